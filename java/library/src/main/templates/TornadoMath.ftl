@@ -1,0 +1,153 @@
+<#import "common/types.ftl" as types>
+<@java package="${types.api}.math" name="TornadoMath">
+import java.util.Arrays;
+import ${types.api}.types.HalfFloat;
+<#list ["DoubleArray", "FloatArray", "HalfFloatArray", "IntArray"] as name>
+import ${types.api}.types.arrays.${name};
+</#list>
+<#list types.vectorsOf(types.Float) as v>
+import ${types.api}.types.vectors.${v.name};
+</#list>
+
+/**
+ * Math for kernels. On the host, a {@code float} function is its {@code double} form in {@link Math}, rounded. On a
+ * device it needs no double-precision hardware and stays within 2 ulp.
+ */
+public class TornadoMath {
+    /** Creates an instance, which has no use: every method is static. */
+    public TornadoMath() {}
+
+    /** Returns the {@code float} nearest to pi. */
+    public static float floatPI() {
+        return (float) Math.PI;
+    }
+
+    /** Returns the {@code double} nearest to pi. */
+    public static double PI() {
+        return Math.PI;
+    }
+<#list [types.Byte, types.Short, types.Int, types.Long, types.Float, types.Double] as t>
+  <#list {"min": "smaller", "max": "larger"} as f, which>
+
+    /** Returns the ${which} of two values. */
+    public static ${t.java} ${f}(${t.java} a, ${t.java} b) {
+        return ${types.narrowed(t, "Math." + f + "(a, b)")};
+    }
+  </#list>
+
+    /** Returns the magnitude of {@code x}. */
+    public static ${t.java} abs(${t.java} x) {
+        return ${types.narrowed(t, "Math.abs(x)")};
+    }
+
+    /** Returns the value from {@code min} to {@code max} that is nearest to {@code x}. */
+    public static ${t.java} clamp(${t.java} x, ${t.java} min, ${t.java} max) {
+        return max(min, min(max, x));
+    }
+</#list>
+<#list {"min": "smaller", "max": "larger"} as f, which>
+
+    /** Returns the value whose bit pattern is the ${which} {@code short}. Two negative values compare in reverse. */
+    public static HalfFloat ${f}(HalfFloat a, HalfFloat b) {
+        return new HalfFloat(${f}(a.getHalfFloatValue(), b.getHalfFloatValue()));
+    }
+</#list>
+<#list [types.Float, types.Double] as t>
+  <#assign T = t.java, round = (T == "float")?then("(float) ", "")>
+  <#list ["exp", "log", "sqrt", "floor", "ceil", "sin", "cos", "tan", "asin", "acos", "atan", "tanh", "toRadians"] as f>
+
+    /** Returns {@link Math#${f} Math.${f}(x)}. */
+    public static ${T} ${f}(${T} x) {
+        return ${round}Math.${f}(x);
+    }
+  </#list>
+  <#list ["pow", "atan2"] as f>
+
+    /** Returns {@link Math#${f} Math.${f}(a, b)}. */
+    public static ${T} ${f}(${T} a, ${T} b) {
+        return ${round}Math.${f}(a, b);
+    }
+  </#list>
+
+    /** Returns 1 with the sign of {@code x}, or {@code x} itself if it is zero or NaN. */
+    public static ${T} signum(${T} x) {
+        return Math.signum(x);
+    }
+
+    /** Returns {@code x - floor(x)}. */
+    public static ${T} fract(${T} x) {
+        return x - floor(x);
+    }
+
+    /** Returns the logarithm of {@code x} to base 2. */
+    public static ${T} log2(${T} x) {
+        return ${round}(Math.log(x) / Math.log(2));
+    }
+  <#list {"asinh": ["sine", "+"], "acosh": ["cosine", "-"]} as f, parts>
+
+    /** Returns the inverse hyperbolic ${parts[0]} of {@code x}. */
+    public static ${T} ${f}(${T} x) {
+        return ${round}Math.log(x + Math.sqrt(x * x ${parts[1]} 1));
+    }
+  </#list>
+  <#list ["sin", "cos"] as f>
+
+    /** Returns {@code ${f}(x * pi)}. */
+    public static ${T} ${f}pi(${T} x) {
+        return ${round}Math.${f}(x * Math.PI);
+    }
+  </#list>
+
+    /** Returns the largest distance between two matching elements, in ulp of {@code expected}. */
+    public static ${T} findULPDistance(${T}[] values, ${T}[] expected) {
+        ${T} largest = 0;
+        for (int i = 0; i < values.length; i++) {
+            largest = max(largest, ulpDistance(values[i], expected[i]));
+        }
+        return largest;
+    }
+
+    /** Returns the largest distance between two matching elements, in ulp of {@code expected}. */
+    public static ${T} findULPDistance(${t.array} values, ${t.array} expected) {
+        return findULPDistance(values.toHeapArray(), expected.toHeapArray());
+    }
+
+    /** Returns whether each element is within {@code ulps} of the expected one. */
+    public static boolean isEqualULP(${T}[] values, ${T}[] expected, ${T} ulps) {
+        return findULPDistance(values, expected) <= ulps;
+    }
+
+    private static ${T} ulpDistance(${T} value, ${T} expected) {
+        return ${t.name}.compare(value, expected) == 0 ? 0 : abs(value - expected) / Math.ulp(expected);
+    }
+</#list>
+<#list types.vectorsOf(types.Float) as v>
+  <#list {"sin": "sine", "cos": "cosine"} as f, name>
+
+    /** Returns the ${name} of each lane. */
+    public static ${v.name} ${f}(${v.name} x) {
+        return new ${v.name}(${types.repeat(v.width, f + "(x.get(#))")});
+    }
+  </#list>
+</#list>
+<#list [types.Byte, types.Short, types.Int, types.Float, types.Double] as t>
+
+    /** Returns whether the arrays have the same elements<#if t.floating>, with all NaNs equal and the two zeros not</#if>. */
+    public static boolean isEqual(${t.java}[] a, ${t.java}[] b) {
+        boolean equal = a.length == b.length;
+        for (int i = 0; equal && i < a.length; i++) {
+            equal = ${t.floating?then(t.name + ".compare(a[i], b[i]) == 0", "a[i] == b[i]")};
+        }
+        return equal;
+    }
+</#list>
+<#list [types.Int, types.Float, types.Double, types.Half] as t>
+  <#assign copy = t.half?then("toShortArray", "toHeapArray")>
+
+    /** Returns whether the arrays have the same elements. */
+    public static boolean isEqual(${t.array} a, ${t.array} b) {
+        return Arrays.equals(a.${copy}(), b.${copy}());
+    }
+</#list>
+}
+</@java>
