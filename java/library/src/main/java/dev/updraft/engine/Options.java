@@ -1,0 +1,31 @@
+package dev.updraft.engine;
+
+import java.util.List;
+
+/**
+ * How one graph is compiled and run, with system properties and the plan's settings already merged.
+ *
+ * @param devices for each task, the {@link Device#id() id} of its device
+ * @param fma whether a product and a sum may be contracted
+ * @param fastMath whether float operations may be reassociated and functions approximated; implies {@code fma}
+ * @param checks whether bounds, null, cast and division checks are made
+ * @param batchBytes the size of the chunks that arrays are cut into, or 0 for none
+ * @param memoryLimit the most bytes that the graph's arrays may take, headers included, or 0 for no limit
+ * @param concurrent whether independent tasks may overlap, on one device or on several
+ * @param observed whether {@link Event}s are recorded, with device timings
+ * @param printKernel whether each kernel's code is printed to standard output when the graph first uses it
+ * @param debug whether the path and entry point of each module is printed to standard output
+ * @param compilerFlags extra flags for the driver's compiler; may be empty
+ */
+public record Options(
+        List<Integer> devices,
+        boolean fma,
+        boolean fastMath,
+        boolean checks,
+        long batchBytes,
+        long memoryLimit,
+        boolean concurrent,
+        boolean observed,
+        boolean printKernel,
+        boolean debug,
+        String compilerFlags) {}

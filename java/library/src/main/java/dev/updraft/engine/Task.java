@@ -1,0 +1,25 @@
+package dev.updraft.engine;
+
+import uk.ac.manchester.tornado.api.common.Access;
+
+/**
+ * One task of a graph. Its arrays are never modified.
+ *
+ * @param name the user's name for the task, without the graph's
+ * @param code an instance of {@code TornadoFunctions.TaskN} with N the number of arguments, whose method is
+ *     {@code void apply(Object, ...)}; or a {@link Prebuilt}
+ * @param arguments the arguments, with scalars boxed; any may be null
+ */
+@SuppressWarnings("ArrayRecordComponent") // Read through JNI, and holds nulls.
+public record Task(String name, Object code, Object[] arguments) {
+
+    /**
+     * A kernel that the user compiled. It takes its size from the task's grid.
+     *
+     * @param entryPoint the kernel's name in the file
+     * @param file the path of a {@code .spv}, {@code .cl}, {@code .ptx} or {@code .cu} file
+     * @param access how the kernel uses each argument
+     * @param atomics the first values of the kernel's atomic counters; may be empty
+     */
+    public record Prebuilt(String entryPoint, String file, Access[] access, int[] atomics) {}
+}

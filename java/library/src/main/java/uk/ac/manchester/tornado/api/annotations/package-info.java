@@ -1,0 +1,2 @@
+/** The annotations that mark parallel loops and reductions. */
+package uk.ac.manchester.tornado.api.annotations;

@@ -1,0 +1,2 @@
+/** Devices, and the functional interfaces that tasks implement. */
+package uk.ac.manchester.tornado.api.common;
