@@ -1,0 +1,271 @@
+//! Lists of copies and launches that track their own changes.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::{DevicePointer, HostPointer, Kernel};
+
+/// The value of one kernel argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    /// A scalar's bits, zero-extended.
+    Scalar(u64),
+    /// A place in device or mapped memory.
+    Memory(DevicePointer),
+}
+
+impl Slot {
+    /// The slot's 64 bits, on a device whose memory has addresses.
+    pub fn bits(self) -> u64 {
+        match self {
+            Self::Scalar(bits) => bits,
+            Self::Memory(pointer) => pointer.address(),
+        }
+    }
+}
+
+/// The arguments of a launch. Most fit without an allocation.
+pub type Slots = SmallVec<[Slot; 12]>;
+
+/// The threads of a launch. A grid with no groups runs nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Grid {
+    /// Work-groups along x, y and z.
+    pub groups: [u32; 3],
+    /// Threads of one work-group along x, y and z.
+    pub group_size: [u32; 3],
+}
+
+impl Grid {
+    /// Whether the grid has no threads.
+    pub fn is_empty(&self) -> bool {
+        self.groups.contains(&0)
+    }
+}
+
+/// One run of a kernel.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    /// A kernel built by the device that runs the list.
+    pub kernel: Arc<dyn Kernel>,
+    /// The threads to run.
+    pub grid: Grid,
+    /// Every slot of the kernel in order, the runtime's own included.
+    pub slots: Slots,
+}
+
+impl PartialEq for Launch {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.kernel, &other.kernel) && self.grid == other.grid && self.slots == other.slots
+    }
+}
+
+/// What a command does. A size of zero is allowed and does nothing.
+#[derive(Clone, Debug, PartialEq)]
+#[expect(missing_docs, reason = "the fields of a copy explain themselves")]
+#[expect(clippy::large_enum_variant, reason = "slots are inline so that rewriting a list does not allocate")]
+pub enum Operation {
+    /// Copies from any host memory to the device.
+    Upload { from: HostPointer, to: DevicePointer, bytes: usize },
+    /// Copies from the device to any host memory.
+    Download { from: DevicePointer, to: HostPointer, bytes: usize },
+    /// Copies between ranges of device memory that do not overlap.
+    Copy { from: DevicePointer, to: DevicePointer, bytes: usize },
+    /// Sets every byte of a range of device memory.
+    Fill { to: DevicePointer, value: u8, bytes: usize },
+    /// Runs a kernel.
+    Launch(Launch),
+}
+
+impl Operation {
+    /// Whether there is nothing to do. Drivers reject such calls, so runtimes skip them.
+    pub fn is_empty(&self) -> bool {
+        match self {
+            Self::Upload { bytes, .. }
+            | Self::Download { bytes, .. }
+            | Self::Copy { bytes, .. }
+            | Self::Fill { bytes, .. } => *bytes == 0,
+            Self::Launch(launch) => launch.grid.is_empty(),
+        }
+    }
+}
+
+/// Commands in one lane run in order; different lanes may overlap.
+///
+/// A runtime may also run the whole list in order, so that order must be a correct one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Lane {
+    /// The lane of every command that does not ask for another.
+    #[default]
+    Main,
+    /// For uploads that overlap kernels.
+    Upload,
+    /// For downloads that overlap kernels.
+    Download,
+}
+
+impl Lane {
+    /// The number of lanes; `lane as usize` is below it.
+    pub const COUNT: usize = 3;
+}
+
+/// An operation and its place in the order.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Command {
+    /// What to do.
+    pub operation: Operation,
+    /// The lane whose earlier commands finish first.
+    pub lane: Lane,
+    /// The indices of earlier commands in other lanes that also finish first.
+    pub after: SmallVec<[usize; 2]>,
+}
+
+/// When a command ran, in nanoseconds of the device's clock since the list started.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Timing {
+    /// When the command started.
+    pub start: u64,
+    /// How long it took.
+    pub duration: u64,
+}
+
+/// How a list differs from its last submission.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Changes<'a> {
+    /// Only the operations at these indices differ, if any. The same index may appear twice.
+    Operations(&'a [usize]),
+    /// The list is new, or its length, order or timing differs.
+    Everything,
+}
+
+/// Commands to run together, for one device.
+///
+/// Keep a list and submit it again: the runtime records it (as a CUDA graph, a Level Zero command list, frames on the
+/// device) and then pays only for what changed. Change it in place with [`CommandList::set`] and its siblings, or
+/// [`CommandList::clear`] it and push everything again. Writing an equal value is no change.
+#[derive(Default)]
+pub struct CommandList {
+    /// The first `len` are the list. The rest are left from before `clear`, to compare with.
+    commands: Vec<Command>,
+    len: usize,
+    timed: bool,
+    changed: Vec<usize>,
+    reordered: bool,
+    recording: Option<Box<dyn Any + Send>>,
+}
+
+impl CommandList {
+    /// An empty list.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The commands in order.
+    pub fn commands(&self) -> &[Command] {
+        &self.commands[..self.len]
+    }
+
+    /// Empties the list but keeps its recording, in case much the same commands are pushed again.
+    pub fn clear(&mut self) {
+        self.len = 0;
+    }
+
+    /// Appends an operation to the main lane and returns its index.
+    pub fn push(&mut self, operation: Operation) -> usize {
+        self.push_in(Lane::Main, &[], operation)
+    }
+
+    /// Appends an operation to `lane`, to start once the commands at `after` have finished, and returns its index.
+    pub fn push_in(&mut self, lane: Lane, after: &[usize], operation: Operation) -> usize {
+        let index = self.len;
+        assert!(after.iter().all(|&earlier| earlier < index), "a command can only wait for earlier ones");
+        self.len += 1;
+        match self.commands.get(index) {
+            Some(old) if old.lane == lane && *old.after == *after => self.set(index, operation),
+            _ => {
+                self.commands.truncate(index);
+                self.commands.push(Command { operation, lane, after: after.into() });
+                self.reordered = true;
+            }
+        }
+        index
+    }
+
+    /// Replaces the operation at `index`.
+    pub fn set(&mut self, index: usize, operation: Operation) {
+        let old = &mut self.commands[..self.len][index].operation;
+        if *old != operation {
+            *old = operation;
+            self.mark(index);
+        }
+    }
+
+    /// Replaces one slot of the launch at `index`.
+    pub fn set_slot(&mut self, index: usize, slot: usize, value: Slot) {
+        if std::mem::replace(&mut self.launch_mut(index).slots[slot], value) != value {
+            self.mark(index);
+        }
+    }
+
+    /// Replaces the grid of the launch at `index`.
+    pub fn set_grid(&mut self, index: usize, grid: Grid) {
+        if std::mem::replace(&mut self.launch_mut(index).grid, grid) != grid {
+            self.mark(index);
+        }
+    }
+
+    /// Asks for device timestamps around each command, which slows the list down.
+    pub fn set_timed(&mut self, timed: bool) {
+        self.reordered |= self.timed != timed;
+        self.timed = timed;
+    }
+
+    /// Whether timestamps were asked for.
+    pub fn is_timed(&self) -> bool {
+        self.timed
+    }
+
+    /// For runtimes: calls `submit` with the commands, their changes since the last call, and the runtime's own record
+    /// of the list. After a failure, everything counts as changed.
+    pub fn submit_with<R: Any + Send + Default, E>(
+        &mut self,
+        submit: impl FnOnce(&[Command], Changes<'_>, &mut R) -> Result<(), E>,
+    ) -> Result<(), E> {
+        if self.len < self.commands.len() {
+            self.commands.truncate(self.len);
+            self.reordered = true;
+        }
+        if self.recording::<R>().is_none() {
+            self.recording = Some(Box::new(R::default()));
+            self.reordered = true;
+        }
+        let recording = self.recording.as_mut().and_then(|any| any.downcast_mut()).expect("it was just created");
+        let changes = if self.reordered { Changes::Everything } else { Changes::Operations(&self.changed) };
+        let result = submit(&self.commands, changes, recording);
+        self.changed.clear();
+        self.reordered = result.is_err();
+        result
+    }
+
+    /// For runtimes: the record that [`CommandList::submit_with`] left.
+    pub fn recording<R: Any>(&self) -> Option<&R> {
+        self.recording.as_ref()?.downcast_ref()
+    }
+
+    fn launch_mut(&mut self, index: usize) -> &mut Launch {
+        match &mut self.commands[..self.len][index].operation {
+            Operation::Launch(launch) => launch,
+            other => panic!("command {index} is no launch: {other:?}"),
+        }
+    }
+
+    fn mark(&mut self, index: usize) {
+        // A list that is rewritten many times between submissions must not grow.
+        self.reordered |= self.changed.len() > 2 * self.commands.len();
+        if !self.reordered && self.changed.last() != Some(&index) {
+            self.changed.push(index);
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Kernels before and after the driver has built them.
+
+use std::any::Any;
+use std::fmt::Debug;
+
+use super::Result;
+
+/// A kernel's code, in the language of the device's backend.
+#[derive(Clone, Copy, Debug)]
+pub enum Code<'a> {
+    /// A SPIR-V module.
+    SpirV(&'a [u32]),
+    /// PTX assembly.
+    Ptx(&'a str),
+    /// OpenCL C source.
+    OpenClC(&'a str),
+    /// CUDA C++ source, which needs NVRTC. Only prebuilt kernels use it.
+    CudaC(&'a str),
+}
+
+impl Code<'_> {
+    /// The language's name, for messages.
+    pub fn language(&self) -> &'static str {
+        match self {
+            Self::SpirV(_) => "SPIR-V",
+            Self::Ptx(_) => "PTX",
+            Self::OpenClC(_) => "OpenCL C",
+            Self::CudaC(_) => "CUDA C++",
+        }
+    }
+
+    /// The code as a file would hold it.
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::SpirV(words) => bytemuck::cast_slice(words),
+            Self::Ptx(text) | Self::OpenClC(text) | Self::CudaC(text) => text.as_bytes(),
+        }
+    }
+}
+
+/// How a launch's slots reach a kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Convention {
+    /// The parameters are `(heapBase, frameOffset)`, which lead to an array of the slots. Generated SPIR-V uses it.
+    Frame,
+    /// Each slot is a 64-bit parameter. In OpenCL C a memory slot is two: a pointer, and an offset in bytes.
+    /// Generated PTX and OpenCL C use it.
+    Direct,
+    /// Each slot is one parameter of the given kind. Kernels written by hand use it.
+    Declared(Vec<Parameter>),
+}
+
+/// A parameter of a kernel written by hand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Parameter {
+    /// A pointer to global or constant memory. On a device whose memory has no addresses, its offset must be a
+    /// multiple of [`super::ALIGNMENT`].
+    Pointer,
+    /// A pointer to work-group memory. Its slot is a scalar: the size in bytes.
+    Local,
+    /// A scalar of this many bytes.
+    Scalar(u8),
+}
+
+/// Everything that a driver needs to build a kernel.
+#[derive(Clone, Debug)]
+pub struct KernelSource<'a> {
+    /// The module.
+    pub code: Code<'a>,
+    /// The kernel's name in the module.
+    pub entry: &'a str,
+    /// How it takes its arguments.
+    pub convention: Convention,
+    /// Work-group memory that the code leaves to the launch to size (PTX's `.extern .shared`), in bytes.
+    pub dynamic_shared_bytes: u32,
+    /// The user's options for the driver's compiler.
+    pub options: &'a str,
+}
+
+impl<'a> KernelSource<'a> {
+    /// Generated code in its language's convention, with no options and no dynamic memory.
+    pub fn new(code: Code<'a>, entry: &'a str) -> Self {
+        let convention = if matches!(code, Code::SpirV(_)) { Convention::Frame } else { Convention::Direct };
+        Self { code, entry, convention, dynamic_shared_bytes: 0, options: "" }
+    }
+}
+
+/// What the driver reports of a built kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct KernelProperties {
+    /// The most threads that one work-group may have. Register use can put it below the device's limit.
+    pub max_group_size: u32,
+    /// Registers per thread, if the driver tells.
+    pub registers: Option<u32>,
+    /// Bytes of memory per thread for private arrays and spilled registers.
+    pub private_bytes: u64,
+}
+
+/// A kernel built for one device. Any number of threads may launch it at once.
+pub trait Kernel: Any + Debug + Send + Sync {
+    /// The limits and resource use of the built code.
+    fn properties(&self) -> KernelProperties;
+
+    /// The driver's own binary, which [`super::Device::load`] takes faster than the source builds.
+    fn native_binary(&self) -> Result<Option<Vec<u8>>>;
+}
+
+impl dyn Kernel {
+    /// For runtimes: the kernel as the type that they built.
+    ///
+    /// # Panics
+    /// If another runtime built it.
+    pub fn downcast<K: Kernel>(&self) -> &K {
+        (self as &dyn Any).downcast_ref().expect("a kernel runs on the device that built it")
+    }
+}

@@ -1,0 +1,3 @@
+//! Runs compiled tasks on devices. Knows no driver and no JNI: both are behind traits.
+
+pub mod device;
