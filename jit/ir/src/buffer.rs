@@ -1,0 +1,110 @@
+//! Typed memory.
+
+use crate::{Scalar, Type, Value};
+use cranelift_entity::entity_impl;
+use std::sync::Arc;
+
+/// An array that loads and stores name directly.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Buffer(u32);
+entity_impl!(Buffer, "b");
+
+/// How an element is stored. Narrow integers are extended by loads and truncated by stores.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Element {
+    /// `byte` and `boolean`.
+    I8,
+    /// `short`.
+    I16,
+    /// `char`.
+    U16,
+    /// `int`.
+    I32,
+    /// `long`.
+    I64,
+    /// `float`.
+    F32,
+    /// `double`.
+    F64,
+}
+
+impl Element {
+    /// The element that holds any value of the numeric type `ty`.
+    pub fn of(ty: Type) -> Element {
+        match ty {
+            Type::Bool => panic!("a Bool is never an element"),
+            Type::I32 => Element::I32,
+            Type::I64 => Element::I64,
+            Type::F32 => Element::F32,
+            Type::F64 => Element::F64,
+        }
+    }
+
+    /// The type of a loaded element.
+    pub fn ty(self) -> Type {
+        match self {
+            Element::I8 | Element::I16 | Element::U16 | Element::I32 => Type::I32,
+            Element::I64 => Type::I64,
+            Element::F32 => Type::F32,
+            Element::F64 => Type::F64,
+        }
+    }
+
+    /// The size in bytes.
+    pub fn bytes(self) -> u32 {
+        match self {
+            Element::I8 => 1,
+            Element::I16 | Element::U16 => 2,
+            Element::I32 | Element::F32 => 4,
+            Element::I64 | Element::F64 => 8,
+        }
+    }
+
+    /// What a load gives for an element that holds the low bits of `bits`.
+    pub fn load(self, bits: u64) -> Scalar {
+        match self {
+            Element::I8 => Scalar::I32((bits as i8).into()),
+            Element::I16 => Scalar::I32((bits as i16).into()),
+            Element::U16 => Scalar::I32((bits as u16).into()),
+            _ => Scalar::from_bits(self.ty(), bits),
+        }
+    }
+}
+
+/// Where a buffer lives. All but global buffers have a constant length and are aligned to 16 bytes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Space {
+    /// Device memory, passed by the caller. The k-th global buffer of a function is its k-th array argument.
+    Global,
+    /// Shared by a work-group. Its first contents are undefined.
+    Local,
+    /// A thread's own. Its first contents are undefined.
+    Private,
+    /// A table that is part of the code, as little-endian bytes.
+    Constant(Arc<[u8]>),
+}
+
+/// What is known of a buffer.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct BufferData {
+    /// What the user calls it. Any text; for reports only.
+    pub name: String,
+    /// Where it lives.
+    pub space: Space,
+    /// How its elements are stored.
+    pub element: Element,
+    /// The number of elements, a uniform `I32`. A kernel's global buffers have none: only checks need it.
+    pub length: Option<Value>,
+    /// Whether it is a `@Reduce` parameter.
+    pub reduce: bool,
+    /// Buffers with the same number may overlap. `None` means that no other buffer overlaps this one; in a task
+    /// the optimiser sets it from the actual arguments.
+    pub alias_class: Option<u32>,
+}
+
+impl BufferData {
+    /// A buffer that overlaps no other and is not reduced.
+    pub fn new(name: impl Into<String>, space: Space, element: Element, length: Option<Value>) -> Self {
+        BufferData { name: name.into(), space, element, length, reduce: false, alias_class: None }
+    }
+}

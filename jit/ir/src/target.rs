@@ -1,0 +1,90 @@
+//! What the compiler knows of a device.
+
+/// The form in which a driver takes kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum CodeFormat {
+    /// SPIR-V 1.`minor`, with the heap and frame convention.
+    SpirV {
+        /// The minor version.
+        minor: u8,
+    },
+    /// PTX.
+    Ptx {
+        /// The compute capability, such as 90.
+        sm: u32,
+    },
+    /// OpenCL C 1.2.
+    OpenClC,
+}
+
+/// How a device runs a work-group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum DeviceKind {
+    /// In hardware threads, with on-chip local memory.
+    Gpu,
+    /// As a loop that the driver vectorises, on one core.
+    Cpu,
+}
+
+/// The properties that schedules and lowering depend on.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Target {
+    /// The form of its kernels.
+    pub format: CodeFormat,
+    /// How it runs a work-group.
+    pub kind: DeviceKind,
+    /// Multiprocessors or cores.
+    pub compute_units: u32,
+    /// The threads that run in step.
+    pub subgroup_size: u32,
+    /// The most threads in a work-group.
+    pub max_group_size: u32,
+    /// The most groups in a grid, by dimension.
+    pub max_groups: [u32; 3],
+    /// The most local memory that one group can have, in bytes.
+    pub local_memory: u32,
+    /// The 32-bit registers that a thread can use without spilling.
+    pub registers: u32,
+    /// Whether it has `double`.
+    pub fp64: bool,
+    /// Whether it computes with `float` denormals.
+    pub denormals: bool,
+    /// Whether its `float` division and square root are correctly rounded.
+    pub exact_division: bool,
+    /// Whether copies to local memory run in the background.
+    pub async_copies: bool,
+}
+
+impl Target {
+    /// An NVIDIA H100.
+    pub const H100: Target = Target {
+        format: CodeFormat::Ptx { sm: 90 },
+        kind: DeviceKind::Gpu,
+        compute_units: 132,
+        subgroup_size: 32,
+        max_group_size: 1024,
+        max_groups: [i32::MAX as u32, 65535, 65535],
+        local_memory: 227 * 1024,
+        registers: 255,
+        fp64: true,
+        denormals: true,
+        exact_division: true,
+        async_copies: true,
+    };
+
+    /// A small CPU behind an OpenCL driver.
+    pub const CPU: Target = Target {
+        format: CodeFormat::SpirV { minor: 2 },
+        kind: DeviceKind::Cpu,
+        compute_units: 2,
+        subgroup_size: 16,
+        max_group_size: 4096,
+        max_groups: [i32::MAX as u32; 3],
+        local_memory: 256 * 1024,
+        registers: 32,
+        fp64: true,
+        denormals: true,
+        exact_division: true,
+        async_copies: false,
+    };
+}

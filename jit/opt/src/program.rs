@@ -1,0 +1,248 @@
+//! A compiled task: kernels, and the host program that launches them.
+
+use crate::analysis::Guard;
+use crate::{Arguments, BufferFacts, Error};
+use std::ops::Range;
+use updraft_ir::{Effect, Element, End, Evaluator, Function, Region, Scalar, Stmt, Value, Values};
+
+/// The most launches that one execution of a task may make.
+pub const MAX_DISPATCHES: usize = 1 << 20;
+
+/// What a task does to a global buffer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Access {
+    /// It may be read.
+    pub read: bool,
+    /// It may be written.
+    pub written: bool,
+    /// It is never read, and a successful run writes every element, so that its old contents do not matter.
+    pub overwritten: bool,
+    /// It is a `@Reduce` result whose old contents matter, so that each run needs the host's values again.
+    pub reduced: bool,
+}
+
+/// Memory that a kernel is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Memory {
+    /// The task's global buffer at this position.
+    Argument(usize),
+    /// The scratch buffer at this position.
+    Scratch(usize),
+}
+
+/// One run of a kernel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Dispatch {
+    /// Its position in [`Program::kernels`].
+    pub kernel: usize,
+    /// The number of dimensions that are in use.
+    pub dimensions: u8,
+    /// The number of groups, never zero.
+    pub groups: [u32; 3],
+    /// The size of a group.
+    pub group_size: [u32; 3],
+    /// The kernel's global buffers, in order.
+    pub buffers: Vec<Memory>,
+    /// The kernel's parameters.
+    pub scalars: Vec<Scalar>,
+}
+
+/// A program with its arguments filled in.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Bound {
+    /// The size in bytes of each scratch buffer. They are aligned to 16 bytes, and their contents do not matter.
+    pub scratch: Vec<u64>,
+    /// The kernels to run, in order.
+    pub dispatches: Vec<Dispatch>,
+}
+
+/// A part of a task's work, which can run as soon as its share of the data is on the device.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Chunk {
+    /// The kernels to run, in order.
+    pub dispatches: Vec<Dispatch>,
+    /// For each global buffer, the elements that the chunk may touch. Ranges of different chunks may overlap.
+    pub elements: Vec<Range<u64>>,
+}
+
+/// The fixed part of a dispatch.
+#[derive(Clone, Debug)]
+pub(crate) struct Launch {
+    pub kernel: usize,
+    pub dimensions: u8,
+    pub buffers: Vec<Memory>,
+}
+
+/// How the outermost parallel loop of a program can be cut.
+#[derive(Clone, Debug)]
+pub(crate) struct Chunking {
+    /// The host variables for a chunk's first trip and its limit.
+    pub window: [Value; 2],
+    /// What they are for the whole loop.
+    pub whole: [Value; 2],
+    /// What a chunk's number of trips should be a multiple of.
+    pub granule: u32,
+    /// For each global buffer, the least and the greatest index that a chunk may use, if known.
+    pub footprints: Vec<Option<[Value; 2]>>,
+    /// The length of each global buffer.
+    pub lengths: Vec<Value>,
+}
+
+/// A task compiled for one target, and for all arguments that pass its guards.
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    /// The kernels. Their sites are the task's, and equal kernels of different tasks are numbered alike.
+    pub kernels: Vec<Function>,
+    /// What happens to each global buffer.
+    pub access: Vec<Access>,
+    /// Lines that the user should see once, such as why a `@Parallel` loop runs in order.
+    pub notices: Vec<String>,
+    /// The lines of `-Dupdraft.explain`.
+    pub explanation: Vec<String>,
+    /// How many values of [`crate::Options::candidate`] are worth timing. All give the same bits.
+    pub candidates: u32,
+    pub(crate) values: Values,
+    pub(crate) guards: Vec<Guard>,
+    pub(crate) buffers: Vec<BufferFacts>,
+    pub(crate) group_size: Option<Option<[u32; 3]>>,
+    pub(crate) scratch: Vec<(Element, Value)>,
+    pub(crate) launches: Vec<Launch>,
+    pub(crate) host: Region,
+    pub(crate) chunking: Option<Chunking>,
+}
+
+impl Program {
+    /// Whether everything that the compiler assumed is true of `arguments`.
+    pub fn accepts(&self, arguments: &Arguments) -> bool {
+        let params = arguments.host_params();
+        let mut evaluator = Evaluator::new(&params);
+        self.buffers == arguments.buffers
+            && self.group_size == arguments.grid.map(|grid| grid.local)
+            && self.guards.iter().all(|guard| guard.holds(&self.values, &mut evaluator))
+    }
+
+    /// Runs the host program on arguments that it [accepts](Program::accepts).
+    pub fn bind(&self, arguments: &Arguments) -> Result<Bound, Error> {
+        let params = arguments.host_params();
+        let mut host = Host::new(self, &params);
+        if let Some(chunking) = &self.chunking {
+            let whole = host.eval_all(&chunking.whole);
+            host.assign(&chunking.window, &whole);
+        }
+        let bytes = |&(element, length): &(Element, Value)| host.int(length).max(1) as u64 * u64::from(element.bytes());
+        let scratch = self.scratch.iter().map(bytes).collect();
+        host.run(&self.host)?;
+        Ok(Bound { scratch, dispatches: host.dispatches })
+    }
+
+    /// The work of [`Program::bind`] in at most `count` independent parts, so that transfers can overlap it.
+    ///
+    /// It needs [`crate::Options::chunked`], and a task that is one parallel nest and can neither throw nor reduce.
+    pub fn chunks(&self, arguments: &Arguments, count: u32) -> Option<Vec<Chunk>> {
+        let chunking = self.chunking.as_ref()?;
+        let params = arguments.host_params();
+        let [start, end] = chunking.whole.map(|limit| Host::new(self, &params).int(limit));
+        let trips = u64::try_from(end - start).ok()?.div_ceil(count.max(1).into()).max(1);
+        let trips = trips.next_multiple_of(chunking.granule.into());
+        let chunk = |first: i64| {
+            let mut host = Host::new(self, &params);
+            host.assign(&chunking.window, &[first, end.min(first + trips as i64)].map(|i| Scalar::I32(i as i32)));
+            let elements = std::iter::zip(&chunking.footprints, &chunking.lengths).map(|(footprint, &length)| {
+                let length = host.int(length);
+                let [low, high] = footprint.map_or([0, length], |[low, high]| [host.int(low), host.int(high) + 1]);
+                let low = low.clamp(0, length);
+                low as u64..high.clamp(low, length) as u64
+            });
+            let elements = elements.collect();
+            host.run(&self.host).ok()?;
+            Some(Chunk { dispatches: host.dispatches, elements })
+        };
+        (start..end).step_by(trips as usize).map(chunk).collect()
+    }
+}
+
+/// Interprets a host program, whose only operations are launches.
+struct Host<'a> {
+    program: &'a Program,
+    params: &'a [Scalar],
+    variables: rustc_hash::FxHashMap<Value, Scalar>,
+    evaluator: Evaluator<'a>,
+    dispatches: Vec<Dispatch>,
+    regions_run: usize,
+}
+
+impl<'a> Host<'a> {
+    fn new(program: &'a Program, params: &'a [Scalar]) -> Self {
+        let evaluator = Evaluator::new(params);
+        Host { program, params, variables: Default::default(), evaluator, dispatches: Vec::new(), regions_run: 0 }
+    }
+
+    fn int(&mut self, value: Value) -> i64 {
+        self.evaluator.eval(&self.program.values, value).as_int().expect("sizes are integers")
+    }
+
+    fn eval_all(&mut self, values: &[Value]) -> Vec<Scalar> {
+        values.iter().map(|&value| self.evaluator.eval(&self.program.values, value)).collect()
+    }
+
+    fn assign(&mut self, variables: &[Value], scalars: &[Scalar]) {
+        if !variables.is_empty() {
+            self.variables.extend(std::iter::zip(variables, scalars).map(|(&variable, &scalar)| (variable, scalar)));
+            self.evaluator = Evaluator::new(self.params);
+            self.variables.iter().for_each(|(&variable, &scalar)| self.evaluator.define(variable, scalar));
+        }
+    }
+
+    /// Gives how the region was left: the label of the exit, if it was one, and the values passed.
+    fn run(&mut self, region: &Region) -> Result<(Option<updraft_ir::Label>, Vec<Scalar>), Error> {
+        self.regions_run += 1;
+        if self.dispatches.len() > MAX_DISPATCHES || self.regions_run > 8 * MAX_DISPATCHES {
+            return Err(Error::TooManyLaunches);
+        }
+        for stmt in &region.stmts {
+            let mut passed = self.eval_all(&stmt.args());
+            let mut exit = None;
+            match stmt {
+                Stmt::Op(op) => self.launch(&op.effect, &passed),
+                Stmt::If(branch) => (exit, passed) = self.run(&branch.arms[usize::from(!passed[0].is_true())])?,
+                Stmt::Block(block) => (exit, passed) = self.run(&block.body)?,
+                Stmt::Loop(repeat) => loop {
+                    self.assign(&repeat.params, &passed);
+                    (exit, passed) = self.run(&repeat.body)?;
+                    if exit != Some(repeat.label) {
+                        break;
+                    }
+                },
+                Stmt::For(count) => {
+                    let [start, end, step] = [count.start, count.end, count.step].map(|limit| self.int(limit));
+                    passed.drain(..3);
+                    for index in (start..end).step_by(step as usize) {
+                        passed.insert(0, Scalar::I64(index).convert(self.program.values.ty(count.index)));
+                        self.assign(&stmt.params(), &passed);
+                        (exit, passed) = self.run(&count.body)?;
+                        if exit.is_some() {
+                            break;
+                        }
+                    }
+                }
+            }
+            if exit.is_some() && exit != stmt.label() {
+                return Ok((exit, passed));
+            }
+            self.assign(stmt.results(), &passed);
+        }
+        let exit = if let End::Exit(label, _) = region.end { Some(label) } else { None };
+        Ok((exit, self.eval_all(region.end.args())))
+    }
+
+    fn launch(&mut self, effect: &Effect, args: &[Scalar]) {
+        let &Effect::Launch(number) = effect else { unreachable!("{effect:?} in a host program") };
+        let Launch { kernel, dimensions, ref buffers } = self.program.launches[number as usize];
+        let groups = [0, 1, 2].map(|axis| args[axis].as_int().unwrap_or(0).max(0) as u32);
+        if !groups.contains(&0) {
+            let group_size = self.program.kernels[kernel].group_size.expect("kernels have a group size");
+            let (buffers, scalars) = (buffers.clone(), args[3..].to_vec());
+            self.dispatches.push(Dispatch { kernel, dimensions, groups, group_size, buffers, scalars });
+        }
+    }
+}
