@@ -17,7 +17,7 @@ pub enum FloatMode {
 }
 
 /// A task, as the front end gives it, or a kernel, which every thread of a grid runs.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Function {
     /// The Java method's name. Any text.
     pub name: String,

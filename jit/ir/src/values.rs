@@ -63,7 +63,7 @@ impl Node {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 struct Entry {
     node: Node,
     ty: Type,
@@ -76,6 +76,20 @@ struct Entry {
 pub struct Values {
     entries: PrimaryMap<Value, Entry>,
     interned: FxHashMap<Node, Value>,
+}
+
+impl PartialEq for Values {
+    fn eq(&self, other: &Values) -> bool {
+        self.entries == other.entries
+    }
+}
+
+impl Eq for Values {}
+
+impl std::hash::Hash for Values {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.entries.values().for_each(|entry| entry.node.hash(state));
+    }
 }
 
 impl std::ops::Index<Value> for Values {

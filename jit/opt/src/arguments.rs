@@ -66,6 +66,13 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Options { floats: FloatMode::Exact, checks: true, candidate: 0, schedule: None, generalise: false, chunked: false }
+        Options {
+            floats: FloatMode::Exact,
+            checks: true,
+            candidate: 0,
+            schedule: None,
+            generalise: false,
+            chunked: false,
+        }
     }
 }

@@ -112,6 +112,11 @@ pub struct Program {
 }
 
 impl Program {
+    /// Whether a kernel still has a check.
+    pub fn can_fail(&self) -> bool {
+        self.kernels.iter().any(|kernel| kernel.body.any_effect(|effect| matches!(effect, Effect::Check(_))))
+    }
+
     /// Whether everything that the compiler assumed is true of `arguments`.
     pub fn accepts(&self, arguments: &Arguments) -> bool {
         let params = arguments.host_params();
