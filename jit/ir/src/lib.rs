@@ -19,7 +19,9 @@ mod scalar;
 mod source;
 mod stmt;
 mod target;
+mod text;
 mod values;
+mod verify;
 
 pub use buffer::{Buffer, BufferData, Element, Space};
 pub use eval::Evaluator;
@@ -30,4 +32,6 @@ pub use scalar::{Scalar, Type};
 pub use source::{Failure, Loc, LocData, Piece, Site, SiteData, SourceMap};
 pub use stmt::{AtomicOp, Block, Effect, End, For, If, Label, Loop, Op, Region, Stmt, ValueList};
 pub use target::{CodeFormat, DeviceKind, Target};
+pub use text::{ParseError, parse, parse_unfolded};
 pub use values::{Node, Value, Values};
+pub use verify::{VerifyError, verify};
