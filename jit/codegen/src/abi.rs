@@ -1,0 +1,69 @@
+//! How a kernel is called, and how it reports a failed check.
+//!
+//! A launch passes 64-bit slots: three that belong to the runtime, the address of element 0 of each global buffer,
+//! and the bits of each scalar parameter.
+//!
+//! - SPIR-V takes `(uchar* heapBase, ulong frameOffset)` and finds the slots at `heapBase + frameOffset`.
+//! - PTX takes one `.u64` parameter for each slot.
+//! - OpenCL C takes a `ulong` for a scalar slot, and a buffer and a byte offset for a memory slot.
+//!
+//! A kernel that succeeds writes neither the failure record nor the flag. A failing thread sets the flag atomically,
+//! and only the first to do so fills in the record. Both start as zeros, and the host clears them after a failure.
+
+use cranelift_entity::EntityRef;
+use updraft_ir::{Failure, Function, Site, Type};
+
+/// The number of slots that come before a kernel's arguments.
+pub const RUNTIME_SLOTS: usize = 3;
+
+/// The size of the failure flag.
+pub const FAILURE_FLAG_BYTES: usize = 4;
+
+/// The size of the failure record: the site's number plus one, then the operands, each a 64-bit word.
+pub const FAILURE_RECORD_BYTES: usize = 8 * (1 + Failure::MAX_OPERANDS);
+
+/// What a slot holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Slot {
+    /// The address of the failure record. It is written at most once, so it may be mapped host memory.
+    FailureRecord,
+    /// The address of the failure flag, which the kernels of an execution share. It must be device memory.
+    FailureFlag,
+    /// A scalar that no kernel reads.
+    Reserved,
+    /// The address of element 0 of the kernel's global buffer with this position.
+    Buffer(u32),
+    /// The bits of the scalar parameter with this position, in the low end.
+    Scalar(u32, Type),
+}
+
+impl Slot {
+    /// The slots of `kernel`, in order.
+    pub fn all(kernel: &Function) -> Vec<Slot> {
+        let runtime: [Slot; RUNTIME_SLOTS] = [Slot::FailureRecord, Slot::FailureFlag, Slot::Reserved];
+        let buffers = (0..).zip(kernel.global_buffers()).map(|(position, _)| Slot::Buffer(position));
+        let scalars = (0..).zip(&kernel.params).map(|(position, &ty)| Slot::Scalar(position, ty));
+        runtime.into_iter().chain(buffers).chain(scalars).collect()
+    }
+
+    /// Whether the slot holds an address.
+    pub fn is_memory(self) -> bool {
+        matches!(self, Slot::FailureRecord | Slot::FailureFlag | Slot::Buffer(_))
+    }
+}
+
+/// The failure that a record holds, if any.
+pub fn decode_failure(record: &[u8; FAILURE_RECORD_BYTES]) -> Option<Failure> {
+    let (words, _) = record.as_chunks();
+    let site = u64::from_le_bytes(words[0]).checked_sub(1)?;
+    let operands = std::array::from_fn(|position| u64::from_le_bytes(words[1 + position]));
+    Some(Failure { site: Site::new(site as usize), operands })
+}
+
+/// The record that a kernel leaves for `failure`.
+pub fn encode_failure(failure: &Failure) -> [u8; FAILURE_RECORD_BYTES] {
+    let mut record = [0; FAILURE_RECORD_BYTES];
+    let words = std::iter::once(failure.site.index() as u64 + 1).chain(failure.operands);
+    record.as_chunks_mut().0.iter_mut().zip(words).for_each(|(bytes, word)| *bytes = word.to_le_bytes());
+    record
+}

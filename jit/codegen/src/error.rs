@@ -1,0 +1,46 @@
+//! Why a kernel cannot run on a device.
+
+/// Something that a kernel needs and its device lacks. The message is for users.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The kernel computes with `double`.
+    #[error(
+        "it computes with double, which this device does not have.\n{stack}\
+         Use float values and literals (1.0f), or choose another device."
+    )]
+    NoFp64 {
+        /// The Java stack of a statement that needs it, a frame to a line.
+        stack: String,
+    },
+    /// The kernel computes with `float` and must give the JVM's answer.
+    #[error(
+        "this device flushes float denormals to zero, so its results could differ from the JVM's.\n{stack}\
+         Accept that with -Dtornado.enable.fastMathOptimizations=true, or choose another device."
+    )]
+    NoDenormals {
+        /// The Java stack of a statement that needs them, a frame to a line.
+        stack: String,
+    },
+    /// The kernel's local arrays do not fit.
+    #[error(
+        "its local arrays take {wanted} bytes, and this device has {available} for a work-group.\n\
+         Use smaller local arrays."
+    )]
+    LocalMemory {
+        /// The bytes that the kernel needs.
+        wanted: u64,
+        /// The bytes that a group can have.
+        available: u32,
+    },
+    /// The kernel's slots do not fit in its parameters.
+    #[error(
+        "it reads {wanted} arrays and scalars, and a kernel on this device can take {available}.\n\
+         Split the task, or gather scalars in an array."
+    )]
+    TooManyArguments {
+        /// The arguments that the kernel has.
+        wanted: usize,
+        /// The most that it can have.
+        available: usize,
+    },
+}
