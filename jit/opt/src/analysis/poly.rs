@@ -127,7 +127,8 @@ impl Poly {
     pub fn build(&self, values: &mut Values, ty: Type) -> Value {
         let mut groups: Vec<(Monomial, Value)> = Vec::new();
         for (monomial, coefficient) in self.0.iter().filter(|term| !term.0.is_empty()) {
-            let (uniform, mut varying): (Monomial, Monomial) = monomial.iter().partition(|&&v| values.is_uniform(v));
+            let (uniform, mut varying): (Monomial, Monomial) =
+                monomial.iter().copied().partition(|&v| values.is_uniform(v));
             varying.sort_by_key(|&atom| (values.newest_var(atom), atom));
             let coefficient = values.number(ty, *coefficient as i64);
             let factor = product(values, coefficient, &uniform);
