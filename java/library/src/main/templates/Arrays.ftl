@@ -38,6 +38,7 @@ import java.nio.${t.buffer};
 <#if t.bytes gt 1>
 import java.nio.ByteOrder;
 </#if>
+import ${types.api}.annotations.Parallel;
 <#if A == "BFloat16Array" || A == "FP8Array">
 import ${types.api}.types.${A?remove_ending("Array")};
 <#elseif A == "ByteArray" || t.half>
@@ -81,10 +82,10 @@ public final class ${A} extends TornadoNativeArray {
         return fromArray(values);
     }
 
-    /** Returns a copy of what remains in a buffer, and moves the buffer's position to its limit. */
+    /** Returns a copy of what remains in a buffer, whose position does not move. */
     public static ${A} from${t.buffer}(${t.buffer} buffer) {
         ${t.raw}[] values = new ${t.raw}[buffer.remaining()];
-        buffer.get(values);
+        buffer.get(buffer.position(), values);
         return fromSegment(MemorySegment.ofArray(values));
     }
 
@@ -138,7 +139,7 @@ public final class ${A} extends TornadoNativeArray {
 
     /** Sets every element of {@code array} to {@code value}. As a task, it runs in parallel. */
     public static void initialize(${A} array, ${t.java} value) {
-        for (int i = 0; i < array.getSize(); i++) {
+        for (@Parallel int i = 0; i < array.getSize(); i++) {
             array.set(i, value);
         }
     }
@@ -162,7 +163,7 @@ public final class ${A} extends TornadoNativeArray {
 
     @Override
     public void clear() {
-        init(${types.loaded(t, "(" + t.raw + ") 0")});
+        init(${types.loaded(t, (t.bytes < 4)?then("(" + t.raw + ") 0", "0"))});
     }
 
     /**

@@ -5,6 +5,7 @@ import ${types.api}.types.HalfFloat;
 <#list ["DoubleArray", "FloatArray", "HalfFloatArray", "IntArray"] as name>
 import ${types.api}.types.arrays.${name};
 </#list>
+import ${types.api}.types.matrix.Matrix4x4Float;
 <#list types.vectorsOf(types.Float) as v>
 import ${types.api}.types.vectors.${v.name};
 </#list>
@@ -149,5 +150,29 @@ public class TornadoMath {
         return Arrays.equals(a.${copy}(), b.${copy}());
     }
 </#list>
+
+    /** Returns whether each pair of elements is within {@code tolerance} of each other. */
+    public static boolean isEqualTol(float[] a, float[] b, float tolerance) {
+        boolean equal = a.length == b.length;
+        for (int i = 0; equal && i < a.length; i++) {
+            equal = abs(a[i] - b[i]) <= tolerance;
+        }
+        return equal;
+    }
+
+    /** Returns, in binary, the bits in which each pair of elements differs. */
+    public static String bitDiff(float[] a, float[] b) {
+        StringBuilder text = new StringBuilder();
+        for (int i = 0; i < a.length; i++) {
+            int differing = Float.floatToRawIntBits(a[i]) ^ Float.floatToRawIntBits(b[i]);
+            text.append(Integer.toBinaryString(differing)).append(' ');
+        }
+        return text.toString();
+    }
+
+    /** Returns the product of the top left 3 by 3 part of {@code matrix} and {@code x}. */
+    public static Float3 rotate(Matrix4x4Float matrix, Float3 x) {
+        return new Float3(${types.repeat(3, "Float3.dot(matrix.row(#).asFloat3(), x)")});
+    }
 }
 </@java>

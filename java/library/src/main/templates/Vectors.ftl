@@ -5,7 +5,13 @@
 -->
 <#assign results = {"add": "sum", "sub": "difference", "mult": "product", "div": "quotient", "min": "minimum", "max": "maximum"}>
 <#function lanes pattern><#return "new ${V}(" + types.repeat(n, pattern) + ")"></#function>
+<#function foldInPairs op pattern from count>
+  <#if count == 1><#return pattern?replace("#", from?c)></#if>
+  <#local low = (count / 2)?ceiling>
+  <#return types.apply(t, op, foldInPairs(op, pattern, from, low), foldInPairs(op, pattern, from + low, count - low))>
+</#function>
 <#function fold op pattern>
+  <#if t.half><#return foldInPairs(op, pattern, 0, n)></#if>
   <#local result = pattern?replace("#", "0")>
   <#list 1..<n as i><#local result = types.apply(t, op, result, pattern?replace("#", i?c))></#list>
   <#return result>
@@ -135,7 +141,7 @@ public final class ${V} implements TornadoVectorsInterface<${t.buffer}> {
   </#if>
 </#list>
 
-    /** Returns the sum of the lanes, added in order. */
+    /** Returns the sum of the lanes, added ${t.half?then("in pairs", "in order")}. */
     public static ${T} sum(${V} a) {
         return ${fold("add", "a.get(#)")};
     }
@@ -222,9 +228,9 @@ public final class ${V} implements TornadoVectorsInterface<${t.buffer}> {
     }
   </#list>
 
-    /** Returns {@code a * b + c} for each lane, computed in {@code float}. */
+    /** Returns {@code a * b + c} for each lane, rounding after each operation. */
     public static Half2 fma(Half2 a, Half2 b, Half2 c) {
-        return fromFloats(lowFloat(a) * lowFloat(b) + lowFloat(c), highFloat(a) * highFloat(b) + highFloat(c));
+        return add(mult(a, b), c);
     }
 </#if>
 <#list ["getArray", "toArray"] as name>

@@ -46,6 +46,6 @@ public class HalfFloat {
 
     @Override
     public String toString() {
-        return "HalfFloat: " + getFloat32();
+        return String.format("HalfFloat: %.4f", getFloat32());
     }
 }

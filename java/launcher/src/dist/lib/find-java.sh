@@ -1,0 +1,19 @@
+# shellcheck shell=sh
+
+# Prints the home of the first Java 22 or newer that has the tool $1: from the folders given after it, JAVA_HOME, PATH
+# or the usual places. The default `java` is often older than one that is installed beside it.
+find_java() {
+    tool=$1
+    shift
+    on_path=$(readlink -f "$(command -v "$tool")" 2>/dev/null) || on_path=
+    for candidate in "$@" "${JAVA_HOME:-}" "${on_path%/bin/*}" /usr/lib/jvm/* "${HOME:-}"/.sdkman/candidates/java/* \
+        /Library/Java/JavaVirtualMachines/*/Contents/Home; do
+        [ -x "$candidate/bin/$tool" ] || continue
+        major=$(sed -n 's/^JAVA_VERSION="\([0-9]*\).*/\1/p' "$candidate/release" 2>/dev/null)
+        if [ "${major:-0}" -ge 22 ]; then
+            printf '%s\n' "$candidate"
+            return
+        fi
+    done
+    return 1
+}

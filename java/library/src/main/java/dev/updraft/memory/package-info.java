@@ -1,0 +1,2 @@
+/** The off-heap storage behind the data types. */
+package dev.updraft.memory;

@@ -1,0 +1,2 @@
+/** Math functions for kernels. */
+package uk.ac.manchester.tornado.api.math;

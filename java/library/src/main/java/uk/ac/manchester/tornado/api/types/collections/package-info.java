@@ -1,0 +1,2 @@
+/** Off-heap sequences of scalars and short vectors. */
+package uk.ac.manchester.tornado.api.types.collections;

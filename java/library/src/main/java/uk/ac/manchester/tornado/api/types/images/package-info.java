@@ -1,0 +1,2 @@
+/** Off-heap images. */
+package uk.ac.manchester.tornado.api.types.images;

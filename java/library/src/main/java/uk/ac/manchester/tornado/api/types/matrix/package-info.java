@@ -1,0 +1,2 @@
+/** Row-major matrices. */
+package uk.ac.manchester.tornado.api.types.matrix;

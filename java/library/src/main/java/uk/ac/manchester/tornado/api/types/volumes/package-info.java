@@ -1,0 +1,2 @@
+/** Off-heap volumes. */
+package uk.ac.manchester.tornado.api.types.volumes;

@@ -1,0 +1,2 @@
+/** Quantised dot products, and helpers for reports. */
+package uk.ac.manchester.tornado.api.utils;
