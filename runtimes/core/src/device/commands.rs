@@ -131,6 +131,15 @@ pub struct Timing {
     pub duration: u64,
 }
 
+impl Timing {
+    /// For runtimes: timings from each command's start and end on any one clock. Empty commands have neither.
+    pub fn from_spans(spans: &[Option<(u64, u64)>]) -> Vec<Self> {
+        let origin = spans.iter().flatten().map(|&(start, _)| start).min().unwrap_or(0);
+        let relative = |(start, end): (u64, u64)| Self { start: start - origin, duration: end.saturating_sub(start) };
+        spans.iter().map(|span| span.map(relative).unwrap_or_default()).collect()
+    }
+}
+
 /// How a list differs from its last submission.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Changes<'a> {

@@ -1,5 +1,7 @@
 //! What a device is and what it can do.
 
+use updraft_ir::Target;
+
 /// The language in which a device gets its kernels. Devices are numbered within their backend.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Backend {
@@ -85,6 +87,8 @@ pub struct DeviceInfo {
     pub api: Api,
     /// The kind of device.
     pub class: DeviceClass,
+    /// What the compiler may assume.
+    pub target: Target,
     /// The size of device memory.
     pub memory_bytes: u64,
     /// The largest single allocation.
@@ -97,6 +101,8 @@ pub struct DeviceInfo {
     pub max_group_extent: [u32; 3],
     /// Whether kernels use [mapped](super::HostMemory::mapped) host memory as fast as device memory.
     pub shares_host_memory: bool,
+    /// Whether [`super::DevicePointer::base`] is an address and not a handle.
+    pub has_addresses: bool,
 }
 
 impl DeviceInfo {

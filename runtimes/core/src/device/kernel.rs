@@ -53,8 +53,7 @@ pub enum Convention {
 /// A parameter of a kernel written by hand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Parameter {
-    /// A pointer to global or constant memory. On a device whose memory has no addresses, its offset must be a
-    /// multiple of [`super::ALIGNMENT`].
+    /// A pointer to global or constant memory. On a device whose memory has no addresses, its offset must be zero.
     Pointer,
     /// A pointer to work-group memory. Its slot is a scalar: the size in bytes.
     Local,

@@ -7,9 +7,12 @@ mod commands;
 mod discovery;
 mod disk_cache;
 mod error;
+pub mod frames;
 mod info;
 mod kernel;
+pub mod lanes;
 mod memory;
+pub mod profiles;
 mod settings;
 
 pub use commands::{Changes, Command, CommandList, Grid, Lane, Launch, Operation, Slot, Slots, Timing};
@@ -19,7 +22,7 @@ pub use error::{DeviceError, ErrorKind, Result};
 pub use info::{Api, Backend, DeviceClass, DeviceInfo};
 pub use kernel::{Code, Convention, Kernel, KernelProperties, KernelSource, Parameter};
 pub use memory::{ALIGNMENT, DeviceMemory, DevicePointer, HostMemory, HostPointer};
-pub use settings::{SettingError, Settings};
+pub use settings::{Capability, SettingError, Settings};
 
 use std::sync::Arc;
 

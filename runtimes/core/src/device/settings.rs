@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::{Api, Backend};
+use updraft_ir::{CodeFormat, Target};
+
+use super::{Api, Backend, profiles};
 
 /// A property with a value that it cannot have.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -19,6 +21,44 @@ pub struct SettingError {
 /// The newest SPIR-V that can be asked for is 1.6.
 const NEWEST_SPIRV_MINOR: u8 = 6;
 
+/// Something that devices can be told to do without, to try code on this machine as a lesser device would run it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Capability {
+    /// `double`.
+    Fp64,
+    /// `float` denormals.
+    Denormals,
+    /// Correctly rounded `float` division and square root.
+    ExactDivision,
+    /// More than 16 KiB of work-group memory.
+    LargeLocalMemory,
+    /// More than 64 threads in a work-group.
+    LargeGroups,
+    /// Using the host's memory in place.
+    SharedMemory,
+    /// Intel's unified shared memory in OpenCL.
+    Usm,
+    /// Memory with addresses in OpenCL, and with it SPIR-V.
+    Svm,
+}
+
+impl Capability {
+    const NAMES: [(&str, Self); 8] = [
+        ("fp64", Self::Fp64),
+        ("denormals", Self::Denormals),
+        ("exact-division", Self::ExactDivision),
+        ("large-local-memory", Self::LargeLocalMemory),
+        ("large-groups", Self::LargeGroups),
+        ("shared-memory", Self::SharedMemory),
+        ("usm", Self::Usm),
+        ("svm", Self::Svm),
+    ];
+
+    fn named(name: &str) -> Option<Self> {
+        Self::NAMES.iter().find(|(known, _)| *known == name).map(|(_, capability)| *capability)
+    }
+}
+
 /// How devices are chosen and configured. The default is what no property gives.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Settings {
@@ -34,6 +74,10 @@ pub struct Settings {
     pub cache_folder: Option<PathBuf>,
     /// `updraft.cache=false`: keeps no built kernels on disk.
     pub no_cache: bool,
+    /// `updraft.device.without`: what every device does without.
+    pub without: Vec<Capability>,
+    /// `updraft.dump.target`: other GPUs whose code is dumped too, by name.
+    pub dump_targets: Vec<(String, Target)>,
 }
 
 impl Settings {
@@ -61,7 +105,49 @@ impl Settings {
             priorities,
             cache_folder: reader.text("updraft.cache.dir").map(PathBuf::from),
             no_cache: reader.switch("updraft.cache")? == Some(false),
+            without: reader.list("updraft.device.without", &Capability::NAMES, Capability::named)?,
+            dump_targets: reader
+                .list("updraft.dump.target", profiles::NAMED, |name| Some((name.to_owned(), profiles::named(name)?)))?,
         })
+    }
+
+    /// Whether devices may use `capability`.
+    pub fn allows(&self, capability: Capability) -> bool {
+        !self.without.contains(&capability)
+    }
+
+    /// `target` less what devices must do without.
+    pub fn restrict(&self, mut target: Target) -> Target {
+        target.fp64 &= self.allows(Capability::Fp64);
+        target.denormals &= self.allows(Capability::Denormals);
+        target.exact_division &= self.allows(Capability::ExactDivision);
+        if !self.allows(Capability::LargeLocalMemory) {
+            target.local_memory = target.local_memory.min(16 * 1024);
+        }
+        if !self.allows(Capability::LargeGroups) {
+            target.max_group_size = target.max_group_size.min(64);
+        }
+        target
+    }
+
+    /// The format of SPIR-V modules.
+    pub fn spirv_format(&self) -> CodeFormat {
+        CodeFormat::SpirV { minor: self.spirv_minor() }
+    }
+
+    /// Why a device that takes SPIR-V up to 1.`newest_minor` cannot take our modules, if it cannot.
+    pub fn spirv_mismatch(&self, newest_minor: u8) -> Option<String> {
+        let wanted = self.spirv_minor();
+        (wanted > newest_minor).then(|| {
+            format!(
+                "the driver takes SPIR-V up to 1.{newest_minor}, not 1.{wanted}; \
+                 set -Dtornado.spirv.version=1.{newest_minor}"
+            )
+        })
+    }
+
+    fn spirv_minor(&self) -> u8 {
+        self.spirv_version.unwrap_or(Self::DEFAULT_SPIRV_VERSION).1
     }
 
     /// The priority that the user gave `backend`. CUDA has two flags, and the higher counts.
@@ -85,6 +171,16 @@ impl Reader<'_> {
     ) -> Result<Option<T>, SettingError> {
         let Some(value) = self.text(name) else { return Ok(None) };
         parse(&value.to_lowercase()).map(Some).ok_or_else(|| SettingError { name, value, allowed: allowed.to_owned() })
+    }
+
+    fn list<K, T>(
+        &self,
+        name: &'static str,
+        known: &[(&str, K)],
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<Vec<T>, SettingError> {
+        let allowed = format!("any of {}", known.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(", "));
+        Ok(self.read(name, &allowed, |list| words(list).map(parse).collect())?.unwrap_or_default())
     }
 
     fn switch(&self, name: &'static str) -> Result<Option<bool>, SettingError> {

@@ -1,0 +1,88 @@
+//! What the compiler assumes of known GPUs.
+//!
+//! A runtime starts from its device's family and overwrites whatever the driver reports. `-Dupdraft.dump.target` uses
+//! a profile as it stands.
+
+use updraft_ir::{CodeFormat, DeviceKind, Target};
+
+/// A GPU of which nothing is known but OpenCL 1.2's minimums.
+pub const GENERIC_GPU: Target = Target {
+    format: CodeFormat::OpenClC,
+    kind: DeviceKind::Gpu,
+    compute_units: 16,
+    subgroup_size: 32,
+    max_group_size: 256,
+    max_groups: [i32::MAX as u32, 65535, 65535],
+    local_memory: 32 * 1024,
+    registers: 64,
+    fp64: false,
+    denormals: false,
+    exact_division: false,
+    async_copies: false,
+};
+
+/// AMD's data-centre GPUs, sized as an MI300X.
+pub const AMD_CDNA: Target = Target {
+    compute_units: 304,
+    subgroup_size: 64,
+    local_memory: 64 * 1024,
+    registers: 256,
+    fp64: true,
+    denormals: true,
+    exact_division: true,
+    ..GENERIC_GPU
+};
+
+/// AMD's Radeon GPUs, sized as an RX 7900 XTX, whose driver counts pairs of compute units.
+pub const AMD_RDNA: Target = Target { compute_units: 48, subgroup_size: 32, ..AMD_CDNA };
+
+/// Intel's Arc and integrated GPUs, sized as an A770. A unit is an Xe core. Sixteen lanes share 4 KiB of registers.
+pub const INTEL_XE: Target = Target {
+    format: CodeFormat::SpirV { minor: 2 },
+    compute_units: 32,
+    subgroup_size: 16,
+    max_group_size: 1024,
+    local_memory: 64 * 1024,
+    registers: 64,
+    denormals: true,
+    ..GENERIC_GPU
+};
+
+/// Intel's data-centre GPUs, sized as one stack of a Max 1550. Their registers are twice as wide.
+pub const INTEL_XE_HPC: Target =
+    Target { compute_units: 64, local_memory: 128 * 1024, registers: 128, fp64: true, ..INTEL_XE };
+
+const fn nvidia(sm: u32, compute_units: u32, shared_kib: u32) -> Target {
+    let format = CodeFormat::Ptx { sm };
+    Target { format, compute_units, local_memory: shared_kib * 1024, async_copies: sm >= 80, ..Target::H100 }
+}
+
+/// Profiles under the names that the vendors' compilers use.
+pub const NAMED: &[(&str, Target)] = &[
+    ("sm_75", nvidia(75, 40, 64)),
+    ("sm_80", nvidia(80, 108, 163)),
+    ("sm_86", nvidia(86, 82, 99)),
+    ("sm_89", nvidia(89, 128, 99)),
+    ("sm_90", Target::H100),
+    ("sm_100", nvidia(100, 148, 227)),
+    ("sm_120", nvidia(120, 170, 99)),
+    ("gfx90a", Target { compute_units: 110, ..AMD_CDNA }),
+    ("gfx942", AMD_CDNA),
+    ("gfx950", Target { compute_units: 256, local_memory: 160 * 1024, ..AMD_CDNA }),
+    ("gfx1030", Target { compute_units: 40, ..AMD_RDNA }),
+    ("gfx1100", AMD_RDNA),
+    ("gfx1201", Target { compute_units: 32, ..AMD_RDNA }),
+    ("tgllp", Target { compute_units: 6, max_group_size: 512, ..INTEL_XE }),
+    ("dg2", INTEL_XE),
+    ("pvc", INTEL_XE_HPC),
+];
+
+/// The profile called `name`.
+pub fn named(name: &str) -> Option<Target> {
+    NAMED.iter().find(|(known, _)| *known == name).map(|(_, target)| target.clone())
+}
+
+/// The family of an Intel GPU. Only the data-centre and newer parts have both `double` and over 64 KiB of local memory.
+pub fn intel(fp64: bool, local_memory: u32) -> Target {
+    if fp64 && local_memory > INTEL_XE.local_memory { INTEL_XE_HPC } else { INTEL_XE }
+}
