@@ -66,7 +66,9 @@ import ${types.api}.types.vectors.${e.name};
 
     private static final long serialVersionUID = 1;
 
-    <#if class == "VectorInt3">/** The lanes of all elements. */ protected<#else>private</#if> final ${t.array} storage;
+    <#if class == "VectorInt3">/** The lanes of all elements. */
+    @SuppressWarnings("ProtectedMembersInFinalClass") // As in TornadoVM.
+    protected<#else>private</#if> final ${t.array} storage;
 
 <#nested>
 

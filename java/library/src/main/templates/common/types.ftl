@@ -24,7 +24,10 @@
 <#function loaded t value><#return t.half?then("new HalfFloat(" + value + ")", value)></#function>
 
 <#-- Casts the result of arithmetic back to a type that Java widens to int. -->
-<#function narrowed t value><#return (t.bytes < 4 && !t.half)?then("(" + t.java + ") (" + value + ")", value)></#function>
+<#function narrowed t value>
+  <#if t.bytes gte 4 || t.half><#return value></#if>
+  <#return "(${t.java}) " + value?starts_with("Math.")?then(value, "(${value})")>
+</#function>
 
 <#-- Joins `count` copies of `pattern`, with each # replaced by the copy's number. -->
 <#function repeat count pattern separator=", ">
