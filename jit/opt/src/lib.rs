@@ -5,6 +5,7 @@
 pub mod analysis;
 mod arguments;
 mod program;
+pub mod simplify;
 
 pub use arguments::{Arguments, BufferFacts, Grid, Options};
 pub use program::{Access, Bound, Chunk, Dispatch, MAX_DISPATCHES, Memory, Program};

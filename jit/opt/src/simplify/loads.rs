@@ -1,0 +1,188 @@
+//! Remembers what elements hold, so that loads of them can be dropped.
+
+use rustc_hash::FxHashMap;
+use updraft_ir::{BinaryOp, Buffer, Effect, Element, Function, Op, Region, Space, Value, ValueList, Values};
+
+/// An element: the buffer, and the index split into a base and a constant. Two with one base differ if these do.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Place {
+    pub buffer: Buffer,
+    pub base: Option<Value>,
+    pub offset: i32,
+}
+
+/// The elements that a load or a store touches.
+pub(super) fn places(values: &Values, op: &Op) -> impl Iterator<Item = Place> + use<> {
+    let access = match op.effect {
+        Effect::Load(buffer) => Some((buffer, values.split_offset(op.args[0]), op.results.len())),
+        Effect::Store(buffer) => Some((buffer, values.split_offset(op.args[0]), op.args.len() - 1)),
+        _ => None,
+    };
+    access.into_iter().flat_map(|(buffer, (base, offset), width)| {
+        (0..width as i64).map(move |lane| Place { buffer, base, offset: (offset + lane) as i32 })
+    })
+}
+
+/// What a load gives after `value` was stored.
+pub(super) fn as_stored(values: &mut Values, element: Element, value: Value) -> Value {
+    match element {
+        Element::U16 => values.binary_imm(BinaryOp::And, value, 0xffff),
+        Element::I8 | Element::I16 => {
+            let spare = 32 - 8 * i64::from(element.bytes());
+            let raised = values.binary_imm(BinaryOp::Shl, value, spare);
+            values.binary_imm(BinaryOp::Shr, raised, spare)
+        }
+        _ => value,
+    }
+}
+
+/// Whether the writes of other threads, or of a copy, may show after `effect`.
+pub(super) fn is_fence(effect: &Effect) -> bool {
+    effect.is_convergent() || matches!(effect, Effect::Atomic(..) | Effect::AwaitCopies(_) | Effect::Launch(_))
+}
+
+/// The buffers whose contents may change while a region runs.
+pub(super) struct Changes {
+    written: Vec<Buffer>,
+    pub fenced: bool,
+}
+
+impl Changes {
+    pub fn of(region: &Region) -> Changes {
+        let mut changes = Changes { written: Vec::new(), fenced: false };
+        region.walk_ops(|op| {
+            changes.fenced |= is_fence(&op.effect);
+            if let Some(buffer) = op.effect.writes().filter(|buffer| !changes.written.contains(buffer)) {
+                changes.written.push(buffer);
+            }
+        });
+        changes
+    }
+
+    pub fn writes(&self, function: &Function, buffer: Buffer) -> bool {
+        self.written.iter().any(|&written| function.may_alias(written, buffer))
+    }
+}
+
+/// When a buffer's elements were last overwritten. Later knowledge of them is still true.
+#[derive(Clone, Copy, Default)]
+struct Overwrites {
+    latest: u32,
+    /// The base of the latest stores. They spare that base's other elements, which only `earlier` writes affect.
+    base: Option<Option<Value>>,
+    earlier: u32,
+}
+
+pub(super) struct Contents {
+    known: FxHashMap<Place, (Value, u32)>,
+    noted: Vec<Place>,
+    overwrites: FxHashMap<Buffer, Overwrites>,
+    /// The buffers that other threads may write.
+    shared: Vec<Buffer>,
+    clock: u32,
+}
+
+impl Contents {
+    pub fn new(function: &Function) -> Contents {
+        let changes = Changes::of(&function.body);
+        let is_shared = |&buffer: &Buffer| match function.buffers[buffer].space {
+            Space::Global => changes.writes(function, buffer),
+            ref space => *space == Space::Local,
+        };
+        let shared = function.buffers.keys().filter(is_shared).collect();
+        Contents { known: FxHashMap::default(), noted: Vec::new(), overwrites: FxHashMap::default(), shared, clock: 1 }
+    }
+
+    /// A point to [`Contents::forget_since`].
+    pub fn mark(&self) -> usize {
+        self.noted.len()
+    }
+
+    pub fn forget_since(&mut self, mark: usize) {
+        for place in self.noted.drain(mark..) {
+            self.known.remove(&place);
+        }
+    }
+
+    /// Whether a load of `buffer` gives the same throughout a region with these changes.
+    pub fn is_stable(&self, function: &Function, changes: &Changes, buffer: Buffer) -> bool {
+        !(changes.writes(function, buffer) || changes.fenced && self.shared.contains(&buffer))
+    }
+
+    /// Forgets what an earlier trip of a loop may have changed.
+    pub fn enter_loop(&mut self, function: &Function, body: &Region, parallel: bool) {
+        let changes = Changes::of(body);
+        changes.written.iter().for_each(|&buffer| self.overwrite(function, buffer, None));
+        if changes.fenced || parallel {
+            self.fence();
+        }
+    }
+
+    /// Takes note of `op`, and gives its results if it is a load that is not needed.
+    pub fn visit(&mut self, function: &mut Function, op: &Op) -> Option<ValueList> {
+        match op.effect {
+            Effect::Load(buffer) if !function.buffers[buffer].reduce => {
+                let (all, lanes) = (places(&function.values, op), places(&function.values, op));
+                let known = all.map(|place| self.value_at(function, place)).collect::<Option<_>>();
+                if known.is_none() {
+                    lanes.zip(&op.results).for_each(|(place, &result)| self.note(place, result));
+                }
+                return known;
+            }
+            Effect::Store(buffer) => {
+                let lanes = places(&function.values, op);
+                self.overwrite(function, buffer, Some(function.values.split_offset(op.args[0]).0));
+                for (place, &value) in lanes.zip(&op.args[1..]) {
+                    self.note(place, as_stored(&mut function.values, function.buffers[buffer].element, value));
+                }
+            }
+            ref effect => {
+                effect.writes().into_iter().for_each(|buffer| self.overwrite(function, buffer, None));
+                if is_fence(effect) {
+                    self.fence();
+                }
+            }
+        }
+        None
+    }
+
+    fn value_at(&self, function: &mut Function, place: Place) -> Option<Value> {
+        let data = &function.buffers[place.buffer];
+        if let (Space::Constant(bytes), None) = (&data.space, place.base) {
+            let element = bytes.chunks(data.element.bytes() as usize).nth(place.offset.try_into().ok()?)?;
+            let bits = element.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+            return Some(function.values.constant(data.element.load(bits)));
+        }
+        let overwrites = self.overwrites.get(&place.buffer).copied().unwrap_or_default();
+        let spared = overwrites.base == Some(place.base);
+        let &(value, time) = self.known.get(&place)?;
+        (time > if spared { overwrites.earlier } else { overwrites.latest }).then_some(value)
+    }
+
+    fn note(&mut self, place: Place, value: Value) {
+        self.known.insert(place, (value, self.clock));
+        self.noted.push(place);
+    }
+
+    fn overwrite(&mut self, function: &Function, written: Buffer, base: Option<Option<Value>>) {
+        let mut forget = |buffer: Buffer, base: Option<Option<Value>>| {
+            let old = self.overwrites.entry(buffer).or_default();
+            let earlier = if old.base == base { old.earlier } else { old.latest };
+            *old = Overwrites { latest: self.clock, base, earlier };
+        };
+        if function.buffers[written].alias_class.is_some() {
+            let others =
+                function.buffers.keys().filter(|&other| other != written && function.may_alias(other, written));
+            others.for_each(|other| forget(other, None));
+        }
+        forget(written, base);
+        self.clock += 1;
+    }
+
+    fn fence(&mut self) {
+        for &buffer in &self.shared {
+            self.overwrites.insert(buffer, Overwrites { latest: self.clock, ..Overwrites::default() });
+        }
+        self.clock += 1;
+    }
+}
