@@ -10,6 +10,8 @@ lint() {
     use_command shellcheck shellcheck shellcheck
     shellcheck --external-sources dev .ci/run scripts/*.sh tests/conformance/run-all \
         java/launcher/src/dist/bin/tornado{,-test} java/launcher/src/dist/lib/*.sh
+    use_command actionlint actionlint actionlint
+    actionlint .github/workflows/*
     cargo fmt --all --check
     cargo clippy --quiet --locked --workspace --all-targets -- -D warnings
     stage "Lint Java"

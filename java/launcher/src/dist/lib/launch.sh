@@ -11,5 +11,5 @@ launch() {
         exit 1
     }
     exec "$java_home/bin/java" -XX:TieredStopAtLevel=1 -XX:+UseSerialGC "-Dupdraft.home=$home" \
-        -cp "$home/lib/tools/*" "dev.updraft.launcher.$class" "$@"
+        -cp "$home/lib/updraft.jar:$home/lib/tools/*" "dev.updraft.launcher.$class" "$@"
 }

@@ -1,5 +1,8 @@
 <#import "common/types.ftl" as types>
+<#-- A function that Math lacks. The textbook formula is far from 2 ulp in float, so that type shares the kernels' routine. -->
+<#function derived type name formula><#return (type == "float")?then("DeviceTornadoMath.${name}(x)", formula)></#function>
 <@java package="${types.api}.math" name="TornadoMath">
+import dev.updraft.math.DeviceTornadoMath;
 import java.util.Arrays;
 import ${types.api}.types.HalfFloat;
 <#list ["DoubleArray", "FloatArray", "HalfFloatArray", "IntArray"] as name>
@@ -11,8 +14,8 @@ import ${types.api}.types.vectors.${v.name};
 </#list>
 
 /**
- * Math for kernels. On the host, a {@code float} function is its {@code double} form in {@link Math}, rounded. On a
- * device it needs no double-precision hardware and stays within 2 ulp.
+ * Math for kernels. On the host, a {@code float} function that {@link Math} has is that function, rounded. On a device
+ * each needs no double-precision hardware and stays within 2 ulp.
  */
 public class TornadoMath {
     /** Creates an instance, which has no use: every method is static. */
@@ -82,20 +85,20 @@ public class TornadoMath {
 
     /** Returns the logarithm of {@code x} to base 2. */
     public static ${T} log2(${T} x) {
-        return ${round}(Math.log(x) / Math.log(2));
+        return ${derived(T, "log2", "Math.log(x) / Math.log(2)")};
     }
   <#list {"asinh": ["sine", "+"], "acosh": ["cosine", "-"]} as f, parts>
 
     /** Returns the inverse hyperbolic ${parts[0]} of {@code x}. */
     public static ${T} ${f}(${T} x) {
-        return ${round}Math.log(x + Math.sqrt(x * x ${parts[1]} 1));
+        return ${derived(T, f, "Math.log(x + Math.sqrt(x * x ${parts[1]} 1))")};
     }
   </#list>
   <#list ["sin", "cos"] as f>
 
     /** Returns {@code ${f}(x * pi)}. */
     public static ${T} ${f}pi(${T} x) {
-        return ${round}Math.${f}(x * Math.PI);
+        return ${derived(T, f + "pi", "Math.${f}(x * Math.PI)")};
     }
   </#list>
 

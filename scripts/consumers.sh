@@ -1,0 +1,36 @@
+# shellcheck shell=bash
+# Runs tests/consumers, a user's project, outside the checkout in each way that Java programs are started.
+
+# Runs the command that follows the label $1, which must print the program's answer.
+expect_device_run() {
+    local label=$1 output
+    shift
+    output=$("$@" 2>&1) || true
+    grep -qx '998001 from a device' <<<"$output" || fail "$label did not run on the device:"$'\n'"$output"
+    echo "$label ok"
+}
+
+# Takes the distribution to use, and the Maven repository that it was published to.
+test_consumers() (
+    local dist=$PWD/$1 repository=-Dmaven.repo.local=$2 version jar
+    version=$(sed -n 's/^version=//p' gradle.properties)
+    jar=$2/dev/updraft/updraft/$version/updraft-$version.jar
+    use_command mvn maven maven
+    use_driver intel
+
+    work=$(mktemp -d)
+    trap 'rm -rf "$work"' EXIT
+    cp -R tests/consumers "$work/my app"
+    run_gradle --project-dir "$work/my app" "$repository" "-PupdraftVersion=$version" installDist
+    cd "$work/my app" || exit
+    mvn --batch-mode --quiet "$repository" "-Dupdraft.version=$version" package
+
+    expect_device_run "Maven" java -cp "$jar:target/app-1.jar" app.App
+    expect_device_run "Shaded jar" java -jar target/app-1-shaded.jar
+    expect_device_run "Gradle, on the module path" build/install/app/bin/app
+    expect_device_run "tornado -m" "$dist/bin/tornado" --module-path target/app-1.jar -m app/app.App
+    cp src/main/java/app/App.java .
+    sed -i '/^package /d' App.java
+    expect_device_run "Single source file" java -cp "$jar" App.java
+    expect_device_run "jshell" jshell --class-path "$jar" -s app.jsh </dev/null
+)
