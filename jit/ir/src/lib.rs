@@ -13,6 +13,7 @@ mod buffer;
 mod eval;
 mod fold;
 mod function;
+pub mod interpret;
 mod ops;
 mod rebuild;
 mod scalar;

@@ -1,0 +1,124 @@
+//! Runs the groups of a launch, and the threads of each from barrier to barrier.
+
+use super::code::Code;
+use super::memory::{Datum, Memory};
+use super::races::Clock;
+use super::thread::{Pause, Thread};
+use super::{Bytes, FaultKind, Grid, Interpreter, Printed, Stop};
+use crate::{Builtin, Function, Loc, Node, Scalar};
+use cranelift_entity::EntityRef;
+
+/// The sets of unordered strands that enclose a thread: the groups, and the threads of its own.
+pub(super) const THREAD_DEPTH: usize = 2;
+
+pub(super) struct Launch<'a> {
+    pub function: &'a Function,
+    pub code: &'a Code,
+    pub memory: Memory<'a>,
+    pub clock: Clock,
+    pub printed: Printed,
+    pub fuel: u64,
+    pub finds_races: bool,
+    /// Whether parallel loops count as unordered.
+    pub is_task: bool,
+    params: &'a [Scalar],
+    grid: Grid,
+    /// Threads that have finished, kept for their allocations.
+    idle: Vec<Thread>,
+}
+
+fn points([width, height, depth]: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
+    (0..depth).flat_map(move |z| (0..height).flat_map(move |y| (0..width).map(move |x| [x, y, z])))
+}
+
+impl<'a> Launch<'a> {
+    pub fn new(of: &'a Interpreter, params: &'a [Scalar], buffers: &[Bytes<'a>], grid: Grid, is_task: bool) -> Self {
+        let Interpreter { ref function, ref code, fuel, finds_races } = *of;
+        assert!(params.iter().map(|param| param.ty()).eq(function.params.iter().copied()), "wrong parameters");
+        let (memory, clock) = (Memory::new(function, buffers), Clock::default());
+        Launch {
+            function,
+            code,
+            memory,
+            clock,
+            printed: vec![],
+            fuel,
+            finds_races,
+            is_task,
+            params,
+            grid,
+            idle: vec![],
+        }
+    }
+
+    pub fn run(mut self) -> Result<Printed, Stop> {
+        self.clock.fork();
+        for group in points(self.grid.groups) {
+            self.clock.join(1);
+            self.clock.next_strand();
+            self.group(group)?;
+        }
+        Ok(self.printed)
+    }
+
+    pub fn fault(&self, kind: FaultKind, report: String, loc: Option<Loc>) -> Stop {
+        Stop::fault(self.function, kind, report, &[("", loc)])
+    }
+
+    pub fn defined(&self, datum: Datum, role: &str, loc: Option<Loc>) -> Result<Scalar, Stop> {
+        datum.ok_or_else(|| {
+            self.fault(FaultKind::Undefined, format!("Memory that was never written decides {role}."), loc)
+        })
+    }
+
+    fn group(&mut self, group: [u32; 3]) -> Result<(), Stop> {
+        self.memory.start_group();
+        let (mut starting, mut waiting) = (points(self.grid.group_size), Vec::new());
+        loop {
+            self.clock.join(1);
+            self.clock.fork();
+            let (mut resuming, mut first_pause) = (std::mem::take(&mut waiting).into_iter(), None);
+            while let Some(mut thread) = resuming.next().or_else(|| Some(self.start(group, starting.next()?))) {
+                self.clock.next_strand();
+                let pause = self.resume(&mut thread)?;
+                let first = *first_pause.get_or_insert(pause);
+                if first != pause {
+                    return Err(self.divergence(first, pause));
+                }
+                if pause == Pause::Finished { self.idle.push(thread) } else { waiting.push(thread) }
+            }
+            if waiting.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn start(&mut self, group: [u32; 3], local: [u32; 3]) -> Thread {
+        let mut thread = self.idle.pop().unwrap_or_default();
+        thread.reset(self.code.registers, self.memory.private_elements);
+        for &(register, leaf) in &self.code.leaves {
+            let along = |sizes: [u32; 3], dimension: u8| Scalar::I32(sizes[usize::from(dimension)] as i32);
+            thread.registers[register.index()] = Some(match leaf {
+                Node::Const(constant) => constant,
+                Node::Param(position, _) => self.params[position as usize],
+                Node::Builtin(Builtin::LocalId(dimension)) => along(local, dimension),
+                Node::Builtin(Builtin::GroupId(dimension)) => along(group, dimension),
+                Node::Builtin(Builtin::LocalSize(dimension)) => along(self.grid.group_size, dimension),
+                Node::Builtin(Builtin::GroupCount(dimension)) => along(self.grid.groups, dimension),
+                Node::Builtin(Builtin::GlobalOffset(dimension)) => self.grid.offset[usize::from(dimension)].into(),
+                _ => unreachable!("{leaf:?} is no leaf"),
+            });
+        }
+        thread
+    }
+
+    fn divergence(&self, first: Pause, second: Pause) -> Stop {
+        let places = [("One", first), ("Another", second)].map(|(who, pause)| match pause {
+            Pause::Finished => (format!("{who} has finished"), None),
+            Pause::Barrier(_, loc) => (format!("{who} waits"), loc),
+        });
+        let report = "The threads of a work-group do not all reach the same barrier.".into();
+        let places = places.each_ref().map(|(heading, loc)| (heading.as_str(), *loc));
+        Stop::fault(self.function, FaultKind::DivergentBarrier, report, &places)
+    }
+}
