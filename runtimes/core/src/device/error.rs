@@ -1,5 +1,7 @@
 //! Failures of a device or its driver.
 
+use super::{KernelSource, Launch};
+
 /// The result of a device call.
 pub type Result<T> = std::result::Result<T, DeviceError>;
 
@@ -34,5 +36,31 @@ impl DeviceError {
     /// A failure of the device labelled `device`.
     pub fn new(kind: ErrorKind, device: &str, cause: impl Into<String>) -> Self {
         Self { kind, device: device.to_owned(), cause: cause.into() }
+    }
+
+    /// For runtimes: the failure as one to build `source`, with the driver's log.
+    #[must_use]
+    pub fn of_build(self, source: &KernelSource<'_>, log: &str) -> Self {
+        let kind = if self.kind == ErrorKind::Failed { ErrorKind::Build } else { self.kind };
+        let cause = format!("cannot build {}: {}\n{log}", source.entry, self.cause);
+        Self { kind, cause: cause.trim_end().to_owned(), ..self }
+    }
+
+    /// For runtimes: the failure as one to start `launch` of the kernel called `entry`.
+    #[must_use]
+    pub fn of_launch(self, entry: &str, launch: &Launch) -> Self {
+        let (groups, threads) = (launch.grid.groups, launch.grid.group_size);
+        let limit = launch.kernel.properties().max_group_size;
+        let mut cause = format!("cannot launch {entry} as {groups:?} groups of {threads:?} threads: {}", self.cause);
+        if threads.iter().map(|&along| u128::from(along)).product::<u128>() > limit.into() {
+            cause += &format!("; this kernel allows {limit} threads in a group, so choose a smaller local work size");
+        }
+        Self { cause, ..self }
+    }
+
+    /// For runtimes: the failure as one to pass argument `index` of the kernel called `entry`.
+    #[must_use]
+    pub fn of_argument(self, entry: &str, index: u32) -> Self {
+        Self { cause: format!("cannot pass argument {index} of {entry}: {}", self.cause), ..self }
     }
 }

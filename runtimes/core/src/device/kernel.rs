@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::fmt::Debug;
 
-use super::Result;
+use super::{DevicePointer, Result, Slot};
 
 /// A kernel's code, in the language of the device's backend.
 #[derive(Clone, Copy, Debug)]
@@ -48,6 +48,60 @@ pub enum Convention {
     Direct,
     /// Each slot is one parameter of the given kind. Kernels written by hand use it.
     Declared(Vec<Parameter>),
+}
+
+impl Convention {
+    /// For OpenCL and Level Zero, which set arguments one by one: calls `set` with each in turn. `frame` gives the
+    /// launch's [frame](super::frames::Frames::arguments).
+    pub fn pass(
+        &self,
+        slots: &[Slot],
+        frame: impl FnOnce() -> (DevicePointer, u64),
+        mut set: impl FnMut(Argument) -> Result<()>,
+    ) -> Result<()> {
+        let long = |bits| Argument::Scalar { bits, bytes: size_of::<u64>() };
+        match self {
+            Self::Frame => {
+                let (heap_base, frame_offset) = frame();
+                set(Argument::Pointer(heap_base)).and_then(|()| set(long(frame_offset)))
+            }
+            Self::Direct => slots.iter().try_for_each(|slot| match *slot {
+                Slot::Scalar(bits) => set(long(bits)),
+                Slot::Memory(DevicePointer { base, offset }) => {
+                    set(Argument::Pointer(DevicePointer { base, offset: 0 })).and_then(|()| set(long(offset)))
+                }
+            }),
+            Self::Declared(parameters) => parameters.iter().zip(slots).try_for_each(|(parameter, slot)| {
+                set(match (*parameter, *slot) {
+                    (Parameter::Pointer, Slot::Memory(pointer)) => Argument::Pointer(pointer),
+                    (Parameter::Pointer, Slot::Scalar(_)) => Argument::Pointer(DevicePointer::default()),
+                    (Parameter::Local, slot) => Argument::Local { bytes: slot.bits() as usize },
+                    (Parameter::Scalar(bytes), slot) => {
+                        Argument::Scalar { bits: slot.bits(), bytes: bytes.min(8).into() }
+                    }
+                })
+            }),
+        }
+    }
+}
+
+/// One argument as a driver takes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Argument {
+    /// A pointer.
+    Pointer(DevicePointer),
+    /// Work-group memory.
+    Local {
+        /// Its size.
+        bytes: usize,
+    },
+    /// A scalar.
+    Scalar {
+        /// The value, in the low bytes.
+        bits: u64,
+        /// Its size, at most 8.
+        bytes: usize,
+    },
 }
 
 /// A parameter of a kernel written by hand.

@@ -62,6 +62,12 @@ impl DeviceMemory {
         Self { pointer: DevicePointer { base, offset: 0 }, bytes, _owner: Box::new(owner) }
     }
 
+    /// Wraps an allocation at address `base` that has [`ALIGNMENT`] bytes to spare, for drivers that align less.
+    pub fn aligned_within(base: u64, bytes: u64, owner: impl Send + Sync + 'static) -> Self {
+        let offset = base.next_multiple_of(ALIGNMENT as u64) - base;
+        Self { pointer: DevicePointer { base, offset }, bytes, _owner: Box::new(owner) }
+    }
+
     /// The first byte.
     pub fn pointer(&self) -> DevicePointer {
         self.pointer
@@ -96,6 +102,11 @@ impl HostMemory {
         owner: impl Send + Sync + 'static,
     ) -> Self {
         Self { pointer, mapped, bytes, _owner: Box::new(owner) }
+    }
+
+    /// Wraps memory that kernels reach at the host's own address.
+    pub fn in_place(pointer: HostPointer, bytes: usize, owner: impl Send + Sync + 'static) -> Self {
+        Self::new(pointer, Some(DevicePointer { base: pointer.0 as u64, offset: 0 }), bytes, owner)
     }
 
     /// The first byte, for the host and for uploads and downloads.

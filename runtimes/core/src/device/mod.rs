@@ -8,6 +8,7 @@ mod discovery;
 mod disk_cache;
 mod error;
 pub mod frames;
+mod health;
 mod info;
 mod kernel;
 pub mod lanes;
@@ -19,8 +20,9 @@ pub use commands::{Changes, Command, CommandList, Grid, Lane, Launch, Operation,
 pub use discovery::{BackendDevices, Devices, Discover, Discovery};
 pub use disk_cache::DiskCache;
 pub use error::{DeviceError, ErrorKind, Result};
+pub use health::{Health, Lazy};
 pub use info::{Api, Backend, DeviceClass, DeviceInfo};
-pub use kernel::{Code, Convention, Kernel, KernelProperties, KernelSource, Parameter};
+pub use kernel::{Argument, Code, Convention, Kernel, KernelProperties, KernelSource, Parameter};
 pub use memory::{ALIGNMENT, DeviceMemory, DevicePointer, HostMemory, HostPointer};
 pub use settings::{Capability, SettingError, Settings};
 

@@ -1,0 +1,70 @@
+//! The `Device` of this runtime.
+
+use std::sync::Arc;
+
+use cudarc::driver::sys::CUdevice;
+use updraft_runtime::device::{
+    Device, DeviceInfo, DeviceMemory, HostMemory, HostPointer, Kernel, KernelSource, Lazy, Queue, Result,
+};
+
+use crate::context::Context;
+use crate::kernel::CudaKernel;
+use crate::queue::CudaQueue;
+
+/// One GPU.
+pub struct CudaDevice {
+    device: CUdevice,
+    info: DeviceInfo,
+    context: Lazy<Context>,
+}
+
+impl CudaDevice {
+    pub fn new(device: CUdevice, info: DeviceInfo) -> Self {
+        Self { device, info, context: Lazy::default() }
+    }
+
+    fn context(&self) -> Result<&Arc<Context>> {
+        let context = self.context.get(|| Context::open(self.device, &self.info))?;
+        context.health.alive().map(|()| context)
+    }
+}
+
+impl Device for CudaDevice {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn start(&self) -> Result<()> {
+        self.context().map(drop)
+    }
+
+    fn allocate(&self, bytes: u64) -> Result<DeviceMemory> {
+        self.context()?.allocate(bytes)
+    }
+
+    fn allocate_host(&self, bytes: usize) -> Result<HostMemory> {
+        self.context()?.allocate_host(bytes)
+    }
+
+    unsafe fn register_host(&self, start: HostPointer, bytes: usize) -> Option<HostMemory> {
+        // SAFETY: the caller keeps the range allocated.
+        unsafe { self.context().ok()?.register_host(start, bytes) }
+    }
+
+    fn free_memory(&self) -> Option<u64> {
+        self.context().and_then(|context| context.free_memory()).ok()
+    }
+
+    fn build(&self, source: &KernelSource<'_>) -> Result<Arc<dyn Kernel>> {
+        Ok(Arc::new(CudaKernel::build(self.context()?, source)?))
+    }
+
+    /// Kernels give no binary to load, because the driver keeps its own cache of them.
+    fn load(&self, source: &KernelSource<'_>, _binary: &[u8]) -> Result<Arc<dyn Kernel>> {
+        self.build(source)
+    }
+
+    fn queue(&self) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(CudaQueue::new(self.context()?.clone())))
+    }
+}

@@ -1,0 +1,143 @@
+//! Replays runs of launches as CUDA graphs, which start a kernel in about a third of the time.
+//!
+//! Only launches go into a graph. Their arguments are plain bits, so no memory that a plan frees or unpins can spoil
+//! one, and a changed launch is patched in place.
+
+use std::ops::Range;
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use cudarc::driver::sys::{self, CUgraph, CUgraphExec, CUgraphNode, CUstream};
+use updraft_runtime::device::{Changes, Command, Lane, Launch, Operation, Result};
+
+use crate::context::{Context, Owned};
+use crate::kernel::CudaKernel;
+
+/// Fewer launches than this start as fast on their own.
+const SHORTEST_RUN: usize = 3;
+
+/// The graphs of one command list.
+#[derive(Default)]
+pub struct Graphs {
+    /// In the order of their commands. `None` until the list has proved steady.
+    recorded: Option<Vec<Graph>>,
+    /// Submissions since the list last changed shape.
+    steady_for: u32,
+    /// How often graphs were thrown away. Each time doubles the wait before recording again.
+    discards: u32,
+}
+
+impl Graphs {
+    /// Records, patches or discards graphs so that they match `commands`. The context must be current.
+    pub fn update(&mut self, context: &Arc<Context>, commands: &[Command], changes: Changes<'_>) {
+        let still_valid = match (changes, &self.recorded) {
+            (Changes::Everything, _) => false,
+            (Changes::Operations(changed), Some(graphs)) => changed.iter().all(|&index| {
+                covering(graphs, index).is_none_or(|graph| graph.patch(context, index, &commands[index].operation))
+            }),
+            (Changes::Operations(_), None) => true,
+        };
+        if !still_valid {
+            self.discards += u32::from(self.recorded.take().is_some());
+            self.steady_for = 0;
+        } else if self.recorded.is_none() {
+            self.steady_for += 1;
+            if self.steady_for >= 1 << self.discards.min(16) {
+                // Launches that cannot be recorded go one by one, and any real fault shows there.
+                let record = |run| Graph::record(context, commands, run).ok();
+                self.recorded = Some(runs(commands).into_iter().filter_map(record).collect());
+            }
+        }
+    }
+
+    /// The graph that holds the command at `index`, if any.
+    pub fn covering(&self, index: usize) -> Option<&Graph> {
+        covering(self.recorded.as_deref()?, index)
+    }
+}
+
+fn covering(graphs: &[Graph], index: usize) -> Option<&Graph> {
+    let position = graphs.partition_point(|graph| graph.run.end <= index);
+    graphs.get(position).filter(|graph| graph.run.contains(&index))
+}
+
+fn as_launch(operation: &Operation) -> Option<&Launch> {
+    match operation {
+        Operation::Launch(launch) if !operation.is_empty() => Some(launch),
+        _ => None,
+    }
+}
+
+/// The stretches of consecutive launches that are worth a graph. A list with side lanes is bound by its copies.
+fn runs(commands: &[Command]) -> Vec<Range<usize>> {
+    if commands.iter().any(|command| command.lane != Lane::Main) {
+        return Vec::new();
+    }
+    let mut start = 0;
+    let stretches = commands.split(|command| as_launch(&command.operation).is_none()).map(|launches| {
+        let run = start..start + launches.len();
+        start = run.end + 1;
+        run
+    });
+    stretches.filter(|run| run.len() >= SHORTEST_RUN).collect()
+}
+
+/// A chain of kernel nodes, ready to launch.
+pub struct Graph {
+    /// The indices of its commands.
+    pub run: Range<usize>,
+    executable: Owned<CUgraphExec>,
+    /// Patches name the nodes of the template, so it is kept.
+    _template: Owned<CUgraph>,
+    nodes: Vec<CUgraphNode>,
+}
+
+// SAFETY: the nodes belong to the template, which may move between threads.
+unsafe impl Send for Graph {}
+
+impl Graph {
+    fn record(context: &Arc<Context>, commands: &[Command], run: Range<usize>) -> Result<Self> {
+        // SAFETY: the calls are a pair.
+        let template =
+            unsafe { context.create("cuGraphCreate", sys::cuGraphDestroy, |out| sys::cuGraphCreate(out, 0)) }?;
+        let mut nodes: Vec<CUgraphNode> = Vec::with_capacity(run.len());
+        for launch in commands[run.clone()].iter().filter_map(|command| as_launch(&command.operation)) {
+            let (previous, count) = nodes.last().map_or((std::ptr::null(), 0), |node| (&raw const *node, 1));
+            let mut node = null_mut();
+            CudaKernel::describe(launch, |description| {
+                // SAFETY: the driver copies the description and the arguments.
+                let status =
+                    unsafe { sys::cuGraphAddKernelNode_v2(&mut node, template.raw(), previous, count, description) };
+                context.check("cuGraphAddKernelNode", status)
+            })?;
+            nodes.push(node);
+        }
+        // SAFETY: the calls are a pair.
+        let executable = unsafe {
+            context.create("cuGraphInstantiate", sys::cuGraphExecDestroy, |out| {
+                sys::cuGraphInstantiateWithFlags(out, template.raw(), 0)
+            })
+        }?;
+        Ok(Self { run, executable, _template: template, nodes })
+    }
+
+    /// Returns whether the node of the command at `index` now does `operation`.
+    fn patch(&self, context: &Context, index: usize, operation: &Operation) -> bool {
+        let node = self.nodes[index - self.run.start];
+        let set = |description: &_| {
+            // SAFETY: the node is from this graph's template, and the driver copies the description.
+            let status = unsafe { sys::cuGraphExecKernelNodeSetParams_v2(self.executable.raw(), node, description) };
+            context.check("cuGraphExecKernelNodeSetParams", status)
+        };
+        as_launch(operation).is_some_and(|launch| CudaKernel::describe(launch, set).is_ok())
+    }
+
+    /// Appends the whole run to `stream`.
+    ///
+    /// # Safety
+    /// As for `Queue::submit`.
+    pub unsafe fn launch(&self, context: &Context, stream: CUstream) -> Result<()> {
+        // SAFETY: the caller vouches for the launches.
+        context.check("cuGraphLaunch", unsafe { sys::cuGraphLaunch(self.executable.raw(), stream) })
+    }
+}

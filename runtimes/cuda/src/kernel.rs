@@ -1,0 +1,189 @@
+//! Builds kernels, and describes their launches to the driver.
+
+use std::ffi::{CStr, c_void};
+use std::fmt;
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use cudarc::driver::sys::CUfunction_attribute::{self, *};
+use cudarc::driver::sys::CUjit_option::{self, *};
+use cudarc::driver::sys::{self, CUDA_KERNEL_NODE_PARAMS, CUfunction, CUmodule};
+use smallvec::SmallVec;
+use updraft_runtime::device::{Code, Convention, ErrorKind, Kernel, KernelProperties, KernelSource, Launch, Result};
+
+use crate::context::{Context, Owned};
+use crate::nvrtc;
+
+const LOG_BYTES: usize = 16 * 1024;
+
+/// The options that a user may give PTX builds, each followed by a number, as TornadoVM spells them.
+const USER_OPTIONS: [(&str, CUjit_option); 2] =
+    [("CU_JIT_OPTIMIZATION_LEVEL", CU_JIT_OPTIMIZATION_LEVEL), ("CU_JIT_MAX_REGISTERS", CU_JIT_MAX_REGISTERS)];
+
+/// A loaded module and its one kernel.
+pub struct CudaKernel {
+    function: CUfunction,
+    _module: Owned<CUmodule>,
+    entry: String,
+    dynamic_shared_bytes: u32,
+    properties: KernelProperties,
+}
+
+// SAFETY: launches do not change a function, and the module keeps it alive.
+unsafe impl Send for CudaKernel {}
+// SAFETY: as above.
+unsafe impl Sync for CudaKernel {}
+
+impl CudaKernel {
+    /// Compiles PTX or CUDA C++.
+    pub fn build(context: &Arc<Context>, source: &KernelSource<'_>) -> Result<Self> {
+        match source.code {
+            Code::Ptx(ptx) => Self::from_ptx(context, source, ptx),
+            Code::CudaC(text) => Self::from_ptx(context, source, &nvrtc::compile(context, source, text)?),
+            _ => Err(context.health.wrong_language(source)),
+        }
+    }
+
+    fn from_ptx(context: &Arc<Context>, source: &KernelSource<'_>, ptx: &str) -> Result<Self> {
+        // The driver reads as many arguments as the kernel has, whether or not they are there.
+        if let Convention::Declared(given) = &source.convention
+            && let Some(declared) = parameter_count(ptx, source.entry).filter(|&declared| declared > given.len())
+        {
+            let cause = format!("it has {declared} parameters, but the task passes {}", given.len());
+            return Err(context.health.error(ErrorKind::Build, cause).of_build(source, ""));
+        }
+        let _current = context.enter()?;
+        let module = load_module(context, source, ptx)?;
+        let (name, mut function) = (context.health.c_string("the kernel's name", source.entry)?, null_mut());
+        // SAFETY: the module is loaded in the current context.
+        let status = unsafe { sys::cuModuleGetFunction(&mut function, module.raw(), name.as_ptr()) };
+        context.check("cuModuleGetFunction", status).map_err(|error| error.of_build(source, ""))?;
+
+        // A kernel has to ask before it may use more than 48 KiB.
+        if source.dynamic_shared_bytes > 0 {
+            let bytes = source.dynamic_shared_bytes as i32;
+            // SAFETY: the function is loaded.
+            let status =
+                unsafe { sys::cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes) };
+            context.check("cuFuncSetAttribute", status).map_err(|error| error.of_build(source, ""))?;
+        }
+        let get = |attribute: CUfunction_attribute| {
+            let mut value = 0;
+            // SAFETY: the function is loaded.
+            let status = unsafe { sys::cuFuncGetAttribute(&mut value, attribute, function) };
+            context.check("cuFuncGetAttribute", status).map(|()| value as u32)
+        };
+        let properties = KernelProperties {
+            max_group_size: get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            registers: Some(get(CU_FUNC_ATTRIBUTE_NUM_REGS)?),
+            private_bytes: get(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?.into(),
+        };
+        let entry = source.entry.to_owned();
+        Ok(Self { function, _module: module, entry, dynamic_shared_bytes: source.dynamic_shared_bytes, properties })
+    }
+
+    /// Calls `pass` with the driver's description of `launch`, whose pointers last as long as that call.
+    pub fn describe(launch: &Launch, pass: impl FnOnce(&CUDA_KERNEL_NODE_PARAMS) -> Result<()>) -> Result<()> {
+        let kernel = launch.kernel.downcast::<Self>();
+        // A parameter narrower than its slot reads the low bytes, which come first.
+        let mut values: SmallVec<[u64; 32]> = launch.slots.iter().map(|slot| slot.bits()).collect();
+        let mut pointers: SmallVec<[*mut c_void; 32]> =
+            values.iter_mut().map(|value| (&raw mut *value).cast()).collect();
+        let (groups, threads) = (launch.grid.groups, launch.grid.group_size);
+        pass(&CUDA_KERNEL_NODE_PARAMS {
+            func: kernel.function,
+            gridDimX: groups[0],
+            gridDimY: groups[1],
+            gridDimZ: groups[2],
+            blockDimX: threads[0],
+            blockDimY: threads[1],
+            blockDimZ: threads[2],
+            sharedMemBytes: kernel.dynamic_shared_bytes,
+            kernelParams: pointers.as_mut_ptr(),
+            extra: null_mut(),
+            kern: null_mut(),
+            ctx: null_mut(),
+        })
+        .map_err(|error| error.of_launch(&kernel.entry, launch))
+    }
+}
+
+/// Compiles the PTX as a whole program. The driver keeps the result in its own cache on disk.
+fn load_module(context: &Arc<Context>, source: &KernelSource<'_>, ptx: &str) -> Result<Owned<CUmodule>> {
+    let (image, mut log) = (context.health.c_string("the source", ptx)?, vec![0u8; LOG_BYTES]);
+    let mut options =
+        vec![(CU_JIT_ERROR_LOG_BUFFER, log.as_mut_ptr() as usize), (CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, LOG_BYTES - 1)];
+    if ptx.contains(".file") {
+        options.push((CU_JIT_GENERATE_LINE_INFO, 1));
+    }
+    options.extend(user_options(source.options));
+    let (mut names, mut values): (Vec<_>, Vec<_>) =
+        options.into_iter().map(|(name, value)| (name, value as *mut c_void)).unzip();
+    // SAFETY: the calls are a pair. Options that are numbers travel in the pointer itself.
+    unsafe {
+        context.create("cuModuleLoadDataEx", sys::cuModuleUnload, |out| {
+            sys::cuModuleLoadDataEx(
+                out,
+                image.as_ptr().cast(),
+                names.len() as u32,
+                names.as_mut_ptr(),
+                values.as_mut_ptr(),
+            )
+        })
+    }
+    .map_err(|error| error.of_build(source, &CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy()))
+}
+
+fn user_options(text: &str) -> Vec<(CUjit_option, usize)> {
+    let words: Vec<_> = text.split_whitespace().collect();
+    let option = |pair: &[&str]| {
+        let (_, option) = USER_OPTIONS.iter().find(|(name, _)| name.eq_ignore_ascii_case(pair[0]))?;
+        Some((*option, pair[1].parse().ok()?))
+    };
+    words.windows(2).filter_map(option).collect()
+}
+
+/// The number of parameters of the kernel called `entry`, if it has a list of them.
+fn parameter_count(ptx: &str, entry: &str) -> Option<usize> {
+    let code: Vec<_> = ptx.lines().map(|line| line.split_once("//").map_or(line, |(code, _)| code)).collect();
+    code.join("\n").split(".entry").skip(1).find_map(|declaration| {
+        let (name, rest) = declaration.split_once('(')?;
+        (name.trim() == entry).then_some(rest.split_once(')')?.0.matches(".param").count())
+    })
+}
+
+impl Kernel for CudaKernel {
+    fn properties(&self) -> KernelProperties {
+        self.properties
+    }
+
+    fn native_binary(&self) -> Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
+}
+
+impl fmt::Debug for CudaKernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "CUDA kernel {}", self.entry)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parameters_are_counted_for_the_named_kernel_only() {
+        let ptx =
+            ".entry adder(.param .u64 a) {}\n.visible .entry add (\n.param .u64 a, // .param (old)\n.param .u32 n) {}";
+        assert_eq!(parameter_count(ptx, "add"), Some(2));
+        assert_eq!(parameter_count(ptx, "adder"), Some(1));
+        assert_eq!(parameter_count(ptx, "subtract"), None);
+    }
+
+    #[test]
+    fn known_options_are_picked_from_the_users_flags() {
+        let options = user_options("CU_JIT_CACHE_MODE 0  cu_jit_max_registers 64 CU_JIT_OPTIMIZATION_LEVEL");
+        assert_eq!(options, [(CU_JIT_MAX_REGISTERS, 64)]);
+    }
+}

@@ -1,0 +1,59 @@
+//! Runs PTX kernels on NVIDIA GPUs. It needs the driver only, version 12.0 or later, and no toolkit.
+
+mod context;
+mod describe;
+mod device;
+mod graph;
+mod kernel;
+mod memory;
+mod nvrtc;
+mod queue;
+
+use std::sync::Arc;
+
+use cudarc::driver::sys::{self, CUresult};
+use updraft_runtime::device::{Discovery, Settings};
+
+use crate::context::describe_status;
+use crate::device::CudaDevice;
+
+const DRIVER: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+
+/// As `cuDriverGetVersion` counts.
+const OLDEST_DRIVER: i32 = 12_000;
+
+/// Lists the GPUs that the CUDA driver shows.
+pub fn discover(settings: &Settings) -> Discovery {
+    let mut found = Discovery::default();
+    // SAFETY: the driver's initialisers ask nothing of the caller. `cudarc` would panic if it were missing.
+    let Ok(_driver) = (unsafe { libloading::Library::new(DRIVER) }) else { return found };
+    let devices =
+        start_driver().map(|(version, count)| (0..count).map(move |n| describe::describe(n, version, settings)));
+    for device in devices.map_or_else(|why| vec![Err(why)], Vec::from_iter) {
+        match device {
+            Ok((device, info)) => found.devices.push(Arc::new(CudaDevice::new(device, info))),
+            Err(why) => found.problems.push(format!("CUDA: {why}")),
+        }
+    }
+    found
+}
+
+/// Returns the driver's version and its number of devices.
+fn start_driver() -> Result<(i32, i32), String> {
+    let (mut version, mut count) = (0, 0);
+    // SAFETY: this call is allowed before `cuInit`.
+    succeeded("cuDriverGetVersion", unsafe { sys::cuDriverGetVersion(&mut version) })?;
+    if version < OLDEST_DRIVER {
+        let version = describe::version_name(version);
+        return Err(format!("the driver is for CUDA {version}; install one for CUDA 12.0 or later (release 525)"));
+    }
+    // SAFETY: the flags must be zero.
+    succeeded("cuInit", unsafe { sys::cuInit(0) })?;
+    // SAFETY: the driver has started.
+    succeeded("cuDeviceGetCount", unsafe { sys::cuDeviceGetCount(&mut count) })?;
+    Ok((version, count))
+}
+
+fn succeeded(call: &str, status: CUresult) -> Result<(), String> {
+    if status == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(describe_status(call, status)) }
+}

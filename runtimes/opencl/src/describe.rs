@@ -1,0 +1,203 @@
+//! Asks a driver what a device can do, and decides which backends can serve it.
+
+use ocl::ffi;
+use updraft_ir::{CodeFormat, DeviceKind, Target};
+use updraft_runtime::device::{ALIGNMENT, Api, Backend, Capability, DeviceClass, DeviceInfo, Settings, profiles};
+
+use crate::handle::{Query, Raw};
+use crate::loader;
+use crate::memory::Model;
+use crate::usm::Usm;
+
+const AMD: u32 = 0x1002;
+const INTEL: u32 = 0x8086;
+const NVIDIA: u32 = 0x10de;
+
+const CL_DEVICE_WAVEFRONT_WIDTH_AMD: u32 = 0x4043;
+
+/// An allocation is rounded up, and then has room added so that it can be aligned.
+const ALIGNMENT_SLACK: u64 = 2 * ALIGNMENT as u64;
+
+/// A device of a platform.
+#[derive(Clone, Copy)]
+pub struct Physical {
+    pub platform: Raw,
+    pub device: Raw,
+}
+
+/// A device as one backend uses it.
+pub struct View {
+    pub physical: Physical,
+    pub info: DeviceInfo,
+    pub model: Model,
+    /// What every build needs.
+    pub build_options: &'static str,
+    /// Why the device cannot do as the user asked, which is an error once they use it.
+    pub refusal: Option<String>,
+}
+
+impl Physical {
+    /// The device under each backend that it could have, or why it cannot have it.
+    pub fn views(self, settings: &Settings) -> Vec<Result<View, String>> {
+        let problem = |why: &str| format!("OpenCL: {} {why}", self.query(ffi::CL_DEVICE_NAME).text());
+        if let Some(why) = self.unusable() {
+            return vec![Err(problem(why))];
+        }
+        let addressed = self.addressed_model(settings);
+        let for_source = addressed.filter(|model| matches!(model, Model::System)).unwrap_or(Model::Buffers);
+        let source = Ok(self.view(settings, CodeFormat::OpenClC, for_source));
+        let Some(newest) = self.newest_spirv_minor() else { return vec![source] };
+        let spirv = match (addressed, settings.spirv_mismatch(newest)) {
+            (None, _) => Err(problem("gets only OpenCL C: SPIR-V needs shared virtual memory")),
+            (_, Some(why)) if settings.spirv_version.is_none() => Err(problem(&format!("gets only OpenCL C: {why}"))),
+            (Some(model), refusal) => Ok(View { refusal, ..self.view(settings, settings.spirv_format(), model) }),
+        };
+        vec![spirv, source]
+    }
+
+    fn query(self, name: u32) -> impl Query {
+        // SAFETY: the driver gave this device, and `Query` passes valid room.
+        move |room, value, size| unsafe { ffi::clGetDeviceInfo(self.device.0, name, room, value, size) }
+    }
+
+    fn platform_query(self, name: u32) -> impl Query {
+        // SAFETY: the loader gave this platform, and `Query` passes valid room.
+        move |room, value, size| unsafe { ffi::clGetPlatformInfo(self.platform.0, name, room, value, size) }
+    }
+
+    fn int(self, name: u32) -> u32 {
+        self.query(name).value().unwrap_or(0)
+    }
+
+    /// Also for `size_t` and bit fields, since hosts are 64-bit.
+    fn long(self, name: u32) -> u64 {
+        self.query(name).value().unwrap_or(0)
+    }
+
+    fn has_extension(self, extension: &str) -> bool {
+        self.query(ffi::CL_DEVICE_EXTENSIONS).text().split_whitespace().any(|listed| listed == extension)
+    }
+
+    /// The version is reported as `OpenCL <major>.<minor> <anything>`.
+    fn version(self) -> (u8, u8) {
+        let text = self.query(ffi::CL_DEVICE_VERSION).text();
+        let numbers = text.split_whitespace().nth(1).and_then(|version| version.split_once('.'));
+        numbers.and_then(|(major, minor)| major.parse().ok().zip(minor.parse().ok())).unwrap_or((1, 0))
+    }
+
+    fn unusable(self) -> Option<&'static str> {
+        let embedded = self.query(ffi::CL_DEVICE_PROFILE).text() == "EMBEDDED_PROFILE";
+        [
+            (self.int(ffi::CL_DEVICE_AVAILABLE) == 0, "is not available"),
+            (self.version() < (1, 2), "is older than OpenCL 1.2"),
+            (self.int(ffi::CL_DEVICE_COMPILER_AVAILABLE) == 0, "has no compiler"),
+            (self.int(ffi::CL_DEVICE_ENDIAN_LITTLE) == 0, "is big-endian"),
+            (embedded && !self.has_extension("cles_khr_int64"), "has no 64-bit integers"),
+        ]
+        .into_iter()
+        .find_map(|(applies, why)| applies.then_some(why))
+    }
+
+    fn has_version(self, version: (u8, u8)) -> bool {
+        self.version() >= version && loader::load().is_ok_and(|loader| loader.has_version_2_1)
+    }
+
+    fn newest_spirv_minor(self) -> Option<u8> {
+        let versions = self.has_version((2, 1)).then(|| self.query(ffi::CL_DEVICE_IL_VERSION).text())?;
+        versions.split_whitespace().filter_map(|version| version.strip_prefix("SPIR-V_1.")?.parse().ok()).max()
+    }
+
+    /// The best way to have memory with 64-bit addresses, if there is one.
+    fn addressed_model(self, settings: &Settings) -> Option<Model> {
+        if !self.has_version((2, 0)) || !settings.allows(Capability::Svm) || self.int(ffi::CL_DEVICE_ADDRESS_BITS) != 64
+        {
+            return None;
+        }
+        let svm = |kind| self.long(ffi::CL_DEVICE_SVM_CAPABILITIES) & kind != 0;
+        let in_place = self.class() == DeviceClass::Cpu && settings.allows(Capability::SharedMemory);
+        if in_place && svm(ffi::CL_DEVICE_SVM_FINE_GRAIN_SYSTEM) {
+            return Some(Model::System);
+        }
+        let usm = settings.allows(Capability::Usm) && self.has_extension("cl_intel_unified_shared_memory");
+        usm.then(|| Usm::load(self.platform)).flatten().map(Model::Usm).or_else(|| {
+            svm(ffi::CL_DEVICE_SVM_COARSE_GRAIN_BUFFER)
+                .then(|| Model::Svm { fine_grained: svm(ffi::CL_DEVICE_SVM_FINE_GRAIN_BUFFER) })
+        })
+    }
+
+    fn class(self) -> DeviceClass {
+        let is = |kind| self.long(ffi::CL_DEVICE_TYPE) & kind != 0;
+        match (is(ffi::CL_DEVICE_TYPE_GPU), is(ffi::CL_DEVICE_TYPE_CPU)) {
+            (true, _) if self.int(ffi::CL_DEVICE_HOST_UNIFIED_MEMORY) != 0 => DeviceClass::IntegratedGpu,
+            (true, _) => DeviceClass::DiscreteGpu,
+            (false, true) => DeviceClass::Cpu,
+            (false, false) => DeviceClass::Accelerator,
+        }
+    }
+
+    fn has_float(self, feature: u64) -> bool {
+        self.long(ffi::CL_DEVICE_SINGLE_FP_CONFIG) & feature != 0
+    }
+
+    fn target(self, format: CodeFormat) -> Target {
+        let vendor = self.int(ffi::CL_DEVICE_VENDOR_ID);
+        let compute_units = self.int(ffi::CL_DEVICE_MAX_COMPUTE_UNITS).max(1);
+        let local_memory = saturate(self.long(ffi::CL_DEVICE_LOCAL_MEM_SIZE));
+        let fp64 = self.long(ffi::CL_DEVICE_DOUBLE_FP_CONFIG) != 0;
+        let family = match (self.class(), vendor) {
+            (DeviceClass::Cpu, _) => {
+                let subgroup_size = self.int(ffi::CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT).clamp(4, 16);
+                Target { compute_units, subgroup_size, ..Target::CPU }
+            }
+            (_, NVIDIA) => Target { compute_units, ..Target::H100 },
+            (_, AMD) if self.int(CL_DEVICE_WAVEFRONT_WIDTH_AMD) == 32 => Target { compute_units, ..profiles::AMD_RDNA },
+            (_, AMD) => Target { compute_units, ..profiles::AMD_CDNA },
+            // Intel counts vector engines, of which a core has 8 or 16.
+            (_, INTEL) => Target { compute_units: compute_units.div_ceil(8), ..profiles::intel(fp64, local_memory) },
+            _ => Target { compute_units, ..profiles::GENERIC_GPU },
+        };
+        // Intel's CPU driver uses the processor's exact instructions, without saying so.
+        let intel_cpu = family.kind == DeviceKind::Cpu && vendor == INTEL;
+        Target {
+            format,
+            max_group_size: saturate(self.long(ffi::CL_DEVICE_MAX_WORK_GROUP_SIZE)),
+            local_memory,
+            fp64,
+            denormals: self.has_float(ffi::CL_FP_DENORM),
+            exact_division: intel_cpu || self.has_float(ffi::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
+            async_copies: false,
+            ..family
+        }
+    }
+
+    fn view(self, settings: &Settings, format: CodeFormat, model: Model) -> View {
+        let target = settings.restrict(self.target(format));
+        let extents: Vec<u64> = self.query(ffi::CL_DEVICE_MAX_WORK_ITEM_SIZES).array();
+        let extent = |axis: usize| extents.get(axis).map_or(1, |&threads| saturate(threads)).min(target.max_group_size);
+        let exact = target.exact_division && self.has_float(ffi::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT);
+        let platform_version = self.platform_query(ffi::CL_PLATFORM_VERSION).text();
+        let info = DeviceInfo {
+            name: self.query(ffi::CL_DEVICE_NAME).text(),
+            platform: self.platform_query(ffi::CL_PLATFORM_NAME).text(),
+            driver_version: format!("{} ({platform_version})", self.query(ffi::CL_DRIVER_VERSION).text()),
+            language_version: self.query(ffi::CL_DEVICE_OPENCL_C_VERSION).text(),
+            backend: if format == CodeFormat::OpenClC { Backend::OpenCl } else { Backend::SpirV },
+            api: Api::OpenCl,
+            class: self.class(),
+            memory_bytes: self.long(ffi::CL_DEVICE_GLOBAL_MEM_SIZE),
+            max_allocation_bytes: self.long(ffi::CL_DEVICE_MAX_MEM_ALLOC_SIZE).saturating_sub(ALIGNMENT_SLACK),
+            constant_bytes: self.long(ffi::CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE),
+            clock_mhz: self.int(ffi::CL_DEVICE_MAX_CLOCK_FREQUENCY),
+            max_group_extent: [0, 1, 2].map(extent),
+            shares_host_memory: matches!(model, Model::System),
+            has_addresses: !matches!(model, Model::Buffers),
+            target,
+        };
+        let build_options = if exact { "-cl-fp32-correctly-rounded-divide-sqrt" } else { "" };
+        View { physical: self, info, model, build_options, refusal: None }
+    }
+}
+
+fn saturate(value: u64) -> u32 {
+    value.try_into().unwrap_or(u32::MAX)
+}
