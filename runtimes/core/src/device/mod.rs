@@ -56,6 +56,12 @@ pub trait Device: Send + Sync {
     /// The device memory that is free now, if the driver tells.
     fn free_memory(&self) -> Option<u64>;
 
+    /// Takes a kernel as IR in place of its code, if the device is an interpreter. With `follows_failure`, the kernel
+    /// does nothing once the failure flag is set.
+    fn interpret(&self, _kernel: &updraft_ir::Function, _follows_failure: bool) -> Option<Result<Arc<dyn Kernel>>> {
+        None
+    }
+
     /// Compiles a kernel. Several threads may build at once.
     fn build(&self, source: &KernelSource<'_>) -> Result<Arc<dyn Kernel>>;
 

@@ -78,6 +78,8 @@ pub struct Settings {
     pub without: Vec<Capability>,
     /// `updraft.dump.target`: other GPUs whose code is dumped too, by name.
     pub dump_targets: Vec<(String, Target)>,
+    /// `updraft.interpreter` or `updraft.sanitize`: what the interpreter poses as, if it replaces all drivers.
+    pub interpreter: Option<Target>,
 }
 
 impl Settings {
@@ -103,6 +105,7 @@ impl Settings {
             spirv_version: reader.read("tornado.spirv.version", "a version from 1.0 to 1.6", parse_version)?,
             no_extended_memory: reader.switch("tornado.spirv.levelzero.extended.memory")? == Some(false),
             priorities,
+            interpreter: reader.interpreter()?,
             cache_folder: reader.text("updraft.cache.dir").map(PathBuf::from),
             no_cache: reader.switch("updraft.cache")? == Some(false),
             without: reader.list("updraft.device.without", &Capability::NAMES, Capability::named)?,
@@ -181,6 +184,13 @@ impl Reader<'_> {
     ) -> Result<Vec<T>, SettingError> {
         let allowed = format!("any of {}", known.iter().map(|(word, _)| *word).collect::<Vec<_>>().join(", "));
         Ok(self.read(name, &allowed, |list| words(list).map(parse).collect())?.unwrap_or_default())
+    }
+
+    fn interpreter(&self) -> Result<Option<Target>, SettingError> {
+        let names: Vec<_> = profiles::NAMED.iter().map(|(name, _)| *name).collect();
+        let parse = |name: &str| if name == "cpu" { Some(Target::CPU) } else { profiles::named(name) };
+        let named = self.read("updraft.interpreter", &format!("cpu or one of {}", names.join(", ")), parse)?;
+        Ok(named.or((self.switch("updraft.sanitize")? == Some(true)).then_some(Target::H100)))
     }
 
     fn switch(&self, name: &'static str) -> Result<Option<bool>, SettingError> {
