@@ -1,9 +1,16 @@
 //! Turns a kernel into code for a driver.
+//!
+//! Every decision is made once, in `lower`. The emitters `spirv`, `ptx` and `opencl` only spell its result.
 
 #![forbid(unsafe_code)]
 
 mod abi;
 mod error;
+mod lower;
+mod names;
+mod opencl;
+mod ptx;
+mod spirv;
 
 pub use abi::{FAILURE_FLAG_BYTES, FAILURE_RECORD_BYTES, RUNTIME_SLOTS, Slot, decode_failure, encode_failure};
 pub use error::Error;
@@ -42,19 +49,21 @@ pub struct Module {
 impl Module {
     /// The code as people read it.
     pub fn listing(&self) -> String {
-        String::from_utf8_lossy(&self.code).into_owned()
+        match self.format {
+            CodeFormat::SpirV { .. } => spirv::disassemble(&self.code),
+            CodeFormat::Ptx { .. } | CodeFormat::OpenClC => String::from_utf8_lossy(&self.code).into_owned(),
+        }
     }
 }
 
 /// Compiles `kernel` for `target`.
-pub fn emit(kernel: &Function, target: &Target, _options: &Options) -> Result<Module, Error> {
-    Ok(Module {
-        format: target.format,
-        code: Vec::new(),
-        entry: kernel.name.clone(),
-        slots: Slot::all(kernel),
-        local_bytes: 0,
-        dynamic_local_bytes: 0,
-        can_fail: false,
-    })
+pub fn emit(kernel: &Function, target: &Target, options: &Options) -> Result<Module, Error> {
+    let kernel = lower::lower(kernel, target, options)?;
+    let (code, dynamic_local_bytes) = match target.format {
+        CodeFormat::SpirV { minor } => (spirv::emit(&kernel, minor), 0),
+        CodeFormat::Ptx { sm } => (ptx::emit(&kernel, sm).into_bytes(), ptx::dynamic_local_bytes(&kernel)),
+        CodeFormat::OpenClC => (opencl::emit(&kernel).into_bytes(), 0),
+    };
+    let lower::Kernel { entry, slots, local_bytes, can_fail, .. } = kernel;
+    Ok(Module { format: target.format, code, entry, slots, local_bytes, dynamic_local_bytes, can_fail })
 }

@@ -1,0 +1,175 @@
+//! Java's arithmetic in terms of what devices have. Afterwards an emitter may assume that:
+//!
+//! - a shift count is less than the width, and a divisor is neither 0 nor, if signed, -1;
+//! - what a conversion to an integer gives for NaN or out of range is not used, but that PTX saturates;
+//! - no `Bool` is converted or selected, and no integer's `Abs` is taken;
+//! - floats have `Min` and `Max` only as PTX's `F32` instructions, and SPIR-V has no half conversions.
+
+use super::expr::Expr;
+use super::{division, soft_float};
+use crate::Options;
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap, packed_option::PackedOption};
+use std::cell::RefCell;
+use updraft_ir::{
+    BinaryOp, Builtin, CodeFormat, FloatMode, Function, Node, Scalar, Target, Type, UnaryOp, Value, Values,
+};
+
+/// Rebuilds the function's values, in their order and without the unused ones. Returns the variables that stand for
+/// global ids, with their dimensions.
+pub fn lower(function: &mut Function, target: &Target, options: &Options) -> Vec<(Value, u8)> {
+    let old = std::mem::take(&mut function.values);
+    // CPU drivers see that accesses are consecutive most surely from their own global id.
+    let has_global_ids = !matches!(target.format, CodeFormat::Ptx { .. });
+    let global_id = |value| global_id(&old, function.group_size, value).filter(|_| has_global_ids);
+
+    let mut live = EntitySet::new();
+    function.body.walk_uses(&mut |value| _ = live.insert(value));
+    function.body.walk(&mut |stmt| live.extend(stmt.params().into_iter().chain(stmt.results().iter().copied())));
+    for value in (0..old.count()).rev().map(Value::new) {
+        if live.contains(value) && global_id(value).is_none() {
+            live.extend(old[value].operands());
+        }
+    }
+
+    let lowering = Lowering::new(target, options);
+    let mut new: SecondaryMap<Value, PackedOption<Value>> = SecondaryMap::with_capacity(old.count());
+    let mut global_ids = Vec::new();
+    for value in live.iter() {
+        let node = match (old[value], function.group_size) {
+            _ if global_id(value).is_some() => Node::Var(Type::I32),
+            (Node::Builtin(Builtin::LocalSize(d)), Some(size)) => Node::Const(Scalar::I32(size[usize::from(d)] as i32)),
+            (node, _) => node.map(|operand| new[operand].unwrap()),
+        };
+        let lowered = lowering.lower(node).value;
+        global_ids.extend(global_id(value).map(|dimension| (lowered, dimension)));
+        new[value] = lowered.into();
+    }
+
+    function.values = lowering.values.into_inner();
+    function.buffers.values_mut().for_each(|buffer| buffer.length = None);
+    function.body.map_uses(&mut |value| new[value].unwrap());
+    function.body.walk_mut(&mut |stmt| {
+        stmt.params_mut().into_iter().for_each(|param| *param = new[*param].unwrap());
+        stmt.results_mut().iter_mut().for_each(|result| *result = new[*result].unwrap());
+    });
+    global_ids
+}
+
+/// The dimension whose global id `value` is, if any.
+fn global_id(values: &Values, group_size: Option<[u32; 3]>, value: Value) -> Option<u8> {
+    let Node::Binary(BinaryOp::Add, a, b) = values[value] else { return None };
+    [(a, b), (b, a)].into_iter().find_map(|(first, local)| {
+        let (Node::Binary(BinaryOp::Mul, x, y), Node::Builtin(Builtin::LocalId(d))) = (values[first], values[local])
+        else {
+            return None;
+        };
+        let is_size = |size| {
+            values[size] == Node::Builtin(Builtin::LocalSize(d))
+                || group_size.is_some_and(|known| values.as_int(size) == Some(known[usize::from(d)].into()))
+        };
+        let is_product = |group, size| values[group] == Node::Builtin(Builtin::GroupId(d)) && is_size(size);
+        (is_product(x, y) || is_product(y, x)).then_some(d)
+    })
+}
+
+/// The values made so far.
+pub struct Lowering<'a> {
+    pub values: RefCell<Values>,
+    target: &'a Target,
+    corrects_division: bool,
+}
+
+impl<'a> Lowering<'a> {
+    pub fn new(target: &'a Target, options: &Options) -> Lowering<'a> {
+        let corrects_division = !target.exact_division && options.float_mode != FloatMode::Fast;
+        Lowering { values: RefCell::default(), target, corrects_division }
+    }
+
+    pub fn expr(&'a self, value: Value) -> Expr<'a> {
+        Expr { value, lowering: self }
+    }
+
+    /// The target's instruction for `node`.
+    pub fn native(&'a self, node: Node) -> Expr<'a> {
+        let value = self.values.borrow_mut().intern(node);
+        self.expr(value)
+    }
+
+    /// What `node` means in Java.
+    pub fn lower(&'a self, node: Node) -> Expr<'a> {
+        let expansion = match node {
+            Node::Unary(op, a) => self.unary(op, self.expr(a)),
+            Node::Binary(op, a, b) => self.binary(op, self.expr(a), self.expr(b)),
+            Node::Convert(to, a) => self.convert(to, self.expr(a)),
+            Node::Bitcast(to, a) => Some(self.expr(a)).filter(|a| a.ty() == to),
+            Node::Select(test, a, b) if self.expr(a).ty() == Type::Bool => {
+                let [test, a, b] = [test, a, b].map(|value| self.expr(value));
+                Some((test & a) | (!test & b))
+            }
+            _ => None,
+        };
+        expansion.unwrap_or_else(|| self.native(node))
+    }
+
+    fn unary(&self, op: UnaryOp, a: Expr<'a>) -> Option<Expr<'a>> {
+        let spirv = matches!(self.target.format, CodeFormat::SpirV { .. });
+        match op {
+            UnaryOp::Abs if a.ty().is_int() => Some(a.max(-a)),
+            UnaryOp::Sqrt if a.ty() == Type::F32 && self.corrects_division => Some(soft_float::sqrt(a)),
+            UnaryOp::HalfToFloat if spirv => Some(soft_float::half_to_float(a)),
+            UnaryOp::FloatToHalf if spirv => Some(soft_float::float_to_half(a)),
+            _ => None,
+        }
+    }
+
+    fn binary(&self, op: BinaryOp, a: Expr<'a>, b: Expr<'a>) -> Option<Expr<'a>> {
+        use BinaryOp::*;
+        let ty = a.ty();
+        match op {
+            Shl | Shr | UShr => {
+                let mask = i64::from(ty.bits() - 1);
+                let known = b.as_const().and_then(Scalar::as_int);
+                Some(a.native(op, known.map_or_else(|| b & mask, |count| b.like(count & mask))))
+            }
+            Div | Rem | UDiv | URem if ty.is_int() => Some(division::lower(op, a, b)),
+            Div if ty == Type::F32 && self.corrects_division => Some(soft_float::divide(a, b)),
+            // `min.NaN` and `max.NaN` are Java's: NaN wins and the zeros are ordered.
+            Min | Max if ty == Type::F32 && matches!(self.target.format, CodeFormat::Ptx { sm: 80.. }) => None,
+            Min | Max if ty.is_float() => Some(extreme(op == Min, a, b)),
+            _ => None,
+        }
+    }
+
+    fn convert(&'a self, to: Type, a: Expr<'a>) -> Option<Expr<'a>> {
+        let from = a.ty();
+        if from == to {
+            return Some(a);
+        }
+        if from == Type::Bool {
+            return Some(self.native(Node::Const(Scalar::zero(to))).unless(a, 1));
+        }
+        if !from.is_float() || !to.is_int() {
+            return None;
+        }
+        let mut result = self.native(Node::Convert(to, a.value));
+        let ptx = matches!(self.target.format, CodeFormat::Ptx { .. });
+        if !ptx {
+            let lowest = i64::MIN >> (64 - to.bits());
+            result = result.unless(a.ge(-(lowest as f64)), !lowest).unless(a.le(lowest), lowest);
+        }
+        // PTX turns NaN into zero only between 32-bit types.
+        Some(if ptx && from.bits() == 32 && to.bits() == 32 { result } else { result.unless(a.ne(a), 0) })
+    }
+}
+
+/// `Math.min` or `Math.max`.
+fn extreme<'a>(least: bool, a: Expr<'a>, b: Expr<'a>) -> Expr<'a> {
+    let (low, high) = if least { (b, a) } else { (a, b) };
+    if let Some(limit) = b.as_const().and_then(Scalar::as_float).filter(|limit| !limit.is_nan()) {
+        let wins_ties = limit == 0.0 && limit.is_sign_negative() == least;
+        return a.unless(if wins_ties { low.le(high) } else { low.lt(high) }, b);
+    }
+    // Equal operands differ at most in the sign of zero.
+    let tie = if least { a.bits() | b.bits() } else { a.bits() & b.bits() };
+    a.unless(low.lt(high) | b.ne(b), b).unless(a.eq(b), tie.bitcast(a.ty()))
+}

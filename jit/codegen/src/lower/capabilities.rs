@@ -1,0 +1,84 @@
+//! Refuses what a device cannot do exactly.
+
+use crate::{Error, Options, RUNTIME_SLOTS, Slot};
+use cranelift_entity::{EntityRef, EntitySet};
+use updraft_ir::{
+    AtomicOp, CodeFormat, Effect, FloatMode, Function, Loc, Node, Op, Stmt, Target, Type, UnaryOp, Value, Values,
+};
+
+/// CUDA passes 4096 bytes of parameters.
+const PTX_SLOTS: usize = 512;
+
+/// Fails if the kernel needs `double` or denormals and the device lacks them.
+pub fn require_arithmetic(function: &Function, target: &Target, options: &Options) -> Result<(), Error> {
+    let values = &function.values;
+    if !target.fp64
+        && let Some(stack) = find_need(function, |value| values.ty(value) == Type::F64, |_| false)
+    {
+        return Err(Error::NoFp64 { stack });
+    }
+    let combines_floats =
+        |op: &Op| matches!(op.effect, Effect::Atomic(AtomicOp::Combine(_), _)) && values.ty(op.args[1]) == Type::F32;
+    if !target.denormals
+        && options.float_mode != FloatMode::Fast
+        && let Some(stack) = find_need(function, |value| sees_denormals(values, value), combines_floats)
+    {
+        return Err(Error::NoDenormals { stack });
+    }
+    Ok(())
+}
+
+/// Fails if the slots cannot be passed.
+pub fn require_slots(slots: &[Slot], target: &Target) -> Result<(), Error> {
+    if matches!(target.format, CodeFormat::Ptx { .. }) && slots.len() > PTX_SLOTS {
+        return Err(Error::TooManyArguments {
+            wanted: slots.len() - RUNTIME_SLOTS,
+            available: PTX_SLOTS - RUNTIME_SLOTS,
+        });
+    }
+    Ok(())
+}
+
+/// Fails if a group cannot have `wanted` bytes.
+pub fn require_local_memory(wanted: u64, target: &Target) -> Result<u32, Error> {
+    let available = target.local_memory;
+    u32::try_from(wanted).ok().filter(|&bytes| bytes <= available).ok_or(Error::LocalMemory { wanted, available })
+}
+
+/// Whether flushing `float` denormals could change the value.
+fn sees_denormals(values: &Values, value: Value) -> bool {
+    let single = |operand| values.ty(operand) == Type::F32;
+    match values[value] {
+        Node::Unary(op, a) => matches!(op, UnaryOp::Sqrt | UnaryOp::Floor | UnaryOp::Ceil) && single(a),
+        Node::Binary(_, a, _) | Node::Compare(_, a, _) | Node::Fma(a, ..) => single(a),
+        Node::Convert(to, a) => to.is_float() && values.ty(a).is_float(),
+        _ => false,
+    }
+}
+
+/// If the kernel uses a value or an operation that passes its test, the stack of the nearest source line.
+fn find_need(
+    function: &Function,
+    value_needs: impl Fn(Value) -> bool,
+    op_needs: impl Fn(&Op) -> bool,
+) -> Option<String> {
+    let mut needy = EntitySet::new();
+    for value in (0..function.values.count()).map(Value::new) {
+        if value_needs(value) || function.values[value].operands().iter().any(|&operand| needy.contains(operand)) {
+            needy.insert(value);
+        }
+    }
+    let mut latest: Option<Loc> = None;
+    let found = function.body.any(&mut |stmt| {
+        let (loc, own) = match stmt {
+            Stmt::Op(op) => (op.loc, op_needs(op)),
+            Stmt::Loop(repeat) => (repeat.loc, false),
+            Stmt::For(count) => (count.loc, false),
+            Stmt::If(_) | Stmt::Block(_) => (None, false),
+        };
+        latest = loc.or(latest);
+        let passed_on = stmt.regions().iter().flat_map(|region| region.end.args());
+        own || stmt.args().iter().chain(stmt.results()).chain(passed_on).any(|&value| needy.contains(value))
+    });
+    found.then(|| function.source.stack(latest).map(|frame| format!("    at {frame}\n")).collect())
+}

@@ -1,0 +1,145 @@
+//! Turns checks into branches to code that reports the failure (see [`crate::abi`]).
+//!
+//! A failing thread normally reports and returns. That also serves PTX kernels with barriers, where a thread that has
+//! exited counts as arrived. Elsewhere those kernels need [`super::group_checks`].
+
+use super::{each_region, exit_if, group_checks, rewrite_ops};
+use crate::Options;
+use cranelift_entity::EntityRef;
+use rustc_hash::FxHashSet;
+use smallvec::smallvec;
+use updraft_ir::{
+    AtomicOp, BinaryOp, Block, Buffer, BufferData, CodeFormat, CompareOp, Effect, Element, End, Function, Label,
+    Region, Site, Space, Stmt, Target, Type, Value, ValueList, Values,
+};
+
+/// A loop that may depend on a failed thread looks at the flag once in this many trips.
+const TRIPS_BETWEEN_POLLS: i64 = 1 << 12;
+
+/// Where failures go.
+pub struct Reporting {
+    pub record: Buffer,
+    pub flag: Buffer,
+    /// The labels that only failing threads exit to.
+    pub cold: FxHashSet<Label>,
+}
+
+pub fn lower(function: &mut Function, target: &Target, options: &Options) -> Reporting {
+    let mut add = |name, element| function.buffers.push(BufferData::new(name, Space::Global, element, None));
+    let (record, flag) = (add("failure_record", Element::I64), add("failure_flag", Element::I32));
+    let mut reporting = Reporting { record, flag, cold: FxHashSet::default() };
+
+    let mut body = std::mem::take(&mut function.body);
+    let can_fail = body.any_effect(is_check);
+    let cooperates = can_fail && body.any_effect(Effect::is_convergent);
+    let must_stay = cooperates && !matches!(target.format, CodeFormat::Ptx { .. });
+    if cooperates {
+        reporting.poll_in_loops(function, &mut body, must_stay);
+    }
+    if !can_fail && !options.follows_failure {
+        function.body = body;
+        return reporting;
+    }
+
+    let done = function.new_label();
+    reporting.cold.insert(done);
+    let mut stmts = Vec::new();
+    let failed_before = options.follows_failure.then(|| {
+        let (zero, state) = (function.values.constant(0), function.values.var(Type::I32));
+        stmts.push(Stmt::op(Effect::Load(flag), &[zero], &[state]));
+        function.values.compare(CompareOp::Ne, state, zero)
+    });
+    if must_stay {
+        stmts.extend(group_checks::lower(function, &mut reporting, body, done, failed_before).stmts);
+    } else {
+        stmts.extend(failed_before.map(|failed| exit_if(failed, done, &[])));
+        body.end = End::Exit(done, smallvec![]);
+        stmts.extend(reporting.catch(function, body));
+    }
+    function.body =
+        Region::new(vec![Stmt::Block(Block { label: done, body: Region::new(stmts), results: smallvec![] })]);
+    reporting
+}
+
+pub fn is_check(effect: &Effect) -> bool {
+    matches!(effect, Effect::Check(_))
+}
+
+impl Reporting {
+    /// Statements that run `region`, which must not yield. Control passes the last of them only after a check in the
+    /// region has failed and been reported.
+    pub fn catch(&mut self, function: &mut Function, mut region: Region) -> Vec<Stmt> {
+        let label = function.new_label();
+        self.cold.insert(label);
+        let values = &mut function.values;
+
+        // The site, then each operand in the narrowest type that serves all checks.
+        let mut types = vec![Type::I32];
+        region.walk_ops(|op| {
+            if is_check(&op.effect) {
+                types.resize(types.len().max(op.args.len()), Type::I32);
+                let wide = types.iter_mut().zip(&op.args).filter(|(_, arg)| values.ty(**arg).bits() == 64);
+                wide.for_each(|(ty, _)| *ty = Type::I64);
+            }
+        });
+        rewrite_ops(&mut region, &mut |op, out| {
+            let Effect::Check(site) = op.effect else { return out.push(Stmt::Op(op)) };
+            let mut words = op.args.clone();
+            words[0] = values.number(Type::I32, site.index() as i64 + 1);
+            words.resize(types.len(), values.constant(0));
+            let words: ValueList = words.iter().zip(&types).map(|(&word, &ty)| bits_as(values, ty, word)).collect();
+            out.push(exit_if(values.not(op.args[0]), label, &words));
+        });
+
+        let results: ValueList = types.iter().map(|&ty| values.var(ty)).collect();
+        let stores = (0..).zip(&results).map(|(position, &word)| {
+            Stmt::op(Effect::Store(self.record), &[values.constant(position), bits_as(values, Type::I64, word)], &[])
+        });
+        let stores = stores.collect();
+        let (zero, one, before) = (values.constant(0), values.constant(1), values.var(Type::I32));
+        vec![
+            Stmt::Block(Block { label, body: region, results }),
+            Stmt::op(Effect::Atomic(AtomicOp::Exchange, self.flag), &[zero, one], &[before]),
+            Stmt::when(values.compare(CompareOp::Eq, before, zero), stores),
+        ]
+    }
+
+    /// A thread may wait for ever for data that a failed one never wrote, so loops with no count watch the flag. The
+    /// check that does so never reports, since the flag is taken when it fails.
+    fn poll_in_loops(&self, function: &mut Function, body: &mut Region, group_votes: bool) {
+        let values = &mut function.values;
+        body.walk_mut(&mut |stmt| {
+            let Stmt::Loop(repeat) = stmt else { return };
+            if group_votes && repeat.body.any_effect(Effect::is_convergent) {
+                return;
+            }
+            let (zero, trips, state) = (values.constant(0), values.var(Type::I32), values.var(Type::I32));
+            let next = values.binary_imm(BinaryOp::Add, trips, 1);
+            repeat.params.push(trips);
+            repeat.inits.push(zero);
+            each_region(&mut repeat.body, &mut |region| match &mut region.end {
+                End::Exit(label, args) if *label == repeat.label => args.push(next),
+                _ => {}
+            });
+            let phase = values.binary_imm(BinaryOp::And, next, TRIPS_BETWEEN_POLLS - 1);
+            let poll = vec![
+                Stmt::op(Effect::Atomic(AtomicOp::Combine(BinaryOp::Or), self.flag), &[zero, zero], &[state]),
+                Stmt::op(Effect::Check(Site::new(0)), &[values.compare(CompareOp::Eq, state, zero)], &[]),
+            ];
+            repeat.body.stmts.insert(0, Stmt::when(values.compare(CompareOp::Eq, phase, zero), poll));
+        });
+    }
+}
+
+/// The bits of `value`, extended with zeros to the integer type `ty`.
+fn bits_as(values: &mut Values, ty: Type, value: Value) -> Value {
+    match values.ty(value) {
+        Type::Bool => values.convert(ty, value),
+        own if own.bits() == ty.bits() => values.bitcast(ty, value),
+        _ => {
+            let narrow = values.bitcast(Type::I32, value);
+            let wide = values.convert(ty, narrow);
+            values.binary_imm(BinaryOp::And, wide, u32::MAX.into())
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Separates an index's constant term, so that neighbouring accesses share one address.
+//!
+//! An index that is used lies in `[0, 2^31)`. Taking a non-negative constant from it cannot overflow, so its base may
+//! be extended by its sign. A negative constant has no such guarantee; those indices first get a lower base.
+
+use rustc_hash::FxHashMap;
+use updraft_ir::{BinaryOp, Effect, Function, Node, Stmt, Type, Value, Values};
+
+/// Keeps an offset within a signed 32-bit number of bytes.
+const LARGEST_OFFSET: i64 = 1 << 27;
+
+/// How many of an effect's first operands are indices.
+pub fn count(effect: &Effect) -> usize {
+    match effect {
+        Effect::Load(_) | Effect::Store(_) | Effect::Atomic(..) => 1,
+        Effect::Copy { .. } => 2,
+        _ => 0,
+    }
+}
+
+pub fn split(values: &Values, index: Value) -> (Value, u32) {
+    match values.split_offset(index) {
+        (Some(base), offset @ 0..LARGEST_OFFSET) => (base, offset as u32),
+        _ => (index, 0),
+    }
+}
+
+/// Measures the indices that share a base from the lowest of them.
+pub fn rebase(function: &mut Function) {
+    let Function { body, values, .. } = function;
+    let mut lowest: FxHashMap<Value, i64> = FxHashMap::default();
+    body.walk_ops(|op| {
+        for &index in &op.args[..count(&op.effect)] {
+            if let (Some(base), offset @ ..0) = values.split_offset(index)
+                && -offset < LARGEST_OFFSET / 2
+            {
+                lowest.entry(base).and_modify(|low| *low = offset.min(*low)).or_insert(offset);
+            }
+        }
+    });
+    body.walk_mut(&mut |stmt| {
+        let Stmt::Op(op) = stmt else { return };
+        for index in &mut op.args[..count(&op.effect)] {
+            if let (Some(base), offset) = values.split_offset(*index)
+                && let Some(&low) = lowest.get(&base)
+                && (1..LARGEST_OFFSET).contains(&(offset - low))
+            {
+                *index = [low, offset - low].into_iter().fold(base, |sum, term| {
+                    let term = values.number(Type::I32, term);
+                    values.intern(Node::Binary(BinaryOp::Add, sum, term))
+                });
+            }
+        }
+    });
+}

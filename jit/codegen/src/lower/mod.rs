@@ -1,0 +1,200 @@
+//! The lowering that all emitters share.
+//!
+//! It rewrites a kernel into the part of the IR that the target has instructions for, and then gives each pure value
+//! a place. In its result there are no checks, and `arithmetic` lists what emitters may assume of operands.
+
+mod arithmetic;
+mod atomics;
+mod capabilities;
+mod checks;
+mod copies;
+mod division;
+mod expr;
+mod group_checks;
+mod indices;
+mod linear;
+mod loops;
+mod placement;
+mod print;
+mod scopes;
+mod soft_float;
+
+pub use linear::{Line, Listing, Mark};
+pub use placement::{Body, Step};
+
+use crate::{Error, Options, RUNTIME_SLOTS, Slot, names};
+use cranelift_entity::{EntityRef, EntitySet};
+use rustc_hash::FxHashSet;
+use std::collections::BTreeMap;
+use updraft_ir::{
+    Buffer, CodeFormat, Effect, Function, Label, Loc, LocData, Node, Op, Region, Space, Stmt, Target, Value,
+};
+
+/// The alignment of every array that a kernel declares.
+pub const ARRAY_ALIGNMENT: u32 = 16;
+
+/// A buffer that the kernel accesses.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Memory {
+    /// The slot that holds a global buffer's address.
+    pub slot: Option<usize>,
+    /// The number of elements in any other buffer, at least 1.
+    pub length: u32,
+    /// Whether nothing changes it while the kernel runs.
+    pub read_only: bool,
+    /// Whether C's `restrict` holds for it.
+    pub exclusive: bool,
+}
+
+/// A kernel that is ready to be spelt.
+pub struct Kernel {
+    pub function: Function,
+    pub entry: String,
+    pub slots: Vec<Slot>,
+    pub memory: BTreeMap<Buffer, Memory>,
+    pub local_bytes: u32,
+    pub can_fail: bool,
+    /// Variables that no statement defines, each with the dimension whose global id it holds.
+    pub global_ids: Vec<(Value, u8)>,
+    /// The labels that only failing threads exit to.
+    cold: FxHashSet<Label>,
+    source_lines: bool,
+}
+
+/// Lowers `source` for `target`.
+pub fn lower(source: &Function, target: &Target, options: &Options) -> Result<Kernel, Error> {
+    let slots = Slot::all(source);
+    capabilities::require_arithmetic(source, target, options)?;
+    capabilities::require_slots(&slots, target)?;
+
+    let mut function = source.clone();
+    copies::lower(&mut function, target);
+    atomics::lower(&mut function, target);
+    print::lower(&mut function, target);
+    let can_fail = function.body.any_effect(|effect| matches!(effect, Effect::Check(_)));
+    let reporting = checks::lower(&mut function, target, options);
+    if target.format != CodeFormat::OpenClC {
+        loops::rotate(&mut function);
+    }
+
+    let addressed = [(reporting.record, 0), (reporting.flag, 1)];
+    let memory = survey_memory(&function, addressed.into_iter().chain(source.global_buffers().zip(RUNTIME_SLOTS..)));
+    let local_bytes = memory
+        .iter()
+        .filter(|(buffer, _)| function.buffers[**buffer].space == Space::Local)
+        .map(|(&buffer, memory)| array_bytes(&function, buffer, memory))
+        .sum();
+    let local_bytes = capabilities::require_local_memory(local_bytes, target)?;
+
+    let global_ids = arithmetic::lower(&mut function, target, options);
+    indices::rebase(&mut function);
+    let entry = names::entry(&function.name, target.format);
+    let (cold, source_lines) = (reporting.cold, options.source_lines);
+    Ok(Kernel { function, entry, slots, memory, local_bytes, can_fail, global_ids, cold, source_lines })
+}
+
+impl Kernel {
+    /// The statements, with each pure value in its place.
+    pub fn body(&self) -> Body<'_> {
+        placement::place(self)
+    }
+
+    /// An index as a signed base and a constant number of elements, whose sum does not overflow.
+    pub fn split_index(&self, index: Value) -> (Value, u32) {
+        indices::split(&self.function.values, index)
+    }
+
+    /// The values that `stmt` needs on entry. An index needs only its base.
+    pub fn operands(&self, stmt: &Stmt) -> updraft_ir::ValueList {
+        let mut args = stmt.args();
+        if let Stmt::Op(op) = stmt {
+            args[..indices::count(&op.effect)].iter_mut().for_each(|index| *index = self.split_index(*index).0);
+        }
+        args
+    }
+
+    /// The parameters and builtins that are used, which emitters read on entry.
+    pub fn inputs(&self) -> impl Iterator<Item = (Value, Node)> {
+        let values = &self.function.values;
+        let all = (0..values.count()).map(Value::new).map(|value| (value, values[value]));
+        all.filter(|(_, node)| matches!(node, Node::Param(..) | Node::Builtin(_)))
+    }
+
+    /// The slot of the scalar parameter with this position.
+    pub fn slot_of_param(&self, position: u32) -> usize {
+        self.slots.len() - self.function.params.len() + position as usize
+    }
+
+    /// The size of a buffer that is not global, padded to [`ARRAY_ALIGNMENT`].
+    pub fn array_bytes(&self, buffer: Buffer) -> u64 {
+        array_bytes(&self.function, buffer, &self.memory[&buffer])
+    }
+
+    /// The file and line to mark code from `loc` with, if they are wanted and known.
+    pub fn source_line(&self, loc: Option<Loc>) -> Option<(&str, u32)> {
+        let LocData { file, line, .. } = &self.function.source.locs[loc.filter(|_| self.source_lines)?];
+        Some((file.as_deref()?, (*line)?))
+    }
+}
+
+fn array_bytes(function: &Function, buffer: Buffer, memory: &Memory) -> u64 {
+    let bytes = u64::from(memory.length) * u64::from(function.buffers[buffer].element.bytes());
+    bytes.next_multiple_of(ARRAY_ALIGNMENT.into())
+}
+
+fn survey_memory(function: &Function, slots: impl Iterator<Item = (Buffer, usize)>) -> BTreeMap<Buffer, Memory> {
+    let slots: BTreeMap<Buffer, usize> = slots.collect();
+    let (mut used, mut written, mut atomic) = (EntitySet::new(), EntitySet::new(), EntitySet::new());
+    let mut has_barrier = false;
+    function.body.walk_ops(|op| {
+        op.effect.clone().map_buffers(|buffer| {
+            used.insert(buffer);
+            buffer
+        });
+        written.extend(op.effect.writes());
+        atomic.extend(op.effect.writes().filter(|_| matches!(op.effect, Effect::Atomic(..))));
+        has_barrier |= op.effect.is_convergent();
+    });
+    let describe = |buffer: Buffer| {
+        let read_only = !written.iter().any(|other| function.may_alias(buffer, other));
+        let alone = !used.iter().any(|other| other != buffer && function.may_alias(buffer, other));
+        Memory {
+            slot: slots.get(&buffer).copied(),
+            length: function.constant_length(buffer).unwrap_or(0).max(1),
+            read_only,
+            // `restrict` would let a compiler keep an element in a register while another thread changes it.
+            exclusive: read_only || (alone && !has_barrier && !atomic.contains(buffer)),
+        }
+    };
+    used.iter().map(|buffer| (buffer, describe(buffer))).collect()
+}
+
+/// Replaces each operation, at any depth, by what `rewrite` appends.
+fn rewrite_ops(region: &mut Region, rewrite: &mut impl FnMut(Op, &mut Vec<Stmt>)) {
+    for mut stmt in std::mem::take(&mut region.stmts) {
+        if let Stmt::Op(op) = stmt {
+            rewrite(op, &mut region.stmts);
+        } else {
+            stmt.regions_mut().iter_mut().for_each(|inner| rewrite_ops(inner, rewrite));
+            region.stmts.push(stmt);
+        }
+    }
+}
+
+/// Visits `region` and every region inside it, inner ones first.
+fn each_region(region: &mut Region, visit: &mut impl FnMut(&mut Region)) {
+    region.stmts.iter_mut().flat_map(Stmt::regions_mut).for_each(|inner| each_region(inner, visit));
+    visit(region);
+}
+
+/// Leaves by `label` if `test` holds.
+fn exit_if(test: Value, label: Label, args: &[Value]) -> Stmt {
+    let leave = Region { stmts: Vec::new(), end: updraft_ir::End::Exit(label, args.into()) };
+    Stmt::If(updraft_ir::If { test, arms: [leave, Region::default()], results: Default::default() })
+}
+
+/// The bits of the first `length` elements of a constant table, which zeros follow.
+pub fn table_elements(bytes: &[u8], element: updraft_ir::Element, length: u32) -> impl Iterator<Item = u64> {
+    let bits = |bytes: &[u8]| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+    bytes.chunks(element.bytes() as usize).map(bits).chain(std::iter::repeat(0)).take(length as usize)
+}

@@ -1,0 +1,214 @@
+//! Spells a lowered kernel as PTX.
+//!
+//! Each value has the register of its number, and each buffer one that holds its address. `ptxas` renames and
+//! coalesces them, and shares the addresses that accesses compute alike.
+
+/// Appends an instruction.
+macro_rules! put {
+    ($writer:expr, $($format:tt)*) => {
+        $writer.instruction(format_args!($($format)*))
+    };
+}
+
+mod memory;
+mod values;
+
+use crate::lower::{Kernel, Line, Listing};
+use crate::names;
+use cranelift_entity::EntityRef;
+use std::fmt::{self, Display, Write};
+use updraft_ir::{Builtin, Effect, Loc, Node, Op, Scalar, Type, Value};
+
+/// More shared memory than this must be asked for at launch.
+const STATIC_SHARED_BYTES: u32 = 48 * 1024;
+
+/// The shared memory that a launch must ask for.
+pub fn dynamic_local_bytes(kernel: &Kernel) -> u32 {
+    if kernel.local_bytes > STATIC_SHARED_BYTES { kernel.local_bytes } else { 0 }
+}
+
+pub fn emit(kernel: &Kernel, sm: u32) -> String {
+    let registers = kernel.function.values.count();
+    let mut writer = Writer { kernel, globals: String::new(), code: String::new(), registers, files: Vec::new() };
+    writer.declare_buffers();
+    writer.read_inputs();
+    writer.listing(&Listing::of(kernel));
+    writer.finish(sm).expect("strings grow")
+}
+
+/// The newest architecture that a device runs and the emitter knows, with the first PTX version that has it. The
+/// driver compiles for the actual device.
+fn architecture(sm: u32) -> (u32, &'static str) {
+    match sm {
+        90.. => (90, "7.8"),
+        80.. => (80, "7.0"),
+        75.. => (75, "6.5"),
+        70.. => (70, "6.3"),
+        _ => (60, "6.3"),
+    }
+}
+
+/// A register or a constant.
+#[derive(Clone, Copy, PartialEq)]
+enum Operand {
+    Register(Type, usize),
+    Constant(Scalar),
+}
+
+impl Display for Operand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Operand::Register(Type::Bool, number) => write!(f, "%p{number}"),
+            Operand::Register(Type::I32 | Type::F32, number) => write!(f, "%r{number}"),
+            Operand::Register(Type::I64 | Type::F64, number) => write!(f, "%d{number}"),
+            Operand::Constant(Scalar::Bool(x)) => write!(f, "%{x}"),
+            Operand::Constant(Scalar::I32(x)) => write!(f, "{x}"),
+            Operand::Constant(Scalar::I64(x)) => write!(f, "{x:#x}"),
+            Operand::Constant(Scalar::F32(x)) => write!(f, "0f{:08X}", x.to_bits()),
+            Operand::Constant(Scalar::F64(x)) => write!(f, "0d{:016X}", x.to_bits()),
+        }
+    }
+}
+
+/// The suffix of an instruction on `ty`.
+fn suffix(ty: Type) -> &'static str {
+    match ty {
+        Type::Bool => "pred",
+        Type::I32 => "s32",
+        Type::I64 => "s64",
+        Type::F32 => "f32",
+        Type::F64 => "f64",
+    }
+}
+
+struct Writer<'a> {
+    kernel: &'a Kernel,
+    /// Declarations outside the entry.
+    globals: String,
+    code: String,
+    registers: usize,
+    files: Vec<&'a str>,
+}
+
+impl<'a> Writer<'a> {
+    fn instruction(&mut self, text: fmt::Arguments) {
+        writeln!(self.code, "\t{text};").expect("strings grow");
+    }
+
+    fn ty(&self, value: Value) -> Type {
+        self.kernel.function.values.ty(value)
+    }
+
+    fn operand(&self, value: Value) -> Operand {
+        self.kernel
+            .function
+            .values
+            .as_const(value)
+            .map_or(Operand::Register(self.ty(value), value.index()), Operand::Constant)
+    }
+
+    fn temporary(&mut self, ty: Type) -> Operand {
+        self.registers += 1;
+        Operand::Register(ty, self.registers - 1)
+    }
+
+    fn read_inputs(&mut self) {
+        put!(self, "mov.pred %true, 1");
+        put!(self, "mov.pred %false, 0");
+        for (value, node) in self.kernel.inputs() {
+            let result = self.operand(value);
+            let (register, dimension) = match node {
+                Node::Param(position, ty) => {
+                    put!(self, "ld.param.{} {result}, [slot{}]", suffix(ty), self.kernel.slot_of_param(position));
+                    continue;
+                }
+                Node::Builtin(Builtin::LocalId(d)) => ("tid", d),
+                Node::Builtin(Builtin::GroupId(d)) => ("ctaid", d),
+                Node::Builtin(Builtin::LocalSize(d)) => ("ntid", d),
+                Node::Builtin(Builtin::GroupCount(d)) => ("nctaid", d),
+                _ => unreachable!("{node:?} in a kernel"),
+            };
+            put!(self, "mov.u32 {result}, %{register}.{}", char::from(b'x' + dimension));
+        }
+    }
+
+    fn listing(&mut self, listing: &Listing) {
+        for (position, line) in listing.lines.iter().enumerate() {
+            match *line {
+                Line::Let(value) => self.value(value),
+                Line::Op(op) => self.op(op),
+                Line::Start(mark) => writeln!(self.code, "${mark}:").expect("strings grow"),
+                Line::Jump(mark, args) => {
+                    self.pass(listing.params[mark], args);
+                    if !matches!(listing.lines.get(position + 1), Some(Line::Start(next)) if *next == mark) {
+                        put!(self, "bra ${mark}");
+                    }
+                }
+                Line::Branch(test, [_, otherwise]) => put!(self, "@!{} bra ${otherwise}", self.operand(test)),
+                Line::Return => put!(self, "ret"),
+            }
+        }
+    }
+
+    /// Assigns all variables at once.
+    fn pass(&mut self, params: &[Value], args: &[Value]) {
+        let mut moves = Vec::new();
+        for (&param, &arg) in params.iter().zip(args).filter(|(param, arg)| param != arg) {
+            let (ty, mut source) = (self.ty(param), self.operand(arg));
+            if matches!(self.kernel.function.values[arg], Node::Var(_)) && params.contains(&arg) {
+                let saved = self.temporary(ty);
+                put!(self, "mov.{} {saved}, {source}", suffix(ty));
+                source = saved;
+            }
+            moves.push((ty, self.operand(param), source));
+        }
+        moves.into_iter().for_each(|(ty, param, source)| put!(self, "mov.{} {param}, {source}", suffix(ty)));
+    }
+
+    fn op(&mut self, op: &Op) {
+        self.mark_line(op.loc);
+        match op.effect {
+            Effect::Load(buffer) => self.load(buffer, op.args[0], &op.results),
+            Effect::Store(buffer) => self.store(buffer, op.args[0], &op.args[1..]),
+            Effect::Atomic(atomic, buffer) => self.atomic(atomic, buffer, op),
+            Effect::Barrier => put!(self, "bar.sync 0"),
+            Effect::Copy { to, from, count } => self.copy(to, from, count, &op.args),
+            Effect::CommitCopies => put!(self, "cp.async.commit_group"),
+            Effect::AwaitCopies(pending) => put!(self, "cp.async.wait_group {pending}"),
+            Effect::Print(ref format) => self.print(format, &op.args),
+            _ => unreachable!("{:?} is lowered", op.effect),
+        }
+    }
+
+    fn mark_line(&mut self, loc: Option<Loc>) {
+        let Some((file, line)) = self.kernel.source_line(loc) else { return };
+        let number = self.files.iter().position(|known| *known == file).unwrap_or_else(|| {
+            self.files.push(file);
+            self.files.len() - 1
+        });
+        writeln!(self.code, "\t.loc {} {line} 0", number + 1).expect("strings grow");
+    }
+
+    fn finish(self, sm: u32) -> Result<String, fmt::Error> {
+        let Writer { kernel, globals, code, registers, files } = self;
+        let (architecture, version) = architecture(sm);
+        let mut text = format!(".version {version}\n.target sm_{architecture}\n.address_size 64\n\n");
+        for (number, file) in (1..).zip(files) {
+            writeln!(text, ".file {number} \"{}\"", names::printable(file))?;
+        }
+        let slots: Vec<String> = (0..kernel.slots.len()).map(|slot| format!("\t.param .u64 slot{slot}")).collect();
+        writeln!(text, "{globals}\n.visible .entry {}(\n{}\n)", kernel.entry, slots.join(",\n"))?;
+        if let Some([x, y, z]) = kernel.function.group_size {
+            writeln!(text, ".reqntid {x}, {y}, {z}")?;
+            if let Some(groups) = kernel.function.resident_groups {
+                writeln!(text, ".minnctapersm {groups}")?;
+            }
+        } else {
+            // The launch may choose any size, so the registers must suffice for the largest.
+            writeln!(text, ".maxntid 1024")?;
+        }
+        writeln!(text, "{{\n\t.reg .pred %true, %false, %p<{registers}>;\n\t.reg .b16 %half;")?;
+        writeln!(text, "\t.reg .b32 %r<{registers}>;\n\t.reg .b64 %d<{registers}>;\n{code}}}")?;
+        Ok(text)
+    }
+}

@@ -1,0 +1,159 @@
+//! Spells a lowered kernel as SPIR-V for OpenCL and Level Zero.
+
+mod memory;
+mod module;
+mod values;
+
+use crate::lower::{Kernel, Line, Listing, Mark};
+use cranelift_entity::SecondaryMap;
+use module::Assembler;
+use rspirv::binary::{Assemble, Disassemble};
+use rspirv::dr::Operand;
+use rspirv::spirv::{
+    BuiltIn, Decoration, ExecutionMode, ExecutionModel, FunctionControl, FunctionParameterAttribute, MemorySemantics,
+    Op as Code, Scope, StorageClass, Word,
+};
+use updraft_ir::{Buffer, Builtin, Effect, Node, Op, Type, Value};
+
+pub fn emit(kernel: &Kernel, minor: u8) -> Vec<u8> {
+    let mut writer =
+        Writer { kernel, out: Assembler::new(minor), ids: SecondaryMap::new(), pointers: SecondaryMap::new() };
+    writer.entry();
+    writer.out.builder.module().assemble().into_iter().flat_map(Word::to_le_bytes).collect()
+}
+
+/// The text form of a module that [`emit`] made.
+pub fn disassemble(code: &[u8]) -> String {
+    rspirv::dr::load_bytes(code).expect("emitted SPIR-V parses").disassemble()
+}
+
+/// A basic block's label and the ways into it.
+#[derive(Clone, Default)]
+struct Target {
+    label: Word,
+    /// Its place in the function, once it has started.
+    position: usize,
+    /// For each variable, the operands of its phi.
+    incoming: Vec<Vec<Operand>>,
+}
+
+struct Writer<'a> {
+    kernel: &'a Kernel,
+    out: Assembler,
+    ids: SecondaryMap<Value, Word>,
+    /// The address of element 0 of each buffer.
+    pointers: SecondaryMap<Buffer, Word>,
+}
+
+impl Writer<'_> {
+    fn entry(&mut self) {
+        let (void, byte, long) = (self.out.builder.type_void(), self.out.int(8), self.out.int(64));
+        let heap_type = self.out.pointer(StorageClass::CrossWorkgroup, byte);
+        let builder = &mut self.out.builder;
+        let signature = builder.type_function(void, [heap_type, long]);
+        let function = builder.begin_function(void, None, FunctionControl::NONE, signature).expect("none is open");
+        let [heap, offset] = [heap_type, long].map(|ty| builder.function_parameter(ty).expect("a function is open"));
+        builder.name(heap, "heapBase");
+        builder.name(offset, "frameOffset");
+        builder.decorate(heap, Decoration::FuncParamAttr, [FunctionParameterAttribute::NoAlias.into()]);
+        let first = builder.begin_block(None).expect("none is open");
+
+        self.declare_arrays();
+        self.read_frame(heap, offset);
+        self.read_builtins();
+        self.listing(&Listing::of(self.kernel), first);
+
+        let Assembler { builder, interface, .. } = &mut self.out;
+        builder.end_function().expect("a function is open");
+        builder.entry_point(ExecutionModel::Kernel, function, &self.kernel.entry, interface);
+        builder.execution_mode(function, ExecutionMode::ContractionOff, []);
+        if let Some(size) = self.kernel.function.group_size {
+            builder.execution_mode(function, ExecutionMode::LocalSize, size);
+        }
+    }
+
+    fn read_builtins(&mut self) {
+        for &(value, dimension) in &self.kernel.global_ids {
+            self.ids[value] = self.out.builtin(BuiltIn::GlobalInvocationId, dimension);
+        }
+        for (value, node) in self.kernel.inputs() {
+            let Node::Builtin(builtin) = node else { continue };
+            self.ids[value] = match builtin {
+                Builtin::LocalId(d) => self.out.builtin(BuiltIn::LocalInvocationId, d),
+                Builtin::GroupId(d) => self.out.builtin(BuiltIn::WorkgroupId, d),
+                Builtin::LocalSize(d) => self.out.builtin(BuiltIn::WorkgroupSize, d),
+                Builtin::GroupCount(d) => self.out.builtin(BuiltIn::NumWorkgroups, d),
+                Builtin::GlobalOffset(_) => unreachable!("{builtin:?} in a kernel"),
+            };
+        }
+    }
+
+    fn ty(&self, value: Value) -> Type {
+        self.kernel.function.values.ty(value)
+    }
+
+    fn id(&mut self, value: Value) -> Word {
+        match self.kernel.function.values.as_const(value) {
+            Some(constant) => self.out.constant(constant),
+            None => self.ids[value],
+        }
+    }
+
+    fn listing(&mut self, listing: &Listing, mut current: Word) {
+        let mut targets: SecondaryMap<Mark, Target> = SecondaryMap::new();
+        for (mark, params) in &listing.params {
+            targets[mark] =
+                Target { label: self.out.builder.id(), position: 0, incoming: vec![Vec::new(); params.len()] };
+        }
+        for line in &listing.lines {
+            match *line {
+                Line::Let(value) => self.ids[value] = self.value(value),
+                Line::Op(op) => self.op(op),
+                Line::Start(mark) => {
+                    current = self.out.builder.begin_block(Some(targets[mark].label)).expect("the last block ended");
+                    targets[mark].position = self.out.builder.selected_block().expect("just begun");
+                    for &param in listing.params[mark] {
+                        let ty = self.out.ty(self.ty(param));
+                        self.ids[param] = self.out.op(Code::Phi, ty, &[]);
+                    }
+                }
+                Line::Jump(mark, args) => {
+                    for (incoming, &arg) in targets[mark].incoming.iter_mut().zip(args) {
+                        incoming.extend([self.id(arg), current].map(Operand::IdRef));
+                    }
+                    self.out.builder.branch(targets[mark].label).expect("a block is open");
+                }
+                Line::Branch(test, arms) => {
+                    let (test, [yes, no]) = (self.id(test), arms.map(|arm| targets[arm].label));
+                    self.out.builder.branch_conditional(test, yes, no, []).expect("a block is open");
+                }
+                Line::Return => self.out.builder.ret().expect("a block is open"),
+            }
+        }
+        let blocks = &mut self.out.builder.module_mut().functions[0].blocks;
+        for target in targets.values_mut().filter(|target| target.position > 0) {
+            let phis = blocks[target.position].instructions.iter_mut();
+            phis.zip(target.incoming.drain(..)).for_each(|(phi, operands)| phi.operands = operands);
+        }
+    }
+
+    fn op(&mut self, op: &Op) {
+        if let Some((file, line)) = self.kernel.source_line(op.loc) {
+            self.out.line(file, line);
+        }
+        match op.effect {
+            Effect::Load(buffer) => self.load(buffer, op.args[0], &op.results),
+            Effect::Store(buffer) => self.store(buffer, op.args[0], &op.args[1..]),
+            Effect::Atomic(atomic, buffer) => self.atomic(atomic, buffer, op),
+            Effect::Barrier => {
+                let fence = MemorySemantics::SEQUENTIALLY_CONSISTENT
+                    | MemorySemantics::WORKGROUP_MEMORY
+                    | MemorySemantics::CROSS_WORKGROUP_MEMORY;
+                let [group, fence] = [Scope::Workgroup as u32, fence.bits()].map(|word| self.out.word(word));
+                self.out.builder.control_barrier(group, group, fence).expect("a block is open");
+            }
+            Effect::Print(ref format) => self.print(format, &op.args),
+            _ => unreachable!("{:?} is lowered", op.effect),
+        }
+    }
+}
