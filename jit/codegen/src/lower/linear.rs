@@ -1,8 +1,8 @@
 //! Flattens a body into labelled blocks and jumps, for the formats that have no structured control flow.
 
 use super::{Body, Kernel, Step};
-use cranelift_entity::{PrimaryMap, entity_impl};
-use rustc_hash::FxHashMap;
+use cranelift_entity::{EntitySet, PrimaryMap, entity_impl};
+use rustc_hash::{FxHashMap, FxHashSet};
 use updraft_ir::{End, Label, Op, Stmt, Value};
 
 /// The start of a basic block.
@@ -29,14 +29,17 @@ pub struct Listing<'a> {
     pub lines: Vec<Line<'a>>,
     /// The variables that each block defines.
     pub params: PrimaryMap<Mark, &'a [Value]>,
-    reached: cranelift_entity::EntitySet<Mark>,
+    /// The arms that only jump, and not because a check has failed, with where they jump and what they pass.
+    pub shortcuts: FxHashMap<Mark, (Mark, &'a [Value])>,
+    reached: EntitySet<Mark>,
+    cold: FxHashSet<Label>,
     labels: FxHashMap<Label, Mark>,
 }
 
 impl<'a> Listing<'a> {
     /// Flattens a kernel whose counted loops have been rotated.
     pub fn of(kernel: &'a Kernel) -> Listing<'a> {
-        let mut listing = Listing::default();
+        let mut listing = Listing { cold: kernel.cold.clone(), ..Listing::default() };
         listing.body(&kernel.body(), None);
         listing
     }
@@ -71,6 +74,12 @@ impl<'a> Listing<'a> {
                 for (arm, body) in arms.into_iter().zip(bodies) {
                     self.lines.push(Line::Start(arm));
                     self.body(body, Some(after));
+                    if let Some(&Line::Jump(to, args)) = self.lines.last()
+                        && body.steps.is_empty()
+                        && !matches!(body.end, End::Exit(label, _) if self.cold.contains(label))
+                    {
+                        self.shortcuts.insert(arm, (to, args));
+                    }
                 }
             }
             Stmt::Block(block) => {

@@ -116,7 +116,8 @@ impl Placer<'_> {
             let Some(through) = way.through else { return smallvec![shared] };
             let in_both_arms =
                 |other: &Approach| other.certain && other.position == way.position && other.through != way.through;
-            if way.certain && (self.scopes.tree[through].kind == Kind::Block || branches.iter().any(in_both_arms)) {
+            let inner = &self.scopes.tree[through];
+            if inner.is_guard || way.certain && (inner.kind == Kind::Block || branches.iter().any(in_both_arms)) {
                 return smallvec![shared];
             }
             match branches.iter().position(|other| other.through == way.through) {

@@ -12,16 +12,10 @@ pub struct Scope(u32);
 entity_impl!(Scope);
 
 /// The place before a region's statement, or before its end.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default)]
 pub struct Point {
     pub scope: Scope,
     pub position: usize,
-}
-
-impl std::fmt::Debug for Scope {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "scope{}", self.0)
-    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,6 +30,8 @@ pub struct ScopeData {
     /// The place of the statement that owns it.
     pub owner: Point,
     pub depth: u32,
+    /// Whether it only moves data, so that it is a guard, which is usually passed, and not a rare path.
+    pub is_guard: bool,
     /// The depth of the label that its end exits to, or its own. Deeper loops are left by then.
     pub end_depth: u32,
     /// For each position, the first from which control is sure to get there, failures aside.
@@ -84,8 +80,12 @@ impl Scopes {
             End::Exit(label, _) => (self.label_depths[label], self.label_depths[label]),
             End::Yield(_) | End::Unreachable => (depth, u32::MAX),
         };
+        let moves_data =
+            |stmt: &Stmt| matches!(stmt, Stmt::Op(op) if op.effect.reads().or(op.effect.writes()).is_some());
+        let is_guard = kind == Kind::Arm && !region.stmts.is_empty() && region.stmts.iter().all(moves_data);
         let after_loads = after_loads(kernel, region);
-        let scope = self.tree.push(ScopeData { kind, owner, depth, end_depth, certain_from: vec![0], after_loads });
+        let scope =
+            self.tree.push(ScopeData { kind, owner, depth, is_guard, end_depth, certain_from: vec![0], after_loads });
         let mut certain_from = 0;
         for (position, stmt) in region.stmts.iter().enumerate() {
             let here = Point { scope, position };

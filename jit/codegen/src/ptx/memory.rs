@@ -84,8 +84,10 @@ impl Writer<'_> {
         let size = self.element(buffer).bytes();
         let (base, offset) = self.kernel.split_index(index);
         let (ty, product) = if self.space(buffer) == "shared" { (Type::I32, "lo") } else { (Type::I64, "wide") };
-        let address = self.temporary(ty);
-        put!(self, "mad.{product}.s32 {address}, {}, {size}, %{buffer}", self.operand(base));
+        let (bytes, address) = (self.temporary(ty), self.temporary(ty));
+        // `ptxas` makes one instruction of these two, but two of `mad.wide`.
+        put!(self, "mul.{product}.s32 {bytes}, {}, {size}", self.operand(base));
+        put!(self, "add.{} {address}, %{buffer}, {bytes}", suffix(ty));
         if offset == 0 { format!("[{address}]") } else { format!("[{address}+{}]", offset * size) }
     }
 

@@ -13,9 +13,9 @@ macro_rules! put {
 mod memory;
 mod values;
 
-use crate::lower::{Kernel, Line, Listing};
+use crate::lower::{Kernel, Line, Listing, Mark};
 use crate::names;
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use std::fmt::{self, Display, Write};
 use updraft_ir::{Builtin, Effect, Loc, Node, Op, Scalar, Type, Value};
 
@@ -133,36 +133,51 @@ impl<'a> Writer<'a> {
     }
 
     fn listing(&mut self, listing: &Listing) {
-        for (position, line) in listing.lines.iter().enumerate() {
-            match *line {
+        // A jump fills a block's inbox, and the block copies that to its variables. So filling it early does no harm.
+        let mut inboxes: SecondaryMap<Mark, Vec<Operand>> = SecondaryMap::new();
+        for (mark, params) in &listing.params {
+            inboxes[mark] = params.iter().map(|&param| self.temporary(self.ty(param))).collect();
+        }
+        let mut bypassed = EntitySet::new();
+        let mut lines = listing.lines.iter();
+        while let Some(&line) = lines.next() {
+            match line {
                 Line::Let(value) => self.value(value),
                 Line::Op(op) => self.op(op),
-                Line::Start(mark) => writeln!(self.code, "${mark}:").expect("strings grow"),
+                Line::Start(mark) if bypassed.contains(mark) => _ = lines.next(),
+                Line::Start(mark) => {
+                    writeln!(self.code, "${mark}:").expect("strings grow");
+                    self.copy_all(&self.operands(listing.params[mark]), &inboxes[mark]);
+                }
                 Line::Jump(mark, args) => {
-                    self.pass(listing.params[mark], args);
-                    if !matches!(listing.lines.get(position + 1), Some(Line::Start(next)) if *next == mark) {
-                        put!(self, "bra ${mark}");
+                    self.copy_all(&inboxes[mark], &self.operands(args));
+                    put!(self, "bra ${mark}");
+                }
+                Line::Branch(test, arms) => {
+                    // `ptxas` unrolls a loop only if its test jumps straight back, and a default that is set after a
+                    // predicated load waits for that load.
+                    let mut targets = arms;
+                    if let Some((arm, &(mark, args))) =
+                        (0..2).find_map(|arm| Some((arm, listing.shortcuts.get(&arms[arm])?)))
+                    {
+                        self.copy_all(&inboxes[mark], &self.operands(args));
+                        bypassed.insert(std::mem::replace(&mut targets[arm], mark));
+                    }
+                    match targets {
+                        [yes, no] if yes == arms[0] => put!(self, "@!{} bra ${no}", self.operand(test)),
+                        [yes, _] => put!(self, "@{} bra ${yes}", self.operand(test)),
                     }
                 }
-                Line::Branch(test, [_, otherwise]) => put!(self, "@!{} bra ${otherwise}", self.operand(test)),
                 Line::Return => put!(self, "ret"),
             }
         }
     }
 
-    /// Assigns all variables at once.
-    fn pass(&mut self, params: &[Value], args: &[Value]) {
-        let mut moves = Vec::new();
-        for (&param, &arg) in params.iter().zip(args).filter(|(param, arg)| param != arg) {
-            let (ty, mut source) = (self.ty(param), self.operand(arg));
-            if matches!(self.kernel.function.values[arg], Node::Var(_)) && params.contains(&arg) {
-                let saved = self.temporary(ty);
-                put!(self, "mov.{} {saved}, {source}", suffix(ty));
-                source = saved;
-            }
-            moves.push((ty, self.operand(param), source));
+    fn copy_all(&mut self, registers: &[Operand], sources: &[Operand]) {
+        for (register, source) in registers.iter().zip(sources) {
+            let Operand::Register(ty, _) = *register else { unreachable!("a constant is assigned") };
+            put!(self, "mov.{} {register}, {source}", suffix(ty));
         }
-        moves.into_iter().for_each(|(ty, param, source)| put!(self, "mov.{} {param}, {source}", suffix(ty)));
     }
 
     fn op(&mut self, op: &Op) {
