@@ -2,12 +2,20 @@
 
 #![forbid(unsafe_code)]
 
-pub mod analysis;
+mod analysis;
 mod arguments;
+mod compile;
+mod concatenate;
+mod context;
+mod outline;
+mod prepare;
 mod program;
+mod schedule;
 pub mod simplify;
 
 pub use arguments::{Arguments, BufferFacts, Grid, Options};
+pub use compile::compile;
+pub use concatenate::{concatenate, is_elementwise};
 pub use program::{Access, Bound, Chunk, Dispatch, MAX_DISPATCHES, Memory, Program};
 
 /// Why a task cannot run as asked. Running it on the JVM would not help.

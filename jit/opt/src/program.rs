@@ -76,12 +76,10 @@ pub(crate) struct Launch {
 /// How the outermost parallel loop of a program can be cut.
 #[derive(Clone, Debug)]
 pub(crate) struct Chunking {
-    /// The host variables for a chunk's first trip and its limit.
+    /// The host variables for a chunk's first group and its limit.
     pub window: [Value; 2],
     /// What they are for the whole loop.
     pub whole: [Value; 2],
-    /// What a chunk's number of trips should be a multiple of.
-    pub granule: u32,
     /// For each global buffer, the least and the greatest index that a chunk may use, if known.
     pub footprints: Vec<Option<[Value; 2]>>,
     /// The length of each global buffer.
@@ -148,7 +146,6 @@ impl Program {
         let params = arguments.host_params();
         let [start, end] = chunking.whole.map(|limit| Host::new(self, &params).int(limit));
         let trips = u64::try_from(end - start).ok()?.div_ceil(count.max(1).into()).max(1);
-        let trips = trips.next_multiple_of(chunking.granule.into());
         let chunk = |first: i64| {
             let mut host = Host::new(self, &params);
             host.assign(&chunking.window, &[first, end.min(first + trips as i64)].map(|i| Scalar::I32(i as i32)));

@@ -1,0 +1,71 @@
+//! Recognises values of the form `old op term`, whose steps can be taken in any order.
+
+use super::Variance;
+use updraft_ir::{BinaryOp, Node, Scalar, Type, UnaryOp, Value, Values};
+
+/// `old op term`, where the term does not depend on `old`.
+#[derive(Clone, Copy, Debug)]
+pub struct Update {
+    /// An operation that commutes, and is associative at least up to rounding.
+    pub op: BinaryOp,
+    /// What is combined with the old value.
+    pub term: Value,
+}
+
+impl Update {
+    /// Writes `new` as an update of the variable `old`, which may round differently.
+    pub fn of(values: &mut Values, old: Value, new: Value) -> Option<Update> {
+        split(values, &mut Variance::of([old]), old, new, 64)?
+    }
+
+    /// The term that would change nothing.
+    pub fn identity(self, values: &mut Values) -> Value {
+        identity(values, self.op, values.ty(self.term))
+    }
+
+    /// Whether every order of such updates gives the same bits.
+    pub fn is_exact(self, values: &Values) -> bool {
+        !values.ty(self.term).is_float() || matches!(self.op, BinaryOp::Min | BinaryOp::Max)
+    }
+}
+
+/// The term that leaves every value unchanged.
+pub fn identity(values: &mut Values, op: BinaryOp, ty: Type) -> Value {
+    let extreme = |infinity: f64| Scalar::F64(infinity).convert(ty);
+    values.constant(match op {
+        BinaryOp::Mul => Scalar::I32(1).convert(ty),
+        BinaryOp::And => Scalar::from_bits(ty, u64::MAX),
+        BinaryOp::Min => extreme(f64::INFINITY),
+        BinaryOp::Max => extreme(f64::NEG_INFINITY),
+        _ if ty == Type::Bool => Scalar::Bool(false),
+        _ => Scalar::F64(-0.0).convert(ty),
+    })
+}
+
+/// The inner `None` stands for `old` itself.
+fn split(values: &mut Values, variance: &mut Variance, old: Value, new: Value, depth: u32) -> Option<Option<Update>> {
+    use BinaryOp::*;
+    let depth = depth.checked_sub(1)?;
+    let (op, chain, term) = match values[new] {
+        _ if new == old => return Some(None),
+        Node::Binary(op @ (Add | Mul | And | Or | Xor | Min | Max), a, b) if variance.varies(values, b) => (op, b, a),
+        Node::Binary(op @ (Add | Mul | And | Or | Xor | Min | Max), a, b) => (op, a, b),
+        Node::Binary(Sub, a, b) => (Add, a, values.unary(UnaryOp::Neg, b)),
+        Node::Fma(a, b, c) => (Add, c, values.mul(a, b)),
+        Node::Select(test, a, b) if !variance.varies(values, test) => {
+            let arms = [split(values, variance, old, a, depth)?, split(values, variance, old, b, depth)?];
+            let op = arms[0].or(arms[1])?.op;
+            let neutral = identity(values, op, values.ty(old));
+            let [a, b] = arms.map(|arm| arm.map_or(Some(neutral), |arm| (arm.op == op).then_some(arm.term)));
+            return Some(Some(Update { op, term: values.select(test, a?, b?) }));
+        }
+        _ => return None,
+    };
+    if variance.varies(values, term) {
+        return None;
+    }
+    match split(values, variance, old, chain, depth)? {
+        None => Some(Some(Update { op, term })),
+        Some(inner) => (inner.op == op).then(|| Some(Update { op, term: values.binary(op, inner.term, term) })),
+    }
+}

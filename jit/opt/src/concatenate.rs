@@ -1,0 +1,104 @@
+//! Joins consecutive tasks into one, so that their loops can be fused.
+
+use std::sync::Arc;
+use updraft_ir::{
+    Buffer, BufferData, Effect, End, Function, Label, Loc, LocData, Node, Site, SiteData, SourceMap, Space, Stmt, Value,
+};
+
+/// Whether a task is nothing but loops around a few statements, one of them marked parallel, and so likely to fuse.
+pub fn is_elementwise(task: &Function) -> bool {
+    let (mut parallel, mut plain) = (false, task.body.end == End::default());
+    task.body.walk(&mut |stmt| match stmt {
+        Stmt::Loop(repeat) => (parallel, plain) = (true, plain && repeat.parallel),
+        Stmt::For(count) => (parallel, plain) = (true, plain && count.parallel),
+        Stmt::Op(op) => plain &= matches!(op.effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_)),
+        _ => {}
+    });
+    parallel && plain && task.buffers.values().all(|data| !data.reduce && data.space != Space::Local)
+}
+
+/// One task that runs `parts` in order, and takes all their parameters in that order. It is named after the first.
+///
+/// Each part comes with the position in the whole of each of its global buffers. The positions must have no gap.
+pub fn concatenate(parts: &[(&Function, &[usize])]) -> Function {
+    let mut whole = Function::new(parts.first().map_or("", |part| &part.0.name));
+    let mut shared: Vec<(usize, _)> = parts
+        .iter()
+        .flat_map(|(part, positions)| {
+            positions.iter().copied().zip(part.global_buffers().map(|buffer| &part.buffers[buffer]))
+        })
+        .collect();
+    shared.sort_by_key(|&(position, _)| position);
+    shared.dedup_by_key(|&mut (position, _)| position);
+    let globals: Vec<Buffer> =
+        shared.into_iter().map(|(_, data)| whole.buffers.push(BufferData { length: None, ..data.clone() })).collect();
+    let mut source = SourceMap::default();
+    for (part, positions) in parts {
+        append(&mut whole, &mut source, part, &mut positions.iter().map(|&position| globals[position]));
+    }
+    whole.source = Arc::new(source);
+    whole
+}
+
+fn append(whole: &mut Function, source: &mut SourceMap, part: &Function, globals: &mut dyn Iterator<Item = Buffer>) {
+    let (first_param, first_label) = (whole.params.len() as u32, whole.labels.len() as u32);
+    let (first_loc, first_site) = (source.locs.len() as u32, source.sites.len() as u32);
+    let loc = |loc: Option<Loc>| loc.map(|loc| Loc::from_u32(first_loc + loc.as_u32()));
+    let label = |label: &mut Label| *label = Label::from_u32(first_label + label.as_u32());
+    whole.params.extend(&part.params);
+    part.labels.keys().for_each(|_| _ = whole.new_label());
+    part.source
+        .locs
+        .values()
+        .for_each(|data| _ = source.locs.push(LocData { caller: loc(data.caller), ..data.clone() }));
+    part.source.sites.values().for_each(|data| _ = source.sites.push(SiteData { loc: loc(data.loc), ..data.clone() }));
+
+    let mut values: Vec<Value> = Vec::new();
+    for number in 0..part.values.count() as u32 {
+        let node = match part.values[Value::from_u32(number)] {
+            Node::Param(index, ty) => Node::Param(first_param + index, ty),
+            node => node.map(|operand| values[operand.as_u32() as usize]),
+        };
+        values.push(whole.values.intern(node));
+    }
+    let value = |value: Value| values[value.as_u32() as usize];
+    let buffer = |data: &BufferData| {
+        let buffer = if data.space == Space::Global {
+            globals.next().expect("a position for each buffer")
+        } else {
+            whole.buffers.push(BufferData { length: None, ..data.clone() })
+        };
+        whole.buffers[buffer].length = whole.buffers[buffer].length.or(data.length.map(value));
+        buffer
+    };
+    let buffers: Vec<Buffer> = part.buffers.values().map(buffer).collect();
+
+    let mut body = part.body.clone();
+    body.map_uses(&mut |used| value(used));
+    body.walk_mut(&mut |stmt| {
+        stmt.params_mut().into_iter().for_each(|param| *param = value(*param));
+        stmt.results_mut().iter_mut().for_each(|result| *result = value(*result));
+        for region in stmt.regions_mut() {
+            if let End::Exit(target, _) = &mut region.end {
+                label(target);
+            }
+        }
+        match stmt {
+            Stmt::Op(op) => {
+                op.loc = loc(op.loc);
+                op.effect.map_buffers(|own| buffers[own.as_u32() as usize]);
+                if let Effect::Check(site) = &mut op.effect {
+                    *site = Site::from_u32(first_site + site.as_u32());
+                }
+            }
+            Stmt::Block(block) => label(&mut block.label),
+            Stmt::Loop(repeat) => {
+                label(&mut repeat.label);
+                repeat.loc = loc(repeat.loc);
+            }
+            Stmt::For(count) => count.loc = loc(count.loc),
+            Stmt::If(_) => {}
+        }
+    });
+    whole.body.stmts.extend(body.stmts);
+}

@@ -1,0 +1,112 @@
+//! Cuts a task into kernels and the host program that launches them.
+//!
+//! Each parallel nest is a kernel. The code between nests runs once, as a kernel of one thread. Control flow around
+//! nests stays on the host where the host can follow it.
+
+mod access;
+mod chunks;
+mod crossing;
+mod divide;
+mod extract;
+mod pieces;
+
+use crate::Error;
+use crate::context::Context;
+use crate::prepare::Threads;
+use crate::program::{Launch, Memory, Program};
+use crate::schedule::{self, Kernel};
+use pieces::Work;
+use rustc_hash::FxHashMap;
+use updraft_ir::{Buffer, Effect, Op, Region, Stmt, Value};
+
+/// Fills in all of a program but its guards and reports.
+pub(crate) fn outline(cx: &mut Context, threads: Option<Threads>) -> Result<Program, Error> {
+    let arguments: Vec<Buffer> = cx.function.global_buffers().collect();
+    let body = std::mem::take(&mut cx.function.body);
+    let access = arguments.iter().map(|&buffer| access::summarise(cx, &body, buffer)).collect();
+    body.walk_ops(|op| {
+        if let Effect::Check(site) = op.effect {
+            let site = cx.function.source.sites[site].clone();
+            cx.explain(site.loc.or(op.loc), format_args!("the check for {} remains", site.exception));
+        }
+    });
+    let mut builder = Builder {
+        program: Program { access, candidates: 1, ..Program::default() },
+        memory: arguments.iter().enumerate().map(|(position, &buffer)| (buffer, Memory::Argument(position))).collect(),
+    };
+    if let Some(threads) = threads {
+        let kernel = schedule::as_written(cx, body, threads);
+        builder.program.host = Region::new(builder.launch(cx, kernel).into_iter().collect());
+        return Ok(builder.program);
+    }
+    let (mut host, mut pieces) = pieces::cut(cx, body);
+    crossing::connect(cx, &mut pieces);
+    let alone = pieces.iter().filter(|piece| piece.has_effects()).count() == 1;
+    let mut launches = Vec::new();
+    for piece in pieces {
+        let mut kernels = match piece.work {
+            _ if !piece.has_effects() => vec![],
+            Work::Serial(stmts) => vec![schedule::one_thread(cx, piece.prologue, piece.condition, stmts)],
+            Work::Nest(count) => {
+                let nest = schedule::Nest::new(cx, piece.prologue, piece.condition, count);
+                let (mut kernels, candidates) = schedule::schedule(cx, &nest)?;
+                builder.program.candidates = builder.program.candidates.max(candidates);
+                if cx.options.chunked && alone && host.stmts.iter().all(|stmt| matches!(stmt, Stmt::Op(_))) {
+                    builder.program.chunking = chunks::prepare(cx, &nest, &mut kernels, &arguments);
+                }
+                kernels
+            }
+        };
+        launches.push(kernels.drain(..).filter_map(|kernel| builder.launch(cx, kernel)).collect());
+    }
+    fill_in(&mut host, &mut launches);
+    builder.program.host = host;
+    Ok(builder.program)
+}
+
+/// Replaces the placeholder of each piece by its launches.
+fn fill_in(region: &mut Region, launches: &mut [Vec<Stmt>]) {
+    for mut stmt in std::mem::take(&mut region.stmts) {
+        if let Stmt::Op(Op { effect: Effect::Launch(piece), .. }) = stmt {
+            region.stmts.append(&mut launches[piece as usize]);
+        } else {
+            stmt.regions_mut().iter_mut().for_each(|inner| fill_in(inner, launches));
+            region.stmts.push(stmt);
+        }
+    }
+}
+
+struct Builder {
+    program: Program,
+    memory: FxHashMap<Buffer, Memory>,
+}
+
+impl Builder {
+    /// Adds a kernel to the program, and gives the host's statement for it, unless it does nothing.
+    fn launch(&mut self, cx: &mut Context, mut kernel: Kernel) -> Option<Stmt> {
+        cx.simplify(&mut kernel.body);
+        if kernel.body.stmts.is_empty() {
+            return None;
+        }
+        schedule::pack(cx, &mut kernel.body);
+        divide::by_multiplication(cx, &mut kernel.body);
+        let extracted = extract::extract(cx, &kernel);
+        let kernels = &mut self.program.kernels;
+        let number = kernels.iter().position(|known| *known == extracted.function).unwrap_or_else(|| {
+            kernels.push(extracted.function);
+            kernels.len() - 1
+        });
+        let buffers = extracted.buffers.iter().map(|&buffer| self.place(cx, buffer)).collect();
+        self.program.launches.push(Launch { kernel: number, dimensions: kernel.dimensions, buffers });
+        let args: Vec<Value> = kernel.groups.into_iter().chain(extracted.scalars).collect();
+        Some(Stmt::op(Effect::Launch(self.program.launches.len() as u32 - 1), &args, &[]))
+    }
+
+    fn place(&mut self, cx: &Context, buffer: Buffer) -> Memory {
+        *self.memory.entry(buffer).or_insert_with(|| {
+            let data = &cx.function.buffers[buffer];
+            self.program.scratch.push((data.element, data.length.expect("scratch buffers have a length")));
+            Memory::Scratch(self.program.scratch.len() - 1)
+        })
+    }
+}

@@ -1,0 +1,96 @@
+//! Removes the checks, branches and signed divisions that the ranges of indices make needless.
+
+use crate::analysis::{Poly, has_parallel_loop, used_values};
+use crate::context::Context;
+use updraft_ir::{BinaryOp, Effect, Element, End, Node, Op, Region, Stmt, Substitution};
+
+/// Removes the checks that the JVM makes by itself.
+pub(super) fn drop_implicit(cx: &mut Context) {
+    fn drop_from(region: &mut Region, is_implicit: &impl Fn(&Stmt) -> bool) {
+        region.stmts.retain(|stmt| !is_implicit(stmt));
+        region.stmts.iter_mut().flat_map(Stmt::regions_mut).for_each(|inner| drop_from(inner, is_implicit));
+    }
+    cx.edit_body(|cx, body| {
+        // One that always fails is all that keeps control from an unreachable end.
+        drop_from(body, &|stmt| match stmt {
+            Stmt::Op(Op { effect: Effect::Check(site), args, .. }) => {
+                cx.function.source.sites[*site].implicit && cx.as_const(args[0]).is_none()
+            }
+            _ => false,
+        });
+    });
+}
+
+/// Decides every test that the enclosing loops and branches decide, under guards. Tells whether any was.
+pub(super) fn prove_away(cx: &mut Context, body: &mut Region) -> bool {
+    let one_kernel = !body.stmts.iter().any(has_parallel_loop);
+    let mut decided = false;
+    visit(cx, body, one_kernel, &mut decided);
+    decided
+}
+
+/// A check vouches for what follows it only `in_kernel`: later kernels start before the host sees a failure.
+fn visit(cx: &mut Context, region: &mut Region, in_kernel: bool, decided: &mut bool) {
+    let known = cx.facts.len();
+    for stmt in &mut region.stmts {
+        match stmt {
+            Stmt::Op(op) => match op.effect {
+                Effect::Check(_) if cx.is_known(op.args[0], true) => (op.args[0], *decided) = (cx.always(), true),
+                Effect::Check(_) if in_kernel => cx.learn(op.args[0], true),
+                Effect::Load(buffer) => {
+                    let [low, high] = match cx.function.buffers[buffer].element {
+                        Element::I8 => [-0x80, 0x7f],
+                        Element::I16 => [-0x8000, 0x7fff],
+                        Element::U16 => [0, 0xffff],
+                        _ => continue,
+                    };
+                    cx.learn_range(op.results[0], &Poly::constant(low), &Poly::constant(high));
+                }
+                _ => {}
+            },
+            Stmt::If(branch) => {
+                // Each flag that a guard tested would cost a variant, so those are left to the kernel.
+                let throws = branch.arms.iter().any(|arm| arm.end == End::Unreachable);
+                if (throws || !cx.is_uniform(branch.test) && !cx.options.generalise)
+                    && let Some(outcome) = [true, false].into_iter().find(|&outcome| cx.is_known(branch.test, outcome))
+                {
+                    (branch.test, *decided) = (cx.constant(outcome), true);
+                }
+                for (outcome, arm) in [true, false].into_iter().zip(&mut branch.arms) {
+                    let before = cx.facts.len();
+                    cx.learn(branch.test, outcome);
+                    visit(cx, arm, in_kernel, decided);
+                    cx.facts.truncate(before);
+                }
+                let leaves =
+                    |arm: &Region| matches!(arm.end, End::Exit(..)) || in_kernel && arm.end == End::Unreachable;
+                if let Some(left) = branch.arms.iter().position(leaves) {
+                    cx.learn(branch.test, left == 1);
+                }
+            }
+            Stmt::For(count) => {
+                cx.learn_counter(count);
+                visit(cx, &mut count.body, in_kernel || count.parallel, decided);
+            }
+            _ => stmt.regions_mut().iter_mut().for_each(|inner| visit(cx, inner, in_kernel, decided)),
+        }
+    }
+    cx.facts.truncate(known);
+}
+
+/// Makes divisions of numbers that cannot be negative unsigned, which is cheaper everywhere.
+pub(super) fn drop_signs(cx: &mut Context, body: &mut Region) {
+    let mut unsigned = Substitution::default();
+    for value in used_values(cx, body) {
+        if let Node::Binary(op @ (BinaryOp::Div | BinaryOp::Rem), a, b) = cx[value]
+            && cx.ty(a).is_int()
+            && !cx.is_uniform(value)
+            && cx.attempt(|cx| cx.prove_at_least(b, 1) && cx.prove_at_least(a, 0))
+        {
+            let [a, b] = [a, b].map(|operand| unsigned.value(cx, operand));
+            let replacement = cx.binary(if op == BinaryOp::Div { BinaryOp::UDiv } else { BinaryOp::URem }, a, b);
+            unsigned.insert(value, replacement);
+        }
+    }
+    unsigned.apply(cx, body);
+}

@@ -1,0 +1,355 @@
+//! The cost model: ranks the schedules that suit a nest on a device.
+//!
+//! It asks what limits the nest: bytes moved, operands that could be shared, accesses that do not coalesce, or too few
+//! points to fill the device. The first schedule answers that; the others are near misses that are worth timing.
+
+use super::interior::Interior;
+use super::nest::Nest;
+use super::plan::{Schedule, Spreading, Tiling};
+use super::privatise::Privatised;
+use super::profile::{Profile, Touch, is_near};
+use super::spread::{self, Carried};
+use super::tile::has_private_array;
+use super::{keep, stage};
+use crate::analysis::used_values;
+use crate::context::Context;
+use updraft_ir::{DeviceKind, FloatMode, Target};
+
+const MAX_CANDIDATES: usize = 8;
+/// The values that one thread's code may compute, which bounds compile time and the instruction cache.
+const CODE_BUDGET: u32 = 6000;
+/// The threads that a GPU's compute unit needs to hide latency.
+const BUSY_THREADS: i64 = 512;
+/// The fewest trips of an inner loop that are worth sharing among threads.
+const LONG_LOOP: i64 = 16;
+
+/// The greatest power of two in `1..=most` that does not exceed `n`.
+fn floor(n: i64, most: u32) -> u32 {
+    1 << n.clamp(1, most.max(1).into()).ilog2()
+}
+
+/// The least power of two in `1..=most` that covers `n`, or else `most`.
+fn ceiling(n: i64, most: u32) -> u32 {
+    (n.clamp(1, most.into()) as u32).next_power_of_two()
+}
+
+/// The schedules to consider, best first. All give the same bits.
+pub(super) fn rank(cx: &mut Context, nest: &Nest, profile: &Profile, privatised: &Privatised) -> Vec<Schedule> {
+    let target = cx.target;
+    let busy = i64::from(target.compute_units) * if target.kind == DeviceKind::Gpu { BUSY_THREADS } else { 256 };
+    let affordable = if has_private_array(cx, nest) { 1 } else { floor((CODE_BUDGET / profile.size).into(), 64) };
+    let mark = cx.assume.mark();
+    let model = Model {
+        target,
+        profile,
+        affordable,
+        jam: floor(profile.points() / busy, affordable),
+        border: Interior::find(cx, nest).has_border(),
+        width: vector_width(cx, profile, |touch| profile.stride(touch, 0), profile.tiled[0]),
+    };
+    let mut ranked: Vec<Schedule> = Vec::new();
+    if !privatised.is_empty() {
+        ranked.extend(model.reducing(privatised).into_iter().map(Schedule::Tile));
+    } else if target.kind == DeviceKind::Cpu {
+        ranked.extend(model.on_cpu().into_iter().map(Schedule::Tile));
+    } else if profile.trips == 0 {
+        ranked.extend(model.streaming().into_iter().map(Schedule::Tile));
+    } else {
+        ranked.extend(model.staged(cx, nest).into_iter().map(Schedule::Tile));
+        let (spread, is_needed) = model.spread(cx, nest, profile.points() < busy / 2);
+        let (spread, looping) =
+            (spread.into_iter().map(Schedule::Spread), model.looping().into_iter().map(Schedule::Tile));
+        if is_needed && ranked.is_empty() {
+            ranked.extend(spread.chain(looping))
+        } else {
+            ranked.extend(looping.chain(spread))
+        }
+    }
+    cx.assume.retract(mark);
+    let reorders = |schedule: &Schedule| matches!(schedule, Schedule::Spread(plan) if plan.reorder);
+    let only_one = privatised.order_matters() || reorders(&ranked[0]);
+    let mut distinct = vec![ranked[0]];
+    for schedule in ranked {
+        distinct.extend((!only_one && !distinct.contains(&schedule) && !reorders(&schedule)).then_some(schedule));
+    }
+    distinct.truncate(MAX_CANDIDATES);
+    distinct
+}
+
+/// The adjacent steps that fill 16 bytes of the narrowest array, or 1 if packs along `stride` would not be aligned.
+fn vector_width(cx: &Context, profile: &Profile, stride: impl Fn(&Touch) -> i64, skipped_axis: usize) -> u32 {
+    let width = |touch: &Touch| {
+        let others = touch.strides.iter().enumerate().filter(|(axis, _)| *axis != skipped_axis);
+        let alignment = others.map(|(_, stride)| stride.trailing_zeros()).min().unwrap_or(4).min(4);
+        let per_step = if (1..=3).contains(&stride(touch)) { stride(touch).trailing_zeros() } else { 4 };
+        (cx.widest_access(touch.buffer).min(1 << alignment) >> per_step).max(1)
+    };
+    profile.touches.iter().map(width).max().unwrap_or(1)
+}
+
+struct Model<'a> {
+    target: &'a Target,
+    profile: &'a Profile,
+    /// The most points a thread may take for the size of its code, and also leaving enough threads.
+    affordable: u32,
+    jam: u32,
+    border: bool,
+    /// The points along `x` whose accesses pack.
+    width: u32,
+}
+
+impl Model<'_> {
+    /// A tiling whose group has about `threads`, with `across` of them along `x` if the extents allow.
+    fn tiling(&self, threads: u32, across: u32, pack: [u32; 2], repeat: [u32; 2]) -> Tiling {
+        let (mut pack, mut repeat) = (pack, repeat);
+        for side in 0..2 {
+            pack[side] = floor(self.profile.extent(side), pack[side]);
+            repeat[side] = floor(self.profile.extent(side) / i64::from(pack[side] * across), repeat[side]);
+        }
+        let needed =
+            |side: usize| (self.profile.extent(side) as u64).div_ceil((pack[side] * repeat[side]).into()) as i64;
+        let threads = threads.min(floor(self.target.max_group_size.into(), 1024));
+        let height = ceiling(needed(1), threads / ceiling(needed(0), across.min(threads)));
+        let width = ceiling(needed(0), threads / height);
+        Tiling { pack, repeat, interior: self.border, ..Tiling::plain([width, height]) }
+    }
+
+    /// `points` along `x`: in packs as far as they are aligned, and otherwise a group's width apart.
+    fn along_x(&self, points: u32) -> (u32, u32) {
+        let pack = self.width.min(points);
+        (pack, points / pack)
+    }
+
+    /// For a GPU and no inner loop.
+    fn streaming(&self) -> Vec<Tiling> {
+        let profile = self.profile;
+        let wide = self.jam.min(self.width.max(4));
+        let (pack, repeat) = self.along_x(wide);
+        let tall = |rows: u32| rows.min(self.jam / wide);
+        let crossed = profile.share(|touch| is_near(profile.stride(touch, 1)) && profile.stride(touch, 0).abs() > 4);
+        let mut ranked = Vec::new();
+        if crossed > 0.0 {
+            // Square blocks keep whole memory sectors in use in both directions.
+            let rows = tall(4);
+            ranked.extend([8, 4, 16].map(|across| self.tiling(256, across, [pack, rows], [repeat, 1])));
+            ranked.push(self.tiling(256, 8, [1, 1], [wide, rows]));
+        } else if profile.reuse(1) > 0.2 {
+            let rows = if profile.touches.len() > 16 { [8, 4, 2] } else { [2, 4, 1] };
+            // Overlapping windows pay for adjacent points even where they cannot be packed.
+            let (pack, repeat) = if profile.reuse(0) > 0.6 { (wide, 1) } else { (pack, repeat) };
+            ranked.extend(rows.map(|rows| self.tiling(128, 32, [pack, tall(rows)], [repeat, 1])));
+            ranked.push(Tiling { interior: false, ..ranked[0] });
+            ranked.push(Tiling { interior: false, ..self.tiling(128, 32, [1, self.jam.min(2 * rows[0])], [1, 1]) });
+            ranked.push(self.tiling(256, 256, [pack, tall(rows[0])], [repeat, 1]));
+        }
+        ranked.push(self.tiling(256, 128, [pack, 1], [repeat, 1]));
+        ranked.push(self.tiling(128, 128, [pack.min(2), 1], [1, 1]));
+        ranked.push(Tiling { interior: false, ..self.tiling(256, 32, [1, 1], [1, 1]) });
+        ranked
+    }
+
+    /// For a nest that ends in a reduction or a histogram.
+    fn reducing(&self, privatised: &Privatised) -> Vec<Tiling> {
+        let points =
+            if self.profile.trips > 0 { 1 } else { self.affordable.min(if self.profile.size < 64 { 16 } else { 4 }) };
+        let tilings = match self.target.kind {
+            DeviceKind::Cpu if privatised.has_bins() => vec![self.tiling(1, 1, [points.min(4), 1], [1, 1])],
+            DeviceKind::Cpu => vec![self.tiling(self.target.subgroup_size, 64, [1, 1], [points.min(8), 1])],
+            DeviceKind::Gpu => {
+                // Which thread takes which point must not depend on alignment, or the bits would.
+                let pack = points.min(if privatised.order_matters() { 4 } else { self.width });
+                let threads: &[u32] = if privatised.has_bins() { &[512, 1024, 256] } else { &[256, 512] };
+                threads.iter().map(|&threads| self.tiling(threads, 128, [pack, 1], [points / pack, 1])).collect()
+            }
+        };
+        tilings.into_iter().map(|tiling| Tiling { interior: false, unroll: 4, ..tiling }).collect()
+    }
+
+    /// For a GPU and a loop whose operands are shared along both axes.
+    fn staged(&self, cx: &mut Context, nest: &Nest) -> Vec<Tiling> {
+        let profile = self.profile;
+        let &[x, y] = profile.tiled.as_slice() else { return Vec::new() };
+        let found = stage::find(cx, nest, &nest.body, [nest.axes[x].index, nest.axes[y].index]);
+        let Some((count, _)) = found.filter(|_| profile.trips >= LONG_LOOP && self.affordable > 1) else {
+            return Vec::new();
+        };
+        let registers: u32 = count.params.iter().map(|&param| cx.ty(param).bits().div_ceil(32)).sum();
+        let step_size = used_values(cx, &count.body)
+            .iter()
+            .filter(|&&value| cx.ty(value).is_float() && !cx[value].operands().is_empty())
+            .count()
+            .max(2) as u32;
+        let shapes = [
+            ([16, 16], [8, 8]),
+            ([16, 8], [8, 8]),
+            ([16, 16], [4, 8]),
+            ([16, 8], [4, 8]),
+            ([16, 16], [4, 4]),
+            ([16, 8], [4, 4]),
+            ([16, 8], [2, 2]),
+        ];
+        let tiling = |(group, points): ([u32; 2], [u32; 2])| {
+            let (pack, block) = (points.map(|points| points.min(4)), points[0] * points[1]);
+            let stage = floor((CODE_BUDGET / 2 / (block * step_size)).into(), 16).max(4);
+            let resident = if block * registers <= 64 { 512 / (group[0] * group[1]) } else { 0 };
+            Tiling { pack, repeat: [points[0] / pack[0], points[1] / pack[1]], stage, resident, ..Tiling::plain(group) }
+        };
+        let fits = |tiling: &Tiling| {
+            tiling.points() * registers.max(1) <= self.target.registers.div_ceil(2)
+                && tiling.points() * profile.size <= 2 * CODE_BUDGET
+                && tiling.group[0] * tiling.group[1] <= self.target.max_group_size
+                && (0..2).all(|side| i64::from(tiling.extent(side)) < 2 * profile.extent(side))
+        };
+        // A compute unit takes its tiles in turn, and small blocks spend more of their time on loads.
+        let cost = |tiling: &Tiling| {
+            let tiles: u64 =
+                (0..2).map(|side| (profile.extent(side) as u64).div_ceil(tiling.extent(side).into())).product();
+            let tiles = tiles * (profile.points() / profile.extent(0) / profile.extent(1)).max(1) as u64;
+            let threads =
+                tiles.div_ceil(self.target.compute_units.into()) * u64::from(tiling.group[0] * tiling.group[1]);
+            let loads: u32 = (0..2).map(|side| tiling.pack[side] * tiling.repeat[side]).sum();
+            threads.max(256) * u64::from(tiling.points() * step_size + 2 * loads)
+        };
+        let mut ranked: Vec<Tiling> = shapes.into_iter().map(tiling).filter(fits).collect();
+        ranked.sort_by_key(cost);
+        ranked.truncate(4);
+        let shallower = ranked.iter().take(2).map(|&tiling| Tiling { stage: (tiling.stage / 2).max(4), ..tiling });
+        ranked.extend(shallower.collect::<Vec<_>>());
+        ranked
+    }
+
+    /// For a GPU and inner loops that threads could share. Also tells whether one point to a thread would do badly.
+    fn spread(&self, cx: &mut Context, nest: &Nest, few_points: bool) -> (Vec<Spreading>, bool) {
+        let profile = self.profile;
+        let loops = match spread::loops(cx, &nest.body) {
+            Ok(loops)
+                if profile.trips >= LONG_LOOP
+                    && !loops.is_empty()
+                    && !has_private_array(cx, nest)
+                    && nest.fits_one_counter(cx) =>
+            {
+                loops
+            }
+            Ok(_) => return (Vec::new(), false),
+            Err(reason) => {
+                cx.explain(nest.loc, format_args!("inner loops are not spread, because {reason}"));
+                return (Vec::new(), false);
+            }
+        };
+        let may_reorder = cx.options.floats == FloatMode::Fast;
+        let mut terms = |reorder| {
+            loops
+                .iter()
+                .map(|count| Carried::of(cx, count, reorder))
+                .filter(|carried| !carried.ordered.is_empty())
+                .map(|carried| carried.terms.len().max(1) as u32)
+                .sum::<u32>()
+        };
+        let reorder = may_reorder && terms(true) < terms(false);
+        let terms = terms(reorder);
+        let last = nest.axes.len() - 1;
+        let along_rows = profile.share(|touch| is_near(touch.loop_stride) && touch.strides[last].abs() > 4);
+        let across = profile.share(|touch| is_near(touch.strides[last]) && touch.loop_stride.abs() > 4) > along_rows;
+        let per_lane = floor((CODE_BUDGET / 4 / profile.size).into(), 16);
+        let pack = if across {
+            1
+        } else {
+            vector_width(cx, profile, |touch| touch.loop_stride, usize::MAX)
+                .min(per_lane)
+                .min(floor(profile.trips / 32, 16))
+        };
+        let units = i64::from(self.target.compute_units);
+        let plan = |rows: u32, threads: u32, per_lane: u32| {
+            let lanes = floor(profile.trips / i64::from(pack), threads.min(self.target.max_group_size) / rows);
+            let room = if terms == 0 {
+                per_lane
+            } else {
+                self.target.local_memory.min(48 * 1024) / (8 * terms * rows * lanes)
+            };
+            let repeat = floor(profile.trips / i64::from(lanes * pack), per_lane.min(room) / pack);
+            Spreading { pack, repeat, across, reorder, ..Spreading::plain(rows, lanes) }
+        };
+        let mut ranked = Vec::new();
+        let kept = keep::find_rows(cx, nest, &nest.body).len() as u32;
+        if kept > 0 && !across {
+            let longest = ceiling(profile.trips, 1 << 20);
+            for (rows, per_lane) in if terms > 0 { [(2, 32), (4, 32), (1, 32)] } else { [(1, 16), (1, 32), (1, 8)] } {
+                let per_lane = floor((CODE_BUDGET / profile.size).into(), per_lane).min(longest / 8).max(pack);
+                let lanes = longest / per_lane;
+                let rows = (rows * 128 / lanes).clamp(1, 32);
+                let fits = rows * lanes <= self.target.max_group_size
+                    && 4 * terms * rows * longest <= self.target.local_memory / 2;
+                ranked.extend(fits.then_some(Spreading {
+                    pack,
+                    repeat: per_lane / pack,
+                    keep: true,
+                    reorder,
+                    ..Spreading::plain(rows, lanes)
+                }));
+            }
+        }
+        if terms > 0 || across {
+            // The more rows a group has, the fuller the owners' subgroup, as long as there are groups enough.
+            let rows = floor(profile.points() / (4 * units), 32).max(if across { 8 } else { 1 });
+            ranked.extend([
+                plan(rows, 256, per_lane),
+                plan((2 * rows).min(32), 256, per_lane),
+                plan((rows / 2).max(1), 128, per_lane),
+            ]);
+            ranked.push(plan(rows, 512, per_lane.div_ceil(2).max(pack)));
+        } else {
+            let lanes = floor(units * 4 * BUSY_THREADS / profile.points(), 256).max(floor(profile.trips / 8, 32));
+            ranked.extend(
+                [lanes, (lanes * 4).min(256), (lanes / 4).max(2)].map(|lanes| plan(256 / lanes, 256, per_lane)),
+            );
+        }
+        (ranked, along_rows > 0.2 || few_points)
+    }
+
+    /// For a GPU and inner loops that each thread runs by itself.
+    fn looping(&self) -> Vec<Tiling> {
+        let profile = self.profile;
+        let threads = if profile.points() < i64::from(self.target.compute_units) * 1024 { 128 } else { 256 };
+        // With no memory to stream, a compact subgroup has the most alike points, and so diverges least.
+        let across = if profile.touches.iter().all(|touch| touch.count < 2.0) { 8 } else { 32 };
+        let tiling = |pack, repeat, unroll| Tiling { unroll, ..self.tiling(threads, across, pack, repeat) };
+        let rows = if profile.reuse(1) > 0.2 { self.jam.min(4) } else { 1 };
+        let (pack, repeat) =
+            self.along_x(if profile.reuse(0) > 0.2 || rows > 1 { (self.jam / rows).min(4) } else { 1 });
+        let unroll = if across == 8 { 16 } else { 8 };
+        let (wider, more) = self.along_x(self.affordable.min(if self.jam > 1 { 4 } else { 2 }));
+        vec![
+            tiling([pack, rows], [repeat, 1], unroll / (pack * repeat * rows).min(4)),
+            tiling([1, 1], [1, 1], unroll / 2),
+            tiling([wider, 1], [more, 1], 4),
+            tiling([1, 1], [1, 1], 2 * unroll),
+        ]
+    }
+
+    /// A CPU's driver makes vectors along `x`, so threads take single columns, and rows where those share loads.
+    fn on_cpu(&self) -> Vec<Tiling> {
+        let profile = self.profile;
+        let lanes = self.target.subgroup_size;
+        let spare = floor(profile.points() / i64::from(4 * self.target.compute_units), 1024).max(lanes);
+        let threads = spare.min(if profile.points() > 1 << 16 && profile.trips == 0 { 1024 } else { 256 });
+        let crossed = profile.share(|touch| is_near(profile.stride(touch, 1)) && profile.stride(touch, 0).abs() > 4);
+        let rows = if profile.reuse(1) > 0.2 { self.jam.min(8) } else { 1 };
+        let mut ranked = Vec::new();
+        if crossed > 0.0 && profile.trips == 0 {
+            ranked.extend([lanes, 2 * lanes].map(|across| self.tiling(1024, across, [1, 1], [1, 1])));
+        } else if rows > 1 && profile.trips > 0 {
+            ranked.extend(
+                [2, 1].map(|repeat| self.tiling(4 * lanes, lanes, [1, rows], [repeat.min(self.jam / rows), 1])),
+            );
+        } else if rows > 1 && profile.touches.len() > 16 {
+            ranked.push(self.tiling(256, 256, [1, rows.min(4)], [1, 1]));
+        }
+        let plain = self.tiling(threads, threads, [1, 1], [1, 1]);
+        ranked.extend([plain, Tiling { interior: false, ..plain }]);
+        if profile.trips > 0 {
+            ranked.push(self.tiling(lanes, lanes, [1, 1], [self.affordable.min(2), 1]));
+            ranked.push(self.tiling(1, 1, [self.affordable.min(8), 1], [1, 1]));
+        }
+        ranked
+    }
+}

@@ -1,0 +1,129 @@
+//! Splits the interior of a nest from its border.
+//!
+//! A comparison, minimum or maximum of affine values usually comes out the same way nearly everywhere. A thread whose
+//! whole block lies on that side needs none of them, and its indices become affine.
+
+use super::nest::Nest;
+use crate::analysis::{Poly, used_values};
+use crate::context::Context;
+use rustc_hash::FxHashMap;
+use updraft_ir::{BinaryOp, CompareOp, Node, Region, Stmt, Substitution, Type, Value};
+
+/// The nest's body for points in the interior.
+pub(super) struct Interior {
+    pub body: Region,
+    /// The interior is where each of these is at least zero. They are affine in the axes, and fit an `I32`.
+    margins: Vec<Poly>,
+}
+
+impl Interior {
+    /// The whole nest, with no test removed.
+    pub fn everywhere(nest: &Nest) -> Interior {
+        Interior { body: nest.body.clone(), margins: Vec::new() }
+    }
+
+    pub fn find(cx: &mut Context, nest: &Nest) -> Interior {
+        let mut finder = Finder { nest, counters: FxHashMap::default(), margins: Vec::new() };
+        nest.body.walk(&mut |stmt| {
+            if let Stmt::For(count) = stmt {
+                finder.counters.insert(count.index, [count.start, count.end]);
+            }
+        });
+        let mut decided = Substitution::default();
+        for value in used_values(cx, &nest.body) {
+            let rebuilt = decided.value(cx, value);
+            if let Some(usual) = finder.usual_outcome(cx, rebuilt) {
+                decided.insert(value, usual);
+            }
+        }
+        let mut body = nest.body.clone();
+        decided.apply(cx, &mut body);
+        if !finder.margins.is_empty() {
+            cx.simplify(&mut body);
+        }
+        Interior { body, margins: finder.margins }
+    }
+
+    pub fn has_border(&self) -> bool {
+        !self.margins.is_empty()
+    }
+
+    /// Whether a block of points lies in the interior, given each axis's counter and its least and greatest value.
+    pub fn contains(&self, cx: &mut Context, block: &[(Value, [Value; 2])]) -> Value {
+        let always = cx.always();
+        self.margins.iter().fold(always, |inside, margin| {
+            let falls = |counter| margin.split(counter).0.constant_term() < 0;
+            let mut corner =
+                Substitution::of(block.iter().map(|&(counter, ends)| (counter, ends[usize::from(falls(counter))])));
+            let (margin, zero) = (margin.build(cx, Type::I32), cx.int(0));
+            let least = corner.value(cx, margin);
+            let holds = cx.compare(CompareOp::Le, zero, least);
+            cx.and(inside, holds)
+        })
+    }
+}
+
+struct Finder<'a> {
+    nest: &'a Nest,
+    /// The limits of the inner loops.
+    counters: FxHashMap<Value, [Value; 2]>,
+    margins: Vec<Poly>,
+}
+
+impl Finder<'_> {
+    fn usual_outcome(&mut self, cx: &mut Context, value: Value) -> Option<Value> {
+        let (Node::Compare(_, a, b) | Node::Binary(BinaryOp::Min | BinaryOp::Max, a, b)) = cx[value] else {
+            return None;
+        };
+        let is_counter =
+            |atom: Value| self.nest.axes.iter().any(|axis| axis.index == atom) || self.counters.contains_key(&atom);
+        if cx.ty(a) != Type::I32
+            || cx.is_uniform(value)
+            || ![a, b].iter().all(|&x| cx.poly(x).atoms().all(|atom| cx.is_uniform(atom) || is_counter(atom)))
+        {
+            return None;
+        }
+        let gap = cx.exact(b).minus(&cx.exact(a));
+        // What it takes for the operands to be in order, and to be in the other order.
+        let (outcomes, slack) = match cx[value] {
+            Node::Binary(BinaryOp::Min, ..) => ([a, b], [0, 0]),
+            Node::Binary(..) => ([b, a], [0, 0]),
+            Node::Compare(CompareOp::Lt, ..) => ([true, false].map(|known| cx.constant(known)), [1, 0]),
+            Node::Compare(CompareOp::Le, ..) => ([true, false].map(|known| cx.constant(known)), [0, 1]),
+            Node::Compare(op @ (CompareOp::Eq | CompareOp::Ne), ..) => ([cx.constant(op == CompareOp::Ne); 2], [1, 1]),
+            _ => return None,
+        };
+        let margins = [gap.offset(-slack[0]), gap.scaled(-1).offset(-slack[1])];
+        margins.into_iter().position(|margin| self.require(cx, margin).is_some()).map(|side| outcomes[side])
+    }
+
+    /// Makes `margin >= 0` part of the interior, if that leaves most of the nest in it.
+    fn require(&mut self, cx: &mut Context, mut margin: Poly) -> Option<()> {
+        for counter in margin.atoms().filter(|atom| self.counters.contains_key(atom)).collect::<Vec<_>>() {
+            let (stride, rest) = margin.split(counter);
+            let [start, end] = self.counters[&counter].map(|limit| cx.exact(limit));
+            margin = rest.plus(&stride.times(&if stride.as_constant()? < 0 { end.offset(-1) } else { start })?);
+        }
+        let mut worst = FxHashMap::default();
+        for axis in &self.nest.axes {
+            let (first, last) = (cx.peek(axis.start)?, cx.peek(axis.end)? - 1);
+            let border = (last - first + 8) / 16;
+            worst.insert(
+                axis.index,
+                if margin.split(axis.index).0.as_constant()? < 0 { last - border } else { first + border },
+            );
+        }
+        let mostly = margin.eval(|atom| worst.get(&atom).copied().or_else(|| cx.peek(atom)))? >= 0;
+        let fits =
+            |cx: &mut Context| cx.prove(&margin.offset(1 << 31)) && cx.prove(&Poly::constant(i32::MAX).minus(&margin));
+        if !mostly || !cx.attempt(fits) {
+            return None;
+        }
+        match self.margins.iter_mut().find(|known| margin.minus(known).as_constant().is_some()) {
+            Some(known) if margin.constant_term() < known.constant_term() => *known = margin,
+            Some(_) => {}
+            None => self.margins.push(margin),
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,101 @@
+//! Map: hands the tiles of a nest to the groups of a grid.
+
+use super::nest::Axis;
+use crate::context::Context;
+use updraft_ir::{BinaryOp, Builtin, DeviceKind, For, Region, Stmt, Value};
+
+/// The groups for each compute unit, when only the device knows how many tiles there are.
+const GROUPS_PER_UNIT: u32 = 16;
+
+/// A grid, and which tiles each of its groups takes.
+pub(super) struct Map {
+    pub groups: [Value; 3],
+    tiles: [Value; 3],
+    /// For each dimension, whether a group takes exactly one tile.
+    pub direct: [bool; 3],
+}
+
+impl Map {
+    /// A grid for `tiles`. With a `limit` it has at least one group and at most that many, each taking several tiles.
+    pub fn new(cx: &mut Context, tiles: [Value; 3], limit: Option<u32>) -> Map {
+        let mut map = Map { groups: tiles, tiles, direct: [true; 3] };
+        let mut room = limit.map(|limit| cx.int(limit));
+        for (dimension, tiles) in tiles.into_iter().enumerate() {
+            let most = cx.target.max_groups[dimension].min(i32::MAX as u32);
+            let fits = cx.is_host(tiles) && (most == i32::MAX as u32 || cx.within(tiles, 0, most.into()));
+            if cx.as_int(tiles) == Some(1) || fits && limit.is_none() {
+                continue;
+            }
+            let blind = cx.int(if dimension == 0 { cx.target.compute_units * GROUPS_PER_UNIT } else { 1 });
+            let groups = if cx.is_host(tiles) { cx.binary_imm(BinaryOp::Min, tiles, most.into()) } else { blind };
+            let groups = room.map_or(groups, |room| cx.binary(BinaryOp::Min, groups, room));
+            map.groups[dimension] = cx.binary_imm(BinaryOp::Max, groups, 1);
+            map.direct[dimension] = false;
+            room = room.map(|room| cx.binary(BinaryOp::UDiv, room, map.groups[dimension]));
+        }
+        map
+    }
+
+    /// The tile that the group is at, by dimension.
+    pub fn tile(&self, cx: &mut Context) -> [Value; 3] {
+        [0, 1, 2].map(|dimension| match self.direct[dimension] {
+            true if cx.as_int(self.tiles[dimension]) == Some(1) => cx.int(0),
+            true => cx.builtin(Builtin::GroupId(dimension as u8)),
+            false => cx.var_like(self.tiles[dimension]),
+        })
+    }
+
+    /// Runs `stmts`, which use `tile`, for each of the group's tiles.
+    pub fn wrap(&self, cx: &mut Context, tile: [Value; 3], mut stmts: Vec<Stmt>) -> Vec<Stmt> {
+        for dimension in (0..3).filter(|&dimension| !self.direct[dimension]) {
+            let (tiles, groups) = (self.tiles[dimension], self.groups[dimension]);
+            let group = cx.builtin(Builtin::GroupId(dimension as u8));
+            // A core prefetches best along one long run, and a GPU's groups do best side by side.
+            let [start, end, step] = if cx.target.kind == DeviceKind::Cpu {
+                let share = cx.binary(BinaryOp::UDiv, tiles, groups);
+                let share = cx.linear(&[(share, 1)], 1);
+                let start = cx.mul(group, share);
+                let limit = cx.add(start, share);
+                [start, cx.binary(BinaryOp::Min, limit, tiles), cx.int(1)]
+            } else {
+                [group, tiles, groups]
+            };
+            let (params, inits, results) = Default::default();
+            let (index, body) = (tile[dimension], Region::new(stmts));
+            stmts = vec![Stmt::For(For {
+                index,
+                start,
+                end,
+                step,
+                params,
+                inits,
+                body,
+                results,
+                parallel: false,
+                loc: None,
+            })];
+        }
+        stmts
+    }
+}
+
+/// The number of points of several axes together.
+pub(super) fn points(cx: &mut Context, axes: &[Axis]) -> Value {
+    let one = cx.int(1);
+    axes.iter().fold(one, |points, axis| {
+        let span = cx.span(axis.start, axis.end);
+        cx.mul(points, span)
+    })
+}
+
+/// Each axis's counter and its value at the point with this `number`. The last axis moves fastest.
+pub(super) fn coordinates(cx: &mut Context, axes: &[Axis], mut number: Value) -> Vec<(Value, Value)> {
+    let mut pairs = Vec::new();
+    for (position, axis) in axes.iter().enumerate().rev() {
+        let span = cx.span(axis.start, axis.end);
+        let offset = if position == 0 { number } else { cx.binary(BinaryOp::URem, number, span) };
+        number = cx.binary(BinaryOp::UDiv, number, span);
+        pairs.push((axis.index, cx.add(axis.start, offset)));
+    }
+    pairs
+}

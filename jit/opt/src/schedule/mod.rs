@@ -1,0 +1,144 @@
+//! Decides which thread runs which trips of a parallel nest, and in what shape.
+//!
+//! A [`Schedule`] is plain data. `choose` ranks a few for the nest and the device, and the other files carry them out,
+//! one rewrite each. No rewrite changes the order of the operations that make one result.
+
+mod choose;
+mod combine;
+mod interior;
+mod jam;
+mod keep;
+mod map;
+mod nest;
+mod pack;
+mod plan;
+mod privatise;
+mod profile;
+mod spread;
+mod stage;
+mod tile;
+mod unroll;
+
+pub(crate) use nest::Nest;
+pub(crate) use pack::pack;
+
+use crate::Error;
+use crate::context::{Context, store};
+use crate::prepare::Threads;
+use plan::{Request, Schedule, Tiling};
+use privatise::Privatised;
+use profile::Profile;
+use updraft_ir::{AtomicOp, BinaryOp, Buffer, DeviceKind, Effect, Op, Region, Stmt, Value};
+
+/// A kernel whose statements still belong to the task's function.
+pub(crate) struct Kernel {
+    pub body: Region,
+    pub group_size: [u32; 3],
+    pub groups: [Value; 3],
+    pub dimensions: u8,
+    pub resident_groups: Option<u32>,
+    /// Set if each group takes a fixed run of the outermost loop's trips.
+    pub outer: Option<OuterAxis>,
+}
+
+/// Group `g` of `dimension` starts at trip `origin + g * trips_per_group`.
+#[derive(Clone, Copy)]
+pub(crate) struct OuterAxis {
+    pub dimension: u8,
+    pub origin: Value,
+    pub trips_per_group: u32,
+}
+
+impl Kernel {
+    /// A kernel that is one group of `threads`.
+    fn single_group(cx: &mut Context, stmts: Vec<Stmt>, threads: u32) -> Kernel {
+        let (group_size, groups) = ([threads, 1, 1], [cx.int(1); 3]);
+        Kernel { body: Region::new(stmts), group_size, groups, dimensions: 1, resident_groups: None, outer: None }
+    }
+}
+
+/// The kernels for a nest, and the number of schedules that are worth timing.
+pub(crate) fn schedule(cx: &mut Context, nest: &Nest) -> Result<(Vec<Kernel>, u32), Error> {
+    let known = cx.facts.len();
+    nest.learn(cx);
+    let privatised = Privatised::find(cx, nest);
+    let profile = Profile::of(cx, nest, privatised.order_matters());
+    let mut ranked = match Request::parse(cx.options.schedule.as_deref())? {
+        Request::Best => choose::rank(cx, nest, &profile, &privatised),
+        Request::Rank(rank) => choose::rank(cx, nest, &profile, &privatised)
+            .into_iter()
+            .take(rank.saturating_add(1))
+            .next_back()
+            .into_iter()
+            .collect(),
+        Request::Exactly(schedule) => vec![schedule],
+        Request::Random(seed) => vec![Schedule::random(seed)],
+    };
+    let candidates = ranked.len() as u32;
+    let wanted = ranked.swap_remove(if cx.options.candidate < candidates { cx.options.candidate as usize } else { 0 });
+    let attempt = match &wanted {
+        Schedule::Tile(tiling) => tile::tile(cx, nest, &profile, tiling, &privatised),
+        Schedule::Spread(_) if !privatised.is_empty() => Err("it has a reduction or a histogram"),
+        Schedule::Spread(spreading) => spread::spread(cx, nest, spreading),
+    };
+    let kernel = match attempt {
+        Ok(kernel) => {
+            cx.explain(nest.loc, format_args!("{} trips run as: {wanted}", profile.shape()));
+            kernel
+        }
+        Err(reason) => {
+            let plain = Tiling::plain([cx.target.max_group_size.min(64), 1]);
+            cx.explain(
+                nest.loc,
+                format_args!("declined `{wanted}`, because {reason}; using `{}`", Schedule::Tile(plain)),
+            );
+            tile::tile(cx, nest, &profile, &plain, &privatised).expect("a plain tiling always applies")
+        }
+    };
+    let kernels = privatised.apply(cx, nest, kernel);
+    cx.facts.truncate(known);
+    Ok((kernels, candidates))
+}
+
+/// The kernel for a task whose author chose the grid.
+pub(crate) fn as_written(cx: &mut Context, mut body: Region, threads: Threads) -> Kernel {
+    if cx.target.kind == DeviceKind::Gpu {
+        unroll::innermost(cx, &mut body, 4);
+    }
+    let Threads { group_size, groups, dimensions } = threads;
+    Kernel { body, group_size, groups, dimensions, resident_groups: None, outer: None }
+}
+
+/// The kernel for code that runs once.
+pub(crate) fn one_thread(cx: &mut Context, mut stmts: Vec<Stmt>, condition: Value, work: Vec<Stmt>) -> Kernel {
+    let mut work = Region::new(work);
+    replace_updates(cx, &mut work, &mut |cx, out, op| {
+        let Effect::Atomic(AtomicOp::Combine(how), buffer) = op.effect else { return false };
+        update(cx, out, buffer, op.args[0], how, op.args[1]);
+        true
+    });
+    stmts.push(Stmt::when(condition, work.stmts));
+    Kernel::single_group(cx, stmts, 1)
+}
+
+/// Offers each atomic operation whose result is unused to `replace`, which tells whether it appended a substitute.
+fn replace_updates(
+    cx: &mut Context,
+    region: &mut Region,
+    replace: &mut impl FnMut(&mut Context, &mut Vec<Stmt>, &Op) -> bool,
+) {
+    for mut stmt in std::mem::take(&mut region.stmts) {
+        stmt.regions_mut().iter_mut().for_each(|inner| replace_updates(cx, inner, replace));
+        match &stmt {
+            Stmt::Op(op @ Op { effect: Effect::Atomic(..), .. })
+                if op.results.is_empty() && replace(cx, &mut region.stmts, op) => {}
+            _ => region.stmts.push(stmt),
+        }
+    }
+}
+
+/// Appends `buffer[index] = buffer[index] op term`.
+fn update(cx: &mut Context, out: &mut Vec<Stmt>, buffer: Buffer, index: Value, op: BinaryOp, term: Value) {
+    let old = cx.load(out, buffer, index);
+    out.push(store(buffer, index, cx.binary(op, old, term)));
+}

@@ -1,0 +1,202 @@
+//! Schedules as data, and their text form, such as `tile group=32x8 pack=4x2 interior=1`.
+
+use crate::Error;
+use std::fmt;
+
+/// Each thread takes a block of points along the two axes `x` and `y`. All numbers are powers of two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Tiling {
+    /// The threads of a group.
+    pub group: [u32; 2],
+    /// The adjacent points that a thread takes.
+    pub pack: [u32; 2],
+    /// How many such packs it takes, a group's width apart.
+    pub repeat: [u32; 2],
+    /// Whether blocks away from the borders get their own code, with no border tests.
+    pub interior: bool,
+    /// The copies of an innermost loop's body.
+    pub unroll: u32,
+    /// The trips of the inner loop whose operands are staged in local memory at a time, or 0.
+    pub stage: u32,
+    /// The groups that should fit on a compute unit, or 0 to leave it to the driver.
+    pub resident: u32,
+}
+
+/// Several threads, the lanes, share the inner loops of each point, or row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Spreading {
+    /// The rows of a group.
+    pub rows: u32,
+    /// The threads of a row.
+    pub lanes: u32,
+    /// The adjacent trips that a lane takes.
+    pub pack: u32,
+    /// How many such packs it takes in each strip.
+    pub repeat: u32,
+    /// Whether neighbouring threads belong to neighbouring rows, as suits a walk down columns.
+    pub across: bool,
+    /// Whether one strip covers the row, which then stays in registers from loop to loop.
+    pub keep: bool,
+    /// Whether float sums may be reordered.
+    pub reorder: bool,
+    /// As for [`Tiling`].
+    pub resident: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Schedule {
+    Tile(Tiling),
+    Spread(Spreading),
+}
+
+impl Tiling {
+    /// One point to a thread.
+    pub fn plain(group: [u32; 2]) -> Tiling {
+        Tiling { group, pack: [1; 2], repeat: [1; 2], interior: false, unroll: 1, stage: 0, resident: 0 }
+    }
+
+    /// The points of a thread.
+    pub fn points(&self) -> u32 {
+        self.pack.iter().chain(&self.repeat).product()
+    }
+
+    /// The points of a group along an axis.
+    pub fn extent(&self, axis: usize) -> u32 {
+        self.group[axis] * self.pack[axis] * self.repeat[axis]
+    }
+}
+
+impl Spreading {
+    /// One trip to a lane.
+    pub fn plain(rows: u32, lanes: u32) -> Spreading {
+        Spreading { rows, lanes, pack: 1, repeat: 1, across: false, keep: false, reorder: false, resident: 0 }
+    }
+
+    /// The trips of a row that are under way at once.
+    pub fn strip(&self) -> u32 {
+        self.lanes * self.pack * self.repeat
+    }
+}
+
+impl fmt::Display for Schedule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (kind, fields): (_, &[(_, &[u32], u32)]) = match self {
+            Schedule::Tile(t) => (
+                "tile",
+                &[
+                    ("group", &t.group, 0),
+                    ("pack", &t.pack, 1),
+                    ("repeat", &t.repeat, 1),
+                    ("interior", &[t.interior.into()], 0),
+                    ("unroll", &[t.unroll], 1),
+                    ("stage", &[t.stage], 0),
+                    ("resident", &[t.resident], 0),
+                ],
+            ),
+            Schedule::Spread(s) => (
+                "spread",
+                &[
+                    ("rows", &[s.rows], 0),
+                    ("lanes", &[s.lanes], 0),
+                    ("pack", &[s.pack], 1),
+                    ("repeat", &[s.repeat], 1),
+                    ("across", &[s.across.into()], 0),
+                    ("keep", &[s.keep.into()], 0),
+                    ("reorder", &[s.reorder.into()], 0),
+                    ("resident", &[s.resident], 0),
+                ],
+            ),
+        };
+        write!(f, "{kind}")?;
+        for (name, numbers, _) in fields.iter().filter(|(_, numbers, usual)| numbers.iter().any(|n| n != usual)) {
+            write!(f, " {name}={}", numbers.iter().map(u32::to_string).collect::<Vec<_>>().join("x"))?;
+        }
+        Ok(())
+    }
+}
+
+impl Schedule {
+    /// Any schedule, for testing that all give the same results. Small groups make for many ragged edges.
+    pub fn random(seed: u64) -> Schedule {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut up_to = |most: u32| 1 << random.u32(0..=most.ilog2());
+        if up_to(4) == 1 {
+            let [across, keep] = [0; 2].map(|_| up_to(4) == 1);
+            let (pack, repeat) = (up_to(4), up_to(4));
+            return Schedule::Spread(Spreading { pack, repeat, across, keep, ..Spreading::plain(up_to(4), up_to(32)) });
+        }
+        Schedule::Tile(Tiling {
+            group: [up_to(16), up_to(8)],
+            pack: [up_to(4), up_to(4)],
+            repeat: [up_to(2), 1],
+            interior: up_to(2) == 1,
+            unroll: up_to(4),
+            stage: if up_to(4) == 1 { up_to(8) } else { 0 },
+            resident: 0,
+        })
+    }
+
+    fn set(&mut self, name: &str, numbers: &[u32]) -> Option<()> {
+        let first = *numbers.first()?;
+        let size = |n: u32| (n.is_power_of_two() && n <= 1024).then_some(n);
+        let pair = || Some([size(first)?, size(numbers.get(1).copied().unwrap_or(1))?]);
+        match (self, name) {
+            (Schedule::Tile(t), "group") => t.group = pair()?,
+            (Schedule::Tile(t), "pack") => t.pack = pair()?,
+            (Schedule::Tile(t), "repeat") => t.repeat = pair()?,
+            (Schedule::Tile(t), "interior") => t.interior = first != 0,
+            (Schedule::Tile(t), "unroll") => t.unroll = size(first)?,
+            (Schedule::Tile(t), "stage") => t.stage = size(first)?,
+            (Schedule::Spread(s), "rows") => s.rows = size(first)?,
+            (Schedule::Spread(s), "lanes") => s.lanes = size(first)?,
+            (Schedule::Spread(s), "pack") => s.pack = size(first)?,
+            (Schedule::Spread(s), "repeat") => s.repeat = size(first)?,
+            (Schedule::Spread(s), "across") => s.across = first != 0,
+            (Schedule::Spread(s), "keep") => s.keep = first != 0,
+            (Schedule::Spread(s), "reorder") => s.reorder = first != 0,
+            (Schedule::Tile(Tiling { resident, .. }) | Schedule::Spread(Spreading { resident, .. }), "resident") => {
+                *resident = first
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+}
+
+/// What the `updraft.schedule` property asks for.
+pub(super) enum Request {
+    Best,
+    /// The cost model's choice of this rank, or its last.
+    Rank(usize),
+    Exactly(Schedule),
+    Random(u64),
+}
+
+impl Request {
+    pub fn parse(property: Option<&str>) -> Result<Request, Error> {
+        let text = property.unwrap_or_default().to_lowercase();
+        let words: Vec<&str> = text.split([' ', ':', ',']).filter(|word| !word.is_empty()).collect();
+        let with_fields = |mut schedule: Schedule| {
+            for field in &words[1..] {
+                let (name, numbers) = field.split_once('=')?;
+                schedule.set(name, &numbers.split('x').map(|n| n.parse().ok()).collect::<Option<Vec<_>>>()?)?;
+            }
+            Some(Request::Exactly(schedule))
+        };
+        let request = match words[..] {
+            [] | ["auto"] => Some(Request::Best),
+            ["rank", rank] => rank.parse().ok().map(Request::Rank),
+            ["random", seed] => seed.parse::<i64>().ok().map(|seed| Request::Random(seed as u64)),
+            ["tile", ..] => with_fields(Schedule::Tile(Tiling::plain([256, 1]))),
+            ["spread", ..] => with_fields(Schedule::Spread(Spreading::plain(8, 32))),
+            _ => None,
+        };
+        request.ok_or_else(|| {
+            Error::Schedule(format!(
+                "updraft.schedule is `{}`. It takes `auto`, `rank:N`, `random:SEED`, or a schedule as -Dupdraft.explain=true \
+                 prints it, such as `tile group=32x8 pack=4x1`, whose sizes are powers of two.",
+                property.unwrap_or_default()
+            ))
+        })
+    }
+}

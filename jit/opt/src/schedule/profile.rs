@@ -1,0 +1,218 @@
+//! Measures a nest for the cost model, by following one point's indices and then its neighbours'.
+//!
+//! Sampling sees through clamps, divisions and gathers alike. Nothing but speed depends on what it finds.
+
+use super::nest::{Axis, Nest};
+use crate::analysis::{closure, free_variables, used_values};
+use crate::context::Context;
+use rustc_hash::FxHashSet;
+use updraft_ir::{Buffer, Effect, End, Evaluator, Node, Region, Scalar, Stmt, Value};
+
+/// Stands in for an extent that is not known, or that must not matter.
+const LARGE_EXTENT: i64 = 1 << 12;
+/// Stands in for the trips of a loop that data decides, and for how far apart loaded indices lie.
+const UNKNOWN: i64 = 33;
+/// A variant serves extents up to this factor from the one that it was made for.
+const SIZE_CLASS: i64 = 4;
+
+/// A load or store of global memory.
+#[derive(Clone, Debug)]
+pub(super) struct Touch {
+    pub buffer: Buffer,
+    pub is_store: bool,
+    /// How often a point makes it.
+    pub count: f64,
+    pub index: i64,
+    /// How far the index moves for a step along each axis.
+    pub strides: Vec<i64>,
+    /// The same for a step of the outermost inner loop around it.
+    pub loop_stride: i64,
+}
+
+pub(super) struct Profile {
+    /// The trips along each axis.
+    pub extents: Vec<i64>,
+    /// The axes that are tiled, `x` first.
+    pub tiled: Vec<usize>,
+    pub touches: Vec<Touch>,
+    /// The values that a point computes, counted once each.
+    pub size: u32,
+    /// The trips of its longest outermost loop, or 0.
+    pub trips: i64,
+}
+
+/// Whether neighbours with this stride share a cache line.
+pub(super) fn is_near(stride: i64) -> bool {
+    (1..=4).contains(&stride.abs())
+}
+
+impl Profile {
+    /// With `ignore_sizes`, the profile is the same for all arguments.
+    pub fn of(cx: &mut Context, nest: &Nest, ignore_sizes: bool) -> Profile {
+        let ignore_sizes = ignore_sizes || cx.options.generalise;
+        let extent = |axis: &Axis| {
+            let span = cx.span(axis.start, axis.end);
+            match cx.peek(span).filter(|_| !ignore_sizes || cx.as_const(span).is_some()) {
+                Some(now) if cx.within(span, now / SIZE_CLASS, now.max(64) * SIZE_CLASS) => now.max(1),
+                _ if nest.axes.len() == 1 => LARGE_EXTENT * LARGE_EXTENT,
+                _ => LARGE_EXTENT,
+            }
+        };
+        let extents: Vec<i64> = nest.axes.iter().map(extent).collect();
+        let params = cx.arguments.host_params();
+        let params = params
+            .iter()
+            .map(|&param| if ignore_sizes { Scalar::I64(LARGE_EXTENT).convert(param.ty()) } else { param });
+        let params: Vec<Scalar> = params.collect();
+        let sample = |step| Sample::take(cx, nest, &params, step);
+        let Sample { mut touches, trips, .. } = sample(Step::None);
+        for step in (0..nest.axes.len()).map(Step::Axis).chain([Step::Loops]) {
+            for (touch, moved) in touches.iter_mut().zip(sample(step).touches) {
+                if step == Step::Loops {
+                    touch.loop_stride = moved.index - touch.index
+                } else {
+                    touch.strides.push(moved.index - touch.index)
+                }
+            }
+        }
+        let size = used_values(cx, &nest.body).into_iter().filter(|&value| !cx.is_uniform(value)).count() as u32;
+        let mut profile = Profile { extents, tiled: Vec::new(), touches, size: size.max(1), trips };
+        while profile.tiled.len() < nest.axes.len().min(2) {
+            let free = (0..nest.axes.len()).filter(|axis| !profile.tiled.contains(axis));
+            profile.tiled.extend(free.max_by(|&a, &b| profile.merit(a).total_cmp(&profile.merit(b))));
+        }
+        profile
+    }
+
+    /// How much is gained by tiling `axis` next: adjacent accesses, and for `y` also loads that it leaves alone.
+    fn merit(&self, axis: usize) -> f64 {
+        let gain = |touch: &Touch| match (touch.strides[axis], self.tiled.first()) {
+            (1 | -1, _) => touch.count * if touch.is_store { 1.25 } else { 1.0 },
+            (stride, _) if is_near(stride) => touch.count / 2.0,
+            (0, Some(&x)) if touch.strides[x] != 0 => touch.count,
+            _ => 0.0,
+        };
+        (0.01 + self.touches.iter().map(gain).sum::<f64>()) * self.extents[axis].min(8) as f64
+    }
+
+    pub fn points(&self) -> i64 {
+        self.extents.iter().fold(1, |points, &extent| points.saturating_mul(extent))
+    }
+
+    /// The extent along `x` or `y`.
+    pub fn extent(&self, side: usize) -> i64 {
+        self.tiled.get(side).map_or(1, |&axis| self.extents[axis])
+    }
+
+    /// The stride of `touch` along `x` or `y`.
+    pub fn stride(&self, touch: &Touch, side: usize) -> i64 {
+        self.tiled.get(side).map_or(0, |&axis| touch.strides[axis])
+    }
+
+    /// The share of a point's accesses that pass `test`.
+    pub fn share(&self, test: impl Fn(&Touch) -> bool) -> f64 {
+        let count = |touches: &mut dyn Iterator<Item = &Touch>| touches.map(|touch| touch.count).sum::<f64>();
+        count(&mut self.touches.iter().filter(|touch| test(touch))) / count(&mut self.touches.iter()).max(1.0)
+    }
+
+    /// The share of accesses that load what the next point along `x` or `y` loads too.
+    pub fn reuse(&self, side: usize) -> f64 {
+        let loads: FxHashSet<_> =
+            self.touches.iter().filter(|touch| !touch.is_store).map(|touch| (touch.buffer, touch.index)).collect();
+        let varies = |touch: &Touch| touch.loop_stride != 0 || touch.strides.iter().any(|&stride| stride != 0);
+        let repeats = |touch: &Touch| {
+            !touch.is_store && varies(touch) && loads.contains(&(touch.buffer, touch.index + self.stride(touch, side)))
+        };
+        if side < self.tiled.len() { self.share(repeats) } else { 0.0 }
+    }
+
+    /// The extents, for reports.
+    pub fn shape(&self) -> String {
+        self.extents.iter().map(i64::to_string).collect::<Vec<_>>().join(" x ")
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Step {
+    None,
+    Axis(usize),
+    Loops,
+}
+
+struct Sample<'a> {
+    evaluator: Evaluator<'a>,
+    step: Step,
+    touches: Vec<Touch>,
+    trips: i64,
+}
+
+impl<'a> Sample<'a> {
+    /// Follows a point near the middle of the nest, moved by `step`.
+    fn take(cx: &Context, nest: &Nest, params: &'a [Scalar], step: Step) -> Sample<'a> {
+        let mut sample = Sample { evaluator: Evaluator::new(params), step, touches: Vec::new(), trips: 0 };
+        let limits = closure(cx, nest.axes.iter().flat_map(|axis| [axis.start, axis.end]));
+        let outside = nest.body.stmts.iter().flat_map(|stmt| free_variables(cx, stmt));
+        for variable in outside.chain(limits.into_iter().filter(|&value| matches!(cx[value], Node::Var(_)))) {
+            sample.define(cx, variable, UNKNOWN);
+        }
+        for (number, axis) in nest.axes.iter().enumerate() {
+            let (start, end) = (sample.int(cx, axis.start), sample.int(cx, axis.end));
+            // Outer axes are further along, which puts the point inside a lower triangle and off any diagonal.
+            let middle = (start + (end - start - 1) * 4 / (7 + number as i64)) & !1;
+            sample.define(cx, axis.index, middle + i64::from(step == Step::Axis(number)));
+        }
+        sample.region(cx, &nest.body, 1.0, true);
+        sample
+    }
+
+    fn int(&mut self, cx: &Context, value: Value) -> i64 {
+        self.evaluator.eval(cx, value).as_int().map_or(0, |n| n.clamp(-(1 << 40), 1 << 40))
+    }
+
+    fn define(&mut self, cx: &Context, variable: Value, n: i64) {
+        let ty = cx.ty(variable);
+        self.evaluator
+            .define(variable, if ty.is_float() { Scalar::I64(n).convert(ty) } else { Scalar::from_bits(ty, n as u64) });
+    }
+
+    fn region(&mut self, cx: &Context, region: &Region, count: f64, outermost: bool) {
+        for stmt in &region.stmts {
+            let (mut inner_count, mut result, mut args) = (count, 1, stmt.args().to_vec());
+            let mut trips = matches!(stmt, Stmt::Loop(_)).then_some(UNKNOWN);
+            match stmt {
+                Stmt::Op(op) => {
+                    if let Some(buffer) = op.effect.reads().or(op.effect.writes()) {
+                        let (index, is_store) = (self.int(cx, op.args[0]), !matches!(op.effect, Effect::Load(_)));
+                        result = index.rem_euclid(1 << 24) * UNKNOWN;
+                        let touch = Touch { buffer, is_store, count, index, strides: Vec::new(), loop_stride: 0 };
+                        self.touches.extend(cx.is_global(buffer).then_some(touch));
+                    }
+                }
+                Stmt::For(inner) => {
+                    let [start, end, step] = [inner.start, inner.end, inner.step].map(|limit| self.int(cx, limit));
+                    trips = Some(((end - start) / step.max(1)).max(1));
+                    self.define(cx, inner.index, start + if outermost && self.step == Step::Loops { step } else { 0 });
+                    args.drain(..3);
+                }
+                _ => {}
+            }
+            if let Some(trips) = trips {
+                inner_count *= trips as f64;
+                self.trips = self.trips.max(if outermost { trips } else { 0 });
+                for (&param, &init) in stmt.params().iter().rev().zip(args.iter().rev()) {
+                    let n = if cx.ty(init).is_int() { self.int(cx, init) } else { 1 };
+                    self.define(cx, param, n);
+                }
+            }
+            stmt.regions().iter().for_each(|inner| self.region(cx, inner, inner_count, outermost && trips.is_none()));
+            let yielded =
+                stmt.regions().iter().find(|inner| matches!(inner.end, End::Yield(_))).map(|inner| inner.end.args());
+            for (position, &variable) in stmt.results().iter().enumerate() {
+                let n = yielded
+                    .filter(|_| cx.ty(variable).is_int())
+                    .map_or(result, |yielded| self.int(cx, yielded[position]));
+                self.define(cx, variable, n);
+            }
+        }
+    }
+}

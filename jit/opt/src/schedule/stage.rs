@@ -1,0 +1,257 @@
+//! Stage: passes the operands that a group's threads share through local memory, a strip of the inner loop at a time.
+//!
+//! A load qualifies if it varies with the loop and with only one of the two tiled axes. The group fetches the next
+//! strip into registers while it computes on this one, and the two halves of each array need one barrier a strip.
+
+use super::nest::Nest;
+use super::plan::Tiling;
+use super::tile::Side;
+use super::unroll;
+use crate::analysis::{Footprint, Strides, Variance, escapes};
+use crate::context::{Context, barrier, store};
+use updraft_ir::{
+    BinaryOp, Buffer, Builtin, Effect, End, For, Op, Region, Space, Stmt, Substitution, Type, Value, ValueList,
+};
+
+const MAX_OPERANDS: usize = 6;
+/// Keeps the rows of an array on different banks, and still aligned.
+const PADDING: u32 = 4;
+
+/// A load that is staged.
+struct Operand {
+    global: Buffer,
+    local: Buffer,
+    /// Its index, in terms of the loop's counter and of `along`.
+    index: Value,
+    /// The counter of the axis that it varies with, and that counter's value at the tile's first point.
+    along: Value,
+    first: Value,
+    extent: u32,
+    /// Whether consecutive trips, rather than consecutive points, are adjacent in global memory.
+    trips_adjacent: bool,
+    /// The elements that a thread fetches at once.
+    width: u32,
+    /// The greatest index to fetch from, if the strip may reach outside the array.
+    last: Option<Value>,
+}
+
+/// The loop to stage, if any, and for each of its qualifying loads, the side that it varies with.
+pub(super) fn find<'a>(
+    cx: &mut Context,
+    nest: &Nest,
+    region: &'a Region,
+    sides: [Value; 2],
+) -> Option<(&'a For, Vec<(&'a Op, usize)>)> {
+    region.stmts.iter().find_map(|stmt| match stmt {
+        Stmt::If(branch)
+            if branch.results.is_empty()
+                && !escapes(stmt)
+                && branch.arms.iter().all(|arm| arm.end == End::default()) =>
+        {
+            branch.arms.iter().find_map(|arm| find(cx, nest, arm, sides))
+        }
+        Stmt::For(count)
+            if cx.as_int(count.step) == Some(1)
+                && cx.ty(count.index) == Type::I32
+                && matches!(count.body.end, End::Yield(_)) =>
+        {
+            let footprint = Footprint::of(&nest.body.stmts);
+            let mut with_data = Variance::of(nest.variables().into_iter().filter(|&variable| variable != count.index));
+            let [mut with_trip, mut with_x, mut with_y] =
+                [count.index, sides[0], sides[1]].map(|root| Variance::of([root]));
+            let mut loads = Vec::new();
+            count.body.walk_ops(|op| {
+                let Effect::Load(buffer) = op.effect else { return };
+                let (x, y) = (with_x.varies(cx, op.args[0]), with_y.varies(cx, op.args[0]));
+                let stable = cx.is_global(buffer) && !footprint.changes(&cx.function, buffer);
+                if stable && x != y && with_trip.varies(cx, op.args[0]) && !with_data.varies(cx, op.args[0]) {
+                    loads.push((op, usize::from(y)));
+                }
+            });
+            let both = [0, 1].iter().all(|side| loads.iter().any(|load| load.1 == *side));
+            let fixed = cx.is_uniform(count.start) && cx.is_uniform(count.end) && !count.body.escapes();
+            (both && fixed && loads.len() <= MAX_OPERANDS).then_some((count, loads))
+        }
+        _ => None,
+    })
+}
+
+pub(super) struct Staging {
+    operands: Vec<Operand>,
+    /// The loop's counter, before jamming.
+    counter: Value,
+    /// Stands for the row of the local arrays that holds the current trip.
+    row: Value,
+    depth: u32,
+    thread: Value,
+    threads: u32,
+    /// Whether every strip is full.
+    even: bool,
+}
+
+impl Staging {
+    /// Makes `body` read its shared operands from local arrays, which [`Staging::fill_strips`] then fills.
+    pub fn redirect_loads(
+        cx: &mut Context,
+        nest: &Nest,
+        body: &mut Region,
+        sides: &[Side],
+        others: &[(Value, Value)],
+        tiling: &Tiling,
+    ) -> Result<Staging, &'static str> {
+        let [x, y] = sides else { return Err("staging needs two axes") };
+        let (count, loads) = find(cx, nest, &nest.body, [x.axis.index, y.axis.index])
+            .ok_or("no loop has operands to share along both axes")?;
+        let (depth, threads, trips) =
+            (tiling.stage, tiling.group[0] * tiling.group[1], cx.span(count.start, count.end));
+        if !cx.within(trips, 1, 1 << 30) {
+            return Err("its inner loop is empty");
+        }
+        let even = !cx.options.generalise && cx.assume.multiple(&cx.function.values, trips, depth);
+        let [column, line] = [0, 1].map(|dimension| cx.builtin(Builtin::LocalId(dimension)));
+        let thread = cx.linear(&[(column, 1), (line, tiling.group[0])], 0);
+        let mut staging = Staging {
+            operands: Vec::new(),
+            counter: count.index,
+            row: cx.var(Type::I32),
+            depth,
+            thread,
+            threads,
+            even,
+        };
+        let checked = nest.body.any_effect(|effect| matches!(effect, Effect::Check(_)));
+        let unconditional =
+            !checked && nest.body.stmts.iter().any(|stmt| matches!(stmt, Stmt::For(top) if top == count));
+        let mut bytes = 0;
+        for &(load, side) in &loads {
+            let certain =
+                unconditional && count.body.stmts.iter().any(|stmt| matches!(stmt, Stmt::Op(op) if op == load));
+            let index = Substitution::of(others.iter().copied()).value(cx, load.args[0]);
+            let operand =
+                staging.operand(cx, load, index, &sides[side], count, certain && even && !sides[side].ragged)?;
+            bytes += 2 * depth * (operand.extent + PADDING) * cx.function.buffers[operand.local].element.bytes();
+            let position = cx.sub(operand.along, operand.first);
+            let position = cx.linear(&[(staging.row, operand.extent + PADDING), (position, 1)], 0);
+            body.walk_mut(&mut |stmt| match stmt {
+                Stmt::Op(op) if op == load => (op.effect, op.args[0]) = (Effect::Load(operand.local), position),
+                _ => {}
+            });
+            staging.operands.push(operand);
+        }
+        if bytes > cx.target.local_memory / 2 { Err("its strips do not fit in local memory") } else { Ok(staging) }
+    }
+
+    fn operand(
+        &self,
+        cx: &mut Context,
+        load: &Op,
+        index: Value,
+        side: &Side,
+        count: &For,
+        in_bounds: bool,
+    ) -> Result<Operand, &'static str> {
+        let global = load.effect.reads().expect("a load");
+        let data = cx.function.buffers[global].clone();
+        let length = data.length.filter(|&length| cx.within(length, 4, i32::MAX.into())).ok_or("an operand is tiny")?;
+        let (along, first, extent) = (side.axis.index, side.first, side.extent);
+        let poly = cx.poly(index);
+        let is_unit = |counter| {
+            let (stride, rest) = poly.split(counter);
+            let mut variance = Variance::of([counter]);
+            stride.as_constant() == Some(1) && !rest.atoms().any(|atom| variance.varies(cx, atom))
+        };
+        let (trips_adjacent, points_adjacent) = (is_unit(count.index), is_unit(along));
+        let (fast, origin, run) =
+            if trips_adjacent { (count.index, count.start, self.depth) } else { (along, first, extent) };
+        let base = poly.split(fast).1.plus(&cx.poly(origin));
+        let widest = cx.widest_access(global).min(4).min(run).min(extent * self.depth / self.threads).max(1);
+        let packs = (trips_adjacent || points_adjacent)
+            && cx.attempt(|cx| {
+                cx.is_poly_multiple(&Strides::default(), &base, widest)
+                    && (in_bounds || cx.assume.multiple(&cx.function.values, length, widest))
+            });
+        let width = if packs { widest } else { 1 };
+        if extent * self.depth < self.threads || run / width > self.threads {
+            return Err("its strips do not divide among the threads");
+        }
+        let local = cx.add_array(&data.name, Space::Local, data.element.ty(), 2 * self.depth * (extent + PADDING));
+        let last = (!in_bounds).then(|| cx.binary_imm(BinaryOp::Sub, length, width.into()));
+        Ok(Operand { global, local, index, along, first, extent, trips_adjacent, width, last })
+    }
+
+    /// Cuts the loop that reads the local arrays into strips, and fetches each before it is needed.
+    pub fn fill_strips(&self, cx: &mut Context, jammed: Region) -> Vec<Stmt> {
+        let mut out = Vec::new();
+        for stmt in jammed.stmts {
+            match stmt {
+                Stmt::For(count) if Footprint::of(&count.body.stmts).read.contains(&self.operands[0].local) => {
+                    self.strip_mine(cx, count, &mut out)
+                }
+                other => out.push(other),
+            }
+        }
+        out
+    }
+
+    fn strip_mine(&self, cx: &mut Context, count: For, out: &mut Vec<Stmt>) {
+        let (zero, one, trips) = (cx.int(0), cx.int(1), cx.span(count.start, count.end));
+        let (full, strips) = (cx.div_rem(trips, self.depth).0, cx.div_ceil(trips, self.depth));
+        let last_strip = cx.sub(strips, one);
+        let start_of = |cx: &mut Context, strip| cx.linear(&[(count.start, 1), (strip, self.depth)], 0);
+        let first_row = |cx: &mut Context, strip| {
+            let half = cx.and(strip, one);
+            cx.linear(&[(half, self.depth)], 0)
+        };
+        let publish = self.fetch(cx, count.start, zero, out);
+        out.extend(publish);
+        let carried = cx.count(out, [zero, full, one], &count.inits, |cx, out, strip, carried| {
+            let next = cx.add(strip, one);
+            let fetched = cx.binary(BinaryOp::Min, next, last_strip);
+            let (from, to) = (start_of(cx, fetched), first_row(cx, next));
+            let publish = self.fetch(cx, from, to, out);
+            let (trip, row) = (start_of(cx, strip), first_row(cx, strip));
+            let carried = (0..self.depth).fold(ValueList::from(carried), |carried, step| {
+                let [trip, row] = [trip, row].map(|first| cx.linear(&[(first, 1)], step));
+                unroll::one_trip(cx, &count, trip, &carried, &[(self.row, row)], out)
+            });
+            out.extend(publish);
+            carried
+        });
+        // With even strips this loop is empty, and only names the results.
+        let (start, row) = (if self.even { count.end } else { start_of(cx, full) }, first_row(cx, full));
+        let offset = cx.sub(count.index, start);
+        let mut rest = For { start, inits: carried, ..count };
+        let row = cx.add(row, offset);
+        cx.replace(&mut rest.body, &[(self.row, row)]);
+        out.extend([Stmt::For(rest), barrier()]);
+    }
+
+    /// Appends the loads of the strip that starts at `trip`. Gives the statements that store it from `row` on.
+    fn fetch(&self, cx: &mut Context, trip: Value, row: Value, out: &mut Vec<Stmt>) -> Vec<Stmt> {
+        let mut publish = Vec::new();
+        for operand in &self.operands {
+            let (run, runs) =
+                if operand.trips_adjacent { (self.depth, operand.extent) } else { (operand.extent, self.depth) };
+            let (pitch, per_run) = (operand.extent + PADDING, run / operand.width);
+            let (own_run, own_place) = cx.div_rem(self.thread, per_run);
+            for first_run in (0..runs).step_by((self.threads / per_run) as usize) {
+                let (slow, fast) = (cx.linear(&[(own_run, 1)], first_run), cx.linear(&[(own_place, operand.width)], 0));
+                let (step, point) = if operand.trips_adjacent { (fast, slow) } else { (slow, fast) };
+                let place = [(self.counter, cx.add(trip, step)), (operand.along, cx.add(operand.first, point))];
+                let index = Substitution::of(place).value(cx, operand.index);
+                let mut index = cx.canonical(index);
+                if let Some(last) = operand.last {
+                    index = cx.binary_imm(BinaryOp::Max, index, 0);
+                    index = cx.binary(BinaryOp::Min, index, last);
+                }
+                for (lane, value) in (0..).zip(cx.load_many(out, operand.global, index, operand.width)) {
+                    let offset = if operand.trips_adjacent { lane * pitch } else { lane };
+                    let position = cx.linear(&[(step, pitch), (point, 1), (row, pitch)], offset);
+                    publish.push(store(operand.local, position, value));
+                }
+            }
+        }
+        publish.push(barrier());
+        publish
+    }
+}

@@ -1,0 +1,98 @@
+//! Unrolls innermost loops, so that the loads of several trips are under way together.
+
+use crate::analysis::{has_loop, used_values};
+use crate::context::Context;
+use updraft_ir::{BinaryOp, Block, End, For, Region, Stmt, Type, Value, ValueList};
+
+/// The most values in an unrolled body.
+const MAX_SIZE: usize = 1200;
+
+/// Gives each innermost counted loop of `region` up to `factor` copies of its body.
+pub(super) fn innermost(cx: &mut Context, region: &mut Region, factor: u32) {
+    for mut stmt in std::mem::take(&mut region.stmts) {
+        match stmt {
+            Stmt::For(count) if !count.body.stmts.iter().any(has_loop) => unroll(cx, count, factor, &mut region.stmts),
+            _ => {
+                stmt.regions_mut().iter_mut().for_each(|inner| innermost(cx, inner, factor));
+                region.stmts.push(stmt);
+            }
+        }
+    }
+}
+
+/// Appends a loop over whole batches of trips, and `count` itself for those that are left.
+pub(super) fn unroll(cx: &mut Context, mut count: For, factor: u32, out: &mut Vec<Stmt>) {
+    let room = MAX_SIZE / used_values(cx, &count.body).len().max(1);
+    let factor = factor.min(1 << room.max(1).ilog2());
+    let step = cx.as_int(count.step).filter(|step| *step < 1 << 20 && cx.ty(count.index) == Type::I32);
+    let (Some(step), 2.., End::Yield(_)) = (step, factor, &count.body.end) else { return out.push(Stmt::For(count)) };
+    let (step, span) = (step as u32, cx.span(count.start, count.end));
+    let batch = factor * step;
+    let even = !cx.options.generalise && cx.assume.multiple(&cx.function.values, span, batch);
+    let left_over = if even { cx.int(0) } else { cx.div_rem(span, batch).1 };
+    let range = [count.start, cx.sub(count.end, left_over), cx.int(batch)];
+    let run_batch = |cx: &mut Context, out: &mut Vec<Stmt>, first: Value, carried: &[Value]| {
+        (0..factor).fold(ValueList::from(carried), |carried, copy| {
+            let trip = cx.linear(&[(first, 1)], copy * step);
+            one_trip(cx, &count, trip, &carried, &[], out)
+        })
+    };
+    (count.start, count.inits) =
+        if count.body.escapes() && count.body.stmts.iter().all(|stmt| exit_test(cx, stmt).is_some()) {
+            speculate(cx, range, &count.inits, run_batch, out)
+        } else {
+            (range[1], cx.count(out, range, &count.inits, run_batch))
+        };
+    out.push(Stmt::For(count));
+}
+
+/// Appends the body of `count` for one value of its counter, and gives what it carries on.
+pub(super) fn one_trip(
+    cx: &mut Context,
+    count: &For,
+    trip: Value,
+    carried: &[Value],
+    more: &[(Value, Value)],
+    out: &mut Vec<Stmt>,
+) -> ValueList {
+    let given = count.params.iter().copied().zip(carried.iter().copied());
+    let pairs: Vec<_> = given.chain([(count.index, trip)]).chain(more.iter().copied()).collect();
+    let copy = cx.copy(&count.body, &pairs);
+    out.extend(copy.stmts);
+    copy.end.args().into()
+}
+
+/// When `stmt` leaves its loop, if that is all it can do.
+fn exit_test(cx: &mut Context, stmt: &Stmt) -> Option<Value> {
+    let Stmt::If(branch) = stmt else { return None };
+    let stays = branch.arms.iter().position(|arm| *arm == Region::default())?;
+    let leaves = matches!(branch.arms[1 - stays].end, End::Exit(..));
+    leaves.then(|| if stays == 1 { branch.test } else { cx.not(branch.test) })
+}
+
+/// Runs the batches of a loop that only computes and tests, with one branch for all the tests of a batch.
+///
+/// Gives the counter and the carried values at the start of the batch that would exit, which is then run again.
+fn speculate(
+    cx: &mut Context,
+    range: [Value; 3],
+    inits: &[Value],
+    run_batch: impl FnOnce(&mut Context, &mut Vec<Stmt>, Value, &[Value]) -> ValueList,
+    out: &mut Vec<Stmt>,
+) -> (Value, ValueList) {
+    let (label, mut stmts) = (cx.function.new_label(), Vec::new());
+    let mut finished = cx.count(&mut stmts, range, inits, |cx, out, first, carried| {
+        let mut exits = Vec::new();
+        let next = run_batch(cx, &mut exits, first, carried);
+        let tests: Vec<Value> = exits.iter().filter_map(|stmt| exit_test(cx, stmt)).collect();
+        let any = tests.into_iter().reduce(|any, test| cx.binary(BinaryOp::Or, any, test)).expect("the loop can exit");
+        let mut replay = Stmt::when(any, Vec::new());
+        replay.regions_mut()[0].end = End::Exit(label, carried.iter().copied().chain([first]).collect());
+        out.push(replay);
+        next
+    });
+    finished.push(range[1]);
+    let mut results = cx.vars_like(&finished);
+    out.push(Stmt::Block(Block { label, body: Region::yielding(stmts, &finished), results: results.clone() }));
+    (results.pop().expect("the counter is last"), results)
+}
