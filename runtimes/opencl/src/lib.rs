@@ -17,7 +17,7 @@ mod queue;
 mod signals;
 mod usm;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use ocl::ffi;
 use updraft_runtime::device::{Discovery, Settings};
@@ -28,6 +28,9 @@ use crate::handle::Raw;
 
 /// Lists the devices of every OpenCL platform, once for each backend that can serve them.
 pub fn discover(settings: &Settings) -> Discovery {
+    // PoCL tells a second thread that it has no devices while the first is starting them.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _guard = ONE_AT_A_TIME.lock();
     let mut found = Discovery::default();
     #[cfg(target_os = "linux")]
     let installed = installed::load_drivers(&mut found.problems);
