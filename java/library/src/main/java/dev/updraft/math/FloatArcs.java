@@ -34,7 +34,9 @@ final class FloatArcs {
         float z = a > 0.5f ? Math.fma(a, -0.5f, 0.5f) : a * a;
         float s = factor * (a > 0.5f ? (float) Math.sqrt(z) : a);
         float tail = Math.fma(s * z, arcSineSeries(z), quarterTurns * FloatTrig.HALF_PI_LOW);
-        return Math.fma(quarterTurns, FloatTrig.HALF_PI, s) + tail;
+        // The leading sum may lie above 1 and the result below it, where its rounding error would count double.
+        FloatPair leading = FloatPair.orderedSum(quarterTurns * FloatTrig.HALF_PI, s);
+        return leading.high() + (leading.low() + tail);
     }
 
     /** Some quarter turns plus the arc tangent of {@code t}, which is within 1. */
