@@ -1,3 +1,16 @@
 //! Runs compiled tasks on devices. Knows no driver and no JNI: both are behind traits.
 
+mod compile;
+mod context;
 pub mod device;
+mod error;
+mod flags;
+pub mod host;
+mod memory;
+pub mod plan;
+
+pub use compile::{Prebuilt, PrebuiltArgument};
+pub use context::Context;
+pub use error::{Error, Result, Thrown, panic_message, refusing_panics};
+pub use flags::Flags;
+pub use memory::{copy_bytes, stop_copy_threads};

@@ -24,6 +24,7 @@ pub use health::{Health, Lazy};
 pub use info::{Api, Backend, DeviceClass, DeviceInfo};
 pub use kernel::{Argument, Code, Convention, Kernel, KernelProperties, KernelSource, Parameter};
 pub use memory::{ALIGNMENT, DeviceMemory, DevicePointer, HostMemory, HostPointer};
+pub(crate) use settings::Reader;
 pub use settings::{Capability, SettingError, Settings};
 
 use std::sync::Arc;

@@ -159,14 +159,15 @@ impl Settings {
     }
 }
 
-struct Reader<'a>(&'a dyn Fn(&str) -> Option<String>);
+/// Reads properties as people type them.
+pub(crate) struct Reader<'a>(pub &'a dyn Fn(&str) -> Option<String>);
 
 impl Reader<'_> {
-    fn text(&self, name: &str) -> Option<String> {
+    pub fn text(&self, name: &str) -> Option<String> {
         (self.0)(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
     }
 
-    fn read<T>(
+    pub fn read<T>(
         &self,
         name: &'static str,
         allowed: &str,
@@ -193,7 +194,7 @@ impl Reader<'_> {
         Ok(named.or((self.switch("updraft.sanitize")? == Some(true)).then_some(Target::H100)))
     }
 
-    fn switch(&self, name: &'static str) -> Result<Option<bool>, SettingError> {
+    pub fn switch(&self, name: &'static str) -> Result<Option<bool>, SettingError> {
         self.read(name, "true or false", |text| text.parse().ok())
     }
 }

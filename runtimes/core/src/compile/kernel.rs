@@ -1,0 +1,61 @@
+//! One kernel, emitted and built.
+
+use crate::device::{Code, Device, DeviceError, DiskCache, ErrorKind, Kernel, KernelSource};
+use crate::{Error, Result};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use updraft_codegen::Module;
+use updraft_ir::{CodeFormat, Function};
+
+/// A kernel that a device can launch.
+pub struct Built {
+    pub kernel: Arc<dyn Kernel>,
+    /// What the driver was given, unless the user wrote it.
+    pub module: Option<Module>,
+    pub emit_time: Duration,
+    pub build_time: Duration,
+}
+
+impl Built {
+    pub(super) fn new(
+        device: &dyn Device,
+        disk: &DiskCache,
+        kernel: &Function,
+        options: updraft_codegen::Options,
+        flags: &str,
+    ) -> Result<Built> {
+        let start = Instant::now();
+        let module = updraft_codegen::emit(kernel, &device.info().target, &options).map_err(|cause| {
+            let message = format!("Cannot compile {} for {}: {cause}", kernel.name, device.info().label());
+            match cause {
+                updraft_codegen::Error::NoFp64 { .. } => Error::NeedsFp64(message),
+                _ => Error::Refused(message),
+            }
+        })?;
+        let emit_time = start.elapsed();
+        let (words, text);
+        let code = if let CodeFormat::SpirV { .. } = module.format {
+            words = bytemuck::pod_collect_to_vec(&module.code);
+            Code::SpirV(&words)
+        } else {
+            text = String::from_utf8_lossy(&module.code);
+            if module.format == CodeFormat::OpenClC { Code::OpenClC(&text) } else { Code::Ptx(&text) }
+        };
+        let source = KernelSource {
+            dynamic_shared_bytes: module.dynamic_local_bytes,
+            options: flags,
+            ..KernelSource::new(code, &module.entry)
+        };
+        let built = device.interpret(kernel, options.follows_failure).unwrap_or_else(|| disk.build(device, &source));
+        let built = built.map_err(|error| refusal(&kernel.name, error))?;
+        Ok(Built { kernel: built, module: Some(module), emit_time, build_time: start.elapsed() - emit_time })
+    }
+}
+
+/// A driver that rejects a kernel has changed nothing, so the task can still run elsewhere.
+fn refusal(name: &str, error: DeviceError) -> Error {
+    match error.kind {
+        ErrorKind::Build | ErrorKind::Unsupported => Error::Refused(format!("Cannot compile {name} for {error}")),
+        _ => error.into(),
+    }
+}

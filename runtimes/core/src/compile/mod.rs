@@ -1,0 +1,60 @@
+//! From a task's function to kernels on a device, through caches that all plans share.
+//!
+//! Equal functions form a [`Family`]. Each of its [`Variant`]s serves the arguments that pass its guards, and equal
+//! kernels of any variants are built once.
+
+mod cache;
+mod files;
+mod kernel;
+mod prebuilt;
+mod rivals;
+mod threads;
+mod variant;
+mod work;
+
+pub(crate) use files::{announce, dump};
+pub(crate) use kernel::Built;
+pub use prebuilt::{Prebuilt, PrebuiltArgument};
+pub(crate) use threads::{compiler_thread, in_parallel};
+pub(crate) use variant::{Family, Recipe, Variant};
+pub(crate) use work::{Call, Operand, Part, Step, Work};
+
+use crate::Result;
+use crate::device::{Device, DiskCache};
+use cache::Cache;
+use parking_lot::Mutex;
+use std::sync::Arc;
+use updraft_ir::Function;
+
+/// A kernel, the emitter's options and the driver's.
+type KernelKey = (Function, updraft_codegen::Options, String);
+
+/// The compiled code of one device.
+pub(crate) struct Compiler {
+    device: Arc<dyn Device>,
+    disk: Arc<DiskCache>,
+    families: Cache<(Arc<Function>, Recipe), Family>,
+    /// Whoever holds a kernel's lock is building it.
+    kernels: Cache<KernelKey, Mutex<Option<Arc<Built>>>>,
+}
+
+impl Compiler {
+    pub fn new(device: Arc<dyn Device>, disk: Arc<DiskCache>) -> Self {
+        Self { device, disk, families: Cache::new(), kernels: Cache::new() }
+    }
+
+    pub fn family(&self, function: &Arc<Function>, recipe: &Recipe) -> Arc<Family> {
+        self.families
+            .get_or_insert((function.clone(), recipe.clone()), || Family::new(function.clone(), recipe.clone()))
+    }
+
+    fn kernel(&self, kernel: &Function, options: updraft_codegen::Options, flags: &str) -> Result<Arc<Built>> {
+        let slot = self.kernels.get_or_insert((kernel.clone(), options, flags.to_owned()), Mutex::default);
+        let mut slot = slot.lock();
+        let built = match slot.take() {
+            Some(built) => built,
+            None => Arc::new(Built::new(&*self.device, &self.disk, kernel, options, flags)?),
+        };
+        Ok(slot.insert(built).clone())
+    }
+}

@@ -1,0 +1,118 @@
+//! The compiled forms of one function.
+
+use super::rivals::Rivals;
+use super::{Built, Compiler};
+use crate::{Error, Result};
+use parking_lot::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use updraft_ir::{Effect, Function};
+use updraft_opt::{Arguments, Options, Program};
+
+/// After this many variants, a function's arguments are evidently changing, and the next one serves many of them.
+const SPECIALISED_VARIANTS: usize = 4;
+
+/// Sizes of local arrays are always compiled in, so a function can need any number of variants.
+const KEPT_VARIANTS: usize = 64;
+
+/// All that decides how a function is compiled, but for its arguments and its device.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Recipe {
+    pub options: Options,
+    /// The user's flags for the driver's compiler.
+    pub driver_flags: String,
+}
+
+/// A function with the variants that have been compiled of it.
+pub struct Family {
+    pub function: Arc<Function>,
+    pub recipe: Recipe,
+    variants: Mutex<Vec<Arc<Variant>>>,
+    /// Held while compiling, so that threads with equal tasks wait for one result.
+    compiling: Mutex<()>,
+    reported: Mutex<Vec<String>>,
+}
+
+/// A function compiled for the arguments that pass some guards.
+pub struct Variant {
+    pub program: Program,
+    pub options: Options,
+    /// For each kernel, whether it has a check.
+    pub can_fail: Vec<bool>,
+    /// Each kernel as it is when no kernel before it can fail, and when one can.
+    kernels: Vec<[OnceLock<Arc<Built>>; 2]>,
+    pub(super) rivals: Rivals,
+    explained: AtomicBool,
+}
+
+impl Family {
+    pub(super) fn new(function: Arc<Function>, recipe: Recipe) -> Self {
+        let (variants, compiling, reported) = Default::default();
+        Self { function, recipe, variants, compiling, reported }
+    }
+
+    /// The variant for `arguments`, if there is one already. Older ones are more specialised, so they go first.
+    pub fn find(&self, arguments: &Arguments) -> Option<Arc<Variant>> {
+        self.variants.lock().iter().find(|variant| variant.program.accepts(arguments)).cloned()
+    }
+
+    pub fn find_or_compile(&self, compiler: &Compiler, arguments: &Arguments) -> Result<Arc<Variant>> {
+        let _compiling = self.compiling.lock();
+        if let Some(variant) = self.find(arguments) {
+            return Ok(variant);
+        }
+        let generalise = self.variants.lock().len() >= SPECIALISED_VARIANTS;
+        let variant = self.compile(compiler, arguments, Options { generalise, ..self.recipe.options.clone() })?;
+        let mut variants = self.variants.lock();
+        if variants.len() == KEPT_VARIANTS {
+            variants.remove(KEPT_VARIANTS / 2);
+        }
+        variants.push(variant.clone());
+        Ok(variant)
+    }
+
+    /// Compiles a variant that the family does not keep.
+    pub fn compile(&self, compiler: &Compiler, arguments: &Arguments, options: Options) -> Result<Arc<Variant>> {
+        let program = updraft_opt::compile(&self.function, arguments, &compiler.device.info().target, &options);
+        let program = program.map_err(|error| self.misuse(&error))?;
+        let has_check = |kernel: &Function| kernel.body.any_effect(|effect| matches!(effect, Effect::Check(_)));
+        Ok(Arc::new(Variant {
+            can_fail: program.kernels.iter().map(has_check).collect(),
+            kernels: program.kernels.iter().map(|_| Default::default()).collect(),
+            rivals: Rivals::new(&options, program.candidates),
+            explained: AtomicBool::new(false),
+            program,
+            options,
+        }))
+    }
+
+    pub fn misuse(&self, error: &updraft_opt::Error) -> Error {
+        Error::Misuse(format!("Cannot run {}: {error}", self.function.name))
+    }
+
+    /// The variant's notices that the user has not seen for this function.
+    pub fn new_notices(&self, variant: &Variant) -> Vec<String> {
+        let mut reported = self.reported.lock();
+        let new: Vec<_> = variant.program.notices.iter().filter(|line| !reported.contains(line)).cloned().collect();
+        reported.extend_from_slice(&new);
+        new
+    }
+}
+
+impl Variant {
+    pub fn built(&self, kernel: usize, follows_failure: bool) -> Option<&Arc<Built>> {
+        self.kernels[kernel][usize::from(follows_failure)].get()
+    }
+
+    pub fn build(&self, compiler: &Compiler, recipe: &Recipe, kernel: usize, follows_failure: bool) -> Result<()> {
+        let options = updraft_codegen::Options { follows_failure, float_mode: self.options.floats, source_lines: true };
+        let built = compiler.kernel(&self.program.kernels[kernel], options, &recipe.driver_flags)?;
+        self.kernels[kernel][usize::from(follows_failure)].get_or_init(|| built);
+        Ok(())
+    }
+
+    /// The lines of `-Dupdraft.explain`, the first time that they are asked for.
+    pub fn take_explanation(&self) -> Option<&[String]> {
+        (!self.explained.swap(true, Relaxed)).then_some(&self.program.explanation)
+    }
+}

@@ -1,0 +1,101 @@
+//! What a task does on a device for one set of arguments, with memory still named by position.
+
+use super::{Built, Variant};
+use crate::device::Grid;
+use std::ops::Range;
+use std::sync::Arc;
+use updraft_opt::{Access, Dispatch, Memory};
+
+/// An argument of a kernel, or an end of a copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operand {
+    Scalar(u64),
+    /// A buffer, and a distance in bytes from its element 0.
+    Memory(Memory, i64),
+    FailureRecord,
+    FailureFlag,
+}
+
+/// One run of a kernel.
+#[derive(Clone)]
+pub struct Call {
+    pub kernel: Arc<Built>,
+    pub dimensions: u8,
+    pub grid: Grid,
+    pub operands: Vec<Operand>,
+}
+
+#[derive(Clone)]
+pub enum Step {
+    Call(Call),
+    Copy {
+        from: Operand,
+        to: Operand,
+        bytes: usize,
+    },
+    /// Sets the start of the scratch buffer at this position.
+    Initialise(usize, Vec<u8>),
+}
+
+/// A share of a task's steps, with the elements of each buffer that they may touch.
+pub struct Part {
+    pub steps: Vec<Step>,
+    pub elements: Vec<Range<u64>>,
+}
+
+#[derive(Default)]
+pub struct Work {
+    /// What happens to each buffer.
+    pub access: Vec<Access>,
+    /// The size of each scratch buffer.
+    pub scratch: Vec<u64>,
+    pub steps: Vec<Step>,
+    pub can_fail: bool,
+}
+
+impl Variant {
+    /// Which form of its kernel each dispatch needs, given whether something before them can fail.
+    pub fn forms<'a>(
+        &'a self,
+        dispatches: &'a [Dispatch],
+        mut follows_failure: bool,
+    ) -> impl Iterator<Item = (usize, bool)> + 'a {
+        dispatches.iter().map(move |dispatch| {
+            let form = (dispatch.kernel, follows_failure);
+            follows_failure |= self.can_fail[dispatch.kernel];
+            form
+        })
+    }
+
+    /// # Panics
+    /// Unless the [forms](Variant::forms) have been built.
+    pub fn steps(&self, dispatches: &[Dispatch], follows_failure: bool) -> Vec<Step> {
+        let step = |(dispatch, (kernel, follows_failure)): (&Dispatch, _)| {
+            let runtime = [Operand::FailureRecord, Operand::FailureFlag, Operand::Scalar(0)];
+            let buffers = dispatch.buffers.iter().map(|&memory| Operand::Memory(memory, 0));
+            let scalars = dispatch.scalars.iter().map(|scalar| Operand::Scalar(scalar.bits()));
+            Step::Call(Call {
+                kernel: self.built(kernel, follows_failure).expect("kernels are built before they are called").clone(),
+                dimensions: dispatch.dimensions,
+                grid: Grid { groups: dispatch.groups, group_size: dispatch.group_size },
+                operands: runtime.into_iter().chain(buffers).chain(scalars).collect(),
+            })
+        };
+        dispatches.iter().zip(self.forms(dispatches, follows_failure)).map(step).collect()
+    }
+}
+
+impl Work {
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.steps.iter().filter_map(|step| if let Step::Call(call) = step { Some(call) } else { None })
+    }
+
+    /// Whether the commands of `other` can replace these one for one, with all else left as it is.
+    pub fn has_shape_of(&self, other: &Work) -> bool {
+        let only_calls = |work: &Work| work.calls().count() == work.steps.len();
+        (&self.access, &self.scratch, self.can_fail) == (&other.access, &other.scratch, other.can_fail)
+            && self.steps.len() == other.steps.len()
+            && only_calls(self)
+            && only_calls(other)
+    }
+}

@@ -1,0 +1,151 @@
+//! What plans need from the program that embeds them: its arrays, its tasks' arguments and its console.
+//!
+//! Plans call these traits only on the thread that called the plan.
+
+use crate::Result;
+use std::any::Any;
+use std::sync::Arc;
+use updraft_ir::Function;
+
+/// The identity of a host object, within one plan. It is never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ObjectId(pub u64);
+
+/// The identity of an array: an object, or one of the arrays that are derived from it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ArrayKey {
+    /// The array itself, or the object that it is derived from.
+    pub object: ObjectId,
+    /// Which of the derived arrays, such as one field of an array of records.
+    pub part: Option<Arc<str>>,
+}
+
+/// Where an array's bytes are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Memory {
+    /// At an address that is valid for as long as the [`HostArray`] exists, so that devices may use it directly.
+    Owned(usize),
+    /// At an address that someone else may free. It tells which arrays overlap, and is never dereferenced.
+    Borrowed(usize),
+    /// In a heap that may move them.
+    Movable,
+    /// Spread over many objects. They can only be read and written all at once.
+    Packed,
+    /// In one field of an object.
+    Field,
+}
+
+/// What never changes about an array.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ArrayInfo {
+    /// Its identity.
+    pub key: ArrayKey,
+    /// The size of its elements together.
+    pub bytes: usize,
+    /// The size of one element.
+    pub element_bytes: usize,
+    /// What the host counts towards its size beside the elements. Only reports use it.
+    pub header_bytes: usize,
+    /// Where the elements are.
+    pub memory: Memory,
+    /// Whether the host's elements may be changed.
+    pub writable: bool,
+}
+
+impl ArrayInfo {
+    /// The address of the elements, if they have a fixed one.
+    pub fn address(&self) -> Option<usize> {
+        match self.memory {
+            Memory::Owned(address) | Memory::Borrowed(address) => Some(address),
+            Memory::Movable | Memory::Packed | Memory::Field => None,
+        }
+    }
+
+    /// The size that users are told.
+    pub fn reported_bytes(&self) -> u64 {
+        (self.bytes + self.header_bytes) as u64
+    }
+}
+
+/// An array of the host's.
+pub trait HostArray: Send + Sync {
+    /// What never changes about it.
+    fn info(&self) -> &ArrayInfo;
+
+    /// Fills `to` with the bytes from `offset` on.
+    fn read(&self, offset: usize, to: &mut [u8]) -> Result<()>;
+
+    /// Replaces the bytes from `offset` on.
+    fn write(&self, offset: usize, from: &[u8]) -> Result<()>;
+
+    /// The same array, held so that the host can reclaim it. Its memory is never [`Memory::Owned`].
+    fn weaken(&self) -> Result<Arc<dyn HostArray>>;
+
+    /// Whether the host still has the array.
+    fn is_alive(&self) -> bool;
+}
+
+/// An array that a task uses, and how the task reaches it.
+#[derive(Clone)]
+pub struct HostBuffer {
+    /// The array.
+    pub array: Arc<dyn HostArray>,
+    /// The objects on the way from an argument to the array, outermost first. A transfer may name any of them.
+    pub owners: Vec<ObjectId>,
+}
+
+/// A task's code with the values that it runs on.
+#[derive(Clone)]
+pub struct Binding {
+    /// What to run.
+    pub code: TaskCode,
+    /// The bits of each scalar parameter.
+    pub scalars: Vec<u64>,
+    /// The array behind each global buffer.
+    pub buffers: Vec<HostBuffer>,
+}
+
+/// The code of a task. A task whose code has not changed gives the same `Arc` again.
+#[derive(Clone)]
+pub enum TaskCode {
+    /// What the front end made of a method.
+    Translated(Arc<Function>),
+    /// A kernel that the user compiled.
+    Prebuilt(Arc<crate::Prebuilt>),
+}
+
+impl TaskCode {
+    pub(crate) fn is(&self, other: &TaskCode) -> bool {
+        match (self, other) {
+            (Self::Translated(a), Self::Translated(b)) => Arc::ptr_eq(a, b),
+            (Self::Prebuilt(a), Self::Prebuilt(b)) => Arc::ptr_eq(a, b),
+            _ => false,
+        }
+    }
+
+    /// The name of the method or kernel.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Translated(function) => &function.name,
+            Self::Prebuilt(prebuilt) => &prebuilt.entry,
+        }
+    }
+}
+
+/// The tasks of one graph, as the host holds them.
+pub trait Tasks: Any + Send {
+    /// Reports the tasks whose binding differs from the last one reported: at first, all of them.
+    ///
+    /// Plans call this before every execution, so it should look only at what can change. After an error, what was
+    /// already reported stays reported.
+    fn refresh(&mut self, changed: &mut dyn FnMut(usize, Binding)) -> Result<()>;
+}
+
+/// Where text for the user goes.
+pub trait Console: Send {
+    /// Writes text that the user asked for to standard output.
+    fn print(&self, text: &str) -> Result<()>;
+
+    /// Tells the user, in one line, that something runs other than as asked.
+    fn notice(&self, line: &str) -> Result<()>;
+}

@@ -1,0 +1,53 @@
+//! Copies within the host, on several cores: one core is several times slower than the bus to a GPU.
+
+use parking_lot::Mutex;
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use std::sync::Arc;
+
+const PIECE_BYTES: usize = 256 << 10;
+const SMALLEST_SHARED_COPY: usize = 8 * PIECE_BYTES;
+const MAX_THREADS: usize = 8;
+
+static THREADS: Mutex<Option<Arc<ThreadPool>>> = Mutex::new(None);
+
+/// Copies `from` to `to`, which has the same length.
+pub fn copy_bytes(to: &mut [u8], from: &[u8]) {
+    assert_eq!(to.len(), from.len(), "a copy between ranges of different lengths");
+    match (from.len() >= SMALLEST_SHARED_COPY).then(threads).flatten() {
+        Some(threads) => threads.install(|| {
+            let pieces = to.par_chunks_mut(PIECE_BYTES).zip(from.par_chunks(PIECE_BYTES));
+            pieces.for_each(|(to, from)| to.copy_from_slice(from));
+        }),
+        None => to.copy_from_slice(from),
+    }
+}
+
+/// Lets the threads that share large copies end. The next such copy starts new ones.
+pub fn stop_copy_threads() {
+    THREADS.lock().take();
+}
+
+/// The pool, unless the process may start no more threads.
+fn threads() -> Option<Arc<ThreadPool>> {
+    let mut threads = THREADS.lock();
+    if threads.is_none() {
+        let count = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+        let pool = ThreadPoolBuilder::new().num_threads(count).thread_name(|index| format!("updraft-copy-{index}"));
+        *threads = pool.build().ok().map(Arc::new);
+    }
+    threads.clone()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_copy_keeps_its_ragged_end() {
+        let from: Vec<u8> = (0..SMALLEST_SHARED_COPY + 77).map(|index| (index % 251) as u8).collect();
+        let mut to = vec![0; from.len()];
+        copy_bytes(&mut to, &from);
+        assert!(to == from);
+    }
+}

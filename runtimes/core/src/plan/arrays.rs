@@ -1,0 +1,155 @@
+//! The arrays of one graph, and when each is copied.
+
+use super::Shared;
+use super::residency::{Residency, ViewId};
+use super::spec::{GraphSpec, Role};
+use crate::Result;
+use crate::host::{ArrayInfo, ArrayKey, Binding, HostArray, HostBuffer, ObjectId};
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+use std::sync::Arc;
+
+/// All that a graph's transfers say about one array.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Modes {
+    pub upload_always: bool,
+    pub download_always: bool,
+    /// Whether another graph or the user is expected to ask for the device's contents.
+    pub kept: bool,
+    /// Whether it is consumed, and from which graph if one is named.
+    pub consumed: Option<Option<usize>>,
+}
+
+pub struct Entry {
+    pub array: Arc<dyn HostArray>,
+    pub owners: Vec<ObjectId>,
+    pub modes: Modes,
+    pub view: ViewId,
+}
+
+impl Entry {
+    pub fn info(&self) -> &ArrayInfo {
+        self.array.info()
+    }
+}
+
+/// The arrays that a graph's tasks use, and those that it only hands on to other graphs.
+#[derive(Default)]
+pub struct Arrays {
+    pub entries: Vec<Entry>,
+    positions: FxHashMap<ArrayKey, usize>,
+    consumed: Vec<usize>,
+}
+
+/// The roles of a graph by the objects that they reach.
+#[derive(Default)]
+struct Roles {
+    named: FxHashMap<ObjectId, SmallVec<[Role; 2]>>,
+    inherited: FxHashMap<ObjectId, SmallVec<[Role; 2]>>,
+}
+
+impl Roles {
+    fn of(spec: &GraphSpec) -> Self {
+        let mut roles = Self::default();
+        for (role, named) in &spec.transfers {
+            roles.named.entry(named.object).or_default().push(*role);
+            named.reachable.iter().for_each(|&object| roles.inherited.entry(object).or_default().push(*role));
+        }
+        roles
+    }
+
+    /// Roles add up, except that the upload named nearest to the array wins.
+    fn modes(&self, buffer: &HostBuffer, consumed_anywhere: &FxHashSet<ObjectId>) -> Modes {
+        let path = || std::iter::once(&buffer.array.info().key.object).chain(buffer.owners.iter().rev());
+        let named = path().filter_map(|object| self.named.get(object));
+        let mut modes = Modes { kept: path().any(|object| consumed_anywhere.contains(object)), ..Modes::default() };
+        let mut upload_decided = false;
+        for roles in named.chain(path().filter_map(|object| self.inherited.get(object))) {
+            for role in roles {
+                match *role {
+                    Role::UploadOnce => {}
+                    Role::UploadAlways => modes.upload_always |= !upload_decided,
+                    Role::DownloadAlways => modes.download_always = true,
+                    Role::Persist => modes.kept = true,
+                    Role::Consume(producer) => modes.consumed = modes.consumed.or(Some(producer)),
+                }
+            }
+            upload_decided |= roles.iter().any(|role| matches!(role, Role::UploadOnce | Role::UploadAlways));
+        }
+        modes
+    }
+}
+
+impl Arrays {
+    /// Makes the graph hold the arrays that it now needs, and no others.
+    pub fn hold<'a>(
+        shared: &mut Shared,
+        (graph, spec): (usize, &GraphSpec),
+        bindings: impl Iterator<Item = &'a Binding>,
+        mapped: &[Arc<dyn HostArray>],
+    ) -> Result<Arrays> {
+        let named = spec.transfers.iter().flat_map(|(_, named)| &named.arrays);
+        let handed_on = named.filter(|array| shared.consumed.contains(&array.info().key.object));
+        let idle = handed_on.chain(mapped).map(|array| HostBuffer { array: array.clone(), owners: Vec::new() });
+        let mut positions = FxHashMap::default();
+        let mut buffers: Vec<HostBuffer> = Vec::new();
+        for buffer in bindings.flat_map(|binding| binding.buffers.iter().cloned()).chain(idle) {
+            let position = *positions.entry(buffer.array.info().key.clone()).or_insert(buffers.len());
+            match buffers.get_mut(position) {
+                Some(known) if known.owners.ends_with(&buffer.owners) => {}
+                Some(known) => known.owners.extend(buffer.owners),
+                None => buffers.push(buffer),
+            }
+        }
+        release_unneeded(&mut shared.residency, graph, &buffers, &positions)?;
+
+        let roles = Roles::of(spec);
+        let entry = |buffer: HostBuffer| {
+            let mut modes = roles.modes(&buffer, &shared.consumed);
+            modes.upload_always |= spec.infer_transfers;
+            modes.download_always |= spec.infer_transfers;
+            let source = modes.consumed.and_then(|from| shared.residency.source(&buffer.array.info().key, from));
+            let view = shared.residency.hold(graph, &buffer.array, source);
+            Entry { array: buffer.array, owners: buffer.owners, modes, view }
+        };
+        let entries: Vec<Entry> = buffers.into_iter().map(entry).collect();
+        shared.residency.merge_overlaps(&mut shared.ports, entries.iter().map(|entry| entry.view))?;
+        let consumed = (0..entries.len()).filter(|&position| entries[position].modes.consumed.is_some()).collect();
+        Ok(Arrays { entries, positions, consumed })
+    }
+
+    pub fn position(&self, array: &dyn HostArray) -> usize {
+        self.positions[&array.info().key]
+    }
+
+    /// Whether a consumed array should now come from another graph than it does.
+    pub fn has_new_source(&self, residency: &Residency) -> bool {
+        self.consumed.iter().map(|&position| &self.entries[position]).any(|entry| {
+            let key = &residency.view(entry.view).info().key;
+            residency.source(key, entry.modes.consumed.flatten()) != Some(entry.view)
+        })
+    }
+}
+
+fn release_unneeded(
+    residency: &mut Residency,
+    graph: usize,
+    buffers: &[HostBuffer],
+    positions: &FxHashMap<ArrayKey, usize>,
+) -> Result<()> {
+    // The arrays derived from one object only make sense together: if one is resized, all start afresh.
+    let held = residency.held_by(graph);
+    let is_resized =
+        |info: &&ArrayInfo| held.get(&info.key).is_some_and(|&id| residency.view(id).info().bytes != info.bytes);
+    let infos = buffers.iter().map(|buffer| buffer.array.info());
+    let resized: Vec<ObjectId> = infos.filter(is_resized).map(|info| info.key.object).collect();
+    let unneeded = held.keys().filter(|key| !positions.contains_key(key) || resized.contains(&key.object));
+    for key in unneeded.cloned().collect::<Vec<_>>() {
+        if resized.contains(&key.object) {
+            residency.release(graph, &key);
+        } else {
+            residency.retire(graph, &key)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,170 @@
+//! A command list that knows what each command is for, and how a unit's steps become commands.
+
+use super::failure::FailureRecords;
+use super::journal::{EventKind, Journal};
+use super::port::Port;
+use super::unit::Unit;
+use crate::Result;
+use crate::compile::{Call, Operand};
+use crate::device::{CommandList, DeviceMemory, DevicePointer, Lane, Launch, Operation, Slot};
+use crate::memory::Allocation;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+use updraft_opt::Memory;
+
+static LAUNCHES: AtomicU64 = AtomicU64::new(0);
+
+/// The number of kernels that this process has launched.
+pub fn launch_count() -> u64 {
+    LAUNCHES.load(Relaxed)
+}
+
+/// What a command is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// A transfer, with the size that users are told.
+    Transfer(EventKind, u64),
+    /// A kernel of the unit at this position, with its number of dimensions.
+    Call(usize, u8),
+    Housekeeping,
+}
+
+#[derive(Default)]
+pub struct Commands {
+    pub list: CommandList,
+    purposes: Vec<Purpose>,
+    launches: u64,
+    /// When the list was last submitted and how long that took, if the graph is observed.
+    submission: (Duration, Duration),
+}
+
+impl Commands {
+    pub fn clear(&mut self) {
+        self.list.clear();
+        self.purposes.clear();
+        self.launches = 0;
+    }
+
+    pub fn len(&self) -> usize {
+        self.purposes.len()
+    }
+
+    pub fn push(&mut self, purpose: Purpose, operation: Operation) -> usize {
+        self.push_in(Lane::Main, &[], purpose, operation)
+    }
+
+    pub fn push_in(&mut self, lane: Lane, after: &[usize], purpose: Purpose, operation: Operation) -> usize {
+        self.purposes.push(purpose);
+        self.launches += u64::from(matches!(purpose, Purpose::Call(..)));
+        self.list.push_in(lane, after, operation)
+    }
+
+    /// # Safety
+    /// As for [`crate::device::Queue::submit`].
+    pub unsafe fn submit(&mut self, port: &mut Port, journal: &Journal) -> Result<()> {
+        let start = journal.now();
+        // SAFETY: the caller's promise.
+        unsafe { port.submit(&mut self.list) }?;
+        self.submission = (start, journal.now() - start);
+        LAUNCHES.fetch_add(self.launches, Relaxed);
+        Ok(())
+    }
+
+    /// After a timed list has finished: records its events, and adds each unit's kernels to `kernel_times`.
+    pub fn account(
+        &mut self,
+        port: &mut Port,
+        journal: &mut Journal,
+        units: &[Unit],
+        kernel_times: &mut [Duration],
+    ) -> Result<()> {
+        let (submitted, dispatch) = self.submission;
+        let timings = port.timings(&mut self.list)?;
+        for ((timing, purpose), command) in timings.iter().zip(&self.purposes).zip(self.list.commands()) {
+            let duration = Duration::from_nanos(timing.duration);
+            let kind = match *purpose {
+                Purpose::Transfer(kind, _) => kind,
+                Purpose::Call(unit, _) => {
+                    kernel_times[unit] += duration;
+                    EventKind::Launch
+                }
+                Purpose::Housekeeping => continue,
+            };
+            let Some(event) = journal.record(kind, submitted + Duration::from_nanos(timing.start)) else { continue };
+            (event.duration, event.dispatch) = (duration, dispatch / timings.len() as u32);
+            match (*purpose, &command.operation) {
+                (Purpose::Transfer(_, bytes), _) => event.bytes = bytes,
+                (Purpose::Call(unit, dimensions), Operation::Launch(launch)) => {
+                    event.task = Some((units[unit].shape.tasks.start, units[unit].name().to_owned()));
+                    event.grid = Some((dimensions, launch.grid));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Where one unit's memory is.
+pub struct Addresses {
+    buffers: Vec<DevicePointer>,
+    scratch: Vec<DevicePointer>,
+    record: DevicePointer,
+    flag: DevicePointer,
+}
+
+/// The scratch buffers of units that run one after another, and so can share them.
+#[derive(Default)]
+pub struct Scratch(Vec<Allocation<DeviceMemory>>);
+
+impl Scratch {
+    /// Makes each buffer large enough for `unit`.
+    pub fn reserve(&mut self, unit: &Unit) -> Result<()> {
+        for (position, &bytes) in unit.work.scratch.iter().enumerate() {
+            match self.0.get_mut(position) {
+                Some(buffer) if buffer.bytes() >= bytes => {}
+                Some(buffer) => *buffer = unit.shape.context.allocate_scratch(bytes as usize)?,
+                None => self.0.push(unit.shape.context.allocate_scratch(bytes as usize)?),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Addresses {
+    /// `position` is the unit's in its graph.
+    pub fn new(
+        position: usize,
+        buffers: Vec<DevicePointer>,
+        scratch: &Scratch,
+        failures: Option<&FailureRecords>,
+    ) -> Self {
+        Self {
+            buffers,
+            scratch: scratch.0.iter().map(|buffer| buffer.pointer()).collect(),
+            record: failures.and_then(|failures| failures.record(position)).unwrap_or_default(),
+            flag: failures.map(FailureRecords::flag).unwrap_or_default(),
+        }
+    }
+
+    /// # Panics
+    /// If the operand is a scalar.
+    pub fn pointer(&self, operand: Operand) -> DevicePointer {
+        match operand {
+            Operand::Memory(Memory::Argument(position), distance) => self.buffers[position].advanced(distance as u64),
+            Operand::Memory(Memory::Scratch(position), distance) => self.scratch[position].advanced(distance as u64),
+            Operand::FailureRecord => self.record,
+            Operand::FailureFlag => self.flag,
+            Operand::Scalar(_) => unreachable!("a scalar has no address"),
+        }
+    }
+
+    pub fn launch(&self, call: &Call) -> Operation {
+        let slot = |&operand: &Operand| match operand {
+            Operand::Scalar(bits) => Slot::Scalar(bits),
+            memory => Slot::Memory(self.pointer(memory)),
+        };
+        let (kernel, slots) = (call.kernel.kernel.clone(), call.operands.iter().map(slot).collect());
+        Operation::Launch(Launch { kernel, grid: call.grid, slots })
+    }
+}

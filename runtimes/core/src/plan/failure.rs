@@ -1,0 +1,97 @@
+//! Where kernels report a failed check, and how it becomes an exception.
+
+use super::port::Port;
+use super::unit::Unit;
+use crate::device::{CommandList, DeviceMemory, DevicePointer, HostMemory, Operation};
+use crate::memory::Allocation;
+use crate::{Context, Result, Thrown};
+use updraft_codegen::{FAILURE_FLAG_BYTES, FAILURE_RECORD_BYTES, decode_failure};
+use updraft_ir::Failure;
+
+/// Records follow the flag at the next 8-byte boundary.
+const RECORDS_OFFSET: usize = FAILURE_FLAG_BYTES.next_multiple_of(8);
+
+/// A flag that a stage's kernels share, and a record for each of its units that can fail.
+///
+/// The records are host memory that kernels write directly, so success costs no copy. Only on a device that cannot do
+/// that do they lie behind the flag and come back with each execution.
+pub struct FailureRecords {
+    on_device: Allocation<DeviceMemory>,
+    on_host: Allocation<HostMemory>,
+    /// The position in the graph of each record's unit.
+    units: Vec<usize>,
+    is_clear: bool,
+}
+
+impl FailureRecords {
+    pub fn new(context: &Context, units: Vec<usize>) -> Result<Self> {
+        let bytes = units.len() * FAILURE_RECORD_BYTES;
+        let (on_device, on_host) = (context.allocate(RECORDS_OFFSET + bytes)?, context.allocate_pinned(bytes)?);
+        Ok(Self { on_device, on_host, units, is_clear: false })
+    }
+
+    pub fn serves(&self, units: &[usize]) -> bool {
+        self.units == units
+    }
+
+    pub fn flag(&self) -> DevicePointer {
+        self.on_device.pointer()
+    }
+
+    pub fn record(&self, unit: usize) -> Option<DevicePointer> {
+        let first = self.on_host.mapped().unwrap_or(self.flag().advanced(RECORDS_OFFSET as u64));
+        Some(first.advanced((self.units.binary_search(&unit).ok()? * FAILURE_RECORD_BYTES) as u64))
+    }
+
+    /// The copy that must follow the kernels, if they cannot write the host's records themselves.
+    pub fn download(&self) -> Option<Operation> {
+        let from = self.flag().advanced(RECORDS_OFFSET as u64);
+        let copy = Operation::Download { from, to: self.on_host.pointer(), bytes: self.bytes() };
+        self.on_host.mapped().is_none().then_some(copy)
+    }
+
+    /// Zeroes the flag and the records, unless the last execution left them so.
+    pub fn clear(&mut self, port: &mut Port) -> Result<()> {
+        if std::mem::take(&mut self.is_clear) {
+            return Ok(());
+        }
+        let (mut list, bytes) = (CommandList::new(), self.bytes());
+        list.push(Operation::Fill { to: self.flag(), value: 0, bytes: RECORDS_OFFSET + bytes });
+        // SAFETY: the range is this device's, and both it and the list outlive the wait.
+        unsafe { port.submit(&mut list) }.and(port.wait())?;
+        // SAFETY: the queue is idle.
+        unsafe { self.on_host.slice(0, bytes) }.fill(0);
+        Ok(())
+    }
+
+    /// The unit that failed, and how.
+    ///
+    /// # Safety
+    /// The execution must have finished.
+    pub unsafe fn take(&mut self) -> Option<(usize, Failure)> {
+        let bytes = self.bytes();
+        // SAFETY: the caller's promise.
+        let (records, _) = unsafe { self.on_host.slice(0, bytes) }.as_chunks();
+        let failure = records.iter().zip(&self.units).find_map(|(record, &unit)| Some((unit, decode_failure(record)?)));
+        self.is_clear = failure.is_none();
+        failure
+    }
+
+    fn bytes(&self) -> usize {
+        self.units.len() * FAILURE_RECORD_BYTES
+    }
+}
+
+/// What the host should throw for a failure of `unit`, unless the record names no site of its.
+pub fn exception(graph: usize, unit: &Unit, failure: &Failure) -> Option<Thrown> {
+    let source = &unit.family.as_ref()?.function.source;
+    let site = source.sites.get(failure.site)?;
+    Some(Thrown {
+        class: site.exception.clone(),
+        message: site.message.clone(),
+        operands: failure.operands.to_vec(),
+        stack: source.stack(site.loc).cloned().collect(),
+        graph,
+        task: unit.task_of(failure.site),
+    })
+}

@@ -1,0 +1,204 @@
+//! Keeps one graph ready to run, redoing only what a change has made out of date.
+//!
+//! From the most work to the least: new code or arrays form the units again; a new variant writes the script again;
+//! new scalars or grids rewrite single commands; and with no change, the script runs as it is.
+
+use super::Shared;
+use super::arrays::Arrays;
+use super::batch;
+use super::fusion;
+use super::report::Reporter;
+use super::script::Script;
+use super::spec::{GraphOptions, GraphSpec};
+use super::tuner::Tuner;
+use super::unit::{Task, Unit};
+use crate::compile::in_parallel;
+use crate::host::{Binding, HostArray};
+use crate::{Error, Result};
+use std::sync::Arc;
+use updraft_opt::Grid;
+
+pub struct Graph {
+    index: usize,
+    pub spec: GraphSpec,
+    pub options: GraphOptions,
+    tasks: Vec<Task>,
+    pub arrays: Arrays,
+    /// Arrays at either end of a mapped region, which are held even if no task uses them.
+    mapped: Vec<Arc<dyn HostArray>>,
+    units: Vec<Unit>,
+    script: Script,
+    tuner: Tuner,
+    reporter: Reporter,
+    /// The residency's version when the arrays were last held, unless something else has outdated them since.
+    laid_out: Option<u64>,
+    /// The tasks whose scalars or grid have changed.
+    touched: Vec<usize>,
+    has_outdated_units: bool,
+}
+
+impl Graph {
+    pub fn new(index: usize, spec: GraphSpec) -> Self {
+        Self {
+            index,
+            tasks: spec.task_names.iter().map(|_| Task::default()).collect(),
+            spec,
+            options: GraphOptions::default(),
+            arrays: Arrays::default(),
+            mapped: Vec::new(),
+            units: Vec::new(),
+            script: Script::default(),
+            tuner: Tuner::default(),
+            reporter: Reporter::default(),
+            laid_out: None,
+            touched: Vec::new(),
+            has_outdated_units: false,
+        }
+    }
+
+    pub fn invalidate(&mut self) {
+        self.laid_out = None;
+    }
+
+    pub fn set_grid(&mut self, task: usize, grid: Option<Grid>) {
+        // Whether a task has a grid decides whether it can be fused.
+        if std::mem::replace(&mut self.tasks[task].grid, grid).is_some() != grid.is_some() {
+            self.invalidate();
+        }
+        self.touched.push(task);
+    }
+
+    pub fn keep_mapped(&mut self, array: &Arc<dyn HostArray>) {
+        if !self.mapped.iter().any(|known| known.info().key == array.info().key) {
+            self.mapped.push(array.clone());
+        }
+        self.invalidate();
+    }
+
+    /// Drops the commands and the memory that only they use.
+    pub fn drop_script(&mut self) {
+        self.script = Script::default();
+    }
+
+    /// Reads what may have changed and compiles what is missing. No array is allocated or copied.
+    pub fn prepare(&mut self, shared: &mut Shared) -> Result<()> {
+        shared.journal.graph = self.options.observed.then_some(self.index);
+        self.read_tasks(shared)?;
+        if self.laid_out != Some(shared.residency.version) || self.arrays.has_new_source(&shared.residency) {
+            self.lay_out(shared)?;
+        }
+        for task in self.touched.drain(..) {
+            let unit = self.units.partition_point(|unit| unit.shape.tasks.end <= task);
+            self.units[unit].set_values(&self.tasks);
+            self.has_outdated_units |= self.units[unit].outdated;
+        }
+        if self.has_outdated_units {
+            self.update_units(shared)?;
+            self.has_outdated_units = false;
+        }
+        Ok(())
+    }
+
+    /// Runs a graph that has just been prepared.
+    pub fn run(&mut self, shared: &mut Shared) -> Result<()> {
+        shared.residency.runs += 1;
+        if let Some(batch_bytes) = batch::size(&self.options, &self.arrays) {
+            return batch::run(shared, (&self.arrays, &self.units), &self.options, batch_bytes);
+        }
+        if self.script.is_outdated() {
+            let written = self.script.write(shared, (&self.arrays, &self.units), &self.options);
+            shared.residency.drop_spare_memory();
+            written?;
+        }
+        let started = self.tuner.start();
+        self.script.set_timed(self.options.observed || self.tuner.wants_timings());
+        let outcome = self.script.run(shared, (&self.arrays, &self.units), (self.index, &self.spec));
+        if outcome.is_ok() && shared.flags.tuning && !self.options.observed {
+            self.has_outdated_units |= self.tuner.finish(started, &mut self.units, self.script.kernel_times());
+        }
+        outcome
+    }
+
+    fn read_tasks(&mut self, shared: &Shared) -> Result<()> {
+        let mut since = shared.journal.now();
+        self.spec.tasks.refresh(&mut |index, binding| {
+            let task = &mut self.tasks[index];
+            if task.binding.as_ref().is_some_and(|old| differs_only_in_scalars(old, &binding)) {
+                self.touched.push(index);
+            } else {
+                self.laid_out = None;
+            }
+            task.binding = Some(binding);
+            let now = shared.journal.now();
+            task.translation_time = now - std::mem::replace(&mut since, now);
+        })
+    }
+
+    fn lay_out(&mut self, shared: &mut Shared) -> Result<()> {
+        self.laid_out = None;
+        self.script.invalidate();
+        let bindings = self.tasks.iter().map(Task::binding);
+        self.arrays = Arrays::default();
+        self.arrays = Arrays::hold(shared, (self.index, &self.spec), bindings, &self.mapped)?;
+        self.check_memory_limit()?;
+        let mut old = std::mem::take(&mut self.units).into_iter().peekable();
+        for (shape, positions) in fusion::form_units(shared, &self.options, &self.tasks, &self.arrays) {
+            while old.next_if(|unit| unit.shape.tasks.start < shape.tasks.start).is_some() {}
+            let mut unit = old.next_if(|unit| unit.shape.is(&shape)).unwrap_or_else(|| Unit::new(shape));
+            unit.set_arrays(positions, &self.arrays, &shared.residency);
+            unit.set_values(&self.tasks);
+            self.units.push(unit);
+        }
+        self.touched.clear();
+        self.has_outdated_units = true;
+        self.laid_out = Some(shared.residency.version);
+        Ok(())
+    }
+
+    fn check_memory_limit(&self) -> Result<()> {
+        let Some(limit) = self.options.memory_limit else { return Ok(()) };
+        let sizes = self.arrays.entries.iter().map(|entry| entry.info().reported_bytes());
+        let needed: u64 = sizes.map(|bytes| bytes.min(self.options.batch_bytes.unwrap_or(bytes))).sum();
+        if needed <= limit {
+            return Ok(());
+        }
+        Err(Error::OverLimit(format!(
+            "The arrays of task graph {} take {needed} bytes, and the plan's memory limit is {limit}. \
+             Raise it with withMemoryLimit(), or split the work with withBatch().",
+            self.spec.name
+        )))
+    }
+
+    fn update_units(&mut self, shared: &mut Shared) -> Result<()> {
+        let generated = self.units.iter_mut().filter(|unit| unit.outdated && !unit.is_prebuilt());
+        let misses = generated.filter_map(|unit| (!unit.find_variant()).then_some(unit)).collect();
+        in_parallel(misses, Unit::compile_variant)?;
+        for stage in self.units.chunk_by_mut(|a, b| a.shape.port == b.shape.port) {
+            let mut follows_failure = false;
+            for unit in stage {
+                if unit.outdated {
+                    unit.bind()?;
+                }
+                unit.outdated |= std::mem::replace(&mut unit.follows_failure, follows_failure) != follows_failure;
+                follows_failure |= unit.can_fail();
+            }
+        }
+        let outdated = self.units.iter().filter(|unit| unit.outdated);
+        Unit::build_kernels(outdated.map(|unit| (unit, &*unit.bound.dispatches)))?;
+        for (position, unit) in self.units.iter_mut().enumerate().filter(|(_, unit)| unit.outdated) {
+            let work = unit.new_work(&self.tasks)?;
+            let old = std::mem::replace(&mut unit.work, work);
+            if old.has_shape_of(&unit.work) {
+                self.script.rewrite_calls(&shared.residency, &self.arrays, position, unit);
+            } else {
+                self.script.invalidate();
+            }
+            unit.outdated = false;
+        }
+        self.reporter.report(shared, (&self.spec, &self.options), &mut self.tasks, &mut self.units)
+    }
+}
+
+fn differs_only_in_scalars(old: &Binding, new: &Binding) -> bool {
+    old.code.is(&new.code) && std::iter::zip(&old.buffers, &new.buffers).all(|(a, b)| Arc::ptr_eq(&a.array, &b.array))
+}

@@ -1,0 +1,278 @@
+//! Execution plans: task graphs, the device's copies of their data, and the commands that run them.
+//!
+//! A graph's tasks are grouped into units (`fusion`, `unit`), its arrays are held (`arrays`, `residency`), and
+//! from how the units use them (`usage`) a `script` of commands is written, one `stage` for each device.
+
+mod arrays;
+mod batch;
+mod commands;
+mod failure;
+mod fusion;
+mod graph;
+mod journal;
+mod overlap;
+mod port;
+mod report;
+mod residency;
+mod script;
+mod spec;
+mod stage;
+mod storage;
+mod tuner;
+mod unit;
+mod usage;
+mod view;
+
+pub use commands::launch_count;
+pub use journal::{Event, EventKind};
+pub use spec::{GraphOptions, GraphSpec, Named, Role};
+
+use crate::host::{ArrayKey, Console, HostArray, ObjectId, Tasks};
+use crate::{Context, Error, Flags, Result};
+use graph::Graph;
+use journal::Journal;
+use port::{PortId, Ports};
+use residency::{Residency, ViewId};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::ops::Range;
+use std::sync::Arc;
+use storage::State;
+use updraft_opt::Grid;
+
+/// Task graphs that can share data. Between calls, nothing of a plan's is running on any device.
+pub struct Plan {
+    /// Declared first, so that the queues have been waited for before any memory or command is dropped.
+    shared: Shared,
+    graphs: Vec<Graph>,
+}
+
+/// What the graphs of a plan have in common.
+struct Shared {
+    ports: Ports,
+    residency: Residency,
+    journal: Journal,
+    console: Box<dyn Console>,
+    flags: Flags,
+    /// The objects that any graph consumes.
+    consumed: FxHashSet<ObjectId>,
+}
+
+impl Plan {
+    /// Compiles and allocates nothing yet. Each graph must be [configured](Plan::configure) before it is used.
+    pub fn new(graphs: Vec<GraphSpec>, flags: Flags, console: Box<dyn Console>) -> Self {
+        let (ports, residency, journal) = (Ports::default(), Residency::new(graphs.len()), Journal::new());
+        let graphs: Vec<_> = graphs.into_iter().enumerate().map(|(index, spec)| Graph::new(index, spec)).collect();
+        Self { shared: Shared { ports, residency, journal, console, flags, consumed: consumed(&graphs) }, graphs }
+    }
+
+    /// The indices of all graphs.
+    pub fn all_graphs(&self) -> Range<usize> {
+        0..self.graphs.len()
+    }
+
+    /// Sets a graph's options. Its data follows it to other devices.
+    pub fn configure(&mut self, graph: usize, options: GraphOptions) -> Result<()> {
+        assert_eq!(options.devices.len(), self.graphs[graph].spec.task_names.len(), "every task has a device");
+        let old = std::mem::replace(&mut self.graphs[graph].options, options);
+        self.graphs[graph].invalidate();
+        let stays = |old| self.graphs[graph].options.devices.iter().any(|new| Arc::ptr_eq(old, new));
+        if old.devices.iter().all(stays) {
+            return Ok(());
+        }
+        self.graphs[graph].drop_script();
+        let Shared { residency, ports, .. } = &mut self.shared;
+        let storages: Vec<_> = residency.held_by(graph).values().map(|&view| residency.view(view).storage).collect();
+        storages.into_iter().try_for_each(|storage| residency.evict(ports, storage))
+    }
+
+    /// Sets or removes the grid of a task.
+    pub fn set_grid(&mut self, graph: usize, task: usize, grid: Option<Grid>) {
+        self.graphs[graph].set_grid(task, grid);
+    }
+
+    /// The tasks of a graph, as the type that the host gave.
+    pub fn tasks_mut<T: Tasks>(&mut self, graph: usize) -> &mut T {
+        let tasks: &mut dyn std::any::Any = &mut *self.graphs[graph].spec.tasks;
+        tasks.downcast_mut().expect("the host knows the type of its tasks")
+    }
+
+    /// Replaces what a graph says about its data, when its tasks are given other arguments.
+    pub fn set_transfers(&mut self, graph: usize, transfers: Vec<(Role, Named)>) {
+        self.graphs[graph].spec.transfers = transfers;
+        self.graphs[graph].invalidate();
+        let consumed = consumed(&self.graphs);
+        if consumed != self.shared.consumed {
+            self.shared.consumed = consumed;
+            self.graphs.iter_mut().for_each(Graph::invalidate);
+        }
+    }
+
+    /// Compiles graphs, and neither copies nor runs anything.
+    pub fn compile(&mut self, graphs: Range<usize>) -> Result<()> {
+        self.graphs[graphs].iter_mut().try_for_each(|graph| graph.prepare(&mut self.shared))
+    }
+
+    /// Runs graphs in order. None runs unless all can be compiled.
+    pub fn execute(&mut self, graphs: Range<usize>) -> Result<()> {
+        if graphs.len() > 1 {
+            self.compile(graphs.clone())?;
+        }
+        for (turn, graph) in self.graphs[graphs].iter_mut().enumerate() {
+            let outcome = graph.prepare(&mut self.shared).and_then(|()| graph.run(&mut self.shared));
+            match outcome {
+                // Running the plan elsewhere would repeat what the earlier graphs did.
+                Err(Error::Refused(cause) | Error::NeedsFp64(cause)) if turn > 0 => return Err(Error::Misuse(cause)),
+                other => other?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for the devices. Only a panic leaves anything running, so only whoever catches one needs this.
+    pub fn recover(&mut self) {
+        // A driver's error here says nothing that the panic does not.
+        let _ = self.shared.ports.wait();
+        self.graphs.iter_mut().for_each(Graph::drop_script);
+        self.graphs.iter_mut().for_each(Graph::invalidate);
+    }
+
+    /// Copies to the host every array that an object stands for, from whichever of `graphs` ran with it last.
+    /// Returns whether they know the object.
+    pub fn download(&mut self, graphs: Range<usize>, named: &Named) -> Result<bool> {
+        let views = self.find(graphs.clone(), named);
+        for &(graph, view) in &views {
+            self.observe(graph);
+            self.shared.download(view, (0, self.shared.residency.view(view).info().bytes))?;
+        }
+        let is_named = |graph: &Graph| graph.spec.transfers.iter().any(|(_, other)| other.object == named.object);
+        Ok(!views.is_empty() || self.graphs[graphs].iter().any(is_named))
+    }
+
+    /// Like [`Plan::download`], for a range of the bytes of one array.
+    pub fn download_range(&mut self, graphs: Range<usize>, named: &Named, bytes: Range<usize>) -> Result<bool> {
+        let views = self.find(graphs.clone(), named);
+        for &(graph, view) in &views {
+            let size = self.shared.residency.view(view).info().bytes;
+            if bytes.end > size {
+                return Err(Error::Misuse(format!("The bytes {bytes:?} are outside an array of {size} bytes")));
+            }
+            self.observe(graph);
+            self.shared.download(view, (bytes.start, bytes.len()))?;
+        }
+        Ok(!views.is_empty() || self.download(graphs, named)?)
+    }
+
+    /// Copies a graph's contents of an array into another array of that size. Returns whether it has any.
+    pub fn copy_contents(&mut self, graph: usize, array: &ArrayKey, to: &dyn HostArray) -> Result<bool> {
+        let Shared { residency, ports, .. } = &mut self.shared;
+        let Some(view) = residency.held_by(graph).get(array).map(|&view| residency.view(view)) else {
+            return Ok(false);
+        };
+        let (range, storage) = (view.range(), residency.storage_mut(view.storage));
+        storage.check_not_lost()?;
+        if !storage.has_contents() || storage.current_placement() == Some(storage::Placement::InPlace) {
+            return Ok(false);
+        }
+        storage.read(ports, range, |at, piece| to.write(at, piece)).map(|()| true)
+    }
+
+    /// Makes `target` in one graph show `source` in another, from byte `offset` on.
+    pub fn map_region(
+        &mut self,
+        (source_graph, source): (usize, &Arc<dyn HostArray>),
+        offset: usize,
+        (target_graph, target): (usize, &Arc<dyn HostArray>),
+    ) -> Result<()> {
+        let (wanted, available) = (target.info().bytes, source.info().bytes);
+        if offset.saturating_add(wanted) > available || !offset.is_multiple_of(target.info().element_bytes) {
+            return Err(Error::Misuse(format!(
+                "Cannot map {wanted} bytes at byte {offset} of an array of {available} bytes: the region must lie \
+                 inside it, and start at a multiple of the size of its elements"
+            )));
+        }
+        let [source, target] = [(source_graph, source), (target_graph, target)].map(|(graph, array)| {
+            self.graphs[graph].keep_mapped(array);
+            self.shared.residency.hold(graph, array, None)
+        });
+        if source != target {
+            self.shared.residency.map(source, offset, target);
+        }
+        Ok(())
+    }
+
+    /// Frees the memory of some graphs, whose next execution is then like their first.
+    pub fn free_memory(&mut self, graphs: Range<usize>) {
+        self.graphs[graphs.clone()].iter_mut().for_each(Graph::drop_script);
+        self.shared.residency.free(graphs);
+    }
+
+    /// The size of the plan's arrays on all devices, as users count it.
+    pub fn memory_in_use(&self) -> u64 {
+        self.shared.residency.bytes_in_use()
+    }
+
+    /// What the observed graphs have done since the last call.
+    pub fn take_events(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.shared.journal.events)
+    }
+
+    fn observe(&mut self, graph: usize) {
+        self.shared.journal.graph = self.graphs[graph].options.observed.then_some(graph);
+    }
+
+    /// For each array that `named` stands for, the view that ran last and a graph that holds it. Newest last.
+    fn find(&self, graphs: Range<usize>, named: &Named) -> Vec<(usize, ViewId)> {
+        let residency = &self.shared.residency;
+        let objects: FxHashSet<ObjectId> = named.objects().collect();
+        let mut latest = FxHashMap::<&ArrayKey, (usize, ViewId)>::default();
+        for graph in graphs {
+            let reached = residency.held_by(graph).iter().filter(|(key, _)| objects.contains(&key.object));
+            let owned = self.graphs[graph].arrays.entries.iter().filter(|entry| entry.owners.contains(&named.object));
+            for (key, &view) in reached.chain(owned.map(|entry| (&entry.info().key, &entry.view))) {
+                let found = latest.entry(key).or_insert((graph, view));
+                if residency.view(view).last_run > residency.view(found.1).last_run {
+                    *found = (graph, view);
+                }
+            }
+        }
+        let mut views: Vec<_> = latest.into_values().collect();
+        views.sort_by_key(|&(_, view)| residency.view(view).last_run);
+        views
+    }
+}
+
+fn consumed(graphs: &[Graph]) -> FxHashSet<ObjectId> {
+    let transfers = graphs.iter().flat_map(|graph| &graph.spec.transfers);
+    transfers.filter(|(role, _)| matches!(role, Role::Consume(_))).flat_map(|(_, named)| named.objects()).collect()
+}
+
+impl Shared {
+    fn works_on_host_memory(&self, context: &Context) -> bool {
+        self.flags.shared_memory && context.device().info().shares_host_memory
+    }
+
+    /// Copies a view to a device, and waits.
+    fn upload(&mut self, view: ViewId, port: PortId) -> Result<()> {
+        let start = self.journal.now();
+        self.residency.upload(&mut self.ports, view, port)?;
+        self.journal.record_bytes(EventKind::Upload, start, self.residency.view(view).info().reported_bytes());
+        Ok(())
+    }
+
+    /// Copies a range of a view to the host, if the plan has anything that the host could take.
+    fn download(&mut self, id: ViewId, (offset, bytes): (usize, usize)) -> Result<()> {
+        let (view, storage) = (self.residency.view(id), self.residency.storage_of(id));
+        storage.check_not_lost()?;
+        if !storage.has_contents() || !view.info().writable {
+            return Ok(());
+        }
+        let reported = if bytes == view.info().bytes { view.info().reported_bytes() } else { bytes as u64 };
+        let (storage, is_whole, start) = (view.storage, bytes == storage.bytes, self.journal.now());
+        self.residency.download(&mut self.ports, id, (offset, bytes))?;
+        if is_whole {
+            self.residency.storage_mut(storage).state = State::Shared;
+        }
+        self.journal.record_bytes(EventKind::Download, start, reported);
+        Ok(())
+    }
+}

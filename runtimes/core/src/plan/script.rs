@@ -1,0 +1,247 @@
+//! One execution of a graph, written once and run many times.
+//!
+//! Stages on different devices overlap until one needs what another wrote. Nothing reaches the user's arrays until
+//! every stage is known to have succeeded, unless no kernel can fail.
+
+use super::Shared;
+use super::arrays::Arrays;
+use super::failure::exception;
+use super::journal::EventKind;
+use super::port::PortId;
+use super::residency::{Residency, StorageId, ViewId};
+use super::spec::{GraphOptions, GraphSpec};
+use super::stage::{Route, Stage};
+use super::storage::State;
+use super::unit::Unit;
+use super::usage::Usage;
+use crate::device::{DeviceError, ErrorKind};
+use crate::{Error, Result};
+use std::time::Duration;
+
+#[derive(Default)]
+pub struct Script {
+    stages: Vec<Stage>,
+    is_current: bool,
+    is_timed: bool,
+    /// The storages that the downloads bring back whole.
+    returned: Vec<StorageId>,
+    /// Arrays that should come back although no task here writes them: another graph may have.
+    collected: Vec<ViewId>,
+    /// The storages that the running execution has touched, and whether the host lacked their contents before.
+    at_stake: Vec<(StorageId, bool)>,
+    kernel_times: Vec<Duration>,
+}
+
+impl Script {
+    pub fn is_outdated(&self) -> bool {
+        !self.is_current
+    }
+
+    pub fn invalidate(&mut self) {
+        self.is_current = false;
+    }
+
+    pub fn set_timed(&mut self, timed: bool) {
+        self.is_timed = timed;
+        for stage in &mut self.stages {
+            stage.main.list.set_timed(timed);
+            stage.commit.list.set_timed(timed);
+        }
+    }
+
+    /// How long each unit's kernels took in the last timed execution.
+    pub fn kernel_times(&self) -> &[Duration] {
+        &self.kernel_times
+    }
+
+    /// Brings the launches of a unit up to date, after a change that kept the shape of its work.
+    pub fn rewrite_calls(&mut self, residency: &Residency, arrays: &Arrays, position: usize, unit: &Unit) {
+        let stage = self.stages.iter_mut().find(|stage| stage.units.contains(&position));
+        self.is_current = self.is_current && stage.is_some_and(|s| s.rewrite_calls(residency, arrays, position, unit));
+    }
+
+    /// Allocates what the units need and writes their commands. Lists that come out the same keep their recordings.
+    pub fn write(
+        &mut self,
+        shared: &mut Shared,
+        (arrays, units): (&Arrays, &[Unit]),
+        options: &GraphOptions,
+    ) -> Result<()> {
+        let runs: Vec<&[Unit]> = units.chunk_by(|a, b| a.shape.port == b.shape.port).collect();
+        let ports = || runs.iter().map(|run| run[0].shape.port);
+        if !self.stages.iter().map(|stage| stage.port).eq(ports()) {
+            self.stages = ports().map(Stage::new).collect();
+        }
+        let mut usages = Usage::of_graph(&mut shared.residency, arrays, &runs)?;
+        usages.retain(|_| !runs.is_empty());
+        let is_sure = runs.len() == 1 && !units.iter().any(|unit| unit.work.can_fail);
+
+        // Arrays that travel together are allocated together, so that one copy can take them.
+        usages.sort_by_key(|usage| (usage.uploads.is_empty(), usage.uploads.is_empty() == usage.downloads.is_empty()));
+        for usage in &usages {
+            for &(stage, _) in &usage.stages {
+                let (port, start) = (self.stages[stage].port, shared.journal.now());
+                let may_skip_copies = [!options.observed, !options.observed && is_sure];
+                let placement = usage.placement(shared, &shared.ports[port].context, arrays, may_skip_copies);
+                if shared.residency.place(&shared.ports, usage.storage, port, placement)? {
+                    let bytes = shared.residency.reported_bytes(usage.storage);
+                    shared.journal.record_bytes(EventKind::Allocate, start, bytes);
+                }
+            }
+        }
+        let mut first_unit = 0;
+        for (index, stage) in self.stages.iter_mut().enumerate() {
+            stage.units = first_unit..first_unit + runs[index].len();
+            first_unit = stage.units.end;
+            stage.choose_transfers(shared, arrays, &usages, index);
+            stage.write(shared, arrays, units, is_sure)?;
+        }
+
+        let returned = usages.iter().filter(|usage| usage.is_covered_by(&usage.downloads, &shared.residency, arrays));
+        self.returned = returned.map(|usage| usage.storage).collect();
+        let mut collect: Vec<bool> = arrays.entries.iter().map(|entry| entry.modes.download_always).collect();
+        usages.iter().flat_map(|usage| &usage.downloads).for_each(|&position| collect[position] = false);
+        let collected = arrays.entries.iter().zip(collect).filter(|(entry, collect)| *collect && entry.info().writable);
+        self.collected = collected.map(|(entry, _)| entry.view).collect();
+        self.is_current = true;
+        Ok(())
+    }
+
+    pub fn run(
+        &mut self,
+        shared: &mut Shared,
+        (arrays, units): (&Arrays, &[Unit]),
+        graph: (usize, &GraphSpec),
+    ) -> Result<()> {
+        self.at_stake.clear();
+        let started = (0..self.stages.len()).try_for_each(|index| self.start(shared, index));
+        let finished = started.and(shared.ports.wait());
+        let outcome = finished.and_then(|()| self.check(shared, units, graph.0));
+        if let Err(error) = outcome {
+            return Err(self.abandon(&mut shared.residency, error, graph.1));
+        }
+        arrays.entries.iter().for_each(|entry| shared.residency.mark_run(entry.view));
+        self.is_current &= !self.stages.iter().any(|stage| stage.is_provisional);
+        self.commit(shared).map_err(warn_of_partial_download)?;
+        if self.is_timed {
+            self.kernel_times = vec![Duration::ZERO; units.len()];
+            for Stage { port, main, commit, .. } in &mut self.stages {
+                for commands in [main, commit] {
+                    commands.account(&mut shared.ports[*port], &mut shared.journal, units, &mut self.kernel_times)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, shared: &mut Shared, index: usize) -> Result<()> {
+        let stage = &mut self.stages[index];
+        stage.needs.iter().try_for_each(|&storage| provide(shared, storage, stage.port))?;
+        for change in &stage.changes {
+            let storage = shared.residency.storage_mut(change.storage);
+            let is_unseen = !change.uploaded && matches!(storage.state, State::Newer | State::Lost(_));
+            self.at_stake.push((change.storage, is_unseen));
+            storage.changed_on(stage.port, if change.written || is_unseen { State::Newer } else { State::Shared });
+        }
+        for upload in &stage.uploads {
+            match (upload.route, &mut stage.mailbox) {
+                (Route::Mailbox(offset), Some(mailbox)) => {
+                    let view = shared.residency.view_mut(upload.view);
+                    // SAFETY: only this stage's commands use its mailbox, and they have not been submitted.
+                    view.read(0, unsafe { mailbox.slice(offset, view.info().bytes) })?;
+                }
+                (Route::ByHost, _) => shared.upload(upload.view, stage.port)?,
+                _ => {}
+            }
+        }
+        let port = &mut shared.ports[stage.port];
+        stage.failures.iter_mut().try_for_each(|failures| failures.clear(port))?;
+        // SAFETY: the script was written for the memory that the plan now has, and the plan waits for its queues
+        // before it changes either, or touches what they use.
+        unsafe { stage.main.submit(port, &shared.journal) }
+    }
+
+    /// Throws what the first kernel to fail threw. All queues must be idle.
+    fn check(&mut self, shared: &Shared, units: &[Unit], graph: usize) -> Result<()> {
+        let mut records = self.stages.iter_mut().filter_map(|stage| stage.failures.as_mut());
+        // SAFETY: the execution has finished.
+        let Some((unit, failure)) = records.find_map(|records| unsafe { records.take() }) else { return Ok(()) };
+        Err(exception(graph, &units[unit], &failure).map_or_else(
+            || {
+                let device = shared.ports[units[unit].shape.port].context.device().info().label();
+                DeviceError::new(ErrorKind::Failed, &device, "a kernel left a damaged failure record").into()
+            },
+            |thrown| Error::Thrown(Box::new(thrown)),
+        ))
+    }
+
+    /// Distrusts what a failed execution may have written. Where the host has the contents, they are uploaded again.
+    fn abandon(&mut self, residency: &mut Residency, error: Error, spec: &GraphSpec) -> Error {
+        let failure = match &error {
+            Error::Thrown(thrown) => {
+                let place = thrown.stack.first().map(|frame| format!(" at {frame}")).unwrap_or_default();
+                format!("task {}.{} threw {}{place}", spec.name, spec.task_names[thrown.task], thrown.class)
+            }
+            other => format!("task graph {} failed: {other}", spec.name),
+        };
+        let lost = State::Lost(failure.into());
+        // What the first stage to touch a storage found is what counts.
+        for &(storage, was_unseen) in self.at_stake.iter().rev() {
+            residency.storage_mut(storage).discard(if was_unseen { lost.clone() } else { State::Empty });
+        }
+        if self.stages.iter().any(|stage| stage.writes_host) { warn_of_partial_download(error) } else { error }
+    }
+
+    fn commit(&mut self, shared: &mut Shared) -> Result<()> {
+        for stage in &mut self.stages {
+            let port = &mut shared.ports[stage.port];
+            // SAFETY: as in `start`; nothing touches the arrays before the wait.
+            unsafe { stage.commit.submit(port, &shared.journal) }.and(port.wait())?;
+            for download in &stage.downloads {
+                let view = shared.residency.view_mut(download.view);
+                let bytes = view.info().bytes;
+                match (download.route, &mut stage.mailbox) {
+                    (Route::Mailbox(offset), Some(mailbox)) => {
+                        // SAFETY: the stage's commands have finished.
+                        view.write(0, unsafe { mailbox.slice(offset, bytes) })?
+                    }
+                    (Route::ByHost, _) => shared.download(download.view, (0, bytes))?,
+                    _ => {}
+                }
+            }
+        }
+        self.returned.iter().for_each(|&storage| shared.residency.storage_mut(storage).state = State::Shared);
+        for &view in &self.collected {
+            if !matches!(shared.residency.storage_of(view).state, State::Empty | State::Shared) {
+                shared.download(view, (0, shared.residency.view(view).info().bytes))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Makes sure that a storage's contents are on a device.
+fn provide(shared: &mut Shared, id: StorageId, port: PortId) -> Result<()> {
+    let storage = shared.residency.storage_mut(id);
+    if storage.replica_mut(port).current {
+        return Ok(());
+    }
+    storage.check_not_lost()?;
+    if storage.has_contents() {
+        return storage.migrate(&mut shared.ports, port);
+    }
+    for view in storage.views.clone() {
+        if !shared.residency.view(view).mapped && shared.residency.view(view).array.is_alive() {
+            shared.upload(view, port)?;
+        }
+    }
+    shared.residency.storage_mut(id).changed_on(port, State::Shared);
+    Ok(())
+}
+
+pub fn warn_of_partial_download(mut error: Error) -> Error {
+    if let Error::Device(error) = &mut error {
+        error.cause += ". The download did not finish, so the graph's output arrays may be partly updated";
+    }
+    error
+}

@@ -1,0 +1,297 @@
+//! The commands and transfers of consecutive units on one device.
+//!
+//! A transfer takes one of three routes. Small ones pass through a pinned mailbox, and neighbours share one command.
+//! Large off-heap arrays are registered with the driver and copied directly. The host copies the rest itself, before
+//! and after the commands: to mapped memory at once, and to device memory through staging buffers.
+
+use super::Shared;
+use super::arrays::Arrays;
+use super::commands::{Addresses, Commands, Purpose, Scratch};
+use super::failure::FailureRecords;
+use super::journal::EventKind;
+use super::overlap;
+use super::port::PortId;
+use super::residency::{Residency, StorageId, ViewId};
+use super::storage::Placement;
+use super::unit::Unit;
+use super::usage::Usage;
+use crate::Result;
+use crate::compile::{Operand, Step};
+use crate::device::{ALIGNMENT, DevicePointer, HostMemory, HostPointer, Operation};
+use crate::host::Memory;
+use crate::memory::Allocation;
+use std::ops::Range;
+
+/// Above this size, a second copy within the host costs more than a command of its own.
+const LARGEST_IN_MAILBOX: usize = 128 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    /// Through this offset of the mailbox.
+    Mailbox(usize),
+    /// Straight from or to the array at this address.
+    Direct(HostPointer),
+    ByHost,
+}
+
+pub struct Transfer {
+    pub view: ViewId,
+    pub route: Route,
+    pub on_device: DevicePointer,
+}
+
+/// What a stage does to a storage.
+pub struct Change {
+    pub storage: StorageId,
+    pub written: bool,
+    /// Whether the stage's uploads replace all of it.
+    pub uploaded: bool,
+}
+
+pub struct Stage {
+    pub port: PortId,
+    pub units: Range<usize>,
+    /// The storages whose contents must be on the device beforehand.
+    pub needs: Vec<StorageId>,
+    pub changes: Vec<Change>,
+    pub uploads: Vec<Transfer>,
+    pub downloads: Vec<Transfer>,
+    pub main: Commands,
+    /// Downloads that reach the user's arrays, and so must wait until the execution is known to have succeeded.
+    pub commit: Commands,
+    pub mailbox: Option<Allocation<HostMemory>>,
+    pub failures: Option<FailureRecords>,
+    scratch: Scratch,
+    /// Where each unit's commands start, unless they are interleaved with transfers.
+    unit_starts: Vec<usize>,
+    /// Whether an array was not worth registering yet, but will be if the graph runs again.
+    pub is_provisional: bool,
+    /// Whether `main` writes the user's arrays.
+    pub writes_host: bool,
+}
+
+impl Stage {
+    pub fn new(port: PortId) -> Self {
+        let (needs, changes, uploads, downloads, main, commit, unit_starts) = Default::default();
+        let (mailbox, failures, scratch, is_provisional, writes_host) = Default::default();
+        Self {
+            port,
+            units: 0..0,
+            needs,
+            changes,
+            uploads,
+            downloads,
+            main,
+            commit,
+            mailbox,
+            failures,
+            scratch,
+            unit_starts,
+            is_provisional,
+            writes_host,
+        }
+    }
+
+    /// Chooses the transfers of the stage with this `index`. Its storages must have been placed.
+    pub fn choose_transfers(&mut self, shared: &mut Shared, arrays: &Arrays, usages: &[Usage], index: usize) {
+        (self.needs, self.changes, self.uploads, self.downloads) = Default::default();
+        (self.is_provisional, self.writes_host) = (false, false);
+        for usage in usages.iter().filter(|usage| !usage.untouched) {
+            let Some(turn) = usage.stages.iter().position(|&(stage, _)| stage == index) else { continue };
+            let uploads = if turn == 0 { &usage.uploads[..] } else { &[] };
+            let downloads = if usage.last_writer() == Some(index) { &usage.downloads[..] } else { &[] };
+            let (storage, written) = (usage.storage, usage.stages[turn].1);
+            let uploaded = usage.is_covered_by(uploads, &shared.residency, arrays);
+            if !(uploaded || (turn == 0 && usage.overwritten)) {
+                self.needs.push(storage);
+            }
+            if written || !uploads.is_empty() {
+                self.changes.push(Change { storage, written, uploaded });
+            }
+            if shared.residency.storage_mut(storage).replica_mut(self.port).placement() == Placement::InPlace {
+                self.writes_host |= written;
+                continue;
+            }
+            for &position in uploads {
+                let transfer = self.route(shared, arrays.entries[position].view);
+                self.uploads.push(transfer);
+            }
+            for &position in downloads {
+                let transfer = self.route(shared, arrays.entries[position].view);
+                self.downloads.push(transfer);
+            }
+        }
+    }
+
+    fn route(&mut self, shared: &mut Shared, id: ViewId) -> Transfer {
+        let on_device = shared.residency.pointer(id, self.port);
+        let placement = shared.residency.storage_of(id).replica(self.port).map(|replica| replica.placement());
+        let view = shared.residency.view_mut(id);
+        let route = if placement != Some(Placement::Device) {
+            Route::ByHost
+        } else if view.info().bytes <= LARGEST_IN_MAILBOX {
+            Route::Mailbox(0)
+        } else if !matches!(view.info().memory, Memory::Owned(_)) || !view.is_divisible() {
+            Route::ByHost
+        } else if view.last_run == 0 {
+            // Registering costs more than one staged copy, so it waits for the second.
+            self.is_provisional = true;
+            Route::ByHost
+        } else {
+            view.pin(self.port, &shared.ports[self.port].context).map_or(Route::ByHost, Route::Direct)
+        };
+        Transfer { view: id, route, on_device }
+    }
+
+    /// Writes the commands. Unless `may_commit_early`, none in `main` writes the user's arrays.
+    pub fn write(&mut self, shared: &Shared, arrays: &Arrays, units: &[Unit], may_commit_early: bool) -> Result<()> {
+        let residency = &shared.residency;
+        let mut mailbox_bytes = 0;
+        let [uploads, downloads] =
+            [&mut self.uploads, &mut self.downloads].map(|transfers| pack(residency, transfers, &mut mailbox_bytes));
+        self.allocate(shared, units, mailbox_bytes)?;
+        let mailbox = self.mailbox.as_ref().map_or(HostPointer(0), |mailbox| mailbox.pointer());
+        self.main.clear();
+        self.commit.clear();
+        self.unit_starts.clear();
+
+        for Parcel { offset, on_device: to, bytes, reported } in uploads {
+            let upload = Operation::Upload { from: mailbox.advanced(offset), to, bytes };
+            self.main.push(Purpose::Transfer(EventKind::Upload, reported), upload);
+        }
+        let overlapped = match units {
+            [only] if may_commit_early && only.shape.recipe.options.chunked => {
+                let addresses = self.addresses(residency, arrays, 0, only);
+                overlap::write(self, residency, arrays, only, &addresses)?
+            }
+            _ => false,
+        };
+        if !overlapped {
+            push_direct(&mut self.main, residency, &self.uploads, EventKind::Upload);
+            self.write_units(residency, arrays, units, mailbox_bytes);
+            let commands = if may_commit_early { &mut self.main } else { &mut self.commit };
+            push_direct(commands, residency, &self.downloads, EventKind::Download);
+        }
+        for Parcel { offset, on_device: from, bytes, reported } in downloads {
+            let download = Operation::Download { from, to: mailbox.advanced(offset), bytes };
+            self.main.push(Purpose::Transfer(EventKind::Download, reported), download);
+        }
+        if let Some(download) = self.failures.as_ref().and_then(FailureRecords::download) {
+            self.main.push(Purpose::Housekeeping, download);
+        }
+        let is_direct = |transfer: &Transfer| matches!(transfer.route, Route::Direct(_));
+        self.writes_host |= may_commit_early && self.downloads.iter().any(is_direct);
+        Ok(())
+    }
+
+    /// Gets the memory that the commands need beside the arrays, keeping what is large enough.
+    fn allocate(&mut self, shared: &Shared, units: &[Unit], transfer_bytes: usize) -> Result<()> {
+        let (context, own) = (&shared.ports[self.port].context, &units[self.units.clone()]);
+        let constant_bytes = |step: &Step| if let Step::Initialise(_, bytes) = step { bytes.len() } else { 0 };
+        let constants: usize = own.iter().flat_map(|unit| &unit.work.steps).map(constant_bytes).sum();
+        let mailbox_bytes = transfer_bytes + constants;
+        self.mailbox.take_if(|mailbox| mailbox.bytes() < mailbox_bytes as u64);
+        if self.mailbox.is_none() && mailbox_bytes > 0 {
+            self.mailbox = Some(context.allocate_pinned(mailbox_bytes)?);
+        }
+        own.iter().try_for_each(|unit| self.scratch.reserve(unit))?;
+        let fallible: Vec<usize> = self.units.clone().filter(|&position| units[position].work.can_fail).collect();
+        self.failures.take_if(|failures| !failures.serves(&fallible));
+        if self.failures.is_none() && !fallible.is_empty() {
+            self.failures = Some(FailureRecords::new(context, fallible)?);
+        }
+        Ok(())
+    }
+
+    /// The constants that steps need go into the mailbox from `free_offset` on.
+    fn write_units(&mut self, residency: &Residency, arrays: &Arrays, units: &[Unit], mut free_offset: usize) {
+        for position in self.units.clone() {
+            let addresses = self.addresses(residency, arrays, position, &units[position]);
+            self.unit_starts.push(self.main.len());
+            for step in &units[position].work.steps {
+                match (step, &mut self.mailbox) {
+                    (Step::Call(call), _) => {
+                        self.main.push(Purpose::Call(position, call.dimensions), addresses.launch(call));
+                    }
+                    (&Step::Copy { from, to, bytes }, _) => {
+                        let (from, to) = (addresses.pointer(from), addresses.pointer(to));
+                        self.main.push(Purpose::Housekeeping, Operation::Copy { from, to, bytes });
+                    }
+                    (Step::Initialise(scratch, contents), Some(mailbox)) => {
+                        let (from, bytes) = (mailbox.pointer().advanced(free_offset), contents.len());
+                        // SAFETY: scripts are written while the plan's queues are idle.
+                        unsafe { mailbox.slice(free_offset, bytes) }.copy_from_slice(contents);
+                        let to = addresses.pointer(Operand::Memory(updraft_opt::Memory::Scratch(*scratch), 0));
+                        self.main.push(Purpose::Housekeeping, Operation::Upload { from, to, bytes });
+                        free_offset += bytes;
+                    }
+                    (Step::Initialise(..), None) => {}
+                }
+            }
+        }
+    }
+
+    /// Replaces the launches of a unit whose work has kept its shape. Returns whether that was possible.
+    pub fn rewrite_calls(&mut self, residency: &Residency, arrays: &Arrays, position: usize, unit: &Unit) -> bool {
+        let Some(&start) = self.unit_starts.get(position - self.units.start) else { return false };
+        let addresses = self.addresses(residency, arrays, position, unit);
+        (start..).zip(unit.work.calls()).for_each(|(index, call)| self.main.list.set(index, addresses.launch(call)));
+        true
+    }
+
+    fn addresses(&self, residency: &Residency, arrays: &Arrays, position: usize, unit: &Unit) -> Addresses {
+        let buffers = unit.arrays.iter().map(|&array| residency.pointer(arrays.entries[array].view, self.port));
+        Addresses::new(position, buffers.collect(), &self.scratch, self.failures.as_ref())
+    }
+}
+
+/// One copy between the mailbox and the device.
+struct Parcel {
+    offset: usize,
+    on_device: DevicePointer,
+    bytes: usize,
+    reported: u64,
+}
+
+/// Gives the mailbox's transfers their offsets, from `used` on, so that neighbours on the device are neighbours there.
+fn pack(residency: &Residency, transfers: &mut [Transfer], used: &mut usize) -> Vec<Parcel> {
+    transfers.sort_by_key(|transfer| (transfer.on_device.base, transfer.on_device.offset));
+    let mut parcels: Vec<Parcel> = Vec::new();
+    // Where the next storage starts, if all that lies between is the last one's padding.
+    let mut neighbour = None;
+    for transfer in transfers.iter_mut().filter(|transfer| matches!(transfer.route, Route::Mailbox(_))) {
+        let view = residency.view(transfer.view);
+        let (bytes, reported) = (view.info().bytes, view.info().reported_bytes());
+        match parcels.last_mut().filter(|_| neighbour == Some(transfer.on_device)) {
+            Some(last) => (last.bytes, last.reported) = (*used - last.offset + bytes, last.reported + reported),
+            None => parcels.push(Parcel { offset: *used, on_device: transfer.on_device, bytes, reported }),
+        }
+        transfer.route = Route::Mailbox(*used);
+        let padded = bytes.max(1).next_multiple_of(ALIGNMENT);
+        *used += padded;
+        let is_whole = view.range() == (0, residency.storage(view.storage).bytes);
+        neighbour = is_whole.then(|| transfer.on_device.advanced(padded as u64));
+    }
+    parcels
+}
+
+fn push_direct(commands: &mut Commands, residency: &Residency, transfers: &[Transfer], kind: EventKind) {
+    for transfer in transfers {
+        let info = residency.view(transfer.view).info();
+        if let Some(copy) = transfer.direct(kind, 0..info.bytes) {
+            commands.push(Purpose::Transfer(kind, info.reported_bytes()), copy);
+        }
+    }
+}
+
+impl Transfer {
+    /// The command that copies a range of the array's bytes, if it is copied directly.
+    pub fn direct(&self, kind: EventKind, range: Range<usize>) -> Option<Operation> {
+        let Route::Direct(array) = self.route else { return None };
+        let (host, device) = (array.advanced(range.start), self.on_device.advanced(range.start as u64));
+        Some(match kind {
+            EventKind::Upload => Operation::Upload { from: host, to: device, bytes: range.len() },
+            _ => Operation::Download { from: device, to: host, bytes: range.len() },
+        })
+    }
+}

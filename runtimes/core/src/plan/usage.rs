@@ -1,0 +1,161 @@
+//! How a graph's units, taken in order, use each storage. Transfers and placement follow from it.
+
+use super::Shared;
+use super::arrays::{Arrays, Entry};
+use super::residency::{Residency, StorageId};
+use super::storage::Placement;
+use super::unit::Unit;
+use crate::host::Memory;
+use crate::{Context, Error, Result};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+/// Below this size, registering an array costs more than copying it.
+const SMALLEST_IN_PLACE: usize = 64 << 10;
+
+/// Up to this size, a kernel that streams an array gets it across the bus sooner than a copy could start.
+const LARGEST_MAPPED: usize = 16 << 10;
+
+const CACHE_LINE_BYTES: usize = 64;
+
+/// What a graph does to one storage.
+pub struct Usage {
+    pub storage: StorageId,
+    /// The positions of the graph's arrays that lie in it.
+    pub arrays: SmallVec<[usize; 1]>,
+    /// The stages that use it, in order, and whether each writes it.
+    pub stages: SmallVec<[(usize, bool); 1]>,
+    /// Whether its first use replaces all of it without reading it.
+    pub overwritten: bool,
+    /// Whether no kernel reads or writes it.
+    pub untouched: bool,
+    /// The arrays that go to the device before every execution.
+    pub uploads: SmallVec<[usize; 1]>,
+    /// The arrays that come back after every execution.
+    pub downloads: SmallVec<[usize; 1]>,
+    /// Whether it is used by one element-wise unit and no other.
+    is_streamed: Option<bool>,
+}
+
+impl Usage {
+    /// `stages` are the runs of units that share a device.
+    pub fn of_graph(residency: &mut Residency, arrays: &Arrays, stages: &[&[Unit]]) -> Result<Vec<Usage>> {
+        let mut usages: Vec<Usage> = Vec::new();
+        let mut by_storage = FxHashMap::default();
+        let mut usage_of = Vec::new();
+        for (position, entry) in arrays.entries.iter().enumerate() {
+            let storage = residency.view(entry.view).storage;
+            let index = *by_storage.entry(storage).or_insert_with(|| {
+                usages.push(Usage::new(storage));
+                usages.len() - 1
+            });
+            usages[index].arrays.push(position);
+            usage_of.push(index);
+        }
+        let mut reduced = vec![false; arrays.entries.len()];
+        for (stage, unit) in stages.iter().enumerate().flat_map(|(stage, units)| units.iter().map(move |u| (stage, u)))
+        {
+            for ((&position, access), facts) in unit.arrays.iter().zip(&unit.work.access).zip(&unit.arguments.buffers) {
+                let (entry, usage) = (&arrays.entries[position], &mut usages[usage_of[position]]);
+                if access.written && !entry.info().writable {
+                    return Err(Error::Misuse(format!("{} writes an array whose memory is read-only", unit.name())));
+                }
+                if usage.untouched {
+                    let is_whole = residency.view(entry.view).range() == (0, residency.storage(usage.storage).bytes);
+                    usage.overwritten = access.overwritten && is_whole && facts.alias_class.is_none();
+                }
+                usage.untouched &= !access.read && !access.written;
+                usage.is_streamed = Some(usage.is_streamed.is_none() && unit.is_elementwise);
+                usage.use_in(stage, access.written);
+                reduced[position] |= access.reduced;
+            }
+        }
+        for usage in &mut usages {
+            usage.choose_transfers(residency, arrays, &reduced)?;
+        }
+        usages.retain(|usage| !usage.stages.is_empty());
+        Ok(usages)
+    }
+
+    fn new(storage: StorageId) -> Self {
+        let (arrays, stages, uploads, downloads) = Default::default();
+        Self { storage, arrays, stages, overwritten: false, untouched: true, uploads, downloads, is_streamed: None }
+    }
+
+    fn use_in(&mut self, stage: usize, written: bool) {
+        match self.stages.last_mut() {
+            Some((last, writes)) if *last == stage => *writes |= written,
+            _ => self.stages.push((stage, written)),
+        }
+    }
+
+    pub fn last_writer(&self) -> Option<usize> {
+        self.stages.iter().rev().find(|(_, written)| *written).map(|(stage, _)| *stage)
+    }
+
+    fn choose_transfers(&mut self, residency: &mut Residency, arrays: &Arrays, reduced: &[bool]) -> Result<()> {
+        let written = self.last_writer().is_some();
+        for position in self.arrays.clone() {
+            let Entry { modes, view, array, .. } = &arrays.entries[position];
+            let is_own = modes.consumed.is_none() && !residency.view(*view).mapped;
+            // What this graph hands on is uploaded when this graph runs, even if none of its tasks looks at it.
+            if self.untouched && modes.kept && (is_own || modes.upload_always) {
+                self.untouched = false;
+                if self.stages.is_empty() {
+                    self.use_in(0, false);
+                }
+            }
+            if self.untouched {
+                continue;
+            }
+            let restarts = reduced[position] && is_own && !self.overwritten;
+            if restarts {
+                residency.view_mut(*view).restart_at_uploads()?;
+            }
+            // A field is read afresh, as those that are passed as scalars are, unless the device has the only copy.
+            let is_fresh_field = array.info().memory == Memory::Field && is_own && (modes.download_always || !written);
+            if (modes.upload_always || restarts || is_fresh_field) && !self.overwritten {
+                self.uploads.push(position);
+            }
+            if modes.download_always && written && array.info().writable {
+                self.downloads.push(position);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether copying the arrays at `positions` copies the whole storage.
+    pub fn is_covered_by(&self, positions: &[usize], residency: &Residency, arrays: &Arrays) -> bool {
+        let storage = residency.storage(self.storage);
+        let is_whole = |&position: &usize| residency.view(arrays.entries[position].view).range() == (0, storage.bytes);
+        positions.len() == storage.views.len() || positions.iter().any(is_whole)
+    }
+
+    /// Where the storage should be on a device. `may_skip_copies` is false if a failure or an observer could tell.
+    pub fn placement(
+        &self,
+        shared: &Shared,
+        context: &Context,
+        arrays: &Arrays,
+        may_skip_copies: [bool; 2],
+    ) -> Placement {
+        let entry = &arrays.entries[self.arrays[0]];
+        let (view, storage) = (shared.residency.view(entry.view), shared.residency.storage(self.storage));
+        let is_private = storage.views.len() == 1 && view.holders == 1 && !entry.modes.kept && self.stages.len() == 1;
+        let written = self.last_writer().is_some();
+        // The host defines it before each execution, and has all its changes afterwards.
+        let is_transient = is_private
+            && (self.overwritten || !self.uploads.is_empty())
+            && (!written || !self.downloads.is_empty())
+            && view.range() == (0, storage.bytes);
+        if !shared.works_on_host_memory(context) {
+            let is_mapped = is_transient && storage.bytes <= LARGEST_MAPPED && self.is_streamed == Some(true);
+            return if is_mapped { Placement::Mapped } else { Placement::Device };
+        }
+        let is_fit = matches!(entry.info().memory, Memory::Owned(address) if address.is_multiple_of(CACHE_LINE_BYTES))
+            && storage.bytes >= SMALLEST_IN_PLACE
+            && !view.restarts();
+        let is_in_place = is_transient && is_fit && may_skip_copies[usize::from(written)];
+        if is_in_place { Placement::InPlace } else { Placement::Mapped }
+    }
+}

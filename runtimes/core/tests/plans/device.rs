@@ -1,0 +1,161 @@
+//! A device that is as unhelpful as a driver may be.
+//!
+//! It runs nothing until it is waited for, and then in the least convenient order that the lanes allow. It can fail
+//! any one call, and it counts what is alive. The interpreter does the work.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use updraft_interpreter::InterpreterDevice;
+use updraft_ir::{Function, Target};
+use updraft_runtime::Context;
+use updraft_runtime::device::*;
+
+#[derive(Default)]
+pub struct Probe {
+    /// The number of calls until one fails, and how it does.
+    pub fault: Mutex<Option<(usize, ErrorKind)>>,
+    /// Allocations and registrations.
+    pub live: AtomicUsize,
+    pub builds: AtomicUsize,
+    /// Every submission, and how many of its commands had changed if not all.
+    pub submissions: Mutex<Vec<(Vec<Command>, Option<usize>)>>,
+}
+
+impl Probe {
+    fn call(&self, name: &str) -> Result<()> {
+        match &mut *self.fault.lock().unwrap() {
+            Some((0, ErrorKind::Lost)) => Err(DeviceError::new(ErrorKind::Lost, "test device", "it is gone")),
+            fault @ Some((0, _)) => {
+                Err(DeviceError::new(fault.take().unwrap().1, "test device", format!("{name} failed")))
+            }
+            Some((calls, _)) => {
+                *calls -= 1;
+                Ok(())
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+struct Alive(Arc<Probe>);
+
+impl Alive {
+    fn new(probe: &Arc<Probe>) -> Self {
+        probe.live.fetch_add(1, SeqCst);
+        Self(probe.clone())
+    }
+}
+
+impl Drop for Alive {
+    fn drop(&mut self) {
+        self.0.live.fetch_sub(1, SeqCst);
+    }
+}
+
+struct TestDevice {
+    inner: InterpreterDevice,
+    maps_host_memory: bool,
+    probe: Arc<Probe>,
+}
+
+/// A GPU with one compute unit, whose kernels can address pinned memory or not.
+pub fn open(maps_host_memory: bool) -> (Arc<Context>, Arc<Probe>) {
+    let (inner, probe) = (InterpreterDevice::new(Target { compute_units: 1, ..Target::H100 }), Arc::default());
+    let device = TestDevice { inner, maps_host_memory, probe: Arc::clone(&probe) };
+    let disk = DiskCache::new(&Settings { no_cache: true, ..Settings::default() });
+    (Arc::new(Context::new(Arc::new(device), Arc::new(disk), false)), probe)
+}
+
+impl Device for TestDevice {
+    fn info(&self) -> &DeviceInfo {
+        self.inner.info()
+    }
+
+    fn start(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn allocate(&self, bytes: u64) -> Result<DeviceMemory> {
+        self.probe.call("allocation")?;
+        let memory = self.inner.allocate(bytes)?;
+        Ok(DeviceMemory::new(memory.pointer().base, bytes, (memory, Alive::new(&self.probe))))
+    }
+
+    fn allocate_host(&self, bytes: usize) -> Result<HostMemory> {
+        self.probe.call("pinned allocation")?;
+        let memory = self.inner.allocate_host(bytes)?;
+        let mapped = memory.mapped().filter(|_| self.maps_host_memory);
+        Ok(HostMemory::new(memory.pointer(), mapped, bytes, (memory, Alive::new(&self.probe))))
+    }
+
+    unsafe fn register_host(&self, start: HostPointer, bytes: usize) -> Option<HostMemory> {
+        self.probe.call("registration").ok()?;
+        Some(HostMemory::new(start, None, bytes, Alive::new(&self.probe)))
+    }
+
+    fn free_memory(&self) -> Option<u64> {
+        Some(12345)
+    }
+
+    fn interpret(&self, kernel: &Function, follows_failure: bool) -> Option<Result<Arc<dyn Kernel>>> {
+        self.probe.builds.fetch_add(1, SeqCst);
+        self.probe
+            .call("build")
+            .map_or_else(|error| Some(Err(error)), |()| self.inner.interpret(kernel, follows_failure))
+    }
+
+    fn build(&self, source: &KernelSource<'_>) -> Result<Arc<dyn Kernel>> {
+        self.inner.build(source)
+    }
+
+    fn load(&self, source: &KernelSource<'_>, binary: &[u8]) -> Result<Arc<dyn Kernel>> {
+        self.inner.load(source, binary)
+    }
+
+    fn queue(&self) -> Result<Box<dyn Queue>> {
+        self.probe.call("queue creation")?;
+        Ok(Box::new(LateQueue { inner: self.inner.queue()?, pending: CommandList::new(), probe: self.probe.clone() }))
+    }
+}
+
+struct LateQueue {
+    inner: Box<dyn Queue>,
+    pending: CommandList,
+    probe: Arc<Probe>,
+}
+
+/// Downloads as early as they may run, and uploads as late.
+fn worst_order(commands: &[Command]) -> Vec<usize> {
+    let mut order = Vec::new();
+    while order.len() < commands.len() {
+        let next_in = |lane| (0..commands.len()).find(|index| commands[*index].lane == lane && !order.contains(index));
+        let mut heads = [Lane::Download, Lane::Main, Lane::Upload].into_iter().filter_map(next_in);
+        order.push(heads.find(|&index| commands[index].after.iter().all(|earlier| order.contains(earlier))).unwrap());
+    }
+    order
+}
+
+impl Queue for LateQueue {
+    unsafe fn submit(&mut self, list: &mut CommandList) -> Result<()> {
+        list.submit_with(|commands, changes, (): &mut ()| {
+            self.probe.call("submission").inspect_err(|_| self.pending.clear())?;
+            let changed = if let Changes::Operations(indices) = changes { Some(indices.len()) } else { None };
+            self.probe.submissions.lock().unwrap().push((commands.to_vec(), changed));
+            for index in worst_order(commands) {
+                self.pending.push(commands[index].operation.clone());
+            }
+            Ok(())
+        })
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        let mut pending = std::mem::take(&mut self.pending);
+        // SAFETY: those who submitted these commands keep their memory until this wait is over.
+        unsafe { self.inner.submit(&mut pending) }?;
+        self.probe.call("wait")
+    }
+
+    fn timings(&mut self, list: &mut CommandList) -> Result<Vec<Timing>> {
+        Ok(vec![Timing { start: 0, duration: 1 }; list.commands().len()])
+    }
+}

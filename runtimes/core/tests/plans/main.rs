@@ -1,0 +1,7 @@
+//! Plans on a strict test device, with no driver and no JVM.
+
+mod device;
+mod faults;
+mod host;
+mod model;
+mod replay;

@@ -1,0 +1,67 @@
+//! What a driver is asked to do once a plan has warmed up.
+
+use crate::device::{self, Probe};
+use crate::host::{self, Ints, Kernel, Pending, TOUCHED};
+use std::sync::atomic::Ordering::SeqCst;
+use updraft_runtime::device::{Command, Lane, Operation};
+use updraft_runtime::plan::{Plan, Role};
+
+/// The one submission that an execution makes, and how many of its commands differ from the time before.
+fn submission(plan: &mut Plan, probe: &Probe) -> (Vec<Command>, Option<usize>) {
+    probe.submissions.lock().unwrap().clear();
+    plan.execute(0..1).unwrap();
+    let [only] = std::mem::take(&mut *probe.submissions.lock().unwrap()).try_into().expect("one submission");
+    only
+}
+
+fn count(commands: &[Command], test: impl Fn(&Command) -> bool) -> usize {
+    commands.iter().filter(|command| test(command)).count()
+}
+
+#[test]
+fn equal_tasks_share_a_kernel_and_a_new_scalar_changes_one_command() {
+    let (context, probe) = device::open(true);
+    let [from, to] = [1, 0].map(|value| Ints::new(&[value; TOUCHED], true));
+    let tasks = (0..20).map(|_| Kernel::Add.on(&from, &to, 1, 100)).collect();
+    let mut plan = host::plan(vec![host::graph(tasks, &[(Role::DownloadAlways, &to)])], &context, false);
+    plan.execute(0..1).unwrap();
+    assert_eq!(submission(&mut plan, &probe).1, Some(0));
+    plan.tasks_mut::<Pending>(0).0.push((7, Kernel::Add.on(&from, &to, 1, 200)));
+    assert_eq!(submission(&mut plan, &probe).1, Some(1));
+    assert_eq!(to.every(1), [3 * 20 * 101 + 100; TOUCHED]);
+    assert_eq!(probe.builds.load(SeqCst), 1);
+}
+
+#[test]
+fn small_arrays_travel_in_one_copy_each_way() {
+    let (context, probe) = device::open(false);
+    let arrays: Vec<_> = (0..6).map(|value| Ints::new(&[value; 70], value % 2 == 0)).collect();
+    let tasks = arrays.chunks(2).map(|pair| Kernel::Add.on(&pair[0], &pair[1], 1, 10)).collect();
+    let transfers = arrays.iter().flat_map(|array| [(Role::UploadAlways, array), (Role::DownloadAlways, array)]);
+    let mut plan = host::plan(vec![host::graph(tasks, &transfers.collect::<Vec<_>>())], &context, false);
+    let (commands, _) = submission(&mut plan, &probe);
+    assert_eq!(count(&commands, |command| matches!(command.operation, Operation::Upload { .. })), 1);
+    assert_eq!(count(&commands, |command| matches!(command.operation, Operation::Download { .. })), 1);
+    assert_eq!(arrays.iter().map(|array| array.every(69)[1]).collect::<Vec<_>>(), [0, 11, 2, 15, 4, 19]);
+}
+
+#[test]
+fn large_transfers_overlap_the_kernel() {
+    let (context, probe) = device::open(true);
+    let (trips, stride) = (8200, 256);
+    let [from, to] = [1, 0].map(|value| Ints::new(&vec![value; trips * stride + 5], true));
+    let transfers = [(Role::UploadAlways, &from), (Role::UploadAlways, &to), (Role::DownloadAlways, &to)];
+    let graph = host::graph(vec![Kernel::Add.on(&from, &to, stride, 10)], &transfers);
+    let mut plan = host::plan(vec![graph], &context, true);
+    plan.execute(0..1).unwrap();
+    for index in (0..=trips).map(|trip| trip * stride) {
+        from.set(index, index as i32);
+        to.set(index + 1, -1);
+    }
+    let (commands, _) = submission(&mut plan, &probe);
+    for lane in [Lane::Upload, Lane::Main, Lane::Download] {
+        assert!(count(&commands, |command| command.lane == lane) >= 2, "{commands:?}");
+    }
+    let expected = |index: usize| [index as i32 + 21, -1].get(index % stride).copied().unwrap_or(0);
+    assert!(to.every(1).into_iter().eq((0..trips * stride + 5).map(expected)));
+}
