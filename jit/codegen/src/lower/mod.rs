@@ -18,6 +18,8 @@ mod placement;
 mod print;
 mod scopes;
 mod soft_float;
+#[cfg(test)]
+mod tests;
 
 pub use linear::{Line, Listing, Mark};
 pub use placement::{Body, Step};

@@ -1,7 +1,5 @@
 //! Other people's tools accept what the emitters write.
 
-mod corpus;
-
 use std::process::Command;
 use updraft_codegen::{Options, emit};
 use updraft_ir::{CodeFormat, Target};
@@ -9,7 +7,7 @@ use updraft_ir::{CodeFormat, Target};
 /// Runs `command` on each kernel's code, which is in the file `kernel` of its working folder.
 fn assert_accepts(command: &str, target: &Target, options: Options) {
     let folder = tempfile::tempdir().unwrap();
-    for kernel in corpus::kernels() {
+    for kernel in updraft_emitter_tests::kernels() {
         let module = emit(&kernel, target, &options).unwrap();
         std::fs::write(folder.path().join("kernel"), &module.code).unwrap();
         // The validator's OpenCL rules know no extensions.
