@@ -404,6 +404,11 @@ impl Region {
 
     /// Whether control can leave by an exit to a label outside this region.
     pub fn escapes(&self) -> bool {
+        self.escapes_past(None)
+    }
+
+    /// Like [`Region::escapes`], where exits to `own` do not count.
+    pub fn escapes_past(&self, own: Option<Label>) -> bool {
         fn search(region: &Region, inside: &mut Vec<Label>) -> bool {
             matches!(&region.end, End::Exit(label, _) if !inside.contains(label))
                 || region.stmts.iter().any(|stmt| {
@@ -411,6 +416,6 @@ impl Region {
                     stmt.regions().iter().any(|region| search(region, inside))
                 })
         }
-        search(self, &mut Vec::new())
+        search(self, &mut Vec::from_iter(own))
     }
 }

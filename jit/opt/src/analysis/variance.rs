@@ -5,17 +5,41 @@ use updraft_ir::{Buffer, Effect, Function, Node, Op, Region, Stmt, Value, Values
 
 /// Tells which values are computed from a set of roots.
 #[derive(Clone, Debug, Default)]
-pub struct Variance(FxHashMap<Value, bool>);
+pub struct Variance {
+    known: FxHashMap<Value, bool>,
+    /// The least of the roots' newest variables. A value whose variables are all older needs no search.
+    oldest: Option<Option<Value>>,
+}
 
 impl Variance {
     /// Follows pure operations only.
     pub fn of(roots: impl IntoIterator<Item = Value>) -> Variance {
-        Variance(roots.into_iter().map(|root| (root, true)).collect())
+        let known: FxHashMap<Value, bool> = roots.into_iter().map(|root| (root, true)).collect();
+        Variance { oldest: (!known.is_empty()).then_some(None), known }
+    }
+
+    /// Like [`Variance::of`] for variables, with quicker answers: `params`, and all that `regions` define.
+    pub fn of_variables(params: &[Value], regions: &[Region]) -> Variance {
+        let mut variance = Variance::default();
+        variance.add_variables(params);
+        for region in regions {
+            region.walk(&mut |stmt| {
+                variance.add_variables(&stmt.params());
+                variance.add_variables(stmt.results());
+            });
+        }
+        variance
+    }
+
+    /// Adds roots that no value asked about so far depends on.
+    pub fn add_variables(&mut self, variables: &[Value]) {
+        self.known.extend(variables.iter().map(|&variable| (variable, true)));
+        self.oldest = variables.iter().map(|&variable| Some(variable)).chain(self.oldest).min();
     }
 
     /// The values that can differ from one run of `stmt` or of its body to the next: all that it defines.
     pub fn inside(stmt: &Stmt) -> Variance {
-        Variance::of(defined(stmt))
+        Variance::of_variables(&[&stmt.params()[..], stmt.results()].concat(), stmt.regions())
     }
 
     /// Also follows the statements of `region`. A statement with regions varies as a whole, but for loop counters.
@@ -34,50 +58,69 @@ impl Variance {
             {
                 params.remove(0);
             }
-            self.0.extend(params.iter().chain(stmt.results()).map(|&variable| (variable, varies)));
+            self.known.extend(params.iter().chain(stmt.results()).map(|&variable| (variable, varies)));
             stmt.regions().iter().for_each(|inner| self.follow(values, inner));
         }
     }
 
+    fn evident(&self, values: &Values, value: Value) -> Option<bool> {
+        let is_older = self.oldest.is_none_or(|oldest| values.newest_var(value) < oldest);
+        if is_older { Some(false) } else { self.known.get(&value).copied() }
+    }
+
     /// Whether `value` is computed from a root.
     pub fn varies(&mut self, values: &Values, value: Value) -> bool {
+        if let Some(evident) = self.evident(values, value) {
+            return evident;
+        }
         let mut pending = vec![value];
         while let Some(&top) = pending.last() {
             let operands = values[top].operands();
-            let waiting = pending.len();
-            if !self.0.contains_key(&top) {
-                pending.extend(operands.iter().filter(|operand| !self.0.contains_key(operand)));
-            }
-            if pending.len() == waiting {
-                let varies =
-                    self.0.get(&top).copied().unwrap_or_else(|| operands.iter().any(|operand| self.0[operand]));
-                self.0.insert(top, varies);
-                pending.pop();
+            let varies = operands.iter().any(|&operand| self.evident(values, operand) == Some(true));
+            match operands.iter().find(|&&operand| !varies && self.evident(values, operand).is_none()) {
+                Some(&operand) => pending.push(operand),
+                None => {
+                    self.known.insert(top, varies);
+                    pending.pop();
+                }
             }
         }
-        self.0[&value]
+        self.known[&value]
+    }
+}
+
+/// Visits the values that `roots` are computed from, once each. The operands of one are skipped if `enter` is false.
+pub fn walk_values(values: &Values, mut roots: Vec<Value>, mut enter: impl FnMut(Value) -> bool) {
+    let mut seen = FxHashSet::default();
+    roots.reverse();
+    while let Some(value) = roots.pop() {
+        if seen.insert(value) && enter(value) {
+            roots.extend(values[value].operands());
+        }
     }
 }
 
 /// The values that `roots` are computed from, themselves included, operands first.
 pub fn closure(values: &Values, roots: impl IntoIterator<Item = Value>) -> Vec<Value> {
-    let mut seen = FxHashSet::default();
-    let mut pending: Vec<Value> = roots.into_iter().collect();
-    while let Some(value) = pending.pop() {
-        if seen.insert(value) {
-            pending.extend(values[value].operands());
-        }
-    }
-    let mut all: Vec<Value> = seen.into_iter().collect();
+    let mut all = Vec::new();
+    walk_values(values, roots.into_iter().collect(), |value| {
+        all.push(value);
+        true
+    });
     all.sort_unstable();
     all
 }
 
+/// Every value that `region` uses directly.
+pub fn uses(region: &Region) -> Vec<Value> {
+    let mut uses = Vec::new();
+    region.walk_uses(&mut |value| uses.push(value));
+    uses
+}
+
 /// Every value that `region` needs, operands first.
 pub fn used_values(values: &Values, region: &Region) -> Vec<Value> {
-    let mut roots = Vec::new();
-    region.walk_uses(&mut |value| roots.push(value));
-    closure(values, roots)
+    closure(values, uses(region))
 }
 
 /// The variables that `stmt` defines, at any depth.
@@ -121,11 +164,7 @@ pub fn has_parallel_loop(stmt: &Stmt) -> bool {
 
 /// Whether control can leave `stmt` for a label outside it.
 pub fn escapes(stmt: &Stmt) -> bool {
-    match stmt {
-        Stmt::Op(_) => false,
-        Stmt::Block(_) | Stmt::Loop(_) => Region::new(vec![stmt.clone()]).escapes(),
-        _ => stmt.regions().iter().any(Region::escapes),
-    }
+    stmt.regions().iter().any(|region| region.escapes_past(stmt.label()))
 }
 
 /// The buffers that some statements read and write.

@@ -8,7 +8,7 @@ use super::exits::{
     zeros_like,
 };
 use super::rewrite::Rewriter;
-use super::variance::Variance;
+use crate::analysis::Variance;
 use rustc_hash::FxHashMap;
 use std::slice;
 use updraft_ir::{Block, End, If, Label, Region, Stmt, Value, ValueList};
@@ -48,7 +48,7 @@ impl Rewriter<'_> {
 
     /// Whether `rest` can move into the arms with no work copied.
     fn can_absorb(&self, branch: &If, rest: &Region) -> bool {
-        let mut computed = Variance::of(&branch.results);
+        let mut computed = Variance::of_variables(&branch.results, &[]);
         let is_plain = |&arg: &Value| branch.results.contains(&arg) || !computed.varies(&self.function.values, arg);
         !branch.arms.iter().all(yields) || rest.stmts.is_empty() && rest.end.args().iter().all(is_plain)
     }
@@ -68,7 +68,7 @@ impl Rewriter<'_> {
         let (own, values) = (self.function.new_label(), &mut self.function.values);
         let (model, results) = (ValueList::from(passed_to(stmt.regions(), label)[0]), stmt.results().clone());
         // Where no exit is taken, repeating what one passes often leaves nothing to choose between.
-        let (mut inside, mut unused) = (Variance::inside(&[], stmt.regions()), zeros_like(values, &model));
+        let (mut inside, mut unused) = (Variance::of_variables(&[], stmt.regions()), zeros_like(values, &model));
         unused.iter_mut().zip(&model).filter(|(_, arg)| !inside.varies(values, **arg)).for_each(|(to, arg)| *to = *arg);
         let (taken, missed, no_results) = (values.constant(true), values.constant(false), zeros_like(values, &results));
         let joined =
@@ -95,7 +95,7 @@ impl Rewriter<'_> {
         }
         passed.extend(yields(&body).then(|| body.end.args()));
         let names = if names.is_empty() { vars_like(values, passed[0]) } else { names.into() };
-        let mut inside = Variance::inside(&[], slice::from_ref(&body));
+        let mut inside = Variance::of_variables(&[], slice::from_ref(&body));
         let mut first_with = FxHashMap::default();
         let outcome = names.iter().enumerate().map(|(position, &name)| {
             let column: ValueList = passed.iter().map(|args| args[position]).collect();

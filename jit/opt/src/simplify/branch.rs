@@ -2,7 +2,7 @@
 
 use super::exits::{keep_yielded, kept, only, vars_like, yields};
 use super::rewrite::Rewriter;
-use super::variance::Variance;
+use crate::analysis::Variance;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use updraft_ir::{BinaryOp, Effect, End, If, Node, Op, Region, Scalar, Stmt, UnaryOp, Value, ValueList, Values};
@@ -51,7 +51,7 @@ impl Rewriter<'_> {
         let values = &mut self.function.values;
         let pairs: Vec<_> = std::iter::zip(arms[0].end.args(), arms[1].end.args()).map(|(&a, &b)| (a, b)).collect();
         let names = if names.is_empty() { vars_like(values, arms[0].end.args()) } else { names.into() };
-        let mut inside = if pairs.is_empty() { Variance::default() } else { Variance::inside(&[], &arms) };
+        let mut inside = if pairs.is_empty() { Variance::default() } else { Variance::of_variables(&[], &arms) };
         let is_pure = arms.iter().all(|arm| arm.stmts.is_empty());
         let all_cheap = is_pure && is_cheap(values, test, &pairs);
         let mut first_with = FxHashMap::default();

@@ -2,7 +2,7 @@
 
 use super::exits::{bind, kept, only, sequence, yields};
 use super::rewrite::Rewriter;
-use super::variance::Variance;
+use crate::analysis::Variance;
 use rustc_hash::FxHashMap;
 use std::slice;
 use updraft_ir::{BinaryOp, CompareOp, End, For, Node, Region, Stmt, Value, ValueList, Values};
@@ -102,7 +102,8 @@ impl Rewriter<'_> {
         if !count.params.iter().any(|&param| values.ty(param).is_int()) {
             return Vec::new();
         }
-        let mut inside = Variance::inside(&[&[count.index], &count.params[..]].concat(), slice::from_ref(&count.body));
+        let mut inside =
+            Variance::of_variables(&[&[count.index], &count.params[..]].concat(), slice::from_ref(&count.body));
         let (mut replacements, mut finals) = (count.params.clone(), Vec::new());
         for (position, &param) in count.params.iter().enumerate() {
             let Some(delta) = distance(values, &mut inside, count.body.end.args()[position], param) else { continue };

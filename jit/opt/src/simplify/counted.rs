@@ -7,7 +7,7 @@ use super::carried::{distance, final_index, trips};
 use super::exits::{bind, is_slight, only, sequence, side_exit, size, vars_like, zeros_like};
 use super::facts::full_range;
 use super::rewrite::Rewriter;
-use super::variance::{Variance, walk_values};
+use crate::analysis::{Variance, walk_values};
 use std::slice;
 use updraft_ir::{
     BinaryOp, CompareOp, End, For, Loop, Node, Region, Scalar, Stmt, Substitution, Type, UnaryOp, Value, ValueList,
@@ -109,7 +109,7 @@ fn uncountable(values: &mut Values, stop: Value) -> Value {
 
 impl Rewriter<'_> {
     pub fn find_counter(&mut self, repeat: &Loop) -> Option<Counter> {
-        let mut inside = Variance::inside(&repeat.params, slice::from_ref(&repeat.body));
+        let mut inside = Variance::of_variables(&repeat.params, slice::from_ref(&repeat.body));
         for (position, stmt) in repeat.body.stmts.iter().enumerate() {
             let Some((test, _)) = side_exit(stmt) else { continue };
             let mut stops = Vec::new();
@@ -240,7 +240,7 @@ impl Rewriter<'_> {
     fn count_testing_last(&mut self, mut repeat: Loop, counter: &Counter, mut leave: End) -> Region {
         let values = &mut self.function.values;
         let mut next: ValueList = repeat.body.end.args().into();
-        let mut inside = Variance::inside(&repeat.params, slice::from_ref(&repeat.body));
+        let mut inside = Variance::of_variables(&repeat.params, slice::from_ref(&repeat.body));
         for arg in leave.args_mut() {
             if !inside.varies(values, *arg) {
                 continue;

@@ -1,7 +1,7 @@
 //! Removes the stores that nothing can read: those overwritten first, and those to arrays that are never loaded.
 
-use super::exits::escapes;
 use super::loads::{Place, is_fence, places};
+use crate::analysis::escapes;
 use rustc_hash::FxHashSet;
 use updraft_ir::{Buffer, Effect, Function, Op, Region, Space, Stmt};
 

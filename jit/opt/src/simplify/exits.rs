@@ -61,18 +61,6 @@ pub(super) fn side_exit(stmt: &Stmt) -> Option<(Value, &Region)> {
     }
 }
 
-/// Whether `stmt` has an exit to a label outside it.
-pub(super) fn escapes(stmt: &Stmt) -> bool {
-    fn search(stmt: &Stmt, inside: &mut Vec<Label>) -> bool {
-        inside.extend(stmt.label());
-        stmt.regions().iter().any(|region| {
-            matches!(&region.end, End::Exit(label, _) if !inside.contains(label))
-                || region.stmts.iter().any(|stmt| search(stmt, inside))
-        })
-    }
-    search(stmt, &mut Vec::new())
-}
-
 /// `region` with `args` in place of `vars`.
 pub(super) fn bind(values: &mut Values, vars: &[Value], args: &[Value], mut region: Region) -> Region {
     if vars != args {

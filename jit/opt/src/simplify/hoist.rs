@@ -2,11 +2,11 @@
 //!
 //! Only what the first trip is certain to reach moves, so nothing new can fail or be read out of bounds.
 
-use super::exits::{escapes, only, sequence, zeros_like};
+use super::exits::{only, sequence, zeros_like};
 use super::loads::{Changes, Place, places};
 use super::promote::promote;
 use super::rewrite::Rewriter;
-use super::variance::Variance;
+use crate::analysis::{Variance, escapes};
 use rustc_hash::FxHashMap;
 use updraft_ir::{
     Buffer, CompareOp, Effect, End, For, If, Op, Region, Space, Stmt, Substitution, Value, ValueList, Values,
@@ -40,12 +40,12 @@ impl Rewriter<'_> {
             Stmt::Op(op) => !matches!(op.effect, Effect::Check(_)),
             _ => matches!(stmt, Stmt::For(For { parallel: true, .. })),
         };
-        let (mut variance, mut reached) = (Variance::of(params), true);
+        let (mut variance, mut reached) = (Variance::of_variables(params, &[]), true);
         let moves = |stmt: &mut Stmt| {
             let moves = reached && is_invariant(&function.values, &mut variance, stmt);
             let moves = moves && !stmt.any(&mut is_pinned) && !escapes(stmt);
             if reached && !moves {
-                variance.add(stmt.results());
+                variance.add_variables(stmt.results());
                 reached = !may_stop(stmt);
             }
             moves
@@ -101,7 +101,8 @@ impl Rewriter<'_> {
     /// The elements that every trip loads and stores and that nothing else in the loop may touch, with a store of each.
     fn accumulators(&self, params: &[Value], body: &Region) -> Vec<(Place, Op)> {
         let (function, values) = (&*self.function, &self.function.values);
-        let (mut variance, mut loaded, mut found) = (Variance::of(params), Vec::new(), Vec::<(Place, Op)>::new());
+        let (mut variance, mut loaded, mut found) =
+            (Variance::of_variables(params, &[]), Vec::new(), Vec::<(Place, Op)>::new());
         let mut reached = true;
         for stmt in &body.stmts {
             match stmt {
@@ -118,7 +119,7 @@ impl Rewriter<'_> {
                 }
                 _ => reached = reached && !may_stop(stmt),
             }
-            variance.add(stmt.results());
+            variance.add_variables(stmt.results());
         }
         let mut is_parallel = |stmt: &Stmt| matches!(stmt, Stmt::For(For { parallel: true, .. }));
         if found.is_empty() || Changes::of(body).fenced || body.escapes() || body.any(&mut is_parallel) {

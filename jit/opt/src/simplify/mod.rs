@@ -23,7 +23,6 @@ mod promote;
 mod repeat;
 mod rewrite;
 mod unroll;
-mod variance;
 
 pub use unroll::{unroll_fully, unroll_small_loops};
 

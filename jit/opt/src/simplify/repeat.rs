@@ -8,7 +8,7 @@ use super::exits::{
     vars_like, yields,
 };
 use super::rewrite::Rewriter;
-use super::variance::{Variance, uses, walk_values};
+use crate::analysis::{Variance, uses, walk_values};
 use std::slice;
 use updraft_ir::{Block, End, If, Label, Loop, Node, Region, Stmt, Value, ValueList};
 
@@ -36,7 +36,7 @@ impl Rewriter<'_> {
         if next.is_empty() {
             return bind(&mut self.function.values, &repeat.params, &repeat.inits, body);
         }
-        let inside = Variance::inside(&repeat.params, slice::from_ref(&body));
+        let inside = Variance::of_variables(&repeat.params, slice::from_ref(&body));
         let mut work = Straightening { label, inside, next: next.concat(), tails: Vec::new() };
         let done = yields(&body).then(|| self.function.new_label());
         if let Some(done) = done {
@@ -51,7 +51,7 @@ impl Rewriter<'_> {
                 body.end = End::Exit(label, args);
             }
         }
-        work.inside = Variance::inside(&repeat.params, slice::from_ref(&body));
+        work.inside = Variance::of_variables(&repeat.params, slice::from_ref(&body));
         if let Some(Stmt::If(first)) = body.stmts.iter_mut().find(|stmt| side_exit(stmt).is_some()) {
             first.arms[0] = self.move_out(&mut work, std::mem::take(&mut first.arms[0]));
         }
@@ -131,7 +131,7 @@ impl Rewriter<'_> {
             return code;
         }
         let values = &mut self.function.values;
-        let (mut own, mut passed) = (Variance::inside(&[], slice::from_ref(&code)), ValueList::new());
+        let (mut own, mut passed) = (Variance::of_variables(&[], slice::from_ref(&code)), ValueList::new());
         walk_values(values, uses(&code), |value| {
             let varies = work.inside.varies(values, value);
             let is_whole = matches!(values[value], Node::Var(_)) || work.next.contains(&value);

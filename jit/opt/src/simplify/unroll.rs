@@ -2,7 +2,7 @@
 
 use super::exits::{ends_at, exits_to, side_exit, size, yields};
 use super::simplify;
-use super::variance::{Variance, uses, walk_values};
+use crate::analysis::{Variance, uses, walk_values};
 use std::slice;
 use updraft_ir::{
     Block, CompareOp, End, For, Function, If, Loop, Region, Space, Stmt, Substitution, Value, ValueList, Values,
@@ -132,7 +132,7 @@ fn trips_until_exit(values: &mut Values, repeat: &Loop) -> Option<usize> {
 
 fn fits(function: &Function, stmt: &Stmt, trips: usize) -> bool {
     let (values, body) = (&function.values, &stmt.regions()[0]);
-    let (mut counted, mut frees_an_array, mut has_loop) = (Variance::of(&stmt.params()), false, false);
+    let (mut counted, mut frees_an_array, mut has_loop) = (Variance::of_variables(&stmt.params(), &[]), false, false);
     let mut has_parallel_loop = false;
     body.walk(&mut |inner| match inner {
         Stmt::Op(op) => {
@@ -149,7 +149,7 @@ fn fits(function: &Function, stmt: &Stmt, trips: usize) -> bool {
     if trips > budget.trips || has_parallel_loop || has_loop && !frees_an_array {
         return false;
     }
-    let (mut inside, mut work) = (Variance::inside(&stmt.params(), slice::from_ref(body)), size(&body.stmts));
+    let (mut inside, mut work) = (Variance::of_variables(&stmt.params(), slice::from_ref(body)), size(&body.stmts));
     walk_values(values, uses(body), |value| {
         let varies = inside.varies(values, value);
         work += usize::from(varies && !values[value].operands().is_empty());
