@@ -1,0 +1,103 @@
+package dev.updraft.bridge;
+
+import dev.updraft.engine.Log;
+import dev.updraft.memory.Elements;
+import dev.updraft.memory.Segments;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.lang.reflect.Array;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.jspecify.annotations.Nullable;
+import uk.ac.manchester.tornado.api.exceptions.TornadoBailoutRuntimeException;
+import uk.ac.manchester.tornado.api.exceptions.TornadoDeviceFP64NotSupported;
+import uk.ac.manchester.tornado.api.exceptions.TornadoMemoryException;
+import uk.ac.manchester.tornado.api.exceptions.TornadoOutOfMemoryException;
+import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
+
+/** What the native library asks of Java. It finds these methods by name. */
+final class Callbacks {
+    private static final long OWNED = 0;
+    private static final long BORROWED = 1;
+    private static final long MOVABLE = 2;
+    private static final long FIELD = 3;
+
+    /** Memory in such a scope is freed only once it is unreachable. */
+    private static final Class<?> AUTOMATIC_SCOPE = Arena.ofAuto().scope().getClass();
+
+    private Callbacks() {}
+
+    /**
+     * Describes a primitive array, an {@link Elements} or an {@link AtomicInteger}.
+     *
+     * @return its kind of memory, address, length, element size and header size, and 1 if it is writable
+     */
+    static long[] describe(Object array) {
+        if (array instanceof Elements elements) {
+            MemorySegment segment = elements.segment();
+            return new long[] {
+                segment.scope().getClass() == AUTOMATIC_SCOPE && !segment.isMapped() ? OWNED : BORROWED,
+                elements.address(),
+                elements.length(),
+                Elements.sizeOf(elements.type()),
+                Segments.HEADER_BYTES,
+                segment.isReadOnly() ? 0 : 1
+            };
+        }
+        if (array instanceof AtomicInteger) {
+            return new long[] {FIELD, 0, 1, Integer.BYTES, 0, 1};
+        }
+        char type = array.getClass().getName().charAt(1);
+        return new long[] {MOVABLE, 0, Array.getLength(array), type == 'Z' ? 1 : Elements.sizeOf(type), 0, 1};
+    }
+
+    /** Fills {@code to} from an {@link Elements} that the library must not touch itself, or from a counter. */
+    static void read(Object array, long offset, ByteBuffer to) {
+        if (array instanceof Elements elements) {
+            MemorySegment.copy(elements.segment(), offset, MemorySegment.ofBuffer(to), 0, to.capacity());
+        } else {
+            to.order(ByteOrder.nativeOrder()).putInt(((AtomicInteger) array).get());
+        }
+    }
+
+    /** The reverse of {@link #read}. */
+    static void write(Object array, long offset, ByteBuffer from) {
+        if (array instanceof Elements elements) {
+            MemorySegment.copy(MemorySegment.ofBuffer(from), 0, elements.segment(), offset, from.capacity());
+        } else {
+            ((AtomicInteger) array).set(from.order(ByteOrder.nativeOrder()).getInt());
+        }
+    }
+
+    static void print(String text) {
+        System.out.print(text);
+    }
+
+    static void notice(String line) {
+        Log.notice(line);
+    }
+
+    /** The exception for a failure that is not a kernel's own. */
+    static Throwable failure(int kind, String message) {
+        return switch (kind) {
+            case 0 -> new TornadoBailoutRuntimeException(message);
+            case 1 -> new TornadoDeviceFP64NotSupported(message);
+            case 2 -> new TornadoMemoryException(message);
+            case 3 -> new TornadoOutOfMemoryException(message);
+            default -> new TornadoRuntimeException(message);
+        };
+    }
+
+    /** See {@link KernelExceptions#rebuild}. */
+    static Throwable kernelException(
+            Object code,
+            String type,
+            @Nullable String @Nullable [] texts,
+            long[] operands,
+            String[] names,
+            long[] lines) {
+        String message = texts == null ? null : KernelExceptions.message(texts, operands);
+        return KernelExceptions.rebuild(code, type, message, names, lines);
+    }
+}

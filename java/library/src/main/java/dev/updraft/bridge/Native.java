@@ -1,0 +1,96 @@
+package dev.updraft.bridge;
+
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The entry points of the native library. It trusts handles and indices, so only this package calls them.
+ *
+ * <p>Where a graph may be {@link dev.updraft.engine.Session#ALL_GRAPHS}, the engine's interface says so. An array is
+ * what {@link Callbacks#describe} takes, and a reach is what {@link Reach#of} gives.
+ */
+final class Native {
+    private Native() {}
+
+    /** Tells the library where Updraft's own classes are. */
+    static native void initialise(Class<?> library);
+
+    /** Returns the id of the best device, if there is one, and starts that device in the background. */
+    static native long[] preferredDevice();
+
+    /** Returns the ids of all devices, best first. */
+    static native long[] devices();
+
+    static native String[] problems();
+
+    /** Returns the backend, runtime, platform, name, version and type. */
+    static native String[] deviceNames(int id);
+
+    /** Returns the numeric components of {@link dev.updraft.engine.Device}, in order. */
+    static native long[] deviceNumbers(int id);
+
+    static native long launchCount();
+
+    /** Returns the handle of a new plan, whose graphs must then be bound and configured. */
+    static native long open(String[] graphNames, String[][] taskNames, boolean[] inferTransfers);
+
+    static native void close(long handle);
+
+    /**
+     * Gives a graph its tasks and transfers.
+     *
+     * @param calls each task's code and its arguments, in turn; the caller keeps this array alive
+     * @param roles the {@link Transfers} role of each reach
+     */
+    static native void bind(long handle, int graph, Object[] calls, int[] roles, Object[] reaches);
+
+    /**
+     * Says how a prebuilt task is called.
+     *
+     * @param names those of the graph, the task, the entry point and the file
+     * @param kinds the {@link PrebuiltCall} kind of each argument
+     */
+    static native void bindPrebuilt(
+            long handle,
+            int graph,
+            int task,
+            String[] names,
+            int[] kinds,
+            long[] scalars,
+            Object[] arrays,
+            int[] atomics,
+            int headerBytes);
+
+    /** The switches are fma, fast math, checks, observed, print kernels and debug. */
+    static native void configure(
+            long handle,
+            int graph,
+            int[] devices,
+            boolean[] switches,
+            long batchBytes,
+            long memoryLimit,
+            String compilerFlags);
+
+    /** The sizes are the global work, the local work and the offsets, three of each. */
+    static native void setGrid(long handle, int graph, int task, long @Nullable [] sizes);
+
+    static native void compile(long handle, int graph);
+
+    static native void execute(long handle, int graph);
+
+    /** Copies a range of bytes to the host, or everything if {@code end} is negative. */
+    static native boolean download(long handle, int graph, Object[] reach, long start, long end);
+
+    static native boolean copyContents(long handle, int graph, Object array, Object target);
+
+    static native void mapRegion(long handle, int from, Object source, long offset, int to, Object target);
+
+    static native void freeMemory(long handle, int graph);
+
+    static native long memoryInUse(long handle);
+
+    /** Returns what {@link Events#decode} reads. */
+    static native Object[] drainEvents(long handle);
+
+    /** Creates an exception without running its class's constructors, whose arguments are unknown. */
+    static native Throwable newThrowable(Class<? extends Throwable> type, @Nullable String message);
+}

@@ -1,0 +1,103 @@
+package dev.updraft.bridge;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.nio.file.Files;
+import java.nio.file.InvalidPathException;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Loads the native library that the jar carries.
+ *
+ * <p>Each class loader copies it into a new private folder, loads it and deletes the copy. Nothing is ever read back
+ * from an earlier run, so there is no file to corrupt, to share between processes or to tamper with.
+ */
+final class NativeLibrary {
+    private static final String FILE_NAME = System.mapLibraryName("updraft");
+    private static final int COPY_BUFFER_BYTES = 1 << 18;
+
+    private NativeLibrary() {}
+
+    /** Loads the library. Returns null on success, or else one line that says why it cannot be loaded. */
+    static @Nullable String load() {
+        String build = System.getProperty("updraft.library");
+        try {
+            if (build != null) {
+                link(Path.of(build.strip()));
+                return null;
+            }
+            return loadFromJar();
+        } catch (UnsatisfiedLinkError | InvalidPathException e) {
+            return "-Dupdraft.library names no library that can be loaded: " + e.getMessage();
+        } catch (IllegalCallerException e) {
+            return "the JVM denies Updraft native access (see --enable-native-access): " + e.getMessage();
+        }
+    }
+
+    private static @Nullable String loadFromJar() {
+        String platform = platform();
+        List<String> problems = new ArrayList<>();
+        for (String parent : parents()) {
+            try (InputStream library =
+                    NativeLibrary.class.getResourceAsStream(platform.concat("/").concat(FILE_NAME))) {
+                if (library == null) {
+                    return "this jar has no native library for " + platform;
+                }
+                unpackAndLink(library, Path.of(parent));
+                return null;
+            } catch (IOException | UnsatisfiedLinkError | InvalidPathException e) {
+                problems.add(parent + " (" + e + ")");
+            }
+        }
+        return "the native library cannot be unpacked and loaded in " + String.join(", ", problems)
+                + "; point -Djava.io.tmpdir at a writable folder that allows execution";
+    }
+
+    private static void unpackAndLink(InputStream library, Path parent) throws IOException {
+        try (PrivateFolder folder = PrivateFolder.createIn(parent)) {
+            Path file = folder.resolve(FILE_NAME);
+            try (OutputStream out = Files.newOutputStream(file, StandardOpenOption.CREATE_NEW)) {
+                byte[] buffer = new byte[COPY_BUFFER_BYTES];
+                for (int count = library.read(buffer); count >= 0; count = library.read(buffer)) {
+                    out.write(buffer, 0, count);
+                }
+            }
+            link(file);
+        }
+    }
+
+    @SuppressWarnings("restricted")
+    private static void link(Path library) {
+        System.load(library.toAbsolutePath().toString());
+    }
+
+    /** Where to unpack, best first. Any of them may be missing, full, read-only or mounted noexec. */
+    private static List<String> parents() {
+        List<String> parents = new ArrayList<>();
+        for (String parent : new String[] {
+            System.getProperty("java.io.tmpdir"),
+            System.getenv("XDG_RUNTIME_DIR"),
+            System.getProperty("user.home"),
+            "/var/tmp",
+            "/dev/shm"
+        }) {
+            if (parent != null && !parent.isEmpty()) {
+                parents.add(parent);
+            }
+        }
+        return parents;
+    }
+
+    private static String platform() {
+        String os = System.getProperty("os.name", "").toLowerCase(Locale.ROOT);
+        String arch = System.getProperty("os.arch", "");
+        String family = os.startsWith("windows") ? "windows" : os.startsWith("mac") ? "macos" : os;
+        return String.join("-", family, arch.equals("amd64") ? "x86_64" : arch);
+    }
+}

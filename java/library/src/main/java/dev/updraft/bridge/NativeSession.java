@@ -1,0 +1,269 @@
+package dev.updraft.bridge;
+
+import dev.updraft.engine.Event;
+import dev.updraft.engine.Graph;
+import dev.updraft.engine.Grid;
+import dev.updraft.engine.Options;
+import dev.updraft.engine.Session;
+import dev.updraft.engine.Task;
+import dev.updraft.memory.Elements;
+import java.lang.ref.Cleaner;
+import java.lang.ref.Reference;
+import java.util.Arrays;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
+import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
+
+/**
+ * A plan in the native library.
+ *
+ * <p>The library refers to the tasks' objects only weakly, and this session keeps them alive. A plan that its own
+ * tasks lead back to can therefore be collected, and a cleaner then frees its memory.
+ */
+final class NativeSession implements Session {
+    private static final Cleaner CLEANER = Cleaner.create();
+
+    private static final int IDLE = 0;
+    private static final int BUSY = 1;
+    private static final int CLOSED = 2;
+
+    private final long handle;
+    private final Cleaner.Cleanable cleanable;
+    private final AtomicInteger state = new AtomicInteger(IDLE);
+    private final Graph[] graphs;
+    private final Object[][] calls;
+    private final Grid[][] grids;
+
+    private record Closer(long handle) implements Runnable {
+        @Override
+        public void run() {
+            Native.close(handle);
+        }
+    }
+
+    private NativeSession(long handle, List<Graph> graphs) {
+        this.handle = handle;
+        this.cleanable = CLEANER.register(this, new Closer(handle));
+        this.graphs = graphs.toArray(new Graph[0]);
+        this.calls = new Object[graphs.size()][];
+        this.grids = new Grid[graphs.size()][];
+    }
+
+    static NativeSession open(List<Graph> graphs) {
+        String[] names = new String[graphs.size()];
+        String[][] taskNames = new String[graphs.size()][];
+        boolean[] inferTransfers = new boolean[graphs.size()];
+        for (int index = 0; index < names.length; index++) {
+            Graph graph = graphs.get(index);
+            names[index] = graph.name();
+            inferTransfers[index] = graph.inferTransfers();
+            taskNames[index] = new String[graph.tasks().size()];
+            for (int task = 0; task < taskNames[index].length; task++) {
+                taskNames[index][task] = graph.tasks().get(task).name();
+            }
+        }
+        NativeSession session = new NativeSession(Native.open(names, taskNames, inferTransfers), graphs);
+        for (int index = 0; index < names.length; index++) {
+            session.grids[index] = new Grid[taskNames[index].length];
+            Arrays.fill(session.grids[index], Grid.NONE);
+            session.rebind(index, graphs.get(index));
+        }
+        return session;
+    }
+
+    @Override
+    public void rebind(int graph, Graph replacement) {
+        List<Task> tasks = replacement.tasks();
+        Object[] newCalls = new Object[2 * tasks.size()];
+        for (int task = 0; task < tasks.size(); task++) {
+            newCalls[2 * task] = tasks.get(task).code();
+            newCalls[2 * task + 1] = tasks.get(task).arguments();
+        }
+        Transfers transfers = new Transfers(replacement);
+        enter();
+        try {
+            Native.bind(handle, graph, newCalls, transfers.roles(), transfers.reaches());
+            calls[graph] = newCalls;
+            graphs[graph] = replacement;
+            for (int task = 0; task < tasks.size(); task++) {
+                if (tasks.get(task).code() instanceof Task.Prebuilt prebuilt) {
+                    new PrebuiltCall(replacement.name(), tasks.get(task), prebuilt).bind(handle, graph, task);
+                }
+            }
+        } finally {
+            leave();
+        }
+    }
+
+    @Override
+    public void configure(int graph, Options options) {
+        int[] devices = new int[options.devices().size()];
+        for (int task = 0; task < devices.length; task++) {
+            devices[task] = options.devices().get(task);
+        }
+        boolean[] switches = {
+            options.fma(),
+            options.fastMath(),
+            options.checks(),
+            options.observed(),
+            options.printKernel(),
+            options.debug()
+        };
+        enter();
+        try {
+            Native.configure(
+                    handle,
+                    graph,
+                    devices,
+                    switches,
+                    options.batchBytes(),
+                    options.memoryLimit(),
+                    options.compilerFlags());
+        } finally {
+            leave();
+        }
+    }
+
+    @Override
+    public void setGrid(int graph, int task, Grid grid) {
+        long[] sizes = Arrays.copyOf(grid.global(), 9);
+        System.arraycopy(grid.local(), 0, sizes, 3, 3);
+        System.arraycopy(grid.offset(), 0, sizes, 6, 3);
+        enter();
+        try {
+            Native.setGrid(handle, graph, task, grid.dimensions() == 0 ? null : sizes);
+            grids[graph][task] = grid;
+        } finally {
+            leave();
+        }
+    }
+
+    @Override
+    public void compile(int graph) {
+        enter();
+        try {
+            Native.compile(handle, graph);
+        } finally {
+            leave();
+        }
+    }
+
+    @Override
+    public void execute(int graph) {
+        enter();
+        try {
+            Native.execute(handle, graph);
+        } finally {
+            leave();
+        }
+    }
+
+    @Override
+    public boolean download(int graph, Object object) {
+        return downloadBytes(graph, object, 0, -1) || isArgument(graph, object);
+    }
+
+    @Override
+    public boolean downloadRange(int graph, Object array, long offset, long count) {
+        long size = Elements.sizeOf(((Elements) Reach.array(array)).type());
+        return downloadBytes(graph, array, offset * size, (offset + count) * size) || isArgument(graph, array);
+    }
+
+    private boolean downloadBytes(int graph, Object object, long start, long end) {
+        Object[] reach = Reach.of(object);
+        enter();
+        try {
+            return Native.download(handle, graph, reach, start, end);
+        } finally {
+            leave();
+        }
+    }
+
+    /** An argument whose elements no kernel touches is not on the device, and the host has all there is. */
+    private boolean isArgument(int graph, Object object) {
+        for (int index = 0; index < graphs.length; index++) {
+            for (Task task : graph == ALL_GRAPHS || graph == index ? graphs[index].tasks() : List.<Task>of()) {
+                for (Object argument : task.arguments()) {
+                    if (argument == object) {
+                        return true;
+                    }
+                }
+            }
+        }
+        return false;
+    }
+
+    @Override
+    public boolean copyContents(int graph, Object array, Object target) {
+        enter();
+        try {
+            return Native.copyContents(handle, graph, Reach.array(array), Reach.array(target));
+        } finally {
+            leave();
+        }
+    }
+
+    @Override
+    public void mapRegion(int sourceGraph, Object source, long offset, int targetGraph, Object target) {
+        enter();
+        try {
+            Native.mapRegion(handle, sourceGraph, Reach.array(source), offset, targetGraph, Reach.array(target));
+        } finally {
+            leave();
+        }
+    }
+
+    @Override
+    public void freeMemory(int graph) {
+        enter();
+        try {
+            Native.freeMemory(handle, graph);
+        } finally {
+            leave();
+        }
+    }
+
+    @Override
+    public long memoryInUse() {
+        enter();
+        try {
+            return Native.memoryInUse(handle);
+        } finally {
+            leave();
+        }
+    }
+
+    @Override
+    public List<Event> drainEvents() {
+        enter();
+        try {
+            return Events.decode(Native.drainEvents(handle), grids);
+        } finally {
+            leave();
+        }
+    }
+
+    @Override
+    public void close() {
+        if (state.get() != CLOSED) {
+            enter();
+            state.set(CLOSED);
+            cleanable.clean();
+        }
+    }
+
+    /** The plan's lock keeps other threads out, but not a class initialiser that compiling the plan has started. */
+    private void enter() {
+        if (!state.compareAndSet(IDLE, BUSY)) {
+            throw new TornadoRuntimeException(
+                    state.get() == CLOSED
+                            ? "The execution plan is closed"
+                            : "An execution plan cannot be used by code that its own execution runs");
+        }
+    }
+
+    private void leave() {
+        state.setRelease(IDLE);
+        Reference.reachabilityFence(this);
+    }
+}

@@ -1,0 +1,80 @@
+package dev.updraft.bridge;
+
+import java.io.IOException;
+import java.nio.file.FileSystems;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.ArrayList;
+import java.util.List;
+
+/** A new, short-lived folder whose contents no other user can write or replace. */
+final class PrivateFolder implements AutoCloseable {
+    private static final int ROOT = 0;
+    private static final int WRITABLE_BY_OTHERS = 0022;
+    private static final int STICKY = 01000;
+
+    private final Path path;
+    private final List<Path> files = new ArrayList<>();
+
+    private PrivateFolder(Path path) {
+        this.path = path;
+    }
+
+    /**
+     * Creates the folder, or throws if {@code parent} is no safe place for it.
+     *
+     * <p>{@link Files#createTempDirectory} would start {@code SecureRandom}, which is slow. The name need not be
+     * secret, because creation fails if it is taken.
+     */
+    static PrivateFolder createIn(Path parent) throws IOException {
+        Path path = parent.toRealPath().resolve("updraft-".concat(Long.toHexString(System.nanoTime())));
+        if (!FileSystems.getDefault().supportedFileAttributeViews().contains("unix")) {
+            return new PrivateFolder(Files.createDirectory(path));
+        }
+        Files.createDirectory(path, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
+        PrivateFolder folder = new PrivateFolder(path);
+        try {
+            folder.checkAncestors();
+        } catch (IOException e) {
+            folder.close();
+            throw e;
+        }
+        return folder;
+    }
+
+    /** Whoever can rename an ancestor's entries can put another folder in this one's place. */
+    private void checkAncestors() throws IOException {
+        int user = (Integer) Files.getAttribute(path, "unix:uid");
+        for (Path ancestor = path.getParent(); ancestor != null; ancestor = ancestor.getParent()) {
+            int owner = (Integer) Files.getAttribute(ancestor, "unix:uid");
+            int mode = (Integer) Files.getAttribute(ancestor, "unix:mode");
+            boolean open = (mode & WRITABLE_BY_OTHERS) != 0 && (mode & STICKY) == 0;
+            if (open || (owner != user && owner != ROOT)) {
+                throw new IOException("another user can write to " + ancestor);
+            }
+        }
+    }
+
+    /** The path of a file that is deleted with the folder. */
+    Path resolve(String name) {
+        Path file = path.resolve(name);
+        files.add(file);
+        return file;
+    }
+
+    /** Deletes what can be deleted: Windows keeps a loaded library until the process ends. */
+    @Override
+    public void close() {
+        for (Path file : files) {
+            delete(file);
+        }
+        delete(path);
+    }
+
+    private static void delete(Path path) {
+        if (!path.toFile().delete()) {
+            path.toFile().deleteOnExit();
+        }
+    }
+}
