@@ -89,6 +89,7 @@ impl Builder {
             return None;
         }
         schedule::pack(cx, &mut kernel.body);
+        schedule::refine(cx, &mut kernel.body);
         divide::by_multiplication(cx, &mut kernel.body);
         let extracted = extract::extract(cx, &kernel);
         let kernels = &mut self.program.kernels;

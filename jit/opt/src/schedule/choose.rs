@@ -192,7 +192,14 @@ impl Model<'_> {
             let (pack, block) = (points.map(|points| points.min(4)), points[0] * points[1]);
             let stage = floor((CODE_BUDGET / 2 / (block * step_size)).into(), 16).max(4);
             let resident = if block * registers <= 64 { 512 / (group[0] * group[1]) } else { 0 };
-            Tiling { pack, repeat: [points[0] / pack[0], points[1] / pack[1]], stage, resident, ..Tiling::plain(group) }
+            Tiling {
+                pack,
+                repeat: [points[0] / pack[0], points[1] / pack[1]],
+                stage,
+                copy: self.target.async_copies,
+                resident,
+                ..Tiling::plain(group)
+            }
         };
         let fits = |tiling: &Tiling| {
             tiling.points() * registers.max(1) <= self.target.registers.div_ceil(2)
@@ -213,7 +220,8 @@ impl Model<'_> {
         let mut ranked: Vec<Tiling> = shapes.into_iter().map(tiling).filter(fits).collect();
         ranked.sort_by_key(cost);
         ranked.truncate(4);
-        let shallower = ranked.iter().take(2).map(|&tiling| Tiling { stage: (tiling.stage / 2).max(4), ..tiling });
+        let shallower =
+            ranked.iter().take(2).map(|&tiling| Tiling { stage: (tiling.stage / 2).max(4), copy: false, ..tiling });
         ranked.extend(shallower.collect::<Vec<_>>());
         ranked
     }

@@ -3,7 +3,7 @@
 //! A value is copied only along the axes that it varies with, so an 8x8 block of a matrix product loads 16 operands a
 //! step. Loops and branches on which the points agree are shared. Each point keeps the order of its own operations.
 
-use crate::analysis::{Footprint, escapes, free_variables, has_effect, has_loop};
+use crate::analysis::{Footprint, escapes, free_variables, has_effect, has_loop, used_values};
 use crate::context::Context;
 use updraft_ir::{Effect, End, For, If, Op, Region, Scalar, Space, Stmt, Substitution, Value, ValueList};
 
@@ -147,14 +147,42 @@ fn jam_control(cx: &mut Context, points: &mut [Point], stmt: &Stmt, out: &mut Ve
         {
             predicate(cx, points, branch, has_loop(stmt) && !staged, out);
         }
-        _ => {
-            for point in points {
-                let copy = point.values.clone().copy_stmt(&mut cx.function, stmt);
-                let results = under_mask(cx, point.mask, vec![copy], out);
+        _ => match rare_arm(cx, stmt).filter(|_| yields && points.len() > 1) {
+            Some(rare) => share_rare_test(cx, points, stmt, rare, out),
+            None => points.iter_mut().for_each(|point| {
+                let results = run_alone(cx, point, stmt, out);
                 point.define(stmt.results(), &results);
-            }
-        }
+            }),
+        },
     }
+}
+
+fn run_alone(cx: &mut Context, point: &Point, stmt: &Stmt, out: &mut Vec<Stmt>) -> ValueList {
+    let copy = point.values.clone().copy_stmt(&mut cx.function, stmt);
+    under_mask(cx, point.mask, vec![copy], out)
+}
+
+/// The arm of a branch that is likely a rare case: the larger, where the other only computes.
+fn rare_arm(cx: &Context, stmt: &Stmt) -> Option<usize> {
+    let Stmt::If(branch) = stmt else { return None };
+    let sizes = branch.arms.each_ref().map(|arm| (!arm.stmts.is_empty(), used_values(cx, arm).len()));
+    let rare = usize::from(sizes[1] > sizes[0]);
+    let only_loads = !has_effect(stmt, |effect| !matches!(*effect, Effect::Load(buffer) if !cx.is_global(buffer)));
+    (only_loads && branch.arms[1 - rare].stmts.is_empty()).then_some(rare)
+}
+
+/// Tests once whether any point takes the rare arm. If none does, their work is one straight run.
+fn share_rare_test(cx: &mut Context, points: &mut [Point], stmt: &Stmt, rare: usize, out: &mut Vec<Stmt>) {
+    let test = if rare == 0 { stmt.args()[0] } else { cx.not(stmt.args()[0]) };
+    let (mut any, mut stmts, mut results) = (cx.constant(false), Vec::new(), ValueList::new());
+    for point in points.iter_mut() {
+        let taken = point.get(cx, test);
+        let taken = cx.and(point.mask, taken);
+        any = cx.or(any, taken);
+        results.extend(run_alone(cx, point, stmt, &mut stmts));
+    }
+    let arms = [Region::yielding(stmts, &results), jam_region(cx, points, &stmt.regions()[1 - rare])];
+    out.push(Stmt::If(If { test: any, arms, results: replicate(cx, points, stmt.results()) }));
 }
 
 /// The statements of `region` for all points, yielding what each of them does in turn.

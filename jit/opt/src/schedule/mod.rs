@@ -14,6 +14,7 @@ mod pack;
 mod plan;
 mod privatise;
 mod profile;
+mod refine;
 mod spread;
 mod stage;
 mod tile;
@@ -21,6 +22,7 @@ mod unroll;
 
 pub(crate) use nest::Nest;
 pub(crate) use pack::pack;
+pub(crate) use refine::refine;
 
 use crate::Error;
 use crate::context::{Context, store};

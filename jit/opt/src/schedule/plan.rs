@@ -18,6 +18,8 @@ pub(super) struct Tiling {
     pub unroll: u32,
     /// The trips of the inner loop whose operands are staged in local memory at a time, or 0.
     pub stage: u32,
+    /// Whether strips are copied in the background, rather than through registers.
+    pub copy: bool,
     /// The groups that should fit on a compute unit, or 0 to leave it to the driver.
     pub resident: u32,
 }
@@ -52,7 +54,7 @@ pub(super) enum Schedule {
 impl Tiling {
     /// One point to a thread.
     pub fn plain(group: [u32; 2]) -> Tiling {
-        Tiling { group, pack: [1; 2], repeat: [1; 2], interior: false, unroll: 1, stage: 0, resident: 0 }
+        Tiling { group, pack: [1; 2], repeat: [1; 2], interior: false, unroll: 1, stage: 0, copy: false, resident: 0 }
     }
 
     /// The points of a thread.
@@ -90,6 +92,7 @@ impl fmt::Display for Schedule {
                     ("interior", &[t.interior.into()], 0),
                     ("unroll", &[t.unroll], 1),
                     ("stage", &[t.stage], 0),
+                    ("copy", &[t.copy.into()], 0),
                     ("resident", &[t.resident], 0),
                 ],
             ),
@@ -132,6 +135,7 @@ impl Schedule {
             interior: up_to(2) == 1,
             unroll: up_to(4),
             stage: if up_to(4) == 1 { up_to(8) } else { 0 },
+            copy: up_to(2) == 1,
             resident: 0,
         })
     }
@@ -147,6 +151,7 @@ impl Schedule {
             (Schedule::Tile(t), "interior") => t.interior = first != 0,
             (Schedule::Tile(t), "unroll") => t.unroll = size(first)?,
             (Schedule::Tile(t), "stage") => t.stage = size(first)?,
+            (Schedule::Tile(t), "copy") => t.copy = first != 0,
             (Schedule::Spread(s), "rows") => s.rows = size(first)?,
             (Schedule::Spread(s), "lanes") => s.lanes = size(first)?,
             (Schedule::Spread(s), "pack") => s.pack = size(first)?,

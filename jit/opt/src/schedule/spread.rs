@@ -12,11 +12,11 @@ use super::nest::Nest;
 use super::plan::Spreading;
 use super::tile::has_private_array;
 use super::{Kernel, OuterAxis, keep, unroll};
-use crate::analysis::{Footprint, Update, Variance, escapes, free_variables, has_effect, has_loop};
+use crate::analysis::{Footprint, Update, Variance, escapes, has_effect, has_loop};
 use crate::context::{Context, barrier, store};
 use updraft_ir::{
-    BinaryOp, Buffer, Builtin, CompareOp, Effect, End, FloatMode, For, If, Region, Space, Stmt, Substitution, Type,
-    Value, ValueList,
+    BinaryOp, Buffer, Builtin, CompareOp, Effect, FloatMode, For, If, Region, Space, Stmt, Substitution, Type, Value,
+    ValueList,
 };
 
 /// Keeps the owners on different banks, and their terms aligned.
@@ -86,19 +86,10 @@ fn changes_memory(stmt: &Stmt) -> bool {
 }
 
 fn check_loop(cx: &mut Context, count: &For) -> Result<(), &'static str> {
-    if cx.as_int(count.step) != Some(1)
-        || cx.ty(count.index) != Type::I32
-        || count.body.escapes()
-        || !matches!(count.body.end, End::Yield(_))
-    {
-        return Err("an inner loop does not count by ones to its end");
+    if cx.as_int(count.step) != Some(1) || cx.ty(count.index) != Type::I32 {
+        return Err("an inner loop does not count by ones");
     }
-    if count.body.stmts.iter().any(|stmt| free_variables(cx, stmt).iter().any(|used| count.params.contains(used))) {
-        return Err("an inner loop branches on, or stores, what it carries");
-    }
-    if !count.parallel && !cx.is_independent(count) {
-        return Err("the trips of an inner loop may touch the same element");
-    }
+    unroll::can_overlap(cx, count)?;
     if Carried::of(cx, count, false).terms.len() > MAX_TERMS { Err("an inner loop carries too much") } else { Ok(()) }
 }
 

@@ -31,6 +31,8 @@ struct Operand {
     trips_adjacent: bool,
     /// The elements that a thread fetches at once.
     width: u32,
+    /// Whether it is copied in the background.
+    copy: bool,
     /// The greatest index to fetch from, if the strip may reach outside the array.
     last: Option<Value>,
 }
@@ -87,6 +89,7 @@ pub(super) struct Staging {
     threads: u32,
     /// Whether every strip is full.
     even: bool,
+    copy: bool,
 }
 
 impl Staging {
@@ -118,6 +121,7 @@ impl Staging {
             thread,
             threads,
             even,
+            copy: tiling.copy,
         };
         let checked = nest.body.any_effect(|effect| matches!(effect, Effect::Check(_)));
         let unconditional =
@@ -170,13 +174,15 @@ impl Staging {
                 cx.is_poly_multiple(&Strides::default(), &base, widest)
                     && (in_bounds || cx.assume.multiple(&cx.function.values, length, widest))
             });
-        let width = if packs { widest } else { 1 };
+        // A copy cannot widen or scatter what it moves.
+        let copy = self.copy && data.element.bytes() >= 4;
+        let width = if packs && !(copy && trips_adjacent) { widest } else { 1 };
         if extent * self.depth < self.threads || run / width > self.threads {
             return Err("its strips do not divide among the threads");
         }
         let local = cx.add_array(&data.name, Space::Local, data.element.ty(), 2 * self.depth * (extent + PADDING));
         let last = (!in_bounds).then(|| cx.binary_imm(BinaryOp::Sub, length, width.into()));
-        Ok(Operand { global, local, index, along, first, extent, trips_adjacent, width, last })
+        Ok(Operand { global, local, index, along, first, extent, trips_adjacent, width, copy, last })
     }
 
     /// Cuts the loop that reads the local arrays into strips, and fetches each before it is needed.
@@ -244,12 +250,21 @@ impl Staging {
                     index = cx.binary_imm(BinaryOp::Max, index, 0);
                     index = cx.binary(BinaryOp::Min, index, last);
                 }
+                let position = cx.linear(&[(step, pitch), (point, 1), (row, pitch)], 0);
+                if operand.copy {
+                    let copy = Effect::Copy { to: operand.local, from: operand.global, count: operand.width as u8 };
+                    out.push(Stmt::op(copy, &[position, index, cx.always()], &[]));
+                    continue;
+                }
                 for (lane, value) in (0..).zip(cx.load_many(out, operand.global, index, operand.width)) {
                     let offset = if operand.trips_adjacent { lane * pitch } else { lane };
-                    let position = cx.linear(&[(step, pitch), (point, 1), (row, pitch)], offset);
-                    publish.push(store(operand.local, position, value));
+                    publish.push(store(operand.local, cx.linear(&[(position, 1)], offset), value));
                 }
             }
+        }
+        if self.operands.iter().any(|operand| operand.copy) {
+            out.push(Stmt::op(Effect::CommitCopies, &[], &[]));
+            publish.push(Stmt::op(Effect::AwaitCopies(0), &[], &[]));
         }
         publish.push(barrier());
         publish

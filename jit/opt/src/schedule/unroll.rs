@@ -1,11 +1,13 @@
 //! Unrolls innermost loops, so that the loads of several trips are under way together.
 
-use crate::analysis::{has_loop, used_values};
+use super::jam::{Point, jam};
+use crate::analysis::{Footprint, free_variables, has_loop, used_values};
 use crate::context::Context;
-use updraft_ir::{BinaryOp, Block, End, For, Region, Stmt, Type, Value, ValueList};
+use rustc_hash::FxHashSet;
+use updraft_ir::{BinaryOp, Block, Effect, End, For, Region, Space, Stmt, Type, Value, ValueList};
 
 /// The most values in an unrolled body.
-const MAX_SIZE: usize = 1200;
+const MAX_SIZE: usize = 2400;
 
 /// Gives each innermost counted loop of `region` up to `factor` copies of its body.
 pub(super) fn innermost(cx: &mut Context, region: &mut Region, factor: u32) {
@@ -31,11 +33,15 @@ pub(super) fn unroll(cx: &mut Context, mut count: For, factor: u32, out: &mut Ve
     let even = !cx.options.generalise && cx.assume.multiple(&cx.function.values, span, batch);
     let left_over = if even { cx.int(0) } else { cx.div_rem(span, batch).1 };
     let range = [count.start, cx.sub(count.end, left_over), cx.int(batch)];
+    let in_step = can_overlap(cx, &count).is_ok();
     let run_batch = |cx: &mut Context, out: &mut Vec<Stmt>, first: Value, carried: &[Value]| {
-        (0..factor).fold(ValueList::from(carried), |carried, copy| {
-            let trip = cx.linear(&[(first, 1)], copy * step);
-            one_trip(cx, &count, trip, &carried, &[], out)
-        })
+        let trips: Vec<Value> = (0..factor).map(|copy| cx.linear(&[(first, 1)], copy * step)).collect();
+        if in_step {
+            return jam_trips(cx, &count, &trips, carried, out);
+        }
+        trips
+            .into_iter()
+            .fold(carried.into(), |carried: ValueList, trip| one_trip(cx, &count, trip, &carried, &[], out))
     };
     (count.start, count.inits) =
         if count.body.escapes() && count.body.stmts.iter().all(|stmt| exit_test(cx, stmt).is_some()) {
@@ -60,6 +66,43 @@ pub(super) fn one_trip(
     let copy = cx.copy(&count.body, &pairs);
     out.extend(copy.stmts);
     copy.end.args().into()
+}
+
+/// Tells why the statements of different trips cannot run side by side, leaving what is carried to follow in order.
+pub(super) fn can_overlap(cx: &mut Context, count: &For) -> Result<(), &'static str> {
+    if count.body.escapes() || !matches!(count.body.end, End::Yield(_)) {
+        return Err("an inner loop can be left early");
+    }
+    if count.body.stmts.iter().any(|stmt| free_variables(cx, stmt).iter().any(|used| count.params.contains(used))) {
+        return Err("an inner loop branches on, or stores, what it carries");
+    }
+    let mut thrown = FxHashSet::default();
+    count.body.walk_ops(|op| {
+        if let Effect::Check(site) = op.effect {
+            thrown.insert(&cx.function.source.sites[site].exception);
+        }
+    });
+    if thrown.len() > 1 {
+        return Err("the order of an inner loop's trips decides which exception it throws");
+    }
+    let private = Footprint::of(&count.body.stmts)
+        .written
+        .iter()
+        .any(|&buffer| cx.function.buffers[buffer].space == Space::Private);
+    if private || !count.parallel && !cx.is_independent(count) {
+        return Err("the trips of an inner loop may touch the same element");
+    }
+    Ok(())
+}
+
+fn jam_trips(cx: &mut Context, count: &For, trips: &[Value], carried: &[Value], out: &mut Vec<Stmt>) -> ValueList {
+    let always = cx.always();
+    let mut points: Vec<Point> = trips.iter().map(|&trip| Point::new([(count.index, trip)], always)).collect();
+    jam(cx, &mut points, &count.body.stmts, out);
+    points.into_iter().fold(carried.into(), |carried: ValueList, mut point| {
+        point.define(&count.params, &carried);
+        point.get_all(cx, count.body.end.args())
+    })
 }
 
 /// When `stmt` leaves its loop, if that is all it can do.
