@@ -62,6 +62,9 @@ pub struct Options {
     pub generalise: bool,
     /// Whether to prepare for [`crate::Program::chunks`].
     pub chunked: bool,
+    /// The positions of global buffers whose final contents need not be stored. One that is left out has no
+    /// [`crate::Access`], and the task can be run again to get it.
+    pub discard: Vec<usize>,
 }
 
 impl Default for Options {
@@ -73,6 +76,7 @@ impl Default for Options {
             schedule: None,
             generalise: false,
             chunked: false,
+            discard: Vec::new(),
         }
     }
 }

@@ -6,6 +6,7 @@
 mod access;
 mod chunks;
 mod crossing;
+mod discard;
 mod divide;
 mod extract;
 mod pieces;
@@ -22,8 +23,9 @@ use updraft_ir::{Buffer, Effect, Op, Region, Stmt, Value};
 /// Fills in all of a program but its guards and reports.
 pub(crate) fn outline(cx: &mut Context, threads: Option<Threads>) -> Result<Program, Error> {
     let arguments: Vec<Buffer> = cx.function.global_buffers().collect();
-    let body = std::mem::take(&mut cx.function.body);
-    let access = arguments.iter().map(|&buffer| access::summarise(cx, &body, buffer)).collect();
+    let mut body = std::mem::take(&mut cx.function.body);
+    let mut access: Vec<_> = arguments.iter().map(|&buffer| access::summarise(cx, &body, buffer)).collect();
+    discard::discard(cx, &mut body, &arguments, &mut access);
     body.walk_ops(|op| {
         if let Effect::Check(site) = op.effect {
             let site = cx.function.source.sites[site].clone();

@@ -25,6 +25,16 @@ pub struct Call {
     pub operands: Vec<Operand>,
 }
 
+impl Call {
+    pub fn threads(&self) -> u64 {
+        self.grid
+            .groups
+            .iter()
+            .chain(&self.grid.group_size)
+            .fold(1, |threads, &size| threads.saturating_mul(size.into()))
+    }
+}
+
 #[derive(Clone)]
 pub enum Step {
     Call(Call),

@@ -16,6 +16,8 @@ pub struct Modes {
     pub download_always: bool,
     /// Whether another graph or the user is expected to ask for the device's contents.
     pub kept: bool,
+    /// Whether any graph of the plan consumes it.
+    pub shared: bool,
     /// Whether it is consumed, and from which graph if one is named.
     pub consumed: Option<Option<usize>>,
 }
@@ -62,7 +64,8 @@ impl Roles {
     fn modes(&self, buffer: &HostBuffer, consumed_anywhere: &FxHashSet<ObjectId>) -> Modes {
         let path = || std::iter::once(&buffer.array.info().key.object).chain(buffer.owners.iter().rev());
         let named = path().filter_map(|object| self.named.get(object));
-        let mut modes = Modes { kept: path().any(|object| consumed_anywhere.contains(object)), ..Modes::default() };
+        let shared = path().any(|object| consumed_anywhere.contains(object));
+        let mut modes = Modes { shared, kept: shared, ..Modes::default() };
         let mut upload_decided = false;
         for roles in named.chain(path().filter_map(|object| self.inherited.get(object))) {
             for role in roles {

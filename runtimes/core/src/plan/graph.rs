@@ -7,7 +7,9 @@ use super::Shared;
 use super::arrays::Arrays;
 use super::batch;
 use super::fusion;
+use super::intermediates::{self, Debt};
 use super::report::Reporter;
+use super::residency::ViewId;
 use super::script::Script;
 use super::spec::{GraphOptions, GraphSpec};
 use super::tuner::Tuner;
@@ -35,6 +37,10 @@ pub struct Graph {
     /// The tasks whose scalars or grid have changed.
     touched: Vec<usize>,
     has_outdated_units: bool,
+    /// What each unit that may skip stores left out when it last ran. They are due after a successful execution.
+    debts: Vec<(usize, Option<Debt>)>,
+    are_debts_due: bool,
+    stores_everything: bool,
 }
 
 impl Graph {
@@ -53,6 +59,9 @@ impl Graph {
             laid_out: None,
             touched: Vec::new(),
             has_outdated_units: false,
+            debts: Vec::new(),
+            are_debts_due: false,
+            stores_everything: false,
         }
     }
 
@@ -78,6 +87,25 @@ impl Graph {
     /// Drops the commands and the memory that only they use.
     pub fn drop_script(&mut self) {
         self.script = Script::default();
+        self.are_debts_due = false;
+    }
+
+    /// Whether the last execution left out the stores to an array.
+    pub fn owes(&self, view: ViewId) -> bool {
+        let mut owed = self.debts.iter().filter_map(|(_, debt)| debt.as_ref()).flat_map(|debt| &debt.arrays);
+        self.are_debts_due && owed.any(|&array| self.arrays.entries[array].view == view)
+    }
+
+    /// Makes up for the stores that the last execution left out, and leaves out none in future.
+    pub fn store_intermediates(&mut self, shared: &mut Shared) -> Result<()> {
+        for (unit, debt) in self.debts.iter().filter(|_| self.are_debts_due) {
+            if let Some(debt) = debt.as_ref().filter(|debt| !debt.arrays.is_empty()) {
+                intermediates::repay(shared, &self.arrays, &self.tasks, &self.units[*unit], debt)?;
+                (self.stores_everything, self.laid_out) = (true, None);
+            }
+        }
+        self.are_debts_due = false;
+        Ok(())
     }
 
     /// Reads what may have changed and compiles what is missing. No array is allocated or copied.
@@ -102,6 +130,7 @@ impl Graph {
     /// Runs a graph that has just been prepared.
     pub fn run(&mut self, shared: &mut Shared) -> Result<()> {
         shared.residency.runs += 1;
+        self.are_debts_due = false;
         if let Some(batch_bytes) = batch::size(&self.options, &self.arrays) {
             return batch::run(shared, (&self.arrays, &self.units), &self.options, batch_bytes);
         }
@@ -112,11 +141,19 @@ impl Graph {
         }
         let started = self.tuner.start();
         self.script.set_timed(self.options.observed || self.tuner.wants_timings());
-        let outcome = self.script.run(shared, (&self.arrays, &self.units), (self.index, &self.spec));
-        if outcome.is_ok() && shared.flags.tuning && !self.options.observed {
+        self.script.run(shared, (&self.arrays, &self.units), (self.index, &self.spec))?;
+        for (position, debt) in &mut self.debts {
+            let unit = &self.units[*position];
+            if debt.as_ref().is_none_or(|debt| debt.arguments != unit.arguments) {
+                *debt =
+                    Some(Debt { arguments: unit.arguments.clone(), arrays: intermediates::skipped(unit).collect() });
+            }
+        }
+        self.are_debts_due = true;
+        if shared.flags.tuning && !self.options.observed {
             self.has_outdated_units |= self.tuner.finish(started, &mut self.units, self.script.kernel_times());
         }
-        outcome
+        Ok(())
     }
 
     fn read_tasks(&mut self, shared: &Shared) -> Result<()> {
@@ -135,6 +172,7 @@ impl Graph {
     }
 
     fn lay_out(&mut self, shared: &mut Shared) -> Result<()> {
+        self.store_intermediates(shared)?;
         self.laid_out = None;
         self.script.invalidate();
         let bindings = self.tasks.iter().map(Task::binding);
@@ -142,7 +180,13 @@ impl Graph {
         self.arrays = Arrays::hold(shared, (self.index, &self.spec), bindings, &self.mapped)?;
         self.check_memory_limit()?;
         let mut old = std::mem::take(&mut self.units).into_iter().peekable();
-        for (shape, positions) in fusion::form_units(shared, &self.options, &self.tasks, &self.arrays) {
+        let mut shapes = fusion::form_units(shared, &self.options, &self.tasks, &self.arrays);
+        if !self.stores_everything && self.options.batch_bytes.is_none() {
+            intermediates::mark(shared, &self.arrays, &mut shapes);
+        }
+        let may_skip = (0..shapes.len()).filter(|&position| !shapes[position].0.recipe.options.discard.is_empty());
+        self.debts = may_skip.map(|position| (position, None)).collect();
+        for (shape, positions) in shapes {
             while old.next_if(|unit| unit.shape.tasks.start < shape.tasks.start).is_some() {}
             let mut unit = old.next_if(|unit| unit.shape.is(&shape)).unwrap_or_else(|| Unit::new(shape));
             unit.set_arrays(positions, &self.arrays, &shared.residency);

@@ -9,6 +9,7 @@ mod commands;
 mod failure;
 mod fusion;
 mod graph;
+mod intermediates;
 mod journal;
 mod overlap;
 mod port;
@@ -73,6 +74,7 @@ impl Plan {
     /// Sets a graph's options. Its data follows it to other devices.
     pub fn configure(&mut self, graph: usize, options: GraphOptions) -> Result<()> {
         assert_eq!(options.devices.len(), self.graphs[graph].spec.task_names.len(), "every task has a device");
+        self.graphs[graph].store_intermediates(&mut self.shared)?;
         let old = std::mem::replace(&mut self.graphs[graph].options, options);
         self.graphs[graph].invalidate();
         let stays = |old| self.graphs[graph].options.devices.iter().any(|new| Arc::ptr_eq(old, new));
@@ -97,14 +99,16 @@ impl Plan {
     }
 
     /// Replaces what a graph says about its data, when its tasks are given other arguments.
-    pub fn set_transfers(&mut self, graph: usize, transfers: Vec<(Role, Named)>) {
+    pub fn set_transfers(&mut self, graph: usize, transfers: Vec<(Role, Named)>) -> Result<()> {
         self.graphs[graph].spec.transfers = transfers;
         self.graphs[graph].invalidate();
         let consumed = consumed(&self.graphs);
         if consumed != self.shared.consumed {
             self.shared.consumed = consumed;
             self.graphs.iter_mut().for_each(Graph::invalidate);
+            self.graphs.iter_mut().try_for_each(|graph| graph.store_intermediates(&mut self.shared))?;
         }
+        Ok(())
     }
 
     /// Compiles graphs, and neither copies nor runs anything.
@@ -139,7 +143,7 @@ impl Plan {
     /// Copies to the host every array that an object stands for, from whichever of `graphs` ran with it last.
     /// Returns whether they know the object.
     pub fn download(&mut self, graphs: Range<usize>, named: &Named) -> Result<bool> {
-        let views = self.find(graphs.clone(), named);
+        let views = self.find(graphs.clone(), named)?;
         for &(graph, view) in &views {
             self.observe(graph);
             self.shared.download(view, (0, self.shared.residency.view(view).info().bytes))?;
@@ -150,7 +154,7 @@ impl Plan {
 
     /// Like [`Plan::download`], for a range of the bytes of one array.
     pub fn download_range(&mut self, graphs: Range<usize>, named: &Named, bytes: Range<usize>) -> Result<bool> {
-        let views = self.find(graphs.clone(), named);
+        let views = self.find(graphs.clone(), named)?;
         for &(graph, view) in &views {
             let size = self.shared.residency.view(view).info().bytes;
             if bytes.end > size {
@@ -164,6 +168,7 @@ impl Plan {
 
     /// Copies a graph's contents of an array into another array of that size. Returns whether it has any.
     pub fn copy_contents(&mut self, graph: usize, array: &ArrayKey, to: &dyn HostArray) -> Result<bool> {
+        self.graphs[graph].store_intermediates(&mut self.shared)?;
         let Shared { residency, ports, .. } = &mut self.shared;
         let Some(view) = residency.held_by(graph).get(array).map(|&view| residency.view(view)) else {
             return Ok(false);
@@ -189,6 +194,9 @@ impl Plan {
                 "Cannot map {wanted} bytes at byte {offset} of an array of {available} bytes: the region must lie \
                  inside it, and start at a multiple of the size of its elements"
             )));
+        }
+        for graph in [source_graph, target_graph] {
+            self.graphs[graph].store_intermediates(&mut self.shared)?;
         }
         let [source, target] = [(source_graph, source), (target_graph, target)].map(|(graph, array)| {
             self.graphs[graph].keep_mapped(array);
@@ -221,7 +229,7 @@ impl Plan {
     }
 
     /// For each array that `named` stands for, the view that ran last and a graph that holds it. Newest last.
-    fn find(&self, graphs: Range<usize>, named: &Named) -> Vec<(usize, ViewId)> {
+    fn find(&mut self, graphs: Range<usize>, named: &Named) -> Result<Vec<(usize, ViewId)>> {
         let residency = &self.shared.residency;
         let objects: FxHashSet<ObjectId> = named.objects().collect();
         let mut latest = FxHashMap::<&ArrayKey, (usize, ViewId)>::default();
@@ -237,7 +245,12 @@ impl Plan {
         }
         let mut views: Vec<_> = latest.into_values().collect();
         views.sort_by_key(|&(_, view)| residency.view(view).last_run);
-        views
+        for &(graph, view) in &views {
+            if self.graphs[graph].owes(view) {
+                self.graphs[graph].store_intermediates(&mut self.shared)?;
+            }
+        }
+        Ok(views)
     }
 }
 

@@ -31,6 +31,7 @@ impl Task {
 }
 
 /// All that decides which family a unit belongs to.
+#[derive(Clone)]
 pub struct Shape {
     pub tasks: Range<usize>,
     pub port: PortId,

@@ -5,6 +5,7 @@ use super::arrays::{Arrays, Entry};
 use super::residency::{Residency, StorageId};
 use super::storage::Placement;
 use super::unit::Unit;
+use crate::compile::Call;
 use crate::host::Memory;
 use crate::{Context, Error, Result};
 use rustc_hash::FxHashMap;
@@ -15,6 +16,9 @@ const SMALLEST_IN_PLACE: usize = 64 << 10;
 
 /// Up to this size, a kernel that streams an array gets it across the bus sooner than a copy could start.
 const LARGEST_MAPPED: usize = 16 << 10;
+
+/// More threads than this would read the same elements across the bus again and again.
+const MOST_MAPPED_THREADS: u64 = 16 << 10;
 
 const CACHE_LINE_BYTES: usize = 64;
 
@@ -55,6 +59,8 @@ impl Usage {
         let mut reduced = vec![false; arrays.entries.len()];
         for (stage, unit) in stages.iter().enumerate().flat_map(|(stage, units)| units.iter().map(move |u| (stage, u)))
         {
+            let is_streaming =
+                unit.is_elementwise && unit.work.calls().map(Call::threads).sum::<u64>() <= MOST_MAPPED_THREADS;
             for ((&position, access), facts) in unit.arrays.iter().zip(&unit.work.access).zip(&unit.arguments.buffers) {
                 let (entry, usage) = (&arrays.entries[position], &mut usages[usage_of[position]]);
                 if access.written && !entry.info().writable {
@@ -65,7 +71,7 @@ impl Usage {
                     usage.overwritten = access.overwritten && is_whole && facts.alias_class.is_none();
                 }
                 usage.untouched &= !access.read && !access.written;
-                usage.is_streamed = Some(usage.is_streamed.is_none() && unit.is_elementwise);
+                usage.is_streamed = Some(usage.is_streamed.is_none() && is_streaming);
                 usage.use_in(stage, access.written);
                 reduced[position] |= access.reduced;
             }

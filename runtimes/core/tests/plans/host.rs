@@ -1,4 +1,4 @@
-//! A host with arrays of `int` and two kernels.
+//! A host with arrays of `int` and three kernels.
 
 use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
@@ -16,21 +16,29 @@ pub enum Kernel {
     Add,
     /// `to[k] += amount / from[k]`
     Divide,
+    /// `to[k] = from[k] + amount`, on all elements.
+    Set,
 }
 
 impl Kernel {
     fn function(self) -> Arc<Function> {
-        static FUNCTIONS: LazyLock<[Arc<Function>; 2]> = LazyLock::new(|| {
-            [("", "x + amount"), ("check site0 x != 0", "amount / x")].map(|(check, term)| {
+        static FUNCTIONS: LazyLock<[Arc<Function>; 3]> = LazyLock::new(|| {
+            let strided = ("trips", "stride");
+            [
+                (strided, "", "y + (x + amount)"),
+                (strided, "check site0 x != 0", "y + amount / x"),
+                (("n", "1"), "", "x + amount"),
+            ]
+            .map(|((trips, stride), check, value)| {
                 let text = format!(
                     r#"function "kernel"(n: i32, trips: i32, stride: i32, amount: i32) {{
                         global from: i32[n]
                         global to: i32[n]
-                        for parallel i in 0..trips {{
-                            x = load from[i * stride]
+                        for parallel i in 0..{trips} {{
+                            x = load from[i * {stride}]
                             {check}
-                            y = load to[i * stride]
-                            store to[i * stride], y + ({term})
+                            y = load to[i * {stride}]
+                            store to[i * {stride}], {value}
                         }}
                     }}
                     site0 implicit "java.lang.ArithmeticException""#

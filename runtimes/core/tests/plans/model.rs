@@ -74,6 +74,7 @@ impl Graph {
             (0..values[0].len()).try_for_each(|k| {
                 let term = match task.kernel {
                     Kernel::Add => values[task.from][k].wrapping_add(task.amount),
+                    Kernel::Set => values[task.from][k].wrapping_add(task.amount).wrapping_sub(values[task.to][k]),
                     Kernel::Divide => task.amount.checked_div(values[task.from][k])?,
                 };
                 values[task.to][k] = values[task.to][k].wrapping_add(term);

@@ -3,7 +3,7 @@
 use crate::device::{self, Probe};
 use crate::host::{self, Ints, Kernel, Pending, TOUCHED};
 use std::sync::atomic::Ordering::SeqCst;
-use updraft_runtime::device::{Command, Lane, Operation};
+use updraft_runtime::device::{Command, Lane, Operation, Slot};
 use updraft_runtime::plan::{Plan, Role};
 
 /// The one submission that an execution makes, and how many of its commands differ from the time before.
@@ -64,4 +64,26 @@ fn large_transfers_overlap_the_kernel() {
     }
     let expected = |index: usize| [index as i32 + 21, -1].get(index % stride).copied().unwrap_or(0);
     assert!(to.every(1).into_iter().eq((0..trips * stride + 5).map(expected)));
+}
+
+#[test]
+fn intermediates_of_fused_tasks_are_stored_only_once_they_are_asked_for() {
+    let (context, probe) = device::open(true);
+    let [from, middle, to] = [5, 0, 0].map(|value| Ints::new(&[value; TOUCHED], true));
+    let tasks = vec![Kernel::Set.on(&from, &middle, 1, 100), Kernel::Set.on(&middle, &to, 1, 200)];
+    let transfers = [(Role::UploadAlways, &from), (Role::DownloadAlways, &to)];
+    let mut plan = host::plan(vec![host::graph(tasks, &transfers)], &context, true);
+    let arrays_used = |plan: &mut Plan| {
+        let (commands, _) = submission(plan, &probe);
+        let [Command { operation: Operation::Launch(launch), .. }] = &commands[..] else { panic!("{commands:?}") };
+        launch.slots[3..].iter().filter(|slot| matches!(slot, Slot::Memory(_))).count()
+    };
+    assert_eq!(arrays_used(&mut plan), 2);
+    from.set(0, 7);
+    plan.tasks_mut::<Pending>(0).0.push((0, Kernel::Set.on(&from, &middle, 1, 300)));
+    plan.compile(0..1).unwrap();
+    assert!(plan.download(0..1, &middle.named()).unwrap());
+    assert_eq!(middle.every(1), [105; TOUCHED]);
+    assert_eq!(arrays_used(&mut plan), 3);
+    assert_eq!(to.every(TOUCHED), [507]);
 }
