@@ -374,6 +374,12 @@ impl Region {
         }
     }
 
+    /// Removes the operations at any depth that fail `test`. Nothing may use their results.
+    pub fn retain_ops(&mut self, test: &mut impl FnMut(&Op) -> bool) {
+        self.stmts.retain(|stmt| !matches!(stmt, Stmt::Op(op) if !test(op)));
+        self.stmts.iter_mut().flat_map(Stmt::regions_mut).for_each(|region| region.retain_ops(test));
+    }
+
     /// Whether a statement at any depth passes `test`.
     pub fn any(&self, test: &mut impl FnMut(&Stmt) -> bool) -> bool {
         self.stmts.iter().any(|stmt| stmt.any(test))

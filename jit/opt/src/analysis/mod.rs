@@ -5,6 +5,7 @@ mod assume;
 mod independence;
 mod poly;
 mod range;
+mod reuse;
 mod update;
 mod variance;
 
@@ -12,5 +13,6 @@ pub use alignment::Strides;
 pub use assume::{Assumptions, Guard};
 pub use poly::{Poly, Polys};
 pub use range::Fact;
+pub use reuse::rereads;
 pub use update::{Update, identity};
 pub use variance::*;

@@ -2,22 +2,14 @@
 
 use crate::analysis::{Poly, has_parallel_loop, used_values};
 use crate::context::Context;
-use updraft_ir::{BinaryOp, Effect, Element, End, Node, Op, Region, Stmt, Substitution};
+use updraft_ir::{BinaryOp, Effect, Element, End, Function, Node, Region, Stmt, Substitution};
 
 /// Removes the checks that the JVM makes by itself.
 pub(super) fn drop_implicit(cx: &mut Context) {
-    fn drop_from(region: &mut Region, is_implicit: &impl Fn(&Stmt) -> bool) {
-        region.stmts.retain(|stmt| !is_implicit(stmt));
-        region.stmts.iter_mut().flat_map(Stmt::regions_mut).for_each(|inner| drop_from(inner, is_implicit));
-    }
-    cx.edit_body(|cx, body| {
-        // One that always fails is all that keeps control from an unreachable end.
-        drop_from(body, &|stmt| match stmt {
-            Stmt::Op(Op { effect: Effect::Check(site), args, .. }) => {
-                cx.function.source.sites[*site].implicit && cx.as_const(args[0]).is_none()
-            }
-            _ => false,
-        });
+    let Function { body, source, values, .. } = &mut cx.function;
+    // One that always fails is all that keeps control from an unreachable end.
+    body.retain_ops(&mut |op| {
+        !matches!(op.effect, Effect::Check(site) if source.sites[site].implicit && values.as_const(op.args[0]).is_none())
     });
 }
 

@@ -63,7 +63,7 @@ pub(crate) fn prepare(cx: &mut Context) -> Result<Option<Threads>, Error> {
         let interchanged = cx.edit_body(interchange::expose_parallelism);
         refresh(cx, interchanged);
     }
-    if unroll_small_loops(&mut cx.function) {
+    if unroll_small_loops(&mut cx.function) | cx.edit_body(specialise::unroll_rereading_loops) {
         refresh(cx, true);
         let proved = cx.edit_body(checks::prove_away);
         refresh(cx, proved);

@@ -1,8 +1,9 @@
 //! Fixes the few uniform values whose exact value is worth a variant of the kernel.
 
-use crate::analysis::{has_loop, has_parallel_loop};
+use crate::analysis::{has_loop, has_parallel_loop, rereads};
 use crate::context::Context;
-use updraft_ir::{Node, Region, Stmt, Value};
+use crate::simplify::unroll_fully;
+use updraft_ir::{DeviceKind, For, Node, Region, Stmt, Value};
 
 /// The most trips for which an inner loop is made constant, so that it can be unrolled.
 const SMALL_TRIP_COUNT: i64 = 16;
@@ -37,4 +38,33 @@ fn find(cx: &mut Context, region: &Region, wanted: &mut Vec<Value>) {
         }
         stmt.regions().iter().for_each(|inner| find(cx, inner, wanted));
     }
+}
+
+/// Unrolls the short loops that read the same row on each trip of the loop around them. The loads can then leave both
+/// loops, and the row stays in registers. Tells whether there were any.
+pub(super) fn unroll_rereading_loops(cx: &mut Context, body: &mut Region) -> bool {
+    let mut unrolled = false;
+    body.walk_mut(&mut |stmt| {
+        let Stmt::For(outer @ For { parallel: false, .. }) = stmt else { return };
+        for position in (0..outer.body.stmts.len()).rev() {
+            let Stmt::For(inner) = &outer.body.stmts[position] else { continue };
+            let words = rereads(&cx.function, outer, inner);
+            let (span, start) = (cx.span(inner.start, inner.end), inner.start);
+            // A CPU's registers are few, but its spills land in a cache that no gather can beat.
+            let room = if cx.target.kind == DeviceKind::Cpu { 128 } else { cx.target.registers / 2 + 1 };
+            let fits = cx.peek(span).is_some_and(|trips| trips * i64::from(words) <= room.into());
+            if words == 0 || !fits || inner.parallel || inner.body.stmts.iter().any(has_loop) || cx.options.generalise {
+                continue;
+            }
+            let trips = cx.assume.pin(&cx.function.values, span).expect("it is uniform");
+            let trips = cx.constant(trips);
+            let fixed = For { end: cx.add(start, trips), ..inner.clone() };
+            if let Some((stmts, results)) = unroll_fully(&mut cx.function, &fixed) {
+                outer.body.stmts.splice(position..=position, stmts);
+                cx.replace(&mut outer.body, &fixed.results.into_iter().zip(results).collect::<Vec<_>>());
+                unrolled = true;
+            }
+        }
+    });
+    unrolled
 }

@@ -60,9 +60,9 @@ pub(super) fn rank(cx: &mut Context, nest: &Nest, profile: &Profile, privatised:
         let (spread, looping) =
             (spread.into_iter().map(Schedule::Spread), model.looping().into_iter().map(Schedule::Tile));
         if is_needed && ranked.is_empty() {
-            ranked.extend(spread.chain(looping))
+            ranked.extend(spread.take(5).chain(looping))
         } else {
-            ranked.extend(looping.chain(spread))
+            ranked.extend(looping.take(6).chain(spread))
         }
     }
     cx.assume.retract(mark);
@@ -109,7 +109,14 @@ impl Model<'_> {
         let needed =
             |side: usize| (self.profile.extent(side) as u64).div_ceil((pack[side] * repeat[side]).into()) as i64;
         let threads = threads.min(floor(self.target.max_group_size.into(), 1024));
-        let height = ceiling(needed(1), threads / ceiling(needed(0), across.min(threads)));
+        let mut across = ceiling(needed(0), across.min(threads));
+        // A narrower group wastes fewer threads past the end of a row.
+        while across > self.target.subgroup_size / 2
+            && (needed(0) as u64).next_multiple_of(across.into()) as i64 * 8 > needed(0) * 9
+        {
+            across /= 2;
+        }
+        let height = ceiling(needed(1), threads / across);
         let width = ceiling(needed(0), threads / height);
         Tiling { pack, repeat, interior: self.border, ..Tiling::plain([width, height]) }
     }
@@ -321,17 +328,25 @@ impl Model<'_> {
         // With no memory to stream, a compact subgroup has the most alike points, and so diverges least.
         let across = if profile.touches.iter().all(|touch| touch.count < 2.0) { 8 } else { 32 };
         let tiling = |pack, repeat, unroll| Tiling { unroll, ..self.tiling(threads, across, pack, repeat) };
-        let rows = if profile.reuse(1) > 0.2 { self.jam.min(4) } else { 1 };
-        let (pack, repeat) =
-            self.along_x(if profile.reuse(0) > 0.2 || rows > 1 { (self.jam / rows).min(4) } else { 1 });
+        let mut ranked = Vec::new();
+        if profile.reuse(1) > 0.2 {
+            for (rows, columns) in [(8, 4), (4, 4), (16, 2)] {
+                let rows = self.jam.min(rows);
+                let (columns, unroll) = ((self.jam / rows).min(columns), if profile.size > 32 { 1 } else { 4 });
+                let (pack, repeat) = if self.width >= columns { (columns, 1) } else { (1, columns) };
+                ranked.push(Tiling { unroll, ..self.tiling(128, 32, [pack, rows], [repeat, 1]) });
+                ranked.extend((rows == 8).then(|| Tiling { unroll, ..self.tiling(128, 32, [columns, rows], [1, 1]) }));
+            }
+        } else if profile.reuse(0) > 0.2 {
+            for (points, unroll) in [(4, 4), (8, 8), (2, 8)] {
+                ranked.push(tiling([self.jam.min(points), 1], [1, 1], if self.jam == 1 { 8 } else { unroll }));
+            }
+        }
         let unroll = if across == 8 { 16 } else { 8 };
-        let (wider, more) = self.along_x(self.affordable.min(if self.jam > 1 { 4 } else { 2 }));
-        vec![
-            tiling([pack, rows], [repeat, 1], unroll / (pack * repeat * rows).min(4)),
-            tiling([1, 1], [1, 1], unroll / 2),
-            tiling([wider, 1], [more, 1], 4),
-            tiling([1, 1], [1, 1], 2 * unroll),
-        ]
+        let (pack, repeat) = self.along_x(self.affordable.min(if self.jam > 1 { 4 } else { 2 }));
+        ranked.extend([unroll, unroll / 2, unroll * 2].map(|unroll| tiling([1, 1], [1, 1], unroll)));
+        ranked.push(tiling([pack, 1], [repeat, 1], 4));
+        ranked
     }
 
     /// A CPU's driver makes vectors along `x`, so threads take single columns, and rows where those share loads.

@@ -4,7 +4,7 @@
 //! whole block lies on that side needs none of them, and its indices become affine.
 
 use super::nest::Nest;
-use crate::analysis::{Poly, used_values};
+use crate::analysis::{Footprint, Poly, Variance, used_values};
 use crate::context::Context;
 use rustc_hash::FxHashMap;
 use updraft_ir::{BinaryOp, CompareOp, Node, Region, Stmt, Substitution, Type, Value};
@@ -44,6 +44,39 @@ impl Interior {
         Interior { body, margins: finder.margins }
     }
 
+    /// The part of the nest where its body does anything, as far as affine tests around it tell.
+    pub fn active(cx: &mut Context, nest: &Nest) -> Interior {
+        let (mut active, mut per_point) = (Interior::everywhere(nest), Variance::of(nest.variables()));
+        let Some((Stmt::If(branch), before)) = nest.body.stmts.split_last() else { return active };
+        let idle = branch.arms[1] == Region::default()
+            && before.iter().all(|stmt| Footprint::default().can_repeat(&cx.function, stmt));
+        let mut tests: Vec<Value> = idle.then_some(branch.test).into_iter().collect();
+        while let Some(test) = tests.pop() {
+            match cx[test] {
+                Node::Binary(BinaryOp::And, a, b) => tests.extend([a, b]),
+                Node::Compare(op @ (CompareOp::Lt | CompareOp::Le), a, b)
+                    if cx.ty(a) == Type::I32 && !per_point.varies(cx, test) =>
+                {
+                    let margin = cx.exact(b).minus(&cx.exact(a)).offset(-i128::from(op == CompareOp::Lt));
+                    let is_axis = |atom| {
+                        nest.axes.iter().any(|axis| axis.index == atom) && margin.split(atom).0.as_constant().is_some()
+                    };
+                    if margin.atoms().all(|atom| cx.is_uniform(atom) || is_axis(atom)) && fits(cx, &margin) {
+                        active.margins.push(margin);
+                    }
+                }
+                _ => {}
+            }
+        }
+        active
+    }
+
+    /// Whether some point of a block may lie inside, given the block as for [`Interior::contains`].
+    pub fn meets(&self, cx: &mut Context, block: &[(Value, [Value; 2])]) -> Value {
+        let flipped: Vec<_> = block.iter().map(|&(counter, [least, greatest])| (counter, [greatest, least])).collect();
+        self.contains(cx, &flipped)
+    }
+
     pub fn has_border(&self) -> bool {
         !self.margins.is_empty()
     }
@@ -61,6 +94,10 @@ impl Interior {
             cx.and(inside, holds)
         })
     }
+}
+
+fn fits(cx: &mut Context, margin: &Poly) -> bool {
+    cx.attempt(|cx| cx.prove(&margin.offset(1 << 31)) && cx.prove(&Poly::constant(i32::MAX).minus(margin)))
 }
 
 struct Finder<'a> {
@@ -114,9 +151,7 @@ impl Finder<'_> {
             );
         }
         let mostly = margin.eval(|atom| worst.get(&atom).copied().or_else(|| cx.peek(atom)))? >= 0;
-        let fits =
-            |cx: &mut Context| cx.prove(&margin.offset(1 << 31)) && cx.prove(&Poly::constant(i32::MAX).minus(&margin));
-        if !mostly || !cx.attempt(fits) {
+        if !mostly || !fits(cx, &margin) {
             return None;
         }
         match self.margins.iter_mut().find(|known| margin.minus(known).as_constant().is_some()) {

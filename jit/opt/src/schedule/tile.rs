@@ -11,9 +11,11 @@ use super::stage::Staging;
 use super::{Kernel, OuterAxis, unroll};
 use crate::analysis::Footprint;
 use crate::context::Context;
-use updraft_ir::{Builtin, CompareOp, If, Region, Space, Stmt, Value};
+use updraft_ir::{BinaryOp, Builtin, CompareOp, If, Region, Space, Stmt, Value};
 
 const MAX_POINTS: u32 = 256;
+/// The most values for which blocks at the border are jammed too.
+const MAX_MASKED_SIZE: u32 = 400;
 
 /// One of the two tiled axes.
 pub(super) struct Side {
@@ -106,6 +108,18 @@ impl Block {
         self.point(cx, number)
     }
 
+    /// Each counter with its least and greatest value in the group's tile.
+    fn tile(&self, cx: &mut Context) -> Vec<(Value, [Value; 2])> {
+        let ends = |side: &Side| {
+            let (left, extent) = (cx.sub(side.axis.end, side.first), cx.int(side.extent));
+            let points = cx.binary(BinaryOp::Min, left, extent);
+            let limit = cx.add(side.first, points);
+            let ends = [cx.binary(BinaryOp::Max, side.first, side.axis.start), cx.binary_imm(BinaryOp::Sub, limit, 1)];
+            (side.axis.index, ends)
+        };
+        self.sides.iter().map(ends).chain(self.others.iter().map(|&(counter, value)| (counter, [value; 2]))).collect()
+    }
+
     fn jam(&self, cx: &mut Context, body: &Region, masked: bool) -> Region {
         let point = |number| {
             let (pairs, exists) = self.numbered(cx, number);
@@ -116,8 +130,8 @@ impl Block {
         Region::new(stmts)
     }
 
-    /// Jams the points if all of them are in the interior, and otherwise takes them one by one.
-    fn run(&self, cx: &mut Context, nest: &Nest, tiling: &Tiling) -> Vec<Stmt> {
+    /// Jams the points if all of them are in the interior, and otherwise masks them or takes them one by one.
+    fn run(&self, cx: &mut Context, nest: &Nest, profile: &Profile, tiling: &Tiling) -> Vec<Stmt> {
         let interior = if tiling.interior { Interior::find(cx, nest) } else { Interior::everywhere(nest) };
         let [(lows, first_exists), (highs, last_exists)] = [0, self.size() - 1].map(|number| self.numbered(cx, number));
         let ends: Vec<_> = lows.iter().zip(highs).map(|(&(counter, low), (_, high))| (counter, [low, high])).collect();
@@ -125,7 +139,10 @@ impl Block {
         let mut together = self.jam(cx, &interior.body, false);
         unroll::innermost(cx, &mut together, tiling.unroll);
         let (test, mut singly) = (cx.and(whole, inside), Vec::new());
-        if cx.as_const(test).is_none() && (self.size() > 1 || interior.has_border()) {
+        let has_rest = cx.as_const(test).is_none() && (self.size() > 1 || interior.has_border());
+        if has_rest && profile.trips == 0 && profile.size * self.size() <= MAX_MASKED_SIZE {
+            singly = self.jam(cx, &nest.body, true).stmts;
+        } else if has_rest {
             let range = [0, self.size(), 1].map(|limit| cx.int(limit));
             cx.each(&mut singly, range, |cx, out, number| {
                 let (pairs, exists) = self.point(cx, number);
@@ -186,9 +203,10 @@ pub(super) fn tile(
         let mut body = nest.body.clone();
         let staging = Staging::redirect_loads(cx, nest, &mut body, &block.sides, &block.others, &tiling)?;
         let jammed = block.jam(cx, &body, true);
-        staging.fill_strips(cx, jammed)
+        let (active, tile) = (Interior::active(cx, nest), block.tile(cx));
+        vec![Stmt::when(active.meets(cx, &tile), staging.fill_strips(cx, jammed))]
     } else {
-        block.run(cx, nest, &tiling)
+        block.run(cx, nest, profile, &tiling)
     };
     Ok(Kernel {
         body: Region::new(nest.prologue.iter().cloned().chain(map.wrap(cx, tile, stmts)).collect()),

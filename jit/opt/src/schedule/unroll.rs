@@ -1,25 +1,43 @@
 //! Unrolls innermost loops, so that the loads of several trips are under way together.
 
 use super::jam::{Point, jam};
-use crate::analysis::{Footprint, free_variables, has_loop, used_values};
+use crate::analysis::{Footprint, free_variables, has_loop, rereads, used_values};
 use crate::context::Context;
 use rustc_hash::FxHashSet;
 use updraft_ir::{BinaryOp, Block, Effect, End, For, Region, Space, Stmt, Type, Value, ValueList};
 
 /// The most values in an unrolled body.
 const MAX_SIZE: usize = 2400;
+/// The trips of an outer loop that share an inner loop's loads.
+const OUTER_FACTOR: u32 = 8;
 
 /// Gives each innermost counted loop of `region` up to `factor` copies of its body.
 pub(super) fn innermost(cx: &mut Context, region: &mut Region, factor: u32) {
     for mut stmt in std::mem::take(&mut region.stmts) {
         match stmt {
             Stmt::For(count) if !count.body.stmts.iter().any(has_loop) => unroll(cx, count, factor, &mut region.stmts),
+            Stmt::For(count) if factor > 1 && shares_loads(cx, &count) => {
+                let mut jammed = Region::default();
+                unroll(cx, count, OUTER_FACTOR, &mut jammed.stmts);
+                jammed
+                    .stmts
+                    .iter_mut()
+                    .flat_map(Stmt::regions_mut)
+                    .for_each(|inner| innermost(cx, inner, factor.min(4)));
+                region.stmts.extend(jammed.stmts);
+            }
             _ => {
                 stmt.regions_mut().iter_mut().for_each(|inner| innermost(cx, inner, factor));
                 region.stmts.push(stmt);
             }
         }
     }
+}
+
+/// Whether several trips of `outer`, jammed, would share the loads of a loop inside it.
+fn shares_loads(cx: &mut Context, outer: &For) -> bool {
+    let shares = |stmt: &Stmt| matches!(stmt, Stmt::For(inner) if rereads(&cx.function, outer, inner) > 0);
+    outer.body.stmts.iter().any(shares) && can_overlap(cx, outer).is_ok()
 }
 
 /// Appends a loop over whole batches of trips, and `count` itself for those that are left.
