@@ -6,7 +6,8 @@ import java.util.List;
  * A frozen task graph. Objects are compared by identity, and each appears at most once in a list.
  *
  * <p>A transfer names an array, or an object that stands for every array reachable from it. An array that no upload
- * names is uploaded once, and one that no download names stays on the device.
+ * names is uploaded once, and one that no download names stays on the device. If several transfers reach one array,
+ * the mode that copies most often holds.
  *
  * @param name the user's name for the graph
  * @param tasks the tasks, in the order in which they take effect

@@ -6,8 +6,7 @@ import java.util.List;
  * The state of one plan inside an engine: compiled tasks and the device's copies of the data.
  *
  * <p>Calls come from any thread, but one at a time, and none comes after {@link #close()}. Every graph is
- * {@linkplain #configure configured} before anything else is asked. A session holds no strong reference to its plan,
- * which closes it from a cleaner once it is unreachable.
+ * {@linkplain #configure configured} before anything else is asked. A session that becomes unreachable frees itself.
  *
  * <p>Each graph has its own copy of an array, unless it consumes or maps another graph's.
  */

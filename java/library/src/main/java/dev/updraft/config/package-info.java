@@ -1,0 +1,2 @@
+/** System properties and sizes, as people type them. */
+package dev.updraft.config;

@@ -1,0 +1,181 @@
+package dev.updraft.jvm;
+
+import dev.updraft.memory.Elements;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.lang.reflect.Array;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+import uk.ac.manchester.tornado.api.exceptions.TornadoOutOfMemoryException;
+import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
+import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
+
+/** The JVM device's copy of one primitive or off-heap array. */
+final class Buffer {
+    private static final int ALIGNMENT = 64;
+
+    final Object host;
+    Object shadow;
+
+    /** Whether the shadow has been given contents. */
+    boolean filled;
+
+    /** Whether a task has written the shadow, or may have. */
+    boolean written;
+
+    /** Whether the shadow holds something that the host was never given. */
+    boolean ahead;
+
+    /** The failure that left the shadow half written, with no way back. */
+    @Nullable
+    Throwable spoiledBy;
+
+    /** When a graph last ran with this buffer, by its session's count. */
+    long lastRun;
+
+    /** For a reduction: the value that the host last wrote, and what the host has held since. */
+    private @Nullable Object start;
+
+    private @Nullable Object seenOnHost;
+
+    Buffer(Object host) {
+        this.host = host;
+        shadow = blank(host);
+    }
+
+    private static Object blank(Object array) {
+        try {
+            return array instanceof TornadoNativeArray offHeap
+                    ? offHeap.withElements(Elements.allocate(offHeap.elements().type(), offHeap.getSize()))
+                    : Array.newInstance(array.getClass().componentType(), Array.getLength(array));
+        } catch (OutOfMemoryError e) {
+            throw new TornadoOutOfMemoryException("The JVM device cannot allocate " + bytesOf(array) + " bytes: "
+                    + e.getMessage() + ". Raise -Xmx, or -XX:MaxDirectMemorySize for off-heap arrays.");
+        }
+    }
+
+    static int lengthOf(Object array) {
+        return array instanceof TornadoNativeArray offHeap ? offHeap.getSize() : Array.getLength(array);
+    }
+
+    static long bytesOf(Object array) {
+        if (array instanceof TornadoNativeArray offHeap) {
+            return offHeap.getNumBytesOfSegmentWithHeader();
+        }
+        char type = array.getClass().componentType().descriptorString().charAt(0);
+        return (long) Array.getLength(array) * (type == 'Z' ? 1 : Elements.sizeOf(type));
+    }
+
+    /** Copies elements between two arrays of one class. */
+    static void copy(Object from, long fromIndex, Object to, long toIndex, long count) {
+        if (from instanceof TornadoNativeArray source && to instanceof TornadoNativeArray target) {
+            long size = source.getElementSize();
+            MemorySegment.copy(
+                    source.getSegment(), fromIndex * size, target.getSegment(), toIndex * size, count * size);
+        } else {
+            System.arraycopy(from, (int) fromIndex, to, (int) toIndex, (int) count);
+        }
+    }
+
+    private static Object duplicate(Object array) {
+        Object duplicate = blank(array);
+        copy(array, 0, duplicate, 0, lengthOf(array));
+        return duplicate;
+    }
+
+    private static boolean sameContents(Object a, @Nullable Object b) {
+        if (a instanceof TornadoNativeArray left && b instanceof TornadoNativeArray right) {
+            return left.getSegment().mismatch(right.getSegment()) < 0;
+        }
+        return Objects.deepEquals(a, b);
+    }
+
+    void upload() {
+        fill(host, 0);
+    }
+
+    void fill(Object source, long offset) {
+        copy(source, offset, shadow, 0, lengthOf(host));
+        filled = true;
+        ahead = false;
+        spoiledBy = null;
+    }
+
+    /** Uploads what the host last wrote, which is not the result that the last execution left there. */
+    void restartReduction() {
+        if (start == null || !sameContents(host, seenOnHost)) {
+            start = duplicate(host);
+            seenOnHost = start;
+        }
+        fill(start, 0);
+    }
+
+    void download(long offset, long count) {
+        requireIntact();
+        if (host instanceof TornadoNativeArray offHeap && offHeap.getSegment().isReadOnly()) {
+            // A task is taken to write whatever it might, and it did no harm if it changed nothing.
+            if (!sameContents(host, shadow)) {
+                throw new TornadoRuntimeException("A task wrote an array that wraps read-only memory. Give it a copy.");
+            }
+            return;
+        }
+        copy(shadow, offset, host, offset, count);
+        ahead &= count < lengthOf(host);
+        seenOnHost = start == null ? null : duplicate(host);
+    }
+
+    void requireIntact() {
+        if (spoiledBy != null) {
+            throw new TornadoRuntimeException(new IllegalStateException(
+                    "The device's copy of this " + host.getClass().getSimpleName()
+                            + " was lost when an execution failed with " + spoiledBy
+                            + ". Overwrite it, or call freeDeviceMemory() to start from the host's.",
+                    spoiledBy));
+        }
+    }
+
+    /** Moves the shadows of off-heap arrays that overlap on the host, so that they overlap in the same way. */
+    static void shareOverlaps(Collection<Buffer> buffers) {
+        List<Buffer> offHeap = new ArrayList<>(buffers);
+        offHeap.removeIf(buffer -> !(buffer.host instanceof TornadoNativeArray) || lengthOf(buffer.host) == 0);
+        offHeap.sort(Comparator.comparingLong(buffer -> segment(buffer.host).address()));
+        int first = 0;
+        while (first < offHeap.size()) {
+            long end = offHeap.get(first).hostEnd();
+            int next = first + 1;
+            while (next < offHeap.size() && segment(offHeap.get(next).host).address() < end) {
+                end = Math.max(end, offHeap.get(next++).hostEnd());
+            }
+            if (next - first > 1) {
+                share(offHeap.subList(first, next), end);
+            }
+            first = next;
+        }
+    }
+
+    private static void share(List<Buffer> overlapping, long end) {
+        long base = segment(overlapping.getFirst().host).address() / ALIGNMENT * ALIGNMENT;
+        MemorySegment region = Arena.ofAuto().allocate(end - base, ALIGNMENT);
+        for (Buffer buffer : overlapping) {
+            TornadoNativeArray array = (TornadoNativeArray) buffer.host;
+            MemorySegment part = region.asSlice(
+                    segment(array).address() - base, segment(array).byteSize());
+            if (buffer.filled) {
+                part.copyFrom(segment(buffer.shadow));
+            }
+            buffer.shadow = array.withElements(Elements.view(array.elements().type(), part));
+        }
+    }
+
+    private long hostEnd() {
+        return segment(host).address() + segment(host).byteSize();
+    }
+
+    private static MemorySegment segment(Object array) {
+        return ((TornadoNativeArray) array).getSegment();
+    }
+}

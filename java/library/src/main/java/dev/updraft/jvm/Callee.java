@@ -1,0 +1,42 @@
+package dev.updraft.jvm;
+
+import java.lang.reflect.Modifier;
+import org.jspecify.annotations.Nullable;
+import org.objectweb.asm.Opcodes;
+import org.objectweb.asm.tree.MethodInsnNode;
+
+/**
+ * A method as a call names it.
+ *
+ * @param owner the class that the call names
+ * @param name the method's name
+ * @param descriptor the method's descriptor
+ * @param virtual whether the receiver's class takes part in choosing the method
+ */
+record Callee(Class<?> owner, String name, String descriptor, boolean virtual) {
+    /** Returns what an instruction in {@code caller} calls, or null if its class cannot be loaded. */
+    static @Nullable Callee of(MethodInsnNode call, Class<?> caller) {
+        Class<?> owner = ClassFiles.load(call.owner, caller);
+        boolean virtual = call.getOpcode() == Opcodes.INVOKEVIRTUAL || call.getOpcode() == Opcodes.INVOKEINTERFACE;
+        return owner == null ? null : new Callee(owner, call.name, call.desc, virtual);
+    }
+
+    /** Returns the code that the named class has for this call, which a subclass may override. */
+    @Nullable
+    Code declared() {
+        return ClassFiles.find(owner, name, descriptor);
+    }
+
+    /** Returns the code that runs, given the receiver's class if it is known, or null if that cannot be told. */
+    @Nullable
+    Code resolve(@Nullable Class<?> receiver) {
+        Code declared = declared();
+        boolean fixed = !virtual
+                || Modifier.isFinal(owner.getModifiers())
+                || (declared != null && declared.is(Opcodes.ACC_PRIVATE | Opcodes.ACC_FINAL));
+        if (fixed) {
+            return declared;
+        }
+        return receiver == null ? null : ClassFiles.find(receiver, name, descriptor);
+    }
+}

@@ -1,0 +1,172 @@
+package dev.updraft.jvm;
+
+import dev.updraft.engine.Event;
+import dev.updraft.engine.Graph;
+import dev.updraft.engine.Grid;
+import dev.updraft.engine.Options;
+import dev.updraft.engine.Session;
+import java.util.ArrayList;
+import java.util.IdentityHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.atomic.LongAdder;
+import org.jspecify.annotations.Nullable;
+
+/** A plan on the JVM device: its graphs, and what passes between them. */
+final class JvmSession implements Session {
+    private final List<JvmGraph> graphs = new ArrayList<>();
+    private final List<Event> events = new ArrayList<>();
+    private final LongAdder launches;
+    private long runs;
+
+    JvmSession(List<Graph> plan, LongAdder launches) {
+        this.launches = launches;
+        for (Graph graph : plan) {
+            graphs.add(new JvmGraph(graph, graphs.size(), events));
+        }
+    }
+
+    /** Fills buffers with whatever another session has on its device. */
+    void copyFrom(Session previous) {
+        for (int g = 0; g < graphs.size(); g++) {
+            JvmGraph graph = graphs.get(g);
+            for (Object array : ObjectGraph.arraysIn(graph.roots().toArray())) {
+                Buffer buffer = new Buffer(array);
+                if (previous.copyContents(g, array, buffer.shadow)) {
+                    buffer.filled = true;
+                    buffer.written = true;
+                    graph.buffers.put(array, buffer);
+                }
+            }
+            Buffer.shareOverlaps(graph.buffers.values());
+        }
+    }
+
+    private List<JvmGraph> selected(int graph) {
+        return graph == ALL_GRAPHS ? graphs : List.of(graphs.get(graph));
+    }
+
+    @Override
+    public void configure(int graph, Options options) {
+        // Batches exist to fit a small device. Whole arrays give the same result, and count as fitting.
+        graphs.get(graph).memoryLimit = options.batchBytes() > 0 ? 0 : options.memoryLimit();
+        graphs.get(graph).observed = options.observed();
+    }
+
+    @Override
+    public void setGrid(int graph, int task, Grid grid) {
+        graphs.get(graph).grids[task] = grid;
+    }
+
+    @Override
+    public void rebind(int graph, Graph replacement) {
+        graphs.get(graph).graph = replacement;
+    }
+
+    @Override
+    public void compile(int graph) {
+        selected(graph).forEach(JvmGraph::compile);
+    }
+
+    @Override
+    public void execute(int graph) {
+        for (JvmGraph next : selected(graph)) {
+            next.execute(adoptedBy(next), ++runs, launches);
+        }
+    }
+
+    private Map<Object, Buffer> adoptedBy(JvmGraph consumer) {
+        Map<Object, Buffer> adopted = new IdentityHashMap<>();
+        for (Graph.Consumed consumed : consumer.graph.consumed()) {
+            for (Object array : ObjectGraph.arraysIn(consumed.object())) {
+                Buffer buffer = consumed.producer() < 0
+                        ? null
+                        : graphs.get(consumed.producer()).buffers.get(array);
+                if (buffer == null) {
+                    JvmGraph producer = lastToRunWith(array, graphs);
+                    buffer = producer == null ? null : producer.buffers.get(array);
+                }
+                if (buffer != null) {
+                    adopted.put(array, buffer);
+                }
+            }
+        }
+        return adopted;
+    }
+
+    private static @Nullable JvmGraph lastToRunWith(Object array, List<JvmGraph> candidates) {
+        JvmGraph last = null;
+        long latest = -1;
+        for (JvmGraph graph : candidates) {
+            Buffer buffer = graph.buffers.get(array);
+            if (buffer != null && buffer.lastRun > latest) {
+                last = graph;
+                latest = buffer.lastRun;
+            }
+        }
+        return last;
+    }
+
+    @Override
+    public boolean download(int graph, Object object) {
+        List<Object> arrays = ObjectGraph.arraysIn(object);
+        // Stores to fields and to arrays of objects reach the host with every execution.
+        boolean found = arrays.isEmpty() && runs > 0;
+        for (Object array : arrays) {
+            found |= downloadRange(graph, array, 0, Buffer.lengthOf(array));
+        }
+        return found;
+    }
+
+    @Override
+    public boolean downloadRange(int graph, Object array, long offset, long count) {
+        JvmGraph owner = lastToRunWith(array, selected(graph));
+        Buffer buffer = owner == null ? null : owner.buffers.get(array);
+        if (owner != null && buffer != null) {
+            owner.download(buffer, offset, count);
+        }
+        return buffer != null;
+    }
+
+    @Override
+    public boolean copyContents(int graph, Object array, Object target) {
+        Buffer buffer = graphs.get(graph).buffers.get(array);
+        if (buffer == null || !buffer.filled) {
+            return false;
+        }
+        buffer.requireIntact();
+        Buffer.copy(buffer.shadow, 0, target, 0, Buffer.lengthOf(array));
+        return true;
+    }
+
+    @Override
+    public void mapRegion(int sourceGraph, Object source, long offset, int targetGraph, Object target) {
+        graphs.get(targetGraph).regions.put(target, new JvmGraph.Region(graphs.get(sourceGraph), source, offset));
+    }
+
+    @Override
+    public void freeMemory(int graph) {
+        selected(graph).forEach(freed -> freed.buffers.clear());
+    }
+
+    @Override
+    public long memoryInUse() {
+        return graphs.stream()
+                .flatMap(graph -> graph.buffers.values().stream())
+                .distinct()
+                .mapToLong(buffer -> Buffer.bytesOf(buffer.host))
+                .sum();
+    }
+
+    @Override
+    public List<Event> drainEvents() {
+        List<Event> drained = List.copyOf(events);
+        events.clear();
+        return drained;
+    }
+
+    @Override
+    public void close() {
+        graphs.clear();
+    }
+}

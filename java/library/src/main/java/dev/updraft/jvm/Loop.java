@@ -1,0 +1,171 @@
+package dev.updraft.jvm;
+
+import dev.updraft.kernel.Intrinsics;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.Comparator;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.objectweb.asm.Opcodes;
+import org.objectweb.asm.Type;
+import org.objectweb.asm.tree.AbstractInsnNode;
+import org.objectweb.asm.tree.IincInsnNode;
+import org.objectweb.asm.tree.JumpInsnNode;
+import org.objectweb.asm.tree.LabelNode;
+import org.objectweb.asm.tree.LocalVariableAnnotationNode;
+import org.objectweb.asm.tree.LookupSwitchInsnNode;
+import org.objectweb.asm.tree.MethodInsnNode;
+import org.objectweb.asm.tree.TableSwitchInsnNode;
+import org.objectweb.asm.tree.TryCatchBlockNode;
+import org.objectweb.asm.tree.VarInsnNode;
+import uk.ac.manchester.tornado.api.annotations.Parallel;
+
+/**
+ * A loop that tests its condition at the top, as javac, kotlinc and scalac emit them.
+ *
+ * @param code the method that holds it
+ * @param head the position of the label that each iteration starts at
+ * @param end the position of its last jump back
+ */
+record Loop(Code code, int head, int end) {
+    /** Returns the loops that {@code @Parallel} or the marker call marks, outer ones first. */
+    static List<Loop> findParallel(Code code) {
+        Map<Integer, Loop> byHead = new HashMap<>();
+        for (AbstractInsnNode instruction : code.method.instructions) {
+            int position = code.indexOf(instruction);
+            if (instruction instanceof JumpInsnNode jump && code.indexOf(jump.label) < position) {
+                byHead.put(code.indexOf(jump.label), new Loop(code, code.indexOf(jump.label), position));
+            }
+        }
+        List<Loop> loops = new ArrayList<>(byHead.values());
+        loops.sort(Comparator.comparingInt(Loop::head));
+        return loops.stream()
+                .filter(loop -> loop.isAnnotated() || loop.hasMarker(loops))
+                .toList();
+    }
+
+    AbstractInsnNode at(int position) {
+        return code.method.instructions.get(position);
+    }
+
+    boolean contains(int position) {
+        return position >= head && position <= end;
+    }
+
+    /** Returns the first real instruction, which loads the counter if the loop is a counted one. */
+    AbstractInsnNode first() {
+        AbstractInsnNode instruction = at(head);
+        while (instruction.getOpcode() < 0) {
+            instruction = instruction.getNext();
+        }
+        return instruction;
+    }
+
+    private boolean isAnnotated() {
+        List<LocalVariableAnnotationNode> annotations = code.method.visibleLocalVariableAnnotations;
+        if (annotations == null
+                || !(first() instanceof VarInsnNode counter)
+                || !assigned().get(counter.var)) {
+            return false;
+        }
+        int position = code.indexOf(counter);
+        for (LocalVariableAnnotationNode annotation : annotations) {
+            for (int range = 0; range < annotation.index.size(); range++) {
+                if (annotation.desc.equals(Parallel.class.descriptorString())
+                        && annotation.index.get(range) == counter.var
+                        && code.indexOf(annotation.start.get(range)) <= position
+                        && position < code.indexOf(annotation.end.get(range))) {
+                    return true;
+                }
+            }
+        }
+        return false;
+    }
+
+    private boolean hasMarker(List<Loop> all) {
+        for (int position = head; position < end; position++) {
+            int here = position;
+            if (at(position) instanceof MethodInsnNode call
+                    && call.name.equals("parallel")
+                    && call.owner.equals(Type.getInternalName(Intrinsics.class))
+                    && all.stream().noneMatch(inner -> inner.head > head && inner.contains(here))) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /** Returns the local variables that the loop assigns. */
+    BitSet assigned() {
+        return assigned(head, end);
+    }
+
+    BitSet assigned(int from, int to) {
+        BitSet slots = new BitSet();
+        for (int position = from; position < to; position++) {
+            if (at(position) instanceof IincInsnNode increment) {
+                slots.set(increment.var);
+            } else if (at(position) instanceof VarInsnNode store && store.getOpcode() >= Opcodes.ISTORE) {
+                slots.set(store.var);
+            }
+        }
+        return slots;
+    }
+
+    /** Tells whether the value that a local variable has at the top of the loop may be used, in it or after it. */
+    boolean isLive(int slot) {
+        BitSet seen = new BitSet();
+        Deque<Integer> work = new ArrayDeque<>(List.of(head));
+        while (!work.isEmpty()) {
+            int position = work.pop();
+            if (seen.get(position)) {
+                continue;
+            }
+            seen.set(position);
+            AbstractInsnNode instruction = at(position);
+            for (TryCatchBlockNode block : code.method.tryCatchBlocks) {
+                if (code.indexOf(block.start) <= position && position < code.indexOf(block.end)) {
+                    work.push(code.indexOf(block.handler));
+                }
+            }
+            if (instruction instanceof IincInsnNode increment && increment.var == slot) {
+                return true;
+            } else if (instruction instanceof VarInsnNode use && use.var == slot) {
+                if (use.getOpcode() < Opcodes.ISTORE) {
+                    return true;
+                }
+            } else {
+                targetsOf(instruction).forEach(target -> work.push(code.indexOf(target)));
+                if (fallsThrough(instruction) && instruction.getNext() != null) {
+                    work.push(position + 1);
+                }
+            }
+        }
+        return false;
+    }
+
+    static List<LabelNode> targetsOf(AbstractInsnNode instruction) {
+        return switch (instruction) {
+            case JumpInsnNode jump -> List.of(jump.label);
+            case TableSwitchInsnNode table -> withDefault(table.labels, table.dflt);
+            case LookupSwitchInsnNode lookup -> withDefault(lookup.labels, lookup.dflt);
+            default -> List.of();
+        };
+    }
+
+    private static List<LabelNode> withDefault(List<LabelNode> cases, LabelNode otherwise) {
+        List<LabelNode> all = new ArrayList<>(cases);
+        all.add(otherwise);
+        return all;
+    }
+
+    static boolean fallsThrough(AbstractInsnNode instruction) {
+        int opcode = instruction.getOpcode();
+        return !(opcode == Opcodes.GOTO
+                || opcode == Opcodes.ATHROW
+                || (opcode >= Opcodes.TABLESWITCH && opcode <= Opcodes.RETURN));
+    }
+}

@@ -1,0 +1,101 @@
+package dev.updraft.jvm;
+
+import dev.updraft.jvm.Dependences.Verdict;
+import java.lang.invoke.MethodHandle;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
+import java.math.BigInteger;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.jspecify.annotations.Nullable;
+import org.objectweb.asm.Type;
+
+/** Runs an outlined loop on all cores, if that is safe for the objects that it is given. */
+final class ParallelLoop {
+    private final CountedLoop loop;
+    private final Code body;
+    private final Code limits;
+    private final boolean hasInnerLoop;
+    private final Map<List<Object>, Boolean> independent = new ConcurrentHashMap<>();
+    private final AtomicBoolean noticed = new AtomicBoolean();
+    private volatile @Nullable MethodHandle compiledBody;
+
+    /**
+     * Creates a runner that is not yet linked.
+     *
+     * @param body takes the loop's inputs, then the first value of the counter and the first that it must not take
+     * @param limits takes the loop's inputs, and evaluates its bound and its step
+     */
+    ParallelLoop(CountedLoop loop, Code body, Code limits) {
+        this.loop = loop;
+        this.body = body;
+        this.limits = limits;
+        Loop own = loop.loop();
+        hasInnerLoop = own.code().parallelLoops().stream()
+                .anyMatch(inner -> inner.head() > own.head() && own.contains(inner.head()));
+    }
+
+    /** Takes the body once its class is defined. */
+    void link(MethodHandle handle) {
+        int inputs = loop.inputs().size();
+        MethodType generic = MethodType.genericMethodType(inputs)
+                .changeReturnType(void.class)
+                .appendParameterTypes(long.class, long.class);
+        compiledBody = MethodHandles.explicitCastArguments(handle, generic).asSpreader(0, Object[].class, inputs);
+    }
+
+    /** Tells whether the bound and the step may be evaluated once, ahead of the loop, and the iterations run at once. */
+    boolean admits(Object[] inputs) {
+        List<Object> key = Fact.signature(inputs);
+        Boolean known = independent.get(key);
+        if (known == null) {
+            known = study(inputs);
+            independent.put(key, known);
+        }
+        return known;
+    }
+
+    private boolean study(Object[] inputs) {
+        List<Fact> facts = Fact.ofOperands(inputs);
+        List<Fact> withCounter = new ArrayList<>(facts);
+        withCounter.add(Fact.of(1, Polynomial.unknown(Fact.COUNTER), true));
+        withCounter.add(Fact.opaque(1));
+        Effects limitEffects = new Analysis().of(limits, facts);
+        Effects effects = new Analysis().of(body, withCounter);
+        Polynomial step = limitEffects.result == null ? null : limitEffects.result.integer();
+        Verdict verdict = Dependences.judge(effects, step == null ? 1 : step.constantOr(1));
+        if (verdict.reason != null
+                && Analysis.reducedParameters(loop.loop().code()).isEmpty()
+                && !noticed.getAndSet(true)) {
+            CountedLoop.notice(loop.loop(), verdict.reason);
+        }
+        return verdict == Verdict.INDEPENDENT && Dependences.leavesAlone(effects, limitEffects);
+    }
+
+    /** Runs all iterations or none, and returns the counter's value after those that it ran. */
+    long run(Object[] inputs, long start, long bound, long step) {
+        if (loop.ascending() ? step <= 0 : step >= 0) {
+            return start;
+        }
+        BigInteger stride = BigInteger.valueOf(step);
+        BigInteger lastAllowed =
+                BigInteger.valueOf(bound).subtract(BigInteger.valueOf(loop.inclusive() ? 0 : stride.signum()));
+        BigInteger distance = lastAllowed.subtract(BigInteger.valueOf(start));
+        BigInteger trips = distance.divide(stride).add(BigInteger.ONE);
+        BigInteger after = trips.multiply(stride).add(BigInteger.valueOf(start));
+        int bits = loop.counter().type().equals(Type.LONG_TYPE) ? Long.SIZE : Integer.SIZE;
+        boolean wraps = after.bitLength() >= bits || trips.bitLength() >= Long.SIZE;
+        if (distance.signum() != stride.signum() || wraps || trips.longValue() < (hasInnerLoop ? Workers.CORES : 2)) {
+            return start;
+        }
+        MethodHandle iterations = Objects.requireNonNull(compiledBody);
+        Workers.run(trips.longValue(), (from, to) -> {
+            iterations.invokeExact(inputs, start + from * step, start + to * step);
+        });
+        return after.longValue();
+    }
+}

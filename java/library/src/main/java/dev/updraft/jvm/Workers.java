@@ -1,0 +1,130 @@
+package dev.updraft.jvm;
+
+import java.util.concurrent.Executor;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One range of independent work, spread over the cores in chunks. The caller works too, and waits only for chunks that
+ * a helper has begun, so a busy pool never blocks it. Chunks begin in order and the earliest failure is thrown, which
+ * is the one that sequential Java would meet.
+ */
+final class Workers {
+    static final int CORES = Runtime.getRuntime().availableProcessors();
+
+    /** Enough to even out triangular loops and busy cores. */
+    private static final int CHUNKS_PER_CORE = 16;
+
+    /** Work that is over sooner than this is not worth waking a thread for. */
+    private static final long ALONE_NANOS = 50_000;
+
+    private static final Executor HELPERS = helpers();
+
+    private final long count;
+    private final long chunk;
+    private final Range work;
+    private long next;
+    private int running;
+    private long failedAt = Long.MAX_VALUE;
+    private @Nullable Throwable failure;
+
+    /** Work on the items from {@code from} up to, but excluding, {@code to}. */
+    interface Range {
+        void run(long from, long to) throws Throwable;
+    }
+
+    private Workers(long count, Range work) {
+        this.count = count;
+        this.work = work;
+        chunk = Math.ceilDiv(count, CORES * CHUNKS_PER_CORE);
+    }
+
+    private static Executor helpers() {
+        Thread.Builder threads =
+                Thread.ofPlatform().name("updraft-jvm-", 0).daemon().inheritInheritableThreadLocals(false);
+        var pool = new ThreadPoolExecutor(
+                CORES, CORES, 5, TimeUnit.SECONDS, new LinkedBlockingQueue<>(), threads.factory());
+        pool.allowCoreThreadTimeOut(true);
+        return pool;
+    }
+
+    /** Does the work on {@code count} items, and waits for it. */
+    static void run(long count, Range work) {
+        Workers workers = new Workers(count, work);
+        long start = System.nanoTime();
+        // With few items, each may be long, and the first cannot be spent on finding that out.
+        boolean more = true;
+        while (more && count > CORES * CHUNKS_PER_CORE && System.nanoTime() - start < ALONE_NANOS) {
+            more = workers.runChunk();
+        }
+        if (more && count > 1 && CORES > 1 && !Internals.DEBUGGING && !isInitialisingAClass()) {
+            for (long helper = 1; helper < Math.min(CORES, count); helper++) {
+                HELPERS.execute(workers::runAll);
+            }
+        }
+        workers.runAll();
+        workers.finish();
+    }
+
+    /** A helper would wait for that class, and this thread for the helper. */
+    private static boolean isInitialisingAClass() {
+        return StackWalker.getInstance()
+                .walk(frames -> frames.anyMatch(frame -> frame.getMethodName().equals("<clinit>")));
+    }
+
+    private void runAll() {
+        boolean more = true;
+        while (more) {
+            more = runChunk();
+        }
+    }
+
+    private boolean runChunk() {
+        long from;
+        long to;
+        synchronized (this) {
+            if (next == count || failure != null) {
+                return false;
+            }
+            from = next;
+            to = from + Math.min(chunk, count - from);
+            next = to;
+            running++;
+        }
+        Throwable thrown = null;
+        try {
+            work.run(from, to);
+        } catch (Throwable t) {
+            thrown = t;
+        }
+        synchronized (this) {
+            if (thrown != null && from < failedAt) {
+                failedAt = from;
+                failure = thrown;
+            }
+            if (--running == 0) {
+                notifyAll();
+            }
+        }
+        return true;
+    }
+
+    private synchronized void finish() {
+        boolean interrupted = false;
+        while (running > 0) {
+            try {
+                wait();
+            } catch (InterruptedException e) {
+                interrupted = true;
+            }
+        }
+        if (interrupted) {
+            Thread.currentThread().interrupt();
+        }
+        if (failure != null) {
+            throw Internals.rethrow(failure);
+        }
+    }
+}

@@ -1,0 +1,2 @@
+/** Operations for use inside kernels, beyond those of {@link uk.ac.manchester.tornado.api.KernelContext}. */
+package dev.updraft.kernel;

@@ -1,0 +1,213 @@
+package dev.updraft.plan;
+
+import dev.updraft.devices.Machine;
+import dev.updraft.engine.Device;
+import dev.updraft.engine.Engine;
+import dev.updraft.engine.Graph;
+import dev.updraft.engine.Grid;
+import dev.updraft.engine.Log;
+import dev.updraft.engine.Session;
+import dev.updraft.engine.Task;
+import dev.updraft.jvm.JvmEngine;
+import dev.updraft.observe.Observer;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import uk.ac.manchester.tornado.api.WorkerGrid;
+import uk.ac.manchester.tornado.api.exceptions.TornadoBailoutRuntimeException;
+import uk.ac.manchester.tornado.api.exceptions.TornadoDeviceFP64NotSupported;
+import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
+
+/**
+ * An engine's session, and what it has been told so far, so that a steady execution tells it nothing. One thread uses
+ * a lane at a time. A plan has one, and more only while several threads run it on their own arrays.
+ */
+@SuppressWarnings("ReferenceEquality") // Graphs and settings are replaced whenever they change.
+final class Lane {
+    private final List<Member> members;
+    private final Observer observer;
+    private final boolean mayFallBack;
+    private final Graph[] graphs;
+    private final Grid[][] grids;
+    private final List<Mapping> mappings = new ArrayList<>();
+    private @Nullable Session session;
+    private @Nullable Configuration configuration;
+    private boolean onJvm;
+    private boolean fellBack;
+
+    private record Mapping(int sourceGraph, Object source, long offset, int targetGraph, Object target) {
+        void applyTo(Session session) {
+            session.mapRegion(sourceGraph, source, offset, targetGraph, target);
+        }
+    }
+
+    Lane(List<Member> members, Observer observer, boolean mayFallBack) {
+        this.members = members;
+        this.observer = observer;
+        this.mayFallBack = mayFallBack;
+        graphs = new Graph[members.size()];
+        grids = new Grid[members.size()][];
+        for (int graph = 0; graph < graphs.length; graph++) {
+            graphs[graph] = members.get(graph).graph;
+            grids[graph] = new Grid[graphs[graph].tasks().size()];
+            Arrays.fill(grids[graph], Grid.NONE);
+        }
+    }
+
+    /** Returns the session, if anything has needed one yet. */
+    @Nullable
+    Session session() {
+        return session;
+    }
+
+    boolean fellBack() {
+        return fellBack;
+    }
+
+    boolean hasMappings() {
+        return !mappings.isEmpty();
+    }
+
+    /** Executes, or only compiles, the selected graphs of {@code wanted}. */
+    void run(Configuration wanted, Graph[] bound, int selection, boolean execute) {
+        Session current = configured(wanted);
+        int end = selection == Session.ALL_GRAPHS ? graphs.length : selection + 1;
+        for (int graph = Math.max(selection, 0); graph < end; graph++) {
+            if (graphs[graph] != bound[graph]) {
+                current.rebind(graph, bound[graph]);
+                graphs[graph] = bound[graph];
+            }
+            refreshGrids(current, graph);
+        }
+        try {
+            submit(current, wanted, selection, execute);
+        } catch (TornadoBailoutRuntimeException | TornadoDeviceFP64NotSupported refusal) {
+            if (onJvm || !mayFallBack || hasPrebuiltTask()) {
+                throw refusal;
+            }
+            Log.notice("[Bailout] Running on the JVM instead. " + refusal.getMessage());
+            fellBack = true;
+            configuration = null;
+            submit(configured(wanted), wanted, selection, execute);
+        }
+    }
+
+    private void submit(Session current, Configuration wanted, int selection, boolean execute) {
+        long start = wanted.observed() ? System.nanoTime() : 0;
+        try {
+            if (execute) {
+                current.execute(selection);
+            } else {
+                current.compile(selection);
+            }
+        } finally {
+            if (wanted.observed()) {
+                observer.report(wanted.subjects(fellBack), selection, current, start, execute);
+            }
+        }
+    }
+
+    /** Reports a download that was asked for outside an execution. */
+    void reportDownload(long start) {
+        if (session != null && configuration != null && configuration.observed()) {
+            observer.reportDownload(configuration.subjects(fellBack), session, start);
+        }
+    }
+
+    private void refreshGrids(Session current, int graph) {
+        Member member = members.get(graph);
+        Grid[] known = grids[graph];
+        for (int task = 0; task < known.length; task++) {
+            WorkerGrid grid = member.grid(task);
+            if (!Grids.same(known[task], grid)) {
+                Grid frozen = Grids.freeze(grid, member.taskNames.get(task));
+                current.setGrid(graph, task, frozen);
+                known[task] = frozen;
+            }
+        }
+    }
+
+    private Session configured(Configuration wanted) {
+        Session current = session;
+        if (current != null && configuration == wanted) {
+            return current;
+        }
+        Device device = fellBack ? JvmEngine.device() : wanted.firstDevice();
+        boolean jvm = device.id() < 0;
+        if (current == null || jvm != onJvm) {
+            current = move(Machine.get().engineOf(device), jvm);
+        }
+        for (int graph = 0; graph < graphs.length; graph++) {
+            current.configure(graph, wanted.options().get(graph));
+        }
+        if (configuration == null) {
+            replay(current);
+        }
+        configuration = wanted;
+        return current;
+    }
+
+    /** Opens a session, which takes over from the previous one if there is one. */
+    private Session move(Engine engine, boolean jvm) {
+        Session previous = session;
+        if (previous != null && !jvm && previous.memoryInUse() > 0) {
+            throw new TornadoRuntimeException("The plan's data is on the JVM device, and cannot move to another."
+                    + " Fetch what you need with transferToHost(), then call freeDeviceMemory().");
+        }
+        Session next =
+                previous != null && jvm ? JvmEngine.takeOver(List.of(graphs), previous) : engine.open(List.of(graphs));
+        session = next;
+        configuration = null;
+        onJvm = jvm;
+        if (previous != null) {
+            previous.close();
+        }
+        return next;
+    }
+
+    private void replay(Session current) {
+        for (int graph = 0; graph < grids.length; graph++) {
+            for (int task = 0; task < grids[graph].length; task++) {
+                if (grids[graph][task] != Grid.NONE) {
+                    current.setGrid(graph, task, grids[graph][task]);
+                }
+            }
+        }
+        for (Mapping mapping : mappings) {
+            mapping.applyTo(current);
+        }
+    }
+
+    private boolean hasPrebuiltTask() {
+        for (Graph graph : graphs) {
+            for (Task task : graph.tasks()) {
+                if (task.code() instanceof Task.Prebuilt) {
+                    return true;
+                }
+            }
+        }
+        return false;
+    }
+
+    void map(Configuration wanted, int sourceGraph, Object source, long offset, int targetGraph, Object target) {
+        Mapping mapping = new Mapping(sourceGraph, source, offset, targetGraph, target);
+        mapping.applyTo(configured(wanted));
+        mappings.removeIf(old -> old.targetGraph() == targetGraph && old.target() == target);
+        mappings.add(mapping);
+    }
+
+    void freeMemory(int selection) {
+        if (session != null) {
+            session.freeMemory(selection);
+        }
+    }
+
+    void close() {
+        Session closing = session;
+        session = null;
+        if (closing != null) {
+            closing.close();
+        }
+    }
+}

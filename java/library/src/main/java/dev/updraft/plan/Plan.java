@@ -1,0 +1,475 @@
+package dev.updraft.plan;
+
+import dev.updraft.Bindings;
+import dev.updraft.devices.DeviceHandle;
+import dev.updraft.engine.Device;
+import dev.updraft.engine.Graph;
+import dev.updraft.engine.Session;
+import dev.updraft.jvm.JvmEngine;
+import dev.updraft.jvm.ObjectGraph;
+import dev.updraft.observe.Observer;
+import java.lang.reflect.Array;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Set;
+import java.util.WeakHashMap;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.ReentrantLock;
+import org.jspecify.annotations.Nullable;
+import uk.ac.manchester.tornado.api.GridScheduler;
+import uk.ac.manchester.tornado.api.common.TornadoDevice;
+import uk.ac.manchester.tornado.api.enums.ProfilerMode;
+import uk.ac.manchester.tornado.api.enums.TornadoVMBackendType;
+import uk.ac.manchester.tornado.api.exceptions.TornadoFailureException;
+import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
+import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
+
+/** The state behind a {@code TornadoExecutionPlan}, whose methods document these. Thread-safe. */
+public final class Plan {
+    private static final Set<Plan> OPEN = Collections.synchronizedSet(Collections.newSetFromMap(new WeakHashMap<>()));
+
+    private final List<Member> members = new ArrayList<>();
+    private final Graph[] graphs;
+    private final Observer observer = new Observer();
+    private final Lanes lanes;
+    private final AtomicLong executions = new AtomicLong();
+
+    /** Guards the members' settings and the main lane. Not a monitor, so that waiting virtual threads unmount. */
+    private final ReentrantLock lock = new ReentrantLock();
+
+    private volatile int selection = Session.ALL_GRAPHS;
+    private volatile @Nullable AsyncQueue queue;
+
+    /** Null once a setting has changed. */
+    private volatile @Nullable Configuration configuration;
+
+    private boolean precompiled;
+    private boolean cleanedSincePrecompiled;
+    private boolean closed;
+
+    /** Creates a plan of at least one graph. */
+    public Plan(List<Snapshot> snapshots) {
+        if (snapshots.isEmpty()) {
+            throw new TornadoRuntimeException("A plan needs at least one graph. Pass it taskGraph.snapshot().");
+        }
+        graphs = new Graph[snapshots.size()];
+        for (int i = 0; i < graphs.length; i++) {
+            members.add(new Member(snapshots.get(i), snapshots));
+            graphs[i] = members.get(i).graph;
+        }
+        lanes = new Lanes(members, observer);
+        OPEN.add(this);
+    }
+
+    /** Frees the memory of every plan that uses a device. */
+    public static void freeAllOn(Device device) {
+        for (Plan plan : OPEN.toArray(new Plan[0])) {
+            plan.freeIfOn(device);
+        }
+    }
+
+    private void freeIfOn(Device device) {
+        lock.lock();
+        try {
+            for (int graph = 0; !closed && lanes.main.session() != null && graph < graphs.length; graph++) {
+                for (int task = 0; task < graphs[graph].tasks().size(); task++) {
+                    if (deviceOf(graph, task).id() == device.id()) {
+                        lanes.main.freeMemory(graph);
+                        lanes.dropIdle();
+                        cleanedSincePrecompiled = precompiled;
+                        break;
+                    }
+                }
+            }
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    /** Waits for asynchronous executions, and takes the lock of a plan that must be open. */
+    private void lock() {
+        awaitQueue();
+        lockOpen();
+    }
+
+    private void awaitQueue() {
+        AsyncQueue pending = queue;
+        if (pending != null) {
+            pending.await();
+        }
+    }
+
+    private void lockOpen() {
+        lock.lock();
+        if (closed) {
+            lock.unlock();
+            throw new TornadoRuntimeException("The plan of graph " + graphs[0].name() + " is closed. Create a new one,"
+                    + " or call freeDeviceMemory() instead of close() on a plan that must run again.");
+        }
+    }
+
+    private Configuration configuration() {
+        Configuration current = configuration;
+        boolean watched = observer.wantsEvents();
+        if (current == null || current.watched() != watched) {
+            current = Configuration.of(members, watched);
+            configuration = current;
+        }
+        return current;
+    }
+
+    /** Runs the selected graphs. */
+    public void execute(Bindings bindings) {
+        int selected = selection;
+        awaitQueue();
+        execute(selected, bindings);
+    }
+
+    private void execute(int selected, Bindings bindings) {
+        if (bindings.isEmpty()) {
+            executeOnMainLane(selected, graphs);
+        } else {
+            Rebinding rebinding = new Rebinding(members, bindings);
+            if (!lock.isLocked() || !executeOnSpareLane(selected, rebinding)) {
+                executeOnMainLane(selected, rebinding.graphs());
+            }
+        }
+        executions.incrementAndGet();
+    }
+
+    /** Runs the selected graphs as the given ones, which have the same tasks. */
+    void executeAs(Graph[] replacements) {
+        executeOnMainLane(selection, replacements);
+    }
+
+    private void executeOnMainLane(int selected, Graph[] bound) {
+        lockOpen();
+        try {
+            if (cleanedSincePrecompiled) {
+                cleanedSincePrecompiled = false;
+                precompiled = false;
+                throw new TornadoFailureException("The device was cleaned after the plan of graph " + graphs[0].name()
+                        + " was pre-compiled, so its data is gone. Execute it again to start afresh.");
+            }
+            lanes.main.run(configuration(), bound, selected, true);
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    private boolean executeOnSpareLane(int selected, Rebinding rebinding) {
+        Configuration current = configuration;
+        Lane lane = current != null && !lanes.main.hasMappings() && rebinding.isSelfContained() ? lanes.borrow() : null;
+        if (lane == null || current == null) {
+            return false;
+        }
+        try {
+            lane.run(current, rebinding.graphs(), selected, true);
+            return true;
+        } finally {
+            lanes.giveBack(lane);
+        }
+    }
+
+    /** Queues an execution of the graphs that are selected now. The future completes with {@code result}. */
+    public <T> CompletableFuture<T> executeAsync(Bindings bindings, T result) {
+        int selected = selection;
+        return queue().submit(() -> execute(selected, bindings), result);
+    }
+
+    private synchronized AsyncQueue queue() {
+        AsyncQueue current = queue;
+        if (current == null) {
+            current = new AsyncQueue();
+            queue = current;
+        }
+        return current;
+    }
+
+    /** Tells whether no asynchronous execution is under way. */
+    public boolean isIdle() {
+        AsyncQueue pending = queue;
+        return pending == null || pending.isIdle();
+    }
+
+    /** Returns the number of executions that have succeeded. */
+    public long executions() {
+        return executions.get();
+    }
+
+    /** Compiles the selected graphs. */
+    public void compile() {
+        lock();
+        try {
+            lanes.main.run(configuration(), graphs, selection, false);
+            precompiled = true;
+            cleanedSincePrecompiled = false;
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    /** Copies an object's arrays to the host. Scalars are ignored. */
+    public void download(Object object) {
+        if (!Require.isScalar(object)) {
+            download(object, 0, -1);
+        }
+    }
+
+    /** Copies a range of an array to the host, or all of an object if {@code count} is negative. */
+    public void download(Object object, long offset, long count) {
+        lock();
+        try {
+            Session session = lanes.main.session();
+            long start = System.nanoTime();
+            // A result outlives the selection that made it, so the other graphs are searched next.
+            if (session == null
+                    || !(download(session, selection, object, offset, count)
+                            || download(session, Session.ALL_GRAPHS, object, offset, count))) {
+                throw new TornadoRuntimeException(
+                        "The device has no copy of this " + object.getClass().getTypeName()
+                                + ". Pass it to a task, and fetch it after execute() and before the memory is freed.");
+            }
+            lanes.main.reportDownload(start);
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    private static boolean download(Session session, int graph, Object object, long offset, long count) {
+        return count < 0 ? session.download(graph, object) : session.downloadRange(graph, object, offset, count);
+    }
+
+    /** Makes an array of one graph a view of an array of another. */
+    public void map(int sourceGraph, Object source, long offset, int targetGraph, Object target) {
+        Require.index(sourceGraph, graphs.length, "graph");
+        Require.index(targetGraph, graphs.length, "graph");
+        Object whole = onlyArrayIn(Require.given(source, "The source"));
+        Object view = onlyArrayIn(Require.given(target, "The target"));
+        if (whole.getClass() != view.getClass() || offset < 0 || offset > lengthOf(whole) - lengthOf(view)) {
+            throw new TornadoRuntimeException("A " + view.getClass().getSimpleName() + " of " + lengthOf(view)
+                    + " elements cannot be mapped at element " + offset + " of a "
+                    + whole.getClass().getSimpleName()
+                    + " of " + lengthOf(whole) + ". It must have the same type, and fit.");
+        }
+        lock();
+        try {
+            lanes.main.map(configuration(), sourceGraph, whole, offset, targetGraph, view);
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    private static Object onlyArrayIn(Object object) {
+        List<Object> arrays = object instanceof TornadoNativeArray ? List.of(object) : ObjectGraph.arraysIn(object);
+        if (arrays.size() != 1) {
+            throw new TornadoRuntimeException(
+                    "A " + object.getClass().getTypeName() + " is not one array, so it cannot be mapped");
+        }
+        return arrays.getFirst();
+    }
+
+    private static int lengthOf(Object array) {
+        return array instanceof TornadoNativeArray offHeap ? offHeap.getSize() : Array.getLength(array);
+    }
+
+    /** Selects one graph. */
+    public void select(int graph) {
+        Require.index(graph, graphs.length, "graph");
+        selection = graph;
+    }
+
+    /** Selects every graph. */
+    public void selectAll() {
+        selection = Session.ALL_GRAPHS;
+    }
+
+    private List<Member> selected() {
+        int graph = selection;
+        return graph == Session.ALL_GRAPHS ? members : members.subList(graph, graph + 1);
+    }
+
+    /** A change to one graph's settings. */
+    private interface Change {
+        /** Tells whether anything changed, since programs often repeat their settings before every execution. */
+        boolean applyTo(Member member);
+    }
+
+    private void change(List<Member> targets, Change change) {
+        lock();
+        try {
+            for (Member member : targets) {
+                if (change.applyTo(member)) {
+                    configuration = null;
+                }
+            }
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    /** Sets a switch of the selected graphs. */
+    public void set(Setting setting, boolean on) {
+        change(selected(), member -> on ? member.settings.add(setting) : member.settings.remove(setting));
+    }
+
+    /** Sets the batch size of the selected graphs. */
+    public void setBatch(long bytes) {
+        change(selected(), member -> member.setSizes(bytes, member.memoryLimit));
+    }
+
+    /** Sets the memory limit of the selected graphs; 0 lifts it. */
+    public void setMemoryLimit(long bytes) {
+        change(selected(), member -> member.setSizes(member.batchBytes, bytes));
+    }
+
+    /** Sets the driver's flags for the selected graphs. */
+    public void setCompilerFlags(TornadoVMBackendType backend, String flags) {
+        change(selected(), member -> !flags.equals(member.compilerFlags.put(backend, flags)));
+    }
+
+    /** Switches the profiler on, or off if null is given. */
+    public void setProfiler(@Nullable ProfilerMode mode) {
+        awaitQueue();
+        observer.setProfiler(mode);
+    }
+
+    /** Moves the selected graphs to a device. */
+    public void place(Device device) {
+        change(selected(), member -> {
+            boolean moved = false;
+            for (int task = 0; task < member.taskNames.size(); task++) {
+                moved |= member.place(task, device);
+            }
+            return moved;
+        });
+    }
+
+    /** Moves one task to a device. */
+    public void place(String task, Device device) {
+        change(List.of(memberWith(members, task)), member -> member.place(member.taskNames.indexOf(task), device));
+    }
+
+    static Member memberWith(List<Member> members, String task) {
+        for (Member member : members) {
+            if (member.taskNames.contains(task)) {
+                return member;
+            }
+        }
+        throw new TornadoRuntimeException("The plan has no task '" + task + "'. " + taskList(members));
+    }
+
+    private static String taskList(List<Member> members) {
+        List<String> names =
+                members.stream().flatMap(member -> member.taskNames.stream()).toList();
+        int shown = Math.min(names.size(), 20);
+        return "Its tasks are " + String.join(", ", names.subList(0, shown)) + (shown < names.size() ? ", ..." : ".");
+    }
+
+    /** Gives tasks their grids. */
+    @SuppressWarnings("ReferenceEquality") // Schedulers are held by reference.
+    public void schedule(GridScheduler scheduler) {
+        int graph = selection;
+        if (graph != Session.ALL_GRAPHS && members.get(graph).scheduler == scheduler) {
+            return;
+        }
+        List<Member> named = new ArrayList<>();
+        for (Member member : members) {
+            if (!Collections.disjoint(scheduler.keySet(), member.taskNames)) {
+                named.add(member);
+            }
+        }
+        if (named.isEmpty()) {
+            throw new TornadoRuntimeException("The grid scheduler names " + scheduler.keySet()
+                    + ", none of which is in the plan. " + taskList(members));
+        }
+        lock();
+        try {
+            for (Member member : named) {
+                member.snapshot.hasGrid().set(true);
+                member.scheduler = scheduler;
+            }
+            for (Member member : selected()) {
+                member.scheduler = scheduler;
+            }
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    /** Returns the device of a graph's first task. */
+    public TornadoDevice device(int graph) {
+        Require.index(graph, graphs.length, "graph");
+        lock.lock();
+        try {
+            return new DeviceHandle(deviceOf(graph, 0));
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    private Device deviceOf(int graph, int task) {
+        return lanes.main.fellBack() ? JvmEngine.device() : members.get(graph).device(task);
+    }
+
+    /** Returns what watches this plan's executions. */
+    public Observer observer() {
+        return observer;
+    }
+
+    /** Returns the bytes that the plan's arrays take on the device. */
+    public long memoryInUse() {
+        awaitQueue();
+        lock.lock();
+        try {
+            Session session = lanes.main.session();
+            return session == null ? 0 : session.memoryInUse();
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    /** Frees the device memory of the selected graphs. A closed plan has none. */
+    public void freeMemory() {
+        awaitQueue();
+        lock.lock();
+        try {
+            lanes.main.freeMemory(selection);
+            lanes.dropIdle();
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    /** Describes the plan's settings. */
+    public String describe() {
+        lock.lock();
+        try {
+            StringBuilder text = new StringBuilder("Root");
+            text.append(selection == Session.ALL_GRAPHS ? "" : "\n -> withGraph(" + selection + ")");
+            ProfilerMode profiler = observer.profiler();
+            text.append(profiler == null ? "" : "\n -> withProfiler(" + profiler + ")");
+            for (Member member : members) {
+                member.describe(text);
+            }
+            return text.toString();
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    /** Frees everything, for good. */
+    public void close() {
+        awaitQueue();
+        lock.lock();
+        try {
+            closed = true;
+            OPEN.remove(this);
+            lanes.close();
+        } finally {
+            lock.unlock();
+        }
+    }
+}

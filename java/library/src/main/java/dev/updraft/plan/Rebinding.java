@@ -1,0 +1,163 @@
+package dev.updraft.plan;
+
+import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
+
+import dev.updraft.Bindings;
+import dev.updraft.engine.Graph;
+import dev.updraft.engine.Graph.Consumed;
+import dev.updraft.engine.Graph.Transfer;
+import dev.updraft.engine.Task;
+import dev.updraft.jvm.ObjectGraph;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.IdentityHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
+
+/** A plan's graphs with {@link Bindings} applied. */
+final class Rebinding {
+    private final Bindings bindings;
+    private final Map<Object, Object> replacements = new IdentityHashMap<>();
+    private final ObjectGraph copier = ObjectGraph.replacing(replacements);
+    private final Graph[] graphs;
+
+    /** The arrays that are on the device only for this execution. */
+    private final Set<Object> replacedArrays;
+
+    Rebinding(List<Member> members, Bindings bindings) {
+        this.bindings = bindings;
+        for (Bindings.Replacement replacement : bindings.replacements()) {
+            replacements.put(replacement.original(), replacement.replacement());
+        }
+        replacedArrays = identitySet(ObjectGraph.arraysIn(replacements.values().toArray()));
+        for (Bindings.Argument argument : bindings.arguments()) {
+            Plan.memberWith(members, argument.task());
+        }
+        graphs = new Graph[members.size()];
+        for (int i = 0; i < graphs.length; i++) {
+            graphs[i] = rebind(members.get(i));
+        }
+        for (Object original : replacements.keySet()) {
+            if (!copier.met(original)) {
+                throw new TornadoRuntimeException(
+                        "No task of the plan uses the " + original.getClass().getTypeName()
+                                + " that is to be replaced. Name the plan's own object first, and its replacement second.");
+            }
+        }
+    }
+
+    Graph[] graphs() {
+        return graphs;
+    }
+
+    private Graph rebind(Member member) {
+        Graph graph = member.graph;
+        List<Task> tasks = new ArrayList<>();
+        for (int t = 0; t < graph.tasks().size(); t++) {
+            tasks.add(rebind(graph.tasks().get(t), member.taskNames.get(t)));
+        }
+        List<Consumed> consumed = new ArrayList<>();
+        for (Consumed old : graph.consumed()) {
+            consumed.add(new Consumed(copier.substitute(old.object()), old.producer()));
+        }
+        // A replacement goes up at every execution, even where its original was named nowhere, unless it is adopted.
+        Set<Object> fresh = identitySet(arraysOf(tasks));
+        fresh.retainAll(replacedArrays);
+        for (Consumed adopted : consumed) {
+            ObjectGraph.arraysIn(adopted.object()).forEach(fresh::remove);
+        }
+        Set<Object> results = identitySet(List.of());
+        for (Transfer download : graph.downloads()) {
+            results.addAll(ObjectGraph.arraysIn(copier.substitute(download.object())));
+        }
+        results.retainAll(replacedArrays);
+        return new Graph(
+                graph.name(),
+                List.copyOf(tasks),
+                rebind(graph.uploads(), fresh),
+                rebind(graph.downloads(), results),
+                List.copyOf(consumed),
+                graph.inferTransfers());
+    }
+
+    private Task rebind(Task task, String name) {
+        Object[] arguments = task.arguments().clone();
+        for (int i = 0; i < arguments.length; i++) {
+            if (arguments[i] != null) {
+                arguments[i] = copier.substitute(arguments[i]);
+            }
+        }
+        for (Bindings.Argument argument : bindings.arguments()) {
+            if (argument.task().equals(name)) {
+                Require.index(argument.index(), arguments.length, "argument");
+                Object old = arguments[argument.index()];
+                if (!Require.isScalar(old) || old.getClass() != argument.value().getClass()) {
+                    throw new TornadoRuntimeException("Argument " + argument.index() + " of " + name + " is "
+                            + (old == null ? "null" : "a " + old.getClass().getTypeName()) + ", so the "
+                            + argument.value().getClass().getTypeName() + " given cannot replace it."
+                            + " Give a scalar of the same type, and replace arrays with Bindings.of().");
+                }
+                arguments[argument.index()] = argument.value();
+            }
+        }
+        Object code = task.code() instanceof Task.Prebuilt ? task.code() : copier.substitute(task.code());
+        return new Task(task.name(), code, arguments);
+    }
+
+    /** Substitutes in a list of transfers, and has each array of {@code always} copied at every execution. */
+    private List<Transfer> rebind(List<Transfer> transfers, Set<Object> always) {
+        List<Transfer> rebound = new ArrayList<>();
+        for (Object array : always) {
+            rebound.add(new Transfer(array, EVERY_EXECUTION));
+        }
+        for (Transfer transfer : transfers) {
+            Object object = copier.substitute(transfer.object());
+            if (always.add(object)) {
+                boolean replaced = replacements.containsKey(transfer.object());
+                rebound.add(new Transfer(object, replaced ? EVERY_EXECUTION : transfer.mode()));
+            }
+        }
+        return List.copyOf(rebound);
+    }
+
+    /**
+     * Tells whether this execution neither needs nor leaves anything on the device, and shares no result with another
+     * caller, so that it may run in any session, beside others.
+     */
+    boolean isSelfContained() {
+        for (Graph graph : graphs) {
+            Set<Object> kept = identitySet(arraysOf(graph.tasks()));
+            for (Transfer upload : graph.uploads()) {
+                if (upload.mode() == EVERY_EXECUTION) {
+                    ObjectGraph.arraysIn(upload.object()).forEach(kept::remove);
+                }
+            }
+            if (!kept.isEmpty() || !graph.consumed().isEmpty()) {
+                return false;
+            }
+            for (Transfer download : graph.downloads()) {
+                if (!replacedArrays.contains(download.object()) && !replacements.containsValue(download.object())) {
+                    return false;
+                }
+            }
+        }
+        return true;
+    }
+
+    private static List<Object> arraysOf(List<Task> tasks) {
+        List<Object> roots = new ArrayList<>();
+        for (Task task : tasks) {
+            roots.add(task.code());
+            Collections.addAll(roots, task.arguments());
+        }
+        return ObjectGraph.arraysIn(roots.toArray());
+    }
+
+    private static Set<Object> identitySet(List<Object> objects) {
+        Set<Object> set = Collections.newSetFromMap(new IdentityHashMap<>());
+        set.addAll(objects);
+        return set;
+    }
+}

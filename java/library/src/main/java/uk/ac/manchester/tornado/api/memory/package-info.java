@@ -1,0 +1,2 @@
+/** Device memory. */
+package uk.ac.manchester.tornado.api.memory;

@@ -1,0 +1,2 @@
+/** Timings of an execution, and the timeline. */
+package uk.ac.manchester.tornado.api.profiler;

@@ -1,0 +1,2 @@
+/** Access to the backends and devices of this machine. */
+package uk.ac.manchester.tornado.api.runtime;
