@@ -2,7 +2,7 @@
 
 use crate::Access;
 use crate::context::Context;
-use updraft_ir::{Buffer, Effect, Region, Stmt};
+use updraft_ir::{Buffer, Effect, Region};
 
 /// Acts on [`crate::Options::discard`], but only if running the task again on what it leaves would give the same.
 pub(super) fn discard(cx: &mut Context, body: &mut Region, buffers: &[Buffer], access: &mut [Access]) {
@@ -15,12 +15,7 @@ pub(super) fn discard(cx: &mut Context, body: &mut Region, buffers: &[Buffer], a
     for &position in &cx.options.discard {
         if access[position].overwritten {
             access[position] = Access::default();
-            drop_stores(body, buffers[position]);
+            body.retain_ops(&mut |op| op.effect != Effect::Store(buffers[position]));
         }
     }
-}
-
-fn drop_stores(region: &mut Region, buffer: Buffer) {
-    region.stmts.retain(|stmt| !matches!(stmt, Stmt::Op(op) if op.effect == Effect::Store(buffer)));
-    region.stmts.iter_mut().flat_map(Stmt::regions_mut).for_each(|inner| drop_stores(inner, buffer));
 }
