@@ -8,7 +8,7 @@ stage() {
 lint() {
     stage "Lint scripts and Rust"
     use_command shellcheck shellcheck shellcheck
-    shellcheck --external-sources dev .ci/run scripts/*.sh tests/conformance/run-all \
+    shellcheck --external-sources dev .ci/run scripts/*.sh tests/conformance/run-all runtimes/*/*.sh \
         java/launcher/src/dist/bin/tornado{,-test} java/launcher/src/dist/lib/*.sh
     use_command actionlint actionlint actionlint
     actionlint .github/workflows/*
@@ -23,7 +23,7 @@ test_rust() {
     stage "Rust tests"
     use_command spirv-val spirv spirv-tools
     use_command ptxas ptxas cuda-nvcc-tools=13.2
-    (use_driver intel && cargo test --quiet --locked --workspace)
+    (use_driver levelzero && cargo test --quiet --locked --workspace)
     (use_driver pocl && cargo test --quiet --locked --workspace --test 'opencl*')
 }
 

@@ -77,8 +77,9 @@ try_install_driver() {
     case $1 in
         intel) try_install intel lib/libOpenCL.so.1 intel-opencl-rt=2026.2.0 ;;
         pocl) try_install pocl lib/libOpenCL.so.1 pocl-cpu=7.1 ;;
+        levelzero) try_install_driver intel && try_install levelzero lib/libze_loader.so.1 level-zero=1.33.1 ;;
         none) ;;
-        *) fail "the driver must be intel, pocl or none, not '$1'" ;;
+        *) fail "the driver must be intel, pocl, levelzero or none, not '$1'" ;;
     esac
 }
 
@@ -86,7 +87,11 @@ try_install_driver() {
 driver_exports() {
     try_install_driver "$1" ||
         fail "the $1 OpenCL driver comes from conda-forge. Install micromamba (https://mamba.readthedocs.io) to fetch it."
-    echo 'unset OCL_ICD_FILENAMES'
+    if [[ $1 == levelzero ]]; then
+        level_zero_exports
+        return
+    fi
+    echo 'unset OCL_ICD_FILENAMES ZE_ENABLE_ALT_DRIVERS'
     mkdir -p "$cache/loaders/$1"
     if [[ $1 == none ]]; then
         printf 'export OCL_ICD_VENDORS=%q\n' "$cache/loaders/none"
@@ -96,6 +101,15 @@ driver_exports() {
     [[ -e $cache/loaders/$1/libOpenCL.so.1 ]] || ln -sf "$cache/$1/lib/libOpenCL.so.1" "$cache/loaders/$1/"
     printf 'export OCL_ICD_VENDORS=%q\n' "$cache/$1/etc/OpenCL/vendors"
     printf 'export LD_LIBRARY_PATH=%q\n' "$cache/loaders/$1${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+}
+
+# Prints the exports for the Level Zero test driver, under the real loader's validation, and Intel's driver beside it.
+level_zero_exports() {
+    (use_rust && cargo build --quiet --locked --package updraft-level-zero-driver) >&2
+    # The loader needs its own prefix's C++ library, and that prefix holds nothing else.
+    LD_LIBRARY_PATH=$cache/levelzero/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} driver_exports intel
+    printf 'export ZE_ENABLE_ALT_DRIVERS=%q\n' "$(realpath "${CARGO_TARGET_DIR:-target}/debug/libupdraft_level_zero_driver.so")"
+    echo 'export ZE_ENABLE_VALIDATION_LAYER=1 ZE_ENABLE_PARAMETER_VALIDATION=1'
 }
 
 use_driver() {

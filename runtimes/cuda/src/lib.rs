@@ -26,7 +26,10 @@ const OLDEST_DRIVER: i32 = 12_000;
 pub fn discover(settings: &Settings) -> Discovery {
     let mut found = Discovery::default();
     // SAFETY: the driver's initialisers ask nothing of the caller. `cudarc` would panic if it were missing.
-    let Ok(_driver) = (unsafe { libloading::Library::new(DRIVER) }) else { return found };
+    let _driver = match unsafe { libloading::Library::new(DRIVER) } {
+        Ok(driver) => driver,
+        Err(error) => return Discovery::unloadable(DRIVER, &error.to_string()),
+    };
     let devices =
         start_driver().map(|(version, count)| (0..count).map(move |n| describe::describe(n, version, settings)));
     for device in devices.map_or_else(|why| vec![Err(why)], Vec::from_iter) {

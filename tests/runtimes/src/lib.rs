@@ -6,7 +6,7 @@ mod launches;
 mod memory;
 mod rig;
 
-pub use rig::{Rig, list_of};
+pub use rig::{Rig, launch, list_of, with_source};
 use std::sync::Arc;
 use updraft_runtime::device::Device;
 

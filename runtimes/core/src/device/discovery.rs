@@ -17,6 +17,16 @@ pub struct Discovery {
     pub problems: Vec<String>,
 }
 
+impl Discovery {
+    /// What a runtime finds when `library` fails to open with `error`: nothing, and a problem unless it is just absent.
+    pub fn unloadable(library: &str, error: &str) -> Self {
+        // Linux gives the bare name of a library that it did not find, and a path or a dependency's name otherwise.
+        let present = cfg!(target_os = "linux") && !error.starts_with(library);
+        let problem = present.then(|| format!("{library} is installed, but cannot be loaded: {error}"));
+        Self { devices: Vec::new(), problems: problem.into_iter().collect() }
+    }
+}
+
 /// Loads a runtime's driver and lists its devices.
 pub type Discover = Box<dyn Fn(&Settings) -> Discovery + Send + Sync>;
 

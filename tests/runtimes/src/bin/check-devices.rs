@@ -8,7 +8,8 @@ use std::time::Instant;
 use updraft_runtime::device::{CommandList, Device, Discovery, Operation, Settings, Slot};
 use updraft_runtime_tests::{CHECKS, Rig, list_of};
 
-const RUNTIMES: &[fn(&Settings) -> Discovery] = &[updraft_cuda::discover, updraft_opencl::discover];
+const RUNTIMES: &[fn(&Settings) -> Discovery] =
+    &[updraft_cuda::discover, updraft_opencl::discover, updraft_level_zero::discover];
 
 fn main() -> ExitCode {
     let (mut devices, mut failures) = (0, 0);
