@@ -71,6 +71,6 @@ public final class Moments extends Bounded {
     }
 
     private static void expect(Check check, FloatArray result, double want, Tolerance tolerance) {
-        check.array(result::get, 1, tolerance, unused -> want);
+        check.array(result::get, 1, tolerance, _ -> want);
     }
 }

@@ -26,9 +26,9 @@ public final class Main {
                 .add("histogram", Histogram::new)
                 .add("chain", Chain::new)
                 .group("yardstick")
-                .add("launch", size -> new Increments(1), Mode.RESIDENT)
-                .add("launch100", size -> new Increments(100), Mode.RESIDENT)
-                .add("roundtrip", size -> new Increments(1), Mode.TRANSFER)
+                .add("launch", _ -> new Increments(1), Mode.RESIDENT)
+                .add("launch100", _ -> new Increments(100), Mode.RESIDENT)
+                .add("roundtrip", _ -> new Increments(1), Mode.TRANSFER)
                 .group("overheads");
     }
 }

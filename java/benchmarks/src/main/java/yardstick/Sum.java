@@ -43,7 +43,7 @@ public final class Sum extends Workload {
 
     @Override
     protected void check(Check check) {
-        check.array(result::get, 1, Tolerance.EXACT, unused -> {
+        check.array(result::get, 1, Tolerance.EXACT, _ -> {
             double sum = 0;
             for (int i = 0; i < n; i++) {
                 sum += x.get(i);
