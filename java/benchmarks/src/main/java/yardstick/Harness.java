@@ -151,19 +151,8 @@ public final class Harness {
             workload.poisonOutputs();
             runner.execute();
             ok &= verify(name + ", last execution", workload, runner);
-            return columns(first, nanos, ok);
+            return Timing.of(first, nanos).columns(ok);
         }
-    }
-
-    /** The columns from {@code first_ms} to {@code status}. */
-    static String columns(long first, long[] nanos, boolean ok) {
-        return String.format(
-                Locale.ROOT,
-                "%.2f\t%.1f\t%.1f\t%s",
-                first / 1e6,
-                nanos[nanos.length / 2] / 1e3,
-                nanos[0] / 1e3,
-                ok ? "ok" : "WRONG");
     }
 
     static long time(Runner runner) {

@@ -20,8 +20,6 @@ final class Survey {
 
     private record Prepared(Job job, Workload workload) {}
 
-    private record Timing(long first, long[] nanos) {}
-
     private record Trial(Prepared prepared, Optional<Timing> timing) {}
 
     private record Row(String text, boolean ok) {}
@@ -85,7 +83,7 @@ final class Survey {
             Harness.sample(runner, WARM_UP_NANOS);
             long[] nanos = Harness.sample(runner, TIMING_NANOS);
             runner.fetchOutputs();
-            return Optional.of(new Timing(first, nanos));
+            return Optional.of(Timing.of(first, nanos));
         } catch (RuntimeException | TornadoExecutionPlanException e) {
             System.err.println(job.name() + ": " + e);
             return Optional.empty();
@@ -99,13 +97,12 @@ final class Survey {
         if (trial.timing().isEmpty()) {
             return new Row(label + "\t-\t-\t-\terror\t-", false);
         }
-        long[] nanos = trial.timing().get().nanos();
+        Timing timing = trial.timing().get();
         boolean ok = Harness.verify(job.name(), workload, size);
         OptionalDouble bound = workload.bound();
         String share = bound.isEmpty()
                 ? "-"
-                : String.format(Locale.ROOT, "%.0f%%", 1e5 * bound.getAsDouble() / nanos[nanos.length / 2]);
-        return new Row(
-                String.join("\t", label, Harness.columns(trial.timing().get().first(), nanos, ok), share), ok);
+                : String.format(Locale.ROOT, "%.0f%%", 1e5 * bound.getAsDouble() / timing.median());
+        return new Row(String.join("\t", label, timing.columns(ok), share), ok);
     }
 }
