@@ -1,6 +1,6 @@
 //! Statements: effects and structured control flow.
 
-use crate::{BinaryOp, Buffer, Loc, Site, Value};
+use crate::{BinaryOp, Buffer, Loc, Site, SubgroupOp, Value};
 use cranelift_entity::entity_impl;
 use smallvec::{SmallVec, smallvec};
 use std::sync::Arc;
@@ -95,6 +95,8 @@ pub enum Effect {
     CommitCopies,
     /// Waits until no more than this many of the thread's newest batches are under way.
     AwaitCopies(u8),
+    /// Exchanges data among the lanes of a subgroup.
+    Subgroup(SubgroupOp),
     /// Prints its operands by a `printf` format.
     Print(Arc<str>),
     /// Takes three group counts and the scalar arguments, and runs the launch with this number. It occurs in the
@@ -107,6 +109,7 @@ impl Effect {
     pub fn reads(&self) -> Option<Buffer> {
         match *self {
             Effect::Load(buffer) | Effect::Atomic(_, buffer) | Effect::Copy { from: buffer, .. } => Some(buffer),
+            Effect::Subgroup(SubgroupOp::LoadMatrix { from, .. }) => Some(from),
             _ => None,
         }
     }
@@ -121,7 +124,7 @@ impl Effect {
 
     /// Whether threads take part in it together, so that it must stay under the control flow that it has.
     pub fn is_convergent(&self) -> bool {
-        matches!(self, Effect::Barrier)
+        matches!(self, Effect::Barrier | Effect::Subgroup(_))
     }
 
     /// Replaces each buffer that is named.
@@ -129,6 +132,7 @@ impl Effect {
         match self {
             Effect::Load(buffer) | Effect::Store(buffer) | Effect::Atomic(_, buffer) => *buffer = f(*buffer),
             Effect::Copy { to, from, .. } => (*to, *from) = (f(*to), f(*from)),
+            Effect::Subgroup(SubgroupOp::LoadMatrix { from, .. }) => *from = f(*from),
             _ => {}
         }
     }

@@ -13,7 +13,7 @@
 
 use crate::{
     AtomicOp, BinaryOp, Buffer, BufferData, CompareOp, Effect, End, Failure, For, Function, Label, Node, Op, Region,
-    Space, Stmt, Type, UnaryOp, Value, Values,
+    Space, Stmt, SubgroupOp, Type, UnaryOp, Value, Values,
 };
 use cranelift_entity::SecondaryMap;
 
@@ -254,6 +254,24 @@ impl<'a> Verifier<'a> {
                 require!(to.space == Space::Local && from.space == Space::Global, "a copy is not global to local");
                 require!(to.element == from.element, "a copy changes the element");
                 (vec![Type::I32, Type::I32, Type::Bool], vec![])
+            }
+            Effect::Subgroup(SubgroupOp::Shuffle) => {
+                let ty = self.types(&op.args).first().map_or(Type::I32, |&ty| ty.max(Type::I32));
+                (vec![ty, Type::I32], vec![ty])
+            }
+            Effect::Subgroup(SubgroupOp::Ballot) => (vec![Type::Bool], vec![Type::I32]),
+            Effect::Subgroup(SubgroupOp::Mma(input)) => {
+                let sums = vec![input.accumulator(); 4];
+                ([&[Type::I32; 6], &sums[..]].concat(), sums)
+            }
+            Effect::Subgroup(SubgroupOp::LoadMatrix { from, .. }) => {
+                let (from, count) = (self.data(from)?, op.results.len());
+                require!(
+                    from.space == Space::Local && from.element.ty() == Type::I32,
+                    "a matrix is not local integers"
+                );
+                require!(matches!(count, 1 | 2 | 4), "{count} matrices are loaded at once");
+                (vec![Type::I32], vec![Type::I32; count])
             }
             Effect::Barrier | Effect::CommitCopies | Effect::AwaitCopies(_) => (vec![], vec![]),
             Effect::Print(_) | Effect::Launch(_) => (self.types(&op.args), vec![]),

@@ -15,7 +15,7 @@ pub fn kernels() -> Vec<Function> {
     let written =
         include_str!("kernels.uir").split("\n\n").map(|text| parse(text).unwrap_or_else(|e| panic!("{e}\n{text}")));
     let kernels: Vec<Function> = written.chain(NUMBERS.map(arithmetic)).collect();
-    kernels.iter().for_each(|kernel| verify(kernel).unwrap());
+    kernels.iter().for_each(|kernel| verify(&parse(&kernel.to_string()).unwrap()).unwrap());
     kernels
 }
 

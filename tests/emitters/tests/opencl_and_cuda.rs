@@ -158,8 +158,9 @@ fn a_failure_is_reported_and_no_group_hangs() {
     each(
         |kernel| !kernel.source.sites.is_empty(),
         |what, device, target, kernel| {
-            let expected = interpreted(kernel, FAILING).unwrap_err();
-            assert_eq!(run(device, target, kernel, FAILING, false).1, Some(expected), "{what}");
+            let expected = interpreted(kernel, FAILING).err();
+            assert!(expected.is_some(), "{what}");
+            assert_eq!(run(device, target, kernel, FAILING, false).1, expected, "{what}");
         },
     );
 }

@@ -6,13 +6,10 @@
 //! skeleton branches on a variable, the group votes, and returns as one if any of its threads has failed.
 
 use super::checks::{Reporting, is_check};
-use super::{each_region, exit_if};
-use rustc_hash::FxHashSet;
+use super::exit_if;
+use super::runs::{Departure, Run, holds};
 use smallvec::smallvec;
-use updraft_ir::{
-    Block, Buffer, CompareOp, Effect, Element, End, Function, Label, Region, Scalar, Space, Stmt, Substitution, Type,
-    Value, ValueList,
-};
+use updraft_ir::{Block, Buffer, CompareOp, Effect, Element, End, Function, Label, Region, Space, Stmt, Type, Value};
 
 /// Rewrites `body` for a block with the label `done`. `failed_before` says that an earlier kernel has failed.
 pub fn lower(
@@ -55,12 +52,6 @@ struct Frame {
     barrier_ahead: bool,
 }
 
-/// An exit from a run, which is taken only after the run's block.
-struct Departure {
-    label: Label,
-    args: ValueList,
-}
-
 struct Group<'a> {
     function: &'a mut Function,
     reporting: &'a mut Reporting,
@@ -73,10 +64,6 @@ struct Group<'a> {
     /// Whether a check may have failed since the last vote.
     may_have_failed: bool,
     has_voted: bool,
-}
-
-fn holds(stmt: &Stmt, test: fn(&Effect) -> bool) -> bool {
-    stmt.any(&mut |inner| matches!(inner, Stmt::Op(op) if test(&op.effect)))
 }
 
 impl Group<'_> {
@@ -124,33 +111,23 @@ impl Group<'_> {
 
     /// Appends barrier-free statements, which `end` follows.
     fn run(&mut self, stmts: Vec<Stmt>, end: &End, out: &mut Vec<Stmt>) {
-        let mut region = Region::new(stmts);
-        let checks = region.any_effect(is_check);
+        let checks = stmts.iter().any(|stmt| holds(stmt, is_check));
         let mut departures = Vec::new();
-        if checks || (self.may_have_failed && !region.stmts.is_empty()) {
-            departures = self.departures(&mut region);
-            let way_out = self.guard(region, &departures, checks, out);
+        if checks || (self.may_have_failed && !stmts.is_empty()) {
+            departures = self.guard(stmts, checks, out);
             self.may_have_failed = true;
-            if departures.iter().any(|departure| self.skips_barrier(Some(departure.label))) {
-                self.vote(out);
-            }
-            for (number, Departure { label, args }) in (1..).zip(&departures) {
-                out.push(exit_if(self.function.values.compare_imm(CompareOp::Eq, way_out, number), *label, args));
-            }
         } else {
-            out.extend(region.stmts);
+            out.extend(stmts);
         }
-        let must_agree = match end {
+        let end_matters = match end {
             End::Yield(_) => false,
             End::Exit(label, _) => self.skips_barrier(Some(*label)),
             End::Unreachable => self.skips_barrier(None),
         };
-        if must_agree {
-            // Threads that have taken a departure would miss a vote that came after it.
-            let taken = out.split_off(out.len() - departures.len());
+        if end_matters || departures.iter().any(|departure| self.skips_barrier(Some(departure.label))) {
             self.vote(out);
-            out.extend(taken);
         }
+        out.extend(departures.iter().map(|departure| exit_if(departure.taken, departure.label, &departure.args)));
     }
 
     /// Whether an exit to `label`, or a return, changes which barriers a thread meets.
@@ -159,48 +136,9 @@ impl Group<'_> {
         self.frames[target..].iter().any(|frame| frame.barrier_ahead)
     }
 
-    /// The labels outside `region` that it exits to, with new variables for what it passes them.
-    fn departures(&mut self, region: &mut Region) -> Vec<Departure> {
-        let mut seen = FxHashSet::default();
-        region.walk(&mut |stmt| seen.extend(stmt.label()));
-        let mut departures = Vec::new();
-        each_region(region, &mut |inner| match &inner.end {
-            End::Exit(label, args) if seen.insert(*label) => {
-                let args = args.iter().map(|&arg| self.function.values.var_like(arg)).collect();
-                departures.push(Departure { label: *label, args });
-            }
-            _ => {}
-        });
-        departures
-    }
-
-    /// Appends a block that defines the variables of `region` and of its departures, and runs it unless the thread has
-    /// failed. Returns the number of the departure to take, from 1, or 0 for none.
-    fn guard(&mut self, region: Region, departures: &[Departure], checks: bool, out: &mut Vec<Stmt>) -> Value {
-        let label = self.function.new_label();
-        let defined = |region: &Region| region.stmts.iter().flat_map(Stmt::results).copied().collect::<ValueList>();
-        let mut results = defined(&region);
-        let mut region = Substitution::default().copy_region(self.function, &region);
-
-        let values = &mut self.function.values;
-        let (way_out, way_out_at) = (values.var(Type::I32), results.len());
-        results.push(way_out);
-        results.extend(departures.iter().flat_map(|departure| departure.args.iter().copied()));
-        let zeros: ValueList = results.iter().map(|&result| values.constant(Scalar::zero(values.ty(result)))).collect();
-        each_region(&mut region, &mut |inner| {
-            if let End::Exit(target, args) = &inner.end
-                && let Some(position) = departures.iter().position(|departure| departure.label == *target)
-            {
-                let at = way_out_at + 1 + departures[..position].iter().map(|other| other.args.len()).sum::<usize>();
-                let mut passed = zeros.clone();
-                passed[way_out_at] = values.number(Type::I32, position as i64 + 1);
-                passed[at..at + args.len()].copy_from_slice(args);
-                inner.end = End::Exit(label, passed);
-            }
-        });
-        region.end =
-            End::Exit(label, defined(&region).into_iter().chain(zeros[way_out_at..].iter().copied()).collect());
-
+    /// Appends a block that runs `stmts` unless the thread has failed, and returns the exits that must follow it.
+    fn guard(&mut self, stmts: Vec<Stmt>, checks: bool, out: &mut Vec<Stmt>) -> Vec<Departure> {
+        let Run { label, body: region, results, zeros, departures } = Run::of(self.function, stmts);
         let mut body = Region::yielding(Vec::new(), &zeros);
         if self.may_have_failed {
             let failed = self.is_set(self.thread_failed, &mut body.stmts);
@@ -214,7 +152,7 @@ impl Group<'_> {
             body.end = region.end;
         }
         out.push(Stmt::Block(Block { label, body, results }));
-        way_out
+        departures
     }
 
     /// The second barrier keeps a fast thread's next failure from being seen by only some of the others.

@@ -4,7 +4,7 @@
 //! be extended by its sign. A negative constant has no such guarantee; those indices first get a lower base.
 
 use rustc_hash::FxHashMap;
-use updraft_ir::{BinaryOp, Effect, Function, Node, Stmt, Type, Value, Values};
+use updraft_ir::{BinaryOp, Effect, Function, Node, Stmt, SubgroupOp, Type, Value, Values};
 
 /// Keeps an offset within a signed 32-bit number of bytes.
 const LARGEST_OFFSET: i64 = 1 << 27;
@@ -13,6 +13,7 @@ const LARGEST_OFFSET: i64 = 1 << 27;
 pub fn count(effect: &Effect) -> usize {
     match effect {
         Effect::Load(_) | Effect::Store(_) | Effect::Atomic(..) => 1,
+        Effect::Subgroup(SubgroupOp::LoadMatrix { .. }) => 1,
         Effect::Copy { .. } => 2,
         _ => 0,
     }

@@ -13,7 +13,7 @@ pub fn rotate(function: &mut Function) {
     function.body = body;
 }
 
-fn rotated(function: &mut Function, count: &mut For) -> Stmt {
+pub fn rotated(function: &mut Function, count: &mut For) -> Stmt {
     let label = function.new_label();
     let values = &mut function.values;
     let led_by = |first, rest: &ValueList| std::iter::once(first).chain(rest.iter().copied()).collect::<ValueList>();

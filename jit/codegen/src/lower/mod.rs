@@ -12,10 +12,16 @@ mod division;
 mod expr;
 mod group_checks;
 mod indices;
+mod lanes;
 mod linear;
 mod loops;
+mod matrices;
 mod placement;
+mod predication;
+#[cfg(test)]
+mod predication_tests;
 mod print;
+mod runs;
 mod scopes;
 mod soft_float;
 #[cfg(test)]
@@ -70,6 +76,7 @@ pub fn lower(source: &Function, target: &Target, options: &Options) -> Result<Ke
     capabilities::require_slots(&slots, target)?;
 
     let mut function = source.clone();
+    predication::lower(&mut function, target);
     copies::lower(&mut function, target);
     atomics::lower(&mut function, target);
     print::lower(&mut function, target);
@@ -155,7 +162,7 @@ fn survey_memory(function: &Function, slots: impl Iterator<Item = (Buffer, usize
         });
         written.extend(op.effect.writes());
         atomic.extend(op.effect.writes().filter(|_| matches!(op.effect, Effect::Atomic(..))));
-        has_barrier |= op.effect.is_convergent();
+        has_barrier |= op.effect == Effect::Barrier;
     });
     let describe = |buffer: Buffer| {
         let read_only = !written.iter().any(|other| function.may_alias(buffer, other));

@@ -11,6 +11,7 @@ macro_rules! put {
 }
 
 mod memory;
+mod subgroup;
 mod values;
 
 use crate::lower::{Kernel, Line, Listing, Mark};
@@ -29,7 +30,14 @@ pub fn dynamic_local_bytes(kernel: &Kernel) -> u32 {
 
 pub fn emit(kernel: &Kernel, sm: u32) -> String {
     let registers = kernel.function.values.count();
-    let mut writer = Writer { kernel, globals: String::new(), code: String::new(), registers, files: Vec::new() };
+    let mut writer = Writer {
+        kernel,
+        globals: String::new(),
+        code: String::new(),
+        registers,
+        files: Vec::new(),
+        multiplies_fp8: false,
+    };
     writer.declare_buffers();
     writer.read_inputs();
     writer.listing(&Listing::of(kernel));
@@ -38,8 +46,9 @@ pub fn emit(kernel: &Kernel, sm: u32) -> String {
 
 /// The newest architecture that a device runs and the emitter knows, with the first PTX version that has it. The
 /// driver compiles for the actual device.
-fn architecture(sm: u32) -> (u32, &'static str) {
+fn architecture(sm: u32, multiplies_fp8: bool) -> (u32, &'static str) {
     match sm {
+        _ if multiplies_fp8 => (sm.min(90), "8.4"),
         90.. => (90, "7.8"),
         80.. => (80, "7.0"),
         75.. => (75, "6.5"),
@@ -88,6 +97,7 @@ struct Writer<'a> {
     code: String,
     registers: usize,
     files: Vec<&'a str>,
+    multiplies_fp8: bool,
 }
 
 impl<'a> Writer<'a> {
@@ -188,6 +198,7 @@ impl<'a> Writer<'a> {
             Effect::Atomic(atomic, buffer) => self.atomic(atomic, buffer, op),
             Effect::Barrier => put!(self, "bar.sync 0"),
             Effect::Copy { to, from, count } => self.copy(to, from, count, &op.args),
+            Effect::Subgroup(kind) => self.subgroup(kind, op),
             Effect::CommitCopies => put!(self, "cp.async.commit_group"),
             Effect::AwaitCopies(pending) => put!(self, "cp.async.wait_group {pending}"),
             Effect::Print(ref format) => self.print(format, &op.args),
@@ -205,8 +216,8 @@ impl<'a> Writer<'a> {
     }
 
     fn finish(self, sm: u32) -> Result<String, fmt::Error> {
-        let Writer { kernel, globals, code, registers, files } = self;
-        let (architecture, version) = architecture(sm);
+        let Writer { kernel, globals, code, registers, files, multiplies_fp8 } = self;
+        let (architecture, version) = architecture(sm, multiplies_fp8);
         let mut text = format!(".version {version}\n.target sm_{architecture}\n.address_size 64\n\n");
         for (number, file) in (1..).zip(files) {
             writeln!(text, ".file {number} \"{}\"", names::printable(file))?;

@@ -1,6 +1,6 @@
 //! Flattens a function into jumps over registers, so that a thread can stop at a barrier and go on later.
 
-use crate::{End, For, Function, Label, Loc, Node, Op, Region, Stmt, Value, ValueList};
+use crate::{Effect, End, For, Function, Label, Loc, Node, Op, Region, Stmt, Value, ValueList};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 
@@ -18,8 +18,8 @@ pub(super) enum Instruction {
     Assign(Box<[ValueList; 2]>),
     Jump(Target),
     JumpUnless(Register, Target),
-    /// Starts a trip of a `Loop`.
-    Repeat,
+    /// Starts a trip of the `Loop` that ends there.
+    Repeat(Target),
     /// Starts a trip of a `For`, or jumps if `index` has reached `end`.
     Count {
         index: Register,
@@ -46,6 +46,8 @@ pub(super) struct Code {
     /// The constants, parameters and builtins, which are set before a thread starts.
     pub leaves: Vec<(Register, Node)>,
     pub registers: usize,
+    /// Whether the lanes of a subgroup must run in step.
+    pub in_step: bool,
 }
 
 impl Code {
@@ -62,7 +64,8 @@ impl Code {
         let end = flattener.new_target();
         flattener.region(&function.body, &[], end);
         flattener.place(end);
-        Code { registers: flattener.registers.len(), ..flattener.code }
+        let in_step = function.body.any_effect(|effect| matches!(effect, Effect::Subgroup(_)));
+        Code { registers: flattener.registers.len(), in_step, ..flattener.code }
     }
 }
 
@@ -172,7 +175,7 @@ impl<'a> Flattener<'a> {
                 self.assign(&repeat.params, &repeat.inits);
                 self.exits.insert(repeat.label, (head, &repeat.params, self.parallel_depth));
                 self.place(head);
-                self.emit(Instruction::Repeat);
+                self.emit(Instruction::Repeat(after));
                 self.region(&repeat.body, &repeat.results, after);
             }
             Stmt::For(count) => self.counted(count, args[1], args[2]),

@@ -5,7 +5,7 @@ use super::memory::{Datum, Memory};
 use super::races::Clock;
 use super::thread::{Pause, Thread};
 use super::{Bytes, FaultKind, Grid, Interpreter, Printed, Stop};
-use crate::{Builtin, Function, Loc, Node, Scalar};
+use crate::{Builtin, Function, LANES, Loc, Node, Scalar};
 use cranelift_entity::EntityRef;
 
 /// The sets of unordered strands that enclose a thread: the groups, and the threads of its own.
@@ -74,18 +74,27 @@ impl<'a> Launch<'a> {
     fn group(&mut self, group: [u32; 3]) -> Result<(), Stop> {
         self.memory.start_group();
         let (mut starting, mut waiting) = (points(self.grid.group_size), Vec::new());
+        let (together, mut lanes, mut pauses) =
+            (if self.code.in_step { LANES as usize } else { 1 }, Vec::new(), Vec::new());
         loop {
             self.clock.join(1);
             self.clock.fork();
             let (mut resuming, mut first_pause) = (std::mem::take(&mut waiting).into_iter(), None);
-            while let Some(mut thread) = resuming.next().or_else(|| Some(self.start(group, starting.next()?))) {
-                self.clock.next_strand();
-                let pause = self.resume(&mut thread)?;
-                let first = *first_pause.get_or_insert(pause);
-                if first != pause {
-                    return Err(self.divergence(first, pause));
+            loop {
+                let threads =
+                    std::iter::from_fn(|| resuming.next().or_else(|| Some(self.start(group, starting.next()?))));
+                lanes.extend(threads.take(together));
+                if lanes.is_empty() {
+                    break;
                 }
-                if pause == Pause::Finished { self.idle.push(thread) } else { waiting.push(thread) }
+                self.run_lanes(&mut lanes, &mut pauses)?;
+                for (thread, &pause) in lanes.drain(..).zip(&pauses) {
+                    let first = *first_pause.get_or_insert(pause);
+                    if first != pause {
+                        return Err(self.divergence(first, pause));
+                    }
+                    if pause == Pause::Finished { self.idle.push(thread) } else { waiting.push(thread) }
+                }
             }
             if waiting.is_empty() {
                 return Ok(());
@@ -116,6 +125,7 @@ impl<'a> Launch<'a> {
         let places = [("One", first), ("Another", second)].map(|(who, pause)| match pause {
             Pause::Finished => (format!("{who} has finished"), None),
             Pause::Barrier(_, loc) => (format!("{who} waits"), loc),
+            Pause::Lanes(_) => unreachable!("lanes wait only for each other"),
         });
         let report = "The threads of a work-group do not all reach the same barrier.".into();
         let places = places.each_ref().map(|(heading, loc)| (heading.as_str(), *loc));

@@ -9,6 +9,7 @@ mod code;
 mod group;
 mod memory;
 mod races;
+mod subgroup;
 mod thread;
 
 pub use array::Array;

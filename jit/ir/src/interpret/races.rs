@@ -39,22 +39,36 @@ pub(super) struct History(FxHashMap<usize, Box<[[Access; 3]]>>);
 #[derive(Default)]
 pub(super) struct Clock {
     now: u64,
+    /// The latest time so far, which `now` is unless a lane has gone back to its strand.
+    latest: u64,
     unordered: Vec<Range<u64>>,
 }
 
 impl Clock {
     /// Starts a set of unordered strands.
     pub fn fork(&mut self) {
-        self.now += 1;
+        self.tick();
         self.unordered.push(self.now..self.now);
     }
 
-    /// Starts the next strand of the innermost set.
-    pub fn next_strand(&mut self) {
-        self.now += 1;
+    /// Starts the next strand of the innermost set, and returns its time.
+    pub fn next_strand(&mut self) -> u64 {
+        self.tick();
+        self.return_to(self.now);
+        self.now
+    }
+
+    /// Goes on with a strand of the innermost set, which is unordered with all the others.
+    pub fn return_to(&mut self, strand: u64) {
+        self.now = strand;
         if let Some(innermost) = self.unordered.last_mut() {
-            innermost.end = self.now;
+            innermost.end = self.latest + u64::from(strand != self.latest);
         }
+    }
+
+    fn tick(&mut self) {
+        self.latest += 1;
+        self.now = self.latest;
     }
 
     /// Ends all but the `depth` outermost sets.
@@ -63,7 +77,7 @@ impl Clock {
     }
 
     fn level(&self, access: Access) -> Option<usize> {
-        self.unordered.iter().position(|interval| interval.contains(&access.time))
+        self.unordered.iter().position(|interval| interval.contains(&access.time) && access.time != self.now)
     }
 }
 

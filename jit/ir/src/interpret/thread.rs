@@ -16,11 +16,15 @@ pub(super) enum Pause {
     Finished,
     /// It is at the barrier before this instruction.
     Barrier(usize, Option<Loc>),
+    /// It waits for the lanes of its subgroup that have not got to this instruction.
+    Lanes(usize),
 }
 
 #[derive(Default)]
 pub(super) struct Thread {
     pub registers: Vec<Datum>,
+    /// Its time on the clock since the last barrier.
+    pub strand: u64,
     next: usize,
     private: Vec<Datum>,
     /// The elements that copies have yet to deliver: those since the last commit, and the batches before.
@@ -69,6 +73,9 @@ impl Launch<'_> {
                 Instruction::Effect(ref op) if op.effect == Effect::Barrier => {
                     return Ok(Pause::Barrier(thread.next, op.loc));
                 }
+                Instruction::Effect(ref op) if matches!(op.effect, Effect::Subgroup(_)) => {
+                    return Ok(Pause::Lanes(thread.next));
+                }
                 Instruction::Effect(ref op) => self.effect(thread, op)?,
                 Instruction::Assign(ref lists) => {
                     let data: SmallVec<[Datum; 8]> = lists[1].iter().map(|&arg| thread.get(arg)).collect();
@@ -80,7 +87,12 @@ impl Launch<'_> {
                         thread.next = code.targets[target];
                     }
                 }
-                Instruction::Repeat => self.burn_fuel()?,
+                Instruction::Repeat(end) => {
+                    self.burn_fuel()?;
+                    if code.in_step {
+                        return Ok(Pause::Lanes(code.targets[end]));
+                    }
+                }
                 Instruction::Count { index, end, done, loc } => {
                     let more = thread.compute(Node::Compare(CompareOp::Lt, index, end));
                     if self.defined(more, "a loop's bounds", loc)?.is_true() {
@@ -99,10 +111,13 @@ impl Launch<'_> {
                         ));
                     }
                     thread.registers[index.index()] = next;
+                    if code.in_step {
+                        return Ok(Pause::Lanes(thread.next));
+                    }
                 }
                 Instruction::Fork | Instruction::NextTrip | Instruction::Join(_) if !self.is_task => {}
                 Instruction::Fork => self.clock.fork(),
-                Instruction::NextTrip => self.clock.next_strand(),
+                Instruction::NextTrip => _ = self.clock.next_strand(),
                 Instruction::Join(depth) => self.clock.join(THREAD_DEPTH + depth),
                 Instruction::Unreachable => {
                     return Err(self.fault(FaultKind::BrokenPromise, "Unreachable code is reached.".into(), None));
@@ -147,7 +162,9 @@ impl Launch<'_> {
                 let operands = op.args.iter().map(|&arg| self.defined(thread.get(arg), "what is printed", op.loc));
                 self.printed.push((format.clone(), operands.collect::<Result<_, _>>()?));
             }
-            Effect::Barrier | Effect::Launch(_) => unreachable!("{:?} is not one thread's work", op.effect),
+            Effect::Barrier | Effect::Subgroup(_) | Effect::Launch(_) => {
+                unreachable!("{:?} is not one thread's work", op.effect)
+            }
         }
         Ok(())
     }

@@ -4,8 +4,8 @@ use super::ParseError;
 use super::lexer::{Token, Tokens};
 use super::names::Named;
 use crate::{
-    AtomicOp, BinaryOp, Block, Buffer, BufferData, Effect, Element, End, For, Function, If, Label, Loc, Loop, Op,
-    Region, SourceMap, Space, Stmt, Type, Value, ValueList,
+    AtomicOp, BinaryOp, Block, Buffer, BufferData, Effect, Element, End, For, Function, If, Label, Loc, Loop,
+    MatrixInput, Op, Region, SourceMap, Space, Stmt, SubgroupOp, Type, Value, ValueList,
 };
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -236,6 +236,13 @@ impl<'a> Parser<'a> {
             "copy" => {
                 let (count, to) = (self.tokens.number()?, self.element(&mut args)?);
                 Effect::Copy { to, from: self.element(&mut args)?, count }
+            }
+            "shuffle" => Effect::Subgroup(SubgroupOp::Shuffle),
+            "ballot" => Effect::Subgroup(SubgroupOp::Ballot),
+            "mma" => Effect::Subgroup(SubgroupOp::Mma(self.tokens.word("a matrix input", MatrixInput::named)?)),
+            "load_matrix" => {
+                let transposed = self.tokens.eat("transposed");
+                Effect::Subgroup(SubgroupOp::LoadMatrix { from: self.element(&mut args)?, transposed })
             }
             "commit_copies" => Effect::CommitCopies,
             "await_copies" => Effect::AwaitCopies(self.tokens.number()?),

@@ -3,7 +3,7 @@
 use super::names::{CONDITIONAL, DIMENSIONS, INFIX, Named, PREFIX};
 use crate::{
     AtomicOp, Buffer, Builtin, Effect, End, Function, Label, Loc, Node, Op, Piece, Region, Scalar, Site, Space, Stmt,
-    UnaryOp, Value,
+    SubgroupOp, UnaryOp, Value,
 };
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -176,7 +176,7 @@ impl Printer<'_> {
     fn stmt(&mut self, stmt: &Stmt) {
         let args = self.values(&stmt.args());
         let typed = match stmt {
-            Stmt::Op(op) => op.effect.reads().is_none(),
+            Stmt::Op(op) => op.effect.reads().is_none() || op.effect.is_convergent(),
             _ => !matches!(stmt, Stmt::For(_)),
         };
         let results = stmt.results().iter().map(|&result| {
@@ -229,6 +229,12 @@ impl Printer<'_> {
             Effect::Barrier => ("barrier".into(), vec![]),
             Effect::Launch(kernel) => (format!("launch {kernel}"), vec![]),
             Effect::Copy { to, from, count } => (format!("copy {count}"), vec![to, from]),
+            Effect::Subgroup(SubgroupOp::Shuffle) => ("shuffle".into(), vec![]),
+            Effect::Subgroup(SubgroupOp::Ballot) => ("ballot".into(), vec![]),
+            Effect::Subgroup(SubgroupOp::Mma(input)) => (format!("mma {}", input.name()), vec![]),
+            Effect::Subgroup(SubgroupOp::LoadMatrix { from, transposed }) => {
+                (format!("load_matrix{}", flag(" transposed", transposed)), vec![from])
+            }
             Effect::CommitCopies => ("commit_copies".into(), vec![]),
             Effect::AwaitCopies(batches) => (format!("await_copies {batches}"), vec![]),
             Effect::Print(ref format) => (format!("print {format:?}"), vec![]),

@@ -1,0 +1,121 @@
+//! Runs the lanes of a subgroup in step.
+//!
+//! Lanes pause at subgroup operations and between the trips of loops. The code is laid out in the order of the
+//! statements, so running the lanes that are furthest behind brings them together wherever they can meet.
+
+use super::code::Instruction;
+use super::group::Launch;
+use super::memory::Datum;
+use super::thread::{Pause, Thread};
+use super::{FaultKind, Stop};
+use crate::{BinaryOp, Buffer, Effect, LANES, MatrixInput, Op, Scalar, SubgroupOp, UnaryOp};
+use cranelift_entity::EntityRef;
+use smallvec::{SmallVec, smallvec};
+
+type Results = SmallVec<[Datum; 4]>;
+
+impl Launch<'_> {
+    /// Runs `lanes` until each has finished or is at a barrier, and leaves which in `pauses`.
+    pub fn run_lanes(&mut self, lanes: &mut [Thread], pauses: &mut Vec<Pause>) -> Result<(), Stop> {
+        pauses.clear();
+        for lane in lanes.iter_mut() {
+            lane.strand = self.clock.next_strand();
+            pauses.push(self.resume(lane)?);
+        }
+        let place = |pause: &Pause| if let Pause::Lanes(place) = *pause { Some(place) } else { None };
+        while let Some(earliest) = pauses.iter().filter_map(place).min() {
+            let active: Vec<usize> = (0..lanes.len()).filter(|&lane| pauses[lane] == Pause::Lanes(earliest)).collect();
+            if let Instruction::Effect(op) = &self.code.instructions[earliest - 1]
+                && let Effect::Subgroup(kind) = op.effect
+            {
+                let results = active.iter().map(|&lane| self.share(kind, op, lanes, &active, lane));
+                for (&lane, data) in active.iter().zip(results.collect::<Result<Vec<_>, _>>()?) {
+                    op.results
+                        .iter()
+                        .zip(data)
+                        .for_each(|(result, datum)| lanes[lane].registers[result.index()] = datum);
+                }
+            }
+            for lane in active {
+                self.clock.return_to(lanes[lane].strand);
+                pauses[lane] = self.resume(&mut lanes[lane])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// What `op` gives to one of the `active` lanes.
+    fn share(
+        &mut self,
+        kind: SubgroupOp,
+        op: &Op,
+        lanes: &[Thread],
+        active: &[usize],
+        lane: usize,
+    ) -> Result<Results, Stop> {
+        let arg = |lane: usize, position: usize| lanes[lane].registers[op.args[position].index()];
+        if matches!(kind, SubgroupOp::Mma(_) | SubgroupOp::LoadMatrix { .. }) && active.len() < LANES as usize {
+            let report = format!("A matrix operation needs {LANES} lanes, and {} reach it together.", active.len());
+            return Err(self.fault(FaultKind::DivergentBarrier, report, op.loc));
+        }
+        let (g, t) = (lane / 4, lane % 4);
+        Ok(match kind {
+            SubgroupOp::Shuffle => {
+                let source = self.defined(arg(lane, 1), "a lane", op.loc)?.bits() as usize % LANES as usize;
+                smallvec![arg(if active.contains(&source) { source } else { lane }, 0)]
+            }
+            SubgroupOp::Ballot => {
+                let bits = active.iter().map(|&voter| Some(i32::from(arg(voter, 0)?.is_true()) << voter));
+                smallvec![bits.sum::<Option<i32>>().map(Scalar::I32)]
+            }
+            SubgroupOp::Mma(input) => {
+                let sum = |cell: usize| {
+                    (0..8).try_fold(arg(lane, 6 + cell)?, |sum, word| {
+                        let a = arg(4 * g + word % 4, cell / 2 + word / 4 * 2)?;
+                        let b = arg(4 * (2 * t + cell % 2) + word % 4, 4 + word / 4)?;
+                        Some(accumulate(input, sum, a.bits(), b.bits()))
+                    })
+                };
+                (0..4).map(sum).collect()
+            }
+            SubgroupOp::LoadMatrix { from, transposed } => {
+                self.clock.return_to(lanes[lane].strand);
+                let mut words = Results::new();
+                for matrix in 0..op.results.len() {
+                    let [low, high] = [2 * t, 2 * t + 1].map(|cell| {
+                        let (row, column) = if transposed { (cell, g) } else { (g, cell) };
+                        self.cell(from, arg(8 * matrix + row, 0), column, op)
+                    });
+                    words.push(low?.zip(high?).map(|(low, high)| Scalar::I32((low | high << 16) as i32)));
+                }
+                words
+            }
+        })
+    }
+
+    /// The 16 bits in `column` of the row that starts at `index`.
+    fn cell(&mut self, buffer: Buffer, index: Datum, column: usize, op: &Op) -> Result<Option<u64>, Stop> {
+        let size = self.function.buffers[buffer].element.bytes() as usize;
+        let row = self.locate(buffer, index, 16 / size, op.loc)?;
+        let [low, high] = [2 * column, 2 * column + 1].map(|byte| {
+            Ok(self.read(&[], row.lane(byte / size))?.map(|element| element.bits() >> (byte % size * 8) & 0xff))
+        });
+        Ok(low?.zip(high?).map(|(low, high)| low | high << 8))
+    }
+}
+
+/// Adds the products of the elements of two words to `sum`.
+fn accumulate(input: MatrixInput, sum: Scalar, a: u64, b: u64) -> Scalar {
+    let half = |bits: u64| UnaryOp::HalfToFloat.apply(Scalar::I32(bits as i32));
+    let decode = |bits: u64| match input {
+        MatrixInput::F16 => half(bits),
+        MatrixInput::BF16 => Scalar::F32(f32::from_bits((bits << 16) as u32)),
+        MatrixInput::I8 => Scalar::I32((bits as i8).into()),
+        MatrixInput::E4M3 if bits & 0x7f == 0x7f => Scalar::F32(f32::NAN),
+        MatrixInput::E4M3 => BinaryOp::Mul.apply(half((bits & 0x80) << 8 | (bits & 0x7f) << 7), Scalar::F32(256.0)),
+        MatrixInput::E5M2 => half(bits << 8),
+    };
+    (0..32)
+        .step_by(input.bits() as usize)
+        .fold(sum, |sum, shift| BinaryOp::Add.apply(sum, BinaryOp::Mul.apply(decode(a >> shift), decode(b >> shift))))
+}

@@ -1,0 +1,63 @@
+//! What the threads of a subgroup do together.
+//!
+//! A subgroup is [`LANES`] threads of a work-group with consecutive linear ids, on every device; a group's last may be
+//! partial. The lanes that take part in an operation are those that reach it in the same trip of each loop around
+//! it: lanes that part at a statement meet again after it. These operations do not order memory.
+
+use crate::{Buffer, Type};
+
+/// The number of threads in a full subgroup.
+pub const LANES: u32 = 32;
+
+/// The elements of the matrices that [`SubgroupOp::Mma`] multiplies, which are packed into little-endian words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum MatrixInput {
+    /// IEEE binary16.
+    F16,
+    /// The upper half of a `float`.
+    BF16,
+    /// Signed bytes.
+    I8,
+    /// 8-bit floats with 4 bits of exponent, no infinity, and NaN where all but the sign are ones.
+    E4M3,
+    /// The upper half of a binary16.
+    E5M2,
+}
+
+impl MatrixInput {
+    /// The width of an element.
+    pub fn bits(self) -> u32 {
+        if matches!(self, MatrixInput::F16 | MatrixInput::BF16) { 16 } else { 8 }
+    }
+
+    /// The type of the sums.
+    pub fn accumulator(self) -> Type {
+        if self == MatrixInput::I8 { Type::I32 } else { Type::F32 }
+    }
+}
+
+/// An operation across a subgroup. The matrix operations need all of its lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SubgroupOp {
+    /// Takes a number and a lane, modulo [`LANES`], and gives that lane's number, or its own if that takes no part.
+    Shuffle,
+    /// Takes a `Bool`, and gives an `I32` with a bit for each lane that takes part and passes true.
+    Ballot,
+    /// Takes `a0..a3, b0, b1, c0..c3` and gives `d0..d3`, a lane's share of `D = A B + C`. The 16 rows of A and the 8
+    /// columns of B are 8 words long. Devices may add floats in any order and precision.
+    ///
+    /// The layout is that of PTX's `mma.sync`. Lane `4g + t` holds, of rows `g` and `g + 8`, word `t` in `a0` and `a1`
+    /// and word `t + 4` in `a2` and `a3`; words `t` and `t + 4` of column `g` in `b0` and `b1`; and columns `2t` and
+    /// `2t + 1` of row `g` in `c0` and `c1`, and of row `g + 8` in `c2` and `c3`.
+    Mma(MatrixInput),
+    /// Takes the index of 16 aligned bytes and gives 1, 2 or 4 words, as PTX's `ldmatrix` does.
+    ///
+    /// Lanes `8m..8m + 8` name the rows of the 8 by 8 matrix `m`, whose cells are 16 bits wide. Result `m` of lane
+    /// `4g + t` is cells `2t` and `2t + 1` of its row `g`.
+    LoadMatrix {
+        /// A local buffer of integers of at most 32 bits.
+        from: Buffer,
+        /// Whether the cells come from column `g` instead.
+        transposed: bool,
+    },
+}
