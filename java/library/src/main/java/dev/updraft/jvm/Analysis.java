@@ -14,9 +14,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import org.objectweb.asm.Opcodes;
 import org.objectweb.asm.Type;
-import org.objectweb.asm.tree.AbstractInsnNode;
 import org.objectweb.asm.tree.AnnotationNode;
-import org.objectweb.asm.tree.FrameNode;
 import org.objectweb.asm.tree.analysis.Analyzer;
 import org.objectweb.asm.tree.analysis.AnalyzerException;
 import org.objectweb.asm.tree.analysis.Frame;
@@ -183,43 +181,14 @@ final class Analysis {
     private Effects interpret(Code code, List<Fact> arguments) throws AnalyzerException {
         Facts facts = new Facts(this, code, arguments);
         Frame<Fact>[] settled = new Analyzer<>(facts).analyze(Type.getInternalName(code.owner), code.method);
-
-        // The analyser merges at every instruction, which forgets all about values computed from an inner loop's
-        // counter. Running each straight stretch once more, with names for what merged at its start, recovers them.
         facts.effects = new Effects();
-        Frame<Fact> frame = null;
-        int position = 0;
-        for (AbstractInsnNode instruction : code.method.instructions) {
-            Frame<Fact> before = settled[position++];
-            if (before == null) {
-                frame = null;
-                continue;
-            }
-            if (frame == null || instruction instanceof FrameNode) {
-                frame = withNames(before);
-            }
-            if (instruction.getOpcode() >= 0) {
-                frame.execute(instruction, facts);
-                frame = Loop.fallsThrough(instruction) ? frame : null;
-            }
-        }
+        new FinalPass(code, facts, settled).run();
         Effects effects = facts.effects;
         if (!code.parallelLoops().isEmpty()) {
             effects.traits.add(Trait.PARALLEL_LOOP);
         }
         reducedParameters(code).forEach(k -> effects.reduced.add(arguments.get(k)));
         return effects;
-    }
-
-    private Frame<Fact> withNames(Frame<Fact> settled) {
-        Frame<Fact> frame = new Frame<>(settled);
-        for (int slot = 0; slot < frame.getLocals(); slot++) {
-            Fact local = frame.getLocal(slot);
-            if (local.integer() == null && local.roots() == 0) {
-                frame.setLocal(slot, local.withInteger(Polynomial.unknown("local " + active.size() + "." + slot)));
-            }
-        }
-        return frame;
     }
 
     /** Returns the positions of a method's {@code @Reduce} parameters, counting any receiver. */

@@ -1,5 +1,6 @@
 package dev.updraft.jvm;
 
+import dev.updraft.config.Flags;
 import dev.updraft.engine.Log;
 import java.util.ArrayList;
 import java.util.BitSet;
@@ -83,6 +84,9 @@ record CountedLoop(
                 && isInvariant(bound, loop)
                 && isInvariant(step, loop);
         if (!counted || isInsideTry(loop)) {
+            explain(
+                    loop,
+                    counted ? "a handler outside it could see later iterations" : "it has no fixed bound and step");
             return null;
         }
         String dependence = dependence(loop, counter, testAt);
@@ -107,6 +111,13 @@ record CountedLoop(
     static void notice(Loop loop, String reason) {
         Log.notice("The parallel loop at " + loop.code().frameAt(loop.code().lineOf(loop.first())) + " runs in order: "
                 + reason + ".");
+    }
+
+    /** Like {@link #notice}, for a loop that is not at fault, so only if the user has asked. */
+    static void explain(Loop loop, String reason) {
+        if (Flags.isOn("updraft.explain", false)) {
+            notice(loop, reason);
+        }
     }
 
     private static @Nullable FrameNode frameAtHead(Loop loop) {

@@ -86,12 +86,12 @@ final class Dependences {
         }
         Polynomial written = index.integer();
         Polynomial used = other.index().integer();
-        if (written == null || used == null) {
+        if (written == null || used == null || written.hasUnknownStartingWith(Fact.STEPPED)) {
             // An index such as i % 4 or i / 2, which may repeat.
             return Verdict.DOUBTFUL;
         }
         Polynomial stride = written.coefficientOf(Fact.COUNTER);
-        if (!stride.equals(used.coefficientOf(Fact.COUNTER))) {
+        if (stride.isZero() || !stride.equals(used.coefficientOf(Fact.COUNTER))) {
             return Verdict.DOUBTFUL;
         }
         Polynomial perIteration = stride.times(Polynomial.constant(step));

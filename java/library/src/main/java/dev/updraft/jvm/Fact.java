@@ -37,6 +37,9 @@ record Fact(
     /** The unknown that stands for the counter of the loop that is being studied. */
     static final String COUNTER = "counter";
 
+    /** Starts the names of unknowns that depend on the counter, yet may be equal in several iterations. */
+    static final String STEPPED = "stepped ";
+
     private static final int LAST_OWN_ROOT = 61;
     private static final int MAX_PATH = 8;
 
@@ -65,6 +68,7 @@ record Fact(
         return signature;
     }
 
+    @SuppressWarnings("ReferenceEquality") // Aliasing is identity.
     private static int firstAlias(Object[] operands, int k) {
         int first = 0;
         while (first < k && (operands[first] != operands[k] || Require.isScalar(operands[k]))) {
@@ -130,7 +134,8 @@ record Fact(
         if (reference) {
             return new Fact(1, null, longer, roots == 0 ? ESCAPED : roots, null, changes, contents);
         }
-        Polynomial value = longer == null || step instanceof Fact ? null : Polynomial.unknown(longer.toString());
+        Polynomial value =
+                longer == null || step instanceof Fact ? null : Polynomial.unknown((changes ? STEPPED : "") + longer);
         return new Fact(slots, value, null, 0, null, changes, contents);
     }
 

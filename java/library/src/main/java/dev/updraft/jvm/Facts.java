@@ -1,6 +1,7 @@
 package dev.updraft.jvm;
 
 import java.util.List;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import org.objectweb.asm.Opcodes;
 import org.objectweb.asm.Type;
@@ -134,8 +135,21 @@ final class Facts extends Interpreter<Fact> {
             case Opcodes.IADD, Opcodes.LADD -> result.withInteger(a.plus(1, b));
             case Opcodes.ISUB, Opcodes.LSUB -> result.withInteger(a.plus(-1, b));
             case Opcodes.IMUL, Opcodes.LMUL -> result.withInteger(a.times(b));
+            case Opcodes.ISHL, Opcodes.LSHL -> {
+                long distance = b.constantOr(-1);
+                boolean known = distance > 0 && distance < Integer.SIZE;
+                yield known ? result.withInteger(a.times(Polynomial.constant(1L << distance))) : result;
+            }
+            case Opcodes.IDIV, Opcodes.LDIV -> result.withInteger(quotient(a, b, result));
+            case Opcodes.IREM, Opcodes.LREM ->
+                result.withInteger(a.plus(-1, quotient(a, b, result).times(b)));
             default -> result;
         };
+    }
+
+    /** Names a quotient, so that it cancels where a flat index is split into a row and a column and put together. */
+    private static Polynomial quotient(Polynomial a, Polynomial b, Fact result) {
+        return Polynomial.unknown((result.varies() ? Fact.STEPPED : "") + "quotient " + Objects.hash(a, b));
     }
 
     @Override

@@ -33,18 +33,24 @@ import uk.ac.manchester.tornado.api.annotations.Parallel;
 record Loop(Code code, int head, int end) {
     /** Returns the loops that {@code @Parallel} or the marker call marks, outer ones first. */
     static List<Loop> findParallel(Code code) {
-        Map<Integer, Loop> byHead = new HashMap<>();
-        for (AbstractInsnNode instruction : code.method.instructions) {
-            int position = code.indexOf(instruction);
-            if (instruction instanceof JumpInsnNode jump && code.indexOf(jump.label) < position) {
-                byHead.put(code.indexOf(jump.label), new Loop(code, code.indexOf(jump.label), position));
-            }
-        }
-        List<Loop> loops = new ArrayList<>(byHead.values());
+        List<Loop> loops = new ArrayList<>(byHead(code).values());
         loops.sort(Comparator.comparingInt(Loop::head));
         return loops.stream()
                 .filter(loop -> loop.isAnnotated() || loop.hasMarker(loops))
                 .toList();
+    }
+
+    /** Returns all loops of a method, by the position of their head. */
+    static Map<Integer, Loop> byHead(Code code) {
+        Map<Integer, Loop> loops = new HashMap<>();
+        for (AbstractInsnNode instruction : code.method.instructions) {
+            for (LabelNode target : targetsOf(instruction)) {
+                if (code.indexOf(target) < code.indexOf(instruction)) {
+                    loops.put(code.indexOf(target), new Loop(code, code.indexOf(target), code.indexOf(instruction)));
+                }
+            }
+        }
+        return loops;
     }
 
     AbstractInsnNode at(int position) {

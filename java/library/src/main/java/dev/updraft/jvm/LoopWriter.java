@@ -10,7 +10,6 @@ import org.objectweb.asm.Label;
 import org.objectweb.asm.Opcodes;
 import org.objectweb.asm.Type;
 import org.objectweb.asm.tree.AbstractInsnNode;
-import org.objectweb.asm.tree.FrameNode;
 import org.objectweb.asm.tree.InsnList;
 import org.objectweb.asm.tree.JumpInsnNode;
 import org.objectweb.asm.tree.LabelNode;
@@ -80,7 +79,6 @@ final class LoopWriter {
             out.add(loop.at(position).clone(labels));
         }
         out.add(done);
-        out.add(new FrameNode(Opcodes.F_NEW, 0, new Object[0], 0, new Object[0]));
         method.visitInsn(Opcodes.RETURN);
         for (TryCatchBlockNode block : original.tryCatchBlocks) {
             if (loop.contains(loop.code().indexOf(block.start))) {

@@ -73,7 +73,12 @@ final class ParallelLoop {
                 && !noticed.getAndSet(true)) {
             CountedLoop.notice(loop.loop(), verdict.reason);
         }
-        return verdict == Verdict.INDEPENDENT && Dependences.leavesAlone(effects, limitEffects);
+        boolean safe = verdict == Verdict.INDEPENDENT && Dependences.leavesAlone(effects, limitEffects);
+        if (!safe && !noticed.getAndSet(true)) {
+            CountedLoop.explain(
+                    loop.loop(), "it is a reduction, or the JVM device cannot rule out that its iterations meet");
+        }
+        return safe;
     }
 
     /** Runs all iterations or none, and returns the counter's value after those that it ran. */

@@ -65,6 +65,10 @@ record Polynomial(Map<List<String>, Long> terms) {
         return small ? this : null;
     }
 
+    boolean hasUnknownStartingWith(String prefix) {
+        return terms.keySet().stream().flatMap(List::stream).anyMatch(name -> name.startsWith(prefix));
+    }
+
     /** Returns what an unknown is multiplied by. */
     Polynomial coefficientOf(String unknown) {
         Map<List<String>, Long> result = new HashMap<>();

@@ -1,0 +1,318 @@
+package dev.updraft.jvm;
+
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
+
+import dev.updraft.Updraft;
+import dev.updraft.kernel.Intrinsics;
+import java.io.ByteArrayOutputStream;
+import java.io.PrintStream;
+import java.nio.charset.StandardCharsets;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.IntUnaryOperator;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+import uk.ac.manchester.tornado.api.TaskGraph;
+import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
+import uk.ac.manchester.tornado.api.annotations.Parallel;
+import uk.ac.manchester.tornado.api.annotations.Reduce;
+import uk.ac.manchester.tornado.api.common.TornadoFunctions.Task2;
+
+/** Which loops the JVM device spreads over the cores. Every one must give what plain Java gives. */
+class ParallelLoopsTest {
+    private static final int SIDE = Math.max(24, Workers.CORES + 1);
+    private static final int N = SIDE * SIDE;
+
+    /** Set in the iterations that an outlined loop runs. It is reached through no root that the analysis tracks. */
+    private static final String WITNESS = "updraft.test.outlined";
+
+    private static int witness() {
+        if (Arrays.toString(new Throwable().getStackTrace()).contains("ParallelLoop.")) {
+            System.setProperty(WITNESS, "true");
+        }
+        return 1;
+    }
+
+    private record Outcome(boolean outlined, String notices) {}
+
+    private static Outcome run(Task2<int[], int[]> kernel, boolean aliased) {
+        int[][] expected = inputs(aliased);
+        int[][] actual = inputs(aliased);
+        kernel.apply(expected[0], expected[1]);
+        System.clearProperty(WITNESS);
+        TaskGraph graph = new TaskGraph("g")
+                .task("t", kernel, actual[0], actual[1])
+                .transferToHost(EVERY_EXECUTION, actual[0], actual[1]);
+        PrintStream err = System.err;
+        var notices = new ByteArrayOutputStream();
+        System.setErr(new PrintStream(notices, true, StandardCharsets.UTF_8));
+        try {
+            new TornadoExecutionPlan(graph.snapshot())
+                    .withDevice(Updraft.jvmDevice())
+                    .execute();
+        } finally {
+            System.setErr(err);
+        }
+        assertArrayEquals(expected, actual);
+        return new Outcome(System.clearProperty(WITNESS) != null, notices.toString(StandardCharsets.UTF_8));
+    }
+
+    private static int[][] inputs(boolean aliased) {
+        int[] a = IntStream.range(0, N).map(i -> i * 7 % 31).toArray();
+        return new int[][] {a, aliased ? a : new int[N]};
+    }
+
+    private record Cell(int value) {
+        private Cell twice() {
+            return new Cell(2 * value);
+        }
+    }
+
+    private static class Scaler {
+        private final int factor;
+
+        Scaler(int factor) {
+            this.factor = factor;
+        }
+
+        void scale(int[] a, int[] b) {
+            for (@Parallel int i = 0; i < a.length; i++) {
+                b[i] = a[i] * factor + witness();
+            }
+        }
+    }
+
+    private static final class Negator extends Scaler {
+        Negator() {
+            super(1);
+        }
+
+        @Override
+        void scale(int[] a, int[] b) {
+            Arrays.setAll(b, i -> -a[i]);
+        }
+    }
+
+    static List<Task2<int[], int[]>> independentLoops() {
+        return List.of(
+                new Scaler(3)::scale,
+                (a, b) -> new Scaler(a[1]).scale(a, b),
+                (a, b) -> {
+                    for (@Parallel int i = N - 1; i >= 0; i -= 3) {
+                        b[i] += a[i] + witness();
+                    }
+                },
+                (a, b) -> {
+                    int stride = a[1];
+                    for (@Parallel long i = 5; i <= N - 1; i += stride) {
+                        b[(int) i] += witness();
+                    }
+                },
+                (a, b) -> {
+                    for (@Parallel int i = 0; i < SIDE; i++) {
+                        for (@Parallel int j = 0; j < SIDE; j++) {
+                            int at = i * SIDE + j;
+                            b[at] = i == 0 || j == 0 ? witness() : a[at - SIDE] + a[at - 1];
+                        }
+                    }
+                },
+                (a, b) -> {
+                    for (@Parallel int i = 0; i < N; i++) {
+                        int row = i / SIDE;
+                        b[row * SIDE + i % SIDE] = row + witness();
+                    }
+                },
+                (a, b) -> {
+                    for (@Parallel int i = 0; i < N / 2; i++) {
+                        a[i << 1] += a[2 * i + 1] + witness();
+                    }
+                },
+                (a, b) -> {
+                    int scratch = 0;
+                    int i;
+                    for (i = 0; i < N; i++) {
+                        Intrinsics.parallel();
+                        scratch = new Cell(a[i]).twice().value();
+                        b[i] = scratch + witness();
+                    }
+                    a[0] = i;
+                },
+                (a, b) -> {
+                    for (@Parallel int i = 0; i < N; i++) {
+                        int weight = i;
+                        IntUnaryOperator times = x -> x * weight;
+                        try {
+                            b[i] = times.applyAsInt(witness()) / a[i];
+                        } catch (ArithmeticException e) {
+                            b[i] = -1;
+                        }
+                    }
+                });
+    }
+
+    @ParameterizedTest
+    @MethodSource
+    void independentLoops(Task2<int[], int[]> kernel) {
+        assertEquals(new Outcome(true, ""), run(kernel, false));
+    }
+
+    static List<Task2<int[], int[]>> dependentLoopsRunInOrderWithOneNotice() {
+        return List.of(
+                (a, b) -> {
+                    for (@Parallel int i = 0; i < N; i++) {
+                        b[0] += a[i] + witness();
+                    }
+                },
+                (a, b) -> {
+                    for (@Parallel int i = 1; i < N; i++) {
+                        a[i] += a[i - 1] + witness();
+                    }
+                },
+                (a, b) -> {
+                    for (@Parallel int i = 1; i < SIDE; i++) {
+                        for (int j = 0; j < SIDE; j++) {
+                            a[i * SIDE + j] += a[(i - 1) * SIDE + j] + witness();
+                        }
+                    }
+                },
+                (a, b) -> {
+                    int sum = 0;
+                    for (@Parallel int i = 0; i < N; i++) {
+                        sum += a[i] + witness();
+                        b[i] = sum;
+                    }
+                },
+                (a, b) -> {
+                    for (@Parallel int i = 0; i < N; i++) {
+                        if (a[i] == 30) {
+                            break;
+                        }
+                        b[i] = witness();
+                    }
+                });
+    }
+
+    @ParameterizedTest
+    @MethodSource
+    void dependentLoopsRunInOrderWithOneNotice(Task2<int[], int[]> kernel) {
+        Outcome outcome = run(kernel, false);
+        assertFalse(outcome.outlined());
+        assertEquals(1, outcome.notices().lines().count(), outcome.notices());
+        assertTrue(
+                outcome.notices().matches("(?s).*ParallelLoopsTest.java:\\d+\\) runs in order: .*"), outcome.notices());
+    }
+
+    private static void sum(int[] a, @Reduce int[] b) {
+        for (@Parallel int i = 0; i < N; i++) {
+            b[0] += a[i] + witness();
+        }
+    }
+
+    static List<Task2<int[], int[]>> doubtfulLoopsRunInOrderQuietly() {
+        Scaler overridden = new Negator();
+        return List.of(
+                ParallelLoopsTest::sum,
+                (a, b) -> overridden.scale(a, b),
+                (a, b) -> {
+                    for (@Parallel int i = 0; i < N; i++) {
+                        b[a[i]] += witness();
+                    }
+                },
+                (a, b) -> {
+                    for (@Parallel int i = 0; i < N; i++) {
+                        int bin = i % 4;
+                        b[bin] += a[i] > 9 ? witness() : 2;
+                    }
+                },
+                (a, b) -> {
+                    for (@Parallel int i = 0; i < N; i++) {
+                        a[i] = a[N - 1 - i] + witness();
+                    }
+                },
+                (a, b) -> {
+                    b[5] = N;
+                    for (@Parallel int i = 0; i < b[5]; i++) {
+                        b[i] = 9 + witness();
+                    }
+                },
+                (a, b) -> {
+                    try {
+                        for (@Parallel int i = 0; i < N; i++) {
+                            b[i] = witness() / (a[i] - 30);
+                        }
+                    } catch (ArithmeticException e) {
+                        a[0] = -1;
+                    }
+                });
+    }
+
+    @ParameterizedTest
+    @MethodSource
+    void doubtfulLoopsRunInOrderQuietly(Task2<int[], int[]> kernel) {
+        assertEquals(new Outcome(false, ""), run(kernel, false));
+    }
+
+    @Test
+    void aliasedArgumentsAreJudgedAsOneArray() {
+        Task2<int[], int[]> shift = (a, b) -> {
+            for (@Parallel int i = 1; i < N; i++) {
+                b[i] = a[i - 1] + witness();
+            }
+        };
+        assertTrue(run(shift, false).outlined());
+        assertFalse(run(shift, true).outlined());
+    }
+
+    private static void divide(int[] a) {
+        for (@Parallel int i = 0; i < 100_000; i++) {
+            a[i] = Math.negateExact(i);
+        }
+    }
+
+    @Test
+    void theFirstFailureIsThrownWithItsSourceLine() {
+        var expected = assertThrows(ArrayIndexOutOfBoundsException.class, () -> divide(new int[70_000]));
+        TaskGraph graph = new TaskGraph("g").task("t", ParallelLoopsTest::divide, new int[70_000]);
+        var plan = new TornadoExecutionPlan(graph.snapshot()).withDevice(Updraft.jvmDevice());
+        var actual = assertThrows(ArrayIndexOutOfBoundsException.class, plan::execute);
+        assertEquals(expected.getMessage(), actual.getMessage());
+        assertEquals(expected.getStackTrace()[0].getLineNumber(), actual.getStackTrace()[0].getLineNumber());
+        assertEquals("divide", actual.getStackTrace()[0].getMethodName());
+    }
+
+    private static final class Table {
+        static final int[] SQUARES = new int[200_000];
+
+        static {
+            TaskGraph graph =
+                    new TaskGraph("g").task("t", Table::fill, SQUARES).transferToHost(EVERY_EXECUTION, SQUARES);
+            new TornadoExecutionPlan(graph.snapshot())
+                    .withDevice(Updraft.jvmDevice())
+                    .execute();
+        }
+
+        static void fill(int[] out) {
+            for (@Parallel int i = 0; i < out.length; i++) {
+                out[i] = square(i % 1000);
+            }
+        }
+
+        static int square(int x) {
+            return x * x;
+        }
+    }
+
+    @Test
+    @Timeout(value = 60, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
+    void aPlanInAStaticInitialiserDoesNotDeadlock() {
+        assertEquals(999 * 999, Table.SQUARES[199_999]);
+    }
+}
