@@ -1,0 +1,25 @@
+package dev.updraft.fuzz;
+
+import java.util.List;
+
+/**
+ * Makes programs.
+ *
+ * @param work about the most points that a loop nest may have
+ */
+record Generator(List<Family> families, int work) {
+    /** The kinds of program. */
+    enum Family {
+        CONTROL,
+        NEST,
+        GROUP
+    }
+
+    Program generate(Choices choices) {
+        return switch (choices.among(families)) {
+            case CONTROL -> new ControlKernels(choices).program();
+            case NEST -> new NestKernels(choices, work).program();
+            case GROUP -> new GroupKernels(choices).program();
+        };
+    }
+}
