@@ -168,7 +168,11 @@ impl Devices {
 
     fn report_skipped_runtime(&self, default: Option<&dyn Device>) {
         let Some(&wanted) = self.settings.spirv_runtimes.as_ref().and_then(|runtimes| runtimes.first()) else { return };
-        let outranked = default.is_some_and(|device| self.rank(device.info().backend) < self.rank(Backend::SpirV));
+        // Whatever the runtime had, a higher priority or a discrete CUDA device would have come first.
+        let outranked = default.map(Device::info).is_some_and(|info| {
+            let (rank, spirv) = (self.rank(info.backend), self.rank(Backend::SpirV));
+            rank < spirv || (rank == spirv && (info.backend, info.class) == (Backend::Cuda, DeviceClass::DiscreteGpu))
+        });
         if outranked || self.devices_in(wanted, Backend::SpirV).next().is_some() {
             return;
         }

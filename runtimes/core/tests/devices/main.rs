@@ -1,0 +1,7 @@
+//! The parts of the device layer that need no driver.
+
+mod command_lists;
+mod disk_cache;
+mod fake;
+mod order;
+mod settings;
