@@ -5,6 +5,7 @@
 
 <#list [types.Int, types.Float, types.Double, Float4] as e>
 <#assign M = "Matrix2D" + e.name, t = containers.laneOf(e), Line = "Vector" + t.name>
+<#assign flat = e.lane???then(" of the storage, read as a matrix of single values", "")>
 <@java package=package name=M>
 <@containers.imports e/>
 import ${types.api}.types.collections.${Line};
@@ -28,30 +29,25 @@ public final class ${M} extends Matrix2DType implements TornadoMatrixInterface<$
 </#if>
 <@containers.accessors e, ["row", "column"] "row * COLUMNS + column"/>
 
-    /** Returns a copy of a row<#if e.lane??>'s lanes</#if>. */
+    /** Returns a copy of a row${flat}. */
     public ${Line} row(int row) {
         return line(row * COLUMNS, 1, COLUMNS);
     }
 
-    /** Returns a copy of a column<#if e.lane??>'s lanes</#if>. */
+    /** Returns a copy of a column${flat}. */
     public ${Line} column(int column) {
         return line(column, COLUMNS, ROWS);
     }
 
-    /** Returns a copy of the main diagonal<#if e.lane??>'s lanes</#if>. */
+    /** Returns a copy of the main diagonal${flat}. */
     public ${Line} diag() {
         return line(0, COLUMNS + 1, Math.min(ROWS, COLUMNS));
     }
 
     private ${Line} line(int first, int stride, int length) {
-        ${Line} line = new ${Line}(${containers.primitives(e, "length")});
+        ${Line} line = new ${Line}(length);
         for (int i = 0; i < length; i++) {
-<#if e.lane??>
-            ${e.name} element = load(first + i * stride);
-            ${types.repeat(e.width, "line.set(i * ${e.width} + #, element.get(#));", "\n            ")}
-<#else>
-            line.set(i, load(first + i * stride));
-</#if>
+            line.set(i, storage.get(first + i * stride));
         }
         return line;
     }
