@@ -29,6 +29,7 @@ macro_rules! define {
 macro_rules! jump {
     () => {
         cfg_select! {
+            windows => { "jmp qword ptr [rip + {slot}]" }
             target_arch = "x86_64" => { "mov r11, qword ptr [rip + {slot}@GOTPCREL]\njmp qword ptr [r11]" }
             target_os = "macos" => { "adrp x16, {slot}@GOTPAGE\nldr x16, [x16, {slot}@GOTPAGEOFF]\nldr x16, [x16]\nbr x16" }
             _ => { "adrp x16, :got:{slot}\nldr x16, [x16, :got_lo12:{slot}]\nldr x16, [x16]\nbr x16" }
@@ -41,6 +42,14 @@ macro_rules! delay_load {
         $(
             #[allow(non_upper_case_globals, reason = "named after the function")]
             static $name: AtomicUsize = AtomicUsize::new(0);
+            // Code for Windows may call an import through this pointer instead.
+            #[cfg(windows)]
+            std::arch::global_asm!(
+                ".data",
+                ".p2align 3",
+                define!(concat!("__imp_", stringify!($name))),
+                concat!(".quad ", stringify!($name)),
+            );
             std::arch::global_asm!(".text", ".p2align 4", define!(stringify!($name)), jump!(), slot = sym $name);
         )*
         static $table: &[(&str, &AtomicUsize)] = &[$((stringify!($name), &$name)),*];

@@ -1,0 +1,47 @@
+# shellcheck shell=bash disable=SC2154
+# Puts kernels through the compilers of GPUs that this machine does not have.
+
+# Unpacks the Debian packages $2... into the prefix $1, without installing them and without root.
+try_unpack_debian() (
+    local prefix=$cache/$1 package
+    shift
+    [[ -e $prefix/unpacked ]] && return
+    grep -qx 'VERSION_CODENAME=bookworm' /etc/os-release 2>/dev/null || return
+    echo "dev: unpacking $* into $prefix" >&2
+    rm -rf "$prefix" && mkdir -p "$prefix/apt/partial" && cd "$prefix/apt" || return
+    local apt=(apt-get -qq "-oDir::State::Lists=$PWD" "-oDir::Cache=$PWD" -oAPT::Sandbox::User="$(id -un)")
+    "${apt[@]}" update >&2 && "${apt[@]}" download "$@" >&2 || return
+    for package in ./*.deb; do
+        dpkg -x "$package" "$prefix" || return
+    done
+    rm -rf "$prefix/apt" && touch "$prefix/unpacked"
+)
+
+# Sets `ocloc` to the command for Intel's offline compiler, which conda-forge does not have. Fails if there is none.
+find_ocloc() {
+    ocloc=(ocloc)
+    command -v ocloc >/dev/null && return
+    try_unpack_debian ocloc intel-opencl-icd libigc1 libigdfcl1 libigdgmm12 libllvm14 libllvmspirvlib14 \
+        libopencl-clang14 libclang-cpp14 libedit2 libz3-4 libxml2 || return
+    ocloc=(env "LD_LIBRARY_PATH=$cache/ocloc/usr/lib/x86_64-linux-gnu" "$cache/ocloc/usr/bin/ocloc")
+}
+
+# Compiles each module in the folder $1 that was dumped for the Intel GPU $2.
+compile_for_intel() {
+    local module output
+    for module in "$1"/*."$2".spv; do
+        output=$("${ocloc[@]}" compile -spirv_input -file "$module" -device "$2" -out_dir "$1/$2" \
+            -options -ze-opt-greater-than-4GB-buffer-required 2>&1) || fail "ocloc rejects $module: $output"
+    done
+}
+
+# Compiles each kernel in the folder $1 that was dumped for gfx950, to assembly beside it.
+compile_for_amd() {
+    install "Clang for AMD GPUs" amd bin/clang-22 clang-22 rocm-device-libs=6.4.3
+    local source
+    for source in "$1"/*.gfx950.cl; do
+        "$cache/amd/bin/clang-22" -x cl -cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt -O3 -S \
+            --target=amdgcn-amd-amdhsa -mcpu=gfx950 --rocm-device-lib-path="$cache/amd/lib/amdgcn/bitcode" \
+            "$source" -o "${source%.cl}.s" || fail "clang rejects $source"
+    done
+}
