@@ -1,0 +1,181 @@
+//! How a translated task's arguments are read from the Java heap.
+//!
+//! Bindings name no object, only paths from the task's code, its arguments and static fields. They can therefore be
+//! read again at each execution, and for other arguments. The translation holds wherever its expectations and facts do.
+
+use crate::class::{Name, Primitive};
+use crate::{ClassId, FieldRef};
+use cranelift_entity::{PrimaryMap, entity_impl};
+use std::collections::BTreeSet;
+use updraft_ir::Scalar;
+
+/// A way to reach a reference. A path's origin names earlier paths only.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Path(u32);
+entity_impl!(Path, "path");
+
+/// The last step of a [`Path`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Origin {
+    /// The task's lambda.
+    Code,
+    /// One of its arguments.
+    Argument(u32),
+    /// A static field.
+    Static(FieldRef),
+    /// A field of an object.
+    Field(Path, FieldRef),
+    /// An element of an array, which may turn out too short.
+    Element(Path, u32),
+}
+
+impl Origin {
+    /// The object that holds the reference.
+    pub fn holder(&self) -> Option<Path> {
+        match *self {
+            Origin::Field(holder, _) | Origin::Element(holder, _) => Some(holder),
+            Origin::Code | Origin::Argument(_) | Origin::Static(_) => None,
+        }
+    }
+}
+
+/// What a [`Path`] must lead to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expect {
+    /// Null.
+    Null,
+    /// An object of exactly this class.
+    Instance(ClassId),
+    /// The object that an earlier path leads to.
+    Same(Path),
+}
+
+/// One path.
+#[derive(Clone, Debug)]
+pub struct PathData {
+    /// How it goes.
+    pub origin: Origin,
+    /// Where it must end.
+    pub expect: Expect,
+}
+
+/// A sequence of references: the elements of an array of objects, or what they lead to.
+///
+/// A kernel refers to a member by its position, and finds its fields in [`Column`]s.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Collection {
+    /// The array.
+    pub array: Path,
+    /// The way on from its elements.
+    pub steps: Vec<Step>,
+}
+
+/// Makes one [`Collection`] of another.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Step {
+    /// Replaces each member by its field, or by null if it has no such field.
+    Field(FieldRef),
+    /// Joins the members that are arrays of objects. An array that occurs twice is taken once.
+    Flatten,
+}
+
+/// What a kernel knows of a member of a [`Collection`] beside its columns.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// It is null.
+    Null,
+    /// It is of exactly this class.
+    Instance(ClassId),
+    /// It is the constant of this enum with this name.
+    Constant(ClassId, Name),
+}
+
+/// An array that is derived from a [`Collection`].
+///
+/// Rows are the members that are arrays of the given primitive, or of objects if none is given.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Column {
+    /// Each member's primitive field, or zero if it has no such field.
+    Field(FieldRef),
+    /// Each member's position among these kinds, as an `int`.
+    Tag(Vec<Kind>),
+    /// The first position at which each member occurs. A field that is written lives at that position.
+    First,
+    /// Where each row starts once the rows are joined, as by [`Step::Flatten`].
+    Offsets(Option<Primitive>),
+    /// The length of each row.
+    Lengths(Option<Primitive>),
+    /// The rows, joined.
+    Data(Primitive),
+}
+
+/// Where a scalar comes from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum ScalarSource {
+    /// A field of an object, or with no object a static field.
+    Field(Option<Path>, FieldRef),
+    /// The length of an array.
+    Length(Path),
+    /// The number of members.
+    Members(Collection),
+    /// The length of a [`Column::Data`].
+    DataLength(Collection, Primitive),
+}
+
+/// Where a global buffer comes from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum BufferSource {
+    /// A primitive array, or the `Elements` of an off-heap one.
+    Array(Path),
+    /// A primitive field that tasks write, as one element.
+    Field(Path, FieldRef),
+    /// An array that is packed from many objects.
+    Column(Collection, Column),
+}
+
+/// Something that the translation takes for granted.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Fact {
+    /// The scalar has this value.
+    Equals(ScalarSource, Scalar),
+    /// The string has these characters.
+    Text(Path, String),
+    /// The paths lead to different objects.
+    Distinct(Path, Path),
+    /// Each member is of one of these kinds, and each kind occurs.
+    Kinds(Collection, Vec<Kind>),
+    /// No object is a member twice.
+    Unique(Collection),
+    /// No member of the first collection is in one of the others or at the end of one of the paths.
+    Disjoint(Collection, Vec<Collection>, Vec<Path>),
+}
+
+/// A field, named alike in every task.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FieldName {
+    /// The class that declares it.
+    pub class: Name,
+    /// Its name.
+    pub name: Name,
+}
+
+/// How a translated task's arguments are read from the Java heap.
+#[derive(Clone, Debug, Default)]
+pub struct Bindings {
+    /// The references that the task follows.
+    pub paths: PrimaryMap<Path, PathData>,
+    /// The source of each scalar parameter.
+    pub scalars: Vec<ScalarSource>,
+    /// The source of each global buffer.
+    pub buffers: Vec<BufferSource>,
+    /// What must hold, beside the paths' expectations.
+    pub facts: Vec<Fact>,
+    /// Whether the same code and arguments always give the same reading, as only final fields are read.
+    pub is_fixed: bool,
+    /// Whether [`crate::Options::group_size`] was consulted.
+    pub uses_group_size: bool,
+    /// The fields that the task writes.
+    pub written_fields: BTreeSet<FieldName>,
+    /// The fields that it takes to keep their values while it runs.
+    pub steady_fields: BTreeSet<FieldName>,
+}

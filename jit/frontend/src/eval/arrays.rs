@@ -1,0 +1,368 @@
+//! Arrays: the task's own, which are values or memory, and the host's.
+
+use super::loops::FEW_TRIPS;
+use super::state::*;
+use super::throw::{self, Fault};
+use super::{Evaluator, Flow, Place, Stop};
+use crate::class::{Primitive, class_of_descriptor, simple_name};
+use crate::{ClassId, Column, Path, Step, limits};
+use updraft_ir::{Buffer, CompareOp, Effect, End, Space, Type, Value};
+
+/// The off-heap array that all of the API's arrays wrap. To a kernel it is a primitive array.
+pub const ELEMENTS: &str = "dev/updraft/memory/Elements";
+
+/// A primitive array of up to this length is held in values until it is indexed by a variable.
+const SHORT: u32 = 16;
+
+/// One of up to this length stays in values even then.
+const TINY: u32 = 4;
+
+/// An array that the task has created in memory.
+pub struct Allocation {
+    pub buffer: Buffer,
+    pub class: ClassId,
+    pub length: u32,
+    /// The type of its elements, unless they are half-precision objects.
+    pub primitive: Option<Primitive>,
+    pub name: String,
+    pub place: Place,
+    /// Whether another attempt could hold it in values.
+    pub may_be_values: bool,
+}
+
+/// Where the elements of one array are.
+pub enum Storage {
+    Values(VirtualId),
+    /// In a buffer, from this index on.
+    Memory(Buffer, Value),
+    /// In a constant buffer, with these bytes.
+    Table(Buffer, std::sync::Arc<[u8]>),
+    /// In a collection, from this index on.
+    Members(CollectionId, Value),
+    /// At the ends of one path each.
+    Paths(Path),
+}
+
+impl Evaluator<'_> {
+    pub fn load(&mut self, buffer: Buffer, index: Value, guard: Option<Value>) -> Value {
+        let result = self.function.values.var(self.function.buffers[buffer].element.ty());
+        self.emit_if(guard, Effect::Load(buffer), &[index], Some(result));
+        result
+    }
+
+    pub fn store(&mut self, buffer: Buffer, index: Value, val: &Val, guard: Option<Value>) -> Flow {
+        let value = self.scalar(val, self.function.buffers[buffer].element.ty())?;
+        self.emit_if(guard, Effect::Store(buffer), &[index, value], None);
+        Ok(())
+    }
+
+    /// Pushes a new array of the class `name`, whose first `dimensions` lengths are on the stack.
+    pub fn new_arrays(&mut self, owner: ClassId, name: &str, dimensions: usize) -> Flow {
+        if dimensions == 0 || name.bytes().take_while(|&byte| byte == b'[').count() < dimensions {
+            return self.malformed("an array has too few dimensions");
+        }
+        let mut lengths = Vec::new();
+        for _ in 0..dimensions {
+            let length = self.pop_int()?;
+            lengths.insert(0, self.constant_length(length, &simple_name(name))?);
+        }
+        self.nested_array(owner, name, &lengths).map(|array| self.push(array))
+    }
+
+    /// The length of a new array, which must not depend on the thread or on data.
+    pub fn constant_length(&mut self, length: Value, kind: &str) -> Flow<u32> {
+        let Some(constant) = self.constant_int(length)? else {
+            return self.refuse(
+                format!("the length of a new {kind} is not known when the kernel is compiled"),
+                "Give it a length that depends only on constants and the task's arguments, or pass it as an argument.",
+            );
+        };
+        let (ok, length) = (self.function.values.constant(constant >= 0), self.int(constant));
+        self.check(ok, &throw::NEGATIVE_SIZE, &[length])?;
+        Ok(constant as u32)
+    }
+
+    fn nested_array(&mut self, owner: ClassId, name: &str, lengths: &[u32]) -> Flow<Referent> {
+        let class = self.find_class(owner, name)?;
+        let array = self.new_array(class, Primitive::in_array(name), lengths[0])?;
+        if let (Referent::Virtual(id), [_, inner @ ..]) = (array, lengths)
+            && !inner.is_empty()
+        {
+            for position in 0..lengths[0] as usize {
+                let row = self.nested_array(owner, &name[1..], inner)?;
+                self.update(id, position, row.into(), None)?;
+            }
+        }
+        Ok(array)
+    }
+
+    /// A new array of zeros or nulls.
+    pub fn new_array(&mut self, class: ClassId, primitive: Option<Primitive>, length: u32) -> Flow<Referent> {
+        let (place, hints) = (self.place(), &self.memory.hints);
+        let wants_memory = (length > SHORT || hints.in_memory.contains(&place)) && !hints.in_values.contains(&place);
+        let fits_values = length <= limits::OBJECT_ARRAY_LENGTH;
+        match primitive {
+            Some(primitive) if length > 0 && (wants_memory || !fits_values) => {
+                self.new_private(class, primitive, length).map(Referent::Array)
+            }
+            _ if fits_values => {
+                self.spend(length as usize / 4)?;
+                let zero = self.default_value(primitive);
+                Ok(self.create(Shape::Array(class, length), vec![zero; length as usize]))
+            }
+            _ => self.refuse(
+                format!("it creates an array of more than {} objects", limits::OBJECT_ARRAY_LENGTH),
+                "Use a primitive array for each field.",
+            ),
+        }
+    }
+
+    /// One element of private memory, for a field of an object of `class`.
+    pub fn new_cell(&mut self, class: ClassId, primitive: Primitive) -> Flow<Referent> {
+        self.new_private(class, primitive, 1).map(Referent::Array)
+    }
+
+    /// An array of zeros in private memory.
+    pub fn new_private(&mut self, class: ClassId, primitive: Primitive, length: u32) -> Flow<AllocationId> {
+        let id = self.allocate(class, Space::Private, primitive, length)?;
+        let (buffer, values) = (self.allocations[id].buffer, &mut self.function.values);
+        let [start, end, step] = [0, length, 1].map(|n| values.number(Type::I32, n.into()));
+        let (index, zero) = (values.var(Type::I32), values.number(primitive.ty(), 0));
+        self.emit(Effect::Store(buffer), &[index, zero], &[]);
+        let (body, loc) = (updraft_ir::Region::new(self.stmts.pop().into_iter().collect()), self.loc());
+        let (params, inits, results) = Default::default();
+        let clear = updraft_ir::For { index, start, end, step, params, inits, body, results, parallel: false, loc };
+        self.stmts.push(updraft_ir::Stmt::For(clear));
+        Ok(id)
+    }
+
+    /// An array in memory, with undefined contents.
+    pub fn allocate(&mut self, class: ClassId, space: Space, primitive: Primitive, length: u32) -> Flow<AllocationId> {
+        if u64::from(length) * u64::from(primitive.element().bytes()) > limits::ARRAY_BYTES {
+            let cause = format!("it creates an array of more than {} bytes", limits::ARRAY_BYTES);
+            return self.refuse(cause, "Create it on the host, and pass it as an argument.");
+        }
+        self.spend(8)?;
+        let name = format!("new {}[{length}]", primitive.keyword());
+        let is_plain = space == Space::Private && &*self.class_name(class) != ELEMENTS;
+        let may_be_values = is_plain && length <= limits::OBJECT_ARRAY_LENGTH;
+        let (buffer, place) = (self.function.add_array(&name, space, primitive.element(), length.max(1)), self.place());
+        let primitive = Some(primitive);
+        Ok(self.allocations.push(Allocation { buffer, class, length, primitive, name, place, may_be_values }))
+    }
+
+    /// The length of an array that is not null.
+    pub fn length(&mut self, array: &Ref) -> Flow<Value> {
+        self.map_cases_to(Type::I32, array, |this, referent| match referent {
+            Referent::Virtual(id) if let Shape::Array(_, length) = this.object(id).shape => Ok(this.int(length as i32)),
+            Referent::Array(id) => Ok(this.int(this.allocations[id].length as i32)),
+            Referent::Host(path) => {
+                let holds_objects = this.class_name(this.imports[path].class).starts_with('[')
+                    && this.imported_primitive(path)?.is_none();
+                let is_unpacked = holds_objects && this.is_unpacked(path)?;
+                this.import_length(path, is_unpacked)
+            }
+            Referent::Member(id, class, index) if this.class_name(class).starts_with('[') => {
+                this.load_column(id, Column::Lengths(Primitive::in_array(&this.class_name(class))), index)
+            }
+            _ => this.malformed("an array is expected"),
+        })
+    }
+
+    /// The type of an array's elements, unless they are objects.
+    pub fn primitive_of(&mut self, array: Referent) -> Flow<Option<Primitive>> {
+        match array {
+            Referent::Array(id) => Ok(self.allocations[id].primitive),
+            Referent::Host(path) => self.imported_primitive(path),
+            _ => Ok(Primitive::in_array(&self.class_name_of(array)?)),
+        }
+    }
+
+    pub fn storage(&mut self, array: Referent) -> Flow<Storage> {
+        Ok(match array {
+            Referent::Virtual(id) => Storage::Values(id),
+            Referent::Array(id) => Storage::Memory(self.allocations[id].buffer, self.int(0)),
+            Referent::Host(path) => match self.imported_primitive(path)? {
+                Some(primitive) => match self.import_table(path, primitive)? {
+                    Some(table) => Storage::Table(table.buffer, table.bytes),
+                    None => Storage::Memory(self.import_array(path, primitive)?, self.int(0)),
+                },
+                None if self.is_unpacked(path)? => Storage::Paths(path),
+                None => Storage::Members(self.packed_elements(path), self.int(0)),
+            },
+            Referent::Member(id, class, index) => {
+                let primitive = Primitive::in_array(&self.class_name(class));
+                let offset = self.load_column(id, Column::Offsets(primitive), index)?;
+                match primitive {
+                    Some(primitive) => Storage::Memory(self.column(id, Column::Data(primitive))?, offset),
+                    None => Storage::Members(self.derived(id, Step::Flatten), offset),
+                }
+            }
+            _ => return self.malformed("an array is expected"),
+        })
+    }
+
+    /// Pops an index and an array, and checks both.
+    pub fn pop_element(&mut self, fault: &Fault) -> Flow<(Ref, Value)> {
+        let index = self.pop_int()?;
+        let array = self.pop_non_null()?;
+        let length = self.length(&array)?;
+        self.check_index(index, length, fault)?;
+        Ok((self.not_empty(&array)?, index))
+    }
+
+    /// An array that is known to have an element.
+    pub fn not_empty(&self, array: &Ref) -> Flow<Ref> {
+        let is_empty = |it| matches!(it, Referent::Virtual(id) if self.object(id).fields.is_empty());
+        array.narrowed(|referent| !is_empty(referent)).ok_or(Stop::Left(End::Unreachable))
+    }
+
+    /// Checks an index against a length that is not negative.
+    pub fn check_index(&mut self, index: Value, length: Value, fault: &Fault) -> Flow {
+        let values = &mut self.function.values;
+        let is_empty = values.as_int(length) == Some(0);
+        let ok = if is_empty { values.constant(false) } else { values.compare(CompareOp::ULt, index, length) };
+        self.check(ok, fault, &[index, length])
+    }
+
+    pub fn array_load(&mut self, primitive: Option<Primitive>, fault: &Fault) -> Flow {
+        let (array, index) = self.pop_element(fault)?;
+        if self.holds_halves(&array) {
+            return self.load_halves(&array, index);
+        }
+        let element = self.read_element(&array, index)?;
+        match primitive {
+            Some(primitive) => self.scalar(&element, primitive.ty()).map(|value| self.push(value)),
+            None => self.reference(element).map(|reference| self.push(reference)),
+        }
+    }
+
+    pub fn array_store(&mut self, primitive: Option<Primitive>, fault: &Fault) -> Flow {
+        let val = self.pop_as(primitive)?;
+        let (array, index) = self.pop_element(fault)?;
+        if self.holds_halves(&array) {
+            return self.store_halves(&array, index, val);
+        }
+        self.write_element(&array, index, &val)
+    }
+
+    /// The element at an index that is in range.
+    pub fn read_element(&mut self, array: &Ref, index: Value) -> Flow<Val> {
+        self.map_cases(array, |this, referent, guard| this.read_from(referent, index, guard))
+    }
+
+    /// The element at an index that is in range where the guard holds.
+    pub fn read_from(&mut self, array: Referent, index: Value, guard: Option<Value>) -> Flow<Val> {
+        let known = self.function.values.as_int(index).map(|index| index as usize);
+        match self.storage(array)? {
+            Storage::Values(id) => {
+                let fields = &self.object(id).fields;
+                if let Some(known) = known {
+                    return Ok(fields.get(known).unwrap_or(&fields[0]).clone());
+                }
+                let options: Vec<_> = (0..).zip(fields.iter().cloned()).collect();
+                self.note_variable_index(id, index, FEW_TRIPS)?;
+                self.pick(index, &options)
+            }
+            Storage::Memory(buffer, offset) => {
+                let index = self.function.values.add(offset, index);
+                Ok(self.load(buffer, index, guard).into())
+            }
+            Storage::Table(buffer, bytes) => {
+                let element = self.function.buffers[buffer].element;
+                let found = known.and_then(|known| bytes.chunks(element.bytes() as usize).nth(known));
+                let Some(bytes) = found else { return Ok(self.load(buffer, index, guard).into()) };
+                let bits = bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+                Ok(self.function.values.constant(element.load(bits)).into())
+            }
+            Storage::Members(id, offset) => {
+                let (index, first) = (self.function.values.add(offset, index), self.int(0));
+                let index = guard.map_or(index, |guard| self.function.values.select(guard, index, first));
+                self.member(id, index).map(Val::from)
+            }
+            Storage::Paths(path) => self.read_path_element(path, index),
+        }
+    }
+
+    fn read_path_element(&mut self, array: Path, index: Value) -> Flow<Val> {
+        let length = self.import_length(array, true)?;
+        let length = self.constant_length(length, "array")?;
+        let positions = match self.function.values.as_int(index) {
+            Some(known) if (0..length.into()).contains(&known) => known as u32..known as u32 + 1,
+            _ if length == 0 => return Ok(Referent::Null.into()),
+            _ => self.prefer_constant(index, FEW_TRIPS).map(|()| 0..length)?,
+        };
+        let options = positions.map(|position| Ok((position as i32, self.import_element(array, position)?.into())));
+        let options = options.collect::<Flow<Vec<_>>>()?;
+        self.pick(index, &options)
+    }
+
+    /// Stores an element at an index that is in range.
+    pub fn write_element(&mut self, array: &Ref, index: Value, val: &Val) -> Flow {
+        self.for_cases(array, |this, referent, guard| this.write_to(referent, index, val, guard))
+    }
+
+    /// Stores an element where the guard holds, at an index that is in range there.
+    pub fn write_to(&mut self, array: Referent, index: Value, val: &Val, guard: Option<Value>) -> Flow {
+        match self.storage(array)? {
+            Storage::Values(id) => self.write_value(id, index, val, guard),
+            Storage::Memory(buffer, offset) => {
+                let index = self.function.values.add(offset, index);
+                self.store(buffer, index, val, guard)
+            }
+            Storage::Table(..) => self.refuse("it changes a table of the JDK's", "Do that on the host."),
+            Storage::Members(..) | Storage::Paths(_) => self.refuse(
+                "it stores a reference in an array on the Java heap",
+                "Change the fields or elements of the objects that are there, or use primitive arrays.",
+            ),
+        }
+    }
+
+    fn write_value(&mut self, id: VirtualId, index: Value, val: &Val, guard: Option<Value>) -> Flow {
+        let (Shape::Array(class, length), old) = (self.object(id).shape, self.object(id).fields[0].clone()) else {
+            return self.malformed("an array is expected");
+        };
+        let val = match (old, val) {
+            (Val::Scalar(old), _) => self.scalar(val, self.function.values.ty(old))?.into(),
+            _ => self.storable(class, self.reference(val.clone())?, guard)?.into(),
+        };
+        if let Some(known) = self.function.values.as_int(index) {
+            return if known < length.into() { self.update(id, known as usize, val, guard) } else { Ok(()) };
+        }
+        self.note_variable_index(id, index, limits::UNROLLED_TRIPS)?;
+        for position in 0..length {
+            let is_here = self.function.values.compare_imm(CompareOp::Eq, index, position.into());
+            let is_here = guard.map_or(is_here, |guard| self.function.values.and(guard, is_here));
+            self.update(id, position as usize, val.clone(), Some(is_here))?;
+        }
+        Ok(())
+    }
+
+    /// `element` after the check that an array of `class` can hold it, where the guard holds.
+    fn storable(&mut self, class: ClassId, element: Ref, guard: Option<Value>) -> Flow<Ref> {
+        let name = self.class_name(class);
+        let component = self.find_class(class, class_of_descriptor(&name[1..]))?;
+        for &(_, referent) in &element.cases {
+            if referent != Referent::Null && !self.is_instance(referent, component)? {
+                let fails = self.points_to(&element, |other| other == referent);
+                let fails = guard.map_or(fails, |guard| self.function.values.and(guard, fails));
+                let (ok, actual) = (self.function.values.not(fails), self.class_name_of(referent)?);
+                self.check_with_text(ok, "java/lang/ArrayStoreException", &crate::class::dotted(&actual))?;
+            }
+        }
+        Ok(element)
+    }
+
+    /// Looks for a better way than a choice among all elements of an array that is held in values.
+    fn note_variable_index(&mut self, id: VirtualId, index: Value, trips: usize) -> Flow {
+        let object = self.object(id);
+        match (&object.fields[0], object.place) {
+            (Val::Ref(_), _) => self.prefer_constant(index, trips)?,
+            (_, Some(place)) if object.fields.len() > TINY as usize => {
+                self.is_stale |= self.memory.hints.in_memory.insert(place);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,187 @@
+//! Arrays of objects on the Java heap. They are packed into one buffer for each primitive field that the task reads,
+//! so that neighbouring threads read neighbouring addresses, and a reference to a member is its index.
+
+use super::arrays::ELEMENTS;
+use super::classes::Field;
+use super::imports::Constancy;
+use super::state::*;
+use super::{Evaluator, Flow, Stop};
+use crate::class::{Primitive, Relation, simple_name};
+use crate::{BufferSource, Collection, Column, Fact, FieldRef, Kind, ObjectId, Path, ScalarSource, Step, limits};
+use rustc_hash::FxHashMap;
+use std::rc::Rc;
+use updraft_ir::{Buffer, Element, Scalar, Value};
+
+/// What the host has found in collections. Looking takes a pass over all members, so attempts share the answers.
+#[derive(Default)]
+pub struct Surveys {
+    kinds: FxHashMap<(ObjectId, Vec<Step>), Rc<[Kind]>>,
+    duplicates: FxHashMap<(ObjectId, Vec<Step>), bool>,
+}
+
+impl Evaluator<'_> {
+    /// Whether the elements of a host array of objects are bound one by one.
+    pub fn is_unpacked(&mut self, array: Path) -> Flow<bool> {
+        let (object, constancy) = (self.imports[array].object, self.imports[array].constancy);
+        let wants_elements = self.options.bind_elements || self.memory.hints.unpacked.contains(&object);
+        Ok((wants_elements || constancy == Constancy::Table) && self.is_short(object)?)
+    }
+
+    /// The elements of a host array of objects.
+    pub fn packed_elements(&mut self, array: Path) -> CollectionId {
+        self.collection(Collection { array, steps: Vec::new() })
+    }
+
+    fn is_short(&mut self, array: ObjectId) -> Flow<bool> {
+        Ok(self.ask(|host| host.array_length(array))? as usize <= limits::ALTERNATIVES)
+    }
+
+    fn collection(&mut self, collection: Collection) -> CollectionId {
+        let known = self.imports.collections.iter().find(|(_, known)| **known == collection).map(|(id, _)| id);
+        self.imports.is_changeable = true;
+        known.unwrap_or_else(|| self.imports.collections.push(collection))
+    }
+
+    /// The collection that `step` makes of another.
+    pub fn derived(&mut self, id: CollectionId, step: Step) -> CollectionId {
+        let mut collection = self.imports.collections[id].clone();
+        collection.steps.push(step);
+        self.collection(collection)
+    }
+
+    fn survey_key(&self, id: CollectionId) -> (ObjectId, Vec<Step>) {
+        let Collection { array, steps } = &self.imports.collections[id];
+        (self.imports[*array].object, steps.clone())
+    }
+
+    fn kinds(&mut self, id: CollectionId) -> Flow<Rc<[Kind]>> {
+        let key = self.survey_key(id);
+        if !self.memory.surveys.kinds.contains_key(&key) {
+            // A linked structure gives ever more collections, each of which takes a pass over the heap.
+            self.spend(limits::INSTRUCTIONS as usize / 1000)?;
+            let kinds = self.ask(|host| host.kinds(key.0, &key.1))?;
+            self.memory.surveys.kinds.insert(key.clone(), kinds.into());
+        }
+        let kinds = self.memory.surveys.kinds[&key].clone();
+        self.imports.assume(Fact::Kinds(self.imports.collections[id].clone(), kinds.to_vec()));
+        Ok(kinds)
+    }
+
+    /// The member at `index`, which is in range unless the collection is empty.
+    pub fn member(&mut self, id: CollectionId, index: Value) -> Flow<Ref> {
+        let kinds = self.kinds(id)?;
+        let mut options = Vec::with_capacity(kinds.len());
+        for (number, kind) in (0..).zip(kinds.iter()) {
+            options.push((number, self.member_of_kind(id, kind, index)?));
+        }
+        let member = match &options[..] {
+            [] => Referent::Null.into(),
+            [(_, only)] => only.clone(),
+            _ => {
+                let tag = self.load_column(id, Column::Tag(kinds.to_vec()), index)?;
+                self.pick(tag, &options)?
+            }
+        };
+        self.reference(member)
+    }
+
+    fn member_of_kind(&mut self, id: CollectionId, kind: &Kind, index: Value) -> Flow<Val> {
+        match *kind {
+            Kind::Null => Ok(Referent::Null.into()),
+            Kind::Constant(class, ref name) => {
+                let descriptor = format!("L{};", self.class_name(class)).into();
+                self.import_field(None, &FieldRef { class, name: name.clone(), descriptor }, true)
+            }
+            Kind::Instance(class) if !matches!(&*self.class_name(class), ELEMENTS | "java/lang/String") => {
+                Ok(Referent::Member(id, class, index).into())
+            }
+            Kind::Instance(_) => self.unpack(id),
+        }
+    }
+
+    /// Starts again with a collection's array bound element by element, as off-heap arrays and strings must be.
+    fn unpack<T>(&mut self, id: CollectionId) -> Flow<T> {
+        let array = &self.imports[self.imports.collections[id].array];
+        let (object, name, class) = (array.object, array.name.clone(), array.class);
+        if self.is_short(object)? && self.memory.hints.unpacked.insert(object) {
+            return Err(Stop::Restart);
+        }
+        self.refuse(
+            format!(
+                "the {} `{name}` leads to strings or off-heap arrays, and has more than {} elements",
+                simple_name(&self.class_name(class)),
+                limits::ALTERNATIVES
+            ),
+            "Put the data in one off-heap array, or in heap arrays such as float[][].",
+        )
+    }
+
+    /// The buffer that holds a column.
+    pub fn column(&mut self, id: CollectionId, column: Column) -> Flow<Buffer> {
+        let collection = self.imports.collections[id].clone();
+        let mut name = self.imports[collection.array].name.to_string();
+        for step in &collection.steps {
+            name += &if let Step::Field(field) = step { format!("[].{}", field.name) } else { "[]".to_owned() };
+        }
+        let (suffix, element) = match &column {
+            Column::Field(field) => (&*field.name, Primitive::of(&field.descriptor).map(Primitive::element)),
+            Column::Tag(_) => ("class", None),
+            Column::First => ("identity", None),
+            Column::Offsets(_) => ("offset", None),
+            Column::Lengths(_) => ("length", None),
+            Column::Data(primitive) => ("elements", Some(primitive.element())),
+        };
+        // No expression of the user's depends on these two lengths, so their present values do not matter.
+        let length = match column {
+            Column::Data(primitive) => {
+                self.import_scalar(ScalarSource::DataLength(collection.clone(), primitive), Scalar::I32(0), false)
+            }
+            _ if collection.steps.contains(&Step::Flatten) => {
+                self.import_scalar(ScalarSource::Members(collection.clone()), Scalar::I32(0), false)
+            }
+            _ => self.import_length(collection.array, false)?,
+        };
+        let name = format!("{name}[].{suffix}");
+        Ok(self.import_buffer(BufferSource::Column(collection, column), &name, element.unwrap_or(Element::I32), length))
+    }
+
+    pub fn load_column(&mut self, id: CollectionId, column: Column, index: Value) -> Flow<Value> {
+        let buffer = self.column(id, column)?;
+        Ok(self.load(buffer, index, None))
+    }
+
+    /// The first position of the member at `index`.
+    pub fn first_position(&mut self, id: CollectionId, index: Value) -> Flow<Value> {
+        let key = self.survey_key(id);
+        if !self.memory.surveys.duplicates.contains_key(&key) {
+            let found = self.ask(|host| host.has_duplicates(key.0, &key.1))?;
+            self.memory.surveys.duplicates.insert(key.clone(), found);
+        }
+        if self.memory.surveys.duplicates[&key] {
+            return self.load_column(id, Column::First, index);
+        }
+        self.imports.assume(Fact::Unique(self.imports.collections[id].clone()));
+        Ok(index)
+    }
+
+    /// Where a member's field that tasks write is.
+    pub fn member_cell(&mut self, id: CollectionId, index: Value, field: &Field) -> Flow<(Buffer, Value)> {
+        Ok((self.column(id, Column::Field(field.reference.clone()))?, self.first_position(id, index)?))
+    }
+
+    /// Whether a member is the same object as another member or a host object, of the same class.
+    pub fn same_member(&mut self, member: Referent, other: Referent) -> Flow<Value> {
+        let Referent::Member(id, _, index) = member else { unreachable!("the caller has tested it") };
+        let (collections, paths) = match other {
+            Referent::Member(other, _, other_index) if other == id => {
+                let (a, b) = (self.first_position(id, index)?, self.first_position(id, other_index)?);
+                return Ok(self.relate(a, Relation::Eq, b));
+            }
+            Referent::Member(other, ..) => (vec![self.imports.collections[other].clone()], vec![]),
+            Referent::Host(path) => (vec![], vec![path]),
+            _ => unreachable!("the caller has tested it"),
+        };
+        self.imports.assume(Fact::Disjoint(self.imports.collections[id].clone(), collections, paths));
+        Ok(self.function.values.constant(false))
+    }
+}

@@ -1,0 +1,303 @@
+//! The objects on the Java heap that the task reaches, and the bindings that they need.
+//!
+//! An object has one path: a second way to it only adds the expectation that both agree.
+
+use super::classes::{Field, is_jdk};
+use super::state::*;
+use super::{Evaluator, Flow};
+use crate::class::{Method, Name, Primitive};
+use crate::{
+    Bindings, BufferSource, ClassId, Collection, Expect, Fact, FieldRef, HostValue, ObjectId, Origin, Path, PathData,
+    ScalarSource,
+};
+use cranelift_entity::PrimaryMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use updraft_ir::{Buffer, BufferData, Element, Scalar, Space, Value};
+
+/// The largest table that becomes part of a kernel's code.
+const TABLE_BYTES: u32 = 16 << 10;
+
+#[derive(Default)]
+pub struct Imports {
+    pub bindings: Bindings,
+    /// The value that each scalar parameter has now.
+    pub arguments: Vec<Scalar>,
+    /// The source of each global buffer, used or not.
+    pub sources: FxHashMap<Buffer, BufferSource>,
+    pub collections: PrimaryMap<CollectionId, Collection>,
+    /// Whether a reading can change while the task's code and arguments stay the same.
+    pub is_changeable: bool,
+    objects: FxHashMap<Path, Import>,
+    by_origin: FxHashMap<Origin, Referent>,
+    by_object: FxHashMap<ObjectId, Path>,
+    scalars: FxHashMap<ScalarSource, Value>,
+    buffers: FxHashMap<BufferSource, Buffer>,
+    tables: FxHashMap<Path, Option<Table>>,
+    facts: FxHashSet<Fact>,
+}
+
+/// An object on the Java heap.
+pub struct Import {
+    pub object: ObjectId,
+    pub class: ClassId,
+    /// What reports call it.
+    pub name: Name,
+    pub constancy: Constancy,
+}
+
+/// How much of an object can be folded into the kernel.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Constancy {
+    /// Nothing: other executions may see another object.
+    Variable,
+    /// Its final fields, since it is reached through final fields from a static one.
+    Constant,
+    /// Also its elements, since it is a table that the JDK, Updraft or a compiler made and never changes.
+    Table,
+}
+
+/// The elements of a constant array.
+#[derive(Clone)]
+pub struct Table {
+    pub buffer: Buffer,
+    pub bytes: std::sync::Arc<[u8]>,
+}
+
+impl std::ops::Index<Path> for Imports {
+    type Output = Import;
+
+    fn index(&self, path: Path) -> &Import {
+        &self.objects[&path]
+    }
+}
+
+impl Imports {
+    pub fn assume(&mut self, fact: Fact) {
+        if self.facts.insert(fact.clone()) {
+            self.bindings.facts.push(fact);
+        }
+    }
+
+    /// Assumes that a scalar parameter keeps its present value.
+    pub fn assume_parameter(&mut self, position: u32) {
+        let position = position as usize;
+        self.assume(Fact::Equals(self.bindings.scalars[position].clone(), self.arguments[position]));
+    }
+
+    pub fn rename(&mut self, path: Path, name: Name) {
+        self.objects.entry(path).and_modify(|import| import.name = name);
+    }
+}
+
+impl Evaluator<'_> {
+    pub fn import_root(&mut self, origin: Origin, object: Option<ObjectId>) -> Flow<Referent> {
+        let name = if let Origin::Argument(position) = origin { format!("argument {position}") } else { "task".into() };
+        self.import(origin, object, name.into(), Constancy::Variable)
+    }
+
+    fn import(&mut self, origin: Origin, object: Option<ObjectId>, name: Name, constancy: Constancy) -> Flow<Referent> {
+        let path = self.imports.bindings.paths.next_key();
+        let (expect, referent) = match object {
+            None => (Expect::Null, Referent::Null),
+            Some(object) if let Some(&first) = self.imports.by_object.get(&object) => {
+                self.imports.objects.entry(first).and_modify(|it| it.constancy = it.constancy.max(constancy));
+                (Expect::Same(first), Referent::Host(first))
+            }
+            Some(object) => {
+                let class = self.ask(|host| host.class_of(object))?;
+                // Equal numbers often share a box, which must not tie two parameters together.
+                if Primitive::in_box(&self.class_name(class)).is_none() {
+                    self.imports.by_object.insert(object, path);
+                }
+                self.imports.objects.insert(path, Import { object, class, name, constancy });
+                (Expect::Instance(class), Referent::Host(path))
+            }
+        };
+        self.imports.by_origin.insert(origin.clone(), referent);
+        self.imports.bindings.paths.push(PathData { origin, expect });
+        Ok(referent)
+    }
+
+    /// Reads a field that keeps its value while the task runs. With no holder it is a static field.
+    pub fn import_field(&mut self, holder: Option<Path>, field: &FieldRef, is_final: bool) -> Flow<Val> {
+        let origin =
+            holder.map_or_else(|| Origin::Static(field.clone()), |holder| Origin::Field(holder, field.clone()));
+        let source = ScalarSource::Field(holder, field.clone());
+        if let Some(&known) = self.imports.by_origin.get(&origin) {
+            return Ok(known.into());
+        } else if let Some(&known) = self.imports.scalars.get(&source) {
+            return Ok(known.into());
+        }
+        self.imports.is_changeable |= !is_final;
+        let constancy = match holder {
+            _ if !is_final => Constancy::Variable,
+            Some(holder) => self.imports[holder].constancy,
+            None if self.holds_table(field) => Constancy::Table,
+            None => Constancy::Constant,
+        };
+        let object = holder.map(|holder| self.imports[holder].object);
+        match self.ask(|host| host.read_field(object, field))? {
+            HostValue::Scalar(scalar) => {
+                // A switch on an enum that is an argument should fold, and the ordinal as good as names the constant.
+                let is_ordinal = &*field.name == "ordinal" && &*self.class_name(field.class) == "java/lang/Enum";
+                Ok(self.import_scalar(source, scalar, is_ordinal || constancy > Constancy::Variable).into())
+            }
+            HostValue::Reference(object) => {
+                let name = holder.filter(|_| &*field.name == "elements").map(|it| self.imports[it].name.clone());
+                self.import(origin, object, name.unwrap_or(field.name.clone()), constancy).map(Val::from)
+            }
+        }
+    }
+
+    /// Whether nothing changes what this static final field leads to.
+    fn holds_table(&self, field: &FieldRef) -> bool {
+        let class = self.class_name(field.class);
+        let is_generated =
+            ["$SwitchMap$", "$EnumSwitchMapping$", "$VALUES"].iter().any(|it| field.name.starts_with(it));
+        is_generated || is_jdk(&class) || class.starts_with("dev/updraft/math/")
+    }
+
+    /// A parameter that now has the value `scalar`, or if it `is_steady` that value itself.
+    pub fn import_scalar(&mut self, source: ScalarSource, scalar: Scalar, is_steady: bool) -> Value {
+        if let Some(&known) = self.imports.scalars.get(&source) {
+            return known;
+        }
+        let value = if is_steady {
+            self.imports.assume(Fact::Equals(source.clone(), scalar));
+            self.function.values.constant(scalar)
+        } else {
+            self.imports.bindings.scalars.push(source.clone());
+            self.imports.arguments.push(scalar);
+            self.function.add_param(scalar.ty())
+        };
+        self.imports.scalars.insert(source, value);
+        value
+    }
+
+    /// An element of an array of objects, which is known to be long enough.
+    pub fn import_element(&mut self, array: Path, index: u32) -> Flow<Referent> {
+        let origin = Origin::Element(array, index);
+        if let Some(&known) = self.imports.by_origin.get(&origin) {
+            return Ok(known);
+        }
+        let Import { object, name, constancy, .. } = &self.imports[array];
+        let (object, name) = (*object, format!("{name}[{index}]").into());
+        let constancy = if *constancy == Constancy::Table { Constancy::Table } else { Constancy::Variable };
+        self.imports.is_changeable |= constancy == Constancy::Variable;
+        let element = self.ask(|host| host.array_element(object, index))?;
+        self.import(origin, element, name, constancy)
+    }
+
+    /// The length of an array, which is a constant if it `is_steady`.
+    pub fn import_length(&mut self, array: Path, is_steady: bool) -> Flow<Value> {
+        let &Import { object, class, constancy, .. } = &self.imports[array];
+        if &*self.class_name(class) == super::arrays::ELEMENTS {
+            let length = self.import_field(
+                Some(array),
+                &FieldRef { class, name: "length".into(), descriptor: "I".into() },
+                true,
+            )?;
+            return self.scalar(&length, updraft_ir::Type::I32);
+        }
+        let source = ScalarSource::Length(array);
+        if let Some(&known) = self.imports.scalars.get(&source) {
+            return Ok(known);
+        } else if !self.class_name(class).starts_with('[') {
+            return self.malformed("an array is expected");
+        }
+        let length = self.ask(|host| host.array_length(object))?;
+        Ok(self.import_scalar(source, Scalar::I32(length as i32), is_steady || constancy > Constancy::Variable))
+    }
+
+    /// The type of the elements of an array, unless they are objects.
+    pub fn imported_primitive(&mut self, array: Path) -> Flow<Option<Primitive>> {
+        let &Import { object, class, .. } = &self.imports[array];
+        let name = self.class_name(class);
+        if &*name != super::arrays::ELEMENTS {
+            return Ok(Primitive::in_array(&name));
+        }
+        let field = FieldRef { class, name: "type".into(), descriptor: "C".into() };
+        let source = ScalarSource::Field(Some(array), field.clone());
+        let code = match self.imports.scalars.get(&source) {
+            Some(&known) => self.function.values.as_const(known),
+            None => match self.ask(|host| host.read_field(Some(object), &field))? {
+                HostValue::Scalar(code) => Some(code),
+                HostValue::Reference(_) => None,
+            },
+        };
+        let Some(code) = code else { return self.malformed("an off-heap array has no type") };
+        self.import_scalar(source, code, true);
+        Ok(Primitive::of(&char::from(code.bits() as u8).to_string()))
+    }
+
+    pub fn import_buffer(&mut self, source: BufferSource, name: &str, element: Element, length: Value) -> Buffer {
+        *self.imports.buffers.entry(source).or_insert_with_key(|source| {
+            let buffer = self.function.buffers.push(BufferData::new(name, Space::Global, element, Some(length)));
+            self.imports.sources.insert(buffer, source.clone());
+            buffer
+        })
+    }
+
+    /// The buffer that holds a primitive array.
+    pub fn import_array(&mut self, array: Path, primitive: Primitive) -> Flow<Buffer> {
+        if let Some(&known) = self.imports.buffers.get(&BufferSource::Array(array)) {
+            return Ok(known);
+        }
+        let (length, name) = (self.import_length(array, false)?, self.imports[array].name.clone());
+        Ok(self.import_buffer(BufferSource::Array(array), &name, primitive.element(), length))
+    }
+
+    /// The one-element buffer that holds a field that tasks write.
+    pub fn import_cell(&mut self, holder: Path, field: &Field, primitive: Primitive) -> Buffer {
+        let one = self.int(1);
+        self.import_buffer(
+            BufferSource::Field(holder, field.reference.clone()),
+            &field.name.name,
+            primitive.element(),
+            one,
+        )
+    }
+
+    /// The contents of a primitive array, if it is a small table.
+    pub fn import_table(&mut self, array: Path, primitive: Primitive) -> Flow<Option<Table>> {
+        let &Import { object, class, constancy, .. } = &self.imports[array];
+        if constancy != Constancy::Table || !self.class_name(class).starts_with('[') {
+            return Ok(None);
+        } else if let Some(known) = self.imports.tables.get(&array) {
+            return Ok(known.clone());
+        }
+        let length = self.ask(|host| host.array_length(object))?;
+        let mut table = None;
+        if (1..=TABLE_BYTES / primitive.element().bytes()).contains(&length) {
+            let bytes: std::sync::Arc<[u8]> = self.ask(|host| host.array_bytes(object))?.into();
+            let name = self.imports[array].name.to_string();
+            let buffer = self.function.add_array(name, Space::Constant(bytes.clone()), primitive.element(), length);
+            table = Some(Table { buffer, bytes });
+        }
+        self.imports.tables.insert(array, table.clone());
+        Ok(table)
+    }
+
+    pub fn assume_distinct(&mut self, a: Path, b: Path) {
+        if self.imports[a].constancy.min(self.imports[b].constancy) == Constancy::Variable {
+            self.imports.assume(Fact::Distinct(a.min(b), a.max(b)));
+        }
+    }
+
+    /// The characters of a string, which is assumed to keep them.
+    pub fn assume_text(&mut self, string: Path) -> Flow<String> {
+        let object = self.imports[string].object;
+        let text = self.ask(|host| host.text(object))?;
+        self.imports.assume(Fact::Text(string, text.clone()));
+        Ok(text)
+    }
+
+    /// Names host objects after the parameters of the task's method.
+    pub fn name_arguments(&mut self, method: &Method, arguments: &[Val]) {
+        for (slot, name) in method.code.iter().flat_map(|code| &code.parameter_names) {
+            if let Some(Referent::Host(path)) = arguments.get(usize::from(*slot)).and_then(|it| it.referents().next()) {
+                self.imports.rename(path, name.clone());
+            }
+        }
+    }
+}

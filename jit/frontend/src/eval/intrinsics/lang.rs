@@ -1,0 +1,239 @@
+//! The parts of `java.lang` and `java.util` that are native, or that work on strings.
+
+use super::super::classes::OBJECT;
+use super::super::state::*;
+use super::super::throw::{self, CAUSE, Fault, INDEX_EXCEPTION, MESSAGE};
+use super::super::{Evaluator, Flow};
+use super::Call;
+use crate::ClassId;
+use crate::class::{Primitive, Relation, dotted};
+use updraft_ir::{Type, Value};
+
+const STRING: &str = "Ljava/lang/String;";
+const CAUSE_TYPE: &str = "Ljava/lang/Throwable;";
+
+impl Evaluator<'_> {
+    pub(super) fn object_method(&mut self, call: &Call<'_>) -> Flow<bool> {
+        match call.name {
+            "clone" => self.clone_object()?,
+            "getClass" => {
+                let object = self.pop_non_null()?;
+                let class =
+                    self.map_cases(&object, |this, it, _| this.class_of(it).map(|it| Referent::Class(it).into()))?;
+                self.push(class);
+            }
+            "hashCode" | "toString" => {
+                let cause = format!("it calls {} on an object whose class does not define it", call.name);
+                return self.refuse(cause, "Override the method, or use a record.");
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// The constructors of `Object` and its plain subclasses do nothing, and those of exceptions only keep a message.
+    pub(super) fn jdk_constructor(&mut self, owner: ClassId, class: &str, call: &Call<'_>) -> Flow<bool> {
+        if matches!(class, OBJECT | "java/lang/Record" | "java/lang/Number") {
+            return self.pop_ref().map(|_| true);
+        }
+        let class_id = self.find_class(owner, class)?;
+        if !self.is_throwable(class_id)? {
+            return Ok(false);
+        }
+        let parameters = &call.signature.parameters[..];
+        let (slot, mut arguments) = (self.top(call.signature.parameter_slots() + 1)?, self.pop_all(parameters)?);
+        let cause = parameters.iter().position(|&parameter| parameter == CAUSE_TYPE).map(|it| arguments[it].clone());
+        self.push(cause.unwrap_or(Referent::Null.into()));
+        match *parameters {
+            [STRING, ..] => self.push(arguments.swap_remove(0)),
+            [CAUSE_TYPE] => {
+                let cause = self.reference(arguments.swap_remove(0))?;
+                let has_cause = self.points_to(&cause, |referent| referent != Referent::Null);
+                self.push(cause);
+                self.stringify(CAUSE_TYPE)?;
+                let text = self.pop_ref()?;
+                self.choose(Some(has_cause), text.into(), Referent::Null.into()).map(|it| self.push(it))?;
+            }
+            [only] => {
+                self.push_literal(match class {
+                    INDEX_EXCEPTION => "Index out of range: ",
+                    throw::ARRAY_INDEX_EXCEPTION => "Array index out of range: ",
+                    _ => "",
+                });
+                self.push(arguments.swap_remove(0));
+                self.stringify(only)?;
+                self.join_strings()?;
+            }
+            _ => self.push(Referent::Null),
+        }
+        let [exception, cause, message] = [0, 1, 2].map(|k| self.state.slots.stack[slot + k].clone());
+        self.state.slots.stack.truncate(slot);
+        self.set_hidden(&exception, MESSAGE, &message)?;
+        self.set_hidden(&exception, CAUSE, &cause).map(|()| true)
+    }
+
+    /// Sets a field of an exception or a builder that the task created.
+    fn set_hidden(&mut self, object: &Val, position: usize, val: &Val) -> Flow {
+        let object = self.reference(object.clone())?;
+        self.for_cases(&object, |this, referent, guard| {
+            let id = this.with_hidden(referent, position)?;
+            this.update(id, position, val.clone(), guard)
+        })
+    }
+
+    /// Replaces an exception or a builder on the stack by one of its fields.
+    fn get_hidden(&mut self, position: usize) -> Flow {
+        let object = self.pop_non_null()?;
+        let val = self.map_cases(&object, |this, referent, _| {
+            this.with_hidden(referent, position).map(|id| this.object(id).fields[position].clone())
+        })?;
+        self.push(val);
+        Ok(())
+    }
+
+    fn with_hidden(&self, referent: Referent, position: usize) -> Flow<VirtualId> {
+        match referent {
+            Referent::Virtual(id) if matches!(self.object(id).fields.get(position), Some(Val::Ref(_))) => Ok(id),
+            _ => self.refuse("it uses an exception or a StringBuilder of the host's", "Create it in the kernel."),
+        }
+    }
+
+    pub(super) fn throwable_method(&mut self, call: &Call<'_>) -> Flow<bool> {
+        match call.name {
+            "getMessage" => self.get_hidden(MESSAGE)?,
+            "getCause" => self.get_hidden(CAUSE)?,
+            "fillInStackTrace" => {}
+            "addSuppressed" => drop(self.pop_slots(2)?),
+            "initCause" => {
+                let cause = self.pop_ref()?;
+                let exception = self.state.slots.stack[self.top(1)?].clone();
+                self.set_hidden(&exception, CAUSE, &cause.into())?;
+            }
+            "toString" => self.describe_exception()?,
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn describe_exception(&mut self) -> Flow {
+        let exception = self.pop_non_null()?;
+        self.dispatch(&exception, |this, exception| {
+            let name = dotted(&this.class_name_of(exception)?);
+            this.push(exception);
+            this.get_hidden(MESSAGE)?;
+            let message = this.pop_ref()?;
+            this.dispatch(&message, |this, message| {
+                if message == Referent::Null {
+                    this.push_literal(&name);
+                    return Ok(());
+                }
+                this.push_literal(&format!("{name}: "));
+                this.push(message);
+                this.join_strings()
+            })
+        })
+    }
+
+    pub(super) fn builder_method(&mut self, call: &Call<'_>) -> Flow<bool> {
+        match (call.name, &call.signature.parameters[..]) {
+            ("toString", []) => self.get_hidden(0)?,
+            ("<init>", [] | ["I"]) => drop(self.pop_slots(call.signature.parameter_slots() + 1)?),
+            ("<init>" | "append", &[descriptor]) if descriptor != "[C" => {
+                self.stringify(descriptor)?;
+                let added = self.pop_ref()?;
+                self.duplicate_top()?;
+                self.get_hidden(0)?;
+                self.push(added);
+                self.join_strings()?;
+                let (text, builder) = (self.pop_ref()?.into(), self.pop_ref()?.into());
+                self.set_hidden(&builder, 0, &text)?;
+                if call.name == "append" {
+                    self.push(builder);
+                }
+            }
+            _ => return self.strings_unsupported(),
+        }
+        Ok(true)
+    }
+
+    pub(super) fn string_method(&mut self, call: &Call<'_>) -> Flow<bool> {
+        match (call.name, &call.signature.parameters[..]) {
+            ("toString", []) => {}
+            ("valueOf", &[descriptor]) if descriptor != "[C" => self.stringify(descriptor)?,
+            ("concat", [_]) => self.join_strings()?,
+            ("length", []) => self.measure_string(|text| text.encode_utf16().count() as i32)?,
+            ("isEmpty", []) => self.measure_string(|text| text.is_empty().into())?,
+            ("hashCode", []) => self.measure_string(|text| {
+                text.encode_utf16().fold(0i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()))
+            })?,
+            ("equals", [_]) => {
+                let (other, string) = (self.pop_ref()?, self.pop_non_null()?);
+                let equal = self.map_cases_to(Type::Bool, &string, |this, string| {
+                    this.map_cases_to(Type::Bool, &other, |this, other| {
+                        let equal = this.is_string(other)? && this.fixed_text(other)? == this.fixed_text(string)?;
+                        Ok(this.function.values.constant(equal))
+                    })
+                })?;
+                self.push_truth(equal);
+            }
+            ("charAt", [_]) => self.char_at()?,
+            _ => return self.strings_unsupported(),
+        }
+        Ok(true)
+    }
+
+    fn measure_string(&mut self, measure: fn(&str) -> i32) -> Flow {
+        let string = self.pop_non_null()?;
+        let result =
+            self.map_cases_to(Type::I32, &string, |this, it| this.fixed_text(it).map(|it| this.int(measure(&it))))?;
+        self.push(result);
+        Ok(())
+    }
+
+    fn char_at(&mut self) -> Flow {
+        let (index, string) = (self.pop_int()?, self.pop_non_null()?);
+        self.dispatch(&string, |this, string| {
+            let bytes: Vec<_> = this.fixed_text(string)?.encode_utf16().flat_map(u16::to_le_bytes).collect();
+            let count = bytes.len() / 2;
+            this.spend(count / 8)?;
+            let length = this.int(count as i32);
+            this.check_index(index, length, &throw::STRING_INDEX)?;
+            let space = updraft_ir::Space::Constant(bytes.into());
+            let table = this.function.add_array("string", space, Primitive::Char.element(), count as u32);
+            let unit = this.load(table, index, None);
+            this.push(unit);
+            Ok(())
+        })
+    }
+
+    /// The checks of `Objects`, whose own bytecode formats its messages.
+    pub(super) fn index_check(&mut self, call: &Call<'_>) -> Flow<bool> {
+        let message = match call.name {
+            "checkIndex" => "Index {} out of bounds for length {}",
+            "checkFromToIndex" => "Range [{}, {}) out of bounds for length {}",
+            "checkFromIndexSize" => "Range [{}, {} + {}) out of bounds for length {}",
+            _ => return Ok(false),
+        };
+        let ty = call.primitive(0).map_or(Type::I32, Primitive::ty);
+        let (length, mut first) = (self.pop_scalar(ty)?, self.pop_scalar(ty)?);
+        let second =
+            if call.name == "checkIndex" { first } else { std::mem::replace(&mut first, self.pop_scalar(ty)?) };
+        let (zero, room) = (self.function.values.number(ty, 0), self.function.values.sub(length, first));
+        let (conditions, operands): (&[(Value, Relation, Value)], &[Value]) = match call.name {
+            "checkIndex" => (&[(first, Relation::Lt, length)], &[first, length]),
+            "checkFromToIndex" => {
+                (&[(first, Relation::Le, second), (second, Relation::Le, length)], &[first, second, length])
+            }
+            _ => (
+                &[(zero, Relation::Le, second), (first, Relation::Le, length), (second, Relation::Le, room)],
+                &[first, first, second, length],
+            ),
+        };
+        for &(left, relation, right) in [(zero, Relation::Le, first)].iter().chain(conditions) {
+            let ok = self.relate(left, relation, right);
+            self.check(ok, &Fault::new(INDEX_EXCEPTION, message), operands)?;
+        }
+        self.push(first);
+        Ok(true)
+    }
+}

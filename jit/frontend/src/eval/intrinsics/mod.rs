@@ -1,0 +1,72 @@
+//! The methods that are not compiled from their own bytecode.
+
+mod atomics;
+mod copying;
+mod halves;
+mod kernel;
+mod lang;
+mod math;
+
+use super::arrays::ELEMENTS;
+use super::classes::{Callee, OBJECT, THROWABLE, is_jdk};
+use super::{Evaluator, Flow};
+use crate::ClassId;
+use crate::class::{Member, Primitive, Signature};
+
+/// A call, as the tables of intrinsics match it.
+struct Call<'c> {
+    name: &'c str,
+    descriptor: &'c str,
+    signature: Signature<'c>,
+}
+
+impl Call<'_> {
+    fn new<'c>(name: &'c str, descriptor: &'c str) -> Call<'c> {
+        Call { name, descriptor, signature: Signature::of(descriptor) }
+    }
+
+    /// The type of the parameter at `position`, if there is one and it is primitive.
+    fn primitive(&self, position: usize) -> Option<Primitive> {
+        Primitive::of(self.signature.parameters.get(position)?)
+    }
+}
+
+impl Evaluator<'_> {
+    /// Evaluates a call if the name alone makes it an intrinsic, which saves reading the class file.
+    ///
+    /// The receiver, if there is one, is not null.
+    pub fn intrinsic(&mut self, owner: ClassId, member: &Member) -> Flow<bool> {
+        let call = || Call::new(&member.name, &member.descriptor);
+        match &*member.class {
+            ELEMENTS => self.elements(&call()),
+            "dev/updraft/kernel/Intrinsics" => self.kernel_intrinsic(&call()),
+            "dev/updraft/math/Approximate" => self.estimate(&call()),
+            "java/lang/Math" => self.math(&call()),
+            "java/lang/StrictMath" => self.exact_math(&call()),
+            "uk/ac/manchester/tornado/api/math/TornadoMath" => self.tornado_math(&call()),
+            "java/lang/System" if &*member.name == "arraycopy" => self.array_copy().map(|()| true),
+            "java/lang/String" => self.string_method(&call()),
+            "java/lang/StringBuilder" => self.builder_method(&call()),
+            "java/util/Objects" => self.index_check(&call()),
+            "jdk/internal/misc/Unsafe" => self.unsafe_access(&call()),
+            class if class.starts_with('[') && &*member.name == "clone" => self.clone_object().map(|()| true),
+            class if is_jdk(class) && &*member.name == "<init>" => self.jdk_constructor(owner, class, &call()),
+            class => Primitive::in_box(class).map_or(Ok(false), |primitive| self.box_method(primitive, &call())),
+        }
+    }
+
+    /// Evaluates a call if the method that it resolved to is an intrinsic.
+    pub fn intrinsic_method(&mut self, Callee { class, method }: &Callee) -> Flow<bool> {
+        let call = || Call::new(&method.name, &method.descriptor);
+        match &*self.class_name(*class) {
+            OBJECT => self.object_method(&call()),
+            THROWABLE => self.throwable_method(&call()),
+            "java/lang/String" => self.string_method(&call()),
+            "java/lang/StringBuilder" => self.builder_method(&call()),
+            "java/util/concurrent/atomic/AtomicInteger" | "java/util/concurrent/atomic/AtomicLong" => {
+                self.atomic_number(*class, &call())
+            }
+            _ => Ok(false),
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! Evaluates loops.
+//!
+//! The state at a loop's header is guessed, and the body is evaluated again whenever its back edges show the guess to
+//! be too narrow. A loop is unrolled only if something in it needs its counter to be a constant.
+
+use super::join::{Fit, Header};
+use super::state::*;
+use super::{Diverges, Evaluator, Flow, Stop};
+use crate::limits;
+use fixedbitset::FixedBitSet;
+use updraft_ir::{BinaryOp, CompareOp, End, Evaluator as Constants, Label, Loop, Node, Stmt, Type, Value, ValueList};
+
+/// How often a header may gain virtual objects before we conclude that it always will.
+const GROWTH_ROUNDS: usize = 8;
+
+/// The most trips that are unrolled for speed alone, or while it is unknown whether the loop goes on.
+pub const FEW_TRIPS: usize = 64;
+
+/// Evaluates one trip, given the label that starts the next.
+type Body<'b, 'a> = &'b mut dyn FnMut(&mut Evaluator<'a>, Label) -> Diverges;
+
+/// A loop whose body is being evaluated for all trips at once.
+pub struct OpenLoop {
+    /// The next value when the loop was entered.
+    scope: Value,
+    /// The parameters that start as constants.
+    counters: ValueList,
+    may_unroll: bool,
+}
+
+/// Where a loop or recursion began, for telling what was made inside it.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    pub scope: Value,
+    pub first_edge: usize,
+    pub first_allocation: AllocationId,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn mark(&self) -> Mark {
+        Mark {
+            scope: self.function.values.next(),
+            first_edge: self.edges.len(),
+            first_allocation: self.allocations.next_key(),
+        }
+    }
+
+    /// Evaluates a loop that assigns these variables. It is left only by exits to outer labels.
+    pub fn repeat(&mut self, assigned: &FixedBitSet, parallel: bool, body: Body<'_, 'a>) -> Diverges {
+        let (entry, place, mark) = (self.save_state()?, self.place(), self.mark());
+        let at = self.cursor();
+        loop {
+            let may_unroll = !parallel && !self.memory.hints.rolled.contains(&place);
+            let trips = match self.rolled(&entry, assigned, parallel, may_unroll, body) {
+                Err(Stop::Unroll(depth, trips)) if depth == self.loops.len() => trips,
+                outcome => return outcome,
+            };
+            self.edges.truncate(mark.first_edge);
+            self.state = entry.clone();
+            match self.region(|this| this.unrolled(trips, body)) {
+                Ok(region) => return self.splice(region),
+                Err(Stop::Refused(_)) if self.memory.spent <= limits::INSTRUCTIONS => {}
+                Err(stop) => return Err(stop),
+            }
+            self.edges.truncate(mark.first_edge);
+            self.memory.hints.rolled.insert(place);
+            self.go_back_to(at);
+        }
+    }
+
+    fn rolled(
+        &mut self,
+        entry: &State,
+        assigned: &FixedBitSet,
+        parallel: bool,
+        may_unroll: bool,
+        body: Body<'_, 'a>,
+    ) -> Diverges {
+        let (mark, loc) = (self.mark(), self.loc());
+        let at = self.cursor();
+        let mut header = self.first_guess(entry, assigned);
+        let mut growth = 0;
+        loop {
+            let counters = header.state.slots.locals.iter().zip(&entry.slots.locals).filter_map(|pair| match pair {
+                (&Val::Scalar(param), &Val::Scalar(start)) => self.function.values.as_const(start).map(|_| param),
+                _ => None,
+            });
+            self.loops.push(OpenLoop { scope: mark.scope, counters: counters.collect(), may_unroll });
+            self.state = header.state.clone();
+            let label = self.function.new_label();
+            let region = self.region(|this| body(this, label));
+            self.loops.pop();
+            let region = region?;
+            self.go_back_to(at);
+            let latches = self.take_edges(label, mark.first_edge)?;
+            for latch in &latches {
+                self.forbid_new_arrays(&latch.state, mark)?;
+            }
+            let states: Vec<_> = std::iter::once(entry).chain(latches.iter().map(|latch| &latch.state)).collect();
+            match self.fit(&header, &states, mark.scope, !self.memory.hints.keep_identities)? {
+                Fit::Covers(arguments) => {
+                    let mut arguments = arguments.into_iter();
+                    let inits = arguments.next().expect("the entry is the first edge");
+                    self.exits.extend(latches.iter().zip(arguments).map(|(it, args)| (it.provisional, (label, args))));
+                    let (params, results) = (header.params, ValueList::new());
+                    self.stmts.push(Stmt::Loop(Loop { label, params, inits, body: region, results, parallel, loc }));
+                    return Err(Stop::Left(End::Unreachable));
+                }
+                Fit::Widened(wider) => {
+                    growth += usize::from(wider.state.heap.len() > header.state.heap.len());
+                    header = wider;
+                    self.edges.truncate(mark.first_edge);
+                }
+            }
+            match (growth > GROWTH_ROUNDS, may_unroll) {
+                (false, _) => {}
+                (true, true) => return Err(Stop::Unroll(self.loops.len(), limits::UNROLLED_TRIPS)),
+                (true, false) => {
+                    return self.refuse(
+                        "each trip of this loop keeps more objects alive, and a kernel has no heap",
+                        "Keep the data in a primitive array of constant length.",
+                    );
+                }
+            }
+        }
+    }
+
+    /// Assumes that the numbers that the loop assigns vary, and that nothing else does.
+    fn first_guess(&mut self, entry: &State, assigned: &FixedBitSet) -> Header {
+        let mut header = Header { state: entry.clone(), params: ValueList::new() };
+        for slot in assigned.ones() {
+            if let Val::Scalar(value) = &mut header.state.slots.locals[slot] {
+                *value = self.function.values.var_like(*value);
+                header.params.push(*value);
+            }
+        }
+        header
+    }
+
+    fn unrolled(&mut self, trips: usize, body: Body<'_, 'a>) -> Diverges {
+        let mut uncertain_trips = 0;
+        for _ in 0..=trips {
+            let (label, exits) = (self.function.new_label(), self.edges.len());
+            self.block(label, |this| body(this, label))?;
+            uncertain_trips += usize::from(self.edges.len() > exits);
+            if uncertain_trips > FEW_TRIPS {
+                break;
+            }
+        }
+        self.refuse("a loop cannot be unrolled", "Give it constant bounds.")
+    }
+
+    /// An allocation has one buffer, so an array that must outlive the next one from there has to be held in values.
+    pub fn forbid_new_arrays(&mut self, state: &State, mark: Mark) -> Flow {
+        if self.allocations.next_key() == mark.first_allocation {
+            return Ok(());
+        }
+        let callers = self.frames.iter().flat_map(|frame| frame.suspended.iter());
+        let mut is_new = false;
+        for referent in state.reachable(state.slots.iter().chain(callers)) {
+            let Referent::Array(id) = referent else { continue };
+            if id >= mark.first_allocation {
+                let allocation = &self.allocations[id];
+                if !allocation.may_be_values {
+                    return self.refuse(
+                        format!("`{}` is created anew while an earlier one is still in use", allocation.name),
+                        "Create it once, before the loop or recursion, and reuse it.",
+                    );
+                }
+                self.memory.hints.in_values.insert(allocation.place);
+                is_new = true;
+            }
+        }
+        if is_new { Err(Stop::Restart) } else { Ok(()) }
+    }
+
+    /// Asks for the loop that `index` counts with to be unrolled, if it has at most this many trips.
+    pub fn prefer_constant(&self, index: Value, trips: usize) -> Flow {
+        let Some(variable) = self.function.values.newest_var(index) else { return Ok(()) };
+        let depth = self.loops.iter().position(|open| open.may_unroll && open.counters.contains(&variable));
+        depth.map_or(Ok(()), |depth| Err(Stop::Unroll(depth, trips)))
+    }
+
+    /// The constant that `value` is, if need be by unrolling, or by assuming that the task's arguments stay the same.
+    pub fn constant_int(&mut self, value: Value) -> Flow<Option<i32>> {
+        let values = &self.function.values;
+        if let Some(variable) = values.newest_var(value) {
+            let depth = self.loops.iter().rposition(|open| open.may_unroll && open.scope <= variable);
+            return depth.map_or(Ok(None), |depth| Err(Stop::Unroll(depth, limits::UNROLLED_TRIPS)));
+        }
+        let (mut pending, mut seen, mut params, mut sizes) = (vec![value], FixedBitSet::new(), Vec::new(), Vec::new());
+        while let Some(value) = pending.pop() {
+            let number = cranelift_entity::EntityRef::index(value);
+            seen.grow(number + 1);
+            match (values[value], self.options.group_size) {
+                _ if seen.put(number) => {}
+                (Node::Param(position, _), _) => params.push(position),
+                (Node::Builtin(updraft_ir::Builtin::LocalSize(axis)), size) => {
+                    self.imports.bindings.uses_group_size = true;
+                    let Some(size) = size else { return Ok(None) };
+                    sizes.push((value, size[usize::from(axis)] as i32));
+                }
+                (Node::Builtin(_), _) => return Ok(None),
+                (node, _) => pending.extend(node.operands()),
+            }
+        }
+        let mut constants = Constants::new(&self.imports.arguments);
+        sizes.into_iter().for_each(|(builtin, size)| constants.define(builtin, size.into()));
+        let constant = constants.eval(values, value).as_int();
+        params.into_iter().for_each(|position| self.imports.assume_parameter(position));
+        Ok(constant.map(|n| n as i32))
+    }
+
+    /// Evaluates `for (int i = 0; i < count; i++) body(i)`, with the stack as it is.
+    pub fn count_up(&mut self, count: Value, mut body: impl FnMut(&mut Self, Value) -> Flow) -> Flow {
+        let (slot, done, zero) = (self.state.slots.locals.len(), self.function.new_label(), self.int(0));
+        self.state.slots.locals.push(zero.into());
+        self.block(done, |this| {
+            this.repeat(&std::iter::once(slot).collect(), false, &mut |this, again| {
+                let index = this.scalar(&this.state.slots.locals[slot], Type::I32)?;
+                let is_done = this.function.values.compare(CompareOp::Le, count, index);
+                this.fork(is_done, |this| {
+                    this.state.slots.locals.truncate(slot);
+                    this.leave(done)
+                })?;
+                body(this, index)?;
+                this.state.slots.locals[slot] = this.function.values.binary_imm(BinaryOp::Add, index, 1).into();
+                this.leave(again)
+            })
+        })
+    }
+}

@@ -1,0 +1,296 @@
+//! The partial evaluator.
+//!
+//! It runs bytecode on a symbolic [`State`]. Numbers are IR values; a reference is a choice among known referents; the
+//! objects that the task creates exist in the state only. A branch that cannot be decided forks the state, and
+//! [`join`] merges states where control meets again.
+//!
+//! The evaluator is optimistic. When it finds that it has assumed too much, such as that an array is never indexed by
+//! a variable, it records a [`Hints`] entry and starts again. Hints only grow, so this ends.
+
+mod arrays;
+mod call;
+mod classes;
+mod collections;
+mod control;
+mod fields;
+mod finish;
+mod imports;
+mod intrinsics;
+mod join;
+mod lambda;
+mod linkage;
+mod loops;
+mod machine;
+mod recursion;
+mod references;
+mod state;
+mod step;
+mod text;
+mod throw;
+mod walk;
+
+use crate::class::{Method, Name};
+use crate::error::Problem;
+use crate::structure::{BlockId, Structure};
+use crate::{ClassId, Error, FieldName, Host, HostError, ObjectId, Options, Refusal, Translation, limits};
+use cranelift_entity::PrimaryMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use state::*;
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::rc::Rc;
+use std::sync::Arc;
+use updraft_ir::{Effect, End, Function, Label, Loc, LocData, Op, SourceMap, Stmt, Value, ValueList};
+
+/// Why evaluation does not go on to the next instruction.
+enum Stop {
+    /// Control leaves the current region in this way.
+    Left(End),
+    Refused(Box<Refusal>),
+    /// The JVM threw an exception.
+    Thrown,
+    /// The hints have changed.
+    Restart,
+    /// The open loop at this depth should be unrolled, if it has at most this many trips.
+    Unroll(usize, usize),
+}
+
+type Flow<T = ()> = Result<T, Stop>;
+
+/// The outcome of something that never goes on to the next instruction.
+type Diverges = Flow<Infallible>;
+
+/// An instruction, with the calls that it was inlined through. It is the same in every attempt.
+type Place = u64;
+
+/// What earlier attempts have learnt.
+#[derive(Default)]
+struct Hints {
+    /// The allocations that must be in memory: arrays with variable indices, and objects that a recursion changes.
+    in_memory: FxHashSet<Place>,
+    /// The arrays that must not be, since several from one allocation exist at once.
+    in_values: FxHashSet<Place>,
+    /// The loops that could not be unrolled.
+    rolled: FxHashSet<Place>,
+    /// The methods that call themselves too deeply to be inlined.
+    recursive: FxHashSet<*const Method>,
+    /// The fields of host objects that the task writes.
+    written_fields: BTreeSet<FieldName>,
+    /// The host arrays of objects that cannot be packed.
+    unpacked: FxHashSet<ObjectId>,
+    /// Whether loops must keep objects' identities, because one that a loop copied was then changed or compared.
+    keep_identities: bool,
+}
+
+/// What outlives an attempt.
+#[derive(Default)]
+struct Memory {
+    hints: Hints,
+    classes: classes::Classes,
+    surveys: collections::Surveys,
+    /// The work done so far, in instructions.
+    spent: u64,
+}
+
+/// An activation of an inlined method.
+struct Frame {
+    class: ClassId,
+    method: Arc<Method>,
+    structure: Arc<Structure>,
+    block: BlockId,
+    position: usize,
+    /// Where the method was called.
+    origin: Place,
+    /// The work that had been done when it was called.
+    spent_before: u64,
+    /// The labels that jumps to blocks use: forward, and from inside the loop that the block heads.
+    labels: FxHashMap<(BlockId, bool), Label>,
+    return_label: Label,
+    /// The line of the call that it is making, once that has been needed.
+    calling_from: Option<Loc>,
+    /// Its variables and stack, while it is making a call.
+    suspended: Slots,
+}
+
+/// One attempt at a translation.
+struct Evaluator<'a> {
+    host: &'a mut dyn Host,
+    options: &'a Options,
+    memory: &'a mut Memory,
+    /// Whether this attempt has changed the hints, so that its result is not the best.
+    is_stale: bool,
+    function: Function,
+    source: SourceMap,
+    locs: FxHashMap<(*const Method, Option<u32>, Option<Loc>), Loc>,
+    sites: throw::Sites,
+    /// The statements of the region that is being built.
+    stmts: Vec<Stmt>,
+    nesting: usize,
+    state: State,
+    frames: Vec<Frame>,
+    /// The exits whose targets are still open.
+    edges: Vec<control::Edge>,
+    /// The real label and arguments of each exit whose target is closed, by its provisional label.
+    exits: FxHashMap<Label, (Label, ValueList)>,
+    loops: Vec<loops::OpenLoop>,
+    recursions: Vec<recursion::Recursion>,
+    imports: imports::Imports,
+    allocations: PrimaryMap<AllocationId, arrays::Allocation>,
+    texts: text::Texts,
+    lambdas: lambda::Lambdas,
+    objects_made: u32,
+}
+
+pub(crate) fn translate(
+    host: &mut dyn Host,
+    code: ObjectId,
+    arguments: &[Option<ObjectId>],
+    options: &Options,
+) -> Result<Translation, Error> {
+    let mut memory = Memory::default();
+    loop {
+        let mut evaluator = Evaluator::new(host, options, &mut memory);
+        match evaluator.task(code, arguments) {
+            Err(Stop::Thrown) => return Err(Error::Thrown),
+            Err(Stop::Restart) => {}
+            _ if evaluator.is_stale && evaluator.memory.spent <= limits::INSTRUCTIONS => {}
+            Ok(body) => return Ok(evaluator.finish(body)),
+            Err(Stop::Refused(refusal)) => return Err(Error::Refused(refusal)),
+            Err(Stop::Left(_) | Stop::Unroll(..)) => unreachable!("the task's region and its loops take these"),
+        }
+    }
+}
+
+impl<'a> Evaluator<'a> {
+    fn new(host: &'a mut dyn Host, options: &'a Options, memory: &'a mut Memory) -> Evaluator<'a> {
+        Evaluator {
+            host,
+            options,
+            memory,
+            is_stale: false,
+            function: Function::default(),
+            source: SourceMap::default(),
+            locs: FxHashMap::default(),
+            sites: throw::Sites::default(),
+            stmts: Vec::new(),
+            nesting: 0,
+            state: State::default(),
+            frames: Vec::new(),
+            edges: Vec::new(),
+            exits: FxHashMap::default(),
+            loops: Vec::new(),
+            recursions: Vec::new(),
+            imports: imports::Imports::default(),
+            allocations: PrimaryMap::new(),
+            texts: text::Texts::default(),
+            lambdas: lambda::Lambdas::default(),
+            objects_made: 0,
+        }
+    }
+
+    fn task(&mut self, code: ObjectId, arguments: &[Option<ObjectId>]) -> Flow<updraft_ir::Region> {
+        self.region(|this| {
+            let code = this.import_root(crate::Origin::Code, Some(code))?;
+            this.push(code);
+            for (position, &argument) in (0..).zip(arguments) {
+                let argument = this.import_root(crate::Origin::Argument(position), argument)?;
+                this.push(argument);
+            }
+            this.apply_task(code, arguments.len())?;
+            Err(Stop::Left(End::default()))
+        })
+    }
+
+    fn frame(&mut self) -> &mut Frame {
+        self.frames.last_mut().expect("instructions are evaluated in a frame")
+    }
+
+    /// Counts work against the limit on a task's size.
+    fn spend(&mut self, instructions: usize) -> Flow {
+        self.memory.spent += instructions as u64;
+        if self.memory.spent <= limits::INSTRUCTIONS {
+            return Ok(());
+        }
+        let cause = format!("with its calls inlined it has more than {} instructions", limits::INSTRUCTIONS);
+        self.refuse(cause, "Call large methods from fewer places, by using loops, or split the task.")
+    }
+
+    fn place(&self) -> Place {
+        use std::hash::BuildHasher;
+        let here = self.frames.last().map(|frame| (frame.origin, Arc::as_ptr(&frame.method), frame.position));
+        rustc_hash::FxBuildHasher.hash_one(here)
+    }
+
+    /// The current source line.
+    fn loc(&mut self) -> Option<Loc> {
+        let known = self.frames.iter().rposition(|frame| frame.calling_from.is_some());
+        let mut loc = known.and_then(|depth| self.frames[depth].calling_from);
+        let innermost = self.frames.len().checked_sub(1)?;
+        for depth in known.map_or(0, |depth| depth + 1)..=innermost {
+            let frame = &mut self.frames[depth];
+            let key = (Arc::as_ptr(&frame.method), frame.line(), loc);
+            loc = Some(*self.locs.entry(key).or_insert_with(|| self.source.locs.push(frame.describe(loc))));
+            frame.calling_from = loc.filter(|_| depth < innermost);
+        }
+        loc
+    }
+
+    fn emit(&mut self, effect: Effect, args: &[Value], results: &[Value]) {
+        let loc = self.loc();
+        self.stmts.push(Stmt::Op(Op { effect, args: args.into(), results: results.into(), loc }));
+    }
+
+    fn int(&mut self, n: i32) -> Value {
+        self.function.values.constant(n)
+    }
+
+    fn refusal(&self, Problem { cause, advice }: Problem) -> Stop {
+        let task = self.frames.first().map_or_else(|| "the task".to_owned(), |frame| frame.method.title());
+        let stack = self.frames.iter().rev().map(|frame| frame.describe(None)).collect();
+        Stop::Refused(Box::new(Refusal { task, cause, advice, stack }))
+    }
+
+    fn refuse<T>(&self, cause: impl Into<String>, advice: impl Into<String>) -> Flow<T> {
+        Err(self.refusal(Problem::new(cause, advice)))
+    }
+
+    fn malformed<T>(&self, what: &str) -> Flow<T> {
+        Err(self.refusal(Problem::malformed(what)))
+    }
+
+    /// Asks the host a question.
+    fn ask<T>(&mut self, question: impl FnOnce(&mut dyn Host) -> Result<T, HostError>) -> Flow<T> {
+        question(self.host).map_err(|error| match error {
+            HostError::Unavailable { cause, advice } => self.refusal(Problem { cause, advice }),
+            HostError::Thrown => Stop::Thrown,
+        })
+    }
+
+    fn class_name(&self, class: ClassId) -> Name {
+        self.host.class_name(class)
+    }
+
+    /// Creates an object in the state.
+    fn create(&mut self, shape: Shape, fields: Vec<Val>) -> Referent {
+        let id = self.new_object_id();
+        let object = Object { shape, fields, place: Some(self.place()), is_copied: false, is_frozen: false };
+        self.state.heap.insert(id, Rc::new(object));
+        Referent::Virtual(id)
+    }
+
+    fn new_object_id(&mut self) -> VirtualId {
+        self.objects_made += 1;
+        VirtualId(self.objects_made)
+    }
+}
+
+impl Frame {
+    fn line(&self) -> Option<u32> {
+        self.method.code.as_ref()?.line(self.position)
+    }
+
+    fn describe(&self, caller: Option<Loc>) -> LocData {
+        let Method { class, name, source_file, .. } = &*self.method;
+        LocData { class: class.clone(), method: name.clone(), file: source_file.clone(), line: self.line(), caller }
+    }
+}

@@ -1,0 +1,263 @@
+//! Methods that call themselves.
+//!
+//! Such calls are inlined like any other, which unrolls a recursion that constants bound. A method that is entered too
+//! often is instead evaluated once, like a loop's body: for a guess at all of its arguments, and with a guess at what
+//! its recursive calls return. Other methods of the cycle are inlined into it. [`super::machine`] then makes a loop of it.
+
+use super::classes::Callee;
+use super::join::{Fit, Header};
+use super::loops::Mark;
+use super::machine::{self, Body};
+use super::state::*;
+use super::throw::Fault;
+use super::{Evaluator, Flow, Frame, Stop};
+use crate::class::{Instruction, Method, Signature};
+use crate::structure::Exit;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::rc::Rc;
+use std::sync::Arc;
+use updraft_ir::{Block, CompareOp, End, Label, Region, Stmt, Type, Value, ValueList};
+
+pub const OVERFLOW: &str = "java/lang/StackOverflowError";
+
+/// How many activations of one method may be inlined into each other.
+const INLINED_ACTIVATIONS: usize = 32;
+
+/// How much work may go into inlining a method into itself more than a few times.
+const INLINING_BUDGET: u64 = 20_000;
+
+/// How often the guesses may be widened.
+const ROUNDS: usize = 64;
+
+/// A recursive method that is being evaluated for all of its activations at once.
+pub struct Recursion {
+    method: Arc<Method>,
+    /// The position of its frame.
+    frame: usize,
+    mark: Mark,
+    /// The objects up to this one are older than the recursion.
+    last_outer: VirtualId,
+    /// The target of its recursive calls.
+    entry: Label,
+    /// The number of activations below the current one.
+    depth: Value,
+    /// The blocks that stand for the calls that are not tail calls.
+    calls: FxHashSet<Label>,
+    /// The guess at what it returns, unless it is not known to return.
+    result: Option<Header>,
+}
+
+impl Evaluator<'_> {
+    /// Evaluates a call. The state's stack holds the arguments, and afterwards the result.
+    pub fn call_or_recurse(&mut self, callee: &Callee) -> Flow {
+        let method = &callee.method;
+        if let Some(open) = self.recursions.iter().position(|open| Arc::ptr_eq(&open.method, method)) {
+            return self.recurse(open);
+        } else if self.memory.hints.recursive.contains(&Arc::as_ptr(method)) {
+            return self.recursion(callee);
+        }
+        let mut activations = self.frames.iter().filter(|frame| Arc::ptr_eq(&frame.method, method));
+        if let Some(outermost) = activations.next() {
+            let (count, spent) = (1 + activations.count(), self.memory.spent - outermost.spent_before);
+            let is_deep = self.frames.len() > crate::limits::CALL_DEPTH / 2;
+            if count >= INLINED_ACTIVATIONS || (count > 2 && (spent > INLINING_BUDGET || is_deep)) {
+                self.memory.hints.recursive.insert(Arc::as_ptr(method));
+                return Err(Stop::Restart);
+            }
+        }
+        let label = self.function.new_label();
+        self.block(label, |this| this.run_body(callee, label))
+    }
+
+    fn recursion(&mut self, callee: &Callee) -> Flow {
+        let (entry, mark) = (self.save_state()?, self.mark());
+        self.recursions.push(Recursion {
+            method: callee.method.clone(),
+            frame: self.frames.len(),
+            mark,
+            last_outer: VirtualId(self.objects_made),
+            entry: self.function.new_label(),
+            depth: self.function.values.var(Type::I32),
+            calls: FxHashSet::default(),
+            result: None,
+        });
+        let settled = self.settle(callee, &entry);
+        let recursion = self.recursions.pop().expect("it was pushed above");
+        self.emit_machine(settled?, recursion)
+    }
+
+    fn innermost(&mut self) -> &mut Recursion {
+        self.recursions.last_mut().expect("a recursion is open")
+    }
+
+    /// Evaluates the body until the guesses at its arguments and its result hold.
+    fn settle(&mut self, callee: &Callee, entry: &State) -> Flow<Body> {
+        let &mut Recursion { mark, entry: again, depth, .. } = self.innermost();
+        let mut header = Header { state: entry.clone(), params: ValueList::new() };
+        for _ in 0..ROUNDS {
+            self.edges.truncate(mark.first_edge);
+            header.state.heap.values_mut().for_each(|object| Rc::make_mut(object).is_frozen = true);
+            self.state = header.state.clone();
+            let done = self.function.new_label();
+            let region = self.region(|this| this.run_body(callee, done))?;
+            let (calls, returns) = (self.take_edges(again, mark.first_edge)?, self.take_edges(done, mark.first_edge)?);
+            let states: Vec<_> = std::iter::once(entry).chain(calls.iter().map(|call| &call.state)).collect();
+            let mut arguments = match self.fit(&header, &states, mark.scope, false)? {
+                Fit::Covers(arguments) => arguments.into_iter(),
+                Fit::Widened(wider) => {
+                    (header, self.innermost().result) = (wider, None);
+                    continue;
+                }
+            };
+            let states: Vec<_> = returns.iter().map(|edge| &edge.state).collect();
+            let Some(results) = self.settle_result(&states, mark)? else { continue };
+            let inits = arguments.next().expect("the entry is the first edge");
+            self.exits.extend(calls.iter().zip(arguments).map(|(edge, args)| (edge.provisional, (again, args))));
+            self.exits.extend(returns.iter().zip(results).map(|(edge, args)| (edge.provisional, (done, args))));
+            return Ok(Body { region, params: header.params, inits, again, done, depth, scope: mark.scope });
+        }
+        self.refuse(
+            format!("the recursion of {} builds ever more objects, and a kernel has no heap", callee.method.title()),
+            "Keep the data in a primitive array of constant length.",
+        )
+    }
+
+    /// What each return passes, unless the guess at the result had to be widened.
+    fn settle_result(&mut self, returns: &[&State], mark: Mark) -> Flow<Option<Vec<ValueList>>> {
+        returns.iter().try_for_each(|state| self.forbid_new_arrays(state, mark))?;
+        let (guess, results) = match self.innermost().result.take() {
+            None if returns.is_empty() => return Ok(Some(Vec::new())),
+            None => (self.header_of(returns, mark.scope)?, None),
+            Some(guess) => match self.fit(&guess, returns, mark.scope, false)? {
+                Fit::Covers(results) => (guess, Some(results)),
+                Fit::Widened(wider) => (wider, None),
+            },
+        };
+        self.innermost().result = Some(guess);
+        Ok(results)
+    }
+
+    /// Evaluates a call of the open recursion at this position.
+    fn recurse(&mut self, open: usize) -> Flow {
+        let Recursion { frame, mark, entry, depth, ref method, .. } = self.recursions[open];
+        let frames = &self.frames[frame..];
+        if frames.iter().any(|frame| !frame.structure.blocks[frame.block].handlers.is_empty()) {
+            return self.refuse("a recursive call is inside a try block", "Move the try block outside the recursion.");
+        }
+        let callee = |k: usize| frames.get(k + 1).map_or(method, |next| &next.method);
+        let is_tail =
+            (0..frames.len()).all(|k| is_tail_call(&frames[k], callee(k))) && open + 1 == self.recursions.len();
+        let state = self.save_state()?;
+        self.forbid_new_arrays(&state, mark)?;
+        if is_tail {
+            return self.leave(entry);
+        }
+        let deepest = i64::from(self.options.recursion_depth) - 1;
+        let has_room = self.function.values.compare_imm(CompareOp::Lt, depth, deepest);
+        self.check(has_room, &Fault { class: OVERFLOW, message: None }, &[])?;
+        let (label, body) = (self.function.new_label(), self.region(|this| this.leave(entry))?);
+        self.recursions[open].calls.insert(label);
+        self.state = state;
+        let results = self.receive_result(open);
+        self.stmts.push(Stmt::Block(Block { label, body, results: results.clone().unwrap_or_default() }));
+        results.map(drop).ok_or(Stop::Left(End::Unreachable))
+    }
+
+    /// Replaces the arguments on the stack by a fresh copy of the guess at the result, and gives its variables.
+    fn receive_result(&mut self, open: usize) -> Option<ValueList> {
+        let Recursion { result, last_outer, .. } = &self.recursions[open];
+        let (mut result, params, last_outer) =
+            (result.as_ref()?.state.clone(), result.as_ref()?.params.clone(), *last_outer);
+        let variables: ValueList = params.iter().map(|&param| self.function.values.var_like(param)).collect();
+        result.map_values(&mut |value| params.iter().position(|&it| it == value).map_or(value, |k| variables[k]));
+        let inner: Vec<_> = result.heap.keys().copied().filter(|&id| id > last_outer).collect();
+        // An argument that comes back does so as a copy.
+        if inner.iter().any(|id| result.heap[id].is_frozen) {
+            for referent in self.state.reachable(self.state.slots.iter()) {
+                if let Referent::Virtual(id) = referent {
+                    self.state.heap.entry(id).and_modify(|object| Rc::make_mut(object).is_copied = true);
+                }
+            }
+        }
+        let names: FxHashMap<_, _> = inner.into_iter().map(|id| (id, self.new_object_id())).collect();
+        let rename = |val: &mut Val| {
+            let Val::Ref(reference) = val else { return };
+            for (_, referent) in &mut reference.cases {
+                if let Referent::Virtual(id) = referent {
+                    *id = names.get(id).copied().unwrap_or(*id);
+                }
+            }
+        };
+        result.slots.stack.iter_mut().for_each(rename);
+        for (id, mut object) in result.heap {
+            if names.contains_key(&id) {
+                let copy = Rc::make_mut(&mut object);
+                copy.fields.iter_mut().for_each(rename);
+                copy.is_copied |= copy.is_frozen;
+            }
+            self.state.heap.entry(names.get(&id).copied().unwrap_or(id)).or_insert(object);
+        }
+        self.state.slots = result.slots;
+        Some(variables)
+    }
+
+    fn emit_machine(&mut self, mut body: Body, recursion: Recursion) -> Flow {
+        let is_outer_call = |stmt: &Stmt| {
+            stmt.label().is_some_and(|label| self.recursions.iter().any(|outer| outer.calls.contains(&label)))
+        };
+        let has_stack = body.region.any(&mut |stmt| stmt.label().is_some_and(|it| recursion.calls.contains(&it)));
+        if has_stack && body.region.any(&mut |stmt| is_outer_call(stmt)) {
+            let cause = format!("{} calls both itself and a recursive method that called it", recursion.method.title());
+            return self.refuse(cause, "Make one of the two recursions a loop.");
+        }
+        self.resolve_exits(&mut body.region);
+        // Exceptions that are caught outside take values with them, which the machine may have to reload.
+        let mut escapes: FxHashMap<_, _> = self.edges[recursion.mark.first_edge..]
+            .iter_mut()
+            .map(|edge| (edge.provisional, &mut edge.state))
+            .collect();
+        machine::for_each_end(&mut body.region, &mut |region| {
+            if let End::Exit(label, args) = &mut region.end
+                && let Some(state) = escapes.get_mut(label)
+            {
+                state.map_values(&mut |value| {
+                    args.push(value);
+                    value
+                });
+            }
+        });
+        let results = recursion.result.as_ref().map(|result| result.params.clone()).unwrap_or_default();
+        let block = machine::build(&mut self.function, body, &recursion.calls, results, self.options.recursion_depth);
+        let mut wrapper = Region::new(vec![block]);
+        machine::for_each_end(&mut wrapper, &mut |region| {
+            if let End::Exit(label, args) = &mut region.end
+                && let Some(state) = escapes.get_mut(label)
+            {
+                let mut reloaded = std::mem::take(args).into_iter();
+                state.map_values(&mut |value| reloaded.next().unwrap_or(value));
+            }
+        });
+        self.stmts.extend(wrapper.stmts);
+        let mut result = recursion.result.map(|result| result.state);
+        if self.recursions.is_empty() {
+            let objects = escapes.into_values().chain(&mut result).flat_map(|state| state.heap.values_mut());
+            objects.for_each(|object| Rc::make_mut(object).is_frozen = false);
+        }
+        self.state = result.ok_or(Stop::Left(End::Unreachable))?;
+        Ok(())
+    }
+}
+
+/// Whether `frame` returns at once what its call of `callee` returns.
+fn is_tail_call(frame: &Frame, callee: &Method) -> bool {
+    let (blocks, code) = (&frame.structure.blocks, frame.method.code.as_ref());
+    let block = &blocks[frame.block];
+    let is_direct = matches!(code.map(|code| &code.instructions[frame.position]), Some(Instruction::Invoke(_, member))
+        if (&member.name, &member.descriptor) == (&callee.name, &callee.descriptor));
+    let returns = match block.exit {
+        Exit::Goto(next) => blocks[next].body.is_empty() && matches!(blocks[next].exit, Exit::Return(_)),
+        ref exit => matches!(exit, Exit::Return(_)),
+    };
+    let same_result = Signature::of(&frame.method.descriptor).result == Signature::of(&callee.descriptor).result;
+    is_direct && returns && same_result && frame.position + 1 == block.body.end
+}

@@ -1,0 +1,168 @@
+//! Strings. A kernel cannot build one, but it can know one, or know it up to some numbers that fill its gaps. That is
+//! enough for switches and for the messages of exceptions, which the host words.
+
+use super::classes::OBJECT;
+use super::state::*;
+use super::{Evaluator, Flow};
+use crate::class::{Invocation, Primitive};
+use cranelift_entity::PrimaryMap;
+use rustc_hash::FxHashMap;
+use std::rc::Rc;
+use updraft_ir::{Failure, Piece, Value};
+
+#[derive(Default)]
+pub struct Texts {
+    all: PrimaryMap<TextId, Rc<[Piece]>>,
+    by_pieces: FxHashMap<Rc<[Piece]>, TextId>,
+}
+
+/// A string, and the numbers that fill its gaps.
+#[derive(Default)]
+pub struct Template {
+    pub pieces: Vec<Piece>,
+    pub operands: Vec<Value>,
+}
+
+impl Template {
+    pub fn of(text: &str) -> Template {
+        let mut template = Template::default();
+        template.add_text(text);
+        template
+    }
+
+    pub fn add_text(&mut self, text: &str) {
+        match self.pieces.last_mut() {
+            Some(Piece::Text(last)) => last.push_str(text),
+            _ if text.is_empty() => {}
+            _ => self.pieces.push(Piece::Text(text.to_owned())),
+        }
+    }
+
+    /// Adds a number that is printed as the type with this descriptor. One that no check could report becomes `?`.
+    pub fn add_operand(&mut self, value: Value, descriptor: char) {
+        if self.operands.len() == Failure::MAX_OPERANDS {
+            return self.add_text("?");
+        }
+        self.pieces.push(Piece::Operand(self.operands.len() as u8, descriptor));
+        self.operands.push(value);
+    }
+
+    fn add(&mut self, other: &Template) {
+        for piece in &other.pieces {
+            match *piece {
+                Piece::Text(ref text) => self.add_text(text),
+                Piece::Operand(position, descriptor) => {
+                    self.add_operand(other.operands[usize::from(position)], descriptor)
+                }
+            }
+        }
+    }
+}
+
+impl Evaluator<'_> {
+    pub fn literal(&mut self, text: &str) -> Referent {
+        self.string(Template::of(text))
+    }
+
+    pub fn push_literal(&mut self, text: &str) {
+        let literal = self.literal(text);
+        self.push(literal);
+    }
+
+    pub fn string(&mut self, Template { pieces, operands }: Template) -> Referent {
+        let Texts { all, by_pieces } = &mut self.texts;
+        let id = *by_pieces.entry(pieces.into()).or_insert_with_key(|pieces| all.push(pieces.clone()));
+        if operands.is_empty() {
+            return Referent::Text(id);
+        }
+        self.create(Shape::Text(id), operands.into_iter().map(Val::from).collect())
+    }
+
+    pub fn is_string(&mut self, referent: Referent) -> Flow<bool> {
+        Ok(referent != Referent::Null && &*self.class_name_of(referent)? == "java/lang/String")
+    }
+
+    /// What a string says.
+    pub fn template(&mut self, string: Referent) -> Flow<Template> {
+        let (id, fields) = match string {
+            Referent::Text(id) => (id, &[][..]),
+            Referent::Virtual(object) if let Shape::Text(id) = self.object(object).shape => {
+                (id, &self.object(object).fields[..])
+            }
+            Referent::Host(path) if self.is_string(string)? => return Ok(Template::of(&self.assume_text(path)?)),
+            _ => return self.strings_unsupported(),
+        };
+        let operands =
+            fields.iter().filter_map(|field| if let &Val::Scalar(value) = field { Some(value) } else { None });
+        Ok(Template { pieces: self.texts.all[id].to_vec(), operands: operands.collect() })
+    }
+
+    /// What a string with no gaps says.
+    pub fn fixed_text(&mut self, string: Referent) -> Flow<String> {
+        match &mut self.template(string)?.pieces[..] {
+            [] => Ok(String::new()),
+            [Piece::Text(text)] => Ok(std::mem::take(text)),
+            _ => self.strings_unsupported(),
+        }
+    }
+
+    pub fn strings_unsupported<T>(&self) -> Flow<T> {
+        self.refuse(
+            "it computes with strings, which a kernel can only compare, index and throw",
+            "Do that on the host, or pass the characters in a char[] or a CharArray.",
+        )
+    }
+
+    /// Replaces the value with this descriptor on top of the stack by `String.valueOf` of it.
+    pub fn stringify(&mut self, descriptor: &str) -> Flow {
+        if let Some(primitive) = Primitive::of(descriptor) {
+            let value = self.pop_scalar(primitive.ty())?;
+            let text = self.number_text(value, primitive);
+            self.push(text);
+            return Ok(());
+        }
+        let object = self.pop_ref()?;
+        self.dispatch(&object, |this, referent| {
+            let text = if referent == Referent::Null {
+                this.literal("null")
+            } else if this.is_string(referent)? {
+                referent
+            } else if let Some(primitive) = Primitive::in_box(&this.class_name_of(referent)?) {
+                let value = this.unbox(referent.into(), primitive)?;
+                this.number_text(value, primitive)
+            } else {
+                this.push(referent);
+                return this.invoke_library(Invocation::Virtual, OBJECT, "toString", "()Ljava/lang/String;");
+            };
+            this.push(text);
+            Ok(())
+        })
+    }
+
+    fn number_text(&mut self, value: Value, primitive: Primitive) -> Referent {
+        let mut template = Template::default();
+        match (self.function.values.as_int(value), primitive) {
+            (Some(n), Primitive::Boolean) => template.add_text(&(n != 0).to_string()),
+            (Some(n), Primitive::Char) if let Some(c) = char::from_u32(n as u32) => template.add_text(&c.to_string()),
+            (Some(n), _) if primitive != Primitive::Char => template.add_text(&n.to_string()),
+            _ => primitive.descriptor().chars().for_each(|descriptor| template.add_operand(value, descriptor)),
+        }
+        self.string(template)
+    }
+
+    /// Replaces the two strings on top of the stack by their concatenation.
+    pub fn join_strings(&mut self) -> Flow {
+        let (second, first) = (self.pop_non_null()?, self.pop_non_null()?);
+        let joined = self.map_cases(&first, |this, first, _| {
+            this.map_cases(&second, |this, second, _| {
+                let mut template = this.template(first)?;
+                template.add(&this.template(second)?);
+                let length = |piece: &Piece| if let Piece::Text(text) = piece { text.len() } else { 0 };
+                this.spend(template.pieces.iter().map(length).sum::<usize>() / 16)?;
+                Ok(this.string(template).into())
+            })
+        })?;
+        self.push(joined);
+        Ok(())
+    }
+}

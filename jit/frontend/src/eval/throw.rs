@@ -1,0 +1,161 @@
+//! Exceptions. One that a handler catches is an exit to that handler; any other is a check.
+
+use super::classes::THROWABLE_FIELDS;
+use super::state::*;
+use super::text::Template;
+use super::{Diverges, Evaluator, Flow, Stop};
+use crate::ClassId;
+use crate::class::dotted;
+use crate::structure::BlockId;
+use rustc_hash::FxHashMap;
+use updraft_ir::{Effect, End, Loc, Op, Site, SiteData, Stmt, Type, Value};
+
+/// The positions of an exception's hidden fields.
+pub const MESSAGE: usize = 0;
+pub const CAUSE: usize = 1;
+pub const TRACE: usize = 2;
+
+/// An exception that the JVM or the JDK raises. Each `{}` in its message stands for an operand.
+pub struct Fault<'f> {
+    pub class: &'f str,
+    pub message: Option<&'f str>,
+}
+
+impl<'f> Fault<'f> {
+    pub const fn new(class: &'f str, message: &'f str) -> Fault<'f> {
+        Fault { class, message: Some(message) }
+    }
+}
+
+pub const ARRAY_INDEX_EXCEPTION: &str = "java/lang/ArrayIndexOutOfBoundsException";
+pub const INDEX_EXCEPTION: &str = "java/lang/IndexOutOfBoundsException";
+const OUT_OF_BOUNDS: &str = "Index {} out of bounds for length {}";
+
+pub const NULL: Fault = Fault { class: "java/lang/NullPointerException", message: None };
+pub const DIVISION: Fault = Fault::new("java/lang/ArithmeticException", "/ by zero");
+pub const ARRAY_INDEX: Fault = Fault::new(ARRAY_INDEX_EXCEPTION, OUT_OF_BOUNDS);
+pub const INDEX: Fault = Fault::new(INDEX_EXCEPTION, OUT_OF_BOUNDS);
+pub const STRING_INDEX: Fault = Fault::new("java/lang/StringIndexOutOfBoundsException", OUT_OF_BOUNDS);
+pub const NEGATIVE_SIZE: Fault = Fault::new("java/lang/NegativeArraySizeException", "{}");
+
+pub type Sites = FxHashMap<SiteData, Site>;
+
+impl Evaluator<'_> {
+    /// Raises `fault` unless `ok`.
+    pub fn check(&mut self, ok: Value, fault: &Fault, operands: &[Value]) -> Flow {
+        if self.function.values.as_const(ok).is_some_and(|known| known.is_true()) {
+            return Ok(());
+        }
+        let message = fault.message.map(|message| {
+            let mut literals = message.split("{}");
+            let mut template = Template::of(literals.next().unwrap_or_default());
+            for (&operand, literal) in operands.iter().zip(literals) {
+                template.add_operand(operand, if self.function.values.ty(operand) == Type::I64 { 'J' } else { 'I' });
+                template.add_text(literal);
+            }
+            template
+        });
+        self.raise_unless(ok, fault.class, message)
+    }
+
+    /// Raises an exception of the JDK's with a fixed message unless `ok`.
+    pub fn check_with_text(&mut self, ok: Value, class: &str, message: &str) -> Flow {
+        self.raise_unless(ok, class, Some(Template::of(message)))
+    }
+
+    fn raise_unless(&mut self, ok: Value, class: &str, message: Option<Template>) -> Flow {
+        if self.frames.iter().any(|frame| !frame.structure.blocks[frame.block].handlers.is_empty()) {
+            let class = self.library_class(class)?;
+            if self.handler_for(class)?.is_some() {
+                let fails = self.function.values.not(ok);
+                return self.fork(fails, |this| {
+                    let mut fields = this.exception_fields();
+                    fields[MESSAGE] = message.map_or(Referent::Null, |message| this.string(message)).into();
+                    let exception = this.create(Shape::Instance(class), fields);
+                    this.throw(&exception.into())
+                });
+            }
+        }
+        // Without its check a stack overflow would overwrite memory.
+        let (implicit, loc) = (class != super::recursion::OVERFLOW, self.loc());
+        self.emit_check(ok, class, message, implicit, loc)
+    }
+
+    fn emit_check(
+        &mut self,
+        ok: Value,
+        class: &str,
+        message: Option<Template>,
+        implicit: bool,
+        loc: Option<Loc>,
+    ) -> Flow {
+        let (message, operands) = message.map_or((None, Vec::new()), |it| (Some(it.pieces), it.operands));
+        let data = SiteData { exception: dotted(class), message, implicit, loc };
+        let site = *self.sites.entry(data).or_insert_with_key(|data| self.source.sites.push(data.clone()));
+        let args = std::iter::once(ok).chain(operands).collect();
+        self.stmts.push(Stmt::Op(Op { effect: Effect::Check(site), args, results: Default::default(), loc }));
+        match self.function.values.as_const(ok) {
+            Some(known) if !known.is_true() => Err(Stop::Left(End::Unreachable)),
+            _ => Ok(()),
+        }
+    }
+
+    /// The hidden fields of an exception that is created here.
+    pub fn exception_fields(&mut self) -> Vec<Val> {
+        let mut fields = vec![Referent::Null.into(); THROWABLE_FIELDS];
+        fields[TRACE] = self.loc().map_or(Referent::Null, Referent::Trace).into();
+        fields
+    }
+
+    /// The depth of the frame that would catch an exception of `class` thrown here, and its handler.
+    pub fn handler_for(&mut self, class: ClassId) -> Flow<Option<(usize, BlockId)>> {
+        for depth in (0..self.frames.len()).rev() {
+            let frame = &self.frames[depth];
+            let (owner, handlers) = (frame.class, frame.structure.blocks[frame.block].handlers.clone());
+            for (caught, handler) in handlers {
+                let caught = caught.map(|name| self.find_class(owner, &name)).transpose()?;
+                if caught.map_or(Ok(true), |caught| self.is_subtype(class, caught))? {
+                    return Ok(Some((depth, handler)));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Throws an exception that is not null.
+    pub fn throw(&mut self, exception: &Ref) -> Diverges {
+        self.dispatch(exception, |this, exception| this.throw_object(exception))?;
+        unreachable!("no arm goes on")
+    }
+
+    fn throw_object(&mut self, exception: Referent) -> Flow {
+        let class = self.class_of(exception)?;
+        let (Referent::Virtual(id), true) = (exception, self.is_throwable(class)?) else {
+            return self.refuse("it throws an exception that was created on the host", "Create it where it is thrown.");
+        };
+        if let Some((depth, handler)) = self.handler_for(class)? {
+            if depth + 1 < self.frames.len() {
+                self.state.slots = self.frames[depth].suspended.clone();
+            }
+            self.state.slots.stack = vec![exception.into()];
+            return self.leave_for_block(depth, self.frames[depth].block, handler);
+        }
+        let [message, trace] = [MESSAGE, TRACE].map(|field| self.reference(self.object(id).fields[field].clone()));
+        let (message, trace, class) = (message?, trace?, self.class_name(class));
+        self.dispatch(&trace, |this, trace| {
+            this.dispatch(&message, |this, message| {
+                let message = (message != Referent::Null).then(|| this.template(message)).transpose()?;
+                let loc = if let Referent::Trace(loc) = trace { Some(loc) } else { None };
+                let never = this.function.values.constant(false);
+                this.emit_check(never, &class, message, false, loc)
+            })
+        })
+    }
+
+    /// Throws an exception that nothing catches.
+    pub fn throw_without_message(&mut self, class: ClassId) -> Diverges {
+        let (never, loc) = (self.function.values.constant(false), self.loc());
+        self.emit_check(never, &self.class_name(class), None, false, loc)?;
+        unreachable!("a check that always fails leaves")
+    }
+}

@@ -1,0 +1,28 @@
+//! The sizes past which a task is refused. `docs/kernels.md` states them.
+
+/// The bytecode instructions that one task may evaluate, those of inlined calls included.
+pub const INSTRUCTIONS: u64 = 2_000_000;
+
+/// How deeply calls may nest, recursion aside.
+pub const CALL_DEPTH: usize = 512;
+
+/// How deeply branches and loops may nest, across inlined calls.
+pub const NESTING: usize = 1000;
+
+/// The native stack that [`CALL_DEPTH`] and [`NESTING`] need in an unoptimised build. Only what is used is touched.
+pub const STACK_BYTES: usize = 64 << 20;
+
+/// How many objects one variable may choose among.
+pub const ALTERNATIVES: usize = 256;
+
+/// The length of an array of objects that a kernel creates, or of a primitive one that outlives a loop's trip.
+pub const OBJECT_ARRAY_LENGTH: u32 = 1024;
+
+/// The bytes of one primitive array that a kernel creates.
+pub const ARRAY_BYTES: u64 = 1 << 30;
+
+/// The trips of a loop that must be unrolled.
+pub const UNROLLED_TRIPS: usize = 1024;
+
+/// The default of [`crate::Options::recursion_depth`].
+pub const DEFAULT_RECURSION_DEPTH: u32 = 256;

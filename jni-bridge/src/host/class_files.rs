@@ -1,0 +1,102 @@
+//! Reads class files through their classes' loaders, once for each class.
+
+use super::Result;
+use super::jvm::Failure;
+use super::links::text;
+use jni::objects::{JByteArray, JClass, JObjectArray, JValue};
+use jni::refs::Weak;
+use jni::strings::JNIStr;
+use jni::{Env, jni_sig, jni_str};
+use parking_lot::Mutex;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use updraft_frontend::HostError;
+use updraft_frontend::class::{ClassFile, Member, Name, dotted};
+
+/// The parsed files of the classes with each name. No Java code runs while this is locked.
+static PARSED: Mutex<BTreeMap<Name, Vec<Parsed>>> = Mutex::new(BTreeMap::new());
+
+struct Parsed {
+    class: Weak<JClass<'static>>,
+    file: Arc<ClassFile>,
+}
+
+pub fn class_file(env: &mut Env<'_>, class: &JClass<'_>, name: &Name) -> Result<Arc<ClassFile>, Failure> {
+    for known in PARSED.lock().get(name).into_iter().flatten() {
+        if env.is_same_object(&known.class, class)? {
+            return Ok(known.file.clone());
+        }
+    }
+    let Some(bytes) = read(env, class, name)? else {
+        return Err(Failure::Host(HostError::Unavailable {
+            cause: format!("the loader of {} does not give out its class file", dotted(name)),
+            advice: "Load the class from a jar or a folder, or have its loader serve it as a resource.".into(),
+        }));
+    };
+    let file = Arc::new(ClassFile::parse(name, &bytes)?);
+    let mut parsed = PARSED.lock();
+    parsed.retain(|_, classes| {
+        classes.retain(|known| !known.class.is_garbage_collected(env).unwrap_or(false));
+        !classes.is_empty()
+    });
+    parsed.entry(name.clone()).or_default().push(Parsed { class: env.new_weak_ref(class)?, file: file.clone() });
+    Ok(file)
+}
+
+fn read(env: &mut Env<'_>, class: &JClass<'_>, name: &str) -> Result<Option<Vec<u8>>> {
+    let path = env.new_string(format!("/{name}.class"))?;
+    let open = jni_sig!("(Ljava/lang/String;)Ljava/io/InputStream;");
+    let stream = env.call_method(class, jni_str!("getResourceAsStream"), open, &[JValue::Object(&path)])?.l()?;
+    if stream.is_null() {
+        return Ok(None);
+    }
+    let bytes = env.call_method(&stream, jni_str!("readAllBytes"), jni_sig!("()[B"), &[])?.l()?;
+    env.call_method(&stream, jni_str!("close"), jni_sig!("()V"), &[])?;
+    let bytes = env.cast_local::<JByteArray>(bytes)?;
+    env.convert_byte_array(&bytes).map(Some)
+}
+
+/// The fields and methods in the constant pool of a loaded class. JNI may call what `java.base` does not export.
+pub fn pool_members(env: &mut Env<'_>, class: &JClass<'_>) -> Result<Vec<Member>> {
+    let pool = env
+        .call_method(class, jni_str!("getConstantPool"), jni_sig!("()Ljdk/internal/reflect/ConstantPool;"), &[])?
+        .l()?;
+    let mut members = Vec::new();
+    for index in 1..env.call_method(&pool, jni_str!("getSize"), jni_sig!("()I"), &[])?.i()? {
+        members.extend(env.with_local_frame(8, |env| -> Result<_> {
+            let index = [JValue::Int(index)];
+            let tag = env.call_method(
+                &pool,
+                jni_str!("getTagAt"),
+                jni_sig!("(I)Ljdk/internal/reflect/ConstantPool$Tag;"),
+                &index,
+            );
+            // `Tag` lacks the kinds of constant that are newer than Java 10.
+            if tag.is_err() && catch(env, jni_str!("java/lang/IllegalArgumentException"))? {
+                return Ok(None);
+            }
+            let tag = env.call_method(tag?.l()?, jni_str!("name"), jni_sig!("()Ljava/lang/String;"), &[])?.l()?;
+            if !text(env, &tag)?.ends_with("REF") {
+                return Ok(None);
+            }
+            let parts = env
+                .call_method(&pool, jni_str!("getMemberRefInfoAt"), jni_sig!("(I)[Ljava/lang/String;"), &index)?
+                .l()?;
+            let parts = env.cast_local::<JObjectArray>(parts)?;
+            let mut part = |index| parts.get_element(env, index).and_then(|part| text(env, &part));
+            Ok(Some(Member::new(&part(0)?, &part(1)?, &part(2)?)))
+        })?);
+    }
+    Ok(members)
+}
+
+/// Clears the pending exception if it is of this class.
+pub fn catch(env: &mut Env<'_>, class: &JNIStr) -> Result<bool> {
+    let Some(exception) = env.exception_occurred() else { return Ok(false) };
+    env.exception_clear();
+    let is_caught = env.is_instance_of(&exception, class)?;
+    if !is_caught {
+        env.throw(&exception)?;
+    }
+    Ok(is_caught)
+}

@@ -1,0 +1,133 @@
+//! The front end's view of the JVM: classes and objects while a task is translated, and the task's arguments each time
+//! it runs.
+//!
+//! Classes are held weakly and objects not at all, so a translation keeps nothing alive.
+
+mod class_files;
+mod jvm;
+mod links;
+mod members;
+mod packing;
+mod reading;
+mod stack;
+
+pub use jvm::remember_library;
+pub use packing::Packing;
+pub use reading::Reading;
+pub use updraft_frontend::{FieldName, Options};
+
+use jni::Env;
+use jni::objects::{JObject, JObjectArray};
+use links::Links;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use updraft_frontend::{Bindings, BufferSource, Fact, Refusal, limits};
+use updraft_ir::Function;
+
+type Result<T, E = jni::errors::Error> = std::result::Result<T, E>;
+
+/// Why a task was not translated.
+pub enum Error {
+    /// It does something that no kernel can.
+    Refused(Box<Refusal>),
+    /// A call into the JVM failed. Any exception is pending.
+    Jni(jni::errors::Error),
+}
+
+impl From<jni::errors::Error> for Error {
+    fn from(error: jni::errors::Error) -> Error {
+        Error::Jni(error)
+    }
+}
+
+/// A task as IR, with the means to read its arguments.
+pub struct Translation {
+    /// What the task does.
+    pub function: Arc<Function>,
+    bindings: Bindings,
+    links: Arc<Links>,
+    /// How each global buffer is packed, unless it is an array.
+    packings: Vec<Option<Arc<Packing>>>,
+}
+
+impl Translation {
+    /// Whether the same code and arguments always give the same reading.
+    pub fn is_fixed(&self) -> bool {
+        self.bindings.is_fixed
+    }
+
+    /// Whether it holds for one size of work-group only.
+    pub fn uses_group_size(&self) -> bool {
+        self.bindings.uses_group_size
+    }
+
+    /// The fields of host objects that the task writes.
+    pub fn written_fields(&self) -> &BTreeSet<FieldName> {
+        &self.bindings.written_fields
+    }
+
+    /// Whether it reads one of `fields` on the host, and so would miss what a kernel wrote to it.
+    pub fn reads_any(&self, fields: &BTreeSet<FieldName>) -> bool {
+        !self.bindings.steady_fields.is_disjoint(fields)
+    }
+
+    /// Whether it takes some arrays of objects to share no object.
+    fn separates_objects(&self) -> bool {
+        self.bindings.facts.iter().any(|fact| matches!(fact, Fact::Disjoint(..)))
+    }
+}
+
+/// Translates `code.apply(arguments...)`. It may run class initialisers, on this thread.
+pub fn translate(
+    env: &mut Env<'_>,
+    code: &JObject<'_>,
+    arguments: &JObjectArray<'_>,
+    options: &Options,
+) -> Result<Translation, Error> {
+    let translation = translate_once(env, code, arguments, options)?;
+    let holds = |env: &mut Env<'_>| Ok::<_, Error>(translation.read(env, code, arguments)?.is_some());
+    if !translation.separates_objects() || env.with_local_frame(16, holds)? {
+        Ok(translation)
+    } else if !options.bind_elements {
+        translate(env, code, arguments, &Options { bind_elements: true, ..options.clone() })
+    } else {
+        Err(Error::Refused(Box::new(Refusal {
+            task: translation.function.name.clone(),
+            cause: format!(
+                "it changes or compares an object that it reaches both through an array of more than {} objects and in \
+                 another way",
+                limits::ALTERNATIVES
+            ),
+            advice: "Reach the object through that array only, by its index.".into(),
+            stack: Vec::new(),
+        })))
+    }
+}
+
+fn translate_once(
+    env: &mut Env<'_>,
+    code: &JObject<'_>,
+    arguments: &JObjectArray<'_>,
+    options: &Options,
+) -> Result<Translation, Error> {
+    let mut session = jvm::Session::default();
+    let (code, arguments) = session.roots(env, code, arguments)?;
+    let outcome =
+        stack::with_host(env, &mut session, |host| updraft_frontend::translate(host, code, &arguments, options));
+    let updraft_frontend::Translation { function, bindings } = outcome?.map_err(|error| match error {
+        updraft_frontend::Error::Refused(refusal) => Error::Refused(refusal),
+        updraft_frontend::Error::Thrown => {
+            Error::Jni(session.failure.take().unwrap_or(jni::errors::Error::JavaException))
+        }
+    })?;
+    let mut links = session.links;
+    env.with_local_frame(16, |env| bindings.buffers.iter().try_for_each(|source| links.link_source(env, source)))?;
+    let links = Arc::new(links);
+    let packing = |source: &BufferSource| Packing::of(source, &links).map(Arc::new);
+    Ok(Translation {
+        function: Arc::new(function),
+        packings: bindings.buffers.iter().map(packing).collect(),
+        bindings,
+        links,
+    })
+}

@@ -1,0 +1,181 @@
+//! Buffers that no Java array backs: a field that kernels write, or a column of an array of objects.
+
+use super::Result;
+use super::links::{self, Links};
+use super::members::Members;
+use jni::objects::JObject;
+use jni::{Env, jni_str};
+use std::sync::Arc;
+use updraft_frontend::class::{Primitive, dotted};
+use updraft_frontend::{BufferSource, Column, FieldRef, Kind, Step};
+
+/// How a buffer is made from an object, and how the object is updated from it.
+pub struct Packing {
+    name: String,
+    /// The way from an array's elements to the members. Without one, the object itself is the only member.
+    steps: Option<Vec<Step>>,
+    column: Column,
+    primitive: Primitive,
+    links: Arc<Links>,
+}
+
+impl Packing {
+    pub(super) fn of(source: &BufferSource, links: &Arc<Links>) -> Option<Packing> {
+        let (steps, column) = match source {
+            BufferSource::Array(_) => return None,
+            BufferSource::Field(_, field) => (None, Column::Field(field.clone())),
+            BufferSource::Column(collection, column) => (Some(collection.steps.clone()), column.clone()),
+        };
+        let field = |field: &FieldRef| format!("{}.{}", dotted(links.name(field.class)), field.name);
+        let rows = |primitive: &Option<Primitive>| primitive.map_or("object", Primitive::keyword);
+        let kind = |kind: &Kind| match kind {
+            Kind::Null => "null".to_owned(),
+            Kind::Instance(class) => dotted(links.name(*class)),
+            Kind::Constant(class, name) => format!("{}.{name}", dotted(links.name(*class))),
+        };
+        let (last, primitive) = match &column {
+            Column::Field(it) => (field(it), Primitive::of(&it.descriptor)?),
+            Column::Tag(kinds) => (kinds.iter().map(kind).collect::<Vec<_>>().join("|") + "?", Primitive::Int),
+            Column::First => ("first positions".to_owned(), Primitive::Int),
+            Column::Offsets(primitive) => (format!("offsets of {} rows", rows(primitive)), Primitive::Int),
+            Column::Lengths(primitive) => (format!("lengths of {} rows", rows(primitive)), Primitive::Int),
+            Column::Data(primitive) => (format!("{} rows", primitive.keyword()), *primitive),
+        };
+        let way =
+            steps.iter().flatten().map(|step| if let Step::Field(it) = step { field(it) } else { "[]".to_owned() });
+        let name = way.chain([last]).collect::<Vec<_>>().join(" / ");
+        Some(Packing { name, steps, column, primitive, links: links.clone() })
+    }
+
+    /// Tells the buffers of one object apart, in the same way for every task.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether it is one field of one object.
+    pub fn is_field(&self) -> bool {
+        self.steps.is_none()
+    }
+
+    /// The size of an element.
+    pub fn element_bytes(&self) -> usize {
+        self.primitive.element().bytes() as usize
+    }
+
+    /// The size of the buffer for `object`.
+    pub fn byte_len(&self, env: &mut Env<'_>, object: &JObject<'_>) -> Result<usize> {
+        let count = match (&self.steps, &self.column) {
+            (None, _) => 1,
+            (_, &Column::Data(primitive)) => {
+                env.with_local_frame(16, |env| self.members(env, object)?.rows(env, Some(primitive)))?.total
+            }
+            (Some(steps), _) if !steps.contains(&Step::Flatten) => links::array_length(env, object)?,
+            _ => env.with_local_frame(16, |env| self.members(env, object).map(|members| members.count))?,
+        };
+        Ok(count * self.element_bytes())
+    }
+
+    fn members<'local>(&self, env: &mut Env<'local>, object: &JObject<'_>) -> Result<Members<'local>> {
+        match &self.steps {
+            Some(steps) => Members::of(env, &self.links, object, steps),
+            None => Members::one(env, object),
+        }
+    }
+
+    /// Fills the buffer for `object`.
+    pub fn pack(&self, env: &mut Env<'_>, object: &JObject<'_>, to: &mut [u8]) -> Result<()> {
+        env.with_local_frame(32, |env| {
+            let members = self.members(env, object)?;
+            let numbers = match &self.column {
+                Column::Field(field) => return self.pack_field(env, &members, field, to),
+                Column::Data(_) => {
+                    return self
+                        .each_row(env, &members, to.len(), |at, row| to[at..][..row.len()].copy_from_slice(row));
+                }
+                Column::Tag(kinds) => self.tags(env, &members, kinds)?,
+                Column::First => members.first_positions(env)?,
+                &Column::Offsets(primitive) => members.rows(env, primitive)?.offsets,
+                &Column::Lengths(primitive) => members.rows(env, primitive)?.lengths,
+            };
+            self.require_count(env, numbers.len(), to.len())?;
+            to.chunks_exact_mut(4).zip(numbers).for_each(|(to, number)| to.copy_from_slice(&number.to_le_bytes()));
+            Ok(())
+        })
+    }
+
+    /// Updates `object` from its buffer. Kernels write only fields and the elements of rows.
+    pub fn unpack(&self, env: &mut Env<'_>, object: &JObject<'_>, from: &[u8]) -> Result<()> {
+        env.with_local_frame(32, |env| {
+            let members = self.members(env, object)?;
+            match &self.column {
+                Column::Field(field) => self.unpack_field(env, &members, field, from),
+                Column::Data(_) => {
+                    self.each_row(env, &members, from.len(), |at, row| row.copy_from_slice(&from[at..][..row.len()]))
+                }
+                _ => Ok(()),
+            }
+        })
+    }
+
+    fn pack_field(&self, env: &mut Env<'_>, members: &Members<'_>, field: &FieldRef, to: &mut [u8]) -> Result<()> {
+        self.require_count(env, members.count, to.len())?;
+        let (class, field, size) = (self.links.class(env, field.class)?, self.links.field(field), self.element_bytes());
+        to.fill(0);
+        members.instances(env, &class, |env, position, member| {
+            // SAFETY: the member is an instance of the field's class.
+            let bits = links::scalar(&unsafe { field.get(env, member) }?)?.bits();
+            to[position * size..][..size].copy_from_slice(&bits.to_le_bytes()[..size]);
+            Ok(())
+        })
+    }
+
+    fn unpack_field(&self, env: &mut Env<'_>, members: &Members<'_>, field: &FieldRef, from: &[u8]) -> Result<()> {
+        self.require_count(env, members.count, from.len())?;
+        let (class, field, size) = (self.links.class(env, field.class)?, self.links.field(field), self.element_bytes());
+        // An object that occurs twice has its value at its first position, which is therefore stored last.
+        members.instances_in(env, (0..members.count).rev(), &class, |env, position, member| {
+            let bits = from[position * size..][..size].iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+            // SAFETY: the member is an instance of the field's class, and `primitive` is from the field's descriptor.
+            unsafe { field.set(env, member, self.primitive, bits) }
+        })
+    }
+
+    /// Lends the bytes of each row to `work`, with their offset in a buffer of `bytes`.
+    fn each_row<'local>(
+        &self,
+        env: &mut Env<'local>,
+        members: &Members<'local>,
+        bytes: usize,
+        mut work: impl FnMut(usize, &mut [u8]),
+    ) -> Result<()> {
+        let rows = members.rows(env, Some(self.primitive))?;
+        self.require_count(env, rows.total, bytes)?;
+        rows.distinct.iter().try_for_each(|&position| {
+            let copy = |row: &mut [u8]| work(rows.offsets[position] as usize * self.element_bytes(), row);
+            // SAFETY: `rows` has found this member to be an array of that primitive.
+            members.with(env, position, |env, row| unsafe { links::with_bytes(env, row, self.primitive, copy) })
+        })
+    }
+
+    fn tags<'local>(&self, env: &mut Env<'local>, members: &Members<'local>, kinds: &[Kind]) -> Result<Vec<u32>> {
+        let census = members.census(env)?;
+        let found = census.kinds(env, |env, class| self.links.find(env, class))?;
+        let position = |found: &Kind| kinds.iter().position(|kind| kind == found);
+        match found.and_then(|found| found.iter().map(position).collect::<Option<Vec<_>>>()) {
+            Some(positions) => Ok(census.tags.iter().map(|&tag| positions[tag as usize] as u32).collect()),
+            None => changed(env),
+        }
+    }
+
+    fn require_count(&self, env: &mut Env<'_>, count: usize, bytes: usize) -> Result<()> {
+        if count * self.element_bytes() == bytes { Ok(()) } else { changed(env) }
+    }
+}
+
+fn changed<T>(env: &mut Env<'_>) -> Result<T> {
+    env.throw_new(
+        jni_str!("java/util/ConcurrentModificationException"),
+        jni_str!("An array of objects changed its shape while a device had a copy. Change it between executions."),
+    )?;
+    Err(jni::errors::Error::JavaException)
+}
