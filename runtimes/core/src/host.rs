@@ -146,6 +146,11 @@ pub trait Console: Send {
     /// Writes text that the user asked for to standard output.
     fn print(&self, text: &str) -> Result<()>;
 
+    /// Shows a kernel's code, wherever the user wants it.
+    fn print_kernel(&self, code: &str) -> Result<()> {
+        self.print(code)
+    }
+
     /// Tells the user, in one line, that something runs other than as asked.
     fn notice(&self, line: &str) -> Result<()>;
 }

@@ -45,39 +45,30 @@ pub struct Arrays {
 
 /// The roles of a graph by the objects that they reach.
 #[derive(Default)]
-struct Roles {
-    named: FxHashMap<ObjectId, SmallVec<[Role; 2]>>,
-    inherited: FxHashMap<ObjectId, SmallVec<[Role; 2]>>,
-}
+struct Roles(FxHashMap<ObjectId, SmallVec<[Role; 2]>>);
 
 impl Roles {
     fn of(spec: &GraphSpec) -> Self {
         let mut roles = Self::default();
         for (role, named) in &spec.transfers {
-            roles.named.entry(named.object).or_default().push(*role);
-            named.reachable.iter().for_each(|&object| roles.inherited.entry(object).or_default().push(*role));
+            named.objects().for_each(|object| roles.0.entry(object).or_default().push(*role));
         }
         roles
     }
 
-    /// Roles add up, except that the upload named nearest to the array wins.
+    /// The roles of the array and of all that hold it add up, so the most frequent transfer wins.
     fn modes(&self, buffer: &HostBuffer, consumed_anywhere: &FxHashSet<ObjectId>) -> Modes {
         let path = || std::iter::once(&buffer.array.info().key.object).chain(buffer.owners.iter().rev());
-        let named = path().filter_map(|object| self.named.get(object));
         let shared = path().any(|object| consumed_anywhere.contains(object));
         let mut modes = Modes { shared, kept: shared, ..Modes::default() };
-        let mut upload_decided = false;
-        for roles in named.chain(path().filter_map(|object| self.inherited.get(object))) {
-            for role in roles {
-                match *role {
-                    Role::UploadOnce => {}
-                    Role::UploadAlways => modes.upload_always |= !upload_decided,
-                    Role::DownloadAlways => modes.download_always = true,
-                    Role::Persist => modes.kept = true,
-                    Role::Consume(producer) => modes.consumed = modes.consumed.or(Some(producer)),
-                }
+        for role in path().filter_map(|object| self.0.get(object)).flatten() {
+            match *role {
+                Role::UploadOnce => {}
+                Role::UploadAlways => modes.upload_always = true,
+                Role::DownloadAlways => modes.download_always = true,
+                Role::Persist => modes.kept = true,
+                Role::Consume(producer) => modes.consumed = modes.consumed.or(Some(producer)),
             }
-            upload_decided |= roles.iter().any(|role| matches!(role, Role::UploadOnce | Role::UploadAlways));
         }
         modes
     }

@@ -66,7 +66,7 @@ impl Reporter {
                     shared.console.print(&announce(&shared.flags.temp_folder, &name(), module))?;
                 }
                 if options.print_kernels && self.printed.is_new(kernel) {
-                    shared.console.print(&(module.listing() + "\n"))?;
+                    shared.console.print_kernel(&(module.listing() + "\n"))?;
                 }
             }
         }

@@ -3,11 +3,16 @@ package dev.updraft.bridge;
 import dev.updraft.engine.Log;
 import dev.updraft.memory.Elements;
 import dev.updraft.memory.Segments;
+import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.reflect.Array;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.nio.file.Files;
+import java.nio.file.InvalidPathException;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.exceptions.TornadoBailoutRuntimeException;
@@ -72,6 +77,20 @@ final class Callbacks {
 
     static void print(String text) {
         System.out.print(text);
+    }
+
+    /** Prints a kernel's code, or appends it to the file that the user named. */
+    static void printKernel(String code) {
+        String file = System.getProperty("tornado.print.kernel.dir", "").strip();
+        try {
+            if (file.isEmpty()) {
+                print(code);
+            } else {
+                Files.writeString(Path.of(file), code, StandardOpenOption.CREATE, StandardOpenOption.APPEND);
+            }
+        } catch (IOException | InvalidPathException e) {
+            throw new TornadoRuntimeException("Cannot write to the file -Dtornado.print.kernel.dir=" + file + ": " + e);
+        }
     }
 
     static void notice(String line) {

@@ -3,6 +3,9 @@ package dev.updraft.bridge;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
+import java.net.MalformedURLException;
+import java.net.URL;
+import java.net.URLConnection;
 import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
@@ -29,27 +32,37 @@ final class NativeLibrary {
         String build = System.getProperty("updraft.library");
         try {
             if (build != null) {
-                link(Path.of(build.strip()));
-                return null;
+                return loadBuild(Path.of(build.strip()));
             }
-            return loadFromJar();
-        } catch (UnsatisfiedLinkError | InvalidPathException e) {
-            return "-Dupdraft.library names no library that can be loaded: " + e.getMessage();
+            URL resource = NativeLibrary.class.getResource(String.join("/", platform(), FILE_NAME));
+            return resource != null ? loadCopy(resource) : "this jar has no native library for " + platform();
+        } catch (MalformedURLException | InvalidPathException e) {
+            return "-Dupdraft.library is not a path: " + e.getMessage();
         } catch (IllegalCallerException e) {
             return "the JVM denies Updraft native access (see --enable-native-access): " + e.getMessage();
         }
     }
 
-    private static @Nullable String loadFromJar() {
-        String platform = platform();
+    /** Debuggers need the file itself, but only one class loader can have it. */
+    private static @Nullable String loadBuild(Path library) throws MalformedURLException {
+        try {
+            link(library);
+            return null;
+        } catch (UnsatisfiedLinkError e) {
+            return loadCopy(library.toUri().toURL()) == null ? null : "-Dupdraft.library: " + e.getMessage();
+        }
+    }
+
+    private static @Nullable String loadCopy(URL source) {
         List<String> problems = new ArrayList<>();
         for (String parent : parents()) {
-            try (InputStream library =
-                    NativeLibrary.class.getResourceAsStream(platform.concat("/").concat(FILE_NAME))) {
-                if (library == null) {
-                    return "this jar has no native library for " + platform;
+            try {
+                // A cached connection would keep the jar open after its class loader is gone.
+                URLConnection connection = source.openConnection();
+                connection.setUseCaches(false);
+                try (InputStream library = connection.getInputStream()) {
+                    unpackAndLink(library, Path.of(parent));
                 }
-                unpackAndLink(library, Path.of(parent));
                 return null;
             } catch (IOException | UnsatisfiedLinkError | InvalidPathException e) {
                 problems.add(parent + " (" + e + ")");

@@ -7,6 +7,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
+import uk.ac.manchester.tornado.api.KernelContext;
 import uk.ac.manchester.tornado.api.common.Access;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 
@@ -44,7 +45,7 @@ final class PrebuiltCall {
     private int add(@Nullable Object argument, Access access) {
         return switch (argument) {
             case null -> throw new TornadoRuntimeException("The prebuilt task " + names[1] + " has a null argument");
-            case Object context when context.getClass().getSimpleName().equals("KernelContext") -> CONTEXT;
+            case KernelContext _ -> CONTEXT;
             case Boolean value -> addScalar(value ? 1 : 0, Byte.BYTES);
             case Byte value -> addScalar(Byte.toUnsignedLong(value), Byte.BYTES);
             case Short value -> addScalar(Short.toUnsignedLong(value), Short.BYTES);

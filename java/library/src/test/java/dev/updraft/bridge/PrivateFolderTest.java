@@ -1,0 +1,43 @@
+package dev.updraft.bridge;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class PrivateFolderTest {
+    @TempDir
+    Path parent;
+
+    private List<Path> contents() throws IOException {
+        try (Stream<Path> files = Files.list(parent)) {
+            return files.toList();
+        }
+    }
+
+    @Test
+    void isPrivateAndLeavesNothingBehind() throws IOException {
+        try (PrivateFolder folder = PrivateFolder.createIn(parent)) {
+            Path file = Files.writeString(folder.resolve("library"), "code");
+            assertEquals(PosixFilePermissions.fromString("rwx------"), Files.getPosixFilePermissions(file.getParent()));
+        }
+        assertEquals(List.of(), contents());
+    }
+
+    @Test
+    void refusesAParentThatOthersCanWriteUnlessItIsSticky() throws IOException {
+        Files.setAttribute(parent, "unix:mode", 0777);
+        IOException refusal = assertThrows(IOException.class, () -> PrivateFolder.createIn(parent));
+        assertEquals("another user can write to " + parent.toRealPath(), refusal.getMessage());
+        assertEquals(List.of(), contents());
+        Files.setAttribute(parent, "unix:mode", 01777);
+        PrivateFolder.createIn(parent).close();
+    }
+}

@@ -1,0 +1,130 @@
+//! Finds devices, and numbers them for Java.
+
+use super::native_method;
+use crate::java::{JavaConsole, Outcome, new_longs, new_texts, parse_properties};
+use jni::objects::JObject;
+use jni::sys::{jint, jlong};
+use parking_lot::Mutex;
+use std::sync::Arc;
+use updraft_runtime::Context;
+use updraft_runtime::device::{Api, Device, Devices, Discover, DiskCache, Settings};
+use updraft_runtime::host::Console;
+
+static MACHINE: Mutex<Option<Arc<Machine>>> = Mutex::new(None);
+
+/// The devices of this process.
+pub struct Machine {
+    devices: Devices,
+    disk: Arc<DiskCache>,
+    /// The devices that Java has heard of, by their ids.
+    contexts: Mutex<Vec<Arc<Context>>>,
+}
+
+fn runtimes(settings: &Settings) -> Vec<(Api, Discover)> {
+    if let Some(interpreter) = updraft_interpreter::runtime(settings) {
+        return vec![interpreter];
+    }
+    vec![
+        (Api::Cuda, Box::new(updraft_cuda::discover)),
+        (Api::OpenCl, Box::new(updraft_opencl::discover)),
+        (Api::LevelZero, Box::new(updraft_level_zero::discover)),
+    ]
+}
+
+impl Machine {
+    pub fn get() -> Outcome<Arc<Machine>> {
+        if let Some(machine) = &*MACHINE.lock() {
+            return Ok(machine.clone());
+        }
+        let settings = parse_properties(|property| Ok(Settings::parse(property)?))?;
+        let disk = Arc::new(DiskCache::new(&settings));
+        let runtimes = runtimes(&settings);
+        // If the notice cannot be given, Java's exception is pending and surfaces when the native method returns.
+        let devices = Devices::new(settings, runtimes, |line| drop(JavaConsole.notice(line)));
+        Ok(MACHINE.lock().get_or_insert(Arc::new(Machine { devices, disk, contexts: Mutex::default() })).clone())
+    }
+
+    pub fn context(&self, id: jint) -> Arc<Context> {
+        self.contexts.lock()[id as usize].clone()
+    }
+
+    fn id(&self, device: &Arc<dyn Device>) -> jlong {
+        let mut contexts = self.contexts.lock();
+        let known = contexts.iter().position(|context| std::ptr::addr_eq(context.device(), Arc::as_ptr(device)));
+        known.unwrap_or_else(|| {
+            let is_interpreted = self.devices.settings().interpreter.is_some();
+            contexts.push(Arc::new(Context::new(device.clone(), self.disk.clone(), is_interpreted)));
+            contexts.len() - 1
+        }) as jlong
+    }
+}
+
+/// Called by the JVM once the library's class loader has been collected. Gives back the drivers' contexts.
+#[unsafe(no_mangle)]
+extern "system" fn JNI_OnUnload(_vm: *mut jni::sys::JavaVM, _reserved: *mut std::ffi::c_void) {
+    // There is nobody left to tell of a panic.
+    let _ = std::panic::catch_unwind(|| {
+        MACHINE.lock().take();
+        updraft_runtime::stop_copy_threads();
+    });
+}
+
+native_method! {
+    initialise<'local>(env, library: jni::objects::JClass<'local>) {
+        Ok(crate::host::remember_library(env, &library)?)
+    }
+}
+
+native_method! {
+    preferredDevice<'local>(env) -> JObject<'local> {
+        let machine = Machine::get()?;
+        let device = machine.devices.default_device();
+        if let Some(device) = device.cloned() {
+            // The first call that needs the context creates it if this thread cannot, and reports any error.
+            let _ = std::thread::Builder::new().name("updraft-start".into()).spawn(move || device.start());
+        }
+        Ok(new_longs(env, device.map(|device| machine.id(device)).as_slice())?)
+    }
+}
+
+native_method! {
+    devices<'local>(env) -> JObject<'local> {
+        let machine = Machine::get()?;
+        let devices = machine.devices.backends().iter().flat_map(|backend| &backend.devices);
+        Ok(new_longs(env, &devices.map(|device| machine.id(device)).collect::<Vec<_>>())?)
+    }
+}
+
+native_method! {
+    problems<'local>(env) -> JObject<'local> {
+        Ok(new_texts(env, &Machine::get()?.devices.problems().into_iter().map(Some).collect::<Vec<_>>())?)
+    }
+}
+
+native_method! {
+    deviceNames<'local>(env, id: jint) -> JObject<'local> {
+        let context = Machine::get()?.context(id);
+        let info = context.device().info();
+        let version = if info.language_version.is_empty() { &info.driver_version } else { &info.language_version };
+        let names = [info.backend.name(), info.api.name(), &info.platform, &info.name, version, info.class.name()];
+        Ok(new_texts(env, &names.map(Some))?)
+    }
+}
+
+native_method! {
+    deviceNumbers<'local>(env, id: jint) -> JObject<'local> {
+        let context = Machine::get()?.context(id);
+        let (info, target) = (context.device().info(), &context.device().info().target);
+        let sizes = [info.memory_bytes, info.max_allocation_bytes, target.local_memory.into(), info.constant_bytes];
+        let counts = [target.compute_units, info.clock_mhz, target.max_group_size];
+        let counts = counts.into_iter().chain(info.max_group_extent).chain([target.fp64.into()]);
+        let numbers = sizes.into_iter().chain(counts.map(u64::from));
+        Ok(new_longs(env, &numbers.map(|number| number as i64).collect::<Vec<_>>())?)
+    }
+}
+
+native_method! {
+    launchCount<'local>(_env) -> jlong {
+        Ok(updraft_runtime::plan::launch_count() as jlong)
+    }
+}

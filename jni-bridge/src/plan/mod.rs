@@ -1,0 +1,8 @@
+//! Java's arrays and tasks, in the forms that plans know.
+
+mod array;
+mod objects;
+mod tasks;
+
+pub use objects::Objects;
+pub use tasks::{JavaTasks, PlanFacts};

@@ -1,0 +1,100 @@
+//! Gives numbers to the objects that a plan meets, without keeping them alive.
+
+use super::array::JavaArray;
+use crate::host::Packing;
+use crate::java::{Outcome, map_objects};
+use jni::ids::JStaticMethodID;
+use jni::objects::{JClass, JObject, JObjectArray, JValue};
+use jni::refs::{Global, Weak};
+use jni::signature::{Primitive, ReturnType};
+use jni::{Env, jni_sig, jni_str};
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+use updraft_runtime::host::{HostArray, ObjectId};
+use updraft_runtime::plan::Named;
+
+const SMALLEST_SWEEP: usize = 256;
+
+struct Known {
+    object: Weak<JObject<'static>>,
+    id: ObjectId,
+    /// The arrays that it is or that are derived from it, while the plan uses them.
+    arrays: Vec<std::sync::Weak<JavaArray>>,
+}
+
+pub struct Objects {
+    system: Global<JClass<'static>>,
+    identity_hash_code: JStaticMethodID,
+    by_hash: FxHashMap<i32, Vec<Known>>,
+    next_id: u64,
+    /// The size of the map at which collected objects are next removed.
+    sweep_at: usize,
+}
+
+impl Objects {
+    pub fn new(env: &mut Env<'_>) -> Outcome<Self> {
+        let system = env.find_class(jni_str!("java/lang/System"))?;
+        let method =
+            env.get_static_method_id(&system, jni_str!("identityHashCode"), jni_sig!("(Ljava/lang/Object;)I"))?;
+        let (system, by_hash) = (env.new_global_ref(system)?, FxHashMap::default());
+        Ok(Self { system, identity_hash_code: method, by_hash, next_id: 0, sweep_at: SMALLEST_SWEEP })
+    }
+
+    pub fn id(&mut self, env: &mut Env<'_>, object: &JObject<'_>) -> Outcome<ObjectId> {
+        Ok(self.known(env, object)?.id)
+    }
+
+    /// The array that `object` is, or that `packing` derives from it. While it is in use, it is the same `Arc`.
+    pub fn array(
+        &mut self,
+        env: &mut Env<'_>,
+        object: &JObject<'_>,
+        packing: Option<&Arc<Packing>>,
+    ) -> Outcome<Arc<JavaArray>> {
+        let known = self.known(env, object)?;
+        known.arrays.retain(|array| array.strong_count() > 0);
+        for array in known.arrays.iter().filter_map(std::sync::Weak::upgrade) {
+            if array.is(env, object, packing)? {
+                return Ok(array);
+            }
+        }
+        let array = Arc::new(match packing {
+            Some(packing) => JavaArray::derived(env, object, known.id, packing)?,
+            None => JavaArray::plain(env, object, known.id)?,
+        });
+        known.arrays.push(Arc::downgrade(&array));
+        Ok(array)
+    }
+
+    /// Reads what `Reach.of` gives: the object, those that it leads to, and the arrays among all these.
+    pub fn named(&mut self, env: &mut Env<'_>, reach: &JObject<'_>) -> Outcome<Named> {
+        let reach = env.as_cast::<JObjectArray<'_>>(reach)?;
+        let [object, reachable, arrays] = [0, 1, 2].map(|index| reach.get_element(env, index));
+        Ok(Named {
+            object: self.id(env, &object?)?,
+            reachable: map_objects(env, &reachable?, |env, object| self.id(env, object))?,
+            arrays: map_objects(env, &arrays?, |env, array| Ok(self.array(env, array, None)? as Arc<dyn HostArray>))?,
+        })
+    }
+
+    fn known(&mut self, env: &mut Env<'_>, object: &JObject<'_>) -> Outcome<&mut Known> {
+        if self.by_hash.len() >= self.sweep_at {
+            self.by_hash.retain(|_, twins| {
+                twins.retain(|known| !known.object.is_garbage_collected(env).unwrap_or(false));
+                !twins.is_empty()
+            });
+            self.sweep_at = SMALLEST_SWEEP.max(2 * self.by_hash.len());
+        }
+        let (int, arguments) = (ReturnType::Primitive(Primitive::Int), [JValue::Object(object).as_jni()]);
+        // SAFETY: the method is this class's, takes one object and returns an int.
+        let hash = unsafe { env.call_static_method_unchecked(&self.system, self.identity_hash_code, int, &arguments) }?;
+        let twins = self.by_hash.entry(hash.i()?).or_default();
+        let found = twins.iter().position(|known| env.is_same_object(&known.object, object).unwrap_or(false));
+        let index = found.unwrap_or(twins.len());
+        if found.is_none() {
+            twins.push(Known { object: env.new_weak_ref(object)?, id: ObjectId(self.next_id), arrays: Vec::new() });
+            self.next_id += 1;
+        }
+        Ok(&mut twins[index])
+    }
+}

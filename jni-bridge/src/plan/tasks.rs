@@ -1,0 +1,225 @@
+//! Keeps the translation and the binding of each task of a graph up to date with the Java heap.
+
+use super::Objects;
+use super::array::JavaArray;
+use crate::host::{self, FieldName, Options, Reading, Translation};
+use crate::java::{Failure, Outcome, with_java};
+use jni::Env;
+use jni::objects::{JObject, JObjectArray};
+use jni::refs::Weak;
+use parking_lot::Mutex;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use updraft_ir::FloatMode;
+use updraft_runtime::host::{Binding, HostBuffer, TaskCode, Tasks};
+use updraft_runtime::{Error, Result};
+
+/// How many of a plan's latest translations are tried on a task before it is translated itself.
+const SHARED_TRANSLATIONS: usize = 64;
+
+/// Another thread may change a task's objects between its translation and its first reading, but not forever.
+const MAX_ATTEMPTS: usize = 8;
+
+/// Readings hold a local reference to every object on the way to every array.
+const LOCAL_REFERENCES: usize = 1024;
+
+/// What the graphs of a plan have in common.
+pub struct PlanFacts {
+    pub objects: Objects,
+    /// The fields that any task writes. No task may take one as a scalar, since the host's value can be out of date.
+    written_fields: BTreeSet<FieldName>,
+    translations: Vec<Arc<Translated>>,
+}
+
+impl PlanFacts {
+    pub fn new(objects: Objects) -> Self {
+        Self { objects, written_fields: BTreeSet::new(), translations: Vec::new() }
+    }
+}
+
+struct Translated {
+    translation: Translation,
+    float_mode: FloatMode,
+    group_size: Option<[u32; 3]>,
+    /// How many written fields were known. Their set only grows.
+    known_fields: usize,
+}
+
+impl Translated {
+    fn suits(&self, options: &Options) -> bool {
+        self.float_mode == options.float_mode
+            && (self.group_size == options.group_size || !self.translation.uses_group_size())
+            && (self.known_fields == options.fields_in_memory.len()
+                || !self.translation.reads_any(&options.fields_in_memory))
+    }
+}
+
+#[derive(Default)]
+struct Task {
+    group_size: Option<[u32; 3]>,
+    translated: Option<Arc<Translated>>,
+    /// What was last reported, with its arrays again in their own type.
+    reported: Option<(Binding, Vec<Arc<JavaArray>>)>,
+    /// The binding of a prebuilt task, which never changes.
+    prebuilt: Option<Binding>,
+}
+
+pub struct JavaTasks {
+    facts: Arc<Mutex<PlanFacts>>,
+    /// An `Object[]` of each task's code and arguments in turn, which the Java session keeps alive.
+    calls: Weak<JObject<'static>>,
+    tasks: Vec<Task>,
+    options: Options,
+    /// The tasks that read something that can change.
+    volatile: Vec<usize>,
+    /// Whether every task must be looked at.
+    is_unsettled: bool,
+}
+
+impl JavaTasks {
+    pub fn new(facts: Arc<Mutex<PlanFacts>>, count: usize, recursion_depth: Option<u32>) -> Self {
+        let mut options = Options::default();
+        options.recursion_depth = recursion_depth.unwrap_or(options.recursion_depth);
+        let tasks = (0..count).map(|_| Task::default()).collect();
+        Self { facts, calls: Weak::default(), tasks, options, volatile: Vec::new(), is_unsettled: true }
+    }
+
+    /// Gives the tasks their code and arguments, for the first time or again.
+    pub fn bind(&mut self, env: &Env<'_>, calls: &JObject<'_>) -> Outcome<()> {
+        self.calls = env.new_weak_ref(calls)?;
+        self.tasks.iter_mut().for_each(|task| task.reported = None);
+        self.is_unsettled = true;
+        Ok(())
+    }
+
+    pub fn bind_prebuilt(&mut self, task: usize, binding: Binding) {
+        self.tasks[task].prebuilt = Some(binding);
+    }
+
+    pub fn set_float_mode(&mut self, mode: FloatMode) {
+        self.is_unsettled |= std::mem::replace(&mut self.options.float_mode, mode) != mode;
+    }
+
+    pub fn set_group_size(&mut self, task: usize, size: Option<[u32; 3]>) {
+        let task = &mut self.tasks[task];
+        let is_used = task.translated.as_ref().is_some_and(|translated| translated.translation.uses_group_size());
+        self.is_unsettled |= std::mem::replace(&mut task.group_size, size) != size && is_used;
+    }
+
+    /// The code and the arguments of a task.
+    pub fn call<'local>(&self, env: &mut Env<'local>, task: usize) -> Outcome<[JObject<'local>; 2]> {
+        let calls = self.calls.upgrade_local(env)?.expect("a session keeps its tasks");
+        let calls = env.cast_local::<JObjectArray<'_>>(calls)?;
+        Ok([calls.get_element(env, 2 * task)?, calls.get_element(env, 2 * task + 1)?])
+    }
+
+    /// The task's binding, if it is not the one last reported.
+    fn look_at(&mut self, env: &mut Env<'_>, facts: &mut PlanFacts, index: usize) -> Outcome<Option<Binding>> {
+        if let Some(binding) = &self.tasks[index].prebuilt {
+            let binding = binding.clone();
+            return Ok(self.tasks[index].reported.replace((binding.clone(), Vec::new())).is_none().then_some(binding));
+        }
+        let [code, arguments] = self.call(env, index)?;
+        let arguments = env.cast_local::<JObjectArray<'_>>(arguments)?;
+        self.options.group_size = self.tasks[index].group_size;
+        let (translated, reading) = self.read(env, facts, index, (&code, &arguments))?;
+        let function = translated.translation.function.clone();
+        let task = &mut self.tasks[index];
+        task.translated = Some(translated);
+
+        let is_same_code =
+            |binding: &Binding| matches!(&binding.code, TaskCode::Translated(f) if Arc::ptr_eq(f, &function));
+        if let Some((binding, arrays)) = task.reported.as_mut().filter(|(binding, _)| is_same_code(binding)) {
+            let mut is_same = true;
+            for (array, source) in arrays.iter().zip(&reading.buffers) {
+                is_same = is_same && array.is(env, &source.object, source.packing.as_ref())?;
+            }
+            if is_same {
+                let old = std::mem::replace(&mut binding.scalars, reading.scalars);
+                return Ok((old != binding.scalars).then(|| binding.clone()));
+            }
+        }
+        let (mut buffers, mut arrays) = (Vec::new(), Vec::new());
+        for source in &reading.buffers {
+            let array = facts.objects.array(env, &source.object, source.packing.as_ref())?;
+            let owners = source.owners.iter().map(|owner| facts.objects.id(env, owner)).collect::<Outcome<_>>()?;
+            buffers.push(HostBuffer { array: array.clone(), owners });
+            arrays.push(array);
+        }
+        let binding = Binding { code: TaskCode::Translated(function), scalars: reading.scalars, buffers };
+        task.reported = Some((binding.clone(), arrays));
+        Ok(Some(binding))
+    }
+
+    /// Reads a task through its own translation, another task's, or a new one: the first whose assumptions hold.
+    fn read<'local>(
+        &self,
+        env: &mut Env<'local>,
+        facts: &mut PlanFacts,
+        index: usize,
+        (code, arguments): (&JObject<'_>, &JObjectArray<'_>),
+    ) -> Outcome<(Arc<Translated>, Reading<'local>)> {
+        let known = self.tasks[index].translated.iter().chain(facts.translations.iter().rev());
+        for translated in known.filter(|translated| translated.suits(&self.options)) {
+            if let Some(reading) = translated.translation.read(env, code, arguments)? {
+                return Ok((translated.clone(), reading));
+            }
+        }
+        for _ in 0..MAX_ATTEMPTS {
+            let translation = translate(env, code, arguments, &self.options)?;
+            facts.written_fields.extend(translation.written_fields().iter().cloned());
+            let Options { float_mode, group_size, .. } = self.options;
+            let known_fields = self.options.fields_in_memory.len();
+            let translated = Arc::new(Translated { translation, float_mode, group_size, known_fields });
+            if facts.translations.len() == SHARED_TRANSLATIONS {
+                facts.translations.remove(0);
+            }
+            facts.translations.push(translated.clone());
+            if let Some(reading) = translated.translation.read(env, code, arguments)? {
+                return Ok((translated, reading));
+            }
+        }
+        Err(Error::Misuse(
+            "A task's objects keep changing while it is compiled. Change them between executions.".into(),
+        )
+        .into())
+    }
+}
+
+fn translate(
+    env: &mut Env<'_>,
+    code: &JObject<'_>,
+    arguments: &JObjectArray<'_>,
+    options: &Options,
+) -> Outcome<Translation> {
+    updraft_runtime::refusing_panics(|| Ok(host::translate(env, code, arguments, options)))?.map_err(
+        |error| match error {
+            host::Error::Refused(refusal) => Failure::Plan(Error::Refused(refusal.to_string())),
+            host::Error::Jni(error) => Failure::Jni(error),
+        },
+    )
+}
+
+impl Tasks for JavaTasks {
+    fn refresh(&mut self, changed: &mut dyn FnMut(usize, Binding)) -> Result<()> {
+        let facts = self.facts.clone();
+        let facts = &mut *facts.lock();
+        let mut look_at = |tasks: &mut Self, facts: &mut PlanFacts, index| {
+            let binding =
+                with_java(|env| env.with_local_frame(LOCAL_REFERENCES, |env| tasks.look_at(env, facts, index)));
+            binding.map(|binding| binding.into_iter().for_each(|binding| changed(index, binding)))
+        };
+        if !self.is_unsettled {
+            (0..self.volatile.len()).try_for_each(|position| look_at(self, facts, self.volatile[position]))?;
+        }
+        while self.is_unsettled || self.options.fields_in_memory.len() != facts.written_fields.len() {
+            self.is_unsettled = true;
+            self.options.fields_in_memory.clone_from(&facts.written_fields);
+            (0..self.tasks.len()).try_for_each(|index| look_at(self, facts, index))?;
+            let can_change = |task: &Task| task.translated.as_ref().is_some_and(|known| !known.translation.is_fixed());
+            self.volatile = (0..self.tasks.len()).filter(|&index| can_change(&self.tasks[index])).collect();
+            self.is_unsettled = false;
+        }
+        Ok(())
+    }
+}
