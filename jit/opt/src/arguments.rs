@@ -62,6 +62,9 @@ pub struct Options {
     pub generalise: bool,
     /// Whether to prepare for [`crate::Program::chunks`].
     pub chunked: bool,
+    /// Whether to leave the task as it was written, in one kernel that keeps its parallel loops, so that the
+    /// interpreter can tell whether their trips depend on each other.
+    pub sanitize: bool,
     /// The positions of global buffers whose final contents need not be stored. One that is left out has no
     /// [`crate::Access`], and the task can be run again to get it.
     pub discard: Vec<usize>,
@@ -76,6 +79,7 @@ impl Default for Options {
             schedule: None,
             generalise: false,
             chunked: false,
+            sanitize: false,
             discard: Vec::new(),
         }
     }

@@ -233,7 +233,12 @@ impl<'a> Host<'a> {
             }
             self.assign(stmt.results(), &passed);
         }
-        let exit = if let End::Exit(label, _) = region.end { Some(label) } else { None };
+        let exit = match region.end {
+            End::Yield(_) => None,
+            End::Exit(label, _) => Some(label),
+            // A kernel's check fails before this point, so the program ends: no statement has this label.
+            End::Unreachable => Some(cranelift_entity::packed_option::ReservedValue::reserved_value()),
+        };
         Ok((exit, self.eval_all(region.end.args())))
     }
 

@@ -18,6 +18,8 @@ pub struct Flags {
     pub shared_memory: bool,
     /// `updraft.explain`: whether the compiler's choices are printed.
     pub explain: bool,
+    /// `updraft.sanitize`: whether tasks run as they were written, in the interpreter, which reports their races.
+    pub sanitize: bool,
     /// `updraft.schedule`: overrides the cost model.
     pub schedule: Option<String>,
     /// `updraft.recursion.depth`: how deep calls in a kernel may recurse.
@@ -41,6 +43,7 @@ impl Flags {
             tuning: reader.switch("updraft.tuning")?.unwrap_or(settings.interpreter.is_none()),
             shared_memory: reader.switch("updraft.memory.shared")?.unwrap_or(true),
             explain: reader.switch("updraft.explain")?.unwrap_or(false),
+            sanitize: reader.switch("updraft.sanitize")?.unwrap_or(false),
             schedule: reader.text("updraft.schedule"),
             recursion_depth: reader.read("updraft.recursion.depth", "a number from 1 to 65535", |text| {
                 text.parse::<NonZeroU16>().ok().map(|depth| depth.get().into())

@@ -1,6 +1,7 @@
 //! Random functions, as text, with the raw control flow that the front end gives.
 
 use fastrand::Rng;
+use std::ops::Range;
 use updraft_ir::Scalar;
 
 const TYPES: [&str; 5] = ["i32", "i64", "f32", "f64", "bool"];
@@ -18,10 +19,17 @@ global bytes: i8[8]
 global x: f32[8]
 global longs: i64[64]
 global doubles: f64[64]
-private own: i32[8]
-store own[0], 0, 1, 2, 3
-store own[4], 0, 1, 2, 3
+global points: i32[400]
 ";
+/// Declares a new private array, which hides any earlier one.
+const OWN: &str = "private own: i32[8]\nfor k in 0..8 { store own[k], k }\n";
+
+/// The seeds to test: those in `UPDRAFT_SEEDS=first..end`, or else `default`.
+pub fn seeds(default: Range<u64>) -> Range<u64> {
+    let Ok(text) = std::env::var("UPDRAFT_SEEDS") else { return default };
+    let (first, end) = text.split_once("..").expect("UPDRAFT_SEEDS is first..end");
+    first.parse().unwrap()..end.parse().unwrap()
+}
 
 /// Arguments for any function of this module.
 pub fn arguments(random: &mut Rng) -> [Scalar; 4] {
@@ -30,9 +38,17 @@ pub fn arguments(random: &mut Rng) -> [Scalar; 4] {
     [n.into(), m.into(), wide.into(), (FLOATS[random.usize(..FLOATS.len())] as f32).into()]
 }
 
-/// A function of branches, loops, exits and accesses.
+/// A function of branches, loops, exits and accesses. Its loops may be marked parallel when they are not.
 pub fn statements(seed: u64) -> String {
-    let mut writer = Writer::new(seed);
+    body(Writer::new(seed))
+}
+
+/// Like [`statements`], but with nests of at most 400 points anywhere in it, whose trips are independent.
+pub fn task(seed: u64) -> String {
+    body(Writer { has_nests: true, ..Writer::new(seed) })
+}
+
+fn body(mut writer: Writer) -> String {
     for _ in 0..writer.random.usize(1..4) {
         writer.statement(4);
     }
@@ -77,14 +93,27 @@ struct Writer {
     /// Tests and indices that were used, since passes look for repeats.
     tests: Vec<String>,
     indices: Vec<String>,
+    has_nests: bool,
+    /// Inside a nest, the only element that may be written.
+    point: Option<String>,
 }
 
 impl Writer {
     fn new(seed: u64) -> Writer {
         let params = [("n", "i32"), ("m", "i32"), ("wide", "i64"), ("real", "f32")];
         let variables = params.map(|(name, ty)| (name.to_string(), ty)).to_vec();
-        let (random, text) = (Rng::with_seed(seed), HEADER.into());
-        Writer { random, text, names: 0, variables, targets: vec![], tests: vec![], indices: vec![] }
+        let (random, text) = (Rng::with_seed(seed), format!("{HEADER}{OWN}"));
+        Writer {
+            random,
+            text,
+            names: 0,
+            variables,
+            targets: vec![],
+            tests: vec![],
+            indices: vec![],
+            has_nests: false,
+            point: None,
+        }
     }
 
     fn pick<T: Clone>(&mut self, items: &[T]) -> T {
@@ -274,7 +303,35 @@ impl Writer {
         });
     }
 
+    fn nest(&mut self, depth: u32) {
+        let outer_targets = self.targets.split_off(0);
+        let levels = self.random.usize(1..3);
+        self.scoped(|this| {
+            let mut point = "0".to_string();
+            for _ in 0..levels {
+                let variable = format!("min({}, 20)", this.variable("i32"));
+                let (end, index) = (this.pick(&["min(n, 20)", "17", "4", &variable]), this.define("i32"));
+                let start = this.pick(&["0", "0", "2"]);
+                this.line(format!("for parallel {index} in {start}..{end} {{"));
+                point = format!("({point} * 20 + {index})");
+                let name = this.define("i32");
+                this.line(format!("{name} = load a[{index} & 7]"));
+            }
+            this.text += OWN;
+            this.point = Some(point.clone());
+            this.statement(depth);
+            this.some_statements(depth);
+            let value = this.expression("i32", 1);
+            this.line(format!("store points[{point}], {value}"));
+        });
+        self.text += &("}\n".repeat(levels) + OWN);
+        (self.point, self.targets) = (None, outer_targets);
+    }
+
     fn statement(&mut self, depth: u32) {
+        if self.has_nests && self.point.is_none() && self.one_in(4) {
+            return self.nest(depth.min(3));
+        }
         let kind = self.random.u8(..if depth == 0 { 7 } else { 18 });
         if kind < 7 {
             return self.operation(kind);
@@ -336,7 +393,7 @@ impl Writer {
         let (carried, counter) = (self.carried(&types), self.define(ty));
         let next = format!("{counter} {} {ty}({step})", if falls { "-" } else { "+" });
         let carried: String = carried.iter().map(|pair| format!(", {pair}")).collect();
-        let parallel = self.pick(&["", "", "parallel"]);
+        let parallel = if !self.has_nests && self.one_in(3) { "parallel" } else { "" };
         self.line(format!("loop {parallel} {label} with {counter} = {start}{carried} {{"));
         let target = Target { label, counter: Some(next.clone()), types };
         if self.one_in(3) {
@@ -357,6 +414,11 @@ impl Writer {
     fn operation(&mut self, kind: u8) {
         let ((buffer, ty), index) = (self.pick(&BUFFERS), self.index());
         let index = if buffer == "own" && !self.one_in(8) { self.random.u8(..3).to_string() } else { index };
+        let (buffer, ty, index) = match self.point.clone() {
+            Some(point) if kind > 1 && buffer != "own" => ("points", "i32", point),
+            None if self.has_nests && self.one_in(4) => ("points", "i32", index),
+            _ => (buffer, ty, index),
+        };
         let value = self.expression(ty, 1);
         let line = match kind {
             0 | 1 => format!("{} = load {buffer}[{index}]", self.define(ty)),
@@ -366,6 +428,7 @@ impl Writer {
                 format!("{old} = load {buffer}[{index}]\nstore {buffer}[{index}], {old} + {value}")
             }
             _ if self.one_in(3) => format!("check {} | {}", self.test(), self.test()),
+            _ if self.point.is_some() => format!("store {buffer}[{index}], {value}"),
             _ if self.one_in(3) => format!("{} = atomic add c[{index}], 1", self.define("i32")),
             _ => format!("store c[{index}], {}", self.variable("i32")),
         };

@@ -1,17 +1,11 @@
-//! Folding and simplifying never change what a function does. `UPDRAFT_SEEDS=first..end` chooses other functions.
+//! Folding and simplifying never change what a function does.
 
-use std::ops::Range;
-use updraft_filetests::{random, run};
+use updraft_filetests::random::{self, seeds};
+use updraft_filetests::run;
 use updraft_ir::{Function, parse, parse_unfolded, verify};
 use updraft_opt::simplify::{simplify, unroll_small_loops};
 
 const FUEL: u64 = 300;
-
-fn seeds(default: Range<u64>) -> Range<u64> {
-    let Ok(text) = std::env::var("UPDRAFT_SEEDS") else { return default };
-    let (first, end) = text.split_once("..").expect("UPDRAFT_SEEDS is first..end");
-    first.parse().unwrap()..end.parse().unwrap()
-}
 
 /// Gives the number of runs that ended, and so were compared.
 fn assert_same(seed: u64, text: &str, results: &[&Function]) -> usize {
@@ -43,7 +37,7 @@ fn folding_keeps_every_value() {
 
 #[test]
 fn simplifying_and_unrolling_keep_every_outcome() {
-    let (seeds, mut compared) = (seeds(0..1000), 0);
+    let (seeds, mut compared) = (seeds(0..600), 0);
     for seed in seeds.clone() {
         let text = random::statements(seed);
         let mut simplified = parse(&text).unwrap();

@@ -19,8 +19,6 @@ pub(super) struct Launch<'a> {
     pub printed: Printed,
     pub fuel: u64,
     pub finds_races: bool,
-    /// Whether parallel loops count as unordered.
-    pub is_task: bool,
     params: &'a [Scalar],
     grid: Grid,
     /// Threads that have finished, kept for their allocations.
@@ -32,23 +30,11 @@ fn points([width, height, depth]: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
 }
 
 impl<'a> Launch<'a> {
-    pub fn new(of: &'a Interpreter, params: &'a [Scalar], buffers: &[Bytes<'a>], grid: Grid, is_task: bool) -> Self {
+    pub fn new(of: &'a Interpreter, params: &'a [Scalar], buffers: &[Bytes<'a>], grid: Grid) -> Self {
         let Interpreter { ref function, ref code, fuel, finds_races } = *of;
         assert!(params.iter().map(|param| param.ty()).eq(function.params.iter().copied()), "wrong parameters");
         let (memory, clock) = (Memory::new(function, buffers), Clock::default());
-        Launch {
-            function,
-            code,
-            memory,
-            clock,
-            printed: vec![],
-            fuel,
-            finds_races,
-            is_task,
-            params,
-            grid,
-            idle: vec![],
-        }
+        Launch { function, code, memory, clock, printed: vec![], fuel, finds_races, params, grid, idle: vec![] }
     }
 
     pub fn run(mut self) -> Result<Printed, Stop> {

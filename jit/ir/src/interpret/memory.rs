@@ -131,7 +131,7 @@ impl Launch<'_> {
         let data = &self.function.buffers[at.buffer];
         let size = data.element.bytes() as usize;
         let (history, key) = match self.memory.homes[at.buffer].0 {
-            _ if !self.finds_races || data.reduce && self.is_task => return Ok(()),
+            _ if !self.finds_races || data.reduce => return Ok(()),
             // The size is part of the key, so that neighbouring buffers of different elements stay apart.
             Home::Global(bytes) => {
                 (&mut self.memory.global_history, (bytes.as_ptr().addr() / size + at.index) ^ size.reverse_bits())
@@ -149,7 +149,7 @@ impl Launch<'_> {
         let who = match other.level {
             0 => "Threads of different work-groups race",
             1 => "Threads of one work-group race, with no barrier between them,",
-            _ => "Iterations of a parallel loop depend on each other",
+            _ => "Iterations or threads that run in parallel depend on each other,",
         };
         let verb = |touch| match touch {
             Touch::Read => "reads it",

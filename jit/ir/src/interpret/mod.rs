@@ -118,11 +118,11 @@ impl Interpreter {
 
     /// Runs a task on its parameters and global buffers. Trips of a parallel loop count as unordered.
     pub fn run(&self, params: &[Scalar], buffers: &[Bytes]) -> Result<Printed, Stop> {
-        group::Launch::new(self, params, buffers, Grid::new([1; 3], [1; 3]), true).run()
+        self.launch(params, buffers, Grid::new([1; 3], [1; 3]))
     }
 
     /// Runs a kernel in every thread of `grid`. The first check that fails stops them all.
     pub fn launch(&self, params: &[Scalar], buffers: &[Bytes], grid: Grid) -> Result<Printed, Stop> {
-        group::Launch::new(self, params, buffers, grid, false).run()
+        group::Launch::new(self, params, buffers, grid).run()
     }
 }

@@ -115,7 +115,6 @@ impl Launch<'_> {
                         return Ok(Pause::Lanes(thread.next));
                     }
                 }
-                Instruction::Fork | Instruction::NextTrip | Instruction::Join(_) if !self.is_task => {}
                 Instruction::Fork => self.clock.fork(),
                 Instruction::NextTrip => _ = self.clock.next_strand(),
                 Instruction::Join(depth) => self.clock.join(THREAD_DEPTH + depth),

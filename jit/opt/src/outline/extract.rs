@@ -61,7 +61,7 @@ impl Extractor<'_, '_> {
             stmt.args_mut().into_iter().for_each(|arg| *arg = self.value(*arg));
             match stmt {
                 Stmt::Op(op) => op.effect.map_buffers(|buffer| self.buffer(buffer)),
-                Stmt::For(count) => count.parallel = false,
+                Stmt::For(count) => count.parallel &= self.cx.options.sanitize,
                 Stmt::Block(Block { label, .. }) | Stmt::Loop(Loop { label, .. }) => *label = self.label(*label),
                 Stmt::If(_) => {}
             }
@@ -88,7 +88,11 @@ impl Extractor<'_, '_> {
             } else {
                 self.cx.function.constant_length(buffer).map(|length| function.values.number(Type::I32, length.into()))
             };
-            function.buffers.push(BufferData { length, reduce: false, ..data.clone() })
+            function.buffers.push(BufferData {
+                length,
+                reduce: data.reduce && self.cx.options.sanitize,
+                ..data.clone()
+            })
         })
     }
 

@@ -36,8 +36,11 @@ pub(crate) fn outline(cx: &mut Context, threads: Option<Threads>) -> Result<Prog
         program: Program { access, candidates: 1, ..Program::default() },
         memory: arguments.iter().enumerate().map(|(position, &buffer)| (buffer, Memory::Argument(position))).collect(),
     };
-    if let Some(threads) = threads {
-        let kernel = schedule::as_written(cx, body, threads);
+    if threads.is_some() || cx.options.sanitize {
+        let kernel = match threads {
+            Some(threads) => schedule::as_written(cx, body, threads),
+            None => Kernel::single_group(cx, body.stmts, 1),
+        };
         builder.program.host = Region::new(builder.launch(cx, kernel).into_iter().collect());
         return Ok(builder.program);
     }
@@ -90,8 +93,10 @@ impl Builder {
         if kernel.body.stmts.is_empty() {
             return None;
         }
-        schedule::pack(cx, &mut kernel.body);
-        schedule::refine(cx, &mut kernel.body);
+        if !cx.options.sanitize {
+            schedule::pack(cx, &mut kernel.body);
+            schedule::refine(cx, &mut kernel.body);
+        }
         divide::by_multiplication(cx, &mut kernel.body);
         let extracted = extract::extract(cx, &kernel);
         let kernels = &mut self.program.kernels;

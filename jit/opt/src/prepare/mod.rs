@@ -25,6 +25,15 @@ pub(crate) fn prepare(cx: &mut Context) -> Result<Option<Threads>, Error> {
     }
     cx.simplify_task();
     let grid = grid::bind(cx)?;
+    if cx.options.sanitize {
+        if !grid.implied_loops {
+            // Only for its notices: a carried variable or a `break` is a dependence that no access shows.
+            let mut copy = cx.function.body.clone();
+            reductions::recognise(cx, &mut copy);
+            dependence::demote_dependent_loops(cx, &mut copy);
+        }
+        return Ok(grid.threads);
+    }
     let ambient = cx.facts.len();
     let refresh = |cx: &mut Context, changed: bool| {
         if changed {

@@ -53,7 +53,7 @@ pub(crate) struct OuterAxis {
 
 impl Kernel {
     /// A kernel that is one group of `threads`.
-    fn single_group(cx: &mut Context, stmts: Vec<Stmt>, threads: u32) -> Kernel {
+    pub(crate) fn single_group(cx: &mut Context, stmts: Vec<Stmt>, threads: u32) -> Kernel {
         let (group_size, groups) = ([threads, 1, 1], [cx.int(1); 3]);
         Kernel { body: Region::new(stmts), group_size, groups, dimensions: 1, resident_groups: None, outer: None }
     }

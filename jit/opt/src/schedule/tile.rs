@@ -139,7 +139,7 @@ impl Block {
         let mut together = self.jam(cx, &interior.body, false);
         unroll::innermost(cx, &mut together, tiling.unroll);
         let (test, mut singly) = (cx.and(whole, inside), Vec::new());
-        let has_rest = cx.as_const(test).is_none() && (self.size() > 1 || interior.has_border());
+        let has_rest = test != cx.always() && (self.size() > 1 || interior.has_border());
         if has_rest && profile.trips == 0 && profile.size * self.size() <= MAX_MASKED_SIZE {
             singly = self.jam(cx, &nest.body, true).stmts;
         } else if has_rest {

@@ -1,11 +1,11 @@
 //! Removes the carried values that a loop does not need, and builds a `For` in its simplest form.
 
-use super::exits::{bind, kept, only, sequence, yields};
+use super::exits::{bind, kept, sequence, yields};
 use super::rewrite::Rewriter;
 use crate::analysis::Variance;
 use rustc_hash::FxHashMap;
 use std::slice;
-use updraft_ir::{BinaryOp, CompareOp, End, For, Node, Region, Stmt, Value, ValueList, Values};
+use updraft_ir::{BinaryOp, CompareOp, End, For, Node, Region, Value, ValueList, Values};
 
 /// The invariant `d` for which `value` is `param + d`.
 pub(super) fn distance(values: &mut Values, inside: &mut Variance, mut value: Value, param: Value) -> Option<Value> {
@@ -75,15 +75,12 @@ impl Rewriter<'_> {
     pub fn close_for(&mut self, mut count: For) -> Region {
         let values = &mut self.function.values;
         let limits = [count.start, count.end, count.step].map(|limit| values.as_int(limit).map(i128::from));
-        if let [Some(start), Some(end), Some(step)] = limits
-            && (start >= end || start + step >= end && !count.parallel)
-        {
+        let is_short = matches!(limits, [Some(start), Some(end), Some(step)] if start + step >= end && !count.parallel);
+        if is_short || !yields(&count.body) {
             let (vars, args) = ([&[count.index], &count.params[..]], [&[count.start], &count.inits[..]]);
             let once = bind(values, &vars.concat(), &args.concat(), count.body);
-            return if start < end { once } else { Region::yielding(Vec::new(), &count.inits) };
-        }
-        if !yields(&count.body) {
-            return only(Stmt::For(count));
+            let entered = values.compare(CompareOp::Lt, count.start, count.end);
+            return self.close_if(entered, [once, Region::yielding(Vec::new(), &count.inits)], &[]);
         }
         // The outcome is kept in terms of the carried variables until it is known which of them stay.
         let mut result_of: FxHashMap<Value, Value> = count.params.iter().copied().zip(count.results.clone()).collect();

@@ -11,6 +11,8 @@ pub const SMALL_GPU: Target = Target { compute_units: 1, ..Target::H100 };
 pub struct Case {
     pub task: Function,
     pub arguments: Arguments,
+    /// The most loop trips that the task, or one launch, may take.
+    pub fuel: u64,
 }
 
 impl Case {
@@ -23,7 +25,7 @@ impl Case {
         verify(&task).unwrap();
         let scalars = task.params.iter().zip(sizes).map(|(&ty, &size)| Scalar::I32(size).convert(ty)).collect();
         let buffers = task.global_buffers().map(|_| BufferFacts::default()).collect();
-        Case { task, arguments: Arguments { scalars, buffers, grid: None } }
+        Case { task, arguments: Arguments { scalars, buffers, grid: None }, fuel: u64::MAX }
     }
 
     pub fn compile(&self, target: &Target, options: &Options) -> Program {
@@ -52,7 +54,7 @@ impl Case {
     /// What the task gives when it runs in order.
     pub fn expected(&self) -> Result<Vec<Array>, Stop> {
         let (arrays, mut interpreter) = (self.arrays(), Interpreter::new(&self.task));
-        interpreter.finds_races = false;
+        (interpreter.finds_races, interpreter.fuel) = (false, self.fuel);
         let bytes: Vec<_> = arrays.iter().map(Array::bytes).collect();
         match self.arguments.grid {
             None => interpreter.run(&self.arguments.scalars, &bytes)?,
@@ -73,7 +75,8 @@ impl Case {
         let (arrays, bound) = (self.arrays(), program.bind(&self.arguments).unwrap());
         let scratch: Vec<Array> =
             bound.scratch.iter().map(|&bytes| Array::new(Element::I8, (0..bytes).map(|_| 0x55))).collect();
-        let kernels: Vec<Interpreter> = program.kernels.iter().map(Interpreter::new).collect();
+        let mut kernels: Vec<Interpreter> = program.kernels.iter().map(Interpreter::new).collect();
+        kernels.iter_mut().for_each(|kernel| kernel.fuel = self.fuel);
         for dispatch in dispatches.unwrap_or(bound.dispatches) {
             let bytes = dispatch.buffers.iter().map(|memory| match *memory {
                 Memory::Argument(position) => arrays[position].bytes(),

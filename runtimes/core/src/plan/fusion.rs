@@ -27,6 +27,7 @@ pub fn form_units(
             floats: options.floats,
             checks: options.checks,
             schedule: shared.flags.schedule.clone(),
+            sanitize: shared.flags.sanitize,
             ..Default::default()
         },
         driver_flags: options.driver_flags.clone(),
