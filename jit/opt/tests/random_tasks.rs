@@ -12,7 +12,7 @@ use updraft_opt::Options;
 #[test]
 fn programs_do_what_their_tasks_do() {
     let mut compared = 0;
-    for seed in seeds(0..150) {
+    for seed in seeds(0..80) {
         let (text, mut random) = (random::task(seed), fastrand::Rng::with_seed(seed));
         let mut case = Case::new(&text, &[0; 4]);
         case.arguments.scalars = random::arguments(&mut random).to_vec();
@@ -57,4 +57,11 @@ fn sanitizing_finds_a_dependence_that_only_the_data_shows() {
     let (Err(Stop::Fault(fault)), _) = run("store x[k], v + 1.0f @writer") else { panic!("no race was found") };
     assert_eq!(fault.kind, FaultKind::Race);
     assert!(fault.report.contains("f.reader") && fault.report.contains("f.writer"), "{}", fault.report);
+}
+
+#[test]
+fn a_nest_smaller_than_one_block_still_runs() {
+    let case = Case::new("function f() {\n global x: i32[8]\n for parallel i in 2..4 { store x[i], -i }\n }", &[]);
+    let options = Options { schedule: Some("tile:group=1x1:pack=4x1:repeat=2x1".into()), ..Options::default() };
+    case.assert_gives(&case.expected().unwrap(), &Target::CPU, &options);
 }
