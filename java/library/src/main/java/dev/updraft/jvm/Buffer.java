@@ -43,8 +43,20 @@ final class Buffer {
     private @Nullable Object seenOnHost;
 
     Buffer(Object host) {
+        this(host, blank(host));
+    }
+
+    private Buffer(Object host, Object shadow) {
         this.host = host;
-        shadow = blank(host);
+        this.shadow = shadow;
+    }
+
+    static Buffer holdingResults(Object host, Object shadow) {
+        Buffer buffer = new Buffer(host, shadow);
+        buffer.filled = true;
+        buffer.written = true;
+        buffer.ahead = true;
+        return buffer;
     }
 
     private static Object blank(Object array) {

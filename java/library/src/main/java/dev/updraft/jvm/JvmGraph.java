@@ -15,6 +15,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.WeakHashMap;
 import java.util.concurrent.atomic.LongAdder;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.exceptions.TornadoBailoutRuntimeException;
@@ -33,6 +34,9 @@ final class JvmGraph {
     Graph graph;
     long memoryLimit;
     boolean observed;
+
+    /** The shadows that alone hold results, of arrays that the graph's objects no longer refer to but may again. */
+    private final Map<Object, Object> dormant = new WeakHashMap<>();
 
     private final int index;
     private final List<Event> events;
@@ -109,6 +113,29 @@ final class JvmGraph {
         download(writes);
     }
 
+    /** Returns an array's buffer, if it has one. */
+    @Nullable
+    Buffer find(Object array) {
+        Object shadow = dormant.remove(array);
+        if (shadow != null) {
+            buffers.putIfAbsent(array, Buffer.holdingResults(array, shadow));
+        }
+        return buffers.get(array);
+    }
+
+    /** Takes other arguments, and forgets the arrays that they replace. */
+    void rebind(Graph replacement) {
+        graph = replacement;
+        Set<Object> arrays = identitySet();
+        arrays.addAll(ObjectGraph.arraysIn(roots().toArray()));
+        buffers.keySet().removeIf(array -> !arrays.contains(array));
+    }
+
+    void freeMemory() {
+        buffers.clear();
+        dormant.clear();
+    }
+
     private @Nullable Object shadowOf(Object object) {
         Buffer buffer = buffers.get(object);
         return buffer == null ? null : buffer.shadow;
@@ -127,11 +154,16 @@ final class JvmGraph {
             throw new TornadoMemoryException("Graph " + graph.name() + " needs " + bytes + " bytes, and its limit is "
                     + memoryLimit + ". Raise the limit, or use withBatch().");
         }
+        for (Buffer buffer : buffers.values()) {
+            if (buffer.ahead && buffer.spoiledBy == null && !arrays.contains(buffer.host)) {
+                dormant.put(buffer.host, buffer.shadow);
+            }
+        }
         buffers.keySet().removeIf(array -> !arrays.contains(array));
         buffers.putAll(adopted);
         int known = buffers.size();
         for (Object array : arrays) {
-            if (!buffers.containsKey(array)) {
+            if (find(array) == null) {
                 long start = System.nanoTime();
                 buffers.put(array, new Buffer(array));
                 record(Kind.ALLOCATE, start, Buffer.bytesOf(array));

@@ -60,7 +60,7 @@ final class JvmSession implements Session {
 
     @Override
     public void rebind(int graph, Graph replacement) {
-        graphs.get(graph).graph = replacement;
+        graphs.get(graph).rebind(replacement);
     }
 
     @Override
@@ -98,7 +98,7 @@ final class JvmSession implements Session {
         JvmGraph last = null;
         long latest = -1;
         for (JvmGraph graph : candidates) {
-            Buffer buffer = graph.buffers.get(array);
+            Buffer buffer = graph.find(array);
             if (buffer != null && buffer.lastRun > latest) {
                 last = graph;
                 latest = buffer.lastRun;
@@ -146,7 +146,7 @@ final class JvmSession implements Session {
 
     @Override
     public void freeMemory(int graph) {
-        selected(graph).forEach(freed -> freed.buffers.clear());
+        selected(graph).forEach(JvmGraph::freeMemory);
     }
 
     @Override
