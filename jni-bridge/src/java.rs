@@ -1,13 +1,11 @@
 //! Small conversions and calls that the rest of the bridge shares.
 
 use jni::errors::Result as JniResult;
-use jni::objects::{JObject, JObjectArray, JPrimitiveArray, JString, JValue, TypeArray};
+use jni::objects::{JObject, JObjectArray, JPrimitiveArray, JString, JValue, JValueOwned, TypeArray};
+use jni::signature::MethodSignature;
 use jni::strings::JNIStr;
 use jni::{Env, JavaVM, jni_sig, jni_str};
 use updraft_runtime::{Error, Result};
-
-/// The Java class whose static methods the bridge calls back.
-pub const CALLBACKS: &JNIStr = jni_str!("dev/updraft/bridge/Callbacks");
 
 /// Enough for any callback that does not loop over objects.
 const LOCAL_REFERENCES: usize = 32;
@@ -47,6 +45,20 @@ pub fn with_java<T>(call: impl FnOnce(&mut Env<'_>) -> Outcome<T>) -> Result<T> 
         Failure::Jni(error) => Error::Host(Box::new(error)),
         Failure::Plan(error) => error,
     })
+}
+
+/// Calls a static method of `dev.updraft.bridge.Callbacks`.
+pub fn call_back<'local>(
+    env: &mut Env<'local>,
+    method: &JNIStr,
+    signature: MethodSignature<'_, '_>,
+    arguments: &[JValue<'_>],
+) -> JniResult<JValueOwned<'local>> {
+    // Given a name, the `jni` crate would ask the thread's context loader, which may know another copy of Updraft.
+    let class = env.find_class(jni_str!("dev/updraft/bridge/Callbacks"))?;
+    let result = env.call_static_method(&class, method, signature, arguments);
+    env.delete_local_ref(class);
+    result
 }
 
 /// Runs `visit` on each element of an `Object[]`, in a local frame of its own.
@@ -108,8 +120,8 @@ pub fn parse_properties<T>(parse: impl FnOnce(&dyn Fn(&str) -> Option<String>) -
 
 fn property(env: &mut Env<'_>, name: &str) -> JniResult<Option<String>> {
     let (name, signature) = (env.new_string(name)?, jni_sig!("(Ljava/lang/String;)Ljava/lang/String;"));
-    let class = jni_str!("java/lang/System");
-    let value = env.call_static_method(class, jni_str!("getProperty"), signature, &[JValue::Object(&name)])?.l()?;
+    let class = env.find_class(jni_str!("java/lang/System"))?;
+    let value = env.call_static_method(&class, jni_str!("getProperty"), signature, &[JValue::Object(&name)])?.l()?;
     (!value.is_null()).then(|| text(env, &value)).transpose()
 }
 
@@ -120,7 +132,7 @@ impl JavaConsole {
     fn send(method: &JNIStr, text: &str) -> Result<()> {
         with_java(|env| {
             let text = env.new_string(text)?;
-            env.call_static_method(CALLBACKS, method, jni_sig!("(Ljava/lang/String;)V"), &[JValue::Object(&text)])?;
+            call_back(env, method, jni_sig!("(Ljava/lang/String;)V"), &[JValue::Object(&text)])?;
             Ok(())
         })
     }

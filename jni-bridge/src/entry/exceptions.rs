@@ -1,7 +1,7 @@
 //! Turns failures into Java exceptions.
 
 use super::native_method;
-use crate::java::{CALLBACKS, Failure, Outcome, new_longs, new_texts};
+use crate::java::{Failure, Outcome, call_back, new_longs, new_texts};
 use jni::errors::Result as JniResult;
 use jni::objects::{JClass, JObject, JThrowable, JValue};
 use jni::signature::{Primitive, ReturnType};
@@ -40,7 +40,7 @@ pub fn throw(env: &mut Env<'_>, failure: Failure) -> JniResult<()> {
     let message = env.new_string(message)?;
     let (arguments, signature) =
         ([JValue::Int(kind as i32), JValue::Object(&message)], jni_sig!("(ILjava/lang/String;)Ljava/lang/Throwable;"));
-    let exception = env.call_static_method(CALLBACKS, jni_str!("failure"), signature, &arguments)?.l()?;
+    let exception = call_back(env, jni_str!("failure"), signature, &arguments)?.l()?;
     let exception = env.cast_local::<JThrowable<'_>>(exception)?;
     env.throw(exception)
 }
@@ -69,7 +69,7 @@ pub fn rethrow(env: &mut Env<'_>, thrown: &Thrown, code: &JObject<'_>) -> Outcom
     let signature = jni_sig!(
         "(Ljava/lang/Object;Ljava/lang/String;[Ljava/lang/String;[J[Ljava/lang/String;[J)Ljava/lang/Throwable;"
     );
-    let exception = env.call_static_method(CALLBACKS, jni_str!("kernelException"), signature, &arguments)?.l()?;
+    let exception = call_back(env, jni_str!("kernelException"), signature, &arguments)?.l()?;
     let exception = env.cast_local::<JThrowable<'_>>(exception)?;
     Ok(env.throw(exception)?)
 }

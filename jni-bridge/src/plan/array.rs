@@ -1,7 +1,7 @@
 //! Moves the bytes of Java's arrays.
 
 use crate::host::Packing;
-use crate::java::{CALLBACKS, Outcome, numbers, with_java};
+use crate::java::{Outcome, call_back, numbers, with_java};
 use jni::objects::{JLongArray, JObject, JValue};
 use jni::refs::{Global, Weak};
 use jni::strings::JNIStr;
@@ -27,8 +27,7 @@ impl JavaArray {
     /// `object` is anything that `Callbacks.describe` takes.
     pub fn plain(env: &mut Env<'_>, object: &JObject<'_>, id: ObjectId) -> Outcome<Self> {
         let signature = jni_sig!("(Ljava/lang/Object;)[J");
-        let facts =
-            env.call_static_method(CALLBACKS, jni_str!("describe"), signature, &[JValue::Object(object)])?.l()?;
+        let facts = call_back(env, jni_str!("describe"), signature, &[JValue::Object(object)])?.l()?;
         let facts = env.cast_local::<JLongArray<'_>>(facts)?;
         let facts: Vec<usize> = numbers(env, &facts)?.into_iter().map(|fact| fact as usize).collect();
         let [kind, address, length, element_bytes, header_bytes, writable] = facts[..] else {
@@ -186,7 +185,7 @@ unsafe fn copy_in_java(
         // SAFETY: the caller's promise, and the callback does not keep the buffer.
         let buffer = unsafe { env.new_direct_byte_buffer(start.wrapping_add(at), (bytes - at).min(1 << 30)) }?;
         let arguments = [JValue::Object(array), JValue::Long((offset + at) as i64), JValue::Object(&buffer)];
-        env.call_static_method(CALLBACKS, method, jni_sig!("(Ljava/lang/Object;JLjava/nio/ByteBuffer;)V"), &arguments)?;
+        call_back(env, method, jni_sig!("(Ljava/lang/Object;JLjava/nio/ByteBuffer;)V"), &arguments)?;
     }
     Ok(())
 }

@@ -43,13 +43,17 @@ final class NativeLibrary {
         }
     }
 
-    /** Debuggers need the file itself, but only one class loader can have it. */
+    /** Debuggers need the file itself. It stays mapped for good, so only a loader that lasts as long may have it. */
+    @SuppressWarnings("ReferenceEquality")
     private static @Nullable String loadBuild(Path library) throws MalformedURLException {
+        if (NativeLibrary.class.getClassLoader() != ClassLoader.getSystemClassLoader()) {
+            return loadCopy(library.toUri().toURL());
+        }
         try {
             link(library);
             return null;
         } catch (UnsatisfiedLinkError e) {
-            return loadCopy(library.toUri().toURL()) == null ? null : "-Dupdraft.library: " + e.getMessage();
+            return "-Dupdraft.library: " + e.getMessage();
         }
     }
 

@@ -1,0 +1,134 @@
+package dev.updraft.device;
+
+import static dev.updraft.device.PlanKernels.affinePlan;
+import static dev.updraft.device.PlanKernels.ints;
+import static dev.updraft.device.PlanKernels.planOf;
+import static dev.updraft.device.PlanKernels.values;
+import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
+
+import dev.updraft.Updraft;
+import java.lang.ref.WeakReference;
+import java.net.URL;
+import java.net.URLClassLoader;
+import java.util.List;
+import java.util.concurrent.FutureTask;
+import java.util.concurrent.locks.LockSupport;
+import java.util.stream.IntStream;
+import uk.ac.manchester.tornado.api.TaskGraph;
+import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
+import uk.ac.manchester.tornado.api.annotations.Parallel;
+import uk.ac.manchester.tornado.api.types.arrays.IntArray;
+
+/** The programs that {@link EmbeddingTest} runs in JVMs of their own. Each prints "ok" if all went well. */
+public final class EmbeddedProgram {
+    private EmbeddedProgram() {}
+
+    /**
+     * Runs one program.
+     *
+     * @param args its name
+     * @throws Exception if it fails
+     */
+    public static void main(String[] args) throws Exception {
+        switch (args[0]) {
+            case "work" -> work();
+            case "collect" -> workWhileCollecting();
+            case "exit" -> exitWhileWorking();
+            case "reload" -> reload();
+            default -> throw new IllegalArgumentException(args[0]);
+        }
+        System.out.println("ok");
+        System.exit(0);
+    }
+
+    private record Cell(int value, int[] history) {}
+
+    private static void record(Cell[] cells, IntArray divisors) {
+        for (@Parallel int i = 0; i < cells.length; i++) {
+            cells[i].history()[0] = cells[i].value() / divisors.get(i);
+        }
+    }
+
+    /**
+     * Uses every kind of array and throws once, on a device.
+     *
+     * @throws Exception if a result is wrong
+     */
+    public static void work() throws Exception {
+        int[] heap = values(100_000, i -> i);
+        IntArray divisors = ints(100, _ -> 2);
+        Cell[] cells =
+                IntStream.range(0, 100).mapToObj(i -> new Cell(i, new int[1])).toArray(Cell[]::new);
+        TaskGraph graph = new TaskGraph("g")
+                .transferToDevice(EVERY_EXECUTION, heap, divisors)
+                .task("heap", PlanKernels::affineOnHeap, heap, heap, 1)
+                .task("objects", EmbeddedProgram::record, cells, divisors)
+                .transferToHost(EVERY_EXECUTION, heap, cells);
+        try (TornadoExecutionPlan plan = planOf(graph)) {
+            for (int round = 0; round < 5; round++) {
+                plan.execute();
+            }
+            divisors.set(50, 0);
+            try {
+                plan.execute();
+            } catch (ArithmeticException expected) {
+                heap[0] = -1;
+            }
+        }
+        if (heap[0] != -1 || heap[777] != 782 || cells[99].history()[0] != 49 || Updraft.kernelLaunches() == 0) {
+            throw new IllegalStateException("a wrong result, or no device");
+        }
+    }
+
+    private static void workWhileCollecting() throws Exception {
+        Thread.ofPlatform().daemon().start(() -> {
+            while (true) {
+                System.gc();
+                LockSupport.parkNanos(10_000_000);
+            }
+        });
+        work();
+    }
+
+    /** Leaves one thread launching and another compiling. */
+    private static void exitWhileWorking() throws Exception {
+        TornadoExecutionPlan plan = affinePlan(new IntArray(1 << 20), new IntArray(1 << 20), 3);
+        plan.execute();
+        Thread.ofPlatform().start(() -> {
+            while (true) {
+                plan.execute();
+            }
+        });
+        Thread.ofPlatform().start(new FutureTask<>(() -> {
+            work();
+            return null;
+        }));
+        Thread.sleep(30);
+    }
+
+    /** Loads Updraft twice more, side by side, and then waits for both copies to be unloaded. */
+    private static void reload() throws Exception {
+        List<WeakReference<ClassLoader>> loaders = List.of(workInNewLoader(), workInNewLoader());
+        for (int attempt = 0; !loaders.stream().allMatch(loader -> loader.refersTo(null)); attempt++) {
+            if (attempt == 200) {
+                throw new IllegalStateException("a class loader is still reachable");
+            }
+            System.gc();
+            Thread.sleep(20);
+        }
+        System.gc();
+        work();
+    }
+
+    private static WeakReference<ClassLoader> workInNewLoader() throws Exception {
+        URL[] path = {locationOf(TaskGraph.class), locationOf(EmbeddedProgram.class)};
+        try (URLClassLoader loader = new URLClassLoader(path, ClassLoader.getPlatformClassLoader())) {
+            loader.loadClass(EmbeddedProgram.class.getName()).getMethod("work").invoke(null);
+            return new WeakReference<>(loader);
+        }
+    }
+
+    static URL locationOf(Class<?> type) {
+        return type.getProtectionDomain().getCodeSource().getLocation();
+    }
+}

@@ -1,0 +1,83 @@
+package dev.updraft.device;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+import static org.junit.jupiter.api.Assumptions.assumeFalse;
+
+import java.io.File;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import uk.ac.manchester.tornado.api.TaskGraph;
+import uk.ac.manchester.tornado.api.enums.TornadoVMBackendType;
+import uk.ac.manchester.tornado.api.runtime.TornadoRuntimeProvider;
+
+/** The native library as a guest in JVMs that are set up in other ways. */
+class EmbeddingTest {
+    @TempDir
+    Path folder;
+
+    /** Runs an {@link EmbeddedProgram}, which must print nothing but "ok". */
+    private void assertRuns(String program, String... options) throws Exception {
+        TornadoVMBackendType backend =
+                TornadoRuntimeProvider.getTornadoRuntime().getBackendType(0);
+        assumeFalse(backend == TornadoVMBackendType.JAVA, "the JVM device runs no native code");
+        List<String> command = new ArrayList<>(List.of(options));
+        command.addFirst(Path.of(System.getProperty("java.home"), "bin", "java").toString());
+        command.addAll(List.of("--enable-native-access=ALL-UNNAMED", "-Dtornado.recover.bailout=false", "-Xmx256m"));
+        if (System.getProperty("updraft.library") != null) {
+            command.add("-Dupdraft.library=" + System.getProperty("updraft.library"));
+        }
+        String classPath = pathOf(TaskGraph.class) + File.pathSeparator + pathOf(EmbeddedProgram.class);
+        command.addAll(List.of("-cp", classPath, EmbeddedProgram.class.getName(), program));
+        Path output = Files.createTempFile(folder, "output", ".txt");
+        Process process = new ProcessBuilder(command)
+                .directory(folder.toFile())
+                .redirectErrorStream(true)
+                .redirectOutput(output.toFile())
+                .start();
+        try {
+            assertTrue(process.waitFor(2, TimeUnit.MINUTES), "the program hangs");
+        } finally {
+            process.destroyForcibly();
+        }
+        assertEquals("ok", Files.readString(output).strip());
+        assertEquals(0, process.exitValue());
+    }
+
+    private static Path pathOf(Class<?> type) throws Exception {
+        return Path.of(EmbeddedProgram.locationOf(type).toURI());
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"G1", "Z", "Parallel"})
+    void checkedJniFindsNothingUnderAnyCollector(String collector) throws Exception {
+        assertRuns("collect", "-Xcheck:jni", "-XX:+Use" + collector + "GC");
+    }
+
+    @Test
+    void theJvmMayExitDuringBuildsAndLaunches() throws Exception {
+        assertRuns("exit", "-Dupdraft.cache=false");
+    }
+
+    @Test
+    void severalClassLoadersWorkAndCanBeUnloaded() throws Exception {
+        assertRuns("reload");
+    }
+
+    @Test
+    void theLibraryLeavesNothingInAnAwkwardTemporaryFolder() throws Exception {
+        Path temporary = Files.createDirectory(folder.resolve("my temp 'files'"));
+        assertRuns("work", "-Djava.io.tmpdir=" + temporary, "-Duser.home=" + folder.resolve("missing"));
+        try (Stream<Path> left = Files.list(temporary)) {
+            assertEquals(List.of(), left.toList());
+        }
+    }
+}
