@@ -131,24 +131,22 @@ public class TaskGraph {
     }
 
     /**
-     * Lets independent tasks overlap.
+     * Has no effect.
      *
-     * @deprecated Use {@link TornadoExecutionPlan#withIntraPlanConcurrency()}.
+     * @deprecated The runtime decides what overlaps.
      */
     @Deprecated
     public TaskGraph withCUDAStreams() {
-        builder.concurrent(true);
         return this;
     }
 
     /**
-     * Runs tasks one after another.
+     * Has no effect.
      *
-     * @deprecated Use {@link TornadoExecutionPlan#withoutIntraPlanConcurrency()}.
+     * @deprecated The runtime decides what overlaps.
      */
     @Deprecated
     public TaskGraph withoutCUDAStreams() {
-        builder.concurrent(false);
         return this;
     }
 }

@@ -18,6 +18,7 @@ import uk.ac.manchester.tornado.api.TornadoRuntime;
 import uk.ac.manchester.tornado.api.common.TornadoDevice;
 import uk.ac.manchester.tornado.api.enums.TornadoVMBackendType;
 import uk.ac.manchester.tornado.api.exceptions.TornadoBackendNotFound;
+import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 
 /**
  * The devices of this machine. Drivers start as late as possible: the default device needs only its own.
@@ -71,6 +72,11 @@ public final class Machine implements TornadoRuntime {
 
     private synchronized Engine engine() {
         if (engine == null) {
+            if (Flags.isOn("tornado.virtual.device", false)) {
+                throw new TornadoRuntimeException(
+                        "Updraft has no virtual devices. To see the code for a GPU that is not"
+                                + " here, use -Dupdraft.dump=DIR with -Dupdraft.dump.target instead of -Dtornado.virtual.device.");
+            }
             boolean jvm = Flags.choice("updraft.device", List.of("best", "jvm")).equals("jvm");
             engine = jvm ? JvmEngine.INSTANCE : loadNative();
         }

@@ -11,7 +11,6 @@ import java.util.List;
  * @param checks whether bounds, null, cast and division checks are made
  * @param batchBytes the size of the chunks that arrays are cut into, or 0 for none
  * @param memoryLimit the most bytes that the graph's arrays may take, headers included, or 0 for no limit
- * @param concurrent whether independent tasks may overlap, on one device or on several
  * @param observed whether {@link Event}s are recorded, with device timings
  * @param printKernel whether each kernel's code is printed to standard output when the graph first uses it
  * @param debug whether the path and entry point of each module is printed to standard output
@@ -24,7 +23,6 @@ public record Options(
         boolean checks,
         long batchBytes,
         long memoryLimit,
-        boolean concurrent,
         boolean observed,
         boolean printKernel,
         boolean debug,

@@ -10,11 +10,12 @@ import jdk.jfr.Name;
 import jdk.jfr.StackTrace;
 import jdk.jfr.Timespan;
 
-/** Events for JDK Flight Recorder. They are committed when an execution ends, with their own time in a field. */
+/** Events for JDK Flight Recorder. The steps of an execution are committed when it ends, with their own time in a field. */
 @SuppressWarnings("UnusedVariable") // The recorder reads the fields.
 final class FlightEvents {
     private static final Compile COMPILE = new Compile();
     private static final Transfer TRANSFER = new Transfer();
+    private static final Execution EXECUTION = new Execution();
     private static final Launch LAUNCH = new Launch();
 
     private FlightEvents() {}
@@ -65,8 +66,24 @@ final class FlightEvents {
         long threads;
     }
 
+    @Name("dev.updraft.Execution")
+    @Label("Plan Execution")
+    @Category("Updraft")
+    @StackTrace(false)
+    static final class Execution extends jdk.jfr.Event {
+        @Label("First Graph")
+        String graph = "";
+    }
+
+    static Runnable beginExecution(String graph) {
+        Execution execution = new Execution();
+        execution.graph = graph;
+        execution.begin();
+        return execution::commit;
+    }
+
     static boolean isRecording() {
-        return COMPILE.isEnabled() || TRANSFER.isEnabled() || LAUNCH.isEnabled();
+        return EXECUTION.isEnabled() || COMPILE.isEnabled() || TRANSFER.isEnabled() || LAUNCH.isEnabled();
     }
 
     static void commit(Subject graph, Event event) {

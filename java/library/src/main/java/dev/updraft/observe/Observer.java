@@ -13,6 +13,7 @@ import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
 import jdk.jfr.FlightRecorder;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.enums.ProfilerMode;
@@ -22,6 +23,12 @@ public final class Observer {
     /** Bounds the log of a plan that is profiled for ever. */
     private static final int LOGGED_ENTRIES = 1000;
 
+    /**
+     * Timing each task and copy stops them being fused and overlapped. Servers record all the time, so JFR alone gets
+     * that detail only for so many executions of a plan.
+     */
+    private static final int FLIGHT_DETAIL = 100;
+
     private static final boolean HAS_JFR =
             ModuleLayer.boot().findModule("jdk.jfr").isPresent();
 
@@ -29,6 +36,7 @@ public final class Observer {
     private final Deque<String> log = new ArrayDeque<>();
     private @Nullable String dumpFile = Flags.text("tornado.profiler.dump.dir");
     private volatile @Nullable ProfilerMode profiler;
+    private final AtomicInteger flightDetailLeft = new AtomicInteger(FLIGHT_DETAIL);
     private Profile last = Profile.EMPTY;
 
     /** What pre-compilation did, which counts towards the next execution. */
@@ -43,7 +51,12 @@ public final class Observer {
 
     /** Tells whether every graph should record events. This is asked before each execution. */
     public boolean wantsEvents() {
-        return profiler != null || timeline != null || isFlightRecording();
+        return profiler != null || timeline != null || (flightDetailLeft.get() > 0 && isFlightRecording());
+    }
+
+    /** Starts timing an execution for JFR. Returns what ends it, or null if nothing is being recorded. */
+    public @Nullable Runnable beginExecution(String graph) {
+        return isFlightRecording() ? FlightEvents.beginExecution(graph) : null;
     }
 
     private static boolean isFlightRecording() {
@@ -124,6 +137,9 @@ public final class Observer {
             if (flightRecording) {
                 FlightEvents.commit(graph, event);
             }
+        }
+        if (flightRecording && flightDetailLeft.get() > 0) {
+            flightDetailLeft.decrementAndGet();
         }
         if (timeline != null) {
             Timeline.record(timeline, graphs, events, start);

@@ -44,7 +44,6 @@ public final class GraphBuilder {
     private final List<Snapshot.Consumption> consumed = new ArrayList<>();
     private final Set<Object> consumedObjects = Collections.newSetFromMap(new IdentityHashMap<>());
     private final AtomicBoolean hasGrid = new AtomicBoolean();
-    private boolean concurrent;
     private boolean inferTransfers;
 
     /** Transfers in one direction. An object that is named twice keeps the mode that copies more often. */
@@ -188,11 +187,6 @@ public final class GraphBuilder {
         }
     }
 
-    /** Says whether independent tasks may overlap. */
-    public void concurrent(boolean allowed) {
-        concurrent = allowed;
-    }
-
     /** Has every execution copy what the tasks read and write, with no declarations. */
     public void inferTransfers() {
         inferTransfers = true;
@@ -226,7 +220,6 @@ public final class GraphBuilder {
                 List.copyOf(downloads.list),
                 List.of(),
                 inferTransfers);
-        return new Snapshot(
-                graph, List.copyOf(consumed), List.copyOf(placements), List.copyOf(libraryCalls), concurrent, hasGrid);
+        return new Snapshot(graph, List.copyOf(consumed), List.copyOf(placements), List.copyOf(libraryCalls), hasGrid);
     }
 }

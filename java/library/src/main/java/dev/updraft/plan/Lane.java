@@ -95,6 +95,7 @@ final class Lane {
 
     private void submit(Session current, Configuration wanted, int selection, boolean execute) {
         long start = wanted.observed() ? System.nanoTime() : 0;
+        Runnable flight = execute ? observer.beginExecution(graphs[Math.max(selection, 0)].name()) : null;
         try {
             if (execute) {
                 current.execute(selection);
@@ -102,6 +103,9 @@ final class Lane {
                 current.compile(selection);
             }
         } finally {
+            if (flight != null) {
+                flight.run();
+            }
             if (wanted.observed()) {
                 observer.report(wanted.subjects(fellBack), selection, current, start, execute);
             }

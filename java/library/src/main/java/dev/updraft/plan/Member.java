@@ -48,9 +48,6 @@ final class Member {
                 settings.add(setting);
             }
         }
-        if (snapshot.concurrent()) {
-            settings.add(Setting.CONCURRENT_TASKS);
-        }
     }
 
     Device device(int task) {
@@ -93,7 +90,6 @@ final class Member {
                 checks,
                 batchBytes,
                 memoryLimit,
-                settings.contains(Setting.CONCURRENT_DEVICES) || settings.contains(Setting.CONCURRENT_TASKS),
                 observed || settings.contains(Setting.THREAD_INFO),
                 settings.contains(Setting.PRINT_KERNEL),
                 debug,

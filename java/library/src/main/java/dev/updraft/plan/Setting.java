@@ -6,10 +6,6 @@ public enum Setting {
     FMA("withFMA", "tornado.enable.fma"),
     /** Reassociation and approximate functions. */
     FAST_MATH("withFastMath", "tornado.enable.fastMathOptimizations"),
-    /** Overlap of tasks on different devices. */
-    CONCURRENT_DEVICES("withConcurrentDevices", "tornado.concurrent.devices"),
-    /** Overlap of tasks on one device. */
-    CONCURRENT_TASKS("withIntraPlanConcurrency", "updraft.concurrent.tasks"),
     /** Printing of each launch's grid. */
     THREAD_INFO("withThreadInfo", "tornado.threadInfo"),
     /** Printing of each kernel's code. */

@@ -17,7 +17,6 @@ import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
  * @param consumed what it adopts from other graphs
  * @param placements for each task, what the system properties said of it
  * @param libraryCalls the calls into vendors' libraries that it declares
- * @param concurrent whether it asked for its tasks to overlap
  * @param hasGrid set once a plan gives one of its tasks a grid
  */
 public record Snapshot(
@@ -25,7 +24,6 @@ public record Snapshot(
         List<Consumption> consumed,
         List<Placement> placements,
         List<String> libraryCalls,
-        boolean concurrent,
         AtomicBoolean hasGrid) {
 
     /**

@@ -6,6 +6,7 @@ import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTIO
 
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Collections;
 import java.util.List;
 import jdk.jfr.Recording;
 import jdk.jfr.consumer.RecordingFile;
@@ -130,5 +131,22 @@ class ProfilerTest {
                 .sorted()
                 .toList();
         assertEquals(List.of("false " + ARRAY_BYTES, "s0.t0", "true " + ARRAY_BYTES), seen);
+    }
+
+    @Test
+    void aLongRecordingKeepsOnlyTheCheapEvent(@TempDir Path folder) throws Exception {
+        Path file = folder.resolve("events.jfr");
+        try (var plan = new TornadoExecutionPlan(graph("s0"));
+                var recording = new Recording()) {
+            recording.start();
+            plan.withWarmUpIterations(150);
+            recording.dump(file);
+        }
+        List<String> names = RecordingFile.readAllEvents(file).stream()
+                .map(event -> event.getEventType().getName())
+                .toList();
+        assertEquals(100, Collections.frequency(names, "dev.updraft.Launch"));
+        assertEquals(150, Collections.frequency(names, "dev.updraft.Execution"));
+        assertTrue(names.contains("dev.updraft.Compile"));
     }
 }

@@ -244,24 +244,24 @@ public final class TornadoExecutionPlan implements AutoCloseable {
         return set(Setting.FAST_MATH, false);
     }
 
-    /** Lets independent tasks on different devices run at the same time. */
+    /** Has no effect: independent tasks on different devices always run at the same time. */
     public TornadoExecutionPlan withConcurrentDevices() {
-        return set(Setting.CONCURRENT_DEVICES, true);
+        return this;
     }
 
-    /** Lets one device run at a time. */
+    /** Has no effect; see {@link #withConcurrentDevices()}. */
     public TornadoExecutionPlan withoutConcurrentDevices() {
-        return set(Setting.CONCURRENT_DEVICES, false);
+        return this;
     }
 
-    /** Lets independent tasks on one device overlap. */
+    /** Has no effect: the runtime fuses and overlaps work wherever that changes no result. */
     public TornadoExecutionPlan withIntraPlanConcurrency() {
-        return set(Setting.CONCURRENT_TASKS, true);
+        return this;
     }
 
-    /** Runs the tasks on a device one after another. */
+    /** Has no effect; see {@link #withIntraPlanConcurrency()}. */
     public TornadoExecutionPlan withoutIntraPlanConcurrency() {
-        return set(Setting.CONCURRENT_TASKS, false);
+        return this;
     }
 
     /** Prints the device and the grid of every launch to standard output. */
