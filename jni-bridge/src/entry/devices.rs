@@ -78,12 +78,9 @@ native_method! {
 native_method! {
     preferredDevice<'local>(env) -> JObject<'local> {
         let machine = Machine::get()?;
-        let device = machine.devices.default_device();
-        if let Some(device) = device.cloned() {
-            // The first call that needs the context creates it if this thread cannot, and reports any error.
-            let _ = std::thread::Builder::new().name("updraft-start".into()).spawn(move || device.start());
-        }
-        Ok(new_longs(env, device.map(|device| machine.id(device)).as_slice())?)
+        let id = machine.devices.default_device().map(|device| machine.id(device));
+        id.iter().for_each(|&id| machine.context(id as jint).start_in_background());
+        Ok(new_longs(env, id.as_slice())?)
     }
 }
 

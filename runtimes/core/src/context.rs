@@ -2,6 +2,7 @@
 
 use crate::compile::Compiler;
 use crate::device::{self, Device, DeviceMemory, DiskCache, ErrorKind, HostMemory};
+use crate::exit::hold_off_initialisation;
 use crate::memory::{Allocation, Heap};
 use crate::{Error, Result};
 use parking_lot::Mutex;
@@ -33,6 +34,13 @@ impl Context {
     /// The device.
     pub fn device(&self) -> &dyn Device {
         &*self.device
+    }
+
+    /// Starts the device on another thread. If that fails, so will the first call that needs it, which says why.
+    pub fn start_in_background(&self) {
+        let device = self.device.clone();
+        let start = move || hold_off_initialisation(|| device.start());
+        drop(std::thread::Builder::new().name("updraft-start".into()).spawn(start));
     }
 
     /// Gives back the memory that is kept for later plans.

@@ -4,6 +4,7 @@ mod compile;
 mod context;
 pub mod device;
 mod error;
+mod exit;
 mod flags;
 pub mod host;
 mod memory;

@@ -1,6 +1,7 @@
 //! One kernel, emitted and built.
 
 use crate::device::{Code, Device, DeviceError, DiskCache, ErrorKind, Kernel, KernelSource};
+use crate::exit::hold_off_initialisation;
 use crate::{Error, Result};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -46,7 +47,9 @@ impl Built {
             options: flags,
             ..KernelSource::new(code, &module.entry)
         };
-        let built = device.interpret(kernel, options.follows_failure).unwrap_or_else(|| disk.build(device, &source));
+        let built = device
+            .interpret(kernel, options.follows_failure)
+            .unwrap_or_else(|| hold_off_initialisation(|| disk.build(device, &source)));
         let built = built.map_err(|error| refusal(&kernel.name, error))?;
         Ok(Built { kernel: built, module: Some(module), emit_time, build_time: start.elapsed() - emit_time })
     }
