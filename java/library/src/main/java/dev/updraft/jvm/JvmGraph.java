@@ -25,10 +25,10 @@ import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
 /** One graph on the JVM device: its buffers, and the transfers around its tasks. */
 final class JvmGraph {
     /** By the host's array. */
-    final Map<Object, Buffer> buffers = new IdentityHashMap<>();
+    final IdentityHashMap<Object, Buffer> buffers = new IdentityHashMap<>();
 
     /** The regions of other graphs' arrays that this graph's arrays show. */
-    final Map<Object, Region> regions = new IdentityHashMap<>();
+    final IdentityHashMap<Object, Region> regions = new IdentityHashMap<>();
 
     final Grid[] grids;
     Graph graph;
@@ -81,7 +81,7 @@ final class JvmGraph {
     }
 
     /** Runs the graph. {@code adopted} has the buffers that it consumes. */
-    void execute(Map<Object, Buffer> adopted, long time, LongAdder launches) {
+    void execute(IdentityHashMap<Object, Buffer> adopted, long time, LongAdder launches) {
         List<Kernel> kernels = compile();
         List<Grid> launchGrids = new ArrayList<>();
         Set<Object> reads = identitySet();
@@ -146,7 +146,7 @@ final class JvmGraph {
     }
 
     /** Gives every array that is reachable now a buffer, and drops the others. */
-    private void allocate(Map<Object, Buffer> adopted) {
+    private void allocate(IdentityHashMap<Object, Buffer> adopted) {
         Set<Object> arrays = identitySet();
         arrays.addAll(ObjectGraph.arraysIn(roots().toArray()));
         long bytes = arrays.stream().mapToLong(Buffer::bytesOf).sum();
@@ -174,22 +174,21 @@ final class JvmGraph {
         }
     }
 
-    private void upload(Map<Object, Buffer> adopted, Set<Object> reductions, Set<Object> writes) {
+    private void upload(IdentityHashMap<Object, Buffer> adopted, Set<Object> reductions, Set<Object> writes) {
         Set<Object> always = everyExecution(graph.uploads());
         for (Buffer buffer : buffers.values()) {
             long start = System.nanoTime();
             Region region = regions.get(buffer.host);
             Buffer source = region == null ? null : region.owner().buffers.get(region.array());
+            boolean inherited = adopted.containsKey(buffer.host) && buffer.filled;
             if (region != null && source != null && source.filled) {
                 source.requireIntact();
                 buffer.fill(source.shadow, region.offset());
                 buffer.written = true;
-            } else if (adopted.containsKey(buffer.host) && buffer.filled) {
-                continue;
-            } else if (reductions.contains(buffer.host) && writes.contains(buffer.host)) {
+            } else if (!inherited && reductions.contains(buffer.host) && writes.contains(buffer.host)) {
                 buffer.restartReduction();
                 record(Kind.UPLOAD, start, Buffer.bytesOf(buffer.host));
-            } else if (!buffer.filled || graph.inferTransfers() || always.contains(buffer.host)) {
+            } else if (!inherited && (!buffer.filled || graph.inferTransfers() || always.contains(buffer.host))) {
                 buffer.upload();
                 record(Kind.UPLOAD, start, Buffer.bytesOf(buffer.host));
             }

@@ -8,7 +8,6 @@ import dev.updraft.engine.Session;
 import java.util.ArrayList;
 import java.util.IdentityHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.atomic.LongAdder;
 import org.jspecify.annotations.Nullable;
 
@@ -75,8 +74,8 @@ final class JvmSession implements Session {
         }
     }
 
-    private Map<Object, Buffer> adoptedBy(JvmGraph consumer) {
-        Map<Object, Buffer> adopted = new IdentityHashMap<>();
+    private IdentityHashMap<Object, Buffer> adoptedBy(JvmGraph consumer) {
+        IdentityHashMap<Object, Buffer> adopted = new IdentityHashMap<>();
         for (Graph.Consumed consumed : consumer.graph.consumed()) {
             for (Object array : ObjectGraph.arraysIn(consumed.object())) {
                 Buffer buffer = consumed.producer() < 0

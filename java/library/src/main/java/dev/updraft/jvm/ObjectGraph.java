@@ -7,7 +7,6 @@ import java.util.Collections;
 import java.util.Deque;
 import java.util.IdentityHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.function.Consumer;
@@ -24,7 +23,7 @@ import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
 public final class ObjectGraph {
     private final Function<Object, @Nullable Object> replacement;
     private final boolean copyObjectArrays;
-    private final Map<Object, Object> images = new IdentityHashMap<>();
+    private final IdentityHashMap<Object, Object> images = new IdentityHashMap<>();
     private final List<Copy> copies = new ArrayList<>();
 
     /** A copy, with the values that it was given, so that later changes to it can be told from the host's. */
@@ -36,7 +35,7 @@ public final class ObjectGraph {
     }
 
     /** Returns a copier that puts each value of an identity map in the place of its key. */
-    public static ObjectGraph replacing(Map<Object, Object> replacements) {
+    public static ObjectGraph replacing(IdentityHashMap<Object, Object> replacements) {
         return new ObjectGraph(replacements::get, false);
     }
 
@@ -96,7 +95,7 @@ public final class ObjectGraph {
 
     /** Returns what stands for an object: its replacement, a copy that holds replacements, or the object itself. */
     public Object substitute(Object root) {
-        Map<Object, List<Object>> holders = new IdentityHashMap<>();
+        IdentityHashMap<Object, List<Object>> holders = new IdentityHashMap<>();
         Deque<Object> changed = new ArrayDeque<>();
         Deque<Object> work = new ArrayDeque<>();
         visit(root, holders, changed, work);
@@ -124,7 +123,7 @@ public final class ObjectGraph {
 
     /** Notes an object the first time that it is seen, and returns the list of the objects that hold it. */
     private List<Object> visit(
-            Object object, Map<Object, List<Object>> holders, Deque<Object> changed, Deque<Object> work) {
+            Object object, IdentityHashMap<Object, List<Object>> holders, Deque<Object> changed, Deque<Object> work) {
         List<Object> known = holders.get(object);
         if (known != null) {
             return known;
@@ -159,7 +158,7 @@ public final class ObjectGraph {
 
     /** Repeats on the originals the stores that have been made into the copies. */
     void writeBack() {
-        Map<Object, Object> originals = new IdentityHashMap<>();
+        IdentityHashMap<Object, Object> originals = new IdentityHashMap<>();
         if (!copies.isEmpty()) {
             images.forEach((original, image) -> originals.put(image, original));
         }

@@ -15,7 +15,7 @@ final class Workers {
     static final int CORES = Runtime.getRuntime().availableProcessors();
 
     /** Enough to even out triangular loops and busy cores. */
-    private static final int CHUNKS_PER_CORE = 16;
+    private static final long CHUNKS_PER_CORE = 16;
 
     /** Work that is over sooner than this is not worth waking a thread for. */
     private static final long ALONE_NANOS = 50_000;

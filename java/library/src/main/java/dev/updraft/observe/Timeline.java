@@ -54,7 +54,7 @@ public final class Timeline {
                     Map<String, ?> details = Map.of(
                             "device", graph.deviceNameOf(event), "method", event.label(), "bytes", event.bytes());
                     // Transfers and kernels overlap without nesting, so each kind has its own track.
-                    int track = event.kind().ordinal() + 1;
+                    int track = List.of(Event.Kind.values()).indexOf(event.kind()) + 1;
                     String name = kind + " " + graph.ownerOf(event);
                     return entry(name, kind, track, event.start() + shift, event.duration(), details);
                 })

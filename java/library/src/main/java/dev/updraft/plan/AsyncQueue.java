@@ -18,7 +18,7 @@ final class AsyncQueue {
     synchronized <T> CompletableFuture<T> submit(Runnable execution, T result) {
         CompletableFuture<T> outcome = new CompletableFuture<>();
         CompletableFuture<Boolean> over = new CompletableFuture<>();
-        var unused = tail.thenRunAsync(() -> run(execution, over, outcome, result), THREADS);
+        var _ = tail.thenRunAsync(() -> run(execution, over, outcome, result), THREADS);
         tail = over;
         return outcome;
     }

@@ -15,7 +15,6 @@ import java.util.Collections;
 import java.util.HashSet;
 import java.util.IdentityHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
@@ -49,7 +48,7 @@ public final class GraphBuilder {
     /** Transfers in one direction. An object that is named twice keeps the mode that copies more often. */
     private static final class Transfers {
         final List<Transfer> list = new ArrayList<>();
-        private final Map<Object, Integer> positions = new IdentityHashMap<>();
+        private final IdentityHashMap<Object, Integer> positions = new IdentityHashMap<>();
 
         void add(Object object, int mode) {
             Integer position = positions.putIfAbsent(object, list.size());

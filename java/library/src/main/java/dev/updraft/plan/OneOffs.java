@@ -45,6 +45,7 @@ public final class OneOffs {
             return bound[0].tasks().getFirst();
         }
 
+        @SuppressWarnings("ReferenceEquality") // Arrays are known by identity.
         void bind(Object code, Object[] arguments) {
             Task last = task();
             boolean same = last.code() == code;

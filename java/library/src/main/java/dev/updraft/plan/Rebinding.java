@@ -12,14 +12,13 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.IdentityHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 
 /** A plan's graphs with {@link Bindings} applied. */
 final class Rebinding {
     private final Bindings bindings;
-    private final Map<Object, Object> replacements = new IdentityHashMap<>();
+    private final IdentityHashMap<Object, Object> replacements = new IdentityHashMap<>();
     private final ObjectGraph copier = ObjectGraph.replacing(replacements);
     private final Graph[] graphs;
 

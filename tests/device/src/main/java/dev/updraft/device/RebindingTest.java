@@ -145,7 +145,7 @@ class RebindingTest {
         CompletableFuture<TornadoExecutionResult> last;
         try (var plan = new TornadoExecutionPlan(add.snapshot(), read.snapshot())) {
             for (int i = 0; i < 20; i++) {
-                var unused = plan.withGraph(0).executeAsync();
+                var _ = plan.withGraph(0).executeAsync();
             }
             last = plan.withGraph(1).executeAsync();
         }
