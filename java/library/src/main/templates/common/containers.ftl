@@ -146,6 +146,8 @@ import ${types.api}.types.vectors.${e.name};
 <#-- The constructors of a shape with the given extents, whose bodies start with `assign`. -->
 <#macro constructors class e extents assign>
   <#local t = laneOf(e), parameters = extents?map(name -> "int " + name)?join(", "), names = extents?join(", ")>
+  <#local length = widthOf(e)?c>
+  <#list extents as extent><#local length = "Shapes.times(${length}, ${extent})"></#list>
     /** Creates one that shares {@code array}. */
     public ${class}(${parameters}, ${t.array} array) {
         ${assign}
@@ -154,7 +156,7 @@ import ${types.api}.types.vectors.${e.name};
 
     /** Creates one that holds zeros. */
     public ${class}(${parameters}) {
-        this(${names}, new ${t.array}(Shapes.length(${widthOf(e)}, ${names})));
+        this(${names}, new ${t.array}(${length}));
     }
 </#macro>
 

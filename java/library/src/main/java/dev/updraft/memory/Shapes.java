@@ -3,24 +3,19 @@ package dev.updraft.memory;
 import java.lang.reflect.Array;
 import java.util.function.IntFunction;
 
-/** Host-side helpers for the types that lay a shape over a flat array. */
+/** Helpers for the types that lay a shape over a flat array. */
 public final class Shapes {
     private Shapes() {}
 
-    /** Returns the product of the extents, refusing a shape that no array can hold. */
-    public static int length(int... extents) {
-        long length = 1;
-        for (int extent : extents) {
-            if (extent < 0) {
-                throw new NegativeArraySizeException(Integer.toString(extent));
-            }
-            length *= extent;
-            if (length > Integer.MAX_VALUE) {
-                throw new IllegalArgumentException(
-                        "This shape is too large: an array holds at most " + Integer.MAX_VALUE + " primitives");
-            }
+    /** Returns the product of two extents, refusing a shape that no array can hold. It works in kernels. */
+    public static int times(int a, int b) {
+        if (a < 0 || b < 0) {
+            throw new NegativeArraySizeException("An extent is negative");
         }
-        return (int) length;
+        if ((long) a * b > Integer.MAX_VALUE) {
+            throw new IllegalArgumentException("This shape is too large: an array holds at most 2^31 - 1 primitives");
+        }
+        return a * b;
     }
 
     /** Returns the length of the first row of a nested array, or 0 if it has none. */

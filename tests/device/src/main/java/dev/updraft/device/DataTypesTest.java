@@ -84,6 +84,21 @@ class DataTypesTest {
         assertSameAsJvm(DataTypesTest::swapLanes, new VectorFloat4(floats(N * 4)));
     }
 
+    static void reverse(VectorFloat4 in, FloatArray out) {
+        var reversed = new VectorFloat4(in.getLength());
+        for (int i = 0; i < in.getLength(); i++) {
+            reversed.set(in.getLength() - 1 - i, in.get(i));
+        }
+        for (int i = 0; i < N; i++) {
+            out.set(i, reversed.get(i % reversed.getLength()).getY());
+        }
+    }
+
+    @Test
+    void aKernelAllocatesAPrivateContainer() throws TornadoExecutionPlanException {
+        assertSameAsJvm(DataTypesTest::reverse, new VectorFloat4(floats(20 * 4)));
+    }
+
     static void halfDots(VectorHalf8 in, FloatArray out) {
         for (@Parallel int i = 0; i < N; i++) {
             out.set(
