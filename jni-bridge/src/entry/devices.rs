@@ -7,7 +7,7 @@ use jni::sys::{jint, jlong};
 use parking_lot::Mutex;
 use std::sync::Arc;
 use updraft_runtime::Context;
-use updraft_runtime::device::{Api, Device, Devices, Discover, DiskCache, Settings};
+use updraft_runtime::device::{Api, Device, Devices, Discover, Discovery, DiskCache, Settings};
 use updraft_runtime::host::Console;
 
 static MACHINE: Mutex<Option<Arc<Machine>>> = Mutex::new(None);
@@ -27,8 +27,24 @@ fn runtimes(settings: &Settings) -> Vec<(Api, Discover)> {
     vec![
         (Api::Cuda, Box::new(updraft_cuda::discover)),
         (Api::OpenCl, Box::new(updraft_opencl::discover)),
-        (Api::LevelZero, Box::new(updraft_level_zero::discover)),
+        (Api::LevelZero, Box::new(discover_level_zero)),
     ]
+}
+
+/// A process normally ends without tidying up. Level Zero's leak checker would count the context and the cached kernels
+/// among the leaks, so under it they are given back at exit. What an open plan holds is still counted.
+fn discover_level_zero(settings: &Settings) -> Discovery {
+    unsafe extern "C" {
+        safe fn atexit(callback: extern "C" fn()) -> std::ffi::c_int;
+    }
+    extern "C" fn release() {
+        let _ = std::panic::catch_unwind(|| drop(MACHINE.try_lock().and_then(|mut machine| machine.take())));
+    }
+    let found = updraft_level_zero::discover(settings);
+    if std::env::var_os("ZEL_ENABLE_BASIC_LEAK_CHECKER").is_some() {
+        atexit(release);
+    }
+    found
 }
 
 impl Machine {
