@@ -125,10 +125,10 @@ fn property(env: &mut Env<'_>, name: &str) -> JniResult<Option<String>> {
     (!value.is_null()).then(|| text(env, &value)).transpose()
 }
 
-/// Standard output and Updraft's log, as the Java program has set them up.
-pub struct JavaConsole;
+/// Standard output, Updraft's log and the collector, as the Java program has set them up.
+pub struct Jvm;
 
-impl JavaConsole {
+impl Jvm {
     fn send(method: &JNIStr, text: &str) -> Result<()> {
         with_java(|env| {
             let text = env.new_string(text)?;
@@ -138,13 +138,17 @@ impl JavaConsole {
     }
 }
 
-impl updraft_runtime::host::Console for JavaConsole {
+impl updraft_runtime::host::Host for Jvm {
     fn print(&self, text: &str) -> Result<()> {
         Self::send(jni_str!("print"), text)
     }
 
     fn print_kernel(&self, code: &str) -> Result<()> {
         Self::send(jni_str!("printKernel"), code)
+    }
+
+    fn collect_garbage(&self) -> Result<()> {
+        with_java(|env| Ok(call_back(env, jni_str!("collectGarbage"), jni_sig!("()V"), &[])?.v()?))
     }
 
     fn notice(&self, line: &str) -> Result<()> {

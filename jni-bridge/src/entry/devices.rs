@@ -1,14 +1,14 @@
 //! Finds devices, and numbers them for Java.
 
 use super::native_method;
-use crate::java::{JavaConsole, Outcome, new_longs, new_texts, parse_properties};
+use crate::java::{Jvm, Outcome, new_longs, new_texts, parse_properties};
 use jni::objects::JObject;
 use jni::sys::{jint, jlong};
 use parking_lot::Mutex;
 use std::sync::Arc;
 use updraft_runtime::Context;
 use updraft_runtime::device::{Api, Device, Devices, Discover, Discovery, DiskCache, Settings};
-use updraft_runtime::host::Console;
+use updraft_runtime::host::Host;
 
 static MACHINE: Mutex<Option<Arc<Machine>>> = Mutex::new(None);
 
@@ -56,7 +56,7 @@ impl Machine {
         let disk = Arc::new(DiskCache::new(&settings));
         let runtimes = runtimes(&settings);
         // If the notice cannot be given, Java's exception is pending and surfaces when the native method returns.
-        let devices = Devices::new(settings, runtimes, |line| drop(JavaConsole.notice(line)));
+        let devices = Devices::new(settings, runtimes, |line| drop(Jvm.notice(line)));
         Ok(MACHINE.lock().get_or_insert(Arc::new(Machine { devices, disk, contexts: Mutex::default() })).clone())
     }
 

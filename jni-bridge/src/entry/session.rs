@@ -2,7 +2,7 @@
 
 use super::devices::Machine;
 use super::{exceptions, native_method};
-use crate::java::{JavaConsole, Outcome, map_objects, new_longs, new_texts, numbers, parse_properties, text, texts};
+use crate::java::{Jvm, Outcome, map_objects, new_longs, new_texts, numbers, parse_properties, text, texts};
 use crate::plan::{JavaTasks, Objects, PlanFacts};
 use jni::Env;
 use jni::objects::{JBooleanArray, JIntArray, JLongArray, JObject, JObjectArray};
@@ -65,7 +65,7 @@ native_method! {
             GraphSpec { name, task_names, tasks, transfers: Vec::new(), infer_transfers }
         };
         let graphs = graphs.zip(numbers(env, &infer)?).map(graph).collect();
-        let plan = Plan::new(graphs, flags, Box::new(JavaConsole));
+        let plan = Plan::new(graphs, flags, Box::new(Jvm));
         Ok(Box::into_raw(Box::new(Session { plan, facts, is_interrupted: false })) as jlong)
     }
 }

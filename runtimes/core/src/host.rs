@@ -141,14 +141,19 @@ pub trait Tasks: Any + Send {
     fn refresh(&mut self, changed: &mut dyn FnMut(usize, Binding)) -> Result<()>;
 }
 
-/// Where text for the user goes.
-pub trait Console: Send {
+/// The program that embeds a plan.
+pub trait Host: Send {
     /// Writes text that the user asked for to standard output.
     fn print(&self, text: &str) -> Result<()>;
 
     /// Shows a kernel's code, wherever the user wants it.
     fn print_kernel(&self, code: &str) -> Result<()> {
         self.print(code)
+    }
+
+    /// Drops the plans and arrays that the program can no longer reach, because a device is full.
+    fn collect_garbage(&self) -> Result<()> {
+        Ok(())
     }
 
     /// Tells the user, in one line, that something runs other than as asked.

@@ -16,6 +16,8 @@ pub struct Modes {
     pub download_always: bool,
     /// Whether another graph or the user is expected to ask for the device's contents.
     pub kept: bool,
+    /// Whether a reduction starts from whatever the array holds, even its previous result.
+    pub accumulates: bool,
     /// Whether any graph of the plan consumes it.
     pub shared: bool,
     /// Whether it is consumed, and from which graph if one is named.
@@ -102,6 +104,7 @@ impl Arrays {
             let mut modes = roles.modes(&buffer, &shared.consumed);
             modes.upload_always |= spec.infer_transfers;
             modes.download_always |= spec.infer_transfers;
+            modes.accumulates = spec.infer_transfers;
             let source = modes.consumed.and_then(|from| shared.residency.source(&buffer.array.info().key, from));
             let view = shared.residency.hold(graph, &buffer.array, source);
             Entry { array: buffer.array, owners: buffer.owners, modes, view }
@@ -137,8 +140,9 @@ fn release_unneeded(
         |info: &&ArrayInfo| held.get(&info.key).is_some_and(|&id| residency.view(id).info().bytes != info.bytes);
     let infos = buffers.iter().map(|buffer| buffer.array.info());
     let resized: Vec<ObjectId> = infos.filter(is_resized).map(|info| info.key.object).collect();
-    let unneeded = held.keys().filter(|key| !positions.contains_key(key) || resized.contains(&key.object));
-    for key in unneeded.cloned().collect::<Vec<_>>() {
+    let is_unneeded = |key: &ArrayKey, id| !residency.view(id).retired && !positions.contains_key(key);
+    let unneeded = held.iter().filter(|&(key, &id)| is_unneeded(key, id) || resized.contains(&key.object));
+    for key in unneeded.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
         if resized.contains(&key.object) {
             residency.release(graph, &key);
         } else {

@@ -95,7 +95,7 @@ impl Commands {
             match (*purpose, &command.operation) {
                 (Purpose::Transfer(_, bytes), _) => event.bytes = bytes,
                 (Purpose::Call(unit, dimensions), Operation::Launch(launch)) => {
-                    event.task = Some((units[unit].shape.tasks.start, units[unit].name().to_owned()));
+                    event.task = Some(units[unit].label());
                     event.grid = Some((dimensions, launch.grid));
                 }
                 _ => {}

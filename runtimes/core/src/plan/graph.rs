@@ -135,7 +135,13 @@ impl Graph {
             return batch::run(shared, (&self.arrays, &self.units), &self.options, batch_bytes);
         }
         if self.script.is_outdated() {
-            let written = self.script.write(shared, (&self.arrays, &self.units), &self.options);
+            let mut written = self.script.write(shared, (&self.arrays, &self.units), &self.options);
+            // The host's collector knows nothing of device memory, so it may have had no reason to run.
+            if matches!(written, Err(Error::OutOfMemory(_))) {
+                shared.host.collect_garbage()?;
+                shared.residency.release_dead();
+                written = self.script.write(shared, (&self.arrays, &self.units), &self.options);
+            }
             shared.residency.drop_spare_memory();
             written?;
         }

@@ -28,7 +28,7 @@ pub use commands::launch_count;
 pub use journal::{Event, EventKind};
 pub use spec::{GraphOptions, GraphSpec, Named, Role};
 
-use crate::host::{ArrayKey, Console, HostArray, ObjectId, Tasks};
+use crate::host::{ArrayKey, Host, HostArray, ObjectId, Tasks};
 use crate::{Context, Error, Flags, Result};
 use graph::Graph;
 use journal::Journal;
@@ -52,7 +52,7 @@ struct Shared {
     ports: Ports,
     residency: Residency,
     journal: Journal,
-    console: Box<dyn Console>,
+    host: Box<dyn Host>,
     flags: Flags,
     /// The objects that any graph consumes.
     consumed: FxHashSet<ObjectId>,
@@ -60,10 +60,10 @@ struct Shared {
 
 impl Plan {
     /// Compiles and allocates nothing yet. Each graph must be [configured](Plan::configure) before it is used.
-    pub fn new(graphs: Vec<GraphSpec>, flags: Flags, console: Box<dyn Console>) -> Self {
+    pub fn new(graphs: Vec<GraphSpec>, flags: Flags, host: Box<dyn Host>) -> Self {
         let (ports, residency, journal) = (Ports::default(), Residency::new(graphs.len()), Journal::new());
         let graphs: Vec<_> = graphs.into_iter().enumerate().map(|(index, spec)| Graph::new(index, spec)).collect();
-        Self { shared: Shared { ports, residency, journal, console, flags, consumed: consumed(&graphs) }, graphs }
+        Self { shared: Shared { ports, residency, journal, host, flags, consumed: consumed(&graphs) }, graphs }
     }
 
     /// The indices of all graphs.

@@ -63,10 +63,10 @@ impl Reporter {
                 }
                 let Some(module) = &kernel.module else { continue };
                 if options.debug && self.announced.is_new(kernel) {
-                    shared.console.print(&announce(&shared.flags.temp_folder, &name(), module))?;
+                    shared.host.print(&announce(&shared.flags.temp_folder, &name(), module))?;
                 }
                 if options.print_kernels && self.printed.is_new(kernel) {
-                    shared.console.print_kernel(&(module.listing() + "\n"))?;
+                    shared.host.print_kernel(&(module.listing() + "\n"))?;
                 }
             }
         }
@@ -78,13 +78,13 @@ fn record(shared: &mut Shared, unit: &Unit, kind: EventKind, duration: Duration)
     if !duration.is_zero()
         && let Some(event) = shared.journal.record(kind, shared.journal.now().saturating_sub(duration))
     {
-        (event.task, event.duration) = (Some((unit.shape.tasks.start, unit.name().to_owned())), duration);
+        (event.task, event.duration) = (Some(unit.label()), duration);
     }
 }
 
 fn describe_variant(shared: &Shared, unit: &Unit, variant: &Variant, name: &str) -> Result<()> {
     for notice in unit.family.iter().flat_map(|family| family.new_notices(variant)) {
-        shared.console.notice(&notice)?;
+        shared.host.notice(&notice)?;
     }
     if shared.flags.explain
         && let Some(lines) = variant.take_explanation()
@@ -95,7 +95,7 @@ fn describe_variant(shared: &Shared, unit: &Unit, variant: &Variant, name: &str)
         };
         let device = unit.shape.context.device().info().label();
         let heading = format!("Task {name} ({}){fused} on {device}:\n", unit.name());
-        shared.console.print(&lines.iter().fold(heading, |text, line| text + "  " + line + "\n"))?;
+        shared.host.print(&lines.iter().fold(heading, |text, line| text + "  " + line + "\n"))?;
     }
     let Some(folder) = &shared.flags.dump_folder else { return Ok(()) };
     for (kernel, follows) in variant.forms(&unit.bound.dispatches, unit.follows_failure).collect::<BTreeSet<_>>() {
@@ -104,7 +104,7 @@ fn describe_variant(shared: &Shared, unit: &Unit, variant: &Variant, name: &str)
     }
     for (name, target) in &shared.flags.dump_targets {
         match in_parallel(vec![unit], |unit| dump_for_target(folder, (name, target), unit, variant)) {
-            Err(Error::Refused(cause)) => shared.console.notice(&format!("No code for {name} was written: {cause}"))?,
+            Err(Error::Refused(cause)) => shared.host.notice(&format!("No code for {name} was written: {cause}"))?,
             other => other?,
         }
     }

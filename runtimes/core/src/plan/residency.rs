@@ -28,6 +28,8 @@ pub struct Residency {
     views_by_key: FxHashMap<ArrayKey, SmallVec<[ViewId; 1]>>,
     /// Memory of arrays that were just replaced, for their replacements.
     spare: Vec<Replica>,
+    /// The views that have been retired since dead ones were last looked for.
+    retirements: usize,
     /// Changes whenever a view moves or loses its memory, so that commands that name it are out of date.
     pub version: u64,
     /// The number of graph executions so far.
@@ -42,6 +44,7 @@ impl Residency {
             held: vec![FxHashMap::default(); graphs],
             views_by_key: FxHashMap::default(),
             spare: Vec::new(),
+            retirements: 0,
             version: 0,
             runs: 0,
         }
@@ -89,7 +92,7 @@ impl Residency {
             Some(id) => {
                 let view = self.view_mut(id);
                 view.holders += u32::from(kept != old);
-                view.array = array.clone();
+                (view.array, view.retired) = (array.clone(), false);
                 id
             }
             None => {
@@ -106,17 +109,31 @@ impl Residency {
 
     /// Ends a graph's use of an array. If that would lose data, the view stays for as long as the host has the array.
     pub fn retire(&mut self, graph: usize, key: &ArrayKey) -> Result<()> {
-        let id = self.held[graph][key];
+        let Some(&id) = self.held[graph].get(key).filter(|&&id| !self.view(id).retired) else { return Ok(()) };
         let (view, storage) = (self.view(id), self.storage_of(id));
         let precious = !matches!(storage.state, State::Empty | State::Shared) || view.restarts() || view.mapped;
-        if view.holders == 1 && precious && view.array.is_alive() {
+        if view.holders == 1 && precious {
             let view = self.view_mut(id);
             view.unpin();
-            view.array = view.array.weaken()?;
+            (view.array, view.retired) = (view.array.weaken()?, true);
+            self.retirements += 1;
+            if self.retirements > self.views.len() / 2 {
+                self.release_dead();
+            }
         } else {
             self.release(graph, key);
         }
         Ok(())
+    }
+
+    /// Lets go of the retired views whose arrays the host has reclaimed.
+    pub fn release_dead(&mut self) {
+        self.retirements = 0;
+        for graph in 0..self.held.len() {
+            let is_dead = |&(_, &id): &(&ArrayKey, &ViewId)| self.view(id).retired && !self.view(id).array.is_alive();
+            let dead: Vec<ArrayKey> = self.held[graph].iter().filter(is_dead).map(|(key, _)| key.clone()).collect();
+            dead.iter().for_each(|key| self.release(graph, key));
+        }
     }
 
     pub fn release(&mut self, graph: usize, key: &ArrayKey) {

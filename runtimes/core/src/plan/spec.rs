@@ -12,7 +12,7 @@ pub struct Named {
     pub object: ObjectId,
     /// The objects that it leads to.
     pub reachable: Vec<ObjectId>,
-    /// The plain arrays among all these.
+    /// The plain arrays among all these. They are needed only in a plan where a graph consumes something.
     pub arrays: Vec<Arc<dyn HostArray>>,
 }
 
@@ -47,7 +47,8 @@ pub struct GraphSpec {
     pub tasks: Box<dyn Tasks>,
     /// What it says about its data.
     pub transfers: Vec<(Role, Named)>,
-    /// Whether every execution uploads all that the tasks need and downloads all that they write.
+    /// Whether every execution uploads all that the tasks need and downloads all that they write, so that it acts
+    /// as a plain call. Reductions then do not restart.
     pub infer_transfers: bool,
 }
 

@@ -107,6 +107,14 @@ impl Unit {
         self.shape.members[0].0.name()
     }
 
+    /// Its first task, and that task's method with the simple name of its class, as events name them.
+    pub fn label(&self) -> (usize, String) {
+        let frames = self.shape.functions().take(1).flat_map(|(function, _)| function.source.locs.values());
+        let class =
+            frames.filter(|frame| *frame.method == *self.name()).find_map(|frame| frame.class.rsplit('.').next());
+        (self.shape.tasks.start, class.into_iter().chain([self.name()]).collect::<Vec<_>>().join("."))
+    }
+
     pub fn is_prebuilt(&self) -> bool {
         self.shape.functions().next().is_none()
     }

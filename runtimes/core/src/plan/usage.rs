@@ -114,7 +114,7 @@ impl Usage {
             if self.untouched {
                 continue;
             }
-            let restarts = reduced[position] && is_own && !self.overwritten;
+            let restarts = reduced[position] && is_own && !self.overwritten && !modes.accumulates;
             if restarts {
                 residency.view_mut(*view).restart_at_uploads()?;
             }

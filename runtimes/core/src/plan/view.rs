@@ -21,6 +21,8 @@ pub struct View {
     pub last_run: u64,
     /// Whether it shows a part of another array, so that its own address and first contents mean nothing.
     pub mapped: bool,
+    /// Whether no task uses it any more, and it holds its array only weakly.
+    pub retired: bool,
     seed: Option<Seed>,
     /// The devices that were asked to register the array, and their answers.
     pins: SmallVec<[(PortId, Option<Pin>); 1]>,
@@ -36,7 +38,17 @@ struct Seed {
 
 impl View {
     pub fn new(array: Arc<dyn HostArray>, storage: StorageId) -> Self {
-        Self { array, storage, offset: 0, holders: 1, last_run: 0, mapped: false, seed: None, pins: SmallVec::new() }
+        Self {
+            array,
+            storage,
+            offset: 0,
+            holders: 1,
+            last_run: 0,
+            mapped: false,
+            retired: false,
+            seed: None,
+            pins: SmallVec::new(),
+        }
     }
 
     pub fn info(&self) -> &ArrayInfo {

@@ -143,7 +143,7 @@ impl Tasks for Pending {
 
 struct Silent;
 
-impl Console for Silent {
+impl Host for Silent {
     fn print(&self, text: &str) -> Result<()> {
         panic!("nothing was asked for, but the plan printed {text}")
     }

@@ -93,6 +93,10 @@ final class Callbacks {
         }
     }
 
+    static void collectGarbage() {
+        NativeSession.freeUnreachable();
+    }
+
     static void notice(String line) {
         Log.notice(line);
     }

@@ -12,6 +12,7 @@ import java.lang.ref.Reference;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.LockSupport;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 
 /**
@@ -22,6 +23,10 @@ import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
  */
 final class NativeSession implements Session {
     private static final Cleaner CLEANER = Cleaner.create();
+
+    private static final AtomicInteger CLOSINGS = new AtomicInteger();
+    private static final long QUIET_NANOS = 100_000_000;
+    private static final int MAX_WAITS = 20;
 
     private static final int IDLE = 0;
     private static final int BUSY = 1;
@@ -38,6 +43,7 @@ final class NativeSession implements Session {
         @Override
         public void run() {
             Native.close(handle);
+            CLOSINGS.incrementAndGet();
         }
     }
 
@@ -47,6 +53,18 @@ final class NativeSession implements Session {
         this.graphs = graphs.toArray(new Graph[0]);
         this.calls = new Object[graphs.size()][];
         this.grids = new Grid[graphs.size()][];
+    }
+
+    /** Has the collector look for unreachable sessions, and waits a little while the cleaner closes them. */
+    static void freeUnreachable() {
+        System.gc();
+        for (int wait = 0; wait < MAX_WAITS; wait++) {
+            int closed = CLOSINGS.get();
+            LockSupport.parkNanos(QUIET_NANOS);
+            if (closed == CLOSINGS.get()) {
+                return;
+            }
+        }
     }
 
     static NativeSession open(List<Graph> graphs) {
@@ -79,7 +97,11 @@ final class NativeSession implements Session {
             newCalls[2 * task] = tasks.get(task).code();
             newCalls[2 * task + 1] = tasks.get(task).arguments();
         }
-        Transfers transfers = new Transfers(replacement);
+        boolean anyGraphConsumes = false;
+        for (Graph other : graphs) {
+            anyGraphConsumes |= !other.consumed().isEmpty();
+        }
+        Transfers transfers = new Transfers(replacement, anyGraphConsumes);
         enter();
         try {
             Native.bind(handle, graph, newCalls, transfers.roles(), transfers.reaches());
@@ -170,7 +192,7 @@ final class NativeSession implements Session {
     }
 
     private boolean downloadBytes(int graph, Object object, long start, long end) {
-        Object[] reach = Reach.of(object);
+        Object[] reach = Reach.of(object, false);
         enter();
         try {
             return Native.download(handle, graph, reach, start, end);

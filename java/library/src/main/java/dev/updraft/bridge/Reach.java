@@ -3,12 +3,19 @@ package dev.updraft.bridge;
 import dev.updraft.memory.Elements;
 import java.lang.reflect.Field;
 import java.lang.reflect.Modifier;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.Deque;
+import java.util.HashMap;
 import java.util.IdentityHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
+import uk.ac.manchester.tornado.api.TaskGraph;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
 
@@ -16,36 +23,43 @@ import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
  * Finds the objects that a transfer stands for, so that it covers an array that a task is handed directly.
  *
  * <p>An array that a task reaches through the named object needs no search, since the compiler reports the path. So
- * the search may skip what reflection cannot open, and stop early in a large structure.
+ * plain reflection will do, which starts far sooner than the JVM device's way into closed classes.
  */
 final class Reach {
-    private static final int MAX_OBJECTS = 1024;
+    private static final Object[] NONE = {};
 
     private final Set<Object> seen = Collections.newSetFromMap(new IdentityHashMap<>());
-    private final List<Object> objects = new ArrayList<>();
+    private final Deque<Object> pending = new ArrayDeque<>();
+    private final Map<Class<?>, Layout> layouts = new HashMap<>();
+    private final List<Object> data = new ArrayList<>();
     private final List<Object> arrays = new ArrayList<>();
 
-    private Reach() {}
+    /** The reference fields of a class, and whether it has a primitive one that a kernel could write. */
+    private record Layout(List<Field> references, boolean isMutable) {}
 
-    /** Returns the object, an array of those that it leads to, and an array of the plain arrays among all these. */
-    static Object[] of(Object object) {
+    private Reach(Object root) {
+        add(root);
+        while (!pending.isEmpty()) {
+            search(pending.remove());
+        }
+    }
+
+    /**
+     * Returns the object, an array of all that it leads to that a device could hold, and an array of the plain arrays
+     * among those. The last is left empty unless {@code withArrays}.
+     */
+    static Object[] of(Object object, boolean withArrays) {
         if (object instanceof TornadoNativeArray array) {
             Object[] elements = {array.elements()};
-            return new Object[] {object, elements, elements};
+            return new Object[] {object, elements, withArrays ? elements : NONE};
         }
-        Reach reach = new Reach();
-        reach.add(object);
-        for (int next = 0; next < reach.objects.size(); next++) {
-            reach.search(reach.objects.get(next));
-        }
-        return new Object[] {
-            object, reach.objects.subList(1, reach.objects.size()).toArray(), reach.arrays.toArray()
-        };
+        Reach reach = new Reach(object);
+        return new Object[] {object, reach.data.toArray(), withArrays ? reach.arrays.toArray() : NONE};
     }
 
     /** Returns the one plain array that an object is or holds. */
     static Object array(Object object) {
-        Object[] arrays = (Object[]) of(object)[2];
+        Object[] arrays = (Object[]) of(object, true)[2];
         if (arrays.length != 1) {
             throw new TornadoRuntimeException("Expected one array, but a "
                     + object.getClass().getTypeName() + " holds " + arrays.length + ". Name the array itself.");
@@ -54,40 +68,78 @@ final class Reach {
     }
 
     private void add(@Nullable Object object) {
-        if (object != null && objects.size() < MAX_OBJECTS && seen.add(object)) {
-            objects.add(object);
+        if (object instanceof TornadoNativeArray array) {
+            add(array.elements());
+        } else if (object != null && !isImmutableLeaf(object.getClass()) && seen.add(object)) {
+            pending.add(object);
         }
+    }
+
+    /** Such objects come by the million, in arrays of records. */
+    private boolean isImmutableLeaf(Class<?> type) {
+        return type.isRecord() && layoutOf(type).references().isEmpty();
     }
 
     private void search(Object object) {
         Class<?> type = object.getClass();
         if (object instanceof Object[] elements) {
-            for (int index = 0; index < elements.length && objects.size() < MAX_OBJECTS; index++) {
-                add(elements[index]);
-            }
+            data.add(object);
+            addAll(elements);
         } else if (object instanceof Elements || type.isArray()) {
+            data.add(object);
             arrays.add(object);
-        } else if (object instanceof TornadoNativeArray array) {
-            add(array.elements());
+        } else if (object instanceof List<?> list && type.getClassLoader() == null) {
+            addAll(list.toArray());
         } else {
-            // The JDK's own classes have no loader, and are closed to reflection.
-            for (; type != null && type.getClassLoader() != null; type = type.getSuperclass()) {
-                searchFields(object, type);
+            Layout layout = layoutOf(type);
+            if (layout.isMutable() || object instanceof AtomicInteger || object instanceof AtomicLong) {
+                data.add(object);
+            }
+            for (Field field : layout.references()) {
+                add(read(field, object));
             }
         }
     }
 
-    private void searchFields(Object object, Class<?> type) {
-        for (Field field : type.getDeclaredFields()) {
-            if (!field.getType().isPrimitive()
-                    && !Modifier.isStatic(field.getModifiers())
-                    && field.trySetAccessible()) {
-                try {
-                    add(field.get(object));
-                } catch (IllegalAccessException e) {
-                    throw new LinkageError("An accessible field cannot be read: " + field, e);
+    private void addAll(Object[] objects) {
+        for (Object object : objects) {
+            add(object);
+        }
+    }
+
+    private Layout layoutOf(Class<?> type) {
+        Layout layout = layouts.get(type);
+        if (layout == null) {
+            List<Field> references = new ArrayList<>();
+            boolean isMutable = false;
+            for (Class<?> owner = type; owner != null && holdsData(owner); owner = owner.getSuperclass()) {
+                for (Field field : owner.getDeclaredFields()) {
+                    if (Modifier.isStatic(field.getModifiers())) {
+                        continue;
+                    }
+                    if (field.getType().isPrimitive()) {
+                        isMutable |= !Modifier.isFinal(field.getModifiers());
+                    } else if (field.trySetAccessible()) {
+                        references.add(field);
+                    }
                 }
             }
+            layout = new Layout(references, isMutable);
+            layouts.put(type, layout);
+        }
+        return layout;
+    }
+
+    /** The JDK's classes are closed to reflection, and a plan or graph does not stand for its arrays. */
+    private static boolean holdsData(Class<?> type) {
+        return type.getClassLoader() != null && !type.getPackageName().equals(TaskGraph.class.getPackageName());
+    }
+
+    private static @Nullable Object read(Field field, Object owner) {
+        try {
+            return field.get(owner);
+        } catch (IllegalAccessException e) {
+            throw new LinkageError("An accessible field cannot be read: " + field, e);
         }
     }
 }

@@ -15,6 +15,7 @@ import static uk.ac.manchester.tornado.api.enums.DataTransferMode.UNDER_DEMAND;
 
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import uk.ac.manchester.tornado.api.ImmutableTaskGraph;
 import uk.ac.manchester.tornado.api.TaskGraph;
@@ -61,6 +62,18 @@ class ResidencyTest {
             plan.execute().transferToHost(spare);
         }
         assertArrayEquals(values(SIZE, i -> 3 * (2 * i + 1) + 1), spare.toHeapArray());
+    }
+
+    @Test
+    void aContainerOfAnySizeStandsForAllItsArrays() throws Exception {
+        List<int[]> rows = Stream.generate(() -> new int[] {3}).limit(5000).toList();
+        TaskGraph graph = new TaskGraph("g")
+                .task("t", PlanKernels::affineOnHeap, rows.getFirst(), rows.getLast(), 2)
+                .transferToHost(EVERY_EXECUTION, rows);
+        try (TornadoExecutionPlan plan = planOf(graph)) {
+            plan.execute();
+        }
+        assertArrayEquals(new int[] {7}, rows.getLast());
     }
 
     static final class Counter {
