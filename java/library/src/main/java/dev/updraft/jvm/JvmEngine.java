@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.concurrent.atomic.LongAdder;
 import uk.ac.manchester.tornado.api.enums.TornadoDeviceType;
 import uk.ac.manchester.tornado.api.enums.TornadoVMBackendType;
+import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 
 /**
  * The JVM as a device. Tasks run on shadow copies of their arrays, so that transfer modes mean what they mean on a GPU;
@@ -48,7 +49,7 @@ public final class JvmEngine implements Engine {
 
     /** Opens a plan that starts with what another engine's session has on its device. */
     public static Session takeOver(List<Graph> graphs, Session previous) {
-        JvmSession session = new JvmSession(graphs, INSTANCE.launches);
+        JvmSession session = INSTANCE.session(graphs);
         session.copyFrom(previous);
         return session;
     }
@@ -75,6 +76,14 @@ public final class JvmEngine implements Engine {
 
     @Override
     public Session open(List<Graph> graphs) {
+        return session(graphs);
+    }
+
+    private JvmSession session(List<Graph> graphs) {
+        if (ModuleLayer.boot().findModule("jdk.unsupported").isEmpty()) {
+            throw new TornadoRuntimeException("The JVM device needs the module jdk.unsupported, which this Java runtime"
+                    + " lacks. Add it to jlink's --add-modules.");
+        }
         return new JvmSession(graphs, launches);
     }
 }

@@ -92,6 +92,9 @@ final class JvmGraph {
             launchGrids.add(kernels.get(t).gridFor(task, grids[t], graph.name() + "." + task.name()));
             kernels.get(t).addUses(task, reads, writes, reductions);
         }
+        if (graph.inferTransfers()) {
+            reductions.clear(); // As in a plain call, they start from what the host holds.
+        }
         allocate(adopted);
         upload(adopted, reductions, writes);
         reads.forEach(array -> buffer(array).requireIntact());

@@ -41,6 +41,9 @@ public final class ObjectGraph {
 
     /** Returns the primitive and off-heap arrays that are reachable from the roots, once each. */
     public static List<Object> arraysIn(@Nullable Object... roots) {
+        if (roots.length == 1 && roots[0] != null && isArray(roots[0])) {
+            return List.of(roots[0]);
+        }
         return find(ObjectGraph::isArray, roots);
     }
 
@@ -95,6 +98,10 @@ public final class ObjectGraph {
 
     /** Returns what stands for an object: its replacement, a copy that holds replacements, or the object itself. */
     public Object substitute(Object root) {
+        if (!hasChildren(root)) {
+            Object image = images.computeIfAbsent(root, replacement);
+            return image == null ? root : image;
+        }
         IdentityHashMap<Object, List<Object>> holders = new IdentityHashMap<>();
         Deque<Object> changed = new ArrayDeque<>();
         Deque<Object> work = new ArrayDeque<>();
@@ -157,11 +164,12 @@ public final class ObjectGraph {
     }
 
     /** Repeats on the originals the stores that have been made into the copies. */
-    void writeBack() {
-        IdentityHashMap<Object, Object> originals = new IdentityHashMap<>();
-        if (!copies.isEmpty()) {
-            images.forEach((original, image) -> originals.put(image, original));
+    public void writeBack() {
+        if (copies.isEmpty()) {
+            return;
         }
+        IdentityHashMap<Object, Object> originals = new IdentityHashMap<>();
+        images.forEach((original, image) -> originals.put(image, original));
         for (Copy copy : copies) {
             List<@Nullable Object> now = valuesOf(copy.copy());
             for (int i = 0; i < now.size(); i++) {

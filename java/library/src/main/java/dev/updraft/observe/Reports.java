@@ -74,15 +74,17 @@ final class Reports {
         DeviceHandle device = new DeviceHandle(graph.devices().get(Math.max(launch.task(), 0)));
         Grid grid = launch.grid();
         int axes = Math.max(grid.dimensions(), 1);
+        long[] local =
+                Arrays.stream(grid.local()).map(size -> Math.max(size, 1)).toArray();
         long[] groups = new long[axes];
-        Arrays.setAll(groups, axis -> Math.ceilDiv(grid.global()[axis], Math.max(grid.local()[axis], 1)));
+        Arrays.setAll(groups, axis -> Math.ceilDiv(grid.global()[axis], local[axis]));
         return "Task info: " + graph.ownerOf(launch)
                 + "\n\tBackend           : " + device.getTornadoVMBackend()
                 + "\n\tDevice            : " + device
                 + "\n\tDims              : " + axes
                 + "\n\tGlobal work offset: " + Arrays.toString(Arrays.copyOf(grid.offset(), axes))
                 + "\n\tGlobal work size  : " + Arrays.toString(Arrays.copyOf(grid.global(), axes))
-                + "\n\tLocal  work size  : " + Arrays.toString(grid.local())
+                + "\n\tLocal  work size  : " + Arrays.toString(local)
                 + "\n\tNumber of workgroups  : " + Arrays.toString(groups)
                 + "\n";
     }

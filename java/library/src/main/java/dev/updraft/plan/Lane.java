@@ -10,9 +10,9 @@ import dev.updraft.engine.Session;
 import dev.updraft.engine.Task;
 import dev.updraft.jvm.JvmEngine;
 import dev.updraft.observe.Observer;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.WorkerGrid;
 import uk.ac.manchester.tornado.api.exceptions.TornadoBailoutRuntimeException;
@@ -30,11 +30,11 @@ final class Lane {
     private final boolean mayFallBack;
     private final Graph[] graphs;
     private final Grid[][] grids;
-    private final List<Mapping> mappings = new ArrayList<>();
+    private final List<Mapping> mappings = new CopyOnWriteArrayList<>();
     private @Nullable Session session;
     private @Nullable Configuration configuration;
     private boolean onJvm;
-    private boolean fellBack;
+    private volatile boolean fellBack;
 
     private record Mapping(int sourceGraph, Object source, long offset, int targetGraph, Object target) {
         void applyTo(Session session) {
@@ -65,8 +65,9 @@ final class Lane {
         return fellBack;
     }
 
-    boolean hasMappings() {
-        return !mappings.isEmpty();
+    /** Tells whether a fresh lane would run the plan as this one does. Any thread may ask. */
+    boolean canBeDoubled() {
+        return mappings.isEmpty() && !fellBack;
     }
 
     /** Executes, or only compiles, the selected graphs of {@code wanted}. */

@@ -61,6 +61,7 @@ public final class Plan {
         }
         lanes = new Lanes(members, observer);
         OPEN.add(this);
+        Advice.checkTransfers(members);
     }
 
     /** Frees the memory of every plan that uses a device. */
@@ -135,6 +136,7 @@ public final class Plan {
             if (!lock.isLocked() || !executeOnSpareLane(selected, rebinding)) {
                 executeOnMainLane(selected, rebinding.graphs());
             }
+            rebinding.finish();
         }
         executions.incrementAndGet();
     }
@@ -161,7 +163,7 @@ public final class Plan {
 
     private boolean executeOnSpareLane(int selected, Rebinding rebinding) {
         Configuration current = configuration;
-        Lane lane = current != null && !lanes.main.hasMappings() && rebinding.isSelfContained() ? lanes.borrow() : null;
+        Lane lane = current != null && lanes.main.canBeDoubled() && rebinding.isSelfContained() ? lanes.borrow() : null;
         if (lane == null || current == null) {
             return false;
         }
@@ -372,7 +374,12 @@ public final class Plan {
     @SuppressWarnings("ReferenceEquality") // Schedulers are held by reference.
     public void schedule(GridScheduler scheduler) {
         int graph = selection;
-        if (graph != Session.ALL_GRAPHS && members.get(graph).scheduler == scheduler) {
+        boolean repeated = true;
+        int end = graph == Session.ALL_GRAPHS ? graphs.length : graph + 1;
+        for (int index = Math.max(graph, 0); index < end; index++) {
+            repeated &= members.get(index).scheduler == scheduler;
+        }
+        if (repeated) {
             return;
         }
         List<Member> named = new ArrayList<>();
@@ -394,6 +401,7 @@ public final class Plan {
             for (Member member : selected()) {
                 member.scheduler = scheduler;
             }
+            Advice.checkGrids(members, scheduler);
         } finally {
             lock.unlock();
         }

@@ -51,6 +51,11 @@ final class Rebinding {
         return graphs;
     }
 
+    /** Hands what tasks stored into fields on to the plan's own objects, which had to be copied to hold replacements. */
+    void finish() {
+        copier.writeBack();
+    }
+
     private Graph rebind(Member member) {
         Graph graph = member.graph;
         List<Task> tasks = new ArrayList<>();
@@ -155,7 +160,7 @@ final class Rebinding {
     }
 
     private static Set<Object> identitySet(List<Object> objects) {
-        Set<Object> set = Collections.newSetFromMap(new IdentityHashMap<>());
+        Set<Object> set = Collections.newSetFromMap(new IdentityHashMap<>(objects.size()));
         set.addAll(objects);
         return set;
     }

@@ -1,17 +1,22 @@
 package dev.updraft.plan;
 
+import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
 
 import dev.updraft.Bindings;
 import dev.updraft.Updraft;
+import java.io.ByteArrayOutputStream;
+import java.io.PrintStream;
 import java.lang.foreign.Arena;
+import java.nio.charset.StandardCharsets;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.function.Executable;
 import uk.ac.manchester.tornado.api.AccessorParameters;
 import uk.ac.manchester.tornado.api.DataRange;
 import uk.ac.manchester.tornado.api.GridScheduler;
+import uk.ac.manchester.tornado.api.KernelContext;
 import uk.ac.manchester.tornado.api.TaskGraph;
 import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
 import uk.ac.manchester.tornado.api.TornadoExecutionResult;
@@ -112,5 +117,40 @@ class MisuseTest {
         assertTrue(assertThrows(TornadoBailoutRuntimeException.class, onJvm::execute)
                 .getMessage()
                 .contains("needs an OpenCL or CUDA driver"));
+    }
+
+    private static String notices(Runnable action) {
+        Advice.ON_TRANSFERS.set(false);
+        Advice.ON_GRIDS.set(false);
+        PrintStream err = System.err;
+        var text = new ByteArrayOutputStream();
+        System.setErr(new PrintStream(text, true, StandardCharsets.UTF_8));
+        try {
+            action.run();
+            action.run();
+        } finally {
+            System.setErr(err);
+        }
+        return text.toString(StandardCharsets.UTF_8);
+    }
+
+    @Test
+    void aPlanWithNoResultIsPointedOutOnce() {
+        TaskGraph forgetful = new TaskGraph("f").task("t", MisuseTest::fill, a, 7);
+        String advice = notices(() -> new TornadoExecutionPlan(forgetful.snapshot()).withAllGraphs());
+        assertTrue(advice.matches("\\[Updraft\\] Graph f has no transferToHost.*\\R"), advice);
+        assertEquals(
+                "", notices(() -> new TornadoExecutionPlan(forgetful.snapshot(), graph.snapshot()).withAllGraphs()));
+    }
+
+    @Test
+    void aMisspeltGridIsPointedOutOnce() {
+        graph.task("kernel", context -> {}, new KernelContext());
+        GridScheduler grids = new GridScheduler("g.t", new WorkerGrid1D(8));
+        Runnable schedule = () -> new TornadoExecutionPlan(graph.snapshot()).withGridScheduler(grids);
+        assertEquals("", notices(schedule));
+        grids.addWorkerGrid("g.kernal", new WorkerGrid1D(8));
+        String advice = notices(schedule);
+        assertTrue(advice.matches(".*Task g.kernel .* one thread.*\\[g.kernal\\].\\R"), advice);
     }
 }

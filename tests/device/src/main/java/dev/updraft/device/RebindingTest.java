@@ -1,6 +1,7 @@
 package dev.updraft.device;
 
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertInstanceOf;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
@@ -97,6 +98,26 @@ class RebindingTest {
             plan.execute(Bindings.of(to, result));
             assertScaled(3, in, result);
             assertScaled(0, in, out);
+        }
+    }
+
+    private static final class Counter {
+        final IntArray values = counting(10, 0);
+        int seen;
+
+        void count() {
+            seen += values.getSize();
+        }
+    }
+
+    @Test
+    void fieldStoresReachAnObjectWhoseArrayIsReplaced() throws Exception {
+        Counter counter = new Counter();
+        TaskGraph graph = new TaskGraph("g").task("t", counter::count).transferToHost(EVERY_EXECUTION, counter);
+        try (var plan = new TornadoExecutionPlan(graph.snapshot())) {
+            plan.execute(Bindings.of(counter.values, in));
+            plan.execute();
+            assertEquals(110, counter.seen);
         }
     }
 
