@@ -17,6 +17,8 @@ pub struct Probe {
     /// Allocations and registrations.
     pub live: AtomicUsize,
     pub builds: AtomicUsize,
+    /// Operations that are said to take twice as long as others.
+    pub slow: Mutex<Vec<Operation>>,
     /// Every submission, and how many of its commands had changed if not all.
     pub submissions: Mutex<Vec<(Vec<Command>, Option<usize>)>>,
 }
@@ -156,6 +158,9 @@ impl Queue for LateQueue {
     }
 
     fn timings(&mut self, list: &mut CommandList) -> Result<Vec<Timing>> {
-        Ok(vec![Timing { start: 0, duration: 1 }; list.commands().len()])
+        let slow = self.probe.slow.lock().unwrap();
+        let is_slow = |command: &Command| slow.contains(&command.operation);
+        let timing = |command| Timing { start: 0, duration: if is_slow(command) { 2_000_000 } else { 1_000_000 } };
+        Ok(list.commands().iter().map(timing).collect())
     }
 }

@@ -168,8 +168,11 @@ pub fn options(devices: Vec<Arc<Context>>) -> GraphOptions {
 }
 
 pub fn plan(graphs: Vec<GraphSpec>, context: &Arc<Context>, fusion: bool) -> Plan {
+    plan_with(graphs, context, Flags { fusion, tuning: false, ..Flags::parse(|_| None).unwrap() })
+}
+
+pub fn plan_with(graphs: Vec<GraphSpec>, context: &Arc<Context>, flags: Flags) -> Plan {
     let counts: Vec<usize> = graphs.iter().map(|graph| graph.task_names.len()).collect();
-    let flags = Flags { fusion, tuning: false, ..Flags::parse(|_| None).unwrap() };
     let mut plan = Plan::new(graphs, flags, Box::new(Silent));
     for (graph, count) in counts.into_iter().enumerate() {
         plan.configure(graph, options(vec![context.clone(); count])).unwrap();
