@@ -4,6 +4,7 @@ mod atomics;
 mod copying;
 mod halves;
 mod kernel;
+mod lanes;
 mod lang;
 mod math;
 
@@ -40,6 +41,7 @@ impl Evaluator<'_> {
         match &*member.class {
             ELEMENTS => self.elements(&call()),
             "dev/updraft/kernel/Intrinsics" => self.kernel_intrinsic(&call()),
+            "dev/updraft/subgroup/Lanes" => self.lanes(&call()),
             "dev/updraft/math/Approximate" => self.estimate(&call()),
             "java/lang/Math" => self.math(&call()),
             "java/lang/StrictMath" => self.exact_math(&call()),

@@ -108,6 +108,9 @@ final class Analysis {
             if (name.equals("barrier") || name.equals("meet")) {
                 effects.traits.add(Trait.WAITS);
             }
+            if (name.equals("meet")) {
+                effects.traits.add(Trait.MEETS);
+            }
             effects.result = new Fact(1, null, null, 0, null, true, false);
         } else if (isIdentity(owner, name)) {
             effects.result = first;

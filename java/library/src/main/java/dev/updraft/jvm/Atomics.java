@@ -70,7 +70,8 @@ public final class Atomics {
         }
     }
 
-    private static float compareAndExchangeFloat(Object array, int index, float expected, float value) {
+    /** Replaces an element if it has the bits of {@code expected}, and returns its previous value. */
+    public static float compareAndExchangeFloat(Object array, int index, float expected, float value) {
         return array instanceof Elements elements
                 ? (float) FLOAT_SEGMENT.compareAndExchange(elements.segment(), offset(elements, index), expected, value)
                 : (float) FLOAT_ARRAY.compareAndExchange((float[]) array, index, expected, value);
@@ -88,7 +89,8 @@ public final class Atomics {
         }
     }
 
-    private static double compareAndExchangeDouble(Object array, int index, double expected, double value) {
+    /** Replaces an element if it has the bits of {@code expected}, and returns its previous value. */
+    public static double compareAndExchangeDouble(Object array, int index, double expected, double value) {
         return array instanceof Elements elements
                 ? (double)
                         DOUBLE_SEGMENT.compareAndExchange(elements.segment(), offset(elements, index), expected, value)

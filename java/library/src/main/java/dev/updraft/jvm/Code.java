@@ -18,6 +18,10 @@ final class Code {
     @SuppressWarnings("NullableOptional")
     volatile @Nullable Optional<MethodHandle> outlined;
 
+    /** Likewise, for the copy that reports its {@link Progress}. */
+    @SuppressWarnings("NullableOptional")
+    volatile @Nullable Optional<MethodHandle> reporting;
+
     private volatile @Nullable List<Loop> loops;
 
     Code(Class<?> owner, @Nullable String sourceFile, MethodNode method) {

@@ -16,6 +16,8 @@ final class Effects {
         WORK_GROUP,
         /** It waits for other threads. */
         WAITS,
+        /** It has subgroup operations. */
+        MEETS,
         /** It has a loop that is marked as parallel. */
         PARALLEL_LOOP,
         /** It calls code that could not be followed. */

@@ -36,6 +36,9 @@ final class Kernel {
     /** Takes the operands as one array. */
     private final @Nullable MethodHandle outlined;
 
+    /** For a kernel with subgroup operations. Takes the operands as one array. */
+    private final @Nullable MethodHandle inStep;
+
     private Kernel(Task task, List<Fact> operands) {
         int arity = task.arguments().length;
         String face = TornadoFunctions.class.getName() + "$Task" + (arity == 0 ? "" : arity);
@@ -52,6 +55,9 @@ final class Kernel {
                 callee.resolve(operands.isEmpty() ? null : operands.getFirst().exact());
         MethodHandle parallel = code == null || Internals.DEBUGGING ? null : Outliner.outline(code);
         outlined = parallel == null ? null : spread(parallel);
+        MethodHandle reporting =
+                code != null && effects.has(Effects.Trait.MEETS) ? Outliner.reportProgress(code) : null;
+        inStep = reporting == null ? null : spread(reporting);
     }
 
     private static MethodHandle spread(MethodHandle handle) {
@@ -83,6 +89,10 @@ final class Kernel {
         }
         Collections.addAll(operands, arguments);
         return operands.toArray();
+    }
+
+    private static Object[] operandsOf(Object[] call) {
+        return operands(call[0], Arrays.copyOfRange(call, 1, call.length));
     }
 
     /** Names the task's method. */
@@ -126,7 +136,7 @@ final class Kernel {
         } else if (outlined == null) {
             invoke(direct, shadowed);
         } else {
-            invoke(outlined, operands(shadowed[0], Arrays.copyOfRange(shadowed, 1, shadowed.length)));
+            invoke(outlined, operandsOf(shadowed));
         }
     }
 
@@ -135,7 +145,9 @@ final class Kernel {
         ObjectGraph own = new ObjectGraph(object -> object instanceof KernelContext ? group.context : null, false);
         Object[] withContext = substitute(call, own);
         boolean mayWait = effects.has(Effects.Trait.WAITS) || effects.has(Effects.Trait.UNKNOWN_CODE);
-        group.run(from, to, () -> invoke(direct, withContext), mayWait);
+        MethodHandle body = inStep == null ? direct : inStep;
+        Object[] values = inStep == null ? withContext : operandsOf(withContext);
+        group.run(from, to, () -> invoke(body, values), mayWait);
         own.writeBack();
     }
 

@@ -7,6 +7,7 @@ import java.lang.invoke.MethodType;
 import java.lang.reflect.Member;
 import java.lang.reflect.Modifier;
 import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -29,7 +30,8 @@ import org.objectweb.asm.tree.MethodInsnNode;
 import org.objectweb.asm.tree.MethodNode;
 
 /**
- * Makes a static copy of a method in which parallel loops, its own and its callees', run on all cores.
+ * Makes a static copy of a method in which parallel loops, its own and its callees', run on all cores. For a
+ * kernel with subgroup operations, the copy reports its {@link Progress} instead.
  *
  * <p>The copy lives in a hidden class of the method's nest, so it can use private members. It reaches this package only
  * through method handles in its class data, so it links under any class loader and module.
@@ -53,27 +55,34 @@ final class Outliner {
 
     private final Code code;
     private final Set<Code> callers;
+    private final boolean reports;
     private final List<MethodHandle> constants = new ArrayList<>();
     private final Map<MethodNode, ParallelLoop> bodies = new HashMap<>();
 
-    private Outliner(Code code, Set<Code> callers) {
+    private Outliner(Code code, Set<Code> callers, boolean reports) {
+        this.reports = reports;
         this.code = code;
         this.callers = callers;
     }
 
     /** Returns the copy, which takes any receiver first, or null if there is nothing to gain or it cannot be made. */
     static @Nullable MethodHandle outline(Code code) {
-        return outline(code, new HashSet<>());
+        return outline(code, new HashSet<>(), false);
     }
 
-    private static @Nullable MethodHandle outline(Code code, Set<Code> callers) {
-        Optional<MethodHandle> known = code.outlined;
+    /** As {@link #outline}, for the copy that reports its progress. */
+    static @Nullable MethodHandle reportProgress(Code code) {
+        return outline(code, new HashSet<>(), true);
+    }
+
+    private static @Nullable MethodHandle outline(Code code, Set<Code> callers, boolean reports) {
+        Optional<MethodHandle> known = reports ? code.reporting : code.outlined;
         if (known == null) {
             if (callers.size() == MAX_CALL_DEPTH || !callers.add(code)) {
                 return null;
             }
             try {
-                known = Optional.ofNullable(new Outliner(code, callers).build());
+                known = Optional.ofNullable(new Outliner(code, callers, reports).build());
             } catch (ReflectiveOperationException
                     | LinkageError
                     | TypeNotPresentException
@@ -82,7 +91,11 @@ final class Outliner {
                 known = Optional.empty();
             }
             callers.remove(code);
-            code.outlined = known;
+            if (reports) {
+                code.reporting = known;
+            } else {
+                code.outlined = known;
+            }
         }
         return known.orElse(null);
     }
@@ -95,19 +108,33 @@ final class Outliner {
         String descriptor = staticForm(code.owner, original.desc, !code.is(Opcodes.ACC_STATIC));
         MethodNode copy = new MethodNode(Opcodes.ACC_STATIC, COPY, descriptor, null, null);
         Map<LabelNode, LabelNode> labels = LoopWriter.freshLabels(original);
+        BitSet meetings = new BitSet();
         for (AbstractInsnNode instruction : original.instructions) {
-            InsnList redirected = instruction instanceof MethodInsnNode call ? redirect(call) : null;
+            int position = code.indexOf(instruction);
+            boolean meets = reports && Progress.mayMeet(code, instruction);
+            if (meets) {
+                meetings.set(position);
+                copy.instructions.add(report(Progress.ENTER, position));
+            }
+            InsnList redirected =
+                    meets == reports && instruction instanceof MethodInsnNode call ? redirect(call) : null;
             if (redirected == null) {
                 copy.instructions.add(instruction.clone(labels));
             } else {
                 copy.instructions.add(redirected);
             }
+            if (meets) {
+                copy.instructions.add(report(Progress.LEAVE, position));
+            }
         }
         original.tryCatchBlocks.forEach(block -> copy.tryCatchBlocks.add(LoopWriter.clone(block, labels)));
-        for (Loop loop : code.parallelLoops()) {
-            CountedLoop counted = CountedLoop.of(loop);
+        for (Loop loop : reports ? Loop.byHead(code).values() : code.parallelLoops()) {
+            LabelNode head = labels.get(loop.at(loop.head()));
+            CountedLoop counted = reports ? null : CountedLoop.of(loop);
             if (counted != null) {
-                copy.instructions.insertBefore(labels.get(loop.at(loop.head())), takeOut(counted));
+                copy.instructions.insertBefore(head, takeOut(counted));
+            } else if (!meetings.get(loop.head(), loop.end()).isEmpty()) {
+                copy.instructions.insert(head, report(Progress.ITERATE, loop.end()));
             }
         }
         return constants.isEmpty() || usesInheritedAccess() ? null : define(copy);
@@ -115,6 +142,14 @@ final class Outliner {
 
     private static String staticForm(Class<?> owner, String descriptor, boolean hasReceiver) {
         return hasReceiver ? "(" + owner.descriptorString() + descriptor.substring(1) : descriptor;
+    }
+
+    private InsnList report(MethodHandle event, int position) {
+        MethodNode out = new MethodNode();
+        out.visitLdcInsn(constant(event));
+        out.visitLdcInsn(position);
+        invokeExact(out, "(I)V");
+        return out.instructions;
     }
 
     private InsnList takeOut(CountedLoop counted) {
@@ -129,7 +164,8 @@ final class Outliner {
     private @Nullable InsnList redirect(MethodInsnNode call) throws ReflectiveOperationException {
         Callee callee = Callee.of(call, code.owner);
         Code target = callee == null ? null : callee.declared();
-        MethodHandle handle = target == null ? null : outline(target, callers);
+        MethodHandle handle =
+                target == null || (reports && Progress.staysInStep(target)) ? null : outline(target, callers, reports);
         if (callee == null || target == null || handle == null) {
             return null;
         }

@@ -125,6 +125,7 @@ final class WorkGroup {
         for (WorkItem item : items) {
             item.state = State.READY;
             item.sharedArraysTaken = 0;
+            item.progress.reset();
         }
     }
 
@@ -160,7 +161,8 @@ final class WorkGroup {
     private boolean holdMeeting(int first, int end) {
         WorkItem lowest = null;
         for (int i = first; i < end; i++) {
-            if (items[i].state == State.AT_MEETING && (lowest == null || items[i].site < lowest.site)) {
+            if (items[i].state == State.AT_MEETING
+                    && (lowest == null || items[i].progress.compareTo(lowest.progress) < 0)) {
                 lowest = items[i];
             }
         }
@@ -169,7 +171,7 @@ final class WorkGroup {
         }
         @Nullable Object[] offers = new Object[WorkItem.SUBGROUP_SIZE];
         for (int i = first; i < end; i++) {
-            if (items[i].state == State.AT_MEETING && items[i].site == lowest.site) {
+            if (items[i].state == State.AT_MEETING && items[i].progress.compareTo(lowest.progress) == 0) {
                 offers[i - first] = items[i].offer;
                 items[i].offers = offers;
                 items[i].state = State.READY;

@@ -32,7 +32,7 @@ public final class WorkItem {
 
     State state = State.READY;
     int sharedArraysTaken;
-    int site;
+    final Progress progress = new Progress();
 
     @Nullable
     Object offer;
@@ -95,8 +95,8 @@ public final class WorkItem {
     }
 
     /**
-     * Exchanges values within the subgroup, once each of its items is waiting or has ended. The items that wait with
-     * the lowest {@code site} meet first, and the others wait on.
+     * Exchanges values within the subgroup, once each of its items is waiting or has ended. The items that have made
+     * the least {@link Progress}, and then have the lowest {@code site}, meet first. The others wait on.
      *
      * @return for each lane, its value, or null if it does not take part
      */
@@ -104,10 +104,11 @@ public final class WorkItem {
         if (group == null) {
             return Arrays.copyOf(new Object[] {value}, SUBGROUP_SIZE);
         }
-        this.site = site;
+        progress.push(site);
         offer = value;
         state = State.AT_MEETING;
         Coroutine.suspend();
+        progress.pop(site);
         return offers;
     }
 

@@ -176,6 +176,16 @@ public final class Intrinsics {
         return Atomics.compareAndExchangeLong(array, index, expected, value);
     }
 
+    /** As {@link #compareAndExchangeInt}, comparing bits. */
+    public static float compareAndExchangeFloat(Object array, int index, float expected, float value) {
+        return Atomics.compareAndExchangeFloat(array, index, expected, value);
+    }
+
+    /** As {@link #compareAndExchangeInt}, comparing bits. */
+    public static double compareAndExchangeDouble(Object array, int index, double expected, double value) {
+        return Atomics.compareAndExchangeDouble(array, index, expected, value);
+    }
+
     /** Prints to standard output after {@code tornado[x,y,z]> }. The format is a constant and the values are scalars. */
     @SuppressWarnings("AnnotateFormatMethod") // The annotation would be a dependency.
     public static void printf(String format, Object... values) {
