@@ -13,6 +13,7 @@ import java.util.concurrent.Future;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
+import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
 
 /** The fuzzer's command line. */
 @Command(
@@ -105,8 +106,10 @@ public final class Main implements Callable<Integer> {
                 run.get();
             }
         }
-        System.out.println(
-                supervisor.agreed + " kernels agreed with the JVM, and " + supervisor.differed + " differed.");
+        String device = TornadoExecutionPlan.getDevice(0, 0).getDescription();
+        System.out.printf(
+                "On %s, %s kernels agreed with the JVM and %s differed.%n",
+                device, supervisor.agreed, supervisor.differed);
         return supervisor.differed.get() == 0 && supervisor.agreed.get() > 0 ? 0 : DIFFERENT;
     }
 }

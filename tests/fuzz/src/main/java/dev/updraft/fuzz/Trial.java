@@ -1,5 +1,9 @@
 package dev.updraft.fuzz;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.ByteArrayOutputStream;
+import java.io.PrintStream;
 import java.lang.reflect.Array;
 import java.util.ArrayList;
 import java.util.List;
@@ -21,6 +25,9 @@ record Trial(Program program, Subject subject, Sizes sizes) {
      */
     record Difference(String kind, String detail) {}
 
+    /** No generated parallel loop has a dependence, so this notice is always a mistake, if only a slow one. */
+    private static final String IN_ORDER = "runs in order";
+
     static Optional<Difference> compare(Program program, Subject subject) throws ReflectiveOperationException {
         for (Sizes sizes : program.runs()) {
             Optional<Difference> difference = new Trial(program, subject, sizes).compare();
@@ -35,7 +42,17 @@ record Trial(Program program, Subject subject, Sizes sizes) {
         Object[] expected = arrays();
         Object[] actual = arrays();
         Optional<RuntimeException> thrown = thrownBy(() -> subject.call(expected, sizes));
-        Optional<RuntimeException> reported = thrownBy(() -> execute(actual));
+        var notices = new ByteArrayOutputStream();
+        PrintStream errors = System.err;
+        System.setErr(new PrintStream(notices, true, UTF_8));
+        Optional<RuntimeException> reported;
+        try {
+            reported = thrownBy(() -> execute(actual));
+        } finally {
+            System.setErr(errors);
+        }
+        String said = notices.toString(UTF_8);
+        errors.print(said);
         if (reported.isPresent() && (thrown.isEmpty() || !isPossible(reported.get(), thrown.get()))) {
             String headline = reported.get().toString().lines().findFirst().orElse("");
             String wanted =
@@ -45,6 +62,10 @@ record Trial(Program program, Subject subject, Sizes sizes) {
         }
         if (thrown.isPresent() && reported.isEmpty()) {
             return Optional.of(new Difference("nothing is thrown", "The JVM throws " + thrown.get()));
+        }
+        if (said.contains(IN_ORDER)) {
+            return Optional.of(
+                    new Difference(said.substring(said.indexOf(IN_ORDER)).replaceAll("\\d|\n.*", ""), said.strip()));
         }
         // An execution that throws leaves the host's arrays as they were.
         return compareArrays(thrown.isPresent() ? arrays() : expected, actual);
