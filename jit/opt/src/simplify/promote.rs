@@ -3,7 +3,7 @@
 use super::exits::vars_like;
 use super::loads::{Place, as_stored, places};
 use rustc_hash::{FxHashMap, FxHashSet};
-use updraft_ir::{Block, Effect, End, Function, Label, Op, Region, Scalar, Space, Stmt, Value, ValueList};
+use updraft_ir::{Block, Effect, End, For, Function, Label, Loop, Op, Region, Scalar, Space, Stmt, Value, ValueList};
 
 /// More elements than this would not stay in registers anyway.
 const MAX_ELEMENTS: u32 = 256;
@@ -32,8 +32,10 @@ pub(super) fn promote_private_arrays(function: &mut Function) {
 /// Replaces the accesses to `slots`, which nothing else may overlap. `held` has their values, before and after.
 pub(super) fn promote(function: &mut Function, stmts: Vec<Stmt>, slots: &[Place], held: &mut Vec<Value>) -> Vec<Stmt> {
     let numbers = slots.iter().enumerate().map(|(number, &place)| (place, number)).collect();
-    let mut promoter = Promoter { function, numbers, passed: FxHashMap::default() };
-    let mut region = Region::new(stmts);
+    let mut promoter = Promoter { function, numbers, accesses: Vec::new(), passed: FxHashMap::default() };
+    let (mut region, mut accesses) = (Region::new(stmts), vec![0; slots.len()]);
+    region.walk_ops(|op| promoter.slots(op).for_each(|slot| accesses[slot] += 1));
+    promoter.accesses = accesses;
     promoter.region(&mut region, &[], held);
     region.stmts
 }
@@ -41,6 +43,8 @@ pub(super) fn promote(function: &mut Function, stmts: Vec<Stmt>, slots: &[Place]
 struct Promoter<'a> {
     function: &'a mut Function,
     numbers: FxHashMap<Place, usize>,
+    /// How many operations touch each slot.
+    accesses: Vec<usize>,
     /// The slots that an exit to each label passes.
     passed: FxHashMap<Label, Vec<usize>>,
 }
@@ -88,6 +92,12 @@ impl Promoter<'_> {
         for region in stmt.regions() {
             region.walk_ops(|op| stored.extend(self.slots(op).filter(|_| op.effect.writes().is_some())));
         }
+        if matches!(stmt, Stmt::For(For { parallel: true, .. }) | Stmt::Loop(Loop { parallel: true, .. })) {
+            // An array that only this loop uses is each trip's own, even if a trip reads what it has not written.
+            let mut outside = self.accesses.clone();
+            stmt.regions()[0].walk_ops(|op| self.slots(op).for_each(|slot| outside[slot] -= 1));
+            stored.retain(|&slot| outside[slot] > 0);
+        }
         stored.sort_unstable();
         stored.dedup();
         self.passed.extend(stmt.label().map(|label| (label, stored.clone())));
@@ -97,9 +107,7 @@ impl Promoter<'_> {
             vars
         };
         let mut inner = held.clone();
-        if let Stmt::Loop(updraft_ir::Loop { params, inits, .. }) | Stmt::For(updraft_ir::For { params, inits, .. }) =
-            stmt
-        {
+        if let Stmt::Loop(Loop { params, inits, .. }) | Stmt::For(For { params, inits, .. }) = stmt {
             inits.extend(select(held, &stored));
             params.extend(rename(&mut inner));
         }
