@@ -1,0 +1,49 @@
+//! Keeps a loop's floating-point sums and products in order on CPU drivers.
+//!
+//! Intel's CPU driver vectorises such a loop into partial sums, with no option asking it to. It leaves calls of
+//! `fma` alone, and `fma(x, 1, s)` and `fma(s, x, -0)` are exactly `s + x` and `s * x`.
+
+use crate::Options;
+use cranelift_entity::{EntityRef, EntitySet};
+use updraft_ir::{BinaryOp, DeviceKind, Effect, FloatMode, Function, Node, Stmt, Substitution, Target, UnaryOp, Value};
+
+pub fn pin_order(function: &mut Function, target: &Target, options: &Options) {
+    if target.kind != DeviceKind::Cpu || options.float_mode == FloatMode::Fast {
+        return;
+    }
+    let (accumulators, values) = (accumulators(function), &mut function.values);
+    let mut fused = Substitution::default();
+    for value in (0..values.count()).map(Value::new) {
+        if let Node::Binary(op @ (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul), a, b) = values[value]
+            && values.ty(value).is_float()
+            && (accumulators.contains(a) || accumulators.contains(b))
+        {
+            let [a, b] = [a, b].map(|operand| fused.value(values, operand));
+            let [zero, one, minus_one] = [0, 1, -1].map(|n| values.number(values.ty(value), n));
+            let node = match op {
+                BinaryOp::Add => Node::Fma(b, one, a),
+                BinaryOp::Sub => Node::Fma(b, minus_one, a),
+                _ => Node::Fma(a, b, values.unary(UnaryOp::Neg, zero)),
+            };
+            fused.insert(value, values.intern(node));
+        }
+    }
+    fused.apply(values, &mut function.body);
+}
+
+/// The carried variables, and the elements that a loop both loads and stores, which a driver may carry too.
+fn accumulators(function: &Function) -> EntitySet<Value> {
+    let mut found = EntitySet::new();
+    function.body.walk(&mut |stmt| {
+        let (Stmt::For(_) | Stmt::Loop(_), [body]) = (stmt, stmt.regions()) else { return };
+        found.extend(stmt.params());
+        let mut stored = rustc_hash::FxHashSet::default();
+        body.walk_ops(|op| stored.extend(op.effect.writes().map(|buffer| (buffer, op.args[0]))));
+        body.walk_ops(|op| {
+            if matches!(op.effect, Effect::Load(buffer) if stored.contains(&(buffer, op.args[0]))) {
+                found.extend(op.results.iter().copied());
+            }
+        });
+    });
+    found
+}

@@ -1,0 +1,62 @@
+package dev.updraft.device;
+
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+
+import java.util.Random;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import uk.ac.manchester.tornado.api.TaskGraph;
+import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
+import uk.ac.manchester.tornado.api.annotations.Parallel;
+import uk.ac.manchester.tornado.api.enums.DataTransferMode;
+
+/** No driver turns a loop's sum or product into partial ones. */
+class SumOrderTest {
+    private static final int COLUMNS = 200;
+
+    static void foldRows(float[] matrix, float[] out, int columns) {
+        for (@Parallel int i = 0; i < out.length / 4; i++) {
+            float sum = 0;
+            for (int k = 0; k < columns; k++) {
+                sum += matrix[i * columns + k] * matrix[k];
+            }
+            float rest = 1;
+            for (int k = 0; k < columns; k++) {
+                rest -= matrix[i * columns + k];
+            }
+            float product = 1;
+            for (int k = 0; k < columns; k++) {
+                product *= matrix[i * columns + k];
+            }
+            double wide = 0;
+            for (int k = 0; k < columns; k++) {
+                wide += matrix[i * columns + k] / 3.0;
+            }
+            out[4 * i] = sum;
+            out[4 * i + 1] = rest;
+            out[4 * i + 2] = product;
+            out[4 * i + 3] = (float) (wide - (float) wide);
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {1, 3, 100})
+    void rowsAreFoldedInOrder(int rows) throws Exception {
+        var random = new Random(1);
+        var matrix = new float[rows * COLUMNS];
+        for (int i = 0; i < matrix.length; i++) {
+            matrix[i] = 0.55f + random.nextFloat();
+        }
+        var expected = new float[4 * rows];
+        var actual = new float[4 * rows];
+        foldRows(matrix, expected, COLUMNS);
+        var graph = new TaskGraph("order")
+                .transferToDevice(DataTransferMode.EVERY_EXECUTION, matrix)
+                .task("fold", SumOrderTest::foldRows, matrix, actual, COLUMNS)
+                .transferToHost(DataTransferMode.EVERY_EXECUTION, actual);
+        try (var plan = new TornadoExecutionPlan(graph.snapshot())) {
+            plan.execute();
+        }
+        assertArrayEquals(expected, actual);
+    }
+}
