@@ -168,6 +168,8 @@ pub struct Bindings {
     pub scalars: Vec<ScalarSource>,
     /// The source of each global buffer.
     pub buffers: Vec<BufferSource>,
+    /// Whether the task writes each global buffer.
+    pub written_buffers: Vec<bool>,
     /// What must hold, beside the paths' expectations.
     pub facts: Vec<Fact>,
     /// Whether the same code and arguments always give the same reading, as only final fields are read.

@@ -34,7 +34,7 @@ pub struct Options {
     pub recursion_depth: u32,
     /// The size of a work-group, if the user chose one. Arrays may then be sized by it.
     pub group_size: Option<[u32; 3]>,
-    /// Whether arrays of objects are bound element by element and not packed. It is for when [`Fact::Disjoint`] fails.
+    /// Whether short arrays of objects are bound element by element, and not packed, since they share objects.
     pub bind_elements: bool,
 }
 

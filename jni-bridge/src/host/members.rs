@@ -222,6 +222,11 @@ impl Index<'_, '_> {
     pub fn contains(&self, env: &mut Env<'_>, object: &JObject<'_>) -> Result<bool> {
         Ok(self.find(env, object)?.is_ok())
     }
+
+    pub fn contains_any(&self, env: &mut Env<'_>, others: &Members<'_>) -> Result<bool> {
+        let mut found = (0..others.count).map(|position| others.with(env, position, |env, it| self.contains(env, it)));
+        found.find(|found| !matches!(found, Ok(false))).unwrap_or(Ok(false))
+    }
 }
 
 impl Census<'_> {

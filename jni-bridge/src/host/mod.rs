@@ -9,11 +9,13 @@ mod links;
 mod members;
 mod packing;
 mod reading;
+mod sharing;
 mod stack;
 
 pub use jvm::remember_library;
 pub use packing::Packing;
 pub use reading::Reading;
+pub use sharing::{Held, shares_objects, sharing_problem};
 pub use updraft_frontend::{FieldName, Options};
 
 use jni::Env;
@@ -21,7 +23,7 @@ use jni::objects::{JObject, JObjectArray};
 use links::Links;
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use updraft_frontend::{Bindings, BufferSource, Fact, Refusal, limits};
+use updraft_frontend::{Bindings, BufferSource, Fact, Refusal};
 use updraft_ir::Function;
 
 type Result<T, E = jni::errors::Error> = std::result::Result<T, E>;
@@ -71,6 +73,16 @@ impl Translation {
         !self.bindings.steady_fields.is_disjoint(fields)
     }
 
+    /// Whether it packs the fields or rows of many objects into a buffer.
+    pub fn copies_objects(&self) -> bool {
+        self.packings.iter().flatten().any(|packing| packing.is_copy())
+    }
+
+    /// Whether the task writes each global buffer.
+    pub fn written_buffers(&self) -> &[bool] {
+        &self.bindings.written_buffers
+    }
+
     /// Whether it takes some arrays of objects to share no object.
     fn separates_objects(&self) -> bool {
         self.bindings.facts.iter().any(|fact| matches!(fact, Fact::Disjoint(..)))
@@ -91,16 +103,8 @@ pub fn translate(
     } else if !options.bind_elements {
         translate(env, code, arguments, &Options { bind_elements: true, ..options.clone() })
     } else {
-        Err(Error::Refused(Box::new(Refusal {
-            task: translation.function.name.clone(),
-            cause: format!(
-                "it changes or compares an object that it reaches both through an array of more than {} objects and in \
-                 another way",
-                limits::ALTERNATIVES
-            ),
-            advice: "Reach the object through that array only, by its index.".into(),
-            stack: Vec::new(),
-        })))
+        let (task, (cause, advice)) = (translation.function.name.clone(), sharing_problem());
+        Err(Error::Refused(Box::new(Refusal { task, cause, advice: advice.into(), stack: Vec::new() })))
     }
 }
 

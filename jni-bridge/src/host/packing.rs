@@ -9,6 +9,9 @@ use std::sync::Arc;
 use updraft_frontend::class::{Primitive, dotted};
 use updraft_frontend::{BufferSource, Column, FieldRef, Kind, Step};
 
+/// What comes between the steps in a name. No name of a class or a field has it.
+const SEPARATOR: &str = " / ";
+
 /// How a buffer is made from an object, and how the object is updated from it.
 pub struct Packing {
     name: String,
@@ -43,7 +46,7 @@ impl Packing {
         };
         let way =
             steps.iter().flatten().map(|step| if let Step::Field(it) = step { field(it) } else { "[]".to_owned() });
-        let name = way.chain([last]).collect::<Vec<_>>().join(" / ");
+        let name = way.chain([last]).collect::<Vec<_>>().join(SEPARATOR);
         Some(Packing { name, steps, column, primitive, links: links.clone() })
     }
 
@@ -55,6 +58,19 @@ impl Packing {
     /// Whether it is one field of one object.
     pub fn is_field(&self) -> bool {
         self.steps.is_none()
+    }
+
+    /// Whether it holds the fields or rows of many objects, which something else may hold too.
+    pub fn is_copy(&self) -> bool {
+        self.steps.is_some() && matches!(self.column, Column::Field(_) | Column::Data(_))
+    }
+
+    /// Whether it could hold the same field or row as another buffer, which with no packing is an array.
+    pub(super) fn may_overlap(&self, other: Option<&Packing>) -> bool {
+        match other {
+            Some(other) => self.name.rsplit(SEPARATOR).next() == other.name.rsplit(SEPARATOR).next(),
+            None => matches!(self.column, Column::Data(_)),
+        }
     }
 
     /// The size of an element.
@@ -75,7 +91,7 @@ impl Packing {
         Ok(count * self.element_bytes())
     }
 
-    fn members<'local>(&self, env: &mut Env<'local>, object: &JObject<'_>) -> Result<Members<'local>> {
+    pub(super) fn members<'local>(&self, env: &mut Env<'local>, object: &JObject<'_>) -> Result<Members<'local>> {
         match &self.steps {
             Some(steps) => Members::of(env, &self.links, object, steps),
             None => Members::one(env, object),

@@ -159,9 +159,7 @@ impl<'local> Reader<'_, 'local> {
                 }
                 for other in others {
                     let other = self.members(env, other)?;
-                    for position in 0..other.count {
-                        is_shared |= other.with(env, position, |env, member| index.contains(env, member))?;
-                    }
+                    is_shared |= index.contains_any(env, &other)?;
                 }
                 Ok(!is_shared)
             }),

@@ -1,6 +1,6 @@
 //! Moves the bytes of Java's arrays.
 
-use crate::host::Packing;
+use crate::host::{Held, Packing};
 use crate::java::{Outcome, call_back, numbers, with_java};
 use jni::objects::{JLongArray, JObject, JValue};
 use jni::refs::{Global, Weak};
@@ -61,6 +61,12 @@ impl JavaArray {
         Ok(env.is_same_object(&self.object, object)?
             && self.info.key.part.as_deref() == packing.map(|packing| packing.name())
             && packing.map(|packing| packing.byte_len(env, object)).transpose()?.is_none_or(|n| n == self.info.bytes))
+    }
+
+    /// The array as [`crate::host::shares_objects`] takes it, unless it is off the heap or gone.
+    pub fn held<'local>(&self, env: &mut Env<'local>, is_written: bool) -> Outcome<Option<Held<'_, 'local>>> {
+        let object = self.object.upgrade_local(env)?.filter(|_| self.info.address().is_none());
+        Ok(object.map(|object| Held { object, packing: self.packing.as_deref(), is_written }))
     }
 
     fn with_object(&self, call: impl FnOnce(&mut Env<'_>, &JObject<'_>) -> Outcome<()>) -> Result<()> {

@@ -41,6 +41,7 @@ struct Translated {
     translation: Translation,
     float_mode: FloatMode,
     group_size: Option<[u32; 3]>,
+    bind_elements: bool,
     /// How many written fields were known. Their set only grows.
     known_fields: usize,
 }
@@ -48,6 +49,7 @@ struct Translated {
 impl Translated {
     fn suits(&self, options: &Options) -> bool {
         self.float_mode == options.float_mode
+            && self.bind_elements == options.bind_elements
             && (self.group_size == options.group_size || !self.translation.uses_group_size())
             && (self.known_fields == options.fields_in_memory.len()
                 || !self.translation.reads_any(&options.fields_in_memory))
@@ -151,6 +153,30 @@ impl JavaTasks {
         Ok(Some(binding))
     }
 
+    /// Whether a row or a field that a task writes is in two of the graph's buffers.
+    fn shares_objects(&self) -> Result<bool> {
+        let translations = self.tasks.iter().filter_map(|task| Some((&task.translated.as_ref()?.translation, task)));
+        if !self
+            .volatile
+            .iter()
+            .flat_map(|&index| &self.tasks[index].translated)
+            .any(|it| it.translation.copies_objects())
+        {
+            return Ok(false);
+        }
+        with_java(|env| {
+            let mut buffers = Vec::new();
+            for (translation, task) in translations {
+                let arrays = task.reported.iter().flat_map(|(_, arrays)| arrays);
+                env.ensure_local_capacity(translation.written_buffers().len())?;
+                for (array, &is_written) in arrays.zip(translation.written_buffers()) {
+                    buffers.extend(array.held(env, is_written)?);
+                }
+            }
+            Ok(host::shares_objects(env, &buffers)?)
+        })
+    }
+
     /// Reads a task through its own translation, another task's, or a new one: the first whose assumptions hold.
     fn read<'local>(
         &self,
@@ -168,9 +194,9 @@ impl JavaTasks {
         for _ in 0..MAX_ATTEMPTS {
             let translation = translate(env, code, arguments, &self.options)?;
             facts.written_fields.extend(translation.written_fields().iter().cloned());
-            let Options { float_mode, group_size, .. } = self.options;
+            let Options { float_mode, group_size, bind_elements, .. } = self.options;
             let known_fields = self.options.fields_in_memory.len();
-            let translated = Arc::new(Translated { translation, float_mode, group_size, known_fields });
+            let translated = Arc::new(Translated { translation, float_mode, group_size, bind_elements, known_fields });
             if facts.translations.len() == SHARED_TRANSLATIONS {
                 facts.translations.remove(0);
             }
@@ -203,7 +229,8 @@ fn translate(
 impl Tasks for JavaTasks {
     fn refresh(&mut self, changed: &mut dyn FnMut(usize, Binding)) -> Result<()> {
         let facts = self.facts.clone();
-        let facts = &mut *facts.lock();
+        let mut guard = facts.lock();
+        let facts = &mut *guard;
         let mut look_at = |tasks: &mut Self, facts: &mut PlanFacts, index| {
             let binding =
                 with_java(|env| env.with_local_frame(LOCAL_REFERENCES, |env| tasks.look_at(env, facts, index)));
@@ -220,6 +247,15 @@ impl Tasks for JavaTasks {
             self.volatile = (0..self.tasks.len()).filter(|&index| can_change(&self.tasks[index])).collect();
             self.is_unsettled = false;
         }
-        Ok(())
+        if !self.shares_objects()? {
+            return Ok(());
+        }
+        self.is_unsettled = true;
+        if std::mem::replace(&mut self.options.bind_elements, true) {
+            let (cause, advice) = host::sharing_problem();
+            return Err(Error::Refused(format!("Cannot compile the task graph: {cause}.\n{advice}")));
+        }
+        drop(guard);
+        self.refresh(changed)
     }
 }

@@ -1,5 +1,6 @@
 //! Turns the parser's opcodes into [`Instruction`]s.
 
+use super::dynamic;
 use super::{CallSite, Constant, Instruction, Invocation, Member, Name, Primitive, Relation, Test, ThreeWay, array_of};
 use cafebabe::attributes::{AttributeData, BootstrapMethodEntry};
 use cafebabe::bytecode::{Opcode, PrimitiveArrayType};
@@ -105,12 +106,31 @@ impl<'a> Decoder<'a> {
     fn literal(&mut self, literal: &LiteralConstant<'_>) -> Constant {
         match *literal {
             LiteralConstant::Integer(x) => Constant::Scalar(x.into()),
+            LiteralConstant::Float(x) if let Some(bootstrap) = dynamic::bootstrap_of(x) => {
+                self.enum_description(bootstrap).unwrap_or(Constant::Computed)
+            }
             LiteralConstant::Float(x) => Constant::Scalar(x.into()),
             LiteralConstant::Long(x) => Constant::Scalar(x.into()),
             LiteralConstant::Double(x) => Constant::Scalar(x.into()),
             LiteralConstant::String(ref text) => Constant::Text(self.name(text)),
             LiteralConstant::StringBytes(_) => Constant::Computed,
         }
+    }
+
+    /// The constant `EnumDesc.of(ClassDesc.of(class), name)`, if the bootstrap method at `position` computes one.
+    fn enum_description(&mut self, position: usize) -> Option<Constant> {
+        use BootstrapArgument::{LiteralConstant as Literal, MethodHandle as Handle};
+        use LiteralConstant::{Float, String};
+        let [Handle(factory), Literal(Float(class)), Literal(String(name))] =
+            &self.bootstraps.get(position)?.arguments[..]
+        else {
+            return None;
+        };
+        let [_, Literal(String(class))] = &self.bootstraps.get(dynamic::bootstrap_of(*class)?)?.arguments[..] else {
+            return None;
+        };
+        (factory.class_name == "java/lang/Enum$EnumDesc")
+            .then(|| Constant::Enum(class.replace('.', "/").into(), self.name(name)))
     }
 
     fn call_site(&mut self, site: &InvokeDynamic<'_>) -> Option<Arc<CallSite>> {

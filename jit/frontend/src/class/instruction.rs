@@ -117,7 +117,9 @@ pub(crate) enum Constant {
     Class(Name),
     MethodType(Name),
     Handle(ReferenceKind, Arc<Member>),
-    /// One that a bootstrap method computes.
+    /// The description of an enum's constant: the enum's class, and the constant's name.
+    Enum(Name, Name),
+    /// Any other that a bootstrap method computes.
     Computed,
 }
 

@@ -2,6 +2,7 @@
 
 mod decode;
 mod descriptor;
+mod dynamic;
 mod instruction;
 
 pub use descriptor::{Primitive, dotted};
@@ -106,7 +107,8 @@ impl ClassFile {
             let cause = format!("the class file of {} cannot be read ({reason})", dotted(name));
             Problem::new(cause, "Compile the class again.")
         };
-        let file = cafebabe::parse_class(bytes).map_err(|error| unreadable(&error))?;
+        let bytes = dynamic::disguise(bytes);
+        let file = cafebabe::parse_class(&bytes).map_err(|error| unreadable(&error))?;
         if &*file.this_class != name {
             return Err(unreadable(&format_args!("it defines {}", dotted(&file.this_class))).into());
         }

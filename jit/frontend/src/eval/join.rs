@@ -121,7 +121,7 @@ impl Evaluator<'_> {
         Ok(Header { state: joined.state, params: joined.variables })
     }
 
-    fn join(&mut self, edges: &[&State], scope: Value, mode: Mode) -> Flow<Joined> {
+    fn join(&mut self, edges: &[&State], scope: Value, mut mode: Mode) -> Flow<Joined> {
         if edges.iter().any(|edge| edge.slots.stack.len() != edges[0].slots.stack.len()) {
             return self.malformed("the stack's height varies");
         }
@@ -148,8 +148,10 @@ impl Evaluator<'_> {
                 copies: Vec::new(),
             };
             joiner.run()?;
-            if joiner.duplicated.is_empty() || mode == (Mode::Header { may_copy: true }) {
+            if joiner.duplicated.len() <= joiner.allowed_copies() {
                 return Ok(joiner.finish());
+            } else if let Mode::Header { may_copy } = &mut mode {
+                *may_copy = false;
             }
             let duplicated = joiner.duplicated;
             shared.extend(duplicated);
@@ -175,6 +177,13 @@ impl Joiner<'_, '_> {
             self.joined.state.heap.insert(id, Rc::new(object));
         }
         Ok(())
+    }
+
+    fn allowed_copies(&self) -> usize {
+        match self.mode {
+            Mode::Header { may_copy: true } => 4 * self.edges.iter().map(|edge| edge.heap.len()).sum::<usize>(),
+            _ => 0,
+        }
     }
 
     fn finish(mut self) -> Joined {
@@ -310,6 +319,7 @@ impl Joiner<'_, '_> {
         let first = choices.iter().flatten().next().expect("an object comes from some edge").objects[0].1;
         let id = if choices == self.itself(first) { first } else { self.evaluator.new_object_id() };
         self.joined.is_reshaped |= choices[0].as_ref().is_none_or(|choice| choice.tag.is_some());
+        let duplicates = self.duplicated.len();
         for (edge, choice) in choices.iter().enumerate() {
             for &(_, source) in choice.iter().flat_map(|choice| &choice.objects) {
                 let user = *self.users.entry((edge, source)).or_insert(id);
@@ -321,7 +331,10 @@ impl Joiner<'_, '_> {
             }
         }
         self.objects.insert(choices.clone(), id);
-        self.unfilled.push((id, choices));
+        // With too many duplicates the join starts again, and a cycle could be copied forever.
+        if self.duplicated.len() == duplicates || self.duplicated.len() <= self.allowed_copies() {
+            self.unfilled.push((id, choices));
+        }
         id
     }
 

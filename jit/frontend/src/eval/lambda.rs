@@ -58,6 +58,10 @@ impl Evaluator<'_> {
             return self.malformed("a lambda has no target");
         };
         let mut interfaces = vec![self.find_class(owner, class_of_descriptor(signature.result))?];
+        // The flags of `altMetafactory` come after the instantiated type. Their lowest bit means serializable.
+        if matches!(extras, [_, Constant::Scalar(flags), ..] if flags.bits() & 1 != 0) {
+            interfaces.push(self.library_class("java/io/Serializable")?);
+        }
         for extra in extras {
             if let Constant::Class(marker) = extra {
                 interfaces.push(self.find_class(owner, marker)?);

@@ -82,6 +82,10 @@ impl Evaluator<'_> {
             Constant::Class(name) => {
                 self.find_class(owner, name).and_then(|class| self.is_instance(referent, class))?
             }
+            Constant::Enum(class, name) => {
+                let class = self.find_class(owner, class)?;
+                self.is_instance(referent, class)? && self.enum_name(referent)? == **name
+            }
             Constant::Text(text) if is_enum => self.enum_name(referent)? == **text,
             Constant::Text(text) => self.is_string(referent)? && self.fixed_text(referent)? == **text,
             &Constant::Scalar(number) if number.ty() == Type::I32 => {

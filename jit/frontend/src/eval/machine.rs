@@ -6,13 +6,22 @@
 
 use super::control::only_if;
 use rustc_hash::{FxHashMap, FxHashSet};
-use smallvec::smallvec;
 use std::collections::BTreeSet;
 use std::mem;
 use updraft_ir::{
     BinaryOp, Block, Buffer, CompareOp, Effect, Element, End, Function, Label, Loop, Node, Region, Space, Stmt,
     Substitution, Type, Value, ValueList,
 };
+
+/// The deepest stack whose depths fit in a link.
+pub const MAX_DEPTH: u32 = 1 << DEPTH_BITS;
+
+/// A link says where an activation returns to: its caller's depth in this many low bits, and above them a segment.
+const DEPTH_BITS: i64 = 14;
+
+/// The labels of the blocks that stand for recursive calls, each with the depth of the stack there. That is more than
+/// the caller's own if another recursion is open in it.
+pub type Calls = FxHashMap<Label, Value>;
 
 /// The body of a recursive method.
 pub struct Body {
@@ -26,19 +35,28 @@ pub struct Body {
     pub done: Label,
     /// The number of activations below the current one.
     pub depth: Value,
+    /// The depth of the outermost call.
+    pub base: Value,
     /// The variables from this one on belong to an activation.
     pub scope: Value,
 }
 
-/// The statement that runs `body` and defines `results`. The blocks with labels in `calls` stand for recursive calls.
-pub fn build(function: &mut Function, body: Body, calls: &FxHashSet<Label>, results: ValueList, limit: u32) -> Stmt {
+/// The statement that runs `body` and defines `results`.
+pub fn build(function: &mut Function, body: Body, calls: &Calls, results: ValueList, limit: u32) -> Stmt {
     let done = body.done;
-    let stmts = if body.region.any(&mut |stmt| is_call(stmt, calls)) {
+    let stmts = if needs_stack(&body, calls) {
         Machine::new(function, &body, calls, &results, limit).run(body)
     } else {
-        vec![endless(body.again, body.params, body.inits, body.region)]
+        let mut region = body.region;
+        Substitution::of([(body.depth, body.base)]).apply(&mut function.values, &mut region);
+        vec![endless(body.again, body.params, body.inits, region)]
     };
     Stmt::Block(Block { label: done, body: Region { stmts, end: End::Unreachable }, results })
+}
+
+/// Whether `body` has a call that is not a tail call.
+pub fn needs_stack(body: &Body, calls: &Calls) -> bool {
+    body.region.any(&mut |stmt| is_call(stmt, calls))
 }
 
 /// Visits `region` and every region inside it, inner ones first.
@@ -51,49 +69,44 @@ fn endless(label: Label, params: ValueList, inits: ValueList, body: Region) -> S
     Stmt::Loop(Loop { label, params, inits, body, results: ValueList::new(), parallel: false, loc: None })
 }
 
-fn is_call(stmt: &Stmt, calls: &FxHashSet<Label>) -> bool {
-    stmt.label().is_some_and(|label| calls.contains(&label))
+fn is_call(stmt: &Stmt, calls: &Calls) -> bool {
+    stmt.label().is_some_and(|label| calls.contains_key(&label))
 }
 
 struct Machine<'m> {
     function: &'m mut Function,
-    calls: &'m FxHashSet<Label>,
+    calls: &'m Calls,
     limit: u32,
     depth: Value,
+    base: Value,
     scope: Value,
-    /// The label of the loop, whose parameters are the next segment and the depth.
+    /// The label of the loop, whose parameters are the next segment, the depth and `returned`.
     label: Label,
     segments: Vec<Region>,
     /// For each label that was cut away, the segment that it leads to and the variables that it defines.
     targets: FxHashMap<Label, (usize, ValueList)>,
     /// The array that holds each variable that passes between segments.
     slots: FxHashMap<Value, Buffer>,
-    /// The segment that each activation returns to.
-    continuations: Buffer,
+    /// The link of each activation.
+    links: Buffer,
     /// What the last activation to end returned.
-    returned: Vec<Buffer>,
+    returned: ValueList,
 }
 
 impl<'m> Machine<'m> {
-    fn new(
-        function: &'m mut Function,
-        body: &Body,
-        calls: &'m FxHashSet<Label>,
-        results: &[Value],
-        limit: u32,
-    ) -> Self {
-        let elements: Vec<_> = results.iter().map(|&result| Element::of(function.values.ty(result))).collect();
+    fn new(function: &'m mut Function, body: &Body, calls: &'m Calls, results: &[Value], limit: u32) -> Self {
         Machine {
             calls,
             limit,
             depth: body.depth,
+            base: body.base,
             scope: body.scope,
             label: function.new_label(),
             segments: vec![Region::default()],
             targets: [(body.again, (0, body.params.clone()))].into_iter().collect(),
             slots: FxHashMap::default(),
-            continuations: function.add_array("call stack", Space::Private, Element::I32, limit),
-            returned: elements.into_iter().map(|it| function.add_array("result", Space::Private, it, 1)).collect(),
+            links: function.add_array("call stack", Space::Private, Element::I32, limit),
+            returned: results.iter().map(|&result| function.values.var_like(result)).collect(),
             function,
         }
     }
@@ -106,14 +119,15 @@ impl<'m> Machine<'m> {
             self.reload(segment);
         }
         segments.iter_mut().for_each(|segment| for_each_end(segment, &mut |region| self.spill(region)));
-        let (next, zero) = (self.function.values.var(Type::I32), self.function.values.constant(0));
+        let next = self.function.values.var(Type::I32);
         let mut choice = segments.pop().expect("there is a first segment");
         for (number, segment) in segments.into_iter().enumerate().rev() {
             let is_next = self.function.values.compare_imm(CompareOp::Eq, next, number as i64);
             choice.stmts.insert(0, only_if(is_next, segment));
         }
-        let mut stmts = self.stores(&body.params, &body.inits, zero);
-        stmts.push(endless(self.label, smallvec![next, self.depth], smallvec![zero, zero], choice));
+        let mut stmts = self.stores(&body.params, &body.inits, self.base);
+        let params = [next, self.depth].into_iter().chain(self.returned.clone()).collect();
+        stmts.push(endless(self.label, params, self.go_to(0, self.base).args().into(), choice));
         stmts
     }
 
@@ -131,11 +145,10 @@ impl<'m> Machine<'m> {
         let next = self.segments.len();
         self.segments.push(Region::default());
         let tail = match stmt {
-            Stmt::Block(call) if calls.contains(&call.label) => {
-                let zero = self.function.values.constant(0);
-                let loads = self.returned.iter().zip(&call.results);
-                rest.stmts.splice(..0, loads.map(|(&cell, &result)| Stmt::op(Effect::Load(cell), &[zero], &[result])));
-                self.push_activation(&call.body.end, next)
+            Stmt::Block(call) if calls.contains_key(&call.label) => {
+                let (label, body) = (self.function.new_label(), Region::yielding(Vec::new(), &self.returned));
+                rest.stmts.insert(0, Stmt::Block(Block { label, body, results: call.results }));
+                self.push_activation(&call.body.end, calls[&call.label], next)
             }
             Stmt::Block(Block { label, body, results }) => {
                 self.targets.insert(label, (next, results));
@@ -158,17 +171,22 @@ impl<'m> Machine<'m> {
         Region { stmts, end: tail.end }
     }
 
-    fn push_activation(&mut self, call: &End, continuation: usize) -> Region {
+    fn push_activation(&mut self, call: &End, depth: Value, continuation: usize) -> Region {
         let End::Exit(again, arguments) = call else { unreachable!("a call is an exit") };
-        let deeper = self.function.values.binary_imm(BinaryOp::Add, self.depth, 1);
-        let continuation = self.function.values.constant(continuation as i32);
+        let deeper = self.function.values.binary_imm(BinaryOp::Add, depth, 1);
+        let link = self.function.values.binary_imm(BinaryOp::Or, self.depth, (continuation as i64) << DEPTH_BITS);
         let mut stmts = self.stores(&self.targets[again].1.clone(), arguments, deeper);
-        stmts.push(Stmt::op(Effect::Store(self.continuations), &[deeper, continuation], &[]));
+        stmts.push(Stmt::op(Effect::Store(self.links), &[deeper, link], &[]));
         Region { stmts, end: self.go_to(0, deeper) }
     }
 
     fn go_to(&mut self, segment: usize, depth: Value) -> End {
-        End::Exit(self.label, smallvec![self.function.values.constant(segment as i32), depth])
+        let values = &mut self.function.values;
+        let place = [values.constant(segment as i32), depth];
+        End::Exit(
+            self.label,
+            place.into_iter().chain(self.returned.iter().map(|&it| values.number(values.ty(it), 0))).collect(),
+        )
     }
 
     /// Makes a trip of the loop out of a return, or out of an exit to a label that was cut away.
@@ -179,14 +197,12 @@ impl<'m> Machine<'m> {
             region.end = self.go_to(segment, self.depth);
         } else if label == done {
             let values = &mut self.function.values;
-            let (zero, continuation) = (values.constant(0), values.var(Type::I32));
-            let is_outermost = values.compare(CompareOp::Eq, self.depth, zero);
+            let (is_outermost, link) = (values.compare(CompareOp::Eq, self.depth, self.base), values.var(Type::I32));
             region.stmts.push(only_if(is_outermost, Region { stmts: Vec::new(), end: End::Exit(done, args.clone()) }));
-            let stores = self.returned.iter().zip(args);
-            region.stmts.extend(stores.map(|(&cell, value)| Stmt::op(Effect::Store(cell), &[zero, value], &[])));
-            region.stmts.push(Stmt::op(Effect::Load(self.continuations), &[self.depth], &[continuation]));
-            let shallower = values.binary_imm(BinaryOp::Sub, self.depth, 1);
-            region.end = End::Exit(self.label, smallvec![continuation, shallower]);
+            region.stmts.push(Stmt::op(Effect::Load(self.links), &[self.depth], &[link]));
+            let continuation = values.binary_imm(BinaryOp::UShr, link, DEPTH_BITS);
+            let depth = values.binary_imm(BinaryOp::And, link, (MAX_DEPTH - 1).into());
+            region.end = End::Exit(self.label, [continuation, depth].into_iter().chain(args).collect());
         }
     }
 
@@ -206,7 +222,7 @@ impl<'m> Machine<'m> {
         let (mut seen, mut pending) = (FxHashSet::default(), Vec::new());
         segment.walk(&mut |stmt| seen.extend(stmt.params().into_iter().chain(stmt.results().iter().copied())));
         segment.walk_uses(&mut |value| pending.push(value));
-        seen.insert(self.depth);
+        seen.extend(self.returned.iter().chain([&self.depth]));
         let mut free = BTreeSet::new();
         while let Some(value) = pending.pop() {
             let values = &self.function.values;

@@ -74,6 +74,8 @@ struct Hints {
     rolled: FxHashSet<Place>,
     /// The methods that call themselves too deeply to be inlined.
     recursive: FxHashSet<*const Method>,
+    /// Those of them that call themselves inside a try block, and so must return their exceptions.
+    catching: FxHashSet<*const Method>,
     /// The fields of host objects that the task writes.
     written_fields: BTreeSet<FieldName>,
     /// The host arrays of objects that cannot be packed.
@@ -285,6 +287,10 @@ impl<'a> Evaluator<'a> {
 }
 
 impl Frame {
+    fn is_in_try(&self) -> bool {
+        !self.structure.blocks[self.block].handlers.is_empty()
+    }
+
     fn line(&self) -> Option<u32> {
         self.method.code.as_ref()?.line(self.position)
     }

@@ -10,10 +10,10 @@ use super::loops::Mark;
 use super::machine::{self, Body};
 use super::state::*;
 use super::throw::Fault;
-use super::{Evaluator, Flow, Frame, Stop};
-use crate::class::{Instruction, Method, Signature};
+use super::{Diverges, Evaluator, Flow, Frame, Stop};
+use crate::class::{Instruction, Method, Primitive, Signature};
 use crate::structure::Exit;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 use updraft_ir::{Block, CompareOp, End, Label, Region, Stmt, Type, Value, ValueList};
@@ -39,10 +39,14 @@ pub struct Recursion {
     last_outer: VirtualId,
     /// The target of its recursive calls.
     entry: Label,
-    /// The number of activations below the current one.
+    /// The target of its returns.
+    done: Label,
+    /// Whether it returns its exceptions, each above a dummy result, so that earlier activations can catch them.
+    returns_exceptions: bool,
+    /// The number of activations below the current one, those of enclosing recursions included.
     depth: Value,
     /// The blocks that stand for the calls that are not tail calls.
-    calls: FxHashSet<Label>,
+    calls: machine::Calls,
     /// The guess at what it returns, unless it is not known to return.
     result: Option<Header>,
 }
@@ -71,19 +75,68 @@ impl Evaluator<'_> {
 
     fn recursion(&mut self, callee: &Callee) -> Flow {
         let (entry, mark) = (self.save_state()?, self.mark());
+        let returns_exceptions = self.memory.hints.catching.contains(&Arc::as_ptr(&callee.method));
         self.recursions.push(Recursion {
             method: callee.method.clone(),
             frame: self.frames.len(),
             mark,
             last_outer: VirtualId(self.objects_made),
             entry: self.function.new_label(),
+            done: self.function.new_label(),
+            returns_exceptions,
             depth: self.function.values.var(Type::I32),
-            calls: FxHashSet::default(),
+            calls: machine::Calls::default(),
             result: None,
         });
         let settled = self.settle(callee, &entry);
         let recursion = self.recursions.pop().expect("it was pushed above");
-        self.emit_machine(settled?, recursion)
+        self.emit_machine(settled?, recursion)?;
+        if returns_exceptions { self.rethrow() } else { Ok(()) }
+    }
+
+    /// Throws the exception on top of the stack, unless it is null.
+    fn rethrow(&mut self) -> Flow {
+        let exception = self.pop_ref()?;
+        let Some(thrown) = exception.narrowed(|referent| referent != Referent::Null) else { return Ok(()) };
+        let has_thrown = self.points_to(&exception, |referent| referent != Referent::Null);
+        self.fork(has_thrown, |this| {
+            // The slots of the method that made the call are still suspended.
+            this.state.slots = this.frames.last().map(|frame| frame.suspended.clone()).unwrap_or_default();
+            this.throw(&thrown)
+        })
+    }
+
+    /// The recursion that returns the exceptions that leave the frame at this position, if there is one.
+    pub fn returning_recursion(&self, frame: usize) -> Option<usize> {
+        self.recursions.iter().position(|open| open.returns_exceptions && open.frame == frame)
+    }
+
+    /// Returns an exception from the current activation of a recursion.
+    pub fn return_exception(&mut self, open: usize, exception: Referent) -> Flow {
+        let Recursion { method, done, .. } = &self.recursions[open];
+        let (method, done) = (method.clone(), *done);
+        self.state.slots = Slots::default();
+        let result = Signature::of(&method.descriptor).result;
+        if result != "V" {
+            let dummy = self.default_value(Primitive::of(result));
+            self.push(dummy);
+        }
+        self.push(exception);
+        self.leave(done)
+    }
+
+    fn activation(&mut self, callee: &Callee) -> Diverges {
+        let (label, &mut Recursion { done, returns_exceptions, .. }) = (self.function.new_label(), self.innermost());
+        if !returns_exceptions {
+            return self.run_body(callee, done);
+        }
+        self.block(label, |this| this.run_body(callee, label))?;
+        self.push(Referent::Null);
+        self.leave(done)
+    }
+
+    fn recursion_limit(&self) -> u32 {
+        self.options.recursion_depth.clamp(2, machine::MAX_DEPTH)
     }
 
     fn innermost(&mut self) -> &mut Recursion {
@@ -92,14 +145,13 @@ impl Evaluator<'_> {
 
     /// Evaluates the body until the guesses at its arguments and its result hold.
     fn settle(&mut self, callee: &Callee, entry: &State) -> Flow<Body> {
-        let &mut Recursion { mark, entry: again, depth, .. } = self.innermost();
+        let &mut Recursion { mark, entry: again, done, depth, .. } = self.innermost();
         let mut header = Header { state: entry.clone(), params: ValueList::new() };
         for _ in 0..ROUNDS {
             self.edges.truncate(mark.first_edge);
             header.state.heap.values_mut().for_each(|object| Rc::make_mut(object).is_frozen = true);
             self.state = header.state.clone();
-            let done = self.function.new_label();
-            let region = self.region(|this| this.run_body(callee, done))?;
+            let region = self.region(|this| this.activation(callee))?;
             let (calls, returns) = (self.take_edges(again, mark.first_edge)?, self.take_edges(done, mark.first_edge)?);
             let states: Vec<_> = std::iter::once(entry).chain(calls.iter().map(|call| &call.state)).collect();
             let mut arguments = match self.fit(&header, &states, mark.scope, false)? {
@@ -114,7 +166,8 @@ impl Evaluator<'_> {
             let inits = arguments.next().expect("the entry is the first edge");
             self.exits.extend(calls.iter().zip(arguments).map(|(edge, args)| (edge.provisional, (again, args))));
             self.exits.extend(returns.iter().zip(results).map(|(edge, args)| (edge.provisional, (done, args))));
-            return Ok(Body { region, params: header.params, inits, again, done, depth, scope: mark.scope });
+            let base = self.recursions.iter().rev().nth(1).map(|outer| outer.depth).unwrap_or_else(|| self.int(0));
+            return Ok(Body { region, params: header.params, inits, again, done, depth, base, scope: mark.scope });
         }
         self.refuse(
             format!("the recursion of {} builds ever more objects, and a kernel has no heap", callee.method.title()),
@@ -139,28 +192,34 @@ impl Evaluator<'_> {
 
     /// Evaluates a call of the open recursion at this position.
     fn recurse(&mut self, open: usize) -> Flow {
-        let Recursion { frame, mark, entry, depth, ref method, .. } = self.recursions[open];
+        let depth = self.innermost().depth;
+        let Recursion { frame, mark, entry, returns_exceptions, ref method, .. } = self.recursions[open];
         let frames = &self.frames[frame..];
-        if frames.iter().any(|frame| !frame.structure.blocks[frame.block].handlers.is_empty()) {
-            return self.refuse("a recursive call is inside a try block", "Move the try block outside the recursion.");
+        let is_in_try = frames.iter().any(Frame::is_in_try);
+        let inner_catches = self.recursions[open + 1..].iter().any(|inner| inner.returns_exceptions);
+        if (is_in_try || inner_catches) && self.memory.hints.catching.insert(Arc::as_ptr(method)) {
+            return Err(Stop::Restart);
         }
         let callee = |k: usize| frames.get(k + 1).map_or(method, |next| &next.method);
         let is_tail =
             (0..frames.len()).all(|k| is_tail_call(&frames[k], callee(k))) && open + 1 == self.recursions.len();
         let state = self.save_state()?;
         self.forbid_new_arrays(&state, mark)?;
-        if is_tail {
+        if is_tail && !is_in_try {
             return self.leave(entry);
         }
-        let deepest = i64::from(self.options.recursion_depth) - 1;
+        let deepest = i64::from(self.recursion_limit()) - 1;
         let has_room = self.function.values.compare_imm(CompareOp::Lt, depth, deepest);
+        let arguments = std::mem::replace(&mut self.state.slots, self.frames[self.frames.len() - 1].suspended.clone());
         self.check(has_room, &Fault { class: OVERFLOW, message: None }, &[])?;
+        self.state.slots = arguments;
         let (label, body) = (self.function.new_label(), self.region(|this| this.leave(entry))?);
-        self.recursions[open].calls.insert(label);
+        self.recursions[open].calls.insert(label, depth);
         self.state = state;
         let results = self.receive_result(open);
         self.stmts.push(Stmt::Block(Block { label, body, results: results.clone().unwrap_or_default() }));
-        results.map(drop).ok_or(Stop::Left(End::Unreachable))
+        results.ok_or(Stop::Left(End::Unreachable))?;
+        if returns_exceptions { self.rethrow() } else { Ok(()) }
     }
 
     /// Replaces the arguments on the stack by a fresh copy of the guess at the result, and gives its variables.
@@ -202,13 +261,10 @@ impl Evaluator<'_> {
     }
 
     fn emit_machine(&mut self, mut body: Body, recursion: Recursion) -> Flow {
-        let is_outer_call = |stmt: &Stmt| {
-            stmt.label().is_some_and(|label| self.recursions.iter().any(|outer| outer.calls.contains(&label)))
-        };
-        let has_stack = body.region.any(&mut |stmt| stmt.label().is_some_and(|it| recursion.calls.contains(&it)));
-        if has_stack && body.region.any(&mut |stmt| is_outer_call(stmt)) {
-            let cause = format!("{} calls both itself and a recursive method that called it", recursion.method.title());
-            return self.refuse(cause, "Make one of the two recursions a loop.");
+        let limit = self.recursion_limit();
+        if !machine::needs_stack(&body, &recursion.calls) {
+            let depths = self.recursions.iter_mut().flat_map(|outer| outer.calls.values_mut());
+            depths.filter(|depth| **depth == body.depth).for_each(|depth| *depth = body.base);
         }
         self.resolve_exits(&mut body.region);
         // Exceptions that are caught outside take values with them, which the machine may have to reload.
@@ -227,7 +283,7 @@ impl Evaluator<'_> {
             }
         });
         let results = recursion.result.as_ref().map(|result| result.params.clone()).unwrap_or_default();
-        let block = machine::build(&mut self.function, body, &recursion.calls, results, self.options.recursion_depth);
+        let block = machine::build(&mut self.function, body, &recursion.calls, results, limit);
         let mut wrapper = Region::new(vec![block]);
         machine::for_each_end(&mut wrapper, &mut |region| {
             if let End::Exit(label, args) = &mut region.end

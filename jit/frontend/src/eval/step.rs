@@ -147,7 +147,7 @@ impl Evaluator<'_> {
             &Constant::Scalar(scalar) => self.function.values.constant(scalar).into(),
             Constant::Text(text) => self.literal(text).into(),
             Constant::Class(name) => Referent::Class(self.find_class(owner, name)?).into(),
-            Constant::MethodType(_) | Constant::Handle(..) | Constant::Computed => {
+            Constant::MethodType(_) | Constant::Handle(..) | Constant::Enum(..) | Constant::Computed => {
                 let advice = "Compute the value on the host, and pass it as an argument.";
                 return self.refuse("it uses a method handle or a dynamic constant", advice);
             }

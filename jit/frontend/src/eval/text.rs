@@ -48,6 +48,9 @@ impl Template {
     }
 
     fn add(&mut self, other: &Template) {
+        if self.operands.is_empty() && other.pieces.iter().all(|piece| matches!(piece, Piece::Text(_))) {
+            self.operands.clone_from(&other.operands);
+        }
         for piece in &other.pieces {
             match *piece {
                 Piece::Text(ref text) => self.add_text(text),
@@ -67,6 +70,14 @@ impl Evaluator<'_> {
     pub fn push_literal(&mut self, text: &str) {
         let literal = self.literal(text);
         self.push(literal);
+    }
+
+    /// Pushes a string that shows as `?` in a message, and that nothing else can use.
+    pub fn push_unknown_text(&mut self) {
+        // Only a string with an operand is beyond use, and no piece shows this one.
+        let unknown = Template { operands: vec![self.int(0)], ..Template::of("?") };
+        let unknown = self.string(unknown);
+        self.push(unknown);
     }
 
     pub fn string(&mut self, Template { pieces, operands }: Template) -> Referent {
@@ -99,9 +110,10 @@ impl Evaluator<'_> {
 
     /// What a string with no gaps says.
     pub fn fixed_text(&mut self, string: Referent) -> Flow<String> {
-        match &mut self.template(string)?.pieces[..] {
-            [] => Ok(String::new()),
-            [Piece::Text(text)] => Ok(std::mem::take(text)),
+        let Template { mut pieces, operands } = self.template(string)?;
+        match (&mut pieces[..], &operands[..]) {
+            ([], []) => Ok(String::new()),
+            ([Piece::Text(text)], []) => Ok(std::mem::take(text)),
             _ => self.strings_unsupported(),
         }
     }

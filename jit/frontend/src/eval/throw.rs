@@ -3,7 +3,7 @@
 use super::classes::THROWABLE_FIELDS;
 use super::state::*;
 use super::text::Template;
-use super::{Diverges, Evaluator, Flow, Stop};
+use super::{Diverges, Evaluator, Flow, Frame, Stop};
 use crate::ClassId;
 use crate::class::dotted;
 use crate::structure::BlockId;
@@ -38,6 +38,14 @@ pub const INDEX: Fault = Fault::new(INDEX_EXCEPTION, OUT_OF_BOUNDS);
 pub const STRING_INDEX: Fault = Fault::new("java/lang/StringIndexOutOfBoundsException", OUT_OF_BOUNDS);
 pub const NEGATIVE_SIZE: Fault = Fault::new("java/lang/NegativeArraySizeException", "{}");
 
+/// What takes a thrown exception.
+pub enum Catcher {
+    /// A block of the frame at this position.
+    Handler(usize, BlockId),
+    /// The open recursion at this position, which returns it.
+    Recursion(usize),
+}
+
 pub type Sites = FxHashMap<SiteData, Site>;
 
 impl Evaluator<'_> {
@@ -64,7 +72,7 @@ impl Evaluator<'_> {
     }
 
     fn raise_unless(&mut self, ok: Value, class: &str, message: Option<Template>) -> Flow {
-        if self.frames.iter().any(|frame| !frame.structure.blocks[frame.block].handlers.is_empty()) {
+        if !self.recursions.is_empty() || self.frames.iter().any(Frame::is_in_try) {
             let class = self.library_class(class)?;
             if self.handler_for(class)?.is_some() {
                 let fails = self.function.values.not(ok);
@@ -107,16 +115,19 @@ impl Evaluator<'_> {
         fields
     }
 
-    /// The depth of the frame that would catch an exception of `class` thrown here, and its handler.
-    pub fn handler_for(&mut self, class: ClassId) -> Flow<Option<(usize, BlockId)>> {
+    /// What would take an exception of `class` that is thrown here.
+    pub fn handler_for(&mut self, class: ClassId) -> Flow<Option<Catcher>> {
         for depth in (0..self.frames.len()).rev() {
             let frame = &self.frames[depth];
             let (owner, handlers) = (frame.class, frame.structure.blocks[frame.block].handlers.clone());
             for (caught, handler) in handlers {
                 let caught = caught.map(|name| self.find_class(owner, &name)).transpose()?;
                 if caught.map_or(Ok(true), |caught| self.is_subtype(class, caught))? {
-                    return Ok(Some((depth, handler)));
+                    return Ok(Some(Catcher::Handler(depth, handler)));
                 }
+            }
+            if let Some(open) = self.returning_recursion(depth) {
+                return Ok(Some(Catcher::Recursion(open)));
             }
         }
         Ok(None)
@@ -133,12 +144,16 @@ impl Evaluator<'_> {
         let (Referent::Virtual(id), true) = (exception, self.is_throwable(class)?) else {
             return self.refuse("it throws an exception that was created on the host", "Create it where it is thrown.");
         };
-        if let Some((depth, handler)) = self.handler_for(class)? {
-            if depth + 1 < self.frames.len() {
-                self.state.slots = self.frames[depth].suspended.clone();
+        match self.handler_for(class)? {
+            Some(Catcher::Handler(depth, handler)) => {
+                if depth + 1 < self.frames.len() {
+                    self.state.slots = self.frames[depth].suspended.clone();
+                }
+                self.state.slots.stack = vec![exception.into()];
+                return self.leave_for_block(depth, self.frames[depth].block, handler);
             }
-            self.state.slots.stack = vec![exception.into()];
-            return self.leave_for_block(depth, self.frames[depth].block, handler);
+            Some(Catcher::Recursion(open)) => return self.return_exception(open, exception),
+            None => {}
         }
         let [message, trace] = [MESSAGE, TRACE].map(|field| self.reference(self.object(id).fields[field].clone()));
         let (message, trace, class) = (message?, trace?, self.class_name(class));

@@ -1,4 +1,4 @@
-//! The parts of `java.lang` and `java.util` that are native, or that work on strings.
+//! The parts of `Object`, `Throwable` and `Objects` that are native, or that format messages.
 
 use super::super::classes::OBJECT;
 use super::super::state::*;
@@ -73,7 +73,7 @@ impl Evaluator<'_> {
     }
 
     /// Sets a field of an exception or a builder that the task created.
-    fn set_hidden(&mut self, object: &Val, position: usize, val: &Val) -> Flow {
+    pub(super) fn set_hidden(&mut self, object: &Val, position: usize, val: &Val) -> Flow {
         let object = self.reference(object.clone())?;
         self.for_cases(&object, |this, referent, guard| {
             let id = this.with_hidden(referent, position)?;
@@ -82,7 +82,7 @@ impl Evaluator<'_> {
     }
 
     /// Replaces an exception or a builder on the stack by one of its fields.
-    fn get_hidden(&mut self, position: usize) -> Flow {
+    pub(super) fn get_hidden(&mut self, position: usize) -> Flow {
         let object = self.pop_non_null()?;
         let val = self.map_cases(&object, |this, referent, _| {
             this.with_hidden(referent, position).map(|id| this.object(id).fields[position].clone())
@@ -131,78 +131,6 @@ impl Evaluator<'_> {
                 this.push(message);
                 this.join_strings()
             })
-        })
-    }
-
-    pub(super) fn builder_method(&mut self, call: &Call<'_>) -> Flow<bool> {
-        match (call.name, &call.signature.parameters[..]) {
-            ("toString", []) => self.get_hidden(0)?,
-            ("<init>", [] | ["I"]) => drop(self.pop_slots(call.signature.parameter_slots() + 1)?),
-            ("<init>" | "append", &[descriptor]) if descriptor != "[C" => {
-                self.stringify(descriptor)?;
-                let added = self.pop_ref()?;
-                self.duplicate_top()?;
-                self.get_hidden(0)?;
-                self.push(added);
-                self.join_strings()?;
-                let (text, builder) = (self.pop_ref()?.into(), self.pop_ref()?.into());
-                self.set_hidden(&builder, 0, &text)?;
-                if call.name == "append" {
-                    self.push(builder);
-                }
-            }
-            _ => return self.strings_unsupported(),
-        }
-        Ok(true)
-    }
-
-    pub(super) fn string_method(&mut self, call: &Call<'_>) -> Flow<bool> {
-        match (call.name, &call.signature.parameters[..]) {
-            ("toString", []) => {}
-            ("valueOf", &[descriptor]) if descriptor != "[C" => self.stringify(descriptor)?,
-            ("concat", [_]) => self.join_strings()?,
-            ("length", []) => self.measure_string(|text| text.encode_utf16().count() as i32)?,
-            ("isEmpty", []) => self.measure_string(|text| text.is_empty().into())?,
-            ("hashCode", []) => self.measure_string(|text| {
-                text.encode_utf16().fold(0i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()))
-            })?,
-            ("equals", [_]) => {
-                let (other, string) = (self.pop_ref()?, self.pop_non_null()?);
-                let equal = self.map_cases_to(Type::Bool, &string, |this, string| {
-                    this.map_cases_to(Type::Bool, &other, |this, other| {
-                        let equal = this.is_string(other)? && this.fixed_text(other)? == this.fixed_text(string)?;
-                        Ok(this.function.values.constant(equal))
-                    })
-                })?;
-                self.push_truth(equal);
-            }
-            ("charAt", [_]) => self.char_at()?,
-            _ => return self.strings_unsupported(),
-        }
-        Ok(true)
-    }
-
-    fn measure_string(&mut self, measure: fn(&str) -> i32) -> Flow {
-        let string = self.pop_non_null()?;
-        let result =
-            self.map_cases_to(Type::I32, &string, |this, it| this.fixed_text(it).map(|it| this.int(measure(&it))))?;
-        self.push(result);
-        Ok(())
-    }
-
-    fn char_at(&mut self) -> Flow {
-        let (index, string) = (self.pop_int()?, self.pop_non_null()?);
-        self.dispatch(&string, |this, string| {
-            let bytes: Vec<_> = this.fixed_text(string)?.encode_utf16().flat_map(u16::to_le_bytes).collect();
-            let count = bytes.len() / 2;
-            this.spend(count / 8)?;
-            let length = this.int(count as i32);
-            this.check_index(index, length, &throw::STRING_INDEX)?;
-            let space = updraft_ir::Space::Constant(bytes.into());
-            let table = this.function.add_array("string", space, Primitive::Char.element(), count as u32);
-            let unit = this.load(table, index, None);
-            this.push(unit);
-            Ok(())
         })
     }
 

@@ -27,7 +27,7 @@ impl Evaluator<'_> {
     }
 
     /// Calls the method of `class` with the same name and descriptor, if there is one and it is not the caller.
-    fn replace(&mut self, class: &str, call: &Call<'_>) -> Flow<bool> {
+    pub(super) fn replace(&mut self, class: &str, call: &Call<'_>) -> Flow<bool> {
         let class = self.library_class(class)?;
         let Some(callee) = self.declared_method(class, call.name, call.descriptor)? else { return Ok(false) };
         if self.frames.last().is_some_and(|frame| std::sync::Arc::ptr_eq(&frame.method, &callee.method)) {

@@ -7,12 +7,16 @@ mod kernel;
 mod lanes;
 mod lang;
 mod math;
+mod reflection;
+mod strings;
 
 use super::arrays::ELEMENTS;
 use super::classes::{Callee, OBJECT, THROWABLE, is_jdk};
 use super::{Evaluator, Flow};
 use crate::ClassId;
 use crate::class::{Member, Primitive, Signature};
+
+const ARRAY_ROUTINES: &str = "dev/updraft/kernel/ArrayRoutines";
 
 /// A call, as the tables of intrinsics match it.
 struct Call<'c> {
@@ -49,6 +53,9 @@ impl Evaluator<'_> {
             "java/lang/System" if &*member.name == "arraycopy" => self.array_copy().map(|()| true),
             "java/lang/String" => self.string_method(&call()),
             "java/lang/StringBuilder" => self.builder_method(&call()),
+            "java/util/Arrays" if &*member.name == "sort" => self.replace(ARRAY_ROUTINES, &call()),
+            "jdk/internal/util/ArraysSupport" if &*member.name == "mismatch" => self.replace(ARRAY_ROUTINES, &call()),
+            "java/lang/Class" | "java/lang/reflect/Array" => self.reflection(&call()),
             "java/util/Objects" => self.index_check(&call()),
             "jdk/internal/misc/Unsafe" => self.unsafe_access(&call()),
             class if class.starts_with('[') && &*member.name == "clone" => self.clone_object().map(|()| true),

@@ -1,0 +1,63 @@
+//! The little reflection that generic code needs, on classes that are known.
+
+use super::super::state::*;
+use super::super::{Evaluator, Flow};
+use super::Call;
+use crate::ClassId;
+use crate::class::{Primitive, array_of, class_of_descriptor, dotted};
+
+impl Evaluator<'_> {
+    /// The methods of `Class` and of `java.lang.reflect.Array`.
+    pub(super) fn reflection(&mut self, call: &Call<'_>) -> Flow<bool> {
+        match (call.name, &call.signature.parameters[..]) {
+            ("getName", []) => self.with_class(|this, class| {
+                this.push_literal(&dotted(&this.class_name(class)));
+                Ok(())
+            }),
+            ("getComponentType" | "componentType", []) => self.with_class(Self::component_type),
+            ("getSuperclass", []) => self.with_class(|this, class| {
+                this.superclass(class).map(|parent| this.push(parent.map_or(Referent::Null, Referent::Class)))
+            }),
+            ("isInstance", [_]) => {
+                let object = self.pop_ref()?;
+                self.with_class(|this, class| this.instance_of(&object, class).map(|holds| this.push_truth(holds)))
+            }
+            ("cast", [_]) => {
+                let object = self.pop_ref()?;
+                self.with_class(|this, class| this.cast(object.clone(), class).map(|cast| this.push(cast)))
+            }
+            ("newInstance", [_, "I"]) => {
+                let length = self.pop_int()?;
+                self.with_class(|this, class| {
+                    this.push(length);
+                    this.new_arrays(class, &array_of(&this.class_name(class)), 1)
+                })
+            }
+            _ => self.reflection_unsupported(),
+        }
+        .map(|()| true)
+    }
+
+    /// Pops a class, and evaluates `arm` for each that it may be.
+    fn with_class(&mut self, mut arm: impl FnMut(&mut Self, ClassId) -> Flow) -> Flow {
+        let class = self.pop_non_null()?;
+        self.dispatch(&class, |this, class| match class {
+            Referent::Class(class) => arm(this, class),
+            _ => this.reflection_unsupported(),
+        })
+    }
+
+    fn component_type(&mut self, class: ClassId) -> Flow {
+        let component = match self.class_name(class).strip_prefix('[') {
+            None => Referent::Null,
+            Some(inner) if Primitive::of(inner).is_some() => return self.reflection_unsupported(),
+            Some(inner) => Referent::Class(self.find_class(class, class_of_descriptor(inner))?),
+        };
+        self.push(component);
+        Ok(())
+    }
+
+    fn reflection_unsupported(&self) -> Flow {
+        self.refuse("it uses reflection", "Do that on the host, and pass the result as an argument.")
+    }
+}

@@ -1,0 +1,62 @@
+//! Packing copies objects, so one that a task writes must not be in two of a graph's buffers.
+
+use super::{Packing, Result};
+use jni::Env;
+use jni::objects::JObject;
+use updraft_frontend::limits;
+
+/// A global buffer of some task.
+pub struct Held<'a, 'local> {
+    /// The array, or the object that is packed.
+    pub object: JObject<'local>,
+    /// How it is packed, unless it is an array.
+    pub packing: Option<&'a Packing>,
+    /// Whether the task writes it.
+    pub is_written: bool,
+}
+
+/// Why a task is refused if objects are shared even when short arrays are bound element by element.
+pub fn sharing_problem() -> (String, &'static str) {
+    let cause = format!(
+        "it changes or compares an object that is reached both through an array of more than {} objects and in another way",
+        limits::ALTERNATIVES
+    );
+    (cause, "Reach the object through that array only, by its index.")
+}
+
+/// Whether a row or a field that is written is in a packed buffer and in another.
+pub fn shares_objects(env: &mut Env<'_>, buffers: &[Held<'_, '_>]) -> Result<bool> {
+    for packed in buffers {
+        let Some(packing) = packed.packing.filter(|packing| packing.is_copy()) else { continue };
+        let mut rivals = Vec::new();
+        for other in buffers.iter().filter(|other| other.is_written || packed.is_written) {
+            let is_itself = other.packing.is_some_and(|it| it.name() == packing.name() && !it.is_field())
+                && env.is_same_object(&other.object, &packed.object)?;
+            if !is_itself && packing.may_overlap(other.packing) {
+                rivals.push(other);
+            }
+        }
+        if !rivals.is_empty() && env.with_local_frame(16, |env| overlaps(env, packing, &packed.object, &rivals))? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn overlaps(env: &mut Env<'_>, packing: &Packing, object: &JObject<'_>, rivals: &[&Held<'_, '_>]) -> Result<bool> {
+    let members = packing.members(env, object)?;
+    let (index, _) = members.index(env)?;
+    for rival in rivals {
+        let is_shared = match rival.packing {
+            None => index.contains(env, &rival.object)?,
+            Some(other) => env.with_local_frame(16, |env| {
+                let others = other.members(env, &rival.object)?;
+                index.contains_any(env, &others)
+            })?,
+        };
+        if is_shared {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
