@@ -221,7 +221,10 @@ impl Graph {
 
     fn update_units(&mut self, shared: &mut Shared) -> Result<()> {
         let generated = self.units.iter_mut().filter(|unit| unit.outdated && !unit.is_prebuilt());
-        let misses = generated.filter_map(|unit| (!unit.find_variant()).then_some(unit)).collect();
+        let misses: Vec<_> = generated.filter_map(|unit| (!unit.find_variant()).then_some(unit)).collect();
+        if !misses.is_empty() {
+            self.tuner.reopen();
+        }
         in_parallel(misses, Unit::compile_variant)?;
         for stage in self.units.chunk_by_mut(|a, b| a.shape.port == b.shape.port) {
             let mut follows_failure = false;

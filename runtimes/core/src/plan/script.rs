@@ -114,6 +114,9 @@ impl Script {
         graph: (usize, &GraphSpec),
     ) -> Result<()> {
         self.at_stake.clear();
+        if self.stages.is_empty() {
+            stash_uploads(&mut shared.residency, arrays)?;
+        }
         let started = (0..self.stages.len()).try_for_each(|index| self.start(shared, index));
         let finished = started.and(shared.ports.wait());
         let outcome = finished.and_then(|()| self.check(shared, units, graph.0));
@@ -218,6 +221,25 @@ impl Script {
         }
         Ok(())
     }
+}
+
+/// A graph with no task has no device. What it uploads for other graphs waits in host memory until one needs it.
+fn stash_uploads(residency: &mut Residency, arrays: &Arrays) -> Result<()> {
+    for entry in &arrays.entries {
+        let (id, storage) = (residency.view(entry.view).storage, residency.storage_of(entry.view));
+        if entry.modes.upload_always || (storage.state == State::Empty && entry.modes.consumed.is_none()) {
+            let mut contents = vec![0; storage.bytes];
+            for view in storage.views.clone() {
+                let view = residency.view_mut(view);
+                if !view.mapped && view.array.is_alive() {
+                    view.read(0, &mut contents[view.offset..][..view.info().bytes])?;
+                }
+            }
+            residency.storage_mut(id).discard(State::Shared);
+            residency.storage_mut(id).stash = Some(contents);
+        }
+    }
+    Ok(())
 }
 
 /// Makes sure that a storage's contents are on a device.

@@ -16,6 +16,9 @@ const WARM_TIME: Duration = Duration::from_millis(20);
 /// Below this, launching takes longer than the kernel, and timings are mostly noise.
 const SHORTEST_TUNED: Duration = Duration::from_micros(20);
 
+/// From this length on, one timing tells a much slower kernel from a merely cold one.
+const SHORTEST_CERTAIN: Duration = Duration::from_millis(1);
+
 const TRIALS: u32 = 3;
 
 /// A rival must take at most this share of the favourite's time.
@@ -40,6 +43,7 @@ enum Phase {
     Compiling(JoinHandle<Vec<Contest>>),
     Racing {
         contests: Vec<Contest>,
+        round: usize,
         trial: u32,
     },
     Done,
@@ -57,6 +61,13 @@ impl Tuner {
         matches!(self.0, Phase::WarmingUp { .. }).then(Instant::now)
     }
 
+    /// Starts again if it had finished, because there is new code.
+    pub fn reopen(&mut self) {
+        if matches!(self.0, Phase::Done) {
+            self.0 = Phase::default();
+        }
+    }
+
     pub fn wants_timings(&self) -> bool {
         matches!(self.0, Phase::Surveying | Phase::Racing { .. })
     }
@@ -71,15 +82,18 @@ impl Tuner {
             Phase::WarmingUp { .. } | Phase::Done => Phase::Done,
             Phase::Surveying => compile_rivals(units, kernel_times),
             Phase::Compiling(thread) if !thread.is_finished() => Phase::Compiling(thread),
-            Phase::Compiling(thread) => Phase::Racing { contests: thread.join().unwrap_or_default(), trial: 0 },
-            Phase::Racing { mut contests, trial } => {
+            Phase::Compiling(thread) => {
+                Phase::Racing { contests: thread.join().unwrap_or_default(), round: 0, trial: 0 }
+            }
+            Phase::Racing { mut contests, round, trial } => {
                 // A unit whose arguments have led it to another variant has left its contest.
                 contests.retain_mut(|contest| contest.time(units, kernel_times));
-                let round = ((trial + 1) / TRIALS) as usize;
+                let is_decided = trial + 1 == TRIALS || contests.iter().all(|contest| contest.is_hopeless(round));
+                let (round, trial) = if is_decided { (round + 1, 0) } else { (round, trial + 1) };
                 let is_over = contests.iter().all(|contest| contest.entrants.len() <= round);
                 let changed = contests.iter().filter(|contest| contest.field(units, round, is_over)).count() > 0;
                 if !is_over {
-                    self.0 = Phase::Racing { contests, trial: trial + 1 };
+                    self.0 = Phase::Racing { contests, round, trial };
                 }
                 return changed;
             }
@@ -117,6 +131,12 @@ impl Contest {
         let running = units.get(self.unit).and_then(|unit| unit.variant.as_ref());
         let entrant = self.entrants.iter_mut().find(|(variant, _)| running.is_some_and(|r| Arc::ptr_eq(r, variant)));
         entrant.map(|(_, best)| *best = kernel_times[self.unit].min(*best)).is_some()
+    }
+
+    /// Whether the round's entrant is so slow that another trial would only waste the user's time.
+    fn is_hopeless(&self, round: usize) -> bool {
+        let to_beat = self.entrants[0].1.max(SHORTEST_CERTAIN);
+        self.entrants.get(round).is_none_or(|(_, time)| *time / 2 > to_beat)
     }
 
     /// Gives the unit this round's entrant, or else the best so far. Returns whether that is a change.

@@ -122,3 +122,20 @@ fn a_faster_schedule_is_found_and_serves_later_plans_at_once() {
     assert_eq!(repeats, 5, "the plan never settled on a rival");
     assert!(Arc::ptr_eq(&kernel_of(&mut new_plan()).kernel, &latest.kernel));
 }
+
+#[test]
+fn a_graph_with_no_task_uploads_for_its_consumers() {
+    let (context, _) = device::open(true);
+    let [from, to] = [1, 0].map(|value| Ints::new(&[value; TOUCHED], true));
+    let loader = host::graph(Vec::new(), &[(Role::UploadAlways, &from)]);
+    let transfers = [(Role::Consume(Some(0)), &from), (Role::DownloadAlways, &to)];
+    let user = host::graph(vec![Kernel::Set.on(&from, &to, 1, 100)], &transfers);
+    let mut plan = host::plan(vec![loader, user], &context, true);
+    for value in 2..5 {
+        from.set(0, value);
+        plan.execute(0..1).unwrap();
+        from.set(0, -1);
+        plan.execute(1..2).unwrap();
+        assert_eq!(to.every(TOUCHED), [value + 100]);
+    }
+}

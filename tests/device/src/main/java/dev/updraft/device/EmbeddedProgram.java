@@ -61,7 +61,7 @@ public final class EmbeddedProgram {
                 IntStream.range(0, 100).mapToObj(i -> new Cell(i, new int[1])).toArray(Cell[]::new);
         TaskGraph graph = new TaskGraph("g")
                 .transferToDevice(EVERY_EXECUTION, heap, divisors)
-                .task("heap", PlanKernels::affineOnHeap, heap, heap, 1)
+                .task("../../\"heap\"\n", PlanKernels::affineOnHeap, heap, heap, 1)
                 .task("objects", EmbeddedProgram::record, cells, divisors)
                 .transferToHost(EVERY_EXECUTION, heap, cells);
         try (TornadoExecutionPlan plan = planOf(graph)) {

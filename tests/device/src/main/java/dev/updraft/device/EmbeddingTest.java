@@ -26,6 +26,10 @@ class EmbeddingTest {
 
     /** Runs an {@link EmbeddedProgram}, which must print nothing but "ok". */
     private void assertRuns(String program, String... options) throws Exception {
+        assertEquals("ok", outputOf(program, options));
+    }
+
+    private String outputOf(String program, String... options) throws Exception {
         TornadoVMBackendType backend =
                 TornadoRuntimeProvider.getTornadoRuntime().getBackendType(0);
         assumeFalse(backend == TornadoVMBackendType.JAVA, "the JVM device runs no native code");
@@ -48,8 +52,8 @@ class EmbeddingTest {
         } finally {
             process.destroyForcibly();
         }
-        assertEquals("ok", Files.readString(output).strip());
-        assertEquals(0, process.exitValue());
+        assertEquals(0, process.exitValue(), Files.readString(output));
+        return Files.readString(output).strip();
     }
 
     private static Path pathOf(Class<?> type) throws Exception {
@@ -70,6 +74,25 @@ class EmbeddingTest {
     @Test
     void severalClassLoadersWorkAndCanBeUnloaded() throws Exception {
         assertRuns("reload");
+    }
+
+    @Test
+    void anyNameIsHarmlessInFileNames() throws Exception {
+        Path dump = folder.resolve("dump");
+        String output =
+                outputOf("work", "-Dtornado.debug=true", "-Djava.io.tmpdir=" + folder, "-Dupdraft.dump=" + dump);
+        List<Path> modules = output.lines()
+                .filter(line -> line.contains("-File : "))
+                .map(line -> Path.of(line.substring(line.indexOf(" : ") + 3)))
+                .toList();
+        assertEquals(2, modules.size(), output);
+        for (Path module : modules) {
+            assertEquals(folder, module.getParent().getParent());
+            assertTrue(Files.size(module) > 0);
+        }
+        try (Stream<Path> files = Files.list(dump)) {
+            assertEquals(4, files.count());
+        }
     }
 
     @Test
