@@ -74,12 +74,15 @@ final class Analysis {
         boolean ofEnum =
                 Enum.class.isAssignableFrom(callee.owner()) && callee.name().equals("ordinal");
         boolean ofJdk = ClassFiles.isJdk(callee.owner()) && !callee.virtual();
-        return ofEnum
-                        || (ofJdk
-                                && arguments.stream()
-                                        .allMatch(argument -> argument.roots() == 0 && argument.exact() == null))
-                ? effects
-                : unknown(arguments);
+        boolean pure =
+                ofJdk && takesOnlyValues(callee) && arguments.stream().allMatch(argument -> argument.roots() == 0);
+        return ofEnum || pure ? effects : unknown(arguments);
+    }
+
+    /** Tells whether a method is given no object through which it could call back into the task's code. */
+    private static boolean takesOnlyValues(Callee callee) {
+        return Arrays.stream(Type.getArgumentTypes(callee.descriptor()))
+                .allMatch(type -> !type.getDescriptor().endsWith(";") || type.equals(Type.getType(String.class)));
     }
 
     private static boolean isAbstract(Callee callee) {
@@ -123,6 +126,7 @@ final class Analysis {
             effects.escaped |= arguments.getLast().roots();
         } else {
             return HARMLESS.contains(owner)
+                    && !callee.descriptor().contains("[")
                     && (owner != Object.class || name.equals("<init>") || name.equals("getClass"));
         }
         return true;

@@ -17,10 +17,9 @@ final class Internals {
     /** A lookup that no access check applies to. */
     static final Lookup LOOKUP = trustedLookup();
 
-    /** Whether a debugger's agent is loaded, so that tasks must run as the user's own methods, on one thread. */
-    static final boolean DEBUGGING = Arrays.stream(
-                    (String[]) call(method("jdk.internal.misc.VM", "getRuntimeArguments")))
-            .anyMatch(argument -> argument.matches("-(agentlib:|Xrun|agentpath:.*)jdwp.*"));
+    /** Whether a debugger or JaCoCo is loaded, so that tasks must run as the user's own methods, on one thread. */
+    static final boolean WATCHED = Arrays.stream((String[]) call(method("jdk.internal.misc.VM", "getRuntimeArguments")))
+            .anyMatch(argument -> argument.matches("-(agentlib:|Xrun|agentpath:.*)jdwp.*|-javaagent:.*jacoco.*"));
 
     private static final MethodHandle ALLOCATE = method("jdk.internal.misc.Unsafe", "allocateInstance", Class.class)
             .bindTo(call(method("jdk.internal.misc.Unsafe", "getUnsafe")));

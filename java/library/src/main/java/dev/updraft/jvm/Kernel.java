@@ -53,7 +53,9 @@ final class Kernel {
         effects = Effects.ofCall(callee, operands);
         Code code =
                 callee.resolve(operands.isEmpty() ? null : operands.getFirst().exact());
-        MethodHandle parallel = code == null || Internals.DEBUGGING ? null : Outliner.outline(code);
+        // The threads of a grid can share a loop's iterations only in a copy.
+        boolean keepsOwnCode = Internals.WATCHED && !effects.has(Effects.Trait.THREAD_IDS);
+        MethodHandle parallel = code == null || keepsOwnCode ? null : Outliner.outline(code);
         outlined = parallel == null ? null : spread(parallel);
         MethodHandle reporting =
                 code != null && effects.has(Effects.Trait.MEETS) ? Outliner.reportProgress(code) : null;
@@ -116,7 +118,7 @@ final class Kernel {
     /** Returns the threads that run the task, or {@link Grid#NONE} if it is called once. */
     Grid gridFor(Task task, Grid asked, String taskName) {
         if (asked.dimensions() == 0) {
-            return Grid.NONE;
+            return effects.has(Effects.Trait.THREAD_IDS) ? WorkItem.ONE_THREAD : Grid.NONE;
         }
         boolean perThread = effects.has(Effects.Trait.THREAD_IDS)
                 || (!effects.has(Effects.Trait.PARALLEL_LOOP)
@@ -145,8 +147,9 @@ final class Kernel {
         ObjectGraph own = new ObjectGraph(object -> object instanceof KernelContext ? group.context : null, false);
         Object[] withContext = substitute(call, own);
         boolean mayWait = effects.has(Effects.Trait.WAITS) || effects.has(Effects.Trait.UNKNOWN_CODE);
-        MethodHandle body = inStep == null ? direct : inStep;
-        Object[] values = inStep == null ? withContext : operandsOf(withContext);
+        MethodHandle copy = inStep == null ? outlined : inStep;
+        MethodHandle body = copy == null ? direct : copy;
+        Object[] values = copy == null ? withContext : operandsOf(withContext);
         group.run(from, to, () -> invoke(body, values), mayWait);
         own.writeBack();
     }

@@ -50,6 +50,9 @@ final class ParallelLoop {
 
     /** Tells whether the bound and the step may be evaluated once, ahead of the loop, and the iterations run at once. */
     boolean admits(Object[] inputs) {
+        if (WorkItem.GROUP.get() != null) {
+            return true; // Left as it is, the whole loop would run in every thread of the grid.
+        }
         List<Object> key = Fact.signature(inputs);
         Boolean known = independent.get(key);
         if (known == null) {
@@ -81,8 +84,11 @@ final class ParallelLoop {
         return safe;
     }
 
-    /** Runs all iterations or none, and returns the counter's value after those that it ran. */
-    long run(Object[] inputs, long start, long bound, long step) {
+    /**
+     * Runs all iterations or none, and returns the counter's value after those that it ran. The threads of a grid take
+     * them in turn.
+     */
+    long run(Object[] inputs, long start, long bound, long step) throws Throwable {
         if (loop.ascending() ? step <= 0 : step >= 0) {
             return start;
         }
@@ -94,13 +100,23 @@ final class ParallelLoop {
         BigInteger after = trips.multiply(stride).add(BigInteger.valueOf(start));
         int bits = loop.counter().type().equals(Type.LONG_TYPE) ? Long.SIZE : Integer.SIZE;
         boolean wraps = after.bitLength() >= bits || trips.bitLength() >= Long.SIZE;
-        if (distance.signum() != stride.signum() || wraps || trips.longValue() < (hasInnerLoop ? Workers.CORES : 2)) {
+        boolean inGrid = WorkItem.GROUP.get() != null;
+        int worthwhile = inGrid ? 1 : hasInnerLoop ? Workers.CORES : 2;
+        if (distance.signum() == -stride.signum() || wraps || trips.longValue() < worthwhile) {
             return start;
         }
         MethodHandle iterations = Objects.requireNonNull(compiledBody);
-        Workers.run(trips.longValue(), (from, to) -> {
+        Workers.Range range = (from, to) -> {
             iterations.invokeExact(inputs, start + from * step, start + to * step);
-        });
+        };
+        if (inGrid) {
+            WorkItem item = WorkItem.current();
+            for (long trip = item.rank(); trip < trips.longValue(); trip += item.gridSize()) {
+                range.run(trip, trip + 1);
+            }
+        } else {
+            Workers.run(trips.longValue(), range);
+        }
         return after.longValue();
     }
 }

@@ -15,7 +15,7 @@ public final class WorkItem {
 
     static final ThreadLocal<@Nullable WorkGroup> GROUP = new ThreadLocal<>();
 
-    private static final Grid ONE_THREAD = new Grid(1, new long[] {1, 1, 1}, new long[] {1, 1, 1}, new long[3]);
+    static final Grid ONE_THREAD = new Grid(1, new long[] {1, 1, 1}, new long[] {1, 1, 1}, new long[3]);
     private static final WorkItem ALONE = new WorkItem(null, ONE_THREAD, 0);
 
     enum State {
@@ -79,6 +79,19 @@ public final class WorkItem {
     /** Returns the number of items in a work-group. */
     public int localSize(int axis) {
         return (int) grid.local()[axis];
+    }
+
+    /** Returns this item's position among all of the grid's, with x varying fastest. */
+    long rank() {
+        long rank = 0;
+        for (int axis = 2; axis >= 0; axis--) {
+            rank = rank * globalSize(axis) + globalId(axis) - grid.offset()[axis];
+        }
+        return rank;
+    }
+
+    long gridSize() {
+        return (long) globalSize(0) * globalSize(1) * globalSize(2);
     }
 
     /** Returns this item's position in its subgroup. */

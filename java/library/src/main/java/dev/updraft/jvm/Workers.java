@@ -59,7 +59,7 @@ final class Workers {
         while (more && count > CORES * CHUNKS_PER_CORE && System.nanoTime() - start < ALONE_NANOS) {
             more = workers.runChunk();
         }
-        if (more && count > 1 && CORES > 1 && !Internals.DEBUGGING && !isInitialisingAClass()) {
+        if (more && count > 1 && CORES > 1 && !Internals.WATCHED && !isInitialisingAClass()) {
             for (long helper = 1; helper < Math.min(CORES, count); helper++) {
                 HELPERS.execute(workers::runAll);
             }

@@ -260,6 +260,22 @@ class ParallelLoopsTest {
         assertEquals(new Outcome(false, ""), run(kernel, false));
     }
 
+    static List<Task2<int[], int[]>> writesThroughOtherCodeComeBack() {
+        return List.of(
+                (a, b) -> Arrays.setAll(new int[N], i -> b[i] = a[i]),
+                (a, b) -> IntStream.range(0, N).forEach(i -> b[i] = a[i]),
+                (a, b) -> List.of(a, b).getLast()[3] = 7,
+                (a, b) -> (new int[][] {a, b})[a[1] % 2][3] = 7,
+                (a, b) -> System.arraycopy(a, 0, b, 1, 9),
+                (a, b) -> Arrays.sort(a));
+    }
+
+    @ParameterizedTest
+    @MethodSource
+    void writesThroughOtherCodeComeBack(Task2<int[], int[]> kernel) {
+        assertEquals("", run(kernel, false).notices());
+    }
+
     @Test
     void aliasedArgumentsAreJudgedAsOneArray() {
         Task2<int[], int[]> shift = (a, b) -> {

@@ -13,6 +13,8 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import uk.ac.manchester.tornado.api.GridScheduler;
 import uk.ac.manchester.tornado.api.KernelContext;
 import uk.ac.manchester.tornado.api.TaskGraph;
@@ -20,6 +22,7 @@ import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
 import uk.ac.manchester.tornado.api.WorkerGrid;
 import uk.ac.manchester.tornado.api.WorkerGrid1D;
 import uk.ac.manchester.tornado.api.WorkerGrid3D;
+import uk.ac.manchester.tornado.api.annotations.Parallel;
 import uk.ac.manchester.tornado.api.common.TornadoFunctions.Task2;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 import uk.ac.manchester.tornado.api.types.arrays.IntArray;
@@ -109,5 +112,31 @@ class WorkGroupsTest {
         var refusal = assertThrows(
                 TornadoRuntimeException.class, () -> run(WorkGroupsTest::reverseGroups, grid(100, 64), 100));
         assertTrue(refusal.getMessage().contains("must divide the grid"), refusal.getMessage());
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {1, 3, 11})
+    void theThreadsOfAGridShareAParallelLoop(int length) {
+        IntArray out = run(
+                (context, values) -> {
+                    for (@Parallel int i = 0; i < values.getSize(); i++) {
+                        values.set(i, values.get(i) + 1 + context.globalIdx);
+                    }
+                },
+                grid(4, 2),
+                length);
+        assertArrayEquals(IntStream.range(0, length).map(i -> 1 + i % 4).toArray(), out.toHeapArray());
+    }
+
+    @Test
+    void aKernelWithNoGridIsOneThread() {
+        IntArray out = new IntArray(1);
+        TaskGraph graph = new TaskGraph("g")
+                .task("t", (c, size) -> size.set(c.globalIdx, c.globalGroupSizeX), new KernelContext(), out)
+                .transferToHost(EVERY_EXECUTION, out);
+        new TornadoExecutionPlan(graph.snapshot())
+                .withDevice(Updraft.jvmDevice())
+                .execute();
+        assertEquals(1, out.get(0));
     }
 }
