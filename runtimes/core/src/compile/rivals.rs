@@ -69,12 +69,13 @@ impl Family {
         favourite: &Variant,
         arguments: &Arguments,
         follows_failure: bool,
+        is_wanted: impl Fn() -> bool + Sync,
     ) -> Vec<Arc<Variant>> {
         let build = |candidate| {
-            let rival = self.rival(compiler, favourite, candidate, arguments)?;
+            let rival = is_wanted().then(|| self.rival(compiler, favourite, candidate, arguments))??;
             let dispatches = rival.program.bind(arguments).ok()?.dispatches;
             for ((kernel, follows), dispatch) in rival.forms(&dispatches, follows_failure).zip(&dispatches) {
-                rival.build(compiler, &self.recipe, kernel, follows).ok()?;
+                is_wanted().then(|| rival.build(compiler, &self.recipe, kernel, follows))?.ok()?;
                 let limit = rival.built(kernel, follows)?.kernel.properties().max_group_size;
                 (dispatch.group_size.iter().product::<u32>() <= limit).then_some(())?;
             }

@@ -40,7 +40,8 @@ enum Phase {
     },
     /// One timed execution tells which units matter.
     Surveying,
-    Compiling(JoinHandle<Vec<Contest>>),
+    /// The thread gives up once the token is dropped.
+    Compiling(JoinHandle<Vec<Contest>>, Arc<()>),
     Racing {
         contests: Vec<Contest>,
         round: usize,
@@ -81,8 +82,8 @@ impl Tuner {
             Phase::WarmingUp { .. } if units.iter().any(is_open) => Phase::Surveying,
             Phase::WarmingUp { .. } | Phase::Done => Phase::Done,
             Phase::Surveying => compile_rivals(units, kernel_times),
-            Phase::Compiling(thread) if !thread.is_finished() => Phase::Compiling(thread),
-            Phase::Compiling(thread) => {
+            Phase::Compiling(thread, token) if !thread.is_finished() => Phase::Compiling(thread, token),
+            Phase::Compiling(thread, _) => {
                 Phase::Racing { contests: thread.join().unwrap_or_default(), round: 0, trial: 0 }
             }
             Phase::Racing { mut contests, round, trial } => {
@@ -107,13 +108,16 @@ fn is_open(unit: &Unit) -> bool {
 }
 
 fn compile_rivals(units: &[Unit], kernel_times: &[Duration]) -> Phase {
+    let token = Arc::new(());
     let heavy =
         units.iter().enumerate().filter(|&(index, unit)| is_open(unit) && kernel_times[index] >= SHORTEST_TUNED);
     let job = |(index, unit): (usize, &Unit)| {
         let (family, favourite) = unit.family.clone().zip(unit.variant.clone())?;
         let (context, arguments, follows) = (unit.shape.context.clone(), unit.arguments.clone(), unit.follows_failure);
+        let wanted = Arc::downgrade(&token);
         Some(move || {
-            let rivals = family.build_rivals(&context.compiler, &favourite, &arguments, follows);
+            let is_wanted = || wanted.strong_count() > 0;
+            let rivals = family.build_rivals(&context.compiler, &favourite, &arguments, follows, is_wanted);
             let entrants = std::iter::once(favourite).chain(rivals).map(|variant| (variant, Duration::MAX));
             Contest { unit: index, entrants: entrants.collect() }
         })
@@ -122,7 +126,9 @@ fn compile_rivals(units: &[Unit], kernel_times: &[Duration]) -> Phase {
     if jobs.is_empty() {
         return Phase::Done;
     }
-    compiler_thread().spawn(move || jobs.into_iter().map(|job| job()).collect()).map_or(Phase::Done, Phase::Compiling)
+    compiler_thread()
+        .spawn(move || jobs.into_iter().map(|job| job()).collect())
+        .map_or(Phase::Done, |thread| Phase::Compiling(thread, token))
 }
 
 impl Contest {

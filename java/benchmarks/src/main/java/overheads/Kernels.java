@@ -8,7 +8,7 @@ import uk.ac.manchester.tornado.api.annotations.Parallel;
 import uk.ac.manchester.tornado.api.annotations.Reduce;
 import uk.ac.manchester.tornado.api.types.arrays.IntArray;
 
-/** Kernels that do next to nothing, so that all that is measured is the plan. */
+/** Simple kernels, so that what is measured is the plan. */
 final class Kernels {
     private Kernels() {}
 
@@ -39,6 +39,18 @@ final class Kernels {
     static void sum(IntArray in, @Reduce IntArray result) {
         for (@Parallel int i = 0; i < in.getSize(); i++) {
             result.set(0, result.get(0) + in.get(i));
+        }
+    }
+
+    static void square(IntArray in, IntArray out, int side) {
+        for (@Parallel int i = 0; i < side; i++) {
+            for (@Parallel int j = 0; j < side; j++) {
+                int sum = 0;
+                for (int k = 0; k < side; k++) {
+                    sum += in.get(i * side + k) * in.get(k * side + j);
+                }
+                out.set(i * side + j, sum);
+            }
         }
     }
 

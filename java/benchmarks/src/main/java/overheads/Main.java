@@ -35,7 +35,7 @@ public final class Main {
     /**
      * Runs measurements.
      *
-     * @param args any of graphs, scalars, rebind, plans, async, heap, flat and huge
+     * @param args any of graphs, scalars, rebind, plans, async, stalls, heap, flat and huge
      * @throws Exception if a result is wrong
      */
     public static void main(String[] args) throws Exception {
@@ -168,6 +168,22 @@ public final class Main {
             Kernels.expect(size, sum);
             Kernels.expect(2, out);
             return micros(together) + " for two plans together, " + micros(inTurn) + " in turn";
+        }
+    }
+
+    /** A plan is tuned in its first second, and no execution should wait for the compiler meanwhile. */
+    private static String stalls() throws Exception {
+        int side = 512;
+        IntArray in = Kernels.filled(side * side, 2);
+        IntArray out = new IntArray(side * side);
+        TaskGraph graph =
+                new TaskGraph("g").task("t", Kernels::square, in, out, side).persistOnDevice(out);
+        try (TornadoExecutionPlan plan = new TornadoExecutionPlan(graph.snapshot())) {
+            plan.execute();
+            long[] nanos = sample(plan::execute, 2 * TIMING_NANOS);
+            plan.execute().transferToHost(out);
+            Kernels.expect(4 * side, out);
+            return micros(nanos[nanos.length - 1]) + " at worst, " + micros(nanos[nanos.length / 2]) + " as a rule";
         }
     }
 
