@@ -187,7 +187,9 @@ public final class DeviceHandle
 
     @Override
     public int getBackendIndex() {
-        return Machine.get().backends().indexOf(Machine.get().backendOf(device()));
+        return Machine.get().isPlainlyFirst(device())
+                ? 0
+                : Machine.get().backends().indexOf(Machine.get().backendOf(device()));
     }
 
     @Override
@@ -197,7 +199,9 @@ public final class DeviceHandle
 
     @Override
     public int getDeviceIndex() {
-        return Machine.get().backendOf(device()).getAllDevices().indexOf(this);
+        return Machine.get().isPlainlyFirst(device())
+                ? 0
+                : Machine.get().backendOf(device()).getAllDevices().indexOf(this);
     }
 
     @Override

@@ -123,7 +123,13 @@ public final class Machine implements TornadoRuntime {
 
     /** Returns a device by its indices. */
     public Device device(int backend, int device) {
-        return DeviceHandle.of(getBackend(backend).getDevice(device));
+        boolean first = backends == null && backend == 0 && device == 0;
+        return first ? preferred() : DeviceHandle.of(getBackend(backend).getDevice(device));
+    }
+
+    /** Tells whether a device is known to be {@code 0:0} with no need to start the other drivers. */
+    boolean isPlainlyFirst(Device device) {
+        return backends == null && device.id() == preferred().id();
     }
 
     /** Says, one line each, why drivers that were found cannot be used. */

@@ -33,7 +33,7 @@ final class Progress implements Comparable<Progress> {
 
     /** Waits for the lanes that are still before the end of a loop. */
     static void iterate(int end) {
-        WorkItem.current().meet(end, Boolean.TRUE);
+        WorkItem.current().meet(end, true);
     }
 
     /** Tells whether an instruction of {@code code} is a call that may lead to a subgroup operation. */

@@ -2,6 +2,8 @@ package dev.updraft.observe;
 
 import dev.updraft.engine.Event;
 import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
 
 /**
  * The measurements of one execution.
@@ -44,7 +46,11 @@ public record Profile(List<Event> events, long total, long memory) {
         return new Profile(own, own.size() == events.size() ? total : last - first, memory);
     }
 
-    Profile ofTask(int task) {
-        return new Profile(events.stream().filter(event -> event.task() == task).toList(), total, memory);
+    /** Returns each task's part, for the tasks that did anything. */
+    Map<Integer, Profile> byTask() {
+        return events.stream()
+                .collect(Collectors.groupingBy(
+                        Event::task,
+                        Collectors.collectingAndThen(Collectors.toList(), own -> new Profile(own, total, memory))));
     }
 }

@@ -30,10 +30,11 @@ final class Reports {
         put(json, "TOTAL_COPY_IN_SIZE_BYTES", profile.bytes(Kind.UPLOAD));
         put(json, "TOTAL_COPY_OUT_SIZE_BYTES", profile.bytes(Kind.DOWNLOAD));
         put(json, "ALLOCATION_BYTES", profile.bytes(Kind.ALLOCATE));
+        Map<Integer, Profile> byTask = profile.byTask();
         for (int task = 0; task < graph.tasks().size(); task++) {
             json.put(
                     graph.tasks().get(task),
-                    task(new DeviceHandle(graph.devices().get(task)), profile.ofTask(task)));
+                    task(new DeviceHandle(graph.devices().get(task)), byTask.getOrDefault(task, Profile.EMPTY)));
         }
         return Json.indented(Map.of(graph.name(), json)) + "\n";
     }

@@ -1,5 +1,7 @@
 package dev.updraft.plan;
 
+import dev.updraft.devices.Machine;
+import dev.updraft.engine.Device;
 import dev.updraft.engine.Graph;
 import dev.updraft.engine.Task;
 import java.util.ArrayDeque;
@@ -30,6 +32,7 @@ public final class OneOffs {
     private static final class Entry {
         final Plan plan;
         final Graph[] bound = new Graph[1];
+        final Device device = Machine.get().defaultDevice();
         long lastUsed;
 
         Entry(Object code, Object[] arguments) {
@@ -79,10 +82,13 @@ public final class OneOffs {
     }
 
     private static @Nullable Entry take(Class<?> code, int arity) {
+        int device = Machine.get().defaultDevice().id();
         synchronized (IDLE) {
             for (Iterator<Entry> entries = IDLE.iterator(); entries.hasNext(); ) {
                 Entry entry = entries.next();
-                if (entry.task().code().getClass() == code && entry.task().arguments().length == arity) {
+                if (entry.task().code().getClass() == code
+                        && entry.task().arguments().length == arity
+                        && entry.device.id() == device) {
                     entries.remove();
                     return entry;
                 }

@@ -47,7 +47,7 @@ public final class TornadoExecutionPlan implements AutoCloseable {
 
     /** Returns a device by the indices that {@code tornado --devices} shows. */
     public static TornadoDevice getDevice(int backendIndex, int deviceIndex) {
-        return Machine.get().getBackend(backendIndex).getDevice(deviceIndex);
+        return new DeviceHandle(Machine.get().device(backendIndex, deviceIndex));
     }
 
     /** Returns the number of plans that have been created. */
