@@ -31,7 +31,7 @@ stage_rust() {
 }
 
 stage_java() {
-    use_driver intel
+    use_driver levelzero
     checked_gradle test --exclude-task :spark:test
 }
 

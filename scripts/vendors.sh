@@ -29,7 +29,7 @@ find_ocloc() {
 # Compiles each module in the folder $1 that was dumped for the Intel GPU $2.
 compile_for_intel() {
     local module output
-    for module in "$1"/*."$2".spv; do
+    for module in "$1"/*-"$2"-*.spv; do
         output=$("${ocloc[@]}" compile -spirv_input -file "$module" -device "$2" -out_dir "$1/$2" \
             -options -ze-opt-greater-than-4GB-buffer-required 2>&1) || fail "ocloc rejects $module: $output"
     done
@@ -39,9 +39,34 @@ compile_for_intel() {
 compile_for_amd() {
     install "Clang for AMD GPUs" amd bin/clang-22 clang-22 rocm-device-libs=6.4.3
     local source
-    for source in "$1"/*.gfx950.cl; do
+    for source in "$1"/*-gfx950-*.cl; do
         "$cache/amd/bin/clang-22" -x cl -cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt -O3 -S \
             --target=amdgcn-amd-amdhsa -mcpu=gfx950 --rocm-device-lib-path="$cache/amd/lib/amdgcn/bitcode" \
             "$source" -o "${source%.cl}.s" || fail "clang rejects $source"
     done
+}
+
+# Requires that the gfx950 assembly in the folder $1 is what a good AMD kernel would be, for the yardstick's kernels.
+check_amd_assembly() (
+    cd "$1" || exit
+    has() { grep -qE "$1" -- "$2"-gfx950-*.s; }
+    ! grep -lE '\.(vgpr_spill_count|private_segment_fixed_size): +[1-9]' -- *.s || fail "those kernels spill on gfx950"
+    has global_load_dwordx4 saxpy || fail "saxpy has no 16-byte loads on gfx950"
+    for kernel in sgemm transpose; do
+        has ds_read "$kernel" || fail "$kernel uses no local memory on gfx950"
+    done
+    for kernel in saxpy sgemm; do
+        ! has 'v_(pk_)?(fma|mad|mac)[a-z]*_f32' "$kernel" || fail "$kernel is contracted on gfx950"
+    done
+)
+
+# Compiles the kernels in the folder $1, dumped for tgllp, pvc and gfx950.
+compile_for_vendors() {
+    compile_for_amd "$1"
+    if find_ocloc; then
+        compile_for_intel "$1" tgllp
+        compile_for_intel "$1" pvc
+    else
+        echo "dev: kernels are not compiled for Intel GPUs, because ocloc is not installed" >&2
+    fi
 }

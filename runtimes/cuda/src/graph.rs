@@ -13,8 +13,8 @@ use updraft_runtime::device::{Changes, Command, Lane, Launch, Operation, Result}
 use crate::context::{Context, Owned};
 use crate::kernel::CudaKernel;
 
-/// Fewer launches than this start as fast on their own.
-const SHORTEST_RUN: usize = 3;
+/// A single launch gains too little to be worth recording.
+const SHORTEST_RUN: usize = 2;
 
 /// The graphs of one command list.
 #[derive(Default)]

@@ -109,6 +109,8 @@ impl CudaKernel {
 }
 
 /// Compiles the PTX as a whole program. The driver keeps the result in its own cache on disk.
+///
+/// Its linker would hand over the binary, but compiles relocatable code, where division calls out and costs registers.
 fn load_module(context: &Arc<Context>, source: &KernelSource<'_>, ptx: &str) -> Result<Owned<CUmodule>> {
     let (image, mut log) = (context.health.c_string("the source", ptx)?, vec![0u8; LOG_BYTES]);
     let mut options =

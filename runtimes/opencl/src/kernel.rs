@@ -196,7 +196,20 @@ impl OpenClKernel {
 fn options(context: &Context, source: &KernelSource<'_>) -> String {
     let generated_source = matches!(source.code, Code::OpenClC(_)) && source.convention == Convention::Direct;
     let language = if generated_source { "-cl-std=CL1.2" } else { "" };
-    format!("{language} {} {}", context.build_options, source.options)
+    format!("{language} {} {}", context.build_options, without_level_zero_options(source.options))
+}
+
+/// A user's options for the SPIR-V backend serve both of its runtimes. Level Zero's begin with `-ze-`, and the words
+/// up to the next option are their operands.
+fn without_level_zero_options(options: &str) -> String {
+    let mut foreign = false;
+    let ours = options.split_whitespace().filter(|word| {
+        if word.starts_with('-') {
+            foreign = word.starts_with("-ze-");
+        }
+        !foreign
+    });
+    ours.collect::<Vec<_>>().join(" ")
 }
 
 fn set_info<T>(context: &Context, kernel: cl_kernel, name: u32, values: &[T]) -> Result<()> {
@@ -226,5 +239,14 @@ impl Kernel for OpenClKernel {
 impl fmt::Debug for OpenClKernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "OpenCL kernel {}", self.entry)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn level_zeros_options_are_dropped_with_their_operands() {
+        let options = "-ze-opt-level 1 -D N=2 -ze-opt-disable -w";
+        assert_eq!(super::without_level_zero_options(options), "-D N=2 -w");
     }
 }

@@ -87,7 +87,7 @@ impl Settings {
     pub const DEFAULT_SPIRV_VERSION: (u8, u8) = (1, 2);
 
     /// Reads the settings through `property`, which gives a system property's text. Letter case and spaces around
-    /// words do not matter, and an empty value counts as unset.
+    /// words do not matter, and an empty value is true for a switch and otherwise unset.
     pub fn parse(property: impl Fn(&str) -> Option<String>) -> Result<Self, SettingError> {
         let reader = Reader(&property);
         let mut priorities = Vec::new();
@@ -195,7 +195,8 @@ impl Reader<'_> {
     }
 
     pub fn switch(&self, name: &'static str) -> Result<Option<bool>, SettingError> {
-        self.read(name, "true or false", |text| text.parse().ok())
+        let bare = (self.0)(name).map(|_| true);
+        Ok(self.read(name, "true or false", |text| text.parse().ok())?.or(bare))
     }
 }
 

@@ -46,6 +46,12 @@ fn a_bad_value_names_the_flag_and_what_is_allowed() {
 }
 
 #[test]
+fn a_switch_with_no_value_is_on() {
+    assert_eq!(parse(&[("updraft.sanitize", "")]), parse(&[("updraft.sanitize", "true")]));
+    assert_ne!(parse(&[("updraft.sanitize", "")]), parse(&[]));
+}
+
+#[test]
 fn capabilities_are_masked() {
     let all = "fp64,denormals,exact-division,large-local-memory,large-groups";
     let masked = parse(&[("updraft.device.without", all)]).unwrap().restrict(Target::H100);
