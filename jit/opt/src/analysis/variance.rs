@@ -51,7 +51,9 @@ impl Variance {
 
     fn follow(&mut self, values: &Values, region: &Region) {
         for stmt in &region.stmts {
-            let varies = free_variables(values, stmt).into_iter().any(|leaf| self.varies(values, leaf));
+            // Each run of an atomic operation finds the element as the one before left it.
+            let varies = has_effect(stmt, |effect| matches!(effect, Effect::Atomic(..)))
+                || free_variables(values, stmt).into_iter().any(|leaf| self.varies(values, leaf));
             let mut params = stmt.params();
             if let Stmt::For(count) = stmt
                 && ![count.start, count.step].iter().any(|&value| self.varies(values, value))

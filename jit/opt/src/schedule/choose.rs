@@ -10,7 +10,7 @@ use super::privatise::Privatised;
 use super::profile::{Profile, Touch, is_near};
 use super::spread::{self, Carried};
 use super::tile::has_private_array;
-use super::{keep, stage};
+use super::{keep, stage, tensor};
 use crate::analysis::used_values;
 use crate::context::Context;
 use updraft_ir::{DeviceKind, FloatMode, Target};
@@ -50,6 +50,8 @@ pub(super) fn rank(cx: &mut Context, nest: &Nest, profile: &Profile, privatised:
     let mut ranked: Vec<Schedule> = Vec::new();
     if !privatised.is_empty() {
         ranked.extend(model.reducing(privatised).into_iter().map(Schedule::Tile));
+    } else if let Some(plans) = tensor::rank(cx, nest, profile) {
+        ranked.extend(plans.into_iter().map(Schedule::Tensor));
     } else if target.kind == DeviceKind::Cpu {
         ranked.extend(model.on_cpu().into_iter().map(Schedule::Tile));
     } else if profile.trips == 0 {

@@ -5,11 +5,13 @@
 
 mod choose;
 mod combine;
+mod contraction;
 mod interior;
 mod jam;
 mod keep;
 mod map;
 mod nest;
+mod operand;
 mod pack;
 mod plan;
 mod privatise;
@@ -17,6 +19,7 @@ mod profile;
 mod refine;
 mod spread;
 mod stage;
+mod tensor;
 mod tile;
 mod unroll;
 
@@ -78,10 +81,12 @@ pub(crate) fn schedule(cx: &mut Context, nest: &Nest) -> Result<(Vec<Kernel>, u3
     };
     let candidates = ranked.len() as u32;
     let wanted = ranked.swap_remove(if cx.options.candidate < candidates { cx.options.candidate as usize } else { 0 });
+    let mut kernels = Vec::new();
     let attempt = match &wanted {
         Schedule::Tile(tiling) => tile::tile(cx, nest, &profile, tiling, &privatised),
-        Schedule::Spread(_) if !privatised.is_empty() => Err("it has a reduction or a histogram"),
+        Schedule::Spread(_) | Schedule::Tensor(_) if !privatised.is_empty() => Err("it has a reduction or a histogram"),
         Schedule::Spread(spreading) => spread::spread(cx, nest, spreading),
+        Schedule::Tensor(plan) => tensor::contract(cx, nest, &profile, plan, &mut kernels),
     };
     let kernel = match attempt {
         Ok(kernel) => {
@@ -97,7 +102,7 @@ pub(crate) fn schedule(cx: &mut Context, nest: &Nest) -> Result<(Vec<Kernel>, u3
             tile::tile(cx, nest, &profile, &plain, &privatised).expect("a plain tiling always applies")
         }
     };
-    let kernels = privatised.apply(cx, nest, kernel);
+    kernels.extend(privatised.apply(cx, nest, kernel));
     cx.facts.truncate(known);
     Ok((kernels, candidates))
 }

@@ -45,8 +45,27 @@ pub(super) struct Spreading {
     pub resident: u32,
 }
 
+/// Each subgroup takes a block of a contraction's points, on tensor cores. Pairs are for `x` and `y`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct TensorTiling {
+    /// The subgroups of a group.
+    pub subgroups: [u32; 2],
+    /// The points of a subgroup.
+    pub block: [u32; 2],
+    /// The strips that local memory holds.
+    pub stages: u32,
+}
+
+impl TensorTiling {
+    /// The points of a group along an axis.
+    pub fn extent(&self, axis: usize) -> u32 {
+        self.subgroups[axis] * self.block[axis]
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Schedule {
+    Tensor(TensorTiling),
     Tile(Tiling),
     Spread(Spreading),
 }
@@ -96,6 +115,9 @@ impl fmt::Display for Schedule {
                     ("resident", &[t.resident], 0),
                 ],
             ),
+            Schedule::Tensor(t) => {
+                ("tensor", &[("subgroups", &t.subgroups, 0), ("block", &t.block, 0), ("stages", &[t.stages], 0)])
+            }
             Schedule::Spread(s) => (
                 "spread",
                 &[
@@ -152,6 +174,9 @@ impl Schedule {
             (Schedule::Tile(t), "unroll") => t.unroll = size(first)?,
             (Schedule::Tile(t), "stage") => t.stage = size(first)?,
             (Schedule::Tile(t), "copy") => t.copy = first != 0,
+            (Schedule::Tensor(t), "subgroups") => t.subgroups = pair()?,
+            (Schedule::Tensor(t), "block") => t.block = pair()?,
+            (Schedule::Tensor(t), "stages") => t.stages = Some(first).filter(|stages| (2..=8).contains(stages))?,
             (Schedule::Spread(s), "rows") => s.rows = size(first)?,
             (Schedule::Spread(s), "lanes") => s.lanes = size(first)?,
             (Schedule::Spread(s), "pack") => s.pack = size(first)?,
@@ -193,6 +218,9 @@ impl Request {
             ["rank", rank] => rank.parse().ok().map(Request::Rank),
             ["random", seed] => seed.parse::<i64>().ok().map(|seed| Request::Random(seed as u64)),
             ["tile", ..] => with_fields(Schedule::Tile(Tiling::plain([256, 1]))),
+            ["tensor", ..] => {
+                with_fields(Schedule::Tensor(TensorTiling { subgroups: [2; 2], block: [16; 2], stages: 2 }))
+            }
             ["spread", ..] => with_fields(Schedule::Spread(Spreading::plain(8, 32))),
             _ => None,
         };
