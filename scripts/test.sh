@@ -18,7 +18,7 @@ stage_lint() {
     actionlint .github/workflows/* || status=1
     cargo fmt --all --check || status=1
     cargo clippy --quiet --locked --workspace --all-targets --keep-going -- -D warnings || status=1
-    checked_gradle spotlessCheck classes testClasses javadoc || status=1
+    checked_gradle spotlessCheck classes testClasses :library:javadoc :spark:javadoc || status=1
     return "$status"
 }
 

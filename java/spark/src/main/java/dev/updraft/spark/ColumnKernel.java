@@ -144,7 +144,7 @@ public final class ColumnKernel implements Serializable {
 
     private static Column inputColumn(Dataset<?> data, String name, ColumnType type) {
         Column column = data.col(name);
-        DataType actual = data.select(column).schema().head().dataType();
+        DataType actual = data.select(column).schema().fields()[0].dataType();
         if (!Cast.canUpCast(actual, type.sqlType)) {
             throw new IllegalArgumentException("Column " + name + " is " + actual.simpleString() + ", which a "
                     + type.arrayClass.getSimpleName() + " cannot hold. Cast it first.");

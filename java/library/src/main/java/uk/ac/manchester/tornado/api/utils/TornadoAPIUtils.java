@@ -46,8 +46,8 @@ public final class TornadoAPIUtils {
             return bytes + " B";
         }
         return decimal
-                ? scaled("%.1f %s", bytes, 1000, "kB", "MB", "GB", "TB", "PB", "EB")
-                : scaled("%.1f %s", bytes, ONE_KILOBYTE, "KiB", "MiB", "GiB", "TiB", "PiB", "EiB");
+                ? scaled("%.1f %s", (double) bytes, 1000, "kB", "MB", "GB", "TB", "PB", "EB")
+                : scaled("%.1f %s", (double) bytes, ONE_KILOBYTE, "KiB", "MiB", "GiB", "TiB", "PiB", "EiB");
     }
 
     /** Returns a frequency such as {@code 1.5 GHz}. */
