@@ -4,9 +4,10 @@ use super::rivals::Rivals;
 use super::{Built, Compiler};
 use crate::{Error, Result};
 use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
-use updraft_ir::{Effect, Function};
+use updraft_ir::{Effect, For, Function, Loop, Op, Stmt};
 use updraft_opt::{Arguments, Options, Program};
 
 /// After this many variants, a function's arguments are evidently changing, and the next one serves many of them.
@@ -39,6 +40,8 @@ pub struct Variant {
     pub options: Options,
     /// For each kernel, whether it has a check.
     pub can_fail: Vec<bool>,
+    /// For each kernel and each of its global buffers, whether it is used in a loop or atomically.
+    pub(super) busy_buffers: Vec<Vec<bool>>,
     /// Each kernel as it is when no kernel before it can fail, and when one can.
     kernels: Vec<[OnceLock<Arc<Built>>; 2]>,
     pub(super) rivals: Rivals,
@@ -78,6 +81,7 @@ impl Family {
         let has_check = |kernel: &Function| kernel.body.any_effect(|effect| matches!(effect, Effect::Check(_)));
         Ok(Arc::new(Variant {
             can_fail: program.kernels.iter().map(has_check).collect(),
+            busy_buffers: program.kernels.iter().map(busy_buffers).collect(),
             kernels: program.kernels.iter().map(|_| Default::default()).collect(),
             rivals: Rivals::new(&options, program.candidates),
             explained: AtomicBool::new(false),
@@ -97,6 +101,18 @@ impl Family {
         reported.extend_from_slice(&new);
         new
     }
+}
+
+fn busy_buffers(kernel: &Function) -> Vec<bool> {
+    let mut busy = FxHashSet::default();
+    kernel.body.walk(&mut |stmt| match stmt {
+        Stmt::Op(Op { effect: Effect::Atomic(_, buffer), .. }) => _ = busy.insert(*buffer),
+        Stmt::Loop(Loop { body, .. }) | Stmt::For(For { body, .. }) => {
+            body.walk_ops(|op| busy.extend(op.effect.reads().into_iter().chain(op.effect.writes())));
+        }
+        _ => {}
+    });
+    kernel.global_buffers().map(|buffer| busy.contains(&buffer)).collect()
 }
 
 impl Variant {

@@ -6,6 +6,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use updraft_opt::{Access, Dispatch, Memory};
 
+/// So many threads start at once, and wait for memory together.
+const FEW_THREADS: u32 = 16 << 10;
+
 /// An argument of a kernel, or an end of a copy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operand {
@@ -23,16 +26,6 @@ pub struct Call {
     pub dimensions: u8,
     pub grid: Grid,
     pub operands: Vec<Operand>,
-}
-
-impl Call {
-    pub fn threads(&self) -> u64 {
-        self.grid
-            .groups
-            .iter()
-            .chain(&self.grid.group_size)
-            .fold(1, |threads, &size| threads.saturating_mul(size.into()))
-    }
 }
 
 #[derive(Clone)]
@@ -57,6 +50,8 @@ pub struct Part {
 pub struct Work {
     /// What happens to each buffer.
     pub access: Vec<Access>,
+    /// How many kernels use each buffer, if none has many threads, or uses it in a loop or atomically.
+    pub light_uses: Vec<Option<u32>>,
     /// The size of each scratch buffer.
     pub scratch: Vec<u64>,
     pub steps: Vec<Step>,
@@ -75,6 +70,21 @@ impl Variant {
             follows_failure |= self.can_fail[dispatch.kernel];
             form
         })
+    }
+
+    /// See [`Work::light_uses`].
+    pub fn light_uses(&self, dispatches: &[Dispatch]) -> Vec<Option<u32>> {
+        let mut uses = vec![Some(0); self.program.access.len()];
+        for dispatch in dispatches {
+            let threads =
+                dispatch.groups.iter().chain(&dispatch.group_size).fold(1u32, |n, &size| n.saturating_mul(size));
+            for (memory, &is_busy) in dispatch.buffers.iter().zip(&self.busy_buffers[dispatch.kernel]) {
+                if let Memory::Argument(position) = *memory {
+                    uses[position] = uses[position].filter(|_| threads <= FEW_THREADS && !is_busy).map(|n| n + 1);
+                }
+            }
+        }
+        uses
     }
 
     /// # Panics
@@ -104,6 +114,7 @@ impl Work {
     pub fn has_shape_of(&self, other: &Work) -> bool {
         let only_calls = |work: &Work| work.calls().count() == work.steps.len();
         (&self.access, &self.scratch, self.can_fail) == (&other.access, &other.scratch, other.can_fail)
+            && self.light_uses == other.light_uses
             && self.steps.len() == other.steps.len()
             && only_calls(self)
             && only_calls(other)

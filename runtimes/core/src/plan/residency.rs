@@ -182,14 +182,7 @@ impl Residency {
     pub fn evict(&mut self, ports: &mut Ports, id: StorageId) -> Result<()> {
         let storage = &mut self.storages[id.0];
         self.version += u64::from(!storage.replicas.is_empty());
-        storage.leave_host_array();
-        if storage.current_placement().is_some() {
-            let mut contents = vec![0; storage.bytes];
-            storage.read_into(ports, 0, &mut contents)?;
-            storage.stash = Some(contents);
-        }
-        storage.replicas.clear();
-        Ok(())
+        storage.evict(ports, |_| true)
     }
 
     pub fn mark_run(&mut self, id: ViewId) {
@@ -287,8 +280,12 @@ impl Residency {
     }
 
     /// Gives a storage memory on a device, unless it has some. Returns whether it allocated.
-    pub fn place(&mut self, ports: &Ports, id: StorageId, port: PortId, wanted: Placement) -> Result<bool> {
+    pub fn place(&mut self, ports: &mut Ports, id: StorageId, port: PortId, wanted: Placement) -> Result<bool> {
         let storage = &mut self.storages[id.0];
+        if (storage.replica(port).map(Replica::placement), wanted) == (Some(Placement::Mapped), Placement::Device) {
+            storage.evict(ports, |replica| replica.port == port)?;
+            self.version += 1;
+        }
         if wanted != Placement::InPlace {
             storage.leave_host_array();
         } else if storage.replica(port).map(Replica::placement) == Some(wanted) {

@@ -83,7 +83,7 @@ impl Script {
                 let (port, start) = (self.stages[stage].port, shared.journal.now());
                 let may_skip_copies = [!options.observed, !options.observed && is_sure];
                 let placement = usage.placement(shared, &shared.ports[port].context, arrays, may_skip_copies);
-                if shared.residency.place(&shared.ports, usage.storage, port, placement)? {
+                if shared.residency.place(&mut shared.ports, usage.storage, port, placement)? {
                     let bytes = shared.residency.reported_bytes(usage.storage);
                     shared.journal.record_bytes(EventKind::Allocate, start, bytes);
                 }

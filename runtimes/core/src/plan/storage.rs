@@ -243,6 +243,19 @@ impl Storage {
         })
     }
 
+    /// Drops some replicas. If they had the only contents, those wait in host memory until a device needs them.
+    pub fn evict(&mut self, ports: &mut Ports, leaves: impl Fn(&Replica) -> bool) -> Result<()> {
+        self.leave_host_array();
+        if self.current_placement().is_some() && self.replicas.iter().all(|replica| !replica.current || leaves(replica))
+        {
+            let mut contents = vec![0; self.bytes];
+            self.read_into(ports, 0, &mut contents)?;
+            self.stash = Some(contents);
+        }
+        self.replicas.retain(|replica| !leaves(replica));
+        Ok(())
+    }
+
     /// Brings the contents to `port` from another device.
     pub fn migrate(&mut self, ports: &mut Ports, port: PortId) -> Result<()> {
         let mut contents = vec![0; self.bytes];

@@ -22,7 +22,7 @@ const SHORTEST_CERTAIN: Duration = Duration::from_millis(1);
 const TRIALS: u32 = 3;
 
 /// A rival must take at most this share of the favourite's time.
-const MARGIN: f64 = 0.97;
+const MARGIN: f64 = 0.985;
 
 /// One unit's schedules, the favourite first, with the shortest time of each.
 struct Contest {

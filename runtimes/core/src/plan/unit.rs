@@ -69,8 +69,6 @@ pub struct Unit {
     pub shape: Shape,
     /// The position among the graph's arrays of each buffer.
     pub arrays: Vec<usize>,
-    /// Whether each element of its arrays is touched by one thread, once or so.
-    pub is_elementwise: bool,
     pub arguments: Arguments,
     pub family: Option<Arc<Family>>,
     pub variant: Option<Arc<Variant>>,
@@ -87,9 +85,7 @@ pub struct Unit {
 impl Unit {
     pub fn new(shape: Shape) -> Self {
         let (arrays, arguments, bound, work, compile_time) = Default::default();
-        let is_elementwise = shape.functions().next().is_some_and(|(first, _)| updraft_opt::is_elementwise(first));
         Self {
-            is_elementwise,
             shape,
             arrays,
             arguments,
@@ -205,6 +201,7 @@ impl Unit {
         let variant = self.variant.as_ref().expect("a unit has a variant before it has work");
         Ok(Work {
             access: variant.program.access.clone(),
+            light_uses: variant.light_uses(&self.bound.dispatches),
             scratch: self.bound.scratch.clone(),
             steps: variant.steps(&self.bound.dispatches, self.follows_failure),
             can_fail: self.can_fail(),

@@ -5,7 +5,6 @@ use super::arrays::{Arrays, Entry};
 use super::residency::{Residency, StorageId};
 use super::storage::Placement;
 use super::unit::Unit;
-use crate::compile::Call;
 use crate::host::Memory;
 use crate::{Context, Error, Result};
 use rustc_hash::FxHashMap;
@@ -14,11 +13,11 @@ use smallvec::SmallVec;
 /// Below this size, registering an array costs more than copying it.
 const SMALLEST_IN_PLACE: usize = 64 << 10;
 
-/// Up to this size, a kernel that streams an array gets it across the bus sooner than a copy could start.
+/// Up to this size, a kernel that uses an array lightly gets it across the bus sooner than a copy could start.
 const LARGEST_MAPPED: usize = 16 << 10;
 
-/// More threads than this would read the same elements across the bus again and again.
-const MOST_MAPPED_THREADS: u64 = 16 << 10;
+/// Each kernel that uses a mapped array waits for the bus once.
+const MOST_MAPPED_USES: u32 = 2;
 
 const CACHE_LINE_BYTES: usize = 64;
 
@@ -37,8 +36,8 @@ pub struct Usage {
     pub uploads: SmallVec<[usize; 1]>,
     /// The arrays that come back after every execution.
     pub downloads: SmallVec<[usize; 1]>,
-    /// Whether it is used by one element-wise unit and no other.
-    is_streamed: Option<bool>,
+    /// How many kernels use it, if all do so lightly.
+    light_uses: Option<u32>,
 }
 
 impl Usage {
@@ -59,19 +58,19 @@ impl Usage {
         let mut reduced = vec![false; arrays.entries.len()];
         for (stage, unit) in stages.iter().enumerate().flat_map(|(stage, units)| units.iter().map(move |u| (stage, u)))
         {
-            let is_streaming =
-                unit.is_elementwise && unit.work.calls().map(Call::threads).sum::<u64>() <= MOST_MAPPED_THREADS;
-            for ((&position, access), facts) in unit.arrays.iter().zip(&unit.work.access).zip(&unit.arguments.buffers) {
+            for (buffer, (&position, access)) in unit.arrays.iter().zip(&unit.work.access).enumerate() {
                 let (entry, usage) = (&arrays.entries[position], &mut usages[usage_of[position]]);
                 if access.written && !entry.info().writable {
                     return Err(Error::Misuse(format!("{} writes an array whose memory is read-only", unit.name())));
                 }
                 if usage.untouched {
                     let is_whole = residency.view(entry.view).range() == (0, residency.storage(usage.storage).bytes);
-                    usage.overwritten = access.overwritten && is_whole && facts.alias_class.is_none();
+                    usage.overwritten =
+                        access.overwritten && is_whole && unit.arguments.buffers[buffer].alias_class.is_none();
                 }
                 usage.untouched &= !access.read && !access.written;
-                usage.is_streamed = Some(usage.is_streamed.is_none() && is_streaming);
+                let light_uses = unit.work.light_uses.get(buffer).copied().flatten();
+                usage.light_uses = usage.light_uses.zip(light_uses).map(|(before, here)| before + here);
                 usage.use_in(stage, access.written);
                 reduced[position] |= access.reduced;
             }
@@ -85,7 +84,7 @@ impl Usage {
 
     fn new(storage: StorageId) -> Self {
         let (arrays, stages, uploads, downloads) = Default::default();
-        Self { storage, arrays, stages, overwritten: false, untouched: true, uploads, downloads, is_streamed: None }
+        Self { storage, arrays, stages, overwritten: false, untouched: true, uploads, downloads, light_uses: Some(0) }
     }
 
     fn use_in(&mut self, stage: usize, written: bool) {
@@ -148,16 +147,17 @@ impl Usage {
         let entry = &arrays.entries[self.arrays[0]];
         let (view, storage) = (shared.residency.view(entry.view), shared.residency.storage(self.storage));
         let is_private = storage.views.len() == 1 && view.holders == 1 && !entry.modes.kept && self.stages.len() == 1;
+        if !shared.works_on_host_memory(context) {
+            let travels = !self.uploads.is_empty() || !self.downloads.is_empty();
+            let is_light = storage.bytes <= LARGEST_MAPPED && self.light_uses.is_some_and(|n| n <= MOST_MAPPED_USES);
+            return if is_private && travels && is_light { Placement::Mapped } else { Placement::Device };
+        }
         let written = self.last_writer().is_some();
         // The host defines it before each execution, and has all its changes afterwards.
         let is_transient = is_private
             && (self.overwritten || !self.uploads.is_empty())
             && (!written || !self.downloads.is_empty())
             && view.range() == (0, storage.bytes);
-        if !shared.works_on_host_memory(context) {
-            let is_mapped = is_transient && storage.bytes <= LARGEST_MAPPED && self.is_streamed == Some(true);
-            return if is_mapped { Placement::Mapped } else { Placement::Device };
-        }
         let is_fit = matches!(entry.info().memory, Memory::Owned(address) if address.is_multiple_of(CACHE_LINE_BYTES))
             && storage.bytes >= SMALLEST_IN_PLACE
             && !view.restarts();

@@ -46,6 +46,7 @@ public final class Main {
                 case "rebind" -> rebind();
                 case "plans" -> micros(median(Main::shortLivedPlan)) + " to create, execute and close one";
                 case "async" -> async();
+                case "stalls" -> stalls();
                 case "heap" -> heap();
                 case "flat" -> flat();
                 case "huge" -> huge();
