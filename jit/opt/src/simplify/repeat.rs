@@ -8,7 +8,7 @@ use super::exits::{
     vars_like, yields,
 };
 use super::rewrite::Rewriter;
-use crate::analysis::{Variance, uses, walk_values};
+use crate::analysis::{Variance, has_loop, uses, walk_values};
 use std::slice;
 use updraft_ir::{Block, End, If, Label, Loop, Node, Region, Stmt, Value, ValueList};
 
@@ -27,6 +27,12 @@ struct Straightening {
     /// The values that start a next trip. A tail takes these whole, so as not to compute them again.
     next: Vec<Value>,
     tails: Vec<Tail>,
+}
+
+/// Whether `code` always throws. It then stays in the loop, where an exit would look like a `break`.
+fn only_fails(code: &Region) -> bool {
+    let ends_in_check = matches!(code.stmts.last(), Some(Stmt::Op(_))) && code.end == End::Unreachable;
+    ends_in_check && !code.escapes() && !code.stmts.iter().any(has_loop)
 }
 
 impl Rewriter<'_> {
@@ -90,6 +96,11 @@ impl Rewriter<'_> {
             return if is_slight(&region.stmts) { region } else { self.move_out(work, region) };
         };
         let tail = Region { stmts: region.stmts.split_off(last + 1), end: std::mem::take(&mut region.end) };
+        if only_fails(&tail) {
+            self.move_inner_tails(work, &mut region.stmts);
+            region.stmts.extend(tail.stmts);
+            return Region { end: tail.end, ..region };
+        }
         let leave = self.move_out(work, tail);
         let stmt = region.stmts.remove(last);
         self.move_inner_tails(work, &mut region.stmts);
@@ -127,7 +138,7 @@ impl Rewriter<'_> {
     /// Makes `code`, which leaves the loop, a tail. Gives the exit that stands for it.
     fn move_out(&mut self, work: &mut Straightening, code: Region) -> Region {
         debug_assert!(!region_exits_to(&code, work.label));
-        if code.stmts.is_empty() {
+        if code.stmts.is_empty() || only_fails(&code) {
             return code;
         }
         let values = &mut self.function.values;
