@@ -3,7 +3,6 @@
 //! It rewrites a kernel into the part of the IR that the target has instructions for, and then gives each pure value
 //! a place. In its result there are no checks, and `arithmetic` lists what emitters may assume of operands.
 
-mod accumulators;
 mod arithmetic;
 mod atomics;
 mod capabilities;
@@ -11,6 +10,7 @@ mod checks;
 mod copies;
 mod division;
 mod expr;
+mod float_order;
 mod group_checks;
 mod indices;
 mod lanes;
@@ -77,7 +77,7 @@ pub fn lower(source: &Function, target: &Target, options: &Options) -> Result<Ke
     capabilities::require_slots(&slots, target)?;
 
     let mut function = source.clone();
-    accumulators::pin_order(&mut function, target, options);
+    float_order::pin(&mut function, target, options);
     predication::lower(&mut function, target);
     copies::lower(&mut function, target);
     atomics::lower(&mut function, target);

@@ -10,7 +10,7 @@ import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
 import uk.ac.manchester.tornado.api.enums.DataTransferMode;
 
-/** No driver turns a loop's sum or product into partial ones. */
+/** No driver turns a loop's sum or product into partial ones, or multiplies out a sum. */
 class SumOrderTest {
     private static final int COLUMNS = 200;
 
@@ -37,6 +37,35 @@ class SumOrderTest {
             out[4 * i + 2] = product;
             out[4 * i + 3] = (float) (wide - (float) wide);
         }
+    }
+
+    /** The driver only rewrites code that it does not vectorise, as in a last, partial group. */
+    static void scalePairs(float[] in, float[] out, int rows) {
+        for (@Parallel int i = 0; i < rows; i++) {
+            out[4 * i + 1] = (in[i] - in[4 * i + 1]) * 3;
+            out[4 * i + 2] = (in[i] - in[4 * i + 2]) * 3;
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {7, 4111})
+    void sumsAreNotMultipliedOut(int rows) throws Exception {
+        var random = new Random(1);
+        var in = new float[4 * rows];
+        for (int i = 0; i < in.length; i++) {
+            in[i] = random.nextFloat();
+        }
+        var expected = new float[4 * rows];
+        var actual = new float[4 * rows];
+        scalePairs(in, expected, rows);
+        var graph = new TaskGraph("order")
+                .transferToDevice(DataTransferMode.EVERY_EXECUTION, in, actual)
+                .task("scale", SumOrderTest::scalePairs, in, actual, rows)
+                .transferToHost(DataTransferMode.EVERY_EXECUTION, actual);
+        try (var plan = new TornadoExecutionPlan(graph.snapshot())) {
+            plan.execute();
+        }
+        assertArrayEquals(expected, actual);
     }
 
     @ParameterizedTest

@@ -1,13 +1,14 @@
-//! Keeps a loop's floating-point sums and products in order on CPU drivers.
+//! Keeps floating-point operations in order on CPU drivers.
 //!
-//! Intel's CPU driver vectorises such a loop into partial sums, with no option asking it to. It leaves calls of
-//! `fma` alone, and `fma(x, 1, s)` and `fma(s, x, -0)` are exactly `s + x` and `s * x`.
+//! With no option asking it to, Intel's CPU driver vectorises a loop's sum or product into partial ones, and turns
+//! `(a - b) * 3` into `a * 3 - b * 3` where neighbouring stores do the like. It does neither to a call of `fma`, and
+//! `fma(x, 1, s)` and `fma(s, x, -0)` are exactly `s + x` and `s * x`.
 
 use crate::Options;
 use cranelift_entity::{EntityRef, EntitySet};
 use updraft_ir::{BinaryOp, DeviceKind, Effect, FloatMode, Function, Node, Stmt, Substitution, Target, UnaryOp, Value};
 
-pub fn pin_order(function: &mut Function, target: &Target, options: &Options) {
+pub fn pin(function: &mut Function, target: &Target, options: &Options) {
     if target.kind != DeviceKind::Cpu || options.float_mode == FloatMode::Fast {
         return;
     }
@@ -16,7 +17,7 @@ pub fn pin_order(function: &mut Function, target: &Target, options: &Options) {
     for value in (0..values.count()).map(Value::new) {
         if let Node::Binary(op @ (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul), a, b) = values[value]
             && values.ty(value).is_float()
-            && (accumulators.contains(a) || accumulators.contains(b))
+            && [a, b].into_iter().any(|x| accumulators.contains(x) || op == BinaryOp::Mul && is_sum(values[x]))
         {
             let [a, b] = [a, b].map(|operand| fused.value(values, operand));
             let [zero, one, minus_one] = [0, 1, -1].map(|n| values.number(values.ty(value), n));
@@ -29,6 +30,10 @@ pub fn pin_order(function: &mut Function, target: &Target, options: &Options) {
         }
     }
     fused.apply(values, &mut function.body);
+}
+
+fn is_sum(node: Node) -> bool {
+    matches!(node, Node::Binary(BinaryOp::Add | BinaryOp::Sub, ..) | Node::Fma(..))
 }
 
 /// The carried variables, and the elements that a loop both loads and stores, which a driver may carry too.
