@@ -12,13 +12,10 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
-import org.objectweb.asm.Opcodes;
 import org.objectweb.asm.Type;
-import org.objectweb.asm.tree.AnnotationNode;
 import org.objectweb.asm.tree.analysis.Analyzer;
 import org.objectweb.asm.tree.analysis.AnalyzerException;
 import org.objectweb.asm.tree.analysis.Frame;
-import uk.ac.manchester.tornado.api.annotations.Reduce;
 
 /**
  * Finds the {@link Effects} of a call by abstract interpretation, following callees with what is known of their
@@ -76,7 +73,13 @@ final class Analysis {
         boolean ofJdk = ClassFiles.isJdk(callee.owner()) && !callee.virtual();
         boolean pure =
                 ofJdk && takesOnlyValues(callee) && arguments.stream().allMatch(argument -> argument.roots() == 0);
-        return ofEnum || pure ? effects : unknown(arguments);
+        if (!ofEnum && !pure) {
+            effects = unknown(arguments);
+            for (int k : callee.reducedParameters()) {
+                effects.reduced.add(arguments.get(k));
+            }
+        }
+        return effects;
     }
 
     /** Tells whether a method is given no object through which it could call back into the task's code. */
@@ -194,20 +197,7 @@ final class Analysis {
         if (!code.parallelLoops().isEmpty()) {
             effects.traits.add(Trait.PARALLEL_LOOP);
         }
-        reducedParameters(code).forEach(k -> effects.reduced.add(arguments.get(k)));
+        code.reducedParameters().forEach(k -> effects.reduced.add(arguments.get(k)));
         return effects;
-    }
-
-    /** Returns the positions of a method's {@code @Reduce} parameters, counting any receiver. */
-    static List<Integer> reducedParameters(Code code) {
-        List<Integer> positions = new ArrayList<>();
-        List<AnnotationNode>[] annotations = code.method.visibleParameterAnnotations;
-        for (int k = 0; annotations != null && k < annotations.length; k++) {
-            if (annotations[k] != null
-                    && annotations[k].stream().anyMatch(node -> node.desc.equals(Reduce.class.descriptorString()))) {
-                positions.add(code.is(Opcodes.ACC_STATIC) ? k : k + 1);
-            }
-        }
-        return positions;
     }
 }

@@ -1,9 +1,14 @@
 package dev.updraft.jvm;
 
+import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
+import java.util.List;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import org.objectweb.asm.Opcodes;
+import org.objectweb.asm.Type;
 import org.objectweb.asm.tree.MethodInsnNode;
+import uk.ac.manchester.tornado.api.annotations.Reduce;
 
 /**
  * A method as a call names it.
@@ -38,5 +43,20 @@ record Callee(Class<?> owner, String name, String descriptor, boolean virtual) {
             return declared;
         }
         return receiver == null ? null : ClassFiles.find(receiver, name, descriptor);
+    }
+
+    /** Returns the positions of the {@code @Reduce} parameters, counting any receiver. This needs no class file. */
+    List<Integer> reducedParameters() {
+        for (Method method : ClassFiles.isJdk(owner) ? new Method[0] : owner.getDeclaredMethods()) {
+            if (method.getName().equals(name)
+                    && Type.getMethodDescriptor(method).equals(descriptor)) {
+                int receiver = Modifier.isStatic(method.getModifiers()) ? 0 : 1;
+                return IntStream.range(0, method.getParameterCount())
+                        .filter(k -> method.getParameters()[k].isAnnotationPresent(Reduce.class))
+                        .mapToObj(k -> receiver + k)
+                        .toList();
+            }
+        }
+        return List.of();
     }
 }

@@ -49,6 +49,13 @@ final class Code {
         return known;
     }
 
+    /** Returns the positions of the {@code @Reduce} parameters, counting any receiver. */
+    List<Integer> reducedParameters() {
+        return method.visibleParameterAnnotations == null
+                ? List.of()
+                : new Callee(owner, method.name, method.desc, false).reducedParameters();
+    }
+
     int indexOf(AbstractInsnNode instruction) {
         return method.instructions.indexOf(instruction);
     }

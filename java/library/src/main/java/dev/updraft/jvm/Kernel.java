@@ -124,7 +124,8 @@ final class Kernel {
                 || (!effects.has(Effects.Trait.PARALLEL_LOOP)
                         && !ObjectGraph.find(KernelContext.class::isInstance, task.code(), task.arguments())
                                 .isEmpty());
-        return perThread ? WorkGroup.complete(asked, effects.has(Effects.Trait.WORK_GROUP), taskName) : Grid.NONE;
+        boolean seesGroup = effects.has(Effects.Trait.WORK_GROUP) || effects.has(Effects.Trait.UNKNOWN_CODE);
+        return perThread ? WorkGroup.complete(asked, seesGroup, taskName) : Grid.NONE;
     }
 
     /** Runs the task on the shadows of its arrays. */

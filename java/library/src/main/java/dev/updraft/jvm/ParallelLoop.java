@@ -71,9 +71,7 @@ final class ParallelLoop {
         Effects effects = new Analysis().of(body, withCounter);
         Polynomial step = limitEffects.result == null ? null : limitEffects.result.integer();
         Verdict verdict = Dependences.judge(effects, step == null ? 1 : step.constantOr(1));
-        if (verdict.reason != null
-                && Analysis.reducedParameters(loop.loop().code()).isEmpty()
-                && !noticed.getAndSet(true)) {
+        if (verdict.reason != null && loop.loop().code().reducedParameters().isEmpty() && !noticed.getAndSet(true)) {
             CountedLoop.notice(loop.loop(), verdict.reason);
         }
         boolean safe = verdict == Verdict.INDEPENDENT && Dependences.leavesAlone(effects, limitEffects);
