@@ -40,7 +40,7 @@ compile_for_amd() {
     install "Clang for AMD GPUs" amd bin/clang-22 clang-22 rocm-device-libs=6.4.3
     local source
     for source in "$1"/*-gfx950-*.cl; do
-        "$cache/amd/bin/clang-22" -x cl -cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt -O3 -S \
+        "$cache/amd/bin/clang-22" -x cl -cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt -O3 -S -w \
             --target=amdgcn-amd-amdhsa -mcpu=gfx950 --rocm-device-lib-path="$cache/amd/lib/amdgcn/bitcode" \
             "$source" -o "${source%.cl}.s" || fail "clang rejects $source"
     done
@@ -50,12 +50,12 @@ compile_for_amd() {
 check_amd_assembly() (
     cd "$1" || exit
     has() { grep -qE "$1" -- "$2"-gfx950-*.s; }
-    ! grep -lE '\.(vgpr_spill_count|private_segment_fixed_size): +[1-9]' -- *.s || fail "those kernels spill on gfx950"
+    ! grep -lE '\.([sv]gpr_spill_count|private_segment_fixed_size): +[1-9]' -- *.s || fail "those kernels spill on gfx950"
     has global_load_dwordx4 saxpy || fail "saxpy has no 16-byte loads on gfx950"
-    for kernel in sgemm transpose; do
+    for kernel in multiply forces; do
         has ds_read "$kernel" || fail "$kernel uses no local memory on gfx950"
     done
-    for kernel in saxpy sgemm; do
+    for kernel in saxpy multiply; do
         ! has 'v_(pk_)?(fma|mad|mac)[a-z]*_f32' "$kernel" || fail "$kernel is contracted on gfx950"
     done
 )

@@ -2,7 +2,7 @@
 
 use super::Writer;
 use rspirv::spirv::{Op, OpenclStd100Op as Library, Word};
-use updraft_ir::{BinaryOp, CompareOp, Node, Type, UnaryOp, Value};
+use updraft_ir::{BinaryOp, CompareOp, Node, Scalar, Type, UnaryOp, Value};
 
 impl Writer<'_> {
     pub(super) fn value(&mut self, value: Value) -> Word {
@@ -15,6 +15,10 @@ impl Writer<'_> {
                 let long = self.out.int(64);
                 ids[0] = self.spell(unary(op, from), long, &ids);
                 Spelling::Core(Op::UConvert)
+            }
+            Node::Unary(UnaryOp::Not, _) => {
+                ids.push(self.out.constant(Scalar::Bool(true)));
+                unary(UnaryOp::Not, from)
             }
             Node::Unary(op, _) => unary(op, from),
             Node::Binary(op, ..) => {
@@ -56,7 +60,8 @@ fn unary(op: UnaryOp, ty: Type) -> Spelling {
     match op {
         UnaryOp::Neg if ty.is_float() => Core(Op::FNegate),
         UnaryOp::Neg => Core(Op::SNegate),
-        UnaryOp::Not => Core(Op::LogicalNot),
+        // Against `true`: Intel's GPU compiler (22.43) ends the process on `OpLogicalNot`.
+        UnaryOp::Not => Core(Op::LogicalNotEqual),
         UnaryOp::Abs => Call(Library::fabs),
         UnaryOp::Sqrt => Call(Library::sqrt),
         UnaryOp::Floor => Call(Library::floor),
