@@ -1,6 +1,6 @@
 //! Random control flow, around and inside parallel nests, means the same once it is cut into kernels and scheduled.
 
-#[expect(dead_code, reason = "the other tests use the rest")]
+#[allow(dead_code, reason = "the other tests use the rest")]
 mod common;
 
 use common::{Case, SMALL_GPU};

@@ -10,7 +10,7 @@ use super::privatise::Privatised;
 use super::profile::{Profile, Touch, is_near};
 use super::spread::{self, Carried};
 use super::tile::has_private_array;
-use super::{keep, stage, tensor};
+use super::{broadcast, keep, stage, tensor};
 use crate::analysis::used_values;
 use crate::context::Context;
 use updraft_ir::{DeviceKind, FloatMode, Target};
@@ -59,8 +59,10 @@ pub(super) fn rank(cx: &mut Context, nest: &Nest, profile: &Profile, privatised:
     } else {
         ranked.extend(model.staged(cx, nest).into_iter().map(Schedule::Tile));
         let (spread, is_needed) = model.spread(cx, nest, profile.points() < busy / 2);
-        let (spread, looping) =
-            (spread.into_iter().map(Schedule::Spread), model.looping().into_iter().map(Schedule::Tile));
+        let (spread, looping) = (
+            spread.into_iter().map(Schedule::Spread),
+            model.looping(broadcast::find(cx, nest).is_some()).into_iter().map(Schedule::Tile),
+        );
         if is_needed && ranked.is_empty() {
             ranked.extend(spread.take(5).chain(looping))
         } else {
@@ -140,10 +142,13 @@ impl Model<'_> {
         if crossed > 0.0 {
             // Square blocks keep whole memory sectors in use in both directions.
             let rows = tall(4);
-            ranked.extend([8, 4, 16].map(|across| self.tiling(256, across, [pack, rows], [repeat, 1])));
+            ranked.extend(
+                if pack > 1 { [4, 8] } else { [8, 4] }
+                    .map(|across| self.tiling(256, across, [pack, rows], [repeat, 1])),
+            );
             ranked.push(self.tiling(256, 8, [1, 1], [wide, rows]));
         } else if profile.reuse(1) > 0.2 {
-            let rows = if profile.touches.len() > 16 { [8, 4, 2] } else { [2, 4, 1] };
+            let rows = if profile.touches.len() > 16 { [8, 4, 2] } else { [2, 1, 4] };
             // Overlapping windows pay for adjacent points even where they cannot be packed.
             let (pack, repeat) = if profile.reuse(0) > 0.6 { (wide, 1) } else { (pack, repeat) };
             ranked.extend(rows.map(|rows| self.tiling(128, 32, [pack, tall(rows)], [repeat, 1])));
@@ -151,8 +156,8 @@ impl Model<'_> {
             ranked.push(Tiling { interior: false, ..self.tiling(128, 32, [1, self.jam.min(2 * rows[0])], [1, 1]) });
             ranked.push(self.tiling(256, 256, [pack, tall(rows[0])], [repeat, 1]));
         }
-        ranked.push(self.tiling(256, 128, [pack, 1], [repeat, 1]));
-        ranked.push(self.tiling(128, 128, [pack.min(2), 1], [1, 1]));
+        ranked.push(self.tiling(128, 128, [pack, 1], [repeat, 1]));
+        ranked.push(self.tiling(128, 128, [pack.div_ceil(2), 1], [repeat.div_ceil(2), 1]));
         ranked.push(Tiling { interior: false, ..self.tiling(256, 32, [1, 1], [1, 1]) });
         ranked
     }
@@ -213,7 +218,7 @@ impl Model<'_> {
         let fits = |tiling: &Tiling| {
             tiling.points() * registers.max(1) <= self.target.registers.div_ceil(2)
                 && tiling.points() * profile.size <= 2 * CODE_BUDGET
-                && tiling.group[0] * tiling.group[1] <= self.target.max_group_size
+                && tiling.threads() <= self.target.max_group_size
                 && (0..2).all(|side| i64::from(tiling.extent(side)) < 2 * profile.extent(side))
         };
         // A compute unit takes its tiles in turn, and small blocks spend more of their time on loads.
@@ -221,8 +226,7 @@ impl Model<'_> {
             let tiles: u64 =
                 (0..2).map(|side| (profile.extent(side) as u64).div_ceil(tiling.extent(side).into())).product();
             let tiles = tiles * (profile.points() / profile.extent(0) / profile.extent(1)).max(1) as u64;
-            let threads =
-                tiles.div_ceil(self.target.compute_units.into()) * u64::from(tiling.group[0] * tiling.group[1]);
+            let threads = tiles.div_ceil(self.target.compute_units.into()) * u64::from(tiling.threads());
             let loads: u32 = (0..2).map(|side| tiling.pack[side] * tiling.repeat[side]).sum();
             threads.max(256) * u64::from(tiling.points() * step_size + 2 * loads)
         };
@@ -259,7 +263,7 @@ impl Model<'_> {
                 .iter()
                 .map(|count| Carried::of(cx, count, reorder))
                 .filter(|carried| !carried.ordered.is_empty())
-                .map(|carried| carried.terms.len().max(1) as u32)
+                .map(|carried| carried.words.max(1))
                 .sum::<u32>()
         };
         let reorder = may_reorder && terms(true) < terms(false);
@@ -290,7 +294,7 @@ impl Model<'_> {
         let kept = keep::find_rows(cx, nest, &nest.body).len() as u32;
         if kept > 0 && !across {
             let longest = ceiling(profile.trips, 1 << 20);
-            for (rows, per_lane) in if terms > 0 { [(2, 32), (4, 32), (1, 32)] } else { [(1, 16), (1, 32), (1, 8)] } {
+            for (rows, per_lane) in if terms > 0 { [(1, 32), (2, 32), (1, 16)] } else { [(1, 16), (1, 32), (1, 8)] } {
                 let per_lane = floor((CODE_BUDGET / profile.size).into(), per_lane).min(longest / 8).max(pack);
                 let lanes = longest / per_lane;
                 let rows = (rows * 128 / lanes).clamp(1, 32);
@@ -306,14 +310,14 @@ impl Model<'_> {
             }
         }
         if terms > 0 || across {
-            // The more rows a group has, the fuller the owners' subgroup, as long as there are groups enough.
-            let rows = floor(profile.points() / (4 * units), 32).max(if across { 8 } else { 1 });
-            ranked.extend([
-                plan(rows, 256, per_lane),
-                plan((2 * rows).min(32), 256, per_lane),
-                plan((rows / 2).max(1), 128, per_lane),
-            ]);
-            ranked.push(plan(rows, 512, per_lane.div_ceil(2).max(pack)));
+            let shapes = [32, 16, 8, 4, 1]
+                .into_iter()
+                .flat_map(|rows| [(rows, 256, per_lane), (rows, 512, per_lane.div_ceil(2).max(pack))]);
+            let mut plans: Vec<Spreading> =
+                shapes.map(|(rows, threads, per_lane)| plan(rows, threads, per_lane)).collect();
+            plans.sort_by(|a, b| self.spread_cost(a, terms).total_cmp(&self.spread_cost(b, terms)));
+            plans.dedup();
+            ranked.extend(plans.into_iter().take(4));
         } else {
             let lanes = floor(units * 4 * BUSY_THREADS / profile.points(), 256).max(floor(profile.trips / 8, 32));
             ranked.extend(
@@ -323,8 +327,24 @@ impl Model<'_> {
         (ranked, along_rows > 0.2 || few_points)
     }
 
-    /// For a GPU and inner loops that each thread runs by itself.
-    fn looping(&self) -> Vec<Tiling> {
+    /// The time of a plan whose owners take `terms` 32-bit words a trip, as a multiple of the best possible.
+    fn spread_cost(&self, plan: &Spreading, terms: u32) -> f64 {
+        let threads = plan.rows * plan.lanes;
+        let local_bytes = 8 * terms * plan.rows * plan.strip() + 2048;
+        let resident = f64::from((2048 / threads).min(self.target.local_memory / local_bytes).clamp(1, 32));
+        let per_unit = (self.profile.points() as f64 / f64::from(plan.rows * self.target.compute_units)).max(1e-3);
+        // The last wave of groups takes as long as a full one.
+        let at_once = resident.min(per_unit.ceil());
+        let waves = (per_unit / at_once).ceil() * at_once / per_unit;
+        let starved = (2.0 * BUSY_THREADS as f64 / (at_once * f64::from(threads))).max(1.0).sqrt();
+        // An owners' subgroup issues every step, however few rows it has.
+        let idle_owners = 0.02 * f64::from(terms) * f64::from(self.target.subgroup_size) / f64::from(plan.rows);
+        let run = if plan.across { plan.rows } else { plan.lanes * plan.pack };
+        waves * starved * (1.0 + idle_owners) * (1.0 + 2.0 / f64::from(run))
+    }
+
+    /// For a GPU and inner loops that each thread runs by itself. They may have operands to `broadcast`.
+    fn looping(&self, broadcast: bool) -> Vec<Tiling> {
         let profile = self.profile;
         let threads = if profile.points() < i64::from(self.target.compute_units) * 1024 { 128 } else { 256 };
         // With no memory to stream, a compact subgroup has the most alike points, and so diverges least.
@@ -340,8 +360,14 @@ impl Model<'_> {
                 ranked.extend((rows == 8).then(|| Tiling { unroll, ..self.tiling(128, 32, [columns, rows], [1, 1]) }));
             }
         } else if profile.reuse(0) > 0.2 {
-            for (points, unroll) in [(4, 4), (8, 8), (2, 8)] {
-                ranked.push(tiling([self.jam.min(points), 1], [1, 1], if self.jam == 1 { 8 } else { unroll }));
+            for (points, unroll) in [(4, 4), (8, 8), (2, 16)] {
+                let points = self.jam.min(points).min(floor(512 / i64::from(profile.size), 8));
+                let direct = tiling([points, 1], [1, 1], if self.jam == 1 { unroll.max(8) } else { unroll });
+                ranked.extend(
+                    (broadcast && profile.trips >= 4 * i64::from(direct.threads()))
+                        .then_some(Tiling { broadcast, ..direct }),
+                );
+                ranked.push(direct);
             }
         }
         let unroll = if across == 8 { 16 } else { 8 };

@@ -99,3 +99,10 @@ pub(super) fn coordinates(cx: &mut Context, axes: &[Axis], mut number: Value) ->
     }
     pairs
 }
+
+/// The thread's number in a group of this width and height.
+pub(super) fn thread(cx: &mut Context, group: [u32; 2]) -> Value {
+    let [column, line] =
+        [0, 1].map(|side| if group[side] > 1 { cx.builtin(Builtin::LocalId(side as u8)) } else { cx.int(0) });
+    cx.linear(&[(column, 1), (line, group[0])], 0)
+}

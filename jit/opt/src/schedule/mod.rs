@@ -3,6 +3,7 @@
 //! A [`Schedule`] is plain data. `choose` ranks a few for the nest and the device, and the other files carry them out,
 //! one rewrite each. No rewrite changes the order of the operations that make one result.
 
+mod broadcast;
 mod choose;
 mod combine;
 mod contraction;
@@ -12,6 +13,7 @@ mod keep;
 mod map;
 mod nest;
 mod operand;
+mod owners;
 mod pack;
 mod plan;
 mod privatise;
@@ -19,6 +21,7 @@ mod profile;
 mod refine;
 mod spread;
 mod stage;
+mod strips;
 mod tensor;
 mod tile;
 mod unroll;

@@ -20,6 +20,8 @@ pub(super) struct Tiling {
     pub stage: u32,
     /// Whether strips are copied in the background, rather than through registers.
     pub copy: bool,
+    /// Whether the operands that all points share are staged.
+    pub broadcast: bool,
     /// The groups that should fit on a compute unit, or 0 to leave it to the driver.
     pub resident: u32,
 }
@@ -73,7 +75,22 @@ pub(super) enum Schedule {
 impl Tiling {
     /// One point to a thread.
     pub fn plain(group: [u32; 2]) -> Tiling {
-        Tiling { group, pack: [1; 2], repeat: [1; 2], interior: false, unroll: 1, stage: 0, copy: false, resident: 0 }
+        Tiling {
+            group,
+            pack: [1; 2],
+            repeat: [1; 2],
+            interior: false,
+            unroll: 1,
+            stage: 0,
+            copy: false,
+            broadcast: false,
+            resident: 0,
+        }
+    }
+
+    /// The threads of a group.
+    pub fn threads(&self) -> u32 {
+        self.group[0] * self.group[1]
     }
 
     /// The points of a thread.
@@ -112,6 +129,7 @@ impl fmt::Display for Schedule {
                     ("unroll", &[t.unroll], 1),
                     ("stage", &[t.stage], 0),
                     ("copy", &[t.copy.into()], 0),
+                    ("broadcast", &[t.broadcast.into()], 0),
                     ("resident", &[t.resident], 0),
                 ],
             ),
@@ -158,6 +176,7 @@ impl Schedule {
             unroll: up_to(4),
             stage: if up_to(4) == 1 { up_to(8) } else { 0 },
             copy: up_to(2) == 1,
+            broadcast: up_to(8) == 1,
             resident: 0,
         })
     }
@@ -177,6 +196,7 @@ impl Schedule {
             (Schedule::Tensor(t), "subgroups") => t.subgroups = pair()?,
             (Schedule::Tensor(t), "block") => t.block = pair()?,
             (Schedule::Tensor(t), "stages") => t.stages = Some(first).filter(|stages| (2..=8).contains(stages))?,
+            (Schedule::Tile(t), "broadcast") => t.broadcast = first != 0,
             (Schedule::Spread(s), "rows") => s.rows = size(first)?,
             (Schedule::Spread(s), "lanes") => s.lanes = size(first)?,
             (Schedule::Spread(s), "pack") => s.pack = size(first)?,

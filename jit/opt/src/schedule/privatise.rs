@@ -6,7 +6,7 @@
 
 use super::combine::Team;
 use super::nest::Nest;
-use super::{Kernel, replace_updates, update};
+use super::{Kernel, map, replace_updates, update};
 use crate::analysis::{Footprint, Poly, accesses, identity};
 use crate::context::{Context, barrier, store};
 use updraft_ir::{AtomicOp, BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, Element, Op, Space, Stmt, Value};
@@ -113,10 +113,7 @@ impl Privatised {
             return vec![kernel];
         }
         let [width, height, _] = kernel.group_size;
-        let [column, line] = [0, 1].map(|dimension| {
-            if kernel.group_size[dimension] > 1 { cx.builtin(Builtin::LocalId(dimension as u8)) } else { cx.int(0) }
-        });
-        let thread = cx.linear(&[(column, 1), (line, width)], 0);
+        let thread = map::thread(cx, [width, height]);
         let team = Team::whole_group(cx, thread, width * height);
         self.bins.iter().for_each(|bins| self.privatise_bins(cx, bins, &team, &mut kernel));
         let totals: Vec<_> =

@@ -3,7 +3,7 @@
 //! Sampling sees through clamps, divisions and gathers alike. Nothing but speed depends on what it finds.
 
 use super::nest::{Axis, Nest};
-use crate::analysis::{closure, free_variables, used_values};
+use crate::analysis::{closure, free_variables};
 use crate::context::Context;
 use rustc_hash::FxHashSet;
 use updraft_ir::{Buffer, Effect, End, Evaluator, Node, Region, Scalar, Stmt, Value};
@@ -35,7 +35,7 @@ pub(super) struct Profile {
     /// The axes that are tiled, `x` first.
     pub tiled: Vec<usize>,
     pub touches: Vec<Touch>,
-    /// The values that a point computes, counted once each.
+    /// The operations of a point, counted once each.
     pub size: u32,
     /// The trips of its longest outermost loop, or 0.
     pub trips: i64,
@@ -75,8 +75,8 @@ impl Profile {
                 }
             }
         }
-        let size = used_values(cx, &nest.body).into_iter().filter(|&value| !cx.is_uniform(value)).count() as u32;
-        let mut profile = Profile { extents, tiled: Vec::new(), touches, size: size.max(1), trips };
+        let size = size(cx, &nest.body);
+        let mut profile = Profile { extents, tiled: Vec::new(), touches, size, trips };
         while profile.tiled.len() < nest.axes.len().min(2) {
             let free = (0..nest.axes.len()).filter(|axis| !profile.tiled.contains(axis));
             profile.tiled.extend(free.max_by(|&a, &b| profile.merit(a).total_cmp(&profile.merit(b))));
@@ -130,6 +130,20 @@ impl Profile {
     pub fn shape(&self) -> String {
         self.extents.iter().map(i64::to_string).collect::<Vec<_>>().join(" x ")
     }
+}
+
+/// Indices are left out, since the points of a block share most of that work.
+fn size(cx: &Context, body: &Region) -> u32 {
+    let (mut statements, mut roots) = (1, Vec::new());
+    body.walk(&mut |stmt| {
+        let indexed = matches!(stmt, Stmt::Op(op) if op.effect.reads().or(op.effect.writes()).is_some());
+        roots.extend(stmt.args().into_iter().skip(indexed.into()));
+        roots.extend(stmt.regions().iter().flat_map(|region| region.end.args()));
+        statements += 1;
+    });
+    let computed =
+        closure(cx, roots).into_iter().filter(|&value| !cx.is_uniform(value) && !cx[value].operands().is_empty());
+    statements + computed.count() as u32
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -2,25 +2,20 @@
 //!
 //! All that a trip does without its carried values is done by the lanes, a strip of trips at a time, so neighbouring
 //! threads touch neighbouring elements. A carried value whose order cannot be seen is combined across the lanes at
-//! the end. For the others, the lanes leave their terms in local memory, and one thread for each row, its owner, takes
-//! them in Java's order. The owners are neighbours, so that a subgroup advances many rows at once.
+//! the end. The others are left to [`Owners`].
 
 use super::combine::Team;
 use super::jam::{Point, jam};
 use super::map::{self, Map};
 use super::nest::Nest;
+use super::owners::Owners;
 use super::plan::Spreading;
 use super::tile::has_private_array;
 use super::{Kernel, OuterAxis, keep, unroll};
 use crate::analysis::{Footprint, Update, Variance, escapes, has_effect, has_loop};
-use crate::context::{Context, barrier, store};
-use updraft_ir::{
-    BinaryOp, Buffer, Builtin, CompareOp, Effect, FloatMode, For, If, Region, Space, Stmt, Substitution, Type, Value,
-    ValueList,
-};
+use crate::context::{Context, barrier};
+use updraft_ir::{BinaryOp, Builtin, CompareOp, Effect, FloatMode, For, Region, Space, Stmt, Type, Value, ValueList};
 
-/// Keeps the owners on different banks, and their terms aligned.
-const PADDING: u32 = 4;
 const MAX_TERMS: usize = 8;
 
 /// How a loop's carried values are computed once its trips are spread. Both lists hold positions among them.
@@ -30,6 +25,8 @@ pub(super) struct Carried {
     pub ordered: Vec<usize>,
     /// What the ordered values need from each trip.
     pub terms: Vec<Value>,
+    /// Their size in 32-bit words.
+    pub words: u32,
 }
 
 impl Carried {
@@ -54,6 +51,7 @@ impl Carried {
                 pending.extend(cx[value].operands());
             } else {
                 carried.terms.push(value);
+                carried.words += cx.ty(value).bits().div_ceil(32);
             }
         }
         carried
@@ -166,14 +164,14 @@ struct Spreader<'a> {
 
 /// The trips of a spread loop.
 #[derive(Clone, Copy)]
-struct Trips {
+pub(super) struct Trips {
     /// Where the first strip starts, which is `skipped` trips before the loop does.
-    origin: Value,
-    skipped: u32,
+    pub origin: Value,
+    pub skipped: u32,
     /// The distance from the origin to the loop's end.
-    span: Value,
+    pub span: Value,
     /// The greatest of 1, a pack and a strip that is known to divide the span.
-    granule: u32,
+    pub granule: u32,
 }
 
 impl Spreader<'_> {
@@ -221,7 +219,8 @@ impl Spreader<'_> {
         let carried = Carried::of(cx, &count, self.plan.reorder && cx.options.floats == FloatMode::Fast);
         let (trips, strip) = (self.trips(cx, &count), self.plan.strip());
         let mut out = std::mem::take(&mut self.out);
-        let owners = (!carried.ordered.is_empty()).then(|| self.owners(cx, &mut out, &carried, trips));
+        let owners = (!carried.ordered.is_empty())
+            .then(|| Owners::new(cx, &mut out, self.plan, self.team, &count, &carried, trips));
         let strips = match &owners {
             _ if self.plan.keep => cx.int(1),
             // Owners bring barriers, so all rows take as many strips as the longest.
@@ -232,43 +231,34 @@ impl Spreader<'_> {
             }
             _ => cx.div_ceil(trips.span, strip),
         };
-        let mut inits = count.inits.clone();
-        carried.unordered.iter().for_each(|&(position, update)| inits[position] = update.identity(cx));
-        carried.ordered.iter().for_each(|&position| inits[position] = self.to_owner(cx, &mut out, inits[position]));
-        let run_strip = |cx: &mut Context, out: &mut Vec<Stmt>, number: Value, values: &[Value]| {
-            let mut values = ValueList::from(values);
-            let half = cx.div_rem(number, 2).1;
+        let run_strip = |cx: &mut Context, out: &mut Vec<Stmt>, number: Value, partials: &[Value]| {
+            let mut partials = ValueList::from(partials);
             for (mut point, exists, offset) in self.run_lanes(cx, out, &count, trips, number) {
-                for &(position, update @ Update { op, term }) in &carried.unordered {
-                    let (term, neutral) = (point.get(cx, term), update.identity(cx));
+                for (partial, &(_, update)) in partials.iter_mut().zip(&carried.unordered) {
+                    let (term, neutral) = (point.get(cx, update.term), update.identity(cx));
                     let term = cx.select(exists, term, neutral);
-                    values[position] = cx.binary(op, values[position], term);
+                    *partial = cx.binary(update.op, *partial, term);
                 }
-                for (&term, &cells) in carried.terms.iter().zip(owners.iter().flat_map(|owners| &owners.cells)) {
-                    let (term, cell) = (point.get(cx, term), self.cell(cx, half, self.team.row, offset));
-                    out.push(store(cells, cell, cx.widened(term)));
-                }
+                let terms = point.get_all(cx, &carried.terms);
+                owners.iter().for_each(|owners| owners.leave(cx, out, number, offset, &terms));
             }
-            if let Some(owners) = &owners {
-                out.push(barrier());
-                self.take_terms(cx, out, &count, &carried, owners, number, &mut values);
-            }
-            values
+            owners.iter().for_each(|owners| owners.take(cx, out, number));
+            partials
         };
+        let neutral: ValueList = carried.unordered.iter().map(|(_, update)| update.identity(cx)).collect();
         let range = [cx.int(0), strips, cx.int(1)];
-        let mut results = if self.plan.keep {
-            run_strip(cx, &mut out, range[0], &inits)
+        let partials = if self.plan.keep {
+            run_strip(cx, &mut out, range[0], &neutral)
         } else {
-            cx.count(&mut out, range, &inits, run_strip)
+            cx.count(&mut out, range, &neutral, run_strip)
         };
-        for &(position, update) in &carried.unordered {
-            let total = self.team.combine(cx, &mut out, update.op, results[position]);
-            results[position] = cx.binary(update.op, count.inits[position], total);
+        let mut results = count.inits.clone();
+        for (partial, &(position, update)) in partials.into_iter().zip(&carried.unordered) {
+            let total = self.team.combine(cx, &mut out, update.op, partial);
+            results[position] = cx.binary(update.op, results[position], total);
         }
-        let is_owner = self.is_owner(cx);
-        for &position in &carried.ordered {
-            results[position] = self.pass(cx, &mut out, results[position], (is_owner, self.thread), self.team.row);
-        }
+        let last = owners.iter().flat_map(|owners| owners.finish(cx, &mut out));
+        last.zip(&carried.ordered).for_each(|(value, &position)| results[position] = value);
         self.point.define(stmt.results(), &results);
         self.out = out;
     }
@@ -324,97 +314,5 @@ impl Spreader<'_> {
         }
         jam(cx, &mut points, &count.body.stmts, out);
         points.into_iter().zip(places).map(|(point, (exists, offset))| (point, exists, offset)).collect()
-    }
-}
-
-/// What the owners need to take a loop's terms.
-struct Owners {
-    /// An array for each term.
-    cells: Vec<Buffer>,
-    /// The trips of the owner's row.
-    trips: Trips,
-}
-
-impl Spreader<'_> {
-    fn owners(&self, cx: &mut Context, out: &mut Vec<Stmt>, carried: &Carried, trips: Trips) -> Owners {
-        let length = if self.plan.keep { 1 } else { 2 } * self.plan.rows * (self.plan.strip() + PADDING);
-        let cells =
-            carried.terms.iter().map(|&term| cx.add_array("terms", Space::Local, cx.ty(term), length)).collect();
-        let [origin, span] = [trips.origin, trips.span].map(|value| self.to_owner(cx, out, value));
-        Owners { cells, trips: Trips { origin, span, ..trips } }
-    }
-
-    /// Where a term lies. Strips alternate between two halves, so that one barrier a strip is enough.
-    fn cell(&self, cx: &mut Context, half: Value, row: Value, offset: Value) -> Value {
-        let (rows, pitch) = (self.plan.rows, self.plan.strip() + PADDING);
-        let (by_row, by_trip) = if self.plan.across { (1, rows) } else { (pitch, 1) };
-        cx.linear(&[(row, by_row), (half, rows * pitch), (offset, by_trip)], 0)
-    }
-
-    fn is_owner(&self, cx: &mut Context) -> Value {
-        cx.compare_imm(CompareOp::Lt, self.thread, self.plan.rows.into())
-    }
-
-    /// Gives each owner what `value` is in its row.
-    fn to_owner(&self, cx: &mut Context, out: &mut Vec<Stmt>, value: Value) -> Value {
-        let (is_leader, row) = (cx.is_zero(self.team.lane), cx.div_rem(self.thread, self.plan.rows).1);
-        if cx.is_host(value) { value } else { self.pass(cx, out, value, (is_leader, self.team.row), row) }
-    }
-
-    /// Has the threads that pass a test put `value` in the cell of a row, and gives what is in the cell of `row`.
-    fn pass(
-        &self,
-        cx: &mut Context,
-        out: &mut Vec<Stmt>,
-        value: Value,
-        (test, own_row): (Value, Value),
-        row: Value,
-    ) -> Value {
-        let ty = cx.ty(value);
-        let cells = cx.add_array("row", Space::Local, ty, self.plan.rows);
-        out.extend([Stmt::when(test, vec![store(cells, own_row, cx.widened(value))]), barrier()]);
-        let stored = cx.load(out, cells, row);
-        cx.narrowed(stored, ty)
-    }
-
-    /// Has each owner advance its ordered `values` over the terms of a strip.
-    #[allow(clippy::too_many_arguments)]
-    fn take_terms(
-        &self,
-        cx: &mut Context,
-        out: &mut Vec<Stmt>,
-        count: &For,
-        carried: &Carried,
-        owners: &Owners,
-        strip: Value,
-        values: &mut ValueList,
-    ) {
-        let (width, trips, half) = (self.plan.strip(), owners.trips, cx.div_rem(strip, 2).1);
-        let done = cx.linear(&[(strip, width)], 0);
-        let left = cx.sub(trips.span, done);
-        let end = if trips.granule == width { cx.int(width) } else { cx.binary_imm(BinaryOp::Min, left, width.into()) };
-        let before: ValueList = carried.ordered.iter().map(|&position| values[position]).collect();
-        let (range, mut stmts) = ([cx.int(trips.skipped), end, cx.int(1)], Vec::new());
-        let after = cx.count(&mut stmts, range, &before, |cx, out, offset, current| {
-            let mut trip = Substitution::of(
-                carried.ordered.iter().map(|&position| count.params[position]).zip(current.iter().copied()),
-            );
-            trip.insert(count.index, cx.linear(&[(trips.origin, 1), (done, 1), (offset, 1)], 0));
-            let cell = self.cell(cx, half, self.thread, offset);
-            for (&term, &cells) in carried.terms.iter().zip(&owners.cells) {
-                let (stored, ty) = (cx.load(out, cells, cell), cx.ty(term));
-                trip.insert(term, cx.narrowed(stored, ty));
-            }
-            carried.ordered.iter().map(|&position| trip.value(cx, count.body.end.args()[position])).collect()
-        });
-        let mut taken = Region::yielding(stmts, &after);
-        unroll::innermost(cx, &mut taken, width.min((64 / carried.terms.len().max(1) as u32).next_power_of_two()));
-        let results = cx.vars_like(&before);
-        carried.ordered.iter().zip(&results).for_each(|(&position, &result)| values[position] = result);
-        out.push(Stmt::If(If {
-            test: self.is_owner(cx),
-            arms: [taken, Region::yielding(Vec::new(), &before)],
-            results,
-        }));
     }
 }

@@ -1,17 +1,15 @@
 //! Stage: passes the operands that a group's threads share through local memory, a strip of the inner loop at a time.
 //!
-//! A load qualifies if it varies with the loop and with only one of the two tiled axes. The group fetches the next
-//! strip into registers while it computes on this one, and the two halves of each array need one barrier a strip.
+//! A load qualifies if it varies with the loop and with only one of the two tiled axes.
 
+use super::map;
 use super::nest::Nest;
 use super::plan::Tiling;
+use super::strips::Strips;
 use super::tile::Side;
-use super::unroll;
 use crate::analysis::{Footprint, Strides, Variance, escapes};
-use crate::context::{Context, barrier, store};
-use updraft_ir::{
-    BinaryOp, Buffer, Builtin, Effect, End, For, Op, Region, Space, Stmt, Substitution, Type, Value, ValueList,
-};
+use crate::context::{Context, store};
+use updraft_ir::{BinaryOp, Buffer, Effect, End, For, Op, Region, Space, Stmt, Substitution, Type, Value};
 
 const MAX_OPERANDS: usize = 6;
 /// Keeps the rows of an array on different banks, and still aligned.
@@ -82,13 +80,9 @@ pub(super) struct Staging {
     operands: Vec<Operand>,
     /// The loop's counter, before jamming.
     counter: Value,
-    /// Stands for the row of the local arrays that holds the current trip.
-    row: Value,
-    depth: u32,
+    strips: Strips,
     thread: Value,
     threads: u32,
-    /// Whether every strip is full.
-    even: bool,
     copy: bool,
 }
 
@@ -105,24 +99,11 @@ impl Staging {
         let [x, y] = sides else { return Err("staging needs two axes") };
         let (count, loads) = find(cx, nest, &nest.body, [x.axis.index, y.axis.index])
             .ok_or("no loop has operands to share along both axes")?;
-        let (depth, threads, trips) =
-            (tiling.stage, tiling.group[0] * tiling.group[1], cx.span(count.start, count.end));
-        if !cx.within(trips, 1, 1 << 30) {
-            return Err("its inner loop is empty");
-        }
-        let even = !cx.options.generalise && cx.assume.multiple(&cx.function.values, trips, depth);
-        let [column, line] = [0, 1].map(|dimension| cx.builtin(Builtin::LocalId(dimension)));
-        let thread = cx.linear(&[(column, 1), (line, tiling.group[0])], 0);
-        let mut staging = Staging {
-            operands: Vec::new(),
-            counter: count.index,
-            row: cx.var(Type::I32),
-            depth,
-            thread,
-            threads,
-            even,
-            copy: tiling.copy,
-        };
+        let strips = Strips::new(cx, count, tiling.stage, tiling.stage)?;
+        let (depth, even, row) = (strips.depth, strips.even, strips.row);
+        let (thread, threads) = (map::thread(cx, tiling.group), tiling.threads());
+        let mut staging =
+            Staging { operands: Vec::new(), counter: count.index, strips, thread, threads, copy: tiling.copy };
         let checked = nest.body.any_effect(|effect| matches!(effect, Effect::Check(_)));
         let unconditional =
             !checked && nest.body.stmts.iter().any(|stmt| matches!(stmt, Stmt::For(top) if top == count));
@@ -135,7 +116,7 @@ impl Staging {
                 staging.operand(cx, load, index, &sides[side], count, certain && even && !sides[side].ragged)?;
             bytes += 2 * depth * (operand.extent + PADDING) * cx.function.buffers[operand.local].element.bytes();
             let position = cx.sub(operand.along, operand.first);
-            let position = cx.linear(&[(staging.row, operand.extent + PADDING), (position, 1)], 0);
+            let position = cx.linear(&[(row, operand.extent + PADDING), (position, 1)], 0);
             body.walk_mut(&mut |stmt| match stmt {
                 Stmt::Op(op) if op == load => (op.effect, op.args[0]) = (Effect::Load(operand.local), position),
                 _ => {}
@@ -166,9 +147,9 @@ impl Staging {
         };
         let (trips_adjacent, points_adjacent) = (is_unit(count.index), is_unit(along));
         let (fast, origin, run) =
-            if trips_adjacent { (count.index, count.start, self.depth) } else { (along, first, extent) };
+            if trips_adjacent { (count.index, count.start, self.strips.depth) } else { (along, first, extent) };
         let base = poly.split(fast).1.plus(&cx.poly(origin));
-        let widest = cx.widest_access(global).min(4).min(run).min(extent * self.depth / self.threads).max(1);
+        let widest = cx.widest_access(global).min(4).min(run).min(extent * self.strips.depth / self.threads).max(1);
         let packs = (trips_adjacent || points_adjacent)
             && cx.attempt(|cx| {
                 cx.is_poly_multiple(&Strides::default(), &base, widest)
@@ -177,67 +158,29 @@ impl Staging {
         // A copy cannot widen or scatter what it moves.
         let copy = self.copy && data.element.bytes() >= 4;
         let width = if packs && !(copy && trips_adjacent) { widest } else { 1 };
-        if extent * self.depth < self.threads || run / width > self.threads {
+        if extent * self.strips.depth < self.threads || run / width > self.threads {
             return Err("its strips do not divide among the threads");
         }
-        let local = cx.add_array(&data.name, Space::Local, data.element.ty(), 2 * self.depth * (extent + PADDING));
+        let local =
+            cx.add_array(&data.name, Space::Local, data.element.ty(), 2 * self.strips.depth * (extent + PADDING));
         let last = (!in_bounds).then(|| cx.binary_imm(BinaryOp::Sub, length, width.into()));
         Ok(Operand { global, local, index, along, first, extent, trips_adjacent, width, copy, last })
     }
 
     /// Cuts the loop that reads the local arrays into strips, and fetches each before it is needed.
     pub fn fill_strips(&self, cx: &mut Context, jammed: Region) -> Vec<Stmt> {
-        let mut out = Vec::new();
-        for stmt in jammed.stmts {
-            match stmt {
-                Stmt::For(count) if Footprint::of(&count.body.stmts).read.contains(&self.operands[0].local) => {
-                    self.strip_mine(cx, count, &mut out)
-                }
-                other => out.push(other),
-            }
-        }
-        out
-    }
-
-    fn strip_mine(&self, cx: &mut Context, count: For, out: &mut Vec<Stmt>) {
-        let (zero, one, trips) = (cx.int(0), cx.int(1), cx.span(count.start, count.end));
-        let (full, strips) = (cx.div_rem(trips, self.depth).0, cx.div_ceil(trips, self.depth));
-        let last_strip = cx.sub(strips, one);
-        let start_of = |cx: &mut Context, strip| cx.linear(&[(count.start, 1), (strip, self.depth)], 0);
-        let first_row = |cx: &mut Context, strip| {
-            let half = cx.and(strip, one);
-            cx.linear(&[(half, self.depth)], 0)
-        };
-        let publish = self.fetch(cx, count.start, zero, out);
-        out.extend(publish);
-        let carried = cx.count(out, [zero, full, one], &count.inits, |cx, out, strip, carried| {
-            let next = cx.add(strip, one);
-            let fetched = cx.binary(BinaryOp::Min, next, last_strip);
-            let (from, to) = (start_of(cx, fetched), first_row(cx, next));
-            let publish = self.fetch(cx, from, to, out);
-            let (trip, row) = (start_of(cx, strip), first_row(cx, strip));
-            let carried = (0..self.depth).fold(ValueList::from(carried), |carried, step| {
-                let [trip, row] = [trip, row].map(|first| cx.linear(&[(first, 1)], step));
-                unroll::one_trip(cx, &count, trip, &carried, &[(self.row, row)], out)
-            });
-            out.extend(publish);
-            carried
-        });
-        // With even strips this loop is empty, and only names the results.
-        let (start, row) = (if self.even { count.end } else { start_of(cx, full) }, first_row(cx, full));
-        let offset = cx.sub(count.index, start);
-        let mut rest = For { start, inits: carried, ..count };
-        let row = cx.add(row, offset);
-        cx.replace(&mut rest.body, &[(self.row, row)]);
-        out.extend([Stmt::For(rest), barrier()]);
+        self.strips.cut(cx, jammed, self.operands[0].local, &|cx, trip, row, out| self.fetch(cx, trip, row, out))
     }
 
     /// Appends the loads of the strip that starts at `trip`. Gives the statements that store it from `row` on.
     fn fetch(&self, cx: &mut Context, trip: Value, row: Value, out: &mut Vec<Stmt>) -> Vec<Stmt> {
         let mut publish = Vec::new();
         for operand in &self.operands {
-            let (run, runs) =
-                if operand.trips_adjacent { (self.depth, operand.extent) } else { (operand.extent, self.depth) };
+            let (run, runs) = if operand.trips_adjacent {
+                (self.strips.depth, operand.extent)
+            } else {
+                (operand.extent, self.strips.depth)
+            };
             let (pitch, per_run) = (operand.extent + PADDING, run / operand.width);
             let (own_run, own_place) = cx.div_rem(self.thread, per_run);
             for first_run in (0..runs).step_by((self.threads / per_run) as usize) {
@@ -266,7 +209,6 @@ impl Staging {
             out.push(Stmt::op(Effect::CommitCopies, &[], &[]));
             publish.push(Stmt::op(Effect::AwaitCopies(0), &[], &[]));
         }
-        publish.push(barrier());
         publish
     }
 }

@@ -1,5 +1,6 @@
 //! Gives each group a tile of a nest, and each thread a block of the tile.
 
+use super::broadcast::Broadcast;
 use super::interior::Interior;
 use super::jam::{Point, jam};
 use super::map::{self, Map};
@@ -50,7 +51,7 @@ impl Side {
                 && (size == 1 || !cx.options.generalise)
                 && cx.assume.multiple(&cx.function.values, span, size)
         };
-        let (ragged, whole_packs) = (!divides(extent), tiling.stage > 0 && divides(pack));
+        let (ragged, whole_packs) = (!divides(extent), (tiling.stage > 0 || tiling.broadcast) && divides(pack));
         let (packs, stride) = (tiling.repeat[dimension], tiling.group[dimension] * pack);
         Side { axis, first: origin, extent, ragged, origin, span, own: span, pack, packs, stride, whole_packs }
     }
@@ -164,12 +165,12 @@ pub(super) fn tile(
     if profile.tiled.len() == 1 {
         (tiling.group[1], tiling.pack[1], tiling.repeat[1]) = (1, 1, 1);
     }
-    if tiling.group[0] * tiling.group[1] > cx.target.max_group_size
+    if tiling.threads() > cx.target.max_group_size
         || tiling.pack.iter().chain(&tiling.repeat).map(|n| n.ilog2()).sum::<u32>() > MAX_POINTS.ilog2()
     {
         return Err("it is too large for the device");
     }
-    if tiling.points() > 1 && has_private_array(cx, nest) {
+    if (tiling.points() > 1 || tiling.broadcast) && has_private_array(cx, nest) {
         return Err("each point has an array of its own");
     }
     let others: Vec<Axis> =
@@ -182,7 +183,7 @@ pub(super) fn tile(
         .collect();
     let mut tiles = [cx.int(1), cx.int(1), map::points(cx, &others)];
     sides.iter().zip(&mut tiles).for_each(|(side, tiles)| *tiles = cx.div_ceil(side.span, side.extent));
-    let map = Map::new(cx, tiles, privatised.group_limit(cx, tiling.group[0] * tiling.group[1]));
+    let map = Map::new(cx, tiles, privatised.group_limit(cx, tiling.threads()));
     let tile = map.tile(cx);
     for (dimension, side) in sides.iter_mut().enumerate() {
         let thread =
@@ -205,6 +206,11 @@ pub(super) fn tile(
         let jammed = block.jam(cx, &body, true);
         let (active, tile) = (Interior::active(cx, nest), block.tile(cx));
         vec![Stmt::when(active.meets(cx, &tile), staging.fill_strips(cx, jammed))]
+    } else if tiling.broadcast {
+        let mut body = nest.body.clone();
+        let broadcast = Broadcast::redirect_loads(cx, nest, &mut body, &tiling)?;
+        let (jammed, thread) = (block.jam(cx, &body, true), map::thread(cx, tiling.group));
+        broadcast.fill_strips(cx, jammed, thread)
     } else {
         block.run(cx, nest, profile, &tiling)
     };

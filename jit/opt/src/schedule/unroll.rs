@@ -4,7 +4,10 @@ use super::jam::{Point, jam};
 use crate::analysis::{Footprint, free_variables, has_loop, rereads, used_values};
 use crate::context::Context;
 use rustc_hash::FxHashSet;
-use updraft_ir::{BinaryOp, Block, Effect, End, For, Region, Space, Stmt, Type, Value, ValueList};
+use updraft_ir::{
+    BinaryOp, Block, CodeFormat, CompareOp, Effect, End, For, Node, Region, Scalar, Space, Stmt, Type, UnaryOp, Value,
+    ValueList,
+};
 
 /// The most values in an unrolled body.
 const MAX_SIZE: usize = 2400;
@@ -146,7 +149,7 @@ fn speculate(
         let mut exits = Vec::new();
         let next = run_batch(cx, &mut exits, first, carried);
         let tests: Vec<Value> = exits.iter().filter_map(|stmt| exit_test(cx, stmt)).collect();
-        let any = tests.into_iter().reduce(|any, test| cx.binary(BinaryOp::Or, any, test)).expect("the loop can exit");
+        let any = any_of(cx, &tests);
         let mut replay = Stmt::when(any, Vec::new());
         replay.regions_mut()[0].end = End::Exit(label, carried.iter().copied().chain([first]).collect());
         out.push(replay);
@@ -156,4 +159,36 @@ fn speculate(
     let mut results = cx.vars_like(&finished);
     out.push(Stmt::Block(Block { label, body: Region::yielding(stmts, &finished), results: results.clone() }));
     (results.pop().expect("the counter is last"), results)
+}
+
+/// Whether any of `tests` may hold.
+///
+/// NVIDIA's float sums give only positive NaNs, so above a positive limit their bits are ordered as integers, and one
+/// instruction takes the greatest of three.
+fn any_of(cx: &mut Context, tests: &[Value]) -> Value {
+    let exceeds = |test: Value| match cx[test] {
+        Node::Compare(CompareOp::Lt, limit, sum) => Some((sum, limit)),
+        Node::Unary(UnaryOp::Not, within) => match cx[within] {
+            Node::Compare(CompareOp::Le, sum, limit) => Some((sum, limit)),
+            _ => None,
+        },
+        _ => None,
+    };
+    let is_ordered = |&(sum, limit): &(Value, Value)| {
+        matches!(cx.target.format, CodeFormat::Ptx { .. })
+            && matches!(cx[sum], Node::Binary(BinaryOp::Add, ..) | Node::Fma(..))
+            && matches!(cx.as_const(limit), Some(Scalar::F32(limit)) if limit > 0.0)
+    };
+    let pairs: Option<Vec<_>> = tests.iter().map(|&test| exceeds(test).filter(is_ordered)).collect();
+    match pairs.filter(|pairs| pairs.iter().all(|pair| pair.1 == pairs[0].1)) {
+        Some(pairs) => {
+            let limit = cx.bitcast(Type::I32, pairs[0].1);
+            let greatest = pairs.into_iter().fold(limit, |greatest, (sum, _)| {
+                let bits = cx.bitcast(Type::I32, sum);
+                cx.binary(BinaryOp::Max, greatest, bits)
+            });
+            cx.less(limit, greatest)
+        }
+        None => tests.iter().copied().reduce(|any, test| cx.or(any, test)).expect("the loop can exit"),
+    }
 }
