@@ -7,6 +7,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.concurrent.FutureTask;
+import java.util.concurrent.locks.LockSupport;
 import uk.ac.manchester.tornado.api.TaskGraph;
 import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
 import uk.ac.manchester.tornado.api.types.arrays.IntArray;
@@ -64,7 +65,8 @@ public final class Soak {
                     if (count % 200 == 199) {
                         System.gc();
                     }
-                    Thread.yield();
+                    // Virtual threads are not preempted, so each must give the others their turn.
+                    LockSupport.parkNanos(1);
                 }
                 return count;
             }));

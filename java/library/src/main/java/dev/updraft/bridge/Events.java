@@ -8,6 +8,16 @@ import java.util.List;
 
 /** Reads the events that the native library has recorded. */
 final class Events {
+    /** In the library's order. */
+    private static final List<Event.Kind> KINDS = List.of(
+            Event.Kind.COMPILE,
+            Event.Kind.EMIT,
+            Event.Kind.BUILD,
+            Event.Kind.ALLOCATE,
+            Event.Kind.UPLOAD,
+            Event.Kind.LAUNCH,
+            Event.Kind.DOWNLOAD);
+
     private Events() {}
 
     /**
@@ -19,7 +29,7 @@ final class Events {
         LongBuffer numbers = LongBuffer.wrap((long[]) encoded[0]);
         List<Event> events = new ArrayList<>();
         for (String label : (String[]) encoded[1]) {
-            Event.Kind kind = Event.Kind.values()[(int) numbers.get()];
+            Event.Kind kind = KINDS.get((int) numbers.get());
             int graph = (int) numbers.get();
             int task = (int) numbers.get();
             long start = numbers.get();

@@ -202,6 +202,7 @@ final class NativeSession implements Session {
     }
 
     /** An argument whose elements no kernel touches is not on the device, and the host has all there is. */
+    @SuppressWarnings("ReferenceEquality") // Arguments are told apart by identity.
     private boolean isArgument(int graph, Object object) {
         for (int index = 0; index < graphs.length; index++) {
             for (Task task : graph == ALL_GRAPHS || graph == index ? graphs[index].tasks() : List.<Task>of()) {
@@ -284,6 +285,7 @@ final class NativeSession implements Session {
         }
     }
 
+    @SuppressWarnings("ReachabilityFenceUsage") // It is always called from a finally block.
     private void leave() {
         state.setRelease(IDLE);
         Reference.reachabilityFence(this);

@@ -3,7 +3,7 @@ package dev.updraft.device;
 import static dev.updraft.device.PlanKernels.affinePlan;
 import static dev.updraft.device.PlanKernels.ints;
 import static dev.updraft.device.PlanKernels.planOf;
-import static dev.updraft.device.PlanKernels.values;
+import static dev.updraft.device.PlanKernels.tabulate;
 import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
 
 import dev.updraft.Updraft;
@@ -41,6 +41,7 @@ public final class EmbeddedProgram {
         System.exit(0);
     }
 
+    @SuppressWarnings("ArrayRecordComponent") // Arrays inside objects are what is tested.
     private record Cell(int value, int[] history) {}
 
     private static void record(Cell[] cells, IntArray divisors) {
@@ -55,7 +56,7 @@ public final class EmbeddedProgram {
      * @throws Exception if a result is wrong
      */
     public static void work() throws Exception {
-        int[] heap = values(100_000, i -> i);
+        int[] heap = tabulate(100_000, i -> i);
         IntArray divisors = ints(100, _ -> 2);
         Cell[] cells =
                 IntStream.range(0, 100).mapToObj(i -> new Cell(i, new int[1])).toArray(Cell[]::new);

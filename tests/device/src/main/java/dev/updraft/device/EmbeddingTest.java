@@ -87,7 +87,7 @@ class EmbeddingTest {
                 .toList();
         assertEquals(2, modules.size(), output);
         for (Path module : modules) {
-            assertEquals(folder, module.getParent().getParent());
+            assertEquals(2, folder.relativize(module.normalize()).getNameCount());
             assertTrue(Files.size(module) > 0);
         }
         try (Stream<Path> files = Files.list(dump)) {

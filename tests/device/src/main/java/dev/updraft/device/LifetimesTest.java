@@ -4,7 +4,7 @@ import static dev.updraft.device.PlanKernels.accumulate;
 import static dev.updraft.device.PlanKernels.affinePlan;
 import static dev.updraft.device.PlanKernels.ints;
 import static dev.updraft.device.PlanKernels.planOf;
-import static dev.updraft.device.PlanKernels.values;
+import static dev.updraft.device.PlanKernels.tabulate;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertInstanceOf;
@@ -38,6 +38,7 @@ import uk.ac.manchester.tornado.api.types.arrays.IntArray;
 import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
 
 /** Whatever a program closes, drops or interrupts, and whenever, it gets a right result or an exception. */
+@SuppressWarnings("MustBeClosedChecker") // Arenas are closed at awkward moments on purpose.
 class LifetimesTest {
     private static final int SIZE = 400_000;
 
@@ -57,7 +58,7 @@ class LifetimesTest {
             arena.close();
             assertThrows(IllegalStateException.class, plan::execute);
         }
-        assertArrayEquals(values(SIZE, _ -> 7), out.toHeapArray());
+        assertArrayEquals(tabulate(SIZE, _ -> 7), out.toHeapArray());
     }
 
     @Test
@@ -99,7 +100,7 @@ class LifetimesTest {
         CompletableFuture<TornadoExecutionResult> result = plan.executeAsync();
         plan.close();
         result.get();
-        assertArrayEquals(values(SIZE, i -> 2 * i + 1), out.toHeapArray());
+        assertArrayEquals(tabulate(SIZE, i -> 2 * i + 1), out.toHeapArray());
     }
 
     @Test
@@ -194,7 +195,7 @@ class LifetimesTest {
                         plan.execute();
                     }
                     rebound.execute(Bindings.of(in, middle).and(out, own));
-                    assertArrayEquals(values(500 + id, i -> 2 * ((i + id) * id + 1) + 1), own.toHeapArray());
+                    assertArrayEquals(tabulate(500 + id, i -> 2 * ((i + id) * id + 1) + 1), own.toHeapArray());
                     return shared.execute();
                 }));
             }
@@ -203,6 +204,6 @@ class LifetimesTest {
             }
             shared.execute().transferToHost(count);
         }
-        assertArrayEquals(values(1000, i -> 65 * i), count.toHeapArray());
+        assertArrayEquals(tabulate(1000, i -> 65 * i), count.toHeapArray());
     }
 }

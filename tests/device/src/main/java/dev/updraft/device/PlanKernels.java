@@ -43,12 +43,12 @@ final class PlanKernels {
         }
     }
 
-    static int[] values(int length, IntUnaryOperator element) {
+    static int[] tabulate(int length, IntUnaryOperator element) {
         return IntStream.range(0, length).map(element).toArray();
     }
 
     static IntArray ints(int length, IntUnaryOperator element) {
-        return IntArray.fromArray(values(length, element));
+        return IntArray.fromArray(tabulate(length, element));
     }
 
     /** A plan that copies {@code in} there and {@code out} back at each execution. */

@@ -2,7 +2,7 @@ package dev.updraft.device;
 
 import static dev.updraft.device.PlanKernels.ints;
 import static dev.updraft.device.PlanKernels.planOf;
-import static dev.updraft.device.PlanKernels.values;
+import static dev.updraft.device.PlanKernels.tabulate;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assumptions.assumeFalse;
 import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
@@ -86,6 +86,6 @@ class PrebuiltTest {
             grid.setGlobalWork(100, 1, 1);
             plan.execute();
         }
-        assertArrayEquals(values(300, i -> 7 * i + (i < 100 ? 100 : 300)), out.toHeapArray());
+        assertArrayEquals(tabulate(300, i -> 7 * i + (i < 100 ? 100 : 300)), out.toHeapArray());
     }
 }

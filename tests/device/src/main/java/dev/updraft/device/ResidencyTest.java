@@ -4,7 +4,7 @@ import static dev.updraft.device.PlanKernels.affine;
 import static dev.updraft.device.PlanKernels.affinePlan;
 import static dev.updraft.device.PlanKernels.ints;
 import static dev.updraft.device.PlanKernels.planOf;
-import static dev.updraft.device.PlanKernels.values;
+import static dev.updraft.device.PlanKernels.tabulate;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
@@ -61,7 +61,7 @@ class ResidencyTest {
             swapper.scale = 3;
             plan.execute().transferToHost(spare);
         }
-        assertArrayEquals(values(SIZE, i -> 3 * (2 * i + 1) + 1), spare.toHeapArray());
+        assertArrayEquals(tabulate(SIZE, i -> 3 * (2 * i + 1) + 1), spare.toHeapArray());
     }
 
     @Test
@@ -186,8 +186,8 @@ class ResidencyTest {
             plan.withGraph(1).execute();
             plan.withGraph(0).execute().transferToHost(whole);
         }
-        assertArrayEquals(values(10, i -> 2 * (22 + i)), part.toHeapArray());
-        assertArrayEquals(values(SIZE, i -> i >= 21 && i < 31 ? 2 * i + 3 : i + 2), whole.toHeapArray());
+        assertArrayEquals(tabulate(10, i -> 2 * (22 + i)), part.toHeapArray());
+        assertArrayEquals(tabulate(SIZE, i -> i >= 21 && i < 31 ? 2 * i + 3 : i + 2), whole.toHeapArray());
     }
 
     @Test
@@ -201,7 +201,7 @@ class ResidencyTest {
             divisors.init(3);
             plan.execute();
         }
-        assertArrayEquals(values(SIZE, _ -> 30), total.toHeapArray());
+        assertArrayEquals(tabulate(SIZE, _ -> 30), total.toHeapArray());
     }
 
     @Test
@@ -214,13 +214,13 @@ class ResidencyTest {
             assertThrows(ArithmeticException.class, plan::execute);
             divisors.init(3);
             String message =
-                    assertThrows(TornadoRuntimeException.class, plan::execute).getMessage();
+                    assertThrows(TornadoRuntimeException.class, plan::execute).toString();
             assertTrue(message.contains("ArithmeticException"), message);
             assertThrows(TornadoRuntimeException.class, () -> result.transferToHost(total));
             plan.freeDeviceMemory();
             plan.execute().transferToHost(total);
         }
-        assertArrayEquals(values(SIZE, _ -> 20), total.toHeapArray());
+        assertArrayEquals(tabulate(SIZE, _ -> 20), total.toHeapArray());
     }
 
     private static TaskGraph dividing(IntArray divisors, IntArray total, int downloadMode) {
@@ -249,7 +249,7 @@ class ResidencyTest {
             plan.execute();
             plan.withDevice(last).execute().transferToHost(total);
         }
-        assertArrayEquals(values(SIZE, i -> 30 * i), total.toHeapArray());
+        assertArrayEquals(tabulate(SIZE, i -> 30 * i), total.toHeapArray());
     }
 
     @Test

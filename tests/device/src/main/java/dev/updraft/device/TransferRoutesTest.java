@@ -3,7 +3,7 @@ package dev.updraft.device;
 import static dev.updraft.device.PlanKernels.ints;
 import static dev.updraft.device.PlanKernels.planOf;
 import static dev.updraft.device.PlanKernels.startedWith;
-import static dev.updraft.device.PlanKernels.values;
+import static dev.updraft.device.PlanKernels.tabulate;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
@@ -52,8 +52,8 @@ class TransferRoutesTest {
                 in.init(step);
                 total.getSegment().copyFrom(ints(size, i -> i).getSegment());
                 plan.execute();
-                assertArrayEquals(values(size, i -> i + step), total.toHeapArray());
-                assertArrayEquals(values(size, i -> 3 * (i + step) + 1), out.toHeapArray());
+                assertArrayEquals(tabulate(size, i -> i + step), total.toHeapArray());
+                assertArrayEquals(tabulate(size, i -> 3 * (i + step) + 1), out.toHeapArray());
             }
         }
     }
@@ -61,7 +61,7 @@ class TransferRoutesTest {
     @ParameterizedTest
     @MethodSource("routes")
     void heapArraysTravelBothWays(int size, boolean shared) throws Exception {
-        int[] in = values(size, i -> i);
+        int[] in = tabulate(size, i -> i);
         int[] out = new int[size];
         TaskGraph graph = new TaskGraph("g")
                 .transferToDevice(EVERY_EXECUTION, in)
@@ -72,7 +72,7 @@ class TransferRoutesTest {
                 int step = round;
                 Arrays.setAll(in, i -> i - step);
                 plan.execute();
-                assertArrayEquals(values(size, i -> 5 * (i - step) + 1), out);
+                assertArrayEquals(tabulate(size, i -> 5 * (i - step) + 1), out);
             }
         }
     }
@@ -90,10 +90,10 @@ class TransferRoutesTest {
             plan.execute();
             divisors.set(size, 0);
             assertThrows(ArithmeticException.class, plan::execute);
-            assertArrayEquals(values(size + 1, _ -> 20), total.toHeapArray());
+            assertArrayEquals(tabulate(size + 1, _ -> 20), total.toHeapArray());
             divisors.set(size, 6);
             plan.execute();
-            assertArrayEquals(values(size + 1, _ -> 30), total.toHeapArray());
+            assertArrayEquals(tabulate(size + 1, _ -> 30), total.toHeapArray());
         }
     }
 
@@ -116,7 +116,7 @@ class TransferRoutesTest {
             out.init(-1);
             plan.execute();
         }
-        assertArrayEquals(values(size + 2, i -> i > size || i == 0 ? -1 : size - i), out.toHeapArray());
+        assertArrayEquals(tabulate(size + 2, i -> i > size || i == 0 ? -1 : size - i), out.toHeapArray());
     }
 
     @ParameterizedTest
@@ -134,7 +134,7 @@ class TransferRoutesTest {
         try (TornadoExecutionPlan plan = startedWith("updraft.memory.shared", shared, graph)) {
             plan.execute().transferToHost(kept);
         }
-        assertArrayEquals(values(10, i -> 2 * i + 200), kept.toHeapArray());
+        assertArrayEquals(tabulate(10, i -> 2 * i + 200), kept.toHeapArray());
     }
 
     @ParameterizedTest
@@ -165,7 +165,7 @@ class TransferRoutesTest {
         try (TornadoExecutionPlan plan = planOf(graph)) {
             plan.execute().transferToHost(new DataRange(out).withOffset(10).withSize(5));
         }
-        assertArrayEquals(values(100, i -> i >= 10 && i < 15 ? 2 * i + 1 : 0), out.toHeapArray());
+        assertArrayEquals(tabulate(100, i -> i >= 10 && i < 15 ? 2 * i + 1 : 0), out.toHeapArray());
     }
 
     @Test
@@ -183,10 +183,10 @@ class TransferRoutesTest {
             in.init(0);
             out.init(0);
             result.transferToHost(middle);
-            assertArrayEquals(values(5000, i -> 2 * i + 1), middle.toHeapArray());
+            assertArrayEquals(tabulate(5000, i -> 2 * i + 1), middle.toHeapArray());
             assertArrayEquals(new int[5000], out.toHeapArray());
             plan.execute();
-            assertArrayEquals(values(5000, _ -> 4), out.toHeapArray());
+            assertArrayEquals(tabulate(5000, _ -> 4), out.toHeapArray());
         }
     }
 
@@ -204,6 +204,6 @@ class TransferRoutesTest {
             assertEquals(1, total.get(size - 1));
             plan.execute().transferToHost(total);
         }
-        assertArrayEquals(values(size, i -> 2 * i + 1), total.toHeapArray());
+        assertArrayEquals(tabulate(size, i -> 2 * i + 1), total.toHeapArray());
     }
 }
