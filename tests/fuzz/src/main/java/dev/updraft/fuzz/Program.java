@@ -31,24 +31,6 @@ record Program(
     /** One task with a {@code context}, in {@code n} groups. {@code reference} does the same with plain loops. */
     record Groups(int groupSize, String reference) implements Launch {}
 
-    private static final String CLASS = """
-            import dev.updraft.fuzz.Sizes;
-            import dev.updraft.fuzz.Things;
-            import dev.updraft.fuzz.Things.*;
-            import uk.ac.manchester.tornado.api.*;
-            import uk.ac.manchester.tornado.api.annotations.*;
-            import uk.ac.manchester.tornado.api.types.arrays.*;
-
-            public class %s implements dev.updraft.fuzz.Subject {
-            %s
-            public void call(Object[] a, Sizes s) {
-            %s}
-
-            public void addTasks(TaskGraph graph, Object[] a, Sizes s) {
-            %s}
-            }
-            """;
-
     String source(String className) {
         String arguments = IntStream.range(0, operands.size())
                         .mapToObj(i -> "(" + operands.get(i).type() + ") a[" + i + "], ")
@@ -64,7 +46,23 @@ record Program(
             additions.append("graph.task(\"t%d\", %s::t%d, %s%s".formatted(i, className, i, context, arguments));
         }
         String reference = launch instanceof Groups groups ? method("reference", "", groups.reference()) : "";
-        return indent(CLASS.formatted(className, methods() + reference, calls, additions));
+        return indent("""
+            import dev.updraft.fuzz.Sizes;
+            import dev.updraft.fuzz.Things;
+            import dev.updraft.fuzz.Things.*;
+            import uk.ac.manchester.tornado.api.*;
+            import uk.ac.manchester.tornado.api.annotations.*;
+            import uk.ac.manchester.tornado.api.types.arrays.*;
+
+            public class %s implements dev.updraft.fuzz.Subject {
+            %s
+            public void call(Object[] a, Sizes s) {
+            %s}
+
+            public void addTasks(TaskGraph graph, Object[] a, Sizes s) {
+            %s}
+            }
+            """.formatted(className, methods() + reference, calls, additions));
     }
 
     /** What a person needs to see of the program. */
