@@ -82,6 +82,14 @@ impl Poly {
         Poly::sum(self.0.iter().map(|(monomial, coefficient)| (monomial.clone(), coefficient * n)))
     }
 
+    /// `self / n`, if `n` divides every coefficient.
+    pub fn divided(&self, n: i128) -> Option<Poly> {
+        let divide = |(monomial, coefficient): &(Monomial, i128)| {
+            (coefficient.checked_rem(n)? == 0).then(|| (monomial.clone(), coefficient / n))
+        };
+        self.0.iter().map(divide).collect::<Option<_>>().map(Poly)
+    }
+
     /// `self * other`, unless that is too large to be of use.
     pub fn times(&self, other: &Poly) -> Option<Poly> {
         let mut terms = Vec::new();

@@ -239,15 +239,18 @@ impl Context<'_> {
             return None;
         }
         let mut best: Option<(i128, Poly)> = None;
-        for step in self.steps(atom, from_above) {
-            let mark = self.assume.mark();
-            match self.take_step(step, &factor, &rest, goal) {
-                Some(bound) if goal == Goal::Prove => return Some(bound),
-                Some(bound) => {
-                    let now = bound.eval(|atom| self.peek(atom))?;
-                    best = best.filter(|best| best.0 >= now).or(Some((now, bound)));
+        // Looking into the atom takes proofs of its own, which a fact often makes needless.
+        for steps in [Self::steps_from_facts, Self::steps_from_operands] {
+            for step in steps(self, atom, from_above) {
+                let mark = self.assume.mark();
+                match self.take_step(step, &factor, &rest, goal) {
+                    Some(bound) if goal == Goal::Prove => return Some(bound),
+                    Some(bound) => {
+                        let now = bound.eval(|atom| self.peek(atom))?;
+                        best = best.filter(|best| best.0 >= now).or(Some((now, bound)));
+                    }
+                    None => self.assume.retract(mark),
                 }
-                None => self.assume.retract(mark),
             }
         }
         best.map(|best| best.1)
@@ -260,7 +263,11 @@ impl Context<'_> {
                 let scaled = factor.times(&limit)?.plus(&rest.times(&scale)?).plus(&scale).offset(-1);
                 self.lower(&scaled, goal)
             }
-            Step::Bound { .. } => None,
+            // A bound must stay whole, so it can use only a scale that divides the atom's factor.
+            Step::Bound { scale, limit } => {
+                let multiple = factor.divided(scale.as_constant()?)?;
+                self.lower(&multiple.times(&limit)?.plus(rest), goal)
+            }
             Step::Cases(test, arms) => {
                 let mut bounds = Vec::new();
                 for (expected, arm) in [true, false].into_iter().zip(arms) {
@@ -278,8 +285,8 @@ impl Context<'_> {
         }
     }
 
-    /// The ways to bound `atom`, likeliest first.
-    fn steps(&mut self, atom: Value, from_above: bool) -> Vec<Step> {
+    /// The facts that bound `atom`, newest first.
+    fn steps_from_facts(&mut self, atom: Value, from_above: bool) -> Vec<Step> {
         let sign = if from_above { -1 } else { 1 };
         let mut steps = Vec::new();
         for fact in self.facts.iter().rev().filter(|fact| fact.atom == atom) {
@@ -288,7 +295,12 @@ impl Context<'_> {
                 steps.push(Step::Bound { scale: factor.scaled(sign), limit: rest.scaled(-sign) });
             }
         }
-        let mut bounds = Vec::new();
+        steps
+    }
+
+    /// The other ways to bound `atom`, likeliest first.
+    fn steps_from_operands(&mut self, atom: Value, from_above: bool) -> Vec<Step> {
+        let (mut bounds, mut steps) = (Vec::new(), Vec::new());
         self.structural_steps(atom, from_above, &mut bounds, &mut steps);
         bounds.push(Poly::constant(limits(self.ty(atom))[usize::from(from_above)]));
         steps.extend(bounds.into_iter().map(|limit| Step::Bound { scale: Poly::constant(1), limit }));

@@ -94,6 +94,9 @@ impl Builder {
             return None;
         }
         if !cx.options.sanitize {
+            if schedule::aggregate_appends(cx, &mut kernel) {
+                cx.simplify(&mut kernel.body);
+            }
             schedule::pack(cx, &mut kernel.body);
             schedule::refine(cx, &mut kernel.body);
         }

@@ -1,8 +1,8 @@
 //! Removes the checks, branches and signed divisions that the ranges of indices make needless.
 
-use crate::analysis::{Poly, has_parallel_loop, used_values};
+use crate::analysis::{Poly, closure, has_parallel_loop, used_values};
 use crate::context::Context;
-use updraft_ir::{BinaryOp, Effect, Element, End, Function, Node, Region, Stmt, Substitution};
+use updraft_ir::{BinaryOp, CompareOp, Effect, Element, End, Function, Node, Region, Stmt, Substitution, Value};
 
 /// Removes the checks that the JVM makes by itself.
 pub(super) fn drop_implicit(cx: &mut Context) {
@@ -27,7 +27,9 @@ fn visit(cx: &mut Context, region: &mut Region, in_kernel: bool, decided: &mut b
     for stmt in &mut region.stmts {
         match stmt {
             Stmt::Op(op) => match op.effect {
-                Effect::Check(_) if cx.is_known(op.args[0], true) => (op.args[0], *decided) = (cx.always(), true),
+                Effect::Check(_) if cx.is_known(op.args[0], true) || is_known_by_parts(cx, op.args[0]) => {
+                    (op.args[0], *decided) = (cx.always(), true);
+                }
                 Effect::Check(_) if in_kernel => cx.learn(op.args[0], true),
                 Effect::Load(buffer) => {
                     let [low, high] = match cx.function.buffers[buffer].element {
@@ -68,6 +70,36 @@ fn visit(cx: &mut Context, region: &mut Region, in_kernel: bool, decided: &mut b
         }
     }
     cx.facts.truncate(known);
+}
+
+/// Proves a bounds check whose index has too many quotients, remainders and selections to search through at once.
+///
+/// Each of them is bounded on its own. The bounds stay as facts, so neighbouring indices are proved in a few steps.
+fn is_known_by_parts(cx: &mut Context, test: Value) -> bool {
+    let Node::Compare(CompareOp::ULt, index, _) = cx[test] else { return false };
+    let known = cx.facts.len();
+    let proved = cx.attempt(|cx| {
+        learn_parts(cx, index);
+        cx.facts.len() > known && cx.is_known(test, true)
+    });
+    if !proved {
+        cx.facts.truncate(known);
+    }
+    proved
+}
+
+fn learn_parts(cx: &mut Context, index: Value) {
+    for part in closure(cx, [index]) {
+        let atom = Poly::atom(part);
+        let is_computed = !matches!(cx[part], Node::Var(_) | Node::Builtin(_)) && !cx.is_uniform(part);
+        if is_computed
+            && cx.ty(part).is_int()
+            && cx.poly(part) == atom
+            && let Some((least, greatest)) = cx.least(&atom).zip(cx.greatest(&atom))
+        {
+            cx.learn_range(part, &least, &greatest);
+        }
+    }
 }
 
 /// Makes divisions of numbers that cannot be negative unsigned, which is cheaper everywhere.

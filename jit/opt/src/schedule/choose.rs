@@ -22,6 +22,8 @@ const CODE_BUDGET: u32 = 6000;
 const BUSY_THREADS: i64 = 512;
 /// The fewest trips of an inner loop that are worth sharing among threads.
 const LONG_LOOP: i64 = 16;
+/// A point that computes this many values takes all the registers that a thread can have.
+const HEAVY_POINT: u32 = 1500;
 
 /// The greatest power of two in `1..=most` that does not exceed `n`.
 fn floor(n: i64, most: u32) -> u32 {
@@ -139,7 +141,14 @@ impl Model<'_> {
         let tall = |rows: u32| rows.min(self.jam / wide);
         let crossed = profile.share(|touch| is_near(profile.stride(touch, 1)) && profile.stride(touch, 0).abs() > 4);
         let mut ranked = Vec::new();
-        if crossed > 0.0 {
+        if profile.size >= HEAVY_POINT {
+            // Small groups waste the fewest registers, and squarish ones share the most neighbours.
+            // A second copy for the interior would save a few selections and split subgroups.
+            let shapes = [(128, 0), (128, 4), (64, 0), (128, 3), (256, 2), (64, 10), (256, 0)];
+            let single =
+                |(threads, resident)| Tiling { interior: false, resident, ..self.tiling(threads, 32, [1, 1], [1, 1]) };
+            return shapes.map(single).into();
+        } else if crossed > 0.0 {
             // Square blocks keep whole memory sectors in use in both directions.
             let rows = tall(4);
             ranked.extend(

@@ -3,6 +3,7 @@
 //! A [`Schedule`] is plain data. `choose` ranks a few for the nest and the device, and the other files carry them out,
 //! one rewrite each. No rewrite changes the order of the operations that make one result.
 
+mod append;
 mod broadcast;
 mod choose;
 mod combine;
@@ -26,6 +27,7 @@ mod tensor;
 mod tile;
 mod unroll;
 
+pub(crate) use append::aggregate_appends;
 pub(crate) use nest::Nest;
 pub(crate) use pack::pack;
 pub(crate) use refine::refine;
