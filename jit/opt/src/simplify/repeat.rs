@@ -23,16 +23,19 @@ struct Tail {
 /// A loop that is being straightened.
 struct Straightening {
     label: Label,
+    parallel: bool,
     inside: Variance,
     /// The values that start a next trip. A tail takes these whole, so as not to compute them again.
     next: Vec<Value>,
     tails: Vec<Tail>,
 }
 
-/// Whether `code` always throws. It then stays in the loop, where an exit would look like a `break`.
-fn only_fails(code: &Region) -> bool {
-    let ends_in_check = matches!(code.stmts.last(), Some(Stmt::Op(_))) && code.end == End::Unreachable;
-    ends_in_check && !code.escapes() && !code.stmts.iter().any(has_loop)
+impl Straightening {
+    /// Whether `code` always throws and should stay in the loop, where an exit would look like a `break`.
+    fn keeps(&self, code: &Region) -> bool {
+        let throws = code.end == End::Unreachable && !code.stmts.is_empty() && !code.escapes();
+        throws && (self.parallel || !code.stmts.iter().any(has_loop))
+    }
 }
 
 impl Rewriter<'_> {
@@ -43,7 +46,8 @@ impl Rewriter<'_> {
             return bind(&mut self.function.values, &repeat.params, &repeat.inits, body);
         }
         let inside = Variance::of_variables(&repeat.params, slice::from_ref(&body));
-        let mut work = Straightening { label, inside, next: next.concat(), tails: Vec::new() };
+        let mut work =
+            Straightening { label, parallel: repeat.parallel, inside, next: next.concat(), tails: Vec::new() };
         let done = yields(&body).then(|| self.function.new_label());
         if let Some(done) = done {
             body.end = End::Exit(done, body.end.args().into());
@@ -96,7 +100,7 @@ impl Rewriter<'_> {
             return if is_slight(&region.stmts) { region } else { self.move_out(work, region) };
         };
         let tail = Region { stmts: region.stmts.split_off(last + 1), end: std::mem::take(&mut region.end) };
-        if only_fails(&tail) {
+        if work.keeps(&tail) {
             self.move_inner_tails(work, &mut region.stmts);
             region.stmts.extend(tail.stmts);
             return Region { end: tail.end, ..region };
@@ -138,7 +142,7 @@ impl Rewriter<'_> {
     /// Makes `code`, which leaves the loop, a tail. Gives the exit that stands for it.
     fn move_out(&mut self, work: &mut Straightening, code: Region) -> Region {
         debug_assert!(!region_exits_to(&code, work.label));
-        if code.stmts.is_empty() || only_fails(&code) {
+        if code.stmts.is_empty() || work.keeps(&code) {
             return code;
         }
         let values = &mut self.function.values;

@@ -1,13 +1,14 @@
 package dev.updraft.fuzz;
 
 import dev.updraft.fuzz.Operand.Contents;
+import dev.updraft.fuzz.Program.Transfers;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 
 /**
- * Affine loop nests, as the scheduler meets them: maps, stencils, transposes, products, row passes, gathers and
- * reductions. Each of up to three stages writes its own array, and may read those of the stages before.
+ * Affine loop nests, as the scheduler meets them: maps, stencils, transposes, products, row passes, recurrences,
+ * gathers, histograms and reductions. Each of up to three stages writes its own array, and may read those of the stages before.
  */
 final class NestKernels {
     private static final List<Integer> EXTENTS =
@@ -27,6 +28,10 @@ final class NestKernels {
     /** How many of the sizes bound a loop. */
     private int dimensions = 1;
 
+    private boolean dependent;
+    /** A variable that the code before the nest has loaded, if any. */
+    private String loaded = "";
+
     NestKernels(Choices choices, int work) {
         this.choices = choices;
         this.work = work;
@@ -37,9 +42,8 @@ final class NestKernels {
     }
 
     Program program() {
-        for (String name : List.of("a", "b")) {
-            readable.add(array(name));
-        }
+        readable.add(array("a"));
+        readable.add(choices.rarely(10) ? add(readable.getFirst().alias("b")) : array("b"));
         List<String> tasks = new ArrayList<>();
         for (int stage = 0; stage < 3; stage++) {
             int position = stage;
@@ -51,17 +55,19 @@ final class NestKernels {
                 tasks.add(tasks.removeLast() + nest);
             }
         }
-        if (choices.rarely(12) && operands.stream().noneMatch(array -> array.reduces)) {
+        // Each run of a reduction starts from what the host wrote, which repeated calls on the JVM do not.
+        boolean repeats = operands.stream().noneMatch(array -> array.reduces);
+        if (choices.rarely(12) && repeats) {
             tasks.add("for (int step = 0; step < 2; step++) {\n" + tasks.removeLast() + "}\n");
         }
         if (choices.rarely(20)) {
-            choices.among(operands).shorten();
+            choices.among(operands).owner().shorten();
         }
         List<Sizes> runs = new ArrayList<>(List.of(choices.part("sizes", this::sizes)));
         if (choices.rarely(3)) {
             runs.add(choices.part("sizes", this::sizes));
         }
-        return new Program(choices.tree(), operands, tasks, "", runs, new Program.Loops());
+        return new Program(choices.tree(), operands, tasks, "", runs, new Program.Loops(dependent, repeats && choices.rarely(3) ? choices.among(List.of(Transfers.values())) : Transfers.ONCE));
     }
 
     private Sizes sizes() {
@@ -100,21 +106,34 @@ final class NestKernels {
 
     private String stage(String name) {
         scope.clear();
-        int kind = choices.below(10);
+        loaded = "";
+        String before = choices.rarely(5) ? "%s %sFirst = %s;\n".formatted(number.keyword(), name, read()) : "";
+        loaded = before.isEmpty() ? "" : name + "First";
+        int kind = choices.below(16);
         if (kind == 9) {
-            return reduction(name);
+            return before + reduction(name);
         }
-        Operand out = array(name);
+        Operand out = kind == 15 ? add(new Operand(name, Element.INT, false, false, Contents.SMALL)) : array(name);
         String nest = switch (kind) {
             case 0, 1 -> map(out);
             case 2, 3, 4 -> contraction(out);
             case 5 -> accumulation(out);
             case 6 -> rowPasses(out);
             case 7 -> filter(out);
-            default -> sparse(out);
+            case 8 -> sparse(out);
+            case 10, 11 -> recurrence(out);
+            case 12 -> elementwise(out);
+            case 13 -> ownArray(out);
+            case 14 -> falsePromise(out);
+            default -> histogram(out);
         };
         readable.add(out);
-        return nest + "}\n".repeat(scope.size());
+        nest += "}\n".repeat(scope.size());
+        scope.clear();
+        if (!loaded.isEmpty() && choices.rarely(4)) {
+            nest = "if (" + loaded + " > 0) {\n" + nest + "}\n";
+        }
+        return before + nest + (choices.rarely(8) ? out.set("0", out.get("0") + " + " + read()) : "");
     }
 
     /** Opens a loop over the next size. */
@@ -133,7 +152,10 @@ final class NestKernels {
                                 "I = 1; I < E; I += 2",
                                 "I = 0; I < Math.min(O + 1, E); I++",
                                 "I = O / 2; I < E; I++",
-                                "I = O; I < E; I++"));
+                                "I = O; I < E; I++",
+                                "I = Math.max(O - 2, 0); I <= Math.min(O + 2, E - 1); I++",
+                                "I = 0; I < Math.min(E, 3); I++",
+                                "I = 0; I < E - (L > 0 ? 1 : 0); I++".replace("L", loaded.isEmpty() ? "p" : loaded)));
         scope.add(axis);
         String filled = header.replace("O", outer).replace("I", axis.index()).replace("E", axis.extent());
         return "for (" + (parallel ? "@Parallel " : "") + "int " + filled + ") {\n";
@@ -163,6 +185,9 @@ final class NestKernels {
     }
 
     private String read() {
+        if (!loaded.isEmpty() && choices.rarely(4)) {
+            return loaded;
+        }
         Operand array = choices.among(readable);
         List<Axis> axes = new ArrayList<>(scope);
         for (int drops = choices.among(List.of(0, 0, 1, 1, 2)); drops > 0 && !axes.isEmpty(); drops--) {
@@ -182,15 +207,24 @@ final class NestKernels {
         String index = axis.index();
         return switch (choices.below(7)) {
             case 0 -> axis.widened(index + " + " + choices.below(3), 1, 2);
-            case 1 -> axis.clamped(choices.among("1", "-1", "-2"));
-            case 2 -> axis.at("(" + axis.extent() + " - 1 - " + index + ")");
-            case 3 -> axis.widened("4 * (" + index + ") + " + choices.below(4), 4, 0);
-            case 4 -> axis.at("(" + index + " + 1) % " + axis.extent());
-            case 5 -> axis.at("(" + index + ") / 2");
+            case 1 -> axis.widened("4 * (" + index + ") + " + choices.below(4), 4, 0);
+            case 2, 3, 4, 5 -> elsewhere(axis);
             default -> {
                 Operand picks = indices("picks", Contents.SMALL);
                 yield Axis.constant(picks.get(Axis.flatten(picks, List.of(axis))), 8);
             }
+        };
+    }
+
+    /** Another place within the same extent. */
+    private Axis elsewhere(Axis axis) {
+        String index = axis.index();
+        return switch (choices.below(5)) {
+            case 0 -> axis.clamped(choices.among("-1", "1", "-2"));
+            case 1 -> axis.at("(" + axis.extent() + " - 1 - " + index + ")");
+            case 2 -> axis.at("(" + index + " + 1) % " + axis.extent());
+            case 3 -> axis.at("(" + index + ") / 2");
+            default -> axis.at("0");
         };
     }
 
@@ -315,6 +349,68 @@ final class NestKernels {
         return text + "}\n".repeat(scope.size()) + update(out, "s");
     }
 
+    /** Sequential loops that read what they write, perhaps through another parameter. Some can still run in parallel. */
+    private String recurrence(Operand out) {
+        int parallel = choices.below(2);
+        var text = new StringBuilder();
+        for (int depth = parallel + 1 + choices.below(2); scope.size() < depth; ) {
+            text.append(open(scope.size() < parallel));
+        }
+        List<Axis> here = new ArrayList<>(scope);
+        List<Axis> there = new ArrayList<>(scope);
+        int shape = choices.below(3);
+        for (int k = parallel; k < scope.size(); k++) {
+            Axis axis = scope.get(k);
+            if (shape == 0) {
+                here.set(k, axis.widened(axis.index() + " + 1", 1, 2));
+                there.set(k, axis.widened(axis.index() + " + " + choices.below(3), 1, 2));
+            } else if (choices.rarely(2)) {
+                (shape == 1 ? there : here).set(k, elsewhere(axis));
+            }
+        }
+        Operand source = choices.rarely(4) && operands.size() < 6 ? add(out.alias(out.name + "Again")) : out;
+        return text + out.set(Axis.flatten(out, here), source.get(Axis.flatten(source, there)) + " / 2 + " + value());
+    }
+
+    /** The form that fuses with its neighbours. */
+    private String elementwise(Operand out) {
+        scope.add(extents.getFirst());
+        String last = readable.getLast().get(Axis.flatten(readable.getLast(), scope));
+        String first = readable.getFirst().get(Axis.flatten(readable.getFirst(), scope));
+        return "for (@Parallel int i = 0; i < n; i++) {\n" + out.set(Axis.flatten(out, scope), last + " * 3 - " + first);
+    }
+
+    /** Each point keeps sums in a small array. */
+    private String ownArray(Operand out) {
+        String text = openParallel(1 + choices.below(2)) + "var sums = new " + number.keyword() + "[4];\n" + open(false);
+        String counter = scope.getLast().index();
+        text += choices.among("sums[" + counter + " & 3] += %s;\n", "for (int e = 0; e < 4; e++) sums[e] += e + %s;\n").formatted(term());
+        return text + close() + update(out, "sums[0] - sums[" + choices.among("3", "i & 3") + "]");
+    }
+
+    /** A parallel loop whose dependence is plain to see, so that it must run in order. */
+    private String falsePromise(Operand out) {
+        dependent = true;
+        out.needs(sizes -> sizes.n() + 2);
+        scope.add(extents.getFirst());
+        String carried = out.name + "Total";
+        String loop = "%s %s = 0;\nfor (@Parallel int i = 0; i < n; i++) {\n".formatted(number.keyword(), carried);
+        return loop + switch (choices.below(5)) {
+            case 0 -> out.set("0", out.get("0") + " / 2 + " + value());
+            case 1 -> out.set("i + 1", out.get(choices.among("i", "i + 2")) + " / 2 + " + value());
+            case 2 -> out.set("i", out.get("n - 1 - i") + " + " + value());
+            case 3 -> carried + " += " + value() + ";\n" + out.set("i", carried);
+            default -> "if (" + read() + " > 1) break;\n" + out.set("i", value());
+        };
+    }
+
+    private String histogram(Operand out) {
+        int bins = choices.among(List.of(4, 64, 1024));
+        out.needs(_ -> bins);
+        String text = openParallel(1 + choices.below(2));
+        return text + "dev.updraft.Atomics.getAndAdd(%s, (int) (%s) & %d, %s);\n".formatted(out.name, value(), bins - 1, choices.among("1", "i & 3"));
+    }
+
     /** A product with a matrix in compressed rows. */
     private String sparse(Operand out) {
         Operand rows = indices("rows", Contents.OFFSETS).needs(sizes -> sizes.n() + 1);
@@ -345,6 +441,7 @@ final class NestKernels {
             text.append(
                     result.set("0", form.replace("T", result.element.keyword()).formatted(result.get("0"), value())));
         }
+        readable.addAll(results);
         return text + "}\n".repeat(scope.size());
     }
 }

@@ -4,6 +4,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.function.ToIntFunction;
+import org.jspecify.annotations.Nullable;
 
 /** An array that a program takes. It is just long enough for what the program {@link #needs}. */
 final class Operand {
@@ -49,6 +50,7 @@ final class Operand {
     private final Contents contents;
     private final List<ToIntFunction<Sizes>> lengths = new ArrayList<>();
     private int shortfall;
+    private @Nullable Operand original;
 
     Operand(String name, Element element, boolean onHeap, boolean reduces, Contents contents) {
         this.name = name;
@@ -59,8 +61,20 @@ final class Operand {
     }
 
     Operand needs(ToIntFunction<Sizes> length) {
-        lengths.add(length);
+        owner().lengths.add(length);
         return this;
+    }
+
+    /** A second parameter, for which the same array is passed. */
+    Operand alias(String otherName) {
+        var alias = new Operand(otherName, element, onHeap, reduces, contents);
+        alias.original = this;
+        return alias;
+    }
+
+    /** The operand that owns the array. */
+    Operand owner() {
+        return original == null ? this : original;
     }
 
     /** Makes the array one element too short. */
@@ -69,6 +83,9 @@ final class Operand {
     }
 
     int length(Sizes sizes) {
+ if (original != null) {
+ return original.length(sizes);
+ }
         return Math.max(
                 1,
                 lengths.stream()
@@ -94,7 +111,7 @@ final class Operand {
 
     /** A new array, always with the same contents. */
     Object create(Sizes sizes) throws ReflectiveOperationException {
-        var random = new SplittableRandom(name.hashCode());
+        var random = new SplittableRandom(owner().name.hashCode());
         var numbers = new Number[length(sizes)];
         for (int i = 0; i < numbers.length; i++) {
             numbers[i] = switch (contents) {

@@ -22,8 +22,22 @@ record Program(
     /** How the tasks run. */
     sealed interface Launch {}
 
-    /** Plain loops. */
-    record Loops() implements Launch {}
+    /**
+     * Plain loops.
+     *
+     * @param dependent whether one is marked parallel although its iterations visibly depend on each other
+     */
+    record Loops(boolean dependent, Transfers transfers) implements Launch {}
+
+    /** What is copied between the host and the device, and how often the plan runs. */
+    enum Transfers {
+        /** Everything, around one execution. */
+        ONCE,
+        /** Everything, around each of three. */
+        EACH_TIME,
+        /** Everything before the first of two executions, and only the last operand after each. */
+        RESIDENT
+    }
 
     /** One loop from {@code n} to {@code m}, whose iterations can also run alone. */
     record Iterations() implements Launch {}
@@ -71,13 +85,14 @@ record Program(
         for (Sizes sizes : runs) {
             text.append("// ").append(sizes);
             operands.forEach(array -> text.append(' ')
-                    .append(array.name)
+                    .append(array.owner().name)
                     .append('[')
                     .append(array.length(sizes))
                     .append(']'));
             text.append('\n');
         }
         return text
+ + (launch instanceof Loops loops ? "// " + loops + "\n" : "")
                 + (launch instanceof Groups groups ? "// groups of " + groups.groupSize() + "\n" : "")
                 + indent(methods());
     }

@@ -2,6 +2,7 @@ package dev.updraft.fuzz;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.updraft.fuzz.Program.Transfers;
 import java.io.ByteArrayOutputStream;
 import java.io.PrintStream;
 import java.lang.reflect.Array;
@@ -25,7 +26,7 @@ record Trial(Program program, Subject subject, Sizes sizes) {
      */
     record Difference(String kind, String detail) {}
 
-    /** No generated parallel loop has a dependence, so this notice is always a mistake, if only a slow one. */
+    /** For a loop with no dependence this notice is a mistake, if only a slow one. */
     private static final String IN_ORDER = "runs in order";
 
     static Optional<Difference> compare(Program program, Subject subject) throws ReflectiveOperationException {
@@ -41,7 +42,11 @@ record Trial(Program program, Subject subject, Sizes sizes) {
     private Optional<Difference> compare() throws ReflectiveOperationException {
         Object[] expected = arrays();
         Object[] actual = arrays();
-        Optional<RuntimeException> thrown = thrownBy(() -> subject.call(expected, sizes));
+        Optional<RuntimeException> thrown = thrownBy(() -> {
+ for (int k = 0; k < executions(); k++) {
+ subject.call(expected, sizes);
+ }
+ });
         var notices = new ByteArrayOutputStream();
         PrintStream errors = System.err;
         System.setErr(new PrintStream(notices, true, UTF_8));
@@ -63,18 +68,38 @@ record Trial(Program program, Subject subject, Sizes sizes) {
         if (thrown.isPresent() && reported.isEmpty()) {
             return Optional.of(new Difference("nothing is thrown", "The JVM throws " + thrown.get()));
         }
-        if (said.contains(IN_ORDER)) {
+        if (said.contains(IN_ORDER) && !(program.launch() instanceof Program.Loops loops && loops.dependent())) {
             return Optional.of(
                     new Difference(said.substring(said.indexOf(IN_ORDER)).replaceAll("\\d|\n.*", ""), said.strip()));
         }
-        // An execution that throws leaves the host's arrays as they were.
-        return compareArrays(thrown.isPresent() ? arrays() : expected, actual);
+        // The host's arrays stay as they were if the execution throws, or if they are not copied back.
+        Object[] visible = arrays();
+        for (int k = 0; k < visible.length && thrown.isEmpty(); k++) {
+            Operand owner = program.operands().get(k).owner();
+            if (transfers() != Transfers.RESIDENT || owner.equals(program.operands().getLast().owner())) {
+                visible[k] = expected[k];
+            }
+        }
+        return compareArrays(visible, actual);
+    }
+
+    private Transfers transfers() {
+        return program.launch() instanceof Program.Loops loops ? loops.transfers() : Transfers.ONCE;
+    }
+
+    private int executions() {
+        return switch (transfers()) {
+            case ONCE -> 1;
+            case RESIDENT -> 2;
+            case EACH_TIME -> 3;
+        };
     }
 
     private Object[] arrays() throws ReflectiveOperationException {
         List<Object> arrays = new ArrayList<>();
         for (Operand operand : program.operands()) {
-            arrays.add(operand.create(sizes));
+            int owner = program.operands().indexOf(operand.owner());
+arrays.add(owner < arrays.size() ? arrays.get(owner) : operand.create(sizes));
         }
         return arrays.toArray();
     }
@@ -89,16 +114,19 @@ record Trial(Program program, Subject subject, Sizes sizes) {
     }
 
     private void execute(Object[] arrays) {
-        var graph = new TaskGraph("fuzz").transferToDevice(DataTransferMode.EVERY_EXECUTION, arrays);
+        boolean resident = transfers() == Transfers.RESIDENT;
+        var graph = new TaskGraph("fuzz").transferToDevice(resident ? DataTransferMode.FIRST_EXECUTION : DataTransferMode.EVERY_EXECUTION, arrays);
         subject.addTasks(graph, arrays, sizes);
-        graph.transferToHost(DataTransferMode.EVERY_EXECUTION, arrays);
+        graph.transferToHost(DataTransferMode.EVERY_EXECUTION, resident ? new Object[] {arrays[arrays.length - 1]} : arrays);
         try (var plan = new TornadoExecutionPlan(graph.snapshot())) {
             if (program.launch() instanceof Program.Groups groups) {
                 var grid = new WorkerGrid1D(sizes.n() * groups.groupSize());
                 grid.setLocalWork(groups.groupSize(), 1, 1);
                 plan.withGridScheduler(new GridScheduler("fuzz.t0", grid));
             }
-            plan.execute();
+for (int k = 0; k < executions(); k++) {
+plan.execute();
+}
         } catch (TornadoExecutionPlanException exception) {
             throw new IllegalStateException(exception);
         }
