@@ -18,33 +18,47 @@ static PARSED: Mutex<BTreeMap<Name, Vec<Parsed>>> = Mutex::new(BTreeMap::new());
 
 struct Parsed {
     class: Weak<JClass<'static>>,
+    /// How often a debugger or an agent had redefined it.
+    version: i32,
     file: Arc<ClassFile>,
 }
 
 pub fn class_file(env: &mut Env<'_>, class: &JClass<'_>, name: &Name) -> Result<Arc<ClassFile>, Failure> {
+    let version = env.get_field(class, jni_str!("classRedefinedCount"), jni_sig!("I"))?.i()?;
     for known in PARSED.lock().get(name).into_iter().flatten() {
-        if env.is_same_object(&known.class, class)? {
+        if known.version == version && env.is_same_object(&known.class, class)? {
             return Ok(known.file.clone());
         }
     }
-    let Some(bytes) = read(env, class, name)? else {
+    let resource = format!("/{name}.class");
+    let Some(bytes) = read(env, class, &resource)? else {
         return Err(Failure::Host(HostError::Unavailable {
             cause: format!("the loader of {} does not give out its class file", dotted(name)),
             advice: "Load the class from a jar or a folder, or have its loader serve it as a resource.".into(),
         }));
     };
+    if !super::provenance::is_original(env, class, &resource, &bytes)? {
+        return Err(Failure::Host(HostError::Unavailable {
+            cause: format!("the class file of {} differs from the class that the JVM is running", dotted(name)),
+            advice: "If the file has changed, restart the program. If an agent rewrites the class, exclude it.".into(),
+        }));
+    }
     let file = Arc::new(ClassFile::parse(name, &bytes)?);
     let mut parsed = PARSED.lock();
     parsed.retain(|_, classes| {
         classes.retain(|known| !known.class.is_garbage_collected(env).unwrap_or(false));
         !classes.is_empty()
     });
-    parsed.entry(name.clone()).or_default().push(Parsed { class: env.new_weak_ref(class)?, file: file.clone() });
+    parsed.entry(name.clone()).or_default().push(Parsed {
+        class: env.new_weak_ref(class)?,
+        version,
+        file: file.clone(),
+    });
     Ok(file)
 }
 
-fn read(env: &mut Env<'_>, class: &JClass<'_>, name: &str) -> Result<Option<Vec<u8>>> {
-    let path = env.new_string(format!("/{name}.class"))?;
+fn read(env: &mut Env<'_>, class: &JClass<'_>, resource: &str) -> Result<Option<Vec<u8>>> {
+    let path = env.new_string(resource)?;
     let open = jni_sig!("(Ljava/lang/String;)Ljava/io/InputStream;");
     let stream = env.call_method(class, jni_str!("getResourceAsStream"), open, &[JValue::Object(&path)])?.l()?;
     if stream.is_null() {

@@ -5,9 +5,11 @@
 
 mod class_files;
 mod jvm;
+mod jvmti;
 mod links;
 mod members;
 mod packing;
+mod provenance;
 mod reading;
 mod sharing;
 mod stack;

@@ -1,6 +1,6 @@
 //! Turns the parser's opcodes into [`Instruction`]s.
 
-use super::dynamic;
+use super::pool;
 use super::{CallSite, Constant, Instruction, Invocation, Member, Name, Primitive, Relation, Test, ThreeWay, array_of};
 use cafebabe::attributes::{AttributeData, BootstrapMethodEntry};
 use cafebabe::bytecode::{Opcode, PrimitiveArrayType};
@@ -106,7 +106,7 @@ impl<'a> Decoder<'a> {
     fn literal(&mut self, literal: &LiteralConstant<'_>) -> Constant {
         match *literal {
             LiteralConstant::Integer(x) => Constant::Scalar(x.into()),
-            LiteralConstant::Float(x) if let Some(bootstrap) = dynamic::bootstrap_of(x) => {
+            LiteralConstant::Float(x) if let Some(bootstrap) = pool::bootstrap_of(x) => {
                 self.enum_description(bootstrap).unwrap_or(Constant::Computed)
             }
             LiteralConstant::Float(x) => Constant::Scalar(x.into()),
@@ -126,7 +126,7 @@ impl<'a> Decoder<'a> {
         else {
             return None;
         };
-        let [_, Literal(String(class))] = &self.bootstraps.get(dynamic::bootstrap_of(*class)?)?.arguments[..] else {
+        let [_, Literal(String(class))] = &self.bootstraps.get(pool::bootstrap_of(*class)?)?.arguments[..] else {
             return None;
         };
         (factory.class_name == "java/lang/Enum$EnumDesc")

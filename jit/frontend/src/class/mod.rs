@@ -2,12 +2,14 @@
 
 mod decode;
 mod descriptor;
-mod dynamic;
 mod instruction;
+mod loaded;
+mod pool;
 
 pub use descriptor::{Primitive, dotted};
 pub(crate) use descriptor::{Signature, array_of, class_of_descriptor, simple_name, slots};
 pub(crate) use instruction::*;
+pub use loaded::LoadedClass;
 
 use crate::HostError;
 use crate::error::Problem;
@@ -107,7 +109,7 @@ impl ClassFile {
             let cause = format!("the class file of {} cannot be read ({reason})", dotted(name));
             Problem::new(cause, "Compile the class again.")
         };
-        let bytes = dynamic::disguise(bytes);
+        let bytes = pool::disguise(bytes);
         let file = cafebabe::parse_class(&bytes).map_err(|error| unreadable(&error))?;
         if &*file.this_class != name {
             return Err(unreadable(&format_args!("it defines {}", dotted(&file.this_class))).into());

@@ -200,7 +200,8 @@ impl Evaluator<'_> {
 
 fn is_machinery(member: &Member) -> bool {
     let is_plumbing = matches!(&*member.class, OBJECT | "java/io/NotSerializableException");
-    (is_plumbing && &*member.name == "<init>") || member.class.starts_with("java/lang/invoke/")
+    (is_plumbing && &*member.name == "<init>")
+        || matches!(&*member.class, "java/lang/invoke/SerializedLambda" | "java/lang/invoke/MethodHandle")
 }
 
 fn is_conversion(member: &Member) -> bool {

@@ -5,9 +5,10 @@
 
 use super::join::{Fit, Header};
 use super::state::*;
-use super::{Diverges, Evaluator, Flow, Stop};
+use super::{Diverges, Evaluator, Flow, Place, Stop};
 use crate::limits;
 use fixedbitset::FixedBitSet;
+use std::rc::Rc;
 use updraft_ir::{BinaryOp, CompareOp, End, Evaluator as Constants, Label, Loop, Node, Stmt, Type, Value, ValueList};
 
 /// How often a header may gain virtual objects before we conclude that it always will.
@@ -19,6 +20,9 @@ pub const FEW_TRIPS: usize = 64;
 /// Evaluates one trip, given the label that starts the next.
 type Body<'b, 'a> = &'b mut dyn FnMut(&mut Evaluator<'a>, Label) -> Diverges;
 
+/// A field of the objects of one shape that are created in one place.
+pub type FieldKey = (Shape, Option<Place>, usize);
+
 /// A loop whose body is being evaluated for all trips at once.
 pub struct OpenLoop {
     /// The next value when the loop was entered.
@@ -26,6 +30,7 @@ pub struct OpenLoop {
     /// The parameters that start as constants.
     counters: ValueList,
     may_unroll: bool,
+    pub is_parallel: bool,
 }
 
 /// Where a loop or recursion began, for telling what was made inside it.
@@ -85,11 +90,16 @@ impl<'a> Evaluator<'a> {
                 (&Val::Scalar(param), &Val::Scalar(start)) => self.function.values.as_const(start).map(|_| param),
                 _ => None,
             });
-            self.loops.push(OpenLoop { scope: mark.scope, counters: counters.collect(), may_unroll });
+            self.loops.push(OpenLoop {
+                scope: mark.scope,
+                counters: counters.collect(),
+                may_unroll,
+                is_parallel: parallel,
+            });
             self.state = header.state.clone();
             let label = self.function.new_label();
             let region = self.region(|this| body(this, label));
-            self.loops.pop();
+            let parallel = self.loops.pop().is_some_and(|open| open.is_parallel);
             let region = region?;
             self.go_back_to(at);
             let latches = self.take_edges(label, mark.first_edge)?;
@@ -99,6 +109,7 @@ impl<'a> Evaluator<'a> {
             let states: Vec<_> = std::iter::once(entry).chain(latches.iter().map(|latch| &latch.state)).collect();
             match self.fit(&header, &states, mark.scope, !self.memory.hints.keep_identities)? {
                 Fit::Covers(arguments) => {
+                    self.remember_varying(&header);
                     let mut arguments = arguments.into_iter();
                     let inits = arguments.next().expect("the entry is the first edge");
                     self.exits.extend(latches.iter().zip(arguments).map(|(it, args)| (it.provisional, (label, args))));
@@ -125,7 +136,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// Assumes that the numbers that the loop assigns vary, and that nothing else does.
+    /// Assumes that the numbers that the loop assigns or was seen to change vary, and that nothing else does.
     fn first_guess(&mut self, entry: &State, assigned: &FixedBitSet) -> Header {
         let mut header = Header { state: entry.clone(), params: ValueList::new() };
         for slot in assigned.ones() {
@@ -134,7 +145,30 @@ impl<'a> Evaluator<'a> {
                 header.params.push(*value);
             }
         }
+        let Some(varying) = self.memory.hints.varying.get(&self.place()) else { return header };
+        for object in header.state.heap.values_mut() {
+            for position in 0..object.fields.len() {
+                if let Val::Scalar(value) = object.fields[position]
+                    && varying.contains(&(object.shape, object.place, position))
+                {
+                    let param = self.function.values.var_like(value);
+                    Rc::make_mut(object).fields[position] = param.into();
+                    header.params.push(param);
+                }
+            }
+        }
         header
+    }
+
+    fn remember_varying(&mut self, header: &Header) {
+        let place = self.place();
+        for object in header.state.heap.values() {
+            for (position, field) in object.fields.iter().enumerate() {
+                if matches!(field, Val::Scalar(value) if header.params.contains(value)) {
+                    self.memory.hints.varying.entry(place).or_default().insert((object.shape, object.place, position));
+                }
+            }
+        }
     }
 
     fn unrolled(&mut self, trips: usize, body: Body<'_, 'a>) -> Diverges {

@@ -72,6 +72,8 @@ struct Hints {
     in_values: FxHashSet<Place>,
     /// The loops that could not be unrolled.
     rolled: FxHashSet<Place>,
+    /// The numeric fields that each loop changes. Without these, each level of a nest would double the work.
+    varying: FxHashMap<Place, FxHashSet<loops::FieldKey>>,
     /// The methods that call themselves too deeply to be inlined.
     recursive: FxHashSet<*const Method>,
     /// Those of them that call themselves inside a try block, and so must return their exceptions.

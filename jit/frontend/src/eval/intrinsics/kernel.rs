@@ -70,8 +70,8 @@ impl Evaluator<'_> {
 
     pub(super) fn kernel_intrinsic(&mut self, call: &Call<'_>) -> Flow<bool> {
         match call.name {
-            // The structure has already marked the loop.
-            "parallel" => {}
+            // The structure marks a loop of the calling method. In Scala the loop is in a method that calls that one.
+            "parallel" => self.loops.last_mut().into_iter().for_each(|innermost| innermost.is_parallel = true),
             "globalId" | "localId" | "groupId" | "globalSize" | "localSize" => {
                 let axis = self.pop_selector("axis", 3)?;
                 self.grid_value(call.name, axis as u8).into_iter().for_each(|value| self.push(value));

@@ -47,6 +47,8 @@ impl Evaluator<'_> {
             "dev/updraft/kernel/Intrinsics" => self.kernel_intrinsic(&call()),
             "dev/updraft/subgroup/Lanes" => self.lanes(&call()),
             "dev/updraft/math/Approximate" => self.estimate(&call()),
+            "java/lang/Math" | "java/lang/StrictMath" if &*member.name == "random" => self.shared_generator(),
+            "java/util/concurrent/ThreadLocalRandom" => self.shared_generator(),
             "java/lang/Math" => self.math(&call()),
             "java/lang/StrictMath" => self.exact_math(&call()),
             "uk/ac/manchester/tornado/api/math/TornadoMath" => self.tornado_math(&call()),
@@ -56,6 +58,7 @@ impl Evaluator<'_> {
             "java/util/Arrays" if &*member.name == "sort" => self.replace(ARRAY_ROUTINES, &call()),
             "jdk/internal/util/ArraysSupport" if &*member.name == "mismatch" => self.replace(ARRAY_ROUTINES, &call()),
             "java/lang/Class" | "java/lang/reflect/Array" => self.reflection(&call()),
+            class if class.starts_with("java/lang/invoke/") => self.reflection_unsupported(),
             "java/util/Objects" => self.index_check(&call()),
             "jdk/internal/misc/Unsafe" => self.unsafe_access(&call()),
             class if class.starts_with('[') && &*member.name == "clone" => self.clone_object().map(|()| true),
@@ -77,5 +80,10 @@ impl Evaluator<'_> {
             }
             _ => Ok(false),
         }
+    }
+
+    fn shared_generator(&self) -> Flow<bool> {
+        let advice = "Use dev.updraft.math.Philox, which gives each index its own numbers.";
+        self.refuse("it draws from a random number generator that threads share", advice)
     }
 }

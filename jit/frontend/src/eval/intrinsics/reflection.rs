@@ -18,6 +18,15 @@ impl Evaluator<'_> {
             ("getSuperclass", []) => self.with_class(|this, class| {
                 this.superclass(class).map(|parent| this.push(parent.map_or(Referent::Null, Referent::Class)))
             }),
+            ("getLength", [_]) => {
+                let array = self.pop_non_null()?;
+                self.length(&array).map(|length| self.push(length))
+            }
+            ("isArray", []) => self.with_class(|this, class| {
+                let is_array = this.function.values.constant(this.class_name(class).starts_with('['));
+                this.push_truth(is_array);
+                Ok(())
+            }),
             ("isInstance", [_]) => {
                 let object = self.pop_ref()?;
                 self.with_class(|this, class| this.instance_of(&object, class).map(|holds| this.push_truth(holds)))
@@ -57,7 +66,7 @@ impl Evaluator<'_> {
         Ok(())
     }
 
-    fn reflection_unsupported(&self) -> Flow {
+    pub(super) fn reflection_unsupported<T>(&self) -> Flow<T> {
         self.refuse("it uses reflection", "Do that on the host, and pass the result as an argument.")
     }
 }

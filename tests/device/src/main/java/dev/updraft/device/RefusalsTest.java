@@ -1,0 +1,115 @@
+package dev.updraft.device;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.util.List;
+import java.util.function.IntUnaryOperator;
+import org.jspecify.annotations.Nullable;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import uk.ac.manchester.tornado.api.exceptions.TornadoBailoutRuntimeException;
+
+/** What cannot be a kernel is refused with its source line, the cause and a way out. */
+final class RefusalsTest {
+    record Link(int value, @Nullable Link next) {}
+
+    static final class Holder {
+        static int total;
+        Object held = "";
+    }
+
+    @BeforeAll
+    static void needsTheCompiler() {
+        Oracle.assumeCompiled();
+    }
+
+    private static void assertRefused(IntUnaryOperator function, String cause, String advice) {
+        String message =
+                String.valueOf(assertThrows(TornadoBailoutRuntimeException.class, () -> Oracle.onDevice(function, 1))
+                        .getMessage());
+        List<String> lines = message.lines().toList();
+        assertEquals("Cannot compile Oracle.map: " + cause + ".", lines.getFirst());
+        assertTrue(lines.stream().anyMatch(line -> line.matches(" {4}at .*\\(RefusalsTest\\.java:\\d+\\)")), message);
+        assertEquals(advice, lines.getLast());
+    }
+
+    @Test
+    void anArrayWhoseLengthDependsOnData() {
+        assertRefused(
+                x -> (new float[x * x]).length,
+                "the length of a new float[] is not known when the kernel is compiled",
+                "Give it a length that depends only on constants and the task's arguments, or pass it as an argument.");
+    }
+
+    @Test
+    void aListThatGrowsWithoutBound() {
+        assertRefused(
+                x -> {
+                    Link list = new Link(0, null);
+                    for (int k = 0; k < x; k++) {
+                        list = new Link(k, list);
+                    }
+                    return list.value;
+                },
+                "each trip of this loop keeps more objects alive, and a kernel has no heap",
+                "Keep the data in a primitive array of constant length.");
+    }
+
+    @Test
+    void storesThatADeviceCannotMake() {
+        Holder holder = new Holder();
+        assertRefused(
+                x -> Holder.total = x,
+                "it assigns the static field `total`, which a device cannot reach",
+                "Store the value in an array or an object that is an argument of the task.");
+        assertRefused(
+                x -> {
+                    holder.held = x;
+                    return x;
+                },
+                "it stores a reference in `held`, a field of an object on the Java heap",
+                "Change that object's primitive fields or array elements instead.");
+    }
+
+    @Test
+    void locks() {
+        Holder holder = new Holder();
+        assertRefused(
+                x -> {
+                    synchronized (holder) {
+                        return x;
+                    }
+                },
+                "it synchronizes, and a device has no locks",
+                "Use @Reduce or an atomic operation.");
+    }
+
+    @Test
+    void theHostsServices() {
+        assertRefused(
+                x -> {
+                    System.out.println(x);
+                    return x;
+                },
+                "it uses System.out",
+                "Print with Debug.printf.");
+        assertRefused(
+                x -> (int) System.nanoTime(),
+                "System.nanoTime is native, so it has no bytecode",
+                "Call it on the host, and pass the result as an argument.");
+        assertRefused(
+                x -> (int) (Math.random() * x),
+                "it draws from a random number generator that threads share",
+                "Use dev.updraft.math.Philox, which gives each index its own numbers.");
+    }
+
+    @Test
+    void computingWithStrings() {
+        assertRefused(
+                x -> ("n" + x).length(),
+                "it computes with strings, which a kernel can only compare, index and throw",
+                "Do that on the host, or pass the characters in a char[] or a CharArray.");
+    }
+}
