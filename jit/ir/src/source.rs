@@ -85,6 +85,21 @@ pub struct SourceMap {
 }
 
 impl SourceMap {
+    /// The innermost frame at `loc` that is neither the JDK's nor the library's.
+    pub fn users_frame(&self, loc: Option<Loc>) -> Option<&LocData> {
+        const LIBRARIES: [&str; 8] = [
+            "java.",
+            "jdk.",
+            "uk.ac.manchester.tornado.api.",
+            "dev.updraft.Atomics",
+            "dev.updraft.kernel.",
+            "dev.updraft.math.",
+            "dev.updraft.memory.",
+            "dev.updraft.subgroup.",
+        ];
+        self.stack(loc).find(|frame| !LIBRARIES.iter().any(|prefix| frame.class.starts_with(prefix)))
+    }
+
     /// The frames at `loc`, innermost first.
     pub fn stack(&self, loc: Option<Loc>) -> impl Iterator<Item = &LocData> {
         std::iter::successors(loc.map(|loc| &self.locs[loc]), |frame| frame.caller.map(|loc| &self.locs[loc]))

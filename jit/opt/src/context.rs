@@ -114,10 +114,7 @@ impl Context<'_> {
 
     /// The user's line for `loc`, as a stack trace shows it.
     pub fn place(&self, loc: Option<Loc>) -> String {
-        let is_users = |class: &str| {
-            !["java.", "jdk.", "dev.updraft.m", "uk.ac.manchester.tornado.api."].iter().any(|p| class.starts_with(p))
-        };
-        let frame = self.function.source.stack(loc).find(|frame| is_users(&frame.class));
+        let frame = self.function.source.users_frame(loc);
         frame.map_or_else(|| self.function.name.clone(), ToString::to_string)
     }
 

@@ -36,7 +36,7 @@ use cranelift_entity::{EntityRef, EntitySet};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 use updraft_ir::{
-    Buffer, CodeFormat, Effect, Function, Label, Loc, LocData, Node, Op, Region, Space, Stmt, Target, Value,
+    Buffer, CodeFormat, DeviceKind, Effect, Function, Label, Loc, LocData, Node, Op, Region, Space, Stmt, Target, Value,
 };
 
 /// The alignment of every array that a kernel declares.
@@ -53,6 +53,9 @@ pub struct Memory {
     pub read_only: bool,
     /// Whether C's `restrict` holds for it.
     pub exclusive: bool,
+    /// Whether a private array's address must be stored somewhere. Intel's CPU driver otherwise interleaves the copies
+    /// of the threads that it vectorises, and under divergent control flow then reads the wrong thread's elements.
+    pub escapes: bool,
 }
 
 /// A kernel that is ready to be spelt.
@@ -89,7 +92,8 @@ pub fn lower(source: &Function, target: &Target, options: &Options) -> Result<Ke
     }
 
     let addressed = [(reporting.record, 0), (reporting.flag, 1)];
-    let memory = survey_memory(&function, addressed.into_iter().chain(source.global_buffers().zip(RUNTIME_SLOTS..)));
+    let memory =
+        survey_memory(&function, target, addressed.into_iter().chain(source.global_buffers().zip(RUNTIME_SLOTS..)));
     let local_bytes = memory
         .iter()
         .filter(|(buffer, _)| function.buffers[**buffer].space == Space::Local)
@@ -141,9 +145,9 @@ impl Kernel {
         array_bytes(&self.function, buffer, &self.memory[&buffer])
     }
 
-    /// The file and line to mark code from `loc` with, if they are wanted and known.
+    /// The user's file and line to mark code from `loc` with, if they are wanted and known.
     pub fn source_line(&self, loc: Option<Loc>) -> Option<(&str, u32)> {
-        let LocData { file, line, .. } = &self.function.source.locs[loc.filter(|_| self.source_lines)?];
+        let LocData { file, line, .. } = self.function.source.users_frame(loc.filter(|_| self.source_lines))?;
         Some((file.as_deref()?, (*line)?))
     }
 }
@@ -153,7 +157,11 @@ fn array_bytes(function: &Function, buffer: Buffer, memory: &Memory) -> u64 {
     bytes.next_multiple_of(ARRAY_ALIGNMENT.into())
 }
 
-fn survey_memory(function: &Function, slots: impl Iterator<Item = (Buffer, usize)>) -> BTreeMap<Buffer, Memory> {
+fn survey_memory(
+    function: &Function,
+    target: &Target,
+    slots: impl Iterator<Item = (Buffer, usize)>,
+) -> BTreeMap<Buffer, Memory> {
     let slots: BTreeMap<Buffer, usize> = slots.collect();
     let (mut used, mut written, mut atomic) = (EntitySet::new(), EntitySet::new(), EntitySet::new());
     let mut has_barrier = false;
@@ -169,9 +177,11 @@ fn survey_memory(function: &Function, slots: impl Iterator<Item = (Buffer, usize
     let describe = |buffer: Buffer| {
         let read_only = !written.iter().any(|other| function.may_alias(buffer, other));
         let alone = !used.iter().any(|other| other != buffer && function.may_alias(buffer, other));
+        let length = function.constant_length(buffer).unwrap_or(0).max(1);
         Memory {
             slot: slots.get(&buffer).copied(),
-            length: function.constant_length(buffer).unwrap_or(0).max(1),
+            length,
+            escapes: target.kind == DeviceKind::Cpu && function.buffers[buffer].space == Space::Private && length > 1,
             read_only,
             // `restrict` would let a compiler keep an element in a register while another thread changes it.
             exclusive: read_only || (alone && !has_barrier && !atomic.contains(buffer)),

@@ -58,6 +58,7 @@ impl Writer<'_> {
             let array = format!("{name}[{}] __attribute__((aligned({ARRAY_ALIGNMENT})))", memory.length);
             match &self.kernel.function.buffers[buffer].space {
                 Space::Global => put!(self, "{ty}* {name} = ({ty}*)({name}_base + {name}_offset);"),
+                Space::Private if memory.escapes => put!(self, "{ty} {array}, *volatile {name}_address = {name};"),
                 Space::Local | Space::Private => put!(self, "{ty} {array};"),
                 Space::Constant(bytes) => {
                     let items = table_elements(bytes, element, memory.length).map(|bits| table_item(element, bits));

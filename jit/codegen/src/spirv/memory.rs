@@ -2,7 +2,7 @@
 
 use super::Writer;
 use crate::lower::{ARRAY_ALIGNMENT, table_elements};
-use rspirv::spirv::{Capability, Decoration, Op as Code, OpenclStd100Op, Scope, StorageClass, Word};
+use rspirv::spirv::{Capability, Decoration, MemoryAccess, Op as Code, OpenclStd100Op, Scope, StorageClass, Word};
 use updraft_ir::{AtomicOp, BinaryOp, Buffer, Element, Node, Op, Scalar, Space, Type, Value};
 
 impl Writer<'_> {
@@ -27,6 +27,13 @@ impl Writer<'_> {
                 Space::Local | Space::Private => None,
             };
             self.pointers[buffer] = self.array(self.class(buffer), self.element(buffer), memory.length, table);
+            if memory.escapes {
+                let element = self.out.element(self.element(buffer));
+                let pointer = self.out.pointer(StorageClass::Function, element);
+                let holder = self.out.variable(StorageClass::Function, pointer, None);
+                let volatile = Some(MemoryAccess::VOLATILE);
+                self.out.builder.store(holder, self.pointers[buffer], volatile, []).expect("a block is open");
+            }
         }
     }
 

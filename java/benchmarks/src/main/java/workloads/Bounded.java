@@ -17,7 +17,11 @@ abstract class Bounded extends Workload {
         FLOAT(128),
         DOUBLE(64),
         /** 64 lanes, each of which fuses two operations: a multiply and an add, or an add and a minimum. */
-        INT(128);
+        INT(128),
+        /** Tensor cores, on dense halves. */
+        TENSOR_HALF(4096),
+        /** Tensor cores, on dense bytes. */
+        TENSOR_BYTE(8192);
 
         private final int perCycle;
 

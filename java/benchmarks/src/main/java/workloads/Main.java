@@ -45,6 +45,12 @@ public final class Main {
                 .add("heapmatvec", HeapMatvec::new)
                 .add("heapmatmul", HeapMatmul::new)
                 .group("heap")
+                .add("halfgemm", HalfGemm::new)
+                .add("bytegemm", ByteGemm::new)
+                .add("halfmatvec", HalfMatvec::new)
+                .add("compact", size -> new Compaction(size, true))
+                .add("append", size -> new Compaction(size, false))
+                .group("subgroups")
                 .runAndExit(args);
     }
 }

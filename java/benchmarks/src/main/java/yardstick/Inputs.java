@@ -1,9 +1,11 @@
 package yardstick;
 
 import java.util.SplittableRandom;
+import uk.ac.manchester.tornado.api.types.HalfFloat;
 import uk.ac.manchester.tornado.api.types.arrays.ByteArray;
 import uk.ac.manchester.tornado.api.types.arrays.DoubleArray;
 import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
+import uk.ac.manchester.tornado.api.types.arrays.HalfFloatArray;
 import uk.ac.manchester.tornado.api.types.arrays.IntArray;
 
 /** Seeded random inputs. Ranges include {@code low} and exclude {@code high}. */
@@ -52,6 +54,13 @@ public final class Inputs {
     public void halves(FloatArray array, int low, int high) {
         for (int i = 0; i < array.getSize(); i++) {
             array.set(i, nextInt(low, high) + 0.5f);
+        }
+    }
+
+    /** Multiples of 2^-10 from -1 up to 1. */
+    public void uniform(HalfFloatArray array) {
+        for (int i = 0; i < array.getSize(); i++) {
+            array.set(i, new HalfFloat(nextInt(-1024, 1024) / 1024f));
         }
     }
 }
