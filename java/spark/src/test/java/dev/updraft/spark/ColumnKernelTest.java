@@ -95,6 +95,11 @@ class ColumnKernelTest {
     }
 
     @Test
+    void aReductionFollowsAMap() {
+        assertEquals(5 * 45, Trips.totalDistance(spark.range(10).selectExpr("float(3 * id) dx", "float(4 * id) dy")));
+    }
+
+    @Test
     void aKernelsExceptionReachesTheDriverWithItsLine() {
         Dataset<Row> failing = ColumnKernel.of(ColumnKernelTest::reciprocal).map(spark.range(-5, 5, 1, 1), "out", "id");
         Throwable onDevice =
