@@ -16,6 +16,10 @@ fn appending(body: &str) -> Case {
     Case::new(&text, &[300])
 }
 
+fn scheduled(schedule: String) -> Options {
+    Options { schedule: Some(schedule), ..Options::default() }
+}
+
 fn counts_locally(program: &Program) -> bool {
     program.kernels.iter().any(|kernel| {
         kernel
@@ -51,16 +55,19 @@ fn a_group_appends_with_one_atomic() {
         let case = appending(body);
         assert!(counts_locally(&assert_same_sets(&case, &Options::default())), "{body}");
         for seed in 0..8 {
-            assert_same_sets(&case, &Options { schedule: Some(format!("random:{seed}")), ..Options::default() });
+            assert_same_sets(&case, &scheduled(format!("random:{seed}")));
         }
+        assert!(counts_locally(&assert_same_sets(&case, &scheduled("tile group=32 repeat=4".into()))), "{body}");
     }
 }
 
 #[test]
-fn an_append_whose_effect_the_thread_needs_later_is_not_put_off() {
+fn appends_that_later_code_depends_on_stay_right() {
     for body in [
         "if v > 3 { s = atomic add odd[0], 1\n store odd[1 + s], i\n store even[i + 1], 1 }\n w = load even[i + 1]\n store a[i], w",
         "p: i32 = if v > 3 { s = atomic add odd[0], 1\n yield s } else { yield -1 }\n if p >= 0 { store odd[1 + p], i }",
+        "s = atomic add odd[0], 1\n if s < 100 { t = atomic add even[0], 1\n store even[1 + t], 7 }",
+        "for j in 0..(v & 1) + 1 { s = atomic add odd[0], 1\n store odd[1 + s], i + j }",
     ] {
         assert_same_sets(&appending(body), &Options::default());
     }

@@ -5,13 +5,23 @@
 //! end of the kernel, where one of them adds the group's total to the real counter.
 
 use super::Kernel;
-use crate::analysis::{Footprint, Variance, escapes, free_variables, has_effect};
+use crate::analysis::{Footprint, Poly, Variance, escapes, has_effect, uses, walk_values};
 use crate::context::{Context, barrier, store};
 use updraft_ir::{
     AtomicOp, BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, End, Op, Region, Space, Stmt, Value,
 };
 
 const ADD: AtomicOp = AtomicOp::Combine(BinaryOp::Add);
+const MAX_AMOUNT: i64 = 1024;
+
+/// `place = buffer[index]; buffer[index] += amount`, done atomically by the threads for which `when` holds.
+struct Append {
+    when: Value,
+    buffer: Buffer,
+    index: Value,
+    amount: Value,
+    place: Value,
+}
 
 /// An element that is the same for all threads.
 struct Counter {
@@ -37,7 +47,7 @@ pub(crate) fn aggregate_appends(cx: &mut Context, kernel: &mut Kernel) -> bool {
         return false;
     }
     let mut appends = Appends::default();
-    appends.visit(cx, &mut kernel.body, &mut Footprint::default());
+    appends.visit(cx, &mut kernel.body, Footprint::default());
     let Appends { counters, mut prologue, deferred } = appends;
     if counters.is_empty() {
         return false;
@@ -62,59 +72,45 @@ pub(crate) fn aggregate_appends(cx: &mut Context, kernel: &mut Kernel) -> bool {
 }
 
 impl Appends {
-    /// Walks backwards, so that `later` is what the statements that stay touch from here on.
-    fn visit(&mut self, cx: &mut Context, region: &mut Region, later: &mut Footprint) {
-        let after_region = later.clone();
-        for position in (0..region.stmts.len()).rev() {
-            if self.defer(cx, region, position, &after_region) {
-                *later = after_region.clone();
-                continue;
-            }
-            let stmt = &mut region.stmts[position];
-            if matches!(stmt, Stmt::If(_) | Stmt::Block(_)) {
-                stmt.regions_mut().iter_mut().for_each(|inner| self.visit(cx, inner, &mut later.clone()));
+    /// `later` is what the statements after `region` touch.
+    fn visit(&mut self, cx: &mut Context, region: &mut Region, mut later: Footprint) {
+        let mut staying = region.stmts.len();
+        if let Some(position) = (0..staying).find(|&position| can_defer(cx, region, position, &later)) {
+            self.defer(cx, region, position);
+            staying = position;
+        }
+        for stmt in region.stmts[..staying].iter_mut().rev() {
+            if matches!(stmt, Stmt::If(_) | Stmt::Block(_)) && has_effect(stmt, is_add) {
+                stmt.regions_mut().iter_mut().for_each(|inner| self.visit(cx, inner, later.clone()));
             }
             later.add(stmt);
         }
     }
 
-    /// Puts off the rest of `region` if the statement at `position` reserves places, and nobody could tell.
-    fn defer(&mut self, cx: &mut Context, region: &mut Region, position: usize, later: &Footprint) -> bool {
-        let Stmt::Op(Op { effect: Effect::Atomic(ADD, buffer), args, results, .. }) = &region.stmts[position] else {
-            return false;
-        };
-        let (buffer, &[index, amount], &[place]) = (*buffer, &args[..], &results[..]) else { return false };
-        // A positive amount makes a total of zero mean that nobody needs a place.
-        let is_append =
-            cx.is_global(buffer) && cx.is_host(index) && cx.as_int(amount).is_some_and(|n| (1..=1024).contains(&n));
-        let rest = Stmt::when(cx.always(), region.stmts[position..].to_vec());
-        let (footprint, mut inside) = (Footprint::of([&rest]), Variance::inside(&rest));
-        let is_self_contained = !escapes(&rest)
-            && !has_effect(&rest, |effect| effect.is_convergent() || matches!(effect, Effect::Print(_)))
-            && footprint.buffers().iter().all(|&buffer| cx.is_global(buffer))
-            && region.end != End::Unreachable
-            && !region.end.args().iter().any(|&arg| inside.varies(cx, arg));
-        if !is_append || !is_self_contained || later.conflicts(&cx.function, &footprint) {
-            return false;
+    /// Puts off the statements from `position` on, and leaves in their place only the counting.
+    fn defer(&mut self, cx: &mut Context, region: &mut Region, position: usize) {
+        let (always, mut stmts, mut pairs) = (cx.always(), Vec::new(), Vec::new());
+        let mut rest = Region::new(region.stmts.split_off(position));
+        let mut inside = Variance::of_variables(&[], std::slice::from_ref(&rest));
+        let mut inputs = Vec::new();
+        walk_values(cx, uses(&rest), |value| {
+            let is_inner = inside.varies(cx, value);
+            inputs.extend((!is_inner && !cx.is_host(value)).then_some(value));
+            is_inner
+        });
+        for Append { when, buffer, index, amount, place } in appends(cx, &rest.stmts).expect("it was found before") {
+            let (shared, zero, own) = (self.counter(cx, buffer, index), cx.int(0), cx.var_like(place));
+            let mut counting = Region::new(vec![Stmt::op(Effect::Atomic(ADD, shared), &[zero, amount], &[own])]);
+            let (own, first) = (self.carry(cx, &mut counting, &mut stmts, own), cx.load(&mut stmts, shared, zero));
+            region.stmts.push(Stmt::when(when, counting.stmts));
+            pairs.push((place, cx.add(first, own)));
         }
-
-        let (shared, zero) = (self.counter(cx, buffer, index), cx.int(0));
-        let rest = region.stmts.split_off(position + 1);
-        let (own, pending) = (cx.var_like(place), cx.always());
-        region.stmts[position] = Stmt::op(Effect::Atomic(ADD, shared), &[zero, amount], &[own]);
-        let mut rest = Region::new(vec![Stmt::when(pending, rest)]);
-        let (mut stmts, mut pairs) = (Vec::new(), Vec::new());
-        let pending = self.carry(cx, region, &mut stmts, pending);
-        let (first, own) = (cx.load(&mut stmts, shared, zero), self.carry(cx, region, &mut stmts, own));
-        for variable in free_variables(cx, &rest.stmts[0]) {
-            let restored =
-                if variable == place { cx.add(first, own) } else { self.carry(cx, region, &mut stmts, variable) };
-            pairs.push((variable, restored));
-        }
+        rest.retain_ops(&mut |op| !reserves(op));
+        pairs.extend(inputs.into_iter().map(|input| (input, self.carry(cx, region, &mut stmts, input))));
         cx.replace(&mut rest, &pairs);
+        let pending = self.carry(cx, region, &mut stmts, always);
         stmts.push(Stmt::when(pending, rest.stmts));
         self.deferred.extend(stmts.into_iter().rev());
-        true
     }
 
     /// Saves `value` at the end of `from` and appends its reload to `to`. It reads as zero in threads that never got there.
@@ -135,4 +131,69 @@ impl Appends {
         self.counters.push(Counter { buffer, index, shared });
         shared
     }
+}
+
+fn is_add(effect: &Effect) -> bool {
+    matches!(effect, Effect::Atomic(ADD, _))
+}
+
+fn reserves(op: &Op) -> bool {
+    is_add(&op.effect) && !op.results.is_empty()
+}
+
+fn holds_reservation(stmt: &Stmt) -> bool {
+    stmt.any(&mut |inner| matches!(inner, Stmt::Op(op) if reserves(op)))
+}
+
+/// Whether the statements from `position` on start by reserving places, and could run last without anybody telling.
+fn can_defer(cx: &mut Context, region: &Region, position: usize, later: &Footprint) -> bool {
+    if !holds_reservation(&region.stmts[position]) || region.end == End::Unreachable {
+        return false;
+    }
+    let rest = Stmt::when(cx.always(), region.stmts[position..].to_vec());
+    let (footprint, mut inside) = (Footprint::of([&rest]), Variance::inside(&rest));
+    let is_order_sensitive = |effect: &Effect| match *effect {
+        Effect::Load(buffer) => footprint.changes(&cx.function, buffer),
+        Effect::Atomic(..) => !is_add(effect),
+        _ => effect.is_convergent() || matches!(effect, Effect::Print(_)),
+    };
+    !escapes(&rest)
+        && !has_effect(&rest, is_order_sensitive)
+        && footprint.buffers().iter().all(|&buffer| cx.is_global(buffer))
+        && !later.conflicts(&cx.function, &footprint)
+        && !region.end.args().iter().any(|&arg| inside.varies(cx, arg))
+        && appends(cx, &region.stmts[position..])
+            .is_some_and(|appends| appends.iter().all(|append| !inside.varies(cx, append.when)))
+}
+
+/// Every reservation in `stmts`, if each is an append that only branches enclose.
+fn appends(cx: &mut Context, stmts: &[Stmt]) -> Option<Vec<Append>> {
+    let mut found = Vec::new();
+    for stmt in stmts.iter().filter(|stmt| holds_reservation(stmt)) {
+        match stmt {
+            Stmt::Op(Op { effect: Effect::Atomic(_, buffer), args, results, .. }) => {
+                let (buffer, index, amount) = (*buffer, args[0], args[1]);
+                let last = cx.exact(cx.function.buffers[buffer].length?).offset(-1);
+                // With small, positive amounts, a total of zero means that nobody needs a place.
+                let is_append = cx.as_int(amount).is_some_and(|amount| (1..=MAX_AMOUNT).contains(&amount))
+                    && cx.is_uniform(index)
+                    && cx.prove_between(index, &Poly::default(), &last);
+                found.push(is_append.then_some(Append {
+                    when: cx.always(),
+                    buffer,
+                    index,
+                    amount,
+                    place: results[0],
+                })?);
+            }
+            Stmt::If(branch) => {
+                for (test, arm) in [branch.test, cx.not(branch.test)].into_iter().zip(&branch.arms) {
+                    let inner = appends(cx, &arm.stmts)?;
+                    found.extend(inner.into_iter().map(|append| Append { when: cx.and(test, append.when), ..append }));
+                }
+            }
+            _ => return None,
+        }
+    }
+    Some(found)
 }
