@@ -67,7 +67,15 @@ final class NestKernels {
         if (choices.rarely(3)) {
             runs.add(choices.part("sizes", this::sizes));
         }
-        return new Program(choices.tree(), operands, tasks, "", runs, new Program.Loops(dependent, repeats && choices.rarely(3) ? choices.among(List.of(Transfers.values())) : Transfers.ONCE));
+        return new Program(
+                choices.tree(),
+                operands,
+                tasks,
+                "",
+                runs,
+                new Program.Loops(
+                        dependent,
+                        repeats && choices.rarely(3) ? choices.among(List.of(Transfers.values())) : Transfers.ONCE));
     }
 
     private Sizes sizes() {
@@ -377,14 +385,17 @@ final class NestKernels {
         scope.add(extents.getFirst());
         String last = readable.getLast().get(Axis.flatten(readable.getLast(), scope));
         String first = readable.getFirst().get(Axis.flatten(readable.getFirst(), scope));
-        return "for (@Parallel int i = 0; i < n; i++) {\n" + out.set(Axis.flatten(out, scope), last + " * 3 - " + first);
+        return "for (@Parallel int i = 0; i < n; i++) {\n"
+                + out.set(Axis.flatten(out, scope), last + " * 3 - " + first);
     }
 
     /** Each point keeps sums in a small array. */
     private String ownArray(Operand out) {
-        String text = openParallel(1 + choices.below(2)) + "var sums = new " + number.keyword() + "[4];\n" + open(false);
+        String text =
+                openParallel(1 + choices.below(2)) + "var sums = new " + number.keyword() + "[4];\n" + open(false);
         String counter = scope.getLast().index();
-        text += choices.among("sums[" + counter + " & 3] += %s;\n", "for (int e = 0; e < 4; e++) sums[e] += e + %s;\n").formatted(term());
+        text += choices.among("sums[" + counter + " & 3] += %s;\n", "for (int e = 0; e < 4; e++) sums[e] += e + %s;\n")
+                .formatted(term());
         return text + close() + update(out, "sums[0] - sums[" + choices.among("3", "i & 3") + "]");
     }
 
@@ -395,20 +406,23 @@ final class NestKernels {
         scope.add(extents.getFirst());
         String carried = out.name + "Total";
         String loop = "%s %s = 0;\nfor (@Parallel int i = 0; i < n; i++) {\n".formatted(number.keyword(), carried);
-        return loop + switch (choices.below(5)) {
-            case 0 -> out.set("0", out.get("0") + " / 2 + " + value());
-            case 1 -> out.set("i + 1", out.get(choices.among("i", "i + 2")) + " / 2 + " + value());
-            case 2 -> out.set("i", out.get("n - 1 - i") + " + " + value());
-            case 3 -> carried + " += " + value() + ";\n" + out.set("i", carried);
-            default -> "if (" + read() + " > 1) break;\n" + out.set("i", value());
-        };
+        return loop
+                + switch (choices.below(5)) {
+                    case 0 -> out.set("0", out.get("0") + " / 2 + " + value());
+                    case 1 -> out.set("i + 1", out.get(choices.among("i", "i + 2")) + " / 2 + " + value());
+                    case 2 -> out.set("i", out.get("n - 1 - i") + " + " + value());
+                    case 3 -> carried + " += " + value() + ";\n" + out.set("i", carried);
+                    default -> "if (" + read() + " > 1) break;\n" + out.set("i", value());
+                };
     }
 
     private String histogram(Operand out) {
         int bins = choices.among(List.of(4, 64, 1024));
         out.needs(_ -> bins);
         String text = openParallel(1 + choices.below(2));
-        return text + "dev.updraft.Atomics.getAndAdd(%s, (int) (%s) & %d, %s);\n".formatted(out.name, value(), bins - 1, choices.among("1", "i & 3"));
+        return text
+                + "dev.updraft.Atomics.getAndAdd(%s, (int) (%s) & %d, %s);\n"
+                        .formatted(out.name, value(), bins - 1, choices.among("1", "i & 3"));
     }
 
     /** A product with a matrix in compressed rows. */

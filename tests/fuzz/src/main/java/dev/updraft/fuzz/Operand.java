@@ -83,9 +83,9 @@ final class Operand {
     }
 
     int length(Sizes sizes) {
- if (original != null) {
- return original.length(sizes);
- }
+        if (original != null) {
+            return original.length(sizes);
+        }
         return Math.max(
                 1,
                 lengths.stream()

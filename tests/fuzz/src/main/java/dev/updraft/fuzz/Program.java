@@ -92,7 +92,7 @@ record Program(
             text.append('\n');
         }
         return text
- + (launch instanceof Loops loops ? "// " + loops + "\n" : "")
+                + (launch instanceof Loops loops ? "// " + loops + "\n" : "")
                 + (launch instanceof Groups groups ? "// groups of " + groups.groupSize() + "\n" : "")
                 + indent(methods());
     }

@@ -43,10 +43,10 @@ record Trial(Program program, Subject subject, Sizes sizes) {
         Object[] expected = arrays();
         Object[] actual = arrays();
         Optional<RuntimeException> thrown = thrownBy(() -> {
- for (int k = 0; k < executions(); k++) {
- subject.call(expected, sizes);
- }
- });
+            for (int k = 0; k < executions(); k++) {
+                subject.call(expected, sizes);
+            }
+        });
         var notices = new ByteArrayOutputStream();
         PrintStream errors = System.err;
         System.setErr(new PrintStream(notices, true, UTF_8));
@@ -76,7 +76,8 @@ record Trial(Program program, Subject subject, Sizes sizes) {
         Object[] visible = arrays();
         for (int k = 0; k < visible.length && thrown.isEmpty(); k++) {
             Operand owner = program.operands().get(k).owner();
-            if (transfers() != Transfers.RESIDENT || owner.equals(program.operands().getLast().owner())) {
+            if (transfers() != Transfers.RESIDENT
+                    || owner.equals(program.operands().getLast().owner())) {
                 visible[k] = expected[k];
             }
         }
@@ -99,7 +100,7 @@ record Trial(Program program, Subject subject, Sizes sizes) {
         List<Object> arrays = new ArrayList<>();
         for (Operand operand : program.operands()) {
             int owner = program.operands().indexOf(operand.owner());
-arrays.add(owner < arrays.size() ? arrays.get(owner) : operand.create(sizes));
+            arrays.add(owner < arrays.size() ? arrays.get(owner) : operand.create(sizes));
         }
         return arrays.toArray();
     }
@@ -115,18 +116,21 @@ arrays.add(owner < arrays.size() ? arrays.get(owner) : operand.create(sizes));
 
     private void execute(Object[] arrays) {
         boolean resident = transfers() == Transfers.RESIDENT;
-        var graph = new TaskGraph("fuzz").transferToDevice(resident ? DataTransferMode.FIRST_EXECUTION : DataTransferMode.EVERY_EXECUTION, arrays);
+        var graph = new TaskGraph("fuzz")
+                .transferToDevice(
+                        resident ? DataTransferMode.FIRST_EXECUTION : DataTransferMode.EVERY_EXECUTION, arrays);
         subject.addTasks(graph, arrays, sizes);
-        graph.transferToHost(DataTransferMode.EVERY_EXECUTION, resident ? new Object[] {arrays[arrays.length - 1]} : arrays);
+        graph.transferToHost(
+                DataTransferMode.EVERY_EXECUTION, resident ? new Object[] {arrays[arrays.length - 1]} : arrays);
         try (var plan = new TornadoExecutionPlan(graph.snapshot())) {
             if (program.launch() instanceof Program.Groups groups) {
                 var grid = new WorkerGrid1D(sizes.n() * groups.groupSize());
                 grid.setLocalWork(groups.groupSize(), 1, 1);
                 plan.withGridScheduler(new GridScheduler("fuzz.t0", grid));
             }
-for (int k = 0; k < executions(); k++) {
-plan.execute();
-}
+            for (int k = 0; k < executions(); k++) {
+                plan.execute();
+            }
         } catch (TornadoExecutionPlanException exception) {
             throw new IllegalStateException(exception);
         }
