@@ -3,6 +3,7 @@
 
 stages=(lint rust java intel pocl jvm spark consumers)
 test_dist=build/test-dist
+kernels=build/test-kernels
 
 # Runs Gradle as the tests do: with the linters, and a native library that keeps its assertions.
 checked_gradle() {
@@ -22,10 +23,14 @@ stage_lint() {
     return "$status"
 }
 
-# Runs every Rust test with Intel's driver and the Level Zero loader, then those that use OpenCL again with PoCL.
-stage_rust() {
+use_validators() {
     use_command spirv-val spirv spirv-tools
     use_command ptxas ptxas cuda-nvcc-tools=13.2
+}
+
+# Runs every Rust test with Intel's driver and the Level Zero loader, then those that use OpenCL again with PoCL.
+stage_rust() {
+    use_validators
     (use_driver levelzero && cargo test --quiet --locked --workspace --no-fail-fast)
     (use_driver pocl && cargo test --quiet --locked --workspace --test 'opencl*')
 }
@@ -43,25 +48,41 @@ program_options=(--enable-native-access=ALL-UNNAMED -Dtornado.recover.bailout=fa
     -cp "$test_dist/lib/updraft.jar:$test_dist/lib/programs/*:$test_dist/lib/tools/*")
 
 # Runs the device tests, the conformance cases and the benchmarks' checks with the driver $1, whose back end is $2.
+# Further arguments are system properties. Every kernel is left in $kernels.
 test_device() {
+    local dump=("-Dupdraft.dump=$PWD/$kernels" "${@:3}")
     use_driver "$1"
     checked_gradle dist
     # Without this, a driver that failed to load would leave everything to pass on the JVM device.
     grep -m 1 -A 1 DEFAULT <<<"$("$test_dist/bin/tornado" --devices)" | grep "$2 -- " ||
         fail "the default device with the driver '$1' is not a $2 device"
-    "$test_dist/bin/tornado-test" --ea
+    rm -rf "$kernels"
+    program_options+=("${dump[@]}")
+    "$test_dist/bin/tornado-test" --ea "${dump[@]}"
     tests/conformance/run-all java "${program_options[@]}" fidelity.Main | grep -v ' ok$'
     for mode in resident transfer; do
         run_program yardstick.Main --size small --mode "$mode"
     done
 }
 
+# Runs the command $2... on each kernel whose name ends in $1. There must be some.
+validate_kernels() {
+    local files=("$kernels"/*"$1")
+    printf '%s\0' "${files[@]}" | xargs -0 -n 1 -P "$(nproc)" "${@:2}"
+    echo "$2 accepts ${#files[@]} kernels"
+}
+
 stage_intel() {
-    test_device intel SPIRV
+    use_validators
+    test_device intel SPIRV -Dupdraft.dump.target=sm_90
+    validate_kernels .spv spirv-val --target-env opencl2.2
+    validate_kernels .ptx ptxas -arch=sm_90 -O0 -o /dev/null
 }
 
 stage_pocl() {
+    use_validators
     test_device pocl SPIRV
+    validate_kernels .spv spirv-val --target-env opencl2.2
 }
 
 stage_jvm() {
