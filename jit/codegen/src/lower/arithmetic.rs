@@ -14,35 +14,26 @@ use updraft_ir::{
     BinaryOp, Builtin, CodeFormat, FloatMode, Function, Node, Scalar, Target, Type, UnaryOp, Value, Values,
 };
 
-/// Rebuilds the function's values, in their order and without the unused ones. Returns the variables that stand for
-/// global ids, with their dimensions.
-pub fn lower(function: &mut Function, target: &Target, options: &Options) -> Vec<(Value, u8)> {
+/// Rebuilds the function's values, in their order and without the unused ones.
+pub fn lower(function: &mut Function, target: &Target, options: &Options) {
     let old = std::mem::take(&mut function.values);
-    // CPU drivers see that accesses are consecutive most surely from their own global id.
-    let has_global_ids = !matches!(target.format, CodeFormat::Ptx { .. });
-    let global_id = |value| global_id(&old, function.group_size, value).filter(|_| has_global_ids);
-
     let mut live = EntitySet::new();
     function.body.walk_uses(&mut |value| _ = live.insert(value));
     function.body.walk(&mut |stmt| live.extend(stmt.params().into_iter().chain(stmt.results().iter().copied())));
     for value in (0..old.count()).rev().map(Value::new) {
-        if live.contains(value) && global_id(value).is_none() {
+        if live.contains(value) {
             live.extend(old[value].operands());
         }
     }
 
     let lowering = Lowering::new(target, options);
     let mut new: SecondaryMap<Value, PackedOption<Value>> = SecondaryMap::with_capacity(old.count());
-    let mut global_ids = Vec::new();
     for value in live.iter() {
         let node = match (old[value], function.group_size) {
-            _ if global_id(value).is_some() => Node::Var(Type::I32),
             (Node::Builtin(Builtin::LocalSize(d)), Some(size)) => Node::Const(Scalar::I32(size[usize::from(d)] as i32)),
             (node, _) => node.map(|operand| new[operand].unwrap()),
         };
-        let lowered = lowering.lower(node).value;
-        global_ids.extend(global_id(value).map(|dimension| (lowered, dimension)));
-        new[value] = lowered.into();
+        new[value] = lowering.lower(node).value.into();
     }
 
     function.values = lowering.values.into_inner();
@@ -52,24 +43,6 @@ pub fn lower(function: &mut Function, target: &Target, options: &Options) -> Vec
         stmt.params_mut().into_iter().for_each(|param| *param = new[*param].unwrap());
         stmt.results_mut().iter_mut().for_each(|result| *result = new[*result].unwrap());
     });
-    global_ids
-}
-
-/// The dimension whose global id `value` is, if any.
-fn global_id(values: &Values, group_size: Option<[u32; 3]>, value: Value) -> Option<u8> {
-    let Node::Binary(BinaryOp::Add, a, b) = values[value] else { return None };
-    [(a, b), (b, a)].into_iter().find_map(|(first, local)| {
-        let (Node::Binary(BinaryOp::Mul, x, y), Node::Builtin(Builtin::LocalId(d))) = (values[first], values[local])
-        else {
-            return None;
-        };
-        let is_size = |size| {
-            values[size] == Node::Builtin(Builtin::LocalSize(d))
-                || group_size.is_some_and(|known| values.as_int(size) == Some(known[usize::from(d)].into()))
-        };
-        let is_product = |group, size| values[group] == Node::Builtin(Builtin::GroupId(d)) && is_size(size);
-        (is_product(x, y) || is_product(y, x)).then_some(d)
-    })
 }
 
 /// The values made so far.

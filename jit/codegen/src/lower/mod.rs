@@ -66,8 +66,6 @@ pub struct Kernel {
     pub memory: BTreeMap<Buffer, Memory>,
     pub local_bytes: u32,
     pub can_fail: bool,
-    /// Variables that no statement defines, each with the dimension whose global id it holds.
-    pub global_ids: Vec<(Value, u8)>,
     /// The labels that only failing threads exit to.
     cold: FxHashSet<Label>,
     source_lines: bool,
@@ -101,11 +99,11 @@ pub fn lower(source: &Function, target: &Target, options: &Options) -> Result<Ke
         .sum();
     let local_bytes = capabilities::require_local_memory(local_bytes, target)?;
 
-    let global_ids = arithmetic::lower(&mut function, target, options);
+    arithmetic::lower(&mut function, target, options);
     indices::rebase(&mut function);
     let entry = names::entry(&function.name, target.format);
     let (cold, source_lines) = (reporting.cold, options.source_lines);
-    Ok(Kernel { function, entry, slots, memory, local_bytes, can_fail, global_ids, cold, source_lines })
+    Ok(Kernel { function, entry, slots, memory, local_bytes, can_fail, cold, source_lines })
 }
 
 impl Kernel {

@@ -35,9 +35,6 @@ pub(super) fn literal(constant: Scalar) -> String {
 
 impl Writer<'_> {
     pub(super) fn read_inputs(&mut self) {
-        for &(value, dimension) in &self.kernel.global_ids {
-            self.define(value, &format!("get_global_id({dimension})"));
-        }
         for (value, node) in self.kernel.inputs() {
             let expression = match node {
                 Node::Param(position, Type::F32) => format!("as_float((uint)scalar{position})"),

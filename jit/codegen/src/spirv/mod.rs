@@ -72,10 +72,9 @@ impl Writer<'_> {
         }
     }
 
+    /// A global id is left as the IR computes it. Intel's CPU driver does not see that its own, once truncated to 32
+    /// bits, gives consecutive addresses.
     fn read_builtins(&mut self) {
-        for &(value, dimension) in &self.kernel.global_ids {
-            self.ids[value] = self.out.builtin(BuiltIn::GlobalInvocationId, dimension);
-        }
         for (value, node) in self.kernel.inputs() {
             let Node::Builtin(builtin) = node else { continue };
             self.ids[value] = match builtin {

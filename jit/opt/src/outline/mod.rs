@@ -98,6 +98,7 @@ impl Builder {
                 cx.simplify(&mut kernel.body);
             }
             schedule::pack(cx, &mut kernel.body);
+            schedule::join_stores(cx, &mut kernel.body);
             schedule::refine(cx, &mut kernel.body);
         }
         divide::by_multiplication(cx, &mut kernel.body);

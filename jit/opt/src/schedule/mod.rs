@@ -10,6 +10,7 @@ mod combine;
 mod contraction;
 mod interior;
 mod jam;
+mod join;
 mod keep;
 mod map;
 mod nest;
@@ -28,6 +29,7 @@ mod tile;
 mod unroll;
 
 pub(crate) use append::aggregate_appends;
+pub(crate) use join::join_stores;
 pub(crate) use nest::Nest;
 pub(crate) use pack::pack;
 pub(crate) use refine::refine;
