@@ -49,7 +49,8 @@ public final class Fragments {
 
     /** Returns where an element of {@code size} bytes goes when chunks of {@code 1 << chunkBits} bytes are permuted. */
     public static int swizzled(int index, int size, int chunkBits) {
-        return index ^ (((index * size >> (chunkBits + 3)) & 7) << chunkBits) / size;
+        int chunk = ((index * size) >> (chunkBits + 3)) & 7;
+        return index ^ ((chunk << chunkBits) / size);
     }
 
     /** Returns the index of one of this lane's sums in a row-major matrix, given the tile's corner. */
