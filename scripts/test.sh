@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The stages of `./dev test`. Each is a function named stage_NAME, and builds what it needs.
 
-stages=(lint rust java intel pocl jvm spark consumers)
+stages=(lint rust java intel pocl jvm runtimes vendors spark consumers)
 test_dist=build/test-dist
 kernels=build/test-kernels
 

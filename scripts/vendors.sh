@@ -50,7 +50,8 @@ compile_for_amd() {
 check_amd_assembly() (
     cd "$1" || exit
     has() { grep -qE "$1" -- "$2"-gfx950-*.s; }
-    ! grep -lE '\.([sv]gpr_spill_count|private_segment_fixed_size): +[1-9]' -- *.s || fail "those kernels spill on gfx950"
+    # Scalar registers that overflow go to the lanes of a vector register, not to memory, so they do not count.
+    ! grep -lE '\.(vgpr_spill_count|private_segment_fixed_size): +[1-9]' -- *.s || fail "those kernels spill on gfx950"
     has global_load_dwordx4 saxpy || fail "saxpy has no 16-byte loads on gfx950"
     for kernel in multiply forces; do
         has ds_read "$kernel" || fail "$kernel uses no local memory on gfx950"

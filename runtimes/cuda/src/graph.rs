@@ -8,7 +8,7 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUgraph, CUgraphExec, CUgraphNode, CUstream};
-use updraft_runtime::device::{Changes, Command, Lane, Launch, Operation, Result};
+use updraft_runtime::device::{Changes, Command, Kernel, Lane, Launch, Operation, Result};
 
 use crate::context::{Context, Owned};
 use crate::kernel::CudaKernel;
@@ -16,49 +16,56 @@ use crate::kernel::CudaKernel;
 /// A single launch gains too little to be worth recording.
 const SHORTEST_RUN: usize = 2;
 
+/// Graphs that last this many submissions have repaid their recording.
+const LONG_LIFE: u32 = 64;
+
 /// The graphs of one command list.
 #[derive(Default)]
 pub struct Graphs {
     /// In the order of their commands. `None` until the list has proved steady.
     recorded: Option<Vec<Graph>>,
-    /// Submissions since the list last changed shape.
+    /// Submissions since the list last changed shape, up to `u32::MAX`.
     steady_for: u32,
-    /// How often graphs were thrown away. Each time doubles the wait before recording again.
+    /// How often in a row graphs were thrown away too soon. Each time doubles the wait before recording again.
     discards: u32,
 }
 
 impl Graphs {
     /// Records, patches or discards graphs so that they match `commands`. The context must be current.
     pub fn update(&mut self, context: &Arc<Context>, commands: &[Command], changes: Changes<'_>) {
-        let still_valid = match (changes, &self.recorded) {
+        let still_valid = match (changes, &mut self.recorded) {
             (Changes::Everything, _) => false,
             (Changes::Operations(changed), Some(graphs)) => changed.iter().all(|&index| {
-                covering(graphs, index).is_none_or(|graph| graph.patch(context, index, &commands[index].operation))
+                covering(graphs, index)
+                    .is_none_or(|found| graphs[found].patch(context, index, &commands[index].operation))
             }),
             (Changes::Operations(_), None) => true,
         };
         if !still_valid {
-            self.discards += u32::from(self.recorded.take().is_some());
-            self.steady_for = 0;
-        } else if self.recorded.is_none() {
-            self.steady_for += 1;
-            if self.steady_for >= 1 << self.discards.min(16) {
-                // Launches that cannot be recorded go one by one, and any real fault shows there.
-                let record = |run| Graph::record(context, commands, run).ok();
-                self.recorded = Some(runs(commands).into_iter().filter_map(record).collect());
+            if self.recorded.take().is_some() {
+                self.discards = if self.steady_for < LONG_LIFE { self.discards + 1 } else { 0 };
             }
+            self.steady_for = 0;
+            return;
+        }
+        self.steady_for = self.steady_for.saturating_add(1);
+        if self.recorded.is_none() && self.steady_for >= 1 << self.discards {
+            // Launches that cannot be recorded go one by one, and any real fault shows there.
+            let record = |run| Graph::record(context, commands, run).ok();
+            self.recorded = Some(runs(commands).into_iter().filter_map(record).collect());
         }
     }
 
     /// The graph that holds the command at `index`, if any.
     pub fn covering(&self, index: usize) -> Option<&Graph> {
-        covering(self.recorded.as_deref()?, index)
+        let graphs = self.recorded.as_deref()?;
+        covering(graphs, index).map(|found| &graphs[found])
     }
 }
 
-fn covering(graphs: &[Graph], index: usize) -> Option<&Graph> {
+fn covering(graphs: &[Graph], index: usize) -> Option<usize> {
     let position = graphs.partition_point(|graph| graph.run.end <= index);
-    graphs.get(position).filter(|graph| graph.run.contains(&index))
+    graphs.get(position).is_some_and(|graph| graph.run.contains(&index)).then_some(position)
 }
 
 fn as_launch(operation: &Operation) -> Option<&Launch> {
@@ -89,7 +96,14 @@ pub struct Graph {
     executable: Owned<CUgraphExec>,
     /// Patches name the nodes of the template, so it is kept.
     _template: Owned<CUgraph>,
-    nodes: Vec<CUgraphNode>,
+    nodes: Vec<Node>,
+}
+
+/// A module must stay loaded while a graph names it, even once the list has moved on to another kernel.
+struct Node {
+    raw: CUgraphNode,
+    _in_template: Arc<dyn Kernel>,
+    in_executable: Arc<dyn Kernel>,
 }
 
 // SAFETY: the nodes belong to the template, which may move between threads.
@@ -100,9 +114,9 @@ impl Graph {
         // SAFETY: the calls are a pair.
         let template =
             unsafe { context.create("cuGraphCreate", sys::cuGraphDestroy, |out| sys::cuGraphCreate(out, 0)) }?;
-        let mut nodes: Vec<CUgraphNode> = Vec::with_capacity(run.len());
+        let mut nodes: Vec<Node> = Vec::with_capacity(run.len());
         for launch in commands[run.clone()].iter().filter_map(|command| as_launch(&command.operation)) {
-            let (previous, count) = nodes.last().map_or((std::ptr::null(), 0), |node| (&raw const *node, 1));
+            let (previous, count) = nodes.last().map_or((std::ptr::null(), 0), |node| (&raw const node.raw, 1));
             let mut node = null_mut();
             CudaKernel::describe(launch, |description| {
                 // SAFETY: the driver copies the description and the arguments.
@@ -110,7 +124,7 @@ impl Graph {
                     unsafe { sys::cuGraphAddKernelNode_v2(&mut node, template.raw(), previous, count, description) };
                 context.check("cuGraphAddKernelNode", status)
             })?;
-            nodes.push(node);
+            nodes.push(Node { raw: node, _in_template: launch.kernel.clone(), in_executable: launch.kernel.clone() });
         }
         // SAFETY: the calls are a pair.
         let executable = unsafe {
@@ -122,14 +136,16 @@ impl Graph {
     }
 
     /// Returns whether the node of the command at `index` now does `operation`.
-    fn patch(&self, context: &Context, index: usize, operation: &Operation) -> bool {
-        let node = self.nodes[index - self.run.start];
+    fn patch(&mut self, context: &Context, index: usize, operation: &Operation) -> bool {
+        let node = &mut self.nodes[index - self.run.start];
         let set = |description: &_| {
             // SAFETY: the node is from this graph's template, and the driver copies the description.
-            let status = unsafe { sys::cuGraphExecKernelNodeSetParams_v2(self.executable.raw(), node, description) };
+            let status =
+                unsafe { sys::cuGraphExecKernelNodeSetParams_v2(self.executable.raw(), node.raw, description) };
             context.check("cuGraphExecKernelNodeSetParams", status)
         };
-        as_launch(operation).is_some_and(|launch| CudaKernel::describe(launch, set).is_ok())
+        let patched = as_launch(operation).filter(|launch| CudaKernel::describe(launch, set).is_ok());
+        patched.map(|launch| node.in_executable.clone_from(&launch.kernel)).is_some()
     }
 
     /// Appends the whole run to `stream`.

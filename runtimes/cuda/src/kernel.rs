@@ -1,29 +1,23 @@
 //! Builds kernels, and describes their launches to the driver.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::c_void;
 use std::fmt;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
 use cudarc::driver::sys::CUfunction_attribute::{self, *};
-use cudarc::driver::sys::CUjit_option::{self, *};
-use cudarc::driver::sys::{self, CUDA_KERNEL_NODE_PARAMS, CUfunction, CUmodule};
+use cudarc::driver::sys::{self, CUDA_KERNEL_NODE_PARAMS, CUfunction};
 use smallvec::SmallVec;
 use updraft_runtime::device::{Code, Convention, ErrorKind, Kernel, KernelProperties, KernelSource, Launch, Result};
 
-use crate::context::{Context, Owned};
+use crate::context::Context;
+use crate::module::Module;
 use crate::nvrtc;
-
-const LOG_BYTES: usize = 16 * 1024;
-
-/// The options that a user may give PTX builds, each followed by a number, as TornadoVM spells them.
-const USER_OPTIONS: [(&str, CUjit_option); 2] =
-    [("CU_JIT_OPTIMIZATION_LEVEL", CU_JIT_OPTIMIZATION_LEVEL), ("CU_JIT_MAX_REGISTERS", CU_JIT_MAX_REGISTERS)];
 
 /// A loaded module and its one kernel.
 pub struct CudaKernel {
     function: CUfunction,
-    _module: Owned<CUmodule>,
+    _module: Module,
     entry: String,
     dynamic_shared_bytes: u32,
     properties: KernelProperties,
@@ -53,10 +47,10 @@ impl CudaKernel {
             return Err(context.health.error(ErrorKind::Build, cause).of_build(source, ""));
         }
         let _current = context.enter()?;
-        let module = load_module(context, source, ptx)?;
+        let module = Module::load(context, source, ptx)?;
         let (name, mut function) = (context.health.c_string("the kernel's name", source.entry)?, null_mut());
         // SAFETY: the module is loaded in the current context.
-        let status = unsafe { sys::cuModuleGetFunction(&mut function, module.raw(), name.as_ptr()) };
+        let status = unsafe { sys::cuModuleGetFunction(&mut function, module.raw, name.as_ptr()) };
         context.check("cuModuleGetFunction", status).map_err(|error| error.of_build(source, ""))?;
 
         // A kernel has to ask before it may use more than 48 KiB.
@@ -108,43 +102,6 @@ impl CudaKernel {
     }
 }
 
-/// Compiles the PTX as a whole program. The driver keeps the result in its own cache on disk.
-///
-/// Its linker would hand over the binary, but compiles relocatable code, where division calls out and costs registers.
-fn load_module(context: &Arc<Context>, source: &KernelSource<'_>, ptx: &str) -> Result<Owned<CUmodule>> {
-    let (image, mut log) = (context.health.c_string("the source", ptx)?, vec![0u8; LOG_BYTES]);
-    let mut options =
-        vec![(CU_JIT_ERROR_LOG_BUFFER, log.as_mut_ptr() as usize), (CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, LOG_BYTES - 1)];
-    if ptx.contains(".file") {
-        options.push((CU_JIT_GENERATE_LINE_INFO, 1));
-    }
-    options.extend(user_options(source.options));
-    let (mut names, mut values): (Vec<_>, Vec<_>) =
-        options.into_iter().map(|(name, value)| (name, value as *mut c_void)).unzip();
-    // SAFETY: the calls are a pair. Options that are numbers travel in the pointer itself.
-    unsafe {
-        context.create("cuModuleLoadDataEx", sys::cuModuleUnload, |out| {
-            sys::cuModuleLoadDataEx(
-                out,
-                image.as_ptr().cast(),
-                names.len() as u32,
-                names.as_mut_ptr(),
-                values.as_mut_ptr(),
-            )
-        })
-    }
-    .map_err(|error| error.of_build(source, &CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy()))
-}
-
-fn user_options(text: &str) -> Vec<(CUjit_option, usize)> {
-    let words: Vec<_> = text.split_whitespace().collect();
-    let option = |pair: &[&str]| {
-        let (_, option) = USER_OPTIONS.iter().find(|(name, _)| name.eq_ignore_ascii_case(pair[0]))?;
-        Some((*option, pair[1].parse().ok()?))
-    };
-    words.windows(2).filter_map(option).collect()
-}
-
 /// The number of parameters of the kernel called `entry`, if it has a list of them.
 fn parameter_count(ptx: &str, entry: &str) -> Option<usize> {
     let code: Vec<_> = ptx.lines().map(|line| line.split_once("//").map_or(line, |(code, _)| code)).collect();
@@ -181,11 +138,5 @@ mod tests {
         assert_eq!(parameter_count(ptx, "add"), Some(2));
         assert_eq!(parameter_count(ptx, "adder"), Some(1));
         assert_eq!(parameter_count(ptx, "subtract"), None);
-    }
-
-    #[test]
-    fn known_options_are_picked_from_the_users_flags() {
-        let options = user_options("CU_JIT_CACHE_MODE 0  cu_jit_max_registers 64 CU_JIT_OPTIMIZATION_LEVEL");
-        assert_eq!(options, [(CU_JIT_MAX_REGISTERS, 64)]);
     }
 }

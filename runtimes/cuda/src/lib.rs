@@ -6,6 +6,7 @@ mod device;
 mod graph;
 mod kernel;
 mod memory;
+mod module;
 mod nvrtc;
 mod queue;
 

@@ -27,7 +27,7 @@ impl Context {
     pub fn open(about: &Description) -> Result<Self> {
         let (mut raw, health) = (null_mut(), Health::new(&about.info));
         if let Some(refusal) = &about.refusal {
-            return Err(health.error(ErrorKind::Unsupported, refusal));
+            return Err(health.error(ErrorKind::Failed, refusal));
         }
         let description = structure!(ze_context_desc_t, ZE_STRUCTURE_TYPE_CONTEXT_DESC);
         // SAFETY: the loader gave the driver.

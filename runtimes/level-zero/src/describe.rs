@@ -204,7 +204,7 @@ impl Description {
             .ok_or_else(|| format!("{} has no queue that runs kernels", info.name))?;
 
         let options = [
-            (info.max_allocation_bytes > reported.device.maxMemAllocSize, "-ze-opt-greater-than-4GB-buffer-required"),
+            (info.max_allocation_bytes > u32::MAX.into(), "-ze-opt-greater-than-4GB-buffer-required"),
             (info.target.exact_division, "-ze-fp32-correctly-rounded-divide-sqrt"),
         ];
         let options: Vec<_> = options.into_iter().filter_map(|(wanted, option)| wanted.then_some(option)).collect();

@@ -65,7 +65,7 @@ impl Context {
     pub fn open(view: &View) -> Result<Self> {
         let status = Checker(Health::new(&view.info));
         if let Some(refusal) = &view.refusal {
-            return Err(status.error(ErrorKind::Unsupported, refusal));
+            return Err(status.error(ErrorKind::Failed, refusal));
         }
         #[cfg(target_os = "linux")]
         crate::signals::protect_handlers();

@@ -92,6 +92,8 @@ impl Physical {
             (self.version() < (1, 2), "is older than OpenCL 1.2"),
             (self.int(ffi::CL_DEVICE_COMPILER_AVAILABLE) == 0, "has no compiler"),
             (self.int(ffi::CL_DEVICE_ENDIAN_LITTLE) == 0, "is big-endian"),
+            (!self.has_float(ffi::CL_FP_ROUND_TO_NEAREST), "does not round to nearest"),
+            (!self.has_float(ffi::CL_FP_INF_NAN), "has no infinities or NaN"),
             (embedded && !self.has_extension("cles_khr_int64"), "has no 64-bit integers"),
         ]
         .into_iter()
@@ -142,7 +144,9 @@ impl Physical {
     fn target(self, format: CodeFormat) -> Target {
         let vendor = self.int(ffi::CL_DEVICE_VENDOR_ID);
         let compute_units = self.int(ffi::CL_DEVICE_MAX_COMPUTE_UNITS).max(1);
-        let local_memory = saturate(self.long(ffi::CL_DEVICE_LOCAL_MEM_SIZE));
+        // NVIDIA's compiler puts a few bytes of its own there, and aligns ours after them.
+        let reserved = if vendor == NVIDIA { 128 } else { 0 };
+        let local_memory = saturate(self.long(ffi::CL_DEVICE_LOCAL_MEM_SIZE)).saturating_sub(reserved);
         let fp64 = self.long(ffi::CL_DEVICE_DOUBLE_FP_CONFIG) != 0;
         let family = match (self.class(), vendor) {
             (DeviceClass::Cpu, _) => {

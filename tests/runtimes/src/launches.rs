@@ -38,6 +38,7 @@ pub fn replays_see_every_change(rig: &mut Rig) {
         }"#,
     );
     list.set(3, launch(&double, N, &[to], &[N as i32]));
+    drop(double);
     expect(rig, &mut list, &output, [10; N]);
 
     list.set(7, rig.adding(to, elsewhere.pointer(), N, 50));

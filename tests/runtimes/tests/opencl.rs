@@ -59,6 +59,6 @@ fn a_device_without_addresses_gets_only_opencl_c_and_is_told_why() {
 fn a_spirv_version_that_the_driver_lacks_is_an_error_with_a_way_out() {
     let found = discover(&Settings { spirv_version: Some((1, 6)), ..Settings::default() });
     let error = found.devices[0].start().unwrap_err();
-    assert_eq!(error.kind, ErrorKind::Unsupported);
+    assert_eq!(error.kind, ErrorKind::Failed);
     assert!(error.cause.contains("not 1.6; set -Dtornado.spirv.version=1."), "{error}");
 }

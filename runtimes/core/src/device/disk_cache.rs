@@ -14,7 +14,7 @@ use std::time::{Duration, SystemTime};
 
 use sha2::{Digest, Sha256};
 
-use super::{Device, Kernel, KernelSource, Result, Settings};
+use super::{Code, Device, Kernel, KernelSource, Result, Settings};
 
 /// When the entries pass this size, the least recently used go until a quarter is free.
 const DEFAULT_CAPACITY: u64 = 512 << 20;
@@ -51,11 +51,16 @@ impl DiskCache {
 
     /// Loads the kernel's native binary if it is here; otherwise builds the kernel and keeps its binary.
     pub fn build(&self, device: &dyn Device, source: &KernelSource<'_>) -> Result<Arc<dyn Kernel>> {
-        if self.folder.is_none() {
+        // The key would not cover an included file.
+        let includes = matches!(source.code, Code::OpenClC(text) | Code::CudaC(text) if text.contains("#include"));
+        if self.folder.is_none() || includes {
             return device.build(source);
         }
         let info = device.info();
-        let identity = format!("{:?}", (info.label(), &info.platform, &info.driver_version, source.code.language()));
+        let driver = (info.label(), &info.platform, &info.driver_version);
+        // A runtime's own build options follow from the target, the convention and the largest allocation.
+        let large_allocations = info.max_allocation_bytes > u32::MAX.into();
+        let identity = format!("{:?}", (driver, &info.target, &source.convention, large_allocations));
         let key = [identity.as_bytes(), source.entry.as_bytes(), source.options.as_bytes(), source.code.bytes()];
         if let Some(kernel) = self.get(&key).and_then(|binary| device.load(source, &binary).ok()) {
             return Ok(kernel);

@@ -52,7 +52,18 @@ fn code_options_entry_and_driver_all_tell_entries_apart() {
     }
     device.info.driver_version = "2".to_owned();
     cache.build(&device, &first).unwrap();
-    assert_eq!(device.counts(), (5, 0));
+    device.info.max_allocation_bytes = 1 << 33;
+    cache.build(&device, &first).unwrap();
+    device.info.target.exact_division = false;
+    cache.build(&device, &first).unwrap();
+    assert_eq!(device.counts(), (7, 0));
+}
+
+#[test]
+fn source_that_includes_a_file_is_built_each_time() {
+    let (root, device) = (tempfile::tempdir().unwrap(), device());
+    (0..2).for_each(|_| _ = cache(root.path()).build(&device, &source("#include \"shared.h\"")).unwrap());
+    assert_eq!(device.counts(), (2, 0));
 }
 
 #[test]

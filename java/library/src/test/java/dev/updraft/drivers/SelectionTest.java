@@ -50,7 +50,9 @@ class SelectionTest {
         Child.run(Probe.class, "pick", fallback, "-Dtornado.spirv.runtimes=vulkan")
                 .failed()
                 .said("opencl and levelzero");
-        Child.run(Probe.class, "pick", "-Dtornado.spirv.version=1.6").failed().said("takes SPIR-V up to 1.4, not 1.6");
+        Child.run(Probe.class, "pick", fallback, "-Dtornado.spirv.version=1.6")
+                .failed()
+                .said("takes SPIR-V up to 1.4, not 1.6");
     }
 
     @Test
