@@ -224,7 +224,9 @@ impl Loops {
                         // A variable that is not live at the header is an inner loop's, and only initialised here.
                         let head = &blocks[header];
                         let mut scopes = code.parallel.iter().filter(|it| it.slot == slot).map(|it| &it.scope);
-                        info.is_parallel |= head.live[slot.into()] && scopes.any(|it| it.contains(&head.body.start));
+                        // A block that throws counts nothing, and javac lets its handlers reuse any slot.
+                        let counts = head.live[slot.into()] && !block.is_doomed;
+                        info.is_parallel |= counts && scopes.any(|it| it.contains(&head.body.start));
                     }
                     Instruction::Invoke(_, callee) if &*callee.class == "dev/updraft/kernel/Intrinsics" => {
                         info.is_parallel |= &*callee.name == "parallel";
