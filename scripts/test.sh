@@ -72,21 +72,30 @@ validate_kernels() {
     echo "$2 accepts ${#files[@]} kernels"
 }
 
+# The same seeds every time, for no longer than $1 seconds. Later arguments are the JVM's.
+fuzz() {
+    run_program "${@:2}" dev.updraft.fuzz.Main --count 400 --seconds "$1" --work 4000 --shrink 10
+}
+
 stage_intel() {
     use_validators
     test_device intel SPIRV -Dupdraft.dump.target=sm_90
     validate_kernels .spv spirv-val --target-env opencl2.2
     validate_kernels .ptx ptxas -arch=sm_90 -O0 -o /dev/null
+    fuzz 20
+    fuzz 20 -Dupdraft.interpreter=sm_90
 }
 
 stage_pocl() {
     use_validators
     test_device pocl SPIRV
     validate_kernels .spv spirv-val --target-env opencl2.2
+    fuzz 15
 }
 
 stage_jvm() {
     test_device none JAVA
+    fuzz 5
 }
 
 stage_spark() {

@@ -112,6 +112,6 @@ impl Device for InterpreterDevice {
     }
 
     fn queue(&self) -> Result<Box<dyn Queue>> {
-        Ok(Box::new(InterpreterQueue { label: self.info.label(), allocations: self.allocations.clone() }))
+        Ok(Box::new(InterpreterQueue { label: self.info.name.clone(), allocations: self.allocations.clone() }))
     }
 }

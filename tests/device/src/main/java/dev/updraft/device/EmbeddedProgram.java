@@ -34,6 +34,7 @@ public final class EmbeddedProgram {
             case "work" -> work();
             case "collect" -> workWhileCollecting();
             case "exit" -> exitWhileWorking();
+            case "races" -> RacingKernels.run();
             case "reload" -> reload();
             default -> throw new IllegalArgumentException(args[0]);
         }

@@ -60,6 +60,11 @@ class EmbeddingTest {
         return Path.of(EmbeddedProgram.locationOf(type).toURI());
     }
 
+    @Test
+    void theSanitizerReportsEachKindOfRaceWithBothLines() throws Exception {
+        assertRuns("races", "-Dupdraft.sanitize=true");
+    }
+
     @ParameterizedTest
     @ValueSource(strings = {"G1", "Z", "Parallel"})
     void checkedJniFindsNothingUnderAnyCollector(String collector) throws Exception {
