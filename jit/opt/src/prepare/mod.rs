@@ -7,6 +7,7 @@ mod floats;
 mod fuse;
 mod grid;
 mod interchange;
+mod rebase;
 mod reductions;
 mod specialise;
 
@@ -62,6 +63,8 @@ pub(crate) fn prepare(cx: &mut Context) -> Result<Option<Threads>, Error> {
         }
         refresh(cx, true);
     }
+    let rebased = cx.edit_body(rebase::rebase);
+    refresh(cx, rebased);
     if grid.threads.is_none() {
         cx.edit_body(reductions::recognise);
         if !grid.implied_loops {

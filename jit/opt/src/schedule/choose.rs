@@ -17,7 +17,7 @@ use updraft_ir::{DeviceKind, FloatMode, Target};
 
 const MAX_CANDIDATES: usize = 8;
 /// The values that one thread's code may compute, which bounds compile time and the instruction cache.
-const CODE_BUDGET: u32 = 6000;
+const CODE_BUDGET: u32 = 6400;
 /// The threads that a GPU's compute unit needs to hide latency.
 const BUSY_THREADS: i64 = 512;
 /// The fewest trips of an inner loop that are worth sharing among threads.
@@ -87,7 +87,7 @@ fn vector_width(cx: &Context, profile: &Profile, stride: impl Fn(&Touch) -> i64,
     let width = |touch: &Touch| {
         let others = touch.strides.iter().enumerate().filter(|(axis, _)| *axis != skipped_axis);
         let alignment = others.map(|(_, stride)| stride.trailing_zeros()).min().unwrap_or(4).min(4);
-        let per_step = if (1..=3).contains(&stride(touch)) { stride(touch).trailing_zeros() } else { 4 };
+        let per_step = if (1..16).contains(&stride(touch)) { stride(touch).trailing_zeros() } else { 4 };
         (cx.widest_access(touch.buffer).min(1 << alignment) >> per_step).max(1)
     };
     profile.touches.iter().map(width).max().unwrap_or(1)
@@ -272,7 +272,7 @@ impl Model<'_> {
                 .iter()
                 .map(|count| Carried::of(cx, count, reorder))
                 .filter(|carried| !carried.ordered.is_empty())
-                .map(|carried| carried.words.max(1))
+                .map(|carried| carried.words.max(1) << u32::from(carried.is_seen))
                 .sum::<u32>()
         };
         let reorder = may_reorder && terms(true) < terms(false);
@@ -297,7 +297,9 @@ impl Model<'_> {
                 self.target.local_memory.min(48 * 1024) / (8 * terms * rows * lanes)
             };
             let repeat = floor(profile.trips / i64::from(lanes * pack), per_lane.min(room) / pack);
-            Spreading { pack, repeat, across, reorder, ..Spreading::plain(rows, lanes) }
+            // Left alone, a long computation takes so many registers that too few groups overlap their phases.
+            let resident = if profile.size > 64 { 1024 / (rows * lanes).max(32) } else { 0 };
+            Spreading { pack, repeat, across, reorder, resident, ..Spreading::plain(rows, lanes) }
         };
         let mut ranked = Vec::new();
         let kept = keep::find_rows(cx, nest, &nest.body).len() as u32;
@@ -326,7 +328,9 @@ impl Model<'_> {
                 shapes.map(|(rows, threads, per_lane)| plan(rows, threads, per_lane)).collect();
             plans.sort_by(|a, b| self.spread_cost(a, terms).total_cmp(&self.spread_cost(b, terms)));
             plans.dedup();
-            ranked.extend(plans.into_iter().take(4));
+            // Where no layout coalesces, neighbouring rows at least share the loads that do not depend on the row.
+            let turned = (along_rows < 0.2).then(|| Spreading { across: !across, ..plan(32, 256, per_lane) });
+            ranked.extend(plans.into_iter().take(4).chain(turned));
         } else {
             let lanes = floor(units * 4 * BUSY_THREADS / profile.points(), 256).max(floor(profile.trips / 8, 32));
             ranked.extend(
@@ -340,7 +344,8 @@ impl Model<'_> {
     fn spread_cost(&self, plan: &Spreading, terms: u32) -> f64 {
         let threads = plan.rows * plan.lanes;
         let local_bytes = 8 * terms * plan.rows * plan.strip() + 2048;
-        let resident = f64::from((2048 / threads).min(self.target.local_memory / local_bytes).clamp(1, 32));
+        let by_threads = if plan.resident > 0 { plan.resident } else { 2048 / threads };
+        let resident = f64::from(by_threads.min(self.target.local_memory / local_bytes).clamp(1, 32));
         let per_unit = (self.profile.points() as f64 / f64::from(plan.rows * self.target.compute_units)).max(1e-3);
         // The last wave of groups takes as long as a full one.
         let at_once = resident.min(per_unit.ceil());
@@ -349,7 +354,10 @@ impl Model<'_> {
         // An owners' subgroup issues every step, however few rows it has.
         let idle_owners = 0.02 * f64::from(terms) * f64::from(self.target.subgroup_size) / f64::from(plan.rows);
         let run = if plan.across { plan.rows } else { plan.lanes * plan.pack };
-        waves * starved * (1.0 + idle_owners) * (1.0 + 2.0 / f64::from(run))
+        // A strip has a fixed cost, and a row's last is half empty.
+        let strips =
+            1.0 + 1.0 / f64::from(plan.pack * plan.repeat) + f64::from(plan.strip()) / (2 * self.profile.trips) as f64;
+        waves * starved * strips * (1.0 + idle_owners) * (1.0 + 2.0 / f64::from(run))
     }
 
     /// For a GPU and inner loops that each thread runs by itself. They may have operands to `broadcast`.

@@ -1,6 +1,6 @@
 //! Splits the interior of a nest from its border.
 //!
-//! A comparison, minimum or maximum of affine values usually comes out the same way nearly everywhere. A thread whose
+//! A comparison, minimum, maximum or wrap-around of affine values usually comes out the same way nearly everywhere. A thread whose
 //! whole block lies on that side needs none of them, and its indices become affine.
 
 use super::nest::Nest;
@@ -109,7 +109,8 @@ struct Finder<'a> {
 
 impl Finder<'_> {
     fn usual_outcome(&mut self, cx: &mut Context, value: Value) -> Option<Value> {
-        let (Node::Compare(_, a, b) | Node::Binary(BinaryOp::Min | BinaryOp::Max, a, b)) = cx[value] else {
+        use BinaryOp::{And, Max, Min, Rem, URem};
+        let (Node::Compare(_, a, b) | Node::Binary(Min | Max | Rem | URem | And, a, b)) = cx[value] else {
             return None;
         };
         let is_counter =
@@ -119,6 +120,10 @@ impl Finder<'_> {
             || ![a, b].iter().all(|&x| cx.poly(x).atoms().all(|atom| cx.is_uniform(atom) || is_counter(atom)))
         {
             return None;
+        }
+        if let Node::Binary(op @ (Rem | URem | And), ..) = cx[value] {
+            let (wrapped, period) = if cx.is_uniform(a) && op == And { (b, a) } else { (a, b) };
+            return self.unwrap(cx, wrapped, period, op == And);
         }
         let gap = cx.exact(b).minus(&cx.exact(a));
         // What it takes for the operands to be in order, and to be in the other order.
@@ -132,6 +137,30 @@ impl Finder<'_> {
         };
         let margins = [gap.offset(-slack[0]), gap.scaled(-1).offset(-slack[1])];
         margins.into_iter().position(|margin| self.require(cx, margin).is_some()).map(|side| outcomes[side])
+    }
+
+    /// What `value` is modulo a uniform period, or under a mask of low bits, if it mostly stays within one period.
+    fn unwrap(&mut self, cx: &mut Context, value: Value, mut period: Value, is_mask: bool) -> Option<Value> {
+        if is_mask {
+            let mask = period;
+            period = cx.binary_imm(BinaryOp::Add, mask, 1);
+            let overlap = cx.and(mask, period);
+            (cx.peek(overlap) == Some(0) && cx.within(overlap, 0, 0)).then_some(())?;
+        }
+        cx.within(period, 2, i32::MAX.into()).then_some(())?;
+        let (whole, period) = (cx.exact(value), cx.exact(period));
+        (0..2).find_map(|periods| {
+            let (offset, before) = (whole.minus(&period.scaled(periods)), self.margins.clone());
+            if self
+                .require(cx, offset.clone())
+                .and_then(|()| self.require(cx, period.minus(&offset).offset(-1)))
+                .is_none()
+            {
+                self.margins = before;
+                return None;
+            }
+            Some(offset.build(cx, Type::I32))
+        })
     }
 
     /// Makes `margin >= 0` part of the interior, if that leaves most of the nest in it.

@@ -6,7 +6,7 @@
 use super::nest::Nest;
 use super::plan::Spreading;
 use super::unroll;
-use crate::analysis::{Footprint, Variance, accesses, has_loop};
+use crate::analysis::{Footprint, Variance, accesses, has_effect, has_loop};
 use crate::context::{Context, store};
 use updraft_ir::{Buffer, Effect, For, Op, Region, Space, Stmt, Substitution, Type, Value};
 
@@ -57,7 +57,9 @@ pub(super) fn find_rows(cx: &mut Context, nest: &Nest, body: &Region) -> Vec<Row
     let may_keep = |cx: &Context, buffer| {
         cx.is_global(buffer) && buffers.iter().all(|&other| other == buffer || !cx.function.may_alias(other, buffer))
     };
-    if body.any_effect(|effect| matches!(effect, Effect::Check(_))) {
+    // A check may be what makes a load safe.
+    let up_to_last_loop = &body.stmts[..body.stmts.iter().rposition(has_loop).map_or(0, |last| last + 1)];
+    if up_to_last_loop.iter().any(|stmt| has_effect(stmt, |effect| matches!(effect, Effect::Check(_)))) {
         return Vec::new();
     }
     let row = |&buffer: &Buffer| {

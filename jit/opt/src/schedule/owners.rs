@@ -26,6 +26,8 @@ pub(super) struct Owners<'a> {
     trips: Trips,
     /// For each term, its values in a strip.
     terms: Vec<Buffer>,
+    /// For each carried value, what each trip of a strip starts with, if statements use it.
+    seen: Vec<Buffer>,
     /// For each ordered value, what it is so far in each row.
     values: Vec<Buffer>,
     /// Each row's origin and span, unless all rows have the same.
@@ -46,6 +48,8 @@ impl<'a> Owners<'a> {
         let length = if plan.keep { 1 } else { 2 } * plan.rows * (plan.strip() + PADDING);
         let terms =
             carried.terms.iter().map(|&term| cx.add_array("terms", Space::Local, cx.ty(term), length)).collect();
+        let seen = count.params.iter().filter(|_| carried.is_seen);
+        let seen = seen.map(|&param| cx.add_array("seen", Space::Local, cx.ty(param), length)).collect();
         let mut stores = Vec::new();
         let mut by_row = |cx: &mut Context, value| {
             let cells = cx.add_array("row", Space::Local, cx.ty(value), plan.rows);
@@ -55,7 +59,7 @@ impl<'a> Owners<'a> {
         let values = carried.ordered.iter().map(|&position| by_row(cx, count.inits[position])).collect();
         let limits = [trips.origin, trips.span].map(|limit| (!cx.is_host(limit)).then(|| by_row(cx, limit)));
         out.push(Stmt::when(cx.is_zero(team.lane), stores));
-        Owners { plan, team, count, carried, trips, terms, values, limits }
+        Owners { plan, team, count, carried, trips, terms, seen, values, limits }
     }
 
     /// Where a term lies. Strips alternate between two halves, so that one barrier a strip is enough.
@@ -94,6 +98,7 @@ impl<'a> Owners<'a> {
                 let (stored, ty) = (cx.load(out, cells, cell), cx.ty(term));
                 trip.insert(term, cx.narrowed(stored, ty));
             }
+            out.extend(self.seen.iter().zip(current).map(|(&cells, &value)| store(cells, cell, cx.widened(value))));
             ordered().map(|&position| trip.value(cx, self.count.body.end.args()[position])).collect()
         });
         stmts.extend(self.values.iter().zip(after).map(|(&cells, value)| store(cells, row, cx.widened(value))));
@@ -114,11 +119,21 @@ impl<'a> Owners<'a> {
     }
 
     fn current(&self, cx: &mut Context, out: &mut Vec<Stmt>, row: Value) -> ValueList {
+        self.load_ordered(cx, out, &self.values, row)
+    }
+
+    /// What the lane's trip at `offset` in a strip started with, once the owners have taken that strip.
+    pub fn seen_at(&self, cx: &mut Context, out: &mut Vec<Stmt>, strip: Value, offset: Value) -> ValueList {
+        let cell = self.cell(cx, strip, self.team.row, offset);
+        self.load_ordered(cx, out, &self.seen, cell)
+    }
+
+    fn load_ordered(&self, cx: &mut Context, out: &mut Vec<Stmt>, arrays: &[Buffer], index: Value) -> ValueList {
         let load = |(&cells, &position): (&Buffer, &usize)| {
-            let (stored, ty) = (cx.load(out, cells, row), cx.ty(self.count.params[position]));
+            let (stored, ty) = (cx.load(out, cells, index), cx.ty(self.count.params[position]));
             cx.narrowed(stored, ty)
         };
-        self.values.iter().zip(&self.carried.ordered).map(load).collect()
+        arrays.iter().zip(&self.carried.ordered).map(load).collect()
     }
 
     /// Gives every lane the last ordered values of its row.

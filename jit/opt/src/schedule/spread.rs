@@ -27,15 +27,19 @@ pub(super) struct Carried {
     pub terms: Vec<Value>,
     /// Their size in 32-bit words.
     pub words: u32,
+    /// Whether statements use the carried values, as in a running sum that is stored at every trip.
+    pub is_seen: bool,
 }
 
 impl Carried {
     pub fn of(cx: &mut Context, count: &For, reorder: bool) -> Carried {
-        let (mut carried, next) = (Carried::default(), count.body.end.args());
+        let is_seen = !unroll::split_at_carried(cx, count).1.is_empty();
+        let (mut carried, next) = (Carried { is_seen, ..Carried::default() }, count.body.end.args());
         let mut with_any = Variance::of(count.params.iter().copied());
         for (position, &param) in count.params.iter().enumerate() {
             let mut with_this = Variance::of([param]);
-            let alone = (0..next.len()).all(|other| other == position || !with_this.varies(cx, next[other]));
+            let alone =
+                !is_seen && (0..next.len()).all(|other| other == position || !with_this.varies(cx, next[other]));
             match Update::of(cx, param, next[position]) {
                 Some(update) if alone && (reorder || update.is_exact(cx)) && !with_any.varies(cx, update.term) => {
                     carried.unordered.push((position, update))
@@ -233,7 +237,8 @@ impl Spreader<'_> {
         };
         let run_strip = |cx: &mut Context, out: &mut Vec<Stmt>, number: Value, partials: &[Value]| {
             let mut partials = ValueList::from(partials);
-            for (mut point, exists, offset) in self.run_lanes(cx, out, &count, trips, number) {
+            let (mut points, places) = self.run_lanes(cx, out, &count, trips, number);
+            for (point, &(exists, offset)) in points.iter_mut().zip(&places) {
                 for (partial, &(_, update)) in partials.iter_mut().zip(&carried.unordered) {
                     let (term, neutral) = (point.get(cx, update.term), update.identity(cx));
                     let term = cx.select(exists, term, neutral);
@@ -243,6 +248,13 @@ impl Spreader<'_> {
                 owners.iter().for_each(|owners| owners.leave(cx, out, number, offset, &terms));
             }
             owners.iter().for_each(|owners| owners.take(cx, out, number));
+            if let Some(owners) = owners.as_ref().filter(|_| carried.is_seen) {
+                out.push(barrier());
+                for (point, (_, offset)) in points.iter_mut().zip(places) {
+                    point.define(&count.params, &owners.seen_at(cx, out, number, offset));
+                }
+                jam(cx, &mut points, unroll::split_at_carried(cx, &count).1, out);
+            }
             partials
         };
         let neutral: ValueList = carried.unordered.iter().map(|(_, update)| update.identity(cx)).collect();
@@ -277,7 +289,7 @@ impl Spreader<'_> {
         Trips { origin, skipped: skipped as u32, span, granule }
     }
 
-    /// Appends the lane's trips of a strip. Gives for each its values, whether it exists, and its place in the strip.
+    /// Appends the lane's trips of a strip. Gives them, and for each whether it exists and its place in the strip.
     fn run_lanes(
         &self,
         cx: &mut Context,
@@ -285,7 +297,7 @@ impl Spreader<'_> {
         count: &For,
         trips: Trips,
         strip: Value,
-    ) -> Vec<(Point, Value, Value)> {
+    ) -> (Vec<Point>, Vec<(Value, Value)>) {
         let Spreading { lanes, pack, repeat, .. } = *self.plan;
         let (mut points, mut places) = (Vec::new(), Vec::new());
         for number in 0..pack * repeat {
@@ -312,7 +324,7 @@ impl Spreader<'_> {
             points.push(Point::new(pairs, cx.and(self.point.mask, exists)));
             places.push((exists, offset));
         }
-        jam(cx, &mut points, &count.body.stmts, out);
-        points.into_iter().zip(places).map(|(point, (exists, offset))| (point, exists, offset)).collect()
+        jam(cx, &mut points, unroll::split_at_carried(cx, count).0, out);
+        (points, places)
     }
 }

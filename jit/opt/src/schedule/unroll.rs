@@ -1,7 +1,7 @@
 //! Unrolls innermost loops, so that the loads of several trips are under way together.
 
 use super::jam::{Point, jam};
-use crate::analysis::{Footprint, free_variables, has_loop, rereads, used_values};
+use crate::analysis::{Footprint, Variance, free_variables, has_loop, rereads, used_values};
 use crate::context::Context;
 use rustc_hash::FxHashSet;
 use updraft_ir::{
@@ -94,8 +94,9 @@ pub(super) fn can_overlap(cx: &mut Context, count: &For) -> Result<(), &'static 
     if count.body.escapes() || !matches!(count.body.end, End::Yield(_)) {
         return Err("an inner loop can be left early");
     }
-    if count.body.stmts.iter().any(|stmt| free_variables(cx, stmt).iter().any(|used| count.params.contains(used))) {
-        return Err("an inner loop branches on, or stores, what it carries");
+    let mut late = Variance::of(split_at_carried(cx, count).1.iter().flat_map(|stmt| stmt.results().clone()));
+    if count.body.end.args().iter().any(|&next| late.varies(cx, next)) {
+        return Err("what an inner loop carries decides a load or a branch that it needs");
     }
     let mut thrown = FxHashSet::default();
     count.body.walk_ops(|op| {
@@ -116,14 +117,23 @@ pub(super) fn can_overlap(cx: &mut Context, count: &For) -> Result<(), &'static 
     Ok(())
 }
 
+/// The statements of a loop before the first that uses what it carries, and the rest.
+pub(super) fn split_at_carried<'a>(cx: &Context, count: &'a For) -> (&'a [Stmt], &'a [Stmt]) {
+    let uses_carried = |stmt: &Stmt| free_variables(cx, stmt).iter().any(|used| count.params.contains(used));
+    count.body.stmts.split_at(count.body.stmts.iter().position(uses_carried).unwrap_or(count.body.stmts.len()))
+}
+
 fn jam_trips(cx: &mut Context, count: &For, trips: &[Value], carried: &[Value], out: &mut Vec<Stmt>) -> ValueList {
     let always = cx.always();
     let mut points: Vec<Point> = trips.iter().map(|&trip| Point::new([(count.index, trip)], always)).collect();
-    jam(cx, &mut points, &count.body.stmts, out);
-    points.into_iter().fold(carried.into(), |carried: ValueList, mut point| {
+    let (early, late) = split_at_carried(cx, count);
+    jam(cx, &mut points, early, out);
+    let last = points.iter_mut().fold(carried.into(), |carried: ValueList, point| {
         point.define(&count.params, &carried);
         point.get_all(cx, count.body.end.args())
-    })
+    });
+    jam(cx, &mut points, late, out);
+    last
 }
 
 /// When `stmt` leaves its loop, if that is all it can do.
