@@ -154,6 +154,35 @@ fn chunks_cover_the_work_and_name_what_they_touch() {
 }
 
 #[test]
+fn chunks_follow_rows_through_inner_loops_and_clamps() {
+    let touched = |text, sizes: &[i32]| {
+        let case = Case::new(text, sizes);
+        let program = case.compile(&Target::H100, &Options { chunked: true, ..Options::default() });
+        program.chunks(&case.arguments, 4).unwrap().swap_remove(1).elements
+    };
+    let rows = |rows: std::ops::Range<u64>| rows.start * 4096..rows.end * 4096;
+    assert_eq!(touched(include_str!("nests/normalise.ir"), &[4096, 4096]), [rows(1024..2048), rows(1024..2048)]);
+    assert_eq!(touched(include_str!("nests/blur.ir"), &[4096, 4096, 3]), [rows(1021..2051), 0..49, rows(1024..2048)]);
+}
+
+#[test]
+fn chunks_follow_shifts_and_quotients() {
+    let case = task("for parallel i in 0..n { v = load a[(i >> 2) + i / 8]\n store b[i], v }", 10_240, 0);
+    let program = case.compile(&SMALL_GPU, &Options { chunked: true, ..Options::default() });
+    assert_eq!(program.chunks(&case.arguments, 2).unwrap()[1].elements, [1920..3839, 5120..10_240]);
+}
+
+#[test]
+fn an_index_that_wraps_or_is_loaded_may_be_anywhere() {
+    for index in ["min(max(v, 0), n - 1)", "min(max(i * k, 0), n - 1)"] {
+        let body = format!("for parallel i in 0..n {{ v = load b[i]\n w = load a[{index}]\n store b[i], w }}");
+        let case = task(&body, 10_000, 1 << 20);
+        let program = case.compile(&SMALL_GPU, &Options { chunked: true, ..Options::default() });
+        assert_eq!(program.chunks(&case.arguments, 2).unwrap()[1].elements[0], 0..10_000, "{index}");
+    }
+}
+
+#[test]
 fn only_a_store_to_every_element_overwrites() {
     for (body, overwritten) in [
         ("for parallel i in 0..n { store b[i], i }", true),

@@ -1,10 +1,11 @@
 //! Lets the host run a nest a range of groups at a time, and tells it which elements each range touches.
 
-use crate::analysis::{Footprint, Poly, Variance, accesses};
+use super::intervals::{Interval, Intervals, hull};
+use crate::analysis::{Footprint, accesses};
 use crate::context::Context;
 use crate::program::Chunking;
 use crate::schedule::{Kernel, Nest};
-use updraft_ir::{BinaryOp, Buffer, Builtin, Effect, Type, Value};
+use updraft_ir::{BinaryOp, Buffer, Builtin, Effect, Stmt, Type, Value};
 
 pub(super) fn prepare(cx: &mut Context, nest: &Nest, kernels: &mut [Kernel], buffers: &[Buffer]) -> Option<Chunking> {
     let [kernel] = kernels else { return None };
@@ -28,32 +29,24 @@ pub(super) fn prepare(cx: &mut Context, nest: &Nest, kernels: &mut [Kernel], buf
     });
     let end = cx.convert(Type::I64, axis.end);
     let limit = cx.binary(BinaryOp::Min, limit, end);
-    let trips = [first, cx.binary_imm(BinaryOp::Add, limit, -1)];
-    let footprints = buffers.iter().map(|&buffer| footprint(cx, nest, buffer, trips)).collect();
+    let mut intervals = Intervals::default();
+    intervals.set(axis.index, [first, cx.binary_imm(BinaryOp::Add, limit, -1)]);
+    nest.axes[1..].iter().for_each(|inner| intervals.set_counter(cx, inner.index, inner.start, inner.end));
+    nest.body.walk(&mut |stmt| {
+        if let Stmt::For(count) = stmt {
+            intervals.set_counter(cx, count.index, count.start, count.end);
+        }
+    });
+    let footprints = buffers.iter().map(|&buffer| footprint(cx, nest, buffer, &mut intervals)).collect();
     let lengths = buffers.iter().map(|&buffer| cx.function.buffers[buffer].length).collect::<Option<_>>()?;
     Some(Chunking { window, whole, footprints, lengths })
 }
 
-/// The least and greatest index into `buffer` while the outermost counter goes from `trips[0]` to `trips[1]`.
-fn footprint(cx: &mut Context, nest: &Nest, buffer: Buffer, trips: [Value; 2]) -> Option<[Value; 2]> {
+/// The least and greatest index into `buffer`, given the intervals of the nest's counters.
+fn footprint(cx: &mut Context, nest: &Nest, buffer: Buffer, intervals: &mut Intervals) -> Option<Interval> {
     if Footprint::of(&nest.prologue).read.contains(&buffer) {
         return None;
     }
-    let mut extremes = [i64::from(i32::MAX), -1].map(|limit| cx.constant(limit));
-    for op in accesses(&nest.body, buffer) {
-        let (stride, rest) = cx.exact(op.args[0]).split(nest.axes[0].index);
-        let mut with_counter = Variance::of([nest.axes[0].index]);
-        if !stride.atoms().all(|atom| cx.is_uniform(atom)) || rest.atoms().any(|atom| with_counter.varies(cx, atom)) {
-            return None;
-        }
-        let bounds: [Poly; 2] = [cx.least(&rest)?, cx.greatest(&rest)?];
-        let stride = stride.build(cx, Type::I64);
-        let [a, b] = trips.map(|trip| cx.mul(stride, trip));
-        for ((extreme, bound), op) in extremes.iter_mut().zip(bounds).zip([BinaryOp::Min, BinaryOp::Max]) {
-            let (moving, fixed) = (cx.binary(op, a, b), bound.build(cx, Type::I64));
-            let index = cx.add(moving, fixed);
-            *extreme = cx.binary(op, *extreme, index);
-        }
-    }
-    Some(extremes)
+    let ends: Vec<Value> = accesses(&nest.body, buffer).iter().flat_map(|op| intervals.of(cx, op.args[0])).collect();
+    Some(if ends.is_empty() { [0_i64, -1].map(|end| cx.constant(end)) } else { hull(cx, &ends) })
 }

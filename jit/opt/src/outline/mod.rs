@@ -9,6 +9,7 @@ mod crossing;
 mod discard;
 mod divide;
 mod extract;
+mod intervals;
 mod pieces;
 
 use crate::Error;

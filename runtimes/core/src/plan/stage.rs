@@ -131,12 +131,15 @@ impl Stage {
             Route::ByHost
         } else if view.info().bytes <= LARGEST_IN_MAILBOX {
             Route::Mailbox(0)
-        } else if !matches!(view.info().memory, Memory::Owned(_)) || !view.is_divisible() {
+        } else if view.is_divisible() && !matches!(view.info().memory, Memory::Owned(_)) {
             Route::ByHost
         } else if view.last_run == 0 {
-            // Registering costs more than one staged copy, so it waits for the second.
+            // Pinning costs more than one staged copy, so it waits for the second.
             self.is_provisional = true;
             Route::ByHost
+        } else if !view.is_divisible() {
+            // It must be gathered somewhere in one piece, and that may as well be pinned memory.
+            Route::Mailbox(0)
         } else {
             view.pin(self.port, &shared.ports[self.port].context).map_or(Route::ByHost, Route::Direct)
         };
