@@ -99,7 +99,10 @@ impl Family {
     ) -> Option<Arc<Variant>> {
         let slot = favourite.rivals.variants.get(candidate.checked_sub(1)? as usize)?;
         let compile = || self.compile(compiler, arguments, Options { candidate, ..favourite.options.clone() }).ok();
-        slot.get_or_init(compile).clone().filter(|rival| rival.program.accepts(arguments))
+        // Batches depend on being able to cut the work, and overlapped copies gain more than any schedule.
+        let can_be_cut = |variant: &Variant| variant.program.chunks(arguments, 1).is_some();
+        let rival = slot.get_or_init(compile).clone().filter(|rival| rival.program.accepts(arguments));
+        rival.filter(|rival| can_be_cut(rival) || !can_be_cut(favourite))
     }
 
     /// The explanation stands for the compiler's build: it changes when the favourite or its rivals do.
