@@ -53,7 +53,8 @@ public final class Int8Gemm extends Bounded {
 
     @Override
     Cost cost() {
-        return new Cost(4.0 * rows * cols + (double) depth * (rows + cols), 2.0 * rows * cols * depth, Unit.INT);
+        return new Cost(
+                4.0 * rows * cols + (double) depth * (rows + cols), 2.0 * rows * cols * depth, Unit.TENSOR_BYTE);
     }
 
     @Override
