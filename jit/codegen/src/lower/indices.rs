@@ -54,3 +54,20 @@ pub fn rebase(function: &mut Function) {
         }
     });
 }
+
+/// Extends each base to 64 bits, as a value with a place of its own. Left to LLVM, an extension that a branch and the
+/// code after it both need becomes a phi, in which Intel's vectoriser no longer sees consecutive addresses.
+pub fn widen(function: &mut Function) {
+    let Function { body, values, .. } = function;
+    body.walk_mut(&mut |stmt| {
+        let Stmt::Op(op) = stmt else { return };
+        for index in &mut op.args[..count(&op.effect)] {
+            let (base, offset) = split(values, *index);
+            let wide = match values.as_int(base) {
+                Some(constant) => values.constant(constant),
+                None => values.intern(Node::Convert(Type::I64, base)),
+            };
+            *index = values.binary_imm(BinaryOp::Add, wide, offset.into());
+        }
+    });
+}

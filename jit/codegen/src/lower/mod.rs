@@ -101,6 +101,9 @@ pub fn lower(source: &Function, target: &Target, options: &Options) -> Result<Ke
 
     arithmetic::lower(&mut function, target, options);
     indices::rebase(&mut function);
+    if !matches!(target.format, CodeFormat::Ptx { .. }) {
+        indices::widen(&mut function);
+    }
     let entry = names::entry(&function.name, target.format);
     let (cold, source_lines) = (reporting.cold, options.source_lines);
     Ok(Kernel { function, entry, slots, memory, local_bytes, can_fail, cold, source_lines })
@@ -112,7 +115,8 @@ impl Kernel {
         placement::place(self)
     }
 
-    /// An index as a signed base and a constant number of elements, whose sum does not overflow.
+    /// An index as a signed base and a constant number of elements, whose sum does not overflow. The base is an
+    /// `I32` for PTX, and otherwise an `I64`.
     pub fn split_index(&self, index: Value) -> (Value, u32) {
         indices::split(&self.function.values, index)
     }

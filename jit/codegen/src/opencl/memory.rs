@@ -4,7 +4,7 @@ use super::values::literal;
 use super::{Writer, type_name};
 use crate::lower::{ARRAY_ALIGNMENT, table_elements};
 use crate::{Slot, names};
-use updraft_ir::{AtomicOp, BinaryOp, Buffer, Element, Op, Scalar, Space, Type, Value};
+use updraft_ir::{AtomicOp, BinaryOp, Buffer, Element, Node, Op, Scalar, Space, Type, Value};
 
 fn element_name(element: Element) -> &'static str {
     match element {
@@ -70,11 +70,19 @@ impl Writer<'_> {
         }
     }
 
+    fn long_index(&self, base: Value) -> String {
+        match self.kernel.function.values[base] {
+            Node::Const(Scalar::I64(constant)) => constant.to_string(),
+            Node::Convert(_, narrow) if self.inlined.contains_key(&base) => self.signed(narrow),
+            _ => self.signed(base),
+        }
+    }
+
     /// `count` elements from `index`, as something to read or assign.
     fn place(&self, buffer: Buffer, index: Value, count: usize) -> String {
         let (base, offset) = self.kernel.split_index(index);
         let offset = if offset == 0 { String::new() } else { format!(" + {offset}") };
-        let first = format!("{}[{}{offset}]", self.name(buffer), self.signed(base));
+        let first = format!("{}[{}{offset}]", self.name(buffer), self.long_index(base));
         match count {
             1 => first,
             _ => format!("*({} {}{count}*)&{first}", self.space(buffer), element_name(self.element(buffer))),

@@ -92,8 +92,7 @@ impl Writer<'_> {
     fn address(&mut self, buffer: Buffer, index: Value, pointee: Word) -> Word {
         let (class, element, long) = (self.class(buffer), self.out.element(self.element(buffer)), self.out.int(64));
         let (base, offset) = self.kernel.split_index(index);
-        let base = self.id(base);
-        let mut index = self.out.op(Code::SConvert, long, &[base]);
+        let mut index = self.id(base);
         if offset != 0 {
             let offset = self.out.constant(Scalar::I64(offset.into()));
             index = self.out.op(Code::IAdd, long, &[index, offset]);
