@@ -105,6 +105,10 @@ impl<'a> Lowering<'a> {
                 Some(a.native(op, known.map_or_else(|| b & mask, |count| b.like(count & mask))))
             }
             Div | Rem | UDiv | URem if ty.is_int() => Some(division::lower(op, a, b)),
+            // Intel's CPU driver gets the signed product of the least long wrong in code that it does not vectorise.
+            MulHigh if ty == Type::I64 && !matches!(self.target.format, CodeFormat::Ptx { .. }) => {
+                Some(a.binary(UMulHigh, b) - (a.like(0).unless(a.lt(0), b) + a.like(0).unless(b.lt(0), a)))
+            }
             Div if ty == Type::F32 && self.corrects_division => Some(soft_float::divide(a, b)),
             // `min.NaN` and `max.NaN` are Java's: NaN wins and the zeros are ordered.
             Min | Max if ty == Type::F32 && matches!(self.target.format, CodeFormat::Ptx { sm: 80.. }) => None,
