@@ -1,9 +1,10 @@
-//! Reads class files through their classes' loaders, once for each class.
+//! Parses each class's file once, and reads the constant pools of the classes that have none.
 
 use super::Result;
 use super::jvm::Failure;
 use super::links::text;
-use jni::objects::{JByteArray, JClass, JObjectArray, JValue};
+use super::provenance::{self, Found};
+use jni::objects::{JClass, JObjectArray, JValue};
 use jni::refs::Weak;
 use jni::strings::JNIStr;
 use jni::{Env, jni_sig, jni_str};
@@ -30,19 +31,21 @@ pub fn class_file(env: &mut Env<'_>, class: &JClass<'_>, name: &Name) -> Result<
             return Ok(known.file.clone());
         }
     }
-    let resource = format!("/{name}.class");
-    let Some(bytes) = read(env, class, &resource)? else {
-        return Err(Failure::Host(HostError::Unavailable {
-            cause: format!("the loader of {} does not give out its class file", dotted(name)),
-            advice: "Load the class from a jar or a folder, or have its loader serve it as a resource.".into(),
-        }));
+    let unavailable =
+        |cause: String, advice: &str| Failure::Host(HostError::Unavailable { cause, advice: advice.into() });
+    let bytes = match provenance::find(env, class, name)? {
+        Found::Original(bytes) => bytes,
+        Found::Changed => {
+            let cause = format!("the class file of {} differs from the class that the JVM is running", dotted(name));
+            let advice = "If the file has changed, restart the program. If an agent rewrites the class, exclude it.";
+            return Err(unavailable(cause, advice));
+        }
+        Found::Missing => {
+            let cause = format!("the loader of {} does not give out its class file", dotted(name));
+            let advice = "Load the class from a jar or a folder, or have its loader serve it as a resource.";
+            return Err(unavailable(cause, advice));
+        }
     };
-    if !super::provenance::is_original(env, class, &resource, &bytes)? {
-        return Err(Failure::Host(HostError::Unavailable {
-            cause: format!("the class file of {} differs from the class that the JVM is running", dotted(name)),
-            advice: "If the file has changed, restart the program. If an agent rewrites the class, exclude it.".into(),
-        }));
-    }
     let file = Arc::new(ClassFile::parse(name, &bytes)?);
     let mut parsed = PARSED.lock();
     parsed.retain(|_, classes| {
@@ -55,19 +58,6 @@ pub fn class_file(env: &mut Env<'_>, class: &JClass<'_>, name: &Name) -> Result<
         file: file.clone(),
     });
     Ok(file)
-}
-
-fn read(env: &mut Env<'_>, class: &JClass<'_>, resource: &str) -> Result<Option<Vec<u8>>> {
-    let path = env.new_string(resource)?;
-    let open = jni_sig!("(Ljava/lang/String;)Ljava/io/InputStream;");
-    let stream = env.call_method(class, jni_str!("getResourceAsStream"), open, &[JValue::Object(&path)])?.l()?;
-    if stream.is_null() {
-        return Ok(None);
-    }
-    let bytes = env.call_method(&stream, jni_str!("readAllBytes"), jni_sig!("()[B"), &[])?.l()?;
-    env.call_method(&stream, jni_str!("close"), jni_sig!("()V"), &[])?;
-    let bytes = env.cast_local::<JByteArray>(bytes)?;
-    env.convert_byte_array(&bytes).map(Some)
 }
 
 /// The fields and methods in the constant pool of a loaded class. JNI may call what `java.base` does not export.

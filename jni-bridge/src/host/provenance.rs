@@ -1,58 +1,108 @@
-//! Tells whether a class file is still the one that its class was loaded from.
+//! Finds a class's file, and tells whether it is still the one that the class was loaded from.
 //!
 //! The JVM's tool interface knows, but opening it slows virtual threads down for good. So it is asked only if the file
 //! system cannot vouch that the file has been there, unchanged, since the process began.
 
+use super::class_files::catch;
 use super::links::text;
 use super::{Result, jvmti};
-use jni::objects::{JClass, JObject, JValue};
+use jni::objects::{JByteArray, JClass, JObject, JValue};
 use jni::{Env, jni_sig, jni_str};
 use std::path::Path;
 
-/// Whether `class` was loaded from `bytes`, which its loader now gives for `resource`.
-pub fn is_original(env: &mut Env<'_>, class: &JClass<'_>, resource: &str, bytes: &[u8]) -> Result<bool> {
-    Ok(is_untouched(env, class, resource)? || jvmti::loaded_class(env, class)?.is_none_or(|it| it.is_from(bytes)))
+/// What has become of a class's file.
+pub enum Found {
+    Original(Vec<u8>),
+    Changed,
+    Missing,
 }
 
-fn is_untouched(env: &mut Env<'_>, class: &JClass<'_>, resource: &str) -> Result<bool> {
-    if env.call_method(class, jni_str!("getClassLoader"), jni_sig!("()Ljava/lang/ClassLoader;"), &[])?.l()?.is_null() {
-        return Ok(true);
-    }
-    let domain =
-        env.call_method(class, jni_str!("getProtectionDomain"), jni_sig!("()Ljava/security/ProtectionDomain;"), &[])?;
-    let source =
-        env.call_method(domain.l()?, jni_str!("getCodeSource"), jni_sig!("()Ljava/security/CodeSource;"), &[])?.l()?;
-    if source.is_null() {
-        return Ok(false);
-    }
-    let root = env.call_method(source, jni_str!("getLocation"), jni_sig!("()Ljava/net/URL;"), &[])?.l()?;
-    let path = env.new_string(resource)?;
-    let found = env
-        .call_method(
-            class,
-            jni_str!("getResource"),
-            jni_sig!("(Ljava/lang/String;)Ljava/net/URL;"),
-            &[JValue::Object(&path)],
-        )?
-        .l()?;
-    let (Some(root), Some(found)) = (address(env, &root)?, address(env, &found)?) else { return Ok(false) };
-    let (Some(root_path), Some(found)) =
-        (root.strip_prefix("file:"), found.trim_start_matches("jar:").strip_prefix("file:"))
-    else {
-        return Ok(root.starts_with("jrt:"));
+pub fn find(env: &mut Env<'_>, class: &JClass<'_>, name: &str) -> Result<Found> {
+    let (entry, source) = (format!("{name}.class"), code_source(env, class)?);
+    // Going to the source is several times faster, when cold, than a search that starts with the JDK's modules.
+    let direct = match source.strip_prefix("file:") {
+        Some(path) => read_direct(env, &percent_encoding::percent_decode_str(path).decode_utf8_lossy(), &entry)?,
+        None => None,
     };
-    let [root, found] = [root_path, found].map(|it| percent_encoding::percent_decode_str(it).decode_utf8_lossy());
-    let (root, found) = (Path::new(&*root), Path::new(found.split_once("!/").map_or(&*found, |(jar, _)| jar)));
-    // Renaming a folder changes no file in it, but it does change the folder.
-    Ok(found.starts_with(root) && found.ancestors().take_while(|it| it.starts_with(root)).all(predates_process))
+    let (bytes, is_untouched) = match direct {
+        Some((bytes, is_untouched)) => (Some(bytes), is_untouched),
+        None => (read_resource(env, class, &entry)?, source.starts_with("jrt:")),
+    };
+    let Some(bytes) = bytes else { return Ok(Found::Missing) };
+    let is_original = is_untouched || jvmti::loaded_class(env, class)?.is_none_or(|loaded| loaded.is_from(&bytes));
+    Ok(if is_original { Found::Original(bytes) } else { Found::Changed })
 }
 
-fn address(env: &mut Env<'_>, url: &JObject<'_>) -> Result<Option<String>> {
-    if url.is_null() {
+/// The address of the folder, jar or module that `class` came from. It is empty if that is unknown.
+fn code_source(env: &mut Env<'_>, class: &JClass<'_>) -> Result<String> {
+    if env.call_method(class, jni_str!("getClassLoader"), jni_sig!("()Ljava/lang/ClassLoader;"), &[])?.l()?.is_null() {
+        return Ok("jrt:".to_owned());
+    }
+    let mut object: JObject = env.new_local_ref(class)?.into();
+    for (getter, signature) in [
+        (jni_str!("getProtectionDomain"), jni_sig!("()Ljava/security/ProtectionDomain;")),
+        (jni_str!("getCodeSource"), jni_sig!("()Ljava/security/CodeSource;")),
+        (jni_str!("getLocation"), jni_sig!("()Ljava/net/URL;")),
+        (jni_str!("toExternalForm"), jni_sig!("()Ljava/lang/String;")),
+    ] {
+        object = env.call_method(&object, getter, signature, &[])?.l()?;
+        if object.is_null() {
+            return Ok(String::new());
+        }
+    }
+    text(env, &object)
+}
+
+/// An entry of the folder or jar at `root`, and whether it predates the process.
+fn read_direct(env: &mut Env<'_>, root: &str, entry: &str) -> Result<Option<(Vec<u8>, bool)>> {
+    if Path::new(root).is_dir() {
+        let file = Path::new(root).join(entry);
+        // Renaming a folder changes no file in it, but it does change the folder.
+        let is_untouched = || file.ancestors().take_while(|path| path.starts_with(root)).all(predates_process);
+        return Ok(std::fs::read(&file).ok().map(|bytes| (bytes, is_untouched())));
+    }
+    match read_jar(env, root, entry) {
+        Err(_) if catch(env, jni_str!("java/io/IOException"))? => Ok(None),
+        bytes => Ok(bytes?.map(|bytes| (bytes, predates_process(Path::new(root))))),
+    }
+}
+
+fn read_jar(env: &mut Env<'_>, path: &str, entry: &str) -> Result<Option<Vec<u8>>> {
+    const OPEN_READ: i32 = 1;
+    let (path, entry) = (env.new_string(path)?, env.new_string(entry)?);
+    let file = env.new_object(jni_str!("java/io/File"), jni_sig!("(Ljava/lang/String;)V"), &[JValue::Object(&path)])?;
+    let jar_file = jni_str!("java/util/jar/JarFile");
+    let version = env
+        .call_static_method(jar_file, jni_str!("runtimeVersion"), jni_sig!("()Ljava/lang/Runtime$Version;"), &[])?
+        .l()?;
+    let arguments = [JValue::Object(&file), JValue::Bool(false), JValue::Int(OPEN_READ), JValue::Object(&version)];
+    let jar = env.new_object(jar_file, jni_sig!("(Ljava/io/File;ZILjava/lang/Runtime$Version;)V"), &arguments)?;
+    let find = jni_sig!("(Ljava/lang/String;)Ljava/util/zip/ZipEntry;");
+    let mut stream = env.call_method(&jar, jni_str!("getEntry"), find, &[JValue::Object(&entry)])?.l()?;
+    if !stream.is_null() {
+        let open = jni_sig!("(Ljava/util/zip/ZipEntry;)Ljava/io/InputStream;");
+        stream = env.call_method(&jar, jni_str!("getInputStream"), open, &[JValue::Object(&stream)])?.l()?;
+    }
+    let bytes = drain(env, &stream)?;
+    env.call_method(&jar, jni_str!("close"), jni_sig!("()V"), &[])?;
+    Ok(bytes)
+}
+
+fn read_resource(env: &mut Env<'_>, class: &JClass<'_>, entry: &str) -> Result<Option<Vec<u8>>> {
+    let (path, open) = (env.new_string(format!("/{entry}"))?, jni_sig!("(Ljava/lang/String;)Ljava/io/InputStream;"));
+    let stream = env.call_method(class, jni_str!("getResourceAsStream"), open, &[JValue::Object(&path)])?.l()?;
+    drain(env, &stream)
+}
+
+/// Reads and closes a stream, unless it is null.
+fn drain(env: &mut Env<'_>, stream: &JObject<'_>) -> Result<Option<Vec<u8>>> {
+    if stream.is_null() {
         return Ok(None);
     }
-    let address = env.call_method(url, jni_str!("toExternalForm"), jni_sig!("()Ljava/lang/String;"), &[])?.l()?;
-    text(env, &address).map(Some)
+    let bytes = env.call_method(stream, jni_str!("readAllBytes"), jni_sig!("()[B"), &[])?.l()?;
+    env.call_method(stream, jni_str!("close"), jni_sig!("()V"), &[])?;
+    let bytes = env.cast_local::<JByteArray>(bytes)?;
+    env.convert_byte_array(&bytes).map(Some)
 }
 
 /// Whether a file's last change of any kind, whose time no program can set, came before this process began.

@@ -7,8 +7,11 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
 import java.nio.file.attribute.FileTime;
 import java.util.function.BiConsumer;
+import java.util.jar.JarEntry;
+import java.util.jar.JarOutputStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -37,6 +40,28 @@ final class ClassBytesTest {
         }
         try (var loader = Kernels.loaderOf(folder)) {
             Kernels.assertSameAsJvm(Kernels.load(loader, "Kernel"));
+        }
+    }
+
+    private Path jarOf(String expression) throws Exception {
+        Kernels.compile(folder, expression, "");
+        Path draft = folder.resolve("draft.jar");
+        try (var jar = new JarOutputStream(Files.newOutputStream(draft))) {
+            jar.putNextEntry(new JarEntry("Kernel.class"));
+            Files.copy(folder.resolve("Kernel.class"), jar);
+        }
+        return Files.move(draft, folder.resolve("my kernels+100%.jar"), StandardCopyOption.REPLACE_EXISTING);
+    }
+
+    @Test
+    void aJarThatWasReplacedAfterLoadingIsRefused() throws Exception {
+        Path jar = jarOf("x * 2");
+        try (var first = Kernels.loaderOf(jar);
+                var second = Kernels.loaderOf(jar)) {
+            Kernels.assertSameAsJvm(Kernels.load(first, "Kernel"));
+            BiConsumer<int[], int[]> kernel = Kernels.load(second, "Kernel");
+            jarOf("x * 3");
+            assertRefused(kernel, "differs from the class that the JVM is running");
         }
     }
 
