@@ -118,6 +118,8 @@ pub enum ScalarSource {
     Length(Path),
     /// The number of members.
     Members(Collection),
+    /// The length of the first member, given a [`Fact::Rectangular`].
+    Width(Collection),
     /// The length of a [`Column::Data`].
     DataLength(Collection, Primitive),
 }
@@ -144,6 +146,8 @@ pub enum Fact {
     Distinct(Path, Path),
     /// Each member is of one of these kinds, and each kind occurs.
     Kinds(Collection, Vec<Kind>),
+    /// The members are different rows of one length, as [`Column`] defines rows.
+    Rectangular(Collection, Option<Primitive>),
     /// No object is a member twice.
     Unique(Collection),
     /// No member of the first collection is in one of the others or at the end of one of the paths.

@@ -1,6 +1,6 @@
 //! What the front end asks of the JVM.
 
-use crate::class::{ClassFile, Member, Name};
+use crate::class::{ClassFile, Member, Name, Primitive};
 use crate::{Kind, Step};
 use cranelift_entity::entity_impl;
 use std::sync::Arc;
@@ -102,6 +102,9 @@ pub trait Host {
 
     /// The kinds of the objects that `steps` reach from the elements of `array`, in order of first appearance.
     fn kinds(&mut self, array: ObjectId, steps: &[Step]) -> Result<Vec<Kind>, HostError>;
+
+    /// The length of the rows that `steps` reach from the elements of `array`, if [`crate::Fact::Rectangular`] holds.
+    fn width(&mut self, array: ObjectId, steps: &[Step], rows: Option<Primitive>) -> Result<Option<u32>, HostError>;
 
     /// Whether `steps` reach one object twice from the elements of `array`.
     fn has_duplicates(&mut self, array: ObjectId, steps: &[Step]) -> Result<bool, HostError>;

@@ -31,7 +31,7 @@ pub use function::{FloatMode, Function};
 pub use ops::{BinaryOp, Builtin, CompareOp, UnaryOp};
 pub use rebuild::Substitution;
 pub use scalar::{Scalar, Type};
-pub use source::{Failure, Loc, LocData, Piece, Site, SiteData, SourceMap};
+pub use source::{Failure, Loc, LocData, Piece, Site, SiteData, SourceMap, ThrownField};
 pub use stmt::{AtomicOp, Block, Effect, End, For, If, Label, Loop, Op, Region, Stmt, ValueList};
 pub use subgroup::{LANES, MatrixInput, SubgroupOp};
 pub use target::{CodeFormat, DeviceKind, Target};

@@ -48,6 +48,17 @@ pub enum Piece {
     Operand(u8, char),
 }
 
+/// A primitive field of an exception.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ThrownField {
+    /// Its name.
+    pub name: String,
+    /// Its type, such as `I`.
+    pub descriptor: char,
+    /// The index of the check's operand that it holds.
+    pub operand: u8,
+}
+
 /// What a failed check throws.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SiteData {
@@ -55,6 +66,8 @@ pub struct SiteData {
     pub exception: String,
     /// Its message, if it has one.
     pub message: Option<Vec<Piece>>,
+    /// Those of its own primitive fields that are known.
+    pub fields: Vec<ThrownField>,
     /// Whether the JVM makes this check by itself, so that `-Dupdraft.checks=false` drops it.
     pub implicit: bool,
     /// Where it is thrown.

@@ -70,6 +70,7 @@ pub fn rethrow(env: &mut Env<'_>, thrown: &Thrown, code: &JObject<'_>) -> Outcom
         "(Ljava/lang/Object;Ljava/lang/String;[Ljava/lang/String;[J[Ljava/lang/String;[J)Ljava/lang/Throwable;"
     );
     let exception = call_back(env, jni_str!("kernelException"), signature, &arguments)?.l()?;
+    crate::host::restore_fields(env, &exception, thrown)?;
     let exception = env.cast_local::<JThrowable<'_>>(exception)?;
     Ok(env.throw(exception)?)
 }

@@ -42,6 +42,10 @@ impl Session {
         usize::try_from(graph).map_or(self.plan.all_graphs(), |graph| graph..graph + 1)
     }
 
+    fn expect_uploads(&mut self, graph: jint) {
+        self.graphs(graph).for_each(|graph| self.tasks(graph as jint).expect_uploads());
+    }
+
     fn tasks(&mut self, graph: jint) -> &mut JavaTasks {
         self.plan.tasks_mut(graph as usize)
     }
@@ -171,6 +175,7 @@ native_method! {
             driver_flags: text(env, &driver_flags)?,
         };
         Session::with(handle, |session| {
+            session.expect_uploads(graph);
             session.tasks(graph).set_float_mode(options.floats);
             Ok(session.plan.configure(graph as usize, options)?)
         })
@@ -213,6 +218,7 @@ native_method! {
     execute<'local>(env, handle: jlong, graph: jint) {
         Session::with(handle, |session| match session.plan.execute(session.graphs(graph)) {
             Err(Error::Thrown(thrown)) => {
+                session.expect_uploads(graph);
                 let [code, _] = session.tasks(thrown.graph as jint).call(env, thrown.task)?;
                 exceptions::rethrow(env, &thrown, &code)
             }
@@ -263,6 +269,7 @@ native_method! {
 native_method! {
     freeMemory<'local>(_env, handle: jlong, graph: jint) {
         Session::with(handle, |session| {
+            session.expect_uploads(graph);
             session.plan.free_memory(session.graphs(graph));
             Ok(())
         })

@@ -137,18 +137,22 @@ impl Field {
     /// # Safety
     /// `holder` must be an instance of the field's class, and the field must have that type.
     pub unsafe fn set(self, env: &mut Env<'_>, holder: &JObject<'_>, primitive: Primitive, bits: u64) -> Result<()> {
-        let value = match primitive {
-            Primitive::Boolean => JValue::Bool(bits & 1 != 0),
-            Primitive::Byte => JValue::Byte(bits as i8),
-            Primitive::Short => JValue::Short(bits as i16),
-            Primitive::Char => JValue::Char(bits as u16),
-            Primitive::Int => JValue::Int(bits as i32),
-            Primitive::Long => JValue::Long(bits as i64),
-            Primitive::Float => JValue::Float(f32::from_bits(bits as u32)),
-            Primitive::Double => JValue::Double(f64::from_bits(bits)),
-        };
         // SAFETY: the caller vouches for the class and the type.
-        unsafe { env.set_field_unchecked(holder, self.id, value) }
+        unsafe { env.set_field_unchecked(holder, self.id, primitive_value(primitive, bits)) }
+    }
+}
+
+/// The primitive that has the low bits of `bits`.
+pub fn primitive_value(primitive: Primitive, bits: u64) -> JValue<'static> {
+    match primitive {
+        Primitive::Boolean => JValue::Bool(bits & 1 != 0),
+        Primitive::Byte => JValue::Byte(bits as i8),
+        Primitive::Short => JValue::Short(bits as i16),
+        Primitive::Char => JValue::Char(bits as u16),
+        Primitive::Int => JValue::Int(bits as i32),
+        Primitive::Long => JValue::Long(bits as i64),
+        Primitive::Float => JValue::Float(f32::from_bits(bits as u32)),
+        Primitive::Double => JValue::Double(f64::from_bits(bits)),
     }
 }
 

@@ -160,6 +160,14 @@ impl<'local> Members<'local> {
         Ok(rows)
     }
 
+    /// The length of the first member, or zero if it is not an array.
+    pub fn first_length(&self, env: &mut Env<'local>) -> Result<usize> {
+        let first = if self.count > 0 { self.array.get_element(env, 0)? } else { JObject::null() };
+        let class = if first.is_null() { return Ok(0) } else { env.get_object_class(&first)? };
+        let is_array = env.call_method(&class, jni_str!("isArray"), jni_sig!("()Z"), &[])?.z()?;
+        if is_array { array_length(env, &first) } else { Ok(0) }
+    }
+
     /// An index of the members, and the first position of each. Null counts as a new object each time.
     pub fn index(&self, env: &mut Env<'local>) -> Result<(Index<'_, 'local>, Vec<u32>)> {
         let mut index = Index { members: self, hasher: Hasher::new(env)?, by_hash: FxHashMap::default() };
@@ -200,6 +208,15 @@ impl<'local> Members<'local> {
             }
         }
         Ok(census)
+    }
+}
+
+impl Rows {
+    /// The length of every row, if there are some and each member is a row of its own.
+    pub fn width(&self) -> Option<u32> {
+        let is_regular =
+            |&width: &u32| self.distinct.len() == self.lengths.len() && self.lengths.iter().all(|&it| it == width);
+        self.lengths.first().copied().filter(is_regular)
     }
 }
 

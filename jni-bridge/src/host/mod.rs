@@ -4,6 +4,7 @@
 //! Classes are held weakly and objects not at all, so a translation keeps nothing alive.
 
 mod class_files;
+mod exceptions;
 mod jvm;
 mod jvmti;
 mod links;
@@ -14,6 +15,7 @@ mod reading;
 mod sharing;
 mod stack;
 
+pub use exceptions::restore_fields;
 pub use jvm::remember_library;
 pub use packing::Packing;
 pub use reading::Reading;

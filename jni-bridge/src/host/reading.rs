@@ -45,16 +45,34 @@ impl Translation {
         code: &JObject<'_>,
         arguments: &JObjectArray<'_>,
     ) -> Result<Option<Reading<'local>>> {
+        self.read_except(env, code, arguments, None)
+    }
+
+    /// [`Self::read`], but given an earlier reading's scalars it takes the arrays of objects to be as they were then.
+    pub fn read_except<'local>(
+        &self,
+        env: &mut Env<'local>,
+        code: &JObject<'_>,
+        arguments: &JObjectArray<'_>,
+        earlier: Option<&[u64]>,
+    ) -> Result<Option<Reading<'local>>> {
         let mut reader = Reader { bindings: &self.bindings, links: &self.links, objects: PrimaryMap::new() };
         if !reader.follow_paths(env, code, arguments)? {
             return Ok(None);
         }
         for fact in &self.bindings.facts {
-            if !reader.holds(env, fact)? {
+            let is_trusted =
+                earlier.is_some() && matches!(fact, Fact::Kinds(..) | Fact::Unique(_) | Fact::Rectangular(..));
+            if !is_trusted && !reader.holds(env, fact)? {
                 return Ok(None);
             }
         }
-        let scalars = self.bindings.scalars.iter().map(|source| reader.scalar(env, source).map(Scalar::bits));
+        let scalars = self.bindings.scalars.iter().enumerate().map(|(position, source)| match (source, earlier) {
+            (ScalarSource::Members(_) | ScalarSource::Width(_) | ScalarSource::DataLength(..), Some(earlier)) => {
+                Ok(earlier[position])
+            }
+            _ => reader.scalar(env, source).map(Scalar::bits),
+        });
         let scalars = scalars.collect::<Result<_>>()?;
         let sources = self.bindings.buffers.iter().zip(&self.packings);
         let buffers = sources.map(|(source, packing)| reader.source(env, source, packing.clone()));
@@ -133,6 +151,7 @@ impl<'local> Reader<'_, 'local> {
             ScalarSource::Field(holder, field) => return links::scalar(&self.field(env, *holder, field)?),
             ScalarSource::Length(array) => links::array_length(env, &self.objects[*array])?,
             ScalarSource::Members(all) => env.with_local_frame(16, |env| self.members(env, all).map(|it| it.count))?,
+            ScalarSource::Width(all) => env.with_local_frame(16, |env| self.members(env, all)?.first_length(env))?,
             ScalarSource::DataLength(all, primitive) => {
                 env.with_local_frame(16, |env| self.members(env, all)?.rows(env, Some(*primitive)))?.total
             }
@@ -146,6 +165,9 @@ impl<'local> Reader<'_, 'local> {
             Fact::Text(string, text) => Ok(links::text(env, &self.objects[*string])? == *text),
             Fact::Distinct(a, b) => Ok(!env.is_same_object(&self.objects[*a], &self.objects[*b])?),
             Fact::Unique(all) => env.with_local_frame(16, |env| Ok(!self.members(env, all)?.has_duplicates(env)?)),
+            Fact::Rectangular(all, rows) => {
+                env.with_local_frame(16, |env| Ok(self.members(env, all)?.rows(env, *rows)?.width().is_some()))
+            }
             Fact::Kinds(all, kinds) => env.with_local_frame(16, |env| {
                 let found =
                     self.members(env, all)?.census(env)?.kinds(env, |env, class| self.links.find(env, class))?;

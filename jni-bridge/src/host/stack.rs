@@ -11,7 +11,7 @@ use corosensei::{CoroutineResult, ScopedCoroutine, Yielder};
 use jni::Env;
 use jni::errors::{Error, JniError};
 use std::sync::Arc;
-use updraft_frontend::class::{ClassFile, Name};
+use updraft_frontend::class::{ClassFile, Name, Primitive};
 use updraft_frontend::{ClassId, FieldRef, Host, HostError, HostValue, Kind, LambdaClass, ObjectId, Step, limits};
 
 /// Runs `work` with [`limits::STACK_BYTES`] of stack.
@@ -114,6 +114,10 @@ impl Host for Jvm<'_, '_> {
 
     fn kinds(&mut self, array: ObjectId, steps: &[Step]) -> Result<Vec<Kind>, HostError> {
         self.ask(|session, env| Ok(session.kinds(env, array, steps)?))
+    }
+
+    fn width(&mut self, array: ObjectId, steps: &[Step], rows: Option<Primitive>) -> Result<Option<u32>, HostError> {
+        self.ask(|session, env| Ok(session.members(env, array, steps)?.rows(env, rows)?.width()))
     }
 
     fn has_duplicates(&mut self, array: ObjectId, steps: &[Step]) -> Result<bool, HostError> {

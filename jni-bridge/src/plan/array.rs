@@ -8,6 +8,7 @@ use jni::strings::JNIStr;
 use jni::sys::JNI_ABORT;
 use jni::{Env, jni_sig, jni_str};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use updraft_runtime::host::{ArrayInfo, ArrayKey, HostArray, Memory, ObjectId};
 use updraft_runtime::{Error, Result, copy_bytes};
 
@@ -21,6 +22,8 @@ pub struct JavaArray {
     /// Only plain arrays are held strongly: other objects may lead back to the plan.
     _strong: Option<Global<JObject<'static>>>,
     packing: Option<Arc<Packing>>,
+    /// How often it has been packed from many objects.
+    packs: AtomicU64,
 }
 
 impl JavaArray {
@@ -41,7 +44,13 @@ impl JavaArray {
             memory: [Memory::Owned(address), Memory::Borrowed(address), Memory::Movable, Memory::Field][kind],
             writable: writable != 0,
         };
-        Ok(Self { info, object: env.new_weak_ref(object)?, _strong: Some(env.new_global_ref(object)?), packing: None })
+        Ok(Self {
+            info,
+            object: env.new_weak_ref(object)?,
+            _strong: Some(env.new_global_ref(object)?),
+            packing: None,
+            packs: 0.into(),
+        })
     }
 
     pub fn derived(env: &mut Env<'_>, object: &JObject<'_>, id: ObjectId, packing: &Arc<Packing>) -> Outcome<Self> {
@@ -53,14 +62,28 @@ impl JavaArray {
             memory: if packing.is_field() { Memory::Field } else { Memory::Packed },
             writable: true,
         };
-        Ok(Self { info, object: env.new_weak_ref(object)?, _strong: None, packing: Some(packing.clone()) })
+        Ok(Self {
+            info,
+            object: env.new_weak_ref(object)?,
+            _strong: None,
+            packing: Some(packing.clone()),
+            packs: 0.into(),
+        })
     }
 
     /// Whether this still is what `object` and `packing` give.
     pub fn is(&self, env: &mut Env<'_>, object: &JObject<'_>, packing: Option<&Arc<Packing>>) -> Outcome<bool> {
-        Ok(env.is_same_object(&self.object, object)?
-            && self.info.key.part.as_deref() == packing.map(|packing| packing.name())
+        Ok(self.is_of(env, object, packing)?
             && packing.map(|packing| packing.byte_len(env, object)).transpose()?.is_none_or(|n| n == self.info.bytes))
+    }
+
+    /// [`Self::is`], whatever the size now.
+    pub fn is_of(&self, env: &Env<'_>, object: &JObject<'_>, packing: Option<&Arc<Packing>>) -> Outcome<bool> {
+        Ok(env.is_same_object(&self.object, object)? && self.info.key.part.as_deref() == packing.map(|it| it.name()))
+    }
+
+    pub fn packs(&self) -> u64 {
+        self.packs.load(Ordering::Relaxed)
     }
 
     /// The array as [`crate::host::shares_objects`] takes it, unless it is off the heap or gone.
@@ -91,7 +114,10 @@ impl HostArray for JavaArray {
         self.check_range(offset, to.len());
         match (self.info.memory, &self.packing) {
             _ if to.is_empty() => Ok(()),
-            (_, Some(packing)) => self.with_object(|env, object| Ok(packing.pack(env, object, to)?)),
+            (_, Some(packing)) => {
+                self.packs.fetch_add((!packing.is_field()).into(), Ordering::Relaxed);
+                self.with_object(|env, object| Ok(packing.pack(env, object, to)?))
+            }
             (Memory::Owned(address), _) => {
                 // SAFETY: the range is inside memory that lives as long as the array, which `self` holds.
                 copy_bytes(to, unsafe { std::slice::from_raw_parts((address + offset) as *const u8, to.len()) });
@@ -140,7 +166,7 @@ impl HostArray for JavaArray {
             info.memory = Memory::Borrowed(address);
         }
         let object = with_java(|env| Ok(self.object.clone_in_jvm(env)?))?.unwrap_or_default();
-        Ok(Arc::new(Self { info, object, _strong: None, packing: self.packing.clone() }))
+        Ok(Arc::new(Self { info, object, _strong: None, packing: self.packing.clone(), packs: 0.into() }))
     }
 
     fn is_alive(&self) -> bool {

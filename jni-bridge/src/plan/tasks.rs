@@ -64,6 +64,37 @@ struct Task {
     reported: Option<(Binding, Vec<Arc<JavaArray>>)>,
     /// The binding of a prebuilt task, which never changes.
     prebuilt: Option<Binding>,
+    /// How often its arrays of objects had been packed when it was last looked at.
+    packs: u64,
+}
+
+impl Task {
+    /// Reads the task without walking its arrays of objects, if those are staying on the device and its arrays are the
+    /// same. Gives its binding if that has changed.
+    fn glance(
+        &mut self,
+        env: &mut Env<'_>,
+        code: &JObject<'_>,
+        arguments: &JObjectArray<'_>,
+    ) -> Outcome<Option<Option<Binding>>> {
+        let (Some(translated), Some((binding, arrays))) = (&self.translated, &mut self.reported) else {
+            return Ok(None);
+        };
+        let packs = arrays.iter().map(|array| array.packs()).sum();
+        if std::mem::replace(&mut self.packs, packs) != packs || packs == 0 {
+            return Ok(None);
+        }
+        let Some(reading) = translated.translation.read_except(env, code, arguments, Some(&binding.scalars))? else {
+            return Ok(None);
+        };
+        for (array, source) in arrays.iter().zip(&reading.buffers) {
+            if !array.is_of(env, &source.object, source.packing.as_ref())? {
+                return Ok(None);
+            }
+        }
+        let old = std::mem::replace(&mut binding.scalars, reading.scalars);
+        Ok(Some((old != binding.scalars).then(|| binding.clone())))
+    }
 }
 
 pub struct JavaTasks {
@@ -76,6 +107,8 @@ pub struct JavaTasks {
     volatile: Vec<usize>,
     /// Whether every task must be looked at.
     is_unsettled: bool,
+    /// Whether a task has been read in full since the graph was last searched for shared objects.
+    has_walked: bool,
 }
 
 impl JavaTasks {
@@ -83,7 +116,15 @@ impl JavaTasks {
         let mut options = Options::default();
         options.recursion_depth = recursion_depth.unwrap_or(options.recursion_depth);
         let tasks = (0..count).map(|_| Task::default()).collect();
-        Self { facts, calls: Weak::default(), tasks, options, volatile: Vec::new(), is_unsettled: true }
+        Self {
+            facts,
+            calls: Weak::default(),
+            tasks,
+            options,
+            volatile: Vec::new(),
+            is_unsettled: true,
+            has_walked: false,
+        }
     }
 
     /// Gives the tasks their code and arguments, for the first time or again.
@@ -92,6 +133,11 @@ impl JavaTasks {
         self.tasks.iter_mut().for_each(|task| task.reported = None);
         self.is_unsettled = true;
         Ok(())
+    }
+
+    /// Says that the next execution may upload what has been staying on the device.
+    pub fn expect_uploads(&mut self) {
+        self.is_unsettled |= !self.volatile.is_empty();
     }
 
     pub fn bind_prebuilt(&mut self, task: usize, binding: Binding) {
@@ -123,6 +169,12 @@ impl JavaTasks {
         }
         let [code, arguments] = self.call(env, index)?;
         let arguments = env.cast_local::<JObjectArray<'_>>(arguments)?;
+        if !self.is_unsettled
+            && let Some(change) = self.tasks[index].glance(env, &code, &arguments)?
+        {
+            return Ok(change);
+        }
+        self.has_walked = true;
         self.options.group_size = self.tasks[index].group_size;
         let (translated, reading) = self.read(env, facts, index, (&code, &arguments))?;
         let function = translated.translation.function.clone();
@@ -247,7 +299,7 @@ impl Tasks for JavaTasks {
             self.volatile = (0..self.tasks.len()).filter(|&index| can_change(&self.tasks[index])).collect();
             self.is_unsettled = false;
         }
-        if !self.shares_objects()? {
+        if !std::mem::take(&mut self.has_walked) || !self.shares_objects()? {
             return Ok(());
         }
         self.is_unsettled = true;

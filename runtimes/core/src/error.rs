@@ -44,7 +44,9 @@ pub struct Thrown {
     pub class: String,
     /// Its message, if it has one. Only the host can print a number as Java does.
     pub message: Option<Vec<Piece>>,
-    /// The bits of the operands that the message names.
+    /// Those of its own primitive fields that are known.
+    pub fields: Vec<updraft_ir::ThrownField>,
+    /// The bits of the operands that the message and the fields name.
     pub operands: Vec<u64>,
     /// The inlined stack, innermost first.
     pub stack: Vec<LocData>,

@@ -193,6 +193,10 @@ impl<F: Fn(&str) -> Option<Vec<u8>>> Host for StandIn<F> {
         Ok(std::iter::once(Kind::Null).chain((steps.len() < DEPTH).then_some(Kind::Instance(class))).collect())
     }
 
+    fn width(&mut self, _: ObjectId, _: &[Step], _: Option<Primitive>) -> Result<Option<u32>, HostError> {
+        Ok(None)
+    }
+
     fn has_duplicates(&mut self, _: ObjectId, _: &[Step]) -> Result<bool, HostError> {
         Ok(true)
     }

@@ -6,7 +6,7 @@ use super::throw::{self, Fault};
 use super::{Evaluator, Flow, Place, Stop};
 use crate::class::{Primitive, class_of_descriptor, simple_name};
 use crate::{ClassId, Column, Path, Step, limits};
-use updraft_ir::{Buffer, CompareOp, Effect, End, Space, Type, Value};
+use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, End, Space, Type, Value};
 
 /// The off-heap array that all of the API's arrays wrap. To a kernel it is a primitive array.
 pub const ELEMENTS: &str = "dev/updraft/memory/Elements";
@@ -21,6 +21,7 @@ const TINY: u32 = 4;
 pub struct Allocation {
     pub buffer: Buffer,
     pub class: ClassId,
+    /// Its length, or that of each of its rows.
     pub length: u32,
     /// The type of its elements, unless they are half-precision objects.
     pub primitive: Option<Primitive>,
@@ -88,12 +89,29 @@ impl Evaluator<'_> {
         if let (Referent::Virtual(id), [_, inner @ ..]) = (array, lengths)
             && !inner.is_empty()
         {
+            let block = self.block_of_rows(owner, &name[1..], lengths)?;
             for position in 0..lengths[0] as usize {
-                let row = self.nested_array(owner, &name[1..], inner)?;
+                let row = match block {
+                    Some(block) => Referent::Row(block, self.int(position as i32)),
+                    None => self.nested_array(owner, &name[1..], inner)?,
+                };
                 self.update(id, position, row.into(), None)?;
             }
         }
         Ok(array)
+    }
+
+    /// One allocation for all rows of a matrix that is not small, so that choosing a row is only arithmetic.
+    fn block_of_rows(&mut self, owner: ClassId, row_class: &str, lengths: &[u32]) -> Flow<Option<AllocationId>> {
+        let (Some(primitive), &[rows, length]) = (Primitive::in_array(row_class), lengths) else { return Ok(None) };
+        let total = rows.saturating_mul(length);
+        if total <= SHORT || self.memory.hints.in_values.contains(&self.place()) {
+            return Ok(None);
+        }
+        let class = self.find_class(owner, row_class)?;
+        let id = self.new_private(class, primitive, total)?;
+        self.allocations[id].length = length;
+        Ok(Some(id))
     }
 
     /// A new array of zeros or nulls.
@@ -155,7 +173,7 @@ impl Evaluator<'_> {
     pub fn length(&mut self, array: &Ref) -> Flow<Value> {
         self.map_cases_to(Type::I32, array, |this, referent| match referent {
             Referent::Virtual(id) if let Shape::Array(_, length) = this.object(id).shape => Ok(this.int(length as i32)),
-            Referent::Array(id) => Ok(this.int(this.allocations[id].length as i32)),
+            Referent::Array(id) | Referent::Row(id, _) => Ok(this.int(this.allocations[id].length as i32)),
             Referent::Host(path) => {
                 let holds_objects = this.class_name(this.imports[path].class).starts_with('[')
                     && this.imported_primitive(path)?.is_none();
@@ -163,7 +181,7 @@ impl Evaluator<'_> {
                 this.import_length(path, is_unpacked)
             }
             Referent::Member(id, class, index) if this.class_name(class).starts_with('[') => {
-                this.load_column(id, Column::Lengths(Primitive::in_array(&this.class_name(class))), index)
+                this.row_length(id, Primitive::in_array(&this.class_name(class)), index)
             }
             _ => this.malformed("an array is expected"),
         })
@@ -172,7 +190,7 @@ impl Evaluator<'_> {
     /// The type of an array's elements, unless they are objects.
     pub fn primitive_of(&mut self, array: Referent) -> Flow<Option<Primitive>> {
         match array {
-            Referent::Array(id) => Ok(self.allocations[id].primitive),
+            Referent::Array(id) | Referent::Row(id, _) => Ok(self.allocations[id].primitive),
             Referent::Host(path) => self.imported_primitive(path),
             _ => Ok(Primitive::in_array(&self.class_name_of(array)?)),
         }
@@ -181,6 +199,10 @@ impl Evaluator<'_> {
     pub fn storage(&mut self, array: Referent) -> Flow<Storage> {
         Ok(match array {
             Referent::Virtual(id) => Storage::Values(id),
+            Referent::Row(id, row) => {
+                let Allocation { buffer, length, .. } = self.allocations[id];
+                Storage::Memory(buffer, self.function.values.binary_imm(BinaryOp::Mul, row, length.into()))
+            }
             Referent::Array(id) => Storage::Memory(self.allocations[id].buffer, self.int(0)),
             Referent::Host(path) => match self.imported_primitive(path)? {
                 Some(primitive) => match self.import_table(path, primitive)? {
@@ -192,7 +214,7 @@ impl Evaluator<'_> {
             },
             Referent::Member(id, class, index) => {
                 let primitive = Primitive::in_array(&self.class_name(class));
-                let offset = self.load_column(id, Column::Offsets(primitive), index)?;
+                let offset = self.row_offset(id, primitive, index)?;
                 match primitive {
                     Some(primitive) => Storage::Memory(self.column(id, Column::Data(primitive))?, offset),
                     None => Storage::Members(self.derived(id, Step::Flatten), offset),
@@ -356,7 +378,9 @@ impl Evaluator<'_> {
     /// Looks for a better way than a choice among all elements of an array that is held in values.
     fn note_variable_index(&mut self, id: VirtualId, index: Value, trips: usize) -> Flow {
         let object = self.object(id);
+        let is_matrix = object.fields.iter().flat_map(Val::referents).all(|row| matches!(row, Referent::Row(..)));
         match (&object.fields[0], object.place) {
+            (Val::Ref(_), _) if is_matrix => {}
             (Val::Ref(_), _) => self.prefer_constant(index, trips)?,
             (_, Some(place)) if object.fields.len() > TINY as usize => {
                 self.is_stale |= self.memory.hints.in_memory.insert(place);

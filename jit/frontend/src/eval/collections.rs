@@ -12,11 +12,15 @@ use rustc_hash::FxHashMap;
 use std::rc::Rc;
 use updraft_ir::{Buffer, Element, Scalar, Value};
 
+/// A collection, as every attempt names it.
+type Key = (ObjectId, Vec<Step>);
+
 /// What the host has found in collections. Looking takes a pass over all members, so attempts share the answers.
 #[derive(Default)]
 pub struct Surveys {
-    kinds: FxHashMap<(ObjectId, Vec<Step>), Rc<[Kind]>>,
-    duplicates: FxHashMap<(ObjectId, Vec<Step>), bool>,
+    kinds: FxHashMap<Key, Rc<[Kind]>>,
+    duplicates: FxHashMap<Key, bool>,
+    widths: FxHashMap<(Key, Option<Primitive>), Option<u32>>,
 }
 
 impl Evaluator<'_> {
@@ -49,7 +53,7 @@ impl Evaluator<'_> {
         self.collection(collection)
     }
 
-    fn survey_key(&self, id: CollectionId) -> (ObjectId, Vec<Step>) {
+    fn survey_key(&self, id: CollectionId) -> Key {
         let Collection { array, steps } = &self.imports.collections[id];
         (self.imports[*array].object, steps.clone())
     }
@@ -116,6 +120,52 @@ impl Evaluator<'_> {
         )
     }
 
+    /// The length of every row, if the members are different rows of one length.
+    fn width(&mut self, id: CollectionId, rows: Option<Primitive>) -> Flow<Option<Value>> {
+        let key = (self.survey_key(id), rows);
+        if !self.memory.surveys.widths.contains_key(&key) {
+            let ((array, steps), _) = &key;
+            let width = self.ask(|host| host.width(*array, steps, rows))?;
+            self.memory.surveys.widths.insert(key.clone(), width);
+        }
+        let Some(width) = self.memory.surveys.widths[&key] else { return Ok(None) };
+        let collection = self.imports.collections[id].clone();
+        self.imports.assume(Fact::Rectangular(collection.clone(), rows));
+        Ok(Some(self.import_scalar(ScalarSource::Width(collection), Scalar::I32(width as i32), false)))
+    }
+
+    /// The length of the row at `index`.
+    pub fn row_length(&mut self, id: CollectionId, rows: Option<Primitive>, index: Value) -> Flow<Value> {
+        self.width(id, rows)?.map_or_else(|| self.load_column(id, Column::Lengths(rows), index), Ok)
+    }
+
+    /// Where the row at `index` starts. In a rectangular matrix that is affine, so the optimiser can tile it.
+    pub fn row_offset(&mut self, id: CollectionId, rows: Option<Primitive>, index: Value) -> Flow<Value> {
+        match self.width(id, rows)? {
+            Some(width) => Ok(self.function.values.mul(index, width)),
+            None => self.load_column(id, Column::Offsets(rows), index),
+        }
+    }
+
+    /// The number of members.
+    fn count(&mut self, id: CollectionId) -> Flow<Value> {
+        let collection = self.imports.collections[id].clone();
+        let Some(last) = collection.steps.iter().rposition(|step| *step == Step::Flatten) else {
+            return self.import_length(collection.array, false);
+        };
+        let rows = self.collection(Collection { array: collection.array, steps: collection.steps[..last].to_vec() });
+        self.total_length(rows, None, ScalarSource::Members(collection))
+    }
+
+    /// The length of all rows together, which for ragged rows comes from `source`.
+    fn total_length(&mut self, id: CollectionId, rows: Option<Primitive>, source: ScalarSource) -> Flow<Value> {
+        match self.width(id, rows)? {
+            Some(width) => self.count(id).map(|count| self.function.values.mul(count, width)),
+            // No expression of the user's depends on it, so its present value does not matter.
+            None => Ok(self.import_scalar(source, Scalar::I32(0), false)),
+        }
+    }
+
     /// The buffer that holds a column.
     pub fn column(&mut self, id: CollectionId, column: Column) -> Flow<Buffer> {
         let collection = self.imports.collections[id].clone();
@@ -131,15 +181,11 @@ impl Evaluator<'_> {
             Column::Lengths(_) => ("length", None),
             Column::Data(primitive) => ("elements", Some(primitive.element())),
         };
-        // No expression of the user's depends on these two lengths, so their present values do not matter.
         let length = match column {
-            Column::Data(primitive) => {
-                self.import_scalar(ScalarSource::DataLength(collection.clone(), primitive), Scalar::I32(0), false)
+            Column::Data(rows) => {
+                self.total_length(id, Some(rows), ScalarSource::DataLength(collection.clone(), rows))?
             }
-            _ if collection.steps.contains(&Step::Flatten) => {
-                self.import_scalar(ScalarSource::Members(collection.clone()), Scalar::I32(0), false)
-            }
-            _ => self.import_length(collection.array, false)?,
+            _ => self.count(id)?,
         };
         let name = format!("{name}[].{suffix}");
         Ok(self.import_buffer(BufferSource::Column(collection, column), &name, element.unwrap_or(Element::I32), length))

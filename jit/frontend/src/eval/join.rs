@@ -291,12 +291,12 @@ impl Joiner<'_, '_> {
     fn referent(&mut self, group: Group, members: &PerEdge<Ref>) -> Referent {
         match group {
             Group::Referent(Referent::Virtual(id)) => Referent::Virtual(self.object(self.itself(id))),
-            Group::Referent(Referent::Member(collection, class, _)) => {
-                let index = |it: &Ref| if let Referent::Member(.., index) = it.cases[0].1 { Some(index) } else { None };
-                let index = self.value(Type::I32, &members.iter().map(|it| it.as_ref().and_then(index)).collect());
-                Referent::Member(collection, class, index)
+            Group::Referent(mut referent) => {
+                if let Some(index) = referent.index_mut() {
+                    *index = self.value(Type::I32, &members.iter().map(|it| it.as_ref()?.cases[0].1.index()).collect());
+                }
+                referent
             }
-            Group::Referent(referent) => referent,
             Group::Shape(_) => {
                 let choices: PerEdge<_> = members.iter().map(|it| it.as_ref().map(choice)).collect();
                 let mut ids = choices.iter().flatten().flat_map(|choice| &choice.objects).map(|option| option.1);

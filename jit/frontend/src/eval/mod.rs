@@ -72,6 +72,8 @@ struct Hints {
     in_values: FxHashSet<Place>,
     /// The loops that could not be unrolled.
     rolled: FxHashSet<Place>,
+    /// The branches that the task's arguments decide, where evaluating both sides led to a refusal.
+    decided: FxHashSet<Place>,
     /// The numeric fields that each loop changes. Without these, each level of a nest would double the work.
     varying: FxHashMap<Place, FxHashSet<loops::FieldKey>>,
     /// The methods that call themselves too deeply to be inlined.
@@ -123,6 +125,8 @@ struct Evaluator<'a> {
     memory: &'a mut Memory,
     /// Whether this attempt has changed the hints, so that its result is not the best.
     is_stale: bool,
+    /// The last branch that forked although the task's arguments decide it.
+    last_decidable: Option<Place>,
     function: Function,
     source: SourceMap,
     locs: FxHashMap<(*const Method, Option<u32>, Option<Loc>), Loc>,
@@ -159,6 +163,8 @@ pub(crate) fn translate(
             Err(Stop::Restart) => {}
             _ if evaluator.is_stale && evaluator.memory.spent <= limits::INSTRUCTIONS => {}
             Ok(body) => return Ok(evaluator.finish(body)),
+            // What is refused may be behind a switch that is off, as in `if (verbose) System.out.println(x)`.
+            Err(Stop::Refused(_)) if evaluator.decide_last_branch() => {}
             Err(Stop::Refused(refusal)) => return Err(Error::Refused(refusal)),
             Err(Stop::Left(_) | Stop::Unroll(..)) => unreachable!("the task's region and its loops take these"),
         }
@@ -172,6 +178,7 @@ impl<'a> Evaluator<'a> {
             options,
             memory,
             is_stale: false,
+            last_decidable: None,
             function: Function::default(),
             source: SourceMap::default(),
             locs: FxHashMap::default(),
@@ -203,6 +210,11 @@ impl<'a> Evaluator<'a> {
             this.apply_task(code, arguments.len())?;
             Err(Stop::Left(End::default()))
         })
+    }
+
+    fn decide_last_branch(&mut self) -> bool {
+        let Memory { hints, spent, .. } = &mut *self.memory;
+        *spent <= limits::INSTRUCTIONS / 4 && self.last_decidable.is_some_and(|place| hints.decided.insert(place))
     }
 
     fn frame(&mut self) -> &mut Frame {

@@ -91,10 +91,14 @@ impl Evaluator<'_> {
     }
 
     pub fn pick_value(&mut self, selector: Value, options: &[(i32, Value)]) -> Value {
+        self.select_chain(selector, options, true)
+    }
+
+    fn select_chain(&mut self, selector: Value, options: &[(i32, Value)], is_exhaustive: bool) -> Value {
         let values = &mut self.function.values;
         let ((_, last), others) = options.split_last().expect("there is an option");
         let is_own_number = |&(number, value): &(i32, Value)| values.as_const(value) == Some(number.into());
-        if !others.is_empty() && options.iter().all(is_own_number) {
+        if is_exhaustive && !others.is_empty() && options.iter().all(is_own_number) {
             return selector;
         }
         others.iter().rfold(*last, |rest, &(number, value)| {
@@ -105,7 +109,7 @@ impl Evaluator<'_> {
 
     fn pick_reference(&mut self, selector: Value, options: &[(i32, Ref)]) -> Flow<Ref> {
         let mut cases: SmallVec<[(i32, Referent); 1]> = SmallVec::new();
-        let mut tags = Vec::with_capacity(options.len());
+        let (mut tags, mut indices) = (Vec::with_capacity(options.len()), Vec::new());
         for (option, reference) in options {
             self.spend(reference.cases.len() * (1 + cases.len() / 32))?;
             let mut renumbered = Vec::with_capacity(reference.cases.len());
@@ -117,12 +121,17 @@ impl Evaluator<'_> {
                     cases.push((free_number(cases.iter().map(|case| case.0), wanted), referent));
                     cases.len() - 1
                 });
-                if let (Referent::Member(.., index), Referent::Member(.., new)) = (&mut cases[position].1, referent) {
-                    *index = self.pick_value(selector, &[(*option, new), (-1, *index)]);
-                }
+                indices.extend(referent.index().map(|index| (position, (*option, index))));
                 renumbered.push((number, self.int(cases[position].0)));
             }
             tags.push((*option, self.pick_value(reference.tag.unwrap_or(selector), &renumbered)));
+        }
+        for (position, (_, referent)) in cases.iter_mut().enumerate() {
+            if let Some(index) = referent.index_mut() {
+                let own: Vec<_> = indices.iter().filter(|it| it.0 == position).map(|it| it.1).collect();
+                // The selector itself may serve as the index only if it never has another value.
+                *index = self.select_chain(selector, &own, own.len() == options.len());
+            }
         }
         let tag = self.pick_value(selector, &tags);
         self.make_reference(tag, cases)
@@ -164,7 +173,7 @@ impl Evaluator<'_> {
                 Shape::Text(_) => "java/lang/String",
                 Shape::Builder => "java/lang/StringBuilder",
             },
-            Referent::Array(id) => return Ok(self.allocations[id].class),
+            Referent::Array(id) | Referent::Row(id, _) => return Ok(self.allocations[id].class),
             Referent::Host(path) => return Ok(self.imports[path].class),
             Referent::Member(_, class, _) => return Ok(class),
             Referent::Text(_) => "java/lang/String",
@@ -231,6 +240,9 @@ impl Evaluator<'_> {
         }
         let class = self.class_name_of(a)?;
         match (a, b) {
+            (Referent::Row(a, first), Referent::Row(b, second)) if a == b => {
+                return Ok(self.function.values.compare(CompareOp::Eq, first, second));
+            }
             (Referent::Host(a), Referent::Host(b)) => self.assume_distinct(a, b),
             (Referent::Member(..), Referent::Member(..) | Referent::Host(_)) => return self.same_member(a, b),
             (Referent::Host(_), Referent::Member(..)) => return self.same_member(b, a),

@@ -58,6 +58,8 @@ pub enum Referent {
     Null,
     Virtual(VirtualId),
     Array(AllocationId),
+    /// The row with this number, of several that share an allocation. The number is valid even when another case holds.
+    Row(AllocationId, Value),
     /// An object on the Java heap.
     Host(Path),
     /// The object of this class at an index in a collection. The index is valid even when another case holds.
@@ -151,7 +153,7 @@ impl Val {
             Val::Ref(reference) => {
                 reference.tag = reference.tag.map(&mut *f);
                 for (_, referent) in &mut reference.cases {
-                    if let Referent::Member(.., index) = referent {
+                    if let Some(index) = referent.index_mut() {
                         *index = f(*index);
                     }
                 }
@@ -178,10 +180,23 @@ impl Ref {
 }
 
 impl Referent {
+    /// What tells it from others that are like it.
+    pub fn index_mut(&mut self) -> Option<&mut Value> {
+        match self {
+            Referent::Member(.., index) | Referent::Row(_, index) => Some(index),
+            _ => None,
+        }
+    }
+
+    pub fn index(mut self) -> Option<Value> {
+        self.index_mut().copied()
+    }
+
     /// Whether the two could be one case of a reference.
     pub fn is_like(self, other: Referent) -> bool {
         match (self, other) {
             (Referent::Member(a, class, _), Referent::Member(b, other_class, _)) => (a, class) == (b, other_class),
+            (Referent::Row(a, _), Referent::Row(b, _)) => a == b,
             _ => self == other,
         }
     }

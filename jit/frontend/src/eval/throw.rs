@@ -1,14 +1,14 @@
 //! Exceptions. One that a handler catches is an exit to that handler; any other is a check.
 
-use super::classes::THROWABLE_FIELDS;
+use super::classes::{THROWABLE_FIELDS, is_jdk};
 use super::state::*;
 use super::text::Template;
 use super::{Diverges, Evaluator, Flow, Frame, Stop};
 use crate::ClassId;
-use crate::class::dotted;
+use crate::class::{Member, Name, dotted};
 use crate::structure::BlockId;
 use rustc_hash::FxHashMap;
-use updraft_ir::{Effect, End, Loc, Op, Site, SiteData, Stmt, Type, Value};
+use updraft_ir::{Effect, End, Failure, Loc, Op, Site, SiteData, Stmt, ThrownField, Type, Value};
 
 /// The positions of an exception's hidden fields.
 pub const MESSAGE: usize = 0;
@@ -85,20 +85,13 @@ impl Evaluator<'_> {
             }
         }
         // Without its check a stack overflow would overwrite memory.
-        let (implicit, loc) = (class != super::recursion::OVERFLOW, self.loc());
-        self.emit_check(ok, class, message, implicit, loc)
+        let implicit = class != super::recursion::OVERFLOW;
+        let (site, operands) = site_of(class, message, self.loc());
+        self.emit_check(ok, SiteData { implicit, ..site }, operands)
     }
 
-    fn emit_check(
-        &mut self,
-        ok: Value,
-        class: &str,
-        message: Option<Template>,
-        implicit: bool,
-        loc: Option<Loc>,
-    ) -> Flow {
-        let (message, operands) = message.map_or((None, Vec::new()), |it| (Some(it.pieces), it.operands));
-        let data = SiteData { exception: dotted(class), message, implicit, loc };
+    fn emit_check(&mut self, ok: Value, data: SiteData, operands: Vec<Value>) -> Flow {
+        let loc = data.loc;
         let site = *self.sites.entry(data).or_insert_with_key(|data| self.source.sites.push(data.clone()));
         let args = std::iter::once(ok).chain(operands).collect();
         self.stmts.push(Stmt::Op(Op { effect: Effect::Check(site), args, results: Default::default(), loc }));
@@ -156,21 +149,61 @@ impl Evaluator<'_> {
             None => {}
         }
         let [message, trace] = [MESSAGE, TRACE].map(|field| self.reference(self.object(id).fields[field].clone()));
+        let fields = self.own_fields(id, class)?;
         let (message, trace, class) = (message?, trace?, self.class_name(class));
         self.dispatch(&trace, |this, trace| {
             this.dispatch(&message, |this, message| {
                 let message = (message != Referent::Null).then(|| this.template(message)).transpose()?;
                 let loc = if let Referent::Trace(loc) = trace { Some(loc) } else { None };
                 let never = this.function.values.constant(false);
-                this.emit_check(never, &class, message, false, loc)
+                let (mut site, mut operands) = site_of(&class, message, loc);
+                for (name, descriptor, value) in &fields {
+                    let position = operands.iter().position(|known| known == value).unwrap_or(operands.len());
+                    if position < Failure::MAX_OPERANDS {
+                        operands.extend((position == operands.len()).then_some(value));
+                        site.fields.push(ThrownField {
+                            name: name.to_string(),
+                            descriptor: *descriptor,
+                            operand: position as u8,
+                        });
+                    }
+                }
+                this.emit_check(never, site, operands)
             })
         })
+    }
+
+    /// The name, type and value of each primitive field that the user's classes give an exception.
+    fn own_fields(&mut self, exception: VirtualId, class: ClassId) -> Flow<Vec<(Name, char, Value)>> {
+        let (mut fields, mut next) = (Vec::<(Name, char, Value)>::new(), Some(class));
+        while let Some(class) = next.filter(|&class| !is_jdk(&self.class_name(class))) {
+            let file = self.class_file(class)?;
+            for declared in &file.fields {
+                let field =
+                    self.resolve_field(class, &Member::new(&file.name, &declared.name, &declared.descriptor))?;
+                // The host finds a field by its name, so it cannot reach one that a subclass hides.
+                if let (Some(descriptor), false) = (declared.descriptor.parse().ok(), field.is_static)
+                    && fields.iter().all(|known| known.0 != declared.name)
+                    && let Val::Scalar(value) = self.read_field(&Referent::Virtual(exception).into(), &field)?
+                {
+                    fields.push((declared.name.clone(), descriptor, value));
+                }
+            }
+            next = self.superclass(class)?;
+        }
+        Ok(fields)
     }
 
     /// Throws an exception that nothing catches.
     pub fn throw_without_message(&mut self, class: ClassId) -> Diverges {
         let (never, loc) = (self.function.values.constant(false), self.loc());
-        self.emit_check(never, &self.class_name(class), None, false, loc)?;
+        self.emit_check(never, site_of(&self.class_name(class), None, loc).0, Vec::new())?;
         unreachable!("a check that always fails leaves")
     }
+}
+
+/// What an explicit throw reports, and its operands.
+fn site_of(class: &str, message: Option<Template>, loc: Option<Loc>) -> (SiteData, Vec<Value>) {
+    let (message, operands) = message.map_or((None, Vec::new()), |it| (Some(it.pieces), it.operands));
+    (SiteData { exception: dotted(class), message, fields: Vec::new(), implicit: false, loc }, operands)
 }

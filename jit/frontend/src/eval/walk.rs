@@ -70,6 +70,7 @@ impl<'a> Evaluator<'a> {
             &Exit::Goto(target) => self.jump(from, target),
             &Exit::Branch(test, [taken, other]) => {
                 let holds = self.test(test)?;
+                let holds = self.decided(holds)?;
                 let blocks = &self.frame().structure.blocks;
                 // The shorter arm is nested, so that `if (done) break;` leaves the rest of a loop flat.
                 let is_short = |target: BlockId| !blocks[target].is_inline || blocks[target].is_doomed;
@@ -101,6 +102,18 @@ impl<'a> Evaluator<'a> {
                 self.throw(&exception).map(|never| match never {})
             }
         }
+    }
+
+    /// `test`, or its present value if it depends on the task's arguments alone and a hint says so.
+    fn decided(&mut self, test: Value) -> Flow<Value> {
+        if !self.function.values.is_uniform(test) || self.function.values.as_const(test).is_some() {
+            return Ok(test);
+        } else if !self.memory.hints.decided.contains(&self.place()) {
+            self.last_decidable = Some(self.place());
+            return Ok(test);
+        }
+        let number = self.function.values.convert(Type::I32, test);
+        Ok(self.constant_int(number)?.map_or(test, |number| self.function.values.constant(number != 0)))
     }
 
     fn jump_if(&mut self, test: Value, from: BlockId, target: BlockId, otherwise: BlockId) -> Flow<BlockId> {

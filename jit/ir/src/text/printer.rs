@@ -129,9 +129,11 @@ impl Printer<'_> {
                 });
                 format!("[{}]", pieces.collect::<Vec<_>>().join(" "))
             });
+            let fields = data.fields.iter().map(|it| format!(" field {:?} {} {}", it.name, it.operand, it.descriptor));
+            let fields: String = fields.collect();
             let (implicit, message, loc) =
                 (flag(" implicit", data.implicit), optional(" ", message), self.loc(data.loc));
-            self.line(&format!("{site}{implicit} {:?}{message}{loc}", data.exception));
+            self.line(&format!("{site}{implicit} {:?}{message}{fields}{loc}", data.exception));
         }
         let mut number = 0;
         while let Some(frame) = self.locs.get(number).and_then(|&loc| source.locs.get(loc)) {

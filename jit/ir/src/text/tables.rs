@@ -39,7 +39,13 @@ impl<'a> Parser<'a> {
         }
         while self.source.sites.len() <= number {
             let exception = "java.lang.IndexOutOfBoundsException".into();
-            self.source.sites.push(SiteData { exception, message: None, implicit: true, loc: None });
+            self.source.sites.push(SiteData {
+                exception,
+                message: None,
+                fields: Vec::new(),
+                implicit: true,
+                loc: None,
+            });
         }
         Ok(Site::new(number))
     }
@@ -66,7 +72,16 @@ impl<'a> Parser<'a> {
                 Err(_) => Piece::Operand(self.tokens.number()?, self.tokens.word("a descriptor", |d| d.parse().ok())?),
             });
         }
-        self.source.sites[site] = SiteData { exception, message, implicit, loc: self.loc()? };
+        let mut fields = Vec::new();
+        while self.tokens.eat("field") {
+            let (name, operand) = (self.tokens.text()?, self.tokens.number()?);
+            fields.push(crate::ThrownField {
+                name,
+                operand,
+                descriptor: self.tokens.word("a descriptor", |d| d.parse().ok())?,
+            });
+        }
+        self.source.sites[site] = SiteData { exception, message, fields, implicit, loc: self.loc()? };
         Ok(())
     }
 

@@ -89,6 +89,7 @@ pub fn exception(graph: usize, unit: &Unit, failure: &Failure) -> Option<Thrown>
     Some(Thrown {
         class: site.exception.clone(),
         message: site.message.clone(),
+        fields: site.fields.clone(),
         operands: failure.operands.to_vec(),
         stack: source.stack(site.loc).cloned().collect(),
         graph,

@@ -130,6 +130,6 @@ impl Evaluator<'_> {
 
 /// Two host arrays may be one in a later execution, so only the task's own are told apart.
 fn may_overlap(a: &Ref, b: &Ref) -> bool {
-    let is_own = |referent| matches!(referent, Referent::Virtual(_) | Referent::Array(_));
-    a.cases.iter().any(|&(_, a)| b.cases.iter().any(|&(_, b)| a == b || !(is_own(a) || is_own(b))))
+    let is_own = |referent| matches!(referent, Referent::Virtual(_) | Referent::Array(_) | Referent::Row(..));
+    a.cases.iter().any(|&(_, a)| b.cases.iter().any(|&(_, b)| a.is_like(b) || !(is_own(a) || is_own(b))))
 }

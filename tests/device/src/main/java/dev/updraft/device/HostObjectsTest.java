@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
+import static uk.ac.manchester.tornado.api.enums.DataTransferMode.FIRST_EXECUTION;
 
 import java.util.Arrays;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -102,6 +103,30 @@ final class HostObjectsTest {
             }
             return (int) sum;
         });
+    }
+
+    @Test
+    void aRectangularArrayMayBecomeRagged() throws Exception {
+        int[][][] cube = new int[3][2][4];
+        int[] sums = new int[3];
+        TaskGraph graph = graphOf(
+                () -> {
+                    for (@Parallel int i = 0; i < cube.length; i++) {
+                        for (int[] row : cube[i]) {
+                            sums[i] += row.length + ++row[row.length - 1];
+                        }
+                    }
+                },
+                cube,
+                sums);
+        try (var plan = new TornadoExecutionPlan(graph.snapshot())) {
+            plan.execute();
+            assertArrayEquals(new int[] {10, 10, 10}, sums);
+            cube[1][0] = new int[] {7};
+            plan.execute();
+            assertArrayEquals(new int[] {22, 25, 22}, sums);
+            assertArrayEquals(new int[] {0, 0, 0, 2}, cube[2][1]);
+        }
     }
 
     @Test
@@ -217,6 +242,30 @@ final class HostObjectsTest {
             settings.target = new int[5];
             plan.execute();
             assertArrayEquals(new int[] {0, 79, 0, 0, 0}, settings.target);
+        }
+    }
+
+    @Test
+    void anArrayThatIsUploadedAgainMayHaveChangedItsShape() throws Exception {
+        for (int mode : new int[] {EVERY_EXECUTION, FIRST_EXECUTION}) {
+            Shape[] shapes = {shape(1), shape(2)};
+            Settings settings = new Settings();
+            TaskGraph graph = new TaskGraph("s0")
+                    .transferToDevice(mode, (Object) shapes)
+                    .task("t0", () -> settings.target[0] = shapes[0].area() * settings.scale)
+                    .transferToHost(EVERY_EXECUTION, settings.target);
+            try (var plan = new TornadoExecutionPlan(graph.snapshot())) {
+                for (settings.scale = 1; settings.scale < 5; settings.scale++) {
+                    plan.execute();
+                    assertEquals(shape(1).area() * settings.scale, settings.target[0]);
+                }
+                shapes[0] = shape(3);
+                if (mode == FIRST_EXECUTION) {
+                    plan.freeDeviceMemory();
+                }
+                plan.execute();
+                assertEquals(shape(3).area() * 5, settings.target[0]);
+            }
         }
     }
 

@@ -227,6 +227,20 @@ final class ObjectsTest {
     }
 
     @Test
+    void theRowsOfALargeMatrixMayBeChosenSwappedAndCompared() {
+        assertSameAsJvm(x -> {
+            short[][] table = new short[300][3];
+            short[] kept = table[x];
+            for (int row = 1; row <= x; row++) {
+                table[row][row % 3] = (short) (table[row - 1][(row - 1) % 3] + row);
+            }
+            table[x] = table[x / 2];
+            table[x / 2][0]++;
+            return kept[x % 3] + table[x][0] + (kept == table[x] ? 1 << 20 : 0);
+        });
+    }
+
+    @Test
     void anArrayMayOutliveTheTripThatCreatedIt() {
         assertSameAsJvm(x -> {
             int[] row = new int[20];

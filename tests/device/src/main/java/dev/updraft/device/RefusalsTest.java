@@ -73,6 +73,21 @@ final class RefusalsTest {
                 "Change that object's primitive fields or array elements instead.");
     }
 
+    private static IntUnaryOperator logging(boolean isVerbose) {
+        return x -> {
+            if (isVerbose) {
+                System.out.println(x);
+            }
+            return x;
+        };
+    }
+
+    @Test
+    void codeThatTheArgumentsSwitchOffIsNotRefused() {
+        Oracle.assertSameAsJvm(logging(false));
+        assertRefused(logging(true), "it uses System.out", "Print with Debug.printf.");
+    }
+
     @Test
     void locks() {
         Holder holder = new Holder();

@@ -85,9 +85,10 @@ final class ThrowingTest {
     }
 
     @Test
-    void theUsersExceptionsKeepTheirClassAndStack() {
+    void theUsersExceptionsKeepTheirClassFieldsAndStack() {
         Throwable[] thrown = assertSameExceptionClass(ThrowingTest::withdraw, 10);
         assertEquals("short of 9", thrown[1].getMessage());
+        assertEquals(9, ((Overdrawn) thrown[1]).amount);
         assertEquals("withdraw", thrown[1].getStackTrace()[0].getMethodName());
         assertEquals(thrown[0].getStackTrace()[0].getLineNumber(), thrown[1].getStackTrace()[0].getLineNumber());
     }
