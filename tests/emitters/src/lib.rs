@@ -1,6 +1,6 @@
 //! Kernels that between them use every statement, and every operation on every type.
 //!
-//! Each runs as 4 groups of 64 threads, on buffers of 4096 elements. Its parameters are an `int`, for which 250 makes
+//! Each runs as 256 threads, in groups of 64 or alone, on buffers of 4096 elements. Its parameters are an `int`, for which 250 makes
 //! every check pass and 249 makes one thread fail, and then a `float`.
 
 use updraft_ir::{
@@ -14,7 +14,9 @@ const NUMBERS: [Type; 4] = [Type::I32, Type::I64, Type::F32, Type::F64];
 pub fn kernels() -> Vec<Function> {
     let written =
         include_str!("kernels.uir").split("\n\n").map(|text| parse(text).unwrap_or_else(|e| panic!("{e}\n{text}")));
-    let kernels: Vec<Function> = written.chain(NUMBERS.map(arithmetic)).collect();
+    // A CPU driver has other routines for code that it does not vectorise.
+    let alone = |ty| Function { name: format!("{ty:?} arithmetic alone"), group_size: Some([1; 3]), ..arithmetic(ty) };
+    let kernels: Vec<Function> = written.chain(NUMBERS.map(arithmetic)).chain(NUMBERS.map(alone)).collect();
     kernels.iter().for_each(|kernel| verify(&parse(&kernel.to_string()).unwrap()).unwrap());
     kernels
 }

@@ -41,6 +41,10 @@ fn contents(element: Element, position: usize) -> Array {
     Array::new(element, (0..LENGTH).map(element_at))
 }
 
+fn grid(kernel: &Function) -> Grid {
+    if kernel.group_size == Some([1; 3]) { Grid { groups: [256, 1, 1], group_size: [1; 3] } } else { GRID }
+}
+
 fn inputs(kernel: &Function) -> Vec<Array> {
     kernel
         .global_buffers()
@@ -56,7 +60,7 @@ fn params(kernel: &Function, n: i32) -> Vec<Scalar> {
 fn interpreted(kernel: &Function, n: i32) -> Result<Vec<Array>, Failure> {
     let arrays = inputs(kernel);
     let buffers: Vec<_> = arrays.iter().map(Array::bytes).collect();
-    let grid = interpret::Grid::new(GRID.groups, GRID.group_size);
+    let grid = interpret::Grid::new(grid(kernel).groups, grid(kernel).group_size);
     match Interpreter::new(kernel).launch(&params(kernel, n), &buffers, grid) {
         Ok(_) => Ok(arrays),
         Err(Stop::Thrown(failure)) => Err(failure),
@@ -101,7 +105,7 @@ fn run(
 
     let mut list = CommandList::new();
     copies.clone().for_each(|(from, to, bytes)| _ = list.push(Operation::Upload { from, to, bytes }));
-    list.push(Operation::Launch(Launch { kernel: built, grid: GRID, slots: slots.into() }));
+    list.push(Operation::Launch(Launch { kernel: built, grid: grid(kernel), slots: slots.into() }));
     copies.for_each(|(to, from, bytes)| _ = list.push(Operation::Download { from, to, bytes }));
     let mut queue = device.queue().unwrap();
     // SAFETY: all memory outlives the wait, and the interpreter has shown that the kernel stays within its buffers.
