@@ -48,13 +48,14 @@ impl Rewriter<'_> {
     }
 
     fn close_yielding(&mut self, test: Value, mut arms: [Region; 2], names: &[Value]) -> Region {
-        let values = &mut self.function.values;
         let pairs: Vec<_> = std::iter::zip(arms[0].end.args(), arms[1].end.args()).map(|(&a, &b)| (a, b)).collect();
+        let mut first_with: FxHashMap<_, _> =
+            pairs.iter().filter_map(|&(a, b)| Some(((a, b), self.chosen(test, a, b)?))).collect();
+        let values = &mut self.function.values;
         let names = if names.is_empty() { vars_like(values, arms[0].end.args()) } else { names.into() };
         let mut inside = if pairs.is_empty() { Variance::default() } else { Variance::of_variables(&[], &arms) };
         let is_pure = arms.iter().all(|arm| arm.stmts.is_empty());
         let all_cheap = is_pure && is_cheap(values, test, &pairs);
-        let mut first_with = FxHashMap::default();
         let mut outcome = ValueList::new();
         for (&(a, b), &name) in pairs.iter().zip(&names) {
             let outside = !inside.varies(values, a) && !inside.varies(values, b);

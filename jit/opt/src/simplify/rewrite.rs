@@ -4,11 +4,11 @@
 //! yields replaces the statement's results in all that follows.
 
 use super::Oracle;
-use super::exits::{bare, only, side_exit};
+use super::exits::{bare, only, side_exit, yields};
 use super::facts::Facts;
 use super::loads::Contents;
 use cranelift_entity::{SecondaryMap, packed_option::PackedOption};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use updraft_ir::{Block, Effect, End, For, Function, If, Loop, Op, Region, Scalar, Stmt, Value};
 
 pub(super) struct Rewriter<'a> {
@@ -17,6 +17,8 @@ pub(super) struct Rewriter<'a> {
     pub contents: Contents,
     /// The counters of the loops met so far.
     pub counters: FxHashSet<Value>,
+    /// For each open region, the results of its branches that only choose, by their test and two outcomes.
+    choices: Vec<FxHashMap<[Value; 3], Value>>,
     oracle: Oracle<'a>,
     rewritten: SecondaryMap<Value, PackedOption<Value>>,
     /// The oldest variable that was replaced. Values that depend only on older ones stay as they are.
@@ -26,8 +28,9 @@ pub(super) struct Rewriter<'a> {
 pub(super) fn rewrite<'a>(function: &'a mut Function, oracle: Oracle<'a>) {
     let (facts, contents) = (Facts::new(function), Contents::new(function));
     let (body, rewritten) = (std::mem::take(&mut function.body), SecondaryMap::new());
-    let counters = FxHashSet::default();
-    let mut rewriter = Rewriter { function, facts, contents, counters, oracle, rewritten, oldest_replaced: None };
+    let (counters, choices) = (FxHashSet::default(), Vec::new());
+    let mut rewriter =
+        Rewriter { function, facts, contents, counters, choices, oracle, rewritten, oldest_replaced: None };
     rewriter.function.body = rewriter.region(body);
 }
 
@@ -38,6 +41,11 @@ impl Rewriter<'_> {
         let test = self.facts.refine(values, test);
         let vouched = values.as_const(test).is_none() && values.is_uniform(test) && (self.oracle)(values, test);
         if vouched { values.constant(true) } else { test }
+    }
+
+    /// The result of an earlier branch that made the same choice between `a` and `b`.
+    pub fn chosen(&self, test: Value, a: Value, b: Value) -> Option<Value> {
+        self.choices.iter().find_map(|choices| choices.get(&[test, a, b]).copied())
     }
 
     fn known(&self, value: Value) -> Option<Value> {
@@ -70,7 +78,14 @@ impl Rewriter<'_> {
         region
     }
 
-    fn region(&mut self, Region { stmts, mut end }: Region) -> Region {
+    fn region(&mut self, region: Region) -> Region {
+        self.choices.push(FxHashMap::default());
+        let region = self.statements(region);
+        self.choices.pop();
+        region
+    }
+
+    fn statements(&mut self, Region { stmts, mut end }: Region) -> Region {
         let mut done = Vec::with_capacity(stmts.len());
         for mut stmt in stmts {
             stmt.args_mut().into_iter().for_each(|arg| *arg = self.value(*arg));
@@ -100,6 +115,10 @@ impl Rewriter<'_> {
             Stmt::Op(Op { effect: Effect::Check(_), args, .. }) => self.facts.assume(values, args[0], true),
             Stmt::Op(Op { effect: Effect::Load(buffer), results, .. }) => {
                 results.iter().for_each(|&result| self.facts.note_load(result, self.function.buffers[*buffer].element));
+            }
+            Stmt::If(If { test, arms, results }) if arms.iter().all(|arm| arm.stmts.is_empty() && yields(arm)) => {
+                let outcomes = std::iter::zip(arms[0].end.args(), arms[1].end.args()).map(|(&a, &b)| [*test, a, b]);
+                self.choices.last_mut().expect("a region is open").extend(outcomes.zip(results.iter().copied()));
             }
             _ => side_exit(stmt).into_iter().for_each(|(test, _)| self.facts.assume(values, test, false)),
         }

@@ -3,8 +3,8 @@ package dev.updraft.math;
 /**
  * Sine, cosine and tangent of doubles.
  *
- * <p>The angle is reduced to a quadrant and a two-part rest (Cody and Waite). Sine and cosine evaluate both polynomials
- * before they test for a huge angle, so a kernel that takes both of one angle computes them once.
+ * <p>The angle is reduced to a quadrant and a two-part rest (Cody and Waite). Sine and cosine differ only in their last
+ * step, so a kernel that takes both of one angle reduces it and evaluates the polynomials once.
  */
 final class DoubleTrig {
     static final double HALF_PI = 0x1.921fb54442d18p0;
@@ -28,7 +28,7 @@ final class DoubleTrig {
     }
 
     static double tan(double x) {
-        HugeAngles.DoubleAngle angle = Bits.reaches(x, HUGE) ? HugeAngles.reduce(x) : reduce(x);
+        HugeAngles.DoubleAngle angle = reduce(x);
         DoublePair r = angle.rest().normalised();
         DoublePair z = r.times(r);
         DoublePair sine = r.plus(r.times(z).times(-sineSeries(z.high()))).normalised();
@@ -40,13 +40,10 @@ final class DoubleTrig {
         return x == 0 ? x : Bits.flipSign(ratio, angle.quadrant() << 31);
     }
 
-    /** The sine of {@code x} plus some quarter turns. */
-    private static double shiftedSine(double x, int quarterTurns) {
-        double sine = shiftedSine(reduce(x), quarterTurns);
-        return Bits.reaches(x, HUGE) ? shiftedSine(HugeAngles.reduce(x), quarterTurns) : sine;
-    }
-
     private static HugeAngles.DoubleAngle reduce(double x) {
+        if (Bits.reaches(x, HUGE)) {
+            return HugeAngles.reduce(x);
+        }
         double rounded = Math.fma(x, TWO_OVER_PI, Bits.DOUBLE_ROUNDER);
         double k = rounded - Bits.DOUBLE_ROUNDER;
         double exact = Math.fma(k, -HALF_PI, x);
@@ -56,7 +53,9 @@ final class DoubleTrig {
         return new HugeAngles.DoubleAngle(Bits.lowWord(rounded), new DoublePair(rest, -excess));
     }
 
-    private static double shiftedSine(HugeAngles.DoubleAngle angle, int quarterTurns) {
+    /** The sine of {@code x} plus some quarter turns. */
+    private static double shiftedSine(double x, int quarterTurns) {
+        HugeAngles.DoubleAngle angle = reduce(x);
         double r = angle.rest().high();
         double low = angle.rest().low();
         double z = r * r;

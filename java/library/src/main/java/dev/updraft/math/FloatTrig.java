@@ -44,15 +44,15 @@ final class FloatTrig {
 
     /** The sine of {@code x} plus some quarter turns. */
     private static float shiftedSine(float x, int quarterTurns) {
+        HugeAngles.FloatAngle angle = Math.abs(x) >= HUGE ? HugeAngles.reduce(x) : reduceQuickly(x);
+        return sineInQuadrant(angle.rest().high(), angle.quadrant() + quarterTurns);
+    }
+
+    private static HugeAngles.FloatAngle reduceQuickly(float x) {
         float rounded = Math.fma(x, TWO_OVER_PI, Bits.FLOAT_ROUNDER);
         float k = rounded - Bits.FLOAT_ROUNDER;
-        float r = Math.fma(k, -HALF_PI_THIRD, Math.fma(k, -HALF_PI_SECOND, Math.fma(k, -HALF_PI_FIRST, x)));
-        float sine = sineInQuadrant(r, Float.floatToRawIntBits(rounded) + quarterTurns);
-        if (Math.abs(x) >= HUGE) {
-            HugeAngles.FloatAngle angle = HugeAngles.reduce(x);
-            return sineInQuadrant(angle.rest().high(), angle.quadrant() + quarterTurns);
-        }
-        return sine;
+        float rest = Math.fma(k, -HALF_PI_THIRD, Math.fma(k, -HALF_PI_SECOND, Math.fma(k, -HALF_PI_FIRST, x)));
+        return new HugeAngles.FloatAngle(Float.floatToRawIntBits(rounded), new FloatPair(rest, 0));
     }
 
     private static HugeAngles.FloatAngle reducePrecisely(float x) {
