@@ -52,6 +52,9 @@ macro_rules! int_binary {
             BinaryOp::URem => (ua % ub) as $signed,
             BinaryOp::MulHigh => ((i128::from(a) * i128::from(b)) >> <$signed>::BITS) as $signed,
             BinaryOp::UMulHigh => ((u128::from(ua) * u128::from(ub)) >> <$signed>::BITS) as $signed,
+            BinaryOp::ByteDot => std::iter::zip(a.to_le_bytes(), b.to_le_bytes())
+                .map(|(x, y)| x as i8 as $signed * y as i8 as $signed)
+                .sum(),
             BinaryOp::And => a & b,
             BinaryOp::Or => a | b,
             BinaryOp::Xor => a ^ b,

@@ -68,6 +68,8 @@ pub enum BinaryOp {
     MulHigh,
     /// The high half of the unsigned product.
     UMulHigh,
+    /// The sum of the products of the signed bytes at equal places in two `I32`s.
+    ByteDot,
     /// Conjunction of integers or `Bool`s.
     And,
     /// Disjunction of integers or `Bool`s.
@@ -90,7 +92,7 @@ impl BinaryOp {
     /// Whether the operands may be swapped. All NaNs count as equal.
     pub fn commutes(self) -> bool {
         use BinaryOp::*;
-        matches!(self, Add | Mul | MulHigh | UMulHigh | And | Or | Xor | Min | Max)
+        matches!(self, Add | Mul | MulHigh | UMulHigh | ByteDot | And | Or | Xor | Min | Max)
     }
 
     /// Whether the second operand is a shift count.

@@ -68,6 +68,7 @@ impl Values {
             },
             Node::Binary(Shl | Shr | UShr, a, count) => self.ty(a).is_int() && self.ty(count) == Type::I32,
             Node::Binary(_, a, b) | Node::Compare(_, a, b) if self.ty(a) != self.ty(b) => false,
+            Node::Binary(ByteDot, a, _) => self.ty(a) == Type::I32,
             Node::Binary(And | Or | Xor, a, _) => !self.ty(a).is_float(),
             Node::Binary(Add | Sub | Mul | Div | Min | Max, a, _) => self.ty(a) != Type::Bool,
             Node::Binary(_, a, _) | Node::Compare(CompareOp::ULt | CompareOp::ULe, a, _) => self.ty(a).is_int(),

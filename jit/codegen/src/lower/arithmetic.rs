@@ -3,7 +3,8 @@
 //! - a shift count is less than the width, and a divisor is neither 0 nor, if signed, -1;
 //! - what a conversion to an integer gives for NaN or out of range is not used, but that PTX saturates;
 //! - no `Bool` is converted or selected, and no integer's `Abs` is taken;
-//! - floats have `Min` and `Max` only as PTX's `F32` instructions, and SPIR-V has no half conversions.
+//! - floats have `Min` and `Max` only as PTX's `F32` instructions, only PTX has `ByteDot`, and SPIR-V has no
+//!   half conversions.
 
 use super::expr::Expr;
 use super::{division, soft_float};
@@ -110,6 +111,10 @@ impl<'a> Lowering<'a> {
                 Some(a.binary(UMulHigh, b) - (a.like(0).unless(a.lt(0), b) + a.like(0).unless(b.lt(0), a)))
             }
             Div if ty == Type::F32 && self.corrects_division => Some(soft_float::divide(a, b)),
+            ByteDot if !matches!(self.target.format, CodeFormat::Ptx { sm: 70.. }) => {
+                let products = (0..32).step_by(8).map(|shift: i64| ((a << shift) >> 24) * ((b << shift) >> 24));
+                products.reduce(|sum, product| sum + product)
+            }
             // `min.NaN` and `max.NaN` are Java's: NaN wins and the zeros are ordered.
             Min | Max if ty == Type::F32 && matches!(self.target.format, CodeFormat::Ptx { sm: 80.. }) => None,
             Min | Max if ty.is_float() => Some(extreme(op == Min, a, b)),

@@ -148,6 +148,7 @@ impl Writer<'_> {
             UShr => plain(">>"),
             Rem => signed("%"),
             Shr => signed(">>"),
+            ByteDot => unreachable!("{op:?} is lowered"),
             Min => call("min"),
             Max => call("max"),
             MulHigh => call("mul_hi"),

@@ -96,24 +96,20 @@ impl Writer<'_> {
     }
 
     pub(super) fn load(&mut self, buffer: Buffer, index: Value, results: &[Value]) {
-        let (element, space, results) = (self.element(buffer), self.space(buffer), self.operands(results));
+        let (element, space) = (self.element(buffer), self.space(buffer));
         let cache = if space == "global" && self.kernel.memory[&buffer].read_only { ".nc" } else { "" };
         let address = self.address(buffer, index);
         let bits = element.bytes() as usize * 8;
         if bits >= 32 || results.len() == 1 {
             let (shape, ty) = (vector(results.len()), element_suffix(element));
-            return put!(self, "ld.{space}{cache}{shape}.{ty} {}, {address}", list(&results));
+            return put!(self, "ld.{space}{cache}{shape}.{ty} {}, {address}", list(&self.operands(results)));
         }
         let word_bits = (bits * results.len()).min(32);
         let words: Vec<Operand> = results.chunks(32 / bits).map(|_| self.temporary(Type::I32)).collect();
         put!(self, "ld.{space}{cache}{}.u{word_bits} {}, {address}", vector(words.len()), list(&words));
-        for (word, parts) in words.iter().zip(results.chunks(32 / bits)) {
-            for (position, part) in parts.iter().enumerate() {
-                // A selector with its top bit set spreads that byte's sign.
-                let (low, high) = (position * bits / 8, (position + 1) * bits / 8 - 1);
-                let fill = if element == Element::U16 { 4 } else { 8 | high };
-                let second = if bits == 8 { fill } else { high };
-                put!(self, "prmt.b32 {part}, {word}, 0, 0x{fill:x}{fill:x}{second:x}{low:x}");
+        for (&word, parts) in words.iter().zip(results.chunks(32 / bits)) {
+            for (position, &part) in parts.iter().enumerate() {
+                self.extract(part, word, position * bits / 8, bits / 8, element != Element::U16);
             }
         }
     }

@@ -10,6 +10,7 @@ macro_rules! put {
     };
 }
 
+mod bytes;
 mod memory;
 mod subgroup;
 mod values;
@@ -17,6 +18,7 @@ mod values;
 use crate::lower::{Kernel, Line, Listing, Mark};
 use crate::names;
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
+use rustc_hash::FxHashMap;
 use std::fmt::{self, Display, Write};
 use updraft_ir::{Builtin, Effect, Loc, Node, Op, Scalar, Type, Value};
 
@@ -37,6 +39,7 @@ pub fn emit(kernel: &Kernel, sm: u32) -> String {
         registers,
         files: Vec::new(),
         multiplies_fp8: false,
+        origins: FxHashMap::default(),
     };
     writer.declare_buffers();
     writer.read_inputs();
@@ -98,6 +101,7 @@ struct Writer<'a> {
     registers: usize,
     files: Vec<&'a str>,
     multiplies_fp8: bool,
+    origins: FxHashMap<Value, [bytes::Byte; 4]>,
 }
 
 impl<'a> Writer<'a> {
@@ -152,6 +156,7 @@ impl<'a> Writer<'a> {
         let mut lines = listing.lines.iter();
         while let Some(&line) = lines.next() {
             match line {
+                Line::Let(value) if self.joins_bytes(value) => {}
                 Line::Let(value) => self.value(value),
                 Line::Op(op) => self.op(op),
                 Line::Start(mark) if bypassed.contains(mark) => _ = lines.next(),
@@ -216,7 +221,7 @@ impl<'a> Writer<'a> {
     }
 
     fn finish(self, sm: u32) -> Result<String, fmt::Error> {
-        let Writer { kernel, globals, code, registers, files, multiplies_fp8 } = self;
+        let Writer { kernel, globals, code, registers, files, multiplies_fp8, .. } = self;
         let (architecture, version) = architecture(sm, multiplies_fp8);
         let mut text = format!(".version {version}\n.target sm_{architecture}\n.address_size 64\n\n");
         for (number, file) in (1..).zip(files) {

@@ -8,6 +8,11 @@ impl Writer<'_> {
         let (result, ty) = (self.operand(value), suffix(self.ty(value)));
         match self.kernel.function.values[value] {
             Node::Unary(op, a) => self.unary(op, self.ty(a), result, self.operand(a)),
+            Node::Binary(BinaryOp::Add, x, y)
+                if let Some((a, b, sum)) = self.byte_dot(x, y).or(self.byte_dot(y, x)) =>
+            {
+                put!(self, "dp4a.s32.s32 {result}, {}, {}, {}", self.operand(a), self.operand(b), self.operand(sum));
+            }
             Node::Binary(op, a, b) => self.binary(op, self.ty(a), result, self.operand(a), self.operand(b)),
             Node::Compare(op, a, b) => self.compare(op, self.ty(a), result, self.operand(a), self.operand(b)),
             Node::Select(test, a, b) => {
@@ -27,6 +32,12 @@ impl Writer<'_> {
             Node::Bitcast(_, a) => put!(self, "mov.{} {result}, {}", suffix(self.ty(a)), self.operand(a)),
             leaf => unreachable!("{leaf:?} is never placed"),
         }
+    }
+
+    /// The operands of a `dp4a` that gives `term + sum`, if there is one.
+    fn byte_dot(&self, term: Value, sum: Value) -> Option<(Value, Value, Value)> {
+        let Node::Binary(BinaryOp::ByteDot, a, b) = self.kernel.function.values[term] else { return None };
+        Some((a, b, sum))
     }
 
     fn unary(&mut self, op: UnaryOp, ty: Type, result: Operand, a: Operand) {
@@ -64,6 +75,7 @@ impl Writer<'_> {
             return put!(self, "rcp.rn.{} {result}, {b}", suffix(ty));
         }
         let name = match (op, ty.is_float()) {
+            (ByteDot, _) => return put!(self, "dp4a.s32.s32 {result}, {a}, {b}, 0"),
             (Add, true) => "add.rn.f",
             (Sub, true) => "sub.rn.f",
             (Mul, true) => "mul.rn.f",

@@ -106,6 +106,7 @@ fn binary(op: BinaryOp, ty: Type) -> Spelling {
         (MulHigh, _) => Call(Library::s_mul_hi),
         (UMulHigh, _) => Call(Library::u_mul_hi),
         (Min, _) => Call(Library::s_min),
+        (ByteDot, _) => unreachable!("{op:?} is lowered"),
         (Max, _) => Call(Library::s_max),
     }
 }

@@ -35,6 +35,7 @@ names!(UnaryOp {
 names!(BinaryOp {
     Add "add" Sub "sub" Mul "mul" Div "div" Rem "rem" UDiv "udiv" URem "urem" MulHigh "mul_high"
     UMulHigh "umul_high" And "and" Or "or" Xor "xor" Shl "shl" Shr "shr" UShr "ushr" Min "min" Max "max"
+    ByteDot "byte_dot"
 });
 
 pub(super) const DIMENSIONS: [&str; 3] = ["x", "y", "z"];

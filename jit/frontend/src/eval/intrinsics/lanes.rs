@@ -2,7 +2,7 @@
 
 use super::super::{Evaluator, Flow};
 use super::Call;
-use updraft_ir::{CompareOp, Effect, MatrixInput, SubgroupOp, Type, Value};
+use updraft_ir::{BinaryOp, CompareOp, Effect, MatrixInput, SubgroupOp, Type, Value};
 
 /// The formats in the order of their numbers in `Lanes`.
 const FORMATS: [MatrixInput; 5] =
@@ -26,6 +26,15 @@ impl Evaluator<'_> {
             ("multiply", _) => self.multiply_fragments()?,
             _ => return Ok(false),
         }
+        Ok(true)
+    }
+
+    /// The one method of `QuantizationUtils` that devices have an instruction for.
+    pub(super) fn byte_dot(&mut self) -> Flow<bool> {
+        let (sum, b, a) = (self.pop_int()?, self.pop_int()?, self.pop_int()?);
+        let dot = self.function.values.binary(BinaryOp::ByteDot, a, b);
+        let total = self.function.values.add(sum, dot);
+        self.push(total);
         Ok(true)
     }
 

@@ -52,6 +52,7 @@ impl Evaluator<'_> {
             "java/lang/Math" => self.math(&call()),
             "java/lang/StrictMath" => self.exact_math(&call()),
             "uk/ac/manchester/tornado/api/math/TornadoMath" => self.tornado_math(&call()),
+            "uk/ac/manchester/tornado/api/utils/QuantizationUtils" if &*member.name == "dp4a_packed" => self.byte_dot(),
             "java/lang/System" if &*member.name == "arraycopy" => self.array_copy().map(|()| true),
             "java/lang/String" => self.string_method(&call()),
             "java/lang/StringBuilder" => self.builder_method(&call()),

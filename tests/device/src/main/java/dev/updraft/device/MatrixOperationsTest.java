@@ -16,8 +16,10 @@ import uk.ac.manchester.tornado.api.types.HalfFloat;
 import uk.ac.manchester.tornado.api.types.arrays.ByteArray;
 import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
 import uk.ac.manchester.tornado.api.types.arrays.HalfFloatArray;
+import uk.ac.manchester.tornado.api.types.arrays.Int8Array;
 import uk.ac.manchester.tornado.api.types.arrays.IntArray;
 import uk.ac.manchester.tornado.api.types.matrix.Matrix8x8Float;
+import uk.ac.manchester.tornado.api.utils.QuantizationUtils;
 
 /** Matrix operations give the plain product. The inputs are small integers, whose sums are exact in any order. */
 final class MatrixOperationsTest {
@@ -189,6 +191,26 @@ final class MatrixOperationsTest {
                 g -> g.task("t", MatrixOperationsTest::multiplyTiles, new KernelContext(), left, right, offHeap, c),
                 c);
         assertProduct(0, cell -> (int) c.get(cell));
+    }
+
+    private static void dots(KernelContext context, Int8Array a, Int8Array b, int[] out) {
+        int i = context.globalIdx;
+        out[i] = QuantizationUtils.dp4a(a, 4L * i, b, i, i);
+    }
+
+    @Test
+    void dp4aAddsFourSignedProducts() {
+        byte[] bytes = new byte[256];
+        new Random(3).nextBytes(bytes);
+        Int8Array array = Int8Array.fromArray(bytes);
+        int[] out = new int[64];
+        GridTasks.run(
+                1, 64, 1, g -> g.task("t", MatrixOperationsTest::dots, new KernelContext(), array, array, out), out);
+        IntUnaryOperator dot = i -> i
+                + IntStream.range(0, 4)
+                        .map(k -> bytes[4 * i + k] * bytes[i + k])
+                        .sum();
+        assertArrayEquals(IntStream.range(0, 64).map(dot).toArray(), out);
     }
 
     private static void swizzle(KernelContext context, int[] out) {
