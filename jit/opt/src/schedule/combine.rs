@@ -13,12 +13,20 @@ pub(super) struct Team {
     pub rows: u32,
     pub lane: Value,
     pub lanes: u32,
+    /// Whether the thread is one of them. A further thread only reads what the one in its place does.
+    pub is_member: Value,
 }
 
 impl Team {
     /// A group that is one row.
     pub fn whole_group(cx: &mut Context, thread: Value, threads: u32) -> Team {
-        Team { row: cx.int(0), rows: 1, lane: thread, lanes: threads }
+        Team { row: cx.int(0), rows: 1, lane: thread, lanes: threads, is_member: cx.always() }
+    }
+
+    /// Whether the thread is the first of its row.
+    pub fn is_leader(&self, cx: &mut Context) -> Value {
+        let is_first = cx.is_zero(self.lane);
+        cx.and(self.is_member, is_first)
     }
 
     /// Gives every thread the combination of `value` over its row. All threads of the group must get here, once.
@@ -29,7 +37,7 @@ impl Team {
             let cells = cx.add_array("partial", Space::Local, ty, self.rows * count);
             let (own, active) = (cx.linear(&[(self.row, count), (self.lane, 1)], 0), cx.int(count));
             let active = if count == self.lanes { cx.always() } else { cx.less(self.lane, active) };
-            out.extend([Stmt::when(active, vec![store(cells, own, value)]), barrier()]);
+            out.extend([Stmt::when(cx.and(self.is_member, active), vec![store(cells, own, value)]), barrier()]);
             let remaining = (count / RADIX).max(1);
             let column = cx.div_rem(self.lane, remaining).1;
             let part = |part| {

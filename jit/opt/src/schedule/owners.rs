@@ -1,8 +1,8 @@
 //! Advances the values that a spread loop carries in Java's order.
 //!
 //! The lanes leave their terms in local memory, and one thread for each row, its owner, takes them in turn. The owners
-//! are neighbours, so that one subgroup advances many rows at once. That subgroup changes from strip to strip: each is
-//! tied to one of a compute unit's schedulers, which would otherwise do all of this work.
+//! are neighbours, so that one subgroup advances many rows at once. That subgroup is one of its own, or changes from
+//! strip to strip: each is tied to one of a compute unit's schedulers, which would otherwise do all of this work.
 
 use super::combine::Team;
 use super::plan::Spreading;
@@ -58,7 +58,7 @@ impl<'a> Owners<'a> {
         };
         let values = carried.ordered.iter().map(|&position| by_row(cx, count.inits[position])).collect();
         let limits = [trips.origin, trips.span].map(|limit| (!cx.is_host(limit)).then(|| by_row(cx, limit)));
-        out.push(Stmt::when(cx.is_zero(team.lane), stores));
+        out.push(Stmt::when(team.is_leader(cx), stores));
         Owners { plan, team, count, carried, trips, terms, seen, values, limits }
     }
 
@@ -73,6 +73,19 @@ impl<'a> Owners<'a> {
     pub fn leave(&self, cx: &mut Context, out: &mut Vec<Stmt>, strip: Value, offset: Value, terms: &[Value]) {
         let cell = self.cell(cx, strip, self.team.row, offset);
         out.extend(self.terms.iter().zip(terms).map(|(&cells, &term)| store(cells, cell, cx.widened(term))));
+    }
+
+    /// Loads again the term at `position` that the lane left at `offset` in a strip.
+    pub fn term_at(
+        &self,
+        cx: &mut Context,
+        out: &mut Vec<Stmt>,
+        strip: Value,
+        offset: Value,
+        position: usize,
+    ) -> Value {
+        let cell = self.cell(cx, strip, self.team.row, offset);
+        cx.load(out, self.terms[position], cell)
     }
 
     /// Appends the wait for a strip's terms, and the owners' work on them.
@@ -111,6 +124,10 @@ impl<'a> Owners<'a> {
     fn own_row(&self, cx: &mut Context, strip: Value) -> (Value, Value) {
         let (threads, subgroup) = (self.plan.rows * self.plan.lanes, cx.target.subgroup_size.max(self.plan.rows));
         let [thread, group] = [Builtin::LocalId(0), Builtin::GroupId(0)].map(|id| cx.builtin(id));
+        if self.plan.apart {
+            let row = cx.binary_imm(BinaryOp::Sub, thread, threads.into());
+            return (row, cx.compare_imm(CompareOp::ULt, row, self.plan.rows.into()));
+        }
         let scattered = cx.linear(&[(group, SCATTER)], 0);
         let turn = cx.binary_imm(BinaryOp::UShr, scattered, 30);
         let moved = cx.linear(&[(thread, 1), (turn, subgroup), (strip, subgroup)], 0);

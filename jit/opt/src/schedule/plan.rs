@@ -41,6 +41,8 @@ pub(super) struct Spreading {
     pub across: bool,
     /// Whether one strip covers the row, which then stays in registers from loop to loop.
     pub keep: bool,
+    /// Whether the owners are a subgroup of their own, which works while the lanes prepare the next strip.
+    pub apart: bool,
     /// Whether float sums may be reordered.
     pub reorder: bool,
     /// As for [`Tiling`].
@@ -107,7 +109,17 @@ impl Tiling {
 impl Spreading {
     /// One trip to a lane.
     pub fn plain(rows: u32, lanes: u32) -> Spreading {
-        Spreading { rows, lanes, pack: 1, repeat: 1, across: false, keep: false, reorder: false, resident: 0 }
+        Spreading {
+            rows,
+            lanes,
+            pack: 1,
+            repeat: 1,
+            across: false,
+            keep: false,
+            apart: false,
+            reorder: false,
+            resident: 0,
+        }
     }
 
     /// The trips of a row that are under way at once.
@@ -145,6 +157,7 @@ impl fmt::Display for Schedule {
                     ("repeat", &[s.repeat], 1),
                     ("across", &[s.across.into()], 0),
                     ("keep", &[s.keep.into()], 0),
+                    ("apart", &[s.apart.into()], 0),
                     ("reorder", &[s.reorder.into()], 0),
                     ("resident", &[s.resident], 0),
                 ],
@@ -164,9 +177,16 @@ impl Schedule {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut up_to = |most: u32| 1 << random.u32(0..=most.ilog2());
         if up_to(4) == 1 {
-            let [across, keep] = [0; 2].map(|_| up_to(4) == 1);
+            let [across, keep, apart] = [0; 3].map(|_| up_to(4) == 1);
             let (pack, repeat) = (up_to(4), up_to(4));
-            return Schedule::Spread(Spreading { pack, repeat, across, keep, ..Spreading::plain(up_to(4), up_to(32)) });
+            return Schedule::Spread(Spreading {
+                pack,
+                repeat,
+                across,
+                keep,
+                apart,
+                ..Spreading::plain(up_to(4), up_to(32))
+            });
         }
         Schedule::Tile(Tiling {
             group: [up_to(16), up_to(8)],
@@ -203,6 +223,7 @@ impl Schedule {
             (Schedule::Spread(s), "repeat") => s.repeat = size(first)?,
             (Schedule::Spread(s), "across") => s.across = first != 0,
             (Schedule::Spread(s), "keep") => s.keep = first != 0,
+            (Schedule::Spread(s), "apart") => s.apart = first != 0,
             (Schedule::Spread(s), "reorder") => s.reorder = first != 0,
             (Schedule::Tile(Tiling { resident, .. }) | Schedule::Spread(Spreading { resident, .. }), "resident") => {
                 *resident = first

@@ -12,9 +12,11 @@ use super::owners::Owners;
 use super::plan::Spreading;
 use super::tile::has_private_array;
 use super::{Kernel, OuterAxis, keep, unroll};
-use crate::analysis::{Footprint, Update, Variance, escapes, has_effect, has_loop};
-use crate::context::{Context, barrier};
-use updraft_ir::{BinaryOp, Builtin, CompareOp, Effect, FloatMode, For, Region, Space, Stmt, Type, Value, ValueList};
+use crate::analysis::{Footprint, Update, Variance, accesses, escapes, has_effect, has_loop};
+use crate::context::{Context, barrier, store};
+use updraft_ir::{
+    BinaryOp, Builtin, CompareOp, Effect, FloatMode, For, If, Region, Space, Stmt, Type, Value, ValueList,
+};
 
 const MAX_TERMS: usize = 8;
 
@@ -27,6 +29,8 @@ pub(super) struct Carried {
     pub terms: Vec<Value>,
     /// Their size in 32-bit words.
     pub words: u32,
+    /// The operations that the ordered values need on each trip.
+    pub steps: u32,
     /// Whether statements use the carried values, as in a running sum that is stored at every trip.
     pub is_seen: bool,
 }
@@ -52,6 +56,7 @@ impl Carried {
         while let Some(value) = pending.pop() {
             if !seen.insert(value) || cx.is_uniform(value) || value == count.index {
             } else if with_any.varies(cx, value) {
+                carried.steps += u32::from(!count.params.contains(&value));
                 pending.extend(cx[value].operands());
             } else {
                 carried.terms.push(value);
@@ -96,12 +101,16 @@ fn check_loop(cx: &mut Context, count: &For) -> Result<(), &'static str> {
 }
 
 pub(super) fn spread(cx: &mut Context, nest: &Nest, plan: &Spreading) -> Result<Kernel, &'static str> {
-    let threads = plan.rows * plan.lanes;
+    let members = plan.rows * plan.lanes;
+    let threads = members + if plan.apart { plan.rows.max(cx.target.subgroup_size) } else { 0 };
     if threads > cx.target.max_group_size || plan.pack * plan.repeat > 256 {
         return Err("it is too large for the device");
     }
     if has_private_array(cx, nest) || loops(cx, &nest.body)?.is_empty() || !nest.fits_one_counter(cx) {
         return Err("it has private arrays, no inner loop, or a size that the host cannot tell");
+    }
+    if plan.apart && loops(cx, &nest.body)?.iter().any(|count| !unroll::split_at_carried(cx, count).1.is_empty()) {
+        return Err("its lanes must wait for the owners");
     }
     let mut body = keep::align_starts(cx, &nest.body, plan.pack);
     let slot = cx.var(Type::I32);
@@ -115,6 +124,8 @@ pub(super) fn spread(cx: &mut Context, nest: &Nest, plan: &Spreading) -> Result<
         return Err("it has too many rows");
     }
     let (thread, group) = (cx.builtin(Builtin::LocalId(0)), map.tile(cx)[0]);
+    let is_member = if plan.apart { cx.compare_imm(CompareOp::Lt, thread, members.into()) } else { cx.always() };
+    let thread = if plan.apart { cx.div_rem(thread, members).1 } else { thread };
     let (slow, fast) = cx.div_rem(thread, if plan.across { plan.rows } else { plan.lanes });
     let (row, lane) = if plan.across { (fast, slow) } else { (slow, fast) };
     let number = cx.linear(&[(group, plan.rows), (row, 1)], 0);
@@ -122,7 +133,7 @@ pub(super) fn spread(cx: &mut Context, nest: &Nest, plan: &Spreading) -> Result<
     let exists = if even { cx.always() } else { cx.compare(CompareOp::ULt, number, rows) };
     let mut spreader = Spreader {
         plan,
-        team: Team { row, rows: plan.rows, lane, lanes: plan.lanes },
+        team: Team { row, rows: plan.rows, lane, lanes: plan.lanes, is_member },
         thread,
         slot,
         point: Point::new(map::coordinates(cx, &nest.axes, number), exists),
@@ -178,6 +189,14 @@ pub(super) struct Trips {
     pub granule: u32,
 }
 
+/// A loop that is being spread.
+struct Looping<'a> {
+    count: &'a For,
+    carried: &'a Carried,
+    trips: Trips,
+    owners: Option<&'a Owners<'a>>,
+}
+
 impl Spreader<'_> {
     fn region(&mut self, cx: &mut Context, region: &Region) {
         for stmt in &region.stmts {
@@ -195,7 +214,7 @@ impl Spreader<'_> {
                 if matches!(stmt, Stmt::For(_)) {
                     self.spread_loop(cx, stmt);
                 } else {
-                    let is_leader = if changes_memory(stmt) { cx.is_zero(self.team.lane) } else { mask };
+                    let is_leader = if changes_memory(stmt) { self.team.is_leader(cx) } else { mask };
                     self.point.mask = cx.and(mask, is_leader);
                     jam(cx, std::slice::from_mut(&mut self.point), std::slice::from_ref(stmt), &mut self.out);
                 }
@@ -229,33 +248,21 @@ impl Spreader<'_> {
             _ if self.plan.keep => cx.int(1),
             // Owners bring barriers, so all rows take as many strips as the longest.
             Some(_) if !cx.is_host(trips.span) => {
-                let team = Team::whole_group(cx, self.thread, self.plan.rows * self.plan.lanes);
+                let group = Team::whole_group(cx, self.thread, self.plan.rows * self.plan.lanes);
+                let team = Team { is_member: self.team.is_member, ..group };
                 let own = cx.div_ceil(trips.span, strip);
                 team.combine(cx, &mut out, BinaryOp::Max, own)
             }
             _ => cx.div_ceil(trips.span, strip),
         };
         let run_strip = |cx: &mut Context, out: &mut Vec<Stmt>, number: Value, partials: &[Value]| {
-            let mut partials = ValueList::from(partials);
-            let (mut points, places) = self.run_lanes(cx, out, &count, trips, number);
-            for (point, &(exists, offset)) in points.iter_mut().zip(&places) {
-                for (partial, &(_, update)) in partials.iter_mut().zip(&carried.unordered) {
-                    let (term, neutral) = (point.get(cx, update.term), update.identity(cx));
-                    let term = cx.select(exists, term, neutral);
-                    *partial = cx.binary(update.op, *partial, term);
-                }
-                let terms = point.get_all(cx, &carried.terms);
-                owners.iter().for_each(|owners| owners.leave(cx, out, number, offset, &terms));
-            }
-            owners.iter().for_each(|owners| owners.take(cx, out, number));
-            if let Some(owners) = owners.as_ref().filter(|_| carried.is_seen) {
-                out.push(barrier());
-                for (point, (_, offset)) in points.iter_mut().zip(places) {
-                    point.define(&count.params, &owners.seen_at(cx, out, number, offset));
-                }
-                jam(cx, &mut points, unroll::split_at_carried(cx, &count).1, out);
-            }
-            partials
+            self.run_strip(
+                cx,
+                out,
+                &Looping { count: &count, carried: &carried, trips, owners: owners.as_ref() },
+                number,
+                partials,
+            )
         };
         let neutral: ValueList = carried.unordered.iter().map(|(_, update)| update.identity(cx)).collect();
         let range = [cx.int(0), strips, cx.int(1)];
@@ -271,8 +278,79 @@ impl Spreader<'_> {
         }
         let last = owners.iter().flat_map(|owners| owners.finish(cx, &mut out));
         last.zip(&carried.ordered).for_each(|(value, &position)| results[position] = value);
+        if let Some(owners) = owners.as_ref().filter(|_| self.plan.keep && !carried.is_seen) {
+            self.reload_kept_terms(cx, &mut out, &count, &carried, owners);
+        }
         self.point.define(stmt.results(), &results);
         self.out = out;
+    }
+
+    /// Appends one strip, and gives the lane's share of each unordered value after it.
+    fn run_strip(
+        &self,
+        cx: &mut Context,
+        out: &mut Vec<Stmt>,
+        looping: &Looping,
+        strip: Value,
+        before: &[Value],
+    ) -> ValueList {
+        let &Looping { count, carried, trips, owners } = looping;
+        let (mut partials, mut work) = (ValueList::from(before), Vec::new());
+        let (mut points, places) = self.run_lanes(cx, &mut work, count, trips, strip);
+        for (point, &(exists, offset)) in points.iter_mut().zip(&places) {
+            for (partial, &(_, update)) in partials.iter_mut().zip(&carried.unordered) {
+                let (term, neutral) = (point.get(cx, update.term), update.identity(cx));
+                let term = cx.select(exists, term, neutral);
+                *partial = cx.binary(update.op, *partial, term);
+            }
+            let terms = point.get_all(cx, &carried.terms);
+            owners.iter().for_each(|owners| owners.leave(cx, &mut work, strip, offset, &terms));
+        }
+        if self.plan.apart {
+            let arms = [Region::yielding(work, &partials), Region::yielding(Vec::new(), before)];
+            partials = cx.vars_like(before);
+            work = vec![Stmt::If(If { test: self.team.is_member, arms, results: partials.clone() })];
+        }
+        out.extend(work);
+        owners.iter().for_each(|owners| owners.take(cx, out, strip));
+        if let Some(owners) = owners.filter(|_| carried.is_seen) {
+            out.push(barrier());
+            for (point, (_, offset)) in points.iter_mut().zip(places) {
+                point.define(&count.params, &owners.seen_at(cx, out, strip, offset));
+            }
+            jam(cx, &mut points, unroll::split_at_carried(cx, count).1, out);
+        }
+        partials
+    }
+
+    /// Fills a kept row from the terms that equal it, so that its registers are free while the owners work.
+    fn reload_kept_terms(
+        &self,
+        cx: &mut Context,
+        out: &mut Vec<Stmt>,
+        count: &For,
+        carried: &Carried,
+        owners: &Owners,
+    ) {
+        for buffer in Footprint::of(&count.body.stmts).buffers() {
+            let last = accesses(&count.body, buffer)
+                .pop()
+                .filter(|op| op.effect == Effect::Store(buffer) && op.args[0] == self.slot);
+            let Some(position) = last.and_then(|op| carried.terms.iter().position(|&term| term == op.args[1])) else {
+                continue;
+            };
+            for number in 0..self.plan.pack * self.plan.repeat {
+                let (strip, offset, slot) = (cx.int(0), self.offset(cx, number), cx.int(number));
+                let term = owners.term_at(cx, out, strip, offset, position);
+                out.push(store(buffer, slot, term));
+            }
+        }
+    }
+
+    /// The place in a strip of the lane's trip with this `number`.
+    fn offset(&self, cx: &mut Context, number: u32) -> Value {
+        let Spreading { lanes, pack, .. } = *self.plan;
+        cx.linear(&[(self.team.lane, pack)], number / pack * lanes * pack + number % pack)
     }
 
     fn trips(&self, cx: &mut Context, count: &For) -> Trips {
@@ -302,7 +380,7 @@ impl Spreader<'_> {
         let (mut points, mut places) = (Vec::new(), Vec::new());
         for number in 0..pack * repeat {
             let first = number / pack * lanes * pack;
-            let offset = cx.linear(&[(self.team.lane, pack)], first + number % pack);
+            let offset = self.offset(cx, number);
             let [distance, pack_distance] = [number % pack, 0]
                 .map(|within| cx.linear(&[(strip, self.plan.strip()), (self.team.lane, pack)], first + within));
             let mut exists = match trips.granule {

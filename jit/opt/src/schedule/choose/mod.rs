@@ -68,7 +68,7 @@ pub(super) fn rank(cx: &mut Context, nest: &Nest, profile: &Profile, privatised:
             model.looping(broadcast::find(cx, nest).is_some()).into_iter().map(Schedule::Tile),
         );
         if is_needed && ranked.is_empty() {
-            ranked.extend(spread.take(5).chain(looping))
+            ranked.extend(spread.take(6).chain(looping))
         } else {
             ranked.extend(looping.take(6).chain(spread))
         }
@@ -159,7 +159,7 @@ impl Model<'_> {
             );
             ranked.push(self.tiling(256, 8, [1, 1], [wide, rows]));
         } else if profile.reuse(1) > 0.2 {
-            let rows = if profile.touches.len() > 16 { [8, 4, 2] } else { [2, 1, 4] };
+            let rows = if profile.touches.len() > 16 { [4, 8, 2] } else { [2, 1, 4] };
             // Overlapping windows pay for adjacent points even where they cannot be packed.
             let (pack, repeat) = if profile.reuse(0) > 0.6 { (wide, 1) } else { (pack, repeat) };
             ranked.extend(rows.map(|rows| self.tiling(128, 32, [pack, tall(rows)], [repeat, 1])));
@@ -270,16 +270,17 @@ impl Model<'_> {
             for (points, unroll) in [(4, 4), (8, 8), (2, 16)] {
                 let points = self.jam.min(points).min(floor(512 / i64::from(profile.size), 8));
                 let direct = tiling([points, 1], [1, 1], if self.jam == 1 { unroll.max(8) } else { unroll });
-                ranked.extend(
-                    (broadcast && profile.trips >= 4 * i64::from(direct.threads()))
-                        .then_some(Tiling { broadcast, ..direct }),
-                );
+                // One group to a compute unit stages each strip once, and leaves no unit with more than its share.
+                let share =
+                    ceiling(profile.points() / i64::from(points * self.target.compute_units) + 1, 512).max(threads / 2);
+                let staged =
+                    Tiling { broadcast, unroll: direct.unroll, ..self.tiling(share, across, [points, 1], [1, 1]) };
+                ranked.extend((broadcast && profile.trips >= 4 * i64::from(staged.threads())).then_some(staged));
                 ranked.push(direct);
             }
         }
-        let unroll = if across == 8 { 16 } else { 8 };
         let (pack, repeat) = self.along_x(self.affordable.min(if self.jam > 1 { 4 } else { 2 }));
-        ranked.extend([unroll, unroll / 2, unroll * 2].map(|unroll| tiling([1, 1], [1, 1], unroll)));
+        ranked.extend([8, 4, 16].map(|unroll| tiling([1, 1], [1, 1], unroll)));
         ranked.push(tiling([pack, 1], [repeat, 1], 4));
         ranked
     }

@@ -10,6 +10,10 @@ use crate::schedule::spread::{self, Carried};
 use crate::schedule::tile::has_private_array;
 use updraft_ir::FloatMode;
 
+/// The latency of an operation, and what a compute unit gets from memory in a cycle.
+const STEP_CYCLES: i64 = 7;
+const BYTES_PER_CYCLE: f64 = 11.5;
+
 impl Model<'_> {
     /// For a GPU and inner loops that threads could share. Also tells whether one point to a thread would do badly.
     pub(super) fn spread(&self, cx: &mut Context, nest: &Nest, few_points: bool) -> (Vec<Spreading>, bool) {
@@ -40,6 +44,7 @@ impl Model<'_> {
         };
         let reorder = may_reorder && terms(true) < terms(false);
         let terms = terms(reorder);
+        let steps: u32 = loops.iter().map(|count| Carried::of(cx, count, reorder).steps).sum();
         let last = nest.axes.len() - 1;
         let along_rows = profile.share(|touch| is_near(touch.loop_stride) && touch.strides[last].abs() > 4);
         let across = profile.share(|touch| is_near(touch.strides[last]) && touch.loop_stride.abs() > 4) > along_rows;
@@ -66,9 +71,9 @@ impl Model<'_> {
         };
         let mut ranked = Vec::new();
         let kept = keep::find_rows(cx, nest, &nest.body).len() as u32;
-        if kept > 0 && !across {
+        if kept > 0 && !across && self.keeping_pays(cx, terms, steps) {
             let longest = ceiling(profile.trips, 1 << 20);
-            for (rows, per_lane) in if terms > 0 { [(1, 32), (2, 32), (1, 16)] } else { [(1, 16), (1, 32), (1, 8)] } {
+            for (rows, per_lane) in if terms > 0 { [(1, 32), (1, 64), (1, 16)] } else { [(1, 16), (1, 32), (1, 8)] } {
                 let per_lane = floor((CODE_BUDGET / profile.size).into(), per_lane).min(longest / 8).max(pack);
                 let lanes = longest / per_lane;
                 let rows = (rows * 128 / lanes).clamp(1, 32);
@@ -93,7 +98,17 @@ impl Model<'_> {
             plans.dedup();
             // Where no layout coalesces, neighbouring rows at least share the loads that do not depend on the row.
             let turned = (along_rows < 0.2).then(|| Spreading { across: !across, ..plan(32, 256, per_lane) });
-            ranked.extend(plans.into_iter().take(4).chain(turned));
+            if steps > 2 {
+                // A long chain sets the pace, so its owners do nothing else, and no strip should wait for them.
+                let apart = |(threads, per_lane)| Spreading {
+                    apart: true,
+                    across: along_rows < 0.2,
+                    resident: 0,
+                    ..plan(plans[0].rows, threads, per_lane)
+                };
+                ranked.extend([(128, 2 * per_lane), (256, per_lane), (128, per_lane)].map(apart));
+            }
+            ranked.extend(plans.iter().copied().take(2).chain(turned).chain(plans.iter().copied().skip(2).take(2)));
         } else {
             let lanes = floor(units * 4 * BUSY_THREADS / profile.points(), 256).max(floor(profile.trips / 8, 32));
             ranked.extend(
@@ -101,6 +116,19 @@ impl Model<'_> {
             );
         }
         (ranked, along_rows > 0.2 || few_points)
+    }
+
+    /// Whether the few rows that fit on chip, each waiting for its chain of `steps`, beat reading every row again.
+    fn keeping_pays(&self, cx: &Context, terms: u32, steps: u32) -> bool {
+        let trips = self.profile.trips;
+        let resident =
+            (i64::from(self.target.local_memory) * 2 / 3 / (4 * i64::from(terms.max(1)) * trips)).clamp(1, 64);
+        let bytes = self
+            .profile
+            .touches
+            .iter()
+            .map(|touch| touch.count * f64::from(cx.function.buffers[touch.buffer].element.bytes()));
+        (trips * i64::from(steps) * STEP_CYCLES / resident) as f64 * BYTES_PER_CYCLE < bytes.sum()
     }
 
     /// The time of a plan whose owners take `terms` 32-bit words a trip, as a multiple of the best possible.
