@@ -98,12 +98,13 @@ impl Model<'_> {
             plans.dedup();
             // Where no layout coalesces, neighbouring rows at least share the loads that do not depend on the row.
             let turned = (along_rows < 0.2).then(|| Spreading { across: !across, ..plan(32, 256, per_lane) });
-            if steps > 2 {
+            if steps > 2 && !loops.iter().any(|count| Carried::of(cx, count, reorder).is_seen) {
                 // A long chain sets the pace, so its owners do nothing else, and no strip should wait for them.
-                let apart = |(threads, per_lane)| Spreading {
+                let per_unit = (profile.points() as u32).div_ceil(plans[0].rows * self.target.compute_units);
+                let apart = |(threads, per_lane): (u32, u32)| Spreading {
                     apart: true,
                     across: along_rows < 0.2,
-                    resident: 0,
+                    resident: per_unit.min(1152 / (threads + self.target.subgroup_size)),
                     ..plan(plans[0].rows, threads, per_lane)
                 };
                 ranked.extend([(128, 2 * per_lane), (256, per_lane), (128, per_lane)].map(apart));
