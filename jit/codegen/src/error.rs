@@ -32,6 +32,17 @@ pub enum Error {
         /// The bytes that a group can have.
         available: u32,
     },
+    /// The arrays and the recursion stack of one thread do not fit.
+    #[error(
+        "the arrays that it creates and its recursion stack take {wanted} bytes in each thread, and this device has \
+         {available}.\nPass a large array as a task argument, or use a smaller work-group or -Dupdraft.recursion.depth."
+    )]
+    PrivateMemory {
+        /// The bytes that a thread needs.
+        wanted: u64,
+        /// The bytes that it can have.
+        available: u64,
+    },
     /// The kernel's slots do not fit in its parameters.
     #[error(
         "it reads {wanted} arrays and scalars, and a kernel on this device can take {available}.\n\

@@ -56,6 +56,12 @@ pub struct Target {
 }
 
 impl Target {
+    /// The most private memory that one thread can have on any device, in bytes.
+    pub const PRIVATE_MEMORY: u64 = 256 << 10;
+
+    /// The most private memory that the threads of a group can have together on a CPU, which keeps it on one stack.
+    pub const CPU_GROUP_PRIVATE_MEMORY: u64 = 256 << 20;
+
     /// An NVIDIA H100.
     pub const H100: Target = Target {
         format: CodeFormat::Ptx { sm: 90 },

@@ -8,13 +8,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use ocl::ffi::{self, cl_command_queue, cl_event, cl_kernel};
 use smallvec::SmallVec;
 use updraft_runtime::device::{
-    Argument, Backend, Code, Convention, DevicePointer, Kernel, KernelProperties, KernelSource, Launch, Result, Slot,
+    Argument, Backend, Code, Convention, DeviceClass, DevicePointer, Kernel, KernelProperties, KernelSource, Launch,
+    Result, Slot,
 };
 
 use crate::context::Context;
 use crate::handle::{Handle, Query};
 use crate::memory::{Model, base};
-use crate::usm;
+use crate::{stacks, usm};
 
 /// A built program and its one kernel.
 pub struct OpenClKernel {
@@ -25,6 +26,7 @@ pub struct OpenClKernel {
     entry: String,
     convention: Convention,
     properties: KernelProperties,
+    local_bytes: u64,
 }
 
 impl OpenClKernel {
@@ -104,7 +106,9 @@ impl OpenClKernel {
             registers: None,
             private_bytes: query(ffi::CL_KERNEL_PRIVATE_MEM_SIZE).unwrap_or(0),
         };
+        let local_bytes = query(ffi::CL_KERNEL_LOCAL_MEM_SIZE).unwrap_or(0);
         Ok(Self {
+            local_bytes,
             kernel: Mutex::new(kernel),
             program,
             context: context.clone(),
@@ -112,6 +116,14 @@ impl OpenClKernel {
             convention: source.convention.clone(),
             properties,
         })
+    }
+
+    /// Whether a work-group of `launch` may need more stack than a Java thread has.
+    pub fn needs_stack(&self, launch: &Launch) -> bool {
+        let threads = launch.grid.group_size.map(u64::from);
+        let private_bytes = threads.into_iter().fold(self.properties.private_bytes, u64::saturating_mul);
+        self.context.info.class == DeviceClass::Cpu
+            && private_bytes.saturating_add(self.local_bytes) > stacks::ALWAYS_FREE
     }
 
     /// Enqueues `launch`, whose frame is at `frame` if it has one. Stores its event in `event` unless that is null.
@@ -228,7 +240,6 @@ impl Kernel for OpenClKernel {
             // SAFETY: each use below passes room of the size that it states.
             move |room, value, size| unsafe { ffi::clGetProgramInfo(self.program.raw(), name, room, value, size) }
         };
-        let Some(size @ 1..) = query(ffi::CL_PROGRAM_BINARY_SIZES).value::<usize>() else { return Ok(None) };
         let mut binary = vec![0u8; size];
         let mut targets = [binary.as_mut_ptr()];
         let status = query(ffi::CL_PROGRAM_BINARIES)(size_of_val(&targets), targets.as_mut_ptr().cast(), null_mut());

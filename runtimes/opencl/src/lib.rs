@@ -15,6 +15,7 @@ mod memory;
 mod queue;
 #[cfg(target_os = "linux")]
 mod signals;
+mod stacks;
 mod usm;
 
 use std::sync::{Arc, Mutex};
@@ -31,6 +32,10 @@ pub fn discover(settings: &Settings) -> Discovery {
     // PoCL tells a second thread that it has no devices while the first is starting them.
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _guard = ONE_AT_A_TIME.lock();
+    stacks::with_large_default(|| list_devices(settings))
+}
+
+fn list_devices(settings: &Settings) -> Discovery {
     let mut found = Discovery::default();
     #[cfg(target_os = "linux")]
     let installed = installed::load_drivers(&mut found.problems);

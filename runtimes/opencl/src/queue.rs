@@ -14,6 +14,7 @@ use crate::context::Context;
 use crate::handle::{Handle, Query};
 use crate::kernel::OpenClKernel;
 use crate::memory::Place;
+use crate::stacks;
 
 /// What a list keeps between submissions.
 #[derive(Default)]
@@ -28,12 +29,14 @@ pub struct OpenClQueue {
     lanes: [Option<Handle>; Lane::COUNT],
     /// Whether `lanes` were created with timestamps, which slow every command.
     timed: bool,
+    /// Whether a launch since the last wait may need more stack than the waiting thread has.
+    needs_stack: bool,
     context: Arc<Context>,
 }
 
 impl OpenClQueue {
     pub fn new(context: Arc<Context>) -> Self {
-        Self { lanes: Default::default(), timed: false, context }
+        Self { lanes: Default::default(), timed: false, needs_stack: false, context }
     }
 
     fn lane(&mut self, lane: Lane) -> Result<cl_command_queue> {
@@ -73,9 +76,13 @@ impl OpenClQueue {
         self.flush(Lane::Main)
     }
 
+    fn finish(&self, queue: &Handle) -> Result<()> {
+        stacks::with_room(self.needs_stack, || self.context.finish(queue))
+    }
+
     /// Waits for every lane, even if one fails or they never joined.
     fn drain(&self) -> Result<()> {
-        self.lanes.iter().flatten().map(|queue| self.context.finish(queue)).fold(Ok(()), Result::and)
+        self.lanes.iter().flatten().map(|queue| self.finish(queue)).fold(Ok(()), Result::and)
     }
 }
 
@@ -92,7 +99,7 @@ impl Queue for OpenClQueue {
 
     fn wait(&mut self) -> Result<()> {
         let Some(main) = &self.lanes[Lane::Main as usize] else { return Ok(()) };
-        self.context.finish(main).map_err(|error| {
+        self.finish(main).map(|()| self.needs_stack = false).map_err(|error| {
             _ = self.drain();
             // The specification leaves a context unusable once a command has ended abnormally.
             if error.kind == ErrorKind::OutOfMemory {
@@ -131,6 +138,9 @@ struct Submission<'a> {
 
 impl Submission<'_> {
     fn enqueue(&mut self, lane: Lane, index: usize, operation: &Operation, event: *mut cl_event) -> Result<()> {
+        if let Operation::Launch(launch) = operation {
+            self.queue.needs_stack |= launch.kernel.downcast::<OpenClKernel>().needs_stack(launch);
+        }
         let (queue, context) = (self.queue.lane(lane)?, &self.queue.context);
         // SAFETY: the caller of `Queue::submit` vouches for the operation.
         unsafe {

@@ -3,7 +3,8 @@
 use crate::{Error, Options, RUNTIME_SLOTS, Slot};
 use cranelift_entity::{EntityRef, EntitySet};
 use updraft_ir::{
-    AtomicOp, CodeFormat, Effect, FloatMode, Function, Loc, Node, Op, Stmt, Target, Type, UnaryOp, Value, Values,
+    AtomicOp, CodeFormat, DeviceKind, Effect, FloatMode, Function, Loc, Node, Op, Stmt, Target, Type, UnaryOp, Value,
+    Values,
 };
 
 /// CUDA passes 4096 bytes of parameters.
@@ -81,4 +82,14 @@ fn find_need(
         own || stmt.args().iter().chain(stmt.results()).chain(passed_on).any(|&value| needy.contains(value))
     });
     found.then(|| function.source.stack(latest).map(|frame| format!("    at {frame}\n")).collect())
+}
+
+/// Refuses private arrays that would overflow a driver's stack, which no CPU driver checks.
+pub fn require_private_memory(wanted: u64, group_size: Option<[u32; 3]>, target: &Target) -> Result<(), Error> {
+    let threads = group_size.map_or(target.max_group_size, |size| size.iter().product()).max(1);
+    let available = match target.kind {
+        DeviceKind::Cpu => Target::PRIVATE_MEMORY.min(Target::CPU_GROUP_PRIVATE_MEMORY / u64::from(threads)),
+        DeviceKind::Gpu => Target::PRIVATE_MEMORY,
+    };
+    if wanted <= available { Ok(()) } else { Err(Error::PrivateMemory { wanted, available }) }
 }

@@ -92,12 +92,12 @@ pub fn lower(source: &Function, target: &Target, options: &Options) -> Result<Ke
     let addressed = [(reporting.record, 0), (reporting.flag, 1)];
     let memory =
         survey_memory(&function, target, addressed.into_iter().chain(source.global_buffers().zip(RUNTIME_SLOTS..)));
-    let local_bytes = memory
-        .iter()
-        .filter(|(buffer, _)| function.buffers[**buffer].space == Space::Local)
-        .map(|(&buffer, memory)| array_bytes(&function, buffer, memory))
-        .sum();
-    let local_bytes = capabilities::require_local_memory(local_bytes, target)?;
+    let bytes_in = |space| {
+        let arrays = memory.iter().filter(|(buffer, _)| function.buffers[**buffer].space == space);
+        arrays.map(|(&buffer, memory)| array_bytes(&function, buffer, memory)).sum()
+    };
+    let local_bytes = capabilities::require_local_memory(bytes_in(Space::Local), target)?;
+    capabilities::require_private_memory(bytes_in(Space::Private), function.group_size, target)?;
 
     arithmetic::lower(&mut function, target, options);
     indices::rebase(&mut function);
