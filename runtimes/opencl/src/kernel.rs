@@ -240,6 +240,7 @@ impl Kernel for OpenClKernel {
             // SAFETY: each use below passes room of the size that it states.
             move |room, value, size| unsafe { ffi::clGetProgramInfo(self.program.raw(), name, room, value, size) }
         };
+        let Some(size @ 1..) = query(ffi::CL_PROGRAM_BINARY_SIZES).value::<usize>() else { return Ok(None) };
         let mut binary = vec![0u8; size];
         let mut targets = [binary.as_mut_ptr()];
         let status = query(ffi::CL_PROGRAM_BINARIES)(size_of_val(&targets), targets.as_mut_ptr().cast(), null_mut());
