@@ -362,6 +362,14 @@ impl Writer {
                 let (carried, index) = (this.carried(&types), this.define("i32"));
                 let with = if carried.is_empty() { String::new() } else { format!("with {}", carried.join(", ")) };
                 this.line(format!("for {index} in {start}..{end} {with} {{"));
+                if !this.targets.is_empty() && this.one_in(2) {
+                    let limit = this.pick(&["m", "(m & 7)", "4", "2147483647"]);
+                    let (op, offset) = (this.pick(&[">", ">="]), this.pick(&["0", "0", "2", "(n & 3)", "m"]));
+                    this.line(format!("if {index} + {offset} {op} {limit} {{"));
+                    let target = this.pick(&this.targets.clone());
+                    this.exit(&target);
+                    this.line("}".into());
+                }
                 this.statement(depth - 1);
                 this.region(depth - 1, &types, 12);
             }

@@ -4,8 +4,8 @@
 //! whether it took the exit, and a second branch tests that; selections then fold such flags into `&` and `|`.
 
 use super::exits::{
-    bare, bind, ends_at, exits_to, keep_yielded, kept, only, passed_to, redirect, sequence, vars_like, yields,
-    zeros_like,
+    bare, bind, ends_at, exits_to, keep_yielded, kept, only, passed_to, redirect, sequence, vars_like, without_block,
+    yields, zeros_like,
 };
 use super::rewrite::Rewriter;
 use crate::analysis::Variance;
@@ -16,10 +16,14 @@ use updraft_ir::{Block, End, If, Label, Region, Stmt, Value, ValueList};
 /// Each exit nests what follows it one level deeper, and every pass recurses that deep.
 const MAX_EXITS: usize = 48;
 
+fn has_few_exits(body: &Region, label: Label) -> bool {
+    passed_to(slice::from_ref(body), label).len() <= MAX_EXITS
+}
+
 impl Rewriter<'_> {
     /// The results keep `names`, if there are any.
     pub fn close_block(&mut self, label: Label, body: Region, names: &[Value]) -> Region {
-        if passed_to(slice::from_ref(&body), label).len() > MAX_EXITS {
+        if !has_few_exits(&body, label) {
             return self.keep_block(label, body, names);
         }
         self.dissolve(label, body, Some(names))
@@ -33,8 +37,19 @@ impl Rewriter<'_> {
         let Some(first) = region.stmts.iter().position(|stmt| exits_to(stmt, label)) else { return region };
         let rest = Region { stmts: region.stmts.split_off(first + 1), end: std::mem::take(&mut region.end) };
         let tail = match region.stmts.remove(first) {
-            Stmt::If(branch) if self.can_absorb(&branch, &rest) => self.absorb(label, branch, rest),
+            Stmt::If(branch) if !branch.arms.iter().all(yields) || self.only_passes_on(&branch.results, &rest) => {
+                self.absorb(label, branch, rest)
+            }
             stmt @ Stmt::If(_) => self.flag_exits(label, stmt, rest),
+            Stmt::Block(inner)
+                if yields(&rest)
+                    && self.only_passes_on(&inner.results, &rest)
+                    && has_few_exits(&inner.body, inner.label) =>
+            {
+                let leave = bare(End::Exit(label, rest.end.args().into()));
+                let merged = without_block(&mut self.function.values, inner, leave);
+                self.dissolve(label, merged, names)
+            }
             mut stmt => {
                 let own = if names.is_some() { label } else { self.function.new_label() };
                 redirect(stmt.regions_mut(), label, &mut |args| End::Exit(own, args.into()));
@@ -46,11 +61,11 @@ impl Rewriter<'_> {
         sequence(&mut self.function.values, region, &[], tail)
     }
 
-    /// Whether `rest` can move into the arms with no work copied.
-    fn can_absorb(&self, branch: &If, rest: &Region) -> bool {
-        let mut computed = Variance::of_variables(&branch.results, &[]);
-        let is_plain = |&arg: &Value| branch.results.contains(&arg) || !computed.varies(&self.function.values, arg);
-        !branch.arms.iter().all(yields) || rest.stmts.is_empty() && rest.end.args().iter().all(is_plain)
+    /// Whether `rest` does no work on `results`, so that it can be copied to each place that gives them.
+    fn only_passes_on(&self, results: &[Value], rest: &Region) -> bool {
+        let mut computed = Variance::of_variables(results, &[]);
+        let is_plain = |&arg: &Value| results.contains(&arg) || !computed.varies(&self.function.values, arg);
+        rest.stmts.is_empty() && rest.end.args().iter().all(is_plain)
     }
 
     fn absorb(&mut self, label: Label, If { test, arms, results }: If, mut rest: Region) -> Region {

@@ -5,7 +5,9 @@ use super::rewrite::Rewriter;
 use crate::analysis::Variance;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
-use updraft_ir::{BinaryOp, Effect, End, If, Node, Op, Region, Scalar, Stmt, UnaryOp, Value, ValueList, Values};
+use updraft_ir::{
+    BinaryOp, Effect, End, Function, If, Node, Op, Region, Scalar, Stmt, UnaryOp, Value, ValueList, Values,
+};
 
 /// The most work, in additions, that is done needlessly to save a branch.
 const SPECULATION: u32 = 32;
@@ -30,7 +32,18 @@ impl Rewriter<'_> {
         if first.stmts.is_empty() && first == second {
             return std::mem::take(&mut arms[0]);
         }
-        if yields(first) { self.close_yielding(test, arms, names) } else { self.close_leaving(test, arms) }
+        if !yields(first) {
+            return self.close_leaving(test, arms);
+        }
+        match take_common_store(self.function, &mut arms) {
+            Some(mut store) => {
+                let mut region = self.close_yielding(test, arms, &[]);
+                store.args[1] = region.end.args()[0];
+                region.stmts.push(Stmt::Op(store));
+                Region::new(region.stmts)
+            }
+            None => self.close_yielding(test, arms, names),
+        }
     }
 
     /// The first arm never yields, so the second can follow the `If`.
@@ -72,6 +85,19 @@ impl Rewriter<'_> {
         region.end = End::Yield(outcome);
         region
     }
+}
+
+/// If each arm only stores to the same element, makes them yield the values instead, and gives one of the stores.
+fn take_common_store(function: &Function, arms: &mut [Region; 2]) -> Option<Op> {
+    let ([Stmt::Op(a)], [Stmt::Op(b)]) = (&arms[0].stmts[..], &arms[1].stmts[..]) else { return None };
+    let is_plain = matches!(a.effect, Effect::Store(buffer) if !function.buffers[buffer].reduce);
+    let is_same = a.effect == b.effect && [a, b].iter().all(|op| op.args.len() == 2 && op.args[0] == a.args[0]);
+    if !is_plain || !is_same || arms.iter().any(|arm| arm.end != End::default()) {
+        return None;
+    }
+    let store = a.clone();
+    *arms = [a, b].map(|op| Region::yielding(Vec::new(), &op.args[1..]));
+    Some(store)
 }
 
 /// Whether `arm` is a check that always fails.

@@ -82,6 +82,9 @@ impl Rewriter<'_> {
             let entered = values.compare(CompareOp::Lt, count.start, count.end);
             return self.close_if(entered, [once, Region::yielding(Vec::new(), &count.inits)], &[]);
         }
+        if let Some(shorter) = self.end_at_break(&mut count) {
+            return shorter;
+        }
         // The outcome is kept in terms of the carried variables until it is known which of them stay.
         let mut result_of: FxHashMap<Value, Value> = count.params.iter().copied().zip(count.results.clone()).collect();
         let outcome = self.drop_redundant_carried(&mut count.params, &mut count.inits, &mut count.body);
@@ -114,9 +117,9 @@ impl Rewriter<'_> {
             let last = final_index(values, count.start, count.end, count.step);
             let [now, at_end] = [count.index, last].map(|index| {
                 let (index, start) = (values.convert(ty, index), values.convert(ty, count.start));
-                let (before, moved) = (values.mul(start, per_unit), values.mul(index, per_unit));
-                let origin = values.sub(count.inits[position], before);
-                values.add(origin, moved)
+                let units = values.sub(index, start);
+                let moved = values.mul(units, per_unit);
+                values.add(count.inits[position], moved)
             });
             replacements[position] = now;
             finals.push((param, at_end));

@@ -59,7 +59,7 @@ fn mirror_if(values: &mut Values, falls: bool, value: Value) -> Value {
 }
 
 /// The tests that make `test` true, or false if not `holds`, each by itself.
-fn alternatives(values: &mut Values, test: Value, holds: bool, found: &mut Vec<Value>) {
+pub(super) fn alternatives(values: &mut Values, test: Value, holds: bool, found: &mut Vec<Value>) {
     match values[test] {
         Node::Unary(UnaryOp::Not, inverse) => alternatives(values, inverse, !holds, found),
         Node::Binary(op, a, b) if found.len() < 8 && op == if holds { BinaryOp::Or } else { BinaryOp::And } => {

@@ -1,6 +1,6 @@
 //! Finding, redirecting and joining the ends of regions.
 
-use updraft_ir::{End, If, Label, Region, Scalar, Stmt, Substitution, Value, ValueList, Values};
+use updraft_ir::{Block, End, If, Label, Region, Scalar, Stmt, Substitution, Value, ValueList, Values};
 
 /// A region with no statements.
 pub(super) fn bare(end: End) -> Region {
@@ -77,6 +77,12 @@ pub(super) fn sequence(values: &mut Values, mut first: Region, vars: &[Value], s
         first.end = second.end;
     }
     first
+}
+
+/// The body of `block`, with `leave` in place of each way to its end. `leave` is only an exit.
+pub(super) fn without_block(values: &mut Values, Block { label, mut body, results }: Block, leave: Region) -> Region {
+    redirect(std::slice::from_mut(&mut body), label, &mut |args| bind(values, &results, args, leave.clone()).end);
+    sequence(values, body, &results, leave)
 }
 
 pub(super) fn vars_like(values: &mut Values, models: &[Value]) -> ValueList {

@@ -2,18 +2,15 @@
 //!
 //! Only what the first trip is certain to reach moves, so nothing new can fail or be read out of bounds.
 
-use super::exits::{only, sequence, zeros_like};
-use super::loads::{Changes, Place, places};
-use super::promote::promote;
+use super::elements::{Kept, keep_in_values};
+use super::exits::{only, zeros_like};
+use super::loads::Changes;
 use super::rewrite::Rewriter;
 use crate::analysis::{Variance, escapes};
-use rustc_hash::FxHashMap;
-use updraft_ir::{
-    Buffer, CompareOp, Effect, End, For, If, Op, Region, Space, Stmt, Substitution, Value, ValueList, Values,
-};
+use updraft_ir::{CompareOp, Effect, For, If, Op, Region, Stmt, Substitution, Value, ValueList, Values};
 
 /// Whether the statements after `stmt` might not run, or must not be seen to fail before it.
-fn may_stop(stmt: &Stmt) -> bool {
+pub(super) fn may_stop(stmt: &Stmt) -> bool {
     escapes(stmt)
         || stmt.any(&mut |stmt| match stmt {
             Stmt::Op(op) => matches!(op.effect, Effect::Check(_) | Effect::Print(_)),
@@ -60,84 +57,28 @@ impl Rewriter<'_> {
         }
         let params = [&[count.index], &count.params[..]].concat();
         let mut before = self.take_invariants(&params, &mut count.body);
-        let (outcome, mut after) = (End::Yield(count.results.clone()), Vec::new());
-        let accumulators = self.accumulators(&params, &count.body);
+        let (outcome, limits) = (count.results.clone(), [count.start, count.end]);
+        let stmt = Stmt::For(count);
+        let accumulators = self.accumulators(&stmt);
         if before.is_empty() && accumulators.is_empty() {
-            return only(Stmt::For(count));
+            return only(stmt);
         }
-        let entered = self.function.values.compare(CompareOp::Lt, count.start, count.end);
+        let entered = self.function.values.compare(CompareOp::Lt, limits[0], limits[1]);
         let entered = self.expect(entered);
-        let mut stmts = vec![Stmt::For(count)];
-        if !accumulators.is_empty() {
-            let mut held = Vec::new();
-            for (place, access) in &accumulators {
-                held.push(self.function.values.var(self.function.buffers[place.buffer].element.ty()));
-                let (args, results) = (access.args[..1].into(), held[held.len() - 1..].into());
-                before.push(Stmt::Op(Op { effect: Effect::Load(place.buffer), args, results, loc: access.loc }));
-            }
-            let slots: Vec<Place> = accumulators.iter().map(|(place, _)| *place).collect();
-            stmts = promote(self.function, stmts, &slots, &mut held);
-            for ((place, access), value) in accumulators.into_iter().zip(held) {
-                let (args, results) = (ValueList::from_slice(&[access.args[0], value]), ValueList::new());
-                after.push(Stmt::Op(Op { effect: Effect::Store(place.buffer), args, results, loc: access.loc }));
-            }
-        }
-        let (mut region, after) = (self.when(entered, before), self.when(entered, after));
-        region.stmts.extend(stmts);
-        sequence(&mut self.function.values, region, &[], Region { stmts: after.stmts, end: outcome })
+        let Kept { loads, stmts, stores } = keep_in_values(self.function, stmt, &accumulators);
+        before.extend(loads);
+        let parts = [self.when(entered, before), stmts, self.when(entered, stores)];
+        Region::yielding(parts.into_iter().flatten().collect(), &outcome)
     }
 
     /// Runs `stmts` if `test` holds. Their results stay visible, and are zero otherwise.
-    fn when(&mut self, test: Value, stmts: Vec<Stmt>) -> Region {
+    fn when(&mut self, test: Value, stmts: Vec<Stmt>) -> Vec<Stmt> {
         if stmts.is_empty() || self.function.values.as_const(test).is_some_and(|known| known.is_true()) {
-            return Region::new(stmts);
+            return stmts;
         }
         let results: ValueList = stmts.iter().flat_map(|stmt| stmt.results().clone()).collect();
         let then = Substitution::default().copy_region(self.function, &Region::yielding(stmts, &results));
         let otherwise = Region::yielding(Vec::new(), &zeros_like(&mut self.function.values, &results));
-        Region::new(vec![Stmt::If(If { test, arms: [then, otherwise], results })])
-    }
-
-    /// The elements that every trip loads and stores and that nothing else in the loop may touch, with a store of each.
-    fn accumulators(&self, params: &[Value], body: &Region) -> Vec<(Place, Op)> {
-        let (function, values) = (&*self.function, &self.function.values);
-        let (mut variance, mut loaded, mut found) =
-            (Variance::of_variables(params, &[]), Vec::new(), Vec::<(Place, Op)>::new());
-        let mut reached = true;
-        for stmt in &body.stmts {
-            match stmt {
-                Stmt::Op(op @ Op { effect: Effect::Load(buffer), .. }) if reached => {
-                    let data = &function.buffers[*buffer];
-                    if !data.reduce && data.space != Space::Private && !variance.varies(values, op.args[0]) {
-                        loaded.extend(places(values, op));
-                    }
-                }
-                Stmt::Op(op @ Op { effect: Effect::Store(_), .. }) if op.args.len() == 2 => {
-                    let is_new = |place: &Place| loaded.contains(place) && found.iter().all(|other| other.0 != *place);
-                    let place = places(values, op).find(is_new);
-                    found.extend(place.map(|place| (place, op.clone())));
-                }
-                _ => reached = reached && !may_stop(stmt),
-            }
-            variance.add_variables(stmt.results());
-        }
-        let mut is_parallel = |stmt: &Stmt| matches!(stmt, Stmt::For(For { parallel: true, .. }));
-        if found.is_empty() || Changes::of(body).fenced || body.escapes() || body.any(&mut is_parallel) {
-            return Vec::new();
-        }
-        // The one base that each buffer is accessed from, an element at a time, if there is one.
-        let mut bases = FxHashMap::<Buffer, Option<Option<Value>>>::default();
-        body.walk_ops(|op| {
-            let mut touched = places(values, op);
-            let base = touched.next().filter(|_| touched.next().is_none()).map(|place| place.base);
-            for buffer in [op.effect.reads(), op.effect.writes()].into_iter().flatten() {
-                bases.entry(buffer).and_modify(|only| *only = only.filter(|_| *only == base)).or_insert(base);
-            }
-        });
-        found.retain(|(place, _)| {
-            let mut aliases = bases.iter().filter(|(buffer, _)| function.may_alias(**buffer, place.buffer));
-            aliases.all(|(&buffer, base)| buffer == place.buffer && base.is_some())
-        });
-        found
+        vec![Stmt::If(If { test, arms: [then, otherwise], results })]
     }
 }

@@ -73,8 +73,16 @@ struct Overwrites {
     earlier: u32,
 }
 
+#[derive(Clone, Copy)]
+struct Known {
+    value: Value,
+    time: u32,
+    /// Whether a store showed it, and not a load.
+    stored: bool,
+}
+
 pub(super) struct Contents {
-    known: FxHashMap<Place, (Value, u32)>,
+    known: FxHashMap<Place, Known>,
     noted: Vec<Place>,
     overwrites: FxHashMap<Buffer, Overwrites>,
     /// The buffers that other threads may write.
@@ -125,7 +133,7 @@ impl Contents {
                 let (all, lanes) = (places(&function.values, op), places(&function.values, op));
                 let known = all.map(|place| self.value_at(function, place)).collect::<Option<_>>();
                 if known.is_none() {
-                    lanes.zip(&op.results).for_each(|(place, &result)| self.note(place, result));
+                    lanes.zip(&op.results).for_each(|(place, &result)| self.note(place, result, false));
                 }
                 return known;
             }
@@ -133,7 +141,7 @@ impl Contents {
                 let lanes = places(&function.values, op);
                 self.overwrite(function, buffer, Some(function.values.split_offset(op.args[0]).0));
                 for (place, &value) in lanes.zip(&op.args[1..]) {
-                    self.note(place, as_stored(&mut function.values, function.buffers[buffer].element, value));
+                    self.note(place, as_stored(&mut function.values, function.buffers[buffer].element, value), true);
                 }
             }
             ref effect => {
@@ -153,14 +161,23 @@ impl Contents {
             let bits = element.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
             return Some(function.values.constant(data.element.load(bits)));
         }
-        let overwrites = self.overwrites.get(&place.buffer).copied().unwrap_or_default();
-        let spared = overwrites.base == Some(place.base);
-        let &(value, time) = self.known.get(&place)?;
-        (time > if spared { overwrites.earlier } else { overwrites.latest }).then_some(value)
+        self.current(place).map(|known| known.value)
     }
 
-    fn note(&mut self, place: Place, value: Value) {
-        self.known.insert(place, (value, self.clock));
+    /// Whether an element is known to hold what this thread stored.
+    pub fn was_stored(&self, place: Place) -> bool {
+        self.current(place).is_some_and(|known| known.stored)
+    }
+
+    fn current(&self, place: Place) -> Option<Known> {
+        let known = *self.known.get(&place)?;
+        let overwrites = self.overwrites.get(&place.buffer).copied().unwrap_or_default();
+        let spared = overwrites.base == Some(place.base);
+        (known.time > if spared { overwrites.earlier } else { overwrites.latest }).then_some(known)
+    }
+
+    fn note(&mut self, place: Place, value: Value, stored: bool) {
+        self.known.insert(place, Known { value, time: self.clock, stored });
         self.noted.push(place);
     }
 

@@ -11,10 +11,12 @@
 
 mod block;
 mod branch;
+mod breaks;
 mod carried;
 mod counted;
 mod dead;
 mod dead_stores;
+mod elements;
 mod exits;
 mod facts;
 mod hoist;

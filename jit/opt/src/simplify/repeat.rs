@@ -5,12 +5,12 @@
 
 use super::exits::{
     bare, bind, ends_at, exits_to, is_slight, only, passed_to, redirect, region_exits_to, sequence, side_exit,
-    vars_like, yields,
+    vars_like, without_block, yields,
 };
 use super::rewrite::Rewriter;
 use crate::analysis::{Variance, has_loop, uses, walk_values};
 use std::slice;
-use updraft_ir::{Block, End, If, Label, Loop, Node, Region, Stmt, Value, ValueList};
+use updraft_ir::{End, If, Label, Loop, Node, Region, Stmt, Value, ValueList};
 
 /// Code that has moved out of the loop.
 struct Tail {
@@ -117,12 +117,8 @@ impl Rewriter<'_> {
                 });
                 self.close_if(test, arms, &[])
             }
-            Stmt::Block(Block { label, mut body, results }) => {
-                let values = &mut self.function.values;
-                redirect(slice::from_mut(&mut body), label, &mut |args| {
-                    bind(values, &results, args, leave.clone()).end
-                });
-                let body = sequence(values, body, &results, leave);
+            Stmt::Block(block) => {
+                let body = without_block(&mut self.function.values, block, leave);
                 self.move_tails(work, body)
             }
             stmt => Region { stmts: vec![stmt], end: leave.end },

@@ -4,6 +4,7 @@
 //! yields replaces the statement's results in all that follows.
 
 use super::Oracle;
+use super::elements::keep_in_values;
 use super::exits::{bare, only, side_exit, yields};
 use super::facts::Facts;
 use super::loads::Contents;
@@ -85,9 +86,16 @@ impl Rewriter<'_> {
         region
     }
 
-    fn statements(&mut self, Region { stmts, mut end }: Region) -> Region {
+    fn statements(&mut self, Region { mut stmts, mut end }: Region) -> Region {
         let mut done = Vec::with_capacity(stmts.len());
-        for mut stmt in stmts {
+        stmts.reverse();
+        while let Some(mut stmt) = stmts.pop() {
+            let updated = self.stored_before(&stmt);
+            if !updated.is_empty() {
+                let kept = keep_in_values(self.function, stmt, &updated);
+                stmts.extend([kept.loads, kept.stmts, kept.stores].into_iter().flatten().rev());
+                continue;
+            }
             stmt.args_mut().into_iter().for_each(|arg| *arg = self.value(*arg));
             let (results, first) = (stmt.results().clone(), done.len());
             let outcome = match stmt {
