@@ -56,6 +56,11 @@ pub struct Target {
 }
 
 impl Target {
+    /// The local memory that a group can take without crowding out all others, in bytes.
+    pub fn modest_local_memory(&self) -> u32 {
+        (self.local_memory / 2).max(self.local_memory.min(40 * 1024))
+    }
+
     /// The most private memory that one thread can have on any device, in bytes.
     pub const PRIVATE_MEMORY: u64 = 256 << 10;
 

@@ -7,11 +7,13 @@ use updraft_ir::{DeviceKind, For, Node, Region, Stmt, Value};
 
 /// The most trips for which an inner loop is made constant, so that it can be unrolled.
 const SMALL_TRIP_COUNT: i64 = 16;
+/// The same for a loop inside another, as the row of a window is: its trips share loads with the next point's.
+const WINDOW_TRIP_COUNT: i64 = 32;
 
 /// Decides the uniform branches that hold loops, and fixes small inner trip counts. Tells whether anything changed.
 pub(super) fn specialise(cx: &mut Context, body: &mut Region) -> bool {
     let mut wanted: Vec<Value> = Vec::new();
-    find(cx, body, &mut wanted);
+    find(cx, body, false, &mut wanted);
     let pinned = wanted.into_iter().filter_map(|value| {
         let constant = cx.assume.pin(&cx.function.values, value)?;
         Some((value, cx.constant(constant)))
@@ -21,7 +23,7 @@ pub(super) fn specialise(cx: &mut Context, body: &mut Region) -> bool {
     !pinned.is_empty()
 }
 
-fn find(cx: &mut Context, region: &Region, wanted: &mut Vec<Value>) {
+fn find(cx: &mut Context, region: &Region, in_loop: bool, wanted: &mut Vec<Value>) {
     for stmt in &region.stmts {
         match stmt {
             Stmt::If(branch) if cx.is_uniform(branch.test) && has_loop(stmt) && !cx.options.generalise => {
@@ -29,14 +31,20 @@ fn find(cx: &mut Context, region: &Region, wanted: &mut Vec<Value>) {
             }
             Stmt::For(count) if !has_parallel_loop(stmt) && !cx.options.generalise => {
                 // The limits may move with an outer counter, as a window's do, while their distance stays.
+                let most = if in_loop && !count.body.stmts.iter().any(has_loop) {
+                    WINDOW_TRIP_COUNT
+                } else {
+                    SMALL_TRIP_COUNT
+                };
                 let span = cx.poly(count.end).minus(&cx.poly(count.start));
-                if span.eval(|atom| cx.peek(atom)).is_some_and(|trips| (1..=SMALL_TRIP_COUNT.into()).contains(&trips)) {
+                if span.eval(|atom| cx.peek(atom)).is_some_and(|trips| (1..=most.into()).contains(&trips)) {
                     wanted.extend(span.atoms().filter(|&atom| !matches!(cx[atom], Node::Const(_))));
                 }
             }
             _ => {}
         }
-        stmt.regions().iter().for_each(|inner| find(cx, inner, wanted));
+        let in_loop = in_loop || matches!(stmt, Stmt::For(_)) && !has_parallel_loop(stmt);
+        stmt.regions().iter().for_each(|inner| find(cx, inner, in_loop, wanted));
     }
 }
 

@@ -60,7 +60,7 @@ impl<'a> Broadcast<'a> {
         let (count, loads) = find(cx, nest).ok_or("no loop has operands that all points share")?;
         let strips = Strips::new(cx, count, tiling.threads(), tiling.unroll)?;
         let (ty, length) = (cx.ty(loads[0].results[0]), 2 * strips.depth * loads.len() as u32);
-        if length * ty.bits() / 8 > cx.target.local_memory / 2 {
+        if length * ty.bits() / 8 > cx.target.modest_local_memory() {
             return Err("its strips do not fit in local memory");
         }
         let local = cx.add_array("shared", Space::Local, ty, length);

@@ -139,6 +139,20 @@ fn jam_control(cx: &mut Context, points: &mut [Point], stmt: &Stmt, out: &mut Ve
         Stmt::For(count) if yields && (points.len() > 1 || staged) && agree(3) => {
             share_loop(cx, points, count, &args, out)
         }
+        Stmt::For(_) if yields && points.len() > 1 && !staged => {
+            let limits: Vec<ValueList> = args.iter().map(|args| args[..3].into()).collect();
+            for (members, mask) in group_by(cx, points, &limits) {
+                let (mut agreeing, mut stmts): (Vec<Point>, _) =
+                    (members.iter().map(|&member| points[member].clone()).collect(), Vec::new());
+                jam_control(cx, &mut agreeing, stmt, &mut stmts);
+                let results = under_mask(cx, mask, stmts, out);
+                let each = stmt.results().len().max(1);
+                members
+                    .into_iter()
+                    .zip(results.chunks(each))
+                    .for_each(|(member, own)| points[member].define(stmt.results(), own));
+            }
+        }
         Stmt::If(branch) if yields && points.len() > 1 && agree(1) && !staged => {
             share_branch(cx, points, branch, args[0][0], out)
         }

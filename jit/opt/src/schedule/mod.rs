@@ -75,40 +75,32 @@ pub(crate) fn schedule(cx: &mut Context, nest: &Nest) -> Result<(Vec<Kernel>, u3
     nest.learn(cx);
     let privatised = Privatised::find(cx, nest);
     let profile = Profile::of(cx, nest, privatised.order_matters());
-    let mut ranked = match Request::parse(cx.options.schedule.as_deref())? {
-        Request::Best => choose::rank(cx, nest, &profile, &privatised),
-        Request::Rank(rank) => choose::rank(cx, nest, &profile, &privatised)
-            .into_iter()
-            .take(rank.saturating_add(1))
-            .next_back()
-            .into_iter()
-            .collect(),
-        Request::Exactly(schedule) => vec![schedule],
-        Request::Random(seed) => vec![Schedule::random(seed)],
+    let (ranked, rank) = match Request::parse(cx.options.schedule.as_deref())? {
+        Request::Best => (choose::rank(cx, nest, &profile, &privatised), None),
+        Request::Rank(rank) => (choose::rank(cx, nest, &profile, &privatised), Some(rank)),
+        Request::Exactly(schedule) => (vec![schedule], None),
+        Request::Random(seed) => (vec![Schedule::random(seed)], None),
     };
-    let candidates = ranked.len() as u32;
-    let wanted = ranked.swap_remove(if cx.options.candidate < candidates { cx.options.candidate as usize } else { 0 });
-    let mut kernels = Vec::new();
-    let attempt = match &wanted {
-        Schedule::Tile(tiling) => tile::tile(cx, nest, &profile, tiling, &privatised),
-        Schedule::Spread(_) | Schedule::Tensor(_) if !privatised.is_empty() => Err("it has a reduction or a histogram"),
-        Schedule::Spread(spreading) => spread::spread(cx, nest, spreading),
-        Schedule::Tensor(plan) => tensor::contract(cx, nest, &profile, plan, &mut kernels),
-    };
-    let kernel = match attempt {
-        Ok(kernel) => {
-            cx.explain(nest.loc, format_args!("{} trips run as: {wanted}", profile.shape()));
-            kernel
+    let candidates = if rank.is_some() { 1 } else { ranked.len() as u32 };
+    let candidate = Some(cx.options.candidate as usize).filter(|&candidate| candidate < ranked.len());
+    let first = rank.map_or(candidate.unwrap_or(0), |rank| rank.min(ranked.len() - 1));
+    let plain = Schedule::Tile(Tiling::plain([cx.target.max_group_size.min(64), 1]));
+    let attempt = |schedule: &Schedule| {
+        let mut before = Vec::new();
+        let outcome = match schedule {
+            Schedule::Tile(tiling) => tile::tile(cx, nest, &profile, tiling, &privatised),
+            _ if !privatised.is_empty() => Err("it has a reduction or a histogram"),
+            Schedule::Spread(spreading) => spread::spread(cx, nest, spreading),
+            Schedule::Tensor(plan) => tensor::contract(cx, nest, &profile, plan, &mut before),
+        };
+        match &outcome {
+            Ok(_) => cx.explain(nest.loc, format_args!("{} trips run as: {schedule}", profile.shape())),
+            Err(reason) => cx.explain(nest.loc, format_args!("declined `{schedule}`, because {reason}")),
         }
-        Err(reason) => {
-            let plain = Tiling::plain([cx.target.max_group_size.min(64), 1]);
-            cx.explain(
-                nest.loc,
-                format_args!("declined `{wanted}`, because {reason}; using `{}`", Schedule::Tile(plain)),
-            );
-            tile::tile(cx, nest, &profile, &plain, &privatised).expect("a plain tiling always applies")
-        }
+        Some((before, outcome.ok()?))
     };
+    let (mut kernels, kernel) =
+        ranked[first..].iter().chain([&plain]).find_map(attempt).expect("a plain tiling always applies");
     kernels.extend(privatised.apply(cx, nest, kernel));
     cx.facts.truncate(known);
     Ok((kernels, candidates))
@@ -131,6 +123,7 @@ pub(crate) fn one_thread(cx: &mut Context, mut stmts: Vec<Stmt>, condition: Valu
         update(cx, out, buffer, op.args[0], how, op.args[1]);
         true
     });
+    unroll::innermost(cx, &mut work, 8);
     stmts.push(Stmt::when(condition, work.stmts));
     Kernel::single_group(cx, stmts, 1)
 }

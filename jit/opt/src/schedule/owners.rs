@@ -15,8 +15,6 @@ use updraft_ir::{BinaryOp, Buffer, Builtin, CompareOp, For, Region, Space, Stmt,
 const PADDING: u32 = 4;
 /// The terms that an owner loads before it needs the first.
 const BATCH: u32 = 64;
-/// 2^32 over the golden ratio, which spreads any regular run of groups evenly (Knuth).
-const SCATTER: u32 = 0x9e37_79b9;
 
 pub(super) struct Owners<'a> {
     plan: &'a Spreading,
@@ -75,19 +73,6 @@ impl<'a> Owners<'a> {
         out.extend(self.terms.iter().zip(terms).map(|(&cells, &term)| store(cells, cell, cx.widened(term))));
     }
 
-    /// Loads again the term at `position` that the lane left at `offset` in a strip.
-    pub fn term_at(
-        &self,
-        cx: &mut Context,
-        out: &mut Vec<Stmt>,
-        strip: Value,
-        offset: Value,
-        position: usize,
-    ) -> Value {
-        let cell = self.cell(cx, strip, self.team.row, offset);
-        cx.load(out, self.terms[position], cell)
-    }
-
     /// Appends the wait for a strip's terms, and the owners' work on them.
     pub fn take(&self, cx: &mut Context, out: &mut Vec<Stmt>, strip: Value) {
         let (width, mut stmts) = (self.plan.strip(), Vec::new());
@@ -123,14 +108,12 @@ impl<'a> Owners<'a> {
     /// The row that the thread owns in a strip, and whether it owns one.
     fn own_row(&self, cx: &mut Context, strip: Value) -> (Value, Value) {
         let (threads, subgroup) = (self.plan.rows * self.plan.lanes, cx.target.subgroup_size.max(self.plan.rows));
-        let [thread, group] = [Builtin::LocalId(0), Builtin::GroupId(0)].map(|id| cx.builtin(id));
+        let thread = cx.builtin(Builtin::LocalId(0));
         if self.plan.apart {
             let row = cx.binary_imm(BinaryOp::Sub, thread, threads.into());
             return (row, cx.compare_imm(CompareOp::ULt, row, self.plan.rows.into()));
         }
-        let scattered = cx.linear(&[(group, SCATTER)], 0);
-        let turn = cx.binary_imm(BinaryOp::UShr, scattered, 30);
-        let moved = cx.linear(&[(thread, 1), (turn, subgroup), (strip, subgroup)], 0);
+        let moved = cx.linear(&[(thread, 1), (strip, subgroup)], 0);
         let row = cx.div_rem(moved, threads).1;
         (row, cx.compare_imm(CompareOp::Lt, row, self.plan.rows.into()))
     }

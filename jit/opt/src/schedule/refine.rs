@@ -1,11 +1,8 @@
-//! Computes batches of exact `float` divisions, square roots and roundings by cheap steps, with one branch.
+//! Computes batches of exact `float` divisions and square roots from the hardware's estimates, with one branch.
 //!
 //! A driver refines an estimate too (Markstein), but gives each operation its own branch for extreme operands, and
 //! does not overlap work across branches. Here independent operations share the branch, whose rare side leaves them all
 //! to the driver. The steps give the correctly rounded result for estimates as close as NVIDIA's.
-//!
-//! A `double` that is rounded to `float` and widened again, as in `sum += x * Math.cos(a)`, is rounded in place by
-//! integer steps, since conversions are slow.
 
 use crate::analysis::Variance;
 use crate::context::Context;
@@ -13,8 +10,6 @@ use rustc_hash::FxHashMap;
 use updraft_ir::{BinaryOp, CodeFormat, CompareOp, If, Node, Region, Stmt, Substitution, Type, UnaryOp, Value};
 
 const MAX_BATCH: usize = 8;
-/// Roundings join a batch even if they depend on each other, as those of a running sum do.
-const MAX_ROUNDINGS: usize = 128;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -22,7 +17,6 @@ enum Kind {
     Reciprocal,
     ReciprocalRoot,
     Quotient,
-    Rounding,
 }
 
 /// An operation that can be refined.
@@ -52,12 +46,7 @@ pub(crate) fn refine(cx: &mut Context, body: &mut Region) {
 fn classify(cx: &Context, value: Value) -> Option<(Kind, [Value; 2])> {
     let is_one = |value| cx.as_const(value) == Some(1.0_f32.into());
     match cx[value] {
-        _ if cx.is_uniform(value) => None,
-        Node::Convert(Type::F64, narrow) => match cx[narrow] {
-            Node::Convert(Type::F32, x) if cx.ty(x) == Type::F64 => Some((Kind::Rounding, [x, x])),
-            _ => None,
-        },
-        _ if cx.ty(value) != Type::F32 => None,
+        _ if cx.ty(value) != Type::F32 || cx.is_uniform(value) => None,
         Node::Unary(UnaryOp::Sqrt, x) => Some((Kind::Root, [x, x])),
         Node::Binary(BinaryOp::Div, a, b) if is_one(a) => match cx[b] {
             Node::Unary(UnaryOp::Sqrt, x) => Some((Kind::ReciprocalRoot, [x, x])),
@@ -77,13 +66,10 @@ fn visit(cx: &mut Context, region: &mut Region, mut in_loop: Option<&mut Varianc
     let stmts = std::mem::take(&mut region.stmts).into_iter().map(Some).chain([None]);
     for (position, stmt) in stmts.enumerate() {
         while let Some(&Candidate { kind, timing, .. }) = candidates.first().filter(|first| first.needed == position) {
-            let chains = kind == Kind::Rounding;
             let joins = |other: &mut Candidate| {
-                let in_step = other.timing.depth == timing.depth || chains && other.needed == position;
-                other.kind == kind && in_step && other.timing.ready <= position
+                other.kind == kind && other.timing.depth == timing.depth && other.timing.ready <= position
             };
-            let batch: Vec<Candidate> =
-                candidates.extract_if(.., joins).take(if chains { MAX_ROUNDINGS } else { MAX_BATCH }).collect();
+            let batch: Vec<Candidate> = candidates.extract_if(.., joins).take(MAX_BATCH).collect();
             region.stmts.extend((batch.len() > 1).then(|| compute(cx, &batch, &mut refined)));
         }
         let mut own = Region::new(stmt.into_iter().collect());
@@ -127,47 +113,29 @@ fn find(cx: &Context, region: &Region) -> Vec<Candidate> {
 
 fn compute(cx: &mut Context, batch: &[Candidate], refined: &mut Substitution) -> Stmt {
     let (mut usual, mut fast, mut exact) = (cx.always(), Vec::new(), Vec::new());
-    let (mut if_usual, mut otherwise) = (refined.clone(), refined.clone());
+    let one = cx.constant(1.0_f32);
     for candidate in batch {
-        let [a, b] = candidate.operands.map(|operand| if_usual.value(cx, operand));
-        let (result, in_range) = match candidate.kind {
-            Kind::Root => (root(cx, b), is_large_enough(cx, b)),
+        let [a, b] = candidate.operands.map(|operand| refined.value(cx, operand));
+        let plain_root = cx.unary(UnaryOp::Sqrt, b);
+        let (result, in_range, plain) = match candidate.kind {
+            Kind::Root => (root(cx, b), is_large_enough(cx, b), plain_root),
             Kind::ReciprocalRoot => {
                 let root = root(cx, b);
-                (reciprocal(cx, root), is_large_enough(cx, b))
+                (reciprocal(cx, root), is_large_enough(cx, b), cx.binary(BinaryOp::Div, one, plain_root))
             }
-            Kind::Reciprocal => (reciprocal(cx, b), is_moderate(cx, b)),
+            Kind::Reciprocal => (reciprocal(cx, b), is_moderate(cx, b), cx.binary(BinaryOp::Div, one, b)),
             Kind::Quotient => {
                 let both = [a, b].map(|operand| is_moderate(cx, operand));
-                (quotient(cx, a, b), cx.and(both[0], both[1]))
+                (quotient(cx, a, b), cx.and(both[0], both[1]), cx.binary(BinaryOp::Div, a, b))
             }
-            Kind::Rounding => rounding(cx, b),
         };
         usual = cx.and(usual, in_range);
-        if_usual.insert(candidate.value, result);
         fast.push(result);
-        exact.push(otherwise.value(cx, candidate.value));
+        exact.push(plain);
     }
     let results = cx.vars_like(&fast);
     batch.iter().zip(&results).for_each(|(candidate, &result)| refined.insert(candidate.value, result));
     Stmt::If(If { test: usual, arms: [fast, exact].map(|values| Region::yielding(Vec::new(), &values)), results })
-}
-
-/// A double rounded to 24 bits, ties to even, and whether that is a normal float.
-fn rounding(cx: &mut Context, x: Value) -> (Value, Value) {
-    const DROPPED: i64 = 29;
-    const EXPONENTS: [i64; 2] = [1023 - 126, 1023 + 127];
-    let bits = cx.bitcast(Type::I64, x);
-    let kept = cx.binary_imm(BinaryOp::UShr, bits, DROPPED);
-    let odd = cx.binary_imm(BinaryOp::And, kept, 1);
-    let biased = cx.add(bits, odd);
-    let biased = cx.binary_imm(BinaryOp::Add, biased, (1 << (DROPPED - 1)) - 1);
-    let rounded = cx.binary_imm(BinaryOp::And, biased, -1 << DROPPED);
-    let high = cx.binary_imm(BinaryOp::UShr, bits, 32);
-    let high = cx.convert(Type::I32, high);
-    let unsigned = cx.binary_imm(BinaryOp::Shl, high, 1);
-    let above = cx.binary_imm(BinaryOp::Sub, unsigned, EXPONENTS[0] << 21);
-    (cx.bitcast(Type::F64, rounded), cx.compare_imm(CompareOp::ULt, above, (EXPONENTS[1] - EXPONENTS[0]) << 21))
 }
 
 /// Whether `x` is finite and at least 2^-101, so that the residual of its root is not denormal.

@@ -12,8 +12,8 @@ use super::owners::Owners;
 use super::plan::Spreading;
 use super::tile::has_private_array;
 use super::{Kernel, OuterAxis, keep, unroll};
-use crate::analysis::{Footprint, Update, Variance, accesses, escapes, has_effect, has_loop};
-use crate::context::{Context, barrier, store};
+use crate::analysis::{Footprint, Update, Variance, escapes, has_effect, has_loop};
+use crate::context::{Context, barrier};
 use updraft_ir::{
     BinaryOp, Builtin, CompareOp, Effect, FloatMode, For, If, Region, Space, Stmt, Type, Value, ValueList,
 };
@@ -278,9 +278,6 @@ impl Spreader<'_> {
         }
         let last = owners.iter().flat_map(|owners| owners.finish(cx, &mut out));
         last.zip(&carried.ordered).for_each(|(value, &position)| results[position] = value);
-        if let Some(owners) = owners.as_ref().filter(|_| self.plan.keep && !carried.is_seen) {
-            self.reload_kept_terms(cx, &mut out, &count, &carried, owners);
-        }
         self.point.define(stmt.results(), &results);
         self.out = out;
     }
@@ -321,30 +318,6 @@ impl Spreader<'_> {
             jam(cx, &mut points, unroll::split_at_carried(cx, count).1, out);
         }
         partials
-    }
-
-    /// Fills a kept row from the terms that equal it, so that its registers are free while the owners work.
-    fn reload_kept_terms(
-        &self,
-        cx: &mut Context,
-        out: &mut Vec<Stmt>,
-        count: &For,
-        carried: &Carried,
-        owners: &Owners,
-    ) {
-        for buffer in Footprint::of(&count.body.stmts).buffers() {
-            let last = accesses(&count.body, buffer)
-                .pop()
-                .filter(|op| op.effect == Effect::Store(buffer) && op.args[0] == self.slot);
-            let Some(position) = last.and_then(|op| carried.terms.iter().position(|&term| term == op.args[1])) else {
-                continue;
-            };
-            for number in 0..self.plan.pack * self.plan.repeat {
-                let (strip, offset, slot) = (cx.int(0), self.offset(cx, number), cx.int(number));
-                let term = owners.term_at(cx, out, strip, offset, position);
-                out.push(store(buffer, slot, term));
-            }
-        }
     }
 
     /// The place in a strip of the lane's trip with this `number`.

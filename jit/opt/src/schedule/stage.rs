@@ -7,9 +7,11 @@ use super::nest::Nest;
 use super::plan::Tiling;
 use super::strips::Strips;
 use super::tile::Side;
-use crate::analysis::{Footprint, Strides, Variance, escapes};
+use crate::analysis::{Footprint, Poly, Strides, Variance, escapes};
 use crate::context::{Context, store};
-use updraft_ir::{BinaryOp, Buffer, Effect, End, For, Op, Region, Space, Stmt, Substitution, Type, Value};
+use updraft_ir::{
+    BinaryOp, Buffer, CompareOp, Effect, End, For, If, Op, Region, Space, Stmt, Substitution, Type, Value, ValueList,
+};
 
 const MAX_OPERANDS: usize = 6;
 /// Keeps the rows of an array on different banks, and still aligned.
@@ -69,11 +71,49 @@ pub(super) fn find<'a>(
                 }
             });
             let both = [0, 1].iter().all(|side| loads.iter().any(|load| load.1 == *side));
-            let fixed = cx.is_uniform(count.start) && cx.is_uniform(count.end) && !count.body.escapes();
+            let only_reads = count.body.stmts.iter().all(|stmt| footprint.can_repeat(&cx.function, stmt));
+            let fixed = [count.start, count.end]
+                .into_iter()
+                .all(|limit| cx.is_uniform(limit) || only_reads && slopes(cx, nest, limit).is_some())
+                && !count.body.escapes();
             (both && fixed && loads.len() <= MAX_OPERANDS).then_some((count, loads))
         }
         _ => None,
     })
+}
+
+/// For a limit that moves by constant steps along the axes, whether it falls along each.
+fn slopes(cx: &mut Context, nest: &Nest, limit: Value) -> Option<Vec<(Value, bool)>> {
+    let poly = cx.exact(limit);
+    let slope = |counter| Some((counter, poly.split(counter).0.as_constant()? < 0));
+    let slopes: Vec<_> = nest.axes.iter().map(|axis| slope(axis.index)).collect::<Option<_>>()?;
+    let affine = poly.atoms().all(|atom| cx.is_uniform(atom) || slopes.iter().any(|slope| slope.0 == atom));
+    let moderate = Poly::constant(1 << 29);
+    (affine && cx.prove(&moderate.plus(&poly)) && cx.prove(&moderate.minus(&poly))).then_some(slopes)
+}
+
+/// Gives a loop whose limits move the trips of all points of the `tile`. A point's carried values skip the others'.
+fn widen(cx: &mut Context, nest: &Nest, count: &mut For, tile: &[(Value, [Value; 2])]) {
+    let mut own_trip = cx.always();
+    for (is_end, limit) in [(false, &mut count.start), (true, &mut count.end)] {
+        let Some(slopes) = slopes(cx, nest, *limit).filter(|_| !cx.is_uniform(*limit)) else { continue };
+        let inside = if is_end { cx.less(count.index, *limit) } else { cx.compare(CompareOp::Le, *limit, count.index) };
+        let corner =
+            tile.iter().map(|&(counter, ends)| (counter, ends[usize::from(slopes.contains(&(counter, !is_end)))]));
+        (own_trip, *limit) = (cx.and(own_trip, inside), Substitution::of(corner).value(cx, *limit));
+    }
+    let mut stmts = std::mem::take(&mut count.body.stmts);
+    let next = count.body.end.args();
+    // Staged loads are safe on any trip, but others must stay under the test.
+    let next: ValueList = if Footprint::of(&stmts).read.iter().any(|&buffer| cx.is_global(buffer)) {
+        let (arms, results) =
+            ([Region::yielding(stmts, next), Region::yielding(Vec::new(), &count.params)], cx.vars_like(next));
+        stmts = vec![Stmt::If(If { test: own_trip, arms, results: results.clone() })];
+        results
+    } else {
+        next.iter().zip(&count.params).map(|(&next, &kept)| cx.select(own_trip, next, kept)).collect()
+    };
+    count.body = Region::yielding(stmts, &next);
 }
 
 pub(super) struct Staging {
@@ -93,7 +133,7 @@ impl Staging {
         nest: &Nest,
         body: &mut Region,
         sides: &[Side],
-        others: &[(Value, Value)],
+        tile: &[(Value, [Value; 2])],
         tiling: &Tiling,
     ) -> Result<Staging, &'static str> {
         let [x, y] = sides else { return Err("staging needs two axes") };
@@ -105,13 +145,15 @@ impl Staging {
         let mut staging =
             Staging { operands: Vec::new(), counter: count.index, strips, thread, threads, copy: tiling.copy };
         let checked = nest.body.any_effect(|effect| matches!(effect, Effect::Check(_)));
+        let moves = !cx.is_uniform(count.start) || !cx.is_uniform(count.end);
         let unconditional =
-            !checked && nest.body.stmts.iter().any(|stmt| matches!(stmt, Stmt::For(top) if top == count));
+            !checked && !moves && nest.body.stmts.iter().any(|stmt| matches!(stmt, Stmt::For(top) if top == count));
         let mut bytes = 0;
         for &(load, side) in &loads {
             let certain =
                 unconditional && count.body.stmts.iter().any(|stmt| matches!(stmt, Stmt::Op(op) if op == load));
-            let index = Substitution::of(others.iter().copied()).value(cx, load.args[0]);
+            let index = Substitution::of(tile[2..].iter().map(|&(counter, [value, _])| (counter, value)))
+                .value(cx, load.args[0]);
             let operand =
                 staging.operand(cx, load, index, &sides[side], count, certain && even && !sides[side].ragged)?;
             bytes += 2 * depth * (operand.extent + PADDING) * cx.function.buffers[operand.local].element.bytes();
@@ -123,7 +165,11 @@ impl Staging {
             });
             staging.operands.push(operand);
         }
-        if bytes > cx.target.local_memory / 2 { Err("its strips do not fit in local memory") } else { Ok(staging) }
+        body.walk_mut(&mut |stmt| match stmt {
+            Stmt::For(own) if own.index == count.index && moves => widen(cx, nest, own, tile),
+            _ => {}
+        });
+        if bytes > cx.target.modest_local_memory() { Err("its strips do not fit in local memory") } else { Ok(staging) }
     }
 
     fn operand(
@@ -150,7 +196,7 @@ impl Staging {
             if trips_adjacent { (count.index, count.start, self.strips.depth) } else { (along, first, extent) };
         let base = poly.split(fast).1.plus(&cx.poly(origin));
         let widest = cx.widest_access(global).min(4).min(run).min(extent * self.strips.depth / self.threads).max(1);
-        let packs = (trips_adjacent || points_adjacent)
+        let packs = (trips_adjacent && cx.is_uniform(count.start) || points_adjacent && !trips_adjacent)
             && cx.attempt(|cx| {
                 cx.is_poly_multiple(&Strides::default(), &base, widest)
                     && (in_bounds || cx.assume.multiple(&cx.function.values, length, widest))

@@ -24,7 +24,7 @@ pub(super) struct Strips {
 impl Strips {
     pub fn new(cx: &mut Context, count: &For, depth: u32, unroll: u32) -> Result<Strips, &'static str> {
         let trips = cx.span(count.start, count.end);
-        if !cx.within(trips, 1, 1 << 30) {
+        if cx.is_uniform(trips) && !cx.within(trips, 1, 1 << 30) {
             return Err("its inner loop is empty");
         }
         let even = !cx.options.generalise && cx.assume.multiple(&cx.function.values, trips, depth);

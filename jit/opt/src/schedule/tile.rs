@@ -202,9 +202,9 @@ pub(super) fn tile(
     let block = Block { sides, others: map::coordinates(cx, &others, tile[2]) };
     let stmts = if tiling.stage > 0 {
         let mut body = nest.body.clone();
-        let staging = Staging::redirect_loads(cx, nest, &mut body, &block.sides, &block.others, &tiling)?;
-        let jammed = block.jam(cx, &body, true);
         let (active, tile) = (Interior::active(cx, nest), block.tile(cx));
+        let staging = Staging::redirect_loads(cx, nest, &mut body, &block.sides, &tile, &tiling)?;
+        let jammed = block.jam(cx, &body, true);
         vec![Stmt::when(active.meets(cx, &tile), staging.fill_strips(cx, jammed))]
     } else if tiling.broadcast {
         let mut body = nest.body.clone();

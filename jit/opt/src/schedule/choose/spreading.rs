@@ -78,7 +78,7 @@ impl Model<'_> {
                 let lanes = longest / per_lane;
                 let rows = (rows * 128 / lanes).clamp(1, 32);
                 let fits = rows * lanes <= self.target.max_group_size
-                    && 4 * terms * rows * longest <= self.target.local_memory / 2;
+                    && 4 * terms * rows * longest <= self.target.modest_local_memory();
                 ranked.extend(fits.then_some(Spreading {
                     pack,
                     repeat: per_lane / pack,
