@@ -14,7 +14,7 @@ import uk.ac.manchester.tornado.api.exceptions.TornadoExecutionPlanException;
 /** Runs, times and checks workloads, printing one TSV row for each. */
 public final class Harness {
     private static final String USAGE = "arguments: [--size small|odd|large] [--mode resident|transfer] [--jvm]"
-            + " [--quick] [--schedule SCHEDULE]... [names...]";
+            + " [--compile] [--quick] [--schedule SCHEDULE]... [names...]";
     static final String HEADER = "name\tsize\tmode\tfirst_ms\tmedian_us\tmin_us\tstatus";
     private static final long WARM_UP_NANOS = 500_000_000;
     private static final long TIMING_NANOS = 1_000_000_000;
@@ -29,6 +29,7 @@ public final class Harness {
     private Mode requestedMode = Mode.RESIDENT;
     private boolean jvm;
     private boolean quick;
+    private boolean compile;
     private final List<String> schedules = new ArrayList<>();
 
     public Harness add(String name, Function<Size, Workload> factory) {
@@ -61,6 +62,9 @@ public final class Harness {
         }
         List<Job> jobs = (names.isEmpty() ? entries.keySet() : names)
                 .stream().map(this::job).toList();
+        if (compile) {
+            System.exit(CompileTimes.run(jobs, size) ? 0 : 1);
+        }
         System.exit((quick ? new Survey(size, schedules).run(jobs) : runAll(jobs)) ? 0 : 1);
     }
 
@@ -86,6 +90,7 @@ public final class Harness {
                 case "--mode" -> requestedMode = option(args, ++i, Mode.RESIDENT, Mode.TRANSFER);
                 case "--jvm" -> jvm = true;
                 case "--quick" -> quick = true;
+                case "--compile" -> compile = true;
                 case "--schedule" -> {
                     if (++i == args.length) {
                         throw new IllegalArgumentException("missing value for --schedule");

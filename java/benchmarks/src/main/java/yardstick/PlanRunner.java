@@ -6,7 +6,9 @@ import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.TaskGraph;
 import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
 import uk.ac.manchester.tornado.api.TornadoExecutionResult;
+import uk.ac.manchester.tornado.api.TornadoProfilerResult;
 import uk.ac.manchester.tornado.api.enums.DataTransferMode;
+import uk.ac.manchester.tornado.api.enums.ProfilerMode;
 import uk.ac.manchester.tornado.api.exceptions.TornadoExecutionPlanException;
 
 /** Executes a workload as a task graph. */
@@ -48,6 +50,11 @@ final class PlanRunner implements Runner {
     @Override
     public void execute() {
         last = plan.execute();
+    }
+
+    /** Executes once with the profiler on. */
+    TornadoProfilerResult profile() {
+        return plan.withProfiler(ProfilerMode.SILENT).execute().getProfilerResult();
     }
 
     @Override
