@@ -7,7 +7,7 @@ use common::{Case, SMALL_GPU};
 use updraft_filetests::random::{self, seeds};
 use updraft_ir::interpret::{FaultKind, Stop};
 use updraft_ir::{Target, parse};
-use updraft_opt::Options;
+use updraft_opt::{Error, Options};
 
 #[test]
 fn programs_do_what_their_tasks_do() {
@@ -26,8 +26,8 @@ fn programs_do_what_their_tasks_do() {
         let options = Options { schedule: random.bool().then(|| format!("random:{seed}")), ..Options::default() };
         let compile = std::panic::catch_unwind(|| case.compile(&target, &options));
         let program = compile.unwrap_or_else(|_| panic!("seed {seed} does not compile"));
-        // The host cannot see a check fail, so a loop that only a failure ends is refused.
-        if expected.is_err() && program.bind(&case.arguments).is_err() {
+        // The host sees no data, so it refuses an endless loop that only a check or a branch on data avoids.
+        if program.bind(&case.arguments) == Err(Error::TooManyLaunches) {
             continue;
         }
         match (case.run(&program, None), expected) {

@@ -126,18 +126,23 @@ impl Contents {
         }
     }
 
-    /// Takes note of `op`, and gives its results if it is a load that is not needed.
+    /// Takes note of `op`, and gives its results if it is not needed: it loads or stores what is known to be there.
     pub fn visit(&mut self, function: &mut Function, op: &Op) -> Option<ValueList> {
         match op.effect {
-            Effect::Load(buffer) if !function.buffers[buffer].reduce => {
+            Effect::Load(buffer) => {
                 let (all, lanes) = (places(&function.values, op), places(&function.values, op));
                 let known = all.map(|place| self.value_at(function, place)).collect::<Option<_>>();
+                let known = known.filter(|_| !function.buffers[buffer].reduce);
                 if known.is_none() {
                     lanes.zip(&op.results).for_each(|(place, &result)| self.note(place, result, false));
                 }
                 return known;
             }
             Effect::Store(buffer) => {
+                let is_there = |(place, &value)| self.current(place).is_some_and(|known| known.value == value);
+                if places(&function.values, op).zip(&op.args[1..]).all(is_there) {
+                    return Some(ValueList::new());
+                }
                 let lanes = places(&function.values, op);
                 self.overwrite(function, buffer, Some(function.values.split_offset(op.args[0]).0));
                 for (place, &value) in lanes.zip(&op.args[1..]) {
