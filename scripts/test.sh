@@ -58,17 +58,29 @@ test_device() {
         fail "the default device with the driver '$1' is not a $2 device"
     rm -rf "$kernels"
     program_options+=("${dump[@]}")
-    "$test_dist/bin/tornado-test" --ea "${dump[@]}"
-    tests/conformance/run-all java "${program_options[@]}" fidelity.Main | grep -v ' ok$'
-    for mode in resident transfer; do
-        run_program yardstick.Main --size small --mode "$mode"
-    done
+    # A benchmark samples for a fixed time, so these cost little beside the tests.
+    (for mode in resident transfer; do run_program yardstick.Main --size small --mode "$mode"; done) >build/yardstick.tsv &
+    local benchmarks=$! status=0
+    "$test_dist/bin/tornado-test" --ea "${dump[@]}" || status=1
+    tests/conformance/run-all java "${program_options[@]}" fidelity.Main | grep -v ' ok$' || status=1
+    wait "$benchmarks" || status=1
+    cut -f 1-3,7 build/yardstick.tsv | paste - -
+    return "$status"
+}
+
+validate_spirv() {
+    local environment=opencl2.2
+    # 64-bit atomics are an extension of OpenCL, which the validator has no way to be told of.
+    [[ $(spirv-dis "$1") == *"OpCapability Int64Atomics"* ]] && environment=spv1.2
+    spirv-val --target-env "$environment" "$1"
 }
 
 # Runs the command $2... on each kernel whose name ends in $1. There must be some.
 validate_kernels() {
-    local files=("$kernels"/*"$1")
-    printf '%s\0' "${files[@]}" | xargs -0 -n 1 -P "$(nproc)" "${@:2}"
+    local file files=("$kernels"/*"$1")
+    for file in "${files[@]}"; do
+        "${@:2}" "$file" || fail "$2 rejects $file"
+    done
     echo "$2 accepts ${#files[@]} kernels"
 }
 
@@ -80,7 +92,7 @@ fuzz() {
 stage_intel() {
     use_validators
     test_device intel SPIRV -Dupdraft.dump.target=sm_90
-    validate_kernels .spv spirv-val --target-env opencl2.2
+    validate_kernels .spv validate_spirv
     validate_kernels .ptx ptxas -arch=sm_90 -O0 -o /dev/null
     fuzz 20
     fuzz 20 -Dupdraft.interpreter=sm_90
@@ -89,7 +101,7 @@ stage_intel() {
 stage_pocl() {
     use_validators
     test_device pocl SPIRV
-    validate_kernels .spv spirv-val --target-env opencl2.2
+    validate_kernels .spv validate_spirv
     fuzz 15
 }
 
