@@ -109,7 +109,7 @@ impl Effect {
     pub fn reads(&self) -> Option<Buffer> {
         match *self {
             Effect::Load(buffer) | Effect::Atomic(_, buffer) | Effect::Copy { from: buffer, .. } => Some(buffer),
-            Effect::Subgroup(SubgroupOp::LoadMatrix { from, .. }) => Some(from),
+            Effect::Subgroup(SubgroupOp::LoadMatrix { from, .. } | SubgroupOp::StartProduct { from, .. }) => Some(from),
             _ => None,
         }
     }
@@ -132,7 +132,9 @@ impl Effect {
         match self {
             Effect::Load(buffer) | Effect::Store(buffer) | Effect::Atomic(_, buffer) => *buffer = f(*buffer),
             Effect::Copy { to, from, .. } => (*to, *from) = (f(*to), f(*from)),
-            Effect::Subgroup(SubgroupOp::LoadMatrix { from, .. }) => *from = f(*from),
+            Effect::Subgroup(SubgroupOp::LoadMatrix { from, .. } | SubgroupOp::StartProduct { from, .. }) => {
+                *from = f(*from)
+            }
             _ => {}
         }
     }

@@ -9,6 +9,13 @@ use crate::{Buffer, Type};
 /// The number of threads in a full subgroup.
 pub const LANES: u32 = 32;
 
+/// A strip is made of lines of this many bytes, whose 16-byte chunk `c` lies at place `c ^ (line % 8)`. A line is a row
+/// of A or a column of B. In a transposed strip it is one element of 64 of them, and the next 64 follow after 64 lines.
+pub const STRIP_BYTES: u32 = 128;
+
+/// The eight lines after which a strip's pattern repeats.
+pub const STRIP_ALIGNMENT: u32 = 8 * STRIP_BYTES;
+
 /// The elements of the matrices that [`SubgroupOp::Mma`] multiplies, which are packed into little-endian words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum MatrixInput {
@@ -60,4 +67,20 @@ pub enum SubgroupOp {
         /// Whether the cells come from column `g` instead.
         transposed: bool,
     },
+    /// Takes the indices of two [strips](STRIP_BYTES), A of 64 rows and B of 8 columns for every four sums, and then the
+    /// sums, and starts to add `A B` to them. Four subgroups do it together, each for 16 rows, with the sums laid out as
+    /// for [`SubgroupOp::Mma`]. Only compute capability 9.0 has it, as `wgmma`.
+    ///
+    /// Until it is awaited, its strips must not change, and its results may only be passed on to the next. It
+    /// uses up the variables that it adds to.
+    StartProduct {
+        /// The local buffer that holds the strips, which start at multiples of [`STRIP_ALIGNMENT`] bytes.
+        from: Buffer,
+        /// Their elements.
+        input: MatrixInput,
+        /// Whether A, and B, are transposed, which only 16-bit elements can be.
+        transposed: [bool; 2],
+    },
+    /// Waits until no more than this many of the newest products are under way, and then gives its operands.
+    AwaitProducts(u8),
 }

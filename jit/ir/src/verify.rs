@@ -274,6 +274,17 @@ impl<'a> Verifier<'a> {
                 require!(matches!(count, 1 | 2 | 4), "{count} matrices are loaded at once");
                 (vec![Type::I32], vec![Type::I32; count])
             }
+            Effect::Subgroup(SubgroupOp::StartProduct { from, input, transposed }) => {
+                let (from, sums) = (self.data(from)?, vec![input.accumulator(); op.results.len()]);
+                require!(
+                    from.space == Space::Local && from.element.bytes() * 8 == input.bits(),
+                    "strips are not local elements"
+                );
+                require!(input.bits() == 16 || transposed == [false; 2], "a strip of bytes is transposed");
+                require!(matches!(sums.len(), 32 | 64 | 128), "a product has {} sums", sums.len());
+                ([&[Type::I32; 2], &sums[..]].concat(), sums)
+            }
+            Effect::Subgroup(SubgroupOp::AwaitProducts(_)) => (self.types(&op.args), self.types(&op.args)),
             Effect::Barrier | Effect::CommitCopies | Effect::AwaitCopies(_) => (vec![], vec![]),
             Effect::Print(_) | Effect::Launch(_) => (self.types(&op.args), vec![]),
         };

@@ -84,8 +84,16 @@ fn ragged_sizes_and_odd_strides_are_gathered() {
 
 #[test]
 fn the_largest_blocks_are_right() {
-    let options = Options { schedule: Some("tensor subgroups=2x1 block=64x64 stages=2".into()), ..fast() };
+    let options = Options { schedule: Some("tensor subgroups=2x2 block=64x64 stages=2".into()), ..fast() };
     assert_right(&product("f16", ROW_MAJOR, [56, 80, 64, 1, 0]), &options, 0);
+}
+
+#[test]
+fn hopper_multiplies_straight_from_local_memory() {
+    let direct = |shape: &str| Options { schedule: Some(format!("tensor {shape} direct=1")), ..fast() };
+    assert_right(&product("f16", ROW_MAJOR, [40, 72, 64, 1, 0]), &direct("subgroups=1x4 block=128x16 stages=3"), 0);
+    assert_right(&product("f16", COLUMN_MAJOR, [72, 24, 64, 1, 0]), &direct("subgroups=1x8 block=64x16 stages=4"), 0);
+    assert_right(&product("i8", ROW_MAJOR, [17, 19, 400, 1, 0]), &direct("subgroups=1x4 block=64x16 stages=3"), 2);
 }
 
 #[test]

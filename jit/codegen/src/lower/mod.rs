@@ -36,7 +36,8 @@ use cranelift_entity::{EntityRef, EntitySet};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 use updraft_ir::{
-    Buffer, CodeFormat, DeviceKind, Effect, Function, Label, Loc, LocData, Node, Op, Region, Space, Stmt, Target, Value,
+    Buffer, CodeFormat, DeviceKind, Effect, Function, Label, Loc, LocData, Node, Op, Region, Space, Stmt, SubgroupOp,
+    Target, Value,
 };
 
 /// The alignment of every array that a kernel declares.
@@ -66,6 +67,8 @@ pub struct Kernel {
     pub memory: BTreeMap<Buffer, Memory>,
     pub local_bytes: u32,
     pub can_fail: bool,
+    /// Whether it multiplies strips in local memory. That needs more alignment, so it has no other local array.
+    pub has_products: bool,
     /// The labels that only failing threads exit to.
     cold: FxHashSet<Label>,
     source_lines: bool,
@@ -104,9 +107,11 @@ pub fn lower(source: &Function, target: &Target, options: &Options) -> Result<Ke
     if !matches!(target.format, CodeFormat::Ptx { .. }) {
         indices::widen(&mut function);
     }
+    let has_products =
+        function.body.any_effect(|effect| matches!(effect, Effect::Subgroup(SubgroupOp::StartProduct { .. })));
     let entry = names::entry(&function.name, target.format);
     let (cold, source_lines) = (reporting.cold, options.source_lines);
-    Ok(Kernel { function, entry, slots, memory, local_bytes, can_fail, cold, source_lines })
+    Ok(Kernel { function, entry, slots, memory, local_bytes, can_fail, has_products, cold, source_lines })
 }
 
 impl Kernel {

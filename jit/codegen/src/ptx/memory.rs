@@ -3,7 +3,7 @@
 use super::{Operand, Writer, dynamic_local_bytes, suffix};
 use crate::lower::ARRAY_ALIGNMENT;
 use std::fmt::{Display, Write};
-use updraft_ir::{AtomicOp, BinaryOp, Buffer, Element, Op, Space, Type, Value};
+use updraft_ir::{AtomicOp, BinaryOp, Buffer, Element, Op, STRIP_ALIGNMENT, Space, Type, Value};
 
 const VPRINTF: &str = ".extern .func (.param .b32 status) vprintf(.param .b64 format, .param .b64 operands);\n";
 
@@ -35,7 +35,8 @@ impl Writer<'_> {
         let kernel = self.kernel;
         let dynamic = dynamic_local_bytes(kernel) > 0;
         if dynamic {
-            self.global(format_args!(".extern .shared .align {ARRAY_ALIGNMENT} .b8 shared_memory[]"));
+            let alignment = if kernel.has_products { STRIP_ALIGNMENT } else { ARRAY_ALIGNMENT };
+            self.global(format_args!(".extern .shared .align {alignment} .b8 shared_memory[]"));
         }
         let mut shared_offset = 0;
         for (&buffer, memory) in &kernel.memory {
@@ -68,7 +69,7 @@ impl Writer<'_> {
         writeln!(self.globals, "{declaration};").expect("strings grow");
     }
 
-    fn element(&self, buffer: Buffer) -> Element {
+    pub(super) fn element(&self, buffer: Buffer) -> Element {
         self.kernel.function.buffers[buffer].element
     }
 

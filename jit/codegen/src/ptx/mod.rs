@@ -27,7 +27,7 @@ const STATIC_SHARED_BYTES: u32 = 48 * 1024;
 
 /// The shared memory that a launch must ask for.
 pub fn dynamic_local_bytes(kernel: &Kernel) -> u32 {
-    if kernel.local_bytes > STATIC_SHARED_BYTES { kernel.local_bytes } else { 0 }
+    if kernel.local_bytes > STATIC_SHARED_BYTES || kernel.has_products { kernel.local_bytes } else { 0 }
 }
 
 pub fn emit(kernel: &Kernel, sm: u32) -> String {
@@ -40,6 +40,7 @@ pub fn emit(kernel: &Kernel, sm: u32) -> String {
         files: Vec::new(),
         multiplies_fp8: false,
         origins: FxHashMap::default(),
+        accumulators: FxHashMap::default(),
     };
     writer.declare_buffers();
     writer.read_inputs();
@@ -49,14 +50,15 @@ pub fn emit(kernel: &Kernel, sm: u32) -> String {
 
 /// The newest architecture that a device runs and the emitter knows, with the first PTX version that has it. The
 /// driver compiles for the actual device.
-fn architecture(sm: u32, multiplies_fp8: bool) -> (u32, &'static str) {
+fn architecture(sm: u32, has_products: bool, multiplies_fp8: bool) -> (&'static str, &'static str) {
     match sm {
-        _ if multiplies_fp8 => (sm.min(90), "8.4"),
-        90.. => (90, "7.8"),
-        80.. => (80, "7.0"),
-        75.. => (75, "6.5"),
-        70.. => (70, "6.3"),
-        _ => (60, "6.3"),
+        90 if has_products => ("90a", "8.0"),
+        89.. if multiplies_fp8 => ("89", "8.4"),
+        90.. => ("90", "7.8"),
+        80.. => ("80", "7.0"),
+        75.. => ("75", "6.5"),
+        70.. => ("70", "6.3"),
+        _ => ("60", "6.3"),
     }
 }
 
@@ -102,6 +104,8 @@ struct Writer<'a> {
     files: Vec<&'a str>,
     multiplies_fp8: bool,
     origins: FxHashMap<Value, [bytes::Byte; 4]>,
+    /// The sums of products that are under way, each with the value whose register it shares.
+    accumulators: FxHashMap<Value, Value>,
 }
 
 impl<'a> Writer<'a> {
@@ -114,6 +118,7 @@ impl<'a> Writer<'a> {
     }
 
     fn operand(&self, value: Value) -> Operand {
+        let value = self.accumulators.get(&value).copied().unwrap_or(value);
         self.kernel
             .function
             .values
@@ -147,10 +152,18 @@ impl<'a> Writer<'a> {
     }
 
     fn listing(&mut self, listing: &Listing) {
+        self.share_accumulators(listing);
         // A jump fills a block's inbox, and the block copies that to its variables. So filling it early does no harm.
         let mut inboxes: SecondaryMap<Mark, Vec<Operand>> = SecondaryMap::new();
         for (mark, params) in &listing.params {
-            inboxes[mark] = params.iter().map(|&param| self.temporary(self.ty(param))).collect();
+            let inbox = |&param| {
+                if self.accumulators.contains_key(&param) {
+                    self.operand(param)
+                } else {
+                    self.temporary(self.ty(param))
+                }
+            };
+            inboxes[mark] = params.iter().map(inbox).collect();
         }
         let mut bypassed = EntitySet::new();
         let mut lines = listing.lines.iter();
@@ -189,7 +202,7 @@ impl<'a> Writer<'a> {
     }
 
     fn copy_all(&mut self, registers: &[Operand], sources: &[Operand]) {
-        for (register, source) in registers.iter().zip(sources) {
+        for (register, source) in registers.iter().zip(sources).filter(|(register, source)| register != source) {
             let Operand::Register(ty, _) = *register else { unreachable!("a constant is assigned") };
             put!(self, "mov.{} {register}, {source}", suffix(ty));
         }
@@ -205,7 +218,13 @@ impl<'a> Writer<'a> {
             Effect::Copy { to, from, count } => self.copy(to, from, count, &op.args),
             Effect::Subgroup(kind) => self.subgroup(kind, op),
             Effect::CommitCopies => put!(self, "cp.async.commit_group"),
-            Effect::AwaitCopies(pending) => put!(self, "cp.async.wait_group {pending}"),
+            Effect::AwaitCopies(pending) => {
+                put!(self, "cp.async.wait_group {pending}");
+                if self.kernel.has_products {
+                    // Products read shared memory by a path of their own.
+                    put!(self, "fence.proxy.async.shared::cta");
+                }
+            }
             Effect::Print(ref format) => self.print(format, &op.args),
             _ => unreachable!("{:?} is lowered", op.effect),
         }
@@ -222,7 +241,7 @@ impl<'a> Writer<'a> {
 
     fn finish(self, sm: u32) -> Result<String, fmt::Error> {
         let Writer { kernel, globals, code, registers, files, multiplies_fp8, .. } = self;
-        let (architecture, version) = architecture(sm, multiplies_fp8);
+        let (architecture, version) = architecture(sm, kernel.has_products, multiplies_fp8);
         let mut text = format!(".version {version}\n.target sm_{architecture}\n.address_size 64\n\n");
         for (number, file) in (1..).zip(files) {
             writeln!(text, ".file {number} \"{}\"", names::printable(file))?;

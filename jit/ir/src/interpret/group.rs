@@ -91,6 +91,8 @@ impl<'a> Launch<'a> {
     fn start(&mut self, group: [u32; 3], local: [u32; 3]) -> Thread {
         let mut thread = self.idle.pop().unwrap_or_default();
         thread.reset(self.code.registers, self.memory.private_elements);
+        let [width, height, _] = self.grid.group_size;
+        thread.number = ((local[2] * height + local[1]) * width + local[0]) as usize;
         for &(register, leaf) in &self.code.leaves {
             let along = |sizes: [u32; 3], dimension: u8| Scalar::I32(sizes[usize::from(dimension)] as i32);
             thread.registers[register.index()] = Some(match leaf {

@@ -8,7 +8,9 @@ use super::group::Launch;
 use super::memory::Datum;
 use super::thread::{Pause, Thread};
 use super::{FaultKind, Stop};
-use crate::{BinaryOp, Buffer, Effect, LANES, MatrixInput, Op, Scalar, SubgroupOp, UnaryOp};
+use crate::{
+    BinaryOp, Buffer, Effect, LANES, MatrixInput, Op, STRIP_ALIGNMENT, STRIP_BYTES, Scalar, SubgroupOp, UnaryOp,
+};
 use cranelift_entity::EntityRef;
 use smallvec::{SmallVec, smallvec};
 
@@ -49,12 +51,12 @@ impl Launch<'_> {
         &mut self,
         kind: SubgroupOp,
         op: &Op,
-        lanes: &[Thread],
+        lanes: &mut [Thread],
         active: &[usize],
         lane: usize,
     ) -> Result<Results, Stop> {
         let arg = |lane: usize, position: usize| lanes[lane].registers[op.args[position].index()];
-        if matches!(kind, SubgroupOp::Mma(_) | SubgroupOp::LoadMatrix { .. }) && active.len() < LANES as usize {
+        if !matches!(kind, SubgroupOp::Shuffle | SubgroupOp::Ballot) && active.len() < LANES as usize {
             let report = format!("A matrix operation needs {LANES} lanes, and {} reach it together.", active.len());
             return Err(self.fault(FaultKind::DivergentBarrier, report, op.loc));
         }
@@ -90,7 +92,59 @@ impl Launch<'_> {
                 }
                 words
             }
+            SubgroupOp::StartProduct { from, input, transposed } => {
+                self.product(&mut lanes[lane], op, from, input, transposed)?
+            }
+            SubgroupOp::AwaitProducts(under_way) => {
+                let passed = (0..op.args.len()).map(|position| arg(lane, position)).collect();
+                let Thread { products, strand, .. } = &mut lanes[lane];
+                self.clock.return_to(*strand);
+                let due = products.len().saturating_sub(under_way.into());
+                products.drain(..due).flatten().try_for_each(|at| self.read(&[], at).map(drop))?;
+                passed
+            }
         })
+    }
+
+    fn product(
+        &mut self,
+        thread: &mut Thread,
+        op: &Op,
+        from: Buffer,
+        input: MatrixInput,
+        transposed: [bool; 2],
+    ) -> Result<Results, Stop> {
+        self.clock.return_to(thread.strand);
+        let args: Vec<Datum> = op.args.iter().map(|arg| thread.registers[arg.index()]).collect();
+        let (size, line_bytes, mut touched) = (input.bits() as usize / 8, STRIP_BYTES as usize, Vec::new());
+        // The words of a row of A or a column of B.
+        let mut words = |side: usize, point: usize| -> Result<Vec<Option<u64>>, Stop> {
+            let first = self.locate(from, args[side], STRIP_ALIGNMENT as usize / size, op.loc)?;
+            let mut words = vec![Some(0); line_bytes / 4];
+            for k in 0..line_bytes / size {
+                let (line, byte) =
+                    if transposed[side] { (point / 64 * 64 + k, point % 64 * size) } else { (point, k * size) };
+                let index = first.index + (line * line_bytes + (byte ^ (line % 8 * 16))) / size;
+                let at = self.locate(from, Some(Scalar::I32(index as i32)), 1, op.loc)?;
+                touched.extend((byte % 16 == 0).then_some(at));
+                let bits = self.read(&[], at)?.map(|element| element.bits() & ((1 << input.bits()) - 1));
+                let word = &mut words[k * size / 4];
+                *word = word.zip(bits).map(|(word, bits)| word | bits << (k * size % 4 * 8));
+            }
+            Ok(words)
+        };
+        let top = thread.number / 32 % 4 * 16 + thread.number % 32 / 4;
+        let (rows, mut sums) = ([words(0, top)?, words(0, top + 8)?], Results::from(&args[2..]));
+        for (tile, sums) in sums.chunks_mut(4).enumerate() {
+            let left = 8 * tile + thread.number % 4 * 2;
+            let columns = [words(1, left)?, words(1, left + 1)?];
+            for (cell, sum) in sums.iter_mut().enumerate() {
+                let mut pairs = rows[cell / 2].iter().zip(&columns[cell % 2]);
+                *sum = sum.and_then(|sum| pairs.try_fold(sum, |sum, (&a, &b)| Some(accumulate(input, sum, a?, b?))));
+            }
+        }
+        thread.products.push_back(touched);
+        Ok(sums)
     }
 
     /// The 16 bits in `column` of the row that starts at `index`.

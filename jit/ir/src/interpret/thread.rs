@@ -23,6 +23,10 @@ pub(super) enum Pause {
 #[derive(Default)]
 pub(super) struct Thread {
     pub registers: Vec<Datum>,
+    /// Its linear index in its group.
+    pub number: usize,
+    /// What each of its products that are under way has read, and may read again until it is awaited.
+    pub products: VecDeque<Vec<Cursor>>,
     /// Its time on the clock since the last barrier.
     pub strand: u64,
     next: usize,
@@ -39,6 +43,7 @@ impl Thread {
         self.private.resize(private_elements, None);
         self.copying.clear();
         self.batches.clear();
+        self.products.clear();
         self.next = 0;
     }
 

@@ -244,6 +244,12 @@ impl<'a> Parser<'a> {
                 let transposed = self.tokens.eat("transposed");
                 Effect::Subgroup(SubgroupOp::LoadMatrix { from: self.element(&mut args)?, transposed })
             }
+            "start_product" => {
+                let input = self.tokens.word("a matrix input", MatrixInput::named)?;
+                let transposed = ["transposed_a", "transposed_b"].map(|word| self.tokens.eat(word));
+                Effect::Subgroup(SubgroupOp::StartProduct { from: self.element(&mut args)?, input, transposed })
+            }
+            "await_products" => Effect::Subgroup(SubgroupOp::AwaitProducts(self.tokens.number()?)),
             "commit_copies" => Effect::CommitCopies,
             "await_copies" => Effect::AwaitCopies(self.tokens.number()?),
             "print" => Effect::Print(self.tokens.text()?.into()),

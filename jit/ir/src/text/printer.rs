@@ -237,6 +237,11 @@ impl Printer<'_> {
             Effect::Subgroup(SubgroupOp::LoadMatrix { from, transposed }) => {
                 (format!("load_matrix{}", flag(" transposed", transposed)), vec![from])
             }
+            Effect::Subgroup(SubgroupOp::StartProduct { from, input, transposed: [a, b] }) => (
+                format!("start_product {}{}{}", input.name(), flag(" transposed_a", a), flag(" transposed_b", b)),
+                vec![from],
+            ),
+            Effect::Subgroup(SubgroupOp::AwaitProducts(products)) => (format!("await_products {products}"), vec![]),
             Effect::CommitCopies => ("commit_copies".into(), vec![]),
             Effect::AwaitCopies(batches) => (format!("await_copies {batches}"), vec![]),
             Effect::Print(ref format) => (format!("print {format:?}"), vec![]),

@@ -79,6 +79,9 @@ impl<'a> Contraction<'a> {
             Some(Factor { buffer: *buffer, index, axis: *nest.axes.iter().rfind(is_own)? })
         };
         let mut factors = [factor(first, second.args[0])?, factor(second, first.args[0])?];
+        if cx.function.buffers[factors[0].buffer].element != cx.function.buffers[factors[1].buffer].element {
+            return None;
+        }
         if factors[0].axis.index != nest.axes[profile.tiled[0]].index {
             factors.reverse();
         }

@@ -7,54 +7,61 @@ use super::Kernel;
 use super::contraction::{Contraction, Factor};
 use super::map::{self, Map};
 use super::nest::{Axis, Nest};
+use super::plan::TensorTiling;
 use crate::analysis::{Poly, Strides, Variance};
 use crate::context::Context;
 use updraft_ir::{
-    BinaryOp, Buffer, Builtin, Effect, Region, Space, Stmt, SubgroupOp, Substitution, Type, Value, ValueList,
+    BinaryOp, Buffer, Builtin, Effect, Region, STRIP_BYTES, Stmt, SubgroupOp, Substitution, Type, Value, ValueList,
 };
 
-/// The products that one matrix operation sums take this many bytes of each factor.
-const STEP_BYTES: u32 = 32;
 /// The matrix operations in a row that a strip feeds.
 pub(super) const STEPS: u32 = 4;
 const CHUNK_BYTES: u32 = 16;
 const GATHER_THREADS: u32 = 256;
 
-/// The most local memory that a strip of `extent` points takes.
-pub(super) fn strip_bytes(extent: u32) -> u32 {
-    (extent * (STEPS * STEP_BYTES + CHUNK_BYTES)).max(STEPS * STEP_BYTES / 2 * (2 * extent + CHUNK_BYTES))
+/// The local memory that is set aside for a strip along `side`, whichever way it lies.
+pub(super) fn strip_bytes(plan: &TensorTiling, side: usize) -> u32 {
+    let (extent, padding) = (plan.extent(side), if plan.direct { 0 } else { CHUNK_BYTES });
+    (extent * (STRIP_BYTES + padding)).max(STRIP_BYTES / 2 * (2 * extent + padding))
 }
 
 /// The trips of a strip.
 pub(super) fn depth(contraction: &Contraction) -> u32 {
-    STEPS * STEP_BYTES * 8 / contraction.input.bits()
+    STRIP_BYTES * 8 / contraction.input.bits()
 }
 
 pub(super) struct Operand {
     source: Factor,
     /// The contraction's counter.
     trip: Value,
-    local: Buffer,
+    /// The array of all strips, where this factor's first starts, and the distance to its next.
+    pub local: Buffer,
+    start: u32,
+    stride: u32,
+    /// Whether its chunks are permuted, as tensor cores that read local memory want them, rather than padded.
+    swizzled: bool,
     /// Whether a row of the strip holds consecutive points, rather than consecutive trips.
-    transposed: bool,
+    pub transposed: bool,
     /// The elements of a chunk.
     width: u32,
-    /// The strip's rows and the chunks of each. One more chunk after each row spreads the rows over the banks.
+    /// The strip's rows and the chunks of each.
     shape: [u32; 2],
 }
 
 impl Operand {
-    /// Plans `stages` strips of `extent` points. A kernel that must run first joins `gathers`.
+    /// Plans the strips along `side`, in the array `local`. A kernel that must run first joins `gathers`.
     pub fn new(
         cx: &mut Context,
         nest: &Nest,
         contraction: &Contraction,
-        factor: Factor,
-        [extent, stages]: [u32; 2],
+        plan: &TensorTiling,
+        side: usize,
+        local: Buffer,
         gathers: &mut Vec<Kernel>,
     ) -> Result<Operand, &'static str> {
-        let (count, data) = (contraction.count, cx.function.buffers[factor.buffer].clone());
-        let (width, depth) = (CHUNK_BYTES / data.element.bytes(), depth(contraction));
+        let (count, factor, extent) = (contraction.count, contraction.factors[side], plan.extent(side));
+        let size = contraction.input.bits() / 8;
+        let (width, depth) = (CHUNK_BYTES / size, depth(contraction));
         let trips = Axis { index: count.index, start: count.start, end: count.end };
         let [along_trips, along_points] = [trips, factor.axis].map(|axis| is_adjacent(cx, factor.index, axis.index));
         let mut lies_in_chunks = |along: Axis| {
@@ -69,20 +76,25 @@ impl Operand {
                 })
         };
         // Only 16-bit elements can be transposed on their way out of local memory.
-        let transposed = !along_trips && along_points && data.element.bytes() == 2 && lies_in_chunks(factor.axis);
+        let transposed = !along_trips && along_points && size == 2 && lies_in_chunks(factor.axis);
         let source = if transposed || along_trips && lies_in_chunks(trips) {
             factor
         } else {
             gather(cx, nest, contraction, factor, along_points, gathers)?
         };
         let shape = if transposed { [depth, extent / width] } else { [extent, depth / width] };
-        let local =
-            cx.function.add_array(data.name, Space::Local, data.element, stages * shape[0] * (shape[1] + 1) * width);
-        Ok(Operand { source, trip: count.index, local, transposed, width, shape })
+        let (start, stride) = (side as u32 * plan.stages * strip_bytes(plan, 0) / size, strip_bytes(plan, side) / size);
+        Ok(Operand { source, trip: count.index, local, start, stride, swizzled: plan.direct, transposed, width, shape })
     }
 
+    /// One more chunk after each row spreads the rows over the banks.
     fn pitch(&self) -> u32 {
         (self.shape[1] + 1) * self.width
+    }
+
+    /// The index of the part of a swizzled strip that starts `distance` points into `stage`, a multiple of 64.
+    pub fn strip(&self, cx: &mut Context, stage: Value, distance: Value) -> Value {
+        cx.linear(&[(stage, self.stride), (distance, 8 * self.width)], self.start)
     }
 
     /// The copies by which this thread, one of `threads`, helps to bring a strip into `stage`, if it is `wanted`.
@@ -99,6 +111,14 @@ impl Operand {
     ) -> Vec<Stmt> {
         let ([rows, chunks], axis, thread) = (self.shape, self.source.axis, cx.builtin(Builtin::LocalId(0)));
         let (own_row, own_chunk) = cx.div_rem(thread, chunks);
+        let (own_place, pitch) = if self.swizzled {
+            // A thread's rows are a multiple of eight apart, so one permutation serves them all.
+            let ((panel, chunk), phase) = (cx.div_rem(own_chunk, 8), cx.div_rem(own_row, 8).1);
+            let moved = cx.binary(BinaryOp::Xor, chunk, phase);
+            (cx.linear(&[(panel, 8 * rows), (moved, 1)], 0), 8 * self.width)
+        } else {
+            (own_chunk, self.pitch())
+        };
         let copy = |first_row| {
             let (row, column) = (cx.linear(&[(own_row, 1)], first_row), cx.linear(&[(own_chunk, self.width)], 0));
             let (point, trip) = if self.transposed { (column, row) } else { (row, column) };
@@ -110,7 +130,7 @@ impl Operand {
             }
             let place = batch.iter().copied().chain([(axis.index, point), (self.trip, trip)]);
             let from = Substitution::of(place).value(cx, self.source.index);
-            let to = cx.linear(&[(row, self.pitch()), (column, 1), (stage, rows * self.pitch())], 0);
+            let to = cx.linear(&[(row, pitch), (own_place, self.width), (stage, self.stride)], self.start);
             let effect = Effect::Copy { to: self.local, from: self.source.buffer, count: self.width as u8 };
             Stmt::op(effect, &[to, cx.canonical(from), wanted], &[])
         };
@@ -139,9 +159,9 @@ impl Operand {
             (later_points, 8 * per_point),
             (later_trips, self.width * per_trip),
             (first, per_point),
-            (stage, self.shape[0] * self.pitch()),
+            (stage, self.stride),
         ];
-        let index = cx.linear(&terms, step * 2 * self.width * per_trip);
+        let index = cx.linear(&terms, self.start + step * 2 * self.width * per_trip);
         let words: ValueList = (0..4).map(|_| cx.var(Type::I32)).collect();
         let op = SubgroupOp::LoadMatrix { from: self.local, transposed: self.transposed };
         out.push(Stmt::op(Effect::Subgroup(op), &[index], &words));
@@ -186,10 +206,14 @@ fn gather(
     let map = Map::new(cx, tiles, None);
     let (tile, thread) = (map.tile(cx), cx.builtin(Builtin::LocalId(0)));
     let task = cx.linear(&[(tile[0], GATHER_THREADS), (thread, 1)], 0);
-    // Neighbouring threads read neighbouring elements.
-    let fastest = if along_points { rows } else { chunks };
-    let [slow, fast] = [BinaryOp::UDiv, BinaryOp::URem].map(|op| cx.binary(op, task, fastest));
-    let (row, chunk) = if along_points { (fast, slow) } else { (slow, fast) };
+    // Neighbouring threads read neighbouring elements, and two of them fill a memory sector of the copy.
+    let (row, chunk) = if along_points {
+        let (pair, half) = cx.div_rem(task, 2);
+        let [sector, row] = [BinaryOp::UDiv, BinaryOp::URem].map(|op| cx.binary(op, pair, rows));
+        (row, cx.linear(&[(sector, 2), (half, 1)], 0))
+    } else {
+        (cx.binary(BinaryOp::UDiv, task, chunks), cx.binary(BinaryOp::URem, task, chunks))
+    };
     let (point, first, last) =
         (map::coordinates(cx, &axes, row), cx.linear(&[(chunk, width)], 0), cx.binary_imm(BinaryOp::Sub, trips, 1));
     let (mut stmts, row_start) = (Vec::new(), cx.mul(row, pitch));

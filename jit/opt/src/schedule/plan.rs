@@ -58,6 +58,8 @@ pub(super) struct TensorTiling {
     pub block: [u32; 2],
     /// The strips that local memory holds.
     pub stages: u32,
+    /// Whether four subgroups at a time multiply straight from local memory, rather than from fragments in registers.
+    pub direct: bool,
 }
 
 impl TensorTiling {
@@ -145,9 +147,15 @@ impl fmt::Display for Schedule {
                     ("resident", &[t.resident], 0),
                 ],
             ),
-            Schedule::Tensor(t) => {
-                ("tensor", &[("subgroups", &t.subgroups, 0), ("block", &t.block, 0), ("stages", &[t.stages], 0)])
-            }
+            Schedule::Tensor(t) => (
+                "tensor",
+                &[
+                    ("subgroups", &t.subgroups, 0),
+                    ("block", &t.block, 0),
+                    ("stages", &[t.stages], 0),
+                    ("direct", &[t.direct.into()], 0),
+                ],
+            ),
             Schedule::Spread(s) => (
                 "spread",
                 &[
@@ -214,6 +222,7 @@ impl Schedule {
             (Schedule::Tile(t), "stage") => t.stage = size(first)?,
             (Schedule::Tile(t), "copy") => t.copy = first != 0,
             (Schedule::Tensor(t), "subgroups") => t.subgroups = pair()?,
+            (Schedule::Tensor(t), "direct") => t.direct = first != 0,
             (Schedule::Tensor(t), "block") => t.block = pair()?,
             (Schedule::Tensor(t), "stages") => t.stages = Some(first).filter(|stages| (2..=8).contains(stages))?,
             (Schedule::Tile(t), "broadcast") => t.broadcast = first != 0,
@@ -259,9 +268,12 @@ impl Request {
             ["rank", rank] => rank.parse().ok().map(Request::Rank),
             ["random", seed] => seed.parse::<i64>().ok().map(|seed| Request::Random(seed as u64)),
             ["tile", ..] => with_fields(Schedule::Tile(Tiling::plain([256, 1]))),
-            ["tensor", ..] => {
-                with_fields(Schedule::Tensor(TensorTiling { subgroups: [2; 2], block: [16; 2], stages: 2 }))
-            }
+            ["tensor", ..] => with_fields(Schedule::Tensor(TensorTiling {
+                subgroups: [2; 2],
+                block: [16; 2],
+                stages: 2,
+                direct: false,
+            })),
             ["spread", ..] => with_fields(Schedule::Spread(Spreading::plain(8, 32))),
             _ => None,
         };

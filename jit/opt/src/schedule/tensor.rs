@@ -1,7 +1,8 @@
 //! Tensor: computes a contraction of bytes or 16-bit floats on tensor cores, with the rest of the nest fused in.
 //!
 //! A subgroup keeps a block of sums in its registers. Strips of both factors are copied to local memory a few ahead,
-//! and each step's fragments are loaded during the step before, across strips too, as in NVIDIA's CUTLASS.
+//! and each step's fragments are loaded during the step before, across strips too, as in NVIDIA's CUTLASS. Hopper's
+//! tensor cores need no fragments: they multiply one strip in the background while the next is awaited.
 
 use super::Kernel;
 use super::contraction::Contraction;
@@ -12,14 +13,29 @@ use super::operand::{self, Operand, STEPS};
 use super::plan::TensorTiling;
 use super::profile::Profile;
 use crate::context::{Context, barrier};
-use updraft_ir::{Builtin, CodeFormat, CompareOp, Effect, LANES, Region, Stmt, SubgroupOp, Value, ValueList};
+use updraft_ir::{
+    BinaryOp, Builtin, CodeFormat, CompareOp, Effect, LANES, Region, Space, Stmt, SubgroupOp, Target, Value, ValueList,
+};
 
 /// The points along each axis that one load of fragments covers.
 const BLOCK: u32 = 16;
 /// The fewest points along each axis, and trips, that are worth a matrix operation.
 const LEAST: i64 = 16;
+const LEAST_DIRECT: i64 = 128;
 /// The most values that a thread's copies of the rest of the nest may have together.
 const CODE_BUDGET: u32 = 12_000;
+
+/// The subgroups, their block and the most stages, for each kind of tensor core.
+const FRAGMENT_SHAPES: [([u32; 2], [u32; 2], u32); 6] = [
+    ([2, 4], [64, 64], 4),
+    ([4, 2], [64, 64], 4),
+    ([2, 2], [64, 64], 3),
+    ([4, 2], [32, 64], 3),
+    ([2, 2], [32, 32], 4),
+    ([2, 2], [16, 16], 4),
+];
+const DIRECT_SHAPES: [([u32; 2], [u32; 2], u32); 4] =
+    [([1, 8], [256, 16], 4), ([1, 16], [128, 16], 4), ([1, 8], [128, 16], 5), ([1, 4], [64, 16], 5)];
 
 /// The tilings for a nest that should run on tensor cores, best first. All add in the same order.
 pub(super) fn rank(cx: &mut Context, nest: &Nest, profile: &Profile) -> Option<Vec<TensorTiling>> {
@@ -34,20 +50,19 @@ pub(super) fn rank(cx: &mut Context, nest: &Nest, profile: &Profile) -> Option<V
     if width.min(height) < LEAST {
         return None;
     }
-    let shapes = [
-        ([4, 2], [64, 64]),
-        ([2, 4], [64, 64]),
-        ([2, 2], [64, 64]),
-        ([4, 2], [32, 64]),
-        ([2, 2], [32, 32]),
-        ([2, 2], [16, 16]),
-    ];
-    let plans = shapes.into_iter().filter_map(|(subgroups, block)| {
-        let deepest = if subgroups == [2, 2] && block == [64, 64] || block == [32, 64] { 3 } else { 4 };
-        let mut depths = (2..=deepest).rev().map(|stages| TensorTiling { subgroups, block, stages });
-        let affordable = block == [16, 16] || block[0] * block[1] / LANES * profile.size <= CODE_BUDGET;
-        depths.find(|plan| affordable && local_bytes(plan) <= cx.target.local_memory)
-    });
+    // The two kinds of tensor core may round differently, so the candidates are all of one.
+    let fitting = |direct, shapes: &[([u32; 2], [u32; 2], u32)]| -> Vec<TensorTiling> {
+        let fit = |&(subgroups, block, deepest): &([u32; 2], [u32; 2], u32)| {
+            let mut depths = (2..=deepest).rev().map(|stages| TensorTiling { subgroups, block, stages, direct });
+            let affordable = block == [BLOCK; 2] || block[0] * block[1] / LANES * profile.size <= CODE_BUDGET;
+            depths.find(|plan| affordable && objection(cx.target, nest, plan).is_none())
+        };
+        shapes.iter().filter_map(fit).collect()
+    };
+    let mut ranked = fitting(true, if width.min(height) >= LEAST_DIRECT { &DIRECT_SHAPES } else { &[] });
+    if ranked.is_empty() {
+        ranked = fitting(false, &FRAGMENT_SHAPES);
+    }
     // A round of tiles takes the longer of their products and their copies, which weigh the same at 128 by 128.
     let cost = |plan: &TensorTiling| {
         let [across, down] = [0, 1].map(|side| u64::from(plan.extent(side)));
@@ -56,14 +71,30 @@ pub(super) fn rank(cx: &mut Context, nest: &Nest, profile: &Profile) -> Option<V
             (tiles * (profile.points() / (width * height)).max(1) as u64).div_ceil(cx.target.compute_units.into());
         rounds * (across * down).max(72 * (across + down))
     };
-    let mut ranked: Vec<TensorTiling> = plans.collect();
     ranked.sort_by_key(cost);
     ranked.truncate(4);
     (!ranked.is_empty()).then_some(ranked)
 }
 
 fn local_bytes(plan: &TensorTiling) -> u32 {
-    plan.stages * (operand::strip_bytes(plan.extent(0)) + operand::strip_bytes(plan.extent(1)))
+    plan.stages * (operand::strip_bytes(plan, 0) + operand::strip_bytes(plan, 1))
+}
+
+fn objection(target: &Target, nest: &Nest, plan: &TensorTiling) -> Option<&'static str> {
+    let ([across, down], [columns, rows]) = (plan.subgroups, plan.block);
+    let threads = across * down * LANES;
+    if threads > target.max_group_size.min(512) || columns * rows > 4096 || local_bytes(plan) > target.local_memory {
+        return Some("it is too large for the device");
+    }
+    if plan.direct && target.format != (CodeFormat::Ptx { sm: 90 }) {
+        return Some("the device's tensor cores do not read local memory");
+    }
+    if plan.direct && nest.body.any_effect(|effect| matches!(effect, Effect::Check(_))) {
+        return Some("a thread that fails a check would be missed by the others");
+    }
+    let even = |side| plan.block[side] >= BLOCK && (threads / 8..=threads).contains(&plan.extent(side));
+    let by_fours = across == 1 && down >= 4 && rows == BLOCK && columns >= 64 && plan.stages > 2;
+    (!even(0) || !even(1) || plan.direct && !by_fours).then_some("its tiles do not divide among the threads")
 }
 
 /// The kernel for the nest. Those that must run before it join `gathers`.
@@ -76,18 +107,12 @@ pub(super) fn contract(
 ) -> Result<Kernel, &'static str> {
     let contraction =
         Contraction::find(cx, nest, profile).ok_or("it is no product of bytes, or with fast math of 16-bit floats")?;
+    objection(cx.target, nest, plan).map_or(Ok(()), Err)?;
     let threads = plan.subgroups[0] * plan.subgroups[1] * LANES;
-    let even = |side| plan.block[side] >= BLOCK && plan.extent(side) * 8 >= threads && plan.extent(side) <= 8 * threads;
-    if !(even(0) && even(1)) || plan.block[0] * plan.block[1] > 4096 {
-        return Err("its tiles do not divide among the threads");
-    }
-    if threads > cx.target.max_group_size.min(512) || local_bytes(plan) > cx.target.local_memory {
-        return Err("it is too large for the device");
-    }
+    let element = cx.function.buffers[contraction.factors[0].buffer].element;
+    let local = cx.function.add_array("strips", Space::Local, element, local_bytes(plan) / element.bytes());
     let mut first = Vec::new();
-    let [columns, rows] = [0, 1].map(|side| {
-        Operand::new(cx, nest, &contraction, contraction.factors[side], [plan.extent(side), plan.stages], &mut first)
-    });
+    let [columns, rows] = [0, 1].map(|side| Operand::new(cx, nest, &contraction, plan, side, local, &mut first));
     let operands = [columns?, rows?];
     gathers.append(&mut first);
 
@@ -115,16 +140,25 @@ pub(super) fn contract(
         threads,
     };
     let mut stmts = Vec::new();
-    let sums = product.accumulate(cx, &mut stmts);
+    let sums =
+        if plan.direct { product.accumulate_directly(cx, &mut stmts) } else { product.accumulate(cx, &mut stmts) };
     product.finish(cx, &mut stmts, lane, &sums);
     stmts.extend(map.direct.contains(&false).then(barrier));
     Ok(Kernel {
         body: Region::new(nest.prologue.iter().cloned().chain(map.wrap(cx, tile, stmts)).collect()),
         groups: map.groups,
         dimensions: nest.axes.len().min(3) as u8,
-        resident_groups: Some(if plan.block[0] * plan.block[1] == 4096 { 1 } else { 2 }),
+        resident_groups: Some(if plan.block[0] * plan.block[1] == 4096 || threads > 256 || plan.direct {
+            1
+        } else {
+            2
+        }),
         ..Kernel::single_group(cx, Vec::new(), threads)
     })
+}
+
+fn commit() -> Stmt {
+    Stmt::op(Effect::CommitCopies, &[], &[])
 }
 
 /// One tile. Pairs are for the columns and then the rows.
@@ -183,17 +217,53 @@ impl Product<'_> {
         }
     }
 
+    fn next_stage(&self, cx: &mut Context, stage: Value) -> Value {
+        let (zero, above) = (cx.int(0), cx.linear(&[(stage, 1)], 1));
+        let wraps = cx.compare_imm(CompareOp::Eq, above, self.plan.stages.into());
+        cx.select(wraps, zero, above)
+    }
+
+    /// Starts to copy the first `ahead` strips, a batch for each, and gives the number of all.
+    fn start_copies(&self, cx: &mut Context, out: &mut Vec<Stmt>, ahead: u32) -> Value {
+        let trips = cx.span(self.contraction.count.start, self.contraction.count.end);
+        let strips = cx.div_ceil(trips, operand::depth(&self.contraction));
+        for strip in 0..ahead {
+            let strip = cx.int(strip);
+            out.extend(self.fetch(cx, strip, strip, strips).into_iter().chain([commit()]));
+        }
+        strips
+    }
+
+    /// [`Product::accumulate`] with no fragments. One product is always under way, so two stages are in use.
+    fn accumulate_directly(&self, cx: &mut Context, out: &mut Vec<Stmt>) -> ValueList {
+        let ([columns, rows], ahead) = (&self.operands, self.plan.stages - 2);
+        let (zero, one, strips) = (cx.int(0), cx.int(1), self.start_copies(cx, out, ahead));
+        let top = cx.binary_imm(BinaryOp::And, self.own[1], -64);
+        let (input, transposed) = (self.contraction.input, [rows.transposed, columns.transposed]);
+        let start = Effect::Subgroup(SubgroupOp::StartProduct { from: rows.local, input, transposed });
+
+        let mut inits = ValueList::from([zero, cx.int(ahead)].as_slice());
+        inits.resize(2 + self.plan.block[0] as usize / 2, cx.zero_like(self.contraction.count.params[0]));
+        let results = cx.count(out, [zero, strips, one], &inits, |cx, out, strip, carried| {
+            let (stage, free, sums) = (carried[0], carried[1], cx.vars_like(&carried[2..]));
+            let factors = [rows.strip(cx, stage, top), columns.strip(cx, stage, zero)];
+            out.extend([Stmt::op(Effect::AwaitCopies(ahead as u8 - 1), &[], &[]), barrier()]);
+            out.push(Stmt::op(start.clone(), &[&factors, &carried[2..]].concat(), &sums));
+            let wanted = cx.linear(&[(strip, 1)], ahead);
+            out.extend(self.fetch(cx, wanted, free, strips));
+            out.extend([commit(), Stmt::op(Effect::Subgroup(SubgroupOp::AwaitProducts(1)), &[], &[])]);
+            [stage, free].map(|stage| self.next_stage(cx, stage)).into_iter().chain(sums).collect()
+        });
+        let sums = cx.vars_like(&results[2..]);
+        out.push(Stmt::op(Effect::Subgroup(SubgroupOp::AwaitProducts(0)), &results[2..], &sums));
+        sums
+    }
+
     /// Appends the loop over the strips, and gives this lane's sums.
     fn accumulate(&self, cx: &mut Context, out: &mut Vec<Stmt>) -> ValueList {
         let (count, stages) = (self.contraction.count, self.plan.stages);
-        let (zero, one, trips) = (cx.int(0), cx.int(1), cx.span(count.start, count.end));
-        let strips = cx.div_ceil(trips, operand::depth(&self.contraction));
-        let commit = Stmt::op(Effect::CommitCopies, &[], &[]);
+        let (zero, one, strips) = (cx.int(0), cx.int(1), self.start_copies(cx, out, stages - 1));
         let next_has_arrived = [Stmt::op(Effect::AwaitCopies(stages as u8 - 2), &[], &[]), barrier()];
-        for strip in 0..stages - 1 {
-            let strip = cx.int(strip);
-            out.extend(self.fetch(cx, strip, strip, strips).into_iter().chain([commit.clone()]));
-        }
         out.extend(next_has_arrived.clone());
 
         let sum_count = (self.plan.block[0] * self.plan.block[1] / LANES) as usize;
@@ -204,14 +274,12 @@ impl Product<'_> {
             let (mut sums, mut words) =
                 (ValueList::from(&carried[..sum_count]), ValueList::from(&carried[sum_count + 2..]));
             let (stage, free) = (carried[sum_count], carried[sum_count + 1]);
-            let (ahead, above) = (cx.linear(&[(strip, 1)], stages - 1), cx.linear(&[(stage, 1)], 1));
-            let wraps = cx.compare_imm(CompareOp::Eq, above, stages.into());
-            let next = cx.select(wraps, zero, above);
+            let (ahead, next) = (cx.linear(&[(strip, 1)], stages - 1), self.next_stage(cx, stage));
             let copies = self.fetch(cx, ahead, free, strips);
             let mut batches = copies.chunks(copies.len().div_ceil(STEPS as usize - 1));
             for step in 1..=STEPS {
                 if step == STEPS {
-                    out.push(commit.clone());
+                    out.push(commit());
                     out.extend(next_has_arrived.clone());
                 }
                 let following = self.load(cx, out, if step == STEPS { next } else { stage }, step % STEPS);
