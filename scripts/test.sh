@@ -93,7 +93,7 @@ stage_intel() {
     use_validators
     test_device intel SPIRV -Dupdraft.dump.target=sm_90
     validate_kernels .spv validate_spirv
-    validate_kernels .ptx ptxas -arch=sm_90 -O0 -o /dev/null
+    validate_kernels .ptx ptxas -arch=sm_90a -O0 -o /dev/null
     fuzz 20
     fuzz 20 -Dupdraft.interpreter=sm_90
 }
