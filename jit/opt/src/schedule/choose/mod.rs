@@ -15,7 +15,7 @@ use super::tile::has_private_array;
 use super::{broadcast, stage, tensor};
 use crate::analysis::used_values;
 use crate::context::Context;
-use updraft_ir::{DeviceKind, Target};
+use updraft_ir::{DeviceKind, Effect, Stmt, Target};
 
 const MAX_CANDIDATES: usize = 8;
 /// The values that one thread's code may compute, which bounds compile time and the instruction cache.
@@ -26,6 +26,8 @@ const BUSY_THREADS: i64 = 512;
 const LONG_LOOP: i64 = 16;
 /// A point that computes this many values takes all the registers that a thread can have.
 const HEAVY_POINT: u32 = 1500;
+/// Below this many values, a point costs little beside its memory accesses.
+const LIGHT_POINT: u32 = 64;
 
 /// The greatest power of two in `1..=most` that does not exceed `n`.
 fn floor(n: i64, most: u32) -> u32 {
@@ -59,6 +61,7 @@ pub(super) fn rank(cx: &mut Context, nest: &Nest, profile: &Profile, privatised:
     } else if target.kind == DeviceKind::Cpu {
         ranked.extend(model.on_cpu().into_iter().map(Schedule::Tile));
     } else if profile.trips == 0 {
+        ranked.extend(model.appending(nest).into_iter().map(Schedule::Tile));
         ranked.extend(model.streaming().into_iter().map(Schedule::Tile));
     } else {
         ranked.extend(model.staged(cx, nest).into_iter().map(Schedule::Tile));
@@ -171,6 +174,19 @@ impl Model<'_> {
         ranked.push(self.tiling(128, 128, [pack.div_ceil(2), 1], [repeat.div_ceil(2), 1]));
         ranked.push(Tiling { interior: false, ..self.tiling(256, 32, [1, 1], [1, 1]) });
         ranked
+    }
+
+    /// For light points that take places from a counter. It serves one group at a time, so groups must be large.
+    fn appending(&self, nest: &Nest) -> Vec<Tiling> {
+        let takes_place = &mut |stmt: &Stmt| matches!(stmt, Stmt::Op(op) if matches!(op.effect, Effect::Atomic(..)) && !op.results.is_empty());
+        if self.profile.size >= LIGHT_POINT || !nest.body.any(takes_place) {
+            return Vec::new();
+        }
+        let tiling = |(threads, points): (u32, u32)| {
+            let (pack, repeat) = self.along_x(self.jam.min(points));
+            self.tiling(threads, threads, [pack, 1], [repeat, 1])
+        };
+        [(256, 8), (512, 4)].map(tiling).into()
     }
 
     /// For a nest that ends in a reduction or a histogram.
