@@ -141,7 +141,8 @@ fn reserves(op: &Op) -> bool {
     is_add(&op.effect) && !op.results.is_empty()
 }
 
-fn holds_reservation(stmt: &Stmt) -> bool {
+/// Whether `stmt` uses the result of an atomic addition, at any depth.
+pub(super) fn holds_reservation(stmt: &Stmt) -> bool {
     stmt.any(&mut |inner| matches!(inner, Stmt::Op(op) if reserves(op)))
 }
 

@@ -6,6 +6,7 @@
 mod cpu;
 mod spreading;
 
+use super::append::holds_reservation;
 use super::interior::Interior;
 use super::nest::Nest;
 use super::plan::{Schedule, Tiling};
@@ -15,7 +16,7 @@ use super::tile::has_private_array;
 use super::{broadcast, stage, tensor};
 use crate::analysis::used_values;
 use crate::context::Context;
-use updraft_ir::{DeviceKind, Effect, Stmt, Target};
+use updraft_ir::{DeviceKind, Target};
 
 const MAX_CANDIDATES: usize = 8;
 /// The values that one thread's code may compute, which bounds compile time and the instruction cache.
@@ -60,8 +61,9 @@ pub(super) fn rank(cx: &mut Context, nest: &Nest, profile: &Profile, privatised:
         ranked.extend(plans.into_iter().map(Schedule::Tensor));
     } else if target.kind == DeviceKind::Cpu {
         ranked.extend(model.on_cpu().into_iter().map(Schedule::Tile));
+    } else if profile.trips == 0 && profile.size < HEAVY_POINT && nest.body.stmts.iter().any(holds_reservation) {
+        ranked.extend(model.appending().into_iter().map(Schedule::Tile));
     } else if profile.trips == 0 {
-        ranked.extend(model.appending(nest).into_iter().map(Schedule::Tile));
         ranked.extend(model.streaming().into_iter().map(Schedule::Tile));
     } else {
         ranked.extend(model.staged(cx, nest).into_iter().map(Schedule::Tile));
@@ -176,17 +178,18 @@ impl Model<'_> {
         ranked
     }
 
-    /// For light points that take places from a counter. It serves one group at a time, so groups must be large.
-    fn appending(&self, nest: &Nest) -> Vec<Tiling> {
-        let takes_place = &mut |stmt: &Stmt| matches!(stmt, Stmt::Op(op) if matches!(op.effect, Effect::Atomic(..)) && !op.results.is_empty());
-        if self.profile.size >= LIGHT_POINT || !nest.body.any(takes_place) {
-            return Vec::new();
-        }
+    /// For a GPU and a nest that appends to a list. Each group makes one atomic and waits for it, so groups take many
+    /// points, but not so many to a thread that too few threads are left to work meanwhile.
+    fn appending(&self) -> Vec<Tiling> {
+        let usual = if self.profile.size < LIGHT_POINT { 8 } else { 2 };
+        let shapes = [(256, usual), (256, usual / 2), (512, usual), (128, usual), (256, usual * 2), (512, usual / 2)];
         let tiling = |(threads, points): (u32, u32)| {
-            let (pack, repeat) = self.along_x(self.jam.min(points));
-            self.tiling(threads, threads, [pack, 1], [repeat, 1])
+            let (pack, repeat) = self.along_x(points.min(self.jam));
+            // The smallest group is left all the registers it wants, in case the others spill.
+            let resident = if threads > 128 { 1024 / threads } else { 0 };
+            Tiling { interior: false, resident, ..self.tiling(threads, threads, [pack, 1], [repeat, 1]) }
         };
-        [(256, 8), (512, 4)].map(tiling).into()
+        shapes.map(tiling).into()
     }
 
     /// For a nest that ends in a reduction or a histogram.

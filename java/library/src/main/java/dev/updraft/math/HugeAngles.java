@@ -84,12 +84,16 @@ final class HugeAngles {
         long carry = turnsLow + Long.MIN_VALUE < carried + Long.MIN_VALUE ? 1 : 0;
         long turns = significand * high + Math.unsignedMultiplyHigh(significand, middle) + carry;
         DoublePair rest = DoublePair.orderedSum(
-                        (double) ((turns << 2) >> 11) * 0x1p-53,
-                        (double) (window(turns, turnsLow, 55) >>> 11) * 0x1p-106)
+                        exactly((turns << 2) >> 11) * 0x1p-53, exactly(window(turns, turnsLow, 55) >>> 11) * 0x1p-106)
                 .plus(((int) turnsLow & 0xfffff) * 0x1p-126)
                 .times(new DoublePair(DoubleTrig.HALF_PI, DoubleTrig.HALF_PI_LOW))
                 .times(Bits.flipSign(1d, Bits.highWord(x)) + x * 0);
         return new DoubleAngle(nearestQuadrant(turns, Bits.highWord(x)), rest.normalised());
+    }
+
+    /** Converts up to 53 bits through ints, because CPU drivers convert a long with a call for each lane. */
+    private static double exactly(long value) {
+        return Math.fma((int) (value >> 24), 0x1p24, (int) value & 0xffffff);
     }
 
     private static int nearestQuadrant(long turns, int sign) {

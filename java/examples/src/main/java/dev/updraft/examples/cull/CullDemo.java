@@ -67,7 +67,7 @@ public final class CullDemo extends Example {
 
         try (TornadoExecutionPlan plan =
                 new TornadoExecutionPlan(frame(culler, city, visible, occluded).snapshot())) {
-            double micros = Timing.medianMicros(plan::execute);
+            double micros = benchmark ? Timing.settledMicros(plan::execute) : Timing.medianMicros(plan::execute);
             report.time("pyramid and culling", micros, instances / micros, "million instances/s");
             plan.execute().transferToHost(visible, occluded);
         }

@@ -1,6 +1,6 @@
 package dev.updraft.examples.cull;
 
-import dev.updraft.kernel.Intrinsics;
+import dev.updraft.Atomics;
 import java.util.stream.IntStream;
 import uk.ac.manchester.tornado.api.types.arrays.IntArray;
 
@@ -22,7 +22,7 @@ record DrawList(IntArray words) {
     }
 
     void append(int instance) {
-        words.set(HEADER + Intrinsics.atomicInt(Intrinsics.ADD, words.elements(), INSTANCE_COUNT, 1), instance);
+        words.set(HEADER + Atomics.getAndAdd(words, INSTANCE_COUNT, 1), instance);
     }
 
     int count() {

@@ -106,7 +106,7 @@ public final class LatticeDemo extends Example {
                 .task("hop", dirac.toEven::apply, dirac.evenTerm, psi, out)
                 .transferToHost(DataTransferMode.UNDER_DEMAND, out);
         try (TornadoExecutionPlan plan = new TornadoExecutionPlan(graph.snapshot())) {
-            double micros = Timing.medianMicros(plan::execute);
+            double micros = Timing.settledMicros(plan::execute);
             report.time("hopping term", micros, FLOPS_PER_SITE * lattice.sites() / micros / 1e3, "GFLOP/s");
             plan.execute().transferToHost(out);
         }
