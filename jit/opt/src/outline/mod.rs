@@ -54,9 +54,14 @@ pub(crate) fn outline(cx: &mut Context, threads: Option<Threads>) -> Result<Prog
             _ if !piece.has_effects() => vec![],
             Work::Serial(stmts) => vec![schedule::one_thread(cx, piece.prologue, piece.condition, stmts)],
             Work::Nest(count) => {
-                let nest = schedule::Nest::new(cx, piece.prologue, piece.condition, count);
-                let (mut kernels, candidates) = schedule::schedule(cx, &nest)?;
-                builder.program.candidates = builder.program.candidates.max(candidates);
+                let mut nest = schedule::Nest::new(cx, piece.prologue, piece.condition, count);
+                let (reductions, mut kernels) = (nest.split_off_reductions(cx), Vec::new());
+                nest.collapse_loops(cx);
+                for nest in [&nest].into_iter().chain(&reductions) {
+                    let (scheduled, candidates) = schedule::schedule(cx, nest)?;
+                    kernels.extend(scheduled);
+                    builder.program.candidates = builder.program.candidates.max(candidates);
+                }
                 if cx.options.chunked && alone && host.stmts.iter().all(|stmt| matches!(stmt, Stmt::Op(_))) {
                     builder.program.chunking = chunks::prepare(cx, &nest, &mut kernels, &arguments);
                 }

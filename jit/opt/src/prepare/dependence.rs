@@ -65,7 +65,12 @@ fn dependence(cx: &mut Context, count: &For, uses: &FxHashMap<Buffer, usize>) ->
         let others = || touches.iter().filter(|touch| touch.buffer == store.buffer);
         if !per_trip.varies(cx, store.op.args[0]) {
             if others().any(|touch| touch.op.effect.reads().is_some() && !per_trip.varies(cx, touch.op.args[0])) {
-                return Some(format!("every trip updates the same element of `{name}`. Is @Reduce missing?"));
+                let hint = if cx.function.buffers[store.buffer].reduce {
+                    "@Reduce needs `r = r op x`, with no other use of `r`."
+                } else {
+                    "Is @Reduce missing?"
+                };
+                return Some(format!("every trip updates the same element of `{name}`. {hint}"));
             }
             if others().any(|touch| touch.op.args != store.op.args && touch.op.args[0] == store.op.args[0])
                 || per_trip.varies(cx, store.op.args[1])

@@ -1,5 +1,6 @@
 //! Rewrites of a whole task that come before it is cut into kernels.
 
+mod carried;
 mod checks;
 mod delinearise;
 mod dependence;
@@ -80,6 +81,8 @@ pub(crate) fn prepare(cx: &mut Context) -> Result<Option<Threads>, Error> {
         let proved = cx.edit_body(checks::prove_away);
         refresh(cx, proved);
     }
+    let separated = cx.edit_body(carried::separate);
+    refresh(cx, separated);
     cx.edit_body(floats::relax);
     cx.edit_body(checks::drop_signs);
     refresh(cx, false);

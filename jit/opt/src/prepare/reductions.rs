@@ -3,9 +3,9 @@
 //! That is done for a `@Reduce` result, and for integer counts whose index comes from data: there the order cannot
 //! be seen, and leaving the update as a load and a store would race.
 
-use crate::analysis::{Footprint, Poly, Update, Variance, used_values};
+use crate::analysis::{Footprint, Poly, Update, Variance, identity, used_values};
 use crate::context::Context;
-use updraft_ir::{AtomicOp, BinaryOp, Buffer, Effect, Element, For, Region, Stmt, Value};
+use updraft_ir::{AtomicOp, BinaryOp, Buffer, CompareOp, Effect, Element, End, For, If, Node, Op, Region, Stmt, Value};
 
 pub(super) fn recognise(cx: &mut Context, region: &mut Region) {
     for stmt in &mut region.stmts {
@@ -87,6 +87,11 @@ fn rewrite(
                 op.args[1] = update.term;
             }
             Stmt::Op(op) if op.effect.writes() == Some(buffer) => return None,
+            Stmt::If(branch) if let Some(atomic) = loaded.and_then(|loaded| as_extreme(cx, branch, buffer, loaded)) => {
+                let Effect::Atomic(AtomicOp::Combine(op), _) = atomic.effect else { unreachable!("an update") };
+                updates.push((atomic.args[0], op));
+                (stmt, *loaded) = (Stmt::Op(atomic), None);
+            }
             Stmt::If(branch) => {
                 let mut pending = [*loaded; 2];
                 for (arm, pending) in branch.arms.iter_mut().zip(&mut pending) {
@@ -103,4 +108,23 @@ fn rewrite(
         region.stmts.push(stmt);
     }
     Some(())
+}
+
+/// The update that `if (x > a[k]) a[k] = x` makes, or the same for a minimum. Such a test passes over a NaN.
+fn as_extreme(cx: &mut Context, branch: &If, buffer: Buffer, (old, index): (Value, Value)) -> Option<Op> {
+    let taken = 1 - branch.arms.iter().position(|arm| *arm == Region::default())?;
+    let test = if taken == 0 { branch.test } else { cx.not(branch.test) };
+    let (Region { stmts, end: End::Yield(_) }, Node::Compare(CompareOp::Lt | CompareOp::Le, low, high)) =
+        (&branch.arms[taken], cx[test])
+    else {
+        return None;
+    };
+    let [Stmt::Op(store)] = &stmts[..] else { return None };
+    let (op, term) = if low == old { (BinaryOp::Max, high) } else { (high == old).then_some((BinaryOp::Min, low))? };
+    (store.effect == Effect::Store(buffer) && store.args[..] == [index, term]).then(|| {
+        let ty = cx.ty(term);
+        let (is_number, neutral) = (cx.compare(CompareOp::Eq, term, term), identity(cx, op, ty));
+        let args = [index, cx.select(is_number, term, neutral)][..].into();
+        Op { effect: Effect::Atomic(AtomicOp::Combine(op), buffer), args, ..store.clone() }
+    })
 }

@@ -21,6 +21,7 @@ mod plan;
 mod privatise;
 mod profile;
 mod refine;
+mod reshape;
 mod spread;
 mod stage;
 mod strips;
@@ -84,6 +85,7 @@ pub(crate) fn schedule(cx: &mut Context, nest: &Nest) -> Result<(Vec<Kernel>, u3
     let candidates = if rank.is_some() { 1 } else { ranked.len() as u32 };
     let candidate = Some(cx.options.candidate as usize).filter(|&candidate| candidate < ranked.len());
     let first = rank.map_or(candidate.unwrap_or(0), |rank| rank.min(ranked.len() - 1));
+    let shape = nest.shape(cx);
     let plain = Schedule::Tile(Tiling::plain([cx.target.max_group_size.min(64), 1]));
     let attempt = |schedule: &Schedule| {
         let mut before = Vec::new();
@@ -94,7 +96,7 @@ pub(crate) fn schedule(cx: &mut Context, nest: &Nest) -> Result<(Vec<Kernel>, u3
             Schedule::Tensor(plan) => tensor::contract(cx, nest, &profile, plan, &mut before),
         };
         match &outcome {
-            Ok(_) => cx.explain(nest.loc, format_args!("{} trips run as: {schedule}", profile.shape())),
+            Ok(_) => cx.explain(nest.loc, format_args!("{} trips run as: {schedule}", shape)),
             Err(reason) => cx.explain(nest.loc, format_args!("declined `{schedule}`, because {reason}")),
         }
         Some((before, outcome.ok()?))

@@ -55,6 +55,15 @@ impl Nest {
         self.body.stmts.iter().flat_map(defined).collect()
     }
 
+    /// The present extents, for reports.
+    pub fn shape(&self, cx: &mut Context) -> String {
+        let extent = |axis: &Axis| {
+            let span = cx.span(axis.start, axis.end);
+            cx.peek(span).map_or("?".into(), |trips| trips.to_string())
+        };
+        self.axes.iter().map(extent).collect::<Vec<String>>().join(" x ")
+    }
+
     /// Tells what differs from point to point.
     pub fn per_point(&self) -> Variance {
         Variance::of(self.axes.iter().map(|axis| axis.index).chain(self.variables()))

@@ -125,11 +125,6 @@ impl Profile {
         };
         if side < self.tiled.len() { self.share(repeats) } else { 0.0 }
     }
-
-    /// The extents, for reports.
-    pub fn shape(&self) -> String {
-        self.extents.iter().map(i64::to_string).collect::<Vec<_>>().join(" x ")
-    }
 }
 
 /// Indices are left out, since the points of a block share most of that work.

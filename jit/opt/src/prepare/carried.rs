@@ -1,0 +1,125 @@
+//! Reshapes what sequential loops carry, so that the rest of their trips can overlap.
+
+use crate::analysis::{Footprint, Poly, Variance, accesses, closure, escapes, free_variables};
+use crate::context::Context;
+use updraft_ir::{CompareOp, Effect, End, For, If, Node, Op, Region, Stmt, Substitution, Value, ValueList};
+
+/// Tells whether any loop changed.
+pub(super) fn separate(cx: &mut Context, body: &mut Region) -> bool {
+    let mut changed = false;
+    for mut stmt in std::mem::take(&mut body.stmts) {
+        stmt.regions_mut().iter_mut().for_each(|inner| changed |= separate(cx, inner));
+        if let Stmt::For(count @ For { parallel: false, .. }) = &mut stmt {
+            changed |= carry_recurrence(cx, count, &mut body.stmts).is_some();
+            for position in (0..count.body.stmts.len()).rev() {
+                changed |= update_outside_branch(cx, count, position).is_some();
+            }
+        }
+        body.stmts.push(stmt);
+    }
+    changed
+}
+
+/// Carries the element that each trip stores and the next one loads, as in `a[j] += a[j - 1]` (predictive commoning).
+fn carry_recurrence(cx: &mut Context, count: &mut For, before: &mut Vec<Stmt>) -> Option<()> {
+    let plain = !count.body.any_effect(|effect| !matches!(effect, Effect::Load(_) | Effect::Store(_)));
+    let footprint = Footprint::of(&count.body.stmts);
+    (plain && matches!(count.body.end, End::Yield(_)) && !count.body.escapes()).then_some(())?;
+    let ops = || {
+        count
+            .body
+            .stmts
+            .iter()
+            .enumerate()
+            .filter_map(|(position, stmt)| if let Stmt::Op(op) = stmt { Some((position, op)) } else { None })
+    };
+    let mut with_data = Variance::of_variables(&count.params, std::slice::from_ref(&count.body));
+    let previous_trip = cx.sub(count.index, count.step);
+    let (position, load, stored) = ops().find_map(|(stored_at, store)| {
+        let buffer = store.effect.writes()?;
+        let only_writer = accesses(&count.body, buffer).iter().filter(|op| op.effect == store.effect).count() == 1
+            && footprint.written.iter().all(|&other| other == buffer || !cx.function.may_alias(other, buffer));
+        if !only_writer || cx.function.buffers[buffer].element.bytes() < 4 || with_data.varies(cx, store.args[0]) {
+            return None;
+        }
+        let previous = Substitution::of([(count.index, previous_trip)]).value(cx, store.args[0]);
+        let is_previous = |&(position, op): &(usize, &Op)| {
+            position < stored_at && op.effect == Effect::Load(buffer) && cx.poly(op.args[0]) == cx.poly(previous)
+        };
+        ops().find(is_previous).map(|(position, load)| (position, load.clone(), store.args[1]))
+    })?;
+    let has_trip = cx.less(count.start, count.end);
+    (!with_data.varies(cx, load.args[0]) && cx.is_known(has_trip, true)).then_some(())?;
+    let first = Substitution::of([(count.index, count.start)]).value(cx, load.args[0]);
+    count.inits.push(cx.load(before, load.effect.reads()?, first));
+    count.params.push(load.results[0]);
+    count.results.push(cx.var_like(stored));
+    count.body.stmts.remove(position);
+    count.body.end = End::Yield(count.body.end.args().iter().copied().chain([stored]).collect());
+    Some(())
+}
+
+/// Turns `if (test) sum += term` into a branch for the term alone, and a selection of the sum.
+fn update_outside_branch(cx: &mut Context, count: &mut For, position: usize) -> Option<()> {
+    let stmt @ Stmt::If(branch) = &count.body.stmts[position] else { return None };
+    let uses_carried = |stmt: &Stmt| free_variables(cx, stmt).iter().any(|used| count.params.contains(used));
+    let mut with_carried = Variance::of(count.params.iter().copied());
+    let yields = branch.arms.iter().all(|arm| matches!(arm.end, End::Yield(_))) && !escapes(stmt);
+    if !yields
+        || !uses_carried(stmt)
+        || with_carried.varies(cx, branch.test)
+        || branch.arms.iter().flat_map(|arm| &arm.stmts).any(uses_carried)
+    {
+        return None;
+    }
+    // Each arm passes out the values that its updates are computed from. Heavy updates are better left in their branch.
+    let terms = branch.arms.each_ref().map(|arm| {
+        let (updates, rest): (Vec<Value>, Vec<Value>) =
+            closure(cx, arm.end.args().iter().copied()).into_iter().partition(|&value| with_carried.varies(cx, value));
+        let is_needed = |term: &Value| {
+            arm.end.args().contains(term) || updates.iter().any(|&update| cx[update].operands().contains(term))
+        };
+        let terms: ValueList = rest.into_iter().filter(|term| !cx.is_uniform(*term) && is_needed(term)).collect();
+        (updates.len() <= 3 * arm.end.args().len()).then_some(terms)
+    });
+    let [Some(first), Some(second)] = terms else { return None };
+    let (branch, mut stmts, mut outcomes) = (branch.clone(), Vec::new(), Vec::new());
+    for ((test, arm), terms) in [branch.test, cx.not(branch.test)].into_iter().zip(branch.arms).zip([first, second]) {
+        let mut passed = Substitution::default();
+        if is_nearly_always(cx, test) && arm.stmts.iter().all(|stmt| is_safe_load(cx, stmt)) {
+            stmts.extend(arm.stmts);
+        } else {
+            let (zeros, results): (ValueList, _) =
+                (terms.iter().map(|&term| cx.zero_like(term)).collect(), cx.vars_like(&terms));
+            passed = Substitution::of(terms.iter().copied().zip(results.iter().copied()));
+            stmts.push(Stmt::If(If {
+                test,
+                arms: [Region::yielding(arm.stmts, &terms), Region::yielding(Vec::new(), &zeros)],
+                results,
+            }));
+        }
+        outcomes.push(arm.end.args().iter().map(|&value| passed.value(cx, value)).collect::<ValueList>());
+    }
+    let chosen = branch
+        .results
+        .iter()
+        .enumerate()
+        .map(|(k, &result)| (result, cx.select(branch.test, outcomes[0][k], outcomes[1][k])));
+    let chosen: Vec<_> = chosen.collect();
+    count.body.stmts.splice(position..=position, stmts);
+    cx.replace(&mut count.body, &chosen);
+    Some(())
+}
+
+/// As `j != i` is.
+fn is_nearly_always(cx: &mut Context, test: Value) -> bool {
+    matches!(cx[test], Node::Compare(CompareOp::Ne, a, b) if [a, b].iter().all(|&side| cx.ty(side).is_int() && cx.as_const(side).is_none()))
+}
+
+fn is_safe_load(cx: &mut Context, stmt: &Stmt) -> bool {
+    let Stmt::Op(Op { effect: Effect::Load(buffer), args, .. }) = stmt else { return false };
+    cx.function.buffers[*buffer].length.is_some_and(|length| {
+        let last = cx.exact(length).offset(-1);
+        cx.prove_between(args[0], &Poly::default(), &last)
+    })
+}
