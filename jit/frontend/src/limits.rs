@@ -18,6 +18,9 @@ pub const ALTERNATIVES: usize = 256;
 /// The length of an array of objects that a kernel creates, or of a primitive one that outlives a loop's trip.
 pub const OBJECT_ARRAY_LENGTH: u32 = 1024;
 
+/// The greatest length of a new array whose length varies.
+pub const VARYING_LENGTH: u32 = 4096;
+
 /// The bytes of one primitive array that a kernel creates.
 pub const ARRAY_BYTES: u64 = 1 << 30;
 

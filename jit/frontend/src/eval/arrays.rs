@@ -65,9 +65,29 @@ impl Evaluator<'_> {
         let mut lengths = Vec::new();
         for _ in 0..dimensions {
             let length = self.pop_int()?;
+            if let (Some(primitive), None) = (Primitive::in_array(name), self.constant_int(length)?) {
+                return self.varying_array(owner, name, primitive, length).map(|array| self.push(array));
+            }
             lengths.insert(0, self.constant_length(length, &simple_name(name))?);
         }
         self.nested_array(owner, name, &lengths).map(|array| self.push(array))
+    }
+
+    fn varying_array(&mut self, owner: ClassId, name: &str, primitive: Primitive, length: Value) -> Flow<Referent> {
+        let longest = self.upper_bound(length)?;
+        if longest > limits::VARYING_LENGTH.into() {
+            return self.refuse(
+                format!("the length of a new {} varies, and may exceed {}", simple_name(name), limits::VARYING_LENGTH),
+                "Bound it, as in Math.min(length, 64), or pass the array as an argument.",
+            );
+        }
+        let zero = self.int(0);
+        let ok = self.function.values.compare(CompareOp::Le, zero, length);
+        self.check(ok, &throw::NEGATIVE_SIZE, &[length])?;
+        let class = self.find_class(owner, name)?;
+        let id = self.new_private(class, primitive, longest.max(1) as u32)?;
+        self.allocations[id].may_be_values = false;
+        Ok(Referent::Prefix(id, length))
     }
 
     /// The length of a new array, which must not depend on the thread or on data.
@@ -173,6 +193,7 @@ impl Evaluator<'_> {
     pub fn length(&mut self, array: &Ref) -> Flow<Value> {
         self.map_cases_to(Type::I32, array, |this, referent| match referent {
             Referent::Virtual(id) if let Shape::Array(_, length) = this.object(id).shape => Ok(this.int(length as i32)),
+            Referent::Prefix(_, length) => Ok(length),
             Referent::Array(id) | Referent::Row(id, _) => Ok(this.int(this.allocations[id].length as i32)),
             Referent::Host(path) => {
                 let holds_objects = this.class_name(this.imports[path].class).starts_with('[')
@@ -190,7 +211,7 @@ impl Evaluator<'_> {
     /// The type of an array's elements, unless they are objects.
     pub fn primitive_of(&mut self, array: Referent) -> Flow<Option<Primitive>> {
         match array {
-            Referent::Array(id) | Referent::Row(id, _) => Ok(self.allocations[id].primitive),
+            _ if let Some(id) = array.allocation() => Ok(self.allocations[id].primitive),
             Referent::Host(path) => self.imported_primitive(path),
             _ => Ok(Primitive::in_array(&self.class_name_of(array)?)),
         }
@@ -203,7 +224,7 @@ impl Evaluator<'_> {
                 let Allocation { buffer, length, .. } = self.allocations[id];
                 Storage::Memory(buffer, self.function.values.binary_imm(BinaryOp::Mul, row, length.into()))
             }
-            Referent::Array(id) => Storage::Memory(self.allocations[id].buffer, self.int(0)),
+            Referent::Array(id) | Referent::Prefix(id, _) => Storage::Memory(self.allocations[id].buffer, self.int(0)),
             Referent::Host(path) => match self.imported_primitive(path)? {
                 Some(primitive) => match self.import_table(path, primitive)? {
                     Some(table) => Storage::Table(table.buffer, table.bytes),

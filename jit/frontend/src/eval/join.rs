@@ -236,6 +236,7 @@ impl Joiner<'_, '_> {
         let variable = values.var(ty);
         if self.mode == Mode::Block {
             self.known_variables.insert(sources.clone(), variable);
+            self.evaluator.merges.insert(variable, sources.clone());
         }
         self.joined.variables.push(variable);
         self.joined.sources.push(sources);

@@ -192,7 +192,7 @@ impl<'a> Evaluator<'a> {
         let callers = self.frames.iter().flat_map(|frame| frame.suspended.iter());
         let mut is_new = false;
         for referent in state.reachable(state.slots.iter().chain(callers)) {
-            let (Referent::Array(id) | Referent::Row(id, _)) = referent else { continue };
+            let Some(id) = referent.allocation() else { continue };
             if id >= mark.first_allocation {
                 let allocation = &self.allocations[id];
                 if !allocation.may_be_values {

@@ -8,6 +8,7 @@
 //! a variable, it records a [`Hints`] entry and starts again. Hints only grow, so this ends.
 
 mod arrays;
+mod bounds;
 mod call;
 mod classes;
 mod collections;
@@ -140,6 +141,8 @@ struct Evaluator<'a> {
     edges: Vec<control::Edge>,
     /// The real label and arguments of each exit whose target is closed, by its provisional label.
     exits: FxHashMap<Label, (Label, ValueList)>,
+    /// What the edges pass for each result of a block.
+    merges: FxHashMap<Value, ValueList>,
     loops: Vec<loops::OpenLoop>,
     recursions: Vec<recursion::Recursion>,
     imports: imports::Imports,
@@ -189,6 +192,7 @@ impl<'a> Evaluator<'a> {
             frames: Vec::new(),
             edges: Vec::new(),
             exits: FxHashMap::default(),
+            merges: FxHashMap::default(),
             loops: Vec::new(),
             recursions: Vec::new(),
             imports: imports::Imports::default(),

@@ -173,7 +173,9 @@ impl Evaluator<'_> {
                 Shape::Text(_) => "java/lang/String",
                 Shape::Builder => "java/lang/StringBuilder",
             },
-            Referent::Array(id) | Referent::Row(id, _) => return Ok(self.allocations[id].class),
+            Referent::Array(id) | Referent::Row(id, _) | Referent::Prefix(id, _) => {
+                return Ok(self.allocations[id].class);
+            }
             Referent::Host(path) => return Ok(self.imports[path].class),
             Referent::Member(_, class, _) => return Ok(class),
             Referent::Text(_) => "java/lang/String",
@@ -243,6 +245,7 @@ impl Evaluator<'_> {
             (Referent::Row(a, first), Referent::Row(b, second)) if a == b => {
                 return Ok(self.function.values.compare(CompareOp::Eq, first, second));
             }
+            (Referent::Prefix(a, _), Referent::Prefix(b, _)) => return Ok(self.function.values.constant(a == b)),
             (Referent::Host(a), Referent::Host(b)) => self.assume_distinct(a, b),
             (Referent::Member(..), Referent::Member(..) | Referent::Host(_)) => return self.same_member(a, b),
             (Referent::Host(_), Referent::Member(..)) => return self.same_member(b, a),

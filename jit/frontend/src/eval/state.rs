@@ -60,6 +60,8 @@ pub enum Referent {
     Array(AllocationId),
     /// The row with this number, of several that share an allocation. The number is valid even when another case holds.
     Row(AllocationId, Value),
+    /// An array of this length, at the start of an allocation that has room for the longest.
+    Prefix(AllocationId, Value),
     /// An object on the Java heap.
     Host(Path),
     /// The object of this class at an index in a collection. The index is valid even when another case holds.
@@ -183,7 +185,15 @@ impl Referent {
     /// What tells it from others that are like it.
     pub fn index_mut(&mut self) -> Option<&mut Value> {
         match self {
-            Referent::Member(.., index) | Referent::Row(_, index) => Some(index),
+            Referent::Member(.., index) | Referent::Row(_, index) | Referent::Prefix(_, index) => Some(index),
+            _ => None,
+        }
+    }
+
+    /// The memory that it is in, if the task created it there.
+    pub fn allocation(self) -> Option<AllocationId> {
+        match self {
+            Referent::Array(id) | Referent::Row(id, _) | Referent::Prefix(id, _) => Some(id),
             _ => None,
         }
     }
@@ -196,7 +206,7 @@ impl Referent {
     pub fn is_like(self, other: Referent) -> bool {
         match (self, other) {
             (Referent::Member(a, class, _), Referent::Member(b, other_class, _)) => (a, class) == (b, other_class),
-            (Referent::Row(a, _), Referent::Row(b, _)) => a == b,
+            (Referent::Row(a, _), Referent::Row(b, _)) | (Referent::Prefix(a, _), Referent::Prefix(b, _)) => a == b,
             _ => self == other,
         }
     }

@@ -3,7 +3,7 @@
 use super::super::state::*;
 use super::super::throw::{ARRAY_INDEX_EXCEPTION, Fault};
 use super::super::{Evaluator, Flow};
-use crate::class::{Relation, simple_name};
+use crate::class::Relation;
 use updraft_ir::{BinaryOp, Value};
 
 /// A copy of up to this constant length is not a loop, so that arrays can stay in values.
@@ -102,10 +102,12 @@ impl Evaluator<'_> {
             let class = this.class_of(original)?;
             let name = this.class_name(class);
             if name.starts_with('[') {
-                let (length, primitive) = (this.length(&original.into())?, this.primitive_of(original)?);
-                let length = this.constant_length(length, &simple_name(&name))?;
-                let (slot, start, count) = (this.state.slots.stack.len(), this.int(0), this.int(length as i32));
-                this.new_array(class, primitive, length).map(|copy| this.push(copy))?;
+                let length = this.length(&original.into())?;
+                let (slot, start) = (this.state.slots.stack.len(), this.int(0));
+                this.push(length);
+                this.new_arrays(class, &name, 1)?;
+                let copy = this.reference(this.state.slots.stack[slot].clone())?;
+                let count = this.length(&copy)?;
                 this.push(original);
                 this.copy(&Span { slot: slot + 1, start }, &Span { slot, start }, count, false)?;
                 return this.pop_ref().map(drop);
@@ -130,6 +132,6 @@ impl Evaluator<'_> {
 
 /// Two host arrays may be one in a later execution, so only the task's own are told apart.
 fn may_overlap(a: &Ref, b: &Ref) -> bool {
-    let is_own = |referent| matches!(referent, Referent::Virtual(_) | Referent::Array(_) | Referent::Row(..));
+    let is_own = |referent: Referent| matches!(referent, Referent::Virtual(_)) || referent.allocation().is_some();
     a.cases.iter().any(|&(_, a)| b.cases.iter().any(|&(_, b)| a.is_like(b) || !(is_own(a) || is_own(b))))
 }

@@ -241,6 +241,25 @@ final class ObjectsTest {
     }
 
     @Test
+    void anArraysLengthMayVaryUpToABound() {
+        int period = Integer.parseInt("7");
+        assertSameAsJvm(x -> {
+            try {
+                int[] digits = new int[x % period - 1];
+                long[] other = new long[x % 2 == 0 ? 3 : Math.min(x, 40)];
+                digits[x % 4] = x;
+                other[other.length - 1] = digits.clone()[digits.length / 2];
+                int[] chosen = x % 3 == 0 ? digits : new int[(x & 3) + 1];
+                return chosen.length + 10 * (int) other[2 % other.length] + (chosen == digits ? 1 << 20 : 0);
+            } catch (NegativeArraySizeException e) {
+                return -1;
+            } catch (ArrayIndexOutOfBoundsException e) {
+                return -2;
+            }
+        });
+    }
+
+    @Test
     void anArrayMayOutliveTheTripThatCreatedIt() {
         assertSameAsJvm(x -> {
             int[] row = new int[20];
