@@ -107,6 +107,27 @@ pub enum Column {
     Lengths(Option<Primitive>),
     /// The rows, joined.
     Data(Primitive),
+    /// The members by value, for an array that tasks store into: the first word of each, then the second, and so on.
+    Records(RecordLayout),
+}
+
+/// A record as 32-bit words: one that is zero for null, then its fields, with the low word of a wide number first.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RecordLayout {
+    /// The record's class.
+    pub class: ClassId,
+    /// Its fields, each of which is primitive or has a layout of its own.
+    pub fields: Vec<(FieldRef, Option<RecordLayout>)>,
+}
+
+impl RecordLayout {
+    /// The number of words.
+    pub fn words(&self) -> usize {
+        let words = |(field, inner): &(FieldRef, Option<RecordLayout>)| {
+            inner.as_ref().map_or(crate::class::slots(&field.descriptor), RecordLayout::words)
+        };
+        1 + self.fields.iter().map(words).sum::<usize>()
+    }
 }
 
 /// Where a scalar comes from.

@@ -11,7 +11,7 @@ use jni::strings::JNIString;
 use jni::{Env, jni_sig, jni_str};
 use rustc_hash::FxHashMap;
 use updraft_frontend::class::{Name, Primitive};
-use updraft_frontend::{BufferSource, ClassId, Column, FieldRef, Step};
+use updraft_frontend::{BufferSource, ClassId, Column, FieldRef, RecordLayout, Step};
 use updraft_ir::Scalar;
 
 #[derive(Default)]
@@ -94,8 +94,16 @@ impl Links {
         }
         match source {
             BufferSource::Field(_, it) | BufferSource::Column(_, Column::Field(it)) => self.link_field(env, it, false),
+            BufferSource::Column(_, Column::Records(layout)) => self.link_layout(env, layout),
             _ => Ok(()),
         }
+    }
+
+    fn link_layout(&mut self, env: &mut Env<'_>, layout: &RecordLayout) -> Result<()> {
+        layout.fields.iter().try_for_each(|(field, inner)| {
+            self.link_field(env, field, false)?;
+            inner.iter().try_for_each(|inner| self.link_layout(env, inner))
+        })
     }
 
     pub fn field(&self, field: &FieldRef) -> Field {
@@ -132,13 +140,11 @@ impl Field {
         unsafe { env.get_field_unchecked(holder, self.id, self.ty) }
     }
 
-    /// Stores the low bits of `bits` in a field of this primitive type.
-    ///
     /// # Safety
-    /// `holder` must be an instance of the field's class, and the field must have that type.
-    pub unsafe fn set(self, env: &mut Env<'_>, holder: &JObject<'_>, primitive: Primitive, bits: u64) -> Result<()> {
+    /// `holder` must be an instance of the field's class, and `value` must have the field's type.
+    pub unsafe fn set(self, env: &mut Env<'_>, holder: &JObject<'_>, value: JValue<'_>) -> Result<()> {
         // SAFETY: the caller vouches for the class and the type.
-        unsafe { env.set_field_unchecked(holder, self.id, primitive_value(primitive, bits)) }
+        unsafe { env.set_field_unchecked(holder, self.id, value) }
     }
 }
 

@@ -153,10 +153,7 @@ impl<'local> Members<'local> {
             }
             Ok(())
         })?;
-        if i32::try_from(rows.total).is_err() {
-            let message = jni_str!("The rows of an array of arrays have more than 2^31 - 1 elements in all. Split it.");
-            env.throw_new(jni_str!("java/lang/IllegalArgumentException"), message)?;
-        }
+        indexable(env, rows.total)?;
         Ok(rows)
     }
 
@@ -283,4 +280,13 @@ impl Census<'_> {
         });
         kinds.collect()
     }
+}
+
+/// `count`, if a kernel can index that many elements.
+pub fn indexable(env: &mut Env<'_>, count: usize) -> Result<usize> {
+    if i32::try_from(count).is_err() {
+        let message = jni_str!("An array of objects packs into more than 2^31 - 1 numbers. Split it.");
+        env.throw_new(jni_str!("java/lang/IllegalArgumentException"), message)?;
+    }
+    Ok(count)
 }

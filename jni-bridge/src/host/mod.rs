@@ -12,6 +12,7 @@ mod members;
 mod packing;
 mod provenance;
 mod reading;
+mod records;
 mod sharing;
 mod stack;
 

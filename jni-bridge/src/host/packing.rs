@@ -2,12 +2,13 @@
 
 use super::Result;
 use super::links::{self, Links};
-use super::members::Members;
+use super::members::{Members, indexable};
+use super::records::Records;
 use jni::objects::JObject;
 use jni::{Env, jni_str};
 use std::sync::Arc;
 use updraft_frontend::class::{Primitive, dotted};
-use updraft_frontend::{BufferSource, Column, FieldRef, Kind, Step};
+use updraft_frontend::{BufferSource, Column, FieldRef, Kind, RecordLayout, Step};
 
 /// What comes between the steps in a name. No name of a class or a field has it.
 const SEPARATOR: &str = " / ";
@@ -39,6 +40,7 @@ impl Packing {
         let (last, primitive) = match &column {
             Column::Field(it) => (field(it), Primitive::of(&it.descriptor)?),
             Column::Tag(kinds) => (kinds.iter().map(kind).collect::<Vec<_>>().join("|") + "?", Primitive::Int),
+            Column::Records(_) => ("records".to_owned(), Primitive::Int),
             Column::First => ("first positions".to_owned(), Primitive::Int),
             Column::Offsets(primitive) => (format!("offsets of {} rows", rows(primitive)), Primitive::Int),
             Column::Lengths(primitive) => (format!("lengths of {} rows", rows(primitive)), Primitive::Int),
@@ -82,6 +84,10 @@ impl Packing {
     pub fn byte_len(&self, env: &mut Env<'_>, object: &JObject<'_>) -> Result<usize> {
         let count = match (&self.steps, &self.column) {
             (None, _) => 1,
+            (_, Column::Records(layout)) => {
+                let words = links::array_length(env, object)? * layout.words();
+                indexable(env, words)?
+            }
             (_, &Column::Data(primitive)) => {
                 env.with_local_frame(16, |env| self.members(env, object)?.rows(env, Some(primitive)))?.total
             }
@@ -108,6 +114,7 @@ impl Packing {
                     return self
                         .each_row(env, &members, to.len(), |at, row| to[at..][..row.len()].copy_from_slice(row));
                 }
+                Column::Records(layout) => return self.records(env, layout, object, to.len())?.pack(env, to),
                 Column::Tag(kinds) => self.tags(env, &members, kinds)?,
                 Column::First => members.first_positions(env)?,
                 &Column::Offsets(primitive) => members.rows(env, primitive)?.offsets,
@@ -119,7 +126,7 @@ impl Packing {
         })
     }
 
-    /// Updates `object` from its buffer. Kernels write only fields and the elements of rows.
+    /// Updates `object` from its buffer. Kernels write only fields, rows and records.
     pub fn unpack(&self, env: &mut Env<'_>, object: &JObject<'_>, from: &[u8]) -> Result<()> {
         env.with_local_frame(32, |env| {
             let members = self.members(env, object)?;
@@ -128,9 +135,21 @@ impl Packing {
                 Column::Data(_) => {
                     self.each_row(env, &members, from.len(), |at, row| row.copy_from_slice(&from[at..][..row.len()]))
                 }
+                Column::Records(layout) => self.records(env, layout, object, from.len())?.unpack(env, from),
                 _ => Ok(()),
             }
         })
+    }
+
+    fn records<'a, 'local>(
+        &'a self,
+        env: &mut Env<'local>,
+        layout: &'a RecordLayout,
+        array: &JObject<'_>,
+        bytes: usize,
+    ) -> Result<Records<'a, 'local>> {
+        let records = Records::of(env, &self.links, layout, array)?;
+        self.require_count(env, records.count * layout.words(), bytes).map(|()| records)
     }
 
     fn pack_field(&self, env: &mut Env<'_>, members: &Members<'_>, field: &FieldRef, to: &mut [u8]) -> Result<()> {
@@ -152,7 +171,7 @@ impl Packing {
         members.instances_in(env, (0..members.count).rev(), &class, |env, position, member| {
             let bits = from[position * size..][..size].iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
             // SAFETY: the member is an instance of the field's class, and `primitive` is from the field's descriptor.
-            unsafe { field.set(env, member, self.primitive, bits) }
+            unsafe { field.set(env, member, links::primitive_value(self.primitive, bits)) }
         })
     }
 

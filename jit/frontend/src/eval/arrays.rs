@@ -42,6 +42,8 @@ pub enum Storage {
     Members(CollectionId, Value),
     /// At the ends of one path each.
     Paths(Path),
+    /// In a buffer, by value.
+    Records(Path),
 }
 
 impl Evaluator<'_> {
@@ -230,6 +232,7 @@ impl Evaluator<'_> {
                     Some(table) => Storage::Table(table.buffer, table.bytes),
                     None => Storage::Memory(self.import_array(path, primitive)?, self.int(0)),
                 },
+                None if self.is_stored_into(self.imports[path].class) => Storage::Records(path),
                 None if self.is_unpacked(path)? => Storage::Paths(path),
                 None => Storage::Members(self.packed_elements(path), self.int(0)),
             },
@@ -238,6 +241,7 @@ impl Evaluator<'_> {
                 let offset = self.row_offset(id, primitive, index)?;
                 match primitive {
                     Some(primitive) => Storage::Memory(self.column(id, Column::Data(primitive))?, offset),
+                    None if self.is_stored_into(class) => return self.references_unsupported(),
                     None => Storage::Members(self.derived(id, Step::Flatten), offset),
                 }
             }
@@ -323,6 +327,7 @@ impl Evaluator<'_> {
                 let index = guard.map_or(index, |guard| self.function.values.select(guard, index, first));
                 self.member(id, index).map(Val::from)
             }
+            Storage::Records(path) => self.load_record(path, index, guard),
             Storage::Paths(path) => self.read_path_element(path, index),
         }
     }
@@ -354,10 +359,8 @@ impl Evaluator<'_> {
                 self.store(buffer, index, val, guard)
             }
             Storage::Table(..) => self.refuse("it changes a table of the JDK's", "Do that on the host."),
-            Storage::Members(..) | Storage::Paths(_) => self.refuse(
-                "it stores a reference in an array on the Java heap",
-                "Change the fields or elements of the objects that are there, or use primitive arrays.",
-            ),
+            Storage::Records(path) => self.store_record(path, index, val, guard),
+            Storage::Members(..) | Storage::Paths(_) => self.pack_by_value(array),
         }
     }
 
@@ -382,7 +385,7 @@ impl Evaluator<'_> {
     }
 
     /// `element` after the check that an array of `class` can hold it, where the guard holds.
-    fn storable(&mut self, class: ClassId, element: Ref, guard: Option<Value>) -> Flow<Ref> {
+    pub fn storable(&mut self, class: ClassId, element: Ref, guard: Option<Value>) -> Flow<Ref> {
         let name = self.class_name(class);
         let component = self.find_class(class, class_of_descriptor(&name[1..]))?;
         for &(_, referent) in &element.cases {

@@ -176,6 +176,7 @@ impl Evaluator<'_> {
         let (suffix, element) = match &column {
             Column::Field(field) => (&*field.name, Primitive::of(&field.descriptor).map(Primitive::element)),
             Column::Tag(_) => ("class", None),
+            Column::Records(_) => ("words", None),
             Column::First => ("identity", None),
             Column::Offsets(_) => ("offset", None),
             Column::Lengths(_) => ("length", None),

@@ -77,7 +77,7 @@ impl Evaluator<'_> {
                     }),
                     (stored, _) => Ok(stored),
                 };
-            } else if this.is_in_memory(field) {
+            } else if this.is_written(&field.name) {
                 let (buffer, index) = this.host_cell(referent, field)?;
                 return Ok(this.load(buffer, index, None).into());
             } else if field.primitive.is_some() && !field.is_final {
@@ -127,8 +127,9 @@ impl Evaluator<'_> {
         }
     }
 
-    fn is_in_memory(&self, field: &Field) -> bool {
-        self.memory.hints.written_fields.contains(&field.name) || self.options.fields_in_memory.contains(&field.name)
+    /// Whether this task or another writes a field of host objects.
+    pub fn is_written(&self, name: &crate::FieldName) -> bool {
+        self.memory.hints.written_fields.contains(name) || self.options.fields_in_memory.contains(name)
     }
 
     /// Where a field of a host object or a member is, given that the task writes it.

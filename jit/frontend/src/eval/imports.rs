@@ -27,6 +27,8 @@ pub struct Imports {
     pub collections: PrimaryMap<CollectionId, Collection>,
     /// Whether a reading can change while the task's code and arguments stay the same.
     pub is_changeable: bool,
+    /// The classes of the records that are packed by value.
+    pub by_value: FxHashSet<ClassId>,
     objects: FxHashMap<Path, Import>,
     by_origin: FxHashMap<Origin, Referent>,
     by_object: FxHashMap<ObjectId, Path>,

@@ -22,6 +22,7 @@ mod lambda;
 mod linkage;
 mod loops;
 mod machine;
+mod records;
 mod recursion;
 mod references;
 mod state;

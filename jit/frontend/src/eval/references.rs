@@ -240,7 +240,11 @@ impl Evaluator<'_> {
         if a == b || is_null || self.class_of(a)? != self.class_of(b)? {
             return Ok(self.function.values.constant(a == b));
         }
-        let class = self.class_name_of(a)?;
+        let class = self.class_of(a)?;
+        if self.is_by_value(class) {
+            return self.identity_lost(class);
+        }
+        let class = self.class_name(class);
         match (a, b) {
             (Referent::Row(a, first), Referent::Row(b, second)) if a == b => {
                 return Ok(self.function.values.compare(CompareOp::Eq, first, second));

@@ -5,6 +5,7 @@ import static dev.updraft.device.Oracle.graphOf;
 import static dev.updraft.device.Oracle.onDevice;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
 import static uk.ac.manchester.tornado.api.enums.DataTransferMode.FIRST_EXECUTION;
@@ -188,6 +189,52 @@ final class HostObjectsTest {
                 particles,
                 first);
         assertEquals(7, particles[2].position);
+    }
+
+    record Sample(@Nullable Point where, double level, boolean isPeak, char unit) {}
+
+    private static void sample(Point[] points, @Nullable Sample[] samples) {
+        for (@Parallel int i = 1; i < points.length; i++) {
+            samples[i] = i % 5 == 0 ? null : new Sample(i % 3 == 0 ? null : points[i], -i / 3.0, i % 2 == 0, (char) -i);
+        }
+    }
+
+    private static void swapPairs(@Nullable Sample[] samples, int[] peaks) {
+        for (@Parallel int i = 1; i < samples.length / 2; i++) {
+            Sample first = samples[2 * i];
+            samples[2 * i] = samples[2 * i + 1];
+            samples[2 * i + 1] = first;
+            peaks[i] = first != null && first.isPeak ? first.unit : 0;
+        }
+    }
+
+    private static void countNulls(@Nullable Sample[] samples, int[] counts) {
+        for (Sample sample : samples) {
+            counts[0] += sample == null ? 1 : 0;
+        }
+    }
+
+    @Test
+    void recordsThatTasksStoreReachLaterTasksAndTheHost() {
+        Point[] points = IntStream.range(0, 600)
+                .mapToObj(k -> new Point((short) -k, -7L * k << 28))
+                .toArray(Point[]::new);
+        Sample[] expected = new Sample[points.length];
+        Sample untouched = expected[0] = new Sample(null, 1, true, 'm');
+        Sample[] samples = expected.clone();
+        int[] expectedCounts = new int[points.length];
+        int[] counts = expectedCounts.clone();
+        sample(points, expected);
+        swapPairs(expected, expectedCounts);
+        countNulls(expected, expectedCounts);
+        Oracle.execute(new TaskGraph("s0")
+                .task("sample", HostObjectsTest::sample, points, samples)
+                .task("swap", HostObjectsTest::swapPairs, samples, counts)
+                .task("count", HostObjectsTest::countNulls, samples, counts)
+                .transferToHost(EVERY_EXECUTION, samples, counts));
+        assertArrayEquals(expected, samples);
+        assertArrayEquals(expectedCounts, counts);
+        assertSame(untouched, samples[0]);
     }
 
     @Test

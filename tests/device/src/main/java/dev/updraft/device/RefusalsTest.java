@@ -40,10 +40,10 @@ final class RefusalsTest {
         assertRefused(
                 x -> (new float[x * x]).length,
                 "the length of a new float[] varies, and may exceed 4096",
- "Bound it, as in Math.min(length, 64), or pass the array as an argument.");
- assertRefused(
- x -> (new Link[x % 3]).length,
- "the length of a new RefusalsTest$Link[] is not known when the kernel is compiled",
+                "Bound it, as in Math.min(length, 64), or pass the array as an argument.");
+        assertRefused(
+                x -> (new Link[x % 3]).length,
+                "the length of a new RefusalsTest$Link[] is not known when the kernel is compiled",
                 "Give it a length that depends only on constants and the task's arguments, or pass it as an argument.");
     }
 
