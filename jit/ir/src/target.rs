@@ -53,6 +53,8 @@ pub struct Target {
     pub exact_division: bool,
     /// Whether copies to local memory run in the background.
     pub async_copies: bool,
+    /// Whether its driver may repeat a load after a barrier, in place of keeping the value, as PoCL 7 does.
+    pub repeats_loads: bool,
 }
 
 impl Target {
@@ -81,6 +83,7 @@ impl Target {
         denormals: true,
         exact_division: true,
         async_copies: true,
+        repeats_loads: false,
     };
 
     /// A small CPU behind an OpenCL driver.
@@ -97,5 +100,6 @@ impl Target {
         denormals: true,
         exact_division: true,
         async_copies: false,
+        repeats_loads: false,
     };
 }

@@ -170,6 +170,7 @@ impl Physical {
             denormals: self.has_float(ffi::CL_FP_DENORM),
             exact_division: intel_cpu || self.has_float(ffi::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
             async_copies: false,
+            repeats_loads: self.query(ffi::CL_DEVICE_VERSION).text().contains("PoCL"),
             ..family
         }
     }

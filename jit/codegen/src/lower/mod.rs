@@ -57,6 +57,8 @@ pub struct Memory {
     /// Whether a private array's address must be stored somewhere. Intel's CPU driver otherwise interleaves the copies
     /// of the threads that it vectorises, and under divergent control flow then reads the wrong thread's elements.
     pub escapes: bool,
+    /// Whether its loads must be volatile, so that the driver does not repeat them after the element has changed.
+    pub volatile: bool,
 }
 
 /// A kernel that is ready to be spelt.
@@ -190,6 +192,7 @@ fn survey_memory(
             length,
             escapes: target.kind == DeviceKind::Cpu && function.buffers[buffer].space == Space::Private && length > 1,
             read_only,
+            volatile: target.repeats_loads && has_barrier && !read_only,
             // `restrict` would let a compiler keep an element in a register while another thread changes it.
             exclusive: read_only || (alone && !has_barrier && !atomic.contains(buffer)),
         }

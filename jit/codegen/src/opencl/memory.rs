@@ -91,7 +91,12 @@ impl Writer<'_> {
 
     pub(super) fn load(&mut self, buffer: Buffer, index: Value, results: &[Value]) {
         let (first, count) = (results[0], results.len());
-        let place = self.place(buffer, index, count);
+        let mut place = self.place(buffer, index, count);
+        if self.kernel.memory[&buffer].volatile {
+            let width = if count == 1 { String::new() } else { count.to_string() };
+            place =
+                format!("*(volatile {} {}{width}*)&{place}", self.space(buffer), element_name(self.element(buffer)));
+        }
         if count == 1 {
             return self.define(first, &place);
         }

@@ -65,7 +65,7 @@ impl Writer<'_> {
         let read = |writer: &mut Self, slot: usize| {
             let slot = writer.out.constant(Scalar::I64(slot as i64));
             let address = writer.out.op(Code::InBoundsPtrAccessChain, longs, &[frame, slot]);
-            writer.out.load(long, address, 8)
+            writer.out.load(long, address, 8, false)
         };
         for (&buffer, memory) in &self.kernel.memory {
             if let Some(slot) = memory.slot {
@@ -107,7 +107,7 @@ impl Writer<'_> {
         let (stored, int) = (self.out.element(element), self.out.int(32));
         let vector = self.out.vector(stored, count);
         let address = self.address(buffer, index, vector);
-        let loaded = self.out.load(vector, address, element.bytes() * count);
+        let loaded = self.out.load(vector, address, element.bytes() * count, self.kernel.memory[&buffer].volatile);
         for (position, &result) in (0..).zip(results) {
             let part = if count == 1 { loaded } else { self.out.extract(stored, loaded, position) };
             self.ids[result] = match element {

@@ -175,8 +175,9 @@ impl Assembler {
         self.builder.composite_extract(ty, None, vector, [position]).expect("a block is open")
     }
 
-    pub fn load(&mut self, ty: Word, pointer: Word, alignment: u32) -> Word {
-        self.builder.load(ty, None, pointer, Some(MemoryAccess::ALIGNED), [alignment.into()]).expect("a block is open")
+    pub fn load(&mut self, ty: Word, pointer: Word, alignment: u32, volatile: bool) -> Word {
+        let access = MemoryAccess::ALIGNED | if volatile { MemoryAccess::VOLATILE } else { MemoryAccess::NONE };
+        self.builder.load(ty, None, pointer, Some(access), [alignment.into()]).expect("a block is open")
     }
 
     pub fn store(&mut self, pointer: Word, value: Word, alignment: u32) {

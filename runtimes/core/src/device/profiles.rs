@@ -19,6 +19,7 @@ pub const GENERIC_GPU: Target = Target {
     denormals: false,
     exact_division: false,
     async_copies: false,
+    repeats_loads: false,
 };
 
 /// AMD's data-centre GPUs, sized as an MI300X.
