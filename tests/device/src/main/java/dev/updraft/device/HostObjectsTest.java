@@ -217,10 +217,11 @@ final class HostObjectsTest {
     @Test
     void recordsThatTasksStoreReachLaterTasksAndTheHost() {
         Point[] points = IntStream.range(0, 600)
-                .mapToObj(k -> new Point((short) -k, -7L * k << 28))
+                .mapToObj(k -> new Point((short) -k, (-7L * k) << 28))
                 .toArray(Point[]::new);
         Sample[] expected = new Sample[points.length];
-        Sample untouched = expected[0] = new Sample(null, 1, true, 'm');
+        Sample untouched = new Sample(null, 1, true, 'm');
+        expected[0] = untouched;
         Sample[] samples = expected.clone();
         int[] expectedCounts = new int[points.length];
         int[] counts = expectedCounts.clone();
