@@ -29,24 +29,35 @@ final class Shrinker {
         Instant deadline = Instant.now().plus(limit);
         Set<String> tried = new HashSet<>(Set.of(program.listing()));
         Program best = program;
-        for (Program before = null; !best.equals(before); ) {
-            before = best;
-            List<Tree> trees = new ArrayList<>();
-            smaller(best.choices(), trees::add);
-            trees.sort(Comparator.comparingLong(Tree::weight));
-            for (int next = 0;
-                    next < trees.size() && best.equals(before) && Instant.now().isBefore(deadline); ) {
-                List<Program> batch = new ArrayList<>();
-                while (next < trees.size() && batch.size() < BATCH) {
-                    Program candidate = generator.generate(new Choices(trees.get(next++)));
-                    if (candidate.choices().weight() < best.choices().weight() && tried.add(candidate.listing())) {
-                        batch.add(candidate);
-                    }
+        List<Tree> steps = steps(best);
+        // After a success the search goes on from about the same place, since the bolder steps have just failed.
+        int next = 0;
+        for (int untried = steps.size(); untried > 0 && Instant.now().isBefore(deadline); ) {
+            int first = next;
+            List<Program> batch = new ArrayList<>();
+            for (; untried > 0 && batch.size() < BATCH; untried--) {
+                Program candidate = generator.generate(new Choices(steps.get(next++ % steps.size())));
+                if (candidate.choices().weight() < best.choices().weight() && tried.add(candidate.listing())) {
+                    batch.add(candidate);
                 }
-                best = judge.firstFailing(batch).orElse(best);
+            }
+            Optional<Program> smaller = judge.firstFailing(batch);
+            if (smaller.isPresent()) {
+                best = smaller.get();
+                steps = steps(best);
+                untried = steps.size();
+                next = first;
             }
         }
         return best;
+    }
+
+    /** The trees that are one step simpler, simplest first. */
+    private static List<Tree> steps(Program program) {
+        List<Tree> trees = new ArrayList<>();
+        smaller(program.choices(), trees::add);
+        trees.sort(Comparator.comparingLong(Tree::weight));
+        return trees;
     }
 
     /** Gives each tree that is one step simpler. */
