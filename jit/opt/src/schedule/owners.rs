@@ -113,6 +113,9 @@ impl<'a> Owners<'a> {
             let row = cx.binary_imm(BinaryOp::Sub, thread, threads.into());
             return (row, cx.compare_imm(CompareOp::ULt, row, self.plan.rows.into()));
         }
+        if threads <= subgroup && self.plan.rows == 1 {
+            return (cx.int(0), cx.is_zero(thread));
+        }
         let moved = cx.linear(&[(thread, 1), (strip, subgroup)], 0);
         let row = cx.div_rem(moved, threads).1;
         (row, cx.compare_imm(CompareOp::Lt, row, self.plan.rows.into()))

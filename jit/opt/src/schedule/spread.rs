@@ -127,7 +127,13 @@ pub(super) fn spread(cx: &mut Context, nest: &Nest, plan: &Spreading) -> Result<
     let is_member = if plan.apart { cx.compare_imm(CompareOp::Lt, thread, members.into()) } else { cx.always() };
     let thread = if plan.apart { cx.div_rem(thread, members).1 } else { thread };
     let (slow, fast) = cx.div_rem(thread, if plan.across { plan.rows } else { plan.lanes });
-    let (row, lane) = if plan.across { (fast, slow) } else { (slow, fast) };
+    let (row, lane) = if plan.rows == 1 {
+        (cx.int(0), thread)
+    } else if plan.across {
+        (fast, slow)
+    } else {
+        (slow, fast)
+    };
     let number = cx.linear(&[(group, plan.rows), (row, 1)], 0);
     let even = !cx.options.generalise && cx.assume.multiple(&cx.function.values, rows, plan.rows);
     let exists = if even { cx.always() } else { cx.compare(CompareOp::ULt, number, rows) };

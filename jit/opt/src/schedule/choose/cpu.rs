@@ -1,12 +1,68 @@
 //! The schedules that suit a CPU behind an OpenCL driver.
+//!
+//! The driver makes vectors of neighbouring threads. That suits a nest whose neighbouring points touch neighbouring
+//! elements. Where each point walks along a row of its own, every access would be a gather, so there are two more
+//! forms: a lone thread that interleaves several rows, and one vector that is spread along a row.
 
-use super::{Model, floor};
-use crate::schedule::plan::Tiling;
-use crate::schedule::profile::is_near;
+use super::{LONG_LOOP, Model, floor};
+use crate::context::Context;
+use crate::schedule::nest::Nest;
+use crate::schedule::plan::{Schedule, Spreading, Tiling};
+use crate::schedule::profile::{Touch, is_near};
+use crate::schedule::spread::{self, Carried};
+use crate::schedule::tile::has_private_array;
+
+/// The operations that a core does in a cycle: on scalars, and on the elements of vectors.
+const SCALAR_RATE: f64 = 4.0;
+const VECTOR_RATE: f64 = 24.0;
+/// The cycles for an element of a gather, for a step of a chain that is kept in order, and to set up a spread loop.
+const GATHER_CYCLES: f64 = 2.0;
+const STEP_CYCLES: f64 = 3.0;
+const SPREAD_CYCLES: f64 = 100.0;
+/// Elements this far apart fall in one set of the first cache, which has fewer ways than a vector has lanes.
+const CONFLICT_BYTES: i64 = 4096;
 
 impl Model<'_> {
-    /// A CPU's driver makes vectors along `x`, so threads take single columns, and rows where those share loads.
-    pub(super) fn on_cpu(&self) -> Vec<Tiling> {
+    pub(super) fn on_cpu(&self, cx: &mut Context, nest: &Nest) -> Vec<Schedule> {
+        let mut ranked: Vec<Schedule> = self.across_points().into_iter().map(Schedule::Tile).collect();
+        let profile = self.profile;
+        if profile.trips == 0 {
+            return ranked;
+        }
+        let interleaved = |rows: u32| Schedule::Tile(self.tiling(1, 1, [self.affordable.min(rows), 1], [1, 1]));
+        let is_gather = |touch: &Touch| is_near(touch.loop_stride) && profile.stride(touch, 0).abs() > 4;
+        if profile.share(is_gather) <= 0.2 || profile.reuse(1) > 0.2 {
+            ranked.push(interleaved(8));
+            return ranked;
+        }
+        // Each form's cycles for one trip of a point's loops.
+        let gather = |touch: &Touch| {
+            let bytes = profile.stride(touch, 0) * i64::from(cx.function.buffers[touch.buffer].element.bytes());
+            touch.count * GATHER_CYCLES * if bytes % CONFLICT_BYTES == 0 { 4.0 } else { 1.0 }
+        };
+        let gathers: f64 = profile.touches.iter().filter(|touch| is_gather(touch)).map(gather).sum();
+        let (size, trips) = (f64::from(profile.size), profile.trips as f64);
+        let mut forms = vec![(size / VECTOR_RATE + gathers / trips, ranked[0]), (size / SCALAR_RATE, interleaved(8))];
+        if let Ok(loops @ [_, ..]) = spread::loops(cx, &nest.body).as_deref()
+            && profile.trips >= LONG_LOOP
+            && !has_private_array(cx, nest)
+            && nest.fits_one_counter(cx)
+        {
+            let lanes = self.target.subgroup_size;
+            let steps: u32 = loops.iter().map(|count| Carried::of(cx, count, false).steps).sum();
+            let waiting = f64::from(steps) * STEP_CYCLES + loops.len() as f64 * SPREAD_CYCLES / trips;
+            let repeat = floor(profile.trips / i64::from(lanes), self.affordable.min(4));
+            forms.push((
+                size / VECTOR_RATE + waiting,
+                Schedule::Spread(Spreading { repeat, ..Spreading::plain(1, lanes) }),
+            ));
+        }
+        forms.sort_by(|a, b| a.0.total_cmp(&b.0));
+        forms.into_iter().map(|form| form.1).chain([interleaved(4)]).collect()
+    }
+
+    /// Threads take single columns, and several rows where those share loads.
+    fn across_points(&self) -> Vec<Tiling> {
         let profile = self.profile;
         let lanes = self.target.subgroup_size;
         let spare = floor(profile.points() / i64::from(4 * self.target.compute_units), 1024).max(lanes);
@@ -27,7 +83,6 @@ impl Model<'_> {
         ranked.extend([plain, Tiling { interior: false, ..plain }]);
         if profile.trips > 0 {
             ranked.push(self.tiling(lanes, lanes, [1, 1], [self.affordable.min(2), 1]));
-            ranked.push(self.tiling(1, 1, [self.affordable.min(8), 1], [1, 1]));
         }
         ranked
     }

@@ -60,7 +60,7 @@ pub(super) fn rank(cx: &mut Context, nest: &Nest, profile: &Profile, privatised:
     } else if let Some(plans) = tensor::rank(cx, nest, profile) {
         ranked.extend(plans.into_iter().map(Schedule::Tensor));
     } else if target.kind == DeviceKind::Cpu {
-        ranked.extend(model.on_cpu().into_iter().map(Schedule::Tile));
+        ranked.extend(model.on_cpu(cx, nest));
     } else if profile.trips == 0 && profile.size < HEAVY_POINT && nest.body.stmts.iter().any(holds_reservation) {
         ranked.extend(model.appending().into_iter().map(Schedule::Tile));
     } else if profile.trips == 0 {
