@@ -105,6 +105,7 @@ impl Builder {
             }
             schedule::pack(cx, &mut kernel.body);
             schedule::join_stores(cx, &mut kernel.body);
+            schedule::bypass_costly_arms(cx, &mut kernel.body, kernel.group_size);
             schedule::refine(cx, &mut kernel.body);
         }
         divide::by_multiplication(cx, &mut kernel.body);

@@ -5,6 +5,7 @@
 
 mod append;
 mod broadcast;
+mod bypass;
 mod choose;
 mod combine;
 mod contraction;
@@ -30,6 +31,7 @@ mod tile;
 mod unroll;
 
 pub(crate) use append::aggregate_appends;
+pub(crate) use bypass::bypass_costly_arms;
 pub(crate) use join::join_stores;
 pub(crate) use nest::Nest;
 pub(crate) use pack::pack;

@@ -11,6 +11,7 @@ use crate::schedule::plan::{Schedule, Spreading, Tiling};
 use crate::schedule::profile::{Touch, is_near};
 use crate::schedule::spread::{self, Carried};
 use crate::schedule::tile::has_private_array;
+use updraft_ir::Stmt;
 
 /// The operations that a core does in a cycle: on scalars, and on the elements of vectors.
 const SCALAR_RATE: f64 = 4.0;
@@ -21,10 +22,12 @@ const STEP_CYCLES: f64 = 3.0;
 const SPREAD_CYCLES: f64 = 100.0;
 /// Elements this far apart fall in one set of the first cache, which has fewer ways than a vector has lanes.
 const CONFLICT_BYTES: i64 = 4096;
+/// A point with no more operations than this is bound by their latency.
+const SHORT_TRIP: u32 = 16;
 
 impl Model<'_> {
     pub(super) fn on_cpu(&self, cx: &mut Context, nest: &Nest) -> Vec<Schedule> {
-        let mut ranked: Vec<Schedule> = self.across_points().into_iter().map(Schedule::Tile).collect();
+        let mut ranked: Vec<Schedule> = self.across_points(nest).into_iter().map(Schedule::Tile).collect();
         let profile = self.profile;
         if profile.trips == 0 {
             return ranked;
@@ -62,7 +65,7 @@ impl Model<'_> {
     }
 
     /// Threads take single columns, and several rows where those share loads.
-    fn across_points(&self) -> Vec<Tiling> {
+    fn across_points(&self, nest: &Nest) -> Vec<Tiling> {
         let profile = self.profile;
         let lanes = self.target.subgroup_size;
         let spare = floor(profile.points() / i64::from(4 * self.target.compute_units), 1024).max(lanes);
@@ -80,10 +83,20 @@ impl Model<'_> {
             ranked.push(self.tiling(256, 256, [1, rows.min(4)], [1, 1]));
         }
         let plain = self.tiling(threads, threads, [1, 1], [1, 1]);
-        ranked.extend([plain, Tiling { interior: false, ..plain }]);
-        if profile.trips > 0 {
-            ranked.push(self.tiling(lanes, lanes, [1, 1], [self.affordable.min(2), 1]));
+        if profile.trips > 0 && profile.touches.iter().all(|touch| touch.count < 2.0) && leaves_a_loop(nest) {
+            // A vector that tests for the exit at every trip spends its time on masks.
+            ranked.push(Tiling { unroll: 8, ..plain });
         }
+        let chains = floor(i64::from(spare / lanes), self.affordable.min(4));
+        let interleaved = (profile.trips > 0).then(|| self.tiling(lanes, lanes, [1, 1], [chains, 1]));
+        // A short trip waits for the one before it, unless other vectors fill the gap.
+        let waits = profile.size <= SHORT_TRIP && profile.share(|touch| profile.stride(touch, 0).abs() > 1) == 0.0;
+        ranked.extend(interleaved.filter(|_| waits));
+        ranked.extend([plain, Tiling { interior: false, ..plain }].into_iter().chain(interleaved));
         ranked
     }
+}
+
+fn leaves_a_loop(nest: &Nest) -> bool {
+    nest.body.stmts.iter().any(|stmt| stmt.any(&mut |inner| matches!(inner, Stmt::For(count) if count.body.escapes())))
 }
