@@ -5,13 +5,14 @@
 //! forms: a lone thread that interleaves several rows, and one vector that is spread along a row.
 
 use super::{LONG_LOOP, Model, floor};
+use crate::analysis::{Variance, has_loop, used_values};
 use crate::context::Context;
 use crate::schedule::nest::Nest;
 use crate::schedule::plan::{Schedule, Spreading, Tiling};
 use crate::schedule::profile::{Touch, is_near};
 use crate::schedule::spread::{self, Carried};
 use crate::schedule::tile::has_private_array;
-use updraft_ir::Stmt;
+use updraft_ir::{BinaryOp, Node, Stmt, UnaryOp};
 
 /// The operations that a core does in a cycle: on scalars, and on the elements of vectors.
 const SCALAR_RATE: f64 = 4.0;
@@ -32,7 +33,8 @@ impl Model<'_> {
         if profile.trips == 0 {
             return ranked;
         }
-        let interleaved = |rows: u32| Schedule::Tile(self.tiling(1, 1, [self.affordable.min(rows), 1], [1, 1]));
+        let most = floor(profile.points() / i64::from(self.target.compute_units), self.affordable);
+        let interleaved = |rows: u32| Schedule::Tile(self.tiling(1, 1, [most.min(rows), 1], [1, 1]));
         let is_gather = |touch: &Touch| is_near(touch.loop_stride) && profile.stride(touch, 0).abs() > 4;
         if profile.share(is_gather) <= 0.2 || profile.reuse(1) > 0.2 {
             ranked.push(interleaved(8));
@@ -44,7 +46,7 @@ impl Model<'_> {
             touch.count * GATHER_CYCLES * if bytes % CONFLICT_BYTES == 0 { 4.0 } else { 1.0 }
         };
         let gathers: f64 = profile.touches.iter().filter(|touch| is_gather(touch)).map(gather).sum();
-        let (size, trips) = (f64::from(profile.size), profile.trips as f64);
+        let (size, trips) = (f64::from(profile.size + hidden_operations(cx, nest)), profile.trips as f64);
         let mut forms = vec![(size / VECTOR_RATE + gathers / trips, ranked[0]), (size / SCALAR_RATE, interleaved(8))];
         if let Ok(loops @ [_, ..]) = spread::loops(cx, &nest.body).as_deref()
             && profile.trips >= LONG_LOOP
@@ -79,8 +81,9 @@ impl Model<'_> {
             ranked.extend(
                 [2, 1].map(|repeat| self.tiling(4 * lanes, lanes, [1, rows], [repeat.min(self.jam / rows), 1])),
             );
-        } else if rows > 1 && profile.touches.len() > 16 {
-            ranked.push(self.tiling(256, 256, [1, rows.min(4)], [1, 1]));
+        } else if rows > 1 && (profile.touches.len() > 16 || profile.extent(0) >= 64 * i64::from(lanes)) {
+            // A vector at the border takes its rows one by one, so few shared loads pay only if most vectors are inside.
+            ranked.extend([4, 8, 2].map(|height| self.tiling(threads, threads, [1, rows.min(height)], [1, 1])));
         }
         let plain = self.tiling(threads, threads, [1, 1], [1, 1]);
         if profile.trips > 0 && profile.touches.iter().all(|touch| touch.count < 2.0) && leaves_a_loop(nest) {
@@ -99,4 +102,18 @@ impl Model<'_> {
 
 fn leaves_a_loop(nest: &Nest) -> bool {
     nest.body.stmts.iter().any(|stmt| stmt.any(&mut |inner| matches!(inner, Stmt::For(count) if count.body.escapes())))
+}
+
+/// What the slow float operations of a point's loops cost beyond one operation each.
+fn hidden_operations(cx: &Context, nest: &Nest) -> u32 {
+    let repeated = nest.body.stmts.iter().filter(|stmt| has_loop(stmt)).flat_map(|stmt| {
+        let (mut inside, used) = (Variance::inside(stmt), stmt.regions().iter().flat_map(|body| used_values(cx, body)));
+        used.filter(move |&value| cx.ty(value).is_float() && inside.varies(cx, value))
+    });
+    let hidden = repeated.map(|value| match cx[value] {
+        Node::Binary(BinaryOp::Div, ..) | Node::Unary(UnaryOp::Sqrt, _) => 10,
+        Node::Binary(BinaryOp::Min | BinaryOp::Max, _, limit) if cx.as_const(limit).is_none() => 6,
+        _ => 0,
+    });
+    hidden.sum()
 }

@@ -197,7 +197,9 @@ impl Model<'_> {
         let points =
             if self.profile.trips > 0 { 1 } else { self.affordable.min(if self.profile.size < 64 { 16 } else { 4 }) };
         let tilings = match self.target.kind {
-            DeviceKind::Cpu if privatised.has_bins() => vec![self.tiling(1, 1, [points.min(4), 1], [1, 1])],
+            DeviceKind::Cpu if privatised.has_bins() => {
+                [8, 4].map(|pack| self.tiling(1, 1, [points.min(pack), 1], [1, 1])).into()
+            }
             DeviceKind::Cpu => vec![self.tiling(self.target.subgroup_size, 64, [1, 1], [points.min(8), 1])],
             DeviceKind::Gpu => {
                 // Which thread takes which point must not depend on alignment, or the bits would.
