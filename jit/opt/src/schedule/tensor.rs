@@ -35,7 +35,7 @@ const FRAGMENT_SHAPES: [([u32; 2], [u32; 2], u32); 6] = [
     ([2, 2], [16, 16], 4),
 ];
 const DIRECT_SHAPES: [([u32; 2], [u32; 2], u32); 4] =
-    [([1, 8], [256, 16], 4), ([1, 16], [128, 16], 4), ([1, 8], [128, 16], 5), ([1, 4], [64, 16], 5)];
+    [([1, 16], [128, 16], 4), ([1, 8], [256, 16], 4), ([1, 8], [128, 16], 5), ([1, 4], [64, 16], 5)];
 
 /// The tilings for a nest that should run on tensor cores, best first. All add in the same order.
 pub(super) fn rank(cx: &mut Context, nest: &Nest, profile: &Profile) -> Option<Vec<TensorTiling>> {
