@@ -2,7 +2,7 @@
 //!
 //! - a shift count is less than the width, and a divisor is neither 0 nor, if signed, -1;
 //! - what a conversion to an integer gives for NaN or out of range is not used, but that PTX saturates;
-//! - no `Bool` is converted or selected, and no integer's `Abs` is taken;
+//! - no `Bool` is converted or selected, and only PTX takes an integer's `Abs`;
 //! - floats have `Min` and `Max` only as PTX's `F32` instructions, only PTX has `ByteDot`, and SPIR-V has no
 //!   half conversions.
 
@@ -12,7 +12,7 @@ use crate::Options;
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap, packed_option::PackedOption};
 use std::cell::RefCell;
 use updraft_ir::{
-    BinaryOp, Builtin, CodeFormat, FloatMode, Function, Node, Scalar, Target, Type, UnaryOp, Value, Values,
+    BinaryOp, Builtin, CodeFormat, DeviceKind, FloatMode, Function, Node, Scalar, Target, Type, UnaryOp, Value, Values,
 };
 
 /// Rebuilds the function's values, in their order and without the unused ones.
@@ -85,10 +85,18 @@ impl<'a> Lowering<'a> {
         expansion.unwrap_or_else(|| self.native(node))
     }
 
-    fn unary(&self, op: UnaryOp, a: Expr<'a>) -> Option<Expr<'a>> {
+    fn unary(&'a self, op: UnaryOp, a: Expr<'a>) -> Option<Expr<'a>> {
         let spirv = matches!(self.target.format, CodeFormat::SpirV { .. });
         match op {
+            UnaryOp::Abs if a.ty().is_int() && matches!(self.target.format, CodeFormat::Ptx { .. }) => None,
             UnaryOp::Abs if a.ty().is_int() => Some(a.max(-a)),
+            // NVIDIA's assembler loses a negation when it fuses two minima or maxima, so it is shown a difference.
+            UnaryOp::Neg if a.ty() == Type::I32 && !spirv && self.target.kind == DeviceKind::Gpu => {
+                let [group, groups] =
+                    [Builtin::GroupId(2), Builtin::GroupCount(2)].map(|id| self.native(Node::Builtin(id)));
+                let hidden_zero = (groups - group).native(BinaryOp::UShr, a.like(31));
+                Some(hidden_zero.native(BinaryOp::Sub, a))
+            }
             UnaryOp::Sqrt if a.ty() == Type::F32 && self.corrects_division => Some(soft_float::sqrt(a)),
             UnaryOp::HalfToFloat if spirv => Some(soft_float::half_to_float(a)),
             UnaryOp::FloatToHalf if spirv => Some(soft_float::float_to_half(a)),
