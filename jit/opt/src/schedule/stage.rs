@@ -139,7 +139,7 @@ impl Staging {
         let [x, y] = sides else { return Err("staging needs two axes") };
         let (count, loads) = find(cx, nest, &nest.body, [x.axis.index, y.axis.index])
             .ok_or("no loop has operands to share along both axes")?;
-        let strips = Strips::new(cx, count, tiling.stage, if tiling.unroll > 1 { tiling.unroll } else { tiling.stage })?;
+        let strips = Strips::new(cx, count, tiling.stage, tiling.stage)?;
         let (depth, even, row) = (strips.depth, strips.even, strips.row);
         let (thread, threads) = (map::thread(cx, tiling.group), tiling.threads());
         let mut staging =
