@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod atomics;
+mod branches;
 mod capabilities;
 mod checks;
 mod copies;
@@ -90,6 +91,7 @@ pub fn lower(source: &Function, target: &Target, options: &Options) -> Result<Ke
     print::lower(&mut function, target);
     let can_fail = function.body.any_effect(|effect| matches!(effect, Effect::Check(_)));
     let reporting = checks::lower(&mut function, target, options);
+    branches::split(&mut function, target);
     if target.format != CodeFormat::OpenClC {
         loops::rotate(&mut function);
     }

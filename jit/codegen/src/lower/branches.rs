@@ -1,0 +1,43 @@
+//! On CPU drivers, turns a branch with control flow in both arms into two branches of one arm each.
+//!
+//! Intel's CPU driver can miss the place where such arms meet again, and then gives all lanes of a vector the value
+//! that the first one chose. Vector code runs both arms in turn anyway, so the split costs nothing.
+
+use super::each_region;
+use updraft_ir::{
+    BinaryOp, Builtin, CompareOp, DeviceKind, End, Function, If, Region, Scalar, Stmt, Target, Type, ValueList, Values,
+};
+
+pub fn split(function: &mut Function, target: &Target) {
+    if target.kind != DeviceKind::Cpu {
+        return;
+    }
+    let values = &mut function.values;
+    each_region(&mut function.body, &mut |region| {
+        for stmt in std::mem::take(&mut region.stmts) {
+            match stmt {
+                Stmt::If(branch) if !values.is_uniform(branch.test) && branch.arms.iter().all(is_intricate) => {
+                    region.stmts.extend(halves(values, branch));
+                }
+                other => region.stmts.push(other),
+            }
+        }
+    });
+}
+
+fn is_intricate(arm: &Region) -> bool {
+    matches!(arm.end, End::Yield(_))
+        && arm.stmts.iter().any(|stmt| !matches!(stmt, Stmt::Op(_)))
+        && !arm.any_effect(|effect| effect.is_convergent())
+}
+
+fn halves(values: &mut Values, If { test, arms: [then, otherwise], results }: If) -> [Stmt; 2] {
+    let zeros: ValueList = results.iter().map(|&result| values.constant(Scalar::zero(values.ty(result)))).collect();
+    let between: ValueList = results.iter().map(|&result| values.var_like(result)).collect();
+    // A zero that the driver cannot foresee keeps it from joining the two branches again.
+    let (groups, flag) = (values.builtin(Builtin::GroupCount(2)), values.convert(Type::I32, test));
+    let zero = values.binary_imm(BinaryOp::UShr, groups, 31);
+    let inverse = values.compare(CompareOp::Eq, flag, zero);
+    let second = If { test: inverse, arms: [otherwise, Region::yielding(Vec::new(), &between)], results };
+    [Stmt::If(If { test, arms: [then, Region::yielding(Vec::new(), &zeros)], results: between }), Stmt::If(second)]
+}
