@@ -16,7 +16,8 @@ import uk.ac.manchester.tornado.api.types.arrays.IntArray;
  * Runs mixed plans, failures and threads for a long time, checks every result, and prints what the process holds.
  *
  * <p>It exits with 1 on a wrong result, or if the last footprint is well above the one at half time. Give the JVM a
- * fixed heap ({@code -Xms256m -Xmx256m -XX:+AlwaysPreTouch}), so that only native memory can grow.
+ * fixed heap ({@code -Xms256m -Xmx256m -XX:+AlwaysPreTouch}), so that only native memory can grow, and
+ * {@code -XX:TrimNativeHeapInterval=100}, so that what {@code malloc} keeps of freed arrays is not counted.
  */
 public final class Soak {
     private static final int PERIODS = 6;
