@@ -94,6 +94,8 @@ stage_intel() {
     test_device intel SPIRV -Dupdraft.dump.target=sm_90
     validate_kernels .spv validate_spirv
     validate_kernels .ptx ptxas -arch=sm_90a -O0 -o /dev/null
+    run_program -Dupdraft.tuning=false accuracy.Ulps 65537
+    run_program -Dupdraft.tuning=false workloads.Main --quick tuning held-out twins heap
     fuzz 20
     fuzz 20 -Dupdraft.interpreter=sm_90
 }
