@@ -83,7 +83,7 @@ impl Model<'_> {
             );
         } else if rows > 1 && (profile.touches.len() > 16 || profile.extent(0) >= 64 * i64::from(lanes)) {
             // A vector at the border takes its rows one by one, so few shared loads pay only if most vectors are inside.
-            ranked.extend([4, 8, 2].map(|height| self.tiling(threads, threads, [1, rows.min(height)], [1, 1])));
+            ranked.extend([4, 8, 2].map(|height| self.tiling(256, 256, [1, rows.min(height)], [1, 1])));
         }
         let plain = self.tiling(threads, threads, [1, 1], [1, 1]);
         if profile.trips > 0 && profile.touches.iter().all(|touch| touch.count < 2.0) && leaves_a_loop(nest) {
