@@ -5,7 +5,7 @@
 use crate::analysis::{Footprint, Variance};
 use crate::context::Context;
 use rustc_hash::FxHashMap;
-use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, Node, Op, Region, Space, Stmt, Type, Value};
+use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, Node, Op, Region, Space, Stmt, Substitution, Type, Value};
 
 pub(super) fn demote_dependent_loops(cx: &mut Context, body: &mut Region) {
     let uses = count_uses(body);
@@ -40,6 +40,16 @@ struct Touch<'a> {
     trips: Option<[Value; 2]>,
     /// Whether a test on the counter picks one trip.
     once: bool,
+    /// The tests by which code outside the loop picks its array, as when two are swapped between steps.
+    choices: Vec<Value>,
+}
+
+impl Touch<'_> {
+    /// Whether the choices that lead to one of the two also lead to the other.
+    fn accompanies(&self, other: &Touch) -> bool {
+        let implies = |a: &Touch, b: &Touch| b.choices.iter().all(|choice| a.choices.contains(choice));
+        implies(self, other) || implies(other, self)
+    }
 }
 
 fn dependence(cx: &mut Context, count: &For, uses: &FxHashMap<Buffer, usize>) -> Option<String> {
@@ -54,7 +64,9 @@ fn dependence(cx: &mut Context, count: &For, uses: &FxHashMap<Buffer, usize>) ->
     let whole = [count.start, count.end].map(|limit| cx.convert(Type::I64, limit));
     let mut touches = Vec::new();
     collect(cx, count.index, &count.body, Some(whole), false, &mut touches);
-    touches.retain(|touch| {
+    let mut inside = Variance::inside(&Stmt::For(count.clone()));
+    touches.retain_mut(|touch| {
+        touch.choices.retain(|&test| !cx.is_uniform(test) && !inside.varies(cx, test));
         let own =
             cx.function.buffers[touch.buffer].space == Space::Private && uses[&touch.buffer] == own_uses[&touch.buffer];
         footprint.written.contains(&touch.buffer) && !own
@@ -62,7 +74,7 @@ fn dependence(cx: &mut Context, count: &For, uses: &FxHashMap<Buffer, usize>) ->
     let mut per_trip = Variance::through(cx, [count.index], &count.body);
     for store in touches.iter().filter(|touch| touch.op.effect.writes().is_some() && !touch.once) {
         let name = cx.function.buffers[store.buffer].name.clone();
-        let others = || touches.iter().filter(|touch| touch.buffer == store.buffer);
+        let others = || touches.iter().filter(|touch| touch.buffer == store.buffer && touch.accompanies(store));
         if !per_trip.varies(cx, store.op.args[0]) {
             if others().any(|touch| touch.op.effect.reads().is_some() && !per_trip.varies(cx, touch.op.args[0])) {
                 let hint = if cx.function.buffers[store.buffer].reduce {
@@ -79,6 +91,8 @@ fn dependence(cx: &mut Context, count: &For, uses: &FxHashMap<Buffer, usize>) ->
             }
         } else if others().any(|other| meet(cx, count.index, store, other)) {
             return Some(format!("one trip writes an element of `{name}` that another uses"));
+        } else if per_trip.varies(cx, store.op.args[1]) && repeats(cx, count, store) {
+            return Some(format!("several trips write the same element of `{name}`"));
         }
     }
     None
@@ -95,13 +109,17 @@ fn collect<'a>(
     for stmt in &region.stmts {
         match stmt {
             Stmt::Op(op @ Op { effect: Effect::Load(buffer) | Effect::Store(buffer), .. }) => {
-                touches.push(Touch { op, buffer: *buffer, trips, once });
+                touches.push(Touch { op, buffer: *buffer, trips, once, choices: Vec::new() });
             }
             Stmt::If(branch) => {
                 for (test, arm) in [branch.test, cx.not(branch.test)].into_iter().zip(&branch.arms) {
-                    let (mut trips, mut once) = (trips, once);
+                    let (mut trips, mut once, before) = (trips, once, touches.len());
                     narrow(cx, counter, test, &mut trips, &mut once);
                     collect(cx, counter, arm, trips, once, touches);
+                    // The front end tells apart the arrays that a variable may refer to by a number.
+                    if matches!(cx[test], Node::Compare(CompareOp::Eq, _, tag) if cx.as_int(tag).is_some()) {
+                        touches[before..].iter_mut().for_each(|touch| touch.choices.push(test));
+                    }
                 }
             }
             _ => stmt.regions().iter().for_each(|inner| collect(cx, counter, inner, trips, once, touches)),
@@ -163,4 +181,22 @@ fn meet(cx: &mut Context, counter: Value, store: &Touch, other: &Touch) -> bool 
     ];
     let meets = tests.into_iter().fold(distinct, |all, test| cx.and(all, test));
     cx.pin(meets) == Some(true)
+}
+
+/// Whether the host can tell that the first two trips of `store` reach one element, as with `i / 2` or a stride of 0.
+fn repeats(cx: &mut Context, count: &For, store: &Touch) -> bool {
+    let Some([first, limit]) = store.trips.filter(|_| cx.as_int(count.step) == Some(1)) else { return false };
+    let second = cx.binary_imm(BinaryOp::Add, first, 1);
+    let ty = cx.ty(count.index);
+    let [a, b] = [first, second].map(|trip| {
+        let trip = cx.convert(ty, trip);
+        Substitution::of([(count.index, trip)]).value(cx, store.op.args[0])
+    });
+    let stride = cx.poly(store.op.args[0]).split(count.index).0;
+    if stride.as_constant().is_some_and(|stride| stride != 0) {
+        return false;
+    }
+    let (both_run, same) = (cx.less(second, limit), cx.compare(CompareOp::Eq, a, b));
+    let repeats = cx.and(both_run, same);
+    cx.pin(repeats) == Some(true)
 }

@@ -3,7 +3,8 @@
 use super::super::{Evaluator, Flow, throw};
 use super::Call;
 use crate::class::Primitive;
-use updraft_ir::Type;
+use std::collections::BTreeMap;
+use updraft_ir::{CompareOp, Type};
 
 impl Evaluator<'_> {
     pub(super) fn builder_method(&mut self, call: &Call<'_>) -> Flow<bool> {
@@ -50,9 +51,36 @@ impl Evaluator<'_> {
             }
             ("format", ["Ljava/lang/String;", _]) | ("formatted", _) => self.format()?,
             ("charAt", [_]) => self.char_at()?,
+            ("indexOf", ["I"]) => self.index_of()?,
             _ => return self.strings_unsupported(),
         }
         Ok(true)
+    }
+
+    fn index_of(&mut self) -> Flow {
+        let (wanted, string) = (self.pop_int()?, self.pop_non_null()?);
+        let found = self.map_cases_to(Type::I32, &string, |this, string| {
+            let text = this.fixed_text(string)?;
+            this.spend(text.len())?;
+            // A surrogate is found both by itself and as part of its code point.
+            let mut firsts = BTreeMap::new();
+            let mut at = 0;
+            for point in text.chars() {
+                firsts.entry(point as i64).or_insert(at);
+                for &mut unit in point.encode_utf16(&mut [0; 2]) {
+                    firsts.entry(unit.into()).or_insert(at);
+                    at += 1;
+                }
+            }
+            let absent = this.int(-1);
+            Ok(firsts.into_iter().fold(absent, |otherwise, (code, at)| {
+                let (at, values) = (this.int(at), &mut this.function.values);
+                let matches = values.compare_imm(CompareOp::Eq, wanted, code);
+                values.select(matches, at, otherwise)
+            }))
+        })?;
+        self.push(found);
+        Ok(())
     }
 
     fn measure_string(&mut self, measure: fn(&str) -> i32) -> Flow {
