@@ -65,3 +65,24 @@ fn a_nest_smaller_than_one_block_still_runs() {
     let options = Options { schedule: Some("tile:group=1x1:pack=4x1:repeat=2x1".into()), ..Options::default() };
     case.assert_gives(&case.expected().unwrap(), &Target::CPU, &options);
 }
+
+#[test]
+fn short_rows_stop_early_in_strips_of_one_trip() {
+    let text = "function f(n: i32) {
+        global lengths: i32[n]
+        global x: f32[16]
+        global sums: f32[n]
+        for parallel i in 0..n {
+            length = load lengths[i]
+            sum = for k in 0..length with s = 0.0f {
+                v = load x[k]
+                yield s + v
+            }
+            store sums[i], sum
+        }
+    }";
+    let case = Case::new(text, &[6]);
+    let options = Options { schedule: Some("spread:rows=4:lanes=1:across=1".into()), ..Options::default() };
+    let program = case.assert_gives(&case.expected().unwrap(), &Target::H100, &options);
+    assert!(program.explanation.iter().any(|line| line.contains("run as: spread")), "{:?}", program.explanation);
+}

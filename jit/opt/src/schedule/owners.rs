@@ -83,8 +83,11 @@ impl<'a> Owners<'a> {
         }
         let done = cx.linear(&[(strip, width)], 0);
         let left = cx.sub(limits[1], done);
-        let end =
-            if self.trips.granule == width { cx.int(width) } else { cx.binary_imm(BinaryOp::Min, left, width.into()) };
+        let end = if self.trips.granule == width && cx.is_host(self.trips.span) {
+            cx.int(width)
+        } else {
+            cx.binary_imm(BinaryOp::Min, left, width.into())
+        };
         let (range, before) = ([cx.int(self.trips.skipped), end, cx.int(1)], self.current(cx, &mut stmts, row));
         let after = cx.count(&mut stmts, range, &before, |cx, out, offset, current| {
             let ordered = || self.carried.ordered.iter();

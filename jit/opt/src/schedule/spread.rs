@@ -363,7 +363,8 @@ impl Spreader<'_> {
             let [distance, pack_distance] = [number % pack, 0]
                 .map(|within| cx.linear(&[(strip, self.plan.strip()), (self.team.lane, pack)], first + within));
             let mut exists = match trips.granule {
-                granule if granule == self.plan.strip() => cx.always(),
+                // A row of its own length may be given more strips than it needs, even strips of one trip.
+                granule if granule == self.plan.strip() && cx.is_host(trips.span) => cx.always(),
                 granule => {
                     cx.compare(CompareOp::ULt, if granule == pack { pack_distance } else { distance }, trips.span)
                 }
