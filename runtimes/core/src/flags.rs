@@ -1,7 +1,6 @@
 //! The system properties that plans act on.
 
 use crate::device::{Reader, SettingError, Settings};
-use std::num::NonZeroU16;
 use std::path::PathBuf;
 use updraft_ir::Target;
 
@@ -45,8 +44,8 @@ impl Flags {
             explain: reader.switch("updraft.explain")?.unwrap_or(false),
             sanitize: reader.switch("updraft.sanitize")?.unwrap_or(false),
             schedule: reader.text("updraft.schedule"),
-            recursion_depth: reader.read("updraft.recursion.depth", "a number from 1 to 65535", |text| {
-                text.parse::<NonZeroU16>().ok().map(|depth| depth.get().into())
+            recursion_depth: reader.read("updraft.recursion.depth", "a number from 1 to 16384", |text| {
+                text.parse().ok().filter(|depth| (1..=16384).contains(depth))
             })?,
             dump_folder: reader.text("updraft.dump").map(PathBuf::from),
             dump_targets: settings.dump_targets,
