@@ -31,6 +31,9 @@ stage_vendors() {
     compile_for_vendors build/vendors/emitters
     compile_for_vendors build/vendors/yardstick
     check_amd_assembly build/vendors/yardstick
+    cargo run --quiet --locked --package updraft-emitter-tests --example products build/vendors/products
+    compile_for_amd build/vendors/products
+    check_amd_products build/vendors/products
 }
 
 # Runs the conformance cases as an Intel GPU would get them through Level Zero, and an OpenCL 1.2 device as OpenCL C.

@@ -61,6 +61,15 @@ check_amd_assembly() (
     done
 )
 
+# Requires that the matrix products in the folder $1, each named for its elements, run on gfx950's matrix cores.
+check_amd_products() {
+    local element
+    for element in i8 f16 bf16; do
+        grep -qE "v_mfma_[0-9a-z_]+_$element " "$1/$element"-gfx950-*.s ||
+            fail "a product of $element has no v_mfma on gfx950"
+    done
+}
+
 # Compiles the kernels in the folder $1, dumped for tgllp, pvc and gfx950.
 compile_for_vendors() {
     compile_for_amd "$1"

@@ -9,6 +9,9 @@ use crate::{Buffer, Type};
 /// The number of threads in a full subgroup.
 pub const LANES: u32 = 32;
 
+/// The number of threads in a wave: the two consecutive subgroups that do a [`SubgroupOp::Mfma`] together.
+pub const WAVE_LANES: u32 = 2 * LANES;
+
 /// A strip is made of lines of this many bytes, whose 16-byte chunk `c` lies at place `c ^ (line % 8)`. A line is a row
 /// of A or a column of B. In a transposed strip it is one element of 64 of them, and the next 64 follow after 64 lines.
 pub const STRIP_BYTES: u32 = 128;
@@ -57,6 +60,13 @@ pub enum SubgroupOp {
     /// and word `t + 4` in `a2` and `a3`; words `t` and `t + 4` of column `g` in `b0` and `b1`; and columns `2t` and
     /// `2t + 1` of row `g` in `c0` and `c1`, and of row `g + 8` in `c2` and `c3`.
     Mma(MatrixInput),
+    /// Takes `a0, a1, b0, b1, c0..c3` and gives `d0..d3`, as [`SubgroupOp::Mma`] does, but for 16 columns of B and all
+    /// the lanes of a [wave](WAVE_LANES). It takes no 8-bit floats, and a kernel with it has no other subgroup operation.
+    ///
+    /// The layout is that of CDNA 3's `v_mfma` of 16 by 16, as AMD's Matrix Instruction Calculator gives it. Lane
+    /// `16q + p` holds words `2q` and `2q + 1` of row `p` in `a0` and `a1`, and of column `p` in `b0` and `b1`; and rows
+    /// `4q..4q + 4` of column `p` in `c0..c3`.
+    Mfma(MatrixInput),
     /// Takes the index of 16 aligned bytes and gives 1, 2 or 4 words, as PTX's `ldmatrix` does.
     ///
     /// Lanes `8m..8m + 8` name the rows of the 8 by 8 matrix `m`, whose cells are 16 bits wide. Result `m` of lane

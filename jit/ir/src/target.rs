@@ -55,6 +55,8 @@ pub struct Target {
     pub async_copies: bool,
     /// Whether its driver may repeat a load after a barrier, in place of keeping the value, as PoCL 7 does.
     pub repeats_loads: bool,
+    /// Whether it has [`SubgroupOp::Mfma`](crate::SubgroupOp::Mfma), which only OpenCL C can spell.
+    pub matrix_cores: bool,
 }
 
 impl Target {
@@ -84,6 +86,7 @@ impl Target {
         exact_division: true,
         async_copies: true,
         repeats_loads: false,
+        matrix_cores: false,
     };
 
     /// A small CPU behind an OpenCL driver.
@@ -101,5 +104,6 @@ impl Target {
         exact_division: true,
         async_copies: false,
         repeats_loads: false,
+        matrix_cores: false,
     };
 }

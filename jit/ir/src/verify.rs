@@ -265,6 +265,14 @@ impl<'a> Verifier<'a> {
                 let sums = vec![input.accumulator(); 4];
                 ([&[Type::I32; 6], &sums[..]].concat(), sums)
             }
+            Effect::Subgroup(SubgroupOp::Mfma(input)) => {
+                require!(input.bits() == 16 || input.accumulator() == Type::I32, "a wave multiplies 8-bit floats");
+                let is_narrow =
+                    |effect: &Effect| matches!(effect, Effect::Subgroup(kind) if !matches!(kind, SubgroupOp::Mfma(_)));
+                require!(!self.function.body.any_effect(is_narrow), "a kernel works in both waves and subgroups");
+                let sums = vec![input.accumulator(); 4];
+                ([&[Type::I32; 4], &sums[..]].concat(), sums)
+            }
             Effect::Subgroup(SubgroupOp::LoadMatrix { from, .. }) => {
                 let (from, count) = (self.data(from)?, op.results.len());
                 require!(

@@ -155,7 +155,11 @@ impl Physical {
             }
             (_, NVIDIA) => Target { compute_units, ..Target::H100 },
             (_, AMD) if self.int(CL_DEVICE_WAVEFRONT_WIDTH_AMD) == 32 => Target { compute_units, ..profiles::AMD_RDNA },
-            (_, AMD) => Target { compute_units, ..profiles::AMD_CDNA },
+            (_, AMD) => {
+                let name = self.query(ffi::CL_DEVICE_NAME).text();
+                let matrix_cores = format == CodeFormat::OpenClC && profiles::has_matrix_cores(&name);
+                Target { compute_units, matrix_cores, ..profiles::AMD_CDNA }
+            }
             // Intel counts vector engines, of which a core has 8 or 16.
             (_, INTEL) => Target { compute_units: compute_units.div_ceil(8), ..profiles::intel(fp64, local_memory) },
             _ => Target { compute_units, ..profiles::GENERIC_GPU },

@@ -50,6 +50,7 @@ impl<'a> Lanes<'a> {
         let oldest = match kind {
             SubgroupOp::Mma(MatrixInput::E4M3 | MatrixInput::E5M2) => 89,
             SubgroupOp::Mma(_) => 80,
+            SubgroupOp::Mfma(_) => return self.target.matrix_cores,
             SubgroupOp::StartProduct { .. } | SubgroupOp::AwaitProducts(_) => 90,
             _ => 75,
         };
@@ -70,7 +71,7 @@ impl<'a> Lanes<'a> {
             }
             SubgroupOp::Shuffle => smallvec![self.shuffle(op.args[0], op.args[1], active, out)],
             _ if self.has_instruction(kind) => return out.push(Stmt::Op(op)),
-            SubgroupOp::StartProduct { .. } | SubgroupOp::AwaitProducts(_) => {
+            SubgroupOp::StartProduct { .. } | SubgroupOp::AwaitProducts(_) | SubgroupOp::Mfma(_) => {
                 unreachable!("{kind:?} is scheduled only where it exists")
             }
             SubgroupOp::Mma(input) => matrices::multiply(self, input, &op.args, out),

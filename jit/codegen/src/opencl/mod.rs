@@ -10,6 +10,7 @@ macro_rules! put {
     }};
 }
 
+mod matrices;
 mod memory;
 mod values;
 
@@ -18,7 +19,7 @@ use crate::names;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
-use updraft_ir::{Effect, End, For, Label, Loc, Node, Op, Stmt, Type, Value};
+use updraft_ir::{Effect, End, For, Label, Loc, Node, Op, Stmt, SubgroupOp, Type, Value};
 
 /// A value that is used once is written in its user's expression if it is no longer than this.
 const LONGEST_INLINED: usize = 56;
@@ -250,6 +251,7 @@ impl<'a> Writer<'a> {
             Effect::Store(buffer) => self.store(buffer, op.args[0], &op.args[1..]),
             Effect::Atomic(atomic, buffer) => self.atomic(atomic, buffer, op),
             Effect::Barrier => put!(self, "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);"),
+            Effect::Subgroup(SubgroupOp::Mfma(input)) => self.mfma(input, op),
             Effect::Print(ref format) => {
                 let operands: String = op.args.iter().map(|&arg| format!(", {}", self.signed(arg))).collect();
                 put!(self, "printf({}{operands});", names::string_literal(format));

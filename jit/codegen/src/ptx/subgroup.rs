@@ -24,6 +24,7 @@ impl Writer<'_> {
                 let (depth, types) = (8 * STEP_BYTES / input.bits(), format!("{sum}.{element}.{element}.{sum}"));
                 put!(self, "mma.sync.aligned.m16n8k{depth}.row.col.{types} {results}, {a}, {b}, {c}");
             }
+            SubgroupOp::Mfma(_) => unreachable!("{kind:?} is scheduled only where it exists"),
             SubgroupOp::LoadMatrix { from, transposed } => {
                 let (address, count) = (self.address(from, op.args[0]), op.results.len());
                 let (order, results) = (if transposed { ".trans" } else { "" }, results.trim_matches(['{', '}']));

@@ -1,6 +1,8 @@
 //! Flattens a function into jumps over registers, so that a thread can stop at a barrier and go on later.
 
-use crate::{Effect, End, For, Function, Label, Loc, Node, Op, Region, Stmt, Value, ValueList};
+use crate::{
+    Effect, End, For, Function, LANES, Label, Loc, Node, Op, Region, Stmt, SubgroupOp, Value, ValueList, WAVE_LANES,
+};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 
@@ -48,6 +50,8 @@ pub(super) struct Code {
     pub registers: usize,
     /// Whether the lanes of a subgroup must run in step.
     pub in_step: bool,
+    /// How many of them do so together.
+    pub lanes: usize,
 }
 
 impl Code {
@@ -65,7 +69,9 @@ impl Code {
         flattener.region(&function.body, &[], end);
         flattener.place(end);
         let in_step = function.body.any_effect(|effect| matches!(effect, Effect::Subgroup(_)));
-        Code { registers: flattener.registers.len(), in_step, ..flattener.code }
+        let in_waves = function.body.any_effect(|effect| matches!(effect, Effect::Subgroup(SubgroupOp::Mfma(_))));
+        let lanes = if in_waves { WAVE_LANES } else { LANES } as usize;
+        Code { registers: flattener.registers.len(), in_step, lanes, ..flattener.code }
     }
 }
 

@@ -5,7 +5,7 @@ use super::memory::{Datum, Memory};
 use super::races::Clock;
 use super::thread::{Pause, Thread};
 use super::{Bytes, FaultKind, Grid, Interpreter, Printed, Stop};
-use crate::{Builtin, Function, LANES, Loc, Node, Scalar};
+use crate::{Builtin, Function, Loc, Node, Scalar};
 use cranelift_entity::EntityRef;
 
 /// The sets of unordered strands that enclose a thread: the groups, and the threads of its own.
@@ -61,7 +61,7 @@ impl<'a> Launch<'a> {
         self.memory.start_group();
         let (mut starting, mut waiting) = (points(self.grid.group_size), Vec::new());
         let (together, mut lanes, mut pauses) =
-            (if self.code.in_step { LANES as usize } else { 1 }, Vec::new(), Vec::new());
+            (if self.code.in_step { self.code.lanes } else { 1 }, Vec::new(), Vec::new());
         loop {
             self.clock.join(1);
             self.clock.fork();

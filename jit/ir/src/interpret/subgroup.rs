@@ -56,8 +56,9 @@ impl Launch<'_> {
         lane: usize,
     ) -> Result<Results, Stop> {
         let arg = |lane: usize, position: usize| lanes[lane].registers[op.args[position].index()];
-        if !matches!(kind, SubgroupOp::Shuffle | SubgroupOp::Ballot) && active.len() < LANES as usize {
-            let report = format!("A matrix operation needs {LANES} lanes, and {} reach it together.", active.len());
+        if !matches!(kind, SubgroupOp::Shuffle | SubgroupOp::Ballot) && active.len() < self.code.lanes {
+            let report =
+                format!("A matrix operation needs {} lanes, and {} reach it together.", self.code.lanes, active.len());
             return Err(self.fault(FaultKind::DivergentBarrier, report, op.loc));
         }
         let (g, t) = (lane / 4, lane % 4);
@@ -75,6 +76,17 @@ impl Launch<'_> {
                     (0..8).try_fold(arg(lane, 6 + cell)?, |sum, word| {
                         let a = arg(4 * g + word % 4, cell / 2 + word / 4 * 2)?;
                         let b = arg(4 * (2 * t + cell % 2) + word % 4, 4 + word / 4)?;
+                        Some(accumulate(input, sum, a.bits(), b.bits()))
+                    })
+                };
+                (0..4).map(sum).collect()
+            }
+            SubgroupOp::Mfma(input) => {
+                let sum = |cell: usize| {
+                    let (row, column) = (lane / 16 * 4 + cell, lane % 16);
+                    (0..8).try_fold(arg(lane, 4 + cell)?, |sum, word| {
+                        let a = arg(word / 2 * 16 + row, word % 2)?;
+                        let b = arg(word / 2 * 16 + column, 2 + word % 2)?;
                         Some(accumulate(input, sum, a.bits(), b.bits()))
                     })
                 };

@@ -239,6 +239,7 @@ impl<'a> Parser<'a> {
             }
             "shuffle" => Effect::Subgroup(SubgroupOp::Shuffle),
             "ballot" => Effect::Subgroup(SubgroupOp::Ballot),
+            "mfma" => Effect::Subgroup(SubgroupOp::Mfma(self.tokens.word("a matrix input", MatrixInput::named)?)),
             "mma" => Effect::Subgroup(SubgroupOp::Mma(self.tokens.word("a matrix input", MatrixInput::named)?)),
             "load_matrix" => {
                 let transposed = self.tokens.eat("transposed");

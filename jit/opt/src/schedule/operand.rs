@@ -92,6 +92,11 @@ impl Operand {
         (self.shape[1] + 1) * self.width
     }
 
+    /// The distances between the points of a padded strip, and between its trips.
+    fn strides(&self) -> (u32, u32) {
+        if self.transposed { (1, self.pitch()) } else { (self.pitch(), 1) }
+    }
+
     /// The index of the part of a swizzled strip that starts `distance` points into `stage`, a multiple of 64.
     pub fn strip(&self, cx: &mut Context, stage: Value, distance: Value) -> Value {
         cx.linear(&[(stage, self.stride), (distance, 8 * self.width)], self.start)
@@ -153,7 +158,7 @@ impl Operand {
         let matrix = cx.div_rem(matrix, 4).1;
         let (high, low) = cx.div_rem(matrix, 2);
         let (later_points, later_trips) = if is_rows { (low, high) } else { (high, low) };
-        let (per_point, per_trip) = if self.transposed { (1, self.pitch()) } else { (self.pitch(), 1) };
+        let (per_point, per_trip) = self.strides();
         let terms = [
             (row, self.pitch()),
             (later_points, 8 * per_point),
@@ -166,6 +171,36 @@ impl Operand {
         let op = SubgroupOp::LoadMatrix { from: self.local, transposed: self.transposed };
         out.push(Stmt::op(Effect::Subgroup(op), &[index], &words));
         words
+    }
+
+    /// [`Operand::load`] for a wave, whose lanes each read their own two words, the same way for A and B.
+    pub fn load_for_wave(
+        &self,
+        cx: &mut Context,
+        out: &mut Vec<Stmt>,
+        [stage, first]: [Value; 2],
+        step: u32,
+    ) -> ValueList {
+        let (thread, count) = (cx.builtin(Builtin::LocalId(0)), self.width / 2);
+        let (quarter, point) = cx.div_rem(thread, 16);
+        let quarter = cx.div_rem(quarter, 4).1;
+        let (per_point, per_trip) = self.strides();
+        let terms = [(point, per_point), (quarter, count * per_trip), (first, per_point), (stage, self.stride)];
+        let elements: ValueList = (0..count).map(|_| cx.var(Type::I32)).collect();
+        let together = if self.transposed { 1 } else { elements.len() };
+        for (trip, results) in (step * 4 * count..).zip(elements.chunks(together)) {
+            let index = cx.linear(&terms, self.start + trip * per_trip);
+            out.push(Stmt::op(Effect::Load(self.local), &[index], results));
+        }
+        let bits = i64::from(64 / count);
+        let pack = |elements: &[Value]| {
+            elements.iter().zip(0..).fold(cx.int(0), |word, (&element, position)| {
+                let own = cx.binary_imm(BinaryOp::And, element, (1 << bits) - 1);
+                let placed = cx.binary_imm(BinaryOp::Shl, own, position * bits);
+                cx.binary(BinaryOp::Or, word, placed)
+            })
+        };
+        elements.chunks(elements.len() / 2).map(pack).collect()
     }
 }
 

@@ -2,7 +2,8 @@
 //!
 //! A subgroup keeps a block of sums in its registers. Strips of both factors are copied to local memory a few ahead,
 //! and each step's fragments are loaded during the step before, across strips too, as in NVIDIA's CUTLASS. Hopper's
-//! tensor cores need no fragments: they multiply one strip in the background while the next is awaited.
+//! tensor cores need no fragments: they multiply one strip in the background while the next is awaited. On AMD's matrix
+//! cores, a whole wave takes the place of a subgroup.
 
 use super::Kernel;
 use super::contraction::Contraction;
@@ -15,6 +16,7 @@ use super::profile::Profile;
 use crate::context::{Context, barrier};
 use updraft_ir::{
     BinaryOp, Builtin, CodeFormat, CompareOp, Effect, LANES, Region, Space, Stmt, SubgroupOp, Target, Value, ValueList,
+    WAVE_LANES,
 };
 
 /// The points along each axis that one load of fragments covers.
@@ -36,10 +38,19 @@ const FRAGMENT_SHAPES: [([u32; 2], [u32; 2], u32); 6] = [
 ];
 const DIRECT_SHAPES: [([u32; 2], [u32; 2], u32); 4] =
     [([1, 16], [128, 16], 4), ([1, 8], [256, 16], 4), ([1, 8], [128, 16], 5), ([1, 4], [64, 16], 5)];
+/// Copies do not run in the background there, so a third stage would gain nothing.
+const WAVE_SHAPES: [([u32; 2], [u32; 2], u32); 4] =
+    [([2, 2], [64, 64], 2), ([2, 2], [64, 32], 2), ([2, 2], [32, 32], 2), ([2, 2], [16, 16], 2)];
+
+/// The threads that share a block.
+fn lanes(target: &Target) -> u32 {
+    if target.matrix_cores { WAVE_LANES } else { LANES }
+}
 
 /// The tilings for a nest that should run on tensor cores, best first. All add in the same order.
 pub(super) fn rank(cx: &mut Context, nest: &Nest, profile: &Profile) -> Option<Vec<TensorTiling>> {
-    if !matches!(cx.target.format, CodeFormat::Ptx { sm: 80.. }) || profile.trips < LEAST {
+    let in_waves = cx.target.matrix_cores;
+    if !(in_waves || matches!(cx.target.format, CodeFormat::Ptx { sm: 80.. })) || profile.trips < LEAST {
         return None;
     }
     let factors = Contraction::find(cx, nest, profile)?.factors;
@@ -54,14 +65,15 @@ pub(super) fn rank(cx: &mut Context, nest: &Nest, profile: &Profile) -> Option<V
     let fitting = |direct, shapes: &[([u32; 2], [u32; 2], u32)]| -> Vec<TensorTiling> {
         let fit = |&(subgroups, block, deepest): &([u32; 2], [u32; 2], u32)| {
             let mut depths = (2..=deepest).rev().map(|stages| TensorTiling { subgroups, block, stages, direct });
-            let affordable = block == [BLOCK; 2] || block[0] * block[1] / LANES * profile.size <= CODE_BUDGET;
+            let affordable =
+                block == [BLOCK; 2] || block[0] * block[1] / lanes(cx.target) * profile.size <= CODE_BUDGET;
             depths.find(|plan| affordable && objection(cx.target, nest, plan).is_none())
         };
         shapes.iter().filter_map(fit).collect()
     };
     let mut ranked = fitting(true, if width.min(height) >= LEAST_DIRECT { &DIRECT_SHAPES } else { &[] });
     if ranked.is_empty() {
-        ranked = fitting(false, &FRAGMENT_SHAPES);
+        ranked = fitting(false, if in_waves { &WAVE_SHAPES } else { &FRAGMENT_SHAPES });
     }
     // A round of tiles takes the longer of their products and their copies, which weigh the same at 128 by 128.
     let cost = |plan: &TensorTiling| {
@@ -82,14 +94,14 @@ fn local_bytes(plan: &TensorTiling) -> u32 {
 
 fn objection(target: &Target, nest: &Nest, plan: &TensorTiling) -> Option<&'static str> {
     let ([across, down], [columns, rows]) = (plan.subgroups, plan.block);
-    let threads = across * down * LANES;
+    let threads = across * down * lanes(target);
     if threads > target.max_group_size.min(512) || columns * rows > 4096 || local_bytes(plan) > target.local_memory {
         return Some("it is too large for the device");
     }
     if plan.direct && target.format != (CodeFormat::Ptx { sm: 90 }) {
         return Some("the device's tensor cores do not read local memory");
     }
-    if plan.direct && nest.body.any_effect(|effect| matches!(effect, Effect::Check(_))) {
+    if (plan.direct || target.matrix_cores) && nest.body.any_effect(|effect| matches!(effect, Effect::Check(_))) {
         return Some("a thread that fails a check would be missed by the others");
     }
     let even = |side| plan.block[side] >= BLOCK && (threads / 8..=threads).contains(&plan.extent(side));
@@ -108,7 +120,7 @@ pub(super) fn contract(
     let contraction =
         Contraction::find(cx, nest, profile).ok_or("it is no product of bytes, or with fast math of 16-bit floats")?;
     objection(cx.target, nest, plan).map_or(Ok(()), Err)?;
-    let threads = plan.subgroups[0] * plan.subgroups[1] * LANES;
+    let threads = plan.subgroups[0] * plan.subgroups[1] * lanes(cx.target);
     let element = cx.function.buffers[contraction.factors[0].buffer].element;
     let local = cx.function.add_array("strips", Space::Local, element, local_bytes(plan) / element.bytes());
     let mut first = Vec::new();
@@ -124,7 +136,7 @@ pub(super) fn contract(
     ];
     let map = Map::new(cx, tiles, None);
     let (tile, thread) = (map.tile(cx), cx.builtin(Builtin::LocalId(0)));
-    let (subgroup, lane) = cx.div_rem(thread, LANES);
+    let (subgroup, lane) = cx.div_rem(thread, lanes(cx.target));
     let (down, across) = cx.div_rem(subgroup, plan.subgroups[0]);
     let product = Product {
         first: [0, 1]
@@ -191,28 +203,32 @@ impl Product<'_> {
         (0..2).flat_map(copies).collect()
     }
 
-    /// Loads the fragments of a step: two words for every 8 columns, then four for every 16 rows.
+    /// Loads the fragments of a step: those of the columns, and then those of the rows.
     fn load(&self, cx: &mut Context, out: &mut Vec<Stmt>, stage: Value, step: u32) -> ValueList {
         let mut words = ValueList::new();
         for side in 0..2 {
             for offset in (0..self.plan.block[side]).step_by(BLOCK as usize) {
                 let first = cx.linear(&[(self.own[side], 1)], offset);
-                words.extend(self.operands[side].load(cx, out, [stage, first], step, side == 1));
+                words.extend(if cx.target.matrix_cores {
+                    self.operands[side].load_for_wave(cx, out, [stage, first], step)
+                } else {
+                    self.operands[side].load(cx, out, [stage, first], step, side == 1)
+                });
             }
         }
         words
     }
 
     fn multiply(&self, cx: &mut Context, out: &mut Vec<Stmt>, words: &[Value], sums: &mut [Value]) {
-        let (columns, rows) = words.split_at(self.plan.block[0] as usize / 4);
-        let pairs = rows.chunks(4).flat_map(|a| columns.chunks(2).map(move |b| (a, b)));
+        let input = self.contraction.input;
+        // The words of a lane for 16 points.
+        let (op, share) =
+            if cx.target.matrix_cores { (SubgroupOp::Mfma(input), 2) } else { (SubgroupOp::Mma(input), 4) };
+        let (columns, rows) = words.split_at((self.plan.block[0] / BLOCK) as usize * share);
+        let pairs = rows.chunks(share).flat_map(|a| columns.chunks(2).map(move |b| (a, b)));
         for ((a, b), sums) in pairs.zip(sums.chunks_mut(4)) {
             let results = cx.vars_like(sums);
-            out.push(Stmt::op(
-                Effect::Subgroup(SubgroupOp::Mma(self.contraction.input)),
-                &[a, b, sums].concat(),
-                &results,
-            ));
+            out.push(Stmt::op(Effect::Subgroup(op), &[a, b, sums].concat(), &results));
             sums.copy_from_slice(&results);
         }
     }
@@ -266,7 +282,7 @@ impl Product<'_> {
         let next_has_arrived = [Stmt::op(Effect::AwaitCopies(stages as u8 - 2), &[], &[]), barrier()];
         out.extend(next_has_arrived.clone());
 
-        let sum_count = (self.plan.block[0] * self.plan.block[1] / LANES) as usize;
+        let sum_count = (self.plan.block[0] * self.plan.block[1] / lanes(cx.target)) as usize;
         let mut inits = ValueList::from_elem(cx.zero_like(count.params[0]), sum_count);
         inits.extend([zero, cx.int(stages - 1)]);
         inits.extend(self.load(cx, out, zero, 0));
@@ -296,11 +312,16 @@ impl Product<'_> {
     /// Appends the rest of the nest for each of the lane's points, 16 rows at a time.
     fn finish(&self, cx: &mut Context, out: &mut Vec<Stmt>, lane: Value, sums: &[Value]) {
         let Contraction { before, count, after, factors, .. } = self.contraction;
-        let (row, pair) = cx.div_rem(lane, 4);
-        for (top, sums) in (0..).step_by(BLOCK as usize).zip(sums.chunks(self.plan.block[0] as usize / 2)) {
+        let (in_waves, share) = (cx.target.matrix_cores, self.plan.block[0] * BLOCK / lanes(cx.target));
+        let (row, column) = cx.div_rem(lane, if in_waves { 16 } else { 4 });
+        for (top, sums) in (0..).step_by(BLOCK as usize).zip(sums.chunks(share as usize)) {
             let point = |cell: u32| {
                 let (mut pairs, mut exists) = (self.batch.clone(), cx.always());
-                let places = [((pair, 2), cell / 4 * 8 + cell % 2), ((row, 1), top + cell / 2 % 2 * 8)];
+                let places = if in_waves {
+                    [((column, 1), cell / 4 * 16), ((row, 4), top + cell % 4)]
+                } else {
+                    [((column, 2), cell / 4 * 8 + cell % 2), ((row, 1), top + cell / 2 % 2 * 8)]
+                };
                 for (side, (own, offset)) in places.into_iter().enumerate() {
                     let counter = cx.linear(&[(self.first[side], 1), (self.own[side], 1), own], offset);
                     pairs.push((factors[side].axis.index, counter));

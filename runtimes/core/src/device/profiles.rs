@@ -20,6 +20,7 @@ pub const GENERIC_GPU: Target = Target {
     exact_division: false,
     async_copies: false,
     repeats_loads: false,
+    matrix_cores: false,
 };
 
 /// AMD's data-centre GPUs, sized as an MI300X.
@@ -68,8 +69,8 @@ pub const NAMED: &[(&str, Target)] = &[
     ("sm_100", nvidia(100, 148, 227)),
     ("sm_120", nvidia(120, 170, 99)),
     ("gfx90a", Target { compute_units: 110, ..AMD_CDNA }),
-    ("gfx942", AMD_CDNA),
-    ("gfx950", Target { compute_units: 256, local_memory: 160 * 1024, ..AMD_CDNA }),
+    ("gfx942", Target { matrix_cores: true, ..AMD_CDNA }),
+    ("gfx950", Target { compute_units: 256, local_memory: 160 * 1024, matrix_cores: true, ..AMD_CDNA }),
     ("gfx1030", Target { compute_units: 40, ..AMD_RDNA }),
     ("gfx1100", AMD_RDNA),
     ("gfx1201", Target { compute_units: 32, ..AMD_RDNA }),
@@ -81,6 +82,11 @@ pub const NAMED: &[(&str, Target)] = &[
 /// The profile called `name`.
 pub fn named(name: &str) -> Option<Target> {
     NAMED.iter().find(|(known, _)| *known == name).map(|(_, target)| target.clone())
+}
+
+/// Whether the AMD GPU that its driver calls `name`, such as `gfx942:sramecc+:xnack-`, has the matrix cores that we use.
+pub fn has_matrix_cores(name: &str) -> bool {
+    name.split(':').next().and_then(named).is_some_and(|profile| profile.matrix_cores)
 }
 
 /// The family of an Intel GPU. Only the data-centre and newer parts have both `double` and over 64 KiB of local memory.

@@ -66,3 +66,13 @@ fn capabilities_are_masked() {
     assert_eq!(masked, expected);
     assert_eq!(Settings::default().restrict(Target::H100), Target::H100);
 }
+
+#[test]
+fn only_amd_gpus_with_the_instructions_get_matrix_cores() {
+    for name in ["gfx942:sramecc+:xnack-", "gfx950"] {
+        assert!(profiles::has_matrix_cores(name), "{name}");
+    }
+    for name in ["gfx90a:sramecc+:xnack-", "gfx906", "gfx1100", "Ellesmere", ""] {
+        assert!(!profiles::has_matrix_cores(name), "{name}");
+    }
+}
