@@ -91,7 +91,7 @@ fn dependence(cx: &mut Context, count: &For, uses: &FxHashMap<Buffer, usize>) ->
             }
         } else if others().any(|other| meet(cx, count.index, store, other)) {
             return Some(format!("one trip writes an element of `{name}` that another uses"));
-        } else if per_trip.varies(cx, store.op.args[1]) && repeats(cx, count, store) {
+        } else if per_trip.varies(cx, store.op.args[1]) && repeats(cx, count, store, &mut per_trip) {
             return Some(format!("several trips write the same element of `{name}`"));
         }
     }
@@ -184,7 +184,7 @@ fn meet(cx: &mut Context, counter: Value, store: &Touch, other: &Touch) -> bool 
 }
 
 /// Whether the host can tell that the first two trips of `store` reach one element, as with `i / 2` or a stride of 0.
-fn repeats(cx: &mut Context, count: &For, store: &Touch) -> bool {
+fn repeats(cx: &mut Context, count: &For, store: &Touch, per_trip: &mut Variance) -> bool {
     let Some([first, limit]) = store.trips.filter(|_| cx.as_int(count.step) == Some(1)) else { return false };
     let second = cx.binary_imm(BinaryOp::Add, first, 1);
     let ty = cx.ty(count.index);
@@ -192,6 +192,10 @@ fn repeats(cx: &mut Context, count: &For, store: &Touch) -> bool {
         let trip = cx.convert(ty, trip);
         Substitution::of([(count.index, trip)]).value(cx, store.op.args[0])
     });
+    // What a trip loads or draws from a counter has one name in both, but not one value.
+    if per_trip.varies(cx, a) {
+        return false;
+    }
     let stride = cx.poly(store.op.args[0]).split(count.index).0;
     if stride.as_constant().is_some_and(|stride| stride != 0) {
         return false;
