@@ -142,6 +142,9 @@ impl Program {
     ///
     /// It needs [`crate::Options::chunked`], and a task that is one parallel nest and can neither throw nor reduce.
     pub fn chunks(&self, arguments: &Arguments, count: u32) -> Option<Vec<Chunk>> {
+        if self.launches.is_empty() {
+            return Some(vec![Chunk { dispatches: Vec::new(), elements: vec![0..0; self.access.len()] }]);
+        }
         let chunking = self.chunking.as_ref()?;
         let params = arguments.host_params();
         let [start, end] = chunking.whole.map(|limit| Host::new(self, &params).int(limit));

@@ -183,6 +183,14 @@ fn an_index_that_wraps_or_is_loaded_may_be_anywhere() {
 }
 
 #[test]
+fn a_task_that_changes_nothing_is_one_empty_chunk() {
+    let case = task("for parallel i in 0..n { v = load a[i]\n store a[i], v }", 10_000, 0);
+    let program = case.compile(&SMALL_GPU, &Options { chunked: true, ..Options::default() });
+    let chunks = program.chunks(&case.arguments, 4).unwrap();
+    assert!(matches!(&chunks[..], [chunk] if chunk.dispatches.is_empty() && chunk.elements == [0..0, 0..0]));
+}
+
+#[test]
 fn only_a_store_to_every_element_overwrites() {
     for (body, overwritten) in [
         ("for parallel i in 0..n { store b[i], i }", true),

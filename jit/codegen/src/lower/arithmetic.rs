@@ -2,7 +2,7 @@
 //!
 //! - a shift count is less than the width, and a divisor is neither 0 nor, if signed, -1;
 //! - what a conversion to an integer gives for NaN or out of range is not used, but that PTX saturates;
-//! - no `Bool` is converted or selected, and only PTX takes an integer's `Abs`;
+//! - no `Bool` is converted or selected, and no integer's `Abs` is taken;
 //! - floats have `Min` and `Max` only as PTX's `F32` instructions, only PTX has `ByteDot`, and SPIR-V has no
 //!   half conversions.
 
@@ -88,7 +88,7 @@ impl<'a> Lowering<'a> {
     fn unary(&'a self, op: UnaryOp, a: Expr<'a>) -> Option<Expr<'a>> {
         let spirv = matches!(self.target.format, CodeFormat::SpirV { .. });
         match op {
-            UnaryOp::Abs if a.ty().is_int() && matches!(self.target.format, CodeFormat::Ptx { .. }) => None,
+            // NVIDIA's assembler takes its own `abs` to be never negative, which the least integer's is.
             UnaryOp::Abs if a.ty().is_int() => Some(a.max(-a)),
             // NVIDIA's assembler loses a negation when it fuses two minima or maxima, so it is shown a difference.
             UnaryOp::Neg if a.ty() == Type::I32 && !spirv && self.target.kind == DeviceKind::Gpu => {
