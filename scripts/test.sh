@@ -98,6 +98,8 @@ stage_intel() {
     run_program -Dupdraft.tuning=false workloads.Main --quick tuning held-out twins heap
     fuzz 20
     fuzz 20 -Dupdraft.interpreter=sm_90
+    # A GPU's schedules reshape loops that a CPU's leave alone, which must not change where lanes meet.
+    "$test_dist/bin/tornado-test" --ea -Dupdraft.interpreter=sm_90 dev.updraft.device.SubgroupTest
 }
 
 stage_pocl() {

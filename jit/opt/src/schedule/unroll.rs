@@ -1,12 +1,12 @@
 //! Unrolls innermost loops, so that the loads of several trips are under way together.
 
 use super::jam::{Point, jam};
-use crate::analysis::{Footprint, Variance, free_variables, has_loop, rereads, used_values};
+use crate::analysis::{Footprint, Variance, free_variables, has_effect, has_loop, rereads, used_values};
 use crate::context::Context;
 use rustc_hash::FxHashSet;
 use updraft_ir::{
-    BinaryOp, Block, CodeFormat, CompareOp, Effect, End, For, Node, Region, Scalar, Space, Stmt, Type, UnaryOp, Value,
-    ValueList,
+    BinaryOp, Block, CodeFormat, CompareOp, Effect, End, For, Node, Region, Scalar, Space, Stmt, SubgroupOp, Type,
+    UnaryOp, Value, ValueList,
 };
 
 /// The most values in an unrolled body.
@@ -17,9 +17,14 @@ const OUTER_FACTOR: u32 = 8;
 /// Gives each innermost counted loop of `region` up to `factor` copies of its body.
 pub(super) fn innermost(cx: &mut Context, region: &mut Region, factor: u32) {
     for mut stmt in std::mem::take(&mut region.stmts) {
+        // Lanes meet in the same trip, which one could run in a batch and another among those left over.
+        let lanes_meet =
+            has_effect(&stmt, |effect| matches!(effect, Effect::Subgroup(SubgroupOp::Ballot | SubgroupOp::Shuffle)));
         match stmt {
-            Stmt::For(count) if !count.body.stmts.iter().any(has_loop) => unroll(cx, count, factor, &mut region.stmts),
-            Stmt::For(count) if factor > 1 && shares_loads(cx, &count) => {
+            Stmt::For(count) if !lanes_meet && !count.body.stmts.iter().any(has_loop) => {
+                unroll(cx, count, factor, &mut region.stmts);
+            }
+            Stmt::For(count) if !lanes_meet && factor > 1 && shares_loads(cx, &count) => {
                 let mut jammed = Region::default();
                 unroll(cx, count, OUTER_FACTOR, &mut jammed.stmts);
                 jammed

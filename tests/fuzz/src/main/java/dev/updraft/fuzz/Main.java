@@ -106,7 +106,7 @@ public final class Main implements Callable<Integer> {
                 run.get();
             }
         }
-        String device = TornadoExecutionPlan.getDevice(0, 0).getDescription();
+        String device = TornadoExecutionPlan.DEFAULT_DEVICE.getDescription();
         System.out.printf(
                 "On %s, %s kernels agreed with the JVM and %s differed.%n",
                 device, supervisor.agreed, supervisor.differed);
