@@ -14,10 +14,10 @@ run_quietly() {
     fi
 }
 
-# Prepares for Level Zero, under every check that its loader has.
+# Prepares for Level Zero, under its loader's validation and leak checks. The test driver checks handles.
 use_level_zero() {
     use_driver levelzero
-    export ZEL_ENABLE_BASIC_LEAK_CHECKER=1 ZE_ENABLE_HANDLE_LIFETIME=1
+    export ZEL_ENABLE_BASIC_LEAK_CHECKER=1
     checked_gradle dist
 }
 

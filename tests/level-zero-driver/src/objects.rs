@@ -1,9 +1,13 @@
 //! Handles, the count of live objects, and failures on demand.
 
+use std::collections::BTreeSet;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicI64, AtomicU32, Ordering};
 
 use level_zero_sys::{ZE_RESULT_SUCCESS, ze_result_t};
 
+/// The loader's own check, `ZE_ENABLE_HANDLE_LIFETIME`, takes no lock, and so rejects good handles under threads.
+static LIVE_HANDLES: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
 static LIVE_OBJECTS: AtomicI64 = AtomicI64::new(0);
 static CALLS_UNTIL_FAILURE: AtomicI64 = AtomicI64::new(-1);
 static FAILURE: AtomicU32 = AtomicU32::new(ZE_RESULT_SUCCESS);
@@ -57,17 +61,21 @@ pub trait Object: Sized {
 
     /// Stores a new handle to the object in `out`.
     unsafe fn publish(self, out: *mut *mut Self::Handle) -> Result<(), ze_result_t> {
-        out.write(Box::into_raw(Box::new((self, Live::new()))).cast());
+        let handle = Box::into_raw(Box::new((self, Live::new())));
+        LIVE_HANDLES.lock().unwrap().insert(handle.addr());
+        out.write(handle.cast());
         Ok(())
     }
 
     /// The object behind a handle.
     unsafe fn of<'a>(handle: *mut Self::Handle) -> &'a mut Self {
+        assert!(LIVE_HANDLES.lock().unwrap().contains(&handle.addr()), "a handle that is not alive was used");
         &mut (*handle.cast::<(Self, Live)>()).0
     }
 
     /// The entry point that destroys a handle.
     unsafe extern "C" fn destroy(handle: *mut Self::Handle) -> ze_result_t {
+        assert!(LIVE_HANDLES.lock().unwrap().remove(&handle.addr()), "a handle that is not alive was destroyed");
         drop(Box::from_raw(handle.cast::<(Self, Live)>()));
         ZE_RESULT_SUCCESS
     }

@@ -34,12 +34,7 @@ fn in_child(variables: &[&str], body: fn()) -> Option<Output> {
 
 /// Runs `body` under validation, and requires that it leaks nothing.
 fn validated(variables: &[&str], body: fn()) {
-    let validation = [
-        "ZE_ENABLE_VALIDATION_LAYER",
-        "ZE_ENABLE_PARAMETER_VALIDATION",
-        "ZE_ENABLE_HANDLE_LIFETIME",
-        "ZEL_ENABLE_BASIC_LEAK_CHECKER",
-    ];
+    let validation = ["ZE_ENABLE_VALIDATION_LAYER", "ZE_ENABLE_PARAMETER_VALIDATION", "ZEL_ENABLE_BASIC_LEAK_CHECKER"];
     let Some(output) = in_child(&[&validation, variables].concat(), body) else { return };
     let report = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success() && report.contains("zeContextCreate") && !report.contains("LEAK"), "{report}");
