@@ -52,12 +52,20 @@ use_jdk() {
     export JAVA_HOME PATH=$JAVA_HOME/bin:$PATH
 }
 
+# Rust links through `cc`. The machine's own comes first, because conda-forge's fails in a folder with a space.
+use_linker() {
+    command -v cc >/dev/null && return
+    [[ $cache != *' '* ]] || fail "a C compiler is needed. Install gcc, or set XDG_CACHE_HOME to a path with no space."
+    use_command cc cc c-compiler
+}
+
 use_rust() {
     local needed
     needed=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
     PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+    use_linker
     at_least "$(cargo --version 2>/dev/null | cut -d ' ' -f 2)" "$needed" && return
-    install "Rust $needed or newer (https://rustup.rs)" rust bin/cargo "rust=$needed" c-compiler
+    install "Rust $needed or newer (https://rustup.rs)" rust bin/cargo "rust=$needed"
     PATH=$cache/rust/bin:$PATH
 }
 
