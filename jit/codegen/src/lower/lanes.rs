@@ -92,7 +92,7 @@ impl<'a> Lanes<'a> {
     pub fn any(&mut self, test: Value, out: &mut Vec<Stmt>) -> Value {
         let (zero, one) = (self.function.values.constant(0), self.function.values.constant(1));
         let votes = if self.is_native() {
-            self.native(SubgroupOp::Ballot, &[test], out)
+            self.vote(test, out)
         } else {
             self.collect(test, self.thread, one, out)
         };
@@ -111,12 +111,22 @@ impl<'a> Lanes<'a> {
         let one = values.constant(1);
         let bit = values.binary(BinaryOp::Shl, one, self.lane);
         let mask = if self.is_native() {
-            self.native(SubgroupOp::Ballot, &[test], out)
+            self.vote(test, out)
         } else {
             self.collect(test, self.lane, bit, out)
         };
         self.masks.push((test, mask));
         mask
+    }
+
+    /// NVIDIA's assembler turns an integer that is only ever 0 or 1 into a predicate, and can then invert it for a vote
+    /// that reads it directly. So the vote also reads a truth that the assembler cannot see.
+    fn vote(&mut self, test: Value, out: &mut Vec<Stmt>) -> Value {
+        let values = &mut self.function.values;
+        let [group, groups] = [Builtin::GroupId(2), Builtin::GroupCount(2)].map(|id| values.builtin(id));
+        let hidden_truth = values.compare(CompareOp::Ne, group, groups);
+        let guarded = if values.as_const(test).is_some() { test } else { values.and(hidden_truth, test) };
+        self.native(SubgroupOp::Ballot, &[guarded], out)
     }
 
     fn shuffle(&mut self, value: Value, wanted: Value, active: Value, out: &mut Vec<Stmt>) -> Value {
