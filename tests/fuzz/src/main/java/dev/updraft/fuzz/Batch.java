@@ -6,6 +6,7 @@ import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.FileTime;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -41,6 +42,12 @@ final class Batch implements AutoCloseable {
                         .call()) {
             batch.close();
             throw new IllegalStateException("The generator wrote invalid Java:\n" + messages);
+        }
+        // The JVM device does not trust a class file that is newer than the process, and would just call its methods.
+        try (var files = Files.list(batch.folder)) {
+            for (Path file : files.toList()) {
+                Files.setLastModifiedTime(file, FileTime.fromMillis(0));
+            }
         }
         return batch;
     }

@@ -12,7 +12,8 @@ record Generator(List<Family> families, int work) {
     enum Family {
         CONTROL,
         NEST,
-        GROUP
+        GROUP,
+        LANES
     }
 
     Program generate(Choices choices) {
@@ -20,6 +21,7 @@ record Generator(List<Family> families, int work) {
             case CONTROL -> new ControlKernels(choices).program();
             case NEST -> new NestKernels(choices, work).program();
             case GROUP -> new GroupKernels(choices).program();
+            case LANES -> new LaneKernels(choices).program();
         };
     }
 }

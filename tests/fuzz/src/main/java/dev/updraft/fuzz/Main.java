@@ -44,7 +44,14 @@ public final class Main implements Callable<Integer> {
 
     @Option(names = "--families", split = ",", description = "The kinds of kernel, among ${COMPLETION-CANDIDATES}.")
     List<Family> families = List.of(
-            Family.CONTROL, Family.CONTROL, Family.CONTROL, Family.NEST, Family.NEST, Family.NEST, Family.GROUP);
+            Family.CONTROL,
+            Family.CONTROL,
+            Family.CONTROL,
+            Family.NEST,
+            Family.NEST,
+            Family.NEST,
+            Family.GROUP,
+            Family.LANES);
 
     @Option(names = "--work", description = "About the most points in a loop nest.")
     int work = 20_000;
