@@ -5,7 +5,7 @@ use super::{exceptions, native_method};
 use crate::java::{Jvm, Outcome, map_objects, new_longs, new_texts, numbers, parse_properties, text, texts};
 use crate::plan::{JavaTasks, Objects, PlanFacts};
 use jni::Env;
-use jni::objects::{JBooleanArray, JIntArray, JLongArray, JObject, JObjectArray};
+use jni::objects::{JBooleanArray, JByteArray, JIntArray, JLongArray, JObject, JObjectArray};
 use jni::sys::{jboolean, jint, jlong};
 use parking_lot::Mutex;
 use std::ops::Range;
@@ -13,7 +13,7 @@ use std::sync::Arc;
 use updraft_ir::FloatMode;
 use updraft_opt::Grid;
 use updraft_runtime::host::{Binding, HostArray, HostBuffer, TaskCode};
-use updraft_runtime::plan::{Event, GraphOptions, GraphSpec, Named, Plan, Role};
+use updraft_runtime::plan::{Contents, Event, GraphOptions, GraphSpec, Named, Plan, Role};
 use updraft_runtime::{Error, Flags, Prebuilt, PrebuiltArgument};
 
 struct Session {
@@ -240,10 +240,41 @@ native_method! {
 }
 
 native_method! {
-    copyContents<'local>(env, handle: jlong, graph: jint, array: JObject<'local>, target: JObject<'local>) -> jboolean {
+    copyContents<'local>(env, handle: jlong, graph: jint, array: JObject<'local>, to: JObject<'local>) -> JObject<'local> {
+        let contents = Session::with(handle, |session| {
+            let (array, to) = (session.array(env, &array)?, session.array(env, &to)?);
+            Ok(session.plan.copy_contents(graph as usize, &array.info().key, &*to)?)
+        })?;
+        let Some(Contents { is_newer, last_run }) = contents else { return Ok(JObject::null()) };
+        Ok(new_longs(env, &[is_newer.into(), last_run as i64])?)
+    }
+}
+
+native_method! {
+    downloadAllBut<'local>(env, handle: jlong, arrays: JObject<'local>) {
         Session::with(handle, |session| {
-            let (array, target) = (session.array(env, &array)?, session.array(env, &target)?);
-            Ok(session.plan.copy_contents(graph as usize, &array.info().key, &*target)?)
+            let keys = map_objects(env, &arrays, |env, array| Ok(session.array(env, array)?.info().key.clone()))?;
+            Ok(session.plan.download_all_but(&keys.into_iter().collect())?)
+        })
+    }
+}
+
+native_method! {
+    reductionStart<'local>(env, handle: jlong, graph: jint, array: JObject<'local>) -> JObject<'local> {
+        let start = Session::with(handle, |session| {
+            let array = session.array(env, &array)?;
+            Ok(session.plan.reduction_start(graph as usize, &array.info().key)?)
+        })?;
+        let Some(start) = start else { return Ok(JObject::null()) };
+        Ok(env.byte_array_from_slice(&start)?.into())
+    }
+}
+
+native_method! {
+    setReductionStart<'local>(env, handle: jlong, graph: jint, array: JObject<'local>, start: JByteArray<'local>) {
+        Session::with(handle, |session| {
+            let (array, start) = (session.array(env, &array)?, env.convert_byte_array(&start)?);
+            Ok(session.plan.set_reduction_start(graph as usize, &array, start)?)
         })
     }
 }

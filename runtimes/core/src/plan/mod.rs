@@ -9,6 +9,7 @@ mod commands;
 mod failure;
 mod fusion;
 mod graph;
+mod handover;
 mod intermediates;
 mod journal;
 mod overlap;
@@ -25,6 +26,7 @@ mod usage;
 mod view;
 
 pub use commands::launch_count;
+pub use handover::Contents;
 pub use journal::{Event, EventKind};
 pub use spec::{GraphOptions, GraphSpec, Named, Role};
 
@@ -164,21 +166,6 @@ impl Plan {
             self.shared.download(view, (bytes.start, bytes.len()))?;
         }
         Ok(!views.is_empty() || self.download(graphs, named)?)
-    }
-
-    /// Copies a graph's contents of an array into another array of that size. Returns whether it has any.
-    pub fn copy_contents(&mut self, graph: usize, array: &ArrayKey, to: &dyn HostArray) -> Result<bool> {
-        self.graphs[graph].store_intermediates(&mut self.shared)?;
-        let Shared { residency, ports, .. } = &mut self.shared;
-        let Some(view) = residency.held_by(graph).get(array).map(|&view| residency.view(view)) else {
-            return Ok(false);
-        };
-        let (range, storage) = (view.range(), residency.storage_mut(view.storage));
-        storage.check_not_lost()?;
-        if !storage.has_contents() || storage.current_placement() == Some(storage::Placement::InPlace) {
-            return Ok(false);
-        }
-        storage.read(ports, range, |at, piece| to.write(at, piece)).map(|()| true)
     }
 
     /// Makes `target` in one graph show `source` in another, from byte `offset` on.

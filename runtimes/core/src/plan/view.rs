@@ -70,6 +70,15 @@ impl View {
         Ok(())
     }
 
+    /// Makes later uploads restore `start`, as if the host had written that and now held a result.
+    pub fn restart_from(&mut self, start: Vec<u8>) -> Result<()> {
+        let mut seen = vec![0; self.info().bytes];
+        assert_eq!(start.len(), seen.len(), "a reduction starts from a whole array");
+        self.array.read(0, &mut seen)?;
+        self.seed = Some(Seed { start, seen });
+        Ok(())
+    }
+
     pub fn restarts(&self) -> bool {
         self.seed.is_some()
     }

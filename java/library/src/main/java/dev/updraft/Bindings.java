@@ -1,5 +1,6 @@
 package dev.updraft;
 
+import dev.updraft.engine.Task;
 import dev.updraft.plan.Require;
 import java.util.ArrayList;
 import java.util.List;
@@ -33,7 +34,7 @@ public record Bindings(List<Replacement> replacements, List<Argument> arguments)
         public Replacement {
             Require.given(original, "The object to replace");
             Require.given(replacement, "The replacement");
-            if (Require.isScalar(original)) {
+            if (Task.isScalar(original)) {
                 throw new TornadoRuntimeException("A scalar has no identity. Replace it with andArgument().");
             }
             if (original.getClass() != replacement.getClass()) {

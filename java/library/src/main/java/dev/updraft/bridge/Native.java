@@ -80,7 +80,14 @@ final class Native {
     /** Copies a range of bytes to the host, or everything if {@code end} is negative. */
     static native boolean download(long handle, int graph, Object[] reach, long start, long end);
 
-    static native boolean copyContents(long handle, int graph, Object array, Object target);
+    /** Returns null if there are no contents, or else 1 if they are newer than the host's, and their last run. */
+    static native long @Nullable [] copyContents(long handle, int graph, Object array, Object target);
+
+    static native void downloadAllBut(long handle, Object[] arrays);
+
+    static native byte @Nullable [] reductionStart(long handle, int graph, Object array);
+
+    static native void setReductionStart(long handle, int graph, Object array, byte[] start);
 
     static native void mapRegion(long handle, int from, Object source, long offset, int to, Object target);
 

@@ -1,5 +1,6 @@
 package dev.updraft.bridge;
 
+import dev.updraft.engine.DeviceContents;
 import dev.updraft.engine.Event;
 import dev.updraft.engine.Graph;
 import dev.updraft.engine.Grid;
@@ -7,12 +8,15 @@ import dev.updraft.engine.Options;
 import dev.updraft.engine.Session;
 import dev.updraft.engine.Task;
 import dev.updraft.memory.Elements;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
 import java.lang.ref.Cleaner;
 import java.lang.ref.Reference;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 
 /**
@@ -21,7 +25,7 @@ import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
  * <p>The library refers to the tasks' objects only weakly, and this session keeps them alive. A plan that its own
  * tasks lead back to can therefore be collected, and a cleaner then frees its memory.
  */
-final class NativeSession implements Session {
+final class NativeSession implements Session, DeviceContents {
     private static final Cleaner CLEANER = Cleaner.create();
 
     private static final AtomicInteger CLOSINGS = new AtomicInteger();
@@ -217,10 +221,43 @@ final class NativeSession implements Session {
     }
 
     @Override
-    public boolean copyContents(int graph, Object array, Object target) {
+    public @Nullable Contents copyContents(int graph, Object array, Object target) {
         enter();
         try {
-            return Native.copyContents(handle, graph, Reach.array(array), Reach.array(target));
+            long[] facts = Native.copyContents(handle, graph, Reach.array(array), Reach.array(target));
+            return facts == null ? null : new Contents(facts[0] != 0, facts[1]);
+        } finally {
+            leave();
+        }
+    }
+
+    @Override
+    public void downloadAllBut(List<Object> copied) {
+        Object[] arrays = copied.stream().map(Reach::array).toArray();
+        enter();
+        try {
+            Native.downloadAllBut(handle, arrays);
+        } finally {
+            leave();
+        }
+    }
+
+    @Override
+    public @Nullable MemorySegment reductionStart(int graph, Object array) {
+        enter();
+        try {
+            byte[] start = Native.reductionStart(handle, graph, Reach.array(array));
+            return start == null ? null : MemorySegment.ofArray(start);
+        } finally {
+            leave();
+        }
+    }
+
+    @Override
+    public void setReductionStart(int graph, Object array, MemorySegment start) {
+        enter();
+        try {
+            Native.setReductionStart(handle, graph, Reach.array(array), start.toArray(ValueLayout.JAVA_BYTE));
         } finally {
             leave();
         }

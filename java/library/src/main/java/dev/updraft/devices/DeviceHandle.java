@@ -1,7 +1,6 @@
 package dev.updraft.devices;
 
 import dev.updraft.engine.Device;
-import dev.updraft.plan.Plan;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.TornadoDeviceContext;
@@ -42,7 +41,7 @@ public final class DeviceHandle
 
     @Override
     public void clean() {
-        Plan.freeAllOn(device());
+        Tenant.vacateAll(device());
     }
 
     @Override

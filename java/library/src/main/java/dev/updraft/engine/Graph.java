@@ -1,6 +1,9 @@
 package dev.updraft.engine;
 
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A frozen task graph. Objects are compared by identity, and each appears at most once in a list.
@@ -41,4 +44,17 @@ public record Graph(
      * @param producer the index of a graph in the plan, or -1 if none was named
      */
     public record Consumed(Object object, int producer) {}
+
+    /** Returns the objects that tasks are given or transfers name. */
+    public @Nullable Object[] roots() {
+        List<@Nullable Object> roots = new ArrayList<>();
+        for (Task task : tasks) {
+            roots.add(task.code());
+            Collections.addAll(roots, task.arguments());
+        }
+        uploads.forEach(upload -> roots.add(upload.object()));
+        downloads.forEach(download -> roots.add(download.object()));
+        consumed.forEach(adopted -> roots.add(adopted.object()));
+        return roots.toArray();
+    }
 }

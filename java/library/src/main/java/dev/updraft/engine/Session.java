@@ -1,6 +1,8 @@
 package dev.updraft.engine;
 
+import java.lang.foreign.MemorySegment;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The state of one plan inside an engine: compiled tasks and the device's copies of the data.
@@ -53,15 +55,12 @@ public interface Session extends AutoCloseable {
     /** Like {@link #download(int, Object)}, for {@code count} elements of one off-heap array from {@code offset}. */
     boolean downloadRange(int graph, Object array, long offset, long count);
 
-    /**
-     * Copies a graph's device contents of an array elsewhere, leaving the host's array alone. This is how a plan that
-     * has already run moves to another engine.
-     *
-     * @param array a primitive array or an off-heap array
-     * @param target an array of the same class and length
-     * @return false if the device holds no contents for it
-     */
-    boolean copyContents(int graph, Object array, Object target);
+    /** Returns the bytes that a graph's next reduction into an array starts from, or null if it has made none. */
+    @Nullable
+    MemorySegment reductionStart(int graph, Object array);
+
+    /** Has a graph's reductions into an array start from the given bytes, until the host writes the array. */
+    void setReductionStart(int graph, Object array, MemorySegment start);
 
     /** Makes {@code target} in one graph a view of {@code source} in another, from element {@code offset} on. */
     void mapRegion(int sourceGraph, Object source, long offset, int targetGraph, Object target);

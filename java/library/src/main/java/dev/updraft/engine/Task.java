@@ -1,5 +1,6 @@
 package dev.updraft.engine;
 
+import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.common.Access;
 
 /**
@@ -22,4 +23,16 @@ public record Task(String name, Object code, Object[] arguments) {
      * @param atomics the first values of the kernel's atomic counters; may be empty
      */
     public record Prebuilt(String entryPoint, String file, Access[] access, int[] atomics) {}
+
+    /** Tells whether an object is a boxed primitive. */
+    public static boolean isScalar(@Nullable Object object) {
+        return object instanceof Integer
+                || object instanceof Float
+                || object instanceof Long
+                || object instanceof Double
+                || object instanceof Short
+                || object instanceof Byte
+                || object instanceof Character
+                || object instanceof Boolean;
+    }
 }

@@ -1,5 +1,10 @@
 package dev.updraft.jvm;
 
+import static dev.updraft.engine.HostArrays.copy;
+import static dev.updraft.engine.HostArrays.length;
+import static dev.updraft.engine.HostArrays.reportedBytes;
+import static dev.updraft.engine.HostArrays.segment;
+
 import dev.updraft.memory.Elements;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -8,7 +13,6 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.List;
-import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.exceptions.TornadoOutOfMemoryException;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
@@ -37,10 +41,8 @@ final class Buffer {
     /** When a graph last ran with this buffer, by its session's count. */
     long lastRun;
 
-    /** For a reduction: the value that the host last wrote, and what the host has held since. */
-    private @Nullable Object start;
-
-    private @Nullable Object seenOnHost;
+    /** The host's other arrays that a write to this one changes, because they share memory with it. */
+    List<Object> sharers = List.of();
 
     Buffer(Object host) {
         this(host, blank(host));
@@ -65,45 +67,9 @@ final class Buffer {
                     ? offHeap.withElements(Elements.allocate(offHeap.elements().type(), offHeap.getSize()))
                     : Array.newInstance(array.getClass().componentType(), Array.getLength(array));
         } catch (OutOfMemoryError e) {
-            throw new TornadoOutOfMemoryException("The JVM device cannot allocate " + bytesOf(array) + " bytes: "
+            throw new TornadoOutOfMemoryException("The JVM device cannot allocate " + reportedBytes(array) + " bytes: "
                     + e.getMessage() + ". Raise -Xmx, or -XX:MaxDirectMemorySize for off-heap arrays.");
         }
-    }
-
-    static int lengthOf(Object array) {
-        return array instanceof TornadoNativeArray offHeap ? offHeap.getSize() : Array.getLength(array);
-    }
-
-    static long bytesOf(Object array) {
-        if (array instanceof TornadoNativeArray offHeap) {
-            return offHeap.getNumBytesOfSegmentWithHeader();
-        }
-        char type = array.getClass().componentType().descriptorString().charAt(0);
-        return (long) Array.getLength(array) * (type == 'Z' ? 1 : Elements.sizeOf(type));
-    }
-
-    /** Copies elements between two arrays of one class. */
-    static void copy(Object from, long fromIndex, Object to, long toIndex, long count) {
-        if (from instanceof TornadoNativeArray source && to instanceof TornadoNativeArray target) {
-            long size = source.getElementSize();
-            MemorySegment.copy(
-                    source.getSegment(), fromIndex * size, target.getSegment(), toIndex * size, count * size);
-        } else {
-            System.arraycopy(from, (int) fromIndex, to, (int) toIndex, (int) count);
-        }
-    }
-
-    private static Object duplicate(Object array) {
-        Object duplicate = blank(array);
-        copy(array, 0, duplicate, 0, lengthOf(array));
-        return duplicate;
-    }
-
-    private static boolean sameContents(Object a, @Nullable Object b) {
-        if (a instanceof TornadoNativeArray left && b instanceof TornadoNativeArray right) {
-            return left.getSegment().mismatch(right.getSegment()) < 0;
-        }
-        return Objects.deepEquals(a, b);
     }
 
     void upload() {
@@ -111,33 +77,39 @@ final class Buffer {
     }
 
     void fill(Object source, long offset) {
-        copy(source, offset, shadow, 0, lengthOf(host));
+        copy(source, offset, shadow, 0, length(host));
+        markFilled();
+    }
+
+    /** Uploads what the host last wrote, which is not the result that the last execution left there. */
+    void restartFrom(Seed seed) {
+
+        segment(shadow).copyFrom(seed.start(host));
+        markFilled();
+    }
+
+    private void markFilled() {
         filled = true;
         ahead = false;
         spoiledBy = null;
     }
 
-    /** Uploads what the host last wrote, which is not the result that the last execution left there. */
-    void restartReduction() {
-        if (start == null || !sameContents(host, seenOnHost)) {
-            start = duplicate(host);
-            seenOnHost = start;
-        }
-        fill(start, 0);
-    }
-
     void download(long offset, long count) {
         requireIntact();
-        if (host instanceof TornadoNativeArray offHeap && offHeap.getSegment().isReadOnly()) {
+        if (isReadOnly()) {
             // A task is taken to write whatever it might, and it did no harm if it changed nothing.
-            if (!sameContents(host, shadow)) {
+            if (segment(host).mismatch(segment(shadow)) >= 0) {
                 throw new TornadoRuntimeException("A task wrote an array that wraps read-only memory. Give it a copy.");
             }
             return;
         }
         copy(shadow, offset, host, offset, count);
-        ahead &= count < lengthOf(host);
-        seenOnHost = start == null ? null : duplicate(host);
+        ahead &= count < length(host);
+    }
+
+    private boolean isReadOnly() {
+        return host instanceof TornadoNativeArray offHeap
+                && offHeap.getSegment().isReadOnly();
     }
 
     void requireIntact() {
@@ -153,7 +125,7 @@ final class Buffer {
     /** Moves the shadows of off-heap arrays that overlap on the host, so that they overlap in the same way. */
     static void shareOverlaps(Collection<Buffer> buffers) {
         List<Buffer> offHeap = new ArrayList<>(buffers);
-        offHeap.removeIf(buffer -> !(buffer.host instanceof TornadoNativeArray) || lengthOf(buffer.host) == 0);
+        offHeap.removeIf(buffer -> !(buffer.host instanceof TornadoNativeArray) || length(buffer.host) == 0);
         offHeap.sort(Comparator.comparingLong(buffer -> segment(buffer.host).address()));
         int first = 0;
         while (first < offHeap.size()) {
@@ -180,14 +152,17 @@ final class Buffer {
                 part.copyFrom(segment(buffer.shadow));
             }
             buffer.shadow = array.withElements(Elements.view(array.elements().type(), part));
+            buffer.sharers = overlapping.stream()
+                    .filter(other -> !other.isReadOnly()
+                            && segment(other.host)
+                                    .asOverlappingSlice(segment(array))
+                                    .isPresent())
+                    .map(other -> other.host)
+                    .toList();
         }
     }
 
     private long hostEnd() {
         return segment(host).address() + segment(host).byteSize();
-    }
-
-    private static MemorySegment segment(Object array) {
-        return ((TornadoNativeArray) array).getSegment();
     }
 }

@@ -1,8 +1,12 @@
 package dev.updraft.jvm;
 
+import dev.updraft.jvm.Aliases.Sharing;
 import dev.updraft.jvm.Effects.Access;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -10,7 +14,31 @@ import org.jspecify.annotations.Nullable;
  * believed; what can be seen, or is in doubt, runs in order.
  */
 final class Dependences {
-    private Dependences() {}
+    private final Effects body;
+    private final Effects limits;
+    private final long step;
+
+    /** One for each path that leads through fields alone. */
+    private final List<Fact> holders;
+
+    /**
+     * Takes the effects of a loop's parts.
+     *
+     * @param body those of one iteration, in which the counter is {@link Fact#COUNTER}
+     * @param limits those of evaluating the bound and the step, whose result is the step
+     */
+    Dependences(Effects body, Effects limits) {
+        this.body = body;
+        this.limits = limits;
+        Polynomial added = limits.result == null ? null : limits.result.integer();
+        step = added == null ? 1 : added.constantOr(1);
+        Map<List<Object>, Fact> byPath = new HashMap<>();
+        Stream.concat(body.accesses.stream(), limits.accesses.stream())
+                .map(Access::holder)
+                .filter(Fact::isReachedByFields)
+                .forEach(holder -> byPath.put(holder.path(), holder));
+        holders = List.copyOf(byPath.values());
+    }
 
     /** Whether the iterations of a loop may run at once. */
     enum Verdict {
@@ -27,18 +55,25 @@ final class Dependences {
         }
     }
 
-    /** Judges a loop by the effects of its body, in which the counter is {@link Fact#COUNTER}. */
-    static Verdict judge(Effects body, long step) {
-        Verdict worst = body.has(Effects.Trait.UNKNOWN_WRITES) || body.has(Effects.Trait.WAITS)
-                ? Verdict.DOUBTFUL
-                : Verdict.INDEPENDENT;
+    /** Returns all that a verdict depends on in the loop's actual inputs. */
+    Aliases aliasesIn(Object[] inputs) {
+        return Aliases.among(holders, inputs);
+    }
+
+    /** Judges the loop for inputs that share memory in the given way. */
+    Verdict judge(Aliases aliases) {
+        boolean opaque = body.has(Effects.Trait.UNKNOWN_WRITES) || body.has(Effects.Trait.WAITS);
+        Verdict worst = opaque || !keepsItsLimits(aliases) ? Verdict.DOUBTFUL : Verdict.INDEPENDENT;
         for (Access write : body.accesses) {
             if (write.write()) {
+                boolean declared = body.reduced.stream()
+                        .anyMatch(reduced -> (reduced.roots() & write.holder().roots()) != 0);
                 for (Access other : body.accesses) {
-                    Verdict verdict = sameHolder(write, other) ? judge(write, other, step) : Verdict.INDEPENDENT;
-                    boolean declared = body.reduced.stream()
-                            .anyMatch(
-                                    reduced -> (reduced.roots() & write.holder().roots()) != 0);
+                    Verdict verdict = switch (sharing(write, other, aliases)) {
+                        case NONE -> Verdict.INDEPENDENT;
+                        case SOME -> Verdict.DOUBTFUL;
+                        case ALL -> judge(write, other);
+                    };
                     verdict = declared && verdict != Verdict.INDEPENDENT ? Verdict.DOUBTFUL : verdict;
                     worst = verdict.compareTo(worst) > 0 ? verdict : worst;
                 }
@@ -47,54 +82,59 @@ final class Dependences {
         return worst;
     }
 
-    /** Tells whether the value of {@code expression}, taken once before the loop, holds throughout it. */
-    static boolean leavesAlone(Effects body, Effects expression) {
-        return !expression.has(Effects.Trait.UNKNOWN_CODE)
-                && expression.written == 0
-                && expression.accesses.stream()
-                        .noneMatch(read -> read.write()
-                                || body.accesses.stream().anyMatch(write -> write.write() && sameHolder(write, read)));
+    /** Tells whether the bound and the step, taken once before the loop, hold throughout it. */
+    private boolean keepsItsLimits(Aliases aliases) {
+        return !limits.has(Effects.Trait.UNKNOWN_CODE)
+                && limits.written == 0
+                && limits.accesses.stream().noneMatch(read -> read.write() || isWritten(read, aliases));
     }
 
-    private static boolean sameHolder(Access a, Access b) {
-        return a.field().equals(b.field())
-                && (a.holder().roots() & b.holder().roots()) != 0
-                && Objects.equals(
-                        withoutIndices(a.holder().path()),
-                        withoutIndices(b.holder().path()));
+    private boolean isWritten(Access read, Aliases aliases) {
+        return body.accesses.stream().anyMatch(write -> write.write() && sharing(write, read, aliases) != Sharing.NONE);
     }
 
-    private static @Nullable List<Object> withoutIndices(@Nullable List<Object> path) {
-        return path == null
-                ? null
-                : path.stream().filter(step -> !(step instanceof Polynomial)).toList();
+    private static Sharing sharing(Access a, Access b, Aliases aliases) {
+        return a.field().equals(b.field()) ? aliases.between(a.holder(), b.holder()) : Sharing.NONE;
     }
 
-    private static Verdict judge(Access write, Access other, long step) {
+    /** Tells whether each iteration has this holder to itself, as it has the row {@code m[i]}. */
+    private static boolean isOwn(Fact holder) {
+        List<Object> path = holder.path();
+        return path != null
+                && path.stream()
+                        .anyMatch(step ->
+                                step instanceof Polynomial row && !strideOf(row).isZero());
+    }
+
+    /** Returns how far an index moves with the counter, or 0 if it may repeat, as {@code i % 4} and {@code i / 2} do. */
+    private static Polynomial strideOf(@Nullable Polynomial index) {
+        return index == null || index.hasUnknownStartingWith(Fact.STEPPED)
+                ? Polynomial.constant(0)
+                : index.coefficientOf(Fact.COUNTER);
+    }
+
+    private Verdict judge(Access write, Access other) {
         Fact holder = write.holder();
         Fact index = write.index();
         if (!holder.varies() && !index.varies()) {
             return other.write() ? Verdict.DOUBTFUL : Verdict.ACCUMULATES;
         }
-        if (holder.varies() || other.holder().varies()) {
-            // Rows of a matrix: the same row is one iteration's own, and any other may be another's.
-            return Objects.equals(holder.path(), other.holder().path()) ? Verdict.INDEPENDENT : Verdict.DOUBTFUL;
+        boolean sameWay = Objects.equals(holder.path(), other.holder().path());
+        if (sameWay && isOwn(holder)) {
+            return Verdict.INDEPENDENT;
         }
-        if (index.loaded()) {
-            // A histogram or a scatter, where equal indices would race.
-            return Verdict.DOUBTFUL;
-        }
-        Polynomial written = index.integer();
+        // An index that is loaded belongs to a histogram or a scatter, where equal ones would race.
+        Polynomial written = index.loaded() ? null : index.integer();
         Polynomial used = other.index().integer();
-        if (written == null || used == null || written.hasUnknownStartingWith(Fact.STEPPED)) {
-            // An index such as i % 4 or i / 2, which may repeat.
+        Polynomial stride = strideOf(written);
+        if (written == null || used == null || stride.isZero() || !stride.equals(used.coefficientOf(Fact.COUNTER))) {
             return Verdict.DOUBTFUL;
         }
-        Polynomial stride = written.coefficientOf(Fact.COUNTER);
-        if (stride.isZero() || !stride.equals(used.coefficientOf(Fact.COUNTER))) {
-            return Verdict.DOUBTFUL;
+        if (!used.plus(-1, written).containsMultipleOf(stride.times(Polynomial.constant(step)))) {
+            return Verdict.INDEPENDENT;
         }
-        Polynomial perIteration = stride.times(Polynomial.constant(step));
-        return used.plus(-1, written).containsMultipleOf(perIteration) ? Verdict.CARRIES : Verdict.INDEPENDENT;
+        // The holders may be different rows, or one of them unknown, and then the elements need not meet.
+        boolean certain = holder.isReachedByFields() && other.holder().isReachedByFields();
+        return certain || (sameWay && holder.path() != null) ? Verdict.CARRIES : Verdict.DOUBTFUL;
     }
 }

@@ -1,6 +1,6 @@
 package dev.updraft.jvm;
 
-import dev.updraft.plan.Require;
+import dev.updraft.engine.Task;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -71,7 +71,7 @@ record Fact(
     @SuppressWarnings("ReferenceEquality") // Aliasing is identity.
     private static int firstAlias(Object[] operands, int k) {
         int first = 0;
-        while (first < k && (operands[first] != operands[k] || Require.isScalar(operands[k]))) {
+        while (first < k && (operands[first] != operands[k] || Task.isScalar(operands[k]))) {
             first++;
         }
         return first;
@@ -83,7 +83,7 @@ record Fact(
             Object operand = operands[k];
             int first = firstAlias(operands, k);
             facts.add(
-                    operand == null || Require.isScalar(operand)
+                    operand == null || Task.isScalar(operand)
                             ? of(1, Polynomial.unknown("operand " + k), false)
                             : new Fact(1, null, List.of(first), rootOf(first), operand.getClass(), false, false));
         }
@@ -98,6 +98,13 @@ record Fact(
     /** Tells whether this may point into memory that outlives the code under study. */
     boolean isShared() {
         return (roots & ~ESCAPED) != 0;
+    }
+
+    /** Tells whether {@link #evaluate} finds this very object. */
+    boolean isReachedByFields() {
+        return path != null
+                && path.getFirst() instanceof Integer
+                && path.stream().skip(1).allMatch(Field.class::isInstance);
     }
 
     Fact resized(int slots) {

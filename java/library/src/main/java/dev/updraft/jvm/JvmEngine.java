@@ -1,6 +1,7 @@
 package dev.updraft.jvm;
 
 import dev.updraft.engine.Device;
+import dev.updraft.engine.DeviceContents;
 import dev.updraft.engine.Engine;
 import dev.updraft.engine.Graph;
 import dev.updraft.engine.Session;
@@ -48,7 +49,7 @@ public final class JvmEngine implements Engine {
     }
 
     /** Opens a plan that starts with what another engine's session has on its device. */
-    public static Session takeOver(List<Graph> graphs, Session previous) {
+    public static Session takeOver(List<Graph> graphs, DeviceContents previous) {
         JvmSession session = INSTANCE.session(graphs);
         session.copyFrom(previous);
         return session;

@@ -6,6 +6,7 @@ import dev.updraft.engine.Event;
 import dev.updraft.engine.Event.Kind;
 import dev.updraft.engine.Graph;
 import dev.updraft.engine.Grid;
+import dev.updraft.engine.HostArrays;
 import dev.updraft.engine.Task;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -30,6 +31,9 @@ final class JvmGraph {
     /** The regions of other graphs' arrays that this graph's arrays show. */
     final IdentityHashMap<Object, Region> regions = new IdentityHashMap<>();
 
+    /** By the array that is reduced into. They outlive its buffer, as the result that the host holds does. */
+    final Map<Object, Seed> seeds = new WeakHashMap<>();
+
     final Grid[] grids;
     Graph graph;
     long memoryLimit;
@@ -52,17 +56,11 @@ final class JvmGraph {
         Arrays.fill(grids, Grid.NONE);
     }
 
-    /** Returns the objects that tasks are given or transfers name. */
-    List<@Nullable Object> roots() {
-        List<@Nullable Object> roots = new ArrayList<>();
-        for (Task task : graph.tasks()) {
-            roots.add(task.code());
-            Collections.addAll(roots, task.arguments());
-        }
-        graph.uploads().forEach(upload -> roots.add(upload.object()));
-        graph.downloads().forEach(download -> roots.add(download.object()));
-        graph.consumed().forEach(consumed -> roots.add(consumed.object()));
-        return roots;
+    /** Returns the arrays that tasks or transfers can reach now. */
+    Set<Object> arrays() {
+        Set<Object> arrays = identitySet();
+        arrays.addAll(ObjectGraph.arraysIn(graph.roots()));
+        return arrays;
     }
 
     List<Kernel> compile() {
@@ -92,11 +90,16 @@ final class JvmGraph {
             launchGrids.add(kernels.get(t).gridFor(task, grids[t], graph.name() + "." + task.name()));
             kernels.get(t).addUses(task, reads, writes, reductions);
         }
+        reductions.removeIf(boolean[].class::isInstance); // Beside the accumulator in some object; it has no sums.
         if (graph.inferTransfers()) {
             reductions.clear(); // As in a plain call, they start from what the host holds.
         }
         allocate(adopted);
         upload(adopted, reductions, writes);
+        for (Object array : List.copyOf(writes)) {
+            buffer(array).sharers.forEach(writes::add);
+        }
+        writes.retainAll(buffers.keySet());
         reads.forEach(array -> buffer(array).requireIntact());
 
         ObjectGraph shadows = new ObjectGraph(this::shadowOf, true);
@@ -129,8 +132,7 @@ final class JvmGraph {
     /** Takes other arguments, and forgets the arrays that they replace. */
     void rebind(Graph replacement) {
         graph = replacement;
-        Set<Object> arrays = identitySet();
-        arrays.addAll(ObjectGraph.arraysIn(roots().toArray()));
+        Set<Object> arrays = arrays();
         buffers.keySet().removeIf(array -> !arrays.contains(array));
     }
 
@@ -150,9 +152,8 @@ final class JvmGraph {
 
     /** Gives every array that is reachable now a buffer, and drops the others. */
     private void allocate(IdentityHashMap<Object, Buffer> adopted) {
-        Set<Object> arrays = identitySet();
-        arrays.addAll(ObjectGraph.arraysIn(roots().toArray()));
-        long bytes = arrays.stream().mapToLong(Buffer::bytesOf).sum();
+        Set<Object> arrays = arrays();
+        long bytes = arrays.stream().mapToLong(HostArrays::reportedBytes).sum();
         if (memoryLimit > 0 && bytes > memoryLimit) {
             throw new TornadoMemoryException("Graph " + graph.name() + " needs " + bytes + " bytes, and its limit is "
                     + memoryLimit + ". Raise the limit, or use withBatch().");
@@ -169,7 +170,7 @@ final class JvmGraph {
             if (find(array) == null) {
                 long start = System.nanoTime();
                 buffers.put(array, new Buffer(array));
-                record(Kind.ALLOCATE, start, Buffer.bytesOf(array));
+                record(Kind.ALLOCATE, start, HostArrays.reportedBytes(array));
             }
         }
         if (buffers.size() > known) {
@@ -189,11 +190,11 @@ final class JvmGraph {
                 buffer.fill(source.shadow, region.offset());
                 buffer.written = true;
             } else if (!inherited && reductions.contains(buffer.host) && writes.contains(buffer.host)) {
-                buffer.restartReduction();
-                record(Kind.UPLOAD, start, Buffer.bytesOf(buffer.host));
+                buffer.restartFrom(seeds.computeIfAbsent(buffer.host, Seed::new));
+                record(Kind.UPLOAD, start, HostArrays.reportedBytes(buffer.host));
             } else if (!inherited && (!buffer.filled || graph.inferTransfers() || always.contains(buffer.host))) {
                 buffer.upload();
-                record(Kind.UPLOAD, start, Buffer.bytesOf(buffer.host));
+                record(Kind.UPLOAD, start, HostArrays.reportedBytes(buffer.host));
             }
         }
     }
@@ -217,7 +218,7 @@ final class JvmGraph {
             Region region = regions.get(array);
             Buffer source = region == null ? null : region.owner().buffers.get(region.array());
             if (region != null && source != null) {
-                Buffer.copy(buffer.shadow, 0, source.shadow, region.offset(), Buffer.lengthOf(array));
+                HostArrays.copy(buffer.shadow, 0, source.shadow, region.offset(), HostArrays.length(array));
                 source.written = true;
                 source.ahead = true;
             }
@@ -225,20 +226,27 @@ final class JvmGraph {
         for (Buffer buffer : buffers.values()) {
             boolean wanted = graph.inferTransfers() || always.contains(buffer.host);
             if (wanted && (writes.contains(buffer.host) || buffer.ahead)) {
-                download(buffer, 0, Buffer.lengthOf(buffer.host));
+                download(buffer, 0, HostArrays.length(buffer.host));
             }
         }
     }
 
-    /** Copies elements to the host. A buffer that no task wrote is skipped: the task may have reached the array itself, through a static field. */
+    /**
+     * Copies elements to the host. A buffer that no task wrote is skipped: the task may have reached the array itself,
+     * through a static field.
+     */
     void download(Buffer buffer, long offset, long count) {
         if (buffer.filled && buffer.written) {
             long start = System.nanoTime();
             buffer.download(offset, count);
-            int length = Buffer.lengthOf(buffer.host);
+            Seed seed = seeds.get(buffer.host);
+            if (seed != null) {
+                seed.downloaded(buffer.host, offset, count);
+            }
+            int length = HostArrays.length(buffer.host);
             long bytes = buffer.host instanceof TornadoNativeArray array && count < length
                     ? count * array.getElementSize()
-                    : Buffer.bytesOf(buffer.host);
+                    : HostArrays.reportedBytes(buffer.host);
             record(Kind.DOWNLOAD, start, bytes);
         }
     }

@@ -1,10 +1,14 @@
 package dev.updraft.jvm;
 
+import dev.updraft.engine.DeviceContents;
+import dev.updraft.engine.DeviceContents.Contents;
 import dev.updraft.engine.Event;
 import dev.updraft.engine.Graph;
 import dev.updraft.engine.Grid;
+import dev.updraft.engine.HostArrays;
 import dev.updraft.engine.Options;
 import dev.updraft.engine.Session;
+import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.IdentityHashMap;
 import java.util.List;
@@ -26,19 +30,26 @@ final class JvmSession implements Session {
     }
 
     /** Fills buffers with whatever another session has on its device. */
-    void copyFrom(Session previous) {
+    void copyFrom(DeviceContents previous) {
+        List<Object> copied = new ArrayList<>();
         for (int g = 0; g < graphs.size(); g++) {
             JvmGraph graph = graphs.get(g);
-            for (Object array : ObjectGraph.arraysIn(graph.roots().toArray())) {
+            for (Object array : graph.arrays()) {
                 Buffer buffer = new Buffer(array);
-                if (previous.copyContents(g, array, buffer.shadow)) {
+                Contents contents = previous.copyContents(g, array, buffer.shadow);
+                if (contents != null) {
                     buffer.filled = true;
                     buffer.written = true;
+                    buffer.ahead = contents.ahead();
+                    buffer.lastRun = contents.lastRun();
+                    runs = Math.max(runs, contents.lastRun());
                     graph.buffers.put(array, buffer);
                 }
             }
             Buffer.shareOverlaps(graph.buffers.values());
+            copied.addAll(graph.buffers.keySet());
         }
+        previous.downloadAllBut(copied);
     }
 
     private List<JvmGraph> selected(int graph) {
@@ -112,7 +123,7 @@ final class JvmSession implements Session {
         // Stores to fields and to arrays of objects reach the host with every execution.
         boolean found = arrays.isEmpty() && runs > 0;
         for (Object array : arrays) {
-            found |= downloadRange(graph, array, 0, Buffer.lengthOf(array));
+            found |= downloadRange(graph, array, 0, HostArrays.length(array));
         }
         return found;
     }
@@ -128,14 +139,14 @@ final class JvmSession implements Session {
     }
 
     @Override
-    public boolean copyContents(int graph, Object array, Object target) {
-        Buffer buffer = graphs.get(graph).buffers.get(array);
-        if (buffer == null || !buffer.filled) {
-            return false;
-        }
-        buffer.requireIntact();
-        Buffer.copy(buffer.shadow, 0, target, 0, Buffer.lengthOf(array));
-        return true;
+    public @Nullable MemorySegment reductionStart(int graph, Object array) {
+        Seed seed = graphs.get(graph).seeds.get(array);
+        return seed == null ? null : seed.start(array);
+    }
+
+    @Override
+    public void setReductionStart(int graph, Object array, MemorySegment start) {
+        graphs.get(graph).seeds.put(array, new Seed(array, start));
     }
 
     @Override
@@ -153,7 +164,7 @@ final class JvmSession implements Session {
         return graphs.stream()
                 .flatMap(graph -> graph.buffers.values().stream())
                 .distinct()
-                .mapToLong(buffer -> Buffer.bytesOf(buffer.host))
+                .mapToLong(buffer -> HostArrays.reportedBytes(buffer.host))
                 .sum();
     }
 

@@ -1,5 +1,6 @@
 package dev.updraft.jvm;
 
+import dev.updraft.engine.HostArrays;
 import java.lang.reflect.Array;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -13,7 +14,6 @@ import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
-import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
 
 /**
  * Finds the arrays inside objects, and makes copies of objects that hold other arrays instead. Only what leads to a
@@ -41,14 +41,10 @@ public final class ObjectGraph {
 
     /** Returns the primitive and off-heap arrays that are reachable from the roots, once each. */
     public static List<Object> arraysIn(@Nullable Object... roots) {
-        if (roots.length == 1 && roots[0] != null && isArray(roots[0])) {
+        if (roots.length == 1 && roots[0] != null && HostArrays.isArray(roots[0])) {
             return List.of(roots[0]);
         }
-        return find(ObjectGraph::isArray, roots);
-    }
-
-    private static boolean isArray(Object object) {
-        return object instanceof TornadoNativeArray || (object.getClass().isArray() && !(object instanceof Object[]));
+        return find(HostArrays::isArray, roots);
     }
 
     static List<Object> find(Predicate<Object> wanted, @Nullable Object... roots) {
@@ -71,7 +67,8 @@ public final class ObjectGraph {
 
     private static boolean hasChildren(Object object) {
         return object instanceof Object[]
-                || (!isArray(object) && !Shape.of(object.getClass()).references.isEmpty());
+                || (!HostArrays.isArray(object)
+                        && !Shape.of(object.getClass()).references.isEmpty());
     }
 
     private static void forEachChild(Object object, Consumer<Object> action) {
@@ -81,7 +78,7 @@ public final class ObjectGraph {
                     action.accept(element);
                 }
             }
-        } else if (!isArray(object)) {
+        } else if (!HostArrays.isArray(object)) {
             for (Shape.Slot slot : Shape.of(object.getClass()).references) {
                 Object child = slot.get(object);
                 if (child != null) {

@@ -20,9 +20,12 @@ final class ParallelLoop {
     private final Code body;
     private final Code limits;
     private final boolean hasInnerLoop;
-    private final Map<List<Object>, Boolean> independent = new ConcurrentHashMap<>();
+    private final Map<List<Object>, Study> studies = new ConcurrentHashMap<>();
     private final AtomicBoolean noticed = new AtomicBoolean();
     private volatile @Nullable MethodHandle compiledBody;
+
+    /** What is known of the loop for inputs of some classes, with a verdict for each way that they have shared memory. */
+    private record Study(Dependences dependences, Map<Aliases, Verdict> verdicts) {}
 
     /**
      * Creates a runner that is not yet linked.
@@ -54,32 +57,35 @@ final class ParallelLoop {
             return true; // Left as it is, the whole loop would run in every thread of the grid.
         }
         List<Object> key = Fact.signature(inputs);
-        Boolean known = independent.get(key);
-        if (known == null) {
-            known = study(inputs);
-            independent.put(key, known);
+        Study study = studies.get(key);
+        if (study == null) {
+            // Not computed inside the map: loading classes under its lock could deadlock.
+            study = new Study(dependences(inputs), new ConcurrentHashMap<>());
+            studies.put(key, study);
         }
-        return known;
+        Dependences dependences = study.dependences();
+        Verdict verdict = study.verdicts().computeIfAbsent(dependences.aliasesIn(inputs), dependences::judge);
+        if (verdict != Verdict.INDEPENDENT && !noticed.getAndSet(true)) {
+            report(verdict);
+        }
+        return verdict == Verdict.INDEPENDENT;
     }
 
-    private boolean study(Object[] inputs) {
+    private Dependences dependences(Object[] inputs) {
         List<Fact> facts = Fact.ofOperands(inputs);
         List<Fact> withCounter = new ArrayList<>(facts);
         withCounter.add(Fact.of(1, Polynomial.unknown(Fact.COUNTER), true));
         withCounter.add(Fact.opaque(1));
-        Effects limitEffects = new Analysis().of(limits, facts);
-        Effects effects = new Analysis().of(body, withCounter);
-        Polynomial step = limitEffects.result == null ? null : limitEffects.result.integer();
-        Verdict verdict = Dependences.judge(effects, step == null ? 1 : step.constantOr(1));
-        if (verdict.reason != null && loop.loop().code().reducedParameters().isEmpty() && !noticed.getAndSet(true)) {
+        return new Dependences(new Analysis().of(body, withCounter), new Analysis().of(limits, facts));
+    }
+
+    private void report(Verdict verdict) {
+        if (verdict.reason != null && loop.loop().code().reducedParameters().isEmpty()) {
             CountedLoop.notice(loop.loop(), verdict.reason);
-        }
-        boolean safe = verdict == Verdict.INDEPENDENT && Dependences.leavesAlone(effects, limitEffects);
-        if (!safe && !noticed.getAndSet(true)) {
+        } else {
             CountedLoop.explain(
                     loop.loop(), "it is a reduction, or the JVM device cannot rule out that its iterations meet");
         }
-        return safe;
     }
 
     /**

@@ -26,7 +26,7 @@ final class Advice {
             hasData |= !member.graph.uploads().isEmpty();
             for (Task task : member.graph.tasks()) {
                 for (Object argument : task.arguments()) {
-                    hasData |= !Require.isScalar(argument) && !(argument instanceof KernelContext);
+                    hasData |= !Task.isScalar(argument) && !(argument instanceof KernelContext);
                 }
             }
         }

@@ -152,7 +152,7 @@ public final class GraphBuilder {
     public void upload(int mode, Object[] objects) {
         checkMode(mode);
         for (Object object : Require.objects(objects, "transferToDevice")) {
-            if (!Require.isScalar(object)) {
+            if (!Task.isScalar(object)) {
                 uploads.add(object, mode);
             }
         }
@@ -162,7 +162,7 @@ public final class GraphBuilder {
     public void download(int mode, Object[] objects) {
         checkMode(mode);
         for (Object object : Require.objects(objects, "transferToHost")) {
-            if (Require.isScalar(object)) {
+            if (Task.isScalar(object)) {
                 throw new TornadoRuntimeException("transferToHost was given the scalar " + object
                         + ", which a task cannot change. Return results in an array, even of one element.");
             }
@@ -180,7 +180,7 @@ public final class GraphBuilder {
     /** Declares objects that come from another graph. */
     public void consume(@Nullable String producer, Object[] objects) {
         for (Object object : Require.objects(objects, "consumeFromDevice")) {
-            if (!Require.isScalar(object) && consumedObjects.add(object)) {
+            if (!Task.isScalar(object) && consumedObjects.add(object)) {
                 consumed.add(new Snapshot.Consumption(object, producer));
             }
         }

@@ -2,6 +2,7 @@ package dev.updraft.plan;
 
 import dev.updraft.devices.Machine;
 import dev.updraft.engine.Device;
+import dev.updraft.engine.DeviceContents;
 import dev.updraft.engine.Engine;
 import dev.updraft.engine.Graph;
 import dev.updraft.engine.Grid;
@@ -9,7 +10,9 @@ import dev.updraft.engine.Log;
 import dev.updraft.engine.Session;
 import dev.updraft.engine.Task;
 import dev.updraft.jvm.JvmEngine;
+import dev.updraft.jvm.ObjectGraph;
 import dev.updraft.observe.Observer;
+import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -35,12 +38,6 @@ final class Lane {
     private @Nullable Configuration configuration;
     private boolean onJvm;
     private volatile boolean fellBack;
-
-    private record Mapping(int sourceGraph, Object source, long offset, int targetGraph, Object target) {
-        void applyTo(Session session) {
-            session.mapRegion(sourceGraph, source, offset, targetGraph, target);
-        }
-    }
 
     Lane(List<Member> members, Observer observer, boolean mayFallBack) {
         this.members = members;
@@ -160,8 +157,12 @@ final class Lane {
             throw new TornadoRuntimeException("The plan's data is on the JVM device, and cannot move to another."
                     + " Fetch what you need with transferToHost(), then call freeDeviceMemory().");
         }
-        Session next =
-                previous != null && jvm ? JvmEngine.takeOver(List.of(graphs), previous) : engine.open(List.of(graphs));
+        Session next = previous instanceof DeviceContents contents
+                ? JvmEngine.takeOver(List.of(graphs), contents)
+                : engine.open(List.of(graphs));
+        if (previous != null) {
+            handOverReductions(previous, next);
+        }
         session = next;
         configuration = null;
         onJvm = jvm;
@@ -169,6 +170,18 @@ final class Lane {
             previous.close();
         }
         return next;
+    }
+
+    /** The host holds the last result of a reduction, which the next session would take for its start. */
+    private void handOverReductions(Session previous, Session next) {
+        for (int graph = 0; graph < graphs.length; graph++) {
+            for (Object array : ObjectGraph.arraysIn(graphs[graph].roots())) {
+                MemorySegment start = previous.reductionStart(graph, array);
+                if (start != null) {
+                    next.setReductionStart(graph, array, start);
+                }
+            }
+        }
     }
 
     private void replay(Session current) {
@@ -195,10 +208,9 @@ final class Lane {
         return false;
     }
 
-    void map(Configuration wanted, int sourceGraph, Object source, long offset, int targetGraph, Object target) {
-        Mapping mapping = new Mapping(sourceGraph, source, offset, targetGraph, target);
+    void map(Configuration wanted, Mapping mapping) {
         mapping.applyTo(configured(wanted));
-        mappings.removeIf(old -> old.targetGraph() == targetGraph && old.target() == target);
+        mappings.removeIf(mapping::hasTargetOf);
         mappings.add(mapping);
     }
 

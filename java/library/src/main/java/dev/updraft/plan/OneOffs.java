@@ -55,7 +55,7 @@ public final class OneOffs {
             for (int i = 0; i < arguments.length; i++) {
                 Object argument = arguments[i];
                 Require.notSegment(argument);
-                same &= Require.isScalar(argument)
+                same &= Task.isScalar(argument)
                         ? argument.equals(last.arguments()[i])
                         : argument == last.arguments()[i];
             }

@@ -2,18 +2,14 @@ package dev.updraft.plan;
 
 import dev.updraft.Bindings;
 import dev.updraft.devices.DeviceHandle;
+import dev.updraft.devices.Tenant;
 import dev.updraft.engine.Device;
 import dev.updraft.engine.Graph;
 import dev.updraft.engine.Session;
+import dev.updraft.engine.Task;
 import dev.updraft.jvm.JvmEngine;
-import dev.updraft.jvm.ObjectGraph;
 import dev.updraft.observe.Observer;
-import java.lang.reflect.Array;
-import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
-import java.util.Set;
-import java.util.WeakHashMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.ReentrantLock;
@@ -24,13 +20,10 @@ import uk.ac.manchester.tornado.api.enums.ProfilerMode;
 import uk.ac.manchester.tornado.api.enums.TornadoVMBackendType;
 import uk.ac.manchester.tornado.api.exceptions.TornadoFailureException;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
-import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
 
 /** The state behind a {@code TornadoExecutionPlan}, whose methods document these. Thread-safe. */
-public final class Plan {
-    private static final Set<Plan> OPEN = Collections.synchronizedSet(Collections.newSetFromMap(new WeakHashMap<>()));
-
-    private final List<Member> members = new ArrayList<>();
+public final class Plan extends Tenant {
+    private final Members members;
     private final Graph[] graphs;
     private final Observer observer = new Observer();
     private final Lanes lanes;
@@ -39,7 +32,6 @@ public final class Plan {
     /** Guards the members' settings and the main lane. Not a monitor, so that waiting virtual threads unmount. */
     private final ReentrantLock lock = new ReentrantLock();
 
-    private volatile int selection = Session.ALL_GRAPHS;
     private volatile @Nullable AsyncQueue queue;
 
     /** Null once a setting has changed. */
@@ -51,27 +43,18 @@ public final class Plan {
 
     /** Creates a plan of at least one graph. */
     public Plan(List<Snapshot> snapshots) {
-        if (snapshots.isEmpty()) {
-            throw new TornadoRuntimeException("A plan needs at least one graph. Pass it taskGraph.snapshot().");
-        }
+        members = new Members(snapshots);
         graphs = new Graph[snapshots.size()];
         for (int i = 0; i < graphs.length; i++) {
-            members.add(new Member(snapshots.get(i), snapshots));
-            graphs[i] = members.get(i).graph;
+            graphs[i] = members.all.get(i).graph;
         }
-        lanes = new Lanes(members, observer);
-        OPEN.add(this);
-        Advice.checkTransfers(members);
+        lanes = new Lanes(members.all, observer);
+        moveIn();
+        Advice.checkTransfers(members.all);
     }
 
-    /** Frees the memory of every plan that uses a device. */
-    public static void freeAllOn(Device device) {
-        for (Plan plan : OPEN.toArray(new Plan[0])) {
-            plan.freeIfOn(device);
-        }
-    }
-
-    private void freeIfOn(Device device) {
+    @Override
+    protected void vacate(Device device) {
         lock.lock();
         try {
             for (int graph = 0; !closed && lanes.main.session() != null && graph < graphs.length; graph++) {
@@ -115,7 +98,7 @@ public final class Plan {
         Configuration current = configuration;
         boolean watched = observer.wantsEvents();
         if (current == null || current.watched() != watched) {
-            current = Configuration.of(members, watched);
+            current = Configuration.of(members.all, watched);
             configuration = current;
         }
         return current;
@@ -123,7 +106,7 @@ public final class Plan {
 
     /** Runs the selected graphs. */
     public void execute(Bindings bindings) {
-        int selected = selection;
+        int selected = members.selection;
         awaitQueue();
         execute(selected, bindings);
     }
@@ -143,7 +126,7 @@ public final class Plan {
 
     /** Runs the selected graphs as the given ones, which have the same tasks. */
     void executeAs(Graph[] replacements) {
-        executeOnMainLane(selection, replacements);
+        executeOnMainLane(members.selection, replacements);
     }
 
     private void executeOnMainLane(int selected, Graph[] bound) {
@@ -177,7 +160,7 @@ public final class Plan {
 
     /** Queues an execution of the graphs that are selected now. The future completes with {@code result}. */
     public <T> CompletableFuture<T> executeAsync(Bindings bindings, T result) {
-        int selected = selection;
+        int selected = members.selection;
         return queue().submit(() -> execute(selected, bindings), result);
     }
 
@@ -205,7 +188,7 @@ public final class Plan {
     public void compile() {
         lock();
         try {
-            lanes.main.run(configuration(), graphs, selection, false);
+            lanes.main.run(configuration(), graphs, members.selection, false);
             precompiled = true;
             cleanedSincePrecompiled = false;
         } finally {
@@ -215,7 +198,7 @@ public final class Plan {
 
     /** Copies an object's arrays to the host. Scalars are ignored. */
     public void download(Object object) {
-        if (!Require.isScalar(object)) {
+        if (!Task.isScalar(object)) {
             download(object, 0, -1);
         }
     }
@@ -228,7 +211,7 @@ public final class Plan {
             long start = System.nanoTime();
             // A result outlives the selection that made it, so the other graphs are searched next.
             if (session == null
-                    || !(download(session, selection, object, offset, count)
+                    || !(download(session, members.selection, object, offset, count)
                             || download(session, Session.ALL_GRAPHS, object, offset, count))) {
                 throw new TornadoRuntimeException(
                         "The device has no copy of this " + object.getClass().getTypeName()
@@ -246,51 +229,24 @@ public final class Plan {
 
     /** Makes an array of one graph a view of an array of another. */
     public void map(int sourceGraph, Object source, long offset, int targetGraph, Object target) {
-        Require.index(sourceGraph, graphs.length, "graph");
-        Require.index(targetGraph, graphs.length, "graph");
-        Object whole = onlyArrayIn(Require.given(source, "The source"));
-        Object view = onlyArrayIn(Require.given(target, "The target"));
-        if (whole.getClass() != view.getClass() || offset < 0 || offset > lengthOf(whole) - lengthOf(view)) {
-            throw new TornadoRuntimeException("A " + view.getClass().getSimpleName() + " of " + lengthOf(view)
-                    + " elements cannot be mapped at element " + offset + " of a "
-                    + whole.getClass().getSimpleName()
-                    + " of " + lengthOf(whole) + ". It must have the same type, and fit.");
-        }
+        Mapping mapping =
+                Mapping.of(members.checked(sourceGraph), source, offset, members.checked(targetGraph), target);
         lock();
         try {
-            lanes.main.map(configuration(), sourceGraph, whole, offset, targetGraph, view);
+            lanes.main.map(configuration(), mapping);
         } finally {
             lock.unlock();
         }
     }
 
-    private static Object onlyArrayIn(Object object) {
-        List<Object> arrays = object instanceof TornadoNativeArray ? List.of(object) : ObjectGraph.arraysIn(object);
-        if (arrays.size() != 1) {
-            throw new TornadoRuntimeException(
-                    "A " + object.getClass().getTypeName() + " is not one array, so it cannot be mapped");
-        }
-        return arrays.getFirst();
-    }
-
-    private static int lengthOf(Object array) {
-        return array instanceof TornadoNativeArray offHeap ? offHeap.getSize() : Array.getLength(array);
-    }
-
     /** Selects one graph. */
     public void select(int graph) {
-        Require.index(graph, graphs.length, "graph");
-        selection = graph;
+        members.selection = members.checked(graph);
     }
 
     /** Selects every graph. */
     public void selectAll() {
-        selection = Session.ALL_GRAPHS;
-    }
-
-    private List<Member> selected() {
-        int graph = selection;
-        return graph == Session.ALL_GRAPHS ? members : members.subList(graph, graph + 1);
+        members.selection = Session.ALL_GRAPHS;
     }
 
     /** A change to one graph's settings. */
@@ -314,22 +270,22 @@ public final class Plan {
 
     /** Sets a switch of the selected graphs. */
     public void set(Setting setting, boolean on) {
-        change(selected(), member -> on ? member.settings.add(setting) : member.settings.remove(setting));
+        change(members.selected(), member -> on ? member.settings.add(setting) : member.settings.remove(setting));
     }
 
     /** Sets the batch size of the selected graphs. */
     public void setBatch(long bytes) {
-        change(selected(), member -> member.setSizes(bytes, member.memoryLimit));
+        change(members.selected(), member -> member.setSizes(bytes, member.memoryLimit));
     }
 
     /** Sets the memory limit of the selected graphs; 0 lifts it. */
     public void setMemoryLimit(long bytes) {
-        change(selected(), member -> member.setSizes(member.batchBytes, bytes));
+        change(members.selected(), member -> member.setSizes(member.batchBytes, bytes));
     }
 
     /** Sets the driver's flags for the selected graphs. */
     public void setCompilerFlags(TornadoVMBackendType backend, String flags) {
-        change(selected(), member -> !flags.equals(member.compilerFlags.put(backend, flags)));
+        change(members.selected(), member -> !flags.equals(member.compilerFlags.put(backend, flags)));
     }
 
     /** Switches the profiler on, or off if null is given. */
@@ -340,7 +296,7 @@ public final class Plan {
 
     /** Moves the selected graphs to a device. */
     public void place(Device device) {
-        change(selected(), member -> {
+        change(members.selected(), member -> {
             boolean moved = false;
             for (int task = 0; task < member.taskNames.size(); task++) {
                 moved |= member.place(task, device);
@@ -351,57 +307,25 @@ public final class Plan {
 
     /** Moves one task to a device. */
     public void place(String task, Device device) {
-        change(List.of(memberWith(members, task)), member -> member.place(member.taskNames.indexOf(task), device));
-    }
-
-    static Member memberWith(List<Member> members, String task) {
-        for (Member member : members) {
-            if (member.taskNames.contains(task)) {
-                return member;
-            }
-        }
-        throw new TornadoRuntimeException("The plan has no task '" + task + "'. " + taskList(members));
-    }
-
-    private static String taskList(List<Member> members) {
-        List<String> names =
-                members.stream().flatMap(member -> member.taskNames.stream()).toList();
-        int shown = Math.min(names.size(), 20);
-        return "Its tasks are " + String.join(", ", names.subList(0, shown)) + (shown < names.size() ? ", ..." : ".");
+        change(members.withTask(task), member -> member.place(member.taskNames.indexOf(task), device));
     }
 
     /** Gives tasks their grids. */
-    @SuppressWarnings("ReferenceEquality") // Schedulers are held by reference.
     public void schedule(GridScheduler scheduler) {
-        int graph = selection;
-        boolean repeated = true;
-        int end = graph == Session.ALL_GRAPHS ? graphs.length : graph + 1;
-        for (int index = Math.max(graph, 0); index < end; index++) {
-            repeated &= members.get(index).scheduler == scheduler;
-        }
-        if (repeated) {
+        if (members.areScheduledBy(scheduler)) {
             return;
         }
-        List<Member> named = new ArrayList<>();
-        for (Member member : members) {
-            if (!Collections.disjoint(scheduler.keySet(), member.taskNames)) {
-                named.add(member);
-            }
-        }
-        if (named.isEmpty()) {
-            throw new TornadoRuntimeException("The grid scheduler names " + scheduler.keySet()
-                    + ", none of which is in the plan. " + taskList(members));
-        }
+        List<Member> named = members.namedBy(scheduler);
         lock();
         try {
             for (Member member : named) {
                 member.snapshot.hasGrid().set(true);
                 member.scheduler = scheduler;
             }
-            for (Member member : selected()) {
+            for (Member member : members.selected()) {
                 member.scheduler = scheduler;
             }
-            Advice.checkGrids(members, scheduler);
+            Advice.checkGrids(members.all, scheduler);
         } finally {
             lock.unlock();
         }
@@ -409,7 +333,7 @@ public final class Plan {
 
     /** Returns the device of a graph's first task. */
     public TornadoDevice device(int graph) {
-        Require.index(graph, graphs.length, "graph");
+        members.checked(graph);
         lock.lock();
         try {
             return new DeviceHandle(deviceOf(graph, 0));
@@ -419,7 +343,9 @@ public final class Plan {
     }
 
     private Device deviceOf(int graph, int task) {
-        return lanes.main.fellBack() ? JvmEngine.device() : members.get(graph).device(task);
+        return lanes.main.fellBack()
+                ? JvmEngine.device()
+                : members.all.get(graph).device(task);
     }
 
     /** Returns what watches this plan's executions. */
@@ -444,7 +370,7 @@ public final class Plan {
         awaitQueue();
         lock.lock();
         try {
-            lanes.main.freeMemory(selection);
+            lanes.main.freeMemory(members.selection);
             lanes.dropIdle();
         } finally {
             lock.unlock();
@@ -456,10 +382,11 @@ public final class Plan {
         lock.lock();
         try {
             StringBuilder text = new StringBuilder("Root");
-            text.append(selection == Session.ALL_GRAPHS ? "" : "\n -> withGraph(" + selection + ")");
+            int selected = members.selection;
+            text.append(selected == Session.ALL_GRAPHS ? "" : "\n -> withGraph(" + selected + ")");
             ProfilerMode profiler = observer.profiler();
             text.append(profiler == null ? "" : "\n -> withProfiler(" + profiler + ")");
-            for (Member member : members) {
+            for (Member member : members.all) {
                 member.describe(text);
             }
             return text.toString();
@@ -474,7 +401,7 @@ public final class Plan {
         lock.lock();
         try {
             closed = true;
-            OPEN.remove(this);
+            moveOut();
             lanes.close();
         } finally {
             lock.unlock();

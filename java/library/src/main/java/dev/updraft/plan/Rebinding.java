@@ -25,18 +25,18 @@ final class Rebinding {
     /** The arrays that are on the device only for this execution. */
     private final Set<Object> replacedArrays;
 
-    Rebinding(List<Member> members, Bindings bindings) {
+    Rebinding(Members members, Bindings bindings) {
         this.bindings = bindings;
         for (Bindings.Replacement replacement : bindings.replacements()) {
             replacements.put(replacement.original(), replacement.replacement());
         }
         replacedArrays = identitySet(ObjectGraph.arraysIn(replacements.values().toArray()));
         for (Bindings.Argument argument : bindings.arguments()) {
-            Plan.memberWith(members, argument.task());
+            members.withTask(argument.task());
         }
-        graphs = new Graph[members.size()];
+        graphs = new Graph[members.all.size()];
         for (int i = 0; i < graphs.length; i++) {
-            graphs[i] = rebind(members.get(i));
+            graphs[i] = rebind(members.all.get(i));
         }
         for (Object original : replacements.keySet()) {
             if (!copier.met(original)) {
@@ -97,7 +97,7 @@ final class Rebinding {
             if (argument.task().equals(name)) {
                 Require.index(argument.index(), arguments.length, "argument");
                 Object old = arguments[argument.index()];
-                if (!Require.isScalar(old) || old.getClass() != argument.value().getClass()) {
+                if (!Task.isScalar(old) || old.getClass() != argument.value().getClass()) {
                     throw new TornadoRuntimeException("Argument " + argument.index() + " of " + name + " is "
                             + (old == null ? "null" : "a " + old.getClass().getTypeName()) + ", so the "
                             + argument.value().getClass().getTypeName() + " given cannot replace it."

@@ -53,18 +53,6 @@ public final class Require {
         return checked;
     }
 
-    /** Tells whether an object is a boxed primitive. */
-    public static boolean isScalar(@Nullable Object object) {
-        return object instanceof Integer
-                || object instanceof Float
-                || object instanceof Long
-                || object instanceof Double
-                || object instanceof Short
-                || object instanceof Byte
-                || object instanceof Character
-                || object instanceof Boolean;
-    }
-
     static void notSegment(@Nullable Object object) {
         if (object instanceof MemorySegment) {
             throw new TornadoRuntimeException("A MemorySegment has no element type, so a task cannot take one."

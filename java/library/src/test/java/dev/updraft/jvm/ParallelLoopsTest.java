@@ -11,6 +11,8 @@ import dev.updraft.Updraft;
 import dev.updraft.kernel.Intrinsics;
 import java.io.ByteArrayOutputStream;
 import java.io.PrintStream;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.List;
@@ -25,6 +27,8 @@ import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
 import uk.ac.manchester.tornado.api.annotations.Reduce;
 import uk.ac.manchester.tornado.api.common.TornadoFunctions.Task2;
+import uk.ac.manchester.tornado.api.types.arrays.IntArray;
+import uk.ac.manchester.tornado.api.types.matrix.Matrix2DInt;
 
 /** Which loops the JVM device spreads over the cores. Every one must give what plain Java gives. */
 class ParallelLoopsTest {
@@ -220,6 +224,24 @@ class ParallelLoopsTest {
         Scaler overridden = new Negator();
         return List.of(
                 ParallelLoopsTest::sum,
+                (a, b) -> {
+                    int[][] rows = {a, b};
+                    for (@Parallel int i = 1; i < N; i++) {
+                        rows[a[0] == 0 ? 1 : i % 2][0] += witness();
+                    }
+                },
+                (a, b) -> {
+                    int[][] rows = new int[N][];
+                    Arrays.fill(rows, b);
+                    for (@Parallel int i = 0; i < N; i++) {
+                        rows[i / 2][0] += witness();
+                    }
+                },
+                (a, b) -> {
+                    for (@Parallel int i = 1; i < N; i++) {
+                        (i > 5 ? a : b)[i] = a[i - 1] + witness();
+                    }
+                },
                 (a, b) -> overridden.scale(a, b),
                 (a, b) -> {
                     for (@Parallel int i = 0; i < N; i++) {
@@ -285,6 +307,31 @@ class ParallelLoopsTest {
         };
         assertTrue(run(shift, false).outlined());
         assertFalse(run(shift, true).outlined());
+    }
+
+    private static void shift(Matrix2DInt from, Matrix2DInt to) {
+        for (@Parallel int i = 1; i < from.size(); i++) {
+            to.set(0, i, from.get(0, i - 1) + witness());
+        }
+    }
+
+    /** Shifts between two views of one array, of which the second starts {@code distance} elements later. */
+    private static Task2<int[], int[]> shiftingViews(int distance) {
+        return (a, b) -> {
+            MemorySegment whole = IntArray.fromArray(a).getSegment();
+            long bytes = (long) Integer.BYTES * SIDE;
+            var from = new Matrix2DInt(1, SIDE, IntArray.wrap(whole.asSlice(0, bytes)));
+            var to = new Matrix2DInt(1, SIDE, IntArray.wrap(whole.asSlice((long) Integer.BYTES * distance, bytes)));
+            shift(from, to);
+            System.arraycopy(whole.toArray(ValueLayout.JAVA_INT), 0, b, 0, N);
+        };
+    }
+
+    @Test
+    void viewsAreJudgedByTheMemoryThatTheyShare() {
+        assertTrue(run(shiftingViews(SIDE), false).outlined());
+        assertFalse(run(shiftingViews(1), false).outlined());
+        assertFalse(run(shiftingViews(0), false).outlined());
     }
 
     private static void divide(int[] a) {

@@ -1,0 +1,31 @@
+package dev.updraft.engine;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** What a {@link Session} on a real device holds, for the JVM device to take over. Calls follow the session's rules. */
+public interface DeviceContents {
+    /**
+     * How the contents that a graph holds for an array came to be.
+     *
+     * @param ahead whether a task wrote them, and the host has not seen them
+     * @param lastRun the number of the last graph execution that used them
+     */
+    record Contents(boolean ahead, long lastRun) {}
+
+    /**
+     * Copies a graph's device contents of an array elsewhere, leaving the host's array alone.
+     *
+     * @param array a primitive array or an off-heap array
+     * @param target an array of the same class and length
+     * @return null if the device holds no contents for it
+     */
+    @Nullable
+    Contents copyContents(int graph, Object array, Object target);
+
+    /**
+     * Gives the host every result that only the device has, except those of the arrays that have been copied. That
+     * leaves fields, packed objects and rows, and arrays in static fields, which have no copy on the JVM device.
+     */
+    void downloadAllBut(List<Object> copied);
+}
