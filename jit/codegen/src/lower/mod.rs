@@ -9,6 +9,7 @@ mod branches;
 mod capabilities;
 mod checks;
 mod copies;
+mod divergence;
 mod division;
 mod expr;
 mod float_order;
@@ -107,6 +108,7 @@ pub fn lower(source: &Function, target: &Target, options: &Options) -> Result<Ke
     capabilities::require_private_memory(bytes_in(Space::Private), function.group_size, target)?;
 
     arithmetic::lower(&mut function, target, options);
+    divergence::expose(&mut function, target);
     indices::rebase(&mut function);
     if !matches!(target.format, CodeFormat::Ptx { .. }) {
         indices::widen(&mut function);

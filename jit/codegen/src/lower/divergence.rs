@@ -1,0 +1,250 @@
+//! On CPU drivers, makes whatever differs between threads depend on the thread's id through its operands.
+//!
+//! Intel's CPU driver can miss the place where the arms of a divergent branch meet again. If each arm brings a value
+//! that is the same in all threads, it then gives a whole vector the first lane's choice. [`super::branches`] keeps such
+//! branches out of our code, but the driver makes its own, by unswitching loops and threading jumps. So each uniform
+//! value that flows into a varying one is mixed with a zero that seems to depend on the thread. No choice is then left
+//! that only control flow shows to vary, and nothing that was uniform is lost.
+
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
+use rustc_hash::FxHashMap;
+use updraft_ir::{
+    BinaryOp, Builtin, CompareOp, DeviceKind, Effect, End, Function, Label, Node, Op, Region, Space, Stmt, Target,
+    Type, Value, ValueList, Values,
+};
+
+/// Odd and large, so that the driver knows no bit of a small id's product with it.
+const SCATTER: i32 = 0x61c8_8647;
+
+pub fn expose(function: &mut Function, target: &Target) {
+    let all = |values: &Values| (0..values.count()).map(Value::new);
+    let is_id = |&value: &Value| matches!(function.values[value], Node::Builtin(Builtin::LocalId(_)));
+    let ids: Vec<Value> = all(&function.values).filter(is_id).collect();
+    if target.kind != DeviceKind::Cpu || ids.is_empty() || function.group_size == Some([1; 3]) {
+        return;
+    }
+    let (originals, mut body) = (all(&function.values), std::mem::take(&mut function.body));
+    let varying = Flows::of(function, &body).reach(&ids);
+    let mut mixer = Mixer { function, ids, varying, mixed: FxHashMap::default(), rebuilt: Vec::new() };
+    originals.for_each(|value| mixer.rebuild(value));
+    mixer.region(&mut body, &[], &mut FxHashMap::default());
+    function.body = body;
+}
+
+/// The variables that take what a statement's regions yield.
+fn yield_targets(stmt: &Stmt) -> ValueList {
+    if let Stmt::For(count) = stmt { count.params.clone() } else { stmt.results().clone() }
+}
+
+/// The label of a statement, and the variables that take what is passed to it.
+fn exit_targets(stmt: &Stmt) -> Option<(Label, ValueList)> {
+    Some((stmt.label()?, if let Stmt::Loop(repeat) = stmt { repeat.params.clone() } else { stmt.results().clone() }))
+}
+
+/// Whether each thread has its own copy of what an operation touches, or gets its own result.
+fn is_per_thread(function: &Function, op: &Op) -> bool {
+    match op.effect {
+        Effect::Load(buffer) | Effect::Store(buffer) => function.buffers[buffer].space == Space::Private,
+        _ => true,
+    }
+}
+
+/// Which values vary if another does.
+struct Flows<'f> {
+    function: &'f mut Function,
+    users: SecondaryMap<Value, Vec<Value>>,
+    /// The results that vary whatever their operands.
+    sources: Vec<Value>,
+    /// The variables of each label, and what the exits to it pass.
+    labels: FxHashMap<Label, (ValueList, Vec<ValueList>)>,
+}
+
+impl<'f> Flows<'f> {
+    fn of(function: &'f mut Function, body: &Region) -> Flows<'f> {
+        let mut flows =
+            Flows { function, users: SecondaryMap::new(), sources: Vec::new(), labels: FxHashMap::default() };
+        for value in (0..flows.function.values.count()).map(Value::new) {
+            flows.link(&flows.function.values[value].operands(), &[value]);
+        }
+        let whole = flows.function.values.var(Type::Bool);
+        flows.region(body, &[], whole);
+        flows
+    }
+
+    fn link(&mut self, from: &[Value], to: &[Value]) {
+        from.iter().for_each(|&from| self.users[from].extend(to));
+    }
+
+    fn pass(&mut self, args: &[Value], variables: &[Value]) {
+        args.iter().zip(variables).for_each(|(&arg, &variable)| self.users[arg].push(variable));
+    }
+
+    /// `paths` stands for the way that a thread takes through the statement that owns the region.
+    fn region(&mut self, region: &Region, yields_to: &[Value], paths: Value) {
+        for stmt in &region.stmts {
+            if let Stmt::Op(op) = stmt {
+                self.link(&op.args, &op.results);
+                if is_per_thread(self.function, op) {
+                    self.sources.extend(&op.results);
+                }
+                continue;
+            }
+            let own_paths = self.control(stmt);
+            if stmt.regions().iter().any(|inner| inner.escapes_past(stmt.label())) {
+                self.link(&[own_paths], &[paths]);
+            }
+        }
+        match &region.end {
+            End::Yield(args) => self.pass(args, yields_to),
+            End::Exit(label, args) => self.labels.get_mut(label).expect("it is open").1.push(args.clone()),
+            End::Unreachable => {}
+        }
+    }
+
+    /// Gives a variable that varies if threads take different ways through `stmt`.
+    fn control(&mut self, stmt: &Stmt) -> Value {
+        let paths = self.function.values.var(Type::Bool);
+        self.link(&[paths], stmt.results());
+        match stmt {
+            Stmt::If(branch) => self.link(&[branch.test], &[paths]),
+            Stmt::Loop(repeat) => self.pass(&repeat.inits, &repeat.params),
+            Stmt::For(count) => {
+                self.link(&[count.start, count.step], &[count.index]);
+                self.link(&[count.index, count.end], &[paths]);
+                self.pass(&count.inits, &count.params);
+                self.pass(&count.params, &count.results);
+            }
+            Stmt::Block(_) | Stmt::Op(_) => {}
+        }
+        self.labels.extend(exit_targets(stmt).map(|(label, variables)| (label, (variables, Vec::new()))));
+        stmt.regions().iter().for_each(|inner| self.region(inner, &yield_targets(stmt), paths));
+        let (variables, exits) = stmt.label().and_then(|label| self.labels.remove(&label)).unwrap_or_default();
+        for args in &exits {
+            self.pass(args, &variables);
+            // The threads that are still in a loop agree on a variable unless they come round with different values.
+            let disputed = variables.iter().zip(args.iter().zip(&exits[0])).filter(|(_, (arg, first))| arg != first);
+            self.users[paths].extend(disputed.map(|(&variable, _)| variable));
+        }
+        paths
+    }
+
+    /// The values that vary.
+    fn reach(self, ids: &[Value]) -> EntitySet<Value> {
+        let (mut varying, mut pending) = (EntitySet::new(), [ids, &self.sources].concat());
+        while let Some(value) = pending.pop() {
+            if varying.insert(value) {
+                pending.extend(&self.users[value]);
+            }
+        }
+        varying
+    }
+}
+
+/// Rewrites values with no folding, which could undo the lowering of arithmetic.
+struct Mixer<'f> {
+    function: &'f mut Function,
+    ids: Vec<Value>,
+    varying: EntitySet<Value>,
+    mixed: FxHashMap<Value, Value>,
+    /// What each of the original values has become.
+    rebuilt: Vec<Value>,
+}
+
+impl Mixer<'_> {
+    fn intern(&mut self, node: Node) -> Value {
+        self.function.values.intern(node)
+    }
+
+    fn rebuild(&mut self, value: Value) {
+        let values = &mut self.function.values;
+        let choice = match values[value] {
+            Node::Select(test, a, b) => Some((test, [a, b])),
+            Node::Convert(ty, test) if values.ty(test) == Type::Bool => {
+                Some((test, [1, 0].map(|n| values.number(ty, n))))
+            }
+            _ => None,
+        };
+        let rebuilt = match (choice, values[value]) {
+            _ if !self.varying.contains(value) => value,
+            (_, Node::Var(_)) => value,
+            (Some((test, arms)), _) => {
+                let [a, b] = arms.map(|arm| self.varied(arm));
+                self.intern(Node::Select(self.rebuilt[test.index()], a, b))
+            }
+            (None, node) => self.intern(node.map(|operand| self.rebuilt[operand.index()])),
+        };
+        self.rebuilt.push(rebuilt);
+    }
+
+    /// What an original value becomes where it flows into one that varies.
+    fn varied(&mut self, value: Value) -> Value {
+        if self.varying.contains(value) {
+            return self.rebuilt[value.index()];
+        } else if let Some(&known) = self.mixed.get(&value) {
+            return known;
+        }
+        let (zero, ty) = (self.hidden_zero(), self.function.values.ty(value));
+        let mixed = if ty == Type::Bool {
+            let plain_zero = self.function.values.constant(0);
+            let never = self.intern(Node::Compare(CompareOp::Ne, zero, plain_zero));
+            self.intern(Node::Binary(BinaryOp::Xor, never, value))
+        } else {
+            let (values, bits_type) = (&mut self.function.values, if ty.bits() == 64 { Type::I64 } else { Type::I32 });
+            let (bits, zero) = (values.bitcast(bits_type, value), values.convert(bits_type, zero));
+            let mixed = values.intern(Node::Binary(BinaryOp::Xor, zero, bits));
+            values.bitcast(ty, mixed)
+        };
+        self.mixed.insert(value, mixed);
+        mixed
+    }
+
+    /// A new zero each time, or the driver would take it out of a choice's arms. No launch has 2^31 groups.
+    fn hidden_zero(&mut self) -> Value {
+        let (values, factor) = (&mut self.function.values, SCATTER.wrapping_add(2 * self.mixed.len() as i32));
+        let id = self.ids[1..].iter().fold(self.ids[0], |sum, &id| values.add(sum, id));
+        let scattered = values.binary_imm(BinaryOp::Mul, id, factor.into());
+        let groups = values.builtin(Builtin::GroupCount(2));
+        let both = values.and(scattered, groups);
+        values.binary_imm(BinaryOp::Shr, both, 31)
+    }
+
+    /// Rewrites values that are passed to `variables`.
+    fn pass(&mut self, args: &mut [Value], variables: &[Value]) {
+        for (arg, &variable) in args.iter_mut().zip(variables) {
+            *arg = if self.varying.contains(variable) { self.varied(*arg) } else { *arg };
+        }
+    }
+
+    fn region(&mut self, region: &mut Region, yields_to: &[Value], labels: &mut FxHashMap<Label, ValueList>) {
+        for stmt in &mut region.stmts {
+            self.operands(stmt);
+            labels.extend(exit_targets(stmt));
+            let targets = yield_targets(stmt);
+            stmt.regions_mut().iter_mut().for_each(|inner| self.region(inner, &targets, labels));
+        }
+        match &mut region.end {
+            End::Yield(args) => self.pass(args, yields_to),
+            End::Exit(label, args) => self.pass(args, &labels[label]),
+            End::Unreachable => {}
+        }
+    }
+
+    fn operands(&mut self, stmt: &mut Stmt) {
+        let plain = match stmt {
+            // The driver makes one store of those in two arms, and gives a later load what was stored.
+            Stmt::Op(op @ Op { effect: Effect::Store(_), .. })
+                if self.varying.contains(op.args[0]) || is_per_thread(self.function, op) =>
+            {
+                op.args[1..].iter_mut().for_each(|stored| *stored = self.varied(*stored));
+                1
+            }
+            Stmt::Loop(repeat) => return self.pass(&mut repeat.inits, &repeat.params),
+            Stmt::For(count) => {
+                self.pass(&mut count.inits, &count.params);
+                [count.start, count.end, count.step].len()
+            }
+            _ => usize::MAX,
+        };
+        stmt.args_mut().into_iter().take(plain).for_each(|arg| *arg = self.rebuilt[arg.index()]);
+    }
+}
