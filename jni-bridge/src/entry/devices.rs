@@ -137,6 +137,13 @@ native_method! {
 }
 
 native_method! {
+    noteFreed<'local>(_env, bytes: jlong) {
+        updraft_runtime::note_freed(bytes as u64);
+        Ok(())
+    }
+}
+
+native_method! {
     launchCount<'local>(_env) -> jlong {
         Ok(updraft_runtime::plan::launch_count() as jlong)
     }

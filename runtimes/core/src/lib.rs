@@ -14,4 +14,4 @@ pub use compile::{Prebuilt, PrebuiltArgument};
 pub use context::Context;
 pub use error::{Error, Result, Thrown, panic_message, refusing_panics};
 pub use flags::Flags;
-pub use memory::{copy_bytes, stop_copy_threads};
+pub use memory::{copy_bytes, note_freed, stop_copy_threads};

@@ -5,7 +5,10 @@ use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
 use ocl::ffi::{self, cl_command_queue, cl_event};
-use updraft_runtime::device::{ALIGNMENT, DeviceMemory, DevicePointer, ErrorKind, HostMemory, HostPointer, Result};
+use updraft_runtime::device::{
+    ALIGNMENT, DeviceClass, DeviceMemory, DevicePointer, ErrorKind, HostMemory, HostPointer, Result,
+};
+use updraft_runtime::note_freed;
 
 use crate::context::Context;
 use crate::handle::{Handle, Raw};
@@ -50,6 +53,7 @@ impl Place {
 /// Shared virtual or unified memory, freed on drop.
 struct Addressed {
     address: Raw,
+    bytes: usize,
     context: Arc<Context>,
 }
 
@@ -61,6 +65,9 @@ impl Drop for Addressed {
             Model::Usm(usm) => _ = unsafe { (usm.free)(context, self.address.0) },
             // SAFETY: likewise for `clSVMAlloc`.
             _ => unsafe { ffi::clSVMFree(context, self.address.0) },
+        }
+        if self.context.info.class == DeviceClass::Cpu {
+            note_freed(self.bytes as u64);
         }
     }
 }
@@ -134,7 +141,7 @@ impl Context {
         if address.is_null() {
             return Err(self.status.error(ErrorKind::OutOfMemory, format!("the driver cannot allocate {size} bytes")));
         }
-        Ok(Addressed { address: Raw(address), context: self.clone() })
+        Ok(Addressed { address: Raw(address), bytes: size, context: self.clone() })
     }
 
     fn buffer(&self, size: usize, flags: u64) -> Result<Handle> {

@@ -2,6 +2,7 @@
 
 use crate::device::{Code, Device, DeviceError, DiskCache, ErrorKind, Kernel, KernelSource};
 use crate::exit::hold_off_initialisation;
+use crate::memory::note_much_freed;
 use crate::{Error, Result};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -50,6 +51,7 @@ impl Built {
         let built = device
             .interpret(kernel, options.follows_failure)
             .unwrap_or_else(|| hold_off_initialisation(|| disk.build(device, &source)));
+        note_much_freed();
         let built = built.map_err(|error| refusal(&kernel.name, error))?;
         Ok(Built { kernel: built, module: Some(module), emit_time, build_time: start.elapsed() - emit_time })
     }

@@ -3,6 +3,9 @@
 mod copy;
 mod heap;
 mod ranges;
+mod trim;
 
 pub use copy::{copy_bytes, stop_copy_threads};
 pub(crate) use heap::{Allocation, Heap};
+pub use trim::note_freed;
+pub(crate) use trim::note_much_freed;

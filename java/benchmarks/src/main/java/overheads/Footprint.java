@@ -1,22 +1,45 @@
 package overheads;
 
+import static uk.ac.manchester.tornado.api.enums.TornadoVMBackendType.CUDA;
+
+import java.io.BufferedReader;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Stream;
+import uk.ac.manchester.tornado.api.runtime.TornadoRuntimeProvider;
 
-/** What the process holds after a collection. It is read from {@code /proc}, so it needs Linux. */
-record Footprint(long residentMiB, long threads, long files) {
+/**
+ * What the process holds after a collection. It is read from {@code /proc}, so it needs Linux.
+ *
+ * @param gpuMiB the memory in use on all NVIDIA GPUs by any process, or 0 if the default device is not one of them
+ */
+record Footprint(long residentMiB, long gpuMiB, long threads, long files) {
     static Footprint measure() throws IOException, InterruptedException {
         // Cleaners run after one collection, and what they release goes in the next.
         for (int collection = 0; collection < 2; collection++) {
             System.gc();
             Thread.sleep(200);
         }
+        long gpuMiB = TornadoRuntimeProvider.getTornadoRuntime().getBackendType(0) == CUDA ? askNvidia() : 0;
         List<String> status = Files.readAllLines(Path.of("/proc/self/status"));
         try (Stream<Path> files = Files.list(Path.of("/proc/self/fd"))) {
-            return new Footprint(field(status, "VmRSS:") / 1024, field(status, "Threads:"), files.count());
+            return new Footprint(field(status, "VmRSS:") / 1024, gpuMiB, field(status, "Threads:"), files.count());
+        }
+    }
+
+    private static long askNvidia() throws IOException, InterruptedException {
+        Process tool = new ProcessBuilder("nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits")
+                .redirectErrorStream(true)
+                .start();
+        tool.getOutputStream().close();
+        try (BufferedReader output = tool.inputReader()) {
+            return output.lines()
+                    .mapToLong(line -> Long.parseLong(line.strip()))
+                    .sum();
+        } finally {
+            tool.waitFor();
         }
     }
 

@@ -15,9 +15,8 @@ import uk.ac.manchester.tornado.api.types.arrays.IntArray;
 /**
  * Runs mixed plans, failures and threads for a long time, checks every result, and prints what the process holds.
  *
- * <p>It exits with 1 on a wrong result, or if the last footprint is well above the one at half time. Give the JVM a
- * fixed heap ({@code -Xms256m -Xmx256m -XX:+AlwaysPreTouch}), so that only native memory can grow, and
- * {@code -XX:TrimNativeHeapInterval=100}, so that what {@code malloc} keeps of freed arrays is not counted.
+ * <p>It exits with 1 on a wrong result, or if the last footprint is well above the one at half time. The JVM needs no
+ * flags. On an NVIDIA GPU it also watches the GPU's memory, so nothing else should use that GPU meanwhile.
  */
 public final class Soak {
     private static final int PERIODS = 6;
@@ -48,6 +47,7 @@ public final class Soak {
         Footprint half = footprints.get(PERIODS / 2 - 1);
         Footprint last = footprints.getLast();
         boolean flat = last.residentMiB() <= half.residentMiB() + 64
+                && last.gpuMiB() <= half.gpuMiB() + 64
                 && last.threads() <= half.threads() + threads
                 && last.files() <= half.files();
         System.out.println(flat ? "ok" : "GROWING");

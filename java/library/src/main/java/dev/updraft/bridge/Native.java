@@ -28,6 +28,9 @@ final class Native {
     /** Returns the numeric components of {@link dev.updraft.engine.Device}, in order. */
     static native long[] deviceNumbers(int id);
 
+    /** Says that an array's memory goes back to {@code malloc}. */
+    static native void noteFreed(long bytes);
+
     static native long launchCount();
 
     /** Returns the handle of a new plan, whose graphs must then be bound and configured. */

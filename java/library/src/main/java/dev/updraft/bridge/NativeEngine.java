@@ -4,6 +4,7 @@ import dev.updraft.engine.Device;
 import dev.updraft.engine.Engine;
 import dev.updraft.engine.Graph;
 import dev.updraft.engine.Session;
+import dev.updraft.memory.Segments;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -31,6 +32,7 @@ public final class NativeEngine implements Engine {
                 throw new UnsatisfiedLinkError(problem);
             }
             Native.initialise(Native.class);
+            Segments.watchAllocations(new FreedArrays());
             engine = new NativeEngine();
             loaded = engine;
         }

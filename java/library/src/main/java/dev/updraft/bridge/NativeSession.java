@@ -26,7 +26,7 @@ import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
  * tasks lead back to can therefore be collected, and a cleaner then frees its memory.
  */
 final class NativeSession implements Session, DeviceContents {
-    private static final Cleaner CLEANER = Cleaner.create();
+    static final Cleaner CLEANER = Cleaner.create();
 
     private static final AtomicInteger CLOSINGS = new AtomicInteger();
     private static final long QUIET_NANOS = 100_000_000;

@@ -3,6 +3,8 @@ package dev.updraft.memory;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /** The layout of an off-heap array: a header whose first {@code int} is the length, then the elements. */
 public final class Segments {
@@ -17,7 +19,14 @@ public final class Segments {
     /** Drivers pin whole pages and refuse to pin one twice, so from this size an array shares no page. */
     private static final long OWN_PAGES_FROM = 16 * PAGE_BYTES;
 
+    private static volatile @Nullable Consumer<MemorySegment> watcher;
+
     private Segments() {}
+
+    /** Shows {@code newWatcher} the memory of each later array of a page or more. */
+    public static void watchAllocations(Consumer<MemorySegment> newWatcher) {
+        watcher = newWatcher;
+    }
 
     static long headerBytes(String setting) {
         try {
@@ -36,9 +45,12 @@ public final class Segments {
     static MemorySegment allocateWithHeader(long bytes) {
         long alignment = bytes < OWN_PAGES_FROM ? SMALL_ALIGNMENT : PAGE_BYTES;
         long padded = Math.ceilDiv(bytes, alignment) * alignment;
-        return Arena.ofAuto()
-                .allocate(alignment + padded, alignment)
-                .asSlice(alignment - HEADER_BYTES, HEADER_BYTES + bytes);
+        MemorySegment whole = Arena.ofAuto().allocate(alignment + padded, alignment);
+        Consumer<MemorySegment> current = watcher;
+        if (current != null && bytes >= PAGE_BYTES) {
+            current.accept(whole);
+        }
+        return whole.asSlice(alignment - HEADER_BYTES, HEADER_BYTES + bytes);
     }
 
     static MemorySegment afterHeader(MemorySegment withHeader) {
