@@ -62,13 +62,14 @@ impl Session {
 native_method! {
     open<'local>(env, names: JObject<'local>, task_names: JObject<'local>, infer: JBooleanArray<'local>) -> jlong {
         let flags = parse_properties(|property| Ok(Flags::parse(property)?))?;
-        let facts = Arc::new(Mutex::new(PlanFacts::new(Objects::new(env)?)));
-        let graphs = texts(env, &names)?.into_iter().zip(map_objects(env, &task_names, texts)?);
-        let graph = |((name, task_names), infer_transfers): ((String, Vec<String>), bool)| {
-            let tasks = Box::new(JavaTasks::new(facts.clone(), task_names.len(), flags.recursion_depth));
-            GraphSpec { name, task_names, tasks, transfers: Vec::new(), infer_transfers }
+        let names = texts(env, &names)?;
+        let facts = Arc::new(Mutex::new(PlanFacts::new(Objects::new(env)?, names.len())));
+        let (task_names, infer) = (map_objects(env, &task_names, texts)?, numbers(env, &infer)?);
+        let graph = |(index, (name, task_names)): (usize, (String, Vec<String>))| {
+            let tasks = Box::new(JavaTasks::new(facts.clone(), index, task_names.len(), flags.recursion_depth));
+            GraphSpec { name, task_names, tasks, transfers: Vec::new(), infer_transfers: infer[index] }
         };
-        let graphs = graphs.zip(numbers(env, &infer)?).map(graph).collect();
+        let graphs = names.into_iter().zip(task_names).enumerate().map(graph).collect();
         let plan = Plan::new(graphs, flags, Box::new(Jvm));
         Ok(Box::into_raw(Box::new(Session { plan, facts, is_interrupted: false })) as jlong)
     }
@@ -100,7 +101,8 @@ native_method! {
                 consumed => Role::Consume(usize::try_from(consumed - 5).ok()),
             };
             let named = map_objects(env, &reaches, |env, reach| session.named(env, reach))?;
-            let transfers = numbers(env, &roles)?.into_iter().map(role).zip(named).collect();
+            let transfers: Vec<_> = numbers(env, &roles)?.into_iter().map(role).zip(named).collect();
+            session.facts.lock().sharing.set_transfers(graph as usize, &transfers);
             session.tasks(graph).bind(env, &calls)?;
             Ok(session.plan.set_transfers(graph as usize, transfers)?)
         })

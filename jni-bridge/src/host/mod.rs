@@ -20,7 +20,7 @@ pub use exceptions::restore_fields;
 pub use jvm::remember_library;
 pub use packing::Packing;
 pub use reading::Reading;
-pub use sharing::{Held, shares_objects, sharing_problem};
+pub use sharing::{Held, any_member, shares_objects, sharing_problem};
 pub use updraft_frontend::{FieldName, Options};
 
 use jni::Env;
@@ -76,11 +76,6 @@ impl Translation {
     /// Whether it reads one of `fields` on the host, and so would miss what a kernel wrote to it.
     pub fn reads_any(&self, fields: &BTreeSet<FieldName>) -> bool {
         !self.bindings.steady_fields.is_disjoint(fields)
-    }
-
-    /// Whether it packs the fields or rows of many objects into a buffer.
-    pub fn copies_objects(&self) -> bool {
-        self.packings.iter().flatten().any(|packing| packing.is_copy())
     }
 
     /// Whether the task writes each global buffer.

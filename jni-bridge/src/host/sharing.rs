@@ -18,10 +18,10 @@ pub struct Held<'a, 'local> {
 /// Why a task is refused if objects are shared even when short arrays are bound element by element.
 pub fn sharing_problem() -> (String, &'static str) {
     let cause = format!(
-        "it changes or compares an object that is reached both through an array of more than {} objects and in another way",
+        "it changes, compares or transfers an object that is reached both through an array of more than {} objects and in another way",
         limits::ALTERNATIVES
     );
-    (cause, "Reach the object through that array only, by its index.")
+    (cause, "Reach the object through that array only, by its index, and name the array in transfers.")
 }
 
 /// Whether a row or a field that is written is in a packed buffer and in another.
@@ -37,6 +37,22 @@ pub fn shares_objects(env: &mut Env<'_>, buffers: &[Held<'_, '_>]) -> Result<boo
             }
         }
         if !rivals.is_empty() && env.with_local_frame(16, |env| overlaps(env, packing, &packed.object, &rivals))? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Whether `test` holds for one of the rows or objects that a buffer is packed from.
+pub fn any_member(
+    env: &mut Env<'_>,
+    buffer: &Held<'_, '_>,
+    test: impl Fn(&mut Env<'_>, &JObject<'_>) -> Result<bool>,
+) -> Result<bool> {
+    let Some(packing) = buffer.packing else { return Ok(false) };
+    let members = packing.members(env, &buffer.object)?;
+    for position in 0..members.count {
+        if members.with(env, position, |env, member| test(env, member))? {
             return Ok(true);
         }
     }

@@ -82,6 +82,11 @@ impl JavaArray {
         Ok(env.is_same_object(&self.object, object)? && self.info.key.part.as_deref() == packing.map(|it| it.name()))
     }
 
+    /// Whether it holds the fields or rows of many objects.
+    pub fn is_copy(&self) -> bool {
+        self.packing.as_deref().is_some_and(Packing::is_copy)
+    }
+
     pub fn packs(&self) -> u64 {
         self.packs.load(Ordering::Relaxed)
     }

@@ -2,6 +2,7 @@
 
 mod array;
 mod objects;
+mod sharing;
 mod tasks;
 
 pub use objects::Objects;

@@ -3,6 +3,7 @@
 use super::array::JavaArray;
 use crate::host::Packing;
 use crate::java::{Outcome, map_objects};
+use jni::errors::Result as JniResult;
 use jni::ids::JStaticMethodID;
 use jni::objects::{JClass, JObject, JObjectArray, JValue};
 use jni::refs::{Global, Weak};
@@ -42,6 +43,12 @@ impl Objects {
 
     pub fn id(&mut self, env: &mut Env<'_>, object: &JObject<'_>) -> Outcome<ObjectId> {
         Ok(self.known(env, object)?.id)
+    }
+
+    /// The number of an object that has one.
+    pub fn find(&self, env: &mut Env<'_>, object: &JObject<'_>) -> JniResult<Option<ObjectId>> {
+        let twins = self.by_hash.get(&self.hash(env, object)?).map_or(&[][..], Vec::as_slice);
+        Ok(position(env, twins, object).map(|index| twins[index].id))
     }
 
     /// The array that `object` is, or that `packing` derives from it. While it is in use, it is the same `Arc`.
@@ -85,11 +92,9 @@ impl Objects {
             });
             self.sweep_at = SMALLEST_SWEEP.max(2 * self.by_hash.len());
         }
-        let (int, arguments) = (ReturnType::Primitive(Primitive::Int), [JValue::Object(object).as_jni()]);
-        // SAFETY: the method is this class's, takes one object and returns an int.
-        let hash = unsafe { env.call_static_method_unchecked(&self.system, self.identity_hash_code, int, &arguments) }?;
-        let twins = self.by_hash.entry(hash.i()?).or_default();
-        let found = twins.iter().position(|known| env.is_same_object(&known.object, object).unwrap_or(false));
+        let hash = self.hash(env, object)?;
+        let twins = self.by_hash.entry(hash).or_default();
+        let found = position(env, twins, object);
         let index = found.unwrap_or(twins.len());
         if found.is_none() {
             twins.push(Known { object: env.new_weak_ref(object)?, id: ObjectId(self.next_id), arrays: Vec::new() });
@@ -97,4 +102,14 @@ impl Objects {
         }
         Ok(&mut twins[index])
     }
+
+    fn hash(&self, env: &mut Env<'_>, object: &JObject<'_>) -> JniResult<i32> {
+        let (int, arguments) = (ReturnType::Primitive(Primitive::Int), [JValue::Object(object).as_jni()]);
+        // SAFETY: the method is this class's, takes one object and returns an int.
+        unsafe { env.call_static_method_unchecked(&self.system, self.identity_hash_code, int, &arguments) }?.i()
+    }
+}
+
+fn position(env: &Env<'_>, twins: &[Known], object: &JObject<'_>) -> Option<usize> {
+    twins.iter().position(|known| !object.is_null() && env.is_same_object(&known.object, object).unwrap_or(false))
 }

@@ -2,6 +2,7 @@
 
 use super::Objects;
 use super::array::JavaArray;
+use super::sharing::{Sharing, Use, Verdict};
 use crate::host::{self, FieldName, Options, Reading, Translation};
 use crate::java::{Failure, Outcome, with_java};
 use jni::Env;
@@ -26,14 +27,15 @@ const LOCAL_REFERENCES: usize = 1024;
 /// What the graphs of a plan have in common.
 pub struct PlanFacts {
     pub objects: Objects,
+    pub sharing: Sharing,
     /// The fields that any task writes. No task may take one as a scalar, since the host's value can be out of date.
     written_fields: BTreeSet<FieldName>,
     translations: Vec<Arc<Translated>>,
 }
 
 impl PlanFacts {
-    pub fn new(objects: Objects) -> Self {
-        Self { objects, written_fields: BTreeSet::new(), translations: Vec::new() }
+    pub fn new(objects: Objects, graphs: usize) -> Self {
+        Self { objects, sharing: Sharing::new(graphs), written_fields: BTreeSet::new(), translations: Vec::new() }
     }
 }
 
@@ -99,6 +101,8 @@ impl Task {
 
 pub struct JavaTasks {
     facts: Arc<Mutex<PlanFacts>>,
+    /// The graph's index in its plan.
+    graph: usize,
     /// An `Object[]` of each task's code and arguments in turn, which the Java session keeps alive.
     calls: Weak<JObject<'static>>,
     tasks: Vec<Task>,
@@ -107,23 +111,24 @@ pub struct JavaTasks {
     volatile: Vec<usize>,
     /// Whether every task must be looked at.
     is_unsettled: bool,
-    /// Whether a task has been read in full since the graph was last searched for shared objects.
-    has_walked: bool,
+    /// Whether a task has new arrays, or has walked its arrays of objects, since the last search for shared objects.
+    may_share: bool,
 }
 
 impl JavaTasks {
-    pub fn new(facts: Arc<Mutex<PlanFacts>>, count: usize, recursion_depth: Option<u32>) -> Self {
+    pub fn new(facts: Arc<Mutex<PlanFacts>>, graph: usize, count: usize, recursion_depth: Option<u32>) -> Self {
         let mut options = Options::default();
         options.recursion_depth = recursion_depth.unwrap_or(options.recursion_depth);
         let tasks = (0..count).map(|_| Task::default()).collect();
         Self {
             facts,
+            graph,
             calls: Weak::default(),
             tasks,
             options,
             volatile: Vec::new(),
             is_unsettled: true,
-            has_walked: false,
+            may_share: false,
         }
     }
 
@@ -174,7 +179,6 @@ impl JavaTasks {
         {
             return Ok(change);
         }
-        self.has_walked = true;
         self.options.group_size = self.tasks[index].group_size;
         let (translated, reading) = self.read(env, facts, index, (&code, &arguments))?;
         let function = translated.translation.function.clone();
@@ -189,10 +193,12 @@ impl JavaTasks {
                 is_same = is_same && array.is(env, &source.object, source.packing.as_ref())?;
             }
             if is_same {
+                self.may_share |= arrays.iter().any(|array| array.is_copy());
                 let old = std::mem::replace(&mut binding.scalars, reading.scalars);
                 return Ok((old != binding.scalars).then(|| binding.clone()));
             }
         }
+        self.may_share = true;
         let (mut buffers, mut arrays) = (Vec::new(), Vec::new());
         for source in &reading.buffers {
             let array = facts.objects.array(env, &source.object, source.packing.as_ref())?;
@@ -205,28 +211,21 @@ impl JavaTasks {
         Ok(Some(binding))
     }
 
-    /// Whether a row or a field that a task writes is in two of the graph's buffers.
-    fn shares_objects(&self) -> Result<bool> {
-        let translations = self.tasks.iter().filter_map(|task| Some((&task.translated.as_ref()?.translation, task)));
-        if !self
-            .volatile
-            .iter()
-            .flat_map(|&index| &self.tasks[index].translated)
-            .any(|it| it.translation.copies_objects())
-        {
-            return Ok(false);
+    /// The buffers of the translated tasks.
+    fn uses(&self) -> Vec<Use> {
+        let mut uses = Vec::new();
+        for task in &self.tasks {
+            let Some((translated, (binding, arrays))) = task.translated.as_ref().zip(task.reported.as_ref()) else {
+                continue;
+            };
+            let buffers = arrays.iter().zip(&binding.buffers).zip(translated.translation.written_buffers());
+            uses.extend(buffers.map(|((array, buffer), &is_written)| Use {
+                array: array.clone(),
+                owners: buffer.owners.clone(),
+                is_written,
+            }));
         }
-        with_java(|env| {
-            let mut buffers = Vec::new();
-            for (translation, task) in translations {
-                let arrays = task.reported.iter().flat_map(|(_, arrays)| arrays);
-                env.ensure_local_capacity(translation.written_buffers().len())?;
-                for (array, &is_written) in arrays.zip(translation.written_buffers()) {
-                    buffers.extend(array.held(env, is_written)?);
-                }
-            }
-            Ok(host::shares_objects(env, &buffers)?)
-        })
+        uses
     }
 
     /// Reads a task through its own translation, another task's, or a new one: the first whose assumptions hold.
@@ -288,6 +287,8 @@ impl Tasks for JavaTasks {
                 with_java(|env| env.with_local_frame(LOCAL_REFERENCES, |env| tasks.look_at(env, facts, index)));
             binding.map(|binding| binding.into_iter().for_each(|binding| changed(index, binding)))
         };
+        let binds_elements = facts.sharing.binds_elements(self.graph);
+        self.is_unsettled |= std::mem::replace(&mut self.options.bind_elements, binds_elements) != binds_elements;
         if !self.is_unsettled {
             (0..self.volatile.len()).try_for_each(|position| look_at(self, facts, self.volatile[position]))?;
         }
@@ -299,11 +300,15 @@ impl Tasks for JavaTasks {
             self.volatile = (0..self.tasks.len()).filter(|&index| can_change(&self.tasks[index])).collect();
             self.is_unsettled = false;
         }
-        if !std::mem::take(&mut self.has_walked) || !self.shares_objects()? {
+        if !std::mem::take(&mut self.may_share) {
             return Ok(());
         }
-        self.is_unsettled = true;
-        if std::mem::replace(&mut self.options.bind_elements, true) {
+        let verdict = with_java(|env| facts.sharing.check(env, &facts.objects, self.graph, self.uses()));
+        if let Ok(Verdict::Separate) = verdict {
+            return Ok(());
+        }
+        (self.is_unsettled, self.may_share) = (true, true);
+        if let Verdict::Hopeless = verdict? {
             let (cause, advice) = host::sharing_problem();
             return Err(Error::Refused(format!("Cannot compile the task graph: {cause}.\n{advice}")));
         }

@@ -61,6 +61,12 @@ impl ArrayInfo {
         }
     }
 
+    /// Whether the two have bytes at the same address.
+    pub fn overlaps(&self, other: &ArrayInfo) -> bool {
+        let starts = self.address().zip(other.address());
+        starts.is_some_and(|(own, others)| own.max(others) < (own + self.bytes).min(others + other.bytes))
+    }
+
     /// The size that users are told.
     pub fn reported_bytes(&self) -> u64 {
         (self.bytes + self.header_bytes) as u64

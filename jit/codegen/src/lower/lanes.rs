@@ -91,11 +91,7 @@ impl<'a> Lanes<'a> {
     /// Whether `test` holds in any of the threads that must stay in step.
     pub fn any(&mut self, test: Value, out: &mut Vec<Stmt>) -> Value {
         let (zero, one) = (self.function.values.constant(0), self.function.values.constant(1));
-        let votes = if self.is_native() {
-            self.vote(test, out)
-        } else {
-            self.collect(test, self.thread, one, out)
-        };
+        let votes = if self.is_native() { self.vote(test, out) } else { self.collect(test, self.thread, one, out) };
         self.function.values.compare(CompareOp::Ne, votes, zero)
     }
 
@@ -110,11 +106,7 @@ impl<'a> Lanes<'a> {
         }
         let one = values.constant(1);
         let bit = values.binary(BinaryOp::Shl, one, self.lane);
-        let mask = if self.is_native() {
-            self.vote(test, out)
-        } else {
-            self.collect(test, self.lane, bit, out)
-        };
+        let mask = if self.is_native() { self.vote(test, out) } else { self.collect(test, self.lane, bit, out) };
         self.masks.push((test, mask));
         mask
     }

@@ -35,6 +35,14 @@ impl Entry {
     pub fn info(&self) -> &ArrayInfo {
         self.array.info()
     }
+
+    /// If it is consumed but no other graph has it: the producer's views that share memory with it.
+    fn consumed_parts(&self, residency: &Residency) -> Vec<ViewId> {
+        match self.modes.consumed {
+            Some(producer) if residency.view(self.view).holders == 1 => residency.overlapping(self.info(), producer),
+            _ => Vec::new(),
+        }
+    }
 }
 
 /// The arrays that a graph's tasks use, and those that it only hands on to other graphs.
@@ -76,6 +84,29 @@ impl Roles {
     }
 }
 
+/// Each array once, with all the ways to it.
+#[derive(Default)]
+struct Buffers {
+    buffers: Vec<HostBuffer>,
+    positions: FxHashMap<ArrayKey, usize>,
+}
+
+impl Buffers {
+    fn add(&mut self, array: &Arc<dyn HostArray>, owners: &[ObjectId]) {
+        let position = *self.positions.entry(array.info().key.clone()).or_insert(self.buffers.len());
+        match self.buffers.get_mut(position) {
+            Some(known) if known.owners.ends_with(owners) => {}
+            Some(known) => known.owners.extend(owners),
+            None => self.buffers.push(HostBuffer { array: array.clone(), owners: owners.to_vec() }),
+        }
+    }
+
+    /// Whether an array is new here, and shares memory with one that is not.
+    fn overlap(&self, info: &ArrayInfo) -> bool {
+        !self.positions.contains_key(&info.key) && self.buffers.iter().any(|known| known.array.info().overlaps(info))
+    }
+}
+
 impl Arrays {
     /// Makes the graph hold the arrays that it now needs, and no others.
     pub fn hold<'a>(
@@ -84,19 +115,15 @@ impl Arrays {
         bindings: impl Iterator<Item = &'a Binding>,
         mapped: &[Arc<dyn HostArray>],
     ) -> Result<Arrays> {
-        let named = spec.transfers.iter().flat_map(|(_, named)| &named.arrays);
-        let handed_on = named.filter(|array| shared.consumed.contains(&array.info().key.object));
-        let idle = handed_on.chain(mapped).map(|array| HostBuffer { array: array.clone(), owners: Vec::new() });
-        let mut positions = FxHashMap::default();
-        let mut buffers: Vec<HostBuffer> = Vec::new();
-        for buffer in bindings.flat_map(|binding| binding.buffers.iter().cloned()).chain(idle) {
-            let position = *positions.entry(buffer.array.info().key.clone()).or_insert(buffers.len());
-            match buffers.get_mut(position) {
-                Some(known) if known.owners.ends_with(&buffer.owners) => {}
-                Some(known) => known.owners.extend(buffer.owners),
-                None => buffers.push(buffer),
+        let mut buffers = Buffers::default();
+        bindings.flat_map(|binding| &binding.buffers).for_each(|buffer| buffers.add(&buffer.array, &buffer.owners));
+        for array in spec.transfers.iter().flat_map(|(_, named)| &named.arrays) {
+            if shared.consumed.contains(&array.info().key.object) || buffers.overlap(array.info()) {
+                buffers.add(array, &[]);
             }
         }
+        mapped.iter().for_each(|array| buffers.add(array, &[]));
+        let Buffers { buffers, positions } = buffers;
         release_unneeded(&mut shared.residency, graph, &buffers, &positions)?;
 
         let roles = Roles::of(spec);
@@ -110,7 +137,9 @@ impl Arrays {
             Entry { array: buffer.array, owners: buffer.owners, modes, view }
         };
         let entries: Vec<Entry> = buffers.into_iter().map(entry).collect();
-        shared.residency.merge_overlaps(&mut shared.ports, entries.iter().map(|entry| entry.view))?;
+        let views = entries.iter().map(|entry| entry.view);
+        let consumed_parts: Vec<_> = entries.iter().flat_map(|entry| entry.consumed_parts(&shared.residency)).collect();
+        shared.residency.merge_overlaps(&mut shared.ports, views.chain(consumed_parts))?;
         let consumed = (0..entries.len()).filter(|&position| entries[position].modes.consumed.is_some()).collect();
         Ok(Arrays { entries, positions, consumed })
     }

@@ -12,11 +12,13 @@ use super::report::Reporter;
 use super::residency::ViewId;
 use super::script::Script;
 use super::spec::{GraphOptions, GraphSpec};
+use super::storage::State;
 use super::tuner::Tuner;
 use super::unit::{Task, Unit};
 use crate::compile::in_parallel;
-use crate::host::{Binding, HostArray};
+use crate::host::{Binding, HostArray, Memory};
 use crate::{Error, Result};
+use rustc_hash::FxHashSet;
 use std::sync::Arc;
 use updraft_opt::Grid;
 
@@ -108,10 +110,9 @@ impl Graph {
         Ok(())
     }
 
-    /// Reads what may have changed and compiles what is missing. No array is allocated or copied.
+    /// Compiles what is missing, for tasks that have just been read. No array is allocated or copied.
     pub fn prepare(&mut self, shared: &mut Shared) -> Result<()> {
         shared.journal.graph = self.options.observed.then_some(self.index);
-        self.read_tasks(shared)?;
         if self.laid_out != Some(shared.residency.version) || self.arrays.has_new_source(&shared.residency) {
             self.lay_out(shared)?;
         }
@@ -162,19 +163,40 @@ impl Graph {
         Ok(())
     }
 
-    fn read_tasks(&mut self, shared: &Shared) -> Result<()> {
-        let mut since = shared.journal.now();
+    /// Reads what may have changed. Returns whether a task has other code or other arrays.
+    pub fn read_tasks(&mut self, shared: &mut Shared) -> Result<bool> {
+        shared.journal.graph = self.options.observed.then_some(self.index);
+        let (mut since, mut is_rebound) = (shared.journal.now(), false);
         self.spec.tasks.refresh(&mut |index, binding| {
             let task = &mut self.tasks[index];
             if task.binding.as_ref().is_some_and(|old| differs_only_in_scalars(old, &binding)) {
                 self.touched.push(index);
             } else {
-                self.laid_out = None;
+                (self.laid_out, is_rebound) = (None, true);
+                shared.packs_objects |= binding.buffers.iter().any(|it| it.array.info().memory == Memory::Packed);
             }
             task.binding = Some(binding);
             let now = shared.journal.now();
             task.translation_time = now - std::mem::replace(&mut since, now);
-        })
+        })?;
+        Ok(is_rebound)
+    }
+
+    /// Brings back what only the device has of each packed array whose elements the tasks now take one by one. The
+    /// host's objects are the only way from one form to the other.
+    pub fn unpack(&mut self, shared: &mut Shared) -> Result<()> {
+        let buffers = self.tasks.iter().flat_map(|task| &task.binding).flat_map(|binding| &binding.buffers);
+        let in_use: FxHashSet<_> = buffers.clone().map(|buffer| &buffer.array.info().key).collect();
+        let left = self.arrays.entries.iter().filter(|entry| !in_use.contains(&entry.info().key));
+        for packed in left.filter(|entry| entry.info().memory == Memory::Packed) {
+            let whole = packed.info().key.object;
+            let mut elements = buffers.clone().filter(|buffer| buffer.owners.contains(&whole)).peekable();
+            if elements.peek().is_some() && shared.residency.storage_of(packed.view).state == State::Newer {
+                shared.download(packed.view, (0, packed.info().bytes))?;
+                elements.for_each(|element| shared.residency.outdate(&element.array.info().key));
+            }
+        }
+        Ok(())
     }
 
     fn lay_out(&mut self, shared: &mut Shared) -> Result<()> {

@@ -58,6 +58,8 @@ struct Shared {
     flags: Flags,
     /// The objects that any graph consumes.
     consumed: FxHashSet<ObjectId>,
+    /// Whether any task has had an array that is packed from objects.
+    packs_objects: bool,
 }
 
 impl Plan {
@@ -65,7 +67,8 @@ impl Plan {
     pub fn new(graphs: Vec<GraphSpec>, flags: Flags, host: Box<dyn Host>) -> Self {
         let (ports, residency, journal) = (Ports::default(), Residency::new(graphs.len()), Journal::new());
         let graphs: Vec<_> = graphs.into_iter().enumerate().map(|(index, spec)| Graph::new(index, spec)).collect();
-        Self { shared: Shared { ports, residency, journal, host, flags, consumed: consumed(&graphs) }, graphs }
+        let consumed = consumed(&graphs);
+        Self { shared: Shared { ports, residency, journal, host, flags, consumed, packs_objects: false }, graphs }
     }
 
     /// The indices of all graphs.
@@ -114,8 +117,32 @@ impl Plan {
     }
 
     /// Compiles graphs, and neither copies nor runs anything.
-    pub fn compile(&mut self, graphs: Range<usize>) -> Result<()> {
-        self.graphs[graphs].iter_mut().try_for_each(|graph| graph.prepare(&mut self.shared))
+    pub fn compile(&mut self, mut graphs: Range<usize>) -> Result<()> {
+        graphs.try_for_each(|graph| self.prepare(graph))
+    }
+
+    fn prepare(&mut self, graph: usize) -> Result<()> {
+        if self.graphs[graph].read_tasks(&mut self.shared)? && self.shared.packs_objects {
+            self.agree_on_packing(graph)?;
+        }
+        self.graphs[graph].prepare(&mut self.shared)
+    }
+
+    /// The host stops packing an array once it sees a graph reach one of its objects in another way. So where graphs
+    /// hand data on, it must see them all before one runs.
+    fn agree_on_packing(&mut self, graph: usize) -> Result<()> {
+        let hands_on = !self.shared.consumed.is_empty();
+        for other in self.all_graphs().filter(|&other| hands_on && other != graph) {
+            match self.graphs[other].read_tasks(&mut self.shared) {
+                // It will say so again when it is asked to run.
+                Ok(_) | Err(Error::Refused(_) | Error::Misuse(_)) => self.graphs[other].unpack(&mut self.shared)?,
+                Err(error) => return Err(error),
+            }
+        }
+        if hands_on {
+            self.graphs[graph].read_tasks(&mut self.shared)?;
+        }
+        self.graphs[graph].unpack(&mut self.shared)
     }
 
     /// Runs graphs in order. None runs unless all can be compiled.
@@ -123,8 +150,8 @@ impl Plan {
         if graphs.len() > 1 {
             self.compile(graphs.clone())?;
         }
-        for (turn, graph) in self.graphs[graphs].iter_mut().enumerate() {
-            let outcome = graph.prepare(&mut self.shared).and_then(|()| graph.run(&mut self.shared));
+        for (turn, graph) in graphs.enumerate() {
+            let outcome = self.prepare(graph).and_then(|()| self.graphs[graph].run(&mut self.shared));
             match outcome {
                 // Running the plan elsewhere would repeat what the earlier graphs did.
                 Err(Error::Refused(cause) | Error::NeedsFp64(cause)) if turn > 0 => return Err(Error::Misuse(cause)),

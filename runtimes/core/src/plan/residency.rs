@@ -7,7 +7,7 @@ use super::port::{PortId, Ports};
 use super::storage::{Placement, Replica, State, Storage};
 use super::view::View;
 use crate::device::{ALIGNMENT, DevicePointer};
-use crate::host::{ArrayKey, HostArray};
+use crate::host::{ArrayInfo, ArrayKey, HostArray};
 use crate::{Error, Result};
 use rustc_hash::FxHashMap;
 use slab::Slab;
@@ -78,6 +78,13 @@ impl Residency {
     pub fn source(&self, key: &ArrayKey, producer: Option<usize>) -> Option<ViewId> {
         let named = producer.and_then(|graph| self.held[graph].get(key));
         named.or_else(|| self.views_by_key.get(key)?.iter().rev().max_by_key(|&&id| self.view(id).last_run)).copied()
+    }
+
+    /// The views of one graph, or of all, that share memory with an array on the host.
+    pub fn overlapping(&self, array: &ArrayInfo, graph: Option<usize>) -> Vec<ViewId> {
+        let graphs = graph.map_or(&self.held[..], |graph| std::slice::from_ref(&self.held[graph]));
+        let is_part = |view: &View| !view.retired && view.info().key != array.key && view.info().overlaps(array);
+        graphs.iter().flat_map(FxHashMap::values).copied().filter(|&id| is_part(self.view(id))).collect()
     }
 
     /// Makes `graph` hold `array`: through `shared` if that is given, or else as it did before, or else afresh.
@@ -183,6 +190,16 @@ impl Residency {
         let storage = &mut self.storages[id.0];
         self.version += u64::from(!storage.replicas.is_empty());
         storage.evict(ports, |_| true)
+    }
+
+    /// Drops the devices' copies of an array that the host has changed, unless kernels have written them.
+    pub fn outdate(&mut self, key: &ArrayKey) {
+        for view in self.views_by_key.get(key).into_iter().flatten() {
+            let storage = &mut self.storages[self.views[view.0].storage.0];
+            if storage.state == State::Shared {
+                storage.discard(State::Empty);
+            }
+        }
     }
 
     pub fn mark_run(&mut self, id: ViewId) {

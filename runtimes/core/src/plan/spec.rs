@@ -12,12 +12,13 @@ pub struct Named {
     pub object: ObjectId,
     /// The objects that it leads to.
     pub reachable: Vec<ObjectId>,
-    /// The plain arrays among all these. They are needed only in a plan where a graph consumes something.
+    /// The plain arrays among all these. Those on the heap are needed only in a plan where a graph consumes something.
     pub arrays: Vec<Arc<dyn HostArray>>,
 }
 
 impl Named {
-    pub(super) fn objects(&self) -> impl Iterator<Item = ObjectId> {
+    /// The object and those that it leads to.
+    pub fn objects(&self) -> impl Iterator<Item = ObjectId> {
         std::iter::once(self.object).chain(self.reachable.iter().copied())
     }
 }

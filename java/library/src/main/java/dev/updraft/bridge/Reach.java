@@ -26,13 +26,12 @@ import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
  * plain reflection will do, which starts far sooner than the JVM device's way into closed classes.
  */
 final class Reach {
-    private static final Object[] NONE = {};
-
     private final Set<Object> seen = Collections.newSetFromMap(new IdentityHashMap<>());
     private final Deque<Object> pending = new ArrayDeque<>();
     private final Map<Class<?>, Layout> layouts = new HashMap<>();
     private final List<Object> data = new ArrayList<>();
     private final List<Object> arrays = new ArrayList<>();
+    private final List<Object> offHeap = new ArrayList<>();
 
     /** The reference fields of a class, and whether it has a primitive one that a kernel could write. */
     private record Layout(List<Field> references, boolean isMutable) {}
@@ -46,15 +45,15 @@ final class Reach {
 
     /**
      * Returns the object, an array of all that it leads to that a device could hold, and an array of the plain arrays
-     * among those. The last is left empty unless {@code withArrays}.
+     * among those. The last has only the off-heap ones unless {@code withHeapArrays}.
      */
-    static Object[] of(Object object, boolean withArrays) {
+    static Object[] of(Object object, boolean withHeapArrays) {
         if (object instanceof TornadoNativeArray array) {
             Object[] elements = {array.elements()};
-            return new Object[] {object, elements, withArrays ? elements : NONE};
+            return new Object[] {object, elements, elements};
         }
         Reach reach = new Reach(object);
-        return new Object[] {object, reach.data.toArray(), withArrays ? reach.arrays.toArray() : NONE};
+        return new Object[] {object, reach.data.toArray(), (withHeapArrays ? reach.arrays : reach.offHeap).toArray()};
     }
 
     /** Returns the one plain array that an object is or holds. */
@@ -88,6 +87,9 @@ final class Reach {
         } else if (object instanceof Elements || type.isArray()) {
             data.add(object);
             arrays.add(object);
+            if (object instanceof Elements) {
+                offHeap.add(object);
+            }
         } else if (object instanceof List<?> list && type.getClassLoader() == null) {
             addAll(list.toArray());
         } else {

@@ -21,7 +21,7 @@ final class Transfers {
     private final List<Integer> roles = new ArrayList<>();
     private final List<Object[]> reaches = new ArrayList<>();
 
-    /** Arrays that no task uses matter only if {@code anyGraphConsumes}. */
+    /** Heap arrays that no task uses matter only if {@code anyGraphConsumes}. */
     Transfers(Graph graph, boolean anyGraphConsumes) {
         this.anyGraphConsumes = anyGraphConsumes;
         // UNDER_DEMAND uploads once too: kernels must never see what an earlier plan left in device memory.

@@ -1,0 +1,157 @@
+//! Finds the graphs of a plan that must not pack their arrays of objects.
+//!
+//! A packed buffer is a copy of many rows or fields, and only the array that they were packed from names it. A write
+//! would be missed by another buffer with one of those objects, and so would a transfer that names one.
+
+use super::Objects;
+use super::array::JavaArray;
+use crate::host;
+use crate::java::Outcome;
+use jni::Env;
+use rustc_hash::FxHashSet;
+use std::sync::Arc;
+use updraft_runtime::host::{HostArray, ObjectId};
+use updraft_runtime::plan::{Named, Role};
+
+/// A global buffer of a task.
+pub struct Use {
+    pub array: Arc<JavaArray>,
+    /// The objects on the way to it.
+    pub owners: Vec<ObjectId>,
+    pub is_written: bool,
+}
+
+impl Use {
+    fn is_among(&self, objects: &FxHashSet<ObjectId>) -> bool {
+        objects.contains(&self.array.info().key.object) || self.owners.iter().any(|owner| objects.contains(owner))
+    }
+}
+
+/// The objects that the transfers of one kind stand for.
+#[derive(Default)]
+struct Names {
+    uploaded: FxHashSet<ObjectId>,
+    downloaded: FxHashSet<ObjectId>,
+    persisted: FxHashSet<ObjectId>,
+    consumed: FxHashSet<ObjectId>,
+}
+
+#[derive(Default)]
+struct Graph {
+    uses: Vec<Use>,
+    names: Names,
+    binds_elements: bool,
+}
+
+/// What each graph of a plan was last seen to use and to name.
+pub struct Sharing(Vec<Graph>);
+
+/// What [`Sharing::check`] found.
+pub enum Verdict {
+    Separate,
+    /// Some graphs now [bind elements](Sharing::binds_elements), and must be read again.
+    Unpacked,
+    /// An array that is too long for that shares its objects.
+    Hopeless,
+}
+
+impl Sharing {
+    pub fn new(graphs: usize) -> Self {
+        Self((0..graphs).map(|_| Graph::default()).collect())
+    }
+
+    /// Whether a graph's short arrays of objects are bound element by element.
+    pub fn binds_elements(&self, graph: usize) -> bool {
+        self.0[graph].binds_elements
+    }
+
+    pub fn set_transfers(&mut self, graph: usize, transfers: &[(Role, Named)]) {
+        let mut names = Names::default();
+        for (role, named) in transfers {
+            let objects = match role {
+                Role::UploadOnce => continue,
+                Role::UploadAlways => &mut names.uploaded,
+                Role::DownloadAlways => &mut names.downloaded,
+                Role::Persist => &mut names.persisted,
+                Role::Consume(_) => &mut names.consumed,
+            };
+            objects.extend(named.objects());
+        }
+        (self.0[graph].names, self.0[graph].uses) = (names, Vec::new());
+    }
+
+    /// Takes note of the buffers that a graph now has.
+    pub fn check(&mut self, env: &mut Env<'_>, objects: &Objects, graph: usize, uses: Vec<Use>) -> Outcome<Verdict> {
+        self.0[graph].uses = uses;
+        let mut packers = self.packers_shared_with_others(env, graph)?;
+        let own = &self.0[graph];
+        if share(env, &own.uses.iter().collect::<Vec<_>>())? || own.names_a_packed_object(env, objects)? {
+            packers.push(graph);
+        }
+        if packers.is_empty() {
+            return Ok(Verdict::Separate);
+        }
+        packers.retain(|&packer| !self.0[packer].binds_elements);
+        for &packer in &packers {
+            (self.0[packer].binds_elements, self.0[packer].uses) = (true, Vec::new());
+        }
+        Ok(if packers.is_empty() { Verdict::Hopeless } else { Verdict::Unpacked })
+    }
+
+    /// The graphs that pack an object which passes between `graph` and another in a different buffer.
+    fn packers_shared_with_others(&self, env: &mut Env<'_>, graph: usize) -> Outcome<Vec<usize>> {
+        let uses = |index: usize| self.0[index].uses.iter().map(move |it| (index, it));
+        let others = || (0..self.0.len()).filter(|&other| other != graph).flat_map(uses);
+        let is_copy = |(_, it): &(usize, &Use)| it.array.is_copy();
+        let from_here = uses(graph).filter(is_copy).flat_map(|packed| others().map(move |other| (packed, other)));
+        let from_there = others().filter(is_copy).flat_map(|packed| uses(graph).map(move |own| (packed, own)));
+        let is_consumed = |it: &Use| self.0.iter().any(|graph| it.is_among(&graph.names.consumed));
+        let mut packers = Vec::new();
+        for ((packer, packed), (_, other)) in from_here.chain(from_there) {
+            let is_handed_on =
+                || packed.array.info().key != other.array.info().key && [packed, other].into_iter().any(is_consumed);
+            if !packers.contains(&packer) && is_handed_on() && share(env, &[packed, other])? {
+                packers.push(packer);
+            }
+        }
+        Ok(packers)
+    }
+}
+
+impl Graph {
+    /// Whether a transfer stands for a row or an object of a packed buffer, but not for the buffer.
+    fn names_a_packed_object(&self, env: &mut Env<'_>, objects: &Objects) -> Outcome<bool> {
+        let Names { uploaded, downloaded, persisted, .. } = &self.names;
+        for packed in self.uses.iter().filter(|it| it.array.is_copy()) {
+            let outgoing = [downloaded, persisted].into_iter().filter(|_| packed.is_written);
+            let missed: Vec<_> =
+                outgoing.chain([uploaded]).filter(|&set| !set.is_empty() && !packed.is_among(set)).collect();
+            let is_missed = |env: &mut Env<'_>, member: &jni::objects::JObject<'_>| {
+                Ok(objects.find(env, member)?.is_some_and(|id| missed.iter().any(|set| set.contains(&id))))
+            };
+            if !missed.is_empty()
+                && env.with_local_frame(16, |env| match packed.array.held(env, packed.is_written)? {
+                    Some(held) => Outcome::Ok(host::any_member(env, &held, is_missed)?),
+                    None => Ok(false),
+                })?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// Whether a row or a field that is written is in two of the buffers.
+fn share(env: &mut Env<'_>, uses: &[&Use]) -> Outcome<bool> {
+    if !uses.iter().any(|it| it.array.is_copy()) {
+        return Ok(false);
+    }
+    env.with_local_frame(uses.len() + 16, |env| {
+        let mut buffers = Vec::new();
+        for it in uses {
+            buffers.extend(it.array.held(env, it.is_written)?);
+        }
+        Ok(host::shares_objects(env, &buffers)?)
+    })
+}

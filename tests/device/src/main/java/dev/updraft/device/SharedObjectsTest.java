@@ -1,0 +1,212 @@
+package dev.updraft.device;
+
+import static dev.updraft.device.PlanKernels.ints;
+import static dev.updraft.device.PlanKernels.planOf;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
+
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import uk.ac.manchester.tornado.api.TaskGraph;
+import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
+import uk.ac.manchester.tornado.api.annotations.Parallel;
+import uk.ac.manchester.tornado.api.common.TornadoFunctions.Task;
+import uk.ac.manchester.tornado.api.exceptions.TornadoBailoutRuntimeException;
+import uk.ac.manchester.tornado.api.types.arrays.IntArray;
+
+/** An object stays one object when graphs, or a task and a transfer, reach it in different ways. */
+final class SharedObjectsTest {
+    private final int[] seen = new int[1];
+
+    private static final class Cell {
+        int value;
+    }
+
+    private static final class Cursor {
+        int[] row = new int[2];
+    }
+
+    private static Cell[] cells(int count) {
+        return IntStream.range(0, count).mapToObj(_ -> new Cell()).toArray(Cell[]::new);
+    }
+
+    private static void bump(int[][] matrix) {
+        for (@Parallel int i = 0; i < matrix.length; i++) {
+            matrix[i][0] += 5;
+        }
+    }
+
+    private static void bump(Cell[] cells) {
+        for (@Parallel int i = 0; i < cells.length; i++) {
+            cells[i].value += 5;
+        }
+    }
+
+    private static void bump(IntArray array) {
+        for (@Parallel int i = 0; i < array.getSize(); i++) {
+            array.set(i, array.get(i) + 5);
+        }
+    }
+
+    /** {@code write} adds 5 on the device, and {@code read} must find the total in a graph that consumes it. */
+    private void assertHandedOn(boolean oneByOne, Task write, Object persisted, Task read, Object consumed)
+            throws Exception {
+        TaskGraph producer = new TaskGraph("a").task("write", write).persistOnDevice(persisted);
+        TaskGraph consumer = new TaskGraph("b")
+                .consumeFromDevice("a", consumed)
+                .task("read", read)
+                .transferToHost(EVERY_EXECUTION, seen);
+        try (var plan = new TornadoExecutionPlan(producer.snapshot(), consumer.snapshot())) {
+            for (int round = 1; round <= 3; round++) {
+                if (oneByOne) {
+                    plan.withGraph(0).execute();
+                    plan.withGraph(1).execute();
+                } else {
+                    plan.execute();
+                }
+                assertEquals(5 * round, seen[0]);
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aRowWrittenThroughItsMatrixIsReadDirectly(boolean oneByOne) throws Exception {
+        int[][] matrix = new int[3][2];
+        int[] row = matrix[1];
+        assertHandedOn(oneByOne, () -> bump(matrix), matrix, () -> seen[0] = row[0], matrix);
+        assertHandedOn(oneByOne, () -> bump(matrix), matrix, () -> seen[0] = row[0], row);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aRowWrittenDirectlyIsReadThroughItsMatrix(boolean oneByOne) throws Exception {
+        int[][] matrix = new int[3][2];
+        int[] row = matrix[1];
+        assertHandedOn(oneByOne, () -> row[0] += 5, row, () -> seen[0] = matrix[1][0], matrix);
+        assertHandedOn(oneByOne, () -> row[0] += 5, row, () -> seen[0] = matrix[1][0], row);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void twoMatricesShareARow(boolean oneByOne) throws Exception {
+        int[][] matrix = new int[3][2];
+        int[][] other = {new int[2], matrix[2]};
+        assertHandedOn(oneByOne, () -> bump(matrix), matrix, () -> seen[0] = other[1][0], other);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aFieldWrittenThroughAnArrayIsReadDirectly(boolean oneByOne) throws Exception {
+        Cell[] cells = cells(3);
+        Cell last = cells[2];
+        assertHandedOn(oneByOne, () -> bump(cells), cells, () -> seen[0] = last.value, cells);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aFieldWrittenDirectlyIsReadThroughAnArray(boolean oneByOne) throws Exception {
+        Cell[] cells = cells(3);
+        Cell last = cells[2];
+        assertHandedOn(oneByOne, () -> last.value += 5, last, () -> seen[0] = cells[2].value, cells);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aSliceShowsWhatWasWrittenToTheWholeArray(boolean oneByOne) throws Exception {
+        Oracle.assumeCompiled();
+        IntArray whole = ints(1000, _ -> 0);
+        IntArray part = IntArray.wrap(whole.getSegment().asSlice(400, 40));
+        assertHandedOn(oneByOne, () -> bump(whole), whole, () -> seen[0] = part.get(3), whole);
+        assertHandedOn(oneByOne, () -> bump(whole), whole, () -> seen[0] = part.get(3), part);
+        assertHandedOn(oneByOne, () -> bump(part), part, () -> seen[0] = whole.get(103), whole);
+    }
+
+    @Test
+    void transfersMayNameTheWholeOfWhichATaskUsesASlice() throws Exception {
+        Oracle.assumeCompiled();
+        IntArray whole = ints(4, i -> i);
+        IntArray part = IntArray.wrap(whole.getSegment().asSlice(4, 8));
+        try (var plan = planOf(new TaskGraph("g")
+                .transferToDevice(EVERY_EXECUTION, whole)
+                .task("t", () -> bump(part))
+                .transferToHost(EVERY_EXECUTION, whole))) {
+            plan.execute();
+            assertArrayEquals(new int[] {0, 6, 7, 3}, whole.toHeapArray());
+            whole.init(1);
+            plan.execute();
+            assertArrayEquals(new int[] {1, 6, 6, 1}, whole.toHeapArray());
+        }
+    }
+
+    @Test
+    void resultsOnTheDeviceSurviveWhenARowIsReachedInASecondWayLater() throws Exception {
+        int[][] matrix = new int[3][2];
+        Cursor cursor = new Cursor();
+        TaskGraph producer = new TaskGraph("a").task("t", () -> bump(matrix)).persistOnDevice((Object) matrix);
+        TaskGraph consumer = new TaskGraph("b")
+                .consumeFromDevice("a", (Object) matrix)
+                .task("t", () -> seen[0] = cursor.row[0])
+                .transferToHost(EVERY_EXECUTION, seen);
+        try (var plan = new TornadoExecutionPlan(producer.snapshot(), consumer.snapshot())) {
+            plan.execute();
+            plan.withGraph(0).execute();
+            cursor.row = matrix[2];
+            plan.withGraph(1).execute();
+            assertEquals(10, seen[0]);
+            plan.withAllGraphs().execute();
+            assertEquals(15, seen[0]);
+        }
+    }
+
+    @Test
+    void aRowOfALongMatrixIsRefusedRatherThanLeftBehind() throws Exception {
+        Oracle.assumeCompiled();
+        int[][] matrix = new int[300][2];
+        try (var plan =
+                planOf(new TaskGraph("g").task("t", () -> bump(matrix)).transferToHost(EVERY_EXECUTION, matrix[1]))) {
+            String message = assertThrows(TornadoBailoutRuntimeException.class, plan::execute)
+                    .getMessage();
+            assertTrue(message.contains("name the array in transfers"), message);
+        }
+    }
+
+    @Test
+    void transfersMayNameRowsThatATaskReachesThroughTheirMatrix() throws Exception {
+        int[][] matrix = new int[3][2];
+        try (var plan = planOf(new TaskGraph("g")
+                .transferToDevice(EVERY_EXECUTION, matrix[1])
+                .task("t", () -> bump(matrix))
+                .transferToHost(EVERY_EXECUTION, matrix[1]))) {
+            plan.execute();
+            assertArrayEquals(new int[] {5, 0}, matrix[1]);
+            matrix[1][0] = 20;
+            plan.execute();
+            assertArrayEquals(new int[] {25, 0}, matrix[1]);
+        }
+    }
+
+    @Test
+    void transfersMayNameAnObjectThatATaskReachesThroughAnArray() throws Exception {
+        Cell[] cells = cells(3);
+        try (var plan =
+                planOf(new TaskGraph("g").task("t", () -> bump(cells)).transferToHost(EVERY_EXECUTION, cells[1]))) {
+            plan.execute();
+            assertEquals(5, cells[1].value);
+        }
+    }
+
+    @Test
+    void aRowCanBeFetchedOnDemand() throws Exception {
+        int[][] matrix = new int[3][2];
+        try (var plan = planOf(new TaskGraph("g").task("t", () -> bump(matrix)).persistOnDevice(matrix[1]))) {
+            plan.execute().transferToHost(matrix[1]);
+            assertArrayEquals(new int[] {5, 0}, matrix[1]);
+        }
+    }
+}
