@@ -4,12 +4,18 @@
 # shellcheck source=java/launcher/src/dist/lib/find-java.sh
 source java/launcher/src/dist/lib/find-java.sh
 
-cache=${XDG_CACHE_HOME:-$HOME/.cache}/updraft
-
 fail() {
     echo "dev: $*" >&2
     exit 1
 }
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/updraft
+# Intel's driver and conda-forge's C compiler fail in a folder whose path has a space.
+if [[ $cache == *[[:space:]]* ]]; then
+    cache=/var/tmp/updraft-$UID
+    [[ -e $cache ]] || mkdir -m 700 "$cache"
+    [[ -O $cache && ! -L $cache ]] || fail "$cache is another user's. Set XDG_CACHE_HOME to a path with no space."
+fi
 
 # Makes sure that the prefix $1 has the file $2, by installing the packages that follow. Fails if it cannot.
 try_install() {
@@ -52,18 +58,11 @@ use_jdk() {
     export JAVA_HOME PATH=$JAVA_HOME/bin:$PATH
 }
 
-# Rust links through `cc`. The machine's own comes first, because conda-forge's fails in a folder with a space.
-use_linker() {
-    command -v cc >/dev/null && return
-    [[ $cache != *' '* ]] || fail "a C compiler is needed. Install gcc, or set XDG_CACHE_HOME to a path with no space."
-    use_command cc cc c-compiler
-}
-
 use_rust() {
     local needed
     needed=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
     PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
-    use_linker
+    use_command cc cc c-compiler
     at_least "$(cargo --version 2>/dev/null | cut -d ' ' -f 2)" "$needed" && return
     install "Rust $needed or newer (https://rustup.rs)" rust bin/cargo "rust=$needed"
     PATH=$cache/rust/bin:$PATH
