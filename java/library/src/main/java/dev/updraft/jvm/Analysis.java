@@ -50,7 +50,7 @@ final class Analysis {
     Effects call(Callee callee, List<Fact> arguments) {
         Class<?> receiver = callee.virtual() ? arguments.getFirst().exact() : null;
         Lambda lambda = receiver == null || callee.declared() != null ? null : Lambda.of(receiver);
-        if (lambda != null && callee.owner().isInterface() && isAbstract(callee)) {
+        if (lambda != null && callee.isAbstract()) {
             List<Fact> operands = new ArrayList<>();
             for (Shape.Slot slot : lambda.captures()) {
                 operands.add(arguments
@@ -86,11 +86,6 @@ final class Analysis {
     private static boolean takesOnlyValues(Callee callee) {
         return Arrays.stream(Type.getArgumentTypes(callee.descriptor()))
                 .allMatch(type -> !type.getDescriptor().endsWith(";") || type.equals(Type.getType(String.class)));
-    }
-
-    private static boolean isAbstract(Callee callee) {
-        return Arrays.stream(callee.owner().getMethods())
-                .anyMatch(method -> method.getName().equals(callee.name()) && !method.isDefault());
     }
 
     /** Fills in the effects of the methods that are not followed because they are known, and tells if this is one. */

@@ -6,12 +6,7 @@ import static dev.updraft.engine.HostArrays.reportedBytes;
 import static dev.updraft.engine.HostArrays.segment;
 
 import dev.updraft.memory.Elements;
-import java.lang.foreign.Arena;
-import java.lang.foreign.MemorySegment;
 import java.lang.reflect.Array;
-import java.util.ArrayList;
-import java.util.Collection;
-import java.util.Comparator;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.exceptions.TornadoOutOfMemoryException;
@@ -20,7 +15,6 @@ import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
 
 /** The JVM device's copy of one primitive or off-heap array. */
 final class Buffer {
-    private static final int ALIGNMENT = 64;
 
     final Object host;
     Object shadow;
@@ -107,7 +101,7 @@ final class Buffer {
         ahead &= count < length(host);
     }
 
-    private boolean isReadOnly() {
+    boolean isReadOnly() {
         return host instanceof TornadoNativeArray offHeap
                 && offHeap.getSegment().isReadOnly();
     }
@@ -120,49 +114,5 @@ final class Buffer {
                             + ". Overwrite it, or call freeDeviceMemory() to start from the host's.",
                     spoiledBy));
         }
-    }
-
-    /** Moves the shadows of off-heap arrays that overlap on the host, so that they overlap in the same way. */
-    static void shareOverlaps(Collection<Buffer> buffers) {
-        List<Buffer> offHeap = new ArrayList<>(buffers);
-        offHeap.removeIf(buffer -> !(buffer.host instanceof TornadoNativeArray) || length(buffer.host) == 0);
-        offHeap.sort(Comparator.comparingLong(buffer -> segment(buffer.host).address()));
-        int first = 0;
-        while (first < offHeap.size()) {
-            long end = offHeap.get(first).hostEnd();
-            int next = first + 1;
-            while (next < offHeap.size() && segment(offHeap.get(next).host).address() < end) {
-                end = Math.max(end, offHeap.get(next++).hostEnd());
-            }
-            if (next - first > 1) {
-                share(offHeap.subList(first, next), end);
-            }
-            first = next;
-        }
-    }
-
-    private static void share(List<Buffer> overlapping, long end) {
-        long base = segment(overlapping.getFirst().host).address() / ALIGNMENT * ALIGNMENT;
-        MemorySegment region = Arena.ofAuto().allocate(end - base, ALIGNMENT);
-        for (Buffer buffer : overlapping) {
-            TornadoNativeArray array = (TornadoNativeArray) buffer.host;
-            MemorySegment part = region.asSlice(
-                    segment(array).address() - base, segment(array).byteSize());
-            if (buffer.filled) {
-                part.copyFrom(segment(buffer.shadow));
-            }
-            buffer.shadow = array.withElements(Elements.view(array.elements().type(), part));
-            buffer.sharers = overlapping.stream()
-                    .filter(other -> !other.isReadOnly()
-                            && segment(other.host)
-                                    .asOverlappingSlice(segment(array))
-                                    .isPresent())
-                    .map(other -> other.host)
-                    .toList();
-        }
-    }
-
-    private long hostEnd() {
-        return segment(host).address() + segment(host).byteSize();
     }
 }

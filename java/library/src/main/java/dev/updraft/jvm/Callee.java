@@ -2,6 +2,7 @@ package dev.updraft.jvm;
 
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
+import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -30,6 +31,14 @@ record Callee(Class<?> owner, String name, String descriptor, boolean virtual) {
     @Nullable
     Code declared() {
         return ClassFiles.find(owner, name, descriptor);
+    }
+
+    /** Tells whether this is a method of an interface that a lambda implements. */
+    boolean isAbstract() {
+        return owner.isInterface()
+                && Arrays.stream(owner.getMethods())
+                        .anyMatch(
+                                method -> method.getName().equals(name) && Modifier.isAbstract(method.getModifiers()));
     }
 
     /** Returns the code that runs, given the receiver's class if it is known, or null if that cannot be told. */

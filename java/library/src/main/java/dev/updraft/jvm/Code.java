@@ -18,9 +18,9 @@ final class Code {
     @SuppressWarnings("NullableOptional")
     volatile @Nullable Optional<MethodHandle> outlined;
 
-    /** Likewise, for the copy that reports its {@link Progress}. */
+    /** Likewise, for {@link Tracker}. */
     @SuppressWarnings("NullableOptional")
-    volatile @Nullable Optional<MethodHandle> reporting;
+    volatile @Nullable Optional<MethodHandle> tracked;
 
     private volatile @Nullable List<Loop> loops;
 

@@ -49,7 +49,8 @@ record CountedLoop(
         if (frame == null
                 || !(loop.first() instanceof VarInsnNode load)
                 || (load.getOpcode() != Opcodes.ILOAD && load.getOpcode() != Opcodes.LLOAD)
-                || loop.at(loop.end()).getOpcode() != Opcodes.GOTO) {
+                || loop.at(loop.end()).getOpcode() != Opcodes.GOTO
+                || !Loop.targetsOf(loop.at(loop.end())).contains(loop.at(loop.head()))) {
             return null;
         }
         Local counter = new Local(load.var, load.getOpcode() == Opcodes.LLOAD ? Type.LONG_TYPE : Type.INT_TYPE);

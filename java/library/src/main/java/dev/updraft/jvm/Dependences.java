@@ -130,11 +130,14 @@ final class Dependences {
         if (written == null || used == null || stride.isZero() || !stride.equals(used.coefficientOf(Fact.COUNTER))) {
             return Verdict.DOUBTFUL;
         }
-        if (!used.plus(-1, written).containsMultipleOf(stride.times(Polynomial.constant(step)))) {
+        Polynomial distance = used.plus(-1, written);
+        if (!distance.containsMultipleOf(stride.times(Polynomial.constant(step)))) {
             return Verdict.INDEPENDENT;
         }
-        // The holders may be different rows, or one of them unknown, and then the elements need not meet.
-        boolean certain = holder.isReachedByFields() && other.holder().isReachedByFields();
-        return certain || (sameWay && holder.path() != null) ? Verdict.CARRIES : Verdict.DOUBTFUL;
+        // The elements need not meet if an inner loop makes up the distance, or if the holders are different rows.
+        boolean oneArray = sameWay
+                ? holder.path() != null
+                : holder.isReachedByFields() && other.holder().isReachedByFields();
+        return oneArray && !distance.hasUnknownStartingWith(Fact.INNER) ? Verdict.CARRIES : Verdict.DOUBTFUL;
     }
 }

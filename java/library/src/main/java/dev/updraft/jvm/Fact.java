@@ -40,6 +40,9 @@ record Fact(
     /** Starts the names of unknowns that depend on the counter, yet may be equal in several iterations. */
     static final String STEPPED = "stepped ";
 
+    /** Starts the names of unknowns that stand for how far an inner loop has moved a variable. */
+    static final String INNER = "inner ";
+
     private static final int LAST_OWN_ROOT = 61;
     private static final int MAX_PATH = 8;
 

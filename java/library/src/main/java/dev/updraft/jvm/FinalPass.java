@@ -68,7 +68,8 @@ final class FinalPass {
             Fact anyTime = general.getLocal(slot);
             Polynomial first = frame.getLocal(slot).integer();
             if (first == null || assigned.get(slot)) {
-                Polynomial progress = Polynomial.unknown(code.method.name + " " + loop.head() + " " + slot);
+                Polynomial progress =
+                        Polynomial.unknown(Fact.INNER + code.method.name + " " + loop.head() + " " + slot);
                 frame.setLocal(slot, anyTime.withInteger(first == null ? null : first.plus(1, progress)));
             }
         }

@@ -5,6 +5,7 @@ import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodHandles.Lookup;
 import java.lang.invoke.MethodType;
 import java.lang.reflect.Constructor;
+import java.lang.reflect.Method;
 import java.util.Arrays;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 
@@ -54,6 +55,15 @@ final class Internals {
         try {
             return LOOKUP.unreflect(type(owner).getDeclaredMethod(name, parameters));
         } catch (ReflectiveOperationException e) {
+            throw unsupported(e);
+        }
+    }
+
+    /** Returns a handle for any method. */
+    static MethodHandle handle(Method method) {
+        try {
+            return LOOKUP.unreflect(method).asFixedArity();
+        } catch (IllegalAccessException e) {
             throw unsupported(e);
         }
     }

@@ -129,6 +129,16 @@ final class JvmGraph {
         return buffers.get(array);
     }
 
+    /** Returns an array's buffer, or else those of the arrays that overlap it. */
+    List<Buffer> holding(Object array) {
+        Buffer own = find(array);
+        return own != null
+                ? List.of(own)
+                : buffers.values().stream()
+                        .filter(buffer -> Overlaps.exist(buffer.host, array))
+                        .toList();
+    }
+
     /** Takes other arguments, and forgets the arrays that they replace. */
     void rebind(Graph replacement) {
         graph = replacement;
@@ -165,7 +175,7 @@ final class JvmGraph {
         }
         buffers.keySet().removeIf(array -> !arrays.contains(array));
         buffers.putAll(adopted);
-        int known = buffers.size();
+
         for (Object array : arrays) {
             if (find(array) == null) {
                 long start = System.nanoTime();
@@ -173,9 +183,7 @@ final class JvmGraph {
                 record(Kind.ALLOCATE, start, HostArrays.reportedBytes(array));
             }
         }
-        if (buffers.size() > known) {
-            Buffer.shareOverlaps(buffers.values());
-        }
+        Overlaps.arrange(buffers.values());
     }
 
     private void upload(IdentityHashMap<Object, Buffer> adopted, Set<Object> reductions, Set<Object> writes) {

@@ -10,6 +10,7 @@ import dev.updraft.engine.Options;
 import dev.updraft.engine.Session;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.concurrent.atomic.LongAdder;
@@ -46,7 +47,7 @@ final class JvmSession implements Session {
                     graph.buffers.put(array, buffer);
                 }
             }
-            Buffer.shareOverlaps(graph.buffers.values());
+            Overlaps.arrange(graph.buffers.values());
             copied.addAll(graph.buffers.keySet());
         }
         previous.downloadAllBut(copied);
@@ -89,19 +90,23 @@ final class JvmSession implements Session {
         IdentityHashMap<Object, Buffer> adopted = new IdentityHashMap<>();
         for (Graph.Consumed consumed : consumer.graph.consumed()) {
             for (Object array : ObjectGraph.arraysIn(consumed.object())) {
-                Buffer buffer = consumed.producer() < 0
-                        ? null
-                        : graphs.get(consumed.producer()).buffers.get(array);
-                if (buffer == null) {
-                    JvmGraph producer = lastToRunWith(array, graphs);
-                    buffer = producer == null ? null : producer.buffers.get(array);
+                List<Buffer> sources = consumed.producer() < 0
+                        ? List.of()
+                        : graphs.get(consumed.producer()).holding(array);
+                if (sources.isEmpty()) {
+                    sources = graphs.stream()
+                            .map(graph -> graph.holding(array))
+                            .max(Comparator.comparingLong(JvmSession::lastRun))
+                            .orElseThrow();
                 }
-                if (buffer != null) {
-                    adopted.put(array, buffer);
-                }
+                sources.forEach(buffer -> adopted.put(buffer.host, buffer));
             }
         }
         return adopted;
+    }
+
+    private static long lastRun(List<Buffer> buffers) {
+        return buffers.stream().mapToLong(buffer -> buffer.lastRun).max().orElse(-1);
     }
 
     private static @Nullable JvmGraph lastToRunWith(Object array, List<JvmGraph> candidates) {

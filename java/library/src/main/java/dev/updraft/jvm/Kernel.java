@@ -57,9 +57,11 @@ final class Kernel {
         boolean keepsOwnCode = Internals.WATCHED && !effects.has(Effects.Trait.THREAD_IDS);
         MethodHandle parallel = code == null || keepsOwnCode ? null : Outliner.outline(code);
         outlined = parallel == null ? null : spread(parallel);
-        MethodHandle reporting =
-                code != null && effects.has(Effects.Trait.MEETS) ? Outliner.reportProgress(code) : null;
-        inStep = reporting == null ? null : spread(reporting);
+        // Code that was not followed may have subgroup operations, but a copy would cost breakpoints and shared loops.
+        boolean mayMeet = effects.has(Effects.Trait.MEETS)
+                || (effects.has(Effects.Trait.UNKNOWN_CODE) && !Internals.WATCHED && parallel == null);
+        MethodHandle tracked = code != null && mayMeet ? Tracker.track(code) : null;
+        inStep = tracked == null ? null : spread(tracked);
     }
 
     private static MethodHandle spread(MethodHandle handle) {

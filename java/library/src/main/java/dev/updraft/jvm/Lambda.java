@@ -14,9 +14,10 @@ import org.jspecify.annotations.Nullable;
  * target, besides {@code Object}'s constructor and boxing.
  *
  * @param target the method that it calls, with the captured values and then its own arguments
+ * @param method what makes that call
  * @param captures the fields that hold the captured values, in order
  */
-record Lambda(Callee target, List<Shape.Slot> captures) {
+record Lambda(Callee target, MethodHandle method, List<Shape.Slot> captures) {
     private static final String POOL = "jdk.internal.reflect.ConstantPool";
     private static final MethodHandle POOL_OF = Internals.method("java.lang.Class", "getConstantPool");
     private static final MethodHandle SIZE = Internals.method(POOL, "getSize");
@@ -57,6 +58,8 @@ record Lambda(Callee target, List<Shape.Slot> captures) {
                 .descriptorString();
         boolean virtual = (target.getModifiers() & (Modifier.STATIC | Modifier.PRIVATE)) == 0;
         return new Lambda(
-                new Callee(target.getDeclaringClass(), target.getName(), descriptor, virtual), Shape.of(type).slots);
+                new Callee(target.getDeclaringClass(), target.getName(), descriptor, virtual),
+                Internals.handle(target),
+                Shape.of(type).slots);
     }
 }

@@ -28,7 +28,7 @@ import uk.ac.manchester.tornado.api.annotations.Parallel;
  *
  * @param code the method that holds it
  * @param head the position of the label that each iteration starts at
- * @param end the position of its last jump back
+ * @param end the position of the last jump back, to its own head or to that of a loop inside it
  */
 record Loop(Code code, int head, int end) {
     /** Returns the loops that {@code @Parallel} or the marker call marks, outer ones first. */
@@ -49,6 +49,13 @@ record Loop(Code code, int head, int end) {
                     loops.put(code.indexOf(target), new Loop(code, code.indexOf(target), code.indexOf(instruction)));
                 }
             }
+        }
+        // Where a loop ends with another, the inner one's exit is the outer one's only jump back, and comes first.
+        List<Loop> inward = new ArrayList<>(loops.values());
+        inward.sort(Comparator.comparingInt(Loop::head));
+        for (Loop inner : inward) {
+            loops.replaceAll((head, outer) ->
+                    outer.contains(inner.head) && inner.end > outer.end ? new Loop(code, head, inner.end) : outer);
         }
         return loops;
     }

@@ -142,7 +142,7 @@ final class LoopWriter {
         Label declined = new Label();
         out.visitLdcInsn(admits);
         load(out, inputs);
-        Outliner.invokeExact(out, Type.getMethodDescriptor(Type.BOOLEAN_TYPE, OBJECTS));
+        MethodCopy.invokeExact(out, Type.getMethodDescriptor(Type.BOOLEAN_TYPE, OBJECTS));
         out.visitJumpInsn(Opcodes.IFEQ, declined);
         out.visitLdcInsn(run);
         load(out, inputs);
@@ -152,7 +152,7 @@ final class LoopWriter {
         convert(out, Opcodes.I2L);
         append(out, counted.step());
         convert(out, Opcodes.I2L);
-        Outliner.invokeExact(
+        MethodCopy.invokeExact(
                 out, Type.getMethodDescriptor(Type.LONG_TYPE, OBJECTS, Type.LONG_TYPE, Type.LONG_TYPE, Type.LONG_TYPE));
         convert(out, Opcodes.L2I);
         out.visitVarInsn(counter.type().getOpcode(Opcodes.ISTORE), counter.slot());

@@ -40,7 +40,7 @@ final class SourceFrames {
                 method.visitLdcInsn(adder);
                 method.visitInsn(Opcodes.SWAP);
                 method.visitLdcInsn(line.line);
-                Outliner.invokeExact(method, "(Ljava/lang/Throwable;I)Ljava/lang/Throwable;");
+                MethodCopy.invokeExact(method, "(Ljava/lang/Throwable;I)Ljava/lang/Throwable;");
                 method.visitInsn(Opcodes.ATHROW);
                 end = line.start;
                 hasCode = false;

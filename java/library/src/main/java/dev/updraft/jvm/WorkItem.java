@@ -5,6 +5,7 @@ import java.lang.reflect.Array;
 import java.util.Arrays;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
+import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 import uk.ac.manchester.tornado.api.types.HalfFloat;
 import uk.ac.manchester.tornado.api.types.vectors.Half2;
 
@@ -117,11 +118,17 @@ public final class WorkItem {
         if (group == null) {
             return Arrays.copyOf(new Object[] {value}, SUBGROUP_SIZE);
         }
+        if (!progress.isExact() && !Internals.WATCHED) {
+            throw new TornadoRuntimeException("The JVM device cannot tell which lanes take part in this subgroup"
+                    + " operation, because it cannot follow every method on the way here. Their class files must be"
+                    + " readable and older than the process, and none may be a constructor, be synchronized, use super"
+                    + " or a protected member, or belong to the JDK.");
+        }
         progress.push(site);
         offer = value;
         state = State.AT_MEETING;
         Coroutine.suspend();
-        progress.pop(site);
+        progress.pop();
         return offers;
     }
 

@@ -6,9 +6,10 @@
  *       hands a task copies of its objects that hold those buffers.
  *   <li>Analysis: {@code Analysis} interprets a task's bytecode over {@code Fact}s to find its {@code Effects}, from
  *       which {@code Dependences} judges each loop. Whatever it cannot follow runs as written, in order.
- *   <li>Loops: {@code Outliner} copies a method with each {@code CountedLoop} taken out, for {@code ParallelLoop} to
+ *   <li>Loops: {@code Outliner} makes a {@code MethodCopy} with each {@code CountedLoop} taken out, for {@code ParallelLoop} to
  *       spread over the {@code Workers}.
  *   <li>Grids: a {@code WorkGroup} runs its {@code WorkItem}s in turn, as {@code Coroutine}s if they can wait.
+ *       For subgroup operations, {@code Tracker} makes a copy that reports each item's {@code Progress}.
  * </ul>
  *
  * <p>These are one package so that {@code Internals}, which passes access checks, stays private to them.

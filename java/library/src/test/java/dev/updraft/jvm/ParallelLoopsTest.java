@@ -225,6 +225,17 @@ class ParallelLoopsTest {
         return List.of(
                 ParallelLoopsTest::sum,
                 (a, b) -> {
+                    int side = b.length / SIDE;
+                    for (@Parallel int i = 0; i < SIDE; i++) {
+                        for (int j = 0; j < side; j++) {
+                            b[i * side + j] = a[j];
+                        }
+                        for (int j = side - 1; j >= 0; j--) {
+                            b[i * side + j] += witness();
+                        }
+                    }
+                },
+                (a, b) -> {
                     int[][] rows = {a, b};
                     for (@Parallel int i = 1; i < N; i++) {
                         rows[a[0] == 0 ? 1 : i % 2][0] += witness();

@@ -7,13 +7,18 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
 
 import dev.updraft.Updraft;
+import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.function.IntSupplier;
+import java.util.function.IntUnaryOperator;
+import java.util.function.ToIntBiFunction;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import uk.ac.manchester.tornado.api.GridScheduler;
 import uk.ac.manchester.tornado.api.KernelContext;
@@ -95,13 +100,78 @@ class WorkGroupsTest {
     void lanesMeetWithThoseOnTheirOwnBranch() {
         IntArray out = run(
                 (c, sums) -> {
-                    for (Object offer : WorkItem.current().meet(c.localIdx % 2, c.localIdx)) {
-                        c.atomicAdd(sums, c.localIdx, offer == null ? 0 : (Integer) offer);
+                    if (c.localIdx % 2 == 0) {
+                        sums.set(c.localIdx, c.subgroupSum(c.localIdx));
+                    } else {
+                        c.atomicAdd(sums, c.localIdx, c.subgroupSum(c.localIdx));
                     }
                 },
                 grid(36, 36),
                 36);
         assertEquals(List.of(240, 256, 32 + 34, 33 + 35), List.of(out.get(0), out.get(31), out.get(32), out.get(35)));
+    }
+
+    /** Counts the lanes that take part in each of two trips. Each lane skips one of them, so that is half. */
+    private static int countInTurns(KernelContext context, int lane) {
+        int count = 0;
+        for (int trip = 0; trip < 2; trip++) {
+            if ((lane + trip) % 2 == 0) {
+                count += context.subgroupCount(true);
+            }
+        }
+        return count;
+    }
+
+    private static class Counter {
+        int count(KernelContext context, int depth) {
+            return 0;
+        }
+    }
+
+    private static final class RecursiveCounter extends Counter {
+        @Override
+        int count(KernelContext context, int depth) {
+            return depth == 0 ? countInTurns(context, context.localIdx) : count(context, depth - 1);
+        }
+    }
+
+    static List<Task2<KernelContext, IntArray>> lanesMeetInTheSameTripHoweverItIsReached() {
+        Counter[] counters = {new RecursiveCounter()};
+        ToIntBiFunction<KernelContext, Integer> reference = WorkGroupsTest::countInTurns;
+        return List.of(
+                (c, out) -> out.set(c.localIdx, countInTurns(c, c.localIdx)),
+                (c, out) -> out.set(c.localIdx, counters[0].count(c, 3)),
+                (c, out) -> out.set(c.localIdx, reference.applyAsInt(c, c.localIdx)),
+                (c, out) -> {
+                    int lane = c.localIdx;
+                    IntSupplier capturing = () -> countInTurns(c, lane);
+                    out.set(lane, capturing.getAsInt());
+                },
+                (c, out) -> {
+                    IntUnaryOperator sum = c::subgroupSum;
+                    int outer = 0;
+                    while (outer++ < 2) {
+                        int inner = (c.localIdx + outer) % 2;
+                        while (inner-- > 0) {
+                            out.set(c.localIdx, sum.applyAsInt(1));
+                        }
+                    }
+                });
+    }
+
+    @ParameterizedTest
+    @MethodSource
+    void lanesMeetInTheSameTripHoweverItIsReached(Task2<KernelContext, IntArray> kernel) {
+        assertArrayEquals(
+                IntStream.generate(() -> 16).limit(32).toArray(),
+                run(kernel, grid(32, 32), 32).toHeapArray());
+    }
+
+    @Test
+    void aSubgroupOperationThatCannotBeFollowedIsRefused() {
+        Task2<KernelContext, IntArray> throughTheJdk = (c, out) -> Arrays.setAll(new int[1], c::subgroupSum);
+        var refusal = assertThrows(TornadoRuntimeException.class, () -> run(throughTheJdk, grid(32, 32), 32));
+        assertTrue(refusal.getMessage().contains("which lanes take part"), refusal.getMessage());
     }
 
     @Test
