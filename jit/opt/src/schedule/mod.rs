@@ -9,6 +9,7 @@ mod bypass;
 mod choose;
 mod combine;
 mod contraction;
+mod cycle;
 mod interior;
 mod jam;
 mod join;

@@ -16,6 +16,8 @@ pub(super) struct Tiling {
     pub interior: bool,
     /// The copies of an innermost loop's body.
     pub unroll: u32,
+    /// Whether an iteration whose state repeats is cut short.
+    pub cycle: bool,
     /// The trips of the inner loop whose operands are staged in local memory at a time, or 0.
     pub stage: u32,
     /// Whether strips are copied in the background, rather than through registers.
@@ -43,10 +45,25 @@ pub(super) struct Spreading {
     pub keep: bool,
     /// Whether the owners are a subgroup of their own, which works while the lanes prepare the next strip.
     pub apart: bool,
+    /// The float sums whose owners leap over runs of terms.
+    pub leap: Leaping,
     /// Whether float sums may be reordered.
     pub reorder: bool,
     /// As for [`Tiling`].
     pub resident: u32,
+}
+
+/// Leaping pays unless a sum stays near zero. The text form is the position here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Leaping {
+    Never,
+    /// Where the terms seem to keep their sign.
+    OneSigned,
+    Always,
+}
+
+impl Leaping {
+    const ALL: [Leaping; 3] = [Leaping::Never, Leaping::OneSigned, Leaping::Always];
 }
 
 /// Each subgroup takes a block of a contraction's points, on tensor cores. Pairs are for `x` and `y`.
@@ -85,6 +102,7 @@ impl Tiling {
             repeat: [1; 2],
             interior: false,
             unroll: 1,
+            cycle: false,
             stage: 0,
             copy: false,
             broadcast: false,
@@ -119,6 +137,7 @@ impl Spreading {
             across: false,
             keep: false,
             apart: false,
+            leap: Leaping::Never,
             reorder: false,
             resident: 0,
         }
@@ -126,7 +145,17 @@ impl Spreading {
 
     /// The trips of a row that are under way at once.
     pub fn strip(&self) -> u32 {
-        self.lanes * self.pack * self.repeat
+        self.lanes * self.run()
+    }
+
+    /// A lane's trips in a strip.
+    pub fn run(&self) -> u32 {
+        self.pack * self.repeat
+    }
+
+    /// The place in a strip of the first lane's trip with this `number`.
+    pub fn offset(&self, number: u32) -> u32 {
+        number / self.pack * self.lanes * self.pack + number % self.pack
     }
 }
 
@@ -141,6 +170,7 @@ impl fmt::Display for Schedule {
                     ("repeat", &t.repeat, 1),
                     ("interior", &[t.interior.into()], 0),
                     ("unroll", &[t.unroll], 1),
+                    ("cycle", &[t.cycle.into()], 0),
                     ("stage", &[t.stage], 0),
                     ("copy", &[t.copy.into()], 0),
                     ("broadcast", &[t.broadcast.into()], 0),
@@ -166,6 +196,7 @@ impl fmt::Display for Schedule {
                     ("across", &[s.across.into()], 0),
                     ("keep", &[s.keep.into()], 0),
                     ("apart", &[s.apart.into()], 0),
+                    ("leap", &[s.leap as u32], 0),
                     ("reorder", &[s.reorder.into()], 0),
                     ("resident", &[s.resident], 0),
                 ],
@@ -193,6 +224,7 @@ impl Schedule {
                 across,
                 keep,
                 apart,
+                leap: if up_to(2) == 1 { Leaping::Always } else { Leaping::Never },
                 ..Spreading::plain(up_to(4), up_to(32))
             });
         }
@@ -202,6 +234,7 @@ impl Schedule {
             repeat: [up_to(2), 1],
             interior: up_to(2) == 1,
             unroll: up_to(4),
+            cycle: up_to(2) == 1,
             stage: if up_to(4) == 1 { up_to(8) } else { 0 },
             copy: up_to(2) == 1,
             broadcast: up_to(8) == 1,
@@ -219,6 +252,7 @@ impl Schedule {
             (Schedule::Tile(t), "repeat") => t.repeat = pair()?,
             (Schedule::Tile(t), "interior") => t.interior = first != 0,
             (Schedule::Tile(t), "unroll") => t.unroll = size(first)?,
+            (Schedule::Tile(t), "cycle") => t.cycle = first != 0,
             (Schedule::Tile(t), "stage") => t.stage = size(first)?,
             (Schedule::Tile(t), "copy") => t.copy = first != 0,
             (Schedule::Tensor(t), "subgroups") => t.subgroups = pair()?,
@@ -233,6 +267,7 @@ impl Schedule {
             (Schedule::Spread(s), "across") => s.across = first != 0,
             (Schedule::Spread(s), "keep") => s.keep = first != 0,
             (Schedule::Spread(s), "apart") => s.apart = first != 0,
+            (Schedule::Spread(s), "leap") => s.leap = *Leaping::ALL.get(first as usize)?,
             (Schedule::Spread(s), "reorder") => s.reorder = first != 0,
             (Schedule::Tile(Tiling { resident, .. }) | Schedule::Spread(Spreading { resident, .. }), "resident") => {
                 *resident = first

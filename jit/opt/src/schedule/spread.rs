@@ -8,8 +8,8 @@ use super::combine::Team;
 use super::jam::{Point, jam};
 use super::map::{self, Map};
 use super::nest::Nest;
-use super::owners::Owners;
-use super::plan::Spreading;
+use super::owners::{Owners, seems_one_signed};
+use super::plan::{Leaping, Spreading};
 use super::tile::has_private_array;
 use super::{Kernel, OuterAxis, keep, unroll};
 use crate::analysis::{Footprint, Update, Variance, escapes, has_effect, has_loop};
@@ -33,6 +33,8 @@ pub(super) struct Carried {
     pub steps: u32,
     /// Whether statements use the carried values, as in a running sum that is stored at every trip.
     pub is_seen: bool,
+    /// For each ordered value, the least setting under which it is a float sum to leap over.
+    leaping: Vec<Option<Leaping>>,
 }
 
 impl Carried {
@@ -44,11 +46,14 @@ impl Carried {
             let mut with_this = Variance::of([param]);
             let alone =
                 !is_seen && (0..next.len()).all(|other| other == position || !with_this.varies(cx, next[other]));
-            match Update::of(cx, param, next[position]) {
-                Some(update) if alone && (reorder || update.is_exact(cx)) && !with_any.varies(cx, update.term) => {
-                    carried.unordered.push((position, update))
+            match Update::of(cx, param, next[position]).filter(|update| alone && !with_any.varies(cx, update.term)) {
+                Some(update) if reorder || update.is_exact(cx) => carried.unordered.push((position, update)),
+                update => {
+                    carried.ordered.push(position);
+                    carried.leaping.push(update.filter(|update| update.op == BinaryOp::Add).map(|sum| {
+                        if seems_one_signed(cx, sum.term, 4) { Leaping::OneSigned } else { Leaping::Always }
+                    }));
                 }
-                _ => carried.ordered.push(position),
             }
         }
         let mut pending: Vec<Value> = carried.ordered.iter().map(|&position| next[position]).collect();
@@ -64,6 +69,11 @@ impl Carried {
             }
         }
         carried
+    }
+
+    /// The least setting under which the owners leap, if they can.
+    pub fn leaps_from(&self) -> Option<Leaping> {
+        self.leaping.iter().copied().collect::<Option<Vec<_>>>()?.into_iter().max()
     }
 }
 
@@ -299,15 +309,15 @@ impl Spreader<'_> {
     ) -> ValueList {
         let &Looping { count, carried, trips, owners } = looping;
         let (mut partials, mut work) = (ValueList::from(before), Vec::new());
-        let (mut points, places) = self.run_lanes(cx, &mut work, count, trips, strip);
-        for (point, &(exists, offset)) in points.iter_mut().zip(&places) {
+        let (mut points, existing) = self.run_lanes(cx, &mut work, count, trips, strip);
+        for ((number, point), exists) in (0..).zip(&mut points).zip(existing) {
             for (partial, &(_, update)) in partials.iter_mut().zip(&carried.unordered) {
                 let (term, neutral) = (point.get(cx, update.term), update.identity(cx));
                 let term = cx.select(exists, term, neutral);
                 *partial = cx.binary(update.op, *partial, term);
             }
             let terms = point.get_all(cx, &carried.terms);
-            owners.iter().for_each(|owners| owners.leave(cx, &mut work, strip, offset, &terms));
+            owners.iter().for_each(|owners| owners.leave(cx, &mut work, strip, number, &terms));
         }
         if self.plan.apart {
             let arms = [Region::yielding(work, &partials), Region::yielding(Vec::new(), before)];
@@ -318,18 +328,12 @@ impl Spreader<'_> {
         owners.iter().for_each(|owners| owners.take(cx, out, strip));
         if let Some(owners) = owners.filter(|_| carried.is_seen) {
             out.push(barrier());
-            for (point, (_, offset)) in points.iter_mut().zip(places) {
-                point.define(&count.params, &owners.seen_at(cx, out, strip, offset));
+            for (number, point) in (0..).zip(&mut points) {
+                point.define(&count.params, &owners.seen_at(cx, out, strip, number));
             }
             jam(cx, &mut points, unroll::split_at_carried(cx, count).1, out);
         }
         partials
-    }
-
-    /// The place in a strip of the lane's trip with this `number`.
-    fn offset(&self, cx: &mut Context, number: u32) -> Value {
-        let Spreading { lanes, pack, .. } = *self.plan;
-        cx.linear(&[(self.team.lane, pack)], number / pack * lanes * pack + number % pack)
     }
 
     fn trips(&self, cx: &mut Context, count: &For) -> Trips {
@@ -346,7 +350,7 @@ impl Spreader<'_> {
         Trips { origin, skipped: skipped as u32, span, granule }
     }
 
-    /// Appends the lane's trips of a strip. Gives them, and for each whether it exists and its place in the strip.
+    /// Appends the lane's trips of a strip. Gives them, and for each whether it exists.
     fn run_lanes(
         &self,
         cx: &mut Context,
@@ -354,12 +358,11 @@ impl Spreader<'_> {
         count: &For,
         trips: Trips,
         strip: Value,
-    ) -> (Vec<Point>, Vec<(Value, Value)>) {
+    ) -> (Vec<Point>, Vec<Value>) {
         let Spreading { lanes, pack, repeat, .. } = *self.plan;
-        let (mut points, mut places) = (Vec::new(), Vec::new());
+        let (mut points, mut existing) = (Vec::new(), Vec::new());
         for number in 0..pack * repeat {
             let first = number / pack * lanes * pack;
-            let offset = self.offset(cx, number);
             let [distance, pack_distance] = [number % pack, 0]
                 .map(|within| cx.linear(&[(strip, self.plan.strip()), (self.team.lane, pack)], first + within));
             let mut exists = match trips.granule {
@@ -380,9 +383,9 @@ impl Spreader<'_> {
             }
             let pairs = [(count.index, cx.add(trips.origin, distance)), (self.slot, cx.int(number))];
             points.push(Point::new(pairs, cx.and(self.point.mask, exists)));
-            places.push((exists, offset));
+            existing.push(exists);
         }
         jam(cx, &mut points, unroll::split_at_carried(cx, count).0, out);
-        (points, places)
+        (points, existing)
     }
 }

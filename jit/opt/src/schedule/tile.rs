@@ -9,7 +9,7 @@ use super::plan::Tiling;
 use super::privatise::Privatised;
 use super::profile::Profile;
 use super::stage::Staging;
-use super::{Kernel, OuterAxis, unroll};
+use super::{Kernel, OuterAxis, cycle, unroll};
 use crate::analysis::Footprint;
 use crate::context::Context;
 use updraft_ir::{BinaryOp, Builtin, CompareOp, If, Region, Space, Stmt, Value};
@@ -138,7 +138,8 @@ impl Block {
         let ends: Vec<_> = lows.iter().zip(highs).map(|(&(counter, low), (_, high))| (counter, [low, high])).collect();
         let (whole, inside) = (cx.and(first_exists, last_exists), interior.contains(cx, &ends));
         let mut together = self.jam(cx, &interior.body, false);
-        unroll::innermost(cx, &mut together, tiling.unroll);
+        let rewrite = if tiling.cycle { cycle::unroll_and_watch } else { unroll::unroll };
+        unroll::innermost_by(cx, &mut together, tiling.unroll, rewrite);
         let (test, mut singly) = (cx.and(whole, inside), Vec::new());
         let has_rest = test != cx.always() && (self.size() > 1 || interior.has_border());
         if has_rest && profile.trips == 0 && profile.size * self.size() <= MAX_MASKED_SIZE {

@@ -2,7 +2,7 @@
 
 use super::jam::{Point, jam};
 use crate::analysis::{Footprint, Variance, free_variables, has_effect, has_loop, rereads, used_values};
-use crate::context::Context;
+use crate::context::{Context, exit_if};
 use rustc_hash::FxHashSet;
 use updraft_ir::{
     BinaryOp, Block, CodeFormat, CompareOp, Effect, End, For, Node, Region, Scalar, Space, Stmt, SubgroupOp, Type,
@@ -16,13 +16,23 @@ const OUTER_FACTOR: u32 = 8;
 
 /// Gives each innermost counted loop of `region` up to `factor` copies of its body.
 pub(super) fn innermost(cx: &mut Context, region: &mut Region, factor: u32) {
+    innermost_by(cx, region, factor, unroll);
+}
+
+/// Like [`innermost`], with `rewrite` in place of [`unroll`].
+pub(super) fn innermost_by(
+    cx: &mut Context,
+    region: &mut Region,
+    factor: u32,
+    rewrite: fn(&mut Context, For, u32, &mut Vec<Stmt>),
+) {
     for mut stmt in std::mem::take(&mut region.stmts) {
         // Lanes meet in the same trip, which one could run in a batch and another among those left over.
         let lanes_meet =
             has_effect(&stmt, |effect| matches!(effect, Effect::Subgroup(SubgroupOp::Ballot | SubgroupOp::Shuffle)));
         match stmt {
             Stmt::For(count) if !lanes_meet && !count.body.stmts.iter().any(has_loop) => {
-                unroll(cx, count, factor, &mut region.stmts);
+                rewrite(cx, count, factor, &mut region.stmts);
             }
             Stmt::For(count) if !lanes_meet && factor > 1 && shares_loads(cx, &count) => {
                 let mut jammed = Region::default();
@@ -35,7 +45,7 @@ pub(super) fn innermost(cx: &mut Context, region: &mut Region, factor: u32) {
                 region.stmts.extend(jammed.stmts);
             }
             _ => {
-                stmt.regions_mut().iter_mut().for_each(|inner| innermost(cx, inner, factor));
+                stmt.regions_mut().iter_mut().for_each(|inner| innermost_by(cx, inner, factor, rewrite));
                 region.stmts.push(stmt);
             }
         }
@@ -142,7 +152,7 @@ fn jam_trips(cx: &mut Context, count: &For, trips: &[Value], carried: &[Value], 
 }
 
 /// When `stmt` leaves its loop, if that is all it can do.
-fn exit_test(cx: &mut Context, stmt: &Stmt) -> Option<Value> {
+pub(super) fn exit_test(cx: &mut Context, stmt: &Stmt) -> Option<Value> {
     let Stmt::If(branch) = stmt else { return None };
     let stays = branch.arms.iter().position(|arm| *arm == Region::default())?;
     let leaves = matches!(branch.arms[1 - stays].end, End::Exit(..));
@@ -165,9 +175,7 @@ fn speculate(
         let next = run_batch(cx, &mut exits, first, carried);
         let tests: Vec<Value> = exits.iter().filter_map(|stmt| exit_test(cx, stmt)).collect();
         let any = any_of(cx, &tests);
-        let mut replay = Stmt::when(any, Vec::new());
-        replay.regions_mut()[0].end = End::Exit(label, carried.iter().copied().chain([first]).collect());
-        out.push(replay);
+        out.push(exit_if(any, label, carried.iter().copied().chain([first]).collect()));
         next
     });
     finished.push(range[1]);

@@ -13,7 +13,7 @@ use super::plan::{Schedule, Tiling};
 use super::privatise::Privatised;
 use super::profile::{Profile, Touch, is_near};
 use super::tile::has_private_array;
-use super::{broadcast, stage, tensor};
+use super::{broadcast, cycle, stage, tensor};
 use crate::analysis::used_values;
 use crate::context::Context;
 use updraft_ir::{DeviceKind, Target};
@@ -70,7 +70,10 @@ pub(super) fn rank(cx: &mut Context, nest: &Nest, profile: &Profile, privatised:
         let (spread, is_needed) = model.spread(cx, nest, profile.points() < busy / 2);
         let (spread, looping) = (
             spread.into_iter().map(Schedule::Spread),
-            model.looping(broadcast::find(cx, nest).is_some()).into_iter().map(Schedule::Tile),
+            model
+                .looping(broadcast::find(cx, nest).is_some(), cycle::may_occur(cx, &nest.body))
+                .into_iter()
+                .map(Schedule::Tile),
         );
         if is_needed && ranked.is_empty() {
             ranked.extend(spread.take(6).chain(looping))
@@ -271,15 +274,17 @@ impl Model<'_> {
         ranked
     }
 
-    /// For a GPU and inner loops that each thread runs by itself. They may have operands to `broadcast`.
-    fn looping(&self, broadcast: bool) -> Vec<Tiling> {
+    /// For a GPU and inner loops that each thread runs by itself. They may have operands to `broadcast`, or `cycle`.
+    fn looping(&self, broadcast: bool, cycle: bool) -> Vec<Tiling> {
         let profile = self.profile;
         let threads = if profile.points() < i64::from(self.target.compute_units) * 1024 { 128 } else { 256 };
         // With no memory to stream, a compact subgroup has the most alike points, and so diverges least.
         let across = if profile.touches.iter().all(|touch| touch.count < 2.0) { 8 } else { 32 };
         let tiling = |pack, repeat, unroll| Tiling { unroll, ..self.tiling(threads, across, pack, repeat) };
         let mut ranked = Vec::new();
-        if profile.reuse(1) > 0.2 {
+        if cycle {
+            ranked.extend([8, 4].map(|unroll| Tiling { cycle, ..tiling([1, 1], [1, 1], unroll) }));
+        } else if profile.reuse(1) > 0.2 {
             for (rows, columns) in [(8, 4), (4, 4), (16, 2)] {
                 let rows = self.jam.min(rows);
                 let (columns, unroll) = ((self.jam / rows).min(columns), if profile.size > 32 { 1 } else { 4 });

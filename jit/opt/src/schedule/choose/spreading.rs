@@ -4,7 +4,7 @@ use super::{BUSY_THREADS, CODE_BUDGET, LONG_LOOP, Model, ceiling, floor, vector_
 use crate::context::Context;
 use crate::schedule::keep;
 use crate::schedule::nest::Nest;
-use crate::schedule::plan::Spreading;
+use crate::schedule::plan::{Leaping, Spreading};
 use crate::schedule::profile::is_near;
 use crate::schedule::spread::{self, Carried};
 use crate::schedule::tile::has_private_array;
@@ -13,6 +13,11 @@ use updraft_ir::FloatMode;
 /// The latency of an operation, and what a compute unit gets from memory in a cycle.
 const STEP_CYCLES: i64 = 7;
 const BYTES_PER_CYCLE: f64 = 11.5;
+/// The fewest terms for which leaps pay if they keep their sign, and whatever their signs.
+const LONG_SUM: i64 = 1024;
+const LONG_MIXED_SUM: i64 = 1 << 14;
+/// How much faster a sum that leaps is.
+const LEAP_GAIN: i64 = 4;
 
 impl Model<'_> {
     /// For a GPU and inner loops that threads could share. Also tells whether one point to a thread would do badly.
@@ -45,6 +50,13 @@ impl Model<'_> {
         let reorder = may_reorder && terms(true) < terms(false);
         let terms = terms(reorder);
         let steps: u32 = loops.iter().map(|count| Carried::of(cx, count, reorder).steps).sum();
+        let leaping = loops.iter().filter_map(|count| Carried::of(cx, count, reorder).leaps_from()).min();
+        let leaping = leaping.filter(|_| profile.trips >= LONG_SUM && !reorder);
+        let leap = match leaping {
+            Some(_) if profile.trips >= LONG_MIXED_SUM => Leaping::Always,
+            Some(Leaping::OneSigned) => Leaping::OneSigned,
+            _ => Leaping::Never,
+        };
         let last = nest.axes.len() - 1;
         let along_rows = profile.share(|touch| is_near(touch.loop_stride) && touch.strides[last].abs() > 4);
         let across = profile.share(|touch| is_near(touch.strides[last]) && touch.loop_stride.abs() > 4) > along_rows;
@@ -71,7 +83,7 @@ impl Model<'_> {
         };
         let mut ranked = Vec::new();
         let kept = keep::find_rows(cx, nest, &nest.body).len() as u32;
-        if kept > 0 && !across && self.keeping_pays(cx, terms, steps) {
+        if kept > 0 && !across && self.keeping_pays(cx, terms, steps, leap) {
             let longest = ceiling(profile.trips, 1 << 20);
             for (rows, per_lane) in if terms > 0 { [(1, 32), (1, 64), (1, 16)] } else { [(1, 16), (1, 32), (1, 8)] } {
                 let per_lane = floor((CODE_BUDGET / profile.size).into(), per_lane).min(longest / 8).max(pack);
@@ -83,9 +95,33 @@ impl Model<'_> {
                     pack,
                     repeat: per_lane / pack,
                     keep: true,
+                    leap,
                     reorder,
                     ..Spreading::plain(rows, lanes)
                 }));
+            }
+        }
+        if let Some(&first) = ranked.first().filter(|_| leaping.is_some()) {
+            let other = if leap == Leaping::Never { Leaping::Always } else { Leaping::Never };
+            ranked.insert(1, Spreading { leap: other, ..first });
+        }
+        // With few rows, the time is that of one row's sum.
+        let mut leapers = Vec::new();
+        if leaping.is_some() && !across && profile.points() < 16 * units {
+            leapers.extend([(256, 32), (128, 32), (512, 16)].map(|(lanes, run): (u32, u32)| {
+                let run = floor((CODE_BUDGET / 2 / profile.size).into(), run).max(pack);
+                let room = self.target.modest_local_memory() / (10 * terms * run);
+                let lanes = ceiling(profile.trips / i64::from(run), floor(room.into(), lanes));
+                let leap = if leap == Leaping::Never { Leaping::Always } else { leap };
+                Spreading {
+                    pack,
+                    repeat: run / pack,
+                    leap,
+                    ..Spreading::plain(1, lanes.min(self.target.max_group_size))
+                }
+            }));
+            if leap != Leaping::Never && profile.points() < 8 * units {
+                ranked.append(&mut leapers);
             }
         }
         if terms > 0 || across {
@@ -109,7 +145,15 @@ impl Model<'_> {
                 };
                 ranked.extend([(128, 2 * per_lane), (256, per_lane), (128, per_lane)].map(apart));
             }
-            ranked.extend(plans.iter().copied().take(2).chain(turned).chain(plans.iter().copied().skip(2).take(2)));
+            ranked.extend(
+                plans
+                    .iter()
+                    .copied()
+                    .take(2)
+                    .chain(leapers.into_iter().take(1))
+                    .chain(turned)
+                    .chain(plans.iter().copied().skip(2).take(2)),
+            );
         } else {
             let lanes = floor(units * 4 * BUSY_THREADS / profile.points(), 256).max(floor(profile.trips / 8, 32));
             ranked.extend(
@@ -120,8 +164,9 @@ impl Model<'_> {
     }
 
     /// Whether the few rows that fit on chip, each waiting for its chain of `steps`, beat reading every row again.
-    fn keeping_pays(&self, cx: &Context, terms: u32, steps: u32) -> bool {
+    fn keeping_pays(&self, cx: &Context, terms: u32, steps: u32, leap: Leaping) -> bool {
         let trips = self.profile.trips;
+        let cycles = trips * i64::from(steps) * STEP_CYCLES / if leap == Leaping::Never { 1 } else { LEAP_GAIN };
         let resident =
             (i64::from(self.target.local_memory) * 2 / 3 / (4 * i64::from(terms.max(1)) * trips)).clamp(1, 64);
         let bytes = self
@@ -129,7 +174,7 @@ impl Model<'_> {
             .touches
             .iter()
             .map(|touch| touch.count * f64::from(cx.function.buffers[touch.buffer].element.bytes()));
-        (trips * i64::from(steps) * STEP_CYCLES / resident) as f64 * BYTES_PER_CYCLE < bytes.sum()
+        (cycles / resident) as f64 * BYTES_PER_CYCLE < bytes.sum()
     }
 
     /// The time of a plan whose owners take `terms` 32-bit words a trip, as a multiple of the best possible.
