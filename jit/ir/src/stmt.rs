@@ -127,6 +127,11 @@ impl Effect {
         matches!(self, Effect::Barrier | Effect::Subgroup(_))
     }
 
+    /// Whether its result depends on which lanes reach it together, so that it must keep its place among loops.
+    pub fn meets_lanes(&self) -> bool {
+        matches!(self, Effect::Subgroup(SubgroupOp::Ballot | SubgroupOp::Shuffle))
+    }
+
     /// Replaces each buffer that is named.
     pub fn map_buffers(&mut self, mut f: impl FnMut(Buffer) -> Buffer) {
         match self {

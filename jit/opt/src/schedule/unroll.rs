@@ -5,8 +5,8 @@ use crate::analysis::{Footprint, Variance, free_variables, has_effect, has_loop,
 use crate::context::{Context, exit_if};
 use rustc_hash::FxHashSet;
 use updraft_ir::{
-    BinaryOp, Block, CodeFormat, CompareOp, Effect, End, For, Node, Region, Scalar, Space, Stmt, SubgroupOp, Type,
-    UnaryOp, Value, ValueList,
+    BinaryOp, Block, CodeFormat, CompareOp, Effect, End, For, Node, Region, Scalar, Space, Stmt, Type, UnaryOp, Value,
+    ValueList,
 };
 
 /// The most values in an unrolled body.
@@ -28,8 +28,7 @@ pub(super) fn innermost_by(
 ) {
     for mut stmt in std::mem::take(&mut region.stmts) {
         // Lanes meet in the same trip, which one could run in a batch and another among those left over.
-        let lanes_meet =
-            has_effect(&stmt, |effect| matches!(effect, Effect::Subgroup(SubgroupOp::Ballot | SubgroupOp::Shuffle)));
+        let lanes_meet = has_effect(&stmt, Effect::meets_lanes);
         match stmt {
             Stmt::For(count) if !lanes_meet && !count.body.stmts.iter().any(has_loop) => {
                 rewrite(cx, count, factor, &mut region.stmts);

@@ -10,8 +10,8 @@ use super::rewrite::Rewriter;
 use crate::analysis::{Variance, walk_values};
 use std::slice;
 use updraft_ir::{
-    BinaryOp, CompareOp, End, For, Loop, Node, Region, Scalar, Stmt, Substitution, Type, UnaryOp, Value, ValueList,
-    Values,
+    BinaryOp, CompareOp, Effect, End, For, Loop, Node, Region, Scalar, Stmt, Substitution, Type, UnaryOp, Value,
+    ValueList, Values,
 };
 
 /// A larger loop is not worth a second copy.
@@ -205,6 +205,8 @@ impl Rewriter<'_> {
         });
         match values.as_const(valid) {
             Some(known) => known.is_true(),
+            // Lanes in different copies would not meet.
+            None if repeat.body.any_effect(Effect::meets_lanes) => false,
             None => (provable || repeat.parallel) && size(&repeat.body.stmts) <= MAX_COPIED,
         }
     }

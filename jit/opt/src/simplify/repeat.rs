@@ -10,7 +10,7 @@ use super::exits::{
 use super::rewrite::Rewriter;
 use crate::analysis::{Variance, has_loop, uses, walk_values};
 use std::slice;
-use updraft_ir::{End, If, Label, Loop, Node, Region, Stmt, Value, ValueList};
+use updraft_ir::{Effect, End, If, Label, Loop, Node, Region, Stmt, Value, ValueList};
 
 /// Code that has moved out of the loop.
 struct Tail {
@@ -31,10 +31,11 @@ struct Straightening {
 }
 
 impl Straightening {
-    /// Whether `code` always throws and should stay in the loop, where an exit would look like a `break`.
+    /// Whether `code` should stay in the loop: lanes that leave in different trips must not meet in it, and where it
+    /// always throws, an exit would look like a `break`.
     fn keeps(&self, code: &Region) -> bool {
         let throws = code.end == End::Unreachable && !code.stmts.is_empty() && !code.escapes();
-        throws && (self.parallel || !code.stmts.iter().any(has_loop))
+        throws && (self.parallel || !code.stmts.iter().any(has_loop)) || code.any_effect(Effect::meets_lanes)
     }
 }
 

@@ -249,6 +249,31 @@ final class SubgroupTest {
         });
     }
 
+    private static void beforeABreak(KernelContext context, int[] in, int[] out) {
+        int x = in[thread(context)];
+        if (x > 0) {
+            for (int trip = 0; trip < 8; trip++) {
+                if (trip == (x & 3)) {
+                    out[thread(context)] = context.subgroupBallot(true);
+                    if (x > 0) {
+                        break;
+                    }
+                }
+            }
+        }
+    }
+
+    @Test
+    void aBreakThatTheCompilerFindsCertainLeavesTheVoteInItsIteration() {
+        int[] out = new int[THREADS];
+        GridTasks.run(
+                2, WIDTH, HEIGHT, g -> g.task("t", SubgroupTest::beforeABreak, new KernelContext(), ints, out), out);
+        IntStream.range(0, THREADS).filter(thread -> ints[thread] > 0).forEach(thread -> {
+            Model<Integer> positive = new Model<>(thread, i -> ints[i] > 0, i -> ints[i]);
+            assertEquals(positive.ballot(i -> ((ints[i] ^ ints[thread]) & 3) == 0), out[thread], "thread " + thread);
+        });
+    }
+
     private static void acrossTheGroup(KernelContext context, int[] in, int[] out) {
         int x = in[thread(context)];
         out[thread(context) * RESULTS] = context.groupPrefixSum(x);
