@@ -8,6 +8,7 @@ use super::exits::{bind, is_slight, only, sequence, side_exit, size, vars_like, 
 use super::facts::full_range;
 use super::rewrite::Rewriter;
 use crate::analysis::{Variance, walk_values};
+use rustc_hash::FxHashSet;
 use std::slice;
 use updraft_ir::{
     BinaryOp, CompareOp, Effect, End, For, Loop, Node, Region, Scalar, Stmt, Substitution, Type, UnaryOp, Value,
@@ -107,6 +108,16 @@ fn uncountable(values: &mut Values, stop: Value) -> Value {
     }
 }
 
+/// Whether the only variables in `root` are counters, whose ranges are known.
+fn is_provable(values: &Values, counters: &FxHashSet<Value>, root: Value) -> bool {
+    let mut provable = true;
+    walk_values(values, vec![root], |value| {
+        provable &= !matches!(values[value], Node::Var(_)) || counters.contains(&value);
+        provable && values.newest_var(value).is_some()
+    });
+    provable
+}
+
 impl Rewriter<'_> {
     pub fn find_counter(&mut self, repeat: &Loop) -> Option<Counter> {
         let mut inside = Variance::of_variables(&repeat.params, slice::from_ref(&repeat.body));
@@ -148,7 +159,16 @@ impl Rewriter<'_> {
         let [mut start, mut end] = [first, limit].map(|value| mirror_if(values, falls, value));
         let step = if falls { values.unary(UnaryOp::Neg, stride) } else { stride };
         conditions.push(values.compare(CompareOp::Lt, zero, step));
-        if op == CompareOp::Le {
+        let by_ones = !falls && values.as_int(step) == Some(1) && counter == repeat.params[slot];
+        let is_bounded = op == CompareOp::Le
+            && by_ones
+            && !is_provable(values, &self.counters, end)
+            && self.fails_before_wrapping(repeat, inside, counter, start);
+        let values = &mut self.function.values;
+        if is_bounded {
+            let last = values.binary_imm(BinaryOp::Min, end, i64::from(i32::MAX) - 1);
+            end = values.binary_imm(BinaryOp::Add, last, 1);
+        } else if op == CompareOp::Le {
             conditions.push(values.compare(CompareOp::Lt, end, most));
             end = values.binary_imm(BinaryOp::Add, end, 1);
         } else if op == CompareOp::Ne {
@@ -198,11 +218,7 @@ impl Rewriter<'_> {
     /// A test of loaded values could never be proved away, and two copies of a loop would be worse than one.
     fn is_worth_testing(&self, repeat: &Loop, valid: Value) -> bool {
         let values = &self.function.values;
-        let mut provable = true;
-        walk_values(values, vec![valid], |value| {
-            provable &= !matches!(values[value], Node::Var(_)) || self.counters.contains(&value);
-            provable && values.newest_var(value).is_some()
-        });
+        let provable = is_provable(values, &self.counters, valid);
         match values.as_const(valid) {
             Some(known) => known.is_true(),
             // Lanes in different copies would not meet.

@@ -10,6 +10,7 @@
 //! keep their order.
 
 mod block;
+mod bounded;
 mod branch;
 mod breaks;
 mod carried;
