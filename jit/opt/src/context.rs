@@ -1,13 +1,13 @@
 //! The state of one compilation, and shorthands for building statements in it.
 
-use crate::analysis::{Assumptions, Fact, Guard, Polys, closure};
+use crate::analysis::{Assumptions, Fact, Guard, Poly, Polys, closure};
 use crate::simplify::simplify_assuming;
 use crate::{Arguments, Options};
 use rustc_hash::FxHashSet;
 use std::fmt::Display;
 use updraft_ir::{
-    BinaryOp, Buffer, BufferData, CompareOp, Effect, Element, End, For, Function, If, Label, Loc, Node, Region, Scalar,
-    Space, Stmt, Substitution, Target, Type, Value, ValueList, Values,
+    BinaryOp, Block, Buffer, BufferData, CompareOp, Effect, Element, End, For, Function, If, Label, Loc, Node, Region,
+    Scalar, Space, Stmt, Substitution, Target, Type, Value, ValueList, Values,
 };
 
 /// A task on its way to becoming a program. It dereferences to the task's values.
@@ -157,6 +157,14 @@ impl Context<'_> {
         self.assume.within(&self.function.values, value, low, high)
     }
 
+    /// [`Context::within`] for an integer that may also follow the counters of the host's loops.
+    pub fn host_within(&mut self, value: Value, low: i64, high: i64) -> bool {
+        if self.is_uniform(value) {
+            return self.within(value, low, high);
+        }
+        self.is_host(value) && self.prove_between(value, &Poly::constant(low), &Poly::constant(high))
+    }
+
     pub fn int(&mut self, n: impl Into<i64>) -> Value {
         self.number(Type::I32, n.into())
     }
@@ -216,6 +224,24 @@ impl Context<'_> {
         let results: ValueList = (0..count).map(|_| self.var(ty)).collect();
         out.push(Stmt::op(Effect::Load(buffer), &[index], &results));
         results
+    }
+
+    /// A statement that gives each of `variables` the element at `index` of a buffer, where it lies [widened](Context::widened).
+    pub fn fetch(&mut self, buffers: impl IntoIterator<Item = Buffer>, index: Value, variables: &[Value]) -> Stmt {
+        let mut loads = Vec::new();
+        let fetched = buffers.into_iter().zip(variables).map(|(buffer, &variable)| {
+            let stored = self.load(&mut loads, buffer, index);
+            self.narrowed(stored, self.ty(variable))
+        });
+        let fetched: ValueList = fetched.collect();
+        let label = self.function.new_label();
+        Stmt::Block(Block { label, body: Region::yielding(loads, &fetched), results: variables.into() })
+    }
+
+    /// Appends `buffer[index] = buffer[index] op term`.
+    pub fn update(&mut self, out: &mut Vec<Stmt>, buffer: Buffer, index: Value, op: BinaryOp, term: Value) {
+        let old = self.load(out, buffer, index);
+        out.push(store(buffer, index, self.binary(op, old, term)));
     }
 
     /// Appends a sequential loop over `[start, end, step]`, and gives its results.

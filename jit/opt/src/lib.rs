@@ -7,6 +7,7 @@ mod arguments;
 mod compile;
 mod concatenate;
 mod context;
+mod host;
 mod outline;
 mod prepare;
 mod program;
@@ -16,7 +17,7 @@ pub mod simplify;
 pub use arguments::{Arguments, BufferFacts, Grid, Options};
 pub use compile::compile;
 pub use concatenate::{concatenate, is_elementwise};
-pub use program::{Access, Bound, Chunk, Dispatch, MAX_DISPATCHES, Memory, Program};
+pub use program::{Access, Bound, Chunk, Dispatch, MAX_DISPATCHES, Memory, Program, Repeat};
 
 /// Why a task cannot run as asked. Running it on the JVM would not help.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,9 +1,11 @@
 //! A compiled task: kernels, and the host program that launches them.
 
 use crate::analysis::Guard;
+use crate::host::Host;
 use crate::{Arguments, BufferFacts, Error};
+use rustc_hash::FxHashMap;
 use std::ops::Range;
-use updraft_ir::{Effect, Element, End, Evaluator, Function, Region, Scalar, Stmt, Value, Values};
+use updraft_ir::{Buffer, Effect, Element, Evaluator, Function, Region, Scalar, Value, Values};
 
 /// The most launches that one execution of a task may make.
 pub const MAX_DISPATCHES: usize = 1 << 20;
@@ -54,6 +56,17 @@ pub struct Bound {
     pub scratch: Vec<u64>,
     /// The kernels to run, in order.
     pub dispatches: Vec<Dispatch>,
+    /// The loops among them, in the order of their ends. Two are apart, or one lies inside the other.
+    pub repeats: Vec<Repeat>,
+}
+
+/// Dispatches that run again for as long as they say so.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Repeat {
+    /// Their positions in [`Bound::dispatches`].
+    pub dispatches: Range<usize>,
+    /// The scratch buffer in which they leave an `I32` that is zero once they are done. A failed check ends them too.
+    pub answer: usize,
 }
 
 /// A part of a task's work, which can run as soon as its share of the data is on the device.
@@ -106,6 +119,8 @@ pub struct Program {
     pub(crate) scratch: Vec<(Element, Value)>,
     pub(crate) launches: Vec<Launch>,
     pub(crate) host: Region,
+    /// The position in `scratch` of each cell that the host program loads.
+    pub(crate) answers: FxHashMap<Buffer, usize>,
     pub(crate) chunking: Option<Chunking>,
 }
 
@@ -135,7 +150,7 @@ impl Program {
         let bytes = |&(element, length): &(Element, Value)| host.int(length).max(1) as u64 * u64::from(element.bytes());
         let scratch = self.scratch.iter().map(bytes).collect();
         host.run(&self.host)?;
-        Ok(Bound { scratch, dispatches: host.dispatches })
+        Ok(Bound { scratch, ..host.bound })
     }
 
     /// The work of [`Program::bind`] in at most `count` independent parts, so that transfers can overlap it.
@@ -160,99 +175,8 @@ impl Program {
             });
             let elements = elements.collect();
             host.run(&self.host).ok()?;
-            Some(Chunk { dispatches: host.dispatches, elements })
+            Some(Chunk { dispatches: host.bound.dispatches, elements })
         };
         (start..end).step_by(trips as usize).map(chunk).collect()
-    }
-}
-
-/// Interprets a host program, whose only operations are launches.
-struct Host<'a> {
-    program: &'a Program,
-    params: &'a [Scalar],
-    variables: rustc_hash::FxHashMap<Value, Scalar>,
-    evaluator: Evaluator<'a>,
-    dispatches: Vec<Dispatch>,
-    regions_run: usize,
-}
-
-impl<'a> Host<'a> {
-    fn new(program: &'a Program, params: &'a [Scalar]) -> Self {
-        let evaluator = Evaluator::new(params);
-        Host { program, params, variables: Default::default(), evaluator, dispatches: Vec::new(), regions_run: 0 }
-    }
-
-    fn int(&mut self, value: Value) -> i64 {
-        self.evaluator.eval(&self.program.values, value).as_int().expect("sizes are integers")
-    }
-
-    fn eval_all(&mut self, values: &[Value]) -> Vec<Scalar> {
-        values.iter().map(|&value| self.evaluator.eval(&self.program.values, value)).collect()
-    }
-
-    fn assign(&mut self, variables: &[Value], scalars: &[Scalar]) {
-        if !variables.is_empty() {
-            self.variables.extend(std::iter::zip(variables, scalars).map(|(&variable, &scalar)| (variable, scalar)));
-            self.evaluator = Evaluator::new(self.params);
-            self.variables.iter().for_each(|(&variable, &scalar)| self.evaluator.define(variable, scalar));
-        }
-    }
-
-    /// Gives how the region was left: the label of the exit, if it was one, and the values passed.
-    fn run(&mut self, region: &Region) -> Result<(Option<updraft_ir::Label>, Vec<Scalar>), Error> {
-        self.regions_run += 1;
-        if self.dispatches.len() > MAX_DISPATCHES || self.regions_run > 8 * MAX_DISPATCHES {
-            return Err(Error::TooManyLaunches);
-        }
-        for stmt in &region.stmts {
-            let mut passed = self.eval_all(&stmt.args());
-            let mut exit = None;
-            match stmt {
-                Stmt::Op(op) => self.launch(&op.effect, &passed),
-                Stmt::If(branch) => (exit, passed) = self.run(&branch.arms[usize::from(!passed[0].is_true())])?,
-                Stmt::Block(block) => (exit, passed) = self.run(&block.body)?,
-                Stmt::Loop(repeat) => loop {
-                    self.assign(&repeat.params, &passed);
-                    (exit, passed) = self.run(&repeat.body)?;
-                    if exit != Some(repeat.label) {
-                        break;
-                    }
-                },
-                Stmt::For(count) => {
-                    let [start, end, step] = [count.start, count.end, count.step].map(|limit| self.int(limit));
-                    passed.drain(..3);
-                    for index in (start..end).step_by(step as usize) {
-                        passed.insert(0, Scalar::I64(index).convert(self.program.values.ty(count.index)));
-                        self.assign(&stmt.params(), &passed);
-                        (exit, passed) = self.run(&count.body)?;
-                        if exit.is_some() {
-                            break;
-                        }
-                    }
-                }
-            }
-            if exit.is_some() && exit != stmt.label() {
-                return Ok((exit, passed));
-            }
-            self.assign(stmt.results(), &passed);
-        }
-        let exit = match region.end {
-            End::Yield(_) => None,
-            End::Exit(label, _) => Some(label),
-            // A kernel's check fails before this point, so the program ends: no statement has this label.
-            End::Unreachable => Some(cranelift_entity::packed_option::ReservedValue::reserved_value()),
-        };
-        Ok((exit, self.eval_all(region.end.args())))
-    }
-
-    fn launch(&mut self, effect: &Effect, args: &[Scalar]) {
-        let &Effect::Launch(number) = effect else { unreachable!("{effect:?} in a host program") };
-        let Launch { kernel, dimensions, ref buffers } = self.program.launches[number as usize];
-        let groups = [0, 1, 2].map(|axis| args[axis].as_int().unwrap_or(0).max(0) as u32);
-        if !groups.contains(&0) {
-            let group_size = self.program.kernels[kernel].group_size.expect("kernels have a group size");
-            let (buffers, scalars) = (buffers.clone(), args[3..].to_vec());
-            self.dispatches.push(Dispatch { kernel, dimensions, groups, group_size, buffers, scalars });
-        }
     }
 }

@@ -25,8 +25,8 @@ fn visible_dependences_run_in_order_with_a_notice() {
         ("for parallel i in 0..n { if i > 0 { v = load a[i - 1]\n store a[i], v + i } }", "another uses"),
         ("for parallel i in 0..n { v = load a[n - 1 - i]\n store a[i], v }", "another uses"),
         ("for parallel i in 0..n { v = load a[k]\n store a[i], v + 1 }", "another uses"),
-        ("for parallel i in 0..n { v = load a[i]\n s = load b[0]\n store b[0], s + v }", "@Reduce missing"),
-        ("for parallel i in 0..n { store b[0], i }", "same element"),
+        ("for parallel i in 0..n { v = load a[i]\n s = load b[0]\n store b[0], s * v }", "@Reduce missing"),
+        ("for parallel i in 0..n { v = load a[i]\n store a[i], v + 1\n store b[0], v }", "same element"),
         ("last = for parallel i in 0..n with s = 0 { v = load a[i]\n store b[i], s\n yield s + v }", "carried"),
         ("block out { for parallel i in 0..n { v = load a[i]\n if v == 3 { exit out }\n store b[i], v } }", "early"),
     ] {

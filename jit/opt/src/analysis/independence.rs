@@ -1,44 +1,114 @@
 //! Proves that the trips of a loop touch different elements.
 
-use super::{Footprint, Poly, Variance};
+use super::{Footprint, Poly, Variance, accesses};
 use crate::context::Context;
-use updraft_ir::{Buffer, Effect, For, Stmt};
+use updraft_ir::{AtomicOp, Buffer, Effect, For, Op, Stmt, Type, Value};
+
+/// The most pairs of indices that are compared by their subscripts.
+const MAX_PAIRS: usize = 64;
 
 impl Context<'_> {
-    /// Whether the trips of `count` can run in any order, leaving aside its carried values and its checks.
-    pub fn is_independent(&mut self, count: &For) -> bool {
-        let unordered = |effect: &Effect| matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_));
-        let mut written: Vec<Buffer> = Footprint::of(&count.body.stmts).written.into_iter().collect();
-        written.sort_unstable();
-        !count.body.escapes()
-            && !count.body.any_effect(|effect| !unordered(effect))
-            && self.attempt(|cx| written.iter().all(|&buffer| cx.trips_are_apart(count, buffer)))
+    /// Whether a sequential loop could be marked parallel, leaving aside its carried values.
+    pub fn can_run_in_parallel(&mut self, count: &For) -> bool {
+        self.as_int(count.step) == Some(1)
+            && self.ty(count.index) == Type::I32
+            && self.can_reorder(count)
+            && self.is_independent(count)
     }
 
-    /// Whether no element of `buffer` is touched by two trips of `count`.
+    /// Whether nothing but its accesses to global memory ties a loop to its order.
     ///
-    /// All indices must be `stride * counter + base + inner`, where `inner` spans less than a stride, or, like a
-    /// column of a matrix, is a multiple of something that the counter stays below.
+    /// The first exception in Java's order is the one to report, so loops that can throw keep theirs.
+    pub fn can_reorder(&self, count: &For) -> bool {
+        Footprint::of(&count.body.stmts).written.iter().all(|&buffer| self.is_global(buffer))
+            && !count.body.any_effect(|effect| matches!(effect, Effect::Check(_)))
+    }
+
+    /// Whether the trips of `count` can run in any order, leaving aside its carried values and its checks.
+    pub fn is_independent(&mut self, count: &For) -> bool {
+        let unordered = |effect: &Effect| {
+            matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_) | Effect::Atomic(..))
+        };
+        let footprint = Footprint::of(&count.body.stmts);
+        let mut written = footprint.buffers().into_iter().filter(|buffer| footprint.written.contains(buffer));
+        !count.body.escapes()
+            && !count.body.any_effect(|effect| !unordered(effect))
+            && self.attempt(|cx| {
+                written.all(|buffer| {
+                    let ops = accesses(&count.body, buffer);
+                    if ops.iter().any(|op| matches!(op.effect, Effect::Atomic(..))) {
+                        cx.updates_commute(&ops, buffer) && footprint.is_alone(&cx.function, buffer)
+                    } else {
+                        cx.trips_are_apart(count, buffer)
+                    }
+                })
+            })
+    }
+
+    /// Whether `ops` are all the same kind of update, whose order the user cannot see or has given up.
+    fn updates_commute(&self, ops: &[&Op], buffer: Buffer) -> bool {
+        let data = &self.function.buffers[buffer];
+        matches!(ops[0].effect, Effect::Atomic(AtomicOp::Combine(_), _))
+            && ops.iter().all(|op| op.effect == ops[0].effect && op.results.is_empty())
+            && (data.reduce || data.element.ty().is_int())
+    }
+
+    /// Whether no element of `buffer` that a trip of `count` writes is touched by another.
     pub fn trips_are_apart(&mut self, count: &For, buffer: Buffer) -> bool {
-        let (mut indices, mut aliased) = (Vec::new(), false);
-        count.body.walk_ops(|op| {
-            for touched in op.effect.reads().into_iter().chain(op.effect.writes()) {
-                indices.extend((touched == buffer).then(|| op.args[0]));
-                aliased |= touched != buffer && self.function.may_alias(touched, buffer);
-            }
+        if !Footprint::of(&count.body.stmts).is_alone(&self.function, buffer) {
+            return false;
+        }
+        let ops = accesses(&count.body, buffer);
+        let [written, all] = [true, false].map(|only_stores| {
+            let chosen = ops.iter().filter(|op| !only_stores || op.effect.writes().is_some());
+            let mut indices: Vec<Value> = chosen.map(|op| op.args[0]).collect();
+            indices.sort_unstable();
+            indices.dedup();
+            indices
         });
-        indices.sort_unstable();
-        indices.dedup();
         let mut inside = Variance::inside(&Stmt::For(count.clone()));
+        if let [only] = all[..]
+            && self.never_repeats(count, &mut inside, only)
+        {
+            return true;
+        }
+        let differ = |cx: &mut Self, inside: &mut Variance, a: Value, b: Value| {
+            let [a, b] = [a, b].map(|index| cx.exact(index));
+            cx.meet_only_within_a_trip(count.index, inside, [&a, &b])
+                || cx.is_always_less(&a, &b)
+                || cx.is_always_less(&b, &a)
+        };
+        self.attempt(|cx| cx.have_a_stride_each(count, &mut inside, &all))
+            || written.len() * all.len() <= MAX_PAIRS
+                && self.attempt(|cx| written.iter().all(|&a| all.iter().all(|&b| differ(cx, &mut inside, a, b))))
+    }
+
+    /// Whether an index moves by an odd stride, which takes it to no place twice even if it wraps.
+    fn never_repeats(&mut self, count: &For, inside: &mut Variance, index: Value) -> bool {
+        let (stride, rest) = self.poly(index).split(count.index);
+        stride.as_constant().is_some_and(|stride| stride % 2 != 0)
+            && rest.atoms().all(|atom| !inside.varies(self, atom))
+    }
+
+    /// Whether all values of `low` lie below all values of `high`.
+    fn is_always_less(&mut self, low: &Poly, high: &Poly) -> bool {
+        self.attempt(|cx| {
+            cx.greatest(low).zip(cx.least(high)).is_some_and(|(most, least)| cx.prove(&least.minus(&most).offset(-1)))
+        })
+    }
+
+    /// Whether all indices are `stride * counter + base + inner`, where `inner` spans less than a stride, or, like a
+    /// column of a matrix, is a multiple of something that the counter stays below.
+    fn have_a_stride_each(&mut self, count: &For, inside: &mut Variance, indices: &[Value]) -> bool {
         let mut shared = None;
         let mut inner_parts = Vec::new();
-        for index in indices {
+        for &index in indices {
             let exact = self.exact(index);
             let (stride, rest) = exact.split(count.index);
             let base = rest.filter(|term| !term.is_empty() && term.iter().all(|&atom| !inside.varies(self, atom)));
             inner_parts.push(rest.minus(&base));
             let uniform = stride.atoms().all(|atom| self.is_uniform(atom));
-            if aliased || !uniform || *shared.get_or_insert_with(|| (stride.clone(), base.clone())) != (stride, base) {
+            if !uniform || *shared.get_or_insert_with(|| (stride.clone(), base.clone())) != (stride, base) {
                 return false;
             }
         }

@@ -2,15 +2,19 @@
 
 mod alignment;
 mod assume;
+mod fold;
 mod independence;
 mod poly;
 mod range;
 mod reuse;
+mod subscripts;
 mod update;
 mod variance;
+mod work;
 
 pub use alignment::Strides;
 pub use assume::{Assumptions, Guard};
+pub use fold::folded_by;
 pub use poly::{Poly, Polys};
 pub use range::Fact;
 pub use reuse::rereads;

@@ -30,6 +30,11 @@ impl Poly {
         Poly(vec![([value].into_iter().collect(), 1)])
     }
 
+    /// The product of sorted atoms and a number.
+    pub fn term(atoms: &[Value], coefficient: i128) -> Poly {
+        Poly::sum([(atoms.into(), coefficient)])
+    }
+
     fn sum(terms: impl IntoIterator<Item = (Monomial, i128)>) -> Poly {
         let mut terms: Vec<_> = terms.into_iter().collect();
         terms.sort_unstable_by(|a, b| a.0.cmp(&b.0));

@@ -208,6 +208,11 @@ impl Footprint {
         self.written.iter().any(|&written| function.may_alias(written, buffer))
     }
 
+    /// Whether no other buffer that is touched may share memory with `buffer`.
+    pub fn is_alone(&self, function: &Function, buffer: Buffer) -> bool {
+        self.read.iter().chain(&self.written).all(|&other| other == buffer || !function.may_alias(other, buffer))
+    }
+
     /// Whether the order of these statements and the other's matters to memory.
     pub fn conflicts(&self, function: &Function, other: &Footprint) -> bool {
         other.buffers().iter().any(|&buffer| self.changes(function, buffer))

@@ -4,7 +4,7 @@ use super::pieces::{Piece, Work};
 use crate::analysis::{Footprint, free_variables, has_effect};
 use crate::context::{Context, element_for, store};
 use rustc_hash::FxHashMap;
-use updraft_ir::{Block, Buffer, Effect, Region, Space, Stmt, Value};
+use updraft_ir::{Buffer, Effect, Space, Stmt, Value};
 
 /// How a kernel gets a variable of another.
 enum Source {
@@ -20,7 +20,7 @@ pub(super) fn connect(cx: &mut Context, pieces: &mut [Piece]) {
     let whole = Footprint::of(&stmts);
     let mut sources = FxHashMap::default();
     for (number, piece) in pieces.iter().enumerate() {
-        let Work::Serial(serial) = &piece.work else { continue };
+        let (Work::Serial(serial) | Work::Shared(serial)) = &piece.work else { continue };
         // A load is only known to be in bounds where its branches were taken and its checks passed.
         let mut safe = cx.as_const(piece.condition).is_some();
         for stmt in serial {
@@ -71,16 +71,12 @@ impl Importer<'_> {
                     let (zero, one, ty) = (cx.int(0), cx.int(1), cx.ty(variable));
                     let cell = *cell.get_or_insert_with(|| {
                         let cell = cx.add_scratch("variable", element_for(ty), one);
-                        if let Work::Serial(stmts) = &mut self.pieces[*maker].work {
+                        if let Work::Serial(stmts) | Work::Shared(stmts) = &mut self.pieces[*maker].work {
                             stmts.push(store(cell, zero, cx.widened(variable)));
                         }
                         cell
                     });
-                    let mut fetch = Vec::new();
-                    let stored = cx.load(&mut fetch, cell, zero);
-                    let body = Region::yielding(fetch, &[cx.narrowed(stored, ty)]);
-                    let label = cx.function.new_label();
-                    self.prologue.push(Stmt::Block(Block { label, body, results: [variable][..].into() }));
+                    self.prologue.push(cx.fetch([cell], zero, &[variable]));
                     self.imported.push(variable);
                 }
             }

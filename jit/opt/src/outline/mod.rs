@@ -9,6 +9,7 @@ mod crossing;
 mod discard;
 mod divide;
 mod extract;
+mod flatten;
 mod intervals;
 mod pieces;
 
@@ -16,14 +17,14 @@ use crate::Error;
 use crate::context::Context;
 use crate::prepare::Threads;
 use crate::program::{Launch, Memory, Program};
-use crate::schedule::{self, Kernel};
-use pieces::Work;
+use crate::schedule::{self, Kernel, Nest};
+use pieces::{Piece, Work, piece_of};
 use rustc_hash::FxHashMap;
 use updraft_ir::{Buffer, Effect, Op, Region, Stmt, Value};
 
 /// Fills in all of a program but its guards and reports.
 pub(crate) fn outline(cx: &mut Context, threads: Option<Threads>) -> Result<Program, Error> {
-    let arguments: Vec<Buffer> = cx.function.global_buffers().collect();
+    let arguments: Vec<Buffer> = cx.function.global_buffers().take(cx.arguments.buffers.len()).collect();
     let mut body = std::mem::take(&mut cx.function.body);
     let mut access: Vec<_> = arguments.iter().map(|&buffer| access::summarise(cx, &body, buffer)).collect();
     discard::discard(cx, &mut body, &arguments, &mut access);
@@ -47,44 +48,18 @@ pub(crate) fn outline(cx: &mut Context, threads: Option<Threads>) -> Result<Prog
     }
     let (mut host, mut pieces) = pieces::cut(cx, body);
     crossing::connect(cx, &mut pieces);
-    let alone = pieces.iter().filter(|piece| piece.has_effects()).count() == 1;
+    pieces::join_serial(cx, &host, &mut pieces);
+    let is_one_nest = pieces.iter().filter(|piece| piece.has_effects()).count() == 1
+        && host.stmts.iter().all(|stmt| piece_of(stmt).is_some());
+    let chunked = (cx.options.chunked && is_one_nest).then_some(&arguments[..]);
     let mut launches = Vec::new();
     for piece in pieces {
-        let mut kernels = match piece.work {
-            _ if !piece.has_effects() => vec![],
-            Work::Serial(stmts) => vec![schedule::one_thread(cx, piece.prologue, piece.condition, stmts)],
-            Work::Nest(count) => {
-                let mut nest = schedule::Nest::new(cx, piece.prologue, piece.condition, count);
-                let (reductions, mut kernels) = (nest.split_off_reductions(cx), Vec::new());
-                nest.collapse_loops(cx);
-                for nest in [&nest].into_iter().chain(&reductions) {
-                    let (scheduled, candidates) = schedule::schedule(cx, nest)?;
-                    kernels.extend(scheduled);
-                    builder.program.candidates = builder.program.candidates.max(candidates);
-                }
-                if cx.options.chunked && alone && host.stmts.iter().all(|stmt| matches!(stmt, Stmt::Op(_))) {
-                    builder.program.chunking = chunks::prepare(cx, &nest, &mut kernels, &arguments);
-                }
-                kernels
-            }
-        };
-        launches.push(kernels.drain(..).filter_map(|kernel| builder.launch(cx, kernel)).collect());
+        let kernels = builder.kernels(cx, piece, chunked)?;
+        launches.push(kernels.into_iter().filter_map(|kernel| builder.launch(cx, kernel)).collect());
     }
-    fill_in(&mut host, &mut launches);
+    builder.fill_in(cx, &mut host, &mut launches);
     builder.program.host = host;
     Ok(builder.program)
-}
-
-/// Replaces the placeholder of each piece by its launches.
-fn fill_in(region: &mut Region, launches: &mut [Vec<Stmt>]) {
-    for mut stmt in std::mem::take(&mut region.stmts) {
-        if let Stmt::Op(Op { effect: Effect::Launch(piece), .. }) = stmt {
-            region.stmts.append(&mut launches[piece as usize]);
-        } else {
-            stmt.regions_mut().iter_mut().for_each(|inner| fill_in(inner, launches));
-            region.stmts.push(stmt);
-        }
-    }
 }
 
 struct Builder {
@@ -93,6 +68,55 @@ struct Builder {
 }
 
 impl Builder {
+    /// Schedules a piece. With the task's arrays as `chunked`, it also prepares for running the piece in parts.
+    fn kernels(&mut self, cx: &mut Context, piece: Piece, chunked: Option<&[Buffer]>) -> Result<Vec<Kernel>, Error> {
+        if !piece.has_effects() {
+            return Ok(Vec::new());
+        }
+        let Piece { prologue, condition, work } = piece;
+        let chunked = chunked.filter(|_| matches!(work, Work::Nest(_)));
+        let mut nest = match work {
+            Work::Serial(stmts) => return Ok(vec![schedule::one_thread(cx, prologue, condition, stmts)]),
+            Work::Shared(stmts) => Nest::of_one_point(cx, prologue, stmts),
+            Work::Nest(count) => Nest::new(cx, prologue, count),
+        };
+        let (reductions, mut kernels) = (nest.split_off_reductions(cx), Vec::new());
+        nest.collapse_loops(cx);
+        for nest in [&nest].into_iter().chain(&reductions) {
+            let (scheduled, candidates) = schedule::schedule(cx, nest)?;
+            kernels.extend(scheduled);
+            self.program.candidates = self.program.candidates.max(candidates);
+        }
+        if let Some(arguments) = chunked {
+            self.program.chunking = chunks::prepare(cx, &nest, &mut kernels, arguments);
+        }
+        // A branch around the whole kernel leaves the nest's limits to the host, and so every schedule open.
+        let is_conditional = condition != cx.always();
+        for kernel in kernels.iter_mut().filter(|_| is_conditional) {
+            let test = cx.copy(&Region::yielding(nest.prologue.clone(), &[condition]), &[]);
+            let work = Stmt::when(test.end.args()[0], std::mem::take(&mut kernel.body.stmts));
+            kernel.body.stmts = [test.stmts, vec![work]].concat();
+        }
+        Ok(kernels)
+    }
+
+    /// Replaces the placeholder of each piece by its launches, and notes the cells that the host reads.
+    fn fill_in(&mut self, cx: &Context, region: &mut Region, launches: &mut [Vec<Stmt>]) {
+        for mut stmt in std::mem::take(&mut region.stmts) {
+            if let Some(piece) = piece_of(&stmt) {
+                region.stmts.append(&mut launches[piece]);
+                continue;
+            }
+            if let Stmt::Op(Op { effect: Effect::Load(cell), .. }) = stmt
+                && let Memory::Scratch(position) = self.place(cx, cell)
+            {
+                self.program.answers.insert(cell, position);
+            }
+            stmt.regions_mut().iter_mut().for_each(|inner| self.fill_in(cx, inner, launches));
+            region.stmts.push(stmt);
+        }
+    }
+
     /// Adds a kernel to the program, and gives the host's statement for it, unless it does nothing.
     fn launch(&mut self, cx: &mut Context, mut kernel: Kernel) -> Option<Stmt> {
         cx.simplify(&mut kernel.body);

@@ -1,13 +1,21 @@
 //! Separates a task's nests from the code between them, and from the control flow that the host follows.
 
+use super::flatten::{Repeated, carry_in_memory, flatten};
 use crate::MAX_DISPATCHES;
-use crate::analysis::{escapes, has_effect, has_parallel_loop};
-use crate::context::Context;
-use updraft_ir::{Effect, End, For, Region, Stmt, Value};
+use crate::analysis::{escapes, has_effect, has_loop, has_parallel_loop};
+use crate::context::{Context, store};
+use crate::schedule::can_share;
+use rustc_hash::FxHashMap;
+use updraft_ir::{CompareOp, Effect, Element, End, For, Label, Loop, Op, Region, Stmt, Type, Value};
+
+/// Below this much work in a trip, one thread is done before the host could have asked whether to go on.
+const WORTH_ASKING: i64 = 128;
 
 pub(super) enum Work {
     /// Statements that run once.
     Serial(Vec<Stmt>),
+    /// The same, with long loops that the threads of one group share.
+    Shared(Vec<Stmt>),
     /// A parallel loop.
     Nest(For),
 }
@@ -25,7 +33,7 @@ impl Piece {
     /// The work and its condition, as one statement.
     pub fn to_stmt(&self) -> Stmt {
         let stmts = match &self.work {
-            Work::Serial(stmts) => stmts.clone(),
+            Work::Serial(stmts) | Work::Shared(stmts) => stmts.clone(),
             Work::Nest(count) => vec![Stmt::For(count.clone())],
         };
         Stmt::when(self.condition, stmts)
@@ -33,7 +41,7 @@ impl Piece {
 
     pub fn has_effects(&self) -> bool {
         match &self.work {
-            Work::Serial(stmts) => {
+            Work::Serial(stmts) | Work::Shared(stmts) => {
                 stmts.iter().any(|stmt| has_effect(stmt, |effect| !matches!(effect, Effect::Load(_))))
             }
             Work::Nest(_) => true,
@@ -42,65 +50,127 @@ impl Piece {
 }
 
 /// Gives the host program, in which `Launch(k)` stands for the k-th piece, and the pieces.
+///
+/// A loop of the host program that ends in a load runs again while the cell that it names is not zero.
 pub(super) fn cut(cx: &mut Context, mut body: Region) -> (Region, Vec<Piece>) {
-    let mut cutter = Cutter { pieces: Vec::new(), repeats: 1 };
+    let mut cutter = Cutter { pieces: Vec::new(), repeats: 1, repeated: FxHashMap::default() };
     let always = cx.always();
     cutter.region(cx, &mut body, always);
     (body, cutter.pieces)
+}
+
+/// Moves each one-thread piece into the next, if that is one too and is launched right after it.
+pub(super) fn join_serial(cx: &mut Context, host: &Region, pieces: &mut [Piece]) {
+    host.stmts.iter().flat_map(Stmt::regions).for_each(|inner| join_serial(cx, inner, pieces));
+    for pair in host.stmts.windows(2) {
+        let [Some(first), Some(second)] = [&pair[0], &pair[1]].map(piece_of) else { continue };
+        if [first, second].iter().all(|&number| matches!(pieces[number].work, Work::Serial(_))) {
+            let always = cx.always();
+            let stmts = [first, second].map(|number| {
+                let empty = Piece { prologue: Vec::new(), condition: always, work: Work::Serial(Vec::new()) };
+                let piece = std::mem::replace(&mut pieces[number], empty);
+                // Both may fetch the same variables, and the second those that the first defines.
+                cx.copy(&Region::new([piece.prologue.clone(), vec![piece.to_stmt()]].concat()), &[]).stmts
+            });
+            pieces[second].work = Work::Serial(stmts.concat());
+        }
+    }
+}
+
+/// The piece that a statement of the host program stands for.
+pub(super) fn piece_of(stmt: &Stmt) -> Option<usize> {
+    if let Stmt::Op(Op { effect: Effect::Launch(piece), .. }) = stmt { Some(*piece as usize) } else { None }
 }
 
 struct Cutter {
     pieces: Vec<Piece>,
     /// How often the host runs the region that is being cut, as far as is known.
     repeats: i64,
+    repeated: FxHashMap<Label, Repeated>,
 }
 
 impl Cutter {
     fn region(&mut self, cx: &mut Context, region: &mut Region, condition: Value) {
-        let mut serial = Vec::new();
-        for mut stmt in std::mem::take(&mut region.stmts) {
-            let structural = has_parallel_loop(&stmt) || escapes(&stmt);
-            let is_nest = matches!(&stmt, Stmt::For(count) if count.parallel);
-            let trips = if structural && !is_nest { self.host_trips(cx, &stmt) } else { None };
-            let is_branch = matches!(&stmt, Stmt::If(branch) if branch.results.is_empty() && !escapes(&stmt));
-            if !structural || !is_nest && trips.is_none() && !is_branch {
-                stmt.walk(&mut |inner| match inner {
-                    Stmt::For(count) if count.parallel => {
-                        cx.notice_in_order(count.loc, "the host cannot follow the loop or branch around it");
-                    }
-                    _ => {}
-                });
-                serial.push(stmt);
-                continue;
-            }
-            self.add(&mut region.stmts, condition, Work::Serial(std::mem::take(&mut serial)));
-            match (stmt, trips) {
-                (Stmt::For(count), None) => self.add(&mut region.stmts, condition, Work::Nest(count)),
-                (Stmt::If(branch), None) => {
+        let (mut serial, mut pending) = (Vec::new(), std::mem::take(&mut region.stmts));
+        let host = &mut region.stmts;
+        pending.reverse();
+        while let Some(stmt) = pending.pop() {
+            match stmt {
+                Stmt::Loop(repeat) if self.repeated.contains_key(&repeat.label) => {
+                    self.add_serial(cx, host, condition, &mut serial);
+                    host.push(self.repeat(cx, repeat, condition));
+                }
+                _ if !has_parallel_loop(&stmt) && !escapes(&stmt) => serial.push(stmt),
+                Stmt::For(count) if count.parallel => {
+                    self.add_serial(cx, host, condition, &mut serial);
+                    self.add(host, condition, Work::Nest(count));
+                }
+                mut stmt if let Some(trips) = self.host_trips(cx, &stmt) => {
+                    self.add_serial(cx, host, condition, &mut serial);
+                    let outer = self.repeats;
+                    self.repeats *= trips;
+                    stmt.regions_mut().iter_mut().for_each(|inner| self.region(cx, inner, condition));
+                    self.repeats = outer;
+                    host.push(stmt);
+                }
+                Stmt::If(branch) if branch.results.is_empty() => {
+                    self.add_serial(cx, host, condition, &mut serial);
                     for (test, mut arm) in [branch.test, cx.not(branch.test)].into_iter().zip(branch.arms) {
                         let both = cx.and(condition, test);
                         self.region(cx, &mut arm, both);
-                        region.stmts.append(&mut arm.stmts);
+                        host.append(&mut arm.stmts);
                     }
                 }
-                (control, _) => {
-                    stmt = control;
-                    let outer = self.repeats;
-                    self.repeats *= trips.unwrap_or(1);
-                    stmt.regions_mut().iter_mut().for_each(|inner| self.region(cx, inner, condition));
-                    self.repeats = outer;
-                    region.stmts.push(stmt);
+                _ if is_slight(cx, &stmt) => {
+                    cx.explain(None, "small parallel loops under control flow that data decides share one kernel");
+                    serial.push(stmt);
                 }
+                Stmt::For(count) if !count.params.is_empty() => {
+                    pending.extend(carry_in_memory(cx, count).into_iter().rev())
+                }
+                _ => pending.extend(flatten(cx, stmt, &mut self.repeated).into_iter().rev()),
             }
         }
-        self.add(&mut region.stmts, condition, Work::Serial(serial));
+        self.add_serial(cx, host, condition, &mut serial);
+    }
+
+    /// Cuts the body of a loop that the device steers, and ends it with the host's question whether to go on.
+    fn repeat(&mut self, cx: &mut Context, mut repeat: Loop, condition: Value) -> Stmt {
+        let Repeated { pending, number } = self.repeated[&repeat.label];
+        cx.explain(repeat.loc, "the host repeats it, and asks the device when to stop");
+        self.region(cx, &mut repeat.body, condition);
+        let (zero, one, always, mut answer) = (cx.int(0), cx.int(1), cx.always(), Vec::new());
+        let (again, pending) = (cx.add_scratch("again", Element::I32, one), cx.load(&mut answer, pending, zero));
+        let is_due = cx.compare(CompareOp::Eq, pending, number);
+        let goes_on = cx.and(condition, is_due);
+        answer.push(store(again, zero, cx.convert(Type::I32, goes_on)));
+        self.add(&mut repeat.body.stmts, always, Work::Serial(answer));
+        repeat.body.stmts.push(Stmt::op(Effect::Load(again), &[], &[]));
+        Stmt::Loop(repeat)
+    }
+
+    /// Takes the statements of `serial`. Loops that a group can share are kept apart from those that it cannot.
+    fn add_serial(&mut self, cx: &mut Context, host: &mut Vec<Stmt>, condition: Value, serial: &mut Vec<Stmt>) {
+        let mut runs: Vec<(Option<bool>, Vec<Stmt>)> = Vec::new();
+        for stmt in serial.drain(..) {
+            let is_shareable = can_share(cx, &stmt);
+            let shared = (has_loop(&stmt) || !is_shareable).then_some(is_shareable);
+            match runs.last_mut() {
+                Some((kind, run)) if kind.zip(shared).is_none_or(|(kind, shared)| kind == shared) => {
+                    *kind = kind.or(shared);
+                    run.push(stmt);
+                }
+                _ => runs.push((shared, vec![stmt])),
+            }
+        }
+        for (shared, run) in runs {
+            self.add(host, condition, if shared == Some(true) { Work::Shared(run) } else { Work::Serial(run) });
+        }
     }
 
     fn add(&mut self, host: &mut Vec<Stmt>, condition: Value, work: Work) {
-        if !matches!(&work, Work::Serial(stmts) if stmts.is_empty()) {
-            host.push(Stmt::op(Effect::Launch(self.pieces.len() as u32), &[], &[]));
-            self.pieces.push(Piece { prologue: Vec::new(), condition, work });
-        }
+        host.push(Stmt::op(Effect::Launch(self.pieces.len() as u32), &[], &[]));
+        self.pieces.push(Piece { prologue: Vec::new(), condition, work });
     }
 
     /// How often the host would run the regions of `stmt`, if it can follow it. Its variables are then the host's.
@@ -119,6 +189,18 @@ impl Cutter {
         cx.host_variables = before;
         None
     }
+}
+
+/// Whether the nests in `stmt` are so small that one thread should run all of it.
+fn is_slight(cx: &mut Context, stmt: &Stmt) -> bool {
+    let mut nests = Vec::new();
+    stmt.walk(&mut |inner| nests.extend(matches!(inner, Stmt::For(count) if count.parallel).then_some(inner)));
+    let is_small = |nest: &&Stmt| {
+        let Stmt::For(count) = nest else { return true };
+        let work = cx.loop_work(count);
+        cx.longest_span(count.start, count.end).is_some() && !cx.reaches(work, WORTH_ASKING)
+    };
+    nests.iter().all(is_small)
 }
 
 /// Makes the variables of `stmt` the host's, and tells whether the host can compute all that they are given.

@@ -6,25 +6,44 @@
 
 use crate::analysis::{Footprint, Variance, escapes, has_effect, has_loop, has_parallel_loop};
 use crate::context::Context;
-use updraft_ir::{Effect, For, Region, Space, Stmt, Type};
+use updraft_ir::{CompareOp, Effect, For, Region, Stmt};
 
-/// The fewest trips for which a sequential loop is worth an axis, inside a parallel loop and outside any.
+/// The fewest trips for which a sequential loop inside a parallel one is worth an axis.
 const MIN_INNER_TRIPS: i64 = 17;
-const MIN_OUTER_TRIPS: i64 = 1024;
+/// The same for shorter loops, directly inside each other, together.
+const MIN_BLOCK_TRIPS: i64 = 64;
+/// The same for a loop with a reduction, whose tiles are wide.
+const MIN_REDUCING_TRIPS: i64 = 128;
+/// The least work for which a loop outside all parallel ones is worth a kernel.
+const MIN_OUTER_WORK: i64 = 1024;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Outside,
+    InParallel,
+    /// In a short loop that was only made parallel together with this one.
+    InBlock,
+}
 
 /// Tells whether anything changed.
 pub(super) fn expose_parallelism(cx: &mut Context, body: &mut Region) -> bool {
     let before = body.clone();
-    visit(cx, body, false);
+    visit(cx, body, Place::Outside);
     *body != before
 }
 
-fn visit(cx: &mut Context, region: &mut Region, in_parallel: bool) {
+fn visit(cx: &mut Context, region: &mut Region, place: Place) {
     for mut stmt in std::mem::take(&mut region.stmts) {
-        if let Stmt::For(count) = &mut stmt {
-            promote(cx, count, if in_parallel { MIN_INNER_TRIPS } else { MIN_OUTER_TRIPS });
-        }
-        let inside = in_parallel || matches!(&stmt, Stmt::For(count) if count.parallel);
+        let inside = match &mut stmt {
+            Stmt::For(count) if count.parallel => Place::InParallel,
+            Stmt::For(count) if let Some(inside) = promotion(cx, count, place) => {
+                count.parallel = true;
+                cx.explain(count.loc, "its trips are independent, so it may run in parallel");
+                inside
+            }
+            _ if place == Place::InBlock => Place::InParallel,
+            _ => place,
+        };
         stmt.regions_mut().iter_mut().for_each(|inner| visit(cx, inner, inside));
         match stmt {
             Stmt::For(count) if count.parallel => region.stmts.extend(distribute(cx, count)),
@@ -34,24 +53,46 @@ fn visit(cx: &mut Context, region: &mut Region, in_parallel: bool) {
     }
 }
 
-/// The first exception in Java's order is the one to report, so loops that can throw keep their order.
-fn can_reorder(cx: &Context, count: &For) -> bool {
-    let private =
-        Footprint::of(&count.body.stmts).written.iter().any(|&b| cx.function.buffers[b].space != Space::Global);
-    count.params.is_empty() && !private && !count.body.any_effect(|effect| matches!(effect, Effect::Check(_)))
+/// The place of the body of a sequential loop, if the loop can run in parallel and that pays.
+fn promotion(cx: &mut Context, count: &For, place: Place) -> Option<Place> {
+    let mut inside = None;
+    cx.attempt(|cx| {
+        let is_free = count.params.is_empty() && cx.longest_span(count.start, count.end).is_some();
+        is_free && cx.can_run_in_parallel(count) && {
+            inside = paying_place(cx, count, place);
+            true
+        }
+    });
+    inside
 }
 
-fn promote(cx: &mut Context, count: &mut For, min_trips: i64) {
-    if count.parallel || cx.as_int(count.step) != Some(1) || cx.ty(count.index) != Type::I32 || !can_reorder(cx, count)
-    {
-        return;
+fn paying_place(cx: &mut Context, count: &For, place: Place) -> Option<Place> {
+    let trips = cx.trips(count);
+    let only_loop = match count.body.stmts.split_last() {
+        Some((Stmt::For(inner), before)) if !before.iter().any(has_loop) => Some(inner),
+        _ => None,
+    };
+    let pays = if place == Place::Outside {
+        // With few trips, loops side by side in the body would each do better with the whole device to themselves.
+        let holds_nests = only_loop.is_none() && count.body.stmts.iter().any(has_parallel_loop);
+        let work = if holds_nests { trips } else { cx.loop_work(count) };
+        cx.reaches(work, MIN_OUTER_WORK)
+    } else if count.body.any_effect(|effect| matches!(effect, Effect::Atomic(..))) {
+        // The bits of a `@Reduce` follow from this choice, so earlier arguments must have no say in it.
+        let is_short = cx.compare_imm(CompareOp::Lt, trips, MIN_REDUCING_TRIPS);
+        cx.pin(is_short) == Some(false)
+    } else {
+        place == Place::InBlock || cx.reaches(trips, MIN_INNER_TRIPS)
+    };
+    if pays {
+        return Some(Place::InParallel);
     }
-    let span = cx.exact(count.end).minus(&cx.exact(count.start));
-    let most = cx.greatest(&span).and_then(|most| most.eval(|atom| cx.peek(atom)));
-    if most.is_some_and(|trips| (i128::from(min_trips)..i32::MAX.into()).contains(&trips)) && cx.is_independent(count) {
-        count.parallel = true;
-        cx.explain(count.loc, "its trips are independent, so it may run in parallel");
-    }
+    let inner = only_loop.filter(|inner| place == Place::InParallel && inner.params.is_empty())?;
+    let inner_trips = cx.trips(inner);
+    let both = cx.times(trips, inner_trips);
+    let is_block = cx.peek(inner_trips) < Some(MIN_INNER_TRIPS) && cx.peek(both) >= Some(MIN_BLOCK_TRIPS);
+    let reduces = count.body.any_effect(|effect| matches!(effect, Effect::Atomic(..)));
+    (is_block && !reduces && cx.can_run_in_parallel(inner)).then_some(Place::InBlock)
 }
 
 /// Moves a sequential loop inside the parallel loops that it holds, as far as that is legal.
@@ -68,7 +109,8 @@ fn sink(cx: &mut Context, mut outer: For) -> For {
     let mut local = Variance::of(before.iter().flat_map(|stmt| stmt.results().clone()).chain([outer.index]));
     let legal = inner.parallel
         && same_elements
-        && can_reorder(cx, &outer)
+        && outer.params.is_empty()
+        && cx.can_reorder(&outer)
         && !outer.body.escapes()
         && before.iter().all(|stmt| footprint.can_repeat(&cx.function, stmt))
         && ![inner.start, inner.end].iter().any(|&limit| local.varies(cx, limit))

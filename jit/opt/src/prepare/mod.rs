@@ -1,5 +1,6 @@
 //! Rewrites of a whole task that come before it is cut into kernels.
 
+mod accumulate;
 mod carried;
 mod checks;
 mod delinearise;
@@ -11,6 +12,7 @@ mod interchange;
 mod rebase;
 mod reductions;
 mod specialise;
+mod winners;
 
 pub(crate) use grid::Threads;
 
@@ -68,6 +70,11 @@ pub(crate) fn prepare(cx: &mut Context) -> Result<Option<Threads>, Error> {
     refresh(cx, rebased);
     if grid.threads.is_none() {
         cx.edit_body(reductions::recognise);
+        for take_out_order in [winners::search_and_replay, accumulate::share_out] {
+            if cx.edit_body(take_out_order) {
+                refresh(cx, true);
+            }
+        }
         if !grid.implied_loops {
             cx.edit_body(dependence::demote_dependent_loops);
         }

@@ -22,7 +22,7 @@ impl Map {
         let mut room = limit.map(|limit| cx.int(limit));
         for (dimension, tiles) in tiles.into_iter().enumerate() {
             let most = cx.target.max_groups[dimension].min(i32::MAX as u32);
-            let fits = cx.is_host(tiles) && (most == i32::MAX as u32 || cx.within(tiles, 0, most.into()));
+            let fits = cx.is_host(tiles) && (most == i32::MAX as u32 || cx.host_within(tiles, 0, most.into()));
             if cx.as_int(tiles) == Some(1) || fits && limit.is_none() {
                 continue;
             }

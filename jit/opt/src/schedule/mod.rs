@@ -37,14 +37,15 @@ pub(crate) use join::join_stores;
 pub(crate) use nest::Nest;
 pub(crate) use pack::pack;
 pub(crate) use refine::refine;
+pub(crate) use reshape::can_share;
 
 use crate::Error;
-use crate::context::{Context, store};
+use crate::context::Context;
 use crate::prepare::Threads;
 use plan::{Request, Schedule, Tiling};
 use privatise::Privatised;
 use profile::Profile;
-use updraft_ir::{AtomicOp, BinaryOp, Buffer, DeviceKind, Effect, Op, Region, Stmt, Value};
+use updraft_ir::{AtomicOp, DeviceKind, Effect, Op, Region, Stmt, Value};
 
 /// A kernel whose statements still belong to the task's function.
 pub(crate) struct Kernel {
@@ -125,7 +126,7 @@ pub(crate) fn one_thread(cx: &mut Context, mut stmts: Vec<Stmt>, condition: Valu
     let mut work = Region::new(work);
     replace_updates(cx, &mut work, &mut |cx, out, op| {
         let Effect::Atomic(AtomicOp::Combine(how), buffer) = op.effect else { return false };
-        update(cx, out, buffer, op.args[0], how, op.args[1]);
+        cx.update(out, buffer, op.args[0], how, op.args[1]);
         true
     });
     unroll::innermost(cx, &mut work, 8);
@@ -147,10 +148,4 @@ fn replace_updates(
             _ => region.stmts.push(stmt),
         }
     }
-}
-
-/// Appends `buffer[index] = buffer[index] op term`.
-fn update(cx: &mut Context, out: &mut Vec<Stmt>, buffer: Buffer, index: Value, op: BinaryOp, term: Value) {
-    let old = cx.load(out, buffer, index);
-    out.push(store(buffer, index, cx.binary(op, old, term)));
 }

@@ -23,9 +23,8 @@ pub(crate) struct Nest {
 }
 
 impl Nest {
-    /// The nest for a parallel loop that runs only if `condition` holds.
-    pub fn new(cx: &mut Context, prologue: Vec<Stmt>, condition: Value, mut count: For) -> Nest {
-        count.end = cx.select(condition, count.end, count.start);
+    /// The nest for a parallel loop.
+    pub fn new(cx: &mut Context, prologue: Vec<Stmt>, mut count: For) -> Nest {
         if cx.ty(count.index) == Type::I64 {
             count = with_int_counter(cx, count);
         }
@@ -59,7 +58,9 @@ impl Nest {
     pub fn shape(&self, cx: &mut Context) -> String {
         let extent = |axis: &Axis| {
             let span = cx.span(axis.start, axis.end);
-            cx.peek(span).map_or("?".into(), |trips| trips.to_string())
+            let most = cx.longest_span(axis.start, axis.end).and_then(|most| cx.peek(most));
+            let uncertain = most.map_or("?".into(), |most| format!("up to {most}"));
+            cx.peek(span).map_or(uncertain, |trips| trips.to_string())
         };
         self.axes.iter().map(extent).collect::<Vec<String>>().join(" x ")
     }
@@ -84,7 +85,7 @@ impl Nest {
         for axis in &self.axes {
             let span = cx.span(axis.start, axis.end);
             points = points
-                .filter(|_| cx.within(span, 0, i32::MAX.into()))
+                .filter(|_| cx.host_within(span, 0, i32::MAX.into()))
                 .and_then(|points| points.times(&Poly::atom(span)));
         }
         points.is_some_and(|points| cx.prove(&Poly::constant(i32::MAX).minus(&points)))

@@ -6,7 +6,7 @@
 
 use super::combine::Team;
 use super::nest::Nest;
-use super::{Kernel, map, replace_updates, update};
+use super::{Kernel, map, replace_updates};
 use crate::analysis::{Footprint, Poly, accesses, identity};
 use crate::context::{Context, barrier, store};
 use updraft_ir::{AtomicOp, BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, Element, Op, Space, Stmt, Value};
@@ -139,7 +139,7 @@ impl Privatised {
             let mine = op.effect.writes() == Some(bins.buffer);
             let cell = cx.linear(&[(op.args[0], copies), (own_copy, 1)], 0);
             match mine {
-                true if copies == team.lanes => update(cx, out, cells, cell, bins.op, op.args[1]),
+                true if copies == team.lanes => cx.update(out, cells, cell, bins.op, op.args[1]),
                 true => out.push(Stmt::op(Effect::Atomic(AtomicOp::Combine(bins.op), cells), &[cell, op.args[1]], &[])),
                 false => {}
             }
@@ -173,7 +173,7 @@ impl Accumulator {
         replace_updates(cx, &mut kernel.body, &mut |cx, out, op| {
             let mine = op.effect.writes() == Some(self.buffer) && cx.canonical(op.args[0]) == element;
             if mine {
-                update(cx, out, register, zero, self.op, op.args[1]);
+                cx.update(out, register, zero, self.op, op.args[1]);
             }
             mine
         });
@@ -213,7 +213,7 @@ fn add_totals(cx: &mut Context, nest: &Nest, totals: &[(Accumulator, Buffer)]) -
             [cx.binary(op, sum[0], total)][..].into()
         });
         let (total, mut finish) = (team.combine(cx, &mut stmts, op, own[0]), Vec::new());
-        update(cx, &mut finish, buffer, index, op, total);
+        cx.update(&mut finish, buffer, index, op, total);
         stmts.push(Stmt::when(cx.is_zero(thread), finish));
     }
     Kernel::single_group(cx, stmts, threads)

@@ -12,6 +12,8 @@ use updraft_ir::{Buffer, Effect, End, Evaluator, Node, Region, Scalar, Stmt, Val
 const LARGE_EXTENT: i64 = 1 << 12;
 /// Stands in for the trips of a loop that data decides, and for how far apart loaded indices lie.
 const UNKNOWN: i64 = 33;
+/// Stands in for a number that all points load from the same place, such as a length or a position.
+const LOADED_SIZE: i64 = 1023;
 /// A variant serves extents up to this factor from the one that it was made for.
 const SIZE_CLASS: i64 = 4;
 
@@ -52,6 +54,11 @@ impl Profile {
         let ignore_sizes = ignore_sizes || cx.options.generalise;
         let extent = |axis: &Axis| {
             let span = cx.span(axis.start, axis.end);
+            // Where the loops around the nest decide its limits, a typical launch has half of the most trips.
+            let most = cx.longest_span(axis.start, axis.end).filter(|_| !cx.is_uniform(span) && !ignore_sizes);
+            if let Some(most) = most.and_then(|most| cx.peek(most)) {
+                return (most / 2).max(1);
+            }
             match cx.peek(span).filter(|_| !ignore_sizes || cx.as_const(span).is_some()) {
                 Some(now) if cx.within(span, now / SIZE_CLASS, now.max(64) * SIZE_CLASS) => now.max(1),
                 _ if nest.axes.len() == 1 => LARGE_EXTENT * LARGE_EXTENT,
@@ -162,7 +169,7 @@ impl<'a> Sample<'a> {
         let limits = closure(cx, nest.axes.iter().flat_map(|axis| [axis.start, axis.end]));
         let outside = nest.body.stmts.iter().flat_map(|stmt| free_variables(cx, stmt));
         for variable in outside.chain(limits.into_iter().filter(|&value| matches!(cx[value], Node::Var(_)))) {
-            sample.define(cx, variable, UNKNOWN);
+            sample.define(cx, variable, if cx.is_host(variable) { UNKNOWN } else { LOADED_SIZE });
         }
         for (number, axis) in nest.axes.iter().enumerate() {
             let (start, end) = (sample.int(cx, axis.start), sample.int(cx, axis.end));
@@ -192,7 +199,8 @@ impl<'a> Sample<'a> {
                 Stmt::Op(op) => {
                     if let Some(buffer) = op.effect.reads().or(op.effect.writes()) {
                         let (index, is_store) = (self.int(cx, op.args[0]), !matches!(op.effect, Effect::Load(_)));
-                        result = index.rem_euclid(1 << 24) * UNKNOWN;
+                        result =
+                            if cx.is_uniform(op.args[0]) { LOADED_SIZE } else { index.rem_euclid(1 << 24) * UNKNOWN };
                         let touch = Touch { buffer, is_store, count, index, strides: Vec::new(), loop_stride: 0 };
                         self.touches.extend(cx.is_global(buffer).then_some(touch));
                     }

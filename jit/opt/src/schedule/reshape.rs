@@ -2,17 +2,46 @@
 
 use super::map;
 use super::nest::{Axis, Nest};
-use super::unroll;
+use super::{spread, unroll};
 use crate::analysis::{Footprint, Variance, accesses, has_loop};
 use crate::context::{Context, store};
-use updraft_ir::{AtomicOp, BinaryOp, DeviceKind, Effect, Element, End, For, Op, Region, Stmt, Type};
+use updraft_ir::{AtomicOp, BinaryOp, DeviceKind, Effect, Element, End, For, Op, Region, Space, Stmt, Type};
 
 /// The most points whose terms are kept in memory.
 const MAX_TERMS: i64 = 1 << 26;
 /// With more points than this to a compute unit, a thread for each fills the device.
 const FEW_POINTS: i64 = 256;
 
+/// From this much work on, a group runs a loop faster than one thread, which waits for memory every few trips.
+const WORTH_SHARING: i64 = 32;
+
+/// Whether a statement that runs once can be part of a nest of [one point](Nest::of_one_point), and gains by it if it
+/// has loops. Those that can throw stay with one thread, which finds the first exception.
+pub(crate) fn can_share(cx: &mut Context, stmt: &Stmt) -> bool {
+    let footprint = Footprint::of([stmt]);
+    let is_plain = |effect: &Effect| match effect {
+        Effect::Check(_) => !has_loop(stmt),
+        _ => matches!(effect, Effect::Load(_) | Effect::Store(_)),
+    };
+    let region = Region::new(vec![stmt.clone()]);
+    let work = cx.work(&region.stmts);
+    cx.target.kind == DeviceKind::Gpu
+        && footprint.buffers().into_iter().all(|buffer| cx.function.buffers[buffer].space != Space::Private)
+        && !region.any_effect(|effect| !is_plain(effect))
+        && spread::loops(cx, &region).is_ok()
+        && (!has_loop(stmt) || cx.reaches(work, WORTH_SHARING))
+}
+
 impl Nest {
+    /// A nest that runs `stmts` once, so that a schedule can share their loops among threads.
+    pub fn of_one_point(cx: &mut Context, prologue: Vec<Stmt>, stmts: Vec<Stmt>) -> Nest {
+        let loc = stmts.iter().find_map(|stmt| if let Stmt::For(count) = stmt { count.loc } else { None });
+        let axes = vec![Axis { index: cx.var(Type::I32), start: cx.int(0), end: cx.int(1) }];
+        let mut body = Region::new(stmts);
+        cx.simplify(&mut body);
+        Nest { prologue, axes, body: cx.copy(&body, &[]), loc }
+    }
+
     /// Leaves the terms of `@Reduce` results in scratch memory if inner loops compute them, and gives the nest that
     /// then adds them up. A reduction ties points to threads, and without it this nest can have any schedule.
     pub fn split_off_reductions(&mut self, cx: &mut Context) -> Option<Nest> {

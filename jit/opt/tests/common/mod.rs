@@ -77,13 +77,20 @@ impl Case {
             bound.scratch.iter().map(|&bytes| Array::new(Element::I8, (0..bytes).map(|_| 0x55))).collect();
         let mut kernels: Vec<Interpreter> = program.kernels.iter().map(Interpreter::new).collect();
         kernels.iter_mut().for_each(|kernel| kernel.fuel = self.fuel);
-        for dispatch in dispatches.unwrap_or(bound.dispatches) {
+        let (dispatches, mut position, mut fuel) = (dispatches.unwrap_or(bound.dispatches), 0, self.fuel);
+        while let Some(dispatch) = dispatches.get(position) {
             let bytes = dispatch.buffers.iter().map(|memory| match *memory {
                 Memory::Argument(position) => arrays[position].bytes(),
                 Memory::Scratch(position) => scratch[position].bytes(),
             });
             let grid = Grid::new(dispatch.groups, dispatch.group_size);
             kernels[dispatch.kernel].launch(&dispatch.scalars, &bytes.collect::<Vec<_>>(), grid)?;
+            position += 1;
+            let is_set = |answer: usize| scratch[answer] != Array::new(Element::I8, [0; 4]);
+            let mut ending = bound.repeats.iter().filter(|repeat| repeat.dispatches.end == position);
+            if let Some(repeat) = ending.find(|repeat| is_set(repeat.answer)) {
+                (position, fuel) = (repeat.dispatches.start, fuel.checked_sub(1).expect("a loop does not end"));
+            }
         }
         Ok(arrays)
     }

@@ -4,7 +4,7 @@ use super::{Built, Variant};
 use crate::device::Grid;
 use std::ops::Range;
 use std::sync::Arc;
-use updraft_opt::{Access, Dispatch, Memory};
+use updraft_opt::{Access, Bound, Dispatch, Memory};
 
 /// So many threads start at once, and wait for memory together.
 const FEW_THREADS: u32 = 16 << 10;
@@ -38,6 +38,10 @@ pub enum Step {
     },
     /// Sets the start of the scratch buffer at this position.
     Initialise(usize, Vec<u8>),
+    /// Starts a loop.
+    Begin,
+    /// Goes back to the start of the innermost loop, unless the `i32` in the scratch buffer at this position is zero.
+    RepeatWhile(usize),
 }
 
 /// A share of a task's steps, with the elements of each buffer that they may touch.
@@ -73,9 +77,9 @@ impl Variant {
     }
 
     /// See [`Work::light_uses`].
-    pub fn light_uses(&self, dispatches: &[Dispatch]) -> Vec<Option<u32>> {
-        let mut uses = vec![Some(0); self.program.access.len()];
-        for dispatch in dispatches {
+    pub fn light_uses(&self, bound: &Bound) -> Vec<Option<u32>> {
+        let mut uses = vec![bound.repeats.is_empty().then_some(0); self.program.access.len()];
+        for dispatch in &bound.dispatches {
             let threads =
                 dispatch.groups.iter().chain(&dispatch.group_size).fold(1u32, |n, &size| n.saturating_mul(size));
             for (memory, &is_busy) in dispatch.buffers.iter().zip(&self.busy_buffers[dispatch.kernel]) {
@@ -102,6 +106,20 @@ impl Variant {
             })
         };
         dispatches.iter().zip(self.forms(dispatches, follows_failure)).map(step).collect()
+    }
+
+    /// [`Variant::steps`] for a whole program, with its loops.
+    pub fn steps_with_loops(&self, bound: &Bound, follows_failure: bool) -> Vec<Step> {
+        let mut begins = vec![0; bound.dispatches.len()];
+        bound.repeats.iter().for_each(|repeat| begins[repeat.dispatches.start] += 1);
+        let (mut steps, mut repeats) = (Vec::new(), bound.repeats.iter().peekable());
+        for (position, call) in self.steps(&bound.dispatches, follows_failure).into_iter().enumerate() {
+            steps.extend(std::iter::repeat_n(Step::Begin, begins[position]).chain([call]));
+            while let Some(repeat) = repeats.next_if(|repeat| repeat.dispatches.end == position + 1) {
+                steps.push(Step::RepeatWhile(repeat.answer));
+            }
+        }
+        steps
     }
 }
 

@@ -16,6 +16,7 @@ mod overlap;
 mod port;
 mod report;
 mod residency;
+mod rounds;
 mod script;
 mod spec;
 mod stage;

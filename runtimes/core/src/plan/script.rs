@@ -117,7 +117,10 @@ impl Script {
         if self.stages.is_empty() {
             stash_uploads(&mut shared.residency, arrays)?;
         }
-        let started = (0..self.stages.len()).try_for_each(|index| self.start(shared, index));
+        if self.is_timed {
+            self.kernel_times = vec![Duration::ZERO; units.len()];
+        }
+        let started = (0..self.stages.len()).try_for_each(|index| self.start(shared, units, index));
         let finished = started.and(shared.ports.wait());
         let outcome = finished.and_then(|()| self.check(shared, units, graph.0));
         if let Err(error) = outcome {
@@ -127,7 +130,6 @@ impl Script {
         self.is_current &= !self.stages.iter().any(|stage| stage.is_provisional);
         self.commit(shared).map_err(warn_of_partial_download)?;
         if self.is_timed {
-            self.kernel_times = vec![Duration::ZERO; units.len()];
             for Stage { port, main, commit, .. } in &mut self.stages {
                 for commands in [main, commit] {
                     commands.account(&mut shared.ports[*port], &mut shared.journal, units, &mut self.kernel_times)?;
@@ -137,7 +139,7 @@ impl Script {
         Ok(())
     }
 
-    fn start(&mut self, shared: &mut Shared, index: usize) -> Result<()> {
+    fn start(&mut self, shared: &mut Shared, units: &[Unit], index: usize) -> Result<()> {
         let stage = &mut self.stages[index];
         stage.needs.iter().try_for_each(|&storage| provide(shared, storage, stage.port))?;
         for change in &stage.changes {
@@ -159,8 +161,11 @@ impl Script {
         }
         let port = &mut shared.ports[stage.port];
         stage.failures.iter_mut().try_for_each(|failures| failures.clear(port))?;
+        let kernel_times = self.is_timed.then_some(&mut self.kernel_times[..]);
         // SAFETY: the script was written for the memory that the plan now has, and the plan waits for its queues
         // before it changes either, or touches what they use.
+        unsafe { stage.rounds.run(port, &mut shared.journal, units, kernel_times) }?;
+        // SAFETY: the same.
         unsafe { stage.main.submit(port, &shared.journal) }
     }
 

@@ -12,6 +12,7 @@ use super::journal::EventKind;
 use super::overlap;
 use super::port::PortId;
 use super::residency::{Residency, StorageId, ViewId};
+use super::rounds::Rounds;
 use super::storage::Placement;
 use super::unit::Unit;
 use super::usage::Usage;
@@ -56,14 +57,16 @@ pub struct Stage {
     pub changes: Vec<Change>,
     pub uploads: Vec<Transfer>,
     pub downloads: Vec<Transfer>,
+    /// What runs before `main`, if a unit has a loop that the device steers.
+    pub rounds: Rounds,
     pub main: Commands,
     /// Downloads that reach the user's arrays, and so must wait until the execution is known to have succeeded.
     pub commit: Commands,
     pub mailbox: Option<Allocation<HostMemory>>,
     pub failures: Option<FailureRecords>,
     scratch: Scratch,
-    /// Where each unit's commands start, unless they are interleaved with transfers.
-    unit_starts: Vec<usize>,
+    /// Where each unit's commands start, unless they are interleaved with transfers or not in `main`.
+    unit_starts: Vec<Option<usize>>,
     /// Whether an array was not worth registering yet, but will be if the graph runs again.
     pub is_provisional: bool,
     /// Whether `main` writes the user's arrays.
@@ -73,7 +76,7 @@ pub struct Stage {
 impl Stage {
     pub fn new(port: PortId) -> Self {
         let (needs, changes, uploads, downloads, main, commit, unit_starts) = Default::default();
-        let (mailbox, failures, scratch, is_provisional, writes_host) = Default::default();
+        let (rounds, mailbox, failures, scratch, is_provisional, writes_host) = Default::default();
         Self {
             port,
             units: 0..0,
@@ -81,6 +84,7 @@ impl Stage {
             changes,
             uploads,
             downloads,
+            rounds,
             main,
             commit,
             mailbox,
@@ -154,6 +158,7 @@ impl Stage {
             [&mut self.uploads, &mut self.downloads].map(|transfers| pack(residency, transfers, &mut mailbox_bytes));
         self.allocate(shared, units, mailbox_bytes)?;
         let mailbox = self.mailbox.as_ref().map_or(HostPointer(0), |mailbox| mailbox.pointer());
+        self.rounds.clear();
         self.main.clear();
         self.commit.clear();
         self.unit_starts.clear();
@@ -171,7 +176,7 @@ impl Stage {
         };
         if !overlapped {
             push_direct(&mut self.main, residency, &self.uploads, EventKind::Upload);
-            self.write_units(residency, arrays, units, mailbox_bytes);
+            self.write_units(residency, arrays, units, mailbox_bytes)?;
             let commands = if may_commit_early { &mut self.main } else { &mut self.commit };
             push_direct(commands, residency, &self.downloads, EventKind::Download);
         }
@@ -207,10 +212,16 @@ impl Stage {
     }
 
     /// The constants that steps need go into the mailbox from `free_offset` on.
-    fn write_units(&mut self, residency: &Residency, arrays: &Arrays, units: &[Unit], mut free_offset: usize) {
+    fn write_units(
+        &mut self,
+        residency: &Residency,
+        arrays: &Arrays,
+        units: &[Unit],
+        mut free_offset: usize,
+    ) -> Result<()> {
         for position in self.units.clone() {
             let addresses = self.addresses(residency, arrays, position, &units[position]);
-            self.unit_starts.push(self.main.len());
+            self.unit_starts.push(Some(self.main.len()));
             for step in &units[position].work.steps {
                 match (step, &mut self.mailbox) {
                     (Step::Call(call), _) => {
@@ -229,14 +240,23 @@ impl Stage {
                         free_offset += bytes;
                     }
                     (Step::Initialise(..), None) => {}
+                    (Step::Begin, _) => self.rounds.begin(&mut self.main),
+                    (&Step::RepeatWhile(scratch), _) => {
+                        let answer = addresses.pointer(Operand::Memory(updraft_opt::Memory::Scratch(scratch), 0));
+                        let failed = self.failures.as_ref().map(FailureRecords::flag);
+                        self.rounds.end(&units[position].shape.context, &mut self.main, answer, failed)?;
+                        // The launches of these units are no longer in `main`.
+                        self.unit_starts.fill(None);
+                    }
                 }
             }
         }
+        Ok(())
     }
 
     /// Replaces the launches of a unit whose work has kept its shape. Returns whether that was possible.
     pub fn rewrite_calls(&mut self, residency: &Residency, arrays: &Arrays, position: usize, unit: &Unit) -> bool {
-        let Some(&start) = self.unit_starts.get(position - self.units.start) else { return false };
+        let Some(&Some(start)) = self.unit_starts.get(position - self.units.start) else { return false };
         let addresses = self.addresses(residency, arrays, position, unit);
         (start..).zip(unit.work.calls()).for_each(|(index, call)| self.main.list.set(index, addresses.launch(call)));
         true

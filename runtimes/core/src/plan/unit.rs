@@ -201,9 +201,9 @@ impl Unit {
         let variant = self.variant.as_ref().expect("a unit has a variant before it has work");
         Ok(Work {
             access: variant.program.access.clone(),
-            light_uses: variant.light_uses(&self.bound.dispatches),
+            light_uses: variant.light_uses(&self.bound),
             scratch: self.bound.scratch.clone(),
-            steps: variant.steps(&self.bound.dispatches, self.follows_failure),
+            steps: variant.steps_with_loops(&self.bound, self.follows_failure),
             can_fail: self.can_fail(),
         })
     }

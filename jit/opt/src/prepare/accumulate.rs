@@ -1,0 +1,222 @@
+//! Shares out loops whose carried values are counts, integer sums or extremes, which no order can change.
+//!
+//! Each trip starts from the identity and passes its part to an atomic update of a cell. That is done outside all
+//! parallel loops, and inside those that have too few points to fill the device; these are cut in three around it.
+
+use crate::analysis::{Footprint, folded_by, has_parallel_loop, identity};
+use crate::context::{Context, element_for, store};
+use updraft_ir::{
+    AtomicOp, BinaryOp, Buffer, CompareOp, DeviceKind, Effect, End, FloatMode, For, Region, Stmt, Type, Value,
+};
+
+/// The work from which a loop is worth kernels of its own, on a GPU, where one group shares shorter ones, and on a CPU.
+const LONG_ON_GPU: i64 = 1 << 14;
+const LONG_ON_CPU: i64 = 1 << 16;
+/// With fewer points than this to a compute unit, even a group for each leaves a GPU waiting.
+const FEW_POINTS: i64 = 16;
+/// The points to a compute unit that fill it.
+const ENOUGH_POINTS: i64 = 2048;
+/// The least work of a trip that pays for an atomic update which cannot be privatised.
+const HEAVY_TRIP: i64 = 256;
+
+/// The parallel loops around a statement.
+#[derive(Clone, Copy)]
+pub(super) struct Surroundings {
+    depth: u32,
+    /// An estimate of their trips together.
+    points: Value,
+}
+
+impl Surroundings {
+    pub fn none(cx: &mut Context) -> Surroundings {
+        Surroundings { depth: 0, points: cx.constant(1_i64) }
+    }
+
+    /// Those of the body of `count`.
+    pub fn within(self, cx: &mut Context, count: &For) -> Surroundings {
+        if !count.parallel {
+            return self;
+        }
+        let trips = cx.trips(count);
+        Surroundings { depth: self.depth + 1, points: cx.times(self.points, trips) }
+    }
+
+    pub fn is_top(self) -> bool {
+        self.depth == 0
+    }
+
+    pub fn has_few_points(self, cx: &mut Context) -> bool {
+        self.has_fewer_per_unit(cx, FEW_POINTS)
+    }
+
+    fn has_fewer_per_unit(self, cx: &mut Context, points: i64) -> bool {
+        cx.peek(self.points).is_some_and(|now| now < points * i64::from(cx.target.compute_units))
+    }
+}
+
+/// Whether a loop outside all parallel ones is worth the whole device.
+pub(super) fn is_long(cx: &mut Context, count: &For) -> bool {
+    let work = cx.loop_work(count);
+    cx.reaches(work, if cx.target.kind == DeviceKind::Gpu { LONG_ON_GPU } else { LONG_ON_CPU })
+}
+
+/// Tells whether any loop changed.
+pub(super) fn share_out(cx: &mut Context, region: &mut Region) -> bool {
+    let mut changed = false;
+    for mut stmt in std::mem::take(&mut region.stmts) {
+        let replacement = match &stmt {
+            Stmt::For(count) if !count.params.is_empty() => alone(cx, count),
+            Stmt::For(count) if count.parallel => among_few_points(cx, count),
+            _ => None,
+        };
+        if let Some(stmts) = replacement {
+            region.stmts.extend(stmts);
+            changed = true;
+            continue;
+        }
+        if matches!(&stmt, Stmt::For(count) if count.parallel) {
+            stmt.regions_mut()[0].walk_mut(&mut |inner| changed |= leave_to_schedules(cx, inner).is_some());
+        } else {
+            stmt.regions_mut().iter_mut().for_each(|inner| changed |= share_out(cx, inner));
+        }
+        region.stmts.push(stmt);
+    }
+    changed
+}
+
+/// The operation of each carried value, if the trips of `count` can run in any order.
+fn operations(cx: &mut Context, count: &For, may_round: bool) -> Option<Vec<BinaryOp>> {
+    let operation = |position: usize| {
+        let op = folded_by(cx, count, position)?;
+        (may_round || op != BinaryOp::Add || cx.ty(count.params[position]).is_int()).then_some(op)
+    };
+    let ops = (0..count.params.len()).map(operation).collect::<Option<_>>()?;
+    let runs_to_the_end = !count.body.escapes() && matches!(count.body.end, End::Yield(_));
+    (runs_to_the_end && (count.parallel || cx.can_run_in_parallel(count))).then_some(ops)
+}
+
+/// For a loop outside all parallel ones.
+fn alone(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
+    let ops = operations(cx, count, cx.options.floats == FloatMode::Fast)?;
+    // A short loop around parallel ones is better left to the host.
+    let (trips, holds_nest) = (cx.trips(count), count.body.stmts.iter().any(has_parallel_loop));
+    (count.parallel || is_long(cx, count) && (!holds_nest || cx.reaches(trips, LONG_ON_GPU))).then_some(())?;
+    let (first, one, top) = (cx.int(0), cx.int(1), Surroundings::none(cx));
+    let cells = Cells::new(cx, count, ops, one, first);
+    cells.buffers.iter().for_each(|&buffer| cx.function.buffers[buffer].reduce = true);
+    Some([cells.fill(cx, count), vec![cells.shared(cx, count, top, 0)], vec![cells.fetch(cx, count)]].concat())
+}
+
+/// For a parallel loop that holds a heavy loop with such values, after nothing but loads.
+fn among_few_points(cx: &mut Context, outer: &For) -> Option<Vec<Stmt>> {
+    let footprint = Footprint::of(&outer.body.stmts);
+    let position = outer.body.stmts.iter().position(|stmt| !footprint.can_repeat(&cx.function, stmt))?;
+    let (before, [Stmt::For(count), after @ ..]) = outer.body.stmts.split_at(position) else { return None };
+    let around = Surroundings::none(cx).within(cx, outer);
+    let is_plain = cx.ty(outer.index) == Type::I32
+        && !outer.body.escapes()
+        && footprint.written.iter().all(|&buffer| cx.is_global(buffer));
+    if cx.target.kind != DeviceKind::Gpu || count.params.is_empty() || !is_plain || !around.has_few_points(cx) {
+        return None;
+    }
+    let ops = operations(cx, count, false)?;
+    let (each, points) = (cx.work(&count.body.stmts), cx.span(outer.start, outer.end));
+    // Cutting the outer loop is only as right as its promise, so one that visibly depends on itself is left whole.
+    let pays = cx.reaches(each, HEAVY_TRIP)
+        && cx.within(points, 0, 4 * FEW_POINTS * i64::from(cx.target.compute_units))
+        && cx.is_independent(outer);
+    pays.then_some(())?;
+    let point = cx.sub(outer.index, outer.start);
+    let cells = Cells::new(cx, count, ops, points, point);
+    let parts = [
+        cells.fill(cx, count),
+        vec![cells.shared(cx, count, around, HEAVY_TRIP)],
+        [&[cells.fetch(cx, count)], after].concat(),
+    ];
+    let nests = parts.map(|part| {
+        let nest = For { body: Region::new([before, &part].concat()), ..outer.clone() };
+        cx.copy(&Region::new(vec![Stmt::For(nest)]), &[]).stmts
+    });
+    Some(nests.concat())
+}
+
+/// Gives an inner `@Parallel` loop the form in which a schedule can share its trips and combine their parts.
+fn leave_to_schedules(cx: &mut Context, stmt: &mut Stmt) -> Option<()> {
+    let Stmt::For(count @ For { parallel: true, .. }) = stmt else { return None };
+    (!count.params.is_empty()).then_some(())?;
+    let ops = operations(cx, count, false)?;
+    cx.is_independent(count).then_some(())?;
+    let mut body = from_identity(cx, count, &ops);
+    for ((part, &param), op) in body.end.args_mut().iter_mut().zip(&count.params).zip(ops) {
+        *part = cx.binary(op, param, *part);
+    }
+    (count.body, count.parallel) = (body, false);
+    Some(())
+}
+
+/// A trip that yields only its own part of each carried value.
+fn from_identity(cx: &mut Context, count: &For, ops: &[BinaryOp]) -> Region {
+    let neutral = count.params.iter().zip(ops).map(|(&param, &op)| {
+        let ty = cx.ty(param);
+        (param, identity(cx, op, ty))
+    });
+    let (pairs, mut body): (Vec<_>, _) = (neutral.collect(), count.body.clone());
+    cx.replace(&mut body, &pairs);
+    body
+}
+
+/// The elements of scratch memory that stand in for a loop's carried values.
+struct Cells {
+    buffers: Vec<Buffer>,
+    ops: Vec<BinaryOp>,
+    index: Value,
+}
+
+impl Cells {
+    fn new(cx: &mut Context, count: &For, ops: Vec<BinaryOp>, length: Value, index: Value) -> Cells {
+        cx.explain(count.loc, "what it carries can be combined in any order, so it may run in parallel");
+        let cell = |&param: &Value| cx.add_scratch("total", element_for(cx.ty(param)), length);
+        Cells { buffers: count.params.iter().map(cell).collect(), ops, index }
+    }
+
+    fn fill(&self, cx: &mut Context, count: &For) -> Vec<Stmt> {
+        self.buffers.iter().zip(&count.inits).map(|(&cell, &init)| store(cell, self.index, cx.widened(init))).collect()
+    }
+
+    /// A statement that gives the loop's results their values.
+    fn fetch(&self, cx: &mut Context, count: &For) -> Stmt {
+        cx.fetch(self.buffers.iter().copied(), self.index, &count.results)
+    }
+
+    /// The loop as a parallel one. So is the loop that it passes its values through, while points are short and each
+    /// would still have `least_work`.
+    fn shared(&self, cx: &mut Context, count: &For, around: Surroundings, least_work: i64) -> Stmt {
+        let (params, inits, results) = Default::default();
+        let mut shared = For { params, inits, results, parallel: true, ..count.clone() };
+        let around = around.within(cx, &shared);
+        if let Some((Stmt::For(inner), before)) = count.body.stmts.split_last()
+            && inner.inits == count.params
+            && count.body.end.args() == &inner.results[..]
+            && around.has_fewer_per_unit(cx, ENOUGH_POINTS)
+            && before.iter().all(|stmt| Footprint::of(&count.body.stmts).can_repeat(&cx.function, stmt))
+            && operations(cx, inner, false).as_ref() == Some(&self.ops)
+            && let each = cx.work(&inner.body.stmts)
+            && cx.peek(each) >= Some(least_work)
+        {
+            shared.body = Region::new([before, &[self.shared(cx, inner, around, least_work)]].concat());
+            return Stmt::For(shared);
+        }
+        shared.body = from_identity(cx, count, &self.ops);
+        let parts = std::mem::take(&mut shared.body.end);
+        for ((&cell, &op), &part) in self.buffers.iter().zip(&self.ops).zip(parts.args()) {
+            let ty = cx.ty(part);
+            let neutral = identity(cx, op, ty);
+            let [part, neutral] = [part, neutral].map(|value| cx.widened(value));
+            let update = Stmt::op(Effect::Atomic(AtomicOp::Combine(op), cell), &[self.index, part], &[]);
+            let is_privatised = cx.function.buffers[cell].reduce;
+            let matters = if is_privatised { cx.always() } else { cx.compare(CompareOp::Ne, part, neutral) };
+            shared.body.stmts.push(Stmt::when(matters, vec![update]));
+        }
+        Stmt::For(shared)
+    }
+}
