@@ -4,12 +4,14 @@
 //! one rewrite each. No rewrite changes the order of the operations that make one result.
 
 mod append;
+mod block;
 mod broadcast;
 mod bypass;
 mod choose;
 mod combine;
 mod contraction;
 mod cycle;
+mod gather;
 mod interior;
 mod jam;
 mod join;

@@ -14,6 +14,8 @@ pub(super) struct Tiling {
     pub repeat: [u32; 2],
     /// Whether blocks away from the borders get their own code, with no border tests.
     pub interior: bool,
+    /// Whether interleaved results pass through local memory.
+    pub gather: bool,
     /// The copies of an innermost loop's body.
     pub unroll: u32,
     /// Whether an iteration whose state repeats is cut short.
@@ -101,6 +103,7 @@ impl Tiling {
             pack: [1; 2],
             repeat: [1; 2],
             interior: false,
+            gather: false,
             unroll: 1,
             cycle: false,
             stage: 0,
@@ -169,6 +172,7 @@ impl fmt::Display for Schedule {
                     ("pack", &t.pack, 1),
                     ("repeat", &t.repeat, 1),
                     ("interior", &[t.interior.into()], 0),
+                    ("gather", &[t.gather.into()], 0),
                     ("unroll", &[t.unroll], 1),
                     ("cycle", &[t.cycle.into()], 0),
                     ("stage", &[t.stage], 0),
@@ -233,6 +237,7 @@ impl Schedule {
             pack: [up_to(4), up_to(4)],
             repeat: [up_to(2), 1],
             interior: up_to(2) == 1,
+            gather: up_to(16) == 1,
             unroll: up_to(4),
             cycle: up_to(2) == 1,
             stage: if up_to(4) == 1 { up_to(8) } else { 0 },
@@ -251,6 +256,7 @@ impl Schedule {
             (Schedule::Tile(t), "pack") => t.pack = pair()?,
             (Schedule::Tile(t), "repeat") => t.repeat = pair()?,
             (Schedule::Tile(t), "interior") => t.interior = first != 0,
+            (Schedule::Tile(t), "gather") => t.gather = first != 0,
             (Schedule::Tile(t), "unroll") => t.unroll = size(first)?,
             (Schedule::Tile(t), "cycle") => t.cycle = first != 0,
             (Schedule::Tile(t), "stage") => t.stage = size(first)?,

@@ -15,7 +15,7 @@ use super::{Kernel, OuterAxis, keep, unroll};
 use crate::analysis::{Footprint, Update, Variance, escapes, has_effect, has_loop};
 use crate::context::{Context, barrier};
 use updraft_ir::{
-    BinaryOp, Builtin, CompareOp, Effect, FloatMode, For, If, Region, Space, Stmt, Type, Value, ValueList,
+    BinaryOp, Buffer, Builtin, CompareOp, Effect, FloatMode, For, If, Region, Space, Stmt, Type, Value, ValueList,
 };
 
 const MAX_TERMS: usize = 8;
@@ -154,6 +154,7 @@ pub(super) fn spread(cx: &mut Context, nest: &Nest, plan: &Spreading) -> Result<
         slot,
         point: Point::new(map::coordinates(cx, &nest.axes, number), exists),
         unsynchronised: Footprint::default(),
+        term_arrays: Vec::new(),
         out: nest.prologue.clone(),
     };
     spreader.region(cx, &body);
@@ -190,6 +191,8 @@ struct Spreader<'a> {
     point: Point,
     /// What was touched since the last barrier.
     unsynchronised: Footprint,
+    /// The arrays that earlier loops passed their terms through.
+    term_arrays: Vec<Buffer>,
     out: Vec<Stmt>,
 }
 
@@ -259,7 +262,7 @@ impl Spreader<'_> {
         let (trips, strip) = (self.trips(cx, &count), self.plan.strip());
         let mut out = std::mem::take(&mut self.out);
         let owners = (!carried.ordered.is_empty())
-            .then(|| Owners::new(cx, &mut out, self.plan, self.team, &count, &carried, trips));
+            .then(|| Owners::new(cx, &mut out, self.plan, self.team, &count, &carried, trips, &mut self.term_arrays));
         let strips = match &owners {
             _ if self.plan.keep => cx.int(1),
             // Owners bring barriers, so all rows take as many strips as the longest.

@@ -2,11 +2,11 @@
 //!
 //! A load qualifies if it varies with the loop and with only one of the two tiled axes.
 
+use super::block::Side;
 use super::map;
 use super::nest::Nest;
 use super::plan::Tiling;
 use super::strips::Strips;
-use super::tile::Side;
 use crate::analysis::{Footprint, Poly, Strides, Variance, escapes};
 use crate::context::{Context, store};
 use updraft_ir::{

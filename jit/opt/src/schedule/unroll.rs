@@ -11,6 +11,8 @@ use updraft_ir::{
 
 /// The most values in an unrolled body.
 const MAX_SIZE: usize = 2400;
+/// Keeps the step of a batch from overflowing.
+const MAX_STEP: i64 = 1 << 22;
 /// The trips of an outer loop that share an inner loop's loads.
 const OUTER_FACTOR: u32 = 8;
 
@@ -61,16 +63,22 @@ fn shares_loads(cx: &mut Context, outer: &For) -> bool {
 pub(super) fn unroll(cx: &mut Context, mut count: For, factor: u32, out: &mut Vec<Stmt>) {
     let room = MAX_SIZE / used_values(cx, &count.body).len().max(1);
     let factor = factor.min(1 << room.max(1).ilog2());
-    let step = cx.as_int(count.step).filter(|step| *step < 1 << 20 && cx.ty(count.index) == Type::I32);
-    let (Some(step), 2.., End::Yield(_)) = (step, factor, &count.body.end) else { return out.push(Stmt::For(count)) };
-    let (step, span) = (step as u32, cx.span(count.start, count.end));
-    let batch = factor * step;
-    let even = !cx.options.generalise && cx.assume.multiple(&cx.function.values, span, batch);
-    let left_over = if even { cx.int(0) } else { cx.div_rem(span, batch).1 };
-    let range = [count.start, cx.sub(count.end, left_over), cx.int(batch)];
+    let step = count.step;
+    if factor < 2
+        || cx.ty(step) != Type::I32
+        || !matches!(count.body.end, End::Yield(_))
+        || !cx.within(step, 1, MAX_STEP)
+    {
+        return out.push(Stmt::For(count));
+    }
+    let (span, batch) = (cx.span(count.start, count.end), cx.linear(&[(step, factor)], 0));
+    let divides = |batch: i64| !cx.options.generalise && cx.assume.multiple(&cx.function.values, span, batch as u32);
+    let even = cx.function.values.as_int(batch).is_some_and(divides);
+    let left_over = if even { cx.int(0) } else { cx.binary(BinaryOp::URem, span, batch) };
+    let range = [count.start, cx.sub(count.end, left_over), batch];
     let in_step = can_overlap(cx, &count).is_ok();
     let run_batch = |cx: &mut Context, out: &mut Vec<Stmt>, first: Value, carried: &[Value]| {
-        let trips: Vec<Value> = (0..factor).map(|copy| cx.linear(&[(first, 1)], copy * step)).collect();
+        let trips: Vec<Value> = (0..factor).map(|copy| cx.linear(&[(first, 1), (step, copy)], 0)).collect();
         if in_step {
             return jam_trips(cx, &count, &trips, carried, out);
         }

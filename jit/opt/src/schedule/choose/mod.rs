@@ -64,7 +64,7 @@ pub(super) fn rank(cx: &mut Context, nest: &Nest, profile: &Profile, privatised:
     } else if profile.trips == 0 && profile.size < HEAVY_POINT && nest.body.stmts.iter().any(holds_reservation) {
         ranked.extend(model.appending().into_iter().map(Schedule::Tile));
     } else if profile.trips == 0 {
-        ranked.extend(model.streaming().into_iter().map(Schedule::Tile));
+        ranked.extend(model.gathering(cx).into_iter().chain(model.streaming()).map(Schedule::Tile));
     } else {
         ranked.extend(model.staged(cx, nest).into_iter().map(Schedule::Tile));
         let (spread, is_needed) = model.spread(cx, nest, profile.points() < busy / 2);
@@ -179,6 +179,25 @@ impl Model<'_> {
         ranked.push(self.tiling(128, 128, [pack.div_ceil(2), 1], [repeat.div_ceil(2), 1]));
         ranked.push(Tiling { interior: false, ..self.tiling(256, 32, [1, 1], [1, 1]) });
         ranked
+    }
+
+    /// For a GPU and points that each fill the gap to the next with fields that one access cannot store.
+    fn gathering(&self, cx: &Context) -> Vec<Tiling> {
+        let stores = || self.profile.touches.iter().filter(|touch| touch.is_store);
+        let record_bytes = |touch: &Touch| {
+            let fields = stores().filter(|other| other.buffer == touch.buffer).count() as u32;
+            let bytes = fields * cx.function.buffers[touch.buffer].element.bytes();
+            (self.profile.stride(touch, 0) == fields.into() && 16 % bytes != 0).then_some(bytes)
+        };
+        let Some(bytes) = stores().filter_map(record_bytes).max().filter(|_| self.jam > 1) else { return Vec::new() };
+        let threads = floor((self.target.modest_local_memory() / 4 / bytes).into(), 256).max(32);
+        let pack = floor((48 / bytes).into(), self.jam.min(self.width));
+        let shapes = [(32, pack, 1), (threads, pack, 1), (32, (2 * pack).min(self.jam), 2)];
+        let tiling = |(across, pack, fewer): (u32, u32, u32)| Tiling {
+            gather: true,
+            ..self.tiling((threads / fewer).max(32), across, [pack, 1], [1, 1])
+        };
+        shapes.map(tiling).into()
     }
 
     /// For a GPU and a nest that appends to a list. Each group makes one atomic and waits for it, so groups take many

@@ -8,10 +8,10 @@ mod leap;
 mod runs;
 
 use super::combine::Team;
-use super::plan::Spreading;
+use super::plan::{Leaping, Spreading};
 use super::spread::{Carried, Trips};
 use super::unroll;
-use crate::context::{Context, barrier, store};
+use crate::context::{Context, barrier, element_for, store};
 pub(super) use leap::seems_one_signed;
 use runs::Runs;
 use updraft_ir::{BinaryOp, Buffer, Builtin, CompareOp, For, Region, Space, Stmt, Substitution, Value, ValueList};
@@ -49,7 +49,7 @@ struct Turn {
 }
 
 impl<'a> Owners<'a> {
-    /// Appends what gives the owners their first values.
+    /// Appends what gives the owners their first values. Terms go to `spare` arrays first, to which new ones are added.
     pub fn new(
         cx: &mut Context,
         out: &mut Vec<Stmt>,
@@ -58,6 +58,7 @@ impl<'a> Owners<'a> {
         count: &'a For,
         carried: &'a Carried,
         trips: Trips,
+        spare: &mut Vec<Buffer>,
     ) -> Self {
         let ordered: ValueList = carried.ordered.iter().map(|&position| count.params[position]).collect();
         let leaps = carried.leaps_from().is_some_and(|least| least <= plan.leap)
@@ -65,9 +66,17 @@ impl<'a> Owners<'a> {
             && !(plan.across || plan.apart)
             && plan.lanes >= plan.repeat.max(runs::LEAPS_AT_ONCE);
         let runs = leaps.then(|| Runs::new(cx, &ordered, plan.rows, plan.lanes));
-        let length = if plan.keep { 1 } else { 2 } * plan.rows * Self::pitch(plan, leaps);
-        let terms =
-            carried.terms.iter().map(|&term| cx.add_array("terms", Space::Local, cx.ty(term), length)).collect();
+        let length = if plan.keep { 1 } else { 2 } * plan.rows * Self::pitch(plan, plan.leap != Leaping::Never);
+        let mut terms: Vec<Buffer> = Vec::new();
+        for &term in &carried.terms {
+            let suits = |cells: &&Buffer| {
+                cx.function.buffers[**cells].element == element_for(cx.ty(term)) && !terms.contains(cells)
+            };
+            terms.push(spare.iter().find(suits).copied().unwrap_or_else(|| {
+                spare.push(cx.add_array("terms", Space::Local, cx.ty(term), length));
+                spare[spare.len() - 1]
+            }));
+        }
         let seen = count.params.iter().filter(|_| carried.is_seen);
         let seen = seen.map(|&param| cx.add_array("seen", Space::Local, cx.ty(param), length)).collect();
         let mut stores = Vec::new();
@@ -172,8 +181,10 @@ impl<'a> Owners<'a> {
             out.extend(self.seen.iter().zip(current).map(|(&cells, &value)| store(cells, cell, cx.widened(value))));
             self.advance(cx, trip, current)
         });
+        // Kept rows need the registers too.
+        let batch = if self.plan.keep { BATCH / 2 } else { BATCH };
         let longest = if self.runs.is_some() { self.plan.run() } else { self.plan.strip() };
-        unroll::innermost(cx, &mut steps, longest.min((BATCH / self.carried.words.max(1)).next_power_of_two()));
+        unroll::innermost(cx, &mut steps, longest.min((batch / self.carried.words.max(1)).next_power_of_two()));
         out.extend(steps.stmts);
         after
     }
