@@ -1,9 +1,12 @@
 <#import "common/types.ftl" as types>
 <#assign numbers = [types.Int, types.Long, types.Float, types.Double]>
-<#assign always = [["Add", "ADD", "Adds {@code value} to an element"], ["Min", "MIN", "Lowers an element to at most {@code value}"],
-    ["Max", "MAX", "Raises an element to at least {@code value}"], ["Set", "EXCHANGE", "Stores {@code value} in an element"]]>
+<#assign always = [["Add", "ADD", "Adds {@code value} to an element"],
+    ["Min", "MIN", "Lowers an element to at most {@code value}"],
+    ["Max", "MAX", "Raises an element to at least {@code value}"],
+    ["Set", "EXCHANGE", "Stores {@code value} in an element"]]>
 <#assign bitwise = [["And", "AND", "Clears the bits of an element that {@code value} lacks"],
-    ["Or", "OR", "Sets the bits of an element that {@code value} has"], ["Xor", "XOR", "Flips the bits of an element that {@code value} has"]]>
+    ["Or", "OR", "Sets the bits of an element that {@code value} has"],
+    ["Xor", "XOR", "Flips the bits of an element that {@code value} has"]]>
 
 <@java package="dev.updraft" name="Atomics">
 import dev.updraft.kernel.Intrinsics;
@@ -35,12 +38,7 @@ public final class Atomics {
 
     /** Stores {@code value} in an element if it has the bits of {@code expected}, and tells whether it did. */
     public static boolean compareAndSet(${head}, ${T} expected, ${T} value) {
-<#if t.floating>
-<#assign bits = "${t.name}.${T}ToRaw${(t.bytes == 4)?then('Int', 'Long')}Bits">
-        return ${bits}(compareAndExchange(array, index, expected, value)) == ${bits}(expected);
-<#else>
-        return compareAndExchange(array, index, expected, value) == expected;
-</#if>
+        return ${types.bits(t, "compareAndExchange(array, index, expected, value)")} == ${types.bits(t, "expected")};
     }
 </#list>
 </#list>

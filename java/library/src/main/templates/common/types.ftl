@@ -23,6 +23,11 @@
 <#function stored t value><#return t.half?then(value + ".getHalfFloatValue()", value)></#function>
 <#function loaded t value><#return t.half?then("new HalfFloat(" + value + ")", value)></#function>
 
+<#-- The expression for the bits of a number. -->
+<#function bits t value>
+<#return t.floating?then("${t.name}.${t.java}ToRaw${(t.bytes == 4)?then('Int', 'Long')}Bits(${value})", value)>
+</#function>
+
 <#-- Casts the result of arithmetic back to a type that Java widens to int. -->
 <#function narrowed t value>
   <#if t.bytes gte 4 || t.half><#return value></#if>

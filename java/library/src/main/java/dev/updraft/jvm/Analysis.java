@@ -98,7 +98,7 @@ final class Analysis {
             effects.result = first.child(arguments.get(1), 1, false);
         } else if (owner == Elements.class && name.equals("allocate")) {
             effects.result = Fact.opaque(1);
-        } else if (owner == Atomics.class || owner == AtomicInteger.class || owner == AtomicLong.class) {
+        } else if (owner == AtomicUpdates.class || owner == AtomicInteger.class || owner == AtomicLong.class) {
             arguments.forEach(argument -> effects.written |= argument.roots());
             effects.read = effects.written;
             effects.result = new Fact(1, null, null, 0, null, true, false);
