@@ -10,6 +10,15 @@ expect_device_run() {
     echo "$label ok"
 }
 
+# Runs the command that follows the label $1 and the reason $2, which must give that reason and then the answer.
+expect_jvm_run() {
+    local label=$1 reason=$2 output
+    shift 2
+    output=$("$@" 2>&1) || true
+    [[ $output == "[Updraft] "*"$reason"$'\n998001 from the JVM' ]] || fail "$label did not say why it used the JVM: $output"
+    echo "$label ok"
+}
+
 # Takes the distribution to use, and the Maven repository that it was published to.
 test_consumers() (
     local dist=$PWD/$1 repository=-Dmaven.repo.local=$2 version jar
@@ -28,9 +37,23 @@ test_consumers() (
     expect_device_run "Maven" java -cp "$jar:target/app-1.jar" app.App
     expect_device_run "Shaded jar" java -jar target/app-1-shaded.jar
     expect_device_run "Gradle, on the module path" build/install/app/bin/app
-    expect_device_run "tornado -m" "$dist/bin/tornado" --module-path target/app-1.jar -m app/app.App
+    JAVA_TOOL_OPTIONS=-XX:+UseG1GC expect_device_run "tornado -m, with a collector chosen for every JVM" \
+        "$dist/bin/tornado" --module-path target/app-1.jar -m app/app.App
+    expect_jvm_run "Another platform" 'no native library for linux-riscv64' \
+        java -Dos.arch=riscv64 -jar target/app-1-shaded.jar
     cp src/main/java/app/App.java .
     sed -i '/^package /d' App.java
     expect_device_run "Single source file" java -cp "$jar" App.java
     expect_device_run "jshell" jshell --class-path "$jar" -s app.jsh </dev/null
+)
+
+# Not in the default run, for its length: the README's first command, in a fresh clone under an empty home folder.
+stage_clone() (
+    work=$(mktemp -d)
+    trap 'rm -rf "$work"' EXIT
+    git clone --quiet "file://$PWD" "$work/my clone"
+    cd "$work/my clone" || exit
+    env -u XDG_CACHE_HOME -u CARGO_HOME -u CARGO_TARGET_DIR -u JAVA_HOME \
+        HOME="$work" GRADLE_USER_HOME="$work/.gradle" GRADLE_OPTS=-Dorg.gradle.daemon=false \
+        PATH="$(dirname "$(command -v micromamba)"):/usr/bin:/bin" ./dev demo
 )

@@ -132,7 +132,7 @@ run_stages() {
     export CUDA_VISIBLE_DEVICES=-1 POCL_DEVICES="cpu cpu"
     (($#)) || set -- "${stages[@]}"
     for stage in "$@"; do
-        declare -F "stage_$stage" >/dev/null || fail "the stages are: ${stages[*]}"
+        declare -F "stage_$stage" >/dev/null || fail "the stages are: $(compgen -A function stage_ | cut -c 7- | xargs)"
         echo "== $stage"
         started=$SECONDS
         # Not in an `if` or before `||`, where the shell would carry on past a command that fails.

@@ -10,6 +10,7 @@ launch() {
         echo "Updraft needs Java 22 or newer. Install one, or set JAVA_HOME to it." >&2
         exit 1
     }
-    exec "$java_home/bin/java" -XX:TieredStopAtLevel=1 -XX:+UseSerialGC "-Dupdraft.home=$home" \
+    # No collector is chosen here: the JVM would refuse to start if JAVA_TOOL_OPTIONS chose another.
+    exec "$java_home/bin/java" -XX:TieredStopAtLevel=1 "-Dupdraft.home=$home" \
         -cp "$home/lib/updraft.jar:$home/lib/tools/*" "dev.updraft.launcher.$class" "$@"
 }

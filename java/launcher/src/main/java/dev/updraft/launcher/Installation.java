@@ -38,8 +38,12 @@ record Installation(Path home) {
     /** Runs a command on this terminal and returns its exit code, which is 128 plus the signal if one ended it. */
     static int run(List<String> command) throws IOException, InterruptedException {
         Process child = new ProcessBuilder(command).inheritIO().start();
-        // Whoever stops the launcher means to stop the program.
-        Runtime.getRuntime().addShutdownHook(new Thread(child::destroy));
+        // Whoever stops the launcher means to stop the program. It waits, since a container ends with its first
+        // process.
+        Runtime.getRuntime().addShutdownHook(new Thread(() -> {
+            child.destroy();
+            child.onExit().join();
+        }));
         return child.waitFor();
     }
 }
