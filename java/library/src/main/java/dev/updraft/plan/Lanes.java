@@ -5,6 +5,7 @@ import dev.updraft.observe.Observer;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
+import java.util.concurrent.Semaphore;
 import org.jspecify.annotations.Nullable;
 
 /** The lanes of one plan. */
@@ -18,7 +19,7 @@ final class Lanes {
     private final Observer observer;
     private final boolean mayFallBack = Flags.isOn("tornado.recover.bailout", true);
     private final Deque<Lane> idle = new ArrayDeque<>();
-    private int lent;
+    private final Semaphore spare = new Semaphore(MAX_SPARE);
     private boolean closed;
 
     Lanes(List<Member> members, Observer observer) {
@@ -29,17 +30,17 @@ final class Lanes {
 
     /** Lends a spare lane, or returns null if there can be no more. */
     synchronized @Nullable Lane borrow() {
-        if (closed || lent == MAX_SPARE) {
+        if (closed || !spare.tryAcquire()) {
             return null;
         }
-        lent++;
+
         return idle.isEmpty() ? new Lane(members, observer, mayFallBack) : idle.pop();
     }
 
     synchronized void giveBack(Lane lane) {
-        lent--;
+
         idle.push(lane);
-        notifyAll();
+        spare.release();
     }
 
     /** Closes the spare lanes that are not in use. They hold nothing that outlives an execution. */
@@ -50,19 +51,12 @@ final class Lanes {
     }
 
     /** Waits for the lanes that are lent, and closes them all. */
-    synchronized void close() {
-        closed = true;
-        boolean interrupted = false;
-        while (lent > 0) {
-            try {
-                wait();
-            } catch (InterruptedException e) {
-                interrupted = true;
-            }
+    void close() {
+        synchronized (this) {
+            closed = true;
         }
-        if (interrupted) {
-            Thread.currentThread().interrupt();
-        }
+        spare.acquireUninterruptibly(MAX_SPARE);
+        spare.release(MAX_SPARE);
         dropIdle();
         main.close();
     }

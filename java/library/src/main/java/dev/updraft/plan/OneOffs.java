@@ -33,6 +33,7 @@ public final class OneOffs {
         final Plan plan;
         final Graph[] bound = new Graph[1];
         final Device device = Machine.get().defaultDevice();
+        final Captures captures;
         long lastUsed;
 
         Entry(Object code, Object[] arguments) {
@@ -42,22 +43,19 @@ public final class OneOffs {
             Snapshot snapshot = builder.snapshot();
             plan = new Plan(List.of(snapshot));
             bound[0] = snapshot.graph();
+            captures = new Captures(code.getClass());
         }
 
         Task task() {
             return bound[0].tasks().getFirst();
         }
 
-        @SuppressWarnings("ReferenceEquality") // Arrays are known by identity.
         void bind(Object code, Object[] arguments) {
             Task last = task();
-            boolean same = last.code() == code;
+            boolean same = captures.match(last.code(), code);
             for (int i = 0; i < arguments.length; i++) {
-                Object argument = arguments[i];
-                Require.notSegment(argument);
-                same &= Task.isScalar(argument)
-                        ? argument.equals(last.arguments()[i])
-                        : argument == last.arguments()[i];
+                Require.notSegment(arguments[i]);
+                same &= Captures.isSame(arguments[i], last.arguments()[i]);
             }
             if (!same) {
                 List<Task> tasks = List.of(new Task(last.name(), code, arguments));

@@ -1,0 +1,43 @@
+package dev.updraft.plan;
+
+import dev.updraft.engine.Task;
+import java.lang.reflect.Field;
+import org.jspecify.annotations.Nullable;
+
+/** Compares the lambdas of one class. A lambda that captures is a new object each time, but usually means the same. */
+@SuppressWarnings("ReferenceEquality") // Arrays are known by identity.
+final class Captures {
+    /** Null if the class is not a lambda's, or is closed to reflection. */
+    private final Field @Nullable [] fields;
+
+    Captures(Class<?> code) {
+        boolean readable = code.isHidden() && code.isSynthetic();
+        Field[] declared = readable ? code.getDeclaredFields() : new Field[0];
+        for (Field field : declared) {
+            readable &= field.trySetAccessible();
+        }
+        fields = readable ? declared : null;
+    }
+
+    /** Tells whether two values are one object, or equal scalars. */
+    static boolean isSame(@Nullable Object a, @Nullable Object b) {
+        return a == b || (a != null && Task.isScalar(a) && a.equals(b));
+    }
+
+    /** Tells whether either of two instances can stand for the other. */
+    boolean match(Object a, Object b) {
+        if (a == b || fields == null) {
+            return a == b;
+        }
+        try {
+            for (Field field : fields) {
+                if (!isSame(field.get(a), field.get(b))) {
+                    return false;
+                }
+            }
+            return true;
+        } catch (IllegalAccessException e) {
+            throw new LinkageError("An accessible field cannot be read", e);
+        }
+    }
+}
