@@ -74,6 +74,14 @@ impl Values {
     fn fold_sum(&mut self, op: BinaryOp, a: Value, b: Value) -> Option<Value> {
         let ((left, m), (right, n)) = (self.split_offset(a), self.split_offset(b));
         let (base, offset) = match (op, left, right) {
+            // `~x + 1` is a negation, which some drivers need to have spelt in a special way.
+            (Add, Some(x), None)
+                if n == 1
+                    && m == 0
+                    && let Some(y) = self.complemented(x) =>
+            {
+                (self.unary(UnaryOp::Neg, y), 0)
+            }
             (Add, Some(x), None) if m != 0 || n == 0 => (x, m.wrapping_add(n)),
             (Add, Some(x), Some(y)) if m != 0 || n != 0 => (self.add(x, y), m.wrapping_add(n)),
             (Sub, Some(x), None) => (x, m.wrapping_sub(n)),
@@ -83,6 +91,12 @@ impl Values {
             _ => return None,
         };
         Some(if offset == 0 { base } else { self.binary_imm(Add, base, offset) })
+    }
+
+    /// The `x` of `~x`.
+    fn complemented(&self, value: Value) -> Option<Value> {
+        let Node::Binary(Xor, x, mask) = self[value] else { return None };
+        (self.as_int(mask) == Some(-1)).then_some(x)
     }
 
     fn fold_int(&mut self, op: BinaryOp, a: Value, b: Value) -> Option<Value> {

@@ -4,7 +4,7 @@
 //! - what a conversion to an integer gives for NaN or out of range is not used, but that PTX saturates;
 //! - no `Bool` is converted or selected, and no integer's `Abs` is taken;
 //! - floats have `Min` and `Max` only as PTX's `F32` instructions, only PTX has `ByteDot`, and SPIR-V has no
-//!   half conversions.
+//!   half conversions and negates no integer.
 
 use super::expr::Expr;
 use super::{division, soft_float};
@@ -85,18 +85,25 @@ impl<'a> Lowering<'a> {
         expansion.unwrap_or_else(|| self.native(node))
     }
 
+    /// An `I32` zero that no driver can foresee.
+    fn hidden_zero(&'a self) -> Expr<'a> {
+        let [group, groups] = [Builtin::GroupId(2), Builtin::GroupCount(2)].map(|id| self.native(Node::Builtin(id)));
+        (groups - group).native(BinaryOp::UShr, group.like(31))
+    }
+
     fn unary(&'a self, op: UnaryOp, a: Expr<'a>) -> Option<Expr<'a>> {
         let spirv = matches!(self.target.format, CodeFormat::SpirV { .. });
         match op {
             // NVIDIA's assembler takes its own `abs` to be never negative, which the least integer's is.
             UnaryOp::Abs if a.ty().is_int() => Some(a.max(-a)),
-            // NVIDIA's assembler loses a negation when it fuses two minima or maxima, so it is shown a difference.
-            UnaryOp::Neg if a.ty() == Type::I32 && !spirv && self.target.kind == DeviceKind::Gpu => {
-                let [group, groups] =
-                    [Builtin::GroupId(2), Builtin::GroupCount(2)].map(|id| self.native(Node::Builtin(id)));
-                let hidden_zero = (groups - group).native(BinaryOp::UShr, a.like(31));
-                Some(hidden_zero.native(BinaryOp::Sub, a))
+            // Intel's CPU driver takes the sign of a vector's negation from the operand, wrongly for the least integer.
+            UnaryOp::Neg if a.ty().is_int() && self.target.kind == DeviceKind::Cpu => {
+                Some(self.hidden_zero().convert(a.ty()).native(BinaryOp::Sub, a))
             }
+            // Drivers built on LLVM read `OpSNegate` as a negation that cannot overflow.
+            UnaryOp::Neg if a.ty().is_int() && spirv => Some(a.like(0).native(BinaryOp::Sub, a)),
+            // NVIDIA's assembler loses a negation when it fuses two minima or maxima, so it is shown a difference.
+            UnaryOp::Neg if a.ty() == Type::I32 => Some(self.hidden_zero().native(BinaryOp::Sub, a)),
             UnaryOp::Sqrt if a.ty() == Type::F32 && self.corrects_division => Some(soft_float::sqrt(a)),
             UnaryOp::HalfToFloat if spirv => Some(soft_float::half_to_float(a)),
             UnaryOp::FloatToHalf if spirv => Some(soft_float::float_to_half(a)),

@@ -156,22 +156,14 @@ impl Mixer<'_> {
     }
 
     fn rebuild(&mut self, value: Value) {
-        let values = &mut self.function.values;
-        let choice = match values[value] {
-            Node::Select(test, a, b) => Some((test, [a, b])),
-            Node::Convert(ty, test) if values.ty(test) == Type::Bool => {
-                Some((test, [1, 0].map(|n| values.number(ty, n))))
-            }
-            _ => None,
-        };
-        let rebuilt = match (choice, values[value]) {
+        let rebuilt = match self.function.values[value] {
             _ if !self.varying.contains(value) => value,
-            (_, Node::Var(_)) => value,
-            (Some((test, arms)), _) => {
-                let [a, b] = arms.map(|arm| self.varied(arm));
+            Node::Var(_) => value,
+            Node::Select(test, a, b) => {
+                let [a, b] = [a, b].map(|arm| self.varied(arm));
                 self.intern(Node::Select(self.rebuilt[test.index()], a, b))
             }
-            (None, node) => self.intern(node.map(|operand| self.rebuilt[operand.index()])),
+            node => self.intern(node.map(|operand| self.rebuilt[operand.index()])),
         };
         self.rebuilt.push(rebuilt);
     }

@@ -13,14 +13,14 @@ impl Writer<'_> {
         let spelling = match node {
             Node::Unary(op @ (UnaryOp::PopCount | UnaryOp::LeadingZeros), _) if from == Type::I64 => {
                 let long = self.out.int(64);
-                ids[0] = self.spell(unary(op, from), long, &ids);
+                ids[0] = self.spell(unary(op), long, &ids);
                 Spelling::Core(Op::UConvert)
             }
             Node::Unary(UnaryOp::Not, _) => {
                 ids.push(self.out.constant(Scalar::Bool(true)));
-                unary(UnaryOp::Not, from)
+                unary(UnaryOp::Not)
             }
-            Node::Unary(op, _) => unary(op, from),
+            Node::Unary(op, _) => unary(op),
             Node::Binary(op, ..) => {
                 if op.is_shift() && from == Type::I64 {
                     ids[1] = self.out.op(Op::UConvert, ty, &ids[1..]);
@@ -55,11 +55,10 @@ enum Spelling {
     Call(Library),
 }
 
-fn unary(op: UnaryOp, ty: Type) -> Spelling {
+fn unary(op: UnaryOp) -> Spelling {
     use Spelling::{Call, Core};
     match op {
-        UnaryOp::Neg if ty.is_float() => Core(Op::FNegate),
-        UnaryOp::Neg => Core(Op::SNegate),
+        UnaryOp::Neg => Core(Op::FNegate),
         // Against `true`: Intel's GPU compiler (22.43) ends the process on `OpLogicalNot`.
         UnaryOp::Not => Core(Op::LogicalNotEqual),
         UnaryOp::Abs => Call(Library::fabs),
