@@ -20,11 +20,13 @@ pub struct BufferFacts {
     pub aligned: bool,
     /// A number shared by the task's buffers that overlap, such as the position of the first of them.
     pub alias_class: Option<u32>,
+    /// The bytes from the start of the first buffer of its alias class to its own start.
+    pub alias_offset: i64,
 }
 
 impl Default for BufferFacts {
     fn default() -> Self {
-        BufferFacts { aligned: true, alias_class: None }
+        BufferFacts { aligned: true, alias_class: None, alias_offset: 0 }
     }
 }
 

@@ -24,6 +24,11 @@ fn visible_dependences_run_in_order_with_a_notice() {
         ("for parallel i in 0..n - k { v = load a[i + k]\n store a[i], v }", "another uses"),
         ("for parallel i in 0..n { if i > 0 { v = load a[i - 1]\n store a[i], v + i } }", "another uses"),
         ("for parallel i in 0..n { v = load a[n - 1 - i]\n store a[i], v }", "another uses"),
+        ("for parallel i in 0..n { v = load a[(i + 1) % n]\n store a[i], v }", "another uses"),
+        ("for parallel i in 0..n / 2 { v = load a[2 * i]\n store a[i], v }", "another uses"),
+        ("for parallel i in 0..n { v = load a[i % k]\n store a[i % k], v * v + i }", "another uses"),
+        ("for parallel i in 0..n - k { for j in 0..k { store a[i + j], i } }", "same element"),
+        ("for parallel i in 0..k { for j in 0..k { v = load a[j * k + i]\n store a[i * k + j], v } }", "another uses"),
         ("for parallel i in 0..n { v = load a[k]\n store a[i], v + 1 }", "another uses"),
         ("for parallel i in 0..n { v = load a[i]\n s = load b[0]\n store b[0], s * v }", "@Reduce missing"),
         ("for parallel i in 0..n { v = load a[i]\n store a[i], v + 1\n store b[0], v }", "same element"),
@@ -44,6 +49,9 @@ fn loops_that_only_look_dependent_stay_parallel() {
         "for parallel i in 1..n { if (i & 1) == 1 { v = load a[i - 1]\n store a[i], v } }",
         "for parallel i in 1..n { v = load a[0]\n store a[i], v }",
         "for parallel i in 0..n { v = load a[i]\n if v == 3 { store b[0], 1 } }",
+        "for parallel i in 0..128 { if i < (i ^ 4) { v = load a[i ^ 4]\n store a[i], v } }",
+        "for parallel i in 0..9 { for j in 0..i { v = load a[j * 9 + i]\n store a[i * 9 + j], v } }",
+        "for parallel i in 2..9 { for j in 2..9 { store a[i * j], k } }",
         "for parallel i in 0..n { if i == k { store b[0], i } }",
     ] {
         assert_eq!(agrees(&task(body, 200, 100)).notices, [""; 0], "{body}");
@@ -59,6 +67,7 @@ fn a_program_is_right_for_all_arguments_that_it_accepts() {
         "for parallel i in 0..n { v = load a[i / k + i % k]\n store b[i], v }",
         "for parallel i in 0..k { v = load a[i + k]\n store a[i], v }",
         "for parallel i in 0..n - 8 { v = load a[i + k]\n store a[i], v + 1 }",
+        "for parallel i in 0..4 { for j in 0..8 { v = load a[i * k + j]\n store a[i * k + j], v * v + i } }",
         "for parallel i in 0..k { for parallel j in 0..i { v = load a[i * (i - 1) / 2 + j]\n store b[i * k + j], v } }",
         "for parallel i in 0..n { v = load a[i > k ? i - k : min(i * 1073741824, n - 1)]\n store b[i], v }",
     ] {

@@ -66,7 +66,7 @@ impl Evaluator<'_> {
 
     /// Reads a field of an object that is not null.
     pub fn read_field(&mut self, object: &Ref, field: &Field) -> Flow<Val> {
-        self.map_cases(object, |this, referent, _| {
+        self.map_cases(object, |this, referent, guard| {
             this.require_field(referent, field)?;
             if let Referent::Virtual(id) = referent {
                 let stored = this.object(id).fields[this.position(id, field)?].clone();
@@ -79,7 +79,7 @@ impl Evaluator<'_> {
                 };
             } else if this.is_written(&field.name) {
                 let (buffer, index) = this.host_cell(referent, field)?;
-                return Ok(this.load(buffer, index, None).into());
+                return Ok(this.load(buffer, index, guard).into());
             } else if field.primitive.is_some() && !field.is_final {
                 this.imports.bindings.steady_fields.insert(field.name.clone());
             }

@@ -1,6 +1,7 @@
 //! Questions about the actual arguments. Every answer that code depends on becomes a guard of the program.
 
 use super::Poly;
+use super::conflict::{Conflict, Search};
 use rustc_hash::FxHashSet;
 use updraft_ir::{Evaluator, Scalar, Value, Values};
 
@@ -13,6 +14,8 @@ pub enum Guard {
     Multiple(Poly, u32),
     /// The value is this constant.
     Equal(Value, Scalar),
+    /// The search finds a conflict between the trips of a loop, or finds none.
+    Finds(Box<Search>, bool),
 }
 
 impl Guard {
@@ -23,6 +26,7 @@ impl Guard {
             Guard::NonNegative(poly) => eval(poly).is_some_and(|n| n >= 0),
             Guard::Multiple(poly, factor) => eval(poly).is_some_and(|n| n % i128::from(*factor) == 0),
             Guard::Equal(value, constant) => evaluator.eval(values, *value) == *constant,
+            Guard::Finds(search, expected) => search.run(values, evaluator).is_some() == *expected,
         }
     }
 }
@@ -55,6 +59,7 @@ impl<'a> Assumptions<'a> {
         let evident = match &guard {
             Guard::NonNegative(poly) | Guard::Multiple(poly, _) => poly.as_constant().is_some(),
             Guard::Equal(value, _) => values.as_const(*value).is_some(),
+            Guard::Finds(..) => false,
         };
         if holds && !evident {
             self.guards.push(guard);
@@ -67,6 +72,14 @@ impl<'a> Assumptions<'a> {
         let constant = self.peek(values, value)?;
         self.assume(values, Guard::Equal(value, constant));
         Some(constant)
+    }
+
+    /// What `search` finds now. It finds something in every run of the program, or in none.
+    pub fn search(&mut self, values: &Values, search: Search) -> Option<Conflict> {
+        let found = search.run(values, &mut self.evaluator);
+        self.guards
+            .push(Guard::Finds(Box::new(if found.is_some() { search } else { search.quick() }), found.is_some()));
+        found
     }
 
     /// Whether an integer is uniform and lies between `low` and `high`, both included.

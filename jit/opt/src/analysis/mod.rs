@@ -2,6 +2,7 @@
 
 mod alignment;
 mod assume;
+mod conflict;
 mod fold;
 mod independence;
 mod poly;
@@ -14,6 +15,7 @@ mod work;
 
 pub use alignment::Strides;
 pub use assume::{Assumptions, Guard};
+pub use conflict::{Conflict, Touches};
 pub use fold::folded_by;
 pub use poly::{Poly, Polys};
 pub use range::Fact;

@@ -119,7 +119,7 @@ impl Unit {
     pub fn set_arrays(&mut self, positions: Vec<usize>, arrays: &Arrays, residency: &Residency) {
         let views: Vec<_> = positions.iter().map(|&position| residency.view(arrays.entries[position].view)).collect();
         let mut facts: Vec<_> = (views.iter())
-            .map(|view| BufferFacts { aligned: view.offset.is_multiple_of(VECTOR_BYTES), alias_class: None })
+            .map(|view| BufferFacts { aligned: view.offset.is_multiple_of(VECTOR_BYTES), ..BufferFacts::default() })
             .collect();
         // Buffers of one storage are one class, even if they only overlap through a third.
         let mut first_in_storage = rustc_hash::FxHashMap::default();
@@ -127,6 +127,7 @@ impl Unit {
             let first = *first_in_storage.entry(view.storage).or_insert(position);
             if first != position {
                 (facts[first].alias_class, facts[position].alias_class) = (Some(first as u32), Some(first as u32));
+                facts[position].alias_offset = view.offset as i64 - views[first].offset as i64;
             }
         }
         self.outdated |= facts != self.arguments.buffers || self.is_prebuilt();
