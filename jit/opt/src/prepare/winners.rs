@@ -14,6 +14,8 @@ use updraft_ir::{
 
 /// From this many trips on, comparing them one after another is slower than loading them.
 const LONG_CHAIN: i64 = 1024;
+/// From this many on, a row is worth sharing among lanes however many rows there are.
+const LONG_ROW: i64 = 128;
 
 /// Tells whether any loop changed.
 pub(super) fn search_and_replay(cx: &mut Context, body: &mut Region) -> bool {
@@ -56,8 +58,25 @@ fn visit(cx: &mut Context, region: &mut Region, around: Surroundings, wanted: bo
 }
 
 fn is_long_chain(cx: &mut Context, count: &For, around: Surroundings) -> bool {
+    if cx.target.kind != DeviceKind::Gpu {
+        return false;
+    }
     let trips = cx.trips(count);
-    cx.target.kind == DeviceKind::Gpu && around.has_few_points(cx) && cx.reaches(trips, LONG_CHAIN)
+    around.has_few_points(cx) && cx.reaches(trips, LONG_CHAIN)
+        || walks_own_row(cx, count) && cx.reaches(trips, LONG_ROW)
+}
+
+/// Whether the loop streams elements that no other point loads, so that memory hides the cost of a search.
+fn walks_own_row(cx: &Context, count: &For) -> bool {
+    let outer = free_variables(cx, &Stmt::For(count.clone())).into_iter().filter(|&variable| !cx.is_host(variable));
+    let (mut per_point, mut per_trip) = (Variance::of(outer), Variance::of([count.index]));
+    let mut is_own = |stmt: &Stmt| match stmt {
+        Stmt::Op(op @ Op { effect: Effect::Load(_), .. }) => {
+            per_point.varies(cx, op.args[0]) && per_trip.varies(cx, op.args[0])
+        }
+        _ => false,
+    };
+    count.body.stmts.iter().any(&mut is_own) && !count.body.stmts.iter().any(has_loop)
 }
 
 /// Whether a trip can run again after the loop and find what it found before, and its number fits an `I32`.

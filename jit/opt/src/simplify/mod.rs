@@ -20,6 +20,7 @@ mod dead_stores;
 mod elements;
 mod exits;
 mod facts;
+mod flags;
 mod hoist;
 mod loads;
 mod promote;

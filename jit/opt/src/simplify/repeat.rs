@@ -83,6 +83,10 @@ impl Rewriter<'_> {
         if !ends_at(&repeat.body, repeat.label) {
             return bind(&mut self.function.values, &repeat.params, &repeat.inits, repeat.body);
         }
+        // A parallel loop's exit would be taken for a dependence of another kind.
+        if !repeat.parallel {
+            self.break_at_flag(&mut repeat);
+        }
         self.drop_redundant_carried(&mut repeat.params, &mut repeat.inits, &mut repeat.body);
         let hoisted = Region::new(self.take_invariants(&repeat.params, &mut repeat.body));
         let rest = match self.find_counter(&repeat) {

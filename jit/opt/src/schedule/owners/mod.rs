@@ -181,10 +181,10 @@ impl<'a> Owners<'a> {
             out.extend(self.seen.iter().zip(current).map(|(&cells, &value)| store(cells, cell, cx.widened(value))));
             self.advance(cx, trip, current)
         });
-        // Kept rows need the registers too.
-        let batch = if self.plan.keep { BATCH / 2 } else { BATCH };
+        // Kept rows need the registers too, and resident groups share them.
+        let batch = if self.plan.keep || self.plan.resident > 0 { BATCH / 2 } else { BATCH };
         let longest = if self.runs.is_some() { self.plan.run() } else { self.plan.strip() };
-        unroll::innermost(cx, &mut steps, longest.min((batch / self.carried.words.max(1)).next_power_of_two()));
+        unroll::innermost(cx, &mut steps, longest.min(1 << (batch / self.carried.words.max(1)).ilog2()));
         out.extend(steps.stmts);
         after
     }
