@@ -45,8 +45,9 @@ pub(super) struct Spreading {
     pub across: bool,
     /// Whether one strip covers the row, which then stays in registers from loop to loop.
     pub keep: bool,
-    /// Whether the owners are a subgroup of their own, which works while the lanes prepare the next strip.
-    pub apart: bool,
+    /// The subgroups that do only the owners' work, while the lanes prepare the next strip. They divide the values
+    /// that do not depend on each other. With none, the lanes take turns.
+    pub apart: u32,
     /// The float sums whose owners leap over runs of terms.
     pub leap: Leaping,
     /// Whether float sums may be reordered.
@@ -139,7 +140,7 @@ impl Spreading {
             repeat: 1,
             across: false,
             keep: false,
-            apart: false,
+            apart: 0,
             leap: Leaping::Never,
             reorder: false,
             resident: 0,
@@ -199,7 +200,7 @@ impl fmt::Display for Schedule {
                     ("repeat", &[s.repeat], 1),
                     ("across", &[s.across.into()], 0),
                     ("keep", &[s.keep.into()], 0),
-                    ("apart", &[s.apart.into()], 0),
+                    ("apart", &[s.apart], 0),
                     ("leap", &[s.leap as u32], 0),
                     ("reorder", &[s.reorder.into()], 0),
                     ("resident", &[s.resident], 0),
@@ -227,7 +228,7 @@ impl Schedule {
                 repeat,
                 across,
                 keep,
-                apart,
+                apart: if apart { up_to(2) } else { 0 },
                 leap: if up_to(2) == 1 { Leaping::Always } else { Leaping::Never },
                 ..Spreading::plain(up_to(4), up_to(32))
             });
@@ -272,7 +273,7 @@ impl Schedule {
             (Schedule::Spread(s), "repeat") => s.repeat = size(first)?,
             (Schedule::Spread(s), "across") => s.across = first != 0,
             (Schedule::Spread(s), "keep") => s.keep = first != 0,
-            (Schedule::Spread(s), "apart") => s.apart = first != 0,
+            (Schedule::Spread(s), "apart") => s.apart = Some(first).filter(|subgroups| *subgroups <= 8)?,
             (Schedule::Spread(s), "leap") => s.leap = *Leaping::ALL.get(first as usize)?,
             (Schedule::Spread(s), "reorder") => s.reorder = first != 0,
             (Schedule::Tile(Tiling { resident, .. }) | Schedule::Spread(Spreading { resident, .. }), "resident") => {

@@ -33,6 +33,8 @@ pub(super) struct Carried {
     pub steps: u32,
     /// Whether statements use the carried values, as in a running sum that is stored at every trip.
     pub is_seen: bool,
+    /// Whether some ordered value depends on another.
+    pub are_entangled: bool,
     /// For each ordered value, the least setting under which it is a float sum to leap over.
     leaping: Vec<Option<Leaping>>,
 }
@@ -50,6 +52,7 @@ impl Carried {
                 Some(update) if reorder || update.is_exact(cx) => carried.unordered.push((position, update)),
                 update => {
                     carried.ordered.push(position);
+                    carried.are_entangled |= !alone;
                     carried.leaping.push(update.filter(|update| update.op == BinaryOp::Add).map(|sum| {
                         if seems_one_signed(cx, sum.term, 4) { Leaping::OneSigned } else { Leaping::Always }
                     }));
@@ -112,14 +115,14 @@ fn check_loop(cx: &mut Context, count: &For) -> Result<(), &'static str> {
 
 pub(super) fn spread(cx: &mut Context, nest: &Nest, plan: &Spreading) -> Result<Kernel, &'static str> {
     let members = plan.rows * plan.lanes;
-    let threads = members + if plan.apart { plan.rows.max(cx.target.subgroup_size) } else { 0 };
+    let threads = members + plan.apart * plan.rows.max(cx.target.subgroup_size);
     if threads > cx.target.max_group_size || plan.pack * plan.repeat > 256 {
         return Err("it is too large for the device");
     }
     if has_private_array(cx, nest) || loops(cx, &nest.body)?.is_empty() || !nest.fits_one_counter(cx) {
         return Err("it has private arrays, no inner loop, or a size that the host cannot tell");
     }
-    if plan.apart && loops(cx, &nest.body)?.iter().any(|count| !unroll::split_at_carried(cx, count).1.is_empty()) {
+    if plan.apart > 0 && loops(cx, &nest.body)?.iter().any(|count| !unroll::split_at_carried(cx, count).1.is_empty()) {
         return Err("its lanes must wait for the owners");
     }
     let mut body = keep::align_starts(cx, &nest.body, plan.pack);
@@ -134,8 +137,8 @@ pub(super) fn spread(cx: &mut Context, nest: &Nest, plan: &Spreading) -> Result<
         return Err("it has too many rows");
     }
     let (thread, group) = (cx.builtin(Builtin::LocalId(0)), map.tile(cx)[0]);
-    let is_member = if plan.apart { cx.compare_imm(CompareOp::Lt, thread, members.into()) } else { cx.always() };
-    let thread = if plan.apart { cx.div_rem(thread, members).1 } else { thread };
+    let is_member = if plan.apart > 0 { cx.compare_imm(CompareOp::Lt, thread, members.into()) } else { cx.always() };
+    let thread = if plan.apart > 0 { cx.div_rem(thread, members).1 } else { thread };
     let (slow, fast) = cx.div_rem(thread, if plan.across { plan.rows } else { plan.lanes });
     let (row, lane) = if plan.rows == 1 {
         (cx.int(0), thread)
@@ -322,7 +325,7 @@ impl Spreader<'_> {
             let terms = point.get_all(cx, &carried.terms);
             owners.iter().for_each(|owners| owners.leave(cx, &mut work, strip, number, &terms));
         }
-        if self.plan.apart {
+        if self.plan.apart > 0 {
             let arms = [Region::yielding(work, &partials), Region::yielding(Vec::new(), before)];
             partials = cx.vars_like(before);
             work = vec![Stmt::If(If { test: self.team.is_member, arms, results: partials.clone() })];

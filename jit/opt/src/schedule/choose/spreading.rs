@@ -138,7 +138,7 @@ impl Model<'_> {
                 // A long chain sets the pace, so its owners do nothing else, and no strip should wait for them.
                 let per_unit = (profile.points() as u32).div_ceil(plans[0].rows * self.target.compute_units);
                 let apart = |(threads, per_lane): (u32, u32)| Spreading {
-                    apart: true,
+                    apart: 1,
                     across: along_rows < 0.2,
                     resident: per_unit.min(1152 / (threads + self.target.subgroup_size)),
                     ..plan(plans[0].rows, threads, per_lane)

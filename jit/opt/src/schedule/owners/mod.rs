@@ -63,7 +63,7 @@ impl<'a> Owners<'a> {
         let ordered: ValueList = carried.ordered.iter().map(|&position| count.params[position]).collect();
         let leaps = carried.leaps_from().is_some_and(|least| least <= plan.leap)
             && trips.skipped == 0
-            && !(plan.across || plan.apart)
+            && !(plan.across || plan.apart > 0)
             && plan.lanes >= plan.repeat.max(runs::LEAPS_AT_ONCE);
         let runs = leaps.then(|| Runs::new(cx, &ordered, plan.rows, plan.lanes));
         let length = if plan.keep { 1 } else { 2 } * plan.rows * Self::pitch(plan, plan.leap != Leaping::Never);
@@ -125,32 +125,37 @@ impl<'a> Owners<'a> {
 
     /// Appends the wait for a strip's terms, and the owners' work on them.
     pub fn take(&self, cx: &mut Context, out: &mut Vec<Stmt>, strip: Value) {
+        out.push(barrier());
         if let Some(runs) = &self.runs {
-            out.push(barrier());
             return self.take_in_runs(cx, out, runs, strip);
         }
-        self.by_owners(cx, out, strip, |cx, out, turn| {
-            let (before, run, end) = (self.current(cx, out, turn.row), cx.int(0), self.trips_in_strip(cx, turn));
-            let after = self.step_through(cx, out, turn, run, end, &before);
-            self.set_current(cx, out, turn.row, &after);
-        });
+        let teams = if self.carried.are_entangled { 1 } else { self.plan.apart.clamp(1, self.values.len() as u32) };
+        for team in 0..teams {
+            out.push(self.by_owners(cx, strip, team, |cx, out, turn| {
+                let (before, run, end) = (self.current(cx, out, turn.row), cx.int(0), self.trips_in_strip(cx, turn));
+                let after = self.step_through(cx, out, turn, [run, end], self.carried.words.div_ceil(teams), &before);
+                // The work on the other teams' values is dead.
+                let own = self.values.iter().zip(after).skip(team as usize).step_by(teams as usize);
+                out.extend(own.map(|(&cells, value)| store(cells, turn.row, cx.widened(value))));
+            }));
+        }
     }
 
-    /// Appends a barrier, and `work` for the owners alone.
+    /// A statement that does `work` in one `team` of owners alone.
     fn by_owners(
         &self,
         cx: &mut Context,
-        out: &mut Vec<Stmt>,
         strip: Value,
+        team: u32,
         work: impl FnOnce(&mut Context, &mut Vec<Stmt>, &Turn),
-    ) {
-        let ((row, is_owner), mut stmts) = (self.own_row(cx, strip), Vec::new());
+    ) -> Stmt {
+        let ((row, is_owner), mut stmts) = (self.own_row(cx, strip, team), Vec::new());
         let mut limits = [self.trips.origin, self.trips.span];
         for (limit, cells) in limits.iter_mut().zip(self.limits) {
             *limit = cells.map_or(*limit, |cells| cx.load(&mut stmts, cells, row));
         }
         work(cx, &mut stmts, &Turn { strip, row, origin: limits[0], span: limits[1] });
-        out.extend([barrier(), Stmt::when(is_owner, stmts)]);
+        Stmt::when(is_owner, stmts)
     }
 
     /// Where a row's trips end in a strip, which may be before it starts.
@@ -165,13 +170,14 @@ impl<'a> Owners<'a> {
     }
 
     /// Appends a loop over the trips from the start of a `run` to the offset `end`, and gives the values after it.
+    /// Each trip needs terms of that many `words`.
     fn step_through(
         &self,
         cx: &mut Context,
         out: &mut Vec<Stmt>,
         turn: &Turn,
-        run: Value,
-        end: Value,
+        [run, end]: [Value; 2],
+        words: u32,
         before: &[Value],
     ) -> ValueList {
         let (range, mut steps) = ([cx.int(self.trips.skipped), end, cx.int(1)], Region::default());
@@ -184,7 +190,7 @@ impl<'a> Owners<'a> {
         // Kept rows need the registers too, and resident groups share them.
         let batch = if self.plan.keep || self.plan.resident > 0 { BATCH / 2 } else { BATCH };
         let longest = if self.runs.is_some() { self.plan.run() } else { self.plan.strip() };
-        unroll::innermost(cx, &mut steps, longest.min(1 << (batch / self.carried.words.max(1)).ilog2()));
+        unroll::innermost(cx, &mut steps, longest.min(1 << (batch / words.max(1)).ilog2()));
         out.extend(steps.stmts);
         after
     }
@@ -212,11 +218,11 @@ impl<'a> Owners<'a> {
     }
 
     /// The row that the thread owns in a strip, and whether it owns one.
-    fn own_row(&self, cx: &mut Context, strip: Value) -> (Value, Value) {
+    fn own_row(&self, cx: &mut Context, strip: Value, team: u32) -> (Value, Value) {
         let (threads, subgroup) = (self.plan.rows * self.plan.lanes, cx.target.subgroup_size.max(self.plan.rows));
         let thread = cx.builtin(Builtin::LocalId(0));
-        if self.plan.apart {
-            let row = cx.binary_imm(BinaryOp::Sub, thread, threads.into());
+        if self.plan.apart > 0 {
+            let row = cx.binary_imm(BinaryOp::Sub, thread, (threads + team * subgroup).into());
             return (row, cx.compare_imm(CompareOp::ULt, row, self.plan.rows.into()));
         }
         if threads <= subgroup && self.plan.rows == 1 {
@@ -229,10 +235,6 @@ impl<'a> Owners<'a> {
 
     fn current(&self, cx: &mut Context, out: &mut Vec<Stmt>, row: Value) -> ValueList {
         self.load_ordered(cx, out, &self.values, row)
-    }
-
-    fn set_current(&self, cx: &mut Context, out: &mut Vec<Stmt>, row: Value, values: &[Value]) {
-        out.extend(self.values.iter().zip(values).map(|(&cells, &value)| store(cells, row, cx.widened(value))));
     }
 
     /// What the lane's trip with this `number` started with, once the owners have taken its strip.

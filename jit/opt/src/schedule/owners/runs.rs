@@ -41,9 +41,9 @@ impl Owners<'_> {
         let zeros: ValueList = self.ordered().map(|sum| cx.zero_like(sum)).collect();
         let [totals] = self.whole_run(cx, out, &turn, [zeros]);
         out.extend(runs.totals.iter().zip(totals).map(|(&cells, total)| store(cells, own, total)));
-        self.by_owners(cx, out, strip, |cx, out, turn| self.guess_starts(cx, out, runs, turn.row));
+        let guessing = self.by_owners(cx, strip, 0, |cx, out, turn| self.guess_starts(cx, out, runs, turn.row));
+        out.extend([barrier(), guessing, barrier()]);
 
-        out.push(barrier());
         let guesses = self.load_ordered(cx, out, &runs.starts, own);
         let starts: Vec<[Value; 2]> = guesses.iter().map(|&guess| Leap::starts(cx, guess)).collect();
         let by_parity = [0, 1].map(|parity| starts.iter().map(|starts| starts[parity]).collect());
@@ -61,7 +61,7 @@ impl Owners<'_> {
             }
         }
         out.push(Stmt::when(cx.compare_imm(CompareOp::Lt, lane, LEAPS_AT_ONCE.into()), padding));
-        self.by_owners(cx, out, strip, |cx, out, turn| self.leap_along(cx, out, runs, turn));
+        out.extend([barrier(), self.by_owners(cx, strip, 0, |cx, out, turn| self.leap_along(cx, out, runs, turn))]);
     }
 
     fn run_cell(&self, cx: &mut Context, row: Value, run: Value) -> Value {
@@ -134,7 +134,7 @@ impl Owners<'_> {
         let count = cx.div_ceil(count, self.plan.run());
         let (exists, is_stuck) = (cx.less(run, count), cx.not(all_suit));
         let (mut by_terms, end) = (Vec::new(), self.terms_in_run(cx, turn, run));
-        let mut stepped = self.step_through(cx, &mut by_terms, turn, run, end, &reached);
+        let mut stepped = self.step_through(cx, &mut by_terms, turn, [run, end], self.carried.words, &reached);
         stepped.push(cx.linear(&[(run, 1)], 1));
         reached.push(run);
         let (next, after, label) = (cx.vars_like(&reached), cx.vars_like(&before), cx.function.new_label());
@@ -146,6 +146,6 @@ impl Owners<'_> {
         let (params, inits) = (with(&sums, first), with(&before, cx.int(0)));
         let body = Region::yielding(stmts, &next[..sums.len()]);
         out.push(Stmt::Loop(Loop { label, params, inits, body, results: after.clone(), parallel: false, loc: None }));
-        self.set_current(cx, out, turn.row, &after);
+        out.extend(self.values.iter().zip(after).map(|(&cells, sum)| store(cells, turn.row, sum)));
     }
 }
