@@ -6,7 +6,6 @@ import java.io.BufferedReader;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.List;
 import java.util.stream.Stream;
 import uk.ac.manchester.tornado.api.runtime.TornadoRuntimeProvider;
 
@@ -23,9 +22,8 @@ record Footprint(long residentMiB, long gpuMiB, long threads, long files) {
             Thread.sleep(200);
         }
         long gpuMiB = TornadoRuntimeProvider.getTornadoRuntime().getBackendType(0) == CUDA ? askNvidia() : 0;
-        List<String> status = Files.readAllLines(Path.of("/proc/self/status"));
         try (Stream<Path> files = Files.list(Path.of("/proc/self/fd"))) {
-            return new Footprint(field(status, "VmRSS:") / 1024, gpuMiB, field(status, "Threads:"), files.count());
+            return new Footprint(status("VmRSS:") / 1024, gpuMiB, status("Threads:"), files.count());
         }
     }
 
@@ -43,8 +41,18 @@ record Footprint(long residentMiB, long gpuMiB, long threads, long files) {
         }
     }
 
-    private static long field(List<String> status, String name) {
-        String line = status.stream()
+    /** Makes the present resident size the peak, and returns it. */
+    static long resetPeakMiB() throws IOException {
+        Files.writeString(Path.of("/proc/self/clear_refs"), "5");
+        return peakMiB();
+    }
+
+    static long peakMiB() throws IOException {
+        return status("VmHWM:") / 1024;
+    }
+
+    private static long status(String name) throws IOException {
+        String line = Files.readAllLines(Path.of("/proc/self/status")).stream()
                 .filter(text -> text.startsWith(name))
                 .findFirst()
                 .orElseThrow();

@@ -30,6 +30,12 @@ final class Kernels {
         out.set(i, in.get(i == 0 ? in.getSize() - 1 : i - 1) + amount.get(0));
     }
 
+    static void reverseAndAdd(IntArray in, IntArray out, int amount) {
+        for (@Parallel int i = 0; i < out.getSize(); i++) {
+            out.set(i, in.get(in.getSize() - 1 - i) + amount);
+        }
+    }
+
     static void divide(IntArray in, IntArray out) {
         for (@Parallel int i = 0; i < out.getSize(); i++) {
             out.set(i, 1000 / in.get(i));
