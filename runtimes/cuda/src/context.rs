@@ -9,7 +9,7 @@ use cudarc::driver::sys::{self, CUcontext, CUdevice, CUresult};
 use updraft_runtime::device::{DeviceInfo, ErrorKind, Health, Result};
 
 /// Errors after which, the driver's manual says, the context or the process can do no more CUDA work.
-const FATAL: [CUresult; 12] = [
+const FATAL: [CUresult; 14] = [
     CUresult::CUDA_ERROR_DEINITIALIZED,
     CUresult::CUDA_ERROR_ECC_UNCORRECTABLE,
     CUresult::CUDA_ERROR_ILLEGAL_ADDRESS,
@@ -22,7 +22,12 @@ const FATAL: [CUresult; 12] = [
     CUresult::CUDA_ERROR_INVALID_ADDRESS_SPACE,
     CUresult::CUDA_ERROR_INVALID_PC,
     CUresult::CUDA_ERROR_LAUNCH_FAILED,
+    CUresult::CUDA_ERROR_MPS_CLIENT_TERMINATED,
+    CUresult::CUDA_ERROR_EXTERNAL_DEVICE,
 ];
+
+/// Those that are newer than our bindings: `CUDA_ERROR_CONTAINED` and `CUDA_ERROR_TENSOR_MEMORY_LEAK`.
+const NEWER_FATAL: [u32; 2] = [226, 721];
 
 /// A failed call in the driver's own words, which cover codes newer than our bindings.
 pub fn describe_status(call: &str, status: CUresult) -> String {
@@ -94,7 +99,7 @@ fn check(health: &Health, call: &str, status: CUresult) -> Result<()> {
     let kind = match status {
         CUresult::CUDA_SUCCESS => return Ok(()),
         CUresult::CUDA_ERROR_OUT_OF_MEMORY => ErrorKind::OutOfMemory,
-        _ if FATAL.contains(&status) => ErrorKind::Lost,
+        _ if FATAL.contains(&status) || NEWER_FATAL.contains(&(status as u32)) => ErrorKind::Lost,
         _ => ErrorKind::Failed,
     };
     Err(health.error(kind, describe_status(call, status)))

@@ -61,9 +61,9 @@ delay_load! { VERSION_1_2:
     clCreateProgramWithSource clEnqueueBarrierWithWaitList clEnqueueCopyBuffer clEnqueueFillBuffer clEnqueueMapBuffer
     clEnqueueMarkerWithWaitList clEnqueueMigrateMemObjects clEnqueueNDRangeKernel clEnqueueReadBuffer
     clEnqueueUnmapMemObject clEnqueueWriteBuffer clFinish clFlush clGetDeviceIDs clGetDeviceInfo
-    clGetEventProfilingInfo clGetExtensionFunctionAddressForPlatform clGetKernelWorkGroupInfo clGetPlatformIDs
-    clGetPlatformInfo clGetProgramBuildInfo clGetProgramInfo clReleaseCommandQueue clReleaseContext clReleaseEvent
-    clReleaseKernel clReleaseMemObject clReleaseProgram clSetKernelArg
+    clGetEventInfo clGetEventProfilingInfo clGetExtensionFunctionAddressForPlatform clGetKernelWorkGroupInfo
+    clGetPlatformIDs clGetPlatformInfo clGetProgramBuildInfo clGetProgramInfo clReleaseCommandQueue clReleaseContext
+    clReleaseEvent clReleaseKernel clReleaseMemObject clReleaseProgram clSetKernelArg
 }
 
 delay_load! { VERSION_2_1:

@@ -21,7 +21,7 @@ use crate::stacks;
 struct Recording {
     frames: Frames,
     /// The event of each command of a timed list.
-    events: Vec<Option<Handle>>,
+    events: Vec<Option<Arc<Handle>>>,
 }
 
 /// An in-order OpenCL queue for each lane in use.
@@ -31,12 +31,14 @@ pub struct OpenClQueue {
     timed: bool,
     /// Whether a launch since the last wait may need more stack than the waiting thread has.
     needs_stack: bool,
+    /// The event of the last command since the last wait.
+    last: Option<Arc<Handle>>,
     context: Arc<Context>,
 }
 
 impl OpenClQueue {
     pub fn new(context: Arc<Context>) -> Self {
-        Self { lanes: Default::default(), timed: false, needs_stack: false, context }
+        Self { lanes: Default::default(), timed: false, needs_stack: false, last: None, context }
     }
 
     fn lane(&mut self, lane: Lane) -> Result<cl_command_queue> {
@@ -60,7 +62,8 @@ impl OpenClQueue {
         }
         let overlap = !context.info.shares_host_memory;
         recording.events.clear();
-        let mut submission = Submission { queue: self, recording };
+        let last = commands.iter().rposition(|command| !command.operation.is_empty());
+        let mut submission = Submission { queue: self, recording, last };
         match frames_upload {
             // SAFETY: the memory is the host's own, and the list that it serves is not in flight.
             Some(Operation::Upload { from, to, bytes }) if !overlap => unsafe {
@@ -80,6 +83,16 @@ impl OpenClQueue {
         stacks::with_room(self.needs_stack, || self.context.finish(queue))
     }
 
+    /// `clFinish` need not fail when a command has ended abnormally. Only an event is sure to tell.
+    fn check_last_command(&self, event: Option<Arc<Handle>>) -> Result<()> {
+        let status = event.and_then(|event| {
+            let name = ffi::CL_EVENT_COMMAND_EXECUTION_STATUS;
+            // SAFETY: the event is alive, and `Query` passes valid room.
+            (|room, value, size| unsafe { ffi::clGetEventInfo(event.raw(), name, room, value, size) }).value::<i32>()
+        });
+        status.filter(|&status| status < 0).map_or(Ok(()), |status| self.context.status.check("a command", status))
+    }
+
     /// Waits for every lane, even if one fails or they never joined.
     fn drain(&self) -> Result<()> {
         self.lanes.iter().flatten().map(|queue| self.finish(queue)).fold(Ok(()), Result::and)
@@ -94,20 +107,23 @@ impl Queue for OpenClQueue {
             (self.lanes, self.timed) = (Default::default(), list.is_timed());
         }
         list.submit_with(|commands, changes, recording| self.enqueue(commands, changes, recording))
-            .inspect_err(|_| _ = self.drain())
+            .inspect_err(|_| (_, self.last) = (self.drain(), None))
     }
 
     fn wait(&mut self) -> Result<()> {
         let Some(main) = &self.lanes[Lane::Main as usize] else { return Ok(()) };
-        self.finish(main).map(|()| self.needs_stack = false).map_err(|error| {
-            _ = self.drain();
-            // The specification leaves a context unusable once a command has ended abnormally.
-            if error.kind == ErrorKind::OutOfMemory {
-                error
-            } else {
-                self.context.status.error(ErrorKind::Lost, error.cause)
-            }
-        })
+        let last = self.last.take();
+        self.finish(main).and_then(|()| self.check_last_command(last)).map(|()| self.needs_stack = false).map_err(
+            |error| {
+                _ = self.drain();
+                // The specification leaves a context unusable once a command has ended abnormally.
+                if error.kind == ErrorKind::OutOfMemory {
+                    error
+                } else {
+                    self.context.status.error(ErrorKind::Lost, error.cause)
+                }
+            },
+        )
     }
 
     fn timings(&mut self, list: &mut CommandList) -> Result<Vec<Timing>> {
@@ -120,7 +136,7 @@ impl Queue for OpenClQueue {
             time(ffi::CL_PROFILING_COMMAND_START).zip(time(ffi::CL_PROFILING_COMMAND_END))
         };
         let events = list.recording::<Recording>().into_iter().flat_map(|recording| &recording.events);
-        Ok(Timing::from_spans(&events.map(|event| event.as_ref().and_then(span)).collect::<Vec<_>>()))
+        Ok(Timing::from_spans(&events.map(|event| event.as_deref().and_then(span)).collect::<Vec<_>>()))
     }
 }
 
@@ -134,6 +150,8 @@ impl Drop for OpenClQueue {
 struct Submission<'a> {
     queue: &'a mut OpenClQueue,
     recording: &'a mut Recording,
+    /// The index of the last command that does anything.
+    last: Option<usize>,
 }
 
 impl Submission<'_> {
@@ -176,10 +194,17 @@ impl Streams for Submission<'_> {
     type Event = Handle;
 
     fn run(&mut self, lane: Lane, index: usize, operation: &Operation) -> Result<()> {
-        if !self.queue.timed {
+        let is_last = self.last == Some(index);
+        if !self.queue.timed && !is_last {
             return self.enqueue(lane, index, operation, null_mut());
         }
-        self.recording.events[index] = Some(event_of(|event| self.enqueue(lane, index, operation, event))?);
+        let event = Arc::new(event_of(|event| self.enqueue(lane, index, operation, event))?);
+        if is_last {
+            self.queue.last = Some(event.clone());
+        }
+        if self.queue.timed {
+            self.recording.events[index] = Some(event);
+        }
         Ok(())
     }
 
