@@ -5,18 +5,15 @@ use std::hash::Hash;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// A server that keeps loading new classes must not keep all their kernels. Plans hold their own, so forgetting one
-/// only means that the next new plan goes to the disk cache.
-const CAPACITY: usize = 2048;
-
 pub struct Cache<K, V> {
     entries: DashMap<K, (Arc<V>, u64)>,
     clock: AtomicU64,
+    capacity: usize,
 }
 
 impl<K: Hash + Eq, V> Cache<K, V> {
-    pub fn new() -> Self {
-        Self { entries: DashMap::new(), clock: AtomicU64::new(0) }
+    pub fn new(capacity: usize) -> Self {
+        Self { entries: DashMap::new(), clock: AtomicU64::new(0), capacity }
     }
 
     /// `create` runs under a lock, so it must be quick.
@@ -27,7 +24,7 @@ impl<K: Hash + Eq, V> Cache<K, V> {
             entry.1 = now;
             entry.0.clone()
         };
-        if self.entries.len() > CAPACITY {
+        if self.entries.len() > self.capacity {
             self.forget_older_half();
         }
         value
@@ -47,7 +44,8 @@ mod tests {
 
     #[test]
     fn stays_bounded_and_keeps_what_is_in_use() {
-        let cache = Cache::new();
+        const CAPACITY: usize = 100;
+        let cache = Cache::new(CAPACITY);
         let favourite = cache.get_or_insert(0, || "first");
         for key in 1..3 * CAPACITY {
             cache.get_or_insert(key, || "other");

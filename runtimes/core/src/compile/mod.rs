@@ -20,11 +20,18 @@ pub(crate) use variant::{Family, Recipe, Variant};
 pub(crate) use work::{Call, Operand, Part, Step, Work};
 
 use crate::Result;
-use crate::device::{Device, DiskCache};
+use crate::device::{Device, DeviceClass, DiskCache};
 use cache::Cache;
 use parking_lot::Mutex;
 use std::sync::Arc;
 use updraft_ir::Function;
+
+/// A server that keeps loading new classes must not keep all their kernels. Plans hold their own, so forgetting one
+/// only means that the next new plan goes to the disk cache.
+const KEPT: usize = 1024;
+
+/// A CPU driver keeps its compiler's state with each kernel, which takes megabytes.
+const KEPT_ON_A_CPU: usize = 64;
 
 /// A kernel, the emitter's options and the driver's.
 type KernelKey = (Function, updraft_codegen::Options, String);
@@ -40,7 +47,8 @@ pub(crate) struct Compiler {
 
 impl Compiler {
     pub fn new(device: Arc<dyn Device>, disk: Arc<DiskCache>) -> Self {
-        Self { device, disk, families: Cache::new(), kernels: Cache::new() }
+        let kept = if device.info().class == DeviceClass::Cpu { KEPT_ON_A_CPU } else { KEPT };
+        Self { device, disk, families: Cache::new(kept), kernels: Cache::new(2 * kept) }
     }
 
     pub fn family(&self, function: &Arc<Function>, recipe: &Recipe) -> Arc<Family> {

@@ -42,8 +42,11 @@ pub struct Prebuilt {
     arguments: Vec<PrebuiltArgument>,
     atomics: Vec<i32>,
     header_bytes: usize,
-    built: Mutex<Option<(usize, Arc<Built>)>>,
+    built: Mutex<Option<(Builder, Arc<Built>)>>,
 }
+
+/// The address of a device's compiler, and the user's flags for the driver.
+type Builder = (usize, String);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Language {
@@ -168,7 +171,7 @@ impl Prebuilt {
 
     fn build(&self, compiler: &Compiler, language: Language, slots: Vec<Parameter>, flags: &str) -> Result<Arc<Built>> {
         let mut cached = self.built.lock();
-        let owner = std::ptr::from_ref(compiler).addr();
+        let owner = (std::ptr::from_ref(compiler).addr(), flags.to_owned());
         if let Some((_, built)) = cached.as_ref().filter(|(built_by, _)| *built_by == owner) {
             return Ok(built.clone());
         }
