@@ -89,12 +89,19 @@ impl Failure {
 }
 
 /// The lines and sites of a task, which its kernels share.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SourceMap {
     /// The source lines.
     pub locs: PrimaryMap<Loc, LocData>,
     /// The places that can throw.
     pub sites: PrimaryMap<Site, SiteData>,
+}
+
+/// Each of a task's kernels is hashed with the whole task's map, so only its ends are looked at.
+impl std::hash::Hash for SourceMap {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        (self.locs.len(), self.sites.len(), self.locs.values().next(), self.locs.values().next_back()).hash(state);
+    }
 }
 
 impl SourceMap {

@@ -18,7 +18,7 @@ pub fn compile(task: &Function, arguments: &Arguments, target: &Target, options:
         arguments,
         assume: Assumptions::new(&params),
         polys: Default::default(),
-        facts: Vec::new(),
+        facts: Default::default(),
         fuel: 0,
         host_variables: Default::default(),
         unaligned: buffers.iter().filter(|(_, facts)| !facts.aligned).map(|&(buffer, _)| buffer).collect(),

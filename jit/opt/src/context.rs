@@ -1,6 +1,6 @@
 //! The state of one compilation, and shorthands for building statements in it.
 
-use crate::analysis::{Assumptions, Fact, Guard, Poly, Polys, closure};
+use crate::analysis::{Assumptions, Bounds, Guard, Poly, Polys, closure};
 use crate::simplify::simplify_assuming;
 use crate::{Arguments, Options};
 use rustc_hash::FxHashSet;
@@ -19,7 +19,7 @@ pub(crate) struct Context<'a> {
     pub assume: Assumptions<'a>,
     pub polys: Polys,
     /// What holds at the place that is being analysed.
-    pub facts: Vec<Fact>,
+    pub facts: Bounds,
     /// The steps left to the proof under way.
     pub fuel: u32,
     /// The variables of the host program, which kernels receive as parameters.

@@ -44,7 +44,11 @@ struct Graph {
 }
 
 /// What each graph of a plan was last seen to use and to name.
-pub struct Sharing(Vec<Graph>);
+pub struct Sharing {
+    graphs: Vec<Graph>,
+    /// Whether any of them has ever packed.
+    packs: bool,
+}
 
 /// What [`Sharing::check`] found.
 pub enum Verdict {
@@ -57,12 +61,12 @@ pub enum Verdict {
 
 impl Sharing {
     pub fn new(graphs: usize) -> Self {
-        Self((0..graphs).map(|_| Graph::default()).collect())
+        Self { graphs: (0..graphs).map(|_| Graph::default()).collect(), packs: false }
     }
 
     /// Whether a graph's short arrays of objects are bound element by element.
     pub fn binds_elements(&self, graph: usize) -> bool {
-        self.0[graph].binds_elements
+        self.graphs[graph].binds_elements
     }
 
     pub fn set_transfers(&mut self, graph: usize, transfers: &[(Role, Named)]) {
@@ -77,35 +81,39 @@ impl Sharing {
             };
             objects.extend(named.objects());
         }
-        (self.0[graph].names, self.0[graph].uses) = (names, Vec::new());
+        (self.graphs[graph].names, self.graphs[graph].uses) = (names, Vec::new());
     }
 
     /// Takes note of the buffers that a graph now has.
     pub fn check(&mut self, env: &mut Env<'_>, objects: &Objects, graph: usize, uses: Vec<Use>) -> Outcome<Verdict> {
-        self.0[graph].uses = uses;
+        self.packs |= uses.iter().any(|it| it.array.is_copy());
+        self.graphs[graph].uses = uses;
+        if !self.packs {
+            return Ok(Verdict::Separate);
+        }
         let mut packers = self.packers_shared_with_others(env, graph)?;
-        let own = &self.0[graph];
+        let own = &self.graphs[graph];
         if share(env, &own.uses.iter().collect::<Vec<_>>())? || own.names_a_packed_object(env, objects)? {
             packers.push(graph);
         }
         if packers.is_empty() {
             return Ok(Verdict::Separate);
         }
-        packers.retain(|&packer| !self.0[packer].binds_elements);
+        packers.retain(|&packer| !self.graphs[packer].binds_elements);
         for &packer in &packers {
-            (self.0[packer].binds_elements, self.0[packer].uses) = (true, Vec::new());
+            (self.graphs[packer].binds_elements, self.graphs[packer].uses) = (true, Vec::new());
         }
         Ok(if packers.is_empty() { Verdict::Hopeless } else { Verdict::Unpacked })
     }
 
     /// The graphs that pack an object which passes between `graph` and another in a different buffer.
     fn packers_shared_with_others(&self, env: &mut Env<'_>, graph: usize) -> Outcome<Vec<usize>> {
-        let uses = |index: usize| self.0[index].uses.iter().map(move |it| (index, it));
-        let others = || (0..self.0.len()).filter(|&other| other != graph).flat_map(uses);
+        let uses = |index: usize| self.graphs[index].uses.iter().map(move |it| (index, it));
+        let others = || (0..self.graphs.len()).filter(|&other| other != graph).flat_map(uses);
         let is_copy = |(_, it): &(usize, &Use)| it.array.is_copy();
         let from_here = uses(graph).filter(is_copy).flat_map(|packed| others().map(move |other| (packed, other)));
         let from_there = others().filter(is_copy).flat_map(|packed| uses(graph).map(move |own| (packed, own)));
-        let is_consumed = |it: &Use| self.0.iter().any(|graph| it.is_among(&graph.names.consumed));
+        let is_consumed = |it: &Use| self.graphs.iter().any(|graph| it.is_among(&graph.names.consumed));
         let mut packers = Vec::new();
         for ((packer, packed), (_, other)) in from_here.chain(from_there) {
             let is_handed_on =

@@ -2,6 +2,7 @@
 
 mod alignment;
 mod assume;
+mod bounds;
 mod conflict;
 mod fold;
 mod independence;
@@ -15,10 +16,10 @@ mod work;
 
 pub use alignment::Strides;
 pub use assume::{Assumptions, Guard};
+pub use bounds::Bounds;
 pub use conflict::{Conflict, Touches};
 pub use fold::folded_by;
 pub use poly::{Poly, Polys};
-pub use range::Fact;
 pub use reuse::rereads;
 pub use update::{Update, identity};
 pub use variance::*;

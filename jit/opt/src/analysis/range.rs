@@ -10,13 +10,6 @@ use updraft_ir::{BinaryOp, Builtin, CompareOp, For, Node, Region, Stmt, Type, Un
 /// Enough for an index with three clamped coordinates.
 const FUEL: u32 = 1500;
 
-/// A polynomial that is at least zero, filed under the atom that it bounds.
-#[derive(Clone, Debug)]
-pub struct Fact {
-    atom: Value,
-    poly: Poly,
-}
-
 /// One way to get rid of an atom.
 enum Step {
     /// `scale * atom` is bounded by `limit`, and `scale` is positive.
@@ -114,7 +107,8 @@ impl Context<'_> {
     /// Takes it as a fact that a variable or builtin lies between `low` and `high`.
     pub fn learn_range(&mut self, atom: Value, low: &Poly, high: &Poly) {
         let value = Poly::atom(atom);
-        self.facts.extend([value.minus(low), high.minus(&value)].map(|poly| Fact { atom, poly }));
+        self.facts.push(atom, value.minus(low));
+        self.facts.push(atom, high.minus(&value));
     }
 
     /// Takes the ranges of all counters in `region` as facts. They hold wherever the counters are visible.
@@ -211,8 +205,9 @@ impl Context<'_> {
                     _ => vec![],
                 };
                 for poly in learnt {
-                    let fact = self.newest_atom(&poly).map(|atom| Fact { atom, poly });
-                    self.facts.extend(fact);
+                    if let Some(atom) = self.newest_atom(&poly) {
+                        self.facts.push(atom, poly);
+                    }
                 }
             }
             _ => {}
@@ -289,8 +284,8 @@ impl Context<'_> {
     fn steps_from_facts(&mut self, atom: Value, from_above: bool) -> Vec<Step> {
         let sign = if from_above { -1 } else { 1 };
         let mut steps = Vec::new();
-        for fact in self.facts.iter().rev().filter(|fact| fact.atom == atom) {
-            let (factor, rest) = fact.poly.split(atom);
+        for fact in self.facts.of(atom) {
+            let (factor, rest) = fact.split(atom);
             if factor.as_constant().is_some_and(|n| n.signum() == sign) {
                 steps.push(Step::Bound { scale: factor.scaled(sign), limit: rest.scaled(-sign) });
             }

@@ -35,6 +35,7 @@ pub(crate) fn outline(cx: &mut Context, threads: Option<Threads>) -> Result<Prog
         }
     });
     let mut builder = Builder {
+        numbers: FxHashMap::default(),
         program: Program { access, candidates: 1, ..Program::default() },
         memory: arguments.iter().enumerate().map(|(position, &buffer)| (buffer, Memory::Argument(position))).collect(),
     };
@@ -65,6 +66,8 @@ pub(crate) fn outline(cx: &mut Context, threads: Option<Threads>) -> Result<Prog
 struct Builder {
     program: Program,
     memory: FxHashMap<Buffer, Memory>,
+    /// The position of each of the program's kernels.
+    numbers: FxHashMap<updraft_ir::Function, usize>,
 }
 
 impl Builder {
@@ -135,8 +138,8 @@ impl Builder {
         divide::by_multiplication(cx, &mut kernel.body);
         let extracted = extract::extract(cx, &kernel);
         let kernels = &mut self.program.kernels;
-        let number = kernels.iter().position(|known| *known == extracted.function).unwrap_or_else(|| {
-            kernels.push(extracted.function);
+        let number = *self.numbers.entry(extracted.function).or_insert_with_key(|function| {
+            kernels.push(function.clone());
             kernels.len() - 1
         });
         let buffers = extracted.buffers.iter().map(|&buffer| self.place(cx, buffer)).collect();

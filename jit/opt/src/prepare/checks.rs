@@ -1,8 +1,11 @@
 //! Removes the checks, branches and signed divisions that the ranges of indices make needless.
 
-use crate::analysis::{Poly, closure, has_parallel_loop, used_values};
+use crate::analysis::{Poly, has_parallel_loop, used_values, walk_values};
 use crate::context::Context;
 use updraft_ir::{BinaryOp, CompareOp, Effect, Element, End, Function, Node, Region, Stmt, Substitution, Value};
+
+/// An index may depend on all that went before it. Looking at no more than this keeps the time linear.
+const MAX_PARTS: usize = 128;
 
 /// Removes the checks that the JVM makes by itself.
 pub(super) fn drop_implicit(cx: &mut Context) {
@@ -89,7 +92,13 @@ fn is_known_by_parts(cx: &mut Context, test: Value) -> bool {
 }
 
 fn learn_parts(cx: &mut Context, index: Value) {
-    for part in closure(cx, [index]) {
+    let mut parts = Vec::new();
+    walk_values(cx, vec![index], |part| {
+        parts.push(part);
+        parts.len() < MAX_PARTS
+    });
+    parts.sort_unstable();
+    for part in parts {
         let atom = Poly::atom(part);
         let is_computed = !matches!(cx[part], Node::Var(_) | Node::Builtin(_)) && !cx.is_uniform(part);
         if is_computed

@@ -3,7 +3,7 @@
 //! Sampling sees through clamps, divisions and gathers alike. Nothing but speed depends on what it finds.
 
 use super::nest::{Axis, Nest};
-use crate::analysis::{closure, free_variables};
+use crate::analysis::{closure, uses};
 use crate::context::Context;
 use rustc_hash::FxHashSet;
 use updraft_ir::{Buffer, Effect, End, Evaluator, Node, Region, Scalar, Stmt, Value};
@@ -166,9 +166,9 @@ impl<'a> Sample<'a> {
     /// Follows a point near the middle of the nest, moved by `step`.
     fn take(cx: &Context, nest: &Nest, params: &'a [Scalar], step: Step) -> Sample<'a> {
         let mut sample = Sample { evaluator: Evaluator::new(params), step, touches: Vec::new(), trips: 0 };
-        let limits = closure(cx, nest.axes.iter().flat_map(|axis| [axis.start, axis.end]));
-        let outside = nest.body.stmts.iter().flat_map(|stmt| free_variables(cx, stmt));
-        for variable in outside.chain(limits.into_iter().filter(|&value| matches!(cx[value], Node::Var(_)))) {
+        let limits = nest.axes.iter().flat_map(|axis| [axis.start, axis.end]);
+        let used = closure(cx, uses(&nest.body).into_iter().chain(limits));
+        for variable in used.into_iter().filter(|&value| matches!(cx[value], Node::Var(_))) {
             sample.define(cx, variable, if cx.is_host(variable) { UNKNOWN } else { LOADED_SIZE });
         }
         for (number, axis) in nest.axes.iter().enumerate() {

@@ -1,11 +1,12 @@
 //! The arrays of one graph, and when each is copied.
 
 use super::Shared;
+use super::consumed::Consumed;
 use super::residency::{Residency, ViewId};
 use super::spec::{GraphSpec, Role};
 use crate::Result;
 use crate::host::{ArrayInfo, ArrayKey, Binding, HostArray, HostBuffer, ObjectId};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::sync::Arc;
 
@@ -67,7 +68,7 @@ impl Roles {
     }
 
     /// The roles of the array and of all that hold it add up, so the most frequent transfer wins.
-    fn modes(&self, buffer: &HostBuffer, consumed_anywhere: &FxHashSet<ObjectId>) -> Modes {
+    fn modes(&self, buffer: &HostBuffer, consumed_anywhere: &Consumed) -> Modes {
         let path = || std::iter::once(&buffer.array.info().key.object).chain(buffer.owners.iter().rev());
         let shared = path().any(|object| consumed_anywhere.contains(object));
         let mut modes = Modes { shared, kept: shared, ..Modes::default() };

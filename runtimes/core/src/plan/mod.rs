@@ -6,6 +6,7 @@
 mod arrays;
 mod batch;
 mod commands;
+mod consumed;
 mod failure;
 mod fusion;
 mod graph;
@@ -33,6 +34,7 @@ pub use spec::{GraphOptions, GraphSpec, Named, Role};
 
 use crate::host::{ArrayKey, Host, HostArray, ObjectId, Tasks};
 use crate::{Context, Error, Flags, Result};
+use consumed::Consumed;
 use graph::Graph;
 use journal::Journal;
 use port::{PortId, Ports};
@@ -57,8 +59,7 @@ struct Shared {
     journal: Journal,
     host: Box<dyn Host>,
     flags: Flags,
-    /// The objects that any graph consumes.
-    consumed: FxHashSet<ObjectId>,
+    consumed: Consumed,
     /// Whether any task has had an array that is packed from objects.
     packs_objects: bool,
 }
@@ -68,7 +69,8 @@ impl Plan {
     pub fn new(graphs: Vec<GraphSpec>, flags: Flags, host: Box<dyn Host>) -> Self {
         let (ports, residency, journal) = (Ports::default(), Residency::new(graphs.len()), Journal::new());
         let graphs: Vec<_> = graphs.into_iter().enumerate().map(|(index, spec)| Graph::new(index, spec)).collect();
-        let consumed = consumed(&graphs);
+        let mut consumed = Consumed::default();
+        graphs.iter().for_each(|graph| _ = consumed.replace(&[], &graph.spec.transfers));
         Self { shared: Shared { ports, residency, journal, host, flags, consumed, packs_objects: false }, graphs }
     }
 
@@ -106,12 +108,11 @@ impl Plan {
 
     /// Replaces what a graph says about its data, when its tasks are given other arguments.
     pub fn set_transfers(&mut self, graph: usize, transfers: Vec<(Role, Named)>) -> Result<()> {
-        self.graphs[graph].spec.transfers = transfers;
+        let old = std::mem::replace(&mut self.graphs[graph].spec.transfers, transfers);
         self.graphs[graph].invalidate();
-        let consumed = consumed(&self.graphs);
-        if consumed != self.shared.consumed {
-            self.shared.consumed = consumed;
-            self.graphs.iter_mut().for_each(Graph::invalidate);
+        let concerns_others = self.shared.consumed.replace(&old, &self.graphs[graph].spec.transfers);
+        self.shared.residency.version += u64::from(concerns_others);
+        if concerns_others && self.shared.residency.runs > 0 {
             self.graphs.iter_mut().try_for_each(|graph| graph.store_intermediates(&mut self.shared))?;
         }
         Ok(())
@@ -267,11 +268,6 @@ impl Plan {
         }
         Ok(views)
     }
-}
-
-fn consumed(graphs: &[Graph]) -> FxHashSet<ObjectId> {
-    let transfers = graphs.iter().flat_map(|graph| &graph.spec.transfers);
-    transfers.filter(|(role, _)| matches!(role, Role::Consume(_))).flat_map(|(_, named)| named.objects()).collect()
 }
 
 impl Shared {

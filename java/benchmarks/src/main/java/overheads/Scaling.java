@@ -50,12 +50,14 @@ public final class Scaling {
      * @throws Exception if a result is wrong, or a kernel past a limit is not refused
      */
     public static void main(String[] args) throws Exception {
-        List<String> all = Stream.of(KERNELS, GRAPHS, LIMITS).flatMap(List::stream).toList();
+        List<String> all =
+                Stream.of(KERNELS, GRAPHS, LIMITS).flatMap(List::stream).toList();
         for (String argument : args.length > 0 ? List.of(args) : all) {
             String[] words = argument.split(":", -1);
             String name = words[0];
             System.out.printf("%-11s", name);
-            List<Integer> sizes = Arrays.stream(words).skip(1).map(Integer::valueOf).toList();
+            List<Integer> sizes =
+                    Arrays.stream(words).skip(1).map(Integer::valueOf).toList();
             for (int size : sizes.isEmpty() ? usualSizes(name) : sizes) {
                 System.out.printf("%8s: %s", size == 0 ? "refused" : size, inNewJvm(name, size));
             }
@@ -73,15 +75,20 @@ public final class Scaling {
             String classPath = System.getProperty("java.class.path");
             if (!GRAPHS.contains(name)) {
                 String source = LIMITS.contains(name) ? Shapes.excessive(name) : Shapes.growing(name, size);
-                String file = Files.writeString(folder.resolve("Kernel.java"), source).toString();
+                String file =
+                        Files.writeString(folder.resolve("Kernel.java"), source).toString();
                 ToolProvider.getSystemJavaCompiler().run(null, null, null, "-proc:none", "-cp", classPath, file);
             }
             List<String> command = new ArrayList<>();
             command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
             command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
-            command.addAll(List.of("-XX:TieredStopAtLevel=1", "-Dupdraft.cache=false", "-Dtornado.recover.bailout=false"));
-            command.addAll(List.of("-cp", folder + File.pathSeparator + classPath, One.class.getName(), name, "" + size));
-            Process child = new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT).start();
+            command.addAll(
+                    List.of("-XX:TieredStopAtLevel=1", "-Dupdraft.cache=false", "-Dtornado.recover.bailout=false"));
+            command.addAll(
+                    List.of("-cp", folder + File.pathSeparator + classPath, One.class.getName(), name, "" + size));
+            Process child = new ProcessBuilder(command)
+                    .redirectError(ProcessBuilder.Redirect.INHERIT)
+                    .start();
             String line = child.inputReader().readLine();
             if (child.waitFor() != 0) {
                 throw new IllegalStateException(name + " failed at size " + size);
@@ -121,14 +128,17 @@ public final class Scaling {
         private static long processorNanos() throws Throwable {
             Linker linker = Linker.nativeLinker();
             MemorySegment clock = linker.defaultLookup().find("clock").orElseThrow();
-            return 1000 * (long) linker.downcallHandle(clock, FunctionDescriptor.of(JAVA_LONG)).invokeExact();
+            return 1000
+                    * (long) linker.downcallHandle(clock, FunctionDescriptor.of(JAVA_LONG))
+                            .invokeExact();
         }
     }
 
     /** Size 0 stands for a kernel that must be refused. */
     @SuppressWarnings("unchecked")
     private static Callable<?> generatedKernel(int size) throws Exception {
-        var kernel = (BiConsumer<int[], int[]>) Class.forName("Kernel").getConstructor().newInstance();
+        var kernel = (BiConsumer<int[], int[]>)
+                Class.forName("Kernel").getConstructor().newInstance();
         int[] in = IntStream.range(0, 2 * ELEMENTS + size).map(i -> i * i % 11).toArray();
         int[] out = new int[ELEMENTS];
         int[] expected = out.clone();

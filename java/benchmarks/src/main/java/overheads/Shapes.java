@@ -18,7 +18,8 @@ final class Shapes {
             case "arithmetic" -> inOneLoop(size, "x = (x ^ x >>> 7) * %1$d + i; x += x << 3 ^ %1$d;");
             case "taps" -> inOneLoop(size, "x += in[i + %1$d] * %1$d;");
             case "gathers" -> inOneLoop(size, "x += in[in[i] + (x & 1) + %d];");
-            case "branches" -> inOneLoop(size, "if (x %% 7 == %1$d %% 5) { x = x / 3 + in[i + (x & 3)]; } else { x += %1$d; }");
+            case "branches" ->
+                inOneLoop(size, "if (x %% 7 == %1$d %% 5) { x = x / 3 + in[i + (x & 3)]; } else { x += %1$d; }");
             case "loops" -> inOneLoop(size, "for (int k = 0; k < (x & 3); k++) { x = x * 5 + k + %d; }");
             case "objects" -> inOneLoop(size, "{ Pair p = new Pair(x, %d); x = (x > i ? p : p.swap()).mix(); }");
             case "nests" -> inTurn(size, """
@@ -33,9 +34,15 @@ final class Shapes {
         return switch (limit) {
             case "inlining" -> chain(40, k -> "return f%d(x) * f%<d(x + 1);".formatted(k + 1));
             case "calls" -> chain(600, k -> "return f%d(x) + 1;".formatted(k + 1));
-            case "nesting" -> chain(40, k -> "if (x % 9 != 1) { x += 3;".repeat(30) + "x = f" + (k + 1) + "(x);" + "x /= 2; }".repeat(30) + "return x;");
-            case "unrolling" -> chain(1, _ -> "for (int k = 1; k < 1000000; k++) { x += new Pair[k].length; } return x;");
-            case "private" -> chain(1, _ -> "int[] a = new int[1 << 26]; a[x & 0xffffff] = x; return a[x * x & 0xffffff];");
+            case "nesting" ->
+                chain(
+                        40,
+                        k -> "if (x % 9 != 1) { x += 3;".repeat(30) + "x = f" + (k + 1) + "(x);"
+                                + "x /= 2; }".repeat(30) + "return x;");
+            case "unrolling" ->
+                chain(1, _ -> "for (int k = 1; k < 1000000; k++) { x += new Pair[k].length; } return x;");
+            case "private" ->
+                chain(1, _ -> "int[] a = new int[1 << 26]; a[x & 0xffffff] = x; return a[x * x & 0xffffff];");
             default -> throw new IllegalArgumentException("There is no limit named " + limit);
         };
     }

@@ -40,6 +40,7 @@ final class NativeSession implements Session, DeviceContents {
     private final Cleaner.Cleanable cleanable;
     private final AtomicInteger state = new AtomicInteger(IDLE);
     private final Graph[] graphs;
+    private final boolean anyGraphConsumes;
     private final Object[][] calls;
     private final Grid[][] grids;
 
@@ -57,6 +58,11 @@ final class NativeSession implements Session, DeviceContents {
         this.graphs = graphs.toArray(new Graph[0]);
         this.calls = new Object[graphs.size()][];
         this.grids = new Grid[graphs.size()][];
+        boolean consumes = false;
+        for (Graph graph : graphs) {
+            consumes |= !graph.consumed().isEmpty();
+        }
+        this.anyGraphConsumes = consumes;
     }
 
     /** Has the collector look for unreachable sessions, and waits a little while the cleaner closes them. */
@@ -100,10 +106,6 @@ final class NativeSession implements Session, DeviceContents {
         for (int task = 0; task < tasks.size(); task++) {
             newCalls[2 * task] = tasks.get(task).code();
             newCalls[2 * task + 1] = tasks.get(task).arguments();
-        }
-        boolean anyGraphConsumes = false;
-        for (Graph other : graphs) {
-            anyGraphConsumes |= !other.consumed().isEmpty();
         }
         Transfers transfers = new Transfers(replacement, anyGraphConsumes);
         enter();
