@@ -22,7 +22,7 @@ pub struct Method {
 
 /// The methods in a class file that can be called. A file that does not parse has none.
 pub fn methods(bytes: &[u8]) -> Vec<Method> {
-    let Ok(file) = cafebabe::parse_class(bytes) else { return Vec::new() };
+    let Ok(file) = outline(bytes) else { return Vec::new() };
     let callable = file.methods.iter().filter(|method| method.name != "<clinit>");
     let methods = callable.map(|method| {
         let has_receiver = !method.access_flags.contains(MethodAccessFlags::STATIC) && method.name != "<init>";
@@ -36,6 +36,11 @@ pub fn methods(bytes: &[u8]) -> Vec<Method> {
         }
     });
     methods.collect()
+}
+
+/// A class file without its instructions, which are for the front end to read.
+fn outline(bytes: &[u8]) -> Result<cafebabe::ClassFile<'_>, cafebabe::ParseError> {
+    cafebabe::parse_class_with_options(bytes, cafebabe::ParseOptions::default().parse_bytecode(false))
 }
 
 /// Translates `method`, or gives the cause of its refusal. Panics if the IR does not verify.

@@ -82,7 +82,7 @@ impl<F: Fn(&str) -> Option<Vec<u8>>> StandIn<F> {
         let mut parents = Vec::new();
         if let Some(bytes) = (self.read)(name) {
             class.file = Some(Arc::new(ClassFile::parse(name, &bytes)?));
-            let file = cafebabe::parse_class(&bytes).map_err(|_| unavailable(name))?;
+            let file = crate::outline(&bytes).map_err(|_| unavailable(name))?;
             parents.extend(file.super_class.iter().chain(&file.interfaces).map(|parent| parent.to_string()));
         } else if name.ends_with("Exception") || name.ends_with("Error") {
             parents.push("java/lang/Throwable".to_owned());

@@ -5,6 +5,7 @@ mod descriptor;
 mod instruction;
 mod loaded;
 mod pool;
+mod switches;
 
 pub use descriptor::{Primitive, dotted};
 pub(crate) use descriptor::{Signature, array_of, class_of_descriptor, simple_name, slots};
@@ -110,6 +111,9 @@ impl ClassFile {
             Problem::new(cause, "Compile the class again.")
         };
         let bytes = pool::disguise(bytes);
+        if !switches::fit(&bytes).map_err(|error| unreadable(&error))? {
+            return Err(unreadable(&"an instruction runs past the end of its method").into());
+        }
         let file = cafebabe::parse_class(&bytes).map_err(|error| unreadable(&error))?;
         if &*file.this_class != name {
             return Err(unreadable(&format_args!("it defines {}", dotted(&file.this_class))).into());
