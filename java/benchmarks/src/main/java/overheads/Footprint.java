@@ -6,13 +6,14 @@ import java.io.BufferedReader;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.stream.Stream;
 import uk.ac.manchester.tornado.api.runtime.TornadoRuntimeProvider;
 
 /**
  * What the process holds after a collection. It is read from {@code /proc}, so it needs Linux.
  *
- * @param gpuMiB the memory in use on all NVIDIA GPUs by any process, or 0 if the default device is not one of them
+ * @param gpuMiB what the process has on NVIDIA GPUs, or 0 if the default device is not one of them
  */
 record Footprint(long residentMiB, long gpuMiB, long threads, long files) {
     static Footprint measure() throws IOException, InterruptedException {
@@ -21,21 +22,31 @@ record Footprint(long residentMiB, long gpuMiB, long threads, long files) {
             System.gc();
             Thread.sleep(200);
         }
-        long gpuMiB = TornadoRuntimeProvider.getTornadoRuntime().getBackendType(0) == CUDA ? askNvidia() : 0;
+        long gpuMiB = TornadoRuntimeProvider.getTornadoRuntime().getBackendType(0) == CUDA
+                ? gpuMiB("" + ProcessHandle.current().pid())
+                : 0;
         try (Stream<Path> files = Files.list(Path.of("/proc/self/fd"))) {
             return new Footprint(status("VmRSS:") / 1024, gpuMiB, status("Threads:"), files.count());
         }
     }
 
-    private static long askNvidia() throws IOException, InterruptedException {
-        Process tool = new ProcessBuilder("nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits")
+    /** In some containers the driver knows the process by another id. The memory of all processes then counts. */
+    private static long gpuMiB(String processId) throws IOException, InterruptedException {
+        List<String> own = askNvidia("--query-compute-apps=pid,used_memory").stream()
+                .filter(line -> line.matches(processId + ", \\d+"))
+                .map(line -> line.substring(line.indexOf(' ') + 1))
+                .toList();
+        List<String> sizes = own.isEmpty() ? askNvidia("--query-gpu=memory.used") : own;
+        return sizes.stream().mapToLong(Long::parseLong).sum();
+    }
+
+    private static List<String> askNvidia(String query) throws IOException, InterruptedException {
+        Process tool = new ProcessBuilder("nvidia-smi", query, "--format=csv,noheader,nounits")
                 .redirectErrorStream(true)
                 .start();
         tool.getOutputStream().close();
         try (BufferedReader output = tool.inputReader()) {
-            return output.lines()
-                    .mapToLong(line -> Long.parseLong(line.strip()))
-                    .sum();
+            return output.lines().map(String::strip).toList();
         } finally {
             tool.waitFor();
         }

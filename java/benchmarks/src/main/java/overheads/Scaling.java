@@ -137,8 +137,10 @@ public final class Scaling {
     /** Size 0 stands for a kernel that must be refused. */
     @SuppressWarnings("unchecked")
     private static Callable<?> generatedKernel(int size) throws Exception {
-        var kernel = (BiConsumer<int[], int[]>)
-                Class.forName("Kernel").getConstructor().newInstance();
+        var kernel = (BiConsumer<int[], int[]>) Class.forName("Kernel")
+                .asSubclass(BiConsumer.class)
+                .getConstructor()
+                .newInstance();
         int[] in = IntStream.range(0, 2 * ELEMENTS + size).map(i -> i * i % 11).toArray();
         int[] out = new int[ELEMENTS];
         int[] expected = out.clone();

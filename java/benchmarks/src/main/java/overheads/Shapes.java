@@ -48,8 +48,10 @@ final class Shapes {
     }
 
     private static String inOneLoop(int size, String piece) {
-        String body = "for (@Parallel int i = 0; i < out.length; i++) { int x = in[i]; %s out[i] = x; }";
-        return kernel(body.formatted(calls(size)), methods(size, piece));
+        return kernel(
+                "for (@Parallel int i = 0; i < out.length; i++) { int x = in[i]; %s out[i] = x; }"
+                        .formatted(calls(size)),
+                methods(size, piece));
     }
 
     private static String inTurn(int size, String piece) {

@@ -16,7 +16,7 @@ import uk.ac.manchester.tornado.api.types.arrays.IntArray;
  * Runs mixed plans, failures and threads for a long time, checks every result, and prints what the process holds.
  *
  * <p>It exits with 1 on a wrong result, or if the last footprint is well above the one at half time. The JVM needs no
- * flags. On an NVIDIA GPU it also watches the GPU's memory, so nothing else should use that GPU meanwhile.
+ * flags. On an NVIDIA GPU it also watches the GPU's memory.
  */
 public final class Soak {
     private static final int PERIODS = 6;

@@ -119,7 +119,6 @@ final class SharedObjectsTest {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void aSliceShowsWhatWasWrittenToTheWholeArray(boolean oneByOne) throws Exception {
-        Oracle.assumeCompiled();
         IntArray whole = ints(1000, _ -> 0);
         IntArray part = IntArray.wrap(whole.getSegment().asSlice(400, 40));
         assertHandedOn(oneByOne, () -> bump(whole), whole, () -> seen[0] = part.get(3), whole);
@@ -129,7 +128,6 @@ final class SharedObjectsTest {
 
     @Test
     void transfersMayNameTheWholeOfWhichATaskUsesASlice() throws Exception {
-        Oracle.assumeCompiled();
         IntArray whole = ints(4, i -> i);
         IntArray part = IntArray.wrap(whole.getSegment().asSlice(4, 8));
         try (var plan = planOf(new TaskGraph("g")
