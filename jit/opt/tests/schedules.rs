@@ -58,4 +58,4 @@ macro_rules! nests {
     )*};
 }
 
-nests!(around attraction band causal channel_sums filter_in_place others blur bytes column_sums counts escape flat_distances mixed_sums nearest running_sums torus normalise product product_by_rows ragged_rows records relax row_products scale settling stages statistics time_steps transpose triangle);
+nests!(around attraction band causal channel_sums filter_in_place others blur bytes column_sums counts escape flat_distances mixed_sums nearest running_sums torus normalise product product_by_rows ragged_rows records relax rounds row_products scale settling stages statistics time_steps transpose triangle);

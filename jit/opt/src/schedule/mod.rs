@@ -109,6 +109,10 @@ pub(crate) fn schedule(cx: &mut Context, nest: &Nest) -> Result<(Vec<Kernel>, u3
     };
     let (mut kernels, kernel) =
         ranked[first..].iter().chain([&plain]).find_map(attempt).expect("a plain tiling always applies");
+    if ranked.len() > 1 && first == 0 {
+        let rivals: Vec<String> = ranked[1..].iter().map(Schedule::to_string).collect();
+        cx.explain(nest.loc, format_args!("a plan that keeps running also tries: {}", rivals.join("; ")));
+    }
     kernels.extend(privatised.apply(cx, nest, kernel));
     cx.facts.truncate(known);
     Ok((kernels, candidates))

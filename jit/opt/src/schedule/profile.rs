@@ -122,6 +122,21 @@ impl Profile {
         count(&mut self.touches.iter().filter(|touch| test(touch))) / count(&mut self.touches.iter()).max(1.0)
     }
 
+    /// The loads that a point needs, where a thread takes a block of them. One that a subgroup shares counts as half.
+    pub fn loads_per_point(&self, [columns, rows]: [u32; 2]) -> f64 {
+        let (mut seen, mut loads) = (FxHashSet::default(), 0.0);
+        for touch in self.touches.iter().filter(|touch| !touch.is_store) {
+            let [x, y] = [0, 1].map(|side| self.stride(touch, side));
+            for point in 0..i64::from(columns * rows) {
+                let index = touch.index + point % i64::from(columns) * x + point / i64::from(columns) * y;
+                if seen.insert((touch.buffer, index)) {
+                    loads += touch.count * if x == 0 { 0.5 } else { 1.0 };
+                }
+            }
+        }
+        loads / f64::from(columns * rows)
+    }
+
     /// The share of accesses that load what the next point along `x` or `y` loads too.
     pub fn reuse(&self, side: usize) -> f64 {
         let loads: FxHashSet<_> =

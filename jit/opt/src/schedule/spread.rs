@@ -15,7 +15,7 @@ use super::{Kernel, OuterAxis, keep, unroll};
 use crate::analysis::{Footprint, Update, Variance, escapes, has_effect, has_loop};
 use crate::context::{Context, barrier};
 use updraft_ir::{
-    BinaryOp, Buffer, Builtin, CompareOp, Effect, FloatMode, For, If, Region, Space, Stmt, Type, Value, ValueList,
+    BinaryOp, Buffer, Builtin, CompareOp, Effect, End, FloatMode, For, If, Region, Space, Stmt, Type, Value, ValueList,
 };
 
 const MAX_TERMS: usize = 8;
@@ -85,6 +85,7 @@ pub(super) fn loops<'a>(cx: &mut Context, region: &'a Region) -> Result<Vec<&'a 
     let mut found = Vec::new();
     for stmt in &region.stmts {
         match stmt {
+            Stmt::For(count) if is_rounds(cx, count) => found.extend(loops(cx, &count.body)?),
             Stmt::For(count) => found.push(check_loop(cx, count).map(|()| count)?),
             Stmt::If(branch) if has_loop(stmt) && branch.results.is_empty() && !escapes(stmt) => {
                 for arm in &branch.arms {
@@ -99,6 +100,41 @@ pub(super) fn loops<'a>(cx: &mut Context, region: &'a Region) -> Result<Vec<&'a 
         }
     }
     Ok(found)
+}
+
+/// Whether a loop must keep its order, but holds others. The whole group then takes its trips, or rounds, together.
+fn is_rounds(cx: &mut Context, count: &For) -> bool {
+    count.body.stmts.iter().any(has_loop)
+        && [count.start, count.end, count.step].iter().all(|&limit| cx.is_host(limit))
+        && matches!(count.body.end, End::Yield(_))
+        && !count.body.escapes()
+        && check_loop(cx, count).is_err()
+}
+
+/// The nest with only a middle round of each loop that has rounds, if there is one. It serves for estimates alone.
+pub(super) fn one_round(cx: &mut Context, nest: &Nest) -> Option<Nest> {
+    fn flatten(cx: &mut Context, region: &Region) -> Region {
+        let mut flat = Region::default();
+        for stmt in &region.stmts {
+            match stmt {
+                Stmt::For(count) if is_rounds(cx, count) => {
+                    let (span, mut round) = (cx.span(count.start, count.end), flatten(cx, &count.body));
+                    let half = cx.div_rem(span, 2).0;
+                    let middle = cx.add(count.start, half);
+                    cx.replace(&mut round, &[(count.index, middle)]);
+                    flat.stmts.extend(round.stmts);
+                }
+                Stmt::If(branch) if branch.results.is_empty() => {
+                    let arms = branch.arms.each_ref().map(|arm| Region { end: arm.end.clone(), ..flatten(cx, arm) });
+                    flat.stmts.push(Stmt::If(If { arms, ..branch.clone() }));
+                }
+                _ => flat.stmts.push(stmt.clone()),
+            }
+        }
+        flat
+    }
+    let body = flatten(cx, &nest.body);
+    (body.stmts != nest.body.stmts).then(|| Nest { prologue: Vec::new(), axes: nest.axes.clone(), body, loc: nest.loc })
 }
 
 fn changes_memory(stmt: &Stmt) -> bool {
@@ -128,6 +164,9 @@ pub(super) fn spread(cx: &mut Context, nest: &Nest, plan: &Spreading) -> Result<
     let mut body = keep::align_starts(cx, &nest.body, plan.pack);
     let slot = cx.var(Type::I32);
     if plan.keep {
+        if one_round(cx, nest).is_some() {
+            return Err("its loops run in rounds");
+        }
         keep::rows_in_registers(cx, nest, &mut body, plan, slot)?;
     }
     let rows = map::points(cx, &nest.axes);
@@ -231,6 +270,10 @@ impl Spreader<'_> {
                     self.point.mask = cx.and(mask, test);
                     self.region(cx, arm);
                 }
+            } else if let Stmt::For(count) = stmt
+                && is_rounds(cx, count)
+            {
+                self.rounds(cx, count);
             } else {
                 self.synchronise(cx, stmt);
                 if matches!(stmt, Stmt::For(_)) {
@@ -243,6 +286,21 @@ impl Spreader<'_> {
             }
             self.point.mask = mask;
         }
+    }
+
+    /// Each round ends in a barrier, after which its local arrays can be used again.
+    fn rounds(&mut self, cx: &mut Context, count: &For) {
+        let (mut out, before) = (std::mem::take(&mut self.out), self.unsynchronised.clone());
+        let inits = self.point.get_all(cx, &count.inits);
+        let results = cx.count(&mut out, [count.start, count.end, count.step], &inits, |cx, out, index, carried| {
+            self.point.define(&[count.index], &[index]);
+            self.point.define(&count.params, carried);
+            self.region(cx, &count.body);
+            out.extend(self.out.drain(..).chain([barrier()]));
+            self.point.get_all(cx, count.body.end.args())
+        });
+        self.point.define(&count.results, &results);
+        (self.out, self.unsynchronised) = (out, before);
     }
 
     /// Adds a barrier if `stmt` could meet what another lane did before it.
@@ -391,7 +449,10 @@ impl Spreader<'_> {
             points.push(Point::new(pairs, cx.and(self.point.mask, exists)));
             existing.push(exists);
         }
-        jam(cx, &mut points, unroll::split_at_carried(cx, count).0, out);
+        // A kept row leaves few registers, so its loads are asked for a few at a time.
+        for points in points.chunks_mut(if self.plan.keep { pack.max(8) } else { pack * repeat } as usize) {
+            jam(cx, points, unroll::split_at_carried(cx, count).0, out);
+        }
         (points, existing)
     }
 }

@@ -49,6 +49,7 @@ impl Model<'_> {
         let (size, trips) = (f64::from(profile.size + hidden_operations(cx, nest)), profile.trips as f64);
         let mut forms = vec![(size / VECTOR_RATE + gathers / trips, ranked[0]), (size / SCALAR_RATE, interleaved(8))];
         if let Ok(loops @ [_, ..]) = spread::loops(cx, &nest.body).as_deref()
+            && spread::one_round(cx, nest).is_none()
             && profile.trips >= LONG_LOOP
             && !has_private_array(cx, nest)
             && nest.fits_one_counter(cx)

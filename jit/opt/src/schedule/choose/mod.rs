@@ -304,12 +304,19 @@ impl Model<'_> {
         if cycle {
             ranked.extend([8, 4].map(|unroll| Tiling { cycle, ..tiling([1, 1], [1, 1], unroll) }));
         } else if profile.reuse(1) > 0.2 {
-            for (rows, columns) in [(8, 4), (4, 4), (16, 2)] {
+            let mut shapes = [[4, 8], [8, 4], [16, 2], [2, 16]];
+            shapes.sort_by(|&a, &b| profile.loads_per_point(a).total_cmp(&profile.loads_per_point(b)));
+            let [best, second, ..] = shapes;
+            let unroll = if profile.size > 32 { 1 } else { 4 };
+            for [columns, rows] in [best, second, [best[0].min(8), best[1].min(4)]] {
                 let rows = self.jam.min(rows);
-                let (columns, unroll) = ((self.jam / rows).min(columns), if profile.size > 32 { 1 } else { 4 });
-                let (pack, repeat) = if self.width >= columns { (columns, 1) } else { (1, columns) };
-                ranked.push(Tiling { unroll, ..self.tiling(128, 32, [pack, rows], [repeat, 1]) });
-                ranked.extend((rows == 8).then(|| Tiling { unroll, ..self.tiling(128, 32, [columns, rows], [1, 1]) }));
+                let columns = (self.jam / rows).min(columns);
+                let adjacent = Tiling { unroll, ..self.tiling(128, 32, [columns, rows], [1, 1]) };
+                let apart = Tiling { unroll, ..self.tiling(128, 32, [1, rows], [columns, 1]) };
+                // Overlapping windows pay for adjacent points even where they cannot be packed.
+                let is_packed = self.width >= columns.min(4);
+                ranked.extend(if is_packed || profile.reuse(0) > 0.6 { Some(adjacent) } else { None });
+                ranked.extend((!is_packed).then_some(apart));
             }
         } else if profile.reuse(0) > 0.2 {
             for (points, unroll) in [(4, 4), (8, 8), (2, 16)] {
