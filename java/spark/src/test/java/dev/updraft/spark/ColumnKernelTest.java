@@ -11,7 +11,9 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.Iterator;
 import java.util.List;
+import java.util.regex.Pattern;
 import org.apache.spark.SparkException;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.Dataset;
@@ -127,15 +129,49 @@ class ColumnKernelTest {
     }
 
     @Test
-    void aTaskUsesTheDeviceThatSparkGaveIt() {
-        List<Integer> devices = spark.range(0, 2, 1, 2)
+    void aKernelRunsOnTheDeviceThatSparkGaveItAndIsCompiledOnce() {
+        ColumnKernel kernel = ColumnKernel.of(ColumnKernelTest::sum).withBatchRows(64);
+        String files = folder.resolve("profile").toString();
+        List<List<String>> partitions = spark.range(0, 200, 1, 2)
+                .toDF()
                 .javaRDD()
-                .map(_ -> TornadoRuntimeProvider.getTornadoRuntime()
-                        .getBackend(0)
-                        .getAllDevices()
-                        .indexOf(AssignedDevice.of(TaskContext.get()).orElseThrow()))
+                .glom()
+                .map(rows -> {
+                    String file = files + TaskContext.getPartitionId();
+                    return List.of(
+                            profileOf(kernel, rows, Path.of(file + "-first")),
+                            profileOf(kernel, rows, Path.of(file + "-second")));
+                })
                 .collect();
-        assertEquals(List.of(gpu, gpu), List.copyOf(devices));
+        for (List<String> plans : partitions) {
+            // The profiler gives a kernel's build time with its first run in each plan. Then comes a shorter batch.
+            String build =
+                    valuesOf("TOTAL_DRIVER_COMPILE_TIME", plans.getFirst()).getFirst();
+            for (String profile : plans) {
+                assertEquals(List.of("0:" + gpu, "0:" + gpu), valuesOf("DEVICE_ID", profile));
+                assertEquals(List.of(build, "0"), valuesOf("TOTAL_DRIVER_COMPILE_TIME", profile));
+            }
+        }
+    }
+
+    /** Sends rows through a new plan of the running task, and returns the profiler's JSON. */
+    private static String profileOf(ColumnKernel kernel, List<Row> rows, Path file) throws IOException {
+        System.setProperty("tornado.profiler", "true");
+        System.setProperty("tornado.profiler.dump.dir", file.toString());
+        Batch batch = Batch.forThisTask(kernel, 0L);
+        System.clearProperty("tornado.profiler");
+        for (Iterator<Row> rest = rows.iterator(); rest.hasNext(); ) {
+            batch.run(rest, 0, _ -> {});
+        }
+        return Files.readString(file);
+    }
+
+    private static List<String> valuesOf(String key, String json) {
+        return Pattern.compile('"' + key + "\": \"(.*)\"")
+                .matcher(json)
+                .results()
+                .map(match -> match.group(1))
+                .toList();
     }
 
     @Test
