@@ -248,6 +248,8 @@ pub(super) struct Trips {
     pub span: Value,
     /// The greatest of 1, a pack and a strip that is known to divide the span.
     pub granule: u32,
+    /// For a kept row, how many of its packs every lane is known to have. At most one more is partly there.
+    pub whole_packs: Option<u32>,
 }
 
 /// A loop that is being spread.
@@ -323,7 +325,7 @@ impl Spreader<'_> {
         let (trips, strip) = (self.trips(cx, &count), self.plan.strip());
         let mut out = std::mem::take(&mut self.out);
         let owners = (!carried.ordered.is_empty())
-            .then(|| Owners::new(cx, &mut out, self.plan, self.team, &count, &carried, trips, &mut self.term_arrays));
+            .then(|| Owners::new(cx, &mut out, (self.plan, self.team), &count, &carried, trips, &mut self.term_arrays));
         let strips = match &owners {
             _ if self.plan.keep => cx.int(1),
             // Owners bring barriers, so all rows take as many strips as the longest.
@@ -380,8 +382,10 @@ impl Spreader<'_> {
                 let term = cx.select(exists, term, neutral);
                 *partial = cx.binary(update.op, *partial, term);
             }
-            let terms = point.get_all(cx, &carried.terms);
-            owners.iter().for_each(|owners| owners.leave(cx, &mut work, strip, number, &terms));
+            if let Some(owners) = owners.filter(|_| exists != cx.constant(false)) {
+                let terms = point.get_all(cx, &carried.terms);
+                owners.leave(cx, &mut work, strip, number, &terms);
+            }
         }
         if self.plan.apart > 0 {
             let arms = [Region::yielding(work, &partials), Region::yielding(Vec::new(), before)];
@@ -411,7 +415,10 @@ impl Spreader<'_> {
         }
         let divides = |size: &u32| !cx.options.generalise && cx.assume.multiple(&cx.function.values, span, *size);
         let granule = [self.plan.strip(), self.plan.pack].into_iter().find(divides).unwrap_or(1);
-        Trips { origin, skipped: skipped as u32, span, granule }
+        let layer = i64::from(self.plan.lanes * self.plan.pack);
+        let whole = cx.peek(span).filter(|_| self.plan.keep && !cx.options.generalise).map(|now| now / layer);
+        let whole = whole.filter(|whole| cx.within(span, whole * layer, (whole + 1) * layer - 1));
+        Trips { origin, skipped: skipped as u32, span, granule, whole_packs: whole.map(|whole| whole as u32) }
     }
 
     /// Appends the lane's trips of a strip. Gives them, and for each whether it exists.
@@ -430,6 +437,9 @@ impl Spreader<'_> {
             let [distance, pack_distance] = [number % pack, 0]
                 .map(|within| cx.linear(&[(strip, self.plan.strip()), (self.team.lane, pack)], first + within));
             let mut exists = match trips.granule {
+                _ if let Some(whole) = trips.whole_packs.filter(|&whole| whole != number / pack) => {
+                    cx.constant(number / pack < whole)
+                }
                 // A row of its own length may be given more strips than it needs, even strips of one trip.
                 granule if granule == self.plan.strip() && cx.is_host(trips.span) => cx.always(),
                 granule => {
@@ -449,8 +459,10 @@ impl Spreader<'_> {
             points.push(Point::new(pairs, cx.and(self.point.mask, exists)));
             existing.push(exists);
         }
-        // A kept row leaves few registers, so its loads are asked for a few at a time.
-        for points in points.chunks_mut(if self.plan.keep { pack.max(8) } else { pack * repeat } as usize) {
+        // A kept row leaves few registers, so the loads of several other arrays are asked for a few at a time.
+        let arrays = Footprint::of(&count.body.stmts).read.into_iter().filter(|&buffer| cx.is_global(buffer)).count();
+        for points in points.chunks_mut(if self.plan.keep && arrays > 1 { pack.max(8) } else { pack * repeat } as usize)
+        {
             jam(cx, points, unroll::split_at_carried(cx, count).0, out);
         }
         (points, existing)

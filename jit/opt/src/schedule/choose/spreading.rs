@@ -188,7 +188,7 @@ impl<'a> Sharing<'a> {
                 Spreading {
                     apart: self.apart,
                     across: !self.along_rows,
-                    resident: per_unit.min(1152 / (threads + self.apart * self.target.subgroup_size)),
+                    resident: per_unit.min(800 / (threads + self.apart * self.target.subgroup_size)),
                     ..self.plan(plans[0].rows, threads, per_lane)
                 }
             }));
@@ -226,7 +226,8 @@ impl<'a> Sharing<'a> {
             f64::from(self.steps + self.words) / f64::from(self.profile.size)
         };
         let idle_owners = owners_share * f64::from(self.target.subgroup_size) / f64::from(plan.rows);
-        let run = if plan.across { plan.rows } else { plan.lanes * plan.pack };
+        // Short runs of memory waste sectors, and with nothing to stream, few rows share few loads.
+        let run = if plan.across || !self.along_rows { plan.rows } else { plan.lanes * plan.pack };
         // A strip has a fixed cost, and a row's last is half empty.
         let strips =
             1.0 + 1.0 / f64::from(plan.pack * plan.repeat) + f64::from(plan.strip()) / (2 * self.profile.trips) as f64;

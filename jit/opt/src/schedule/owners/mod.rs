@@ -53,8 +53,7 @@ impl<'a> Owners<'a> {
     pub fn new(
         cx: &mut Context,
         out: &mut Vec<Stmt>,
-        plan: &'a Spreading,
-        team: Team,
+        (plan, team): (&'a Spreading, Team),
         count: &'a For,
         carried: &'a Carried,
         trips: Trips,

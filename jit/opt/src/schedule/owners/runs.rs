@@ -104,7 +104,7 @@ impl Owners<'_> {
             out.extend(runs.starts.iter().zip(guesses).map(|(&cells, &guess)| store(cells, cell, guess)));
             guesses.iter().zip(totals).map(|(&guess, total)| cx.add(guess, total)).collect()
         });
-        unroll::innermost(cx, &mut guessing, self.plan.lanes.min(BATCH / 2));
+        unroll::innermost(cx, &mut guessing, self.plan.lanes.min(BATCH / 4));
         out.extend(guessing.stmts);
     }
 
