@@ -9,26 +9,38 @@
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 use updraft_ir::{
-    BinaryOp, Builtin, CompareOp, DeviceKind, Effect, End, Function, Label, Node, Op, Region, Space, Stmt, Target,
-    Type, Value, ValueList, Values,
+    BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, End, Function, Label, Node, Op, Region, Space, Stmt,
+    Target, Type, Value, ValueList, Values,
 };
 
 /// Odd and large, so that the driver knows no bit of a small id's product with it.
 const SCATTER: i32 = 0x61c8_8647;
 
-pub fn expose(function: &mut Function, target: &Target) {
-    let all = |values: &Values| (0..values.count()).map(Value::new);
-    let is_id = |&value: &Value| matches!(function.values[value], Node::Builtin(Builtin::LocalId(_)));
-    let ids: Vec<Value> = all(&function.values).filter(is_id).collect();
-    if target.kind != DeviceKind::Cpu || ids.is_empty() || function.group_size == Some([1; 3]) {
+/// `hidden_ids` is the array that the kernel loads its thread's ids from, if it does.
+pub fn expose(function: &mut Function, target: &Target, hidden_ids: Option<Buffer>) {
+    if target.kind != DeviceKind::Cpu || function.group_size == Some([1; 3]) {
         return;
     }
-    let (originals, mut body) = (all(&function.values), std::mem::take(&mut function.body));
-    let varying = Flows::of(function, &body).reach(&ids);
+    let mut ids = local_ids(&function.values);
+    if let Some(table) = hidden_ids {
+        ids.clear();
+        function.body.walk_ops(|op| ids.extend(op.results.first().filter(|_| op.effect == Effect::Load(table))));
+    }
+    if ids.is_empty() {
+        return;
+    }
+    let (originals, mut body) = ((0..function.values.count()).map(Value::new), std::mem::take(&mut function.body));
+    let varying = Flows::of(function, &body).reach();
     let mut mixer = Mixer { function, ids, varying, mixed: FxHashMap::default(), rebuilt: Vec::new() };
     originals.for_each(|value| mixer.rebuild(value));
     mixer.region(&mut body, &[], &mut FxHashMap::default());
     function.body = body;
+}
+
+/// Those of the thread's ids in its group that have been asked for.
+pub fn local_ids(values: &Values) -> Vec<Value> {
+    let all = (0..values.count()).map(Value::new);
+    all.filter(|&value| matches!(values[value], Node::Builtin(Builtin::LocalId(_)))).collect()
 }
 
 /// The variables that take what a statement's regions yield.
@@ -129,8 +141,8 @@ impl<'f> Flows<'f> {
     }
 
     /// The values that vary.
-    fn reach(self, ids: &[Value]) -> EntitySet<Value> {
-        let (mut varying, mut pending) = (EntitySet::new(), [ids, &self.sources].concat());
+    fn reach(self) -> EntitySet<Value> {
+        let (mut varying, mut pending) = (EntitySet::new(), [local_ids(&self.function.values), self.sources].concat());
         while let Some(value) = pending.pop() {
             if varying.insert(value) {
                 pending.extend(&self.users[value]);

@@ -29,6 +29,7 @@ mod scopes;
 mod soft_float;
 #[cfg(test)]
 mod tests;
+mod thread_ids;
 
 pub use linear::{Line, Listing, Mark};
 pub use placement::{Body, Step};
@@ -92,6 +93,7 @@ pub fn lower(source: &Function, target: &Target, options: &Options) -> Result<Ke
     print::lower(&mut function, target);
     let can_fail = function.body.any_effect(|effect| matches!(effect, Effect::Check(_)));
     let reporting = checks::lower(&mut function, target, options);
+    let hidden_ids = thread_ids::hide(&mut function, target);
     branches::split(&mut function, target);
     if target.format != CodeFormat::OpenClC {
         loops::rotate(&mut function);
@@ -108,7 +110,7 @@ pub fn lower(source: &Function, target: &Target, options: &Options) -> Result<Ke
     capabilities::require_private_memory(bytes_in(Space::Private), function.group_size, target)?;
 
     arithmetic::lower(&mut function, target, options);
-    divergence::expose(&mut function, target);
+    divergence::expose(&mut function, target, hidden_ids);
     indices::rebase(&mut function);
     if !matches!(target.format, CodeFormat::Ptx { .. }) {
         indices::widen(&mut function);
