@@ -3,10 +3,8 @@
 //! Intel's CPU driver can miss the place where such arms meet again, and then gives all lanes of a vector the value
 //! that the first one chose. Vector code runs both arms in turn anyway, so the split costs nothing.
 
-use super::each_region;
-use updraft_ir::{
-    BinaryOp, Builtin, CompareOp, DeviceKind, End, Function, If, Region, Scalar, Stmt, Target, Type, ValueList, Values,
-};
+use super::{each_region, hidden_zero};
+use updraft_ir::{CompareOp, DeviceKind, End, Function, If, Region, Scalar, Stmt, Target, Type, ValueList, Values};
 
 pub fn split(function: &mut Function, target: &Target) {
     if target.kind != DeviceKind::Cpu {
@@ -35,8 +33,7 @@ fn halves(values: &mut Values, If { test, arms: [then, otherwise], results }: If
     let zeros: ValueList = results.iter().map(|&result| values.constant(Scalar::zero(values.ty(result)))).collect();
     let between: ValueList = results.iter().map(|&result| values.var_like(result)).collect();
     // A zero that the driver cannot foresee keeps it from joining the two branches again.
-    let (groups, flag) = (values.builtin(Builtin::GroupCount(2)), values.convert(Type::I32, test));
-    let zero = values.binary_imm(BinaryOp::UShr, groups, 31);
+    let (zero, flag) = (hidden_zero(values, 2), values.convert(Type::I32, test));
     let inverse = values.compare(CompareOp::Eq, flag, zero);
     let second = If { test: inverse, arms: [otherwise, Region::yielding(Vec::new(), &between)], results };
     [Stmt::If(If { test, arms: [then, Region::yielding(Vec::new(), &zeros)], results: between }), Stmt::If(second)]

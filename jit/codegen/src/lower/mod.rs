@@ -16,6 +16,7 @@ mod float_order;
 mod group_checks;
 mod indices;
 mod lanes;
+mod last_values;
 mod linear;
 mod loops;
 mod matrices;
@@ -94,6 +95,7 @@ pub fn lower(source: &Function, target: &Target, options: &Options) -> Result<Ke
     let can_fail = function.body.any_effect(|effect| matches!(effect, Effect::Check(_)));
     let reporting = checks::lower(&mut function, target, options);
     let hidden_ids = thread_ids::hide(&mut function, target);
+    last_values::chain(&mut function, target);
     branches::split(&mut function, target);
     if target.format != CodeFormat::OpenClC {
         loops::rotate(&mut function);
@@ -222,6 +224,12 @@ fn rewrite_ops(region: &mut Region, rewrite: &mut impl FnMut(Op, &mut Vec<Stmt>)
 fn each_region(region: &mut Region, visit: &mut impl FnMut(&mut Region)) {
     region.stmts.iter_mut().flat_map(Stmt::regions_mut).for_each(|inner| each_region(inner, visit));
     visit(region);
+}
+
+/// An `I32` zero that the driver cannot foresee: no launch has 2^31 groups along an axis.
+fn hidden_zero(values: &mut updraft_ir::Values, axis: u8) -> Value {
+    let groups = values.builtin(updraft_ir::Builtin::GroupCount(axis));
+    values.binary_imm(updraft_ir::BinaryOp::UShr, groups, 31)
 }
 
 /// Leaves by `label` if `test` holds.

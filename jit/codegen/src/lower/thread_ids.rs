@@ -5,9 +5,9 @@
 //! driver then no longer sees which addresses are consecutive, so kernels with few barriers keep their plain ids.
 
 use super::divergence::local_ids;
+use super::hidden_zero;
 use updraft_ir::{
-    BinaryOp, Buffer, Builtin, DeviceKind, Effect, Element, Function, Region, Space, Stmt, Substitution, Target, Type,
-    Values,
+    Buffer, DeviceKind, Effect, Element, Function, Region, Space, Stmt, Substitution, Target, Type, Values,
 };
 
 /// The branches around a barrier start stretches of their own, so this is well below the driver's limit.
@@ -25,10 +25,7 @@ pub fn hide(function: &mut Function, target: &Target) -> Option<Buffer> {
     let table = function.add_array("thread ids", Space::Private, Element::I32, 2);
     let values = &mut function.values;
     // Both are zero, but the driver cannot tell that they are equal.
-    let [to, from] = [0, 1].map(|axis| {
-        let groups = values.builtin(Builtin::GroupCount(axis));
-        values.binary_imm(BinaryOp::UShr, groups, 31)
-    });
+    let [to, from] = [0, 1].map(|axis| hidden_zero(values, axis));
     let pairs: Vec<_> = ids.into_iter().map(|id| (id, values.var(Type::I32))).collect();
     Substitution::of(pairs.iter().copied()).apply(values, &mut function.body);
     let detours = pairs.into_iter().flat_map(|(id, loaded)| {

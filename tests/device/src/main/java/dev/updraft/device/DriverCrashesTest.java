@@ -1,0 +1,66 @@
+package dev.updraft.device;
+
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+import uk.ac.manchester.tornado.api.GridScheduler;
+import uk.ac.manchester.tornado.api.KernelContext;
+import uk.ac.manchester.tornado.api.TaskGraph;
+import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
+import uk.ac.manchester.tornado.api.WorkerGrid1D;
+import uk.ac.manchester.tornado.api.enums.DataTransferMode;
+
+/** Kernels of the kinds that are rewritten lest the compiler of Intel's CPU driver end the process. */
+class DriverCrashesTest {
+    private static final int THREADS = 32;
+    private static final int ROUNDS = 40;
+
+    private static void keepLast(int[] count, long[] out) {
+        long last = 0;
+        for (int k = 0, trips = count[0]; k < trips; k++) {
+            last = (Long.MAX_VALUE >>> k) / 7;
+        }
+        out[0] = last;
+    }
+
+    @Test
+    void aLoopKeepsTheLastResultOfAFunction() {
+        int[] count = {50};
+        var actual = new long[1];
+        Oracle.onDevice(() -> keepLast(count, actual), count, actual);
+        assertArrayEquals(new long[] {(Long.MAX_VALUE >>> 49) / 7}, actual);
+    }
+
+    /** Each round is a call of its own, so that no loop hides the barriers. */
+    private static void rotate(KernelContext context, int[] ring, int rounds) {
+        if (rounds > 1) {
+            rotate(context, ring, rounds / 2);
+            rotate(context, ring, rounds - rounds / 2);
+            return;
+        }
+        int next = ring[(context.localIdx + 1) % THREADS];
+        context.localBarrier();
+        ring[context.localIdx] = next;
+        context.localBarrier();
+    }
+
+    private static void passRound(KernelContext context, int[] ring) {
+        rotate(context, ring, ROUNDS);
+    }
+
+    @Test
+    void aKernelHasDozensOfBarriers() throws Exception {
+        int[] ring = IntStream.range(0, THREADS).toArray();
+        var grid = new WorkerGrid1D(THREADS);
+        grid.setLocalWork(THREADS, 1, 1);
+        var graph = new TaskGraph("g")
+                .task("t", DriverCrashesTest::passRound, new KernelContext(), ring)
+                .transferToHost(DataTransferMode.EVERY_EXECUTION, ring);
+        try (var plan = new TornadoExecutionPlan(graph.snapshot())) {
+            plan.withGridScheduler(new GridScheduler("g.t", grid)).execute();
+        }
+        assertArrayEquals(
+                IntStream.range(0, THREADS).map(k -> (k + ROUNDS) % THREADS).toArray(), ring);
+    }
+}
