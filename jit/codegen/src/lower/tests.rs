@@ -23,7 +23,9 @@ fn assert_exact(ty: Type, build: impl Fn(&mut Values, [Value; 2]) -> Node, input
     for input in inputs {
         let mut known: Vec<Scalar> = input.map(|bits| Scalar::from_bits(ty, bits)).into();
         for step in (2..values.count()).map(|number| values[Value::new(number)]) {
-            known.push(match (step, step.apply(|operand| known[operand.index()]).unwrap()) {
+            // The builtins, which only hide zeros, are those of a grid of one group.
+            let builtin = Scalar::I32(matches!(step, Node::Builtin(updraft_ir::Builtin::GroupCount(_))).into());
+            known.push(match (step, step.apply(|operand| known[operand.index()]).unwrap_or(builtin)) {
                 (Node::Binary(BinaryOp::Div, ..) | Node::Unary(UnaryOp::Sqrt, _), Scalar::F32(x)) if x.is_normal() => {
                     Scalar::F32(f32::from_bits(x.to_bits().wrapping_add_signed(random.i32(-3..=3))))
                 }
