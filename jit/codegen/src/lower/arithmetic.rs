@@ -2,7 +2,7 @@
 //!
 //! - a shift count is less than the width, and a divisor is neither 0 nor, if signed, -1;
 //! - what a conversion to an integer gives for NaN or out of range is not used, but that PTX saturates;
-//! - no `Bool` is converted or selected, and no integer's `Abs` is taken;
+//! - no `Bool` is converted or selected, and only PTX takes an integer's `Abs`;
 //! - floats have `Min` and `Max` only as PTX's `F32` instructions, only PTX has `ByteDot`, and SPIR-V has no
 //!   half conversions and negates no integer.
 
@@ -91,10 +91,25 @@ impl<'a> Lowering<'a> {
         (groups - group).native(BinaryOp::UShr, group.like(31))
     }
 
+    /// Whether an integer is a sum or a difference of a few fields of bits, and so far from the least one.
+    fn is_small(&self, value: Value, depth: u32) -> bool {
+        const FIELD: std::ops::Range<i64> = 0..1 << 24;
+        let values = self.values.borrow();
+        let is_field = |value| values.as_int(value).is_some_and(|n| FIELD.contains(&n));
+        match values[value] {
+            Node::Binary(BinaryOp::And, _, mask) => is_field(mask),
+            Node::Binary(BinaryOp::Add | BinaryOp::Sub, a, b) => {
+                depth > 0 && [a, b].iter().all(|&operand| self.is_small(operand, depth - 1))
+            }
+            _ => is_field(value),
+        }
+    }
+
     fn unary(&'a self, op: UnaryOp, a: Expr<'a>) -> Option<Expr<'a>> {
         let spirv = matches!(self.target.format, CodeFormat::SpirV { .. });
         match op {
             // NVIDIA's assembler takes its own `abs` to be never negative, which the least integer's is.
+            UnaryOp::Abs if matches!(self.target.format, CodeFormat::Ptx { .. }) && self.is_small(a.value, 2) => None,
             UnaryOp::Abs if a.ty().is_int() => Some(a.max(-a)),
             // Intel's CPU driver takes the sign of a vector's negation from the operand, wrongly for the least integer.
             UnaryOp::Neg if a.ty().is_int() && self.target.kind == DeviceKind::Cpu => {

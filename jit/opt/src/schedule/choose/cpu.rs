@@ -7,6 +7,7 @@
 use super::{LONG_LOOP, Model, floor};
 use crate::analysis::{Variance, has_loop, used_values};
 use crate::context::Context;
+use crate::schedule::cycle;
 use crate::schedule::nest::Nest;
 use crate::schedule::plan::{Schedule, Spreading, Tiling};
 use crate::schedule::profile::{Touch, is_near};
@@ -28,7 +29,8 @@ const SHORT_TRIP: u32 = 16;
 
 impl Model<'_> {
     pub(super) fn on_cpu(&self, cx: &mut Context, nest: &Nest) -> Vec<Schedule> {
-        let mut ranked: Vec<Schedule> = self.across_points(nest).into_iter().map(Schedule::Tile).collect();
+        let mut ranked: Vec<Schedule> =
+            self.across_points(nest, cycle::may_occur(cx, &nest.body)).into_iter().map(Schedule::Tile).collect();
         let profile = self.profile;
         if profile.trips == 0 {
             return ranked;
@@ -68,7 +70,7 @@ impl Model<'_> {
     }
 
     /// Threads take single columns, and several rows where those share loads.
-    fn across_points(&self, nest: &Nest) -> Vec<Tiling> {
+    fn across_points(&self, nest: &Nest, cycle: bool) -> Vec<Tiling> {
         let profile = self.profile;
         let lanes = self.target.subgroup_size;
         let spare = floor(profile.points() / i64::from(4 * self.target.compute_units), 1024).max(lanes);
@@ -87,6 +89,7 @@ impl Model<'_> {
             ranked.extend([4, 8, 2].map(|height| self.tiling(256, 256, [1, rows.min(height)], [1, 1])));
         }
         let plain = self.tiling(threads, threads, [1, 1], [1, 1]);
+        ranked.extend(cycle.then_some(Tiling { unroll: 8, cycle, ..plain }));
         if profile.trips > 0 && profile.touches.iter().all(|touch| touch.count < 2.0) && leaves_a_loop(nest) {
             // A vector that tests for the exit at every trip spends its time on masks.
             ranked.push(Tiling { unroll: 8, ..plain });
