@@ -5,7 +5,7 @@
 //! is never used, and any number of processes may share the folder. Entries hold machine code, so a folder or file
 //! that another user could write is ignored.
 
-use std::fs::{self, DirBuilder, File, Metadata};
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use std::time::{Duration, SystemTime};
 
 use sha2::{Digest, Sha256};
 
-use super::{Code, Device, Kernel, KernelSource, Result, Settings};
+use super::{Device, Kernel, KernelSource, Result, Settings};
 
 /// When the entries pass this size, the least recently used go until a quarter is free.
 const DEFAULT_CAPACITY: u64 = 512 << 20;
@@ -49,11 +49,10 @@ impl DiskCache {
         Self { capacity: bytes, ..self }
     }
 
-    /// Loads the kernel's native binary if it is here; otherwise builds the kernel and keeps its binary.
+    /// Loads the kernel's native binary if it is here; otherwise builds the kernel and keeps its binary. The key
+    /// covers no included file, so this is only for generated code.
     pub fn build(&self, device: &dyn Device, source: &KernelSource<'_>) -> Result<Arc<dyn Kernel>> {
-        // The key would not cover an included file.
-        let includes = matches!(source.code, Code::OpenClC(text) | Code::CudaC(text) if text.contains("#include"));
-        if self.folder.is_none() || includes {
+        if self.folder.is_none() {
             return device.build(source);
         }
         let info = device.info();
@@ -141,8 +140,9 @@ impl DiskCache {
     /// The folder with links resolved, unless another user could change what is in it.
     fn trusted_folder(&self) -> Option<PathBuf> {
         let folder = self.folder.as_ref()?.canonicalize().ok()?;
-        let holds = |path: &Path, test: fn(&Metadata) -> bool| fs::metadata(path).is_ok_and(|found| test(&found));
-        let trusted = holds(&folder, is_private) && folder.ancestors().skip(1).all(|up| holds(up, protects_children));
+        let protects = |up: &Path| fs::metadata(up).is_ok_and(|found| protects_children(up, &found));
+        let trusted =
+            fs::metadata(&folder).is_ok_and(|found| is_private(&found)) && folder.ancestors().skip(1).all(protects);
         trusted.then_some(folder)
     }
 }
@@ -164,10 +164,14 @@ use unix::{is_private, protects_children};
 mod unix {
     use std::fs::Metadata;
     use std::os::unix::fs::MetadataExt;
+    use std::path::Path;
 
     const GROUP_WRITES: u32 = 0o020;
     const OTHERS_WRITE: u32 = 0o002;
     const STICKY: u32 = 0o1000;
+
+    /// In a user namespace, as under Apptainer, root's folders seem to be this user's.
+    const UNMAPPED: u32 = 65534;
 
     fn is_ours_or_roots(metadata: &Metadata) -> bool {
         metadata.uid() == 0 || metadata.uid() == rustix::process::geteuid().as_raw()
@@ -180,18 +184,21 @@ mod unix {
 
     /// Whether no other user can replace what this user has in the folder. Many systems give each user a group of
     /// their own and make folders writable by it; every entry's owner is checked anyway.
-    pub fn protects_children(metadata: &Metadata) -> bool {
+    pub fn protects_children(folder: &Path, metadata: &Metadata) -> bool {
+        let is_systems = metadata.uid() == UNMAPPED && folder.components().count() <= 2;
         let own_group = metadata.gid() == rustix::process::getegid().as_raw();
         let shared = if own_group { OTHERS_WRITE } else { GROUP_WRITES | OTHERS_WRITE };
-        is_ours_or_roots(metadata) && (metadata.mode() & shared == 0 || metadata.mode() & STICKY != 0)
+        (is_ours_or_roots(metadata) || is_systems) && (metadata.mode() & shared == 0 || metadata.mode() & STICKY != 0)
     }
 }
 
 /// Windows keeps the default folder private through the access list that it inherits.
 #[cfg(not(unix))]
-fn is_private(_: &Metadata) -> bool {
+fn is_private(_: &fs::Metadata) -> bool {
     true
 }
 
 #[cfg(not(unix))]
-use is_private as protects_children;
+fn protects_children(_: &Path, _: &fs::Metadata) -> bool {
+    true
+}

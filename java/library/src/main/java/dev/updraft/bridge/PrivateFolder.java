@@ -11,6 +11,10 @@ import java.util.List;
 /** A new, short-lived folder whose contents no other user can write or replace. */
 final class PrivateFolder implements AutoCloseable {
     private static final int ROOT = 0;
+
+    /** In a user namespace, as under Apptainer, root's folders seem to be this user's. */
+    private static final int UNMAPPED = 65534;
+
     private static final int WRITABLE_BY_OTHERS = 0022;
     private static final int STICKY = 01000;
 
@@ -50,7 +54,8 @@ final class PrivateFolder implements AutoCloseable {
             int owner = (Integer) Files.getAttribute(ancestor, "unix:uid");
             int mode = (Integer) Files.getAttribute(ancestor, "unix:mode");
             boolean open = (mode & WRITABLE_BY_OTHERS) != 0 && (mode & STICKY) == 0;
-            if (open || (owner != user && owner != ROOT)) {
+            boolean isSystems = owner == ROOT || (owner == UNMAPPED && ancestor.getNameCount() <= 1);
+            if (open || (owner != user && !isSystems)) {
                 throw new IOException("another user can write to " + ancestor);
             }
         }
