@@ -7,7 +7,7 @@ use jni::sys::{jint, jlong};
 use parking_lot::Mutex;
 use std::sync::Arc;
 use updraft_runtime::Context;
-use updraft_runtime::device::{Api, Device, Devices, Discover, Discovery, DiskCache, Settings};
+use updraft_runtime::device::{Api, Capability, Device, Devices, Discover, Discovery, DiskCache, Settings};
 use updraft_runtime::host::Host;
 
 static MACHINE: Mutex<Option<Arc<Machine>>> = Mutex::new(None);
@@ -68,8 +68,9 @@ impl Machine {
         let mut contexts = self.contexts.lock();
         let known = contexts.iter().position(|context| std::ptr::addr_eq(context.device(), Arc::as_ptr(device)));
         known.unwrap_or_else(|| {
-            let is_interpreted = self.devices.settings().interpreter.is_some();
-            contexts.push(Arc::new(Context::new(device.clone(), self.disk.clone(), is_interpreted)));
+            let settings = self.devices.settings();
+            let checks_accesses = settings.interpreter.is_some() || !settings.allows(Capability::Pooling);
+            contexts.push(Arc::new(Context::new(device.clone(), self.disk.clone(), checks_accesses)));
             contexts.len() - 1
         }) as jlong
     }

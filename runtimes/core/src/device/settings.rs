@@ -40,10 +40,12 @@ pub enum Capability {
     Usm,
     /// Memory with addresses in OpenCL, and with it SPIR-V.
     Svm,
+    /// Allocations that small arrays share, inside which a tool cannot see an overrun.
+    Pooling,
 }
 
 impl Capability {
-    const NAMES: [(&str, Self); 8] = [
+    const NAMES: [(&str, Self); 9] = [
         ("fp64", Self::Fp64),
         ("denormals", Self::Denormals),
         ("exact-division", Self::ExactDivision),
@@ -52,6 +54,7 @@ impl Capability {
         ("shared-memory", Self::SharedMemory),
         ("usm", Self::Usm),
         ("svm", Self::Svm),
+        ("pooling", Self::Pooling),
     ];
 
     fn named(name: &str) -> Option<Self> {

@@ -12,7 +12,7 @@ fn device() -> FakeDevice {
     FakeDevice::new("fake", Backend::OpenCl, Api::OpenCl, DeviceClass::Cpu)
 }
 
-fn cache(folder: &Path) -> DiskCache {
+pub fn cache(folder: &Path) -> DiskCache {
     DiskCache::new(&Settings { cache_folder: Some(folder.into()), ..Settings::default() })
 }
 
@@ -20,7 +20,7 @@ fn source(text: &str) -> KernelSource<'_> {
     KernelSource::new(Code::OpenClC(text), "entry")
 }
 
-fn files(folder: &Path) -> Vec<PathBuf> {
+pub fn files(folder: &Path) -> Vec<PathBuf> {
     fs::read_dir(folder.join("kernels")).unwrap().map(|entry| entry.unwrap().path()).collect()
 }
 
@@ -57,13 +57,6 @@ fn code_options_entry_and_driver_all_tell_entries_apart() {
     device.info.target.exact_division = false;
     cache.build(&device, &first).unwrap();
     assert_eq!(device.counts(), (7, 0));
-}
-
-#[test]
-fn source_that_includes_a_file_is_built_each_time() {
-    let (root, device) = (tempfile::tempdir().unwrap(), device());
-    (0..2).for_each(|_| _ = cache(root.path()).build(&device, &source("#include \"shared.h\"")).unwrap());
-    assert_eq!(device.counts(), (2, 0));
 }
 
 #[test]
@@ -155,22 +148,4 @@ fn the_oldest_entries_and_abandoned_writes_go_when_it_is_full() {
     assert!(cache.get(&[b"first"]).is_none() && !abandoned.exists() && foreign.exists());
     (8..40u8).for_each(|key| cache.put(&[&[key]], &[key; 1000]));
     assert!((7..=11).contains(&files(root.path()).len()));
-}
-
-#[test]
-fn sixteen_writers_never_show_each_other_half_an_entry() {
-    let root = tempfile::tempdir().unwrap();
-    std::thread::scope(|scope| {
-        for writer in 0..16u8 {
-            let cache = cache(root.path());
-            scope.spawn(move || {
-                for _ in 0..10 {
-                    cache.put(&[b"shared"], &vec![writer; 1000 + 100 * usize::from(writer)]);
-                    let read = cache.get(&[b"shared"]).unwrap();
-                    assert_eq!(read, vec![read[0]; 1000 + 100 * usize::from(read[0])]);
-                }
-            });
-        }
-    });
-    assert_eq!(files(root.path()).len(), 1);
 }

@@ -2,6 +2,8 @@
 
 mod command_lists;
 mod disk_cache;
+#[cfg(unix)]
+mod disk_processes;
 mod fake;
 mod order;
 mod settings;
