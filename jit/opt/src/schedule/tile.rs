@@ -133,15 +133,23 @@ fn run(
 }
 
 /// Deals the points of the blocks that are not clear to all threads of the group. A block at the left or right edge
-/// would otherwise hold up its subgroup for each of its points. The blocks of a column are dealt together.
+/// would otherwise hold up its subgroup for each of its points.
+///
+/// Few rounds have work if blocks are dealt along the border: by columns, unless it also crosses the middle one.
 fn share_border(cx: &mut Context, block: &Block, nest: &Nest, interior: &Interior, group: [u32; 2]) -> Vec<Stmt> {
     let (thread, mut stmts) = (map::thread(cx, group), Vec::new());
+    let [top, bottom] = [0, group[1] - 1].map(|line| {
+        let thread = [group[0] / 2, line].map(|place| cx.int(place));
+        block.of_thread(cx, thread)
+    });
+    let by_columns = top.is_clear_up_to(cx, &bottom, interior);
     let range = [0, block.size(), 1].map(|limit| cx.int(limit));
     cx.each(&mut stmts, range, |cx, out, round| {
         let dealt = cx.linear(&[(round, group[0] * group[1]), (thread, 1)], 0);
         let (owner, number) = cx.div_rem(dealt, block.size());
-        let owner = cx.div_rem(owner, group[1]);
-        let block = block.of_thread(cx, owner.into());
+        let ((column, line), (turned_line, turned_column)) = (cx.div_rem(owner, group[1]), cx.div_rem(owner, group[0]));
+        let owner = [(column, turned_column), (line, turned_line)].map(|(a, b)| cx.select(by_columns, a, b));
+        let block = block.of_thread(cx, owner);
         let is_done = block.is_clear_up_to(cx, &block, interior);
         out.push(Stmt::when(cx.not(is_done), vec![one_point(cx, &block, nest, number)]));
     });

@@ -25,6 +25,8 @@ const CODE_BUDGET: u32 = 6400;
 const BUSY_THREADS: i64 = 512;
 /// The fewest trips of an inner loop that are worth sharing among threads.
 const LONG_LOOP: i64 = 16;
+/// With fewer points than this to a compute unit, staged tiles leave most units idle.
+const FEW_TO_STAGE: i64 = 48;
 /// A point that computes this many values takes all the registers that a thread can have.
 const HEAVY_POINT: u32 = 1500;
 /// Below this many values, a point costs little beside its memory accesses.
@@ -75,8 +77,8 @@ pub(super) fn rank(cx: &mut Context, nest: &Nest, profile: &Profile, privatised:
                 .into_iter()
                 .map(Schedule::Tile),
         );
-        if is_needed && ranked.is_empty() {
-            ranked.extend(spread.take(6).chain(looping))
+        if is_needed && (ranked.is_empty() || profile.points() < FEW_TO_STAGE * i64::from(target.compute_units)) {
+            ranked = spread.take(6).chain(ranked).chain(looping).collect()
         } else {
             ranked.extend(looping.take(6).chain(spread))
         }

@@ -16,8 +16,11 @@ const BYTES_PER_CYCLE: f64 = 11.5;
 /// The fewest terms for which leaps pay if they keep their sign, and whatever their signs.
 const LONG_SUM: i64 = 1024;
 const LONG_MIXED_SUM: i64 = 1 << 14;
-/// How much faster a sum that leaps is.
+/// How much faster a sum that leaps is, and what its barriers and its first runs take.
 const LEAP_GAIN: i64 = 4;
+const LEAP_CYCLES: i64 = 10_000;
+/// With this many points to a compute unit, a thread for each beats sharing loops that only compute.
+const ENOUGH_TO_COMPUTE: i64 = 56;
 /// The loads that a lane can have under way without spilling, among resident groups.
 const LOADS_IN_FLIGHT: f64 = 32.0;
 
@@ -42,6 +45,8 @@ impl Model<'_> {
             ranked = sharing.keeping(cx);
         }
         ranked.extend(if sharing.words > 0 || sharing.across { sharing.with_owners() } else { sharing.unordered() });
+        let only_computes = !sharing.along_rows && !sharing.across && sharing.apart == 0;
+        let few_points = few_points && !(only_computes && sharing.rows_per_unit() >= ENOUGH_TO_COMPUTE);
         (ranked, few_points || sharing.along_rows && one_round.is_none())
     }
 }
@@ -82,8 +87,9 @@ impl<'a> Sharing<'a> {
         let long_chains = ordered.iter().filter(|carried| carried.steps > 2 * chains(carried)).map(chains).max();
         let leaps_from = ordered.iter().filter_map(Carried::leaps_from).min();
 
-        let last = profile.extents.len() - 1;
-        let along_rows = profile.share(|touch| is_near(touch.loop_stride) && touch.strides[last].abs() > 4);
+        let (last, is_alone) = (profile.extents.len() - 1, profile.points() == 1);
+        let along_rows =
+            profile.share(|touch| is_near(touch.loop_stride) && (touch.strides[last].abs() > 4 || is_alone));
         let across = profile.share(|touch| is_near(touch.strides[last]) && touch.loop_stride.abs() > 4) > along_rows;
         let loads: f64 = profile.touches.iter().filter(|touch| !touch.is_store).map(|touch| touch.count).sum();
         let in_flight = (LOADS_IN_FLIGHT * profile.trips as f64 / loads.max(1.0)).max(4.0) as u32;
@@ -128,7 +134,7 @@ impl<'a> Sharing<'a> {
     fn keeping(&self, cx: &Context) -> Vec<Spreading> {
         let (Sharing { profile, pack, reorder, .. }, leap) = (*self, self.leap.unwrap_or(Leaping::Never));
         let cycles = profile.trips * i64::from(self.steps) * STEP_CYCLES;
-        let cycles = if leap == Leaping::Never { cycles } else { cycles / LEAP_GAIN };
+        let cycles = if leap == Leaping::Never { cycles } else { cycles / LEAP_GAIN + LEAP_CYCLES };
         let row_bytes = 4 * i64::from(self.most_words.max(1)) * profile.trips;
         let resident = (i64::from(self.target.local_memory) * 2 / 3 / row_bytes).clamp(1, 64);
         let bytes = |touch: &Touch| touch.count * f64::from(cx.function.buffers[touch.buffer].element.bytes());
@@ -171,7 +177,11 @@ impl<'a> Sharing<'a> {
     fn with_owners(&self) -> Vec<Spreading> {
         let per_lane = self.per_lane;
         let shapes = |rows| [self.plan(rows, 256, per_lane), self.plan(rows, 512, per_lane.div_ceil(2).max(self.pack))];
-        let mut plans: Vec<Spreading> = [32, 16, 8, 4, 1].into_iter().flat_map(shapes).collect();
+        let mut plans: Vec<Spreading> = [32, 16, 8, 4, 1]
+            .into_iter()
+            .filter(|&rows| i64::from(rows) <= self.profile.points())
+            .flat_map(shapes)
+            .collect();
         // Where no layout coalesces, neighbouring rows at least share the loads that do not depend on the row.
         plans.iter_mut().for_each(|plan| plan.across |= !self.along_rows && plan.rows >= 8);
         plans.sort_by(|a, b| self.cost(a).total_cmp(&self.cost(b)));
@@ -184,13 +194,13 @@ impl<'a> Sharing<'a> {
         if self.apart > 0 {
             // A long chain sets the pace, so its owners do nothing else, and no strip should wait for them.
             let per_unit = (self.profile.points() as u32).div_ceil(plans[0].rows * self.target.compute_units);
-            ranked.extend([(128, 2 * per_lane), (256, per_lane), (128, per_lane)].map(|(threads, per_lane)| {
-                Spreading {
-                    apart: self.apart,
-                    across: !self.along_rows,
-                    resident: per_unit.min(800 / (threads + self.apart * self.target.subgroup_size)),
-                    ..self.plan(plans[0].rows, threads, per_lane)
-                }
+            let mut shapes = [(128, 2 * per_lane), (256, per_lane), (128, per_lane)];
+            shapes.swap(0, usize::from(per_unit <= 2));
+            ranked.extend(shapes.map(|(threads, per_lane)| Spreading {
+                apart: self.apart,
+                across: !self.along_rows,
+                resident: per_unit.min(800 / (threads + self.apart * self.target.subgroup_size)),
+                ..self.plan(plans[0].rows, threads, per_lane)
             }));
         }
         let turned = (!self.along_rows).then(|| Spreading { across: !plans[0].across, ..plans[0] });
@@ -219,13 +229,14 @@ impl<'a> Sharing<'a> {
         let at_once = resident.min(per_unit.ceil());
         let waves = (per_unit / at_once).ceil() * at_once / per_unit;
         let starved = (2.0 * BUSY_THREADS as f64 / (at_once * f64::from(threads))).max(1.0).sqrt();
-        // An owners' subgroup issues every step, however few rows it has.
+        // An owners' subgroup issues every step, however few rows it has, which takes from any other groups.
         let owners_share = if self.along_rows || self.across {
             0.02 * f64::from(self.words)
         } else {
             f64::from(self.steps + self.words) / f64::from(self.profile.size)
         };
-        let idle_owners = owners_share * f64::from(self.target.subgroup_size) / f64::from(plan.rows);
+        let idle_owners =
+            owners_share * f64::from(self.target.subgroup_size) / f64::from(plan.rows) * (per_unit / 4.0).min(1.0);
         // Short runs of memory waste sectors, and with nothing to stream, few rows share few loads.
         let run = if plan.across || !self.along_rows { plan.rows } else { plan.lanes * plan.pack };
         // A strip has a fixed cost, and a row's last is half empty.

@@ -186,8 +186,8 @@ impl<'a> Owners<'a> {
             out.extend(self.seen.iter().zip(current).map(|(&cells, &value)| store(cells, cell, cx.widened(value))));
             self.advance(cx, trip, current)
         });
-        // Kept rows need the registers too, and resident groups share them.
-        let batch = if self.plan.keep || self.plan.resident > 0 { BATCH / 2 } else { BATCH };
+        // Kept rows and the values that are seen need the registers too, and resident groups share them.
+        let batch = if self.plan.keep || self.carried.is_seen || self.plan.resident > 0 { BATCH / 2 } else { BATCH };
         let longest = if self.runs.is_some() { self.plan.run() } else { self.plan.strip() };
         unroll::innermost(cx, &mut steps, longest.min(1 << (batch / words.max(1)).ilog2()));
         out.extend(steps.stmts);
