@@ -61,10 +61,15 @@ impl ArrayInfo {
         }
     }
 
-    /// Whether the two have bytes at the same address.
+    /// How many bytes the two have at the same addresses.
+    pub fn shared_bytes(&self, other: &ArrayInfo) -> usize {
+        let Some((own, others)) = self.address().zip(other.address()) else { return 0 };
+        (own + self.bytes).min(others + other.bytes).saturating_sub(own.max(others))
+    }
+
+    /// Whether they have any.
     pub fn overlaps(&self, other: &ArrayInfo) -> bool {
-        let starts = self.address().zip(other.address());
-        starts.is_some_and(|(own, others)| own.max(others) < (own + self.bytes).min(others + other.bytes))
+        self.shared_bytes(other) > 0
     }
 
     /// The size that users are told.

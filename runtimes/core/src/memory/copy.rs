@@ -1,5 +1,6 @@
 //! Copies within the host, on several cores: one core is several times slower than the bus to a GPU.
 
+use crate::{Error, Result};
 use parking_lot::Mutex;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -21,6 +22,12 @@ pub fn copy_bytes(to: &mut [u8], from: &[u8]) {
         }),
         None => to.copy_from_slice(from),
     }
+}
+
+/// Room for an array's bytes on the host. `vec!` would abort the process if there were none.
+pub(crate) fn zeroed_bytes(count: usize) -> Result<Vec<u8>> {
+    bytemuck::try_zeroed_vec(count)
+        .map_err(|()| Error::OutOfMemory(format!("Cannot allocate {count} bytes of host memory")))
 }
 
 /// Lets the threads that share large copies end. The next such copy starts new ones.

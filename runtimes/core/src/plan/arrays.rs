@@ -102,9 +102,24 @@ impl Buffers {
         }
     }
 
-    /// Whether an array is new here, and shares memory with one that is not.
-    fn overlap(&self, info: &ArrayInfo) -> bool {
-        !self.positions.contains_key(&info.key) && self.buffers.iter().any(|known| known.array.info().overlaps(info))
+    /// Lets an array that only a transfer names stand for the memory that it shares with the buffers. It owns those that
+    /// lie inside it, and so need not be on the device itself.
+    fn link(&mut self, array: &Arc<dyn HostArray>) {
+        let named = array.info();
+        if self.positions.contains_key(&named.key) {
+            return;
+        }
+        let mut cuts_a_buffer = false;
+        for buffer in self.buffers.iter_mut().filter(|buffer| buffer.array.info().overlaps(named)) {
+            if buffer.array.info().shared_bytes(named) == buffer.array.info().bytes {
+                buffer.owners.push(named.key.object);
+            } else {
+                cuts_a_buffer = true;
+            }
+        }
+        if cuts_a_buffer {
+            self.add(array, &[]);
+        }
     }
 }
 
@@ -119,8 +134,10 @@ impl Arrays {
         let mut buffers = Buffers::default();
         bindings.flat_map(|binding| &binding.buffers).for_each(|buffer| buffers.add(&buffer.array, &buffer.owners));
         for array in spec.transfers.iter().flat_map(|(_, named)| &named.arrays) {
-            if shared.consumed.contains(&array.info().key.object) || buffers.overlap(array.info()) {
+            if shared.consumed.contains(&array.info().key.object) {
                 buffers.add(array, &[]);
+            } else {
+                buffers.link(array);
             }
         }
         mapped.iter().for_each(|array| buffers.add(array, &[]));

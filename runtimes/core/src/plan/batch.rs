@@ -15,7 +15,7 @@ use super::storage::{Placement, Replica, State};
 use super::unit::Unit;
 use crate::compile::{Part, Step};
 use crate::device::ALIGNMENT;
-use crate::memory::copy_bytes;
+use crate::memory::{copy_bytes, zeroed_bytes};
 use crate::{Error, Result};
 use std::ops::Range;
 use std::time::Duration;
@@ -57,7 +57,7 @@ pub fn run(
         let storage = shared.residency.storage_mut(shared.residency.view(entry.view).storage);
         // Results that do not go straight to the user's array need another place.
         if is_written(entry.view) && !entry.modes.download_always && storage.stash.is_none() {
-            let mut contents = vec![0; storage.bytes];
+            let mut contents = zeroed_bytes(storage.bytes)?;
             entry.array.read(0, &mut contents)?;
             (storage.stash, storage.state) = (Some(contents), State::Shared);
         }

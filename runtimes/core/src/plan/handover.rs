@@ -4,6 +4,7 @@ use super::storage::{Placement, State};
 use super::{Plan, Shared};
 use crate::Result;
 use crate::host::{ArrayKey, HostArray};
+use crate::memory::zeroed_bytes;
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
 
@@ -53,7 +54,7 @@ impl Plan {
         let Some(&id) = residency.held_by(graph).get(array).filter(|&&id| residency.view(id).restarts()) else {
             return Ok(None);
         };
-        let mut start = vec![0; residency.view(id).info().bytes];
+        let mut start = zeroed_bytes(residency.view(id).info().bytes)?;
         residency.view_mut(id).read(0, &mut start)?;
         Ok(Some(start))
     }

@@ -187,12 +187,17 @@ impl Plan {
     pub fn download_range(&mut self, graphs: Range<usize>, named: &Named, bytes: Range<usize>) -> Result<bool> {
         let views = self.find(graphs.clone(), named)?;
         for &(graph, view) in &views {
-            let size = self.shared.residency.view(view).info().bytes;
-            if bytes.end > size {
+            let held = self.shared.residency.view(view).info();
+            // A task may hold only a slice of the array.
+            let whole = named.arrays.first().map_or(held, |array| array.info());
+            if bytes.end > whole.bytes {
+                let size = whole.bytes;
                 return Err(Error::Misuse(format!("The bytes {bytes:?} are outside an array of {size} bytes")));
             }
+            let skipped = held.address().zip(whole.address()).map_or(0, |(held, whole)| held.saturating_sub(whole));
+            let [start, end] = [bytes.start, bytes.end].map(|at| at.saturating_sub(skipped).min(held.bytes));
             self.observe(graph);
-            self.shared.download(view, (bytes.start, bytes.len()))?;
+            self.shared.download(view, (start, end.saturating_sub(start)))?;
         }
         Ok(!views.is_empty() || self.download(graphs, named)?)
     }
@@ -251,7 +256,11 @@ impl Plan {
         let mut latest = FxHashMap::<&ArrayKey, (usize, ViewId)>::default();
         for graph in graphs {
             let reached = residency.held_by(graph).iter().filter(|(key, _)| objects.contains(&key.object));
-            let owned = self.graphs[graph].arrays.entries.iter().filter(|entry| entry.owners.contains(&named.object));
+            let owned = self.graphs[graph]
+                .arrays
+                .entries
+                .iter()
+                .filter(|entry| entry.owners.iter().any(|owner| objects.contains(owner)));
             for (key, &view) in reached.chain(owned.map(|entry| (&entry.info().key, &entry.view))) {
                 let found = latest.entry(key).or_insert((graph, view));
                 if residency.view(view).last_run > residency.view(found.1).last_run {

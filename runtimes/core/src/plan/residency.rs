@@ -8,6 +8,7 @@ use super::storage::{Placement, Replica, State, Storage};
 use super::view::View;
 use crate::device::{ALIGNMENT, DevicePointer};
 use crate::host::{ArrayInfo, ArrayKey, HostArray};
+use crate::memory::zeroed_bytes;
 use crate::{Error, Result};
 use rustc_hash::FxHashMap;
 use slab::Slab;
@@ -258,7 +259,7 @@ impl Residency {
         if let Some(lost) = states.iter().find(|state| matches!(state, State::Lost(_))) {
             merged.state = lost.clone();
         } else if states != [State::Empty, State::Empty] {
-            let mut contents = vec![0; merged.bytes];
+            let mut contents = zeroed_bytes(merged.bytes)?;
             let age = |storage: &Storage| (storage.has_contents(), storage.state == State::Newer);
             members.sort_by_key(|&(id, _)| age(self.storage_of(id)));
             for &(id, address) in &members {
@@ -348,7 +349,7 @@ impl Residency {
         if view.is_divisible() || replica.placement() != Placement::Device {
             return replica.write(ports, range, |at, piece| view.read(at, piece));
         }
-        let mut whole = vec![0; range.1];
+        let mut whole = zeroed_bytes(range.1)?;
         view.read(0, &mut whole)?;
         replica.write_from(ports, range.0, &whole)
     }
@@ -360,7 +361,7 @@ impl Residency {
         if view.is_divisible() || storage.current_placement() != Some(Placement::Device) {
             return storage.read(ports, (view.offset + offset, bytes), |at, piece| view.write(offset + at, piece));
         }
-        let mut whole = vec![0; bytes];
+        let mut whole = zeroed_bytes(bytes)?;
         storage.read_into(ports, view.offset + offset, &mut whole)?;
         view.write(offset, &whole)
     }

@@ -15,6 +15,7 @@ use super::storage::State;
 use super::unit::Unit;
 use super::usage::Usage;
 use crate::device::{DeviceError, ErrorKind};
+use crate::memory::zeroed_bytes;
 use crate::{Error, Result};
 use std::time::Duration;
 
@@ -233,7 +234,7 @@ fn stash_uploads(residency: &mut Residency, arrays: &Arrays) -> Result<()> {
     for entry in &arrays.entries {
         let (id, storage) = (residency.view(entry.view).storage, residency.storage_of(entry.view));
         if entry.modes.upload_always || (storage.state == State::Empty && entry.modes.consumed.is_none()) {
-            let mut contents = vec![0; storage.bytes];
+            let mut contents = zeroed_bytes(storage.bytes)?;
             for view in storage.views.clone() {
                 let view = residency.view_mut(view);
                 if !view.mapped && view.array.is_alive() {

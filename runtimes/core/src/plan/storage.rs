@@ -4,7 +4,7 @@ use super::port::{PortId, Ports};
 use super::residency::ViewId;
 use crate::device::{DeviceMemory, DevicePointer, HostMemory, HostPointer};
 use crate::host::{HostArray, Memory};
-use crate::memory::{Allocation, copy_bytes};
+use crate::memory::{Allocation, copy_bytes, zeroed_bytes};
 use crate::{Context, Error, Result};
 use smallvec::SmallVec;
 use std::sync::Arc;
@@ -248,7 +248,7 @@ impl Storage {
         self.leave_host_array();
         if self.current_placement().is_some() && self.replicas.iter().all(|replica| !replica.current || leaves(replica))
         {
-            let mut contents = vec![0; self.bytes];
+            let mut contents = zeroed_bytes(self.bytes)?;
             self.read_into(ports, 0, &mut contents)?;
             self.stash = Some(contents);
         }
@@ -258,7 +258,7 @@ impl Storage {
 
     /// Brings the contents to `port` from another device.
     pub fn migrate(&mut self, ports: &mut Ports, port: PortId) -> Result<()> {
-        let mut contents = vec![0; self.bytes];
+        let mut contents = zeroed_bytes(self.bytes)?;
         self.read_into(ports, 0, &mut contents)?;
         let replica = self.replica_mut(port);
         replica.write_from(ports, 0, &contents)?;

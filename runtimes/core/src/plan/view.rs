@@ -5,6 +5,7 @@ use super::residency::StorageId;
 use super::storage::Pin;
 use crate::device::HostPointer;
 use crate::host::{ArrayInfo, HostArray, Memory};
+use crate::memory::zeroed_bytes;
 use crate::{Context, Result};
 use smallvec::SmallVec;
 use std::sync::Arc;
@@ -63,7 +64,7 @@ impl View {
     /// Makes every later upload restore what the host last wrote.
     pub fn restart_at_uploads(&mut self) -> Result<()> {
         if self.seed.is_none() {
-            let mut start = vec![0; self.info().bytes];
+            let mut start = zeroed_bytes(self.info().bytes)?;
             self.array.read(0, &mut start)?;
             self.seed = Some(Seed { seen: start.clone(), start });
         }
@@ -72,7 +73,7 @@ impl View {
 
     /// Makes later uploads restore `start`, as if the host had written that and now held a result.
     pub fn restart_from(&mut self, start: Vec<u8>) -> Result<()> {
-        let mut seen = vec![0; self.info().bytes];
+        let mut seen = zeroed_bytes(self.info().bytes)?;
         assert_eq!(start.len(), seen.len(), "a reduction starts from a whole array");
         self.array.read(0, &mut seen)?;
         self.seed = Some(Seed { start, seen });

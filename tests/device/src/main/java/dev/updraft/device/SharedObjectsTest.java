@@ -12,8 +12,10 @@ import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import uk.ac.manchester.tornado.api.DataRange;
 import uk.ac.manchester.tornado.api.TaskGraph;
 import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
+import uk.ac.manchester.tornado.api.TornadoExecutionResult;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
 import uk.ac.manchester.tornado.api.common.TornadoFunctions.Task;
 import uk.ac.manchester.tornado.api.exceptions.TornadoBailoutRuntimeException;
@@ -139,6 +141,29 @@ final class SharedObjectsTest {
             whole.init(1);
             plan.execute();
             assertArrayEquals(new int[] {1, 6, 6, 1}, whole.toHeapArray());
+        }
+    }
+
+    @Test
+    void transfersMayNameASliceOfWhatATaskUses() throws Exception {
+        IntArray whole = ints(4, i -> i);
+        IntArray part = IntArray.wrap(whole.getSegment().asSlice(4, 8));
+        try (var plan = planOf(new TaskGraph("g").task("t", () -> bump(whole)).transferToHost(EVERY_EXECUTION, part))) {
+            plan.execute();
+            assertArrayEquals(new int[] {0, 6, 7, 3}, whole.toHeapArray());
+        }
+    }
+
+    @Test
+    void aRangeOfTheWholeCanBeFetchedFromASlice() throws Exception {
+        IntArray whole = ints(6, i -> i);
+        IntArray part = IntArray.wrap(whole.getSegment().asSlice(8, 12));
+        try (var plan = planOf(new TaskGraph("g").task("t", () -> bump(part)).persistOnDevice(whole))) {
+            TornadoExecutionResult result = plan.execute();
+            result.transferToHost(new DataRange(whole).withOffset(1).withSize(3));
+            assertArrayEquals(new int[] {0, 1, 7, 8, 4, 5}, whole.toHeapArray());
+            result.transferToHost(whole);
+            assertArrayEquals(new int[] {0, 1, 7, 8, 9, 5}, whole.toHeapArray());
         }
     }
 
