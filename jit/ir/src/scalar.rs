@@ -26,6 +26,11 @@ impl Type {
         matches!(self, Type::F32 | Type::F64)
     }
 
+    /// The narrowest integer type that holds a value's bits.
+    pub fn bits_type(self) -> Type {
+        if self.bits() == 64 { Type::I64 } else { Type::I32 }
+    }
+
     /// The width in bits.
     pub fn bits(self) -> u32 {
         match self {

@@ -248,6 +248,12 @@ impl Stmt {
         Stmt::If(If { test, arms: [Region::new(stmts), Region::default()], results: smallvec![] })
     }
 
+    /// Leaves by `label` if `test` holds.
+    pub fn exit_if(test: Value, label: Label, args: &[Value]) -> Stmt {
+        let leave = Region { stmts: Vec::new(), end: End::Exit(label, args.into()) };
+        Stmt::If(If { test, arms: [leave, Region::default()], results: smallvec![] })
+    }
+
     /// The regions directly inside.
     pub fn regions(&self) -> &[Region] {
         match self {

@@ -6,8 +6,8 @@ use crate::{Arguments, Options};
 use rustc_hash::FxHashSet;
 use std::fmt::Display;
 use updraft_ir::{
-    BinaryOp, Block, Buffer, BufferData, CompareOp, Effect, Element, End, For, Function, If, Label, Loc, Node, Region,
-    Scalar, Space, Stmt, Substitution, Target, Type, Value, ValueList, Values,
+    BinaryOp, Block, Buffer, BufferData, CompareOp, Effect, Element, For, Function, Loc, Node, Region, Scalar, Space,
+    Stmt, Substitution, Target, Type, Value, ValueList, Values,
 };
 
 /// A task on its way to becoming a program. It dereferences to the task's values.
@@ -110,7 +110,7 @@ impl Context<'_> {
 
     /// The bits of `value`, as an integer.
     pub fn bits(&mut self, value: Value) -> Value {
-        let (ty, value) = (if self.ty(value).bits() == 64 { Type::I64 } else { Type::I32 }, self.widened(value));
+        let (ty, value) = (self.ty(value).bits_type(), self.widened(value));
         self.bitcast(ty, value)
     }
 
@@ -296,12 +296,6 @@ impl Context<'_> {
 /// A store of one element.
 pub(crate) fn store(buffer: Buffer, index: Value, value: Value) -> Stmt {
     Stmt::op(Effect::Store(buffer), &[index, value], &[])
-}
-
-/// Leaves by `label` if `test` holds.
-pub(crate) fn exit_if(test: Value, label: Label, args: ValueList) -> Stmt {
-    let arms = [Region { stmts: Vec::new(), end: End::Exit(label, args) }, Region::default()];
-    Stmt::If(If { test, arms, results: ValueList::new() })
 }
 
 pub(crate) fn barrier() -> Stmt {

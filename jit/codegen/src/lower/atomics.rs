@@ -2,7 +2,7 @@
 //!
 //! What remains: everything on integers, exchanges of any type, and on PTX the addition of floats and doubles.
 
-use super::{exit_if, rewrite_ops};
+use super::rewrite_ops;
 use smallvec::smallvec;
 use updraft_ir::{
     AtomicOp, BinaryOp, Buffer, CodeFormat, CompareOp, Effect, Function, If, Loop, Op, Region, Space, Stmt, Target,
@@ -61,7 +61,7 @@ fn swap_loop(function: &mut Function, op: &Op, combine: BinaryOp, buffer: Buffer
         results: smallvec![seen],
         loc: op.loc,
     };
-    let bits = if ty == Type::F32 { Type::I32 } else { Type::I64 };
+    let bits = ty.bits_type();
     let [expected_bits, seen_bits, next_bits] = [expected, seen, next].map(|value| values.bitcast(bits, value));
     let [missed, changes] = [expected_bits, next_bits].map(|other| values.compare(CompareOp::Ne, seen_bits, other));
     let again = values.and(missed, changes);
@@ -70,7 +70,7 @@ fn swap_loop(function: &mut Function, op: &Op, combine: BinaryOp, buffer: Buffer
         label,
         params: smallvec![expected],
         inits: smallvec![values.number(ty, 0)],
-        body: Region::yielding(vec![Stmt::Op(swap), exit_if(again, label, &[seen])], &old),
+        body: Region::yielding(vec![Stmt::Op(swap), Stmt::exit_if(again, label, &[seen])], &old),
         results: op.results.clone(),
         parallel: false,
         loc: op.loc,

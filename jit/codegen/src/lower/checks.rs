@@ -3,7 +3,7 @@
 //! A failing thread normally reports and returns. That also serves PTX kernels with barriers, where a thread that has
 //! exited counts as arrived. Elsewhere those kernels need [`super::group_checks`].
 
-use super::{each_region, exit_if, group_checks, rewrite_ops};
+use super::{each_region, group_checks, rewrite_ops};
 use crate::Options;
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashSet;
@@ -52,7 +52,7 @@ pub fn lower(function: &mut Function, target: &Target, options: &Options) -> Rep
     if must_stay {
         stmts.extend(group_checks::lower(function, &mut reporting, body, done, failed_before).stmts);
     } else {
-        stmts.extend(failed_before.map(|failed| exit_if(failed, done, &[])));
+        stmts.extend(failed_before.map(|failed| Stmt::exit_if(failed, done, &[])));
         body.end = End::Exit(done, smallvec![]);
         stmts.extend(reporting.catch(function, body));
     }
@@ -88,7 +88,7 @@ impl Reporting {
             words[0] = values.number(Type::I32, site.index() as i64 + 1);
             words.resize(types.len(), values.constant(0));
             let words: ValueList = words.iter().zip(&types).map(|(&word, &ty)| bits_as(values, ty, word)).collect();
-            out.push(exit_if(values.not(op.args[0]), label, &words));
+            out.push(Stmt::exit_if(values.not(op.args[0]), label, &words));
         });
 
         let results: ValueList = types.iter().map(|&ty| values.var(ty)).collect();

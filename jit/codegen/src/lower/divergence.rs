@@ -193,7 +193,7 @@ impl Mixer<'_> {
             let never = self.intern(Node::Compare(CompareOp::Ne, zero, plain_zero));
             self.intern(Node::Binary(BinaryOp::Xor, never, value))
         } else {
-            let (values, bits_type) = (&mut self.function.values, if ty.bits() == 64 { Type::I64 } else { Type::I32 });
+            let (values, bits_type) = (&mut self.function.values, ty.bits_type());
             let (bits, zero) = (values.bitcast(bits_type, value), values.convert(bits_type, zero));
             let mixed = values.intern(Node::Binary(BinaryOp::Xor, zero, bits));
             values.bitcast(ty, mixed)

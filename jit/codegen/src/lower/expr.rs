@@ -116,7 +116,7 @@ impl<'a> Expr<'a> {
 
     /// A float's bits, as an integer.
     pub fn bits(self) -> Expr<'a> {
-        self.bitcast(if self.ty() == Type::F32 { Type::I32 } else { Type::I64 })
+        self.bitcast(self.ty().bits_type())
     }
 }
 

@@ -6,7 +6,6 @@
 //! skeleton branches on a variable, the group votes, and returns as one if any of its threads has failed.
 
 use super::checks::{Reporting, is_check};
-use super::exit_if;
 use super::runs::{Departure, Run, holds};
 use smallvec::smallvec;
 use updraft_ir::{Block, Buffer, CompareOp, Effect, Element, End, Function, Label, Region, Space, Stmt, Type, Value};
@@ -127,7 +126,7 @@ impl Group<'_> {
         if end_matters || departures.iter().any(|departure| self.skips_barrier(Some(departure.label))) {
             self.vote(out);
         }
-        out.extend(departures.iter().map(|departure| exit_if(departure.taken, departure.label, &departure.args)));
+        out.extend(departures.iter().map(|departure| Stmt::exit_if(departure.taken, departure.label, &departure.args)));
     }
 
     /// Whether an exit to `label`, or a return, changes which barriers a thread meets.
@@ -142,7 +141,7 @@ impl Group<'_> {
         let mut body = Region::yielding(Vec::new(), &zeros);
         if self.may_have_failed {
             let failed = self.is_set(self.thread_failed, &mut body.stmts);
-            body.stmts.push(exit_if(failed, label, &zeros));
+            body.stmts.push(Stmt::exit_if(failed, label, &zeros));
         }
         if checks {
             body.stmts.extend(self.reporting.catch(self.function, region));
@@ -164,7 +163,7 @@ impl Group<'_> {
         let mine = self.is_set(self.thread_failed, out);
         out.extend([Stmt::when(mine, vec![self.set(self.group_failed)]), Stmt::op(Effect::Barrier, &[], &[])]);
         let anyones = self.is_set(self.group_failed, out);
-        out.extend([Stmt::op(Effect::Barrier, &[], &[]), exit_if(anyones, self.done, &[])]);
+        out.extend([Stmt::op(Effect::Barrier, &[], &[]), Stmt::exit_if(anyones, self.done, &[])]);
     }
 
     fn set(&self, flag: Buffer) -> Stmt {

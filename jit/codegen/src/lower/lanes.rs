@@ -132,7 +132,7 @@ impl<'a> Lanes<'a> {
             source = values.select(absent, self.lane, source);
         }
         let ty = values.ty(value);
-        let int = if ty.bits() == 32 { Type::I32 } else { Type::I64 };
+        let int = ty.bits_type();
         let bits = values.bitcast(int, value);
         let shifts = (0..ty.bits().into()).step_by(32);
         let words = shifts.clone().map(|shift| {

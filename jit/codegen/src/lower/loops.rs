@@ -1,6 +1,5 @@
 //! Turns counted loops into a guard around a loop that tests at the bottom, the form that drivers unroll.
 
-use super::exit_if;
 use updraft_ir::{CompareOp, End, For, Function, If, Loop, Region, Stmt, ValueList};
 
 pub fn rotate(function: &mut Function) {
@@ -21,7 +20,7 @@ pub fn rotated(function: &mut Function, count: &mut For) -> Stmt {
     if let End::Yield(carried) = &body.end {
         let next = values.add(count.index, count.step);
         let more = values.compare(CompareOp::Lt, next, count.end);
-        body.stmts.push(exit_if(more, label, &led_by(next, carried)));
+        body.stmts.push(Stmt::exit_if(more, label, &led_by(next, carried)));
     }
     let mut repeat = Loop {
         label,

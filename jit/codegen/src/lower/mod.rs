@@ -232,12 +232,6 @@ fn hidden_zero(values: &mut updraft_ir::Values, axis: u8) -> Value {
     values.binary_imm(updraft_ir::BinaryOp::UShr, groups, 31)
 }
 
-/// Leaves by `label` if `test` holds.
-fn exit_if(test: Value, label: Label, args: &[Value]) -> Stmt {
-    let leave = Region { stmts: Vec::new(), end: updraft_ir::End::Exit(label, args.into()) };
-    Stmt::If(updraft_ir::If { test, arms: [leave, Region::default()], results: Default::default() })
-}
-
 /// The bits of the first `length` elements of a constant table, which zeros follow.
 pub fn table_elements(bytes: &[u8], element: updraft_ir::Element, length: u32) -> impl Iterator<Item = u64> {
     let bits = |bytes: &[u8]| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));

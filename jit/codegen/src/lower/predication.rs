@@ -6,8 +6,8 @@
 //! goes on while any lane needs it, and an inactive lane skips the runs of ordinary statements in between.
 
 use super::lanes::Lanes;
+use super::loops;
 use super::runs::{Departure, Run, holds};
-use super::{exit_if, loops};
 use rustc_hash::FxHashSet;
 use updraft_ir::{
     Block, Builtin, Effect, End, Function, If, Label, Loop, Node, Region, Scalar, Stmt, Target, Type, Value, ValueList,
@@ -98,7 +98,7 @@ impl Predication<'_> {
             return active;
         }
         let Run { label, mut body, results, zeros, departures } = Run::of(self.lanes.function, region.stmts);
-        body.stmts.insert(0, exit_if(self.values().not(active), label, &zeros));
+        body.stmts.insert(0, Stmt::exit_if(self.values().not(active), label, &zeros));
         flow.stmts.push(Stmt::Block(Block { label, body, results }));
         for departure in departures {
             let stays = self.values().not(departure.taken);
@@ -193,7 +193,7 @@ impl Predication<'_> {
             flow.depart(values, after);
         }
         let anyone = self.lanes.any(again, &mut trip.stmts);
-        trip.stmts.push(exit_if(anyone, repeat.label, &next));
+        trip.stmts.push(Stmt::exit_if(anyone, repeat.label, &next));
         repeat.body = Region::yielding(trip.stmts, &next[carried_from..]);
         flow.stmts.push(Stmt::Loop(repeat));
     }

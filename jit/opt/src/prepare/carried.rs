@@ -6,9 +6,15 @@ use updraft_ir::{CompareOp, Effect, End, For, If, Node, Op, Region, Stmt, Substi
 
 /// Tells whether any loop changed.
 pub(super) fn separate(cx: &mut Context, body: &mut Region) -> bool {
+    let whole = Footprint::of(&body.stmts);
+    visit(cx, body, &whole)
+}
+
+fn visit(cx: &mut Context, body: &mut Region, whole: &Footprint) -> bool {
     let mut changed = false;
     for mut stmt in std::mem::take(&mut body.stmts) {
-        stmt.regions_mut().iter_mut().for_each(|inner| changed |= separate(cx, inner));
+        stmt.regions_mut().iter_mut().for_each(|inner| changed |= visit(cx, inner, whole));
+        changed |= load_ahead(cx, &mut stmt, whole, &mut body.stmts);
         if let Stmt::For(count @ For { parallel: false, .. }) = &mut stmt {
             changed |= carry_recurrence(cx, count, &mut body.stmts).is_some();
             for position in (0..count.body.stmts.len()).rev() {
@@ -18,6 +24,20 @@ pub(super) fn separate(cx: &mut Context, body: &mut Region) -> bool {
         body.stmts.push(stmt);
     }
     changed
+}
+
+/// Takes out of a loop the loads that follow an exit, but are the same on every trip and safe even if it is taken.
+fn load_ahead(cx: &mut Context, stmt: &mut Stmt, whole: &Footprint, before: &mut Vec<Stmt>) -> bool {
+    if !matches!(stmt, Stmt::For(For { parallel: false, .. }) | Stmt::Loop(_)) {
+        return false;
+    }
+    let (mut inside, count) = (Variance::inside(stmt), before.len());
+    before.extend(stmt.regions_mut()[0].stmts.extract_if(.., |inner| {
+        matches!(inner, Stmt::Op(Op { effect: Effect::Load(buffer), args, .. })
+            if !whole.changes(&cx.function, *buffer) && !inside.varies(cx, args[0]))
+            && is_safe_load(cx, inner)
+    }));
+    before.len() > count
 }
 
 /// Carries the element that each trip stores and the next one loads, as in `a[j] += a[j - 1]` (predictive commoning).

@@ -55,9 +55,7 @@ fn as_one_trip(cx: &mut Context, arm: Region) -> Region {
     let group = cx.builtin(Builtin::GroupId(0));
     let never = cx.binary_imm(BinaryOp::Shr, group, 31);
     let (next, mut stmts) = (cx.linear(&[(trip, 1)], 1), arm.stmts);
-    let mut again = Stmt::when(cx.compare(CompareOp::ULt, trip, never), Vec::new());
-    again.regions_mut()[0].end = End::Exit(label, after.iter().copied().chain([next]).collect());
-    stmts.push(again);
+    stmts.push(Stmt::exit_if(cx.compare(CompareOp::ULt, trip, never), label, &[&after[..], &[next]].concat()));
     let inits = before.iter().map(|&old| cx.zero_like(old)).chain([zero]).collect();
     let (params, results) = (before.iter().copied().chain([trip]).collect(), cx.vars_like(&after));
     let body = Region::yielding(stmts, &after);
@@ -71,7 +69,7 @@ fn toggled(cx: &mut Context, a: Value, b: Value) -> Value {
     if !ty.is_float() {
         return cx.binary(BinaryOp::Xor, a, b);
     }
-    let [a, b] = [a, b].map(|value| cx.bitcast(if ty == Type::F32 { Type::I32 } else { Type::I64 }, value));
+    let [a, b] = [a, b].map(|value| cx.bits(value));
     let bits = cx.binary(BinaryOp::Xor, a, b);
     cx.bitcast(ty, bits)
 }

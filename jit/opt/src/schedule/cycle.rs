@@ -6,7 +6,7 @@
 
 use super::unroll::{exit_test, unroll};
 use crate::analysis::Variance;
-use crate::context::{Context, exit_if};
+use crate::context::Context;
 use updraft_ir::{BinaryOp, Block, CompareOp, End, For, Label, Loop, Region, Stmt, Type, Value, ValueList};
 
 /// A shorter loop ends before watching it could pay.
@@ -74,8 +74,8 @@ fn in_stretches(cx: &mut Context, batches: &Stmt, repeated: Label) -> Stmt {
     let to = cx.add(from, length);
 
     let reached = cx.add(stretch.index, stretch.step);
-    let found = [reached, cx.sub(reached, from)].into_iter().chain(next.iter().copied()).collect();
-    stretch.body.stmts.push(exit_if(same_bits(cx, &next, &saved), repeated, found));
+    let found: ValueList = [reached, cx.sub(reached, from)].into_iter().chain(next.iter().copied()).collect();
+    stretch.body.stmts.push(Stmt::exit_if(same_bits(cx, &next, &saved), repeated, &found));
     let inits = std::mem::replace(&mut stretch.inits, saved.clone());
     let after = cx.vars_like(&saved);
     let results = std::mem::replace(&mut stretch.results, after.clone());
@@ -83,7 +83,8 @@ fn in_stretches(cx: &mut Context, batches: &Stmt, repeated: Label) -> Stmt {
 
     let (label, loc) = (cx.function.new_label(), stretch.loc);
     let with = |counter: Value, state: &[Value]| [counter].iter().chain(state).copied().collect::<ValueList>();
-    let body = Region::yielding(vec![Stmt::For(stretch), exit_if(cx.less(to, end), label, with(to, &after))], &after);
+    let body =
+        Region::yielding(vec![Stmt::For(stretch), Stmt::exit_if(cx.less(to, end), label, &with(to, &after))], &after);
     let (params, inits) = (with(from, &saved), with(start, &inits));
     Stmt::Loop(Loop { label, params, inits, body, results, parallel: false, loc })
 }

@@ -8,6 +8,7 @@ use super::contraction::{Contraction, Factor};
 use super::map::{self, Map};
 use super::nest::{Axis, Nest};
 use super::plan::TensorTiling;
+use super::stage::is_adjacent;
 use crate::analysis::{Poly, Strides, Variance};
 use crate::context::Context;
 use updraft_ir::{
@@ -202,13 +203,6 @@ impl Operand {
         };
         elements.chunks(elements.len() / 2).map(pack).collect()
     }
-}
-
-/// Whether consecutive values of `counter` give consecutive indices.
-fn is_adjacent(cx: &mut Context, index: Value, counter: Value) -> bool {
-    let (stride, rest) = cx.poly(index).split(counter);
-    let mut variance = Variance::of([counter]);
-    stride.as_constant() == Some(1) && !rest.atoms().any(|atom| variance.varies(cx, atom))
 }
 
 /// Adds a kernel that copies `factor` to whole strips of consecutive trips, and gives the copy.

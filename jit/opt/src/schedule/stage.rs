@@ -82,6 +82,13 @@ pub(super) fn find<'a>(
     })
 }
 
+/// Whether consecutive values of `counter` give consecutive indices.
+pub(super) fn is_adjacent(cx: &mut Context, index: Value, counter: Value) -> bool {
+    let (stride, rest) = cx.poly(index).split(counter);
+    let mut variance = Variance::of([counter]);
+    stride.as_constant() == Some(1) && !rest.atoms().any(|atom| variance.varies(cx, atom))
+}
+
 /// For a limit that moves by constant steps along the axes, whether it falls along each.
 fn slopes(cx: &mut Context, nest: &Nest, limit: Value) -> Option<Vec<(Value, bool)>> {
     let poly = cx.exact(limit);
@@ -186,12 +193,7 @@ impl Staging {
         let length = data.length.filter(|&length| cx.within(length, 4, i32::MAX.into())).ok_or("an operand is tiny")?;
         let (along, first, extent) = (side.axis.index, side.first, side.extent);
         let poly = cx.poly(index);
-        let is_unit = |counter| {
-            let (stride, rest) = poly.split(counter);
-            let mut variance = Variance::of([counter]);
-            stride.as_constant() == Some(1) && !rest.atoms().any(|atom| variance.varies(cx, atom))
-        };
-        let (trips_adjacent, points_adjacent) = (is_unit(count.index), is_unit(along));
+        let [trips_adjacent, points_adjacent] = [count.index, along].map(|counter| is_adjacent(cx, index, counter));
         let (fast, origin, run) =
             if trips_adjacent { (count.index, count.start, self.strips.depth) } else { (along, first, extent) };
         let base = poly.split(fast).1.plus(&cx.poly(origin));

@@ -2,7 +2,7 @@
 
 use super::jam::{Point, jam};
 use crate::analysis::{Footprint, Variance, free_variables, has_effect, has_loop, rereads, used_values};
-use crate::context::{Context, exit_if};
+use crate::context::Context;
 use rustc_hash::FxHashSet;
 use updraft_ir::{
     BinaryOp, Block, CodeFormat, CompareOp, Effect, End, For, Node, Region, Scalar, Space, Stmt, Type, UnaryOp, Value,
@@ -182,7 +182,7 @@ fn speculate(
         let next = run_batch(cx, &mut exits, first, carried);
         let tests: Vec<Value> = exits.iter().filter_map(|stmt| exit_test(cx, stmt)).collect();
         let any = any_of(cx, &tests);
-        out.push(exit_if(any, label, carried.iter().copied().chain([first]).collect()));
+        out.push(Stmt::exit_if(any, label, &[carried, &[first]].concat()));
         next
     });
     finished.push(range[1]);

@@ -6,7 +6,7 @@
 
 use super::leap::Leap;
 use super::{BATCH, Owners, Turn};
-use crate::context::{Context, barrier, exit_if, store};
+use crate::context::{Context, barrier, store};
 use crate::schedule::unroll;
 use updraft_ir::{BinaryOp, Buffer, CompareOp, If, Loop, Region, Space, Stmt, Type, Value, ValueList};
 
@@ -140,7 +140,7 @@ impl Owners<'_> {
         let (next, after, label) = (cx.vars_like(&reached), cx.vars_like(&before), cx.function.new_label());
         let arms = [Region::yielding(by_terms, &stepped), Region::yielding(Vec::new(), &reached)];
         stmts.push(Stmt::If(If { test: cx.and(is_stuck, exists), arms, results: next.clone() }));
-        stmts.push(exit_if(cx.less(next[sums.len()], count), label, next.clone()));
+        stmts.push(Stmt::exit_if(cx.less(next[sums.len()], count), label, &next));
 
         let with = |sums: &[Value], run: Value| sums.iter().copied().chain([run]).collect();
         let (params, inits) = (with(&sums, first), with(&before, cx.int(0)));
