@@ -15,10 +15,13 @@ use super::{Kernel, OuterAxis, keep, unroll};
 use crate::analysis::{Footprint, Update, Variance, escapes, has_effect, has_loop};
 use crate::context::{Context, barrier};
 use updraft_ir::{
-    BinaryOp, Buffer, Builtin, CompareOp, Effect, End, FloatMode, For, If, Region, Space, Stmt, Type, Value, ValueList,
+    BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, End, FloatMode, For, If, Region, Space, Stmt, Type,
+    Value, ValueList,
 };
 
 const MAX_TERMS: usize = 8;
+/// The trips of the loops inside a lane's own trips that wait for memory together.
+const TRIPS_IN_FLIGHT: u32 = 16;
 
 /// How a loop's carried values are computed once its trips are spread. Both lists hold positions among them.
 #[derive(Default)]
@@ -463,7 +466,12 @@ impl Spreader<'_> {
         let arrays = Footprint::of(&count.body.stmts).read.into_iter().filter(|&buffer| cx.is_global(buffer)).count();
         for points in points.chunks_mut(if self.plan.keep && arrays > 1 { pack.max(8) } else { pack * repeat } as usize)
         {
-            jam(cx, points, unroll::split_at_carried(cx, count).0, out);
+            let mut trips = Region::default();
+            jam(cx, points, unroll::split_at_carried(cx, count).0, &mut trips.stmts);
+            if cx.target.kind == DeviceKind::Gpu {
+                unroll::innermost(cx, &mut trips, (TRIPS_IN_FLIGHT / points.len() as u32).max(1));
+            }
+            out.extend(trips.stmts);
         }
         (points, existing)
     }

@@ -94,6 +94,8 @@ impl<'a> Sharing<'a> {
         let loads: f64 = profile.touches.iter().filter(|touch| !touch.is_store).map(|touch| touch.count).sum();
         let in_flight = (LOADS_IN_FLIGHT * profile.trips as f64 / loads.max(1.0)).max(4.0) as u32;
         let per_lane = floor((CODE_BUDGET / 4 / profile.size).min(in_flight.next_power_of_two()).into(), 16);
+        // Leaps take each column by itself, which wastes most of every sector.
+        let may_leap = !reorder && (!across || profile.points() <= i64::from(cx.target.compute_units));
         let width = vector_width(cx, profile, |touch| touch.loop_stride, usize::MAX);
         Sharing {
             target: cx.target,
@@ -102,7 +104,7 @@ impl<'a> Sharing<'a> {
             steps: ordered.iter().map(|carried| carried.steps).sum(),
             most_words: ordered.iter().map(words).max().unwrap_or(0),
             apart: long_chains.filter(|_| !ordered.iter().any(|carried| carried.is_seen)).unwrap_or(0).min(2),
-            leap: leaps_from.filter(|_| profile.trips >= LONG_SUM && !reorder && !across).map(|least| match least {
+            leap: leaps_from.filter(|_| profile.trips >= LONG_SUM && may_leap).map(|least| match least {
                 _ if profile.trips >= LONG_MIXED_SUM => Leaping::Always,
                 Leaping::OneSigned => least,
                 _ => Leaping::Never,
