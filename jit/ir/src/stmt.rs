@@ -226,6 +226,16 @@ pub struct For {
     pub loc: Option<Loc>,
 }
 
+impl For {
+    /// Adds a carried variable `param`, which starts as `init`, becomes `next` and ends as `result`. The body must yield.
+    pub fn carry(&mut self, init: Value, param: Value, next: Value, result: Value) {
+        self.inits.push(init);
+        self.params.push(param);
+        self.body.end = End::Yield(self.body.end.args().iter().copied().chain([next]).collect());
+        self.results.push(result);
+    }
+}
+
 /// A statement.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]

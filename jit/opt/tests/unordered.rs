@@ -142,3 +142,41 @@ fn a_loop_up_to_a_loaded_position_is_counted() {
         if j > last * 9 { exit out t }\n v = load x[j]\n exit again j + 1, t + v }\n unreachable }\n store y[r], s }";
     assert_explains(body, 200, "run as: spread");
 }
+
+#[test]
+fn the_place_of_the_best_element_may_be_all_that_is_carried() {
+    let body =
+        "at = for parallel i in 1..n with best = 0 { v = load a[i]\n w = load a[best]\n yield w < v ? i : best }";
+    assert!(!assert_explains(&format!("{body}\n store b[0], at"), 300, "privatised").can_fail());
+}
+
+#[test]
+fn running_totals_and_filters_are_scanned() {
+    for trip in [
+        "store b[i], t\n yield t + v",
+        "store a[i], max(t, v * i)\n yield max(t, v * i)",
+        "if v > 9 { store b[t], i }\n yield v > 9 ? t + 1 : t",
+    ] {
+        let body = format!("s = for i in 2..n with t = 1 {{ v = load a[i]\n {trip} }}\n store y[0], f32(s)");
+        // A total that is computed from what the loop overwrites cannot be found beforehand.
+        assert_explains(&body, LONG, if trip.contains("store a") { "1 trips run as" } else { "found by a scan" });
+    }
+}
+
+#[test]
+fn few_points_compute_their_distances_beforehand() {
+    let body = "for parallel q in 0..n / 20 { least = for p in 0..n / 20 with m = 99.0f {
+        d = for k in 0..n / 20 with s = 0.0f { u = load x[q * 20 + k]\n v = load x[p * 19 + k]\n yield s + u * v }
+        yield min(m, d) }\n store y[q], least }";
+    assert_explains(body, 400, "20 x 20 trips");
+}
+
+#[test]
+fn one_thread_loses_no_update_of_a_small_parallel_loop() {
+    let text = "function t(n: i32) {\n global x: i32[n]\n global sum: i32[1] reduce\n loop again {
+        for parallel i in 0..n { v = load x[i]\n s = load sum[0]\n store sum[0], s + v }
+        total = load sum[0]\n if total < 2000 { exit again } } }";
+    let case = Case::new(text, &[40]);
+    let program = case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &Options::default());
+    assert_eq!(program.kernels.len(), 1);
+}

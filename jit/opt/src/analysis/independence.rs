@@ -16,6 +16,21 @@ impl Context<'_> {
             && self.is_independent(count)
     }
 
+    /// Whether the trips of a loop inside a parallel one can run side by side, leaving aside its carried values.
+    ///
+    /// There, any of several failed checks may be reported, as long as the kind of exception is the same.
+    pub fn can_overlap_trips(&mut self, count: &For) -> bool {
+        let mut thrown = Vec::new();
+        count.body.walk_ops(|op| {
+            if let Effect::Check(site) = op.effect {
+                thrown.push(&self.function.source.sites[site].exception);
+            }
+        });
+        thrown.iter().all(|exception| *exception == thrown[0])
+            && Footprint::of(&count.body.stmts).written.iter().all(|&buffer| self.is_global(buffer))
+            && self.is_independent(count)
+    }
+
     /// Whether nothing but its accesses to global memory ties a loop to its order.
     ///
     /// The first exception in Java's order is the one to report, so loops that can throw keep theirs.
@@ -67,9 +82,7 @@ impl Context<'_> {
             indices
         });
         let mut inside = Variance::inside(&Stmt::For(count.clone()));
-        if let [only] = all[..]
-            && self.never_repeats(count, &mut inside, only)
-        {
+        if self.never_repeat(count, &mut inside, &all) {
             return true;
         }
         let differ = |cx: &mut Self, inside: &mut Variance, a: Value, b: Value| {
@@ -83,11 +96,19 @@ impl Context<'_> {
                 && self.attempt(|cx| written.iter().all(|&a| all.iter().all(|&b| differ(cx, &mut inside, a, b))))
     }
 
-    /// Whether an index moves by an odd stride, which takes it to no place twice even if it wraps.
-    fn never_repeats(&mut self, count: &For, inside: &mut Variance, index: Value) -> bool {
-        let (stride, rest) = self.poly(index).split(count.index);
-        stride.as_constant().is_some_and(|stride| stride % 2 != 0)
-            && rest.atoms().all(|atom| !inside.varies(self, atom))
+    /// Whether the indices move by one odd stride, and are whole lengths of the loop apart. Even if they wrap, no two
+    /// trips then come to one place.
+    fn never_repeat(&mut self, count: &For, inside: &mut Variance, indices: &[Value]) -> bool {
+        let Some(&first) = indices.first() else { return true };
+        let (first, length) = (self.poly(first), self.poly(count.end).minus(&self.poly(count.start)));
+        let (stride, rest) = first.split(count.index);
+        let Some(odd) = stride.as_constant().filter(|stride| stride % 2 != 0) else { return false };
+        rest.atoms().all(|atom| !inside.varies(self, atom))
+            && match *indices {
+                [_] => true,
+                [_, second] => [odd, -odd].map(|sign| first.plus(&length.scaled(sign))).contains(&self.poly(second)),
+                _ => false,
+            }
     }
 
     /// Whether all values of `low` lie below all values of `high`.

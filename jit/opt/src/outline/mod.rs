@@ -5,13 +5,15 @@
 
 mod access;
 mod chunks;
+mod collapse;
 mod crossing;
 mod discard;
 mod divide;
 mod extract;
-mod flatten;
 mod intervals;
+mod on_chip;
 mod pieces;
+mod steer;
 
 use crate::Error;
 use crate::context::Context;
@@ -130,6 +132,7 @@ impl Builder {
             if schedule::aggregate_appends(cx, &mut kernel) {
                 cx.simplify(&mut kernel.body);
             }
+            on_chip::keep_private_arrays(cx, &mut kernel);
             schedule::pack(cx, &mut kernel.body);
             schedule::join_stores(cx, &mut kernel.body);
             schedule::bypass_costly_arms(cx, &mut kernel.body, kernel.group_size);

@@ -1,12 +1,13 @@
 //! Separates a task's nests from the code between them, and from the control flow that the host follows.
 
-use super::flatten::{Repeated, carry_in_memory, flatten};
+use super::collapse::collapse;
+use super::steer::{Repeated, carry_in_memory, flatten};
 use crate::MAX_DISPATCHES;
 use crate::analysis::{escapes, has_effect, has_loop, has_parallel_loop};
 use crate::context::{Context, store};
 use crate::schedule::can_share;
 use rustc_hash::FxHashMap;
-use updraft_ir::{CompareOp, Effect, Element, End, For, Label, Loop, Op, Region, Stmt, Type, Value};
+use updraft_ir::{CompareOp, Effect, Element, End, For, If, Label, Loop, Op, Region, Stmt, Type, Value};
 
 /// Below this much work in a trip, one thread is done before the host could have asked whether to go on.
 const WORTH_ASKING: i64 = 128;
@@ -103,7 +104,7 @@ impl Cutter {
                 _ if !has_parallel_loop(&stmt) && !escapes(&stmt) => serial.push(stmt),
                 Stmt::For(count) if count.parallel => {
                     self.add_serial(cx, host, condition, &mut serial);
-                    self.add(host, condition, Work::Nest(count));
+                    self.add_nest(cx, host, condition, count);
                 }
                 mut stmt if let Some(trips) = self.host_trips(cx, &stmt) => {
                     self.add_serial(cx, host, condition, &mut serial);
@@ -166,6 +167,16 @@ impl Cutter {
         for (shared, run) in runs {
             self.add(host, condition, if shared == Some(true) { Work::Shared(run) } else { Work::Serial(run) });
         }
+    }
+
+    fn add_nest(&mut self, cx: &mut Context, host: &mut Vec<Stmt>, condition: Value, count: For) {
+        let Some((test, flat)) = collapse(cx, &count) else { return self.add(host, condition, Work::Nest(count)) };
+        let arms = [flat, count].map(|nest| {
+            let mut launch = Vec::new();
+            self.add(&mut launch, condition, Work::Nest(nest));
+            Region::new(launch)
+        });
+        host.push(Stmt::If(If { test, arms, results: Default::default() }));
     }
 
     fn add(&mut self, host: &mut Vec<Stmt>, condition: Value, work: Work) {

@@ -49,7 +49,7 @@ impl Surroundings {
         self.has_fewer_per_unit(cx, FEW_POINTS)
     }
 
-    fn has_fewer_per_unit(self, cx: &mut Context, points: i64) -> bool {
+    pub fn has_fewer_per_unit(self, cx: &mut Context, points: i64) -> bool {
         cx.peek(self.points).is_some_and(|now| now < points * i64::from(cx.target.compute_units))
     }
 }

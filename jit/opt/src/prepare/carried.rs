@@ -71,11 +71,8 @@ fn carry_recurrence(cx: &mut Context, count: &mut For, before: &mut Vec<Stmt>) -
     let has_trip = cx.less(count.start, count.end);
     (!with_data.varies(cx, load.args[0]) && cx.is_known(has_trip, true)).then_some(())?;
     let first = Substitution::of([(count.index, count.start)]).value(cx, load.args[0]);
-    count.inits.push(cx.load(before, load.effect.reads()?, first));
-    count.params.push(load.results[0]);
-    count.results.push(cx.var_like(stored));
+    count.carry(cx.load(before, load.effect.reads()?, first), load.results[0], stored, cx.var_like(stored));
     count.body.stmts.remove(position);
-    count.body.end = End::Yield(count.body.end.args().iter().copied().chain([stored]).collect());
     Some(())
 }
 

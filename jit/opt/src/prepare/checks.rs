@@ -1,8 +1,10 @@
 //! Removes the checks, branches and signed divisions that the ranges of indices make needless.
 
-use crate::analysis::{Poly, has_parallel_loop, used_values, walk_values};
+use crate::analysis::{Poly, Update, has_parallel_loop, used_values, walk_values};
 use crate::context::Context;
-use updraft_ir::{BinaryOp, CompareOp, Effect, Element, End, Function, Node, Region, Stmt, Substitution, Value};
+use updraft_ir::{
+    BinaryOp, CompareOp, Effect, Element, End, For, Function, Node, Region, Stmt, Substitution, Type, Value,
+};
 
 /// An index may depend on all that went before it. Looking at no more than this keeps the time linear.
 const MAX_PARTS: usize = 128;
@@ -67,12 +69,42 @@ fn visit(cx: &mut Context, region: &mut Region, in_kernel: bool, decided: &mut b
             }
             Stmt::For(count) => {
                 cx.learn_counter(count);
+                learn_carried(cx, count);
                 visit(cx, &mut count.body, in_kernel || count.parallel, decided);
             }
             _ => stmt.regions_mut().iter_mut().for_each(|inner| visit(cx, inner, in_kernel, decided)),
         }
     }
     cx.facts.truncate(known);
+}
+
+/// Bounds the carried integers that count some of the trips, or that remember one of them.
+fn learn_carried(cx: &mut Context, count: &For) {
+    let End::Yield(next) = &count.body.end else { return };
+    if cx.ty(count.index) != Type::I32 || !count.body.any_effect(|effect| matches!(effect, Effect::Check(_))) {
+        return;
+    }
+    for ((&param, &init), &next) in count.params.iter().zip(&count.inits).zip(next) {
+        if cx.ty(param) != Type::I32 || !cx.is_uniform(init) {
+            continue;
+        }
+        let counts = Update::of(cx, param, next).is_some_and(|update| {
+            update.op == BinaryOp::Add && matches!(cx[update.term], Node::Convert(_, test) if cx.ty(test) == Type::Bool)
+        });
+        let remembers = matches!(cx[next], Node::Select(_, taken, kept) if (taken, kept) == (count.index, param));
+        if !counts && !remembers {
+            continue;
+        }
+        let [first, start, end] = [init, count.start, count.end].map(|value| cx.exact(value));
+        if counts {
+            let most = first.plus(&end).minus(&start).offset(-1);
+            if cx.prove(&Poly::constant(i32::MAX).minus(&most)) {
+                cx.learn_range(param, &first, &most);
+            }
+        } else if cx.prove(&start.minus(&first)) {
+            cx.learn_range(param, &first, &end.offset(-1));
+        }
+    }
 }
 
 /// Proves a bounds check whose index has too many quotients, remainders and selections to search through at once.

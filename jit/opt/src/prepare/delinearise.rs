@@ -9,12 +9,17 @@ use updraft_ir::{BinaryOp, For, Node, Region, Stmt, Type, Value};
 /// Below this many columns, a division by a constant is cheaper than a short axis.
 const MIN_COLUMNS: i64 = 8;
 
-pub(super) fn delinearise(cx: &mut Context, body: &mut Region) {
+/// Tells whether any loop changed.
+pub(super) fn delinearise(cx: &mut Context, body: &mut Region) -> bool {
+    let mut changed = false;
     body.walk_mut(&mut |stmt| {
         if let Stmt::For(count) = stmt {
-            while count.parallel && count.params.is_empty() && split(cx, count).is_some() {}
+            while count.parallel && count.params.is_empty() && split(cx, count).is_some() {
+                changed = true;
+            }
         }
     });
+    changed
 }
 
 fn split(cx: &mut Context, count: &mut For) -> Option<()> {

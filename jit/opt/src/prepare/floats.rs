@@ -21,6 +21,9 @@ pub(super) fn relax(cx: &mut Context, body: &mut Region) {
                 .or_else(|| estimated(cx, rebuilt))
                 .or_else(|| contracted(cx, rebuilt, prefer_second));
             relaxed.insert(value, cheaper.unwrap_or(rebuilt));
+        } else if cx.ty(value) == Type::Bool {
+            let rebuilt = relaxed.value(cx, value);
+            relaxed.insert(value, without_root(cx, rebuilt).unwrap_or(rebuilt));
         }
     }
     relaxed.apply(cx, body);
@@ -41,6 +44,43 @@ fn exact(cx: &mut Context, value: Value) -> Option<Value> {
     (cx.assume.peek(&cx.function.values, is_power) == Some(Scalar::Bool(true))).then(|| {
         cx.pin(is_power);
         times_reciprocal(cx, a, b)
+    })
+}
+
+/// `sqrt(x) < limit` holds up to some `x`, which the host finds beside the square of the limit. So for `<=` and `>`.
+fn without_root(cx: &mut Context, test: Value) -> Option<Value> {
+    let Node::Compare(op @ (CompareOp::Lt | CompareOp::Le), a, b) = cx[test] else { return None };
+    let root_is_less = cx.is_uniform(b);
+    let (root, limit) = if root_is_less { (a, b) } else { (b, a) };
+    let Node::Unary(UnaryOp::Sqrt, x) = cx[root] else { return None };
+    (cx.is_uniform(limit) && !cx.is_uniform(x)).then_some(())?;
+    let is_below = |cx: &mut Context, x: Value| {
+        let root = cx.unary(UnaryOp::Sqrt, x);
+        let inclusive = (op == CompareOp::Le) == root_is_less;
+        cx.compare(if inclusive { CompareOp::Le } else { CompareOp::Lt }, root, limit)
+    };
+    let neighbour = |cx: &mut Context, x: Value, distance: i64| {
+        let (ty, bits) = (cx.ty(x), cx.bits(x));
+        let moved = cx.binary_imm(BinaryOp::Add, bits, distance);
+        cx.bitcast(ty, moved)
+    };
+    let (square, zero) = (cx.mul(limit, limit), cx.zero_like(x));
+    let last = (-3..=3).fold(zero, |last, distance| {
+        let candidate = neighbour(cx, square, distance);
+        let is_candidate = is_below(cx, candidate);
+        cx.select(is_candidate, candidate, last)
+    });
+    // Roots never fall, so this is all that it takes. It fails for limits that are not positive, or tiny, or huge.
+    let next = neighbour(cx, last, 1);
+    let ([holds, still_holds], is_ordered) = ([last, next].map(|x| is_below(cx, x)), cx.less(last, next));
+    let (ends, is_normal) = (cx.not(still_holds), cx.compare_imm(CompareOp::Ne, last, 0));
+    let is_edge = [ends, is_ordered, is_normal].into_iter().fold(holds, |all, part| cx.and(all, part));
+    (cx.pin(is_edge) == Some(true)).then(|| {
+        if !root_is_less {
+            return cx.less(last, x);
+        }
+        let [has_root, is_small] = [(zero, x), (x, last)].map(|(low, high)| cx.compare(CompareOp::Le, low, high));
+        cx.and(has_root, is_small)
     })
 }
 

@@ -5,12 +5,15 @@ mod carried;
 mod checks;
 mod delinearise;
 mod dependence;
+mod expand;
 mod floats;
 mod fuse;
 mod grid;
 mod interchange;
+mod narrow;
 mod rebase;
 mod reductions;
+mod scan;
 mod specialise;
 mod winners;
 
@@ -19,6 +22,10 @@ pub(crate) use grid::Threads;
 use crate::Error;
 use crate::context::Context;
 use crate::simplify::unroll_small_loops;
+use updraft_ir::Region;
+
+/// The most times that a pass runs in a row.
+const MAX_ROUNDS: usize = 3;
 
 /// Brings a task into the form that outlining expects: every loop that is marked parallel can run so.
 ///
@@ -38,60 +45,78 @@ pub(crate) fn prepare(cx: &mut Context) -> Result<Option<Threads>, Error> {
         }
         return Ok(grid.threads);
     }
-    let ambient = cx.facts.len();
-    let refresh = |cx: &mut Context, changed: bool| {
-        if changed {
-            cx.simplify_task();
+    let mut passes = Passes { ambient: cx.facts.len(), cx };
+    passes.renumber();
+    // A decided branch can expose a counted loop, and a counted loop can expose more branches.
+    passes.repeat(specialise::specialise);
+    passes.run(delinearise::delinearise);
+    // A loop is only counted once it is known not to overflow, and its range then decides the checks inside it.
+    passes.repeat(checks::prove_away);
+    passes.run(rebase::rebase);
+    if grid.threads.is_none() {
+        passes.cx.edit_body(reductions::recognise);
+        passes.run(winners::search_and_replay);
+        passes.run(accumulate::share_out);
+        passes.run(scan::scan);
+        if !grid.implied_loops {
+            passes.run(|cx, body| {
+                let before = body.clone();
+                dependence::demote_dependent_loops(cx, body);
+                *body != before
+            });
         }
-        cx.facts.truncate(ambient);
-        cx.edit_body(|cx, body| {
+        passes.run(fuse::fuse);
+        passes.run(interchange::expose_parallelism);
+        passes.run(expand::expand);
+    }
+    if unroll_small_loops(&mut passes.cx.function) | passes.cx.edit_body(specialise::unroll_rereading_loops) {
+        passes.simplify();
+        passes.run(checks::prove_away);
+    }
+    passes.run(carried::separate);
+    passes.run(narrow::narrow);
+    passes.cx.edit_body(floats::relax);
+    passes.cx.edit_body(checks::drop_signs);
+    passes.renumber();
+    Ok(grid.threads)
+}
+
+/// Runs passes, and keeps the task simplified and the ranges of its counters known between them.
+struct Passes<'a, 'b> {
+    cx: &'a mut Context<'b>,
+    /// The number of facts that hold throughout the task.
+    ambient: usize,
+}
+
+impl Passes<'_, '_> {
+    /// `pass` tells whether it changed anything, and so does this.
+    fn run(&mut self, pass: impl FnOnce(&mut Context, &mut Region) -> bool) -> bool {
+        let changed = self.cx.edit_body(|cx, body| pass(cx, body));
+        if changed {
+            self.simplify();
+        }
+        changed
+    }
+
+    fn repeat(&mut self, pass: fn(&mut Context, &mut Region) -> bool) {
+        for _ in 0..MAX_ROUNDS {
+            if !self.run(pass) {
+                break;
+            }
+        }
+    }
+
+    fn simplify(&mut self) {
+        self.cx.simplify_task();
+        self.renumber();
+    }
+
+    /// Numbers the variables in the order of their definitions, which proofs go by, and learns the counters' ranges.
+    fn renumber(&mut self) {
+        self.cx.facts.truncate(self.ambient);
+        self.cx.edit_body(|cx, body| {
             *body = cx.copy(body, &[]);
             cx.learn_counters(body);
         });
-    };
-    // A decided branch can expose a counted loop, and a counted loop can expose more branches.
-    for _ in 0..3 {
-        if !cx.edit_body(specialise::specialise) {
-            break;
-        }
-        cx.simplify_task();
     }
-    refresh(cx, false);
-    cx.edit_body(delinearise::delinearise);
-    refresh(cx, false);
-    // A loop is only counted once it is known not to overflow, and its range then decides the checks inside it.
-    for _ in 0..3 {
-        if !cx.edit_body(checks::prove_away) {
-            break;
-        }
-        refresh(cx, true);
-    }
-    let rebased = cx.edit_body(rebase::rebase);
-    refresh(cx, rebased);
-    if grid.threads.is_none() {
-        cx.edit_body(reductions::recognise);
-        for take_out_order in [winners::search_and_replay, accumulate::share_out] {
-            if cx.edit_body(take_out_order) {
-                refresh(cx, true);
-            }
-        }
-        if !grid.implied_loops {
-            cx.edit_body(dependence::demote_dependent_loops);
-        }
-        let fused = cx.edit_body(fuse::fuse);
-        refresh(cx, fused);
-        let interchanged = cx.edit_body(interchange::expose_parallelism);
-        refresh(cx, interchanged);
-    }
-    if unroll_small_loops(&mut cx.function) | cx.edit_body(specialise::unroll_rereading_loops) {
-        refresh(cx, true);
-        let proved = cx.edit_body(checks::prove_away);
-        refresh(cx, proved);
-    }
-    let separated = cx.edit_body(carried::separate);
-    refresh(cx, separated);
-    cx.edit_body(floats::relax);
-    cx.edit_body(checks::drop_signs);
-    refresh(cx, false);
-    Ok(grid.threads)
 }

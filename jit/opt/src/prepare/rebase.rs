@@ -2,9 +2,9 @@
 //!
 //! Neighbouring points can then share it, as in `for (k = row * n; k < row * n + n; k += 2)`.
 
-use crate::analysis::Poly;
+use crate::analysis::{Poly, free_variables};
 use crate::context::Context;
-use updraft_ir::{Region, Stmt, Type};
+use updraft_ir::{For, Region, Stmt, Type};
 
 const MAX_STEP: i64 = 1 << 16;
 
@@ -13,6 +13,7 @@ pub(super) fn rebase(cx: &mut Context, body: &mut Region) -> bool {
     let mut rebased = false;
     body.walk_mut(&mut |stmt| {
         let Stmt::For(count) = stmt else { return };
+        rebased |= join_strides(cx, count).is_some();
         let Some(step @ 1..=MAX_STEP) = cx.as_int(count.step) else { return };
         if cx.is_uniform(count.start) && step == 1 || cx.ty(count.index) != Type::I32 {
             return;
@@ -31,4 +32,20 @@ pub(super) fn rebase(cx: &mut Context, body: &mut Region) -> bool {
         }
     });
     rebased
+}
+
+/// Makes one loop of `for (id in 0..threads) for (i = id; i < n; i += threads)`, the grid-stride idiom.
+fn join_strides(cx: &mut Context, outer: &mut For) -> Option<()> {
+    let [Stmt::For(inner)] = &outer.body.stmts[..] else { return None };
+    let sees_thread = |stmt: &Stmt| free_variables(cx, stmt).contains(&outer.index);
+    let is_idiom = outer.parallel
+        && cx.as_int(outer.start) == Some(0)
+        && (inner.start, inner.step) == (outer.index, outer.end)
+        && cx.is_uniform(inner.end)
+        && outer.params.is_empty()
+        && inner.params.is_empty()
+        && !inner.body.stmts.iter().any(sees_thread);
+    is_idiom.then_some(())?;
+    let joined = For { start: outer.start, step: outer.step, parallel: true, ..inner.clone() };
+    cx.attempt(|cx| cx.prove_at_least(outer.end, 1) && cx.can_overlap_trips(&joined)).then(|| *outer = joined)
 }

@@ -5,11 +5,11 @@
 //! itself, which gives the result to the bit, with Java's handling of ties, NaNs and zeros.
 
 use super::accumulate::{Surroundings, is_long};
-use crate::analysis::{Footprint, Variance, accesses, free_variables, has_loop};
+use crate::analysis::{Footprint, Variance, accesses, closure, free_variables, has_loop};
 use crate::context::{Context, store};
 use updraft_ir::{
-    BinaryOp, Block, Buffer, CompareOp, DeviceKind, Effect, End, For, Label, Node, Op, Region, Space, Stmt, Type,
-    Value, ValueList,
+    BinaryOp, Block, Buffer, CompareOp, DeviceKind, Effect, End, For, Label, Node, Op, Region, Space, Stmt,
+    Substitution, Type, Value, ValueList,
 };
 
 /// From this many trips on, comparing them one after another is slower than loading them.
@@ -42,6 +42,7 @@ fn visit(cx: &mut Context, region: &mut Region, around: Surroundings, wanted: bo
             let wanted = carries && (wanted || is_shared(cx, &count) || is_long_chain(cx, &count, around));
             let within = around.within(cx, &count);
             changed |= visit(cx, &mut count.body, within, wanted);
+            changed |= wanted && carry_best_element(cx, &mut count, &mut region.stmts).is_some();
             while wanted && choices(cx, &mut count, &mut after).is_some() {
                 changed = true;
             }
@@ -134,21 +135,25 @@ fn last_stores(
     Some(())
 }
 
-/// The arrays of which the loop only writes one element, with a value that depends on the trip.
+/// The arrays of which the loop only writes one element, if any gets a value that depends on the trip.
 fn contested_buffers(cx: &mut Context, count: &For) -> Vec<Buffer> {
     let footprint = Footprint::of(&count.body.stmts);
     let mut inside = Variance::inside(&Stmt::For(count.clone()));
-    let mut is_contested = |cx: &mut Context, buffer: Buffer| {
+    let mut is_one_element = |cx: &mut Context, buffer: Buffer| {
         let ops = accesses(&count.body, buffer);
         let same_element = |op: &&Op| op.effect == Effect::Store(buffer) && op.args[0] == ops[0].args[0];
         cx.is_global(buffer)
             && ops.iter().all(same_element)
             && !inside.varies(cx, ops[0].args[0])
-            && ops.iter().any(|op| op.args[1] != ops[0].args[1] || inside.varies(cx, op.args[1]))
             && footprint.is_alone(&cx.function, buffer)
             && is_written_by_many(cx, count.index, &count.body, buffer)
     };
-    footprint.buffers().into_iter().filter(|&buffer| is_contested(cx, buffer)).collect()
+    let buffers: Vec<Buffer> = footprint.buffers().into_iter().filter(|&buffer| is_one_element(cx, buffer)).collect();
+    let is_contested = |&buffer: &Buffer| {
+        let ops = accesses(&count.body, buffer);
+        ops.iter().any(|op| op.args[1] != ops[0].args[1] || inside.varies(cx, op.args[1]))
+    };
+    if buffers.iter().any(is_contested) { buffers } else { Vec::new() }
 }
 
 /// Whether `region` stores to `buffer` other than under a test such as `counter == 0`.
@@ -194,6 +199,36 @@ fn replace_stores(region: &mut Region, buffer: Buffer, append: &mut impl FnMut(&
             _ => region.stmts.push(stmt),
         }
     }
+}
+
+/// Carries `a[best]` beside `best`, in a loop that compares `a[i]` with it.
+fn carry_best_element(cx: &mut Context, count: &mut For, before: &mut Vec<Stmt>) -> Option<()> {
+    let (footprint, next) = (Footprint::of(&count.body.stmts), count.body.end.args());
+    let as_load = |stmt: &Stmt| match stmt {
+        Stmt::Op(op @ Op { effect: Effect::Load(buffer), .. }) => Some((*buffer, op.args[0], op.results[0])),
+        _ => None,
+    };
+    let loads: Vec<_> = count.body.stmts.iter().map_while(as_load).collect();
+    let mut with_data = Variance::of_variables(&[count.index], std::slice::from_ref(&count.body));
+    let (place, init, follows) = (0..next.len()).find_map(|position| {
+        let best = count.params[position];
+        let Node::Select(test, taken, kept) = cx[next[position]] else { return None };
+        let place = loads.iter().position(|load| closure(cx, [load.1]).contains(&best))?;
+        let (buffer, index, element) = loads[place];
+        let is_fixed = |value: &Value| *value == best || !count.params.contains(value);
+        let only_best = !with_data.varies(cx, index) && closure(cx, [index]).iter().all(is_fixed);
+        (kept == best && only_best && !footprint.changes(&cx.function, buffer)).then_some(())?;
+        let [init, new] =
+            [count.inits[position], taken].map(|value| Substitution::of([(best, value)]).value(cx, index));
+        let challenger = loads.iter().find(|load| load.0 == buffer && cx.poly(load.1) == cx.poly(new))?.2;
+        Some((place, init, cx.select(test, challenger, element)))
+    })?;
+    let has_trip = cx.less(count.start, count.end);
+    cx.is_known(has_trip, true).then_some(())?;
+    let (buffer, _, element) = loads[place];
+    count.body.stmts.remove(place);
+    count.carry(cx.load(before, buffer, init), element, follows, cx.var_like(element));
+    Some(())
 }
 
 /// Carried values that all take new values when one test holds, and that nothing else in the loop sees.
@@ -342,10 +377,7 @@ fn bare(count: &For) -> For {
 fn carry_greatest(cx: &mut Context, count: &mut For, eligible: Value, key: Value, first: Value) -> Value {
     let (so_far, result, key) = (cx.var_like(key), cx.var_like(key), cx.select(eligible, key, first));
     let next = cx.binary(BinaryOp::Max, so_far, key);
-    count.params.push(so_far);
-    count.inits.push(first);
-    count.results.push(result);
-    count.body.end = End::Yield(count.body.end.args().iter().copied().chain([next]).collect());
+    count.carry(first, so_far, next, result);
     result
 }
 

@@ -135,6 +135,12 @@ pub(crate) fn one_thread(cx: &mut Context, mut stmts: Vec<Stmt>, condition: Valu
         cx.update(out, buffer, op.args[0], how, op.args[1]);
         true
     });
+    // Updates that were atomic now tie the trips of a parallel loop to their order.
+    work.walk_mut(&mut |stmt| {
+        if let Stmt::For(count) = stmt {
+            count.parallel = false;
+        }
+    });
     unroll::innermost(cx, &mut work, 8);
     stmts.push(Stmt::when(condition, work.stmts));
     Kernel::single_group(cx, stmts, 1)

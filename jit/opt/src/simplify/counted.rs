@@ -230,7 +230,9 @@ impl Rewriter<'_> {
     /// Gives a region that never yields.
     pub fn count(&mut self, mut repeat: Loop, counter: Counter) -> Region {
         let exact = (self.function.values.as_const(counter.valid) != Some(Scalar::Bool(true))).then(|| {
-            let mut exact = repeat.clone();
+            // Nothing need be said of a copy that only a stride or a limit out of all reason leads to.
+            let parallel = repeat.parallel && self.function.values.is_uniform(counter.valid);
+            let mut exact = Loop { parallel, ..repeat.clone() };
             let stop = uncountable(&mut self.function.values, counter.stop);
             *exact.body.stmts[counter.position].args_mut()[0] = self.function.values.or(stop, counter.other_stops);
             let copy = Substitution::default().copy_stmt(self.function, &Stmt::Loop(exact));

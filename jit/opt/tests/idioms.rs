@@ -1,0 +1,86 @@
+//! Common ways of writing a loop get the code that a plainer way would, and the same result.
+
+#[allow(dead_code, reason = "the other tests use the rest")]
+mod common;
+
+use common::{Case, SMALL_GPU};
+use updraft_ir::{Space, Target};
+use updraft_opt::{Options, Program};
+
+fn agrees(body: &str, n: i32, k: i32) -> Program {
+    let head = "function t(n: i32, k: i32) {\n global a: i32[n]\n global b: i32[n]\n private own: i32[40]";
+    let case = Case::new(&format!("{head}\n {body}\n }}"), &[n, k]);
+    let expected = case.expected().unwrap();
+    case.assert_gives(&expected, &Target::CPU, &Options::default());
+    case.assert_gives(&expected, &SMALL_GPU, &Options::default())
+}
+
+fn code(program: &Program) -> String {
+    program.kernels.iter().map(|kernel| format!("{kernel:#}")).collect()
+}
+
+#[test]
+fn setting_the_counter_to_its_limit_is_a_break() {
+    for trip in [
+        "exit again (s < 99 ? j : k) + 1, s < 99 ? s + v : s",
+        "p: i32, q: i32 = if s < 99 { w = load a[j]\n yield j, s + w } else { yield k, s }\n exit again p + 1, q",
+    ] {
+        let body = format!(
+            "for parallel i in 0..n {{ v = load a[i]\n r: i32 = block out {{ loop again with j = 0, s = 0 {{
+                if k <= j {{ exit out s + j }}\n {trip} }}\n unreachable }}\n store b[i], r }}"
+        );
+        assert!(code(&agrees(&body, 64, 20)).contains(" for "), "{trip}");
+    }
+}
+
+#[test]
+fn a_long_is_narrowed_only_if_its_high_half_is_unused() {
+    for (output, is_narrow) in [("f32(t & 65535L)", true), ("f32(i32(t))", true), ("f32((t >>> 20) & 65535L)", false)] {
+        let body = format!(
+            "for parallel i in 0..n {{ u, r = for j in 0..k with s = i64(i), f = 0.0f {{
+                t = (s * 25214903917L + 11L) & 281474976710655L\n yield t, f + {output} }}\n store b[i], i32(r) + i32(u) }}"
+        );
+        assert_eq!(!code(&agrees(&body, 64, 20)).contains("25214903917"), is_narrow, "{output}");
+    }
+}
+
+#[test]
+fn a_root_that_is_only_compared_is_not_taken() {
+    for (limit, is_dropped) in
+        [("1.0f", true), ("0.3f", true), ("f32(k) / 7.0f", true), ("0.0f", false), ("-1.0f", false)]
+    {
+        // The floats around the square of the limit, and some that are negative, infinite or not a number.
+        let near = format!("bitcast.f32(bitcast.i32(({limit}) * ({limit})) + i - 8)");
+        let root = format!("sqrt(i < 16 ? {near} : f32(i - 18) / f32(i & 1))");
+        let bits =
+            ["r < l", "r <= l", "l < r", "l <= r"].iter().zip(0..).map(|(test, bit)| format!("(i32({test}) << {bit})"));
+        let bits = bits.collect::<Vec<_>>().join(" + ");
+        let body = format!("for parallel i in 0..n {{ r = {root}\n l = {limit}\n store b[i], {bits} }}");
+        assert_eq!(!code(&agrees(&body, 24, 20)).contains("sqrt"), is_dropped, "{limit}");
+    }
+}
+
+#[test]
+fn a_grid_stride_loop_is_one_loop() {
+    let body = "for parallel id in 0..k { for i in id..n step k { v = load a[i]\n store b[i], v + i } }";
+    assert!(agrees(body, 300, 32).explanation.iter().any(|line| line.contains("300 trips")));
+}
+
+#[test]
+fn butterflies_of_any_width_are_one_loop() {
+    let body = "loop again with h = 1 { if h < n {
+        for parallel g in 0..n / (2 * h) { for j in g * 2 * h..g * 2 * h + h {
+            x = load a[j]\n y = load a[j + h]\n store a[j], x + y\n store a[j + h], x - y } }
+        exit again h * 2 } }";
+    let (program, case) = (agrees(body, 256, 0), Case::new("function t(n: i32, k: i32) {}", &[256, 0]));
+    let dispatches = program.bind(&case.arguments).unwrap().dispatches;
+    assert_eq!(dispatches.len(), 8);
+    assert!(dispatches.iter().all(|it| it.groups == dispatches[0].groups));
+}
+
+#[test]
+fn a_small_private_array_is_kept_on_chip() {
+    let body = "for parallel i in 0..n { for j in 0..40 { store own[j], i * j }\n v = load a[i]\n w = load own[v & 31]\n store b[i], w }";
+    let program = agrees(body, 300, 0);
+    assert!(program.kernels[0].buffers.values().any(|data| data.space == Space::Local));
+}
