@@ -275,6 +275,24 @@ impl Context<'_> {
         results
     }
 
+    /// Appends the body of `count` for one value of its counter and of what it carries, and gives what it carries on.
+    ///
+    /// The first value of each pair in `more` is replaced too.
+    pub fn trip(
+        &mut self,
+        out: &mut Vec<Stmt>,
+        count: &For,
+        index: Value,
+        carried: &[Value],
+        more: &[(Value, Value)],
+    ) -> ValueList {
+        let given = count.params.iter().copied().zip(carried.iter().copied());
+        let pairs: Vec<_> = given.chain([(count.index, index)]).chain(more.iter().copied()).collect();
+        let copy = self.copy(&count.body, &pairs);
+        out.extend(copy.stmts);
+        copy.end.args().into()
+    }
+
     /// [`Context::count`] with nothing carried.
     pub fn each(
         &mut self,

@@ -15,6 +15,10 @@ fn agrees(body: &str, n: i32, k: i32) -> Program {
     case.assert_gives(&expected, &SMALL_GPU, &Options::default())
 }
 
+fn explains(program: &Program, wanted: &str) -> bool {
+    program.explanation.iter().any(|line| line.contains(wanted))
+}
+
 fn code(program: &Program) -> String {
     program.kernels.iter().map(|kernel| format!("{kernel:#}")).collect()
 }
@@ -63,7 +67,7 @@ fn a_root_that_is_only_compared_is_not_taken() {
 #[test]
 fn a_grid_stride_loop_is_one_loop() {
     let body = "for parallel id in 0..k { for i in id..n step k { v = load a[i]\n store b[i], v + i } }";
-    assert!(agrees(body, 300, 32).explanation.iter().any(|line| line.contains("300 trips")));
+    assert!(explains(&agrees(body, 300, 32), "300 trips"));
 }
 
 #[test]
@@ -76,6 +80,56 @@ fn butterflies_of_any_width_are_one_loop() {
     let dispatches = program.bind(&case.arguments).unwrap().dispatches;
     assert_eq!(dispatches.len(), 8);
     assert!(dispatches.iter().all(|it| it.groups == dispatches[0].groups));
+}
+
+#[test]
+fn a_loop_whose_stride_is_an_argument_is_shared() {
+    let body = "for parallel id in 0..k { r = for i in id..n step k with s = 0 { v = load a[i]\n yield s * 3 + v }\n store b[id], r }";
+    assert!(explains(&agrees(body, 401, 5), "run as: spread"));
+}
+
+#[test]
+fn limits_may_be_loaded() {
+    let sizes = "rows = load a[0]\n columns = load a[1]";
+    let image = "for parallel y in 0..rows + 5 { for parallel x in 0..columns * 9 { store b[y * 150 + x], x + y } }";
+    agrees(&format!("{sizes}\n {image}"), 3200, 0);
+    let sums = "for parallel y in 0..rows + 5 { r = for x in 0..k with s = 0 { v = load a[y + x]\n yield s + v }\n store b[y], r }";
+    assert!(explains(&agrees(&format!("{sizes}\n {sums}"), 90, 40), "91 trips run as: spread"));
+}
+
+#[test]
+fn small_tiles_are_stacked_in_a_group() {
+    let body = "for parallel z in 0..n / 64 { for y in 0..8 { for x in 0..8 { v = load a[z * 64 + x * 8 + y]\n store b[z * 64 + y * 8 + x], v } } }";
+    let [width, height, depth] = agrees(body, 64 * 101, 0).kernels[0].group_size.unwrap();
+    assert!(depth > 1 && width * height * depth == 64);
+}
+
+#[test]
+fn a_gather_of_rows_runs_along_them() {
+    let body = "for parallel i in 0..4 { m = load a[i]\n for e in 0..m { row = load a[e]\n for j in 0..k {
+        v = load a[row * k + j]\n s = load b[i * k + j]\n store b[i * k + j], s * 3 + v } } }";
+    assert!(explains(&agrees(body, 640, 40), "4 x 40 trips"));
+}
+
+#[test]
+fn a_product_before_a_parallel_loop_is_computed_for_all_trips_at_once() {
+    let body = "for i in 0..k { t = for j in 0..k with s = 0 { v = load a[i * k + j]\n yield s * 3 + v }
+        for parallel j in 0..k { v = load a[i * k + j]\n y = load b[j]\n store b[j], y * 5 + v * t } }";
+    assert_eq!(agrees(body, 1600, 40).kernels.len(), 2);
+}
+
+#[test]
+fn few_points_are_cut_around_their_heavy_nests() {
+    let body = "for parallel h in 0..2 { top = for t in 0..k with m = 0 { v = load a[h + t]\n yield m * 3 + v }
+        for i in 0..k { r = for t in 0..k with s = 0 { v = load a[t + i]\n yield s * top + v }\n store b[h * k + i], r } }";
+    assert!(explains(&agrees(body, 200, 91), "2 x 91 trips"));
+}
+
+#[test]
+fn many_steps_of_a_small_nest_are_one_kernel() {
+    let body = "for t in 0..k { for parallel i in 1..n { v = load a[i - 1]\n store b[i], v + t }
+        for parallel i in 0..n { v = load b[n - 1 - i]\n store a[i], v } }";
+    assert_eq!(agrees(body, 300, 20).kernels.len(), 1);
 }
 
 #[test]

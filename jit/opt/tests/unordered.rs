@@ -103,6 +103,20 @@ fn the_first_trip_to_leave_wins() {
 }
 
 #[test]
+fn rows_are_searched_by_several_threads() {
+    let body = "for parallel r in 0..2 { block out { for i in r..n { v = load a[i]\n if v + i > 250 { store b[r], i\n exit out } } } }";
+    assert_explains(body, 300, "run as: spread");
+}
+
+#[test]
+fn a_very_long_row_is_cut_into_runs() {
+    let body = "for parallel r in 0..n / 60000 { s = for i in 3..n with t = r { v = load a[i]\n yield t + v }\n store b[r], s }";
+    let (case, gpu) = (task(body, 66_000), Target { compute_units: 2, ..Target::H100 });
+    let program = case.assert_gives(&case.expected().unwrap(), &gpu, &Options::default());
+    assert!(program.explanation.iter().any(|line| line.contains("1 x 17 trips")), "{:?}", program.explanation);
+}
+
+#[test]
 fn a_sequential_loop_reports_its_first_exception() {
     let case = task("s = for i in 0..n with t = 0 { v = load a[i + 100]\n yield t + v }\n store b[0], s", LONG);
     let program = case.compile(&SMALL_GPU, &Options::default());

@@ -17,9 +17,18 @@ impl Context<'_> {
     }
 
     /// Whether the trips of a loop inside a parallel one can run side by side, leaving aside its carried values.
-    ///
-    /// There, any of several failed checks may be reported, as long as the kind of exception is the same.
     pub fn can_overlap_trips(&mut self, count: &For) -> bool {
+        self.can_mix_failures(count) && self.is_independent(count)
+    }
+
+    /// [`Context::can_reorder`] for a loop inside a parallel one, where any of several failed checks may be reported as
+    /// long as the kind of exception is the same.
+    pub fn can_mix_failures(&self, count: &For) -> bool {
+        self.throws_one_kind(count) && self.writes_only_global(count)
+    }
+
+    /// Whether all checks in a loop throw the same class of exception.
+    pub fn throws_one_kind(&self, count: &For) -> bool {
         let mut thrown = Vec::new();
         count.body.walk_ops(|op| {
             if let Effect::Check(site) = op.effect {
@@ -27,16 +36,17 @@ impl Context<'_> {
             }
         });
         thrown.iter().all(|exception| *exception == thrown[0])
-            && Footprint::of(&count.body.stmts).written.iter().all(|&buffer| self.is_global(buffer))
-            && self.is_independent(count)
+    }
+
+    fn writes_only_global(&self, count: &For) -> bool {
+        Footprint::of(&count.body.stmts).written.iter().all(|&buffer| self.is_global(buffer))
     }
 
     /// Whether nothing but its accesses to global memory ties a loop to its order.
     ///
     /// The first exception in Java's order is the one to report, so loops that can throw keep theirs.
     pub fn can_reorder(&self, count: &For) -> bool {
-        Footprint::of(&count.body.stmts).written.iter().all(|&buffer| self.is_global(buffer))
-            && !count.body.any_effect(|effect| matches!(effect, Effect::Check(_)))
+        self.writes_only_global(count) && !count.body.any_effect(|effect| matches!(effect, Effect::Check(_)))
     }
 
     /// Whether the trips of `count` can run in any order, leaving aside its carried values and its checks.

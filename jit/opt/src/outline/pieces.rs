@@ -11,6 +11,9 @@ use updraft_ir::{CompareOp, Effect, Element, End, For, If, Label, Loop, Op, Regi
 
 /// Below this much work in a trip, one thread is done before the host could have asked whether to go on.
 const WORTH_ASKING: i64 = 128;
+/// Below this much work in a trip, one group is done before the next kernel could have started.
+const WORTH_LAUNCHING: i64 = 4096;
+const MANY_LAUNCHES: i64 = 8;
 
 pub(super) enum Work {
     /// Statements that run once.
@@ -106,6 +109,7 @@ impl Cutter {
                     self.add_serial(cx, host, condition, &mut serial);
                     self.add_nest(cx, host, condition, count);
                 }
+                _ if is_quicker_in_one_group(cx, &stmt) => serial.push(stmt),
                 mut stmt if let Some(trips) = self.host_trips(cx, &stmt) => {
                     self.add_serial(cx, host, condition, &mut serial);
                     let outer = self.repeats;
@@ -200,6 +204,20 @@ impl Cutter {
         cx.host_variables = before;
         None
     }
+}
+
+/// Whether `stmt` is a loop around nests so small that a group's barriers cost less than a launch for each.
+fn is_quicker_in_one_group(cx: &mut Context, stmt: &Stmt) -> bool {
+    let Stmt::For(count) = stmt else { return false };
+    let is_unknown = &mut |inner: &Stmt| matches!(inner, Stmt::For(it) if cx.longest_span(it.start, it.end).is_none());
+    if stmt.any(is_unknown) || escapes(stmt) {
+        return false;
+    }
+    let (trips, each) = (cx.trips(count), cx.work(&count.body.stmts));
+    cx.peek(trips) >= Some(MANY_LAUNCHES)
+        && cx.peek(each) < Some(WORTH_LAUNCHING)
+        && can_share(cx, stmt)
+        && !cx.reaches(each, WORTH_LAUNCHING)
 }
 
 /// Whether the nests in `stmt` are so small that one thread should run all of it.

@@ -3,7 +3,7 @@
 //! Each trip starts from the identity and passes its part to an atomic update of a cell. That is done outside all
 //! parallel loops, and inside those that have too few points to fill the device; these are cut in three around it.
 
-use crate::analysis::{Footprint, folded_by, has_parallel_loop, identity};
+use crate::analysis::{Footprint, folded_by, has_loop, has_parallel_loop, identity};
 use crate::context::{Context, element_for, store};
 use updraft_ir::{
     AtomicOp, BinaryOp, Buffer, CompareOp, DeviceKind, Effect, End, FloatMode, For, Region, Stmt, Type, Value,
@@ -18,6 +18,10 @@ const FEW_POINTS: i64 = 16;
 const ENOUGH_POINTS: i64 = 2048;
 /// The least work of a trip that pays for an atomic update which cannot be privatised.
 const HEAVY_TRIP: i64 = 256;
+
+/// The trips of a run, and the fewest runs, into which a light loop is cut so that several groups can share it.
+const RUN: u32 = 4096;
+const MANY_RUNS: i64 = 16;
 
 /// The parallel loops around a statement.
 #[derive(Clone, Copy)]
@@ -120,6 +124,8 @@ fn among_few_points(cx: &mut Context, outer: &For) -> Option<Vec<Stmt>> {
         return None;
     }
     let ops = operations(cx, count, false)?;
+    let in_runs = around.has_fewer_per_unit(cx, 1).then(|| in_runs(cx, count)).flatten();
+    let count = in_runs.as_ref().unwrap_or(count);
     let (each, points) = (cx.work(&count.body.stmts), cx.span(outer.start, outer.end));
     // Cutting the outer loop is only as right as its promise, so one that visibly depends on itself is left whole.
     let pays = cx.reaches(each, HEAVY_TRIP)
@@ -138,6 +144,27 @@ fn among_few_points(cx: &mut Context, outer: &For) -> Option<Vec<Stmt>> {
         cx.copy(&Region::new(vec![Stmt::For(nest)]), &[]).stmts
     });
     Some(nests.concat())
+}
+
+/// A very long loop with no loop inside, as a loop over runs of its trips.
+fn in_runs(cx: &mut Context, count: &For) -> Option<For> {
+    let trips = cx.span(count.start, count.end);
+    let is_plain =
+        cx.as_int(count.step) == Some(1) && cx.ty(trips) == Type::I32 && !count.body.stmts.iter().any(has_loop);
+    (is_plain && cx.within(trips, MANY_RUNS * i64::from(RUN), 1 << 30)).then_some(())?;
+    let (range, mut runs) = ([cx.int(0), cx.div_ceil(trips, RUN), cx.int(1)], Vec::new());
+    cx.count(&mut runs, range, &count.inits, |cx, out, run, carried| {
+        let offset = cx.linear(&[(run, RUN)], 0);
+        let left = cx.sub(trips, offset);
+        let range = [cx.int(0), cx.binary_imm(BinaryOp::Min, left, RUN.into()), cx.int(1)];
+        cx.count(out, range, carried, |cx, out, within, carried| {
+            let index = cx.linear(&[(count.start, 1), (offset, 1), (within, 1)], 0);
+            cx.trip(out, count, index, carried, &[])
+        })
+    });
+    let Some(Stmt::For(runs)) = runs.pop() else { return None };
+    cx.learn_counters(&Region::new(vec![Stmt::For(runs.clone())]));
+    Some(For { results: count.results.clone(), loc: count.loc, ..runs })
 }
 
 /// Gives an inner `@Parallel` loop the form in which a schedule can share its trips and combine their parts.

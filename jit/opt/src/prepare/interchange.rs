@@ -4,9 +4,11 @@
 //! trips only accumulate into the same elements, moves inside it. A parallel loop around several nests is cut in
 //! pieces. Each element keeps the order of its operations.
 
-use crate::analysis::{Footprint, Variance, escapes, has_effect, has_loop, has_parallel_loop};
+use super::accumulate::Surroundings;
+use super::fission;
+use crate::analysis::{Footprint, Variance, has_loop, has_parallel_loop};
 use crate::context::Context;
-use updraft_ir::{CompareOp, Effect, For, Region, Stmt};
+use updraft_ir::{CompareOp, Effect, For, Op, Region, Stmt, Type, Value};
 
 /// The fewest trips for which a sequential loop inside a parallel one is worth an axis.
 const MIN_INNER_TRIPS: i64 = 17;
@@ -17,25 +19,36 @@ const MIN_REDUCING_TRIPS: i64 = 128;
 /// The least work for which a loop outside all parallel ones is worth a kernel.
 const MIN_OUTER_WORK: i64 = 1024;
 
+/// The points to a compute unit that keep it busy without another axis.
+const MANY_POINTS: i64 = 1024;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
     Outside,
     InParallel,
     /// In a short loop that was only made parallel together with this one.
     InBlock,
+    /// In a branch on data that each of many points takes or not. Another axis would only repeat the test.
+    Selected,
 }
 
 /// Tells whether anything changed.
 pub(super) fn expose_parallelism(cx: &mut Context, body: &mut Region) -> bool {
     let before = body.clone();
-    visit(cx, body, Place::Outside);
+    let top = Surroundings::none(cx);
+    visit(cx, body, Place::Outside, top);
     *body != before
 }
 
-fn visit(cx: &mut Context, region: &mut Region, place: Place) {
+fn visit(cx: &mut Context, region: &mut Region, place: Place, around: Surroundings) {
+    let mut loaded = Vec::new();
     for mut stmt in std::mem::take(&mut region.stmts) {
         let inside = match &mut stmt {
             Stmt::For(count) if count.parallel => Place::InParallel,
+            _ if place == Place::Selected => place,
+            Stmt::If(branch) if place != Place::Outside && is_selective(cx, branch.test, &loaded, around) => {
+                Place::Selected
+            }
             Stmt::For(count) if let Some(inside) = promotion(cx, count, place) => {
                 count.parallel = true;
                 cx.explain(count.loc, "its trips are independent, so it may run in parallel");
@@ -44,13 +57,25 @@ fn visit(cx: &mut Context, region: &mut Region, place: Place) {
             _ if place == Place::InBlock => Place::InParallel,
             _ => place,
         };
-        stmt.regions_mut().iter_mut().for_each(|inner| visit(cx, inner, inside));
+        let within = if let Stmt::For(count) = &stmt { around.within(cx, count) } else { around };
+        stmt.regions_mut().iter_mut().for_each(|inner| visit(cx, inner, inside, within));
+        loaded.extend(stmt.results());
         match stmt {
-            Stmt::For(count) if count.parallel => region.stmts.extend(distribute(cx, count)),
-            Stmt::For(count) => region.stmts.push(Stmt::For(sink(cx, count))),
+            Stmt::For(count) if count.parallel => region.stmts.extend(fission::distribute(cx, count)),
+            Stmt::For(count)
+                if place == Place::Outside
+                    && let Some([head, rest]) = fission::split_off_head(cx, &count) =>
+            {
+                region.stmts.extend([head, sink(cx, rest, place)].map(Stmt::For));
+            }
+            Stmt::For(count) => region.stmts.push(Stmt::For(sink(cx, count, place))),
             other => region.stmts.push(other),
         }
     }
+}
+
+fn is_selective(cx: &mut Context, test: Value, loaded: &[Value], around: Surroundings) -> bool {
+    Variance::of(loaded.iter().copied()).varies(cx, test) && !around.has_fewer_per_unit(cx, MANY_POINTS)
 }
 
 /// The place of the body of a sequential loop, if the loop can run in parallel and that pays.
@@ -58,12 +83,18 @@ fn promotion(cx: &mut Context, count: &For, place: Place) -> Option<Place> {
     let mut inside = None;
     cx.attempt(|cx| {
         let is_free = count.params.is_empty() && cx.longest_span(count.start, count.end).is_some();
-        is_free && cx.can_run_in_parallel(count) && {
-            inside = paying_place(cx, count, place);
-            true
-        }
+        let is_legal = is_free && is_legal(cx, count, place);
+        inside = is_legal.then(|| paying_place(cx, count, place)).flatten();
+        is_legal
     });
     inside
+}
+
+fn is_legal(cx: &mut Context, count: &For, place: Place) -> bool {
+    if place == Place::Outside {
+        return cx.can_run_in_parallel(count);
+    }
+    cx.as_int(count.step) == Some(1) && cx.ty(count.index) == Type::I32 && cx.can_overlap_trips(count)
 }
 
 fn paying_place(cx: &mut Context, count: &For, place: Place) -> Option<Place> {
@@ -92,11 +123,11 @@ fn paying_place(cx: &mut Context, count: &For, place: Place) -> Option<Place> {
     let both = cx.times(trips, inner_trips);
     let is_block = cx.peek(inner_trips) < Some(MIN_INNER_TRIPS) && cx.peek(both) >= Some(MIN_BLOCK_TRIPS);
     let reduces = count.body.any_effect(|effect| matches!(effect, Effect::Atomic(..)));
-    (is_block && !reduces && cx.can_run_in_parallel(inner)).then_some(Place::InBlock)
+    (is_block && !reduces && is_legal(cx, inner, place)).then_some(Place::InBlock)
 }
 
 /// Moves a sequential loop inside the parallel loops that it holds, as far as that is legal.
-fn sink(cx: &mut Context, mut outer: For) -> For {
+fn sink(cx: &mut Context, mut outer: For, place: Place) -> For {
     let Some((Stmt::For(inner), before)) = outer.body.stmts.split_last() else { return outer };
     let footprint = Footprint::of(&outer.body.stmts);
     let mut per_trip = Variance::through(cx, [outer.index], &outer.body);
@@ -107,13 +138,16 @@ fn sink(cx: &mut Context, mut outer: For) -> For {
         same_elements &= !changing || !per_trip.varies(cx, op.args[0]);
     });
     let mut local = Variance::of(before.iter().flat_map(|stmt| stmt.results().clone()).chain([outer.index]));
+    let is_check = |stmt: &Stmt| matches!(stmt, Stmt::Op(Op { effect: Effect::Check(_), .. }));
+    let has_trip = cx.less(inner.start, inner.end);
     let legal = inner.parallel
         && same_elements
         && outer.params.is_empty()
-        && cx.can_reorder(&outer)
+        && if place == Place::Outside { cx.can_reorder(&outer) } else { cx.can_mix_failures(&outer) }
         && !outer.body.escapes()
-        && before.iter().all(|stmt| footprint.can_repeat(&cx.function, stmt))
+        && before.iter().all(|stmt| is_check(stmt) || footprint.can_repeat(&cx.function, stmt))
         && ![inner.start, inner.end].iter().any(|&limit| local.varies(cx, limit))
+        && (!before.iter().any(is_check) || cx.is_known(has_trip, true))
         && cx.is_independent(inner);
     if !legal {
         return outer;
@@ -121,34 +155,6 @@ fn sink(cx: &mut Context, mut outer: For) -> For {
     let Some(Stmt::For(mut inner)) = outer.body.stmts.pop() else { unreachable!("matched above") };
     cx.explain(outer.loc, "moved inside the parallel loop that it holds");
     outer.body.stmts.append(&mut inner.body.stmts);
-    inner.body = Region::new(vec![Stmt::For(sink(cx, outer))]);
+    inner.body = Region::new(vec![Stmt::For(sink(cx, outer, place))]);
     inner
-}
-
-/// Gives each nest in a parallel loop its own copy of the loop, unless values pass between them.
-fn distribute(cx: &mut Context, count: For) -> Vec<Stmt> {
-    let stmts = &count.body.stmts;
-    let footprint = Footprint::of(stmts);
-    let is_deep =
-        |stmt: &Stmt| matches!(stmt, Stmt::For(inner) if inner.parallel && inner.body.stmts.iter().any(has_loop));
-    let repeatable: Vec<bool> = stmts.iter().map(|stmt| footprint.can_repeat(&cx.function, stmt)).collect();
-    let work = || stmts.iter().zip(&repeatable).filter(|(_, repeatable)| !**repeatable).map(|(stmt, _)| stmt);
-    let separable = |stmt: &Stmt| {
-        stmt.results().is_empty()
-            && has_parallel_loop(stmt)
-            && !escapes(stmt)
-            && !has_effect(stmt, |effect| matches!(effect, Effect::Check(_)))
-    };
-    let private = footprint.written.iter().any(|&buffer| !cx.is_global(buffer));
-    if private || work().count() < 2 || !work().any(is_deep) || !work().all(separable) {
-        return vec![Stmt::For(count)];
-    }
-    let pieces: Vec<Stmt> = (0..stmts.len())
-        .filter(|&position| !repeatable[position])
-        .map(|position| {
-            let kept = (0..=position).filter(|&other| other == position || repeatable[other]);
-            Stmt::For(For { body: Region::new(kept.map(|other| stmts[other].clone()).collect()), ..count.clone() })
-        })
-        .collect();
-    pieces.into_iter().flat_map(|piece| cx.copy(&Region::new(vec![piece]), &[]).stmts).collect()
 }

@@ -6,10 +6,12 @@ mod checks;
 mod delinearise;
 mod dependence;
 mod expand;
+mod fission;
 mod floats;
 mod fuse;
 mod grid;
 mod interchange;
+mod limits;
 mod narrow;
 mod rebase;
 mod reductions;
@@ -68,6 +70,7 @@ pub(crate) fn prepare(cx: &mut Context) -> Result<Option<Threads>, Error> {
         passes.run(fuse::fuse);
         passes.run(interchange::expose_parallelism);
         passes.run(expand::expand);
+        passes.run(limits::bound_by_arrays);
     }
     if unroll_small_loops(&mut passes.cx.function) | passes.cx.edit_body(specialise::unroll_rereading_loops) {
         passes.simplify();

@@ -4,7 +4,7 @@
 
 use crate::analysis::{Poly, free_variables};
 use crate::context::Context;
-use updraft_ir::{For, Region, Stmt, Type};
+use updraft_ir::{BinaryOp, For, Region, Stmt, Type};
 
 const MAX_STEP: i64 = 1 << 16;
 
@@ -14,6 +14,7 @@ pub(super) fn rebase(cx: &mut Context, body: &mut Region) -> bool {
     body.walk_mut(&mut |stmt| {
         let Stmt::For(count) = stmt else { return };
         rebased |= join_strides(cx, count).is_some();
+        rebased |= count_trips(cx, count).is_some();
         let Some(step @ 1..=MAX_STEP) = cx.as_int(count.step) else { return };
         if cx.is_uniform(count.start) && step == 1 || cx.ty(count.index) != Type::I32 {
             return;
@@ -32,6 +33,25 @@ pub(super) fn rebase(cx: &mut Context, body: &mut Region) -> bool {
         }
     });
     rebased
+}
+
+/// Counts the trips of a loop whose stride is an argument, which could otherwise be neither unrolled nor shared.
+fn count_trips(cx: &mut Context, count: &mut For) -> Option<()> {
+    let step = count.step;
+    let is_argument = cx.is_uniform(step) && cx.as_const(step).is_none() && cx.ty(step) == Type::I32;
+    let is_short = |cx: &mut Context| {
+        let padded = cx.exact(count.end).minus(&cx.exact(count.start)).plus(&cx.exact(step));
+        cx.prove_at_least(step, 1) && cx.prove(&Poly::constant(i32::MAX).minus(&padded))
+    };
+    (is_argument && cx.attempt(is_short)).then_some(())?;
+    let (index, span) = (cx.var(Type::I32), cx.span(count.start, count.end));
+    let (moved, padded) = (cx.mul(index, step), cx.add(span, step));
+    let old = [(std::mem::replace(&mut count.index, index), cx.add(count.start, moved))];
+    cx.replace(&mut count.body, &old);
+    let last = cx.binary_imm(BinaryOp::Sub, padded, 1);
+    (count.start, count.end, count.step) = (cx.int(0), cx.binary(BinaryOp::UDiv, last, step), cx.int(1));
+    cx.learn_counter(count);
+    Some(())
 }
 
 /// Makes one loop of `for (id in 0..threads) for (i = id; i < n; i += threads)`, the grid-stride idiom.

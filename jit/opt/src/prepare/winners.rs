@@ -17,6 +17,9 @@ const LONG_CHAIN: i64 = 1024;
 /// From this many on, a row is worth sharing among lanes however many rows there are.
 const LONG_ROW: i64 = 128;
 
+/// From this many trips on, a group looks at all of them sooner than one thread at a few.
+const LONG_SEARCH: i64 = 256;
+
 /// Tells whether any loop changed.
 pub(super) fn search_and_replay(cx: &mut Context, body: &mut Region) -> bool {
     let top = Surroundings::none(cx);
@@ -46,8 +49,10 @@ fn visit(cx: &mut Context, region: &mut Region, around: Surroundings, wanted: bo
             while wanted && choices(cx, &mut count, &mut after).is_some() {
                 changed = true;
             }
-        } else if can_search && around.is_top() && first_exit(cx, &mut count, &mut region.stmts).is_some() {
+        } else if can_search && let Some(stmts) = first_exit(cx, &count, around) {
+            region.stmts.extend(stmts);
             changed = true;
+            continue;
         } else {
             let within = around.within(cx, &count);
             changed |= visit(cx, &mut count.body, within, false);
@@ -93,8 +98,8 @@ fn can_replay(cx: &mut Context, count: &For) -> bool {
 /// The trip with this `number`, as if it were the first, with no effect but its stores to `kept`.
 fn replay(cx: &mut Context, count: &For, number: Value, kept: &[Buffer]) -> Region {
     let index = cx.add(count.start, number);
-    let pairs: Vec<_> = count.params.iter().copied().zip(count.inits.clone()).chain([(count.index, index)]).collect();
-    let mut trip = cx.copy(&count.body, &pairs);
+    let mut trip = Region::default();
+    trip.end = End::Yield(cx.trip(&mut trip.stmts, count, index, &count.inits, &[]));
     trip.retain_ops(&mut |op| match op.effect {
         Effect::Store(buffer) => kept.contains(&buffer),
         _ => matches!(op.effect, Effect::Load(_)),
@@ -381,10 +386,10 @@ fn carry_greatest(cx: &mut Context, count: &mut For, eligible: Value, key: Value
     result
 }
 
-/// Lets a loop that does nothing until it leaves start at the trip that leaves.
+/// Replaces a loop that does nothing until it leaves by a search, and the trip that leaves.
 ///
 /// The search also runs the later trips, so they must be short and unable to fail.
-fn first_exit(cx: &mut Context, count: &mut For, before: &mut Vec<Stmt>) -> Option<()> {
+fn first_exit(cx: &mut Context, count: &For, around: Surroundings) -> Option<Vec<Stmt>> {
     let mut trip = Region::new(count.body.stmts.clone());
     let label = cx.function.new_label();
     stop_at_exits(cx, &mut trip, label);
@@ -393,17 +398,24 @@ fn first_exit(cx: &mut Context, count: &mut For, before: &mut Vec<Stmt>) -> Opti
         && !trip.stmts.iter().any(has_loop)
         && !trip.escapes_past(Some(label));
     let is_search = only_looks && count.params.is_empty() && count.body.end == End::default();
-    (is_search && (count.parallel || is_long(cx, count)) && can_replay(cx, &bare(count))).then_some(())?;
+    let pays = |cx: &mut Context| {
+        let trips = cx.trips(count);
+        let is_shared =
+            cx.target.kind == DeviceKind::Gpu && around.has_few_points(cx) && cx.reaches(trips, LONG_SEARCH);
+        is_shared || around.is_top() && (count.parallel || is_long(cx, count))
+    };
+    (is_search && pays(cx) && can_replay(cx, &bare(count))).then_some(())?;
     let leaves = cx.var(Type::Bool);
     let body = Region::new(vec![Stmt::Block(Block { label, body: trip, results: [leaves][..].into() })]);
     let mut search = For { body, ..count.clone() };
     let (remaining, none) = (cx.sub(count.end, count.index), cx.int(0));
     let most = carry_greatest(cx, &mut search, leaves, remaining, none);
     let search = cx.copy(&Region::yielding(vec![Stmt::For(search)], &[most]), &[]);
-    (count.start, count.parallel) = (cx.sub(count.end, search.end.args()[0]), false);
-    before.extend(search.stmts);
+    let (most, mut stmts) = (search.end.args()[0], search.stmts);
+    let (found, first) = (cx.less(none, most), cx.sub(count.end, most));
+    stmts.push(Stmt::when(found, cx.copy(&count.body, &[(count.index, first)]).stmts));
     cx.explain(count.loc, "the first trip that leaves is searched for in any order");
-    Some(())
+    Some(stmts)
 }
 
 /// Replaces each arm that ends in an exit by an exit to `label` that passes true. `region` must hold no labels.

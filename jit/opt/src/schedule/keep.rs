@@ -5,7 +5,6 @@
 
 use super::nest::Nest;
 use super::plan::Spreading;
-use super::unroll;
 use crate::analysis::{Footprint, Variance, accesses, has_effect, has_loop};
 use crate::context::{Context, store};
 use updraft_ir::{Buffer, Effect, For, Op, Region, Space, Stmt, Substitution, Type, Value};
@@ -23,7 +22,7 @@ pub(super) fn align_starts(cx: &mut Context, body: &Region, pack: u32) -> Region
             let even = (start as u32).next_multiple_of(pack);
             for trip in start as u32..even {
                 let trip = cx.int(trip);
-                count.inits = unroll::one_trip(cx, count, trip, &count.inits, &[], &mut aligned.stmts);
+                count.inits = cx.trip(&mut aligned.stmts, count, trip, &count.inits, &[]);
             }
             count.start = cx.int(even);
         }

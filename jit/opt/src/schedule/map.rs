@@ -13,27 +13,52 @@ pub(super) struct Map {
     tiles: [Value; 3],
     /// For each dimension, whether a group takes exactly one tile.
     pub direct: [bool; 3],
+    /// How the groups that share the tiles are arranged, and the group's place among them.
+    shape: [Value; 3],
+    ids: [Value; 3],
 }
 
 impl Map {
     /// A grid for `tiles`. With a `limit` it has at least one group and at most that many, each taking several tiles.
     pub fn new(cx: &mut Context, tiles: [Value; 3], limit: Option<u32>) -> Map {
-        let mut map = Map { groups: tiles, tiles, direct: [true; 3] };
+        if !tiles.iter().all(|&tiles| cx.is_host(tiles)) {
+            return Map::blind(cx, tiles, limit.unwrap_or(cx.target.compute_units * GROUPS_PER_UNIT));
+        }
+        let ids = [0, 1, 2].map(|dimension| cx.builtin(Builtin::GroupId(dimension)));
+        let (mut groups, mut direct) = (tiles, [true; 3]);
         let mut room = limit.map(|limit| cx.int(limit));
         for (dimension, tiles) in tiles.into_iter().enumerate() {
             let most = cx.target.max_groups[dimension].min(i32::MAX as u32);
-            let fits = cx.is_host(tiles) && (most == i32::MAX as u32 || cx.host_within(tiles, 0, most.into()));
+            let fits = most == i32::MAX as u32 || cx.host_within(tiles, 0, most.into());
             if cx.as_int(tiles) == Some(1) || fits && limit.is_none() {
                 continue;
             }
-            let blind = cx.int(if dimension == 0 { cx.target.compute_units * GROUPS_PER_UNIT } else { 1 });
-            let groups = if cx.is_host(tiles) { cx.binary_imm(BinaryOp::Min, tiles, most.into()) } else { blind };
-            let groups = room.map_or(groups, |room| cx.binary(BinaryOp::Min, groups, room));
-            map.groups[dimension] = cx.binary_imm(BinaryOp::Max, groups, 1);
-            map.direct[dimension] = false;
-            room = room.map(|room| cx.binary(BinaryOp::UDiv, room, map.groups[dimension]));
+            let wanted = cx.binary_imm(BinaryOp::Min, tiles, most.into());
+            let allowed = room.map_or(wanted, |room| cx.binary(BinaryOp::Min, wanted, room));
+            groups[dimension] = cx.binary_imm(BinaryOp::Max, allowed, 1);
+            direct[dimension] = false;
+            room = room.map(|room| cx.binary(BinaryOp::UDiv, room, groups[dimension]));
         }
-        map
+        Map { groups, tiles, direct, ids, shape: groups }
+    }
+
+    /// A row of `count` groups, which find a shape for themselves once they know how many tiles there are.
+    fn blind(cx: &mut Context, tiles: [Value; 3], count: u32) -> Map {
+        let direct = tiles.map(|tiles| cx.as_int(tiles) == Some(1));
+        let (mut room, mut number) = (cx.int(count), cx.builtin(Builtin::GroupId(0)));
+        let (groups, mut ids, mut shape) = ([room, cx.int(1), cx.int(1)], [cx.int(0); 3], [cx.int(1); 3]);
+        let mut sides = (0..3).filter(|&dimension| !direct[dimension]).peekable();
+        while let Some(dimension) = sides.next() {
+            if sides.peek().is_some() {
+                let allowed = cx.binary(BinaryOp::Min, tiles[dimension], room);
+                shape[dimension] = cx.binary_imm(BinaryOp::Max, allowed, 1);
+                ids[dimension] = cx.binary(BinaryOp::URem, number, shape[dimension]);
+                [room, number] = [room, number].map(|whole| cx.binary(BinaryOp::UDiv, whole, shape[dimension]));
+            } else {
+                (shape[dimension], ids[dimension]) = (room, number);
+            }
+        }
+        Map { groups, tiles, direct, ids, shape }
     }
 
     /// The tile that the group is at, by dimension.
@@ -48,8 +73,7 @@ impl Map {
     /// Runs `stmts`, which use `tile`, for each of the group's tiles.
     pub fn wrap(&self, cx: &mut Context, tile: [Value; 3], mut stmts: Vec<Stmt>) -> Vec<Stmt> {
         for dimension in (0..3).filter(|&dimension| !self.direct[dimension]) {
-            let (tiles, groups) = (self.tiles[dimension], self.groups[dimension]);
-            let group = cx.builtin(Builtin::GroupId(dimension as u8));
+            let (tiles, groups, group) = (self.tiles[dimension], self.shape[dimension], self.ids[dimension]);
             // A core prefetches best along one long run, and a GPU's groups do best side by side.
             let [start, end, step] = if cx.target.kind == DeviceKind::Cpu {
                 let share = cx.binary(BinaryOp::UDiv, tiles, groups);
@@ -60,6 +84,9 @@ impl Map {
             } else {
                 [group, tiles, groups]
             };
+            // Groups that are left over from a blind grid's last row take nothing.
+            let is_used = if self.shape == self.groups { cx.always() } else { cx.less(group, groups) };
+            let end = cx.select(is_used, end, start);
             let (params, inits, results) = Default::default();
             let (index, body) = (tile[dimension], Region::new(stmts));
             stmts = vec![Stmt::For(For {

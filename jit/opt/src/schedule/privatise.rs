@@ -7,12 +7,14 @@
 use super::combine::Team;
 use super::nest::Nest;
 use super::{Kernel, map, replace_updates};
-use crate::analysis::{Footprint, Poly, accesses, identity};
+use crate::analysis::{Footprint, Poly, accesses, has_loop, identity};
 use crate::context::{Context, barrier, store};
 use updraft_ir::{AtomicOp, BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, Element, Op, Space, Stmt, Value};
 
 /// The local memory that the copies of all bins may take, in bytes.
 const BIN_BYTES: u32 = 32 * 1024;
+/// So many atomic updates of global memory take a few microseconds, however contended they are.
+const FEW_UPDATES: i64 = 1 << 14;
 /// The threads that fill a GPU's compute unit.
 const THREADS_PER_UNIT: u32 = 2048;
 /// A few groups to a core even out their progress.
@@ -70,6 +72,7 @@ impl Privatised {
                 }
             } else if same_op
                 && data.element.ty().is_int()
+                && !is_seldom_updated(cx, nest, buffer)
                 && cx.peek(length).is_some_and(|length| length <= BIN_BYTES.into())
             {
                 let capacity = (cx.peek(length).unwrap_or(0) as u32).next_power_of_two();
@@ -163,6 +166,15 @@ impl Privatised {
         });
         kernel.body.stmts = stmts;
     }
+}
+
+/// Whether the nest's few points each update `buffer` after their loops, which another schedule can then share.
+fn is_seldom_updated(cx: &mut Context, nest: &Nest, buffer: Buffer) -> bool {
+    let mut loops = nest.body.stmts.iter().filter(|stmt| has_loop(stmt)).peekable();
+    let points = map::points(cx, &nest.axes);
+    loops.peek().is_some()
+        && loops.all(|stmt| !Footprint::of([stmt]).written.contains(&buffer))
+        && cx.peek(points).is_some_and(|points| points <= FEW_UPDATES)
 }
 
 impl Accumulator {

@@ -71,7 +71,8 @@ impl Profile {
             .iter()
             .map(|&param| if ignore_sizes { Scalar::I64(LARGE_EXTENT).convert(param.ty()) } else { param });
         let params: Vec<Scalar> = params.collect();
-        let sample = |step| Sample::take(cx, nest, &params, step);
+        let variables = typical_values(cx, nest, ignore_sizes);
+        let sample = |step| Sample::take(cx, nest, &params, &variables, step);
         let Sample { mut touches, trips, .. } = sample(Step::None);
         for step in (0..nest.axes.len()).map(Step::Axis).chain([Step::Loops]) {
             for (touch, moved) in touches.iter_mut().zip(sample(step).touches) {
@@ -149,6 +150,22 @@ impl Profile {
     }
 }
 
+/// Made-up values for the variables that a nest uses. A counter of the host is halfway to its limit.
+fn typical_values(cx: &mut Context, nest: &Nest, ignore_sizes: bool) -> Vec<(Value, i64)> {
+    let limits = nest.axes.iter().flat_map(|axis| [axis.start, axis.end]);
+    let mut variables = closure(cx, uses(&nest.body).into_iter().chain(limits));
+    variables.retain(|&value| matches!(cx[value], Node::Var(_)));
+    let typical = |variable: Value| {
+        if !cx.host_variables.contains(&variable) {
+            return (variable, LOADED_SIZE);
+        }
+        let zero = cx.zero_like(variable);
+        let most = (cx.ty(variable).is_int() && !ignore_sizes).then(|| cx.longest_span(zero, variable)).flatten();
+        (variable, most.and_then(|most| cx.peek(most)).map_or(UNKNOWN, |most| (most / 2) | 1))
+    };
+    variables.into_iter().map(typical).collect()
+}
+
 /// Indices are left out, since the points of a block share most of that work.
 fn size(cx: &Context, body: &Region) -> u32 {
     let (mut statements, mut roots) = (1, Vec::new());
@@ -179,13 +196,9 @@ struct Sample<'a> {
 
 impl<'a> Sample<'a> {
     /// Follows a point near the middle of the nest, moved by `step`.
-    fn take(cx: &Context, nest: &Nest, params: &'a [Scalar], step: Step) -> Sample<'a> {
+    fn take(cx: &Context, nest: &Nest, params: &'a [Scalar], variables: &[(Value, i64)], step: Step) -> Sample<'a> {
         let mut sample = Sample { evaluator: Evaluator::new(params), step, touches: Vec::new(), trips: 0 };
-        let limits = nest.axes.iter().flat_map(|axis| [axis.start, axis.end]);
-        let used = closure(cx, uses(&nest.body).into_iter().chain(limits));
-        for variable in used.into_iter().filter(|&value| matches!(cx[value], Node::Var(_))) {
-            sample.define(cx, variable, if cx.is_host(variable) { UNKNOWN } else { LOADED_SIZE });
-        }
+        variables.iter().for_each(|&(variable, typical)| sample.define(cx, variable, typical));
         for (number, axis) in nest.axes.iter().enumerate() {
             let (start, end) = (sample.int(cx, axis.start), sample.int(cx, axis.end));
             // Outer axes are further along, which puts the point inside a lower triangle and off any diagonal.

@@ -56,7 +56,7 @@ impl Strips {
         };
         let one_trip = |cx: &mut Context, out: &mut Vec<Stmt>, strip, step, carried: &[Value]| {
             let [trip, row] = [start_of(cx, strip), first_row(cx, strip)].map(|first| cx.add(first, step));
-            unroll::one_trip(cx, count, trip, carried, &[(self.row, row)], out)
+            cx.trip(out, count, trip, carried, &[(self.row, row)])
         };
         let publish = fetch(cx, count.start, zero, out);
         out.extend(publish.into_iter().chain([barrier()]));

@@ -12,9 +12,11 @@ use super::stage::Staging;
 use super::{Kernel, OuterAxis, cycle, gather, unroll};
 use crate::analysis::Footprint;
 use crate::context::Context;
-use updraft_ir::{Builtin, DeviceKind, If, Region, Space, Stmt, Value};
+use updraft_ir::{Builtin, CompareOp, DeviceKind, If, Region, Space, Stmt, Value};
 
 const MAX_POINTS: u32 = 256;
+/// The fewest threads in a group on a GPU, where there are points enough. Every GPU allows as many along `z`.
+const SMALL_GROUP: u32 = 64;
 /// The most values for which blocks at the border are jammed too.
 const MAX_MASKED_SIZE: u32 = 400;
 
@@ -45,7 +47,8 @@ pub(super) fn tile(
         .enumerate()
         .map(|(dimension, &axis)| Side::new(cx, nest.axes[axis], &tiling, dimension))
         .collect();
-    let mut tiles = [cx.int(1), cx.int(1), map::points(cx, &others)];
+    let (depth, layers) = (depth(cx, &tiling, privatised, &others), map::points(cx, &others));
+    let mut tiles = [cx.int(1), cx.int(1), if depth == 1 { layers } else { cx.div_ceil(layers, depth) }];
     sides.iter().zip(&mut tiles).for_each(|(side, tiles)| *tiles = cx.div_ceil(side.span, side.extent));
     let map = Map::new(cx, tiles, privatised.group_limit(cx, tiling.threads()));
     if tiling.gather && map.direct.contains(&false) {
@@ -59,14 +62,20 @@ pub(super) fn tile(
     }
     let outer = match profile.tiled.iter().position(|&axis| axis == 0) {
         Some(dimension) => Some((dimension, sides[dimension].origin, sides[dimension].extent)),
-        None => (others.len() == 1).then(|| (2, others[0].start, 1)),
+        None => (others.len() == 1).then(|| (2, others[0].start, depth)),
     };
     let outer = outer.filter(|outer| map.direct[outer.0]).map(|(dimension, origin, trips_per_group)| OuterAxis {
         dimension: dimension as u8,
         origin,
         trips_per_group,
     });
-    let block = Block { sides, others: map::coordinates(cx, &others, tile[2]) };
+    let layer = if depth == 1 {
+        tile[2]
+    } else {
+        let own = cx.builtin(Builtin::LocalId(2));
+        cx.linear(&[(tile[2], depth), (own, 1)], 0)
+    };
+    let block = Block { sides, others: map::coordinates(cx, &others, layer) };
     let stmts = if tiling.stage > 0 {
         let mut body = nest.body.clone();
         let (active, tile) = (Interior::active(cx, nest), block.tile(cx));
@@ -79,16 +88,26 @@ pub(super) fn tile(
         let (jammed, thread) = (block.jam(cx, &body, true), map::thread(cx, tiling.group));
         broadcast.fill_strips(cx, jammed, thread)
     } else {
-        run(cx, &block, nest, profile, &tiling)?
+        let stmts = run(cx, &block, nest, profile, &tiling)?;
+        if depth == 1 { stmts } else { vec![Stmt::when(cx.compare(CompareOp::ULt, layer, layers), stmts)] }
     };
     Ok(Kernel {
         body: Region::new(nest.prologue.iter().cloned().chain(map.wrap(cx, tile, stmts)).collect()),
-        group_size: [tiling.group[0], tiling.group[1], 1],
+        group_size: [tiling.group[0], tiling.group[1], depth],
         groups: map.groups,
         dimensions: nest.axes.len().min(3) as u8,
         resident_groups: Some(tiling.resident).filter(|&groups| groups > 0),
         outer,
     })
+}
+
+/// The points of the `others` axes that a group takes. Small tiles would each leave most of a subgroup idle.
+fn depth(cx: &Context, tiling: &Tiling, privatised: &Privatised, others: &[Axis]) -> u32 {
+    let threads_meet = tiling.stage > 0 || tiling.broadcast || tiling.gather || !privatised.is_empty();
+    if cx.target.kind != DeviceKind::Gpu || others.is_empty() || threads_meet {
+        return 1;
+    }
+    (SMALL_GROUP.min(cx.target.max_group_size) / tiling.threads()).max(1)
 }
 
 pub(super) fn has_private_array(cx: &Context, nest: &Nest) -> bool {

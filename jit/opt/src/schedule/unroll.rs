@@ -3,7 +3,6 @@
 use super::jam::{Point, jam};
 use crate::analysis::{Footprint, Variance, free_variables, has_effect, has_loop, rereads, used_values};
 use crate::context::Context;
-use rustc_hash::FxHashSet;
 use updraft_ir::{
     BinaryOp, Block, CodeFormat, CompareOp, Effect, End, For, Node, Region, Scalar, Space, Stmt, Type, UnaryOp, Value,
     ValueList,
@@ -82,9 +81,7 @@ pub(super) fn unroll(cx: &mut Context, mut count: For, factor: u32, out: &mut Ve
         if in_step {
             return jam_trips(cx, &count, &trips, carried, out);
         }
-        trips
-            .into_iter()
-            .fold(carried.into(), |carried: ValueList, trip| one_trip(cx, &count, trip, &carried, &[], out))
+        trips.into_iter().fold(carried.into(), |carried: ValueList, trip| cx.trip(out, &count, trip, &carried, &[]))
     };
     (count.start, count.inits) =
         if count.body.escapes() && count.body.stmts.iter().all(|stmt| exit_test(cx, stmt).is_some()) {
@@ -93,22 +90,6 @@ pub(super) fn unroll(cx: &mut Context, mut count: For, factor: u32, out: &mut Ve
             (range[1], cx.count(out, range, &count.inits, run_batch))
         };
     out.push(Stmt::For(count));
-}
-
-/// Appends the body of `count` for one value of its counter, and gives what it carries on.
-pub(super) fn one_trip(
-    cx: &mut Context,
-    count: &For,
-    trip: Value,
-    carried: &[Value],
-    more: &[(Value, Value)],
-    out: &mut Vec<Stmt>,
-) -> ValueList {
-    let given = count.params.iter().copied().zip(carried.iter().copied());
-    let pairs: Vec<_> = given.chain([(count.index, trip)]).chain(more.iter().copied()).collect();
-    let copy = cx.copy(&count.body, &pairs);
-    out.extend(copy.stmts);
-    copy.end.args().into()
 }
 
 /// Tells why the statements of different trips cannot run side by side, leaving what is carried to follow in order.
@@ -120,13 +101,7 @@ pub(super) fn can_overlap(cx: &mut Context, count: &For) -> Result<(), &'static 
     if count.body.end.args().iter().any(|&next| late.varies(cx, next)) {
         return Err("what an inner loop carries decides a load or a branch that it needs");
     }
-    let mut thrown = FxHashSet::default();
-    count.body.walk_ops(|op| {
-        if let Effect::Check(site) = op.effect {
-            thrown.insert(&cx.function.source.sites[site].exception);
-        }
-    });
-    if thrown.len() > 1 {
+    if !cx.throws_one_kind(count) {
         return Err("the order of an inner loop's trips decides which exception it throws");
     }
     let private = Footprint::of(&count.body.stmts)

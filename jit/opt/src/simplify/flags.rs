@@ -32,9 +32,12 @@ impl Rewriter<'_> {
         let conditions: Vec<Value> = conditions.filter(|&test| !values.is_uniform(test)).take(MAX_CONDITIONS).collect();
         let (condition, outcome) =
             conditions.into_iter().flat_map(|test| [(test, true), (test, false)]).find(|&(test, outcome)| {
+                let values = &mut self.function.values;
                 let known = Substitution::of([(test, values.constant(outcome))]).value(values, stops_next);
-                known == values.constant(true)
+                // That `limit + 1` is past a limit which is an argument takes a guard.
+                values.constant(true) == self.expect(known)
             })?;
+        let values = &mut self.function.values;
 
         let [taken, stayed] = [outcome, !outcome].map(|outcome| [values.constant(outcome)]);
         let leave = bind(values, &repeat.params, &next, leave.clone());
