@@ -96,7 +96,10 @@ fn operations(cx: &mut Context, count: &For, may_round: bool) -> Option<Vec<Bina
     };
     let ops = (0..count.params.len()).map(operation).collect::<Option<_>>()?;
     let runs_to_the_end = !count.body.escapes() && matches!(count.body.end, End::Yield(_));
-    (runs_to_the_end && (count.parallel || cx.can_run_in_parallel(count))).then_some(ops)
+    // A loop that carries values has broken its promise once, so the rest of it is not taken on trust.
+    let is_free =
+        |cx: &mut Context| if count.parallel { cx.is_independent(count) } else { cx.can_run_in_parallel(count) };
+    (runs_to_the_end && is_free(cx)).then_some(ops)
 }
 
 /// For a loop outside all parallel ones.
@@ -172,7 +175,6 @@ fn leave_to_schedules(cx: &mut Context, stmt: &mut Stmt) -> Option<()> {
     let Stmt::For(count @ For { parallel: true, .. }) = stmt else { return None };
     (!count.params.is_empty()).then_some(())?;
     let ops = operations(cx, count, false)?;
-    cx.is_independent(count).then_some(())?;
     let mut body = from_identity(cx, count, &ops);
     for ((part, &param), op) in body.end.args_mut().iter_mut().zip(&count.params).zip(ops) {
         *part = cx.binary(op, param, *part);

@@ -50,7 +50,12 @@ pub(super) fn distribute(cx: &mut Context, count: For) -> Vec<Stmt> {
 /// trips. Gives them as a parallel loop, and the rest.
 pub(super) fn split_off_head(cx: &mut Context, count: &For) -> Option<[For; 2]> {
     let (last @ Stmt::For(For { parallel: true, .. }), head) = count.body.stmts.split_last()? else { return None };
-    let apart = !Footprint::of(head).conflicts(&cx.function, &Footprint::of([last]));
+    let (early, late) = (Footprint::of(head), Footprint::of([last]));
+    let apart = early.buffers().into_iter().all(|buffer| !late.changes(&cx.function, buffer))
+        && late
+            .buffers()
+            .into_iter()
+            .all(|buffer| !early.changes(&cx.function, buffer) || cx.trips_are_apart(count, buffer));
     (head.iter().any(has_loop) && apart && cx.can_reorder(count) && can_split(cx, count)).then_some(())?;
     let (trips, first) = (cx.span(count.start, count.end), For { body: Region::new(head.to_vec()), ..count.clone() });
     cx.attempt(|cx| cx.within(trips, MIN_TRIPS, MAX_TRIPS) && cx.can_run_in_parallel(&first)).then_some(())?;

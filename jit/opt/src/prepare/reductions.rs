@@ -20,13 +20,35 @@ pub(super) fn recognise(cx: &mut Context, region: &mut Region) {
 }
 
 fn convert_all(cx: &mut Context, count: &mut For) {
+    convert_each(cx, count, Counts::Binned);
+    // A count in one element breaks the loop's promise, so the rest of such a loop is not taken on trust.
+    let mut hopeful = count.clone();
+    convert_each(cx, &mut hopeful, Counts::All);
+    if hopeful != *count && cx.is_independent(&hopeful) {
+        *count = hopeful;
+    }
+}
+
+/// Which integer counts become atomic without `@Reduce`.
+#[derive(Clone, Copy, PartialEq)]
+enum Counts {
+    /// Those whose index comes from data.
+    Binned,
+    All,
+}
+
+fn convert_each(cx: &mut Context, count: &mut For, counts: Counts) {
     let footprint = Footprint::of(&count.body.stmts);
     for buffer in footprint.buffers() {
-        let updated = footprint.read.contains(&buffer) && footprint.written.contains(&buffer);
-        if updated && footprint.is_alone(&cx.function, buffer) && cx.is_global(buffer) {
-            let converted = convert(cx, count, buffer).or_else(|| {
+        let is_loaded = count.body.any_effect(|effect| *effect == Effect::Load(buffer));
+        if is_loaded
+            && footprint.written.contains(&buffer)
+            && footprint.is_alone(&cx.function, buffer)
+            && cx.is_global(buffer)
+        {
+            let converted = convert(cx, count, buffer, counts).or_else(|| {
                 let simpler = without_rereads(cx, count, buffer)?;
-                convert(cx, &simpler, buffer)
+                convert(cx, &simpler, buffer, counts)
             });
             if let Some(body) = converted {
                 count.body = body;
@@ -61,7 +83,7 @@ fn without_rereads(cx: &mut Context, count: &For, buffer: Buffer) -> Option<For>
 }
 
 /// The loop's body with all accesses to `buffer` rewritten, if they can be.
-fn convert(cx: &mut Context, count: &For, buffer: Buffer) -> Option<Region> {
+fn convert(cx: &mut Context, count: &For, buffer: Buffer, counts: Counts) -> Option<Region> {
     let (mut body, mut updates) = (count.body.clone(), Vec::new());
     rewrite(cx, &mut body, buffer, &mut None, &mut updates)?;
     let mut inside = Variance::inside(&Stmt::For(count.clone()));
@@ -82,7 +104,7 @@ fn convert(cx: &mut Context, count: &For, buffer: Buffer) -> Option<Region> {
             let narrow_extreme = data.element.bytes() < 4 && matches!(op, BinaryOp::Min | BinaryOp::Max);
             let alone =
                 updates.iter().all(|other| other.0 == index || cx.as_const(other.0).and(cx.as_const(index)).is_some());
-            return (data.reduce || is_exact(op))
+            return (data.reduce || counts == Counts::All && is_exact(op))
                 && alone
                 && !narrow_extreme
                 && last.is_some_and(|last| cx.prove_between(index, &Poly::default(), &last));
