@@ -115,7 +115,7 @@ use_oclgrind() {
 # Runs the conformance cases and generated kernels in Oclgrind, which reports races, stray accesses, divergent barriers
 # and misuse of the API.
 stage_oclgrind() {
-    local output
+    local output cases
     checked_gradle dist
     use_oclgrind
     # Builds on two threads crash it, and on one core there is only one. Without pooling it knows each array's bounds.
@@ -124,9 +124,10 @@ stage_oclgrind() {
     output=$("${java[@]}" -Dupdraft.checks=false fidelity.Main errors 2>&1) || true
     [[ $output == *"Invalid write"* ]] || fail "Oclgrind misses the stray accesses of unchecked kernels"
 
-    output=$(FIDELITY_TIMEOUT=600 tests/conformance/run-all "${java[@]}" fidelity.Main 2>&1) || true
-    # It converts a long to a float through a double, and so rounds twice.
-    if grep -vE ' ok$|^arithmetic.rounding-casts WRONG|^[0-9]+ passed' <<<"$output"; then
+    # It rounds a long to a float twice, runs one kernel at a time, and would take hours over gigabytes.
+    mapfile -t cases < <("${java[@]}" fidelity.Main --list | grep -vE 'rounding-casts|eight-threads|bounded-memory')
+    output=$(FIDELITY_TIMEOUT=600 tests/conformance/run-all "${java[@]}" fidelity.Main -- "${cases[@]}" 2>&1) || true
+    if grep -vE ' ok$|^[0-9]+ passed, 0 failed' <<<"$output"; then
         fail "Oclgrind has found something"
     fi
     grep -E '^[0-9]+ passed' <<<"$output"
