@@ -89,6 +89,14 @@ fn a_loop_whose_stride_is_an_argument_is_shared() {
 }
 
 #[test]
+fn a_loop_up_to_and_including_another_counter_has_a_plain_limit() {
+    let body = "block done { loop rows with i = 0 { if k <= i { exit done }
+        r: i32 = block out { loop again with j = 0, s = 0 { if i < j { exit out s }\n v = load a[j]\n exit again j + 1, s * 3 + v }
+        unreachable }\n store b[i], r\n exit rows i + 1 } }";
+    assert!(!code(&agrees(body, 90, 40)).contains("2147483646"));
+}
+
+#[test]
 fn limits_may_be_loaded() {
     let sizes = "rows = load a[0]\n columns = load a[1]";
     let image = "for parallel y in 0..rows + 5 { for parallel x in 0..columns * 9 { store b[y * 150 + x], x + y } }";

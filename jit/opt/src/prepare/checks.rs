@@ -68,6 +68,7 @@ fn visit(cx: &mut Context, region: &mut Region, in_kernel: bool, decided: &mut b
                 }
             }
             Stmt::For(count) => {
+                *decided |= drop_needless_cap(cx, count).is_some();
                 cx.learn_counter(count);
                 learn_carried(cx, count);
                 visit(cx, &mut count.body, in_kernel || count.parallel, decided);
@@ -76,6 +77,15 @@ fn visit(cx: &mut Context, region: &mut Region, in_kernel: bool, decided: &mut b
         }
     }
     cx.facts.truncate(known);
+}
+
+/// `k <= i` is counted up to `min(i, MAX - 1) + 1` while nothing is known of `i`. The minimum hides the loop's shape.
+fn drop_needless_cap(cx: &mut Context, count: &mut For) -> Option<()> {
+    let (Some(capped), offset) = cx.split_offset(count.end) else { return None };
+    let Node::Binary(BinaryOp::Min, last, cap) = cx[capped] else { return None };
+    (cx.as_int(cap) == Some(i64::from(i32::MAX) - 1)).then_some(())?;
+    let is_below = cx.compare(CompareOp::Le, last, cap);
+    cx.is_known(is_below, true).then(|| count.end = cx.binary_imm(BinaryOp::Add, last, offset))
 }
 
 /// Bounds the carried integers that count some of the trips, or that remember one of them.
