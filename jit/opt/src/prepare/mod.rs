@@ -5,6 +5,7 @@ mod carried;
 mod checks;
 mod delinearise;
 mod dependence;
+mod ends;
 mod expand;
 mod fission;
 mod floats;
@@ -55,6 +56,7 @@ pub(crate) fn prepare(cx: &mut Context) -> Result<Option<Threads>, Error> {
     // A loop is only counted once it is known not to overflow, and its range then decides the checks inside it.
     passes.repeat(checks::prove_away);
     passes.run(rebase::rebase);
+    passes.run(ends::check_at_ends);
     if grid.threads.is_none() {
         passes.cx.edit_body(reductions::recognise);
         passes.run(winners::search_and_replay);
