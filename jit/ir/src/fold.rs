@@ -101,6 +101,13 @@ impl Values {
 
     fn fold_int(&mut self, op: BinaryOp, a: Value, b: Value) -> Option<Value> {
         let ty = self.ty(a);
+        // `Math.clamp` takes an `int` as a `long`.
+        if matches!(op, Min | Max)
+            && let Some((x, y)) = self.narrowed(a).zip(self.narrowed(b))
+        {
+            let extreme = self.binary(op, x, y);
+            return Some(self.convert(ty, extreme));
+        }
         let Some(n) = self.as_int(b) else {
             return match (op, self[a], self[b]) {
                 (Sub | Xor, ..) if a == b => Some(self.number(ty, 0)),

@@ -3,7 +3,7 @@
 //! The host cannot prove those. But an index that rises evenly is in bounds throughout if it is on the first trip and
 //! on the last. In place of the last, the first trip that would fail is checked, so the exception is the same.
 
-use crate::analysis::{Poly, Variance, closure};
+use crate::analysis::{Poly, Variance, closure, has_effect};
 use crate::context::Context;
 use rustc_hash::FxHashSet;
 use updraft_ir::{BinaryOp, CompareOp, Effect, End, For, Node, Op, Region, Stmt, Substitution, Type, Value};
@@ -16,13 +16,15 @@ pub(super) fn check_at_ends(cx: &mut Context, body: &mut Region) -> bool {
     visit(cx, body, &mut FxHashSet::default())
 }
 
-fn visit(cx: &mut Context, region: &mut Region, counters: &mut FxHashSet<Value>) -> bool {
+fn visit(cx: &mut Context, region: &mut Region, loaded: &mut FxHashSet<Value>) -> bool {
     let mut changed = false;
     for mut stmt in std::mem::take(&mut region.stmts) {
-        counters.extend(if let Stmt::For(count) = &stmt { Some(count.index) } else { None });
-        stmt.regions_mut().iter_mut().for_each(|inner| changed |= visit(cx, inner, counters));
+        if has_effect(&stmt, |effect| matches!(effect, Effect::Load(_))) {
+            loaded.extend(stmt.results());
+        }
+        stmt.regions_mut().iter_mut().for_each(|inner| changed |= visit(cx, inner, loaded));
         if let Stmt::For(count @ For { parallel: false, .. }) = &mut stmt
-            && let Some(checks) = take_checks(cx, count, counters)
+            && let Some(checks) = take_checks(cx, count, loaded)
         {
             region.stmts.push(checks);
             changed = true;
@@ -37,7 +39,7 @@ fn as_check(stmt: &Stmt) -> Option<&Op> {
 }
 
 /// Removes all checks of `count`, and gives what must come before it instead.
-fn take_checks(cx: &mut Context, count: &mut For, counters: &FxHashSet<Value>) -> Option<Stmt> {
+fn take_checks(cx: &mut Context, count: &mut For, loaded: &FxHashSet<Value>) -> Option<Stmt> {
     let checks: Vec<Op> = count.body.stmts.iter().filter_map(as_check).cloned().collect();
     // Nothing else may be seen to happen before a later trip fails, and every trip must come to every check.
     let mut is_seen = |stmt: &Stmt| match stmt {
@@ -48,9 +50,8 @@ fn take_checks(cx: &mut Context, count: &mut For, counters: &FxHashSet<Value>) -
         && !count.body.escapes()
         && matches!(count.body.end, End::Yield(_));
     let span = cx.span(count.start, count.end);
-    let is_loaded = closure(cx, checks.iter().map(|check| check.args[0]).chain([span]))
-        .iter()
-        .any(|part| matches!(cx[*part], Node::Var(_)) && !counters.contains(part));
+    let is_loaded =
+        closure(cx, checks.iter().map(|check| check.args[0]).chain([span])).iter().any(|part| loaded.contains(part));
     let counts = cx.ty(span) == Type::I32 && cx.as_int(count.step) == Some(1);
     (!checks.is_empty() && is_plain && is_loaded && counts && cx.peek(span).is_none_or(|trips| trips >= MIN_TRIPS))
         .then_some(())?;
