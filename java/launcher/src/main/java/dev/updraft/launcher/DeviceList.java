@@ -2,10 +2,13 @@ package dev.updraft.launcher;
 
 import dev.updraft.Updraft;
 import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.TornadoBackend;
 import uk.ac.manchester.tornado.api.TornadoRuntime;
 import uk.ac.manchester.tornado.api.TornadoTargetDevice;
 import uk.ac.manchester.tornado.api.common.TornadoDevice;
+import uk.ac.manchester.tornado.api.exceptions.TornadoBackendNotFound;
+import uk.ac.manchester.tornado.api.exceptions.TornadoDeviceNotFound;
 import uk.ac.manchester.tornado.api.runtime.TornadoRuntimeProvider;
 import uk.ac.manchester.tornado.api.utils.TornadoAPIUtils;
 
@@ -17,18 +20,29 @@ public final class DeviceList {
     public static void main(String[] args) {
         TornadoRuntime runtime = TornadoRuntimeProvider.getTornadoRuntime();
         System.out.println("Number of Tornado drivers: " + runtime.getNumBackends());
+        TornadoDevice chosen = defaultDevice(runtime);
         for (int b = 0; b < runtime.getNumBackends(); b++) {
             TornadoBackend backend = runtime.getBackend(b);
             System.out.println("Driver: " + backend.getName());
             System.out.println("  Total number of " + backend.getName() + " devices  : " + backend.getNumDevices());
             for (int d = 0; d < backend.getNumDevices(); d++) {
                 TornadoDevice device = backend.getDevice(d);
-                String mark = device.equals(runtime.getDefaultDevice()) ? "  (DEFAULT)" : "";
+                String mark = device.equals(chosen) ? "  (DEFAULT)" : "";
                 System.out.println("  Tornado device=" + b + ":" + d + mark);
                 describe(device);
             }
         }
         Updraft.driverProblems().forEach(problem -> System.out.println("Not usable: " + problem));
+    }
+
+    /** Flags that name no device must not stop the list, which is where people look for the right numbers. */
+    private static @Nullable TornadoDevice defaultDevice(TornadoRuntime runtime) {
+        try {
+            return runtime.getDefaultDevice();
+        } catch (TornadoBackendNotFound | TornadoDeviceNotFound e) {
+            System.err.println("No device is the default. " + e.getMessage());
+            return null;
+        }
     }
 
     /** Returns the back end, platform and name of a device, on one line. */

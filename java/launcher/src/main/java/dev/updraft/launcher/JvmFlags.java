@@ -40,6 +40,9 @@ final class JvmFlags {
     @Option(names = "-D", paramLabel = "NAME=VALUE", mapFallbackValue = "", description = "Set a system property.")
     Map<String, String> properties = new LinkedHashMap<>();
 
+    @Option(names = "-X", paramLabel = "OPTION", description = "Pass an option such as -Xmx4g to the JVM.")
+    List<String> extraOptions = new ArrayList<>();
+
     @Option(
             names = {"-cp", "--cp", "-classpath", "--classpath"},
             paramLabel = "PATH",
@@ -98,6 +101,7 @@ final class JvmFlags {
         enable(options, "profiler", profiler != null);
         enable(options, "log.profiler", profiler == Profiler.SILENT);
         properties.forEach((name, value) -> options.add("-D" + name + "=" + value));
+        extraOptions.forEach(option -> options.add("-X" + option));
         jvm.forEach(line -> options.addAll(Words.split(line)));
         return options;
     }

@@ -29,6 +29,27 @@ class CommandsTest {
     }
 
     @Test
+    void theJvmsExtraOptionsNeedNoQuoting() {
+        assertEnds(
+                List.of("-Xmx4g", "-XX:MaxDirectMemorySize=1g", "M"),
+                tornado("-Xmx4g", "-XX:MaxDirectMemorySize=1g", "M"));
+    }
+
+    @Test
+    void devicesAreListedEvenIfTheFlagsNameNone() throws Exception {
+        List<String> command = Installation.java(List.of(
+                "-Dupdraft.device=jvm",
+                "-Dtornado.backend=7",
+                "-cp",
+                System.getProperty("java.class.path"),
+                DeviceList.class.getName()));
+        Process list = new ProcessBuilder(command).redirectErrorStream(true).start();
+        List<String> lines = list.inputReader().lines().toList();
+        assertTrue(lines.contains("  Tornado device=0:0"), lines::toString);
+        assertTrue(lines.stream().anyMatch(line -> line.contains("no backend 7")), lines::toString);
+    }
+
+    @Test
     void whatFollowsTheProgramBelongsToIt() {
         assertEnds(List.of("Main", "--debug", "@file", "é b"), tornado("Main", "--debug", "@file", "é b"));
         assertEnds(List.of("-jar", "a.jar", "-cp", "x"), tornado("-jar", "a.jar", "-cp", "x"));
