@@ -97,6 +97,15 @@ fn a_loop_up_to_and_including_another_counter_has_a_plain_limit() {
 }
 
 #[test]
+fn a_batch_of_trips_that_may_leave_loads_first() {
+    let body = "for parallel i in 0..n - k { r: i32 = block out { t = for j in 0..k with s = 0 { v = load a[i + j]
+        if s + v > 150 { exit out j }\n yield s + v }\n yield t }\n store b[i], r }";
+    let code = code(&agrees(body, 300, 32));
+    let first_batch = &code[..code.find("exit").unwrap()];
+    assert!(first_batch.matches("load").count() >= 4, "{code}");
+}
+
+#[test]
 fn limits_may_be_loaded() {
     let sizes = "rows = load a[0]\n columns = load a[1]";
     let image = "for parallel y in 0..rows + 5 { for parallel x in 0..columns * 9 { store b[y * 150 + x], x + y } }";

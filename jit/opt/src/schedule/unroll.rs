@@ -4,8 +4,8 @@ use super::jam::{Point, jam};
 use crate::analysis::{Footprint, Variance, free_variables, has_effect, has_loop, rereads, used_values};
 use crate::context::Context;
 use updraft_ir::{
-    BinaryOp, Block, CodeFormat, CompareOp, Effect, End, For, Node, Region, Scalar, Space, Stmt, Type, UnaryOp, Value,
-    ValueList,
+    BinaryOp, Block, CodeFormat, CompareOp, DeviceKind, Effect, End, For, Node, Op, Region, Scalar, Space, Stmt, Type,
+    UnaryOp, Value, ValueList,
 };
 
 /// The most values in an unrolled body.
@@ -14,6 +14,8 @@ const MAX_SIZE: usize = 2400;
 const MAX_STEP: i64 = 1 << 22;
 /// The trips of an outer loop that share an inner loop's loads.
 const OUTER_FACTOR: u32 = 8;
+/// The most loads of a trip that start ahead of it, each of which holds a register meanwhile.
+const MAX_EARLY_LOADS: usize = 4;
 
 /// Gives each innermost counted loop of `region` up to `factor` copies of its body.
 pub(super) fn innermost(cx: &mut Context, region: &mut Region, factor: u32) {
@@ -44,12 +46,21 @@ pub(super) fn innermost_by(
                     .for_each(|inner| innermost(cx, inner, factor.min(4)));
                 region.stmts.extend(jammed.stmts);
             }
+            Stmt::For(count) if !lanes_meet && seldom_loops(&count) && leading_loads(cx, &count) > 0 => {
+                unroll(cx, count, factor, &mut region.stmts);
+            }
             _ => {
                 stmt.regions_mut().iter_mut().for_each(|inner| innermost_by(cx, inner, factor, rewrite));
                 region.stmts.push(stmt);
             }
         }
     }
+}
+
+/// Whether the only loops in `count` are uncounted and under a branch, as an insertion into a short list is.
+fn seldom_loops(count: &For) -> bool {
+    count.body.stmts.iter().all(|stmt| !has_loop(stmt) || matches!(stmt, Stmt::If(_)))
+        && !count.body.any(&mut |stmt| matches!(stmt, Stmt::For(_)))
 }
 
 /// Whether several trips of `outer`, jammed, would share the loads of a loop inside it.
@@ -81,7 +92,7 @@ pub(super) fn unroll(cx: &mut Context, mut count: For, factor: u32, out: &mut Ve
         if in_step {
             return jam_trips(cx, &count, &trips, carried, out);
         }
-        trips.into_iter().fold(carried.into(), |carried: ValueList, trip| cx.trip(out, &count, trip, &carried, &[]))
+        one_after_another(cx, &count, &trips, carried, out)
     };
     (count.start, count.inits) =
         if count.body.escapes() && count.body.stmts.iter().all(|stmt| exit_test(cx, stmt).is_some()) {
@@ -118,6 +129,40 @@ pub(super) fn can_overlap(cx: &mut Context, count: &For) -> Result<(), &'static 
 pub(super) fn split_at_carried<'a>(cx: &Context, count: &'a For) -> (&'a [Stmt], &'a [Stmt]) {
     let uses_carried = |stmt: &Stmt| free_variables(cx, stmt).iter().any(|used| count.params.contains(used));
     count.body.stmts.split_at(count.body.stmts.iter().position(uses_carried).unwrap_or(count.body.stmts.len()))
+}
+
+/// Appends whole trips in order, after the loads that each starts with. A driver moves no load above an exit or a store.
+fn one_after_another(
+    cx: &mut Context,
+    count: &For,
+    trips: &[Value],
+    carried: &[Value],
+    out: &mut Vec<Stmt>,
+) -> ValueList {
+    let (early, late) = count.body.stmts.split_at(leading_loads(cx, count));
+    let results: Vec<Value> = early.iter().flat_map(|stmt| stmt.results().clone()).collect();
+    let loads = For { body: Region::yielding(early.to_vec(), &results), ..count.clone() };
+    let rest = For { body: Region { stmts: late.to_vec(), end: count.body.end.clone() }, ..count.clone() };
+    let loaded: Vec<ValueList> = trips.iter().map(|&trip| cx.trip(out, &loads, trip, &[], &[])).collect();
+    trips.iter().zip(loaded).fold(carried.into(), |carried: ValueList, (&trip, loaded)| {
+        let given: Vec<_> = results.iter().copied().zip(loaded).collect();
+        cx.trip(out, &rest, trip, &carried, &given)
+    })
+}
+
+/// How many statements at the start of a trip only load, from places that no earlier trip decides or changes.
+fn leading_loads(cx: &Context, count: &For) -> usize {
+    // Only a proof of its check says that a load is in bounds on a trip that the loop may never get to.
+    if cx.target.kind != DeviceKind::Gpu || !cx.options.checks {
+        return 0;
+    }
+    let footprint = Footprint::of(&count.body.stmts);
+    let can_move = |stmt: &&Stmt| {
+        matches!(stmt, Stmt::Op(Op { effect: Effect::Load(buffer), .. }) if cx.is_global(*buffer))
+            && footprint.can_repeat(&cx.function, stmt)
+    };
+    let is_fenced = count.body.any_effect(|effect| effect.is_convergent() || matches!(effect, Effect::Atomic(..)));
+    if is_fenced { 0 } else { split_at_carried(cx, count).0.iter().take_while(can_move).take(MAX_EARLY_LOADS).count() }
 }
 
 fn jam_trips(cx: &mut Context, count: &For, trips: &[Value], carried: &[Value], out: &mut Vec<Stmt>) -> ValueList {
