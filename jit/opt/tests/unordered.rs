@@ -103,6 +103,12 @@ fn the_first_trip_to_leave_wins() {
 }
 
 #[test]
+fn an_independent_loop_around_a_long_one_is_what_runs_in_parallel() {
+    let body = "for r in 0..n { s = for i in 0..n with t = r { v = load a[i]\n yield t ^ v }\n store b[r], s }";
+    assert_eq!(task(body, LONG).compile(&Target::H100, &Options::default()).kernels.len(), 1);
+}
+
+#[test]
 fn rows_are_searched_by_several_threads() {
     let body = "for parallel r in 0..2 { block out { for i in r..n { v = load a[i]\n if v + i > 250 { store b[r], i\n exit out } } } }";
     assert_explains(body, 300, "run as: spread");

@@ -23,12 +23,7 @@ pub(super) struct Extracted {
 pub(super) fn extract(cx: &mut Context, kernel: &Kernel) -> Extracted {
     let mut on_host = FxHashSet::default();
     for value in used_values(cx, &kernel.body) {
-        let known = match cx[value] {
-            Node::Var(_) => cx.host_variables.contains(&value),
-            Node::Builtin(_) => false,
-            Node::Unary(op, _) if op.is_estimate() => false,
-            node => node.operands().iter().all(|operand| on_host.contains(operand)),
-        };
+        let known = cx.is_host_operation(value) && cx[value].operands().iter().all(|operand| on_host.contains(operand));
         on_host.extend(known.then_some(value));
     }
     let function = Function {

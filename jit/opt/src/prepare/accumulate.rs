@@ -3,66 +3,23 @@
 //! Each trip starts from the identity and passes its part to an atomic update of a cell. That is done outside all
 //! parallel loops, and inside those that have too few points to fill the device; these are cut in three around it.
 
+use super::surroundings::{FEW_POINTS, Surroundings, is_long};
 use crate::analysis::{Footprint, folded_by, has_loop, has_parallel_loop, identity};
 use crate::context::{Context, element_for, store};
 use updraft_ir::{
     AtomicOp, BinaryOp, Buffer, CompareOp, DeviceKind, Effect, End, FloatMode, For, Region, Stmt, Type, Value,
 };
 
-/// The work from which a loop is worth kernels of its own, on a GPU, where one group shares shorter ones, and on a CPU.
-const LONG_ON_GPU: i64 = 1 << 14;
-const LONG_ON_CPU: i64 = 1 << 16;
-/// With fewer points than this to a compute unit, even a group for each leaves a GPU waiting.
-const FEW_POINTS: i64 = 16;
 /// The points to a compute unit that fill it.
 const ENOUGH_POINTS: i64 = 2048;
+/// From this many trips on, a loop around parallel ones is better run by the device than by the host.
+const TOO_MANY_LAUNCHES: i64 = 1 << 14;
 /// The least work of a trip that pays for an atomic update which cannot be privatised.
 const HEAVY_TRIP: i64 = 256;
 
 /// The trips of a run, and the fewest runs, into which a light loop is cut so that several groups can share it.
 const RUN: u32 = 4096;
 const MANY_RUNS: i64 = 16;
-
-/// The parallel loops around a statement.
-#[derive(Clone, Copy)]
-pub(super) struct Surroundings {
-    depth: u32,
-    /// An estimate of their trips together.
-    points: Value,
-}
-
-impl Surroundings {
-    pub fn none(cx: &mut Context) -> Surroundings {
-        Surroundings { depth: 0, points: cx.constant(1_i64) }
-    }
-
-    /// Those of the body of `count`.
-    pub fn within(self, cx: &mut Context, count: &For) -> Surroundings {
-        if !count.parallel {
-            return self;
-        }
-        let trips = cx.trips(count);
-        Surroundings { depth: self.depth + 1, points: cx.times(self.points, trips) }
-    }
-
-    pub fn is_top(self) -> bool {
-        self.depth == 0
-    }
-
-    pub fn has_few_points(self, cx: &mut Context) -> bool {
-        self.has_fewer_per_unit(cx, FEW_POINTS)
-    }
-
-    pub fn has_fewer_per_unit(self, cx: &mut Context, points: i64) -> bool {
-        cx.peek(self.points).is_some_and(|now| now < points * i64::from(cx.target.compute_units))
-    }
-}
-
-/// Whether a loop outside all parallel ones is worth the whole device.
-pub(super) fn is_long(cx: &mut Context, count: &For) -> bool {
-    let work = cx.loop_work(count);
-    cx.reaches(work, if cx.target.kind == DeviceKind::Gpu { LONG_ON_GPU } else { LONG_ON_CPU })
-}
 
 /// Tells whether any loop changed.
 pub(super) fn share_out(cx: &mut Context, region: &mut Region) -> bool {
@@ -107,7 +64,7 @@ fn alone(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
     let ops = operations(cx, count, cx.options.floats == FloatMode::Fast)?;
     // A short loop around parallel ones is better left to the host.
     let (trips, holds_nest) = (cx.trips(count), count.body.stmts.iter().any(has_parallel_loop));
-    (count.parallel || is_long(cx, count) && (!holds_nest || cx.reaches(trips, LONG_ON_GPU))).then_some(())?;
+    (count.parallel || is_long(cx, count) && (!holds_nest || cx.reaches(trips, TOO_MANY_LAUNCHES))).then_some(())?;
     let (first, one, top) = (cx.int(0), cx.int(1), Surroundings::none(cx));
     let cells = Cells::new(cx, count, ops, one, first);
     cells.buffers.iter().for_each(|&buffer| cx.function.buffers[buffer].reduce = true);

@@ -58,7 +58,7 @@ fn carry_recurrence(cx: &mut Context, count: &mut For, before: &mut Vec<Stmt>) -
     let (position, load, stored) = ops().find_map(|(stored_at, store)| {
         let buffer = store.effect.writes()?;
         let only_writer = accesses(&count.body, buffer).iter().filter(|op| op.effect == store.effect).count() == 1
-            && footprint.written.iter().all(|&other| other == buffer || !cx.function.may_alias(other, buffer));
+            && footprint.is_alone(&cx.function, buffer);
         if !only_writer || cx.function.buffers[buffer].element.bytes() < 4 || with_data.varies(cx, store.args[0]) {
             return None;
         }

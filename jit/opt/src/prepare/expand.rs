@@ -2,7 +2,7 @@
 //!
 //! In a search for nearest neighbours, all distances are then one contraction, and the search only loads them.
 
-use super::accumulate::Surroundings;
+use super::surroundings::Surroundings;
 use crate::analysis::{Footprint, free_variables, has_effect, has_loop};
 use crate::context::{Context, element_for, store};
 use updraft_ir::{DeviceKind, Effect, For, Region, Stmt, Type};

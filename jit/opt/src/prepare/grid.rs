@@ -3,10 +3,10 @@
 //! A task that only has `@Parallel` loops means its sequential Java, whatever the grid. A kernel that sees nothing but
 //! global ids is a parallel nest in disguise, and is scheduled like one. Any other runs exactly as the grid says.
 
-use crate::analysis::{Poly, has_parallel_loop, used_values};
+use crate::analysis::{Poly, conjuncts, has_parallel_loop, used_values};
 use crate::context::Context;
 use crate::{Error, Grid};
-use updraft_ir::{BinaryOp, Builtin, Effect, For, Node, Region, Space, Stmt, Type, Value};
+use updraft_ir::{BinaryOp, Builtin, CompareOp, Effect, For, Node, Region, Space, Stmt, Type, Value};
 
 /// The most threads in a group whose size the user left open.
 const DEFAULT_GROUP_SIZE: u32 = 256;
@@ -110,18 +110,17 @@ fn narrowed(cx: &mut Context, mut count: For) -> For {
 
 /// Moves the parts of `test` that limit `counter` into `end`, and gives the rest.
 fn take_limits(cx: &mut Context, test: Value, counter: Value, end: &mut Value) -> Value {
-    match cx[test] {
-        Node::Binary(BinaryOp::And, a, b) => {
-            let [a, b] = [a, b].map(|part| take_limits(cx, part, counter, end));
-            cx.and(a, b)
+    let mut rest = cx.always();
+    for part in conjuncts(cx, test) {
+        match cx[part] {
+            Node::Compare(CompareOp::Lt, a, limit) if a == counter && cx.is_uniform(limit) => {
+                let gap = cx.exact(*end).minus(&cx.exact(limit));
+                *end = if cx.prove(&gap) { limit } else { cx.binary(BinaryOp::Min, *end, limit) };
+            }
+            _ => rest = cx.and(rest, part),
         }
-        Node::Compare(updraft_ir::CompareOp::Lt, a, limit) if a == counter && cx.is_uniform(limit) => {
-            let gap = cx.exact(*end).minus(&cx.exact(limit));
-            *end = if cx.prove(&gap) { limit } else { cx.binary(BinaryOp::Min, *end, limit) };
-            cx.always()
-        }
-        _ => test,
     }
+    rest
 }
 
 fn as_kernel(cx: &mut Context, body: &mut Region, grid: &Grid, global: [Value; 3]) -> Result<Threads, Error> {

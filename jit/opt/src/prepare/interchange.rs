@@ -4,8 +4,8 @@
 //! trips only accumulate into the same elements, moves inside it. A parallel loop around several nests is cut in
 //! pieces. Each element keeps the order of its operations.
 
-use super::accumulate::Surroundings;
 use super::fission;
+use super::surroundings::Surroundings;
 use crate::analysis::{Footprint, Variance, has_loop, has_parallel_loop};
 use crate::context::Context;
 use updraft_ir::{CompareOp, Effect, For, Op, Region, Stmt, Type, Value};
@@ -40,6 +40,23 @@ pub(super) fn expose_parallelism(cx: &mut Context, body: &mut Region) -> bool {
     *body != before
 }
 
+/// Only makes parallel the independent loops that no parallel loop holds, and that hold none.
+pub(super) fn promote_outer_loops(cx: &mut Context, region: &mut Region) {
+    for stmt in &mut region.stmts {
+        let holds_nest = has_parallel_loop(stmt);
+        match stmt {
+            Stmt::For(count) if count.parallel => {}
+            Stmt::For(count) if !holds_nest && promotion(cx, count, Place::Outside).is_some() => promote(cx, count),
+            _ => stmt.regions_mut().iter_mut().for_each(|inner| promote_outer_loops(cx, inner)),
+        }
+    }
+}
+
+fn promote(cx: &mut Context, count: &mut For) {
+    count.parallel = true;
+    cx.explain(count.loc, "its trips are independent, so it may run in parallel");
+}
+
 fn visit(cx: &mut Context, region: &mut Region, place: Place, around: Surroundings) {
     let mut loaded = Vec::new();
     for mut stmt in std::mem::take(&mut region.stmts) {
@@ -50,8 +67,7 @@ fn visit(cx: &mut Context, region: &mut Region, place: Place, around: Surroundin
                 Place::Selected
             }
             Stmt::For(count) if let Some(inside) = promotion(cx, count, place) => {
-                count.parallel = true;
-                cx.explain(count.loc, "its trips are independent, so it may run in parallel");
+                promote(cx, count);
                 inside
             }
             _ if place == Place::InBlock => Place::InParallel,

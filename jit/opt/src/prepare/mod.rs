@@ -18,6 +18,7 @@ mod rebase;
 mod reductions;
 mod scan;
 mod specialise;
+mod surroundings;
 mod winners;
 
 pub(crate) use grid::Threads;
@@ -58,6 +59,8 @@ pub(crate) fn prepare(cx: &mut Context) -> Result<Option<Threads>, Error> {
     passes.run(rebase::rebase);
     passes.run(ends::check_at_ends);
     if grid.threads.is_none() {
+        // A loop that gets the whole device to itself would tie the loops around it to their order.
+        passes.cx.edit_body(interchange::promote_outer_loops);
         passes.cx.edit_body(reductions::recognise);
         passes.run(winners::search_and_replay);
         passes.run(accumulate::share_out);

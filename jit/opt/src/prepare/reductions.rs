@@ -4,7 +4,7 @@
 //! there the order cannot be seen, and leaving the update as a load and a store would race. A long sequential loop
 //! that nothing else ties to its order becomes parallel that way.
 
-use super::accumulate::is_long;
+use super::surroundings::is_long;
 use crate::analysis::{Footprint, Poly, Update, Variance, has_parallel_loop, identity, used_values};
 use crate::context::Context;
 use updraft_ir::{AtomicOp, BinaryOp, Buffer, CompareOp, Effect, Element, End, For, If, Node, Op, Region, Stmt, Value};

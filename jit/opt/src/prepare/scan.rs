@@ -3,7 +3,7 @@
 //! The total before each trip is found first, by the reduce-then-scan method: the totals of runs of trips, their running
 //! total, and then the running total within each run. The loop itself then only loads it.
 
-use super::accumulate::is_long;
+use super::surroundings::is_long;
 use crate::analysis::{Footprint, Update, accesses, closure, free_variables, has_loop};
 use crate::context::{Context, element_for, store};
 use updraft_ir::{BinaryOp, Buffer, Effect, End, For, Node, Region, Stmt, Type, Value};

@@ -1,0 +1,100 @@
+//! Of the trips that write one element, the last wins.
+
+use super::{can_replay, replay};
+use crate::analysis::{Footprint, Variance, accesses, conjuncts};
+use crate::context::{Context, store};
+use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, Node, Op, Region, Space, Stmt, Type, Value};
+
+/// Leaves the stores to elements that every trip may write to the last trip that does.
+pub(super) fn last_stores(
+    cx: &mut Context,
+    count: &mut For,
+    before: &mut Vec<Stmt>,
+    after: &mut Vec<Stmt>,
+    is_shared: impl Fn(&mut Context, &For) -> bool,
+) -> Option<()> {
+    let contested = contested_buffers(cx, count);
+    (!contested.is_empty() && is_shared(cx, count) && can_replay(cx, count)).then_some(())?;
+    // Arrays that are always written together have the same last trip.
+    let places: Vec<Vec<usize>> = contested.iter().map(|&buffer| storing_regions(&count.body, buffer)).collect();
+    let (zero, none, number, original) = (cx.int(0), cx.int(-1), cx.sub(count.index, count.start), count.clone());
+    for first in (0..contested.len()).filter(|&position| !places[..position].contains(&places[position])) {
+        let together = contested.iter().zip(&places).filter(|(_, place)| **place == places[first]);
+        let together: Vec<Buffer> = together.map(|(&buffer, _)| buffer).collect();
+        let last = cx.add_array("last", Space::Private, Type::I32, 1);
+        before.push(store(last, zero, none));
+        replace_stores(&mut count.body, contested[first], &mut |out| cx.update(out, last, zero, BinaryOp::Max, number));
+        count.body.retain_ops(&mut |op| !op.effect.writes().is_some_and(|buffer| together.contains(&buffer)));
+        let winner = cx.load(after, last, zero);
+        let trip = replay(cx, &original, winner, &together);
+        after.push(Stmt::when(cx.less(none, winner), trip.stmts));
+    }
+    cx.explain(count.loc, "only the last trip that writes an element stores it");
+    Some(())
+}
+
+/// The arrays of which the loop only writes one element, if any gets a value that depends on the trip.
+fn contested_buffers(cx: &mut Context, count: &For) -> Vec<Buffer> {
+    let footprint = Footprint::of(&count.body.stmts);
+    let mut inside = Variance::inside(&Stmt::For(count.clone()));
+    let mut is_one_element = |cx: &mut Context, buffer: Buffer| {
+        let ops = accesses(&count.body, buffer);
+        let same_element = |op: &&Op| op.effect == Effect::Store(buffer) && op.args[0] == ops[0].args[0];
+        cx.is_global(buffer)
+            && ops.iter().all(same_element)
+            && !inside.varies(cx, ops[0].args[0])
+            && footprint.is_alone(&cx.function, buffer)
+            && is_written_by_many(cx, count.index, &count.body, buffer)
+    };
+    let buffers: Vec<Buffer> = footprint.buffers().into_iter().filter(|&buffer| is_one_element(cx, buffer)).collect();
+    let is_contested = |&buffer: &Buffer| {
+        let ops = accesses(&count.body, buffer);
+        ops.iter().any(|op| op.args[1] != ops[0].args[1] || inside.varies(cx, op.args[1]))
+    };
+    if buffers.iter().any(is_contested) { buffers } else { Vec::new() }
+}
+
+/// Whether `region` stores to `buffer` other than under a test such as `counter == 0`.
+fn is_written_by_many(cx: &mut Context, counter: Value, region: &Region, buffer: Buffer) -> bool {
+    region.stmts.iter().any(|stmt| {
+        let mut arms = stmt.regions();
+        if let Stmt::If(branch) = stmt {
+            let picks_one = |test: &Value| match cx[*test] {
+                Node::Compare(CompareOp::Eq, a, b) => [a, b].contains(&counter),
+                _ => false,
+            };
+            arms = &arms[usize::from(conjuncts(cx, branch.test).iter().any(picks_one))..];
+        }
+        matches!(stmt, Stmt::Op(op) if op.effect == Effect::Store(buffer))
+            || arms.iter().any(|arm| is_written_by_many(cx, counter, arm, buffer))
+    })
+}
+
+/// The numbers of the runs of plain operations that store to `buffer`. Control reaches all of a run or none of it.
+fn storing_regions(body: &Region, buffer: Buffer) -> Vec<usize> {
+    fn search(region: &Region, buffer: Buffer, run: &mut usize, found: &mut Vec<usize>) {
+        for stmt in &region.stmts {
+            match stmt {
+                Stmt::Op(op) => found.extend((op.effect == Effect::Store(buffer)).then_some(*run)),
+                _ => stmt.regions().iter().for_each(|inner| {
+                    *run += 1;
+                    search(inner, buffer, run, found);
+                    *run += 1;
+                }),
+            }
+        }
+    }
+    let mut found = Vec::new();
+    search(body, buffer, &mut 0, &mut found);
+    found
+}
+
+fn replace_stores(region: &mut Region, buffer: Buffer, append: &mut impl FnMut(&mut Vec<Stmt>)) {
+    for mut stmt in std::mem::take(&mut region.stmts) {
+        stmt.regions_mut().iter_mut().for_each(|inner| replace_stores(inner, buffer, append));
+        match &stmt {
+            Stmt::Op(op) if op.effect == Effect::Store(buffer) => append(&mut region.stmts),
+            _ => region.stmts.push(stmt),
+        }
+    }
+}
