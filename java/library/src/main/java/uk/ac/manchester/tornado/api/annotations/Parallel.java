@@ -9,7 +9,7 @@ import java.lang.annotation.Target;
  * Promises, on a loop's counter, that the iterations are independent: {@code for (@Parallel int i = 0; i < n; i++)}.
  *
  * <p>The task still means what its sequential Java means. Code around the loop runs once, and a loop whose iterations
- * visibly depend on each other runs in order, with a notice.
+ * visibly depend on each other gives the result of Java's order. Where that takes running in order, a notice says so.
  */
 @Retention(RetentionPolicy.RUNTIME)
 @Target({ElementType.LOCAL_VARIABLE, ElementType.TYPE, ElementType.TYPE_USE, ElementType.TYPE_PARAMETER})
