@@ -23,6 +23,7 @@ import uk.ac.manchester.tornado.api.ImmutableTaskGraph;
 import uk.ac.manchester.tornado.api.TaskGraph;
 import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
 import uk.ac.manchester.tornado.api.exceptions.TornadoBailoutRuntimeException;
+import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 import uk.ac.manchester.tornado.api.types.arrays.IntArray;
 
 /**
@@ -35,7 +36,8 @@ public final class Scaling {
     private static final List<String> KERNELS =
             List.of("arithmetic", "taps", "gathers", "branches", "loops", "objects", "nests");
     private static final List<String> GRAPHS = List.of("tasks", "fused", "graphs");
-    private static final List<String> LIMITS = List.of("inlining", "calls", "nesting", "unrolling", "private");
+    private static final List<String> LIMITS =
+            List.of("inlining", "calls", "nesting", "unrolling", "private", "launches");
 
     private static final List<Integer> KERNEL_SIZES = List.of(100, 1000);
     private static final List<Integer> GRAPH_SIZES = List.of(100, 1000, 10_000);
@@ -151,7 +153,7 @@ public final class Scaling {
         return () -> {
             try {
                 execute(graph.snapshot());
-            } catch (TornadoBailoutRuntimeException refusal) {
+            } catch (TornadoBailoutRuntimeException | TornadoRuntimeException refusal) {
                 if (size == 0) {
                     return refusal;
                 }

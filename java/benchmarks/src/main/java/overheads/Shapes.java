@@ -43,6 +43,10 @@ final class Shapes {
                 chain(1, _ -> "for (int k = 1; k < 1000000; k++) { x += new Pair[k].length; } return x;");
             case "private" ->
                 chain(1, _ -> "int[] a = new int[1 << 26]; a[x & 0xffffff] = x; return a[x * x & 0xffffff];");
+            case "launches" -> kernel("""
+                    for (int step = 0; step != 3000000; step += step < 0 ? 2 : 1) {
+                        for (@Parallel int i = 0; i < out.length; i++) { out[i] = out[i] * 3 + step; }
+                    }""", "");
             default -> throw new IllegalArgumentException("There is no limit named " + limit);
         };
     }

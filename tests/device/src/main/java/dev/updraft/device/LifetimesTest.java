@@ -20,6 +20,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -157,6 +158,40 @@ class LifetimesTest {
     @Test
     void aStaticInitialiserCanRunItsOwnClassesKernel() {
         assertEquals(42, assertTimeoutPreemptively(Duration.ofMinutes(1), () -> Table.VALUES.get(7)));
+    }
+
+    private static final CountDownLatch IS_INITIALISING = new CountDownLatch(1);
+
+    private static final class Contested {
+        static final int SCALE = Integer.parseInt("6");
+        static final IntArray VALUES = new IntArray(50);
+
+        static {
+            IS_INITIALISING.countDown();
+            // Time for the other thread to start compiling, and to block on this class.
+            LockSupport.parkNanos(100_000_000);
+            fillOnDevice(VALUES);
+        }
+    }
+
+    private static IntArray fillOnDevice(IntArray values) {
+        TaskGraph graph = new TaskGraph("g").task("t", () -> {
+            for (@Parallel int i = 0; i < values.getSize(); i++) {
+                values.set(i, Contested.SCALE * i);
+            }
+        });
+        planOf(graph.transferToHost(EVERY_EXECUTION, values)).execute();
+        return values;
+    }
+
+    @Test
+    void anotherThreadMayCompileTheSameKernelWhileAStaticInitialiserDoes() {
+        assertTimeoutPreemptively(Duration.ofMinutes(1), () -> {
+            CompletableFuture<IntArray> initialised = CompletableFuture.supplyAsync(() -> Contested.VALUES);
+            IS_INITIALISING.await();
+            assertEquals(42, fillOnDevice(new IntArray(50)).get(7));
+            assertEquals(42, initialised.get().get(7));
+        });
     }
 
     @Test
