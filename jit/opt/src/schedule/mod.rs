@@ -28,6 +28,7 @@ mod refine;
 mod reshape;
 mod spread;
 mod stage;
+mod stream;
 mod strips;
 mod tensor;
 mod tile;
@@ -99,6 +100,7 @@ pub(crate) fn schedule(cx: &mut Context, nest: &Nest) -> Result<(Vec<Kernel>, u3
             Schedule::Tile(tiling) => tile::tile(cx, nest, &profile, tiling, &privatised),
             _ if !privatised.is_empty() => Err("it has a reduction or a histogram"),
             Schedule::Spread(spreading) => spread::spread(cx, nest, spreading),
+            Schedule::Stream(streaming) => stream::stream(cx, nest, streaming),
             Schedule::Tensor(plan) => tensor::contract(cx, nest, &profile, plan, &mut before),
         };
         match &outcome {

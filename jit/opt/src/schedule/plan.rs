@@ -69,6 +69,23 @@ impl Leaping {
     const ALL: [Leaping; 3] = [Leaping::Never, Leaping::OneSigned, Leaping::Always];
 }
 
+/// A group takes the entries of several sparse rows as one range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Streaming {
+    /// The rows of a group, and its threads, of which there are no fewer.
+    pub rows: u32,
+    pub threads: u32,
+    /// The entries that a thread takes in each strip.
+    pub repeat: u32,
+}
+
+impl Streaming {
+    /// The entries that are under way at once.
+    pub fn strip(&self) -> u32 {
+        self.threads * self.repeat
+    }
+}
+
 /// Each subgroup takes a block of a contraction's points, on tensor cores. Pairs are for `x` and `y`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct TensorTiling {
@@ -94,6 +111,7 @@ pub(super) enum Schedule {
     Tensor(TensorTiling),
     Tile(Tiling),
     Spread(Spreading),
+    Stream(Streaming),
 }
 
 impl Tiling {
@@ -191,6 +209,9 @@ impl fmt::Display for Schedule {
                     ("direct", &[t.direct.into()], 0),
                 ],
             ),
+            Schedule::Stream(s) => {
+                ("stream", &[("rows", &[s.rows], 0), ("threads", &[s.threads], 0), ("repeat", &[s.repeat], 1)])
+            }
             Schedule::Spread(s) => (
                 "spread",
                 &[
@@ -267,6 +288,9 @@ impl Schedule {
             (Schedule::Tensor(t), "block") => t.block = pair()?,
             (Schedule::Tensor(t), "stages") => t.stages = Some(first).filter(|stages| (2..=8).contains(stages))?,
             (Schedule::Tile(t), "broadcast") => t.broadcast = first != 0,
+            (Schedule::Stream(s), "rows") => s.rows = size(first)?,
+            (Schedule::Stream(s), "threads") => s.threads = size(first)?,
+            (Schedule::Stream(s), "repeat") => s.repeat = size(first).filter(|repeat| *repeat <= 64)?,
             (Schedule::Spread(s), "rows") => s.rows = size(first)?,
             (Schedule::Spread(s), "lanes") => s.lanes = size(first)?,
             (Schedule::Spread(s), "pack") => s.pack = size(first)?,
@@ -316,6 +340,7 @@ impl Request {
                 stages: 2,
                 direct: false,
             })),
+            ["stream", ..] => with_fields(Schedule::Stream(Streaming { rows: 32, threads: 256, repeat: 1 })),
             ["spread", ..] => with_fields(Schedule::Spread(Spreading::plain(8, 32))),
             _ => None,
         };

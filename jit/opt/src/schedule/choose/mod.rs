@@ -9,9 +9,10 @@ mod spreading;
 use super::append::holds_reservation;
 use super::interior::Interior;
 use super::nest::Nest;
-use super::plan::{Schedule, Tiling};
+use super::plan::{Schedule, Streaming, Tiling};
 use super::privatise::Privatised;
 use super::profile::{Profile, Touch, is_near};
+use super::stream::SparseRows;
 use super::tile::has_private_array;
 use super::{broadcast, cycle, stage, tensor};
 use crate::analysis::used_values;
@@ -82,6 +83,7 @@ pub(super) fn rank(cx: &mut Context, nest: &Nest, profile: &Profile, privatised:
         } else {
             ranked.extend(looping.take(6).chain(spread))
         }
+        ranked.splice(..0, model.sparse(cx, nest).into_iter().map(Schedule::Stream));
     }
     cx.assume.retract(mark);
     let reorders = |schedule: &Schedule| matches!(schedule, Schedule::Spread(plan) if plan.reorder);
@@ -233,6 +235,19 @@ impl Model<'_> {
             }
         };
         tilings.into_iter().map(|tiling| Tiling { interior: false, unroll: 4, ..tiling }).collect()
+    }
+
+    /// For a GPU and sparse rows. A group's rows about fill a strip, if that leaves enough groups.
+    fn sparse(&self, cx: &mut Context, nest: &Nest) -> Vec<Streaming> {
+        let Some(rows) = SparseRows::find(cx, nest) else { return Vec::new() };
+        let (points, units) = (self.profile.points(), i64::from(self.target.compute_units));
+        let length = rows.entries(cx).map_or(self.profile.trips, |entries| entries / points).max(1);
+        let plan = |(threads, repeat): (u32, u32)| {
+            let (threads, repeat) = (threads.min(self.target.max_group_size), repeat.min(self.affordable));
+            let rows = floor((i64::from(threads * repeat) / length).min(points / (2 * units)), threads);
+            Streaming { rows, threads, repeat: ceiling(i64::from(rows) * length / i64::from(threads), repeat) }
+        };
+        [(256, 8), (128, 8), (256, 4)].map(plan).into()
     }
 
     /// For a GPU and a loop whose operands are shared along both axes.

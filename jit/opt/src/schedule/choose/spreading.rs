@@ -45,7 +45,8 @@ impl Model<'_> {
             ranked = sharing.keeping(cx);
         }
         ranked.extend(if sharing.words > 0 || sharing.across { sharing.with_owners() } else { sharing.unordered() });
-        let only_computes = !sharing.along_rows && !sharing.across && sharing.apart == 0;
+        let streams = |touch: &Touch| touch.loop_stride != 0 && touch.strides.iter().any(|&stride| stride != 0);
+        let only_computes = !profile.touches.iter().any(streams) && sharing.apart == 0;
         let few_points = few_points && !(only_computes && sharing.rows_per_unit() >= ENOUGH_TO_COMPUTE);
         (ranked, few_points || sharing.along_rows && one_round.is_none())
     }
@@ -105,7 +106,7 @@ impl<'a> Sharing<'a> {
             most_words: ordered.iter().map(words).max().unwrap_or(0),
             apart: long_chains.filter(|_| !ordered.iter().any(|carried| carried.is_seen)).unwrap_or(0).min(2),
             leap: leaps_from.filter(|_| profile.trips >= LONG_SUM && may_leap).map(|least| match least {
-                _ if profile.trips >= LONG_MIXED_SUM => Leaping::Always,
+                _ if profile.trips >= LONG_MIXED_SUM && !across => Leaping::Always,
                 Leaping::OneSigned => least,
                 _ => Leaping::Never,
             }),

@@ -116,6 +116,27 @@ class ShortcutsTest {
         assertSameAsJvm(image.length, out -> blur(image, out, width, height));
     }
 
+    static void multiplySparse(int[] starts, int[] columns, float[] x, float[] out) {
+        for (@Parallel int row = 0; row < out.length; row++) {
+            float sum = 0;
+            for (int entry = starts[row]; entry < starts[row + 1]; entry++) {
+                sum += x[columns[entry]];
+            }
+            out[row] = sum;
+        }
+    }
+
+    @Test
+    void sparseRowsOfVeryUnequalLengths() {
+        float[] x = randomFloats(20_011);
+        int[] starts = new int[x.length + 1];
+        for (int row = 0; row < x.length; row++) {
+            starts[row + 1] = starts[row] + (int) Math.min(9000, 2 / x[row] - 2);
+        }
+        int[] columns = new Random(1).ints(starts[x.length], 0, x.length).toArray();
+        assertSameAsJvm(x.length, out -> multiplySparse(starts, columns, x, out));
+    }
+
     static void relax(float[] start, float[] out) {
         for (@Parallel int i = 0; i < out.length; i++) {
             out[i] = start[i];
