@@ -38,7 +38,7 @@ macro_rules! jump {
 }
 
 macro_rules! delay_load {
-    ($table:ident: $($name:ident)*) => {
+    ($(#[$attribute:meta])* $table:ident: $($name:ident)*) => {
         $(
             #[allow(non_upper_case_globals, reason = "named after the function")]
             static $name: AtomicUsize = AtomicUsize::new(0);
@@ -52,6 +52,7 @@ macro_rules! delay_load {
             );
             std::arch::global_asm!(".text", ".p2align 4", define!(stringify!($name)), jump!(), slot = sym $name);
         )*
+        $(#[$attribute])*
         static $table: &[(&str, &AtomicUsize)] = &[$((stringify!($name), &$name)),*];
     };
 }
@@ -69,6 +70,15 @@ delay_load! { VERSION_1_2:
 delay_load! { VERSION_2_1:
     clCreateProgramWithIL clEnqueueSVMMemcpy clEnqueueSVMMemFill clSetKernelArgSVMPointer clSetKernelExecInfo
     clSVMAlloc clSVMFree
+}
+
+// `ocl` mentions these in code that is never called. The linkers of Windows and macOS want them all the same.
+#[cfg(any(windows, target_os = "macos"))]
+delay_load! { #[expect(dead_code, reason = "their slots stay empty")] UNCALLED:
+    clCreateSampler clGetCommandQueueInfo clGetContextInfo clGetImageInfo clGetKernelArgInfo clGetKernelInfo
+    clGetMemObjectInfo clGetSamplerInfo clReleaseDevice clReleaseSampler clRetainCommandQueue clRetainContext
+    clRetainDevice clRetainEvent clRetainKernel clRetainMemObject clRetainProgram clRetainSampler clSetEventCallback
+    clSetUserEventStatus clWaitForEvents
 }
 
 /// What the loader offers.
