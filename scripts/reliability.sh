@@ -121,7 +121,7 @@ stage_oclgrind() {
     # Builds on two threads crash it, and on one core there is only one. Without pooling it knows each array's bounds.
     local java=(taskset -c "$(taskset -cp $$ | grep -oE '[0-9]+$')" java "${program_options[@]}"
         -Dupdraft.cache=false -Dupdraft.tuning=false -Dupdraft.device.without=pooling)
-    output=$("${java[@]}" -Dupdraft.checks=false fidelity.Main errors 2>&1) || true
+    output=$("${java[@]}" -Dupdraft.checks=false fidelity.Main errors.write-past-end 2>&1) || true
     [[ $output == *"Invalid write"* ]] || fail "Oclgrind misses the stray accesses of unchecked kernels"
 
     # It rounds a long to a float twice, runs one kernel at a time, and would take hours over gigabytes.

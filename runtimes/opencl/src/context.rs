@@ -56,6 +56,7 @@ pub struct Context {
     pub device: Raw,
     pub info: DeviceInfo,
     pub model: Model,
+    pub has_exact_buffers: bool,
     pub build_options: &'static str,
     pub status: Checker,
 }
@@ -82,6 +83,7 @@ impl Context {
             device,
             info: view.info.clone(),
             model: view.model,
+            has_exact_buffers: view.has_exact_buffers,
             build_options: view.build_options,
             status,
         })

@@ -30,6 +30,8 @@ pub struct View {
     pub physical: Physical,
     pub info: DeviceInfo,
     pub model: Model,
+    /// Whether buffers have exactly the size asked for, so that a tool sees every overrun.
+    pub has_exact_buffers: bool,
     /// What every build needs.
     pub build_options: &'static str,
     /// Why the device cannot do as the user asked, which is an error once they use it.
@@ -203,7 +205,8 @@ impl Physical {
             target,
         };
         let build_options = if exact { "-cl-fp32-correctly-rounded-divide-sqrt" } else { "" };
-        View { physical: self, info, model, build_options, refusal: None }
+        let has_exact_buffers = !settings.allows(Capability::Pooling);
+        View { physical: self, info, model, has_exact_buffers, build_options, refusal: None }
     }
 }
 

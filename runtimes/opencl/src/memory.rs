@@ -96,7 +96,7 @@ impl Context {
         let size = self.status.0.allocation_size(bytes)?;
         let memory = match self.model {
             Model::Buffers => {
-                let buffer = self.resident_buffer(size)?;
+                let buffer = self.resident_buffer(if self.has_exact_buffers { bytes.max(1) as usize } else { size })?;
                 return Ok(DeviceMemory::new(buffer.raw() as u64, bytes, buffer));
             }
             // SAFETY: the device is this context's, and the properties and status may be null.
