@@ -68,6 +68,10 @@ public final class Scaling {
     }
 
     private static List<Integer> usualSizes(String name) {
+        if (name.equals("nests")) {
+            // Each piece is two kernels for the driver to build.
+            return List.of(10, 100);
+        }
         return LIMITS.contains(name) ? List.of(0) : GRAPHS.contains(name) ? GRAPH_SIZES : KERNEL_SIZES;
     }
 
