@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use level_zero_sys::*;
 use libloading::Library;
-use updraft_runtime::device::{self, Device, ErrorKind, HostPointer, Operation, Settings};
-use updraft_runtime_tests::{Rig, list_of, with_source};
+use updraft_runtime::device::{self, Device, ErrorKind, HostPointer, KernelSource, Operation, Settings};
+use updraft_runtime_tests::{Rig, list_of};
 
 const IN_CHILD: &str = "UPDRAFT_TEST_IN_CHILD";
 
@@ -93,7 +93,7 @@ fn the_host_cannot_touch_device_memory() {
 
 /// Makes every kind of call that the runtime has, and returns 1 + 2 + 3 if they all work.
 fn use_everything(device: &dyn Device, module: &updraft_codegen::Module, binary: &[u8]) -> device::Result<i32> {
-    let add = with_source(module, |source| device.load(source, binary))?;
+    let add = KernelSource::with_module(module, |source| device.load(&source, binary))?;
     add.native_binary()?;
     let (memory, host, mut result) = (device.allocate(4)?, device.allocate_host(4)?, 0);
     let (start, mapped) = (memory.pointer(), host.mapped().unwrap());

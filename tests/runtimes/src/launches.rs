@@ -4,7 +4,7 @@ use std::thread;
 
 use updraft_runtime::device::{CommandList, ErrorKind, Grid, HostPointer, KernelSource, Lane, Operation, Slot};
 
-use crate::rig::{Rig, counting, grid, launch, list_of, with_source};
+use crate::rig::{Rig, counting, grid, launch, list_of};
 
 pub fn replays_see_every_change(rig: &mut Rig) {
     const N: usize = 100;
@@ -156,8 +156,9 @@ pub fn timed_commands_follow_each_other(rig: &mut Rig) {
 
 pub fn native_binaries_load_again(rig: &mut Rig) {
     let binary = rig.add.native_binary().unwrap();
-    let loaded =
-        binary.map(|binary| with_source(&rig.add_module(), |source| rig.device.load(source, &binary)).unwrap());
+    let loaded = binary.map(|binary| {
+        KernelSource::with_module(&rig.add_module(), |source| rig.device.load(&source, &binary)).unwrap()
+    });
     let memory = rig.holding(&counting(0, 70));
     rig.run_once([launch(loaded.as_ref().unwrap_or(&rig.add), 70, &[memory.pointer(); 2], &[70, 9])]);
     assert_eq!(rig.read(&memory), counting(9, 70));
@@ -165,9 +166,10 @@ pub fn native_binaries_load_again(rig: &mut Rig) {
 
 pub fn bad_code_is_a_build_error(rig: &mut Rig) {
     let mut module = rig.add_module();
-    let misnamed = with_source(&module, |source| rig.device.build(&KernelSource { entry: "absent", ..source.clone() }));
+    let misnamed =
+        KernelSource::with_module(&module, |source| rig.device.build(&KernelSource { entry: "absent", ..source }));
     module.code = b"no kernel at all".to_vec();
-    let garbled = with_source(&module, |source| rig.device.build(source));
+    let garbled = KernelSource::with_module(&module, |source| rig.device.build(&source));
     for (error, entry) in [(misnamed.unwrap_err(), "absent"), (garbled.unwrap_err(), &module.entry)] {
         assert_eq!(error.kind, ErrorKind::Build, "{error}");
         assert!(error.cause.contains(entry), "{error}");

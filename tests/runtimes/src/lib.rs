@@ -6,7 +6,7 @@ mod launches;
 mod memory;
 mod rig;
 
-pub use rig::{Rig, launch, list_of, with_source};
+pub use rig::{Rig, launch, list_of};
 use std::sync::Arc;
 use updraft_runtime::device::Device;
 

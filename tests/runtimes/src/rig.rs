@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use updraft_codegen::{Module, Options};
-use updraft_ir::CodeFormat;
 use updraft_runtime::device::{
-    Code, CommandList, Device, DeviceMemory, DevicePointer, Grid, HostPointer, Kernel, KernelSource, Launch, Operation,
+    CommandList, Device, DeviceMemory, DevicePointer, Grid, HostPointer, Kernel, KernelSource, Launch, Operation,
     Queue, Slot,
 };
 
@@ -111,24 +110,10 @@ pub fn counting(first: i32, count: usize) -> Vec<i32> {
     (first..).take(count).collect()
 }
 
-/// Calls `use_source` with the module as a device takes it.
-pub fn with_source<T>(module: &Module, use_source: impl FnOnce(&KernelSource<'_>) -> T) -> T {
-    let (words, text) = (bytemuck::pod_collect_to_vec(&module.code), String::from_utf8_lossy(&module.code));
-    let code = match module.format {
-        CodeFormat::SpirV { .. } => Code::SpirV(&words),
-        CodeFormat::Ptx { .. } => Code::Ptx(&text),
-        CodeFormat::OpenClC => Code::OpenClC(&text),
-    };
-    use_source(&KernelSource {
-        dynamic_shared_bytes: module.dynamic_local_bytes,
-        ..KernelSource::new(code, &module.entry)
-    })
-}
-
 fn emit(device: &dyn Device, text: &str) -> Module {
     updraft_codegen::emit(&updraft_ir::parse(text).unwrap(), &device.info().target, &Options::default()).unwrap()
 }
 
 fn build(device: &dyn Device, text: &str) -> Arc<dyn Kernel> {
-    with_source(&emit(device, text), |source| device.build(source)).unwrap()
+    KernelSource::with_module(&emit(device, text), |source| device.build(&source)).unwrap()
 }

@@ -1,13 +1,13 @@
 //! One kernel, emitted and built.
 
-use crate::device::{Code, Device, DeviceError, DiskCache, ErrorKind, Kernel, KernelSource};
+use crate::device::{Device, DeviceError, DiskCache, ErrorKind, Kernel, KernelSource};
 use crate::exit::hold_off_initialisation;
 use crate::memory::note_much_freed;
 use crate::{Error, Result};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use updraft_codegen::Module;
-use updraft_ir::{CodeFormat, Function};
+use updraft_ir::Function;
 
 /// A kernel that a device can launch.
 pub struct Built {
@@ -35,22 +35,10 @@ impl Built {
             }
         })?;
         let emit_time = start.elapsed();
-        let (words, text);
-        let code = if let CodeFormat::SpirV { .. } = module.format {
-            words = bytemuck::pod_collect_to_vec(&module.code);
-            Code::SpirV(&words)
-        } else {
-            text = String::from_utf8_lossy(&module.code);
-            if module.format == CodeFormat::OpenClC { Code::OpenClC(&text) } else { Code::Ptx(&text) }
-        };
-        let source = KernelSource {
-            dynamic_shared_bytes: module.dynamic_local_bytes,
-            options: flags,
-            ..KernelSource::new(code, &module.entry)
-        };
+        let build = |source: KernelSource<'_>| disk.build(device, &KernelSource { options: flags, ..source });
         let built = device
             .interpret(kernel, options.follows_failure)
-            .unwrap_or_else(|| hold_off_initialisation(|| disk.build(device, &source)));
+            .unwrap_or_else(|| hold_off_initialisation(|| KernelSource::with_module(&module, build)));
         note_much_freed();
         let built = built.map_err(|error| refusal(&kernel.name, error))?;
         Ok(Built { kernel: built, module: Some(module), emit_time, build_time: start.elapsed() - emit_time })

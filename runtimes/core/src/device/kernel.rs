@@ -3,6 +3,9 @@
 use std::any::Any;
 use std::fmt::Debug;
 
+use updraft_codegen::Module;
+use updraft_ir::CodeFormat;
+
 use super::{DevicePointer, Result, Slot};
 
 /// A kernel's code, in the language of the device's backend.
@@ -135,6 +138,20 @@ impl<'a> KernelSource<'a> {
     pub fn new(code: Code<'a>, entry: &'a str) -> Self {
         let convention = if matches!(code, Code::SpirV(_)) { Convention::Frame } else { Convention::Direct };
         Self { code, entry, convention, dynamic_shared_bytes: 0, options: "" }
+    }
+
+    /// Calls `use_source` with a module that an emitter wrote, as a driver takes it.
+    pub fn with_module<T>(module: &Module, use_source: impl FnOnce(KernelSource<'_>) -> T) -> T {
+        let (words, text);
+        let code = if let CodeFormat::SpirV { .. } = module.format {
+            words = bytemuck::pod_collect_to_vec(&module.code);
+            Code::SpirV(&words)
+        } else {
+            text = String::from_utf8_lossy(&module.code);
+            if module.format == CodeFormat::OpenClC { Code::OpenClC(&text) } else { Code::Ptx(&text) }
+        };
+        let dynamic_shared_bytes = module.dynamic_local_bytes;
+        use_source(KernelSource { dynamic_shared_bytes, ..KernelSource::new(code, &module.entry) })
     }
 }
 
