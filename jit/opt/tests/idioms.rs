@@ -143,6 +143,22 @@ fn few_points_are_cut_around_their_heavy_nests() {
 }
 
 #[test]
+fn values_that_pass_between_the_parts_of_an_inner_nest_belong_to_one_point() {
+    let body = "for parallel g in 0..n / 100 { for parallel h in 0..n / 100 {
+        top = for t in 0..k with m = g { v = load a[h + t]\n yield m * 3 + v }
+        for i in 0..k { r = for t in 0..k with s = 0 { v = load a[t + i]\n yield s * top + v }\n store b[(g * 2 + h) * k + i], r } } }";
+    assert!(explains(&agrees(body, 299, 64), "2 x 2 x 64 trips"));
+}
+
+#[test]
+fn a_long_private_array_whose_loops_can_be_shared_becomes_a_row() {
+    let body = "for parallel i in 0..n / k { for j in 0..k { v = load a[i * k + j]\n store long[j], v * j }
+        for j in 0..k { v = load long[k - 1 - j]\n store b[i * k + j], v } }";
+    let program = agrees(&format!("private long: i32[64]\n {body}"), 640, 64);
+    assert!(explains(&program, "the rows of one") && explains(&program, "run as: spread"));
+}
+
+#[test]
 fn many_steps_of_a_small_nest_are_one_kernel() {
     let body = "for t in 0..k { for parallel i in 1..n { v = load a[i - 1]\n store b[i], v + t }
         for parallel i in 0..n { v = load b[n - 1 - i]\n store a[i], v } }";

@@ -3,76 +3,94 @@
 //! In a search for nearest neighbours, all distances are then one contraction, and the search only loads them.
 
 use super::surroundings::Surroundings;
-use crate::analysis::{Footprint, free_variables, has_effect, has_loop};
+use crate::analysis::{Footprint, escapes, free_variables, has_effect, has_loop};
 use crate::context::{Context, element_for, store};
-use updraft_ir::{DeviceKind, Effect, For, Region, Stmt, Type};
+use updraft_ir::{DeviceKind, Effect, For, Region, Stmt, Value};
 
-/// The fewest trips of each of the three loops that pay for passing a result through memory.
+/// The fewest trips of the two loops, and the fewest points, that pay for passing a result through memory.
 const MIN_TRIPS: i64 = 16;
-/// The most results that are kept in memory.
-const MAX_RESULTS: i64 = 1 << 26;
 /// With this many points to a compute unit, a thread for each does as well.
 const MANY_POINTS: i64 = 64;
 
 /// Tells whether any nest changed.
-pub(super) fn expand(cx: &mut Context, region: &mut Region) -> bool {
+pub(super) fn expand(cx: &mut Context, body: &mut Region) -> bool {
+    let top = Surroundings::none(cx);
+    cx.target.kind == DeviceKind::Gpu && visit(cx, body, top)
+}
+
+fn visit(cx: &mut Context, region: &mut Region, around: Surroundings) -> bool {
     let mut changed = false;
     for mut stmt in std::mem::take(&mut region.stmts) {
         match &mut stmt {
             Stmt::For(outer) if outer.parallel => {
-                let nest = take_inner_loop(cx, outer);
-                changed |= nest.is_some();
-                region.stmts.extend(nest.into_iter().flatten());
+                let within = around.within(cx, outer);
+                for place in 0..outer.body.stmts.len() {
+                    let nest = take_inner_loop(cx, outer, place, within);
+                    changed |= nest.is_some();
+                    region.stmts.extend(nest.into_iter().flatten());
+                }
+                // Only a loop that is all of the body can be cut in two afterwards.
+                if let [Stmt::For(For { parallel: true, .. })] = outer.body.stmts[..] {
+                    changed |= visit(cx, &mut outer.body, within);
+                }
             }
-            _ => stmt.regions_mut().iter_mut().for_each(|inner| changed |= expand(cx, inner)),
+            _ => stmt.regions_mut().iter_mut().for_each(|inner| changed |= visit(cx, inner, around)),
         }
         region.stmts.push(stmt);
     }
     changed
 }
 
-/// Gives the nest that computes what `outer` now loads.
-fn take_inner_loop(cx: &mut Context, outer: &mut For) -> Option<Vec<Stmt>> {
+/// Gives the nest that computes what the loop at `place` in `outer` now loads.
+fn take_inner_loop(cx: &mut Context, outer: &mut For, place: usize, within: Surroundings) -> Option<Vec<Stmt>> {
+    let (before, [Stmt::For(middle), ..]) = outer.body.stmts.split_at(place) else { return None };
     let footprint = Footprint::of(&outer.body.stmts);
-    let first_work =
-        |cx: &Context, stmts: &[Stmt]| stmts.iter().position(|stmt| !footprint.can_repeat(&cx.function, stmt));
-    let place = first_work(cx, &outer.body.stmts)?;
-    let Stmt::For(middle) = &outer.body.stmts[place] else { return None };
-    let inner_place = first_work(cx, &middle.body.stmts)?;
-    let stmt @ Stmt::For(inner) = &middle.body.stmts[inner_place] else { return None };
-    let moved = &middle.body.stmts[..=inner_place];
-    let is_pure = !has_effect(
-        stmt,
-        |effect| !matches!(*effect, Effect::Load(buffer) if !footprint.changes(&cx.function, buffer)),
-    ) && !inner.body.stmts.iter().any(has_loop)
-        && !middle.body.escapes()
-        && !moved.iter().flat_map(|stmt| free_variables(cx, stmt)).any(|used| middle.params.contains(&used));
-    let by_ones =
-        [&*outer, middle].iter().all(|count| cx.as_int(count.step) == Some(1) && cx.ty(count.index) == Type::I32);
-    if cx.target.kind != DeviceKind::Gpu || middle.params.is_empty() || !is_pure || !by_ones {
+    let position = middle.body.stmts.iter().position(|stmt| !footprint.can_repeat(&cx.function, stmt))?;
+    let (moved, stmt @ Stmt::For(inner)) = (&middle.body.stmts[..=position], &middle.body.stmts[position]) else {
+        return None;
+    };
+    let is_stable_load =
+        |effect: &Effect| matches!(*effect, Effect::Load(buffer) if !footprint.changes(&cx.function, buffer));
+    let is_pure = !has_effect(stmt, |effect| !is_stable_load(effect)) && !inner.body.stmts.iter().any(has_loop);
+    if middle.params.is_empty() || !is_pure || middle.body.escapes() || cx.as_int(middle.step) != Some(1) {
         return None;
     }
-    let [rows, columns] = [&*outer, middle].map(|count| cx.span(count.start, count.end));
-    let (each, around) = (cx.trips(inner), Surroundings::none(cx).within(cx, outer));
-    let pays = around.has_fewer_per_unit(cx, MANY_POINTS) && cx.peek(each) >= Some(MIN_TRIPS);
-    let [wide_rows, wide_columns] = [rows, columns].map(|extent| cx.convert(Type::I64, extent));
-    let all = cx.mul(wide_rows, wide_columns);
-    let fits = |cx: &mut Context| [rows, columns, all].iter().all(|&size| cx.within(size, MIN_TRIPS, MAX_RESULTS));
-    (pays && cx.attempt(fits)).then_some(())?;
+    let loads = inputs(cx, &footprint, before, middle, moved)?;
+    let is_wide = [&*outer, middle, inner].into_iter().all(|count| {
+        let trips = cx.trips(count);
+        cx.peek(trips) >= Some(MIN_TRIPS)
+    });
+    (is_wide && within.has_fewer_per_unit(cx, MANY_POINTS)).then_some(())?;
+    let (params, inits, results) = Default::default();
+    let mut columns =
+        For { params, inits, results, body: Region::new(moved.to_vec()), parallel: true, ..middle.clone() };
+    let (index, length) = within.within(cx, &columns).numbered(cx, 1)?;
     cx.explain(inner.loc, "its results are computed beforehand, in a nest of their own");
 
-    let [row, column] = [&*outer, middle].map(|count| cx.sub(count.index, count.start));
-    let (first, length) = (cx.mul(row, columns), cx.mul(rows, columns));
-    let index = cx.add(first, column);
-    let kept: Vec<_> =
-        inner.results.iter().map(|&result| cx.add_scratch("results", element_for(cx.ty(result)), length)).collect();
+    let buffer_for = |&result: &Value| cx.add_scratch("results", element_for(cx.ty(result)), length);
+    let kept: Vec<_> = inner.results.iter().map(buffer_for).collect();
     let stores = kept.iter().zip(&inner.results).map(|(&buffer, &result)| store(buffer, index, cx.widened(result)));
-    let (body, (params, inits, results)) =
-        (Region::new(moved.iter().cloned().chain(stores).collect()), Default::default());
-    let columns = Stmt::For(For { params, inits, results, body, parallel: true, ..middle.clone() });
-    let nest = For { body: Region::new([&outer.body.stmts[..place], &[columns]].concat()), ..outer.clone() };
-    let nest = cx.copy(&Region::new(vec![Stmt::For(nest)]), &[]).stmts;
+    columns.body.stmts.extend(stores);
+    let nest = For { body: Region::new([loads, vec![Stmt::For(columns)]].concat()), ..outer.clone() };
+    let nest = cx.copy(&Region::new(vec![Stmt::For(nest)]), &[]);
+    cx.learn_counters(&nest);
     let fetch = cx.fetch(kept, index, &inner.results);
-    outer.body.stmts[place].regions_mut()[0].stmts[inner_place] = fetch;
-    Some(nest)
+    outer.body.stmts[place].regions_mut()[0].stmts[position] = fetch;
+    Some(nest.stmts)
+}
+
+/// The statements of `before` that can run again, if `moved` needs no others and nothing that `middle` carries.
+fn inputs(cx: &Context, footprint: &Footprint, before: &[Stmt], middle: &For, moved: &[Stmt]) -> Option<Vec<Stmt>> {
+    let (mut missing, mut loads) = (middle.params.to_vec(), Vec::new());
+    let lacks = |stmt: &Stmt, missing: &[Value]| free_variables(cx, stmt).iter().any(|used| missing.contains(used));
+    for stmt in before {
+        // What follows a check or an exit may count on it.
+        (!escapes(stmt) && !has_effect(stmt, |effect| matches!(effect, Effect::Check(_)))).then_some(())?;
+        if footprint.can_repeat(&cx.function, stmt) && !lacks(stmt, &missing) {
+            loads.push(stmt.clone());
+        } else {
+            missing.extend(stmt.results());
+        }
+    }
+    (!moved.iter().any(|stmt| lacks(stmt, &missing))).then_some(loads)
 }

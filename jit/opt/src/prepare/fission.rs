@@ -2,64 +2,69 @@
 //!
 //! Values that a later part needs are loaded again where that is possible, and otherwise pass through scratch memory.
 
-use crate::analysis::{Footprint, escapes, free_variables, has_effect, has_loop, has_parallel_loop};
+use super::surroundings::Surroundings;
+use crate::analysis::{Footprint, escapes, free_variables, has_loop, has_parallel_loop, rereads};
 use crate::context::{Context, element_for, store};
-use updraft_ir::{DeviceKind, Effect, End, For, Region, Stmt, Type, Value};
+use updraft_ir::{DeviceKind, End, For, Region, Stmt, Value};
 
-/// The most trips whose values are kept in memory.
-const MAX_TRIPS: i64 = 1 << 24;
 /// With fewer points than this to a compute unit, a group for each leaves most of a GPU waiting for memory.
 const FEW_POINTS: i64 = 2;
 /// The least work of a part, in one trip, that is worth a kernel.
-const HEAVY_PART: i64 = 1 << 13;
+const HEAVY_PART: i64 = 1 << 12;
 /// The fewest trips of a sequential loop that are worth running side by side.
 const MIN_TRIPS: i64 = 16;
 
-/// Gives the nests in a parallel loop their own copies of it, where that pays.
-pub(super) fn distribute(cx: &mut Context, count: For) -> Vec<Stmt> {
+/// Gives the nests in a parallel loop their own copies of it, where that pays. `within` describes its body.
+pub(super) fn distribute(cx: &mut Context, count: For, within: Surroundings) -> Vec<Stmt> {
     let footprint = Footprint::of(&count.body.stmts);
-    let is_deep =
-        |stmt: &Stmt| matches!(stmt, Stmt::For(inner) if inner.parallel && inner.body.stmts.iter().any(has_loop));
     let parts: Vec<(usize, &Stmt)> =
         count.body.stmts.iter().enumerate().filter(|(_, stmt)| !footprint.can_repeat(&cx.function, stmt)).collect();
-    if parts.len() < 2 || !parts.iter().any(|(_, stmt)| is_deep(stmt)) || !can_split(cx, &count) {
+    if parts.len() < 2 || !parts.iter().any(|(_, stmt)| as_deep_nest(stmt).is_some()) || !can_split(cx, &count) {
         return vec![Stmt::For(count)];
     }
-    let is_separate = |stmt: &Stmt| {
-        stmt.results().is_empty()
-            && has_parallel_loop(stmt)
-            && !has_effect(stmt, |effect| matches!(effect, Effect::Check(_)))
-    };
-    let (all_separate, trips) = (parts.iter().all(|(_, stmt)| is_separate(stmt)), cx.span(count.start, count.end));
-    let few = FEW_POINTS * i64::from(cx.target.compute_units);
-    let has_few_points = !all_separate && cx.target.kind == DeviceKind::Gpu && cx.within(trips, 0, few);
+    let all_nests = parts.iter().all(|(_, stmt)| stmt.results().is_empty() && has_parallel_loop(stmt));
+    let point = (!all_nests && cx.target.kind == DeviceKind::Gpu).then(|| within.numbered(cx, 1)).flatten();
     let mut stands_alone = |stmt: &Stmt| {
-        all_separate
-            || has_few_points && is_deep(stmt) && {
-                let work = cx.work(std::slice::from_ref(stmt));
-                cx.reaches(work, HEAVY_PART)
-            }
+        all_nests || point.is_some() && as_deep_nest(stmt).is_some_and(|nest| gains_alone(cx, &count, nest, within))
     };
     let alone: Vec<bool> = parts.iter().map(|(_, stmt)| stands_alone(stmt)).collect();
     let cuts = (1..parts.len()).filter(|&part| alone[part - 1] || alone[part]).map(|part| parts[part - 1].0 + 1);
     let cuts: Vec<usize> = cuts.collect();
-    split(cx, &count, &cuts).into_iter().map(Stmt::For).collect()
+    split(cx, &count, &cuts, point).into_iter().map(Stmt::For).collect()
 }
 
-/// Takes from a sequential loop the inner loops that come before its parallel one and do not depend on it or on other
-/// trips. Gives them as a parallel loop, and the rest.
+fn as_deep_nest(stmt: &Stmt) -> Option<&For> {
+    match stmt {
+        Stmt::For(nest) if nest.parallel && nest.body.stmts.iter().any(has_loop) => Some(nest),
+        _ => None,
+    }
+}
+
+/// Whether a nest in the body of `outer` is heavy, and either has too few points or shares operands among them.
+fn gains_alone(cx: &mut Context, outer: &For, nest: &For, within: Surroundings) -> bool {
+    let alone = For { body: Region::new(vec![Stmt::For(nest.clone())]), ..outer.clone() };
+    let shares =
+        nest.body.any(&mut |stmt| matches!(stmt, Stmt::For(inner) if rereads(&cx.function, &alone, inner) > 0));
+    let work = cx.loop_work(nest);
+    (shares || within.has_fewer_per_unit(cx, FEW_POINTS)) && cx.reaches(work, HEAVY_PART)
+}
+
+/// Takes from a sequential loop outside all parallel ones the inner loops that come before its parallel one, if they
+/// depend neither on that nor on other trips. Gives them as a parallel loop, and the rest.
 pub(super) fn split_off_head(cx: &mut Context, count: &For) -> Option<[For; 2]> {
     let (last @ Stmt::For(For { parallel: true, .. }), head) = count.body.stmts.split_last()? else { return None };
+    (head.iter().any(has_loop) && cx.can_reorder(count) && can_split(cx, count)).then_some(())?;
     let (early, late) = (Footprint::of(head), Footprint::of([last]));
-    let apart = early.buffers().into_iter().all(|buffer| !late.changes(&cx.function, buffer))
-        && late
-            .buffers()
-            .into_iter()
-            .all(|buffer| !early.changes(&cx.function, buffer) || cx.trips_are_apart(count, buffer));
-    (head.iter().any(has_loop) && apart && cx.can_reorder(count) && can_split(cx, count)).then_some(())?;
-    let (trips, first) = (cx.span(count.start, count.end), For { body: Region::new(head.to_vec()), ..count.clone() });
-    cx.attempt(|cx| cx.within(trips, MIN_TRIPS, MAX_TRIPS) && cx.can_run_in_parallel(&first)).then_some(())?;
-    let [first, rest] = split(cx, count, &[head.len()]).try_into().ok()?;
+    let (trips, first) = (cx.trips(count), For { body: Region::new(head.to_vec()), parallel: true, ..count.clone() });
+    let is_legal = |cx: &mut Context| {
+        early.buffers().into_iter().all(|buffer| !late.changes(&cx.function, buffer))
+            && (late.buffers().into_iter())
+                .all(|buffer| !early.changes(&cx.function, buffer) || cx.trips_are_apart(count, buffer))
+            && cx.can_run_in_parallel(&first)
+    };
+    (cx.attempt(is_legal) && cx.reaches(trips, MIN_TRIPS)).then_some(())?;
+    let point = Surroundings::none(cx).within(cx, &first).numbered(cx, 1)?;
+    let [first, rest] = split(cx, count, &[head.len()], Some(point)).try_into().ok()?;
     cx.explain(count.loc, "what comes before its parallel loop is independent, so it may run in parallel");
     Some([For { parallel: true, ..first }, rest])
 }
@@ -71,14 +76,13 @@ fn can_split(cx: &Context, count: &For) -> bool {
         && Footprint::of(&count.body.stmts).written.iter().all(|&buffer| cx.is_global(buffer))
 }
 
-/// A loop for each part of the body between `cuts`. If values pass between them, the trips must be uniform.
-fn split(cx: &mut Context, count: &For, cuts: &[usize]) -> Vec<For> {
+/// A loop for each part of the body between `cuts`. Values can pass between them only if the `point` is
+/// [numbered](Surroundings::numbered).
+fn split(cx: &mut Context, count: &For, cuts: &[usize], point: Option<(Value, Value)>) -> Vec<For> {
     if cuts.is_empty() {
         return vec![count.clone()];
     }
     let (stmts, footprint) = (&count.body.stmts, Footprint::of(&count.body.stmts));
-    let (number, trips) = (cx.sub(count.index, count.start), cx.span(count.start, count.end));
-    let [number, trips] = [number, trips].map(|value| cx.convert(Type::I32, value));
     // What makes the variables of the parts so far visible in the next.
     let (mut imports, mut loops) = (Vec::new(), Vec::new());
     for (&start, &end) in [0].iter().chain(cuts).zip(cuts.iter().chain([&stmts.len()])) {
@@ -92,7 +96,8 @@ fn split(cx: &mut Context, count: &For, cuts: &[usize]) -> Vec<For> {
                 continue;
             }
             for &result in stmt.results().iter().filter(|result| needed.contains(result)) {
-                let kept = cx.add_scratch("variable", element_for(cx.ty(result)), trips);
+                let (number, points) = point.expect("nests that are cut apart with no numbers have no results");
+                let kept = cx.add_scratch("variable", element_for(cx.ty(result)), points);
                 body.push(store(kept, number, cx.widened(result)));
                 imports.push(cx.fetch([kept], number, &[result]));
             }

@@ -77,7 +77,7 @@ fn visit(cx: &mut Context, region: &mut Region, place: Place, around: Surroundin
         stmt.regions_mut().iter_mut().for_each(|inner| visit(cx, inner, inside, within));
         loaded.extend(stmt.results());
         match stmt {
-            Stmt::For(count) if count.parallel => region.stmts.extend(fission::distribute(cx, count)),
+            Stmt::For(count) if count.parallel => region.stmts.extend(fission::distribute(cx, count, within)),
             Stmt::For(count)
                 if place == Place::Outside
                     && let Some([head, rest]) = fission::split_off_head(cx, &count) =>

@@ -16,6 +16,7 @@ mod limits;
 mod narrow;
 mod rebase;
 mod reductions;
+mod rows;
 mod scan;
 mod specialise;
 mod surroundings;
@@ -61,9 +62,10 @@ pub(crate) fn prepare(cx: &mut Context) -> Result<Option<Threads>, Error> {
     if grid.threads.is_none() {
         // A loop that gets the whole device to itself would tie the loops around it to their order.
         passes.cx.edit_body(interchange::promote_outer_loops);
+        passes.run(rows::expand_private_arrays);
         passes.cx.edit_body(reductions::recognise);
         passes.run(winners::search_and_replay);
-        passes.run(accumulate::share_out);
+        passes.repeat(accumulate::share_out);
         passes.run(scan::scan);
         if !grid.implied_loops {
             passes.run(|cx, body| {
@@ -73,8 +75,8 @@ pub(crate) fn prepare(cx: &mut Context) -> Result<Option<Threads>, Error> {
             });
         }
         passes.run(fuse::fuse);
-        passes.run(interchange::expose_parallelism);
         passes.run(expand::expand);
+        passes.run(interchange::expose_parallelism);
         passes.run(limits::bound_by_arrays);
     }
     if unroll_small_loops(&mut passes.cx.function) | passes.cx.edit_body(specialise::unroll_rereading_loops) {

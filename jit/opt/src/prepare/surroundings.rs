@@ -1,13 +1,15 @@
 //! How much of the device the loops around a statement keep busy, which tells whether more parallelism would pay.
 
 use crate::context::Context;
-use updraft_ir::{DeviceKind, For, Value};
+use updraft_ir::{BinaryOp, DeviceKind, For, Type, Value};
 
 /// The work from which a loop is worth kernels of its own, on a GPU, where one group shares shorter ones, and on a CPU.
 const LONG_ON_GPU: i64 = 1 << 14;
 const LONG_ON_CPU: i64 = 1 << 16;
 /// With fewer points than this to a compute unit, even a group for each leaves a GPU waiting.
 pub(super) const FEW_POINTS: i64 = 16;
+/// The most elements of an array that holds something for each point.
+const MAX_SCRATCH: i64 = 1 << 26;
 
 /// The parallel loops around a statement.
 #[derive(Clone, Copy)]
@@ -15,11 +17,13 @@ pub(super) struct Surroundings {
     depth: u32,
     /// An estimate of their trips together.
     points: Value,
+    /// The point's number among them, and how many there are as an `I64`, if their limits are uniform.
+    place: Option<(Value, Value)>,
 }
 
 impl Surroundings {
     pub fn none(cx: &mut Context) -> Surroundings {
-        Surroundings { depth: 0, points: cx.constant(1_i64) }
+        Surroundings { depth: 0, points: cx.constant(1_i64), place: Some((cx.int(0), cx.constant(1_i64))) }
     }
 
     /// Those of the body of `count`.
@@ -28,7 +32,21 @@ impl Surroundings {
             return self;
         }
         let trips = cx.trips(count);
-        Surroundings { depth: self.depth + 1, points: cx.times(self.points, trips) }
+        let span = cx.span(count.start, count.end);
+        let place = self.place.filter(|_| cx.is_uniform(span) && cx.ty(span) == Type::I32).map(|(outer, points)| {
+            let (first, own) = (cx.mul(outer, span), cx.sub(count.index, count.start));
+            let trips = cx.convert(Type::I64, span);
+            // A span that has wrapped counts as huge.
+            let trips = cx.binary_imm(BinaryOp::And, trips, u32::MAX.into());
+            (cx.add(first, own), cx.times(points, trips))
+        });
+        Surroundings { depth: self.depth + 1, points: cx.times(self.points, trips), place }
+    }
+
+    /// The point's number and the number of points, if scratch memory may have so many `elements` for each.
+    pub fn numbered(self, cx: &mut Context, elements: u32) -> Option<(Value, Value)> {
+        let (number, points) = self.place?;
+        cx.within(points, 0, MAX_SCRATCH / i64::from(elements)).then(|| (number, cx.convert(Type::I32, points)))
     }
 
     pub fn is_top(self) -> bool {

@@ -85,7 +85,8 @@ struct Contest {
 /// Replaces one [`Choice`] of the loop by a search, and puts the replay at the start of `after`.
 pub(super) fn search_for_choice(cx: &mut Context, count: &mut For, after: &mut Vec<Stmt>) -> Option<()> {
     let choice = (0..count.params.len()).find_map(|position| find_choice(cx, count, position))?;
-    can_replay(cx, count).then_some(())?;
+    let has_trip = cx.less(count.start, count.end);
+    (can_replay(cx, count) && cx.is_known(has_trip, true)).then_some(())?;
     let (original, mut out) = (count.clone(), Vec::new());
     let results: ValueList = choice.positions.iter().map(|&position| count.results[position]).collect();
     let mut next = ValueList::from(count.body.end.args());

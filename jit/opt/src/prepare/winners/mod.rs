@@ -33,10 +33,10 @@ fn visit(cx: &mut Context, region: &mut Region, around: Surroundings, wanted: bo
             continue;
         };
         let mut after = Vec::new();
-        let can_search = cx.as_int(count.step) == Some(1) && cx.ty(count.index) == Type::I32;
+        let can_search = can_search(cx, &count);
         let is_shared = |cx: &mut Context, count: &For| count.parallel || around.is_top() && is_long(cx, count);
         if can_search && !count.body.escapes() && matches!(count.body.end, End::Yield(_)) {
-            changed |= last_stores(cx, &mut count, &mut region.stmts, &mut after, is_shared).is_some();
+            changed |= last_stores(cx, &mut count, [&mut region.stmts, &mut after], around, is_shared).is_some();
             let carries = !count.params.is_empty();
             let wanted = carries && (wanted || is_shared(cx, &count) || is_long_chain(cx, &count, around));
             let within = around.within(cx, &count);
@@ -59,6 +59,10 @@ fn visit(cx: &mut Context, region: &mut Region, around: Surroundings, wanted: bo
     changed
 }
 
+fn can_search(cx: &Context, count: &For) -> bool {
+    cx.as_int(count.step) == Some(1) && cx.ty(count.index) == Type::I32
+}
+
 /// Whether a trip can run again after the loop and find what it found before, and its number fits an `I32`.
 fn can_replay(cx: &mut Context, count: &For) -> bool {
     let footprint = Footprint::of(&count.body.stmts);
@@ -66,7 +70,7 @@ fn can_replay(cx: &mut Context, count: &For) -> bool {
     !count.body.any_effect(|effect| !matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_)))
         && footprint.read.iter().all(|&buffer| !footprint.changes(&cx.function, buffer))
         && !count.body.stmts.iter().flat_map(|stmt| free_variables(cx, stmt)).any(|used| count.params.contains(&used))
-        && cx.attempt(|cx| cx.prove(&span.offset(-1)) && cx.prove(&span.scaled(-1).offset(i32::MAX.into())))
+        && cx.attempt(|cx| cx.prove(&span.scaled(-1).offset(i32::MAX.into())))
 }
 
 /// The trip with this `number`, as if it were the first, with no effect but its stores to `kept`.

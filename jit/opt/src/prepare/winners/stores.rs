@@ -1,20 +1,40 @@
 //! Of the trips that write one element, the last wins.
 
-use super::{can_replay, replay};
+use super::{can_replay, can_search, replay};
 use crate::analysis::{Footprint, Variance, accesses, conjuncts};
 use crate::context::{Context, store};
-use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, Node, Op, Region, Space, Stmt, Type, Value};
+use crate::prepare::surroundings::Surroundings;
+use updraft_ir::{BinaryOp, Buffer, CompareOp, DeviceKind, Effect, For, Node, Op, Region, Space, Stmt, Type, Value};
 
-/// Leaves the stores to elements that every trip may write to the last trip that does.
+/// The least work of a loop in a replay that is worth sharing.
+const LONG_REPLAY: i64 = 32;
+
+/// Leaves the stores to elements that every trip may write to the last trip that does, if the loop `is_shared`.
 pub(super) fn last_stores(
     cx: &mut Context,
     count: &mut For,
-    before: &mut Vec<Stmt>,
-    after: &mut Vec<Stmt>,
+    [before, after]: [&mut Vec<Stmt>; 2],
+    around: Surroundings,
     is_shared: impl Fn(&mut Context, &For) -> bool,
 ) -> Option<()> {
-    let contested = contested_buffers(cx, count);
-    (!contested.is_empty() && is_shared(cx, count) && can_replay(cx, count)).then_some(())?;
+    let contested = single_elements(cx, count);
+    let mut inside = Variance::inside(&Stmt::For(count.clone()));
+    let depends_on_trip = |&buffer: &Buffer| {
+        let ops = accesses(&count.body, buffer);
+        ops.iter().any(|op| op.args[1] != ops[0].args[1] || inside.varies(cx, op.args[1]))
+    };
+    (contested.iter().any(depends_on_trip) && is_shared(cx, count)).then_some(())?;
+    search(cx, count, &contested, [before, after], around)
+}
+
+fn search(
+    cx: &mut Context,
+    count: &mut For,
+    contested: &[Buffer],
+    [before, after]: [&mut Vec<Stmt>; 2],
+    around: Surroundings,
+) -> Option<()> {
+    (!contested.is_empty() && can_replay(cx, count)).then_some(())?;
     // Arrays that are always written together have the same last trip.
     let places: Vec<Vec<usize>> = contested.iter().map(|&buffer| storing_regions(&count.body, buffer)).collect();
     let (zero, none, number, original) = (cx.int(0), cx.int(-1), cx.sub(count.index, count.start), count.clone());
@@ -26,15 +46,42 @@ pub(super) fn last_stores(
         replace_stores(&mut count.body, contested[first], &mut |out| cx.update(out, last, zero, BinaryOp::Max, number));
         count.body.retain_ops(&mut |op| !op.effect.writes().is_some_and(|buffer| together.contains(&buffer)));
         let winner = cx.load(after, last, zero);
-        let trip = replay(cx, &original, winner, &together);
+        // The remainder changes nothing, but tells proofs and the cost model the range of the replay's counters.
+        let span = cx.sub(count.end, count.start);
+        let in_range = cx.binary(BinaryOp::URem, winner, span);
+        let mut trip = replay(cx, &original, in_range, &together);
+        if cx.target.kind == DeviceKind::Gpu && around.has_few_points(cx) {
+            cx.learn_counters(&trip);
+            search_within(cx, &mut trip, around);
+        }
         after.push(Stmt::when(cx.less(none, winner), trip.stmts));
     }
     cx.explain(count.loc, "only the last trip that writes an element stores it");
     Some(())
 }
 
-/// The arrays of which the loop only writes one element, if any gets a value that depends on the trip.
-fn contested_buffers(cx: &mut Context, count: &For) -> Vec<Buffer> {
+/// Narrows a replay down to the last trip of each of its own loops, so that threads can share those too.
+fn search_within(cx: &mut Context, trip: &mut Region, around: Surroundings) {
+    for mut stmt in std::mem::take(&mut trip.stmts) {
+        let mut after = Vec::new();
+        match &mut stmt {
+            Stmt::For(count) if count.params.is_empty() && can_search(cx, count) && !count.body.escapes() => {
+                let (contested, work) = (single_elements(cx, count), cx.loop_work(count));
+                let searches = cx.reaches(work, LONG_REPLAY)
+                    && search(cx, count, &contested, [&mut trip.stmts, &mut after], around).is_some();
+                count.parallel = searches
+                    && !count.body.any_effect(|effect| matches!(effect, Effect::Store(to) if cx.is_global(*to)));
+            }
+            Stmt::If(branch) => branch.arms.iter_mut().for_each(|arm| search_within(cx, arm, around)),
+            _ => {}
+        }
+        trip.stmts.push(stmt);
+        trip.stmts.append(&mut after);
+    }
+}
+
+/// The arrays of which the loop does nothing but write one element, on any number of trips.
+fn single_elements(cx: &mut Context, count: &For) -> Vec<Buffer> {
     let footprint = Footprint::of(&count.body.stmts);
     let mut inside = Variance::inside(&Stmt::For(count.clone()));
     let mut is_one_element = |cx: &mut Context, buffer: Buffer| {
@@ -46,12 +93,7 @@ fn contested_buffers(cx: &mut Context, count: &For) -> Vec<Buffer> {
             && footprint.is_alone(&cx.function, buffer)
             && is_written_by_many(cx, count.index, &count.body, buffer)
     };
-    let buffers: Vec<Buffer> = footprint.buffers().into_iter().filter(|&buffer| is_one_element(cx, buffer)).collect();
-    let is_contested = |&buffer: &Buffer| {
-        let ops = accesses(&count.body, buffer);
-        ops.iter().any(|op| op.args[1] != ops[0].args[1] || inside.varies(cx, op.args[1]))
-    };
-    if buffers.iter().any(is_contested) { buffers } else { Vec::new() }
+    footprint.buffers().into_iter().filter(|&buffer| is_one_element(cx, buffer)).collect()
 }
 
 /// Whether `region` stores to `buffer` other than under a test such as `counter == 0`.
