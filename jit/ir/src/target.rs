@@ -43,6 +43,8 @@ pub struct Target {
     pub max_groups: [u32; 3],
     /// The most local memory that one group can have, in bytes.
     pub local_memory: u32,
+    /// The size of the cache that all compute units share, in bytes.
+    pub cache: u32,
     /// The 32-bit registers that a thread can use without spilling.
     pub registers: u32,
     /// Whether it has `double`.
@@ -80,6 +82,7 @@ impl Target {
         max_group_size: 1024,
         max_groups: [i32::MAX as u32, 65535, 65535],
         local_memory: 227 * 1024,
+        cache: 50 << 20,
         registers: 255,
         fp64: true,
         denormals: true,
@@ -98,6 +101,7 @@ impl Target {
         max_group_size: 4096,
         max_groups: [i32::MAX as u32; 3],
         local_memory: 256 * 1024,
+        cache: 32 << 20,
         registers: 32,
         fp64: true,
         denormals: true,

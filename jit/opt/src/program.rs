@@ -47,6 +47,8 @@ pub struct Dispatch {
     pub buffers: Vec<Memory>,
     /// The kernel's parameters.
     pub scalars: Vec<Scalar>,
+    /// Whether the first parameter, a zero, may be made one. The kernel then takes its work in the opposite order.
+    pub is_reversible: bool,
 }
 
 /// A program with its arguments filled in.
@@ -84,6 +86,7 @@ pub(crate) struct Launch {
     pub kernel: usize,
     pub dimensions: u8,
     pub buffers: Vec<Memory>,
+    pub is_reversible: bool,
 }
 
 /// How the outermost parallel loop of a program can be cut.

@@ -47,6 +47,7 @@ pub fn describe(ordinal: i32, driver_version: i32, settings: &Settings) -> Resul
         .map(get),
         local_memory: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
             .max(get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)),
+        cache: get(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
         async_copies: sm >= 80,
         ..Target::H100
     });

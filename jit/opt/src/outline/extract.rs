@@ -20,7 +20,9 @@ pub(super) struct Extracted {
 }
 
 /// Everything is numbered in order of first use, so equal kernels of different tasks come out equal.
-pub(super) fn extract(cx: &mut Context, kernel: &Kernel) -> Extracted {
+///
+/// A `direction` becomes the first parameter, for which the host program passes zero.
+pub(super) fn extract(cx: &mut Context, kernel: &Kernel, direction: Option<Value>) -> Extracted {
     let mut on_host = FxHashSet::default();
     for value in used_values(cx, &kernel.body) {
         let known = cx.is_host_operation(value) && cx[value].operands().iter().all(|operand| on_host.contains(operand));
@@ -35,6 +37,11 @@ pub(super) fn extract(cx: &mut Context, kernel: &Kernel) -> Extracted {
     let extracted = Extracted { function, buffers: Vec::new(), scalars: Vec::new() };
     let (values, buffers, labels) = Default::default();
     let mut extractor = Extractor { cx, on_host, values, buffers, labels, extracted };
+    if let Some(direction) = direction {
+        let forwards = extractor.cx.int(0);
+        let param = extractor.parameter(forwards);
+        extractor.values.insert(direction, param);
+    }
     let mut body = kernel.body.clone();
     extractor.region(&mut body);
     extractor.extracted.function.body = body;

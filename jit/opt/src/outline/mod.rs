@@ -138,15 +138,21 @@ impl Builder {
             schedule::bypass_costly_arms(cx, &mut kernel.body, kernel.group_size);
             schedule::refine(cx, &mut kernel.body);
         }
+        let direction = schedule::make_reversible(cx, &mut kernel);
         divide::by_multiplication(cx, &mut kernel.body);
-        let extracted = extract::extract(cx, &kernel);
+        let extracted = extract::extract(cx, &kernel, direction);
         let kernels = &mut self.program.kernels;
         let number = *self.numbers.entry(extracted.function).or_insert_with_key(|function| {
             kernels.push(function.clone());
             kernels.len() - 1
         });
         let buffers = extracted.buffers.iter().map(|&buffer| self.place(cx, buffer)).collect();
-        self.program.launches.push(Launch { kernel: number, dimensions: kernel.dimensions, buffers });
+        self.program.launches.push(Launch {
+            kernel: number,
+            dimensions: kernel.dimensions,
+            buffers,
+            is_reversible: direction.is_some(),
+        });
         let args: Vec<Value> = kernel.groups.into_iter().chain(extracted.scalars).collect();
         Some(Stmt::op(Effect::Launch(self.program.launches.len() as u32 - 1), &args, &[]))
     }

@@ -26,6 +26,7 @@ mod privatise;
 mod profile;
 mod refine;
 mod reshape;
+mod serpentine;
 mod spread;
 mod stage;
 mod stream;
@@ -41,6 +42,7 @@ pub(crate) use nest::Nest;
 pub(crate) use pack::pack;
 pub(crate) use refine::refine;
 pub(crate) use reshape::can_share;
+pub(crate) use serpentine::make_reversible;
 
 use crate::Error;
 use crate::context::Context;
@@ -48,6 +50,7 @@ use crate::prepare::Threads;
 use plan::{Request, Schedule, Tiling};
 use privatise::Privatised;
 use profile::Profile;
+use serpentine::Reversible;
 use updraft_ir::{AtomicOp, DeviceKind, Effect, Op, Region, Stmt, Value};
 
 /// A kernel whose statements still belong to the task's function.
@@ -59,6 +62,7 @@ pub(crate) struct Kernel {
     pub resident_groups: Option<u32>,
     /// Set if each group takes a fixed run of the outermost loop's trips.
     pub outer: Option<OuterAxis>,
+    pub reversible: Reversible,
 }
 
 /// Group `g` of `dimension` starts at trip `origin + g * trips_per_group`.
@@ -73,7 +77,8 @@ impl Kernel {
     /// A kernel that is one group of `threads`.
     pub(crate) fn single_group(cx: &mut Context, stmts: Vec<Stmt>, threads: u32) -> Kernel {
         let (group_size, groups) = ([threads, 1, 1], [cx.int(1); 3]);
-        Kernel { body: Region::new(stmts), group_size, groups, dimensions: 1, resident_groups: None, outer: None }
+        let (body, reversible) = (Region::new(stmts), Reversible::Nothing);
+        Kernel { body, group_size, groups, dimensions: 1, resident_groups: None, outer: None, reversible }
     }
 }
 
@@ -126,7 +131,11 @@ pub(crate) fn as_written(cx: &mut Context, mut body: Region, threads: Threads) -
         unroll::innermost(cx, &mut body, 4);
     }
     let Threads { group_size, groups, dimensions } = threads;
-    Kernel { body, group_size, groups, dimensions, resident_groups: None, outer: None }
+    // A loop with no count may be waiting for an earlier group.
+    let mut may_wait = false;
+    body.walk(&mut |stmt| may_wait |= matches!(stmt, Stmt::Loop(_)));
+    let reversible = if may_wait || cx.options.sanitize { Reversible::Nothing } else { Reversible::Groups };
+    Kernel { body, group_size, groups, dimensions, resident_groups: None, outer: None, reversible }
 }
 
 /// The kernel for code that runs once.

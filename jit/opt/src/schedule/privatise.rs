@@ -6,10 +6,12 @@
 
 use super::combine::Team;
 use super::nest::Nest;
-use super::{Kernel, map, replace_updates};
+use super::{Kernel, map, replace_updates, unroll};
 use crate::analysis::{Footprint, Poly, accesses, has_loop, identity};
 use crate::context::{Context, barrier, store};
-use updraft_ir::{AtomicOp, BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, Element, Op, Space, Stmt, Value};
+use updraft_ir::{
+    AtomicOp, BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, Element, Op, Region, Space, Stmt, Value,
+};
 
 /// The local memory that the copies of all bins may take, in bytes.
 const BIN_BYTES: u32 = 32 * 1024;
@@ -17,6 +19,8 @@ const BIN_BYTES: u32 = 32 * 1024;
 const FEW_UPDATES: i64 = 1 << 14;
 /// The threads that fill a GPU's compute unit.
 const THREADS_PER_UNIT: u32 = 2048;
+/// A group whose order matters cannot take its tiles backwards. Many brief ones let a launch start from the cached end.
+const WAVES: u32 = 16;
 /// A few groups to a core even out their progress.
 const GROUPS_PER_CORE: u32 = 4;
 
@@ -42,12 +46,14 @@ struct Bins {
 pub(super) struct Privatised {
     accumulators: Vec<Accumulator>,
     bins: Vec<Bins>,
+    reads_arrays: bool,
 }
 
 impl Privatised {
     pub fn find(cx: &mut Context, nest: &Nest) -> Privatised {
         let (mut found, mut per_point) = (Privatised::default(), nest.per_point());
         let buffers = Footprint::of(nest.prologue.iter().chain(&nest.body.stmts)).buffers();
+        found.reads_arrays = nest.body.any_effect(|effect| matches!(*effect, Effect::Load(from) if cx.is_global(from)));
         let mut bin_bytes = 0;
         for &buffer in &buffers {
             let as_update = |op: &Op| match op.effect {
@@ -105,6 +111,9 @@ impl Privatised {
     pub fn group_limit(&self, cx: &Context, threads: u32) -> Option<u32> {
         let per_unit = match cx.target.kind {
             DeviceKind::Cpu => GROUPS_PER_CORE,
+            DeviceKind::Gpu if self.order_matters() && self.reads_arrays && !self.has_bins() => {
+                WAVES * (THREADS_PER_UNIT / threads).clamp(1, 8)
+            }
             DeviceKind::Gpu => (THREADS_PER_UNIT / threads).clamp(1, if self.has_bins() { 4 } else { 16 }),
         };
         (!self.is_empty()).then_some(cx.target.compute_units * per_unit)
@@ -211,7 +220,7 @@ impl Accumulator {
 }
 
 fn add_totals(cx: &mut Context, nest: &Nest, totals: &[(Accumulator, Buffer)]) -> Kernel {
-    let threads = if cx.target.kind == DeviceKind::Gpu { cx.target.max_group_size.min(256) } else { 1 };
+    let threads = if cx.target.kind == DeviceKind::Gpu { cx.target.max_group_size.min(1024) } else { 1 };
     let (mut stmts, thread) = (nest.prologue.clone(), cx.builtin(Builtin::LocalId(0)));
     let team = Team::whole_group(cx, thread, threads);
     for &(Accumulator { buffer, index, op, .. }, totals) in totals {
@@ -228,5 +237,7 @@ fn add_totals(cx: &mut Context, nest: &Nest, totals: &[(Accumulator, Buffer)]) -
         cx.update(&mut finish, buffer, index, op, total);
         stmts.push(Stmt::when(cx.is_zero(thread), finish));
     }
-    Kernel::single_group(cx, stmts, threads)
+    let mut body = Region::new(stmts);
+    unroll::innermost(cx, &mut body, 8);
+    Kernel::single_group(cx, body.stmts, threads)
 }

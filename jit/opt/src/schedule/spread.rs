@@ -11,7 +11,7 @@ use super::nest::Nest;
 use super::owners::{Owners, seems_one_signed};
 use super::plan::{Leaping, Spreading};
 use super::tile::has_private_array;
-use super::{Kernel, OuterAxis, keep, unroll};
+use super::{Kernel, OuterAxis, Reversible, keep, unroll};
 use crate::analysis::{Footprint, Update, Variance, escapes, has_effect, has_loop};
 use crate::context::{Context, barrier};
 use updraft_ir::{
@@ -223,6 +223,7 @@ pub(super) fn spread(cx: &mut Context, nest: &Nest, plan: &Spreading) -> Result<
             origin: nest.axes[0].start,
             trips_per_group: plan.rows,
         }),
+        reversible: Reversible::Groups,
     })
 }
 

@@ -8,7 +8,7 @@ use super::map::Map;
 use super::nest::Nest;
 use super::plan::Streaming;
 use super::tile::has_private_array;
-use super::{Kernel, OuterAxis, unroll};
+use super::{Kernel, OuterAxis, Reversible, unroll};
 use crate::analysis::{Footprint, Variance, defined, has_loop, uses, walk_values};
 use crate::context::{Context, barrier, store};
 use updraft_ir::{
@@ -146,7 +146,12 @@ pub(super) fn stream(cx: &mut Context, nest: &Nest, plan: &Streaming) -> Result<
     owner[0].define(&count.results, &results);
     jam(cx, &mut owner, rows.after, &mut out);
     let outer = Some(OuterAxis { dimension: 0, origin: axis.start, trips_per_group: plan.rows });
-    Ok(Kernel { groups: map.groups, outer, ..Kernel::single_group(cx, out, plan.threads) })
+    Ok(Kernel {
+        groups: map.groups,
+        outer,
+        reversible: Reversible::Groups,
+        ..Kernel::single_group(cx, out, plan.threads)
+    })
 }
 
 /// A group's range of entries.

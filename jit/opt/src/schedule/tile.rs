@@ -9,7 +9,7 @@ use super::plan::Tiling;
 use super::privatise::Privatised;
 use super::profile::Profile;
 use super::stage::Staging;
-use super::{Kernel, OuterAxis, cycle, gather, unroll};
+use super::{Kernel, OuterAxis, Reversible, cycle, gather, unroll};
 use crate::analysis::Footprint;
 use crate::context::Context;
 use updraft_ir::{Builtin, CompareOp, DeviceKind, If, Region, Space, Stmt, Value};
@@ -98,6 +98,12 @@ pub(super) fn tile(
         dimensions: nest.axes.len().min(3) as u8,
         resident_groups: Some(tiling.resident).filter(|&groups| groups > 0),
         outer,
+        reversible: match tiling {
+            // These wait for arithmetic, and have no register to spare.
+            Tiling { stage: 1.., .. } | Tiling { broadcast: true, .. } => Reversible::Nothing,
+            _ if privatised.order_matters() => Reversible::Groups,
+            _ => Reversible::Tiles,
+        },
     })
 }
 

@@ -5,7 +5,7 @@ use updraft_ir::{Element, Evaluator, Function, Scalar, Target, parse, verify};
 use updraft_opt::{Arguments, BufferFacts, Dispatch, Memory, Options, Program, compile};
 
 /// A GPU so small that test sizes fill it, and so get the schedules that large sizes get on a real one.
-pub const SMALL_GPU: Target = Target { compute_units: 1, ..Target::H100 };
+pub const SMALL_GPU: Target = Target { compute_units: 1, cache: 0, ..Target::H100 };
 
 /// A task with its arguments.
 pub struct Case {
@@ -84,7 +84,12 @@ impl Case {
                 Memory::Scratch(position) => scratch[position].bytes(),
             });
             let grid = Grid::new(dispatch.groups, dispatch.group_size);
-            kernels[dispatch.kernel].launch(&dispatch.scalars, &bytes.collect::<Vec<_>>(), grid)?;
+            // Other tests and devices run the first launch forwards.
+            let mut scalars = dispatch.scalars.clone();
+            if dispatch.is_reversible {
+                scalars[0] = Scalar::I32((position % 2 == 0).into());
+            }
+            kernels[dispatch.kernel].launch(&scalars, &bytes.collect::<Vec<_>>(), grid)?;
             position += 1;
             let is_set = |answer: usize| scratch[answer] != Array::new(Element::I8, [0; 4]);
             let mut ending = bound.repeats.iter().filter(|repeat| repeat.dispatches.end == position);

@@ -26,6 +26,8 @@ pub struct Call {
     pub dimensions: u8,
     pub grid: Grid,
     pub operands: Vec<Operand>,
+    /// The operand, if any, that makes it run backwards when it is one.
+    pub direction: Option<usize>,
 }
 
 #[derive(Clone)]
@@ -103,6 +105,7 @@ impl Variant {
                 dimensions: dispatch.dimensions,
                 grid: Grid { groups: dispatch.groups, group_size: dispatch.group_size },
                 operands: runtime.into_iter().chain(buffers).chain(scalars).collect(),
+                direction: dispatch.is_reversible.then_some(runtime.len() + dispatch.buffers.len()),
             })
         };
         dispatches.iter().zip(self.forms(dispatches, follows_failure)).map(step).collect()
@@ -136,5 +139,6 @@ impl Work {
             && self.steps.len() == other.steps.len()
             && only_calls(self)
             && only_calls(other)
+            && std::iter::zip(self.calls(), other.calls()).all(|(a, b)| a.direction == b.direction)
     }
 }

@@ -3,6 +3,7 @@
 use super::failure::FailureRecords;
 use super::journal::{EventKind, Journal};
 use super::port::Port;
+use super::serpentine::Serpentine;
 use super::unit::Unit;
 use crate::Result;
 use crate::compile::{Call, Operand};
@@ -32,6 +33,7 @@ pub enum Purpose {
 #[derive(Default)]
 pub struct Commands {
     pub list: CommandList,
+    pub serpentine: Serpentine,
     purposes: Vec<Purpose>,
     launches: u64,
     /// When the list was last submitted and how long that took, if the graph is observed.
@@ -41,6 +43,7 @@ pub struct Commands {
 impl Commands {
     pub fn clear(&mut self) {
         self.list.clear();
+        self.serpentine.clear();
         self.purposes.clear();
         self.launches = 0;
     }
@@ -63,8 +66,9 @@ impl Commands {
     /// As for [`crate::device::Queue::submit`].
     pub unsafe fn submit(&mut self, port: &mut Port, journal: &Journal) -> Result<()> {
         let start = journal.now();
-        // SAFETY: the caller's promise.
-        unsafe { port.submit(&mut self.list) }?;
+        self.serpentine.turn(&mut self.list);
+        // SAFETY: the caller's promise, as the commands differ in no address.
+        unsafe { port.submit(self.serpentine.due(&mut self.list)) }?;
         self.submission = (start, journal.now() - start);
         LAUNCHES.fetch_add(self.launches, Relaxed);
         Ok(())
@@ -79,7 +83,7 @@ impl Commands {
         kernel_times: &mut [Duration],
     ) -> Result<()> {
         let (submitted, dispatch) = self.submission;
-        let timings = port.timings(&mut self.list)?;
+        let timings = port.timings(self.serpentine.due(&mut self.list))?;
         for ((timing, purpose), command) in timings.iter().zip(&self.purposes).zip(self.list.commands()) {
             let duration = Duration::from_nanos(timing.duration);
             let kind = match *purpose {

@@ -19,6 +19,7 @@ mod report;
 mod residency;
 mod rounds;
 mod script;
+mod serpentine;
 mod spec;
 mod stage;
 mod storage;

@@ -225,7 +225,8 @@ impl Stage {
             for step in &units[position].work.steps {
                 match (step, &mut self.mailbox) {
                     (Step::Call(call), _) => {
-                        self.main.push(Purpose::Call(position, call.dimensions), addresses.launch(call));
+                        let index = self.main.push(Purpose::Call(position, call.dimensions), addresses.launch(call));
+                        call.direction.into_iter().for_each(|slot| self.main.serpentine.add(index, slot));
                     }
                     (&Step::Copy { from, to, bytes }, _) => {
                         let (from, to) = (addresses.pointer(from), addresses.pointer(to));

@@ -17,8 +17,8 @@ pub struct Probe {
     /// Allocations and registrations.
     pub live: AtomicUsize,
     pub builds: AtomicUsize,
-    /// Operations that are said to take twice as long as others.
-    pub slow: Mutex<Vec<Operation>>,
+    /// A kernel that is said to take twice as long as others.
+    pub slow: Mutex<Option<Arc<dyn Kernel>>>,
     /// Every submission, and how many of its commands had changed if not all.
     pub submissions: Mutex<Vec<(Vec<Command>, Option<usize>)>>,
 }
@@ -60,9 +60,10 @@ struct TestDevice {
     probe: Arc<Probe>,
 }
 
-/// A GPU with one compute unit, whose kernels can address pinned memory or not.
+/// A GPU with one compute unit and no cache, whose kernels can address pinned memory or not.
 pub fn open(maps_host_memory: bool) -> (Arc<Context>, Arc<Probe>) {
-    let (inner, probe) = (InterpreterDevice::new(Target { compute_units: 1, ..Target::H100 }), Arc::default());
+    let (inner, probe) =
+        (InterpreterDevice::new(Target { compute_units: 1, cache: 0, ..Target::H100 }), Arc::default());
     let device = TestDevice { inner, maps_host_memory, probe: Arc::clone(&probe) };
     let disk = DiskCache::new(&Settings { no_cache: true, ..Settings::default() });
     (Arc::new(Context::new(Arc::new(device), Arc::new(disk), false)), probe)
@@ -159,7 +160,10 @@ impl Queue for LateQueue {
 
     fn timings(&mut self, list: &mut CommandList) -> Result<Vec<Timing>> {
         let slow = self.probe.slow.lock().unwrap();
-        let is_slow = |command: &Command| slow.contains(&command.operation);
+        let is_slow = |command: &Command| match (&command.operation, &*slow) {
+            (Operation::Launch(launch), Some(slow)) => Arc::ptr_eq(&launch.kernel, slow),
+            _ => false,
+        };
         let timing = |command| Timing { start: 0, duration: if is_slow(command) { 2_000_000 } else { 1_000_000 } };
         Ok(list.commands().iter().map(timing).collect())
     }

@@ -4,6 +4,7 @@ use crate::device::{self, Probe};
 use crate::host::{self, Ints, Kernel, Pending, TOUCHED};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
+use updraft_codegen::RUNTIME_SLOTS;
 use updraft_runtime::Flags;
 use updraft_runtime::device::{Command, Lane, Operation, Slot};
 use updraft_runtime::plan::{Plan, Role};
@@ -32,6 +33,32 @@ fn equal_tasks_share_a_kernel_and_a_new_scalar_changes_one_command() {
     assert_eq!(submission(&mut plan, &probe).1, Some(1));
     assert_eq!(to.every(1), [3 * 20 * 101 + 100; TOUCHED]);
     assert_eq!(probe.builds.load(SeqCst), 1);
+}
+
+#[test]
+fn each_launch_starts_where_the_last_ended_and_no_recording_changes() {
+    for tasks in 1..=3 {
+        let (context, probe) = device::open(true);
+        let [from, to] = [1, 0].map(|value| Ints::new(&[value; 3000], true));
+        let graph = host::graph(
+            (0..tasks).map(|_| Kernel::Add.on(&from, &to, 1, 10)).collect(),
+            &[(Role::DownloadAlways, &to)],
+        );
+        let mut plan = host::plan(vec![graph], &context, false);
+        (0..4).for_each(|_| plan.execute(0..1).unwrap());
+        let mut directions = Vec::new();
+        for _ in 0..2 {
+            let (commands, changes) = submission(&mut plan, &probe);
+            assert_eq!(changes, Some(0));
+            directions.extend(commands.iter().filter_map(|command| match &command.operation {
+                Operation::Launch(launch) => Some(launch.slots[RUNTIME_SLOTS + 2].bits()),
+                _ => None,
+            }));
+        }
+        assert_eq!(directions.len(), 2 * tasks);
+        assert!(directions.windows(2).all(|pair| pair[0] + pair[1] == 1), "{directions:?}");
+        assert_eq!(to.every(1), [6 * 11 * tasks as i32; 3000]);
+    }
 }
 
 #[test]
@@ -105,22 +132,22 @@ fn a_faster_schedule_is_found_and_serves_later_plans_at_once() {
         assert_eq!(to.every(8191), [101, 101]);
         let (commands, _) = probe.submissions.lock().unwrap().pop().unwrap();
         let Operation::Launch(launch) = commands[0].operation.clone() else { panic!("{commands:?}") };
-        launch
+        launch.kernel
     };
     let mut plan = new_plan();
     let favourite = kernel_of(&mut plan);
-    probe.slow.lock().unwrap().push(Operation::Launch(favourite.clone()));
+    *probe.slow.lock().unwrap() = Some(favourite.clone());
     let (mut latest, mut repeats) = (favourite.clone(), 0);
     for _ in 0..5000 {
-        let launch = kernel_of(&mut plan);
-        repeats = if launch == latest && launch != favourite { repeats + 1 } else { 0 };
-        latest = launch;
+        let kernel = kernel_of(&mut plan);
+        repeats = if Arc::ptr_eq(&kernel, &latest) && !Arc::ptr_eq(&kernel, &favourite) { repeats + 1 } else { 0 };
+        latest = kernel;
         if repeats == 5 {
             break;
         }
     }
     assert_eq!(repeats, 5, "the plan never settled on a rival");
-    assert!(Arc::ptr_eq(&kernel_of(&mut new_plan()).kernel, &latest.kernel));
+    assert!(Arc::ptr_eq(&kernel_of(&mut new_plan()), &latest));
 }
 
 #[test]

@@ -40,11 +40,15 @@ impl Model<'_> {
             return (Vec::new(), false);
         }
         let sharing = Sharing::new(cx, profile, &loops);
-        let mut ranked = Vec::new();
+        let mut ranked = if sharing.words > 0 || sharing.across { sharing.with_owners() } else { sharing.unordered() };
         if one_round.is_none() && !sharing.across && !keep::find_rows(cx, nest, &nest.body).is_empty() {
-            ranked = sharing.keeping(cx);
+            let (keeping, cost) = (sharing.keeping(), sharing.cost_of_keeping(cx));
+            if cost < 1.0 {
+                ranked.splice(..0, keeping);
+            } else if cost < 3.0 {
+                ranked.splice(1..1, keeping.into_iter().take(1));
+            }
         }
-        ranked.extend(if sharing.words > 0 || sharing.across { sharing.with_owners() } else { sharing.unordered() });
         let streams = |touch: &Touch| touch.loop_stride != 0 && touch.strides.iter().any(|&stride| stride != 0);
         let only_computes = !profile.touches.iter().any(streams) && sharing.apart == 0;
         let few_points = few_points && !(only_computes && sharing.rows_per_unit() >= ENOUGH_TO_COMPUTE);
@@ -133,17 +137,20 @@ impl<'a> Sharing<'a> {
         Spreading { pack, repeat, across, reorder, resident, ..Spreading::plain(rows, lanes) }
     }
 
-    /// For rows that several loops walk, if the few that fit on chip, each waiting for its owner, beat reading them again.
-    fn keeping(&self, cx: &Context) -> Vec<Spreading> {
-        let (Sharing { profile, pack, reorder, .. }, leap) = (*self, self.leap.unwrap_or(Leaping::Never));
+    /// The time that the few rows that fit on chip wait for their owners, as a multiple of that of reading them again.
+    fn cost_of_keeping(&self, cx: &Context) -> f64 {
+        let profile = self.profile;
         let cycles = profile.trips * i64::from(self.steps) * STEP_CYCLES;
-        let cycles = if leap == Leaping::Never { cycles } else { cycles / LEAP_GAIN + LEAP_CYCLES };
+        let cycles = if self.leap > Some(Leaping::Never) { cycles / LEAP_GAIN + LEAP_CYCLES } else { cycles };
         let row_bytes = 4 * i64::from(self.most_words.max(1)) * profile.trips;
         let resident = (i64::from(self.target.local_memory) * 2 / 3 / row_bytes).clamp(1, 64);
         let bytes = |touch: &Touch| touch.count * f64::from(cx.function.buffers[touch.buffer].element.bytes());
-        if (cycles / resident) as f64 * BYTES_PER_CYCLE >= profile.touches.iter().map(bytes).sum() {
-            return Vec::new();
-        }
+        (cycles / resident) as f64 * BYTES_PER_CYCLE / profile.touches.iter().map(bytes).sum::<f64>()
+    }
+
+    /// For rows that several loops walk.
+    fn keeping(&self) -> Vec<Spreading> {
+        let (Sharing { profile, pack, reorder, .. }, leap) = (*self, self.leap.unwrap_or(Leaping::Never));
         let longest = ceiling(profile.trips, 1 << 20);
         let plan = |per_lane: u32| {
             let per_lane = floor((CODE_BUDGET / profile.size).into(), per_lane).min(longest / 8).max(pack);
