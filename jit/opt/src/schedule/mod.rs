@@ -114,11 +114,14 @@ pub(crate) fn schedule(cx: &mut Context, nest: &Nest) -> Result<(Vec<Kernel>, u3
         }
         Some((before, outcome.ok()?))
     };
-    let (mut kernels, kernel) =
+    let (mut kernels, mut kernel) =
         ranked[first..].iter().chain([&plain]).find_map(attempt).expect("a plain tiling always applies");
     if ranked.len() > 1 && first == 0 {
         let rivals: Vec<String> = ranked[1..].iter().map(Schedule::to_string).collect();
         cx.explain(nest.loc, format_args!("a plan that keeps running also tries: {}", rivals.join("; ")));
+    }
+    if !serpentine::pays(cx, nest, &profile) {
+        kernel.reversible = Reversible::Nothing;
     }
     kernels.extend(privatised.apply(cx, nest, kernel));
     cx.facts.truncate(known);
@@ -131,10 +134,7 @@ pub(crate) fn as_written(cx: &mut Context, mut body: Region, threads: Threads) -
         unroll::innermost(cx, &mut body, 4);
     }
     let Threads { group_size, groups, dimensions } = threads;
-    // A loop with no count may be waiting for an earlier group.
-    let mut may_wait = false;
-    body.walk(&mut |stmt| may_wait |= matches!(stmt, Stmt::Loop(_)));
-    let reversible = if may_wait || cx.options.sanitize { Reversible::Nothing } else { Reversible::Groups };
+    let reversible = serpentine::as_written(cx, &body);
     Kernel { body, group_size, groups, dimensions, resident_groups: None, outer: None, reversible }
 }
 

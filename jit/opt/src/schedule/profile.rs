@@ -117,10 +117,14 @@ impl Profile {
         self.tiled.get(side).map_or(0, |&axis| touch.strides[axis])
     }
 
+    /// How many of a point's accesses pass `test`.
+    pub fn accesses(&self, test: impl Fn(&Touch) -> bool) -> f64 {
+        self.touches.iter().filter(|touch| test(touch)).map(|touch| touch.count).sum()
+    }
+
     /// The share of a point's accesses that pass `test`.
     pub fn share(&self, test: impl Fn(&Touch) -> bool) -> f64 {
-        let count = |touches: &mut dyn Iterator<Item = &Touch>| touches.map(|touch| touch.count).sum::<f64>();
-        count(&mut self.touches.iter().filter(|touch| test(touch))) / count(&mut self.touches.iter()).max(1.0)
+        self.accesses(test) / self.accesses(|_| true).max(1.0)
     }
 
     /// The loads that a point needs, where a thread takes a block of them. One that a subgroup shares counts as half.

@@ -3,12 +3,13 @@
 //! When the arrays outgrow the cache, a launch leaves only their ends there, and a second that starts from the front
 //! evicts those before it needs them. So the runtime has every other launch start where the last one finished.
 
-use super::Kernel;
+use super::profile::Profile;
+use super::{Kernel, Nest, map};
 use crate::analysis::Footprint;
 use crate::context::Context;
-use updraft_ir::{BinaryOp, Builtin, CompareOp, DeviceKind, Effect, For, Region, Stmt, Type, Value};
+use updraft_ir::{BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, For, Region, Stmt, Type, Value};
 
-/// What of a kernel may run in the opposite order, with the same bits and no loss.
+/// What of a kernel may run in the opposite order, with the same bits.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Reversible {
     Nothing,
@@ -17,13 +18,49 @@ pub(crate) enum Reversible {
     Tiles,
 }
 
-/// Gives the variable, zero or one, that now tells the kernel to run backwards, if that can pay.
+/// With more operations than this to a byte, a kernel does not wait for memory.
+const MOST_OPERATIONS_PER_BYTE: f64 = 30.0;
+
+/// Whether it matters to the time of a nest what the cache holds.
+pub(super) fn pays(cx: &mut Context, nest: &Nest, profile: &Profile) -> bool {
+    // The profile of a float reduction ignores sizes.
+    let points = map::points(cx, &nest.axes);
+    let points = cx.peek(points).unwrap_or(profile.points()) as f64;
+    let bytes = bytes(cx, &nest.body, |buffer| points * profile.accesses(|touch| touch.buffer == buffer));
+    let operations = (f64::from(profile.size) * profile.trips.max(1) as f64).max(2.0 * profile.accesses(|_| true));
+    outgrows_cache(cx, bytes) && points * operations < bytes * MOST_OPERATIONS_PER_BYTE
+}
+
+/// For a kernel whose author chose the grid. One with an uncounted loop may be waiting for an earlier group.
+pub(super) fn as_written(cx: &mut Context, body: &Region) -> Reversible {
+    let mut may_wait = false;
+    body.walk(&mut |stmt| may_wait |= matches!(stmt, Stmt::Loop(_)));
+    let bytes = bytes(cx, body, |_| f64::INFINITY);
+    if outgrows_cache(cx, bytes) && !may_wait && !cx.options.sanitize {
+        Reversible::Groups
+    } else {
+        Reversible::Nothing
+    }
+}
+
+/// The size of the arrays of `body`, counting no more elements of each than it has `accesses`.
+fn bytes(cx: &mut Context, body: &Region, accesses: impl Fn(Buffer) -> f64) -> f64 {
+    let of_buffer = |buffer| {
+        let data = &cx.function.buffers[buffer];
+        let (length, size) = (data.length.filter(|_| cx.is_global(buffer)), data.element.bytes());
+        accesses(buffer).min(length.and_then(|length| cx.peek(length)).unwrap_or(0) as f64) * f64::from(size)
+    };
+    Footprint::of(&body.stmts).buffers().into_iter().map(of_buffer).sum()
+}
+
+/// Parts of a GPU's cache hold copies of the same lines, so arrays well below its size already evict each other.
+fn outgrows_cache(cx: &Context, bytes: f64) -> bool {
+    cx.target.kind == DeviceKind::Gpu && bytes > f64::from(cx.target.cache / 3)
+}
+
+/// Gives the variable, zero or one, that now tells the kernel to run backwards, if it may.
 pub(crate) fn make_reversible(cx: &mut Context, kernel: &mut Kernel) -> Option<Value> {
-    if kernel.reversible == Reversible::Nothing
-        || cx.target.kind != DeviceKind::Gpu
-        || !outgrows_cache(cx, &kernel.body)
-        || sees_progress(&kernel.body)
-    {
+    if kernel.reversible == Reversible::Nothing || sees_progress(cx, &kernel.body) {
         return None;
     }
     let direction = cx.var(Type::I32);
@@ -50,22 +87,13 @@ pub(crate) fn make_reversible(cx: &mut Context, kernel: &mut Kernel) -> Option<V
     (!pairs.is_empty()).then_some(direction)
 }
 
-/// Parts of a GPU's cache hold copies of the same lines, so arrays well below its size already evict each other.
-fn outgrows_cache(cx: &mut Context, body: &Region) -> bool {
-    let mut bytes = 0;
-    for buffer in Footprint::of(&body.stmts).buffers() {
-        let data = &cx.function.buffers[buffer];
-        let (length, size) = (data.length.filter(|_| cx.is_global(buffer)), data.element.bytes());
-        bytes += length.and_then(|length| cx.peek(length)).unwrap_or(0) * i64::from(size);
-    }
-    bytes > i64::from(cx.target.cache / 3)
-}
-
 /// Whether groups can tell how far others have come, as a search that stops at its first match does.
-fn sees_progress(body: &Region) -> bool {
+fn sees_progress(cx: &Context, body: &Region) -> bool {
     let mut sees = false;
     body.walk_ops(|op| {
-        if let Effect::Atomic(_, buffer) = op.effect {
+        if let Effect::Atomic(_, buffer) = op.effect
+            && cx.is_global(buffer)
+        {
             sees |= !op.results.is_empty() || body.any_effect(|effect| *effect == Effect::Load(buffer));
         }
     });

@@ -98,12 +98,7 @@ pub(super) fn tile(
         dimensions: nest.axes.len().min(3) as u8,
         resident_groups: Some(tiling.resident).filter(|&groups| groups > 0),
         outer,
-        reversible: match tiling {
-            // These wait for arithmetic, and have no register to spare.
-            Tiling { stage: 1.., .. } | Tiling { broadcast: true, .. } => Reversible::Nothing,
-            _ if privatised.order_matters() => Reversible::Groups,
-            _ => Reversible::Tiles,
-        },
+        reversible: if privatised.order_matters() { Reversible::Groups } else { Reversible::Tiles },
     })
 }
 

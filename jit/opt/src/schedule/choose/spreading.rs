@@ -40,15 +40,11 @@ impl Model<'_> {
             return (Vec::new(), false);
         }
         let sharing = Sharing::new(cx, profile, &loops);
-        let mut ranked = if sharing.words > 0 || sharing.across { sharing.with_owners() } else { sharing.unordered() };
+        let mut ranked = Vec::new();
         if one_round.is_none() && !sharing.across && !keep::find_rows(cx, nest, &nest.body).is_empty() {
-            let (keeping, cost) = (sharing.keeping(), sharing.cost_of_keeping(cx));
-            if cost < 1.0 {
-                ranked.splice(..0, keeping);
-            } else if cost < 3.0 {
-                ranked.splice(1..1, keeping.into_iter().take(1));
-            }
+            ranked = sharing.keeping(cx);
         }
+        ranked.extend(if sharing.words > 0 || sharing.across { sharing.with_owners() } else { sharing.unordered() });
         let streams = |touch: &Touch| touch.loop_stride != 0 && touch.strides.iter().any(|&stride| stride != 0);
         let only_computes = !profile.touches.iter().any(streams) && sharing.apart == 0;
         let few_points = few_points && !(only_computes && sharing.rows_per_unit() >= ENOUGH_TO_COMPUTE);
@@ -96,7 +92,7 @@ impl<'a> Sharing<'a> {
         let along_rows =
             profile.share(|touch| is_near(touch.loop_stride) && (touch.strides[last].abs() > 4 || is_alone));
         let across = profile.share(|touch| is_near(touch.strides[last]) && touch.loop_stride.abs() > 4) > along_rows;
-        let loads: f64 = profile.touches.iter().filter(|touch| !touch.is_store).map(|touch| touch.count).sum();
+        let loads = profile.accesses(|touch| !touch.is_store);
         let in_flight = (LOADS_IN_FLIGHT * profile.trips as f64 / loads.max(1.0)).max(4.0) as u32;
         let per_lane = floor((CODE_BUDGET / 4 / profile.size).min(in_flight.next_power_of_two()).into(), 16);
         // Leaps take each column by itself, which wastes most of every sector.
@@ -137,20 +133,17 @@ impl<'a> Sharing<'a> {
         Spreading { pack, repeat, across, reorder, resident, ..Spreading::plain(rows, lanes) }
     }
 
-    /// The time that the few rows that fit on chip wait for their owners, as a multiple of that of reading them again.
-    fn cost_of_keeping(&self, cx: &Context) -> f64 {
-        let profile = self.profile;
+    /// For rows that several loops walk, if the few that fit on chip, each waiting for its owner, beat reading them again.
+    fn keeping(&self, cx: &Context) -> Vec<Spreading> {
+        let (Sharing { profile, pack, reorder, .. }, leap) = (*self, self.leap.unwrap_or(Leaping::Never));
         let cycles = profile.trips * i64::from(self.steps) * STEP_CYCLES;
-        let cycles = if self.leap > Some(Leaping::Never) { cycles / LEAP_GAIN + LEAP_CYCLES } else { cycles };
+        let cycles = if leap == Leaping::Never { cycles } else { cycles / LEAP_GAIN + LEAP_CYCLES };
         let row_bytes = 4 * i64::from(self.most_words.max(1)) * profile.trips;
         let resident = (i64::from(self.target.local_memory) * 2 / 3 / row_bytes).clamp(1, 64);
         let bytes = |touch: &Touch| touch.count * f64::from(cx.function.buffers[touch.buffer].element.bytes());
-        (cycles / resident) as f64 * BYTES_PER_CYCLE / profile.touches.iter().map(bytes).sum::<f64>()
-    }
-
-    /// For rows that several loops walk.
-    fn keeping(&self) -> Vec<Spreading> {
-        let (Sharing { profile, pack, reorder, .. }, leap) = (*self, self.leap.unwrap_or(Leaping::Never));
+        if (cycles / resident) as f64 * BYTES_PER_CYCLE >= profile.touches.iter().map(bytes).sum() {
+            return Vec::new();
+        }
         let longest = ceiling(profile.trips, 1 << 20);
         let plan = |per_lane: u32| {
             let per_lane = floor((CODE_BUDGET / profile.size).into(), per_lane).min(longest / 8).max(pack);

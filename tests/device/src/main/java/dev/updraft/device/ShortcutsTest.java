@@ -1,13 +1,25 @@
 package dev.updraft.device;
 
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
+import static uk.ac.manchester.tornado.api.enums.DataTransferMode.FIRST_EXECUTION;
 
+import java.util.Arrays;
+import java.util.HashSet;
+import java.util.List;
 import java.util.Random;
+import java.util.Set;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import uk.ac.manchester.tornado.api.TaskGraph;
+import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
+import uk.ac.manchester.tornado.api.annotations.Reduce;
+import uk.ac.manchester.tornado.api.common.TornadoFunctions.Task;
+import uk.ac.manchester.tornado.api.exceptions.TornadoExecutionPlanException;
 
 /** Schedules that skip steps, or hand them to other threads, keep every bit. The sizes are ones that get them. */
 class ShortcutsTest {
@@ -154,5 +166,44 @@ class ShortcutsTest {
     void aLoopInOrderAroundOneThatIsShared() {
         float[] start = randomFloats(701);
         assertSameAsJvm(start.length, out -> relax(start, out));
+    }
+
+    static void total(float[] x, @Reduce float[] sum) {
+        sum[0] = 0;
+        for (@Parallel int i = 0; i < x.length; i++) {
+            sum[0] += x[i];
+        }
+    }
+
+    static void count(float[] x, @Reduce int[] bins) {
+        Arrays.fill(bins, 0);
+        for (@Parallel int i = 0; i < x.length; i++) {
+            bins[(int) (x[i] * 64) & 63]++;
+        }
+    }
+
+    /** A GPU walks arrays that outgrow its cache backwards on every other execution. */
+    @Test
+    void largeArraysGiveTheSameBitsAtEveryExecution() throws TornadoExecutionPlanException {
+        Oracle.assumeCompiled();
+        float[] x = randomFloats(9_000_011);
+        float[] sum = new float[1];
+        int[] bins = new int[64];
+        int[] expected = new int[64];
+        count(x, expected);
+        Set<List<Object>> outcomes = new HashSet<>();
+        for (Task task : List.<Task>of(() -> total(x, sum), () -> count(x, bins))) {
+            var graph = new TaskGraph("large").transferToDevice(FIRST_EXECUTION, (Object) x);
+            graph.task("walk", task).transferToHost(EVERY_EXECUTION, sum, bins);
+            try (var plan = new TornadoExecutionPlan(graph.snapshot())) {
+                for (int run = 0; run < 6; run++) {
+                    plan.execute();
+                    outcomes.add(List.of(sum[0], Arrays.toString(bins)));
+                }
+            }
+        }
+        assertEquals(2, outcomes.size(), () -> "one for each task, but got " + outcomes);
+        assertEquals(x.length / 2.0, sum[0], x.length / 1000.0);
+        assertArrayEquals(expected, bins);
     }
 }
