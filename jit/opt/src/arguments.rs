@@ -56,6 +56,8 @@ pub struct Options {
     pub floats: FloatMode,
     /// Whether the JVM's implicit checks are made.
     pub checks: bool,
+    /// Whether a `@Parallel` loop stays parallel although one trip is found to write what another uses.
+    pub races: bool,
     /// Which of [`crate::Program::candidates`] to build. The cost model's favourite is 0.
     pub candidate: u32,
     /// The `updraft.schedule` property, which overrides the cost model.
@@ -77,6 +79,7 @@ impl Default for Options {
         Options {
             floats: FloatMode::Exact,
             checks: true,
+            races: false,
             candidate: 0,
             schedule: None,
             generalise: false,

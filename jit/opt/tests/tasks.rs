@@ -41,6 +41,13 @@ fn visible_dependences_run_in_order_with_a_notice() {
 }
 
 #[test]
+fn the_notice_names_the_option_that_allows_a_race() {
+    let case = task("for parallel i in 0..n { v = load a[n - 1 - i]\n store a[i], v }", 200, 3);
+    assert!(agrees(&case).notices[0].contains("-Dupdraft.races=true"));
+    assert_eq!(case.compile(&SMALL_GPU, &Options { races: true, ..Options::default() }).notices, [""; 0]);
+}
+
+#[test]
 fn loops_that_only_look_dependent_stay_parallel() {
     for body in [
         "for parallel i in 0..k { v = load a[i + k]\n store a[i], v }",

@@ -4,7 +4,7 @@ use crate::device::{Reader, SettingError, Settings};
 use std::path::PathBuf;
 use updraft_ir::Target;
 
-/// How a plan works, where users may want to look inside or to rule a mechanism out. None changes a result.
+/// How a plan works, where users may want to look inside or to rule a mechanism out.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Flags {
     /// `updraft.fusion`: whether consecutive element-wise tasks may become one kernel.
@@ -19,6 +19,8 @@ pub struct Flags {
     pub explain: bool,
     /// `updraft.sanitize`: whether tasks run as they were written, in the interpreter, which reports their races.
     pub sanitize: bool,
+    /// `updraft.races`: whether a `@Parallel` loop stays parallel although its trips share elements.
+    pub races: bool,
     /// `updraft.schedule`: overrides the cost model.
     pub schedule: Option<String>,
     /// `updraft.recursion.depth`: how deep calls in a kernel may recurse.
@@ -43,6 +45,7 @@ impl Flags {
             shared_memory: reader.switch("updraft.memory.shared")?.unwrap_or(true),
             explain: reader.switch("updraft.explain")?.unwrap_or(false),
             sanitize: reader.switch("updraft.sanitize")?.unwrap_or(false),
+            races: reader.switch("updraft.races")?.unwrap_or(false),
             schedule: reader.text("updraft.schedule"),
             recursion_depth: reader.read("updraft.recursion.depth", "a number from 1 to 16384", |text| {
                 text.parse().ok().filter(|depth| (1..=16384).contains(depth))

@@ -69,17 +69,18 @@ impl Task<'_> {
                 .any_effect(|effect| matches!(*effect, Effect::Store(it) if cx.function.may_alias(it, buffer)));
             is_stored && !cx.attempt(|cx| cx.trips_are_apart(count, buffer))
         });
-        if buffers.is_empty() {
+        if buffers.is_empty() || cx.options.races {
             return None;
         }
         let touches = self.touches.get_or_init(|| Touches::of(&mut cx.function, self.body));
         let Conflict { buffer, both_write } = cx.find_conflict(touches, count, &buffers)?;
         let name = &cx.function.buffers[buffer].name;
-        Some(if both_write {
+        let cause = if both_write {
             several_write(name)
         } else {
             format!("one trip writes an element of `{name}` that another uses")
-        })
+        };
+        Some(format!("{cause}. Give each trip its own place to write, or allow the race with -Dupdraft.races=true."))
     }
 }
 

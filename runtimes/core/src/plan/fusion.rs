@@ -27,6 +27,7 @@ pub fn form_units(
             floats: options.floats,
             checks: options.checks,
             schedule: shared.flags.schedule.clone(),
+            races: shared.flags.races,
             sanitize: shared.flags.sanitize,
             ..Default::default()
         },
