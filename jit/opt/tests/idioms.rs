@@ -136,6 +136,15 @@ fn a_product_before_a_parallel_loop_is_computed_for_all_trips_at_once() {
 }
 
 #[test]
+fn what_a_loop_carries_is_computed_before_the_parallel_loop_that_uses_it() {
+    let body = "for parallel i in 0..n / 2048 { last = for t in 0..k with m = 0 { v = load a[i + t]\n top = max(m, v)
+        for e in 0..k { w = load a[t * k + e]\n y = load b[i * k + e]\n store b[i * k + e], y * (top - m + 1) + v * w }
+        yield top } }";
+    let program = agrees(body, 4096, 64);
+    assert!(explains(&program, "2 x 64 trips"), "{:?}", program.explanation);
+}
+
+#[test]
 fn few_points_are_cut_around_their_heavy_nests() {
     let body = "for parallel h in 0..2 { top = for t in 0..k with m = 0 { v = load a[h + t]\n yield m * 3 + v }
         for i in 0..k { r = for t in 0..k with s = 0 { v = load a[t + i]\n yield s * top + v }\n store b[h * k + i], r } }";

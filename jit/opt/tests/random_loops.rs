@@ -58,7 +58,9 @@ fn loops_give_what_they_give_in_order() {
         let arrays =
             "global a: i32[2 * n]\n global b: i32[2 * n]\n global ends: i32[4]\n global x: f32[2]\n global y: f32[2]";
         let text = format!("function t(n: i32) {{\n {arrays}\n {body}\n }}");
-        let case = Case::new(&text, &[[17, 70, 1100][random.usize(..3)]]);
+        // A whole group for each trip of a long loop would take the interpreter seconds.
+        let longest = if inner.contains("for j") { 70 } else { 1100 };
+        let case = Case::new(&text, &[[17, 70, longest][random.usize(..3)]]);
         let target = [SMALL_GPU, Target::H100, Target::CPU][random.usize(..3)].clone();
         let outcome =
             std::panic::catch_unwind(|| case.assert_gives(&case.expected().unwrap(), &target, &Options::default()));

@@ -73,9 +73,12 @@ impl Context<'_> {
     /// Whether an estimate is at least `threshold`. If it is not, much larger arguments will get another program.
     pub fn reaches(&mut self, estimate: Value, threshold: i64) -> bool {
         let reaches = self.peek(estimate).is_some_and(|now| now >= threshold);
-        if !reaches {
-            let stays_small = self.compare_imm(CompareOp::Lt, estimate, SLACK * threshold);
-            self.pin(stays_small);
+        // The bits of a float `@Reduce` may follow from the answer, so earlier arguments must have no say in it.
+        let rounds = self.function.buffers.values().any(|data| data.reduce && data.element.ty().is_float());
+        if rounds || !reaches {
+            let is_small =
+                self.compare_imm(CompareOp::Lt, estimate, if rounds { threshold } else { SLACK * threshold });
+            self.pin(is_small);
         }
         reaches
     }

@@ -1,7 +1,7 @@
 //! Cuts a task into kernels and the host program that launches them.
 //!
-//! Each parallel nest is a kernel. The code between nests runs once, as a kernel of one thread. Control flow around
-//! nests stays on the host where the host can follow it.
+//! Each parallel nest is a kernel. The code between nests runs once, on one thread or in one group. Control flow
+//! around nests stays on the host where the host can follow it, and is otherwise steered by the device.
 
 mod access;
 mod chunks;
@@ -22,9 +22,9 @@ use crate::program::{Launch, Memory, Program};
 use crate::schedule::{self, Kernel, Nest};
 use pieces::{Piece, Work, piece_of};
 use rustc_hash::FxHashMap;
-use updraft_ir::{Buffer, Effect, Op, Region, Stmt, Value};
+use updraft_ir::{Buffer, Effect, Function, Op, Region, Stmt, Value};
 
-/// Fills in all of a program but its guards and reports.
+/// Fills in all of a program but its guards and reports. The task's global buffers come before any scratch.
 pub(crate) fn outline(cx: &mut Context, threads: Option<Threads>) -> Result<Program, Error> {
     let arguments: Vec<Buffer> = cx.function.global_buffers().take(cx.arguments.buffers.len()).collect();
     let mut body = std::mem::take(&mut cx.function.body);
@@ -69,7 +69,7 @@ struct Builder {
     program: Program,
     memory: FxHashMap<Buffer, Memory>,
     /// The position of each of the program's kernels.
-    numbers: FxHashMap<updraft_ir::Function, usize>,
+    numbers: FxHashMap<Function, usize>,
 }
 
 impl Builder {

@@ -3,7 +3,7 @@
 //! Each trip starts from the identity and passes its part to an atomic update of a cell. That is done outside all
 //! parallel loops, and inside those that have too few points to fill the device; these are cut in three around it.
 
-use super::surroundings::{FEW_POINTS, Surroundings, is_long};
+use super::surroundings::{Surroundings, is_long};
 use crate::analysis::{Footprint, folded_by, has_loop, has_parallel_loop, identity};
 use crate::context::{Context, element_for, store};
 use updraft_ir::{
@@ -16,7 +16,6 @@ const ENOUGH_POINTS: i64 = 2048;
 const TOO_MANY_LAUNCHES: i64 = 1 << 14;
 /// The least work of a trip that pays for an atomic update which cannot be privatised.
 const HEAVY_TRIP: i64 = 256;
-
 /// The trips of a run, and the fewest runs, into which a light loop is cut so that several groups can share it.
 const RUN: u32 = 4096;
 const MANY_RUNS: i64 = 16;
@@ -86,13 +85,10 @@ fn among_few_points(cx: &mut Context, outer: &For) -> Option<Vec<Stmt>> {
     let ops = operations(cx, count, false)?;
     let in_runs = around.has_fewer_per_unit(cx, 1).then(|| in_runs(cx, count)).flatten();
     let count = in_runs.as_ref().unwrap_or(count);
-    let (each, points) = (cx.work(&count.body.stmts), cx.span(outer.start, outer.end));
+    let each = cx.work(&count.body.stmts);
     // Cutting the outer loop is only as right as its promise, so one that visibly depends on itself is left whole.
-    let pays = cx.reaches(each, HEAVY_TRIP)
-        && cx.within(points, 0, 4 * FEW_POINTS * i64::from(cx.target.compute_units))
-        && cx.is_independent(outer);
-    pays.then_some(())?;
-    let point = cx.sub(outer.index, outer.start);
+    (cx.reaches(each, HEAVY_TRIP) && cx.is_independent(outer)).then_some(())?;
+    let (point, points) = around.numbered(cx, 1)?;
     let cells = Cells::new(cx, count, ops, points, point);
     let parts = [
         cells.fill(cx, count),
@@ -187,7 +183,7 @@ impl Cells {
             && before.iter().all(|stmt| Footprint::of(&count.body.stmts).can_repeat(&cx.function, stmt))
             && operations(cx, inner, false).as_ref() == Some(&self.ops)
             && let each = cx.work(&inner.body.stmts)
-            && cx.peek(each) >= Some(least_work)
+            && cx.reaches(each, least_work)
         {
             shared.body = Region::new([before, &[self.shared(cx, inner, around, least_work)]].concat());
             return Stmt::For(shared);

@@ -58,7 +58,7 @@ fn take_inner_loop(cx: &mut Context, outer: &mut For, place: usize, within: Surr
     let loads = inputs(cx, &footprint, before, middle, moved)?;
     let is_wide = [&*outer, middle, inner].into_iter().all(|count| {
         let trips = cx.trips(count);
-        cx.peek(trips) >= Some(MIN_TRIPS)
+        cx.reaches(trips, MIN_TRIPS)
     });
     (is_wide && within.has_fewer_per_unit(cx, MANY_POINTS)).then_some(())?;
     let (params, inits, results) = Default::default();

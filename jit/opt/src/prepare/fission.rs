@@ -3,7 +3,9 @@
 //! Values that a later part needs are loaded again where that is possible, and otherwise pass through scratch memory.
 
 use super::surroundings::Surroundings;
-use crate::analysis::{Footprint, escapes, free_variables, has_loop, has_parallel_loop, rereads};
+use crate::analysis::{
+    Footprint, Variance, escapes, free_variables, has_loop, has_parallel_loop, rereads, uses, walk_values,
+};
 use crate::context::{Context, element_for, store};
 use updraft_ir::{DeviceKind, End, For, Region, Stmt, Value};
 
@@ -11,7 +13,7 @@ use updraft_ir::{DeviceKind, End, For, Region, Stmt, Value};
 const FEW_POINTS: i64 = 2;
 /// The least work of a part, in one trip, that is worth a kernel.
 const HEAVY_PART: i64 = 1 << 12;
-/// The fewest trips of a sequential loop that are worth running side by side.
+/// The fewest trips of a sequential loop that are worth cutting it for.
 const MIN_TRIPS: i64 = 16;
 
 /// Gives the nests in a parallel loop their own copies of it, where that pays. `within` describes its body.
@@ -49,24 +51,60 @@ fn gains_alone(cx: &mut Context, outer: &For, nest: &For, within: Surroundings) 
     (shares || within.has_fewer_per_unit(cx, FEW_POINTS)) && cx.reaches(work, HEAVY_PART)
 }
 
-/// Takes from a sequential loop outside all parallel ones the inner loops that come before its parallel one, if they
-/// depend neither on that nor on other trips. Gives them as a parallel loop, and the rest.
-pub(super) fn split_off_head(cx: &mut Context, count: &For) -> Option<[For; 2]> {
+/// Cuts a sequential loop before the parallel loop that ends its body, if what comes before does not depend on that.
+///
+/// The first loop keeps what was carried. The second only loads what the parallel loop needs from it, and so can move
+/// inside that.
+pub(super) fn split_off_head(cx: &mut Context, count: &For, around: Surroundings) -> Option<[For; 2]> {
     let (last @ Stmt::For(For { parallel: true, .. }), head) = count.body.stmts.split_last()? else { return None };
-    (head.iter().any(has_loop) && cx.can_reorder(count) && can_split(cx, count)).then_some(())?;
-    let (early, late) = (Footprint::of(head), Footprint::of([last]));
-    let (trips, first) = (cx.trips(count), For { body: Region::new(head.to_vec()), parallel: true, ..count.clone() });
+    let (whole, early, late) = (Footprint::of(&count.body.stmts), Footprint::of(head), Footprint::of([last]));
+    let is_in_the_way = !count.params.is_empty() || head.iter().any(has_loop);
+    let is_plain = cx.as_int(count.step) == Some(1) && matches!(count.body.end, End::Yield(_)) && !count.body.escapes();
+    (is_in_the_way && is_plain && !head.iter().any(has_parallel_loop)).then_some(())?;
     let is_legal = |cx: &mut Context| {
-        early.buffers().into_iter().all(|buffer| !late.changes(&cx.function, buffer))
-            && (late.buffers().into_iter())
-                .all(|buffer| !early.changes(&cx.function, buffer) || cx.trips_are_apart(count, buffer))
-            && cx.can_run_in_parallel(&first)
+        whole.buffers().into_iter().all(|buffer| {
+            let is_used = |part: &Footprint| part.buffers().contains(&buffer);
+            !(is_used(&early) && late.changes(&cx.function, buffer))
+                && (!(is_used(&late) && early.changes(&cx.function, buffer)) || cx.trips_are_apart(count, buffer))
+        })
     };
+    let trips = cx.trips(count);
     (cx.attempt(is_legal) && cx.reaches(trips, MIN_TRIPS)).then_some(())?;
-    let point = Surroundings::none(cx).within(cx, &first).numbered(cx, 1)?;
-    let [first, rest] = split(cx, count, &[head.len()], Some(point)).try_into().ok()?;
-    cx.explain(count.loc, "what comes before its parallel loop is independent, so it may run in parallel");
-    Some([For { parallel: true, ..first }, rest])
+    let (number, points) = around.within(cx, &For { parallel: true, ..count.clone() }).numbered(cx, 1)?;
+
+    let (mut first, mut rest) = (head.to_vec(), Vec::new());
+    let mut pairs = Vec::new();
+    for value in passed_on(cx, count, last) {
+        let (kept, variable) = (cx.add_scratch("variable", element_for(cx.ty(value)), points), cx.var_like(value));
+        first.push(store(kept, number, cx.widened(value)));
+        rest.push(cx.fetch([kept], number, &[variable]));
+        pairs.push((value, variable));
+    }
+    rest.extend(cx.copy(&Region::new(vec![last.clone()]), &pairs).stmts);
+    let (params, inits, results) = Default::default();
+    let rest = renumbered(cx, For { params, inits, results, body: Region::new(rest), ..count.clone() });
+    Some([For { body: Region { stmts: first, end: count.body.end.clone() }, ..count.clone() }, rest])
+}
+
+/// The values that `last` takes from the statements before it in the body of `count`, or from what that carries.
+fn passed_on(cx: &Context, count: &For, last: &Stmt) -> Vec<Value> {
+    let defined = count.body.stmts.iter().flat_map(|stmt| stmt.results().clone());
+    let (mut with_head, mut inside) = (Variance::of(defined.chain(count.params.clone())), Variance::inside(last));
+    let mut passed = Vec::new();
+    walk_values(cx, uses(&Region::new(vec![last.clone()])), |value| {
+        let is_own = inside.varies(cx, value);
+        passed.extend((!is_own && with_head.varies(cx, value)).then_some(value));
+        is_own
+    });
+    passed
+}
+
+/// A copy of a loop with variables of its own, whose ranges are known.
+fn renumbered(cx: &mut Context, count: For) -> For {
+    let mut copy = cx.copy(&Region::new(vec![Stmt::For(count)]), &[]);
+    cx.learn_counters(&copy);
+    let Some(Stmt::For(count)) = copy.stmts.pop() else { unreachable!("a copy of a loop") };
+    count
 }
 
 fn can_split(cx: &Context, count: &For) -> bool {
@@ -102,10 +140,7 @@ fn split(cx: &mut Context, count: &For, cuts: &[usize], point: Option<(Value, Va
                 imports.push(cx.fetch([kept], number, &[result]));
             }
         }
-        let part = Region::new(vec![Stmt::For(For { body: Region::new(body), ..count.clone() })]);
-        let copy = cx.copy(&part, &[]);
-        cx.learn_counters(&copy);
-        loops.extend(copy.stmts.into_iter().filter_map(|stmt| if let Stmt::For(it) = stmt { Some(it) } else { None }));
+        loops.push(renumbered(cx, For { body: Region::new(body), ..count.clone() }));
     }
     loops
 }

@@ -1,14 +1,14 @@
 //! Brings independent loops outwards, whatever order the user wrote them in.
 //!
 //! A sequential loop that is provably independent becomes parallel. A sequential loop around a parallel one, whose
-//! trips only accumulate into the same elements, moves inside it. A parallel loop around several nests is cut in
-//! pieces. Each element keeps the order of its operations.
+//! trips only accumulate into the same elements, moves inside it. Loops are cut where that lets them
+//! move. Each element keeps the order of its operations.
 
 use super::fission;
 use super::surroundings::Surroundings;
 use crate::analysis::{Footprint, Variance, has_loop, has_parallel_loop};
 use crate::context::Context;
-use updraft_ir::{CompareOp, Effect, For, Op, Region, Stmt, Type, Value};
+use updraft_ir::{Effect, For, Op, Region, Stmt, Type, Value};
 
 /// The fewest trips for which a sequential loop inside a parallel one is worth an axis.
 const MIN_INNER_TRIPS: i64 = 17;
@@ -18,7 +18,6 @@ const MIN_BLOCK_TRIPS: i64 = 64;
 const MIN_REDUCING_TRIPS: i64 = 128;
 /// The least work for which a loop outside all parallel ones is worth a kernel.
 const MIN_OUTER_WORK: i64 = 1024;
-
 /// The points to a compute unit that keep it busy without another axis.
 const MANY_POINTS: i64 = 1024;
 
@@ -78,13 +77,7 @@ fn visit(cx: &mut Context, region: &mut Region, place: Place, around: Surroundin
         loaded.extend(stmt.results());
         match stmt {
             Stmt::For(count) if count.parallel => region.stmts.extend(fission::distribute(cx, count, within)),
-            Stmt::For(count)
-                if place == Place::Outside
-                    && let Some([head, rest]) = fission::split_off_head(cx, &count) =>
-            {
-                region.stmts.extend([head, sink(cx, rest, place)].map(Stmt::For));
-            }
-            Stmt::For(count) => region.stmts.push(Stmt::For(sink(cx, count, place))),
+            Stmt::For(count) => region.stmts.extend(sink_with_or_without_head(cx, count, place, around)),
             other => region.stmts.push(other),
         }
     }
@@ -107,10 +100,10 @@ fn promotion(cx: &mut Context, count: &For, place: Place) -> Option<Place> {
 }
 
 fn is_legal(cx: &mut Context, count: &For, place: Place) -> bool {
-    if place == Place::Outside {
-        return cx.can_run_in_parallel(count);
-    }
-    cx.as_int(count.step) == Some(1) && cx.ty(count.index) == Type::I32 && cx.can_overlap_trips(count)
+    cx.as_int(count.step) == Some(1)
+        && cx.ty(count.index) == Type::I32
+        && may_change_order(cx, count, place)
+        && cx.is_independent(count)
 }
 
 fn paying_place(cx: &mut Context, count: &For, place: Place) -> Option<Place> {
@@ -125,9 +118,7 @@ fn paying_place(cx: &mut Context, count: &For, place: Place) -> Option<Place> {
         let work = if holds_nests { trips } else { cx.loop_work(count) };
         cx.reaches(work, MIN_OUTER_WORK)
     } else if count.body.any_effect(|effect| matches!(effect, Effect::Atomic(..))) {
-        // The bits of a `@Reduce` follow from this choice, so earlier arguments must have no say in it.
-        let is_short = cx.compare_imm(CompareOp::Lt, trips, MIN_REDUCING_TRIPS);
-        cx.pin(is_short) == Some(false)
+        cx.reaches(trips, MIN_REDUCING_TRIPS)
     } else {
         place == Place::InBlock || cx.reaches(trips, MIN_INNER_TRIPS)
     };
@@ -137,9 +128,28 @@ fn paying_place(cx: &mut Context, count: &For, place: Place) -> Option<Place> {
     let inner = only_loop.filter(|inner| place == Place::InParallel && inner.params.is_empty())?;
     let inner_trips = cx.trips(inner);
     let both = cx.times(trips, inner_trips);
-    let is_block = cx.peek(inner_trips) < Some(MIN_INNER_TRIPS) && cx.peek(both) >= Some(MIN_BLOCK_TRIPS);
+    let is_block = !cx.reaches(inner_trips, MIN_INNER_TRIPS) && cx.reaches(both, MIN_BLOCK_TRIPS);
     let reduces = count.body.any_effect(|effect| matches!(effect, Effect::Atomic(..)));
     (is_block && !reduces && is_legal(cx, inner, place)).then_some(Place::InBlock)
+}
+
+/// [Sinks](sink) a loop. If that takes cutting off the start of its body, the start gets a loop of its own.
+fn sink_with_or_without_head(cx: &mut Context, count: For, place: Place, around: Surroundings) -> Vec<Stmt> {
+    if may_change_order(cx, &count, place)
+        && let Some([mut head, rest]) = fission::split_off_head(cx, &count, around)
+        && let rest @ For { parallel: true, .. } = sink(cx, rest, place)
+    {
+        if head.params.is_empty() && cx.attempt(|cx| is_legal(cx, &head, place)) {
+            promote(cx, &mut head);
+        }
+        return vec![Stmt::For(head), Stmt::For(rest)];
+    }
+    vec![Stmt::For(sink(cx, count, place))]
+}
+
+/// Whether neither checks nor private arrays tie a loop to its order.
+fn may_change_order(cx: &Context, count: &For, place: Place) -> bool {
+    if place == Place::Outside { cx.can_reorder(count) } else { cx.can_mix_failures(count) }
 }
 
 /// Moves a sequential loop inside the parallel loops that it holds, as far as that is legal.
@@ -159,7 +169,7 @@ fn sink(cx: &mut Context, mut outer: For, place: Place) -> For {
     let legal = inner.parallel
         && same_elements
         && outer.params.is_empty()
-        && if place == Place::Outside { cx.can_reorder(&outer) } else { cx.can_mix_failures(&outer) }
+        && may_change_order(cx, &outer, place)
         && !outer.body.escapes()
         && before.iter().all(|stmt| is_check(stmt) || footprint.can_repeat(&cx.function, stmt))
         && ![inner.start, inner.end].iter().any(|&limit| local.varies(cx, limit))

@@ -7,7 +7,7 @@ use updraft_ir::{BinaryOp, DeviceKind, For, Type, Value};
 const LONG_ON_GPU: i64 = 1 << 14;
 const LONG_ON_CPU: i64 = 1 << 16;
 /// With fewer points than this to a compute unit, even a group for each leaves a GPU waiting.
-pub(super) const FEW_POINTS: i64 = 16;
+const FEW_POINTS: i64 = 16;
 /// The most elements of an array that holds something for each point.
 const MAX_SCRATCH: i64 = 1 << 26;
 
@@ -58,7 +58,8 @@ impl Surroundings {
     }
 
     pub fn has_fewer_per_unit(self, cx: &mut Context, points: i64) -> bool {
-        cx.peek(self.points).is_some_and(|now| now < points * i64::from(cx.target.compute_units))
+        let enough = points * i64::from(cx.target.compute_units);
+        !cx.reaches(self.points, enough)
     }
 }
 

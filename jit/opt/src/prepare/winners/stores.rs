@@ -91,24 +91,26 @@ fn single_elements(cx: &mut Context, count: &For) -> Vec<Buffer> {
             && ops.iter().all(same_element)
             && !inside.varies(cx, ops[0].args[0])
             && footprint.is_alone(&cx.function, buffer)
-            && is_written_by_many(cx, count.index, &count.body, buffer)
+            && is_written_by_many(cx, &mut inside, count.index, &count.body, buffer)
     };
     footprint.buffers().into_iter().filter(|&buffer| is_one_element(cx, buffer)).collect()
 }
 
 /// Whether `region` stores to `buffer` other than under a test such as `counter == 0`.
-fn is_written_by_many(cx: &mut Context, counter: Value, region: &Region, buffer: Buffer) -> bool {
+fn is_written_by_many(cx: &Context, inside: &mut Variance, counter: Value, region: &Region, buffer: Buffer) -> bool {
     region.stmts.iter().any(|stmt| {
         let mut arms = stmt.regions();
         if let Stmt::If(branch) = stmt {
             let picks_one = |test: &Value| match cx[*test] {
-                Node::Compare(CompareOp::Eq, a, b) => [a, b].contains(&counter),
+                Node::Compare(CompareOp::Eq, a, b) => {
+                    [(a, b), (b, a)].iter().any(|&(own, other)| own == counter && !inside.varies(cx, other))
+                }
                 _ => false,
             };
             arms = &arms[usize::from(conjuncts(cx, branch.test).iter().any(picks_one))..];
         }
         matches!(stmt, Stmt::Op(op) if op.effect == Effect::Store(buffer))
-            || arms.iter().any(|arm| is_written_by_many(cx, counter, arm, buffer))
+            || arms.iter().any(|arm| is_written_by_many(cx, inside, counter, arm, buffer))
     })
 }
 
