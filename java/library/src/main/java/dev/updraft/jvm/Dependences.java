@@ -1,11 +1,14 @@
 package dev.updraft.jvm;
 
 import dev.updraft.jvm.Aliases.Sharing;
+import dev.updraft.jvm.Clashes.Indices;
 import dev.updraft.jvm.Effects.Access;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -55,13 +58,17 @@ final class Dependences {
         }
     }
 
+    /** A verdict that holds for any sizes, unless it is {@code INDEPENDENT} and there are clashes. */
+    record Judgement(Verdict verdict, Clashes clashes) {}
+
     /** Returns all that a verdict depends on in the loop's actual inputs. */
     Aliases aliasesIn(Object[] inputs) {
         return Aliases.among(holders, inputs);
     }
 
     /** Judges the loop for inputs that share memory in the given way. */
-    Verdict judge(Aliases aliases) {
+    Judgement judge(Aliases aliases) {
+        Set<Indices> suspects = new HashSet<>();
         boolean opaque = body.has(Effects.Trait.UNKNOWN_WRITES) || body.has(Effects.Trait.WAITS);
         Verdict worst = opaque || !keepsItsLimits(aliases) ? Verdict.DOUBTFUL : Verdict.INDEPENDENT;
         for (Access write : body.accesses) {
@@ -72,14 +79,14 @@ final class Dependences {
                     Verdict verdict = switch (sharing(write, other, aliases)) {
                         case NONE -> Verdict.INDEPENDENT;
                         case SOME -> Verdict.DOUBTFUL;
-                        case ALL -> judge(write, other);
+                        case ALL -> judge(write, other, suspects);
                     };
                     verdict = declared && verdict != Verdict.INDEPENDENT ? Verdict.DOUBTFUL : verdict;
                     worst = verdict.compareTo(worst) > 0 ? verdict : worst;
                 }
             }
         }
-        return worst;
+        return new Judgement(worst, new Clashes(suspects, body.unknowns));
     }
 
     /** Tells whether the bound and the step, taken once before the loop, hold throughout it. */
@@ -113,7 +120,7 @@ final class Dependences {
                 : index.coefficientOf(Fact.COUNTER);
     }
 
-    private Verdict judge(Access write, Access other) {
+    private Verdict judge(Access write, Access other, Set<Indices> suspects) {
         Fact holder = write.holder();
         Fact index = write.index();
         if (!holder.varies() && !index.varies()) {
@@ -132,6 +139,7 @@ final class Dependences {
         }
         Polynomial distance = used.plus(-1, written);
         if (!distance.containsMultipleOf(stride.times(Polynomial.constant(step)))) {
+            suspects.add(new Indices(written, used));
             return Verdict.INDEPENDENT;
         }
         // The elements need not meet if an inner loop makes up the distance, or if the holders are different rows.

@@ -1,8 +1,10 @@
 package dev.updraft.jvm;
 
 import java.util.EnumSet;
+import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -39,6 +41,7 @@ final class Effects {
     final Set<Trait> traits = EnumSet.noneOf(Trait.class);
     final Set<Access> accesses = new LinkedHashSet<>();
     final Set<Fact> reduced = new LinkedHashSet<>();
+    final Map<String, Unknown> unknowns = new HashMap<>();
     long read;
     long written;
 
@@ -56,6 +59,7 @@ final class Effects {
         traits.addAll(callee.traits);
         accesses.addAll(callee.accesses);
         reduced.addAll(callee.reduced);
+        callee.unknowns.forEach(this::define);
         read |= callee.read;
         written |= callee.written;
         escaped |= callee.escaped;
@@ -68,6 +72,10 @@ final class Effects {
         if (holder.isShared()) {
             accesses.add(new Access(holder, index, field, write));
         }
+    }
+
+    void define(String name, Unknown meaning) {
+        unknowns.merge(name, meaning, (known, other) -> known.equals(other) ? known : new Unknown.Ambiguous());
     }
 
     boolean has(Trait trait) {

@@ -37,6 +37,9 @@ record Fact(
     /** The unknown that stands for the counter of the loop that is being studied. */
     static final String COUNTER = "counter";
 
+    /** Starts the name of the unknown for an operand that is a number. Its position follows. */
+    static final String OPERAND = "operand ";
+
     /** Starts the names of unknowns that depend on the counter, yet may be equal in several iterations. */
     static final String STEPPED = "stepped ";
 
@@ -87,7 +90,7 @@ record Fact(
             int first = firstAlias(operands, k);
             facts.add(
                     operand == null || Task.isScalar(operand)
-                            ? of(1, Polynomial.unknown("operand " + k), false)
+                            ? of(1, Polynomial.unknown(OPERAND + k), false)
                             : new Fact(1, null, List.of(first), rootOf(first), operand.getClass(), false, false));
         }
         return facts;
@@ -160,12 +163,7 @@ record Fact(
             if (object == null || !(step instanceof Field field)) {
                 break;
             }
-            Object holder = object;
-            object = Shape.of(holder.getClass()).references.stream()
-                    .filter(slot -> slot.name().equals(field.name()))
-                    .findFirst()
-                    .map(slot -> slot.get(holder))
-                    .orElse(null);
+            object = Shape.of(object.getClass()).get(object, field.name());
         }
         return object;
     }

@@ -106,7 +106,7 @@ final class Facts extends Interpreter<Fact> {
                         integer == null ? null : integer.plus(((IincInsnNode) insn).incr, Polynomial.constant(1)));
             case Opcodes.INEG, Opcodes.LNEG ->
                 value.withInteger(integer == null ? null : integer.times(Polynomial.constant(-1)));
-            case Opcodes.ARRAYLENGTH -> value.child(new Fact.Field("length"), 1, false);
+            case Opcodes.ARRAYLENGTH -> field(value, "length", type);
             default -> derived(type.getSize(), List.of(value));
         };
     }
@@ -187,7 +187,18 @@ final class Facts extends Interpreter<Fact> {
 
     private Fact readField(Fact holder, String name, BasicValue type) {
         effects.access(holder, NO_INDEX, name, false);
-        return holder.child(new Fact.Field(name), type.getSize(), type.isReference());
+        return field(holder, name, type);
+    }
+
+    private Fact field(Fact holder, String name, BasicValue type) {
+        Fact value = holder.child(new Fact.Field(name), type.getSize(), type.isReference());
+        Polynomial unknown = value.integer();
+        if (unknown != null && holder.isReachedByFields()) {
+            unknown.terms()
+                    .keySet()
+                    .forEach(product -> effects.define(product.getFirst(), new Unknown.Field(holder, name)));
+        }
+        return value;
     }
 
     private void write(Fact holder, Fact index, String field, Fact value) {

@@ -4,8 +4,11 @@ import java.util.BitSet;
 import java.util.HashMap;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
+import org.objectweb.asm.Opcodes;
 import org.objectweb.asm.tree.AbstractInsnNode;
+import org.objectweb.asm.tree.JumpInsnNode;
 import org.objectweb.asm.tree.LabelNode;
+import org.objectweb.asm.tree.VarInsnNode;
 import org.objectweb.asm.tree.analysis.AnalyzerException;
 import org.objectweb.asm.tree.analysis.Frame;
 
@@ -29,6 +32,7 @@ final class FinalPass {
 
     void run() throws AnalyzerException {
         Frame<Fact> frame = null;
+        Loop untested = null;
         for (AbstractInsnNode instruction : code.method.instructions) {
             int position = code.indexOf(instruction);
             if (settled[position] == null) {
@@ -42,6 +46,11 @@ final class FinalPass {
                 frame = new Frame<>(settled[position]);
             } else if (loop != null) {
                 enter(loop, frame);
+                untested = loop;
+            }
+            if (untested != null && instruction instanceof JumpInsnNode test) {
+                defineTrips(untested, test, frame);
+                untested = null;
             }
             if (instruction.getOpcode() >= 0) {
                 frame.execute(instruction, facts);
@@ -68,10 +77,37 @@ final class FinalPass {
             Fact anyTime = general.getLocal(slot);
             Polynomial first = frame.getLocal(slot).integer();
             if (first == null || assigned.get(slot)) {
-                Polynomial progress =
-                        Polynomial.unknown(Fact.INNER + code.method.name + " " + loop.head() + " " + slot);
+                Polynomial progress = Polynomial.unknown(nameOf(loop, slot));
                 frame.setLocal(slot, anyTime.withInteger(first == null ? null : first.plus(1, progress)));
             }
+        }
+    }
+
+    private String nameOf(Loop loop, int slot) {
+        return Fact.INNER + code.method.name + " " + loop.head() + " " + slot;
+    }
+
+    /** Notes how far a loop's counter goes, if the loop begins by comparing it with a bound. */
+    private void defineTrips(Loop loop, JumpInsnNode test, Frame<Fact> frame) {
+        int operands = frame.getStackSize();
+        int leaveIf = test.getOpcode() + (operands == 2 ? Opcodes.IFEQ - Opcodes.IF_ICMPEQ : 0);
+        if (!(loop.first() instanceof VarInsnNode load)
+                || leaveIf < Opcodes.IFLT
+                || leaveIf > Opcodes.IFLE
+                || operands > 2
+                || loop.contains(code.indexOf(test.label))) {
+            return;
+        }
+        int step = loop.constantStepOf(load.var);
+        Polynomial counter = frame.getStack(0).integer();
+        Polynomial bound = operands == 2 ? frame.getStack(1).integer() : Polynomial.constant(0);
+        boolean ascending = leaveIf == Opcodes.IFGE || leaveIf == Opcodes.IFGT;
+        if (counter != null && bound != null && (ascending ? step > 0 : step < 0)) {
+            String name = nameOf(loop, load.var);
+            long shortOf = leaveIf == Opcodes.IFGT || leaveIf == Opcodes.IFLT ? 0 : Integer.signum(step);
+            Polynomial first = counter.plus(-1, Polynomial.unknown(name));
+            facts.effects.define(
+                    name, new Unknown.Trips(step, bound.plus(-1, first).plus(-shortOf, Polynomial.constant(1))));
         }
     }
 }

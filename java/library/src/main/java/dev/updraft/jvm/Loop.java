@@ -128,6 +128,15 @@ record Loop(Code code, int head, int end) {
         return slots;
     }
 
+    /** Returns what the last statement of an iteration adds to a variable that nothing else in it assigns, or 0. */
+    int constantStepOf(int slot) {
+        return at(end - 1) instanceof IincInsnNode increment
+                        && increment.var == slot
+                        && !assigned(head, end - 1).get(slot)
+                ? increment.incr
+                : 0;
+    }
+
     /** Tells whether the value that a local variable has at the top of the loop may be used, in it or after it. */
     boolean isLive(int slot) {
         BitSet seen = new BitSet();

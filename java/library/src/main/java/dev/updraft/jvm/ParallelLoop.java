@@ -1,5 +1,6 @@
 package dev.updraft.jvm;
 
+import dev.updraft.jvm.Dependences.Judgement;
 import dev.updraft.jvm.Dependences.Verdict;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
@@ -24,8 +25,8 @@ final class ParallelLoop {
     private final AtomicBoolean noticed = new AtomicBoolean();
     private volatile @Nullable MethodHandle compiledBody;
 
-    /** What is known of the loop for inputs of some classes, with a verdict for each way that they have shared memory. */
-    private record Study(Dependences dependences, Map<Aliases, Verdict> verdicts) {}
+    /** What is known of the loop for inputs of some classes, with a judgement for each way that they have shared memory. */
+    private record Study(Dependences dependences, Map<Aliases, Judgement> judgements) {}
 
     /**
      * Creates a runner that is not yet linked.
@@ -56,6 +57,14 @@ final class ParallelLoop {
         if (WorkItem.GROUP.get() != null) {
             return true; // Left as it is, the whole loop would run in every thread of the grid.
         }
+        Verdict verdict = judge(inputs).verdict();
+        if (verdict != Verdict.INDEPENDENT) {
+            report(verdict);
+        }
+        return verdict == Verdict.INDEPENDENT;
+    }
+
+    private Judgement judge(Object[] inputs) {
         List<Object> key = Fact.signature(inputs);
         Study study = studies.get(key);
         if (study == null) {
@@ -64,11 +73,7 @@ final class ParallelLoop {
             studies.put(key, study);
         }
         Dependences dependences = study.dependences();
-        Verdict verdict = study.verdicts().computeIfAbsent(dependences.aliasesIn(inputs), dependences::judge);
-        if (verdict != Verdict.INDEPENDENT && !noticed.getAndSet(true)) {
-            report(verdict);
-        }
-        return verdict == Verdict.INDEPENDENT;
+        return study.judgements().computeIfAbsent(dependences.aliasesIn(inputs), dependences::judge);
     }
 
     private Dependences dependences(Object[] inputs) {
@@ -80,6 +85,9 @@ final class ParallelLoop {
     }
 
     private void report(Verdict verdict) {
+        if (noticed.getAndSet(true)) {
+            return;
+        }
         if (verdict.reason != null && loop.loop().code().reducedParameters().isEmpty()) {
             CountedLoop.notice(loop.loop(), verdict.reason);
         } else {
@@ -107,6 +115,11 @@ final class ParallelLoop {
         boolean inGrid = WorkItem.GROUP.get() != null;
         int worthwhile = inGrid ? 1 : hasInnerLoop ? Workers.CORES : 2;
         if (distance.signum() == -stride.signum() || wraps || trips.longValue() < worthwhile) {
+            return start;
+        }
+        if (!inGrid && judge(inputs).clashes().existFor(inputs, step, trips.longValue())) {
+            // A branch may keep the iterations apart, so this is no more than a doubt.
+            report(Verdict.DOUBTFUL);
             return start;
         }
         MethodHandle iterations = Objects.requireNonNull(compiledBody);

@@ -33,6 +33,26 @@ record Polynomial(Map<List<String>, Long> terms) {
         return terms.size() == 1 ? terms.getOrDefault(List.<String>of(), otherwise) : otherwise;
     }
 
+    long constantTerm() {
+        return terms.getOrDefault(List.<String>of(), 0L);
+    }
+
+    boolean isConstant() {
+        return terms.keySet().stream().allMatch(List::isEmpty);
+    }
+
+    /** Returns this with some unknowns replaced by their values. */
+    Polynomial with(Map<String, Long> values) {
+        Map<List<String>, Long> result = new HashMap<>();
+        terms.forEach((product, coefficient) -> add(
+                result,
+                product.stream().filter(name -> !values.containsKey(name)).toList(),
+                product.stream()
+                        .mapToLong(name -> values.getOrDefault(name, 1L))
+                        .reduce(coefficient, (a, b) -> a * b)));
+        return new Polynomial(result);
+    }
+
     /** Returns this plus {@code factor} times the other. */
     Polynomial plus(long factor, Polynomial other) {
         Map<List<String>, Long> sum = new HashMap<>(terms);

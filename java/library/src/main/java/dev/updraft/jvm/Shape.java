@@ -64,6 +64,17 @@ final class Shape {
         references = slots.stream().filter(slot -> !slot.type().isPrimitive()).toList();
     }
 
+    /** Returns an object's field, or null if this shape has none of that name. */
+    @Nullable
+    Object get(Object owner, String field) {
+        for (Slot slot : slots) {
+            if (slot.name().equals(field)) {
+                return slot.get(owner);
+            }
+        }
+        return null;
+    }
+
     static Shape of(Class<?> type) {
         if (!ClassFiles.isJdk(type)) {
             return OF_USER_CLASSES.get(type);

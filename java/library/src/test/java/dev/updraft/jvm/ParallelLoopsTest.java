@@ -320,6 +320,39 @@ class ParallelLoopsTest {
         assertFalse(run(shift, true).outlined());
     }
 
+    private record Layout(int rowStride, int columnStride, int distance) {
+        /** Adds to each element of a square the one that lies {@code distance} further on. */
+        void add(int[] a, int[] b) {
+            int side = (int) Math.sqrt(a.length) / 4;
+            for (@Parallel int i = 0; i < side; i++) {
+                for (int j = side - 1; j >= 0; j--) {
+                    int at = i * rowStride + j * columnStride;
+                    a[at] += a[at + distance] + witness();
+                }
+            }
+        }
+    }
+
+    @Test
+    void indicesAreJudgedForTheirActualSizes() {
+        int side = SIDE / 4;
+        for (Layout apart : List.of(
+                new Layout(side, 1, 0),
+                new Layout(1, side, 0),
+                new Layout(side, 1, side * side),
+                new Layout(2 * side, 2, 1))) {
+            assertTrue(run(apart::add, false).outlined(), apart::toString);
+        }
+        for (Layout meeting : List.of(
+                new Layout(side - 1, 1, 0),
+                new Layout(1, side - 1, 0),
+                new Layout(0, 1, 0),
+                new Layout(side, 1, 1),
+                new Layout(side, 1, side * side - 1))) {
+            assertFalse(run(meeting::add, false).outlined(), meeting::toString);
+        }
+    }
+
     private static void shift(Matrix2DInt from, Matrix2DInt to) {
         for (@Parallel int i = 1; i < from.size(); i++) {
             to.set(0, i, from.get(0, i - 1) + witness());
