@@ -2,7 +2,8 @@
 //!
 //! glibc keeps freed blocks of up to 32 MiB in a pool for each thread. The JVM's off-heap arrays, a CPU driver's memory
 //! and the compilers' graphs all come from there, so a process would hold the sum of every thread's worst moment.
-//! `mallopt` could prevent that, but only by slowing down all the other allocations of a process that is not ours.
+//! `malloc_trim` releases all but the free end of each pool. Only `mallopt` limits that, and it affects the whole of a
+//! process that is not ours, so it is left until our frees are plainly what fills the pools.
 
 use parking_lot::Mutex;
 use std::time::{Duration, Instant};
@@ -16,37 +17,51 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 /// A trim locks each pool in turn, so the next waits this many times as long as it took.
 const PAUSE_FACTOR: u32 = 5;
 
+/// A program that has freed this much keeps making large arrays.
+const CHURN_BYTES: u64 = 1 << 30;
+
 struct Backlog {
     bytes: u64,
+    /// All that was ever noted by size.
+    total: u64,
     has_thread: bool,
 }
 
-static BACKLOG: Mutex<Backlog> = Mutex::new(Backlog { bytes: 0, has_thread: false });
+static BACKLOG: Mutex<Backlog> = Mutex::new(Backlog { bytes: 0, total: 0, has_thread: false });
 
 /// Says that `bytes` went back to `malloc`, or are about to. Once they add up, a short-lived thread trims its pools.
 pub fn note_freed(bytes: u64) {
-    let Some(trim) = TRIM else { return };
     let mut backlog = BACKLOG.lock();
-    backlog.bytes = backlog.bytes.saturating_add(bytes);
-    if backlog.bytes >= WORTHWHILE_BYTES && !backlog.has_thread {
-        let thread = std::thread::Builder::new().name("updraft-trim".into());
-        backlog.has_thread = thread.spawn(move || work_off_backlog(trim)).is_ok();
+    let before = backlog.total;
+    backlog.total = before.saturating_add(bytes);
+    if before < CHURN_BYTES && backlog.total >= CHURN_BYTES {
+        allocator::keep_pools_short();
     }
+    backlog.add(bytes);
 }
 
 /// Says that much was freed, though nobody counted it.
 pub(crate) fn note_much_freed() {
-    note_freed(WORTHWHILE_BYTES);
+    BACKLOG.lock().add(WORTHWHILE_BYTES);
+}
+
+impl Backlog {
+    fn add(&mut self, bytes: u64) {
+        self.bytes = self.bytes.saturating_add(bytes);
+        if allocator::KEEPS_FREED_MEMORY && self.bytes >= WORTHWHILE_BYTES && !self.has_thread {
+            self.has_thread = std::thread::Builder::new().name("updraft-trim".into()).spawn(work_off_backlog).is_ok();
+        }
+    }
 }
 
 /// Ends with one more trim after a whole pause with no backlog, because a note may come before its free.
-fn work_off_backlog(trim: fn()) {
+fn work_off_backlog() {
     let mut pause = SHORTEST_PAUSE;
     loop {
         std::thread::sleep(pause);
         let was_worthwhile = std::mem::take(&mut BACKLOG.lock().bytes) >= WORTHWHILE_BYTES;
         let start = Instant::now();
-        trim();
+        allocator::trim();
         pause = SHORTEST_PAUSE.max(start.elapsed() * PAUSE_FACTOR);
         let mut backlog = BACKLOG.lock();
         if !was_worthwhile && backlog.bytes < WORTHWHILE_BYTES {
@@ -56,11 +71,36 @@ fn work_off_backlog(trim: fn()) {
     }
 }
 
-/// Other C libraries have no such call, and give large blocks back by themselves.
-const TRIM: Option<fn()> = cfg_select! {
-    all(target_os = "linux", target_env = "gnu") => {
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod allocator {
+    pub const KEEPS_FREED_MEMORY: bool = true;
+
+    /// Left to itself, glibc raises this to the largest block ever freed, and lets each pool's end grow to twice that.
+    const LARGEST_POOLED_BYTES: libc::c_int = 2 << 20;
+
+    pub fn trim() {
         // SAFETY: the call has no requirements.
-        Some(|| _ = unsafe { libc::malloc_trim(0) })
+        unsafe { libc::malloc_trim(0) };
     }
-    _ => None,
-};
+
+    /// Does nothing if the user has tuned `malloc`.
+    pub fn keep_pools_short() {
+        let tunables = ["GLIBC_TUNABLES", "MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"];
+        if tunables.into_iter().all(|name| std::env::var_os(name).is_none()) {
+            for parameter in [libc::M_MMAP_THRESHOLD, libc::M_TRIM_THRESHOLD] {
+                // SAFETY: each parameter is one word, which `malloc` itself rewrites while other threads read it.
+                unsafe { libc::mallopt(parameter, LARGEST_POOLED_BYTES) };
+            }
+        }
+    }
+}
+
+/// Other C libraries give large blocks back by themselves.
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+mod allocator {
+    pub const KEEPS_FREED_MEMORY: bool = false;
+
+    pub fn trim() {}
+
+    pub fn keep_pools_short() {}
+}
