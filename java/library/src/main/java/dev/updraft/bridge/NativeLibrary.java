@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  * from an earlier run, so there is no file to corrupt, to share between processes or to tamper with.
  */
 final class NativeLibrary {
-    private static final String FILE_NAME = System.mapLibraryName("updraft");
+    static final String FILE_NAME = System.mapLibraryName("updraft");
     private static final int COPY_BUFFER_BYTES = 1 << 18;
 
     private NativeLibrary() {}

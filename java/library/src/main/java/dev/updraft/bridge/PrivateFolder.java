@@ -1,8 +1,10 @@
 package dev.updraft.bridge;
 
 import java.io.IOException;
+import java.nio.file.DirectoryStream;
 import java.nio.file.FileSystems;
 import java.nio.file.Files;
+import java.nio.file.LinkOption;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.ArrayList;
@@ -10,7 +12,11 @@ import java.util.List;
 
 /** A new, short-lived folder whose contents no other user can write or replace. */
 final class PrivateFolder implements AutoCloseable {
+    private static final String PREFIX = "updraft-";
     private static final int ROOT = 0;
+
+    /** Long enough for another process to have loaded what it unpacked. */
+    private static final long IN_USE_MILLIS = 60_000;
 
     /** In a user namespace, as under Apptainer, root's folders seem to be this user's. */
     private static final int UNMAPPED = 65534;
@@ -32,8 +38,9 @@ final class PrivateFolder implements AutoCloseable {
      * secret, because creation fails if it is taken.
      */
     static PrivateFolder createIn(Path parent) throws IOException {
-        Path path = parent.toRealPath().resolve("updraft-".concat(Long.toHexString(System.nanoTime())));
+        Path path = parent.toRealPath().resolve(PREFIX.concat(Long.toHexString(System.nanoTime())));
         if (!FileSystems.getDefault().supportedFileAttributeViews().contains("unix")) {
+            removeLeftovers(parent);
             return new PrivateFolder(Files.createDirectory(path));
         }
         Files.createDirectory(path, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
@@ -45,6 +52,20 @@ final class PrivateFolder implements AutoCloseable {
             throw e;
         }
         return folder;
+    }
+
+    /** Deletes the libraries that earlier processes on Windows could not. It refuses for those that are still loaded. */
+    static void removeLeftovers(Path parent) throws IOException {
+        try (DirectoryStream<Path> folders = Files.newDirectoryStream(parent, PREFIX + "*")) {
+            for (Path folder : folders) {
+                if (folder.getFileName().toString().matches(PREFIX + "\\p{XDigit}+")
+                        && Files.isDirectory(folder, LinkOption.NOFOLLOW_LINKS)
+                        && System.currentTimeMillis() - folder.toFile().lastModified() > IN_USE_MILLIS
+                        && folder.resolve(NativeLibrary.FILE_NAME).toFile().delete()) {
+                    delete(folder);
+                }
+            }
+        }
     }
 
     /** Whoever can rename an ancestor's entries can put another folder in this one's place. */

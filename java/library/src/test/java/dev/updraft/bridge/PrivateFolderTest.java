@@ -6,8 +6,10 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.FileTime;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.List;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -29,6 +31,20 @@ class PrivateFolderTest {
             assertEquals(PosixFilePermissions.fromString("rwx------"), Files.getPosixFilePermissions(file.getParent()));
         }
         assertEquals(List.of(), contents());
+    }
+
+    private Path leftover(String name, long age) throws IOException {
+        Path folder = Files.createDirectory(parent.resolve(name));
+        Files.createFile(folder.resolve(NativeLibrary.FILE_NAME));
+        return Files.setLastModifiedTime(folder, FileTime.fromMillis(System.currentTimeMillis() - age));
+    }
+
+    @Test
+    void onlyOldFoldersOfItsOwnAreSweptAway() throws IOException {
+        leftover("updraft-1a", 600_000);
+        Set<Path> kept = Set.of(leftover("updraft-1b", 0), leftover("updraft-build", 600_000));
+        PrivateFolder.removeLeftovers(parent);
+        assertEquals(kept, Set.copyOf(contents()));
     }
 
     @Test
