@@ -19,8 +19,8 @@ const LONG_MIXED_SUM: i64 = 1 << 14;
 /// How much faster a sum that leaps is, and what its barriers and its first runs take.
 const LEAP_GAIN: i64 = 4;
 const LEAP_CYCLES: i64 = 10_000;
-/// With this many points to a compute unit, a thread for each beats sharing loops that only compute.
-const ENOUGH_TO_COMPUTE: i64 = 56;
+/// With this many sums to a compute unit, a thread for each point beats sharing loops that only compute.
+const ENOUGH_TO_COMPUTE: i64 = 160;
 /// The loads that a lane can have under way without spilling, among resident groups.
 const LOADS_IN_FLIGHT: f64 = 32.0;
 
@@ -47,7 +47,8 @@ impl Model<'_> {
         ranked.extend(if sharing.words > 0 || sharing.across { sharing.with_owners() } else { sharing.unordered() });
         let streams = |touch: &Touch| touch.loop_stride != 0 && touch.strides.iter().any(|&stride| stride != 0);
         let only_computes = !profile.touches.iter().any(streams) && sharing.apart == 0;
-        let few_points = few_points && !(only_computes && sharing.rows_per_unit() >= ENOUGH_TO_COMPUTE);
+        let sums = sharing.rows_per_unit() * i64::from(sharing.words.max(1));
+        let few_points = few_points && !(only_computes && sums >= ENOUGH_TO_COMPUTE);
         (ranked, few_points || sharing.along_rows && one_round.is_none())
     }
 }
