@@ -7,6 +7,7 @@ use updraft_ir::{Effect, End, Evaluator, Label, Op, Region, Scalar, Stmt, Value}
 /// A loop that the device steers is written out until it has about this many launches, which then share one question.
 const LAUNCHES_PER_QUESTION: usize = 16;
 
+/// One run of a host program.
 pub(crate) struct Host<'a> {
     program: &'a Program,
     params: &'a [Scalar],
@@ -107,6 +108,7 @@ impl<'a> Host<'a> {
         Ok(())
     }
 
+    /// The only other operation is the load that ends a [repeated](Host::repeat) loop.
     fn launch(&mut self, effect: &Effect, args: &[Scalar]) {
         let &Effect::Launch(number) = effect else { return };
         let Launch { kernel, dimensions, ref buffers, is_reversible } = self.program.launches[number as usize];

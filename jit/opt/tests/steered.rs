@@ -72,6 +72,15 @@ fn a_steered_loop_in_a_branch_that_is_not_taken_does_not_run() {
 }
 
 #[test]
+fn a_throw_in_a_branch_that_is_not_taken_does_not_end_the_program() {
+    let throwing = "for k in 0..n / 50 { store b[2], k\n if k == 1 { STEP\n f = load b[-1]\n unreachable } }";
+    assert_eq!(
+        repeats(&format!("c = load b[1]\n if c > 99 {{ {throwing} }}\n for parallel i in 0..n {{ store a[i], i }}")),
+        0
+    );
+}
+
+#[test]
 fn a_failed_check_ends_a_steered_loop() {
     let case = task("loop again with k = 0 { STEP\n e = load a[0]\n f = load a[e]\n if f >= 0 { exit again k + 1 } }");
     assert!(matches!(case.run(&case.compile(&SMALL_GPU, &Options::default()), None), Err(Stop::Thrown(_))));

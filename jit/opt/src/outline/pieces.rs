@@ -7,7 +7,7 @@ use crate::analysis::{escapes, has_effect, has_loop, has_parallel_loop};
 use crate::context::{Context, store};
 use crate::schedule::can_share;
 use rustc_hash::FxHashMap;
-use updraft_ir::{CompareOp, Effect, Element, End, For, If, Label, Loop, Op, Region, Stmt, Type, Value};
+use updraft_ir::{CompareOp, Effect, Element, End, For, If, Label, Loop, Op, Region, Stmt, Type, Value, ValueList};
 
 /// Below this much work in a trip, one thread is done before the host could have asked whether to go on.
 const WORTH_ASKING: i64 = 128;
@@ -112,6 +112,9 @@ impl Cutter {
                 _ if is_quicker_in_one_group(cx, &stmt) => serial.push(stmt),
                 mut stmt if let Some(trips) = self.host_trips(cx, &stmt) => {
                     self.add_serial(cx, host, condition, &mut serial);
+                    if condition != cx.always() {
+                        go_on_after_throws(cx, &mut stmt);
+                    }
                     let outer = self.repeats;
                     self.repeats *= trips;
                     stmt.regions_mut().iter_mut().for_each(|inner| self.region(cx, inner, condition));
@@ -203,6 +206,14 @@ impl Cutter {
         }
         cx.host_variables = before;
         None
+    }
+}
+
+/// The host cannot stop where `stmt` throws if only the device knows whether it runs. Later kernels see a failure anyway.
+fn go_on_after_throws(cx: &mut Context, stmt: &mut Stmt) {
+    let results: ValueList = stmt.results().iter().map(|&result| cx.zero_like(result)).collect();
+    for region in stmt.regions_mut().iter_mut().filter(|region| region.end == End::Unreachable) {
+        region.end = End::Yield(results.clone());
     }
 }
 

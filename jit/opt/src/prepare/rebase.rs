@@ -1,10 +1,10 @@
-//! Counts a loop from zero by ones, if it has strides or moves along an array but always has the same number of trips.
+//! Counts a loop from zero by ones, if it has strides or moves along an array.
 //!
 //! Neighbouring points can then share it, as in `for (k = row * n; k < row * n + n; k += 2)`.
 
 use crate::analysis::{Poly, free_variables};
 use crate::context::Context;
-use updraft_ir::{BinaryOp, For, Region, Stmt, Type};
+use updraft_ir::{BinaryOp, For, Region, Stmt, Type, Value};
 
 const MAX_STEP: i64 = 1 << 16;
 
@@ -14,44 +14,46 @@ pub(super) fn rebase(cx: &mut Context, body: &mut Region) -> bool {
     body.walk_mut(&mut |stmt| {
         let Stmt::For(count) = stmt else { return };
         rebased |= join_strides(cx, count).is_some();
-        rebased |= count_trips(cx, count).is_some();
-        let Some(step @ 1..=MAX_STEP) = cx.as_int(count.step) else { return };
-        if cx.is_uniform(count.start) && step == 1 || cx.ty(count.index) != Type::I32 {
-            return;
-        }
-        let span = cx.exact(count.end).minus(&cx.exact(count.start));
-        if span.atoms().all(|atom| cx.is_uniform(atom))
-            && cx.attempt(|cx| cx.prove(&span) && cx.prove(&Poly::constant(i64::from(i32::MAX) - step).minus(&span)))
+        if cx.ty(count.index) == Type::I32
+            && let Some(trips) = uniform_trips(cx, count).or_else(|| trips_by_argument(cx, count))
         {
-            let (index, start) = (cx.var(Type::I32), count.start);
-            let old = [(std::mem::replace(&mut count.index, index), cx.linear(&[(start, 1), (index, step as u32)], 0))];
+            let index = cx.var(Type::I32);
+            let moved = cx.mul(index, count.step);
+            let old = [(std::mem::replace(&mut count.index, index), cx.add(count.start, moved))];
             cx.replace(&mut count.body, &old);
-            let span = span.build(cx, Type::I32);
-            (count.start, count.end, count.step) = (cx.int(0), cx.div_ceil(span, step as u32), cx.int(1));
-            rebased = true;
+            (count.start, count.end, count.step) = (cx.int(0), trips, cx.int(1));
             cx.learn_counter(count);
+            rebased = true;
         }
     });
     rebased
 }
 
-/// Counts the trips of a loop whose stride is an argument, which could otherwise be neither unrolled nor shared.
-fn count_trips(cx: &mut Context, count: &mut For) -> Option<()> {
+/// The trips of a loop that has a constant stride or moves, if they are always as many.
+fn uniform_trips(cx: &mut Context, count: &For) -> Option<Value> {
+    let Some(step @ 1..=MAX_STEP) = cx.as_int(count.step) else { return None };
+    (step > 1 || !cx.is_uniform(count.start)).then_some(())?;
+    let span = cx.exact(count.end).minus(&cx.exact(count.start));
+    let fits = |cx: &mut Context| cx.prove(&span) && cx.prove(&Poly::constant(i64::from(i32::MAX) - step).minus(&span));
+    (span.atoms().all(|atom| cx.is_uniform(atom)) && cx.attempt(fits)).then(|| {
+        let span = span.build(cx, Type::I32);
+        cx.div_ceil(span, step as u32)
+    })
+}
+
+/// The trips of a loop whose stride is an argument.
+fn trips_by_argument(cx: &mut Context, count: &For) -> Option<Value> {
     let step = count.step;
-    let is_argument = cx.is_uniform(step) && cx.as_const(step).is_none() && cx.ty(step) == Type::I32;
+    let is_argument = cx.is_uniform(step) && cx.as_const(step).is_none();
     let is_short = |cx: &mut Context| {
         let padded = cx.exact(count.end).minus(&cx.exact(count.start)).plus(&cx.exact(step));
         cx.prove_at_least(step, 1) && cx.prove(&Poly::constant(i32::MAX).minus(&padded))
     };
     (is_argument && cx.attempt(is_short)).then_some(())?;
-    let (index, span) = (cx.var(Type::I32), cx.span(count.start, count.end));
-    let (moved, padded) = (cx.mul(index, step), cx.add(span, step));
-    let old = [(std::mem::replace(&mut count.index, index), cx.add(count.start, moved))];
-    cx.replace(&mut count.body, &old);
+    let span = cx.span(count.start, count.end);
+    let padded = cx.add(span, step);
     let last = cx.binary_imm(BinaryOp::Sub, padded, 1);
-    (count.start, count.end, count.step) = (cx.int(0), cx.binary(BinaryOp::UDiv, last, step), cx.int(1));
-    cx.learn_counter(count);
-    Some(())
+    Some(cx.binary(BinaryOp::UDiv, last, step))
 }
 
 /// Makes one loop of `for (id in 0..threads) for (i = id; i < n; i += threads)`, the grid-stride idiom.

@@ -7,7 +7,9 @@
 use super::surroundings::is_long;
 use crate::analysis::{Footprint, Poly, Update, Variance, has_parallel_loop, identity, used_values};
 use crate::context::Context;
-use updraft_ir::{AtomicOp, BinaryOp, Buffer, CompareOp, Effect, Element, End, For, If, Node, Op, Region, Stmt, Value};
+use updraft_ir::{
+    AtomicOp, BinaryOp, Buffer, CompareOp, Effect, Element, End, For, If, Node, Op, Region, Space, Stmt, Value,
+};
 
 pub(super) fn recognise(cx: &mut Context, region: &mut Region) {
     for stmt in &mut region.stmts {
@@ -73,6 +75,9 @@ fn as_parallel_count(cx: &mut Context, count: &For) -> Option<For> {
 
 /// The loop with one load of a `@Reduce` result where it has several, as `x > r[0] ? x : r[0]` does.
 fn without_rereads(cx: &mut Context, count: &For, buffer: Buffer) -> Option<For> {
+    // Simplified by itself, the body would seem to be the only user of a private array.
+    let buffers = Footprint::of(&count.body.stmts).buffers();
+    buffers.iter().all(|&used| cx.function.buffers[used].space != Space::Private).then_some(())?;
     // The simplifier leaves the accesses to such a result alone.
     std::mem::take(&mut cx.function.buffers[buffer].reduce).then(|| {
         let mut simpler = count.clone();
