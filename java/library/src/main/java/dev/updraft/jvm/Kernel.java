@@ -36,8 +36,8 @@ final class Kernel {
     /** Takes the operands as one array. */
     private final @Nullable MethodHandle outlined;
 
-    /** For a kernel with subgroup operations. Takes the operands as one array. */
-    private final @Nullable MethodHandle inStep;
+    /** The method, if it may have subgroup operations. It is copied only once it runs on a grid. */
+    private final @Nullable Code meeting;
 
     private Kernel(Task task, List<Fact> operands) {
         int arity = task.arguments().length;
@@ -60,8 +60,7 @@ final class Kernel {
         // Code that was not followed may have subgroup operations, but a copy would cost breakpoints and shared loops.
         boolean mayMeet = effects.has(Effects.Trait.MEETS)
                 || (effects.has(Effects.Trait.UNKNOWN_CODE) && !Internals.WATCHED && parallel == null);
-        MethodHandle tracked = code != null && mayMeet ? Tracker.track(code) : null;
-        inStep = tracked == null ? null : spread(tracked);
+        meeting = mayMeet ? code : null;
     }
 
     private static MethodHandle spread(MethodHandle handle) {
@@ -137,7 +136,9 @@ final class Kernel {
         System.arraycopy(task.arguments(), 0, call, 1, task.arguments().length);
         Object[] shadowed = substitute(call, shadows);
         if (grid.dimensions() > 0) {
-            Workers.run(WorkGroup.count(grid), (from, to) -> runGroups(shadowed, grid, from, to));
+            MethodHandle tracked = meeting == null ? null : Tracker.track(meeting);
+            MethodHandle copy = tracked == null ? outlined : spread(tracked);
+            Workers.run(WorkGroup.count(grid), (from, to) -> runGroups(copy, shadowed, grid, from, to));
         } else if (outlined == null) {
             invoke(direct, shadowed);
         } else {
@@ -145,12 +146,12 @@ final class Kernel {
         }
     }
 
-    private void runGroups(Object[] call, Grid grid, long from, long to) throws Throwable {
+    private void runGroups(@Nullable MethodHandle copy, Object[] call, Grid grid, long from, long to) throws Throwable {
         WorkGroup group = new WorkGroup(grid);
         ObjectGraph own = new ObjectGraph(object -> object instanceof KernelContext ? group.context : null, false);
         Object[] withContext = substitute(call, own);
         boolean mayWait = effects.has(Effects.Trait.WAITS) || effects.has(Effects.Trait.UNKNOWN_CODE);
-        MethodHandle copy = inStep == null ? outlined : inStep;
+
         MethodHandle body = copy == null ? direct : copy;
         Object[] values = copy == null ? withContext : operandsOf(withContext);
         group.run(from, to, () -> invoke(body, values), mayWait);
