@@ -163,6 +163,8 @@ pub enum Fact {
     Equals(ScalarSource, Scalar),
     /// The string has these characters.
     Text(Path, String),
+    /// The `Class` object stands for this class.
+    Class(Path, ClassId),
     /// The paths lead to different objects.
     Distinct(Path, Path),
     /// Each member is of one of these kinds, and each kind occurs.

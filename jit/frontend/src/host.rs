@@ -76,6 +76,12 @@ pub trait Host {
     /// What `class` does, if it is the class of a lambda.
     fn lambda_class(&mut self, class: ClassId) -> Result<Option<Arc<LambdaClass>>, HostError>;
 
+    /// The module and the loader of a class as the JVM words them, as in `unnamed module of loader 'app'`.
+    fn home(&mut self, class: ClassId) -> Result<String, HostError>;
+
+    /// The class that a `Class` object stands for.
+    fn class_meant_by(&mut self, object: ObjectId) -> Result<ClassId, HostError>;
+
     /// The superclass. Interfaces and `Object` have none.
     fn superclass(&mut self, class: ClassId) -> Result<Option<ClassId>, HostError>;
 

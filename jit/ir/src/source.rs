@@ -46,28 +46,35 @@ pub enum Piece {
     Text(String),
     /// The check's operand with this index, printed as Java prints the type with this descriptor, such as `I` or `Z`.
     Operand(u8, char),
+    /// What `String.format` makes of a text or an operand, given this conversion, such as `%5.2f`. The name of one of
+    /// `Locale`'s constants may come before the `%`.
+    Formatted(String, Box<Piece>),
 }
 
-/// A primitive field of an exception.
+/// A field of an exception that holds a number, a string or an enum's constant.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ThrownField {
     /// Its name.
     pub name: String,
     /// Its type, such as `I`.
-    pub descriptor: char,
-    /// The index of the check's operand that it holds.
-    pub operand: u8,
+    pub descriptor: String,
+    /// The operand that is the number, or else the text of the string or of the constant's name.
+    pub value: Vec<Piece>,
 }
 
 /// What a failed check throws.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SiteData {
     /// The exception's class name, with dots.
     pub exception: String,
     /// Its message, if it has one.
     pub message: Option<Vec<Piece>>,
-    /// Those of its own primitive fields that are known.
+    /// Those of its own fields that are known.
     pub fields: Vec<ThrownField>,
+    /// The earlier site that describes its cause, with the same operands.
+    pub cause: Option<Site>,
+    /// The same for each exception that it has suppressed.
+    pub suppressed: Vec<Site>,
     /// Whether the JVM makes this check by itself, so that `-Dupdraft.checks=false` drops it.
     pub implicit: bool,
     /// Where it is thrown.
@@ -85,7 +92,7 @@ pub struct Failure {
 
 impl Failure {
     /// The most operands that a check can report.
-    pub const MAX_OPERANDS: usize = 4;
+    pub const MAX_OPERANDS: usize = 12;
 }
 
 /// The lines and sites of a task, which its kernels share.

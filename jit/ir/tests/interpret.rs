@@ -50,7 +50,7 @@ fn parallel_loops_are_ordered_with_each_other() {
 #[test]
 fn a_failed_check_reports_its_operands() {
     let Err(Stop::Thrown(failure)) = run("check id < 5, id, -1") else { panic!("nothing was thrown") };
-    assert_eq!(failure.operands, [5, 0xffff_ffff, 0, 0]);
+    assert_eq!(failure.operands[..4], [5, 0xffff_ffff, 0, 0]);
 }
 
 #[test]

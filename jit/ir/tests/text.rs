@@ -43,8 +43,9 @@ const EVERYTHING: &str = r#"function "all \"of\" it\n\u{7f}é"(p0: i32, p1: f32,
     atomic max b1[1], v12
     print "%d\n" v12
 }
-site0 "java.lang.Error"
-site2 implicit "java.lang.ArrayIndexOutOfBoundsException" ["Index " 0 I] @loc1
+site0 "java.lang.Error" [format "%x" 0 I] field "code" "I" [0 I]
+site1 "java.lang.Error"
+site2 implicit "java.lang.ArrayIndexOutOfBoundsException" ["Index " 0 I] cause site0 suppressed site1 @loc1
 loc0 "a.B" "run" "B.java" 7
 loc1 "a.B" "get" @loc0
 "#;

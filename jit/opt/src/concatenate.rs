@@ -51,7 +51,11 @@ fn append(whole: &mut Function, source: &mut SourceMap, part: &Function, globals
         .locs
         .values()
         .for_each(|data| _ = source.locs.push(LocData { caller: loc(data.caller), ..data.clone() }));
-    part.source.sites.values().for_each(|data| _ = source.sites.push(SiteData { loc: loc(data.loc), ..data.clone() }));
+    for data in part.source.sites.values() {
+        let site = |site: &Site| Site::from_u32(first_site + site.as_u32());
+        let (cause, suppressed) = (data.cause.as_ref().map(site), data.suppressed.iter().map(site).collect());
+        source.sites.push(SiteData { loc: loc(data.loc), cause, suppressed, ..data.clone() });
+    }
 
     let mut values: Vec<Value> = Vec::new();
     for number in 0..part.values.count() as u32 {

@@ -1,13 +1,12 @@
 //! Turns failures into Java exceptions.
 
 use super::native_method;
-use crate::java::{Failure, Outcome, call_back, new_longs, new_texts};
+use crate::java::{Failure, Outcome, call_back};
 use jni::errors::Result as JniResult;
 use jni::objects::{JClass, JObject, JThrowable, JValue};
 use jni::signature::{Primitive, ReturnType};
 use jni::{Env, jni_sig, jni_str};
 use std::any::Any;
-use updraft_ir::Piece;
 use updraft_runtime::{Error, Thrown, panic_message};
 
 /// The kinds that `Callbacks.failure` knows, in its order.
@@ -47,30 +46,7 @@ pub fn throw(env: &mut Env<'_>, failure: Failure) -> JniResult<()> {
 
 /// Throws what a kernel threw. `code` is its task's, and leads to a class loader that knows the exception.
 pub fn rethrow(env: &mut Env<'_>, thrown: &Thrown, code: &JObject<'_>) -> Outcome<()> {
-    let pieces = thrown.message.as_deref().unwrap_or_default();
-    let texts: Vec<_> =
-        pieces.iter().map(|piece| if let Piece::Text(text) = piece { Some(&**text) } else { None }).collect();
-    let operand = |piece: &Piece| match *piece {
-        Piece::Operand(index, descriptor) => [descriptor as i64, thrown.operands[usize::from(index)] as i64],
-        Piece::Text(_) => [0, 0],
-    };
-    let names: Vec<_> = thrown
-        .stack
-        .iter()
-        .flat_map(|frame| [Some(&*frame.class), Some(&*frame.method), frame.file.as_deref()])
-        .collect();
-    let lines: Vec<_> = thrown.stack.iter().map(|frame| frame.line.map_or(-1, i64::from)).collect();
-
-    let class = env.new_string(&thrown.class)?;
-    let texts = if thrown.message.is_some() { new_texts(env, &texts)? } else { JObject::null() };
-    let operands = new_longs(env, &pieces.iter().flat_map(operand).collect::<Vec<_>>())?;
-    let (names, lines) = (new_texts(env, &names)?, new_longs(env, &lines)?);
-    let arguments = [code, &class, &texts, &operands, &names, &lines].map(JValue::Object);
-    let signature = jni_sig!(
-        "(Ljava/lang/Object;Ljava/lang/String;[Ljava/lang/String;[J[Ljava/lang/String;[J)Ljava/lang/Throwable;"
-    );
-    let exception = call_back(env, jni_str!("kernelException"), signature, &arguments)?.l()?;
-    crate::host::restore_fields(env, &exception, thrown)?;
+    let exception = crate::host::rebuild_exception(env, thrown, code)?;
     let exception = env.cast_local::<JThrowable<'_>>(exception)?;
     Ok(env.throw(exception)?)
 }

@@ -2,8 +2,8 @@
 
 use super::Result;
 use super::jvm::Failure;
-use super::links::text;
 use super::provenance::{self, Found};
+use crate::java::text;
 use jni::objects::{JClass, JObjectArray, JValue};
 use jni::refs::Weak;
 use jni::strings::JNIStr;

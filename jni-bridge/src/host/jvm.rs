@@ -1,8 +1,9 @@
 //! Answers the front end's questions during one translation.
 
-use super::links::{self, Hasher, Links};
+use super::links::{self, Hasher, Links, loader_of};
 use super::members::Members;
 use super::{Result, class_files};
+use crate::java::{call_back, text};
 use cranelift_entity::PrimaryMap;
 use jni::errors::Error;
 use jni::objects::{JClass, JObject, JObjectArray, JValue, JValueOwned};
@@ -94,9 +95,7 @@ impl Session {
             Some(from) => self.links.class(env, from)?,
             None => LIBRARY.get().ok_or(Error::ObjectFreed)?.upgrade_local(env)?.ok_or(Error::ObjectFreed)?,
         };
-        let loader =
-            env.call_method(&from, jni_str!("getClassLoader"), jni_sig!("()Ljava/lang/ClassLoader;"), &[])?.l()?;
-        let text = env.new_string(dotted(name))?;
+        let (loader, text) = (loader_of(env, &from)?, env.new_string(dotted(name))?);
         let found = env.call_static_method(
             jni_str!("java/lang/Class"),
             jni_str!("forName"),
@@ -130,6 +129,23 @@ impl Session {
             interfaces.push(self.links.link_class(env, &interface)?);
         }
         Ok(Some(Arc::new(LambdaClass { interfaces, members: class_files::pool_members(env, &class)? })))
+    }
+
+    pub fn home(&mut self, env: &mut Env<'_>, class: ClassId) -> Result<String> {
+        let class = self.links.class(env, class)?;
+        let signature = jni_sig!("(Ljava/lang/Class;)Ljava/lang/String;");
+        let module = call_back(env, jni_str!("moduleOf"), signature, &[JValue::Object(&class)])?.l()?;
+        let (module, loader) = (text(env, &module)?, loader_of(env, &class)?);
+        if loader.is_null() {
+            return Ok(format!("{module} of loader 'bootstrap'"));
+        }
+        let name = env.get_field(&loader, jni_str!("nameAndId"), jni_sig!("Ljava/lang/String;"))?.l()?;
+        Ok(format!("{module} of loader {}", text(env, &name)?))
+    }
+
+    pub fn class_meant_by(&mut self, env: &mut Env<'_>, object: ObjectId) -> Result<ClassId> {
+        let class = env.new_cast_local_ref::<JClass>(&self.objects[object])?;
+        self.links.link_class(env, &class)
     }
 
     pub fn superclass(&mut self, env: &mut Env<'_>, class: ClassId) -> Result<Option<ClassId>> {

@@ -1,10 +1,11 @@
 //! The classes and fields that a translation names, as JNI knows them, and small helpers for reading objects.
 
 use super::Result;
+use crate::java::text;
 use cranelift_entity::PrimaryMap;
 use jni::errors::Error;
 use jni::ids::{JFieldID, JStaticFieldID, JStaticMethodID};
-use jni::objects::{JByteArray, JClass, JObject, JString, JValue, JValueOwned};
+use jni::objects::{JByteArray, JClass, JObject, JValue, JValueOwned};
 use jni::refs::Weak;
 use jni::signature::{JavaType, ReturnType, RuntimeFieldSignature};
 use jni::strings::JNIString;
@@ -179,9 +180,9 @@ pub fn scalar(value: &JValueOwned<'_>) -> Result<Scalar> {
     })
 }
 
-/// The characters of a `String`.
-pub fn text(env: &Env<'_>, string: &JObject<'_>) -> Result<String> {
-    env.as_cast::<JString>(string)?.try_to_string(env)
+/// The loader of a class, which is null for the JVM's own.
+pub fn loader_of<'local>(env: &mut Env<'local>, class: &JClass<'_>) -> Result<JObject<'local>> {
+    env.call_method(class, jni_str!("getClassLoader"), jni_sig!("()Ljava/lang/ClassLoader;"), &[])?.l()
 }
 
 /// The length of an object that is known to be an array, of any type.

@@ -1,7 +1,8 @@
 //! Walks the objects of a [`updraft_frontend::Collection`].
 
 use super::Result;
-use super::links::{Hasher, Links, array_length, text};
+use super::links::{Hasher, Links, array_length};
+use crate::java::text;
 use jni::objects::{JClass, JObject, JObjectArray};
 use jni::strings::JNIString;
 use jni::{Env, jni_sig, jni_str};

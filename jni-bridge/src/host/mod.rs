@@ -16,7 +16,7 @@ mod records;
 mod sharing;
 mod stack;
 
-pub use exceptions::restore_fields;
+pub use exceptions::rebuild_exception;
 pub use jvm::remember_library;
 pub use packing::Packing;
 pub use reading::Reading;

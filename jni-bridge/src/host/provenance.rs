@@ -4,8 +4,9 @@
 //! system cannot vouch that the file has been there, unchanged, since the process began.
 
 use super::class_files::catch;
-use super::links::text;
+use super::links::loader_of;
 use super::{Result, jvmti};
+use crate::java::text;
 use jni::objects::{JByteArray, JClass, JObject, JValue};
 use jni::{Env, jni_sig, jni_str};
 use std::path::Path;
@@ -35,7 +36,7 @@ pub fn find(env: &mut Env<'_>, class: &JClass<'_>, name: &str) -> Result<Found> 
 
 /// The address of the folder, jar or module that `class` came from. It is empty if that is unknown.
 fn code_source(env: &mut Env<'_>, class: &JClass<'_>) -> Result<String> {
-    if env.call_method(class, jni_str!("getClassLoader"), jni_sig!("()Ljava/lang/ClassLoader;"), &[])?.l()?.is_null() {
+    if loader_of(env, class)?.is_null() {
         return Ok("jrt:".to_owned());
     }
     let mut object: JObject = env.new_local_ref(class)?.into();

@@ -5,7 +5,7 @@ use super::members::Members;
 use super::{Packing, Result, Translation};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use jni::Env;
-use jni::objects::{JObject, JObjectArray};
+use jni::objects::{JClass, JObject, JObjectArray};
 use std::sync::Arc;
 use updraft_frontend::{Bindings, BufferSource, Collection, Expect, Fact, Origin, Path, ScalarSource};
 use updraft_ir::Scalar;
@@ -162,7 +162,10 @@ impl<'local> Reader<'_, 'local> {
     fn holds(&self, env: &mut Env<'_>, fact: &Fact) -> Result<bool> {
         match fact {
             Fact::Equals(source, value) => Ok(self.scalar(env, source)? == *value),
-            Fact::Text(string, text) => Ok(links::text(env, &self.objects[*string])? == *text),
+            Fact::Text(string, text) => Ok(crate::java::text(env, &self.objects[*string])? == *text),
+            Fact::Class(object, class) => {
+                self.links.is_class(env, *class, &*env.as_cast::<JClass>(&self.objects[*object])?)
+            }
             Fact::Distinct(a, b) => Ok(!env.is_same_object(&self.objects[*a], &self.objects[*b])?),
             Fact::Unique(all) => env.with_local_frame(16, |env| Ok(!self.members(env, all)?.has_duplicates(env)?)),
             Fact::Rectangular(all, rows) => {

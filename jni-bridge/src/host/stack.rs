@@ -77,6 +77,14 @@ impl Host for Jvm<'_, '_> {
         self.ask(|session, env| Ok(session.lambda_class(env, class)?))
     }
 
+    fn home(&mut self, class: ClassId) -> Result<String, HostError> {
+        self.ask(|session, env| Ok(session.home(env, class)?))
+    }
+
+    fn class_meant_by(&mut self, object: ObjectId) -> Result<ClassId, HostError> {
+        self.ask(|session, env| Ok(session.class_meant_by(env, object)?))
+    }
+
     fn superclass(&mut self, class: ClassId) -> Result<Option<ClassId>, HostError> {
         self.ask(|session, env| Ok(session.superclass(env, class)?))
     }
@@ -109,7 +117,7 @@ impl Host for Jvm<'_, '_> {
     }
 
     fn text(&mut self, string: ObjectId) -> Result<String, HostError> {
-        self.ask(|session, env| Ok(super::links::text(env, &session.objects[string])?))
+        self.ask(|session, env| Ok(crate::java::text(env, &session.objects[string])?))
     }
 
     fn kinds(&mut self, array: ObjectId, steps: &[Step]) -> Result<Vec<Kind>, HostError> {

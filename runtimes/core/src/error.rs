@@ -3,7 +3,8 @@
 use crate::device::DeviceError;
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use updraft_ir::{LocData, Piece};
+use std::sync::Arc;
+use updraft_ir::{Failure, SiteData, SourceMap};
 
 /// The result of an operation on a plan.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -18,7 +19,7 @@ pub enum Error {
     #[error("{0}")]
     NeedsFp64(String),
     /// A kernel threw.
-    #[error("a kernel threw {}", .0.class)]
+    #[error("a kernel threw {}", .0.site().exception)]
     Thrown(Box<Thrown>),
     /// The caller asked for something that cannot be done.
     #[error("{0}")]
@@ -40,20 +41,21 @@ pub enum Error {
 /// An exception that a kernel threw, for the host to rebuild.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Thrown {
-    /// The exception's class name, with dots.
-    pub class: String,
-    /// Its message, if it has one. Only the host can print a number as Java does.
-    pub message: Option<Vec<Piece>>,
-    /// Those of its own primitive fields that are known.
-    pub fields: Vec<updraft_ir::ThrownField>,
-    /// The bits of the operands that the message and the fields name.
-    pub operands: Vec<u64>,
-    /// The inlined stack, innermost first.
-    pub stack: Vec<LocData>,
+    /// The check that failed, and its operands. Only the host can print a number as Java does.
+    pub failure: Failure,
+    /// What the check throws, and from where.
+    pub source: Arc<SourceMap>,
     /// The index of the task's graph in its plan.
     pub graph: usize,
     /// The index of the task in its graph.
     pub task: usize,
+}
+
+impl Thrown {
+    /// What was thrown.
+    pub fn site(&self) -> &SiteData {
+        &self.source.sites[self.failure.site]
+    }
 }
 
 /// Runs a part of the compiler. If it panics nothing has been touched yet, so the task is merely refused.

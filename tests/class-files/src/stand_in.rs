@@ -135,6 +135,14 @@ impl<F: Fn(&str) -> Option<Vec<u8>>> Host for StandIn<F> {
         Ok(members.map(|target| Arc::new(LambdaClass { interfaces: vec![class], members: vec![target] })))
     }
 
+    fn home(&mut self, _: ClassId) -> Result<String, HostError> {
+        Ok("the stand-in".to_owned())
+    }
+
+    fn class_meant_by(&mut self, _: ObjectId) -> Result<ClassId, HostError> {
+        self.library_class(OBJECT)
+    }
+
     fn superclass(&mut self, class: ClassId) -> Result<Option<ClassId>, HostError> {
         Ok(self.classes[class].parent)
     }

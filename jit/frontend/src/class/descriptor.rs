@@ -141,3 +141,10 @@ pub(crate) fn simple_name(class: &str) -> String {
         None => class.rsplit('/').next().unwrap_or(class).to_owned(),
     }
 }
+
+/// A class's name as `Class.getSimpleName` gives it.
+pub(crate) fn source_name(class: &str) -> String {
+    // The binary name of a nested or local class starts with its outer class's, and perhaps a number.
+    let name = simple_name(class);
+    name.rsplit('$').next().unwrap_or_default().trim_start_matches(|c: char| c.is_ascii_digit()).to_owned()
+}

@@ -4,11 +4,12 @@ mod decode;
 mod descriptor;
 mod instruction;
 mod loaded;
+mod nulls;
 mod pool;
 mod switches;
 
 pub use descriptor::{Primitive, dotted};
-pub(crate) use descriptor::{Signature, array_of, class_of_descriptor, simple_name, slots};
+pub(crate) use descriptor::{Signature, array_of, class_of_descriptor, simple_name, slots, source_name};
 pub(crate) use instruction::*;
 pub use loaded::LoadedClass;
 
@@ -82,11 +83,12 @@ pub(crate) struct Code {
     pub handlers: Vec<Handler>,
     /// The variables that are annotated `@Parallel`.
     pub parallel: Vec<Variable>,
-    /// The slots and names of the parameters, if the class was compiled with `-g`.
-    pub parameter_names: Vec<(u16, Name)>,
+    /// The variables with their names, if the class was compiled with `-g`.
+    pub variables: Vec<(Variable, Name)>,
     /// Where each source line starts, in order.
     lines: Vec<(usize, u32)>,
     structure: OnceLock<Result<Arc<Structure>, Problem>>,
+    sources: OnceLock<Vec<Option<nulls::Sources>>>,
 }
 
 #[derive(Debug)]
@@ -194,8 +196,9 @@ impl Code {
                     code.lines.extend(lines);
                 }
                 AttributeData::LocalVariableTable(entries) => {
-                    let parameters = entries.iter().filter(|entry| entry.start_pc == 0);
-                    code.parameter_names.extend(parameters.map(|entry| (entry.index, decoder.name(&entry.name))));
+                    code.variables.extend(entries.iter().map(|it| {
+                        (Variable { slot: it.index, scope: span(it.start_pc, it.length) }, decoder.name(&it.name))
+                    }));
                 }
                 AttributeData::RuntimeVisibleTypeAnnotations(annotations)
                 | AttributeData::RuntimeInvisibleTypeAnnotations(annotations) => {

@@ -11,8 +11,8 @@ use std::sync::Arc;
 pub const OBJECT: &str = "java/lang/Object";
 pub const THROWABLE: &str = "java/lang/Throwable";
 
-/// The hidden fields with which every exception starts: its message, its cause and its stack trace.
-pub const THROWABLE_FIELDS: usize = 3;
+/// The hidden fields with which every exception starts: its message, cause, stack trace and suppressed exceptions.
+pub const THROWABLE_FIELDS: usize = 4;
 
 #[derive(Default)]
 pub struct Classes {
@@ -90,6 +90,10 @@ impl Evaluator<'_> {
     pub fn is_throwable(&mut self, class: ClassId) -> Flow<bool> {
         let throwable = self.library_class(THROWABLE)?;
         self.is_subtype(class, throwable)
+    }
+
+    pub fn is_enum(&mut self, class: ClassId) -> Flow<bool> {
+        Ok(self.superclass(class)?.is_some_and(|parent| &*self.class_name(parent) == "java/lang/Enum"))
     }
 
     pub fn superclass(&mut self, class: ClassId) -> Flow<Option<ClassId>> {

@@ -55,7 +55,13 @@ impl Evaluator<'_> {
 
     pub fn get_static(&mut self, owner: ClassId, member: &Member) -> Flow {
         if &*member.class == "java/lang/System" {
-            return self.refuse(format!("it uses System.{}", member.name), "Print with Debug.printf.");
+            let prints = matches!(&*member.name, "out" | "err");
+            let advice = if prints {
+                "Print with Debug.printf."
+            } else {
+                "Ask on the host, and pass the answer as an argument."
+            };
+            return self.refuse(format!("it uses System.{}", member.name), advice);
         }
         let field = self.resolve_field(owner, member)?;
         if !field.is_static {

@@ -5,7 +5,7 @@
 use super::classes::{Field, is_jdk};
 use super::state::*;
 use super::{Evaluator, Flow};
-use crate::class::{Method, Name, Primitive};
+use crate::class::{Method, Name, Primitive, Variable};
 use crate::{
     Bindings, BufferSource, ClassId, Collection, Expect, Fact, FieldRef, HostValue, ObjectId, Origin, Path, PathData,
     ScalarSource,
@@ -74,6 +74,13 @@ impl std::ops::Index<Path> for Imports {
 }
 
 impl Imports {
+    /// Adds the next path, which leads to `referent`.
+    fn add(&mut self, origin: Origin, expect: Expect, referent: Referent) -> Referent {
+        self.by_origin.insert(origin.clone(), referent);
+        self.bindings.paths.push(PathData { origin, expect });
+        referent
+    }
+
     pub fn assume(&mut self, fact: Fact) {
         if self.facts.insert(fact.clone()) {
             self.bindings.facts.push(fact);
@@ -107,6 +114,11 @@ impl Evaluator<'_> {
             }
             Some(object) => {
                 let class = self.ask(|host| host.class_of(object))?;
+                if &*self.class_name(class) == "java/lang/Class" {
+                    let meant = self.ask(|host| host.class_meant_by(object))?;
+                    self.imports.assume(Fact::Class(path, meant));
+                    return Ok(self.imports.add(origin, Expect::Instance(class), Referent::Class(meant)));
+                }
                 // Equal numbers often share a box, which must not tie two parameters together.
                 if Primitive::in_box(&self.class_name(class)).is_none() {
                     self.imports.by_object.insert(object, path);
@@ -115,9 +127,7 @@ impl Evaluator<'_> {
                 (Expect::Instance(class), Referent::Host(path))
             }
         };
-        self.imports.by_origin.insert(origin.clone(), referent);
-        self.imports.bindings.paths.push(PathData { origin, expect });
-        Ok(referent)
+        Ok(self.imports.add(origin, expect, referent))
     }
 
     /// Reads a field that keeps its value while the task runs. With no holder it is a static field.
@@ -296,7 +306,8 @@ impl Evaluator<'_> {
 
     /// Names host objects after the parameters of the task's method.
     pub fn name_arguments(&mut self, method: &Method, arguments: &[Val]) {
-        for (slot, name) in method.code.iter().flat_map(|code| &code.parameter_names) {
+        let variables = method.code.iter().flat_map(|code| &code.variables);
+        for (Variable { slot, .. }, name) in variables.filter(|(variable, _)| variable.scope.start == 0) {
             if let Some(Referent::Host(path)) = arguments.get(usize::from(*slot)).and_then(|it| it.referents().next()) {
                 self.imports.rename(path, name.clone());
             }

@@ -4,7 +4,7 @@ use super::classes::OBJECT;
 use super::state::*;
 use super::{Evaluator, Flow};
 use crate::ClassId;
-use crate::class::{CallSite, Constant, Invocation, Member, Primitive, Relation, Signature, simple_name};
+use crate::class::{CallSite, Constant, Invocation, Member, Primitive, Relation, Signature, simple_name, source_name};
 use updraft_ir::{BinaryOp, CompareOp, Type, Value};
 
 const OBJECTS: &str = "java/util/Objects";
@@ -101,7 +101,7 @@ impl Evaluator<'_> {
         Ok(self.function.values.constant(matches))
     }
 
-    fn enum_name(&mut self, constant: Referent) -> Flow<String> {
+    pub fn enum_name(&mut self, constant: Referent) -> Flow<String> {
         let class = self.library_class("java/lang/Enum")?;
         let field = self.resolve_field(class, &Member::new("java/lang/Enum", "name", "Ljava/lang/String;"))?;
         let name = self.read_field(&constant.into(), &field)?;
@@ -188,9 +188,7 @@ impl Evaluator<'_> {
     }
 
     fn record_text(&mut self, owner: ClassId, components: &[&Member]) -> Flow {
-        let (slot, name) = (self.top(1)?, simple_name(&self.class_name(owner)));
-        // The binary name of a nested or local record starts with its outer class's, and perhaps a number.
-        let name = name.rsplit('$').next().unwrap_or_default().trim_start_matches(|c: char| c.is_ascii_digit());
+        let (slot, name) = (self.top(1)?, source_name(&self.class_name(owner)));
         self.push_literal(&format!("{name}["));
         for (position, component) in components.iter().enumerate() {
             self.push_literal(&format!("{}{}=", if position == 0 { "" } else { ", " }, component.name));

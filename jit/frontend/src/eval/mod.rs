@@ -7,6 +7,7 @@
 //! The evaluator is optimistic. When it finds that it has assumed too much, such as that an array is never indexed by
 //! a variable, it records a [`Hints`] entry and starts again. Hints only grow, so this ends.
 
+mod advice;
 mod arrays;
 mod bounds;
 mod call;
@@ -25,6 +26,7 @@ mod machine;
 mod records;
 mod recursion;
 mod references;
+mod report;
 mod state;
 mod step;
 mod text;
@@ -265,7 +267,9 @@ impl<'a> Evaluator<'a> {
         self.function.values.constant(n)
     }
 
-    fn refusal(&self, Problem { cause, advice }: Problem) -> Stop {
+    fn refusal(&self, problem: Problem) -> Stop {
+        let is_too_large = self.memory.spent > limits::INSTRUCTIONS;
+        let Problem { cause, advice } = if is_too_large { problem } else { advice::reworded(&self.frames, problem) };
         let task = self.frames.first().map_or_else(|| "the task".to_owned(), |frame| frame.method.title());
         let stack = self.frames.iter().rev().map(|frame| frame.describe(None)).collect();
         Stop::Refused(Box::new(Refusal { task, cause, advice, stack }))

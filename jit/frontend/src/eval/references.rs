@@ -1,8 +1,9 @@
 //! Questions about references, and choices among values. None of this forks the state.
 
 use super::state::*;
+use super::text::Template;
 use super::{Evaluator, Flow, Stop, throw};
-use crate::class::{Name, Primitive, dotted};
+use crate::class::{Instruction, Name, Primitive, dotted};
 use crate::{ClassId, limits};
 use smallvec::SmallVec;
 use updraft_ir::{CompareOp, Type, Value};
@@ -148,13 +149,26 @@ impl Evaluator<'_> {
         }
     }
 
-    /// `reference` after a null check.
-    pub fn non_null(&mut self, reference: Ref) -> Flow<Ref> {
-        if reference.cases.iter().all(|case| case.1 != Referent::Null) {
-            return Ok(reference);
+    /// Checks the reference on the stack that the current instruction goes through, if there is one.
+    pub fn check_not_null(&mut self, instruction: &Instruction) -> Flow {
+        let Some(above) = instruction.dereferences() else { return Ok(()) };
+        let slot = self.top(above + 1)?;
+        if self.state.slots.stack[slot].referents().any(|referent| referent == Referent::Null) {
+            let (reference, frame) = (self.reference(self.state.slots.stack[slot].clone())?, self.frame());
+            let message = frame.method.null_message(frame.position);
+            self.state.slots.stack[slot] = self.without_null(reference, message.as_deref())?.into();
         }
+        Ok(())
+    }
+
+    /// `reference` after a null check that no instruction makes, and that so has no message.
+    pub fn non_null(&mut self, reference: Ref) -> Flow<Ref> {
+        self.without_null(reference, None)
+    }
+
+    fn without_null(&mut self, reference: Ref, message: Option<&str>) -> Flow<Ref> {
         let ok = self.points_to(&reference, |referent| referent != Referent::Null);
-        self.check(ok, &throw::NULL, &[])?;
+        self.raise_unless(ok, throw::NULL, message.map(Template::of))?;
         Ok(reference.narrowed(|referent| referent != Referent::Null).expect("a check that always fails leaves"))
     }
 
@@ -216,12 +230,29 @@ impl Evaluator<'_> {
         Ok(self.points_to(reference, |referent| instances.contains(&referent)))
     }
 
-    /// `reference` after a cast to `class`.
-    pub fn cast(&mut self, mut reference: Ref, class: ClassId) -> Flow<Ref> {
+    /// `reference` after the JVM's cast to `class`.
+    pub fn cast(&mut self, reference: Ref, class: ClassId) -> Flow<Ref> {
+        self.cast_saying(reference, class, |this, classes @ [actual, wanted]| {
+            let [actual_name, wanted_name] = classes.map(|class| dotted(&this.class_name(class)));
+            let homes = this.ask(|host| Ok([host.home(actual)?, host.home(wanted)?]))?;
+            let places = match homes {
+                [first, second] if first == second => format!("{actual_name} and {wanted_name} are in {first}"),
+                [first, second] => format!("{actual_name} is in {first}; {wanted_name} is in {second}"),
+            };
+            Ok(format!("class {actual_name} cannot be cast to class {wanted_name} ({places})"))
+        })
+    }
+
+    /// `reference` after a cast to `class`. `message` is given the class that fails it, and then `class`.
+    pub fn cast_saying(
+        &mut self,
+        mut reference: Ref,
+        class: ClassId,
+        message: impl Fn(&mut Self, [ClassId; 2]) -> Flow<String>,
+    ) -> Flow<Ref> {
         for (_, referent) in reference.cases.clone() {
             if referent != Referent::Null && !self.is_instance(referent, class)? {
-                let (actual, wanted) = (dotted(&self.class_name_of(referent)?), dotted(&self.class_name(class)));
-                let message = format!("class {actual} cannot be cast to class {wanted}");
+                let message = self.class_of(referent).and_then(|actual| message(self, [actual, class]))?;
                 let ok = self.points_to(&reference, |other| other != referent);
                 self.check_with_text(ok, "java/lang/ClassCastException", &message)?;
                 reference = reference.narrowed(|other| other != referent).expect("a check that always fails leaves");

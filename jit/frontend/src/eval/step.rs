@@ -16,6 +16,7 @@ impl Evaluator<'_> {
         let code = method.code.as_ref().expect("only methods with code have frames");
         for position in positions {
             self.frame().position = position;
+            self.check_not_null(&code.instructions[position])?;
             self.instruction(class, &code.instructions[position], structure.dead_after[position])?;
         }
         Ok(())

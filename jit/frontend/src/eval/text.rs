@@ -8,12 +8,13 @@ use crate::class::{Invocation, Primitive};
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
-use updraft_ir::{Failure, Piece, Value};
+use updraft_ir::{Buffer, Element, Failure, Piece, Space, Value};
 
 #[derive(Default)]
 pub struct Texts {
     all: PrimaryMap<TextId, Rc<[Piece]>>,
     by_pieces: FxHashMap<Rc<[Piece]>, TextId>,
+    tables: FxHashMap<Referent, (Buffer, Value)>,
 }
 
 /// A string, and the numbers that fill its gaps.
@@ -38,26 +39,37 @@ impl Template {
         }
     }
 
-    /// Adds a number that is printed as the type with this descriptor. One that no check could report becomes `?`.
-    pub fn add_operand(&mut self, value: Value, descriptor: char) {
-        if self.operands.len() == Failure::MAX_OPERANDS {
-            return self.add_text("?");
-        }
-        self.pieces.push(Piece::Operand(self.operands.len() as u8, descriptor));
-        self.operands.push(value);
+    /// A number, printed as Java prints its type.
+    pub fn number(value: Value, primitive: Primitive) -> Template {
+        let descriptors = primitive.descriptor().chars();
+        Template { pieces: descriptors.map(|it| Piece::Operand(0, it)).collect(), operands: vec![value] }
     }
 
-    fn add(&mut self, other: &Template) {
+    /// Appends `other`. A number that no check could report becomes `?`.
+    pub fn add(&mut self, other: &Template) {
         if self.operands.is_empty() && other.pieces.iter().all(|piece| matches!(piece, Piece::Text(_))) {
             self.operands.clone_from(&other.operands);
         }
         for piece in &other.pieces {
-            match *piece {
-                Piece::Text(ref text) => self.add_text(text),
-                Piece::Operand(position, descriptor) => {
-                    self.add_operand(other.operands[usize::from(position)], descriptor)
-                }
+            match self.adopt(piece, &other.operands) {
+                Some(Piece::Text(text)) => self.add_text(&text),
+                Some(piece) => self.pieces.push(piece),
+                None => self.add_text("?"),
             }
+        }
+    }
+
+    /// A piece that names one of `operands`, made to name one of ours.
+    fn adopt(&mut self, piece: &Piece, operands: &[Value]) -> Option<Piece> {
+        match piece {
+            Piece::Text(_) => Some(piece.clone()),
+            Piece::Formatted(conversion, piece) => {
+                Some(Piece::Formatted(conversion.clone(), self.adopt(piece, operands)?.into()))
+            }
+            &Piece::Operand(position, descriptor) => (self.operands.len() < Failure::MAX_OPERANDS).then(|| {
+                self.operands.push(operands[usize::from(position)]);
+                Piece::Operand(self.operands.len() as u8 - 1, descriptor)
+            }),
         }
     }
 }
@@ -72,16 +84,43 @@ impl Evaluator<'_> {
         self.push(literal);
     }
 
-    /// Pushes a string that shows as `?` in a message, and that nothing else can use.
-    pub fn push_unknown_text(&mut self) {
-        // Only a string with an operand is beyond use, and no piece shows this one.
-        let unknown = Template { operands: vec![self.int(0)], ..Template::of("?") };
-        let unknown = self.string(unknown);
-        self.push(unknown);
+    /// Replaces the object on top of the stack by what `String.format` makes of it, given a conversion such as `%5d`.
+    pub fn convert_to_text(&mut self, conversion: &str) -> Flow {
+        let object = self.pop_ref()?;
+        self.dispatch(&object, |this, referent| {
+            let class = (referent != Referent::Null).then(|| this.class_name_of(referent)).transpose()?;
+            if let Some(primitive) = class.and_then(|class| Primitive::in_box(&class)) {
+                let number = Template::number(this.unbox(referent.into(), primitive)?, primitive);
+                let text = this.formatted(number, conversion);
+                this.push(text);
+                return Ok(());
+            }
+            this.push(referent);
+            this.stringify("Ljava/lang/Object;")?;
+            let strings = this.pop_non_null()?;
+            let text = this
+                .map_cases(&strings, |this, it, _| this.template(it).map(|it| this.formatted(it, conversion).into()))?;
+            this.push(text);
+            Ok(())
+        })
+    }
+
+    /// The host formats one text or one number. Anything else shows as `?`.
+    pub fn formatted(&mut self, Template { pieces, mut operands }: Template, conversion: &str) -> Referent {
+        let piece = match &pieces[..] {
+            [] => Piece::Text(String::new()),
+            [only @ (Piece::Text(_) | Piece::Operand(..))] => only.clone(),
+            _ => {
+                // Only a string with an operand is beyond use, and no piece shows this one.
+                operands = vec![self.int(0)];
+                return self.string(Template { operands, ..Template::of("?") });
+            }
+        };
+        self.string(Template { pieces: vec![Piece::Formatted(conversion.to_owned(), piece.into())], operands })
     }
 
     pub fn string(&mut self, Template { pieces, operands }: Template) -> Referent {
-        let Texts { all, by_pieces } = &mut self.texts;
+        let Texts { all, by_pieces, .. } = &mut self.texts;
         let id = *by_pieces.entry(pieces.into()).or_insert_with_key(|pieces| all.push(pieces.clone()));
         if operands.is_empty() {
             return Referent::Text(id);
@@ -118,9 +157,23 @@ impl Evaluator<'_> {
         }
     }
 
+    /// The constant buffer that holds a string with no gaps, and its length.
+    pub fn characters(&mut self, string: Referent) -> Flow<(Buffer, Value)> {
+        if let Some(&known) = self.texts.tables.get(&string) {
+            return Ok(known);
+        }
+        let bytes: Vec<_> = self.fixed_text(string)?.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let count = bytes.len() / 2;
+        self.spend(count / 8)?;
+        let table = self.function.add_array("string", Space::Constant(bytes.into()), Element::U16, count as u32);
+        let found = (table, self.int(count as i32));
+        self.texts.tables.insert(string, found);
+        Ok(found)
+    }
+
     pub fn strings_unsupported<T>(&self) -> Flow<T> {
         self.refuse(
-            "it computes with strings, which a kernel can only compare, index and throw",
+            "it computes with strings, which a kernel can only compare, index, search and throw",
             "Do that on the host, or pass the characters in a char[] or a CharArray.",
         )
     }
@@ -157,7 +210,7 @@ impl Evaluator<'_> {
             (Some(n), Primitive::Boolean) => template.add_text(&(n != 0).to_string()),
             (Some(n), Primitive::Char) if let Some(c) = char::from_u32(n as u32) => template.add_text(&c.to_string()),
             (Some(n), _) if primitive != Primitive::Char => template.add_text(&n.to_string()),
-            _ => primitive.descriptor().chars().for_each(|descriptor| template.add_operand(value, descriptor)),
+            _ => template = Template::number(value, primitive),
         }
         self.string(template)
     }

@@ -1,19 +1,21 @@
 //! Exceptions. One that a handler catches is an exit to that handler; any other is a check.
 
-use super::classes::{THROWABLE_FIELDS, is_jdk};
+use super::classes::THROWABLE_FIELDS;
 use super::state::*;
 use super::text::Template;
 use super::{Diverges, Evaluator, Flow, Frame, Stop};
 use crate::ClassId;
-use crate::class::{Member, Name, dotted};
+use crate::class::{Primitive, dotted};
 use crate::structure::BlockId;
 use rustc_hash::FxHashMap;
-use updraft_ir::{Effect, End, Failure, Loc, Op, Site, SiteData, Stmt, ThrownField, Type, Value};
+use updraft_ir::{Effect, End, Loc, Op, Site, SiteData, Stmt, Type, Value};
 
 /// The positions of an exception's hidden fields.
 pub const MESSAGE: usize = 0;
 pub const CAUSE: usize = 1;
 pub const TRACE: usize = 2;
+/// Null, or a pair of the exception that was suppressed last and the same for those before it.
+pub const SUPPRESSED: usize = 3;
 
 /// An exception that the JVM or the JDK raises. Each `{}` in its message stands for an operand.
 pub struct Fault<'f> {
@@ -29,13 +31,14 @@ impl<'f> Fault<'f> {
 
 pub const ARRAY_INDEX_EXCEPTION: &str = "java/lang/ArrayIndexOutOfBoundsException";
 pub const INDEX_EXCEPTION: &str = "java/lang/IndexOutOfBoundsException";
+pub const STRING_INDEX_EXCEPTION: &str = "java/lang/StringIndexOutOfBoundsException";
+pub const NULL: &str = "java/lang/NullPointerException";
 const OUT_OF_BOUNDS: &str = "Index {} out of bounds for length {}";
 
-pub const NULL: Fault = Fault { class: "java/lang/NullPointerException", message: None };
 pub const DIVISION: Fault = Fault::new("java/lang/ArithmeticException", "/ by zero");
 pub const ARRAY_INDEX: Fault = Fault::new(ARRAY_INDEX_EXCEPTION, OUT_OF_BOUNDS);
 pub const INDEX: Fault = Fault::new(INDEX_EXCEPTION, OUT_OF_BOUNDS);
-pub const STRING_INDEX: Fault = Fault::new("java/lang/StringIndexOutOfBoundsException", OUT_OF_BOUNDS);
+pub const STRING_INDEX: Fault = Fault::new(STRING_INDEX_EXCEPTION, OUT_OF_BOUNDS);
 pub const NEGATIVE_SIZE: Fault = Fault::new("java/lang/NegativeArraySizeException", "{}");
 
 /// What takes a thrown exception.
@@ -58,7 +61,8 @@ impl Evaluator<'_> {
             let mut literals = message.split("{}");
             let mut template = Template::of(literals.next().unwrap_or_default());
             for (&operand, literal) in operands.iter().zip(literals) {
-                template.add_operand(operand, if self.function.values.ty(operand) == Type::I64 { 'J' } else { 'I' });
+                let is_wide = self.function.values.ty(operand) == Type::I64;
+                template.add(&Template::number(operand, if is_wide { Primitive::Long } else { Primitive::Int }));
                 template.add_text(literal);
             }
             template
@@ -71,7 +75,11 @@ impl Evaluator<'_> {
         self.raise_unless(ok, class, Some(Template::of(message)))
     }
 
-    fn raise_unless(&mut self, ok: Value, class: &str, message: Option<Template>) -> Flow {
+    /// Raises an exception of the JDK's unless `ok`.
+    pub fn raise_unless(&mut self, ok: Value, class: &str, message: Option<Template>) -> Flow {
+        if self.function.values.as_const(ok).is_some_and(|known| known.is_true()) {
+            return Ok(());
+        }
         if !self.recursions.is_empty() || self.frames.iter().any(Frame::is_in_try) {
             let class = self.library_class(class)?;
             if self.handler_for(class)?.is_some() {
@@ -90,9 +98,12 @@ impl Evaluator<'_> {
         self.emit_check(ok, SiteData { implicit, ..site }, operands)
     }
 
-    fn emit_check(&mut self, ok: Value, data: SiteData, operands: Vec<Value>) -> Flow {
-        let loc = data.loc;
-        let site = *self.sites.entry(data).or_insert_with_key(|data| self.source.sites.push(data.clone()));
+    pub fn site(&mut self, data: SiteData) -> Site {
+        *self.sites.entry(data).or_insert_with_key(|data| self.source.sites.push(data.clone()))
+    }
+
+    pub fn emit_check(&mut self, ok: Value, data: SiteData, operands: Vec<Value>) -> Flow {
+        let (loc, site) = (data.loc, self.site(data));
         let args = std::iter::once(ok).chain(operands).collect();
         self.stmts.push(Stmt::Op(Op { effect: Effect::Check(site), args, results: Default::default(), loc }));
         match self.function.values.as_const(ok) {
@@ -134,64 +145,20 @@ impl Evaluator<'_> {
 
     fn throw_object(&mut self, exception: Referent) -> Flow {
         let class = self.class_of(exception)?;
-        let (Referent::Virtual(id), true) = (exception, self.is_throwable(class)?) else {
-            return self.refuse("it throws an exception that was created on the host", "Create it where it is thrown.");
-        };
+        if !self.is_throwable(class)? {
+            return self.malformed("something is thrown that is no exception");
+        }
         match self.handler_for(class)? {
             Some(Catcher::Handler(depth, handler)) => {
                 if depth + 1 < self.frames.len() {
                     self.state.slots = self.frames[depth].suspended.clone();
                 }
                 self.state.slots.stack = vec![exception.into()];
-                return self.leave_for_block(depth, self.frames[depth].block, handler);
+                self.leave_for_block(depth, self.frames[depth].block, handler)
             }
-            Some(Catcher::Recursion(open)) => return self.return_exception(open, exception),
-            None => {}
+            Some(Catcher::Recursion(open)) => self.return_exception(open, exception),
+            None => self.report(exception),
         }
-        let [message, trace] = [MESSAGE, TRACE].map(|field| self.reference(self.object(id).fields[field].clone()));
-        let fields = self.own_fields(id, class)?;
-        let (message, trace, class) = (message?, trace?, self.class_name(class));
-        self.dispatch(&trace, |this, trace| {
-            this.dispatch(&message, |this, message| {
-                let message = (message != Referent::Null).then(|| this.template(message)).transpose()?;
-                let loc = if let Referent::Trace(loc) = trace { Some(loc) } else { None };
-                let never = this.function.values.constant(false);
-                let (mut site, mut operands) = site_of(&class, message, loc);
-                for (name, descriptor, value) in &fields {
-                    let position = operands.iter().position(|known| known == value).unwrap_or(operands.len());
-                    if position < Failure::MAX_OPERANDS {
-                        operands.extend((position == operands.len()).then_some(value));
-                        site.fields.push(ThrownField {
-                            name: name.to_string(),
-                            descriptor: *descriptor,
-                            operand: position as u8,
-                        });
-                    }
-                }
-                this.emit_check(never, site, operands)
-            })
-        })
-    }
-
-    /// The name, type and value of each primitive field that the user's classes give an exception.
-    fn own_fields(&mut self, exception: VirtualId, class: ClassId) -> Flow<Vec<(Name, char, Value)>> {
-        let (mut fields, mut next) = (Vec::<(Name, char, Value)>::new(), Some(class));
-        while let Some(class) = next.filter(|&class| !is_jdk(&self.class_name(class))) {
-            let file = self.class_file(class)?;
-            for declared in &file.fields {
-                let field =
-                    self.resolve_field(class, &Member::new(&file.name, &declared.name, &declared.descriptor))?;
-                // The host finds a field by its name, so it cannot reach one that a subclass hides.
-                if let (Some(descriptor), false) = (declared.descriptor.parse().ok(), field.is_static)
-                    && fields.iter().all(|known| known.0 != declared.name)
-                    && let Val::Scalar(value) = self.read_field(&Referent::Virtual(exception).into(), &field)?
-                {
-                    fields.push((declared.name.clone(), descriptor, value));
-                }
-            }
-            next = self.superclass(class)?;
-        }
-        Ok(fields)
     }
 
     /// Throws an exception that nothing catches.
@@ -205,5 +172,5 @@ impl Evaluator<'_> {
 /// What an explicit throw reports, and its operands.
 fn site_of(class: &str, message: Option<Template>, loc: Option<Loc>) -> (SiteData, Vec<Value>) {
     let (message, operands) = message.map_or((None, Vec::new()), |it| (Some(it.pieces), it.operands));
-    (SiteData { exception: dotted(class), message, fields: Vec::new(), implicit: false, loc }, operands)
+    (SiteData { exception: dotted(class), message, loc, ..SiteData::default() }, operands)
 }

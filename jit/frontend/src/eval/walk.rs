@@ -2,7 +2,7 @@
 
 use super::state::*;
 use super::{Diverges, Evaluator, Flow, Stop};
-use crate::class::{Relation, Test, ThreeWay};
+use crate::class::{Instruction, Relation, Test, ThreeWay};
 use crate::structure::{BasicBlock, BlockId, Exit};
 use updraft_ir::{BinaryOp, CompareOp, Type, Value};
 
@@ -98,7 +98,8 @@ impl<'a> Evaluator<'a> {
                 self.leave(label)
             }
             Exit::Throw => {
-                let exception = self.pop_non_null()?;
+                self.check_not_null(&Instruction::Throw)?;
+                let exception = self.pop_ref()?;
                 self.throw(&exception).map(|never| match never {})
             }
         }

@@ -76,6 +76,17 @@ struct Printer<'a> {
 }
 
 /// `prefix` and the item, or nothing.
+fn pieces(pieces: &[Piece]) -> String {
+    fn spell(piece: &Piece) -> String {
+        match piece {
+            Piece::Text(text) => format!("{text:?}"),
+            Piece::Operand(index, descriptor) => format!("{index} {descriptor}"),
+            Piece::Formatted(conversion, piece) => format!("format {conversion:?} {}", spell(piece)),
+        }
+    }
+    format!("[{}]", pieces.iter().map(spell).collect::<Vec<_>>().join(" "))
+}
+
 fn optional(prefix: &str, item: Option<impl Display>) -> String {
     item.map_or_else(String::new, |item| format!("{prefix}{item}"))
 }
@@ -120,20 +131,21 @@ impl Printer<'_> {
 
     fn tables(&mut self) {
         let source = &self.function.source;
-        for site in std::mem::take(&mut self.sites) {
+        let mut sites = std::mem::take(&mut self.sites);
+        for (site, data) in source.sites.iter().rev() {
+            if sites.contains(&site) {
+                sites.extend(data.cause.iter().chain(&data.suppressed));
+            }
+        }
+        for site in sites {
             let Some(data) = source.sites.get(site) else { continue };
-            let message = data.message.as_ref().map(|pieces| {
-                let pieces = pieces.iter().map(|piece| match piece {
-                    Piece::Text(text) => format!("{text:?}"),
-                    Piece::Operand(index, descriptor) => format!("{index} {descriptor}"),
-                });
-                format!("[{}]", pieces.collect::<Vec<_>>().join(" "))
-            });
-            let fields = data.fields.iter().map(|it| format!(" field {:?} {} {}", it.name, it.operand, it.descriptor));
-            let fields: String = fields.collect();
-            let (implicit, message, loc) =
-                (flag(" implicit", data.implicit), optional(" ", message), self.loc(data.loc));
-            self.line(&format!("{site}{implicit} {:?}{message}{fields}{loc}", data.exception));
+            let fields =
+                data.fields.iter().map(|it| format!(" field {:?} {:?} {}", it.name, it.descriptor, pieces(&it.value)));
+            let mut details = optional(" ", data.message.as_deref().map(pieces));
+            details.extend(fields.chain([optional(" cause ", data.cause)]));
+            details.extend(data.suppressed.iter().map(|other| format!(" suppressed {other}")));
+            let (implicit, loc) = (flag(" implicit", data.implicit), self.loc(data.loc));
+            self.line(&format!("{site}{implicit} {:?}{details}{loc}", data.exception));
         }
         let mut number = 0;
         while let Some(frame) = self.locs.get(number).and_then(|&loc| source.locs.get(loc)) {

@@ -8,7 +8,7 @@
 use super::ParseError;
 use super::lexer::Token;
 use super::parser::Parser;
-use crate::{Loc, LocData, Piece, Site, SiteData};
+use crate::{Loc, LocData, Piece, Site, SiteData, ThrownField};
 use cranelift_entity::EntityRef;
 
 /// Unmentioned sites are filled in up to the highest number, so that number has a limit.
@@ -39,13 +39,7 @@ impl<'a> Parser<'a> {
         }
         while self.source.sites.len() <= number {
             let exception = "java.lang.IndexOutOfBoundsException".into();
-            self.source.sites.push(SiteData {
-                exception,
-                message: None,
-                fields: Vec::new(),
-                implicit: true,
-                loc: None,
-            });
+            self.source.sites.push(SiteData { exception, implicit: true, ..SiteData::default() });
         }
         Ok(Site::new(number))
     }
@@ -63,26 +57,39 @@ impl<'a> Parser<'a> {
 
     fn define_site(&mut self) -> Result<(), ParseError> {
         let (site, implicit, exception) = (self.site()?, self.tokens.eat("implicit"), self.tokens.text()?);
-        let mut message = self.tokens.eat("[").then(Vec::new);
-        while let Some(pieces) = &mut message
-            && !self.tokens.eat("]")
-        {
-            pieces.push(match self.tokens.text() {
+        let message = self.tokens.eat("[").then(|| self.pieces()).transpose()?;
+        let mut data = SiteData { exception, message, implicit, ..SiteData::default() };
+        while self.tokens.eat("field") {
+            let (name, descriptor) = (self.tokens.text()?, self.tokens.text()?);
+            self.tokens.expect("[")?;
+            data.fields.push(ThrownField { name, descriptor, value: self.pieces()? });
+        }
+        data.cause = self.tokens.eat("cause").then(|| self.site()).transpose()?;
+        while self.tokens.eat("suppressed") {
+            data.suppressed.push(self.site()?);
+        }
+        if data.cause.iter().chain(&data.suppressed).any(|&other| other >= site) {
+            return self.tokens.error("a site can name only earlier ones");
+        }
+        self.source.sites[site] = SiteData { loc: self.loc()?, ..data };
+        Ok(())
+    }
+
+    /// The pieces up to a closing bracket.
+    fn pieces(&mut self) -> Result<Vec<Piece>, ParseError> {
+        let mut pieces = Vec::new();
+        while !self.tokens.eat("]") {
+            let conversion = self.tokens.eat("format").then(|| self.tokens.text()).transpose()?;
+            let piece = match self.tokens.text() {
                 Ok(text) => Piece::Text(text),
                 Err(_) => Piece::Operand(self.tokens.number()?, self.tokens.word("a descriptor", |d| d.parse().ok())?),
+            };
+            pieces.push(match conversion {
+                Some(conversion) => Piece::Formatted(conversion, piece.into()),
+                None => piece,
             });
         }
-        let mut fields = Vec::new();
-        while self.tokens.eat("field") {
-            let (name, operand) = (self.tokens.text()?, self.tokens.number()?);
-            fields.push(crate::ThrownField {
-                name,
-                operand,
-                descriptor: self.tokens.word("a descriptor", |d| d.parse().ok())?,
-            });
-        }
-        self.source.sites[site] = SiteData { exception, message, fields, implicit, loc: self.loc()? };
-        Ok(())
+        Ok(pieces)
     }
 
     fn define_loc(&mut self) -> Result<(), ParseError> {

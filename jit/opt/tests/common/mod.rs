@@ -124,13 +124,7 @@ fn add_checks(task: &mut Function, region: &mut updraft_ir::Region) {
             && let Some(length) =
                 op.effect.reads().or(op.effect.writes()).and_then(|buffer| task.buffers[buffer].length)
         {
-            let site = SiteData {
-                exception: "OutOfBounds".into(),
-                message: None,
-                fields: Vec::new(),
-                implicit: true,
-                loc: None,
-            };
+            let site = SiteData { exception: "OutOfBounds".into(), implicit: true, ..SiteData::default() };
             let site = std::sync::Arc::make_mut(&mut task.source).sites.push(site);
             let inside = task.values.compare(CompareOp::ULt, op.args[0], length);
             region.stmts.push(Stmt::op(Effect::Check(site), &[inside, op.args[0], length], &[]));

@@ -85,14 +85,6 @@ impl FailureRecords {
 /// What the host should throw for a failure of `unit`, unless the record names no site of its.
 pub fn exception(graph: usize, unit: &Unit, failure: &Failure) -> Option<Thrown> {
     let source = &unit.family.as_ref()?.function.source;
-    let site = source.sites.get(failure.site)?;
-    Some(Thrown {
-        class: site.exception.clone(),
-        message: site.message.clone(),
-        fields: site.fields.clone(),
-        operands: failure.operands.to_vec(),
-        stack: source.stack(site.loc).cloned().collect(),
-        graph,
-        task: unit.task_of(failure.site),
-    })
+    source.sites.get(failure.site)?;
+    Some(Thrown { failure: failure.clone(), source: source.clone(), graph, task: unit.task_of(failure.site) })
 }

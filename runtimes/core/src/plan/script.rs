@@ -188,8 +188,13 @@ impl Script {
     fn abandon(&mut self, residency: &mut Residency, error: Error, spec: &GraphSpec) -> Error {
         let failure = match &error {
             Error::Thrown(thrown) => {
-                let place = thrown.stack.first().map(|frame| format!(" at {frame}")).unwrap_or_default();
-                format!("task {}.{} threw {}{place}", spec.name, spec.task_names[thrown.task], thrown.class)
+                let place = thrown
+                    .source
+                    .stack(thrown.site().loc)
+                    .next()
+                    .map(|frame| format!(" at {frame}"))
+                    .unwrap_or_default();
+                format!("task {}.{} threw {}{place}", spec.name, spec.task_names[thrown.task], thrown.site().exception)
             }
             other => format!("task graph {} failed: {other}", spec.name),
         };

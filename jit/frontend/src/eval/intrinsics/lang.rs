@@ -1,12 +1,12 @@
 //! The parts of `Object`, `Throwable` and `Objects` that are native, or that format messages.
 
-use super::super::classes::OBJECT;
+use super::super::classes::{OBJECT, THROWABLE};
 use super::super::state::*;
-use super::super::throw::{self, CAUSE, Fault, INDEX_EXCEPTION, MESSAGE};
+use super::super::throw::{self, CAUSE, Fault, INDEX_EXCEPTION, MESSAGE, SUPPRESSED};
 use super::super::{Evaluator, Flow};
 use super::Call;
-use crate::ClassId;
 use crate::class::{Primitive, Relation, dotted};
+use crate::{ClassId, FieldRef};
 use updraft_ir::{Type, Value};
 
 const STRING: &str = "Ljava/lang/String;";
@@ -42,8 +42,8 @@ impl Evaluator<'_> {
         }
         let parameters = &call.signature.parameters[..];
         let (slot, mut arguments) = (self.top(call.signature.parameter_slots() + 1)?, self.pop_all(parameters)?);
-        let cause = parameters.iter().position(|&parameter| parameter == CAUSE_TYPE).map(|it| arguments[it].clone());
-        self.push(cause.unwrap_or(Referent::Null.into()));
+        let cause = self.cause_among(&arguments)?;
+        self.push(cause);
         match *parameters {
             [STRING, ..] => self.push(arguments.swap_remove(0)),
             [CAUSE_TYPE] => {
@@ -58,6 +58,7 @@ impl Evaluator<'_> {
                 self.push_literal(match class {
                     INDEX_EXCEPTION => "Index out of range: ",
                     throw::ARRAY_INDEX_EXCEPTION => "Array index out of range: ",
+                    throw::STRING_INDEX_EXCEPTION => "String index out of range: ",
                     _ => "",
                 });
                 self.push(arguments.swap_remove(0));
@@ -70,6 +71,27 @@ impl Evaluator<'_> {
         self.state.slots.stack.truncate(slot);
         self.set_hidden(&exception, MESSAGE, &message)?;
         self.set_hidden(&exception, CAUSE, &cause).map(|()| true)
+    }
+
+    /// Whatever its declared type, the argument of a constructor of the JDK's that is an exception becomes the cause.
+    fn cause_among(&mut self, arguments: &[Val]) -> Flow<Val> {
+        let throwable = self.library_class(THROWABLE)?;
+        for argument in arguments {
+            if let Val::Ref(reference) = argument
+                && !self.instances(reference, throwable)?.is_empty()
+            {
+                return self.map_cases(reference, |this, it, _| {
+                    Ok(if this.is_instance(it, throwable)? { it } else { Referent::Null }.into())
+                });
+            }
+        }
+        Ok(Referent::Null.into())
+    }
+
+    /// The message of an exception on the Java heap.
+    pub fn host_message(&mut self, exception: Referent) -> Flow<Val> {
+        let class = self.library_class(THROWABLE)?;
+        self.read_final_field(exception, &FieldRef { class, name: "detailMessage".into(), descriptor: STRING.into() })
     }
 
     /// Sets a field of an exception or a builder that the task created.
@@ -100,10 +122,10 @@ impl Evaluator<'_> {
 
     pub(super) fn throwable_method(&mut self, call: &Call<'_>) -> Flow<bool> {
         match call.name {
-            "getMessage" => self.get_hidden(MESSAGE)?,
+            "getMessage" => self.get_message()?,
             "getCause" => self.get_hidden(CAUSE)?,
             "fillInStackTrace" => {}
-            "addSuppressed" => drop(self.pop_slots(2)?),
+            "addSuppressed" => self.add_suppressed()?,
             "initCause" => {
                 let cause = self.pop_ref()?;
                 let exception = self.state.slots.stack[self.top(1)?].clone();
@@ -115,12 +137,33 @@ impl Evaluator<'_> {
         Ok(true)
     }
 
+    fn get_message(&mut self) -> Flow {
+        let exception = self.pop_non_null()?;
+        let message = self.map_cases(&exception, |this, referent, _| match referent {
+            Referent::Virtual(_) => {
+                this.with_hidden(referent, MESSAGE).map(|id| this.object(id).fields[MESSAGE].clone())
+            }
+            _ => this.host_message(referent),
+        })?;
+        self.push(message);
+        Ok(())
+    }
+
+    fn add_suppressed(&mut self) -> Flow {
+        let (last, pairs) = (self.pop_non_null()?, self.library_class("[Ljava/lang/Object;")?);
+        self.duplicate_top()?;
+        self.get_hidden(SUPPRESSED)?;
+        let (earlier, exception) = (self.pop_ref()?, self.pop_ref()?);
+        let pair = self.create(Shape::Array(pairs, 2), vec![last.into(), earlier.into()]);
+        self.set_hidden(&exception.into(), SUPPRESSED, &pair.into())
+    }
+
     fn describe_exception(&mut self) -> Flow {
         let exception = self.pop_non_null()?;
         self.dispatch(&exception, |this, exception| {
             let name = dotted(&this.class_name_of(exception)?);
             this.push(exception);
-            this.get_hidden(MESSAGE)?;
+            this.get_message()?;
             let message = this.pop_ref()?;
             this.dispatch(&message, |this, message| {
                 if message == Referent::Null {

@@ -1,6 +1,7 @@
 //! Arithmetic that is one IR operation, or a routine of `dev.updraft.math`.
 
 use super::super::state::*;
+use super::super::text::Template;
 use super::super::{Evaluator, Flow};
 use super::Call;
 use crate::class::{Invocation, Primitive};
@@ -91,6 +92,11 @@ impl Evaluator<'_> {
                 self.unbox(boxed, primitive).map(|value| self.push(value))?;
             }
             ("toString", Some(given)) if call.signature.parameters.len() == 1 => self.stringify(given.descriptor())?,
+            (name @ ("toHexString" | "toOctalString"), Some(given)) if ty.is_int() => {
+                let number = Template::number(self.pop_scalar(ty)?, given);
+                let text = self.formatted(number, if name == "toHexString" { "%x" } else { "%o" });
+                self.push(text);
+            }
             ("bitCount", _) if ty.is_int() => self.unary(UnaryOp::PopCount, ty)?,
             ("numberOfLeadingZeros", _) if ty.is_int() => self.unary(UnaryOp::LeadingZeros, ty)?,
             ("numberOfTrailingZeros", _) if ty.is_int() => {

@@ -12,11 +12,12 @@ mod strings;
 
 use super::arrays::ELEMENTS;
 use super::classes::{Callee, OBJECT, THROWABLE, is_jdk};
-use super::{Evaluator, Flow};
+use super::{Evaluator, Flow, throw};
 use crate::ClassId;
 use crate::class::{Member, Primitive, Signature};
 
 const ARRAY_ROUTINES: &str = "dev/updraft/kernel/ArrayRoutines";
+const OBJECT_ROUTINES: &str = "dev/updraft/kernel/ObjectRoutines";
 
 /// A call, as the tables of intrinsics match it.
 struct Call<'c> {
@@ -58,6 +59,7 @@ impl Evaluator<'_> {
             "java/lang/StringBuilder" => self.builder_method(&call()),
             "java/util/Arrays" if &*member.name == "sort" => self.replace(ARRAY_ROUTINES, &call()),
             "jdk/internal/util/ArraysSupport" if &*member.name == "mismatch" => self.replace(ARRAY_ROUTINES, &call()),
+            "java/lang/Enum" if &*member.name == "valueOf" => self.replace(OBJECT_ROUTINES, &call()),
             "java/lang/Class" | "java/lang/reflect/Array" => self.reflection(&call()),
             class if class.starts_with("java/lang/invoke/") => self.reflection_unsupported(),
             "java/util/Objects" => self.index_check(&call()),
@@ -73,12 +75,14 @@ impl Evaluator<'_> {
         let call = || Call::new(&method.name, &method.descriptor);
         match &*self.class_name(*class) {
             OBJECT => self.object_method(&call()),
-            THROWABLE => self.throwable_method(&call()),
+            THROWABLE | throw::NULL => self.throwable_method(&call()),
             "java/lang/String" => self.string_method(&call()),
             "java/lang/StringBuilder" => self.builder_method(&call()),
             "java/util/concurrent/atomic/AtomicInteger" | "java/util/concurrent/atomic/AtomicLong" => {
                 self.atomic_number(*class, &call())
             }
+            // A stream that may run in parallel may also run in order.
+            "java/util/stream/AbstractPipeline" => Ok(&*method.name == "parallel"),
             _ => Ok(false),
         }
     }

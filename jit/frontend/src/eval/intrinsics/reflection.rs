@@ -4,7 +4,7 @@ use super::super::state::*;
 use super::super::{Evaluator, Flow};
 use super::Call;
 use crate::ClassId;
-use crate::class::{Primitive, array_of, class_of_descriptor, dotted};
+use crate::class::{Invocation, Member, Primitive, array_of, class_of_descriptor, dotted, source_name};
 
 impl Evaluator<'_> {
     /// The methods of `Class` and of `java.lang.reflect.Array`.
@@ -13,6 +13,20 @@ impl Evaluator<'_> {
             ("getName", []) => self.with_class(|this, class| {
                 this.push_literal(&dotted(&this.class_name(class)));
                 Ok(())
+            }),
+            ("getSimpleName" | "getCanonicalName", []) => self.with_class(|this, class| {
+                let name = this.class_name(class);
+                let is_simple = call.name == "getSimpleName";
+                this.push_literal(&if is_simple { source_name(&name) } else { name.replace(['/', '$'], ".") });
+                Ok(())
+            }),
+            ("getEnumConstants" | "getEnumConstantsShared", []) => self.with_class(|this, class| {
+                if !this.is_enum(class)? {
+                    this.push(Referent::Null);
+                    return Ok(());
+                }
+                let name = this.class_name(class);
+                this.invoke(class, Invocation::Static, &Member::new(&name, "values", &format!("(){}", array_of(&name))))
             }),
             ("getComponentType" | "componentType", []) => self.with_class(Self::component_type),
             ("getSuperclass", []) => self.with_class(|this, class| {
@@ -33,7 +47,13 @@ impl Evaluator<'_> {
             }
             ("cast", [_]) => {
                 let object = self.pop_ref()?;
-                self.with_class(|this, class| this.cast(object.clone(), class).map(|cast| this.push(cast)))
+                self.with_class(|this, class| {
+                    let message = |this: &mut Self, classes: [ClassId; 2]| {
+                        let [actual, wanted] = classes.map(|class| dotted(&this.class_name(class)));
+                        Ok(format!("Cannot cast {actual} to {wanted}"))
+                    };
+                    this.cast_saying(object.clone(), class, message).map(|cast| this.push(cast))
+                })
             }
             ("newInstance", [_, "I"]) => {
                 let length = self.pop_int()?;

@@ -1,10 +1,10 @@
 //! The methods of `String` and `StringBuilder` that switches and messages need.
 
+use super::super::imports::Constancy;
+use super::super::state::Referent;
 use super::super::{Evaluator, Flow, throw};
-use super::Call;
-use crate::class::Primitive;
-use std::collections::BTreeMap;
-use updraft_ir::{CompareOp, Type};
+use super::{Call, OBJECT_ROUTINES};
+use updraft_ir::Type;
 
 impl Evaluator<'_> {
     pub(super) fn builder_method(&mut self, call: &Call<'_>) -> Flow<bool> {
@@ -49,38 +49,16 @@ impl Evaluator<'_> {
                 })?;
                 self.push_truth(equal);
             }
-            ("format", ["Ljava/lang/String;", _]) | ("formatted", _) => self.format()?,
+            ("format", ["Ljava/lang/String;", _]) | ("formatted", _) => self.format("")?,
+            ("format", [_, _, _]) => self.format_in_locale()?,
             ("charAt", [_]) => self.char_at()?,
-            ("indexOf", ["I"]) => self.index_of()?,
-            _ => return self.strings_unsupported(),
+            _ => {
+                let descriptor = call.descriptor.replacen('(', "(Ljava/lang/String;", 1);
+                let is_replaced = self.replace(OBJECT_ROUTINES, &Call::new(call.name, &descriptor))?;
+                return if is_replaced { Ok(true) } else { self.strings_unsupported() };
+            }
         }
         Ok(true)
-    }
-
-    fn index_of(&mut self) -> Flow {
-        let (wanted, string) = (self.pop_int()?, self.pop_non_null()?);
-        let found = self.map_cases_to(Type::I32, &string, |this, string| {
-            let text = this.fixed_text(string)?;
-            this.spend(text.len())?;
-            // A surrogate is found both by itself and as part of its code point.
-            let mut firsts = BTreeMap::new();
-            let mut at = 0;
-            for point in text.chars() {
-                firsts.entry(point as i64).or_insert(at);
-                for &mut unit in point.encode_utf16(&mut [0; 2]) {
-                    firsts.entry(unit.into()).or_insert(at);
-                    at += 1;
-                }
-            }
-            let absent = this.int(-1);
-            Ok(firsts.into_iter().fold(absent, |otherwise, (code, at)| {
-                let (at, values) = (this.int(at), &mut this.function.values);
-                let matches = values.compare_imm(CompareOp::Eq, wanted, code);
-                values.select(matches, at, otherwise)
-            }))
-        })?;
-        self.push(found);
-        Ok(())
     }
 
     fn measure_string(&mut self, measure: fn(&str) -> i32) -> Flow {
@@ -94,27 +72,33 @@ impl Evaluator<'_> {
     fn char_at(&mut self) -> Flow {
         let (index, string) = (self.pop_int()?, self.pop_non_null()?);
         self.dispatch(&string, |this, string| {
-            let bytes: Vec<_> = this.fixed_text(string)?.encode_utf16().flat_map(u16::to_le_bytes).collect();
-            let count = bytes.len() / 2;
-            this.spend(count / 8)?;
-            let length = this.int(count as i32);
+            let (table, length) = this.characters(string)?;
             this.check_index(index, length, &throw::STRING_INDEX)?;
-            let space = updraft_ir::Space::Constant(bytes.into());
-            let table = this.function.add_array("string", space, Primitive::Char.element(), count as u32);
             let unit = this.load(table, index, None);
             this.push(unit);
             Ok(())
         })
     }
 
-    /// `String.format`, with `?` for each conversion that is more than `%s`, `%d` or `%c`.
-    fn format(&mut self) -> Flow {
+    /// `String.format` with one of `Locale`'s constants, which the host finds by its name.
+    fn format_in_locale(&mut self) -> Flow {
+        let locale = self.state.slots.stack.remove(self.top(3)?);
+        match self.reference(locale)?.only() {
+            Some(Referent::Host(path)) if self.imports[path].constancy == Constancy::Table => {
+                self.format(&self.imports[path].name.clone())
+            }
+            _ => self.strings_unsupported(),
+        }
+    }
+
+    /// `String.format`, whose conversions are left to the host unless they only print a value.
+    fn format(&mut self, locale: &str) -> Flow {
         let (operands, format) = (self.pop_non_null()?, self.pop_non_null()?);
         let Some(format) = format.only() else { return self.strings_unsupported() };
         let (format, slot) = (self.fixed_text(format)?, self.state.slots.stack.len());
         self.push(operands);
         self.push_literal("");
-        let (mut rest, mut position) = (&format[..], 0);
+        let (mut rest, mut order) = (&format[..], ArgumentOrder::default());
         while let Some((text, after)) = rest.split_once('%') {
             let end = after.find(|c: char| c.is_ascii_alphabetic() || c == '%').map_or(after.len(), |at| at + 1);
             let conversion;
@@ -124,21 +108,44 @@ impl Evaluator<'_> {
             match conversion {
                 "%" => self.push_literal("%"),
                 "n" => self.push_literal("\n"),
-                "s" | "d" | "c" => {
-                    let index = self.int(position);
+                _ => {
+                    let conversion = order.advance(conversion);
+                    let index = self.int(order.current);
                     self.state.slots.stack.extend_from_within(slot..=slot);
                     self.push(index);
                     self.array_load(None, &throw::ARRAY_INDEX)?;
-                    self.stringify("Ljava/lang/Object;")?;
+                    match &*conversion {
+                        "s" | "d" => self.stringify("Ljava/lang/Object;")?,
+                        _ => self.convert_to_text(&format!("{locale}%{conversion}"))?,
+                    }
                 }
-                _ => self.push_unknown_text(),
             }
-            position += i32::from(!matches!(conversion, "%" | "n"));
             self.join_strings()?;
         }
         self.push_literal(rest);
         self.join_strings()?;
         self.state.slots.stack.remove(slot);
         Ok(())
+    }
+}
+
+/// Which argument each conversion of a format takes.
+#[derive(Default)]
+struct ArgumentOrder {
+    current: i32,
+    /// The argument of the next conversion that names none.
+    next: i32,
+}
+
+impl ArgumentOrder {
+    /// Goes to the argument of `conversion`, and gives the conversion without the part that names it.
+    fn advance(&mut self, conversion: &str) -> String {
+        if let Some((number, rest)) = conversion.split_once('$') {
+            self.current = number.parse::<u16>().map_or(-1, |number| i32::from(number) - 1);
+            return rest.to_owned();
+        } else if !conversion.contains('<') {
+            (self.current, self.next) = (self.next, self.next + 1);
+        }
+        conversion.replace('<', "")
     }
 }

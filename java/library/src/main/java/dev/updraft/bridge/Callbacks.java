@@ -113,14 +113,28 @@ final class Callbacks {
     }
 
     /** See {@link KernelExceptions#rebuild}. */
-    static Throwable kernelException(
-            Object code,
-            String type,
-            @Nullable String @Nullable [] texts,
-            long[] operands,
-            String[] names,
-            long[] lines) {
-        String message = texts == null ? null : KernelExceptions.message(texts, operands);
+    static Throwable kernelException(Object code, String type, @Nullable String message, String[] names, long[] lines) {
         return KernelExceptions.rebuild(code, type, message, names, lines);
+    }
+
+    /** See {@link KernelExceptions#message}. */
+    static String kernelText(@Nullable String[] texts, long[] numbers) {
+        return KernelExceptions.message(texts, numbers);
+    }
+
+    /** See {@link KernelExceptions#fieldValue}. */
+    static @Nullable Object kernelField(Throwable exception, String descriptor, String text) {
+        return KernelExceptions.fieldValue(exception, descriptor, text);
+    }
+
+    /** The module of a class, as the JVM's messages name it. They leave out the version of the JDK's own. */
+    static String moduleOf(Class<?> type) {
+        Module module = type.getModule();
+        if (!module.isNamed()) {
+            return "unnamed module";
+        }
+        boolean isJdks =
+                module.getName().startsWith("java.") || module.getName().startsWith("jdk.");
+        return "module " + (isJdks ? module.getName() : module.getDescriptor().toNameAndVersion());
     }
 }

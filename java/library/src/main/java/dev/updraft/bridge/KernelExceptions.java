@@ -1,7 +1,10 @@
 package dev.updraft.bridge;
 
 import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.IllegalFormatException;
 import java.util.List;
+import java.util.Locale;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 
@@ -12,27 +15,60 @@ final class KernelExceptions {
     /**
      * Joins the pieces of a message.
      *
-     * @param texts each piece, or null if it is an operand
-     * @param operands for each piece, the descriptor of an operand's type and its bits
+     * @param texts for each piece, its conversion if it is formatted, and its text unless it is a number
+     * @param numbers for each piece, the descriptor of a number's type and its bits
      */
-    static String message(@Nullable String[] texts, long[] operands) {
+    static String message(@Nullable String[] texts, long[] numbers) {
         StringBuilder message = new StringBuilder();
-        for (int piece = 0; piece < texts.length; piece++) {
-            String text = texts[piece];
-            message.append(text != null ? text : print((char) operands[2 * piece], operands[2 * piece + 1]));
+        for (int at = 0; at < texts.length; at += 2) {
+            String conversion = texts[at];
+            String text = texts[at + 1];
+            Object value = text != null ? text : box((char) numbers[at], numbers[at + 1]);
+            message.append(conversion == null ? value : format(conversion, value));
         }
         return message.toString();
     }
 
-    private static String print(char descriptor, long bits) {
+    private static Object box(char descriptor, long bits) {
         return switch (descriptor) {
-            case 'Z' -> String.valueOf((int) bits != 0);
-            case 'C' -> String.valueOf((char) bits);
-            case 'J' -> String.valueOf(bits);
-            case 'F' -> String.valueOf(Float.intBitsToFloat((int) bits));
-            case 'D' -> String.valueOf(Double.longBitsToDouble(bits));
-            default -> String.valueOf((int) bits);
+            case 'Z' -> (int) bits != 0;
+            case 'B' -> (byte) bits;
+            case 'S' -> (short) bits;
+            case 'C' -> (char) bits;
+            case 'J' -> bits;
+            case 'F' -> Float.intBitsToFloat((int) bits);
+            case 'D' -> Double.longBitsToDouble(bits);
+            default -> (int) bits;
         };
+    }
+
+    /** The name of one of {@link Locale}'s constants may come before the conversion. */
+    private static String format(String conversion, Object value) {
+        int start = conversion.indexOf('%');
+        try {
+            Locale locale = start == 0
+                    ? Locale.getDefault(Locale.Category.FORMAT)
+                    : (Locale) Locale.class
+                            .getField(conversion.substring(0, start))
+                            .get(null);
+            return String.format(locale, conversion.substring(start), value);
+        } catch (IllegalFormatException | ReflectiveOperationException e) {
+            return "?";
+        }
+    }
+
+    /** What a field of {@code exception} holds: {@code text} itself, or the constant of that name. */
+    static @Nullable Object fieldValue(Throwable exception, String descriptor, String text) {
+        Class<?> type = load(
+                descriptor.substring(1, descriptor.length() - 1).replace('/', '.'),
+                exception.getClass().getClassLoader());
+        if (type == null || !type.isEnum()) {
+            return type == String.class ? text : null;
+        }
+        return Arrays.stream(type.getEnumConstants())
+                .filter(constant -> ((Enum<?>) constant).name().equals(text))
+                .findAny()
+                .orElse(null);
     }
 
     /**
@@ -42,10 +78,10 @@ final class KernelExceptions {
      * @param names the class, method and file of each inlined frame, innermost first
      */
     static Throwable rebuild(Object code, String type, @Nullable String message, String[] names, long[] lines) {
-        Class<? extends Throwable> found = find(type, code.getClass().getClassLoader());
-        found = found != null ? found : find(type, Thread.currentThread().getContextClassLoader());
+        Class<?> found = load(type, code.getClass().getClassLoader());
+        found = found != null ? found : load(type, Thread.currentThread().getContextClassLoader());
         Throwable exception = found != null
-                ? Native.newThrowable(found, message)
+                ? Native.newThrowable(found.asSubclass(Throwable.class), message)
                 : new TornadoRuntimeException("A kernel threw " + type + (message == null ? "" : ": " + message));
         List<StackTraceElement> frames = new ArrayList<>();
         for (int frame = 0; frame < lines.length; frame++) {
@@ -61,9 +97,9 @@ final class KernelExceptions {
         return exception;
     }
 
-    private static @Nullable Class<? extends Throwable> find(String type, @Nullable ClassLoader loader) {
+    private static @Nullable Class<?> load(String type, @Nullable ClassLoader loader) {
         try {
-            return Class.forName(type, true, loader).asSubclass(Throwable.class);
+            return Class.forName(type, true, loader);
         } catch (ClassNotFoundException e) {
             return null;
         }

@@ -128,7 +128,7 @@ final class RefusalsTest {
     void computingWithStrings() {
         assertRefused(
                 x -> ("n" + x).length(),
-                "it computes with strings, which a kernel can only compare, index and throw",
+                "it computes with strings, which a kernel can only compare, index, search and throw",
                 "Do that on the host, or pass the characters in a char[] or a CharArray.");
     }
 }

@@ -4,10 +4,10 @@ import static dev.updraft.device.Oracle.assertSameAsJvm;
 import static dev.updraft.device.Oracle.assertSameExceptionClass;
 import static dev.updraft.device.Oracle.assertThrowsLikeJvm;
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.util.Arrays;
+import java.util.Locale;
 import java.util.Objects;
 import java.util.function.IntUnaryOperator;
 import org.junit.jupiter.api.Test;
@@ -23,6 +23,18 @@ final class ThrowingTest {
         Overdrawn(int amount) {
             super("short of " + amount);
             this.amount = amount;
+        }
+    }
+
+    static final class Refused extends RuntimeException {
+        private static final long serialVersionUID = 1;
+        final Thread.State state;
+        final String place;
+
+        Refused(Thread.State state, String place, Throwable cause) {
+            super("refused", cause);
+            this.state = state;
+            this.place = place;
         }
     }
 
@@ -77,7 +89,7 @@ final class ThrowingTest {
                 x -> {
                     if (x > 0) {
                         throw new IllegalArgumentException(
-                                "bad " + Arrays.toString(new int[] {x}).toUpperCase(java.util.Locale.ROOT));
+                                "bad " + Arrays.toString(new int[] {x}).toUpperCase(Locale.ROOT));
                     }
                     return x;
                 },
@@ -166,9 +178,52 @@ final class ThrowingTest {
     }
 
     @Test
-    void aFailedCastNamesBothClasses() {
-        Throwable[] thrown = assertSameExceptionClass(x -> (Integer) (x > 0 ? (Object) 1f : (Object) 1), 1);
-        assertTrue(String.valueOf(thrown[0].getMessage()).startsWith(String.valueOf(thrown[1].getMessage())));
+    void aFailedCastNamesBothClassesAndTheirModules() {
+        assertThrowsLikeJvm(x -> (Integer) (x > 0 ? (Object) 1f : (Object) 1), 1);
+        assertThrowsLikeJvm(x -> ((Reading) (x > 0 ? new int[1] : new Reading(1, 2))).sensor(), 1);
+        assertThrowsLikeJvm(x -> Integer.class.cast(x > 0 ? (Object) 1f : (Object) 1), 1);
+    }
+
+    @Test
+    void theHostFormatsNumbersAsTheConversionsSay() {
+        assertThrowsLikeJvm(
+                failingWith(x -> new ArithmeticException(String.format(
+                        Locale.GERMANY, "%6.2f %04x %b %-4s| %2$d %<o", x / 3f, x * 9, x > 2, x > 2 ? "a" : "b"))),
+                5);
+        assertThrowsLikeJvm(failingWith(x -> new ArithmeticException("0x" + Long.toHexString(-x))), 5);
+    }
+
+    @Test
+    void anExceptionKeepsItsCauseAndWhatItSuppressed() {
+        Throwable wrapper = assertSameExceptionClass(
+                x -> {
+                    try {
+                        return withdraw(x);
+                    } catch (Overdrawn e) {
+                        var refused = new Refused(x > 5 ? Thread.State.BLOCKED : Thread.State.NEW, "teller " + x, e);
+                        refused.addSuppressed(new IllegalStateException("closed"));
+                        throw refused;
+                    }
+                },
+                10)[1];
+        assertEquals(Thread.State.BLOCKED, ((Refused) wrapper).state);
+        assertEquals("teller 10", ((Refused) wrapper).place);
+        assertEquals(9, ((Overdrawn) wrapper.getCause()).amount);
+        assertEquals("withdraw", wrapper.getCause().getStackTrace()[0].getMethodName());
+        assertEquals("[java.lang.IllegalStateException: closed]", Arrays.toString(wrapper.getSuppressed()));
+    }
+
+    @Test
+    void anExceptionOfTheHostsMayBeThrownAndCaught() {
+        var stop = new IllegalStateException("stop");
+        assertThrowsLikeJvm(failingWith(_ -> stop), 1);
+        assertSameAsJvm(x -> {
+            try {
+                return failingWith(_ -> stop).applyAsInt(x % 2);
+            } catch (IllegalStateException e) {
+                return String.valueOf(e.getMessage()).length();
+            }
+        });
     }
 
     @Test

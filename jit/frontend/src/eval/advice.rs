@@ -1,0 +1,40 @@
+//! Better words for a refusal that arises deep inside the JDK, where the cause that is found means little to the user.
+
+use super::Frame;
+use crate::error::Problem;
+
+/// The start of a class's name, what its methods do that a kernel cannot, and the way out.
+const ADVICE: [(&[&str], &str, &str); 4] = [
+    (
+        &["java.nio.", "java.lang.foreign.", "jdk.internal.foreign."],
+        "works on raw memory",
+        "Wrap the segment or the buffer on the host, as with FloatArray.wrap, and pass that array.",
+    ),
+    (
+        &["java.util.concurrent.atomic."],
+        "needs atomic operations that a device lacks",
+        "Use AtomicInteger, AtomicLong, dev.updraft.Atomics or @Reduce.",
+    ),
+    (&["java.math."], "needs a heap", "Use long or double, or an array of digits that has a constant length."),
+    (
+        &[
+            "java.util.ArrayList",
+            "java.util.ArrayDeque",
+            "java.util.BitSet",
+            "java.util.Hash",
+            "java.util.PriorityQueue",
+        ],
+        "changes a collection in a way that needs a heap",
+        "Keep the data in a primitive array of constant length.",
+    ),
+];
+
+/// `problem`, or what is wrong with the call that took `frames` into the JDK.
+pub fn reworded(frames: &[Frame], problem: Problem) -> Problem {
+    let is_jdk = |frame: &&Frame| ["java.", "jdk."].iter().any(|package| frame.method.class.starts_with(package));
+    let Some(Frame { method, .. }) = frames.iter().rev().take_while(is_jdk).last() else { return problem };
+    let found = ADVICE.iter().find(|(classes, ..)| classes.iter().any(|class| method.class.starts_with(class)));
+    found.map_or(problem, |(_, does, advice)| {
+        Problem::new(format!("it calls {}, which {does}", method.title()), *advice)
+    })
+}
