@@ -80,6 +80,7 @@ impl<'a> Lowering<'a> {
                 let [test, a, b] = [test, a, b].map(|value| self.expr(value));
                 Some((test & a) | (!test & b))
             }
+            Node::Select(test, a, b) => self.disguised_extreme(self.expr(test), self.expr(a), self.expr(b)),
             _ => None,
         };
         expansion.unwrap_or_else(|| self.native(node))
@@ -89,6 +90,19 @@ impl<'a> Lowering<'a> {
     fn hidden_zero(&'a self) -> Expr<'a> {
         let [group, groups] = [Builtin::GroupId(2), Builtin::GroupCount(2)].map(|id| self.native(Node::Builtin(id)));
         (groups - group).native(BinaryOp::UShr, group.like(31))
+    }
+
+    /// A choice between the two integers that `test` compares, in a form that is no minimum or maximum to the driver.
+    ///
+    /// Intel's CPU driver moves scalar code round those into vector registers, and with AVX-512 then gets `~x` wrong.
+    fn disguised_extreme(&'a self, test: Expr<'a>, a: Expr<'a>, b: Expr<'a>) -> Option<Expr<'a>> {
+        let Node::Compare(_, x, y) = self.values.borrow()[test.value] else { return None };
+        let compares_arms = [(x, y), (y, x)].contains(&(a.value, b.value));
+        let variables = a.ty().is_int() && a.as_const().is_none() && b.as_const().is_none();
+        (self.target.kind == DeviceKind::Cpu && compares_arms && variables).then(|| {
+            let hidden = b.native(BinaryOp::Xor, self.hidden_zero().convert(b.ty()));
+            self.native(Node::Select(test.value, a.value, hidden.value))
+        })
     }
 
     /// Whether an integer is a sum or a difference of a few fields of bits, and so far from the least one.
@@ -126,7 +140,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn binary(&self, op: BinaryOp, a: Expr<'a>, b: Expr<'a>) -> Option<Expr<'a>> {
+    fn binary(&'a self, op: BinaryOp, a: Expr<'a>, b: Expr<'a>) -> Option<Expr<'a>> {
         use BinaryOp::*;
         let ty = a.ty();
         match op {
@@ -148,6 +162,9 @@ impl<'a> Lowering<'a> {
             // `min.NaN` and `max.NaN` are Java's: NaN wins and the zeros are ordered.
             Min | Max if ty == Type::F32 && matches!(self.target.format, CodeFormat::Ptx { sm: 80.. }) => None,
             Min | Max if ty.is_float() => Some(extreme(op == Min, a, b)),
+            Min | Max if self.target.kind == DeviceKind::Cpu => {
+                self.disguised_extreme(if op == Min { a.lt(b) } else { b.lt(a) }, a, b)
+            }
             _ => None,
         }
     }

@@ -5,6 +5,8 @@
 //! branches out of our code, but the driver makes its own, by unswitching loops and threading jumps. So each uniform
 //! value that flows into a varying one is mixed with a zero that seems to depend on the thread. No choice is then left
 //! that only control flow shows to vary, and nothing that was uniform is lost.
+//!
+//! The driver also learns constants from branches: in an arm, the test is true. So tests of data are mixed too.
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
@@ -31,7 +33,8 @@ pub fn expose(function: &mut Function, target: &Target, hidden_ids: Option<Buffe
     }
     let (originals, mut body) = ((0..function.values.count()).map(Value::new), std::mem::take(&mut function.body));
     let varying = Flows::of(function, &body).reach();
-    let mut mixer = Mixer { function, ids, varying, mixed: FxHashMap::default(), rebuilt: Vec::new() };
+    let (data, mixed, rebuilt) = Default::default();
+    let mut mixer = Mixer { function, ids, varying, data, zeros: 0, mixed, rebuilt };
     originals.for_each(|value| mixer.rebuild(value));
     mixer.region(&mut body, &[], &mut FxHashMap::default());
     function.body = body;
@@ -157,6 +160,9 @@ struct Mixer<'f> {
     function: &'f mut Function,
     ids: Vec<Value>,
     varying: EntitySet<Value>,
+    /// The values that vary with more than the ids. The driver makes loop bounds of tests of the others.
+    data: EntitySet<Value>,
+    zeros: i32,
     mixed: FxHashMap<Value, Value>,
     /// What each of the original values has become.
     rebuilt: Vec<Value>,
@@ -168,7 +174,12 @@ impl Mixer<'_> {
     }
 
     fn rebuild(&mut self, value: Value) {
-        let rebuilt = match self.function.values[value] {
+        let node = self.function.values[value];
+        let is_source = matches!(node, Node::Var(_)) && self.varying.contains(value);
+        if is_source || node.operands().iter().any(|&operand| self.data.contains(operand)) {
+            self.data.insert(value);
+        }
+        let rebuilt = match node {
             _ if !self.varying.contains(value) => value,
             Node::Var(_) => value,
             Node::Select(test, a, b) => {
@@ -187,8 +198,14 @@ impl Mixer<'_> {
         } else if let Some(&known) = self.mixed.get(&value) {
             return known;
         }
+        let mixed = self.mix(value);
+        self.mixed.insert(value, mixed);
+        mixed
+    }
+
+    fn mix(&mut self, value: Value) -> Value {
         let (zero, ty) = (self.hidden_zero(), self.function.values.ty(value));
-        let mixed = if ty == Type::Bool {
+        if ty == Type::Bool {
             let plain_zero = self.function.values.constant(0);
             let never = self.intern(Node::Compare(CompareOp::Ne, zero, plain_zero));
             self.intern(Node::Binary(BinaryOp::Xor, never, value))
@@ -197,14 +214,13 @@ impl Mixer<'_> {
             let (bits, zero) = (values.bitcast(bits_type, value), values.convert(bits_type, zero));
             let mixed = values.intern(Node::Binary(BinaryOp::Xor, zero, bits));
             values.bitcast(ty, mixed)
-        };
-        self.mixed.insert(value, mixed);
-        mixed
+        }
     }
 
     /// A new zero each time, or the driver would take it out of a choice's arms. No launch has 2^31 groups.
     fn hidden_zero(&mut self) -> Value {
-        let (values, factor) = (&mut self.function.values, SCATTER.wrapping_add(2 * self.mixed.len() as i32));
+        self.zeros += 1;
+        let (values, factor) = (&mut self.function.values, SCATTER.wrapping_add(2 * self.zeros));
         let id = self.ids[1..].iter().fold(self.ids[0], |sum, &id| values.add(sum, id));
         let scattered = values.binary_imm(BinaryOp::Mul, id, factor.into());
         let groups = values.builtin(Builtin::GroupCount(2));
@@ -241,6 +257,10 @@ impl Mixer<'_> {
             {
                 op.args[1..].iter_mut().for_each(|stored| *stored = self.varied(*stored));
                 1
+            }
+            Stmt::If(branch) if self.data.contains(branch.test) => {
+                branch.test = self.mix(self.rebuilt[branch.test.index()]);
+                return;
             }
             Stmt::Loop(repeat) => return self.pass(&mut repeat.inits, &repeat.params),
             Stmt::For(count) => {

@@ -11,8 +11,8 @@ import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
 import uk.ac.manchester.tornado.api.WorkerGrid1D;
 import uk.ac.manchester.tornado.api.enums.DataTransferMode;
 
-/** Kernels of the kinds that are rewritten lest the compiler of Intel's CPU driver end the process. */
-class DriverCrashesTest {
+/** Kernels of the kinds that are rewritten lest Intel's CPU driver end the process or miscompile them. */
+class DriverFaultsTest {
     private static final int THREADS = 32;
     private static final int ROUNDS = 40;
 
@@ -30,6 +30,18 @@ class DriverCrashesTest {
         var actual = new long[1];
         Oracle.onDevice(() -> keepLast(count, actual), count, actual);
         assertArrayEquals(new long[] {(Long.MAX_VALUE >>> 49) / 7}, actual);
+    }
+
+    private static void complement(int[] in, int[] out) {
+        out[0] = Math.min(in[0], in[1]) + ~in[0];
+    }
+
+    @Test
+    void scalarCodeComplementsAnOperandOfAMinimum() {
+        int[] in = {50, -52};
+        var actual = new int[1];
+        Oracle.onDevice(() -> complement(in, actual), in, actual);
+        assertArrayEquals(new int[] {-103}, actual);
     }
 
     /** Each round is a call of its own, so that no loop hides the barriers. */
@@ -55,7 +67,7 @@ class DriverCrashesTest {
         var grid = new WorkerGrid1D(THREADS);
         grid.setLocalWork(THREADS, 1, 1);
         var graph = new TaskGraph("g")
-                .task("t", DriverCrashesTest::passRound, new KernelContext(), ring)
+                .task("t", DriverFaultsTest::passRound, new KernelContext(), ring)
                 .transferToHost(DataTransferMode.EVERY_EXECUTION, ring);
         try (var plan = new TornadoExecutionPlan(graph.snapshot())) {
             plan.withGridScheduler(new GridScheduler("g.t", grid)).execute();
