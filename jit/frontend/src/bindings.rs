@@ -107,26 +107,50 @@ pub enum Column {
     Lengths(Option<Primitive>),
     /// The rows, joined.
     Data(Primitive),
-    /// The members by value, for an array that tasks store into: the first word of each, then the second, and so on.
-    Records(RecordLayout),
+    /// The references in the members that tasks store into.
+    Stored(Stored),
 }
 
-/// A record as 32-bit words: one that is zero for null, then its fields, with the low word of a wide number first.
+/// References that tasks overwrite, held by value: the first word of each, then the second, and so on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct RecordLayout {
-    /// The record's class.
-    pub class: ClassId,
-    /// Its fields, each of which is primitive or has a layout of its own.
-    pub fields: Vec<(FieldRef, Option<RecordLayout>)>,
+pub struct Stored {
+    /// The field that holds one in each object. With none, they are the elements of arrays, joined as rows are.
+    pub field: Option<FieldRef>,
+    /// What they may refer to.
+    pub layout: Layout,
 }
 
-impl RecordLayout {
-    /// The number of words.
+/// An immutable object as 32-bit words: one that is zero for null and otherwise counts its variant, then its fields.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Layout {
+    /// The declared type.
+    pub class: ClassId,
+    /// What an instance of it may be.
+    pub variants: Vec<Variant>,
+}
+
+/// One form of a [`Layout`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Variant {
+    /// The constant of an enum that this static field holds.
+    Constant(FieldRef),
+    /// An instance of this class. Each field has a layout or is primitive, with the low word of a wide number first.
+    Instance(ClassId, Vec<(FieldRef, Option<Layout>)>),
+}
+
+impl Layout {
+    /// The number of words, which the longest variant decides.
     pub fn words(&self) -> usize {
-        let words = |(field, inner): &(FieldRef, Option<RecordLayout>)| {
-            inner.as_ref().map_or(crate::class::slots(&field.descriptor), RecordLayout::words)
+        let words = |variant: &Variant| match variant {
+            Variant::Constant(_) => 0,
+            Variant::Instance(_, fields) => fields.iter().map(Layout::words_of_field).sum(),
         };
-        1 + self.fields.iter().map(words).sum::<usize>()
+        1 + self.variants.iter().map(words).max().unwrap_or(0)
+    }
+
+    /// The number of words in a field of a variant.
+    pub fn words_of_field((field, inner): &(FieldRef, Option<Layout>)) -> usize {
+        inner.as_ref().map_or(crate::class::slots(&field.descriptor), Layout::words)
     }
 }
 
@@ -152,6 +176,8 @@ pub enum BufferSource {
     Array(Path),
     /// A primitive field that tasks write, as one element.
     Field(Path, FieldRef),
+    /// The references in one object or array that tasks store into.
+    Stored(Path, Stored),
     /// An array that is packed from many objects.
     Column(Collection, Column),
 }
@@ -171,6 +197,8 @@ pub enum Fact {
     Kinds(Collection, Vec<Kind>),
     /// The members are different rows of one length, as [`Column`] defines rows.
     Rectangular(Collection, Option<Primitive>),
+    /// No row is longer than this.
+    Short(Collection, Option<Primitive>, u32),
     /// No object is a member twice.
     Unique(Collection),
     /// No member of the first collection is in one of the others or at the end of one of the paths.

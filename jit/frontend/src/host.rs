@@ -45,6 +45,15 @@ pub struct LambdaClass {
     pub members: Vec<Member>,
 }
 
+/// How long some rows are.
+#[derive(Clone, Copy, Debug)]
+pub struct RowLengths {
+    /// The length of each, if [`crate::Fact::Rectangular`] holds.
+    pub width: Option<u32>,
+    /// The greatest length.
+    pub longest: u32,
+}
+
 /// Why the host has no answer.
 #[derive(Debug)]
 pub enum HostError {
@@ -109,8 +118,13 @@ pub trait Host {
     /// The kinds of the objects that `steps` reach from the elements of `array`, in order of first appearance.
     fn kinds(&mut self, array: ObjectId, steps: &[Step]) -> Result<Vec<Kind>, HostError>;
 
-    /// The length of the rows that `steps` reach from the elements of `array`, if [`crate::Fact::Rectangular`] holds.
-    fn width(&mut self, array: ObjectId, steps: &[Step], rows: Option<Primitive>) -> Result<Option<u32>, HostError>;
+    /// The lengths of the rows that `steps` reach from the elements of `array`.
+    fn row_lengths(
+        &mut self,
+        array: ObjectId,
+        steps: &[Step],
+        rows: Option<Primitive>,
+    ) -> Result<RowLengths, HostError>;
 
     /// Whether `steps` reach one object twice from the elements of `array`.
     fn has_duplicates(&mut self, array: ObjectId, steps: &[Step]) -> Result<bool, HostError>;

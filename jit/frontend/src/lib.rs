@@ -18,7 +18,7 @@ mod structure;
 
 pub use bindings::*;
 pub use error::{Error, Refusal};
-pub use host::{ClassId, FieldRef, Host, HostError, HostValue, LambdaClass, ObjectId};
+pub use host::{ClassId, FieldRef, Host, HostError, HostValue, LambdaClass, ObjectId, RowLengths};
 
 use std::collections::BTreeSet;
 use updraft_ir::{FloatMode, Function};

@@ -60,6 +60,12 @@ impl Element {
         }
     }
 
+    /// What a load gives at `index` of a table of little-endian bytes, unless that is too short.
+    pub fn load_from(self, table: &[u8], index: usize) -> Option<Scalar> {
+        let bytes = table.chunks(self.bytes() as usize).nth(index)?;
+        Some(self.load(bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte))))
+    }
+
     /// What a load gives for an element that holds the low bits of `bits`.
     pub fn load(self, bits: u64) -> Scalar {
         match self {

@@ -1,6 +1,6 @@
 //! The hash-consed graph of pure values.
 
-use crate::{BinaryOp, Builtin, CompareOp, Scalar, Type, UnaryOp};
+use crate::{BinaryOp, Builtin, CompareOp, Element, Scalar, Type, UnaryOp};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -261,6 +261,19 @@ impl Values {
     /// The same bits as another type.
     pub fn bitcast(&mut self, to: Type, a: Value) -> Value {
         self.make(Node::Bitcast(to, a))
+    }
+
+    /// What a load gives after `value` was stored in such an element.
+    pub fn as_stored(&mut self, element: Element, value: Value) -> Value {
+        match element {
+            Element::U16 => self.binary_imm(BinaryOp::And, value, 0xffff),
+            Element::I8 | Element::I16 => {
+                let spare = 32 - 8 * i64::from(element.bytes());
+                let raised = self.binary_imm(BinaryOp::Shl, value, spare);
+                self.binary_imm(BinaryOp::Shr, raised, spare)
+            }
+            _ => value,
+        }
     }
 
     /// `a + b`.

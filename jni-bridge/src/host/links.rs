@@ -12,7 +12,7 @@ use jni::strings::JNIString;
 use jni::{Env, jni_sig, jni_str};
 use rustc_hash::FxHashMap;
 use updraft_frontend::class::{Name, Primitive};
-use updraft_frontend::{BufferSource, ClassId, Column, FieldRef, RecordLayout, Step};
+use updraft_frontend::{BufferSource, ClassId, Column, FieldRef, Layout, Step, Variant};
 use updraft_ir::Scalar;
 
 #[derive(Default)]
@@ -95,15 +95,21 @@ impl Links {
         }
         match source {
             BufferSource::Field(_, it) | BufferSource::Column(_, Column::Field(it)) => self.link_field(env, it, false),
-            BufferSource::Column(_, Column::Records(layout)) => self.link_layout(env, layout),
+            BufferSource::Stored(_, stored) | BufferSource::Column(_, Column::Stored(stored)) => {
+                stored.field.iter().try_for_each(|field| self.link_field(env, field, false))?;
+                self.link_layout(env, &stored.layout)
+            }
             _ => Ok(()),
         }
     }
 
-    fn link_layout(&mut self, env: &mut Env<'_>, layout: &RecordLayout) -> Result<()> {
-        layout.fields.iter().try_for_each(|(field, inner)| {
-            self.link_field(env, field, false)?;
-            inner.iter().try_for_each(|inner| self.link_layout(env, inner))
+    fn link_layout(&mut self, env: &mut Env<'_>, layout: &Layout) -> Result<()> {
+        layout.variants.iter().try_for_each(|variant| match variant {
+            Variant::Constant(field) => self.link_field(env, field, true),
+            Variant::Instance(_, fields) => fields.iter().try_for_each(|(field, inner)| {
+                self.link_field(env, field, false)?;
+                inner.iter().try_for_each(|inner| self.link_layout(env, inner))
+            }),
         })
     }
 

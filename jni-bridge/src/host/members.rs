@@ -210,6 +210,10 @@ impl<'local> Members<'local> {
 }
 
 impl Rows {
+    pub fn longest(&self) -> u32 {
+        self.lengths.iter().copied().max().unwrap_or(0)
+    }
+
     /// The length of every row, if there are some and each member is a row of its own.
     pub fn width(&self) -> Option<u32> {
         let is_regular =

@@ -12,9 +12,9 @@ mod members;
 mod packing;
 mod provenance;
 mod reading;
-mod records;
 mod sharing;
 mod stack;
+mod stored;
 
 pub use exceptions::rebuild_exception;
 pub use jvm::remember_library;

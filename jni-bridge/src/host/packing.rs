@@ -3,12 +3,12 @@
 use super::Result;
 use super::links::{self, Links};
 use super::members::{Members, indexable};
-use super::records::Records;
+use super::stored::References;
 use jni::objects::JObject;
 use jni::{Env, jni_str};
 use std::sync::Arc;
 use updraft_frontend::class::{Primitive, dotted};
-use updraft_frontend::{BufferSource, Column, FieldRef, Kind, RecordLayout, Step};
+use updraft_frontend::{BufferSource, Column, FieldRef, Kind, Step, Stored};
 
 /// What comes between the steps in a name. No name of a class or a field has it.
 const SEPARATOR: &str = " / ";
@@ -28,6 +28,7 @@ impl Packing {
         let (steps, column) = match source {
             BufferSource::Array(_) => return None,
             BufferSource::Field(_, field) => (None, Column::Field(field.clone())),
+            BufferSource::Stored(_, stored) => (None, Column::Stored(stored.clone())),
             BufferSource::Column(collection, column) => (Some(collection.steps.clone()), column.clone()),
         };
         let field = |field: &FieldRef| format!("{}.{}", dotted(links.name(field.class)), field.name);
@@ -40,7 +41,8 @@ impl Packing {
         let (last, primitive) = match &column {
             Column::Field(it) => (field(it), Primitive::of(&it.descriptor)?),
             Column::Tag(kinds) => (kinds.iter().map(kind).collect::<Vec<_>>().join("|") + "?", Primitive::Int),
-            Column::Records(_) => ("records".to_owned(), Primitive::Int),
+            Column::Stored(Stored { field: Some(it), .. }) => (field(it), Primitive::Int),
+            Column::Stored(stored) => (format!("{} values", dotted(links.name(stored.layout.class))), Primitive::Int),
             Column::First => ("first positions".to_owned(), Primitive::Int),
             Column::Offsets(primitive) => (format!("offsets of {} rows", rows(primitive)), Primitive::Int),
             Column::Lengths(primitive) => (format!("lengths of {} rows", rows(primitive)), Primitive::Int),
@@ -59,12 +61,12 @@ impl Packing {
 
     /// Whether it is one field of one object.
     pub fn is_field(&self) -> bool {
-        self.steps.is_none()
+        self.steps.is_none() && !matches!(self.column, Column::Stored(Stored { field: None, .. }))
     }
 
     /// Whether it holds the fields or rows of many objects, which something else may hold too.
     pub fn is_copy(&self) -> bool {
-        self.steps.is_some() && matches!(self.column, Column::Field(_) | Column::Data(_))
+        self.steps.is_some() && matches!(self.column, Column::Field(_) | Column::Data(_) | Column::Stored(_))
     }
 
     /// Whether it could hold the same field or row as another buffer, which with no packing is an array.
@@ -83,11 +85,11 @@ impl Packing {
     /// The size of the buffer for `object`.
     pub fn byte_len(&self, env: &mut Env<'_>, object: &JObject<'_>) -> Result<usize> {
         let count = match (&self.steps, &self.column) {
-            (None, _) => 1,
-            (_, Column::Records(layout)) => {
-                let words = links::array_length(env, object)? * layout.words();
-                indexable(env, words)?
+            (_, Column::Stored(stored)) => {
+                let count = env.with_local_frame(16, |env| self.references(env, object, stored).map(|it| it.count))?;
+                indexable(env, count * stored.layout.words())?
             }
+            (None, _) => 1,
             (_, &Column::Data(primitive)) => {
                 env.with_local_frame(16, |env| self.members(env, object)?.rows(env, Some(primitive)))?.total
             }
@@ -114,7 +116,11 @@ impl Packing {
                     return self
                         .each_row(env, &members, to.len(), |at, row| to[at..][..row.len()].copy_from_slice(row));
                 }
-                Column::Records(layout) => return self.records(env, layout, object, to.len())?.pack(env, to),
+                Column::Stored(stored) => {
+                    let references = References::of(env, &self.links, stored, members)?;
+                    self.require_count(env, references.count * stored.layout.words(), to.len())?;
+                    return references.pack(env, to);
+                }
                 Column::Tag(kinds) => self.tags(env, &members, kinds)?,
                 Column::First => members.first_positions(env)?,
                 &Column::Offsets(primitive) => members.rows(env, primitive)?.offsets,
@@ -126,7 +132,7 @@ impl Packing {
         })
     }
 
-    /// Updates `object` from its buffer. Kernels write only fields, rows and records.
+    /// Updates `object` from its buffer. Kernels write only fields, rows and references.
     pub fn unpack(&self, env: &mut Env<'_>, object: &JObject<'_>, from: &[u8]) -> Result<()> {
         env.with_local_frame(32, |env| {
             let members = self.members(env, object)?;
@@ -135,21 +141,24 @@ impl Packing {
                 Column::Data(_) => {
                     self.each_row(env, &members, from.len(), |at, row| row.copy_from_slice(&from[at..][..row.len()]))
                 }
-                Column::Records(layout) => self.records(env, layout, object, from.len())?.unpack(env, from),
+                Column::Stored(stored) => {
+                    let references = References::of(env, &self.links, stored, members)?;
+                    self.require_count(env, references.count * stored.layout.words(), from.len())?;
+                    references.unpack(env, from)
+                }
                 _ => Ok(()),
             }
         })
     }
 
-    fn records<'a, 'local>(
+    fn references<'a, 'local>(
         &'a self,
         env: &mut Env<'local>,
-        layout: &'a RecordLayout,
-        array: &JObject<'_>,
-        bytes: usize,
-    ) -> Result<Records<'a, 'local>> {
-        let records = Records::of(env, &self.links, layout, array)?;
-        self.require_count(env, records.count * layout.words(), bytes).map(|()| records)
+        object: &JObject<'_>,
+        stored: &'a Stored,
+    ) -> Result<References<'a, 'local>> {
+        let holders = self.members(env, object)?;
+        References::of(env, &self.links, stored, holders)
     }
 
     fn pack_field(&self, env: &mut Env<'_>, members: &Members<'_>, field: &FieldRef, to: &mut [u8]) -> Result<()> {
@@ -166,10 +175,10 @@ impl Packing {
 
     fn unpack_field(&self, env: &mut Env<'_>, members: &Members<'_>, field: &FieldRef, from: &[u8]) -> Result<()> {
         self.require_count(env, members.count, from.len())?;
-        let (class, field, size) = (self.links.class(env, field.class)?, self.links.field(field), self.element_bytes());
+        let (class, field) = (self.links.class(env, field.class)?, self.links.field(field));
         // An object that occurs twice has its value at its first position, which is therefore stored last.
         members.instances_in(env, (0..members.count).rev(), &class, |env, position, member| {
-            let bits = from[position * size..][..size].iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+            let bits = self.primitive.element().load_from(from, position).expect("the count was tested").bits();
             // SAFETY: the member is an instance of the field's class, and `primitive` is from the field's descriptor.
             unsafe { field.set(env, member, links::primitive_value(self.primitive, bits)) }
         })

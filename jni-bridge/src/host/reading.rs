@@ -61,8 +61,8 @@ impl Translation {
             return Ok(None);
         }
         for fact in &self.bindings.facts {
-            let is_trusted =
-                earlier.is_some() && matches!(fact, Fact::Kinds(..) | Fact::Unique(_) | Fact::Rectangular(..));
+            let is_trusted = earlier.is_some()
+                && matches!(fact, Fact::Kinds(..) | Fact::Unique(_) | Fact::Rectangular(..) | Fact::Short(..));
             if !is_trusted && !reader.holds(env, fact)? {
                 return Ok(None);
             }
@@ -171,6 +171,9 @@ impl<'local> Reader<'_, 'local> {
             Fact::Rectangular(all, rows) => {
                 env.with_local_frame(16, |env| Ok(self.members(env, all)?.rows(env, *rows)?.width().is_some()))
             }
+            Fact::Short(all, rows, limit) => {
+                env.with_local_frame(16, |env| Ok(self.members(env, all)?.rows(env, *rows)?.longest() <= *limit))
+            }
             Fact::Kinds(all, kinds) => env.with_local_frame(16, |env| {
                 let found =
                     self.members(env, all)?.census(env)?.kinds(env, |env, class| self.links.find(env, class))?;
@@ -199,6 +202,7 @@ impl<'local> Reader<'_, 'local> {
     ) -> Result<Source<'local>> {
         let (BufferSource::Array(end)
         | BufferSource::Field(end, _)
+        | BufferSource::Stored(end, _)
         | BufferSource::Column(Collection { array: end, .. }, _)) = *source;
         // An object that is reached in several ways belongs to the holders on all of them.
         let (mut is_owner, mut pending) = (vec![false; self.objects.len()], vec![end]);

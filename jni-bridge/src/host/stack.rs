@@ -12,7 +12,9 @@ use jni::Env;
 use jni::errors::{Error, JniError};
 use std::sync::Arc;
 use updraft_frontend::class::{ClassFile, Name, Primitive};
-use updraft_frontend::{ClassId, FieldRef, Host, HostError, HostValue, Kind, LambdaClass, ObjectId, Step, limits};
+use updraft_frontend::{
+    ClassId, FieldRef, Host, HostError, HostValue, Kind, LambdaClass, ObjectId, RowLengths, Step, limits,
+};
 
 /// Runs `work` with [`limits::STACK_BYTES`] of stack.
 pub fn with_host<T>(env: &mut Env<'_>, session: &mut Session, work: impl FnOnce(&mut dyn Host) -> T) -> Result<T> {
@@ -124,8 +126,16 @@ impl Host for Jvm<'_, '_> {
         self.ask(|session, env| Ok(session.kinds(env, array, steps)?))
     }
 
-    fn width(&mut self, array: ObjectId, steps: &[Step], rows: Option<Primitive>) -> Result<Option<u32>, HostError> {
-        self.ask(|session, env| Ok(session.members(env, array, steps)?.rows(env, rows)?.width()))
+    fn row_lengths(
+        &mut self,
+        array: ObjectId,
+        steps: &[Step],
+        rows: Option<Primitive>,
+    ) -> Result<RowLengths, HostError> {
+        self.ask(|session, env| {
+            let rows = session.members(env, array, steps)?.rows(env, rows)?;
+            Ok(RowLengths { width: rows.width(), longest: rows.longest() })
+        })
     }
 
     fn has_duplicates(&mut self, array: ObjectId, steps: &[Step]) -> Result<bool, HostError> {

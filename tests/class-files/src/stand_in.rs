@@ -4,7 +4,7 @@ use cranelift_entity::PrimaryMap;
 use std::collections::HashMap;
 use std::sync::Arc;
 use updraft_frontend::class::{ClassFile, Member, Name, Primitive};
-use updraft_frontend::{ClassId, FieldRef, Host, HostError, HostValue, Kind, LambdaClass, ObjectId, Step};
+use updraft_frontend::{ClassId, FieldRef, Host, HostError, HostValue, Kind, LambdaClass, ObjectId, RowLengths, Step};
 use updraft_ir::Scalar;
 
 const OBJECT: &str = "java/lang/Object";
@@ -201,8 +201,8 @@ impl<F: Fn(&str) -> Option<Vec<u8>>> Host for StandIn<F> {
         Ok(std::iter::once(Kind::Null).chain((steps.len() < DEPTH).then_some(Kind::Instance(class))).collect())
     }
 
-    fn width(&mut self, _: ObjectId, _: &[Step], _: Option<Primitive>) -> Result<Option<u32>, HostError> {
-        Ok(None)
+    fn row_lengths(&mut self, _: ObjectId, _: &[Step], _: Option<Primitive>) -> Result<RowLengths, HostError> {
+        Ok(RowLengths { width: None, longest: LENGTH })
     }
 
     fn has_duplicates(&mut self, _: ObjectId, _: &[Step]) -> Result<bool, HostError> {

@@ -17,7 +17,7 @@ use crate::HostError;
 use crate::error::Problem;
 use crate::structure::Structure;
 use cafebabe::attributes::{Annotation, AttributeData, AttributeInfo, CodeData, TypeAnnotationTarget};
-use cafebabe::{FieldAccessFlags, MethodAccessFlags};
+use cafebabe::{ClassAccessFlags, FieldAccessFlags, MethodAccessFlags};
 use decode::Decoder;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -51,6 +51,9 @@ impl Member {
 pub struct ClassFile {
     pub(crate) name: Name,
     pub(crate) interfaces: Vec<Name>,
+    /// The subclasses of a sealed class.
+    pub(crate) permitted: Vec<Name>,
+    pub(crate) flags: ClassAccessFlags,
     pub(crate) fields: Vec<Field>,
     pub(crate) methods: Vec<Arc<Method>>,
 }
@@ -146,7 +149,13 @@ impl ClassFile {
             descriptor: field.descriptor.to_string().into(),
             flags: field.access_flags,
         });
+        let permitted = file.attributes.iter().flat_map(|attribute| match &attribute.data {
+            AttributeData::PermittedSubclasses(names) => &names[..],
+            _ => &[],
+        });
         Ok(ClassFile {
+            permitted: permitted.map(|name| Name::from(&**name)).collect(),
+            flags: file.access_flags,
             name: name.into(),
             interfaces: file.interfaces.iter().map(|name| Name::from(&**name)).collect(),
             fields: fields.collect(),

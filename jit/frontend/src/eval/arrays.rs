@@ -1,35 +1,20 @@
-//! Arrays: the task's own, which are values or memory, and the host's.
+//! Reads and writes arrays: the task's own, which are values or memory, and the host's.
 
+use super::allocation::Allocation;
+use super::bounds::Bound;
 use super::loops::FEW_TRIPS;
 use super::state::*;
-use super::throw::{self, Fault};
-use super::{Evaluator, Flow, Place, Stop};
-use crate::class::{Primitive, class_of_descriptor, simple_name};
+use super::throw::Fault;
+use super::{Evaluator, Flow, Stop};
+use crate::class::{Primitive, class_of_descriptor};
 use crate::{ClassId, Column, Path, Step, limits};
-use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, End, Space, Type, Value};
+use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, End, Type, Value};
 
 /// The off-heap array that all of the API's arrays wrap. To a kernel it is a primitive array.
 pub const ELEMENTS: &str = "dev/updraft/memory/Elements";
 
-/// A primitive array of up to this length is held in values until it is indexed by a variable.
-const SHORT: u32 = 16;
-
-/// One of up to this length stays in values even then.
+/// A primitive array of up to this length stays in values even if it is indexed by a variable.
 const TINY: u32 = 4;
-
-/// An array that the task has created in memory.
-pub struct Allocation {
-    pub buffer: Buffer,
-    pub class: ClassId,
-    /// Its length, or that of each of its rows.
-    pub length: u32,
-    /// The type of its elements, unless they are half-precision objects.
-    pub primitive: Option<Primitive>,
-    pub name: String,
-    pub place: Place,
-    /// Whether another attempt could hold it in values.
-    pub may_be_values: bool,
-}
 
 /// Where the elements of one array are.
 pub enum Storage {
@@ -43,7 +28,9 @@ pub enum Storage {
     /// At the ends of one path each.
     Paths(Path),
     /// In a buffer, by value.
-    Records(Path),
+    Stored,
+    /// Nowhere: they are the rows of this allocation.
+    Rows(AllocationId),
 }
 
 impl Evaluator<'_> {
@@ -59,143 +46,17 @@ impl Evaluator<'_> {
         Ok(())
     }
 
-    /// Pushes a new array of the class `name`, whose first `dimensions` lengths are on the stack.
-    pub fn new_arrays(&mut self, owner: ClassId, name: &str, dimensions: usize) -> Flow {
-        if dimensions == 0 || name.bytes().take_while(|&byte| byte == b'[').count() < dimensions {
-            return self.malformed("an array has too few dimensions");
-        }
-        let mut lengths = Vec::new();
-        for _ in 0..dimensions {
-            let length = self.pop_int()?;
-            if let (Some(primitive), None) = (Primitive::in_array(name), self.constant_int(length)?) {
-                return self.varying_array(owner, name, primitive, length).map(|array| self.push(array));
-            }
-            lengths.insert(0, self.constant_length(length, &simple_name(name))?);
-        }
-        self.nested_array(owner, name, &lengths).map(|array| self.push(array))
-    }
-
-    fn varying_array(&mut self, owner: ClassId, name: &str, primitive: Primitive, length: Value) -> Flow<Referent> {
-        let longest = self.upper_bound(length)?;
-        if longest > limits::VARYING_LENGTH.into() {
-            return self.refuse(
-                format!("the length of a new {} varies, and may exceed {}", simple_name(name), limits::VARYING_LENGTH),
-                "Bound it, as in Math.min(length, 64), or pass the array as an argument.",
-            );
-        }
-        let zero = self.int(0);
-        let ok = self.function.values.compare(CompareOp::Le, zero, length);
-        self.check(ok, &throw::NEGATIVE_SIZE, &[length])?;
-        let class = self.find_class(owner, name)?;
-        let id = self.new_private(class, primitive, longest.max(1) as u32)?;
-        self.allocations[id].may_be_values = false;
-        Ok(Referent::Prefix(id, length))
-    }
-
-    /// The length of a new array, which must not depend on the thread or on data.
-    pub fn constant_length(&mut self, length: Value, kind: &str) -> Flow<u32> {
-        let Some(constant) = self.constant_int(length)? else {
-            return self.refuse(
-                format!("the length of a new {kind} is not known when the kernel is compiled"),
-                "Give it a length that depends only on constants and the task's arguments, or pass it as an argument.",
-            );
-        };
-        let (ok, length) = (self.function.values.constant(constant >= 0), self.int(constant));
-        self.check(ok, &throw::NEGATIVE_SIZE, &[length])?;
-        Ok(constant as u32)
-    }
-
-    fn nested_array(&mut self, owner: ClassId, name: &str, lengths: &[u32]) -> Flow<Referent> {
-        let class = self.find_class(owner, name)?;
-        let array = self.new_array(class, Primitive::in_array(name), lengths[0])?;
-        if let (Referent::Virtual(id), [_, inner @ ..]) = (array, lengths)
-            && !inner.is_empty()
-        {
-            let block = self.block_of_rows(owner, &name[1..], lengths)?;
-            for position in 0..lengths[0] as usize {
-                let row = match block {
-                    Some(block) => Referent::Row(block, self.int(position as i32)),
-                    None => self.nested_array(owner, &name[1..], inner)?,
-                };
-                self.update(id, position, row.into(), None)?;
-            }
-        }
-        Ok(array)
-    }
-
-    /// One allocation for all rows of a matrix that is not small, so that choosing a row is only arithmetic.
-    fn block_of_rows(&mut self, owner: ClassId, row_class: &str, lengths: &[u32]) -> Flow<Option<AllocationId>> {
-        let (Some(primitive), &[rows, length]) = (Primitive::in_array(row_class), lengths) else { return Ok(None) };
-        let total = rows.saturating_mul(length);
-        if total <= SHORT || self.memory.hints.in_values.contains(&self.place()) {
-            return Ok(None);
-        }
-        let class = self.find_class(owner, row_class)?;
-        let id = self.new_private(class, primitive, total)?;
-        self.allocations[id].length = length;
-        Ok(Some(id))
-    }
-
-    /// A new array of zeros or nulls.
-    pub fn new_array(&mut self, class: ClassId, primitive: Option<Primitive>, length: u32) -> Flow<Referent> {
-        let (place, hints) = (self.place(), &self.memory.hints);
-        let wants_memory = (length > SHORT || hints.in_memory.contains(&place)) && !hints.in_values.contains(&place);
-        let fits_values = length <= limits::OBJECT_ARRAY_LENGTH;
-        match primitive {
-            Some(primitive) if length > 0 && (wants_memory || !fits_values) => {
-                self.new_private(class, primitive, length).map(Referent::Array)
-            }
-            _ if fits_values => {
-                self.spend(length as usize / 4)?;
-                let zero = self.default_value(primitive);
-                Ok(self.create(Shape::Array(class, length), vec![zero; length as usize]))
-            }
-            _ => self.refuse(
-                format!("it creates an array of more than {} objects", limits::OBJECT_ARRAY_LENGTH),
-                "Use a primitive array for each field.",
-            ),
-        }
-    }
-
-    /// One element of private memory, for a field of an object of `class`.
-    pub fn new_cell(&mut self, class: ClassId, primitive: Primitive) -> Flow<Referent> {
-        self.new_private(class, primitive, 1).map(Referent::Array)
-    }
-
-    /// An array of zeros in private memory.
-    pub fn new_private(&mut self, class: ClassId, primitive: Primitive, length: u32) -> Flow<AllocationId> {
-        let id = self.allocate(class, Space::Private, primitive, length)?;
-        let (buffer, values) = (self.allocations[id].buffer, &mut self.function.values);
-        let [start, end, step] = [0, length, 1].map(|n| values.number(Type::I32, n.into()));
-        let (index, zero) = (values.var(Type::I32), values.number(primitive.ty(), 0));
-        self.emit(Effect::Store(buffer), &[index, zero], &[]);
-        let (body, loc) = (updraft_ir::Region::new(self.stmts.pop().into_iter().collect()), self.loc());
-        let (params, inits, results) = Default::default();
-        let clear = updraft_ir::For { index, start, end, step, params, inits, body, results, parallel: false, loc };
-        self.stmts.push(updraft_ir::Stmt::For(clear));
-        Ok(id)
-    }
-
-    /// An array in memory, with undefined contents.
-    pub fn allocate(&mut self, class: ClassId, space: Space, primitive: Primitive, length: u32) -> Flow<AllocationId> {
-        if u64::from(length) * u64::from(primitive.element().bytes()) > limits::ARRAY_BYTES {
-            let cause = format!("it creates an array of more than {} bytes", limits::ARRAY_BYTES);
-            return self.refuse(cause, "Create it on the host, and pass it as an argument.");
-        }
-        self.spend(8)?;
-        let name = format!("new {}[{length}]", primitive.keyword());
-        let is_plain = space == Space::Private && &*self.class_name(class) != ELEMENTS;
-        let may_be_values = is_plain && length <= limits::OBJECT_ARRAY_LENGTH;
-        let (buffer, place) = (self.function.add_array(&name, space, primitive.element(), length.max(1)), self.place());
-        let primitive = Some(primitive);
-        Ok(self.allocations.push(Allocation { buffer, class, length, primitive, name, place, may_be_values }))
-    }
-
     /// The length of an array that is not null.
     pub fn length(&mut self, array: &Ref) -> Flow<Value> {
         self.map_cases_to(Type::I32, array, |this, referent| match referent {
             Referent::Virtual(id) if let Shape::Array(_, length) = this.object(id).shape => Ok(this.int(length as i32)),
-            Referent::Prefix(_, length) => Ok(length),
+            Referent::Prefix(_, length) | Referent::Matrix(_, length) => Ok(length),
+            Referent::Row(id, _) if let Some(cell) = this.allocations[id].varying_length => {
+                let (first, longest) = (this.int(0), this.allocations[id].length);
+                let length = this.load(cell, first, None);
+                this.bounds.variables.insert(length, Bound::Length(longest));
+                Ok(length)
+            }
             Referent::Array(id) | Referent::Row(id, _) => Ok(this.int(this.allocations[id].length as i32)),
             Referent::Host(path) => {
                 let holds_objects = this.class_name(this.imports[path].class).starts_with('[')
@@ -213,6 +74,7 @@ impl Evaluator<'_> {
     /// The type of an array's elements, unless they are objects.
     pub fn primitive_of(&mut self, array: Referent) -> Flow<Option<Primitive>> {
         match array {
+            Referent::Matrix(..) => Ok(None),
             _ if let Some(id) = array.allocation() => Ok(self.allocations[id].primitive),
             Referent::Host(path) => self.imported_primitive(path),
             _ => Ok(Primitive::in_array(&self.class_name_of(array)?)),
@@ -226,13 +88,14 @@ impl Evaluator<'_> {
                 let Allocation { buffer, length, .. } = self.allocations[id];
                 Storage::Memory(buffer, self.function.values.binary_imm(BinaryOp::Mul, row, length.into()))
             }
+            Referent::Matrix(id, _) => Storage::Rows(id),
             Referent::Array(id) | Referent::Prefix(id, _) => Storage::Memory(self.allocations[id].buffer, self.int(0)),
             Referent::Host(path) => match self.imported_primitive(path)? {
                 Some(primitive) => match self.import_table(path, primitive)? {
                     Some(table) => Storage::Table(table.buffer, table.bytes),
                     None => Storage::Memory(self.import_array(path, primitive)?, self.int(0)),
                 },
-                None if self.is_stored_into(self.imports[path].class) => Storage::Records(path),
+                None if self.is_stored_into(self.imports[path].class) => Storage::Stored,
                 None if self.is_unpacked(path)? => Storage::Paths(path),
                 None => Storage::Members(self.packed_elements(path), self.int(0)),
             },
@@ -241,7 +104,7 @@ impl Evaluator<'_> {
                 let offset = self.row_offset(id, primitive, index)?;
                 match primitive {
                     Some(primitive) => Storage::Memory(self.column(id, Column::Data(primitive))?, offset),
-                    None if self.is_stored_into(class) => return self.references_unsupported(),
+                    None if self.is_stored_into(class) => Storage::Stored,
                     None => Storage::Members(self.derived(id, Step::Flatten), offset),
                 }
             }
@@ -316,18 +179,20 @@ impl Evaluator<'_> {
                 Ok(self.load(buffer, index, guard).into())
             }
             Storage::Table(buffer, bytes) => {
-                let element = self.function.buffers[buffer].element;
-                let found = known.and_then(|known| bytes.chunks(element.bytes() as usize).nth(known));
-                let Some(bytes) = found else { return Ok(self.load(buffer, index, guard).into()) };
-                let bits = bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
-                Ok(self.function.values.constant(element.load(bits)).into())
+                let found = known.and_then(|known| self.function.buffers[buffer].element.load_from(&bytes, known));
+                Ok(match found {
+                    Some(element) => self.function.values.constant(element),
+                    None => self.load(buffer, index, guard),
+                }
+                .into())
             }
             Storage::Members(id, offset) => {
                 let (index, first) = (self.function.values.add(offset, index), self.int(0));
                 let index = guard.map_or(index, |guard| self.function.values.select(guard, index, first));
                 self.member(id, index).map(Val::from)
             }
-            Storage::Records(path) => self.load_record(path, index, guard),
+            Storage::Stored => self.element_cell(array, index).and_then(|cell| self.load_value(&cell, guard)),
+            Storage::Rows(id) => Ok(Referent::Row(id, index).into()),
             Storage::Paths(path) => self.read_path_element(path, index),
         }
     }
@@ -359,8 +224,11 @@ impl Evaluator<'_> {
                 self.store(buffer, index, val, guard)
             }
             Storage::Table(..) => self.refuse("it changes a table of the JDK's", "Do that on the host."),
-            Storage::Records(path) => self.store_record(path, index, val, guard),
-            Storage::Members(..) | Storage::Paths(_) => self.pack_by_value(array),
+            Storage::Rows(_) => self.refuse(
+                "it replaces a row of a new matrix that is large, or whose size varies",
+                "Copy the elements, or keep the order of the rows in an int[].",
+            ),
+            Storage::Stored | Storage::Members(..) | Storage::Paths(_) => self.store_element(array, index, val, guard),
         }
     }
 

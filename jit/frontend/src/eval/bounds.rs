@@ -1,23 +1,43 @@
 //! Bounds an `int` by interval arithmetic, so that an array whose length varies can be given room for the longest.
 
+use super::state::CollectionId;
 use super::{Evaluator, Flow};
-use updraft_ir::{BinaryOp, Node, Type, UnaryOp, Value};
+use crate::class::Primitive;
+use crate::limits;
+use rustc_hash::FxHashMap;
+use updraft_ir::{CompareOp, Node, Range, Type, UnaryOp, Value, ValueList};
 
-/// The least and the greatest value.
-type Interval = (i64, i64);
-
-const ANY: Interval = (i32::MIN as i64, i32::MAX as i64);
+const ANY: Range = (i32::MIN as i128, i32::MAX as i128);
 
 /// How many operations deep we look.
 const DEPTH: u32 = 10;
 
+/// What is known of numbers beside how they are computed.
+#[derive(Default)]
+pub struct Bounds {
+    pub variables: FxHashMap<Value, Bound>,
+    /// The outcomes of the tests on the way to the current instruction.
+    pub truths: Vec<(Value, bool)>,
+}
+
+/// What is known of a variable.
+#[derive(Clone)]
+pub enum Bound {
+    /// It is one of these, as they were where paths met.
+    OneOf(ValueList),
+    /// It is a length of at most this.
+    Length(u32),
+    /// It is the length of one of these rows.
+    Row(CollectionId, Option<Primitive>),
+}
+
 impl Evaluator<'_> {
     /// A number that `value` never exceeds, if need be by assuming that the task's arguments stay the same.
-    pub fn upper_bound(&mut self, value: Value) -> Flow<i64> {
+    pub fn upper_bound(&mut self, value: Value) -> Flow<i128> {
         Ok(self.interval(value, DEPTH)?.1)
     }
 
-    fn interval(&mut self, value: Value, depth: u32) -> Flow<Interval> {
+    fn interval(&mut self, value: Value, depth: u32) -> Flow<Range> {
         self.spend(1)?;
         let values = &self.function.values;
         let Some(depth) = depth.checked_sub(1).filter(|_| values.ty(value) == Type::I32) else { return Ok(ANY) };
@@ -28,67 +48,40 @@ impl Evaluator<'_> {
             Node::Convert(_, flag) if values.ty(flag) == Type::Bool => (0, 1),
             Node::Unary(UnaryOp::PopCount | UnaryOp::LeadingZeros, _) => (0, 64),
             Node::Unary(UnaryOp::Neg, operand) => self.interval(operand, depth).map(|(low, high)| (-high, -low))?,
-            Node::Binary(op, a, b) => combine(op, self.interval(a, depth)?, self.interval(b, depth)?),
+            Node::Binary(op, a, b) => op.range(self.interval(a, depth)?, self.interval(b, depth)?, 32).unwrap_or(ANY),
             Node::Select(_, a, b) => self.hull(&[a, b], depth)?,
-            Node::Var(_) if let Some(sources) = self.merges.get(&value).cloned() => self.hull(&sources, depth)?,
+            Node::Var(_) if let Some(bound) = self.bounds.variables.get(&value).cloned() => match bound {
+                Bound::OneOf(sources) => self.hull(&sources, depth)?,
+                Bound::Length(longest) => (0, longest.into()),
+                Bound::Row(id, rows) => (0, self.longest_row(id, rows)?.into()),
+            },
             _ => ANY,
         };
-        Ok(if low < ANY.0 || high > ANY.1 { ANY } else { (low, high) })
+        self.tested(value, if low < ANY.0 || high > ANY.1 { ANY } else { (low, high) }, depth)
     }
 
-    fn hull(&mut self, values: &[Value], depth: u32) -> Flow<Interval> {
+    /// Narrows the interval of `value` by the comparisons that it has passed.
+    fn tested(&mut self, value: Value, (mut low, mut high): Range, depth: u32) -> Flow<Range> {
+        self.spend(self.bounds.truths.len() / 8)?;
+        for (test, holds) in self.bounds.truths.clone() {
+            let Node::Compare(op @ (CompareOp::Lt | CompareOp::Le), a, b) = self.function.values[test] else {
+                continue;
+            };
+            let (lesser, greater) = if holds { (a, b) } else { (b, a) };
+            let gap = i128::from((op == CompareOp::Lt) == holds);
+            // Asking for a bound may tie the translation to an argument's value, so only a loose end is tightened.
+            if lesser == value && high > limits::VARYING_LENGTH.into() {
+                high = high.min(self.interval(greater, depth)?.1 - gap);
+            } else if greater == value && low < 0 {
+                low = low.max(self.interval(lesser, depth)?.0 + gap);
+            }
+        }
+        Ok((low.min(high), high))
+    }
+
+    fn hull(&mut self, values: &[Value], depth: u32) -> Flow<Range> {
         values.iter().try_fold((ANY.1, ANY.0), |(low, high), &value| {
             self.interval(value, depth).map(|next| (low.min(next.0), high.max(next.1)))
         })
-    }
-}
-
-/// What `op` can give, before any overflow.
-fn combine(op: BinaryOp, a: Interval, b: Interval) -> Interval {
-    let count = (b.0 == b.1).then_some(b.0 & 31);
-    match (op, count) {
-        (BinaryOp::Add, _) => (a.0 + b.0, a.1 + b.1),
-        (BinaryOp::Sub, _) => (a.0 - b.1, a.1 - b.0),
-        (BinaryOp::Mul, _) => {
-            let products = [a.0 * b.0, a.0 * b.1, a.1 * b.0, a.1 * b.1];
-            products.into_iter().fold((i64::MAX, i64::MIN), |(low, high), it| (low.min(it), high.max(it)))
-        }
-        (BinaryOp::Div, Some(_)) if b.0 > 0 => (a.0 / b.0, a.1 / b.0),
-        (BinaryOp::Rem, _) if b.0 > 0 => (a.0.clamp(1 - b.1, 0), a.1.clamp(0, b.1 - 1)),
-        (BinaryOp::And, _) if b.0 >= 0 => (0, b.1),
-        (BinaryOp::And, _) if a.0 >= 0 => (0, a.1),
-        (BinaryOp::Min, _) => (a.0.min(b.0), a.1.min(b.1)),
-        (BinaryOp::Max, _) => (a.0.max(b.0), a.1.max(b.1)),
-        (BinaryOp::Shl, Some(count)) => (a.0 << count, a.1 << count),
-        (BinaryOp::Shr, Some(count)) => (a.0 >> count, a.1 >> count),
-        (BinaryOp::UShr, Some(count)) => (0, i64::from(u32::MAX) >> count),
-        _ => ANY,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use BinaryOp::*;
-    use updraft_ir::Scalar;
-
-    #[test]
-    fn every_result_is_in_its_interval() {
-        let ends = [ANY.0, -33, -5, -1, 0, 1, 2, 7, 31, 33, ANY.1];
-        let intervals: Vec<_> =
-            ends.iter().flat_map(|&low| ends.map(|high| (low, high))).filter(|it| it.0 <= it.1).collect();
-        let inside = |(low, high): Interval| ends.into_iter().filter(move |n| (low..=high).contains(n));
-        for op in [Add, Sub, Mul, Div, Rem, And, Min, Max, Shl, Shr, UShr] {
-            for (&a, &b) in intervals.iter().flat_map(|a| intervals.iter().map(move |b| (a, b))) {
-                let (low, high) = combine(op, a, b);
-                for (x, y) in inside(a).flat_map(|x| inside(b).map(move |y| (x, y))) {
-                    let result = op.apply(Scalar::I32(x as i32), Scalar::I32(y as i32)).as_int().expect("an int");
-                    assert!(
-                        low < ANY.0 || high > ANY.1 || (low..=high).contains(&result),
-                        "{op:?} {x} {y} {a:?} {b:?}"
-                    );
-                }
-            }
-        }
     }
 }

@@ -2,15 +2,19 @@
 //! so that neighbouring threads read neighbouring addresses, and a reference to a member is its index.
 
 use super::arrays::ELEMENTS;
+use super::bounds::Bound;
 use super::classes::Field;
 use super::imports::Constancy;
 use super::state::*;
 use super::{Evaluator, Flow, Stop};
 use crate::class::{Primitive, Relation, simple_name};
-use crate::{BufferSource, Collection, Column, Fact, FieldRef, Kind, ObjectId, Path, ScalarSource, Step, limits};
+use crate::{
+    BufferSource, Collection, Column, Fact, FieldRef, Kind, ObjectId, Path, RowLengths, ScalarSource, Step, Stored,
+    limits,
+};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
-use updraft_ir::{Buffer, Element, Scalar, Value};
+use updraft_ir::{BinaryOp, Buffer, Element, Scalar, Value};
 
 /// A collection, as every attempt names it.
 type Key = (ObjectId, Vec<Step>);
@@ -20,7 +24,7 @@ type Key = (ObjectId, Vec<Step>);
 pub struct Surveys {
     kinds: FxHashMap<Key, Rc<[Kind]>>,
     duplicates: FxHashMap<Key, bool>,
-    widths: FxHashMap<(Key, Option<Primitive>), Option<u32>>,
+    lengths: FxHashMap<(Key, Option<Primitive>), RowLengths>,
 }
 
 impl Evaluator<'_> {
@@ -120,15 +124,26 @@ impl Evaluator<'_> {
         )
     }
 
+    fn row_lengths(&mut self, id: CollectionId, rows: Option<Primitive>) -> Flow<RowLengths> {
+        let key = (self.survey_key(id), rows);
+        if !self.memory.surveys.lengths.contains_key(&key) {
+            let ((array, steps), _) = &key;
+            let lengths = self.ask(|host| host.row_lengths(*array, steps, rows))?;
+            self.memory.surveys.lengths.insert(key.clone(), lengths);
+        }
+        Ok(self.memory.surveys.lengths[&key])
+    }
+
+    /// A length that no row exceeds. It is a round one, so that the translation serves other arguments too.
+    pub fn longest_row(&mut self, id: CollectionId, rows: Option<Primitive>) -> Flow<u32> {
+        let longest = self.row_lengths(id, rows)?.longest.next_power_of_two();
+        self.imports.assume(Fact::Short(self.imports.collections[id].clone(), rows, longest));
+        Ok(longest)
+    }
+
     /// The length of every row, if the members are different rows of one length.
     fn width(&mut self, id: CollectionId, rows: Option<Primitive>) -> Flow<Option<Value>> {
-        let key = (self.survey_key(id), rows);
-        if !self.memory.surveys.widths.contains_key(&key) {
-            let ((array, steps), _) = &key;
-            let width = self.ask(|host| host.width(*array, steps, rows))?;
-            self.memory.surveys.widths.insert(key.clone(), width);
-        }
-        let Some(width) = self.memory.surveys.widths[&key] else { return Ok(None) };
+        let Some(width) = self.row_lengths(id, rows)?.width else { return Ok(None) };
         let collection = self.imports.collections[id].clone();
         self.imports.assume(Fact::Rectangular(collection.clone(), rows));
         Ok(Some(self.import_scalar(ScalarSource::Width(collection), Scalar::I32(width as i32), false)))
@@ -136,7 +151,12 @@ impl Evaluator<'_> {
 
     /// The length of the row at `index`.
     pub fn row_length(&mut self, id: CollectionId, rows: Option<Primitive>, index: Value) -> Flow<Value> {
-        self.width(id, rows)?.map_or_else(|| self.load_column(id, Column::Lengths(rows), index), Ok)
+        if let Some(width) = self.width(id, rows)? {
+            return Ok(width);
+        }
+        let length = self.load_column(id, Column::Lengths(rows), index)?;
+        self.bounds.variables.insert(length, Bound::Row(id, rows));
+        Ok(length)
     }
 
     /// Where the row at `index` starts. In a rectangular matrix that is affine, so the optimiser can tile it.
@@ -155,6 +175,12 @@ impl Evaluator<'_> {
         };
         let rows = self.collection(Collection { array: collection.array, steps: collection.steps[..last].to_vec() });
         self.total_length(rows, None, ScalarSource::Members(collection))
+    }
+
+    /// The number of references that `stored` stands for in the members.
+    pub fn stored_count(&mut self, id: CollectionId, stored: &Stored) -> Flow<Value> {
+        let holders = if stored.field.is_some() { id } else { self.derived(id, Step::Flatten) };
+        self.count(holders)
     }
 
     /// The length of all rows together, which for ragged rows comes from `source`.
@@ -176,7 +202,7 @@ impl Evaluator<'_> {
         let (suffix, element) = match &column {
             Column::Field(field) => (&*field.name, Primitive::of(&field.descriptor).map(Primitive::element)),
             Column::Tag(_) => ("class", None),
-            Column::Records(_) => ("words", None),
+            Column::Stored(stored) => (stored.field.as_ref().map_or("elements", |field| &*field.name), None),
             Column::First => ("identity", None),
             Column::Offsets(_) => ("offset", None),
             Column::Lengths(_) => ("length", None),
@@ -185,6 +211,10 @@ impl Evaluator<'_> {
         let length = match column {
             Column::Data(rows) => {
                 self.total_length(id, Some(rows), ScalarSource::DataLength(collection.clone(), rows))?
+            }
+            Column::Stored(ref stored) => {
+                let count = self.stored_count(id, stored)?;
+                self.function.values.binary_imm(BinaryOp::Mul, count, stored.layout.words() as i64)
             }
             _ => self.count(id)?,
         };

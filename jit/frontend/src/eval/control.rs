@@ -23,10 +23,11 @@ impl Evaluator<'_> {
             let cause = format!("its branches, loops and calls are nested more than {} deep", limits::NESTING);
             return self.refuse(cause, "Flatten them, or look the result up in a table.");
         }
-        let outer = mem::take(&mut self.stmts);
+        let (outer, truths) = (mem::take(&mut self.stmts), self.bounds.truths.len());
         self.nesting += 1;
         let Err(stop) = body(self);
         self.nesting -= 1;
+        self.bounds.truths.truncate(truths);
         let stmts = mem::replace(&mut self.stmts, outer);
         match stop {
             Stop::Left(end) => Ok(Region { stmts, end }),
@@ -62,7 +63,11 @@ impl Evaluator<'_> {
         }
         let saved = self.save_state()?;
         let at = self.cursor();
-        let mut arm = self.region(arm)?;
+        let mut arm = self.region(|this| {
+            this.bounds.truths.push((test, true));
+            arm(this)
+        })?;
+        self.bounds.truths.push((test, false));
         self.state = saved;
         self.go_back_to(at);
         match (&mut arm.stmts[..], &arm.end) {

@@ -83,10 +83,12 @@ impl Evaluator<'_> {
                     }),
                     (stored, _) => Ok(stored),
                 };
+            } else if this.is_written(&field.name) && field.primitive.is_none() {
+                return this.field_cell(referent, field).and_then(|cell| this.load_value(&cell, guard));
             } else if this.is_written(&field.name) {
                 let (buffer, index) = this.host_cell(referent, field)?;
                 return Ok(this.load(buffer, index, guard).into());
-            } else if field.primitive.is_some() && !field.is_final {
+            } else if !field.is_final {
                 this.imports.bindings.steady_fields.insert(field.name.clone());
             }
             this.read_steady_field(referent, &field.reference, field.is_final)
@@ -138,19 +140,9 @@ impl Evaluator<'_> {
         self.memory.hints.written_fields.contains(name) || self.options.fields_in_memory.contains(name)
     }
 
-    /// Where a field of a host object or a member is, given that the task writes it.
+    /// Where a primitive field of a host object or a member is, given that the task writes it.
     pub fn written_cell(&mut self, referent: Referent, field: &Field) -> Flow<(Buffer, Value)> {
-        if field.primitive.is_none() {
-            return self.refuse(
-                format!("it stores a reference in `{}`, a field of an object on the Java heap", field.name.name),
-                "Change that object's primitive fields or array elements instead.",
-            );
-        }
-        self.imports.bindings.written_fields.insert(field.name.clone());
-        let was_steady = self.imports.bindings.steady_fields.contains(&field.name);
-        if self.memory.hints.written_fields.insert(field.name.clone()) && was_steady {
-            return Err(Stop::Restart);
-        }
+        self.note_written(&field.name)?;
         self.host_cell(referent, field)
     }
 
@@ -170,6 +162,10 @@ impl Evaluator<'_> {
     pub fn write_field(&mut self, referent: Referent, field: &Field, val: &Val, guard: Option<Value>) -> Flow {
         self.require_field(referent, field)?;
         let Referent::Virtual(id) = referent else {
+            if let Val::Ref(object) = val {
+                let cell = self.field_cell(referent, field)?;
+                return self.note_written(&field.name).and_then(|()| self.store_value(&cell, object, guard));
+            }
             let (buffer, index) = self.written_cell(referent, field)?;
             return self.store(buffer, index, val, guard);
         };

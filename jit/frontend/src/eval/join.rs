@@ -6,6 +6,7 @@
 //! case of its own; or, at a loop's header, where cases would pile up without end, it is copied and marked as such.
 //! Objects that nothing reaches are dropped.
 
+use super::bounds::Bound;
 use super::references::free_number;
 use super::state::*;
 use super::{Evaluator, Flow};
@@ -236,7 +237,7 @@ impl Joiner<'_, '_> {
         let variable = values.var(ty);
         if self.mode == Mode::Block {
             self.known_variables.insert(sources.clone(), variable);
-            self.evaluator.merges.insert(variable, sources.clone());
+            self.evaluator.bounds.variables.insert(variable, Bound::OneOf(sources.clone()));
         }
         self.joined.variables.push(variable);
         self.joined.sources.push(sources);

@@ -8,6 +8,7 @@
 //! a variable, it records a [`Hints`] entry and starts again. Hints only grow, so this ends.
 
 mod advice;
+mod allocation;
 mod arrays;
 mod bounds;
 mod call;
@@ -23,12 +24,12 @@ mod lambda;
 mod linkage;
 mod loops;
 mod machine;
-mod records;
 mod recursion;
 mod references;
 mod report;
 mod state;
 mod step;
+mod stored;
 mod text;
 mod throw;
 mod walk;
@@ -144,12 +145,11 @@ struct Evaluator<'a> {
     edges: Vec<control::Edge>,
     /// The real label and arguments of each exit whose target is closed, by its provisional label.
     exits: FxHashMap<Label, (Label, ValueList)>,
-    /// What the edges pass for each result of a block.
-    merges: FxHashMap<Value, ValueList>,
+    bounds: bounds::Bounds,
     loops: Vec<loops::OpenLoop>,
     recursions: Vec<recursion::Recursion>,
     imports: imports::Imports,
-    allocations: PrimaryMap<AllocationId, arrays::Allocation>,
+    allocations: PrimaryMap<AllocationId, allocation::Allocation>,
     texts: text::Texts,
     lambdas: lambda::Lambdas,
     objects_made: u32,
@@ -195,7 +195,7 @@ impl<'a> Evaluator<'a> {
             frames: Vec::new(),
             edges: Vec::new(),
             exits: FxHashMap::default(),
-            merges: FxHashMap::default(),
+            bounds: bounds::Bounds::default(),
             loops: Vec::new(),
             recursions: Vec::new(),
             imports: imports::Imports::default(),
@@ -221,6 +221,8 @@ impl<'a> Evaluator<'a> {
 
     fn decide_last_branch(&mut self) -> bool {
         let Memory { hints, spent, .. } = &mut *self.memory;
+        // The branch may be the one that ends a loop, which can then be unrolled.
+        hints.rolled.clear();
         *spent <= limits::INSTRUCTIONS / 4 && self.last_decidable.is_some_and(|place| hints.decided.insert(place))
     }
 

@@ -3,7 +3,7 @@
 use super::state::*;
 use super::text::Template;
 use super::{Evaluator, Flow, Stop, throw};
-use crate::class::{Instruction, Name, Primitive, dotted};
+use crate::class::{Instruction, Name, Primitive, array_of, dotted};
 use crate::{ClassId, limits};
 use smallvec::SmallVec;
 use updraft_ir::{CompareOp, Type, Value};
@@ -190,6 +190,10 @@ impl Evaluator<'_> {
             Referent::Array(id) | Referent::Row(id, _) | Referent::Prefix(id, _) => {
                 return Ok(self.allocations[id].class);
             }
+            Referent::Matrix(id, _) => {
+                let rows = self.allocations[id].class;
+                return self.find_class(rows, &array_of(&self.class_name(rows)));
+            }
             Referent::Host(path) => return Ok(self.imports[path].class),
             Referent::Member(_, class, _) => return Ok(class),
             Referent::Text(_) => "java/lang/String",
@@ -280,7 +284,9 @@ impl Evaluator<'_> {
             (Referent::Row(a, first), Referent::Row(b, second)) if a == b => {
                 return Ok(self.function.values.compare(CompareOp::Eq, first, second));
             }
-            (Referent::Prefix(a, _), Referent::Prefix(b, _)) => return Ok(self.function.values.constant(a == b)),
+            (Referent::Prefix(a, _), Referent::Prefix(b, _)) | (Referent::Matrix(a, _), Referent::Matrix(b, _)) => {
+                return Ok(self.function.values.constant(a == b));
+            }
             (Referent::Host(a), Referent::Host(b)) => self.assume_distinct(a, b),
             (Referent::Member(..), Referent::Member(..) | Referent::Host(_)) => return self.same_member(a, b),
             (Referent::Host(_), Referent::Member(..)) => return self.same_member(b, a),

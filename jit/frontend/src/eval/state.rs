@@ -62,6 +62,8 @@ pub enum Referent {
     Row(AllocationId, Value),
     /// An array of this length, at the start of an allocation that has room for the longest.
     Prefix(AllocationId, Value),
+    /// An array of this many rows, which share an allocation.
+    Matrix(AllocationId, Value),
     /// An object on the Java heap.
     Host(Path),
     /// The object of this class at an index in a collection. The index is valid even when another case holds.
@@ -185,7 +187,10 @@ impl Referent {
     /// What tells it from others that are like it.
     pub fn index_mut(&mut self) -> Option<&mut Value> {
         match self {
-            Referent::Member(.., index) | Referent::Row(_, index) | Referent::Prefix(_, index) => Some(index),
+            Referent::Member(.., index)
+            | Referent::Row(_, index)
+            | Referent::Prefix(_, index)
+            | Referent::Matrix(_, index) => Some(index),
             _ => None,
         }
     }
@@ -193,7 +198,7 @@ impl Referent {
     /// The memory that it is in, if the task created it there.
     pub fn allocation(self) -> Option<AllocationId> {
         match self {
-            Referent::Array(id) | Referent::Row(id, _) | Referent::Prefix(id, _) => Some(id),
+            Referent::Array(id) | Referent::Row(id, _) | Referent::Prefix(id, _) | Referent::Matrix(id, _) => Some(id),
             _ => None,
         }
     }
@@ -206,7 +211,9 @@ impl Referent {
     pub fn is_like(self, other: Referent) -> bool {
         match (self, other) {
             (Referent::Member(a, class, _), Referent::Member(b, other_class, _)) => (a, class) == (b, other_class),
-            (Referent::Row(a, _), Referent::Row(b, _)) | (Referent::Prefix(a, _), Referent::Prefix(b, _)) => a == b,
+            (Referent::Row(a, _), Referent::Row(b, _))
+            | (Referent::Prefix(a, _), Referent::Prefix(b, _))
+            | (Referent::Matrix(a, _), Referent::Matrix(b, _)) => a == b,
             _ => self == other,
         }
     }

@@ -3,7 +3,7 @@
 use super::state::*;
 use super::{Evaluator, Flow, throw};
 use crate::ClassId;
-use crate::class::{Constant, Instruction, Primitive, Relation, ThreeWay};
+use crate::class::{Constant, Instruction, Relation, ThreeWay};
 use std::mem;
 use std::ops::Range;
 use updraft_ir::{BinaryOp, CompareOp, Type, UnaryOp, Value};
@@ -61,7 +61,7 @@ impl Evaluator<'_> {
             }
             Instruction::Narrow(to) => {
                 let operand = self.pop_int()?;
-                let narrowed = self.narrow(operand, to);
+                let narrowed = self.function.values.as_stored(to.element(), operand);
                 self.push(narrowed);
             }
             Instruction::Compare(three_way) => self.three_way(three_way)?,
@@ -174,16 +174,6 @@ impl Evaluator<'_> {
         let result = self.function.values.binary(op, left, right);
         self.push(result);
         Ok(())
-    }
-
-    fn narrow(&mut self, value: Value, to: Primitive) -> Value {
-        let values = &mut self.function.values;
-        if to == Primitive::Char {
-            return values.binary_imm(BinaryOp::And, value, 0xffff);
-        }
-        let unused_bits = i64::from(32 - 8 * to.element().bytes());
-        let raised = values.binary_imm(BinaryOp::Shl, value, unused_bits);
-        values.binary_imm(BinaryOp::Shr, raised, unused_bits)
     }
 
     fn three_way(&mut self, ThreeWay { ty, unordered }: ThreeWay) -> Flow {

@@ -1,10 +1,7 @@
 //! What the tests, checks and loops that dominate a point say about values there.
 
 use rustc_hash::FxHashMap;
-use updraft_ir::{BinaryOp, Builtin, CompareOp, Element, Function, Node, Type, UnaryOp, Value, Values};
-
-/// The least and the greatest value, both included.
-pub(super) type Range = (i128, i128);
+use updraft_ir::{BinaryOp, Builtin, CompareOp, Element, Function, Node, Range, Type, UnaryOp, Value, Values};
 
 /// How far into an expression a question looks, which keeps each answer's cost constant.
 const DEPTH: u32 = 5;
@@ -214,7 +211,7 @@ impl Facts {
             Node::Const(constant) => return constant.as_int().map_or(full, |n| (n.into(), n.into())),
             Node::Builtin(builtin) => self.builtin_range(builtin),
             _ if depth == 0 => None,
-            Node::Binary(op, a, b) => binary_range(op, of(a), of(b), values.ty(a).bits()),
+            Node::Binary(op, a, b) => op.range(of(a), of(b), values.ty(a).bits()),
             Node::Unary(UnaryOp::Neg, a) => Some(of(a)).map(|(low, high)| (-high, -low)),
             Node::Unary(UnaryOp::PopCount | UnaryOp::LeadingZeros, _) => Some((0, 64)),
             Node::Select(_, a, b) => Some((of(a), of(b))).map(|(x, y)| (x.0.min(y.0), x.1.max(y.1))),
@@ -240,28 +237,4 @@ impl Facts {
             _ => None,
         }
     }
-}
-
-/// The range of the result before it wraps.
-fn binary_range(op: BinaryOp, a: Range, b: Range, bits: u32) -> Option<Range> {
-    let count = (b.0 == b.1).then_some(b.0 as u32 & (bits - 1));
-    Some(match op {
-        BinaryOp::Add => (a.0 + b.0, a.1 + b.1),
-        BinaryOp::Sub => (a.0 - b.1, a.1 - b.0),
-        BinaryOp::Mul => {
-            let corners = [a.0 * b.0, a.0 * b.1, a.1 * b.0, a.1 * b.1].into_iter();
-            (corners.clone().min()?, corners.max()?)
-        }
-        BinaryOp::Div if b.0 > 0 => ((a.0 / b.0).min(a.0 / b.1), (a.1 / b.0).max(a.1 / b.1)),
-        BinaryOp::UDiv if b.0 > 0 && a.0 >= 0 => (a.0 / b.1, a.1 / b.0),
-        BinaryOp::Rem if b.0 > 0 => (a.0.clamp(1 - b.1, 0), a.1.clamp(0, b.1 - 1)),
-        BinaryOp::URem if b.0 > 0 => (0, b.1 - 1),
-        BinaryOp::And => (0, [a, b].iter().filter(|range| range.0 >= 0).map(|range| range.1).min()?),
-        BinaryOp::Shl => (a.0 << count?, a.1 << count?),
-        BinaryOp::UShr if a.0 < 0 => (0, ((1 << bits) - 1) >> count?),
-        BinaryOp::Shr | BinaryOp::UShr => (a.0 >> count?, a.1 >> count?),
-        BinaryOp::Min => (a.0.min(b.0), a.1.min(b.1)),
-        BinaryOp::Max => (a.0.max(b.0), a.1.max(b.1)),
-        _ => return None,
-    })
 }

@@ -1,7 +1,7 @@
 //! Remembers what elements hold, so that loads of them can be dropped.
 
 use rustc_hash::FxHashMap;
-use updraft_ir::{BinaryOp, Buffer, Effect, Element, Function, Op, Region, Space, Value, ValueList, Values};
+use updraft_ir::{Buffer, Effect, Function, Op, Region, Space, Value, ValueList, Values};
 
 /// An element: the buffer, and the index split into a base and a constant. Two with one base differ if these do.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -21,19 +21,6 @@ pub(super) fn places(values: &Values, op: &Op) -> impl Iterator<Item = Place> + 
     access.into_iter().flat_map(|(buffer, (base, offset), width)| {
         (0..width as i64).map(move |lane| Place { buffer, base, offset: (offset + lane) as i32 })
     })
-}
-
-/// What a load gives after `value` was stored.
-pub(super) fn as_stored(values: &mut Values, element: Element, value: Value) -> Value {
-    match element {
-        Element::U16 => values.binary_imm(BinaryOp::And, value, 0xffff),
-        Element::I8 | Element::I16 => {
-            let spare = 32 - 8 * i64::from(element.bytes());
-            let raised = values.binary_imm(BinaryOp::Shl, value, spare);
-            values.binary_imm(BinaryOp::Shr, raised, spare)
-        }
-        _ => value,
-    }
 }
 
 /// Whether the writes of other threads, or of a copy, may show after `effect`.
@@ -146,7 +133,7 @@ impl Contents {
                 let lanes = places(&function.values, op);
                 self.overwrite(function, buffer, Some(function.values.split_offset(op.args[0]).0));
                 for (place, &value) in lanes.zip(&op.args[1..]) {
-                    self.note(place, as_stored(&mut function.values, function.buffers[buffer].element, value), true);
+                    self.note(place, function.values.as_stored(function.buffers[buffer].element, value), true);
                 }
             }
             ref effect => {
@@ -162,9 +149,7 @@ impl Contents {
     fn value_at(&self, function: &mut Function, place: Place) -> Option<Value> {
         let data = &function.buffers[place.buffer];
         if let (Space::Constant(bytes), None) = (&data.space, place.base) {
-            let element = bytes.chunks(data.element.bytes() as usize).nth(place.offset.try_into().ok()?)?;
-            let bits = element.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
-            return Some(function.values.constant(data.element.load(bits)));
+            return Some(function.values.constant(data.element.load_from(bytes, place.offset.try_into().ok()?)?));
         }
         self.current(place).map(|known| known.value)
     }

@@ -1,7 +1,7 @@
 //! Keeps elements in values instead of memory. A statement that stores to one gains a result for it.
 
 use super::exits::vars_like;
-use super::loads::{Place, as_stored, places};
+use super::loads::{Place, places};
 use rustc_hash::{FxHashMap, FxHashSet};
 use updraft_ir::{Block, Effect, End, For, Function, Label, Loop, Op, Region, Scalar, Space, Stmt, Value, ValueList};
 
@@ -76,7 +76,7 @@ impl Promoter<'_> {
                 Effect::Store(buffer) => {
                     let element = self.function.buffers[buffer].element;
                     for (&slot, &value) in slots.iter().zip(&op.args[1..]) {
-                        held[slot] = as_stored(&mut self.function.values, element, value);
+                        held[slot] = self.function.values.as_stored(element, value);
                     }
                     return false;
                 }

@@ -73,8 +73,8 @@ final class RefusalsTest {
                     holder.held = x;
                     return x;
                 },
-                "it stores a reference in `held`, a field of an object on the Java heap",
-                "Change that object's primitive fields or array elements instead.");
+                "it stores a reference in the field `held`, on the Java heap, and its type is not one of plain values",
+                "Change the object that is there, or use an enum, a box or a record that holds only numbers and such values.");
     }
 
     private static IntUnaryOperator logging(boolean isVerbose) {

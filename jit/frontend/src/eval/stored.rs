@@ -1,0 +1,262 @@
+//! References on the Java heap that tasks overwrite: elements of arrays, and fields.
+//!
+//! A device cannot make objects there, so these are packed by value, as a [`Layout`] says, which only immutable objects
+//! have. A load makes a new object of the words, and the host makes one for each reference that has changed.
+
+use super::classes::{Field, OBJECT};
+use super::state::*;
+use super::{Evaluator, Flow, Stop};
+use crate::class::{ClassFile, Member, Primitive, class_of_descriptor, simple_name};
+use crate::{BufferSource, ClassId, Column, FieldName, FieldRef, Layout, Stored, Variant, limits};
+use cafebabe::{ClassAccessFlags, FieldAccessFlags};
+use updraft_ir::{BinaryOp, Buffer, Element, Type, Value};
+
+/// How deeply objects may nest. A type that can hold its own kind has no layout.
+const NESTING: u32 = 6;
+
+/// Where the words of one reference are.
+pub struct Cell {
+    layout: Layout,
+    buffer: Buffer,
+    first: Value,
+    stride: Value,
+}
+
+/// Tasks agree on how arrays are packed as they do for fields, so the elements of a class of arrays have a field's name.
+fn elements_of(array_class: &str) -> FieldName {
+    FieldName { class: array_class.into(), name: "[]".into() }
+}
+
+impl Evaluator<'_> {
+    /// Whether tasks store into host arrays of this class. If not, the translation assumes that they do not.
+    pub fn is_stored_into(&mut self, array_class: ClassId) -> bool {
+        let name = elements_of(&self.class_name(array_class));
+        let is_stored_into = self.is_written(&name);
+        self.imports.bindings.steady_fields.extend((!is_stored_into).then_some(name));
+        is_stored_into
+    }
+
+    /// Whether the task has loaded objects of this class by value, so that their identities are lost.
+    pub fn is_by_value(&self, class: ClassId) -> bool {
+        self.imports.by_value.contains(&class)
+    }
+
+    /// Notes that the task writes a field of host objects, and starts again if it took the field to be steady.
+    pub fn note_written(&mut self, name: &FieldName) -> Flow {
+        self.imports.bindings.written_fields.insert(name.clone());
+        let was_steady = self.imports.bindings.steady_fields.contains(name);
+        if self.memory.hints.written_fields.insert(name.clone()) && was_steady { Err(Stop::Restart) } else { Ok(()) }
+    }
+
+    /// Stores an element of a host array of objects where the guard holds, at an index that is in range there.
+    pub fn store_element(&mut self, array: Referent, index: Value, element: &Val, guard: Option<Value>) -> Flow {
+        let (class, cell) = (self.class_of(array)?, self.element_cell(array, index)?);
+        self.note_written(&elements_of(&self.class_name(class)))?;
+        let element = self.storable(class, self.reference(element.clone())?, guard)?;
+        self.store_value(&cell, &element, guard)
+    }
+
+    /// Where an element of a host array of objects is, given that tasks store into it.
+    pub fn element_cell(&mut self, array: Referent, index: Value) -> Flow<Cell> {
+        let class = self.class_of(array)?;
+        let name = self.class_name(class);
+        let layout = self.required_layout(class, &name[1..], &format!("an element of a given {}", simple_name(&name)))?;
+        self.cell(array, Stored { field: None, layout }, index)
+    }
+
+    /// Where a field of a host object or a member is, given that it holds a reference and that tasks write it.
+    pub fn field_cell(&mut self, holder: Referent, field: &Field) -> Flow<Cell> {
+        let FieldRef { class, name, descriptor } = &field.reference;
+        let (layout, zero) = (self.required_layout(*class, descriptor, &format!("the field `{name}`"))?, self.int(0));
+        self.cell(holder, Stored { field: Some(field.reference.clone()), layout }, zero)
+    }
+
+    fn cell(&mut self, holder: Referent, stored: Stored, index: Value) -> Flow<Cell> {
+        let (layout, is_field) = (stored.layout.clone(), stored.field.is_some());
+        let (buffer, start, stride) = match holder {
+            Referent::Host(path) => {
+                let stride = if is_field { self.int(1) } else { self.import_length(path, false)? };
+                let length = self.function.values.binary_imm(BinaryOp::Mul, stride, layout.words() as i64);
+                let name = stored.field.as_ref().map_or(&self.imports[path].name, |field| &field.name).clone();
+                (
+                    self.import_buffer(BufferSource::Stored(path, stored), &name, Element::I32, length),
+                    self.int(0),
+                    stride,
+                )
+            }
+            Referent::Member(id, _, position) => {
+                let start =
+                    if is_field { self.first_position(id, position)? } else { self.row_offset(id, None, position)? };
+                let stride = self.stored_count(id, &stored)?;
+                (self.column(id, Column::Stored(stored))?, start, stride)
+            }
+            _ => return self.malformed("an object is expected"),
+        };
+        Ok(Cell { layout, buffer, first: self.function.values.add(start, index), stride })
+    }
+
+    fn required_layout(&mut self, from: ClassId, descriptor: &str, place: &str) -> Flow<Layout> {
+        let Some(layout) = self.layout_of(from, descriptor, NESTING)? else {
+            return self.refuse(
+                format!("it stores a reference in {place}, on the Java heap, and its type is not one of plain values"),
+                "Change the object that is there, or use an enum, a box or a record that holds only numbers and such values.",
+            );
+        };
+        Ok(layout)
+    }
+
+    fn layout_of(&mut self, from: ClassId, descriptor: &str, depth: u32) -> Flow<Option<Layout>> {
+        if depth == 0 || descriptor.starts_with('[') {
+            return Ok(None);
+        }
+        let class = self.find_class(from, class_of_descriptor(descriptor))?;
+        let variants = self.variants_of(class, depth)?.filter(|variants| variants.len() < limits::ALTERNATIVES);
+        Ok(variants.map(|variants| Layout { class, variants }))
+    }
+
+    fn variants_of(&mut self, class: ClassId, depth: u32) -> Flow<Option<Vec<Variant>>> {
+        let file = self.class_file(class)?;
+        self.spend(4 + file.fields.len() + file.permitted.len())?;
+        let reference = |field: &crate::class::Field| FieldRef {
+            class,
+            name: field.name.clone(),
+            descriptor: field.descriptor.clone(),
+        };
+        if self.is_enum(class)? {
+            let constants = file.fields.iter().filter(|field| field.flags.contains(FieldAccessFlags::ENUM));
+            return Ok(Some(constants.map(|field| Variant::Constant(reference(field))).collect()));
+        } else if file.flags.contains(ClassAccessFlags::ABSTRACT) && !file.permitted.is_empty() {
+            let mut variants = Vec::new();
+            for name in &file.permitted {
+                let Some(layout) = self.layout_of(class, name, depth - 1)? else { return Ok(None) };
+                variants.extend(layout.variants);
+            }
+            return Ok(Some(variants));
+        }
+        let own: Vec<_> = file.fields.iter().filter(|field| !field.flags.contains(FieldAccessFlags::STATIC)).collect();
+        let is_immutable = own.iter().all(|field| field.flags.contains(FieldAccessFlags::FINAL));
+        if !is_immutable || !is_value_class(&file) || own.len() != self.layout(class)?.len() {
+            return Ok(None);
+        }
+        let mut fields = Vec::new();
+        for field in own {
+            let is_object = Primitive::of(&field.descriptor).is_none();
+            let inner = is_object.then(|| self.layout_of(class, &field.descriptor, depth - 1)).transpose()?;
+            if inner == Some(None) {
+                return Ok(None);
+            }
+            fields.push((reference(field), inner.flatten()));
+        }
+        self.imports.by_value.insert(class);
+        Ok(Some(vec![Variant::Instance(class, fields)]))
+    }
+
+    fn word_indices(&mut self, cell: &Cell) -> Vec<Value> {
+        let next = |&index: &Value| Some(self.function.values.add(index, cell.stride));
+        std::iter::successors(Some(cell.first), next).take(cell.layout.words()).collect()
+    }
+
+    /// What a cell refers to, where the guard holds.
+    pub fn load_value(&mut self, cell: &Cell, guard: Option<Value>) -> Flow<Val> {
+        let words: Vec<_> = self.word_indices(cell).into_iter().map(|it| self.load(cell.buffer, it, guard)).collect();
+        self.decode(&cell.layout, &words)
+    }
+
+    fn decode(&mut self, layout: &Layout, words: &[Value]) -> Flow<Val> {
+        let mut options = Vec::new();
+        for (number, variant) in (1..).zip(&layout.variants) {
+            let (class, fields) = match variant {
+                Variant::Instance(class, fields) => (*class, fields),
+                Variant::Constant(field) => {
+                    options.push((number, self.import_field(None, field, true)?));
+                    continue;
+                }
+            };
+            let (mut rest, mut vals) = (&words[1..], Vec::new());
+            for field in fields {
+                let own = rest.split_off(..Layout::words_of_field(field)).expect("the layout has room");
+                vals.push(match &field.1 {
+                    Some(inner) => self.decode(inner, own)?,
+                    None => self
+                        .decode_number(Primitive::of(&field.0.descriptor).map_or(Type::I32, Primitive::ty), own)
+                        .into(),
+                });
+            }
+            options.push((number, self.create(Shape::Instance(class), vals).into()));
+        }
+        options.push((0, Referent::Null.into()));
+        self.pick(words[0], &options)
+    }
+
+    fn decode_number(&mut self, ty: Type, words: &[Value]) -> Value {
+        let values = &mut self.function.values;
+        let &[low, high] = words else { return values.bitcast(ty, words[0]) };
+        let [low, high] = [low, high].map(|word| values.convert(Type::I64, word));
+        let (low, high) =
+            (values.binary_imm(BinaryOp::And, low, 0xffff_ffff), values.binary_imm(BinaryOp::Shl, high, 32));
+        let bits = values.or(low, high);
+        values.bitcast(ty, bits)
+    }
+
+    /// Makes a cell refer to something like `object`, where the guard holds.
+    pub fn store_value(&mut self, cell: &Cell, object: &Ref, guard: Option<Value>) -> Flow {
+        let words = self.encode(&cell.layout, object)?;
+        let mut stores = self.word_indices(cell).into_iter().zip(words);
+        stores.try_for_each(|(index, word)| self.store(cell.buffer, index, &word.into(), guard))
+    }
+
+    fn encode(&mut self, layout: &Layout, object: &Ref) -> Flow<Vec<Value>> {
+        let mut words = vec![self.int(0); layout.words()];
+        for (number, variant) in (1..).zip(&layout.variants) {
+            let mut own = vec![self.int(number)];
+            let holds = match variant {
+                Variant::Constant(field) => {
+                    let constant = self.import_field(None, field, true)?;
+                    self.points_to(object, |referent| constant.referents().any(|it| it == referent))
+                }
+                Variant::Instance(class, fields) => {
+                    let instances = self.instances(object, *class)?;
+                    let Some(instance) = object.narrowed(|referent| instances.contains(&referent)) else { continue };
+                    fields.iter().try_for_each(|field| self.encode_field(&instance, field, &mut own))?;
+                    self.points_to(object, |referent| instances.contains(&referent))
+                }
+            };
+            words.iter_mut().zip(own).for_each(|(word, own)| *word = self.function.values.select(holds, own, *word));
+        }
+        Ok(words)
+    }
+
+    fn encode_field(
+        &mut self,
+        object: &Ref,
+        (field, inner): &(FieldRef, Option<Layout>),
+        words: &mut Vec<Value>,
+    ) -> Flow {
+        let member = Member::new(&self.class_name(field.class), &field.name, &field.descriptor);
+        let field = self.resolve_field(field.class, &member)?;
+        let val = self.read_field(object, &field)?;
+        if let Some(inner) = inner {
+            return self.encode(inner, &self.reference(val)?).map(|inner| words.extend(inner));
+        }
+        let ty = field.primitive.map_or(Type::I32, Primitive::ty);
+        let (number, values) = (self.scalar(&val, ty)?, &mut self.function.values);
+        let bits = values.bitcast(if ty.bits() == 64 { Type::I64 } else { Type::I32 }, number);
+        words.extend((0..ty.bits().into()).step_by(32).map(|shift| {
+            let shifted = values.binary_imm(BinaryOp::UShr, bits, shift);
+            values.convert(Type::I32, shifted)
+        }));
+        Ok(())
+    }
+
+    pub fn identity_lost<T>(&self, class: ClassId) -> Flow<T> {
+        let name = simple_name(&self.class_name(class));
+        let cause =
+            format!("it compares two {name} objects with ==, and those that tasks store on the Java heap are copies");
+        self.refuse(cause, "Use equals.")
+    }
+}
+
+/// Whether a copy of an instance is as good as the instance, as it is for records, boxes and Kotlin's data classes.
+fn is_value_class(file: &ClassFile) -> bool {
+    file.flags.contains(ClassAccessFlags::FINAL) && file.method("equals", &format!("(L{OBJECT};)Z")).is_some()
+}
