@@ -60,6 +60,7 @@ fn loops_that_only_look_dependent_stay_parallel() {
         "for parallel i in 0..9 { for j in 0..i { v = load a[j * 9 + i]\n store a[i * 9 + j], v } }",
         "for parallel i in 2..9 { for j in 2..9 { store a[i * j], k } }",
         "for parallel i in 0..n { if i == k { store b[0], i } }",
+        "e = load b[0]\n for parallel i in 0..min(e, n / 200) { for j in 0..3 { v = load a[i + j]\n store a[i + j], v + i + 1 } }",
     ] {
         assert_eq!(agrees(&task(body, 200, 100)).notices, [""; 0], "{body}");
     }

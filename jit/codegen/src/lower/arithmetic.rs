@@ -92,14 +92,13 @@ impl<'a> Lowering<'a> {
         (groups - group).native(BinaryOp::UShr, group.like(31))
     }
 
-    /// A choice between the two integers that `test` compares, in a form that is no minimum or maximum to the driver.
+    /// A choice between integers by a comparison of such, in a form that can be no minimum or maximum to the driver.
     ///
     /// Intel's CPU driver moves scalar code round those into vector registers, and with AVX-512 then gets `~x` wrong.
     fn disguised_extreme(&'a self, test: Expr<'a>, a: Expr<'a>, b: Expr<'a>) -> Option<Expr<'a>> {
-        let Node::Compare(_, x, y) = self.values.borrow()[test.value] else { return None };
-        let compares_arms = [(x, y), (y, x)].contains(&(a.value, b.value));
+        let Node::Compare(_, compared, _) = self.values.borrow()[test.value] else { return None };
         let variables = a.ty().is_int() && a.as_const().is_none() && b.as_const().is_none();
-        (self.target.kind == DeviceKind::Cpu && compares_arms && variables).then(|| {
+        (self.target.kind == DeviceKind::Cpu && variables && self.expr(compared).ty() == a.ty()).then(|| {
             let hidden = b.native(BinaryOp::Xor, self.hidden_zero().convert(b.ty()));
             self.native(Node::Select(test.value, a.value, hidden.value))
         })

@@ -187,7 +187,7 @@ fn a_group_keeps_together_whichever_thread_fails_and_wherever() {
     updraft_ir::verify(&function).unwrap();
     for (culprit, place) in (2..4).flat_map(|culprit| (0..6).map(move |place| (culprit, place))) {
         let (x, flag) = (Array::new(Element::I32, [3, 9]), Array::new(Element::I32, [0]));
-        let record = Array::new(Element::I64, [0i64; 5]);
+        let record = Array::new(Element::I64, [0i64; 1 + updraft_ir::Failure::MAX_OPERANDS]);
         let (params, buffers) = ([culprit, place].map(Scalar::I32), [x.bytes(), record.bytes(), flag.bytes()]);
         Interpreter::new(&function).launch(&params, &buffers, Grid::new([1; 3], [4, 1, 1])).unwrap();
         let failure = decode_failure(&record.bytes().iter().map(Cell::get).collect::<Vec<_>>().try_into().unwrap());

@@ -60,7 +60,8 @@ impl Evaluator<'_> {
     pub fn element_cell(&mut self, array: Referent, index: Value) -> Flow<Cell> {
         let class = self.class_of(array)?;
         let name = self.class_name(class);
-        let layout = self.required_layout(class, &name[1..], &format!("an element of a given {}", simple_name(&name)))?;
+        let layout =
+            self.required_layout(class, &name[1..], &format!("an element of a given {}", simple_name(&name)))?;
         self.cell(array, Stored { field: None, layout }, index)
     }
 

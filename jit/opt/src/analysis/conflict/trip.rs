@@ -9,6 +9,9 @@ use updraft_ir::{BinaryOp, Buffer, Evaluator, Node, Scalar, Type, Value, Values}
 /// Anything deeper counts as unknown, which keeps the host's stack small.
 const DEPTH: u32 = 48;
 
+/// The bounds of a loop are hardly ever this close by the chance of made-up numbers.
+const PLAUSIBLE_SPAN: u64 = 64;
+
 /// What stands in for the contents of memory, and for whatever else the host cannot compute.
 #[derive(Clone, Copy)]
 pub enum World {
@@ -86,13 +89,15 @@ impl<'t, 'a> Trip<'t, 'a> {
         exists
     }
 
-    /// The trips of the next loop inwards. One that data bound has the fewest with which it matters.
+    /// The trips of the next loop inwards. One that data bound has at most the fewest with which it matters.
     pub fn trips(&mut self, counter: &Counter) -> i64 {
-        if [counter.start, counter.end, counter.step].into_iter().any(|value| self.sample(value).is_made_up) {
-            return if self.ordinals.len() == self.level { 2 } else { 1 };
-        }
         let span = self.integer(counter.end).saturating_sub(self.integer(counter.start));
-        (span.max(0) as u64).div_ceil(self.integer(counter.step).max(1) as u64) as i64
+        let trips = (span.max(0) as u64).div_ceil(self.integer(counter.step).max(1) as u64) as i64;
+        if ![counter.start, counter.end, counter.step].into_iter().any(|value| self.sample(value).is_made_up) {
+            return trips;
+        }
+        let fewest = if self.ordinals.len() == self.level { 2 } else { 1 };
+        if span.unsigned_abs() < PLAUSIBLE_SPAN { trips.min(fewest) } else { fewest }
     }
 
     pub fn integer(&mut self, value: Value) -> i64 {
