@@ -17,7 +17,7 @@ fn run_twice(body: &str) -> Result<([i32; 4], [u8; FAILURE_RECORD_BYTES])> {
     let launch = Launch { kernel, grid, slots: slots.into_iter().chain([Slot::Scalar(10)]).collect() };
     let (host_x, host_record) = (HostPointer::of(x.as_mut_ptr()), HostPointer::of(record.as_mut_ptr()));
     let mut list = CommandList::new();
-    list.push(Operation::Fill { to: status.pointer(), value: 0, bytes: 64 });
+    list.push(Operation::Fill { to: status.pointer(), value: 0, bytes: 256 });
     list.push(Operation::Upload { from: host_x, to: data.pointer(), bytes: 16 });
     list.push(Operation::Launch(launch.clone()));
     list.push(Operation::Launch(launch));

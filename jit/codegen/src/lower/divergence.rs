@@ -6,7 +6,8 @@
 //! value that flows into a varying one is mixed with a zero that seems to depend on the thread. No choice is then left
 //! that only control flow shows to vary, and nothing that was uniform is lost.
 //!
-//! The driver also learns constants from branches: in an arm, the test is true. So tests of data are mixed too.
+//! The driver also learns constants from branches: in an arm, the test is true. So a test of data is mixed too, if
+//! anything else uses it or a part of it.
 
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
@@ -33,8 +34,9 @@ pub fn expose(function: &mut Function, target: &Target, hidden_ids: Option<Buffe
     }
     let (originals, mut body) = ((0..function.values.count()).map(Value::new), std::mem::take(&mut function.body));
     let varying = Flows::of(function, &body).reach();
-    let (data, mixed, rebuilt) = Default::default();
-    let mut mixer = Mixer { function, ids, varying, data, zeros: 0, mixed, rebuilt };
+    let (telling, mixed, rebuilt) =
+        (telling_tests(&function.values, &body, &varying), FxHashMap::default(), Vec::new());
+    let mut mixer = Mixer { function, ids, varying, telling, zeros: 0, mixed, rebuilt };
     originals.for_each(|value| mixer.rebuild(value));
     mixer.region(&mut body, &[], &mut FxHashMap::default());
     function.body = body;
@@ -44,6 +46,24 @@ pub fn expose(function: &mut Function, target: &Target, hidden_ids: Option<Buffe
 pub fn local_ids(values: &Values) -> Vec<Value> {
     let all = (0..values.count()).map(Value::new);
     all.filter(|&value| matches!(values[value], Node::Builtin(Builtin::LocalId(_)))).collect()
+}
+
+/// The tests that tell of a `Bool` with other uses. Those of ids alone are left out: they become the driver's loop bounds.
+fn telling_tests(values: &Values, body: &Region, varying: &EntitySet<Value>) -> EntitySet<Value> {
+    let (all, mut uses) = ((0..values.count()).map(Value::new), SecondaryMap::<Value, u32>::new());
+    body.walk_uses(&mut |value| uses[value] += 1);
+    all.clone().flat_map(|value| values[value].operands()).for_each(|operand| uses[operand] += 1);
+    let (mut data, mut telling) = (EntitySet::new(), EntitySet::new());
+    for value in all.filter(|&value| varying.contains(value)) {
+        let operands = values[value].operands();
+        if matches!(values[value], Node::Var(_)) || operands.iter().any(|&operand| data.contains(operand)) {
+            data.insert(value);
+            if values.ty(value) == Type::Bool && (uses[value] > 1 || operands.iter().any(|&it| telling.contains(it))) {
+                telling.insert(value);
+            }
+        }
+    }
+    telling
 }
 
 /// The variables that take what a statement's regions yield.
@@ -160,8 +180,7 @@ struct Mixer<'f> {
     function: &'f mut Function,
     ids: Vec<Value>,
     varying: EntitySet<Value>,
-    /// The values that vary with more than the ids. The driver makes loop bounds of tests of the others.
-    data: EntitySet<Value>,
+    telling: EntitySet<Value>,
     zeros: i32,
     mixed: FxHashMap<Value, Value>,
     /// What each of the original values has become.
@@ -174,12 +193,7 @@ impl Mixer<'_> {
     }
 
     fn rebuild(&mut self, value: Value) {
-        let node = self.function.values[value];
-        let is_source = matches!(node, Node::Var(_)) && self.varying.contains(value);
-        if is_source || node.operands().iter().any(|&operand| self.data.contains(operand)) {
-            self.data.insert(value);
-        }
-        let rebuilt = match node {
+        let rebuilt = match self.function.values[value] {
             _ if !self.varying.contains(value) => value,
             Node::Var(_) => value,
             Node::Select(test, a, b) => {
@@ -258,7 +272,7 @@ impl Mixer<'_> {
                 op.args[1..].iter_mut().for_each(|stored| *stored = self.varied(*stored));
                 1
             }
-            Stmt::If(branch) if self.data.contains(branch.test) => {
+            Stmt::If(branch) if self.telling.contains(branch.test) => {
                 branch.test = self.mix(self.rebuilt[branch.test.index()]);
                 return;
             }
