@@ -27,7 +27,8 @@ pub fn lower(function: &mut Function, target: &Target, options: &Options) {
         }
     }
 
-    let lowering = Lowering::new(target, options);
+    let disguises_extremes = target.kind == DeviceKind::Cpu && live.iter().any(|value| may_complement(&old, value));
+    let lowering = Lowering { disguises_extremes, ..Lowering::new(target, options) };
     let mut new: SecondaryMap<Value, PackedOption<Value>> = SecondaryMap::with_capacity(old.count());
     for value in live.iter() {
         let node = match (old[value], function.group_size) {
@@ -46,17 +47,25 @@ pub fn lower(function: &mut Function, target: &Target, options: &Options) {
     });
 }
 
+/// Whether a driver could find a `~x` in a varying value, as it does in `a - x - 1`.
+fn may_complement(values: &Values, value: Value) -> bool {
+    use BinaryOp::*;
+    let inverts = matches!(values[value], Node::Unary(..) | Node::Binary(Xor | Sub | Div | Rem | UDiv | URem, ..));
+    inverts && values.ty(value).is_int() && !values.is_uniform(value)
+}
+
 /// The values made so far.
 pub struct Lowering<'a> {
     pub values: RefCell<Values>,
     target: &'a Target,
     corrects_division: bool,
+    disguises_extremes: bool,
 }
 
 impl<'a> Lowering<'a> {
     pub fn new(target: &'a Target, options: &Options) -> Lowering<'a> {
         let corrects_division = !target.exact_division && options.float_mode != FloatMode::Fast;
-        Lowering { values: RefCell::default(), target, corrects_division }
+        Lowering { values: RefCell::default(), target, corrects_division, disguises_extremes: false }
     }
 
     pub fn expr(&'a self, value: Value) -> Expr<'a> {
@@ -98,7 +107,7 @@ impl<'a> Lowering<'a> {
     fn disguised_extreme(&'a self, test: Expr<'a>, a: Expr<'a>, b: Expr<'a>) -> Option<Expr<'a>> {
         let Node::Compare(_, compared, _) = self.values.borrow()[test.value] else { return None };
         let variables = a.ty().is_int() && a.as_const().is_none() && b.as_const().is_none();
-        (self.target.kind == DeviceKind::Cpu && variables && self.expr(compared).ty() == a.ty()).then(|| {
+        (self.disguises_extremes && variables && self.expr(compared).ty() == a.ty()).then(|| {
             let hidden = b.native(BinaryOp::Xor, self.hidden_zero().convert(b.ty()));
             self.native(Node::Select(test.value, a.value, hidden.value))
         })
@@ -161,7 +170,7 @@ impl<'a> Lowering<'a> {
             // `min.NaN` and `max.NaN` are Java's: NaN wins and the zeros are ordered.
             Min | Max if ty == Type::F32 && matches!(self.target.format, CodeFormat::Ptx { sm: 80.. }) => None,
             Min | Max if ty.is_float() => Some(extreme(op == Min, a, b)),
-            Min | Max if self.target.kind == DeviceKind::Cpu => {
+            Min | Max if self.disguises_extremes => {
                 self.disguised_extreme(if op == Min { a.lt(b) } else { b.lt(a) }, a, b)
             }
             _ => None,
