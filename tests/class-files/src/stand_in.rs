@@ -92,6 +92,11 @@ impl<F: Fn(&str) -> Option<Vec<u8>>> StandIn<F> {
         }
         for parent in parents {
             let parent = self.library_class(&parent)?;
+            // A JVM would have refused a class that names an exception as an interface.
+            let throwable = self.by_name.get("java/lang/Throwable").copied().flatten();
+            if class.parent.is_some() && throwable.is_some_and(|it| self.classes[parent].supertypes.contains(&it)) {
+                return Err(unavailable(name));
+            }
             class.parent.get_or_insert(parent);
             class.supertypes.extend(&self.classes[parent].supertypes);
         }
