@@ -9,7 +9,7 @@ use super::batch;
 use super::fusion;
 use super::intermediates::{self, Debt};
 use super::report::Reporter;
-use super::residency::ViewId;
+use super::residency::{Residency, ViewId};
 use super::script::Script;
 use super::spec::{GraphOptions, GraphSpec};
 use super::storage::State;
@@ -92,6 +92,11 @@ impl Graph {
         self.are_debts_due = false;
     }
 
+    /// Whether the last execution may have left out any stores.
+    pub fn has_debts(&self) -> bool {
+        self.are_debts_due && !self.debts.is_empty()
+    }
+
     /// Whether the last execution left out the stores to an array.
     pub fn owes(&self, view: ViewId) -> bool {
         let mut owed = self.debts.iter().filter_map(|(_, debt)| debt.as_ref()).flat_map(|debt| &debt.arrays);
@@ -110,10 +115,14 @@ impl Graph {
         Ok(())
     }
 
+    pub fn needs_layout(&self, residency: &Residency) -> bool {
+        self.laid_out != Some(residency.version) || self.arrays.has_new_source(residency)
+    }
+
     /// Compiles what is missing, for tasks that have just been read. No array is allocated or copied.
     pub fn prepare(&mut self, shared: &mut Shared) -> Result<()> {
         shared.journal.graph = self.options.observed.then_some(self.index);
-        if self.laid_out != Some(shared.residency.version) || self.arrays.has_new_source(&shared.residency) {
+        if self.needs_layout(&shared.residency) {
             self.lay_out(shared)?;
         }
         for task in self.touched.drain(..) {

@@ -128,7 +128,25 @@ impl Plan {
         if self.graphs[graph].read_tasks(&mut self.shared)? && self.shared.packs_objects {
             self.agree_on_packing(graph)?;
         }
+        if self.graphs[graph].needs_layout(&self.shared.residency) {
+            self.complete_producers(graph)?;
+        }
         self.graphs[graph].prepare(&mut self.shared)
+    }
+
+    /// A graph that is consumed through a slice could not know it, and may have left out stores.
+    fn complete_producers(&mut self, consumer: usize) -> Result<()> {
+        let transfers = self.graphs[consumer].spec.transfers.iter();
+        let consumed = transfers.filter(|(role, _)| matches!(role, Role::Consume(_)));
+        let arrays: Vec<_> = consumed.flat_map(|(_, named)| named.arrays.iter().cloned()).collect();
+        for (index, graph) in self.graphs.iter_mut().enumerate() {
+            let shares =
+                |array: &Arc<dyn HostArray>| !self.shared.residency.overlapping(array.info(), Some(index)).is_empty();
+            if graph.has_debts() && arrays.iter().any(shares) {
+                graph.store_intermediates(&mut self.shared)?;
+            }
+        }
+        Ok(())
     }
 
     /// The host stops packing an array once it sees a graph reach one of its objects in another way. So where graphs

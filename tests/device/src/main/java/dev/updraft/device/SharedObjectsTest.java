@@ -128,6 +128,37 @@ final class SharedObjectsTest {
         assertHandedOn(oneByOne, () -> bump(part), part, () -> seen[0] = whole.get(103), whole);
     }
 
+    private static void twice(IntArray from, IntArray to) {
+        for (@Parallel int i = 0; i < to.getSize(); i++) {
+            to.set(i, 2 * from.get(i));
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void whatFusedTasksPassOnCanBeConsumedThroughASlice(boolean oneByOne) throws Exception {
+        IntArray in = ints(1000, i -> i);
+        IntArray between = ints(1000, _ -> 0);
+        IntArray out = ints(1000, _ -> 0);
+        IntArray part = IntArray.wrap(between.getSegment().asSlice(400, 40));
+        TaskGraph producer = new TaskGraph("a")
+                .task("first", SharedObjectsTest::twice, in, between)
+                .task("second", SharedObjectsTest::twice, between, out)
+                .persistOnDevice(out);
+        TaskGraph consumer = new TaskGraph("b")
+                .consumeFromDevice("a", part)
+                .task("read", () -> seen[0] = part.get(3))
+                .transferToHost(EVERY_EXECUTION, seen);
+        try (var plan = new TornadoExecutionPlan(producer.snapshot(), consumer.snapshot())) {
+            if (oneByOne) {
+                plan.withGraph(0).execute();
+                plan.withGraph(1);
+            }
+            plan.execute();
+            assertEquals(206, seen[0]);
+        }
+    }
+
     @Test
     void transfersMayNameTheWholeOfWhichATaskUsesASlice() throws Exception {
         IntArray whole = ints(4, i -> i);
