@@ -114,7 +114,7 @@ final class StoredValuesTest {
                 },
                 flags,
                 numbers);
-        assertSame(Boolean.TRUE, flags[1]);
+        assertSame(true, flags[1]);
         assertArrayEquals(new Long[] {-1L << 40, null}, numbers);
     }
 
