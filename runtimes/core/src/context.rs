@@ -2,7 +2,7 @@
 
 use crate::compile::Compiler;
 use crate::device::{self, Device, DeviceMemory, DiskCache, ErrorKind, HostMemory};
-use crate::exit::hold_off_initialisation;
+use crate::exit::{hold_off, hold_off_initialisation};
 use crate::memory::{Allocation, Heap};
 use crate::{Error, Result};
 use parking_lot::Mutex;
@@ -96,10 +96,10 @@ impl Context {
 
     fn retrying<T>(&self, bytes: usize, kind: &str, allocate: impl Fn() -> device::Result<T>) -> Result<T> {
         let full = |error: &device::DeviceError| error.kind == ErrorKind::OutOfMemory;
-        let mut outcome = allocate();
+        let mut outcome = hold_off(&allocate);
         if outcome.as_ref().is_err_and(full) {
             self.trim();
-            outcome = allocate();
+            outcome = hold_off(&allocate);
         }
         outcome.map_err(|error| {
             if !full(&error) {

@@ -14,10 +14,18 @@ static GATE: RwLock<()> = RwLock::new(());
 /// of this many builds.
 const REGISTRATIONS: u32 = 256;
 
-/// Runs a call that starts, runs or waits for kernels.
+/// Runs a call that allocates, or that starts, runs or waits for kernels. In an exiting process it never returns.
 pub(crate) fn hold_off<T>(call: impl FnOnce() -> T) -> T {
-    let _open = GATE.read();
-    call()
+    pass(&GATE, call)
+}
+
+fn pass<T>(gate: &RwLock<()>, call: impl FnOnce() -> T) -> T {
+    let open = gate.read();
+    let result = call();
+    drop(open);
+    // The caller would go on to fill or free the driver's memory, just as that is unmapped.
+    drop(gate.read());
+    result
 }
 
 /// Runs a call that may initialise a part of a driver.
@@ -53,3 +61,29 @@ fn add_handler() {
 /// Windows ends all other threads before it runs any destructor.
 #[cfg(not(unix))]
 fn add_handler() {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::sync::mpsc::{RecvTimeoutError, channel};
+    use std::time::Duration;
+
+    #[test]
+    fn a_call_that_the_exit_waited_for_does_not_return() {
+        let (gate, (events, seen)) = (RwLock::new(()), channel());
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                pass(&gate, || {
+                    events.send("called").unwrap();
+                    while gate.try_read().is_some() {
+                        std::thread::yield_now();
+                    }
+                });
+                events.send("returned").unwrap();
+            });
+            assert_eq!(seen.recv(), Ok("called"));
+            let _closed = gate.write();
+            assert_eq!(seen.recv_timeout(Duration::from_millis(50)), Err(RecvTimeoutError::Timeout));
+        });
+    }
+}
