@@ -227,6 +227,12 @@ pub struct For {
 }
 
 impl For {
+    /// A loop over `[start, end, step]` that runs in order, carries nothing and has no source line.
+    pub fn sequential(index: Value, [start, end, step]: [Value; 3], body: Region) -> For {
+        let (params, inits, results) = Default::default();
+        For { index, start, end, step, params, inits, body, results, parallel: false, loc: None }
+    }
+
     /// Adds a carried variable `param`, which starts as `init`, becomes `next` and ends as `result`. The body must yield.
     pub fn carry(&mut self, init: Value, param: Value, next: Value, result: Value) {
         self.inits.push(init);

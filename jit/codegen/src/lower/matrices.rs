@@ -32,18 +32,7 @@ pub fn multiply(lanes: &mut Lanes, input: MatrixInput, args: &[Value], out: &mut
         });
         let (body, inits) = (Region::yielding(stmts, &next.collect::<ValueList>()), sums);
         sums = results.clone();
-        out.push(Stmt::For(For {
-            index: word,
-            start,
-            end,
-            step,
-            params,
-            inits,
-            body,
-            results,
-            parallel: false,
-            loc: None,
-        }));
+        out.push(Stmt::For(For { params, inits, results, ..For::sequential(word, [start, end, step], body) }));
     }
     lanes.withdraw(offer, out);
     sums

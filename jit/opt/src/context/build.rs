@@ -127,19 +127,8 @@ impl Context<'_> {
         let mut stmts = Vec::new();
         let next = body(self, &mut stmts, index, &params);
         let (body, results) = (Region::yielding(stmts, &next), self.vars_like(inits));
-        let (inits, parallel, loc) = (inits.into(), false, None);
-        out.push(Stmt::For(For {
-            index,
-            start,
-            end,
-            step,
-            params,
-            inits,
-            body,
-            results: results.clone(),
-            parallel,
-            loc,
-        }));
+        let count = For::sequential(index, [start, end, step], body);
+        out.push(Stmt::For(For { params, inits: inits.into(), results: results.clone(), ..count }));
         results
     }
 

@@ -87,20 +87,7 @@ impl Map {
             // Groups that are left over from a blind grid's last row take nothing.
             let is_used = if self.shape == self.groups { cx.always() } else { cx.less(group, groups) };
             let end = cx.select(is_used, end, start);
-            let (params, inits, results) = Default::default();
-            let (index, body) = (tile[dimension], Region::new(stmts));
-            stmts = vec![Stmt::For(For {
-                index,
-                start,
-                end,
-                step,
-                params,
-                inits,
-                body,
-                results,
-                parallel: false,
-                loc: None,
-            })];
+            stmts = vec![Stmt::For(For::sequential(tile[dimension], [start, end, step], Region::new(stmts)))];
         }
         stmts
     }
