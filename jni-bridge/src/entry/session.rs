@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use std::ops::Range;
 use std::sync::Arc;
 use updraft_ir::FloatMode;
-use updraft_opt::Grid;
+use updraft_outline::Grid;
 use updraft_runtime::host::{Binding, HostArray, HostBuffer, TaskCode};
 use updraft_runtime::plan::{Contents, Event, GraphOptions, GraphSpec, Named, Plan, Role};
 use updraft_runtime::{Error, Flags, Prebuilt, PrebuiltArgument};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use updraft_ir::{FloatMode, Scalar, parse};
-use updraft_opt::{Arguments, BufferFacts, Options, compile};
+use updraft_outline::{Arguments, BufferFacts, Options, compile};
 use updraft_runtime::device::profiles;
 
 /// The name, the types of the elements and of the sum, and a term.

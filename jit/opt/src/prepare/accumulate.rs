@@ -4,8 +4,7 @@
 //! parallel loops, and inside those that have too few points to fill the device; these are cut in three around it.
 
 use super::surroundings::{Surroundings, is_long};
-use crate::analysis::{Footprint, folded_by, has_loop, has_parallel_loop, identity};
-use crate::context::{Context, element_for, store};
+use updraft_analysis::{Context, Footprint, element_for, folded_by, has_loop, has_parallel_loop, identity, store};
 use updraft_ir::{
     AtomicOp, BinaryOp, Buffer, CompareOp, DeviceKind, Effect, End, FloatMode, For, Region, Stmt, Type, Value,
 };

@@ -1,7 +1,6 @@
 //! Reshapes what sequential loops carry, so that the rest of their trips can overlap.
 
-use crate::analysis::{Footprint, Poly, Variance, accesses, closure, escapes, free_variables};
-use crate::context::Context;
+use updraft_analysis::{Context, Footprint, Poly, Variance, accesses, closure, escapes, free_variables};
 use updraft_ir::{CompareOp, Effect, End, For, If, Node, Op, Region, Stmt, Substitution, Value, ValueList};
 
 /// Tells whether any loop changed.

@@ -1,7 +1,6 @@
 //! Removes the checks, branches and signed divisions that the ranges of indices make needless.
 
-use crate::analysis::{Poly, Update, has_parallel_loop, used_values, walk_values};
-use crate::context::Context;
+use updraft_analysis::{Context, Poly, Update, has_parallel_loop, used_values, walk_values};
 use updraft_ir::{
     BinaryOp, CompareOp, Effect, Element, End, For, Function, Node, Region, Stmt, Substitution, Type, Value,
 };
@@ -28,7 +27,7 @@ pub(super) fn prove_away(cx: &mut Context, body: &mut Region) -> bool {
 
 /// A check vouches for what follows it only `in_kernel`: later kernels start before the host sees a failure.
 fn visit(cx: &mut Context, region: &mut Region, in_kernel: bool, decided: &mut bool) {
-    let known = cx.facts.len();
+    let known = cx.facts.depth();
     for stmt in &mut region.stmts {
         match stmt {
             Stmt::Op(op) => match op.effect {
@@ -56,7 +55,7 @@ fn visit(cx: &mut Context, region: &mut Region, in_kernel: bool, decided: &mut b
                     (branch.test, *decided) = (cx.constant(outcome), true);
                 }
                 for (outcome, arm) in [true, false].into_iter().zip(&mut branch.arms) {
-                    let before = cx.facts.len();
+                    let before = cx.facts.depth();
                     cx.learn(branch.test, outcome);
                     visit(cx, arm, in_kernel, decided);
                     cx.facts.truncate(before);
@@ -122,10 +121,10 @@ fn learn_carried(cx: &mut Context, count: &For) {
 /// Each of them is bounded on its own. The bounds stay as facts, so neighbouring indices are proved in a few steps.
 fn is_known_by_parts(cx: &mut Context, test: Value) -> bool {
     let Node::Compare(CompareOp::ULt, index, _) = cx[test] else { return false };
-    let known = cx.facts.len();
+    let known = cx.facts.depth();
     let proved = cx.attempt(|cx| {
         learn_parts(cx, index);
-        cx.facts.len() > known && cx.is_known(test, true)
+        cx.facts.depth() > known && cx.is_known(test, true)
     });
     if !proved {
         cx.facts.truncate(known);

@@ -2,8 +2,7 @@
 //!
 //! The divisions disappear, and the indices become affine, which every schedule needs.
 
-use crate::analysis::{Guard, Poly, used_values};
-use crate::context::Context;
+use updraft_analysis::{Context, Guard, Poly, used_values};
 use updraft_ir::{BinaryOp, For, Node, Region, Stmt, Type, Value};
 
 /// Below this many columns, a division by a constant is cheaper than a short axis.

@@ -2,10 +2,9 @@
 //!
 //! The annotation is a promise, so doubt is not enough: only what the IR and the actual arguments show counts.
 
-use crate::analysis::{Conflict, Footprint, Touches, Variance};
-use crate::context::Context;
 use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
+use updraft_analysis::{Conflict, Context, Footprint, Touches, Variance};
 use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, Node, Op, Region, Space, Stmt, Value};
 
 pub(super) fn demote_dependent_loops(cx: &mut Context, body: &mut Region) {

@@ -3,9 +3,8 @@
 //! The host cannot prove those. But an index that rises evenly is in bounds throughout if it is on the first trip and
 //! on the last. In place of the last, the first trip that would fail is checked, so the exception is the same.
 
-use crate::analysis::{Poly, Variance, closure, has_effect};
-use crate::context::Context;
 use rustc_hash::FxHashSet;
+use updraft_analysis::{Context, Poly, Variance, closure, has_effect};
 use updraft_ir::{BinaryOp, CompareOp, Effect, End, For, Node, Op, Region, Stmt, Substitution, Type, Value};
 
 /// With fewer trips than this, two trips' checks are no saving.

@@ -3,8 +3,7 @@
 //! In a search for nearest neighbours, all distances are then one contraction, and the search only loads them.
 
 use super::surroundings::Surroundings;
-use crate::analysis::{Footprint, escapes, free_variables, has_effect, has_loop};
-use crate::context::{Context, element_for, store};
+use updraft_analysis::{Context, Footprint, element_for, escapes, free_variables, has_effect, has_loop, store};
 use updraft_ir::{DeviceKind, Effect, For, Region, Stmt, Value};
 
 /// The fewest trips of the two loops, and the fewest points, that pay for passing a result through memory.

@@ -3,10 +3,10 @@
 //! Values that a later part needs are loaded again where that is possible, and otherwise pass through scratch memory.
 
 use super::surroundings::Surroundings;
-use crate::analysis::{
-    Footprint, Variance, escapes, free_variables, has_loop, has_parallel_loop, rereads, uses, walk_values,
+use updraft_analysis::{
+    Context, Footprint, Variance, element_for, escapes, free_variables, has_loop, has_parallel_loop, rereads, store,
+    uses, walk_values,
 };
-use crate::context::{Context, element_for, store};
 use updraft_ir::{DeviceKind, End, For, Region, Stmt, Value};
 
 /// With fewer points than this to a compute unit, a group for each leaves most of a GPU waiting for memory.

@@ -2,9 +2,8 @@
 //!
 //! It runs before scheduling, so that all schedules of a task give the same bits.
 
-use crate::analysis::used_values;
-use crate::context::Context;
 use rustc_hash::FxHashMap;
+use updraft_analysis::{Context, used_values};
 use updraft_ir::{BinaryOp, CompareOp, FloatMode, Node, Region, Scalar, Substitution, Type, UnaryOp, Value};
 
 pub(super) fn relax(cx: &mut Context, body: &mut Region) {

@@ -1,7 +1,6 @@
 //! Fuses consecutive parallel loops, so that a consumer takes its input from a register. Every store still happens.
 
-use crate::analysis::{Footprint, Poly};
-use crate::context::Context;
+use updraft_analysis::{Context, Footprint, Poly};
 use updraft_ir::{Effect, For, Region, Stmt};
 
 /// The most statements in a fused loop, which bounds its registers and its compile time.

@@ -3,18 +3,20 @@
 //! A task that only has `@Parallel` loops means its sequential Java, whatever the grid. A kernel that sees nothing but
 //! global ids is a parallel nest in disguise, and is scheduled like one. Any other runs exactly as the grid says.
 
-use crate::analysis::{Poly, conjuncts, has_parallel_loop, used_values};
-use crate::context::Context;
-use crate::{Error, Grid};
+use crate::simplify::simplify_task;
+use updraft_analysis::{Context, Error, Grid, Poly, conjuncts, has_parallel_loop, used_values};
 use updraft_ir::{BinaryOp, Builtin, CompareOp, Effect, For, Node, Region, Space, Stmt, Type, Value};
 
 /// The most threads in a group whose size the user left open.
 const DEFAULT_GROUP_SIZE: u32 = 256;
 
 /// The shape of a launch that the user chose.
-pub(crate) struct Threads {
+pub struct Threads {
+    /// The threads of a group.
     pub group_size: [u32; 3],
+    /// The number of groups, which the host computes.
     pub groups: [Value; 3],
+    /// The dimensions that are in use.
     pub dimensions: u8,
 }
 
@@ -50,7 +52,7 @@ pub(super) fn bind(cx: &mut Context) -> Result<Binding, Error> {
         }
     };
     cx.function.body = body;
-    cx.simplify_task();
+    simplify_task(cx);
     Ok(binding)
 }
 

@@ -6,8 +6,7 @@
 
 use super::fission;
 use super::surroundings::Surroundings;
-use crate::analysis::{Footprint, Variance, has_loop, has_parallel_loop};
-use crate::context::Context;
+use updraft_analysis::{Context, Footprint, Variance, has_loop, has_parallel_loop};
 use updraft_ir::{Effect, For, Op, Region, Stmt, Type, Value};
 
 /// The fewest trips for which a sequential loop inside a parallel one is worth an axis.

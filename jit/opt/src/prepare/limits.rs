@@ -3,8 +3,7 @@
 //! Schedules that share a point's inner loops need the number of points. A bounds check on the counter gives one: the
 //! trip at the array's length throws, so no later one matters.
 
-use crate::analysis::has_loop;
-use crate::context::Context;
+use updraft_analysis::{Context, has_loop};
 use updraft_ir::{BinaryOp, CompareOp, Effect, End, For, Node, Op, Region, Stmt, Type};
 
 /// The longest array whose length is taken. A trip past the loop's own limit does nothing, but is not free.

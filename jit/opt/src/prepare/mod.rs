@@ -22,11 +22,11 @@ mod specialise;
 mod surroundings;
 mod winners;
 
-pub(crate) use grid::Threads;
+pub use grid::Threads;
 
-use crate::Error;
-use crate::context::Context;
+use crate::simplify::simplify_task;
 use crate::simplify::unroll_small_loops;
+use updraft_analysis::{Context, Error};
 use updraft_ir::Region;
 
 /// The most times that a pass runs in a row.
@@ -35,11 +35,11 @@ const MAX_ROUNDS: usize = 3;
 /// Brings a task into the form that outlining expects: every loop that is marked parallel can run so.
 ///
 /// Gives the user's grid if the whole task is one kernel, which each of its threads runs.
-pub(crate) fn prepare(cx: &mut Context) -> Result<Option<Threads>, Error> {
+pub fn prepare(cx: &mut Context) -> Result<Option<Threads>, Error> {
     if !cx.options.checks {
         checks::drop_implicit(cx);
     }
-    cx.simplify_task();
+    simplify_task(cx);
     let grid = grid::bind(cx)?;
     if cx.options.sanitize {
         if !grid.implied_loops {
@@ -50,7 +50,7 @@ pub(crate) fn prepare(cx: &mut Context) -> Result<Option<Threads>, Error> {
         }
         return Ok(grid.threads);
     }
-    let mut passes = Passes { ambient: cx.facts.len(), cx };
+    let mut passes = Passes { ambient: cx.facts.depth(), cx };
     passes.renumber();
     // A decided branch can expose a counted loop, and a counted loop can expose more branches.
     passes.repeat(specialise::specialise);
@@ -117,7 +117,7 @@ impl Passes<'_, '_> {
     }
 
     fn simplify(&mut self) {
-        self.cx.simplify_task();
+        simplify_task(self.cx);
         self.renumber();
     }
 

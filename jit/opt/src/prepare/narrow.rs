@@ -2,9 +2,8 @@
 //!
 //! A GPU takes three to five instructions for a 64-bit product, and converts 64-bit integers at a fraction of the rate.
 
-use crate::analysis::used_values;
-use crate::context::Context;
 use rustc_hash::{FxHashMap, FxHashSet};
+use updraft_analysis::{Context, used_values};
 use updraft_ir::{BinaryOp, End, Node, Region, Stmt, Substitution, Type, UnaryOp, Value};
 
 /// Tells whether anything changed.

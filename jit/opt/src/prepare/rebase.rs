@@ -2,8 +2,7 @@
 //!
 //! Neighbouring points can then share it, as in `for (k = row * n; k < row * n + n; k += 2)`.
 
-use crate::analysis::{Poly, free_variables};
-use crate::context::Context;
+use updraft_analysis::{Context, Poly, free_variables};
 use updraft_ir::{BinaryOp, For, Region, Stmt, Type, Value};
 
 const MAX_STEP: i64 = 1 << 16;

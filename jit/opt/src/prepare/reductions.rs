@@ -5,8 +5,8 @@
 //! that nothing else ties to its order becomes parallel that way.
 
 use super::surroundings::is_long;
-use crate::analysis::{Footprint, Poly, Update, Variance, has_parallel_loop, identity, used_values};
-use crate::context::Context;
+use crate::simplify::simplify_region;
+use updraft_analysis::{Context, Footprint, Poly, Update, Variance, has_parallel_loop, identity, used_values};
 use updraft_ir::{
     AtomicOp, BinaryOp, Buffer, CompareOp, Effect, Element, End, For, If, Node, Op, Region, Space, Stmt, Value,
 };
@@ -81,7 +81,7 @@ fn without_rereads(cx: &mut Context, count: &For, buffer: Buffer) -> Option<For>
     // The simplifier leaves the accesses to such a result alone.
     std::mem::take(&mut cx.function.buffers[buffer].reduce).then(|| {
         let mut simpler = count.clone();
-        cx.simplify(&mut simpler.body);
+        simplify_region(cx, &mut simpler.body);
         cx.function.buffers[buffer].reduce = true;
         simpler
     })

@@ -3,8 +3,7 @@
 //! A private array ties all of a point's loops to one thread. As a row it lets lanes share them, and nests be cut out.
 
 use super::surroundings::Surroundings;
-use crate::analysis::{Footprint, Variance, accesses, has_loop};
-use crate::context::Context;
+use updraft_analysis::{Context, Footprint, Variance, accesses, has_loop};
 use updraft_ir::{Buffer, DeviceKind, For, Region, Space, Stmt};
 
 /// A shorter array is better kept in registers or in local memory, and so is one up to `LONG` if points are many.

@@ -4,8 +4,7 @@
 //! total, and then the running total within each run. The loop itself then only loads it.
 
 use super::surroundings::is_long;
-use crate::analysis::{Footprint, Update, accesses, closure, free_variables, has_loop};
-use crate::context::{Context, element_for, store};
+use updraft_analysis::{Context, Footprint, Update, accesses, closure, element_for, free_variables, has_loop, store};
 use updraft_ir::{BinaryOp, Buffer, Effect, End, For, Node, Region, Stmt, Type, Value};
 
 /// The trips of a run.

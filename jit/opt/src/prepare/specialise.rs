@@ -1,8 +1,7 @@
 //! Fixes the few uniform values whose exact value is worth a variant of the kernel.
 
-use crate::analysis::{has_loop, has_parallel_loop, rereads};
-use crate::context::Context;
 use crate::simplify::unroll_fully;
+use updraft_analysis::{Context, has_loop, has_parallel_loop, rereads};
 use updraft_ir::{DeviceKind, For, Node, Region, Stmt, Value};
 
 /// The most trips for which an inner loop is made constant, so that it can be unrolled.

@@ -1,6 +1,6 @@
 //! How much of the device the loops around a statement keep busy, which tells whether more parallelism would pay.
 
-use crate::context::Context;
+use updraft_analysis::Context;
 use updraft_ir::{BinaryOp, DeviceKind, For, Type, Value};
 
 /// The work from which a loop is worth kernels of its own, on a GPU, where one group shares shorter ones, and on a CPU.

@@ -8,9 +8,9 @@ use super::exits::{
     yields, zeros_like,
 };
 use super::rewrite::Rewriter;
-use crate::analysis::Variance;
 use rustc_hash::FxHashMap;
 use std::slice;
+use updraft_analysis::Variance;
 use updraft_ir::{Block, End, If, Label, Region, Stmt, Value, ValueList};
 
 /// Each exit nests what follows it one level deeper, and every pass recurses that deep.

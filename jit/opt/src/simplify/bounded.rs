@@ -1,7 +1,7 @@
 //! Shows from a bounds check that a counter cannot wrap, as in `for (t = 0; t <= last; t++) a[t]` with a loaded `last`.
 
 use super::rewrite::Rewriter;
-use crate::analysis::{Polys, Variance};
+use updraft_analysis::{Polys, Variance};
 use updraft_ir::{CompareOp, Effect, Loop, Node, Op, Stmt, Type, Value};
 
 impl Rewriter<'_> {

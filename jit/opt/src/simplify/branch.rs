@@ -2,9 +2,9 @@
 
 use super::exits::{keep_yielded, kept, only, vars_like, yields};
 use super::rewrite::Rewriter;
-use crate::analysis::Variance;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
+use updraft_analysis::Variance;
 use updraft_ir::{
     BinaryOp, Effect, End, Function, If, Node, Op, Region, Scalar, Stmt, UnaryOp, Value, ValueList, Values,
 };

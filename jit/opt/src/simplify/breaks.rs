@@ -5,7 +5,7 @@ use super::counted::alternatives;
 use super::exits::{bind, sequence, side_exit, vars_like};
 use super::facts::full_range;
 use super::rewrite::Rewriter;
-use crate::analysis::Variance;
+use updraft_analysis::Variance;
 use updraft_ir::{BinaryOp, CompareOp, For, Node, Region, Value};
 
 /// A loop with a constant number of trips up to this is better unrolled.

@@ -2,9 +2,9 @@
 
 use super::exits::{bind, kept, sequence, yields};
 use super::rewrite::Rewriter;
-use crate::analysis::Variance;
 use rustc_hash::FxHashMap;
 use std::slice;
+use updraft_analysis::Variance;
 use updraft_ir::{BinaryOp, CompareOp, End, For, Node, Region, Value, ValueList, Values};
 
 /// The invariant `d` for which `value` is `param + d`.

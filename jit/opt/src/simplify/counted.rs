@@ -7,9 +7,9 @@ use super::carried::{distance, final_index, trips};
 use super::exits::{bind, is_slight, only, sequence, side_exit, size, vars_like, zeros_like};
 use super::facts::full_range;
 use super::rewrite::Rewriter;
-use crate::analysis::{Variance, walk_values};
 use rustc_hash::FxHashSet;
 use std::slice;
+use updraft_analysis::{Variance, walk_values};
 use updraft_ir::{
     BinaryOp, CompareOp, Effect, End, For, Loop, Node, Region, Scalar, Stmt, Substitution, Type, UnaryOp, Value,
     ValueList, Values,

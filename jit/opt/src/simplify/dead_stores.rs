@@ -1,8 +1,8 @@
 //! Removes the stores that nothing can read: those overwritten first, and those to arrays that are never loaded.
 
 use super::loads::{Place, is_fence, places};
-use crate::analysis::escapes;
 use rustc_hash::FxHashSet;
+use updraft_analysis::escapes;
 use updraft_ir::{Buffer, Effect, Function, Op, Region, Space, Stmt};
 
 pub(super) fn remove_dead_stores(function: &mut Function) {

@@ -7,8 +7,8 @@ use super::hoist::may_stop;
 use super::loads::{Changes, Place, places};
 use super::promote::promote;
 use super::rewrite::Rewriter;
-use crate::analysis::{Variance, escapes};
 use rustc_hash::FxHashMap;
+use updraft_analysis::{Variance, escapes};
 use updraft_ir::{Buffer, Effect, For, Function, Loop, Op, Region, Space, Stmt, Value, ValueList};
 
 /// An element, with one of the stores to it.

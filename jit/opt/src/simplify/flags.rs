@@ -4,7 +4,7 @@
 
 use super::exits::{bind, side_exit};
 use super::rewrite::Rewriter;
-use crate::analysis::closure;
+use updraft_analysis::closure;
 use updraft_ir::{If, Loop, Node, Region, Stmt, Substitution, Type, Value, ValueList};
 
 /// The most conditions that are tried for one exit.

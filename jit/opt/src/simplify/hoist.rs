@@ -6,7 +6,7 @@ use super::elements::{Kept, keep_in_values};
 use super::exits::{only, zeros_like};
 use super::loads::Changes;
 use super::rewrite::Rewriter;
-use crate::analysis::{Variance, escapes};
+use updraft_analysis::{Variance, escapes};
 use updraft_ir::{CompareOp, Effect, For, If, Op, Region, Stmt, Substitution, Value, ValueList, Values};
 
 /// Whether the statements after `stmt` might not run, or must not be seen to fail before it.

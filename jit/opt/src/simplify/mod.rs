@@ -31,7 +31,8 @@ mod unroll;
 pub use unroll::{unroll_fully, unroll_small_loops};
 
 use std::hash::BuildHasher;
-use updraft_ir::{Function, Value, Values};
+use updraft_analysis::{Context, Guard};
+use updraft_ir::{Function, Region, Scalar, Value, Values};
 
 /// A round exposes work for the next one, about once per level of loops. Stopping early only costs speed.
 const MAX_ROUNDS: usize = 12;
@@ -42,6 +43,19 @@ pub type Oracle<'a> = &'a mut dyn FnMut(&Values, Value) -> bool;
 /// Simplifies `function`, keeping its meaning for all arguments.
 pub fn simplify(function: &mut Function) {
     simplify_assuming(function, &mut |_, _| false);
+}
+
+/// Simplifies the whole task. Uniform tests that nearly always hold become guards.
+pub fn simplify_task(cx: &mut Context) {
+    let holds = &mut |values: &Values, test| cx.assume.assume(values, Guard::Equal(test, Scalar::Bool(true)));
+    simplify_assuming(&mut cx.function, holds);
+}
+
+/// Simplifies a region of the task, which may have free variables.
+pub fn simplify_region(cx: &mut Context, region: &mut Region) {
+    std::mem::swap(&mut cx.function.body, region);
+    simplify_task(cx);
+    std::mem::swap(&mut cx.function.body, region);
 }
 
 /// Like [`simplify`], but asks `oracle` before it adds a uniform test that nearly always holds, such as that a

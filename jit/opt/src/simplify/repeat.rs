@@ -8,8 +8,8 @@ use super::exits::{
     vars_like, without_block, yields,
 };
 use super::rewrite::Rewriter;
-use crate::analysis::{Variance, has_loop, uses, walk_values};
 use std::slice;
+use updraft_analysis::{Variance, has_loop, uses, walk_values};
 use updraft_ir::{Effect, End, If, Label, Loop, Node, Region, Stmt, Value, ValueList};
 
 /// Code that has moved out of the loop.

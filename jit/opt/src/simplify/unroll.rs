@@ -2,8 +2,8 @@
 
 use super::exits::{ends_at, exits_to, side_exit, size, yields};
 use super::simplify;
-use crate::analysis::{Variance, uses, walk_values};
 use std::slice;
+use updraft_analysis::{Variance, uses, walk_values};
 use updraft_ir::{
     Block, CompareOp, End, For, Function, If, Loop, Region, Space, Stmt, Substitution, Value, ValueList, Values,
 };

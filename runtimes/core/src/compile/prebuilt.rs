@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use updraft_opt::{Access, Memory};
+use updraft_outline::{Access, Memory};
 
 const SIZES: usize = 0;
 const ATOMICS: usize = 1;
@@ -74,7 +74,7 @@ impl Prebuilt {
         compiler: &Compiler,
         flags: &str,
         (scalars, arrays): (&[u64], &[&ArrayInfo]),
-        grid: Option<updraft_opt::Grid>,
+        grid: Option<updraft_outline::Grid>,
     ) -> Result<Work> {
         let grid = grid.ok_or_else(|| self.misuse("a prebuilt task needs a WorkerGrid; use withGridScheduler()"))?;
         let language = self.language()?;
@@ -144,7 +144,7 @@ impl Prebuilt {
     }
 
     /// The kernel may have no guard, so the threads must be exactly those asked for.
-    fn groups(&self, grid: updraft_opt::Grid, limit: u32) -> Result<Grid> {
+    fn groups(&self, grid: updraft_outline::Grid, limit: u32) -> Result<Grid> {
         let divisor = (1..=DEFAULT_GROUP_SIZE.min(limit)).rev().find(|size| grid.global[0].is_multiple_of(*size));
         let group_size = grid.local.unwrap_or([divisor.unwrap_or(1), 1, 1]);
         let divides = std::iter::zip(grid.global, group_size).all(|(global, local)| global.is_multiple_of(local));

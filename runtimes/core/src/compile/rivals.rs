@@ -4,7 +4,7 @@ use super::{Compiler, Family, Variant, in_parallel};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, OnceLock};
-use updraft_opt::{Arguments, Options};
+use updraft_outline::{Arguments, Options};
 
 /// The magnitude of each whole-number argument. Arguments that agree in it are taken to favour the same schedule.
 type Scale = Vec<u8>;

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use updraft_ir::{Effect, For, Function, Loop, Op, Stmt};
-use updraft_opt::{Arguments, Options, Program};
+use updraft_outline::{Arguments, Options, Program};
 
 /// After this many variants, a function's arguments are evidently changing, and the next one serves many of them.
 const SPECIALISED_VARIANTS: usize = 4;
@@ -76,7 +76,7 @@ impl Family {
 
     /// Compiles a variant that the family does not keep.
     pub fn compile(&self, compiler: &Compiler, arguments: &Arguments, options: Options) -> Result<Arc<Variant>> {
-        let program = updraft_opt::compile(&self.function, arguments, &compiler.device.info().target, &options);
+        let program = updraft_outline::compile(&self.function, arguments, &compiler.device.info().target, &options);
         let program = program.map_err(|error| self.misuse(&error))?;
         let has_check = |kernel: &Function| kernel.body.any_effect(|effect| matches!(effect, Effect::Check(_)));
         Ok(Arc::new(Variant {
@@ -90,7 +90,7 @@ impl Family {
         }))
     }
 
-    pub fn misuse(&self, error: &updraft_opt::Error) -> Error {
+    pub fn misuse(&self, error: &updraft_outline::Error) -> Error {
         Error::Misuse(format!("Cannot run {}: {error}", self.function.name))
     }
 

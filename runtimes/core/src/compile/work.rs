@@ -4,7 +4,7 @@ use super::{Built, Variant};
 use crate::device::Grid;
 use std::ops::Range;
 use std::sync::Arc;
-use updraft_opt::{Access, Bound, Dispatch, Memory};
+use updraft_outline::{Access, Bound, Dispatch, Memory};
 
 /// So many threads start at once, and wait for memory together.
 const FEW_THREADS: u32 = 16 << 10;

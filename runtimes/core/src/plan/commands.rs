@@ -11,7 +11,7 @@ use crate::device::{CommandList, DeviceMemory, DevicePointer, Lane, Launch, Oper
 use crate::memory::Allocation;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
-use updraft_opt::Memory;
+use updraft_outline::Memory;
 
 static LAUNCHES: AtomicU64 = AtomicU64::new(0);
 

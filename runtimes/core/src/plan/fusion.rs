@@ -23,7 +23,7 @@ pub fn form_units(
     arrays: &Arrays,
 ) -> Vec<(Shape, Vec<usize>)> {
     let recipe = Recipe {
-        options: updraft_opt::Options {
+        options: updraft_outline::Options {
             floats: options.floats,
             checks: options.checks,
             schedule: shared.flags.schedule.clone(),
@@ -35,7 +35,7 @@ pub fn form_units(
     };
     let fusion = shared.flags.fusion && !options.observed && tasks.len() > 1;
     let fusible = |task: &Task| match &task.binding().code {
-        TaskCode::Translated(function) => fusion && task.grid.is_none() && updraft_opt::is_elementwise(function),
+        TaskCode::Translated(function) => fusion && task.grid.is_none() && updraft_outline::is_elementwise(function),
         TaskCode::Prebuilt(_) => false,
     };
     let fusible: Vec<bool> = tasks.iter().map(fusible).collect();

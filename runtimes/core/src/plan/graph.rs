@@ -20,7 +20,7 @@ use crate::host::{Binding, HostArray, Memory};
 use crate::{Error, Result};
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
-use updraft_opt::Grid;
+use updraft_outline::Grid;
 
 pub struct Graph {
     index: usize,

@@ -12,7 +12,7 @@ use super::unit::{Shape, Task, Unit};
 use crate::Result;
 use crate::compile::in_parallel;
 use crate::host::{Memory, TaskCode};
-use updraft_opt::Arguments;
+use updraft_outline::Arguments;
 
 /// Tells each fused unit which of its buffers nothing else uses. Units come with the positions of their arrays.
 pub fn mark(shared: &Shared, arrays: &Arrays, units: &mut [(Shape, Vec<usize>)]) {

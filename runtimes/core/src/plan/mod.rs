@@ -44,7 +44,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 use std::sync::Arc;
 use storage::State;
-use updraft_opt::Grid;
+use updraft_outline::Grid;
 
 /// Task graphs that can share data. Between calls, nothing of a plan's is running on any device.
 pub struct Plan {

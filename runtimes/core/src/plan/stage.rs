@@ -236,14 +236,14 @@ impl Stage {
                         let (from, bytes) = (mailbox.pointer().advanced(free_offset), contents.len());
                         // SAFETY: scripts are written while the plan's queues are idle.
                         unsafe { mailbox.slice(free_offset, bytes) }.copy_from_slice(contents);
-                        let to = addresses.pointer(Operand::Memory(updraft_opt::Memory::Scratch(*scratch), 0));
+                        let to = addresses.pointer(Operand::Memory(updraft_outline::Memory::Scratch(*scratch), 0));
                         self.main.push(Purpose::Housekeeping, Operation::Upload { from, to, bytes });
                         free_offset += bytes;
                     }
                     (Step::Initialise(..), None) => {}
                     (Step::Begin, _) => self.rounds.begin(&mut self.main),
                     (&Step::RepeatWhile(scratch), _) => {
-                        let answer = addresses.pointer(Operand::Memory(updraft_opt::Memory::Scratch(scratch), 0));
+                        let answer = addresses.pointer(Operand::Memory(updraft_outline::Memory::Scratch(scratch), 0));
                         let failed = self.failures.as_ref().map(FailureRecords::flag);
                         self.rounds.end(&units[position].shape.context, &mut self.main, answer, failed)?;
                         // The launches of these units are no longer in `main`.

@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use updraft_ir::{Function, Scalar, Site};
-use updraft_opt::{Arguments, Bound, BufferFacts, Dispatch, Grid};
+use updraft_outline::{Arguments, Bound, BufferFacts, Dispatch, Grid};
 
 /// The alignment that lets kernels use their widest loads.
 const VECTOR_BYTES: usize = 16;
@@ -59,7 +59,7 @@ impl Shape {
             [(only, _)] => Arc::clone(only),
             many => {
                 let parts: Vec<_> = many.iter().map(|&(function, positions)| (&**function, positions)).collect();
-                Arc::new(updraft_opt::concatenate(&parts))
+                Arc::new(updraft_outline::concatenate(&parts))
             }
         }
     }
@@ -214,7 +214,7 @@ impl Unit {
         let Some(variant) = self.variant.as_ref().filter(|_| !self.work.can_fail) else { return Ok(None) };
         let Some(chunks) = variant.program.chunks(&self.arguments, count) else { return Ok(None) };
         Unit::build_kernels(chunks.iter().map(|chunk| (self, &*chunk.dispatches)))?;
-        let part = |chunk: updraft_opt::Chunk| Part {
+        let part = |chunk: updraft_outline::Chunk| Part {
             steps: variant.steps(&chunk.dispatches, self.follows_failure),
             elements: chunk.elements,
         };

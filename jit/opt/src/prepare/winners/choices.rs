@@ -1,9 +1,8 @@
 //! Of the trips that set a variable, the last wins, or the one with the best value if that is the test.
 
 use super::{bare, can_replay, carry_greatest, replay};
-use crate::analysis::{Footprint, Variance, closure, conjuncts, free_variables, has_loop};
-use crate::context::Context;
 use crate::prepare::surroundings::Surroundings;
+use updraft_analysis::{Context, Footprint, Variance, closure, conjuncts, free_variables, has_loop};
 use updraft_ir::{
     BinaryOp, Block, CompareOp, DeviceKind, Effect, End, For, Node, Op, Region, Stmt, Substitution, Type, Value,
     ValueList,

@@ -1,9 +1,8 @@
 //! Of the trips that would leave a loop, the first wins.
 
 use super::{bare, can_replay, carry_greatest};
-use crate::analysis::has_loop;
-use crate::context::Context;
 use crate::prepare::surroundings::{Surroundings, is_long};
+use updraft_analysis::{Context, has_loop};
 use updraft_ir::{Block, DeviceKind, Effect, End, For, Label, Region, Stmt, Type};
 
 /// From this many trips on, a group looks at all of them sooner than one thread at a few.

@@ -9,11 +9,10 @@ mod exits;
 mod stores;
 
 use super::surroundings::{Surroundings, is_long};
-use crate::analysis::{Footprint, free_variables};
-use crate::context::Context;
 use choices::{carry_best_element, is_long_chain, search_for_choice};
 use exits::first_exit;
 use stores::last_stores;
+use updraft_analysis::{Context, Footprint, free_variables};
 use updraft_ir::{BinaryOp, Buffer, Effect, End, For, Region, Stmt, Type, Value};
 
 /// Tells whether any loop changed.

@@ -1,9 +1,8 @@
 //! Of the trips that write one element, the last wins.
 
 use super::{can_replay, can_search, replay};
-use crate::analysis::{Footprint, Variance, accesses, conjuncts};
-use crate::context::{Context, store};
 use crate::prepare::surroundings::Surroundings;
+use updraft_analysis::{Context, Footprint, Variance, accesses, conjuncts, store};
 use updraft_ir::{BinaryOp, Buffer, CompareOp, DeviceKind, Effect, For, Node, Op, Region, Space, Stmt, Type, Value};
 
 /// The least work of a loop in a replay that is worth sharing.

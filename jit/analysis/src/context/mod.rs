@@ -1,0 +1,142 @@
+//! The state of one compilation.
+
+mod build;
+
+pub use build::{barrier, element_for, store};
+
+use crate::{Arguments, Options};
+use crate::{Assumptions, Bounds, Poly, Polys, closure};
+use rustc_hash::FxHashSet;
+use std::fmt::Display;
+use updraft_ir::{Buffer, Function, Loc, Node, Region, Space, Substitution, Target, Value, Values};
+
+/// A task on its way to becoming a program. It dereferences to the task's values.
+pub struct Context<'a> {
+    /// The task, as the passes so far have left it.
+    pub function: Function,
+    /// The device.
+    pub target: &'a Target,
+    /// What the user and the runtime chose.
+    pub options: &'a Options,
+    /// The actual arguments.
+    pub arguments: &'a Arguments,
+    /// The guards so far.
+    pub assume: Assumptions<'a>,
+    /// The polynomials found so far.
+    pub polys: Polys,
+    /// What holds at the place that is being analysed.
+    pub facts: Bounds,
+    /// The steps left to the proof under way.
+    pub fuel: u32,
+    /// The variables of the host program, which kernels receive as parameters.
+    pub host_variables: FxHashSet<Value>,
+    /// The global buffers whose element 0 is not aligned to 16 bytes.
+    pub unaligned: FxHashSet<Buffer>,
+    /// What the user should see once.
+    pub notices: Vec<String>,
+    /// The lines of `-Dupdraft.explain`.
+    pub explanation: Vec<String>,
+}
+
+impl std::ops::Deref for Context<'_> {
+    type Target = Values;
+
+    fn deref(&self) -> &Values {
+        &self.function.values
+    }
+}
+
+impl std::ops::DerefMut for Context<'_> {
+    fn deref_mut(&mut self) -> &mut Values {
+        &mut self.function.values
+    }
+}
+
+impl Context<'_> {
+    /// Lets `edit` change the function's body while it uses the rest of the context.
+    pub fn edit_body<T>(&mut self, edit: impl FnOnce(&mut Self, &mut Region) -> T) -> T {
+        let mut body = std::mem::take(&mut self.function.body);
+        let result = edit(self, &mut body);
+        self.function.body = body;
+        result
+    }
+
+    /// A copy of `region` with the first value of each pair replaced by the second.
+    ///
+    /// Its variables are numbered in the order of their definitions, which proofs and index forms go by.
+    pub fn copy(&mut self, region: &Region, pairs: &[(Value, Value)]) -> Region {
+        Substitution::of(pairs.iter().copied()).copy_region(&mut self.function, region)
+    }
+
+    /// Replaces values in what `region` uses.
+    pub fn replace(&mut self, region: &mut Region, pairs: &[(Value, Value)]) {
+        Substitution::of(pairs.iter().copied()).apply(self, region);
+    }
+
+    /// Whether the host can compute `value` when it launches a kernel.
+    pub fn is_host(&self, value: Value) -> bool {
+        self.is_uniform(value) || closure(self, [value]).into_iter().all(|part| self.is_host_operation(part))
+    }
+
+    /// Whether the host can compute `value` once it has the operands. Only the device has its own estimates.
+    pub fn is_host_operation(&self, value: Value) -> bool {
+        match self[value] {
+            Node::Var(_) => self.host_variables.contains(&value),
+            Node::Builtin(_) => false,
+            Node::Unary(op, _) => !op.is_estimate(),
+            _ => true,
+        }
+    }
+
+    /// Whether `buffer` lies in device memory.
+    pub fn is_global(&self, buffer: Buffer) -> bool {
+        self.function.buffers[buffer].space == Space::Global
+    }
+
+    /// The user's line for `loc`, as a stack trace shows it.
+    pub fn place(&self, loc: Option<Loc>) -> String {
+        let frame = self.function.source.users_frame(loc);
+        frame.map_or_else(|| self.function.name.clone(), ToString::to_string)
+    }
+
+    /// Adds a line to the report of `-Dupdraft.explain`.
+    pub fn explain(&mut self, loc: Option<Loc>, text: impl Display) {
+        let line = format!("{}: {text}", self.place(loc));
+        if !self.explanation.contains(&line) {
+            self.explanation.push(line);
+        }
+    }
+
+    /// Tells the user that a loop marked `@Parallel` is not run in parallel.
+    pub fn notice_in_order(&mut self, loc: Option<Loc>, reason: impl Display) {
+        let text = format!("the @Parallel loop runs in order, because {reason}");
+        let line = format!("{}: {text}", self.place(loc));
+        if !self.notices.contains(&line) {
+            self.notices.push(line);
+        }
+        self.explain(loc, text);
+    }
+
+    /// What a uniform integer is now. Only speed may depend on the answer.
+    pub fn peek(&mut self, value: Value) -> Option<i64> {
+        self.assume.peek_int(&self.function.values, value)
+    }
+
+    /// What a uniform `Bool` is now, and so whenever the program runs.
+    pub fn pin(&mut self, test: Value) -> Option<bool> {
+        self.assume.pin(&self.function.values, test).map(|known| known.is_true())
+    }
+
+    /// Whether an integer is uniform and lies between `low` and `high` whenever the program runs.
+    pub fn within(&mut self, value: Value, low: i64, high: i64) -> bool {
+        self.assume.within(&self.function.values, value, low, high)
+    }
+
+    /// [`Context::within`] for an integer that may also follow the counters of the host's loops.
+    pub fn host_within(&mut self, value: Value, low: i64, high: i64) -> bool {
+        if self.is_uniform(value) {
+            return self.within(value, low, high);
+        }
+        self.is_host(value) && self.prove_between(value, &Poly::constant(low), &Poly::constant(high))
+    }
+}

@@ -1,0 +1,170 @@
+//! Proves that the trips of a loop touch different elements.
+
+use super::{Footprint, Poly, Variance, accesses};
+use crate::Context;
+use updraft_ir::{AtomicOp, Buffer, Effect, For, Op, Stmt, Type, Value};
+
+/// The most pairs of indices that are compared by their subscripts.
+const MAX_PAIRS: usize = 64;
+
+impl Context<'_> {
+    /// Whether a sequential loop could be marked parallel, leaving aside its carried values.
+    pub fn can_run_in_parallel(&mut self, count: &For) -> bool {
+        self.as_int(count.step) == Some(1)
+            && self.ty(count.index) == Type::I32
+            && self.can_reorder(count)
+            && self.is_independent(count)
+    }
+
+    /// Whether the trips of a loop inside a parallel one can run side by side, leaving aside its carried values.
+    pub fn can_overlap_trips(&mut self, count: &For) -> bool {
+        self.can_mix_failures(count) && self.is_independent(count)
+    }
+
+    /// [`Context::can_reorder`] for a loop inside a parallel one, where any of several failed checks may be reported as
+    /// long as the kind of exception is the same.
+    pub fn can_mix_failures(&self, count: &For) -> bool {
+        self.throws_one_kind(count) && self.writes_only_global(count)
+    }
+
+    /// Whether all checks in a loop throw the same class of exception.
+    pub fn throws_one_kind(&self, count: &For) -> bool {
+        let mut thrown = Vec::new();
+        count.body.walk_ops(|op| {
+            if let Effect::Check(site) = op.effect {
+                thrown.push(&self.function.source.sites[site].exception);
+            }
+        });
+        thrown.iter().all(|exception| *exception == thrown[0])
+    }
+
+    fn writes_only_global(&self, count: &For) -> bool {
+        Footprint::of(&count.body.stmts).written.iter().all(|&buffer| self.is_global(buffer))
+    }
+
+    /// Whether nothing but its accesses to global memory ties a loop to its order.
+    ///
+    /// The first exception in Java's order is the one to report, so loops that can throw keep theirs.
+    pub fn can_reorder(&self, count: &For) -> bool {
+        self.writes_only_global(count) && !count.body.any_effect(|effect| matches!(effect, Effect::Check(_)))
+    }
+
+    /// Whether the trips of `count` can run in any order, leaving aside its carried values and its checks.
+    pub fn is_independent(&mut self, count: &For) -> bool {
+        let unordered = |effect: &Effect| {
+            matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_) | Effect::Atomic(..))
+        };
+        let footprint = Footprint::of(&count.body.stmts);
+        let mut written = footprint.buffers().into_iter().filter(|buffer| footprint.written.contains(buffer));
+        !count.body.escapes()
+            && !count.body.any_effect(|effect| !unordered(effect))
+            && self.attempt(|cx| {
+                written.all(|buffer| {
+                    let ops = accesses(&count.body, buffer);
+                    if ops.iter().any(|op| matches!(op.effect, Effect::Atomic(..))) {
+                        cx.updates_commute(&ops, buffer) && footprint.is_alone(&cx.function, buffer)
+                    } else {
+                        cx.trips_are_apart(count, buffer)
+                    }
+                })
+            })
+    }
+
+    /// Whether `ops` are all the same kind of update, whose order the user cannot see or has given up.
+    fn updates_commute(&self, ops: &[&Op], buffer: Buffer) -> bool {
+        let data = &self.function.buffers[buffer];
+        matches!(ops[0].effect, Effect::Atomic(AtomicOp::Combine(_), _))
+            && ops.iter().all(|op| op.effect == ops[0].effect && op.results.is_empty())
+            && (data.reduce || data.element.ty().is_int())
+    }
+
+    /// Whether no element of `buffer` that a trip of `count` writes is touched by another.
+    pub fn trips_are_apart(&mut self, count: &For, buffer: Buffer) -> bool {
+        if !Footprint::of(&count.body.stmts).is_alone(&self.function, buffer) {
+            return false;
+        }
+        let ops = accesses(&count.body, buffer);
+        let [written, all] = [true, false].map(|only_stores| {
+            let chosen = ops.iter().filter(|op| !only_stores || op.effect.writes().is_some());
+            let mut indices: Vec<Value> = chosen.map(|op| op.args[0]).collect();
+            indices.sort_unstable();
+            indices.dedup();
+            indices
+        });
+        let mut inside = Variance::inside(&Stmt::For(count.clone()));
+        if self.never_repeat(count, &mut inside, &all) {
+            return true;
+        }
+        let differ = |cx: &mut Self, inside: &mut Variance, a: Value, b: Value| {
+            let [a, b] = [a, b].map(|index| cx.exact(index));
+            cx.meet_only_within_a_trip(count.index, inside, [&a, &b])
+                || cx.is_always_less(&a, &b)
+                || cx.is_always_less(&b, &a)
+        };
+        self.attempt(|cx| cx.have_a_stride_each(count, &mut inside, &all))
+            || written.len() * all.len() <= MAX_PAIRS
+                && self.attempt(|cx| written.iter().all(|&a| all.iter().all(|&b| differ(cx, &mut inside, a, b))))
+    }
+
+    /// Whether the indices move by one odd stride, and are whole lengths of the loop apart. Even if they wrap, no two
+    /// trips then come to one place.
+    fn never_repeat(&mut self, count: &For, inside: &mut Variance, indices: &[Value]) -> bool {
+        let Some(&first) = indices.first() else { return true };
+        let (first, length) = (self.poly(first), self.poly(count.end).minus(&self.poly(count.start)));
+        let (stride, rest) = first.split(count.index);
+        let Some(odd) = stride.as_constant().filter(|stride| stride % 2 != 0) else { return false };
+        rest.atoms().all(|atom| !inside.varies(self, atom))
+            && match *indices {
+                [_] => true,
+                [_, second] => [odd, -odd].map(|sign| first.plus(&length.scaled(sign))).contains(&self.poly(second)),
+                _ => false,
+            }
+    }
+
+    /// Whether all values of `low` lie below all values of `high`.
+    fn is_always_less(&mut self, low: &Poly, high: &Poly) -> bool {
+        self.attempt(|cx| {
+            cx.greatest(low).zip(cx.least(high)).is_some_and(|(most, least)| cx.prove(&least.minus(&most).offset(-1)))
+        })
+    }
+
+    /// Whether all indices are `stride * counter + base + inner`, where `inner` spans less than a stride, or, like a
+    /// column of a matrix, is a multiple of something that the counter stays below.
+    fn have_a_stride_each(&mut self, count: &For, inside: &mut Variance, indices: &[Value]) -> bool {
+        let mut shared = None;
+        let mut inner_parts = Vec::new();
+        for &index in indices {
+            let exact = self.exact(index);
+            let (stride, rest) = exact.split(count.index);
+            let base = rest.filter(|term| !term.is_empty() && term.iter().all(|&atom| !inside.varies(self, atom)));
+            inner_parts.push(rest.minus(&base));
+            let uniform = stride.atoms().all(|atom| self.is_uniform(atom));
+            if !uniform || *shared.get_or_insert_with(|| (stride.clone(), base.clone())) != (stride, base) {
+                return false;
+            }
+        }
+        let Some((stride, _)) = shared else { return true };
+        let stride = if self.prove(&stride) { stride } else { stride.scaled(-1) };
+        let step = Poly::constant(self.as_int(count.step).unwrap_or(1));
+        let Some(reach) = stride.times(&step) else { return false };
+        self.prove(&stride.offset(-1))
+            && (self.spans_less_than(&inner_parts, &reach) || self.are_columns(count, &stride, &inner_parts))
+    }
+
+    fn spans_less_than(&mut self, parts: &[Poly], reach: &Poly) -> bool {
+        let Some(lows) = parts.iter().map(|part| self.least(part)).collect::<Option<Vec<_>>>() else { return false };
+        let low = lows.into_iter().min_by_key(|low| low.eval(|atom| self.peek(atom))).unwrap_or_default();
+        self.attempt(|cx| {
+            parts.iter().all(|part| cx.prove(&part.minus(&low)) && cx.prove(&low.plus(reach).minus(part).offset(-1)))
+        })
+    }
+
+    fn are_columns(&mut self, count: &For, stride: &Poly, parts: &[Poly]) -> bool {
+        let Some(pitch) = parts.iter().flat_map(Poly::atoms).find(|&atom| self.is_uniform(atom)) else { return false };
+        let span = self.exact(count.end).minus(&self.exact(count.start));
+        parts
+            .iter()
+            .all(|part| part.split(pitch).1 == parts[0].split(pitch).1 && part.split(pitch).1.as_constant().is_some())
+            && span.times(stride).is_some_and(|reach| self.prove(&Poly::atom(pitch).minus(&reach)))
+    }
+}

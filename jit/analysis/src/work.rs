@@ -1,0 +1,85 @@
+//! Estimates how much work statements are. Nothing but speed may depend on the answers.
+
+use super::Poly;
+use crate::Context;
+use updraft_ir::{BinaryOp, CompareOp, For, Stmt, Type, Value};
+
+/// Stands in for the trips of a loop that data decides.
+const UNKNOWN_TRIPS: i64 = 64;
+/// Estimates stop here, so that their products cannot overflow.
+const MOST: i64 = 1 << 30;
+/// A program serves until an estimate is this many times the threshold that it fell short of.
+const SLACK: i64 = 2;
+
+impl Context<'_> {
+    /// A uniform `I64` that `end - start` does not exceed, if the limits of the enclosing loops give one.
+    pub fn longest_span(&mut self, start: Value, end: Value) -> Option<Value> {
+        let mark = self.assume.mark();
+        let span = self.poly(end).minus(&self.poly(start));
+        let most = self.greatest(&span);
+        self.assume.retract(mark);
+        // All that is known of a loaded limit is the range of its type.
+        let is_told = |most: &Poly| most.constant_term() < MOST.into();
+        most.filter(is_told).map(|most| most.build(self, Type::I64))
+    }
+
+    /// The trips of a loop, as a uniform `I64`.
+    pub fn trips(&mut self, count: &For) -> Value {
+        let Some(span) = self.longest_span(count.start, count.end) else { return self.constant(UNKNOWN_TRIPS) };
+        let step = self.as_int(count.step).unwrap_or(1);
+        let trips = self.binary_imm(BinaryOp::Div, span, step);
+        let trips = self.binary_imm(BinaryOp::Max, trips, 0);
+        self.binary_imm(BinaryOp::Min, trips, MOST)
+    }
+
+    /// The trips that the innermost loops of `stmts` make in all, as a uniform `I64`.
+    pub fn work(&mut self, stmts: &[Stmt]) -> Value {
+        let none = self.constant(0_i64);
+        stmts.iter().fold(none, |sum, stmt| {
+            let own = match stmt {
+                Stmt::For(count) => self.loop_work(count),
+                Stmt::Loop(repeat) => {
+                    let trips = self.constant(UNKNOWN_TRIPS);
+                    self.repeated_work(trips, &repeat.body.stmts)
+                }
+                _ => stmt.regions().iter().fold(none, |most, arm| {
+                    let work = self.work(&arm.stmts);
+                    self.binary(BinaryOp::Max, most, work)
+                }),
+            };
+            self.add(sum, own)
+        })
+    }
+
+    /// [`Context::work`] for one loop.
+    pub fn loop_work(&mut self, count: &For) -> Value {
+        let trips = self.trips(count);
+        self.repeated_work(trips, &count.body.stmts)
+    }
+
+    fn repeated_work(&mut self, trips: Value, body: &[Stmt]) -> Value {
+        let each = self.work(body);
+        let each = self.binary_imm(BinaryOp::Max, each, 1);
+        self.times(trips, each)
+    }
+
+    /// The product of two estimates.
+    pub fn times(&mut self, a: Value, b: Value) -> Value {
+        let [a, b] = [a, b].map(|factor| self.binary_imm(BinaryOp::Min, factor, MOST));
+        let product = self.mul(a, b);
+        self.binary_imm(BinaryOp::Min, product, MOST)
+    }
+
+    /// Whether an estimate is at least `threshold`. If it is not, much larger arguments will get another program.
+    pub fn reaches(&mut self, estimate: Value, threshold: i64) -> bool {
+        let reaches = self.peek(estimate).is_some_and(|now| now >= threshold);
+        // The bits of a float `@Reduce` may follow from the answer, so earlier arguments must have no say in it.
+        let rounds = self.function.buffers.values().any(|data| data.reduce && data.element.ty().is_float());
+        if rounds || !reaches {
+            let is_small =
+                self.compare_imm(CompareOp::Lt, estimate, if rounds { threshold } else { SLACK * threshold });
+            self.pin(is_small);
+        }
+        reaches
+    }
+}

@@ -1,0 +1,24 @@
+//! Turns a task into scheduled kernels and the host program that launches them.
+
+#![forbid(unsafe_code)]
+
+mod access;
+mod chunks;
+mod collapse;
+mod compile;
+mod crossing;
+mod discard;
+mod divide;
+mod extract;
+mod host;
+mod intervals;
+mod on_chip;
+mod outline;
+mod pieces;
+mod program;
+mod steer;
+
+pub use compile::compile;
+pub use program::{Access, Bound, Chunk, Dispatch, Memory, Program, Repeat};
+pub use updraft_analysis::{Arguments, BufferFacts, Error, Grid, MAX_DISPATCHES, Options};
+pub use updraft_opt::{concatenate, is_elementwise};

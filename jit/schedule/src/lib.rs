@@ -1,0 +1,184 @@
+//! Decides which thread runs which trips of a parallel nest, and in what shape.
+//!
+//! A [`Schedule`] is plain data. `choose` ranks a few for the nest and the device, and the other files carry them out,
+//! one rewrite each. No rewrite changes the order of the operations that make one result.
+
+#![forbid(unsafe_code)]
+
+mod append;
+mod block;
+mod broadcast;
+mod bypass;
+mod choose;
+mod combine;
+mod contraction;
+mod cycle;
+mod gather;
+mod interior;
+mod jam;
+mod join;
+mod keep;
+mod map;
+mod nest;
+mod operand;
+mod owners;
+mod pack;
+mod plan;
+mod privatise;
+mod profile;
+mod refine;
+mod reshape;
+mod serpentine;
+mod spread;
+mod stage;
+mod stream;
+mod strips;
+mod tensor;
+mod tile;
+mod unroll;
+
+pub use append::aggregate_appends;
+pub use bypass::bypass_costly_arms;
+pub use join::join_stores;
+pub use nest::Nest;
+pub use pack::pack;
+pub use refine::refine;
+pub use reshape::can_share;
+pub use serpentine::make_reversible;
+
+use plan::{Request, Schedule, Tiling};
+use privatise::Privatised;
+use profile::Profile;
+use serpentine::Reversible;
+use updraft_analysis::{Context, Error};
+use updraft_ir::{AtomicOp, DeviceKind, Effect, Op, Region, Stmt, Value};
+use updraft_opt::Threads;
+
+/// A kernel whose statements still belong to the task's function.
+pub struct Kernel {
+    /// The statements.
+    pub body: Region,
+    /// The threads of a group.
+    pub group_size: [u32; 3],
+    /// The number of groups, which the host computes.
+    pub groups: [Value; 3],
+    /// The dimensions that are in use.
+    pub dimensions: u8,
+    /// How many groups should fit on a compute unit at once.
+    pub resident_groups: Option<u32>,
+    /// Set if each group takes a fixed run of the outermost loop's trips.
+    pub outer: Option<OuterAxis>,
+    /// What may run in the opposite order.
+    pub reversible: Reversible,
+}
+
+/// Group `g` of `dimension` starts at trip `origin + g * trips_per_group`.
+#[derive(Clone, Copy)]
+pub struct OuterAxis {
+    /// The dimension of the grid.
+    pub dimension: u8,
+    /// The first iteration of the first group.
+    pub origin: Value,
+    /// The iterations of each group.
+    pub trips_per_group: u32,
+}
+
+impl Kernel {
+    /// A kernel that is one group of `threads`.
+    pub fn single_group(cx: &mut Context, stmts: Vec<Stmt>, threads: u32) -> Kernel {
+        let (group_size, groups) = ([threads, 1, 1], [cx.int(1); 3]);
+        let (body, reversible) = (Region::new(stmts), Reversible::Nothing);
+        Kernel { body, group_size, groups, dimensions: 1, resident_groups: None, outer: None, reversible }
+    }
+}
+
+/// The kernels for a nest, and the number of schedules that are worth timing.
+pub fn schedule(cx: &mut Context, nest: &Nest) -> Result<(Vec<Kernel>, u32), Error> {
+    let known = cx.facts.depth();
+    nest.learn(cx);
+    let privatised = Privatised::find(cx, nest);
+    let profile = Profile::of(cx, nest, privatised.order_matters());
+    let (ranked, rank) = match Request::parse(cx.options.schedule.as_deref())? {
+        Request::Best => (choose::rank(cx, nest, &profile, &privatised), None),
+        Request::Rank(rank) => (choose::rank(cx, nest, &profile, &privatised), Some(rank)),
+        Request::Exactly(schedule) => (vec![schedule], None),
+        Request::Random(seed) => (vec![Schedule::random(seed)], None),
+    };
+    let candidates = if rank.is_some() { 1 } else { ranked.len() as u32 };
+    let candidate = Some(cx.options.candidate as usize).filter(|&candidate| candidate < ranked.len());
+    let first = rank.map_or(candidate.unwrap_or(0), |rank| rank.min(ranked.len() - 1));
+    let shape = nest.shape(cx);
+    let plain = Schedule::Tile(Tiling::plain([cx.target.max_group_size.min(64), 1]));
+    let attempt = |schedule: &Schedule| {
+        let mut before = Vec::new();
+        let outcome = match schedule {
+            Schedule::Tile(tiling) => tile::tile(cx, nest, &profile, tiling, &privatised),
+            _ if !privatised.is_empty() => Err("it has a reduction or a histogram"),
+            Schedule::Spread(spreading) => spread::spread(cx, nest, spreading),
+            Schedule::Stream(streaming) => stream::stream(cx, nest, streaming),
+            Schedule::Tensor(plan) => tensor::contract(cx, nest, &profile, plan, &mut before),
+        };
+        match &outcome {
+            Ok(_) => cx.explain(nest.loc, format_args!("{} trips run as: {schedule}", shape)),
+            Err(reason) => cx.explain(nest.loc, format_args!("declined `{schedule}`, because {reason}")),
+        }
+        Some((before, outcome.ok()?))
+    };
+    let (mut kernels, mut kernel) =
+        ranked[first..].iter().chain([&plain]).find_map(attempt).expect("a plain tiling always applies");
+    if ranked.len() > 1 && first == 0 {
+        let rivals: Vec<String> = ranked[1..].iter().map(Schedule::to_string).collect();
+        cx.explain(nest.loc, format_args!("a plan that keeps running also tries: {}", rivals.join("; ")));
+    }
+    if !serpentine::pays(cx, nest, &profile) {
+        kernel.reversible = Reversible::Nothing;
+    }
+    kernels.extend(privatised.apply(cx, nest, kernel));
+    cx.facts.truncate(known);
+    Ok((kernels, candidates))
+}
+
+/// The kernel for a task whose author chose the grid.
+pub fn as_written(cx: &mut Context, mut body: Region, threads: Threads) -> Kernel {
+    if cx.target.kind == DeviceKind::Gpu {
+        unroll::innermost(cx, &mut body, 4);
+    }
+    let Threads { group_size, groups, dimensions } = threads;
+    let reversible = serpentine::as_written(cx, &body);
+    Kernel { body, group_size, groups, dimensions, resident_groups: None, outer: None, reversible }
+}
+
+/// The kernel for code that runs once.
+pub fn one_thread(cx: &mut Context, mut stmts: Vec<Stmt>, condition: Value, work: Vec<Stmt>) -> Kernel {
+    let mut work = Region::new(work);
+    replace_updates(cx, &mut work, &mut |cx, out, op| {
+        let Effect::Atomic(AtomicOp::Combine(how), buffer) = op.effect else { return false };
+        cx.update(out, buffer, op.args[0], how, op.args[1]);
+        true
+    });
+    // Updates that were atomic now tie the trips of a parallel loop to their order.
+    work.walk_mut(&mut |stmt| {
+        if let Stmt::For(count) = stmt {
+            count.parallel = false;
+        }
+    });
+    unroll::innermost(cx, &mut work, 8);
+    stmts.push(Stmt::when(condition, work.stmts));
+    Kernel::single_group(cx, stmts, 1)
+}
+
+/// Offers each atomic operation whose result is unused to `replace`, which tells whether it appended a substitute.
+fn replace_updates(
+    cx: &mut Context,
+    region: &mut Region,
+    replace: &mut impl FnMut(&mut Context, &mut Vec<Stmt>, &Op) -> bool,
+) {
+    for mut stmt in std::mem::take(&mut region.stmts) {
+        stmt.regions_mut().iter_mut().for_each(|inner| replace_updates(cx, inner, replace));
+        match &stmt {
+            Stmt::Op(op @ Op { effect: Effect::Atomic(..), .. })
+                if op.results.is_empty() && replace(cx, &mut region.stmts, op) => {}
+            _ => region.stmts.push(stmt),
+        }
+    }
+}

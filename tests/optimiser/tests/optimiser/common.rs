@@ -1,0 +1,134 @@
+//! Compiles tasks written in the IR's text form, and compares programs with them in the interpreter.
+
+use updraft_ir::interpret::{Array, Grid, Interpreter, Stop};
+use updraft_ir::{Element, Evaluator, Function, Scalar, Target, parse, verify};
+use updraft_outline::{Arguments, BufferFacts, Dispatch, Memory, Options, Program, compile};
+
+/// A GPU so small that test sizes fill it, and so get the schedules that large sizes get on a real one.
+pub const SMALL_GPU: Target = Target { compute_units: 1, cache: 0, ..Target::H100 };
+
+/// A task with its arguments.
+pub struct Case {
+    pub task: Function,
+    pub arguments: Arguments,
+    /// The most loop trips that the task, or one launch, may take.
+    pub fuel: u64,
+}
+
+impl Case {
+    /// Every load and store of `text` gets its bounds check.
+    pub fn new(text: &str, sizes: &[i32]) -> Case {
+        let mut task = parse(text).unwrap_or_else(|error| panic!("{error} in\n{text}"));
+        let mut body = std::mem::take(&mut task.body);
+        add_checks(&mut task, &mut body);
+        task.body = body;
+        verify(&task).unwrap();
+        let scalars = task.params.iter().zip(sizes).map(|(&ty, &size)| Scalar::I32(size).convert(ty)).collect();
+        let buffers = task.global_buffers().map(|_| BufferFacts::default()).collect();
+        Case { task, arguments: Arguments { scalars, buffers, grid: None }, fuel: u64::MAX }
+    }
+
+    pub fn compile(&self, target: &Target, options: &Options) -> Program {
+        let program = compile(&self.task, &self.arguments, target, options).unwrap();
+        assert!(program.accepts(&self.arguments), "a program must accept what it was made for");
+        for kernel in &program.kernels {
+            verify(kernel).unwrap_or_else(|error| panic!("{error} in {:?}\n{kernel:#}", program.explanation));
+        }
+        program
+    }
+
+    /// Seeded contents. Integers are small and not negative. Floats round at every step, unless they are reduced.
+    pub fn arrays(&self) -> Vec<Array> {
+        let (mut random, mut evaluator) = (fastrand::Rng::with_seed(7), Evaluator::new(&self.arguments.scalars));
+        let reduces = self.task.buffers.values().any(|data| data.reduce);
+        let array = |buffer| {
+            let data = &self.task.buffers[buffer];
+            let length = evaluator.eval(&self.task.values, data.length.unwrap()).as_int().unwrap();
+            let whole = reduces || data.element.ty().is_int();
+            let number = |_| Scalar::F32(if whole { random.u8(..16).into() } else { random.f32() + 0.25 });
+            Array::new(data.element, (0..length).map(number).map(|number| number.convert(data.element.ty())))
+        };
+        self.task.global_buffers().map(array).collect()
+    }
+
+    /// What the task gives when it runs in order.
+    pub fn expected(&self) -> Result<Vec<Array>, Stop> {
+        let (arrays, mut interpreter) = (self.arrays(), Interpreter::new(&self.task));
+        (interpreter.finds_races, interpreter.fuel) = (false, self.fuel);
+        let bytes: Vec<_> = arrays.iter().map(Array::bytes).collect();
+        match self.arguments.grid {
+            None => interpreter.run(&self.arguments.scalars, &bytes)?,
+            Some(grid) => {
+                let size = grid.local.unwrap_or([1; 3]);
+                interpreter.launch(
+                    &self.arguments.scalars,
+                    &bytes,
+                    Grid::new([0, 1, 2].map(|axis| grid.global[axis] / size[axis]), size),
+                )?
+            }
+        };
+        Ok(arrays)
+    }
+
+    /// What `dispatches` of `program` give. Races and accesses out of bounds stop them.
+    pub fn run(&self, program: &Program, dispatches: Option<Vec<Dispatch>>) -> Result<Vec<Array>, Stop> {
+        let (arrays, bound) = (self.arrays(), program.bind(&self.arguments).unwrap());
+        let scratch: Vec<Array> =
+            bound.scratch.iter().map(|&bytes| Array::new(Element::I8, (0..bytes).map(|_| 0x55))).collect();
+        let mut kernels: Vec<Interpreter> = program.kernels.iter().map(Interpreter::new).collect();
+        kernels.iter_mut().for_each(|kernel| kernel.fuel = self.fuel);
+        let (dispatches, mut position, mut fuel) = (dispatches.unwrap_or(bound.dispatches), 0, self.fuel);
+        while let Some(dispatch) = dispatches.get(position) {
+            let bytes = dispatch.buffers.iter().map(|memory| match *memory {
+                Memory::Argument(position) => arrays[position].bytes(),
+                Memory::Scratch(position) => scratch[position].bytes(),
+            });
+            let grid = Grid::new(dispatch.groups, dispatch.group_size);
+            // Other tests and devices run the first launch forwards.
+            let mut scalars = dispatch.scalars.clone();
+            if dispatch.is_reversible {
+                scalars[0] = Scalar::I32((position % 2 == 0).into());
+            }
+            kernels[dispatch.kernel].launch(&scalars, &bytes.collect::<Vec<_>>(), grid)?;
+            position += 1;
+            let is_set = |answer: usize| scratch[answer] != Array::new(Element::I8, [0; 4]);
+            let mut ending = bound.repeats.iter().filter(|repeat| repeat.dispatches.end == position);
+            if let Some(repeat) = ending.find(|repeat| is_set(repeat.answer)) {
+                (position, fuel) = (repeat.dispatches.start, fuel.checked_sub(1).expect("a loop does not end"));
+            }
+        }
+        Ok(arrays)
+    }
+
+    /// Compiles the task, asserts that the program gives `expected`, and returns it.
+    pub fn assert_gives(&self, expected: &[Array], target: &Target, options: &Options) -> Program {
+        let program = self.compile(target, options);
+        let problem = match self.run(&program, None) {
+            Ok(arrays) if arrays == expected => return program,
+            Ok(_) => "wrong results".to_string(),
+            Err(stop) => stop.to_string(),
+        };
+        let kernels: String = program.kernels.iter().map(|kernel| format!("{kernel:#}\n")).collect();
+        panic!(
+            "{kernels:.6000}\n{} {:?}: {problem}\n{:#?}",
+            self.task.name, self.arguments.scalars, program.explanation
+        );
+    }
+}
+
+fn add_checks(task: &mut Function, region: &mut updraft_ir::Region) {
+    use updraft_ir::{CompareOp, Effect, SiteData, Stmt};
+    for mut stmt in std::mem::take(&mut region.stmts) {
+        stmt.regions_mut().iter_mut().for_each(|inner| add_checks(task, inner));
+        if let Stmt::Op(op) = &stmt
+            && let Some(length) =
+                op.effect.reads().or(op.effect.writes()).and_then(|buffer| task.buffers[buffer].length)
+        {
+            let site = SiteData { exception: "OutOfBounds".into(), implicit: true, ..SiteData::default() };
+            let site = std::sync::Arc::make_mut(&mut task.source).sites.push(site);
+            let inside = task.values.compare(CompareOp::ULt, op.args[0], length);
+            region.stmts.push(Stmt::op(Effect::Check(site), &[inside, op.args[0], length], &[]));
+        }
+        region.stmts.push(stmt);
+    }
+}

@@ -1,0 +1,179 @@
+//! Common ways of writing a loop get the code that a plainer way would, and the same result.
+
+use crate::common::{Case, SMALL_GPU};
+use updraft_ir::{Space, Target};
+use updraft_outline::{Options, Program};
+
+fn agrees(body: &str, n: i32, k: i32) -> Program {
+    let head = "function t(n: i32, k: i32) {\n global a: i32[n]\n global b: i32[n]\n private own: i32[40]";
+    let case = Case::new(&format!("{head}\n {body}\n }}"), &[n, k]);
+    let expected = case.expected().unwrap();
+    case.assert_gives(&expected, &Target::CPU, &Options::default());
+    case.assert_gives(&expected, &SMALL_GPU, &Options::default())
+}
+
+fn explains(program: &Program, wanted: &str) -> bool {
+    program.explanation.iter().any(|line| line.contains(wanted))
+}
+
+fn code(program: &Program) -> String {
+    program.kernels.iter().map(|kernel| format!("{kernel:#}")).collect()
+}
+
+#[test]
+fn setting_the_counter_to_its_limit_is_a_break() {
+    for trip in [
+        "exit again (s < 99 ? j : k) + 1, s < 99 ? s + v : s",
+        "p: i32, q: i32 = if s < 99 { w = load a[j]\n yield j, s + w } else { yield k, s }\n exit again p + 1, q",
+    ] {
+        let body = format!(
+            "for parallel i in 0..n {{ v = load a[i]\n r: i32 = block out {{ loop again with j = 0, s = 0 {{
+                if k <= j {{ exit out s + j }}\n {trip} }}\n unreachable }}\n store b[i], r }}"
+        );
+        assert!(code(&agrees(&body, 64, 20)).contains(" for "), "{trip}");
+    }
+}
+
+#[test]
+fn a_long_is_narrowed_only_if_its_high_half_is_unused() {
+    for (output, is_narrow) in [("f32(t & 65535L)", true), ("f32(i32(t))", true), ("f32((t >>> 20) & 65535L)", false)] {
+        let body = format!(
+            "for parallel i in 0..n {{ u, r = for j in 0..k with s = i64(i), f = 0.0f {{
+                t = (s * 25214903917L + 11L) & 281474976710655L\n yield t, f + {output} }}\n store b[i], i32(r) + i32(u) }}"
+        );
+        assert_eq!(!code(&agrees(&body, 64, 20)).contains("25214903917"), is_narrow, "{output}");
+    }
+}
+
+#[test]
+fn a_root_that_is_only_compared_is_not_taken() {
+    for (limit, is_dropped) in
+        [("1.0f", true), ("0.3f", true), ("f32(k) / 7.0f", true), ("0.0f", false), ("-1.0f", false)]
+    {
+        // The floats around the square of the limit, and some that are negative, infinite or not a number.
+        let near = format!("bitcast.f32(bitcast.i32(({limit}) * ({limit})) + i - 8)");
+        let root = format!("sqrt(i < 16 ? {near} : f32(i - 18) / f32(i & 1))");
+        let bits =
+            ["r < l", "r <= l", "l < r", "l <= r"].iter().zip(0..).map(|(test, bit)| format!("(i32({test}) << {bit})"));
+        let bits = bits.collect::<Vec<_>>().join(" + ");
+        let body = format!("for parallel i in 0..n {{ r = {root}\n l = {limit}\n store b[i], {bits} }}");
+        assert_eq!(!code(&agrees(&body, 24, 20)).contains("sqrt"), is_dropped, "{limit}");
+    }
+}
+
+#[test]
+fn a_grid_stride_loop_is_one_loop() {
+    let body = "for parallel id in 0..k { for i in id..n step k { v = load a[i]\n store b[i], v + i } }";
+    assert!(explains(&agrees(body, 300, 32), "300 trips"));
+}
+
+#[test]
+fn butterflies_of_any_width_are_one_loop() {
+    let body = "loop again with h = 1 { if h < n {
+        for parallel g in 0..n / (2 * h) { for j in g * 2 * h..g * 2 * h + h {
+            x = load a[j]\n y = load a[j + h]\n store a[j], x + y\n store a[j + h], x - y } }
+        exit again h * 2 } }";
+    let (program, case) = (agrees(body, 256, 0), Case::new("function t(n: i32, k: i32) {}", &[256, 0]));
+    let dispatches = program.bind(&case.arguments).unwrap().dispatches;
+    assert_eq!(dispatches.len(), 8);
+    assert!(dispatches.iter().all(|it| it.groups == dispatches[0].groups));
+}
+
+#[test]
+fn a_loop_whose_stride_is_an_argument_is_shared() {
+    let body = "for parallel id in 0..k { r = for i in id..n step k with s = 0 { v = load a[i]\n yield s * 3 + v }\n store b[id], r }";
+    assert!(explains(&agrees(body, 401, 5), "run as: spread"));
+}
+
+#[test]
+fn a_loop_up_to_and_including_another_counter_has_a_plain_limit() {
+    let body = "block done { loop rows with i = 0 { if k <= i { exit done }
+        r: i32 = block out { loop again with j = 0, s = 0 { if i < j { exit out s }\n v = load a[j]\n exit again j + 1, s * 3 + v }
+        unreachable }\n store b[i], r\n exit rows i + 1 } }";
+    assert!(!code(&agrees(body, 90, 40)).contains("2147483646"));
+}
+
+#[test]
+fn a_batch_of_trips_that_may_leave_loads_first() {
+    let body = "for parallel i in 0..n - k { r: i32 = block out { t = for j in 0..k with s = 0 { v = load a[i + j]
+        if s + v > 150 { exit out j }\n yield s + v }\n yield t }\n store b[i], r }";
+    let code = code(&agrees(body, 300, 32));
+    let first_batch = &code[..code.find("exit").unwrap()];
+    assert!(first_batch.matches("load").count() >= 4, "{code}");
+}
+
+#[test]
+fn limits_may_be_loaded() {
+    let sizes = "rows = load a[0]\n columns = load a[1]";
+    let image = "for parallel y in 0..rows + 5 { for parallel x in 0..columns * 9 { store b[y * 150 + x], x + y } }";
+    agrees(&format!("{sizes}\n {image}"), 3200, 0);
+    let sums = "for parallel y in 0..rows + 5 { r = for x in 0..k with s = 0 { v = load a[y + x]\n yield s + v }\n store b[y], r }";
+    assert!(explains(&agrees(&format!("{sizes}\n {sums}"), 90, 40), "91 trips run as"));
+}
+
+#[test]
+fn small_tiles_are_stacked_in_a_group() {
+    let body = "for parallel z in 0..n / 64 { for y in 0..8 { for x in 0..8 { v = load a[z * 64 + x * 8 + y]\n store b[z * 64 + y * 8 + x], v } } }";
+    let [width, height, depth] = agrees(body, 64 * 101, 0).kernels[0].group_size.unwrap();
+    assert!(depth > 1 && width * height * depth == 64);
+}
+
+#[test]
+fn a_gather_of_rows_runs_along_them() {
+    let body = "for parallel i in 0..4 { m = load a[i]\n for e in 0..m { row = load a[e]\n for j in 0..k {
+        v = load a[row * k + j]\n s = load b[i * k + j]\n store b[i * k + j], s * 3 + v } } }";
+    assert!(explains(&agrees(body, 640, 40), "4 x 40 trips"));
+}
+
+#[test]
+fn a_product_before_a_parallel_loop_is_computed_for_all_trips_at_once() {
+    let body = "for i in 0..k { t = for j in 0..k with s = 0 { v = load a[i * k + j]\n yield s * 3 + v }
+        for parallel j in 0..k { v = load a[i * k + j]\n y = load b[j]\n store b[j], y * 5 + v * t } }";
+    assert_eq!(agrees(body, 1600, 40).kernels.len(), 2);
+}
+
+#[test]
+fn what_a_loop_carries_is_computed_before_the_parallel_loop_that_uses_it() {
+    let body = "for parallel i in 0..n / 2048 { last = for t in 0..k with m = 0 { v = load a[i + t]\n top = max(m, v)
+        for e in 0..k { w = load a[t * k + e]\n y = load b[i * k + e]\n store b[i * k + e], y * (top - m + 1) + v * w }
+        yield top } }";
+    let program = agrees(body, 4096, 64);
+    assert!(explains(&program, "2 x 64 trips"), "{:?}", program.explanation);
+}
+
+#[test]
+fn few_points_are_cut_around_their_heavy_nests() {
+    let body = "for parallel h in 0..2 { top = for t in 0..k with m = 0 { v = load a[h + t]\n yield m * 3 + v }
+        for i in 0..k { r = for t in 0..k with s = 0 { v = load a[t + i]\n yield s * top + v }\n store b[h * k + i], r } }";
+    assert!(explains(&agrees(body, 200, 91), "2 x 91 trips"));
+}
+
+#[test]
+fn values_that_pass_between_the_parts_of_an_inner_nest_belong_to_one_point() {
+    let body = "for parallel g in 0..n / 100 { for parallel h in 0..n / 100 {
+        top = for t in 0..k with m = g { v = load a[h + t]\n yield m * 3 + v }
+        for i in 0..k { r = for t in 0..k with s = 0 { v = load a[t + i]\n yield s * top + v }\n store b[(g * 2 + h) * k + i], r } } }";
+    assert!(explains(&agrees(body, 299, 64), "2 x 2 x 64 trips"));
+}
+
+#[test]
+fn a_long_private_array_whose_loops_can_be_shared_becomes_a_row() {
+    let body = "for parallel i in 0..n / k { for j in 0..k { v = load a[i * k + j]\n store long[j], v * j }
+        for j in 0..k { v = load long[k - 1 - j]\n store b[i * k + j], v } }";
+    let program = agrees(&format!("private long: i32[64]\n {body}"), 640, 64);
+    assert!(explains(&program, "the rows of one") && explains(&program, "run as: spread"));
+}
+
+#[test]
+fn many_steps_of_a_small_nest_are_one_kernel() {
+    let body = "for t in 0..k { for parallel i in 1..n { v = load a[i - 1]\n store b[i], v + t }
+        for parallel i in 0..n { v = load b[n - 1 - i]\n store a[i], v } }";
+    assert_eq!(agrees(body, 300, 20).kernels.len(), 1);
+}
+
+#[test]
+fn a_small_private_array_is_kept_on_chip() {
+    let body = "for parallel i in 0..n { for j in 0..40 { store own[j], i * j }\n v = load a[i]\n w = load own[v & 31]\n store b[i], w }";
+    let program = agrees(body, 300, 0);
+    assert!(program.kernels[0].buffers.values().any(|data| data.space == Space::Local));
+}

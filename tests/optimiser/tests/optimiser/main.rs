@@ -1,0 +1,17 @@
+//! Tests of the optimiser as a whole: a task in, and a program that must give the same results out.
+
+mod appends;
+mod common;
+mod cpu;
+mod ends;
+mod idioms;
+mod random_loops;
+mod random_tasks;
+mod schedules;
+mod serpentine;
+mod sparse;
+mod steered;
+mod sums;
+mod tasks;
+mod tensor;
+mod unordered;

@@ -1,0 +1,85 @@
+//! Random control flow, around and inside parallel nests, means the same once it is cut into kernels and scheduled.
+
+use crate::common::{Case, SMALL_GPU};
+use updraft_filetests::random::{self, seeds};
+use updraft_ir::interpret::{FaultKind, Stop};
+use updraft_ir::{Target, parse};
+use updraft_outline::{Error, Options};
+
+#[test]
+fn programs_do_what_their_tasks_do() {
+    let mut compared = 0;
+    for seed in seeds(0..80) {
+        let (text, mut random) = (random::task(seed), fastrand::Rng::with_seed(seed));
+        let mut case = Case::new(&text, &[0; 4]);
+        case.arguments.scalars = random::arguments(&mut random).to_vec();
+        case.fuel = 5000;
+        let expected = case.expected();
+        if matches!(expected, Err(Stop::Fault(_))) {
+            continue;
+        }
+        case.fuel *= 1000;
+        let target = [SMALL_GPU, Target::H100, Target::CPU][random.usize(..3)].clone();
+        let options = Options { schedule: random.bool().then(|| format!("random:{seed}")), ..Options::default() };
+        let compile = std::panic::catch_unwind(|| case.compile(&target, &options));
+        let program = compile.unwrap_or_else(|_| panic!("seed {seed} does not compile"));
+        // The host sees no data, so it refuses an endless loop that only a check or a branch on data avoids.
+        if program.bind(&case.arguments) == Err(Error::TooManyLaunches) {
+            continue;
+        }
+        match (case.run(&program, None), expected) {
+            (Ok(actual), Ok(expected)) if actual == expected => compared += 1,
+            (Err(Stop::Thrown(_)), Err(Stop::Thrown(_))) => {}
+            (actual, expected) => {
+                let kernels: String = program.kernels.iter().map(|kernel| format!("{kernel:#}")).collect();
+                let (task, params) = (parse(&text).unwrap(), &case.arguments.scalars);
+                panic!("seed {seed} with {params:?}\n{task:#}\n{kernels}\ngives {actual:?}\nnot {expected:?}");
+            }
+        }
+    }
+    assert!(compared > 0);
+}
+
+#[test]
+fn sanitizing_finds_a_dependence_that_only_the_data_shows() {
+    let run = |store: &str| {
+        let head = "function f(n: i32) {\n global to: i32[n]\n global x: f32[n]\n global sum: f32[1] reduce";
+        let body = format!("k = load to[i]\n v = load x[i] @reader\n s = load sum[0]\n store sum[0], s + v\n {store}");
+        let case = Case::new(&format!("{head}\n for parallel i in 0..n {{\n {body}\n }}\n }}"), &[32]);
+        let program = case.compile(&Target::H100, &Options { sanitize: true, ..Options::default() });
+        (case.run(&program, None), case.expected())
+    };
+    let (actual, expected) = run("store x[i], v + 1.0f");
+    assert_eq!(actual.unwrap(), expected.unwrap());
+    let (Err(Stop::Fault(fault)), _) = run("store x[k], v + 1.0f @writer") else { panic!("no race was found") };
+    assert_eq!(fault.kind, FaultKind::Race);
+    assert!(fault.report.contains("f.reader") && fault.report.contains("f.writer"), "{}", fault.report);
+}
+
+#[test]
+fn a_nest_smaller_than_one_block_still_runs() {
+    let case = Case::new("function f() {\n global x: i32[8]\n for parallel i in 2..4 { store x[i], -i }\n }", &[]);
+    let options = Options { schedule: Some("tile:group=1x1:pack=4x1:repeat=2x1".into()), ..Options::default() };
+    case.assert_gives(&case.expected().unwrap(), &Target::CPU, &options);
+}
+
+#[test]
+fn short_rows_stop_early_in_strips_of_one_trip() {
+    let text = "function f(n: i32) {
+        global lengths: i32[n]
+        global x: f32[16]
+        global sums: f32[n]
+        for parallel i in 0..n {
+            length = load lengths[i]
+            sum = for k in 0..length with s = 0.0f {
+                v = load x[k]
+                yield s + v
+            }
+            store sums[i], sum
+        }
+    }";
+    let case = Case::new(text, &[6]);
+    let options = Options { schedule: Some("spread:rows=4:lanes=1:across=1".into()), ..Options::default() };
+    let program = case.assert_gives(&case.expected().unwrap(), &Target::H100, &options);
+    assert!(program.explanation.iter().any(|line| line.contains("run as: spread")), "{:?}", program.explanation);
+}

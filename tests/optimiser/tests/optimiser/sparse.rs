@@ -1,0 +1,49 @@
+//! Sparse rows that are streamed together give what each gives alone, whatever their starts are.
+
+use crate::common::{Case, SMALL_GPU};
+use updraft_ir::interpret::Stop;
+use updraft_outline::Options;
+
+/// `noise` and `columns` hold numbers below 16, so the starts rise if `slope` is at least that.
+const PRODUCT: &str = "function product(m: i32, slope: i32, first: i32, entries: i32) {
+    global noise: i32[m + 1]
+    global starts: i32[m + 1]
+    global columns: i32[entries]
+    global values: f32[entries]
+    global x: f32[16]
+    global y: f32[m]
+    global last: i32[m]
+    for parallel i in 0..m + 1 {
+        extra = load noise[i]
+        store starts[i], first + i * slope + extra + (i > 5 ? 700 : 0)
+    }
+    for parallel i in 0..m {
+        start = load starts[i]
+        end = load starts[i + 1]
+        sum, place = for k in start..end with s = f32(i), p = -1 {
+            column = load columns[k]
+            value = load values[k]
+            factor = load x[column]
+            yield s + value * factor * f32(i + 1), column > 7 ? k : p
+        }
+        store y[i], sum
+        store last[i], place
+    }
+}";
+
+#[test]
+fn rising_falling_and_overlong_starts() {
+    for sizes in [[70, 16, 3, 2000], [33, 0, 0, 800], [40, -9, 400, 1200], [1, 20, 0, 50], [20, 16, -40, 2000]] {
+        let case = Case::new(PRODUCT, &sizes);
+        for schedule in ["auto", "stream rows=8 threads=16 repeat=4", "stream rows=32 threads=32"] {
+            let program = case.compile(&SMALL_GPU, &Options { schedule: Some(schedule.into()), ..Options::default() });
+            let is_streamed = program.explanation.iter().any(|line| line.contains("run as: stream"));
+            assert!(is_streamed, "{:?}", program.explanation);
+            match (case.run(&program, None), case.expected()) {
+                // Any row that fails may be reported.
+                (Err(Stop::Thrown(_)), Err(Stop::Thrown(_))) => {}
+                (actual, expected) => assert!(actual == expected, "{sizes:?} {schedule}: {:?}", actual.err()),
+            }
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Sums that leap over runs of terms give the bits of sums taken term by term.
+
+use crate::common::{Case, SMALL_GPU};
+use updraft_outline::Options;
+
+/// The contents of `a` lie between 0.25 and 1.25.
+const TERMS: [&str; 9] = [
+    "s + x",
+    "s - x * x",
+    "s + (x - 0.75f)",
+    // Few bits make for many ties.
+    "s + floor(x * 64.0f) * 1031.0f",
+    "(s + x * 1.0e-42f) + x * 1.0e-41f",
+    "s + x * 1.0e36f",
+    "s + (x < 0.26f ? 1.0e6f : 0.03125f)",
+    "s + sqrt(x - 0.2501f)",
+    "x < 0.5f ? s : fma(x, x, s)",
+];
+
+const SCHEDULES: [&str; 3] = [
+    "spread rows=1 lanes=32 pack=4 repeat=2 leap=2",
+    "spread rows=2 lanes=8 pack=2 repeat=2 leap=2",
+    "spread rows=1 lanes=128 pack=4 repeat=4 keep=1 leap=2",
+];
+
+fn task(step: &str) -> String {
+    format!(
+        "function sums(m: i32, n: i32) {{
+            global a: f32[m * n]
+            global singles: f32[m]
+            global doubles: f64[m]
+            for parallel i in 0..m {{
+                single, double = for j in 0..n with s = 0.0f, d = 1.0 {{
+                    x = load a[i * n + j]
+                    yield {step}, d + sqrt(f64(x))
+                }}
+                store singles[i], single
+                store doubles[i], double
+            }}
+        }}"
+    )
+}
+
+#[test]
+fn leaps_keep_every_bit() {
+    for step in TERMS {
+        for sizes in [[2, 2048], [3, 1531]] {
+            let case = Case::new(&task(step), &sizes);
+            let expected = case.expected().unwrap();
+            for schedule in SCHEDULES {
+                let options = Options { schedule: Some(schedule.into()), ..Options::default() };
+                let program = case.assert_gives(&expected, &SMALL_GPU, &options);
+                assert!(format!("{:#}", program.kernels[0]).contains("leaps"), "{step}: {:?}", program.explanation);
+            }
+        }
+    }
+}
