@@ -10,6 +10,20 @@ checked_gradle() {
     run_gradle -Plint -PcargoProfile=dev "-PdistFolder=${test_dist#build/}" --continue "$@"
 }
 
+# Both scores are named `score`, so mypy takes one file at a time.
+lint_python() {
+    local file status=0 settings=java/benchmarks/pyproject.toml
+    use_command ruff ruff ruff
+    use_command mypy mypy mypy
+    ruff format --quiet --no-cache --check "${python_scripts[@]}" || status=1
+    ruff check --quiet --no-cache "${python_scripts[@]}" || status=1
+    for file in "${python_scripts[@]}"; do
+        mypy --config-file "$settings" --cache-dir build/mypy --no-error-summary "$file" || status=1
+    done
+    return "$status"
+}
+python_scripts=(java/benchmarks/score java/benchmarks/programs/{score,data.py,science.py})
+
 stage_lint() {
     local status=0
     use_command shellcheck shellcheck shellcheck
@@ -17,6 +31,7 @@ stage_lint() {
     shellcheck --external-sources dev .ci/run scripts/*.sh tests/conformance/run-all runtimes/*/*.sh \
         java/launcher/src/dist/bin/tornado{,-test} java/launcher/src/dist/lib/*.sh || status=1
     actionlint .github/workflows/* || status=1
+    lint_python || status=1
     cargo fmt --all --check || status=1
     cargo clippy --quiet --locked --workspace --all-targets --keep-going -- -D warnings || status=1
     checked_gradle spotlessCheck classes testClasses :library:javadoc :spark:javadoc || status=1
@@ -96,6 +111,7 @@ stage_intel() {
     validate_kernels .ptx ptxas -arch=sm_90a -O0 -o /dev/null
     run_program -Dupdraft.tuning=false accuracy.Ulps 65537
     run_program -Dupdraft.tuning=false workloads.Main --quick tuning held-out twins heap
+    run_program -XX:TieredStopAtLevel=1 -Dupdraft.tuning=false programs.Main --once 2>build/programs.log | cut -f 1,5 | paste - - - -
     fuzz 20
     fuzz 20 -Dupdraft.interpreter=sm_90
     # A GPU's schedules reshape loops that a CPU's leave alone, which must not change where lanes meet.
