@@ -1,7 +1,7 @@
 //! Finds devices, and numbers them for Java.
 
-use super::native_method;
-use crate::java::{Jvm, Outcome, new_longs, new_texts, parse_properties};
+use super::{native_method, shutdown};
+use crate::java::{Jvm, Outcome, new_longs, new_texts, parse_properties, with_java};
 use jni::objects::JObject;
 use jni::sys::{jint, jlong};
 use parking_lot::Mutex;
@@ -81,13 +81,15 @@ impl Machine {
 extern "system" fn JNI_OnUnload(_vm: *mut jni::sys::JavaVM, _reserved: *mut std::ffi::c_void) {
     // There is nobody left to tell of a panic.
     let _ = std::panic::catch_unwind(|| {
-        MACHINE.lock().take();
+        updraft_runtime::exit::hold_off(|| drop(MACHINE.lock().take()));
+        let _ = with_java(|env| Ok(shutdown::remove_hook(env)?));
         updraft_runtime::stop_copy_threads();
     });
 }
 
 native_method! {
     initialise<'local>(env, library: jni::objects::JClass<'local>) {
+        shutdown::add_hook(env);
         Ok(crate::host::remember_library(env, &library)?)
     }
 }
@@ -134,13 +136,6 @@ native_method! {
         let counts = counts.into_iter().chain(info.max_group_extent).chain([target.fp64.into()]);
         let numbers = sizes.into_iter().chain(counts.map(u64::from));
         Ok(new_longs(env, &numbers.map(|number| number as i64).collect::<Vec<_>>())?)
-    }
-}
-
-native_method! {
-    noteFreed<'local>(_env, bytes: jlong) {
-        updraft_runtime::note_freed(bytes as u64);
-        Ok(())
     }
 }
 

@@ -3,17 +3,20 @@
 
 mod devices;
 mod exceptions;
+mod memory;
 mod session;
+mod shutdown;
 
 use crate::java::{Failure, Outcome};
 use jni::{Env, EnvUnowned};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use updraft_runtime::exit::hold_off;
 
 /// Runs the body of a native method. If it fails, an exception is pending and the result means nothing.
 fn guarded<'local, T: Default>(mut env: EnvUnowned<'local>, body: impl FnOnce(&mut Env<'local>) -> Outcome<T>) -> T {
     let outcome = env.with_env(|env| {
-        let outcome =
-            catch_unwind(AssertUnwindSafe(|| body(env))).unwrap_or_else(|panic| Err(exceptions::of_panic(&*panic)));
+        let outcome = hold_off(|| catch_unwind(AssertUnwindSafe(|| body(env))));
+        let outcome = outcome.unwrap_or_else(|panic| Err(exceptions::of_panic(&*panic)));
         outcome.or_else(|failure: Failure| exceptions::throw(env, failure).map(|()| T::default()))
     });
     outcome.resolve::<jni::errors::ThrowRuntimeExAndDefault>()

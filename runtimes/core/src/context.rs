@@ -2,9 +2,8 @@
 
 use crate::compile::Compiler;
 use crate::device::{self, Device, DeviceMemory, DiskCache, ErrorKind, HostMemory};
-use crate::exit::{hold_off, hold_off_initialisation};
 use crate::memory::{Allocation, Heap};
-use crate::{Error, Result};
+use crate::{Error, Result, exit};
 use parking_lot::Mutex;
 use std::sync::Arc;
 
@@ -39,8 +38,8 @@ impl Context {
     /// Starts the device on another thread. If that fails, so will the first call that needs it, which says why.
     pub fn start_in_background(&self) {
         let device = self.device.clone();
-        let start = move || hold_off_initialisation(|| device.start());
-        drop(std::thread::Builder::new().name("updraft-start".into()).spawn(start));
+        let start = move || drop(exit::initialising(|| device.start()));
+        exit::spawn(std::thread::Builder::new().name("updraft-start".into()), start);
     }
 
     /// Gives back the memory that is kept for later plans.
@@ -96,10 +95,10 @@ impl Context {
 
     fn retrying<T>(&self, bytes: usize, kind: &str, allocate: impl Fn() -> device::Result<T>) -> Result<T> {
         let full = |error: &device::DeviceError| error.kind == ErrorKind::OutOfMemory;
-        let mut outcome = hold_off(&allocate);
+        let mut outcome = allocate();
         if outcome.as_ref().is_err_and(full) {
             self.trim();
-            outcome = hold_off(&allocate);
+            outcome = allocate();
         }
         outcome.map_err(|error| {
             if !full(&error) {

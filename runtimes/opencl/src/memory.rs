@@ -5,10 +5,8 @@ use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
 use ocl::ffi::{self, cl_command_queue, cl_event};
-use updraft_runtime::device::{
-    ALIGNMENT, DeviceClass, DeviceMemory, DevicePointer, ErrorKind, HostMemory, HostPointer, Result,
-};
-use updraft_runtime::note_freed;
+use updraft_runtime::device::{ALIGNMENT, DeviceMemory, DevicePointer, ErrorKind, HostMemory, HostPointer, Result};
+use updraft_runtime::map_pages;
 
 use crate::context::Context;
 use crate::handle::{Handle, Raw};
@@ -53,7 +51,6 @@ impl Place {
 /// Shared virtual or unified memory, freed on drop.
 struct Addressed {
     address: Raw,
-    bytes: usize,
     context: Arc<Context>,
 }
 
@@ -65,9 +62,6 @@ impl Drop for Addressed {
             Model::Usm(usm) => _ = unsafe { (usm.free)(context, self.address.0) },
             // SAFETY: likewise for `clSVMAlloc`.
             _ => unsafe { ffi::clSVMFree(context, self.address.0) },
-        }
-        if self.context.info.class == DeviceClass::Cpu {
-            note_freed(self.bytes as u64);
         }
     }
 }
@@ -103,7 +97,10 @@ impl Context {
             Model::Usm(usm) => self.own(size, unsafe {
                 (usm.allocate_device)(self.handle.raw(), self.device.0, null(), size + ALIGNMENT, 0, null_mut())
             }),
-            Model::System => self.svm(size, ffi::CL_MEM_SVM_FINE_GRAIN_BUFFER),
+            Model::System => {
+                let pages = self.pages(size)?;
+                return Ok(DeviceMemory::new(pages.pointer().0 as u64, bytes, pages));
+            }
             Model::Svm { .. } => self.svm(size, 0),
         }?;
         Ok(DeviceMemory::aligned_within(memory.address.0 as u64, bytes, memory))
@@ -116,7 +113,11 @@ impl Context {
             // SAFETY: the properties and status may be null.
             Model::Usm(usm) => self
                 .own(size, unsafe { (usm.allocate_host)(self.handle.raw(), null(), size + ALIGNMENT, 0, null_mut()) }),
-            Model::System | Model::Svm { fine_grained: true } => self.svm(size, ffi::CL_MEM_SVM_FINE_GRAIN_BUFFER),
+            Model::System => {
+                let pages = self.pages(size)?;
+                return Ok(HostMemory::in_place(pages.pointer(), bytes, pages));
+            }
+            Model::Svm { fine_grained: true } => self.svm(size, ffi::CL_MEM_SVM_FINE_GRAIN_BUFFER),
             Model::Svm { fine_grained: false } | Model::Buffers => {
                 let mapped = self.mapped_buffer(size + ALIGNMENT)?;
                 let start = HostPointer((mapped.address.0 as usize).next_multiple_of(ALIGNMENT));
@@ -127,6 +128,11 @@ impl Context {
         let start = base.next_multiple_of(ALIGNMENT);
         let mapped = DevicePointer { base: base as u64, offset: (start - base) as u64 };
         Ok(HostMemory::new(HostPointer(start), Some(mapped), bytes, memory))
+    }
+
+    fn pages(&self, size: usize) -> Result<HostMemory> {
+        let full = || self.status.error(ErrorKind::OutOfMemory, format!("the system cannot map {size} bytes"));
+        map_pages(size, false).ok_or_else(full)
     }
 
     /// OpenCL promises no alignment above 128 bytes, so allocations leave room to align within them.
@@ -141,7 +147,7 @@ impl Context {
         if address.is_null() {
             return Err(self.status.error(ErrorKind::OutOfMemory, format!("the driver cannot allocate {size} bytes")));
         }
-        Ok(Addressed { address: Raw(address), bytes: size, context: self.clone() })
+        Ok(Addressed { address: Raw(address), context: self.clone() })
     }
 
     fn buffer(&self, size: usize, flags: u64) -> Result<Handle> {

@@ -1,8 +1,7 @@
 //! One kernel, emitted and built.
 
 use crate::device::{Device, DeviceError, DiskCache, ErrorKind, Kernel, KernelSource};
-use crate::exit::hold_off_initialisation;
-use crate::memory::note_much_freed;
+use crate::exit::initialising;
 use crate::{Error, Result};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -38,8 +37,7 @@ impl Built {
         let build = |source: KernelSource<'_>| disk.build(device, &KernelSource { options: flags, ..source });
         let built = device
             .interpret(kernel, options.follows_failure)
-            .unwrap_or_else(|| hold_off_initialisation(|| KernelSource::with_module(&module, build)));
-        note_much_freed();
+            .unwrap_or_else(|| initialising(|| KernelSource::with_module(&module, build)));
         let built = built.map_err(|error| refusal(&kernel.name, error))?;
         Ok(Built { kernel: built, module: Some(module), emit_time, build_time: start.elapsed() - emit_time })
     }

@@ -5,7 +5,7 @@
 
 use super::{Built, Call, Compiler, Operand, Step, Work};
 use crate::device::{Code, Convention, Grid, KernelSource, Parameter};
-use crate::exit::hold_off_initialisation;
+use crate::exit::initialising;
 use crate::host::ArrayInfo;
 use crate::{Error, Result};
 use parking_lot::Mutex;
@@ -186,8 +186,8 @@ impl Prebuilt {
         };
         let convention = Convention::Declared(slots);
         let source = KernelSource { convention, options: flags, ..KernelSource::new(code, entry) };
-        let kernel = hold_off_initialisation(|| compiler.device.build(&source))
-            .map_err(|error| self.misuse(&error.to_string()))?;
+        let kernel =
+            initialising(|| compiler.device.build(&source)).map_err(|error| self.misuse(&error.to_string()))?;
         let built = Arc::new(Built { kernel, module: None, emit_time: Duration::ZERO, build_time: start.elapsed() });
         *cached = Some((owner, built.clone()));
         Ok(built)

@@ -3,6 +3,7 @@
 //! Drivers allocate slowly and in large pages, so small requests share blocks. A large one gets a block to itself,
 //! which goes back to the driver as soon as it is dropped.
 
+use super::Charge;
 use super::ranges::FreeRanges;
 use crate::device::{ALIGNMENT, DeviceMemory, DevicePointer, HostMemory, HostPointer, Result};
 use parking_lot::Mutex;
@@ -26,7 +27,7 @@ struct Block<M> {
 pub struct Allocation<M> {
     memory: Arc<M>,
     offset: u64,
-    bytes: u64,
+    size: Charge,
     shared: Option<Arc<Mutex<Vec<Block<M>>>>>,
 }
 
@@ -40,12 +41,22 @@ impl<M> Heap<M> {
     pub fn allocate(&self, bytes: u64, grow: impl FnOnce(u64) -> Result<M>) -> Result<Allocation<M>> {
         let bytes = if self.is_exact { bytes } else { bytes.max(1).next_multiple_of(ALIGNMENT as u64) };
         if self.is_exact || bytes > LARGEST_SHARED {
-            return Ok(Allocation { memory: Arc::new(grow(bytes)?), offset: 0, bytes, shared: None });
+            return Ok(Allocation {
+                memory: Arc::new(grow(bytes)?),
+                offset: 0,
+                size: Charge::new(bytes),
+                shared: None,
+            });
         }
         let mut blocks = self.shared.lock();
         let take = |block: &mut Block<M>| {
             let offset = block.free.take(bytes)?;
-            Some(Allocation { memory: block.memory.clone(), offset, bytes, shared: Some(self.shared.clone()) })
+            Some(Allocation {
+                memory: block.memory.clone(),
+                offset,
+                size: Charge::new(bytes),
+                shared: Some(self.shared.clone()),
+            })
         };
         if let Some(allocation) = blocks.iter_mut().find_map(take) {
             return Ok(allocation);
@@ -65,7 +76,7 @@ impl<M> Heap<M> {
 impl<M> Allocation<M> {
     /// The size, with padding.
     pub fn bytes(&self) -> u64 {
-        self.bytes
+        self.size.bytes()
     }
 }
 
@@ -75,7 +86,7 @@ impl<M> Drop for Allocation<M> {
         let mut blocks = shared.lock();
         let index = blocks.iter().position(|block| Arc::ptr_eq(&block.memory, &self.memory));
         let index = index.expect("a block outlives its allocations");
-        blocks[index].free.give_back(self.offset, self.bytes);
+        blocks[index].free.give_back(self.offset, self.bytes());
         // One empty block stays, so that a stream of short-lived plans never calls the driver.
         if blocks[index].free.is_all_free() && blocks.iter().filter(|block| block.free.is_all_free()).count() > 1 {
             blocks.remove(index);
@@ -104,7 +115,7 @@ impl Allocation<HostMemory> {
     /// # Safety
     /// No command that uses them may be running.
     pub unsafe fn slice(&mut self, offset: usize, length: usize) -> &mut [u8] {
-        assert!((offset + length) as u64 <= self.bytes, "a range past the end of an allocation");
+        assert!((offset + length) as u64 <= self.bytes(), "a range past the end of an allocation");
         // SAFETY: the range is inside this allocation, which only `self` hands out, and the device is not using it.
         unsafe { std::slice::from_raw_parts_mut(self.pointer().advanced(offset).as_ptr(), length) }
     }

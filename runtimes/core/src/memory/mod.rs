@@ -2,11 +2,13 @@
 
 mod copy;
 mod heap;
+mod held;
+mod pages;
 mod ranges;
-mod trim;
 
 pub(crate) use copy::zeroed_bytes;
 pub use copy::{copy_bytes, stop_copy_threads};
 pub(crate) use heap::{Allocation, Heap};
-pub use trim::note_freed;
-pub(crate) use trim::note_much_freed;
+pub(crate) use held::Charge;
+pub use held::held_by_plans;
+pub use pages::map_pages;

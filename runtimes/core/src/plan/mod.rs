@@ -34,6 +34,7 @@ pub use journal::{Event, EventKind};
 pub use spec::{GraphOptions, GraphSpec, Named, Role};
 
 use crate::host::{ArrayKey, Host, HostArray, ObjectId, Tasks};
+use crate::memory::Charge;
 use crate::{Context, Error, Flags, Result};
 use consumed::Consumed;
 use graph::Graph;
@@ -46,11 +47,15 @@ use std::sync::Arc;
 use storage::State;
 use updraft_outline::Grid;
 
+/// About what a plan's queue, recordings and translations take.
+const PLAN_BYTES: u64 = 64 << 10;
+
 /// Task graphs that can share data. Between calls, nothing of a plan's is running on any device.
 pub struct Plan {
     /// Declared first, so that the queues have been waited for before any memory or command is dropped.
     shared: Shared,
     graphs: Vec<Graph>,
+    _charge: Charge,
 }
 
 /// What the graphs of a plan have in common.
@@ -72,7 +77,8 @@ impl Plan {
         let graphs: Vec<_> = graphs.into_iter().enumerate().map(|(index, spec)| Graph::new(index, spec)).collect();
         let mut consumed = Consumed::default();
         graphs.iter().for_each(|graph| _ = consumed.replace(&[], &graph.spec.transfers));
-        Self { shared: Shared { ports, residency, journal, host, flags, consumed, packs_objects: false }, graphs }
+        let shared = Shared { ports, residency, journal, host, flags, consumed, packs_objects: false };
+        Self { shared, graphs, _charge: Charge::new(PLAN_BYTES) }
     }
 
     /// The indices of all graphs.

@@ -2,7 +2,6 @@
 
 use crate::context::STAGING_BYTES;
 use crate::device::{CommandList, DevicePointer, HostMemory, Operation, Queue, Timing};
-use crate::exit::hold_off;
 use crate::memory::Allocation;
 use crate::{Context, Result};
 use std::ops::{Index, IndexMut};
@@ -72,12 +71,12 @@ impl Port {
         self.busy = true;
         let queue = self.queue()?;
         // SAFETY: the caller's promise.
-        Ok(hold_off(|| unsafe { queue.submit(list) })?)
+        Ok(unsafe { queue.submit(list) }?)
     }
 
     pub fn wait(&mut self) -> Result<()> {
         let busy = std::mem::take(&mut self.busy);
-        Ok(self.queue.as_mut().filter(|_| busy).map_or(Ok(()), |queue| hold_off(|| queue.wait()))?)
+        Ok(self.queue.as_mut().filter(|_| busy).map_or(Ok(()), |queue| queue.wait())?)
     }
 
     pub fn timings(&mut self, list: &mut CommandList) -> Result<Vec<Timing>> {

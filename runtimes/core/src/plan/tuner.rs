@@ -5,8 +5,9 @@
 
 use super::unit::Unit;
 use crate::compile::{Variant, compiler_thread};
+use crate::exit;
 use std::sync::Arc;
-use std::thread::JoinHandle;
+use std::sync::mpsc::{Receiver, TryRecvError, channel};
 use std::time::{Duration, Instant};
 
 /// A graph is tuned once it has run this often and this long.
@@ -41,7 +42,7 @@ enum Phase {
     /// One timed execution tells which units matter.
     Surveying,
     /// The thread gives up once the token is dropped.
-    Compiling(JoinHandle<Vec<Contest>>, Arc<()>),
+    Compiling(Receiver<Vec<Contest>>, Arc<()>),
     Racing {
         contests: Vec<Contest>,
         round: usize,
@@ -82,10 +83,11 @@ impl Tuner {
             Phase::WarmingUp { .. } if units.iter().any(is_open) => Phase::Surveying,
             Phase::WarmingUp { .. } | Phase::Done => Phase::Done,
             Phase::Surveying => compile_rivals(units, kernel_times),
-            Phase::Compiling(thread, token) if !thread.is_finished() => Phase::Compiling(thread, token),
-            Phase::Compiling(thread, _) => {
-                Phase::Racing { contests: thread.join().unwrap_or_default(), round: 0, trial: 0 }
-            }
+            Phase::Compiling(results, token) => match results.try_recv() {
+                Ok(contests) => Phase::Racing { contests, round: 0, trial: 0 },
+                Err(TryRecvError::Empty) => Phase::Compiling(results, token),
+                Err(TryRecvError::Disconnected) => Phase::Done,
+            },
             Phase::Racing { mut contests, round, trial } => {
                 // A unit whose arguments have led it to another variant has left its contest.
                 contests.retain_mut(|contest| contest.time(units, kernel_times));
@@ -116,7 +118,7 @@ fn compile_rivals(units: &[Unit], kernel_times: &[Duration]) -> Phase {
         let (context, arguments, follows) = (unit.shape.context.clone(), unit.arguments.clone(), unit.follows_failure);
         let wanted = Arc::downgrade(&token);
         Some(move || {
-            let is_wanted = || wanted.strong_count() > 0;
+            let is_wanted = || wanted.strong_count() > 0 && !exit::is_exiting();
             let rivals = family.build_rivals(&context.compiler, &favourite, &arguments, follows, is_wanted);
             let entrants = std::iter::once(favourite).chain(rivals).map(|variant| (variant, Duration::MAX));
             Contest { unit: index, entrants: entrants.collect() }
@@ -126,9 +128,9 @@ fn compile_rivals(units: &[Unit], kernel_times: &[Duration]) -> Phase {
     if jobs.is_empty() {
         return Phase::Done;
     }
-    compiler_thread()
-        .spawn(move || jobs.into_iter().map(|job| job()).collect())
-        .map_or(Phase::Done, |thread| Phase::Compiling(thread, token))
+    let (sender, results) = channel();
+    exit::spawn(compiler_thread(), move || drop(sender.send(jobs.into_iter().map(|job| job()).collect())));
+    Phase::Compiling(results, token)
 }
 
 impl Contest {

@@ -28,8 +28,13 @@ final class Native {
     /** Returns the numeric components of {@link dev.updraft.engine.Device}, in order. */
     static native long[] deviceNumbers(int id);
 
-    /** Says that an array's memory goes back to {@code malloc}. */
-    static native void noteFreed(long bytes);
+    /** Returns the address and the handle of new, zeroed pages, or null if the system has none. */
+    static native long @Nullable [] mapPages(long bytes);
+
+    static native void unmapPages(long handle);
+
+    /** Returns the bytes of native and device memory that all plans hold. */
+    static native long heldByPlans();
 
     static native long launchCount();
 

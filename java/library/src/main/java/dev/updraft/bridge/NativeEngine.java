@@ -32,7 +32,7 @@ public final class NativeEngine implements Engine {
                 throw new UnsatisfiedLinkError(problem);
             }
             Native.initialise(Native.class);
-            Segments.watchAllocations(new FreedArrays());
+            Segments.allocateLargeArraysWith(new MappedArrays());
             engine = new NativeEngine();
             loaded = engine;
         }

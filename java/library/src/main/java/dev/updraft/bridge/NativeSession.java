@@ -15,7 +15,6 @@ import java.lang.ref.Reference;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 
@@ -26,11 +25,7 @@ import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
  * tasks lead back to can therefore be collected, and a cleaner then frees its memory.
  */
 final class NativeSession implements Session, DeviceContents {
-    static final Cleaner CLEANER = Cleaner.create();
-
-    private static final AtomicInteger CLOSINGS = new AtomicInteger();
-    private static final long QUIET_NANOS = 100_000_000;
-    private static final int MAX_WAITS = 20;
+    private static final Pressure PRESSURE = new Pressure(128L << 20);
 
     private static final int IDLE = 0;
     private static final int BUSY = 1;
@@ -48,13 +43,12 @@ final class NativeSession implements Session, DeviceContents {
         @Override
         public void run() {
             Native.close(handle);
-            CLOSINGS.incrementAndGet();
         }
     }
 
     private NativeSession(long handle, List<Graph> graphs) {
         this.handle = handle;
-        this.cleanable = CLEANER.register(this, new Closer(handle));
+        this.cleanable = PRESSURE.register(this, new Closer(handle));
         this.graphs = graphs.toArray(new Graph[0]);
         this.calls = new Object[graphs.size()][];
         this.grids = new Grid[graphs.size()][];
@@ -65,19 +59,15 @@ final class NativeSession implements Session, DeviceContents {
         this.anyGraphConsumes = consumes;
     }
 
-    /** Has the collector look for unreachable sessions, and waits a little while the cleaner closes them. */
+    /** Has the collector look for unreachable sessions, and closes them. */
     static void freeUnreachable() {
-        System.gc();
-        for (int wait = 0; wait < MAX_WAITS; wait++) {
-            int closed = CLOSINGS.get();
-            LockSupport.parkNanos(QUIET_NANOS);
-            if (closed == CLOSINGS.get()) {
-                return;
-            }
-        }
+        PRESSURE.relieve();
     }
 
     static NativeSession open(List<Graph> graphs) {
+        if (PRESSURE.isHigh(Native.heldByPlans())) {
+            freeUnreachable();
+        }
         String[] names = new String[graphs.size()];
         String[][] taskNames = new String[graphs.size()][];
         boolean[] inferTransfers = new boolean[graphs.size()];

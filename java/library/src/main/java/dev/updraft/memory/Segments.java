@@ -3,7 +3,7 @@ package dev.updraft.memory;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
-import java.util.function.Consumer;
+import java.util.function.LongFunction;
 import org.jspecify.annotations.Nullable;
 
 /** The layout of an off-heap array: a header whose first {@code int} is the length, then the elements. */
@@ -19,13 +19,16 @@ public final class Segments {
     /** Drivers pin whole pages and refuse to pin one twice, so from this size an array shares no page. */
     private static final long OWN_PAGES_FROM = 16 * PAGE_BYTES;
 
-    private static volatile @Nullable Consumer<MemorySegment> watcher;
+    /** {@code malloc} would keep a freed block of this size, although little else could use it. */
+    private static final long LARGE_FROM = 1 << 20;
+
+    private static volatile @Nullable LongFunction<MemorySegment> largeAllocator;
 
     private Segments() {}
 
-    /** Shows {@code newWatcher} the memory of each later array of a page or more. */
-    public static void watchAllocations(Consumer<MemorySegment> newWatcher) {
-        watcher = newWatcher;
+    /** Has later large arrays come from {@code allocator}, which gives whole, zeroed pages that the collector frees. */
+    public static void allocateLargeArraysWith(LongFunction<MemorySegment> allocator) {
+        largeAllocator = allocator;
     }
 
     static long headerBytes(String setting) {
@@ -45,11 +48,10 @@ public final class Segments {
     static MemorySegment allocateWithHeader(long bytes) {
         long alignment = bytes < OWN_PAGES_FROM ? SMALL_ALIGNMENT : PAGE_BYTES;
         long padded = Math.ceilDiv(bytes, alignment) * alignment;
-        MemorySegment whole = Arena.ofAuto().allocate(alignment + padded, alignment);
-        Consumer<MemorySegment> current = watcher;
-        if (current != null && bytes >= PAGE_BYTES) {
-            current.accept(whole);
-        }
+        LongFunction<MemorySegment> allocator = largeAllocator;
+        MemorySegment whole = allocator != null && bytes >= LARGE_FROM
+                ? allocator.apply(alignment + padded)
+                : Arena.ofAuto().allocate(alignment + padded, alignment);
         return whole.asSlice(alignment - HEADER_BYTES, HEADER_BYTES + bytes);
     }
 

@@ -8,6 +8,7 @@ import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTIO
 
 import dev.updraft.Updraft;
 import java.lang.ref.WeakReference;
+import java.lang.reflect.Field;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.util.List;
@@ -34,6 +35,10 @@ public final class EmbeddedProgram {
             case "work" -> work();
             case "collect" -> workWhileCollecting();
             case "exit" -> exitWhileWorking();
+            case "tune" -> exitWhileTuning();
+            case "endless" -> exitDuringAnEndlessKernel();
+            case "hook" -> workInAShutdownHook();
+            case "drop" -> dropPlansAndArrays();
             case "races" -> RacingKernels.run();
             case "reload" -> reload();
             default -> throw new IllegalArgumentException(args[0]);
@@ -106,6 +111,76 @@ public final class EmbeddedProgram {
             return null;
         }));
         Thread.sleep(30);
+    }
+
+    private static void waves(float[] out, int n) {
+        for (@Parallel int x = 0; x < n; x++) {
+            for (@Parallel int y = 0; y < n; y++) {
+                float sum = 0;
+                for (int k = 0; k < 8 + x % 5; k++) {
+                    sum += (float) Math.sin(x * 0.1f + k * sum + y);
+                }
+                out[x + y * n] = sum;
+            }
+        }
+    }
+
+    /** With its first kernel in the disk cache, the tuner's build is the first that the driver makes. */
+    private static void exitWhileTuning() {
+        float[] out = new float[1 << 16];
+        TornadoExecutionPlan plan = planOf(
+                new TaskGraph("g").task("t", EmbeddedProgram::waves, out, 256).persistOnDevice(out));
+        plan.execute();
+        for (long end = System.nanoTime() + 80_000_000; System.nanoTime() < end; ) {
+            plan.execute();
+        }
+    }
+
+    private static void mix(long[] state, long trips) {
+        for (long i = 0; i < trips; i++) {
+            state[0] = state[0] * 31 + (state[0] >>> 7) + i;
+        }
+    }
+
+    private static void exitDuringAnEndlessKernel() throws InterruptedException {
+        Thread.ofPlatform().daemon().start(() -> Updraft.run(EmbeddedProgram::mix, new long[1], 1L << 50));
+        while (Updraft.kernelLaunches() == 0) {
+            Thread.sleep(10);
+        }
+    }
+
+    private static void workInAShutdownHook() throws Exception {
+        work();
+        Field steps = Class.forName("java.lang.Shutdown").getDeclaredField("hooks");
+        steps.setAccessible(true);
+        if (((Runnable[]) steps.get(null))[9] == null) {
+            throw new IllegalStateException("Updraft is not the last step of a shutdown");
+        }
+        Runtime.getRuntime().addShutdownHook(new Thread(new FutureTask<>(() -> {
+            work();
+            System.out.println("hook");
+            return null;
+        })));
+    }
+
+    /** Drops a gigabyte of each, while putting next to nothing on the heap. */
+    private static void dropPlansAndArrays() {
+        IntArray kept = new IntArray(4 << 20);
+        WeakReference<Object> plan = new WeakReference<>(new Object());
+        for (int round = 0; round < 64; round++) {
+            planOf(new TaskGraph("g")
+                            .task("t", PlanKernels::accumulate, kept, kept)
+                            .persistOnDevice(kept))
+                    .execute();
+        }
+        boolean collectedForPlans = plan.refersTo(null);
+        WeakReference<Object> array = new WeakReference<>(new IntArray(4 << 20));
+        for (int round = 0; round < 64; round++) {
+            new IntArray(4 << 20).set(0, 1);
+        }
+        if (!collectedForPlans || !array.refersTo(null)) {
+            throw new IllegalStateException("nothing was collected");
+        }
     }
 
     /** Loads Updraft twice more, side by side, and then waits for both copies to be unloaded. */

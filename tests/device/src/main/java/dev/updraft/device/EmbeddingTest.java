@@ -3,6 +3,7 @@ package dev.updraft.device;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeFalse;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.io.File;
 import java.nio.file.Files;
@@ -16,6 +17,7 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import uk.ac.manchester.tornado.api.TaskGraph;
+import uk.ac.manchester.tornado.api.enums.TornadoDeviceType;
 import uk.ac.manchester.tornado.api.enums.TornadoVMBackendType;
 import uk.ac.manchester.tornado.api.runtime.TornadoRuntimeProvider;
 
@@ -74,6 +76,35 @@ class EmbeddingTest {
     @Test
     void theJvmMayExitDuringBuildsAndLaunches() throws Exception {
         assertRuns("exit", "-Dupdraft.cache=false");
+    }
+
+    @Test
+    void theJvmMayExitWhileAPlanIsTuned() throws Exception {
+        String cache = "-Dupdraft.cache.dir=" + folder.resolve("cache");
+        assertRuns("tune", cache, "-Dupdraft.tuning=false");
+        assertRuns("tune", cache);
+    }
+
+    @Test
+    void anEndlessKernelDoesNotKeepTheJvmFromExiting() throws Exception {
+        TornadoDeviceType type =
+                TornadoRuntimeProvider.getTornadoRuntime().getDefaultDevice().getDeviceType();
+        assumeTrue(type == TornadoDeviceType.CPU, "the kernel would keep a GPU from others");
+        assertRuns("endless");
+    }
+
+    @Test
+    void shutdownHooksMayUsePlans() throws Exception {
+        assertEquals(
+                List.of("ok", "hook"),
+                outputOf("hook", "--add-opens=java.base/java.lang=ALL-UNNAMED")
+                        .lines()
+                        .toList());
+    }
+
+    @Test
+    void droppedPlansAndArraysCauseCollections() throws Exception {
+        assertRuns("drop", "-XX:+UseSerialGC", "-Xmn200m", "-XX:MaxDirectMemorySize=4g");
     }
 
     @Test
