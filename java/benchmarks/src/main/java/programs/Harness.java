@@ -1,12 +1,17 @@
 package programs;
 
 import dev.updraft.Updraft;
+import java.io.IOException;
+import java.nio.channels.FileChannel;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
 import uk.ac.manchester.tornado.api.TornadoExecutionResult;
 import uk.ac.manchester.tornado.api.enums.DataTransferMode;
@@ -15,11 +20,11 @@ import uk.ac.manchester.tornado.api.exceptions.TornadoExecutionPlanException;
 /** Runs programs with their data on the device, and prints {@code name size first_ms median_us status} for each. */
 public final class Harness {
     private static final String USAGE = """
-            Options: [--size small|large] [--once | --compile] [--list] [NAME...]
+            Options: [--size small|large] [--once | --compile] [--seconds S] [--lock FILE] [--list] [NAME...]
               --once     execute twice and check, with no sampling
-              --compile  only compile""";
-    private static final double WARM_UP_MICROS = 0.5e6;
-    private static final double SAMPLING_MICROS = 1e6;
+              --compile  only compile
+              --seconds  sample for this long, after warming up for half as long
+              --lock     time only while holding this file's lock, so that processes can share a device""";
     /** A program that takes longer than this is timed by its second execution alone. */
     private static final double SLOW_MICROS = 2e6;
 
@@ -31,6 +36,11 @@ public final class Harness {
 
     private record Row(double firstMicros, double medianMicros, String status) {}
 
+    private boolean large;
+    private Mode mode = Mode.SAMPLE;
+    private double samplingMicros = 1e6;
+    private @Nullable Path lock;
+
     private Harness() {}
 
     /** Runs the entries that the command line names, or all, and exits with 1 unless every row is {@code ok}. */
@@ -38,14 +48,17 @@ public final class Harness {
         Map<String, Entry> known = new LinkedHashMap<>();
         entries.forEach(entry -> known.put(entry.name(), entry));
         String size = "small";
-        Mode mode = Mode.SAMPLE;
+        Harness harness = new Harness();
         List<String> names = new ArrayList<>();
         for (var rest = List.of(args).iterator(); rest.hasNext(); ) {
             String word = rest.next().toLowerCase(Locale.ROOT);
             switch (word) {
                 case "--size" -> size = rest.hasNext() ? rest.next().toLowerCase(Locale.ROOT) : "";
-                case "--once" -> mode = Mode.ONCE;
-                case "--compile" -> mode = Mode.COMPILE;
+                case "--once" -> harness.mode = Mode.ONCE;
+                case "--compile" -> harness.mode = Mode.COMPILE;
+                case "--seconds" ->
+                    harness.samplingMicros = 1e6 * Double.parseDouble(rest.hasNext() ? rest.next() : "1");
+                case "--lock" -> harness.lock = rest.hasNext() ? Path.of(rest.next()) : null;
                 case "--list" -> {
                     known.keySet().forEach(System.out::println);
                     return;
@@ -57,9 +70,10 @@ public final class Harness {
             System.err.println(USAGE + "\nNames: " + String.join(" ", known.keySet()));
             System.exit(2);
         }
+        harness.large = size.equals("large");
         boolean passed = true;
         for (String name : names.isEmpty() ? known.keySet() : names) {
-            Row row = attempt(known.get(name), size.equals("large"), mode);
+            Row row = harness.attempt(known.get(name));
             System.out.printf(
                     Locale.ROOT,
                     "%s\t%s\t%.1f\t%.1f\t%s%n",
@@ -73,28 +87,32 @@ public final class Harness {
         System.exit(passed ? 0 : 1);
     }
 
-    private static Row attempt(Entry entry, boolean large, Mode mode) {
+    private Row attempt(Entry entry) {
         try {
-            return measure(entry.name(), entry.factory().apply(large), mode);
-        } catch (TornadoExecutionPlanException | RuntimeException | OutOfMemoryError e) {
+            return measure(entry.name(), entry.factory().apply(large));
+        } catch (IOException | TornadoExecutionPlanException | RuntimeException | OutOfMemoryError e) {
             System.err.println("# " + entry.name() + " failed: " + e);
             return new Row(Double.NaN, Double.NaN, "failed:" + e.getClass().getSimpleName());
         }
     }
 
-    private static Row measure(String name, Job job, Mode mode) throws TornadoExecutionPlanException {
+    private Row measure(String name, Job job) throws IOException, TornadoExecutionPlanException {
         Object[] results = job.results().toArray();
         job.graph().transferToHost(DataTransferMode.UNDER_DEMAND, results);
-        try (var plan = new TornadoExecutionPlan(job.graph().snapshot())) {
+        double first;
+        double median;
+        boolean onJvm;
+        try (var plan = new TornadoExecutionPlan(job.graph().snapshot());
+                var turn = takeTurn()) {
             long jvmRuns = Updraft.jvmTaskRuns();
             if (mode == Mode.COMPILE) {
                 return new Row(micros(plan::withPreCompilation), Double.NaN, "ok");
             }
-            double first = micros(plan::execute);
+            first = micros(plan::execute);
             long launches = Updraft.kernelLaunches();
             long start = System.nanoTime();
             TornadoExecutionResult result = plan.execute();
-            double median = microsSince(start);
+            median = microsSince(start);
             System.err.printf(
                     Locale.ROOT,
                     "# %s second execution %.3f ms, %d launches%n",
@@ -106,17 +124,27 @@ public final class Harness {
                 result = plan.execute();
             }
             result.transferToHost(results);
-            boolean onJvm = Updraft.jvmTaskRuns() > jvmRuns;
-            return new Row(first, median, !job.check().getAsBoolean() ? "WRONG" : onJvm ? "on-jvm" : "ok");
+            onJvm = Updraft.jvmTaskRuns() > jvmRuns;
         }
+        return new Row(first, median, !job.check().getAsBoolean() ? "WRONG" : onJvm ? "on-jvm" : "ok");
     }
 
-    private static double sample(TornadoExecutionPlan plan) {
-        for (long start = System.nanoTime(); microsSince(start) < WARM_UP_MICROS; ) {
+    /** Waits for the lock, if there is one. Closing the file releases it. */
+    private @Nullable FileChannel takeTurn() throws IOException {
+        if (lock == null) {
+            return null;
+        }
+        FileChannel file = FileChannel.open(lock, StandardOpenOption.CREATE, StandardOpenOption.WRITE);
+        file.lock();
+        return file;
+    }
+
+    private double sample(TornadoExecutionPlan plan) {
+        for (long start = System.nanoTime(); microsSince(start) < samplingMicros / 2; ) {
             plan.execute();
         }
         List<Double> samples = new ArrayList<>();
-        for (long start = System.nanoTime(); samples.size() < 3 || microsSince(start) < SAMPLING_MICROS; ) {
+        for (long start = System.nanoTime(); samples.size() < 3 || microsSince(start) < samplingMicros; ) {
             samples.add(micros(plan::execute));
         }
         Collections.sort(samples);
