@@ -122,10 +122,10 @@ impl Builder {
                 simplify_region(cx, &mut kernel.body);
             }
             on_chip::keep_private_arrays(cx, &mut kernel);
-            schedule::pack(cx, &mut kernel.body);
-            schedule::join_stores(cx, &mut kernel.body);
-            schedule::bypass_costly_arms(cx, &mut kernel.body, kernel.group_size);
-            schedule::refine(cx, &mut kernel.body);
+            schedule::vectorise(cx, &mut kernel.body);
+            schedule::sink_stores(cx, &mut kernel.body);
+            schedule::skip_costly_arms(cx, &mut kernel.body, kernel.group_size);
+            schedule::batch_divisions(cx, &mut kernel.body);
         }
         let direction = schedule::make_reversible(cx, &mut kernel);
         divide::by_multiplication(cx, &mut kernel.body);

@@ -5,52 +5,23 @@
 
 #![forbid(unsafe_code)]
 
-mod append;
-mod block;
-mod broadcast;
-mod bypass;
-mod choose;
-mod combine;
-mod contraction;
-mod cycle;
-mod gather;
-mod interior;
-mod jam;
-mod join;
-mod keep;
-mod map;
+mod cost;
 mod nest;
-mod operand;
-mod owners;
-mod pack;
+mod peephole;
 mod plan;
-mod privatise;
-mod profile;
-mod refine;
+mod recipes;
 mod reshape;
-mod serpentine;
-mod spread;
-mod stage;
-mod stream;
-mod strips;
-mod tensor;
-mod tile;
-mod unroll;
+mod search;
+mod steps;
 
-pub use append::aggregate_appends;
-pub use bypass::bypass_costly_arms;
-pub use join::join_stores;
 pub use nest::Nest;
-pub use pack::pack;
-pub use refine::refine;
+pub use peephole::{aggregate_appends, batch_divisions, make_reversible, sink_stores, skip_costly_arms, vectorise};
 pub use reshape::can_share;
-pub use serpentine::make_reversible;
+pub use search::schedule;
 
-use plan::{Request, Schedule, Tiling};
-use privatise::Privatised;
-use profile::Profile;
-use serpentine::Reversible;
-use updraft_analysis::{Context, Error};
+use peephole::reverse::{self, Reversible};
+use steps::unroll;
+use updraft_analysis::Context;
 use updraft_ir::{AtomicOp, DeviceKind, Effect, Op, Region, Stmt, Value};
 use updraft_opt::Threads;
 
@@ -92,59 +63,13 @@ impl Kernel {
     }
 }
 
-/// The kernels for a nest, and the number of schedules that are worth timing.
-pub fn schedule(cx: &mut Context, nest: &Nest) -> Result<(Vec<Kernel>, u32), Error> {
-    let known = cx.facts.depth();
-    nest.learn(cx);
-    let privatised = Privatised::find(cx, nest);
-    let profile = Profile::of(cx, nest, privatised.order_matters());
-    let (ranked, rank) = match Request::parse(cx.options.schedule.as_deref())? {
-        Request::Best => (choose::rank(cx, nest, &profile, &privatised), None),
-        Request::Rank(rank) => (choose::rank(cx, nest, &profile, &privatised), Some(rank)),
-        Request::Exactly(schedule) => (vec![schedule], None),
-        Request::Random(seed) => (vec![Schedule::random(seed)], None),
-    };
-    let candidates = if rank.is_some() { 1 } else { ranked.len() as u32 };
-    let candidate = Some(cx.options.candidate as usize).filter(|&candidate| candidate < ranked.len());
-    let first = rank.map_or(candidate.unwrap_or(0), |rank| rank.min(ranked.len() - 1));
-    let shape = nest.shape(cx);
-    let plain = Schedule::Tile(Tiling::plain([cx.target.max_group_size.min(64), 1]));
-    let attempt = |schedule: &Schedule| {
-        let mut before = Vec::new();
-        let outcome = match schedule {
-            Schedule::Tile(tiling) => tile::tile(cx, nest, &profile, tiling, &privatised),
-            _ if !privatised.is_empty() => Err("it has a reduction or a histogram"),
-            Schedule::Spread(spreading) => spread::spread(cx, nest, spreading),
-            Schedule::Stream(streaming) => stream::stream(cx, nest, streaming),
-            Schedule::Tensor(plan) => tensor::contract(cx, nest, &profile, plan, &mut before),
-        };
-        match &outcome {
-            Ok(_) => cx.explain(nest.loc, format_args!("{} trips run as: {schedule}", shape)),
-            Err(reason) => cx.explain(nest.loc, format_args!("declined `{schedule}`, because {reason}")),
-        }
-        Some((before, outcome.ok()?))
-    };
-    let (mut kernels, mut kernel) =
-        ranked[first..].iter().chain([&plain]).find_map(attempt).expect("a plain tiling always applies");
-    if ranked.len() > 1 && first == 0 {
-        let rivals: Vec<String> = ranked[1..].iter().map(Schedule::to_string).collect();
-        cx.explain(nest.loc, format_args!("a plan that keeps running also tries: {}", rivals.join("; ")));
-    }
-    if !serpentine::pays(cx, nest, &profile) {
-        kernel.reversible = Reversible::Nothing;
-    }
-    kernels.extend(privatised.apply(cx, nest, kernel));
-    cx.facts.truncate(known);
-    Ok((kernels, candidates))
-}
-
 /// The kernel for a task whose author chose the grid.
 pub fn as_written(cx: &mut Context, mut body: Region, threads: Threads) -> Kernel {
     if cx.target.kind == DeviceKind::Gpu {
         unroll::innermost(cx, &mut body, 4);
     }
     let Threads { group_size, groups, dimensions } = threads;
-    let reversible = serpentine::as_written(cx, &body);
+    let reversible = reverse::as_written(cx, &body);
     Kernel { body, group_size, groups, dimensions, resident_groups: None, outer: None, reversible }
 }
 

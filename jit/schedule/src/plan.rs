@@ -5,7 +5,7 @@ use updraft_analysis::Error;
 
 /// Each thread takes a block of points along the two axes `x` and `y`. All numbers are powers of two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Tiling {
+pub(crate) struct Tiling {
     /// The threads of a group.
     pub group: [u32; 2],
     /// The adjacent points that a thread takes.
@@ -30,14 +30,14 @@ pub(super) struct Tiling {
     pub resident: u32,
 }
 
-/// Several threads, the lanes, share the inner loops of each point, or row.
+/// Several threads, the members, share the inner loops of each point, or row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Spreading {
+pub(crate) struct Spreading {
     /// The rows of a group.
     pub rows: u32,
     /// The threads of a row.
-    pub lanes: u32,
-    /// The adjacent trips that a lane takes.
+    pub members: u32,
+    /// The adjacent trips that a member takes.
     pub pack: u32,
     /// How many such packs it takes in each strip.
     pub repeat: u32,
@@ -45,8 +45,8 @@ pub(super) struct Spreading {
     pub across: bool,
     /// Whether one strip covers the row, which then stays in registers from loop to loop.
     pub keep: bool,
-    /// The subgroups that do only the owners' work, while the lanes prepare the next strip. They divide the values
-    /// that do not depend on each other. With none, the lanes take turns.
+    /// The subgroups that do only the owners' work, while the members prepare the next strip. They divide the values
+    /// that do not depend on each other. With none, the members take turns.
     pub apart: u32,
     /// The float sums whose owners leap over runs of terms.
     pub leap: Leaping,
@@ -58,7 +58,7 @@ pub(super) struct Spreading {
 
 /// Leaping pays unless a sum stays near zero. The text form is the position here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Leaping {
+pub(crate) enum Leaping {
     Never,
     /// Where the terms seem to keep their sign.
     OneSigned,
@@ -71,7 +71,7 @@ impl Leaping {
 
 /// A group takes the entries of several sparse rows as one range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Streaming {
+pub(crate) struct Streaming {
     /// The rows of a group, and its threads, of which there are no fewer.
     pub rows: u32,
     pub threads: u32,
@@ -88,7 +88,7 @@ impl Streaming {
 
 /// Each subgroup takes a block of a contraction's points, on tensor cores. Pairs are for `x` and `y`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct TensorTiling {
+pub(crate) struct TensorTiling {
     /// The subgroups of a group.
     pub subgroups: [u32; 2],
     /// The points of a subgroup.
@@ -107,7 +107,7 @@ impl TensorTiling {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Schedule {
+pub(crate) enum Schedule {
     Tensor(TensorTiling),
     Tile(Tiling),
     Spread(Spreading),
@@ -149,11 +149,11 @@ impl Tiling {
 }
 
 impl Spreading {
-    /// One trip to a lane.
-    pub fn plain(rows: u32, lanes: u32) -> Spreading {
+    /// One trip to a member.
+    pub fn plain(rows: u32, members: u32) -> Spreading {
         Spreading {
             rows,
-            lanes,
+            members,
             pack: 1,
             repeat: 1,
             across: false,
@@ -167,17 +167,17 @@ impl Spreading {
 
     /// The trips of a row that are under way at once.
     pub fn strip(&self) -> u32 {
-        self.lanes * self.run()
+        self.members * self.run()
     }
 
-    /// A lane's trips in a strip.
+    /// A member's trips in a strip.
     pub fn run(&self) -> u32 {
         self.pack * self.repeat
     }
 
-    /// The place in a strip of the first lane's trip with this `number`.
+    /// The place in a strip of the first member's trip with this `number`.
     pub fn offset(&self, number: u32) -> u32 {
-        number / self.pack * self.lanes * self.pack + number % self.pack
+        number / self.pack * self.members * self.pack + number % self.pack
     }
 }
 
@@ -216,7 +216,7 @@ impl fmt::Display for Schedule {
                 "spread",
                 &[
                     ("rows", &[s.rows], 0),
-                    ("lanes", &[s.lanes], 0),
+                    ("lanes", &[s.members], 0),
                     ("pack", &[s.pack], 1),
                     ("repeat", &[s.repeat], 1),
                     ("across", &[s.across.into()], 0),
@@ -292,7 +292,7 @@ impl Schedule {
             (Schedule::Stream(s), "threads") => s.threads = size(first)?,
             (Schedule::Stream(s), "repeat") => s.repeat = size(first).filter(|repeat| *repeat <= 64)?,
             (Schedule::Spread(s), "rows") => s.rows = size(first)?,
-            (Schedule::Spread(s), "lanes") => s.lanes = size(first)?,
+            (Schedule::Spread(s), "lanes") => s.members = size(first)?,
             (Schedule::Spread(s), "pack") => s.pack = size(first)?,
             (Schedule::Spread(s), "repeat") => s.repeat = size(first)?,
             (Schedule::Spread(s), "across") => s.across = first != 0,
@@ -310,7 +310,7 @@ impl Schedule {
 }
 
 /// What the `updraft.schedule` property asks for.
-pub(super) enum Request {
+pub(crate) enum Request {
     Best,
     /// The cost model's choice of this rank, or its last.
     Rank(usize),

@@ -1,8 +1,9 @@
 //! Reshapes a nest whose inner loops no schedule could share among threads as they stand.
 
-use super::map;
-use super::nest::{Axis, Nest};
-use super::{spread, unroll};
+use crate::nest::{Axis, Nest};
+use crate::steps::cooperate;
+use crate::steps::tile;
+use crate::steps::unroll;
 use updraft_analysis::{Context, Footprint, Variance, accesses, has_loop, store};
 use updraft_ir::{AtomicOp, BinaryOp, DeviceKind, Effect, Element, End, For, Op, Region, Space, Stmt, Type};
 use updraft_opt::simplify::simplify_region;
@@ -28,7 +29,7 @@ pub fn can_share(cx: &mut Context, stmt: &Stmt) -> bool {
     cx.target.kind == DeviceKind::Gpu
         && footprint.buffers().into_iter().all(|buffer| cx.function.buffers[buffer].space != Space::Private)
         && !region.any_effect(|effect| !is_plain(effect))
-        && spread::loops(cx, &region).is_ok()
+        && cooperate::loops(cx, &region).is_ok()
         && (!has_loop(stmt) || cx.reaches(work, WORTH_SHARING))
 }
 
@@ -54,7 +55,7 @@ impl Nest {
         let reduced =
             Footprint::of(self.body.stmts.iter().zip(&reductions).filter_map(|(stmt, &is)| is.then_some(stmt))).written;
         let updates: usize = reduced.iter().map(|&buffer| accesses(&self.body, buffer).len()).sum();
-        let points = map::points(cx, &self.axes);
+        let points = tile::points(cx, &self.axes);
         let pays = cx.target.kind == DeviceKind::Gpu && updates > 0 && self.body.stmts.iter().any(has_loop);
         if !pays
             || updates != reductions.iter().filter(|&&is| is).count()
@@ -82,9 +83,9 @@ impl Nest {
         Some(Nest { prologue: self.prologue.clone(), axes, body: Region::new(adding), loc: self.loc })
     }
 
-    /// Where points are few, makes one loop of two that carry a value through both, which lanes can then share.
+    /// Where points are few, makes one loop of two that carry a value through both, which threads can then share.
     pub fn collapse_loops(&mut self, cx: &mut Context) {
-        let points = map::points(cx, &self.axes);
+        let points = tile::points(cx, &self.axes);
         let few = cx.peek(points).is_some_and(|points| points < FEW_POINTS * i64::from(cx.target.compute_units));
         if !few || cx.target.kind != DeviceKind::Gpu {
             return;
@@ -125,8 +126,8 @@ fn collapse(cx: &mut Context, outer: &For) -> Option<For> {
     let trips = cx.binary(BinaryOp::Mul, rows, columns);
     cx.attempt(|cx| [rows, columns, trips].iter().all(|&count| cx.within(count, 1, i32::MAX.into()))).then_some(())?;
     let (index, mut body) = (cx.var(Type::I32), inner.body.clone());
-    let counters = map::coordinates(cx, &axes, index);
+    let counters = tile::coordinates(cx, &axes, index);
     cx.replace(&mut body, &counters);
-    let (start, end) = (cx.int(0), map::points(cx, &axes));
+    let (start, end) = (cx.int(0), tile::points(cx, &axes));
     Some(For { index, start, end, params: inner.params.clone(), body, ..outer.clone() })
 }

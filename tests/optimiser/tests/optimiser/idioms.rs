@@ -108,7 +108,7 @@ fn limits_may_be_loaded() {
     let image = "for parallel y in 0..rows + 5 { for parallel x in 0..columns * 9 { store b[y * 150 + x], x + y } }";
     agrees(&format!("{sizes}\n {image}"), 3200, 0);
     let sums = "for parallel y in 0..rows + 5 { r = for x in 0..k with s = 0 { v = load a[y + x]\n yield s + v }\n store b[y], r }";
-    assert!(explains(&agrees(&format!("{sizes}\n {sums}"), 90, 40), "91 trips run as"));
+    assert!(explains(&agrees(&format!("{sizes}\n {sums}"), 90, 40), "91 iterations run as"));
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn repeats(body: &str) -> usize {
     let expected = case.expected().unwrap();
     case.assert_gives(&expected, &Target::CPU, &Options::default());
     let program = case.assert_gives(&expected, &SMALL_GPU, &Options::default());
-    assert!(program.explanation.iter().any(|line| line.contains("150 trips run as")), "{:?}", program.explanation);
+    assert!(program.explanation.iter().any(|line| line.contains("150 iterations run as")), "{:?}", program.explanation);
     program.bind(&case.arguments).unwrap().repeats.len()
 }
 

@@ -46,7 +46,7 @@ fn a_float_sum_and_a_value_that_is_seen_keep_their_order_within_one_group() {
         "s = for i in 0..n with t = 0 { v = load a[i]\n store b[i], t\n yield t + v }",
         "s = for i in 0..n with t = 0 { v = load a[i]\n yield t * 3 + v }\n store b[0], s",
     ] {
-        assert_explains(body, 700, "1 trips run as: spread");
+        assert_explains(body, 700, "1 iterations run as: spread");
     }
 }
 
@@ -176,7 +176,7 @@ fn running_totals_and_filters_are_scanned() {
     ] {
         let body = format!("s = for i in 2..n with t = 1 {{ v = load a[i]\n {trip} }}\n store y[0], f32(s)");
         // A total that is computed from what the loop overwrites cannot be found beforehand.
-        assert_explains(&body, LONG, if trip.contains("store a") { "1 trips run as" } else { "found by a scan" });
+        assert_explains(&body, LONG, if trip.contains("store a") { "1 iterations run as" } else { "found by a scan" });
     }
 }
 

@@ -1,0 +1,3 @@
+//! Estimates what a nest costs.
+
+pub(crate) mod profile;

@@ -1,0 +1,266 @@
+//! Measures a nest for the cost model, by following one point's indices and then its neighbours'.
+//!
+//! Sampling sees through clamps, divisions and gathers alike. Nothing but speed depends on what it finds.
+
+use crate::nest::{Axis, Nest};
+use rustc_hash::FxHashSet;
+use updraft_analysis::{Context, closure, uses};
+use updraft_ir::{Buffer, Effect, End, Evaluator, Node, Region, Scalar, Stmt, Value};
+
+/// Stands in for an extent that is not known, or that must not matter.
+const LARGE_EXTENT: i64 = 1 << 12;
+/// Stands in for the trips of a loop that data decides, and for how far apart loaded indices lie.
+const UNKNOWN: i64 = 33;
+/// Stands in for a number that all points load from the same place, such as a length or a position.
+const LOADED_SIZE: i64 = 1023;
+/// A variant serves extents up to this factor from the one that it was made for.
+const SIZE_CLASS: i64 = 4;
+
+/// A load or store of global memory.
+#[derive(Clone, Debug)]
+pub(crate) struct Touch {
+    pub buffer: Buffer,
+    pub is_store: bool,
+    /// How often a point makes it.
+    pub count: f64,
+    pub index: i64,
+    /// How far the index moves for a step along each axis.
+    pub strides: Vec<i64>,
+    /// The same for a step of the outermost inner loop around it.
+    pub loop_stride: i64,
+}
+
+pub(crate) struct Profile {
+    /// The trips along each axis.
+    pub extents: Vec<i64>,
+    /// The axes that are tiled, `x` first.
+    pub tiled: Vec<usize>,
+    pub touches: Vec<Touch>,
+    /// The operations of a point, counted once each.
+    pub size: u32,
+    /// The trips of its longest outermost loop, or 0.
+    pub trips: i64,
+}
+
+/// Whether neighbours with this stride share a cache line.
+pub(crate) fn is_near(stride: i64) -> bool {
+    (1..=4).contains(&stride.abs())
+}
+
+impl Profile {
+    /// With `ignore_sizes`, the profile is the same for all arguments.
+    pub fn of(cx: &mut Context, nest: &Nest, ignore_sizes: bool) -> Profile {
+        let ignore_sizes = ignore_sizes || cx.options.generalise;
+        let extent = |axis: &Axis| {
+            let span = cx.span(axis.start, axis.end);
+            // Where the loops around the nest decide its limits, a typical launch has half of the most trips.
+            let most = cx.longest_span(axis.start, axis.end).filter(|_| !cx.is_uniform(span) && !ignore_sizes);
+            if let Some(most) = most.and_then(|most| cx.peek(most)) {
+                return (most / 2).max(1);
+            }
+            match cx.peek(span).filter(|_| !ignore_sizes || cx.as_const(span).is_some()) {
+                Some(now) if cx.within(span, now / SIZE_CLASS, now.max(64) * SIZE_CLASS) => now.max(1),
+                _ if nest.axes.len() == 1 => LARGE_EXTENT * LARGE_EXTENT,
+                _ => LARGE_EXTENT,
+            }
+        };
+        let extents: Vec<i64> = nest.axes.iter().map(extent).collect();
+        let params = cx.arguments.host_params();
+        let params = params
+            .iter()
+            .map(|&param| if ignore_sizes { Scalar::I64(LARGE_EXTENT).convert(param.ty()) } else { param });
+        let params: Vec<Scalar> = params.collect();
+        let variables = typical_values(cx, nest, ignore_sizes);
+        let sample = |step| Sample::take(cx, nest, &params, &variables, step);
+        let Sample { mut touches, trips, .. } = sample(Step::None);
+        for step in (0..nest.axes.len()).map(Step::Axis).chain([Step::Loops]) {
+            for (touch, moved) in touches.iter_mut().zip(sample(step).touches) {
+                if step == Step::Loops {
+                    touch.loop_stride = moved.index - touch.index
+                } else {
+                    touch.strides.push(moved.index - touch.index)
+                }
+            }
+        }
+        let size = size(cx, &nest.body);
+        let mut profile = Profile { extents, tiled: Vec::new(), touches, size, trips };
+        while profile.tiled.len() < nest.axes.len().min(2) {
+            let free = (0..nest.axes.len()).filter(|axis| !profile.tiled.contains(axis));
+            profile.tiled.extend(free.max_by(|&a, &b| profile.merit(a).total_cmp(&profile.merit(b))));
+        }
+        profile
+    }
+
+    /// How much is gained by tiling `axis` next: adjacent accesses, and for `y` also loads that it leaves alone.
+    fn merit(&self, axis: usize) -> f64 {
+        let gain = |touch: &Touch| match (touch.strides[axis], self.tiled.first()) {
+            (1 | -1, _) => touch.count * if touch.is_store { 1.25 } else { 1.0 },
+            (stride, _) if is_near(stride) => touch.count / 2.0,
+            (0, Some(&x)) if touch.strides[x] != 0 => touch.count,
+            _ => 0.0,
+        };
+        (0.01 + self.touches.iter().map(gain).sum::<f64>()) * self.extents[axis].min(8) as f64
+    }
+
+    pub fn points(&self) -> i64 {
+        self.extents.iter().fold(1, |points, &extent| points.saturating_mul(extent))
+    }
+
+    /// The extent along `x` or `y`.
+    pub fn extent(&self, side: usize) -> i64 {
+        self.tiled.get(side).map_or(1, |&axis| self.extents[axis])
+    }
+
+    /// The stride of `touch` along `x` or `y`.
+    pub fn stride(&self, touch: &Touch, side: usize) -> i64 {
+        self.tiled.get(side).map_or(0, |&axis| touch.strides[axis])
+    }
+
+    /// How many of a point's accesses pass `test`.
+    pub fn accesses(&self, test: impl Fn(&Touch) -> bool) -> f64 {
+        self.touches.iter().filter(|touch| test(touch)).map(|touch| touch.count).sum()
+    }
+
+    /// The share of a point's accesses that pass `test`.
+    pub fn share(&self, test: impl Fn(&Touch) -> bool) -> f64 {
+        self.accesses(test) / self.accesses(|_| true).max(1.0)
+    }
+
+    /// The loads that a point needs, where a thread takes a block of them. One that a subgroup shares counts as half.
+    pub fn loads_per_point(&self, [columns, rows]: [u32; 2]) -> f64 {
+        let (mut seen, mut loads) = (FxHashSet::default(), 0.0);
+        for touch in self.touches.iter().filter(|touch| !touch.is_store) {
+            let [x, y] = [0, 1].map(|side| self.stride(touch, side));
+            for point in 0..i64::from(columns * rows) {
+                let index = touch.index + point % i64::from(columns) * x + point / i64::from(columns) * y;
+                if seen.insert((touch.buffer, index)) {
+                    loads += touch.count * if x == 0 { 0.5 } else { 1.0 };
+                }
+            }
+        }
+        loads / f64::from(columns * rows)
+    }
+
+    /// The share of accesses that load what the next point along `x` or `y` loads too.
+    pub fn reuse(&self, side: usize) -> f64 {
+        let loads: FxHashSet<_> =
+            self.touches.iter().filter(|touch| !touch.is_store).map(|touch| (touch.buffer, touch.index)).collect();
+        let varies = |touch: &Touch| touch.loop_stride != 0 || touch.strides.iter().any(|&stride| stride != 0);
+        let repeats = |touch: &Touch| {
+            !touch.is_store && varies(touch) && loads.contains(&(touch.buffer, touch.index + self.stride(touch, side)))
+        };
+        if side < self.tiled.len() { self.share(repeats) } else { 0.0 }
+    }
+}
+
+/// Made-up values for the variables that a nest uses. A counter of the host is halfway to its limit.
+fn typical_values(cx: &mut Context, nest: &Nest, ignore_sizes: bool) -> Vec<(Value, i64)> {
+    let limits = nest.axes.iter().flat_map(|axis| [axis.start, axis.end]);
+    let mut variables = closure(cx, uses(&nest.body).into_iter().chain(limits));
+    variables.retain(|&value| matches!(cx[value], Node::Var(_)));
+    let typical = |variable: Value| {
+        if !cx.host_variables.contains(&variable) {
+            return (variable, LOADED_SIZE);
+        }
+        let zero = cx.zero_like(variable);
+        let most = (cx.ty(variable).is_int() && !ignore_sizes).then(|| cx.longest_span(zero, variable)).flatten();
+        (variable, most.and_then(|most| cx.peek(most)).map_or(UNKNOWN, |most| (most / 2) | 1))
+    };
+    variables.into_iter().map(typical).collect()
+}
+
+/// Indices are left out, since the points of a block share most of that work.
+fn size(cx: &Context, body: &Region) -> u32 {
+    let (mut statements, mut roots) = (1, Vec::new());
+    body.walk(&mut |stmt| {
+        let indexed = matches!(stmt, Stmt::Op(op) if op.effect.reads().or(op.effect.writes()).is_some());
+        roots.extend(stmt.args().into_iter().skip(indexed.into()));
+        roots.extend(stmt.regions().iter().flat_map(|region| region.end.args()));
+        statements += 1;
+    });
+    let computed =
+        closure(cx, roots).into_iter().filter(|&value| !cx.is_uniform(value) && !cx[value].operands().is_empty());
+    statements + computed.count() as u32
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Step {
+    None,
+    Axis(usize),
+    Loops,
+}
+
+struct Sample<'a> {
+    evaluator: Evaluator<'a>,
+    step: Step,
+    touches: Vec<Touch>,
+    trips: i64,
+}
+
+impl<'a> Sample<'a> {
+    /// Follows a point near the middle of the nest, moved by `step`.
+    fn take(cx: &Context, nest: &Nest, params: &'a [Scalar], variables: &[(Value, i64)], step: Step) -> Sample<'a> {
+        let mut sample = Sample { evaluator: Evaluator::new(params), step, touches: Vec::new(), trips: 0 };
+        variables.iter().for_each(|&(variable, typical)| sample.define(cx, variable, typical));
+        for (number, axis) in nest.axes.iter().enumerate() {
+            let (start, end) = (sample.int(cx, axis.start), sample.int(cx, axis.end));
+            // Outer axes are further along, which puts the point inside a lower triangle and off any diagonal.
+            let middle = (start + (end - start - 1) * 4 / (7 + number as i64)) & !1;
+            sample.define(cx, axis.index, middle + i64::from(step == Step::Axis(number)));
+        }
+        sample.region(cx, &nest.body, 1.0, true);
+        sample
+    }
+
+    fn int(&mut self, cx: &Context, value: Value) -> i64 {
+        self.evaluator.eval(cx, value).as_int().map_or(0, |n| n.clamp(-(1 << 40), 1 << 40))
+    }
+
+    fn define(&mut self, cx: &Context, variable: Value, n: i64) {
+        let ty = cx.ty(variable);
+        self.evaluator
+            .define(variable, if ty.is_float() { Scalar::I64(n).convert(ty) } else { Scalar::from_bits(ty, n as u64) });
+    }
+
+    fn region(&mut self, cx: &Context, region: &Region, count: f64, outermost: bool) {
+        for stmt in &region.stmts {
+            let (mut inner_count, mut result, mut args) = (count, 1, stmt.args().to_vec());
+            let mut trips = matches!(stmt, Stmt::Loop(_)).then_some(UNKNOWN);
+            match stmt {
+                Stmt::Op(op) => {
+                    if let Some(buffer) = op.effect.reads().or(op.effect.writes()) {
+                        let (index, is_store) = (self.int(cx, op.args[0]), !matches!(op.effect, Effect::Load(_)));
+                        result =
+                            if cx.is_uniform(op.args[0]) { LOADED_SIZE } else { index.rem_euclid(1 << 24) * UNKNOWN };
+                        let touch = Touch { buffer, is_store, count, index, strides: Vec::new(), loop_stride: 0 };
+                        self.touches.extend(cx.is_global(buffer).then_some(touch));
+                    }
+                }
+                Stmt::For(inner) => {
+                    let [start, end, step] = [inner.start, inner.end, inner.step].map(|limit| self.int(cx, limit));
+                    trips = Some(((end - start) / step.max(1)).max(1));
+                    self.define(cx, inner.index, start + if outermost && self.step == Step::Loops { step } else { 0 });
+                    args.drain(..3);
+                }
+                _ => {}
+            }
+            if let Some(trips) = trips {
+                inner_count *= trips as f64;
+                self.trips = self.trips.max(if outermost { trips } else { 0 });
+                for (&param, &init) in stmt.params().iter().rev().zip(args.iter().rev()) {
+                    let n = if cx.ty(init).is_int() { self.int(cx, init) } else { 1 };
+                    self.define(cx, param, n);
+                }
+            }
+            stmt.regions().iter().for_each(|inner| self.region(cx, inner, inner_count, outermost && trips.is_none()));
+            let yielded =
+                stmt.regions().iter().find(|inner| matches!(inner.end, End::Yield(_))).map(|inner| inner.end.args());
+            for (position, &variable) in stmt.results().iter().enumerate() {
+                let n = yielded
+                    .filter(|_| cx.ty(variable).is_int())
+                    .map_or(result, |yielded| self.int(cx, yielded[position]));
+                self.define(cx, variable, n);
+            }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Lets a launch walk its arrays from the end.
+//!
+//! When the arrays outgrow the cache, a launch leaves only their ends there, and a second that starts from the front
+//! evicts those before it needs them. So the runtime has every other launch start where the last one finished.
+
+use crate::Kernel;
+use crate::Nest;
+use crate::cost::profile::Profile;
+use crate::steps::tile;
+use updraft_analysis::{Context, Footprint};
+use updraft_ir::{BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, For, Region, Stmt, Type, Value};
+
+/// What of a kernel may run in the opposite order, with the same bits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reversible {
+    Nothing,
+    Groups,
+    /// The groups, and the tiles that each takes.
+    Tiles,
+}
+
+/// With more operations than this to a byte, a kernel does not wait for memory.
+const MOST_OPERATIONS_PER_BYTE: f64 = 30.0;
+
+/// Whether it matters to the time of a nest what the cache holds.
+pub(crate) fn pays(cx: &mut Context, nest: &Nest, profile: &Profile) -> bool {
+    // The profile of a float reduction ignores sizes.
+    let points = tile::points(cx, &nest.axes);
+    let points = cx.peek(points).unwrap_or(profile.points()) as f64;
+    let bytes = bytes(cx, &nest.body, |buffer| points * profile.accesses(|touch| touch.buffer == buffer));
+    let operations = (f64::from(profile.size) * profile.trips.max(1) as f64).max(2.0 * profile.accesses(|_| true));
+    outgrows_cache(cx, bytes) && points * operations < bytes * MOST_OPERATIONS_PER_BYTE
+}
+
+/// For a kernel whose author chose the grid. One with an uncounted loop may be waiting for an earlier group.
+pub(crate) fn as_written(cx: &mut Context, body: &Region) -> Reversible {
+    let mut may_wait = false;
+    body.walk(&mut |stmt| may_wait |= matches!(stmt, Stmt::Loop(_)));
+    let bytes = bytes(cx, body, |_| f64::INFINITY);
+    if outgrows_cache(cx, bytes) && !may_wait && !cx.options.sanitize {
+        Reversible::Groups
+    } else {
+        Reversible::Nothing
+    }
+}
+
+/// The size of the arrays of `body`, counting no more elements of each than it has `accesses`.
+fn bytes(cx: &mut Context, body: &Region, accesses: impl Fn(Buffer) -> f64) -> f64 {
+    let of_buffer = |buffer| {
+        let data = &cx.function.buffers[buffer];
+        let (length, size) = (data.length.filter(|_| cx.is_global(buffer)), data.element.bytes());
+        accesses(buffer).min(length.and_then(|length| cx.peek(length)).unwrap_or(0) as f64) * f64::from(size)
+    };
+    Footprint::of(&body.stmts).buffers().into_iter().map(of_buffer).sum()
+}
+
+/// Parts of a GPU's cache hold copies of the same lines, so arrays well below its size already evict each other.
+fn outgrows_cache(cx: &Context, bytes: f64) -> bool {
+    cx.target.kind == DeviceKind::Gpu && bytes > f64::from(cx.target.cache / 3)
+}
+
+/// Gives the variable, zero or one, that now tells the kernel to run backwards, if it may.
+pub fn make_reversible(cx: &mut Context, kernel: &mut Kernel) -> Option<Value> {
+    if kernel.reversible == Reversible::Nothing || sees_progress(cx, &kernel.body) {
+        return None;
+    }
+    let direction = cx.var(Type::I32);
+    let backwards = cx.compare_imm(CompareOp::Ne, direction, 0);
+    let mut pairs = Vec::new();
+    for (dimension, groups) in (0..).zip(kernel.groups) {
+        if cx.as_int(groups) == Some(1) {
+            continue;
+        }
+        let group = cx.builtin(Builtin::GroupId(dimension));
+        kernel.body.walk_mut(&mut |stmt| match stmt {
+            Stmt::For(count)
+                if kernel.reversible == Reversible::Tiles && (count.start, count.step) == (group, groups) =>
+            {
+                reverse_trips(cx, count, backwards);
+            }
+            _ => {}
+        });
+        let last = cx.binary_imm(BinaryOp::Add, groups, -1);
+        let mirrored = cx.sub(last, group);
+        pairs.push((group, cx.select(backwards, mirrored, group)));
+    }
+    cx.replace(&mut kernel.body, &pairs);
+    (!pairs.is_empty()).then_some(direction)
+}
+
+/// Whether groups can tell how far others have come, as a search that stops at its first match does.
+fn sees_progress(cx: &Context, body: &Region) -> bool {
+    let mut sees = false;
+    body.walk_ops(|op| {
+        if let Effect::Atomic(_, buffer) = op.effect
+            && cx.is_global(buffer)
+        {
+            sees |= !op.results.is_empty() || body.any_effect(|effect| *effect == Effect::Load(buffer));
+        }
+    });
+    sees
+}
+
+fn reverse_trips(cx: &mut Context, count: &mut For, backwards: Value) {
+    let span = cx.sub(count.end, count.start);
+    let greatest = cx.binary_imm(BinaryOp::Add, span, -1);
+    let (excess, taken) = (cx.binary(BinaryOp::URem, greatest, count.step), cx.sub(count.index, count.start));
+    let distance = cx.sub(greatest, excess);
+    let last = cx.add(count.start, distance);
+    let mirrored = cx.sub(last, taken);
+    let index = cx.select(backwards, mirrored, count.index);
+    cx.replace(&mut count.body, &[(count.index, index)]);
+}

@@ -1,0 +1,157 @@
+//! The points of a tile that one thread takes.
+
+use crate::nest::Axis;
+use crate::plan::Tiling;
+use crate::steps::coarsen::{Point, jam};
+use crate::steps::peel::Interior;
+use updraft_analysis::Context;
+use updraft_ir::{BinaryOp, CompareOp, Region, Value};
+
+/// One of the two tiled axes.
+#[derive(Clone)]
+pub(crate) struct Side {
+    pub axis: Axis,
+    /// The counter's value at the tile's first point.
+    pub first: Value,
+    /// The points of a tile.
+    pub extent: u32,
+    /// Whether some tile has points that are not the nest's.
+    pub ragged: bool,
+    /// Where the first tile starts: at the axis's start, or just before it, so that packs are aligned.
+    pub origin: Value,
+    pub span: Value,
+    /// The distance from the origin to the tile.
+    tile: Value,
+    /// The distance from the origin to the thread's first point.
+    own: Value,
+    pack: u32,
+    packs: u32,
+    /// The distance between a thread's packs.
+    stride: u32,
+    /// Whether the points of a pack all exist or all do not.
+    whole_packs: bool,
+}
+
+impl Side {
+    pub fn new(cx: &mut Context, axis: Axis, tiling: &Tiling, dimension: usize) -> Side {
+        let (pack, extent) = (tiling.pack[dimension], tiling.extent(dimension));
+        let aligned = cx.as_int(axis.start).filter(|_| dimension == 0).map(|start| start & !i64::from(pack - 1));
+        let origin = aligned.map_or(axis.start, |start| cx.int(start));
+        let span = cx.span(origin, axis.end);
+        let mut divides = |size| {
+            origin == axis.start
+                && (size == 1 || !cx.options.generalise)
+                && cx.assume.multiple(&cx.function.values, span, size)
+        };
+        let (ragged, whole_packs) = (!divides(extent), (tiling.stage > 0 || tiling.broadcast) && divides(pack));
+        let (packs, stride) = (tiling.repeat[dimension], tiling.group[dimension] * pack);
+        Side {
+            axis,
+            first: origin,
+            extent,
+            ragged,
+            origin,
+            span,
+            tile: span,
+            own: span,
+            pack,
+            packs,
+            stride,
+            whole_packs,
+        }
+    }
+
+    pub fn enter(&mut self, cx: &mut Context, tile: Value, thread: Value) {
+        self.tile = cx.linear(&[(tile, self.extent)], 0);
+        self.first = cx.add(self.origin, self.tile);
+        self.own = cx.linear(&[(self.tile, 1), (thread, self.pack)], 0);
+    }
+
+    fn points(&self) -> u32 {
+        self.pack * self.packs
+    }
+
+    /// The counter's value at the thread's point with this `number`, and whether that point is the nest's.
+    fn point(&self, cx: &mut Context, number: Value) -> (Value, Value) {
+        let (pack, within) = cx.div_rem(number, self.pack);
+        let pack_offset = cx.linear(&[(self.own, 1), (pack, self.stride)], 0);
+        let offset = cx.add(pack_offset, within);
+        let counter = cx.add(self.origin, offset);
+        if !self.ragged {
+            return (counter, cx.always());
+        }
+        let below = cx.compare(CompareOp::ULt, if self.whole_packs { pack_offset } else { offset }, self.span);
+        let above =
+            if self.origin == self.axis.start { below } else { cx.compare(CompareOp::Le, self.axis.start, counter) };
+        (counter, cx.and(below, above))
+    }
+}
+
+/// The thread's block: the tiled axes, and the values of the others.
+#[derive(Clone)]
+pub(crate) struct Block {
+    pub sides: Vec<Side>,
+    pub others: Vec<(Value, Value)>,
+}
+
+impl Block {
+    /// The block that another thread of the group has, given its place along `x` and `y`.
+    pub fn of_thread(&self, cx: &mut Context, thread: [Value; 2]) -> Block {
+        let mut block = self.clone();
+        for (side, thread) in block.sides.iter_mut().zip(thread) {
+            side.own = cx.linear(&[(side.tile, 1), (thread, side.pack)], 0);
+        }
+        block
+    }
+
+    /// Whether all points from this block's first to the last of `last` exist and lie in the `interior`.
+    pub fn is_clear_up_to(&self, cx: &mut Context, last: &Block, interior: &Interior) -> Value {
+        let [(lows, first_exists), (highs, last_exists)] = [self.numbered(cx, 0), last.numbered(cx, self.size() - 1)];
+        let ends: Vec<_> = lows.iter().zip(highs).map(|(&(counter, low), (_, high))| (counter, [low, high])).collect();
+        let (whole, inside) = (cx.and(first_exists, last_exists), interior.contains(cx, &ends));
+        cx.and(whole, inside)
+    }
+
+    pub fn size(&self) -> u32 {
+        self.sides.iter().map(Side::points).product()
+    }
+
+    /// The counters at the point with this `number`, and whether it exists.
+    pub fn point(&self, cx: &mut Context, mut number: Value) -> (Vec<(Value, Value)>, Value) {
+        let (mut pairs, mut exists) = (self.others.clone(), cx.always());
+        for side in &self.sides {
+            let (rest, own) = cx.div_rem(number, side.points());
+            let (counter, inside) = side.point(cx, own);
+            pairs.push((side.axis.index, counter));
+            (number, exists) = (rest, cx.and(exists, inside));
+        }
+        (pairs, exists)
+    }
+
+    fn numbered(&self, cx: &mut Context, number: u32) -> (Vec<(Value, Value)>, Value) {
+        let number = cx.int(number);
+        self.point(cx, number)
+    }
+
+    /// Each counter with its least and greatest value in the group's tile.
+    pub fn tile(&self, cx: &mut Context) -> Vec<(Value, [Value; 2])> {
+        let ends = |side: &Side| {
+            let (left, extent) = (cx.sub(side.axis.end, side.first), cx.int(side.extent));
+            let points = cx.binary(BinaryOp::Min, left, extent);
+            let limit = cx.add(side.first, points);
+            let ends = [cx.binary(BinaryOp::Max, side.first, side.axis.start), cx.binary_imm(BinaryOp::Sub, limit, 1)];
+            (side.axis.index, ends)
+        };
+        self.sides.iter().map(ends).chain(self.others.iter().map(|&(counter, value)| (counter, [value; 2]))).collect()
+    }
+
+    pub fn jam(&self, cx: &mut Context, body: &Region, masked: bool) -> Region {
+        let point = |number| {
+            let (pairs, exists) = self.numbered(cx, number);
+            Point::new(pairs, if masked { exists } else { cx.always() })
+        };
+        let (mut points, mut stmts): (Vec<Point>, _) = ((0..self.size()).map(point).collect(), Vec::new());
+        jam(cx, &mut points, &body.stmts, &mut stmts);
+        Region::new(stmts)
+    }
+}

@@ -1,0 +1,263 @@
+//! Passes the operands that a group's threads share through local memory, a strip of the inner loop at a time.
+//!
+//! A load qualifies if it varies with the loop and with only one of the two tiled axes.
+
+pub(crate) mod broadcast;
+
+use crate::nest::Nest;
+use crate::plan::Tiling;
+use crate::steps::block::Side;
+use crate::steps::pipeline::Strips;
+use crate::steps::tile;
+use updraft_analysis::{Context, Footprint, Poly, Strides, Variance, escapes, store};
+use updraft_ir::{
+    BinaryOp, Buffer, CompareOp, Effect, End, For, If, Op, Region, Space, Stmt, Substitution, Type, Value, ValueList,
+};
+
+const MAX_OPERANDS: usize = 6;
+/// Keeps the rows of an array on different banks, and still aligned.
+const PADDING: u32 = 4;
+
+/// A load that is staged.
+struct Operand {
+    global: Buffer,
+    local: Buffer,
+    /// Its index, in terms of the loop's counter and of `along`.
+    index: Value,
+    /// The counter of the axis that it varies with, and that counter's value at the tile's first point.
+    along: Value,
+    first: Value,
+    extent: u32,
+    /// Whether consecutive trips, rather than consecutive points, are adjacent in global memory.
+    trips_adjacent: bool,
+    /// The elements that a thread fetches at once.
+    width: u32,
+    /// Whether it is copied in the background.
+    copy: bool,
+    /// The greatest index to fetch from, if the strip may reach outside the array.
+    last: Option<Value>,
+}
+
+/// The loop to stage, if any, and for each of its qualifying loads, the side that it varies with.
+pub(crate) fn find<'a>(
+    cx: &mut Context,
+    nest: &Nest,
+    region: &'a Region,
+    sides: [Value; 2],
+) -> Option<(&'a For, Vec<(&'a Op, usize)>)> {
+    region.stmts.iter().find_map(|stmt| match stmt {
+        Stmt::If(branch)
+            if branch.results.is_empty()
+                && !escapes(stmt)
+                && branch.arms.iter().all(|arm| arm.end == End::default()) =>
+        {
+            branch.arms.iter().find_map(|arm| find(cx, nest, arm, sides))
+        }
+        Stmt::For(count)
+            if cx.as_int(count.step) == Some(1)
+                && cx.ty(count.index) == Type::I32
+                && matches!(count.body.end, End::Yield(_)) =>
+        {
+            let footprint = Footprint::of(&nest.body.stmts);
+            let mut with_data = Variance::of(nest.variables().into_iter().filter(|&variable| variable != count.index));
+            let [mut with_trip, mut with_x, mut with_y] =
+                [count.index, sides[0], sides[1]].map(|root| Variance::of([root]));
+            let mut loads = Vec::new();
+            count.body.walk_ops(|op| {
+                let Effect::Load(buffer) = op.effect else { return };
+                let (x, y) = (with_x.varies(cx, op.args[0]), with_y.varies(cx, op.args[0]));
+                let stable = cx.is_global(buffer) && !footprint.changes(&cx.function, buffer);
+                if stable && x != y && with_trip.varies(cx, op.args[0]) && !with_data.varies(cx, op.args[0]) {
+                    loads.push((op, usize::from(y)));
+                }
+            });
+            let both = [0, 1].iter().all(|side| loads.iter().any(|load| load.1 == *side));
+            let only_reads = count.body.stmts.iter().all(|stmt| footprint.can_repeat(&cx.function, stmt));
+            let fixed = [count.start, count.end]
+                .into_iter()
+                .all(|limit| cx.is_uniform(limit) || only_reads && slopes(cx, nest, limit).is_some())
+                && !count.body.escapes();
+            (both && fixed && loads.len() <= MAX_OPERANDS).then_some((count, loads))
+        }
+        _ => None,
+    })
+}
+
+/// Whether consecutive values of `counter` give consecutive indices.
+pub(crate) fn is_adjacent(cx: &mut Context, index: Value, counter: Value) -> bool {
+    let (stride, rest) = cx.poly(index).split(counter);
+    let mut variance = Variance::of([counter]);
+    stride.as_constant() == Some(1) && !rest.atoms().any(|atom| variance.varies(cx, atom))
+}
+
+/// For a limit that moves by constant steps along the axes, whether it falls along each.
+fn slopes(cx: &mut Context, nest: &Nest, limit: Value) -> Option<Vec<(Value, bool)>> {
+    let poly = cx.exact(limit);
+    let slope = |counter| Some((counter, poly.split(counter).0.as_constant()? < 0));
+    let slopes: Vec<_> = nest.axes.iter().map(|axis| slope(axis.index)).collect::<Option<_>>()?;
+    let affine = poly.atoms().all(|atom| cx.is_uniform(atom) || slopes.iter().any(|slope| slope.0 == atom));
+    let moderate = Poly::constant(1 << 29);
+    (affine && cx.prove(&moderate.plus(&poly)) && cx.prove(&moderate.minus(&poly))).then_some(slopes)
+}
+
+/// Gives a loop whose limits move the trips of all points of the `tile`. A point's carried values skip the others'.
+fn widen(cx: &mut Context, nest: &Nest, count: &mut For, tile: &[(Value, [Value; 2])]) {
+    let mut own_trip = cx.always();
+    for (is_end, limit) in [(false, &mut count.start), (true, &mut count.end)] {
+        let Some(slopes) = slopes(cx, nest, *limit).filter(|_| !cx.is_uniform(*limit)) else { continue };
+        let inside = if is_end { cx.less(count.index, *limit) } else { cx.compare(CompareOp::Le, *limit, count.index) };
+        let corner =
+            tile.iter().map(|&(counter, ends)| (counter, ends[usize::from(slopes.contains(&(counter, !is_end)))]));
+        (own_trip, *limit) = (cx.and(own_trip, inside), Substitution::of(corner).value(cx, *limit));
+    }
+    let mut stmts = std::mem::take(&mut count.body.stmts);
+    let next = count.body.end.args();
+    // Staged loads are safe on any trip, but others must stay under the test.
+    let next: ValueList = if Footprint::of(&stmts).read.iter().any(|&buffer| cx.is_global(buffer)) {
+        let (arms, results) =
+            ([Region::yielding(stmts, next), Region::yielding(Vec::new(), &count.params)], cx.vars_like(next));
+        stmts = vec![Stmt::If(If { test: own_trip, arms, results: results.clone() })];
+        results
+    } else {
+        next.iter().zip(&count.params).map(|(&next, &kept)| cx.select(own_trip, next, kept)).collect()
+    };
+    count.body = Region::yielding(stmts, &next);
+}
+
+pub(crate) struct Staging {
+    operands: Vec<Operand>,
+    /// The loop's counter, before jamming.
+    counter: Value,
+    strips: Strips,
+    thread: Value,
+    threads: u32,
+    copy: bool,
+}
+
+impl Staging {
+    /// Makes `body` read its shared operands from local arrays, which [`Staging::fill_strips`] then fills.
+    pub fn redirect_loads(
+        cx: &mut Context,
+        nest: &Nest,
+        body: &mut Region,
+        sides: &[Side],
+        tile: &[(Value, [Value; 2])],
+        tiling: &Tiling,
+    ) -> Result<Staging, &'static str> {
+        let [x, y] = sides else { return Err("staging needs two axes") };
+        let (count, loads) = find(cx, nest, &nest.body, [x.axis.index, y.axis.index])
+            .ok_or("no loop has operands to share along both axes")?;
+        let strips = Strips::new(cx, count, tiling.stage, tiling.stage)?;
+        let (depth, even, row) = (strips.depth, strips.even, strips.row);
+        let (thread, threads) = (tile::thread(cx, tiling.group), tiling.threads());
+        let mut staging =
+            Staging { operands: Vec::new(), counter: count.index, strips, thread, threads, copy: tiling.copy };
+        let checked = nest.body.any_effect(|effect| matches!(effect, Effect::Check(_)));
+        let moves = !cx.is_uniform(count.start) || !cx.is_uniform(count.end);
+        let unconditional =
+            !checked && !moves && nest.body.stmts.iter().any(|stmt| matches!(stmt, Stmt::For(top) if top == count));
+        let mut bytes = 0;
+        for &(load, side) in &loads {
+            let certain =
+                unconditional && count.body.stmts.iter().any(|stmt| matches!(stmt, Stmt::Op(op) if op == load));
+            let index = Substitution::of(tile[2..].iter().map(|&(counter, [value, _])| (counter, value)))
+                .value(cx, load.args[0]);
+            let operand =
+                staging.operand(cx, load, index, &sides[side], count, certain && even && !sides[side].ragged)?;
+            bytes += 2 * depth * (operand.extent + PADDING) * cx.function.buffers[operand.local].element.bytes();
+            let position = cx.sub(operand.along, operand.first);
+            let position = cx.linear(&[(row, operand.extent + PADDING), (position, 1)], 0);
+            body.walk_mut(&mut |stmt| match stmt {
+                Stmt::Op(op) if op == load => (op.effect, op.args[0]) = (Effect::Load(operand.local), position),
+                _ => {}
+            });
+            staging.operands.push(operand);
+        }
+        body.walk_mut(&mut |stmt| match stmt {
+            Stmt::For(own) if own.index == count.index && moves => widen(cx, nest, own, tile),
+            _ => {}
+        });
+        if bytes > cx.target.modest_local_memory() { Err("its strips do not fit in local memory") } else { Ok(staging) }
+    }
+
+    fn operand(
+        &self,
+        cx: &mut Context,
+        load: &Op,
+        index: Value,
+        side: &Side,
+        count: &For,
+        in_bounds: bool,
+    ) -> Result<Operand, &'static str> {
+        let global = load.effect.reads().expect("a load");
+        let data = cx.function.buffers[global].clone();
+        let length = data.length.filter(|&length| cx.within(length, 4, i32::MAX.into())).ok_or("an operand is tiny")?;
+        let (along, first, extent) = (side.axis.index, side.first, side.extent);
+        let poly = cx.poly(index);
+        let [trips_adjacent, points_adjacent] = [count.index, along].map(|counter| is_adjacent(cx, index, counter));
+        let (fast, origin, run) =
+            if trips_adjacent { (count.index, count.start, self.strips.depth) } else { (along, first, extent) };
+        let base = poly.split(fast).1.plus(&cx.poly(origin));
+        let widest = cx.widest_access(global).min(4).min(run).min(extent * self.strips.depth / self.threads).max(1);
+        let packs = (trips_adjacent && cx.is_uniform(count.start) || points_adjacent && !trips_adjacent)
+            && cx.attempt(|cx| {
+                cx.is_poly_multiple(&Strides::default(), &base, widest)
+                    && (in_bounds || cx.assume.multiple(&cx.function.values, length, widest))
+            });
+        // A copy cannot widen or scatter what it moves.
+        let copy = self.copy && data.element.bytes() >= 4;
+        let width = if packs && !(copy && trips_adjacent) { widest } else { 1 };
+        if extent * self.strips.depth < self.threads || run / width > self.threads {
+            return Err("its strips do not divide among the threads");
+        }
+        let local =
+            cx.add_array(&data.name, Space::Local, data.element.ty(), 2 * self.strips.depth * (extent + PADDING));
+        let last = (!in_bounds).then(|| cx.binary_imm(BinaryOp::Sub, length, width.into()));
+        Ok(Operand { global, local, index, along, first, extent, trips_adjacent, width, copy, last })
+    }
+
+    /// Cuts the loop that reads the local arrays into strips, and fetches each before it is needed.
+    pub fn fill_strips(&self, cx: &mut Context, jammed: Region) -> Vec<Stmt> {
+        self.strips.cut(cx, jammed, self.operands[0].local, &|cx, trip, row, out| self.fetch(cx, trip, row, out))
+    }
+
+    /// Appends the loads of the strip that starts at `trip`. Gives the statements that store it from `row` on.
+    fn fetch(&self, cx: &mut Context, trip: Value, row: Value, out: &mut Vec<Stmt>) -> Vec<Stmt> {
+        let mut publish = Vec::new();
+        for operand in &self.operands {
+            let (run, runs) = if operand.trips_adjacent {
+                (self.strips.depth, operand.extent)
+            } else {
+                (operand.extent, self.strips.depth)
+            };
+            let (pitch, per_run) = (operand.extent + PADDING, run / operand.width);
+            let (own_run, own_place) = cx.div_rem(self.thread, per_run);
+            for first_run in (0..runs).step_by((self.threads / per_run) as usize) {
+                let (slow, fast) = (cx.linear(&[(own_run, 1)], first_run), cx.linear(&[(own_place, operand.width)], 0));
+                let (step, point) = if operand.trips_adjacent { (fast, slow) } else { (slow, fast) };
+                let place = [(self.counter, cx.add(trip, step)), (operand.along, cx.add(operand.first, point))];
+                let index = Substitution::of(place).value(cx, operand.index);
+                let mut index = cx.canonical(index);
+                if let Some(last) = operand.last {
+                    index = cx.binary_imm(BinaryOp::Max, index, 0);
+                    index = cx.binary(BinaryOp::Min, index, last);
+                }
+                let position = cx.linear(&[(step, pitch), (point, 1), (row, pitch)], 0);
+                if operand.copy {
+                    let copy = Effect::Copy { to: operand.local, from: operand.global, count: operand.width as u8 };
+                    out.push(Stmt::op(copy, &[position, index, cx.always()], &[]));
+                    continue;
+                }
+                for (element, value) in (0..).zip(cx.load_many(out, operand.global, index, operand.width)) {
+                    let offset = if operand.trips_adjacent { element * pitch } else { element };
+                    publish.push(store(operand.local, cx.linear(&[(position, 1)], offset), value));
+                }
+            }
+        }
+        if self.operands.iter().any(|operand| operand.copy) {
+            out.push(Stmt::op(Effect::CommitCopies, &[], &[]));
+            publish.push(Stmt::op(Effect::AwaitCopies(0), &[], &[]));
+        }
+        publish
+    }
+}

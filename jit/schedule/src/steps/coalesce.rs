@@ -1,0 +1,98 @@
+//! Passes interleaved results through local memory, so that a subgroup stores whole lines of them.
+//!
+//! Where a thread fills more than one access with adjacent fields, each of its subgroup's stores covers only part of
+//! every sector. The caches take loads like that in their stride, but pass each such store on by itself.
+
+use crate::steps::tile;
+use updraft_analysis::{Context, Footprint, Poly, Variance, accesses, barrier, store};
+use updraft_ir::{Buffer, Builtin, Effect, Op, Region, Space, Stmt, Substitution, Value};
+
+/// The adjacent elements that each thread stores, after those of the thread before it along `x`.
+struct Fields {
+    buffer: Buffer,
+    /// The index of the thread's first.
+    first: Value,
+    count: u32,
+}
+
+/// Rewrites `body`, which all threads of the `group` must run.
+pub(crate) fn coalesce_stores(cx: &mut Context, body: &mut Region, group: [u32; 2]) -> Result<(), &'static str> {
+    // Others would store for a thread that has failed a check.
+    if body.any_effect(|effect| !matches!(effect, Effect::Load(_) | Effect::Store(_))) {
+        return Err("it can throw, or has atomic operations");
+    }
+    let (mut room, mut flushes) = (cx.target.modest_local_memory(), Vec::new());
+    for buffer in Footprint::of(&body.stmts).buffers() {
+        let Some(fields) = Fields::of(cx, body, buffer) else { continue };
+        let (length, element) = (group[0] * group[1] * fields.count, cx.function.buffers[buffer].element);
+        let Some(left) = room.checked_sub(length * element.bytes()) else { continue };
+        room = left;
+        let local = cx.function.add_array("fields", Space::Local, element, length);
+        fields.redirect(cx, body, local, group);
+        fields.flush(cx, &mut flushes, local, group);
+    }
+    if flushes.is_empty() {
+        return Err("no array is stored as adjacent fields that fit in local memory");
+    }
+    body.stmts.push(barrier());
+    body.stmts.extend(flushes);
+    Ok(())
+}
+
+fn store_to(stmt: &Stmt, buffer: Buffer) -> Option<&Op> {
+    if let Stmt::Op(op) = stmt { Some(op).filter(|op| op.effect == Effect::Store(buffer)) } else { None }
+}
+
+impl Fields {
+    fn of(cx: &mut Context, body: &Region, buffer: Buffer) -> Option<Fields> {
+        let since_first = &body.stmts[body.stmts.iter().position(|stmt| store_to(stmt, buffer).is_some())?..];
+        let (stores, others): (Vec<&Stmt>, Vec<&Stmt>) =
+            since_first.iter().partition(|stmt| store_to(stmt, buffer).is_some());
+        let is_seen = Footprint::of(others).buffers().iter().any(|&other| cx.function.may_alias(other, buffer));
+        let all_stores = accesses(body, buffer).into_iter().filter(|op| op.effect.writes().is_some()).count();
+        (cx.is_global(buffer) && !is_seen && all_stores == stores.len()).then_some(())?;
+
+        let mut indices: Vec<Value> = stores.iter().map(|stmt| stmt.args()[0]).collect();
+        indices.sort_by_key(|&index| cx.split_offset(index).1);
+        let (first, count) = (cx.poly(indices[0]), indices.len() as u32);
+        let are_adjacent = (0..).zip(&indices).all(|(field, &index)| cx.poly(index) == first.offset(field));
+        let column = cx.builtin(Builtin::LocalId(0));
+        let (stride, rest) = first.split(column);
+        let mut per_thread = Variance::of_variables(&[], std::slice::from_ref(body));
+        let mut per_column = Variance::of([column]);
+        let is_shared = rest.atoms().all(|atom| !per_column.varies(cx, atom) && !per_thread.varies(cx, atom));
+        let is_one_access = count.is_power_of_two() && count <= cx.widest_access(buffer);
+        (are_adjacent && is_shared && stride == Poly::constant(count) && !is_one_access).then_some(Fields {
+            buffer,
+            first: indices[0],
+            count,
+        })
+    }
+
+    fn redirect(&self, cx: &mut Context, body: &mut Region, local: Buffer, group: [u32; 2]) {
+        let (thread, first) = (tile::thread(cx, group), cx.poly(self.first));
+        for stmt in &mut body.stmts {
+            if let Some(op) = store_to(stmt, self.buffer) {
+                let field = cx.poly(op.args[0]).minus(&first).constant_term() as u32;
+                *stmt = store(local, cx.linear(&[(thread, self.count)], field), op.args[1]);
+            }
+        }
+    }
+
+    /// Appends the stores of a line of threads' fields, with neighbouring threads at neighbouring packs.
+    fn flush(&self, cx: &mut Context, out: &mut Vec<Stmt>, local: Buffer, group: [u32; 2]) {
+        let (thread, column) = (tile::thread(cx, group), cx.builtin(Builtin::LocalId(0)));
+        let own = cx.linear(&[(thread, self.count)], 0);
+        let mut first_column = Substitution::of([(column, cx.int(0))]);
+        let [from, to] = [own, self.first].map(|index| first_column.value(cx, index));
+        let pack = cx.widest_access(self.buffer).min(1 << self.count.trailing_zeros());
+        for field in 0..self.count {
+            let [from, to] = [from, to].map(|line| {
+                let index = cx.linear(&[(line, 1), (column, pack)], field / pack * group[0] * pack + field % pack);
+                cx.canonical(index)
+            });
+            let value = cx.load(out, local, from);
+            out.push(store(self.buffer, to, value));
+        }
+    }
+}

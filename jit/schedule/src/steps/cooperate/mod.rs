@@ -1,0 +1,487 @@
+//! Cooperative loops: shares the inner loops of each point, or row, among several threads.
+//!
+//! All that a trip does without its carried values is done by the members, a strip of trips at a time, so neighbouring
+//! threads touch neighbouring elements. A carried value whose order cannot be seen is combined across the members at
+//! the end. The others are left to [`Owners`].
+
+mod owners;
+pub(crate) mod registers;
+mod runs;
+mod speculation;
+
+use crate::Kernel;
+use crate::OuterAxis;
+use crate::Reversible;
+use crate::nest::Nest;
+use crate::plan::{Leaping, Spreading};
+use crate::steps::bind::has_private_array;
+use crate::steps::coarsen::{Point, jam};
+use crate::steps::team::Team;
+use crate::steps::tile::{self, Map};
+use crate::steps::unroll;
+use owners::Owners;
+use speculation::seems_one_signed;
+use updraft_analysis::{Context, Footprint, Update, Variance, barrier, escapes, has_effect, has_loop};
+use updraft_ir::{
+    BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, End, FloatMode, For, If, Region, Space, Stmt, Type,
+    Value, ValueList,
+};
+
+const MAX_TERMS: usize = 8;
+/// The trips of the loops inside a member's own trips that wait for memory together.
+const TRIPS_IN_FLIGHT: u32 = 16;
+
+/// How a loop's carried values are computed once its trips are spread. Both lists hold positions among them.
+#[derive(Default)]
+pub(crate) struct Carried {
+    pub unordered: Vec<(usize, Update)>,
+    pub ordered: Vec<usize>,
+    /// What the ordered values need from each trip.
+    pub terms: Vec<Value>,
+    /// Their size in 32-bit words.
+    pub words: u32,
+    /// The operations that the ordered values need on each trip.
+    pub steps: u32,
+    /// Whether statements use the carried values, as in a running sum that is stored at every trip.
+    pub is_seen: bool,
+    /// Whether some ordered value depends on another.
+    pub are_entangled: bool,
+    /// For each ordered value, the least setting under which it is a float sum to leap over.
+    leaping: Vec<Option<Leaping>>,
+}
+
+impl Carried {
+    pub fn of(cx: &mut Context, count: &For, reorder: bool) -> Carried {
+        let is_seen = !unroll::split_at_carried(cx, count).1.is_empty();
+        let (mut carried, next) = (Carried { is_seen, ..Carried::default() }, count.body.end.args());
+        let mut with_any = Variance::of(count.params.iter().copied());
+        for (position, &param) in count.params.iter().enumerate() {
+            let mut with_this = Variance::of([param]);
+            let alone =
+                !is_seen && (0..next.len()).all(|other| other == position || !with_this.varies(cx, next[other]));
+            match Update::of(cx, param, next[position]).filter(|update| alone && !with_any.varies(cx, update.term)) {
+                Some(update) if reorder || update.is_exact(cx) => carried.unordered.push((position, update)),
+                update => {
+                    carried.ordered.push(position);
+                    carried.are_entangled |= !alone;
+                    carried.leaping.push(update.filter(|update| update.op == BinaryOp::Add).map(|sum| {
+                        if seems_one_signed(cx, sum.term, 4) { Leaping::OneSigned } else { Leaping::Always }
+                    }));
+                }
+            }
+        }
+        let mut pending: Vec<Value> = carried.ordered.iter().map(|&position| next[position]).collect();
+        let mut seen = rustc_hash::FxHashSet::default();
+        while let Some(value) = pending.pop() {
+            if !seen.insert(value) || cx.is_uniform(value) || value == count.index {
+            } else if with_any.varies(cx, value) {
+                carried.steps += u32::from(!count.params.contains(&value));
+                pending.extend(cx[value].operands());
+            } else {
+                carried.terms.push(value);
+                carried.words += cx.ty(value).bits().div_ceil(32);
+            }
+        }
+        carried
+    }
+
+    /// The least setting under which the owners leap, if they can.
+    pub fn leaps_from(&self) -> Option<Leaping> {
+        self.leaping.iter().copied().collect::<Option<Vec<_>>>()?.into_iter().max()
+    }
+}
+
+/// The loops of `region` to spread, or why there is one that cannot be.
+pub(crate) fn loops<'a>(cx: &mut Context, region: &'a Region) -> Result<Vec<&'a For>, &'static str> {
+    let mut found = Vec::new();
+    for stmt in &region.stmts {
+        match stmt {
+            Stmt::For(count) if is_rounds(cx, count) => found.extend(loops(cx, &count.body)?),
+            Stmt::For(count) => found.push(check_loop(cx, count).map(|()| count)?),
+            Stmt::If(branch) if has_loop(stmt) && branch.results.is_empty() && !escapes(stmt) => {
+                for arm in &branch.arms {
+                    found.extend(loops(cx, arm)?);
+                }
+            }
+            _ if has_loop(stmt) => return Err("an inner loop is not counted, or can be left early"),
+            _ if changes_memory(stmt) && !stmt.results().is_empty() => {
+                return Err("a result depends on a store or an atomic operation");
+            }
+            _ => {}
+        }
+    }
+    Ok(found)
+}
+
+/// Whether a loop must keep its order, but holds others. The whole group then takes its trips, or rounds, together.
+fn is_rounds(cx: &mut Context, count: &For) -> bool {
+    count.body.stmts.iter().any(has_loop)
+        && [count.start, count.end, count.step].iter().all(|&limit| cx.is_host(limit))
+        && matches!(count.body.end, End::Yield(_))
+        && !count.body.escapes()
+        && check_loop(cx, count).is_err()
+}
+
+/// The nest with only a middle round of each loop that has rounds, if there is one. It serves for estimates alone.
+pub(crate) fn one_round(cx: &mut Context, nest: &Nest) -> Option<Nest> {
+    fn flatten(cx: &mut Context, region: &Region) -> Region {
+        let mut flat = Region::default();
+        for stmt in &region.stmts {
+            match stmt {
+                Stmt::For(count) if is_rounds(cx, count) => {
+                    let (span, mut round) = (cx.span(count.start, count.end), flatten(cx, &count.body));
+                    let half = cx.div_rem(span, 2).0;
+                    let middle = cx.add(count.start, half);
+                    cx.replace(&mut round, &[(count.index, middle)]);
+                    flat.stmts.extend(round.stmts);
+                }
+                Stmt::If(branch) if branch.results.is_empty() => {
+                    let arms = branch.arms.each_ref().map(|arm| Region { end: arm.end.clone(), ..flatten(cx, arm) });
+                    flat.stmts.push(Stmt::If(If { arms, ..branch.clone() }));
+                }
+                _ => flat.stmts.push(stmt.clone()),
+            }
+        }
+        flat
+    }
+    let body = flatten(cx, &nest.body);
+    (body.stmts != nest.body.stmts).then(|| Nest { prologue: Vec::new(), axes: nest.axes.clone(), body, loc: nest.loc })
+}
+
+fn changes_memory(stmt: &Stmt) -> bool {
+    has_effect(stmt, |effect| !matches!(effect, Effect::Load(_) | Effect::Check(_)))
+}
+
+fn check_loop(cx: &mut Context, count: &For) -> Result<(), &'static str> {
+    if cx.as_int(count.step) != Some(1) || cx.ty(count.index) != Type::I32 {
+        return Err("an inner loop does not count by ones");
+    }
+    unroll::can_overlap(cx, count)?;
+    if Carried::of(cx, count, false).terms.len() > MAX_TERMS { Err("an inner loop carries too much") } else { Ok(()) }
+}
+
+pub(crate) fn spread(cx: &mut Context, nest: &Nest, plan: &Spreading) -> Result<Kernel, &'static str> {
+    let sharers = plan.rows * plan.members;
+    let threads = sharers + plan.apart * plan.rows.max(cx.target.subgroup_size);
+    if threads > cx.target.max_group_size || plan.pack * plan.repeat > 256 {
+        return Err("it is too large for the device");
+    }
+    if has_private_array(cx, nest) || loops(cx, &nest.body)?.is_empty() || !nest.fits_one_counter(cx) {
+        return Err("it has private arrays, no inner loop, or a size that the host cannot tell");
+    }
+    if plan.apart > 0 && loops(cx, &nest.body)?.iter().any(|count| !unroll::split_at_carried(cx, count).1.is_empty()) {
+        return Err("its members must wait for the owners");
+    }
+    let mut body = registers::align_starts(cx, &nest.body, plan.pack);
+    let slot = cx.var(Type::I32);
+    if plan.keep {
+        if one_round(cx, nest).is_some() {
+            return Err("its loops run in rounds");
+        }
+        registers::rows_in_registers(cx, nest, &mut body, plan, slot)?;
+    }
+    let rows = tile::points(cx, &nest.axes);
+    let tiles = [cx.div_ceil(rows, plan.rows), cx.int(1), cx.int(1)];
+    let map = Map::new(cx, tiles, None);
+    if !map.direct[0] {
+        return Err("it has too many rows");
+    }
+    let (thread, group) = (cx.builtin(Builtin::LocalId(0)), map.tile(cx)[0]);
+    let takes_part = if plan.apart > 0 { cx.compare_imm(CompareOp::Lt, thread, sharers.into()) } else { cx.always() };
+    let thread = if plan.apart > 0 { cx.div_rem(thread, sharers).1 } else { thread };
+    let (slow, fast) = cx.div_rem(thread, if plan.across { plan.rows } else { plan.members });
+    let (row, member) = if plan.rows == 1 {
+        (cx.int(0), thread)
+    } else if plan.across {
+        (fast, slow)
+    } else {
+        (slow, fast)
+    };
+    let number = cx.linear(&[(group, plan.rows), (row, 1)], 0);
+    let even = !cx.options.generalise && cx.assume.multiple(&cx.function.values, rows, plan.rows);
+    let exists = if even { cx.always() } else { cx.compare(CompareOp::ULt, number, rows) };
+    let mut cooperation = Cooperation {
+        plan,
+        team: Team { row, rows: plan.rows, member, members: plan.members, takes_part },
+        thread,
+        slot,
+        point: Point::new(tile::coordinates(cx, &nest.axes, number), exists),
+        unsynchronised: Footprint::default(),
+        term_arrays: Vec::new(),
+        out: nest.prologue.clone(),
+    };
+    cooperation.region(cx, &body);
+    let local = Footprint::of(&cooperation.out)
+        .written
+        .into_iter()
+        .filter(|&buffer| cx.function.buffers[buffer].space == Space::Local);
+    let bytes = local
+        .map(|buffer| cx.function.constant_length(buffer).unwrap_or(0) * cx.function.buffers[buffer].element.bytes());
+    if bytes.sum::<u32>() > cx.target.local_memory - 1024 {
+        return Err("its terms do not fit in local memory");
+    }
+    Ok(Kernel {
+        body: Region::new(cooperation.out),
+        group_size: [threads, 1, 1],
+        groups: map.groups,
+        dimensions: 1,
+        resident_groups: Some(plan.resident).filter(|&groups| groups > 0),
+        outer: (nest.axes.len() == 1).then(|| OuterAxis {
+            dimension: 0,
+            origin: nest.axes[0].start,
+            trips_per_group: plan.rows,
+        }),
+        reversible: Reversible::Groups,
+    })
+}
+
+struct Cooperation<'a> {
+    plan: &'a Spreading,
+    team: Team,
+    thread: Value,
+    /// Stands for a trip's number among its member's, in the indices of rows that are kept in registers.
+    slot: Value,
+    /// The thread's row. Its members all hold the same values.
+    point: Point,
+    /// What was touched since the last barrier.
+    unsynchronised: Footprint,
+    /// The arrays that earlier loops passed their terms through.
+    term_arrays: Vec<Buffer>,
+    out: Vec<Stmt>,
+}
+
+/// The trips of a spread loop.
+#[derive(Clone, Copy)]
+pub(crate) struct Trips {
+    /// Where the first strip starts, which is `skipped` trips before the loop does.
+    pub origin: Value,
+    pub skipped: u32,
+    /// The distance from the origin to the loop's end.
+    pub span: Value,
+    /// The greatest of 1, a pack and a strip that is known to divide the span.
+    pub granule: u32,
+    /// For a kept row, how many of its packs every member is known to have. At most one more is partly there.
+    pub whole_packs: Option<u32>,
+}
+
+/// A loop that is being spread.
+struct Looping<'a> {
+    count: &'a For,
+    carried: &'a Carried,
+    trips: Trips,
+    owners: Option<&'a Owners<'a>>,
+}
+
+impl Cooperation<'_> {
+    fn region(&mut self, cx: &mut Context, region: &Region) {
+        for stmt in &region.stmts {
+            let mask = self.point.mask;
+            if let Stmt::If(branch) = stmt
+                && has_loop(stmt)
+            {
+                let test = self.point.get(cx, branch.test);
+                for (test, arm) in [test, cx.not(test)].into_iter().zip(&branch.arms) {
+                    self.point.mask = cx.and(mask, test);
+                    self.region(cx, arm);
+                }
+            } else if let Stmt::For(count) = stmt
+                && is_rounds(cx, count)
+            {
+                self.rounds(cx, count);
+            } else {
+                self.synchronise(cx, stmt);
+                if matches!(stmt, Stmt::For(_)) {
+                    self.share_loop(cx, stmt);
+                } else {
+                    let is_leader = if changes_memory(stmt) { self.team.is_leader(cx) } else { mask };
+                    self.point.mask = cx.and(mask, is_leader);
+                    jam(cx, std::slice::from_mut(&mut self.point), std::slice::from_ref(stmt), &mut self.out);
+                }
+            }
+            self.point.mask = mask;
+        }
+    }
+
+    /// Each round ends in a barrier, after which its local arrays can be used again.
+    fn rounds(&mut self, cx: &mut Context, count: &For) {
+        let (mut out, before) = (std::mem::take(&mut self.out), self.unsynchronised.clone());
+        let inits = self.point.get_all(cx, &count.inits);
+        let results = cx.count(&mut out, [count.start, count.end, count.step], &inits, |cx, out, index, carried| {
+            self.point.define(&[count.index], &[index]);
+            self.point.define(&count.params, carried);
+            self.region(cx, &count.body);
+            out.extend(self.out.drain(..).chain([barrier()]));
+            self.point.get_all(cx, count.body.end.args())
+        });
+        self.point.define(&count.results, &results);
+        (self.out, self.unsynchronised) = (out, before);
+    }
+
+    /// Adds a barrier if `stmt` could meet what another member did before it.
+    fn synchronise(&mut self, cx: &Context, stmt: &Stmt) {
+        let mut touched = Footprint::of([stmt]);
+        touched.read.retain(|&buffer| cx.is_global(buffer));
+        touched.written.retain(|&buffer| cx.is_global(buffer));
+        if self.unsynchronised.conflicts(&cx.function, &touched) {
+            self.out.push(barrier());
+            self.unsynchronised = Footprint::default();
+        }
+        self.unsynchronised.add(stmt);
+    }
+
+    fn share_loop(&mut self, cx: &mut Context, stmt: &Stmt) {
+        let Stmt::For(count) = self.point.values.clone().copy_stmt(&mut cx.function, stmt) else {
+            unreachable!("a copy of a loop")
+        };
+        let carried = Carried::of(cx, &count, self.plan.reorder && cx.options.floats == FloatMode::Fast);
+        let (trips, strip) = (self.trips(cx, &count), self.plan.strip());
+        let mut out = std::mem::take(&mut self.out);
+        let owners = (!carried.ordered.is_empty())
+            .then(|| Owners::new(cx, &mut out, (self.plan, self.team), &count, &carried, trips, &mut self.term_arrays));
+        let strips = match &owners {
+            _ if self.plan.keep => cx.int(1),
+            // Owners bring barriers, so all rows take as many strips as the longest.
+            Some(_) if !cx.is_host(trips.span) => {
+                let group = Team::whole_group(cx, self.thread, self.plan.rows * self.plan.members);
+                let team = Team { takes_part: self.team.takes_part, ..group };
+                let own = cx.div_ceil(trips.span, strip);
+                team.combine(cx, &mut out, BinaryOp::Max, own)
+            }
+            _ => cx.div_ceil(trips.span, strip),
+        };
+        let run_strip = |cx: &mut Context, out: &mut Vec<Stmt>, number: Value, partials: &[Value]| {
+            self.run_strip(
+                cx,
+                out,
+                &Looping { count: &count, carried: &carried, trips, owners: owners.as_ref() },
+                number,
+                partials,
+            )
+        };
+        let neutral: ValueList = carried.unordered.iter().map(|(_, update)| update.identity(cx)).collect();
+        let range = [cx.int(0), strips, cx.int(1)];
+        let partials = if self.plan.keep {
+            run_strip(cx, &mut out, range[0], &neutral)
+        } else {
+            cx.count(&mut out, range, &neutral, run_strip)
+        };
+        let mut results = count.inits.clone();
+        for (partial, &(position, update)) in partials.into_iter().zip(&carried.unordered) {
+            let total = self.team.combine(cx, &mut out, update.op, partial);
+            results[position] = cx.binary(update.op, results[position], total);
+        }
+        let last = owners.iter().flat_map(|owners| owners.finish(cx, &mut out));
+        last.zip(&carried.ordered).for_each(|(value, &position)| results[position] = value);
+        self.point.define(stmt.results(), &results);
+        self.out = out;
+    }
+
+    /// Appends one strip, and gives the member's share of each unordered value after it.
+    fn run_strip(
+        &self,
+        cx: &mut Context,
+        out: &mut Vec<Stmt>,
+        looping: &Looping,
+        strip: Value,
+        before: &[Value],
+    ) -> ValueList {
+        let &Looping { count, carried, trips, owners } = looping;
+        let (mut partials, mut work) = (ValueList::from(before), Vec::new());
+        let (mut points, existing) = self.run_members(cx, &mut work, count, trips, strip);
+        for ((number, point), exists) in (0..).zip(&mut points).zip(existing) {
+            for (partial, &(_, update)) in partials.iter_mut().zip(&carried.unordered) {
+                let (term, neutral) = (point.get(cx, update.term), update.identity(cx));
+                let term = cx.select(exists, term, neutral);
+                *partial = cx.binary(update.op, *partial, term);
+            }
+            if let Some(owners) = owners.filter(|_| exists != cx.constant(false)) {
+                let terms = point.get_all(cx, &carried.terms);
+                owners.leave(cx, &mut work, strip, number, &terms);
+            }
+        }
+        if self.plan.apart > 0 {
+            let arms = [Region::yielding(work, &partials), Region::yielding(Vec::new(), before)];
+            partials = cx.vars_like(before);
+            work = vec![Stmt::If(If { test: self.team.takes_part, arms, results: partials.clone() })];
+        }
+        out.extend(work);
+        owners.iter().for_each(|owners| owners.take(cx, out, strip));
+        if let Some(owners) = owners.filter(|_| carried.is_seen) {
+            out.push(barrier());
+            for (number, point) in (0..).zip(&mut points) {
+                point.define(&count.params, &owners.seen_at(cx, out, strip, number));
+            }
+            jam(cx, &mut points, unroll::split_at_carried(cx, count).1, out);
+        }
+        partials
+    }
+
+    fn trips(&self, cx: &mut Context, count: &For) -> Trips {
+        let skipped = cx.as_int(count.start).map_or(0, |start| start.rem_euclid(self.plan.strip().into()));
+        let skipped = if self.plan.keep { skipped } else { 0 };
+        let origin = cx.binary_imm(BinaryOp::Sub, count.start, skipped);
+        let mut span = cx.span(origin, count.end);
+        if !cx.is_host(span) {
+            let zero = cx.int(0);
+            span = cx.select(self.point.mask, span, zero);
+        }
+        let divides = |size: &u32| !cx.options.generalise && cx.assume.multiple(&cx.function.values, span, *size);
+        let granule = [self.plan.strip(), self.plan.pack].into_iter().find(divides).unwrap_or(1);
+        let layer = i64::from(self.plan.members * self.plan.pack);
+        let whole = cx.peek(span).filter(|_| self.plan.keep && !cx.options.generalise).map(|now| now / layer);
+        let whole = whole.filter(|whole| cx.within(span, whole * layer, (whole + 1) * layer - 1));
+        Trips { origin, skipped: skipped as u32, span, granule, whole_packs: whole.map(|whole| whole as u32) }
+    }
+
+    /// Appends the member's trips of a strip. Gives them, and for each whether it exists.
+    fn run_members(
+        &self,
+        cx: &mut Context,
+        out: &mut Vec<Stmt>,
+        count: &For,
+        trips: Trips,
+        strip: Value,
+    ) -> (Vec<Point>, Vec<Value>) {
+        let Spreading { members, pack, repeat, .. } = *self.plan;
+        let (mut points, mut existing) = (Vec::new(), Vec::new());
+        for number in 0..pack * repeat {
+            let first = number / pack * members * pack;
+            let [distance, pack_distance] = [number % pack, 0]
+                .map(|within| cx.linear(&[(strip, self.plan.strip()), (self.team.member, pack)], first + within));
+            let mut exists = match trips.granule {
+                _ if let Some(whole) = trips.whole_packs.filter(|&whole| whole != number / pack) => {
+                    cx.constant(number / pack < whole)
+                }
+                // A row of its own length may be given more strips than it needs, even strips of one trip.
+                granule if granule == self.plan.strip() && cx.is_host(trips.span) => cx.always(),
+                granule => {
+                    cx.compare(CompareOp::ULt, if granule == pack { pack_distance } else { distance }, trips.span)
+                }
+            };
+            if first < trips.skipped {
+                let skipped = cx.int(trips.skipped);
+                let started = cx.compare(
+                    CompareOp::Le,
+                    skipped,
+                    if trips.skipped.is_multiple_of(pack) { pack_distance } else { distance },
+                );
+                exists = cx.and(exists, started);
+            }
+            let pairs = [(count.index, cx.add(trips.origin, distance)), (self.slot, cx.int(number))];
+            points.push(Point::new(pairs, cx.and(self.point.mask, exists)));
+            existing.push(exists);
+        }
+        // A kept row leaves few registers, so the loads of several other arrays are asked for a few at a time.
+        let arrays = Footprint::of(&count.body.stmts).read.into_iter().filter(|&buffer| cx.is_global(buffer)).count();
+        for points in points.chunks_mut(if self.plan.keep && arrays > 1 { pack.max(8) } else { pack * repeat } as usize)
+        {
+            let mut trips = Region::default();
+            jam(cx, points, unroll::split_at_carried(cx, count).0, &mut trips.stmts);
+            if cx.target.kind == DeviceKind::Gpu {
+                unroll::innermost(cx, &mut trips, (TRIPS_IN_FLIGHT / points.len() as u32).max(1));
+            }
+            out.extend(trips.stmts);
+        }
+        (points, existing)
+    }
+}

@@ -1,0 +1,271 @@
+//! The way of a contraction's factor from global memory, through local memory, to the fragments of tensor cores.
+//!
+//! Strips are copied 16 bytes at a time. A factor that does not allow that as it lies, for its strides, alignment or
+//! length, is first gathered by a kernel of its own into aligned rows that are padded with zeros.
+
+use crate::Kernel;
+use crate::nest::{Axis, Nest};
+use crate::plan::TensorTiling;
+use crate::steps::cache::is_adjacent;
+use crate::steps::tensorize::contraction::{Contraction, Factor};
+use crate::steps::tile::{self, Map};
+use updraft_analysis::{Context, Poly, Strides, Variance};
+use updraft_ir::{
+    BinaryOp, Buffer, Builtin, Effect, Region, STRIP_BYTES, Stmt, SubgroupOp, Substitution, Type, Value, ValueList,
+};
+
+/// The matrix operations in a row that a strip feeds.
+pub(crate) const STEPS: u32 = 4;
+const CHUNK_BYTES: u32 = 16;
+const GATHER_THREADS: u32 = 256;
+
+/// The local memory that is set aside for a strip along `side`, whichever way it lies.
+pub(crate) fn strip_bytes(plan: &TensorTiling, side: usize) -> u32 {
+    let (extent, padding) = (plan.extent(side), if plan.direct { 0 } else { CHUNK_BYTES });
+    (extent * (STRIP_BYTES + padding)).max(STRIP_BYTES / 2 * (2 * extent + padding))
+}
+
+/// The trips of a strip.
+pub(crate) fn depth(contraction: &Contraction) -> u32 {
+    STRIP_BYTES * 8 / contraction.input.bits()
+}
+
+pub(crate) struct Operand {
+    source: Factor,
+    /// The contraction's counter.
+    trip: Value,
+    /// The array of all strips, where this factor's first starts, and the distance to its next.
+    pub local: Buffer,
+    start: u32,
+    stride: u32,
+    /// Whether its chunks are permuted, as tensor cores that read local memory want them, rather than padded.
+    swizzled: bool,
+    /// Whether a row of the strip holds consecutive points, rather than consecutive trips.
+    pub transposed: bool,
+    /// The elements of a chunk.
+    width: u32,
+    /// The strip's rows and the chunks of each.
+    shape: [u32; 2],
+}
+
+impl Operand {
+    /// Plans the strips along `side`, in the array `local`. A kernel that must run first joins `gathers`.
+    pub fn new(
+        cx: &mut Context,
+        nest: &Nest,
+        contraction: &Contraction,
+        plan: &TensorTiling,
+        side: usize,
+        local: Buffer,
+        gathers: &mut Vec<Kernel>,
+    ) -> Result<Operand, &'static str> {
+        let (count, factor, extent) = (contraction.count, contraction.factors[side], plan.extent(side));
+        let size = contraction.input.bits() / 8;
+        let (width, depth) = (CHUNK_BYTES / size, depth(contraction));
+        let trips = Axis { index: count.index, start: count.start, end: count.end };
+        let [along_trips, along_points] = [trips, factor.axis].map(|axis| is_adjacent(cx, factor.index, axis.index));
+        let mut lies_in_chunks = |along: Axis| {
+            let first = cx.poly(factor.index).split(along.index).1.plus(&cx.poly(along.start));
+            let [span, total] = [along, trips].map(|axis| cx.span(axis.start, axis.end));
+            !cx.options.generalise
+                && cx.widest_access(factor.buffer) == width
+                && cx.attempt(|cx| {
+                    cx.is_poly_multiple(&Strides::default(), &first, width)
+                        && cx.assume.multiple(&cx.function.values, span, width)
+                        && cx.assume.multiple(&cx.function.values, total, depth)
+                })
+        };
+        // Only 16-bit elements can be transposed on their way out of local memory.
+        let transposed = !along_trips && along_points && size == 2 && lies_in_chunks(factor.axis);
+        let source = if transposed || along_trips && lies_in_chunks(trips) {
+            factor
+        } else {
+            gather(cx, nest, contraction, factor, along_points, gathers)?
+        };
+        let shape = if transposed { [depth, extent / width] } else { [extent, depth / width] };
+        let (start, stride) = (side as u32 * plan.stages * strip_bytes(plan, 0) / size, strip_bytes(plan, side) / size);
+        Ok(Operand { source, trip: count.index, local, start, stride, swizzled: plan.direct, transposed, width, shape })
+    }
+
+    /// One more chunk after each row spreads the rows over the banks.
+    fn pitch(&self) -> u32 {
+        (self.shape[1] + 1) * self.width
+    }
+
+    /// The distances between the points of a padded strip, and between its trips.
+    fn strides(&self) -> (u32, u32) {
+        if self.transposed { (1, self.pitch()) } else { (self.pitch(), 1) }
+    }
+
+    /// The index of the part of a swizzled strip that starts `distance` points into `stage`, a multiple of 64.
+    pub fn strip(&self, cx: &mut Context, stage: Value, distance: Value) -> Value {
+        cx.linear(&[(stage, self.stride), (distance, 8 * self.width)], self.start)
+    }
+
+    /// The copies by which this thread, one of `threads`, helps to bring a strip into `stage`, if it is `wanted`.
+    ///
+    /// `corner` is the strip's first point and trip, and `batch` gives the other axes their values.
+    pub fn fetch(
+        &self,
+        cx: &mut Context,
+        threads: u32,
+        corner: [Value; 2],
+        batch: &[(Value, Value)],
+        [stage, wanted]: [Value; 2],
+        ragged: bool,
+    ) -> Vec<Stmt> {
+        let ([rows, chunks], axis, thread) = (self.shape, self.source.axis, cx.builtin(Builtin::LocalId(0)));
+        let (own_row, own_chunk) = cx.div_rem(thread, chunks);
+        let (own_place, pitch) = if self.swizzled {
+            // A thread's rows are a multiple of eight apart, so one permutation serves them all.
+            let ((panel, chunk), phase) = (cx.div_rem(own_chunk, 8), cx.div_rem(own_row, 8).1);
+            let moved = cx.binary(BinaryOp::Xor, chunk, phase);
+            (cx.linear(&[(panel, 8 * rows), (moved, 1)], 0), 8 * self.width)
+        } else {
+            (own_chunk, self.pitch())
+        };
+        let copy = |first_row| {
+            let (row, column) = (cx.linear(&[(own_row, 1)], first_row), cx.linear(&[(own_chunk, self.width)], 0));
+            let (point, trip) = if self.transposed { (column, row) } else { (row, column) };
+            let (mut point, trip) = (cx.add(corner[0], point), cx.add(corner[1], trip));
+            if ragged {
+                // Points past the end read the last one again, and their sums are dropped.
+                let last = cx.binary_imm(BinaryOp::Sub, axis.end, if self.transposed { self.width.into() } else { 1 });
+                point = cx.binary(BinaryOp::Min, point, last);
+            }
+            let place = batch.iter().copied().chain([(axis.index, point), (self.trip, trip)]);
+            let from = Substitution::of(place).value(cx, self.source.index);
+            let to = cx.linear(&[(row, pitch), (own_place, self.width), (stage, self.stride)], self.start);
+            let effect = Effect::Copy { to: self.local, from: self.source.buffer, count: self.width as u8 };
+            Stmt::op(effect, &[to, cx.canonical(from), wanted], &[])
+        };
+        (0..rows).step_by((threads / chunks) as usize).map(copy).collect()
+    }
+
+    /// Appends the load of four words: the fragments of the 16 points from `first`, for one `step` of a `stage`.
+    ///
+    /// They come as one fragment of A if `is_rows`, and otherwise as two of B.
+    pub fn load(
+        &self,
+        cx: &mut Context,
+        out: &mut Vec<Stmt>,
+        [stage, first]: [Value; 2],
+        step: u32,
+        is_rows: bool,
+    ) -> ValueList {
+        let thread = cx.builtin(Builtin::LocalId(0));
+        let (matrix, row) = cx.div_rem(thread, 8);
+        let matrix = cx.div_rem(matrix, 4).1;
+        let (high, low) = cx.div_rem(matrix, 2);
+        let (later_points, later_trips) = if is_rows { (low, high) } else { (high, low) };
+        let (per_point, per_trip) = self.strides();
+        let terms = [
+            (row, self.pitch()),
+            (later_points, 8 * per_point),
+            (later_trips, self.width * per_trip),
+            (first, per_point),
+            (stage, self.stride),
+        ];
+        let index = cx.linear(&terms, self.start + step * 2 * self.width * per_trip);
+        let words: ValueList = (0..4).map(|_| cx.var(Type::I32)).collect();
+        let op = SubgroupOp::LoadMatrix { from: self.local, transposed: self.transposed };
+        out.push(Stmt::op(Effect::Subgroup(op), &[index], &words));
+        words
+    }
+
+    /// [`Operand::load`] for a wave, whose lanes each read their own two words, the same way for A and B.
+    pub fn load_for_wave(
+        &self,
+        cx: &mut Context,
+        out: &mut Vec<Stmt>,
+        [stage, first]: [Value; 2],
+        step: u32,
+    ) -> ValueList {
+        let (thread, count) = (cx.builtin(Builtin::LocalId(0)), self.width / 2);
+        let (quarter, point) = cx.div_rem(thread, 16);
+        let quarter = cx.div_rem(quarter, 4).1;
+        let (per_point, per_trip) = self.strides();
+        let terms = [(point, per_point), (quarter, count * per_trip), (first, per_point), (stage, self.stride)];
+        let elements: ValueList = (0..count).map(|_| cx.var(Type::I32)).collect();
+        let together = if self.transposed { 1 } else { elements.len() };
+        for (trip, results) in (step * 4 * count..).zip(elements.chunks(together)) {
+            let index = cx.linear(&terms, self.start + trip * per_trip);
+            out.push(Stmt::op(Effect::Load(self.local), &[index], results));
+        }
+        let bits = i64::from(64 / count);
+        let pack = |elements: &[Value]| {
+            elements.iter().zip(0..).fold(cx.int(0), |word, (&element, position)| {
+                let own = cx.binary_imm(BinaryOp::And, element, (1 << bits) - 1);
+                let placed = cx.binary_imm(BinaryOp::Shl, own, position * bits);
+                cx.binary(BinaryOp::Or, word, placed)
+            })
+        };
+        elements.chunks(elements.len() / 2).map(pack).collect()
+    }
+}
+
+/// Adds a kernel that copies `factor` to whole strips of consecutive trips, and gives the copy.
+fn gather(
+    cx: &mut Context,
+    nest: &Nest,
+    contraction: &Contraction,
+    factor: Factor,
+    along_points: bool,
+    gathers: &mut Vec<Kernel>,
+) -> Result<Factor, &'static str> {
+    let (count, element) = (contraction.count, cx.function.buffers[factor.buffer].element);
+    let (width, depth) = (CHUNK_BYTES / element.bytes(), depth(contraction));
+    let mut axes = contraction.batch.clone();
+    axes.retain(|axis| Variance::of([axis.index]).varies(cx, factor.index));
+    axes.push(factor.axis);
+    let trips = cx.span(count.start, count.end);
+    let strips = cx.div_ceil(trips, depth);
+    let (pitch, chunks) = (cx.linear(&[(strips, depth)], 0), cx.linear(&[(strips, depth / width)], 0));
+    let spans: Vec<Value> = axes.iter().map(|axis| cx.span(axis.start, axis.end)).collect();
+    let elements = spans.iter().try_fold(Poly::atom(pitch), |product, &span| product.times(&Poly::atom(span)));
+    if !elements.is_some_and(|elements| cx.prove(&Poly::constant(i32::MAX).minus(&elements))) {
+        return Err("an operand is too large to copy");
+    }
+    let rows = tile::points(cx, &axes);
+    let (length, tasks) = (cx.mul(rows, pitch), cx.mul(rows, chunks));
+    let buffer = cx.add_scratch("operand", element, length);
+
+    let tiles = [cx.div_ceil(tasks, GATHER_THREADS), cx.int(1), cx.int(1)];
+    let map = Map::new(cx, tiles, None);
+    let (tile, thread) = (map.tile(cx), cx.builtin(Builtin::LocalId(0)));
+    let task = cx.linear(&[(tile[0], GATHER_THREADS), (thread, 1)], 0);
+    // Neighbouring threads read neighbouring elements, and two of them fill a memory sector of the copy.
+    let (row, chunk) = if along_points {
+        let (pair, half) = cx.div_rem(task, 2);
+        let [sector, row] = [BinaryOp::UDiv, BinaryOp::URem].map(|op| cx.binary(op, pair, rows));
+        (row, cx.linear(&[(sector, 2), (half, 1)], 0))
+    } else {
+        (cx.binary(BinaryOp::UDiv, task, chunks), cx.binary(BinaryOp::URem, task, chunks))
+    };
+    let (point, first, last) =
+        (tile::coordinates(cx, &axes, row), cx.linear(&[(chunk, width)], 0), cx.binary_imm(BinaryOp::Sub, trips, 1));
+    let (mut stmts, row_start) = (Vec::new(), cx.mul(row, pitch));
+    let mut stored = vec![cx.add(row_start, first)];
+    for offset in 0..width {
+        let wanted = cx.linear(&[(first, 1)], offset);
+        let nearest = cx.binary(BinaryOp::Min, wanted, last);
+        let place = point.iter().copied().chain([(count.index, cx.add(count.start, nearest))]);
+        let index = Substitution::of(place).value(cx, factor.index);
+        let (value, exists, zero) = (cx.load(&mut stmts, factor.buffer, index), cx.less(wanted, trips), cx.int(0));
+        stored.push(cx.select(exists, value, zero));
+    }
+    stmts.push(Stmt::op(Effect::Store(buffer), &stored, &[]));
+    let work = vec![Stmt::when(cx.less(task, tasks), stmts)];
+    gathers.push(Kernel {
+        body: Region::new(nest.prologue.iter().cloned().chain(map.wrap(cx, tile, work)).collect()),
+        groups: map.groups,
+        ..Kernel::single_group(cx, Vec::new(), GATHER_THREADS)
+    });
+
+    let row = axes.iter().zip(spans).fold(cx.int(0), |outer, (axis, span)| {
+        let (first, own) = (cx.mul(outer, span), cx.sub(axis.index, axis.start));
+        cx.add(first, own)
+    });
+    let (row_start, column) = (cx.mul(row, pitch), cx.sub(count.index, count.start));
+    Ok(Factor { buffer, index: cx.add(row_start, column), axis: factor.axis })
+}

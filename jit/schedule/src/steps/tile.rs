@@ -1,0 +1,122 @@
+//! Hands the tiles of a nest to the groups of a grid.
+
+use crate::nest::Axis;
+use updraft_analysis::Context;
+use updraft_ir::{BinaryOp, Builtin, DeviceKind, For, Region, Stmt, Value};
+
+/// The groups for each compute unit, when only the device knows how many tiles there are.
+const GROUPS_PER_UNIT: u32 = 16;
+
+/// A grid, and which tiles each of its groups takes.
+pub(crate) struct Map {
+    pub groups: [Value; 3],
+    tiles: [Value; 3],
+    /// For each dimension, whether a group takes exactly one tile.
+    pub direct: [bool; 3],
+    /// How the groups that share the tiles are arranged, and the group's place among them.
+    shape: [Value; 3],
+    ids: [Value; 3],
+}
+
+impl Map {
+    /// A grid for `tiles`. With a `limit` it has at least one group and at most that many, each taking several tiles.
+    pub fn new(cx: &mut Context, tiles: [Value; 3], limit: Option<u32>) -> Map {
+        if !tiles.iter().all(|&tiles| cx.is_host(tiles)) {
+            return Map::blind(cx, tiles, limit.unwrap_or(cx.target.compute_units * GROUPS_PER_UNIT));
+        }
+        let ids = [0, 1, 2].map(|dimension| cx.builtin(Builtin::GroupId(dimension)));
+        let (mut groups, mut direct) = (tiles, [true; 3]);
+        let mut room = limit.map(|limit| cx.int(limit));
+        for (dimension, tiles) in tiles.into_iter().enumerate() {
+            let most = cx.target.max_groups[dimension].min(i32::MAX as u32);
+            let fits = most == i32::MAX as u32 || cx.host_within(tiles, 0, most.into());
+            if cx.as_int(tiles) == Some(1) || fits && limit.is_none() {
+                continue;
+            }
+            let wanted = cx.binary_imm(BinaryOp::Min, tiles, most.into());
+            let allowed = room.map_or(wanted, |room| cx.binary(BinaryOp::Min, wanted, room));
+            groups[dimension] = cx.binary_imm(BinaryOp::Max, allowed, 1);
+            direct[dimension] = false;
+            room = room.map(|room| cx.binary(BinaryOp::UDiv, room, groups[dimension]));
+        }
+        Map { groups, tiles, direct, ids, shape: groups }
+    }
+
+    /// A row of `count` groups, which find a shape for themselves once they know how many tiles there are.
+    fn blind(cx: &mut Context, tiles: [Value; 3], count: u32) -> Map {
+        let direct = tiles.map(|tiles| cx.as_int(tiles) == Some(1));
+        let (mut room, mut number) = (cx.int(count), cx.builtin(Builtin::GroupId(0)));
+        let (groups, mut ids, mut shape) = ([room, cx.int(1), cx.int(1)], [cx.int(0); 3], [cx.int(1); 3]);
+        let mut sides = (0..3).filter(|&dimension| !direct[dimension]).peekable();
+        while let Some(dimension) = sides.next() {
+            if sides.peek().is_some() {
+                let allowed = cx.binary(BinaryOp::Min, tiles[dimension], room);
+                shape[dimension] = cx.binary_imm(BinaryOp::Max, allowed, 1);
+                ids[dimension] = cx.binary(BinaryOp::URem, number, shape[dimension]);
+                [room, number] = [room, number].map(|whole| cx.binary(BinaryOp::UDiv, whole, shape[dimension]));
+            } else {
+                (shape[dimension], ids[dimension]) = (room, number);
+            }
+        }
+        Map { groups, tiles, direct, ids, shape }
+    }
+
+    /// The tile that the group is at, by dimension.
+    pub fn tile(&self, cx: &mut Context) -> [Value; 3] {
+        [0, 1, 2].map(|dimension| match self.direct[dimension] {
+            true if cx.as_int(self.tiles[dimension]) == Some(1) => cx.int(0),
+            true => cx.builtin(Builtin::GroupId(dimension as u8)),
+            false => cx.var_like(self.tiles[dimension]),
+        })
+    }
+
+    /// Runs `stmts`, which use `tile`, for each of the group's tiles.
+    pub fn wrap(&self, cx: &mut Context, tile: [Value; 3], mut stmts: Vec<Stmt>) -> Vec<Stmt> {
+        for dimension in (0..3).filter(|&dimension| !self.direct[dimension]) {
+            let (tiles, groups, group) = (self.tiles[dimension], self.shape[dimension], self.ids[dimension]);
+            // A core prefetches best along one long run, and a GPU's groups do best side by side.
+            let [start, end, step] = if cx.target.kind == DeviceKind::Cpu {
+                let share = cx.binary(BinaryOp::UDiv, tiles, groups);
+                let share = cx.linear(&[(share, 1)], 1);
+                let start = cx.mul(group, share);
+                let limit = cx.add(start, share);
+                [start, cx.binary(BinaryOp::Min, limit, tiles), cx.int(1)]
+            } else {
+                [group, tiles, groups]
+            };
+            // Groups that are left over from a blind grid's last row take nothing.
+            let is_used = if self.shape == self.groups { cx.always() } else { cx.less(group, groups) };
+            let end = cx.select(is_used, end, start);
+            stmts = vec![Stmt::For(For::sequential(tile[dimension], [start, end, step], Region::new(stmts)))];
+        }
+        stmts
+    }
+}
+
+/// The number of points of several axes together.
+pub(crate) fn points(cx: &mut Context, axes: &[Axis]) -> Value {
+    let one = cx.int(1);
+    axes.iter().fold(one, |points, axis| {
+        let span = cx.span(axis.start, axis.end);
+        cx.mul(points, span)
+    })
+}
+
+/// Each axis's counter and its value at the point with this `number`. The last axis moves fastest.
+pub(crate) fn coordinates(cx: &mut Context, axes: &[Axis], mut number: Value) -> Vec<(Value, Value)> {
+    let mut pairs = Vec::new();
+    for (position, axis) in axes.iter().enumerate().rev() {
+        let span = cx.span(axis.start, axis.end);
+        let offset = if position == 0 { number } else { cx.binary(BinaryOp::URem, number, span) };
+        number = cx.binary(BinaryOp::UDiv, number, span);
+        pairs.push((axis.index, cx.add(axis.start, offset)));
+    }
+    pairs
+}
+
+/// The thread's number in a group of this width and height.
+pub(crate) fn thread(cx: &mut Context, group: [u32; 2]) -> Value {
+    let [column, line] =
+        [0, 1].map(|side| if group[side] > 1 { cx.builtin(Builtin::LocalId(side as u8)) } else { cx.int(0) });
+    cx.linear(&[(column, 1), (line, group[0])], 0)
+}
