@@ -62,6 +62,8 @@ pub struct Options {
     pub candidate: u32,
     /// The `updraft.schedule` property, which overrides the cost model.
     pub schedule: Option<String>,
+    /// The passes after which the explanation shows the IR, or `all`.
+    pub print_after: Vec<String>,
     /// Whether a program's kernels should serve many arguments. Set it once a task has needed a few variants.
     pub generalise: bool,
     /// Whether to prepare for [`crate::Program::chunks`].
@@ -82,6 +84,7 @@ impl Default for Options {
             races: false,
             candidate: 0,
             schedule: None,
+            print_after: Vec::new(),
             generalise: false,
             chunked: false,
             sanitize: false,

@@ -3,8 +3,10 @@
 #![forbid(unsafe_code)]
 
 mod concatenate;
+mod passes;
 mod prepare;
 pub mod simplify;
 
 pub use concatenate::{concatenate, is_elementwise};
-pub use prepare::{Threads, prepare};
+pub use passes::{Pass, PassManager};
+pub use prepare::{Threads, passes, prepare};

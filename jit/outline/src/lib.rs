@@ -4,9 +4,7 @@
 
 mod access;
 mod chunks;
-mod collapse;
 mod compile;
-mod crossing;
 mod discard;
 mod divide;
 mod extract;
@@ -14,9 +12,7 @@ mod host;
 mod intervals;
 mod on_chip;
 mod outline;
-mod pieces;
 mod program;
-mod steer;
 
 pub use compile::compile;
 pub use program::{Access, Bound, Chunk, Dispatch, Memory, Program, Repeat};

@@ -17,6 +17,8 @@ pub struct Flags {
     pub shared_memory: bool,
     /// `updraft.explain`: whether the compiler's choices are printed.
     pub explain: bool,
+    /// `updraft.explain.ir`: the passes after which the IR is printed too.
+    pub print_after: Vec<String>,
     /// `updraft.sanitize`: whether tasks run as they were written, in the interpreter, which reports their races.
     pub sanitize: bool,
     /// `updraft.races`: whether a `@Parallel` loop stays parallel although its trips share elements.
@@ -38,12 +40,16 @@ impl Flags {
     pub fn parse(property: impl Fn(&str) -> Option<String>) -> Result<Self, SettingError> {
         let reader = Reader(&property);
         let settings = Settings::parse(&property)?;
+        let passes = reader.text("updraft.explain.ir").unwrap_or_default().to_lowercase();
+        let print_after: Vec<String> =
+            passes.split([',', ' ']).filter(|name| !name.is_empty()).map(Into::into).collect();
         Ok(Self {
             fusion: reader.switch("updraft.fusion")?.unwrap_or(true),
             overlap: reader.switch("updraft.overlap")?.unwrap_or(true),
             tuning: reader.switch("updraft.tuning")?.unwrap_or(settings.interpreter.is_none()),
             shared_memory: reader.switch("updraft.memory.shared")?.unwrap_or(true),
-            explain: reader.switch("updraft.explain")?.unwrap_or(false),
+            explain: reader.switch("updraft.explain")?.unwrap_or(!print_after.is_empty()),
+            print_after,
             sanitize: reader.switch("updraft.sanitize")?.unwrap_or(false),
             races: reader.switch("updraft.races")?.unwrap_or(false),
             schedule: reader.text("updraft.schedule"),

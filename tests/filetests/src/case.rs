@@ -8,10 +8,14 @@
 //! ; not: text         it does not have this text
 //! ;| function ...     the whole result, which `UPDRAFT_BLESS=1 cargo test -p updraft-filetests` writes
 //! ```
+//!
+//! In place of `simplify` may stand `fold`, or the name of any pass. That is run for the arguments of the first `run`.
 
 use crate::run;
-use updraft_ir::{Function, Scalar, parse, verify};
-use updraft_opt::simplify::{simplify, unroll_small_loops};
+use updraft_analysis::{Arguments, BufferFacts, Context, Options};
+use updraft_ir::{Function, Scalar, Target, parse, verify};
+use updraft_opt::simplify::{simplify, simplify_task, unroll_small_loops};
+use updraft_opt::{Pass, PassManager};
 
 const RESULT: &str = ";| ";
 
@@ -33,7 +37,11 @@ pub fn check(case: &str) -> Result<String, Box<dyn std::error::Error>> {
             simplify(&mut after);
             unroll_small_loops(&mut after);
         }
-        _ => return Err("the pass is not fold, simplify or unroll".into()),
+        name => {
+            let pass = updraft_opt::passes().find(|pass| Some(pass.name) == name).ok_or("there is no such pass")?;
+            let first_run = text.lines().find_map(|line| line.strip_prefix("; run "));
+            after = run_alone(pass, &before, literals(first_run.ok_or("the pass needs the arguments of a `run`")?)?);
+        }
     }
     verify(&after)?;
     let result = format!("{after:#}");
@@ -51,10 +59,23 @@ pub fn check(case: &str) -> Result<String, Box<dyn std::error::Error>> {
     Ok(source.chain(result.lines().map(|line| format!("{RESULT}{line}\n"))).collect())
 }
 
+/// What `pass` makes of `task` for an H100.
+fn run_alone(pass: Pass, task: &Function, scalars: Vec<Scalar>) -> Function {
+    let buffers = task.global_buffers().map(|_| BufferFacts::default()).collect();
+    let (arguments, options) = (Arguments { scalars, buffers, grid: None }, Options::default());
+    let mut cx = Context::new(task, &arguments, &arguments.scalars, &Target::H100, &options);
+    simplify_task(&mut cx);
+    PassManager::new(&mut cx).run(&mut cx, &[pass]);
+    cx.function
+}
+
+fn literals(text: &str) -> Result<Vec<Scalar>, Box<dyn std::error::Error>> {
+    let function = parse(&format!("function arguments() {{ yield {} }}", text.replace(' ', ", ")))?;
+    Ok(function.body.end.args().iter().filter_map(|&arg| function.values.as_const(arg)).collect())
+}
+
 fn compare(before: &Function, after: &Function, arguments: &str) -> Result<(), Box<dyn std::error::Error>> {
-    let literals = parse(&format!("function arguments() {{ yield {} }}", arguments.replace(' ', ", ")))?;
-    let params: Vec<Scalar> =
-        literals.body.end.args().iter().filter_map(|&arg| literals.values.as_const(arg)).collect();
+    let params = literals(arguments)?;
     let (expected, actual) = (run(before, &params, u64::MAX)?, run(after, &params, u64::MAX)?);
     if expected == actual { Ok(()) } else { Err(format!("run {arguments} gives {actual:?}, not {expected:?}").into()) }
 }

@@ -8,7 +8,7 @@ use crate::{Arguments, Options};
 use crate::{Assumptions, Bounds, Poly, Polys, closure};
 use rustc_hash::FxHashSet;
 use std::fmt::Display;
-use updraft_ir::{Buffer, Function, Loc, Node, Region, Space, Substitution, Target, Value, Values};
+use updraft_ir::{Buffer, Function, Loc, Node, Region, Scalar, Space, Substitution, Target, Value, Values};
 
 /// A task on its way to becoming a program. It dereferences to the task's values.
 pub struct Context<'a> {
@@ -52,7 +52,34 @@ impl std::ops::DerefMut for Context<'_> {
     }
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    /// Starts to compile `task`. The `params` are [those of the host program](Arguments::host_params).
+    pub fn new(
+        task: &Function,
+        arguments: &'a Arguments,
+        params: &'a [Scalar],
+        target: &'a Target,
+        options: &'a Options,
+    ) -> Self {
+        let mut function = task.clone();
+        let buffers: Vec<(Buffer, _)> = function.global_buffers().zip(&arguments.buffers).collect();
+        buffers.iter().for_each(|&(buffer, facts)| function.buffers[buffer].alias_class = facts.alias_class);
+        Context {
+            function,
+            target,
+            options,
+            arguments,
+            assume: Assumptions::new(params),
+            polys: Default::default(),
+            facts: Default::default(),
+            fuel: 0,
+            host_variables: Default::default(),
+            unaligned: buffers.iter().filter(|(_, facts)| !facts.aligned).map(|&(buffer, _)| buffer).collect(),
+            notices: Vec::new(),
+            explanation: Vec::new(),
+        }
+    }
+
     /// Lets `edit` change the function's body while it uses the rest of the context.
     pub fn edit_body<T>(&mut self, edit: impl FnOnce(&mut Self, &mut Region) -> T) -> T {
         let mut body = std::mem::take(&mut self.function.body);

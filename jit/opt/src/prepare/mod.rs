@@ -24,13 +24,73 @@ mod winners;
 
 pub use grid::Threads;
 
-use crate::simplify::simplify_task;
-use crate::simplify::unroll_small_loops;
+use crate::passes::{Pass, PassManager};
+use crate::simplify::{simplify_task, unroll_small_loops};
 use updraft_analysis::{Context, Error};
 use updraft_ir::Region;
 
-/// The most times that a pass runs in a row.
-const MAX_ROUNDS: usize = 3;
+const PROVE_CHECKS: Pass = Pass::once("checks", checks::prove_away);
+
+/// Give loops their plainest form.
+const NORMALISE: &[Pass] = &[
+    // A decided branch can expose a counted loop, and a counted loop can expose more branches.
+    Pass::repeated("specialise", specialise::specialise),
+    Pass::once("delinearise", delinearise::delinearise),
+    // A loop is only counted once it is known not to overflow, and its range then decides the checks inside it.
+    Pass::repeated("checks", checks::prove_away),
+    Pass::once("rebase", rebase::rebase),
+    Pass::once("ends", ends::check_at_ends),
+];
+
+/// Take the order out of what loops carry and accumulate.
+const PARALLELISE: &[Pass] = &[
+    // A loop that gets the whole device to itself would tie the loops around it to their order.
+    Pass::once("promote", |cx, body| stays_simple(interchange::promote_outer_loops, cx, body)),
+    Pass::once("rows", rows::expand_private_arrays),
+    Pass::once("reductions", |cx, body| stays_simple(reductions::recognise, cx, body)),
+    Pass::once("winners", winners::search_and_replay),
+    Pass::repeated("accumulate", accumulate::share_out),
+    Pass::once("scan", scan::scan),
+];
+
+const DEPENDENCE: Pass = Pass::once("dependence", |cx, body| {
+    let before = body.clone();
+    dependence::demote_dependent_loops(cx, body);
+    *body != before
+});
+
+/// Join, cut and turn nests.
+const RESTRUCTURE: &[Pass] = &[
+    Pass::once("fuse", fuse::fuse),
+    Pass::once("expand", expand::expand),
+    Pass::once("interchange", interchange::expose_parallelism),
+    Pass::once("limits", limits::bound_by_arrays),
+];
+
+const UNROLL: Pass = Pass::once("unroll", |cx, body| {
+    std::mem::swap(&mut cx.function.body, body);
+    let unrolled = unroll_small_loops(&mut cx.function);
+    std::mem::swap(&mut cx.function.body, body);
+    unrolled | specialise::unroll_rereading_loops(cx, body)
+});
+
+/// Make what each thread computes cheaper.
+const POLISH: &[Pass] = &[
+    Pass::once("carried", carried::separate),
+    Pass::once("narrow", narrow::narrow),
+    Pass::once("floats", |cx, body| stays_simple(floats::relax, cx, body)),
+    Pass::once("signs", |cx, body| stays_simple(checks::drop_signs, cx, body)),
+];
+
+/// Every pass of [`prepare`], for tests that run one alone.
+pub fn passes() -> impl Iterator<Item = Pass> {
+    [NORMALISE, PARALLELISE, &[DEPENDENCE], RESTRUCTURE, &[UNROLL], POLISH].concat().into_iter()
+}
+
+fn stays_simple(rewrite: fn(&mut Context, &mut Region), cx: &mut Context, body: &mut Region) -> bool {
+    rewrite(cx, body);
+    false
+}
 
 /// Brings a task into the form that outlining expects: every loop that is marked parallel can run so.
 ///
@@ -50,83 +110,19 @@ pub fn prepare(cx: &mut Context) -> Result<Option<Threads>, Error> {
         }
         return Ok(grid.threads);
     }
-    let mut passes = Passes { ambient: cx.facts.depth(), cx };
-    passes.renumber();
-    // A decided branch can expose a counted loop, and a counted loop can expose more branches.
-    passes.repeat(specialise::specialise);
-    passes.run(delinearise::delinearise);
-    // A loop is only counted once it is known not to overflow, and its range then decides the checks inside it.
-    passes.repeat(checks::prove_away);
-    passes.run(rebase::rebase);
-    passes.run(ends::check_at_ends);
+    let manager = PassManager::new(cx);
+    manager.run(cx, NORMALISE);
     if grid.threads.is_none() {
-        // A loop that gets the whole device to itself would tie the loops around it to their order.
-        passes.cx.edit_body(interchange::promote_outer_loops);
-        passes.run(rows::expand_private_arrays);
-        passes.cx.edit_body(reductions::recognise);
-        passes.run(winners::search_and_replay);
-        passes.repeat(accumulate::share_out);
-        passes.run(scan::scan);
+        manager.run(cx, PARALLELISE);
         if !grid.implied_loops {
-            passes.run(|cx, body| {
-                let before = body.clone();
-                dependence::demote_dependent_loops(cx, body);
-                *body != before
-            });
+            manager.run(cx, &[DEPENDENCE]);
         }
-        passes.run(fuse::fuse);
-        passes.run(expand::expand);
-        passes.run(interchange::expose_parallelism);
-        passes.run(limits::bound_by_arrays);
+        manager.run(cx, RESTRUCTURE);
     }
-    if unroll_small_loops(&mut passes.cx.function) | passes.cx.edit_body(specialise::unroll_rereading_loops) {
-        passes.simplify();
-        passes.run(checks::prove_away);
+    if manager.run(cx, &[UNROLL]) {
+        manager.run(cx, &[PROVE_CHECKS]);
     }
-    passes.run(carried::separate);
-    passes.run(narrow::narrow);
-    passes.cx.edit_body(floats::relax);
-    passes.cx.edit_body(checks::drop_signs);
-    passes.renumber();
+    manager.run(cx, POLISH);
+    manager.renumber(cx);
     Ok(grid.threads)
-}
-
-/// Runs passes, and keeps the task simplified and the ranges of its counters known between them.
-struct Passes<'a, 'b> {
-    cx: &'a mut Context<'b>,
-    /// The number of facts that hold throughout the task.
-    ambient: usize,
-}
-
-impl Passes<'_, '_> {
-    /// `pass` tells whether it changed anything, and so does this.
-    fn run(&mut self, pass: impl FnOnce(&mut Context, &mut Region) -> bool) -> bool {
-        let changed = self.cx.edit_body(|cx, body| pass(cx, body));
-        if changed {
-            self.simplify();
-        }
-        changed
-    }
-
-    fn repeat(&mut self, pass: fn(&mut Context, &mut Region) -> bool) {
-        for _ in 0..MAX_ROUNDS {
-            if !self.run(pass) {
-                break;
-            }
-        }
-    }
-
-    fn simplify(&mut self) {
-        simplify_task(self.cx);
-        self.renumber();
-    }
-
-    /// Numbers the variables in the order of their definitions, which proofs go by, and learns the counters' ranges.
-    fn renumber(&mut self) {
-        self.cx.facts.truncate(self.ambient);
-        self.cx.edit_body(|cx, body| {
-            *body = cx.copy(body, &[]);
-            cx.learn_counters(body);
-        });
-    }
 }

@@ -27,6 +27,7 @@ pub fn form_units(
             floats: options.floats,
             checks: options.checks,
             schedule: shared.flags.schedule.clone(),
+            print_after: shared.flags.print_after.clone(),
             races: shared.flags.races,
             sanitize: shared.flags.sanitize,
             ..Default::default()

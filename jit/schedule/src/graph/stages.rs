@@ -2,11 +2,11 @@
 
 use super::collapse::collapse;
 use super::steer::{Repeated, carry_in_memory, flatten};
-use crate::MAX_DISPATCHES;
+use crate::can_share;
 use rustc_hash::FxHashMap;
+use updraft_analysis::MAX_DISPATCHES;
 use updraft_analysis::{Context, escapes, has_effect, has_loop, has_parallel_loop, store};
 use updraft_ir::{CompareOp, Effect, Element, End, For, If, Label, Loop, Op, Region, Stmt, Type, Value, ValueList};
-use updraft_schedule::can_share;
 
 /// Below this much work in a trip, one thread is done before the host could have asked whether to go on.
 const WORTH_ASKING: i64 = 128;
@@ -24,15 +24,15 @@ pub(super) enum Work {
 }
 
 /// What becomes of one placeholder in the host program.
-pub(super) struct Piece {
-    /// Statements that fetch what earlier pieces computed. Every thread runs them.
+pub(super) struct Stage {
+    /// Statements that fetch what earlier stages computed. Every thread runs them.
     pub prologue: Vec<Stmt>,
     /// Whether the work is to be done. Only the device can tell.
     pub condition: Value,
     pub work: Work,
 }
 
-impl Piece {
+impl Stage {
     /// The work and its condition, as one statement.
     pub fn to_stmt(&self) -> Stmt {
         let stmts = match &self.work {
@@ -52,41 +52,41 @@ impl Piece {
     }
 }
 
-/// Gives the host program, in which `Launch(k)` stands for the k-th piece, and the pieces.
+/// Gives the host program, in which `Launch(k)` stands for the k-th stage, and the stages.
 ///
 /// A loop of the host program that ends in a load runs again while the cell that it names is not zero.
-pub(super) fn cut(cx: &mut Context, mut body: Region) -> (Region, Vec<Piece>) {
-    let mut cutter = Cutter { pieces: Vec::new(), repeats: 1, repeated: FxHashMap::default() };
+pub(super) fn cut(cx: &mut Context, mut body: Region) -> (Region, Vec<Stage>) {
+    let mut cutter = Cutter { stages: Vec::new(), repeats: 1, repeated: FxHashMap::default() };
     let always = cx.always();
     cutter.region(cx, &mut body, always);
-    (body, cutter.pieces)
+    (body, cutter.stages)
 }
 
-/// Moves each one-thread piece into the next, if that is one too and is launched right after it.
-pub(super) fn join_serial(cx: &mut Context, host: &Region, pieces: &mut [Piece]) {
-    host.stmts.iter().flat_map(Stmt::regions).for_each(|inner| join_serial(cx, inner, pieces));
+/// Moves each one-thread stage into the next, if that is one too and is launched right after it.
+pub(super) fn join_serial(cx: &mut Context, host: &Region, stages: &mut [Stage]) {
+    host.stmts.iter().flat_map(Stmt::regions).for_each(|inner| join_serial(cx, inner, stages));
     for pair in host.stmts.windows(2) {
-        let [Some(first), Some(second)] = [&pair[0], &pair[1]].map(piece_of) else { continue };
-        if [first, second].iter().all(|&number| matches!(pieces[number].work, Work::Serial(_))) {
+        let [Some(first), Some(second)] = [&pair[0], &pair[1]].map(stage_of) else { continue };
+        if [first, second].iter().all(|&number| matches!(stages[number].work, Work::Serial(_))) {
             let always = cx.always();
             let stmts = [first, second].map(|number| {
-                let empty = Piece { prologue: Vec::new(), condition: always, work: Work::Serial(Vec::new()) };
-                let piece = std::mem::replace(&mut pieces[number], empty);
+                let empty = Stage { prologue: Vec::new(), condition: always, work: Work::Serial(Vec::new()) };
+                let stage = std::mem::replace(&mut stages[number], empty);
                 // Both may fetch the same variables, and the second those that the first defines.
-                cx.copy(&Region::new([piece.prologue.clone(), vec![piece.to_stmt()]].concat()), &[]).stmts
+                cx.copy(&Region::new([stage.prologue.clone(), vec![stage.to_stmt()]].concat()), &[]).stmts
             });
-            pieces[second].work = Work::Serial(stmts.concat());
+            stages[second].work = Work::Serial(stmts.concat());
         }
     }
 }
 
-/// The piece that a statement of the host program stands for.
-pub(super) fn piece_of(stmt: &Stmt) -> Option<usize> {
-    if let Stmt::Op(Op { effect: Effect::Launch(piece), .. }) = stmt { Some(*piece as usize) } else { None }
+/// The stage that a statement of the host program stands for.
+pub fn stage_of(stmt: &Stmt) -> Option<usize> {
+    if let Stmt::Op(Op { effect: Effect::Launch(stage), .. }) = stmt { Some(*stage as usize) } else { None }
 }
 
 struct Cutter {
-    pieces: Vec<Piece>,
+    stages: Vec<Stage>,
     /// How often the host runs the region that is being cut, as far as is known.
     repeats: i64,
     repeated: FxHashMap<Label, Repeated>,
@@ -186,8 +186,8 @@ impl Cutter {
     }
 
     fn add(&mut self, host: &mut Vec<Stmt>, condition: Value, work: Work) {
-        host.push(Stmt::op(Effect::Launch(self.pieces.len() as u32), &[], &[]));
-        self.pieces.push(Piece { prologue: Vec::new(), condition, work });
+        host.push(Stmt::op(Effect::Launch(self.stages.len() as u32), &[], &[]));
+        self.stages.push(Stage { prologue: Vec::new(), condition, work });
     }
 
     /// How often the host would run the regions of `stmt`, if it can follow it. Its variables are then the host's.

@@ -1,6 +1,6 @@
 //! Carries variables and private arrays from the kernel that makes them to the kernels that use them.
 
-use super::pieces::{Piece, Work};
+use super::stages::{Stage, Work};
 use rustc_hash::FxHashMap;
 use updraft_analysis::{Context, Footprint, element_for, free_variables, has_effect, store};
 use updraft_ir::{Buffer, Effect, Space, Stmt, Value};
@@ -9,19 +9,19 @@ use updraft_ir::{Buffer, Effect, Space, Stmt, Value};
 enum Source {
     /// By running the statement that defines it, which only loads what never changes.
     Repeat(Stmt),
-    /// From a cell, which this piece must fill.
+    /// From a cell, which this stage must fill.
     Cell(usize, Option<Buffer>),
 }
 
-pub(super) fn connect(cx: &mut Context, pieces: &mut [Piece]) {
-    let stmts: Vec<Stmt> = pieces.iter().map(Piece::to_stmt).collect();
+pub(super) fn connect(cx: &mut Context, stages: &mut [Stage]) {
+    let stmts: Vec<Stmt> = stages.iter().map(Stage::to_stmt).collect();
     share_private_arrays(cx, &stmts);
     let whole = Footprint::of(&stmts);
     let mut sources = FxHashMap::default();
-    for (number, piece) in pieces.iter().enumerate() {
-        let (Work::Serial(serial) | Work::Shared(serial)) = &piece.work else { continue };
+    for (number, stage) in stages.iter().enumerate() {
+        let (Work::Serial(serial) | Work::Shared(serial)) = &stage.work else { continue };
         // A load is only known to be in bounds where its branches were taken and its checks passed.
-        let mut safe = cx.as_const(piece.condition).is_some();
+        let mut safe = cx.as_const(stage.condition).is_some();
         for stmt in serial {
             safe &= !has_effect(stmt, |effect| matches!(effect, Effect::Check(_)));
             let repeatable = safe && whole.can_repeat(&cx.function, stmt);
@@ -30,9 +30,9 @@ pub(super) fn connect(cx: &mut Context, pieces: &mut [Piece]) {
         }
     }
     for (number, stmt) in stmts.iter().enumerate() {
-        let mut importer = Importer { sources: &mut sources, pieces, imported: Vec::new(), prologue: Vec::new() };
+        let mut importer = Importer { sources: &mut sources, stages, imported: Vec::new(), prologue: Vec::new() };
         importer.import(cx, stmt);
-        pieces[number].prologue = importer.prologue;
+        stages[number].prologue = importer.prologue;
     }
 }
 
@@ -49,7 +49,7 @@ fn share_private_arrays(cx: &mut Context, stmts: &[Stmt]) {
 
 struct Importer<'a> {
     sources: &'a mut FxHashMap<Value, Source>,
-    pieces: &'a mut [Piece],
+    stages: &'a mut [Stage],
     imported: Vec<Value>,
     prologue: Vec<Stmt>,
 }
@@ -70,7 +70,7 @@ impl Importer<'_> {
                     let (zero, one, ty) = (cx.int(0), cx.int(1), cx.ty(variable));
                     let cell = *cell.get_or_insert_with(|| {
                         let cell = cx.add_scratch("variable", element_for(ty), one);
-                        if let Work::Serial(stmts) | Work::Shared(stmts) = &mut self.pieces[*maker].work {
+                        if let Work::Serial(stmts) | Work::Shared(stmts) = &mut self.stages[*maker].work {
                             stmts.push(store(cell, zero, cx.widened(variable)));
                         }
                         cell

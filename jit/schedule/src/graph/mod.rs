@@ -1,0 +1,84 @@
+//! Schedules a whole task, as a graph of stages and the control flow around them.
+//!
+//! Each parallel nest is a stage. The code between nests runs once, on one thread or in one group. Control flow around
+//! nests stays on the host where the host can follow it, and is otherwise steered by the device.
+
+mod collapse;
+mod crossing;
+mod stages;
+mod steer;
+
+pub use stages::stage_of;
+
+use crate::{Kernel, Nest};
+use stages::{Stage, Work};
+use updraft_analysis::{Context, Error};
+use updraft_ir::{Effect, Region, Stmt};
+use updraft_opt::Threads;
+
+/// A task whose iterations have all been given to threads.
+pub struct Graph {
+    /// The host program, in which `Launch(k)` stands for the k-th stage.
+    pub host: Region,
+    /// The stages.
+    pub stages: Vec<Scheduled>,
+    /// How many values of `Options::candidate` are worth timing.
+    pub candidates: u32,
+}
+
+/// The kernels of a stage, which run in order.
+#[derive(Default)]
+pub struct Scheduled {
+    /// The parallel loops that they run, if the stage is nothing else.
+    pub nest: Option<Nest>,
+    /// The kernels.
+    pub kernels: Vec<Kernel>,
+}
+
+/// Schedules the body of a task. With the user's `threads`, it is one kernel.
+pub fn schedule_task(cx: &mut Context, body: Region, threads: Option<Threads>) -> Result<Graph, Error> {
+    if threads.is_some() || cx.options.sanitize {
+        let kernel = match threads {
+            Some(threads) => crate::as_written(cx, body, threads),
+            None => Kernel::single_group(cx, body.stmts, 1),
+        };
+        let host = Region::new(vec![Stmt::op(Effect::Launch(0), &[], &[])]);
+        return Ok(Graph { host, stages: vec![Scheduled { nest: None, kernels: vec![kernel] }], candidates: 1 });
+    }
+    let (host, mut stages) = stages::cut(cx, body);
+    crossing::connect(cx, &mut stages);
+    stages::join_serial(cx, &host, &mut stages);
+    let mut candidates = 1;
+    let stages = stages.into_iter().map(|stage| schedule_stage(cx, stage, &mut candidates));
+    Ok(Graph { host, stages: stages.collect::<Result<_, _>>()?, candidates })
+}
+
+fn schedule_stage(cx: &mut Context, stage: Stage, candidates: &mut u32) -> Result<Scheduled, Error> {
+    if !stage.has_effects() {
+        return Ok(Scheduled::default());
+    }
+    let Stage { prologue, condition, work } = stage;
+    let is_parallel = matches!(work, Work::Nest(_));
+    let mut nest = match work {
+        Work::Serial(stmts) => {
+            return Ok(Scheduled { nest: None, kernels: vec![crate::one_thread(cx, prologue, condition, stmts)] });
+        }
+        Work::Shared(stmts) => Nest::of_one_point(cx, prologue, stmts),
+        Work::Nest(count) => Nest::new(cx, prologue, count),
+    };
+    let (reductions, mut kernels) = (nest.split_off_reductions(cx), Vec::new());
+    nest.collapse_loops(cx);
+    for nest in [&nest].into_iter().chain(&reductions) {
+        let (scheduled, count) = crate::schedule(cx, nest)?;
+        kernels.extend(scheduled);
+        *candidates = count.max(*candidates);
+    }
+    // A branch around the whole kernel leaves the nest's limits to the host, and so every schedule open.
+    let is_conditional = condition != cx.always();
+    for kernel in kernels.iter_mut().filter(|_| is_conditional) {
+        let test = cx.copy(&Region::yielding(nest.prologue.clone(), &[condition]), &[]);
+        let work = Stmt::when(test.end.args()[0], std::mem::take(&mut kernel.body.stmts));
+        kernel.body.stmts = [test.stmts, vec![work]].concat();
+    }
+    Ok(Scheduled { nest: is_parallel.then_some(nest), kernels })
+}
