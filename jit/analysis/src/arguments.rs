@@ -60,6 +60,8 @@ pub struct Options {
     pub races: bool,
     /// Which of [`crate::Program::candidates`] to build. The cost model's favourite is 0.
     pub candidate: u32,
+    /// The answer to each call of [`crate::Context::choose`], in order. One that is missing is 0.
+    pub choices: Vec<u32>,
     /// The `updraft.schedule` property, which overrides the cost model.
     pub schedule: Option<String>,
     /// The passes after which the explanation shows the IR, or `all`.
@@ -83,6 +85,7 @@ impl Default for Options {
             checks: true,
             races: false,
             candidate: 0,
+            choices: Vec::new(),
             schedule: None,
             print_after: Vec::new(),
             generalise: false,

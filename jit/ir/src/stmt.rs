@@ -99,6 +99,9 @@ pub enum Effect {
     Subgroup(SubgroupOp),
     /// Prints its operands by a `printf` format.
     Print(Arc<str>),
+    /// Makes each iteration of the parallel loop whose body it starts a work-group of this many threads, all of which
+    /// run the body, and gives the thread's number. It occurs in tasks only.
+    Threads(u32),
     /// Takes three group counts and the scalar arguments, and runs the launch with this number. It occurs in the
     /// optimiser's host programs only, never in tasks or kernels.
     Launch(u32),
@@ -124,7 +127,7 @@ impl Effect {
 
     /// Whether threads take part in it together, so that it must stay under the control flow that it has.
     pub fn is_convergent(&self) -> bool {
-        matches!(self, Effect::Barrier | Effect::Subgroup(_))
+        matches!(self, Effect::Barrier | Effect::Subgroup(_) | Effect::Threads(_))
     }
 
     /// Whether its result depends on which lanes reach it together, so that it must keep its place among loops.

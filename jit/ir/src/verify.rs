@@ -294,6 +294,7 @@ impl<'a> Verifier<'a> {
             }
             Effect::Subgroup(SubgroupOp::AwaitProducts(_)) => (self.types(&op.args), self.types(&op.args)),
             Effect::Barrier | Effect::CommitCopies | Effect::AwaitCopies(_) => (vec![], vec![]),
+            Effect::Threads(_) => (vec![], vec![Type::I32]),
             Effect::Print(_) | Effect::Launch(_) => (self.types(&op.args), vec![]),
         };
         self.expect("the operands", &op.args, &args)?;

@@ -11,6 +11,7 @@ pub fn compile(task: &Function, arguments: &Arguments, target: &Target, options:
     let threads = updraft_opt::prepare(&mut cx)?;
     let program = outline::outline(&mut cx, threads)?;
     Ok(Program {
+        choices: cx.choices,
         notices: cx.notices,
         explanation: cx.explanation,
         values: cx.function.values,

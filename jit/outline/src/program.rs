@@ -112,6 +112,8 @@ pub struct Program {
     pub explanation: Vec<String>,
     /// How many values of [`crate::Options::candidate`] are worth timing. All give the same bits.
     pub candidates: u32,
+    /// The number of alternatives for each of [`crate::Options::choices`]. All give the same bits.
+    pub choices: Vec<u32>,
     pub(crate) values: Values,
     pub(crate) guards: Vec<Guard>,
     pub(crate) buffers: Vec<BufferFacts>,

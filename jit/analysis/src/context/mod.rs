@@ -32,6 +32,8 @@ pub struct Context<'a> {
     pub host_variables: FxHashSet<Value>,
     /// The global buffers whose element 0 is not aligned to 16 bytes.
     pub unaligned: FxHashSet<Buffer>,
+    /// The number of alternatives at each call of [`Context::choose`] so far.
+    pub choices: Vec<u32>,
     /// What the user should see once.
     pub notices: Vec<String>,
     /// The lines of `-Dupdraft.explain`.
@@ -75,6 +77,7 @@ impl<'a> Context<'a> {
             fuel: 0,
             host_variables: Default::default(),
             unaligned: buffers.iter().filter(|(_, facts)| !facts.aligned).map(|&(buffer, _)| buffer).collect(),
+            choices: Vec::new(),
             notices: Vec::new(),
             explanation: Vec::new(),
         }
@@ -142,6 +145,17 @@ impl<'a> Context<'a> {
             self.notices.push(line);
         }
         self.explain(loc, text);
+    }
+
+    /// Picks one of several shapes for a part of the task, which are listed best first and all give the same bits. A plan
+    /// that keeps running tries the others. Later choices may depend on this one.
+    pub fn choose<T>(&mut self, mut alternatives: Vec<T>) -> Option<T> {
+        if alternatives.len() < 2 {
+            return alternatives.pop();
+        }
+        let wanted = self.options.choices.get(self.choices.len()).map_or(0, |&wanted| wanted as usize);
+        self.choices.push(alternatives.len() as u32);
+        Some(alternatives.swap_remove(if wanted < alternatives.len() { wanted } else { 0 }))
     }
 
     /// What a uniform integer is now. Only speed may depend on the answer.

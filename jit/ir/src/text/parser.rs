@@ -232,6 +232,7 @@ impl<'a> Parser<'a> {
             }
             "check" => Effect::Check(self.site()?),
             "barrier" => Effect::Barrier,
+            "threads" => Effect::Threads(self.tokens.number()?),
             "launch" => Effect::Launch(self.tokens.number()?),
             "copy" => {
                 let (count, to) = (self.tokens.number()?, self.element(&mut args)?);

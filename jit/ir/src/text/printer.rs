@@ -241,6 +241,7 @@ impl Printer<'_> {
                 (format!("check {site}"), vec![])
             }
             Effect::Barrier => ("barrier".into(), vec![]),
+            Effect::Threads(size) => (format!("threads {size}"), vec![]),
             Effect::Launch(kernel) => (format!("launch {kernel}"), vec![]),
             Effect::Copy { to, from, count } => (format!("copy {count}"), vec![to, from]),
             Effect::Subgroup(SubgroupOp::Shuffle) => ("shuffle".into(), vec![]),

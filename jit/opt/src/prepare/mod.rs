@@ -10,6 +10,7 @@ mod expand;
 mod fission;
 mod floats;
 mod fuse;
+mod geometric;
 mod grid;
 mod interchange;
 mod limits;
@@ -20,6 +21,7 @@ mod rows;
 mod scan;
 mod specialise;
 mod surroundings;
+mod swaps;
 mod winners;
 
 pub use grid::Threads;
@@ -33,6 +35,8 @@ const PROVE_CHECKS: Pass = Pass::once("checks", checks::prove_away);
 
 /// Give loops their plainest form.
 const NORMALISE: &[Pass] = &[
+    Pass::repeated("geometric", geometric::unroll),
+    Pass::once("swaps", swaps::unroll_by_period),
     // A decided branch can expose a counted loop, and a counted loop can expose more branches.
     Pass::repeated("specialise", specialise::specialise),
     Pass::once("delinearise", delinearise::delinearise),

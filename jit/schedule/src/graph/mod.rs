@@ -5,6 +5,7 @@
 
 mod collapse;
 mod crossing;
+mod groups;
 mod stages;
 mod steer;
 
@@ -58,27 +59,38 @@ fn schedule_stage(cx: &mut Context, stage: Stage, candidates: &mut u32) -> Resul
         return Ok(Scheduled::default());
     }
     let Stage { prologue, condition, work } = stage;
-    let is_parallel = matches!(work, Work::Nest(_));
-    let mut nest = match work {
+    let (nest, mut kernels) = match work {
         Work::Serial(stmts) => {
             return Ok(Scheduled { nest: None, kernels: vec![crate::one_thread(cx, prologue, condition, stmts)] });
         }
-        Work::Shared(stmts) => Nest::of_one_point(cx, prologue, stmts),
-        Work::Nest(count) => Nest::new(cx, prologue, count),
+        Work::Groups(count) => (None, vec![groups::kernel(cx, prologue.clone(), count)]),
+        Work::Shared(stmts) => {
+            let mut nest = Nest::of_one_point(cx, prologue.clone(), stmts);
+            (None, schedule_nest(cx, &mut nest, candidates)?)
+        }
+        Work::Nest(count) => {
+            let mut nest = Nest::new(cx, prologue.clone(), count);
+            let kernels = schedule_nest(cx, &mut nest, candidates)?;
+            (Some(nest), kernels)
+        }
     };
+    // A branch around the whole kernel leaves the nest's limits to the host, and so every schedule open.
+    let is_conditional = condition != cx.always();
+    for kernel in kernels.iter_mut().filter(|_| is_conditional) {
+        let test = cx.copy(&Region::yielding(prologue.clone(), &[condition]), &[]);
+        let work = Stmt::when(test.end.args()[0], std::mem::take(&mut kernel.body.stmts));
+        kernel.body.stmts = [test.stmts, vec![work]].concat();
+    }
+    Ok(Scheduled { nest, kernels })
+}
+
+fn schedule_nest(cx: &mut Context, nest: &mut Nest, candidates: &mut u32) -> Result<Vec<Kernel>, Error> {
     let (reductions, mut kernels) = (nest.split_off_reductions(cx), Vec::new());
     nest.collapse_loops(cx);
-    for nest in [&nest].into_iter().chain(&reductions) {
+    for nest in [&*nest].into_iter().chain(&reductions) {
         let (scheduled, count) = crate::schedule(cx, nest)?;
         kernels.extend(scheduled);
         *candidates = count.max(*candidates);
     }
-    // A branch around the whole kernel leaves the nest's limits to the host, and so every schedule open.
-    let is_conditional = condition != cx.always();
-    for kernel in kernels.iter_mut().filter(|_| is_conditional) {
-        let test = cx.copy(&Region::yielding(nest.prologue.clone(), &[condition]), &[]);
-        let work = Stmt::when(test.end.args()[0], std::mem::take(&mut kernel.body.stmts));
-        kernel.body.stmts = [test.stmts, vec![work]].concat();
-    }
-    Ok(Scheduled { nest: is_parallel.then_some(nest), kernels })
+    Ok(kernels)
 }

@@ -1,6 +1,7 @@
 //! Separates a task's nests from the code between them, and from the control flow that the host follows.
 
 use super::collapse::collapse;
+use super::groups::threads_of;
 use super::steer::{Repeated, carry_in_memory, flatten};
 use crate::can_share;
 use rustc_hash::FxHashMap;
@@ -21,6 +22,8 @@ pub(super) enum Work {
     Shared(Vec<Stmt>),
     /// A parallel loop.
     Nest(For),
+    /// A parallel loop whose iterations are [work-groups](super::groups).
+    Groups(For),
 }
 
 /// What becomes of one placeholder in the host program.
@@ -37,7 +40,7 @@ impl Stage {
     pub fn to_stmt(&self) -> Stmt {
         let stmts = match &self.work {
             Work::Serial(stmts) | Work::Shared(stmts) => stmts.clone(),
-            Work::Nest(count) => vec![Stmt::For(count.clone())],
+            Work::Nest(count) | Work::Groups(count) => vec![Stmt::For(count.clone())],
         };
         Stmt::when(self.condition, stmts)
     }
@@ -47,7 +50,7 @@ impl Stage {
             Work::Serial(stmts) | Work::Shared(stmts) => {
                 stmts.iter().any(|stmt| has_effect(stmt, |effect| !matches!(effect, Effect::Load(_))))
             }
-            Work::Nest(_) => true,
+            Work::Nest(_) | Work::Groups(_) => true,
         }
     }
 }
@@ -176,6 +179,9 @@ impl Cutter {
     }
 
     fn add_nest(&mut self, cx: &mut Context, host: &mut Vec<Stmt>, condition: Value, count: For) {
+        if threads_of(&count).is_some() {
+            return self.add(host, condition, Work::Groups(count));
+        }
         let Some((test, flat)) = collapse(cx, &count) else { return self.add(host, condition, Work::Nest(count)) };
         let arms = [flat, count].map(|nest| {
             let mut launch = Vec::new();
@@ -237,7 +243,9 @@ fn is_slight(cx: &mut Context, stmt: &Stmt) -> bool {
     let is_small = |nest: &&Stmt| {
         let Stmt::For(count) = nest else { return true };
         let work = cx.loop_work(count);
-        cx.longest_span(count.start, count.end).is_some() && !cx.reaches(work, WORTH_ASKING)
+        threads_of(count).is_none()
+            && cx.longest_span(count.start, count.end).is_some()
+            && !cx.reaches(work, WORTH_ASKING)
     };
     nests.iter().all(is_small)
 }

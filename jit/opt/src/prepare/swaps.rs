@@ -1,0 +1,165 @@
+//! Unrolls a loop that swaps or rotates arrays by the period of the swap, so that every access names one array.
+//!
+//! The front end tells apart the arrays that a variable may refer to by a small number, its tag. The tags of such a
+//! loop start as constants and come back to them after a few iterations. In each copy of the body they are constants.
+
+use updraft_analysis::{Context, Variance, has_loop};
+use updraft_ir::{BinaryOp, CompareOp, End, For, If, Loop, Region, Stmt, Substitution, Type, Value, ValueList};
+
+/// Enough for a scheme that keeps three time levels, or four.
+const MAX_PERIOD: usize = 4;
+
+/// Tells whether any loop changed.
+pub(super) fn unroll_by_period(cx: &mut Context, region: &mut Region) -> bool {
+    let mut changed = false;
+    for place in 0..region.stmts.len() {
+        if let Some(cycle) = Cycle::of(cx, &region.stmts[place]) {
+            let last = match &mut region.stmts[place] {
+                Stmt::For(count) => cycle.unroll_counted(cx, count),
+                Stmt::Loop(repeat) => cycle.unroll(cx, repeat),
+                _ => unreachable!("only loops have cycles"),
+            };
+            cx.replace(region, &last);
+            changed = true;
+        }
+        region.stmts[place].regions_mut().iter_mut().for_each(|inner| changed |= unroll_by_period(cx, inner));
+    }
+    changed
+}
+
+/// The values that some of a loop's carried variables take, over and over.
+struct Cycle {
+    positions: Vec<usize>,
+    /// Their values in each iteration of a period.
+    states: Vec<ValueList>,
+}
+
+impl Cycle {
+    fn of(cx: &mut Context, stmt: &Stmt) -> Option<Cycle> {
+        let (params, inits, body) = match stmt {
+            Stmt::For(count) if is_plain(cx, count) => (&count.params, &count.inits, &count.body),
+            Stmt::Loop(repeat) if is_straight(repeat) => (&repeat.params, &repeat.inits, &repeat.body),
+            _ => return None,
+        };
+        let is_tag = |&position: &usize| {
+            matches!(cx.ty(params[position]), Type::I32 | Type::Bool) && cx.as_const(inits[position]).is_some()
+        };
+        let candidates: Vec<usize> = (0..params.len()).filter(is_tag).collect();
+        (!candidates.is_empty() && body.stmts.iter().any(has_loop)).then_some(())?;
+        let mut history = vec![inits.clone()];
+        for _ in 0..MAX_PERIOD {
+            let now = history.last()?;
+            let known = candidates.iter().map(|&it| (params[it], now[it])).filter(|it| cx.as_const(it.1).is_some());
+            let known: Vec<_> = known.collect();
+            history.push(passed_on(cx, body, &known));
+        }
+        let returns = |position: usize, period: usize| {
+            history[period][position] == inits[position]
+                && history[..period].iter().all(|state| cx.as_const(state[position]).is_some())
+        };
+        let period =
+            (2..=MAX_PERIOD).find(|&period| candidates.iter().any(|&it| returns(it, period) && !returns(it, 1)))?;
+        let positions: Vec<usize> = candidates.into_iter().filter(|&position| returns(position, period)).collect();
+        let states = history[..period].iter().map(|state| positions.iter().map(|&it| state[it]).collect()).collect();
+        let cycle = Cycle { positions, states };
+        (cycle.is_closed(cx, params, body) && cycle.decides_a_branch(cx, params, body)).then_some(cycle)
+    }
+
+    /// Whether each state leads to the next whatever else the loop carries.
+    fn is_closed(&self, cx: &mut Context, params: &[Value], body: &Region) -> bool {
+        self.states.iter().zip(self.states.iter().cycle().skip(1)).all(|(state, next)| {
+            let known: Vec<_> = self.positions.iter().map(|&it| params[it]).zip(state.iter().copied()).collect();
+            let passed = passed_on(cx, body, &known);
+            self.positions.iter().map(|&position| passed[position]).eq(next.iter().copied())
+        })
+    }
+
+    fn decides_a_branch(&self, cx: &Context, params: &[Value], body: &Region) -> bool {
+        let mut tagged = Variance::through(cx, self.positions.iter().map(|&position| params[position]), body);
+        body.any(&mut |stmt| matches!(stmt, Stmt::If(branch) if tagged.varies(cx, branch.test)))
+    }
+
+    /// `carried` with the tags as they are in the iteration with this number.
+    fn at(&self, iteration: usize, carried: &[Value]) -> ValueList {
+        let mut carried = ValueList::from(carried);
+        let state = &self.states[iteration % self.states.len()];
+        self.positions.iter().zip(state).for_each(|(&position, &tag)| carried[position] = tag);
+        carried
+    }
+
+    /// Gives what the tags are after the loop.
+    fn unroll_counted(&self, cx: &mut Context, count: &mut For) -> Vec<(Value, Value)> {
+        let (period, original) = (self.states.len() as u32, count.clone());
+        let span = cx.span(count.start, count.end);
+        let (whole, left_over) = cx.div_rem(span, period);
+        let is_even = !cx.options.generalise && cx.assume.multiple(&cx.function.values, span, period);
+        let (left_over, none) = (if is_even { cx.int(0) } else { left_over }, cx.int(0));
+        let partial = cx.less(none, left_over);
+        let partial = cx.convert(Type::I32, partial);
+        (count.index, count.start, count.end) = (cx.var(Type::I32), none, cx.add(whole, partial));
+        let (mut stmts, mut carried) = (Vec::new(), count.params.clone());
+        for copy in 0..period {
+            let number = cx.linear(&[(count.index, period)], copy);
+            let (index, mut own) = (cx.add(original.start, number), Vec::new());
+            let next = cx.trip(&mut own, &original, index, &self.at(copy as usize, &carried), &[]);
+            let test = if copy == 0 || is_even { cx.always() } else { cx.compare(CompareOp::ULt, number, span) };
+            let arms = [Region::yielding(own, &next), Region::yielding(Vec::new(), &carried)];
+            carried = cx.vars_like(&next);
+            stmts.push(Stmt::If(If { test, arms, results: carried.clone() }));
+        }
+        count.body = Region::yielding(stmts, &self.at(0, &carried));
+        let last = self.positions.iter().enumerate().map(|(which, &position)| {
+            let mut last = self.states[0][which];
+            for (steps, state) in (0..).zip(&self.states).skip(1) {
+                let stops_here = cx.compare_imm(CompareOp::Eq, left_over, steps);
+                last = cx.select(stops_here, state[which], last);
+            }
+            (count.results[position], last)
+        });
+        last.collect()
+    }
+
+    /// The exits of each copy already pass its tags on.
+    fn unroll(&self, cx: &mut Context, repeat: &mut Loop) -> Vec<(Value, Value)> {
+        let (mut stmts, mut carried) = (Vec::new(), repeat.params.clone());
+        for copy in 0..self.states.len() {
+            let pairs: Vec<_> = repeat.params.iter().copied().zip(self.at(copy, &carried)).collect();
+            let body = cx.copy(&repeat.body, &pairs);
+            carried = body.end.args().into();
+            stmts.extend(body.stmts);
+        }
+        repeat.body = Region { stmts, end: End::Exit(repeat.label, self.at(0, &carried)) };
+        Vec::new()
+    }
+}
+
+fn is_plain(cx: &Context, count: &For) -> bool {
+    let by_ones = cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1);
+    by_ones && !count.parallel && matches!(count.body.end, End::Yield(_))
+}
+
+/// Whether the end of its body is the only way to a loop's next iteration.
+pub(super) fn is_straight(repeat: &Loop) -> bool {
+    let goes_on = |region: &Region| matches!(region.end, End::Exit(label, _) if label == repeat.label);
+    !repeat.parallel && goes_on(&repeat.body) && !repeat.body.any(&mut |stmt| stmt.regions().iter().any(goes_on))
+}
+
+/// What `body` passes to the next iteration, given some `known` variables. An inner loop that swaps the same arrays
+/// is followed if it always makes as many swaps.
+fn passed_on(cx: &mut Context, body: &Region, known: &[(Value, Value)]) -> ValueList {
+    let mut known = Substitution::of(known.iter().copied());
+    for stmt in &body.stmts {
+        let Stmt::For(inner) = stmt else { continue };
+        let inits: ValueList = inner.inits.iter().map(|&init| known.value(cx, init)).collect();
+        let span = cx.span(inner.start, inner.end);
+        if inits != inner.inits
+            && let Some(cycle) = Cycle::of(cx, &Stmt::For(For { inits, ..inner.clone() }))
+            && let left_over = cx.binary_imm(BinaryOp::URem, span, cycle.states.len() as i64)
+            && let Some(steps) = cx.assume.pin(&cx.function.values, left_over).and_then(|steps| steps.as_int())
+        {
+            let last = cycle.at(steps as usize, &inner.results);
+            inner.results.iter().zip(last).for_each(|(&result, tag)| known.insert(result, tag));
+        }
+    }
+    body.end.args().iter().map(|&next| known.value(cx, next)).collect()
+}
