@@ -4,7 +4,7 @@ use std::ffi::CStr;
 
 use cudarc::driver::sys::CUdevice_attribute::{self, *};
 use cudarc::driver::sys::{self, CUdevice};
-use updraft_ir::{CodeFormat, Target};
+use updraft_ir::{CodeFormat, Speeds, Target};
 use updraft_runtime::device::{Api, Backend, DeviceClass, DeviceInfo, Settings};
 
 use crate::succeeded;
@@ -35,6 +35,16 @@ pub fn describe(ordinal: i32, driver_version: i32, settings: &Settings) -> Resul
         return Err(format!("{name} is in the prohibited compute mode"));
     }
     let sm = 10 * get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) + get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    // Memory moves data twice in a cycle of its clock, which is given in kilohertz. About nine tenths of that arrive.
+    let [kilohertz, bits] =
+        [CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH].map(get);
+    let measured = (u64::from(kilohertz) * u64::from(bits / 4) * 9 / 10_000_000) as u32;
+    let usual = Speeds::nvidia(sm, if measured > 0 { measured } else { Speeds::GPU.bandwidth });
+    let speeds = Speeds {
+        fp64_slowdown: get(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO).max(2),
+        resident_threads: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR).max(usual.busy_threads),
+        ..usual.at_clock(get(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1000)
+    };
     let target = settings.restrict(Target {
         format: CodeFormat::Ptx { sm },
         compute_units: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
@@ -49,6 +59,7 @@ pub fn describe(ordinal: i32, driver_version: i32, settings: &Settings) -> Resul
             .max(get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)),
         cache: get(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
         async_copies: sm >= 80,
+        speeds,
         ..Target::H100
     });
     let extents =

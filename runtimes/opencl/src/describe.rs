@@ -1,7 +1,7 @@
 //! Asks a driver what a device can do, and decides which backends can serve it.
 
 use ocl::ffi;
-use updraft_ir::{CodeFormat, DeviceKind, Target};
+use updraft_ir::{CodeFormat, DeviceKind, Quirks, Target};
 use updraft_runtime::device::{ALIGNMENT, Api, Backend, Capability, DeviceClass, DeviceInfo, Settings, profiles};
 
 use crate::handle::{Query, Raw};
@@ -166,6 +166,8 @@ impl Physical {
             (_, INTEL) => Target { compute_units: compute_units.div_ceil(8), ..profiles::intel(fp64, local_memory) },
             _ => Target { compute_units, ..profiles::GENERIC_GPU },
         };
+        // A CPU driver may report the present rate, which would give each process another target.
+        let clock_mhz = if family.kind == DeviceKind::Gpu { self.int(ffi::CL_DEVICE_MAX_CLOCK_FREQUENCY) } else { 0 };
         // Intel's CPU driver uses the processor's exact instructions, without saying so.
         let intel_cpu = family.kind == DeviceKind::Cpu && vendor == INTEL;
         Target {
@@ -176,7 +178,13 @@ impl Physical {
             denormals: self.has_float(ffi::CL_FP_DENORM),
             exact_division: intel_cpu || self.has_float(ffi::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
             async_copies: false,
-            repeats_loads: self.query(ffi::CL_DEVICE_VERSION).text().contains("PoCL"),
+            speeds: family.speeds.at_clock(clock_mhz),
+            // PoCL reports the processor's vendor. Any other CPU driver is treated with the caution that Intel's needs.
+            quirks: if self.query(ffi::CL_DEVICE_VERSION).text().contains("PoCL") {
+                Quirks::POCL
+            } else {
+                family.quirks
+            },
             ..family
         }
     }

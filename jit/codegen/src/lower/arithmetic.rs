@@ -12,7 +12,7 @@ use crate::Options;
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap, packed_option::PackedOption};
 use std::cell::RefCell;
 use updraft_ir::{
-    BinaryOp, Builtin, CodeFormat, DeviceKind, FloatMode, Function, Node, Scalar, Target, Type, UnaryOp, Value, Values,
+    BinaryOp, Builtin, CodeFormat, FloatMode, Function, Node, Scalar, Target, Type, UnaryOp, Value, Values,
 };
 
 /// Rebuilds the function's values, in their order and without the unused ones.
@@ -27,7 +27,7 @@ pub fn lower(function: &mut Function, target: &Target, options: &Options) {
         }
     }
 
-    let disguises_extremes = target.kind == DeviceKind::Cpu && live.iter().any(|value| may_complement(&old, value));
+    let disguises_extremes = target.quirks.misfolds_integers && live.iter().any(|value| may_complement(&old, value));
     let lowering = Lowering { disguises_extremes, ..Lowering::new(target, options) };
     let mut new: SecondaryMap<Value, PackedOption<Value>> = SecondaryMap::with_capacity(old.count());
     for value in live.iter() {
@@ -134,7 +134,7 @@ impl<'a> Lowering<'a> {
             UnaryOp::Abs if matches!(self.target.format, CodeFormat::Ptx { .. }) && self.is_small(a.value, 2) => None,
             UnaryOp::Abs if a.ty().is_int() => Some(a.max(-a)),
             // Intel's CPU driver takes the sign of a vector's negation from the operand, wrongly for the least integer.
-            UnaryOp::Neg if a.ty().is_int() && self.target.kind == DeviceKind::Cpu => {
+            UnaryOp::Neg if a.ty().is_int() && self.target.quirks.misfolds_integers => {
                 Some(self.hidden_zero().convert(a.ty()).native(BinaryOp::Sub, a))
             }
             // Drivers built on LLVM read `OpSNegate` as a negation that cannot overflow.

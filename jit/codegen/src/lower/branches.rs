@@ -4,10 +4,10 @@
 //! that the first one chose. Vector code runs both arms in turn anyway, so the split costs nothing.
 
 use super::{each_region, hidden_zero};
-use updraft_ir::{CompareOp, DeviceKind, End, Function, If, Region, Scalar, Stmt, Target, Type, ValueList, Values};
+use updraft_ir::{CompareOp, End, Function, If, Region, Scalar, Stmt, Target, Type, ValueList, Values};
 
 pub fn split(function: &mut Function, target: &Target) {
-    if target.kind != DeviceKind::Cpu {
+    if !target.quirks.misses_joins {
         return;
     }
     let values = &mut function.values;

@@ -12,8 +12,8 @@
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 use updraft_ir::{
-    BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, End, Function, Label, Node, Op, Region, Space, Stmt,
-    Target, Type, Value, ValueList, Values,
+    BinaryOp, Buffer, Builtin, CompareOp, Effect, End, Function, Label, Node, Op, Region, Space, Stmt, Target, Type,
+    Value, ValueList, Values,
 };
 
 /// Odd and large, so that the driver knows no bit of a small id's product with it.
@@ -21,7 +21,7 @@ const SCATTER: i32 = 0x61c8_8647;
 
 /// `hidden_ids` is the array that the kernel loads its thread's ids from, if it does.
 pub fn expose(function: &mut Function, target: &Target, hidden_ids: Option<Buffer>) {
-    if target.kind != DeviceKind::Cpu || function.group_size == Some([1; 3]) {
+    if !target.quirks.misses_joins || function.group_size == Some([1; 3]) {
         return;
     }
     let mut ids = local_ids(&function.values);

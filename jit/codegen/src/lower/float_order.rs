@@ -8,12 +8,11 @@
 use crate::Options;
 use cranelift_entity::{EntityRef, EntitySet};
 use updraft_ir::{
-    BinaryOp, Builtin, DeviceKind, Effect, FloatMode, Function, Node, Stmt, Substitution, Target, Type, UnaryOp, Value,
-    Values,
+    BinaryOp, Builtin, Effect, FloatMode, Function, Node, Stmt, Substitution, Target, Type, UnaryOp, Value, Values,
 };
 
 pub fn pin(function: &mut Function, target: &Target, options: &Options) {
-    if target.kind != DeviceKind::Cpu || options.float_mode == FloatMode::Fast {
+    if !target.quirks.reorders_floats || options.float_mode == FloatMode::Fast {
         return;
     }
     let (accumulators, values) = (accumulators(function), &mut function.values);

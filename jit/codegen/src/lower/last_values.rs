@@ -5,12 +5,10 @@
 
 use super::hidden_zero;
 use rustc_hash::FxHashSet;
-use updraft_ir::{
-    BinaryOp, CodeFormat, CompareOp, DeviceKind, Function, Node, Region, Stmt, Target, Type, Value, Values,
-};
+use updraft_ir::{BinaryOp, CodeFormat, CompareOp, Function, Node, Region, Stmt, Target, Type, Value, Values};
 
 pub fn chain(function: &mut Function, target: &Target) {
-    if target.kind != DeviceKind::Cpu || !matches!(target.format, CodeFormat::SpirV { .. }) {
+    if !target.quirks.crashes_vectorising || !matches!(target.format, CodeFormat::SpirV { .. }) {
         return;
     }
     let values = &mut function.values;

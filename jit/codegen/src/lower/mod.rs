@@ -40,8 +40,7 @@ use cranelift_entity::{EntityRef, EntitySet};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 use updraft_ir::{
-    Buffer, CodeFormat, DeviceKind, Effect, Function, Label, Loc, LocData, Node, Op, Region, Space, Stmt, SubgroupOp,
-    Target, Value,
+    Buffer, CodeFormat, Effect, Function, Label, Loc, LocData, Node, Op, Region, Space, Stmt, SubgroupOp, Target, Value,
 };
 
 /// The alignment of every array that a kernel declares.
@@ -198,9 +197,9 @@ fn survey_memory(
         Memory {
             slot: slots.get(&buffer).copied(),
             length,
-            escapes: target.kind == DeviceKind::Cpu && function.buffers[buffer].space == Space::Private && length > 1,
+            escapes: target.quirks.misses_joins && function.buffers[buffer].space == Space::Private && length > 1,
             read_only,
-            volatile: target.repeats_loads && has_barrier && !read_only,
+            volatile: target.quirks.repeats_loads && has_barrier && !read_only,
             // `restrict` would let a compiler keep an element in a register while another thread changes it.
             exclusive: read_only || (alone && !has_barrier && !atomic.contains(buffer)),
         }

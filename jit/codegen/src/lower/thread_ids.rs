@@ -6,9 +6,7 @@
 
 use super::divergence::local_ids;
 use super::hidden_zero;
-use updraft_ir::{
-    Buffer, DeviceKind, Effect, Element, Function, Region, Space, Stmt, Substitution, Target, Type, Values,
-};
+use updraft_ir::{Buffer, Effect, Element, Function, Region, Space, Stmt, Substitution, Target, Type, Values};
 
 /// The branches around a barrier start stretches of their own, so this is well below the driver's limit.
 const MANY_BARRIERS: i64 = 12;
@@ -18,7 +16,7 @@ const UNROLLED: i64 = 8;
 
 /// Gives the array that the ids are loaded from, if they are.
 pub fn hide(function: &mut Function, target: &Target) -> Option<Buffer> {
-    if target.kind != DeviceKind::Cpu || barriers(&function.values, &function.body) < MANY_BARRIERS {
+    if !target.quirks.crashes_vectorising || barriers(&function.values, &function.body) < MANY_BARRIERS {
         return None;
     }
     let ids = local_ids(&function.values);

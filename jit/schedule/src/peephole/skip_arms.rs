@@ -5,9 +5,7 @@
 
 use rustc_hash::FxHashSet;
 use updraft_analysis::{Context, closure, escapes, has_effect, has_loop, used_values};
-use updraft_ir::{
-    BinaryOp, Builtin, CompareOp, DeviceKind, Effect, End, If, Loop, Region, Stmt, Type, Value, ValueList,
-};
+use updraft_ir::{BinaryOp, Builtin, CompareOp, Effect, End, If, Loop, Region, Stmt, Type, Value, ValueList};
 
 /// The operations from which an arm is worth a jump.
 const COSTLY: usize = 64;
@@ -16,7 +14,7 @@ const ACCESS: usize = 8;
 
 /// Lets a vector on a CPU skip a costly arm that none of its threads takes.
 pub fn skip_costly_arms(cx: &mut Context, body: &mut Region, group_size: [u32; 3]) {
-    if cx.target.kind != DeviceKind::Cpu || group_size == [1; 3] {
+    if !cx.target.quirks.runs_both_arms || group_size == [1; 3] {
         return;
     }
     body.walk_mut(&mut |stmt| {

@@ -13,7 +13,6 @@ mod info;
 mod kernel;
 pub mod lanes;
 mod memory;
-pub mod profiles;
 mod settings;
 
 pub use commands::{Changes, Command, CommandList, Grid, Lane, Launch, Operation, Slot, Slots, Timing};
@@ -26,6 +25,7 @@ pub use kernel::{Argument, Code, Convention, Kernel, KernelProperties, KernelSou
 pub use memory::{ALIGNMENT, DeviceMemory, DevicePointer, HostMemory, HostPointer};
 pub(crate) use settings::Reader;
 pub use settings::{Capability, SettingError, Settings};
+pub use updraft_ir::profiles;
 
 use std::sync::Arc;
 

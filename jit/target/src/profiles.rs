@@ -3,7 +3,7 @@
 //! A runtime starts from its device's family and overwrites whatever the driver reports. `-Dupdraft.dump.target` uses
 //! a profile as it stands.
 
-use updraft_ir::{CodeFormat, DeviceKind, Target};
+use crate::{CodeFormat, DeviceKind, Quirks, Speeds, Target};
 
 /// A GPU of which nothing is known but OpenCL 1.2's minimums.
 pub const GENERIC_GPU: Target = Target {
@@ -20,7 +20,8 @@ pub const GENERIC_GPU: Target = Target {
     denormals: false,
     exact_division: false,
     async_copies: false,
-    repeats_loads: false,
+    speeds: Speeds::GPU,
+    quirks: Quirks::NONE,
     matrix_cores: false,
 };
 
@@ -34,11 +35,13 @@ pub const AMD_CDNA: Target = Target {
     fp64: true,
     denormals: true,
     exact_division: true,
+    speeds: Speeds { bandwidth: 4000, operations: 64, fp64_slowdown: 1, launch_nanos: 5000, ..Speeds::H100 },
     ..GENERIC_GPU
 };
 
 /// AMD's Radeon GPUs, sized as an RX 7900 XTX, whose driver counts pairs of compute units.
-pub const AMD_RDNA: Target = Target { compute_units: 48, subgroup_size: 32, ..AMD_CDNA };
+pub const AMD_RDNA: Target =
+    Target { compute_units: 48, subgroup_size: 32, speeds: Speeds { bandwidth: 900, ..Speeds::GPU }, ..AMD_CDNA };
 
 /// Intel's Arc and integrated GPUs, sized as an A770. A unit is an Xe core. Sixteen lanes share 4 KiB of registers.
 pub const INTEL_XE: Target = Target {
@@ -53,23 +56,29 @@ pub const INTEL_XE: Target = Target {
 };
 
 /// Intel's data-centre GPUs, sized as one stack of a Max 1550. Their registers are twice as wide.
-pub const INTEL_XE_HPC: Target =
-    Target { compute_units: 64, local_memory: 128 * 1024, registers: 128, fp64: true, ..INTEL_XE };
+pub const INTEL_XE_HPC: Target = Target {
+    compute_units: 64,
+    local_memory: 128 * 1024,
+    registers: 128,
+    fp64: true,
+    speeds: Speeds { bandwidth: 1200, fp64_slowdown: 1, ..Speeds::GPU },
+    ..INTEL_XE
+};
 
-const fn nvidia(sm: u32, compute_units: u32, shared_kib: u32) -> Target {
-    let format = CodeFormat::Ptx { sm };
-    Target { format, compute_units, local_memory: shared_kib * 1024, async_copies: sm >= 80, ..Target::H100 }
+const fn nvidia(sm: u32, compute_units: u32, shared_kib: u32, bandwidth: u32) -> Target {
+    let (format, speeds) = (CodeFormat::Ptx { sm }, Speeds::nvidia(sm, bandwidth));
+    Target { format, compute_units, local_memory: shared_kib * 1024, async_copies: sm >= 80, speeds, ..Target::H100 }
 }
 
 /// Profiles under the names that the vendors' compilers use.
 pub const NAMED: &[(&str, Target)] = &[
-    ("sm_75", nvidia(75, 40, 64)),
-    ("sm_80", nvidia(80, 108, 163)),
-    ("sm_86", nvidia(86, 82, 99)),
-    ("sm_89", nvidia(89, 128, 99)),
+    ("sm_75", nvidia(75, 40, 64, 300)),
+    ("sm_80", nvidia(80, 108, 163, 1700)),
+    ("sm_86", nvidia(86, 82, 99, 850)),
+    ("sm_89", nvidia(89, 128, 99, 900)),
     ("sm_90", Target::H100),
-    ("sm_100", nvidia(100, 148, 227)),
-    ("sm_120", nvidia(120, 170, 99)),
+    ("sm_100", nvidia(100, 148, 227, 7000)),
+    ("sm_120", nvidia(120, 170, 99, 1600)),
     ("gfx90a", Target { compute_units: 110, ..AMD_CDNA }),
     ("gfx942", Target { matrix_cores: true, ..AMD_CDNA }),
     ("gfx950", Target { compute_units: 256, local_memory: 160 * 1024, matrix_cores: true, ..AMD_CDNA }),

@@ -1,5 +1,14 @@
 //! What the compiler knows of a device.
 
+#![forbid(unsafe_code)]
+
+pub mod profiles;
+mod quirks;
+mod speeds;
+
+pub use quirks::Quirks;
+pub use speeds::Speeds;
+
 /// The form in which a driver takes kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum CodeFormat {
@@ -55,10 +64,12 @@ pub struct Target {
     pub exact_division: bool,
     /// Whether copies to local memory run in the background.
     pub async_copies: bool,
-    /// Whether its driver may repeat a load after a barrier, in place of keeping the value, as PoCL 7 does.
-    pub repeats_loads: bool,
-    /// Whether it has [`SubgroupOp::Mfma`](crate::SubgroupOp::Mfma), which only OpenCL C can spell.
+    /// Whether it has AMD's `v_mfma`, which only OpenCL C can spell.
     pub matrix_cores: bool,
+    /// How fast it is.
+    pub speeds: Speeds,
+    /// What its driver does that the compiler works around.
+    pub quirks: Quirks,
 }
 
 impl Target {
@@ -88,11 +99,12 @@ impl Target {
         denormals: true,
         exact_division: true,
         async_copies: true,
-        repeats_loads: false,
+        speeds: Speeds::H100,
+        quirks: Quirks::NONE,
         matrix_cores: false,
     };
 
-    /// A small CPU behind an OpenCL driver.
+    /// A small CPU behind Intel's OpenCL driver.
     pub const CPU: Target = Target {
         format: CodeFormat::SpirV { minor: 2 },
         kind: DeviceKind::Cpu,
@@ -107,7 +119,8 @@ impl Target {
         denormals: true,
         exact_division: true,
         async_copies: false,
-        repeats_loads: false,
+        speeds: Speeds::CPU,
+        quirks: Quirks::INTEL_CPU,
         matrix_cores: false,
     };
 }

@@ -1,0 +1,43 @@
+//! The habits and faults of drivers that the compiler works around.
+
+/// What sets a driver's compiler apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Quirks {
+    /// It may repeat a load after a barrier, in place of keeping the value.
+    pub repeats_loads: bool,
+    /// It reorders float operations although nothing allows that.
+    pub reorders_floats: bool,
+    /// It can miss the place where the arms of a branch meet again, and then takes what varies to be uniform.
+    pub misses_joins: bool,
+    /// It ends the process on kernels with many barriers, and on loops that keep a function's last result.
+    pub crashes_vectorising: bool,
+    /// It gets negations and complements wrong in vectors of integers.
+    pub misfolds_integers: bool,
+    /// Its vectors run both arms of a branch under masks, whatever they cost, and jump only over loops.
+    pub runs_both_arms: bool,
+}
+
+impl Quirks {
+    /// A driver with none.
+    pub const NONE: Quirks = Quirks {
+        repeats_loads: false,
+        reorders_floats: false,
+        misses_joins: false,
+        crashes_vectorising: false,
+        misfolds_integers: false,
+        runs_both_arms: false,
+    };
+
+    /// Intel's OpenCL driver for CPUs.
+    pub const INTEL_CPU: Quirks = Quirks {
+        reorders_floats: true,
+        misses_joins: true,
+        crashes_vectorising: true,
+        misfolds_integers: true,
+        runs_both_arms: true,
+        ..Quirks::NONE
+    };
+
+    /// PoCL 7.
+    pub const POCL: Quirks = Quirks { repeats_loads: true, ..Quirks::NONE };
+}
