@@ -262,6 +262,25 @@ native_method! {
 }
 
 native_method! {
+    upload<'local>(env, handle: jlong, graph: jint, reach: JObject<'local>) -> jboolean {
+        Session::with(handle, |session| {
+            let named = session.named(env, &reach)?;
+            session.expect_uploads(graph);
+            Ok(session.plan.upload(session.graphs(graph), &named)?)
+        })
+    }
+}
+
+native_method! {
+    uploadAll<'local>(env, handle: jlong, graph: jint, newer: JObject<'local>) {
+        Session::with(handle, |session| {
+            let keys = map_objects(env, &newer, |env, array| Ok(session.array(env, array)?.info().key.clone()))?;
+            Ok(session.plan.upload_all(graph as usize, &keys.into_iter().collect())?)
+        })
+    }
+}
+
+native_method! {
     reductionStart<'local>(env, handle: jlong, graph: jint, array: JObject<'local>) -> JObject<'local> {
         let start = Session::with(handle, |session| {
             let array = session.array(env, &array)?;

@@ -25,6 +25,7 @@ mod stage;
 mod storage;
 mod tuner;
 mod unit;
+mod upload;
 mod usage;
 mod view;
 

@@ -93,6 +93,10 @@ final class Native {
 
     static native void downloadAllBut(long handle, Object[] arrays);
 
+    static native boolean upload(long handle, int graph, Object[] reach);
+
+    static native void uploadAll(long handle, int graph, Object[] newer);
+
     static native byte @Nullable [] reductionStart(long handle, int graph, Object array);
 
     static native void setReductionStart(long handle, int graph, Object array, byte[] start);

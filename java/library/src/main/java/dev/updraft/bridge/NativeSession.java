@@ -235,6 +235,28 @@ final class NativeSession implements Session, DeviceContents {
     }
 
     @Override
+    public boolean upload(int graph, Object object) {
+        Object[] reach = Reach.of(object, false);
+        enter();
+        try {
+            return Native.upload(handle, graph, reach) || isArgument(graph, object);
+        } finally {
+            leave();
+        }
+    }
+
+    @Override
+    public void uploadAll(int graph, List<Object> ahead) {
+        Object[] arrays = ahead.stream().map(Reach::array).toArray();
+        enter();
+        try {
+            Native.uploadAll(handle, graph, arrays);
+        } finally {
+            leave();
+        }
+    }
+
+    @Override
     public @Nullable MemorySegment reductionStart(int graph, Object array) {
         enter();
         try {

@@ -3,7 +3,7 @@ package dev.updraft.engine;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** What a {@link Session} on a real device holds, for the JVM device to take over. Calls follow the session's rules. */
+/** What a {@link Session} on a real device holds, for the JVM device to take over or give back. Calls follow the session's rules. */
 public interface DeviceContents {
     /**
      * How the contents that a graph holds for an array came to be.
@@ -28,4 +28,11 @@ public interface DeviceContents {
      * leaves fields, packed objects and rows, and arrays in static fields, which have no copy on the JVM device.
      */
     void downloadAllBut(List<Object> copied);
+
+    /**
+     * Compiles a graph, and gives it the host's present contents of all its arrays, as if it had just run.
+     *
+     * @param ahead the arrays whose contents the host is about to lose
+     */
+    void uploadAll(int graph, List<Object> ahead);
 }

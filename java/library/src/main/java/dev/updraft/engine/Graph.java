@@ -57,4 +57,9 @@ public record Graph(
         consumed.forEach(adopted -> roots.add(adopted.object()));
         return roots.toArray();
     }
+
+    /** Returns the graph that means a plain call of one task. */
+    public static Graph call(String name, Task task) {
+        return new Graph(name, List.of(task), List.of(), List.of(), List.of(), true);
+    }
 }

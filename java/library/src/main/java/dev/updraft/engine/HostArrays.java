@@ -3,6 +3,14 @@ package dev.updraft.engine;
 import dev.updraft.memory.Elements;
 import java.lang.foreign.MemorySegment;
 import java.lang.reflect.Array;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.IdentityHashMap;
+import java.util.List;
+import java.util.Set;
 import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
 
 /** Treats the two kinds of array that a device can hold alike: primitive arrays and off-heap ones. */
@@ -57,5 +65,79 @@ public final class HostArrays {
         } else {
             System.arraycopy(from, (int) fromIndex, to, (int) toIndex, (int) count);
         }
+    }
+
+    /** Returns a new array of the same class with some of the elements. */
+    public static Object copyOf(Object array, int from, int count) {
+        Object copy = array instanceof TornadoNativeArray offHeap
+                ? offHeap.withElements(Elements.allocate(offHeap.elements().type(), count))
+                : Array.newInstance(array.getClass().componentType(), count);
+        copy(array, from, copy, 0, count);
+        return copy;
+    }
+
+    /** Tells whether two arrays of one class and length hold the same bits. */
+    public static boolean areEqual(Object a, Object b) {
+        return a instanceof boolean[] flags
+                ? Arrays.equals(flags, (boolean[]) b)
+                : segment(a).mismatch(segment(b)) < 0;
+    }
+
+    /** Makes an array equal to another of its class and length. If it is so already, it is not written. */
+    public static void assign(Object from, Object to) {
+        if (!areEqual(from, to)) {
+            copy(from, 0, to, 0, length(from));
+        }
+    }
+
+    /** Tells whether an object is an array of either kind that can be written. */
+    public static boolean isWritable(Object object) {
+        return object instanceof TornadoNativeArray offHeap
+                ? !offHeap.getSegment().isReadOnly()
+                : isArray(object);
+    }
+
+    /** Tells whether two arrays are views with some memory in common. */
+    public static boolean overlap(Object a, Object b) {
+        return a instanceof TornadoNativeArray left
+                && b instanceof TornadoNativeArray right
+                && left.getSegment().asOverlappingSlice(right.getSegment()).isPresent();
+    }
+
+    /** Returns how many of its elements after the start of {@code array} a view of the same memory starts. */
+    public static long distance(Object array, Object view) {
+        return array instanceof TornadoNativeArray offHeap
+                ? (segment(view).address() - offHeap.getSegment().address()) / offHeap.getElementSize()
+                : 0;
+    }
+
+    /** Returns each group of two or more off-heap arrays that are joined by the memory that they share. */
+    public static List<List<Object>> overlapping(Collection<Object> offHeap) {
+        List<Object> sorted = new ArrayList<>(offHeap);
+        sorted.sort(Comparator.comparingLong(array -> segment(array).address()));
+        List<List<Object>> groups = new ArrayList<>();
+        long end = 0;
+        for (Object array : sorted) {
+            MemorySegment memory = segment(array);
+            if (memory.address() >= end) {
+                groups.add(new ArrayList<>());
+            }
+            groups.getLast().add(array);
+            end = Math.max(end, memory.address() + memory.byteSize());
+        }
+        groups.removeIf(group -> group.size() == 1);
+        return groups;
+    }
+
+    /** Returns an empty set that tells its objects apart by identity. */
+    public static Set<Object> identitySet() {
+        return Collections.newSetFromMap(new IdentityHashMap<>());
+    }
+
+    /** Returns such a set with some objects in it. */
+    public static Set<Object> identitySet(Collection<?> objects) {
+        Set<Object> set = identitySet();
+        set.addAll(objects);
+        return set;
     }
 }

@@ -26,4 +26,19 @@ public record Options(
         boolean observed,
         boolean printKernel,
         boolean debug,
-        String compilerFlags) {}
+        String compilerFlags) {
+    /** Returns the options of one of the graph's tasks that runs by itself. The graph is what is limited and observed. */
+    public Options forOneTask(int task) {
+        return new Options(
+                List.of(devices.get(task)),
+                fma,
+                fastMath,
+                checks,
+                batchBytes,
+                0,
+                false,
+                printKernel,
+                debug,
+                compilerFlags);
+    }
+}

@@ -37,9 +37,9 @@ public interface Session extends AutoCloseable {
      * Runs a graph, or {@link #ALL_GRAPHS}, and waits until the host has the results. What a kernel throws is thrown
      * as it is.
      *
-     * <p>A task that cannot be compiled gives a {@code TornadoBailoutRuntimeException}, or a
-     * {@code TornadoDeviceFP64NotSupported}, before anything has changed on the host or the device, so that the plan
-     * can move to the JVM device. Arguments above the memory limit give a {@code TornadoMemoryException}, a full
+     * <p>A task that cannot be compiled, or that gives up while it runs, gives a {@code TornadoBailoutRuntimeException}
+     * or a {@code TornadoDeviceFP64NotSupported}. Its graph has then changed nothing on the host, so it can run on the
+     * JVM device. Arguments above the memory limit give a {@code TornadoMemoryException}, a full
      * device a {@code TornadoOutOfMemoryException}, and misuse or a driver's fault a {@code TornadoRuntimeException}.
      */
     void execute(int graph);
@@ -54,6 +54,14 @@ public interface Session extends AutoCloseable {
 
     /** Like {@link #download(int, Object)}, for {@code count} elements of one off-heap array from {@code offset}. */
     boolean downloadRange(int graph, Object array, long offset, long count);
+
+    /**
+     * Gives a graph, or {@link #ALL_GRAPHS}, the host's present contents of every array that an object holds. Runs
+     * nothing, but may compile, and refuse as {@link #compile} does.
+     *
+     * @return false if no such graph uses the object
+     */
+    boolean upload(int graph, Object object);
 
     /** Returns the bytes that a graph's next reduction into an array starts from, or null if it has made none. */
     @Nullable

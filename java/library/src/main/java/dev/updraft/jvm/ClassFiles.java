@@ -55,7 +55,8 @@ final class ClassFiles {
         String key = name + descriptor;
         Deque<Class<?>> interfaces = new ArrayDeque<>();
         for (Class<?> owner = type; owner != null && !isJdk(owner); owner = owner.getSuperclass()) {
-            Map<String, Code> methods = METHODS.get(owner).orElse(null);
+            Map<String, Code> methods =
+                    Internals.isRedefined(owner) ? null : METHODS.get(owner).orElse(null);
             Code code = methods == null ? null : methods.get(key);
             if (methods == null || code != null) {
                 return withBody(code);
@@ -65,13 +66,19 @@ final class ClassFiles {
         Code found = null;
         while (!interfaces.isEmpty()) {
             Class<?> face = interfaces.poll();
-            Code code = isJdk(face) ? null : METHODS.get(face).orElse(Map.of()).get(key);
+            Code code = isJdk(face) || Internals.isRedefined(face)
+                    ? null
+                    : METHODS.get(face).orElse(Map.of()).get(key);
             if (code != null && (found == null || found.owner.isAssignableFrom(face))) {
                 found = code;
             }
             Collections.addAll(interfaces, face.getInterfaces());
         }
         return withBody(found);
+    }
+
+    static void forget(Class<?> type) {
+        METHODS.remove(type);
     }
 
     private static @Nullable Code withBody(@Nullable Code code) {

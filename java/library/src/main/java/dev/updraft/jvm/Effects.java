@@ -1,11 +1,11 @@
 package dev.updraft.jvm;
 
 import java.util.EnumSet;
-import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** What a call may do, its callees included. {@link Analysis} fills one in, and it is only read after that. */
@@ -22,80 +22,97 @@ final class Effects {
         MEETS,
         /** It has a loop that is marked as parallel. */
         PARALLEL_LOOP,
-        /** It calls code that could not be followed. */
+        /** It calls code that could not be followed, which may do anything. */
         UNKNOWN_CODE,
-        /** It hands shared objects to such code, so its calls must stay in order. */
-        UNKNOWN_WRITES
+        /** It has an effect besides its accesses, such as drawing a random number, so its calls must stay in order. */
+        ORDERED,
+        /** It stores a shared reference in a fresh object. */
+        ESCAPES
+    }
+
+    /** The elements of all arrays of one type. */
+    enum Element {
+        INT,
+        LONG,
+        FLOAT,
+        DOUBLE,
+        REFERENCE,
+        BYTE,
+        CHAR,
+        SHORT,
+        /** Views of any type may share memory. */
+        OFF_HEAP
     }
 
     /**
-     * A read or write of shared memory that is not atomic.
+     * A read or write of memory that may be shared.
      *
-     * @param holder the array or object
-     * @param index the element's index, or a constant for a field
-     * @param field the field's name, or empty for an element
+     * @param holder the array or object, or null for a static field
+     * @param kind a {@link Member} or an {@link Element}; accesses of different kinds never meet
+     * @param index an element's index, if it is known
      * @param write whether it is a write
      */
-    record Access(Fact holder, Fact index, String field, boolean write) {}
+    record Access(
+            @Nullable Fact holder, Object kind, @Nullable Polynomial index, boolean write) {
+        /** Returns where the holder is, or null if that is not known. */
+        @Nullable
+        Place place() {
+            return holder == null ? null : holder.place();
+        }
+    }
 
     final Set<Trait> traits = EnumSet.noneOf(Trait.class);
-    final Set<Access> accesses = new LinkedHashSet<>();
-    final Set<Fact> reduced = new LinkedHashSet<>();
-    final Map<String, Unknown> unknowns = new HashMap<>();
-    long read;
-    long written;
 
-    /** The roots of the references that were stored somewhere, and may be reached through {@link Fact#ESCAPED}. */
-    long escaped;
+    /** The arrays that are passed as {@code @Reduce} parameters. */
+    final Set<Fact> reduced = new LinkedHashSet<>();
+
+    /** The contexts whose fields are read. */
+    final Set<Fact> contexts = new LinkedHashSet<>();
+
+    /** The classes whose code was followed. */
+    final Set<Class<?>> classes = new HashSet<>();
 
     @Nullable
     Fact result;
 
-    static Effects ofCall(Callee callee, List<Fact> operands) {
-        return new Analysis().call(callee, operands);
-    }
+    private final Set<Access> accesses = new LinkedHashSet<>();
 
     void addAll(Effects callee) {
         traits.addAll(callee.traits);
         accesses.addAll(callee.accesses);
         reduced.addAll(callee.reduced);
-        callee.unknowns.forEach(this::define);
-        read |= callee.read;
-        written |= callee.written;
-        escaped |= callee.escaped;
+        contexts.addAll(callee.contexts);
+        classes.addAll(callee.classes);
     }
 
-    void access(Fact holder, Fact index, String field, boolean write) {
-        // Buffers are what is tracked, and following a field to an array reads none.
-        read |= !write && field.isEmpty() ? holder.roots() : 0;
-        written |= write && field.isEmpty() ? holder.roots() : 0;
-        if (holder.isShared()) {
-            accesses.add(new Access(holder, index, field, write));
+    void access(@Nullable Fact holder, Object kind, @Nullable Polynomial index, boolean write) {
+        if (holder == null || holder.origin() != Fact.Origin.FRESH) {
+            accesses.add(new Access(holder, kind, index, write));
         }
     }
 
-    void define(String name, Unknown meaning) {
-        unknowns.merge(name, meaning, (known, other) -> known.equals(other) ? known : new Unknown.Ambiguous());
+    /** Notes that a value is kept where later code may find it. */
+    void store(Fact value) {
+        if (value.origin() == Fact.Origin.SHARED) {
+            traits.add(Trait.ESCAPES);
+        }
     }
 
     boolean has(Trait trait) {
         return traits.contains(trait);
     }
 
-    boolean reads(int operand) {
-        return includes(read, operand);
+    /** Returns the accesses to shared memory. */
+    List<Access> accesses() {
+        return accesses.stream()
+                .filter(access -> has(Trait.ESCAPES)
+                        || access.holder() == null
+                        || access.holder().origin() == Fact.Origin.SHARED)
+                .toList();
     }
 
-    boolean writes(int operand) {
-        return includes(written, operand);
-    }
-
-    private boolean includes(long roots, int operand) {
-        return ((roots | ((roots & Fact.ESCAPED) == 0 ? 0 : escaped)) & Fact.rootOf(operand)) != 0;
-    }
-
-    /** Returns the arrays that are passed as {@code @Reduce} parameters. */
-    Set<Fact> reductions() {
-        return reduced;
+    /** Returns the kinds of shared memory that are written. */
+    Set<Object> writtenKinds() {
+        return accesses().stream().filter(Access::write).map(Access::kind).collect(Collectors.toSet());
     }
 }

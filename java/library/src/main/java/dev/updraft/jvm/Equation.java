@@ -28,11 +28,11 @@ final class Equation {
     }
 
     /**
-     * Tells whether a short search finds a solution.
+     * Returns false only if a short search proves that there is no solution.
      *
      * @throws ArithmeticException if the sums overflow
      */
-    static boolean isSolved(List<Term> terms, long total) {
+    static boolean mayBeSolved(List<Term> terms, long total) {
         if (terms.stream().anyMatch(term -> term.least() > term.most())) {
             return false;
         }
@@ -57,9 +57,9 @@ final class Equation {
         long factor = term.factor();
         long last = Math.min(term.most(), Math.floorDiv(factor > 0 ? high : low, factor));
         for (long value = Math.max(term.least(), Math.ceilDiv(factor > 0 ? low : high, factor));
-                value <= last && tries++ < MAX_TRIES;
+                value <= last;
                 value++) {
-            if (search(position + 1, total - factor * value)) {
+            if (tries++ >= MAX_TRIES || search(position + 1, total - factor * value)) {
                 return true;
             }
         }

@@ -1,20 +1,25 @@
 package dev.updraft.jvm;
 
+import dev.updraft.jvm.Effects.Element;
+import dev.updraft.jvm.Effects.Trait;
 import java.util.List;
-import java.util.Objects;
 import org.jspecify.annotations.Nullable;
+import org.objectweb.asm.ConstantDynamic;
 import org.objectweb.asm.Opcodes;
 import org.objectweb.asm.Type;
 import org.objectweb.asm.tree.AbstractInsnNode;
 import org.objectweb.asm.tree.FieldInsnNode;
 import org.objectweb.asm.tree.IincInsnNode;
 import org.objectweb.asm.tree.IntInsnNode;
+import org.objectweb.asm.tree.InvokeDynamicInsnNode;
 import org.objectweb.asm.tree.LdcInsnNode;
 import org.objectweb.asm.tree.MethodInsnNode;
+import org.objectweb.asm.tree.TryCatchBlockNode;
 import org.objectweb.asm.tree.TypeInsnNode;
 import org.objectweb.asm.tree.analysis.AnalyzerException;
 import org.objectweb.asm.tree.analysis.BasicInterpreter;
 import org.objectweb.asm.tree.analysis.BasicValue;
+import org.objectweb.asm.tree.analysis.Frame;
 import org.objectweb.asm.tree.analysis.Interpreter;
 import uk.ac.manchester.tornado.api.KernelContext;
 
@@ -24,8 +29,6 @@ final class Facts extends Interpreter<Fact> {
     private static final BasicInterpreter TYPES = new BasicInterpreter();
 
     private static final BasicValue ANY = BasicValue.UNINITIALIZED_VALUE;
-    private static final Fact NO_INDEX = Fact.of(1, Polynomial.constant(0), false);
-    private static final Fact STATICS = new Fact(1, null, List.of("static"), Fact.STATIC, null, false, false);
 
     /** Replaced once the facts have settled, so that guesses on the way there leave no trace. */
     Effects effects = new Effects();
@@ -53,14 +56,19 @@ final class Facts extends Interpreter<Fact> {
     }
 
     @Override
+    public Fact newExceptionValue(TryCatchBlockNode block, Frame<Fact> handler, Type type) {
+        return Fact.shared(null);
+    }
+
+    @Override
     public Fact newOperation(AbstractInsnNode insn) throws AnalyzerException {
         int opcode = insn.getOpcode();
         BasicValue type = TYPES.newOperation(insn);
         if (insn instanceof FieldInsnNode field) {
-            return readField(STATICS, field.owner + "." + field.name, type);
+            return read(null, field, type);
         }
         if (insn instanceof TypeInsnNode allocation) {
-            return new Fact(1, null, null, 0, ClassFiles.load(allocation.desc, code.owner), false, false);
+            return new Fact(1, null, null, Fact.Origin.FRESH, ClassFiles.load(allocation.desc, code.owner));
         }
         Long constant = null;
         if (opcode >= Opcodes.ICONST_M1 && opcode <= Opcodes.LCONST_1) {
@@ -69,10 +77,10 @@ final class Facts extends Interpreter<Fact> {
             constant = (long) push.operand;
         } else if (insn instanceof LdcInsnNode ldc && (ldc.cst instanceof Integer || ldc.cst instanceof Long)) {
             constant = ((Number) ldc.cst).longValue();
+        } else if (insn instanceof LdcInsnNode ldc && ldc.cst instanceof ConstantDynamic) {
+            effects.traits.add(Trait.UNKNOWN_CODE);
         }
-        return constant == null
-                ? Fact.opaque(type.getSize())
-                : Fact.of(type.getSize(), Polynomial.constant(constant), false);
+        return Fact.of(type.getSize(), constant == null ? null : Polynomial.constant(constant));
     }
 
     @Override
@@ -83,32 +91,33 @@ final class Facts extends Interpreter<Fact> {
     @Override
     public @Nullable Fact unaryOperation(AbstractInsnNode insn, Fact value) throws AnalyzerException {
         BasicValue type = TYPES.unaryOperation(insn, ANY);
-        Polynomial integer = value.integer();
         if (insn instanceof FieldInsnNode field) {
-            if (type == null) {
-                write(STATICS, NO_INDEX, field.owner + "." + field.name, value);
-                return null;
+            if (type != null) {
+                return read(value, field, type);
             }
-            if (field.owner.equals(Type.getInternalName(KernelContext.class))) {
-                analysis.noteThreadId(effects, field.name.startsWith("global"));
-                return new Fact(1, null, null, 0, null, true, false);
-            }
-            return readField(value, field.name, type);
+            write(null, field, value);
         }
         if (type == null) {
             return null;
         }
-        return switch (insn.getOpcode()) {
-            case Opcodes.CHECKCAST -> value;
-            case Opcodes.I2L, Opcodes.L2I -> value.resized(type.getSize());
-            case Opcodes.IINC ->
-                value.withInteger(
-                        integer == null ? null : integer.plus(((IincInsnNode) insn).incr, Polynomial.constant(1)));
-            case Opcodes.INEG, Opcodes.LNEG ->
-                value.withInteger(integer == null ? null : integer.times(Polynomial.constant(-1)));
-            case Opcodes.ARRAYLENGTH -> field(value, "length", type);
-            default -> derived(type.getSize(), List.of(value));
-        };
+        if (insn.getOpcode() == Opcodes.CHECKCAST) {
+            return value;
+        }
+        if (insn.getOpcode() == Opcodes.ARRAYLENGTH) {
+            Place array = value.place();
+            return Fact.of(1, array != null && array.isSingle() ? Polynomial.of(new Unknown.Length(array)) : null);
+        }
+        Polynomial a = value.integer();
+        return Fact.of(
+                type.getSize(),
+                a == null
+                        ? null
+                        : switch (insn.getOpcode()) {
+                            case Opcodes.I2L, Opcodes.L2I -> a;
+                            case Opcodes.IINC -> a.plus(((IincInsnNode) insn).incr, Polynomial.constant(1));
+                            case Opcodes.INEG, Opcodes.LNEG -> a.times(Polynomial.constant(-1));
+                            default -> null;
+                        });
     }
 
     @Override
@@ -116,45 +125,43 @@ final class Facts extends Interpreter<Fact> {
         int opcode = insn.getOpcode();
         BasicValue type = TYPES.binaryOperation(insn, ANY, ANY);
         if (insn instanceof FieldInsnNode field) {
-            write(left, NO_INDEX, field.name, right);
+            write(left, field, right);
         }
         if (type == null) {
             return null;
         }
         if (opcode >= Opcodes.IALOAD && opcode <= Opcodes.SALOAD) {
-            effects.access(left, right, opcode == Opcodes.AALOAD ? "[]" : "", false);
-            return left.child(right, type.getSize(), opcode == Opcodes.AALOAD);
+            effects.access(left, Element.values()[opcode - Opcodes.IALOAD], right.integer(), false);
+            Place array = analysis.changes(Element.REFERENCE) ? null : left.place();
+            return opcode == Opcodes.AALOAD
+                    ? left.child(array == null ? null : new Place.InArray(array, right.integer()))
+                    : Fact.opaque(type.getSize());
         }
         Polynomial a = left.integer();
         Polynomial b = right.integer();
-        Fact result = derived(type.getSize(), List.of(left, right));
-        if (a == null || b == null) {
-            return result;
-        }
-        return switch (opcode) {
-            case Opcodes.IADD, Opcodes.LADD -> result.withInteger(a.plus(1, b));
-            case Opcodes.ISUB, Opcodes.LSUB -> result.withInteger(a.plus(-1, b));
-            case Opcodes.IMUL, Opcodes.LMUL -> result.withInteger(a.times(b));
-            case Opcodes.ISHL, Opcodes.LSHL -> {
-                long distance = b.constantOr(-1);
-                boolean known = distance > 0 && distance < Integer.SIZE;
-                yield known ? result.withInteger(a.times(Polynomial.constant(1L << distance))) : result;
-            }
-            case Opcodes.IDIV, Opcodes.LDIV -> result.withInteger(quotient(a, b, result));
-            case Opcodes.IREM, Opcodes.LREM ->
-                result.withInteger(a.plus(-1, quotient(a, b, result).times(b)));
-            default -> result;
-        };
+        return Fact.of(type.getSize(), a == null || b == null ? null : combine(opcode, a, b));
     }
 
-    /** Names a quotient, so that it cancels where a flat index is split into a row and a column and put together. */
-    private static Polynomial quotient(Polynomial a, Polynomial b, Fact result) {
-        return Polynomial.unknown((result.varies() ? Fact.STEPPED : "") + "quotient " + Objects.hash(a, b));
+    private static @Nullable Polynomial combine(int opcode, Polynomial a, Polynomial b) {
+        return switch (opcode) {
+            case Opcodes.IADD, Opcodes.LADD -> a.plus(1, b);
+            case Opcodes.ISUB, Opcodes.LSUB -> a.plus(-1, b);
+            case Opcodes.IMUL, Opcodes.LMUL -> a.times(b);
+            case Opcodes.ISHL, Opcodes.LSHL -> {
+                long distance = b.constantOr(-1);
+                yield distance > 0 && distance < Integer.SIZE ? a.times(Polynomial.constant(1L << distance)) : null;
+            }
+            case Opcodes.IDIV -> Polynomial.of(new Unknown.Quotient(a, b));
+            case Opcodes.IREM ->
+                a.plus(-1, Polynomial.of(new Unknown.Quotient(a, b)).times(b));
+            default -> null;
+        };
     }
 
     @Override
     public @Nullable Fact ternaryOperation(AbstractInsnNode insn, Fact array, Fact index, Fact value) {
-        write(array, index, insn.getOpcode() == Opcodes.AASTORE ? "[]" : "", value);
+        effects.access(array, Element.values()[insn.getOpcode() - Opcodes.IASTORE], index.integer(), true);
+        effects.store(value);
         return null;
     }
 
@@ -162,22 +169,29 @@ final class Facts extends Interpreter<Fact> {
     public @Nullable Fact naryOperation(AbstractInsnNode insn, List<? extends Fact> values) throws AnalyzerException {
         BasicValue type = TYPES.naryOperation(insn, List.of());
         List<Fact> given = List.copyOf(values);
-        Fact result = null;
+        Effects called = new Effects();
         if (insn instanceof MethodInsnNode call) {
             Callee callee = Callee.of(call, code.owner);
-            Effects called = callee == null ? Analysis.unknown(given) : analysis.call(callee, given);
-            effects.addAll(called);
-            result = called.result;
-        } else {
-            // A lambda, a concatenation or a new array of arrays. A lambda's body is unknown code when it is called.
-            given.forEach(value -> effects.escaped |= value.roots());
+            called = callee == null ? Analysis.unknown() : analysis.call(callee, given);
+        } else if (insn instanceof InvokeDynamicInsnNode site) {
+            called = KnownCalls.of(site, given);
         }
-        return type == null ? null : result == null ? derived(type.getSize(), given) : result.resized(type.getSize());
+        effects.addAll(called);
+        return type == null
+                ? null
+                : called.result == null ? Fact.opaque(type.getSize()) : called.result.resized(type.getSize());
     }
 
     @Override
     public void returnOperation(AbstractInsnNode insn, Fact value, Fact expected) {
-        effects.result = effects.result == null ? value : effects.result.or(value);
+        // Two calls may return from different trips of a loop, which would then be taken for one.
+        boolean fromLoop = value.integer() != null
+                && value.integer()
+                        .unknowns()
+                        .anyMatch(unknown -> unknown instanceof Unknown.Trips trips
+                                && trips.loop().code().equals(code));
+        Fact returned = fromLoop ? Fact.opaque(value.size()) : value;
+        effects.result = effects.result == null ? returned : effects.result.or(returned);
     }
 
     @Override
@@ -185,34 +199,40 @@ final class Facts extends Interpreter<Fact> {
         return known.equals(incoming) ? known : known.or(incoming);
     }
 
-    private Fact readField(Fact holder, String name, BasicValue type) {
-        effects.access(holder, NO_INDEX, name, false);
-        return field(holder, name, type);
-    }
-
-    private Fact field(Fact holder, String name, BasicValue type) {
-        Fact value = holder.child(new Fact.Field(name), type.getSize(), type.isReference());
-        Polynomial unknown = value.integer();
-        if (unknown != null && holder.isReachedByFields()) {
-            unknown.terms()
-                    .keySet()
-                    .forEach(product -> effects.define(product.getFirst(), new Unknown.Field(holder, name)));
+    /** Reads a field. A static one has no holder. */
+    private Fact read(@Nullable Fact holder, FieldInsnNode field, BasicValue type) {
+        Member member = member(field);
+        if (member == null) {
+            return Fact.opaque(type.getSize());
         }
-        return value;
-    }
-
-    private void write(Fact holder, Fact index, String field, Fact value) {
-        effects.access(holder, index, field, true);
-        effects.escaped |= value.roots();
-        if (holder.isShared() && value.isShared()) {
-            // What was reached by one way can now be reached, and written, by another.
-            effects.written |= value.roots();
+        if (holder != null && member.field.getDeclaringClass() == KernelContext.class) {
+            KnownCalls.noteThreadId(effects, field.name);
+            effects.contexts.add(holder);
+            return Fact.opaque(1);
         }
+        effects.access(holder, member, null, false);
+        boolean isKnown = (holder == null || holder.place() != null) && !analysis.changes(member);
+        Place place = isKnown ? new Place.InField(holder == null ? null : holder.place(), member) : null;
+        if (type.isReference()) {
+            return holder == null ? Fact.shared(place) : holder.child(place);
+        }
+        return Fact.of(
+                type.getSize(), place != null && place.isSingle() ? Polynomial.of(new Unknown.Held(place)) : null);
     }
 
-    /** Returns a value of which nothing is known but what it was computed from. */
-    static Fact derived(int size, List<Fact> inputs) {
-        boolean varies = inputs.stream().anyMatch(Fact::varies);
-        return new Fact(size, null, null, 0, null, varies, inputs.stream().anyMatch(Fact::loaded));
+    private void write(@Nullable Fact holder, FieldInsnNode field, Fact value) {
+        Member member = member(field);
+        if (member != null) {
+            effects.access(holder, member, null, true);
+        }
+        effects.store(value);
+    }
+
+    private @Nullable Member member(FieldInsnNode field) {
+        Member member = Member.of(field, code.owner);
+        if (member == null) {
+            effects.traits.add(Trait.UNKNOWN_CODE);
+        }
+        return member;
     }
 }

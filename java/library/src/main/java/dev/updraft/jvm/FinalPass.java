@@ -1,6 +1,5 @@
 package dev.updraft.jvm;
 
-import java.util.BitSet;
 import java.util.HashMap;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -14,7 +13,8 @@ import org.objectweb.asm.tree.analysis.Frame;
 
 /**
  * Interprets a method once more, from top to bottom, after its facts have settled. Settling forgets all about values
- * that are computed from an inner loop's counter; here such a counter is its first value plus a named unknown.
+ * that are computed from an inner loop's counter. Here, once such a counter has passed its loop's test, it is its first
+ * value plus a number of {@link Unknown.Trips}.
  */
 final class FinalPass {
     private final Code code;
@@ -22,6 +22,9 @@ final class FinalPass {
     private final Frame<Fact>[] settled;
     private final Map<Integer, Loop> loops;
     private final Map<LabelNode, Frame<Fact>> arriving = new HashMap<>();
+
+    /** A loop that has been entered and whose test has not been reached, with its counter's slot and first value. */
+    private record Untested(Loop loop, int slot, Polynomial first) {}
 
     FinalPass(Code code, Facts facts, Frame<Fact>[] settled) {
         this.code = code;
@@ -32,7 +35,7 @@ final class FinalPass {
 
     void run() throws AnalyzerException {
         Frame<Fact> frame = null;
-        Loop untested = null;
+        Untested untested = null;
         for (AbstractInsnNode instruction : code.method.instructions) {
             int position = code.indexOf(instruction);
             if (settled[position] == null) {
@@ -44,19 +47,22 @@ final class FinalPass {
             Loop loop = loops.get(position);
             if (frame == null || (loop != null && frame.getStackSize() > 0)) {
                 frame = new Frame<>(settled[position]);
-            } else if (loop != null) {
-                enter(loop, frame);
-                untested = loop;
-            }
-            if (untested != null && instruction instanceof JumpInsnNode test) {
-                defineTrips(untested, test, frame);
                 untested = null;
+            } else if (loop != null) {
+                untested = enter(loop, frame);
             }
             if (instruction.getOpcode() >= 0) {
+                Fact counter = untested != null && instruction instanceof JumpInsnNode test
+                        ? counterAfter(untested, test, frame)
+                        : null;
                 frame.execute(instruction, facts);
                 for (LabelNode target : Loop.targetsOf(instruction)) {
                     arriving.put(target, merged(new Frame<>(frame), arriving.get(target)));
                 }
+                if (untested != null && counter != null) {
+                    frame.setLocal(untested.slot(), counter);
+                }
+                untested = Loop.targetsOf(instruction).isEmpty() ? untested : null;
                 frame = Loop.fallsThrough(instruction) ? frame : null;
             }
         }
@@ -70,44 +76,39 @@ final class FinalPass {
         return into == null ? other : into;
     }
 
-    private void enter(Loop loop, Frame<Fact> frame) {
-        BitSet assigned = loop.assigned();
-        Frame<Fact> general = settled[loop.head()];
-        for (int slot = 0; slot < frame.getLocals(); slot++) {
-            Fact anyTime = general.getLocal(slot);
-            Polynomial first = frame.getLocal(slot).integer();
-            if (first == null || assigned.get(slot)) {
-                Polynomial progress = Polynomial.unknown(nameOf(loop, slot));
-                frame.setLocal(slot, anyTime.withInteger(first == null ? null : first.plus(1, progress)));
-            }
+    /** Gives the variables that the loop assigns the facts that hold in any of its trips. */
+    private @Nullable Untested enter(Loop loop, Frame<Fact> frame) {
+        int counter = loop.first() instanceof VarInsnNode load && load.getOpcode() == Opcodes.ILOAD ? load.var : -1;
+        Polynomial first = counter < 0 ? null : frame.getLocal(counter).integer();
+        loop.assigned().stream().forEach(slot -> frame.setLocal(slot, settled[loop.head()].getLocal(slot)));
+        if (first == null || loop.constantStepOf(counter) == 0) {
+            return null;
         }
+        frame.setLocal(counter, Fact.opaque(1));
+        return new Untested(loop, counter, first);
     }
 
-    private String nameOf(Loop loop, int slot) {
-        return Fact.INNER + code.method.name + " " + loop.head() + " " + slot;
-    }
-
-    /** Notes how far a loop's counter goes, if the loop begins by comparing it with a bound. */
-    private void defineTrips(Loop loop, JumpInsnNode test, Frame<Fact> frame) {
+    /** Returns the counter of a loop that goes on, if this is a test that compares it with a bound. */
+    @SuppressWarnings("ReferenceEquality") // Loading a variable gives the very fact that it holds.
+    private @Nullable Fact counterAfter(Untested untested, JumpInsnNode test, Frame<Fact> frame) {
+        Loop loop = untested.loop();
         int operands = frame.getStackSize();
         int leaveIf = test.getOpcode() + (operands == 2 ? Opcodes.IFEQ - Opcodes.IF_ICMPEQ : 0);
-        if (!(loop.first() instanceof VarInsnNode load)
-                || leaveIf < Opcodes.IFLT
+        if (leaveIf < Opcodes.IFLT
                 || leaveIf > Opcodes.IFLE
                 || operands > 2
+                || frame.getStack(0) != frame.getLocal(untested.slot())
                 || loop.contains(code.indexOf(test.label))) {
-            return;
+            return null;
         }
-        int step = loop.constantStepOf(load.var);
-        Polynomial counter = frame.getStack(0).integer();
+        int step = loop.constantStepOf(untested.slot());
         Polynomial bound = operands == 2 ? frame.getStack(1).integer() : Polynomial.constant(0);
         boolean ascending = leaveIf == Opcodes.IFGE || leaveIf == Opcodes.IFGT;
-        if (counter != null && bound != null && (ascending ? step > 0 : step < 0)) {
-            String name = nameOf(loop, load.var);
-            long shortOf = leaveIf == Opcodes.IFGT || leaveIf == Opcodes.IFLT ? 0 : Integer.signum(step);
-            Polynomial first = counter.plus(-1, Polynomial.unknown(name));
-            facts.effects.define(
-                    name, new Unknown.Trips(step, bound.plus(-1, first).plus(-shortOf, Polynomial.constant(1))));
+        if (bound == null || ascending != (step > 0)) {
+            return null;
         }
+        long shortOf = leaveIf == Opcodes.IFGT || leaveIf == Opcodes.IFLT ? 0 : Integer.signum(step);
+        Unknown trips = new Unknown.Trips(loop, untested.first(), bound.plus(-shortOf, Polynomial.constant(1)), step);
+        return Fact.of(1, untested.first().plus(step, Polynomial.of(trips)));
     }
 }

@@ -5,7 +5,9 @@ import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodHandles.Lookup;
 import java.lang.invoke.MethodType;
 import java.lang.reflect.Constructor;
+import java.lang.reflect.Field;
 import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
 import java.util.Arrays;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 
@@ -22,8 +24,13 @@ final class Internals {
     static final boolean WATCHED = Arrays.stream((String[]) call(method("jdk.internal.misc.VM", "getRuntimeArguments")))
             .anyMatch(argument -> argument.matches("-(agentlib:|Xrun|agentpath:.*)jdwp.*|-javaagent:.*jacoco.*"));
 
-    private static final MethodHandle ALLOCATE = method("jdk.internal.misc.Unsafe", "allocateInstance", Class.class)
-            .bindTo(call(method("jdk.internal.misc.Unsafe", "getUnsafe")));
+    private static final String UNSAFE_CLASS = "jdk.internal.misc.Unsafe";
+    private static final Object UNSAFE = call(method(UNSAFE_CLASS, "getUnsafe"));
+    private static final MethodHandle ALLOCATE =
+            method(UNSAFE_CLASS, "allocateInstance", Class.class).bindTo(UNSAFE);
+    private static final MethodHandle NEEDS_INITIALISING =
+            method(UNSAFE_CLASS, "shouldBeInitialized", Class.class).bindTo(UNSAFE);
+    private static final MethodHandle REDEFINITIONS = redefinitions();
 
     private Internals() {}
 
@@ -87,10 +94,34 @@ final class Internals {
         }
     }
 
-    /** Returns {@code Object -> Object}, which reads an instance field. */
-    static MethodHandle getter(Class<?> owner, String name, Class<?> type) {
+    /** Returns {@code Object -> Object}, which reads a field. A static one ignores the argument. */
+    static MethodHandle getter(Field field) {
         try {
-            return LOOKUP.findGetter(owner, name, type).asType(MethodType.genericMethodType(1));
+            MethodHandle getter = LOOKUP.unreflectGetter(field);
+            boolean isStatic = Modifier.isStatic(field.getModifiers());
+            return (isStatic ? MethodHandles.dropArguments(getter, 0, Object.class) : getter)
+                    .asType(MethodType.genericMethodType(1));
+        } catch (ReflectiveOperationException e) {
+            throw unsupported(e);
+        }
+    }
+
+    static boolean isInitialised(Class<?> type) {
+        return !(Boolean) call(NEEDS_INITIALISING, type);
+    }
+
+    /** Tells whether an agent or a debugger has replaced a class's code since it was loaded. */
+    static boolean isRedefined(Class<?> type) {
+        try {
+            return (int) REDEFINITIONS.invokeExact(type) > 0;
+        } catch (Throwable thrown) {
+            throw rethrow(thrown);
+        }
+    }
+
+    private static MethodHandle redefinitions() {
+        try {
+            return LOOKUP.findGetter(Class.class, "classRedefinedCount", int.class);
         } catch (ReflectiveOperationException e) {
             throw unsupported(e);
         }

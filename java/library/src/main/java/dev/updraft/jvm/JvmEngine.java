@@ -1,7 +1,6 @@
 package dev.updraft.jvm;
 
 import dev.updraft.engine.Device;
-import dev.updraft.engine.DeviceContents;
 import dev.updraft.engine.Engine;
 import dev.updraft.engine.Graph;
 import dev.updraft.engine.Session;
@@ -12,8 +11,8 @@ import uk.ac.manchester.tornado.api.enums.TornadoVMBackendType;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 
 /**
- * The JVM as a device. Tasks run on shadow copies of their arrays, so that transfer modes mean what they mean on a GPU;
- * parallel loops and work-groups use every core.
+ * The JVM as a device. Tasks run on the host's own objects. Work-groups, and the parallel loops that are proved
+ * independent, use every core.
  */
 public final class JvmEngine implements Engine {
     /** The one instance. */
@@ -48,13 +47,6 @@ public final class JvmEngine implements Engine {
                 true);
     }
 
-    /** Opens a plan that starts with what another engine's session has on its device. */
-    public static Session takeOver(List<Graph> graphs, DeviceContents previous) {
-        JvmSession session = INSTANCE.session(graphs);
-        session.copyFrom(previous);
-        return session;
-    }
-
     @Override
     public List<Device> preferredDevice() {
         return devices();
@@ -77,14 +69,15 @@ public final class JvmEngine implements Engine {
 
     @Override
     public Session open(List<Graph> graphs) {
-        return session(graphs);
+        return open(graphs, (_, _) -> false);
     }
 
-    private JvmSession session(List<Graph> graphs) {
+    /** Opens a plan whose tasks run here only if another device does not take them. */
+    public JvmSession open(List<Graph> graphs, JvmSession.Elsewhere elsewhere) {
         if (ModuleLayer.boot().findModule("jdk.unsupported").isEmpty()) {
             throw new TornadoRuntimeException("The JVM device needs the module jdk.unsupported, which this Java runtime"
                     + " lacks. Add it to jlink's --add-modules.");
         }
-        return new JvmSession(graphs, launches);
+        return new JvmSession(graphs, elsewhere, launches);
     }
 }

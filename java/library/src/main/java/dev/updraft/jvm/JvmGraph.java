@@ -2,286 +2,285 @@ package dev.updraft.jvm;
 
 import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
 
-import dev.updraft.engine.Event;
 import dev.updraft.engine.Event.Kind;
 import dev.updraft.engine.Graph;
-import dev.updraft.engine.Grid;
 import dev.updraft.engine.HostArrays;
-import dev.updraft.engine.Task;
-import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.Collections;
+import java.lang.foreign.MemorySegment;
+import java.util.Collection;
+import java.util.Comparator;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.WeakHashMap;
-import java.util.concurrent.atomic.LongAdder;
-import org.jspecify.annotations.Nullable;
-import uk.ac.manchester.tornado.api.exceptions.TornadoBailoutRuntimeException;
+import java.util.function.Consumer;
 import uk.ac.manchester.tornado.api.exceptions.TornadoMemoryException;
+import uk.ac.manchester.tornado.api.exceptions.TornadoOutOfMemoryException;
 import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
 
-/** One graph on the JVM device: its buffers, and the transfers around its tasks. */
+/**
+ * One graph's data on the JVM device. Tasks run on the host's own arrays. So that transfer modes mean what they mean on
+ * a GPU, an array is given the device's contents for the time of an execution, and then its own again, unless it is a
+ * result.
+ */
 final class JvmGraph {
-    /** By the host's array. */
-    final IdentityHashMap<Object, Buffer> buffers = new IdentityHashMap<>();
+    /** By the host's array, for as long as that lives. Arrays are equal only to themselves. */
+    final Map<Object, Copy> copies = new WeakHashMap<>();
 
     /** The regions of other graphs' arrays that this graph's arrays show. */
-    final IdentityHashMap<Object, Region> regions = new IdentityHashMap<>();
+    final Map<Object, Region> regions = new IdentityHashMap<>();
 
-    /** By the array that is reduced into. They outlive its buffer, as the result that the host holds does. */
+    /** By the array that is reduced into. They outlive its copy, as the result that the host holds does. */
     final Map<Object, Seed> seeds = new WeakHashMap<>();
 
-    final Grid[] grids;
+    final Journal journal;
     Graph graph;
     long memoryLimit;
-    boolean observed;
 
-    /** The shadows that alone hold results, of arrays that the graph's objects no longer refer to but may again. */
-    private final Map<Object, Object> dormant = new WeakHashMap<>();
+    /** When it last ran, by its session's count, or 0 if it has not since its memory was freed. */
+    long lastRun;
 
-    private final int index;
-    private final List<Event> events;
+    /** Where each array's own contents wait while it shows the device's. */
+    private final Map<Object, Object> spares = new WeakHashMap<>();
 
-    /** Part of another graph's array. Heap arrays have no views, so it is copied before and after each execution. */
+    /** Part of another graph's array. */
     record Region(JvmGraph owner, Object array, long offset) {}
 
-    JvmGraph(Graph graph, int index, List<Event> events) {
+    JvmGraph(Graph graph, Journal journal) {
         this.graph = graph;
-        this.index = index;
-        this.events = events;
-        grids = new Grid[graph.tasks().size()];
-        Arrays.fill(grids, Grid.NONE);
+        this.journal = journal;
     }
 
-    /** Returns the arrays that tasks or transfers can reach now. */
-    Set<Object> arrays() {
-        Set<Object> arrays = identitySet();
-        arrays.addAll(ObjectGraph.arraysIn(graph.roots()));
-        return arrays;
-    }
-
-    List<Kernel> compile() {
-        List<Kernel> kernels = new ArrayList<>();
-        for (Task task : graph.tasks()) {
-            if (task.code() instanceof Task.Prebuilt prebuilt) {
-                throw new TornadoBailoutRuntimeException(
-                        "Task " + graph.name() + "." + task.name() + " is the prebuilt kernel " + prebuilt.file()
-                                + ", which the JVM device cannot run. It needs an OpenCL or CUDA driver.");
-            }
-            long start = System.nanoTime();
-            kernels.add(Kernel.of(task));
-            record(Kind.COMPILE, kernels.size() - 1, kernels.getLast().name(), start, 0, Grid.NONE);
+    /**
+     * Runs tasks on what the device holds, and makes the transfers around them. If they throw, the host's arrays and
+     * the device's copies stay as they were.
+     *
+     * @param consumed the arrays whose copies come from other graphs
+     * @param handsOn whether another graph may consume what this one uploads
+     */
+    void execute(Uses uses, Set<Object> consumed, boolean handsOn, long time, Runnable tasks) {
+        Set<Object> always = arraysOf(graph.uploads(), true);
+        Set<Object> results = arraysOf(graph.downloads(), true);
+        Set<Object> named = arraysOf(graph.uploads(), false);
+        named.addAll(arraysOf(graph.downloads(), false));
+        named.addAll(consumed);
+        addIndirect(uses, named);
+        checkLimit(uses.used);
+        Set<Object> changed = HostArrays.identitySet(uses.written);
+        Claim claim = Claim.of(uses.used, changed);
+        // Until there is a claim, an array may show another execution's contents.
+        while (changed.addAll(differing(uses.used, changed, always))) {
+            claim.release();
+            claim = Claim.of(uses.used, changed);
         }
-        return kernels;
-    }
-
-    /** Runs the graph. {@code adopted} has the buffers that it consumes. */
-    void execute(IdentityHashMap<Object, Buffer> adopted, long time, LongAdder launches) {
-        List<Kernel> kernels = compile();
-        List<Grid> launchGrids = new ArrayList<>();
-        Set<Object> reads = identitySet();
-        Set<Object> writes = identitySet();
-        Set<Object> reductions = identitySet();
-        for (int t = 0; t < kernels.size(); t++) {
-            Task task = graph.tasks().get(t);
-            launchGrids.add(kernels.get(t).gridFor(task, grids[t], graph.name() + "." + task.name()));
-            kernels.get(t).addUses(task, reads, writes, reductions);
-        }
-        reductions.removeIf(boolean[].class::isInstance); // Beside the accumulator in some object; it has no sums.
-        if (graph.inferTransfers()) {
-            reductions.clear(); // As in a plain call, they start from what the host holds.
-        }
-        allocate(adopted);
-        upload(adopted, reductions, writes);
-        for (Object array : List.copyOf(writes)) {
-            buffer(array).sharers.forEach(writes::add);
-        }
-        writes.retainAll(buffers.keySet());
-        reads.forEach(array -> buffer(array).requireIntact());
-
-        ObjectGraph shadows = new ObjectGraph(this::shadowOf, true);
         try {
-            for (int t = 0; t < kernels.size(); t++) {
-                long start = System.nanoTime();
-                launches.increment();
-                kernels.get(t).run(graph.tasks().get(t), shadows, launchGrids.get(t));
-                record(Kind.LAUNCH, t, kernels.get(t).name(), start, 0, launchGrids.get(t));
+            Set<Object> held = HostArrays.identitySet(handsOn ? named : Set.of());
+            held.removeIf(array -> !HostArrays.isWritable(array));
+            held.addAll(uses.used);
+            Map<Object, Object> own = setAside(changed);
+            Set<Object> uploaded = HostArrays.identitySet(held);
+            uploaded.removeIf(array -> copies.containsKey(array) && !always.contains(array));
+            try {
+                lend(uses, own, always, consumed);
+                uploaded.forEach(array -> journal.copied(Kind.UPLOAD, System.nanoTime(), array));
+                tasks.run();
+                held.forEach(array -> keep(array, uses.written.contains(array), uploaded.contains(array), time));
+                own.keySet().removeIf(array -> results.contains(array) && uses.written.contains(array));
+                lastRun = time;
+            } finally {
+                own.forEach((array, contents) -> HostArrays.assign(contents, array));
             }
-        } catch (Throwable failure) {
-            writes.forEach(array -> discard(buffer(array), failure));
-            throw failure;
+            for (Object array : results) {
+                Copy copy = copies.get(array);
+                if (copy != null && copy.isAhead) {
+                    download(array, 0, HostArrays.length(array));
+                }
+            }
+        } finally {
+            claim.release();
         }
-        shadows.writeBack();
-        buffers.values().forEach(buffer -> buffer.lastRun = time);
-        download(writes);
     }
 
-    /** Returns an array's buffer, if it has one. */
-    @Nullable
-    Buffer find(Object array) {
-        Object shadow = dormant.remove(array);
-        if (shadow != null) {
-            buffers.putIfAbsent(array, Buffer.holdingResults(array, shadow));
+    /** Returns the other arrays in use whose contents on the device are not the host's. */
+    private List<Object> differing(Set<Object> used, Set<Object> known, Set<Object> always) {
+        return used.stream()
+                .filter(array -> {
+                    Copy copy = known.contains(array) || always.contains(array) ? null : copies.get(array);
+                    return regions.containsKey(array) || (copy != null && !HostArrays.areEqual(array, copy.contents));
+                })
+                .toList();
+    }
+
+    private Map<Object, Object> setAside(Set<Object> arrays) {
+        Map<Object, Object> own = new IdentityHashMap<>();
+        for (Object array : arrays) {
+            Object spare = spares.computeIfAbsent(array, JvmGraph::copyOf);
+            HostArrays.assign(array, spare);
+            own.put(array, spare);
         }
-        return buffers.get(array);
+        return own;
     }
 
-    /** Returns an array's buffer, or else those of the arrays that overlap it. */
-    List<Buffer> holding(Object array) {
-        Buffer own = find(array);
-        return own != null
-                ? List.of(own)
-                : buffers.values().stream()
-                        .filter(buffer -> Overlaps.exist(buffer.host, array))
-                        .toList();
+    /** Has the host's arrays show the device's contents while they are read. The reader gets those that are ahead. */
+    void showCopies(Consumer<List<Object>> reader) {
+        Map<Object, Copy> shown = new IdentityHashMap<>(copies);
+        Claim claim = Claim.of(List.of(), shown.keySet());
+        try {
+            Map<Object, Object> own = setAside(shown.keySet());
+            try {
+                show(shown.keySet());
+                shown.values().removeIf(copy -> !copy.isAhead);
+                reader.accept(List.copyOf(shown.keySet()));
+            } finally {
+                own.forEach((array, contents) -> HostArrays.assign(contents, array));
+            }
+        } finally {
+            claim.release();
+        }
     }
 
-    /** Takes other arguments, and forgets the arrays that they replace. */
-    void rebind(Graph replacement) {
-        graph = replacement;
-        Set<Object> arrays = arrays();
-        buffers.keySet().removeIf(array -> !arrays.contains(array));
+    /** Where views overlap, the newest copy wins. */
+    private void show(Collection<Object> arrays) {
+        arrays.stream()
+                .filter(copies::containsKey)
+                .map(array -> Map.entry(array, Objects.requireNonNull(copies.get(array))))
+                .sorted(Comparator.comparingLong(entry -> entry.getValue().lastRun))
+                .forEachOrdered(entry -> HostArrays.assign(entry.getValue().contents, entry.getKey()));
     }
 
     void freeMemory() {
-        buffers.clear();
-        dormant.clear();
+        copies.clear();
+        spares.clear();
+        lastRun = 0;
     }
 
-    private @Nullable Object shadowOf(Object object) {
-        Buffer buffer = buffers.get(object);
-        return buffer == null ? null : buffer.shadow;
+    private static Set<Object> arraysOf(List<Graph.Transfer> transfers, boolean everyExecution) {
+        return HostArrays.identitySet(ObjectGraph.arraysIn(transfers.stream()
+                .filter(transfer -> !everyExecution || transfer.mode() == EVERY_EXECUTION)
+                .map(Graph.Transfer::object)
+                .toArray()));
     }
 
-    private Buffer buffer(Object array) {
-        return Objects.requireNonNull(buffers.get(array), "An object was changed while a plan was running on it");
+    /** Adds the arrays that tasks may use unseen, and those that share memory with the ones that they use. */
+    private void addIndirect(Uses uses, Set<Object> named) {
+        Set<Object> known = HostArrays.identitySet(named);
+        known.addAll(copies.keySet());
+        if (uses.isIncomplete) {
+            known.forEach(array -> uses.add(array, true));
+        }
+        known.addAll(uses.used);
+        known.removeIf(array -> !(array instanceof TornadoNativeArray));
+        for (List<Object> views : HostArrays.overlapping(known)) {
+            if (views.stream().anyMatch(uses.used::contains)) {
+                boolean writes = views.stream().anyMatch(uses.written::contains);
+                views.forEach(view -> uses.add(view, writes));
+            }
+        }
     }
 
-    /** Gives every array that is reachable now a buffer, and drops the others. */
-    private void allocate(IdentityHashMap<Object, Buffer> adopted) {
-        Set<Object> arrays = arrays();
+    private void checkLimit(Set<Object> arrays) {
         long bytes = arrays.stream().mapToLong(HostArrays::reportedBytes).sum();
         if (memoryLimit > 0 && bytes > memoryLimit) {
             throw new TornadoMemoryException("Graph " + graph.name() + " needs " + bytes + " bytes, and its limit is "
                     + memoryLimit + ". Raise the limit, or use withBatch().");
         }
-        for (Buffer buffer : buffers.values()) {
-            if (buffer.ahead && buffer.spoiledBy == null && !arrays.contains(buffer.host)) {
-                dormant.put(buffer.host, buffer.shadow);
-            }
-        }
-        buffers.keySet().removeIf(array -> !arrays.contains(array));
-        buffers.putAll(adopted);
-
-        for (Object array : arrays) {
-            if (find(array) == null) {
-                long start = System.nanoTime();
-                buffers.put(array, new Buffer(array));
-                record(Kind.ALLOCATE, start, HostArrays.reportedBytes(array));
-            }
-        }
-        Overlaps.arrange(buffers.values());
     }
 
-    private void upload(IdentityHashMap<Object, Buffer> adopted, Set<Object> reductions, Set<Object> writes) {
-        Set<Object> always = everyExecution(graph.uploads());
-        for (Buffer buffer : buffers.values()) {
+    /** Puts the device's contents into the arrays whose own have been set aside. */
+    private void lend(Uses uses, Map<Object, Object> own, Set<Object> always, Set<Object> consumed) {
+        Map<Object, MemorySegment> starts = new IdentityHashMap<>();
+        for (Object array : uses.reduced) {
+            if (uses.written.contains(array) && !consumed.contains(array) && !(array instanceof boolean[])) {
+                starts.put(array, seeds.computeIfAbsent(array, Seed::new).start(array));
+            }
+        }
+        show(own.keySet().stream().filter(array -> !always.contains(array)).toList());
+        own.forEach((array, contents) -> {
+            if (always.contains(array)) {
+                HostArrays.assign(contents, array);
+            }
+        });
+        starts.forEach((array, start) -> HostArrays.segment(array).copyFrom(start));
+        regions.forEach((array, region) -> {
+            Copy source = region.owner().copies.get(region.array());
+            if (source != null && own.containsKey(array)) {
+                HostArrays.copy(source.contents, region.offset(), array, 0, HostArrays.length(array));
+            }
+        });
+    }
+
+    /** Brings an array's copy up to date with what the array holds after the tasks. */
+    private void keep(Object array, boolean isWritten, boolean isUploaded, long time) {
+        Copy copy = copies.get(array);
+        if (copy == null) {
             long start = System.nanoTime();
-            Region region = regions.get(buffer.host);
-            Buffer source = region == null ? null : region.owner().buffers.get(region.array());
-            boolean inherited = adopted.containsKey(buffer.host) && buffer.filled;
-            if (region != null && source != null && source.filled) {
-                source.requireIntact();
-                buffer.fill(source.shadow, region.offset());
-                buffer.written = true;
-            } else if (!inherited && reductions.contains(buffer.host) && writes.contains(buffer.host)) {
-                buffer.restartFrom(seeds.computeIfAbsent(buffer.host, Seed::new));
-                record(Kind.UPLOAD, start, HostArrays.reportedBytes(buffer.host));
-            } else if (!inherited && (!buffer.filled || graph.inferTransfers() || always.contains(buffer.host))) {
-                buffer.upload();
-                record(Kind.UPLOAD, start, HostArrays.reportedBytes(buffer.host));
-            }
+            copy = new Copy(copyOf(array));
+            copies.put(array, copy);
+            journal.copied(Kind.ALLOCATE, start, array);
+        } else if (isWritten || isUploaded) {
+            HostArrays.assign(array, copy.contents);
+        }
+        copy.isAhead = isWritten || (copy.isAhead && !isUploaded);
+        copy.lastRun = time;
+        Region region = regions.get(array);
+        Copy source = region == null ? null : region.owner().copies.get(region.array());
+        if (region != null && source != null) {
+            HostArrays.assign(array, copy.contents);
+            HostArrays.copy(array, 0, source.contents, region.offset(), HostArrays.length(array));
+            source.isAhead |= isWritten;
+            copy.isAhead = true;
         }
     }
 
-    /** Forgets what a failed execution may have written: the host's contents go up again, if it has them. */
-    private static void discard(Buffer buffer, Throwable failure) {
-        if (buffer.ahead) {
-            buffer.spoiledBy = failure;
-        } else {
-            buffer.filled = false;
+    static Object copyOf(Object array) {
+        try {
+            return HostArrays.copyOf(array, 0, HostArrays.length(array));
+        } catch (OutOfMemoryError e) {
+            throw new TornadoOutOfMemoryException("The JVM device cannot allocate " + HostArrays.reportedBytes(array)
+                    + " bytes: " + e.getMessage() + ". Raise -Xmx, or -XX:MaxDirectMemorySize for off-heap arrays.");
         }
     }
 
-    private void download(Set<Object> writes) {
-        Set<Object> always = everyExecution(graph.downloads());
-        for (Object array : writes) {
-            Buffer buffer = buffer(array);
-            buffer.written = true;
-            buffer.ahead = true;
-            buffer.spoiledBy = null;
-            Region region = regions.get(array);
-            Buffer source = region == null ? null : region.owner().buffers.get(region.array());
-            if (region != null && source != null) {
-                HostArrays.copy(buffer.shadow, 0, source.shadow, region.offset(), HostArrays.length(array));
-                source.written = true;
-                source.ahead = true;
-            }
-        }
-        for (Buffer buffer : buffers.values()) {
-            boolean wanted = graph.inferTransfers() || always.contains(buffer.host);
-            if (wanted && (writes.contains(buffer.host) || buffer.ahead)) {
-                download(buffer, 0, HostArrays.length(buffer.host));
-            }
+    void upload(Object array) {
+        if (HostArrays.isWritable(array)) {
+            Copy copy = copies.computeIfAbsent(array, _ -> new Copy(copyOf(array)));
+            HostArrays.assign(array, copy.contents);
+            copy.isAhead = false;
         }
     }
 
-    /**
-     * Copies elements to the host. A buffer that no task wrote is skipped: the task may have reached the array itself,
-     * through a static field.
-     */
-    void download(Buffer buffer, long offset, long count) {
-        if (buffer.filled && buffer.written) {
-            long start = System.nanoTime();
-            buffer.download(offset, count);
-            Seed seed = seeds.get(buffer.host);
-            if (seed != null) {
-                seed.downloaded(buffer.host, offset, count);
-            }
-            int length = HostArrays.length(buffer.host);
-            long bytes = buffer.host instanceof TornadoNativeArray array && count < length
-                    ? count * array.getElementSize()
-                    : HostArrays.reportedBytes(buffer.host);
-            record(Kind.DOWNLOAD, start, bytes);
+    /** Gives the host some elements of an array that has a copy here. */
+    void download(Object array, long offset, long count) {
+        long start = System.nanoTime();
+        Copy copy = Objects.requireNonNull(copies.get(array));
+        boolean isWhole = count == HostArrays.length(array);
+        HostArrays.copy(copy.contents, offset, array, offset, count);
+        copy.isAhead &= !isWhole;
+        Seed seed = seeds.get(array);
+        if (seed != null) {
+            seed.downloaded(array, offset, count);
         }
+        journal.copied(
+                Kind.DOWNLOAD,
+                start,
+                isWhole ? HostArrays.reportedBytes(array) : count * HostArrays.elementBytes(array));
     }
 
-    private static Set<Object> everyExecution(List<Graph.Transfer> transfers) {
-        Set<Object> arrays = identitySet();
-        for (Graph.Transfer transfer : transfers) {
-            if (transfer.mode() == EVERY_EXECUTION) {
-                arrays.addAll(ObjectGraph.arraysIn(transfer.object()));
-            }
-        }
-        return arrays;
+    /** Returns the arrays with a copy here that stand for an array: itself, or else those that share its memory. */
+    List<Object> holding(Object array) {
+        return copies.containsKey(array)
+                ? List.of(array)
+                : copies.keySet().stream()
+                        .filter(held -> HostArrays.overlap(held, array))
+                        .toList();
     }
 
-    private void record(Kind kind, long start, long bytes) {
-        record(kind, -1, "", start, bytes, Grid.NONE);
-    }
-
-    /** The host does the work itself here, so submitting it takes as long as doing it. */
-    private void record(Kind kind, int task, String label, long start, long bytes, Grid grid) {
-        if (observed) {
-            long duration = Math.max(System.nanoTime() - start, 1);
-            events.add(new Event(kind, index, task, label, start, duration, duration, bytes, grid));
-        }
-    }
-
-    static Set<Object> identitySet() {
-        return Collections.newSetFromMap(new IdentityHashMap<>());
+    /** Returns when this graph last ran with an array, or -1. */
+    long lastRunWith(Object array) {
+        return holding(array).stream()
+                .mapToLong(held -> Objects.requireNonNull(copies.get(held)).lastRun)
+                .max()
+                .orElse(-1);
     }
 }

@@ -3,54 +3,77 @@ package dev.updraft.jvm;
 import dev.updraft.engine.DeviceContents;
 import dev.updraft.engine.DeviceContents.Contents;
 import dev.updraft.engine.Event;
+import dev.updraft.engine.Event.Kind;
 import dev.updraft.engine.Graph;
 import dev.updraft.engine.Grid;
 import dev.updraft.engine.HostArrays;
 import dev.updraft.engine.Options;
 import dev.updraft.engine.Session;
+import dev.updraft.engine.Task;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Comparator;
-import java.util.IdentityHashMap;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.atomic.LongAdder;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
+import uk.ac.manchester.tornado.api.exceptions.TornadoBailoutRuntimeException;
 
-/** A plan on the JVM device: its graphs, and what passes between them. */
-final class JvmSession implements Session {
+/** A plan whose data is on the JVM device: its graphs, and what passes between them. */
+public final class JvmSession implements Session {
     private final List<JvmGraph> graphs = new ArrayList<>();
+    private final List<Grid[]> grids = new ArrayList<>();
     private final List<Event> events = new ArrayList<>();
+    private final Elsewhere elsewhere;
     private final LongAdder launches;
     private long runs;
 
-    JvmSession(List<Graph> plan, LongAdder launches) {
+    /** Offers a task to another device first. */
+    public interface Elsewhere {
+        /** Runs a task there as a plain call on the host's objects, or else does nothing and returns false. */
+        boolean run(int graph, int task);
+    }
+
+    JvmSession(List<Graph> plan, Elsewhere elsewhere, LongAdder launches) {
+        this.elsewhere = elsewhere;
         this.launches = launches;
         for (Graph graph : plan) {
-            graphs.add(new JvmGraph(graph, graphs.size(), events));
+            graphs.add(new JvmGraph(graph, new Journal(graphs.size(), events)));
+            grids.add(Collections.nCopies(graph.tasks().size(), Grid.NONE).toArray(new Grid[0]));
         }
     }
 
-    /** Fills buffers with whatever another session has on its device. */
-    void copyFrom(DeviceContents previous) {
+    /** Starts with whatever another session has on its device. */
+    public void takeOver(DeviceContents previous) {
         List<Object> copied = new ArrayList<>();
-        for (int g = 0; g < graphs.size(); g++) {
-            JvmGraph graph = graphs.get(g);
-            for (Object array : graph.arrays()) {
-                Buffer buffer = new Buffer(array);
-                Contents contents = previous.copyContents(g, array, buffer.shadow);
-                if (contents != null) {
-                    buffer.filled = true;
-                    buffer.written = true;
-                    buffer.ahead = contents.ahead();
-                    buffer.lastRun = contents.lastRun();
+        for (int index = 0; index < graphs.size(); index++) {
+            JvmGraph graph = graphs.get(index);
+            for (Object array : ObjectGraph.arraysIn(graph.graph.roots())) {
+                Copy copy = HostArrays.isWritable(array) ? new Copy(JvmGraph.copyOf(array)) : null;
+                Contents contents = copy == null ? null : previous.copyContents(index, array, copy.contents);
+                if (copy != null && contents != null) {
+                    copy.isAhead = contents.ahead();
+                    copy.lastRun = contents.lastRun();
                     runs = Math.max(runs, contents.lastRun());
-                    graph.buffers.put(array, buffer);
+                    graph.lastRun = Math.max(graph.lastRun, contents.lastRun());
+                    graph.copies.put(array, copy);
+                    copied.add(array);
                 }
             }
-            Overlaps.arrange(graph.buffers.values());
-            copied.addAll(graph.buffers.keySet());
         }
         previous.downloadAllBut(copied);
+    }
+
+    /** Gives another session all that this one holds, in the order in which the graphs last ran. */
+    public void handOver(DeviceContents next) {
+        List<JvmGraph> holders = new ArrayList<>(graphs);
+        holders.removeIf(graph -> graph.copies.isEmpty());
+        holders.sort(Comparator.comparingLong(graph -> graph.lastRun));
+        for (JvmGraph graph : holders) {
+            graph.showCopies(ahead -> next.uploadAll(graphs.indexOf(graph), ahead));
+        }
     }
 
     private List<JvmGraph> selected(int graph) {
@@ -61,86 +84,162 @@ final class JvmSession implements Session {
     public void configure(int graph, Options options) {
         // Batches exist to fit a small device. Whole arrays give the same result, and count as fitting.
         graphs.get(graph).memoryLimit = options.batchBytes() > 0 ? 0 : options.memoryLimit();
-        graphs.get(graph).observed = options.observed();
+        graphs.get(graph).journal.isObserved = options.observed();
     }
 
     @Override
     public void setGrid(int graph, int task, Grid grid) {
-        graphs.get(graph).grids[task] = grid;
+        grids.get(graph)[task] = grid;
     }
 
     @Override
     public void rebind(int graph, Graph replacement) {
-        graphs.get(graph).rebind(replacement);
+        graphs.get(graph).graph = replacement;
     }
 
     @Override
     public void compile(int graph) {
-        selected(graph).forEach(JvmGraph::compile);
+        selected(graph).forEach(JvmSession::compile);
+    }
+
+    /** A prebuilt task has no kernel here. */
+    private static List<@Nullable Kernel> compile(JvmGraph graph) {
+        List<@Nullable Kernel> kernels = new ArrayList<>();
+        for (Task task : graph.graph.tasks()) {
+            long start = System.nanoTime();
+            Kernel kernel = task.code() instanceof Task.Prebuilt ? null : Kernel.of(task);
+            graph.journal.record(Kind.COMPILE, kernels.size(), nameOf(kernel), start, 0, Grid.NONE);
+            kernels.add(kernel);
+        }
+        return kernels;
+    }
+
+    private static String nameOf(@Nullable Kernel kernel) {
+        return kernel == null ? "" : kernel.name();
     }
 
     @Override
-    public void execute(int graph) {
-        for (JvmGraph next : selected(graph)) {
-            next.execute(adoptedBy(next), ++runs, launches);
+    public void execute(int selection) {
+        for (JvmGraph graph : selected(selection)) {
+            List<@Nullable Kernel> kernels = compile(graph);
+            int index = selection == ALL_GRAPHS ? graphs.indexOf(graph) : selection;
+            Runnable tasks =
+                    () -> IntStream.range(0, kernels.size()).forEach(task -> run(index, task, kernels.get(task)));
+            if (graph.graph.inferTransfers()) {
+                tasks.run();
+            } else {
+                boolean handsOn = graphs.stream()
+                        .anyMatch(other -> !other.graph.consumed().isEmpty());
+                graph.execute(usesOf(graph.graph, kernels), adopt(graph), handsOn, ++runs, tasks);
+            }
         }
     }
 
-    private IdentityHashMap<Object, Buffer> adoptedBy(JvmGraph consumer) {
-        IdentityHashMap<Object, Buffer> adopted = new IdentityHashMap<>();
+    private static Uses usesOf(Graph graph, List<@Nullable Kernel> kernels) {
+        Uses uses = new Uses();
+        for (int task = 0; task < kernels.size(); task++) {
+            Kernel kernel = kernels.get(task);
+            if (kernel == null) {
+                uses.addUnknown(graph.tasks().get(task).arguments());
+            } else {
+                kernel.addTo(uses, graph.tasks().get(task));
+            }
+        }
+        return uses;
+    }
+
+    private void run(int index, int position, @Nullable Kernel kernel) {
+        JvmGraph graph = graphs.get(index);
+        Task task = graph.graph.tasks().get(position);
+        Grid grid = grids.get(index)[position];
+        long start = System.nanoTime();
+        if (!elsewhere.run(index, position)) {
+            String name = graph.graph.name() + "." + task.name();
+            if (kernel == null) {
+                throw new TornadoBailoutRuntimeException("Task " + name + " is the prebuilt kernel "
+                        + ((Task.Prebuilt) task.code()).file()
+                        + ", which the JVM device cannot run. It needs an OpenCL or CUDA driver.");
+            }
+            grid = kernel.gridFor(task, grid, name);
+            launches.increment();
+            kernel.run(task, grid);
+        }
+        graph.journal.record(Kind.LAUNCH, position, nameOf(kernel), start, 0, grid);
+    }
+
+    /** Makes a graph share the copies of what it consumes, and returns their arrays. */
+    private Set<Object> adopt(JvmGraph consumer) {
+        Set<Object> arrays = HostArrays.identitySet();
         for (Graph.Consumed consumed : consumer.graph.consumed()) {
             for (Object array : ObjectGraph.arraysIn(consumed.object())) {
-                List<Buffer> sources = consumed.producer() < 0
-                        ? List.of()
-                        : graphs.get(consumed.producer()).holding(array);
-                if (sources.isEmpty()) {
-                    sources = graphs.stream()
-                            .map(graph -> graph.holding(array))
-                            .max(Comparator.comparingLong(JvmSession::lastRun))
-                            .orElseThrow();
-                }
-                sources.forEach(buffer -> adopted.put(buffer.host, buffer));
+                arrays.add(array);
+                JvmGraph named = consumed.producer() < 0 ? null : graphs.get(consumed.producer());
+                JvmGraph source =
+                        named == null || named.holding(array).isEmpty() ? lastToRunWith(array, graphs) : named;
+                source.holding(array).forEach(held -> consumer.copies.put(held, source.copies.get(held)));
             }
         }
-        return adopted;
+        return arrays;
     }
 
-    private static long lastRun(List<Buffer> buffers) {
-        return buffers.stream().mapToLong(buffer -> buffer.lastRun).max().orElse(-1);
-    }
-
-    private static @Nullable JvmGraph lastToRunWith(Object array, List<JvmGraph> candidates) {
-        JvmGraph last = null;
-        long latest = -1;
-        for (JvmGraph graph : candidates) {
-            Buffer buffer = graph.find(array);
-            if (buffer != null && buffer.lastRun > latest) {
-                last = graph;
-                latest = buffer.lastRun;
-            }
-        }
-        return last;
+    private static JvmGraph lastToRunWith(Object array, List<JvmGraph> candidates) {
+        return Collections.max(candidates, Comparator.comparingLong(graph -> graph.lastRunWith(array)));
     }
 
     @Override
     public boolean download(int graph, Object object) {
         List<Object> arrays = ObjectGraph.arraysIn(object);
-        // Stores to fields and to arrays of objects reach the host with every execution.
-        boolean found = arrays.isEmpty() && runs > 0;
+        boolean found = false;
         for (Object array : arrays) {
-            found |= downloadRange(graph, array, 0, HostArrays.length(array));
+            found |= fetch(graph, array, 0, HostArrays.length(array));
         }
-        return found;
+        return found || isTheHostsOwn(graph, object, arrays);
     }
 
     @Override
     public boolean downloadRange(int graph, Object array, long offset, long count) {
+        return fetch(graph, array, offset, count) || isTheHostsOwn(graph, array, List.of(array));
+    }
+
+    private boolean fetch(int graph, Object array, long offset, long count) {
         JvmGraph owner = lastToRunWith(array, selected(graph));
-        Buffer buffer = owner == null ? null : owner.buffers.get(array);
-        if (owner != null && buffer != null) {
-            owner.download(buffer, offset, count);
+        List<Object> held = owner.holding(array);
+        for (Object view : held) {
+            long shift = HostArrays.distance(view, array);
+            long from = Math.clamp(offset + shift, 0, HostArrays.length(view));
+            owner.download(view, from, Math.clamp(offset + shift + count, from, HostArrays.length(view)) - from);
         }
-        return buffer != null;
+        return !held.isEmpty();
+    }
+
+    /** Fields, and arrays that tasks reach with no copy being made, are up to date after every execution. */
+    private boolean isTheHostsOwn(int graph, Object object, List<Object> arrays) {
+        if (graph != ALL_GRAPHS || graphs.stream().allMatch(other -> other.lastRun == 0)) {
+            return false;
+        }
+        Set<Object> wanted = HostArrays.identitySet(arrays);
+        wanted.add(object);
+        return arrays.isEmpty()
+                || graphs.stream()
+                        .anyMatch(other -> other.lastRun > 0
+                                && !ObjectGraph.find(wanted::contains, other.graph.roots())
+                                        .isEmpty());
+    }
+
+    @Override
+    public boolean upload(int selection, Object object) {
+        Set<Object> arrays = HostArrays.identitySet(ObjectGraph.arraysIn(object));
+        boolean found = arrays.isEmpty();
+        for (JvmGraph graph : selected(selection)) {
+            adopt(graph);
+            for (Object array : ObjectGraph.arraysIn(graph.graph.roots())) {
+                if (arrays.contains(array) || arrays.stream().anyMatch(view -> HostArrays.overlap(view, array))) {
+                    graph.upload(array);
+                    found = true;
+                }
+            }
+        }
+        return found;
     }
 
     @Override
@@ -167,9 +266,9 @@ final class JvmSession implements Session {
     @Override
     public long memoryInUse() {
         return graphs.stream()
-                .flatMap(graph -> graph.buffers.values().stream())
+                .flatMap(graph -> graph.copies.values().stream())
                 .distinct()
-                .mapToLong(buffer -> HostArrays.reportedBytes(buffer.host))
+                .mapToLong(copy -> HostArrays.reportedBytes(copy.contents))
                 .sum();
     }
 

@@ -1,7 +1,9 @@
 package dev.updraft.jvm;
 
 import dev.updraft.engine.Grid;
+import dev.updraft.engine.HostArrays;
 import dev.updraft.engine.Task;
+import dev.updraft.jvm.Effects.Trait;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodType;
 import java.util.ArrayList;
@@ -11,6 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.KernelContext;
 import uk.ac.manchester.tornado.api.common.TornadoFunctions;
@@ -20,20 +23,20 @@ import uk.ac.manchester.tornado.api.common.TornadoFunctions;
  * lambda captured, or else the code object itself, and then the arguments.
  */
 final class Kernel {
-    private static final ClassValue<Map<List<Object>, Kernel>> KNOWN = new ClassValue<>() {
+    private static final ClassValue<Map<List<Class<?>>, Kernel>> KNOWN = new ClassValue<>() {
         @Override
-        protected Map<List<Object>, Kernel> computeValue(Class<?> code) {
+        protected Map<List<Class<?>>, Kernel> computeValue(Class<?> code) {
             return new ConcurrentHashMap<>();
         }
     };
 
     private final String name;
     private final Effects effects;
+    private final Uses.Places places;
 
-    /** Takes the code object and the arguments as one array. */
+    /** The task's own method. Like its copies, it takes the operands as one array. */
     private final MethodHandle direct;
 
-    /** Takes the operands as one array. */
     private final @Nullable MethodHandle outlined;
 
     /** The method, if it may have subgroup operations. It is copied only once it runs on a grid. */
@@ -43,23 +46,23 @@ final class Kernel {
         int arity = task.arguments().length;
         String face = TornadoFunctions.class.getName() + "$Task" + (arity == 0 ? "" : arity);
         MethodType apply = MethodType.genericMethodType(arity).changeReturnType(void.class);
-        direct = spread(Internals.method(face, "apply", apply.parameterArray()));
-
         Lambda lambda = Lambda.of(task.code().getClass());
+        direct = spread(lambda == null ? Internals.method(face, "apply", apply.parameterArray()) : lambda.method());
         Callee callee = lambda == null
                 ? new Callee(task.code().getClass(), "apply", apply.descriptorString(), true)
                 : lambda.target();
         name = callee.owner().getSimpleName() + "." + callee.name();
-        effects = Effects.ofCall(callee, operands);
+        effects = Analysis.of(analysis -> analysis.call(callee, operands));
+        places = Uses.Places.of(effects);
         Code code =
                 callee.resolve(operands.isEmpty() ? null : operands.getFirst().exact());
         // The threads of a grid can share a loop's iterations only in a copy.
-        boolean keepsOwnCode = Internals.WATCHED && !effects.has(Effects.Trait.THREAD_IDS);
+        boolean keepsOwnCode = Internals.WATCHED && !effects.has(Trait.THREAD_IDS);
         MethodHandle parallel = code == null || keepsOwnCode ? null : Outliner.outline(code);
         outlined = parallel == null ? null : spread(parallel);
         // Code that was not followed may have subgroup operations, but a copy would cost breakpoints and shared loops.
-        boolean mayMeet = effects.has(Effects.Trait.MEETS)
-                || (effects.has(Effects.Trait.UNKNOWN_CODE) && !Internals.WATCHED && parallel == null);
+        boolean mayMeet =
+                effects.has(Trait.MEETS) || (effects.has(Trait.UNKNOWN_CODE) && !Internals.WATCHED && parallel == null);
         meeting = mayMeet ? code : null;
     }
 
@@ -70,32 +73,46 @@ final class Kernel {
     }
 
     static Kernel of(Task task) {
-        Object[] operands = operands(task.code(), task.arguments());
-        Map<List<Object>, Kernel> variants = KNOWN.get(task.code().getClass());
-        List<Object> key = Fact.signature(operands);
-        Kernel kernel = variants.get(key);
-        if (kernel == null) {
+        Object[] operands = operands(task);
+        Class<?> code = task.code().getClass();
+        List<Class<?>> key = Fact.signature(operands);
+        Kernel kernel = KNOWN.get(code).get(key);
+        if (kernel == null || kernel.isRedefined()) {
+            if (kernel != null) {
+                forget(code, kernel.effects.classes);
+            }
             // Not computed inside the map: loading classes under its lock could deadlock.
             kernel = new Kernel(task, Fact.ofOperands(operands));
-            variants.put(key, kernel);
+            KNOWN.get(code).put(key, kernel);
         }
         return kernel;
     }
 
-    private static Object[] operands(Object code, Object[] arguments) {
-        Lambda lambda = Lambda.of(code.getClass());
-        List<@Nullable Object> operands = new ArrayList<>();
-        if (lambda == null) {
-            operands.add(code);
-        } else {
-            lambda.captures().forEach(slot -> operands.add(slot.get(code)));
-        }
-        Collections.addAll(operands, arguments);
-        return operands.toArray();
+    /** Drops all that has been made of a task's code, and of the classes that it calls. */
+    static void forget(Class<?> code, Set<Class<?>> called) {
+        KNOWN.remove(code);
+        called.forEach(ClassFiles::forget);
     }
 
-    private static Object[] operandsOf(Object[] call) {
-        return operands(call[0], Arrays.copyOfRange(call, 1, call.length));
+    private boolean isRedefined() {
+        for (Class<?> type : effects.classes) {
+            if (Internals.isRedefined(type)) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    private static Object[] operands(Task task) {
+        Lambda lambda = Lambda.of(task.code().getClass());
+        List<@Nullable Object> operands = new ArrayList<>();
+        if (lambda == null) {
+            operands.add(task.code());
+        } else {
+            lambda.captures().forEach(slot -> operands.add(slot.get(task.code())));
+        }
+        Collections.addAll(operands, task.arguments());
+        return operands.toArray();
     }
 
     /** Names the task's method. */
@@ -103,69 +120,70 @@ final class Kernel {
         return name;
     }
 
-    /** Adds the arrays that the task may read, may write, and reduces into. */
-    void addUses(Task task, Set<Object> reads, Set<Object> writes, Set<Object> reductions) {
-        Object[] operands = operands(task.code(), task.arguments());
-        for (int k = 0; k < operands.length; k++) {
-            List<Object> arrays = ObjectGraph.arraysIn(operands[k]);
-            reads.addAll(effects.reads(k) ? arrays : List.of());
-            writes.addAll(effects.writes(k) ? arrays : List.of());
-        }
-        for (Fact reduced : effects.reductions()) {
-            reductions.addAll(ObjectGraph.arraysIn(reduced.evaluate(operands)));
-        }
+    void addTo(Uses uses, Task task) {
+        uses.add(places, operands(task));
     }
 
     /** Returns the threads that run the task, or {@link Grid#NONE} if it is called once. */
     Grid gridFor(Task task, Grid asked, String taskName) {
         if (asked.dimensions() == 0) {
-            return effects.has(Effects.Trait.THREAD_IDS) ? WorkItem.ONE_THREAD : Grid.NONE;
+            return effects.has(Trait.THREAD_IDS) ? WorkItem.ONE_THREAD : Grid.NONE;
         }
-        boolean perThread = effects.has(Effects.Trait.THREAD_IDS)
-                || (!effects.has(Effects.Trait.PARALLEL_LOOP)
-                        && !ObjectGraph.find(KernelContext.class::isInstance, task.code(), task.arguments())
+        boolean perThread = effects.has(Trait.THREAD_IDS)
+                || (!effects.has(Trait.PARALLEL_LOOP)
+                        && !ObjectGraph.find(KernelContext.class::isInstance, operands(task))
                                 .isEmpty());
-        boolean seesGroup = effects.has(Effects.Trait.WORK_GROUP) || effects.has(Effects.Trait.UNKNOWN_CODE);
+        boolean seesGroup = effects.has(Trait.WORK_GROUP) || effects.has(Trait.UNKNOWN_CODE);
         return perThread ? WorkGroup.complete(asked, seesGroup, taskName) : Grid.NONE;
     }
 
-    /** Runs the task on the shadows of its arrays. */
-    void run(Task task, ObjectGraph shadows, Grid grid) {
-        Object[] call = new Object[task.arguments().length + 1];
-        call[0] = task.code();
-        System.arraycopy(task.arguments(), 0, call, 1, task.arguments().length);
-        Object[] shadowed = substitute(call, shadows);
-        if (grid.dimensions() > 0) {
-            MethodHandle tracked = meeting == null ? null : Tracker.track(meeting);
-            MethodHandle copy = tracked == null ? outlined : spread(tracked);
-            Workers.run(WorkGroup.count(grid), (from, to) -> runGroups(copy, shadowed, grid, from, to));
-        } else if (outlined == null) {
-            invoke(direct, shadowed);
-        } else {
-            invoke(outlined, operandsOf(shadowed));
+    /** Runs the task on the very objects that it was given. */
+    void run(Task task, Grid grid) {
+        Object[] operands = operands(task);
+        if (grid.dimensions() == 0) {
+            invoke(outlined == null ? direct : outlined, operands);
+            return;
         }
-    }
-
-    private void runGroups(@Nullable MethodHandle copy, Object[] call, Grid grid, long from, long to) throws Throwable {
-        WorkGroup group = new WorkGroup(grid);
-        ObjectGraph own = new ObjectGraph(object -> object instanceof KernelContext ? group.context : null, false);
-        Object[] withContext = substitute(call, own);
-        boolean mayWait = effects.has(Effects.Trait.WAITS) || effects.has(Effects.Trait.UNKNOWN_CODE);
-
-        MethodHandle body = copy == null ? direct : copy;
-        Object[] values = copy == null ? withContext : operandsOf(withContext);
-        group.run(from, to, () -> invoke(body, values), mayWait);
-        own.writeBack();
-    }
-
-    private static Object[] substitute(Object[] objects, ObjectGraph copier) {
-        Object[] images = objects.clone();
-        for (int i = 0; i < images.length; i++) {
-            if (images[i] != null) {
-                images[i] = copier.substitute(images[i]);
+        MethodHandle tracked = meeting == null ? null : Tracker.track(meeting);
+        MethodHandle body = tracked != null ? spread(tracked) : outlined == null ? direct : outlined;
+        List<Object> held = heldContexts(operands);
+        long groups = WorkGroup.count(grid);
+        if (held.isEmpty() && ObjectGraph.arraysIn(operands).stream().allMatch(Workers::canUse)) {
+            Workers.run(groups, (from, to) -> runGroups(body, operands, new WorkGroup(grid, List.of()), from, to));
+        } else {
+            Claim claim = Claim.of(List.of(), held);
+            try {
+                runGroups(body, operands, new WorkGroup(grid, held), 0, groups);
+            } finally {
+                claim.release();
             }
         }
-        return images;
+    }
+
+    /** Returns the contexts in fields. Unlike an operand, such a one cannot be another object in each thread. */
+    private List<Object> heldContexts(Object[] operands) {
+        Set<Object> held = HostArrays.identitySet();
+        boolean isKnown = !effects.has(Trait.UNKNOWN_CODE);
+        for (Fact context : effects.contexts) {
+            Place place = context.place();
+            isKnown &= place != null;
+            if (place != null && !(place instanceof Place.Operand)) {
+                place.forEach(operands, Place.Indices.ANY, held::add);
+            }
+        }
+        if (!isKnown) {
+            Object[] holders = Stream.of(operands)
+                    .filter(operand -> !(operand instanceof KernelContext))
+                    .toArray();
+            held.addAll(ObjectGraph.find(KernelContext.class::isInstance, holders));
+        }
+        return List.copyOf(held);
+    }
+
+    private void runGroups(MethodHandle body, Object[] operands, WorkGroup group, long from, long to) {
+        Object[] own = operands.clone();
+        Arrays.setAll(own, k -> own[k] instanceof KernelContext ? group.context : own[k]);
+        group.run(from, to, () -> invoke(body, own), effects.has(Trait.WAITS) || effects.has(Trait.UNKNOWN_CODE));
     }
 
     private static void invoke(MethodHandle handle, Object[] values) {

@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  * @param method what makes that call
  * @param captures the fields that hold the captured values, in order
  */
-record Lambda(Callee target, MethodHandle method, List<Shape.Slot> captures) {
+record Lambda(Callee target, MethodHandle method, List<Member> captures) {
     private static final String POOL = "jdk.internal.reflect.ConstantPool";
     private static final MethodHandle POOL_OF = Internals.method("java.lang.Class", "getConstantPool");
     private static final MethodHandle SIZE = Internals.method(POOL, "getSize");

@@ -16,27 +16,25 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Finds the arrays inside objects, and makes copies of objects that hold other arrays instead. Only what leads to a
+ * Finds the arrays inside objects, and makes the copies of objects that {@code Bindings} need. Only what leads to a
  * replaced object is copied; sharing and cycles are preserved.
  */
 @SuppressWarnings("ReferenceEquality") // Identity is the subject here.
 public final class ObjectGraph {
     private final Function<Object, @Nullable Object> replacement;
-    private final boolean copyObjectArrays;
     private final IdentityHashMap<Object, Object> images = new IdentityHashMap<>();
     private final List<Copy> copies = new ArrayList<>();
 
     /** A copy, with the values that it was given, so that later changes to it can be told from the host's. */
     private record Copy(Object original, Object copy, List<@Nullable Object> values) {}
 
-    ObjectGraph(Function<Object, @Nullable Object> replacement, boolean copyObjectArrays) {
+    private ObjectGraph(Function<Object, @Nullable Object> replacement) {
         this.replacement = replacement;
-        this.copyObjectArrays = copyObjectArrays;
     }
 
     /** Returns a copier that puts each value of an identity map in the place of its key. */
     public static ObjectGraph replacing(IdentityHashMap<Object, Object> replacements) {
-        return new ObjectGraph(replacements::get, false);
+        return new ObjectGraph(replacements::get);
     }
 
     /** Returns the primitive and off-heap arrays that are reachable from the roots, once each. */
@@ -79,7 +77,7 @@ public final class ObjectGraph {
                 }
             }
         } else if (!HostArrays.isArray(object)) {
-            for (Shape.Slot slot : Shape.of(object.getClass()).references) {
+            for (Member slot : Shape.of(object.getClass()).references) {
                 Object child = slot.get(object);
                 if (child != null) {
                     action.accept(child);
@@ -141,9 +139,6 @@ public final class ObjectGraph {
             return fresh;
         } else {
             work.add(object);
-            if (copyObjectArrays && object instanceof Object[]) {
-                changed.add(object);
-            }
         }
         holders.put(object, fresh);
         return fresh;
@@ -173,7 +168,12 @@ public final class ObjectGraph {
                 Object value = now.get(i);
                 Object given = copy.values().get(i);
                 boolean primitive = !(copy.copy() instanceof Object[])
-                        && Shape.of(copy.copy().getClass()).slots.get(i).type().isPrimitive();
+                        && Shape.of(copy.copy().getClass())
+                                .slots
+                                .get(i)
+                                .field
+                                .getType()
+                                .isPrimitive();
                 if (primitive ? !Objects.equals(value, given) : value != given) {
                     store(copy.original(), i, value == null ? null : originals.getOrDefault(value, value));
                 }

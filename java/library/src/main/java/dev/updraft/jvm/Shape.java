@@ -1,6 +1,5 @@
 package dev.updraft.jvm;
 
-import java.lang.invoke.MethodHandle;
 import java.lang.reflect.Field;
 import java.lang.reflect.Modifier;
 import java.util.ArrayList;
@@ -9,12 +8,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
-import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.KernelContext;
 
 /**
  * The instance fields of a class, through which its objects are searched for arrays and copied. Enums, the API's own
- * objects and the JDK's, apart from its lists, have none here: tasks share those with the host.
+ * objects and the JDK's, apart from its lists, have none here.
  */
 final class Shape {
     private static final Shape OPAQUE = new Shape(List.of());
@@ -32,47 +30,14 @@ final class Shape {
     /** A value attached to a class of the JDK would keep this library's loader alive. */
     private static final Map<Class<?>, Shape> OF_JDK_CLASSES = new ConcurrentHashMap<>();
 
-    final List<Slot> slots;
-    final List<Slot> references;
+    final List<Member> slots;
+    final List<Member> references;
 
-    /** One field. */
-    record Slot(String name, Class<?> type, MethodHandle getter, MethodHandle setter) {
-        @Nullable
-        Object get(Object owner) {
-            try {
-                return (Object) getter.invokeExact(owner);
-            } catch (Throwable thrown) {
-                throw Internals.rethrow(thrown);
-            }
-        }
-
-        void set(Object owner, @Nullable Object value) {
-            try {
-                setter.invokeExact(owner, value);
-            } catch (Throwable thrown) {
-                throw Internals.rethrow(thrown);
-            }
-        }
-
-        static Slot of(Class<?> owner, String name, Class<?> type) {
-            return new Slot(name, type, Internals.getter(owner, name, type), Internals.setter(owner, name, type));
-        }
-    }
-
-    private Shape(List<Slot> slots) {
+    private Shape(List<Member> slots) {
         this.slots = slots;
-        references = slots.stream().filter(slot -> !slot.type().isPrimitive()).toList();
-    }
-
-    /** Returns an object's field, or null if this shape has none of that name. */
-    @Nullable
-    Object get(Object owner, String field) {
-        for (Slot slot : slots) {
-            if (slot.name().equals(field)) {
-                return slot.get(owner);
-            }
-        }
-        return null;
+        references = slots.stream()
+                .filter(slot -> !slot.field.getType().isPrimitive())
+                .toList();
     }
 
     static Shape of(Class<?> type) {
@@ -91,7 +56,7 @@ final class Shape {
     }
 
     private static Shape read(Class<?> type) {
-        List<Slot> slots = new ArrayList<>();
+        List<Member> slots = new ArrayList<>();
         for (Class<?> owner = type; owner != null; owner = owner.getSuperclass()) {
             Field[] fields = owner.getDeclaredFields();
             for (Field field : fields) {
@@ -99,7 +64,7 @@ final class Shape {
                     if (ClassFiles.isJdk(owner) && !ClassFiles.isJdk(type)) {
                         return OPAQUE; // It extends a class such as HashMap or ClassLoader, which a copy would break.
                     }
-                    slots.add(Slot.of(owner, field.getName(), field.getType()));
+                    slots.add(Member.of(field));
                 }
             }
         }

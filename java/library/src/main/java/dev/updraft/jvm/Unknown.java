@@ -1,31 +1,19 @@
 package dev.updraft.jvm;
 
-import java.lang.reflect.Array;
-import org.jspecify.annotations.Nullable;
-
-/** What an unknown of a {@link Polynomial} stands for, so that a loop's actual inputs can give it values. */
+/** A variable of a {@link Polynomial}. */
 sealed interface Unknown {
-    /** A number in a field, or an array's length. The holder is {@linkplain Fact#isReachedByFields reached by fields}. */
-    record Field(Fact holder, String name) implements Unknown {
-        @Nullable
-        Object valueIn(Object[] inputs) {
-            Object object = holder.evaluate(inputs);
-            if (object == null) {
-                return null;
-            }
-            return object.getClass().isArray()
-                    ? Array.getLength(object)
-                    : Shape.of(object.getClass()).get(object, name);
-        }
-    }
+    /** The counter of the loop that is being studied. */
+    record Counter() implements Unknown {}
 
-    /**
-     * How far an inner loop has moved its counter: 0, {@code step}, twice that and so on.
-     *
-     * @param reach the furthest that it may move, which has the sign of {@code step} if the loop runs at all
-     */
-    record Trips(int step, Polynomial reach) implements Unknown {}
+    /** The number that a {@linkplain Place#isSingle single} place holds. */
+    record Held(Place place) implements Unknown {}
 
-    /** Stands for several of the above, in different calls of one method. */
-    record Ambiguous() implements Unknown {}
+    /** The length of the Java array in such a place. */
+    record Length(Place array) implements Unknown {}
+
+    /** Named, so that it cancels where a flat index is split into a row and a column and put together again. */
+    record Quotient(Polynomial dividend, Polynomial divisor) implements Unknown {}
+
+    /** How many trips an inner loop has finished. Its counter goes from {@code first} to at most {@code last}. */
+    record Trips(Loop loop, Polynomial first, Polynomial last, int step) implements Unknown {}
 }

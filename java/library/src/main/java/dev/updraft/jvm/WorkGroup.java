@@ -16,11 +16,11 @@ final class WorkGroup {
 
     private static final int DEFAULT_SIZE = 256;
 
-    private static final List<Shape.Slot> GLOBAL_ID = fields("globalId", "xyz");
-    private static final List<Shape.Slot> LOCAL_ID = fields("localId", "xyz");
-    private static final List<Shape.Slot> GROUP_ID = fields("groupId", "xyz");
-    private static final List<Shape.Slot> GLOBAL_SIZE = fields("globalGroupSize", "XYZ");
-    private static final List<Shape.Slot> LOCAL_SIZE = fields("localGroupSize", "XYZ");
+    private static final List<Member> GLOBAL_ID = fields("globalId", "xyz");
+    private static final List<Member> LOCAL_ID = fields("localId", "xyz");
+    private static final List<Member> GROUP_ID = fields("groupId", "xyz");
+    private static final List<Member> GLOBAL_SIZE = fields("globalGroupSize", "XYZ");
+    private static final List<Member> LOCAL_SIZE = fields("localGroupSize", "XYZ");
 
     final int[] id = new int[3];
     final List<Object> sharedArrays = new ArrayList<>();
@@ -28,24 +28,30 @@ final class WorkGroup {
     /** Always shows the item that is running, so one serves the whole group. */
     final KernelContext context = new KernelContext();
 
+    /** That one, and those that the task holds in fields. */
+    private final List<Object> contexts = new ArrayList<>(List.of(context));
+
     private final Grid grid;
     private final WorkItem[] items;
     private WorkItem current;
 
-    WorkGroup(Grid grid) {
+    WorkGroup(Grid grid, List<Object> heldContexts) {
         this.grid = grid;
+        contexts.addAll(heldContexts);
         items = new WorkItem[(int) volume(grid.local())];
         Arrays.setAll(items, index -> new WorkItem(this, grid, index));
         current = items[0];
         for (int axis = 0; axis < 3; axis++) {
-            GLOBAL_SIZE.get(axis).set(context, current.globalSize(axis));
-            LOCAL_SIZE.get(axis).set(context, current.localSize(axis));
+            set(GLOBAL_SIZE.get(axis), current.globalSize(axis));
+            set(LOCAL_SIZE.get(axis), current.localSize(axis));
         }
     }
 
-    private static List<Shape.Slot> fields(String stem, String axes) {
+    private static List<Member> fields(String stem, String axes) {
         return Stream.of(axes.split(""))
-                .map(axis -> Shape.Slot.of(KernelContext.class, stem + axis, Integer.class))
+                .flatMap(axis -> Stream.of(KernelContext.class.getFields())
+                        .filter(field -> field.getName().equals(stem + axis)))
+                .map(Member::of)
                 .toList();
     }
 
@@ -88,12 +94,18 @@ final class WorkGroup {
         return huge ? Long.MAX_VALUE : sizes[0] * sizes[1] * sizes[2];
     }
 
+    private void set(Member field, Integer value) {
+        for (int k = 0; k < contexts.size(); k++) {
+            field.set(contexts.get(k), value);
+        }
+    }
+
     WorkItem current() {
         return current;
     }
 
     /** Runs the groups numbered from {@code from} up to {@code to}, with x varying fastest. */
-    void run(long from, long to, Runnable kernel, boolean mayWait) throws Throwable {
+    void run(long from, long to, Runnable kernel, boolean mayWait) {
         WorkGroup outer = WorkItem.GROUP.get();
         WorkItem.GROUP.set(this);
         try {
@@ -108,8 +120,14 @@ final class WorkGroup {
                     }
                 }
             }
+        } catch (Throwable thrown) {
+            throw Internals.rethrow(thrown);
         } finally {
             WorkItem.GROUP.set(outer);
+            // On the host every id and size is 0.
+            Stream.of(GLOBAL_ID, LOCAL_ID, GROUP_ID, GLOBAL_SIZE, LOCAL_SIZE)
+                    .flatMap(List::stream)
+                    .forEach(field -> set(field, 0));
         }
     }
 
@@ -119,7 +137,7 @@ final class WorkGroup {
             long groups = grid.global()[axis] / grid.local()[axis];
             id[axis] = (int) (rest % groups);
             rest /= groups;
-            GROUP_ID.get(axis).set(context, id[axis]);
+            set(GROUP_ID.get(axis), id[axis]);
         }
         sharedArrays.clear();
         for (WorkItem item : items) {
@@ -132,8 +150,8 @@ final class WorkGroup {
     private void show(WorkItem item) {
         current = item;
         for (int axis = 0; axis < grid.dimensions(); axis++) {
-            GLOBAL_ID.get(axis).set(context, item.globalId(axis));
-            LOCAL_ID.get(axis).set(context, item.localId(axis));
+            set(GLOBAL_ID.get(axis), item.globalId(axis));
+            set(LOCAL_ID.get(axis), item.localId(axis));
         }
     }
 

@@ -5,6 +5,7 @@ import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
+import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
 
 /**
  * One range of independent work, spread over the cores in chunks. The caller works too, and waits only for chunks that
@@ -21,6 +22,7 @@ final class Workers {
     private static final long ALONE_NANOS = 50_000;
 
     private static final Executor HELPERS = helpers();
+    private static final Thread ANOTHER_THREAD = new Thread(null, null, "never started", 0, false);
 
     private final long count;
     private final long chunk;
@@ -66,6 +68,12 @@ final class Workers {
         }
         workers.runAll();
         workers.finish();
+    }
+
+    /** Tells whether helpers may use an array, which they may not if it is in a confined arena. */
+    static boolean canUse(Object array) {
+        return !(array instanceof TornadoNativeArray offHeap)
+                || offHeap.getSegment().isAccessibleBy(ANOTHER_THREAD);
     }
 
     /** A helper would wait for that class, and this thread for the helper. */

@@ -1,14 +1,13 @@
 /**
- * The JVM device: an engine that needs no driver, and the fallback for tasks that no device can run.
+ * The JVM device: an engine that needs no driver, and the fallback for tasks that no device can run. Tasks run on the
+ * host's own objects.
  *
  * <ul>
- *   <li>Memory: {@code JvmSession} and {@code JvmGraph} keep a {@code Buffer} for each array, and {@code ObjectGraph}
- *       hands a task copies of its objects that hold those buffers.
- *   <li>Analysis: {@code Analysis} interprets a task's bytecode over {@code Fact}s to find its {@code Effects}, from
- *       which {@code Dependences} judges each loop, and {@code Clashes} each run of one. Whatever it cannot follow runs
- *       as written, in order.
- *   <li>Loops: {@code Outliner} makes a {@code MethodCopy} with each {@code CountedLoop} taken out, for {@code ParallelLoop} to
- *       spread over the {@code Workers}.
+ *   <li>Memory: a {@code JvmGraph} keeps a {@code Copy} of each array that its tasks use, as the transfer modes require.
+ *   <li>Analysis: {@code Analysis} interprets bytecode over {@code Fact}s to find its {@code Effects}. Whatever it
+ *       cannot follow runs as written, in order.
+ *   <li>Loops: {@code Outliner} makes a {@code MethodCopy} with each {@code CountedLoop} taken out. A {@code
+ *       ParallelLoop} goes to the {@code Workers} only if its {@code Footprint} proves that its trips never meet.
  *   <li>Grids: a {@code WorkGroup} runs its {@code WorkItem}s in turn, as {@code Coroutine}s if they can wait.
  *       For subgroup operations, {@code Tracker} makes a copy that reports each item's {@code Progress}.
  * </ul>

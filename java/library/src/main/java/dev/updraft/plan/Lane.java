@@ -1,48 +1,52 @@
 package dev.updraft.plan;
 
 import dev.updraft.devices.Machine;
-import dev.updraft.engine.Device;
 import dev.updraft.engine.DeviceContents;
-import dev.updraft.engine.Engine;
 import dev.updraft.engine.Graph;
 import dev.updraft.engine.Grid;
-import dev.updraft.engine.Log;
 import dev.updraft.engine.Session;
 import dev.updraft.engine.Task;
 import dev.updraft.jvm.JvmEngine;
+import dev.updraft.jvm.JvmSession;
 import dev.updraft.jvm.ObjectGraph;
 import dev.updraft.observe.Observer;
 import java.lang.foreign.MemorySegment;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.CopyOnWriteArrayList;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.WorkerGrid;
 import uk.ac.manchester.tornado.api.exceptions.TornadoBailoutRuntimeException;
 import uk.ac.manchester.tornado.api.exceptions.TornadoDeviceFP64NotSupported;
-import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
+import uk.ac.manchester.tornado.api.exceptions.TornadoOutOfMemoryException;
 
 /**
  * An engine's session, and what it has been told so far, so that a steady execution tells it nothing. One thread uses
  * a lane at a time. A plan has one, and more only while several threads run it on their own arrays.
+ *
+ * <p>While any task runs on the JVM device, the session is that device's, and a {@link Fallback} runs the other tasks.
  */
 @SuppressWarnings("ReferenceEquality") // Graphs and settings are replaced whenever they change.
 final class Lane {
     private final List<Member> members;
     private final Observer observer;
-    private final boolean mayFallBack;
+    private final Refusals refusals;
     private final Graph[] graphs;
     private final Grid[][] grids;
     private final List<Mapping> mappings = new CopyOnWriteArrayList<>();
     private @Nullable Session session;
     private @Nullable Configuration configuration;
-    private boolean onJvm;
+
+    /** Null unless the session is the JVM device's. */
+    private volatile @Nullable Fallback fallback;
+
     private volatile boolean fellBack;
 
-    Lane(List<Member> members, Observer observer, boolean mayFallBack) {
+    Lane(List<Member> members, Observer observer, Refusals refusals) {
         this.members = members;
         this.observer = observer;
-        this.mayFallBack = mayFallBack;
+        this.refusals = refusals;
         graphs = new Graph[members.size()];
         grids = new Grid[members.size()][];
         for (int graph = 0; graph < graphs.length; graph++) {
@@ -58,8 +62,10 @@ final class Lane {
         return session;
     }
 
-    boolean fellBack() {
-        return fellBack;
+    /** Tells whether a task's device refused it last time. Any thread may ask. */
+    boolean isRefused(int graph, int task) {
+        Fallback current = fallback;
+        return current != null && current.isRefused(graph, task);
     }
 
     /** Tells whether a fresh lane would run the plan as this one does. Any thread may ask. */
@@ -70,50 +76,78 @@ final class Lane {
     /** Executes, or only compiles, the selected graphs of {@code wanted}. */
     void run(Configuration wanted, Graph[] bound, int selection, boolean execute) {
         Session current = configured(wanted);
+        int first = Math.max(selection, 0);
         int end = selection == Session.ALL_GRAPHS ? graphs.length : selection + 1;
-        for (int graph = Math.max(selection, 0); graph < end; graph++) {
+        for (int graph = first; graph < end; graph++) {
             if (graphs[graph] != bound[graph]) {
                 current.rebind(graph, bound[graph]);
                 graphs[graph] = bound[graph];
             }
             refreshGrids(current, graph);
         }
-        try {
-            submit(current, wanted, selection, execute);
-        } catch (TornadoBailoutRuntimeException | TornadoDeviceFP64NotSupported refusal) {
-            if (onJvm || !mayFallBack || hasPrebuiltTask()) {
-                throw refusal;
-            }
-            Log.notice("[Bailout] Running on the JVM instead. " + refusal.getMessage());
-            fellBack = true;
-            configuration = null;
-            submit(configured(wanted), wanted, selection, execute);
-        }
-    }
-
-    private void submit(Session current, Configuration wanted, int selection, boolean execute) {
         long start = wanted.observed() ? System.nanoTime() : 0;
-        Runnable flight = execute ? observer.beginExecution(graphs[Math.max(selection, 0)].name()) : null;
+        Runnable flight = execute ? observer.beginExecution(graphs[first].name()) : null;
         try {
-            if (execute) {
-                current.execute(selection);
-            } else {
-                current.compile(selection);
+            // No graph runs unless all can. They then go one by one, since a kernel may yet give up while it runs.
+            for (int graph = first; (!execute || (end - first > 1 && fallback == null)) && graph < end; graph++) {
+                submit(wanted, graph, false);
+            }
+            for (int graph = first; execute && graph < end; graph++) {
+                submit(wanted, graph, true);
             }
         } finally {
             if (flight != null) {
                 flight.run();
             }
-            if (wanted.observed()) {
-                observer.report(wanted.subjects(fellBack), selection, current, start, execute);
+            if (wanted.observed() && session != null) {
+                observer.report(wanted.subjects(this), selection, session, start, execute);
             }
+        }
+        // A plain call keeps nothing on a device, so it gains nothing by moving back.
+        if (fellBack
+                && !graphs[0].inferTransfers()
+                && Objects.requireNonNull(fallback).takeRecovery()) {
+            recover(wanted);
+        }
+    }
+
+    private void submit(Configuration wanted, int graph, boolean execute) {
+        Session current = configured(wanted);
+        try {
+            if (execute) {
+                current.execute(graph);
+            } else {
+                current.compile(graph);
+            }
+        } catch (TornadoBailoutRuntimeException | TornadoDeviceFP64NotSupported refusal) {
+            if (fallback != null) {
+                throw refusal;
+            }
+            refusals.accept(
+                    refusal, graphs[graph].tasks().stream().allMatch(task -> task.code() instanceof Task.Prebuilt));
+            move(wanted, true);
+            fellBack = true;
+            Objects.requireNonNull(fallback).noteRefused(graph, execute);
+            submit(wanted, graph, execute);
+        }
+    }
+
+    /** Moves the data back to the devices, unless they take the tasks only one by one or have no room. */
+    private void recover(Configuration wanted) {
+        try {
+            if (!wanted.usesJvm()) {
+                move(wanted, false);
+            }
+            fellBack = false;
+        } catch (TornadoBailoutRuntimeException | TornadoDeviceFP64NotSupported | TornadoOutOfMemoryException e) {
+            fellBack = true;
         }
     }
 
     /** Reports a download that was asked for outside an execution. */
     void reportDownload(long start) {
         if (session != null && configuration != null && configuration.observed()) {
-            observer.reportDownload(configuration.subjects(fellBack), session, start);
+            observer.reportDownload(configuration.subjects(this), session, start);
         }
     }
 
@@ -135,45 +169,57 @@ final class Lane {
         if (current != null && configuration == wanted) {
             return current;
         }
-        Device device = fellBack ? JvmEngine.device() : wanted.firstDevice();
-        boolean jvm = device.id() < 0;
-        if (current == null || jvm != onJvm) {
-            current = move(Machine.get().engineOf(device), jvm);
+        if (current == null || (wanted.usesJvm() && fallback == null)) {
+            return move(wanted, wanted.usesJvm());
         }
-        for (int graph = 0; graph < graphs.length; graph++) {
-            current.configure(graph, wanted.options().get(graph));
-        }
-        if (configuration == null) {
-            replay(current);
-        }
+        configure(current, fallback, wanted);
         configuration = wanted;
-        return current;
+        if (fallback != null && !wanted.usesJvm() && !fellBack) {
+            recover(wanted);
+        }
+        return Objects.requireNonNull(session);
     }
 
-    /** Opens a session, which takes over from the previous one if there is one. */
-    private Session move(Engine engine, boolean jvm) {
+    private void configure(Session target, @Nullable Fallback offers, Configuration wanted) {
+        for (int graph = 0; graph < graphs.length; graph++) {
+            target.configure(graph, wanted.options().get(graph));
+        }
+        if (offers != null) {
+            offers.configure(wanted);
+        }
+    }
+
+    /** Opens a session, which carries on from the previous one. If that fails, the previous one stays. */
+    private Session move(Configuration wanted, boolean toJvm) {
         Session previous = session;
-        if (previous != null && !jvm && previous.memoryInUse() > 0) {
-            throw new TornadoRuntimeException("The plan's data is on the JVM device, and cannot move to another."
-                    + " Fetch what you need with transferToHost(), then call freeDeviceMemory().");
+        Fallback offers = toJvm ? new Fallback(graphs, grids, refusals) : null;
+        Session next = offers != null
+                ? JvmEngine.INSTANCE.open(List.of(graphs), offers)
+                : Machine.get().engineOf(wanted.firstDevice()).open(List.of(graphs));
+        try {
+            configure(next, offers, wanted);
+            replay(next);
+            if (previous != null && !graphs[0].inferTransfers()) {
+                handOver(previous, next);
+            }
+        } catch (RuntimeException e) {
+            next.close();
+            throw e;
         }
-        Session next = previous instanceof DeviceContents contents
-                ? JvmEngine.takeOver(List.of(graphs), contents)
-                : engine.open(List.of(graphs));
-        if (previous != null) {
-            handOverReductions(previous, next);
-        }
+        close();
         session = next;
-        configuration = null;
-        onJvm = jvm;
-        if (previous != null) {
-            previous.close();
-        }
+        fallback = offers;
+        configuration = wanted;
         return next;
     }
 
-    /** The host holds the last result of a reduction, which the next session would take for its start. */
-    private void handOverReductions(Session previous, Session next) {
+    private void handOver(Session previous, Session next) {
+        if (next instanceof JvmSession jvm) {
+            jvm.takeOver((DeviceContents) previous);
+        } else {
+            ((JvmSession) previous).handOver((DeviceContents) next);
+        }
+        // The host holds the last result of a reduction, which the next session would take for its start.
         for (int graph = 0; graph < graphs.length; graph++) {
             for (Object array : ObjectGraph.arraysIn(graphs[graph].roots())) {
                 MemorySegment start = previous.reductionStart(graph, array);
@@ -197,17 +243,6 @@ final class Lane {
         }
     }
 
-    private boolean hasPrebuiltTask() {
-        for (Graph graph : graphs) {
-            for (Task task : graph.tasks()) {
-                if (task.code() instanceof Task.Prebuilt) {
-                    return true;
-                }
-            }
-        }
-        return false;
-    }
-
     void map(Configuration wanted, Mapping mapping) {
         mapping.applyTo(configured(wanted));
         mappings.removeIf(mapping::hasTargetOf);
@@ -218,13 +253,22 @@ final class Lane {
         if (session != null) {
             session.freeMemory(selection);
         }
+        Fallback offers = fallback;
+        if (offers != null) {
+            offers.freeMemory();
+        }
     }
 
     void close() {
         Session closing = session;
+        Fallback offers = fallback;
         session = null;
+        fallback = null;
         if (closing != null) {
             closing.close();
+        }
+        if (offers != null) {
+            offers.close();
         }
     }
 }

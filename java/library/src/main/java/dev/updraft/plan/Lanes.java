@@ -1,6 +1,5 @@
 package dev.updraft.plan;
 
-import dev.updraft.config.Flags;
 import dev.updraft.observe.Observer;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -17,7 +16,7 @@ final class Lanes {
 
     private final List<Member> members;
     private final Observer observer;
-    private final boolean mayFallBack = Flags.isOn("tornado.recover.bailout", true);
+    private final Refusals refusals = new Refusals();
     private final Deque<Lane> idle = new ArrayDeque<>();
     private final Semaphore spare = new Semaphore(MAX_SPARE);
     private boolean closed;
@@ -25,7 +24,7 @@ final class Lanes {
     Lanes(List<Member> members, Observer observer) {
         this.members = members;
         this.observer = observer;
-        main = new Lane(members, observer, mayFallBack);
+        main = new Lane(members, observer, refusals);
     }
 
     /** Lends a spare lane, or returns null if there can be no more. */
@@ -34,7 +33,7 @@ final class Lanes {
             return null;
         }
 
-        return idle.isEmpty() ? new Lane(members, observer, mayFallBack) : idle.pop();
+        return idle.isEmpty() ? new Lane(members, observer, refusals) : idle.pop();
     }
 
     synchronized void giveBack(Lane lane) {

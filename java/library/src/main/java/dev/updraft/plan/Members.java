@@ -34,8 +34,8 @@ final class Members {
         return graph;
     }
 
-    List<Member> selected() {
-        int graph = selection;
+    /** Returns one graph, or all for {@link Session#ALL_GRAPHS}. */
+    List<Member> selected(int graph) {
         return graph == Session.ALL_GRAPHS ? all : List.of(all.get(graph));
     }
 
@@ -60,8 +60,8 @@ final class Members {
 
     /** Tells whether the selected graphs have a scheduler already, as they do in programs that set it at every step. */
     @SuppressWarnings("ReferenceEquality") // Schedulers are held by reference.
-    boolean areScheduledBy(GridScheduler scheduler) {
-        for (Member member : selected()) {
+    boolean areScheduledBy(int selected, GridScheduler scheduler) {
+        for (Member member : selected(selected)) {
             if (member.scheduler != scheduler) {
                 return false;
             }

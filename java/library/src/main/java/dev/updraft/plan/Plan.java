@@ -10,6 +10,7 @@ import dev.updraft.engine.Task;
 import dev.updraft.jvm.JvmEngine;
 import dev.updraft.observe.Observer;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.ReentrantLock;
@@ -21,7 +22,10 @@ import uk.ac.manchester.tornado.api.enums.TornadoVMBackendType;
 import uk.ac.manchester.tornado.api.exceptions.TornadoFailureException;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 
-/** The state behind a {@code TornadoExecutionPlan}, whose methods document these. Thread-safe. */
+/**
+ * The state behind a {@code TornadoExecutionPlan}, whose methods document these. Thread-safe. What is {@code selected}
+ * is the index of a graph, or {@link Session#ALL_GRAPHS}.
+ */
 public final class Plan extends Tenant {
     private final Members members;
     private final Graph[] graphs;
@@ -59,7 +63,8 @@ public final class Plan extends Tenant {
         try {
             for (int graph = 0; !closed && lanes.main.session() != null && graph < graphs.length; graph++) {
                 for (int task = 0; task < graphs[graph].tasks().size(); task++) {
-                    if (deviceOf(graph, task).id() == device.id()) {
+                    if (deviceOf(graph, task).id() == device.id()
+                            || members.all.get(graph).device(task).id() == device.id()) {
                         lanes.main.freeMemory(graph);
                         lanes.dropIdle();
                         cleanedSincePrecompiled = precompiled;
@@ -105,13 +110,12 @@ public final class Plan extends Tenant {
     }
 
     /** Runs the selected graphs. */
-    public void execute(Bindings bindings) {
-        int selected = members.selection;
+    public void execute(int selected, Bindings bindings) {
         awaitQueue();
-        execute(selected, bindings);
+        executeNow(selected, bindings);
     }
 
-    private void execute(int selected, Bindings bindings) {
+    private void executeNow(int selected, Bindings bindings) {
         if (bindings.isEmpty()) {
             executeOnMainLane(selected, graphs);
         } else {
@@ -125,8 +129,8 @@ public final class Plan extends Tenant {
     }
 
     /** Runs the selected graphs as the given ones, which have the same tasks. */
-    void executeAs(Graph[] replacements) {
-        executeOnMainLane(members.selection, replacements);
+    void executeAs(Graph[] replacements, int selected) {
+        executeOnMainLane(selected, replacements);
     }
 
     private void executeOnMainLane(int selected, Graph[] bound) {
@@ -158,10 +162,9 @@ public final class Plan extends Tenant {
         }
     }
 
-    /** Queues an execution of the graphs that are selected now. The future completes with {@code result}. */
-    public <T> CompletableFuture<T> executeAsync(Bindings bindings, T result) {
-        int selected = members.selection;
-        return queue().submit(() -> execute(selected, bindings), result);
+    /** Queues an execution of the selected graphs. The future completes with {@code result}. */
+    public <T> CompletableFuture<T> executeAsync(int selected, Bindings bindings, T result) {
+        return queue().submit(() -> executeNow(selected, bindings), result);
     }
 
     private synchronized AsyncQueue queue() {
@@ -185,10 +188,10 @@ public final class Plan extends Tenant {
     }
 
     /** Compiles the selected graphs. */
-    public void compile() {
+    public void compile(int selected) {
         lock();
         try {
-            lanes.main.run(configuration(), graphs, members.selection, false);
+            lanes.main.run(configuration(), graphs, selected, false);
             precompiled = true;
             cleanedSincePrecompiled = false;
         } finally {
@@ -196,22 +199,37 @@ public final class Plan extends Tenant {
         }
     }
 
+    /** Copies an object's arrays to the selected graphs. Scalars are ignored. */
+    public void upload(int selected, Object object) {
+        lock();
+        try {
+            lanes.main.run(configuration(), graphs, selected, false);
+            Session session = Objects.requireNonNull(lanes.main.session());
+            if (!Task.isScalar(object) && !session.upload(selected, object)) {
+                throw new TornadoRuntimeException("No selected graph uses this "
+                        + object.getClass().getTypeName() + ", so it has no place on the device. Pass it to a task.");
+            }
+        } finally {
+            lock.unlock();
+        }
+    }
+
     /** Copies an object's arrays to the host. Scalars are ignored. */
-    public void download(Object object) {
+    public void download(int selected, Object object) {
         if (!Task.isScalar(object)) {
-            download(object, 0, -1);
+            download(selected, object, 0, -1);
         }
     }
 
     /** Copies a range of an array to the host, or all of an object if {@code count} is negative. */
-    public void download(Object object, long offset, long count) {
+    public void download(int selected, Object object, long offset, long count) {
         lock();
         try {
             Session session = lanes.main.session();
             long start = System.nanoTime();
             // A result outlives the selection that made it, so the other graphs are searched next.
             if (session == null
-                    || !(download(session, members.selection, object, offset, count)
+                    || !(download(session, selected, object, offset, count)
                             || download(session, Session.ALL_GRAPHS, object, offset, count))) {
                 throw new TornadoRuntimeException(
                         "The device has no copy of this " + object.getClass().getTypeName()
@@ -237,6 +255,11 @@ public final class Plan extends Tenant {
         } finally {
             lock.unlock();
         }
+    }
+
+    /** Returns the graph that was selected last, or {@link Session#ALL_GRAPHS}. */
+    public int selection() {
+        return members.selection;
     }
 
     /** Selects one graph. */
@@ -269,23 +292,25 @@ public final class Plan extends Tenant {
     }
 
     /** Sets a switch of the selected graphs. */
-    public void set(Setting setting, boolean on) {
-        change(members.selected(), member -> on ? member.settings.add(setting) : member.settings.remove(setting));
+    public void set(int selected, Setting setting, boolean on) {
+        change(
+                members.selected(selected),
+                member -> on ? member.settings.add(setting) : member.settings.remove(setting));
     }
 
     /** Sets the batch size of the selected graphs. */
-    public void setBatch(long bytes) {
-        change(members.selected(), member -> member.setSizes(bytes, member.memoryLimit));
+    public void setBatch(int selected, long bytes) {
+        change(members.selected(selected), member -> member.setSizes(bytes, member.memoryLimit));
     }
 
     /** Sets the memory limit of the selected graphs; 0 lifts it. */
-    public void setMemoryLimit(long bytes) {
-        change(members.selected(), member -> member.setSizes(member.batchBytes, bytes));
+    public void setMemoryLimit(int selected, long bytes) {
+        change(members.selected(selected), member -> member.setSizes(member.batchBytes, bytes));
     }
 
     /** Sets the driver's flags for the selected graphs. */
-    public void setCompilerFlags(TornadoVMBackendType backend, String flags) {
-        change(members.selected(), member -> !flags.equals(member.compilerFlags.put(backend, flags)));
+    public void setCompilerFlags(int selected, TornadoVMBackendType backend, String flags) {
+        change(members.selected(selected), member -> !flags.equals(member.compilerFlags.put(backend, flags)));
     }
 
     /** Switches the profiler on, or off if null is given. */
@@ -295,8 +320,8 @@ public final class Plan extends Tenant {
     }
 
     /** Moves the selected graphs to a device. */
-    public void place(Device device) {
-        change(members.selected(), member -> {
+    public void place(int selected, Device device) {
+        change(members.selected(selected), member -> {
             boolean moved = false;
             for (int task = 0; task < member.taskNames.size(); task++) {
                 moved |= member.place(task, device);
@@ -311,8 +336,8 @@ public final class Plan extends Tenant {
     }
 
     /** Gives tasks their grids. */
-    public void schedule(GridScheduler scheduler) {
-        if (members.areScheduledBy(scheduler)) {
+    public void schedule(int selected, GridScheduler scheduler) {
+        if (members.areScheduledBy(selected, scheduler)) {
             return;
         }
         List<Member> named = members.namedBy(scheduler);
@@ -322,7 +347,7 @@ public final class Plan extends Tenant {
                 member.snapshot.hasGrid().set(true);
                 member.scheduler = scheduler;
             }
-            for (Member member : members.selected()) {
+            for (Member member : members.selected(selected)) {
                 member.scheduler = scheduler;
             }
             Advice.checkGrids(members.all, scheduler);
@@ -343,7 +368,7 @@ public final class Plan extends Tenant {
     }
 
     private Device deviceOf(int graph, int task) {
-        return lanes.main.fellBack()
+        return lanes.main.isRefused(graph, task)
                 ? JvmEngine.device()
                 : members.all.get(graph).device(task);
     }
@@ -366,11 +391,11 @@ public final class Plan extends Tenant {
     }
 
     /** Frees the device memory of the selected graphs. A closed plan has none. */
-    public void freeMemory() {
+    public void freeMemory(int selected) {
         awaitQueue();
         lock.lock();
         try {
-            lanes.main.freeMemory(members.selection);
+            lanes.main.freeMemory(selected);
             lanes.dropIdle();
         } finally {
             lock.unlock();
@@ -378,11 +403,10 @@ public final class Plan extends Tenant {
     }
 
     /** Describes the plan's settings. */
-    public String describe() {
+    public String describe(int selected) {
         lock.lock();
         try {
             StringBuilder text = new StringBuilder("Root");
-            int selected = members.selection;
             text.append(selected == Session.ALL_GRAPHS ? "" : "\n -> withGraph(" + selected + ")");
             ProfilerMode profiler = observer.profiler();
             text.append(profiler == null ? "" : "\n -> withProfiler(" + profiler + ")");

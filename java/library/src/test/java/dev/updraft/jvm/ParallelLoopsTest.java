@@ -16,8 +16,11 @@ import java.lang.foreign.ValueLayout;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.List;
-import java.util.function.IntUnaryOperator;
+import java.util.Random;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -35,38 +38,38 @@ class ParallelLoopsTest {
     private static final int SIDE = Math.max(24, Workers.CORES + 1);
     private static final int N = SIDE * SIDE;
 
-    /** Set in the iterations that an outlined loop runs. It is reached through no root that the analysis tracks. */
-    private static final String WITNESS = "updraft.test.outlined";
-
-    private static int witness() {
-        if (Arrays.toString(new Throwable().getStackTrace()).contains("ParallelLoop.")) {
-            System.setProperty(WITNESS, "true");
+    /** Every loop that runs in order is explained, so one that is not has been spread. */
+    private record Outcome(String notices) {
+        boolean outlined() {
+            return notices.isEmpty();
         }
-        return 1;
     }
-
-    private record Outcome(boolean outlined, String notices) {}
 
     private static Outcome run(Task2<int[], int[]> kernel, boolean aliased) {
         int[][] expected = inputs(aliased);
         int[][] actual = inputs(aliased);
         kernel.apply(expected[0], expected[1]);
-        System.clearProperty(WITNESS);
+
+        // A loop that was found to be short is not studied again.
+        Kernel.forget(kernel.getClass(), Set.of(ParallelLoopsTest.class, Layout.class, Scaler.class));
         TaskGraph graph = new TaskGraph("g")
                 .task("t", kernel, actual[0], actual[1])
                 .transferToHost(EVERY_EXECUTION, actual[0], actual[1]);
         PrintStream err = System.err;
         var notices = new ByteArrayOutputStream();
         System.setErr(new PrintStream(notices, true, StandardCharsets.UTF_8));
+        System.setProperty("updraft.explain", "true");
+
         try {
             new TornadoExecutionPlan(graph.snapshot())
                     .withDevice(Updraft.jvmDevice())
                     .execute();
         } finally {
             System.setErr(err);
+            System.clearProperty("updraft.explain");
         }
         assertArrayEquals(expected, actual);
-        return new Outcome(System.clearProperty(WITNESS) != null, notices.toString(StandardCharsets.UTF_8));
+        return new Outcome(notices.toString(StandardCharsets.UTF_8));
     }
 
     private static int[][] inputs(boolean aliased) {
@@ -80,6 +83,13 @@ class ParallelLoopsTest {
         }
     }
 
+    private static final class Body {
+        int mass = 1;
+        int speed;
+    }
+
+    private static final int[] STATIC = new int[N + 1];
+
     private static class Scaler {
         private final int factor;
 
@@ -89,7 +99,7 @@ class ParallelLoopsTest {
 
         void scale(int[] a, int[] b) {
             for (@Parallel int i = 0; i < a.length; i++) {
-                b[i] = a[i] * factor + witness();
+                b[i] = a[i] * factor + 1;
             }
         }
     }
@@ -111,32 +121,32 @@ class ParallelLoopsTest {
                 (a, b) -> new Scaler(a[1]).scale(a, b),
                 (a, b) -> {
                     for (@Parallel int i = N - 1; i >= 0; i -= 3) {
-                        b[i] += a[i] + witness();
+                        b[i] += a[i] + 1;
                     }
                 },
                 (a, b) -> {
                     int stride = a[1];
                     for (@Parallel long i = 5; i <= N - 1; i += stride) {
-                        b[(int) i] += witness();
+                        b[(int) i] += 1;
                     }
                 },
                 (a, b) -> {
                     for (@Parallel int i = 0; i < SIDE; i++) {
                         for (@Parallel int j = 0; j < SIDE; j++) {
                             int at = i * SIDE + j;
-                            b[at] = i == 0 || j == 0 ? witness() : a[at - SIDE] + a[at - 1];
+                            b[at] = i == 0 || j == 0 ? 1 : a[at - SIDE] + a[at - 1];
                         }
                     }
                 },
                 (a, b) -> {
                     for (@Parallel int i = 0; i < N; i++) {
                         int row = i / SIDE;
-                        b[row * SIDE + i % SIDE] = row + witness();
+                        b[row * SIDE + i % SIDE] = row + 1;
                     }
                 },
                 (a, b) -> {
                     for (@Parallel int i = 0; i < N / 2; i++) {
-                        a[i << 1] += a[2 * i + 1] + witness();
+                        a[i << 1] += a[2 * i + 1] + 1;
                     }
                 },
                 (a, b) -> {
@@ -145,52 +155,86 @@ class ParallelLoopsTest {
                     for (i = 0; i < N; i++) {
                         Intrinsics.parallel();
                         scratch = new Cell(a[i]).twice().value();
-                        b[i] = scratch + witness();
+                        b[i] = scratch + 1;
                     }
                     a[0] = i;
                 },
                 (a, b) -> {
                     for (@Parallel int i = 0; i < N; i++) {
-                        int weight = i;
-                        IntUnaryOperator times = x -> x * weight;
                         try {
-                            b[i] = times.applyAsInt(witness()) / a[i];
+                            b[i] = i / a[i];
                         } catch (ArithmeticException e) {
                             b[i] = -1;
                         }
                     }
+                },
+                (a, b) -> {
+                    int side = b.length / SIDE;
+                    for (@Parallel int i = 0; i < SIDE; i++) {
+                        for (int j = 0; j <= i; j++) {
+                            b[i * side + j] = a[j];
+                        }
+                        for (int j = side - 1; j >= 0; j--) {
+                            b[i * side + j] += 1;
+                        }
+                    }
+                },
+                (a, b) -> {
+                    int[][] rows = new int[SIDE][SIDE];
+                    for (@Parallel int i = 0; i < SIDE; i++) {
+                        for (int j = 0; j < SIDE; j++) {
+                            rows[i][a[i * SIDE + j] % SIDE]++;
+                        }
+                    }
+                    Arrays.setAll(b, i -> rows[i / SIDE][i % SIDE]);
+                },
+                (a, b) -> {
+                    Body[] bodies = Stream.generate(Body::new).limit(N).toArray(Body[]::new);
+                    for (@Parallel int i = 0; i < N; i++) {
+                        for (Body other : bodies) {
+                            bodies[i].speed += other.mass * a[i];
+                        }
+                    }
+                    Arrays.setAll(b, i -> bodies[i].speed);
+                },
+                (a, b) -> {
+                    Cell[] cells = new Cell[N];
+                    for (@Parallel int i = 0; i < N; i++) {
+                        cells[i] = new Cell(a[i]);
+                    }
+                    Arrays.setAll(b, i -> cells[i].value());
                 });
     }
 
     @ParameterizedTest
     @MethodSource
     void independentLoops(Task2<int[], int[]> kernel) {
-        assertEquals(new Outcome(true, ""), run(kernel, false));
+        assertEquals(new Outcome(""), run(kernel, false));
     }
 
     static List<Task2<int[], int[]>> dependentLoopsRunInOrderWithOneNotice() {
         return List.of(
                 (a, b) -> {
                     for (@Parallel int i = 0; i < N; i++) {
-                        b[0] += a[i] + witness();
+                        b[0] += a[i] + 1;
                     }
                 },
                 (a, b) -> {
                     for (@Parallel int i = 1; i < N; i++) {
-                        a[i] += a[i - 1] + witness();
+                        a[i] += a[i - 1] + 1;
                     }
                 },
                 (a, b) -> {
                     for (@Parallel int i = 1; i < SIDE; i++) {
                         for (int j = 0; j < SIDE; j++) {
-                            a[i * SIDE + j] += a[(i - 1) * SIDE + j] + witness();
+                            a[i * SIDE + j] += a[(i - 1) * SIDE + j] + 1;
                         }
                     }
                 },
                 (a, b) -> {
                     int sum = 0;
                     for (@Parallel int i = 0; i < N; i++) {
-                        sum += a[i] + witness();
+                        sum += a[i] + 1;
                         b[i] = sum;
                     }
                 },
@@ -199,7 +243,7 @@ class ParallelLoopsTest {
                         if (a[i] == 30) {
                             break;
                         }
-                        b[i] = witness();
+                        b[i] = 1;
                     }
                 });
     }
@@ -216,70 +260,116 @@ class ParallelLoopsTest {
 
     private static void sum(int[] a, @Reduce int[] b) {
         for (@Parallel int i = 0; i < N; i++) {
-            b[0] += a[i] + witness();
+            b[0] += a[i] + 1;
         }
     }
 
-    static List<Task2<int[], int[]>> doubtfulLoopsRunInOrderQuietly() {
-        Scaler overridden = new Negator();
+    static List<Task2<int[], int[]>> loopsWithNoProofRunInOrder() {
+
         return List.of(
                 ParallelLoopsTest::sum,
                 (a, b) -> {
-                    int side = b.length / SIDE;
-                    for (@Parallel int i = 0; i < SIDE; i++) {
-                        for (int j = 0; j < side; j++) {
-                            b[i * side + j] = a[j];
+                    for (@Parallel int i = 0; i < SIDE - 1; i++) {
+                        int j = 0;
+                        for (; j < SIDE; j++) {
+                            b[i * SIDE + j]++;
                         }
-                        for (int j = side - 1; j >= 0; j--) {
-                            b[i * side + j] += witness();
-                        }
+                        b[i * SIDE + j] = i;
+                    }
+                },
+                (a, b) -> {
+                    int[][] rows = new int[N][];
+                    Arrays.setAll(rows, i -> i == 7 || i == N - 1 ? b : new int[1]);
+                    for (@Parallel int i = 0; i < N; i++) {
+                        rows[i][0] = i;
+                    }
+                },
+                (a, b) -> {
+                    int[][] rows = new int[N][1];
+                    for (@Parallel int i = 0; i < N; i++) {
+                        rows[i] = b;
+                        rows[i][0] = i;
+                    }
+                },
+                (a, b) -> {
+                    int[] alias = STATIC;
+                    for (@Parallel int i = 0; i < N; i++) {
+                        alias[i + 1] = STATIC[i] + 1;
+                    }
+                    b[0] = STATIC[N];
+                },
+                (a, b) -> {
+                    var random = new Random(1);
+                    for (@Parallel int i = 0; i < N; i++) {
+                        b[i] = random.nextInt();
+                    }
+                },
+                (a, b) -> {
+                    var next = new AtomicInteger();
+                    for (@Parallel int i = 0; i < N; i++) {
+                        b[i] = next.getAndIncrement();
+                    }
+                },
+                (a, b) -> {
+                    for (@Parallel int i = 0; i < N; i++) {
+                        b[(i + 2) / 3] += a[i];
+                    }
+                },
+                (a, b) -> {
+                    for (@Parallel int i = 0; i < N; i++) {
+                        b[i * 65_536 * 65_536] += a[i];
+                    }
+                },
+                (a, b) -> {
+                    for (@Parallel int i = 0; i < N; i++) {
+                        int[][] holder = {b};
+                        holder[0][0] += a[i];
                     }
                 },
                 (a, b) -> {
                     int[][] rows = {a, b};
                     for (@Parallel int i = 1; i < N; i++) {
-                        rows[a[0] == 0 ? 1 : i % 2][0] += witness();
+                        rows[a[0] == 0 ? 1 : i % 2][0] += 1;
                     }
                 },
                 (a, b) -> {
                     int[][] rows = new int[N][];
                     Arrays.fill(rows, b);
                     for (@Parallel int i = 0; i < N; i++) {
-                        rows[i / 2][0] += witness();
+                        rows[i / 2][0] += 1;
                     }
                 },
                 (a, b) -> {
                     for (@Parallel int i = 1; i < N; i++) {
-                        (i > 5 ? a : b)[i] = a[i - 1] + witness();
+                        (i > 5 ? a : b)[i] = a[i - 1] + 1;
                     }
                 },
-                (a, b) -> overridden.scale(a, b),
                 (a, b) -> {
                     for (@Parallel int i = 0; i < N; i++) {
-                        b[a[i]] += witness();
+                        b[a[i]] += 1;
                     }
                 },
                 (a, b) -> {
                     for (@Parallel int i = 0; i < N; i++) {
                         int bin = i % 4;
-                        b[bin] += a[i] > 9 ? witness() : 2;
+                        b[bin] += a[i] > 9 ? 1 : 2;
                     }
                 },
                 (a, b) -> {
                     for (@Parallel int i = 0; i < N; i++) {
-                        a[i] = a[N - 1 - i] + witness();
+                        a[i] = a[N - 1 - i] + 1;
                     }
                 },
                 (a, b) -> {
                     b[5] = N;
                     for (@Parallel int i = 0; i < b[5]; i++) {
-                        b[i] = 9 + witness();
+                        b[i] = 9 + 1;
                     }
                 },
                 (a, b) -> {
                     try {
                         for (@Parallel int i = 0; i < N; i++) {
-                            b[i] = witness() / (a[i] - 30);
+                            b[i] = 1 / (a[i] - 30);
                         }
                     } catch (ArithmeticException e) {
                         a[0] = -1;
@@ -289,12 +379,14 @@ class ParallelLoopsTest {
 
     @ParameterizedTest
     @MethodSource
-    void doubtfulLoopsRunInOrderQuietly(Task2<int[], int[]> kernel) {
-        assertEquals(new Outcome(false, ""), run(kernel, false));
+    void loopsWithNoProofRunInOrder(Task2<int[], int[]> kernel) {
+        assertFalse(run(kernel, false).outlined());
     }
 
     static List<Task2<int[], int[]>> writesThroughOtherCodeComeBack() {
+        Scaler overridden = new Negator();
         return List.of(
+                (a, b) -> overridden.scale(a, b),
                 (a, b) -> Arrays.setAll(new int[N], i -> b[i] = a[i]),
                 (a, b) -> IntStream.range(0, N).forEach(i -> b[i] = a[i]),
                 (a, b) -> List.of(a, b).getLast()[3] = 7,
@@ -313,7 +405,7 @@ class ParallelLoopsTest {
     void aliasedArgumentsAreJudgedAsOneArray() {
         Task2<int[], int[]> shift = (a, b) -> {
             for (@Parallel int i = 1; i < N; i++) {
-                b[i] = a[i - 1] + witness();
+                b[i] = a[i - 1] + 1;
             }
         };
         assertTrue(run(shift, false).outlined());
@@ -327,7 +419,7 @@ class ParallelLoopsTest {
             for (@Parallel int i = 0; i < side; i++) {
                 for (int j = side - 1; j >= 0; j--) {
                     int at = i * rowStride + j * columnStride;
-                    a[at] += a[at + distance] + witness();
+                    a[at] += a[at + distance] + 1;
                 }
             }
         }
@@ -355,7 +447,7 @@ class ParallelLoopsTest {
 
     private static void shift(Matrix2DInt from, Matrix2DInt to) {
         for (@Parallel int i = 1; i < from.size(); i++) {
-            to.set(0, i, from.get(0, i - 1) + witness());
+            to.set(0, i, from.get(0, i - 1) + 1);
         }
     }
 
@@ -393,6 +485,25 @@ class ParallelLoopsTest {
         assertEquals(expected.getMessage(), actual.getMessage());
         assertEquals(expected.getStackTrace()[0].getLineNumber(), actual.getStackTrace()[0].getLineNumber());
         assertEquals("divide", actual.getStackTrace()[0].getMethodName());
+    }
+
+    @Test
+    void aLoopThatFailsLeavesWhatItWouldInOrder() {
+        assertTrue(run(ParallelLoopsTest::catchInCaller, false).outlined());
+    }
+
+    private static void failEarly(int[] b) {
+        for (@Parallel int i = 0; i < N; i++) {
+            b[i] += 1 + N / (i - 1);
+        }
+    }
+
+    private static void catchInCaller(int[] a, int[] b) {
+        try {
+            failEarly(b);
+        } catch (ArithmeticException e) {
+            a[0] = -1;
+        }
     }
 
     private static final class Table {

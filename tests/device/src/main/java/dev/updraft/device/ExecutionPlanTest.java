@@ -10,6 +10,7 @@ import static uk.ac.manchester.tornado.api.enums.DataTransferMode.FIRST_EXECUTIO
 import static uk.ac.manchester.tornado.api.enums.DataTransferMode.UNDER_DEMAND;
 
 import dev.updraft.Updraft;
+import java.util.List;
 import java.util.Locale;
 import org.junit.jupiter.api.Test;
 import uk.ac.manchester.tornado.api.DataRange;
@@ -58,6 +59,38 @@ class ExecutionPlanTest {
             assertArrayEquals(new int[] {1, 4, 6, 4, 5, 6}, a.toHeapArray());
             result.transferToHost(new DataRange(a).withOffset(4));
             assertArrayEquals(new int[] {1, 4, 6, 4, 10, 12}, a.toHeapArray());
+        }
+    }
+
+    @Test
+    void aHandleKeepsItsGraphAndThePlanFollowsTheLastSelection() throws Exception {
+        IntArray b = IntArray.fromElements(1);
+        TaskGraph second =
+                new TaskGraph("h").task("t", ExecutionPlanTest::twice, b).transferToHost(EVERY_EXECUTION, b);
+        try (var plan = new TornadoExecutionPlan(doubling("g", EVERY_EXECUTION).snapshot(), second.snapshot())) {
+            TornadoExecutionPlan all = plan.withAllGraphs();
+            TornadoExecutionPlan first = plan.withGraph(0);
+            plan.withGraph(1);
+            first.withFMA().execute();
+            assertEquals(List.of(2, 1), List.of(a.get(0), b.get(0)));
+            plan.execute();
+            assertEquals(List.of(2, 2), List.of(a.get(0), b.get(0)));
+            all.execute();
+            assertEquals(List.of(4, 4), List.of(a.get(0), b.get(0)));
+        }
+    }
+
+    @Test
+    void anArrayCanBeUploadedBetweenExecutions() throws Exception {
+        try (var plan = new TornadoExecutionPlan(doubling("g", UNDER_DEMAND).snapshot())) {
+            plan.transferToDevice(a);
+            a.set(0, 50);
+            plan.execute().transferToHost(a);
+            assertEquals(2, a.get(0));
+            a.set(0, 50);
+            plan.transferToDevice(a).execute().transferToHost(a);
+            assertEquals(100, a.get(0));
+            assertThrows(TornadoRuntimeException.class, () -> plan.transferToDevice(new IntArray(1)));
         }
     }
 
@@ -169,7 +202,8 @@ class ExecutionPlanTest {
             assertEquals(1, notices.lines().count(), notices);
             assertTrue(notices.contains("[Bailout]") && notices.contains("ExecutionPlanTest.java:"), notices);
             assertEquals("", Console.during(plan::execute).err());
-            assertEquals(Updraft.jvmDevice(), plan.getDevice(0));
+            assertEquals(TornadoExecutionPlan.DEFAULT_DEVICE, plan.getDevice(0));
+            assertEquals(Updraft.jvmDevice(), plan.getDevice(1));
         }
     }
 
@@ -193,6 +227,7 @@ class ExecutionPlanTest {
 
     @Test
     void aFailureLosesOnlyWhatTheHostNeverHad() throws Exception {
+        Oracle.assumeCompiled();
         IntArray divisors = IntArray.fromElements(1, 1, 1, 1, 1, 0);
         TaskGraph graph = new TaskGraph("g")
                 .transferToDevice(EVERY_EXECUTION, divisors)

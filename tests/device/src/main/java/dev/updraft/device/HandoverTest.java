@@ -4,7 +4,6 @@ import static dev.updraft.device.PlanKernels.planOf;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
-import static org.junit.jupiter.api.Assertions.assertTrue;
 import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
 import static uk.ac.manchester.tornado.api.enums.DataTransferMode.UNDER_DEMAND;
 
@@ -13,7 +12,6 @@ import org.junit.jupiter.api.Test;
 import uk.ac.manchester.tornado.api.TaskGraph;
 import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
-import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 import uk.ac.manchester.tornado.api.types.arrays.IntArray;
 
 /** A plan that moves between a device and the JVM device carries on as if it had stayed. */
@@ -85,9 +83,8 @@ class HandoverTest {
             ones.set(1, 0);
             assertThrows(ArithmeticException.class, plan.withDevice(Updraft.jvmDevice())::execute);
             ones.set(1, 1);
-            String message =
-                    assertThrows(TornadoRuntimeException.class, plan::execute).getMessage();
-            assertTrue(message.contains("was lost"), message);
+            plan.execute().transferToHost(total);
+            assertArrayEquals(new int[] {120, 120}, total.toHeapArray());
         }
     }
 

@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import dev.updraft.Updraft;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
+import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
 import uk.ac.manchester.tornado.api.types.arrays.IntArray;
 
@@ -60,6 +61,9 @@ class OneLineEntryTest {
         IntArray total = new IntArray(2);
         assertThrows(NullPointerException.class, () -> divide(null, total));
         assertThrows(ArithmeticException.class, () -> divide(IntArray.fromElements(1, 0), total));
+        // On the JVM device the call is a plain one, and its first trip has run.
+        assertEquals(TornadoExecutionPlan.DEFAULT_DEVICE.equals(Updraft.jvmDevice()) ? 60 : 0, total.get(0));
+        total.set(0, 0);
         divide(IntArray.fromElements(2, 3), total);
         assertArrayEquals(new int[] {30, 20}, total.toHeapArray());
     }

@@ -206,6 +206,7 @@ class ResidencyTest {
 
     @Test
     void contentsThatOnlyTheDeviceHadAreNotReadAfterAFailure() throws Exception {
+        Oracle.assumeCompiled();
         IntArray divisors = ints(SIZE, _ -> 6);
         IntArray total = new IntArray(SIZE);
         try (TornadoExecutionPlan plan = planOf(dividing(divisors, total, UNDER_DEMAND))) {

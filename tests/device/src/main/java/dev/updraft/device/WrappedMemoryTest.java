@@ -18,6 +18,7 @@ import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import uk.ac.manchester.tornado.api.TaskGraph;
+import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 import uk.ac.manchester.tornado.api.types.arrays.IntArray;
 
@@ -38,8 +39,10 @@ class WrappedMemoryTest {
             IntArray mapped = IntArray.wrap(channel.map(FileChannel.MapMode.READ_ONLY, 0, bytes.length, arena));
             Updraft.run(PlanKernels::accumulate, mapped, ones);
             assertArrayEquals(new int[] {6, 7}, ones.toHeapArray());
-            String message = assertThrows(
-                            TornadoRuntimeException.class, () -> Updraft.run(PlanKernels::accumulate, ones, mapped))
+            // The JVM device makes the store itself, and its exception differs between JDKs.
+            boolean onJvm = TornadoExecutionPlan.DEFAULT_DEVICE.equals(Updraft.jvmDevice());
+            Class<? extends RuntimeException> refusal = onJvm ? RuntimeException.class : TornadoRuntimeException.class;
+            String message = assertThrows(refusal, () -> Updraft.run(PlanKernels::accumulate, ones, mapped))
                     .getMessage();
             assertTrue(message.contains("read-only"), message);
         }

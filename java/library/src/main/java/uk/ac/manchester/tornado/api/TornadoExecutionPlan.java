@@ -4,6 +4,7 @@ import dev.updraft.Bindings;
 import dev.updraft.config.Sizes;
 import dev.updraft.devices.DeviceHandle;
 import dev.updraft.devices.Machine;
+import dev.updraft.engine.Session;
 import dev.updraft.plan.Plan;
 import dev.updraft.plan.Require;
 import dev.updraft.plan.Setting;
@@ -31,18 +32,45 @@ public final class TornadoExecutionPlan implements AutoCloseable {
 
     private static final AtomicLong PLANS = new AtomicLong();
 
-    private final long id = PLANS.incrementAndGet();
+    /** Stands for whatever was selected last. */
+    private static final int LAST_SELECTED = -2;
+
+    private final long id;
     private final Plan plan;
     private final TornadoExecutionResult result;
+
+    /** The index of this handle's graph, {@link Session#ALL_GRAPHS}, or {@link #LAST_SELECTED} in the plan itself. */
+    private final int graph;
+
+    /** The handle for all graphs, and then one for each. All handles share the array. */
+    private final TornadoExecutionPlan[] handles;
 
     /** Creates a plan that runs the graphs in order. Nothing is compiled or copied until it is needed. */
     public TornadoExecutionPlan(ImmutableTaskGraph... graphs) {
         List<Snapshot> snapshots = new ArrayList<>();
-        for (ImmutableTaskGraph graph : Require.given(graphs, "The list of graphs")) {
-            snapshots.add(Require.given(graph, "A graph of the plan").snapshot);
+        for (ImmutableTaskGraph member : Require.given(graphs, "The list of graphs")) {
+            snapshots.add(Require.given(member, "A graph of the plan").snapshot);
         }
         plan = new Plan(snapshots);
-        result = new TornadoExecutionResult(plan);
+        id = PLANS.incrementAndGet();
+        graph = LAST_SELECTED;
+        result = new TornadoExecutionResult(plan, this);
+        handles = new TornadoExecutionPlan[graphs.length + 1];
+        for (int index = 0; index < handles.length; index++) {
+            handles[index] = new TornadoExecutionPlan(this, index - 1);
+        }
+    }
+
+    private TornadoExecutionPlan(TornadoExecutionPlan whole, int graph) {
+        this.graph = graph;
+        id = whole.id;
+        plan = whole.plan;
+        handles = whole.handles;
+        result = new TornadoExecutionResult(plan, this);
+    }
+
+    int selection() {
+        return graph == LAST_SELECTED ? plan.selection() : graph;
     }
 
     /** Returns a device by the indices that {@code tornado --devices} shows. */
@@ -65,7 +93,7 @@ public final class TornadoExecutionPlan implements AutoCloseable {
      * host's arrays then keep their contents, and the plan can run again.
      */
     public TornadoExecutionResult execute() {
-        plan.execute(Bindings.NONE);
+        plan.execute(selection(), Bindings.NONE);
         return result;
     }
 
@@ -76,7 +104,7 @@ public final class TornadoExecutionPlan implements AutoCloseable {
      * @see Bindings
      */
     public TornadoExecutionResult execute(Bindings bindings) {
-        plan.execute(Require.given(bindings, "The bindings"));
+        plan.execute(selection(), Require.given(bindings, "The bindings"));
         return result;
     }
 
@@ -90,24 +118,38 @@ public final class TornadoExecutionPlan implements AutoCloseable {
 
     /** Starts {@link #execute(Bindings)} on another thread, as {@link #executeAsync()} does. */
     public CompletableFuture<TornadoExecutionResult> executeAsync(Bindings bindings) {
-        return plan.executeAsync(Require.given(bindings, "The bindings"), result);
+        return plan.executeAsync(selection(), Require.given(bindings, "The bindings"), result);
     }
 
-    /** Selects one graph, by its position in the constructor's list, until another selection is made. */
+    /**
+     * Selects one graph, by its position in the constructor's list. The plan follows the last selection. The handle
+     * that is returned is the same plan, but keeps this graph whatever is selected later, so threads can each have one.
+     */
     public TornadoExecutionPlan withGraph(int index) {
         plan.select(index);
-        return this;
+        return handles[index + 1];
     }
 
-    /** Selects every graph, as in a new plan. */
+    /** Selects every graph, as in a new plan, and returns a handle that keeps them all. */
     public TornadoExecutionPlan withAllGraphs() {
         plan.selectAll();
-        return this;
+        return handles[0];
     }
 
     /** Compiles now, with the current settings, so that the first execution need not. Runs nothing. */
     public TornadoExecutionPlan withPreCompilation() {
-        plan.compile();
+        plan.compile(selection());
+        return this;
+    }
+
+    /**
+     * Gives the selected graphs the present contents of arrays, or of the arrays inside objects, whatever their transfer
+     * modes. Compiles the graphs if that is still to do, and runs nothing.
+     */
+    public TornadoExecutionPlan transferToDevice(Object... objects) {
+        for (Object object : Require.objects(objects, "transferToDevice")) {
+            plan.upload(selection(), object);
+        }
         return this;
     }
 
@@ -135,7 +177,7 @@ public final class TornadoExecutionPlan implements AutoCloseable {
 
     /** Moves every task to a device. What earlier executions left on the old device moves too. */
     public TornadoExecutionPlan withDevice(TornadoDevice device) {
-        plan.place(DeviceHandle.of(device));
+        plan.place(selection(), DeviceHandle.of(device));
         return this;
     }
 
@@ -145,7 +187,7 @@ public final class TornadoExecutionPlan implements AutoCloseable {
         return this;
     }
 
-    /** Returns the device of a graph's first task. After a fallback, that is the JVM device. */
+    /** Returns the device of a graph's first task. If that task fell back last time, it is the JVM device. */
     public TornadoDevice getDevice(int graphIndex) {
         return plan.device(graphIndex);
     }
@@ -155,7 +197,7 @@ public final class TornadoExecutionPlan implements AutoCloseable {
      * grids are read again at every execution.
      */
     public TornadoExecutionPlan withGridScheduler(GridScheduler scheduler) {
-        plan.schedule(Require.given(scheduler, "The grid scheduler"));
+        plan.schedule(selection(), Require.given(scheduler, "The grid scheduler"));
         return this;
     }
 
@@ -184,25 +226,25 @@ public final class TornadoExecutionPlan implements AutoCloseable {
      * decimal. An iteration may use only its own element of each array.
      */
     public TornadoExecutionPlan withBatch(String size) {
-        plan.setBatch(Sizes.parse(size, "The batch size"));
+        plan.setBatch(selection(), Sizes.parse(size, "The batch size"));
         return this;
     }
 
     /** Refuses to execute a graph whose arrays take more than a size such as {@code "1GB"}. Units are decimal. */
     public TornadoExecutionPlan withMemoryLimit(String size) {
-        plan.setMemoryLimit(Sizes.parse(size, "The memory limit"));
+        plan.setMemoryLimit(selection(), Sizes.parse(size, "The memory limit"));
         return this;
     }
 
     /** Lifts the memory limit. */
     public TornadoExecutionPlan withoutMemoryLimit() {
-        plan.setMemoryLimit(0);
+        plan.setMemoryLimit(selection(), 0);
         return this;
     }
 
     /** Passes flags to the driver's compiler, for tasks on one backend. */
     public TornadoExecutionPlan withCompilerFlags(TornadoVMBackendType backend, String flags) {
-        plan.setCompilerFlags(Require.given(backend, "The backend"), Require.given(flags, "The flags"));
+        plan.setCompilerFlags(selection(), Require.given(backend, "The backend"), Require.given(flags, "The flags"));
         return this;
     }
 
@@ -285,7 +327,7 @@ public final class TornadoExecutionPlan implements AutoCloseable {
     }
 
     private TornadoExecutionPlan set(Setting setting, boolean on) {
-        plan.set(setting, on);
+        plan.set(selection(), setting, on);
         return this;
     }
 
@@ -300,7 +342,7 @@ public final class TornadoExecutionPlan implements AutoCloseable {
 
     /** Frees device memory. The plan can run again, and that is then a first execution. */
     public TornadoExecutionPlan freeDeviceMemory() {
-        plan.freeMemory();
+        plan.freeMemory(selection());
         return this;
     }
 
@@ -332,17 +374,17 @@ public final class TornadoExecutionPlan implements AutoCloseable {
 
     /** Describes the plan's settings. */
     public String getTraceExecutionPlan() {
-        return plan.describe();
+        return plan.describe(selection());
     }
 
     /** Prints {@link #getTraceExecutionPlan()} to standard output. */
     public void printTraceExecutionPlan() {
-        System.out.println(plan.describe());
+        System.out.println(plan.describe(selection()));
     }
 
     @Override
     public String toString() {
-        return plan.describe();
+        return plan.describe(selection());
     }
 
     /**

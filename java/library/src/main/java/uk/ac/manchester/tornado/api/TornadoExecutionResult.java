@@ -7,8 +7,11 @@ import dev.updraft.plan.Require;
 public class TornadoExecutionResult {
     private final Plan plan;
 
-    TornadoExecutionResult(Plan plan) {
+    private final TornadoExecutionPlan handle;
+
+    TornadoExecutionResult(Plan plan, TornadoExecutionPlan handle) {
         this.plan = plan;
+        this.handle = handle;
     }
 
     /** Returns what the profiler measured. */
@@ -19,7 +22,7 @@ public class TornadoExecutionResult {
     /** Copies arrays, or the arrays inside objects, from the device now. Tasks must use them. */
     public TornadoExecutionResult transferToHost(Object... objects) {
         for (Object object : Require.objects(objects, "transferToHost")) {
-            plan.download(object);
+            plan.download(handle.selection(), object);
         }
         return this;
     }
@@ -27,7 +30,7 @@ public class TornadoExecutionResult {
     /** Copies part of an array from the device now. */
     public TornadoExecutionResult transferToHost(DataRange range) {
         Require.given(range, "The range").materialize();
-        plan.download(range.getArray(), range.first(), range.count());
+        plan.download(handle.selection(), range.getArray(), range.first(), range.count());
         return this;
     }
 

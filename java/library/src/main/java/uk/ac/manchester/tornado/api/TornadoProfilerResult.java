@@ -100,6 +100,6 @@ public class TornadoProfilerResult implements ProfilerInterface {
 
     /** Describes the plan's settings. */
     public String getTraceExecutionPlan() {
-        return plan.describe();
+        return plan.describe(plan.selection());
     }
 }
