@@ -9,6 +9,7 @@ import java.lang.reflect.Field;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 import java.util.Arrays;
+import java.util.stream.Stream;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 
 /**
@@ -21,7 +22,9 @@ final class Internals {
     static final Lookup LOOKUP = trustedLookup();
 
     /** Whether a debugger or JaCoCo is loaded, so that tasks must run as the user's own methods, on one thread. */
-    static final boolean WATCHED = Arrays.stream((String[]) call(method("jdk.internal.misc.VM", "getRuntimeArguments")))
+    static final boolean WATCHED = Stream.ofNullable(
+                    (String[]) call(method("jdk.internal.misc.VM", "getRuntimeArguments")))
+            .flatMap(Arrays::stream)
             .anyMatch(argument -> argument.matches("-(agentlib:|Xrun|agentpath:.*)jdwp.*|-javaagent:.*jacoco.*"));
 
     private static final String UNSAFE_CLASS = "jdk.internal.misc.Unsafe";
