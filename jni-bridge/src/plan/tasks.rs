@@ -4,10 +4,10 @@ use super::Objects;
 use super::array::JavaArray;
 use super::sharing::{Sharing, Use, Verdict};
 use crate::host::{self, FieldName, Options, Reading, Translation};
-use crate::java::{Failure, Outcome, with_java};
-use jni::Env;
+use crate::java::{Failure, Outcome, call_back, with_java};
 use jni::objects::{JObject, JObjectArray};
 use jni::refs::Weak;
+use jni::{Env, JValue, jni_sig, jni_str};
 use parking_lot::Mutex;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -244,6 +244,9 @@ impl JavaTasks {
         }
         for _ in 0..MAX_ATTEMPTS {
             let translation = translate(env, code, arguments, &self.options)?;
+            if !translation.written_buffers().contains(&true) {
+                call_back(env, jni_str!("writesNothing"), jni_sig!("(Ljava/lang/Object;)V"), &[JValue::Object(code)])?;
+            }
             facts.written_fields.extend(translation.written_fields().iter().cloned());
             let Options { float_mode, group_size, bind_elements, .. } = self.options;
             let known_fields = self.options.fields_in_memory.len();

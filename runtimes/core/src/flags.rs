@@ -56,7 +56,7 @@ impl Flags {
             recursion_depth: reader.read("updraft.recursion.depth", "a number from 1 to 16384", |text| {
                 text.parse().ok().filter(|depth| (1..=16384).contains(depth))
             })?,
-            dump_folder: reader.text("updraft.dump").map(PathBuf::from),
+            dump_folder: reader.path("updraft.dump"),
             dump_targets: settings.dump_targets,
             temp_folder: reader.text("java.io.tmpdir").map_or_else(std::env::temp_dir, PathBuf::from),
         })

@@ -109,7 +109,7 @@ impl Settings {
             no_extended_memory: reader.switch("tornado.spirv.levelzero.extended.memory")? == Some(false),
             priorities,
             interpreter: reader.interpreter()?,
-            cache_folder: reader.text("updraft.cache.dir").map(PathBuf::from),
+            cache_folder: reader.path("updraft.cache.dir"),
             no_cache: reader.switch("updraft.cache")? == Some(false),
             without: reader.list("updraft.device.without", &Capability::NAMES, Capability::named)?,
             dump_targets: reader
@@ -168,6 +168,14 @@ pub(crate) struct Reader<'a>(pub &'a dyn Fn(&str) -> Option<String>);
 impl Reader<'_> {
     pub fn text(&self, name: &str) -> Option<String> {
         (self.0)(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    }
+
+    /// Shells leave a `~` after `-Dname=` alone, so this expands it.
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        let path = PathBuf::from(self.text(name)?);
+        let in_home =
+            path.strip_prefix("~").ok().and_then(|rest| Some(PathBuf::from(self.text("user.home")?).join(rest)));
+        in_home.or(Some(path))
     }
 
     pub fn read<T>(

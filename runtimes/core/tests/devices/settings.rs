@@ -29,6 +29,14 @@ fn case_and_spaces_do_not_matter() {
 }
 
 #[test]
+fn a_tilde_that_starts_a_path_is_the_home_folder() {
+    for (typed, meant) in [("~/k", "/home/me/k"), ("~", "/home/me"), ("~k", "~k"), ("/a/~/k", "/a/~/k")] {
+        let settings = parse(&[("user.home", "/home/me"), ("updraft.cache.dir", typed)]).unwrap();
+        assert_eq!(settings.cache_folder, Some(meant.into()));
+    }
+}
+
+#[test]
 fn a_bad_value_names_the_flag_and_what_is_allowed() {
     for (name, value, allowed) in [
         ("tornado.spirv.runtimes", "opencl,vulkan", "a list of opencl and levelzero"),

@@ -1,6 +1,8 @@
 package dev.updraft.bridge;
 
+import dev.updraft.config.Flags;
 import dev.updraft.engine.Log;
+import dev.updraft.jvm.DroppedValues;
 import dev.updraft.memory.Elements;
 import dev.updraft.memory.Segments;
 import java.io.IOException;
@@ -81,9 +83,9 @@ final class Callbacks {
 
     /** Prints a kernel's code, or appends it to the file that the user named. */
     static void printKernel(String code) {
-        String file = System.getProperty("tornado.print.kernel.dir", "").strip();
+        String file = Flags.path("tornado.print.kernel.dir");
         try {
-            if (file.isEmpty()) {
+            if (file == null) {
                 print(code);
             } else {
                 Files.writeString(Path.of(file), code, StandardOpenOption.CREATE, StandardOpenOption.APPEND);
@@ -95,6 +97,10 @@ final class Callbacks {
 
     static void collectGarbage() {
         NativeSession.freeUnreachable();
+    }
+
+    static void writesNothing(Object code) {
+        DroppedValues.check(code);
     }
 
     static void notice(String line) {

@@ -1,5 +1,6 @@
 package dev.updraft.bridge;
 
+import dev.updraft.config.Flags;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -29,10 +30,10 @@ final class NativeLibrary {
 
     /** Loads the library. Returns null on success, or else one line that says why it cannot be loaded. */
     static @Nullable String load() {
-        String build = System.getProperty("updraft.library");
+        String build = Flags.path("updraft.library");
         try {
             if (build != null) {
-                return loadBuild(Path.of(build.strip()));
+                return loadBuild(Path.of(build));
             }
             URL resource = NativeLibrary.class.getResource(String.join("/", platform(), FILE_NAME));
             return resource != null ? loadCopy(resource) : "this jar has no native library for " + platform();

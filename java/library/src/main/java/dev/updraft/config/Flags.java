@@ -1,5 +1,6 @@
 package dev.updraft.config;
 
+import java.io.File;
 import java.util.List;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;
@@ -13,6 +14,14 @@ public final class Flags {
     public static @Nullable String text(String name) {
         String value = System.getProperty(name);
         return value == null || value.isBlank() ? null : value.strip();
+    }
+
+    /** Returns a file's name as {@link #text} does. Shells leave a leading {@code ~} alone here, so this expands it. */
+    public static @Nullable String path(String name) {
+        String path = text(name);
+        boolean isInHome =
+                path != null && (path.equals("~") || path.startsWith("~/") || path.startsWith("~" + File.separator));
+        return path != null && isInHome ? System.getProperty("user.home") + path.substring(1) : path;
     }
 
     /** Reads a boolean. A flag with no value, such as {@code -Dtornado.debug}, is on. */

@@ -104,10 +104,10 @@ public final class HostArrays {
                 && left.getSegment().asOverlappingSlice(right.getSegment()).isPresent();
     }
 
-    /** Returns how many of its elements after the start of {@code array} a view of the same memory starts. */
-    public static long distance(Object array, Object view) {
-        return array instanceof TornadoNativeArray offHeap
-                ? (segment(view).address() - offHeap.getSegment().address()) / offHeap.getElementSize()
+    /** Returns how many of its own elements after the start of one view another view of the same memory starts. */
+    public static long distance(Object from, Object to) {
+        return from instanceof TornadoNativeArray offHeap
+                ? (segment(to).address() - offHeap.getSegment().address()) / offHeap.getElementSize()
                 : 0;
     }
 

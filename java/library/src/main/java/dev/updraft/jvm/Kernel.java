@@ -54,6 +54,9 @@ final class Kernel {
         name = callee.owner().getSimpleName() + "." + callee.name();
         effects = Analysis.of(analysis -> analysis.call(callee, operands));
         places = Uses.Places.of(effects);
+        if (effects.writtenKinds().isEmpty() && !effects.has(Trait.UNKNOWN_CODE) && !effects.has(Trait.ORDERED)) {
+            DroppedValues.check(task.code());
+        }
         Code code =
                 callee.resolve(operands.isEmpty() ? null : operands.getFirst().exact());
         // The threads of a grid can share a loop's iterations only in a copy.

@@ -34,7 +34,7 @@ public final class Observer {
 
     private final @Nullable String timeline = Timeline.file();
     private final Deque<String> log = new ArrayDeque<>();
-    private @Nullable String dumpFile = Flags.text("tornado.profiler.dump.dir");
+    private @Nullable String dumpFile = Flags.path("tornado.profiler.dump.dir");
     private volatile @Nullable ProfilerMode profiler;
     private final AtomicInteger flightDetailLeft = new AtomicInteger(FLIGHT_DETAIL);
     private Profile last = Profile.EMPTY;

@@ -9,6 +9,7 @@ import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -29,9 +30,9 @@ public final class Timeline {
 
     /** Returns the timeline's file, or null if none is wanted. */
     public static @Nullable String file() {
-        String file = Flags.text("updraft.timeline");
+        String file = Flags.path("updraft.timeline");
         if (file == null && Flags.isOn("tornado.chrome.event.tracer.enabled", false)) {
-            return System.getProperty("tornado.chrome.event.tracer.filename", DEFAULT_FILE);
+            return Objects.requireNonNullElse(Flags.path("tornado.chrome.event.tracer.filename"), DEFAULT_FILE);
         }
         return file;
     }

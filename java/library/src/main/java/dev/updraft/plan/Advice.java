@@ -1,11 +1,14 @@
 package dev.updraft.plan;
 
+import dev.updraft.config.KnownFlags;
 import dev.updraft.engine.Log;
 import dev.updraft.engine.Task;
+import java.util.Collections;
 import java.util.List;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.concurrent.atomic.AtomicBoolean;
+import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.GridScheduler;
 import uk.ac.manchester.tornado.api.KernelContext;
 
@@ -14,7 +17,18 @@ final class Advice {
     static final AtomicBoolean ON_TRANSFERS = new AtomicBoolean();
     static final AtomicBoolean ON_GRIDS = new AtomicBoolean();
 
+    private static final AtomicBoolean ON_FLAGS = new AtomicBoolean();
+
     private Advice() {}
+
+    /** Points out the misspelt flags. */
+    static void checkFlags() {
+        if (!ON_FLAGS.getAndSet(true)) {
+            for (String complaint : KnownFlags.complaints(System.getProperties().stringPropertyNames())) {
+                Log.notice(complaint);
+            }
+        }
+    }
 
     /** Points out a plan that works on arrays and names none as a result. */
     static void checkTransfers(List<Member> members) {
@@ -37,30 +51,28 @@ final class Advice {
         }
     }
 
-    /** Points out a task that would run as one thread, where a grid's name matches no task. */
-    static void checkGrids(List<Member> members, GridScheduler scheduler) {
-        Set<String> unmatched = new TreeSet<>(scheduler.keySet());
-        for (Member member : members) {
-            for (String task : member.taskNames) {
-                unmatched.remove(task);
-            }
-        }
-        for (Member member : unmatched.isEmpty() ? List.<Member>of() : members) {
-            for (int task = 0; task < member.taskNames.size(); task++) {
-                if (member.grid(task) == null
-                        && takesContext(member.graph.tasks().get(task))
-                        && !ON_GRIDS.getAndSet(true)) {
-                    Log.notice(
-                            "Task " + member.taskNames.get(task) + " takes a KernelContext but has no grid, so it runs"
-                                    + " as one thread. These grids match no task of the plan: " + unmatched + ".");
-                }
+    /** Points out a task of a graph that is about to run as one thread. */
+    static void checkGrids(List<Member> members, Member member) {
+        for (int task = 0; task < member.taskNames.size() && !ON_GRIDS.get(); task++) {
+            if (member.grid(task) == null && hasContext(member.graph.tasks().get(task)) && !ON_GRIDS.getAndSet(true)) {
+                String name = member.taskNames.get(task);
+                GridScheduler scheduler = member.scheduler;
+                Set<String> unmatched = new TreeSet<>(scheduler == null ? Set.of() : scheduler.keySet());
+                members.forEach(other -> other.taskNames.forEach(unmatched::remove));
+                Log.notice("Task " + name + " takes a KernelContext but has no grid, so it runs as one thread. "
+                        + (unmatched.isEmpty()
+                                ? "Put it in a plan, and call withGridScheduler(new GridScheduler(\"" + name
+                                        + "\", grid))."
+                                : "These grids match no task of the plan: " + unmatched + "."));
             }
         }
     }
 
-    private static boolean takesContext(Task task) {
-        for (Object argument : task.arguments()) {
-            if (argument instanceof KernelContext) {
+    private static boolean hasContext(Task task) {
+        List<@Nullable Object> operands = new Captures(task.code().getClass()).of(task.code());
+        Collections.addAll(operands, task.arguments());
+        for (Object operand : operands) {
+            if (operand instanceof KernelContext) {
                 return true;
             }
         }

@@ -2,6 +2,8 @@ package dev.updraft.plan;
 
 import dev.updraft.engine.Task;
 import java.lang.reflect.Field;
+import java.util.ArrayList;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Compares the lambdas of one class. A lambda that captures is a new object each time, but usually means the same. */
@@ -29,13 +31,26 @@ final class Captures {
         if (a == b || fields == null) {
             return a == b;
         }
-        try {
-            for (Field field : fields) {
-                if (!isSame(field.get(a), field.get(b))) {
-                    return false;
-                }
+        for (Field field : fields) {
+            if (!isSame(read(field, a), read(field, b))) {
+                return false;
             }
-            return true;
+        }
+        return true;
+    }
+
+    /** Returns what an instance captured, as far as that can be read. */
+    List<@Nullable Object> of(Object code) {
+        List<@Nullable Object> values = new ArrayList<>();
+        for (Field field : fields == null ? new Field[0] : fields) {
+            values.add(read(field, code));
+        }
+        return values;
+    }
+
+    private static @Nullable Object read(Field field, Object code) {
+        try {
+            return field.get(code);
         } catch (IllegalAccessException e) {
             throw new LinkageError("An accessible field cannot be read", e);
         }

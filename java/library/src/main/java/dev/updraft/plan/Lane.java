@@ -34,6 +34,7 @@ final class Lane {
     private final Refusals refusals;
     private final Graph[] graphs;
     private final Grid[][] grids;
+    private final boolean[] hasRun;
     private final List<Mapping> mappings = new CopyOnWriteArrayList<>();
     private @Nullable Session session;
     private @Nullable Configuration configuration;
@@ -49,6 +50,7 @@ final class Lane {
         this.refusals = refusals;
         graphs = new Graph[members.size()];
         grids = new Grid[members.size()][];
+        hasRun = new boolean[members.size()];
         for (int graph = 0; graph < graphs.length; graph++) {
             graphs[graph] = members.get(graph).graph;
             grids[graph] = new Grid[graphs[graph].tasks().size()];
@@ -84,6 +86,10 @@ final class Lane {
                 graphs[graph] = bound[graph];
             }
             refreshGrids(current, graph);
+            if (execute && !hasRun[graph]) {
+                hasRun[graph] = true;
+                Advice.checkGrids(members, members.get(graph));
+            }
         }
         long start = wanted.observed() ? System.nanoTime() : 0;
         Runnable flight = execute ? observer.beginExecution(graphs[first].name()) : null;

@@ -54,6 +54,7 @@ public final class Plan extends Tenant {
         }
         lanes = new Lanes(members.all, observer);
         moveIn();
+        Advice.checkFlags();
         Advice.checkTransfers(members.all);
     }
 
@@ -350,7 +351,7 @@ public final class Plan extends Tenant {
             for (Member member : members.selected(selected)) {
                 member.scheduler = scheduler;
             }
-            Advice.checkGrids(members.all, scheduler);
+
         } finally {
             lock.unlock();
         }

@@ -5,6 +5,10 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.regex.Pattern;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -58,5 +62,41 @@ class FlagsTest {
     void badSizesAreRefused(String text) {
         var failure = assertThrows(TornadoRuntimeException.class, () -> Sizes.parse(text, "The size"));
         assertTrue(failure.getMessage().contains("KB, MB, GB or TB"), failure.getMessage());
+    }
+
+    @ParameterizedTest
+    @CsvSource({"' ~/a b ',HOME/a b", "~,HOME", "~a,~a", "a/~/b,a/~/b"})
+    void aTildeThatStartsAPathIsTheHomeFolder(String typed, String meant) {
+        System.setProperty(FLAG, typed);
+        assertEquals(meant.replace("HOME", System.getProperty("user.home")), Flags.path(FLAG));
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "updraft.explian,-Dupdraft.explain?",
+        "Updraft.Device,-Dupdraft.device?",
+        "updraft.verbose,Its flags are"
+    })
+    void aMisspeltFlagIsNamed(String typed, String advice) {
+        List<String> lines = KnownFlags.complaints(List.of("updraft.dump", typed, "user.home"));
+        assertEquals(1, lines.size());
+        assertTrue(
+                lines.getFirst().startsWith("-D" + typed + " ")
+                        && lines.getFirst().contains(advice),
+                lines::toString);
+    }
+
+    @Test
+    void theKnownFlagsAreTheDocumentedOnes() throws Exception {
+        String page = Files.readString(Path.of(System.getProperty("updraft.root"), "docs", "configuration.md"));
+        assertEquals(
+                KnownFlags.NAMES,
+                Pattern.compile("`(updraft(\\.[a-z]+)+)`")
+                        .matcher(page)
+                        .results()
+                        .map(match -> match.group(1))
+                        .distinct()
+                        .sorted()
+                        .toList());
     }
 }

@@ -144,13 +144,18 @@ class MisuseTest {
     }
 
     @Test
-    void aMisspeltGridIsPointedOutOnce() {
+    void aMissingOrMisspeltGridIsPointedOutOnce() {
         graph.task("kernel", context -> {}, new KernelContext());
         GridScheduler grids = new GridScheduler("g.t", new WorkerGrid1D(8));
-        Runnable schedule = () -> new TornadoExecutionPlan(graph.snapshot()).withGridScheduler(grids);
-        assertEquals("", notices(schedule));
+        Runnable schedule = () -> new TornadoExecutionPlan(graph.snapshot())
+                .withDevice(Updraft.jvmDevice())
+                .withGridScheduler(grids)
+                .execute();
+        assertTrue(notices(schedule).matches(".*Task g.kernel .* one thread.*GridScheduler\\(\"g.kernel\".*\\R"));
         grids.addWorkerGrid("g.kernal", new WorkerGrid1D(8));
         String advice = notices(schedule);
         assertTrue(advice.matches(".*Task g.kernel .* one thread.*\\[g.kernal\\].\\R"), advice);
+        grids.addWorkerGrid("g.kernel", new WorkerGrid1D(8));
+        assertEquals("", notices(schedule));
     }
 }
