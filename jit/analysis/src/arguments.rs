@@ -70,6 +70,8 @@ pub struct Options {
     pub generalise: bool,
     /// Whether to prepare for [`crate::Program::chunks`].
     pub chunked: bool,
+    /// Whether to find out which of the buffers that a task reads it also writes completely. That may cost guards.
+    pub finds_filled: bool,
     /// Whether to leave the task as it was written, in one kernel that keeps its parallel loops, so that the
     /// interpreter can tell whether their trips depend on each other.
     pub sanitize: bool,
@@ -90,6 +92,7 @@ impl Default for Options {
             print_after: Vec::new(),
             generalise: false,
             chunked: false,
+            finds_filled: false,
             sanitize: false,
             discard: Vec::new(),
         }

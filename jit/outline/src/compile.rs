@@ -1,6 +1,6 @@
 //! The pipeline, from a task and its arguments to a program.
 
-use crate::{Arguments, Error, Options, Program, outline};
+use crate::{Arguments, Error, Options, Program, access, outline};
 use updraft_analysis::Context;
 use updraft_ir::{Function, Target};
 
@@ -8,6 +8,7 @@ use updraft_ir::{Function, Target};
 pub fn compile(task: &Function, arguments: &Arguments, target: &Target, options: &Options) -> Result<Program, Error> {
     let params = arguments.host_params();
     let mut cx = Context::new(task, arguments, &params, target, options);
+    let reduced = access::reduced_elements(&mut cx);
     let threads = updraft_opt::prepare(&mut cx)?;
     let program = outline::outline(&mut cx, threads)?;
     Ok(Program {
@@ -18,6 +19,7 @@ pub fn compile(task: &Function, arguments: &Arguments, target: &Target, options:
         guards: cx.assume.into_guards(),
         buffers: arguments.buffers.clone(),
         group_size: arguments.grid.map(|grid| grid.local),
+        reduced,
         ..program
     })
 }

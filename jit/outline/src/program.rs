@@ -14,8 +14,10 @@ pub struct Access {
     pub read: bool,
     /// It may be written.
     pub written: bool,
-    /// It is never read, and a successful run writes every element, so that its old contents do not matter.
+    /// A successful run writes every element before it reads any, so that its old contents do not matter.
     pub overwritten: bool,
+    /// A successful run writes every element. Without [`crate::Options::finds_filled`], it is `overwritten`.
+    pub filled: bool,
     /// It is a `@Reduce` result whose old contents matter, so that each run needs the host's values again.
     pub reduced: bool,
 }
@@ -57,6 +59,8 @@ pub struct Bound {
     pub dispatches: Vec<Dispatch>,
     /// The loops among them, in the order of their ends. Two are apart, or one lies inside the other.
     pub repeats: Vec<Repeat>,
+    /// The elements that reductions may update, each range with the position of its global buffer.
+    pub reduced: Vec<(usize, Range<u64>)>,
 }
 
 /// Dispatches that run again for as long as they say so.
@@ -124,6 +128,8 @@ pub struct Program {
     /// The position in `scratch` of each cell that the host program loads.
     pub(crate) answers: FxHashMap<Buffer, usize>,
     pub(crate) chunking: Option<Chunking>,
+    /// The least and greatest index of each update by a reduction, with the position of its global buffer.
+    pub(crate) reduced: Vec<(usize, [Value; 2])>,
 }
 
 impl Program {
@@ -151,8 +157,12 @@ impl Program {
         }
         let bytes = |&(element, length): &(Element, Value)| host.int(length).max(1) as u64 * u64::from(element.bytes());
         let scratch = self.scratch.iter().map(bytes).collect();
+        let elements = |&(position, [low, high]): &(usize, [Value; 2])| {
+            (position, host.int(low).max(0) as u64..(host.int(high) + 1).max(0) as u64)
+        };
+        let reduced = self.reduced.iter().map(elements).collect();
         host.run(&self.host)?;
-        Ok(Bound { scratch, ..host.bound })
+        Ok(Bound { scratch, reduced, ..host.bound })
     }
 
     /// The work of [`Program::bind`] in at most `count` independent parts, so that transfers can overlap it.

@@ -42,10 +42,6 @@ impl Session {
         usize::try_from(graph).map_or(self.plan.all_graphs(), |graph| graph..graph + 1)
     }
 
-    fn expect_uploads(&mut self, graph: jint) {
-        self.graphs(graph).for_each(|graph| self.tasks(graph as jint).expect_uploads());
-    }
-
     fn tasks(&mut self, graph: jint) -> &mut JavaTasks {
         self.plan.tasks_mut(graph as usize)
     }
@@ -60,10 +56,10 @@ impl Session {
 }
 
 native_method! {
-    open<'local>(env, names: JObject<'local>, task_names: JObject<'local>, infer: JBooleanArray<'local>) -> jlong {
+    open<'local>(env, names: JObject<'local>, task_names: JObject<'local>, infer: JBooleanArray<'local>, kept: JObject<'local>) -> jlong {
         let flags = parse_properties(|property| Ok(Flags::parse(property)?))?;
         let names = texts(env, &names)?;
-        let facts = Arc::new(Mutex::new(PlanFacts::new(Objects::new(env)?, names.len())));
+        let facts = Arc::new(Mutex::new(PlanFacts::new(Objects::new(env, &kept)?, names.len())));
         let (task_names, infer) = (map_objects(env, &task_names, texts)?, numbers(env, &infer)?);
         let graph = |(index, (name, task_names)): (usize, (String, Vec<String>))| {
             let tasks = Box::new(JavaTasks::new(facts.clone(), index, task_names.len(), flags.recursion_depth));
@@ -177,7 +173,6 @@ native_method! {
             driver_flags: text(env, &driver_flags)?,
         };
         Session::with(handle, |session| {
-            session.expect_uploads(graph);
             session.tasks(graph).set_float_mode(options.floats);
             Ok(session.plan.configure(graph as usize, options)?)
         })
@@ -220,7 +215,6 @@ native_method! {
     execute<'local>(env, handle: jlong, graph: jint) {
         Session::with(handle, |session| match session.plan.execute(session.graphs(graph)) {
             Err(Error::Thrown(thrown)) => {
-                session.expect_uploads(graph);
                 let [code, _] = session.tasks(thrown.graph as jint).call(env, thrown.task)?;
                 exceptions::rethrow(env, &thrown, &code)
             }
@@ -265,7 +259,6 @@ native_method! {
     upload<'local>(env, handle: jlong, graph: jint, reach: JObject<'local>) -> jboolean {
         Session::with(handle, |session| {
             let named = session.named(env, &reach)?;
-            session.expect_uploads(graph);
             Ok(session.plan.upload(session.graphs(graph), &named)?)
         })
     }
@@ -321,7 +314,6 @@ native_method! {
 native_method! {
     freeMemory<'local>(_env, handle: jlong, graph: jint) {
         Session::with(handle, |session| {
-            session.expect_uploads(graph);
             session.plan.free_memory(session.graphs(graph));
             Ok(())
         })

@@ -25,7 +25,7 @@ struct Parsed {
 }
 
 pub fn class_file(env: &mut Env<'_>, class: &JClass<'_>, name: &Name) -> Result<Arc<ClassFile>, Failure> {
-    let version = env.get_field(class, jni_str!("classRedefinedCount"), jni_sig!("I"))?.i()?;
+    let version = super::versions::version_of(env, class)?;
     for known in PARSED.lock().get(name).into_iter().flatten() {
         if known.version == version && env.is_same_object(&known.class, class)? {
             return Ok(known.file.clone());

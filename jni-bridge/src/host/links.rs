@@ -34,6 +34,10 @@ impl Links {
         &self.classes[class].0
     }
 
+    pub fn classes(&self) -> impl Iterator<Item = ClassId> {
+        self.classes.keys()
+    }
+
     /// The class, which something that the caller holds keeps loaded.
     pub fn class<'local>(&self, env: &mut Env<'local>, class: ClassId) -> Result<JClass<'local>> {
         self.classes[class].1.upgrade_local(env)?.ok_or(Error::ObjectFreed)

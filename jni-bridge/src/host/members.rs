@@ -63,6 +63,16 @@ impl<'local> Members<'local> {
         Ok(members)
     }
 
+    /// The members in an array that [`Members::into_array`] gave.
+    pub fn from_array(env: &mut Env<'local>, array: JObject<'local>) -> Result<Members<'local>> {
+        let array = env.cast_local::<JObjectArray>(array)?;
+        Ok(Members { count: array.len(env)?, array })
+    }
+
+    pub fn into_array(self) -> JObject<'local> {
+        self.array.into()
+    }
+
     /// A collection of one object.
     pub fn one(env: &mut Env<'local>, object: &JObject<'_>) -> Result<Members<'local>> {
         Ok(Members { array: JObjectArray::<JObject>::new(env, 1, object)?, count: 1 })

@@ -15,6 +15,7 @@ mod reading;
 mod sharing;
 mod stack;
 mod stored;
+mod versions;
 
 pub use exceptions::rebuild_exception;
 pub use jvm::remember_library;
@@ -22,6 +23,7 @@ pub use packing::Packing;
 pub use reading::Reading;
 pub use sharing::{Held, any_member, shares_objects, sharing_problem};
 pub use updraft_frontend::{FieldName, Options};
+pub use versions::Versions;
 
 use jni::Env;
 use jni::objects::{JObject, JObjectArray};

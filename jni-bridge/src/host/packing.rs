@@ -5,10 +5,11 @@ use super::links::{self, Links};
 use super::members::{Members, indexable};
 use super::stored::References;
 use jni::objects::JObject;
-use jni::{Env, jni_str};
+use jni::{Env, jni_sig, jni_str};
 use std::sync::Arc;
 use updraft_frontend::class::{Primitive, dotted};
 use updraft_frontend::{BufferSource, Column, FieldRef, Kind, Step, Stored};
+use updraft_runtime::host::{Change, Update};
 
 /// What comes between the steps in a name. No name of a class or a field has it.
 const SEPARATOR: &str = " / ";
@@ -106,10 +107,20 @@ impl Packing {
         }
     }
 
-    /// Fills the buffer for `object`.
-    pub fn pack(&self, env: &mut Env<'_>, object: &JObject<'_>, to: &mut [u8]) -> Result<()> {
+    /// An `Object[]` of the objects or rows that the buffer for `object` is made from.
+    pub fn gather<'local>(&self, env: &mut Env<'local>, object: &JObject<'_>) -> Result<JObject<'local>> {
+        self.members(env, object).map(Members::into_array)
+    }
+
+    /// If it comes from an array of objects: how many levels of arrays lie between that array and the first field.
+    pub fn nesting(&self) -> Option<usize> {
+        Some(self.steps.as_ref()?.iter().take_while(|&step| *step == Step::Flatten).count())
+    }
+
+    /// Fills the buffer from the members that were [gathered](Self::gather).
+    pub fn pack(&self, env: &mut Env<'_>, members: &JObject<'_>, to: &mut [u8]) -> Result<()> {
         env.with_local_frame(32, |env| {
-            let members = self.members(env, object)?;
+            let members = env.new_local_ref(members).and_then(|it| Members::from_array(env, it))?;
             let numbers = match &self.column {
                 Column::Field(field) => return self.pack_field(env, &members, field, to),
                 Column::Data(_) => {
@@ -132,23 +143,65 @@ impl Packing {
         })
     }
 
-    /// Updates `object` from its buffer. Kernels write only fields, rows and references.
-    pub fn unpack(&self, env: &mut Env<'_>, object: &JObject<'_>, from: &[u8]) -> Result<()> {
+    /// Updates the members that were [gathered](Self::gather). Kernels write only fields, rows and references.
+    ///
+    /// With a `change` that leads to `from`, it writes no more than that, and gives what [`Change::exchange`] gives.
+    pub fn unpack(
+        &self,
+        env: &mut Env<'_>,
+        members: &JObject<'_>,
+        from: &[u8],
+        change: Option<&Change<'_>>,
+    ) -> Result<bool> {
         env.with_local_frame(32, |env| {
-            let members = self.members(env, object)?;
-            match &self.column {
-                Column::Field(field) => self.unpack_field(env, &members, field, from),
-                Column::Data(_) => {
-                    self.each_row(env, &members, from.len(), |at, row| row.copy_from_slice(&from[at..][..row.len()]))
-                }
-                Column::Stored(stored) => {
+            let members = env.new_local_ref(members).and_then(|it| Members::from_array(env, it))?;
+            match (&self.column, change) {
+                (Column::Field(field), Some(change)) => return self.merge_field(env, &members, field, change),
+                (Column::Field(field), None) => self.unpack_field(env, &members, field, from)?,
+                (Column::Data(_), _) => self.each_row(env, &members, from.len(), |at, row| {
+                    let (range, after) = (at..at + row.len(), &from[at..][..row.len()]);
+                    match change {
+                        // Rows that were written earlier cannot be taken back.
+                        Some(change) => {
+                            let update = if change.update == Update::Swaps { Update::Adds } else { change.update };
+                            Change { before: &change.before[range], after, update, ..*change }.apply(row);
+                        }
+                        None => row.copy_from_slice(after),
+                    }
+                })?,
+                (Column::Stored(stored), _) => {
                     let references = References::of(env, &self.links, stored, members)?;
                     self.require_count(env, references.count * stored.layout.words(), from.len())?;
-                    references.unpack(env, from)
+                    references.unpack(env, from, change.map(|change| change.before))?;
                 }
-                _ => Ok(()),
+                _ => {}
             }
+            Ok(true)
         })
+    }
+
+    fn merge_field(
+        &self,
+        env: &mut Env<'_>,
+        members: &Members<'_>,
+        field: &FieldRef,
+        change: &Change<'_>,
+    ) -> Result<bool> {
+        self.require_count(env, members.count, change.after.len())?;
+        let (class, field) = (self.links.class(env, field.class)?, self.links.field(field));
+        if change.update != Update::Stores {
+            return change.exchange(|position, expected, new| {
+                members
+                    .with(env, position, |env, number| compare_exchange(env, number, self.primitive, [expected, new]))
+            });
+        }
+        for (position, _, bits) in change.elements() {
+            members.instances_in(env, std::iter::once(position), &class, |env, _, member| {
+                // SAFETY: the member is an instance of the field's class, and `primitive` is from the field's descriptor.
+                unsafe { field.set(env, member, links::primitive_value(self.primitive, bits)) }
+            })?;
+        }
+        Ok(true)
     }
 
     fn references<'a, 'local>(
@@ -214,6 +267,13 @@ impl Packing {
     fn require_count(&self, env: &mut Env<'_>, count: usize, bytes: usize) -> Result<()> {
         if count * self.element_bytes() == bytes { Ok(()) } else { changed(env) }
     }
+}
+
+/// Only the fields of `AtomicInteger` and `AtomicLong` are updated atomically.
+fn compare_exchange(env: &mut Env<'_>, number: &JObject<'_>, primitive: Primitive, bits: [u64; 2]) -> Result<u64> {
+    let signature = if primitive == Primitive::Long { jni_sig!("(JJ)J") } else { jni_sig!("(II)I") };
+    let arguments = bits.map(|bits| links::primitive_value(primitive, bits));
+    Ok(links::scalar(&env.call_method(number, jni_str!("compareAndExchange"), signature, &arguments)?)?.bits())
 }
 
 fn changed<T>(env: &mut Env<'_>) -> Result<T> {

@@ -30,6 +30,7 @@ pub fn find(env: &mut Env<'_>, class: &JClass<'_>, name: &str) -> Result<Found> 
         None => (read_resource(env, class, &entry)?, source.starts_with("jrt:")),
     };
     let Some(bytes) = bytes else { return Ok(Found::Missing) };
+    let is_untouched = is_untouched && (source.starts_with("jrt:") || super::versions::version_of(env, class)? == 0);
     let is_original = is_untouched || jvmti::loaded_class(env, class)?.is_none_or(|loaded| loaded.is_from(&bytes));
     Ok(if is_original { Found::Original(bytes) } else { Found::Changed })
 }

@@ -47,12 +47,16 @@ impl<'a, 'local> References<'a, 'local> {
         })
     }
 
-    /// Replaces the references that have changed.
-    pub fn unpack(&self, env: &mut Env<'_>, from: &[u8]) -> Result<()> {
+    /// Replaces the references that have changed, and that also differ from `before` if that is given.
+    pub fn unpack(&self, env: &mut Env<'_>, from: &[u8], before: Option<&[u8]>) -> Result<()> {
         self.update_each(env, |env, index, old| {
-            let word = |at: usize| u32::from_le_bytes([from[at], from[at + 1], from[at + 2], from[at + 3]]);
-            let words: Vec<_> = self.offsets(index).map(word).collect();
-            (words != old).then(|| self.decode(env, self.layout, &words)).transpose()
+            let words_in = |bytes: &[u8]| -> Vec<_> {
+                let word = |at: usize| u32::from_le_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]]);
+                self.offsets(index).map(word).collect()
+            };
+            let words = words_in(from);
+            let has_changed = words != old && before.is_none_or(|before| words != words_in(before));
+            has_changed.then(|| self.decode(env, self.layout, &words)).transpose()
         })
     }
 

@@ -1,15 +1,15 @@
 //! Moves the bytes of Java's arrays.
 
+use super::arrangement::Arrangement;
 use crate::host::{Held, Packing};
 use crate::java::{Outcome, call_back, numbers, with_java};
-use jni::objects::{JLongArray, JObject, JValue};
+use jni::objects::{JIntArray, JLongArray, JObject, JValue};
 use jni::refs::{Global, Weak};
 use jni::strings::JNIStr;
 use jni::sys::JNI_ABORT;
 use jni::{Env, jni_sig, jni_str};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use updraft_runtime::host::{ArrayInfo, ArrayKey, HostArray, Memory, ObjectId};
+use std::sync::{Arc, OnceLock};
+use updraft_runtime::host::{ArrayInfo, ArrayKey, Change, HostArray, Memory, ObjectId, Update};
 use updraft_runtime::{Error, Result, copy_bytes};
 
 /// The most bytes that are copied while the collector is held off: under a millisecond's worth.
@@ -22,8 +22,12 @@ pub struct JavaArray {
     /// Only plain arrays are held strongly: other objects may lead back to the plan.
     _strong: Option<Global<JObject<'static>>>,
     packing: Option<Arc<Packing>>,
-    /// How often it has been packed from many objects.
-    packs: AtomicU64,
+    /// If it is packed: the Java session's set of arrangements.
+    kept: Arc<Weak<JObject<'static>>>,
+    /// If it is frozen: the objects that it is packed from.
+    arrangement: Option<Arrangement>,
+    /// The counts of writes that an `Elements` keeps, once they have been asked for.
+    counts: OnceLock<Global<JIntArray<'static>>>,
 }
 
 impl JavaArray {
@@ -49,11 +53,19 @@ impl JavaArray {
             object: env.new_weak_ref(object)?,
             _strong: Some(env.new_global_ref(object)?),
             packing: None,
-            packs: 0.into(),
+            kept: Arc::default(),
+            arrangement: None,
+            counts: OnceLock::new(),
         })
     }
 
-    pub fn derived(env: &mut Env<'_>, object: &JObject<'_>, id: ObjectId, packing: &Arc<Packing>) -> Outcome<Self> {
+    pub fn derived(
+        env: &mut Env<'_>,
+        object: &JObject<'_>,
+        id: ObjectId,
+        packing: &Arc<Packing>,
+        kept: Arc<Weak<JObject<'static>>>,
+    ) -> Outcome<Self> {
         let info = ArrayInfo {
             key: ArrayKey { object: id, part: Some(packing.name().into()) },
             bytes: packing.byte_len(env, object)?,
@@ -67,7 +79,9 @@ impl JavaArray {
             object: env.new_weak_ref(object)?,
             _strong: None,
             packing: Some(packing.clone()),
-            packs: 0.into(),
+            kept,
+            arrangement: None,
+            counts: OnceLock::new(),
         })
     }
 
@@ -87,21 +101,60 @@ impl JavaArray {
         self.packing.as_deref().is_some_and(Packing::is_copy)
     }
 
-    pub fn packs(&self) -> u64 {
-        self.packs.load(Ordering::Relaxed)
-    }
-
     /// The array as [`crate::host::shares_objects`] takes it, unless it is off the heap or gone.
     pub fn held<'local>(&self, env: &mut Env<'local>, is_written: bool) -> Outcome<Option<Held<'_, 'local>>> {
         let object = self.object.upgrade_local(env)?.filter(|_| self.info.address().is_none());
         Ok(object.map(|object| Held { object, packing: self.packing.as_deref(), is_written }))
     }
 
-    fn with_object(&self, call: impl FnOnce(&mut Env<'_>, &JObject<'_>) -> Outcome<()>) -> Result<()> {
+    fn with_object<T>(&self, call: impl FnOnce(&mut Env<'_>, &JObject<'_>) -> Outcome<T>) -> Result<T> {
         with_java(|env| {
             let gone = || Error::Misuse("An object was taken from a task's arguments while the task ran".into());
             let object = self.object.upgrade_local(env)?.ok_or_else(gone)?;
             call(env, &object)
+        })
+    }
+
+    fn with_members<T>(
+        &self,
+        packing: &Packing,
+        call: impl FnOnce(&mut Env<'_>, &JObject<'_>) -> Outcome<T>,
+    ) -> Result<T> {
+        self.with_object(|env, object| {
+            let members = match &self.arrangement {
+                Some(arrangement) => arrangement.members(env)?,
+                None => packing.gather(env, object)?,
+            };
+            call(env, &members)
+        })
+    }
+
+    /// The same array, held weakly.
+    fn copy(
+        &self,
+        env: &mut Env<'_>,
+        info: ArrayInfo,
+        arrangement: Option<Arrangement>,
+    ) -> Outcome<Arc<dyn HostArray>> {
+        let (object, packing) = (self.object.clone_in_jvm(env)?.unwrap_or_default(), self.packing.clone());
+        let (kept, counts) = (self.kept.clone(), OnceLock::new());
+        Ok(Arc::new(Self { info, object, _strong: None, packing, kept, arrangement, counts }))
+    }
+
+    /// Has Java write what differs from `before`, in memory that only Java may touch.
+    fn merge_in_java(&self, offset: usize, before: &[u8], after: &[u8]) -> Result<()> {
+        let pieces = before.chunks(CRITICAL_BYTES).zip(after.chunks(CRITICAL_BYTES));
+        (offset..).step_by(CRITICAL_BYTES).zip(pieces).try_for_each(|(at, pieces)| {
+            self.with_object(|env, array| {
+                // SAFETY: the callback only reads the bytes, and does not keep the buffers.
+                let [before, after] = <[_; 2]>::from(pieces)
+                    .map(|it| unsafe { env.new_direct_byte_buffer(it.as_ptr().cast_mut(), it.len()) });
+                let (before, after) = (before?, after?);
+                let arguments =
+                    [JValue::Object(array), JValue::Long(at as i64), JValue::Object(&before), JValue::Object(&after)];
+                let signature = jni_sig!("(Ljava/lang/Object;JLjava/nio/ByteBuffer;Ljava/nio/ByteBuffer;)V");
+                Ok(call_back(env, jni_str!("merge"), signature, &arguments)?.v()?)
+            })
         })
     }
 
@@ -119,10 +172,7 @@ impl HostArray for JavaArray {
         self.check_range(offset, to.len());
         match (self.info.memory, &self.packing) {
             _ if to.is_empty() => Ok(()),
-            (_, Some(packing)) => {
-                self.packs.fetch_add((!packing.is_field()).into(), Ordering::Relaxed);
-                self.with_object(|env, object| Ok(packing.pack(env, object, to)?))
-            }
+            (_, Some(packing)) => self.with_members(packing, |env, members| Ok(packing.pack(env, members, to)?)),
             (Memory::Owned(address), _) => {
                 // SAFETY: the range is inside memory that lives as long as the array, which `self` holds.
                 copy_bytes(to, unsafe { std::slice::from_raw_parts((address + offset) as *const u8, to.len()) });
@@ -146,7 +196,9 @@ impl HostArray for JavaArray {
         assert!(self.info.writable, "a copy to read-only memory");
         match (self.info.memory, &self.packing) {
             _ if from.is_empty() => Ok(()),
-            (_, Some(packing)) => self.with_object(|env, object| Ok(packing.unpack(env, object, from)?)),
+            (_, Some(packing)) => {
+                self.with_members(packing, |env, members| Ok(packing.unpack(env, members, from, None).map(drop)?))
+            }
             (Memory::Owned(address), _) => {
                 // SAFETY: the range is inside writable memory that lives as long as the array, which `self` holds.
                 copy_bytes(unsafe { std::slice::from_raw_parts_mut((address + offset) as *mut u8, from.len()) }, from);
@@ -165,13 +217,80 @@ impl HostArray for JavaArray {
         }
     }
 
+    fn merge(&self, offset: usize, change: &Change<'_>) -> Result<bool> {
+        let bytes = change.after.len();
+        self.check_range(offset, bytes);
+        assert!(self.info.writable, "a copy to read-only memory");
+        match (self.info.memory, &self.packing) {
+            _ if bytes == 0 => Ok(true),
+            (_, Some(packing)) => self
+                .with_members(packing, |env, members| Ok(packing.unpack(env, members, change.after, Some(change))?)),
+            (Memory::Owned(address), _) => {
+                // SAFETY: as in `write`.
+                Ok(change.apply(unsafe { std::slice::from_raw_parts_mut((address + offset) as *mut u8, bytes) }))
+            }
+            (Memory::Movable, _) => self.with_object(|env, array| {
+                let mut is_done = false;
+                // SAFETY: the range was checked against the array's size.
+                unsafe { with_elements(env, array, (offset, bytes), 0, |to| is_done = change.apply(to)) }?;
+                Ok(is_done)
+            }),
+            _ if change.update == Update::Stores => {
+                self.merge_in_java(offset, change.before, change.after).map(|()| true)
+            }
+            _ => {
+                let mut words = vec![0_u64; bytes.div_ceil(size_of::<u64>())];
+                let updated = &mut bytemuck::cast_slice_mut(&mut words)[..bytes];
+                self.read(offset, updated)?;
+                let now = updated.to_vec();
+                Ok(change.apply(updated) && self.merge_in_java(offset, &now, updated).map(|()| true)?)
+            }
+        }
+    }
+
+    fn count_writes(&self, counts: &mut [i32]) -> Result<()> {
+        if self.info.address().is_none() {
+            return Ok(());
+        }
+        self.with_object(|env, object| {
+            let known = match self.counts.get() {
+                Some(known) => known,
+                None => {
+                    let signature = jni_sig!("(Ljava/lang/Object;)[I");
+                    let new = call_back(env, jni_str!("countWrites"), signature, &[JValue::Object(object)])?.l()?;
+                    let new = env.new_cast_global_ref::<JIntArray<'_>>(new)?;
+                    self.counts.get_or_init(|| new)
+                }
+            };
+            Ok(known.get_region(env, 0, &mut counts[..known.len(env)?])?)
+        })
+    }
+
+    fn freeze(&self) -> Result<Option<Arc<dyn HostArray>>> {
+        let Some(packing) = self.packing.as_deref().filter(|packing| packing.nesting().is_some()) else {
+            return Ok(None);
+        };
+        self.with_object(|env, object| {
+            let kept = self.kept.upgrade_local(env)?.expect("a session keeps its arrangements");
+            let arrangement = Arrangement::new(env, &kept, object, packing)?;
+            self.copy(env, self.info.clone(), Some(arrangement)).map(Some)
+        })
+    }
+
+    fn is_rearranged(&self, thorough: bool) -> Result<bool> {
+        let Some(arrangement) = &self.arrangement else { return Ok(false) };
+        with_java(|env| {
+            let Some(object) = self.object.upgrade_local(env)? else { return Ok(false) };
+            Ok(!arrangement.holds_for(env, &object, self.packing.as_deref().filter(|_| thorough))?)
+        })
+    }
+
     fn weaken(&self) -> Result<Arc<dyn HostArray>> {
         let mut info = self.info.clone();
         if let Memory::Owned(address) = info.memory {
             info.memory = Memory::Borrowed(address);
         }
-        let object = with_java(|env| Ok(self.object.clone_in_jvm(env)?))?.unwrap_or_default();
-        Ok(Arc::new(Self { info, object, _strong: None, packing: self.packing.clone(), packs: 0.into() }))
+        with_java(|env| self.copy(env, info, None))
     }
 
     fn is_alive(&self) -> bool {

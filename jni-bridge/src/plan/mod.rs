@@ -1,5 +1,6 @@
 //! Java's arrays and tasks, in the forms that plans know.
 
+mod arrangement;
 mod array;
 mod objects;
 mod sharing;

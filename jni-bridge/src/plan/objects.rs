@@ -27,18 +27,21 @@ pub struct Objects {
     system: Global<JClass<'static>>,
     identity_hash_code: JStaticMethodID,
     by_hash: FxHashMap<i32, Vec<Known>>,
+    /// The Java session's set of arrangements.
+    kept: Arc<Weak<JObject<'static>>>,
     next_id: u64,
     /// The size of the map at which collected objects are next removed.
     sweep_at: usize,
 }
 
 impl Objects {
-    pub fn new(env: &mut Env<'_>) -> Outcome<Self> {
+    pub fn new(env: &mut Env<'_>, kept: &JObject<'_>) -> Outcome<Self> {
         let system = env.find_class(jni_str!("java/lang/System"))?;
         let method =
             env.get_static_method_id(&system, jni_str!("identityHashCode"), jni_sig!("(Ljava/lang/Object;)I"))?;
         let (system, by_hash) = (env.new_global_ref(system)?, FxHashMap::default());
-        Ok(Self { system, identity_hash_code: method, by_hash, next_id: 0, sweep_at: SMALLEST_SWEEP })
+        let kept = Arc::new(env.new_weak_ref(kept)?);
+        Ok(Self { system, identity_hash_code: method, by_hash, kept, next_id: 0, sweep_at: SMALLEST_SWEEP })
     }
 
     pub fn id(&mut self, env: &mut Env<'_>, object: &JObject<'_>) -> Outcome<ObjectId> {
@@ -58,6 +61,7 @@ impl Objects {
         object: &JObject<'_>,
         packing: Option<&Arc<Packing>>,
     ) -> Outcome<Arc<JavaArray>> {
+        let kept = self.kept.clone();
         let known = self.known(env, object)?;
         known.arrays.retain(|array| array.strong_count() > 0);
         for array in known.arrays.iter().filter_map(std::sync::Weak::upgrade) {
@@ -66,7 +70,7 @@ impl Objects {
             }
         }
         let array = Arc::new(match packing {
-            Some(packing) => JavaArray::derived(env, object, known.id, packing)?,
+            Some(packing) => JavaArray::derived(env, object, known.id, packing, kept)?,
             None => JavaArray::plain(env, object, known.id)?,
         });
         known.arrays.push(Arc::downgrade(&array));

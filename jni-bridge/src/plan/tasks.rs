@@ -3,8 +3,8 @@
 use super::Objects;
 use super::array::JavaArray;
 use super::sharing::{Sharing, Use, Verdict};
-use crate::host::{self, FieldName, Options, Reading, Translation};
 use crate::java::{Failure, Outcome, call_back, with_java};
+use crate::host::{self, FieldName, Options, Reading, Translation, Versions};
 use jni::objects::{JObject, JObjectArray};
 use jni::refs::Weak;
 use jni::{Env, JValue, jni_sig, jni_str};
@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use updraft_ir::FloatMode;
-use updraft_runtime::host::{Binding, HostBuffer, TaskCode, Tasks};
+use updraft_runtime::host::{Binding, HostArray, HostBuffer, Memory, TaskCode, Tasks};
 use updraft_runtime::{Error, Result};
 
 /// How many of a plan's latest translations are tried on a task before it is translated itself.
@@ -31,11 +31,15 @@ pub struct PlanFacts {
     /// The fields that any task writes. No task may take one as a scalar, since the host's value can be out of date.
     written_fields: BTreeSet<FieldName>,
     translations: Vec<Arc<Translated>>,
+    versions: Versions,
+    /// How often a class that some task runs has been found redefined.
+    redefinitions: u32,
 }
 
 impl PlanFacts {
     pub fn new(objects: Objects, graphs: usize) -> Self {
-        Self { objects, sharing: Sharing::new(graphs), written_fields: BTreeSet::new(), translations: Vec::new() }
+        let (written_fields, translations, versions) = Default::default();
+        Self { objects, sharing: Sharing::new(graphs), written_fields, translations, versions, redefinitions: 0 }
     }
 }
 
@@ -66,13 +70,11 @@ struct Task {
     reported: Option<(Binding, Vec<Arc<JavaArray>>)>,
     /// The binding of a prebuilt task, which never changes.
     prebuilt: Option<Binding>,
-    /// How often its arrays of objects had been packed when it was last looked at.
-    packs: u64,
 }
 
 impl Task {
-    /// Reads the task without walking its arrays of objects, if those are staying on the device and its arrays are the
-    /// same. Gives its binding if that has changed.
+    /// Reads the task without walking its arrays of objects, if its arrays are the same. Gives its binding if that has
+    /// changed.
     fn glance(
         &mut self,
         env: &mut Env<'_>,
@@ -82,8 +84,7 @@ impl Task {
         let (Some(translated), Some((binding, arrays))) = (&self.translated, &mut self.reported) else {
             return Ok(None);
         };
-        let packs = arrays.iter().map(|array| array.packs()).sum();
-        if std::mem::replace(&mut self.packs, packs) != packs || packs == 0 {
+        if !arrays.iter().any(|array| array.info().memory == Memory::Packed) {
             return Ok(None);
         }
         let Some(reading) = translated.translation.read_except(env, code, arguments, Some(&binding.scalars))? else {
@@ -111,8 +112,12 @@ pub struct JavaTasks {
     volatile: Vec<usize>,
     /// Whether every task must be looked at.
     is_unsettled: bool,
+    /// Whether the next execution packs arrays of objects, which may have changed in any way.
+    repacks: bool,
     /// Whether a task has new arrays, or has walked its arrays of objects, since the last search for shared objects.
     may_share: bool,
+    /// The plan's count of redefinitions when the tasks were translated.
+    redefinitions: u32,
 }
 
 impl JavaTasks {
@@ -128,7 +133,9 @@ impl JavaTasks {
             options,
             volatile: Vec::new(),
             is_unsettled: true,
+            repacks: false,
             may_share: false,
+            redefinitions: 0,
         }
     }
 
@@ -138,11 +145,6 @@ impl JavaTasks {
         self.tasks.iter_mut().for_each(|task| task.reported = None);
         self.is_unsettled = true;
         Ok(())
-    }
-
-    /// Says that the next execution may upload what has been staying on the device.
-    pub fn expect_uploads(&mut self) {
-        self.is_unsettled |= !self.volatile.is_empty();
     }
 
     pub fn bind_prebuilt(&mut self, task: usize, binding: Binding) {
@@ -174,7 +176,7 @@ impl JavaTasks {
         }
         let [code, arguments] = self.call(env, index)?;
         let arguments = env.cast_local::<JObjectArray<'_>>(arguments)?;
-        if !self.is_unsettled
+        if !(self.is_unsettled || self.repacks)
             && let Some(change) = self.tasks[index].glance(env, &code, &arguments)?
         {
             return Ok(change);
@@ -248,6 +250,7 @@ impl JavaTasks {
                 call_back(env, jni_str!("writesNothing"), jni_sig!("(Ljava/lang/Object;)V"), &[JValue::Object(code)])?;
             }
             facts.written_fields.extend(translation.written_fields().iter().cloned());
+            facts.versions.watch(env, &translation)?;
             let Options { float_mode, group_size, bind_elements, .. } = self.options;
             let known_fields = self.options.fields_in_memory.len();
             let translated = Arc::new(Translated { translation, float_mode, group_size, bind_elements, known_fields });
@@ -281,7 +284,7 @@ fn translate(
 }
 
 impl Tasks for JavaTasks {
-    fn refresh(&mut self, changed: &mut dyn FnMut(usize, Binding)) -> Result<()> {
+    fn refresh(&mut self, repacks: bool, changed: &mut dyn FnMut(usize, Binding)) -> Result<()> {
         let facts = self.facts.clone();
         let mut guard = facts.lock();
         let facts = &mut *guard;
@@ -290,6 +293,15 @@ impl Tasks for JavaTasks {
                 with_java(|env| env.with_local_frame(LOCAL_REFERENCES, |env| tasks.look_at(env, facts, index)));
             binding.map(|binding| binding.into_iter().for_each(|binding| changed(index, binding)))
         };
+        if facts.versions.may_change() && with_java(|env| Ok(facts.versions.take_change(env)?))? {
+            facts.translations.clear();
+            facts.redefinitions += 1;
+        }
+        if std::mem::replace(&mut self.redefinitions, facts.redefinitions) != facts.redefinitions {
+            self.tasks.iter_mut().for_each(|task| task.translated = None);
+            self.is_unsettled = true;
+        }
+        self.repacks = repacks;
         let binds_elements = facts.sharing.binds_elements(self.graph);
         self.is_unsettled |= std::mem::replace(&mut self.options.bind_elements, binds_elements) != binds_elements;
         if !self.is_unsettled {
@@ -316,6 +328,6 @@ impl Tasks for JavaTasks {
             return Err(Error::Refused(format!("Cannot compile the task graph: {cause}.\n{advice}")));
         }
         drop(guard);
-        self.refresh(changed)
+        self.refresh(repacks, changed)
     }
 }

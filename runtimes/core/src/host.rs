@@ -2,6 +2,8 @@
 //!
 //! Plans call these traits only on the thread that called the plan.
 
+pub use crate::memory::{Change, Update};
+
 use crate::Result;
 use std::any::Any;
 use std::sync::Arc;
@@ -89,6 +91,27 @@ pub trait HostArray: Send + Sync {
     /// Replaces the bytes from `offset` on.
     fn write(&self, offset: usize, from: &[u8]) -> Result<()>;
 
+    /// Writes only the elements from `offset` on that `change` changes. Returns false, having written none, if that
+    /// [conflicts](Update::Swaps) with another thread.
+    fn merge(&self, offset: usize, change: &Change<'_>) -> Result<bool>;
+
+    /// Gives a number for each element that changes whenever the host writes it, from the first call on. Where writes
+    /// cannot be observed, `counts` is left alone.
+    fn count_writes(&self, _counts: &mut [i32]) -> Result<()> {
+        Ok(())
+    }
+
+    /// If it is packed from an array of objects: the same array, but of the objects that are in it now, in this order.
+    fn freeze(&self) -> Result<Option<Arc<dyn HostArray>>> {
+        Ok(None)
+    }
+
+    /// For a [frozen](HostArray::freeze) array: whether the host's arrays now hold other objects, or in another order.
+    /// Only a `thorough` look follows their fields too, and it takes as long as packing.
+    fn is_rearranged(&self, _thorough: bool) -> Result<bool> {
+        Ok(false)
+    }
+
     /// The same array, held so that the host can reclaim it. Its memory is never [`Memory::Owned`].
     fn weaken(&self) -> Result<Arc<dyn HostArray>>;
 
@@ -148,8 +171,8 @@ pub trait Tasks: Any + Send {
     /// Reports the tasks whose binding differs from the last one reported: at first, all of them.
     ///
     /// Plans call this before every execution, so it should look only at what can change. After an error, what was
-    /// already reported stays reported.
-    fn refresh(&mut self, changed: &mut dyn FnMut(usize, Binding)) -> Result<()>;
+    /// already reported stays reported. Unless it `repacks`, arrays of objects are as they were at the last call.
+    fn refresh(&mut self, repacks: bool, changed: &mut dyn FnMut(usize, Binding)) -> Result<()>;
 }
 
 /// The program that embeds a plan.

@@ -58,6 +58,8 @@ pub struct Work {
     pub access: Vec<Access>,
     /// How many kernels use each buffer, if none has many threads, or uses it in a loop or atomically.
     pub light_uses: Vec<Option<u32>>,
+    /// See [`Bound::reduced`].
+    pub reduced: Vec<(usize, Range<u64>)>,
     /// The size of each scratch buffer.
     pub scratch: Vec<u64>,
     pub steps: Vec<Step>,
@@ -135,7 +137,7 @@ impl Work {
     pub fn has_shape_of(&self, other: &Work) -> bool {
         let only_calls = |work: &Work| work.calls().count() == work.steps.len();
         (&self.access, &self.scratch, self.can_fail) == (&other.access, &other.scratch, other.can_fail)
-            && self.light_uses == other.light_uses
+            && (&self.light_uses, &self.reduced) == (&other.light_uses, &other.reduced)
             && self.steps.len() == other.steps.len()
             && only_calls(self)
             && only_calls(other)

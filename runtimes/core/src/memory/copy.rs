@@ -15,12 +15,16 @@ static THREADS: Mutex<Option<Arc<ThreadPool>>> = Mutex::new(None);
 /// Copies `from` to `to`, which has the same length.
 pub fn copy_bytes(to: &mut [u8], from: &[u8]) {
     assert_eq!(to.len(), from.len(), "a copy between ranges of different lengths");
-    match (from.len() >= SMALLEST_SHARED_COPY).then(threads).flatten() {
+    in_pieces(to, |at, piece| piece.copy_from_slice(&from[at..at + piece.len()]));
+}
+
+/// Runs `work` on pieces of `bytes`, each with its offset, on several cores if there is enough to share.
+pub(super) fn in_pieces(bytes: &mut [u8], work: impl Fn(usize, &mut [u8]) + Sync) {
+    match (bytes.len() >= SMALLEST_SHARED_COPY).then(threads).flatten() {
         Some(threads) => threads.install(|| {
-            let pieces = to.par_chunks_mut(PIECE_BYTES).zip(from.par_chunks(PIECE_BYTES));
-            pieces.for_each(|(to, from)| to.copy_from_slice(from));
+            bytes.par_chunks_mut(PIECE_BYTES).enumerate().for_each(|(index, piece)| work(index * PIECE_BYTES, piece));
         }),
-        None => to.copy_from_slice(from),
+        None => work(0, bytes),
     }
 }
 

@@ -17,8 +17,9 @@ pub struct Modes {
     pub download_always: bool,
     /// Whether another graph or the user is expected to ask for the device's contents.
     pub kept: bool,
-    /// Whether a reduction starts from whatever the array holds, even its previous result.
-    pub accumulates: bool,
+    /// Whether the array is treated as by a plain call: a reduction starts from whatever it holds, and other threads
+    /// may change the elements that the task does not write.
+    pub acts_as_call: bool,
     /// Whether any graph of the plan consumes it.
     pub shared: bool,
     /// Whether it is consumed, and from which graph if one is named.
@@ -149,7 +150,7 @@ impl Arrays {
             let mut modes = roles.modes(&buffer, &shared.consumed);
             modes.upload_always |= spec.infer_transfers;
             modes.download_always |= spec.infer_transfers;
-            modes.accumulates = spec.infer_transfers;
+            modes.acts_as_call = spec.infer_transfers;
             let source = modes.consumed.and_then(|from| shared.residency.source(&buffer.array.info().key, from));
             let view = shared.residency.hold(graph, &buffer.array, source);
             Entry { array: buffer.array, owners: buffer.owners, modes, view }

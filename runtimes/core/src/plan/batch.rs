@@ -52,11 +52,14 @@ pub fn run(
 ) -> Result<()> {
     let cuts = units.iter().map(|unit| cut(shared, arrays, unit, bytes)).collect::<Result<Vec<_>>>()?;
     let is_written = |view| cuts.iter().flat_map(|cut| &cut.windows).any(|w| w.view == view && w.is_written);
+    let is_input = |view| cuts.iter().flat_map(|cut| &cut.windows).find(|w| w.view == view).is_some_and(|w| w.is_read);
     for entry in &arrays.entries {
         leave_device(shared, entry.view, entry.modes.upload_always)?;
         let storage = shared.residency.storage_mut(shared.residency.view(entry.view).storage);
-        // Results that do not go straight to the user's array need another place.
-        if is_written(entry.view) && !entry.modes.download_always && storage.stash.is_none() {
+        // Results that do not go straight to the user's array need another place, and so does an input that is read
+        // from the host only once.
+        let stays = !entry.modes.upload_always && entry.info().writable && is_input(entry.view);
+        if (stays || (is_written(entry.view) && !entry.modes.download_always)) && storage.stash.is_none() {
             let mut contents = zeroed_bytes(storage.bytes)?;
             entry.array.read(0, &mut contents)?;
             (storage.stash, storage.state) = (Some(contents), State::Shared);

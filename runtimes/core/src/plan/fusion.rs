@@ -30,6 +30,7 @@ pub fn form_units(
             print_after: shared.flags.print_after.clone(),
             races: shared.flags.races,
             sanitize: shared.flags.sanitize,
+            finds_filled: arrays.entries.iter().any(|entry| entry.modes.acts_as_call),
             ..Default::default()
         },
         driver_flags: options.driver_flags.clone(),

@@ -4,7 +4,9 @@
 //! new scalars or grids rewrite single commands; and with no change, the script runs as it is.
 
 use super::Shared;
+use super::arrangement::{self, Arrangements};
 use super::arrays::Arrays;
+use super::atomics;
 use super::batch;
 use super::fusion;
 use super::intermediates::{self, Debt};
@@ -28,6 +30,7 @@ pub struct Graph {
     pub options: GraphOptions,
     tasks: Vec<Task>,
     pub arrays: Arrays,
+    arrangements: Arrangements,
     /// Arrays at either end of a mapped region, which are held even if no task uses them.
     mapped: Vec<Arc<dyn HostArray>>,
     units: Vec<Unit>,
@@ -53,6 +56,7 @@ impl Graph {
             spec,
             options: GraphOptions::default(),
             arrays: Arrays::default(),
+            arrangements: Arrangements::default(),
             mapped: Vec::new(),
             units: Vec::new(),
             script: Script::default(),
@@ -141,6 +145,7 @@ impl Graph {
     pub fn run(&mut self, shared: &mut Shared) -> Result<()> {
         shared.residency.runs += 1;
         self.are_debts_due = false;
+        self.arrangements.freeze(shared)?;
         if let Some(batch_bytes) = batch::size(&self.options, &self.arrays) {
             return batch::run(shared, (&self.arrays, &self.units), &self.options, batch_bytes);
         }
@@ -157,7 +162,12 @@ impl Graph {
         }
         let started = self.tuner.start();
         self.script.set_timed(self.options.observed || self.tuner.wants_timings());
-        self.script.run(shared, (&self.arrays, &self.units), (self.index, &self.spec))?;
+        if !atomics::retrying(|| self.script.run(shared, (&self.arrays, &self.units), (self.index, &self.spec)))? {
+            return Err(Error::Refused(format!(
+                "Cannot run {} on a device: other threads keep changing a value that it updates atomically.",
+                self.units[0].name()
+            )));
+        }
         for (position, debt) in &mut self.debts {
             let unit = &self.units[*position];
             if debt.as_ref().is_none_or(|debt| debt.arguments != unit.arguments) {
@@ -175,8 +185,24 @@ impl Graph {
     /// Reads what may have changed. Returns whether a task has other code or other arrays.
     pub fn read_tasks(&mut self, shared: &mut Shared) -> Result<bool> {
         shared.journal.graph = self.options.observed.then_some(self.index);
+        let repacks = self.arrangements.check(shared)?;
+        let is_rebound = self.refresh(shared, repacks)?;
+        if is_rebound && shared.packs_objects {
+            // New code may pack more of the objects, and an array that comes back into use has not been watched.
+            let buffers = self.tasks.iter().flat_map(|task| &task.binding).flat_map(|binding| &binding.buffers);
+            let objects: FxHashSet<_> = buffers.map(|buffer| buffer.array.info().key.object).collect();
+            let before = shared.residency.rearrangements;
+            arrangement::unpack_rearranged(shared, |object| objects.contains(&object))?;
+            if shared.residency.rearrangements != before {
+                self.refresh(shared, true)?;
+            }
+        }
+        Ok(is_rebound)
+    }
+
+    fn refresh(&mut self, shared: &mut Shared, repacks: bool) -> Result<bool> {
         let (mut since, mut is_rebound) = (shared.journal.now(), false);
-        self.spec.tasks.refresh(&mut |index, binding| {
+        self.spec.tasks.refresh(repacks, &mut |index, binding| {
             let task = &mut self.tasks[index];
             if task.binding.as_ref().is_some_and(|old| differs_only_in_scalars(old, &binding)) {
                 self.touched.push(index);
@@ -213,8 +239,9 @@ impl Graph {
         self.laid_out = None;
         self.script.invalidate();
         let bindings = self.tasks.iter().map(Task::binding);
-        self.arrays = Arrays::default();
+        (self.arrays, self.arrangements) = Default::default();
         self.arrays = Arrays::hold(shared, (self.index, &self.spec), bindings, &self.mapped)?;
+        self.arrangements = Arrangements::of(shared, &self.arrays);
         self.check_memory_limit()?;
         let mut old = std::mem::take(&mut self.units).into_iter().peekable();
         let mut shapes = fusion::form_units(shared, &self.options, &self.tasks, &self.arrays);

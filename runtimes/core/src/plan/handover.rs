@@ -1,10 +1,10 @@
 //! What a plan hands over when it moves to another engine, or takes when it comes from one.
 
+use super::seed::Seed;
 use super::storage::{Placement, State};
 use super::{Plan, Shared};
 use crate::Result;
 use crate::host::{ArrayKey, HostArray};
-use crate::memory::zeroed_bytes;
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
 
@@ -51,17 +51,15 @@ impl Plan {
     /// The bytes that a graph's next reduction into `array` starts from, if it has reduced into it before.
     pub fn reduction_start(&mut self, graph: usize, array: &ArrayKey) -> Result<Option<Vec<u8>>> {
         let residency = &mut self.shared.residency;
-        let Some(&id) = residency.held_by(graph).get(array).filter(|&&id| residency.view(id).restarts()) else {
-            return Ok(None);
-        };
-        let mut start = zeroed_bytes(residency.view(id).info().bytes)?;
-        residency.view_mut(id).read(0, &mut start)?;
-        Ok(Some(start))
+        let Some(&id) = residency.held_by(graph).get(array) else { return Ok(None) };
+        residency.view_mut(id).observe_writes()?;
+        Ok(residency.view(id).seed.as_ref().map(|seed| seed.start.clone()))
     }
 
     /// Makes a graph's reductions into `array` start from `start`, until the host writes the array.
     pub fn set_reduction_start(&mut self, graph: usize, array: &Arc<dyn HostArray>, start: Vec<u8>) -> Result<()> {
         let id = self.shared.residency.hold(graph, array, None);
-        self.shared.residency.view_mut(id).restart_from(start)
+        self.shared.residency.view_mut(id).seed = Some(Seed::new(&**array, Some(start))?);
+        Ok(())
     }
 }

@@ -3,7 +3,9 @@
 //! A graph's tasks are grouped into units (`fusion`, `unit`), its arrays are held (`arrays`, `residency`), and
 //! from how the units use them (`usage`) a `script` of commands is written, one `stage` for each device.
 
+mod arrangement;
 mod arrays;
+mod atomics;
 mod batch;
 mod commands;
 mod consumed;
@@ -19,6 +21,7 @@ mod report;
 mod residency;
 mod rounds;
 mod script;
+mod seed;
 mod serpentine;
 mod spec;
 mod stage;
@@ -327,6 +330,7 @@ impl Shared {
         }
         let reported = if bytes == view.info().bytes { view.info().reported_bytes() } else { bytes as u64 };
         let (storage, is_whole, start) = (view.storage, bytes == storage.bytes, self.journal.now());
+        self.residency.view_mut(id).observe_writes()?;
         self.residency.download(&mut self.ports, id, (offset, bytes))?;
         if is_whole {
             self.residency.storage_mut(storage).state = State::Shared;

@@ -35,6 +35,8 @@ pub struct Residency {
     pub version: u64,
     /// The number of graph executions so far.
     pub runs: u64,
+    /// How often a view has been found to hold objects that the host has rearranged.
+    pub rearrangements: u64,
 }
 
 impl Residency {
@@ -48,6 +50,7 @@ impl Residency {
             retirements: 0,
             version: 0,
             runs: 0,
+            rearrangements: 0,
         }
     }
 
@@ -73,6 +76,10 @@ impl Residency {
 
     pub fn held_by(&self, graph: usize) -> &FxHashMap<ArrayKey, ViewId> {
         &self.held[graph]
+    }
+
+    pub fn frozen_views(&self) -> impl Iterator<Item = ViewId> {
+        self.views.iter().filter(|(_, view)| view.frozen.is_some()).map(|(id, _)| ViewId(id))
     }
 
     /// The view that consuming `key` means: the producer's if it has one, or else the one that ran last.
@@ -352,6 +359,16 @@ impl Residency {
         let mut whole = zeroed_bytes(range.1)?;
         view.read(0, &mut whole)?;
         replica.write_from(ports, range.0, &whole)
+    }
+
+    /// Gives the next upload of a reduction's array what only the device has of it.
+    pub fn carry(&mut self, ports: &mut Ports, id: ViewId) -> Result<()> {
+        let view = &mut self.views[id.0];
+        let storage = &mut self.storages[view.storage.0];
+        if let Some(seed) = view.seed.as_mut().filter(|_| storage.state == State::Newer) {
+            storage.read_into(ports, view.offset, seed.carried.insert(zeroed_bytes(seed.start.len())?))?;
+        }
+        Ok(())
     }
 
     /// Copies `bytes` of a view from `offset` to the host. The storage must have contents.

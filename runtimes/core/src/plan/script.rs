@@ -5,10 +5,12 @@
 
 use super::Shared;
 use super::arrays::Arrays;
+use super::atomics;
 use super::failure::exception;
 use super::journal::EventKind;
 use super::port::PortId;
 use super::residency::{Residency, StorageId, ViewId};
+use super::seed::Seed;
 use super::spec::{GraphOptions, GraphSpec};
 use super::stage::{Route, Stage};
 use super::storage::State;
@@ -17,6 +19,8 @@ use super::usage::Usage;
 use crate::device::{DeviceError, ErrorKind};
 use crate::memory::zeroed_bytes;
 use crate::{Error, Result};
+use rustc_hash::FxHashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 #[derive(Default)]
@@ -28,8 +32,12 @@ pub struct Script {
     returned: Vec<StorageId>,
     /// Arrays that should come back although no task here writes them: another graph may have.
     collected: Vec<ViewId>,
-    /// The storages that the running execution has touched, and whether the host lacked their contents before.
-    at_stake: Vec<(StorageId, bool)>,
+    /// Arrays that other threads may update atomically too.
+    contended: Vec<ViewId>,
+    /// Arrays of which only a part restarts, while the rest carries on from the device's contents.
+    carried: Vec<ViewId>,
+    /// The storages that the running execution has touched, with the state of what it found there and did not upload.
+    at_stake: Vec<(StorageId, State)>,
     kernel_times: Vec<Duration>,
 }
 
@@ -75,7 +83,12 @@ impl Script {
         }
         let mut usages = Usage::of_graph(&mut shared.residency, arrays, &runs)?;
         usages.retain(|_| !runs.is_empty());
-        let is_sure = runs.len() == 1 && !units.iter().any(|unit| unit.work.can_fail);
+        let travelling = usages.iter().flat_map(|usage| &usage.uploads).map(|&position| &arrays.entries[position]);
+        let views = travelling.map(|entry| (entry, shared.residency.view(entry.view)));
+        self.contended = views.clone().filter(|(_, view)| view.pending().is_some()).map(|(it, _)| it.view).collect();
+        let partial = views.filter(|(_, view)| view.seed.as_ref().is_some_and(Seed::is_partial));
+        self.carried = partial.filter(|(entry, _)| !entry.modes.upload_always).map(|(entry, _)| entry.view).collect();
+        let is_sure = runs.len() == 1 && self.contended.is_empty() && !units.iter().any(|unit| unit.work.can_fail);
 
         // Arrays that travel together are allocated together, so that one copy can take them.
         usages.sort_by_key(|usage| (usage.uploads.is_empty(), usage.uploads.is_empty() == usage.downloads.is_empty()));
@@ -108,13 +121,15 @@ impl Script {
         Ok(())
     }
 
+    /// Returns false, having given the host nothing, if its atomic updates conflict with another thread's.
     pub fn run(
         &mut self,
         shared: &mut Shared,
         (arrays, units): (&Arrays, &[Unit]),
         graph: (usize, &GraphSpec),
-    ) -> Result<()> {
+    ) -> Result<bool> {
         self.at_stake.clear();
+        self.carried.iter().try_for_each(|&view| shared.residency.carry(&mut shared.ports, view))?;
         if self.stages.is_empty() {
             stash_uploads(&mut shared.residency, arrays)?;
         }
@@ -125,11 +140,13 @@ impl Script {
         let finished = started.and(shared.ports.wait());
         let outcome = finished.and_then(|()| self.check(shared, units, graph.0));
         if let Err(error) = outcome {
-            return Err(self.abandon(&mut shared.residency, error, graph.1));
+            return Err(self.abandon(&mut shared.residency, (arrays, units), error, graph.1));
         }
         arrays.entries.iter().for_each(|entry| shared.residency.mark_run(entry.view));
         self.is_current &= !self.stages.iter().any(|stage| stage.is_provisional);
-        self.commit(shared).map_err(warn_of_partial_download)?;
+        if !self.commit(shared).map_err(warn_of_partial_download)? {
+            return Ok(false);
+        }
         if self.is_timed {
             for Stage { port, main, commit, .. } in &mut self.stages {
                 for commands in [main, commit] {
@@ -137,7 +154,7 @@ impl Script {
                 }
             }
         }
-        Ok(())
+        Ok(true)
     }
 
     fn start(&mut self, shared: &mut Shared, units: &[Unit], index: usize) -> Result<()> {
@@ -146,7 +163,14 @@ impl Script {
         for change in &stage.changes {
             let storage = shared.residency.storage_mut(change.storage);
             let is_unseen = !change.uploaded && matches!(storage.state, State::Newer | State::Lost(_));
-            self.at_stake.push((change.storage, is_unseen));
+            let is_here = storage.replica_mut(stage.port).current;
+            let found = match &storage.state {
+                _ if change.uploaded => State::Empty,
+                State::Newer if !is_here => State::Lost(Arc::default()),
+                State::Shared if !is_here => State::Empty,
+                state => state.clone(),
+            };
+            self.at_stake.push((change.storage, found));
             storage.changed_on(stage.port, if change.written || is_unseen { State::Newer } else { State::Shared });
         }
         for upload in &stage.uploads {
@@ -185,7 +209,13 @@ impl Script {
     }
 
     /// Distrusts what a failed execution may have written. Where the host has the contents, they are uploaded again.
-    fn abandon(&mut self, residency: &mut Residency, error: Error, spec: &GraphSpec) -> Error {
+    fn abandon(
+        &mut self,
+        residency: &mut Residency,
+        (arrays, units): (&Arrays, &[Unit]),
+        error: Error,
+        spec: &GraphSpec,
+    ) -> Error {
         let failure = match &error {
             Error::Thrown(thrown) => {
                 let place = thrown
@@ -199,30 +229,48 @@ impl Script {
             other => format!("task graph {} failed: {other}", spec.name),
         };
         let lost = State::Lost(failure.into());
+        // On one device, the units before the one that threw have finished, and generated ones after it did nothing.
+        let failed = match (&error, &self.stages[..]) {
+            (Error::Thrown(thrown), [_]) if !units.iter().any(Unit::is_prebuilt) => {
+                units.iter().position(|unit| unit.shape.tasks.contains(&thrown.task))
+            }
+            _ => None,
+        };
+        let written_by = |units: &[Unit]| -> FxHashSet<StorageId> {
+            let buffers = units.iter().flat_map(|unit| unit.arrays.iter().zip(&unit.work.access));
+            let written = buffers.filter(|(_, access)| access.written);
+            written.map(|(&array, _)| residency.view(arrays.entries[array].view).storage).collect()
+        };
+        let written = failed.map(|failed| (written_by(&units[..failed]), written_by(&units[failed..=failed])));
         // What the first stage to touch a storage found is what counts.
-        for &(storage, was_unseen) in self.at_stake.iter().rev() {
-            residency.storage_mut(storage).discard(if was_unseen { lost.clone() } else { State::Empty });
+        for (id, found) in self.at_stake.iter().rev() {
+            let is_whole = written.as_ref().is_some_and(|(_, partly)| !partly.contains(id));
+            let is_untouched = is_whole && written.as_ref().is_some_and(|(wholly, _)| !wholly.contains(id));
+            let storage = residency.storage_mut(*id);
+            match found {
+                State::Shared if is_untouched => storage.state = State::Shared,
+                State::Newer if is_whole => {}
+                State::Empty | State::Shared => storage.discard(State::Empty),
+                State::Newer | State::Lost(_) => storage.discard(lost.clone()),
+            }
         }
         if self.stages.iter().any(|stage| stage.writes_host) { warn_of_partial_download(error) } else { error }
     }
 
-    fn commit(&mut self, shared: &mut Shared) -> Result<()> {
+    fn commit(&mut self, shared: &mut Shared) -> Result<bool> {
+        if !self.contended.is_empty() {
+            self.stages
+                .iter_mut()
+                .try_for_each(|stage| stage.deliver(shared, |view| self.contended.contains(&view)))?;
+            if !atomics::hand_over(&shared.residency, &self.contended)? {
+                return Ok(false);
+            }
+        }
         for stage in &mut self.stages {
             let port = &mut shared.ports[stage.port];
             // SAFETY: as in `start`; nothing touches the arrays before the wait.
             unsafe { stage.commit.submit(port, &shared.journal) }.and(port.wait())?;
-            for download in &stage.downloads {
-                let view = shared.residency.view_mut(download.view);
-                let bytes = view.info().bytes;
-                match (download.route, &mut stage.mailbox) {
-                    (Route::Mailbox(offset), Some(mailbox)) => {
-                        // SAFETY: the stage's commands have finished.
-                        view.write(0, unsafe { mailbox.slice(offset, bytes) })?
-                    }
-                    (Route::ByHost, _) => shared.download(download.view, (0, bytes))?,
-                    _ => {}
-                }
-            }
+            stage.deliver(shared, |view| !self.contended.contains(&view))?;
         }
         self.returned.iter().for_each(|&storage| shared.residency.storage_mut(storage).state = State::Shared);
         for &view in &self.collected {
@@ -230,7 +278,7 @@ impl Script {
                 shared.download(view, (0, shared.residency.view(view).info().bytes))?;
             }
         }
-        Ok(())
+        Ok(true)
     }
 }
 

@@ -19,7 +19,6 @@ use super::usage::Usage;
 use crate::Result;
 use crate::compile::{Operand, Step};
 use crate::device::{ALIGNMENT, DevicePointer, HostMemory, HostPointer, Operation};
-use crate::host::Memory;
 use crate::memory::Allocation;
 use std::ops::Range;
 
@@ -135,7 +134,7 @@ impl Stage {
             Route::ByHost
         } else if view.info().bytes <= LARGEST_IN_MAILBOX {
             Route::Mailbox(0)
-        } else if view.is_divisible() && !matches!(view.info().memory, Memory::Owned(_)) {
+        } else if view.is_divisible() && !view.is_plain() {
             Route::ByHost
         } else if view.last_run == 0 {
             // Pinning costs more than one staged copy, so it waits for the second.
@@ -250,6 +249,21 @@ impl Stage {
                         self.unit_starts.fill(None);
                     }
                 }
+            }
+        }
+        Ok(())
+    }
+
+    /// Does the host's part of some downloads, once the commands have finished.
+    pub fn deliver(&mut self, shared: &mut Shared, is_wanted: impl Fn(ViewId) -> bool) -> Result<()> {
+        for download in self.downloads.iter().filter(|download| is_wanted(download.view)) {
+            let view = shared.residency.view_mut(download.view);
+            let bytes = view.info().bytes;
+            match (download.route, &mut self.mailbox) {
+                // SAFETY: the stage's commands have finished.
+                (Route::Mailbox(offset), Some(mailbox)) => view.write(0, unsafe { mailbox.slice(offset, bytes) })?,
+                (Route::ByHost, _) => shared.download(download.view, (0, bytes))?,
+                _ => {}
             }
         }
         Ok(())

@@ -203,6 +203,7 @@ impl Unit {
         Ok(Work {
             access: variant.program.access.clone(),
             light_uses: variant.light_uses(&self.bound),
+            reduced: self.bound.reduced.clone(),
             scratch: self.bound.scratch.clone(),
             steps: variant.steps_with_loops(&self.bound, self.follows_failure),
             can_fail: self.can_fail(),

@@ -2,13 +2,15 @@
 
 use super::Shared;
 use super::arrays::{Arrays, Entry};
+use super::atomics;
 use super::residency::{Residency, StorageId};
 use super::storage::Placement;
 use super::unit::Unit;
-use crate::host::Memory;
+use crate::host::{Memory, Update};
 use crate::{Context, Error, Result};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::ops::Range;
 
 /// Below this size, registering an array costs more than copying it.
 const SMALLEST_IN_PLACE: usize = 64 << 10;
@@ -40,6 +42,16 @@ pub struct Usage {
     light_uses: Option<u32>,
 }
 
+/// What a graph's units write in one of its arrays.
+#[derive(Clone, Default)]
+struct Writes {
+    /// The bytes that reductions update.
+    reduced: Vec<Range<usize>>,
+    is_filled: bool,
+    /// How they update it atomically, if that matters to other threads.
+    atomic: Option<Update>,
+}
+
 impl Usage {
     /// `stages` are the runs of units that share a device.
     pub fn of_graph(residency: &mut Residency, arrays: &Arrays, stages: &[&[Unit]]) -> Result<Vec<Usage>> {
@@ -55,7 +67,7 @@ impl Usage {
             usages[index].arrays.push(position);
             usage_of.push(index);
         }
-        let mut reduced = vec![false; arrays.entries.len()];
+        let mut writes = vec![Writes::default(); arrays.entries.len()];
         for (stage, unit) in stages.iter().enumerate().flat_map(|(stage, units)| units.iter().map(move |u| (stage, u)))
         {
             for (buffer, (&position, access)) in unit.arrays.iter().zip(&unit.work.access).enumerate() {
@@ -72,11 +84,18 @@ impl Usage {
                 let light_uses = unit.work.light_uses.get(buffer).copied().flatten();
                 usage.light_uses = usage.light_uses.zip(light_uses).map(|(before, here)| before + here);
                 usage.use_in(stage, access.written);
-                reduced[position] |= access.reduced;
+                let (writes, info) = (&mut writes[position], entry.info());
+                let byte = |element: u64| (element as usize * info.element_bytes).min(info.bytes);
+                let reduced = unit.work.reduced.iter().filter(|(reduced, _)| access.reduced && *reduced == buffer);
+                writes.reduced.extend(reduced.map(|(_, it)| byte(it.start.min(it.end))..byte(it.end)));
+                writes.is_filled |= access.filled;
+                if entry.modes.acts_as_call && access.written {
+                    writes.atomic = writes.atomic.or(atomics::update_of(unit, buffer));
+                }
             }
         }
         for usage in &mut usages {
-            usage.choose_transfers(residency, arrays, &reduced)?;
+            usage.choose_transfers(residency, arrays, &writes)?;
         }
         usages.retain(|usage| !usage.stages.is_empty());
         Ok(usages)
@@ -98,7 +117,7 @@ impl Usage {
         self.stages.iter().rev().find(|(_, written)| *written).map(|(stage, _)| *stage)
     }
 
-    fn choose_transfers(&mut self, residency: &mut Residency, arrays: &Arrays, reduced: &[bool]) -> Result<()> {
+    fn choose_transfers(&mut self, residency: &mut Residency, arrays: &Arrays, writes: &[Writes]) -> Result<()> {
         let written = self.last_writer().is_some();
         for position in self.arrays.clone() {
             let Entry { modes, view, array, .. } = &arrays.entries[position];
@@ -113,18 +132,23 @@ impl Usage {
             if self.untouched {
                 continue;
             }
-            let restarts = reduced[position] && is_own && !self.overwritten && !modes.accumulates;
-            if restarts {
-                residency.view_mut(*view).restart_at_uploads()?;
+            let Writes { reduced, is_filled, atomic } = &writes[position];
+            let restarts = !reduced.is_empty() && is_own && !self.overwritten && !modes.acts_as_call;
+            if is_own {
+                residency.view_mut(*view).restart_at_uploads(if restarts { reduced.clone() } else { Vec::new() })?;
             }
-            // A field is read afresh, as those that are passed as scalars are, unless the device has the only copy.
-            let is_fresh_field = array.info().memory == Memory::Field && is_own && (modes.download_always || !written);
-            if (modes.upload_always || restarts || is_fresh_field) && !self.overwritten {
-                self.uploads.push(position);
-            }
-            if modes.download_always && written && array.info().writable {
-                self.downloads.push(position);
-            }
+            // The host may write a field at any time, even with the value that it had. That can only be told from no
+            // write if the host always has the latest value, which is then read afresh like a scalar.
+            let is_reset = modes.upload_always && !modes.download_always;
+            let view = residency.view_mut(*view);
+            view.is_reset = if is_own { is_reset } else { view.is_reset };
+            let is_field = array.info().memory == Memory::Field && !is_reset && !view.is_reset;
+            let uploads = (modes.upload_always || restarts || is_field) && !self.overwritten;
+            let downloads = (modes.download_always || is_field) && written && array.info().writable;
+            self.uploads.extend(uploads.then_some(position));
+            self.downloads.extend(downloads.then_some(position));
+            let update = atomic.or((!is_filled).then_some(Update::Stores));
+            view.merge_downloads(update.filter(|_| modes.acts_as_call && uploads && downloads))?;
         }
         Ok(())
     }

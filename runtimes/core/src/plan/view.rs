@@ -2,12 +2,14 @@
 
 use super::port::PortId;
 use super::residency::StorageId;
+use super::seed::Seed;
 use super::storage::Pin;
 use crate::device::HostPointer;
-use crate::host::{ArrayInfo, HostArray, Memory};
-use crate::memory::zeroed_bytes;
+use crate::host::{ArrayInfo, Change, HostArray, Memory, Update};
+use crate::memory::{copy_bytes, zeroed_bytes};
 use crate::{Context, Result};
 use smallvec::SmallVec;
+use std::ops::Range;
 use std::sync::Arc;
 
 /// A host array as one graph sees it, or several graphs if they consume it from each other.
@@ -24,17 +26,22 @@ pub struct View {
     pub mapped: bool,
     /// Whether no task uses it any more, and it holds its array only weakly.
     pub retired: bool,
-    seed: Option<Seed>,
+    /// Whether its own graph uploads it at each execution and does not bring it back, as a counter that starts afresh.
+    pub is_reset: bool,
+    /// For an array of objects: those that the device's contents belong to, wherever the host has put them since.
+    pub frozen: Option<Arc<dyn HostArray>>,
+    pub seed: Option<Seed>,
+    pub original: Option<Original>,
     /// The devices that were asked to register the array, and their answers.
     pins: SmallVec<[(PortId, Option<Pin>); 1]>,
 }
 
-/// What a reduction starts from: the values that the host last wrote, never the previous result.
-///
-/// Writes cannot be observed, so an element counts as written when it differs from what it was last seen to hold.
-struct Seed {
-    start: Vec<u8>,
-    seen: Vec<u8>,
+/// What was uploaded of an array that other threads may be changing, so that only a task's own changes go back.
+pub struct Original {
+    pub update: Update,
+    pub before: Vec<u8>,
+    /// The result of atomic updates, which waits here until it is known to hold.
+    pub after: Vec<u8>,
 }
 
 impl View {
@@ -47,7 +54,10 @@ impl View {
             last_run: 0,
             mapped: false,
             retired: false,
+            is_reset: false,
+            frozen: None,
             seed: None,
+            original: None,
             pins: SmallVec::new(),
         }
     }
@@ -61,23 +71,44 @@ impl View {
         (self.offset, self.info().bytes)
     }
 
-    /// Makes every later upload restore what the host last wrote.
-    pub fn restart_at_uploads(&mut self) -> Result<()> {
-        if self.seed.is_none() {
-            let mut start = zeroed_bytes(self.info().bytes)?;
-            self.array.read(0, &mut start)?;
-            self.seed = Some(Seed { seen: start.clone(), start });
+    /// The host's end of transfers.
+    pub fn host(&self) -> &dyn HostArray {
+        &**self.frozen.as_ref().unwrap_or(&self.array)
+    }
+
+    /// Makes later uploads restore what the host last wrote to these bytes.
+    pub fn restart_at_uploads(&mut self, mut updated: Vec<Range<usize>>) -> Result<()> {
+        if self.seed.is_none() && !updated.is_empty() {
+            self.seed = Some(Seed::new(self.host(), None)?);
+        }
+        updated.sort_by_key(|range| range.start);
+        if let Some(seed) = &mut self.seed {
+            seed.updated = updated;
         }
         Ok(())
     }
 
-    /// Makes later uploads restore `start`, as if the host had written that and now held a result.
-    pub fn restart_from(&mut self, start: Vec<u8>) -> Result<()> {
-        let mut seen = zeroed_bytes(self.info().bytes)?;
-        assert_eq!(start.len(), seen.len(), "a reduction starts from a whole array");
-        self.array.read(0, &mut seen)?;
-        self.seed = Some(Seed { start, seen });
+    /// Makes later downloads write only what differs from the last upload, or with `None` everything.
+    pub fn merge_downloads(&mut self, update: Option<Update>) -> Result<()> {
+        if self.original.as_ref().map(|original| original.update) != update {
+            let room = |is_needed| zeroed_bytes(if is_needed { self.info().bytes } else { 0 });
+            self.original = match update {
+                Some(update) => Some(Original { update, before: room(true)?, after: room(update != Update::Stores)? }),
+                None => None,
+            };
+        }
         Ok(())
+    }
+
+    /// The atomic updates that the last download brought.
+    pub fn pending(&self) -> Option<Change<'_>> {
+        let Original { update, before, after } = self.original.as_ref().filter(|it| it.update != Update::Stores)?;
+        Some(Change { before, after, element_bytes: self.info().element_bytes, update: *update })
+    }
+
+    /// Whether the driver may copy to and from the array itself.
+    pub fn is_plain(&self) -> bool {
+        self.is_divisible() && self.original.is_none() && matches!(self.info().memory, Memory::Owned(_))
     }
 
     pub fn restarts(&self) -> bool {
@@ -91,26 +122,41 @@ impl View {
 
     /// Gives what an upload sends.
     pub fn read(&mut self, offset: usize, to: &mut [u8]) -> Result<()> {
-        self.array.read(offset, to)?;
-        if let Some(Seed { start, seen }) = &mut self.seed {
-            let size = self.array.info().element_bytes;
-            for ((now, start), seen) in to.chunks(size).zip(start.chunks_mut(size)).zip(seen.chunks(size)) {
-                if now != seen {
-                    start.copy_from_slice(now);
-                }
-            }
-            seen.copy_from_slice(to);
-            to.copy_from_slice(start);
+        let host = &**self.frozen.as_ref().unwrap_or(&self.array);
+        host.read(offset, to)?;
+        if let Some(seed) = &mut self.seed {
+            seed.observe(host, to)?;
+            seed.restart(to);
+        }
+        if let Some(original) = &mut self.original {
+            copy_bytes(&mut original.before[offset..offset + to.len()], to);
         }
         Ok(())
     }
 
+    /// Notes what the host has written, before a download that it asked for covers that up.
+    pub fn observe_writes(&mut self) -> Result<()> {
+        let Some(seed) = &mut self.seed else { return Ok(()) };
+        let (host, mut now) = (&**self.frozen.as_ref().unwrap_or(&self.array), zeroed_bytes(seed.start.len())?);
+        host.read(0, &mut now)?;
+        seed.observe(host, &now)
+    }
+
     /// Takes what a download brings.
     pub fn write(&mut self, offset: usize, from: &[u8]) -> Result<()> {
-        self.array.write(offset, from)?;
-        if let Some(seed) = &mut self.seed {
-            seed.seen[offset..offset + from.len()].copy_from_slice(from);
+        let (host, range) = (&**self.frozen.as_ref().unwrap_or(&self.array), offset..offset + from.len());
+        match &mut self.original {
+            None => host.write(offset, from)?,
+            Some(Original { update: Update::Stores, before, .. }) => {
+                let element_bytes = host.info().element_bytes;
+                host.merge(
+                    offset,
+                    &Change { before: &before[range], after: from, element_bytes, update: Update::Stores },
+                )?;
+            }
+            Some(original) => copy_bytes(&mut original.after[range], from),
         }
+        self.seed.iter_mut().for_each(|seed| seed.downloaded(offset, from));
         Ok(())
     }
 

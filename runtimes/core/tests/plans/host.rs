@@ -119,6 +119,12 @@ impl HostArray for Ints {
         Ok(())
     }
 
+    fn merge(&self, offset: usize, change: &Change<'_>) -> Result<bool> {
+        let bytes = change.after.len();
+        // SAFETY: as above.
+        Ok(change.apply(unsafe { std::slice::from_raw_parts_mut(self.address(offset, bytes), bytes) }))
+    }
+
     fn weaken(&self) -> Result<Arc<dyn HostArray>> {
         Ok(Arc::new(Self {
             info: ArrayInfo { memory: Memory::Movable, ..self.info.clone() },
@@ -135,7 +141,7 @@ impl HostArray for Ints {
 pub struct Pending(pub Vec<(usize, Binding)>);
 
 impl Tasks for Pending {
-    fn refresh(&mut self, changed: &mut dyn FnMut(usize, Binding)) -> Result<()> {
+    fn refresh(&mut self, _: bool, changed: &mut dyn FnMut(usize, Binding)) -> Result<()> {
         self.0.drain(..).for_each(|(task, binding)| changed(task, binding));
         Ok(())
     }

@@ -17,6 +17,7 @@ public final class Elements {
     private final int length;
     private final char type;
     private final @Nullable MemorySegment withHeader;
+    private int @Nullable [] writes;
 
     private Elements(char type, MemorySegment segment, @Nullable MemorySegment withHeader) {
         this.length = Segments.lengthOf(segment, sizeOf(type));
@@ -97,6 +98,17 @@ public final class Elements {
         }
         return withHeader;
     }
+
+    /**
+     * Returns an array that counts the later writes to each element through its setter. That is how a plan tells that
+     * the host has written a reduction's result, even with the value that it had.
+     */
+    public synchronized int[] countWrites() {
+        if (writes == null) {
+            writes = new int[length];
+        }
+        return writes;
+    }
 <#list types.primitives as t>
   <#assign layout = "ValueLayout.JAVA_" + t.raw?upper_case + (t.bytes > 1)?then("_UNALIGNED", "")>
 
@@ -108,6 +120,10 @@ public final class Elements {
     /** Writes an element of an array of type {@code ${t.code}}. */
     public void set${t.Raw}(int index, ${t.raw} value) {
         segment.setAtIndex(${layout}, Objects.checkIndex(index, length), value);
+        int[] counts = writes;
+        if (counts != null) {
+            counts[index]++;
+        }
     }
 </#list>
 }

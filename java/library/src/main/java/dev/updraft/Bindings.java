@@ -14,7 +14,8 @@ import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
  * }
  *
  * <p>A replacement may have another length. It goes to the device for that execution, and comes back at its end if
- * {@code transferToHost} names the original in any mode. The device forgets its copy of the original.
+ * {@code transferToHost} names the original in any mode. What kernels wrote to the original stays on the device. If the
+ * replacement is itself one of the graph's arrays that live on the device, as when two are swapped, that copy is used.
  *
  * @param replacements the objects that are replaced, wherever tasks use them
  * @param arguments the scalar arguments that are replaced

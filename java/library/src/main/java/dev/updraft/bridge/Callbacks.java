@@ -77,6 +77,33 @@ final class Callbacks {
         }
     }
 
+    /** Writes the elements that differ between the buffers to an array that the library must not touch itself. */
+    static void merge(Object array, long offset, ByteBuffer before, ByteBuffer after) {
+        int size = (int) describe(array)[3];
+        for (int start = 0, end = 0; start < after.capacity(); start = end + size) {
+            for (end = start; end < after.capacity() && differ(before, after, end, size); ) {
+                end += size;
+            }
+            if (end > start) {
+                write(array, offset + start, after.slice(start, end - start));
+            }
+        }
+    }
+
+    private static boolean differ(ByteBuffer a, ByteBuffer b, int start, int bytes) {
+        for (int at = start; at < start + bytes; at++) {
+            if (a.get(at) != b.get(at)) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    /** Returns the array in which the writes to each element are counted. It is empty if they cannot be. */
+    static int[] countWrites(Object array) {
+        return array instanceof Elements elements ? elements.countWrites() : new int[0];
+    }
+
     static void print(String text) {
         System.out.print(text);
     }

@@ -1,5 +1,6 @@
 package dev.updraft.bridge;
 
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -38,8 +39,8 @@ final class Native {
 
     static native long launchCount();
 
-    /** Returns the handle of a new plan, whose graphs must then be bound and configured. */
-    static native long open(String[] graphNames, String[][] taskNames, boolean[] inferTransfers);
+    /** Returns the handle of a new plan, whose graphs must then be bound and configured. The caller keeps the set. */
+    static native long open(String[] graphNames, String[][] taskNames, boolean[] inferTransfers, Set<Arrangement> kept);
 
     static native void close(long handle);
 

@@ -13,7 +13,9 @@ import java.lang.foreign.ValueLayout;
 import java.lang.ref.Cleaner;
 import java.lang.ref.Reference;
 import java.util.Arrays;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
@@ -39,6 +41,9 @@ final class NativeSession implements Session, DeviceContents {
     private final Object[][] calls;
     private final Grid[][] grids;
 
+    @SuppressWarnings("unused") // It keeps alive what the library refers to weakly.
+    private final Set<Arrangement> arrangements;
+
     private record Closer(long handle) implements Runnable {
         @Override
         public void run() {
@@ -46,7 +51,8 @@ final class NativeSession implements Session, DeviceContents {
         }
     }
 
-    private NativeSession(long handle, List<Graph> graphs) {
+    private NativeSession(long handle, List<Graph> graphs, Set<Arrangement> arrangements) {
+        this.arrangements = arrangements;
         this.handle = handle;
         this.cleanable = PRESSURE.register(this, new Closer(handle));
         this.graphs = graphs.toArray(new Graph[0]);
@@ -80,7 +86,8 @@ final class NativeSession implements Session, DeviceContents {
                 taskNames[index][task] = graph.tasks().get(task).name();
             }
         }
-        NativeSession session = new NativeSession(Native.open(names, taskNames, inferTransfers), graphs);
+        Set<Arrangement> kept = new HashSet<>();
+        NativeSession session = new NativeSession(Native.open(names, taskNames, inferTransfers, kept), graphs, kept);
         for (int index = 0; index < names.length; index++) {
             session.grids[index] = new Grid[taskNames[index].length];
             Arrays.fill(session.grids[index], Grid.NONE);

@@ -1,6 +1,7 @@
 package dev.updraft.plan;
 
 import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
+import static uk.ac.manchester.tornado.api.enums.DataTransferMode.UNDER_DEMAND;
 
 import dev.updraft.Bindings;
 import dev.updraft.engine.Graph;
@@ -9,6 +10,7 @@ import dev.updraft.engine.Graph.Transfer;
 import dev.updraft.engine.Task;
 import dev.updraft.jvm.ObjectGraph;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.IdentityHashMap;
 import java.util.List;
@@ -66,24 +68,43 @@ final class Rebinding {
         for (Consumed old : graph.consumed()) {
             consumed.add(new Consumed(copier.substitute(old.object()), old.producer()));
         }
-        // A replacement goes up at every execution, even where its original was named nowhere, unless it is adopted.
-        Set<Object> fresh = identitySet(arraysOf(tasks));
-        fresh.retainAll(replacedArrays);
-        for (Consumed adopted : consumed) {
-            ObjectGraph.arraysIn(adopted.object()).forEach(fresh::remove);
-        }
+        // A replacement goes up at every execution, even where its original was named nowhere, unless it is adopted or
+        // is one of the graph's own arrays that live on the device.
+        Set<Object> own = identitySet(ObjectGraph.arraysIn(graph.roots()));
+        own.addAll(Arrays.asList(graph.roots()));
         Set<Object> results = identitySet(List.of());
         for (Transfer download : graph.downloads()) {
             results.addAll(ObjectGraph.arraysIn(copier.substitute(download.object())));
+            if (download.mode() != UNDER_DEMAND) {
+                results.addAll(ObjectGraph.arraysIn(download.object()));
+                disown(own, download.object());
+            }
         }
         results.retainAll(replacedArrays);
+        for (Transfer upload : graph.uploads()) {
+            if (upload.mode() == EVERY_EXECUTION) {
+                disown(own, upload.object());
+            }
+        }
+        Set<Object> fresh = identitySet(arraysOf(tasks));
+        fresh.retainAll(replacedArrays);
+        own.forEach(fresh::remove);
+        for (Consumed adopted : consumed) {
+            ObjectGraph.arraysIn(adopted.object()).forEach(fresh::remove);
+        }
         return new Graph(
                 graph.name(),
                 List.copyOf(tasks),
-                rebind(graph.uploads(), fresh),
-                rebind(graph.downloads(), results),
+                rebind(graph.uploads(), fresh, own),
+                rebind(graph.downloads(), results, identitySet(List.of())),
                 List.copyOf(consumed),
                 graph.inferTransfers());
+    }
+
+    /** The host has the latest contents of what travels at every execution, and may have changed them. */
+    private static void disown(Set<Object> own, Object object) {
+        own.remove(object);
+        ObjectGraph.arraysIn(object).forEach(own::remove);
     }
 
     private Task rebind(Task task, String name) {
@@ -110,8 +131,11 @@ final class Rebinding {
         return new Task(task.name(), code, arguments);
     }
 
-    /** Substitutes in a list of transfers, and has each array of {@code always} copied at every execution. */
-    private List<Transfer> rebind(List<Transfer> transfers, Set<Object> always) {
+    /**
+     * Substitutes in a list of transfers. Each array of {@code always} is copied at every execution, and so is each
+     * replacement that is not {@code resident}.
+     */
+    private List<Transfer> rebind(List<Transfer> transfers, Set<Object> always, Set<Object> resident) {
         List<Transfer> rebound = new ArrayList<>();
         for (Object array : always) {
             rebound.add(new Transfer(array, EVERY_EXECUTION));
@@ -119,7 +143,7 @@ final class Rebinding {
         for (Transfer transfer : transfers) {
             Object object = copier.substitute(transfer.object());
             if (always.add(object)) {
-                boolean replaced = replacements.containsKey(transfer.object());
+                boolean replaced = replacements.containsKey(transfer.object()) && !resident.contains(object);
                 rebound.add(new Transfer(object, replaced ? EVERY_EXECUTION : transfer.mode()));
             }
         }
