@@ -32,6 +32,8 @@ struct Graph {
     upload: [bool; ARRAYS],
     download: [bool; ARRAYS],
     copies: [Contents; ARRAYS],
+    /// Whether each task has kernels of its own, and all are on one device.
+    runs_in_turn: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -42,14 +44,14 @@ enum Outcome {
 }
 
 impl Graph {
-    fn random(random: &mut Rng) -> Self {
+    fn random(random: &mut Rng, fusion: bool) -> Self {
         let task = |random: &mut Rng| {
             let kernel = if random.u8(..5) == 0 { Kernel::Divide } else { Kernel::Add };
             Task { kernel, from: random.usize(..ARRAYS), to: random.usize(..ARRAYS), amount: random.i32(1..50) }
         };
         let tasks = (0..random.usize(1..4)).map(|_| task(random)).collect();
         let [upload, download] = [(); 2].map(|()| [(); ARRAYS].map(|()| random.bool()));
-        Self { tasks, upload, download, copies: Default::default() }
+        Self { tasks, upload, download, copies: Default::default(), runs_in_turn: !fusion }
     }
 
     fn uses(&self, array: usize) -> bool {
@@ -70,7 +72,7 @@ impl Graph {
             }
         }
         let before = values.clone();
-        let run = |task: &Task| {
+        let mut run = |task: &Task| {
             (0..values[0].len()).try_for_each(|k| {
                 let term = match task.kernel {
                     Kernel::Add => values[task.from][k].wrapping_add(task.amount),
@@ -81,8 +83,13 @@ impl Graph {
                 Some(())
             })
         };
-        let succeeded = self.tasks.iter().try_for_each(run).is_some();
+        let failed = self.tasks.iter().position(|task| run(task).is_none());
+        let (succeeded, failed) = (failed.is_none(), failed.filter(|_| self.runs_in_turn));
         for array in (0..ARRAYS).filter(|&array| self.uses(array)).collect::<Vec<_>>() {
+            let stays = !self.upload[array];
+            let is_whole = stays && failed.is_some_and(|task| self.tasks[task].to != array);
+            let is_untouched = is_whole && self.tasks[..failed.unwrap_or(0)].iter().all(|task| task.to != array);
+            let is_newer = stays && matches!(self.copies[array], Contents::Newer(_));
             self.copies[array] = match (succeeded, self.writes(array)) {
                 (false, false) if self.upload[array] => Contents::Empty,
                 (_, false) => Contents::Shared(before[array].clone()),
@@ -91,9 +98,9 @@ impl Graph {
                     Contents::Shared(values[array].clone())
                 }
                 (true, true) => Contents::Newer(values[array].clone()),
-                (false, true) if matches!(self.copies[array], Contents::Newer(_)) && !self.upload[array] => {
-                    Contents::Lost
-                }
+                (false, true) if is_newer && is_whole => Contents::Newer(values[array].clone()),
+                (false, true) if is_newer => Contents::Lost,
+                (false, true) if is_untouched => Contents::Shared(before[array].clone()),
                 (false, true) => Contents::Empty,
             };
         }
@@ -128,7 +135,8 @@ fn plans_agree_with_the_model() {
         let arrays: Vec<Arc<Ints>> =
             (0..ARRAYS).map(|_| Ints::new(&vec![1; TOUCHED * stride], random.bool())).collect();
         let bind = |task: &Task| task.kernel.on(&arrays[task.from], &arrays[task.to], stride, task.amount);
-        let mut graphs = [Graph::random(random), Graph::random(random)];
+        let fusion = random.bool();
+        let mut graphs = [Graph::random(random, fusion), Graph::random(random, fusion)];
         let spec = |graph: &Graph| {
             let roles = [(Role::UploadAlways, graph.upload), (Role::DownloadAlways, graph.download)];
             let named = roles.iter().flat_map(|&(role, wanted)| arrays.iter().zip(wanted).map(move |a| (role, a)));
@@ -136,7 +144,7 @@ fn plans_agree_with_the_model() {
                 named.filter_map(|(role, (array, wanted))| wanted.then_some((role, array))).collect();
             host::graph(graph.tasks.iter().map(bind).collect(), &transfers)
         };
-        let mut plan = host::plan(graphs.iter().map(spec).collect(), &contexts[random.usize(..2)], random.bool());
+        let mut plan = host::plan(graphs.iter().map(spec).collect(), &contexts[random.usize(..2)], fusion);
         for step in 0..40 {
             let (index, array) = (random.usize(..2), random.usize(..ARRAYS));
             let graph = &mut graphs[index];
@@ -161,7 +169,8 @@ fn plans_agree_with_the_model() {
                     plan.tasks_mut::<Pending>(index).0.push((task, bind(&graph.tasks[task])));
                 }
                 5 => {
-                    let devices = graph.tasks.iter().map(|_| contexts[random.usize(..2)].clone()).collect();
+                    let devices: Vec<_> = graph.tasks.iter().map(|_| contexts[random.usize(..2)].clone()).collect();
+                    graph.runs_in_turn = !fusion && devices.iter().all(|device| Arc::ptr_eq(device, &devices[0]));
                     plan.configure(index, host::options(devices)).unwrap();
                 }
                 _ => {
