@@ -3,8 +3,8 @@
 use super::Objects;
 use super::array::JavaArray;
 use super::sharing::{Sharing, Use, Verdict};
-use crate::java::{Failure, Outcome, call_back, with_java};
 use crate::host::{self, FieldName, Options, Reading, Translation, Versions};
+use crate::java::{Failure, Outcome, call_back, with_java};
 use jni::objects::{JObject, JObjectArray};
 use jni::refs::Weak;
 use jni::{Env, JValue, jni_sig, jni_str};

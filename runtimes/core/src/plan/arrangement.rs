@@ -52,13 +52,7 @@ impl Arrangements {
 
     /// Remembers the objects of each view that is about to be packed.
     pub fn freeze(&self, shared: &mut Shared) -> Result<()> {
-        for &id in self.groups.iter().flat_map(|(_, views, _)| views) {
-            let view = shared.residency.view_mut(id);
-            if view.frozen.is_none() {
-                view.frozen = view.array.freeze()?;
-            }
-        }
-        Ok(())
+        self.groups.iter().flat_map(|(_, views, _)| views).try_for_each(|&id| shared.residency.view_mut(id).freeze())
     }
 }
 

@@ -47,6 +47,14 @@ impl Plan {
 
     fn views_of(&mut self, graph: usize, wanted: impl Fn(&Entry) -> bool) -> Result<Vec<ViewId>> {
         self.graphs[graph].store_intermediates(&mut self.shared)?;
+        // The host's objects replace what the device has, however they are arranged now.
+        for entry in self.graphs[graph].arrays.entries.iter().filter(|entry| wanted(entry)) {
+            let view = self.shared.residency.view_mut(entry.view);
+            if view.frozen.take().is_some() {
+                let storage = view.storage;
+                self.shared.residency.storage_mut(storage).discard(State::Empty);
+            }
+        }
         self.prepare(graph)?;
         Ok(self.graphs[graph].arrays.entries.iter().filter(|entry| wanted(entry)).map(|entry| entry.view).collect())
     }
@@ -69,6 +77,7 @@ impl Plan {
             let view = residency.view_mut(other);
             if (other == id || !view.mapped) && view.array.is_alive() {
                 let (offset, bytes) = view.range();
+                view.freeze()?;
                 view.read(0, &mut contents[offset..][..bytes])?;
             }
         }

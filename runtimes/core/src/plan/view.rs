@@ -76,6 +76,14 @@ impl View {
         &**self.frozen.as_ref().unwrap_or(&self.array)
     }
 
+    /// Ties the view to the objects that its array holds now, unless it is tied already.
+    pub fn freeze(&mut self) -> Result<()> {
+        if self.frozen.is_none() {
+            self.frozen = self.array.freeze()?;
+        }
+        Ok(())
+    }
+
     /// Makes later uploads restore what the host last wrote to these bytes.
     pub fn restart_at_uploads(&mut self, mut updated: Vec<Range<usize>>) -> Result<()> {
         if self.seed.is_none() && !updated.is_empty() {
