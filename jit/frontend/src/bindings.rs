@@ -27,13 +27,15 @@ pub enum Origin {
     Field(Path, FieldRef),
     /// An element of an array, which may turn out too short.
     Element(Path, u32),
+    /// The memory of a direct buffer or a native segment, as an off-heap array of this type.
+    View(Path, Primitive),
 }
 
 impl Origin {
     /// The object that holds the reference.
     pub fn holder(&self) -> Option<Path> {
         match *self {
-            Origin::Field(holder, _) | Origin::Element(holder, _) => Some(holder),
+            Origin::Field(holder, _) | Origin::Element(holder, _) | Origin::View(holder, _) => Some(holder),
             Origin::Code | Origin::Argument(_) | Origin::Static(_) => None,
         }
     }
@@ -191,6 +193,8 @@ pub enum Fact {
     Text(Path, String),
     /// The `Class` object stands for this class.
     Class(Path, ClassId),
+    /// The class has not been initialised.
+    Uninitialised(ClassId),
     /// The paths lead to different objects.
     Distinct(Path, Path),
     /// Each member is of one of these kinds, and each kind occurs.

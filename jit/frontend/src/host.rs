@@ -54,6 +54,15 @@ pub struct RowLengths {
     pub longest: u32,
 }
 
+/// An exception that the JVM threw.
+#[derive(Clone, Debug)]
+pub struct HostException {
+    /// The name of its class, with dots.
+    pub class: String,
+    /// Its message.
+    pub message: Option<String>,
+}
+
 /// Why the host has no answer.
 #[derive(Debug)]
 pub enum HostError {
@@ -128,4 +137,16 @@ pub trait Host {
 
     /// Whether `steps` reach one object twice from the elements of `array`.
     fn has_duplicates(&mut self, array: ObjectId, steps: &[Step]) -> Result<bool, HostError>;
+
+    /// Whether reading a static field of `class` would run its initialiser, or fail because that has failed.
+    fn needs_initialising(&mut self, class: ClassId) -> Result<bool, HostError>;
+
+    /// Initialises a class. Gives what that threw, if anything, followed by its cause.
+    fn initialise(&mut self, class: ClassId) -> Result<Vec<HostException>, HostError>;
+
+    /// The number by which `Unsafe` knows a field.
+    fn field_offset(&mut self, field: &FieldRef) -> Result<i64, HostError>;
+
+    /// The memory of a direct buffer or a native segment as an off-heap array, unless it is misaligned or too long.
+    fn view(&mut self, memory: ObjectId, primitive: Primitive) -> Result<Option<ObjectId>, HostError>;
 }

@@ -18,7 +18,7 @@ mod structure;
 
 pub use bindings::*;
 pub use error::{Error, Refusal};
-pub use host::{ClassId, FieldRef, Host, HostError, HostValue, LambdaClass, ObjectId, RowLengths};
+pub use host::{ClassId, FieldRef, Host, HostError, HostException, HostValue, LambdaClass, ObjectId, RowLengths};
 
 use std::collections::BTreeSet;
 use updraft_ir::{FloatMode, Function};
@@ -30,7 +30,7 @@ pub struct Options {
     pub float_mode: FloatMode,
     /// The fields that other tasks write, so that this one must read them from device memory.
     pub fields_in_memory: BTreeSet<FieldName>,
-    /// How many calls deep a recursion may go before it throws `StackOverflowError`.
+    /// How many calls deep a recursion may go before the task bails out.
     pub recursion_depth: u32,
     /// The size of a work-group, if the user chose one. Arrays may then be sized by it.
     pub group_size: Option<[u32; 3]>,

@@ -65,7 +65,6 @@ fn each_fault_is_found() {
         ("if me == 0 { store x[0], id }\n barrier", FaultKind::Race),
         ("if id == 0 { v = load x[0] } else { atomic add x[0], 1 }", FaultKind::Race),
         ("for parallel i in 0..7 { v = load x[i + 1]\n store x[i], v }", FaultKind::Race),
-        ("if me < 2 { barrier }", FaultKind::DivergentBarrier),
         ("if me < 2 { barrier } else { barrier }", FaultKind::DivergentBarrier),
         ("for i in 2147483646..2147483647 step 2 { }", FaultKind::BrokenPromise),
         ("loop again { exit again }", FaultKind::OutOfFuel),

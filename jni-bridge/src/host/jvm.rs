@@ -76,7 +76,7 @@ impl Session {
         })
     }
 
-    fn intern(&mut self, env: &mut Env<'_>, object: &JObject<'_>) -> Result<Option<ObjectId>> {
+    pub fn intern(&mut self, env: &mut Env<'_>, object: &JObject<'_>) -> Result<Option<ObjectId>> {
         if object.is_null() {
             return Ok(None);
         }

@@ -5,6 +5,7 @@
 
 mod class_files;
 mod exceptions;
+mod internals;
 mod jvm;
 mod jvmti;
 mod links;

@@ -2,7 +2,7 @@
 
 use super::links::{self, Links};
 use super::members::Members;
-use super::{Packing, Result, Translation};
+use super::{Packing, Result, Translation, internals};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use jni::Env;
 use jni::objects::{JClass, JObject, JObjectArray};
@@ -100,6 +100,7 @@ impl<'local> Reader<'_, 'local> {
                 Origin::Static(ref field) | Origin::Field(_, ref field) => {
                     self.field(env, path.origin.holder(), field)?.l()?
                 }
+                Origin::View(memory, primitive) => internals::view(env, &self.objects[memory], primitive)?,
                 Origin::Element(array, index) => {
                     let array = env.new_cast_local_ref::<JObjectArray>(&self.objects[array])?;
                     if index as usize >= array.len(env)? {
@@ -166,6 +167,10 @@ impl<'local> Reader<'_, 'local> {
             Fact::Class(object, class) => {
                 self.links.is_class(env, *class, &*env.as_cast::<JClass>(&self.objects[*object])?)
             }
+            Fact::Uninitialised(class) => env.with_local_frame(8, |env| {
+                let class = self.links.class(env, *class)?;
+                internals::needs_initialising(env, &class)
+            }),
             Fact::Distinct(a, b) => Ok(!env.is_same_object(&self.objects[*a], &self.objects[*b])?),
             Fact::Unique(all) => env.with_local_frame(16, |env| Ok(!self.members(env, all)?.has_duplicates(env)?)),
             Fact::Rectangular(all, rows) => {

@@ -4,8 +4,8 @@
 //! would not do: the caller may be in the midst of initialising a class that the task needs. So the evaluator runs on
 //! a stack of its own, and returns to the thread's for each call into the JVM, which knows no other.
 
-use super::Result;
 use super::jvm::Session;
+use super::{Result, internals};
 use corosensei::stack::DefaultStack;
 use corosensei::{CoroutineResult, ScopedCoroutine, Yielder};
 use jni::Env;
@@ -13,7 +13,7 @@ use jni::errors::{Error, JniError};
 use std::sync::Arc;
 use updraft_frontend::class::{ClassFile, Name, Primitive};
 use updraft_frontend::{
-    ClassId, FieldRef, Host, HostError, HostValue, Kind, LambdaClass, ObjectId, RowLengths, Step, limits,
+    ClassId, FieldRef, Host, HostError, HostException, HostValue, Kind, LambdaClass, ObjectId, RowLengths, Step, limits,
 };
 
 /// Runs `work` with [`limits::STACK_BYTES`] of stack.
@@ -140,5 +140,33 @@ impl Host for Jvm<'_, '_> {
 
     fn has_duplicates(&mut self, array: ObjectId, steps: &[Step]) -> Result<bool, HostError> {
         self.ask(|session, env| Ok(session.members(env, array, steps)?.has_duplicates(env)?))
+    }
+
+    fn needs_initialising(&mut self, class: ClassId) -> Result<bool, HostError> {
+        self.ask(|session, env| {
+            let class = session.links.class(env, class)?;
+            Ok(internals::needs_initialising(env, &class)?)
+        })
+    }
+
+    fn initialise(&mut self, class: ClassId) -> Result<Vec<HostException>, HostError> {
+        self.ask(|session, env| {
+            let class = session.links.class(env, class)?;
+            Ok(internals::initialise(env, &class)?)
+        })
+    }
+
+    fn field_offset(&mut self, field: &FieldRef) -> Result<i64, HostError> {
+        self.ask(|session, env| {
+            let class = session.links.class(env, field.class)?;
+            Ok(internals::field_offset(env, &class, &field.name)?)
+        })
+    }
+
+    fn view(&mut self, memory: ObjectId, primitive: Primitive) -> Result<Option<ObjectId>, HostError> {
+        self.ask(|session, env| {
+            let view = internals::view(env, &session.objects[memory], primitive)?;
+            Ok(session.intern(env, &view)?)
+        })
     }
 }

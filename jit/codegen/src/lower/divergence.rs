@@ -42,6 +42,18 @@ pub fn expose(function: &mut Function, target: &Target, hidden_ids: Option<Buffe
     function.body = body;
 }
 
+/// Whether some threads of a group may come to a barrier while others pass it by, as after an early `return`.
+pub fn splits_at_barrier(function: &Function) -> bool {
+    if !function.body.any_effect(|effect| *effect == Effect::Barrier) {
+        return false;
+    }
+    let mut scratch = Function { body: Region::default(), ..function.clone() };
+    let mut flows = Flows::of(&mut scratch, &function.body);
+    let deciders = std::mem::take(&mut flows.barrier_paths);
+    let varying = flows.reach();
+    deciders.into_iter().any(|paths| varying.contains(paths))
+}
+
 /// Those of the thread's ids in its group that have been asked for.
 pub fn local_ids(values: &Values) -> Vec<Value> {
     let all = (0..values.count()).map(Value::new);
@@ -92,12 +104,19 @@ struct Flows<'f> {
     sources: Vec<Value>,
     /// The variables of each label, and what the exits to it pass.
     labels: FxHashMap<Label, (ValueList, Vec<ValueList>)>,
+    /// The way that a thread takes through each statement that holds a barrier.
+    barrier_paths: Vec<Value>,
 }
 
 impl<'f> Flows<'f> {
     fn of(function: &'f mut Function, body: &Region) -> Flows<'f> {
-        let mut flows =
-            Flows { function, users: SecondaryMap::new(), sources: Vec::new(), labels: FxHashMap::default() };
+        let mut flows = Flows {
+            function,
+            users: SecondaryMap::new(),
+            sources: Vec::new(),
+            labels: FxHashMap::default(),
+            barrier_paths: Vec::new(),
+        };
         for value in (0..flows.function.values.count()).map(Value::new) {
             flows.link(&flows.function.values[value].operands(), &[value]);
         }
@@ -118,6 +137,7 @@ impl<'f> Flows<'f> {
     fn region(&mut self, region: &Region, yields_to: &[Value], paths: Value) {
         for stmt in &region.stmts {
             if let Stmt::Op(op) = stmt {
+                self.barrier_paths.extend((op.effect == Effect::Barrier).then_some(paths));
                 self.link(&op.args, &op.results);
                 if is_per_thread(self.function, op) {
                     self.sources.extend(&op.results);
@@ -125,6 +145,9 @@ impl<'f> Flows<'f> {
                 continue;
             }
             let own_paths = self.control(stmt);
+            if super::runs::holds(stmt, |effect| *effect == Effect::Barrier) {
+                self.barrier_paths.extend([own_paths, paths]);
+            }
             if stmt.regions().iter().any(|inner| inner.escapes_past(stmt.label())) {
                 self.link(&[own_paths], &[paths]);
             }

@@ -1,4 +1,4 @@
-//! Makes every lane execute every subgroup operation, whatever the control flow around it.
+//! Makes every lane execute every subgroup operation and barrier, whatever the control flow around it.
 //!
 //! Hardware does not promise that lanes meet again after a branch, and emulation needs the whole group at its
 //! barriers. So divergent control flow that holds a subgroup operation becomes data, as in Karrenberg and Hack's
@@ -6,16 +6,20 @@
 //! goes on while any lane needs it, and an inactive lane skips the runs of ordinary statements in between.
 
 use super::lanes::Lanes;
-use super::loops;
 use super::runs::{Departure, Run, holds};
+use super::{divergence, loops};
 use rustc_hash::FxHashSet;
 use updraft_ir::{
-    Block, Builtin, Effect, End, Function, If, Label, Loop, Node, Region, Scalar, Stmt, Target, Type, Value, ValueList,
-    Values,
+    Block, Builtin, CodeFormat, Effect, End, Function, If, Label, Loop, Node, Region, Scalar, Stmt, Target, Type,
+    Value, ValueList, Values,
 };
 
 pub fn lower(function: &mut Function, target: &Target) {
-    if !function.body.any_effect(|effect| matches!(effect, Effect::Subgroup(_))) {
+    // NVIDIA's barriers count a thread that has returned as arrived.
+    let is_native = matches!(target.format, CodeFormat::Ptx { .. });
+    if !function.body.any_effect(|effect| matches!(effect, Effect::Subgroup(_)))
+        && (is_native || !divergence::splits_at_barrier(function))
+    {
         return;
     }
     let body = std::mem::take(&mut function.body);

@@ -29,6 +29,11 @@ impl Primitive {
         (Primitive::Double, "D", "double", "java/lang/Double"),
     ];
 
+    /// All eight.
+    pub fn all() -> impl Iterator<Item = Primitive> {
+        Self::ALL.iter().map(|row| row.0)
+    }
+
     /// The primitive with this descriptor.
     pub fn of(descriptor: &str) -> Option<Primitive> {
         Self::ALL.iter().find(|row| row.1 == descriptor).map(|row| row.0)

@@ -6,14 +6,14 @@ use crate::error::Problem;
 /// The start of a class's name, what its methods do that a kernel cannot, and the way out.
 const ADVICE: [(&[&str], &str, &str); 4] = [
     (
-        &["java.nio.", "java.lang.foreign.", "jdk.internal.foreign."],
-        "works on raw memory",
-        "Wrap the segment or the buffer on the host, as with FloatArray.wrap, and pass that array.",
+        &["java.lang.foreign.Arena", "jdk.internal.foreign.Arena", "jdk.internal.foreign.MemorySession"],
+        "manages the host's memory",
+        "Do that on the host, and pass the segment as an argument.",
     ),
     (
-        &["java.util.concurrent.atomic."],
-        "needs atomic operations that a device lacks",
-        "Use AtomicInteger, AtomicLong, dev.updraft.Atomics or @Reduce.",
+        &["java.util.concurrent.atomic.AtomicReference"],
+        "changes a reference atomically",
+        "Keep an index in an AtomicInteger.",
     ),
     (&["java.math."], "needs a heap", "Use long or double, or an array of digits that has a constant length."),
     (

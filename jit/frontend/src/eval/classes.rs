@@ -31,6 +31,7 @@ pub struct Field {
     pub primitive: Option<Primitive>,
     pub is_static: bool,
     pub is_final: bool,
+    pub is_volatile: bool,
     /// Its position in the layout of its class and of every subclass.
     pub position: usize,
 }
@@ -159,6 +160,7 @@ impl Evaluator<'_> {
             primitive: Primitive::of(&field.descriptor),
             is_static: is_static(field),
             is_final: field.flags.contains(FieldAccessFlags::FINAL),
+            is_volatile: field.flags.contains(FieldAccessFlags::VOLATILE),
             position: position.unwrap_or(usize::MAX),
         })))
     }

@@ -100,7 +100,7 @@ impl Evaluator<'_> {
                 let descriptor = format!("L{};", self.class_name(class)).into();
                 self.import_field(None, &FieldRef { class, name: name.clone(), descriptor }, true)
             }
-            Kind::Instance(class) if !matches!(&*self.class_name(class), ELEMENTS | "java/lang/String") => {
+            Kind::Instance(class) if can_be_packed(&self.class_name(class)) => {
                 Ok(Referent::Member(id, class, index).into())
             }
             Kind::Instance(_) => self.unpack(id),
@@ -261,4 +261,10 @@ impl Evaluator<'_> {
         self.imports.assume(Fact::Disjoint(self.imports.collections[id].clone(), collections, paths));
         Ok(self.function.values.constant(false))
     }
+}
+
+/// Memory outside the heap cannot be.
+fn can_be_packed(class: &str) -> bool {
+    let is_segment = class.starts_with("jdk/internal/foreign/") && class.ends_with("MemorySegmentImpl");
+    !(matches!(class, ELEMENTS | "java/lang/String") || class.starts_with("java/nio/Direct") || is_segment)
 }

@@ -7,8 +7,9 @@ use super::{Evaluator, Flow, Stop};
 use crate::class::{Member, Primitive, simple_name};
 use crate::{ClassId, Column, FieldRef, Step};
 use std::rc::Rc;
-use updraft_ir::{Buffer, Value};
+use updraft_ir::{Buffer, Type, Value};
 
+pub const DOUBLE_ADDER: &str = "java/util/concurrent/atomic/DoubleAdder";
 const NATIVE_ARRAY: &str = "uk/ac/manchester/tornado/api/types/arrays/TornadoNativeArray";
 
 impl Evaluator<'_> {
@@ -67,7 +68,11 @@ impl Evaluator<'_> {
         if !field.is_static {
             return self.missing(member);
         }
-        self.import_field(None, &field.reference, field.is_final).map(|val| self.push(val))
+        self.initialise(field.reference.class)?;
+        let val = self.import_field(None, &field.reference, field.is_final)?;
+        self.watch_field(&field, &val);
+        self.push(val);
+        Ok(())
     }
 
     /// Reads a field of an object that is not null.
@@ -83,16 +88,24 @@ impl Evaluator<'_> {
                     }),
                     (stored, _) => Ok(stored),
                 };
-            } else if this.is_written(&field.name) && field.primitive.is_none() {
-                return this.field_cell(referent, field).and_then(|cell| this.load_value(&cell, guard));
-            } else if this.is_written(&field.name) {
-                let (buffer, index) = this.host_cell(referent, field)?;
-                return Ok(this.load(buffer, index, guard).into());
-            } else if !field.is_final {
-                this.imports.bindings.steady_fields.insert(field.name.clone());
             }
-            this.read_steady_field(referent, &field.reference, field.is_final)
+            let val = this.read_host_field(referent, field, guard)?;
+            this.watch_field(field, &val);
+            Ok(val)
         })
+    }
+
+    fn read_host_field(&mut self, referent: Referent, field: &Field, guard: Option<Value>) -> Flow<Val> {
+        if !self.is_written(&field.name) {
+            self.imports.bindings.steady_fields.extend((!field.is_final).then(|| field.name.clone()));
+            return self.read_steady_field(referent, &field.reference, field.is_final);
+        }
+        let Some(primitive) = field.primitive else {
+            return self.field_cell(referent, field).and_then(|cell| self.load_value(&cell, guard));
+        };
+        let (buffer, index) = self.host_cell(referent, field)?;
+        let loaded = self.load(buffer, index, guard);
+        Ok(self.function.values.bitcast(primitive.ty(), loaded).into())
     }
 
     fn require_field(&mut self, referent: Referent, field: &Field) -> Flow {
@@ -148,6 +161,12 @@ impl Evaluator<'_> {
 
     fn host_cell(&mut self, referent: Referent, field: &Field) -> Flow<(Buffer, Value)> {
         match (referent, field.primitive) {
+            // It keeps the bits of its sum in a `long`, and an atomic addition needs the number.
+            (Referent::Host(path), Some(Primitive::Long))
+                if &*self.class_name(self.imports[path].class) == DOUBLE_ADDER =>
+            {
+                Ok((self.import_cell(path, field, Primitive::Double), self.int(0)))
+            }
             (Referent::Host(path), Some(primitive)) => Ok((self.import_cell(path, field, primitive), self.int(0))),
             (Referent::Member(id, _, index), Some(_)) => self.member_cell(id, index, field),
             _ => self.opaque(&field.reference),
@@ -167,7 +186,9 @@ impl Evaluator<'_> {
                 return self.note_written(&field.name).and_then(|()| self.store_value(&cell, object, guard));
             }
             let (buffer, index) = self.written_cell(referent, field)?;
-            return self.store(buffer, index, val, guard);
+            let value = self.scalar(val, field.primitive.map_or(Type::I32, Primitive::ty))?;
+            let stored = self.function.values.bitcast(self.function.buffers[buffer].element.ty(), value);
+            return self.store(buffer, index, &stored.into(), guard);
         };
         let position = self.position(id, field)?;
         match self.object(id).fields[position].clone() {

@@ -29,6 +29,10 @@ pub struct Imports {
     pub is_changeable: bool,
     /// The classes of the records that are packed by value.
     pub by_value: FxHashSet<ClassId>,
+    /// The arrays whose volatile reads are plain loads.
+    pub polled: FxHashSet<Path>,
+    /// The buffer or segment that starts at each address.
+    pub addresses: FxHashMap<Value, Path>,
     objects: FxHashMap<Path, Import>,
     by_origin: FxHashMap<Origin, Referent>,
     by_object: FxHashMap<ObjectId, Path>,
@@ -149,6 +153,11 @@ impl Evaluator<'_> {
         };
         let object = holder.map(|holder| self.imports[holder].object);
         match self.ask(|host| host.read_field(object, field))? {
+            HostValue::Scalar(scalar) if let Some(holder) = holder.filter(|_| self.is_address(field)) => {
+                let address = self.import_scalar(source, scalar, false);
+                self.imports.addresses.insert(address, holder);
+                Ok(address.into())
+            }
             HostValue::Scalar(scalar) => {
                 // A switch on an enum that is an argument should fold, and the ordinal as good as names the constant.
                 let is_ordinal = &*field.name == "ordinal" && &*self.class_name(field.class) == "java/lang/Enum";
@@ -198,6 +207,17 @@ impl Evaluator<'_> {
         self.imports.is_changeable |= constancy == Constancy::Variable;
         let element = self.ask(|host| host.array_element(object, index))?;
         self.import(origin, element, name, constancy)
+    }
+
+    /// The memory of a direct buffer or a native segment as an off-heap array, or null if there can be none.
+    pub fn import_view(&mut self, memory: Path, primitive: Primitive) -> Flow<Referent> {
+        let origin = Origin::View(memory, primitive);
+        if let Some(&known) = self.imports.by_origin.get(&origin) {
+            return Ok(known);
+        }
+        let (object, name) = (self.imports[memory].object, self.imports[memory].name.clone());
+        let view = self.ask(|host| host.view(object, primitive))?;
+        self.import(origin, view, name, Constancy::Variable)
     }
 
     /// The length of an array, which is a constant if it `is_steady`.

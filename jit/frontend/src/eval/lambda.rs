@@ -173,10 +173,15 @@ impl Evaluator<'_> {
         }
         let by_count = if has_receiver { Invocation::Virtual } else { Invocation::Static };
         self.invoke(owner, lambda.invocation.unwrap_or(by_count), target)?;
-        if result != "V" {
-            let returned = self.pop_as(Primitive::of(result))?;
-            if call.result != "V" {
-                let adapted = self.adapt(owner, returned, result, call.result)?;
+        self.adapt_result(owner, result, call.result)
+    }
+
+    /// Adapts or drops the result on the stack.
+    pub fn adapt_result(&mut self, owner: ClassId, from: &str, to: &str) -> Flow {
+        if from != "V" {
+            let returned = self.pop_as(Primitive::of(from))?;
+            if to != "V" {
+                let adapted = self.adapt(owner, returned, from, to)?;
                 self.push(adapted);
             }
         }
@@ -184,7 +189,7 @@ impl Evaluator<'_> {
     }
 
     /// Boxes, unboxes, widens or casts, as the class that the JVM makes for a lambda does.
-    fn adapt(&mut self, owner: ClassId, val: Val, from: &str, to: &str) -> Flow<Val> {
+    pub fn adapt(&mut self, owner: ClassId, val: Val, from: &str, to: &str) -> Flow<Val> {
         Ok(match (Primitive::of(from), Primitive::of(to)) {
             _ if from == to => val,
             (Some(from), Some(to)) => {

@@ -109,6 +109,7 @@ impl<'a> Evaluator<'a> {
             let states: Vec<_> = std::iter::once(entry).chain(latches.iter().map(|latch| &latch.state)).collect();
             match self.fit(&header, &states, mark.scope, !self.memory.hints.keep_identities)? {
                 Fit::Covers(arguments) => {
+                    arguments[1..].iter().try_for_each(|carried| self.forbid_polling(carried))?;
                     self.remember_varying(&header);
                     let mut arguments = arguments.into_iter();
                     let inits = arguments.next().expect("the entry is the first edge");

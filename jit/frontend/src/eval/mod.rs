@@ -7,6 +7,7 @@
 //! The evaluator is optimistic. When it finds that it has assumed too much, such as that an array is never indexed by
 //! a variable, it records a [`Hints`] entry and starts again. Hints only grow, so this ends.
 
+mod addresses;
 mod advice;
 mod allocation;
 mod arrays;
@@ -16,8 +17,10 @@ mod classes;
 mod collections;
 mod control;
 mod fields;
+
 mod finish;
 mod imports;
+mod initialisers;
 mod intrinsics;
 mod join;
 mod lambda;
@@ -32,6 +35,7 @@ mod step;
 mod stored;
 mod text;
 mod throw;
+mod volatile;
 mod walk;
 
 use crate::class::{Method, Name};
@@ -87,6 +91,10 @@ struct Hints {
     catching: FxHashSet<*const Method>,
     /// The fields of host objects that the task writes.
     written_fields: BTreeSet<FieldName>,
+    /// The host arrays that the task updates atomically.
+    updated: FxHashSet<ObjectId>,
+    /// The type through which each direct buffer and native segment is reached.
+    views: FxHashMap<ObjectId, crate::class::Primitive>,
     /// The host arrays of objects that cannot be packed.
     unpacked: FxHashSet<ObjectId>,
     /// Whether loops must keep objects' identities, because one that a loop copied was then changed or compared.
@@ -99,6 +107,8 @@ struct Memory {
     hints: Hints,
     classes: classes::Classes,
     surveys: collections::Surveys,
+    /// The classes whose initialisers have run, each with what it threw.
+    initialised: FxHashMap<ClassId, Vec<crate::HostException>>,
     /// The work done so far, in instructions.
     spent: u64,
 }
@@ -148,6 +158,7 @@ struct Evaluator<'a> {
     bounds: bounds::Bounds,
     loops: Vec<loops::OpenLoop>,
     recursions: Vec<recursion::Recursion>,
+    watched: Vec<volatile::Watched>,
     imports: imports::Imports,
     allocations: PrimaryMap<AllocationId, allocation::Allocation>,
     texts: text::Texts,
@@ -198,6 +209,7 @@ impl<'a> Evaluator<'a> {
             bounds: bounds::Bounds::default(),
             loops: Vec::new(),
             recursions: Vec::new(),
+            watched: Vec::new(),
             imports: imports::Imports::default(),
             allocations: PrimaryMap::new(),
             texts: text::Texts::default(),
@@ -269,10 +281,14 @@ impl<'a> Evaluator<'a> {
         self.function.values.constant(n)
     }
 
+    fn task_title(&self) -> String {
+        self.frames.first().map_or_else(|| "the task".to_owned(), |frame| frame.method.title())
+    }
+
     fn refusal(&self, problem: Problem) -> Stop {
         let is_too_large = self.memory.spent > limits::INSTRUCTIONS;
         let Problem { cause, advice } = if is_too_large { problem } else { advice::reworded(&self.frames, problem) };
-        let task = self.frames.first().map_or_else(|| "the task".to_owned(), |frame| frame.method.title());
+        let task = self.task_title();
         let stack = self.frames.iter().rev().map(|frame| frame.describe(None)).collect();
         Stop::Refused(Box::new(Refusal { task, cause, advice, stack }))
     }

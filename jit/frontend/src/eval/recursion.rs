@@ -9,7 +9,7 @@ use super::join::{Fit, Header};
 use super::loops::Mark;
 use super::machine::{self, Body};
 use super::state::*;
-use super::throw::Fault;
+
 use super::{Diverges, Evaluator, Flow, Frame, Stop};
 use crate::class::{Instruction, Method, Primitive, Signature};
 use crate::structure::Exit;
@@ -17,8 +17,6 @@ use rustc_hash::FxHashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 use updraft_ir::{Block, CompareOp, End, Label, Region, Stmt, Type, Value, ValueList};
-
-pub const OVERFLOW: &str = "java/lang/StackOverflowError";
 
 /// How many activations of one method may be inlined into each other.
 const INLINED_ACTIVATIONS: usize = 32;
@@ -210,9 +208,9 @@ impl Evaluator<'_> {
         }
         let deepest = i64::from(self.recursion_limit()) - 1;
         let has_room = self.function.values.compare_imm(CompareOp::Lt, depth, deepest);
-        let arguments = std::mem::replace(&mut self.state.slots, self.frames[self.frames.len() - 1].suspended.clone());
-        self.check(has_room, &Fault { class: OVERFLOW, message: None }, &[])?;
-        self.state.slots = arguments;
+        let cause = format!("its recursion is more than {} calls deep", deepest + 1);
+        let advice = format!("Use a loop, or raise -Dupdraft.recursion.depth, up to {}.", machine::MAX_DEPTH);
+        self.bail_out_unless(has_room, &cause, &advice)?;
         let (label, body) = (self.function.new_label(), self.region(|this| this.leave(entry))?);
         self.recursions[open].calls.insert(label, depth);
         self.state = state;

@@ -33,6 +33,7 @@ pub const ARRAY_INDEX_EXCEPTION: &str = "java/lang/ArrayIndexOutOfBoundsExceptio
 pub const INDEX_EXCEPTION: &str = "java/lang/IndexOutOfBoundsException";
 pub const STRING_INDEX_EXCEPTION: &str = "java/lang/StringIndexOutOfBoundsException";
 pub const NULL: &str = "java/lang/NullPointerException";
+const BAILOUT: &str = "uk/ac/manchester/tornado/api/exceptions/TornadoBailoutRuntimeException";
 const OUT_OF_BOUNDS: &str = "Index {} out of bounds for length {}";
 
 pub const DIVISION: Fault = Fault::new("java/lang/ArithmeticException", "/ by zero");
@@ -92,10 +93,21 @@ impl Evaluator<'_> {
                 });
             }
         }
-        // Without its check a stack overflow would overwrite memory.
-        let implicit = class != super::recursion::OVERFLOW;
+
         let (site, operands) = site_of(class, message, self.loc());
-        self.emit_check(ok, SiteData { implicit, ..site }, operands)
+        self.emit_check(ok, SiteData { implicit: true, ..site }, operands)
+    }
+
+    /// Refuses the task while it runs, unless `ok`. No handler takes that, and the JVM can start the task again.
+    pub fn bail_out_unless(&mut self, ok: Value, cause: &str, advice: &str) -> Flow {
+        if self.function.values.as_const(ok).is_some_and(|known| known.is_true()) {
+            return Ok(());
+        }
+        let loc = self.loc();
+        let line = self.source.users_frame(loc).map(|frame| format!("    at {frame}\n")).unwrap_or_default();
+        let message = format!("A device cannot finish {}: {cause}.\n{line}{advice}", self.task_title());
+        let (site, operands) = site_of(BAILOUT, Some(Template::of(&message)), loc);
+        self.emit_check(ok, site, operands)
     }
 
     pub fn site(&mut self, data: SiteData) -> Site {

@@ -70,6 +70,7 @@ impl<'a> Evaluator<'a> {
             &Exit::Goto(target) => self.jump(from, target),
             &Exit::Branch(test, [taken, other]) => {
                 let holds = self.test(test)?;
+                self.forbid_waiting(&holds.into())?;
                 let holds = self.decided(holds)?;
                 let blocks = &self.frame().structure.blocks;
                 // The shorter arm is nested, so that `if (done) break;` leaves the rest of a loop flat.
@@ -82,6 +83,7 @@ impl<'a> Evaluator<'a> {
             }
             Exit::Switch(cases, default) => {
                 let key = self.pop_int()?;
+                self.forbid_waiting(&key.into())?;
                 for (keys, target) in cases {
                     self.spend(keys.len())?;
                     let test = self.is_among(key, keys);
@@ -181,10 +183,12 @@ impl<'a> Evaluator<'a> {
             }
             Test::Same(wanted) => {
                 let (right, left) = (self.pop_ref()?, self.pop_ref()?);
+                [&left, &right].into_iter().try_for_each(|it| self.forbid_waiting(&it.clone().into()))?;
                 (self.same(&left, &right)?, wanted)
             }
             Test::Null(wanted) => {
                 let reference = self.pop_ref()?;
+                self.forbid_waiting(&reference.clone().into())?;
                 (self.points_to(&reference, |referent| referent == Referent::Null), wanted)
             }
         };

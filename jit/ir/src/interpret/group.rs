@@ -75,11 +75,16 @@ impl<'a> Launch<'a> {
                 }
                 self.run_lanes(&mut lanes, &mut pauses)?;
                 for (thread, &pause) in lanes.drain(..).zip(&pauses) {
+                    // A thread that has finished counts as arrived.
+                    if pause == Pause::Finished {
+                        self.idle.push(thread);
+                        continue;
+                    }
                     let first = *first_pause.get_or_insert(pause);
                     if first != pause {
                         return Err(self.divergence(first, pause));
                     }
-                    if pause == Pause::Finished { self.idle.push(thread) } else { waiting.push(thread) }
+                    waiting.push(thread);
                 }
             }
             if waiting.is_empty() {
@@ -111,9 +116,8 @@ impl<'a> Launch<'a> {
 
     fn divergence(&self, first: Pause, second: Pause) -> Stop {
         let places = [("One", first), ("Another", second)].map(|(who, pause)| match pause {
-            Pause::Finished => (format!("{who} has finished"), None),
             Pause::Barrier(_, loc) => (format!("{who} waits"), loc),
-            Pause::Lanes(_) => unreachable!("lanes wait only for each other"),
+            Pause::Finished | Pause::Lanes(_) => unreachable!("only barriers hold up a group"),
         });
         let report = "The threads of a work-group do not all reach the same barrier.".into();
         let places = places.each_ref().map(|(heading, loc)| (heading.as_str(), *loc));

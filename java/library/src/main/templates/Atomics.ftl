@@ -31,6 +31,11 @@ public final class Atomics {
     }
 </#list>
 
+    /** Returns an element as the latest atomic update has left it, which a plain read need not. */
+    public static ${T} get(${head}) {
+        return compareAndExchange(array, index, 0, 0);
+    }
+
     /** Stores {@code value} in an element if it has the bits of {@code expected}, and returns what it was. */
     public static ${T} compareAndExchange(${head}, ${T} expected, ${T} value) {
         return Intrinsics.compareAndExchange${t.name}(${kind[1]}, index, expected, value);

@@ -1,16 +1,17 @@
-//! Atomic operations on array elements, and on `AtomicInteger` and `AtomicLong`.
+//! Atomic operations on elements and fields.
 //!
-//! What the task itself created is private, and plain reads and writes serve for it. If the trips of a parallel loop
-//! share such a counter, the optimiser sees the dependence and runs them in order.
+//! Only the author's own are atomic in the IR, which leaves their order open. Plain reads and writes serve for what the
+//! task itself created, and for the state that the JDK hides in objects such as a `Random`. If the trips of a parallel
+//! loop share such a number, the optimiser sees the dependence.
 
 use super::super::arrays::{ELEMENTS, Storage};
-use super::super::classes::Field;
+use super::super::classes::{Field, is_jdk};
 use super::super::state::*;
 use super::super::{Evaluator, Flow, throw};
 use super::Call;
-use crate::ClassId;
 use crate::class::{Member, Primitive, Relation};
-use std::rc::Rc;
+use crate::{ClassId, Origin, Step};
+
 use updraft_ir::{AtomicOp, BinaryOp, Buffer, Effect, Space, Type, Value};
 
 /// The operations in the order of their numbers in `Intrinsics`.
@@ -42,18 +43,59 @@ impl Evaluator<'_> {
             if this.primitive_of(referent)?.map(Primitive::element) != Some(updraft_ir::Element::of(ty)) {
                 return this.refuse("an atomic operation does not match its array's type", "Use the matching one.");
             }
-            if let Storage::Memory(buffer, offset) = this.storage(referent)?
-                && this.function.buffers[buffer].space != Space::Private
-            {
-                let index = this.function.values.add(offset, index);
-                return Ok(this.atomic(op, buffer, index, &operands, guard).into());
-            }
-            let old = this.read_from(referent, index, guard)?;
-            let new = this.updated(op, this.scalar(&old, ty)?, &operands);
-            this.write_to(referent, index, &new.into(), guard).map(|()| old)
+            this.update_element(op, referent, index, &operands, guard)
         })?;
         self.push(old);
         Ok(())
+    }
+
+    /// Updates an element where the guard holds, and gives its old value.
+    pub(super) fn update_element(
+        &mut self,
+        op: AtomicOp,
+        array: Referent,
+        index: Value,
+        operands: &[Value],
+        guard: Option<Value>,
+    ) -> Flow<Val> {
+        if let Referent::Host(path) = array {
+            self.is_stale |=
+                self.memory.hints.updated.insert(self.imports[path].object) && self.imports.polled.contains(&path);
+        }
+        if let Storage::Memory(buffer, offset) = self.storage(array)?
+            && self.function.buffers[buffer].space != Space::Private
+        {
+            let index = self.function.values.add(offset, index);
+            return Ok(self.atomic(op, buffer, index, operands, guard).into());
+        }
+        let old = self.read_from(array, index, guard)?;
+        let new = self.updated(op, self.scalar(&old, self.function.values.ty(operands[0]))?, operands);
+        self.write_to(array, index, &new.into(), guard).map(|()| old)
+    }
+
+    /// A volatile read must see other threads' updates, which a plain load need not.
+    pub(super) fn read_volatile_element(&mut self, array: Referent, index: Value, guard: Option<Value>) -> Flow<Val> {
+        if let Referent::Host(path) = array
+            && !self.memory.hints.updated.contains(&self.imports[path].object)
+        {
+            self.imports.polled.insert(path);
+            let val = self.read_from(array, index, guard)?;
+            self.watch("an atomic array".into(), &val);
+            return Ok(val);
+        }
+        let ty = self.primitive_of(array)?.map_or(Type::I32, Primitive::ty);
+        let (op, operands) = self.idle_update(ty);
+        self.update_element(op, array, index, &operands, guard)
+    }
+
+    /// An update that changes nothing.
+    fn idle_update(&mut self, ty: Type) -> (AtomicOp, Vec<Value>) {
+        let zero = self.function.values.number(ty, 0);
+        if ty.is_int() {
+            (AtomicOp::Combine(BinaryOp::Add), vec![zero])
+        } else {
+            (AtomicOp::CompareExchange, vec![zero; 2])
+        }
     }
 
     fn pop_operands(&mut self, ty: Type, compares: bool) -> Flow<Vec<Value>> {
@@ -79,90 +121,84 @@ impl Evaluator<'_> {
             AtomicOp::Combine(op) => self.function.values.binary(op, old, operands[0]),
             AtomicOp::Exchange => operands[0],
             AtomicOp::CompareExchange => {
-                let is_expected = self.relate(old, Relation::Eq, operands[0]);
+                let bits = self.function.values.ty(old).bits_type();
+                let [found, expected] = [old, operands[0]].map(|value| self.function.values.bitcast(bits, value));
+                let is_expected = self.relate(found, Relation::Eq, expected);
                 self.function.values.select(is_expected, operands[1], old)
             }
         }
     }
 
-    /// The `value` of an `AtomicInteger` or an `AtomicLong`.
-    fn atomic_field(&mut self, ty: Type) -> Flow<Rc<Field>> {
-        let (class, descriptor) = match ty {
-            Type::I64 => ("java/util/concurrent/atomic/AtomicLong", "J"),
-            _ => ("java/util/concurrent/atomic/AtomicInteger", "I"),
-        };
-        let owner = self.library_class(class)?;
-        self.resolve_field(owner, &Member::new(class, "value", descriptor))
-    }
-
-    /// Pops an atomic number, updates it and gives its old value.
-    fn update_number(&mut self, op: AtomicOp, operands: &[Value]) -> Flow<Value> {
-        let ty = self.function.values.ty(operands[0]);
-        let (number, field) = (self.pop_non_null()?, self.atomic_field(ty)?);
-        if self.instances(&number, field.reference.class)?.len() < number.cases.len() {
-            return self.unsafe_unsupported();
-        }
-        let old = self.map_cases(&number, |this, referent, guard| {
-            if !matches!(referent, Referent::Virtual(_)) {
-                let (buffer, index) = this.written_cell(referent, &field)?;
-                return Ok(this.atomic(op, buffer, index, operands, guard).into());
+    /// Updates a field where the guard holds, and gives its old value.
+    pub(super) fn update_field(
+        &mut self,
+        op: AtomicOp,
+        holder: Referent,
+        field: &Field,
+        operands: &[Value],
+        guard: Option<Value>,
+    ) -> Flow<Val> {
+        let (ty, declared) = (self.function.values.ty(operands[0]), field.primitive.map_or(Type::I32, Primitive::ty));
+        if self.is_authors(holder) {
+            let (buffer, index) = self.written_cell(holder, field)?;
+            if self.function.buffers[buffer].element.ty() == ty {
+                return Ok(self.atomic(op, buffer, index, operands, guard).into());
             }
-            let old = this.read_field(&referent.into(), &field)?;
-            let new = this.updated(op, this.scalar(&old, ty)?, operands);
-            this.write_field(referent, &field, &new.into(), guard).map(|()| old)
-        })?;
-        self.scalar(&old, ty)
+        }
+        let old = self.read_field(&holder.into(), field)?;
+        let old = self.function.values.bitcast(ty, self.scalar(&old, declared)?);
+        let new = self.updated(op, old, operands);
+        let new = self.function.values.bitcast(declared, new);
+        self.write_field(holder, field, &new.into(), guard).map(|()| old.into())
     }
 
-    /// A volatile read must see other threads' updates, which a plain load need not. The rest goes through `Unsafe`.
+    /// Whether an object is on the Java heap, and is not an atomic number that a class of the JDK keeps for itself.
+    fn is_authors(&self, object: Referent) -> bool {
+        let field = match object {
+            Referent::Host(path)
+                if let Origin::Field(_, field) | Origin::Static(field) = &self.imports.bindings.paths[path].origin =>
+            {
+                field
+            }
+            Referent::Member(id, ..) if let Some(Step::Field(field)) = self.imports.collections[id].steps.last() => {
+                field
+            }
+            _ => return !matches!(object, Referent::Virtual(_)),
+        };
+        !(is_jdk(&self.class_name(field.class)) && field.descriptor.starts_with("Ljava/util/concurrent/atomic/"))
+    }
+
+    /// [`Self::read_volatile_element`] for a field.
+    pub(super) fn read_volatile_field(&mut self, holder: Referent, field: &Field, guard: Option<Value>) -> Flow<Val> {
+        let word = field.primitive.filter(|primitive| primitive.element().bytes() >= 4);
+        match word.filter(|_| self.memory.hints.written_fields.contains(&field.name) && self.is_authors(holder)) {
+            Some(primitive) => {
+                let (op, operands) = self.idle_update(primitive.ty());
+                self.update_field(op, holder, field, &operands, guard)
+            }
+            None => self.read_field(&holder.into(), field),
+        }
+    }
+
+    /// The methods of the JDK's atomic numbers and adders that do not go through `Unsafe`, or that need threads.
     pub(super) fn atomic_number(&mut self, class: ClassId, call: &Call<'_>) -> Flow<bool> {
-        let ty = if self.class_name(class).ends_with("Long") { Type::I64 } else { Type::I32 };
-        let field = self.atomic_field(ty)?;
-        match call.name {
-            "get" if self.memory.hints.written_fields.contains(&field.name) => {
-                let zero = self.function.values.number(ty, 0);
-                self.update_number(AtomicOp::Combine(BinaryOp::Add), &[zero]).map(|value| self.push(value))?;
-            }
-            "set" => {
-                let operands = self.pop_operands(ty, false)?;
-                self.update_number(AtomicOp::Exchange, &operands)?;
-            }
+        let (field, op) = match (call.name, call.primitive(0), Primitive::of(call.signature.result)) {
+            ("get", _, Some(primitive)) => (("value", primitive.descriptor()), None),
+            ("set", Some(primitive), _) => (("value", primitive.descriptor()), Some((AtomicOp::Exchange, primitive))),
+            ("add", Some(primitive), _) => (("base", "J"), Some((AtomicOp::Combine(BinaryOp::Add), primitive))),
             _ => return Ok(false),
+        };
+        let field = self.resolve_field(class, &Member::new(&self.class_name(class), field.0, field.1))?;
+        let update =
+            op.map(|(op, primitive)| self.pop_scalar(primitive.ty()).map(|operand| (op, operand))).transpose()?;
+        let number = self.pop_non_null()?;
+        let old = self.map_cases(&number, |this, holder, guard| match update {
+            Some((op, operand)) => this.update_field(op, holder, &field, &[operand], guard),
+            None => this.read_volatile_field(holder, &field, guard),
+        })?;
+        if update.is_none() {
+            self.push(old);
         }
         Ok(true)
-    }
-
-    /// The calls of `Unsafe` that the JDK's atomic numbers make.
-    pub(super) fn unsafe_access(&mut self, call: &Call<'_>) -> Flow<bool> {
-        let ty = match call.signature.parameters[..] {
-            ["Ljava/lang/Object;", "J", ..] if call.name.contains("Int") => Type::I32,
-            ["Ljava/lang/Object;", "J", ..] if call.name.contains("Long") => Type::I64,
-            _ => return self.unsafe_unsupported(),
-        };
-        let (op, operands) = match call.signature.parameters.len() {
-            2 => (AtomicOp::Combine(BinaryOp::Add), vec![self.function.values.number(ty, 0)]),
-            3 if call.name.starts_with("getAndAdd") => {
-                (AtomicOp::Combine(BinaryOp::Add), self.pop_operands(ty, false)?)
-            }
-            3 if !call.name.contains("Bitwise") => (AtomicOp::Exchange, self.pop_operands(ty, false)?),
-            4 if call.name.contains("ompareAnd") => (AtomicOp::CompareExchange, self.pop_operands(ty, true)?),
-            _ => return self.unsafe_unsupported(),
-        };
-        self.pop_scalar(Type::I64)?;
-        let old = self.update_number(op, &operands)?;
-        self.pop_ref()?;
-        match call.signature.result {
-            "V" => {}
-            "Z" => {
-                let succeeded = self.relate(old, Relation::Eq, operands[0]);
-                self.push_truth(succeeded);
-            }
-            _ => self.push(old),
-        }
-        Ok(true)
-    }
-
-    fn unsafe_unsupported<T>(&self) -> Flow<T> {
-        self.refuse("it calls a part of the JDK that works on raw memory", "Write the operation as a plain loop.")
     }
 }

@@ -177,8 +177,26 @@ impl Evaluator<'_> {
         })
     }
 
+    /// The JDK's own checks of indices, whose last argument chooses the exception.
+    pub(super) fn precondition(&mut self, call: &Call<'_>) -> Flow<bool> {
+        if !call.name.starts_with("check") {
+            return Ok(false);
+        }
+        let class = match self.pop_ref()?.only() {
+            Some(Referent::Host(path)) if &*self.imports[path].name == "AIOOBE_FORMATTER" => {
+                throw::ARRAY_INDEX_EXCEPTION
+            }
+            Some(Referent::Host(path)) if &*self.imports[path].name == "SIOOBE_FORMATTER" => {
+                throw::STRING_INDEX_EXCEPTION
+            }
+            _ => INDEX_EXCEPTION,
+        };
+        let has_message = &*self.frame().method.class != "java.nio.Buffer";
+        self.index_check(call, class, has_message)
+    }
+
     /// The checks of `Objects`, whose own bytecode formats its messages.
-    pub(super) fn index_check(&mut self, call: &Call<'_>) -> Flow<bool> {
+    pub(super) fn index_check(&mut self, call: &Call<'_>, class: &str, has_message: bool) -> Flow<bool> {
         let message = match call.name {
             "checkIndex" => "Index {} out of bounds for length {}",
             "checkFromToIndex" => "Range [{}, {}) out of bounds for length {}",
@@ -202,7 +220,7 @@ impl Evaluator<'_> {
         };
         for &(left, relation, right) in [(zero, Relation::Le, first)].iter().chain(conditions) {
             let ok = self.relate(left, relation, right);
-            self.check(ok, &Fault::new(INDEX_EXCEPTION, message), operands)?;
+            self.check(ok, &Fault { class, message: has_message.then_some(message) }, operands)?;
         }
         self.push(first);
         Ok(true)

@@ -91,7 +91,9 @@ impl Evaluator<'_> {
                 let boxed = self.pop_ref()?;
                 self.unbox(boxed, primitive).map(|value| self.push(value))?;
             }
-            ("toString", Some(given)) if call.signature.parameters.len() == 1 => self.stringify(given.descriptor())?,
+            ("toString", Some(given)) if given == primitive && call.signature.parameters.len() == 1 => {
+                self.stringify(given.descriptor())?
+            }
             (name @ ("toHexString" | "toOctalString"), Some(given)) if ty.is_int() => {
                 let number = Template::number(self.pop_scalar(ty)?, given);
                 let text = self.formatted(number, if name == "toHexString" { "%x" } else { "%o" });

@@ -7,6 +7,7 @@ mod kernel;
 mod lanes;
 mod lang;
 mod math;
+mod raw_memory;
 mod reflection;
 mod strings;
 
@@ -61,9 +62,16 @@ impl Evaluator<'_> {
             "jdk/internal/util/ArraysSupport" if &*member.name == "mismatch" => self.replace(ARRAY_ROUTINES, &call()),
             "java/lang/Enum" if &*member.name == "valueOf" => self.replace(OBJECT_ROUTINES, &call()),
             "java/lang/Class" | "java/lang/reflect/Array" => self.reflection(&call()),
-            class if class.starts_with("java/lang/invoke/") => self.reflection_unsupported(),
-            "java/util/Objects" => self.index_check(&call()),
-            "jdk/internal/misc/Unsafe" => self.unsafe_access(&call()),
+            raw_memory::VAR_HANDLE => self.var_handle(&call()),
+            class if class.starts_with("java/lang/invoke/") && !class.starts_with(raw_memory::VAR_HANDLE) => {
+                self.reflection_unsupported()
+            }
+            "java/lang/ref/Reference" if &*member.name == "reachabilityFence" => self.pop_ref().map(|_| true),
+            "jdk/internal/util/Preconditions" => self.precondition(&call()),
+            "java/util/Objects" => self.index_check(&call(), throw::INDEX_EXCEPTION, true),
+            "jdk/internal/misc/Unsafe" | "jdk/internal/misc/ScopedMemoryAccess" | "sun/misc/Unsafe" => {
+                self.unsafe_access(&call())
+            }
             class if class.starts_with('[') && &*member.name == "clone" => self.clone_object().map(|()| true),
             class if is_jdk(class) && &*member.name == "<init>" => self.jdk_constructor(owner, class, &call()),
             class => Primitive::in_box(class).map_or(Ok(false), |primitive| self.box_method(primitive, &call())),
@@ -78,9 +86,11 @@ impl Evaluator<'_> {
             THROWABLE | throw::NULL => self.throwable_method(&call()),
             "java/lang/String" => self.string_method(&call()),
             "java/lang/StringBuilder" => self.builder_method(&call()),
-            "java/util/concurrent/atomic/AtomicInteger" | "java/util/concurrent/atomic/AtomicLong" => {
-                self.atomic_number(*class, &call())
-            }
+            raw_memory::SEGMENT => self.segment_access(&call()),
+            "java/util/concurrent/atomic/AtomicInteger"
+            | "java/util/concurrent/atomic/AtomicLong"
+            | "java/util/concurrent/atomic/LongAdder"
+            | super::fields::DOUBLE_ADDER => self.atomic_number(*class, &call()),
             // A stream that may run in parallel may also run in order.
             "java/util/stream/AbstractPipeline" => Ok(&*method.name == "parallel"),
             _ => Ok(false),

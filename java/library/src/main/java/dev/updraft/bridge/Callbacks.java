@@ -170,4 +170,16 @@ final class Callbacks {
                 module.getName().startsWith("java.") || module.getName().startsWith("jdk.");
         return "module " + (isJdks ? module.getName() : module.getDescriptor().toNameAndVersion());
     }
+
+    /** See {@link Views#of}. */
+    static @Nullable Object view(Object memory, char type) {
+        return Views.of(memory, type);
+    }
+
+    /** Tells whether this thread is running the initialiser of a class. */
+    static boolean isInitialising(Class<?> type) {
+        return StackWalker.getInstance(StackWalker.Option.RETAIN_CLASS_REFERENCE)
+                .walk(frames -> frames.anyMatch(frame -> frame.getDeclaringClass() == type
+                        && frame.getMethodName().equals("<clinit>")));
+    }
 }

@@ -74,9 +74,7 @@ public final class GraphBuilder {
     /** Adds a task, and keeps the array of arguments. */
     public void task(String id, Object code, Object[] arguments) {
         Require.given(code, "The task's code");
-        for (Object argument : arguments) {
-            Require.notSegment(argument);
-        }
+
         Snapshot.Placement placement = new Snapshot.Placement(deviceFromFlags(id), gridFromFlags(name + "." + id));
         claim(id);
         placements.add(placement);

@@ -1,6 +1,5 @@
 package dev.updraft.plan;
 
-import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 
@@ -47,16 +46,9 @@ public final class Require {
                 throw new TornadoRuntimeException(
                         "Object " + i + " given to " + method + " is null. Allocate the array first.");
             }
-            notSegment(object);
+
             checked[i] = object;
         }
         return checked;
-    }
-
-    static void notSegment(@Nullable Object object) {
-        if (object instanceof MemorySegment) {
-            throw new TornadoRuntimeException("A MemorySegment has no element type, so a task cannot take one."
-                    + " Pass FloatArray.wrap(segment), or the like for its type.");
-        }
     }
 }

@@ -9,7 +9,6 @@ import dev.updraft.Bindings;
 import dev.updraft.Updraft;
 import java.io.ByteArrayOutputStream;
 import java.io.PrintStream;
-import java.lang.foreign.Arena;
 import java.nio.charset.StandardCharsets;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.function.Executable;
@@ -51,9 +50,7 @@ class MisuseTest {
         refused("Allocate the array first", () -> graph.transferToDevice(EVERY_EXECUTION, a, null));
         refused("not a transfer mode", () -> graph.transferToDevice(7, a));
         refused("Return results in an array", () -> graph.transferToHost(EVERY_EXECUTION, 3));
-        refused(
-                "FloatArray.wrap",
-                () -> graph.task("s", segment -> {}, Arena.ofAuto().allocate(4)));
+
         assertThrows(TornadoTaskRuntimeException.class, () -> graph.task("t", MisuseTest::fill, a, 1));
         refused("never set", () -> graph.prebuiltTask("p", "add", "add.cl", new AccessorParameters(1)));
     }

@@ -3,17 +3,20 @@ package dev.updraft.device;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
 
 import dev.updraft.Updraft;
 import java.util.Arrays;
+import java.util.function.Consumer;
 import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
 import uk.ac.manchester.tornado.api.TaskGraph;
 import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
 import uk.ac.manchester.tornado.api.common.TornadoFunctions.Task;
+import uk.ac.manchester.tornado.api.exceptions.TornadoBailoutRuntimeException;
 
 /** Runs plain Java on the device and on the JVM, and compares the two. */
 final class Oracle {
@@ -82,5 +85,22 @@ final class Oracle {
     static void assertThrowsLikeJvm(IntUnaryOperator function, int input) {
         Throwable[] thrown = assertSameExceptionClass(function, input);
         assertEquals(thrown[0].getMessage(), thrown[1].getMessage());
+    }
+
+    /** Asserts that a task leaves the same in a new array of this length on the device as on the JVM. */
+    static void assertFillsLikeJvm(int length, Consumer<long[]> task) {
+        long[] expected = new long[length];
+        long[] actual = new long[length];
+        task.accept(expected);
+        Updraft.run(() -> task.accept(actual));
+        assertArrayEquals(expected, actual);
+    }
+
+    /** Asserts that a device does not take a task, or does not finish it, and names this cause. */
+    static void assertBailsOut(String cause, Task task) {
+        assumeCompiled();
+        String message = String.valueOf(assertThrows(TornadoBailoutRuntimeException.class, () -> Updraft.run(task))
+                .getMessage());
+        assertTrue(message.contains(cause), message);
     }
 }

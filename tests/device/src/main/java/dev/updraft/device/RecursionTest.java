@@ -5,8 +5,10 @@ import static dev.updraft.device.Oracle.assertThrowsLikeJvm;
 import static dev.updraft.device.Oracle.onDevice;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import org.junit.jupiter.api.Test;
+import uk.ac.manchester.tornado.api.exceptions.TornadoBailoutRuntimeException;
 
 /** Recursive methods give the JVM's results, up to the stated depth. */
 final class RecursionTest {
@@ -160,6 +162,9 @@ final class RecursionTest {
     void theStackHoldsTheStatedNumberOfCalls() {
         Oracle.assumeCompiled();
         assertArrayEquals(new int[] {255 * 128}, onDevice(RecursionTest::triangle, 255));
-        assertThrows(StackOverflowError.class, () -> onDevice(RecursionTest::triangle, 256));
+        var bailout = assertThrows(TornadoBailoutRuntimeException.class, () -> onDevice(RecursionTest::triangle, 256));
+        assertTrue(
+                String.valueOf(bailout.getMessage()).contains("its recursion is more than 256 calls deep"),
+                bailout::toString);
     }
 }
