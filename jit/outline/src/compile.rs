@@ -9,8 +9,12 @@ pub fn compile(task: &Function, arguments: &Arguments, target: &Target, options:
     let params = arguments.host_params();
     let mut cx = Context::new(task, arguments, &params, target, options);
     let reduced = access::reduced_elements(&mut cx);
-    let threads = updraft_opt::prepare(&mut cx)?;
-    let program = outline::outline(&mut cx, threads)?;
+    let prepared = updraft_opt::prepare(&mut cx)?;
+    // A step may load or store more than the task does, without changing what it means.
+    let as_written = cx.function.body.clone();
+    let as_written = prepared.reshape(&mut cx, updraft_schedule::GRAPH_STEPS).then_some(as_written);
+    prepared.polish(&mut cx);
+    let program = outline::outline(&mut cx, prepared.threads, as_written)?;
     Ok(Program {
         choices: cx.choices,
         notices: cx.notices,

@@ -10,11 +10,21 @@ use updraft_opt::simplify::simplify_region;
 use updraft_schedule::{self as schedule, Graph, Kernel, Scheduled, stage_of};
 
 /// Fills in all of a program but its guards and reports. The task's global buffers come before any scratch.
-pub(crate) fn outline(cx: &mut Context, threads: Option<Threads>) -> Result<Program, Error> {
+///
+/// If steps have reshaped the task, its accesses are judged `as_written`.
+pub(crate) fn outline(
+    cx: &mut Context,
+    threads: Option<Threads>,
+    as_written: Option<Region>,
+) -> Result<Program, Error> {
     let arguments: Vec<Buffer> = cx.function.global_buffers().take(cx.arguments.buffers.len()).collect();
     let mut body = std::mem::take(&mut cx.function.body);
-    let mut access: Vec<_> = arguments.iter().map(|&buffer| access::summarise(cx, &body, buffer)).collect();
-    discard::discard(cx, &mut body, &arguments, &mut access);
+    as_written.iter().for_each(|original| cx.learn_counters(original));
+    let judged = as_written.as_ref().unwrap_or(&body);
+    let mut access: Vec<_> = arguments.iter().map(|&buffer| access::summarise(cx, judged, buffer)).collect();
+    if as_written.is_none() {
+        discard::discard(cx, &mut body, &arguments, &mut access);
+    }
     body.walk_ops(|op| {
         if let Effect::Check(site) = op.effect {
             let site = cx.function.source.sites[site].clone();

@@ -15,7 +15,7 @@ mod reshape;
 mod search;
 mod steps;
 
-pub use graph::{Graph, Scheduled, schedule_task, stage_of};
+pub use graph::{GRAPH_STEPS, Graph, Scheduled, schedule_task, stage_of};
 pub use nest::Nest;
 pub use peephole::{aggregate_appends, batch_divisions, make_reversible, sink_stores, skip_costly_arms, vectorise};
 pub use reshape::can_share;

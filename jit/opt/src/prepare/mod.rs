@@ -96,10 +96,8 @@ fn stays_simple(rewrite: fn(&mut Context, &mut Region), cx: &mut Context, body: 
     false
 }
 
-/// Brings a task into the form that outlining expects: every loop that is marked parallel can run so.
-///
-/// Gives the user's grid if the whole task is one kernel, which each of its threads runs.
-pub fn prepare(cx: &mut Context) -> Result<Option<Threads>, Error> {
+/// Brings a task into the form that scheduling expects: every loop that is marked parallel can run so.
+pub fn prepare(cx: &mut Context) -> Result<Prepared, Error> {
     if !cx.options.checks {
         checks::drop_implicit(cx);
     }
@@ -112,7 +110,7 @@ pub fn prepare(cx: &mut Context) -> Result<Option<Threads>, Error> {
             reductions::recognise(cx, &mut copy);
             dependence::demote_dependent_loops(cx, &mut copy);
         }
-        return Ok(grid.threads);
+        return Ok(Prepared { threads: grid.threads, manager: None });
     }
     let manager = PassManager::new(cx);
     manager.run(cx, NORMALISE);
@@ -123,10 +121,30 @@ pub fn prepare(cx: &mut Context) -> Result<Option<Threads>, Error> {
         }
         manager.run(cx, RESTRUCTURE);
     }
-    if manager.run(cx, &[UNROLL]) {
-        manager.run(cx, &[PROVE_CHECKS]);
+    Ok(Prepared { threads: grid.threads, manager: Some(manager) })
+}
+
+/// A task whose loops have their final order, and which only lacks [`Prepared::polish`].
+pub struct Prepared {
+    /// The user's grid, if the whole task is one kernel, which each of its threads runs.
+    pub threads: Option<Threads>,
+    /// Missing if the task must stay as it was written.
+    manager: Option<PassManager>,
+}
+
+impl Prepared {
+    /// Runs the steps that reshape a task's nests, and tells whether any did. Short loops are not unrolled yet.
+    pub fn reshape(&self, cx: &mut Context, steps: &[Pass]) -> bool {
+        self.threads.is_none() && self.manager.as_ref().is_some_and(|manager| manager.run(cx, steps))
     }
-    manager.run(cx, POLISH);
-    manager.renumber(cx);
-    Ok(grid.threads)
+
+    /// Makes what each thread computes cheaper.
+    pub fn polish(&self, cx: &mut Context) {
+        let Some(manager) = &self.manager else { return };
+        if manager.run(cx, &[UNROLL]) {
+            manager.run(cx, &[PROVE_CHECKS]);
+        }
+        manager.run(cx, POLISH);
+        manager.renumber(cx);
+    }
 }

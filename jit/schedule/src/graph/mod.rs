@@ -15,7 +15,11 @@ use crate::{Kernel, Nest};
 use stages::{Stage, Work};
 use updraft_analysis::{Context, Error};
 use updraft_ir::{Effect, Region, Stmt};
-use updraft_opt::Threads;
+use updraft_opt::{Pass, Threads};
+
+/// The steps that span nests or sequential loops, in order. Each rewrites the task into other nests, or into
+/// [work-groups](groups), and keeps the order of the operations that make one result.
+pub const GRAPH_STEPS: &[Pass] = &[];
 
 /// A task whose iterations have all been given to threads.
 pub struct Graph {
