@@ -22,7 +22,6 @@ final class Call {
         Task last = graph.tasks().getFirst();
         boolean same = captures.match(last.code(), code);
         for (int i = 0; i < arguments.length; i++) {
-            Require.notSegment(arguments[i]);
             same &= Captures.isSame(arguments[i], last.arguments()[i]);
         }
         if (!same) {
