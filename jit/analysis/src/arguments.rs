@@ -58,8 +58,8 @@ pub struct Options {
     pub checks: bool,
     /// Whether a `@Parallel` loop stays parallel although one trip is found to write what another uses.
     pub races: bool,
-    /// Which of [`crate::Program::candidates`] to build. The cost model's favourite is 0.
-    pub candidate: u32,
+    /// For each stage, which of its schedules to build. The cost model's favourite is 0, and so is one that is missing.
+    pub candidates: Vec<u32>,
     /// The answer to each call of [`crate::Context::choose`], in order. One that is missing is 0.
     pub choices: Vec<u32>,
     /// The `updraft.schedule` property, which overrides the cost model.
@@ -86,7 +86,7 @@ impl Default for Options {
             floats: FloatMode::Exact,
             checks: true,
             races: false,
-            candidate: 0,
+            candidates: Vec::new(),
             choices: Vec::new(),
             schedule: None,
             print_after: Vec::new(),

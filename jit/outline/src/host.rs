@@ -111,13 +111,14 @@ impl<'a> Host<'a> {
     /// The only other operation is the load that ends a [repeated](Host::repeat) loop.
     fn launch(&mut self, effect: &Effect, args: &[Scalar]) {
         let &Effect::Launch(number) = effect else { return };
-        let Launch { kernel, dimensions, ref buffers, is_reversible } = self.program.launches[number as usize];
+        let Launch { kernel, stage, dimensions, ref buffers, is_reversible } = self.program.launches[number as usize];
         let groups = [0, 1, 2].map(|axis| args[axis].as_int().unwrap_or(0).max(0) as u32);
         if !groups.contains(&0) {
             let group_size = self.program.kernels[kernel].group_size.expect("kernels have a group size");
             let (buffers, scalars) = (buffers.clone(), args[3..].to_vec());
             self.bound.dispatches.push(Dispatch {
                 kernel,
+                stage,
                 dimensions,
                 groups,
                 group_size,

@@ -31,10 +31,11 @@ pub(crate) fn outline(
             cx.explain(site.loc.or(op.loc), format_args!("the check for {} remains", site.exception));
         }
     });
+    let sizes = sizes(cx, &body, &arguments);
     let Graph { mut host, mut stages, candidates } = schedule::schedule_task(cx, body, threads)?;
     let mut builder = Builder {
         numbers: FxHashMap::default(),
-        program: Program { access, candidates, ..Program::default() },
+        program: Program { access, candidates, sizes, ..Program::default() },
         memory: arguments.iter().enumerate().map(|(position, &buffer)| (buffer, Memory::Argument(position))).collect(),
     };
     let mut busy = stages.iter_mut().filter(|stage| !stage.kernels.is_empty());
@@ -44,11 +45,28 @@ pub(crate) fn outline(
     {
         builder.program.chunking = chunks::prepare(cx, nest, kernels, &arguments);
     }
-    let launch = |stage: Scheduled| stage.kernels.into_iter().filter_map(|kernel| builder.launch(cx, kernel)).collect();
-    let mut launches: Vec<Vec<Stmt>> = stages.into_iter().map(launch).collect();
+    let launch = |(number, stage): (usize, Scheduled)| {
+        stage.kernels.into_iter().filter_map(|kernel| builder.launch(cx, number, kernel)).collect()
+    };
+    let mut launches: Vec<Vec<Stmt>> = stages.into_iter().enumerate().map(launch).collect();
     builder.fill_in(cx, &mut host, &mut launches);
     builder.program.host = host;
     Ok(builder.program)
+}
+
+/// The lengths and trip counts that the host can compute. The best schedule depends on little else.
+fn sizes(cx: &mut Context, body: &Region, arguments: &[Buffer]) -> Vec<Value> {
+    let mut sizes: Vec<Value> = arguments.iter().filter_map(|&buffer| cx.function.buffers[buffer].length).collect();
+    body.walk(&mut |stmt| {
+        if let Stmt::For(count) = stmt {
+            let trips = cx.sub(count.end, count.start);
+            sizes.push(if cx.is_uniform(trips) { trips } else { count.end });
+        }
+    });
+    sizes.retain(|&size| cx.is_uniform(size) && cx.as_const(size).is_none());
+    sizes.sort_unstable();
+    sizes.dedup();
+    sizes
 }
 
 struct Builder {
@@ -77,7 +95,7 @@ impl Builder {
     }
 
     /// Adds a kernel to the program, and gives the host's statement for it, unless it does nothing.
-    fn launch(&mut self, cx: &mut Context, mut kernel: Kernel) -> Option<Stmt> {
+    fn launch(&mut self, cx: &mut Context, stage: usize, mut kernel: Kernel) -> Option<Stmt> {
         simplify_region(cx, &mut kernel.body);
         if kernel.body.stmts.is_empty() {
             return None;
@@ -103,6 +121,7 @@ impl Builder {
         let buffers = extracted.buffers.iter().map(|&buffer| self.place(cx, buffer)).collect();
         self.program.launches.push(Launch {
             kernel: number,
+            stage,
             dimensions: kernel.dimensions,
             buffers,
             is_reversible: direction.is_some(),

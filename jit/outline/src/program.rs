@@ -36,6 +36,8 @@ pub enum Memory {
 pub struct Dispatch {
     /// Its position in [`Program::kernels`].
     pub kernel: usize,
+    /// The position in [`Program::candidates`] of the stage that it belongs to.
+    pub stage: usize,
     /// The number of dimensions that are in use.
     pub dimensions: u8,
     /// The number of groups, never zero.
@@ -85,6 +87,7 @@ pub struct Chunk {
 #[derive(Clone, Debug)]
 pub(crate) struct Launch {
     pub kernel: usize,
+    pub stage: usize,
     pub dimensions: u8,
     pub buffers: Vec<Memory>,
     pub is_reversible: bool,
@@ -114,11 +117,12 @@ pub struct Program {
     pub notices: Vec<String>,
     /// The lines of `-Dupdraft.explain`.
     pub explanation: Vec<String>,
-    /// How many values of [`crate::Options::candidate`] are worth timing. All give the same bits.
-    pub candidates: u32,
+    /// For each of [`crate::Options::candidates`], how many values are worth timing. All give the same bits.
+    pub candidates: Vec<u32>,
     /// The number of alternatives for each of [`crate::Options::choices`]. All give the same bits.
     pub choices: Vec<u32>,
     pub(crate) values: Values,
+    pub(crate) sizes: Vec<Value>,
     pub(crate) guards: Vec<Guard>,
     pub(crate) buffers: Vec<BufferFacts>,
     pub(crate) group_size: Option<Option<[u32; 3]>>,
@@ -145,6 +149,15 @@ impl Program {
         self.buffers == arguments.buffers
             && self.group_size == arguments.grid.map(|grid| grid.local)
             && self.guards.iter().all(|guard| guard.holds(&self.values, &mut evaluator))
+    }
+
+    /// The number of bits in each length and trip count that schedules were chosen for, given these arguments.
+    pub fn scale(&self, arguments: &Arguments) -> Vec<u8> {
+        let params = arguments.host_params();
+        let mut evaluator = Evaluator::new(&params);
+        let sizes = self.sizes.iter().map(|&size| evaluator.eval(&self.values, size).as_int().unwrap_or(0));
+        let grid = arguments.grid.iter().flat_map(|grid| grid.global).map(i64::from);
+        sizes.chain(grid).map(|size| (i64::BITS - size.max(0).leading_zeros()) as u8).collect()
     }
 
     /// Runs the host program on arguments that it [accepts](Program::accepts).

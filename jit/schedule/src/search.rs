@@ -21,7 +21,7 @@ pub fn schedule(cx: &mut Context, nest: &Nest) -> Result<(Vec<Kernel>, u32), Err
         Request::Random(seed) => (vec![Schedule::random(seed)], None),
     };
     let candidates = if rank.is_some() { 1 } else { ranked.len() as u32 };
-    let candidate = Some(cx.options.candidate as usize).filter(|&candidate| candidate < ranked.len());
+    let candidate = Some(cx.candidate as usize).filter(|&candidate| candidate < ranked.len());
     let first = rank.map_or(candidate.unwrap_or(0), |rank| rank.min(ranked.len() - 1));
     let shape = nest.shape(cx);
     let plain = Schedule::Tile(Tiling::plain([cx.target.max_group_size.min(64), 1]));

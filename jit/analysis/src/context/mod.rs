@@ -34,6 +34,8 @@ pub struct Context<'a> {
     pub unaligned: FxHashSet<Buffer>,
     /// The number of alternatives at each call of [`Context::choose`] so far.
     pub choices: Vec<u32>,
+    /// The entry of [`Options::candidates`] for the stage that is being scheduled.
+    pub candidate: u32,
     /// What the user should see once.
     pub notices: Vec<String>,
     /// The lines of `-Dupdraft.explain`.
@@ -78,6 +80,7 @@ impl<'a> Context<'a> {
             host_variables: Default::default(),
             unaligned: buffers.iter().filter(|(_, facts)| !facts.aligned).map(|&(buffer, _)| buffer).collect(),
             choices: Vec::new(),
+            candidate: 0,
             notices: Vec::new(),
             explanation: Vec::new(),
         }

@@ -27,8 +27,8 @@ pub struct Graph {
     pub host: Region,
     /// The stages.
     pub stages: Vec<Scheduled>,
-    /// How many values of `Options::candidate` are worth timing.
-    pub candidates: u32,
+    /// For each stage, how many of its schedules are worth timing.
+    pub candidates: Vec<u32>,
 }
 
 /// The kernels of a stage, which run in order.
@@ -48,13 +48,16 @@ pub fn schedule_task(cx: &mut Context, body: Region, threads: Option<Threads>) -
             None => Kernel::single_group(cx, body.stmts, 1),
         };
         let host = Region::new(vec![Stmt::op(Effect::Launch(0), &[], &[])]);
-        return Ok(Graph { host, stages: vec![Scheduled { nest: None, kernels: vec![kernel] }], candidates: 1 });
+        return Ok(Graph { host, stages: vec![Scheduled { nest: None, kernels: vec![kernel] }], candidates: vec![1] });
     }
     let (host, mut stages) = stages::cut(cx, body);
     crossing::connect(cx, &mut stages);
     stages::join_serial(cx, &host, &mut stages);
-    let mut candidates = 1;
-    let stages = stages.into_iter().map(|stage| schedule_stage(cx, stage, &mut candidates));
+    let mut candidates = vec![1; stages.len()];
+    let stages = stages.into_iter().zip(&mut candidates).enumerate().map(|(number, (stage, candidates))| {
+        cx.candidate = cx.options.candidates.get(number).copied().unwrap_or(0);
+        schedule_stage(cx, stage, candidates)
+    });
     Ok(Graph { host, stages: stages.collect::<Result<_, _>>()?, candidates })
 }
 

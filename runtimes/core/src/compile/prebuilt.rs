@@ -138,7 +138,7 @@ impl Prebuilt {
         let kernel = self.build(compiler, language, parameters, flags)?;
         let dimensions = grid.global.iter().rposition(|&size| size > 1).unwrap_or(0) as u8 + 1;
         let grid = self.groups(grid, kernel.kernel.properties().max_group_size)?;
-        work.steps.push(Step::Call(Call { kernel, dimensions, grid, operands, direction: None }));
+        work.steps.push(Step::Call(Call { kernel, stage: 0, dimensions, grid, operands, direction: None }));
         work.steps.extend(afterwards);
         Ok(work)
     }

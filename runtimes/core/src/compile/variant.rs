@@ -1,6 +1,5 @@
 //! The compiled forms of one function.
 
-use super::rivals::Rivals;
 use super::{Built, Compiler};
 use crate::{Error, Result};
 use parking_lot::Mutex;
@@ -29,8 +28,8 @@ pub struct Family {
     pub function: Arc<Function>,
     pub recipe: Recipe,
     variants: Mutex<Vec<Arc<Variant>>>,
-    /// Held while compiling, so that threads with equal tasks wait for one result.
-    compiling: Mutex<()>,
+    /// How many variants arguments have needed. It is held while compiling, so that equal tasks wait for one result.
+    compiling: Mutex<usize>,
     reported: Mutex<Vec<String>>,
 }
 
@@ -44,7 +43,10 @@ pub struct Variant {
     pub(super) busy_buffers: Vec<Vec<bool>>,
     /// Each kernel as it is when no kernel before it can fail, and when one can.
     kernels: Vec<[OnceLock<Arc<Built>>; 2]>,
-    pub(super) rivals: Rivals,
+    /// The scale of the arguments that its schedules were chosen for.
+    pub(super) scale: Vec<u8>,
+    /// Whether it has been the fastest of its rivals.
+    pub(super) has_won: AtomicBool,
     explained: AtomicBool,
 }
 
@@ -56,22 +58,36 @@ impl Family {
 
     /// The variant for `arguments`, if there is one already. Older ones are more specialised, so they go first.
     pub fn find(&self, arguments: &Arguments) -> Option<Arc<Variant>> {
-        self.variants.lock().iter().find(|variant| variant.program.accepts(arguments)).cloned()
+        let accepts = |variant: &&Arc<Variant>| variant.program.accepts(arguments);
+        self.find_winner(arguments).or_else(|| self.variants.lock().iter().find(accepts).cloned())
+    }
+
+    /// The latest variant that has been found fastest for such arguments.
+    pub fn find_winner(&self, arguments: &Arguments) -> Option<Arc<Variant>> {
+        let variants = self.variants.lock();
+        variants.iter().rev().find(|it| it.is_tuned_for(arguments) && it.program.accepts(arguments)).cloned()
     }
 
     pub fn find_or_compile(&self, compiler: &Compiler, arguments: &Arguments) -> Result<Arc<Variant>> {
-        let _compiling = self.compiling.lock();
+        let mut needed = self.compiling.lock();
         if let Some(variant) = self.find(arguments) {
             return Ok(variant);
         }
-        let generalise = self.variants.lock().len() >= SPECIALISED_VARIANTS;
-        let variant = self.compile(compiler, arguments, Options { generalise, ..self.recipe.options.clone() })?;
+        let generalise = *needed >= SPECIALISED_VARIANTS;
+        let favourite = self.compile(compiler, arguments, Options { generalise, ..self.recipe.options.clone() })?;
+        *needed += 1;
+        self.keep(&favourite);
+        Ok(self.recall_winner(compiler, &favourite, arguments).unwrap_or(favourite))
+    }
+
+    pub(super) fn keep(&self, variant: &Arc<Variant>) {
         let mut variants = self.variants.lock();
-        if variants.len() == KEPT_VARIANTS {
-            variants.remove(KEPT_VARIANTS / 2);
+        if !variants.iter().any(|kept| Arc::ptr_eq(kept, variant)) {
+            if variants.len() == KEPT_VARIANTS {
+                variants.remove(KEPT_VARIANTS / 2);
+            }
+            variants.push(variant.clone());
         }
-        variants.push(variant.clone());
-        Ok(variant)
     }
 
     /// Compiles a variant that the family does not keep.
@@ -83,7 +99,8 @@ impl Family {
             can_fail: program.kernels.iter().map(has_check).collect(),
             busy_buffers: program.kernels.iter().map(busy_buffers).collect(),
             kernels: program.kernels.iter().map(|_| Default::default()).collect(),
-            rivals: Rivals::new(&options, program.candidates),
+            scale: program.scale(arguments),
+            has_won: AtomicBool::new(false),
             explained: AtomicBool::new(false),
             program,
             options,

@@ -23,6 +23,8 @@ pub enum Operand {
 #[derive(Clone)]
 pub struct Call {
     pub kernel: Arc<Built>,
+    /// See [`Dispatch::stage`].
+    pub stage: usize,
     pub dimensions: u8,
     pub grid: Grid,
     pub operands: Vec<Operand>,
@@ -104,6 +106,7 @@ impl Variant {
             let scalars = dispatch.scalars.iter().map(|scalar| Operand::Scalar(scalar.bits()));
             Step::Call(Call {
                 kernel: self.built(kernel, follows_failure).expect("kernels are built before they are called").clone(),
+                stage: dispatch.stage,
                 dimensions: dispatch.dimensions,
                 grid: Grid { groups: dispatch.groups, group_size: dispatch.group_size },
                 operands: runtime.into_iter().chain(buffers).chain(scalars).collect(),

@@ -18,7 +18,6 @@ use crate::device::ALIGNMENT;
 use crate::memory::{copy_bytes, zeroed_bytes};
 use crate::{Error, Result};
 use std::ops::Range;
-use std::time::Duration;
 
 /// How often the number of parts is doubled in search of windows that fit.
 const REFINEMENTS: u32 = 3;
@@ -159,7 +158,7 @@ fn run_unit(
         commands.clear();
         for step in &part.steps {
             let Step::Call(call) = step else { unreachable!("generated code only launches kernels") };
-            commands.push(Purpose::Call(position, call.dimensions), addresses.launch(call));
+            commands.push(Purpose::of_call(position, call), addresses.launch(call));
         }
         for (window, replica) in cut.windows.iter().zip(&mut memory).filter(|(window, _)| window.is_read) {
             fill(shared, window.view, window.ranges[index].clone(), replica)?;
@@ -168,7 +167,7 @@ fn run_unit(
         // SAFETY: the part touches only its windows, which outlive the wait, as the list does.
         unsafe { commands.submit(queue, &shared.journal) }.and(queue.wait())?;
         if timed {
-            commands.account(queue, &mut shared.journal, units, &mut vec![Duration::ZERO; units.len()])?;
+            commands.account(queue, &mut shared.journal, units, &mut vec![Vec::new(); units.len()])?;
         }
         for (window, replica) in cut.windows.iter().zip(&mut memory).filter(|(window, _)| window.is_written) {
             drain(shared, window.view, window.ranges[index].clone(), replica)?;

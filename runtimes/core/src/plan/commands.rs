@@ -25,10 +25,23 @@ pub fn launch_count() -> u64 {
 pub enum Purpose {
     /// A transfer, with the size that users are told.
     Transfer(EventKind, u64),
-    /// A kernel of the unit at this position, with its number of dimensions.
-    Call(usize, u8),
+    /// A kernel, with the position of its unit.
+    Call {
+        unit: usize,
+        stage: usize,
+        dimensions: u8,
+    },
     Housekeeping,
 }
+
+impl Purpose {
+    pub fn of_call(unit: usize, call: &Call) -> Self {
+        Self::Call { unit, stage: call.stage, dimensions: call.dimensions }
+    }
+}
+
+/// How long the kernels of each stage of a unit's program took.
+pub type StageTimes = Vec<Duration>;
 
 #[derive(Default)]
 pub struct Commands {
@@ -58,7 +71,7 @@ impl Commands {
 
     pub fn push_in(&mut self, lane: Lane, after: &[usize], purpose: Purpose, operation: Operation) -> usize {
         self.purposes.push(purpose);
-        self.launches += u64::from(matches!(purpose, Purpose::Call(..)));
+        self.launches += u64::from(matches!(purpose, Purpose::Call { .. }));
         self.list.push_in(lane, after, operation)
     }
 
@@ -80,7 +93,7 @@ impl Commands {
         port: &mut Port,
         journal: &mut Journal,
         units: &[Unit],
-        kernel_times: &mut [Duration],
+        kernel_times: &mut [StageTimes],
     ) -> Result<()> {
         let (submitted, dispatch) = self.submission;
         let timings = port.timings(self.serpentine.due(&mut self.list))?;
@@ -88,8 +101,10 @@ impl Commands {
             let duration = Duration::from_nanos(timing.duration);
             let kind = match *purpose {
                 Purpose::Transfer(kind, _) => kind,
-                Purpose::Call(unit, _) => {
-                    kernel_times[unit] += duration;
+                Purpose::Call { unit, stage, .. } => {
+                    let times = &mut kernel_times[unit];
+                    times.resize(times.len().max(stage + 1), Duration::ZERO);
+                    times[stage] += duration;
                     EventKind::Launch
                 }
                 Purpose::Housekeeping => continue,
@@ -98,7 +113,7 @@ impl Commands {
             (event.duration, event.dispatch) = (duration, dispatch / timings.len() as u32);
             match (*purpose, &command.operation) {
                 (Purpose::Transfer(_, bytes), _) => event.bytes = bytes,
-                (Purpose::Call(unit, dimensions), Operation::Launch(launch)) => {
+                (Purpose::Call { unit, dimensions, .. }, Operation::Launch(launch)) => {
                     event.task = Some(units[unit].label());
                     event.grid = Some((dimensions, launch.grid));
                 }

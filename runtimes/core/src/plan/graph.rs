@@ -284,6 +284,10 @@ impl Graph {
             self.tuner.reopen();
         }
         in_parallel(misses, Unit::compile_variant)?;
+        let outdated = self.units.iter_mut().filter(|unit| unit.outdated && shared.flags.tuning);
+        if outdated.filter_map(|unit| (!unit.follow_sizes()).then_some(())).count() > 0 {
+            self.tuner.reopen();
+        }
         for stage in self.units.chunk_by_mut(|a, b| a.shape.port == b.shape.port) {
             let mut follows_failure = false;
             for unit in stage {

@@ -82,7 +82,7 @@ pub fn repay(shared: &mut Shared, arrays: &Arrays, tasks: &[Task], unit: &Unit, 
     let mut failures = FailureRecords::new(&again.shape.context, vec![0])?;
     let buffers = unit.arrays.iter().map(|&array| shared.residency.pointer(arrays.entries[array].view, port));
     let addresses = Addresses::new(0, buffers.collect(), &scratch, Some(&failures));
-    again.work.calls().for_each(|call| _ = commands.push(Purpose::Call(0, call.dimensions), addresses.launch(call)));
+    again.work.calls().for_each(|call| _ = commands.push(Purpose::of_call(0, call), addresses.launch(call)));
     let queue = &mut shared.ports[port];
     failures.clear(queue)?;
     // SAFETY: the unit's arrays are where it last ran, and everything else outlives the wait.

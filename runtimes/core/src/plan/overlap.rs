@@ -90,7 +90,7 @@ pub fn write(
         }
         for step in part.iter().flat_map(|part| &part.steps) {
             let Step::Call(call) = step else { unreachable!("generated code only launches kernels") };
-            let purpose = Purpose::Call(0, call.dimensions);
+            let purpose = Purpose::of_call(0, call);
             computed = Some(commands.push_in(Lane::Main, uploaded.as_slice(), purpose, addresses.launch(call)));
         }
         let after: Vec<usize> = uploaded.into_iter().chain(computed).collect();

@@ -115,7 +115,7 @@ fn describe_variant(shared: &Shared, unit: &Unit, variant: &Variant, name: &str)
 fn dump_for_target(folder: &Path, (name, target): (&str, &Target), unit: &Unit, variant: &Variant) -> Result<()> {
     let Some(family) = &unit.family else { return Ok(()) };
     let refuse = |cause: &dyn Display| Error::Refused(format!("Cannot compile {}: {cause}", unit.name()));
-    let options = updraft_outline::Options { candidate: 0, ..variant.options.clone() };
+    let options = updraft_outline::Options { candidates: Vec::new(), choices: Vec::new(), ..variant.options.clone() };
     let program =
         updraft_outline::compile(&family.function, &unit.arguments, target, &options).map_err(|e| refuse(&e))?;
     let options = updraft_codegen::Options { follows_failure: false, float_mode: options.floats, source_lines: true };

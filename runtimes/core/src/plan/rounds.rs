@@ -3,14 +3,13 @@
 //! They are cut where such loops start and end. After a loop's last list, the host reads from the device whether to go
 //! back to its first.
 
-use super::commands::{Commands, Purpose};
+use super::commands::{Commands, Purpose, StageTimes};
 use super::journal::Journal;
 use super::port::Port;
 use super::unit::Unit;
 use crate::device::{DevicePointer, HostMemory, Operation};
 use crate::memory::Allocation;
 use crate::{Context, Result};
-use std::time::Duration;
 use updraft_codegen::FAILURE_FLAG_BYTES;
 
 /// A loop's answer, which the failure flag follows in host memory.
@@ -65,7 +64,7 @@ impl Rounds {
         port: &mut Port,
         journal: &mut Journal,
         units: &[Unit],
-        mut kernel_times: Option<&mut [Duration]>,
+        mut kernel_times: Option<&mut [StageTimes]>,
     ) -> Result<()> {
         let Some(reply) = &mut self.reply else { return Ok(()) };
         // SAFETY: only these lists write the reply, and each has been waited for.

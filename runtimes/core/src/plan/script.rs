@@ -6,6 +6,7 @@
 use super::Shared;
 use super::arrays::Arrays;
 use super::atomics;
+use super::commands::StageTimes;
 use super::failure::exception;
 use super::journal::EventKind;
 use super::port::PortId;
@@ -21,7 +22,6 @@ use crate::memory::zeroed_bytes;
 use crate::{Error, Result};
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 #[derive(Default)]
 pub struct Script {
@@ -38,7 +38,7 @@ pub struct Script {
     carried: Vec<ViewId>,
     /// The storages that the running execution has touched, with the state of what it found there and did not upload.
     at_stake: Vec<(StorageId, State)>,
-    kernel_times: Vec<Duration>,
+    kernel_times: Vec<StageTimes>,
 }
 
 impl Script {
@@ -59,7 +59,7 @@ impl Script {
     }
 
     /// How long each unit's kernels took in the last timed execution.
-    pub fn kernel_times(&self) -> &[Duration] {
+    pub fn kernel_times(&self) -> &[StageTimes] {
         &self.kernel_times
     }
 
@@ -134,7 +134,7 @@ impl Script {
             stash_uploads(&mut shared.residency, arrays)?;
         }
         if self.is_timed {
-            self.kernel_times = vec![Duration::ZERO; units.len()];
+            self.kernel_times = vec![Vec::new(); units.len()];
         }
         let started = (0..self.stages.len()).try_for_each(|index| self.start(shared, units, index));
         let finished = started.and(shared.ports.wait());

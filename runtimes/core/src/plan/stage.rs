@@ -224,7 +224,7 @@ impl Stage {
             for step in &units[position].work.steps {
                 match (step, &mut self.mailbox) {
                     (Step::Call(call), _) => {
-                        let index = self.main.push(Purpose::Call(position, call.dimensions), addresses.launch(call));
+                        let index = self.main.push(Purpose::of_call(position, call), addresses.launch(call));
                         call.direction.into_iter().for_each(|slot| self.main.serpentine.add(index, slot));
                     }
                     (&Step::Copy { from, to, bytes }, _) => {

@@ -78,6 +78,8 @@ pub struct Unit {
     pub work: Work,
     /// Whether `work` no longer matches the arguments.
     pub outdated: bool,
+    /// How often its scalars or grid have changed since the tuner last asked.
+    pub changes: u32,
     /// How long finding the variant took, until that is reported.
     pub compile_time: Duration,
 }
@@ -95,6 +97,7 @@ impl Unit {
             follows_failure: false,
             work,
             outdated: true,
+            changes: 0,
             compile_time,
         }
     }
@@ -140,7 +143,8 @@ impl Unit {
         let types = self.shape.functions().flat_map(|(function, _)| &function.params);
         let bits = tasks.iter().flat_map(|task| &task.binding().scalars);
         let scalars: Vec<_> = types.zip(bits).map(|(&ty, &bits)| Scalar::from_bits(ty, bits)).collect();
-        self.outdated |= (&scalars, tasks[0].grid) != (&self.arguments.scalars, self.arguments.grid);
+        let differ = (&scalars, tasks[0].grid) != (&self.arguments.scalars, self.arguments.grid);
+        (self.outdated, self.changes) = (self.outdated | differ, self.changes.saturating_add(differ.into()));
         self.outdated |= self.is_prebuilt();
         (self.arguments.scalars, self.arguments.grid) = (scalars, tasks[0].grid);
     }
@@ -152,11 +156,17 @@ impl Unit {
         self.variant.is_some()
     }
 
+    /// Changes to a variant that has won for such sizes, if its own was chosen for others. Returns whether it has one
+    /// that suits them.
+    pub fn follow_sizes(&mut self) -> bool {
+        let Some((family, variant)) = self.family.as_ref().zip(self.variant.as_mut()) else { return true };
+        variant.suits(&self.arguments) || family.find_winner(&self.arguments).map(|winner| *variant = winner).is_some()
+    }
+
     pub fn compile_variant(&mut self) -> Result<()> {
         let (start, compiler) = (Instant::now(), &self.shape.context.compiler);
         let family = self.family.get_or_insert_with(|| compiler.family(&self.shape.function(), &self.shape.recipe));
-        let variant = family.find_or_compile(compiler, &self.arguments)?;
-        self.variant = Some(family.remembered_winner(compiler, variant, &self.arguments));
+        self.variant = Some(family.find_or_compile(compiler, &self.arguments)?);
         self.compile_time += start.elapsed();
         Ok(())
     }

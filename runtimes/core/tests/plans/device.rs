@@ -17,11 +17,13 @@ pub struct Probe {
     /// Allocations and registrations.
     pub live: AtomicUsize,
     pub builds: AtomicUsize,
-    /// A kernel that is said to take twice as long as others.
-    pub slow: Mutex<Option<Arc<dyn Kernel>>>,
+    /// How many milliseconds a launch is said to take, if not one.
+    pub milliseconds: Mutex<Option<Clock>>,
     /// Every submission, and how many of its commands had changed if not all.
     pub submissions: Mutex<Vec<(Vec<Command>, Option<usize>)>>,
 }
+
+pub type Clock = Box<dyn Fn(&Launch) -> u64 + Send>;
 
 impl Probe {
     fn call(&self, name: &str) -> Result<()> {
@@ -159,12 +161,11 @@ impl Queue for LateQueue {
     }
 
     fn timings(&mut self, list: &mut CommandList) -> Result<Vec<Timing>> {
-        let slow = self.probe.slow.lock().unwrap();
-        let is_slow = |command: &Command| match (&command.operation, &*slow) {
-            (Operation::Launch(launch), Some(slow)) => Arc::ptr_eq(&launch.kernel, slow),
-            _ => false,
+        let clock = self.probe.milliseconds.lock().unwrap();
+        let timing = |command: &Command| match (&command.operation, &*clock) {
+            (Operation::Launch(launch), Some(clock)) => Timing { start: 0, duration: 1_000_000 * clock(launch) },
+            _ => Timing { start: 0, duration: 1_000_000 },
         };
-        let timing = |command| Timing { start: 0, duration: if is_slow(command) { 2_000_000 } else { 1_000_000 } };
         Ok(list.commands().iter().map(timing).collect())
     }
 }

@@ -5,3 +5,4 @@ mod faults;
 mod host;
 mod model;
 mod replay;
+mod tuning;

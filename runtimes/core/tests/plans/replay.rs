@@ -2,10 +2,8 @@
 
 use crate::device::{self, Probe};
 use crate::host::{self, Ints, Kernel, Pending, TOUCHED};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use updraft_codegen::RUNTIME_SLOTS;
-use updraft_runtime::Flags;
 use updraft_runtime::device::{Command, Lane, Operation, Slot};
 use updraft_runtime::plan::{Plan, Role};
 
@@ -115,39 +113,6 @@ fn intermediates_of_fused_tasks_are_stored_only_once_they_are_asked_for() {
     assert_eq!(middle.every(1), [105; TOUCHED]);
     assert_eq!(arrays_used(&mut plan), 3);
     assert_eq!(to.every(TOUCHED), [507]);
-}
-
-#[test]
-fn a_faster_schedule_is_found_and_serves_later_plans_at_once() {
-    let (context, probe) = device::open(true);
-    let [from, to] = [1, 0].map(|value| Ints::new(&[value; 8192], false));
-    let new_plan = || {
-        let graph = host::graph(vec![Kernel::Set.on(&from, &to, 1, 100)], &[(Role::DownloadAlways, &to)]);
-        host::plan_with(vec![graph], &context, Flags::parse(|_| None).unwrap())
-    };
-    let kernel_of = |plan: &mut Plan| {
-        to.set(8191, 0);
-        probe.submissions.lock().unwrap().clear();
-        plan.execute(0..1).unwrap();
-        assert_eq!(to.every(8191), [101, 101]);
-        let (commands, _) = probe.submissions.lock().unwrap().pop().unwrap();
-        let Operation::Launch(launch) = commands[0].operation.clone() else { panic!("{commands:?}") };
-        launch.kernel
-    };
-    let mut plan = new_plan();
-    let favourite = kernel_of(&mut plan);
-    *probe.slow.lock().unwrap() = Some(favourite.clone());
-    let (mut latest, mut repeats) = (favourite.clone(), 0);
-    for _ in 0..5000 {
-        let kernel = kernel_of(&mut plan);
-        repeats = if Arc::ptr_eq(&kernel, &latest) && !Arc::ptr_eq(&kernel, &favourite) { repeats + 1 } else { 0 };
-        latest = kernel;
-        if repeats == 5 {
-            break;
-        }
-    }
-    assert_eq!(repeats, 5, "the plan never settled on a rival");
-    assert!(Arc::ptr_eq(&kernel_of(&mut new_plan()), &latest));
 }
 
 #[test]

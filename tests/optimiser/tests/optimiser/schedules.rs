@@ -33,8 +33,9 @@ fn check_nest(text: &str) {
         let expected = case.expected().unwrap();
         for target in [&SMALL_GPU, &Target::CPU] {
             let candidates = case.assert_gives(&expected, target, &Options::default()).candidates;
-            (1..candidates).for_each(|candidate| {
-                _ = case.assert_gives(&expected, target, &Options { candidate, ..Options::default() })
+            (1..candidates.iter().copied().max().unwrap_or(1)).for_each(|candidate| {
+                let candidates = vec![candidate; candidates.len()];
+                _ = case.assert_gives(&expected, target, &Options { candidates, ..Options::default() })
             });
         }
         case.assert_gives(&expected, &SMALL_GPU, &Options { generalise: true, ..Options::default() });

@@ -1,0 +1,133 @@
+//! Lets a graph that keeps running try other schedules on its own executions.
+//!
+//! All schedules give the same bits, so every trial is also a real execution. Rivals compile in the background, and
+//! winners go to the disk cache, from where later processes take them at once.
+//!
+//! A task's shape comes first, and is judged by the time of the whole execution, since shapes differ in how many
+//! launches they need. Then all nests try their schedules at once, each timed by itself, so the number of trials does
+//! not grow with the number of nests. When sizes have changed a lot, all of it starts again.
+
+mod contest;
+
+use super::commands::StageTimes;
+use super::unit::Unit;
+use crate::compile::compiler_thread;
+use crate::exit;
+use contest::{Contest, Round};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, TryRecvError, channel};
+use std::time::{Duration, Instant};
+
+/// A graph is tuned once it has run this often and this long.
+const WARM_RUNS: u32 = 2;
+const WARM_TIME: Duration = Duration::from_millis(20);
+
+/// Each time that it starts again it waits twice as long, up to this many times, so that tuning stays a small share.
+const MOST_DOUBLINGS: u32 = 9;
+
+#[derive(Default)]
+pub struct Tuner {
+    phase: Phase,
+    /// How often it has started again.
+    restarts: u32,
+    /// Whether it must do so once it is done.
+    is_outdated: bool,
+}
+
+enum Phase {
+    WarmingUp {
+        runs: u32,
+        time: Duration,
+    },
+    /// One timed execution tells which nests matter.
+    Surveying,
+    /// The thread gives up once the token is dropped.
+    Compiling(Receiver<Vec<Contest>>, Arc<()>),
+    Racing(Vec<Contest>),
+    Done,
+}
+
+impl Default for Phase {
+    fn default() -> Self {
+        Phase::WarmingUp { runs: 0, time: Duration::ZERO }
+    }
+}
+
+impl Tuner {
+    /// Call before an execution, and give the result to [`Tuner::finish`]. If there is one, wait for the device.
+    pub fn start(&self) -> Option<Instant> {
+        matches!(self.phase, Phase::WarmingUp { .. } | Phase::Surveying | Phase::Racing(_)).then(Instant::now)
+    }
+
+    /// Says that there is new code, or that sizes have changed a lot.
+    pub fn reopen(&mut self) {
+        self.is_outdated |= !matches!(self.phase, Phase::WarmingUp { .. } | Phase::Surveying);
+    }
+
+    pub fn wants_timings(&self) -> bool {
+        match &self.phase {
+            Phase::Surveying => true,
+            Phase::Racing(contests) => contests.iter().all(|contest| contest.round != Round::Shapes),
+            _ => false,
+        }
+    }
+
+    /// Takes note of a successful execution. Returns whether it gave any unit another variant.
+    pub fn finish(&mut self, started: Option<Instant>, units: &mut [Unit], kernel_times: &[StageTimes]) -> bool {
+        let elapsed = started.map_or(Duration::ZERO, |at| at.elapsed());
+        let warm_time = WARM_TIME * (1 << self.restarts.min(MOST_DOUBLINGS));
+        self.phase = match std::mem::replace(&mut self.phase, Phase::Done) {
+            Phase::Done if !std::mem::take(&mut self.is_outdated) => return false,
+            Phase::Done => {
+                units.iter_mut().for_each(|unit| unit.changes = 0);
+                self.restarts += 1;
+                Phase::default()
+            }
+            Phase::WarmingUp { runs, time } if runs + 1 < WARM_RUNS || time + elapsed < warm_time => {
+                Phase::WarmingUp { runs: runs + 1, time: time + elapsed }
+            }
+            Phase::WarmingUp { .. } if units.iter().any(contest::is_open) => Phase::Surveying,
+            Phase::WarmingUp { .. } => Phase::Done,
+            Phase::Surveying => compile(Contest::survey(units, kernel_times)),
+            Phase::Compiling(results, token) => match results.try_recv() {
+                Ok(contests) => race(contests, units),
+                Err(TryRecvError::Empty) => Phase::Compiling(results, token),
+                Err(TryRecvError::Disconnected) => Phase::Done,
+            },
+            Phase::Racing(mut contests) => {
+                contests.iter_mut().for_each(|contest| contest.record(units, elapsed, kernel_times));
+                race(contests, units)
+            }
+        };
+        units.iter().any(|unit| unit.outdated)
+    }
+}
+
+/// Gives the units what they run next: a rival that needs a trial, or else the best so far.
+fn race(mut contests: Vec<Contest>, units: &mut [Unit]) -> Phase {
+    // The whole execution's time can only judge one change at a time.
+    let is_about_shapes = contests.iter().any(|contest| contest.round == Round::Shapes);
+    let mut is_racing = false;
+    for contest in &mut contests {
+        let may_run = !is_about_shapes || (contest.round == Round::Shapes && !is_racing);
+        is_racing |= contest.field(units, may_run);
+    }
+    if is_racing {
+        return Phase::Racing(contests);
+    }
+    contests.retain_mut(|contest| (is_about_shapes && contest.round == Round::Nests) || contest.advance());
+    compile(contests)
+}
+
+fn compile(mut contests: Vec<Contest>) -> Phase {
+    if contests.is_empty() {
+        return Phase::Done;
+    }
+    let (token, (sender, results)) = (Arc::new(()), channel());
+    let wanted = Arc::downgrade(&token);
+    exit::spawn(compiler_thread(), move || {
+        contest::prepare(&mut contests, || wanted.strong_count() > 0 && !exit::is_exiting());
+        drop(sender.send(contests));
+    });
+    Phase::Compiling(results, token)
+}
