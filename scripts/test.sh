@@ -114,8 +114,10 @@ stage_intel() {
     run_program -XX:TieredStopAtLevel=1 -Dupdraft.tuning=false programs.Main --once 2>build/programs.log | cut -f 1,5 | paste - - - -
     fuzz 20
     fuzz 20 -Dupdraft.interpreter=sm_90
-    # A GPU's schedules reshape loops that a CPU's leave alone, which must not change where lanes meet.
-    "$test_dist/bin/tornado-test" --ea -Dupdraft.interpreter=sm_90 dev.updraft.device.SubgroupTest
+    # A GPU's schedules reshape loops that a CPU's leave alone, which must not change where lanes meet. The
+    # interpreter runs them as they are lowered for an H100, with its own ways to throw, divide and multiply matrices.
+    "$test_dist/bin/tornado-test" --ea -Dupdraft.interpreter=sm_90 \
+        dev.updraft.device.{Subgroup,Throwing,KernelException,Atomics,LeastInteger,MatrixOperations}Test
 }
 
 stage_pocl() {

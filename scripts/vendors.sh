@@ -73,10 +73,7 @@ check_amd_products() {
 # Compiles the kernels in the folder $1, dumped for tgllp, pvc and gfx950.
 compile_for_vendors() {
     compile_for_amd "$1"
-    if find_ocloc; then
-        compile_for_intel "$1" tgllp
-        compile_for_intel "$1" pvc
-    else
-        echo "dev: kernels are not compiled for Intel GPUs, because ocloc is not installed" >&2
-    fi
+    find_ocloc || fail "kernels cannot be compiled for Intel GPUs: install ocloc (in Debian, intel-opencl-icd)"
+    compile_for_intel "$1" tgllp
+    compile_for_intel "$1" pvc
 }

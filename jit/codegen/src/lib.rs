@@ -14,7 +14,7 @@ mod spirv;
 
 pub use abi::{FAILURE_FLAG_BYTES, FAILURE_RECORD_BYTES, RUNTIME_SLOTS, Slot, decode_failure, encode_failure};
 pub use error::Error;
-use updraft_ir::{CodeFormat, FloatMode, Function, Target};
+use updraft_ir::{CodeFormat, FloatMode, Function, Space, Target};
 
 /// What the code depends on, besides the kernel and the target.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -54,6 +54,16 @@ impl Module {
             CodeFormat::Ptx { .. } | CodeFormat::OpenClC => String::from_utf8_lossy(&self.code).into_owned(),
         }
     }
+}
+
+/// What [`emit`] spells, for an interpreter to run. It has no checks, and its last two global buffers are the failure
+/// record and the failure flag.
+pub fn lowered(kernel: &Function, target: &Target, options: &Options) -> Result<Function, Error> {
+    let lower::Kernel { mut function, memory, .. } = lower::lower(kernel, target, options)?;
+    for (buffer, data) in function.buffers.iter_mut().filter(|(_, data)| data.space != Space::Global) {
+        data.length = Some(function.values.constant(memory.get(&buffer).map_or(1, |memory| memory.length as i32)));
+    }
+    Ok(function)
 }
 
 /// Compiles `kernel` for `target`.

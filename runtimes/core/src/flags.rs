@@ -50,7 +50,7 @@ impl Flags {
             shared_memory: reader.switch("updraft.memory.shared")?.unwrap_or(true),
             explain: reader.switch("updraft.explain")?.unwrap_or(!print_after.is_empty()),
             print_after,
-            sanitize: reader.switch("updraft.sanitize")?.unwrap_or(false),
+            sanitize: settings.sanitize,
             races: reader.switch("updraft.races")?.unwrap_or(false),
             schedule: reader.text("updraft.schedule"),
             recursion_depth: reader.read("updraft.recursion.depth", "a number from 1 to 16384", |text| {

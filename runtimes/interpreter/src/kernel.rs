@@ -1,23 +1,35 @@
 //! A kernel, and the calling convention that generated code would follow.
 
 use std::io::Write;
-use updraft_codegen::{Slot, encode_failure};
-use updraft_ir::interpret::{self, Bytes, Interpreter, Printed, Stop};
+use updraft_codegen::{Options, Slot, encode_failure};
+use updraft_ir::interpret::{self, Bytes, FaultKind, Interpreter, Printed, Stop};
 use updraft_ir::{Function, Scalar, Target, verify};
 use updraft_runtime::device::{self, Grid, Kernel, KernelProperties};
 
 #[derive(Debug)]
 pub(crate) struct InterpretedKernel {
     interpreter: Interpreter,
+    roles: Vec<Slot>,
+    lowered: bool,
     follows_failure: bool,
     max_group_size: u32,
 }
 
 impl InterpretedKernel {
-    pub fn new(kernel: &Function, follows_failure: bool, target: &Target) -> Result<Self, String> {
+    /// A kernel that is `lowered` reports its own failures, and looks at the flag itself.
+    pub fn new(kernel: &Function, options: &Options, target: &Target, lowered: bool) -> Result<Self, String> {
         verify(kernel).map_err(|error| format!("the compiler made a malformed kernel: {error}"))?;
-        let interpreter = Interpreter::new(kernel);
-        Ok(InterpretedKernel { interpreter, follows_failure, max_group_size: target.max_group_size })
+        let interpreter = if lowered {
+            let mut function = updraft_codegen::lowered(kernel, target, options).map_err(|error| error.to_string())?;
+            // Threads read the flag while others set it.
+            let flag = function.global_buffers().last().expect("a lowered kernel has a flag");
+            function.buffers[flag].reduce = true;
+            Interpreter::new(&function)
+        } else {
+            Interpreter::new(kernel)
+        };
+        let (roles, follows_failure) = (Slot::all(kernel), options.follows_failure && !lowered);
+        Ok(InterpretedKernel { interpreter, roles, lowered, follows_failure, max_group_size: target.max_group_size })
     }
 
     /// A failed check is recorded as a device would. The error is a fault's report.
@@ -28,7 +40,7 @@ impl InterpretedKernel {
         memory: impl Fn(device::Slot) -> Bytes<'a>,
     ) -> Result<(), String> {
         let (mut record, mut flag, mut buffers, mut params) = (&[][..], &[][..], Vec::new(), Vec::new());
-        for (role, &slot) in Slot::all(self.interpreter.function()).into_iter().zip(slots) {
+        for (&role, &slot) in self.roles.iter().zip(slots) {
             match role {
                 Slot::FailureRecord => record = memory(slot),
                 Slot::FailureFlag => flag = memory(slot),
@@ -37,7 +49,9 @@ impl InterpretedKernel {
                 Slot::Scalar(_, ty) => params.push(Scalar::from_bits(ty, slot.bits())),
             }
         }
-        let has_failed = flag.first().is_some_and(|byte| byte.get() != 0);
+        buffers.extend([record, flag].into_iter().filter(|_| self.lowered));
+        let is_flagged = || flag.first().is_some_and(|byte| byte.get() != 0);
+        let has_failed = is_flagged();
         if has_failed && self.follows_failure {
             return Ok(());
         }
@@ -49,6 +63,8 @@ impl InterpretedKernel {
                 record.iter().zip(encode_failure(&failure)).for_each(|(cell, byte)| cell.set(byte));
                 Ok(())
             }
+            // Once a thread has left, the others may compute with what it never wrote. They must still stay in bounds.
+            Err(Stop::Fault(fault)) if !has_failed && is_flagged() && fault.kind != FaultKind::OutOfBounds => Ok(()),
             Err(Stop::Fault(fault)) => Err(format!("in {}: {}", self.interpreter.function().name, fault.report)),
         }
     }

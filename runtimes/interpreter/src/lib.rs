@@ -21,7 +21,9 @@ const MEMORY_BYTES: u64 = 16 << 30;
 
 /// The runtime to use in place of all drivers, if the settings ask for the interpreter.
 pub fn runtime(settings: &Settings) -> Option<(Api, Discover)> {
-    let device = Arc::new(InterpreterDevice::new(settings.restrict(settings.interpreter.clone()?)));
+    let mut device = InterpreterDevice::new(settings.restrict(settings.interpreter.clone()?));
+    device.lowers &= !settings.sanitize;
+    let device = Arc::new(device);
     let api = device.info.api;
     Some((api, Box::new(move |_| Discovery { devices: vec![device.clone()], problems: Vec::new() })))
 }
@@ -30,6 +32,8 @@ pub fn runtime(settings: &Settings) -> Option<(Api, Discover)> {
 pub struct InterpreterDevice {
     info: DeviceInfo,
     allocations: Arc<Allocations>,
+    /// Whether it runs kernels as the emitter gets them. Other code than PTX runs on real drivers in any test.
+    lowers: bool,
 }
 
 impl InterpreterDevice {
@@ -57,7 +61,7 @@ impl InterpreterDevice {
             has_addresses: true,
             target,
         };
-        InterpreterDevice { info, allocations: Arc::default() }
+        InterpreterDevice { info, allocations: Arc::default(), lowers: backend == Backend::Cuda }
     }
 
     fn reserve(&self, bytes: u64) -> Result<memory::Allocation> {
@@ -95,8 +99,8 @@ impl Device for InterpreterDevice {
         None
     }
 
-    fn interpret(&self, kernel: &Function, follows_failure: bool) -> Option<Result<Arc<dyn Kernel>>> {
-        Some(match InterpretedKernel::new(kernel, follows_failure, &self.info.target) {
+    fn interpret(&self, kernel: &Function, options: &updraft_codegen::Options) -> Option<Result<Arc<dyn Kernel>>> {
+        Some(match InterpretedKernel::new(kernel, options, &self.info.target, self.lowers) {
             Ok(kernel) => Ok(Arc::new(kernel)),
             Err(cause) => Err(DeviceError::new(ErrorKind::Failed, &self.info.label(), cause)),
         })

@@ -9,7 +9,9 @@ use updraft_runtime::device::{CommandList, Device, Grid, HostPointer, Launch, Op
 fn run_twice(body: &str) -> Result<([i32; 4], [u8; FAILURE_RECORD_BYTES])> {
     let device = InterpreterDevice::new(Target::H100);
     let function = parse(&format!("function f(k: i32) {{\n global x: i32\n i = local_id.x\n {body}\n }}")).unwrap();
-    let kernel = device.interpret(&function, true).unwrap()?;
+    let kernel = device
+        .interpret(&function, &updraft_codegen::Options { follows_failure: true, ..Default::default() })
+        .unwrap()?;
     let (data, status) = (device.allocate(16)?, device.allocate(256)?);
     let (mut x, mut record, flag) = ([1, 2, 3, 4], [0; FAILURE_RECORD_BYTES], status.pointer().advanced(128));
     let slots = [Slot::Memory(status.pointer()), Slot::Memory(flag), Slot::Scalar(0), Slot::Memory(data.pointer())];

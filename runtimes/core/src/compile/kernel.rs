@@ -36,7 +36,7 @@ impl Built {
         let emit_time = start.elapsed();
         let build = |source: KernelSource<'_>| disk.build(device, &KernelSource { options: flags, ..source });
         let built = device
-            .interpret(kernel, options.follows_failure)
+            .interpret(kernel, &options)
             .unwrap_or_else(|| initialising(|| KernelSource::with_module(&module, build)));
         let built = built.map_err(|error| refusal(&kernel.name, error))?;
         Ok(Built { kernel: built, module: Some(module), emit_time, build_time: start.elapsed() - emit_time })

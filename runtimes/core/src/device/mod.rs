@@ -28,6 +28,7 @@ pub use settings::{Capability, SettingError, Settings};
 pub use updraft_ir::profiles;
 
 use std::sync::Arc;
+use updraft_ir::Function;
 
 /// One device as seen through one driver and one kernel language.
 ///
@@ -57,9 +58,8 @@ pub trait Device: Send + Sync {
     /// The device memory that is free now, if the driver tells.
     fn free_memory(&self) -> Option<u64>;
 
-    /// Takes a kernel as IR in place of its code, if the device is an interpreter. With `follows_failure`, the kernel
-    /// does nothing once the failure flag is set.
-    fn interpret(&self, _kernel: &updraft_ir::Function, _follows_failure: bool) -> Option<Result<Arc<dyn Kernel>>> {
+    /// Takes a kernel as IR in place of its code, if the device is an interpreter.
+    fn interpret(&self, _kernel: &Function, _options: &updraft_codegen::Options) -> Option<Result<Arc<dyn Kernel>>> {
         None
     }
 

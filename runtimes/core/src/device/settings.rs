@@ -83,6 +83,8 @@ pub struct Settings {
     pub dump_targets: Vec<(String, Target)>,
     /// `updraft.interpreter` or `updraft.sanitize`: what the interpreter poses as, if it replaces all drivers.
     pub interpreter: Option<Target>,
+    /// `updraft.sanitize`: the interpreter checks the user's code, and not the compiler's work.
+    pub sanitize: bool,
 }
 
 impl Settings {
@@ -109,6 +111,7 @@ impl Settings {
             no_extended_memory: reader.switch("tornado.spirv.levelzero.extended.memory")? == Some(false),
             priorities,
             interpreter: reader.interpreter()?,
+            sanitize: reader.switch("updraft.sanitize")?.unwrap_or(false),
             cache_folder: reader.path("updraft.cache.dir"),
             no_cache: reader.switch("updraft.cache")? == Some(false),
             without: reader.list("updraft.device.without", &Capability::NAMES, Capability::named)?,
