@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
-use cudarc::driver::sys::{self, CUcontext, CUdevice, CUresult};
+use crate::driver;
+use cudarc::driver::sys::{CUcontext, CUdevice, CUresult};
 use updraft_runtime::device::{DeviceInfo, ErrorKind, Health, Result};
 
 /// Errors after which, the driver's manual says, the context or the process can do no more CUDA work.
@@ -39,7 +40,7 @@ pub fn describe_status(call: &str, status: CUresult) -> String {
             (!text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy())
         }
     };
-    match words(sys::cuGetErrorName).zip(words(sys::cuGetErrorString)) {
+    match words(driver::cuGetErrorName).zip(words(driver::cuGetErrorString)) {
         Some((name, meaning)) => format!("{call} failed with {name} ({meaning})"),
         None => format!("{call} failed with status {}", status as u32),
     }
@@ -63,14 +64,14 @@ impl Context {
     pub fn open(device: CUdevice, info: &DeviceInfo) -> Result<Self> {
         let (mut raw, health) = (null_mut(), Health::new(info));
         // SAFETY: the driver gave the device.
-        check(&health, "cuDevicePrimaryCtxRetain", unsafe { sys::cuDevicePrimaryCtxRetain(&mut raw, device) })?;
+        check(&health, "cuDevicePrimaryCtxRetain", unsafe { driver::cuDevicePrimaryCtxRetain(&mut raw, device) })?;
         Ok(Self { raw, device, info: info.clone(), health })
     }
 
     /// Makes the context current until the result is dropped, and then gives the thread back its own.
     pub fn enter(&self) -> Result<Current> {
         // SAFETY: we retain the context.
-        self.check("cuCtxPushCurrent", unsafe { sys::cuCtxPushCurrent_v2(self.raw) })?;
+        self.check("cuCtxPushCurrent", unsafe { driver::cuCtxPushCurrent_v2(self.raw) })?;
         Ok(Current(PhantomData))
     }
 
@@ -108,7 +109,7 @@ fn check(health: &Health, call: &str, status: CUresult) -> Result<()> {
 impl Drop for Context {
     fn drop(&mut self) {
         // SAFETY: this undoes the one retain.
-        unsafe { sys::cuDevicePrimaryCtxRelease_v2(self.device) };
+        unsafe { driver::cuDevicePrimaryCtxRelease_v2(self.device) };
     }
 }
 
@@ -118,7 +119,7 @@ pub struct Current(PhantomData<*const ()>);
 impl Drop for Current {
     fn drop(&mut self) {
         // SAFETY: this undoes the push in `enter`, on the same thread.
-        unsafe { sys::cuCtxPopCurrent_v2(&mut null_mut()) };
+        unsafe { driver::cuCtxPopCurrent_v2(&mut null_mut()) };
     }
 }
 

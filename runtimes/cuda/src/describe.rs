@@ -7,6 +7,7 @@ use cudarc::driver::sys::{self, CUdevice};
 use updraft_ir::{CodeFormat, Speeds, Target};
 use updraft_runtime::device::{Api, Backend, DeviceClass, DeviceInfo, Settings};
 
+use crate::driver;
 use crate::succeeded;
 
 /// The driver's version as people write it.
@@ -18,17 +19,19 @@ pub fn version_name(version: i32) -> String {
 pub fn describe(ordinal: i32, driver_version: i32, settings: &Settings) -> Result<(CUdevice, DeviceInfo), String> {
     let (mut device, mut name, mut memory_bytes) = (0, [0u8; 256], 0);
     // SAFETY: the driver has started.
-    succeeded("cuDeviceGet", unsafe { sys::cuDeviceGet(&mut device, ordinal) })?;
+    succeeded("cuDeviceGet", unsafe { driver::cuDeviceGet(&mut device, ordinal) })?;
     // SAFETY: the size is that of the buffer.
-    succeeded("cuDeviceGetName", unsafe { sys::cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32, device) })?;
+    succeeded("cuDeviceGetName", unsafe {
+        driver::cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32, device)
+    })?;
     // SAFETY: the driver gave the device.
-    succeeded("cuDeviceTotalMem", unsafe { sys::cuDeviceTotalMem_v2(&mut memory_bytes, device) })?;
+    succeeded("cuDeviceTotalMem", unsafe { driver::cuDeviceTotalMem_v2(&mut memory_bytes, device) })?;
     let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
 
     let get = |attribute: CUdevice_attribute| {
         let mut value = 0;
         // SAFETY: the driver gave the device. An attribute that it does not know stays zero.
-        unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, device) };
+        unsafe { driver::cuDeviceGetAttribute(&mut value, attribute, device) };
         value as u32
     };
     if get(CU_DEVICE_ATTRIBUTE_COMPUTE_MODE) == sys::CUcomputemode::CU_COMPUTEMODE_PROHIBITED as u32 {

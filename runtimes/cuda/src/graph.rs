@@ -2,15 +2,19 @@
 //!
 //! Only launches go into a graph. Their arguments are plain bits, so no memory that a plan frees or unpins can spoil
 //! one, and a changed launch is patched in place.
+//!
+//! A kernel that waits for its predecessor by itself is started while that one finishes, which NVIDIA calls
+//! programmatic dependent launch.
 
 use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{self, CUgraph, CUgraphExec, CUgraphNode, CUstream};
+use cudarc::driver::sys::{CUgraph, CUgraphExec, CUgraphNode, CUstream};
 use updraft_runtime::device::{Changes, Command, Kernel, Lane, Launch, Operation, Result};
 
 use crate::context::{Context, Owned};
+use crate::driver::{self, Edge};
 use crate::kernel::CudaKernel;
 
 /// A single launch gains too little to be worth recording.
@@ -51,7 +55,11 @@ impl Graphs {
         self.steady_for = self.steady_for.saturating_add(1);
         if self.recorded.is_none() && self.steady_for >= 1 << self.discards {
             // Launches that cannot be recorded go one by one, and any real fault shows there.
-            let record = |run| Graph::record(context, commands, run).ok();
+            let record = |run: Range<usize>| {
+                [true, false]
+                    .into_iter()
+                    .find_map(|overlaps| Graph::record(context, commands, run.clone(), overlaps).ok())
+            };
             self.recorded = Some(runs(commands).into_iter().filter_map(record).collect());
         }
     }
@@ -73,6 +81,10 @@ fn as_launch(operation: &Operation) -> Option<&Launch> {
         Operation::Launch(launch) if !operation.is_empty() => Some(launch),
         _ => None,
     }
+}
+
+fn awaits_predecessor(launch: &Launch) -> bool {
+    launch.kernel.downcast::<CudaKernel>().awaits_predecessor
 }
 
 /// The stretches of consecutive launches that are worth a graph. A list with side lanes is bound by its copies.
@@ -102,6 +114,7 @@ pub struct Graph {
 /// A module must stay loaded while a graph names it, even once the list has moved on to another kernel.
 struct Node {
     raw: CUgraphNode,
+    starts_early: bool,
     _in_template: Arc<dyn Kernel>,
     in_executable: Arc<dyn Kernel>,
 }
@@ -110,26 +123,35 @@ struct Node {
 unsafe impl Send for Graph {}
 
 impl Graph {
-    fn record(context: &Arc<Context>, commands: &[Command], run: Range<usize>) -> Result<Self> {
+    fn record(context: &Arc<Context>, commands: &[Command], run: Range<usize>, overlaps: bool) -> Result<Self> {
         // SAFETY: the calls are a pair.
         let template =
-            unsafe { context.create("cuGraphCreate", sys::cuGraphDestroy, |out| sys::cuGraphCreate(out, 0)) }?;
+            unsafe { context.create("cuGraphCreate", driver::cuGraphDestroy, |out| driver::cuGraphCreate(out, 0)) }?;
         let mut nodes: Vec<Node> = Vec::with_capacity(run.len());
         for launch in commands[run.clone()].iter().filter_map(|command| as_launch(&command.operation)) {
             let (previous, count) = nodes.last().map_or((std::ptr::null(), 0), |node| (&raw const node.raw, 1));
-            let mut node = null_mut();
+            let starts_early = overlaps && count > 0 && awaits_predecessor(launch);
+            let (mut node, count) = (null_mut(), if starts_early { 0 } else { count });
             CudaKernel::describe(launch, |description| {
                 // SAFETY: the driver copies the description and the arguments.
                 let status =
-                    unsafe { sys::cuGraphAddKernelNode_v2(&mut node, template.raw(), previous, count, description) };
+                    unsafe { driver::cuGraphAddKernelNode_v2(&mut node, template.raw(), previous, count, description) };
                 context.check("cuGraphAddKernelNode", status)
             })?;
-            nodes.push(Node { raw: node, _in_template: launch.kernel.clone(), in_executable: launch.kernel.clone() });
+            if starts_early {
+                // SAFETY: each list holds one element, and both nodes are the template's.
+                let status = unsafe {
+                    driver::cuGraphAddDependencies_v2(template.raw(), previous, &node, &Edge::PROGRAMMATIC, 1)
+                };
+                context.check("cuGraphAddDependencies", status)?;
+            }
+            let kernel = &launch.kernel;
+            nodes.push(Node { raw: node, starts_early, _in_template: kernel.clone(), in_executable: kernel.clone() });
         }
         // SAFETY: the calls are a pair.
         let executable = unsafe {
-            context.create("cuGraphInstantiate", sys::cuGraphExecDestroy, |out| {
-                sys::cuGraphInstantiateWithFlags(out, template.raw(), 0)
+            context.create("cuGraphInstantiate", driver::cuGraphExecDestroy, |out| {
+                driver::cuGraphInstantiateWithFlags(out, template.raw(), 0)
             })
         }?;
         Ok(Self { run, executable, _template: template, nodes })
@@ -141,10 +163,11 @@ impl Graph {
         let set = |description: &_| {
             // SAFETY: the node is from this graph's template, and the driver copies the description.
             let status =
-                unsafe { sys::cuGraphExecKernelNodeSetParams_v2(self.executable.raw(), node.raw, description) };
+                unsafe { driver::cuGraphExecKernelNodeSetParams_v2(self.executable.raw(), node.raw, description) };
             context.check("cuGraphExecKernelNodeSetParams", status)
         };
-        let patched = as_launch(operation).filter(|launch| CudaKernel::describe(launch, set).is_ok());
+        let fitting = as_launch(operation).filter(|launch| awaits_predecessor(launch) || !node.starts_early);
+        let patched = fitting.filter(|launch| CudaKernel::describe(launch, set).is_ok());
         patched.map(|launch| node.in_executable.clone_from(&launch.kernel)).is_some()
     }
 
@@ -154,6 +177,6 @@ impl Graph {
     /// As for `Queue::submit`.
     pub unsafe fn launch(&self, context: &Context, stream: CUstream) -> Result<()> {
         // SAFETY: the caller vouches for the launches.
-        context.check("cuGraphLaunch", unsafe { sys::cuGraphLaunch(self.executable.raw(), stream) })
+        context.check("cuGraphLaunch", unsafe { driver::cuGraphLaunch(self.executable.raw(), stream) })
     }
 }

@@ -6,13 +6,17 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 use cudarc::driver::sys::CUfunction_attribute::{self, *};
-use cudarc::driver::sys::{self, CUDA_KERNEL_NODE_PARAMS, CUfunction};
+use cudarc::driver::sys::{CUDA_KERNEL_NODE_PARAMS, CUfunction};
 use smallvec::SmallVec;
 use updraft_runtime::device::{Code, Convention, ErrorKind, Kernel, KernelProperties, KernelSource, Launch, Result};
 
 use crate::context::Context;
+use crate::driver;
 use crate::module::Module;
 use crate::nvrtc;
+
+/// The instruction, which stands on a line of its own. Users' text never does.
+const AWAIT_PREDECESSOR: &str = "\n\tgriddepcontrol.wait;\n";
 
 /// A loaded module and its one kernel.
 pub struct CudaKernel {
@@ -20,6 +24,8 @@ pub struct CudaKernel {
     _module: Module,
     entry: String,
     dynamic_shared_bytes: u32,
+    /// Whether it waits for the kernel before it by itself, and so may be started early.
+    pub awaits_predecessor: bool,
     properties: KernelProperties,
 }
 
@@ -50,7 +56,7 @@ impl CudaKernel {
         let module = Module::load(context, source, ptx)?;
         let (name, mut function) = (context.health.c_string("the kernel's name", source.entry)?, null_mut());
         // SAFETY: the module is loaded in the current context.
-        let status = unsafe { sys::cuModuleGetFunction(&mut function, module.raw, name.as_ptr()) };
+        let status = unsafe { driver::cuModuleGetFunction(&mut function, module.raw, name.as_ptr()) };
         context.check("cuModuleGetFunction", status).map_err(|error| error.of_build(source, ""))?;
 
         // A kernel has to ask before it may use more than 48 KiB.
@@ -58,13 +64,13 @@ impl CudaKernel {
             let bytes = source.dynamic_shared_bytes as i32;
             // SAFETY: the function is loaded.
             let status =
-                unsafe { sys::cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes) };
+                unsafe { driver::cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes) };
             context.check("cuFuncSetAttribute", status).map_err(|error| error.of_build(source, ""))?;
         }
         let get = |attribute: CUfunction_attribute| {
             let mut value = 0;
             // SAFETY: the function is loaded.
-            let status = unsafe { sys::cuFuncGetAttribute(&mut value, attribute, function) };
+            let status = unsafe { driver::cuFuncGetAttribute(&mut value, attribute, function) };
             context.check("cuFuncGetAttribute", status).map(|()| value as u32)
         };
         let properties = KernelProperties {
@@ -73,7 +79,15 @@ impl CudaKernel {
             private_bytes: get(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?.into(),
         };
         let entry = source.entry.to_owned();
-        Ok(Self { function, _module: module, entry, dynamic_shared_bytes: source.dynamic_shared_bytes, properties })
+        let awaits_predecessor = source.convention == Convention::Direct && ptx.contains(AWAIT_PREDECESSOR);
+        Ok(Self {
+            function,
+            _module: module,
+            entry,
+            awaits_predecessor,
+            dynamic_shared_bytes: source.dynamic_shared_bytes,
+            properties,
+        })
     }
 
     /// Calls `pass` with the driver's description of `launch`, whose pointers last as long as that call.

@@ -3,6 +3,7 @@
 mod context;
 mod describe;
 mod device;
+mod driver;
 mod graph;
 mod kernel;
 mod memory;
@@ -12,13 +13,11 @@ mod queue;
 
 use std::sync::Arc;
 
-use cudarc::driver::sys::{self, CUresult};
+use cudarc::driver::sys::CUresult;
 use updraft_runtime::device::{Discovery, Settings};
 
 use crate::context::describe_status;
 use crate::device::CudaDevice;
-
-const DRIVER: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
 /// As `cuDriverGetVersion` counts.
 const OLDEST_DRIVER: i32 = 12_000;
@@ -26,11 +25,9 @@ const OLDEST_DRIVER: i32 = 12_000;
 /// Lists the GPUs that the CUDA driver shows.
 pub fn discover(settings: &Settings) -> Discovery {
     let mut found = Discovery::default();
-    // SAFETY: the driver's initialisers ask nothing of the caller. `cudarc` would panic if it were missing.
-    let _driver = match unsafe { libloading::Library::new(DRIVER) } {
-        Ok(driver) => driver,
-        Err(error) => return Discovery::unloadable(DRIVER, &error.to_string()),
-    };
+    if let Err(error) = &*driver::LIBRARY {
+        return Discovery::unloadable(driver::NAME, error);
+    }
     let devices =
         start_driver().map(|(version, count)| (0..count).map(move |n| describe::describe(n, version, settings)));
     for device in devices.map_or_else(|why| vec![Err(why)], Vec::from_iter) {
@@ -46,15 +43,15 @@ pub fn discover(settings: &Settings) -> Discovery {
 fn start_driver() -> Result<(i32, i32), String> {
     let (mut version, mut count) = (0, 0);
     // SAFETY: this call is allowed before `cuInit`.
-    succeeded("cuDriverGetVersion", unsafe { sys::cuDriverGetVersion(&mut version) })?;
+    succeeded("cuDriverGetVersion", unsafe { driver::cuDriverGetVersion(&mut version) })?;
     if version < OLDEST_DRIVER {
         let version = describe::version_name(version);
         return Err(format!("the driver is for CUDA {version}; install one for CUDA 12.0 or later (release 525)"));
     }
     // SAFETY: the flags must be zero.
-    succeeded("cuInit", unsafe { sys::cuInit(0) })?;
+    succeeded("cuInit", unsafe { driver::cuInit(0) })?;
     // SAFETY: the driver has started.
-    succeeded("cuDeviceGetCount", unsafe { sys::cuDeviceGetCount(&mut count) })?;
+    succeeded("cuDeviceGetCount", unsafe { driver::cuDeviceGetCount(&mut count) })?;
     Ok((version, count))
 }
 

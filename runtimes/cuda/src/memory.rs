@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use updraft_runtime::device::{DeviceMemory, DevicePointer, HostMemory, HostPointer, Result};
 
 use crate::context::{Context, Owned};
+use crate::driver;
 
 /// The registered ranges of the process, which never overlap, as start to end. An entry outlives its registration.
 static REGISTERED: Mutex<BTreeMap<usize, (usize, Weak<Registration>)>> = Mutex::new(BTreeMap::new());
@@ -70,7 +71,8 @@ impl Context {
     pub fn allocate(self: &Arc<Self>, bytes: u64) -> Result<DeviceMemory> {
         let (size, _current) = (self.health.allocation_size(bytes)?, self.enter()?);
         // SAFETY: the calls are a pair.
-        let memory = unsafe { self.create("cuMemAlloc", sys::cuMemFree_v2, |out| sys::cuMemAlloc_v2(out, size)) }?;
+        let memory =
+            unsafe { self.create("cuMemAlloc", driver::cuMemFree_v2, |out| driver::cuMemAlloc_v2(out, size)) }?;
         Ok(DeviceMemory::new(memory.raw(), bytes, memory))
     }
 
@@ -79,8 +81,9 @@ impl Context {
         let (size, _current) = (self.health.allocation_size(bytes as u64)?, self.enter()?);
         let flags = sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP;
         // SAFETY: the calls are a pair.
-        let memory =
-            unsafe { self.create("cuMemHostAlloc", sys::cuMemFreeHost, |out| sys::cuMemHostAlloc(out, size, flags)) }?;
+        let memory = unsafe {
+            self.create("cuMemHostAlloc", driver::cuMemFreeHost, |out| driver::cuMemHostAlloc(out, size, flags))
+        }?;
         let start = HostPointer::of(memory.raw());
         Ok(HostMemory::new(start, mapping(start), bytes, memory))
     }
@@ -96,9 +99,9 @@ impl Context {
         let flags = sys::CU_MEMHOSTREGISTER_PORTABLE | sys::CU_MEMHOSTREGISTER_DEVICEMAP;
         // SAFETY: the calls are a pair, and the range is allocated.
         let pin = || unsafe {
-            self.create("cuMemHostRegister", sys::cuMemHostUnregister, |out| {
+            self.create("cuMemHostRegister", driver::cuMemHostUnregister, |out| {
                 out.write(whole.as_ptr());
-                sys::cuMemHostRegister_v2(whole.as_ptr(), registration.range.len(), flags)
+                driver::cuMemHostRegister_v2(whole.as_ptr(), registration.range.len(), flags)
             })
         };
         registration.pinned.get_or_init(|| pin().ok()).as_ref()?;
@@ -110,7 +113,7 @@ impl Context {
     pub fn free_memory(&self) -> Result<u64> {
         let (mut free, mut total, _current) = (0, 0, self.enter()?);
         // SAFETY: the context is current.
-        self.check("cuMemGetInfo", unsafe { sys::cuMemGetInfo_v2(&mut free, &mut total) })?;
+        self.check("cuMemGetInfo", unsafe { driver::cuMemGetInfo_v2(&mut free, &mut total) })?;
         Ok(free as u64)
     }
 }
@@ -119,7 +122,7 @@ impl Context {
 fn mapping(pinned: HostPointer) -> Option<DevicePointer> {
     let mut base = 0;
     // SAFETY: the call only looks the address up.
-    let status = unsafe { sys::cuMemHostGetDevicePointer_v2(&mut base, pinned.as_ptr(), 0) };
+    let status = unsafe { driver::cuMemHostGetDevicePointer_v2(&mut base, pinned.as_ptr(), 0) };
     (status == sys::CUresult::CUDA_SUCCESS).then_some(DevicePointer { base, offset: 0 })
 }
 

@@ -9,10 +9,11 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 use cudarc::driver::sys::CUjit_option::{self, *};
-use cudarc::driver::sys::{self, CUlibrary, CUmodule};
+use cudarc::driver::sys::{CUlibrary, CUmodule};
 use updraft_runtime::device::{KernelSource, Result};
 
 use crate::context::{Context, Owned};
+use crate::driver;
 
 const LOG_BYTES: usize = 4096;
 
@@ -56,13 +57,13 @@ impl Module {
         let (options, values) = (request.options.as_mut_ptr(), request.values.as_mut_ptr());
         // SAFETY: the calls are a pair, and the request outlives the library.
         let library = unsafe {
-            context.create("cuLibraryLoadData", sys::cuLibraryUnload, |out| {
-                sys::cuLibraryLoadData(out, code, options, values, count, null_mut(), null_mut(), 0)
+            context.create("cuLibraryLoadData", driver::cuLibraryUnload, |out| {
+                driver::cuLibraryLoadData(out, code, options, values, count, null_mut(), null_mut(), 0)
             })
         };
         let loaded = library.and_then(|library| {
             // SAFETY: the library is alive.
-            let status = unsafe { sys::cuLibraryGetModule(&mut raw, library.raw()) };
+            let status = unsafe { driver::cuLibraryGetModule(&mut raw, library.raw()) };
             context.check("cuLibraryGetModule", status).map(|()| library)
         });
         let log = || CStr::from_bytes_until_nul(&request.log).unwrap_or_default().to_string_lossy();

@@ -3,13 +3,14 @@
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{self, CUevent, CUevent_flags, CUresult, CUstream, CUstream_flags};
+use cudarc::driver::sys::{CUevent, CUevent_flags, CUresult, CUstream, CUstream_flags};
 use updraft_runtime::device::lanes::{self, Streams};
 use updraft_runtime::device::{
     CommandList, DevicePointer, HostPointer, Lane, Launch, Operation, Queue, Result, Timing,
 };
 
 use crate::context::{Context, Owned};
+use crate::driver;
 use crate::graph::Graphs;
 use crate::kernel::CudaKernel;
 use crate::memory::{self, Registration};
@@ -40,7 +41,7 @@ impl CudaQueue {
         let flags = CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: the calls are a pair.
         let create = || unsafe {
-            self.context.create("cuStreamCreate", sys::cuStreamDestroy_v2, |out| sys::cuStreamCreate(out, flags))
+            self.context.create("cuStreamCreate", driver::cuStreamDestroy_v2, |out| driver::cuStreamCreate(out, flags))
         };
         match &mut self.lanes[lane as usize] {
             Some(stream) => Ok(stream.raw()),
@@ -52,10 +53,10 @@ impl CudaQueue {
         let (stream, context) = (self.lane(lane)?, &self.context);
         // SAFETY: the calls are a pair. The driver keeps an event that is destroyed early until it has happened.
         let event = unsafe {
-            context.create("cuEventCreate", sys::cuEventDestroy_v2, |out| sys::cuEventCreate(out, flags as u32))
+            context.create("cuEventCreate", driver::cuEventDestroy_v2, |out| driver::cuEventCreate(out, flags as u32))
         }?;
         // SAFETY: both are of the current context.
-        context.check("cuEventRecord", unsafe { sys::cuEventRecord(event.raw(), stream) }).map(|()| event)
+        context.check("cuEventRecord", unsafe { driver::cuEventRecord(event.raw(), stream) }).map(|()| event)
     }
 
     /// Waits for the first `lanes` lanes, even if one fails.
@@ -63,7 +64,7 @@ impl CudaQueue {
         let _current = self.context.enter()?;
         let finish = |stream: &Owned<CUstream>| {
             // SAFETY: the stream is alive.
-            self.context.check("cuStreamSynchronize", unsafe { sys::cuStreamSynchronize(stream.raw()) })
+            self.context.check("cuStreamSynchronize", unsafe { driver::cuStreamSynchronize(stream.raw()) })
         };
         let result = self.lanes[..lanes].iter().flatten().map(finish).fold(Ok(()), Result::and);
         self.pinned.clear();
@@ -91,17 +92,18 @@ impl CudaQueue {
             match *operation {
                 Operation::Upload { from, to, bytes } => {
                     self.transfer("cuMemcpyHtoDAsync", from, bytes, |host, offset, bytes| {
-                        sys::cuMemcpyHtoDAsync_v2(to.address() + offset, host.as_ptr(), bytes, stream)
+                        driver::cuMemcpyHtoDAsync_v2(to.address() + offset, host.as_ptr(), bytes, stream)
                     })
                 }
                 Operation::Download { from, to, bytes } => {
                     self.transfer("cuMemcpyDtoHAsync", to, bytes, |host, offset, bytes| {
-                        sys::cuMemcpyDtoHAsync_v2(host.as_ptr(), from.address() + offset, bytes, stream)
+                        driver::cuMemcpyDtoHAsync_v2(host.as_ptr(), from.address() + offset, bytes, stream)
                     })
                 }
-                Operation::Copy { from, to, bytes } => self
-                    .context
-                    .check("cuMemcpyDtoDAsync", sys::cuMemcpyDtoDAsync_v2(to.address(), from.address(), bytes, stream)),
+                Operation::Copy { from, to, bytes } => self.context.check(
+                    "cuMemcpyDtoDAsync",
+                    driver::cuMemcpyDtoDAsync_v2(to.address(), from.address(), bytes, stream),
+                ),
                 Operation::Fill { to, value, bytes } => self.fill(stream, to, value, bytes),
                 Operation::Launch(ref launch) => self.launch(stream, launch),
             }
@@ -110,14 +112,14 @@ impl CudaQueue {
 
     unsafe fn fill(&self, stream: CUstream, to: DevicePointer, value: u8, bytes: usize) -> Result<()> {
         // SAFETY: the caller vouches for the range.
-        self.context.check("cuMemsetD8Async", unsafe { sys::cuMemsetD8Async(to.address(), value, bytes, stream) })
+        self.context.check("cuMemsetD8Async", unsafe { driver::cuMemsetD8Async(to.address(), value, bytes, stream) })
     }
 
     unsafe fn launch(&self, stream: CUstream, launch: &Launch) -> Result<()> {
         CudaKernel::describe(launch, |it| {
             // SAFETY: the caller vouches for the arguments, which the driver copies.
             let status = unsafe {
-                sys::cuLaunchKernel(
+                driver::cuLaunchKernel(
                     it.func,
                     it.gridDimX,
                     it.gridDimY,
@@ -164,7 +166,7 @@ impl Queue for CudaQueue {
         let between = |first: &Owned<CUevent>, second: &Owned<CUevent>| {
             let mut milliseconds = 0.0;
             // SAFETY: both events are alive and were recorded.
-            let status = unsafe { sys::cuEventElapsedTime(&mut milliseconds, first.raw(), second.raw()) };
+            let status = unsafe { driver::cuEventElapsedTime(&mut milliseconds, first.raw(), second.raw()) };
             self.context.check("cuEventElapsedTime", status).map(|()| (f64::from(milliseconds) * 1e6) as u64)
         };
         let span = |[start, end]: &[Owned<CUevent>; 2]| {
@@ -217,7 +219,7 @@ impl Streams for Submission<'_> {
 
     fn hold(&mut self, lane: Lane, event: &Self::Event) -> Result<()> {
         // SAFETY: both are of the current context.
-        let status = unsafe { sys::cuStreamWaitEvent(self.queue.lane(lane)?, event.raw(), 0) };
+        let status = unsafe { driver::cuStreamWaitEvent(self.queue.lane(lane)?, event.raw(), 0) };
         self.queue.context.check("cuStreamWaitEvent", status)
     }
 }

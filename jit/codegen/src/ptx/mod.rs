@@ -258,7 +258,12 @@ impl<'a> Writer<'a> {
             writeln!(text, ".maxntid 1024")?;
         }
         writeln!(text, "{{\n\t.reg .pred %true, %false, %p<{registers}>;\n\t.reg .b16 %half;")?;
-        writeln!(text, "\t.reg .b32 %r<{registers}>;\n\t.reg .b64 %d<{registers}>;\n{code}}}")?;
+        writeln!(text, "\t.reg .b32 %r<{registers}>;\n\t.reg .b64 %d<{registers}>;")?;
+        if architecture.starts_with('9') {
+            // The kernel may start while the one before it is running, and lets the next do so once that has finished.
+            writeln!(text, "\tgriddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;")?;
+        }
+        writeln!(text, "{code}}}")?;
         Ok(text)
     }
 }

@@ -8,6 +8,7 @@ use super::arrangement::{self, Arrangements};
 use super::arrays::Arrays;
 use super::atomics;
 use super::batch;
+use super::chain::Link;
 use super::fusion;
 use super::intermediates::{self, Debt};
 use super::report::Reporter;
@@ -22,6 +23,7 @@ use crate::host::{Binding, HostArray, Memory};
 use crate::{Error, Result};
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
+use std::time::Instant;
 use updraft_outline::Grid;
 
 pub struct Graph {
@@ -36,6 +38,7 @@ pub struct Graph {
     units: Vec<Unit>,
     script: Script,
     tuner: Tuner,
+    pub link: Link,
     reporter: Reporter,
     /// The residency's version when the arrays were last held, unless something else has outdated them since.
     laid_out: Option<u64>,
@@ -61,6 +64,7 @@ impl Graph {
             units: Vec::new(),
             script: Script::default(),
             tuner: Tuner::default(),
+            link: Link::default(),
             reporter: Reporter::default(),
             laid_out: None,
             touched: Vec::new(),
@@ -142,14 +146,17 @@ impl Graph {
     }
 
     /// Runs a graph that has just been prepared.
-    pub fn run(&mut self, shared: &mut Shared) -> Result<()> {
+    pub fn run(&mut self, shared: &mut Shared, is_mid_chain: bool) -> Result<()> {
         shared.residency.runs += 1;
         self.are_debts_due = false;
         self.arrangements.freeze(shared)?;
         if let Some(batch_bytes) = batch::size(&self.options, &self.arrays) {
+            shared.settle()?;
             return batch::run(shared, (&self.arrays, &self.units), &self.options, batch_bytes);
         }
         if self.script.is_outdated() {
+            shared.settle()?;
+            self.link = Link::default();
             let mut written = self.script.write(shared, (&self.arrays, &self.units), &self.options);
             // The host's collector knows nothing of device memory, so it may have had no reason to run.
             if matches!(written, Err(Error::OutOfMemory(_))) {
@@ -160,13 +167,27 @@ impl Graph {
             shared.residency.drop_spare_memory();
             written?;
         }
-        let started = self.tuner.start();
+        let is_tuned = shared.flags.tuning && !self.options.observed;
+        let may_return_early = is_mid_chain && !self.options.observed && self.script.gives_nothing();
+        let is_measured = is_tuned && self.tuner.wants_waits();
+        let waits = is_measured || !(may_return_early && self.link.is_short());
+        if waits && (is_measured || may_return_early) {
+            shared.settle()?;
+        }
+        let started = (waits && (is_measured || may_return_early)).then(Instant::now);
         self.script.set_timed(self.options.observed || self.tuner.wants_timings());
-        if !atomics::retrying(|| self.script.run(shared, (&self.arrays, &self.units), (self.index, &self.spec)))? {
+        if !atomics::retrying(|| self.script.run(shared, (&self.arrays, &self.units), (self.index, &self.spec), waits))?
+        {
             return Err(Error::Refused(format!(
                 "Cannot run {} on a device: other threads keep changing a value that it updates atomically.",
                 self.units[0].name()
             )));
+        }
+        let elapsed = started.map(|at| at.elapsed());
+        match elapsed {
+            Some(time) => self.link.waited(time),
+            None if !waits => self.link.left_running(shared),
+            None => {}
         }
         for (position, debt) in &mut self.debts {
             let unit = &self.units[*position];
@@ -176,8 +197,9 @@ impl Graph {
             }
         }
         self.are_debts_due = true;
-        if shared.flags.tuning && !self.options.observed {
-            self.has_outdated_units |= self.tuner.finish(started, &mut self.units, self.script.kernel_times());
+        if is_tuned {
+            self.has_outdated_units |=
+                self.tuner.finish(elapsed.unwrap_or_default(), &mut self.units, self.script.kernel_times());
         }
         Ok(())
     }
@@ -235,6 +257,7 @@ impl Graph {
     }
 
     fn lay_out(&mut self, shared: &mut Shared) -> Result<()> {
+        shared.settle()?;
         self.store_intermediates(shared)?;
         self.laid_out = None;
         self.script.invalidate();

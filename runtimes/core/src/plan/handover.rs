@@ -20,6 +20,7 @@ pub struct Contents {
 impl Plan {
     /// Copies a graph's contents of `array` to another array of the same size, if the device holds any.
     pub fn copy_contents(&mut self, graph: usize, array: &ArrayKey, to: &dyn HostArray) -> Result<Option<Contents>> {
+        self.shared.settle()?;
         self.graphs[graph].store_intermediates(&mut self.shared)?;
         let Shared { residency, ports, .. } = &mut self.shared;
         let Some(view) = residency.held_by(graph).get(array).map(|&view| residency.view(view)) else {
@@ -36,6 +37,7 @@ impl Plan {
 
     /// Gives the host every result that only the device has, except those of the arrays that were `copied`.
     pub fn download_all_but(&mut self, copied: &FxHashSet<ArrayKey>) -> Result<()> {
+        self.shared.settle()?;
         let mut views = Vec::new();
         for graph in 0..self.graphs.len() {
             self.graphs[graph].store_intermediates(&mut self.shared)?;

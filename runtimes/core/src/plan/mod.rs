@@ -7,6 +7,7 @@ mod arrangement;
 mod arrays;
 mod atomics;
 mod batch;
+mod chain;
 mod commands;
 mod consumed;
 mod failure;
@@ -54,11 +55,13 @@ use updraft_outline::Grid;
 /// About what a plan's queue, recordings and translations take.
 const PLAN_BYTES: u64 = 64 << 10;
 
-/// Task graphs that can share data. Between calls, nothing of a plan's is running on any device.
+/// Task graphs that can share data. Between calls, only a short graph in a chain may be running on a device.
 pub struct Plan {
     /// Declared first, so that the queues have been waited for before any memory or command is dropped.
     shared: Shared,
     graphs: Vec<Graph>,
+    /// The graph that was executed last.
+    last_graph: Option<usize>,
     _charge: Charge,
 }
 
@@ -72,6 +75,8 @@ struct Shared {
     consumed: Consumed,
     /// Whether any task has had an array that is packed from objects.
     packs_objects: bool,
+    /// How often all devices have been waited for.
+    settlements: u64,
 }
 
 impl Plan {
@@ -81,8 +86,8 @@ impl Plan {
         let graphs: Vec<_> = graphs.into_iter().enumerate().map(|(index, spec)| Graph::new(index, spec)).collect();
         let mut consumed = Consumed::default();
         graphs.iter().for_each(|graph| _ = consumed.replace(&[], &graph.spec.transfers));
-        let shared = Shared { ports, residency, journal, host, flags, consumed, packs_objects: false };
-        Self { shared, graphs, _charge: Charge::new(PLAN_BYTES) }
+        let shared = Shared { ports, residency, journal, host, flags, consumed, packs_objects: false, settlements: 0 };
+        Self { shared, graphs, last_graph: None, _charge: Charge::new(PLAN_BYTES) }
     }
 
     /// The indices of all graphs.
@@ -93,6 +98,7 @@ impl Plan {
     /// Sets a graph's options. Its data follows it to other devices.
     pub fn configure(&mut self, graph: usize, options: GraphOptions) -> Result<()> {
         assert_eq!(options.devices.len(), self.graphs[graph].spec.task_names.len(), "every task has a device");
+        self.shared.settle()?;
         self.graphs[graph].store_intermediates(&mut self.shared)?;
         let old = std::mem::replace(&mut self.graphs[graph].options, options);
         self.graphs[graph].invalidate();
@@ -135,6 +141,8 @@ impl Plan {
     }
 
     fn prepare(&mut self, graph: usize) -> Result<()> {
+        self.shared.distrust_failed_executions();
+        self.graphs[graph].link.settle(&mut self.shared)?;
         if self.graphs[graph].read_tasks(&mut self.shared)? && self.shared.packs_objects {
             self.agree_on_packing(graph)?;
         }
@@ -182,7 +190,8 @@ impl Plan {
             self.compile(graphs.clone())?;
         }
         for (turn, graph) in graphs.enumerate() {
-            let outcome = self.prepare(graph).and_then(|()| self.graphs[graph].run(&mut self.shared));
+            let is_mid_chain = self.is_mid_chain(graph);
+            let outcome = self.prepare(graph).and_then(|()| self.graphs[graph].run(&mut self.shared, is_mid_chain));
             match outcome {
                 // Running the plan elsewhere would repeat what the earlier graphs did.
                 Err(Error::Refused(cause) | Error::NeedsFp64(cause)) if turn > 0 => return Err(Error::Misuse(cause)),
@@ -192,7 +201,7 @@ impl Plan {
         Ok(())
     }
 
-    /// Waits for the devices. Only a panic leaves anything running, so only whoever catches one needs this.
+    /// Waits for the devices. A panic may leave anything running, so whoever catches one needs this.
     pub fn recover(&mut self) {
         // A driver's error here says nothing that the panic does not.
         let _ = self.shared.ports.wait();
@@ -245,6 +254,7 @@ impl Plan {
                  inside it, and start at a multiple of the size of its elements"
             )));
         }
+        self.shared.settle()?;
         for graph in [source_graph, target_graph] {
             self.graphs[graph].store_intermediates(&mut self.shared)?;
         }
@@ -260,6 +270,8 @@ impl Plan {
 
     /// Frees the memory of some graphs, whose next execution is then like their first.
     pub fn free_memory(&mut self, graphs: Range<usize>) {
+        // What a failure has spoilt is freed or marked as lost.
+        let _ = self.shared.settle();
         self.graphs[graphs.clone()].iter_mut().for_each(Graph::drop_script);
         self.shared.residency.free(graphs);
     }
@@ -280,6 +292,7 @@ impl Plan {
 
     /// For each array that `named` stands for, the view that ran last and a graph that holds it. Newest last.
     fn find(&mut self, graphs: Range<usize>, named: &Named) -> Result<Vec<(usize, ViewId)>> {
+        self.shared.settle()?;
         let residency = &self.shared.residency;
         let objects: FxHashSet<ObjectId> = named.objects().collect();
         let mut latest = FxHashMap::<&ArrayKey, (usize, ViewId)>::default();

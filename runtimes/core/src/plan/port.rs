@@ -1,7 +1,7 @@
 //! A plan's own queue on one device, and the copies that go through pinned staging buffers.
 
 use crate::context::STAGING_BYTES;
-use crate::device::{CommandList, DevicePointer, HostMemory, Operation, Queue, Timing};
+use crate::device::{CommandList, DeviceError, DevicePointer, HostMemory, Operation, Queue, Timing};
 use crate::memory::Allocation;
 use crate::{Context, Result};
 use std::ops::{Index, IndexMut};
@@ -19,15 +19,28 @@ pub struct Ports(Vec<Port>);
 pub struct Port {
     queue: Option<Box<dyn Queue>>,
     busy: bool,
+    /// Whether an execution that has returned may still be running, and how one such has failed.
+    pub is_behind: bool,
+    late_failure: Option<DeviceError>,
     pub context: Arc<Context>,
 }
 
 impl Ports {
     pub fn open(&mut self, context: &Arc<Context>) -> PortId {
         PortId(self.0.iter().position(|port| Arc::ptr_eq(&port.context, context)).unwrap_or_else(|| {
-            self.0.push(Port { context: context.clone(), queue: None, busy: false });
+            self.0.push(Port {
+                context: context.clone(),
+                queue: None,
+                busy: false,
+                is_behind: false,
+                late_failure: None,
+            });
             self.0.len() - 1
         }))
+    }
+
+    pub fn take_late_failure(&mut self) -> Option<DeviceError> {
+        self.0.iter_mut().find_map(|port| port.late_failure.take())
     }
 
     /// Waits for every device, even if one fails.
@@ -71,12 +84,20 @@ impl Port {
         self.busy = true;
         let queue = self.queue()?;
         // SAFETY: the caller's promise.
-        Ok(unsafe { queue.submit(list) }?)
+        let outcome = unsafe { queue.submit(list) };
+        self.noting_late_failure(outcome)
     }
 
     pub fn wait(&mut self) -> Result<()> {
         let busy = std::mem::take(&mut self.busy);
-        Ok(self.queue.as_mut().filter(|_| busy).map_or(Ok(()), |queue| queue.wait())?)
+        let outcome = self.queue.as_mut().filter(|_| busy).map_or(Ok(()), |queue| queue.wait());
+        let outcome = self.noting_late_failure(outcome);
+        self.is_behind = false;
+        outcome
+    }
+
+    fn noting_late_failure(&mut self, outcome: crate::device::Result<()>) -> Result<()> {
+        Ok(outcome.inspect_err(|error| self.late_failure = self.is_behind.then(|| error.clone()))?)
     }
 
     pub fn timings(&mut self, list: &mut CommandList) -> Result<Vec<Timing>> {

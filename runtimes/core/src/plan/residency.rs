@@ -193,6 +193,13 @@ impl Residency {
         self.version += 1;
     }
 
+    /// Gives up all contents. Those that the host lacks are `lost`.
+    pub fn distrust(&mut self, lost: &State) {
+        for (_, storage) in self.storages.iter_mut().filter(|(_, storage)| storage.has_contents()) {
+            storage.discard(if storage.state == State::Newer { lost.clone() } else { State::Empty });
+        }
+    }
+
     /// Takes a storage off all devices, keeping its contents in host memory until one needs them.
     pub fn evict(&mut self, ports: &mut Ports, id: StorageId) -> Result<()> {
         let storage = &mut self.storages[id.0];

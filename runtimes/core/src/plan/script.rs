@@ -28,6 +28,7 @@ pub struct Script {
     stages: Vec<Stage>,
     is_current: bool,
     is_timed: bool,
+    gives_nothing: bool,
     /// The storages that the downloads bring back whole.
     returned: Vec<StorageId>,
     /// Arrays that should come back although no task here writes them: another graph may have.
@@ -44,6 +45,11 @@ pub struct Script {
 impl Script {
     pub fn is_outdated(&self) -> bool {
         !self.is_current
+    }
+
+    /// Whether it cannot throw, and the host has nothing to do with it once it has been submitted.
+    pub fn gives_nothing(&self) -> bool {
+        self.gives_nothing
     }
 
     pub fn invalidate(&mut self) {
@@ -117,6 +123,11 @@ impl Script {
         usages.iter().flat_map(|usage| &usage.downloads).for_each(|&position| collect[position] = false);
         let collected = arrays.entries.iter().zip(collect).filter(|(entry, collect)| *collect && entry.info().writable);
         self.collected = collected.map(|(entry, _)| entry.view).collect();
+        // A CPU driver gains nothing, and must not be running when the process exits.
+        let is_apart = |stage: &Stage| !shared.ports[stage.port].context.device().info().shares_host_memory;
+        self.gives_nothing = is_sure
+            && self.collected.is_empty()
+            && self.stages.iter().all(|stage| stage.downloads.is_empty() && stage.lets_go_of_host() && is_apart(stage));
         self.is_current = true;
         Ok(())
     }
@@ -127,6 +138,7 @@ impl Script {
         shared: &mut Shared,
         (arrays, units): (&Arrays, &[Unit]),
         graph: (usize, &GraphSpec),
+        waits: bool,
     ) -> Result<bool> {
         self.at_stake.clear();
         self.carried.iter().try_for_each(|&view| shared.residency.carry(&mut shared.ports, view))?;
@@ -137,7 +149,12 @@ impl Script {
             self.kernel_times = vec![Vec::new(); units.len()];
         }
         let started = (0..self.stages.len()).try_for_each(|index| self.start(shared, units, index));
-        let finished = started.and(shared.ports.wait());
+        if started.is_ok() && !waits {
+            shared.ports[self.stages[0].port].is_behind = true;
+            arrays.entries.iter().for_each(|entry| shared.residency.mark_run(entry.view));
+            return Ok(true);
+        }
+        let finished = started.and(shared.settle());
         let outcome = finished.and_then(|()| self.check(shared, units, graph.0));
         if let Err(error) = outcome {
             return Err(self.abandon(&mut shared.residency, (arrays, units), error, graph.1));
@@ -180,6 +197,11 @@ impl Script {
                     // SAFETY: only this stage's commands use its mailbox, and they have not been submitted.
                     view.read(0, unsafe { mailbox.slice(offset, view.info().bytes) })?;
                 }
+                // SAFETY: only this graph's commands use the memory, and they have finished.
+                (Route::Private(memory), _) => unsafe {
+                    let view = shared.residency.view_mut(upload.view);
+                    view.read(0, std::slice::from_raw_parts_mut(memory.as_ptr(), view.info().bytes))?;
+                },
                 (Route::ByHost, _) => shared.upload(upload.view, stage.port)?,
                 _ => {}
             }

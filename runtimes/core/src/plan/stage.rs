@@ -13,7 +13,7 @@ use super::overlap;
 use super::port::PortId;
 use super::residency::{Residency, StorageId, ViewId};
 use super::rounds::Rounds;
-use super::storage::Placement;
+use super::storage::{Placement, Replica};
 use super::unit::Unit;
 use super::usage::Usage;
 use crate::Result;
@@ -31,6 +31,8 @@ pub enum Route {
     Mailbox(usize),
     /// Straight from or to the array at this address.
     Direct(HostPointer),
+    /// Into mapped memory at this address that no other graph uses, so that the host need not wait for those.
+    Private(HostPointer),
     ByHost,
 }
 
@@ -116,7 +118,13 @@ impl Stage {
                 continue;
             }
             for &position in uploads {
-                let transfer = self.route(shared, arrays.entries[position].view);
+                let entry = &arrays.entries[position];
+                let mut transfer = self.route(shared, entry.view);
+                let storage = shared.residency.storage_of(entry.view);
+                let is_private = !entry.modes.kept && storage.views.len() == 1 && shared.journal.graph.is_none();
+                if let Some(memory) = storage.replica(self.port).and_then(Replica::on_host).filter(|_| is_private) {
+                    transfer.route = Route::Private(memory.advanced(shared.residency.view(entry.view).offset));
+                }
                 self.uploads.push(transfer);
             }
             for &position in downloads {
@@ -252,6 +260,11 @@ impl Stage {
             }
         }
         Ok(())
+    }
+
+    /// Whether the commands, once submitted, need no array of the host's.
+    pub fn lets_go_of_host(&self) -> bool {
+        !self.is_provisional && !self.uploads.iter().any(|upload| matches!(upload.route, Route::Direct(_)))
     }
 
     /// Does the host's part of some downloads, once the commands have finished.

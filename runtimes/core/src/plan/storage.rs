@@ -95,6 +95,11 @@ impl Replica {
         }
     }
 
+    /// Where the host finds it, if it is mapped.
+    pub fn on_host(&self) -> Option<HostPointer> {
+        if let Place::Mapped(memory) = &self.place { Some(memory.pointer()) } else { None }
+    }
+
     /// The most bytes that it could hold for another storage.
     pub fn capacity(&self) -> usize {
         match &self.place {

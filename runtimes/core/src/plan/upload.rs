@@ -46,6 +46,7 @@ impl Plan {
     }
 
     fn views_of(&mut self, graph: usize, wanted: impl Fn(&Entry) -> bool) -> Result<Vec<ViewId>> {
+        self.shared.settle()?;
         self.graphs[graph].store_intermediates(&mut self.shared)?;
         // The host's objects replace what the device has, however they are arranged now.
         for entry in self.graphs[graph].arrays.entries.iter().filter(|entry| wanted(entry)) {

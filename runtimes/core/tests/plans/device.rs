@@ -19,6 +19,7 @@ pub struct Probe {
     pub builds: AtomicUsize,
     /// How many milliseconds a launch is said to take, if not one.
     pub milliseconds: Mutex<Option<Clock>>,
+    pub waits: AtomicUsize,
     /// Every submission, and how many of its commands had changed if not all.
     pub submissions: Mutex<Vec<(Vec<Command>, Option<usize>)>>,
 }
@@ -102,11 +103,9 @@ impl Device for TestDevice {
         Some(12345)
     }
 
-    fn interpret(&self, kernel: &Function, follows_failure: bool) -> Option<Result<Arc<dyn Kernel>>> {
+    fn interpret(&self, kernel: &Function, options: &updraft_codegen::Options) -> Option<Result<Arc<dyn Kernel>>> {
         self.probe.builds.fetch_add(1, SeqCst);
-        self.probe
-            .call("build")
-            .map_or_else(|error| Some(Err(error)), |()| self.inner.interpret(kernel, follows_failure))
+        self.probe.call("build").map_or_else(|error| Some(Err(error)), |()| self.inner.interpret(kernel, options))
     }
 
     fn build(&self, source: &KernelSource<'_>) -> Result<Arc<dyn Kernel>> {
@@ -154,6 +153,7 @@ impl Queue for LateQueue {
     }
 
     fn wait(&mut self) -> Result<()> {
+        self.probe.waits.fetch_add(1, SeqCst);
         let mut pending = std::mem::take(&mut self.pending);
         // SAFETY: those who submitted these commands keep their memory until this wait is over.
         unsafe { self.inner.submit(&mut pending) }?;

@@ -1,5 +1,6 @@
 //! Plans on a strict test device, with no driver and no JVM.
 
+mod chains;
 mod device;
 mod faults;
 mod host;

@@ -16,7 +16,7 @@ use crate::exit;
 use contest::{Contest, Round};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, TryRecvError, channel};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// A graph is tuned once it has run this often and this long.
 const WARM_RUNS: u32 = 2;
@@ -54,9 +54,9 @@ impl Default for Phase {
 }
 
 impl Tuner {
-    /// Call before an execution, and give the result to [`Tuner::finish`]. If there is one, wait for the device.
-    pub fn start(&self) -> Option<Instant> {
-        matches!(self.phase, Phase::WarmingUp { .. } | Phase::Surveying | Phase::Racing(_)).then(Instant::now)
+    /// Whether it needs to know how long the next execution takes.
+    pub fn wants_waits(&self) -> bool {
+        matches!(self.phase, Phase::WarmingUp { .. } | Phase::Surveying | Phase::Racing(_))
     }
 
     /// Says that there is new code, or that sizes have changed a lot.
@@ -73,8 +73,7 @@ impl Tuner {
     }
 
     /// Takes note of a successful execution. Returns whether it gave any unit another variant.
-    pub fn finish(&mut self, started: Option<Instant>, units: &mut [Unit], kernel_times: &[StageTimes]) -> bool {
-        let elapsed = started.map_or(Duration::ZERO, |at| at.elapsed());
+    pub fn finish(&mut self, elapsed: Duration, units: &mut [Unit], kernel_times: &[StageTimes]) -> bool {
         let warm_time = WARM_TIME * (1 << self.restarts.min(MOST_DOUBLINGS));
         self.phase = match std::mem::replace(&mut self.phase, Phase::Done) {
             Phase::Done if !std::mem::take(&mut self.is_outdated) => return false,
