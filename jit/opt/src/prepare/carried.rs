@@ -9,6 +9,16 @@ pub(super) fn separate(cx: &mut Context, body: &mut Region) -> bool {
     visit(cx, body, &whole)
 }
 
+/// Carries every element that a loop directly in `body` stores and loads again in its next iteration.
+pub fn carry_recurrences(cx: &mut Context, body: &mut Region) {
+    for mut stmt in std::mem::take(&mut body.stmts) {
+        while let Stmt::For(count) = &mut stmt
+            && carry_recurrence(cx, count, &mut body.stmts).is_some()
+        {}
+        body.stmts.push(stmt);
+    }
+}
+
 fn visit(cx: &mut Context, body: &mut Region, whole: &Footprint) -> bool {
     let mut changed = false;
     for mut stmt in std::mem::take(&mut body.stmts) {

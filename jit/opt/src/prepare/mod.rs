@@ -24,6 +24,7 @@ mod surroundings;
 mod swaps;
 mod winners;
 
+pub use carried::carry_recurrences;
 pub use grid::Threads;
 
 use crate::passes::{Pass, PassManager};

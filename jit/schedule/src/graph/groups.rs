@@ -9,7 +9,7 @@ use updraft_ir::{Builtin, Effect, For, Op, Region, Stmt, Value};
 use updraft_opt::Threads;
 
 /// The size of the groups that the iterations of `count` are, and the variable for a thread's number.
-pub(super) fn threads_of(count: &For) -> Option<(u32, Value)> {
+pub(crate) fn threads_of(count: &For) -> Option<(u32, Value)> {
     count.body.stmts.iter().find_map(|stmt| match stmt {
         Stmt::Op(Op { effect: Effect::Threads(size), results, .. }) => Some((*size, results[0])),
         _ => None,

@@ -3,6 +3,7 @@
 //! Each parallel nest is a stage. The code between nests runs once, on one thread or in one group. Control flow around
 //! nests stays on the host where the host can follow it, and is otherwise steered by the device.
 
+mod batch;
 mod collapse;
 mod crossing;
 mod groups;
@@ -19,7 +20,7 @@ use updraft_opt::{Pass, Threads};
 
 /// The steps that span nests or sequential loops, in order. Each rewrites the task into other nests, or into
 /// [work-groups](groups), and keeps the order of the operations that make one result.
-pub const GRAPH_STEPS: &[Pass] = &[];
+pub const GRAPH_STEPS: &[Pass] = &[Pass::once("batches", batch::give_groups)];
 
 /// A task whose iterations have all been given to threads.
 pub struct Graph {

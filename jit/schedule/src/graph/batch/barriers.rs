@@ -1,0 +1,57 @@
+//! Removes the barriers that order nothing.
+//!
+//! Code for a group is first written with a barrier before each of its parts. One is kept if the part after it may
+//! meet what other threads have touched since the last.
+
+use updraft_analysis::{Context, Footprint, has_effect};
+use updraft_ir::{Effect, Region, Space, Stmt};
+
+pub(super) fn remove_needless(cx: &Context, body: &mut Region) {
+    visit(cx, body, &mut Footprint::default());
+}
+
+fn has_barrier(stmt: &Stmt) -> bool {
+    has_effect(stmt, |effect| *effect == Effect::Barrier)
+}
+
+fn shared_footprint<'a>(cx: &Context, stmts: impl IntoIterator<Item = &'a Stmt>) -> Footprint {
+    let mut footprint = Footprint::of(stmts);
+    for buffers in [&mut footprint.read, &mut footprint.written] {
+        buffers.retain(|&buffer| cx.function.buffers[buffer].space != Space::Private);
+    }
+    footprint
+}
+
+fn add(pending: &mut Footprint, more: Footprint) {
+    pending.read.extend(more.read);
+    pending.written.extend(more.written);
+}
+
+/// `pending` is what may have been touched since the last barrier.
+fn visit(cx: &Context, region: &mut Region, pending: &mut Footprint) {
+    let mut stmts = std::mem::take(&mut region.stmts).into_iter();
+    while let Some(mut stmt) = stmts.next() {
+        match &mut stmt {
+            Stmt::Op(op) if op.effect == Effect::Barrier => {
+                let part = stmts.as_slice().iter().take_while(|next| !has_barrier(next));
+                if !pending.conflicts(&cx.function, &shared_footprint(cx, part)) {
+                    continue;
+                }
+                *pending = Footprint::default();
+            }
+            other => {
+                let whole = shared_footprint(cx, [&*other]);
+                if has_barrier(other) {
+                    let repeats = matches!(other, Stmt::For(_) | Stmt::Loop(_));
+                    for inner in other.regions_mut() {
+                        let mut entry = pending.clone();
+                        add(&mut entry, if repeats { whole.clone() } else { Footprint::default() });
+                        visit(cx, inner, &mut entry);
+                    }
+                }
+                add(pending, whole);
+            }
+        }
+        region.stmts.push(stmt);
+    }
+}

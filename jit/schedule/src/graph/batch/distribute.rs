@@ -1,0 +1,231 @@
+//! Writes the code by which a work-group runs one item.
+//!
+//! All threads follow the item's control flow and hold its variables. They take the iterations of its shared loops in
+//! turn. The first thread alone runs whatever else writes memory or takes long, and passes the results to the others.
+
+use super::barriers;
+use super::roles::{Role, inner_axis, is_rectangular, iterations, role, unmark};
+use crate::nest::Axis;
+use crate::steps::coarsen::{Point, jam};
+use crate::steps::team::Team;
+use crate::steps::tile::{coordinates, points};
+use rustc_hash::FxHashSet;
+use updraft_analysis::{
+    Context, Footprint, Poly, barrier, escapes, has_effect, has_loop, identity, store, used_values,
+};
+use updraft_ir::{BinaryOp, Block, Buffer, CompareOp, Effect, For, If, LANES, Region, Space, Stmt, Value, ValueList};
+
+/// The most iterations that a thread has under way together, and the most values in all of them.
+const MAX_IN_FLIGHT: i64 = 4;
+const MAX_SIZE: usize = 400;
+
+/// A thread's place in its group.
+#[derive(Clone, Copy)]
+pub(super) struct Group {
+    pub thread: Value,
+    pub threads: u32,
+}
+
+impl Group {
+    /// Gives every thread the combination of `value` over the group.
+    pub fn combine(self, cx: &mut Context, out: &mut Vec<Stmt>, op: BinaryOp, value: Value) -> Value {
+        out.push(barrier());
+        Team::whole_group(cx, self.thread, self.threads).combine(cx, out, op, value)
+    }
+}
+
+/// Rewrites the [marked](super::roles::mark) body of an item. The arrays that its threads share must not be private.
+pub(super) fn distribute(cx: &mut Context, body: &mut Region, group: Group) {
+    let mut contended = FxHashSet::default();
+    body.walk_ops(|op| contended.extend(op.effect.writes().filter(|_| matches!(op.effect, Effect::Atomic(..)))));
+    Distributor { group, contended }.region(cx, body);
+    barriers::remove_needless(cx, body);
+    unmark(body);
+}
+
+/// A statement that gives each of `variables` its value.
+pub(super) fn define(cx: &mut Context, variables: &[Value], values: &[Value]) -> Stmt {
+    let label = cx.function.new_label();
+    Stmt::Block(Block { label, body: Region::yielding(Vec::new(), values), results: variables.into() })
+}
+
+/// Appends `work` for when `test` holds, and gives what it gives, or `otherwise`.
+pub(super) fn provided(
+    cx: &mut Context,
+    out: &mut Vec<Stmt>,
+    test: Value,
+    otherwise: &[Value],
+    work: impl FnOnce(&mut Context, &mut Vec<Stmt>) -> ValueList,
+) -> ValueList {
+    let mut stmts = Vec::new();
+    let given = work(cx, &mut stmts);
+    let (arms, results) =
+        ([Region::yielding(stmts, &given), Region::yielding(Vec::new(), otherwise)], cx.vars_like(otherwise));
+    out.push(Stmt::If(If { test, arms, results: results.clone() }));
+    results
+}
+
+struct Distributor {
+    group: Group,
+    /// The arrays that other groups may change at any time, so that two threads could load different values.
+    contended: FxHashSet<Buffer>,
+}
+
+impl Distributor {
+    fn region(&self, cx: &mut Context, region: &mut Region) {
+        let stmts = std::mem::take(&mut region.stmts);
+        let (mut out, mut serial) = (Vec::new(), Vec::new());
+        for (place, stmt) in stmts.iter().enumerate() {
+            let role = role(cx, stmt);
+            if matches!(role, Role::Serial) && !escapes(stmt) {
+                serial.push(stmt.clone());
+                continue;
+            }
+            let later = Region { stmts: stmts[place..].to_vec(), end: region.end.clone() };
+            self.serial(cx, &mut out, std::mem::take(&mut serial), &later);
+            out.push(barrier());
+            match role {
+                Role::Shared(count, folds) => self.share(cx, &mut out, count, &folds),
+                Role::Skewed(wavefront) => wavefront.run(cx, &mut out, self.group),
+                Role::Serial if self.can_all_run(cx, stmt) => out.push(stmt.clone()),
+                Role::Serial | Role::Control => {
+                    let mut stmt = stmt.clone();
+                    stmt.regions_mut().iter_mut().for_each(|inner| self.region(cx, inner));
+                    out.push(stmt);
+                }
+            }
+        }
+        self.serial(cx, &mut out, serial, &Region { stmts: Vec::new(), end: region.end.clone() });
+        region.stmts = out;
+    }
+
+    /// Whether every thread would get the same from `stmt`, and change nothing.
+    fn can_all_run(&self, cx: &Context, stmt: &Stmt) -> bool {
+        !has_effect(stmt, |effect| match *effect {
+            Effect::Load(buffer) => {
+                cx.function.buffers[buffer].space == Space::Private
+                    || self.contended.iter().any(|&other| cx.function.may_alias(buffer, other))
+            }
+            _ => !matches!(effect, Effect::Check(_)),
+        })
+    }
+
+    /// Appends statements with nothing to share, whose results `later` may use.
+    fn serial(&self, cx: &mut Context, out: &mut Vec<Stmt>, mut stmts: Vec<Stmt>, later: &Region) {
+        // Further subgroups would only take turns with the first at a loop.
+        let is_for_leader = |stmt: &Stmt| !self.can_all_run(cx, stmt) || has_loop(stmt) && self.group.threads > LANES;
+        let first = stmts.iter().position(is_for_leader).unwrap_or(stmts.len());
+        let last = stmts.iter().rposition(is_for_leader).map_or(first, |last| last + 1);
+        let after = stmts.split_off(last);
+        let mut own = stmts.split_off(first);
+        out.push(barrier());
+        out.extend(stmts);
+        if !own.is_empty() {
+            let needed: FxHashSet<Value> =
+                [later, &Region::new(after.clone())].iter().flat_map(|user| used_values(cx, user)).collect();
+            let passed: Vec<Value> =
+                own.iter().flat_map(Stmt::results).copied().filter(|it| needed.contains(it)).collect();
+            let cells: Vec<Buffer> =
+                passed.iter().map(|&it| cx.add_array("passed", Space::Local, cx.ty(it), 1)).collect();
+            let zero = cx.int(0);
+            own.extend(cells.iter().zip(&passed).map(|(&cell, &value)| store(cell, zero, cx.widened(value))));
+            let (own, is_leader) = (cx.copy(&Region::new(own), &[]).stmts, cx.is_zero(self.group.thread));
+            out.extend([barrier(), Stmt::when(is_leader, own), barrier(), cx.fetch(cells, zero, &passed)]);
+        }
+        out.push(barrier());
+        out.extend(after);
+    }
+
+    fn share(&self, cx: &mut Context, out: &mut Vec<Stmt>, count: &For, folds: &[BinaryOp]) {
+        if folds.is_empty() {
+            return share_nest(cx, out, count, self.group);
+        }
+        let neutral = folds.iter().zip(&count.params).map(|(&op, &param)| {
+            let ty = cx.ty(param);
+            identity(cx, op, ty)
+        });
+        let (neutral, span): (ValueList, _) = (neutral.collect(), cx.span(count.start, count.end));
+        let range = [cx.int(0), cx.div_ceil(span, self.group.threads), cx.int(1)];
+        let partials = cx.count(out, range, &neutral, |cx, out, round, carried| {
+            let number = cx.linear(&[(round, self.group.threads), (self.group.thread, 1)], 0);
+            let (index, exists) = (cx.add(count.start, number), is_below(cx, number, span, self.group.threads));
+            provided(cx, out, exists, carried, |cx, out| cx.trip(out, count, index, carried, &[]))
+        });
+        let totals = folds.iter().zip(partials).zip(&count.inits).map(|((&op, partial), &init)| {
+            let total = self.group.combine(cx, out, op, partial);
+            cx.binary(op, init, total)
+        });
+        let totals: Vec<Value> = totals.collect();
+        out.push(define(cx, &count.results, &totals));
+    }
+}
+
+/// Whether `number` is below `span`, given that it is below the next multiple of `batch`.
+fn is_below(cx: &mut Context, number: Value, span: Value, batch: u32) -> Value {
+    let is_whole = cx.as_int(span).is_some_and(|span| span % i64::from(batch) == 0);
+    if is_whole { cx.always() } else { cx.compare(CompareOp::ULt, number, span) }
+}
+
+/// Appends a shared loop that carries nothing, together with the shared loops directly inside it.
+fn share_nest(cx: &mut Context, out: &mut Vec<Stmt>, count: &For, group: Group) {
+    let axis = |count: &For| Axis { index: count.index, start: count.start, end: count.end };
+    let (mut axes, mut before, mut innermost, mut total) =
+        (vec![axis(count)], Vec::new(), count, iterations(cx, count));
+    while let Some(inner) = inner_axis(cx, innermost, &innermost.body) {
+        let (so_far, span) = (points(cx, &axes), cx.span(inner.start, inner.end));
+        let is_small = |cx: &mut Context| {
+            [so_far, span].iter().all(|&extent| cx.prove_between(extent, &Default::default(), &Poly::constant(1 << 15)))
+        };
+        if !is_rectangular(cx, count, inner) || !cx.is_uniform(span) || !cx.attempt(is_small) {
+            break;
+        }
+        before.extend_from_slice(innermost.body.stmts.split_last().expect("the inner loop").1);
+        axes.push(axis(inner));
+        (innermost, total) = (inner, total * iterations(cx, inner));
+    }
+    let (mut body, mut group) = (innermost.body.clone(), group);
+    // A loop whose limits move gets a row of threads, and the rows take the iterations of the loops around it.
+    if let Some(inner) = inner_axis(cx, innermost, &innermost.body) {
+        let width = (iterations(cx, inner).clamp(1, group.threads.into()) as u32).next_power_of_two();
+        let width = width
+            .min(LANES.max(group.threads / (total.clamp(1, group.threads.into()) as u32).next_power_of_two()))
+            .min(group.threads);
+        let (row, column) = cx.div_rem(group.thread, width);
+        body.stmts.pop();
+        share_nest(cx, &mut body.stmts, inner, Group { thread: column, threads: width });
+        group = Group { thread: row, threads: group.threads / width };
+    }
+    body.stmts.splice(..0, before);
+    let span = points(cx, &axes);
+    let has_own_array =
+        Footprint::of(&body.stmts).buffers().iter().any(|&it| cx.function.buffers[it].space == Space::Private);
+    let room = if has_own_array || body.stmts.iter().any(has_loop) {
+        1
+    } else {
+        MAX_SIZE / used_values(cx, &body).len().max(1)
+    };
+    let in_flight =
+        ((total.max(1) as u64).div_ceil(group.threads.into()) as i64).min(room as i64).clamp(1, MAX_IN_FLIGHT) as u32;
+    let batch = in_flight * group.threads;
+    let is_one_batch = cx.prove_between(span, &Default::default(), &Poly::constant(batch));
+    let range = [cx.int(0), if is_one_batch { cx.int(1) } else { cx.div_ceil(span, batch) }, cx.int(1)];
+    cx.each(out, range, |cx, out, round| {
+        let point = |copy: u32| {
+            let number = cx.linear(&[(round, batch), (group.thread, 1)], copy * group.threads);
+            let is_whole = is_one_batch && cx.as_int(span) >= Some(i64::from((copy + 1) * group.threads));
+            let exists = if is_whole {
+                cx.always()
+            } else if is_one_batch {
+                cx.compare(CompareOp::ULt, number, span)
+            } else {
+                is_below(cx, number, span, batch)
+            };
+            Point::new(coordinates(cx, &axes, number), exists)
+        };
+        let mut points: Vec<Point> = (0..in_flight).map(point).collect();
+        if let [Point { values, mask }] = &mut points[..] {
+            return out.push(Stmt::when(*mask, values.copy_region(&mut cx.function, &body).stmts));
+        }
+        jam(cx, &mut points, &body.stmts, out);
+    });
+}

@@ -1,0 +1,177 @@
+//! Finds a place for the arrays that the threads of an item's group share.
+
+use super::roles::{self, Role, role};
+use super::windows::Window;
+use crate::Nest;
+use crate::graph::groups::threads_of;
+use updraft_analysis::{Context, Footprint, accesses, has_parallel_loop};
+use updraft_ir::{Buffer, BufferData, For, Region, Space, Stmt, Value};
+
+/// What a group leaves of local memory for passing values, in bytes.
+const RESERVE: u32 = 8 << 10;
+/// The most elements of an array in device memory that has a row for each item.
+const MAX_SCRATCH: i64 = 1 << 28;
+
+/// An item's body, with its arrays in their places.
+pub(super) struct Placed {
+    pub body: Region,
+    /// The arrays that are to be in local memory. Until [`Placed::settle`] they count as global, since the rewrites
+    /// for threads take local arrays for a schedule's own.
+    pub on_chip: Vec<Buffer>,
+    pub bytes: u32,
+    /// Whether any of them stands for a part of one of the task's arrays.
+    pub has_windows: bool,
+}
+
+impl Placed {
+    /// `nest` has a marked body, and the point with the `number` is one of so many `items`. Only the arrays in `lasting`
+    /// are used outside it.
+    pub fn new(cx: &mut Context, nest: &Nest, [number, items]: [Value; 2], lasting: &[Buffer]) -> Option<Placed> {
+        let mut placed = Placed { body: nest.body.clone(), on_chip: Vec::new(), bytes: 0, has_windows: false };
+        let footprint = Footprint::of(&nest.body.stmts);
+        let mut arrays = footprint.buffers();
+        arrays.retain(|&it| cx.function.buffers[it].space == Space::Private && is_shared(cx, &nest.body, it));
+        arrays.sort_by_key(|&array| cx.function.constant_length(array));
+        for array in arrays {
+            let length = cx.function.constant_length(array)?;
+            if length <= placed.room(cx, array) {
+                let copy = placed.add(cx, array, length);
+                move_accesses(&mut placed.body, array, copy, |index| index);
+                continue;
+            }
+            cx.within(items, 0, MAX_SCRATCH / i64::from(length)).then_some(())?;
+            let (data, size) = (cx.function.buffers[array].clone(), cx.linear(&[(items, length)], 0));
+            let rows = cx.add_scratch(&data.name, data.element, size);
+            move_accesses(&mut placed.body, array, rows, |index| cx.linear(&[(number, length), (index, 1)], 0));
+        }
+        for buffer in footprint.buffers() {
+            if footprint.written.contains(&buffer) && cx.is_global(buffer) && visits(cx, &nest.body, buffer) > 2 {
+                cx.attempt(|cx| placed.cache(cx, nest, buffer, lasting.contains(&buffer)).is_some());
+            }
+        }
+        Some(placed)
+    }
+
+    /// The elements like those of `buffer` that still fit.
+    fn room(&self, cx: &Context, buffer: Buffer) -> u32 {
+        cx.target.local_memory.saturating_sub(RESERVE + self.bytes) / cx.function.buffers[buffer].element.bytes()
+    }
+
+    fn add(&mut self, cx: &mut Context, like: Buffer, length: u32) -> Buffer {
+        let BufferData { name, element, .. } = cx.function.buffers[like].clone();
+        self.on_chip.push(cx.function.add_array(name, Space::Global, element, length));
+        self.bytes += (length * element.bytes()).next_multiple_of(16);
+        self.on_chip[self.on_chip.len() - 1]
+    }
+
+    fn cache(&mut self, cx: &mut Context, nest: &Nest, buffer: Buffer, lasts: bool) -> Option<()> {
+        let window = Window::of(cx, &nest.body, buffer, self.room(cx, buffer))?;
+        window.is_exclusive(cx, &nest.axes).then_some(())?;
+        let copy = self.add(cx, buffer, window.length());
+        window.redirect(cx, &mut self.body, copy);
+        if lasts {
+            let [fill, back] = [false, true].map(|is_back| window.transfer(cx, copy, is_back));
+            self.body.stmts.insert(0, fill);
+            self.body.stmts.push(back);
+        }
+        self.has_windows = true;
+        Some(())
+    }
+
+    /// Moves the arrays to local memory.
+    pub fn settle(&self, cx: &mut Context) {
+        self.on_chip.iter().for_each(|&array| cx.function.buffers[array].space = Space::Local);
+    }
+}
+
+/// Moves the private arrays that outlive a nest to device memory, so that none is taken for an item's own. Gives each
+/// with its new place.
+pub(super) fn expose_task_arrays(cx: &mut Context, task: &mut Region) -> Vec<[Buffer; 2]> {
+    fn users(region: &Region, array: Buffer) -> usize {
+        let own = |stmt: &Stmt| match stmt {
+            _ if has_parallel_loop(stmt) && !matches!(stmt, Stmt::For(count) if count.parallel) => {
+                stmt.regions().iter().map(|inner| users(inner, array)).sum()
+            }
+            _ => usize::from(Footprint::of([stmt]).buffers().contains(&array)),
+        };
+        region.stmts.iter().map(own).sum()
+    }
+    let mut arrays = Footprint::of(&task.stmts).buffers();
+    arrays.retain(|&array| cx.function.buffers[array].space == Space::Private && users(task, array) > 1);
+    let expose = |array: Buffer| {
+        let scratch =
+            cx.function.buffers.push(BufferData { space: Space::Global, ..cx.function.buffers[array].clone() });
+        move_accesses(task, array, scratch, |index| index);
+        [array, scratch]
+    };
+    arrays.into_iter().map(expose).collect()
+}
+
+/// Undoes [`expose_task_arrays`] for those that no group uses.
+pub(super) fn hide_unshared(task: &mut Region, exposed: &[[Buffer; 2]]) {
+    for &[array, scratch] in exposed {
+        let uses = |count: &For| threads_of(count).is_some() && !accesses(&count.body, scratch).is_empty();
+        if !task.any(&mut |stmt| matches!(stmt, Stmt::For(count) if uses(count))) {
+            move_accesses(task, scratch, array, |index| index);
+        }
+    }
+}
+
+fn move_accesses(body: &mut Region, from: Buffer, to: Buffer, mut place: impl FnMut(Value) -> Value) {
+    body.walk_mut(&mut |stmt| {
+        if let Stmt::Op(op) = stmt
+            && op.effect.reads().or(op.effect.writes()) == Some(from)
+        {
+            op.effect.map_buffers(|_| to);
+            op.args[0] = place(op.args[0]);
+        }
+    });
+}
+
+/// Whether several threads use a private array. They do not if each iteration of a shared loop makes its own.
+pub(super) fn is_shared(cx: &mut Context, body: &Region, array: Buffer) -> bool {
+    let (all, mut is_shared) = (accesses(body, array).len(), false);
+    let mut pending: Vec<&Stmt> = body.stmts.iter().collect();
+    while let Some(stmt) = pending.pop() {
+        let own = stmt.regions().iter().map(|inner| accesses(inner, array).len()).sum::<usize>();
+        match role(cx, stmt) {
+            _ if own == 0 => {}
+            Role::Shared(mut count, _) => {
+                while let Some(inner) =
+                    roles::inner_axis(cx, count, &count.body).filter(|_| own == all && cx.trips_are_apart(count, array))
+                {
+                    count = inner;
+                }
+                is_shared |= own < all || cx.trips_are_apart(count, array);
+            }
+            Role::Skewed(_) => is_shared = true,
+            Role::Control => pending.extend(stmt.regions().iter().flat_map(|inner| &inner.stmts)),
+            Role::Serial => {}
+        }
+    }
+    is_shared
+}
+
+/// About how often an item passes over `buffer`.
+fn visits(cx: &mut Context, region: &Region, buffer: Buffer) -> usize {
+    let users = region
+        .stmts
+        .iter()
+        .filter(|&stmt| has_parallel_loop(stmt) && Footprint::of([stmt]).buffers().contains(&buffer));
+    let visit = |stmt: &Stmt| {
+        let (footprint, inside) =
+            (Footprint::of([stmt]), stmt.regions().iter().map(|inner| visits(cx, inner, buffer)).sum::<usize>());
+        let is_read = footprint.read.contains(&buffer);
+        match (role(cx, stmt), stmt) {
+            (Role::Shared(..), _) => 1,
+            (Role::Skewed(_), _) => 3,
+            (_, Stmt::For(_) | Stmt::Loop(_)) if is_read && is_revisited(cx, stmt, buffer) => 3,
+            _ => inside,
+        }
+    };
+    users.map(visit).sum()
+}
+
+fn is_revisited(cx: &mut Context, stmt: &Stmt, buffer: Buffer) -> bool {
+    !matches!(stmt, Stmt::For(count) if cx.trips_are_apart(count, buffer))
+}

@@ -1,0 +1,125 @@
+//! Decides which of an item's loops the threads of its group share, and marks exactly those parallel.
+
+use super::wavefront::Wavefront;
+use updraft_analysis::{Context, Footprint, Variance, barrier, folded_by, has_parallel_loop};
+use updraft_ir::{BinaryOp, Effect, End, For, Region, Stmt, Type};
+
+/// A shorter loop is not worth a barrier.
+const MIN_ITERATIONS: i64 = 4;
+
+/// What a group does with a statement.
+pub(super) enum Role<'a> {
+    /// Its threads take the iterations of the loop, and then combine what they carry by these operations.
+    Shared(&'a For, Vec<BinaryOp>),
+    /// Its threads take the rows of a table, each a little behind the one before.
+    Skewed(Wavefront<'a>),
+    /// All threads follow the control flow, since there is something to share inside.
+    Control,
+    /// There is nothing to share.
+    Serial,
+}
+
+/// The role of a statement in a region that has been [marked](mark).
+pub(super) fn role<'a>(cx: &mut Context, stmt: &'a Stmt) -> Role<'a> {
+    match stmt {
+        Stmt::For(count) if count.parallel => match exact_folds(cx, count) {
+            Some(folds) if !is_table(count) => Role::Shared(count, folds),
+            _ => Role::Skewed(Wavefront::of(cx, count).expect("the loop was marked as a wavefront")),
+        },
+        _ if has_parallel_loop(stmt) => Role::Control,
+        _ => Role::Serial,
+    }
+}
+
+/// The rows of a wavefront are marked by a barrier at their end, which no task has.
+fn is_table(count: &For) -> bool {
+    matches!(count.body.stmts.last(), Some(Stmt::Op(op)) if op.effect == Effect::Barrier)
+}
+
+/// Marks the loops to share, and the loops directly inside those that can be shared with them.
+pub(super) fn mark(cx: &mut Context, region: &mut Region) {
+    for stmt in &mut region.stmts {
+        if let Stmt::For(count) = stmt {
+            let mut inside = count.body.clone();
+            mark(cx, &mut inside);
+            let is_free = is_shareable(cx, count);
+            let inner = widest(cx, &inside);
+            if is_free && (iterations(cx, count) >= inner.min(32) || inner_axis(cx, count, &inside).is_some()) {
+                let axis = inner_axis(cx, count, &inside).cloned();
+                count.parallel = true;
+                unmark(&mut count.body);
+                if let Some(axis) = axis {
+                    *count.body.stmts.last_mut().expect("the inner loop") = Stmt::For(axis);
+                }
+                continue;
+            }
+            count.parallel = false;
+            if let Some(table) = Wavefront::prepare(cx, count, &inside) {
+                *count = For { parallel: true, ..table };
+                unmark(&mut count.body);
+                count.body.stmts.push(barrier());
+            } else {
+                count.body = inside;
+            }
+            continue;
+        }
+        stmt.regions_mut().iter_mut().for_each(|inner| mark(cx, inner));
+    }
+}
+
+pub(super) fn unmark(region: &mut Region) {
+    region.walk_mut(&mut |stmt| {
+        if let Stmt::For(count) = stmt {
+            count.parallel = false;
+        }
+    });
+}
+
+pub(super) fn iterations(cx: &mut Context, count: &For) -> i64 {
+    let trips = cx.trips(count);
+    cx.peek(trips).unwrap_or(0)
+}
+
+/// The most iterations of any loop in `region` that is marked parallel.
+fn widest(cx: &mut Context, region: &Region) -> i64 {
+    let mut most = 0;
+    region.walk(&mut |stmt| match stmt {
+        Stmt::For(count) if count.parallel && !is_table(count) => most = iterations(cx, count).max(most),
+        _ => {}
+    });
+    most
+}
+
+/// The shared loop that ends `body`, the marked body of `outer`, if every thread may run what comes before it.
+pub(super) fn inner_axis<'a>(cx: &Context, outer: &For, body: &'a Region) -> Option<&'a For> {
+    let (Stmt::For(inner), before) = body.stmts.split_last()? else { return None };
+    let footprint = Footprint::of(&body.stmts);
+    let is_plain = inner.parallel && !is_table(inner) && inner.params.is_empty() && outer.params.is_empty();
+    (is_plain && before.iter().all(|stmt| footprint.can_repeat(&cx.function, stmt))).then_some(inner)
+}
+
+/// Whether the limits of `inner` are the same in every iteration of `outer`.
+pub(super) fn is_rectangular(cx: &Context, outer: &For, inner: &For) -> bool {
+    let mut inside = Variance::of_variables(&[outer.index], std::slice::from_ref(&outer.body));
+    !inside.varies(cx, inner.start) && !inside.varies(cx, inner.end)
+}
+
+fn is_shareable(cx: &mut Context, count: &For) -> bool {
+    let is_plain = cx.ty(count.index) == Type::I32
+        && cx.as_int(count.step) == Some(1)
+        && matches!(count.body.end, End::Yield(_))
+        && !count.body.escapes();
+    is_plain
+        && (count.parallel || iterations(cx, count) >= MIN_ITERATIONS)
+        && exact_folds(cx, count).is_some()
+        && (count.parallel || cx.throws_one_kind(count) && cx.is_independent(count))
+}
+
+/// The operation of each carried value, if no order of the iterations changes a bit of any.
+pub(super) fn exact_folds(cx: &Context, count: &For) -> Option<Vec<BinaryOp>> {
+    let fold = |position: usize| {
+        let op = folded_by(cx, count, position)?;
+        (op != BinaryOp::Add || cx.ty(count.params[position]).is_int()).then_some(op)
+    };
+    (0..count.params.len()).map(fold).collect()
+}

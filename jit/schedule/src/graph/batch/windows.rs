@@ -1,0 +1,168 @@
+//! Keeps the part of an array that an item works on in local memory: it is copied in first, and back at the end.
+
+use crate::nest::Axis;
+use updraft_analysis::{Context, Footprint, Poly, Variance, accesses, store};
+use updraft_ir::{Buffer, CompareOp, Effect, For, Region, Stmt, Type, Value};
+
+/// A box of elements, at `base + pitch * row + column`.
+pub(super) struct Window {
+    pub buffer: Buffer,
+    base: Poly,
+    pitch: Poly,
+    /// The first row and column, and how many there are. All are uniform.
+    first: [Poly; 2],
+    extents: [Poly; 2],
+    /// Constants that the extents do not exceed.
+    room: [u32; 2],
+    /// The row and the column of each access, in order.
+    subscripts: Vec<[Poly; 2]>,
+}
+
+impl Window {
+    /// The smallest window that holds all that an item touches of `buffer`, if it has at most `most` elements.
+    pub fn of(cx: &mut Context, body: &Region, buffer: Buffer, most: u32) -> Option<Window> {
+        let ops = accesses(body, buffer);
+        let is_plain = ops.iter().all(|op| matches!(op.effect, Effect::Load(_) | Effect::Store(_)));
+        (is_plain && Footprint::of(&body.stmts).is_alone(&cx.function, buffer)).then_some(())?;
+        let mut inside = Variance::of_variables(&[], std::slice::from_ref(body));
+        let indices: Vec<Poly> = ops.iter().map(|op| cx.poly(op.args[0])).collect();
+        let base = indices.first()?.filter(|term| {
+            term.iter().all(|&atom| !inside.varies(cx, atom)) && term.iter().any(|&atom| !cx.is_uniform(atom))
+        });
+        let offsets: Vec<Poly> = indices.iter().map(|index| index.minus(&base)).collect();
+        let mut pitches = vec![Poly::default()];
+        for (atoms, coefficient) in offsets.iter().flat_map(Poly::terms) {
+            let uniform: Vec<Value> = atoms.iter().copied().filter(|&atom| cx.is_uniform(atom)).collect();
+            let pitch = Poly::term(&uniform, coefficient.abs());
+            pitches.extend((uniform.len() < atoms.len() && !pitches.contains(&pitch)).then_some(pitch));
+        }
+        // The levels of a transform have many constant strides, of which only the least wide one can be a pitch.
+        let numbers: Vec<i128> = pitches.iter().skip(1).filter_map(Poly::as_constant).collect();
+        let least = numbers.iter().copied().filter(|&pitch| pitch > 16).min();
+        pitches.retain(|pitch| pitch.as_constant().is_none_or(|pitch| pitch == 0 || Some(pitch) == least));
+        let mark = cx.assume.mark();
+        let sizes = pitches.into_iter().filter_map(|pitch| {
+            let size = Window::with_pitch(cx, buffer, &base, &offsets, &pitch, most)?.length();
+            Some((size, pitch))
+        });
+        let best = sizes.min_by_key(|(size, _)| *size);
+        cx.assume.retract(mark);
+        Window::with_pitch(cx, buffer, &base, &offsets, &best?.1, most)
+    }
+
+    fn with_pitch(
+        cx: &mut Context,
+        buffer: Buffer,
+        base: &Poly,
+        offsets: &[Poly],
+        pitch: &Poly,
+        most: u32,
+    ) -> Option<Window> {
+        let subscripts: Vec<[Poly; 2]> = offsets.iter().map(|offset| split(offset, pitch)).collect::<Option<_>>()?;
+        let [rows, columns] = [0, 1].map(|side| {
+            let mut all: Vec<Poly> = Vec::new();
+            subscripts.iter().for_each(|pair| all.extend((!all.contains(&pair[side])).then(|| pair[side].clone())));
+            let first = least_of(cx, &all)?;
+            let last = least_of(cx, &all.iter().map(|it| it.scaled(-1)).collect::<Vec<_>>())?.scaled(-1);
+            let extent = last.minus(&first).offset(1);
+            let now = u32::try_from(extent.eval(|atom| cx.peek(atom))?).ok().filter(|now| (1..=most).contains(now))?;
+            let room = if extent.as_constant().is_some() { now } else { now.next_multiple_of(8) };
+            (cx.prove(&extent) && cx.prove(&Poly::constant(room).minus(&extent))).then_some((first, extent, room))
+        });
+        let (rows, columns) = (rows?, columns?);
+        // No element may have two places.
+        let is_one_to_one = *pitch == Poly::default() || cx.prove(&pitch.minus(&columns.1));
+        (is_one_to_one && (2..=most).contains(&rows.2.checked_mul(columns.2)?)).then(|| Window {
+            buffer,
+            base: base.clone(),
+            pitch: pitch.clone(),
+            first: [rows.0, columns.0],
+            extents: [rows.1, columns.1],
+            room: [rows.2, columns.2],
+            subscripts,
+        })
+    }
+
+    /// Whether the windows of all points of `axes` are apart. Storing one back also stores what its item left alone.
+    pub fn is_exclusive(&self, cx: &mut Context, axes: &[Axis]) -> bool {
+        let mut probe = self.transfer(cx, self.buffer, true);
+        probe.regions_mut()[0].retain_ops(&mut |op| op.effect != Effect::Load(self.buffer));
+        axes.iter().rev().all(|axis| {
+            let (step, span) = (cx.int(1), cx.span(axis.start, axis.end));
+            let count = For::sequential(axis.index, [axis.start, axis.end, step], Region::new(vec![probe.clone()]));
+            let is_apart = span == step || cx.trips_are_apart(&count, self.buffer);
+            probe = Stmt::For(count);
+            is_apart
+        })
+    }
+
+    pub fn length(&self) -> u32 {
+        self.room[0] * self.room[1]
+    }
+
+    /// Makes the accesses of `body` name `copy` instead.
+    pub fn redirect(&self, cx: &mut Context, body: &mut Region, copy: Buffer) {
+        let mut subscripts = self.subscripts.iter();
+        body.walk_mut(&mut |stmt| {
+            if let Stmt::Op(op) = stmt
+                && op.effect.reads().or(op.effect.writes()) == Some(self.buffer)
+            {
+                let [row, column] = subscripts.next().expect("the body is the one that the window was found in");
+                let place = row.minus(&self.first[0]).scaled(self.room[1].into()).plus(&column.minus(&self.first[1]));
+                op.args[0] = place.build(cx, Type::I32);
+                op.effect.map_buffers(|_| copy);
+            }
+        });
+    }
+
+    /// The parallel loops that fill `copy`, or that store it back.
+    pub fn transfer(&self, cx: &mut Context, copy: Buffer, is_back: bool) -> Stmt {
+        let counters = self.room.map(|room| if room > 1 { cx.var(Type::I32) } else { cx.int(0) });
+        let sides = [1, 0].into_iter().filter(|&side| self.room[side] > 1);
+        let [row, column] = [0, 1].map(|side| cx.poly(counters[side]).plus(&self.first[side]));
+        let index = self.base.plus(&self.pitch.times(&row).expect("a pitch is one term")).plus(&column);
+        let (index, place) =
+            (index.build(cx, Type::I32), cx.linear(&[(counters[0], self.room[1]), (counters[1], 1)], 0));
+        let [(from, source), (to, target)] =
+            if is_back { [(copy, place), (self.buffer, index)] } else { [(self.buffer, index), (copy, place)] };
+        let mut stmts = Vec::new();
+        let element = cx.load(&mut stmts, from, source);
+        stmts.push(store(to, target, element));
+        let (zero, one) = (cx.int(0), cx.int(1));
+        let limits = self.extents.each_ref().map(|extent| extent.build(cx, Type::I32));
+        for side in sides.clone() {
+            cx.learn_range(counters[side], &Poly::default(), &self.extents[side].offset(-1));
+        }
+        let length = cx.function.buffers[self.buffer].length.expect("a task's arrays have a length");
+        let exists = cx.compare(CompareOp::ULt, index, length);
+        let mut stmt = Stmt::when(if cx.is_known(exists, true) { cx.always() } else { exists }, stmts);
+        for side in sides {
+            let body = match stmt {
+                Stmt::If(branch) if branch.test == cx.always() => branch.arms[0].clone(),
+                other => Region::new(vec![other]),
+            };
+            stmt =
+                Stmt::For(For { parallel: true, ..For::sequential(counters[side], [zero, limits[side], one], body) });
+        }
+        stmt
+    }
+}
+
+/// An offset as a number of rows and the rest. With no pitch there is one row.
+fn split(offset: &Poly, pitch: &Poly) -> Option<[Poly; 2]> {
+    let Some((factors, size)) = pitch.terms().first() else { return Some([Poly::default(), offset.clone()]) };
+    let divisible = factors.iter().fold(offset.clone(), |quotient, &atom| quotient.split(atom).0);
+    let rows = divisible.terms().iter().fold(Poly::default(), |rows, (atoms, coefficient)| {
+        let is_whole = atoms.is_empty() || coefficient % size == 0;
+        // Rounding to the nearest keeps the constant of `(i + 1) * 64 + j - 1` with the column that it moves.
+        rows.plus(&Poly::term(atoms, if is_whole { (coefficient + (size - 1) / 2).div_euclid(*size) } else { 0 }))
+    });
+    Some([rows.clone(), offset.minus(&rows.times(pitch)?)])
+}
+
+/// A uniform polynomial that none of `polys` is ever below.
+fn least_of(cx: &mut Context, polys: &[Poly]) -> Option<Poly> {
+    let bounds: Vec<Poly> = polys.iter().map(|poly| cx.least(poly)).collect::<Option<_>>()?;
+    let least = bounds.iter().min_by_key(|bound| bound.eval(|atom| cx.peek(atom)))?.clone();
+    bounds.iter().all(|bound| cx.prove(&bound.minus(&least))).then_some(least)
+}

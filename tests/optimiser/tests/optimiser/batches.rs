@@ -1,0 +1,278 @@
+//! Items of a batch that get a work-group each give what they give in order, with no race, whatever the group's size.
+
+use crate::common::{Case, SMALL_GPU};
+use updraft_ir::Target;
+use updraft_outline::Options;
+
+const GROUPS: &str = "each get a group";
+
+/// Runs every alternative at each of `sizes`, one of which must be a group. At the `large` size that must be the first.
+fn check(text: &str, sizes: &[&[i32]], large: &[i32]) {
+    for sizes in sizes {
+        let case = Case::new(text, sizes);
+        let expected = case.expected().unwrap();
+        let target = Target { compute_units: 4, ..SMALL_GPU };
+        let alternatives = case.compile(&target, &Options::default()).choices.first().map_or(1, |&count| count);
+        let reports = (0..alternatives).map(|choice| {
+            let options = Options { choices: vec![choice], ..Options::default() };
+            case.assert_gives(&expected, &target, &options).explanation.join("\n")
+        });
+        let reports: String = reports.collect();
+        assert!(reports.contains(GROUPS), "{sizes:?}: {reports}");
+    }
+    let report = Case::new(text, large).compile(&Target::H100, &Options::default()).explanation.join("\n");
+    assert!(report.contains(GROUPS), "{report}");
+}
+
+#[test]
+fn butterflies_in_place_along_rows_and_along_columns() {
+    for index in ["r * n + @", "(@) * rows + r"] {
+        let at = |place: &str| index.replace('@', place);
+        let (low, high) = (at("start * 2 * half + k"), at("start * 2 * half + k + half"));
+        let text = format!(
+            "function transform(rows: i32, n: i32) {{
+                global a: f32[rows * n]
+                for parallel r in 0..rows {{
+                    block done {{
+                        loop level with half = 1 {{
+                            if n <= half {{ exit done }}
+                            for parallel start in 0..n / (2 * half) {{
+                                for parallel k in 0..half {{
+                                    u = load a[{low}]
+                                    v = load a[{high}]
+                                    store a[{low}], u + v
+                                    store a[{high}], u - v
+                                }}
+                            }}
+                            exit level half * 2
+                        }}
+                        unreachable
+                    }}
+                }}
+            }}"
+        );
+        check(&text, &[&[3, 128], &[2, 256]], &[4096, 4096]);
+    }
+}
+
+#[test]
+fn a_sequential_loop_around_a_batch_moves_inside_it() {
+    let text = "function smooth(rows: i32, n: i32, steps: i32) {
+        global a: f32[rows * n]
+        global b: f32[rows * n]
+        for t in 0..steps {
+            for parallel r in 0..rows {
+                for parallel j in 0..n {
+                    x = load a[r * n + j]
+                    y = load a[r * n + (j * 7 + t) % n]
+                    store b[r * n + j], x * 0.25f + y * 0.5f
+                }
+            }
+            for parallel r2 in 0..rows {
+                for parallel k in 0..n - 1 {
+                    z = load b[r2 * n + n - 1 - k]
+                    store a[r2 * n + k], z
+                }
+            }
+        }
+    }";
+    check(text, &[&[3, 45, 20], &[5, 100, 17]], &[2000, 1000, 100]);
+}
+
+#[test]
+fn a_path_carries_a_minimum_from_step_to_step_and_is_walked_back() {
+    let text = "function decode(rows: i32, n: i32) {
+        global cost: i32[rows * n * 48]
+        global path: i32[rows * n]
+        private previous: i32[48]
+        private current: i32[48]
+        private back: i32[1536]
+        for parallel r in 0..rows {
+            for z in 0..48 { store previous[z], 0 }
+            for y in 0..1536 { store back[y], 0 }
+            last = for s in 0..n with floor = 0 {
+                least = for d in 0..48 with low = 2147483647 {
+                    own = load previous[d]
+                    other = load previous[(d + 1) % 48]
+                    step = load cost[(r * n + s) * 48 + d]
+                    store current[d], min(own, other + 3) + step - floor
+                    store back[s * 48 + d], own < other ? d : (d + 1) % 48
+                    yield min(low, min(own, other + 3) + step - floor)
+                }
+                for e in 0..48 {
+                    kept = load current[e]
+                    store previous[e], kept
+                }
+                yield least
+            }
+            first = for u in 0..n with state = last & 31 {
+                store path[r * n + u], state
+                from = load back[(n - 1 - u) * 48 + state]
+                yield from
+            }
+        }
+    }";
+    check(text, &[&[2, 19], &[3, 32]], &[900, 32]);
+}
+
+#[test]
+fn an_elimination_has_a_serial_head_and_a_shrinking_nest() {
+    let text = "function eliminate(items: i32, n: i32) {
+        global a: f32[items * n * n]
+        for parallel m in 0..items {
+            for k in 0..n {
+                pivot = load a[(m * n + k) * n + k]
+                store a[(m * n + k) * n + k], sqrt(abs(pivot)) + 1.0f
+                for parallel i in k + 1..n {
+                    f = load a[(m * n + i) * n + k]
+                    for parallel j in k + 1..n {
+                        x = load a[(m * n + i) * n + j]
+                        y = load a[(m * n + k) * n + j]
+                        store a[(m * n + i) * n + j], x - f * y * 0.125f
+                    }
+                }
+            }
+        }
+    }";
+    check(text, &[&[2, 19], &[3, 33]], &[5000, 48]);
+}
+
+#[test]
+fn a_table_of_one_row_carries_its_diagonal_and_its_best_score() {
+    let text = "function align(pairs: i32, n: i32, m: i32) {
+        global a: i32[pairs * n]
+        global b: i32[pairs * m]
+        global score: i32[pairs * 2]
+        private row: i32[1001]
+        for parallel p in 0..pairs {
+            for z in 0..1001 { store row[z], z & 3 }
+            top = for i in 0..n with best = 0 {
+                letter = load a[p * n + i]
+                corner = load row[0]
+                store row[0], i
+                last, found = for j in 1..m + 1 with diagonal = corner, most = best {
+                    other = load b[p * m + j - 1]
+                    up = load row[j]
+                    left = load row[j - 1]
+                    cell = max(max(up, left) - 1, diagonal + (letter == other ? 5 : -1))
+                    store row[j], cell
+                    yield up, max(most, cell)
+                }
+                yield found
+            }
+            end = load row[m]
+            store score[2 * p], top
+            store score[2 * p + 1], end
+        }
+    }";
+    check(text, &[&[2, 70, 90], &[1, 33, 200]], &[2000, 1000, 1000]);
+}
+
+#[test]
+fn a_table_of_two_rows_that_swap() {
+    let text = "function warp(pairs: i32, n: i32, m: i32) {
+        global a: f32[pairs * n]
+        global b: f32[pairs * m]
+        global distance: f32[pairs]
+        private even: f32[601]
+        private odd: f32[601]
+        for parallel p in 0..pairs {
+            for z in 0..601 {
+                store even[z], 9.0f
+                store odd[z], 7.0f
+            }
+            last = for i in 0..n with tag = 0 {
+                x = load a[p * n + i]
+                if tag == 0 { store odd[0], x } else { store even[0], x }
+                for j in 1..m + 1 {
+                    y = load b[p * m + j - 1]
+                    if tag == 0 {
+                        u = load even[j]
+                        d = load even[j - 1]
+                        l = load odd[j - 1]
+                        store odd[j], abs(x - y) + min(min(u, d), l)
+                    } else {
+                        u2 = load odd[j]
+                        d2 = load odd[j - 1]
+                        l2 = load even[j - 1]
+                        store even[j], abs(x - y) + min(min(u2, d2), l2)
+                    }
+                }
+                yield i32(tag == 0)
+            }
+            e = load even[m]
+            o = load odd[m]
+            store distance[p], last == 0 ? e : o
+        }
+    }";
+    check(text, &[&[2, 70, 90], &[1, 67, 150]], &[2000, 601, 600]);
+}
+
+#[test]
+fn a_tree_shrinks_towards_its_root_and_reads_ahead() {
+    let text = "function price(options: i32, n: i32) {
+        global spot: f32[options]
+        global value: f32[options]
+        private node: f32[1001]
+        for parallel o in 0..options {
+            s = load spot[o]
+            for z in 0..1001 { store node[z], f32(z) * s }
+            for t in 0..n {
+                unused = for j in 0..n - t with price = s + f32(t) {
+                    up = load node[j + 1]
+                    down = load node[j]
+                    store node[j], max(up * 0.49f + down * 0.5f, 40.0f - price)
+                    yield price * 1.01f
+                }
+            }
+            root = load node[0]
+            store value[o], root
+        }
+    }";
+    check(text, &[&[2, 75], &[1, 130]], &[8192, 1000]);
+}
+
+#[test]
+fn a_whole_table_in_device_memory_looks_up_and_to_the_right() {
+    let text = "function relax(items: i32, n: i32, m: i32) {
+        global t: f32[items * n * m]
+        for parallel p in 0..items {
+            for i in 1..n - 1 {
+                for j in 1..m - 1 {
+                    left = load t[(p * n + i) * m + j - 1]
+                    ahead = load t[(p * n + i - 1) * m + j + 1]
+                    below = load t[(p * n + i + 1) * m + j]
+                    store t[(p * n + i) * m + j], (left + ahead + below) * 0.3f
+                }
+            }
+        }
+    }";
+    check(text, &[&[2, 40, 50], &[1, 70, 37]], &[500, 100, 100]);
+}
+
+#[test]
+fn a_loop_of_small_steps_that_data_ends_is_one_kernel() {
+    let text = "function settle(n: i32) {
+        global a: i32[n]
+        global b: i32[n]
+        global rounds: i32[1]
+        taken: i32 = block done {
+            loop again with round = 0 {
+                for parallel i in 0..n {
+                    x = load a[(i * 5 + 1) % n]
+                    store b[i], x >> 1
+                }
+                for parallel j in 0..n {
+                    y = load b[n - 1 - j]
+                    store a[j], y
+                }
+                first = load a[0]
+                if first == 0 { exit done round }
+                exit again round + 1
+            }
+            unreachable
+        }
+        store rounds[0], taken
+    }";
+    check(text, &[&[100], &[333]], &[1000]);
+}
