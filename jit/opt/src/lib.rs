@@ -9,4 +9,4 @@ pub mod simplify;
 
 pub use concatenate::{concatenate, is_elementwise};
 pub use passes::{Pass, PassManager};
-pub use prepare::{Prepared, Threads, carry_recurrences, passes, prepare};
+pub use prepare::{Prepared, Threads, carry_recurrences, passes, prepare, update_outside_branch};

@@ -10,6 +10,8 @@ use rustc_hash::FxHashSet;
 use std::fmt::Display;
 use updraft_ir::{Buffer, Function, Loc, Node, Region, Scalar, Space, Substitution, Target, Value, Values};
 
+const IN_ORDER: &str = "the @Parallel loop runs in order";
+
 /// A task on its way to becoming a program. It dereferences to the task's values.
 pub struct Context<'a> {
     /// The task, as the passes so far have left it.
@@ -142,12 +144,20 @@ impl<'a> Context<'a> {
 
     /// Tells the user that a loop marked `@Parallel` is not run in parallel.
     pub fn notice_in_order(&mut self, loc: Option<Loc>, reason: impl Display) {
-        let text = format!("the @Parallel loop runs in order, because {reason}");
+        let text = format!("{IN_ORDER}, because {reason}");
         let line = format!("{}: {text}", self.place(loc));
         if !self.notices.contains(&line) {
             self.notices.push(line);
         }
         self.explain(loc, text);
+    }
+
+    /// Takes back [`Context::notice_in_order`] for a loop that runs in parallel after all.
+    pub fn withdraw_notice(&mut self, loc: Option<Loc>) {
+        let start = format!("{}: {IN_ORDER}", self.place(loc));
+        for lines in [&mut self.notices, &mut self.explanation] {
+            lines.retain(|line| !line.starts_with(&start));
+        }
     }
 
     /// Picks one of several shapes for a part of the task, which are listed best first and all give the same bits. A plan

@@ -27,7 +27,7 @@ fn visit(cx: &mut Context, body: &mut Region, whole: &Footprint) -> bool {
         if let Stmt::For(count @ For { parallel: false, .. }) = &mut stmt {
             changed |= carry_recurrence(cx, count, &mut body.stmts).is_some();
             for position in (0..count.body.stmts.len()).rev() {
-                changed |= update_outside_branch(cx, count, position).is_some();
+                changed |= update_outside_branch(cx, &mut count.body, &count.params, position).is_some();
             }
         }
         body.stmts.push(stmt);
@@ -85,11 +85,12 @@ fn carry_recurrence(cx: &mut Context, count: &mut For, before: &mut Vec<Stmt>) -
     Some(())
 }
 
-/// Turns `if (test) sum += term` into a branch for the term alone, and a selection of the sum.
-fn update_outside_branch(cx: &mut Context, count: &mut For, position: usize) -> Option<()> {
-    let stmt @ Stmt::If(branch) = &count.body.stmts[position] else { return None };
-    let uses_carried = |stmt: &Stmt| free_variables(cx, stmt).iter().any(|used| count.params.contains(used));
-    let mut with_carried = Variance::of(count.params.iter().copied());
+/// Turns `if (test) sum += term` into a branch for the term alone, and a selection of the sum. The branch is at
+/// `position` in the `body` of a loop that has these `carried` variables.
+pub fn update_outside_branch(cx: &mut Context, body: &mut Region, carried: &[Value], position: usize) -> Option<()> {
+    let stmt @ Stmt::If(branch) = &body.stmts[position] else { return None };
+    let uses_carried = |stmt: &Stmt| free_variables(cx, stmt).iter().any(|used| carried.contains(used));
+    let mut with_carried = Variance::of(carried.iter().copied());
     let yields = branch.arms.iter().all(|arm| matches!(arm.end, End::Yield(_))) && !escapes(stmt);
     if !yields
         || !uses_carried(stmt)
@@ -132,8 +133,8 @@ fn update_outside_branch(cx: &mut Context, count: &mut For, position: usize) -> 
         .enumerate()
         .map(|(k, &result)| (result, cx.select(branch.test, outcomes[0][k], outcomes[1][k])));
     let chosen: Vec<_> = chosen.collect();
-    count.body.stmts.splice(position..=position, stmts);
-    cx.replace(&mut count.body, &chosen);
+    body.stmts.splice(position..=position, stmts);
+    cx.replace(body, &chosen);
     Some(())
 }
 

@@ -24,7 +24,7 @@ mod surroundings;
 mod swaps;
 mod winners;
 
-pub use carried::carry_recurrences;
+pub use carried::{carry_recurrences, update_outside_branch};
 pub use grid::Threads;
 
 use crate::passes::{Pass, PassManager};

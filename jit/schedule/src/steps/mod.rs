@@ -8,6 +8,7 @@ pub(crate) mod coalesce;
 pub(crate) mod coarsen;
 pub(crate) mod cooperate;
 pub(crate) mod cycles;
+pub(crate) mod leap;
 pub(crate) mod peel;
 pub(crate) mod pipeline;
 pub(crate) mod privatise;

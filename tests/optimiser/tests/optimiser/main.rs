@@ -6,6 +6,7 @@ mod common;
 mod cpu;
 mod ends;
 mod idioms;
+mod long_sums;
 mod random_loops;
 mod random_tasks;
 mod schedules;

@@ -4,7 +4,7 @@ use crate::common::{Case, SMALL_GPU};
 use updraft_outline::Options;
 
 /// The contents of `a` lie between 0.25 and 1.25.
-const TERMS: [&str; 9] = [
+pub const TERMS: [&str; 9] = [
     "s + x",
     "s - x * x",
     "s + (x - 0.75f)",

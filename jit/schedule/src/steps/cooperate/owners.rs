@@ -4,9 +4,10 @@
 //! are neighbours, so that one subgroup advances many rows at once. That subgroup is one of its own, or changes from
 //! strip to strip: each is tied to one of a compute unit's schedulers, which would otherwise do all of this work.
 
-use super::runs::{self, Runs};
+use super::runs::Runs;
 use crate::plan::{Leaping, Spreading};
 use crate::steps::cooperate::{Carried, Trips};
+use crate::steps::leap::LEAPS_AT_ONCE;
 use crate::steps::team::Team;
 use crate::steps::unroll;
 use updraft_analysis::{Context, barrier, element_for, store};
@@ -59,7 +60,7 @@ impl<'a> Owners<'a> {
         let leaps = carried.leaps_from().is_some_and(|least| least <= plan.leap)
             && trips.skipped == 0
             && !(plan.across || plan.apart > 0)
-            && plan.members >= plan.repeat.max(runs::LEAPS_AT_ONCE);
+            && plan.members >= plan.repeat.max(LEAPS_AT_ONCE);
         let runs = leaps.then(|| Runs::new(cx, &ordered, plan.rows, plan.members));
         let length = if plan.keep { 1 } else { 2 } * plan.rows * Self::pitch(plan, plan.leap != Leaping::Never);
         let mut terms: Vec<Buffer> = Vec::new();

@@ -5,13 +5,10 @@
 //! sum passes a power of two, are taken term by term.
 
 use super::owners::{BATCH, Owners, Turn};
-use super::speculation::Leap;
+use crate::steps::leap::{LEAPS_AT_ONCE, Leap, Passage, follow};
 use crate::steps::unroll;
 use updraft_analysis::{Context, barrier, store};
-use updraft_ir::{BinaryOp, Buffer, CompareOp, If, Loop, Region, Space, Stmt, Type, Value, ValueList};
-
-/// The leaps that an owner tries before it branches. As many that suit no sum follow each row's last.
-pub(crate) const LEAPS_AT_ONCE: u32 = 8;
+use updraft_ir::{BinaryOp, Buffer, CompareOp, Region, Space, Stmt, Value, ValueList};
 
 /// For each sum, what its row's members and owner pass to each other.
 pub(crate) struct Runs {
@@ -45,22 +42,15 @@ impl Owners<'_> {
         out.extend([barrier(), guessing, barrier()]);
 
         let guesses = self.load_ordered(cx, out, &runs.starts, own);
-        let starts: Vec<[Value; 2]> = guesses.iter().map(|&guess| Leap::starts(cx, guess)).collect();
-        let by_parity = [0, 1].map(|parity| starts.iter().map(|starts| starts[parity]).collect());
+        let passages: Vec<Passage> = guesses.iter().map(|&guess| Passage::new(cx, guess)).collect();
+        let by_parity = [0, 1].map(|parity| passages.iter().map(|passage| passage.sums[parity]).collect());
         let [even, odd] = self.whole_run(cx, out, &turn, by_parity);
         let (terms, length) = (self.terms_in_run(cx, &turn, member), self.plan.run());
         let is_whole = cx.compare_imm(CompareOp::Eq, terms, length.into());
-        let mut padding = Vec::new();
         for (sum, &cells) in runs.leaps.iter().enumerate() {
-            let words = Leap::of(cx, starts[sum], [even[sum], odd[sum]], is_whole).to_words(cx);
-            for (position, word) in (0..).zip(words) {
-                let [cell, after_last] = [0, self.plan.members]
-                    .map(|skipped| cx.linear(&[(own, Leap::WORDS)], Leap::WORDS * skipped + position));
-                out.push(store(cells, cell, word));
-                padding.push(store(cells, after_last, cx.zero_like(word)));
-            }
+            let passage = passages[sum].reach(cx, [even[sum], odd[sum]]).provided(cx, [is_whole; 2]);
+            passage.leap(cx).store(cx, out, cells, own);
         }
-        out.push(Stmt::when(cx.compare_imm(CompareOp::Lt, member, LEAPS_AT_ONCE.into()), padding));
         out.extend([barrier(), self.by_owners(cx, strip, 0, |cx, out, turn| self.leap_along(cx, out, runs, turn))]);
     }
 
@@ -111,41 +101,12 @@ impl Owners<'_> {
     /// Appends the owner's way through a strip: leaps as far as they suit, then one run by its terms, and so on.
     fn leap_along(&self, cx: &mut Context, out: &mut Vec<Stmt>, runs: &Runs, turn: &Turn) {
         let (before, trips) = (self.current(cx, out, turn.row), self.trips_in_strip(cx, turn));
-        let (first, sums, mut stmts) = (cx.var(Type::I32), cx.vars_like(&before), Vec::new());
-        let (mut all_suit, mut run, mut hoped, mut reached) = (cx.always(), first, sums.clone(), sums.clone());
-        let cell = self.run_cell(cx, turn.row, first);
-        for tried in 0..LEAPS_AT_ONCE {
-            let place = cx.linear(&[(cell, Leap::WORDS)], Leap::WORDS * tried);
-            for (sum, &cells) in hoped.iter_mut().zip(&runs.leaps) {
-                let words = (0..Leap::WORDS).map(|position| {
-                    let index = cx.linear(&[(place, 1)], position);
-                    cx.load(&mut stmts, cells, index)
-                });
-                let words: ValueList = words.collect();
-                let leap = Leap::from_words(cx, &words, cx.ty(*sum));
-                let suits = leap.suits(cx, *sum);
-                (all_suit, *sum) = (cx.and(all_suit, suits), leap.take(cx, *sum));
-            }
-            reached.iter_mut().zip(&hoped).for_each(|(kept, &sum)| *kept = cx.select(all_suit, sum, *kept));
-            let next = cx.linear(&[(first, 1)], tried + 1);
-            run = cx.select(all_suit, next, run);
-        }
-        let count = cx.binary_imm(BinaryOp::Max, trips, 0);
-        let count = cx.div_ceil(count, self.plan.run());
-        let (exists, is_stuck) = (cx.less(run, count), cx.not(all_suit));
-        let (mut by_terms, end) = (Vec::new(), self.terms_in_run(cx, turn, run));
-        let mut stepped = self.step_through(cx, &mut by_terms, turn, [run, end], self.carried.words, &reached);
-        stepped.push(cx.linear(&[(run, 1)], 1));
-        reached.push(run);
-        let (next, after, label) = (cx.vars_like(&reached), cx.vars_like(&before), cx.function.new_label());
-        let arms = [Region::yielding(by_terms, &stepped), Region::yielding(Vec::new(), &reached)];
-        stmts.push(Stmt::If(If { test: cx.and(is_stuck, exists), arms, results: next.clone() }));
-        stmts.push(Stmt::exit_if(cx.less(next[sums.len()], count), label, &next));
-
-        let with = |sums: &[Value], run: Value| sums.iter().copied().chain([run]).collect();
-        let (params, inits) = (with(&sums, first), with(&before, cx.int(0)));
-        let body = Region::yielding(stmts, &next[..sums.len()]);
-        out.push(Stmt::Loop(Loop { label, params, inits, body, results: after.clone(), parallel: false, loc: None }));
+        let (zero, trips) = (cx.int(0), cx.binary_imm(BinaryOp::Max, trips, 0));
+        let range = [self.run_cell(cx, turn.row, zero), cx.div_ceil(trips, self.plan.run())];
+        let after = follow(cx, out, &runs.leaps, range, &before, |cx, out, run, sums| {
+            let end = self.terms_in_run(cx, turn, run);
+            self.step_through(cx, out, turn, [run, end], self.carried.words, sums)
+        });
         out.extend(self.values.iter().zip(after).map(|(&cells, sum)| store(cells, turn.row, sum)));
     }
 }

@@ -1,0 +1,49 @@
+//! What the steps on a graph need to take statements out of their place, and to put new nests around them.
+
+use updraft_analysis::{Context, Footprint, escapes, free_variables, has_effect};
+use updraft_ir::{Effect, For, Loc, Region, Stmt, Type, Value};
+
+/// Appends a parallel loop from `start` to `end`.
+pub(super) fn parallel(
+    cx: &mut Context,
+    out: &mut Vec<Stmt>,
+    [start, end]: [Value; 2],
+    loc: Option<Loc>,
+    body: impl FnOnce(&mut Context, &mut Vec<Stmt>, Value),
+) {
+    let (index, mut stmts) = (cx.var(Type::I32), Vec::new());
+    body(cx, &mut stmts, index);
+    let count = For::sequential(index, [start, end, cx.int(1)], Region::new(stmts));
+    out.push(Stmt::For(For { parallel: true, loc, ..count }));
+}
+
+/// Appends `count` work-groups of `size` threads. `body` gets the number of the group and that of the thread.
+pub(super) fn groups(
+    cx: &mut Context,
+    out: &mut Vec<Stmt>,
+    (count, size): (Value, u32),
+    loc: Option<Loc>,
+    body: impl FnOnce(&mut Context, &mut Vec<Stmt>, Value, Value),
+) {
+    let range = [cx.int(0), count];
+    parallel(cx, out, range, loc, |cx, out, group| {
+        let thread = cx.var(Type::I32);
+        out.push(Stmt::op(Effect::Threads(size), &[], &[thread]));
+        body(cx, out, group, thread);
+    });
+}
+
+/// The statements of `earlier` that `needed` variables come from, if they give the same anywhere in `whole`.
+pub(super) fn inputs(cx: &Context, earlier: &[Stmt], mut needed: Vec<Value>, whole: &Footprint) -> Option<Vec<Stmt>> {
+    let mut inputs = Vec::new();
+    for stmt in earlier.iter().rev() {
+        // What follows a check or an exit may count on it.
+        (!escapes(stmt) && !has_effect(stmt, |effect| matches!(effect, Effect::Check(_)))).then_some(())?;
+        if stmt.results().iter().any(|result| needed.contains(result)) {
+            whole.can_repeat(&cx.function, stmt).then_some(())?;
+            needed.extend(free_variables(cx, stmt));
+            inputs.insert(0, stmt.clone());
+        }
+    }
+    Some(inputs)
+}
