@@ -10,6 +10,7 @@ mod groups;
 mod nests;
 mod stages;
 mod steer;
+mod stencils;
 mod sums;
 
 pub use stages::stage_of;
@@ -22,7 +23,11 @@ use updraft_opt::{Pass, Threads};
 
 /// The steps that span nests or sequential loops, in order. Each rewrites the task into other nests, or into
 /// [work-groups](groups), and keeps the order of the operations that make one result.
-pub const GRAPH_STEPS: &[Pass] = &[Pass::once("sums", sums::spread_sums), Pass::once("batches", batch::give_groups)];
+pub const GRAPH_STEPS: &[Pass] = &[
+    Pass::once("stencils", stencils::tile),
+    Pass::once("sums", sums::spread_sums),
+    Pass::once("batches", batch::give_groups),
+];
 
 /// A task whose iterations have all been given to threads.
 pub struct Graph {

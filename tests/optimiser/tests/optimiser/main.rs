@@ -13,6 +13,7 @@ mod schedules;
 mod serpentine;
 mod sparse;
 mod steered;
+mod stencils;
 mod sums;
 mod tasks;
 mod tensor;
