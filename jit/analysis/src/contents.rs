@@ -87,6 +87,11 @@ pub fn has_parallel_loop(stmt: &Stmt) -> bool {
     stmt.any(&mut |inner| matches!(inner, Stmt::For(count) if count.parallel))
 }
 
+/// Whether `stmt` is, or holds, a loop whose iterations are work-groups.
+pub fn starts_groups(stmt: &Stmt) -> bool {
+    has_effect(stmt, |effect| matches!(effect, Effect::Threads(_)))
+}
+
 /// Whether control can leave `stmt` for a label outside it.
 pub fn escapes(stmt: &Stmt) -> bool {
     stmt.regions().iter().any(|region| region.escapes_past(stmt.label()))

@@ -100,8 +100,12 @@ pub enum Effect {
     /// Prints its operands by a `printf` format.
     Print(Arc<str>),
     /// Makes each iteration of the parallel loop whose body it starts a work-group of this many threads, all of which
-    /// run the body, and gives the thread's number. It occurs in tasks only.
+    /// run the body, and gives the thread's number. It occurs in tasks only. Until the optimiser has fixed a size that
+    /// the task computes, it is zero here, and is the one operand.
     Threads(u32),
+    /// Gives whether the device is a GPU, its local memory in bytes, and the most threads in its work-groups. It occurs
+    /// in tasks only, which are translated for all devices at once.
+    DescribeDevice,
     /// Takes three group counts and the scalar arguments, and runs the launch with this number. It occurs in the
     /// optimiser's host programs only, never in tasks or kernels.
     Launch(u32),
@@ -234,6 +238,14 @@ impl For {
     pub fn sequential(index: Value, [start, end, step]: [Value; 3], body: Region) -> For {
         let (params, inits, results) = Default::default();
         For { index, start, end, step, params, inits, body, results, parallel: false, loc: None }
+    }
+
+    /// The size of the work-groups that the iterations are, if they are, and the variable for a thread's number.
+    pub fn threads(&self) -> Option<(u32, Value)> {
+        self.body.stmts.iter().find_map(|stmt| match stmt {
+            Stmt::Op(Op { effect: Effect::Threads(size), results, .. }) => Some((*size, results[0])),
+            _ => None,
+        })
     }
 
     /// Adds a carried variable `param`, which starts as `init`, becomes `next` and ends as `result`. The body must yield.

@@ -294,7 +294,8 @@ impl<'a> Verifier<'a> {
             }
             Effect::Subgroup(SubgroupOp::AwaitProducts(_)) => (self.types(&op.args), self.types(&op.args)),
             Effect::Barrier | Effect::CommitCopies | Effect::AwaitCopies(_) => (vec![], vec![]),
-            Effect::Threads(_) => (vec![], vec![Type::I32]),
+            Effect::Threads(size) => (vec![Type::I32; usize::from(size == 0)], vec![Type::I32]),
+            Effect::DescribeDevice => (vec![], vec![Type::I32; 3]),
             Effect::Print(_) | Effect::Launch(_) => (self.types(&op.args), vec![]),
         };
         self.expect("the operands", &op.args, &args)?;

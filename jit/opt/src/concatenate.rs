@@ -67,11 +67,9 @@ fn append(whole: &mut Function, source: &mut SourceMap, part: &Function, globals
     }
     let value = |value: Value| values[value.as_u32() as usize];
     let buffer = |data: &BufferData| {
-        let buffer = if data.space == Space::Global {
-            globals.next().expect("a position for each buffer")
-        } else {
-            whole.buffers.push(BufferData { length: None, ..data.clone() })
-        };
+        // A global buffer that has no position is the task's own scratch.
+        let argument = if data.space == Space::Global { globals.next() } else { None };
+        let buffer = argument.unwrap_or_else(|| whole.buffers.push(BufferData { length: None, ..data.clone() }));
         whole.buffers[buffer].length = whole.buffers[buffer].length.or(data.length.map(value));
         buffer
     };

@@ -36,14 +36,23 @@ impl Pass {
 pub struct PassManager {
     /// The number of facts that hold throughout the task.
     ambient: usize,
+    /// Whether the body is the whole task. A part has free variables, and cannot be verified.
+    is_whole: bool,
 }
 
 impl PassManager {
     /// Starts on a task that is already simplified. What is known now stays known.
     pub fn new(cx: &mut Context) -> PassManager {
-        let manager = PassManager { ambient: cx.facts.depth() };
+        let manager = PassManager { ambient: cx.facts.depth(), is_whole: true };
         manager.renumber(cx);
         manager.inspect(cx, "simplify");
+        manager
+    }
+
+    /// Like [`PassManager::new`], while the body is only a part of the task.
+    pub fn for_part(cx: &mut Context) -> PassManager {
+        let manager = PassManager { ambient: cx.facts.depth(), is_whole: false };
+        manager.renumber(cx);
         manager
     }
 
@@ -55,7 +64,7 @@ impl PassManager {
                 if !cx.edit_body(pass.rewrite) {
                     break;
                 }
-                check(cx, pass.name);
+                self.check(cx, pass.name);
                 simplify_task(cx);
                 self.renumber(cx);
                 changed = true;
@@ -75,17 +84,18 @@ impl PassManager {
     }
 
     fn inspect(&self, cx: &mut Context, pass: &str) {
-        check(cx, pass);
+        self.check(cx, pass);
         if cx.options.print_after.iter().any(|wanted| wanted == pass || wanted == "all") {
             cx.explanation.push(format!("after the pass `{pass}`:\n{:#}", cx.function));
         }
     }
-}
 
-fn check(cx: &Context, pass: &str) {
-    if cfg!(debug_assertions)
-        && let Err(error) = verify(&cx.function)
-    {
-        panic!("after the pass `{pass}`: {error}\n{:#}", cx.function);
+    fn check(&self, cx: &Context, pass: &str) {
+        if cfg!(debug_assertions)
+            && self.is_whole
+            && let Err(error) = verify(&cx.function)
+        {
+            panic!("after the pass `{pass}`: {error}\n{:#}", cx.function);
+        }
     }
 }

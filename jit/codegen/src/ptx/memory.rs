@@ -135,6 +135,19 @@ impl Writer<'_> {
 
     pub(super) fn atomic(&mut self, atomic: AtomicOp, buffer: Buffer, op: &Op) {
         let (ty, space, address) = (self.element(buffer).ty(), self.space(buffer), self.address(buffer, op.args[0]));
+        // An update that changes nothing is a load, and an exchange that reads nothing is a store. Neither has to queue.
+        let (operand, relaxed) = (op.args[1], format!("relaxed.gpu.{space}.b{}", ty.bits()));
+        let is_plain = self.has_scopes && space == "global";
+        let is_zero = self.kernel.function.values.as_int(operand) == Some(0);
+        match (atomic, op.results.first()) {
+            (AtomicOp::Combine(BinaryOp::Add | BinaryOp::Or), Some(&old)) if is_zero && is_plain => {
+                return put!(self, "ld.{relaxed} {}, {address}", self.operand(old));
+            }
+            (AtomicOp::Exchange, None) if is_plain => {
+                return put!(self, "st.{relaxed} {address}, {}", self.operand(operand));
+            }
+            _ => {}
+        }
         let name = match atomic {
             AtomicOp::Combine(BinaryOp::Add) if ty.is_float() => "add.f",
             AtomicOp::Combine(BinaryOp::Add) => "add.u",

@@ -33,6 +33,7 @@ pub fn dynamic_local_bytes(kernel: &Kernel) -> u32 {
 pub fn emit(kernel: &Kernel, sm: u32) -> String {
     let registers = kernel.function.values.count();
     let mut writer = Writer {
+        has_scopes: sm >= 70,
         kernel,
         globals: String::new(),
         code: String::new(),
@@ -103,6 +104,8 @@ struct Writer<'a> {
     registers: usize,
     files: Vec<&'a str>,
     multiplies_fp8: bool,
+    /// Whether loads and stores can have a scope, as from compute capability 7.0.
+    has_scopes: bool,
     origins: FxHashMap<Value, [bytes::Byte; 4]>,
     /// The sums of products that are under way, each with the value whose register it shares.
     accumulators: FxHashMap<Value, Value>,

@@ -116,8 +116,10 @@ impl Evaluator<'_> {
     pub fn pop_element(&mut self, fault: &Fault) -> Flow<(Ref, Value)> {
         let index = self.pop_int()?;
         let array = self.pop_non_null()?;
-        let length = self.length(&array)?;
-        self.check_index(index, length, fault)?;
+        if !self.is_trusted_access() {
+            let length = self.length(&array)?;
+            self.check_index(index, length, fault)?;
+        }
         Ok((self.not_empty(&array)?, index))
     }
 

@@ -209,7 +209,7 @@ impl Evaluator<'_> {
                 return Err(Stop::Restart);
             }
             return self.refuse(
-                "a recursive method changes an object in a way that its callers cannot see",
+                "a recursive method or a work-group changes an object in a way that its callers cannot see",
                 "Return the new value, or keep it in primitive fields of an object that is created before the recursion.",
             );
         } else if is_copied {

@@ -4,7 +4,7 @@ use super::Evaluator;
 use crate::{BufferSource, Translation};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use std::sync::Arc;
-use updraft_ir::{Buffer, BufferData, Region, Stmt};
+use updraft_ir::{Buffer, BufferData, Region, Space, Stmt};
 
 /// How the task uses a buffer.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,7 +36,10 @@ impl Evaluator<'_> {
         });
         let (mut kept, mut names, mut bound) =
             (PrimaryMap::<Buffer, BufferData>::new(), SecondaryMap::new(), Vec::new());
-        for (buffer, data) in std::mem::take(&mut self.function.buffers) {
+        let mut buffers = Vec::from_iter(std::mem::take(&mut self.function.buffers));
+        // The arguments come before the task's own arrays in device memory.
+        buffers.sort_by_key(|(buffer, data)| data.space == Space::Global && !self.imports.sources.contains_key(buffer));
+        for (buffer, data) in buffers {
             if uses[buffer] != Use::None {
                 bound.extend(self.imports.sources.remove(&buffer).map(|source| (source, uses[buffer] == Use::Written)));
                 names[buffer] = Some(kept.push(data));

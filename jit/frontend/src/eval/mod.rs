@@ -159,6 +159,9 @@ struct Evaluator<'a> {
     loops: Vec<loops::OpenLoop>,
     recursions: Vec<recursion::Recursion>,
     watched: Vec<volatile::Watched>,
+    groups: Option<intrinsics::OpenGroups>,
+    /// Whether the task has asked for its place in a user's grid.
+    sees_grid: bool,
     imports: imports::Imports,
     allocations: PrimaryMap<AllocationId, allocation::Allocation>,
     texts: text::Texts,
@@ -210,6 +213,8 @@ impl<'a> Evaluator<'a> {
             loops: Vec::new(),
             recursions: Vec::new(),
             watched: Vec::new(),
+            groups: None,
+            sees_grid: false,
             imports: imports::Imports::default(),
             allocations: PrimaryMap::new(),
             texts: text::Texts::default(),

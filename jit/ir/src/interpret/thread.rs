@@ -166,7 +166,7 @@ impl Launch<'_> {
                 let operands = op.args.iter().map(|&arg| self.defined(thread.get(arg), "what is printed", op.loc));
                 self.printed.push((format.clone(), operands.collect::<Result<_, _>>()?));
             }
-            Effect::Barrier | Effect::Subgroup(_) | Effect::Threads(_) | Effect::Launch(_) => {
+            Effect::Barrier | Effect::Subgroup(_) | Effect::Threads(_) | Effect::DescribeDevice | Effect::Launch(_) => {
                 unreachable!("{:?} is not one thread's work", op.effect)
             }
         }

@@ -233,6 +233,7 @@ impl<'a> Parser<'a> {
             "check" => Effect::Check(self.site()?),
             "barrier" => Effect::Barrier,
             "threads" => Effect::Threads(self.tokens.number()?),
+            "describe_device" => Effect::DescribeDevice,
             "launch" => Effect::Launch(self.tokens.number()?),
             "copy" => {
                 let (count, to) = (self.tokens.number()?, self.element(&mut args)?);

@@ -240,6 +240,7 @@ impl Printer<'_> {
                 self.sites.insert(site);
                 (format!("check {site}"), vec![])
             }
+            Effect::DescribeDevice => ("describe_device".into(), vec![]),
             Effect::Barrier => ("barrier".into(), vec![]),
             Effect::Threads(size) => (format!("threads {size}"), vec![]),
             Effect::Launch(kernel) => (format!("launch {kernel}"), vec![]),

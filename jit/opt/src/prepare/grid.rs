@@ -4,7 +4,7 @@
 //! global ids is a parallel nest in disguise, and is scheduled like one. Any other runs exactly as the grid says.
 
 use crate::simplify::simplify_task;
-use updraft_analysis::{Context, Error, Grid, Poly, conjuncts, has_parallel_loop, used_values};
+use updraft_analysis::{Context, Error, Grid, Poly, conjuncts, has_parallel_loop, starts_groups, used_values};
 use updraft_ir::{BinaryOp, Builtin, CompareOp, Effect, For, Node, Region, Space, Stmt, Type, Value};
 
 /// The most threads in a group whose size the user left open.
@@ -36,7 +36,8 @@ pub(super) fn bind(cx: &mut Context) -> Result<Binding, Error> {
     });
     let mut body = std::mem::take(&mut cx.function.body);
     let has_loops = body.stmts.iter().any(has_parallel_loop);
-    let binding = if !sees_groups(cx, &body) && (has_loops || cx.arguments.grid.is_none()) {
+    let is_plain = !sees_groups(cx, &body) && (has_loops || cx.arguments.grid.is_none());
+    let binding = if is_plain || body.stmts.iter().any(starts_groups) {
         Binding::default()
     } else {
         let offsets = (0..3).map(|axis| {

@@ -12,6 +12,7 @@ mod floats;
 mod fuse;
 mod geometric;
 mod grid;
+mod groups;
 mod interchange;
 mod limits;
 mod narrow;
@@ -29,7 +30,8 @@ pub use grid::Threads;
 
 use crate::passes::{Pass, PassManager};
 use crate::simplify::{simplify_task, unroll_small_loops};
-use updraft_analysis::{Context, Error};
+use std::cell::Cell;
+use updraft_analysis::{Context, Error, starts_groups};
 use updraft_ir::Region;
 
 const PROVE_CHECKS: Pass = Pass::once("checks", checks::prove_away);
@@ -102,8 +104,18 @@ pub fn prepare(cx: &mut Context) -> Result<Prepared, Error> {
     if !cx.options.checks {
         checks::drop_implicit(cx);
     }
+    groups::describe_device(cx);
     simplify_task(cx);
+    groups::specialise(cx)?;
     let grid = grid::bind(cx)?;
+    if cx.function.body.stmts.iter().any(starts_groups) {
+        groups::in_parts(cx, &[Part::Task, Part::Kernel], &run_passes);
+        return Ok(Prepared {
+            threads: None,
+            manager: (!cx.options.sanitize).then(|| PassManager::new(cx)),
+            starts_groups: true,
+        });
+    }
     if cx.options.sanitize {
         if !grid.implied_loops {
             // Only for its notices: a carried variable or a `break` is a dependence that no access shows.
@@ -111,18 +123,38 @@ pub fn prepare(cx: &mut Context) -> Result<Prepared, Error> {
             reductions::recognise(cx, &mut copy);
             dependence::demote_dependent_loops(cx, &mut copy);
         }
-        return Ok(Prepared { threads: grid.threads, manager: None });
+        return Ok(Prepared { threads: grid.threads, manager: None, starts_groups: false });
     }
     let manager = PassManager::new(cx);
+    let part = match grid {
+        grid::Binding { threads: Some(_), .. } => Part::Kernel,
+        grid::Binding { implied_loops: true, .. } => Part::Grid,
+        _ => Part::Task,
+    };
+    run_passes(cx, &manager, part);
+    Ok(Prepared { threads: grid.threads, manager: Some(manager), starts_groups: false })
+}
+
+/// What the function's body is while the passes run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Part {
+    /// Statements that run once.
+    Task,
+    /// A user's grid that has become parallel loops, whose threads have no order to keep.
+    Grid,
+    /// What each thread of a grid runs.
+    Kernel,
+}
+
+fn run_passes(cx: &mut Context, manager: &PassManager, part: Part) {
     manager.run(cx, NORMALISE);
-    if grid.threads.is_none() {
+    if part != Part::Kernel {
         manager.run(cx, PARALLELISE);
-        if !grid.implied_loops {
+        if part == Part::Task {
             manager.run(cx, &[DEPENDENCE]);
         }
         manager.run(cx, RESTRUCTURE);
     }
-    Ok(Prepared { threads: grid.threads, manager: Some(manager) })
 }
 
 /// A task whose loops have their final order, and which only lacks [`Prepared::polish`].
@@ -131,12 +163,21 @@ pub struct Prepared {
     pub threads: Option<Threads>,
     /// Missing if the task must stay as it was written.
     manager: Option<PassManager>,
+    /// Whether the task has work-groups of its own, which no step may reshape.
+    starts_groups: bool,
 }
 
 impl Prepared {
     /// Runs the steps that reshape a task's nests, and tells whether any did. Short loops are not unrolled yet.
     pub fn reshape(&self, cx: &mut Context, steps: &[Pass]) -> bool {
-        self.threads.is_none() && self.manager.as_ref().is_some_and(|manager| manager.run(cx, steps))
+        let Some(manager) = self.manager.as_ref().filter(|_| self.threads.is_none()) else { return false };
+        if !self.starts_groups {
+            return manager.run(cx, steps);
+        }
+        let changed = Cell::new(false);
+        groups::in_parts(cx, &[Part::Task], &|cx, part, _| changed.set(part.run(cx, steps) | changed.get()));
+        manager.renumber(cx);
+        changed.get()
     }
 
     /// Makes what each thread computes cheaper.

@@ -1,11 +1,11 @@
 //! Removes the carried values that a loop does not need, and builds a `For` in its simplest form.
 
-use super::exits::{bind, kept, sequence, yields};
+use super::exits::{bind, kept, only, sequence, yields};
 use super::rewrite::Rewriter;
 use rustc_hash::FxHashMap;
 use std::slice;
 use updraft_analysis::Variance;
-use updraft_ir::{BinaryOp, CompareOp, End, For, Node, Region, Value, ValueList, Values};
+use updraft_ir::{BinaryOp, CompareOp, End, For, Node, Region, Stmt, Value, ValueList, Values};
 
 /// The invariant `d` for which `value` is `param + d`.
 pub(super) fn distance(values: &mut Values, inside: &mut Variance, mut value: Value, param: Value) -> Option<Value> {
@@ -73,6 +73,9 @@ impl Rewriter<'_> {
     }
 
     pub fn close_for(&mut self, mut count: For) -> Region {
+        if count.threads().is_some() && !yields(&count.body) {
+            return only(Stmt::For(count));
+        }
         let values = &mut self.function.values;
         let limits = [count.start, count.end, count.step].map(|limit| values.as_int(limit).map(i128::from));
         let is_short = matches!(limits, [Some(start), Some(end), Some(step)] if start + step >= end && !count.parallel);

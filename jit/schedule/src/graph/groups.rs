@@ -5,19 +5,11 @@
 use crate::steps::tile::Map;
 use crate::{Kernel, as_written};
 use updraft_analysis::Context;
-use updraft_ir::{Builtin, Effect, For, Op, Region, Stmt, Value};
+use updraft_ir::{Builtin, Effect, For, Region, Stmt};
 use updraft_opt::Threads;
 
-/// The size of the groups that the iterations of `count` are, and the variable for a thread's number.
-pub(crate) fn threads_of(count: &For) -> Option<(u32, Value)> {
-    count.body.stmts.iter().find_map(|stmt| match stmt {
-        Stmt::Op(Op { effect: Effect::Threads(size), results, .. }) => Some((*size, results[0])),
-        _ => None,
-    })
-}
-
 pub(super) fn kernel(cx: &mut Context, prologue: Vec<Stmt>, mut count: For) -> Kernel {
-    let (size, thread) = threads_of(&count).expect("the loop's iterations are groups");
+    let (size, thread) = count.threads().expect("the loop's iterations are groups");
     count.body.retain_ops(&mut |op| !matches!(op.effect, Effect::Threads(_)));
     let tiles = [cx.span(count.start, count.end), cx.int(1), cx.int(1)];
     let map = Map::new(cx, tiles, None);

@@ -17,7 +17,7 @@ pub use stages::stage_of;
 
 use crate::{Kernel, Nest};
 use stages::{Stage, Work};
-use updraft_analysis::{Context, Error};
+use updraft_analysis::{Context, Error, starts_groups};
 use updraft_ir::{Effect, Region, Stmt};
 use updraft_opt::{Pass, Threads};
 
@@ -50,7 +50,7 @@ pub struct Scheduled {
 
 /// Schedules the body of a task. With the user's `threads`, it is one kernel.
 pub fn schedule_task(cx: &mut Context, body: Region, threads: Option<Threads>) -> Result<Graph, Error> {
-    if threads.is_some() || cx.options.sanitize {
+    if threads.is_some() || cx.options.sanitize && !body.stmts.iter().any(starts_groups) {
         let kernel = match threads {
             Some(threads) => crate::as_written(cx, body, threads),
             None => Kernel::single_group(cx, body.stmts, 1),
@@ -77,6 +77,9 @@ fn schedule_stage(cx: &mut Context, stage: Stage, candidates: &mut u32) -> Resul
     let (nest, mut kernels) = match work {
         Work::Serial(stmts) => {
             return Ok(Scheduled { nest: None, kernels: vec![crate::one_thread(cx, prologue, condition, stmts)] });
+        }
+        Work::Nest(count) if cx.options.sanitize => {
+            (None, vec![Kernel::single_group(cx, [prologue.clone(), vec![Stmt::For(count)]].concat(), 1)])
         }
         Work::Groups(count) => (None, vec![groups::kernel(cx, prologue.clone(), count)]),
         Work::Shared(stmts) => {

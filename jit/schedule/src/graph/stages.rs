@@ -1,7 +1,6 @@
 //! Separates a task's nests from the code between them, and from the control flow that the host follows.
 
 use super::collapse::collapse;
-use super::groups::threads_of;
 use super::steer::{Repeated, carry_in_memory, flatten};
 use crate::can_share;
 use rustc_hash::FxHashMap;
@@ -179,7 +178,7 @@ impl Cutter {
     }
 
     fn add_nest(&mut self, cx: &mut Context, host: &mut Vec<Stmt>, condition: Value, count: For) {
-        if threads_of(&count).is_some() {
+        if count.threads().is_some() {
             return self.add(host, condition, Work::Groups(count));
         }
         let Some((test, flat)) = collapse(cx, &count) else { return self.add(host, condition, Work::Nest(count)) };
@@ -243,7 +242,7 @@ fn is_slight(cx: &mut Context, stmt: &Stmt) -> bool {
     let is_small = |nest: &&Stmt| {
         let Stmt::For(count) = nest else { return true };
         let work = cx.loop_work(count);
-        threads_of(count).is_none()
+        count.threads().is_none()
             && cx.longest_span(count.start, count.end).is_some()
             && !cx.reaches(work, WORTH_ASKING)
     };

@@ -10,6 +10,7 @@ module tornado.api {
     uses System.LoggerFinder;
 
     exports dev.updraft;
+    exports dev.updraft.algorithms;
     exports dev.updraft.kernel;
     exports dev.updraft.math;
     exports dev.updraft.memory;

@@ -8,32 +8,6 @@
  */
 final class ArrayRoutines {
     private ArrayRoutines() {}
-<#list types.primitives as t>
-  <#assign follows = t.floating?then(t.Raw + ".compare(a[at - gap], key) > 0", "a[at - gap] > key")>
-
-    static void sort(${t.raw}[] a) {
-        sort(a, 0, a.length);
-    }
-
-    /** Shell's sort, with Knuth's gaps. It needs no stack, and for a short array it is an insertion sort. */
-    static void sort(${t.raw}[] a, int from, int to) {
-        checkRange(a.length, from, to);
-        int gap = 1;
-        while (gap < (to - from) / 9) {
-            gap = 3 * gap + 1;
-        }
-        for (; gap > 0; gap /= 3) {
-            for (int next = from + gap; next < to; next++) {
-                ${t.raw} key = a[next];
-                int at = next;
-                for (; at - gap >= from && ${follows}; at -= gap) {
-                    a[at] = a[at - gap];
-                }
-                a[at] = key;
-            }
-        }
-    }
-</#list>
 <#list all as raw>
   <#assign differ = (raw == "float" || raw == "double")?then(raw?cap_first + ".compare(x, y) != 0", "x != y")>
 
@@ -52,14 +26,5 @@ final class ArrayRoutines {
         return -1;
     }
 </#list>
-
-    private static void checkRange(int length, int from, int to) {
-        if (from > to) {
-            throw new IllegalArgumentException("fromIndex(" + from + ") > toIndex(" + to + ")");
-        }
-        if (from < 0 || to > length) {
-            throw new ArrayIndexOutOfBoundsException(from < 0 ? from : to);
-        }
-    }
 }
 </@java>

@@ -1,6 +1,7 @@
 <#import "common/types.ftl" as types>
 <@java package="dev.updraft.kernel" name="Intrinsics">
 import dev.updraft.jvm.AtomicUpdates;
+import dev.updraft.jvm.Launches;
 import dev.updraft.jvm.WorkItem;
 import java.util.Locale;
 import uk.ac.manchester.tornado.api.types.HalfFloat;
@@ -36,6 +37,11 @@ public final class Intrinsics {
      * cannot annotate a loop variable, such as Kotlin and Scala.
      */
     public static void parallel() {}
+
+    /** Runs {@code body} in every thread of a grid. {@link dev.updraft.Group#launch} checks the sizes. */
+    public static void launch(int count, int size, Runnable body) {
+        Launches.run(count, size, body);
+    }
 
     /** Returns this thread's index in the grid, offset included. */
     public static int globalId(int axis) {

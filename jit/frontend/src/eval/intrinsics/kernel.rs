@@ -51,6 +51,10 @@ impl Evaluator<'_> {
     }
 
     fn grid_value(&mut self, name: &str, axis: u8) -> Option<Value> {
+        if self.groups.is_some() {
+            return self.place_in_groups(name, axis);
+        }
+        self.sees_grid = true;
         let values = &mut self.function.values;
         Some(match name {
             "localId" => values.builtin(Builtin::LocalId(axis)),
@@ -77,6 +81,7 @@ impl Evaluator<'_> {
                 self.grid_value(call.name, axis as u8).into_iter().for_each(|value| self.push(value));
             }
             "localBarrier" | "globalBarrier" => self.emit(Effect::Barrier, &[], &[]),
+            "launch" => self.launch_groups()?,
             "printf" => self.print()?,
             name if name.starts_with("shared") => self.shared_array(class_of_descriptor(call.signature.result))?,
             name if name.starts_with("atomic") || name.starts_with("compareAndExchange") => self.array_atomic(call)?,

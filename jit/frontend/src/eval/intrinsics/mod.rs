@@ -2,6 +2,7 @@
 
 mod atomics;
 mod copying;
+mod groups;
 mod halves;
 mod kernel;
 mod lanes;
@@ -11,12 +12,15 @@ mod raw_memory;
 mod reflection;
 mod strings;
 
+pub use groups::OpenGroups;
+
 use super::arrays::ELEMENTS;
 use super::classes::{Callee, OBJECT, THROWABLE, is_jdk};
 use super::{Evaluator, Flow, throw};
 use crate::ClassId;
 use crate::class::{Member, Primitive, Signature};
 
+const ALGORITHMS: &str = "dev/updraft/algorithms/JdkRoutines";
 const ARRAY_ROUTINES: &str = "dev/updraft/kernel/ArrayRoutines";
 const OBJECT_ROUTINES: &str = "dev/updraft/kernel/ObjectRoutines";
 
@@ -47,6 +51,8 @@ impl Evaluator<'_> {
         match &*member.class {
             ELEMENTS => self.elements(&call()),
             "dev/updraft/kernel/Intrinsics" => self.kernel_intrinsic(&call()),
+            "dev/updraft/Scratch" => self.scratch_array(owner, &call()),
+            "dev/updraft/algorithms/Jit" => self.question(&call()),
             "dev/updraft/subgroup/Lanes" => self.lanes(&call()),
             "dev/updraft/math/Approximate" => self.estimate(&call()),
             "java/lang/Math" | "java/lang/StrictMath" if &*member.name == "random" => self.shared_generator(),
@@ -58,7 +64,9 @@ impl Evaluator<'_> {
             "java/lang/System" if &*member.name == "arraycopy" => self.array_copy().map(|()| true),
             "java/lang/String" => self.string_method(&call()),
             "java/lang/StringBuilder" => self.builder_method(&call()),
-            "java/util/Arrays" if &*member.name == "sort" => self.replace(ARRAY_ROUTINES, &call()),
+            "java/util/Arrays" if matches!(&*member.name, "sort" | "parallelSort" | "parallelPrefix") => {
+                self.replace(ALGORITHMS, &call())
+            }
             "jdk/internal/util/ArraysSupport" if &*member.name == "mismatch" => self.replace(ARRAY_ROUTINES, &call()),
             "java/lang/Enum" if &*member.name == "valueOf" => self.replace(OBJECT_ROUTINES, &call()),
             "java/lang/Class" | "java/lang/reflect/Array" => self.reflection(&call()),

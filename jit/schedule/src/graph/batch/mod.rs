@@ -14,7 +14,6 @@ mod roles;
 mod wavefront;
 mod windows;
 
-use super::groups::threads_of;
 use crate::Nest;
 use crate::nest::Axis;
 use crate::steps::tile::{coordinates, points};
@@ -54,7 +53,7 @@ fn visit(cx: &mut Context, region: &mut Region, task: &Region) -> bool {
     let (mut place, mut changed) = (0, false);
     while place < region.stmts.len() {
         let stmts = &region.stmts[place..];
-        let is_done = stmts[0].any(&mut |stmt| matches!(stmt, Stmt::For(count) if threads_of(count).is_some()));
+        let is_done = stmts[0].any(&mut |stmt| matches!(stmt, Stmt::For(count) if count.threads().is_some()));
         let found = match &stmts[0] {
             _ if is_done || !has_loop(&stmts[0]) => None,
             first => items::leading_batch(cx, stmts)

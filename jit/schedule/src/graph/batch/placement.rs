@@ -3,7 +3,6 @@
 use super::roles::{self, Role, role};
 use super::windows::Window;
 use crate::Nest;
-use crate::graph::groups::threads_of;
 use updraft_analysis::{Context, Footprint, accesses, has_parallel_loop};
 use updraft_ir::{Buffer, BufferData, For, Region, Space, Stmt, Value};
 
@@ -110,7 +109,7 @@ pub(super) fn expose_task_arrays(cx: &mut Context, task: &mut Region) -> Vec<[Bu
 /// Undoes [`expose_task_arrays`] for those that no group uses.
 pub(super) fn hide_unshared(task: &mut Region, exposed: &[[Buffer; 2]]) {
     for &[array, scratch] in exposed {
-        let uses = |count: &For| threads_of(count).is_some() && !accesses(&count.body, scratch).is_empty();
+        let uses = |count: &For| count.threads().is_some() && !accesses(&count.body, scratch).is_empty();
         if !task.any(&mut |stmt| matches!(stmt, Stmt::For(count) if uses(count))) {
             move_accesses(task, scratch, array, |index| index);
         }

@@ -7,7 +7,6 @@
 mod terms;
 mod tiles;
 
-use super::groups::threads_of;
 use super::nests::inputs;
 use crate::nest::Axis;
 use crate::steps::tile;
@@ -72,7 +71,7 @@ fn visit(cx: &mut Context, stmt: &mut Stmt, rows: &Rows, out: &mut Vec<Stmt>) ->
         return spread(cx, count, rows, out);
     }
     let is_axis = cx.ty(count.index) == Type::I32 && cx.is_uniform(count.start) && cx.is_uniform(count.end);
-    (is_axis && threads_of(count).is_none()).then_some(())?;
+    (is_axis && count.threads().is_none()).then_some(())?;
     let mut rows = rows.clone();
     rows.axes.push(Axis { index: count.index, start: count.start, end: count.end });
     let outer = rows.earlier.len();

@@ -62,3 +62,13 @@
   </#if>
   <#return narrowed(t, a + {"add": " + ", "sub": " - ", "mult": " * ", "div": " / "}[op] + b)>
 </#function>
+
+<#-- The expression for the number that has the low bits of the long `bits`. -->
+<#function fromBits t bits>
+  <#if t.code == "F"><#return "Float.intBitsToFloat((int) ${bits})"></#if>
+  <#if t.code == "D"><#return "Double.longBitsToDouble(${bits})"></#if>
+  <#return (t.code == "J")?then(bits, "(${t.raw}) ${bits}")>
+</#function>
+
+<#-- Both kinds of array of an element type. -->
+<#function arrays t><#return [t.raw + "[]", t.array]></#function>

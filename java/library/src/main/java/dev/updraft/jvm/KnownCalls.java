@@ -56,6 +56,8 @@ final class KnownCalls {
             if (name.equals("meet")) {
                 effects.traits.add(Trait.MEETS);
             }
+        } else if (owner == Launches.class) {
+            return Analysis.unknown();
         } else if (isIdentity(callee)) {
             effects.result = arguments.getFirst();
         } else if (owner == System.class && name.equals("arraycopy")) {

@@ -1,0 +1,209 @@
+package dev.updraft.algorithms;
+
+import static dev.updraft.algorithms.Order.DIGITS;
+import static dev.updraft.algorithms.Order.DIGIT_BITS;
+
+import dev.updraft.Atomics;
+import dev.updraft.Group;
+import dev.updraft.Scratch;
+import dev.updraft.subgroup.Lanes;
+
+/**
+ * The passes of a radix sort for a GPU, after Adinets and Merrill's Onesweep (2022).
+ *
+ * <p>One kernel counts the digits of all places. A pass then reads and writes each record once: a work-group sorts a
+ * tile in local memory, and learns where each digit's records go by Merrill and Garland's decoupled look-back.
+ */
+final class Onesweep implements Sorter.Pass {
+    /** A thread looks after one digit. */
+    private static final int THREADS = DIGITS;
+
+    private static final int SUBGROUPS = THREADS / Lanes.COUNT;
+    private static final int MOST_ITEMS = 24;
+    private static final int BYTES_PER_THREAD = 128;
+
+    private final Order order;
+    private final int length;
+    private final int items;
+    private final int tiles;
+
+    /** For each place, where each digit's records start. After those comes the next tile of each pass. */
+    private final int[] starts;
+
+    /**
+     * For each tile and digit: 0 until anything is known, then the complement of the tile's own count, and at last one
+     * more than where its records end. A pass uses one half, and clears the other for the next.
+     */
+    private final int[] status;
+
+    Onesweep(Records records) {
+        order = records.order();
+        length = records.length();
+        items = Math.min(MOST_ITEMS, BYTES_PER_THREAD / records.bytes());
+        tiles = Math.ceilDiv(length, items * THREADS);
+        starts = Scratch.ints(order.places() * (DIGITS + 1));
+        status = Scratch.ints(Math.ceilDiv(records.keys().capacity(), items * THREADS) * 2 * DIGITS);
+        Column.of(starts).fill(0);
+        count(records.keys());
+        Group.launch(order.places(), THREADS, group -> {
+            int at = group.index() * DIGITS + group.thread();
+            starts[at] = sumBefore(group, starts[at]);
+        });
+    }
+
+    private void count(Column keys) {
+        int each = Math.clamp(tiles / 1024, 1, 8);
+        Group.launch(Math.ceilDiv(tiles, each), THREADS, group -> {
+            int[] counts = group.localInts(order.places() * DIGITS);
+            for (int place = 0; place < order.places(); place++) {
+                counts[place * DIGITS + group.thread()] = 0;
+            }
+            group.barrier();
+            for (int tile = group.index() * each, end = Math.min(tile + each, tiles); tile < end; tile++) {
+                status[tile * DIGITS + group.thread()] = 0;
+                Column held = read(group, keys, tile, order.last());
+                for (int i = 0; Jit.constant(i) < items; i++) {
+                    for (int place = 0; Jit.constant(place) < order.places(); place++) {
+                        Atomics.getAndAdd(counts, place * DIGITS + order.digit(held.get(i), place), 1);
+                    }
+                }
+            }
+            group.barrier();
+            for (int place = 0; place < order.places(); place++) {
+                Atomics.getAndAdd(starts, place * DIGITS + group.thread(), counts[place * DIGITS + group.thread()]);
+            }
+        });
+    }
+
+    @Override
+    public void run(Records from, Records to, int place) {
+        Group.launch(tiles, THREADS, group -> {
+            int thread = group.thread();
+            int[] counts = group.localInts(SUBGROUPS * DIGITS);
+            for (int subgroup = 0; subgroup < SUBGROUPS; subgroup++) {
+                counts[subgroup * DIGITS + thread] = 0;
+            }
+            int tile = nextTile(group, place);
+            int own = group.subgroupIndex() * DIGITS;
+
+            // The last tile is padded with keys that sort last, and that are never written.
+            Column keys = read(group, from.keys(), tile, order.last());
+            int[] slots = new int[items];
+            for (int i = 0; Jit.constant(i) < items; i++) {
+                int digit = order.digit(keys.get(i), place);
+                slots[i] = (rank(counts, own, digit) << DIGIT_BITS) | digit;
+            }
+            group.barrier();
+
+            int total = 0;
+            for (int subgroup = 0; subgroup < SUBGROUPS; subgroup++) {
+                total += counts[subgroup * DIGITS + thread];
+            }
+            int half = (place & 1) * tiles;
+            Atomics.getAndSet(status, (half + tile) * DIGITS + thread, ~total);
+            status[(tiles - half + tile) * DIGITS + thread] = 0;
+            int firstSlot = sumBefore(group, total);
+            for (int subgroup = 0, next = firstSlot; subgroup < SUBGROUPS; subgroup++) {
+                int count = counts[subgroup * DIGITS + thread];
+                counts[subgroup * DIGITS + thread] = next;
+                next += count;
+            }
+            group.barrier();
+
+            for (int i = 0; Jit.constant(i) < items; i++) {
+                slots[i] = counts[own + (slots[i] & (DIGITS - 1))] + (slots[i] >> DIGIT_BITS);
+            }
+            Column sortedKeys = arrange(group, keys, slots);
+            Column sortedValues =
+                    from.values() instanceof Column values ? arrange(group, read(group, values, tile, 0), slots) : null;
+            int[] shifts = group.localInts(DIGITS);
+            shifts[thread] = lookBack(half, tile, place, thread, total) - firstSlot;
+            group.barrier();
+            write(new Records(sortedKeys, sortedValues), shifts, to, place, thread);
+        });
+    }
+
+    /** Tiles are taken in the order in which groups start, so no group waits for one that is not running. */
+    private int nextTile(Group group, int place) {
+        int[] taken = group.localInts(1);
+        if (group.thread() == 0) {
+            taken[0] = Atomics.getAndAdd(starts, order.places() * DIGITS + place, 1);
+        }
+        group.barrier();
+        return taken[0];
+    }
+
+    /** Each subgroup reads a run of the tile, so that its lanes meet the elements in their order. */
+    private Column read(Group group, Column column, int tile, long padding) {
+        int first = tile * items * THREADS;
+        Column rest = column.slice(first, length - first);
+        int own = group.subgroupIndex() * items * Lanes.COUNT + group.subgroupLane();
+        return rest.read(own, Lanes.COUNT, items, rest.length() >= items * THREADS, padding);
+    }
+
+    /** Counts a digit, and returns how many like it the subgroup has met before this lane's. */
+    private static int rank(int[] counts, int first, int digit) {
+        int peers = -1;
+        for (int bit = 0; Jit.constant(bit) < DIGIT_BITS; bit++) {
+            int atSign = digit << (Integer.SIZE - 1 - bit);
+            peers &= ~(Lanes.ballot(atSign < 0) ^ (atSign >> (Integer.SIZE - 1)));
+        }
+        int leader = Integer.SIZE - 1 - Integer.numberOfLeadingZeros(peers);
+        int below = Integer.bitCount(peers & ((1 << Lanes.lane()) - 1));
+        int before = Lanes.lane() == leader ? Atomics.getAndAdd(counts, first + digit, below + 1) : 0;
+        return Lanes.shuffle(before, leader) + below;
+    }
+
+    /** Returns the sum of the values of the group's lower threads. */
+    private static int sumBefore(Group group, int value) {
+        int[] totals = group.localInts(SUBGROUPS);
+        int before = group.subgroupPrefixSum(value);
+        if (group.subgroupLane() == Lanes.COUNT - 1) {
+            totals[group.subgroupIndex()] = before + value;
+        }
+        group.barrier();
+        for (int subgroup = 0; subgroup < SUBGROUPS; subgroup++) {
+            int total = totals[subgroup];
+            before += subgroup < group.subgroupIndex() ? total : 0;
+        }
+        return before;
+    }
+
+    private Column arrange(Group group, Column held, int[] slots) {
+        Column shared = held.isWide()
+                ? Column.of(group.localLongs(items * THREADS))
+                : Column.of(group.localInts(items * THREADS));
+        for (int i = 0; Jit.constant(i) < items; i++) {
+            shared.set(slots[i], held.get(i));
+        }
+        return shared;
+    }
+
+    /** Returns where a tile's records with this digit start, and tells later tiles where they end. */
+    private int lookBack(int half, int tile, int place, int digit, int count) {
+        int before = 0;
+        int earlier = tile - 1;
+        int found = 0;
+        while (earlier >= 0 && found <= 0) {
+            found = Atomics.getAndOr(status, (half + earlier) * DIGITS + digit, 0);
+            before += found > 0 ? found - 1 : found < 0 ? ~found : 0;
+            earlier -= found < 0 ? 1 : 0;
+        }
+        before += found > 0 ? 0 : starts[place * DIGITS + digit];
+        Atomics.getAndSet(status, (half + tile) * DIGITS + digit, before + count + 1);
+        return before;
+    }
+
+    private void write(Records sorted, int[] shifts, Records to, int place, int thread) {
+        for (int i = 0; Jit.constant(i) < items; i++) {
+            int slot = i * THREADS + thread;
+            long raw = sorted.keys().get(slot);
+            long value = sorted.value(slot);
+            int target = shifts[order.digit(raw, place)] + slot;
+            // The padding comes after all records, and its place may overflow.
+            if (target + Integer.MIN_VALUE < length + Integer.MIN_VALUE) {
+                to.set(target, raw, value);
+            }
+        }
+    }
+}
