@@ -13,7 +13,7 @@ use std::sync::Arc;
 use updraft_ir::FloatMode;
 use updraft_outline::Grid;
 use updraft_runtime::host::{Binding, HostArray, HostBuffer, TaskCode};
-use updraft_runtime::plan::{Contents, Event, GraphOptions, GraphSpec, Named, Plan, Role};
+use updraft_runtime::plan::{Contents, Event, GraphOptions, GraphSpec, Loan, Named, Plan, Role};
 use updraft_runtime::{Error, Flags, Prebuilt, PrebuiltArgument};
 
 struct Session {
@@ -290,6 +290,40 @@ native_method! {
             let (array, start) = (session.array(env, &array)?, env.convert_byte_array(&start)?);
             Ok(session.plan.set_reduction_start(graph as usize, &array, start)?)
         })
+    }
+}
+
+native_method! {
+    isAhead<'local>(env, handle: jlong, array: JObject<'local>) -> jboolean {
+        Session::with(handle, |session| Ok(session.plan.is_ahead(&session.array(env, &array)?.info().key)))
+    }
+}
+
+native_method! {
+    lend<'local>(env, handle: jlong, graph: jint, array: JObject<'local>, device: jint) -> jlong {
+        Session::with(handle, |session| {
+            let (array, device) = (session.array(env, &array)?, Machine::get()?.context(device));
+            let loan = session.plan.lend(graph as usize, &array.info().key, &device)?;
+            Ok(loan.map_or(0, |loan| Box::into_raw(Box::new(loan)) as jlong))
+        })
+    }
+}
+
+native_method! {
+    borrow<'local>(env, handle: jlong, graph: jint, array: JObject<'local>, loan: jlong) -> jboolean {
+        Session::with(handle, |session| {
+            let array = session.array(env, &array)?;
+            // SAFETY: `NativeSession` passes what `lend` gave it, until `endLoan`.
+            Ok(session.plan.borrow(graph as usize, &array.info().key, unsafe { &*(loan as *const Loan) })?)
+        })
+    }
+}
+
+native_method! {
+    endLoan<'local>(_env, loan: jlong) {
+        // SAFETY: `NativeSession` ends each loan once.
+        drop(unsafe { Box::from_raw(loan as *mut Loan) });
+        Ok(())
     }
 }
 

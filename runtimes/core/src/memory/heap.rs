@@ -111,13 +111,18 @@ impl Allocation<HostMemory> {
     }
 
     /// The `length` bytes from `offset`.
+    pub fn range(&self, offset: usize, length: usize) -> *mut [u8] {
+        assert!((offset + length) as u64 <= self.bytes(), "a range past the end of an allocation");
+        std::ptr::slice_from_raw_parts_mut(self.pointer().advanced(offset).as_ptr(), length)
+    }
+
+    /// A [range](Self::range), to use.
     ///
     /// # Safety
     /// No command that uses them may be running.
     pub unsafe fn slice(&mut self, offset: usize, length: usize) -> &mut [u8] {
-        assert!((offset + length) as u64 <= self.bytes(), "a range past the end of an allocation");
         // SAFETY: the range is inside this allocation, which only `self` hands out, and the device is not using it.
-        unsafe { std::slice::from_raw_parts_mut(self.pointer().advanced(offset).as_ptr(), length) }
+        unsafe { &mut *self.range(offset, length) }
     }
 }
 

@@ -153,6 +153,8 @@ impl Arrays {
             modes.acts_as_call = spec.infer_transfers;
             let source = modes.consumed.and_then(|from| shared.residency.source(&buffer.array.info().key, from));
             let view = shared.residency.hold(graph, &buffer.array, source);
+            let is_lent = shared.residency.view(view).is_lent;
+            (modes.shared, modes.kept) = (modes.shared | is_lent, modes.kept | is_lent);
             Entry { array: buffer.array, owners: buffer.owners, modes, view }
         };
         let entries: Vec<Entry> = buffers.into_iter().map(entry).collect();

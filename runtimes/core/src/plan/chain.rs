@@ -63,6 +63,8 @@ impl Shared {
 impl Plan {
     /// Whether an execution of `graph` is plainly followed by another graph's.
     pub(super) fn is_mid_chain(&mut self, graph: usize) -> bool {
-        self.last_graph.replace(graph).is_some_and(|last| last != graph) && graph + 1 < self.graphs.len()
+        self.last_graph.replace(graph).is_some_and(|last| last != graph)
+            && graph + 1 < self.graphs.len()
+            && !self.shared.shares_memory
     }
 }

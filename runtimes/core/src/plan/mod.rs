@@ -16,6 +16,7 @@ mod graph;
 mod handover;
 mod intermediates;
 mod journal;
+mod loans;
 mod overlap;
 mod port;
 mod report;
@@ -36,6 +37,7 @@ mod view;
 pub use commands::launch_count;
 pub use handover::Contents;
 pub use journal::{Event, EventKind};
+pub use loans::Loan;
 pub use spec::{GraphOptions, GraphSpec, Named, Role};
 
 use crate::host::{ArrayKey, Host, HostArray, ObjectId, Tasks};
@@ -77,6 +79,8 @@ struct Shared {
     packs_objects: bool,
     /// How often all devices have been waited for.
     settlements: u64,
+    /// Whether another plan may use some of its memory.
+    shares_memory: bool,
 }
 
 impl Plan {
@@ -86,7 +90,17 @@ impl Plan {
         let graphs: Vec<_> = graphs.into_iter().enumerate().map(|(index, spec)| Graph::new(index, spec)).collect();
         let mut consumed = Consumed::default();
         graphs.iter().for_each(|graph| _ = consumed.replace(&[], &graph.spec.transfers));
-        let shared = Shared { ports, residency, journal, host, flags, consumed, packs_objects: false, settlements: 0 };
+        let shared = Shared {
+            ports,
+            residency,
+            journal,
+            host,
+            flags,
+            consumed,
+            packs_objects: false,
+            settlements: 0,
+            shares_memory: false,
+        };
         Self { shared, graphs, last_graph: None, _charge: Charge::new(PLAN_BYTES) }
     }
 

@@ -231,7 +231,9 @@ impl Residency {
     pub fn bytes_in_use(&self) -> u64 {
         self.storages
             .iter()
-            .map(|(id, storage)| storage.replicas.len() as u64 * self.reported_bytes(StorageId(id)))
+            .map(|(id, storage)| {
+                storage.replicas.iter().filter(|it| !it.is_borrowed).count() as u64 * self.reported_bytes(StorageId(id))
+            })
             .sum()
     }
 

@@ -324,7 +324,7 @@ fn stash_uploads(residency: &mut Residency, arrays: &Arrays) -> Result<()> {
 }
 
 /// Makes sure that a storage's contents are on a device.
-fn provide(shared: &mut Shared, id: StorageId, port: PortId) -> Result<()> {
+pub fn provide(shared: &mut Shared, id: StorageId, port: PortId) -> Result<()> {
     let storage = shared.residency.storage_mut(id);
     if storage.replica_mut(port).current {
         return Ok(());

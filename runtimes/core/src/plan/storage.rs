@@ -53,38 +53,47 @@ impl Pin {
     }
 }
 
+/// Other plans may have borrowed it.
+#[derive(Clone)]
 enum Place {
-    Device(Allocation<DeviceMemory>),
-    Mapped(Allocation<HostMemory>),
-    Registered { _pin: Pin },
+    Device(Arc<Allocation<DeviceMemory>>),
+    Mapped(Arc<Allocation<HostMemory>>),
+    Registered { _pin: Arc<Pin> },
 }
 
 /// One device's copy of a storage.
+#[derive(Clone)]
 pub struct Replica {
     pub port: PortId,
     pub pointer: DevicePointer,
     /// Whether it has the storage's contents.
     pub current: bool,
+    /// Whether another plan allocated it.
+    pub is_borrowed: bool,
     place: Place,
 }
 
 impl Replica {
+    fn new(port: PortId, pointer: DevicePointer, place: Place) -> Self {
+        Self { port, pointer, current: false, is_borrowed: false, place }
+    }
+
     /// Allocates `bytes` as near to what is `wanted` as the device allows, short of in place.
     pub fn allocate(ports: &Ports, port: PortId, bytes: usize, wanted: Placement) -> Result<Replica> {
         let context = &ports[port].context;
         if wanted != Placement::Device && context.maps_host_memory()? {
             let memory = context.allocate_pinned(bytes)?;
             if let Some(pointer) = memory.mapped() {
-                return Ok(Replica { port, place: Place::Mapped(memory), pointer, current: false });
+                return Ok(Replica::new(port, pointer, Place::Mapped(Arc::new(memory))));
             }
         }
         let memory = context.allocate(bytes)?;
-        Ok(Replica { port, pointer: memory.pointer(), place: Place::Device(memory), current: false })
+        Ok(Replica::new(port, memory.pointer(), Place::Device(Arc::new(memory))))
     }
 
     pub fn in_place(ports: &Ports, port: PortId, array: &Arc<dyn HostArray>) -> Option<Replica> {
         let pin = Pin::new(&ports[port].context, array)?;
-        Some(Replica { port, pointer: pin.memory.mapped()?, place: Place::Registered { _pin: pin }, current: false })
+        Some(Replica::new(port, pin.memory.mapped()?, Place::Registered { _pin: Arc::new(pin) }))
     }
 
     pub fn placement(&self) -> Placement {
@@ -103,9 +112,9 @@ impl Replica {
     /// The most bytes that it could hold for another storage.
     pub fn capacity(&self) -> usize {
         match &self.place {
-            Place::Device(memory) => memory.bytes() as usize,
-            Place::Mapped(memory) => memory.bytes() as usize,
-            Place::Registered { .. } => 0,
+            Place::Device(memory) if Arc::strong_count(memory) == 1 && !self.is_borrowed => memory.bytes() as usize,
+            Place::Mapped(memory) if Arc::strong_count(memory) == 1 && !self.is_borrowed => memory.bytes() as usize,
+            _ => 0,
         }
     }
 
@@ -118,7 +127,7 @@ impl Replica {
         mut fill: impl FnMut(usize, &mut [u8]) -> Result<()>,
     ) -> Result<()> {
         let port = &mut ports[self.port];
-        match &mut self.place {
+        match &self.place {
             Place::Device(memory) => {
                 assert!((offset + bytes) as u64 <= memory.bytes(), "an upload past the end of an allocation");
                 // SAFETY: the range is inside the allocation.
@@ -126,8 +135,8 @@ impl Replica {
             }
             Place::Mapped(memory) => {
                 port.wait()?;
-                // SAFETY: only this plan uses the memory, and its queue is idle.
-                fill(0, unsafe { memory.slice(offset, bytes) })
+                // SAFETY: this plan's queue is idle. A race with a plan that shares the memory is the program's own.
+                fill(0, unsafe { &mut *memory.range(offset, bytes) })
             }
             Place::Registered { .. } => Ok(()),
         }
@@ -148,7 +157,7 @@ impl Replica {
         mut drain: impl FnMut(usize, &[u8]) -> Result<()>,
     ) -> Result<()> {
         let port = &mut ports[self.port];
-        match &mut self.place {
+        match &self.place {
             Place::Device(memory) => {
                 assert!((offset + bytes) as u64 <= memory.bytes(), "a download past the end of an allocation");
                 // SAFETY: the range is inside the allocation.
@@ -156,8 +165,8 @@ impl Replica {
             }
             Place::Mapped(memory) => {
                 port.wait()?;
-                // SAFETY: only this plan uses the memory, and its queue is idle.
-                drain(0, unsafe { memory.slice(offset, bytes) })
+                // SAFETY: as in `write`.
+                drain(0, unsafe { &*memory.range(offset, bytes) })
             }
             Place::Registered { .. } => Ok(()),
         }

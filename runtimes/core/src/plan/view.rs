@@ -26,6 +26,8 @@ pub struct View {
     pub mapped: bool,
     /// Whether no task uses it any more, and it holds its array only weakly.
     pub retired: bool,
+    /// Whether another plan uses its memory too.
+    pub is_lent: bool,
     /// Whether its own graph uploads it at each execution and does not bring it back, as a counter that starts afresh.
     pub is_reset: bool,
     /// For an array of objects: those that the device's contents belong to, wherever the host has put them since.
@@ -54,6 +56,7 @@ impl View {
             last_run: 0,
             mapped: false,
             retired: false,
+            is_lent: false,
             is_reset: false,
             frozen: None,
             seed: None,

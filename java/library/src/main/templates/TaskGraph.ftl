@@ -95,13 +95,22 @@ public class TaskGraph {
 
     /** Uses what another graph of the plan left on the device, with no upload. */
     public TaskGraph consumeFromDevice(String producer, Object... objects) {
-        builder.consume(producer, objects);
+        builder.consume(producer, null, objects);
+        return this;
+    }
+
+    /**
+     * Uses what a graph left on the device, with no upload. If that graph is in another plan, which must have run it, the
+     * two plans share the memory.
+     */
+    public TaskGraph consumeFromDevice(ImmutableTaskGraph producer, Object... objects) {
+        builder.consume(null, dev.updraft.plan.Require.given(producer, "The producer").snapshot, objects);
         return this;
     }
 
     /** Uses what the last graph to run with these objects left on the device, with no upload. */
     public TaskGraph consumeFromDevice(Object... objects) {
-        builder.consume(null, objects);
+        builder.consume(null, null, objects);
         return this;
     }
 

@@ -102,6 +102,15 @@ final class Native {
 
     static native void setReductionStart(long handle, int graph, Object array, byte[] start);
 
+    static native boolean isAhead(long handle, Object array);
+
+    /** Returns the handle of a loan, which must be ended, or 0 if there is nothing to lend. */
+    static native long lend(long handle, int graph, Object array, int device);
+
+    static native boolean borrow(long handle, int graph, Object array, long loan);
+
+    static native void endLoan(long loan);
+
     static native void mapRegion(long handle, int from, Object source, long offset, int to, Object target);
 
     static native void freeMemory(long handle, int graph);

@@ -285,6 +285,44 @@ final class NativeSession implements Session, DeviceContents {
     }
 
     @Override
+    public boolean isAhead(Object array) {
+        enter();
+        try {
+            return Native.isAhead(handle, Reach.array(array));
+        } finally {
+            leave();
+        }
+    }
+
+    private record NativeLoan(long handle) implements Loan {
+        @Override
+        public void end() {
+            Native.endLoan(handle);
+        }
+    }
+
+    @Override
+    public @Nullable Loan lend(int graph, Object array, int device) {
+        enter();
+        try {
+            long loan = Native.lend(handle, graph, Reach.array(array), device);
+            return loan == 0 ? null : new NativeLoan(loan);
+        } finally {
+            leave();
+        }
+    }
+
+    @Override
+    public boolean borrow(int graph, Object array, Loan loan) {
+        enter();
+        try {
+            return Native.borrow(handle, graph, Reach.array(array), ((NativeLoan) loan).handle());
+        } finally {
+            leave();
+        }
+    }
+
+    @Override
     public void mapRegion(int sourceGraph, Object source, long offset, int targetGraph, Object target) {
         enter();
         try {

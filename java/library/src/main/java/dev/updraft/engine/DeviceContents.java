@@ -35,4 +35,28 @@ public interface DeviceContents {
      * @param ahead the arrays whose contents the host is about to lose
      */
     void uploadAll(int graph, List<Object> ahead);
+
+    /** Tells whether a task has written an array, and the host has not seen that. */
+    boolean isAhead(Object array);
+
+    /** One session's device copy of an array, on its way to another. */
+    interface Loan {
+        /** Must be called once. The sessions keep the memory. */
+        void end();
+    }
+
+    /**
+     * Puts a graph's copy of an array on a device, for another session to use too.
+     *
+     * @return null if the graph has no copy, or only one that overlaps other arrays
+     */
+    @Nullable
+    Loan lend(int graph, Object array, int device);
+
+    /**
+     * Compiles a graph, and makes another session's copy of an array its own.
+     *
+     * @return false if the graph does not hold that array by itself
+     */
+    boolean borrow(int graph, Object array, Loan loan);
 }

@@ -17,6 +17,7 @@ import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.AccessorParameters;
 import uk.ac.manchester.tornado.api.WorkerGrid;
@@ -176,10 +177,10 @@ public final class GraphBuilder {
     }
 
     /** Declares objects that come from another graph. */
-    public void consume(@Nullable String producer, Object[] objects) {
+    public void consume(@Nullable String producer, @Nullable Snapshot source, Object[] objects) {
         for (Object object : Require.objects(objects, "consumeFromDevice")) {
             if (!Task.isScalar(object) && consumedObjects.add(object)) {
-                consumed.add(new Snapshot.Consumption(object, producer));
+                consumed.add(new Snapshot.Consumption(object, producer, source));
             }
         }
     }
@@ -217,6 +218,12 @@ public final class GraphBuilder {
                 List.copyOf(downloads.list),
                 List.of(),
                 inferTransfers);
-        return new Snapshot(graph, List.copyOf(consumed), List.copyOf(placements), List.copyOf(libraryCalls), hasGrid);
+        return new Snapshot(
+                graph,
+                List.copyOf(consumed),
+                List.copyOf(placements),
+                List.copyOf(libraryCalls),
+                hasGrid,
+                new AtomicReference<>());
     }
 }

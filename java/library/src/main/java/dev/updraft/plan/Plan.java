@@ -4,6 +4,7 @@ import dev.updraft.Bindings;
 import dev.updraft.devices.DeviceHandle;
 import dev.updraft.devices.Tenant;
 import dev.updraft.engine.Device;
+import dev.updraft.engine.DeviceContents;
 import dev.updraft.engine.Graph;
 import dev.updraft.engine.Session;
 import dev.updraft.engine.Task;
@@ -14,6 +15,7 @@ import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.GridScheduler;
 import uk.ac.manchester.tornado.api.common.TornadoDevice;
@@ -32,6 +34,11 @@ public final class Plan extends Tenant {
     private final Observer observer = new Observer();
     private final Lanes lanes;
     private final AtomicLong executions = new AtomicLong();
+    private final Lender[] lenders;
+    private final List<Borrowing> borrowings;
+
+    /** Counts the executions and uploads that may have changed what other plans consume. */
+    private volatile long changes;
 
     /** Guards the members' settings and the main lane. Not a monitor, so that waiting virtual threads unmount. */
     private final ReentrantLock lock = new ReentrantLock();
@@ -53,6 +60,11 @@ public final class Plan extends Tenant {
             graphs[i] = members.all.get(i).graph;
         }
         lanes = new Lanes(members.all, observer);
+        borrowings = Borrowing.of(snapshots);
+        lenders = new Lender[graphs.length];
+        for (int i = 0; i < graphs.length; i++) {
+            lenders[i] = new Lender(this, i, graphs[i].name());
+        }
         moveIn();
         Advice.checkFlags();
         Advice.checkTransfers(members.all);
@@ -67,6 +79,7 @@ public final class Plan extends Tenant {
                     if (deviceOf(graph, task).id() == device.id()
                             || members.all.get(graph).device(task).id() == device.id()) {
                         lanes.main.freeMemory(graph);
+                        borrowings.forEach(Borrowing::forget);
                         lanes.dropIdle();
                         cleanedSincePrecompiled = precompiled;
                         break;
@@ -116,7 +129,57 @@ public final class Plan extends Tenant {
         executeNow(selected, bindings);
     }
 
+    /** Takes what the selected graphs consume from other plans, and offers their own data. */
+    private void meetOtherPlans(int selected) {
+        for (Borrowing borrowing : borrowings) {
+            if (selected == Session.ALL_GRAPHS || selected == borrowing.graph) {
+                borrowing.refresh(
+                        this, members.all.get(borrowing.graph).device(0).id());
+            }
+        }
+        int end = selected == Session.ALL_GRAPHS ? graphs.length : selected + 1;
+        for (int graph = Math.max(selected, 0); graph < end; graph++) {
+            lenders[graph].offer(members.all.get(graph));
+        }
+    }
+
+    long changes() {
+        return changes;
+    }
+
+    /** Tests the session under the lock. If {@code prepares}, it is opened first; otherwise a closed plan gives false. */
+    boolean withSession(boolean prepares, Predicate<Session> test) {
+        if (prepares) {
+            lockOpen();
+        } else {
+            awaitQueue();
+            lock.lock();
+        }
+        try {
+            if (prepares) {
+                lanes.main.run(configuration(), graphs, Session.ALL_GRAPHS, false);
+            }
+            Session session = lanes.main.session();
+            return session != null && test.test(session);
+        } finally {
+            lock.unlock();
+        }
+    }
+
+    /** Tells whether only the device has an array's latest contents. A plan that is busy says no. */
+    boolean isAhead(Object array) {
+        if (lock.isHeldByCurrentThread() || !lock.tryLock()) {
+            return false;
+        }
+        try {
+            return lanes.main.session() instanceof DeviceContents contents && contents.isAhead(array);
+        } finally {
+            lock.unlock();
+        }
+    }
+
     private void executeNow(int selected, Bindings bindings) {
+        meetOtherPlans(selected);
         if (bindings.isEmpty()) {
             executeOnMainLane(selected, graphs);
         } else {
@@ -143,6 +206,7 @@ public final class Plan extends Tenant {
                 throw new TornadoFailureException("The device was cleaned after the plan of graph " + graphs[0].name()
                         + " was pre-compiled, so its data is gone. Execute it again to start afresh.");
             }
+            changes = changes + 1;
             lanes.main.run(configuration(), bound, selected, true);
         } finally {
             lock.unlock();
@@ -202,8 +266,11 @@ public final class Plan extends Tenant {
 
     /** Copies an object's arrays to the selected graphs. Scalars are ignored. */
     public void upload(int selected, Object object) {
+        awaitQueue();
+        meetOtherPlans(selected);
         lock();
         try {
+            changes = changes + 1;
             lanes.main.run(configuration(), graphs, selected, false);
             Session session = Objects.requireNonNull(lanes.main.session());
             if (!Task.isScalar(object) && !session.upload(selected, object)) {
@@ -397,6 +464,7 @@ public final class Plan extends Tenant {
         lock.lock();
         try {
             lanes.main.freeMemory(selected);
+            borrowings.forEach(Borrowing::forget);
             lanes.dropIdle();
         } finally {
             lock.unlock();

@@ -39,6 +39,7 @@ public final class EmbeddedProgram {
             case "endless" -> exitDuringAnEndlessKernel();
             case "hook" -> workInAShutdownHook();
             case "drop" -> dropPlansAndArrays();
+            case "stale" -> uploadWhatAnotherPlanKeeps();
             case "races" -> RacingKernels.run();
             case "reload" -> reload();
             default -> throw new IllegalArgumentException(args[0]);
@@ -180,6 +181,16 @@ public final class EmbeddedProgram {
         }
         if (!collectedForPlans || !array.refersTo(null)) {
             throw new IllegalStateException("nothing was collected");
+        }
+    }
+
+    private static void uploadWhatAnotherPlanKeeps() throws Exception {
+        IntArray kept = ints(100, i -> i);
+        TaskGraph keeper = new TaskGraph("keeper").task("t", PlanKernels::accumulate, kept, kept);
+        try (var first = planOf(keeper.persistOnDevice(kept));
+                var second = affinePlan(kept, new IntArray(100), 2)) {
+            first.execute();
+            second.execute();
         }
     }
 

@@ -108,6 +108,12 @@ class EmbeddingTest {
     }
 
     @Test
+    void uploadingWhatAnotherPlanKeepsGetsANotice() throws Exception {
+        String output = outputOf("stale");
+        assertTrue(output.contains("graph keeper of another plan") && output.contains("consumeFromDevice"), output);
+    }
+
+    @Test
     void severalClassLoadersWorkAndCanBeUnloaded() throws Exception {
         assertRuns("reload");
     }
