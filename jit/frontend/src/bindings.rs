@@ -191,6 +191,8 @@ pub enum Fact {
     Equals(ScalarSource, Scalar),
     /// The string has these characters.
     Text(Path, String),
+    /// The string does not have these characters.
+    OtherText(Path, String),
     /// The `Class` object stands for this class.
     Class(Path, ClassId),
     /// The class has not been initialised.

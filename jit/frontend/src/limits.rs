@@ -15,11 +15,14 @@ pub const STACK_BYTES: usize = 64 << 20;
 /// How many objects one variable may choose among.
 pub const ALTERNATIVES: usize = 256;
 
-/// The length of an array of objects that a kernel creates, or of a primitive one that outlives a loop's trip.
+/// The length of an array of objects that a kernel creates.
 pub const OBJECT_ARRAY_LENGTH: u32 = 1024;
 
 /// The greatest length of a new array whose length varies.
 pub const VARYING_LENGTH: u32 = 4096;
+
+/// The elements that a thread has room for in a new array whose length has no evident bound.
+pub const GUESSED_LENGTH: u32 = 1024;
 
 /// The bytes of one primitive array that a kernel creates.
 pub const ARRAY_BYTES: u64 = 1 << 30;

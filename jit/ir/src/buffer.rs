@@ -101,8 +101,10 @@ pub struct BufferData {
     pub element: Element,
     /// The number of elements, a uniform `I32`. A kernel's global buffers have none: only checks need it.
     pub length: Option<Value>,
-    /// Whether it is a `@Reduce` parameter.
+    /// Whether it is marked `@Reduce`, so that its updates may be reordered.
     pub reduce: bool,
+    /// Whether, not being a parameter, such a result goes on from the last execution as any variable does.
+    pub goes_on: bool,
     /// Buffers with the same number may overlap. `None` means that no other buffer overlaps this one; in a task
     /// the optimiser sets it from the actual arguments.
     pub alias_class: Option<u32>,
@@ -111,6 +113,6 @@ pub struct BufferData {
 impl BufferData {
     /// A buffer that overlaps no other and is not reduced.
     pub fn new(name: impl Into<String>, space: Space, element: Element, length: Option<Value>) -> Self {
-        BufferData { name: name.into(), space, element, length, reduce: false, alias_class: None }
+        BufferData { name: name.into(), space, element, length, reduce: false, goes_on: false, alias_class: None }
     }
 }

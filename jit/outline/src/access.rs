@@ -10,7 +10,7 @@ pub(super) fn summarise(cx: &mut Context, body: &Region, buffer: Buffer) -> Acce
     let footprint = Footprint::of(&body.stmts);
     let (read, written) = (footprint.read.contains(&buffer), footprint.written.contains(&buffer));
     let data = &cx.function.buffers[buffer];
-    let reduced = data.reduce && read && written && !is_reset_first(body, buffer);
+    let reduced = data.reduce && !data.goes_on && read && written && !is_reset_first(body, buffer);
     // A grid's kernel may run on no thread at all.
     let certain = written && data.alias_class.is_none() && cx.arguments.grid.is_none();
     let reads = |stmt: &Stmt| Footprint::of([stmt]).read.contains(&buffer);

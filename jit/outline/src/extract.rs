@@ -92,6 +92,7 @@ impl Extractor<'_, '_> {
             function.buffers.push(BufferData {
                 length,
                 reduce: data.reduce && self.cx.options.sanitize,
+                goes_on: false,
                 ..data.clone()
             })
         })

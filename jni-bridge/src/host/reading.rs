@@ -164,6 +164,7 @@ impl<'local> Reader<'_, 'local> {
         match fact {
             Fact::Equals(source, value) => Ok(self.scalar(env, source)? == *value),
             Fact::Text(string, text) => Ok(crate::java::text(env, &self.objects[*string])? == *text),
+            Fact::OtherText(string, text) => Ok(crate::java::text(env, &self.objects[*string])? != *text),
             Fact::Class(object, class) => {
                 self.links.is_class(env, *class, &*env.as_cast::<JClass>(&self.objects[*object])?)
             }

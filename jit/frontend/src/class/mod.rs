@@ -63,6 +63,7 @@ pub(crate) struct Field {
     pub name: Name,
     pub descriptor: Name,
     pub flags: FieldAccessFlags,
+    pub is_reduced: bool,
 }
 
 #[derive(Debug)]
@@ -86,6 +87,8 @@ pub(crate) struct Code {
     pub handlers: Vec<Handler>,
     /// The variables that are annotated `@Parallel`.
     pub parallel: Vec<Variable>,
+    /// Those that are annotated `@Reduce`.
+    pub reduced: Vec<Variable>,
     /// The variables with their names, if the class was compiled with `-g`.
     pub variables: Vec<(Variable, Name)>,
     /// Where each source line starts, in order.
@@ -144,10 +147,15 @@ impl ClassFile {
                 code,
             })
         });
-        let fields = file.fields.iter().map(|field| Field {
+        let fields = file.fields.iter().map(|field| {
+            Field {
             name: Name::from(&*field.name),
             descriptor: field.descriptor.to_string().into(),
             flags: field.access_flags,
+is_reduced: field.attributes.iter().any(|attribute| {
+matches!(&attribute.data, AttributeData::RuntimeVisibleAnnotations(all) if all.iter().any(|it| is(it, REDUCE)))
+}),
+        }
         });
         let permitted = file.attributes.iter().flat_map(|attribute| match &attribute.data {
             AttributeData::PermittedSubclasses(names) => &names[..],
@@ -211,10 +219,15 @@ impl Code {
                 }
                 AttributeData::RuntimeVisibleTypeAnnotations(annotations)
                 | AttributeData::RuntimeInvisibleTypeAnnotations(annotations) => {
-                    for annotation in annotations.iter().filter(|it| is(&it.annotation, PARALLEL)) {
+                    for annotation in annotations {
+                        let marked = match &annotation.annotation {
+                            it if is(it, PARALLEL) => &mut code.parallel,
+                            it if is(it, REDUCE) => &mut code.reduced,
+                            _ => continue,
+                        };
                         if let TypeAnnotationTarget::LocalVar(scopes) = &annotation.target_type {
                             let variables = scopes.iter().map(|it| (it.index, span(it.start_pc, it.length)));
-                            code.parallel.extend(variables.map(|(slot, scope)| Variable { slot, scope }));
+                            marked.extend(variables.map(|(slot, scope)| Variable { slot, scope }));
                         }
                     }
                 }

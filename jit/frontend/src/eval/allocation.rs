@@ -5,10 +5,10 @@ use super::state::*;
 use super::{Evaluator, Flow, Place, throw};
 use crate::class::{Primitive, simple_name};
 use crate::{ClassId, limits};
-use updraft_ir::{Buffer, CompareOp, Effect, Element, Space, Type, Value};
+use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, Element, For, Region, Space, Stmt, Type, Value};
 
 /// A primitive array of up to this length is held in values until it is indexed by a variable.
-const SHORT: u32 = 16;
+pub const SHORT: u32 = 16;
 
 /// An array that the task has created in memory.
 pub struct Allocation {
@@ -24,6 +24,10 @@ pub struct Allocation {
     pub place: Place,
     /// Whether another attempt could hold it in values.
     pub may_be_values: bool,
+    /// Whether it is only taken while no array is left in it.
+    pub is_pooled: bool,
+    /// Whether another attempt could take it from a pool.
+    pub may_be_pooled: bool,
 }
 
 impl Evaluator<'_> {
@@ -34,65 +38,102 @@ impl Evaluator<'_> {
         }
         let mut lengths = (0..dimensions).map(|_| self.pop_int()).collect::<Flow<Vec<_>>>()?;
         lengths.reverse();
-        let known = lengths.iter().map(|&length| self.constant_int(length)).collect::<Flow<Vec<_>>>()?;
-        let array = match (Primitive::in_array(&name[dimensions - 1..]), &lengths[..], &known[..]) {
-            (Some(primitive), &[length], [None]) => self.varying_array(owner, name, primitive, length)?,
+        lengths.iter().try_for_each(|&length| self.unpack_for_size(length))?;
+        if let (Some(primitive), &[length]) = (Primitive::in_array(name), &lengths[..])
+            && self.new_shared_array(owner, name, primitive, length)?
+        {
+            return Ok(());
+        }
+        let known = lengths.iter().map(|&length| self.known_length(length)).collect::<Flow<Vec<_>>>()?;
+        let (is_pooled, first) = (self.memory.hints.pooled.contains(&self.place()), self.allocations.len());
+        let primitive = Primitive::in_array(&name[dimensions - 1..]);
+        match (primitive, &lengths[..], &known[..]) {
+            (Some(primitive), &[length], &[known]) if known.is_none() || is_pooled => {
+                self.vector(owner, name, primitive, length)
+            }
             (Some(primitive), &[rows, width], &[count, length])
-                if length.is_none() || count.is_none_or(|count| count > limits::OBJECT_ARRAY_LENGTH as i32) =>
+                if is_pooled
+                    || length.is_none()
+                    || count.is_none_or(|count| count > limits::OBJECT_ARRAY_LENGTH as i32) =>
             {
-                self.matrix(owner, name, primitive, [rows, width])?
+                self.matrix(owner, name, primitive, [rows, width])
             }
             _ => {
                 let lengths = lengths.iter().map(|&length| self.constant_length(length, &simple_name(name)));
                 let lengths = lengths.collect::<Flow<Vec<_>>>()?;
-                self.nested_array(owner, name, &lengths)?
+                self.nested_array(owner, name, &lengths).map(|array| self.push(array))
             }
-        };
-        self.push(array);
+        }?;
+        self.allocations
+            .values_mut()
+            .skip(first)
+            .for_each(|it| it.may_be_pooled = primitive.is_some() && dimensions <= 2);
         Ok(())
     }
 
-    fn varying_array(&mut self, owner: ClassId, name: &str, primitive: Primitive, length: Value) -> Flow<Referent> {
-        let (room, class) = (self.room_for(length, name)?, self.find_class(owner, name)?);
-        let id = self.new_private(class, primitive, room)?;
-        self.allocations[id].may_be_values = false;
-        Ok(Referent::Prefix(id, length))
+    /// An array that cannot be held in values, because its length varies or it is long and outlives its trip.
+    fn vector(&mut self, owner: ClassId, name: &str, primitive: Primitive, length: Value) -> Flow {
+        let ((room, length), class) = (self.room_for(length, name, true)?, self.find_class(owner, name)?);
+        let begin = |this: &mut Self, id| {
+            this.allocations[id].may_be_values = false;
+            this.clear(id, length);
+            Ok(if this.function.values.as_int(length) == Some(room.into()) {
+                Referent::Array(id)
+            } else {
+                Referent::Prefix(id, length)
+            })
+        };
+        let size = [self.int(room as i32); 2];
+        self.take_from_pool(size, |this| this.allocate(class, Space::Private, primitive, room), begin)
     }
 
     /// A matrix whose rows cannot be objects of their own, because they are many or their number or length varies.
-    fn matrix(
-        &mut self,
-        owner: ClassId,
-        name: &str,
-        primitive: Primitive,
-        [rows, width]: [Value; 2],
-    ) -> Flow<Referent> {
-        let (count, length) = (self.room_for(rows, name)?, self.room_for(width, name)?);
+    fn matrix(&mut self, owner: ClassId, name: &str, primitive: Primitive, [rows, width]: [Value; 2]) -> Flow {
+        let ((count, rows), (length, width)) = (self.room_for(rows, name, false)?, self.room_for(width, name, false)?);
         let class = self.find_class(owner, &name[1..])?;
-        let id = self.new_private(class, primitive, count.saturating_mul(length))?;
-        (self.allocations[id].length, self.allocations[id].may_be_values) = (length, false);
-        if self.constant_int(width)? != Some(length as i32) {
-            let (cell, first) = (self.function.add_array("row length", Space::Private, Element::I32, 1), self.int(0));
-            self.emit(Effect::Store(cell), &[first, width], &[]);
-            self.allocations[id].varying_length = Some(cell);
-        }
-        Ok(Referent::Matrix(id, rows))
+        let allocate = |this: &mut Self| {
+            let id = this.allocate(class, Space::Private, primitive, count.saturating_mul(length))?;
+            let varies = this.function.values.as_int(width) != Some(length.into());
+            let varying_length = varies.then(|| this.function.add_array("row length", Space::Private, Element::I32, 1));
+            let allocation = &mut this.allocations[id];
+            (allocation.length, allocation.varying_length, allocation.may_be_values) = (length, varying_length, false);
+            Ok(id)
+        };
+        let size = [count, length].map(|side| self.int(side as i32));
+        self.take_from_pool(size, allocate, |this, id| {
+            let (used, first) = (this.function.values.binary_imm(BinaryOp::Mul, rows, length.into()), this.int(0));
+            this.clear(id, used);
+            this.allocations[id]
+                .varying_length
+                .into_iter()
+                .for_each(|cell| this.emit(Effect::Store(cell), &[first, width], &[]));
+            Ok(Referent::Matrix(id, rows))
+        })
     }
 
-    /// Checks a length of a new array of the class `name`, and gives one that is at least as great and not zero.
-    fn room_for(&mut self, length: Value, name: &str) -> Flow<u32> {
-        let known = self.constant_int(length)?;
+    /// Checks a length of a new array of the class `name`, which `is_alone` if the array has no other. Gives one that
+    /// is at least as great and not zero, and the length itself, as a constant if it can be.
+    fn room_for(&mut self, length: Value, name: &str, is_alone: bool) -> Flow<(u32, Value)> {
+        let known = self.known_length(length)?;
         let longest = known.map_or_else(|| self.upper_bound(length), |known| Ok(known.into()))?;
-        if known.is_none() && longest > limits::VARYING_LENGTH.into() {
-            return self.refuse(
-                format!("the length of a new {} varies, and may exceed {}", simple_name(name), limits::VARYING_LENGTH),
-                "Bound it, as in Math.min(length, 64), or pass the array as an argument.",
-            );
+        let length = known.map_or(length, |known| self.int(known));
+        self.check_size(length)?;
+        if known.is_some() || longest <= limits::VARYING_LENGTH.into() {
+            return Ok((longest.max(1) as u32, length));
         }
+        let room = if is_alone || self.runs_once() { limits::GUESSED_LENGTH } else { limits::GUESSED_LENGTH.isqrt() };
+        self.guess_room(length, name, Some(room)).map(|_| (room, length))
+    }
+
+    /// Unrolling is not worth trying for a length that comes from data.
+    fn known_length(&mut self, length: Value) -> Flow<Option<i32>> {
+        if self.is_counted(length) { self.constant_int(length) } else { Ok(None) }
+    }
+
+    pub fn check_size(&mut self, length: Value) -> Flow {
         let zero = self.int(0);
         let ok = self.function.values.compare(CompareOp::Le, zero, length);
-        self.check(ok, &throw::NEGATIVE_SIZE, &[length])?;
-        Ok(longest.max(1) as u32)
+        self.check(ok, &throw::NEGATIVE_SIZE, &[length])
     }
 
     /// The length of a new array, which must not depend on the thread or on data.
@@ -168,15 +209,20 @@ impl Evaluator<'_> {
     /// An array of zeros in private memory.
     pub fn new_private(&mut self, class: ClassId, primitive: Primitive, length: u32) -> Flow<AllocationId> {
         let id = self.allocate(class, Space::Private, primitive, length)?;
-        let (buffer, values) = (self.allocations[id].buffer, &mut self.function.values);
-        let [start, end, step] = [0, length, 1].map(|n| values.number(Type::I32, n.into()));
-        let (index, zero) = (values.var(Type::I32), values.number(primitive.ty(), 0));
-        self.emit(Effect::Store(buffer), &[index, zero], &[]);
-        let (body, loc) = (updraft_ir::Region::new(self.stmts.pop().into_iter().collect()), self.loc());
-        let (params, inits, results) = Default::default();
-        let clear = updraft_ir::For { index, start, end, step, params, inits, body, results, parallel: false, loc };
-        self.stmts.push(updraft_ir::Stmt::For(clear));
+        let length = self.int(length as i32);
+        self.clear(id, length);
         Ok(id)
+    }
+
+    /// Fills the first elements of an allocation with zeros.
+    pub fn clear(&mut self, id: AllocationId, count: Value) {
+        let (buffer, range) = (self.allocations[id].buffer, [self.int(0), count, self.int(1)]);
+        let ty = self.function.buffers[buffer].element.ty();
+        let (index, zero) = (self.function.values.var(Type::I32), self.function.values.number(ty, 0));
+        self.emit(Effect::Store(buffer), &[index, zero], &[]);
+        let body = Region::new(self.stmts.pop().into_iter().collect());
+        let clear = For { loc: self.loc(), ..For::sequential(index, range, body) };
+        self.stmts.push(Stmt::For(clear));
     }
 
     /// An array in memory, with undefined contents.
@@ -200,6 +246,8 @@ impl Evaluator<'_> {
             name,
             place,
             may_be_values,
+            is_pooled: false,
+            may_be_pooled: false,
         }))
     }
 }

@@ -103,7 +103,10 @@ impl Evaluator<'_> {
                 let primitive = Primitive::in_array(&self.class_name(class));
                 let offset = self.row_offset(id, primitive, index)?;
                 match primitive {
-                    Some(primitive) => Storage::Memory(self.column(id, Column::Data(primitive))?, offset),
+                    Some(primitive) => {
+                        self.unpack_for_rows(id, primitive)?;
+                        Storage::Memory(self.column(id, Column::Data(primitive))?, offset)
+                    }
                     None if self.is_stored_into(class) => Storage::Stored,
                     None => Storage::Members(self.derived(id, Step::Flatten), offset),
                 }
@@ -116,10 +119,12 @@ impl Evaluator<'_> {
     pub fn pop_element(&mut self, fault: &Fault) -> Flow<(Ref, Value)> {
         let index = self.pop_int()?;
         let array = self.pop_non_null()?;
+        let index = self.hosts_selection(&array, index)?;
         if !self.is_trusted_access() {
             let length = self.length(&array)?;
             self.check_index(index, length, fault)?;
         }
+
         Ok((self.not_empty(&array)?, index))
     }
 
@@ -190,6 +195,7 @@ impl Evaluator<'_> {
             }
             Storage::Members(id, offset) => {
                 let (index, first) = (self.function.values.add(offset, index), self.int(0));
+                self.select(id, index);
                 let index = guard.map_or(index, |guard| self.function.values.select(guard, index, first));
                 self.member(id, index).map(Val::from)
             }

@@ -16,6 +16,8 @@ const DEPTH: u32 = 10;
 #[derive(Default)]
 pub struct Bounds {
     pub variables: FxHashMap<Value, Bound>,
+    /// For a variable where paths meet, the last branch among them that the task's arguments decide.
+    pub deciders: FxHashMap<Value, super::Place>,
     /// The outcomes of the tests on the way to the current instruction.
     pub truths: Vec<(Value, bool)>,
 }

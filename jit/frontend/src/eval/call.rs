@@ -129,7 +129,7 @@ impl Evaluator<'_> {
         }
         for &position in method.reduced.iter().filter(|&&position| position < signature.parameters.len()) {
             let slot: usize = signature.parameters[..position].iter().map(|parameter| slots(parameter)).sum();
-            self.mark_reduced(&arguments[receivers + slot])?;
+            self.mark_reduced(&arguments[receivers + slot], true)?;
         }
         if self.function.name.is_empty() && !method.is(MethodAccessFlags::BRIDGE) {
             self.function.name = method.name.to_string();

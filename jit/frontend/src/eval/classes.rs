@@ -32,6 +32,7 @@ pub struct Field {
     pub is_static: bool,
     pub is_final: bool,
     pub is_volatile: bool,
+    pub is_reduced: bool,
     /// Its position in the layout of its class and of every subclass.
     pub position: usize,
 }
@@ -161,6 +162,7 @@ impl Evaluator<'_> {
             is_static: is_static(field),
             is_final: field.flags.contains(FieldAccessFlags::FINAL),
             is_volatile: field.flags.contains(FieldAccessFlags::VOLATILE),
+            is_reduced: field.is_reduced,
             position: position.unwrap_or(usize::MAX),
         })))
     }

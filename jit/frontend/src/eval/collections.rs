@@ -6,6 +6,7 @@ use super::bounds::Bound;
 use super::classes::Field;
 use super::imports::Constancy;
 use super::state::*;
+use super::unpacking::Unpacking;
 use super::{Evaluator, Flow, Stop};
 use crate::class::{Primitive, Relation, simple_name};
 use crate::{
@@ -31,7 +32,8 @@ impl Evaluator<'_> {
     /// Whether the elements of a host array of objects are bound one by one.
     pub fn is_unpacked(&mut self, array: Path) -> Flow<bool> {
         let (object, constancy) = (self.imports[array].object, self.imports[array].constancy);
-        let wants_elements = self.options.bind_elements || self.memory.hints.unpacked.contains(&object);
+        let wants_elements = self.options.bind_elements
+            || matches!(self.unpacking(object), Some(Unpacking::Needed | Unpacking::Preferred));
         Ok((wants_elements || constancy == Constancy::Table) && self.is_short(object)?)
     }
 
@@ -107,16 +109,18 @@ impl Evaluator<'_> {
         }
     }
 
-    /// Starts again with a collection's array bound element by element, as off-heap arrays and strings must be.
-    fn unpack<T>(&mut self, id: CollectionId) -> Flow<T> {
+    /// Starts again with a collection's array bound element by element, as off-heap memory and the text of a message must be.
+    pub fn unpack<T>(&mut self, id: CollectionId) -> Flow<T> {
         let array = &self.imports[self.imports.collections[id].array];
         let (object, name, class) = (array.object, array.name.clone(), array.class);
-        if self.is_short(object)? && self.memory.hints.unpacked.insert(object) {
+        if self.is_short(object)?
+            && self.memory.hints.unpacked.insert(object, Unpacking::Needed) != Some(Unpacking::Needed)
+        {
             return Err(Stop::Restart);
         }
         self.refuse(
             format!(
-                "the {} `{name}` leads to strings or off-heap arrays, and has more than {} elements",
+                "the {} `{name}` leads to off-heap memory or to the text of a message, and has more than {} elements",
                 simple_name(&self.class_name(class)),
                 limits::ALTERNATIVES
             ),
@@ -124,7 +128,7 @@ impl Evaluator<'_> {
         )
     }
 
-    fn row_lengths(&mut self, id: CollectionId, rows: Option<Primitive>) -> Flow<RowLengths> {
+    pub fn row_lengths(&mut self, id: CollectionId, rows: Option<Primitive>) -> Flow<RowLengths> {
         let key = (self.survey_key(id), rows);
         if !self.memory.surveys.lengths.contains_key(&key) {
             let ((array, steps), _) = &key;
@@ -224,7 +228,9 @@ impl Evaluator<'_> {
 
     pub fn load_column(&mut self, id: CollectionId, column: Column, index: Value) -> Flow<Value> {
         let buffer = self.column(id, column)?;
-        Ok(self.load(buffer, index, None))
+        let loaded = self.load(buffer, index, None);
+        self.imports.loaded.insert(loaded, self.imports.collections[id].array);
+        Ok(loaded)
     }
 
     /// The first position of the member at `index`.
@@ -266,5 +272,5 @@ impl Evaluator<'_> {
 /// Memory outside the heap cannot be.
 fn can_be_packed(class: &str) -> bool {
     let is_segment = class.starts_with("jdk/internal/foreign/") && class.ends_with("MemorySegmentImpl");
-    !(matches!(class, ELEMENTS | "java/lang/String") || class.starts_with("java/nio/Direct") || is_segment)
+    !(class == ELEMENTS || class.starts_with("java/nio/Direct") || is_segment)
 }

@@ -100,6 +100,7 @@ impl Evaluator<'_> {
     /// Evaluates `body`, and goes on with the states in which it leaves for `label`.
     pub fn block(&mut self, label: Label, body: impl FnOnce(&mut Self) -> Diverges) -> Flow {
         let (first_edge, scope) = (self.edges.len(), self.function.values.next());
+        let earlier = self.last_decidable;
         let mut body = self.region(body)?;
         let mut edges = self.take_edges(label, first_edge)?;
         if edges.is_empty() {
@@ -114,6 +115,9 @@ impl Evaluator<'_> {
         let joined = self.join_after_block(&edges.iter().map(|edge| &edge.state).collect::<Vec<_>>(), scope)?;
         for (position, edge) in edges.iter().enumerate() {
             self.exits.insert(edge.provisional, (label, joined.arguments(position)));
+        }
+        if let Some(branch) = self.last_decidable.filter(|_| self.last_decidable != earlier) {
+            self.bounds.deciders.extend(joined.variables.iter().map(|&variable| (variable, branch)));
         }
         self.stmts.push(Stmt::Block(Block { label, body, results: joined.variables }));
         self.state = joined.state;

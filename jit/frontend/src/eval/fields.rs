@@ -1,6 +1,5 @@
 //! Objects and their fields.
 
-use super::arrays::ELEMENTS;
 use super::classes::Field;
 use super::state::*;
 use super::{Evaluator, Flow, Stop};
@@ -10,7 +9,6 @@ use std::rc::Rc;
 use updraft_ir::{Buffer, Type, Value};
 
 pub const DOUBLE_ADDER: &str = "java/util/concurrent/atomic/DoubleAdder";
-const NATIVE_ARRAY: &str = "uk/ac/manchester/tornado/api/types/arrays/TornadoNativeArray";
 
 impl Evaluator<'_> {
     /// Pushes an object that is not yet constructed.
@@ -71,6 +69,9 @@ impl Evaluator<'_> {
         self.initialise(field.reference.class)?;
         let val = self.import_field(None, &field.reference, field.is_final)?;
         self.watch_field(&field, &val);
+        if field.is_reduced {
+            self.mark_reduced(&val, false)?;
+        }
         self.push(val);
         Ok(())
     }
@@ -80,7 +81,9 @@ impl Evaluator<'_> {
         self.map_cases(object, |this, referent, guard| {
             this.require_field(referent, field)?;
             if let Referent::Virtual(id) = referent {
-                let stored = this.object(id).fields[this.position(id, field)?].clone();
+                let position = this.position(id, field)?;
+                this.mark_own_field(id, position, field)?;
+                let stored = this.object(id).fields[position].clone();
                 return match (stored, field.primitive) {
                     (Val::Ref(cell), Some(_)) => this.map_cases(&cell, |this, cell, _| {
                         let (buffer, index) = this.own_cell(cell)?;
@@ -91,6 +94,9 @@ impl Evaluator<'_> {
             }
             let val = this.read_host_field(referent, field, guard)?;
             this.watch_field(field, &val);
+            if field.is_reduced {
+                this.mark_reduced(&val, false)?;
+            }
             Ok(val)
         })
     }
@@ -167,7 +173,13 @@ impl Evaluator<'_> {
             {
                 Ok((self.import_cell(path, field, Primitive::Double), self.int(0)))
             }
-            (Referent::Host(path), Some(primitive)) => Ok((self.import_cell(path, field, primitive), self.int(0))),
+            (Referent::Host(path), Some(primitive)) => {
+                let cell = self.import_cell(path, field, primitive);
+                if field.is_reduced {
+                    self.mark_total(cell, false);
+                }
+                Ok((cell, self.int(0)))
+            }
             (Referent::Member(id, _, index), Some(_)) => self.member_cell(id, index, field),
             _ => self.opaque(&field.reference),
         }
@@ -248,26 +260,5 @@ impl Evaluator<'_> {
             Referent::Virtual(id) => Ok((primitive, self.object(id).fields[0].clone())),
             _ => Ok((primitive, self.read_final_field(referent, &field)?)),
         }
-    }
-
-    /// Marks the host arrays that a `@Reduce` parameter refers to.
-    pub fn mark_reduced(&mut self, argument: &Val) -> Flow {
-        for referent in argument.referents() {
-            let Referent::Host(path) = referent else { continue };
-            let (native_array, class) = (self.library_class(NATIVE_ARRAY)?, self.imports[path].class);
-            if self.is_subtype(class, native_array)? {
-                let field = FieldRef {
-                    class: native_array,
-                    name: "elements".into(),
-                    descriptor: format!("L{ELEMENTS};").into(),
-                };
-                let elements = self.read_final_field(referent, &field)?;
-                self.mark_reduced(&elements)?;
-            } else if let Some(primitive) = self.imported_primitive(path)? {
-                let buffer = self.import_array(path, primitive)?;
-                self.function.buffers[buffer].reduce = true;
-            }
-        }
-        Ok(())
     }
 }

@@ -29,6 +29,10 @@ pub struct Imports {
     pub is_changeable: bool,
     /// The classes of the records that are packed by value.
     pub by_value: FxHashSet<ClassId>,
+    /// The index that last selected an element of each packed array.
+    pub selections: FxHashMap<Path, Value>,
+    /// The packed array that each load from a column comes from.
+    pub loaded: FxHashMap<Value, Path>,
     /// The arrays whose volatile reads are plain loads.
     pub polled: FxHashSet<Path>,
     /// The buffer or segment that starts at each address.

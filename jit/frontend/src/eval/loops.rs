@@ -3,6 +3,7 @@
 //! The state at a loop's header is guessed, and the body is evaluated again whenever its back edges show the guess to
 //! be too narrow. A loop is unrolled only if something in it needs its counter to be a constant.
 
+use super::allocation::SHORT;
 use super::join::{Fit, Header};
 use super::state::*;
 use super::{Diverges, Evaluator, Flow, Place, Stop};
@@ -29,7 +30,8 @@ pub struct OpenLoop {
     scope: Value,
     /// The parameters that start as constants.
     counters: ValueList,
-    may_unroll: bool,
+    pub params: ValueList,
+    pub may_unroll: bool,
     pub is_parallel: bool,
 }
 
@@ -53,6 +55,7 @@ impl<'a> Evaluator<'a> {
     /// Evaluates a loop that assigns these variables. It is left only by exits to outer labels.
     pub fn repeat(&mut self, assigned: &FixedBitSet, parallel: bool, body: Body<'_, 'a>) -> Diverges {
         let (entry, place, mark) = (self.save_state()?, self.place(), self.mark());
+        self.note_loop(parallel);
         let at = self.cursor();
         loop {
             let may_unroll = !parallel && !self.memory.hints.rolled.contains(&place);
@@ -93,6 +96,7 @@ impl<'a> Evaluator<'a> {
             self.loops.push(OpenLoop {
                 scope: mark.scope,
                 counters: counters.collect(),
+                params: header.params.clone(),
                 may_unroll,
                 is_parallel: parallel,
             });
@@ -104,7 +108,7 @@ impl<'a> Evaluator<'a> {
             self.go_back_to(at);
             let latches = self.take_edges(label, mark.first_edge)?;
             for latch in &latches {
-                self.forbid_new_arrays(&latch.state, mark)?;
+                self.forbid_new_arrays(&latch.state, mark, true)?;
             }
             let states: Vec<_> = std::iter::once(entry).chain(latches.iter().map(|latch| &latch.state)).collect();
             match self.fit(&header, &states, mark.scope, !self.memory.hints.keep_identities)? {
@@ -185,26 +189,31 @@ impl<'a> Evaluator<'a> {
         self.refuse("a loop cannot be unrolled", "Give it constant bounds.")
     }
 
-    /// An allocation has one buffer, so an array that must outlive the next one from there has to be held in values.
-    pub fn forbid_new_arrays(&mut self, state: &State, mark: Mark) -> Flow {
+    /// An allocation has one buffer. So an array that must outlive the next one from there is held in values, or, if a
+    /// loop makes it and it is not short, takes several allocations in turn.
+    pub fn forbid_new_arrays(&mut self, state: &State, mark: Mark, is_loop: bool) -> Flow {
         if self.allocations.next_key() == mark.first_allocation {
             return Ok(());
         }
         let callers = self.frames.iter().flat_map(|frame| frame.suspended.iter());
         let mut is_new = false;
         for referent in state.reachable(state.slots.iter().chain(callers)) {
-            let Some(id) = referent.allocation() else { continue };
-            if id >= mark.first_allocation {
-                let allocation = &self.allocations[id];
-                if !allocation.may_be_values {
-                    return self.refuse(
-                        format!("`{}` is created anew while an earlier one is still in use", allocation.name),
-                        "Create it once, before the loop or recursion, and reuse it.",
-                    );
-                }
-                self.memory.hints.in_values.insert(allocation.place);
-                is_new = true;
+            let Some(id) = referent.allocation().filter(|&id| id >= mark.first_allocation) else { continue };
+            let (allocation, hints) = (&self.allocations[id], &mut self.memory.hints);
+            let is_short = self.function.constant_length(allocation.buffer).is_some_and(|length| length <= SHORT);
+            if is_loop && allocation.is_pooled {
+                continue;
+            } else if is_loop && !(is_short && allocation.may_be_values) && allocation.may_be_pooled {
+                hints.pooled.insert(allocation.place);
+            } else if allocation.may_be_values {
+                hints.in_values.insert(allocation.place);
+            } else {
+                return self.refuse(
+                    format!("`{}` is created anew while an earlier one is still in use", allocation.name),
+                    "Create it once, before the loop or recursion, and reuse it.",
+                );
             }
+            is_new = true;
         }
         if is_new { Err(Stop::Restart) } else { Ok(()) }
     }
@@ -244,6 +253,13 @@ impl<'a> Evaluator<'a> {
         let constant = constants.eval(values, value).as_int();
         params.into_iter().for_each(|position| self.imports.assume_parameter(position));
         Ok(constant.map(|n| n as i32))
+    }
+
+    /// What an `int` is for the present arguments, if they decide it. Nothing is assumed.
+    pub fn present_int(&self, value: Value) -> Option<i32> {
+        let values = &self.function.values;
+        let present = values.is_uniform(value).then(|| Constants::new(&self.imports.arguments).eval(values, value));
+        present?.as_int().map(|n| n as i32)
     }
 
     /// Evaluates `for (int i = 0; i < count; i++) body(i)`, with the stack as it is.

@@ -30,11 +30,14 @@ mod machine;
 mod recursion;
 mod references;
 mod report;
+mod scratch;
 mod state;
 mod step;
 mod stored;
 mod text;
 mod throw;
+mod totals;
+mod unpacking;
 mod volatile;
 mod walk;
 
@@ -79,6 +82,8 @@ struct Hints {
     in_memory: FxHashSet<Place>,
     /// The arrays that must not be, since several from one allocation exist at once.
     in_values: FxHashSet<Place>,
+    /// The same for arrays that are too long for values, and take several allocations in turn.
+    pooled: FxHashSet<Place>,
     /// The loops that could not be unrolled.
     rolled: FxHashSet<Place>,
     /// The branches that the task's arguments decide, where evaluating both sides led to a refusal.
@@ -95,8 +100,12 @@ struct Hints {
     updated: FxHashSet<ObjectId>,
     /// The type through which each direct buffer and native segment is reached.
     views: FxHashMap<ObjectId, crate::class::Primitive>,
-    /// The host arrays of objects that cannot be packed.
-    unpacked: FxHashSet<ObjectId>,
+    /// The host arrays of objects that are not packed, or were not for a time.
+    unpacked: FxHashMap<ObjectId, unpacking::Unpacking>,
+    /// Whether the task marks a loop parallel.
+    has_parallel_loop: bool,
+    /// Whether it asks for its place in a grid.
+    uses_grid: bool,
     /// Whether loops must keep objects' identities, because one that a loop copied was then changed or compared.
     keep_identities: bool,
 }
@@ -160,10 +169,15 @@ struct Evaluator<'a> {
     recursions: Vec<recursion::Recursion>,
     watched: Vec<volatile::Watched>,
     groups: Option<intrinsics::OpenGroups>,
-    /// Whether the task has asked for its place in a user's grid.
-    sees_grid: bool,
+
     imports: imports::Imports,
     allocations: PrimaryMap<AllocationId, allocation::Allocation>,
+    pools: scratch::Pools,
+    /// Whether anything has depended on how many threads run it.
+    has_counted_threads: bool,
+    totals: totals::Totals,
+    /// The calls that push the elements of a parallel stream through its pipeline.
+    parallel_streams: FxHashSet<Place>,
     texts: text::Texts,
     lambdas: lambda::Lambdas,
     objects_made: u32,
@@ -214,9 +228,13 @@ impl<'a> Evaluator<'a> {
             recursions: Vec::new(),
             watched: Vec::new(),
             groups: None,
-            sees_grid: false,
+
             imports: imports::Imports::default(),
             allocations: PrimaryMap::new(),
+            pools: scratch::Pools::default(),
+            has_counted_threads: false,
+            totals: totals::Totals::default(),
+            parallel_streams: FxHashSet::default(),
             texts: text::Texts::default(),
             lambdas: lambda::Lambdas::default(),
             objects_made: 0,

@@ -175,7 +175,7 @@ impl Evaluator<'_> {
 
     /// What each return passes, unless the guess at the result had to be widened.
     fn settle_result(&mut self, returns: &[&State], mark: Mark) -> Flow<Option<Vec<ValueList>>> {
-        returns.iter().try_for_each(|state| self.forbid_new_arrays(state, mark))?;
+        returns.iter().try_for_each(|state| self.forbid_new_arrays(state, mark, false))?;
         let (guess, results) = match self.innermost().result.take() {
             None if returns.is_empty() => return Ok(Some(Vec::new())),
             None => (self.header_of(returns, mark.scope)?, None),
@@ -202,7 +202,7 @@ impl Evaluator<'_> {
         let is_tail =
             (0..frames.len()).all(|k| is_tail_call(&frames[k], callee(k))) && open + 1 == self.recursions.len();
         let state = self.save_state()?;
-        self.forbid_new_arrays(&state, mark)?;
+        self.forbid_new_arrays(&state, mark, false)?;
         if is_tail && !is_in_try {
             return self.leave(entry);
         }

@@ -29,15 +29,16 @@ impl Evaluator<'_> {
             Instruction::Null => self.push(Referent::Null),
             Instruction::Constant(ref constant) => self.load_constant(owner, constant)?,
             Instruction::Load { slot, width } => {
-                let Slots { locals, stack } = &mut self.state.slots;
-                let local = &mut locals[usize::from(slot)];
-                stack.push(if is_last_use { mem::take(local) } else { local.clone() });
-                stack.extend((1..width).map(|_| Val::Dead));
+                let local = &mut self.state.slots.locals[usize::from(slot)];
+                let kept = if is_last_use { mem::take(local) } else { local.clone() };
+                let val = self.load_variable(kept);
+                self.state.slots.stack.push(val);
+                self.state.slots.stack.extend((1..width).map(|_| Val::Dead));
             }
             Instruction::Store { slot, width } => {
                 let start = self.top(width.into())?;
-                let Slots { locals, stack } = &mut self.state.slots;
-                locals[usize::from(slot)] = stack.drain(start..).next().filter(|_| !is_last_use).unwrap_or_default();
+                let val = self.state.slots.stack.drain(start..).next().filter(|_| !is_last_use).unwrap_or_default();
+                self.state.slots.locals[usize::from(slot)] = self.store_variable(slot, val)?;
             }
             Instruction::Increment(slot, amount) => {
                 let old = self.scalar(&self.state.slots.locals[usize::from(slot)], Type::I32)?;

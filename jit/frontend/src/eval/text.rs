@@ -14,7 +14,7 @@ use updraft_ir::{Buffer, Element, Failure, Piece, Space, Value};
 pub struct Texts {
     all: PrimaryMap<TextId, Rc<[Piece]>>,
     by_pieces: FxHashMap<Rc<[Piece]>, TextId>,
-    tables: FxHashMap<Referent, (Buffer, Value)>,
+    tables: FxHashMap<Referent, Buffer>,
 }
 
 /// A string, and the numbers that fill its gaps.
@@ -140,6 +140,7 @@ impl Evaluator<'_> {
                 (id, &self.object(object).fields[..])
             }
             Referent::Host(path) if self.is_string(string)? => return Ok(Template::of(&self.assume_text(path)?)),
+            Referent::Member(id, ..) if self.is_string(string)? => return self.unpack(id),
             _ => return self.strings_unsupported(),
         };
         let operands =
@@ -157,8 +158,8 @@ impl Evaluator<'_> {
         }
     }
 
-    /// The constant buffer that holds a string with no gaps, and its length.
-    pub fn characters(&mut self, string: Referent) -> Flow<(Buffer, Value)> {
+    /// The constant buffer that holds a string with no gaps.
+    pub fn characters(&mut self, string: Referent) -> Flow<Buffer> {
         if let Some(&known) = self.texts.tables.get(&string) {
             return Ok(known);
         }
@@ -166,9 +167,8 @@ impl Evaluator<'_> {
         let count = bytes.len() / 2;
         self.spend(count / 8)?;
         let table = self.function.add_array("string", Space::Constant(bytes.into()), Element::U16, count as u32);
-        let found = (table, self.int(count as i32));
-        self.texts.tables.insert(string, found);
-        Ok(found)
+        self.texts.tables.insert(string, table);
+        Ok(table)
     }
 
     pub fn strings_unsupported<T>(&self) -> Flow<T> {

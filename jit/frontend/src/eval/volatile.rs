@@ -59,7 +59,8 @@ impl Evaluator<'_> {
         self.watched.iter().find(is_carried).map_or(Ok(()), |watched| self.refuse_waiting(watched))
     }
 
-    fn inputs_of(&self, value: Value) -> FxHashSet<Value> {
+    /// Everything that `value` is computed from.
+    pub fn inputs_of(&self, value: Value) -> FxHashSet<Value> {
         let (mut pending, mut seen) = (vec![value], FxHashSet::default());
         while let Some(value) = pending.pop() {
             if seen.insert(value) {

@@ -19,12 +19,16 @@ impl<'a> Evaluator<'a> {
             block = match &basic.heads {
                 None => self.basic_block(id, basic)?,
                 Some(info) => self.followed_by(&info.followers, &mut |this| {
-                    let outcome = this.repeat(&info.assigned, info.is_parallel, &mut |this, again| {
-                        this.frame().labels.insert((id, true), again);
-                        this.enter_block(id, basic);
-                        let next = this.basic_block(id, basic)?;
-                        this.walk(next)
-                    });
+                    let outcome = this.repeat(
+                        &info.assigned,
+                        info.is_parallel || this.is_parallel_source(),
+                        &mut |this, again| {
+                            this.frame().labels.insert((id, true), again);
+                            this.enter_block(id, basic);
+                            let next = this.basic_block(id, basic)?;
+                            this.walk(next)
+                        },
+                    );
                     outcome.map(|never| match never {})
                 })?,
             };

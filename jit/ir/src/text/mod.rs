@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! function "scale"(n: i32, a: f32) {
-//!     global x: f32[n]                    ; also local, private and constant; then `reduce` or `alias 0`
+//!     global x: f32[n]                    ; also local, private and constant; then `reduce`, `reduce on` or `alias 0`
 //!     for parallel i in 0..n {
 //!         check ult(i, n), i, n
 //!         old = load x[i]

@@ -121,9 +121,9 @@ impl<'a> Parser<'a> {
                 _ => None,
             })?),
         };
-        let reduce = self.tokens.eat("reduce");
+        let (reduce, goes_on) = (self.tokens.eat("reduce"), self.tokens.eat("on"));
         let alias_class = if self.tokens.eat("alias") { Some(self.tokens.number()?) } else { None };
-        let data = BufferData { reduce, alias_class, ..BufferData::new(title, space, element, length) };
+        let data = BufferData { reduce, goes_on, alias_class, ..BufferData::new(title, space, element, length) };
         self.buffers.insert(name, self.function.buffers.push(data));
         Ok(())
     }

@@ -125,7 +125,11 @@ impl Printer<'_> {
             Space::Constant(bytes) => ("constant", Some(format!("\"{}\"", hex::encode(bytes)))),
         };
         let length = optional("", data.length.map(|length| format!("[{}]", self.value(length))));
-        let facts = [optional(" ", bytes), flag(" reduce", data.reduce).into(), optional(" alias ", data.alias_class)];
+        let facts = [
+            optional(" ", bytes),
+            flag(if data.goes_on { " reduce on" } else { " reduce" }, data.reduce).into(),
+            optional(" alias ", data.alias_class),
+        ];
         self.line(&format!("{space} {buffer} {:?}: {}{length}{}", data.name, data.element.name(), facts.concat()));
     }
 

@@ -13,6 +13,7 @@ mod fuse;
 mod geometric;
 mod grid;
 mod groups;
+mod homes;
 mod interchange;
 mod limits;
 mod narrow;
@@ -53,6 +54,7 @@ const NORMALISE: &[Pass] = &[
 const PARALLELISE: &[Pass] = &[
     // A loop that gets the whole device to itself would tie the loops around it to their order.
     Pass::once("promote", |cx, body| stays_simple(interchange::promote_outer_loops, cx, body)),
+    Pass::once("homes", homes::place_arrays),
     Pass::once("rows", rows::expand_private_arrays),
     Pass::once("reductions", |cx, body| stays_simple(reductions::recognise, cx, body)),
     Pass::once("winners", winners::search_and_replay),
@@ -105,6 +107,7 @@ pub fn prepare(cx: &mut Context) -> Result<Prepared, Error> {
         checks::drop_implicit(cx);
     }
     groups::describe_device(cx);
+    cx.edit_body(homes::place_totals);
     simplify_task(cx);
     groups::specialise(cx)?;
     let grid = grid::bind(cx)?;

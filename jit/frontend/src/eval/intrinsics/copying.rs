@@ -3,7 +3,7 @@
 use super::super::state::*;
 use super::super::throw::{ARRAY_INDEX_EXCEPTION, Fault};
 use super::super::{Evaluator, Flow};
-use crate::class::Relation;
+use crate::class::{Primitive, Relation};
 use updraft_ir::{BinaryOp, Value};
 
 /// A copy of up to this constant length is not a loop, so that arrays can stay in values.
@@ -36,7 +36,7 @@ impl Evaluator<'_> {
         )?;
         // The arrays wait on the stack, where joins can rename them.
         let slot = self.state.slots.stack.len();
-        let overlaps = may_overlap(&from, &to);
+        let overlaps = from_start != to_start && self.may_overlap(&from, &to);
         self.push(from);
         self.push(to);
         self.copy(&Span { slot, start: from_start }, &Span { slot: slot + 1, start: to_start }, count, overlaps)?;
@@ -86,6 +86,9 @@ impl Evaluator<'_> {
             let vals = offsets.iter().map(|&offset| self.read_span(from, offset)).collect::<Flow<Vec<_>>>()?;
             return offsets.into_iter().zip(vals).try_for_each(|(offset, val)| self.write_span(to, offset, &val));
         }
+        if overlaps && self.function.values.is_uniform(count) && self.copy_through_buffer(from, to, count)? {
+            return Ok(());
+        }
         let upwards = self.relate(from.start, Relation::Lt, to.start);
         let last = self.function.values.binary_imm(BinaryOp::Sub, count, 1);
         self.count_up(count, |this, step| {
@@ -94,6 +97,19 @@ impl Evaluator<'_> {
             let val = this.read_span(from, offset)?;
             this.write_span(to, offset, &val)
         })
+    }
+
+    /// A long shift within an array has no order to keep if it goes through another.
+    fn copy_through_buffer(&mut self, from: &Span, to: &Span, count: Value) -> Flow<bool> {
+        let Some(array) = self.state.slots.stack[from.slot].referents().next() else { return Ok(false) };
+        let (class, buffer) = (self.class_of(array)?, Span { slot: self.state.slots.stack.len(), start: self.int(0) });
+        let name = self.class_name(class);
+        let Some(primitive) = Primitive::in_array(&name) else { return Ok(false) };
+        if !self.new_shared_array(class, &name, primitive, count)? {
+            return Ok(false);
+        }
+        self.copy(from, &buffer, count, false)?;
+        self.copy(&buffer, to, count, false).map(|()| true)
     }
 
     pub(super) fn clone_object(&mut self) -> Flow {
@@ -128,10 +144,17 @@ impl Evaluator<'_> {
             Ok(())
         })
     }
-}
 
-/// Two host arrays may be one in a later execution, so only the task's own are told apart.
-fn may_overlap(a: &Ref, b: &Ref) -> bool {
-    let is_own = |referent: Referent| matches!(referent, Referent::Virtual(_)) || referent.allocation().is_some();
-    a.cases.iter().any(|&(_, a)| b.cases.iter().any(|&(_, b)| a.is_like(b) || !(is_own(a) || is_own(b))))
+    fn may_overlap(&mut self, from: &Ref, to: &Ref) -> bool {
+        let mut overlaps = false;
+        for (&(_, a), &(_, b)) in from.cases.iter().flat_map(|a| to.cases.iter().map(move |b| (a, b))) {
+            match (a, b) {
+                _ if a.is_like(b) => overlaps = true,
+                (Referent::Host(a), Referent::Host(b)) => self.assume_distinct(a, b),
+                // A plan unpacks or refuses a written row that is reached in two ways.
+                _ => {}
+            }
+        }
+        overlaps
+    }
 }

@@ -1,12 +1,11 @@
 //! Work-groups that a task starts itself, its scratch arrays, and what `dev.updraft.algorithms` asks of the compiler.
 
-use super::super::allocation::Allocation;
 use super::super::state::*;
-use super::super::{Evaluator, Flow, Stop, throw};
+use super::super::{Evaluator, Flow, Stop};
 use super::Call;
 use crate::class::{Invocation, Primitive, class_of_descriptor};
 use std::rc::Rc;
-use updraft_ir::{BufferData, CompareOp, Effect, End, For, Space, Stmt, Value};
+use updraft_ir::{Effect, End, For, Space, Stmt, Value};
 
 /// The grid whose body is being evaluated.
 #[derive(Clone, Copy)]
@@ -78,14 +77,6 @@ impl Evaluator<'_> {
         })
     }
 
-    /// Whether the code at hand runs once for each of many threads.
-    fn is_in_thread(&self) -> bool {
-        self.groups.is_some()
-            || self.sees_grid
-            || !self.recursions.is_empty()
-            || self.loops.iter().any(|open| open.is_parallel)
-    }
-
     /// Evaluates a method of `dev.updraft.Scratch`. A thread gets an ordinary array of its own.
     pub(super) fn scratch_array(&mut self, owner: crate::ClassId, call: &Call<'_>) -> Flow<bool> {
         let name = class_of_descriptor(call.signature.result);
@@ -93,26 +84,13 @@ impl Evaluator<'_> {
         if self.is_in_thread() {
             return self.new_arrays(owner, name, 1).map(|()| true);
         }
-        let (length, zero, class) = (self.pop_int()?, self.int(0), self.library_class(name)?);
+        let (length, class) = (self.pop_int()?, self.library_class(name)?);
         if !self.function.values.is_uniform(length) {
             let cause = "the length of a scratch array depends on a loop's counter or on data";
             return self.refuse(cause, "Give it the greatest length that it may need.");
         }
-        let ok = self.function.values.compare(CompareOp::Le, zero, length);
-        self.check(ok, &throw::NEGATIVE_SIZE, &[length])?;
-        let name = format!("scratch {}[]", primitive.keyword());
-        let buffer =
-            self.function.buffers.push(BufferData::new(&name, Space::Global, primitive.element(), Some(length)));
-        let id = self.allocations.push(Allocation {
-            buffer,
-            class,
-            length: 0,
-            varying_length: None,
-            primitive: Some(primitive),
-            name,
-            place: self.place(),
-            may_be_values: false,
-        });
+        self.check_size(length)?;
+        let id = self.allocate_on_device(class, primitive, length)?;
         self.push(Referent::Prefix(id, length));
         Ok(true)
     }

@@ -54,7 +54,8 @@ impl Evaluator<'_> {
         if self.groups.is_some() {
             return self.place_in_groups(name, axis);
         }
-        self.sees_grid = true;
+
+        self.note_grid();
         let values = &mut self.function.values;
         Some(match name {
             "localId" => values.builtin(Builtin::LocalId(axis)),

@@ -13,6 +13,7 @@ const OPERAND_WORDS: usize = 6;
 
 impl Evaluator<'_> {
     pub(super) fn lanes(&mut self, call: &Call<'_>) -> Flow<bool> {
+        self.note_grid();
         match (call.name, call.primitive(0)) {
             ("shuffle", Some(primitive)) => {
                 let (source, value) = (self.pop_int()?, self.pop_scalar(primitive.ty())?);

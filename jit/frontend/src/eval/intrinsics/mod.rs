@@ -10,6 +10,7 @@ mod lang;
 mod math;
 mod raw_memory;
 mod reflection;
+mod streams;
 mod strings;
 
 pub use groups::OpenGroups;
@@ -68,6 +69,7 @@ impl Evaluator<'_> {
                 self.replace(ALGORITHMS, &call())
             }
             "jdk/internal/util/ArraysSupport" if &*member.name == "mismatch" => self.replace(ARRAY_ROUTINES, &call()),
+            streams::ROUTINES => self.stream_intrinsic(&member.name),
             "java/lang/Enum" if &*member.name == "valueOf" => self.replace(OBJECT_ROUTINES, &call()),
             "java/lang/Class" | "java/lang/reflect/Array" => self.reflection(&call()),
             raw_memory::VAR_HANDLE => self.var_handle(&call()),
@@ -99,8 +101,11 @@ impl Evaluator<'_> {
             | "java/util/concurrent/atomic/AtomicLong"
             | "java/util/concurrent/atomic/LongAdder"
             | super::fields::DOUBLE_ADDER => self.atomic_number(*class, &call()),
-            // A stream that may run in parallel may also run in order.
-            "java/util/stream/AbstractPipeline" => Ok(&*method.name == "parallel"),
+            streams::PIPELINE => self.pipeline_method(*class, &call()),
+            name @ ("java/util/stream/IntPipeline"
+            | "java/util/stream/LongPipeline"
+            | "java/util/stream/DoublePipeline"
+            | "java/util/stream/ReferencePipeline") => self.stream_method(name, &call()),
             _ => Ok(false),
         }
     }

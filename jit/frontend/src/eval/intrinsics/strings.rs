@@ -1,10 +1,15 @@
-//! The methods of `String` and `StringBuilder` that switches and messages need.
+//! The methods of `String` and `StringBuilder`.
+//!
+//! The characters of a constant string are known. Those of any other string of the host's are data, in the JDK's own
+//! array of bytes, so that another string needs no other kernel.
 
 use super::super::imports::Constancy;
-use super::super::state::Referent;
+use super::super::state::*;
 use super::super::{Evaluator, Flow, throw};
 use super::{Call, OBJECT_ROUTINES};
-use updraft_ir::Type;
+use crate::structure::Exit;
+use crate::{Fact, FieldRef};
+use updraft_ir::{BinaryOp, Type, Value};
 
 impl Evaluator<'_> {
     pub(super) fn builder_method(&mut self, call: &Call<'_>) -> Flow<bool> {
@@ -34,17 +39,16 @@ impl Evaluator<'_> {
             ("toString", []) => {}
             ("valueOf", &[descriptor]) if descriptor != "[C" => self.stringify(descriptor)?,
             ("concat", [_]) => self.join_strings()?,
-            ("length", []) => self.measure_string(|text| text.encode_utf16().count() as i32)?,
-            ("isEmpty", []) => self.measure_string(|text| text.is_empty().into())?,
-            ("hashCode", []) => self.measure_string(|text| {
-                text.encode_utf16().fold(0i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()))
-            })?,
-            ("equals", [_]) => {
+            ("length", []) => {
+                let string = self.pop_non_null()?;
+                self.map_cases_to(Type::I32, &string, Self::string_length).map(|length| self.push(length))?;
+            }
+            ("hashCode", []) if self.are_fixed(1)? || self.is_switch_on_host_string()? => self.hash_string()?,
+            ("equals", [_]) if self.are_fixed(2)? || self.compares_with_literal()? => {
                 let (other, string) = (self.pop_ref()?, self.pop_non_null()?);
                 let equal = self.map_cases_to(Type::Bool, &string, |this, string| {
                     this.map_cases_to(Type::Bool, &other, |this, other| {
-                        let equal = this.is_string(other)? && this.fixed_text(other)? == this.fixed_text(string)?;
-                        Ok(this.function.values.constant(equal))
+                        this.equal_texts(string, other).map(|it| this.function.values.constant(it))
                     })
                 })?;
                 self.push_truth(equal);
@@ -61,23 +65,121 @@ impl Evaluator<'_> {
         Ok(true)
     }
 
-    fn measure_string(&mut self, measure: fn(&str) -> i32) -> Flow {
+    /// Whether the characters of `referent` are data. Otherwise they are known, or it is no string of the host's.
+    fn is_data(&mut self, referent: Referent) -> Flow<bool> {
+        Ok(self.is_string(referent)?
+            && match referent {
+                // A lone surrogate does not survive in known text.
+                Referent::Host(path) if self.imports[path].constancy > Constancy::Variable => {
+                    self.assume_text(path)?.contains(char::REPLACEMENT_CHARACTER)
+                }
+                _ => matches!(referent, Referent::Host(_) | Referent::Member(..)),
+            })
+    }
+
+    fn operands(&self, count: usize) -> Flow<Vec<Referent>> {
+        Ok(self.state.slots.stack[self.top(count)?..].iter().flat_map(Val::referents).collect())
+    }
+
+    /// Whether none of the top `count` references is to a string whose characters are data.
+    fn are_fixed(&mut self, count: usize) -> Flow<bool> {
+        self.operands(count)?.into_iter().try_fold(true, |all, referent| Ok(all && !self.is_data(referent)?))
+    }
+
+    /// A string that chooses among cases of code is worth a kernel for each.
+    fn is_switch_on_host_string(&mut self) -> Flow<bool> {
+        let is_switch = self.frames.last().is_some_and(|frame| {
+            let block = &frame.structure.blocks[frame.block];
+            matches!(block.exit, Exit::Switch(..)) && frame.position + 1 == block.body.end
+        });
+        Ok(is_switch && matches!(self.operands(1)?[..], [Referent::Host(_)]))
+    }
+
+    fn compares_with_literal(&self) -> Flow<bool> {
+        Ok(matches!(
+            self.operands(2)?[..],
+            [Referent::Host(_), Referent::Text(_)] | [Referent::Text(_), Referent::Host(_)]
+        ))
+    }
+
+    fn equal_texts(&mut self, string: Referent, other: Referent) -> Flow<bool> {
+        if !self.is_string(other)? {
+            return Ok(false);
+        }
+        if let (Referent::Host(path), literal @ Referent::Text(_))
+        | (literal @ Referent::Text(_), Referent::Host(path)) = (string, other)
+        {
+            let (literal, object) = (self.fixed_text(literal)?, self.imports[path].object);
+            if self.ask(|host| host.text(object))? != literal {
+                self.imports.assume(Fact::OtherText(path, literal));
+                return Ok(false);
+            }
+        }
+        Ok(self.fixed_text(other)? == self.fixed_text(string)?)
+    }
+
+    fn hash_string(&mut self) -> Flow {
+        let hash =
+            |text: String| text.encode_utf16().fold(0i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
         let string = self.pop_non_null()?;
-        let result =
-            self.map_cases_to(Type::I32, &string, |this, it| this.fixed_text(it).map(|it| this.int(measure(&it))))?;
-        self.push(result);
-        Ok(())
+        self.map_cases_to(Type::I32, &string, |this, it| this.fixed_text(it).map(|it| this.int(hash(it))))
+            .map(|it| self.push(it))
+    }
+
+    /// The array that holds a string's characters, and 1 if each takes two bytes or else 0.
+    fn bytes_of(&mut self, string: Referent) -> Flow<(Ref, Value)> {
+        let class = self.class_of(string)?;
+        let field = |name: &str, descriptor: &str| FieldRef { class, name: name.into(), descriptor: descriptor.into() };
+        let (bytes, coder) = (
+            self.read_final_field(string, &field("value", "[B"))?,
+            self.read_final_field(string, &field("coder", "B"))?,
+        );
+        let mut coder = self.scalar(&coder, Type::I32)?;
+        if let Referent::Host(_) = string {
+            coder = self.constant_int(coder)?.map_or(coder, |known| self.int(known));
+        }
+        let bytes = self.reference(bytes)?.narrowed(|it| it != Referent::Null);
+        bytes.map_or_else(|| self.malformed("a string has no characters"), |bytes| Ok((bytes, coder)))
+    }
+
+    fn string_length(&mut self, string: Referent) -> Flow<Value> {
+        if !self.is_data(string)? {
+            return self.fixed_text(string).map(|text| self.int(text.encode_utf16().count() as i32));
+        }
+        let (bytes, coder) = self.bytes_of(string)?;
+        self.length(&bytes).map(|length| self.function.values.binary(BinaryOp::Shr, length, coder))
     }
 
     fn char_at(&mut self) -> Flow {
         let (index, string) = (self.pop_int()?, self.pop_non_null()?);
         self.dispatch(&string, |this, string| {
-            let (table, length) = this.characters(string)?;
+            let length = this.string_length(string)?;
             this.check_index(index, length, &throw::STRING_INDEX)?;
-            let unit = this.load(table, index, None);
+            let unit = if this.is_data(string)? {
+                this.load_character(string, index)?
+            } else {
+                this.characters(string).map(|table| this.load(table, index, None))?
+            };
             this.push(unit);
             Ok(())
         })
+    }
+
+    fn load_character(&mut self, string: Referent, index: Value) -> Flow<Value> {
+        let (bytes, coder) = self.bytes_of(string)?;
+        let low = self.function.values.binary(BinaryOp::Shl, index, coder);
+        let mut unit = self.int(0);
+        // With one byte to a character the second load repeats the first, and is multiplied away.
+        for (index, factor) in [
+            (low, self.int(1)),
+            (self.function.values.add(low, coder), self.function.values.binary_imm(BinaryOp::Shl, coder, 8)),
+        ] {
+            let byte = self.read_element(&bytes, index)?;
+            let byte = self.function.values.binary_imm(BinaryOp::And, self.scalar(&byte, Type::I32)?, 0xff);
+            let placed = self.function.values.mul(byte, factor);
+            unit = self.function.values.add(unit, placed);
+        }
+        Ok(unit)
     }
 
     /// `String.format` with one of `Locale`'s constants, which the host finds by its name.

@@ -17,6 +17,22 @@ final class ObjectRoutines {
         throw new IllegalArgumentException("No enum constant " + type.getCanonicalName() + "." + name);
     }
 
+    static boolean isEmpty(String text) {
+        return text.length() == 0;
+    }
+
+    static int hashCode(String text) {
+        int hash = 0;
+        for (int at = 0; at < text.length(); at++) {
+            hash = 31 * hash + text.charAt(at);
+        }
+        return hash;
+    }
+
+    static boolean equals(String text, Object object) {
+        return object instanceof String other && text.length() == other.length() && startsWith(text, other, 0);
+    }
+
     static char[] toCharArray(String text) {
         char[] units = new char[text.length()];
         for (int at = 0; at < units.length; at++) {

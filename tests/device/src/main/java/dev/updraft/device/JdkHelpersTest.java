@@ -7,7 +7,6 @@ import java.util.EnumMap;
 import java.util.EnumSet;
 import java.util.Map;
 import java.util.Set;
-import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
 /** Parts of the JDK that look at classes or at the insides of strings. */
@@ -46,10 +45,5 @@ final class JdkHelpersTest {
                     + 10_000 * Integer.signum(word.compareTo("that"))
                     + (text.endsWith(word) ? 7 : word.toCharArray()[1]);
         });
-    }
-
-    @Test
-    void aParallelStreamRunsInOrder() {
-        assertSameAsJvm(x -> IntStream.range(0, x).parallel().map(k -> k * k).sum());
     }
 }

@@ -36,11 +36,8 @@ final class RefusalsTest {
     }
 
     @Test
-    void anArrayWhoseLengthDependsOnData() {
-        assertRefused(
-                x -> (new float[x * x]).length,
-                "the length of a new float[] varies, and may exceed 4096",
-                "Bound it, as in Math.min(length, 64), or pass the array as an argument.");
+    void anArrayOfObjectsWhoseLengthDependsOnData() {
+
         assertRefused(
                 x -> (new Link[x % 3]).length,
                 "the length of a new RefusalsTest$Link[] is not known when the kernel is compiled",

@@ -1,5 +1,7 @@
 package dev.updraft.device;
 
+import java.util.List;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
 class StringSearchTest {
@@ -12,5 +14,35 @@ class StringSearchTest {
     void findsCodePointsAndTheirSurrogates() {
         int[] wanted = {0x1F600, 0xD83D, 0xDE00, 'z', 0xF600, -1};
         Oracle.assertSameAsJvm(x -> "a\uD83D\uDE00z".indexOf(wanted[x % wanted.length]));
+    }
+
+    private static int digest(String word, int x) {
+        return word.hashCode()
+                + word.length()
+                + (word.isEmpty() ? 0 : word.charAt(x % word.length()))
+                + word.indexOf('7')
+                + (word.equals("w17") ? 1000 : 0);
+    }
+
+    @Test
+    void aStringArgumentIsData() {
+        for (String word : List.of("w17", "w18", "", "na\u00efve", "\u4e16\u754c \ud800")) {
+            Oracle.assertSameAsJvm(x -> digest(word, x));
+        }
+    }
+
+    @Test
+    void soAreTheStringsOfALongArray() {
+        String[] words = IntStream.range(0, 1000)
+                .mapToObj(i -> (i % 9 == 0 ? "\u4e16" : "w") + i / 2)
+                .toArray(String[]::new);
+        Oracle.assertSameAsJvm(
+                x -> digest(words[x], x) + (words[x].equals(words[x + 1]) ? 5 : words[x].compareTo(words[999])));
+        Oracle.assertSameAsJvm(x -> switch (words[x]) {
+            case "w3" -> 1;
+            case "w40" -> 2;
+            default -> 3;
+        });
+        Oracle.assertThrowsLikeJvm(x -> words[x].charAt(x), 30);
     }
 }

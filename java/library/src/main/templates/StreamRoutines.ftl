@@ -1,0 +1,201 @@
+<#import "common/types.ftl" as types>
+<#assign numbers = [types.Int, types.Long, types.Double]>
+<@java package="dev.updraft.kernel" name="StreamRoutines">
+import java.util.Arrays;
+import java.util.DoubleSummaryStatistics;
+import java.util.Objects;
+import java.util.OptionalDouble;
+import java.util.OptionalInt;
+import java.util.OptionalLong;
+import java.util.Spliterator;
+import java.util.function.DoubleBinaryOperator;
+import java.util.function.DoublePredicate;
+import java.util.function.IntBinaryOperator;
+import java.util.function.IntPredicate;
+import java.util.function.LongBinaryOperator;
+import java.util.function.LongPredicate;
+import java.util.function.Predicate;
+import java.util.stream.DoubleStream;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+import uk.ac.manchester.tornado.api.annotations.Parallel;
+import uk.ac.manchester.tornado.api.annotations.Reduce;
+
+/**
+ * What kernels run in place of the terminal operations of streams whose own code would tie a loop to its order.
+ *
+ * <p>The compiler finds a replacement by its name and descriptor. The stream is the first parameter. A replacement that
+ * calls the operation that it replaces gets the JDK's.
+ */
+final class StreamRoutines {
+    private static final int BRANCHES = 128;
+
+    private StreamRoutines() {}
+
+    /** Leaves a stream's loop. In a kernel that is a {@code break}. */
+    private static final class Found extends RuntimeException {
+        private static final long serialVersionUID = 1;
+    }
+
+    <#list numbers + [{"name": ""}] as t>
+    <#assign T = t.name?has_content?then("", "<T> "), stream = t.name?has_content?then(t.name + "Stream", "Stream<T>"),
+        predicate = t.name?has_content?then(t.name + "Predicate", "Predicate<? super T>")>
+    static ${T}boolean anyMatch(${stream} stream, ${predicate} test) {
+        Objects.requireNonNull(test);
+        try {
+            stream.forEach(x -> {
+                if (test.test(x)) {
+                    throw new Found();
+                }
+            });
+            return false;
+        } catch (Found found) {
+            return true;
+        }
+    }
+
+    static ${T}boolean noneMatch(${stream} stream, ${predicate} test) {
+        return !anyMatch(stream, test);
+    }
+
+    static ${T}boolean allMatch(${stream} stream, ${predicate} test) {
+        Objects.requireNonNull(test);
+        return !anyMatch(stream, x -> !test.test(x));
+    }
+
+    </#list>
+    <#list numbers as t>
+    <#assign box = (t.name == "Int")?then("Integer", t.name), stream = t.name + "Stream", optional = "Optional" + t.name>
+    static ${optional} findFirst(${stream} stream) {
+        ${t.raw}[] first = {0};
+        boolean isFound = anyMatch(stream, x -> {
+            first[0] = x;
+            return true;
+        });
+        return isFound ? ${optional}.of(first[0]) : ${optional}.empty();
+    }
+
+    static ${optional} findAny(${stream} stream) {
+        return findFirst(stream);
+    }
+
+    <#list [["min", t.floating?then("POSITIVE_INFINITY", "MAX_VALUE")], ["max", t.floating?then("NEGATIVE_INFINITY", "MIN_VALUE")]] as extreme>
+    static ${optional} ${extreme[0]}(${stream} stream) {
+        long[] count = {0};
+        ${t.raw}[] best = {${box}.${extreme[1]}};
+        stream.forEach(x -> {
+            count[0]++;
+            best[0] = Math.${extreme[0]}(best[0], x);
+        });
+        return count[0] > 0 ? ${optional}.of(best[0]) : ${optional}.empty();
+    }
+
+    </#list>
+    /** The JDK collects an unknown number of elements in a list of ever longer arrays. */
+    static ${t.raw}[] toArray(${stream} stream) {
+        Spliterator.Of${t.name} elements = stream.spliterator();
+        long size = elements.getExactSizeIfKnown();
+        int[] count = {0};
+        if (size >= 0) {
+            ${t.raw}[] all = new ${t.raw}[Math.toIntExact(size)];
+            elements.forEachRemaining((${t.raw} x) -> all[count[0]++] = x);
+            return all;
+        }
+        ${t.raw}[] room = new ${t.raw}[roomFor(elements.estimateSize())];
+        elements.forEachRemaining((${t.raw} x) -> {
+            requireRoom(count[0] < room.length);
+            room[count[0]++] = x;
+        });
+        return Arrays.copyOf(room, Math.min(count[0], room.length));
+    }
+
+    /** The operator of a parallel stream is associative, whatever else it is. So neighbours are combined in a tree. */
+    static ${optional} reduce(${stream} stream, ${t.name}BinaryOperator operator) {
+        if (!stream.isParallel() || !runsOnce()) {
+            return stream.reduce(operator);
+        }
+        Objects.requireNonNull(operator);
+        ${t.raw}[] parts = toArray(stream);
+        ${t.raw}[] totals = new ${t.raw}[Math.min(parts.length, BRANCHES * BRANCHES)];
+        combine(parts, totals, operator);
+        ${t.raw}[] few = new ${t.raw}[Math.min(totals.length, BRANCHES)];
+        combine(totals, few, operator);
+        return Arrays.stream(few).reduce(operator);
+    }
+
+    /** Gives each total an equal run of the parts, of which there are at least as many. */
+    private static void combine(${t.raw}[] parts, ${t.raw}[] totals, ${t.name}BinaryOperator operator) {
+        for (@Parallel int run = 0; run < totals.length; run++) {
+            int start = (int) ((long) run * parts.length / totals.length);
+            int end = (int) ((run + 1L) * parts.length / totals.length);
+            ${t.raw} total = parts[start];
+            for (int at = start + 1; at < end; at++) {
+                total = operator.applyAs${t.name}(total, parts[at]);
+            }
+            totals[run] = total;
+        }
+    }
+
+    </#list>
+    /** The compiler tells whether one thread runs the code at hand. Otherwise there are threads enough already. */
+    private static boolean runsOnce() {
+        return true;
+    }
+
+    /** A filter leaves no more than its source has. A {@code flatMap} may, and an endless source says nothing. */
+    private static int roomFor(long estimate) {
+        return estimate > Integer.MAX_VALUE ? 1024 : (int) estimate;
+    }
+
+    /** The compiler makes a task bail out if the stream has more elements than were foreseen. */
+    private static void requireRoom(boolean hasRoom) {
+        if (!hasRoom) {
+            throw new IllegalStateException("A stream has more elements than its source");
+        }
+    }
+
+    static double reduce(DoubleStream stream, double identity, DoubleBinaryOperator operator) {
+        if (!stream.isParallel()) {
+            return stream.reduce(identity, operator);
+        }
+        Objects.requireNonNull(operator);
+        @Reduce double[] total = {identity};
+        stream.forEach(x -> total[0] = operator.applyAsDouble(total[0], x));
+        return total[0];
+    }
+
+    static double sum(DoubleStream stream) {
+        return stream.isParallel() ? reduce(stream, 0, Double::sum) : stream.sum();
+    }
+
+    static OptionalDouble average(DoubleStream stream) {
+        if (!stream.isParallel()) {
+            return stream.average();
+        }
+        long[] count = {0};
+        double sum = sum(stream.peek(x -> count[0]++));
+        return count[0] > 0 ? OptionalDouble.of(sum / count[0]) : OptionalDouble.empty();
+    }
+
+    static DoubleSummaryStatistics summaryStatistics(DoubleStream stream) {
+        if (!stream.isParallel()) {
+            return stream.summaryStatistics();
+        }
+        long[] count = {0};
+        double[] ends = {Double.POSITIVE_INFINITY, Double.NEGATIVE_INFINITY};
+        double sum = sum(stream.peek(x -> {
+            count[0]++;
+            ends[0] = Math.min(ends[0], x);
+            ends[1] = Math.max(ends[1], x);
+        }));
+        // The constructor refuses a sum that is NaN because infinities cancel, so the last of them is added afterwards.
+        boolean cancels = Double.isNaN(sum) && !Double.isNaN(ends[0]);
+        var statistics = new DoubleSummaryStatistics(count[0] - (cancels ? 1 : 0), ends[0], ends[1], cancels ? ends[0] : sum);
+        if (cancels) {
+            statistics.accept(ends[1]);
+        }
+        return statistics;
+    }
+}
+</@java>

@@ -1,0 +1,83 @@
+package dev.updraft.device;
+
+import static dev.updraft.device.Oracle.assertSameAsJvm;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
+
+import dev.updraft.Updraft;
+import org.junit.jupiter.api.Test;
+import uk.ac.manchester.tornado.api.TaskGraph;
+import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
+import uk.ac.manchester.tornado.api.annotations.Parallel;
+import uk.ac.manchester.tornado.api.annotations.Reduce;
+
+/** {@code @Reduce} on variables, new arrays and fields. Halves add up exactly, in any order. */
+final class ReduceAnywhereTest {
+    private static final int N = 40_000;
+    private static final double TOTAL = 3 + N * (N - 1.0) / 4;
+
+    static final class Sums {
+        @Reduce
+        double energy = 3;
+
+        @Reduce
+        final double[] cell = {3};
+
+        void add() {
+            for (@Parallel int i = 0; i < N; i++) {
+                energy += i / 2.0;
+                cell[0] += i / 2.0;
+            }
+        }
+    }
+
+    private static void addTo(@Reduce double[] sum) {
+        for (@Parallel int i = 0; i < N; i++) {
+            sum[0] += i / 2.0;
+        }
+    }
+
+    @Test
+    void theTasksOwnTotals() {
+        double[] out = new double[4];
+        Updraft.run(() -> {
+            @Reduce double sum = 3;
+            for (@Parallel int i = 0; i < N; i++) {
+                sum += i / 2.0;
+            }
+            double[] cell = {3};
+            addTo(cell);
+            var sums = new Sums();
+            sums.add();
+            out[0] = sum;
+            out[1] = cell[0];
+            out[2] = sums.energy;
+            out[3] = sums.cell[0];
+        });
+        assertArrayEquals(new double[] {TOTAL, TOTAL, TOTAL, TOTAL}, out);
+    }
+
+    @Test
+    void eachThreadHasItsOwnTotal() {
+        assertSameAsJvm(x -> {
+            @Reduce float sum = x;
+            for (@Parallel int i = 0; i < x; i++) {
+                sum += i / 2f;
+            }
+            return (int) (2 * sum);
+        });
+    }
+
+    @Test
+    void aFieldGoesOnFromTheLastExecution() throws Exception {
+        var sums = new Sums();
+        TaskGraph graph = new TaskGraph("g").task("t", sums::add).transferToHost(EVERY_EXECUTION, sums);
+        try (var plan = new TornadoExecutionPlan(graph.snapshot())) {
+            plan.execute();
+            plan.execute();
+        }
+        assertEquals(2 * TOTAL - 3, sums.energy);
+        assertEquals(2 * TOTAL - 3, sums.cell[0]);
+    }
+}

@@ -1,0 +1,130 @@
+package dev.updraft.device;
+
+import static dev.updraft.device.Oracle.assertFillsLikeJvm;
+import static dev.updraft.device.Oracle.assertSameAsJvm;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+
+import dev.updraft.Updraft;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Random;
+import java.util.function.BiConsumer;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+
+/** Pipelines compile to plain loops. */
+final class StreamsTest {
+    private static final int N = 50_000;
+    private static final int[] X = new Random(1).ints(N, 0, 1000).toArray();
+    private static final double[] HALVES =
+            Arrays.stream(X).mapToDouble(x -> x / 2.0).toArray();
+
+    record Order(int customer, long cents) {}
+
+    private static IntStream numbers(boolean isParallel) {
+        return isParallel ? Arrays.stream(X).parallel() : Arrays.stream(X);
+    }
+
+    private static void inBothModes(int length, BiConsumer<Boolean, long[]> task) {
+        assertFillsLikeJvm(length, out -> task.accept(false, out));
+        assertFillsLikeJvm(length, out -> task.accept(true, out));
+    }
+
+    @Test
+    void integersAreReduced() {
+        inBothModes(9, (isParallel, out) -> {
+            out[0] = numbers(isParallel).map(x -> x * x).sum();
+            out[1] = numbers(isParallel).filter(x -> x > 500).count();
+            out[2] = numbers(isParallel).map(x -> x - 7).min().orElse(1);
+            out[3] = numbers(isParallel).filter(x -> x < 0).max().orElse(-1);
+            out[4] = numbers(isParallel).reduce(0, (a, b) -> a ^ b);
+            out[5] = numbers(isParallel).summaryStatistics().getSum();
+            out[6] = numbers(isParallel).isParallel() ? 1 : 0;
+            out[7] = numbers(isParallel).reduce((a, b) -> X[a] >= X[b] ? a : b).orElseThrow();
+            out[8] = numbers(isParallel).filter(x -> x < 0).reduce(Integer::sum).orElse(-1);
+        });
+    }
+
+    @Test
+    void searchesStopAtTheFirstMatch() {
+        inBothModes(5, (isParallel, out) -> {
+            out[0] = numbers(isParallel).anyMatch(x -> x == 999) ? 1 : 0;
+            out[1] = numbers(isParallel).allMatch(x -> x < 999) ? 1 : 0;
+            out[2] = numbers(isParallel).noneMatch(x -> x < 0) ? 1 : 0;
+            out[3] = numbers(isParallel).filter(x -> x > 990).findFirst().orElseThrow();
+            out[4] = IntStream.iterate(1, x -> 3 * x)
+                    .filter(x -> x > 100)
+                    .findFirst()
+                    .orElseThrow();
+        });
+    }
+
+    @Test
+    void resultsAreCollectedInArrays() {
+        inBothModes(2 * N, (isParallel, out) -> {
+            long[] all = numbers(isParallel).mapToLong(x -> 3L * x).toArray();
+            long[] some =
+                    numbers(isParallel).filter(x -> x % 3 == 0).asLongStream().toArray();
+            System.arraycopy(all, 0, out, 0, all.length);
+            System.arraycopy(some, 0, out, N, some.length);
+        });
+    }
+
+    @Test
+    void aParallelSumOfDoublesIsReorderedTheSameWayEachTime() {
+        assertFillsLikeJvm(4, out -> {
+            out[0] = (long) (2 * Arrays.stream(HALVES).parallel().sum());
+            out[1] = (long) (1000 * Arrays.stream(HALVES).parallel().average().orElseThrow());
+            var statistics = Arrays.stream(HALVES)
+                    .parallel()
+                    .map(x -> 1 / (x - 1) - 1 / (x - 2))
+                    .summaryStatistics();
+            out[2] = statistics.getCount();
+            out[3] = Double.doubleToLongBits(statistics.getSum());
+        });
+        double[] sums = new double[2];
+        for (int run = 0; run < 2; run++) {
+            int at = run;
+            Updraft.run(() ->
+                    sums[at] = Arrays.stream(HALVES).parallel().map(Math::sqrt).sum());
+        }
+        assertEquals(Arrays.stream(HALVES).map(Math::sqrt).sum(), sums[0], 1e-5);
+        assertEquals(sums[0], sums[1]);
+    }
+
+    @Test
+    void aSequentialSumOfDoublesKeepsItsBits() {
+        assertFillsLikeJvm(
+                1,
+                out -> out[0] = Double.doubleToLongBits(
+                        Arrays.stream(HALVES).map(Math::sqrt).sum()));
+    }
+
+    @Test
+    void listsAreSources() {
+        List<Order> orders = IntStream.range(0, 5000)
+                .mapToObj(i -> new Order(i % 7, X[i]))
+                .collect(Collectors.toCollection(ArrayList::new));
+        for (List<Order> list : List.of(orders, List.copyOf(orders))) {
+            assertFillsLikeJvm(2, out -> {
+                out[0] = list.parallelStream()
+                        .filter(order -> order.customer() == 2)
+                        .mapToLong(Order::cents)
+                        .sum();
+                out[1] = list.stream().anyMatch(order -> order.cents() == 999) ? 1 : 0;
+            });
+        }
+    }
+
+    @Test
+    void streamsNestAndTheParallelHelpersOfArraysWork() {
+        assertSameAsJvm(x -> IntStream.range(0, x).parallel().map(k -> k * k).sum());
+        assertFillsLikeJvm(N, out -> {
+            Arrays.parallelSetAll(
+                    out, i -> IntStream.range(0, 4).map(k -> X[(i + k) % N]).sum());
+            Arrays.parallelPrefix(out, Long::sum);
+        });
+    }
+}
