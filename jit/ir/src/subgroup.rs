@@ -28,6 +28,12 @@ pub enum MatrixInput {
     BF16,
     /// Signed bytes.
     I8,
+    /// Unsigned bytes.
+    U8,
+    /// Unsigned bytes in A, and signed ones in B.
+    U8I8,
+    /// Signed bytes in A, and unsigned ones in B.
+    I8U8,
     /// 8-bit floats with 4 bits of exponent, no infinity, and NaN where all but the sign are ones.
     E4M3,
     /// The upper half of a binary16.
@@ -42,7 +48,21 @@ impl MatrixInput {
 
     /// The type of the sums.
     pub fn accumulator(self) -> Type {
-        if self == MatrixInput::I8 { Type::I32 } else { Type::F32 }
+        if matches!(self.factors()[0], MatrixInput::I8 | MatrixInput::U8) { Type::I32 } else { Type::F32 }
+    }
+
+    /// The elements of A and of B.
+    pub fn factors(self) -> [MatrixInput; 2] {
+        match self {
+            MatrixInput::U8I8 => [MatrixInput::U8, MatrixInput::I8],
+            MatrixInput::I8U8 => [MatrixInput::I8, MatrixInput::U8],
+            both => [both; 2],
+        }
+    }
+
+    /// Undoes [`MatrixInput::factors`], if such elements can be multiplied.
+    pub fn of(factors: [MatrixInput; 2]) -> Option<MatrixInput> {
+        [factors[0], MatrixInput::U8I8, MatrixInput::I8U8].into_iter().find(|input| input.factors() == factors)
     }
 }
 
@@ -61,7 +81,7 @@ pub enum SubgroupOp {
     /// `2t + 1` of row `g` in `c0` and `c1`, and of row `g + 8` in `c2` and `c3`.
     Mma(MatrixInput),
     /// Takes `a0, a1, b0, b1, c0..c3` and gives `d0..d3`, as [`SubgroupOp::Mma`] does, but for 16 columns of B and all
-    /// the lanes of a [wave](WAVE_LANES). It takes no 8-bit floats, and a kernel with it has no other subgroup operation.
+    /// the lanes of a [wave](WAVE_LANES). It takes no 8-bit floats or unsigned bytes, and a kernel with it has no other subgroup operation.
     ///
     /// The layout is that of CDNA 3's `v_mfma` of 16 by 16, as AMD's Matrix Instruction Calculator gives it. Lane
     /// `16q + p` holds words `2q` and `2q + 1` of row `p` in `a0` and `a1`, and of column `p` in `b0` and `b1`; and rows

@@ -1,7 +1,7 @@
 //! Decides which thread runs which trips of a parallel nest, and in what shape.
 //!
-//! A [`Schedule`] is plain data. `choose` ranks a few for the nest and the device, and the other files carry them out,
-//! one rewrite each. No rewrite changes the order of the operations that make one result.
+//! A schedule is a list of `steps`. The `recipes` propose a few for a nest and a device, the `cost` model ranks them,
+//! and `search` carries out the best. Every finished kernel then goes through the `peephole` rewrites.
 
 #![forbid(unsafe_code)]
 
@@ -9,12 +9,13 @@ mod cost;
 mod graph;
 mod nest;
 mod peephole;
-mod plan;
 mod recipes;
 mod reshape;
 mod search;
 mod steps;
+mod text;
 
+pub use cost::{Estimate, Limit};
 pub use graph::{GRAPH_STEPS, Graph, Scheduled, schedule_task, stage_of};
 pub use nest::Nest;
 pub use peephole::{aggregate_appends, batch_divisions, make_reversible, sink_stores, skip_costly_arms, vectorise};

@@ -1,7 +1,7 @@
 //! Gathers nested parallel loops into one rectangular space of points.
 
 use updraft_analysis::{Context, Footprint, Poly, Variance, defined};
-use updraft_ir::{BinaryOp, CompareOp, Effect, End, For, Loc, Op, Region, Stmt, Type, Value};
+use updraft_ir::{BinaryOp, CompareOp, Effect, End, For, Loc, Op, Region, Space, Stmt, Type, Value};
 use updraft_opt::simplify::simplify_region;
 
 /// A parallel loop whose limits are the same at every point. All three values are `I32`s.
@@ -13,6 +13,7 @@ pub struct Axis {
 }
 
 /// Code that runs once for each point of a box, in any order.
+#[derive(Clone)]
 pub struct Nest {
     /// Statements that every thread runs first.
     pub prologue: Vec<Stmt>,
@@ -70,6 +71,14 @@ impl Nest {
     /// Tells what differs from point to point.
     pub fn per_point(&self) -> Variance {
         Variance::of(self.axes.iter().map(|axis| axis.index).chain(self.variables()))
+    }
+
+    /// Whether each point writes an array of its own.
+    pub fn has_private_array(&self, cx: &Context) -> bool {
+        Footprint::of(&self.body.stmts)
+            .written
+            .iter()
+            .any(|&buffer| cx.function.buffers[buffer].space == Space::Private)
     }
 
     /// Takes the ranges of the axes and of the inner loops as facts.

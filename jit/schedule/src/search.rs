@@ -1,55 +1,147 @@
-//! Picks the schedule of a nest.
+//! Picks the schedule of a nest: the recipes propose, the cost model ranks, and the first that is legal runs.
 
-use crate::cost::profile::Profile;
+use crate::cost::{Estimate, Profile, estimate};
 use crate::peephole::reverse;
-use crate::plan::{Request, Schedule, Tiling};
+use crate::recipes;
 use crate::steps::privatise::Privatised;
-use crate::steps::{balance, bind, cooperate, tensorize};
-use crate::{Kernel, Nest, Reversible, recipes};
+use crate::steps::{Declined, Draft, Schedule, Step, Tile};
+use crate::text::Request;
+use crate::{Kernel, Nest, Reversible};
 use updraft_analysis::{Context, Error};
+
+const MAX_CANDIDATES: usize = 8;
+/// One recipe leaves room for a few of the others' schedules, in case the estimates are wrong.
+const MAX_ALIKE: usize = 6;
+/// How much faster a recipe must seem than the one before it, to be preferred.
+const HANDICAP: f64 = 1.05;
+
+/// A nest, and what is known of it.
+struct Search<'a> {
+    nest: &'a Nest,
+    profile: Profile,
+    privatised: Privatised,
+}
 
 /// The kernels for a nest, and the number of schedules that are worth timing.
 pub fn schedule(cx: &mut Context, nest: &Nest) -> Result<(Vec<Kernel>, u32), Error> {
-    let known = cx.facts.depth();
-    nest.learn(cx);
-    let privatised = Privatised::find(cx, nest);
-    let profile = Profile::of(cx, nest, privatised.order_matters());
-    let (ranked, rank) = match Request::parse(cx.options.schedule.as_deref())? {
-        Request::Best => (recipes::rank(cx, nest, &profile, &privatised), None),
-        Request::Rank(rank) => (recipes::rank(cx, nest, &profile, &privatised), Some(rank)),
-        Request::Exactly(schedule) => (vec![schedule], None),
-        Request::Random(seed) => (vec![Schedule::random(seed)], None),
-    };
-    let candidates = if rank.is_some() { 1 } else { ranked.len() as u32 };
-    let candidate = Some(cx.candidate as usize).filter(|&candidate| candidate < ranked.len());
-    let first = rank.map_or(candidate.unwrap_or(0), |rank| rank.min(ranked.len() - 1));
-    let shape = nest.shape(cx);
-    let plain = Schedule::Tile(Tiling::plain([cx.target.max_group_size.min(64), 1]));
-    let attempt = |schedule: &Schedule| {
-        let mut before = Vec::new();
-        let outcome = match schedule {
-            Schedule::Tile(tiling) => bind::tile(cx, nest, &profile, tiling, &privatised),
-            _ if !privatised.is_empty() => Err("it has a reduction or a histogram"),
-            Schedule::Spread(spreading) => cooperate::spread(cx, nest, spreading),
-            Schedule::Stream(streaming) => balance::stream(cx, nest, streaming),
-            Schedule::Tensor(plan) => tensorize::contract(cx, nest, &profile, plan, &mut before),
-        };
-        match &outcome {
-            Ok(_) => cx.explain(nest.loc, format_args!("{} iterations run as: {schedule}", shape)),
-            Err(reason) => cx.explain(nest.loc, format_args!("declined `{schedule}`, because {reason}")),
+    let (known, request) = (cx.facts.depth(), Request::parse(cx.options.schedule.as_deref())?);
+    let search = Search::new(cx, nest);
+    let (mut ranked, mut candidates) = (search.rank(cx), 1);
+    match request {
+        Request::Best => {
+            candidates = ranked.len() as u32;
+            let first = Some(cx.candidate as usize).filter(|&first| first < ranked.len());
+            ranked.drain(..first.unwrap_or(0));
         }
-        Some((before, outcome.ok()?))
+        Request::Rank(rank) => drop(ranked.drain(..rank.min(ranked.len() - 1))),
+        Request::Exactly(ref schedule) => ranked = vec![schedule.clone()],
+        Request::Random(seed) => ranked = vec![search.legal_part(cx, recipes::random(seed))],
+    }
+    let plain = Schedule::default().with(Tile::of([cx.target.max_group_size.min(64), 1]));
+    let attempt = |schedule: &Schedule| {
+        let schedule = search.complete(schedule.clone());
+        let (position, reason) = match search.follow(cx, &schedule) {
+            Ok(kernels) => return Some((schedule, kernels)),
+            Err(problem) => problem,
+        };
+        let text = format!("declined `{}` in `{schedule}`, because {reason}", schedule.0[position].name());
+        cx.explain(nest.loc, &text);
+        if matches!(request, Request::Exactly(_)) {
+            cx.notices.push(format!("{}: -Dupdraft.schedule does not apply here: {text}", cx.place(nest.loc)));
+        }
+        None
     };
-    let (mut kernels, mut kernel) =
-        ranked[first..].iter().chain([&plain]).find_map(attempt).expect("a plain tiling always applies");
-    if ranked.len() > 1 && first == 0 {
+    let (schedule, mut kernels) = ranked.iter().chain([&plain]).find_map(attempt).expect("plain tiles always apply");
+    let shape = nest.shape(cx);
+    cx.explain(nest.loc, format_args!("{shape} iterations run as: {schedule}"));
+    if candidates > 1 && candidates as usize == ranked.len() {
         let rivals: Vec<String> = ranked[1..].iter().map(Schedule::to_string).collect();
         cx.explain(nest.loc, format_args!("a plan that keeps running also tries: {}", rivals.join("; ")));
     }
-    if !reverse::pays(cx, nest, &profile) {
-        kernel.reversible = Reversible::Nothing;
+    if !reverse::pays(cx, nest, &search.profile) {
+        kernels.iter_mut().for_each(|kernel| kernel.reversible = Reversible::Nothing);
     }
-    kernels.extend(privatised.apply(cx, nest, kernel));
     cx.facts.truncate(known);
     Ok((kernels, candidates))
+}
+
+/// See [`Nest::estimate`].
+pub(crate) fn best_estimate(cx: &mut Context, nest: &Nest) -> Estimate {
+    let (known, guards, lines) = (cx.facts.depth(), cx.assume.mark(), cx.explanation.len());
+    let search = Search::new(cx, nest);
+    let best = search.rank(cx).swap_remove(0);
+    cx.facts.truncate(known);
+    cx.assume.retract(guards);
+    cx.explanation.truncate(lines);
+    estimate(cx, &search.profile, &best)
+}
+
+impl<'a> Search<'a> {
+    fn new(cx: &mut Context, nest: &'a Nest) -> Search<'a> {
+        nest.learn(cx);
+        let privatised = Privatised::find(cx, nest);
+        Search { nest, profile: Profile::of(cx, nest, privatised.order_matters()), privatised }
+    }
+
+    /// The schedules to consider, best first. All give the same bits.
+    fn rank(&self, cx: &mut Context) -> Vec<Schedule> {
+        let mut timed: Vec<(f64, Schedule)> = Vec::new();
+        let proposals = recipes::propose(cx, self.nest, &self.profile, &self.privatised);
+        let most = if proposals.len() > 1 { MAX_ALIKE } else { MAX_CANDIDATES };
+        for (earlier, schedules) in (0..).zip(proposals) {
+            // A recipe knows more of its own schedules than the estimate does, so they keep their order.
+            let mut micros = 0.0_f64;
+            for schedule in schedules.into_iter().take(most) {
+                micros = micros.max(HANDICAP.powi(earlier) * estimate(cx, &self.profile, &schedule).micros);
+                timed.push((micros, self.complete(schedule)));
+            }
+        }
+        timed.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (mut ranked, best) = (Vec::new(), timed[0].1.clone());
+        for (_, schedule) in timed {
+            let is_alike = rounding(&schedule) == rounding(&best) && !ranked.contains(&schedule);
+            ranked.extend(is_alike.then_some(schedule));
+        }
+        // Where the order of a sum follows from the schedule, timings must have no say.
+        let reorders = self.privatised.order_matters() || rounding(&best) == Rounding::Reordered;
+        ranked.truncate(if reorders { 1 } else { MAX_CANDIDATES });
+        ranked
+    }
+
+    fn complete(&self, schedule: Schedule) -> Schedule {
+        schedule.completed(!self.privatised.is_empty())
+    }
+
+    fn follow(&self, cx: &mut Context, schedule: &Schedule) -> Result<Vec<Kernel>, (usize, Declined)> {
+        Draft::new(self.nest, &self.profile, &self.privatised).follow(cx, schedule)
+    }
+
+    /// `schedule` without the steps that are declined.
+    fn legal_part(&self, cx: &mut Context, mut schedule: Schedule) -> Schedule {
+        loop {
+            let whole = self.complete(schedule.clone());
+            let Err((position, _)) = self.follow(cx, &whole) else { return schedule };
+            // A step that cannot be left out is declined for what comes before it.
+            let own = schedule.0.iter().position(|step| *step == whole.0[position]);
+            let Some(culprit) = own.or((!schedule.0.is_empty()).then_some(0)) else { return schedule };
+            schedule.0.remove(culprit);
+        }
+    }
+}
+
+/// How a schedule may round float sums under fast math.
+#[derive(PartialEq)]
+enum Rounding {
+    InOrder,
+    TensorCores,
+    Reordered,
+}
+
+fn rounding(schedule: &Schedule) -> Rounding {
+    let of_step = |step: &Step| match step {
+        Step::Tensorize(_) => Some(Rounding::TensorCores),
+        Step::Cooperate(team) if team.reorder => Some(Rounding::Reordered),
+        _ => None,
+    };
+    schedule.0.iter().find_map(of_step).unwrap_or(Rounding::InOrder)
 }

@@ -38,6 +38,8 @@ pub struct Context<'a> {
     pub choices: Vec<u32>,
     /// The entry of [`Options::candidates`] for the stage that is being scheduled.
     pub candidate: u32,
+    /// The arrays that schedules added, which have room for points that do not exist.
+    pub padded: FxHashSet<Buffer>,
     /// What the user should see once.
     pub notices: Vec<String>,
     /// The lines of `-Dupdraft.explain`.
@@ -83,6 +85,7 @@ impl<'a> Context<'a> {
             unaligned: buffers.iter().filter(|(_, facts)| !facts.aligned).map(|&(buffer, _)| buffer).collect(),
             choices: Vec::new(),
             candidate: 0,
+            padded: Default::default(),
             notices: Vec::new(),
             explanation: Vec::new(),
         }

@@ -1,7 +1,7 @@
 //! Matrix operations for targets with no tensor cores: lanes read each other's fragments and do the sums themselves.
 
 use super::lanes::Lanes;
-use updraft_ir::BinaryOp::{Add, And, Mul, Shl, Shr};
+use updraft_ir::BinaryOp::{Add, And, Mul, Shl, Shr, UShr};
 use updraft_ir::{
     Buffer, CompareOp, Effect, For, MatrixInput, Op, Region, Stmt, Type, UnaryOp, Value, ValueList, Values,
 };
@@ -25,7 +25,8 @@ pub fn multiply(lanes: &mut Lanes, input: MatrixInput, args: &[Value], out: &mut
         let values = &mut lanes.function.values;
         let next = params.iter().enumerate().map(|(cell, &sum)| {
             (0..32).step_by(input.bits() as usize).fold(sum, |sum, shift| {
-                let [a, b] = [rows[cell / 2], columns[cell % 2]].map(|packed| decode(values, input, packed, shift));
+                let packed = [rows[cell / 2], columns[cell % 2]];
+                let [a, b] = [0, 1].map(|side| decode(values, input.factors()[side], packed[side], shift));
                 let product = values.mul(a, b);
                 values.add(sum, product)
             })
@@ -45,6 +46,7 @@ fn decode(values: &mut Values, input: MatrixInput, packed: Value, shift: i64) ->
     let top = values.binary_imm(And, raised, -1 << unused);
     match input {
         MatrixInput::I8 => values.binary_imm(Shr, top, unused),
+        MatrixInput::U8 | MatrixInput::U8I8 | MatrixInput::I8U8 => values.binary_imm(UShr, top, unused),
         MatrixInput::BF16 => values.bitcast(Type::F32, top),
         MatrixInput::F16 | MatrixInput::E5M2 => {
             let half = values.binary_imm(Shr, top, 16);

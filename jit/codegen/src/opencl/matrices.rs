@@ -12,7 +12,7 @@ impl Writer<'_> {
             }
             MatrixInput::BF16 => ("f32_16x16x16bf16_1k", "short4", "float"),
             MatrixInput::I8 => ("i32_16x16x32_i8", "long", "int"),
-            MatrixInput::E4M3 | MatrixInput::E5M2 => unreachable!("a wave multiplies {input:?}"),
+            _ => unreachable!("a wave multiplies {input:?}"),
         };
         let list = |values: &[Value]| values.iter().map(|&value| self.whole(value)).collect::<Vec<_>>().join(", ");
         let [a, b] = [&op.args[..2], &op.args[2..4]].map(|words| format!("as_{factor}((uint2)({}))", list(words)));

@@ -16,12 +16,12 @@ impl Writer<'_> {
             SubgroupOp::Ballot => put!(self, "vote.sync.ballot.b32 {results}, {}, -1", args[0]),
             SubgroupOp::Mma(input) => {
                 self.multiplies_fp8 |= matches!(input, MatrixInput::E4M3 | MatrixInput::E5M2);
-                let (sum, element) = type_names(input);
+                let (sum, elements) = type_names(input);
                 // Fragments must be in registers.
                 let registers: Vec<_> = op.args.iter().map(|&arg| self.temporary(self.ty(arg))).collect();
                 self.copy_all(&registers, &args);
                 let [a, b, c] = [&registers[..4], &registers[4..6], &registers[6..]].map(list);
-                let (depth, types) = (8 * STEP_BYTES / input.bits(), format!("{sum}.{element}.{element}.{sum}"));
+                let (depth, types) = (8 * STEP_BYTES / input.bits(), format!("{sum}.{elements}.{sum}"));
                 put!(self, "mma.sync.aligned.m16n8k{depth}.row.col.{types} {results}, {a}, {b}, {c}");
             }
             SubgroupOp::Mfma(_) => unreachable!("{kind:?} is scheduled only where it exists"),
@@ -67,14 +67,14 @@ impl Writer<'_> {
         let steps = (0..STRIP_BYTES / STEP_BYTES)
             .map(|step| [0, 1].map(|side| self.descriptor(from, op.args[side], step, transposed[side])));
         let steps: Vec<_> = steps.collect();
-        let ((sum, element), columns, depth) = (type_names(input), 2 * sums.len(), 8 * STEP_BYTES / input.bits());
+        let ((sum, elements), columns, depth) = (type_names(input), 2 * sums.len(), 8 * STEP_BYTES / input.bits());
         let [turns_a, turns_b] = transposed.map(u8::from);
         let options = match input {
-            MatrixInput::I8 => String::new(),
+            MatrixInput::I8 | MatrixInput::U8 | MatrixInput::U8I8 | MatrixInput::I8U8 => String::new(),
             MatrixInput::E4M3 | MatrixInput::E5M2 => ", 1, 1".to_owned(),
             MatrixInput::F16 | MatrixInput::BF16 => format!(", 1, 1, {turns_a}, {turns_b}"),
         };
-        let (shape, sums) = (format!("m64n{columns}k{depth}.{sum}.{element}.{element}"), list(&sums));
+        let (shape, sums) = (format!("m64n{columns}k{depth}.{sum}.{elements}"), list(&sums));
         put!(self, "wgmma.fence.sync.aligned");
         for [a, b] in steps {
             put!(self, "wgmma.mma_async.sync.aligned.{shape} {sums}, {a}, {b}, 1{options}");
@@ -96,13 +96,16 @@ impl Writer<'_> {
     }
 }
 
-/// What PTX calls the sums and the elements.
+/// What PTX calls the sums and the elements of both factors.
 fn type_names(input: MatrixInput) -> (&'static str, &'static str) {
     match input {
-        MatrixInput::F16 => ("f32", "f16"),
-        MatrixInput::BF16 => ("f32", "bf16"),
-        MatrixInput::I8 => ("s32", "s8"),
-        MatrixInput::E4M3 => ("f32", "e4m3"),
-        MatrixInput::E5M2 => ("f32", "e5m2"),
+        MatrixInput::F16 => ("f32", "f16.f16"),
+        MatrixInput::BF16 => ("f32", "bf16.bf16"),
+        MatrixInput::I8 => ("s32", "s8.s8"),
+        MatrixInput::U8 => ("s32", "u8.u8"),
+        MatrixInput::U8I8 => ("s32", "u8.s8"),
+        MatrixInput::I8U8 => ("s32", "s8.u8"),
+        MatrixInput::E4M3 => ("f32", "e4m3.e4m3"),
+        MatrixInput::E5M2 => ("f32", "e5m2.e5m2"),
     }
 }

@@ -173,15 +173,16 @@ impl Launch<'_> {
 /// Adds the products of the elements of two words to `sum`.
 fn accumulate(input: MatrixInput, sum: Scalar, a: u64, b: u64) -> Scalar {
     let half = |bits: u64| UnaryOp::HalfToFloat.apply(Scalar::I32(bits as i32));
-    let decode = |bits: u64| match input {
+    let decode = |side: usize, bits: u64| match input.factors()[side] {
         MatrixInput::F16 => half(bits),
         MatrixInput::BF16 => Scalar::F32(f32::from_bits((bits << 16) as u32)),
         MatrixInput::I8 => Scalar::I32((bits as i8).into()),
+        MatrixInput::U8 | MatrixInput::U8I8 | MatrixInput::I8U8 => Scalar::I32((bits as u8).into()),
         MatrixInput::E4M3 if bits & 0x7f == 0x7f => Scalar::F32(f32::NAN),
         MatrixInput::E4M3 => BinaryOp::Mul.apply(half((bits & 0x80) << 8 | (bits & 0x7f) << 7), Scalar::F32(256.0)),
         MatrixInput::E5M2 => half(bits << 8),
     };
-    (0..32)
-        .step_by(input.bits() as usize)
-        .fold(sum, |sum, shift| BinaryOp::Add.apply(sum, BinaryOp::Mul.apply(decode(a >> shift), decode(b >> shift))))
+    (0..32).step_by(input.bits() as usize).fold(sum, |sum, shift| {
+        BinaryOp::Add.apply(sum, BinaryOp::Mul.apply(decode(0, a >> shift), decode(1, b >> shift)))
+    })
 }

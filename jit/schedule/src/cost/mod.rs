@@ -1,3 +1,224 @@
-//! Estimates what a nest costs.
+//! Estimates the time of a nest under a schedule.
+//!
+//! A kernel takes as long as the slowest of three things: moving its bytes, issuing its operations on the compute units
+//! that have work, and one thread's own way through its chains of operations and its waits for memory. The estimate is
+//! good to a small factor, which is enough to tell kinds of schedule apart. Timing does the rest.
 
-pub(crate) mod profile;
+mod profile;
+mod work;
+
+pub(crate) use profile::{Profile, Touch, is_near};
+
+use crate::Nest;
+use crate::steps::{Schedule, Step, tensorize};
+use rustc_hash::FxHashSet;
+use updraft_analysis::Context;
+use updraft_ir::{DeviceKind, STRIP_BYTES};
+
+/// What the first cache gives a subgroup in one cycle, and the least that memory moves.
+const LINE_BYTES: f64 = 128.0;
+const SECTOR_BYTES: f64 = 32.0;
+/// How much sooner a load arrives if many threads want the same.
+const CACHE_GAIN: f64 = 16.0;
+/// The most loads that a thread has under way.
+const LOADS_IN_FLIGHT: f64 = 64.0;
+/// The registers of a typical thread leave room for this share of the threads that a compute unit could hold.
+const OCCUPANCY: f64 = 0.5;
+
+/// What a kernel waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    /// Its own start.
+    Launch,
+    /// The bandwidth of device memory.
+    Memory,
+    /// Neighbouring threads touch elements that lie far apart.
+    Scatter,
+    /// The rate of arithmetic.
+    Arithmetic,
+    /// Each thread's own steps, because there are too few threads to fill the gaps.
+    Latency,
+}
+
+/// How long one launch of a kernel takes.
+#[derive(Clone, Copy, Debug)]
+pub struct Estimate {
+    /// The time in microseconds, with that of the launch.
+    pub micros: f64,
+    /// The threads.
+    pub threads: f64,
+    /// What takes longest.
+    pub limit: Limit,
+}
+
+/// What the steps of a schedule mean for its time.
+struct Shape {
+    /// The points of a block and the blocks of a tile, along `x` and `y`, and the layers of a tile.
+    block: [f64; 2],
+    tile: [f64; 3],
+    /// The threads of a block.
+    team: f64,
+    /// Whether neighbouring threads take neighbouring iterations of the inner loops, rather than neighbouring blocks.
+    along_loops: bool,
+    /// The iterations of a point whose loads are under way together.
+    in_flight: f64,
+    is_cached: bool,
+    broadcasts: bool,
+    is_coalesced: bool,
+    is_fused: bool,
+    /// The subgroups' share of lanes that work on what is carried in order, if threads share loops.
+    owners: Option<f64>,
+    on_tensor_cores: bool,
+}
+
+impl Shape {
+    fn of(cx: &Context, schedule: &Schedule) -> Shape {
+        let (along_loops, is_cached, broadcasts, is_coalesced, is_fused, owners, on_tensor_cores) = Default::default();
+        let (block, tile, team, in_flight) = ([1.0; 2], [1.0; 3], 1.0, 1.0);
+        let mut shape = Shape {
+            block,
+            tile,
+            team,
+            along_loops,
+            in_flight,
+            is_cached,
+            broadcasts,
+            is_coalesced,
+            is_fused,
+            owners,
+            on_tensor_cores,
+        };
+        for step in &schedule.0 {
+            let blocks: f64 = shape.tile.iter().product();
+            let owners = Some((blocks / f64::from(cx.target.subgroup_size)).min(1.0));
+            match *step {
+                Step::Fuse(_) => shape.is_fused = true,
+                Step::Coarsen(coarsen) => shape.block = coarsen.extents().map(f64::from),
+                Step::Tile(tile) => shape.tile = tile.group.map(f64::from),
+                Step::Cache(cache) => (shape.is_cached, shape.in_flight) = (true, cache.depth.into()),
+                Step::Broadcast(all) => (shape.broadcasts, shape.in_flight) = (true, all.unroll.into()),
+                Step::Cooperate(team) => {
+                    (shape.team, shape.in_flight) = (team.members.into(), team.strip().into());
+                    (shape.along_loops, shape.owners) = (!team.across, owners.filter(|_| !team.reorder));
+                }
+                Step::Balance(all) => {
+                    (shape.team, shape.in_flight) = (f64::from(all.threads) / blocks, f64::INFINITY);
+                    (shape.along_loops, shape.owners) = (true, owners);
+                }
+                Step::Tensorize(_) => {
+                    shape.in_flight = STRIP_BYTES.into();
+                    (shape.team, shape.is_cached, shape.on_tensor_cores) =
+                        (tensorize::lanes(cx.target).into(), true, true);
+                }
+                Step::Unroll(unroll) => shape.in_flight *= f64::from(unroll.factor),
+                Step::SkipCycles(skip) => shape.in_flight *= f64::from(skip.0.factor),
+                Step::Coalesce(_) => shape.is_coalesced = true,
+                Step::Occupancy(_) | Step::Peel(_) | Step::Bind(_) | Step::Pipeline(_) | Step::Privatise(_) => {}
+            }
+        }
+        shape
+    }
+
+    /// How often a point makes an access, given that its block shares those that do not vary in it.
+    fn accesses(&self, profile: &Profile, touch: &Touch) -> f64 {
+        let sharers = |side: usize| if profile.stride(touch, side) == 0 { self.block[side] } else { 1.0 };
+        touch.count / (sharers(0) * sharers(1))
+    }
+
+    /// The elements between the accesses of neighbouring threads.
+    fn stride(&self, profile: &Profile, touch: &Touch) -> f64 {
+        let in_loop = touch.walk() != 0;
+        match touch {
+            _ if in_loop && self.is_cached || touch.is_store && self.is_coalesced => 1.0,
+            _ if in_loop && self.along_loops => touch.walk() as f64,
+            _ if self.is_fused => touch.strides[touch.strides.len() - 1].abs() as f64,
+            _ => profile.stride(touch, 0).abs() as f64,
+        }
+    }
+}
+
+/// The time of `nest`, whose `profile` this is, under a `schedule`.
+pub(crate) fn estimate(cx: &mut Context, profile: &Profile, schedule: &Schedule) -> Estimate {
+    let (shape, target, work) = (Shape::of(cx, schedule), cx.target, &profile.work);
+    let (speeds, points, lanes) = (target.speeds, profile.points() as f64, f64::from(target.subgroup_size));
+    let [width, height] = [0, 1].map(|side| shape.block[side] * shape.tile[side]);
+    let [columns, rows] = if shape.is_fused { [points, 1.0] } else { [0, 1].map(|side| profile.extent(side) as f64) };
+    let groups = (columns / width).ceil() * (rows / height).ceil() * (points / columns / rows / shape.tile[2]).ceil();
+    let (group_size, block) = (shape.team * shape.tile.iter().product::<f64>(), shape.block[0] * shape.block[1]);
+    // The busiest compute unit decides, and lanes that a group leaves empty are lost.
+    let groups_per_unit = (groups / f64::from(target.compute_units)).ceil();
+    let points_per_unit = groups_per_unit * width * height * shape.tile[2] * (lanes / group_size).max(1.0);
+
+    let (mut accesses, mut lines, mut waits) = (0.0, 0.0, 0.0_f64);
+    // A thread's registers hold only so many loads.
+    let in_flight = shape.in_flight.min(shape.team * (LOADS_IN_FLIGHT / profile.touches.len() as f64).max(1.0));
+    let mut chunks = FxHashSet::default();
+    for touch in &profile.touches {
+        let bytes = cx.function.buffers[touch.buffer].element.bytes();
+        if !chunks.insert((touch.buffer, touch.is_store, touch.index.div_euclid((16 / bytes).into()))) {
+            // Neighbouring elements make one wide access.
+            continue;
+        }
+        let count = shape.accesses(profile, touch);
+        accesses += count;
+        lines += count * (shape.stride(profile, touch) * f64::from(bytes) / LINE_BYTES).clamp(1.0 / lanes, 1.0);
+        let rounds = (touch.count / in_flight).max(1.0);
+        waits = waits.max(match touch.strides.iter().all(|&stride| stride == 0) {
+            true if shape.broadcasts => 1.0,
+            false if !shape.is_cached && touch.walk() != 0 => rounds,
+            _ => 1.0 + rounds / CACHE_GAIN,
+        });
+    }
+    // Terms that are added in order pass through local memory, to owners that may leave most of their lanes idle.
+    let passing = shape.owners.map_or(0.0, |share| work.ordered * (2.0 + 1.0 / share));
+    let (mut operations, mut chain) = (work.operations + accesses + passing, work.chain);
+    if shape.on_tensor_cores {
+        (operations, chain) =
+            (profile.trips as f64 * f64::from(speeds.operations) / f64::from(speeds.matrix_operations), 0.0);
+    } else if shape.team > 1.0 {
+        chain = chain / shape.team + shape.owners.map_or(0.0, |_| work.ordered_chain);
+    }
+    let alone = (operations * block / shape.team * 4.0 / f64::from(speeds.thread_quarters))
+        .max(chain * f64::from(speeds.latency));
+    let at_once = (OCCUPANCY * f64::from(speeds.resident_threads) / group_size).clamp(1.0, 32.0);
+    let latency = (groups_per_unit / at_once).max(1.0) * (alone + waits * f64::from(speeds.memory_latency));
+
+    let clock = f64::from(speeds.clock_mhz);
+    let is_scalar = target.kind == DeviceKind::Cpu && group_size == 1.0;
+    let rate = if is_scalar { lanes * f64::from(speeds.thread_quarters) / 4.0 } else { speeds.operations.into() };
+    let launch = f64::from(speeds.launch_nanos) / 1e3;
+    let times = [
+        (Limit::Launch, launch),
+        (Limit::Latency, latency / clock),
+        (Limit::Scatter, if target.kind == DeviceKind::Gpu { points_per_unit * lines / clock } else { 0.0 }),
+        (Limit::Arithmetic, points_per_unit * operations / rate / clock),
+        (Limit::Memory, bytes_moved(cx, profile, &shape) / (f64::from(speeds.bandwidth) * 1e3)),
+    ];
+    // The limits overlap, though not perfectly.
+    let micros = launch + times[1..].iter().map(|time| time.1.powi(3)).sum::<f64>().cbrt();
+    let (limit, _) = times.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).expect("there are limits");
+    Estimate { micros, threads: groups * group_size, limit }
+}
+
+/// Each array is read and written at most once, except that stores far apart each move a whole sector.
+fn bytes_moved(cx: &mut Context, profile: &Profile, shape: &Shape) -> f64 {
+    let mut streams: Vec<_> = profile.touches.iter().map(|touch| (touch.buffer, touch.is_store)).collect();
+    streams.sort_unstable();
+    streams.dedup();
+    let bytes = |(buffer, is_store)| {
+        let (data, points) = (cx.function.buffers[buffer].clone(), profile.points() as f64);
+        let (size, length) = (f64::from(data.element.bytes()), data.length.and_then(|length| cx.peek(length)));
+        let own = profile.touches.iter().filter(|touch| (touch.buffer, touch.is_store) == (buffer, is_store));
+        let spread = own.clone().map(|touch| shape.stride(profile, touch)).fold(1.0, f64::max).min(SECTOR_BYTES / size);
+        let elements = (points * own.map(|touch| touch.count).sum::<f64>()).min(length.unwrap_or(i64::MAX) as f64);
+        elements * size * if is_store { spread.sqrt() } else { 1.0 }
+    };
+    streams.into_iter().map(bytes).sum()
+}
+
+impl Nest {
+    /// The time of one launch under the best schedule. It assumes nothing about the arguments.
+    pub fn estimate(&self, cx: &mut Context) -> Estimate {
+        crate::search::best_estimate(cx, self)
+    }
+}

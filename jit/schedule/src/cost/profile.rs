@@ -2,9 +2,10 @@
 //!
 //! Sampling sees through clamps, divisions and gathers alike. Nothing but speed depends on what it finds.
 
+use super::work::Work;
 use crate::nest::{Axis, Nest};
-use rustc_hash::FxHashSet;
-use updraft_analysis::{Context, closure, uses};
+use rustc_hash::{FxHashMap, FxHashSet};
+use updraft_analysis::{Context, closure, has_loop, uses};
 use updraft_ir::{Buffer, Effect, End, Evaluator, Node, Region, Scalar, Stmt, Value};
 
 /// Stands in for an extent that is not known, or that must not matter.
@@ -28,6 +29,15 @@ pub(crate) struct Touch {
     pub strides: Vec<i64>,
     /// The same for a step of the outermost inner loop around it.
     pub loop_stride: i64,
+    /// And for a step of the innermost.
+    pub inner_stride: i64,
+}
+
+impl Touch {
+    /// The shortest distance by which a loop moves the index, or zero.
+    pub fn walk(&self) -> i64 {
+        [self.loop_stride, self.inner_stride].into_iter().map(i64::abs).filter(|&stride| stride > 0).min().unwrap_or(0)
+    }
 }
 
 pub(crate) struct Profile {
@@ -40,6 +50,7 @@ pub(crate) struct Profile {
     pub size: u32,
     /// The trips of its longest outermost loop, or 0.
     pub trips: i64,
+    pub work: Work,
 }
 
 /// Whether neighbours with this stride share a cache line.
@@ -72,18 +83,21 @@ impl Profile {
         let params: Vec<Scalar> = params.collect();
         let variables = typical_values(cx, nest, ignore_sizes);
         let sample = |step| Sample::take(cx, nest, &params, &variables, step);
-        let Sample { mut touches, trips, .. } = sample(Step::None);
-        for step in (0..nest.axes.len()).map(Step::Axis).chain([Step::Loops]) {
+        let Sample { mut touches, trips, counts, .. } = sample(Step::None);
+        for step in (0..nest.axes.len()).map(Step::Axis).chain([Step::Loops, Step::InnerLoops]) {
             for (touch, moved) in touches.iter_mut().zip(sample(step).touches) {
-                if step == Step::Loops {
-                    touch.loop_stride = moved.index - touch.index
-                } else {
-                    touch.strides.push(moved.index - touch.index)
+                match step {
+                    Step::Loops => touch.loop_stride = moved.index - touch.index,
+                    Step::InnerLoops => touch.inner_stride = moved.index - touch.index,
+                    _ => touch.strides.push(moved.index - touch.index),
                 }
             }
         }
-        let size = size(cx, &nest.body);
-        let mut profile = Profile { extents, tiled: Vec::new(), touches, size, trips };
+        let (statements, roots) = roots(&nest.body);
+        let is_computed = |value: &Value| !cx.is_uniform(*value) && !cx[*value].operands().is_empty();
+        let size = statements + closure(cx, roots.iter().copied()).into_iter().filter(is_computed).count() as u32;
+        let work = Work::of(cx, &nest.body, &roots, counts);
+        let mut profile = Profile { extents, tiled: Vec::new(), touches, size, trips, work };
         while profile.tiled.len() < nest.axes.len().min(2) {
             let free = (0..nest.axes.len()).filter(|axis| !profile.tiled.contains(axis));
             profile.tiled.extend(free.max_by(|&a, &b| profile.merit(a).total_cmp(&profile.merit(b))));
@@ -169,8 +183,8 @@ fn typical_values(cx: &mut Context, nest: &Nest, ignore_sizes: bool) -> Vec<(Val
     variables.into_iter().map(typical).collect()
 }
 
-/// Indices are left out, since the points of a block share most of that work.
-fn size(cx: &Context, body: &Region) -> u32 {
+/// The number of statements and what they use. Indices are left out, since the points of a block share most of that work.
+fn roots(body: &Region) -> (u32, Vec<Value>) {
     let (mut statements, mut roots) = (1, Vec::new());
     body.walk(&mut |stmt| {
         let indexed = matches!(stmt, Stmt::Op(op) if op.effect.reads().or(op.effect.writes()).is_some());
@@ -178,9 +192,7 @@ fn size(cx: &Context, body: &Region) -> u32 {
         roots.extend(stmt.regions().iter().flat_map(|region| region.end.args()));
         statements += 1;
     });
-    let computed =
-        closure(cx, roots).into_iter().filter(|&value| !cx.is_uniform(value) && !cx[value].operands().is_empty());
-    statements + computed.count() as u32
+    (statements, roots)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -188,6 +200,7 @@ enum Step {
     None,
     Axis(usize),
     Loops,
+    InnerLoops,
 }
 
 struct Sample<'a> {
@@ -195,12 +208,15 @@ struct Sample<'a> {
     step: Step,
     touches: Vec<Touch>,
     trips: i64,
+    /// How often the point defines each variable.
+    counts: FxHashMap<Value, f64>,
 }
 
 impl<'a> Sample<'a> {
     /// Follows a point near the middle of the nest, moved by `step`.
     fn take(cx: &Context, nest: &Nest, params: &'a [Scalar], variables: &[(Value, i64)], step: Step) -> Sample<'a> {
-        let mut sample = Sample { evaluator: Evaluator::new(params), step, touches: Vec::new(), trips: 0 };
+        let counts = nest.axes.iter().map(|axis| (axis.index, 1.0)).collect();
+        let mut sample = Sample { evaluator: Evaluator::new(params), step, touches: Vec::new(), trips: 0, counts };
         variables.iter().for_each(|&(variable, typical)| sample.define(cx, variable, typical));
         for (number, axis) in nest.axes.iter().enumerate() {
             let (start, end) = (sample.int(cx, axis.start), sample.int(cx, axis.end));
@@ -232,14 +248,24 @@ impl<'a> Sample<'a> {
                         let (index, is_store) = (self.int(cx, op.args[0]), !matches!(op.effect, Effect::Load(_)));
                         result =
                             if cx.is_uniform(op.args[0]) { LOADED_SIZE } else { index.rem_euclid(1 << 24) * UNKNOWN };
-                        let touch = Touch { buffer, is_store, count, index, strides: Vec::new(), loop_stride: 0 };
+                        let touch = Touch {
+                            buffer,
+                            is_store,
+                            count,
+                            index,
+                            strides: Vec::new(),
+                            loop_stride: 0,
+                            inner_stride: 0,
+                        };
                         self.touches.extend(cx.is_global(buffer).then_some(touch));
                     }
                 }
                 Stmt::For(inner) => {
                     let [start, end, step] = [inner.start, inner.end, inner.step].map(|limit| self.int(cx, limit));
                     trips = Some(((end - start) / step.max(1)).max(1));
-                    self.define(cx, inner.index, start + if outermost && self.step == Step::Loops { step } else { 0 });
+                    let moves = outermost && self.step == Step::Loops
+                        || self.step == Step::InnerLoops && !inner.body.stmts.iter().any(has_loop);
+                    self.define(cx, inner.index, start + if moves { step } else { 0 });
                     args.drain(..3);
                 }
                 _ => {}
@@ -252,6 +278,8 @@ impl<'a> Sample<'a> {
                     self.define(cx, param, n);
                 }
             }
+            self.counts.extend(stmt.params().into_iter().map(|param| (param, inner_count)));
+            self.counts.extend(stmt.results().iter().map(|&result| (result, count)));
             stmt.regions().iter().for_each(|inner| self.region(cx, inner, inner_count, outermost && trips.is_none()));
             let yielded =
                 stmt.regions().iter().find(|inner| matches!(inner.end, End::Yield(_))).map(|inner| inner.end.args());

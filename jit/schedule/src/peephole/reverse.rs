@@ -5,7 +5,7 @@
 
 use crate::Kernel;
 use crate::Nest;
-use crate::cost::profile::Profile;
+use crate::cost::Profile;
 use crate::steps::tile;
 use updraft_analysis::{Context, Footprint};
 use updraft_ir::{BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, For, Region, Stmt, Type, Value};

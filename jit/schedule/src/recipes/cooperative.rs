@@ -1,55 +1,80 @@
 //! The ways to share a nest's inner loops among the threads of a GPU.
 
-use super::{BUSY_THREADS, CODE_BUDGET, LONG_LOOP, Model, ceiling, floor, vector_width};
-use crate::cost::profile::{Profile, Touch, is_near};
-use crate::nest::Nest;
-use crate::plan::{Leaping, Spreading};
-use crate::steps::bind::has_private_array;
-use crate::steps::cooperate::registers;
-use crate::steps::cooperate::{self, Carried};
+use super::{CODE_BUDGET, LONG_LOOP, Model, ceiling, floor, vector_width};
+use crate::cost::{Profile, Touch, is_near};
+use crate::steps::balance::SparseRows;
+use crate::steps::cooperate::{self, Carried, Speculation, registers};
+use crate::steps::{Balance, Cooperate, Fuse, Pipeline, Schedule, Tile};
 use updraft_analysis::Context;
 use updraft_ir::{FloatMode, For, Target};
 
-/// The latency of an operation, and what a compute unit gets from memory in a cycle.
-const STEP_CYCLES: i64 = 7;
-const BYTES_PER_CYCLE: f64 = 11.5;
 /// The fewest terms for which leaps pay if they keep their sign, and whatever their signs.
 const LONG_SUM: i64 = 1024;
 const LONG_MIXED_SUM: i64 = 1 << 14;
 /// How much faster a sum that leaps is, and what its barriers and its first runs take.
 const LEAP_GAIN: i64 = 4;
 const LEAP_CYCLES: i64 = 10_000;
-/// With this many sums to a compute unit, a thread for each point beats sharing loops that only compute.
-const ENOUGH_TO_COMPUTE: i64 = 160;
 /// The loads that a member can have under way without spilling, among resident groups.
 const LOADS_IN_FLIGHT: f64 = 32.0;
 
+/// For sparse rows. A group's rows about fill a strip, if that leaves enough groups.
+pub(super) fn sparse_rows(model: &Model, cx: &mut Context) -> Vec<Schedule> {
+    let Some(rows) = SparseRows::find(cx, model.nest) else { return Vec::new() };
+    let (points, units) = (model.profile.points(), i64::from(model.target.compute_units));
+    let length = rows.entries(cx).map_or(model.profile.trips, |entries| entries / points).max(1);
+    let schedule = |(threads, repeat): (u32, u32)| {
+        let (threads, repeat) = (threads.min(model.target.max_group_size), repeat.min(model.affordable));
+        let rows = floor((i64::from(threads * repeat) / length).min(points / (2 * units)), threads);
+        let balance = Balance { threads, repeat: ceiling(i64::from(rows) * length / i64::from(threads), repeat) };
+        Schedule::default().with(Tile::of([rows, 1])).with(balance).with(Pipeline::DOUBLE_BUFFERING)
+    };
+    [(256, 8), (128, 8), (256, 4)].map(schedule).into()
+}
+
+/// For long inner loops that the threads of a team could share.
+pub(super) fn teams(model: &Model, cx: &mut Context) -> Vec<Schedule> {
+    let nest = model.nest;
+    let loops = cooperate::loops(cx, &nest.body).unwrap_or_else(|reason| {
+        cx.explain(nest.loc, format_args!("threads cannot share its inner loops, because {reason}"));
+        Vec::new()
+    });
+    if loops.is_empty() || nest.has_private_array(cx) || !nest.fits_one_counter(cx) {
+        return Vec::new();
+    }
+    let one_round = cooperate::one_round(cx, nest).map(|round| Profile::of(cx, &round, false));
+    let profile = one_round.as_ref().unwrap_or(model.profile);
+    if profile.trips < LONG_LOOP {
+        return Vec::new();
+    }
+    let (sharing, mut ranked) = (Sharing::new(cx, profile, &loops), Vec::new());
+    if one_round.is_none() && !sharing.across && !registers::find_rows(cx, nest, &nest.body).is_empty() {
+        ranked = sharing.keeping(cx);
+    }
+    ranked.extend(if sharing.words > 0 || sharing.across { sharing.with_owners() } else { sharing.unordered() });
+    let schedule = |plan: Plan| model.in_teams(plan.rows, plan.team, sharing.words > 0).resident(plan.resident);
+    ranked.into_iter().map(schedule).collect()
+}
+
 impl Model<'_> {
-    /// For a GPU and inner loops that threads could share. Also tells whether one point to a thread would do badly.
-    pub(crate) fn spread(&self, cx: &mut Context, nest: &Nest, few_points: bool) -> (Vec<Spreading>, bool) {
-        let loops = cooperate::loops(cx, &nest.body).unwrap_or_else(|reason| {
-            cx.explain(nest.loc, format_args!("inner loops are not spread, because {reason}"));
-            Vec::new()
-        });
-        if loops.is_empty() || has_private_array(cx, nest) || !nest.fits_one_counter(cx) {
-            return (Vec::new(), false);
-        }
-        let one_round = cooperate::one_round(cx, nest).map(|round| Profile::of(cx, &round, false));
-        let profile = one_round.as_ref().unwrap_or(self.profile);
-        if profile.trips < LONG_LOOP {
-            return (Vec::new(), false);
-        }
-        let sharing = Sharing::new(cx, profile, &loops);
-        let mut ranked = Vec::new();
-        if one_round.is_none() && !sharing.across && !registers::find_rows(cx, nest, &nest.body).is_empty() {
-            ranked = sharing.keeping(cx);
-        }
-        ranked.extend(if sharing.words > 0 || sharing.across { sharing.with_owners() } else { sharing.unordered() });
-        let streams = |touch: &Touch| touch.loop_stride != 0 && touch.strides.iter().any(|&stride| stride != 0);
-        let only_computes = !profile.touches.iter().any(streams) && sharing.apart == 0;
-        let sums = sharing.rows_per_unit() * i64::from(sharing.words.max(1));
-        let few_points = few_points && !(only_computes && sums >= ENOUGH_TO_COMPUTE);
-        (ranked, few_points || sharing.along_rows && one_round.is_none())
+    /// So many `rows` to a group, each for one `team`.
+    pub(super) fn in_teams(&self, rows: u32, team: Cooperate, has_owners: bool) -> Schedule {
+        let tiles = Schedule::default().with_if(self.nest.axes.len() > 1, Fuse).with(Tile::of([rows, 1]));
+        tiles.with(team).with_if(has_owners && !team.registers, Pipeline::DOUBLE_BUFFERING)
+    }
+}
+
+/// The teams of a group, and the groups that should fit on a compute unit.
+#[derive(Clone, Copy, PartialEq)]
+struct Plan {
+    rows: u32,
+    team: Cooperate,
+    resident: u32,
+}
+
+impl Plan {
+    fn edited(mut self, edit: impl FnOnce(&mut Cooperate)) -> Plan {
+        edit(&mut self.team);
+        self
     }
 }
 
@@ -66,7 +91,7 @@ struct Sharing<'a> {
     /// The subgroups that could do the owners' work apart, if their chains of operations are long.
     apart: u32,
     /// The best guess, if any sum is long enough to leap over.
-    leap: Option<Leaping>,
+    leap: Option<Speculation>,
     reorder: bool,
     /// Whether the loops mostly walk down columns, and whether they often walk along rows.
     across: bool,
@@ -107,9 +132,9 @@ impl<'a> Sharing<'a> {
             most_words: ordered.iter().map(words).max().unwrap_or(0),
             apart: long_chains.filter(|_| !ordered.iter().any(|carried| carried.is_seen)).unwrap_or(0).min(2),
             leap: leaps_from.filter(|_| profile.trips >= LONG_SUM && may_leap).map(|least| match least {
-                _ if profile.trips >= LONG_MIXED_SUM && !across => Leaping::Always,
-                Leaping::OneSigned => least,
-                _ => Leaping::Never,
+                _ if profile.trips >= LONG_MIXED_SUM && !across => Speculation::Always,
+                Speculation::OneSigned => least,
+                _ => Speculation::Never,
             }),
             reorder,
             across,
@@ -124,7 +149,7 @@ impl<'a> Sharing<'a> {
     }
 
     /// A plan with about `threads`, whose members take up to `per_member` trips of a strip.
-    fn plan(&self, rows: u32, threads: u32, per_member: u32) -> Spreading {
+    fn plan(&self, rows: u32, threads: u32, per_member: u32) -> Plan {
         let Sharing { profile, pack, across, reorder, .. } = *self;
         let members = floor(profile.trips / i64::from(pack), threads.min(self.target.max_group_size) / rows);
         let room = self.target.local_memory.min(48 * 1024).checked_div(8 * self.words * rows * members);
@@ -132,18 +157,21 @@ impl<'a> Sharing<'a> {
             floor(profile.trips / i64::from(members * pack), per_member.min(room.unwrap_or(per_member)) / pack);
         // Left alone, a long computation takes so many registers that too few groups overlap their phases.
         let resident = if profile.size > 64 { 1024 / (rows * members).max(32) } else { 0 };
-        Spreading { pack, repeat, across, reorder, resident, ..Spreading::plain(rows, members) }
+        Plan { rows, team: Cooperate { members, pack, repeat, across, reorder, ..Cooperate::default() }, resident }
     }
 
     /// For rows that several loops walk, if the few that fit on chip, each waiting for its owner, beat reading them again.
-    fn keeping(&self, cx: &Context) -> Vec<Spreading> {
-        let (Sharing { profile, pack, reorder, .. }, leap) = (*self, self.leap.unwrap_or(Leaping::Never));
-        let cycles = profile.trips * i64::from(self.steps) * STEP_CYCLES;
-        let cycles = if leap == Leaping::Never { cycles } else { cycles / LEAP_GAIN + LEAP_CYCLES };
+    fn keeping(&self, cx: &Context) -> Vec<Plan> {
+        let (Sharing { profile, pack, reorder, .. }, leap) = (*self, self.leap.unwrap_or(Speculation::Never));
+        let speeds = self.target.speeds;
+        let bytes_per_cycle =
+            1e3 * f64::from(speeds.bandwidth) / f64::from(speeds.clock_mhz * self.target.compute_units);
+        let cycles = profile.trips * i64::from(self.steps) * i64::from(speeds.latency);
+        let cycles = if leap == Speculation::Never { cycles } else { cycles / LEAP_GAIN + LEAP_CYCLES };
         let row_bytes = 4 * i64::from(self.most_words.max(1)) * profile.trips;
         let resident = (i64::from(self.target.local_memory) * 2 / 3 / row_bytes).clamp(1, 64);
         let bytes = |touch: &Touch| touch.count * f64::from(cx.function.buffers[touch.buffer].element.bytes());
-        if (cycles / resident) as f64 * BYTES_PER_CYCLE >= profile.touches.iter().map(bytes).sum() {
+        if (cycles / resident) as f64 * bytes_per_cycle >= profile.touches.iter().map(bytes).sum() {
             return Vec::new();
         }
         let longest = ceiling(profile.trips, 1 << 20);
@@ -154,47 +182,54 @@ impl<'a> Sharing<'a> {
             let fits = rows * members <= self.target.max_group_size
                 && 4 * self.most_words * rows * longest <= self.target.modest_local_memory();
             let repeat = per_member / pack;
-            fits.then_some(Spreading { pack, repeat, keep: true, leap, reorder, ..Spreading::plain(rows, members) })
+            let team =
+                Cooperate { members, pack, repeat, registers: true, speculate: leap, reorder, ..Cooperate::default() };
+            fits.then_some(Plan { rows, team, resident: 0 })
         };
-        let mut ranked: Vec<Spreading> =
+        let mut ranked: Vec<Plan> =
             if self.words > 0 { [32, 16, 64] } else { [16, 32, 8] }.into_iter().filter_map(plan).collect();
         if self.leap.is_some() && !ranked.is_empty() {
-            let other = if leap == Leaping::Never { Leaping::Always } else { Leaping::Never };
+            let other = if leap == Speculation::Never { Speculation::Always } else { Speculation::Never };
             ranked.truncate(2);
-            ranked.push(Spreading { leap: other, ..ranked[0] });
+            ranked.push(ranked[0].edited(|team| team.speculate = other));
         }
         ranked
     }
 
     /// For sums whose time is that of one row, since there are few.
-    fn leaping(&self) -> Vec<Spreading> {
+    fn leaping(&self) -> Vec<Plan> {
         let Some(guess) = self.leap else { return Vec::new() };
-        let (pack, leap) = (self.pack, if guess == Leaping::Never { Leaping::Always } else { guess });
+        let (pack, leap) = (self.pack, if guess == Speculation::Never { Speculation::Always } else { guess });
         let plan = |(members, run): (u32, u32)| {
             let run = floor((CODE_BUDGET / 2 / self.profile.size).into(), run).max(pack);
             let room = self.target.modest_local_memory() / (10 * self.most_words * run);
             let members = ceiling(self.profile.trips / i64::from(run), floor(room.into(), members));
-            Spreading { pack, repeat: run / pack, leap, ..Spreading::plain(1, members.min(self.target.max_group_size)) }
+            let (members, repeat) = (members.min(self.target.max_group_size), run / pack);
+            Plan {
+                rows: 1,
+                team: Cooperate { members, pack, repeat, speculate: leap, ..Cooperate::default() },
+                resident: 0,
+            }
         };
         [(256, 32), (128, 32), (512, 16)].map(plan).into()
     }
 
-    fn with_owners(&self) -> Vec<Spreading> {
+    fn with_owners(&self) -> Vec<Plan> {
         let per_member = self.per_member;
         let shapes =
             |rows| [self.plan(rows, 256, per_member), self.plan(rows, 512, per_member.div_ceil(2).max(self.pack))];
-        let mut plans: Vec<Spreading> = [32, 16, 8, 4, 1]
+        let mut plans: Vec<Plan> = [32, 16, 8, 4, 1]
             .into_iter()
             .filter(|&rows| i64::from(rows) <= self.profile.points())
             .flat_map(shapes)
             .collect();
         // Where no layout coalesces, neighbouring rows at least share the loads that do not depend on the row.
-        plans.iter_mut().for_each(|plan| plan.across |= !self.along_rows && plan.rows >= 8);
+        plans.iter_mut().for_each(|plan| plan.team.across |= !self.along_rows && plan.rows >= 8);
         plans.sort_by(|a, b| self.cost(a).total_cmp(&self.cost(b)));
         plans.dedup();
         let mut leaping = if self.rows_per_unit() < 16 { self.leaping() } else { Vec::new() };
         let mut ranked = Vec::new();
-        if self.leap > Some(Leaping::Never) && self.rows_per_unit() < 8 {
+        if self.leap > Some(Speculation::Never) && self.rows_per_unit() < 8 {
             ranked.append(&mut leaping);
         }
         if self.apart > 0 {
@@ -202,14 +237,16 @@ impl<'a> Sharing<'a> {
             let per_unit = (self.profile.points() as u32).div_ceil(plans[0].rows * self.target.compute_units);
             let mut shapes = [(128, 2 * per_member), (256, per_member), (128, per_member)];
             shapes.swap(0, usize::from(per_unit <= 2));
-            ranked.extend(shapes.map(|(threads, per_member)| Spreading {
-                apart: self.apart,
-                across: !self.along_rows,
-                resident: per_unit.min(800 / (threads + self.apart * self.target.subgroup_size)),
-                ..self.plan(plans[0].rows, threads, per_member)
+            ranked.extend(shapes.map(|(threads, per_member)| {
+                Plan {
+                    resident: per_unit.min(800 / (threads + self.apart * self.target.subgroup_size)),
+                    ..self
+                        .plan(plans[0].rows, threads, per_member)
+                        .edited(|team| (team.apart, team.across) = (self.apart, !self.along_rows))
+                }
             }));
         }
-        let turned = (!self.along_rows).then(|| Spreading { across: !plans[0].across, ..plans[0] });
+        let turned = (!self.along_rows).then(|| plans[0].edited(|team| team.across ^= true));
         let (best, others) = plans.split_at(plans.len().min(2));
         let hedges = leaping.into_iter().take(1).chain(others.iter().copied().take(2)).chain(turned);
         ranked.extend(best.iter().copied().chain(hedges));
@@ -217,24 +254,25 @@ impl<'a> Sharing<'a> {
     }
 
     /// For loops that carry nothing whose order matters.
-    fn unordered(&self) -> Vec<Spreading> {
-        let wanted = i64::from(self.target.compute_units) * 4 * BUSY_THREADS / self.profile.points();
+    fn unordered(&self) -> Vec<Plan> {
+        let wanted = i64::from(self.target.compute_units * self.target.speeds.resident_threads) / self.profile.points();
         let members = floor(wanted, 256).max(floor(self.profile.trips / 8, 32));
         let plan = |members: u32| self.plan(256 / members, 256, self.per_member);
         [members, (members * 4).min(256), (members / 4).max(2)].map(plan).into()
     }
 
     /// The time of a plan with owners, as a multiple of the best possible.
-    fn cost(&self, plan: &Spreading) -> f64 {
-        let threads = plan.rows * plan.members;
-        let local_bytes = 8 * self.words * plan.rows * plan.strip() + 2048;
-        let by_threads = if plan.resident > 0 { plan.resident } else { 2048 / threads };
+    fn cost(&self, plan: &Plan) -> f64 {
+        let threads = plan.rows * plan.team.members;
+        let local_bytes = 8 * self.words * plan.rows * plan.team.strip() + 2048;
+        let by_threads = if plan.resident > 0 { plan.resident } else { self.target.speeds.resident_threads / threads };
         let resident = f64::from(by_threads.min(self.target.local_memory / local_bytes).clamp(1, 32));
         let per_unit = (self.profile.points() as f64 / f64::from(plan.rows * self.target.compute_units)).max(1e-3);
         // The last wave of groups takes as long as a full one.
         let at_once = resident.min(per_unit.ceil());
         let waves = (per_unit / at_once).ceil() * at_once / per_unit;
-        let starved = (2.0 * BUSY_THREADS as f64 / (at_once * f64::from(threads))).max(1.0).sqrt();
+        let starved =
+            (2.0 * f64::from(self.target.speeds.busy_threads) / (at_once * f64::from(threads))).max(1.0).sqrt();
         // An owners' subgroup issues every step, however few rows it has, which takes from any other groups.
         let owners_share = if self.along_rows || self.across {
             0.02 * f64::from(self.words)
@@ -244,10 +282,11 @@ impl<'a> Sharing<'a> {
         let idle_owners =
             owners_share * f64::from(self.target.subgroup_size) / f64::from(plan.rows) * (per_unit / 4.0).min(1.0);
         // Short runs of memory waste sectors, and with nothing to stream, few rows share few loads.
-        let run = if plan.across || !self.along_rows { plan.rows } else { plan.members * plan.pack };
+        let run = if plan.team.across || !self.along_rows { plan.rows } else { plan.team.members * plan.team.pack };
         // A strip has a fixed cost, and a row's last is half empty.
-        let strips =
-            1.0 + 1.0 / f64::from(plan.pack * plan.repeat) + f64::from(plan.strip()) / (2 * self.profile.trips) as f64;
+        let strips = 1.0
+            + 1.0 / f64::from(plan.team.pack * plan.team.repeat)
+            + f64::from(plan.team.strip()) / (2 * self.profile.trips) as f64;
         waves * starved * strips * (1.0 + idle_owners) * (1.0 + 2.0 / f64::from(run))
     }
 }

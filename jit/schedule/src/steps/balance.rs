@@ -3,15 +3,11 @@
 //! Where each row ends at the next one's start, a group's rows make one range. All threads compute its terms, a strip
 //! at a time, and each row's owner takes its own in order. This is Greathouse and Daga's CSR-Stream (2014).
 
-use crate::Kernel;
-use crate::OuterAxis;
-use crate::Reversible;
+use super::coarsen::{Point, jam};
+use super::pipeline::StripLoop;
+use super::{Declined, Draft, Rewrite, require, unroll};
 use crate::nest::Nest;
-use crate::plan::Streaming;
-use crate::steps::bind::has_private_array;
-use crate::steps::coarsen::{Point, jam};
-use crate::steps::tile::Map;
-use crate::steps::unroll;
+use crate::text::Field;
 use updraft_analysis::{Context, Footprint, Variance, barrier, defined, has_loop, store, uses, walk_values};
 use updraft_ir::{
     BinaryOp, Buffer, Builtin, CompareOp, Effect, For, Op, Region, Space, Stmt, Substitution, Type, Value, ValueList,
@@ -24,18 +20,18 @@ const BANKS: u32 = 32;
 const BATCH: u32 = 8;
 
 /// A nest of one axis, whose first loop runs from `starts[row]` to `starts[row + 1]`.
-pub(crate) struct SparseRows<'a> {
-    before: &'a [Stmt],
-    count: &'a For,
-    after: &'a [Stmt],
+pub(crate) struct SparseRows {
+    before: Vec<Stmt>,
+    count: For,
+    after: Vec<Stmt>,
     /// The load of a row's start.
-    start: &'a Op,
+    start: Op,
     /// What the carried values need from a trip, which is the same whichever row it belongs to.
     terms: Vec<Value>,
 }
 
-impl<'a> SparseRows<'a> {
-    pub fn find(cx: &mut Context, nest: &'a Nest) -> Option<SparseRows<'a>> {
+impl SparseRows {
+    pub fn find(cx: &mut Context, nest: &Nest) -> Option<SparseRows> {
         let (before, rest) = nest.body.stmts.split_at(nest.body.stmts.iter().position(has_loop)?);
         let ([axis], (Stmt::For(count), after)) = (&nest.axes[..], rest.split_first()?) else { return None };
         let [start, end] = [count.start, count.end].map(|limit| {
@@ -57,7 +53,7 @@ impl<'a> SparseRows<'a> {
             && !Variance::of(nest.variables()).varies(cx, start.args[0])
             && cx.as_int(count.step) == Some(1)
             && cx.ty(count.index) == Type::I32
-            && !has_private_array(cx, nest)
+            && !nest.has_private_array(cx)
             && unroll::can_overlap(cx, count).is_ok())
         .then_some(())?;
 
@@ -71,10 +67,10 @@ impl<'a> SparseRows<'a> {
         });
         let is_shared = !uses(&work).into_iter().any(|value| per_row.varies(cx, value));
         (is_shared && (1..=MAX_TERMS).contains(&terms.len())).then_some(SparseRows {
-            before,
-            count,
-            after,
-            start,
+            before: before.to_vec(),
+            count: count.clone(),
+            after: after.to_vec(),
+            start: start.clone(),
             terms,
         })
     }
@@ -101,79 +97,100 @@ impl<'a> SparseRows<'a> {
     }
 }
 
-pub(crate) fn stream(cx: &mut Context, nest: &Nest, plan: &Streaming) -> Result<Kernel, &'static str> {
-    let rows = SparseRows::find(cx, nest).ok_or("its rows do not follow each other in one range")?;
-    let (axis, count, length) = (nest.axes[0], rows.count, 2 * plan.strip() * (BANKS + 1) / BANKS + 1);
-    let bytes: u32 = rows.terms.iter().map(|&term| length * cx.ty(term).bits_type().bits() / 8).sum();
-    if plan.rows > plan.threads || plan.threads > cx.target.max_group_size || bytes > cx.target.modest_local_memory() {
-        return Err("it is too large for the device");
-    }
-    let span = cx.span(axis.start, axis.end);
-    let tiles = [cx.div_ceil(span, plan.rows), cx.int(1), cx.int(1)];
-    let map = Map::new(cx, tiles, None);
-    if !map.direct[0] {
-        return Err("it has too many rows");
-    }
-    let (thread, group, mut out) = (cx.builtin(Builtin::LocalId(0)), map.tile(cx)[0], nest.prologue.clone());
-    let first_row = cx.linear(&[(axis.start, 1), (group, plan.rows)], 0);
-    let rows_left = cx.sub(axis.end, first_row);
-    let row_count = cx.binary_imm(BinaryOp::Min, rows_left, plan.rows.into());
-    let own_rows = [first_row, cx.add(first_row, row_count)];
-    let [low, high] = rows.range(cx, &mut out, axis.index, own_rows);
-    let mut owner = [Point::new([(axis.index, cx.add(first_row, thread))], cx.less(thread, row_count))];
-    jam(cx, &mut owner, rows.before, &mut out);
+/// Gives all the rows of a tile to all the threads of its group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Balance {
+    /// The threads of a group, which are no fewer than its rows.
+    pub threads: u32,
+    /// The entries that a thread takes in each strip.
+    pub repeat: u32,
+}
 
-    // Where the starts do not rise, a row may lie outside the range. Its owner then runs it alone.
-    let [start, end] = [count.start, count.end].map(|limit| owner[0].get(cx, limit));
-    let [after_low, before_high] = [(low, start), (end, high)].map(|(a, b)| cx.compare(CompareOp::Le, a, b));
-    let (is_inside, has_trips) = (cx.and(after_low, before_high), cx.less(start, end));
-    let is_streamed = cx.and(is_inside, has_trips);
-    let alone = For { end: cx.select(is_streamed, start, end), results: cx.vars_like(&count.results), ..count.clone() };
-    let alone = owner[0].values.clone().copy_stmt(&mut cx.function, &Stmt::For(alone));
-    let inits = alone.results().clone();
-    out.push(alone);
+impl Default for Balance {
+    fn default() -> Balance {
+        Balance { threads: 256, repeat: 1 }
+    }
+}
 
-    let cells = rows.terms.iter().map(|&term| cx.add_array("terms", Space::Local, cx.ty(term), length)).collect();
-    let own = [start, end].map(|limit| {
-        let limit = cx.select(is_streamed, limit, low);
-        cx.sub(limit, low)
-    });
-    let strips = Strips { rows: &rows, plan, cells, low, span: cx.sub(high, low) };
-    let range = [cx.int(0), cx.div_ceil(strips.span, plan.strip()), cx.int(1)];
-    let results = cx.count(&mut out, range, &inits, |cx, out, strip, carried| {
-        strips.compute(cx, out, strip, thread);
-        out.push(barrier());
-        strips.take(cx, out, strip, own, &owner[0], carried)
-    });
-    owner[0].define(&count.results, &results);
-    jam(cx, &mut owner, rows.after, &mut out);
-    let outer = Some(OuterAxis { dimension: 0, origin: axis.start, trips_per_group: plan.rows });
-    Ok(Kernel {
-        groups: map.groups,
-        outer,
-        reversible: Reversible::Groups,
-        ..Kernel::single_group(cx, out, plan.threads)
-    })
+impl Balance {
+    /// The entries that are under way at once.
+    fn strip(&self) -> u32 {
+        self.threads * self.repeat
+    }
+}
+
+impl Rewrite for Balance {
+    type Found = SparseRows;
+
+    fn fields(&mut self) -> Vec<Field<'_>> {
+        vec![("threads", &mut self.threads), ("repeat", &mut self.repeat)]
+    }
+
+    fn check(&self, cx: &mut Context, draft: &Draft) -> Result<SparseRows, Declined> {
+        draft.require_plain_points(cx)?;
+        let (side, has_entries) = (&draft.tiles().block.sides[0], (1..=64).contains(&self.repeat));
+        let has_owners = side.extent <= self.threads && side.origin == side.axis.start;
+        require(has_owners && has_entries, "its threads cannot each have one row and a few entries")?;
+        SparseRows::find(cx, &draft.nest).ok_or("its rows do not follow each other in one range")
+    }
+
+    fn rewrite(&self, cx: &mut Context, draft: &mut Draft, rows: SparseRows) {
+        let (side, count, length) =
+            (draft.tiles().block.sides[0].clone(), &rows.count, self.strip() * (BANKS + 1) / BANKS);
+        let (axis, first_row, thread, mut out) = (side.axis, side.first, cx.builtin(Builtin::LocalId(0)), Vec::new());
+        let rows_left = cx.sub(axis.end, first_row);
+        let row_count = cx.binary_imm(BinaryOp::Min, rows_left, side.extent.into());
+        let own_rows = [first_row, cx.add(first_row, row_count)];
+        let [low, high] = rows.range(cx, &mut out, axis.index, own_rows);
+        let mut owner = [Point::new([(axis.index, cx.add(first_row, thread))], cx.less(thread, row_count))];
+        jam(cx, &mut owner, &rows.before, &mut out);
+
+        // Where the starts do not rise, a row may lie outside the range. Its owner then runs it alone.
+        let [start, end] = [count.start, count.end].map(|limit| owner[0].get(cx, limit));
+        let [after_low, before_high] = [(low, start), (end, high)].map(|(a, b)| cx.compare(CompareOp::Le, a, b));
+        let (is_inside, has_trips) = (cx.and(after_low, before_high), cx.less(start, end));
+        let is_streamed = cx.and(is_inside, has_trips);
+        let alone =
+            For { end: cx.select(is_streamed, start, end), results: cx.vars_like(&count.results), ..count.clone() };
+        let alone = owner[0].values.clone().copy_stmt(&mut cx.function, &Stmt::For(alone));
+        let inits = alone.results().clone();
+        out.push(alone);
+
+        let cells = rows.terms.iter().map(|&term| cx.add_array("terms", Space::Local, cx.ty(term), length)).collect();
+        let own = [start, end].map(|limit| {
+            let limit = cx.select(is_streamed, limit, low);
+            cx.sub(limit, low)
+        });
+        let strips = Strips { rows: &rows, plan: self, cells, low, span: cx.sub(high, low) };
+        let range = [cx.int(0), cx.div_ceil(strips.span, self.strip()), cx.int(1)];
+        let results = cx.count(&mut out, range, &inits, |cx, out, strip, carried| {
+            strips.compute(cx, out, strip, thread);
+            out.push(barrier());
+            strips.take(cx, out, strip, own, &owner[0], carried)
+        });
+        draft.strip_loops.push(StripLoop::close(&mut out, range[1], false));
+        owner[0].define(&count.results, &results);
+        jam(cx, &mut owner, &rows.after, &mut out);
+        (draft.code, draft.group_size) = (Region::new(out), [self.threads, 1, 1]);
+    }
 }
 
 /// A group's range of entries.
 struct Strips<'a> {
-    rows: &'a SparseRows<'a>,
-    plan: &'a Streaming,
-    /// For each term, its values in two strips: the threads fill one while slower owners read the other.
+    rows: &'a SparseRows,
+    plan: &'a Balance,
+    /// For each term, its values in a strip.
     cells: Vec<Buffer>,
     low: Value,
     span: Value,
 }
 
-impl Strips<'_> {
-    fn cell(&self, cx: &mut Context, strip: Value, offset: Value) -> Value {
-        let half = cx.div_rem(strip, 2).1;
-        let place = cx.linear(&[(half, self.plan.strip()), (offset, 1)], 0);
-        let skipped = cx.div_rem(place, BANKS).0;
-        cx.add(place, skipped)
-    }
+fn cell(cx: &mut Context, offset: Value) -> Value {
+    let skipped = cx.div_rem(offset, BANKS).0;
+    cx.add(offset, skipped)
+}
 
+impl Strips<'_> {
     /// Appends the thread's trips of a strip, and the stores of their terms.
     fn compute(&self, cx: &mut Context, out: &mut Vec<Stmt>, strip: Value, thread: Value) {
         let offsets: Vec<Value> =
@@ -186,7 +203,7 @@ impl Strips<'_> {
         let mut points: Vec<Point> = offsets.iter().map(point).collect();
         jam(cx, &mut points, &self.rows.count.body.stmts, out);
         for (point, offset) in points.iter_mut().zip(offsets) {
-            let (cell, terms) = (self.cell(cx, strip, offset), point.get_all(cx, &self.rows.terms));
+            let (cell, terms) = (cell(cx, offset), point.get_all(cx, &self.rows.terms));
             out.extend(self.cells.iter().zip(terms).map(|(&cells, term)| store(cells, cell, cx.widened(term))));
         }
     }
@@ -201,7 +218,7 @@ impl Strips<'_> {
         owner: &Point,
         carried: &[Value],
     ) -> ValueList {
-        let (count, done) = (self.rows.count, cx.linear(&[(strip, self.plan.strip())], 0));
+        let (count, done) = (&self.rows.count, cx.linear(&[(strip, self.plan.strip())], 0));
         let [from, to] = own.map(|distance| cx.sub(distance, done));
         let range = [
             cx.binary_imm(BinaryOp::Max, from, 0),
@@ -210,7 +227,7 @@ impl Strips<'_> {
         ];
         let mut steps = Region::default();
         let after = cx.count(&mut steps.stmts, range, carried, |cx, out, offset, current| {
-            let (mut trip, cell) = (owner.clone(), self.cell(cx, strip, offset));
+            let (mut trip, cell) = (owner.clone(), cell(cx, offset));
             trip.define(&[count.index], &[cx.linear(&[(self.low, 1), (done, 1), (offset, 1)], 0)]);
             trip.define(&count.params, current);
             for (&term, &cells) in self.rows.terms.iter().zip(&self.cells) {

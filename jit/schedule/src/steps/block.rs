@@ -1,9 +1,9 @@
 //! The points of a tile that one thread takes.
 
+use super::Coarsen;
+use super::coarsen::{Point, jam};
+use super::peel::Interior;
 use crate::nest::Axis;
-use crate::plan::Tiling;
-use crate::steps::coarsen::{Point, jam};
-use crate::steps::peel::Interior;
 use updraft_analysis::Context;
 use updraft_ir::{BinaryOp, CompareOp, Region, Value};
 
@@ -33,18 +33,13 @@ pub(crate) struct Side {
 }
 
 impl Side {
-    pub fn new(cx: &mut Context, axis: Axis, tiling: &Tiling, dimension: usize) -> Side {
-        let (pack, extent) = (tiling.pack[dimension], tiling.extent(dimension));
-        let aligned = cx.as_int(axis.start).filter(|_| dimension == 0).map(|start| start & !i64::from(pack - 1));
+    /// The axis along `x` or `y`, with that many `blocks` to a tile. If it `aligns`, packs start at multiples of their size.
+    pub fn new(cx: &mut Context, axis: Axis, block: &Coarsen, side: usize, blocks: u32, aligns: bool) -> Side {
+        let (pack, packs, stride) = (block.pack[side], block.repeat[side], blocks * block.pack[side]);
+        let aligned = cx.as_int(axis.start).filter(|_| aligns).map(|start| start & !i64::from(pack - 1));
         let origin = aligned.map_or(axis.start, |start| cx.int(start));
-        let span = cx.span(origin, axis.end);
-        let mut divides = |size| {
-            origin == axis.start
-                && (size == 1 || !cx.options.generalise)
-                && cx.assume.multiple(&cx.function.values, span, size)
-        };
-        let (ragged, whole_packs) = (!divides(extent), (tiling.stage > 0 || tiling.broadcast) && divides(pack));
-        let (packs, stride) = (tiling.repeat[dimension], tiling.group[dimension] * pack);
+        let (span, extent) = (cx.span(origin, axis.end), stride * packs);
+        let (ragged, whole_packs) = (origin != axis.start || !divides(cx, span, extent), false);
         Side {
             axis,
             first: origin,
@@ -59,6 +54,11 @@ impl Side {
             stride,
             whole_packs,
         }
+    }
+
+    /// Gives the points of a pack one test, if they all exist or all do not.
+    pub fn test_by_packs(&mut self, cx: &mut Context) {
+        self.whole_packs = self.origin == self.axis.start && divides(cx, self.span, self.pack);
     }
 
     pub fn enter(&mut self, cx: &mut Context, tile: Value, thread: Value) {
@@ -85,6 +85,11 @@ impl Side {
             if self.origin == self.axis.start { below } else { cx.compare(CompareOp::Le, self.axis.start, counter) };
         (counter, cx.and(below, above))
     }
+}
+
+/// Whether `span` can be taken to be a multiple of `size`.
+pub(crate) fn divides(cx: &mut Context, span: Value, size: u32) -> bool {
+    (size == 1 || !cx.options.generalise) && cx.assume.multiple(&cx.function.values, span, size)
 }
 
 /// The thread's block: the tiled axes, and the values of the others.
@@ -128,7 +133,7 @@ impl Block {
         (pairs, exists)
     }
 
-    fn numbered(&self, cx: &mut Context, number: u32) -> (Vec<(Value, Value)>, Value) {
+    pub fn numbered(&self, cx: &mut Context, number: u32) -> (Vec<(Value, Value)>, Value) {
         let number = cx.int(number);
         self.point(cx, number)
     }

@@ -3,40 +3,52 @@
 //! Where a thread fills more than one access with adjacent fields, each of its subgroup's stores covers only part of
 //! every sector. The caches take loads like that in their stride, but pass each such store on by itself.
 
-use crate::steps::tile;
+use super::{Declined, Draft, Rewrite, require, tile};
 use updraft_analysis::{Context, Footprint, Poly, Variance, accesses, barrier, store};
 use updraft_ir::{Buffer, Builtin, Effect, Op, Region, Space, Stmt, Substitution, Value};
 
 /// The adjacent elements that each thread stores, after those of the thread before it along `x`.
-struct Fields {
+pub(crate) struct Fields {
     buffer: Buffer,
     /// The index of the thread's first.
     first: Value,
     count: u32,
 }
 
-/// Rewrites `body`, which all threads of the `group` must run.
-pub(crate) fn coalesce_stores(cx: &mut Context, body: &mut Region, group: [u32; 2]) -> Result<(), &'static str> {
-    // Others would store for a thread that has failed a check.
-    if body.any_effect(|effect| !matches!(effect, Effect::Load(_) | Effect::Store(_))) {
-        return Err("it can throw, or has atomic operations");
+/// Stores the results of a tile's lines of threads in the order of memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Coalesce;
+
+impl Rewrite for Coalesce {
+    type Found = Vec<Fields>;
+
+    fn check(&self, cx: &mut Context, draft: &Draft) -> Result<Vec<Fields>, Declined> {
+        draft.require_one_layer()?;
+        require(draft.border.is_some(), "some of its threads have no points")?;
+        // Others would store for a thread that has failed a check.
+        let is_plain = !draft.code.any_effect(|effect| !matches!(effect, Effect::Load(_) | Effect::Store(_)));
+        require(is_plain, "it can throw, or has atomic operations")?;
+        let (mut room, threads) = (cx.target.modest_local_memory(), draft.group_size[0] * draft.group_size[1]);
+        let fitting = |buffer| {
+            let fields = Fields::of(cx, &draft.code, buffer)?;
+            room = room.checked_sub(threads * fields.count * cx.function.buffers[buffer].element.bytes())?;
+            Some(fields)
+        };
+        let found: Vec<Fields> = Footprint::of(&draft.code.stmts).buffers().into_iter().filter_map(fitting).collect();
+        require(!found.is_empty(), "no array is stored as adjacent fields that fit in local memory").map(|()| found)
     }
-    let (mut room, mut flushes) = (cx.target.modest_local_memory(), Vec::new());
-    for buffer in Footprint::of(&body.stmts).buffers() {
-        let Some(fields) = Fields::of(cx, body, buffer) else { continue };
-        let (length, element) = (group[0] * group[1] * fields.count, cx.function.buffers[buffer].element);
-        let Some(left) = room.checked_sub(length * element.bytes()) else { continue };
-        room = left;
-        let local = cx.function.add_array("fields", Space::Local, element, length);
-        fields.redirect(cx, body, local, group);
-        fields.flush(cx, &mut flushes, local, group);
+
+    fn rewrite(&self, cx: &mut Context, draft: &mut Draft, found: Vec<Fields>) {
+        let (group, mut flushes) = ([draft.group_size[0], draft.group_size[1]], vec![barrier()]);
+        for fields in found {
+            let (length, element) = (group[0] * group[1] * fields.count, cx.function.buffers[fields.buffer].element);
+            let local = cx.function.add_array("fields", Space::Local, element, length);
+            fields.redirect(cx, &mut draft.code, local, group);
+            fields.flush(cx, &mut flushes, local, group);
+        }
+        draft.code.stmts.extend(flushes);
+        draft.border.iter_mut().for_each(|border| border.by_tiles = true);
     }
-    if flushes.is_empty() {
-        return Err("no array is stored as adjacent fields that fit in local memory");
-    }
-    body.stmts.push(barrier());
-    body.stmts.extend(flushes);
-    Ok(())
 }
 
 fn store_to(stmt: &Stmt, buffer: Buffer) -> Option<&Op> {

@@ -3,8 +3,49 @@
 //! A value is copied only along the axes that it varies with, so an 8x8 block of a matrix product loads 16 operands a
 //! step. Loops and branches on which the points agree are shared. Each point keeps the order of its own operations.
 
+use super::{Declined, Draft, Rewrite, require};
+use crate::text::Field;
 use updraft_analysis::{Context, Footprint, escapes, free_variables, has_effect, has_loop, used_values};
 use updraft_ir::{Effect, End, For, If, Op, Region, Scalar, Space, Stmt, Substitution, Value, ValueList};
+
+/// Makes blocks of points along `x` and `y`. The mapping runs the points of a block in step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Coarsen {
+    /// The adjacent points of a block.
+    pub pack: [u32; 2],
+    /// How many such packs it has, a group's width apart.
+    pub repeat: [u32; 2],
+}
+
+impl Default for Coarsen {
+    fn default() -> Coarsen {
+        Coarsen { pack: [1; 2], repeat: [1; 2] }
+    }
+}
+
+impl Coarsen {
+    /// The points of a block along `x` and `y`.
+    pub fn extents(&self) -> [u32; 2] {
+        [0, 1].map(|side| self.pack[side] * self.repeat[side])
+    }
+}
+
+impl Rewrite for Coarsen {
+    type Found = ();
+
+    fn fields(&mut self) -> Vec<Field<'_>> {
+        vec![("pack", &mut self.pack), ("repeat", &mut self.repeat)]
+    }
+
+    fn check(&self, cx: &mut Context, draft: &Draft) -> Result<(), Declined> {
+        require(self.extents().iter().all(|&extent| extent <= 256), "its blocks are too large")?;
+        require(!draft.nest.has_private_array(cx), "each iteration has an array of its own")
+    }
+
+    fn rewrite(&self, _: &mut Context, draft: &mut Draft, (): ()) {
+        draft.block = *self;
+    }
+}
 
 /// One of the points.
 #[derive(Clone)]
@@ -77,9 +118,7 @@ fn jam_op(cx: &mut Context, points: &mut [Point], op: &Op, out: &mut Vec<Stmt>) 
     if let Some(buffer) = buffer {
         // Neighbours end up side by side, ready to be packed.
         groups.sort_by_key(|(members, _)| cx.split_offset(args[members[0]][0]));
-        // The arrays that schedules add have room for points that do not exist.
-        let space = &cx.function.buffers[buffer].space;
-        if *space == Space::Local || *space == Space::Private && cx.as_const(args[0][0]).is_some() {
+        if cx.padded.contains(&buffer) {
             let always = cx.always();
             groups.iter_mut().for_each(|group| group.1 = always);
         }
@@ -131,9 +170,10 @@ fn jam_control(cx: &mut Context, points: &mut [Point], stmt: &Stmt, out: &mut Ve
     let agree = |count: usize| args.iter().all(|own| own[..count] == args[0][..count]);
     let yields = stmt.regions().iter().all(|region| matches!(region.end, End::Yield(_))) && !escapes(stmt);
     let read = Footprint::of([stmt]).read;
-    let reads = |space: Space| read.iter().any(|&buffer| cx.function.buffers[buffer].space == space);
-    // All threads of a group must reach a loop that reads staged data.
-    let staged = reads(Space::Local);
+    let reads_memory = read.iter().any(|&buffer| cx.is_global(buffer));
+    // All threads of a group must reach a loop that reads a cache.
+    let staged =
+        read.iter().any(|&buffer| cx.padded.contains(&buffer) && cx.function.buffers[buffer].space == Space::Local);
     match stmt {
         Stmt::For(count) if yields && (points.len() > 1 || staged) && agree(3) => {
             share_loop(cx, points, count, &args, out)
@@ -155,9 +195,7 @@ fn jam_control(cx: &mut Context, points: &mut [Point], stmt: &Stmt, out: &mut Ve
         Stmt::If(branch) if yields && points.len() > 1 && agree(1) && !staged => {
             share_branch(cx, points, branch, args[0][0], out)
         }
-        Stmt::If(branch)
-            if yields && branch.results.is_empty() && (staged || points.len() > 1 && reads(Space::Global)) =>
-        {
+        Stmt::If(branch) if yields && branch.results.is_empty() && (staged || points.len() > 1 && reads_memory) => {
             predicate(cx, points, branch, has_loop(stmt) && !staged, out);
         }
         _ => match rare_arm(cx, stmt).filter(|_| yields && points.len() > 1) {

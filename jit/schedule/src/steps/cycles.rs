@@ -4,7 +4,9 @@
 //! no test that has held can fail, and whole periods can be skipped. Solvers with a fixed number of steps, and maps that
 //! are iterated up to a limit, mostly settle early. Brent's method finds the period with one saved state.
 
-use crate::steps::unroll::{exit_test, unroll};
+use super::unroll::{exit_test, innermost_by, unroll};
+use super::{Declined, Draft, Rewrite, Unroll, require};
+use crate::text::Field;
 use updraft_analysis::{Context, Variance};
 use updraft_ir::{BinaryOp, Block, CompareOp, End, For, Label, Loop, Region, Stmt, Type, Value, ValueList};
 
@@ -14,6 +16,28 @@ const MIN_TRIPS: i64 = 32;
 const MAX_TRIPS: i64 = 1 << 30;
 /// Each carried value is saved, and compared after every batch of trips.
 const MAX_STATE: usize = 6;
+
+/// Unrolls, and watches the loops that have no memory for a state that repeats.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct SkipCycles(pub Unroll);
+
+impl Rewrite for SkipCycles {
+    type Found = ();
+
+    fn fields(&mut self) -> Vec<Field<'_>> {
+        self.0.fields()
+    }
+
+    fn check(&self, cx: &mut Context, draft: &Draft) -> Result<(), Declined> {
+        self.0.check(cx, draft)?;
+        require(may_occur(cx, &draft.nest.body), "no inner loop only iterates a function of floats")
+    }
+
+    fn rewrite(&self, cx: &mut Context, draft: &mut Draft, (): ()) {
+        draft.strip_loops.clear();
+        innermost_by(cx, &mut draft.code, self.0.factor, unroll_and_watch);
+    }
+}
 
 /// Whether `region` holds a loop whose state may repeat.
 pub(crate) fn may_occur(cx: &mut Context, region: &Region) -> bool {
@@ -34,7 +58,7 @@ fn is_memoryless(cx: &mut Context, count: &For) -> bool {
 }
 
 /// Does as [`unroll`], and compares the state with a saved one after each batch.
-pub(crate) fn unroll_and_watch(cx: &mut Context, count: For, factor: u32, out: &mut Vec<Stmt>) {
+fn unroll_and_watch(cx: &mut Context, count: For, factor: u32, out: &mut Vec<Stmt>) {
     if !is_memoryless(cx, &count) {
         return unroll(cx, count, factor, out);
     }

@@ -3,11 +3,29 @@
 //! A comparison, minimum, maximum or wrap-around of affine values usually comes out the same way nearly everywhere. A thread whose
 //! whole block lies on that side needs none of them, and its indices become affine.
 
+use super::{Declined, Draft, Rewrite, require};
 use crate::nest::Nest;
 use rustc_hash::FxHashMap;
 use updraft_analysis::{Context, Footprint, Poly, Variance, used_values};
 use updraft_ir::{BinaryOp, CompareOp, Node, Region, Stmt, Substitution, Type, Value};
 use updraft_opt::simplify::simplify_region;
+
+/// Gives the blocks away from the borders code of their own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Peel;
+
+impl Rewrite for Peel {
+    type Found = Interior;
+
+    fn check(&self, cx: &mut Context, draft: &Draft) -> Result<Interior, Declined> {
+        require(draft.cached.is_none(), "all threads of a group must run one loop over its cache")?;
+        Some(Interior::find(cx, &draft.nest)).filter(Interior::has_border).ok_or("it has no tests for a border")
+    }
+
+    fn rewrite(&self, _: &mut Context, draft: &mut Draft, interior: Interior) {
+        draft.interior = Some(interior);
+    }
+}
 
 /// The nest's body for points in the interior.
 pub(crate) struct Interior {

@@ -1,87 +1,301 @@
-//! Cuts a loop into strips whose operands reach local memory while the strip before is computed.
+//! Software pipelining: lets a group fill local memory for later strips of a loop while it works on the present one.
 //!
-//! The local arrays have two halves, each with a row for every trip of a strip, so one barrier a strip is enough.
+//! Other steps leave a loop over strips in its plain form: fetch a strip, barrier, use it, barrier. Here the arrays that
+//! are fetched into get several stages, which the strips take in turn. That saves one barrier, and lets fetches start
+//! ahead of time.
 
-use crate::steps::unroll;
-use updraft_analysis::{Context, Footprint, barrier};
-use updraft_ir::{BinaryOp, Buffer, For, Region, Stmt, Type, Value, ValueList};
+use super::{Declined, Draft, Rewrite, require};
+use crate::text::Field;
+use rustc_hash::FxHashMap;
+use updraft_analysis::{Context, Footprint, Variance, barrier, free_variables, has_effect};
+use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, Op, Region, Space, Stmt, SubgroupOp, Value, ValueList};
 
-/// Appends the loads of the strip that starts at a trip. Gives the statements that make it visible from a row on.
-pub(crate) type Fetch<'a> = &'a dyn Fn(&mut Context, Value, Value, &mut Vec<Stmt>) -> Vec<Stmt>;
-
-pub(crate) struct Strips {
-    /// Stands for the row of the local arrays that holds the current trip.
-    pub row: Value,
-    /// The trips of a strip.
-    pub depth: u32,
-    /// Whether every strip is full.
-    pub even: bool,
-    /// The copies of the loop's body.
-    unroll: u32,
+/// A loop in the plain form, whose last barrier guards nothing but the local arrays that it fetches into.
+#[derive(Clone, Copy)]
+pub(crate) struct StripLoop {
+    index: Value,
+    /// The number of strips, with those of a loop that continues this one.
+    strips: Value,
+    /// Whether it takes the strips after those of the loop just before it.
+    continues: bool,
 }
 
-impl Strips {
-    pub fn new(cx: &mut Context, count: &For, depth: u32, unroll: u32) -> Result<Strips, &'static str> {
-        let trips = cx.span(count.start, count.end);
-        if cx.is_uniform(trips) && !cx.within(trips, 1, 1 << 30) {
-            return Err("its inner loop is empty");
-        }
-        let even = !cx.options.generalise && cx.assume.multiple(&cx.function.values, trips, depth);
-        Ok(Strips { row: cx.var(Type::I32), depth, even, unroll })
+impl StripLoop {
+    /// Ends the last statement of `out`, a loop that so far fetches, waits at a barrier and uses its strip.
+    pub fn close(out: &mut [Stmt], strips: Value, continues: bool) -> StripLoop {
+        let Some(Stmt::For(count)) = out.last_mut() else { unreachable!("a loop over strips") };
+        count.body.stmts.push(barrier());
+        StripLoop { index: count.index, strips, continues }
+    }
+}
+
+/// What ends a fetch that copies in the background.
+pub(crate) fn await_copies() -> [Stmt; 2] {
+    [Effect::CommitCopies, Effect::AwaitCopies(0)].map(|effect| Stmt::op(effect, &[], &[]))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Pipeline {
+    /// The strips that local memory holds.
+    pub stages: u32,
+    /// How many strips before its use a fetch starts.
+    pub ahead: u32,
+    /// Whether the operands of matrix operations also leave local memory one batch early, as in NVIDIA's CUTLASS.
+    pub prefetch: bool,
+}
+
+impl Default for Pipeline {
+    fn default() -> Pipeline {
+        Pipeline { stages: 2, ahead: 1, prefetch: false }
+    }
+}
+
+impl Pipeline {
+    /// Lets some threads fill one stage while slower ones still read the other.
+    pub const DOUBLE_BUFFERING: Pipeline = Pipeline { stages: 2, ahead: 0, prefetch: false };
+}
+
+/// The elements of one stage of each array.
+type Stages = FxHashMap<Buffer, u32>;
+
+impl Rewrite for Pipeline {
+    type Found = Stages;
+
+    fn fields(&mut self) -> Vec<Field<'_>> {
+        vec![("stages", &mut self.stages), ("ahead", &mut self.ahead), ("prefetch", &mut self.prefetch)]
     }
 
-    /// Cuts the loop of `region` that reads `local`.
-    pub fn cut(&self, cx: &mut Context, region: Region, local: Buffer, fetch: Fetch) -> Vec<Stmt> {
-        let mut out = Vec::new();
-        for stmt in region.stmts {
-            match stmt {
-                Stmt::For(count) if Footprint::of(&count.body.stmts).read.contains(&local) => {
-                    self.cut_loop(cx, &count, fetch, &mut out)
-                }
-                other => out.push(other),
+    fn check(&self, cx: &mut Context, draft: &Draft) -> Result<Stages, Declined> {
+        require(!draft.strip_loops.is_empty(), "no loop passes strips through local memory")?;
+        require((2..=8).contains(&self.stages), "a pipeline has between 2 and 8 stages")?;
+        let (mut loops, mut stages) = (Vec::new(), Stages::default());
+        draft.code.walk(&mut |stmt| match stmt {
+            Stmt::For(count) if draft.strip_loops.iter().any(|strips| strips.index == count.index) => loops.push(count),
+            _ => {}
+        });
+        for count in loops {
+            let (fetch, work) = halves(count);
+            require(self.ahead + u32::from(is_in_background(work)) < self.stages, "it has too few stages")?;
+            require(self.ahead == 0 || can_run_ahead(cx, count), "its fetches do more than fill local memory")?;
+            require(self.ahead <= 1 || !loads(fetch), "only copies in the background can be several strips ahead")?;
+            let has_batches = self.ahead > 0 && batches(work).is_some();
+            require(!self.prefetch || has_batches, "it has no batches of matrix operations to prefetch for")?;
+            for array in Footprint::of(fetch).written.into_iter().filter(|&array| is_local(cx, array)) {
+                let length = cx.function.constant_length(array).expect("a local array's length");
+                stages.insert(array, length.next_multiple_of(cx.widest_access(array)));
             }
         }
-        out
+        Ok(stages)
     }
 
-    fn cut_loop(&self, cx: &mut Context, count: &For, fetch: Fetch, out: &mut Vec<Stmt>) {
-        let (zero, one, trips) = (cx.int(0), cx.int(1), cx.span(count.start, count.end));
-        let ((full, rest), strips) = (cx.div_rem(trips, self.depth), cx.div_ceil(trips, self.depth));
-        let last_strip = cx.sub(strips, one);
-        let start_of = |cx: &mut Context, strip| cx.linear(&[(count.start, 1), (strip, self.depth)], 0);
-        let first_row = |cx: &mut Context, strip| {
-            let half = cx.and(strip, one);
-            cx.linear(&[(half, self.depth)], 0)
-        };
-        let one_trip = |cx: &mut Context, out: &mut Vec<Stmt>, strip, step, carried: &[Value]| {
-            let [trip, row] = [start_of(cx, strip), first_row(cx, strip)].map(|first| cx.add(first, step));
-            cx.trip(out, count, trip, carried, &[(self.row, row)])
-        };
-        let publish = fetch(cx, count.start, zero, out);
-        out.extend(publish.into_iter().chain([barrier()]));
-        let carried = cx.count(out, [zero, full, one], &count.inits, |cx, out, strip, carried| {
-            let next = cx.add(strip, one);
-            let fetched = cx.binary(BinaryOp::Min, next, last_strip);
-            let (from, to) = (start_of(cx, fetched), first_row(cx, next));
-            let (publish, depth, mut work) = (fetch(cx, from, to, out), cx.int(self.depth), Region::default());
-            let carried = if self.unroll >= self.depth {
-                (0..self.depth).fold(ValueList::from(carried), |carried, step| {
-                    let step = cx.int(step);
-                    one_trip(cx, out, strip, step, &carried)
-                })
-            } else {
-                cx.count(&mut work.stmts, [zero, depth, one], carried, |cx, out, step, carried| {
-                    one_trip(cx, out, strip, step, carried)
-                })
-            };
-            unroll::innermost(cx, &mut work, self.unroll);
-            out.extend(work.stmts.into_iter().chain(publish).chain([barrier()]));
-            carried
+    fn rewrite(&self, cx: &mut Context, draft: &mut Draft, stages: Stages) {
+        let mut arrays: Vec<_> = stages.iter().collect();
+        arrays.sort_unstable();
+        for (&array, &length) in arrays {
+            cx.function.buffers[array].length = Some(cx.int(self.stages * length));
+        }
+        Pipeliner { step: *self, stages, loops: std::mem::take(&mut draft.strip_loops) }.region(cx, &mut draft.code);
+    }
+}
+
+/// The statements that fetch a strip, and those that use it.
+fn halves(count: &For) -> (&[Stmt], &[Stmt]) {
+    let stmts = &count.body.stmts;
+    let middle = stmts.iter().position(|stmt| *stmt == barrier()).expect("a barrier follows the fetch");
+    (&stmts[..middle], &stmts[middle + 1..stmts.len() - 1])
+}
+
+fn effect(stmt: &Stmt) -> Option<&Effect> {
+    if let Stmt::Op(op) = stmt { Some(&op.effect) } else { None }
+}
+
+fn is_local(cx: &Context, buffer: Buffer) -> bool {
+    cx.function.buffers[buffer].space == Space::Local
+}
+
+fn loads(fetch: &[Stmt]) -> bool {
+    fetch.iter().any(|stmt| has_effect(stmt, |effect| matches!(effect, Effect::Load(_))))
+}
+
+/// Whether the work on a strip can go on into the next iteration, and so holds its stage for that long.
+fn is_in_background(work: &[Stmt]) -> bool {
+    matches!(work.last().and_then(effect), Some(Effect::Subgroup(SubgroupOp::AwaitProducts(_))))
+}
+
+fn can_run_ahead(cx: &Context, count: &For) -> bool {
+    let ((fetch, work), footprint) = (halves(count), Footprint::of(&count.body.stmts));
+    let only_fills = |stmt: &Stmt| match effect(stmt) {
+        Some(Effect::Store(array) | Effect::Copy { to: array, .. }) => is_local(cx, *array),
+        Some(Effect::CommitCopies | Effect::AwaitCopies(_)) => true,
+        _ => footprint.can_repeat(&cx.function, stmt),
+    };
+    let uses_carried = |stmt: &Stmt| free_variables(cx, stmt).iter().any(|used| count.params.contains(used));
+    let (mut fetched, mut is_used) = (Variance::of_variables(&[], &[Region::new(fetch.to_vec())]), false);
+    Region::yielding(work.to_vec(), count.body.end.args()).walk_uses(&mut |value| is_used |= fetched.varies(cx, value));
+    fetch.iter().all(|stmt| only_fills(stmt) && !uses_carried(stmt)) && !is_used
+}
+
+/// Cuts `work` into runs of loads, each with the matrix operations that follow it.
+fn batches(work: &[Stmt]) -> Option<Vec<(&[Stmt], &[Stmt])>> {
+    let multiplies =
+        |stmt: &Stmt| matches!(effect(stmt), Some(Effect::Subgroup(SubgroupOp::Mma(_) | SubgroupOp::Mfma(_))));
+    let runs: Vec<&[Stmt]> = work.chunk_by(|a, b| multiplies(a) == multiplies(b)).collect();
+    let alternate = runs.len() >= 4 && runs.len().is_multiple_of(2) && !multiplies(&work[0]);
+    alternate.then(|| runs.chunks(2).map(|pair| (pair[0], pair[1])).collect())
+}
+
+struct Pipeliner {
+    step: Pipeline,
+    stages: Stages,
+    loops: Vec<StripLoop>,
+}
+
+/// A fetch, in the part that can start early and the part that must come last.
+struct Fetch {
+    start: Vec<Stmt>,
+    finish: Vec<Stmt>,
+}
+
+impl Pipeliner {
+    fn region(&self, cx: &mut Context, region: &mut Region) {
+        for mut stmt in std::mem::take(&mut region.stmts) {
+            stmt.regions_mut().iter_mut().for_each(|inner| self.region(cx, inner));
+            if let Stmt::For(count) = &mut stmt
+                && let Some(&strips) = self.loops.iter().find(|strips| strips.index == count.index)
+            {
+                let ((fetch, work), stage) = (halves(count), cx.div_rem(count.index, self.step.stages).1);
+                count.body.stmts = match self.step.ahead {
+                    0 => [self.in_stage(cx, fetch, stage), self.in_stage(cx, work, stage)].join(&barrier()),
+                    _ if strips.continues => [self.in_stage(cx, work, stage), vec![barrier()]].concat(),
+                    _ => self.run_ahead(cx, count, strips.strips, &mut region.stmts),
+                };
+            }
+            region.stmts.push(stmt);
+        }
+    }
+
+    /// `stmts`, on one `stage` of the arrays.
+    fn in_stage(&self, cx: &mut Context, stmts: &[Stmt], stage: Value) -> Vec<Stmt> {
+        let mut moved = Region::new(stmts.to_vec());
+        moved.walk_mut(&mut |stmt| {
+            if let Stmt::Op(op) = stmt
+                && let Some(&length) =
+                    op.effect.writes().or(op.effect.reads()).and_then(|array| self.stages.get(&array))
+            {
+                let indices =
+                    if matches!(op.effect, Effect::Subgroup(SubgroupOp::StartProduct { .. })) { 2 } else { 1 };
+                for index in &mut op.args[..indices] {
+                    let (base, offset) = cx.split_offset(*index);
+                    let terms: Vec<_> = base.into_iter().map(|base| (base, 1)).chain([(stage, length)]).collect();
+                    let moved = cx.linear(&terms, 0);
+                    *index = cx.binary_imm(BinaryOp::Add, moved, offset);
+                }
+            }
         });
-        // With even strips this loop is empty, and only names the results.
-        let range = [zero, if self.even { zero } else { rest }, one];
-        cx.count(out, range, &carried, |cx, out, step, carried| one_trip(cx, out, full, step, carried));
-        out.last_mut().expect("the loop").results_mut().clone_from(&count.results);
-        out.push(barrier());
+        moved.stmts
+    }
+
+    /// The fetch of a `strip` into a `stage`. Its copies are only made if they are `wanted`.
+    fn fetch(&self, cx: &mut Context, count: &For, [strip, stage, wanted]: [Value; 3]) -> Fetch {
+        let copy = cx.copy(&Region::new(halves(count).0.to_vec()), &[(count.index, strip)]);
+        let mut stmts = self.in_stage(cx, &copy.stmts, stage);
+        for stmt in &mut stmts {
+            match stmt {
+                Stmt::Op(Op { effect: Effect::Copy { .. }, args, .. }) => args[2] = cx.and(args[2], wanted),
+                Stmt::Op(Op { effect: Effect::AwaitCopies(pending), .. }) => *pending = self.step.ahead as u8 - 1,
+                _ => {}
+            }
+        }
+        let is_last = |stmt: &Stmt| matches!(effect(stmt), Some(Effect::Store(_) | Effect::AwaitCopies(_)));
+        let (finish, start) = stmts.into_iter().partition(is_last);
+        Fetch { start, finish }
+    }
+
+    /// Appends the fetches of the first strips, and gives a body for `count` that fetches a later one.
+    fn run_ahead(&self, cx: &mut Context, count: &mut For, strips: Value, out: &mut Vec<Stmt>) -> Vec<Stmt> {
+        let (Pipeline { stages, ahead, prefetch }, plain) = (self.step, count.clone());
+        let (work, always) = (halves(&plain).1, cx.always());
+        // Past the end, fetching the last strip again is cheaper than a test, but leaves a copy under way if there is time.
+        let refetches = stages == 2 || loads(halves(&plain).0);
+        let is_wanted = |cx: &mut Context, strip| if refetches { always } else { cx.less(strip, strips) };
+        let mut first = Vec::new();
+        for number in 0..ahead {
+            let strip = cx.int(number);
+            let wanted = is_wanted(cx, strip);
+            let Fetch { start, finish } = self.fetch(cx, &plain, [strip, strip, wanted]);
+            first.extend(start);
+            first.extend(finish.into_iter().filter(|_| number + 1 == ahead && !is_in_background(work)));
+        }
+        let has_strips = !refetches || cx.within(strips, 1, i32::MAX.into());
+        out.push(Stmt::when(if has_strips { always } else { cx.compare_imm(CompareOp::Ne, strips, 0) }, first));
+        out.extend((!is_in_background(work)).then(barrier));
+
+        let ([stage, next_stage], [free, _]) = (self.stage_counter(cx, count, 0), self.stage_counter(cx, count, ahead));
+        let (later, last) = (cx.linear(&[(count.index, 1)], ahead), cx.binary_imm(BinaryOp::Sub, strips, 1));
+        let (strip, wanted) =
+            (if refetches { cx.binary(BinaryOp::Min, later, last) } else { later }, is_wanted(cx, later));
+        let Fetch { start, mut finish } = self.fetch(cx, &plain, [strip, free, wanted]);
+        finish.push(barrier());
+        if prefetch {
+            return self.prefetch(cx, count, work, Fetch { start, finish }, [stage, next_stage], out);
+        }
+        let mut work = self.in_stage(cx, work, stage);
+        if !is_in_background(&work) {
+            return [start, work, finish].concat();
+        }
+        work.pop();
+        [finish, work, start, vec![Stmt::op(Effect::Subgroup(SubgroupOp::AwaitProducts(1)), &[], &[])]].concat()
+    }
+
+    /// The stage of the strip that is `distance` after the present one, and of the strip after that.
+    fn stage_counter(&self, cx: &mut Context, count: &mut For, distance: u32) -> [Value; 2] {
+        if self.step.stages == 2 {
+            return [distance, distance + 1].map(|distance| {
+                let strip = cx.linear(&[(count.index, 1)], distance);
+                cx.div_rem(strip, 2).1
+            });
+        }
+        let (stage, zero) = (cx.var_like(count.index), cx.int(0));
+        let above = cx.linear(&[(stage, 1)], 1);
+        let wraps = cx.compare_imm(CompareOp::Eq, above, self.step.stages.into());
+        let next = cx.select(wraps, zero, above);
+        count.carry(cx.int(distance), stage, next, cx.var_like(stage));
+        [stage, next]
+    }
+
+    /// Loads each batch's operands during the batch before, across strips too, and spreads the fetch among them.
+    fn prefetch(
+        &self,
+        cx: &mut Context,
+        count: &mut For,
+        work: &[Stmt],
+        mut fetch: Fetch,
+        [stage, next_stage]: [Value; 2],
+        out: &mut Vec<Stmt>,
+    ) -> Vec<Stmt> {
+        let batches = batches(work).expect("it was tested");
+        let (mut loaded, mut words) = (Variance::of_variables(&[], &[Region::new(batches[0].0.to_vec())]), Vec::new());
+        for word in batches[0].1.iter().flat_map(Stmt::args) {
+            words.extend((loaded.varies(cx, word) && !words.contains(&word)).then_some(word));
+        }
+        let [first, following] =
+            [[cx.int(0); 2], [cx.linear(&[(count.index, 1)], 1), next_stage]].map(|[strip, stage]| {
+                let loads = cx.copy(&Region::yielding(batches[0].0.to_vec(), &words), &[(count.index, strip)]);
+                (self.in_stage(cx, &loads.stmts, stage), ValueList::from(loads.end.args()))
+            });
+        out.extend(first.0);
+        let (carried, mut body) = (cx.vars_like(&words), Region::default());
+        for ((&init, &param), &next) in first.1.iter().zip(&carried).zip(&following.1) {
+            count.carry(init, param, next, cx.var_like(param));
+        }
+        fetch.finish.splice(..0, fetch.start.pop_if(|stmt| effect(stmt) == Some(&Effect::CommitCopies)));
+        let mut shares = fetch.start.chunks(fetch.start.len().div_ceil(batches.len() - 1).max(1));
+        for pair in batches.windows(2) {
+            body.stmts.extend(self.in_stage(cx, pair[1].0, stage));
+            body.stmts.extend(shares.next().into_iter().flatten().chain(pair[0].1).cloned());
+        }
+        body.stmts.extend([&fetch.finish, &following.0, batches[batches.len() - 1].1].concat());
+        cx.replace(&mut body, &words.into_iter().zip(carried).collect::<Vec<_>>());
+        body.stmts
     }
 }

@@ -1,11 +1,105 @@
 //! Hands the tiles of a nest to the groups of a grid.
 
+use super::block::{Block, Side};
+use super::{Declined, Draft, Rewrite, require};
+use crate::OuterAxis;
 use crate::nest::Axis;
+use crate::text::Field;
 use updraft_analysis::Context;
-use updraft_ir::{BinaryOp, Builtin, DeviceKind, For, Region, Stmt, Value};
+use updraft_ir::{BinaryOp, Builtin, CompareOp, DeviceKind, For, Region, Stmt, Value};
 
 /// The groups for each compute unit, when only the device knows how many tiles there are.
 const GROUPS_PER_UNIT: u32 = 16;
+
+/// Gives each group a tile: a box of blocks along `x` and `y`, and of single points along all the other axes together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Tile {
+    /// The blocks of a tile.
+    pub group: [u32; 3],
+    /// Which parallel loops are `x` and `y`, with 1 for the outermost. Zeros pick those with the most adjacent accesses.
+    pub axes: [u32; 2],
+    /// Whether the first tile starts early, if that aligns the packs along `x`.
+    pub align: bool,
+}
+
+impl Default for Tile {
+    fn default() -> Tile {
+        Tile::of([64, 1])
+    }
+}
+
+impl Tile {
+    pub fn of([width, height]: [u32; 2]) -> Tile {
+        Tile { group: [width, height, 1], axes: [0; 2], align: false }
+    }
+}
+
+/// The tiles of a nest, and one of them.
+pub(crate) struct Tiles {
+    pub group: [u32; 3],
+    pub map: Map,
+    /// The tile's number along each dimension.
+    pub place: [Value; 3],
+    /// The block whose place in the tile is the thread's in its group, and whether its layer exists.
+    pub block: Block,
+    pub has_layer: Value,
+    pub outer: Option<OuterAxis>,
+}
+
+impl Rewrite for Tile {
+    /// The positions of `x` and, if there is one, `y`.
+    type Found = Vec<usize>;
+
+    fn fields(&mut self) -> Vec<Field<'_>> {
+        let [x, y] = &mut self.axes;
+        vec![("group", &mut self.group), ("x", x), ("y", y), ("align", &mut self.align)]
+    }
+
+    fn check(&self, cx: &mut Context, draft: &Draft) -> Result<Vec<usize>, Declined> {
+        let blocks: u64 = self.group.iter().map(|&blocks| u64::from(blocks)).product();
+        require(
+            blocks <= cx.target.max_group_size.into() && self.group[2] <= 64,
+            "its groups are too large for the device",
+        )?;
+        let [x, y] = self.axes.map(|axis| axis as usize);
+        if [x, y] == [0; 2] {
+            return Ok(draft.sides.clone());
+        }
+        require(x != y && x > 0 && x.max(y) <= draft.nest.axes.len(), "it does not have those parallel loops")?;
+        Ok([x, y].into_iter().filter_map(|axis| axis.checked_sub(1)).collect())
+    }
+
+    fn rewrite(&self, cx: &mut Context, draft: &mut Draft, tiled: Vec<usize>) {
+        let axes = &draft.nest.axes;
+        let others: Vec<Axis> = (0..axes.len()).filter(|axis| !tiled.contains(axis)).map(|axis| axes[axis]).collect();
+        let height = if tiled.len() > 1 { self.group[1] } else { 1 };
+        let group @ [_, _, depth] = [self.group[0], height, if others.is_empty() { 1 } else { self.group[2] }];
+        let side = |(side, &axis): (usize, &usize)| {
+            Side::new(cx, axes[axis], &draft.block, side, group[side], self.align && side == 0)
+        };
+        let (mut sides, layers): (Vec<Side>, _) = (tiled.iter().enumerate().map(side).collect(), points(cx, &others));
+        let mut tiles = [cx.int(1), cx.int(1), cx.div_ceil(layers, depth)];
+        sides.iter().zip(&mut tiles).for_each(|(side, tiles)| *tiles = cx.div_ceil(side.span, side.extent));
+        let map = Map::new(cx, tiles, draft.privatised.group_limit(cx, group.iter().product()));
+        let place = map.tile(cx);
+        let own =
+            [0, 1, 2].map(|side| if group[side] > 1 { cx.builtin(Builtin::LocalId(side as u8)) } else { cx.int(0) });
+        sides.iter_mut().enumerate().for_each(|(dimension, side)| side.enter(cx, place[dimension], own[dimension]));
+        let outer = match tiled.iter().position(|&axis| axis == 0) {
+            Some(dimension) => Some((dimension, sides[dimension].origin, sides[dimension].extent)),
+            None => (others.len() == 1).then(|| (2, others[0].start, depth)),
+        };
+        let outer = outer.filter(|outer| map.direct[outer.0]).map(|(dimension, origin, trips_per_group)| OuterAxis {
+            dimension: dimension as u8,
+            origin,
+            trips_per_group,
+        });
+        let layer = cx.linear(&[(place[2], depth), (own[2], 1)], 0);
+        let has_layer = if depth == 1 { cx.always() } else { cx.compare(CompareOp::ULt, layer, layers) };
+        let block = Block { sides, others: coordinates(cx, &others, layer) };
+        draft.tiles = Some(Tiles { group, map, place, block, has_layer, outer });
+    }
+}
 
 /// A grid, and which tiles each of its groups takes.
 pub(crate) struct Map {

@@ -1,6 +1,8 @@
 //! Unrolls innermost loops, so that the loads of several trips are under way together.
 
-use crate::steps::coarsen::{Point, jam};
+use super::coarsen::{Point, jam};
+use super::{Declined, Draft, Rewrite, require};
+use crate::text::Field;
 use updraft_analysis::{Context, Footprint, Variance, free_variables, has_effect, has_loop, rereads, used_values};
 use updraft_ir::{
     BinaryOp, Block, CodeFormat, CompareOp, DeviceKind, Effect, End, For, Node, Op, Region, Scalar, Space, Stmt, Type,
@@ -15,6 +17,38 @@ const MAX_STEP: i64 = 1 << 22;
 const OUTER_FACTOR: u32 = 8;
 /// The most loads of a trip that start ahead of it, each of which holds a register meanwhile.
 const MAX_EARLY_LOADS: usize = 4;
+
+/// Gives the innermost loops of a thread up to `factor` copies of their bodies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Unroll {
+    pub factor: u32,
+}
+
+impl Default for Unroll {
+    fn default() -> Unroll {
+        Unroll { factor: 2 }
+    }
+}
+
+impl Rewrite for Unroll {
+    type Found = ();
+
+    fn fields(&mut self) -> Vec<Field<'_>> {
+        vec![("factor", &mut self.factor)]
+    }
+
+    fn check(&self, _: &mut Context, draft: &Draft) -> Result<(), Declined> {
+        require(self.factor.is_power_of_two(), "its factor is no power of two")?;
+        require(draft.nest.body.stmts.iter().any(has_loop), "it has no inner loop")?;
+        let multiplies = |effect: &Effect| matches!(effect, Effect::Subgroup(_)) && !effect.meets_lanes();
+        require(!draft.code.any_effect(multiplies), "its loops run on tensor cores")
+    }
+
+    fn rewrite(&self, cx: &mut Context, draft: &mut Draft, (): ()) {
+        draft.strip_loops.clear();
+        innermost(cx, &mut draft.code, self.factor);
+    }
+}
 
 /// Gives each innermost counted loop of `region` up to `factor` copies of its body.
 pub(crate) fn innermost(cx: &mut Context, region: &mut Region, factor: u32) {
@@ -110,6 +144,9 @@ pub(crate) fn can_overlap(cx: &mut Context, count: &For) -> Result<(), &'static 
     let mut late = Variance::of(split_at_carried(cx, count).1.iter().flat_map(|stmt| stmt.results().clone()));
     if count.body.end.args().iter().any(|&next| late.varies(cx, next)) {
         return Err("what an inner loop carries decides a load or a branch that it needs");
+    }
+    if count.body.any_effect(|effect| *effect == Effect::Barrier) {
+        return Err("threads meet in an inner loop");
     }
     if !cx.throws_one_kind(count) {
         return Err("the order of an inner loop's iterations decides which exception it throws");

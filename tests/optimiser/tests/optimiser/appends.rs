@@ -54,7 +54,10 @@ fn a_group_appends_with_one_atomic() {
         for seed in 0..8 {
             assert_same_sets(&case, &scheduled(format!("random:{seed}")));
         }
-        assert!(counts_locally(&assert_same_sets(&case, &scheduled("tile group=32 repeat=4".into()))), "{body}");
+        assert!(
+            counts_locally(&assert_same_sets(&case, &scheduled("coarsen pack=1 repeat=4, tile group=32".into()))),
+            "{body}"
+        );
     }
 }
 

@@ -13,6 +13,8 @@ pub struct Case {
     pub arguments: Arguments,
     /// The most loop trips that the task, or one launch, may take.
     pub fuel: u64,
+    /// Whether it is fine for every nest to decline a forced schedule.
+    pub may_decline: bool,
 }
 
 impl Case {
@@ -25,12 +27,17 @@ impl Case {
         verify(&task).unwrap();
         let scalars = task.params.iter().zip(sizes).map(|(&ty, &size)| Scalar::I32(size).convert(ty)).collect();
         let buffers = task.global_buffers().map(|_| BufferFacts::default()).collect();
-        Case { task, arguments: Arguments { scalars, buffers, grid: None }, fuel: u64::MAX }
+        Case { task, arguments: Arguments { scalars, buffers, grid: None }, fuel: u64::MAX, may_decline: false }
     }
 
     pub fn compile(&self, target: &Target, options: &Options) -> Program {
         let program = compile(&self.task, &self.arguments, target, options).unwrap();
         assert!(program.accepts(&self.arguments), "a program must accept what it was made for");
+        // A nest that declines a schedule runs plainly, which would be right whatever the steps do.
+        if let Some(steps) = options.schedule.as_deref().filter(|steps| steps.contains("tile") && !self.may_decline) {
+            let follows = |line: &String| line.split_once("run as: ").is_some_and(|(_, own)| own.starts_with(steps));
+            assert!(program.explanation.iter().any(follows), "no nest follows `{steps}`: {:#?}", program.explanation);
+        }
         for kernel in &program.kernels {
             verify(kernel).unwrap_or_else(|error| panic!("{error} in {:?}\n{kernel:#}", program.explanation));
         }

@@ -16,17 +16,17 @@ fn assert_runs_as(text: &str, sizes: &[i32], schedule: &str) {
 
 #[test]
 fn light_rows_are_interleaved_in_one_thread() {
-    assert_runs_as(include_str!("nests/row_products.ir"), &[19, 1024], "tile group=1x1 pack=8x1");
+    assert_runs_as(include_str!("nests/row_products.ir"), &[19, 1024], "coarsen pack=8, tile group=1, bind");
 }
 
 #[test]
 fn heavy_rows_get_a_vector_each() {
-    assert_runs_as(include_str!("nests/normalise.ir"), &[3, 1024], "spread rows=1 lanes=16");
+    assert_runs_as(include_str!("nests/normalise.ir"), &[3, 1024], "tile group=1, cooperate threads=16");
 }
 
 #[test]
 fn exits_are_tested_in_batches() {
-    assert_runs_as(include_str!("nests/escape.ir"), &[9, 21], "unroll=8");
+    assert_runs_as(include_str!("nests/escape.ir"), &[9, 21], "unroll factor=8");
 }
 
 #[test]

@@ -64,7 +64,7 @@ fn a_root_that_is_only_compared_is_not_taken() {
 #[test]
 fn a_grid_stride_loop_is_one_loop() {
     let body = "for parallel id in 0..k { for i in id..n step k { v = load a[i]\n store b[i], v + i } }";
-    assert!(explains(&agrees(body, 300, 32), "300 trips"));
+    assert!(explains(&agrees(body, 300, 32), "300 iterations"));
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn butterflies_of_any_width_are_one_loop() {
 #[test]
 fn a_loop_whose_stride_is_an_argument_is_shared() {
     let body = "for parallel id in 0..k { r = for i in id..n step k with s = 0 { v = load a[i]\n yield s * 3 + v }\n store b[id], r }";
-    assert!(explains(&agrees(body, 401, 5), "run as: spread"));
+    assert!(explains(&agrees(body, 401, 5), "cooperate"));
 }
 
 #[test]
@@ -122,7 +122,7 @@ fn small_tiles_are_stacked_in_a_group() {
 fn a_gather_of_rows_runs_along_them() {
     let body = "for parallel i in 0..4 { m = load a[i]\n for e in 0..m { row = load a[e]\n for j in 0..k {
         v = load a[row * k + j]\n s = load b[i * k + j]\n store b[i * k + j], s * 3 + v } } }";
-    assert!(explains(&agrees(body, 640, 40), "4 x 40 trips"));
+    assert!(explains(&agrees(body, 640, 40), "4 x 40 iterations"));
 }
 
 #[test]
@@ -138,14 +138,14 @@ fn what_a_loop_carries_is_computed_before_the_parallel_loop_that_uses_it() {
         for e in 0..k { w = load a[t * k + e]\n y = load b[i * k + e]\n store b[i * k + e], y * (top - m + 1) + v * w }
         yield top } }";
     let program = agrees(body, 4096, 64);
-    assert!(explains(&program, "2 x 64 trips"), "{:?}", program.explanation);
+    assert!(explains(&program, "2 x 64 iterations"), "{:?}", program.explanation);
 }
 
 #[test]
 fn few_points_are_cut_around_their_heavy_nests() {
     let body = "for parallel h in 0..2 { top = for t in 0..k with m = 0 { v = load a[h + t]\n yield m * 3 + v }
         for i in 0..k { r = for t in 0..k with s = 0 { v = load a[t + i]\n yield s * top + v }\n store b[h * k + i], r } }";
-    assert!(explains(&agrees(body, 200, 91), "2 x 91 trips"));
+    assert!(explains(&agrees(body, 200, 91), "2 x 91 iterations"));
 }
 
 #[test]
@@ -153,7 +153,7 @@ fn values_that_pass_between_the_parts_of_an_inner_nest_belong_to_one_point() {
     let body = "for parallel g in 0..n / 100 { for parallel h in 0..n / 100 {
         top = for t in 0..k with m = g { v = load a[h + t]\n yield m * 3 + v }
         for i in 0..k { r = for t in 0..k with s = 0 { v = load a[t + i]\n yield s * top + v }\n store b[(g * 2 + h) * k + i], r } } }";
-    assert!(explains(&agrees(body, 299, 64), "2 x 2 x 64 trips"));
+    assert!(explains(&agrees(body, 299, 64), "2 x 2 x 64 iterations"));
 }
 
 #[test]
@@ -161,7 +161,7 @@ fn a_long_private_array_whose_loops_can_be_shared_becomes_a_row() {
     let body = "for parallel i in 0..n / k { for j in 0..k { v = load a[i * k + j]\n store long[j], v * j }
         for j in 0..k { v = load long[k - 1 - j]\n store b[i * k + j], v } }";
     let program = agrees(&format!("private long: i32[64]\n {body}"), 640, 64);
-    assert!(explains(&program, "the rows of one") && explains(&program, "run as: spread"));
+    assert!(explains(&program, "the rows of one") && explains(&program, "cooperate"));
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod serpentine;
 mod sparse;
 mod steered;
 mod stencils;
+mod steps;
 mod sums;
 mod tasks;
 mod tensor;

@@ -59,7 +59,7 @@ fn sanitizing_finds_a_dependence_that_only_the_data_shows() {
 #[test]
 fn a_nest_smaller_than_one_block_still_runs() {
     let case = Case::new("function f() {\n global x: i32[8]\n for parallel i in 2..4 { store x[i], -i }\n }", &[]);
-    let options = Options { schedule: Some("tile:group=1x1:pack=4x1:repeat=2x1".into()), ..Options::default() };
+    let options = Options { schedule: Some("coarsen pack=4 repeat=2, tile group=1".into()), ..Options::default() };
     case.assert_gives(&case.expected().unwrap(), &Target::CPU, &options);
 }
 
@@ -79,7 +79,6 @@ fn short_rows_stop_early_in_strips_of_one_trip() {
         }
     }";
     let case = Case::new(text, &[6]);
-    let options = Options { schedule: Some("spread:rows=4:lanes=1:across=1".into()), ..Options::default() };
-    let program = case.assert_gives(&case.expected().unwrap(), &Target::H100, &options);
-    assert!(program.explanation.iter().any(|line| line.contains("run as: spread")), "{:?}", program.explanation);
+    let options = Options { schedule: Some("tile group=4, cooperate threads=1 across=1".into()), ..Options::default() };
+    case.assert_gives(&case.expected().unwrap(), &Target::H100, &options);
 }

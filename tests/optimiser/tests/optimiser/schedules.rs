@@ -29,7 +29,8 @@ fn check_nest(text: &str) {
         schedules.extend(report.lines().filter_map(|line| Some(line.split_once("run as: ")?.1.to_string())));
     }
     for (round, sizes) in (0..).zip(directive("sizes:").unwrap().split('|')) {
-        let case = Case::new(text, &numbers(sizes));
+        // The first sizes are large enough for the steps that the `large` one gets.
+        let case = Case { may_decline: round > 0, ..Case::new(text, &numbers(sizes)) };
         let expected = case.expected().unwrap();
         for target in [&SMALL_GPU, &Target::CPU] {
             let candidates = case.assert_gives(&expected, target, &Options::default()).candidates;
@@ -56,4 +57,4 @@ macro_rules! nests {
     )*};
 }
 
-nests!(around attraction band causal channel_sums filter_in_place others blur bytes column_sums counts escape flat_distances mixed_sums nearest running_sums torus normalise product product_by_rows ragged_rows records relax rounds row_products scale settling stages statistics time_steps transpose triangle);
+nests!(bytes_product close_pairs row_statistics sparse around attraction band causal channel_sums filter_in_place others blur bytes column_sums counts escape flat_distances mixed_sums nearest running_sums torus normalise product product_by_rows ragged_rows records relax rounds row_products scale settling stages statistics time_steps transpose triangle);

@@ -35,9 +35,14 @@ const PRODUCT: &str = "function product(m: i32, slope: i32, first: i32, entries:
 fn rising_falling_and_overlong_starts() {
     for sizes in [[70, 16, 3, 2000], [33, 0, 0, 800], [40, -9, 400, 1200], [1, 20, 0, 50], [20, 16, -40, 2000]] {
         let case = Case::new(PRODUCT, &sizes);
-        for schedule in ["auto", "stream rows=8 threads=16 repeat=4", "stream rows=32 threads=32"] {
+        for schedule in [
+            "auto",
+            "tile group=8, balance threads=16 repeat=4, pipeline stages=2 ahead=0",
+            "tile group=32, balance threads=32",
+        ] {
             let program = case.compile(&SMALL_GPU, &Options { schedule: Some(schedule.into()), ..Options::default() });
-            let is_streamed = program.explanation.iter().any(|line| line.contains("run as: stream"));
+            let is_streamed =
+                program.explanation.iter().any(|line| line.contains("run as:") && line.contains("balance"));
             assert!(is_streamed, "{:?}", program.explanation);
             match (case.run(&program, None), case.expected()) {
                 // Any row that fails may be reported.

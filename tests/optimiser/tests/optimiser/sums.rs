@@ -18,9 +18,9 @@ pub const TERMS: [&str; 9] = [
 ];
 
 const SCHEDULES: [&str; 3] = [
-    "spread rows=1 lanes=32 pack=4 repeat=2 leap=2",
-    "spread rows=2 lanes=8 pack=2 repeat=2 leap=2",
-    "spread rows=1 lanes=128 pack=4 repeat=4 keep=1 leap=2",
+    "tile group=1, cooperate threads=32 pack=4 repeat=2 speculate=2, pipeline stages=2 ahead=0",
+    "tile group=2, cooperate threads=8 pack=2 repeat=2 speculate=2",
+    "tile group=1, cooperate threads=128 pack=4 repeat=4 registers=1 speculate=2",
 ];
 
 fn task(step: &str) -> String {

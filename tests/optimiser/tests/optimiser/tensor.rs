@@ -56,7 +56,7 @@ fn fast() -> Options {
 }
 
 fn uses_tensor_cores(program: &Program) -> bool {
-    program.explanation.iter().any(|line| line.contains("run as: tensor"))
+    program.explanation.iter().any(|line| line.contains("run as:") && line.contains("tensorize"))
 }
 
 /// Asserts that `case` is right on tensor cores, after `gathers` kernels that prepare an operand.
@@ -73,7 +73,12 @@ fn assert_right_on(target: &Target, case: &Case, options: &Options, gathers: usi
 }
 
 fn small(options: Options) -> Options {
-    Options { schedule: Some("tensor subgroups=2x2 block=16x16 stages=3".into()), ..options }
+    Options {
+        schedule: Some(
+            "coarsen pack=16x16, tile group=2x2 x=3 y=2, tensorize, pipeline stages=3 ahead=2 prefetch=1".into(),
+        ),
+        ..options
+    }
 }
 
 #[test]
@@ -97,16 +102,23 @@ fn ragged_sizes_and_odd_strides_are_gathered() {
 
 #[test]
 fn the_largest_blocks_are_right() {
-    let options = Options { schedule: Some("tensor subgroups=2x2 block=64x64 stages=2".into()), ..fast() };
+    let options = Options {
+        schedule: Some("coarsen pack=64x64, tile group=2x2 x=3 y=2, tensorize, pipeline stages=2 prefetch=1".into()),
+        ..fast()
+    };
     assert_right(&product("f16", ROW_MAJOR, [56, 80, 64, 1, 0]), &options, 0);
 }
 
 #[test]
 fn hopper_multiplies_straight_from_local_memory() {
-    let direct = |shape: &str| Options { schedule: Some(format!("tensor {shape} direct=1")), ..fast() };
-    assert_right(&product("f16", ROW_MAJOR, [40, 72, 64, 1, 0]), &direct("subgroups=1x4 block=128x16 stages=3"), 0);
-    assert_right(&product("f16", COLUMN_MAJOR, [72, 24, 64, 1, 0]), &direct("subgroups=1x8 block=64x16 stages=4"), 0);
-    assert_right(&product("i8", ROW_MAJOR, [17, 19, 400, 1, 0]), &direct("subgroups=1x4 block=64x16 stages=3"), 2);
+    let direct = |block: &str, group: &str, pipeline: &str| {
+        let steps =
+            format!("coarsen pack={block}, tile group={group} x=3 y=2, tensorize direct=1, pipeline {pipeline}");
+        Options { schedule: Some(steps), ..fast() }
+    };
+    assert_right(&product("f16", ROW_MAJOR, [40, 72, 64, 1, 0]), &direct("128x16", "1x4", "stages=3"), 0);
+    assert_right(&product("f16", COLUMN_MAJOR, [72, 24, 64, 1, 0]), &direct("64x16", "1x8", "stages=4 ahead=2"), 0);
+    assert_right(&product("i8", ROW_MAJOR, [17, 19, 400, 1, 0]), &direct("64x16", "1x4", "stages=3"), 2);
 }
 
 #[test]
@@ -117,7 +129,10 @@ fn waves_multiply_on_matrix_cores() {
     }
     assert_right_on(&SMALL_CDNA, &product("i8", [ROW_MAJOR[0], COLUMN_MAJOR[1]], [17, 19, 128, 2, 0]), &exact, 0);
     assert_right_on(&SMALL_CDNA, &product("i8", COLUMN_MAJOR, [35, 17, 133, 2, 3]), &small(exact), 2);
-    let wide = Options { schedule: Some("tensor subgroups=2x2 block=64x32 stages=2".into()), ..fast() };
+    let wide = Options {
+        schedule: Some("coarsen pack=64x32, tile group=2x2 x=3 y=2, tensorize, pipeline stages=2 prefetch=1".into()),
+        ..fast()
+    };
     assert_right_on(&SMALL_CDNA, &product("f16", ROW_MAJOR, [56, 88, 64, 1, 0]), &wide, 0);
 }
 

@@ -46,7 +46,7 @@ fn a_float_sum_and_a_value_that_is_seen_keep_their_order_within_one_group() {
         "s = for i in 0..n with t = 0 { v = load a[i]\n store b[i], t\n yield t + v }",
         "s = for i in 0..n with t = 0 { v = load a[i]\n yield t * 3 + v }\n store b[0], s",
     ] {
-        assert_explains(body, 700, "1 iterations run as: spread");
+        assert_explains(body, 700, "1 iterations run as: tile group=1, cooperate");
     }
 }
 
@@ -86,7 +86,7 @@ fn the_last_trip_to_write_wins() {
 fn few_points_share_out_the_search_for_their_last_writers() {
     let body = "for parallel e in 0..3 { w = load a[e]\n for parallel i in 0..4 { for j in i..n {
         v = load a[j]\n if v + i == w { store b[e], i * 1000 + j } } } }";
-    assert_explains(body, 300, "3 x 4 trips");
+    assert_explains(body, 300, "3 x 4 iterations");
 }
 
 #[test]
@@ -108,7 +108,7 @@ fn an_independent_loop_around_a_long_one_is_what_runs_in_parallel() {
 #[test]
 fn rows_are_searched_by_several_threads() {
     let body = "for parallel r in 0..2 { block out { for i in r..n { v = load a[i]\n if v + i > 250 { store b[r], i\n exit out } } } }";
-    assert_explains(body, 300, "run as: spread");
+    assert_explains(body, 300, "cooperate");
 }
 
 #[test]
@@ -116,7 +116,7 @@ fn a_very_long_row_is_cut_into_runs() {
     let body = "for parallel r in 0..n / 60000 { s = for i in 3..n with t = r { v = load a[i]\n yield t + v }\n store b[r], s }";
     let (case, gpu) = (task(body, 66_000), Target { compute_units: 2, ..Target::H100 });
     let program = case.assert_gives(&case.expected().unwrap(), &gpu, &Options::default());
-    assert!(program.explanation.iter().any(|line| line.contains("1 x 17 trips")), "{:?}", program.explanation);
+    assert!(program.explanation.iter().any(|line| line.contains("1 x 17 iterations")), "{:?}", program.explanation);
 }
 
 #[test]
@@ -157,7 +157,7 @@ fn a_program_for_a_short_loop_does_not_serve_a_long_one() {
 fn a_loop_up_to_a_loaded_position_is_counted() {
     let body = "for parallel r in 0..2 { last = load a[0]\n s: f32 = block out { loop again with j = 0, t = 0.0f {
         if j > last * 9 { exit out t }\n v = load x[j]\n exit again j + 1, t + v }\n unreachable }\n store y[r], s }";
-    assert_explains(body, 200, "run as: spread");
+    assert_explains(body, 200, "cooperate");
 }
 
 #[test]
@@ -185,7 +185,7 @@ fn few_points_compute_their_distances_beforehand() {
     let body = "for parallel q in 0..n / 20 { least = for p in 0..n / 20 with m = 99.0f {
         d = for k in 0..n / 20 with s = 0.0f { u = load x[q * 20 + k]\n v = load x[p * 19 + k]\n yield s + u * v }
         yield min(m, d) }\n store y[q], least }";
-    assert_explains(body, 400, "20 x 20 trips");
+    assert_explains(body, 400, "20 x 20 iterations");
 }
 
 #[test]

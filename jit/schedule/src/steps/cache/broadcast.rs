@@ -1,13 +1,14 @@
-//! Stages the operands of an inner loop that all points share, as the bodies of an n-body sum are.
+//! Caches the operands of an inner loop that all points share, as the bodies of an n-body sum are.
 //!
 //! Read directly, each cache line of them would stall the whole group at once. Here each thread fetches one trip of the
 //! next strip, long before it is needed.
 
+use super::strips::{Cached, Strips};
 use crate::nest::Nest;
-use crate::plan::Tiling;
-use crate::steps::pipeline::Strips;
+use crate::steps::{Declined, Draft, Rewrite, require, tile};
+use crate::text::Field;
 use updraft_analysis::{Context, Footprint, Variance, store};
-use updraft_ir::{BinaryOp, Buffer, Effect, End, For, Op, Region, Space, Stmt, Substitution, Type, Value};
+use updraft_ir::{BinaryOp, Effect, End, For, Op, Space, Stmt, Substitution, Type, Value};
 
 const MAX_LOADS: usize = 16;
 
@@ -40,51 +41,63 @@ pub(crate) fn find<'a>(cx: &mut Context, nest: &'a Nest) -> Option<(&'a For, Vec
     })
 }
 
-pub(crate) struct Broadcast<'a> {
-    count: &'a For,
-    loads: Vec<&'a Op>,
-    strips: Strips,
-    /// Each row holds what the loads of one trip give.
-    local: Buffer,
+/// Keeps those operands in local memory, for as many iterations as a group has threads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Broadcast {
+    /// The copies of the loop's body.
+    pub unroll: u32,
 }
 
-impl<'a> Broadcast<'a> {
-    /// Makes `body` read the shared operands from a local array, which [`Broadcast::fill_strips`] then fills.
-    pub fn redirect_loads(
-        cx: &mut Context,
-        nest: &'a Nest,
-        body: &mut Region,
-        tiling: &Tiling,
-    ) -> Result<Self, &'static str> {
-        let (count, loads) = find(cx, nest).ok_or("no loop has operands that all points share")?;
-        let strips = Strips::new(cx, count, tiling.threads(), tiling.unroll)?;
-        let (ty, length) = (cx.ty(loads[0].results[0]), 2 * strips.depth * loads.len() as u32);
-        if length * ty.bits() / 8 > cx.target.modest_local_memory() {
-            return Err("its strips do not fit in local memory");
-        }
-        let local = cx.add_array("shared", Space::Local, ty, length);
-        body.walk_mut(&mut |stmt| {
-            if let Stmt::Op(op) = stmt
-                && let Some(column) = loads.iter().position(|load| *load == op)
-            {
-                (op.effect, op.args[0]) =
-                    (Effect::Load(local), cx.linear(&[(strips.row, loads.len() as u32)], column as u32));
-            }
-        });
-        Ok(Broadcast { count, loads, strips, local })
+impl Default for Broadcast {
+    fn default() -> Broadcast {
+        Broadcast { unroll: 1 }
+    }
+}
+
+/// The loop, and the loads that each row of the local array holds.
+pub(crate) struct Shared {
+    count: For,
+    loads: Vec<Op>,
+    strips: Strips,
+}
+
+impl Rewrite for Broadcast {
+    type Found = Shared;
+
+    fn fields(&mut self) -> Vec<Field<'_>> {
+        vec![("unroll", &mut self.unroll)]
     }
 
-    pub fn fill_strips(&self, cx: &mut Context, jammed: Region, thread: Value) -> Vec<Stmt> {
-        self.strips.cut(cx, jammed, self.local, &|cx, first, row, out| {
-            let (trip, last) = (cx.add(first, thread), cx.binary_imm(BinaryOp::Sub, self.count.end, 1));
-            let mut own = Substitution::of([(self.count.index, cx.binary(BinaryOp::Min, trip, last))]);
-            let columns = self.loads.len() as u32;
-            let fetch = |(column, load): (u32, &&Op)| {
+    fn check(&self, cx: &mut Context, draft: &Draft) -> Result<Shared, Declined> {
+        let (count, loads) = find(cx, &draft.nest).ok_or("no inner loop has operands that all iterations share")?;
+        let strips = Strips::new(cx, draft, count, draft.tiles().group.iter().product(), self.unroll)?;
+        let bytes = strips.depth * loads.len() as u32 * cx.ty(loads[0].results[0]).bits() / 8;
+        require(2 * bytes <= cx.target.modest_local_memory(), "its strips do not fit in local memory")?;
+        Ok(Shared { count: count.clone(), loads: loads.into_iter().cloned().collect(), strips })
+    }
+
+    fn rewrite(&self, cx: &mut Context, draft: &mut Draft, Shared { count, loads, strips }: Shared) {
+        let ([width, height, _], columns) = (draft.tiles().group, loads.len() as u32);
+        let local = cx.add_array("shared", Space::Local, cx.ty(loads[0].results[0]), strips.depth * columns);
+        cx.padded.insert(local);
+        draft.nest.body.walk_mut(&mut |stmt| {
+            if let Stmt::Op(op) = stmt
+                && let Some(column) = loads.iter().position(|load| load == op)
+            {
+                (op.effect, op.args[0]) = (Effect::Load(local), cx.linear(&[(strips.row, columns)], column as u32));
+            }
+        });
+        let thread = tile::thread(cx, [width, height]);
+        let fetch = move |cx: &mut Context, first: Value, out: &mut Vec<Stmt>| {
+            let (counter, last) = (cx.add(first, thread), cx.binary_imm(BinaryOp::Sub, count.end, 1));
+            let mut own = Substitution::of([(count.index, cx.binary(BinaryOp::Min, counter, last))]);
+            for (column, load) in (0..).zip(&loads) {
                 let index = own.value(cx, load.args[0]);
-                let (index, cell) = (cx.canonical(index), cx.linear(&[(row, columns), (thread, columns)], column));
-                store(self.local, cell, cx.load(out, load.effect.reads().expect("a load"), index))
-            };
-            (0..).zip(&self.loads).map(fetch).collect()
-        })
+                let (index, cell) = (cx.canonical(index), cx.linear(&[(thread, columns)], column));
+                let value = cx.load(out, load.effect.reads().expect("a load"), index);
+                out.push(store(local, cell, value));
+            }
+        };
+        draft.cached = Some(Cached { strips, fetch: Box::new(fetch), is_active: cx.always() });
     }
 }

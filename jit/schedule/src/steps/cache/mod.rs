@@ -3,12 +3,18 @@
 //! A load qualifies if it varies with the loop and with only one of the two tiled axes.
 
 pub(crate) mod broadcast;
+mod strips;
 
+pub(crate) use broadcast::Broadcast;
+pub(crate) use strips::Cached;
+
+use super::block::Side;
+use super::peel::Interior;
+use super::pipeline::await_copies;
+use super::{Declined, Draft, Rewrite, require, tile};
 use crate::nest::Nest;
-use crate::plan::Tiling;
-use crate::steps::block::Side;
-use crate::steps::pipeline::Strips;
-use crate::steps::tile;
+use crate::text::Field;
+use strips::Strips;
 use updraft_analysis::{Context, Footprint, Poly, Strides, Variance, escapes, store};
 use updraft_ir::{
     BinaryOp, Buffer, CompareOp, Effect, End, For, If, Op, Region, Space, Stmt, Substitution, Type, Value, ValueList,
@@ -20,6 +26,7 @@ const PADDING: u32 = 4;
 
 /// A load that is staged.
 struct Operand {
+    load: Op,
     global: Buffer,
     local: Buffer,
     /// Its index, in terms of the loop's counter and of `along`.
@@ -124,62 +131,89 @@ fn widen(cx: &mut Context, nest: &Nest, count: &mut For, tile: &[(Value, [Value;
     count.body = Region::yielding(stmts, &next);
 }
 
+/// Keeps the operands that vary along one side of a tile in local memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Cache {
+    /// The iterations of a strip.
+    pub depth: u32,
+    /// Whether strips are copied in the background, rather than through registers.
+    pub copy: bool,
+}
+
+impl Default for Cache {
+    fn default() -> Cache {
+        Cache { depth: 8, copy: false }
+    }
+}
+
 pub(crate) struct Staging {
     operands: Vec<Operand>,
-    /// The loop's counter, before jamming.
+    /// The loop's counter, as each point has it.
     counter: Value,
+    /// Whether the loop's limits differ from point to point.
+    moves: bool,
     strips: Strips,
     thread: Value,
     threads: u32,
     copy: bool,
 }
 
-impl Staging {
-    /// Makes `body` read its shared operands from local arrays, which [`Staging::fill_strips`] then fills.
-    pub fn redirect_loads(
-        cx: &mut Context,
-        nest: &Nest,
-        body: &mut Region,
-        sides: &[Side],
-        tile: &[(Value, [Value; 2])],
-        tiling: &Tiling,
-    ) -> Result<Staging, &'static str> {
-        let [x, y] = sides else { return Err("staging needs two axes") };
-        let (count, loads) = find(cx, nest, &nest.body, [x.axis.index, y.axis.index])
-            .ok_or("no loop has operands to share along both axes")?;
-        let strips = Strips::new(cx, count, tiling.stage, tiling.stage)?;
-        let (depth, even, row) = (strips.depth, strips.even, strips.row);
-        let (thread, threads) = (tile::thread(cx, tiling.group), tiling.threads());
-        let mut staging =
-            Staging { operands: Vec::new(), counter: count.index, strips, thread, threads, copy: tiling.copy };
-        let checked = nest.body.any_effect(|effect| matches!(effect, Effect::Check(_)));
+impl Rewrite for Cache {
+    type Found = Staging;
+
+    fn fields(&mut self) -> Vec<Field<'_>> {
+        vec![("depth", &mut self.depth), ("async", &mut self.copy)]
+    }
+
+    fn check(&self, cx: &mut Context, draft: &Draft) -> Result<Staging, Declined> {
+        let (nest, block, [width, height, _]) = (&draft.nest, &draft.tiles().block, draft.tiles().group);
+        let [x, y] = &block.sides[..] else { return Err("it has only one parallel loop") };
+        let found = find(cx, nest, &nest.body, [x.axis.index, y.axis.index]);
+        let (count, loads) = found.ok_or("no inner loop has operands to share along both parallel loops")?;
+        let strips = Strips::new(cx, draft, count, self.depth, self.depth)?;
+        let (thread, threads) = (tile::thread(cx, [width, height]), width * height);
         let moves = !cx.is_uniform(count.start) || !cx.is_uniform(count.end);
+        let mut staging =
+            Staging { operands: Vec::new(), counter: count.index, moves, strips, thread, threads, copy: self.copy };
+        let checked = nest.body.any_effect(|effect| matches!(effect, Effect::Check(_)));
         let unconditional =
             !checked && !moves && nest.body.stmts.iter().any(|stmt| matches!(stmt, Stmt::For(top) if top == count));
         let mut bytes = 0;
-        for &(load, side) in &loads {
+        for (load, side) in loads.into_iter().map(|(load, side)| (load, &block.sides[side])) {
             let certain =
                 unconditional && count.body.stmts.iter().any(|stmt| matches!(stmt, Stmt::Op(op) if op == load));
-            let index = Substitution::of(tile[2..].iter().map(|&(counter, [value, _])| (counter, value)))
-                .value(cx, load.args[0]);
-            let operand =
-                staging.operand(cx, load, index, &sides[side], count, certain && even && !sides[side].ragged)?;
-            bytes += 2 * depth * (operand.extent + PADDING) * cx.function.buffers[operand.local].element.bytes();
-            let position = cx.sub(operand.along, operand.first);
-            let position = cx.linear(&[(row, operand.extent + PADDING), (position, 1)], 0);
-            body.walk_mut(&mut |stmt| match stmt {
-                Stmt::Op(op) if op == load => (op.effect, op.args[0]) = (Effect::Load(operand.local), position),
-                _ => {}
-            });
+            let index = Substitution::of(block.others.iter().copied()).value(cx, load.args[0]);
+            let operand = staging.operand(cx, load, index, side, count, certain && strips.even && !side.ragged)?;
+            bytes += self.depth * (side.extent + PADDING) * cx.function.buffers[operand.local].element.bytes();
             staging.operands.push(operand);
         }
-        body.walk_mut(&mut |stmt| match stmt {
-            Stmt::For(own) if own.index == count.index && moves => widen(cx, nest, own, tile),
-            _ => {}
-        });
-        if bytes > cx.target.modest_local_memory() { Err("its strips do not fit in local memory") } else { Ok(staging) }
+        require(2 * bytes <= cx.target.modest_local_memory(), "its strips do not fit in local memory").map(|()| staging)
     }
 
+    fn rewrite(&self, cx: &mut Context, draft: &mut Draft, staging: Staging) {
+        let (strips, tile) = (staging.strips, draft.tiles().block.tile(cx));
+        let (is_active, mut body) = (Interior::active(cx, &draft.nest).meets(cx, &tile), draft.nest.body.clone());
+        for operand in &staging.operands {
+            cx.padded.insert(operand.local);
+            let position = cx.sub(operand.along, operand.first);
+            let position = cx.linear(&[(strips.row, operand.extent + PADDING), (position, 1)], 0);
+            body.walk_mut(&mut |stmt| match stmt {
+                Stmt::Op(op) if *op == operand.load => {
+                    (op.effect, op.args[0]) = (Effect::Load(operand.local), position)
+                }
+                _ => {}
+            });
+        }
+        body.walk_mut(&mut |stmt| match stmt {
+            Stmt::For(own) if own.index == staging.counter && staging.moves => widen(cx, &draft.nest, own, &tile),
+            _ => {}
+        });
+        let fetch = Box::new(move |cx: &mut Context, first, out: &mut Vec<Stmt>| staging.fetch(cx, first, out));
+        (draft.nest.body, draft.cached) = (body, Some(Cached { strips, fetch, is_active }));
+    }
+}
+
+impl Staging {
     fn operand(
         &self,
         cx: &mut Context,
@@ -188,7 +222,7 @@ impl Staging {
         side: &Side,
         count: &For,
         in_bounds: bool,
-    ) -> Result<Operand, &'static str> {
+    ) -> Result<Operand, Declined> {
         let global = load.effect.reads().expect("a load");
         let data = cx.function.buffers[global].clone();
         let length = data.length.filter(|&length| cx.within(length, 4, i32::MAX.into())).ok_or("an operand is tiny")?;
@@ -210,20 +244,26 @@ impl Staging {
         if extent * self.strips.depth < self.threads || run / width > self.threads {
             return Err("its strips do not divide among the threads");
         }
-        let local =
-            cx.add_array(&data.name, Space::Local, data.element.ty(), 2 * self.strips.depth * (extent + PADDING));
+        let local = cx.add_array(&data.name, Space::Local, data.element.ty(), self.strips.depth * (extent + PADDING));
         let last = (!in_bounds).then(|| cx.binary_imm(BinaryOp::Sub, length, width.into()));
-        Ok(Operand { global, local, index, along, first, extent, trips_adjacent, width, copy, last })
+        Ok(Operand {
+            load: load.clone(),
+            global,
+            local,
+            index,
+            along,
+            first,
+            extent,
+            trips_adjacent,
+            width,
+            copy,
+            last,
+        })
     }
 
-    /// Cuts the loop that reads the local arrays into strips, and fetches each before it is needed.
-    pub fn fill_strips(&self, cx: &mut Context, jammed: Region) -> Vec<Stmt> {
-        self.strips.cut(cx, jammed, self.operands[0].local, &|cx, trip, row, out| self.fetch(cx, trip, row, out))
-    }
-
-    /// Appends the loads of the strip that starts at `trip`. Gives the statements that store it from `row` on.
-    fn fetch(&self, cx: &mut Context, trip: Value, row: Value, out: &mut Vec<Stmt>) -> Vec<Stmt> {
-        let mut publish = Vec::new();
+    /// Appends what brings the strip that starts at `trip` to the local arrays.
+    fn fetch(&self, cx: &mut Context, trip: Value, out: &mut Vec<Stmt>) {
+        let mut stores = Vec::new();
         for operand in &self.operands {
             let (run, runs) = if operand.trips_adjacent {
                 (self.strips.depth, operand.extent)
@@ -242,7 +282,7 @@ impl Staging {
                     index = cx.binary_imm(BinaryOp::Max, index, 0);
                     index = cx.binary(BinaryOp::Min, index, last);
                 }
-                let position = cx.linear(&[(step, pitch), (point, 1), (row, pitch)], 0);
+                let position = cx.linear(&[(step, pitch), (point, 1)], 0);
                 if operand.copy {
                     let copy = Effect::Copy { to: operand.local, from: operand.global, count: operand.width as u8 };
                     out.push(Stmt::op(copy, &[position, index, cx.always()], &[]));
@@ -250,14 +290,11 @@ impl Staging {
                 }
                 for (element, value) in (0..).zip(cx.load_many(out, operand.global, index, operand.width)) {
                     let offset = if operand.trips_adjacent { element * pitch } else { element };
-                    publish.push(store(operand.local, cx.linear(&[(position, 1)], offset), value));
+                    stores.push(store(operand.local, cx.linear(&[(position, 1)], offset), value));
                 }
             }
         }
-        if self.operands.iter().any(|operand| operand.copy) {
-            out.push(Stmt::op(Effect::CommitCopies, &[], &[]));
-            publish.push(Stmt::op(Effect::AwaitCopies(0), &[], &[]));
-        }
-        publish
+        out.extend(stores);
+        out.extend(self.operands.iter().any(|operand| operand.copy).then(await_copies).into_iter().flatten());
     }
 }

@@ -9,29 +9,27 @@ pub(crate) mod registers;
 mod runs;
 mod speculation;
 
-use crate::Kernel;
-use crate::OuterAxis;
-use crate::Reversible;
+pub(crate) use speculation::Speculation;
+
+use super::coarsen::{Point, jam};
+use super::pipeline::StripLoop;
+use super::team::Team;
+use super::{Declined, Draft, Rewrite, require, unroll};
 use crate::nest::Nest;
-use crate::plan::{Leaping, Spreading};
-use crate::steps::bind::has_private_array;
-use crate::steps::coarsen::{Point, jam};
-use crate::steps::team::Team;
-use crate::steps::tile::{self, Map};
-use crate::steps::unroll;
+use crate::text::Field;
 use owners::Owners;
 use speculation::seems_one_signed;
 use updraft_analysis::{Context, Footprint, Update, Variance, barrier, escapes, has_effect, has_loop};
 use updraft_ir::{
-    BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, End, FloatMode, For, If, Region, Space, Stmt, Type,
-    Value, ValueList,
+    BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, End, FloatMode, For, If, Region, Stmt, Type, Value,
+    ValueList,
 };
 
 const MAX_TERMS: usize = 8;
 /// The trips of the loops inside a member's own trips that wait for memory together.
 const TRIPS_IN_FLIGHT: u32 = 16;
 
-/// How a loop's carried values are computed once its trips are spread. Both lists hold positions among them.
+/// How a loop's carried values are computed once its trips are shared. Both lists hold positions among them.
 #[derive(Default)]
 pub(crate) struct Carried {
     pub unordered: Vec<(usize, Update)>,
@@ -47,7 +45,7 @@ pub(crate) struct Carried {
     /// Whether some ordered value depends on another.
     pub are_entangled: bool,
     /// For each ordered value, the least setting under which it is a float sum to leap over.
-    leaping: Vec<Option<Leaping>>,
+    leaping: Vec<Option<Speculation>>,
 }
 
 impl Carried {
@@ -65,7 +63,7 @@ impl Carried {
                     carried.ordered.push(position);
                     carried.are_entangled |= !alone;
                     carried.leaping.push(update.filter(|update| update.op == BinaryOp::Add).map(|sum| {
-                        if seems_one_signed(cx, sum.term, 4) { Leaping::OneSigned } else { Leaping::Always }
+                        if seems_one_signed(cx, sum.term, 4) { Speculation::OneSigned } else { Speculation::Always }
                     }));
                 }
             }
@@ -86,13 +84,13 @@ impl Carried {
     }
 
     /// The least setting under which the owners leap, if they can.
-    pub fn leaps_from(&self) -> Option<Leaping> {
+    pub fn leaps_from(&self) -> Option<Speculation> {
         self.leaping.iter().copied().collect::<Option<Vec<_>>>()?.into_iter().max()
     }
 }
 
-/// The loops of `region` to spread, or why there is one that cannot be.
-pub(crate) fn loops<'a>(cx: &mut Context, region: &'a Region) -> Result<Vec<&'a For>, &'static str> {
+/// The loops of `region` to share, or why there is one that cannot be.
+pub(crate) fn loops<'a>(cx: &mut Context, region: &'a Region) -> Result<Vec<&'a For>, Declined> {
     let mut found = Vec::new();
     for stmt in &region.stmts {
         match stmt {
@@ -152,7 +150,7 @@ fn changes_memory(stmt: &Stmt) -> bool {
     has_effect(stmt, |effect| !matches!(effect, Effect::Load(_) | Effect::Check(_)))
 }
 
-fn check_loop(cx: &mut Context, count: &For) -> Result<(), &'static str> {
+fn check_loop(cx: &mut Context, count: &For) -> Result<(), Declined> {
     if cx.as_int(count.step) != Some(1) || cx.ty(count.index) != Type::I32 {
         return Err("an inner loop does not count by ones");
     }
@@ -160,97 +158,157 @@ fn check_loop(cx: &mut Context, count: &For) -> Result<(), &'static str> {
     if Carried::of(cx, count, false).terms.len() > MAX_TERMS { Err("an inner loop carries too much") } else { Ok(()) }
 }
 
-pub(crate) fn spread(cx: &mut Context, nest: &Nest, plan: &Spreading) -> Result<Kernel, &'static str> {
-    let sharers = plan.rows * plan.members;
-    let threads = sharers + plan.apart * plan.rows.max(cx.target.subgroup_size);
-    if threads > cx.target.max_group_size || plan.pack * plan.repeat > 256 {
-        return Err("it is too large for the device");
+/// Gives each block, or row, to a team of threads: its members.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Cooperate {
+    /// The threads of a team.
+    pub members: u32,
+    /// The adjacent iterations that a member takes.
+    pub pack: u32,
+    /// How many such packs it takes in each strip.
+    pub repeat: u32,
+    /// Whether neighbouring threads belong to neighbouring teams, as suits a walk down columns.
+    pub across: bool,
+    /// Whether one strip covers the row, which then stays in registers from loop to loop.
+    pub registers: bool,
+    /// The subgroups that do only the owners' work, while the members prepare the next strip. They divide the values
+    /// that do not depend on each other. With none, the members take turns.
+    pub apart: u32,
+    /// The float sums whose owners leap over runs of terms.
+    pub speculate: Speculation,
+    /// Whether float sums may be reordered, if fast math is on.
+    pub reorder: bool,
+}
+
+impl Default for Cooperate {
+    fn default() -> Cooperate {
+        let (across, registers, apart, reorder) = Default::default();
+        Cooperate { members: 32, pack: 1, repeat: 1, across, registers, apart, speculate: Speculation::Never, reorder }
     }
-    if has_private_array(cx, nest) || loops(cx, &nest.body)?.is_empty() || !nest.fits_one_counter(cx) {
-        return Err("it has private arrays, no inner loop, or a size that the host cannot tell");
+}
+
+impl Cooperate {
+    /// The iterations of a row that are under way at once.
+    pub fn strip(&self) -> u32 {
+        self.members * self.run()
     }
-    if plan.apart > 0 && loops(cx, &nest.body)?.iter().any(|count| !unroll::split_at_carried(cx, count).1.is_empty()) {
-        return Err("its members must wait for the owners");
+
+    /// A member's iterations in a strip.
+    pub fn run(&self) -> u32 {
+        self.pack * self.repeat
     }
-    let mut body = registers::align_starts(cx, &nest.body, plan.pack);
-    let slot = cx.var(Type::I32);
-    if plan.keep {
-        if one_round(cx, nest).is_some() {
-            return Err("its loops run in rounds");
+
+    /// The place in a strip of the first member's iteration with this `number`.
+    fn offset(&self, number: u32) -> u32 {
+        number / self.pack * self.members * self.pack + number % self.pack
+    }
+
+    /// The thread's place among so many `rows`, and its number among all their members.
+    fn team(&self, cx: &mut Context, rows: u32) -> (Team, Value) {
+        let (mut thread, mut takes_part, all) = (cx.builtin(Builtin::LocalId(0)), cx.always(), rows * self.members);
+        if self.apart > 0 {
+            (takes_part, thread) = (cx.compare_imm(CompareOp::Lt, thread, all.into()), cx.div_rem(thread, all).1);
         }
-        registers::rows_in_registers(cx, nest, &mut body, plan, slot)?;
+        let (slow, fast) = cx.div_rem(thread, if self.across { rows } else { self.members });
+        let (row, member) = match self.across {
+            _ if rows == 1 => (cx.int(0), thread),
+            true => (fast, slow),
+            false => (slow, fast),
+        };
+        (Team { row, rows, member, members: self.members, takes_part }, thread)
     }
-    let rows = tile::points(cx, &nest.axes);
-    let tiles = [cx.div_ceil(rows, plan.rows), cx.int(1), cx.int(1)];
-    let map = Map::new(cx, tiles, None);
-    if !map.direct[0] {
-        return Err("it has too many rows");
+}
+
+impl Rewrite for Cooperate {
+    /// The code of a team, and the point to run it at.
+    type Found = (Region, Point);
+
+    fn fields(&mut self) -> Vec<Field<'_>> {
+        vec![
+            ("threads", &mut self.members),
+            ("pack", &mut self.pack),
+            ("repeat", &mut self.repeat),
+            ("across", &mut self.across),
+            ("registers", &mut self.registers),
+            ("owners", &mut self.apart),
+            ("speculate", &mut self.speculate),
+            ("reorder", &mut self.reorder),
+        ]
     }
-    let (thread, group) = (cx.builtin(Builtin::LocalId(0)), map.tile(cx)[0]);
-    let takes_part = if plan.apart > 0 { cx.compare_imm(CompareOp::Lt, thread, sharers.into()) } else { cx.always() };
-    let thread = if plan.apart > 0 { cx.div_rem(thread, sharers).1 } else { thread };
-    let (slow, fast) = cx.div_rem(thread, if plan.across { plan.rows } else { plan.members });
-    let (row, member) = if plan.rows == 1 {
-        (cx.int(0), thread)
-    } else if plan.across {
-        (fast, slow)
-    } else {
-        (slow, fast)
-    };
-    let number = cx.linear(&[(group, plan.rows), (row, 1)], 0);
-    let even = !cx.options.generalise && cx.assume.multiple(&cx.function.values, rows, plan.rows);
-    let exists = if even { cx.always() } else { cx.compare(CompareOp::ULt, number, rows) };
-    let mut cooperation = Cooperation {
-        plan,
-        team: Team { row, rows: plan.rows, member, members: plan.members, takes_part },
-        thread,
-        slot,
-        point: Point::new(tile::coordinates(cx, &nest.axes, number), exists),
-        unsynchronised: Footprint::default(),
-        term_arrays: Vec::new(),
-        out: nest.prologue.clone(),
-    };
-    cooperation.region(cx, &body);
-    let local = Footprint::of(&cooperation.out)
-        .written
-        .into_iter()
-        .filter(|&buffer| cx.function.buffers[buffer].space == Space::Local);
-    let bytes = local
-        .map(|buffer| cx.function.constant_length(buffer).unwrap_or(0) * cx.function.buffers[buffer].element.bytes());
-    if bytes.sum::<u32>() > cx.target.local_memory - 1024 {
-        return Err("its terms do not fit in local memory");
+
+    fn check(&self, cx: &mut Context, draft: &Draft) -> Result<(Region, Point), Declined> {
+        draft.require_plain_points(cx)?;
+        let ([width, height, _], sizes) = (draft.tiles().group, [self.members, self.pack, self.repeat]);
+        require(sizes.iter().all(|size| size.is_power_of_two()), "its sizes are no powers of two")?;
+        let is_modest = self.run() * draft.tiles().block.size() <= 256 && self.apart <= 8;
+        require(
+            is_modest && width * height * self.members <= cx.target.max_group_size,
+            "it is too large for the device",
+        )?;
+        let row = self.team(cx, width * height).0.row;
+        let (line, column) = if height == 1 { (cx.int(0), row) } else { cx.div_rem(row, width) };
+        let block = draft.tiles().block.of_thread(cx, [column, line]);
+        let (body, point) = if block.size() == 1 {
+            let (counters, exists) = block.numbered(cx, 0);
+            (draft.nest.body.clone(), Point::new(counters, exists))
+        } else {
+            (block.jam(cx, &draft.nest.body, true), Point::new([], cx.always()))
+        };
+        let shared = loops(cx, &body)?;
+        require(!shared.is_empty(), "it has no inner loop")?;
+        let is_seen = shared.iter().any(|count| !unroll::split_at_carried(cx, count).1.is_empty());
+        require(self.apart == 0 || !is_seen, "its members must wait for the owners")?;
+        if self.registers {
+            require(block.size() == 1 && one_round(cx, &draft.nest).is_none(), "its loops do not walk one row")?;
+            require(registers::fit_one_strip(cx, &body, self.strip()), "one strip does not cover its loops")?;
+        }
+        Ok((registers::align_starts(cx, &body, self.pack), point))
     }
-    Ok(Kernel {
-        body: Region::new(cooperation.out),
-        group_size: [threads, 1, 1],
-        groups: map.groups,
-        dimensions: 1,
-        resident_groups: Some(plan.resident).filter(|&groups| groups > 0),
-        outer: (nest.axes.len() == 1).then(|| OuterAxis {
-            dimension: 0,
-            origin: nest.axes[0].start,
-            trips_per_group: plan.rows,
-        }),
-        reversible: Reversible::Groups,
-    })
+
+    fn rewrite(&self, cx: &mut Context, draft: &mut Draft, (mut body, point): (Region, Point)) {
+        let (rows, slot) = (draft.tiles().group.iter().product(), cx.var(Type::I32));
+        if self.registers {
+            registers::hold_rows(cx, &draft.nest, &mut body, self.run(), slot);
+        }
+        let ((team, thread), is_crowded) = (self.team(cx, rows), draft.resident_groups.is_some());
+        let (unsynchronised, term_arrays, strip_loops, out) = Default::default();
+        let mut cooperation = Cooperation {
+            plan: self,
+            team,
+            thread,
+            slot,
+            point,
+            is_crowded,
+            unsynchronised,
+            term_arrays,
+            strip_loops,
+            out,
+        };
+        cooperation.region(cx, &body);
+        (draft.code, draft.strip_loops) = (Region::new(cooperation.out), cooperation.strip_loops);
+        draft.group_size = [rows * self.members + self.apart * rows.max(cx.target.subgroup_size), 1, 1];
+    }
 }
 
 struct Cooperation<'a> {
-    plan: &'a Spreading,
+    plan: &'a Cooperate,
     team: Team,
     thread: Value,
     /// Stands for a trip's number among its member's, in the indices of rows that are kept in registers.
     slot: Value,
     /// The thread's row. Its members all hold the same values.
     point: Point,
+    /// Whether several groups share the registers of a compute unit.
+    is_crowded: bool,
     /// What was touched since the last barrier.
     unsynchronised: Footprint,
     /// The arrays that earlier loops passed their terms through.
     term_arrays: Vec<Buffer>,
+    strip_loops: Vec<StripLoop>,
     out: Vec<Stmt>,
 }
 
-/// The trips of a spread loop.
+/// The trips of a cooperative loop.
 #[derive(Clone, Copy)]
 pub(crate) struct Trips {
     /// Where the first strip starts, which is `skipped` trips before the loop does.
@@ -264,7 +322,7 @@ pub(crate) struct Trips {
     pub whole_packs: Option<u32>,
 }
 
-/// A loop that is being spread.
+/// A loop that is being shared.
 struct Looping<'a> {
     count: &'a For,
     carried: &'a Carried,
@@ -336,13 +394,22 @@ impl Cooperation<'_> {
         let carried = Carried::of(cx, &count, self.plan.reorder && cx.options.floats == FloatMode::Fast);
         let (trips, strip) = (self.trips(cx, &count), self.plan.strip());
         let mut out = std::mem::take(&mut self.out);
-        let owners = (!carried.ordered.is_empty())
-            .then(|| Owners::new(cx, &mut out, (self.plan, self.team), &count, &carried, trips, &mut self.term_arrays));
+        let owners = (!carried.ordered.is_empty()).then(|| {
+            Owners::new(
+                cx,
+                &mut out,
+                (self.plan, self.team, self.is_crowded),
+                &count,
+                &carried,
+                trips,
+                &mut self.term_arrays,
+            )
+        });
         let strips = match &owners {
-            _ if self.plan.keep => cx.int(1),
+            _ if self.plan.registers => cx.int(1),
             // Owners bring barriers, so all rows take as many strips as the longest.
             Some(_) if !cx.is_host(trips.span) => {
-                let group = Team::whole_group(cx, self.thread, self.plan.rows * self.plan.members);
+                let group = Team::whole_group(cx, self.thread, self.team.rows * self.plan.members);
                 let team = Team { takes_part: self.team.takes_part, ..group };
                 let own = cx.div_ceil(trips.span, strip);
                 team.combine(cx, &mut out, BinaryOp::Max, own)
@@ -360,10 +427,12 @@ impl Cooperation<'_> {
         };
         let neutral: ValueList = carried.unordered.iter().map(|(_, update)| update.identity(cx)).collect();
         let range = [cx.int(0), strips, cx.int(1)];
-        let partials = if self.plan.keep {
+        let partials = if self.plan.registers {
             run_strip(cx, &mut out, range[0], &neutral)
         } else {
-            cx.count(&mut out, range, &neutral, run_strip)
+            let partials = cx.count(&mut out, range, &neutral, run_strip);
+            self.strip_loops.extend(owners.is_some().then(|| StripLoop::close(&mut out, strips, false)));
+            partials
         };
         let mut results = count.inits.clone();
         for (partial, &(position, update)) in partials.into_iter().zip(&carried.unordered) {
@@ -396,7 +465,7 @@ impl Cooperation<'_> {
             }
             if let Some(owners) = owners.filter(|_| exists != cx.constant(false)) {
                 let terms = point.get_all(cx, &carried.terms);
-                owners.leave(cx, &mut work, strip, number, &terms);
+                owners.leave(cx, &mut work, number, &terms);
             }
         }
         if self.plan.apart > 0 {
@@ -409,7 +478,7 @@ impl Cooperation<'_> {
         if let Some(owners) = owners.filter(|_| carried.is_seen) {
             out.push(barrier());
             for (number, point) in (0..).zip(&mut points) {
-                point.define(&count.params, &owners.seen_at(cx, out, strip, number));
+                point.define(&count.params, &owners.seen_at(cx, out, number));
             }
             jam(cx, &mut points, unroll::split_at_carried(cx, count).1, out);
         }
@@ -418,7 +487,7 @@ impl Cooperation<'_> {
 
     fn trips(&self, cx: &mut Context, count: &For) -> Trips {
         let skipped = cx.as_int(count.start).map_or(0, |start| start.rem_euclid(self.plan.strip().into()));
-        let skipped = if self.plan.keep { skipped } else { 0 };
+        let skipped = if self.plan.registers { skipped } else { 0 };
         let origin = cx.binary_imm(BinaryOp::Sub, count.start, skipped);
         let mut span = cx.span(origin, count.end);
         if !cx.is_host(span) {
@@ -428,7 +497,7 @@ impl Cooperation<'_> {
         let divides = |size: &u32| !cx.options.generalise && cx.assume.multiple(&cx.function.values, span, *size);
         let granule = [self.plan.strip(), self.plan.pack].into_iter().find(divides).unwrap_or(1);
         let layer = i64::from(self.plan.members * self.plan.pack);
-        let whole = cx.peek(span).filter(|_| self.plan.keep && !cx.options.generalise).map(|now| now / layer);
+        let whole = cx.peek(span).filter(|_| self.plan.registers && !cx.options.generalise).map(|now| now / layer);
         let whole = whole.filter(|whole| cx.within(span, whole * layer, (whole + 1) * layer - 1));
         Trips { origin, skipped: skipped as u32, span, granule, whole_packs: whole.map(|whole| whole as u32) }
     }
@@ -442,7 +511,7 @@ impl Cooperation<'_> {
         trips: Trips,
         strip: Value,
     ) -> (Vec<Point>, Vec<Value>) {
-        let Spreading { members, pack, repeat, .. } = *self.plan;
+        let Cooperate { members, pack, repeat, .. } = *self.plan;
         let (mut points, mut existing) = (Vec::new(), Vec::new());
         for number in 0..pack * repeat {
             let first = number / pack * members * pack;
@@ -473,7 +542,8 @@ impl Cooperation<'_> {
         }
         // A kept row leaves few registers, so the loads of several other arrays are asked for a few at a time.
         let arrays = Footprint::of(&count.body.stmts).read.into_iter().filter(|&buffer| cx.is_global(buffer)).count();
-        for points in points.chunks_mut(if self.plan.keep && arrays > 1 { pack.max(8) } else { pack * repeat } as usize)
+        for points in
+            points.chunks_mut(if self.plan.registers && arrays > 1 { pack.max(8) } else { pack * repeat } as usize)
         {
             let mut trips = Region::default();
             jam(cx, points, unroll::split_at_carried(cx, count).0, &mut trips.stmts);

@@ -1,12 +1,11 @@
-//! Advances the values that a spread loop carries in Java's order.
+//! Advances the values that a cooperative loop carries in Java's order.
 //!
 //! The members leave their terms in local memory, and one thread for each row, its owner, takes them in turn. The owners
 //! are neighbours, so that one subgroup advances many rows at once. That subgroup is one of its own, or changes from
 //! strip to strip: each is tied to one of a compute unit's schedulers, which would otherwise do all of this work.
 
 use super::runs::Runs;
-use crate::plan::{Leaping, Spreading};
-use crate::steps::cooperate::{Carried, Trips};
+use super::{Carried, Cooperate, Speculation, Trips};
 use crate::steps::leap::LEAPS_AT_ONCE;
 use crate::steps::team::Team;
 use crate::steps::unroll;
@@ -19,7 +18,7 @@ const PADDING: u32 = 4;
 pub(super) const BATCH: u32 = 64;
 
 pub(crate) struct Owners<'a> {
-    pub(super) plan: &'a Spreading,
+    pub(super) plan: &'a Cooperate,
     pub(super) team: Team,
     pub(super) count: &'a For,
     pub(super) carried: &'a Carried,
@@ -34,6 +33,7 @@ pub(crate) struct Owners<'a> {
     pub(super) limits: [Option<Buffer>; 2],
     /// Set if the owners leap over runs of terms.
     pub(super) runs: Option<Runs>,
+    is_crowded: bool,
 }
 
 /// One row's share of a strip.
@@ -50,19 +50,19 @@ impl<'a> Owners<'a> {
     pub fn new(
         cx: &mut Context,
         out: &mut Vec<Stmt>,
-        (plan, team): (&'a Spreading, Team),
+        (plan, team, is_crowded): (&'a Cooperate, Team, bool),
         count: &'a For,
         carried: &'a Carried,
         trips: Trips,
         spare: &mut Vec<Buffer>,
     ) -> Self {
         let ordered: ValueList = carried.ordered.iter().map(|&position| count.params[position]).collect();
-        let leaps = carried.leaps_from().is_some_and(|least| least <= plan.leap)
+        let leaps = carried.leaps_from().is_some_and(|least| least <= plan.speculate)
             && trips.skipped == 0
             && !(plan.across || plan.apart > 0)
             && plan.members >= plan.repeat.max(LEAPS_AT_ONCE);
-        let runs = leaps.then(|| Runs::new(cx, &ordered, plan.rows, plan.members));
-        let length = if plan.keep { 1 } else { 2 } * plan.rows * Self::pitch(plan, plan.leap != Leaping::Never);
+        let runs = leaps.then(|| Runs::new(cx, &ordered, team.rows, plan.members));
+        let length = team.rows * Self::pitch(plan, plan.speculate != Speculation::Never);
         let mut terms: Vec<Buffer> = Vec::new();
         for &term in &carried.terms {
             let suits = |cells: &&Buffer| {
@@ -77,45 +77,43 @@ impl<'a> Owners<'a> {
         let seen = seen.map(|&param| cx.add_array("seen", Space::Local, cx.ty(param), length)).collect();
         let mut stores = Vec::new();
         let mut by_row = |cx: &mut Context, value| {
-            let cells = cx.add_array("row", Space::Local, cx.ty(value), plan.rows);
+            let cells = cx.add_array("row", Space::Local, cx.ty(value), team.rows);
             stores.push(store(cells, team.row, cx.widened(value)));
             cells
         };
         let values = carried.ordered.iter().map(|&position| by_row(cx, count.inits[position])).collect();
         let limits = [trips.origin, trips.span].map(|limit| (!cx.is_host(limit)).then(|| by_row(cx, limit)));
         out.push(Stmt::when(team.is_leader(cx), stores));
-        Owners { plan, team, count, carried, trips, terms, seen, values, limits, runs }
+        Owners { plan, team, count, carried, trips, terms, seen, values, limits, runs, is_crowded }
     }
 
     /// The distance between rows. Where members read whole runs, each run is padded too.
-    pub(super) fn pitch(plan: &Spreading, in_runs: bool) -> u32 {
+    pub(super) fn pitch(plan: &Cooperate, in_runs: bool) -> u32 {
         plan.strip() + PADDING * if in_runs { plan.members + 1 } else { 1 }
     }
 
-    /// Where the term lies that is `offset` past the start of a run. Strips alternate between two halves, so that the
-    /// members can fill one while the owners read the other.
-    pub(super) fn cell(&self, cx: &mut Context, strip: Value, row: Value, run: Value, offset: Value) -> Value {
-        let (rows, pitch) = (self.plan.rows, Self::pitch(self.plan, self.runs.is_some()));
+    /// Where the term lies that is `offset` past the start of a run.
+    pub(super) fn cell(&self, cx: &mut Context, row: Value, run: Value, offset: Value) -> Value {
+        let (rows, pitch) = (self.team.rows, Self::pitch(self.plan, self.runs.is_some()));
         let (by_row, by_trip) = if self.plan.across { (1, rows) } else { (pitch, 1) };
-        let half = cx.div_rem(strip, 2).1;
-        cx.linear(&[(row, by_row), (half, rows * pitch), (run, self.plan.run() + PADDING), (offset, by_trip)], 0)
+        cx.linear(&[(row, by_row), (run, self.plan.run() + PADDING), (offset, by_trip)], 0)
     }
 
     /// Where the terms of the member's trip with this `number` lie.
-    pub(super) fn member_cell(&self, cx: &mut Context, strip: Value, number: u32) -> Value {
-        let Spreading { members, pack, repeat, .. } = *self.plan;
+    pub(super) fn member_cell(&self, cx: &mut Context, number: u32) -> Value {
+        let Cooperate { members, pack, repeat, .. } = *self.plan;
         let (run, offset) = if self.runs.is_some() {
             let (run, place) = cx.div_rem(self.team.member, repeat);
             (cx.linear(&[(run, 1)], number / pack * members / repeat), cx.linear(&[(place, pack)], number % pack))
         } else {
             (cx.int(0), cx.linear(&[(self.team.member, pack)], self.plan.offset(number)))
         };
-        self.cell(cx, strip, self.team.row, run, offset)
+        self.cell(cx, self.team.row, run, offset)
     }
 
     /// Appends the stores of the `terms` of the member's trip with this `number`.
-    pub fn leave(&self, cx: &mut Context, out: &mut Vec<Stmt>, strip: Value, number: u32, terms: &[Value]) {
-        let cell = self.member_cell(cx, strip, number);
+    pub fn leave(&self, cx: &mut Context, out: &mut Vec<Stmt>, number: u32, terms: &[Value]) {
+        let cell = self.member_cell(cx, number);
         out.extend(self.terms.iter().zip(terms).map(|(&cells, &term)| store(cells, cell, cx.widened(term))));
     }
 
@@ -179,12 +177,12 @@ impl<'a> Owners<'a> {
         let (range, mut steps) = ([cx.int(self.trips.skipped), end, cx.int(1)], Region::default());
         let after = cx.count(&mut steps.stmts, range, before, |cx, out, offset, current| {
             let trip = self.load_trip(cx, out, turn, run, offset);
-            let cell = self.cell(cx, turn.strip, turn.row, run, offset);
+            let cell = self.cell(cx, turn.row, run, offset);
             out.extend(self.seen.iter().zip(current).map(|(&cells, &value)| store(cells, cell, cx.widened(value))));
             self.advance(cx, trip, current)
         });
         // Kept rows and the values that are seen need the registers too, and resident groups share them.
-        let batch = if self.plan.keep || self.carried.is_seen || self.plan.resident > 0 { BATCH / 2 } else { BATCH };
+        let batch = if self.plan.registers || self.carried.is_seen || self.is_crowded { BATCH / 2 } else { BATCH };
         let longest = if self.runs.is_some() { self.plan.run() } else { self.plan.strip() };
         unroll::innermost(cx, &mut steps, longest.min(1 << (batch / words.max(1)).ilog2()));
         out.extend(steps.stmts);
@@ -202,7 +200,7 @@ impl<'a> Owners<'a> {
     ) -> Substitution {
         let place = [(turn.origin, 1), (turn.strip, self.plan.strip()), (run, self.plan.run()), (offset, 1)];
         let mut trip = Substitution::of([(self.count.index, cx.linear(&place, 0))]);
-        let cell = self.cell(cx, turn.strip, turn.row, run, offset);
+        let cell = self.cell(cx, turn.row, run, offset);
         for (&term, &cells) in self.carried.terms.iter().zip(&self.terms) {
             let (stored, ty) = (cx.load(out, cells, cell), cx.ty(term));
             trip.insert(term, cx.narrowed(stored, ty));
@@ -222,18 +220,18 @@ impl<'a> Owners<'a> {
 
     /// The row that the thread owns in a strip, and whether it owns one.
     pub(super) fn own_row(&self, cx: &mut Context, strip: Value, team: u32) -> (Value, Value) {
-        let (threads, subgroup) = (self.plan.rows * self.plan.members, cx.target.subgroup_size.max(self.plan.rows));
+        let (threads, subgroup) = (self.team.rows * self.plan.members, cx.target.subgroup_size.max(self.team.rows));
         let thread = cx.builtin(Builtin::LocalId(0));
         if self.plan.apart > 0 {
             let row = cx.binary_imm(BinaryOp::Sub, thread, (threads + team * subgroup).into());
-            return (row, cx.compare_imm(CompareOp::ULt, row, self.plan.rows.into()));
+            return (row, cx.compare_imm(CompareOp::ULt, row, self.team.rows.into()));
         }
-        if threads <= subgroup && self.plan.rows == 1 {
+        if threads <= subgroup && self.team.rows == 1 {
             return (cx.int(0), cx.is_zero(thread));
         }
         let moved = cx.linear(&[(thread, 1), (strip, subgroup)], 0);
         let row = cx.div_rem(moved, threads).1;
-        (row, cx.compare_imm(CompareOp::Lt, row, self.plan.rows.into()))
+        (row, cx.compare_imm(CompareOp::Lt, row, self.team.rows.into()))
     }
 
     pub(super) fn current(&self, cx: &mut Context, out: &mut Vec<Stmt>, row: Value) -> ValueList {
@@ -241,8 +239,8 @@ impl<'a> Owners<'a> {
     }
 
     /// What the member's trip with this `number` started with, once the owners have taken its strip.
-    pub fn seen_at(&self, cx: &mut Context, out: &mut Vec<Stmt>, strip: Value, number: u32) -> ValueList {
-        let cell = self.member_cell(cx, strip, number);
+    pub fn seen_at(&self, cx: &mut Context, out: &mut Vec<Stmt>, number: u32) -> ValueList {
+        let cell = self.member_cell(cx, number);
         self.load_ordered(cx, out, &self.seen, cell)
     }
 

@@ -4,7 +4,6 @@
 //! loop, and stored once, after the last.
 
 use crate::nest::Nest;
-use crate::plan::Spreading;
 use updraft_analysis::{Context, Footprint, Variance, accesses, has_effect, has_loop, store};
 use updraft_ir::{Buffer, Effect, For, Op, Region, Space, Stmt, Substitution, Type, Value};
 
@@ -100,29 +99,25 @@ fn find_row(cx: &mut Context, nest: &Nest, body: &Region, buffer: Buffer, writte
     (moves && !with_data.varies(cx, row.index)).then_some(row)
 }
 
-/// Redirects the accesses to each row to a private array, at `slot`, and adds loops to fill and to empty it.
-pub(crate) fn rows_in_registers(
-    cx: &mut Context,
-    nest: &Nest,
-    body: &mut Region,
-    plan: &Spreading,
-    slot: Value,
-) -> Result<(), &'static str> {
-    let strip = i64::from(plan.strip());
-    let fits = |stmt: &Stmt| match stmt {
+/// Whether the first `strip` iterations are all that the loops of `body` have.
+pub(super) fn fit_one_strip(cx: &mut Context, body: &Region, strip: u32) -> bool {
+    let strip = i64::from(strip);
+    body.stmts.iter().all(|stmt| match stmt {
         Stmt::For(count) => {
             cx.as_int(count.start).is_some_and(|start| (0..strip).contains(&start)) && cx.within(count.end, 1, strip)
         }
         _ => !has_loop(stmt),
-    };
-    if !body.stmts.iter().all(fits) {
-        return Err("one strip does not cover its loops");
-    }
+    })
+}
+
+/// Redirects the accesses to each row to a private array of `length`, at `slot`, and adds loops to fill and to empty it.
+pub(super) fn hold_rows(cx: &mut Context, nest: &Nest, body: &mut Region, length: u32, slot: Value) {
     // Loops to add, each with the position of the statement that it comes before.
     let mut added = Vec::new();
     for row in find_rows(cx, nest, body) {
         let data = cx.function.buffers[row.buffer].clone();
-        let registers = cx.function.add_array(&data.name, Space::Private, data.element, plan.pack * plan.repeat);
+        let registers = cx.function.add_array(&data.name, Space::Private, data.element, length);
+        cx.padded.insert(registers);
         for &position in &row.loops {
             for stmt in &mut body.stmts[position].regions_mut()[0].stmts {
                 if let Stmt::Op(op) = stmt
@@ -147,5 +142,4 @@ pub(crate) fn rows_in_registers(
     }
     added.sort_by_key(|(position, _)| std::cmp::Reverse(*position));
     added.into_iter().for_each(|(position, stmt)| body.stmts.insert(position, stmt));
-    Ok(())
 }

@@ -1,7 +1,28 @@
 //! Tells which float sums are worth [leaping](crate::steps::leap) over.
 
+use crate::text::Setting;
 use updraft_analysis::Context;
 use updraft_ir::{BinaryOp, Node, UnaryOp, Value};
+
+/// Which sums to leap over. That pays unless a sum stays near zero. The text form is the position here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Speculation {
+    Never,
+    /// Where the terms seem to keep their sign.
+    OneSigned,
+    Always,
+}
+
+impl Setting for Speculation {
+    fn numbers(&self) -> Vec<u32> {
+        vec![*self as u32]
+    }
+
+    fn set(&mut self, numbers: &[u32]) -> Option<()> {
+        let all = [Speculation::Never, Speculation::OneSigned, Speculation::Always];
+        all.into_iter().find(|setting| setting.numbers() == numbers).map(|setting| *self = setting)
+    }
+}
 
 /// Whether a term's form suggests that it keeps its sign, so that its sum seldom passes a power of two.
 pub fn seems_one_signed(cx: &Context, term: Value, depth: u32) -> bool {

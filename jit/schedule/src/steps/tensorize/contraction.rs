@@ -1,12 +1,15 @@
-//! Finds the sum of products in a nest that tensor cores can compute.
+//! Finds the sums of products in a nest that tensor cores can compute.
 
-use crate::cost::profile::Profile;
 use crate::nest::{Axis, Nest};
-use crate::steps::bind::has_private_array;
-use updraft_analysis::{Context, Footprint, Variance, has_effect, has_loop};
+use crate::steps::{Declined, require};
+use updraft_analysis::{Context, Footprint, Variance, escapes, has_effect};
 use updraft_ir::{
-    BinaryOp, Buffer, Effect, Element, End, FloatMode, For, MatrixInput, Node, Stmt, Type, UnaryOp, Value,
+    BinaryOp, Buffer, Effect, Element, End, FloatMode, For, MatrixInput, Node, Region, Stmt, Type, UnaryOp, Value,
 };
+use updraft_opt::simplify::simplify_region;
+
+/// The reason for a nest that nobody would expect to run on tensor cores.
+pub(crate) const NO_PRODUCT: Declined = "it is no matrix product";
 
 /// A load that varies with the loop and with one of the result's two axes.
 #[derive(Clone, Copy)]
@@ -17,81 +20,135 @@ pub(crate) struct Factor {
 }
 
 /// `sum += row * column`, in a loop that every point runs.
-pub(crate) struct Contraction<'a> {
-    pub before: &'a [Stmt],
-    pub count: &'a For,
-    pub after: &'a [Stmt],
+#[derive(Clone, Copy)]
+pub(crate) struct Product {
+    pub trips: Axis,
     pub input: MatrixInput,
     /// Along `x`, the columns, and along `y`, the rows.
     pub factors: [Factor; 2],
-    /// The remaining axes, each point of which is a product of its own.
-    pub batch: Vec<Axis>,
+    /// The variable that stands for the sum of all the terms.
+    pub sum: Value,
 }
 
-impl<'a> Contraction<'a> {
-    pub fn find(cx: &mut Context, nest: &'a Nest, profile: &Profile) -> Option<Contraction<'a>> {
-        let (before, rest) = nest.body.stmts.split_at(nest.body.stmts.iter().position(has_loop)?);
-        let (Stmt::For(count), after) = rest.split_first()? else { return None };
+/// Products of the same shape, and all else that a point does.
+pub(crate) struct Contraction {
+    pub products: Vec<Product>,
+    pub epilogue: Region,
+}
+
+impl Contraction {
+    /// The columns lie along the axis with the counter `x`, if a factor does.
+    pub fn find(cx: &mut Context, nest: &Nest, x: Value) -> Result<Contraction, Declined> {
+        let (mut products, mut totals, mut reason) = (Vec::<Product>::new(), Vec::new(), NO_PRODUCT);
         // The factors are read before anything else happens, so nothing may stand guard over them.
-        let only_loads = !before.iter().any(|stmt| has_effect(stmt, |effect| !matches!(effect, Effect::Load(_))));
-        let counts = cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1);
-        if !only_loads || !counts || has_private_array(cx, nest) {
-            return None;
-        }
-        let ([sum], End::Yield(next), [Stmt::Op(first), Stmt::Op(second)]) =
-            (&count.params[..], &count.body.end, &count.body.stmts[..])
-        else {
-            return None;
-        };
-        let (a, b) = match cx[next[0]] {
-            Node::Fma(a, b, old) if old == *sum => (a, b),
-            Node::Binary(BinaryOp::Add, x, y) if x == *sum || y == *sum => match cx[if x == *sum { y } else { x }] {
-                Node::Binary(BinaryOp::Mul, a, b) => (a, b),
-                _ => return None,
-            },
-            _ => return None,
-        };
-        let ((input, a), (other_input, b)) = (decoded(cx, a)?, decoded(cx, b)?);
-        let allowed = input == MatrixInput::I8 || cx.options.floats == FloatMode::Fast;
-        let loaded = [first.results.first().copied()?, second.results.first().copied()?];
-        if input != other_input || !allowed || (loaded != [a, b] && loaded != [b, a]) {
-            return None;
-        }
-
-        let footprint = Footprint::of(&nest.body.stmts);
-        let mut with_data = Variance::of(nest.variables().into_iter().filter(|&variable| variable != count.index));
-        let mut factor = |own: &updraft_ir::Op, other: Value| {
-            let (Effect::Load(buffer), index) = (&own.effect, own.args[0]) else { return None };
-            let element = cx.function.buffers[*buffer].element;
-            let fits = if input == MatrixInput::I8 { element == Element::I8 } else { element.bytes() == 2 };
-            if !fits
-                || !cx.is_global(*buffer)
-                || footprint.changes(&cx.function, *buffer)
-                || with_data.varies(cx, index)
-            {
-                return None;
+        let mut is_guarded = false;
+        for stmt in &nest.body.stmts {
+            is_guarded |= escapes(stmt) || has_effect(stmt, |effect| !matches!(effect, Effect::Load(_)));
+            let Stmt::For(count) = stmt else { continue };
+            for position in 0..count.params.len() {
+                match Product::find(cx, nest, count, position, x) {
+                    Ok(_) if is_guarded => reason = "it can throw, or stores something, before its sums are complete",
+                    Ok(product) if products.first().is_none_or(|first| first.is_like(cx, &product)) => {
+                        let start = count.inits[position];
+                        let total = if start == cx.zero_like(start) { product.sum } else { cx.add(start, product.sum) };
+                        totals.push((count.results[position], total));
+                        products.push(product);
+                    }
+                    Err(problem) if problem != NO_PRODUCT => reason = problem,
+                    _ => {}
+                }
             }
-            let is_own = |axis: &&Axis| {
-                let mut variance = Variance::of([axis.index]);
-                variance.varies(cx, index) && !variance.varies(cx, other)
-            };
-            Some(Factor { buffer: *buffer, index, axis: *nest.axes.iter().rfind(is_own)? })
-        };
-        let mut factors = [factor(first, second.args[0])?, factor(second, first.args[0])?];
-        if cx.function.buffers[factors[0].buffer].element != cx.function.buffers[factors[1].buffer].element {
-            return None;
         }
-        if factors[0].axis.index != nest.axes[profile.tiled[0]].index {
-            factors.reverse();
-        }
-        let is_batch = |axis: &Axis| factors.iter().all(|factor| factor.axis.index != axis.index);
-        let batch = nest.axes.iter().copied().filter(is_batch).collect();
-
-        // With no points or no trips, nothing says that the factors may be read.
-        let ranges = nest.axes.iter().map(|axis| (axis.start, axis.end)).chain([(count.start, count.end)]);
-        let spans: Vec<Value> = ranges.map(|(start, end)| cx.span(start, end)).collect();
+        require(!products.is_empty(), reason)?;
+        // With no points or no iterations, nothing says that the factors may be read.
+        let ranges = nest.axes.iter().chain(products.iter().map(|product| &product.trips));
+        let spans: Vec<Value> = ranges.map(|axis| cx.span(axis.start, axis.end)).collect();
         let known = cx.attempt(|cx| spans.iter().all(|&span| cx.within(span, 1, 1 << 30)));
-        known.then_some(Contraction { before, count, after, input, factors, batch })
+        require(known, "the lengths of its loops do not follow from the task's arguments alone")?;
+        let mut epilogue = nest.body.clone();
+        // One sum may start from another.
+        totals.iter().rev().for_each(|&total| cx.replace(&mut epilogue, &[total]));
+        simplify_region(cx, &mut epilogue);
+        Ok(Contraction { products, epilogue })
+    }
+
+    /// The axes of the columns and of the rows.
+    pub fn axes(&self) -> [Axis; 2] {
+        self.products[0].factors.map(|factor| factor.axis)
+    }
+}
+
+impl Product {
+    /// The product that `count` carries at this `position`.
+    fn find(cx: &mut Context, nest: &Nest, count: &For, position: usize, x: Value) -> Result<Product, Declined> {
+        let (End::Yield(next), sum) = (&count.body.end, count.params[position]) else { return Err(NO_PRODUCT) };
+        let terms = match cx[next[position]] {
+            Node::Fma(a, b, old) if old == sum => [a, b],
+            Node::Binary(BinaryOp::Add, a, b) if a == sum || b == sum => match cx[if a == sum { b } else { a }] {
+                Node::Binary(BinaryOp::Mul, a, b) => [a, b],
+                _ => return Err(NO_PRODUCT),
+            },
+            _ => return Err(NO_PRODUCT),
+        };
+        let own_axis = |own: Value, other: Value| {
+            let is_own = |axis: &&Axis| {
+                let mut variance = Variance::through(cx, [axis.index], &count.body);
+                variance.varies(cx, own) && !variance.varies(cx, other)
+            };
+            nest.axes.iter().rfind(is_own).copied().ok_or(NO_PRODUCT)
+        };
+        let mut sides = [(terms[0], own_axis(terms[0], terms[1])?), (terms[1], own_axis(terms[1], terms[0])?)];
+        if sides[0].1.index != x {
+            sides.reverse();
+        }
+        require(
+            cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1),
+            "its loop does not count by ones",
+        )?;
+        let [columns, rows] = sides.map(|(term, axis)| Factor::find(cx, nest, count, term, axis));
+        let ((columns, column_input), (rows, row_input)) = (columns?, rows?);
+        let [first, second] = [columns, rows].map(|factor| cx.function.buffers[factor.buffer].element);
+        let input = MatrixInput::of([row_input, column_input]).filter(|_| first == second);
+        let input = input.ok_or("its two factors have different types")?;
+        let is_exact = input.accumulator().is_int() || cx.options.floats == FloatMode::Fast;
+        require(
+            is_exact,
+            "they round differently from Java, which -Dtornado.enable.fastMathOptimizations=true allows",
+        )?;
+        let trips = Axis { index: count.index, start: count.start, end: count.end };
+        Ok(Product { trips, input, factors: [columns, rows], sum: cx.var_like(sum) })
+    }
+
+    /// Whether both can take turns in the same tiles and strips.
+    fn is_like(&self, cx: &Context, other: &Product) -> bool {
+        let kind = |factor: Factor| (factor.axis.index, cx.function.buffers[factor.buffer].element);
+        self.factors.map(kind) == other.factors.map(kind)
+    }
+}
+
+impl Factor {
+    /// The load that `term` decodes, and its format.
+    fn find(
+        cx: &Context,
+        nest: &Nest,
+        count: &For,
+        term: Value,
+        axis: Axis,
+    ) -> Result<(Factor, MatrixInput), Declined> {
+        const TYPES: Declined = "they only multiply bytes or 16-bit floats, just as they are loaded";
+        let (input, bits) = decoded(cx, term).ok_or(TYPES)?;
+        let load = count.body.stmts.iter().find_map(|stmt| match stmt {
+            Stmt::Op(op) if op.results[..] == [bits] => Some((op.effect.reads()?, op.args[0])),
+            _ => None,
+        });
+        let (buffer, index) = load.ok_or(TYPES)?;
+        let element = cx.function.buffers[buffer].element;
+        require(if input.bits() == 8 { element == Element::I8 } else { element.bytes() == 2 }, TYPES)?;
+        let is_stable = cx.is_global(buffer) && !Footprint::of(&nest.body.stmts).changes(&cx.function, buffer);
+        require(is_stable, "it writes to an array that it multiplies")?;
+        let mut with_data = Variance::of(nest.variables().into_iter().filter(|&variable| variable != count.index));
+        require(!with_data.varies(cx, index), "the index of a factor is loaded from another array")?;
+        Ok((Factor { buffer, index, axis }, input))
     }
 }
 
@@ -103,6 +160,7 @@ fn decoded(cx: &Context, value: Value) -> Option<(MatrixInput, Value)> {
     };
     let (input, bits) = match cx[value] {
         Node::Var(Type::I32) => return Some((MatrixInput::I8, value)),
+        Node::Binary(BinaryOp::And, ..) => return Some((MatrixInput::U8, with(value, BinaryOp::And, 0xff)?)),
         Node::Unary(UnaryOp::HalfToFloat, bits) => (MatrixInput::F16, bits),
         Node::Bitcast(Type::F32, wide) => {
             (MatrixInput::BF16, with(wide, BinaryOp::Shl, 16).or(with(wide, BinaryOp::Mul, 1 << 16))?)

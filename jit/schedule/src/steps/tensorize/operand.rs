@@ -3,11 +3,11 @@
 //! Strips are copied 16 bytes at a time. A factor that does not allow that as it lies, for its strides, alignment or
 //! length, is first gathered by a kernel of its own into aligned rows that are padded with zeros.
 
+use super::contraction::{Factor, Product};
 use crate::Kernel;
 use crate::nest::{Axis, Nest};
-use crate::plan::TensorTiling;
+use crate::steps::Declined;
 use crate::steps::cache::is_adjacent;
-use crate::steps::tensorize::contraction::{Contraction, Factor};
 use crate::steps::tile::{self, Map};
 use updraft_analysis::{Context, Poly, Strides, Variance};
 use updraft_ir::{
@@ -19,26 +19,39 @@ pub(crate) const STEPS: u32 = 4;
 const CHUNK_BYTES: u32 = 16;
 const GATHER_THREADS: u32 = 256;
 
-/// The local memory that is set aside for a strip along `side`, whichever way it lies.
-pub(crate) fn strip_bytes(plan: &TensorTiling, side: usize) -> u32 {
-    let (extent, padding) = (plan.extent(side), if plan.direct { 0 } else { CHUNK_BYTES });
-    (extent * (STRIP_BYTES + padding)).max(STRIP_BYTES / 2 * (2 * extent + padding))
+/// How the strips of both factors lie in local memory.
+#[derive(Clone, Copy)]
+pub(crate) struct Layout {
+    /// The columns and the rows of a tile.
+    pub extents: [u32; 2],
+    /// Whether chunks are permuted, as tensor cores that read local memory want them, rather than padded.
+    pub swizzled: bool,
+}
+
+impl Layout {
+    /// The local memory that is set aside for a strip along `side`, whichever way it lies.
+    fn strip_bytes(self, side: usize) -> u32 {
+        let (extent, padding) = (self.extents[side], if self.swizzled { 0 } else { CHUNK_BYTES });
+        (extent * (STRIP_BYTES + padding)).max(STRIP_BYTES / 2 * (2 * extent + padding))
+    }
+
+    pub fn bytes(self) -> u32 {
+        self.strip_bytes(0) + self.strip_bytes(1)
+    }
 }
 
 /// The trips of a strip.
-pub(crate) fn depth(contraction: &Contraction) -> u32 {
-    STRIP_BYTES * 8 / contraction.input.bits()
+pub(crate) fn depth(product: &Product) -> u32 {
+    STRIP_BYTES * 8 / product.input.bits()
 }
 
 pub(crate) struct Operand {
     source: Factor,
     /// The contraction's counter.
     trip: Value,
-    /// The array of all strips, where this factor's first starts, and the distance to its next.
+    /// The array of both strips, and where this factor's starts.
     pub local: Buffer,
     start: u32,
-    stride: u32,
-    /// Whether its chunks are permuted, as tensor cores that read local memory want them, rather than padded.
     swizzled: bool,
     /// Whether a row of the strip holds consecutive points, rather than consecutive trips.
     pub transposed: bool,
@@ -53,16 +66,15 @@ impl Operand {
     pub fn new(
         cx: &mut Context,
         nest: &Nest,
-        contraction: &Contraction,
-        plan: &TensorTiling,
+        product: &Product,
+        layout: Layout,
         side: usize,
         local: Buffer,
         gathers: &mut Vec<Kernel>,
-    ) -> Result<Operand, &'static str> {
-        let (count, factor, extent) = (contraction.count, contraction.factors[side], plan.extent(side));
-        let size = contraction.input.bits() / 8;
-        let (width, depth) = (CHUNK_BYTES / size, depth(contraction));
-        let trips = Axis { index: count.index, start: count.start, end: count.end };
+    ) -> Result<Operand, Declined> {
+        let (trips, factor, extent) = (product.trips, product.factors[side], layout.extents[side]);
+        let size = product.input.bits() / 8;
+        let (width, depth) = (CHUNK_BYTES / size, depth(product));
         let [along_trips, along_points] = [trips, factor.axis].map(|axis| is_adjacent(cx, factor.index, axis.index));
         let mut lies_in_chunks = |along: Axis| {
             let first = cx.poly(factor.index).split(along.index).1.plus(&cx.poly(along.start));
@@ -80,11 +92,11 @@ impl Operand {
         let source = if transposed || along_trips && lies_in_chunks(trips) {
             factor
         } else {
-            gather(cx, nest, contraction, factor, along_points, gathers)?
+            gather(cx, nest, product, factor, along_points, gathers)?
         };
         let shape = if transposed { [depth, extent / width] } else { [extent, depth / width] };
-        let (start, stride) = (side as u32 * plan.stages * strip_bytes(plan, 0) / size, strip_bytes(plan, side) / size);
-        Ok(Operand { source, trip: count.index, local, start, stride, swizzled: plan.direct, transposed, width, shape })
+        let start = side as u32 * layout.strip_bytes(0) / size;
+        Ok(Operand { source, trip: trips.index, local, start, swizzled: layout.swizzled, transposed, width, shape })
     }
 
     /// One more chunk after each row spreads the rows over the banks.
@@ -97,12 +109,12 @@ impl Operand {
         if self.transposed { (1, self.pitch()) } else { (self.pitch(), 1) }
     }
 
-    /// The index of the part of a swizzled strip that starts `distance` points into `stage`, a multiple of 64.
-    pub fn strip(&self, cx: &mut Context, stage: Value, distance: Value) -> Value {
-        cx.linear(&[(stage, self.stride), (distance, 8 * self.width)], self.start)
+    /// The index of the part of a swizzled strip that starts `distance` points in, a multiple of 64.
+    pub fn strip(&self, cx: &mut Context, distance: Value) -> Value {
+        cx.linear(&[(distance, 8 * self.width)], self.start)
     }
 
-    /// The copies by which this thread, one of `threads`, helps to bring a strip into `stage`, if it is `wanted`.
+    /// The copies by which this thread, one of `threads`, helps to bring in a strip.
     ///
     /// `corner` is the strip's first point and trip, and `batch` gives the other axes their values.
     pub fn fetch(
@@ -111,7 +123,6 @@ impl Operand {
         threads: u32,
         corner: [Value; 2],
         batch: &[(Value, Value)],
-        [stage, wanted]: [Value; 2],
         ragged: bool,
     ) -> Vec<Stmt> {
         let ([rows, chunks], axis, thread) = (self.shape, self.source.axis, cx.builtin(Builtin::LocalId(0)));
@@ -135,24 +146,17 @@ impl Operand {
             }
             let place = batch.iter().copied().chain([(axis.index, point), (self.trip, trip)]);
             let from = Substitution::of(place).value(cx, self.source.index);
-            let to = cx.linear(&[(row, pitch), (own_place, self.width), (stage, self.stride)], self.start);
+            let to = cx.linear(&[(row, pitch), (own_place, self.width)], self.start);
             let effect = Effect::Copy { to: self.local, from: self.source.buffer, count: self.width as u8 };
-            Stmt::op(effect, &[to, cx.canonical(from), wanted], &[])
+            Stmt::op(effect, &[to, cx.canonical(from), cx.always()], &[])
         };
         (0..rows).step_by((threads / chunks) as usize).map(copy).collect()
     }
 
-    /// Appends the load of four words: the fragments of the 16 points from `first`, for one `step` of a `stage`.
+    /// Appends the load of four words: the fragments of the 16 points from `first`, for one `step`.
     ///
     /// They come as one fragment of A if `is_rows`, and otherwise as two of B.
-    pub fn load(
-        &self,
-        cx: &mut Context,
-        out: &mut Vec<Stmt>,
-        [stage, first]: [Value; 2],
-        step: u32,
-        is_rows: bool,
-    ) -> ValueList {
+    pub fn load(&self, cx: &mut Context, out: &mut Vec<Stmt>, first: Value, step: u32, is_rows: bool) -> ValueList {
         let thread = cx.builtin(Builtin::LocalId(0));
         let (matrix, row) = cx.div_rem(thread, 8);
         let matrix = cx.div_rem(matrix, 4).1;
@@ -164,7 +168,6 @@ impl Operand {
             (later_points, 8 * per_point),
             (later_trips, self.width * per_trip),
             (first, per_point),
-            (stage, self.stride),
         ];
         let index = cx.linear(&terms, self.start + step * 2 * self.width * per_trip);
         let words: ValueList = (0..4).map(|_| cx.var(Type::I32)).collect();
@@ -174,18 +177,12 @@ impl Operand {
     }
 
     /// [`Operand::load`] for a wave, whose lanes each read their own two words, the same way for A and B.
-    pub fn load_for_wave(
-        &self,
-        cx: &mut Context,
-        out: &mut Vec<Stmt>,
-        [stage, first]: [Value; 2],
-        step: u32,
-    ) -> ValueList {
+    pub fn load_for_wave(&self, cx: &mut Context, out: &mut Vec<Stmt>, first: Value, step: u32) -> ValueList {
         let (thread, count) = (cx.builtin(Builtin::LocalId(0)), self.width / 2);
         let (quarter, point) = cx.div_rem(thread, 16);
         let quarter = cx.div_rem(quarter, 4).1;
         let (per_point, per_trip) = self.strides();
-        let terms = [(point, per_point), (quarter, count * per_trip), (first, per_point), (stage, self.stride)];
+        let terms = [(point, per_point), (quarter, count * per_trip), (first, per_point)];
         let elements: ValueList = (0..count).map(|_| cx.var(Type::I32)).collect();
         let together = if self.transposed { 1 } else { elements.len() };
         for (trip, results) in (step * 4 * count..).zip(elements.chunks(together)) {
@@ -208,15 +205,15 @@ impl Operand {
 fn gather(
     cx: &mut Context,
     nest: &Nest,
-    contraction: &Contraction,
+    product: &Product,
     factor: Factor,
     along_points: bool,
     gathers: &mut Vec<Kernel>,
-) -> Result<Factor, &'static str> {
-    let (count, element) = (contraction.count, cx.function.buffers[factor.buffer].element);
-    let (width, depth) = (CHUNK_BYTES / element.bytes(), depth(contraction));
-    let mut axes = contraction.batch.clone();
-    axes.retain(|axis| Variance::of([axis.index]).varies(cx, factor.index));
+) -> Result<Factor, Declined> {
+    let (count, element) = (product.trips, cx.function.buffers[factor.buffer].element);
+    let (width, depth) = (CHUNK_BYTES / element.bytes(), depth(product));
+    let mut axes = nest.axes.clone();
+    axes.retain(|axis| axis.index != factor.axis.index && Variance::of([axis.index]).varies(cx, factor.index));
     axes.push(factor.axis);
     let trips = cx.span(count.start, count.end);
     let strips = cx.div_ceil(trips, depth);

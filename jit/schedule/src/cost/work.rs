@@ -1,0 +1,64 @@
+//! Counts the operations of a point.
+
+use rustc_hash::FxHashMap;
+use updraft_analysis::{Context, Update, closure};
+use updraft_ir::{BinaryOp, Node, Region, Stmt, Type, UnaryOp, Value};
+
+/// What a division or a root costs, in simple operations.
+const SLOW_OPERATION: f64 = 10.0;
+
+/// The operations of a point, each as often as it runs, in units of one simple operation.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Work {
+    pub operations: f64,
+    /// Those on the longest way from what each loop carries in to what it carries on.
+    pub chain: f64,
+    /// The same for what must be carried in order, and all the operations of such values.
+    pub ordered_chain: f64,
+    pub ordered: f64,
+}
+
+impl Work {
+    /// The work on `roots`, given how often each variable of `body` is defined.
+    pub(super) fn of(cx: &mut Context, body: &Region, roots: &[Value], mut counts: FxHashMap<Value, f64>) -> Work {
+        let mut work = Work::default();
+        for value in closure(cx, roots.iter().copied()) {
+            // A value is computed in the innermost loop that it varies in.
+            if let Some(count) = cx[value].operands().iter().filter_map(|it| counts.get(it).copied()).reduce(f64::max) {
+                work.operations += count * cost(cx, value);
+                counts.insert(value, count);
+            }
+        }
+        body.walk(&mut |stmt| {
+            let Stmt::For(count) = stmt else { return };
+            let mut depths: FxHashMap<Value, f64> = count.params.iter().map(|&param| (param, 0.0)).collect();
+            for value in closure(cx, count.body.end.args().iter().copied()) {
+                let deepest = cx[value].operands().iter().filter_map(|it| depths.get(it).copied()).reduce(f64::max);
+                depths.extend(deepest.map(|depth| (value, depth + 1.0)));
+            }
+            let (trips, mut longest) = (counts[&count.index], [0.0_f64; 2]);
+            for (&param, &next) in count.params.iter().zip(count.body.end.args()) {
+                let depth = depths.get(&next).copied().unwrap_or(0.0);
+                let ordered = if Update::of(cx, param, next).is_some_and(|it| it.is_exact(cx)) { 0.0 } else { depth };
+                longest = [longest[0].max(depth), longest[1].max(ordered)];
+                work.ordered += trips * ordered;
+            }
+            work.chain += trips * longest[0];
+            work.ordered_chain += trips * longest[1];
+        });
+        work
+    }
+}
+
+fn cost(cx: &Context, value: Value) -> f64 {
+    let operations = match cx[value] {
+        Node::Bitcast(..) | Node::Unary(UnaryOp::Neg | UnaryOp::Abs, _) => 0.0,
+        Node::Binary(BinaryOp::Div | BinaryOp::Rem, ..) | Node::Unary(UnaryOp::Sqrt, _) => SLOW_OPERATION,
+        _ => 1.0,
+    };
+    match cx.ty(value) {
+        Type::F64 => operations * f64::from(cx.target.speeds.fp64_slowdown),
+        Type::I64 => operations * 2.0,
+        _ => operations,
+    }
+}

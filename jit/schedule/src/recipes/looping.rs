@@ -1,0 +1,57 @@
+//! The recipe for a GPU and inner loops that each thread runs by itself.
+
+use super::{Model, ceiling, floor};
+use crate::steps::cache::broadcast;
+use crate::steps::{Broadcast, Pipeline, Schedule, SkipCycles, Unroll, cycles};
+use updraft_analysis::Context;
+
+pub(super) fn thread_for_each(model: &Model, cx: &mut Context) -> Vec<Schedule> {
+    let (profile, units) = (model.profile, model.target.compute_units);
+    if profile.trips == 0 {
+        return Vec::new();
+    }
+    let threads = if profile.points() < i64::from(units) * 1024 { 128 } else { 256 };
+    // With no memory to stream, a compact subgroup has the most alike points, and so diverges least.
+    let across = if profile.touches.iter().all(|touch| touch.count < 2.0) { 8 } else { 32 };
+    let unrolled = |pack, repeat, factor| model.peeled(threads, across, pack, repeat).with(Unroll { factor });
+    let mut ranked = Vec::new();
+    if cycles::may_occur(cx, &model.nest.body) {
+        let plain = model.peeled(threads, across, [1, 1], [1, 1]);
+        ranked.extend([8, 4].map(|factor| plain.clone().with(SkipCycles(Unroll { factor }))));
+    } else if profile.reuse(1) > 0.2 {
+        ranked.extend(sharing_along_both(model));
+    } else if profile.reuse(0) > 0.2 {
+        let shares_operands = broadcast::find(cx, model.nest).is_some() && !model.nest.has_private_array(cx);
+        for (points, unroll) in [(4, 4), (8, 8), (2, 16)] {
+            let points = model.jam.min(points).min(floor(512 / i64::from(profile.size), 8));
+            let unroll = if model.jam == 1 { unroll.max(8) } else { unroll };
+            // One group to a compute unit fetches each strip once, and leaves no unit with more than its share.
+            let share = ceiling(profile.points() / i64::from(points * units) + 1, 512).max(threads / 2);
+            let cached =
+                model.flat(share, across, [points, 1], [1, 1]).with(Broadcast { unroll }).with(Pipeline::default());
+            let strip = ceiling(profile.points() / i64::from(points), share);
+            ranked.extend((shares_operands && profile.trips >= 4 * i64::from(strip)).then_some(cached));
+            ranked.push(unrolled([points, 1], [1, 1], unroll));
+        }
+    }
+    let (pack, repeat) = model.along_x(model.affordable.min(if model.jam > 1 { 4 } else { 2 }));
+    ranked.extend([8, 4, 16].map(|factor| unrolled([1, 1], [1, 1], factor)));
+    ranked.push(unrolled([pack, 1], [repeat, 1], 4));
+    ranked
+}
+
+/// Blocks with the fewest loads to a point.
+fn sharing_along_both(model: &Model) -> Vec<Schedule> {
+    let (profile, mut shapes, mut ranked) = (model.profile, [[4, 8], [8, 4], [16, 2], [2, 16]], Vec::new());
+    shapes.sort_by(|&a, &b| profile.loads_per_point(a).total_cmp(&profile.loads_per_point(b)));
+    let [best, second, ..] = shapes;
+    for [columns, rows] in [best, second, [best[0].min(8), best[1].min(4)]] {
+        let rows = model.jam.min(rows);
+        let columns = (model.jam / rows).min(columns);
+        // Overlapping windows pay for adjacent points even where they cannot be packed.
+        let is_packed = model.width >= columns.min(4);
+        ranked.extend((is_packed || profile.reuse(0) > 0.6).then(|| model.peeled(128, 32, [columns, rows], [1, 1])));
+        ranked.extend((!is_packed).then(|| model.peeled(128, 32, [1, rows], [columns, 1])));
+    }
+    ranked.into_iter().map(|schedule| schedule.with_if(profile.size <= 32, Unroll { factor: 4 })).collect()
+}

@@ -1,0 +1,25 @@
+//! The recipe for a nest that ends in a reduction or a histogram.
+
+use super::Model;
+use crate::steps::{Schedule, Unroll};
+use updraft_analysis::Context;
+use updraft_ir::DeviceKind;
+
+/// Many points to a thread, so that few totals are left to combine.
+pub(super) fn privatising(model: &Model, _: &mut Context) -> Vec<Schedule> {
+    let (profile, privatised) = (model.profile, model.privatised);
+    let points = if profile.trips > 0 { 1 } else { model.affordable.min(if profile.size < 64 { 16 } else { 4 }) };
+    let schedules = match model.target.kind {
+        DeviceKind::Cpu if privatised.has_bins() => {
+            [8, 4].map(|pack| model.flat(1, 1, [points.min(pack), 1], [1, 1])).into()
+        }
+        DeviceKind::Cpu => vec![model.flat(model.target.subgroup_size, 64, [1, 1], [points.min(8), 1])],
+        DeviceKind::Gpu => {
+            // Which thread takes which point must not depend on alignment, or the bits would.
+            let pack = points.min(if privatised.order_matters() { 4 } else { model.width });
+            let threads: &[u32] = if privatised.has_bins() { &[512, 1024, 256] } else { &[256, 512] };
+            threads.iter().map(|&threads| model.flat(threads, 128, [pack, 1], [points / pack, 1])).collect()
+        }
+    };
+    schedules.into_iter().map(|schedule| schedule.with_if(profile.trips > 0, Unroll { factor: 4 })).collect()
+}

@@ -1,0 +1,93 @@
+//! Cuts a loop into strips, each of which reads its operands from rows of local arrays: one row for each iteration.
+
+use crate::steps::block::divides;
+use crate::steps::pipeline::StripLoop;
+use crate::steps::{Declined, Draft, require, unroll};
+use updraft_analysis::{Context, Footprint, barrier};
+use updraft_ir::{For, Region, Stmt, Type, Value, ValueList};
+
+/// Appends what fills the local arrays with the strip that starts at an iteration.
+pub(super) type Fetch = Box<dyn Fn(&mut Context, Value, &mut Vec<Stmt>)>;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Strips {
+    /// Stands for the row of the local arrays that holds the current iteration.
+    pub row: Value,
+    /// The iterations of a strip.
+    pub depth: u32,
+    /// Whether every strip is full.
+    pub even: bool,
+    /// The copies of the loop's body.
+    unroll: u32,
+}
+
+impl Strips {
+    pub fn new(cx: &mut Context, draft: &Draft, count: &For, depth: u32, unroll: u32) -> Result<Strips, Declined> {
+        draft.require_one_layer()?;
+        require(draft.cached.is_none() && draft.interior.is_none(), "it already has a cache, or two kinds of block")?;
+        require(!draft.nest.has_private_array(cx), "each iteration has an array of its own")?;
+        require(depth.is_power_of_two() && unroll.is_power_of_two(), "its sizes are no powers of two")?;
+        let trips = cx.span(count.start, count.end);
+        require(!cx.is_uniform(trips) || cx.within(trips, 1, 1 << 30), "its inner loop is empty")?;
+        Ok(Strips { row: cx.var(Type::I32), depth, even: divides(cx, trips, depth), unroll })
+    }
+}
+
+/// A loop that reads local arrays which nothing fills yet.
+pub(crate) struct Cached {
+    pub(super) strips: Strips,
+    pub(super) fetch: Fetch,
+    /// Whether the tile has any work.
+    pub(super) is_active: Value,
+}
+
+impl Cached {
+    /// Cuts the loop in a thread's `code`, and fetches each strip before it is used.
+    pub fn fill(&self, cx: &mut Context, code: Region) -> (Region, Vec<StripLoop>) {
+        let (mut out, mut loops) = (Vec::new(), Vec::new());
+        for stmt in code.stmts {
+            match stmt {
+                Stmt::For(count) if Footprint::of(&count.body.stmts).read.iter().any(|it| cx.padded.contains(it)) => {
+                    loops.extend(self.cut(cx, &count, &mut out));
+                }
+                other => out.push(other),
+            }
+        }
+        (Region::new(vec![Stmt::when(self.is_active, out)]), loops)
+    }
+
+    fn cut(&self, cx: &mut Context, count: &For, out: &mut Vec<Stmt>) -> Vec<StripLoop> {
+        let (Strips { row, depth, even, unroll }, trips) = (self.strips, cx.span(count.start, count.end));
+        let ((full, rest), strips) = (cx.div_rem(trips, depth), cx.div_ceil(trips, depth));
+        let (zero, one, whole) = (cx.int(0), cx.int(1), cx.int(depth));
+        let (mut carried, mut loops) = (count.inits.clone(), Vec::new());
+        // The last strip has a loop of its own, so that the others need no test.
+        for ([from, to], length) in
+            [([zero, full], whole), ([full, strips], rest)].into_iter().take(2 - usize::from(even))
+        {
+            let is_last = !loops.is_empty();
+            carried = cx.count(out, [from, to, one], &carried, |cx, out, strip, carried| {
+                let (first, mut work) = (cx.linear(&[(count.start, 1), (strip, depth)], 0), Region::default());
+                (self.fetch)(cx, first, out);
+                out.push(barrier());
+                let iterate = |cx: &mut Context, out: &mut Vec<Stmt>, step, carried: &[Value]| {
+                    let counter = cx.add(first, step);
+                    cx.trip(out, count, counter, carried, &[(row, step)])
+                };
+                if unroll >= depth && !is_last {
+                    return (0..depth).fold(ValueList::from(carried), |carried, step| {
+                        let step = cx.int(step);
+                        iterate(cx, out, step, &carried)
+                    });
+                }
+                let after = cx.count(&mut work.stmts, [zero, length, one], carried, iterate);
+                unroll::innermost(cx, &mut work, if is_last { 1 } else { unroll });
+                out.extend(work.stmts);
+                after
+            });
+            loops.push(StripLoop::close(out, strips, is_last));
+        }
+        out.last_mut().expect("the loop").results_mut().clone_from(&count.results);
+        loops
+    }
+}
