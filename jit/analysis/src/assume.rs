@@ -1,8 +1,9 @@
 //! Questions about the actual arguments. Every answer that code depends on becomes a guard of the program.
 
 use super::Poly;
-use super::conflict::{Conflict, Search};
+use super::dependence::{Answer, Question};
 use rustc_hash::FxHashSet;
+use std::sync::Arc;
 use updraft_ir::{Evaluator, Scalar, Value, Values};
 
 /// A fact about uniform values that the host tests before it launches, in arithmetic that cannot overflow.
@@ -14,8 +15,16 @@ pub enum Guard {
     Multiple(Poly, u32),
     /// The value is this constant.
     Equal(Value, Scalar),
-    /// The search finds a conflict between the trips of a loop, or finds none.
-    Finds(Box<Search>, bool),
+    /// The iterations of a loop meet as they did.
+    Answers(Arc<Asked>),
+}
+
+/// A question about dependences, with the answer that it had for some parameters.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Asked {
+    question: Question,
+    inputs: Vec<(Value, Scalar)>,
+    answer: Answer,
 }
 
 impl Guard {
@@ -26,7 +35,10 @@ impl Guard {
             Guard::NonNegative(poly) => eval(poly).is_some_and(|n| n >= 0),
             Guard::Multiple(poly, factor) => eval(poly).is_some_and(|n| n % i128::from(*factor) == 0),
             Guard::Equal(value, constant) => evaluator.eval(values, *value) == *constant,
-            Guard::Finds(search, expected) => search.run(values, evaluator).is_some() == *expected,
+            Guard::Answers(asked) => {
+                asked.inputs.iter().all(|&(input, was)| evaluator.eval(values, input) == was)
+                    || asked.answer.serves(&asked.question.answer(values, evaluator))
+            }
         }
     }
 }
@@ -59,7 +71,7 @@ impl<'a> Assumptions<'a> {
         let evident = match &guard {
             Guard::NonNegative(poly) | Guard::Multiple(poly, _) => poly.as_constant().is_some(),
             Guard::Equal(value, _) => values.as_const(*value).is_some(),
-            Guard::Finds(..) => false,
+            Guard::Answers(_) => false,
         };
         if holds && !evident {
             self.guards.push(guard);
@@ -74,12 +86,18 @@ impl<'a> Assumptions<'a> {
         Some(constant)
     }
 
-    /// What `search` finds now. It finds something in every run of the program, or in none.
-    pub fn search(&mut self, values: &Values, search: Search) -> Option<Conflict> {
-        let found = search.run(values, &mut self.evaluator);
-        self.guards
-            .push(Guard::Finds(Box::new(if found.is_some() { search } else { search.quick() }), found.is_some()));
-        found
+    /// The answer to `question` now, which serves in every run of the program.
+    pub(crate) fn ask(&mut self, values: &Values, question: &Question) -> Answer {
+        let answer = question.answer(values, &mut self.evaluator);
+        let inputs = question.inputs(values).into_iter().map(|input| (input, self.evaluator.eval(values, input)));
+        let asked = Asked { question: question.clone(), inputs: inputs.collect(), answer: answer.clone() };
+        self.guards.push(Guard::Answers(Arc::new(asked)));
+        answer
+    }
+
+    /// Computes uniform values. Nothing is recorded.
+    pub(crate) fn evaluator(&mut self) -> &mut Evaluator<'a> {
+        &mut self.evaluator
     }
 
     /// Whether an integer is uniform and lies between `low` and `high`, both included.

@@ -96,3 +96,14 @@ pub fn starts_groups(stmt: &Stmt) -> bool {
 pub fn escapes(stmt: &Stmt) -> bool {
     stmt.regions().iter().any(|region| region.escapes_past(stmt.label()))
 }
+
+/// Offers each operation at any depth to `replace`, with the statements before it. The operation stays, after whatever
+/// is appended to those, unless `replace` gives true.
+pub fn replace_ops(region: &mut Region, replace: &mut impl FnMut(&Op, &mut Vec<Stmt>) -> bool) {
+    for mut stmt in std::mem::take(&mut region.stmts) {
+        stmt.regions_mut().iter_mut().for_each(|inner| replace_ops(inner, replace));
+        if !matches!(&stmt, Stmt::Op(op) if replace(op, &mut region.stmts)) {
+            region.stmts.push(stmt);
+        }
+    }
+}

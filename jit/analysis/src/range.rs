@@ -117,6 +117,7 @@ impl Context<'_> {
 
     /// Takes the ranges of all counters in `region` as facts. They hold wherever the counters are visible.
     pub fn learn_counters(&mut self, region: &Region) {
+        self.paths.learn(region);
         region.walk(&mut |stmt| {
             if let Stmt::For(count) = stmt {
                 self.learn_counter(count);

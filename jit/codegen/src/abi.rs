@@ -11,6 +11,7 @@
 //! and only the first to do so fills in the record. Both start as zeros, and the host clears them after a failure.
 
 use cranelift_entity::EntityRef;
+use std::hash::BuildHasher;
 use updraft_ir::{Failure, Function, Site, Type};
 
 /// The number of slots that come before a kernel's arguments.
@@ -19,8 +20,16 @@ pub const RUNTIME_SLOTS: usize = 3;
 /// The size of the failure flag.
 pub const FAILURE_FLAG_BYTES: usize = 4;
 
-/// The size of the failure record: the site's number plus one, then the operands, each a 64-bit word.
-pub const FAILURE_RECORD_BYTES: usize = 8 * (1 + Failure::MAX_OPERANDS);
+/// The size of the failure record: the site's number plus one, the operands and a notice, each a 64-bit word.
+pub const FAILURE_RECORD_BYTES: usize = NOTICE_OFFSET + 8;
+
+/// Where a kernel that gives a notice leaves its [`notice_word`] in the record.
+pub const NOTICE_OFFSET: usize = 8 * (1 + Failure::MAX_OPERANDS);
+
+/// What stands for the text of a notice. It is never zero.
+pub fn notice_word(text: &str) -> u64 {
+    rustc_hash::FxBuildHasher.hash_one(text) | 1
+}
 
 /// What a slot holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -12,7 +12,10 @@ mod opencl;
 mod ptx;
 mod spirv;
 
-pub use abi::{FAILURE_FLAG_BYTES, FAILURE_RECORD_BYTES, RUNTIME_SLOTS, Slot, decode_failure, encode_failure};
+pub use abi::{
+    FAILURE_FLAG_BYTES, FAILURE_RECORD_BYTES, NOTICE_OFFSET, RUNTIME_SLOTS, Slot, decode_failure, encode_failure,
+    notice_word,
+};
 pub use error::Error;
 use updraft_ir::{CodeFormat, FloatMode, Function, Space, Target};
 

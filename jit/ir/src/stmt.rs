@@ -79,6 +79,8 @@ pub enum Effect {
     Atomic(AtomicOp, Buffer),
     /// Takes `ok, operands..` and throws unless `ok`. The operands are for the message.
     Check(Site),
+    /// Has the host show this text once, and goes on.
+    Notice(Arc<str>),
     /// Waits for the work-group, and orders its accesses to local and global memory.
     Barrier,
     /// Takes `to_index, from_index, wanted` and, if `wanted`, starts to copy `count` elements from global to local

@@ -293,7 +293,7 @@ impl<'a> Verifier<'a> {
                 ([&[Type::I32; 2], &sums[..]].concat(), sums)
             }
             Effect::Subgroup(SubgroupOp::AwaitProducts(_)) => (self.types(&op.args), self.types(&op.args)),
-            Effect::Barrier | Effect::CommitCopies | Effect::AwaitCopies(_) => (vec![], vec![]),
+            Effect::Barrier | Effect::Notice(_) | Effect::CommitCopies | Effect::AwaitCopies(_) => (vec![], vec![]),
             Effect::Threads(size) => (vec![Type::I32; usize::from(size == 0)], vec![Type::I32]),
             Effect::DescribeDevice => (vec![], vec![Type::I32; 3]),
             Effect::Print(_) | Effect::Launch(_) => (self.types(&op.args), vec![]),
@@ -309,7 +309,9 @@ impl<'a> Verifier<'a> {
             AtomicOp::Combine(op) => matches!(op, BinaryOp::Add | BinaryOp::Min | BinaryOp::Max),
             AtomicOp::Exchange | AtomicOp::CompareExchange => true,
         };
-        require!(applies && data.element.bytes() >= 4, "{kind:?} does not apply to {:?}", data.element);
+        // A schedule takes the updates of a `@Reduce` result apart, so those need no instruction.
+        let is_reduction = data.reduce && matches!(kind, AtomicOp::Combine(_));
+        require!(is_reduction || applies && data.element.bytes() >= 4, "{kind:?} does not apply to {:?}", data.element);
         Ok(())
     }
 }

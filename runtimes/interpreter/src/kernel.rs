@@ -56,7 +56,7 @@ impl InterpretedKernel {
             return Ok(());
         }
         match self.interpreter.launch(&params, &buffers, interpret::Grid::new(grid.groups, grid.group_size)) {
-            Ok(printed) => print(printed),
+            Ok(output) => print(output.printed),
             Err(Stop::Thrown(_)) if has_failed => Ok(()),
             Err(Stop::Thrown(failure)) => {
                 flag[0].set(1);

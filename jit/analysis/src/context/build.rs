@@ -168,6 +168,21 @@ impl Context<'_> {
         });
     }
 
+    /// Appends a parallel loop from zero to `end`, whose iterations must be independent.
+    pub fn each_in_parallel(
+        &mut self,
+        out: &mut Vec<Stmt>,
+        end: Value,
+        loc: Option<updraft_ir::Loc>,
+        body: impl FnOnce(&mut Self, &mut Vec<Stmt>, Value),
+    ) {
+        let range = [self.int(0), end, self.int(1)];
+        self.each(out, range, body);
+        if let Some(Stmt::For(count)) = out.last_mut() {
+            (count.parallel, count.loc) = (true, loc);
+        }
+    }
+
     /// New variables of the types of `values`.
     pub fn vars_like(&mut self, values: &[Value]) -> ValueList {
         values.iter().map(|&value| self.var_like(value)).collect()

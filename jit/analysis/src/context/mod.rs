@@ -4,6 +4,7 @@ mod build;
 
 pub use build::{barrier, element_for, store};
 
+use crate::dependence::Paths;
 use crate::{Arguments, Options};
 use crate::{Assumptions, Bounds, Poly, Polys, closure};
 use rustc_hash::FxHashSet;
@@ -28,6 +29,8 @@ pub struct Context<'a> {
     pub polys: Polys,
     /// What holds at the place that is being analysed.
     pub facts: Bounds,
+    /// The loops and tests around each counted loop.
+    pub(crate) paths: Paths,
     /// The steps left to the proof under way.
     pub fuel: u32,
     /// The variables of the host program, which kernels receive as parameters.
@@ -40,6 +43,8 @@ pub struct Context<'a> {
     pub candidate: u32,
     /// The arrays that schedules added, which have room for points that do not exist.
     pub padded: FxHashSet<Buffer>,
+    /// The scratch buffers in which each iteration has a part of its own, in place of a private array.
+    pub expanded: FxHashSet<Buffer>,
     /// What the user should see once.
     pub notices: Vec<String>,
     /// The lines of `-Dupdraft.explain`.
@@ -80,12 +85,14 @@ impl<'a> Context<'a> {
             assume: Assumptions::new(params),
             polys: Default::default(),
             facts: Default::default(),
+            paths: Default::default(),
             fuel: 0,
             host_variables: Default::default(),
             unaligned: buffers.iter().filter(|(_, facts)| !facts.aligned).map(|&(buffer, _)| buffer).collect(),
             choices: Vec::new(),
             candidate: 0,
             padded: Default::default(),
+            expanded: Default::default(),
             notices: Vec::new(),
             explanation: Vec::new(),
         }

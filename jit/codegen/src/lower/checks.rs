@@ -4,7 +4,7 @@
 //! exited counts as arrived. Elsewhere those kernels need [`super::group_checks`].
 
 use super::{each_region, group_checks, rewrite_ops};
-use crate::Options;
+use crate::{NOTICE_OFFSET, Options, notice_word};
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashSet;
 use smallvec::smallvec;
@@ -30,6 +30,12 @@ pub fn lower(function: &mut Function, target: &Target, options: &Options) -> Rep
     let mut reporting = Reporting { record, flag, cold: FxHashSet::default() };
 
     let mut body = std::mem::take(&mut function.body);
+    rewrite_ops(&mut body, &mut |op, out| {
+        let Effect::Notice(text) = &op.effect else { return out.push(Stmt::Op(op)) };
+        let args =
+            [function.values.constant((NOTICE_OFFSET / 8) as i32), function.values.constant(notice_word(text) as i64)];
+        out.push(Stmt::op(Effect::Store(record), &args, &[]));
+    });
     let can_fail = body.any_effect(is_check);
     let cooperates = can_fail && body.any_effect(Effect::is_convergent);
     let must_stay = cooperates && !matches!(target.format, CodeFormat::Ptx { .. });

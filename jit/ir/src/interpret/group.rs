@@ -4,7 +4,7 @@ use super::code::Code;
 use super::memory::{Datum, Memory};
 use super::races::Clock;
 use super::thread::{Pause, Thread};
-use super::{Bytes, FaultKind, Grid, Interpreter, Printed, Stop};
+use super::{Bytes, FaultKind, Grid, Interpreter, Output, Stop};
 use crate::{Builtin, Function, Loc, Node, Scalar};
 use cranelift_entity::EntityRef;
 
@@ -16,7 +16,7 @@ pub(super) struct Launch<'a> {
     pub code: &'a Code,
     pub memory: Memory<'a>,
     pub clock: Clock,
-    pub printed: Printed,
+    pub output: Output,
     pub fuel: u64,
     pub finds_races: bool,
     params: &'a [Scalar],
@@ -34,17 +34,28 @@ impl<'a> Launch<'a> {
         let Interpreter { ref function, ref code, fuel, finds_races } = *of;
         assert!(params.iter().map(|param| param.ty()).eq(function.params.iter().copied()), "wrong parameters");
         let (memory, clock) = (Memory::new(function, buffers), Clock::default());
-        Launch { function, code, memory, clock, printed: vec![], fuel, finds_races, params, grid, idle: vec![] }
+        Launch {
+            function,
+            code,
+            memory,
+            clock,
+            output: Output::default(),
+            fuel,
+            finds_races,
+            params,
+            grid,
+            idle: vec![],
+        }
     }
 
-    pub fn run(mut self) -> Result<Printed, Stop> {
+    pub fn run(mut self) -> Result<Output, Stop> {
         self.clock.fork();
         for group in points(self.grid.groups) {
             self.clock.join(1);
             self.clock.next_strand();
             self.group(group)?;
         }
-        Ok(self.printed)
+        Ok(self.output)
     }
 
     pub fn fault(&self, kind: FaultKind, report: String, loc: Option<Loc>) -> Stop {

@@ -94,6 +94,15 @@ impl Stop {
 /// The format and the operands of each [`crate::Effect::Print`] that ran.
 pub type Printed = Vec<(Arc<str>, Vec<Scalar>)>;
 
+/// What a run has told the user.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Output {
+    /// What it printed.
+    pub printed: Printed,
+    /// The text of each [`crate::Effect::Notice`] that ran.
+    pub notices: Vec<Arc<str>>,
+}
+
 /// A function that is ready to run. It must pass [`crate::verify`].
 #[derive(Debug)]
 pub struct Interpreter {
@@ -117,12 +126,12 @@ impl Interpreter {
     }
 
     /// Runs a task on its parameters and global buffers. Trips of a parallel loop count as unordered.
-    pub fn run(&self, params: &[Scalar], buffers: &[Bytes]) -> Result<Printed, Stop> {
+    pub fn run(&self, params: &[Scalar], buffers: &[Bytes]) -> Result<Output, Stop> {
         self.launch(params, buffers, Grid::new([1; 3], [1; 3]))
     }
 
     /// Runs a kernel in every thread of `grid`. The first check that fails stops them all.
-    pub fn launch(&self, params: &[Scalar], buffers: &[Bytes], grid: Grid) -> Result<Printed, Stop> {
+    pub fn launch(&self, params: &[Scalar], buffers: &[Bytes], grid: Grid) -> Result<Output, Stop> {
         group::Launch::new(self, params, buffers, grid).run()
     }
 }

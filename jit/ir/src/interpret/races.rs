@@ -97,9 +97,12 @@ impl History {
     ) -> Option<Conflict> {
         let page = self.0.entry(key / PAGE).or_insert_with(|| vec![Default::default(); PAGE].into());
         let earlier = &mut page[key % PAGE];
+        // A store that leaves an element as it was counts as a read, but may repeat the store of another thread.
+        let is_silent = touch == Touch::Write && !changes;
+        let touch = if is_silent { Touch::Read } else { touch };
         for other in [Touch::Write, Touch::Atomic, Touch::Read] {
             let access = earlier[other as usize];
-            if (other != touch || touch == Touch::Write && changes)
+            if (if other == Touch::Write { !is_silent } else { other != touch })
                 && let Some(level) = clock.level(access)
             {
                 return Some(Conflict { touch: other, loc: access.loc, level });

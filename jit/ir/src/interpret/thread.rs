@@ -162,9 +162,10 @@ impl Launch<'_> {
                     self.write(&mut [], at, datum, Touch::Write)?;
                 }
             }
+            Effect::Notice(ref text) => self.output.notices.push(text.clone()),
             Effect::Print(ref format) => {
                 let operands = op.args.iter().map(|&arg| self.defined(thread.get(arg), "what is printed", op.loc));
-                self.printed.push((format.clone(), operands.collect::<Result<_, _>>()?));
+                self.output.printed.push((format.clone(), operands.collect::<Result<_, _>>()?));
             }
             Effect::Barrier | Effect::Subgroup(_) | Effect::Threads(_) | Effect::DescribeDevice | Effect::Launch(_) => {
                 unreachable!("{:?} is not one thread's work", op.effect)

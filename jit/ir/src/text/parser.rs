@@ -255,6 +255,7 @@ impl<'a> Parser<'a> {
             "await_products" => Effect::Subgroup(SubgroupOp::AwaitProducts(self.tokens.number()?)),
             "commit_copies" => Effect::CommitCopies,
             "await_copies" => Effect::AwaitCopies(self.tokens.number()?),
+            "notice" => Effect::Notice(self.tokens.text()?.into()),
             "print" => Effect::Print(self.tokens.text()?.into()),
             other => return self.tokens.error(format!("there is no statement `{other}`")),
         };

@@ -263,6 +263,7 @@ impl Printer<'_> {
             Effect::Subgroup(SubgroupOp::AwaitProducts(products)) => (format!("await_products {products}"), vec![]),
             Effect::CommitCopies => ("commit_copies".into(), vec![]),
             Effect::AwaitCopies(batches) => (format!("await_copies {batches}"), vec![]),
+            Effect::Notice(ref text) => (format!("notice {text:?}"), vec![]),
             Effect::Print(ref format) => (format!("print {format:?}"), vec![]),
         };
         let args =

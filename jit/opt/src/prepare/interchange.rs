@@ -56,6 +56,10 @@ fn promote(cx: &mut Context, count: &mut For) {
 }
 
 fn visit(cx: &mut Context, region: &mut Region, place: Place, around: Surroundings) {
+    // What stands in for a loop that failed its test is launched every time, so it must stay one kernel.
+    if matches!(region.stmts.last(), Some(Stmt::Op(Op { effect: Effect::Notice(_), .. }))) {
+        return;
+    }
     let mut loaded = Vec::new();
     for mut stmt in std::mem::take(&mut region.stmts) {
         let inside = match &mut stmt {

@@ -56,17 +56,15 @@ const PARALLELISE: &[Pass] = &[
     Pass::once("promote", |cx, body| stays_simple(interchange::promote_outer_loops, cx, body)),
     Pass::once("homes", homes::place_arrays),
     Pass::once("rows", rows::expand_private_arrays),
-    Pass::once("reductions", |cx, body| stays_simple(reductions::recognise, cx, body)),
+    Pass::once("reductions", reductions::recognise),
     Pass::once("winners", winners::search_and_replay),
     Pass::repeated("accumulate", accumulate::share_out),
-    Pass::once("scan", scan::scan),
 ];
 
-const DEPENDENCE: Pass = Pass::once("dependence", |cx, body| {
-    let before = body.clone();
-    dependence::demote_dependent_loops(cx, body);
-    *body != before
-});
+const DEPENDENCE: Pass = Pass::once("dependence", dependence::prove_or_test);
+
+/// Deal with the loops that still carry something. A scan proves its own loop independent.
+const CARRIED: &[Pass] = &[Pass::once("scan", scan::scan), Pass::once("ordered", dependence::demote_ordered_loops)];
 
 /// Join, cut and turn nests.
 const RESTRUCTURE: &[Pass] = &[
@@ -93,7 +91,7 @@ const POLISH: &[Pass] = &[
 
 /// Every pass of [`prepare`], for tests that run one alone.
 pub fn passes() -> impl Iterator<Item = Pass> {
-    [NORMALISE, PARALLELISE, &[DEPENDENCE], RESTRUCTURE, &[UNROLL], POLISH].concat().into_iter()
+    [NORMALISE, PARALLELISE, &[DEPENDENCE], CARRIED, RESTRUCTURE, &[UNROLL], POLISH].concat().into_iter()
 }
 
 fn stays_simple(rewrite: fn(&mut Context, &mut Region), cx: &mut Context, body: &mut Region) -> bool {
@@ -124,7 +122,8 @@ pub fn prepare(cx: &mut Context) -> Result<Prepared, Error> {
             // Only for its notices: a carried variable or a `break` is a dependence that no access shows.
             let mut copy = cx.function.body.clone();
             reductions::recognise(cx, &mut copy);
-            dependence::demote_dependent_loops(cx, &mut copy);
+            dependence::prove_or_test(cx, &mut copy);
+            dependence::demote_ordered_loops(cx, &mut copy);
         }
         return Ok(Prepared { threads: grid.threads, manager: None, starts_groups: false });
     }
@@ -156,6 +155,7 @@ fn run_passes(cx: &mut Context, manager: &PassManager, part: Part) {
         if part == Part::Task {
             manager.run(cx, &[DEPENDENCE]);
         }
+        manager.run(cx, CARRIED);
         manager.run(cx, RESTRUCTURE);
     }
 }

@@ -38,6 +38,7 @@ fn expand(cx: &mut Context, count: &mut For, around: Surroundings, array: Buffer
     let (point, points) = around.numbered(cx, length)?;
     let (data, size) = (cx.function.buffers[array].clone(), cx.linear(&[(points, length)], 0));
     let rows = cx.add_scratch(&data.name, data.element, size);
+    cx.expanded.insert(rows);
     count.body.walk_mut(&mut |stmt| {
         if let Stmt::Op(op) = stmt
             && op.effect.reads().or(op.effect.writes()) == Some(array)

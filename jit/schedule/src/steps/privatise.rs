@@ -130,8 +130,12 @@ impl Privatised {
         let thread = tile::thread(cx, [width, height]);
         let team = Team::whole_group(cx, thread, width * height);
         self.bins.iter().for_each(|bins| self.privatise_bins(cx, bins, &team, &mut kernel));
-        let totals: Vec<_> =
-            self.accumulators.iter().filter_map(|&accumulator| accumulator.privatise(cx, &team, &mut kernel)).collect();
+        let most_groups = self.group_limit(cx, width * height).expect("there are updates");
+        let totals: Vec<_> = self
+            .accumulators
+            .iter()
+            .filter_map(|&accumulator| accumulator.privatise(cx, &team, &mut kernel, most_groups))
+            .collect();
         cx.explain(
             nest.loc,
             format_args!("privatised {} reductions and {} histograms", self.accumulators.len(), self.bins.len()),
@@ -189,8 +193,14 @@ fn is_seldom_updated(cx: &mut Context, nest: &Nest, buffer: Buffer) -> bool {
 }
 
 impl Accumulator {
-    /// Gives the scratch buffer that takes the groups' totals, if a second kernel is to add them.
-    fn privatise(self, cx: &mut Context, team: &Team, kernel: &mut Kernel) -> Option<(Accumulator, Buffer)> {
+    /// Gives the scratch buffer that takes the groups' totals and their number, if a second kernel is to add them.
+    fn privatise(
+        self,
+        cx: &mut Context,
+        team: &Team,
+        kernel: &mut Kernel,
+        most_groups: u32,
+    ) -> Option<(Accumulator, Buffer, Value)> {
         let (ty, zero) = (cx.function.buffers[self.buffer].element.ty(), cx.int(0));
         let (register, element) = (cx.add_array("total", Space::Private, ty, 1), cx.canonical(self.index));
         replace_updates(cx, &mut kernel.body, &mut |cx, out, op| {
@@ -215,22 +225,21 @@ impl Accumulator {
             let before = cx.mul(id, groups);
             (group, groups) = (cx.add(group, before), cx.mul(groups, count));
         }
-        let totals = cx.add_scratch("totals", Element::of(ty), groups);
+        // Where a loop of the host moves the nest's limits, the number of groups differs from launch to launch.
+        let room = if cx.is_uniform(groups) { groups } else { cx.int(most_groups) };
+        let totals = cx.add_scratch("totals", Element::of(ty), room);
         stmts.push(Stmt::when(leader, vec![store(totals, group, total)]));
-        Some((self, totals))
+        Some((self, totals, groups))
     }
 }
 
-fn add_totals(cx: &mut Context, nest: &Nest, totals: &[(Accumulator, Buffer)]) -> Kernel {
+fn add_totals(cx: &mut Context, nest: &Nest, totals: &[(Accumulator, Buffer, Value)]) -> Kernel {
     let threads = if cx.target.kind == DeviceKind::Gpu { cx.target.max_group_size.min(1024) } else { 1 };
     let (mut stmts, thread) = (nest.prologue.clone(), cx.builtin(Builtin::LocalId(0)));
     let team = Team::whole_group(cx, thread, threads);
-    for &(Accumulator { buffer, index, op, .. }, totals) in totals {
+    for &(Accumulator { buffer, index, op, .. }, totals, groups) in totals {
         let data = cx.function.buffers[totals].clone();
-        let (range, neutral) = (
-            [thread, data.length.expect("scratch has a length"), cx.int(threads)],
-            identity(cx, op, data.element.ty()),
-        );
+        let (range, neutral) = ([thread, groups, cx.int(threads)], identity(cx, op, data.element.ty()));
         let own = cx.count(&mut stmts, range, &[neutral], |cx, out, group, sum| {
             let total = cx.load(out, totals, group);
             [cx.binary(op, sum[0], total)][..].into()

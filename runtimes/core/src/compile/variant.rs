@@ -94,7 +94,8 @@ impl Family {
     pub fn compile(&self, compiler: &Compiler, arguments: &Arguments, options: Options) -> Result<Arc<Variant>> {
         let program = updraft_outline::compile(&self.function, arguments, &compiler.device.info().target, &options);
         let program = program.map_err(|error| self.misuse(&error))?;
-        let has_check = |kernel: &Function| kernel.body.any_effect(|effect| matches!(effect, Effect::Check(_)));
+        let has_check =
+            |kernel: &Function| kernel.body.any_effect(|effect| matches!(effect, Effect::Check(_) | Effect::Notice(_)));
         Ok(Arc::new(Variant {
             can_fail: program.kernels.iter().map(has_check).collect(),
             busy_buffers: program.kernels.iter().map(busy_buffers).collect(),
@@ -113,10 +114,15 @@ impl Family {
 
     /// The variant's notices that the user has not seen for this function.
     pub fn new_notices(&self, variant: &Variant) -> Vec<String> {
+        variant.program.notices.iter().filter(|line| self.is_new_notice(line)).cloned().collect()
+    }
+
+    /// Whether the user has not seen `notice` for this function. From now on they count as having seen it.
+    pub fn is_new_notice(&self, notice: &str) -> bool {
         let mut reported = self.reported.lock();
-        let new: Vec<_> = variant.program.notices.iter().filter(|line| !reported.contains(line)).cloned().collect();
-        reported.extend_from_slice(&new);
-        new
+        let is_new = !reported.iter().any(|seen| seen == notice);
+        reported.extend(is_new.then(|| notice.to_owned()));
+        is_new
     }
 }
 

@@ -5,8 +5,8 @@ use super::unit::Unit;
 use crate::device::{CommandList, DeviceMemory, DevicePointer, HostMemory, Operation};
 use crate::memory::Allocation;
 use crate::{Context, Result, Thrown};
-use updraft_codegen::{FAILURE_FLAG_BYTES, FAILURE_RECORD_BYTES, decode_failure};
-use updraft_ir::Failure;
+use updraft_codegen::{FAILURE_FLAG_BYTES, FAILURE_RECORD_BYTES, NOTICE_OFFSET, decode_failure, notice_word};
+use updraft_ir::{Effect, Failure};
 
 /// Records follow the flag at the next 8-byte boundary.
 const RECORDS_OFFSET: usize = FAILURE_FLAG_BYTES.next_multiple_of(8);
@@ -75,6 +75,31 @@ impl FailureRecords {
         let failure = records.iter().zip(&self.units).find_map(|(record, &unit)| Some((unit, decode_failure(record)?)));
         self.is_clear = failure.is_none();
         failure
+    }
+
+    /// The notices that kernels have left, which the user has not seen yet.
+    ///
+    /// # Safety
+    /// The execution must have finished.
+    pub unsafe fn take_notices(&mut self, units: &[Unit]) -> Vec<String> {
+        let bytes = self.bytes();
+        // SAFETY: the caller's promise.
+        let records = unsafe { self.on_host.slice(0, bytes) }.chunks(FAILURE_RECORD_BYTES);
+        let mut notices = Vec::new();
+        for (record, &unit) in records.zip(&self.units) {
+            let (word, Unit { family, variant, .. }) = (&record[NOTICE_OFFSET..][..8], &units[unit]);
+            for kernel in variant.iter().filter(|_| word != [0; 8]).flat_map(|variant| &variant.program.kernels) {
+                kernel.body.walk_ops(|op| match &op.effect {
+                    Effect::Notice(text) if notice_word(text).to_le_bytes() == word => {
+                        notices.extend(
+                            family.iter().filter(|family| family.is_new_notice(text)).map(|_| text.to_string()),
+                        );
+                    }
+                    _ => {}
+                });
+            }
+        }
+        notices
     }
 
     fn bytes(&self) -> usize {

@@ -218,6 +218,10 @@ impl Script {
 
     /// Throws what the first kernel to fail threw. All queues must be idle.
     fn check(&mut self, shared: &Shared, units: &[Unit], graph: usize) -> Result<()> {
+        for records in self.stages.iter_mut().filter_map(|stage| stage.failures.as_mut()) {
+            // SAFETY: the execution has finished.
+            unsafe { records.take_notices(units) }.iter().try_for_each(|notice| shared.host.notice(notice))?;
+        }
         let mut records = self.stages.iter_mut().filter_map(|stage| stage.failures.as_mut());
         // SAFETY: the execution has finished.
         let Some((unit, failure)) = records.find_map(|records| unsafe { records.take() }) else { return Ok(()) };

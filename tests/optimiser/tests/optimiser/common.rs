@@ -1,5 +1,6 @@
 //! Compiles tasks written in the IR's text form, and compares programs with them in the interpreter.
 
+use std::sync::Arc;
 use updraft_ir::interpret::{Array, Grid, Interpreter, Stop};
 use updraft_ir::{Element, Evaluator, Function, Scalar, Target, parse, verify};
 use updraft_outline::{Arguments, BufferFacts, Dispatch, Memory, Options, Program, compile};
@@ -79,11 +80,22 @@ impl Case {
 
     /// What `dispatches` of `program` give. Races and accesses out of bounds stop them.
     pub fn run(&self, program: &Program, dispatches: Option<Vec<Dispatch>>) -> Result<Vec<Array>, Stop> {
+        self.observe(program, dispatches, true).map(|(arrays, _)| arrays)
+    }
+
+    /// [`Case::run`], which also gives the kernels' notices, and may leave races alone.
+    pub fn observe(
+        &self,
+        program: &Program,
+        dispatches: Option<Vec<Dispatch>>,
+        finds_races: bool,
+    ) -> Result<(Vec<Array>, Vec<Arc<str>>), Stop> {
+        let mut notices = Vec::new();
         let (arrays, bound) = (self.arrays(), program.bind(&self.arguments).unwrap());
         let scratch: Vec<Array> =
             bound.scratch.iter().map(|&bytes| Array::new(Element::I8, (0..bytes).map(|_| 0x55))).collect();
         let mut kernels: Vec<Interpreter> = program.kernels.iter().map(Interpreter::new).collect();
-        kernels.iter_mut().for_each(|kernel| kernel.fuel = self.fuel);
+        kernels.iter_mut().for_each(|kernel| (kernel.fuel, kernel.finds_races) = (self.fuel, finds_races));
         let (dispatches, mut position, mut fuel) = (dispatches.unwrap_or(bound.dispatches), 0, self.fuel);
         while let Some(dispatch) = dispatches.get(position) {
             let bytes = dispatch.buffers.iter().map(|memory| match *memory {
@@ -96,7 +108,7 @@ impl Case {
             if dispatch.is_reversible {
                 scalars[0] = Scalar::I32((position % 2 == 0).into());
             }
-            kernels[dispatch.kernel].launch(&scalars, &bytes.collect::<Vec<_>>(), grid)?;
+            notices.extend(kernels[dispatch.kernel].launch(&scalars, &bytes.collect::<Vec<_>>(), grid)?.notices);
             position += 1;
             let is_set = |answer: usize| scratch[answer] != Array::new(Element::I8, [0; 4]);
             let mut ending = bound.repeats.iter().filter(|repeat| repeat.dispatches.end == position);
@@ -104,7 +116,7 @@ impl Case {
                 (position, fuel) = (repeat.dispatches.start, fuel.checked_sub(1).expect("a loop does not end"));
             }
         }
-        Ok(arrays)
+        Ok((arrays, notices))
     }
 
     /// Compiles the task, asserts that the program gives `expected`, and returns it.
@@ -132,7 +144,7 @@ fn add_checks(task: &mut Function, region: &mut updraft_ir::Region) {
                 op.effect.reads().or(op.effect.writes()).and_then(|buffer| task.buffers[buffer].length)
         {
             let site = SiteData { exception: "OutOfBounds".into(), implicit: true, ..SiteData::default() };
-            let site = std::sync::Arc::make_mut(&mut task.source).sites.push(site);
+            let site = Arc::make_mut(&mut task.source).sites.push(site);
             let inside = task.values.compare(CompareOp::ULt, op.args[0], length);
             region.stmts.push(Stmt::op(Effect::Check(site), &[inside, op.args[0], length], &[]));
         }

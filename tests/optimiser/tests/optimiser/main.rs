@@ -4,6 +4,7 @@ mod appends;
 mod batches;
 mod common;
 mod cpu;
+mod dependence;
 mod ends;
 mod idioms;
 mod long_sums;

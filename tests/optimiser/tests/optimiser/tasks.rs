@@ -15,55 +15,6 @@ fn agrees(case: &Case) -> Program {
 }
 
 #[test]
-fn visible_dependences_run_in_order_with_a_notice() {
-    for (body, reason) in [
-        ("for parallel i in 1..n { v = load a[i - 1]\n store a[i], v + 1 }", "another uses"),
-        ("for parallel i in 0..n - k { v = load a[i + k]\n store a[i], v }", "another uses"),
-        ("for parallel i in 0..n { if i > 0 { v = load a[i - 1]\n store a[i], v + i } }", "another uses"),
-        ("for parallel i in 0..n { v = load a[n - 1 - i]\n store a[i], v }", "another uses"),
-        ("for parallel i in 0..n { v = load a[(i + 1) % n]\n store a[i], v }", "another uses"),
-        ("for parallel i in 0..n / 2 { v = load a[2 * i]\n store a[i], v }", "another uses"),
-        ("for parallel i in 0..n { v = load a[i % k]\n store a[i % k], v * v + i }", "another uses"),
-        ("for parallel i in 0..n - k { for j in 0..k { store a[i + j], i } }", "same element"),
-        ("for parallel i in 0..k { for j in 0..k { v = load a[j * k + i]\n store a[i * k + j], v } }", "another uses"),
-        ("for parallel i in 0..n { v = load a[k]\n store a[i], v + 1 }", "another uses"),
-        ("for parallel i in 0..n { v = load a[i]\n s = load b[0]\n store b[0], s * v }", "@Reduce missing"),
-        ("for parallel i in 0..n { v = load a[i]\n store a[i], v + 1\n store b[0], v }", "same element"),
-        ("last = for parallel i in 0..n with s = 0 { v = load a[i]\n store b[i], s\n yield s + v }", "carried"),
-        ("block out { for parallel i in 0..n { v = load a[i]\n if v == 3 { exit out }\n store b[i], v } }", "early"),
-    ] {
-        let notices = agrees(&task(body, 200, 3)).notices;
-        assert!(matches!(&notices[..], [notice] if notice.contains(reason)), "{notices:?} for {body}");
-    }
-}
-
-#[test]
-fn the_notice_names_the_option_that_allows_a_race() {
-    let case = task("for parallel i in 0..n { v = load a[n - 1 - i]\n store a[i], v }", 200, 3);
-    assert!(agrees(&case).notices[0].contains("-Dupdraft.races=true"));
-    assert_eq!(case.compile(&SMALL_GPU, &Options { races: true, ..Options::default() }).notices, [""; 0]);
-}
-
-#[test]
-fn loops_that_only_look_dependent_stay_parallel() {
-    for body in [
-        "for parallel i in 0..k { v = load a[i + k]\n store a[i], v }",
-        "for parallel i in 0..n { if i < k { v = load a[i + k]\n store a[i], v } }",
-        "for parallel i in 0..n / 2 { v = load a[2 * i + 1]\n store a[2 * i], v }",
-        "for parallel i in 1..n { if (i & 1) == 1 { v = load a[i - 1]\n store a[i], v } }",
-        "for parallel i in 1..n { v = load a[0]\n store a[i], v }",
-        "for parallel i in 0..n { v = load a[i]\n if v == 3 { store b[0], 1 } }",
-        "for parallel i in 0..128 { if i < (i ^ 4) { v = load a[i ^ 4]\n store a[i], v } }",
-        "for parallel i in 0..9 { for j in 0..i { v = load a[j * 9 + i]\n store a[i * 9 + j], v } }",
-        "for parallel i in 2..9 { for j in 2..9 { store a[i * j], k } }",
-        "for parallel i in 0..n { if i == k { store b[0], i } }",
-        "e = load b[0]\n for parallel i in 0..min(e, n / 200) { for j in 0..3 { v = load a[i + j]\n store a[i + j], v + i + 1 } }",
-    ] {
-        assert_eq!(agrees(&task(body, 200, 100)).notices, [""; 0], "{body}");
-    }
-}
-
-#[test]
 fn a_program_is_right_for_all_arguments_that_it_accepts() {
     let mut reused = 0;
     for body in [

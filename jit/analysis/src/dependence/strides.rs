@@ -1,85 +1,14 @@
-//! Proves that the trips of a loop touch different elements.
+//! Proves from their strides that the iterations of a loop touch different elements, whatever the sizes.
 
-use super::{Footprint, Poly, Variance, accesses};
-use crate::Context;
-use updraft_ir::{AtomicOp, Buffer, Effect, For, Op, Stmt, Type, Value};
+use crate::{Context, Footprint, Poly, Variance, accesses};
+use updraft_ir::{Buffer, For, Stmt, Value};
 
 /// The most pairs of indices that are compared by their subscripts.
 const MAX_PAIRS: usize = 64;
 
 impl Context<'_> {
-    /// Whether a sequential loop could be marked parallel, leaving aside its carried values.
-    pub fn can_run_in_parallel(&mut self, count: &For) -> bool {
-        self.as_int(count.step) == Some(1)
-            && self.ty(count.index) == Type::I32
-            && self.can_reorder(count)
-            && self.is_independent(count)
-    }
-
-    /// Whether the trips of a loop inside a parallel one can run side by side, leaving aside its carried values.
-    pub fn can_overlap_trips(&mut self, count: &For) -> bool {
-        self.can_mix_failures(count) && self.is_independent(count)
-    }
-
-    /// [`Context::can_reorder`] for a loop inside a parallel one, where any of several failed checks may be reported as
-    /// long as the kind of exception is the same.
-    pub fn can_mix_failures(&self, count: &For) -> bool {
-        self.throws_one_kind(count) && self.writes_only_global(count)
-    }
-
-    /// Whether all checks in a loop throw the same class of exception.
-    pub fn throws_one_kind(&self, count: &For) -> bool {
-        let mut thrown = Vec::new();
-        count.body.walk_ops(|op| {
-            if let Effect::Check(site) = op.effect {
-                thrown.push(&self.function.source.sites[site].exception);
-            }
-        });
-        thrown.iter().all(|exception| *exception == thrown[0])
-    }
-
-    fn writes_only_global(&self, count: &For) -> bool {
-        Footprint::of(&count.body.stmts).written.iter().all(|&buffer| self.is_global(buffer))
-    }
-
-    /// Whether nothing but its accesses to global memory ties a loop to its order.
-    ///
-    /// The first exception in Java's order is the one to report, so loops that can throw keep theirs.
-    pub fn can_reorder(&self, count: &For) -> bool {
-        self.writes_only_global(count) && !count.body.any_effect(|effect| matches!(effect, Effect::Check(_)))
-    }
-
-    /// Whether the trips of `count` can run in any order, leaving aside its carried values and its checks.
-    pub fn is_independent(&mut self, count: &For) -> bool {
-        let unordered = |effect: &Effect| {
-            matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_) | Effect::Atomic(..))
-        };
-        let footprint = Footprint::of(&count.body.stmts);
-        let mut written = footprint.buffers().into_iter().filter(|buffer| footprint.written.contains(buffer));
-        !count.body.escapes()
-            && !count.body.any_effect(|effect| !unordered(effect))
-            && self.attempt(|cx| {
-                written.all(|buffer| {
-                    let ops = accesses(&count.body, buffer);
-                    if ops.iter().any(|op| matches!(op.effect, Effect::Atomic(..))) {
-                        cx.updates_commute(&ops, buffer) && footprint.is_alone(&cx.function, buffer)
-                    } else {
-                        cx.trips_are_apart(count, buffer)
-                    }
-                })
-            })
-    }
-
-    /// Whether `ops` are all the same kind of update, whose order the user cannot see or has given up.
-    fn updates_commute(&self, ops: &[&Op], buffer: Buffer) -> bool {
-        let data = &self.function.buffers[buffer];
-        matches!(ops[0].effect, Effect::Atomic(AtomicOp::Combine(_), _))
-            && ops.iter().all(|op| op.effect == ops[0].effect && op.results.is_empty())
-            && (data.reduce || data.element.ty().is_int())
-    }
-
     /// Whether no element of `buffer` that a trip of `count` writes is touched by another.
-    pub fn trips_are_apart(&mut self, count: &For, buffer: Buffer) -> bool {
+    pub(super) fn strides_differ(&mut self, count: &For, buffer: Buffer) -> bool {
         if !Footprint::of(&count.body.stmts).is_alone(&self.function, buffer) {
             return false;
         }

@@ -1,7 +1,6 @@
 //! Takes flat indices apart into rows and columns again, to compare them one subscript at a time.
 
-use super::{Poly, Variance};
-use crate::Context;
+use crate::{Context, Poly, Variance};
 use updraft_ir::Value;
 
 /// A subscript as `stride * counter + rest`, where the rest is the same on every trip.

@@ -1,0 +1,73 @@
+//! Tests a nest before it runs, with an inspector that only computes its indices (Saltz, Mirchandaney and Crowley).
+
+use super::marks::Shadow;
+use super::slice::slice;
+use super::{Flag, Suspect, Test, rising};
+use updraft_analysis::{Context, has_loop, replace_ops};
+use updraft_ir::{Buffer, For, Op, Region, Stmt};
+
+/// An array with more elements than this for each step of the nest's work is mostly left alone.
+const SPARSE: i64 = 4;
+
+/// There is no such test if the indices depend on what the nest writes, or cost about as much as the nest itself.
+pub(super) fn test(cx: &mut Context, nest: &For, own: &[Buffer], suspects: &[Suspect]) -> Option<Test> {
+    let (mut stmts, is_sparse) = (Vec::new(), suspects.iter().any(|suspect| is_sparse(cx, nest, suspect.buffer)));
+    let Some(shadows) = Shadow::all(cx, nest, suspects) else { return ranges_overlap(cx, nest, own, suspects) };
+    let conflict = Flag::new(cx, &mut stmts);
+    let marking = marking(cx, nest, own, &shadows, conflict, is_sparse)?;
+    // Marking an array that is filled anyway costs little more than looking at the indices.
+    let is_worth_trying = is_sparse || nest.body.stmts.iter().any(has_loop);
+    match is_worth_trying.then(|| ranges_overlap(cx, nest, own, suspects)).flatten() {
+        Some(cheap) => stmts.extend(cheap.stmts.into_iter().chain([Stmt::when(cheap.fails, marking)])),
+        None => stmts.extend(marking),
+    }
+    let fails = conflict.is_set(cx, &mut stmts);
+    Some(Test { stmts, fails })
+}
+
+fn ranges_overlap(cx: &mut Context, nest: &For, own: &[Buffer], suspects: &[Suspect]) -> Option<Test> {
+    let mut stmts = Vec::new();
+    let flag = Flag::new(cx, &mut stmts);
+    for suspect in suspects {
+        stmts.extend(rising::test(cx, nest, own, suspect, flag)?);
+    }
+    let fails = flag.is_set(cx, &mut stmts);
+    Some(Test { stmts, fails })
+}
+
+fn is_sparse(cx: &mut Context, nest: &For, buffer: Buffer) -> bool {
+    let work = cx.loop_work(nest);
+    let (work, length) = (cx.peek(work), cx.function.buffers[buffer].length.and_then(|length| cx.peek(length)));
+    work.zip(length).is_none_or(|(work, length)| length > SPARSE * work)
+}
+
+/// Statements that clear the marks, make them, and set `flag` where two iterations meet.
+fn marking(
+    cx: &mut Context,
+    nest: &For,
+    own: &[Buffer],
+    shadows: &[Shadow],
+    flag: Flag,
+    is_sparse: bool,
+) -> Option<Vec<Stmt>> {
+    let sliced = |cx: &mut Context, add: &dyn Fn(&mut Context, &mut Vec<Stmt>, &Shadow, &Op)| {
+        let mut region = Region::new(vec![Stmt::For(nest.clone())]);
+        replace_ops(&mut region, &mut |op, out| {
+            shadows.iter().for_each(|shadow| add(cx, out, shadow, op));
+            false
+        });
+        slice(cx, region.stmts, nest, own, &[])
+    };
+    let clearing = sliced(cx, &|cx, out, shadow, op| out.extend(shadow.unmark(cx, op)))?;
+    // A search for each index is better done once, by the loop itself.
+    let searches = clearing.iter().any(|stmt| stmt.any(&mut |inner| matches!(inner, Stmt::Loop(_))));
+    (!searches || is_sparse).then_some(())?;
+    let mut stmts = if is_sparse { clearing } else { Vec::new() };
+    shadows.iter().filter(|_| !is_sparse).for_each(|shadow| shadow.clear(cx, &mut stmts));
+    stmts.extend(sliced(cx, &|cx, out, shadow, op| {
+        if let Some(meets) = shadow.mark(cx, out, op, nest) {
+            out.push(Stmt::when(meets, vec![flag.set(cx)]));
+        }
+    })?);
+    Some(stmts)
+}

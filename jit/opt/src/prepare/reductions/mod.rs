@@ -1,0 +1,194 @@
+//! Turns the updates `a[k] = a[k] op term` of a loop into atomic ones, which schedules then privatise.
+//!
+//! That is done wherever iterations may meet and the order cannot be seen, or has been given up with `@Reduce`. A long
+//! sequential loop that nothing else ties to its order becomes parallel that way.
+
+mod table;
+mod zeros;
+
+use super::surroundings::is_long;
+use crate::simplify::simplify_region;
+use table::Table;
+use updraft_analysis::{
+    Assignment, Combiner, Context, Dependence, Footprint, Poly, Updates, Variance, has_parallel_loop, identity,
+    narrow_range, store,
+};
+use updraft_ir::{AtomicOp, BinaryOp, Buffer, Effect, Element, For, Op, Region, Space, Stmt, Type, Value};
+
+/// A loop, with what must run before and after it.
+struct Reduced {
+    before: Vec<Stmt>,
+    count: For,
+    after: Vec<Stmt>,
+}
+
+/// Tells whether any loop changed.
+pub(super) fn recognise(cx: &mut Context, region: &mut Region) -> bool {
+    let mut changed = false;
+    for mut stmt in std::mem::take(&mut region.stmts) {
+        let reduced = match &stmt {
+            Stmt::For(count) if count.parallel => Some(reduce(cx, count)),
+            Stmt::For(count) => as_parallel(cx, count),
+            _ => None,
+        };
+        if let Some(Reduced { before, count, after }) = reduced {
+            changed |= !after.is_empty();
+            region.stmts.extend(before.into_iter().chain([Stmt::For(count)]).chain(after));
+        } else {
+            stmt.regions_mut().iter_mut().for_each(|inner| changed |= recognise(cx, inner));
+            region.stmts.push(stmt);
+        }
+    }
+    changed
+}
+
+/// A sequential loop as a parallel one, if it is long and only such updates stand in the way.
+fn as_parallel(cx: &mut Context, count: &For) -> Option<Reduced> {
+    let rounds = |effect: &Effect| effect.writes().is_some_and(|buffer| cx.function.buffers[buffer].reduce);
+    if !count.params.is_empty() || count.body.stmts.iter().any(has_parallel_loop) || count.body.any_effect(rounds) {
+        return None;
+    }
+    let mut reduced = reduce(cx, count);
+    (reduced.count != *count && cx.can_run_in_parallel(&reduced.count) && is_long(cx, count)).then(|| {
+        cx.explain(count.loc, "it only counts, so it may run in parallel");
+        reduced.count.parallel = true;
+        reduced
+    })
+}
+
+fn reduce(cx: &mut Context, count: &For) -> Reduced {
+    let mut reduced = Reduced { before: Vec::new(), count: count.clone(), after: Vec::new() };
+    for buffer in Footprint::of(&count.body.stmts).buffers() {
+        let has = |wanted: Effect| count.body.any_effect(|effect| *effect == wanted);
+        if cx.is_global(buffer)
+            && has(Effect::Load(buffer))
+            && has(Effect::Store(buffer))
+            && let Some(updates) =
+                cx.updates(&reduced.count, buffer).or_else(|| without_rereads(cx, &reduced.count, buffer))
+        {
+            cx.attempt(|cx| convert(cx, &mut reduced, buffer, &updates).is_some());
+        }
+    }
+    reduced
+}
+
+/// The updates of a `@Reduce` result that is loaded several times for one, as in `x > r[0] ? x : r[0]`.
+fn without_rereads(cx: &mut Context, count: &For, buffer: Buffer) -> Option<Updates> {
+    // Simplified by itself, the body would seem to be the only user of a private array.
+    let buffers = Footprint::of(&count.body.stmts).buffers();
+    buffers.iter().all(|&used| cx.function.buffers[used].space != Space::Private).then_some(())?;
+    // The simplifier leaves the accesses to such a result alone.
+    std::mem::take(&mut cx.function.buffers[buffer].reduce).then_some(())?;
+    let mut simpler = count.clone();
+    simplify_region(cx, &mut simpler.body);
+    cx.function.buffers[buffer].reduce = true;
+    cx.updates(&simpler, buffer)
+}
+
+fn convert(cx: &mut Context, reduced: &mut Reduced, buffer: Buffer, updates: &Updates) -> Option<()> {
+    let (count, data, all) = (&reduced.count, cx.function.buffers[buffer].clone(), &updates.assignments);
+    let combiners: Vec<Combiner> = all.iter().map(|it| it.combiner(cx)).collect::<Option<_>>()?;
+    let mut inside = Variance::inside(&Stmt::For(count.clone()));
+    let last = cx.exact(data.length?).offset(-1);
+    let is_fixed =
+        all.iter().all(|it| !inside.varies(cx, it.index) && cx.prove_between(it.index, &Poly::default(), &last));
+    let is_exact = combiners.iter().all(|it| it.update.is_exact(cx) && it.update.op != BinaryOp::Mul);
+    let is_allowed = is_exact || data.reduce && is_fixed;
+    (is_allowed
+        && (is_fixed || may_meet(cx, count, buffer, all))
+        && operations_stay_apart(cx, count, buffer, all, &combiners))
+    .then_some(())?;
+
+    let fixed = is_fixed.then(|| all.iter().map(|it| it.index).collect::<Vec<_>>());
+    if data.element.bytes() < 4 && is_exact {
+        return through_ints(cx, reduced, buffer, updates, &combiners, fixed);
+    }
+    let mut ties = zeros::Ties::new(cx, reduced, buffer, updates, &combiners, fixed)?;
+    reduced.count.body = updates.rewritten(cx, |cx, out, position| {
+        let Combiner { update, .. } = combiners[position];
+        out.push(atomic(update.op, buffer, all[position].index, update.term, &all[position]));
+        ties.iter_mut().for_each(|ties| ties.note(cx, out, position, all[position].index, update.term));
+    });
+    Some(())
+}
+
+/// Whether iterations of the loop, or of one inside it, may update the same element.
+fn may_meet(cx: &mut Context, count: &For, buffer: Buffer, all: &[Assignment]) -> bool {
+    let (mut inside, mut counters) = (Variance::inside(&Stmt::For(count.clone())), vec![count.index]);
+    count.body.walk(&mut |stmt| counters.extend(if let Stmt::For(inner) = stmt { Some(inner.index) } else { None }));
+    let mut is_irregular = |cx: &mut Context, it: &Assignment| {
+        cx.poly(it.index).atoms().any(|atom| inside.varies(cx, atom) && !counters.contains(&atom))
+    };
+    let is_irregular = all.iter().all(|it| is_irregular(cx, it));
+    // A sequential loop with regular indices, such as the middle loop of a product, has better ways to go.
+    if !count.parallel || is_irregular && count.body.stmts.iter().any(has_parallel_loop) {
+        return is_irregular;
+    }
+    matches!(cx.dependence(count, buffer), Dependence::Update(_))
+}
+
+/// Whether updates with different operations never come to one element, as with a count and a maximum side by side.
+fn operations_stay_apart(
+    cx: &mut Context,
+    count: &For,
+    buffer: Buffer,
+    all: &[Assignment],
+    combiners: &[Combiner],
+) -> bool {
+    let kinds = |op: &Op| {
+        let own = all.iter().zip(combiners).filter(|(it, _)| it.index == op.args[0]);
+        own.map(|(_, it)| (it.update.op, it.comparison)).collect::<Vec<_>>()
+    };
+    let differ = |a: &Op, b: &Op| kinds(a).iter().any(|kind| kinds(b).iter().any(|other| other != kind));
+    combiners.iter().all(|it| (it.update.op, it.comparison) == (combiners[0].update.op, combiners[0].comparison))
+        || cx.are_disjoint(count, buffer, differ)
+}
+
+/// Gathers the updates of bytes or shorts in a table of ints, since no device has atomic operations on those.
+fn through_ints(
+    cx: &mut Context,
+    reduced: &mut Reduced,
+    buffer: Buffer,
+    updates: &Updates,
+    combiners: &[Combiner],
+    fixed: Option<Vec<Value>>,
+) -> Option<()> {
+    let (op, element) = (combiners[0].update.op, cx.function.buffers[buffer].element);
+    // An extreme does not commute with cutting off high bits.
+    let [low, high] = <[i128; 2]>::from(narrow_range(element)?).map(Poly::constant);
+    let known = cx.facts.depth();
+    reduced.count.body.walk_ops(|load| {
+        if let Effect::Load(from) = load.effect
+            && let Some((low, high)) = narrow_range(cx.function.buffers[from].element)
+        {
+            cx.learn_range(load.results[0], &Poly::constant(low), &Poly::constant(high));
+        }
+    });
+    let fits = !matches!(op, BinaryOp::Min | BinaryOp::Max)
+        || combiners.iter().all(|it| cx.prove_between(it.update.term, &low, &high));
+    cx.facts.truncate(known);
+    (fits && combiners.iter().all(|it| it.update.op == op)).then_some(())?;
+
+    let (table, neutral) = (Table::new(cx, buffer, Element::I32, fixed)?, identity(cx, op, Type::I32));
+    table.each(cx, &mut reduced.before, |_, out, _, place| out.push(store(table.buffer, place, neutral)));
+    reduced.count.body = updates.rewritten(cx, |cx, out, position| {
+        let assignment = &updates.assignments[position];
+        out.push(atomic(
+            op,
+            table.buffer,
+            table.place(cx, assignment.index),
+            combiners[position].update.term,
+            assignment,
+        ));
+    });
+    table.each(cx, &mut reduced.after, |cx, out, index, place| {
+        let total = cx.load(out, table.buffer, place);
+        cx.update(out, buffer, index, op, total);
+    });
+    Some(())
+}
+
+fn atomic(op: BinaryOp, buffer: Buffer, index: Value, term: Value, origin: &Assignment) -> Stmt {
+    let (effect, args) = (Effect::Atomic(AtomicOp::Combine(op), buffer), [index, term][..].into());
+    Stmt::Op(Op { effect, args, results: Default::default(), loc: origin.loc })
+}
