@@ -66,7 +66,7 @@ pub struct PathData {
 /// A kernel refers to a member by its position, and finds its fields in [`Column`]s.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Collection {
-    /// The array.
+    /// The array, or with [`Step::Itself`] the object.
     pub array: Path,
     /// The way on from its elements.
     pub steps: Vec<Step>,
@@ -79,6 +79,42 @@ pub enum Step {
     Field(FieldRef),
     /// Joins the members that are arrays of objects. An array that occurs twice is taken once.
     Flatten,
+    /// Only as the first step: starts from one object, and not from an array's elements.
+    Itself,
+    /// Appends all else that the members lead to through these fields, and through the arrays that those hold.
+    Reach(Vec<FieldRef>),
+}
+
+impl Step {
+    /// The fields that it follows.
+    pub fn fields(&self) -> &[FieldRef] {
+        match self {
+            Step::Field(field) => std::slice::from_ref(field),
+            Step::Reach(fields) => fields,
+            Step::Flatten | Step::Itself => &[],
+        }
+    }
+}
+
+/// The places in one object among which tasks exchange references.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Places {
+    /// All of its fields of one type that are not final.
+    Fields(Vec<FieldRef>),
+    /// All of its elements, of which there are this many.
+    Elements(u32),
+}
+
+impl Places {
+    /// How many there are.
+    pub fn count(&self) -> usize {
+        if let &Places::Elements(count) = self { count as usize } else { self.fields().len() }
+    }
+
+    /// Those that are fields.
+    pub fn fields(&self) -> &[FieldRef] {
+        if let Places::Fields(fields) = self { fields } else { &[] }
+    }
 }
 
 /// What a kernel knows of a member of a [`Collection`] beside its columns.
@@ -103,6 +139,10 @@ pub enum Column {
     Tag(Vec<Kind>),
     /// The first position at which each member occurs. A field that is written lives at that position.
     First,
+    /// Where each member is in the collection that only this many of the steps make.
+    Position(usize),
+    /// The identity hash of what each of the only member's places holds.
+    Identities(Places),
     /// Where each row starts once the rows are joined, as by [`Step::Flatten`].
     Offsets(Option<Primitive>),
     /// The length of each row.
@@ -129,6 +169,8 @@ pub struct Layout {
     pub class: ClassId,
     /// What an instance of it may be.
     pub variants: Vec<Variant>,
+    /// Whether it may also be of a subclass, which kernels cannot load.
+    pub is_open: bool,
 }
 
 /// One form of a [`Layout`].
@@ -141,6 +183,9 @@ pub enum Variant {
 }
 
 impl Layout {
+    /// The first word of an object that is of no variant.
+    pub const FOREIGN: u32 = u32::MAX;
+
     /// The number of words, which the longest variant decides.
     pub fn words(&self) -> usize {
         let words = |variant: &Variant| match variant {
@@ -163,6 +208,8 @@ pub enum ScalarSource {
     Field(Option<Path>, FieldRef),
     /// The length of an array.
     Length(Path),
+    /// The identity hash of an object.
+    Identity(Path),
     /// The number of members.
     Members(Collection),
     /// The length of the first member, given a [`Fact::Rectangular`].
@@ -180,6 +227,8 @@ pub enum BufferSource {
     Field(Path, FieldRef),
     /// The references in one object or array that tasks store into.
     Stored(Path, Stored),
+    /// The references that tasks exchange in one object, as a [`Column::Identities`].
+    Exchanged(Path, Places),
     /// An array that is packed from many objects.
     Column(Collection, Column),
 }
@@ -195,6 +244,8 @@ pub enum Fact {
     OtherText(Path, String),
     /// The `Class` object stands for this class.
     Class(Path, ClassId),
+    /// Java 2D, whose tracker of an image this is, has been told that pixels change behind its back.
+    Untracked(Path),
     /// The class has not been initialised.
     Uninitialised(ClassId),
     /// The paths lead to different objects.
@@ -237,6 +288,8 @@ pub struct Bindings {
     pub is_fixed: bool,
     /// Whether [`crate::Options::group_size`] was consulted.
     pub uses_group_size: bool,
+    /// Whether [`crate::Options::follows_exchanges`] was consulted.
+    pub has_exchanges: bool,
     /// The fields that the task writes.
     pub written_fields: BTreeSet<FieldName>,
     /// The fields that it takes to keep their values while it runs.

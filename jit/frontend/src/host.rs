@@ -149,4 +149,7 @@ pub trait Host {
 
     /// The memory of a direct buffer or a native segment as an off-heap array, unless it is misaligned or too long.
     fn view(&mut self, memory: ObjectId, primitive: Primitive) -> Result<Option<ObjectId>, HostError>;
+
+    /// What `System.identityHashCode` gives.
+    fn identity(&mut self, object: ObjectId) -> Result<i32, HostError>;
 }

@@ -36,6 +36,8 @@ pub struct Options {
     pub group_size: Option<[u32; 3]>,
     /// Whether short arrays of objects are bound element by element, and not packed, since they share objects.
     pub bind_elements: bool,
+    /// Whether an earlier task of the same execution may have exchanged references, so that the host's are out of date.
+    pub follows_exchanges: bool,
 }
 
 impl Default for Options {
@@ -46,6 +48,7 @@ impl Default for Options {
             recursion_depth: limits::DEFAULT_RECURSION_DEPTH,
             group_size: None,
             bind_elements: false,
+            follows_exchanges: false,
         }
     }
 }

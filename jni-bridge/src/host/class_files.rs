@@ -41,8 +41,8 @@ pub fn class_file(env: &mut Env<'_>, class: &JClass<'_>, name: &Name) -> Result<
             return Err(unavailable(cause, advice));
         }
         Found::Missing => {
-            let cause = format!("the loader of {} does not give out its class file", dotted(name));
-            let advice = "Load the class from a jar or a folder, or have its loader serve it as a resource.";
+            let cause = format!("neither the loader of {} nor the JVM gives out its class file", dotted(name));
+            let advice = "Define it as an ordinary class, not a hidden one, or have its loader serve it as a resource.";
             return Err(unavailable(cause, advice));
         }
     };

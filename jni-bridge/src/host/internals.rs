@@ -1,6 +1,6 @@
 //! What only the JDK's closed classes can tell or do. JNI may call what a module does not export.
 
-use super::Result;
+use super::{Result, links};
 use crate::java::{call_back, text};
 use jni::objects::{JClass, JObject, JValue};
 use jni::{Env, jni_sig, jni_str};
@@ -50,4 +50,28 @@ pub fn field_offset(env: &mut Env<'_>, class: &JClass<'_>, name: &str) -> Result
 pub fn view<'local>(env: &mut Env<'local>, memory: &JObject<'_>, primitive: Primitive) -> Result<JObject<'local>> {
     let arguments = [JValue::Object(memory), JValue::Char(primitive.descriptor().as_bytes()[0].into())];
     call_back(env, jni_str!("view"), jni_sig!("(Ljava/lang/Object;C)Ljava/lang/Object;"), &arguments)?.l()
+}
+
+/// Stores the second of `bits` in a field of four or eight bytes if it has the first, and gives what it had.
+pub fn compare_exchange(
+    env: &mut Env<'_>,
+    holder: &JObject<'_>,
+    offset: i64,
+    is_wide: bool,
+    bits: [u64; 2],
+) -> Result<u64> {
+    let (name, signature, primitive) = match is_wide {
+        true => (jni_str!("compareAndExchangeLong"), jni_sig!("(Ljava/lang/Object;JJJ)J"), Primitive::Long),
+        false => (jni_str!("compareAndExchangeInt"), jni_sig!("(Ljava/lang/Object;JII)I"), Primitive::Int),
+    };
+    let ([expected, new], access) = (bits.map(|bits| links::primitive_value(primitive, bits)), the_unsafe(env)?);
+    let found =
+        env.call_method(&access, name, signature, &[JValue::Object(holder), JValue::Long(offset), expected, new]);
+    env.delete_local_ref(access);
+    Ok(links::scalar(&found?)?.bits())
+}
+
+/// Tells Java 2D to keep no copies of an image, as it does itself when it gives out the pixels.
+pub fn stop_tracking(env: &mut Env<'_>, tracker: &JObject<'_>) -> Result<()> {
+    env.call_method(tracker, jni_str!("setUntrackable"), jni_sig!("()V"), &[])?.v()
 }

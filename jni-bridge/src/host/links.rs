@@ -88,9 +88,7 @@ impl Links {
     }
 
     pub fn link_steps(&mut self, env: &mut Env<'_>, steps: &[Step]) -> Result<()> {
-        steps
-            .iter()
-            .try_for_each(|step| if let Step::Field(it) = step { self.link_field(env, it, false) } else { Ok(()) })
+        steps.iter().flat_map(Step::fields).try_for_each(|field| self.link_field(env, field, false))
     }
 
     pub fn link_source(&mut self, env: &mut Env<'_>, source: &BufferSource) -> Result<()> {
@@ -99,6 +97,9 @@ impl Links {
         }
         match source {
             BufferSource::Field(_, it) | BufferSource::Column(_, Column::Field(it)) => self.link_field(env, it, false),
+            BufferSource::Exchanged(_, places) => {
+                places.fields().iter().try_for_each(|field| self.link_field(env, field, false))
+            }
             BufferSource::Stored(_, stored) | BufferSource::Column(_, Column::Stored(stored)) => {
                 stored.field.iter().try_for_each(|field| self.link_field(env, field, false))?;
                 self.link_layout(env, &stored.layout)
@@ -119,6 +120,19 @@ impl Links {
 
     pub fn field(&self, field: &FieldRef) -> Field {
         self.fields[field]
+    }
+
+    /// An instance field as a `java.lang.reflect.Field` that makes no access checks.
+    pub fn reflected<'local>(&self, env: &mut Env<'local>, field: &FieldRef) -> Result<JObject<'local>> {
+        let (class, raw) = (self.class(env, field.class)?, env.get_raw());
+        // SAFETY: the environment is this thread's, and the id is of an instance field of this class.
+        let reflected =
+            unsafe { ((**raw).v1_2.ToReflectedField)(raw, class.as_raw(), self.field(field).id.into_raw(), false) };
+        // SAFETY: that is a new local reference, or null, which the next call refuses.
+        let reflected = unsafe { JObject::from_raw(env, reflected) };
+        env.set_field(&reflected, jni_str!("override"), jni_sig!("Z"), JValue::Bool(true))?;
+        env.delete_local_ref(class);
+        Ok(reflected)
     }
 
     /// Reads a field of `holder`, or with no holder a static field.

@@ -1,14 +1,19 @@
 //! Walks the objects of a [`updraft_frontend::Collection`].
+//!
+//! A call into the JVM costs as much as Java takes for dozens of objects, so `Survey` and `Columns` do the long walks.
 
 use super::Result;
-use super::links::{Hasher, Links, array_length};
-use crate::java::text;
-use jni::objects::{JClass, JObject, JObjectArray};
-use jni::strings::JNIString;
+use super::links::{self, Links, array_length};
+use crate::java::{new_longs, numbers, text};
+use jni::objects::{JClass, JIntArray, JLongArray, JObject, JObjectArray, JValue, JValueOwned};
+use jni::signature::MethodSignature;
+use jni::strings::{JNIStr, JNIString};
 use jni::{Env, jni_sig, jni_str};
-use rustc_hash::FxHashMap;
 use updraft_frontend::class::Primitive;
 use updraft_frontend::{ClassId, FieldRef, Kind, Step, limits};
+
+/// For fewer members than this, setting up reflection costs more than it saves.
+const MANY: usize = 1024;
 
 /// The members of a collection, in an array of our own, so that other threads cannot change them under us.
 pub struct Members<'local> {
@@ -17,50 +22,42 @@ pub struct Members<'local> {
 }
 
 /// The members that are arrays of one type, laid end to end. A row that occurs twice is taken once.
-pub struct Rows {
-    /// Where each member starts. One that is not a row has no length.
-    pub offsets: Vec<u32>,
-    pub lengths: Vec<u32>,
-    /// The members at which the rows first occur.
-    pub distinct: Vec<usize>,
+pub struct Rows<'local> {
+    record: JObject<'local>,
     pub total: usize,
+    pub longest: u32,
+    /// The length of every row, if there are some and each member is a row of its own.
+    pub width: Option<u32>,
 }
 
 /// The kinds of the members.
-pub struct Census<'local> {
-    /// The first member of each kind.
-    examples: Vec<Example<'local>>,
-    /// The kind of each member.
-    pub tags: Vec<u32>,
-}
-
-struct Example<'local> {
-    object: JObject<'local>,
-    /// The class of an object that is neither null nor an enum's constant, each of which is a kind of its own.
-    class: Option<JClass<'local>>,
-}
-
-/// Finds where an object first occurs among some members.
-pub struct Index<'m, 'local> {
-    members: &'m Members<'local>,
-    hasher: Hasher<'local>,
-    by_hash: FxHashMap<(i32, u32), u32>,
-}
+pub struct Census<'local>(JObject<'local>);
 
 impl<'local> Members<'local> {
-    pub fn of(env: &mut Env<'local>, links: &Links, array: &JObject<'_>, steps: &[Step]) -> Result<Members<'local>> {
-        env.ensure_local_capacity(steps.len() + 16)?;
-        let array = env.call_method(array, jni_str!("clone"), jni_sig!("()Ljava/lang/Object;"), &[])?.l()?;
-        let array = env.cast_local::<JObjectArray>(array)?;
-        let mut members = Members { count: array.len(env)?, array };
+    pub fn of(env: &mut Env<'local>, links: &Links, root: &JObject<'_>, steps: &[Step]) -> Result<Members<'local>> {
+        env.ensure_local_capacity(8 * steps.len() + 16)?;
+        let mut members = if steps.first() == Some(&Step::Itself) {
+            Members::one(env, root)?
+        } else {
+            let survey = survey(env, root)?;
+            let copy = env.get_field(&survey, jni_str!("members"), jni_sig!("[Ljava/lang/Object;"))?.l()?;
+            Members::from_array(env, copy)?
+        };
         for step in steps {
             let next = match step {
+                Step::Itself => continue,
                 Step::Field(field) => members.fields(env, links, field)?,
-                Step::Flatten => members.flattened(env)?,
+                Step::Flatten => members.joined(env, None)?,
+                Step::Reach(fields) => members.closure(env, links, fields)?,
             };
-            env.delete_local_ref(std::mem::replace(&mut members, next).array);
+            members = Members::from_array(env, next)?;
         }
         Ok(members)
+    }
+
+    /// A collection of one object.
+    pub fn one(env: &mut Env<'local>, object: &JObject<'_>) -> Result<Members<'local>> {
+        Ok(Members { array: JObjectArray::<JObject>::new(env, 1, object)?, count: 1 })
     }
 
     /// The members in an array that [`Members::into_array`] gave.
@@ -71,15 +68,6 @@ impl<'local> Members<'local> {
 
     pub fn into_array(self) -> JObject<'local> {
         self.array.into()
-    }
-
-    /// A collection of one object.
-    pub fn one(env: &mut Env<'local>, object: &JObject<'_>) -> Result<Members<'local>> {
-        Ok(Members { array: JObjectArray::<JObject>::new(env, 1, object)?, count: 1 })
-    }
-
-    fn empty(env: &mut Env<'local>, count: usize) -> Result<Members<'local>> {
-        Ok(Members { array: JObjectArray::<JObject>::new(env, count, JObject::null())?, count })
     }
 
     /// Lends the member at `position` to `work`.
@@ -95,17 +83,7 @@ impl<'local> Members<'local> {
         result
     }
 
-    /// Visits the members that are instances of `class`, with their positions.
-    pub fn instances<'env>(
-        &self,
-        env: &mut Env<'env>,
-        class: &JClass<'_>,
-        visit: impl FnMut(&mut Env<'env>, usize, &JObject<'env>) -> Result<()>,
-    ) -> Result<()> {
-        self.instances_in(env, 0..self.count, class, visit)
-    }
-
-    /// [`Self::instances`] in a given order.
+    /// Visits the members at some positions that are instances of `class`.
     pub fn instances_in<'env>(
         &self,
         env: &mut Env<'env>,
@@ -121,51 +99,137 @@ impl<'local> Members<'local> {
         })
     }
 
-    fn fields(&self, env: &mut Env<'local>, links: &Links, field: &FieldRef) -> Result<Members<'local>> {
-        let (fields, class, field) =
-            (Members::empty(env, self.count)?, links.class(env, field.class)?, links.field(field));
-        self.instances(env, &class, |env, position, member| {
+    /// Calls a method of the members' `Survey`.
+    fn ask<'env>(
+        &self,
+        env: &mut Env<'env>,
+        name: &JNIStr,
+        signature: MethodSignature<'_, '_>,
+        arguments: &[JValue<'_>],
+    ) -> Result<JValueOwned<'env>> {
+        let survey = survey(env, &self.array)?;
+        let answer = env.call_method(&survey, name, signature, arguments);
+        env.delete_local_ref(survey);
+        answer
+    }
+
+    /// Calls a method of `Columns` on the members.
+    fn walk<'env>(
+        &self,
+        env: &mut Env<'env>,
+        name: &JNIStr,
+        signature: MethodSignature<'_, '_>,
+        others: &[&JObject<'_>],
+    ) -> Result<JValueOwned<'env>> {
+        let class = env.find_class(jni_str!("dev/updraft/bridge/Columns"))?;
+        let arguments: Vec<_> =
+            [JValue::Object(&self.array)].into_iter().chain(others.iter().map(|&it| JValue::Object(it))).collect();
+        env.call_static_method(&class, name, signature, &arguments)
+    }
+
+    fn fields(&self, env: &mut Env<'local>, links: &Links, field: &FieldRef) -> Result<JObject<'local>> {
+        if self.count >= MANY {
+            let (field, signature) = (
+                links.reflected(env, field)?,
+                jni_sig!("([Ljava/lang/Object;Ljava/lang/reflect/Field;)[Ljava/lang/Object;"),
+            );
+            return self.walk(env, jni_str!("references"), signature, &[&field])?.l();
+        }
+        let (class, field) = (links.class(env, field.class)?, links.field(field));
+        let values = JObjectArray::<JObject>::new(env, self.count, JObject::null())?;
+        self.instances_in(env, 0..self.count, &class, |env, position, member| {
             // SAFETY: the member is an instance of the field's class.
             let value = unsafe { field.get(env, member) }?.l()?;
-            fields.array.set_element(env, position, &value)?;
+            values.set_element(env, position, &value)?;
             env.delete_local_ref(value);
             Ok(())
         })?;
-        Ok(fields)
+        Ok(values.into())
     }
 
-    fn flattened(&self, env: &mut Env<'local>) -> Result<Members<'local>> {
-        let rows = self.rows(env, None)?;
-        let flat = Members::empty(env, rows.total)?;
-        for &position in &rows.distinct {
-            let row = self.array.get_element(env, position)?;
-            let row = Members { array: env.cast_local::<JObjectArray>(row)?, count: rows.lengths[position] as usize };
-            let start = rows.offsets[position] as usize;
-            (0..row.count).try_for_each(|k| row.with(env, k, |env, it| flat.array.set_element(env, start + k, it)))?;
-            env.delete_local_ref(row.array);
+    /// The bits of each member's primitive field, or zero if it has no such field.
+    pub fn bits(&self, env: &mut Env<'_>, links: &Links, field: &FieldRef) -> Result<Vec<i64>> {
+        if self.count >= MANY {
+            let (field, signature) =
+                (links.reflected(env, field)?, jni_sig!("([Ljava/lang/Object;Ljava/lang/reflect/Field;)[J"));
+            let bits = self.walk(env, jni_str!("bits"), signature, &[&field])?.l()?;
+            return numbers(env, &env.cast_local::<JLongArray>(bits)?);
         }
-        Ok(flat)
+        let (class, field, mut bits) = (links.class(env, field.class)?, links.field(field), vec![0; self.count]);
+        self.instances_in(env, 0..self.count, &class, |env, position, member| {
+            // SAFETY: the member is an instance of the field's class.
+            bits[position] = links::scalar(&unsafe { field.get(env, member) }?)?.bits() as i64;
+            Ok(())
+        })?;
+        Ok(bits)
+    }
+
+    /// Gives the primitive field of the members at some positions new bits, in order.
+    pub fn set_bits(
+        &self,
+        env: &mut Env<'_>,
+        links: &Links,
+        field: &FieldRef,
+        changes: impl Iterator<Item = (usize, u64)>,
+    ) -> Result<()> {
+        let (positions, bits): (Vec<_>, Vec<_>) =
+            changes.map(|(position, bits)| (position as i64, bits as i64)).unzip();
+        if positions.len() >= MANY {
+            let arguments = [links.reflected(env, field)?, new_longs(env, &positions)?, new_longs(env, &bits)?];
+            let signature = jni_sig!("([Ljava/lang/Object;Ljava/lang/reflect/Field;[J[J)V");
+            return self.walk(env, jni_str!("setBits"), signature, &arguments.each_ref())?.v();
+        }
+        let primitive = Primitive::of(&field.descriptor).expect("a column is of a primitive field");
+        let (class, field) = (links.class(env, field.class)?, links.field(field));
+        positions.into_iter().zip(bits).try_for_each(|(position, bits)| {
+            self.instances_in(env, std::iter::once(position as usize), &class, |env, _, member| {
+                // SAFETY: the member is an instance of the field's class, and `primitive` is from the field's descriptor.
+                unsafe { field.set(env, member, links::primitive_value(primitive, bits as u64)) }
+            })
+        })
+    }
+
+    fn closure(&self, env: &mut Env<'local>, links: &Links, fields: &[FieldRef]) -> Result<JObject<'local>> {
+        let class = env.find_class(jni_str!("java/lang/reflect/Field"))?;
+        let reflected = env.new_object_array(fields.len() as i32, &class, JObject::null())?;
+        for (position, field) in fields.iter().enumerate() {
+            let field = links.reflected(env, field)?;
+            reflected.set_element(env, position, &field)?;
+            env.delete_local_ref(field);
+        }
+        let signature = jni_sig!("([Ljava/lang/Object;[Ljava/lang/reflect/Field;)[Ljava/lang/Object;");
+        self.walk(env, jni_str!("closure"), signature, &[&reflected])?.l()
     }
 
     /// The members that are arrays of `primitive`, or with none of objects.
-    pub fn rows(&self, env: &mut Env<'local>, primitive: Option<Primitive>) -> Result<Rows> {
-        let class = env
-            .find_class(JNIString::new(format!("[{}", primitive.map_or("Ljava/lang/Object;", |it| it.descriptor()))))?;
-        let firsts = self.first_positions(env)?;
-        let mut rows =
-            Rows { offsets: vec![0; self.count], lengths: vec![0; self.count], distinct: Vec::new(), total: 0 };
-        self.instances(env, &class, |env, position, row| {
-            let (first, length) = (firsts[position] as usize, array_length(env, row)?);
-            rows.lengths[position] = length as u32;
-            rows.offsets[position] = if first == position { rows.total as u32 } else { rows.offsets[first] };
-            if first == position {
-                rows.distinct.push(position);
-                rows.total += length;
-            }
-            Ok(())
-        })?;
-        indexable(env, rows.total)?;
-        Ok(rows)
+    pub fn rows<'env>(&self, env: &mut Env<'env>, primitive: Option<Primitive>) -> Result<Rows<'env>> {
+        let (class, signature) =
+            (row_class(env, primitive)?, jni_sig!("(Ljava/lang/Class;)Ldev/updraft/bridge/Survey$Rows;"));
+        let record = self.ask(env, jni_str!("rows"), signature, &[JValue::Object(&class)])?.l()?;
+        let total = env.get_field(&record, jni_str!("total"), jni_sig!("J"))?.j()? as usize;
+        let longest = env.get_field(&record, jni_str!("longest"), jni_sig!("I"))?.i()? as u32;
+        let width = env.get_field(&record, jni_str!("isRectangular"), jni_sig!("Z"))?.z()?.then_some(longest);
+        Ok(Rows { record, total: indexable(env, total)?, longest, width })
+    }
+
+    /// The elements of those rows, in one new array.
+    pub fn joined<'env>(&self, env: &mut Env<'env>, primitive: Option<Primitive>) -> Result<JObject<'env>> {
+        self.rows(env, primitive)?;
+        let class = row_class(env, primitive)?;
+        self.ask(env, jni_str!("join"), jni_sig!("(Ljava/lang/Class;)Ljava/lang/Object;"), &[JValue::Object(&class)])?
+            .l()
+    }
+
+    /// The reverse of [`Self::joined`], for the elements whose marks are not zero.
+    pub fn split(&self, env: &mut Env<'_>, joined: &JObject<'_>, is_changed: &[u8]) -> Result<()> {
+        let marks = env.byte_array_from_slice(is_changed)?;
+        self.ask(
+            env,
+            jni_str!("split"),
+            jni_sig!("(Ljava/lang/Object;[B)V"),
+            &[JValue::Object(joined), JValue::Object(&marks)],
+        )?
+        .v()
     }
 
     /// The length of the first member, or zero if it is not an array.
@@ -176,101 +240,78 @@ impl<'local> Members<'local> {
         if is_array { array_length(env, &first) } else { Ok(0) }
     }
 
-    /// An index of the members, and the first position of each. Null counts as a new object each time.
-    pub fn index(&self, env: &mut Env<'local>) -> Result<(Index<'_, 'local>, Vec<u32>)> {
-        let mut index = Index { members: self, hasher: Hasher::new(env)?, by_hash: FxHashMap::default() };
-        let mut firsts = Vec::with_capacity(self.count);
-        for position in 0..self.count as u32 {
-            let found = self.with(env, position as usize, |env, member| index.find(env, member))?;
-            firsts.push(found.unwrap_or_else(|vacancy| {
-                index.by_hash.extend(vacancy.map(|key| (key, position)));
-                position
-            }));
-        }
-        Ok((index, firsts))
+    /// The first position of each member. Null counts as a new object each time.
+    pub fn first_positions(&self, env: &mut Env<'_>) -> Result<Vec<i32>> {
+        self.ask(env, jni_str!("firstPositions"), jni_sig!("()[I"), &[]).and_then(|it| ints(env, it))
     }
 
-    pub fn first_positions(&self, env: &mut Env<'local>) -> Result<Vec<u32>> {
-        Ok(self.index(env)?.1)
+    pub fn has_duplicates(&self, env: &mut Env<'_>) -> Result<bool> {
+        self.ask(env, jni_str!("hasDuplicates"), jni_sig!("()Z"), &[])?.z()
     }
 
-    pub fn has_duplicates(&self, env: &mut Env<'local>) -> Result<bool> {
-        Ok((0..).zip(self.first_positions(env)?).any(|(position, first)| position != first))
-    }
-
-    /// Sorts the members into kinds. It gives up once there are more than a kernel could tell apart.
-    pub fn census(&self, env: &mut Env<'local>) -> Result<Census<'local>> {
-        let enums = env.find_class(jni_str!("java/lang/Enum"))?;
-        let mut census = Census { examples: Vec::new(), tags: Vec::with_capacity(self.count) };
-        while census.tags.len() < self.count && census.examples.len() <= limits::ALTERNATIVES {
-            let object = self.array.get_element(env, census.tags.len())?;
-            let class = (!object.is_null()).then(|| env.get_object_class(&object)).transpose()?;
-            let tag = census.find(env, &object, class.as_ref())?;
-            census.tags.push(tag as u32);
-            if tag < census.examples.len() {
-                class.into_iter().map(JObject::from).chain([object]).for_each(|local| env.delete_local_ref(local));
-            } else {
-                env.ensure_local_capacity(16)?;
-                let is_constant = env.is_instance_of(&object, &enums)?;
-                census.examples.push(Example { object, class: class.filter(|_| !is_constant) });
-            }
-        }
-        Ok(census)
-    }
-}
-
-impl Rows {
-    pub fn longest(&self) -> u32 {
-        self.lengths.iter().copied().max().unwrap_or(0)
-    }
-
-    /// The length of every row, if there are some and each member is a row of its own.
-    pub fn width(&self) -> Option<u32> {
-        let is_regular =
-            |&width: &u32| self.distinct.len() == self.lengths.len() && self.lengths.iter().all(|&it| it == width);
-        self.lengths.first().copied().filter(is_regular)
-    }
-}
-
-impl Index<'_, '_> {
-    /// The first position of `object`, or else the key under which it would be entered, unless it is null.
-    fn find(&self, env: &mut Env<'_>, object: &JObject<'_>) -> Result<Result<u32, Option<(i32, u32)>>> {
-        if object.is_null() {
-            return Ok(Err(None));
-        }
-        let mut key = (self.hasher.hash(env, object)?, 0);
-        while let Some(&position) = self.by_hash.get(&key) {
-            if self.members.with(env, position as usize, |env, member| env.is_same_object(member, object))? {
-                return Ok(Ok(position));
-            }
-            key.1 += 1;
-        }
-        Ok(Err(Some(key)))
-    }
-
-    pub fn contains(&self, env: &mut Env<'_>, object: &JObject<'_>) -> Result<bool> {
-        Ok(self.find(env, object)?.is_ok())
+    /// The first position of each of `others`, or -1 for one that is no member.
+    pub fn positions_of(&self, env: &mut Env<'_>, others: &Members<'_>) -> Result<Vec<i32>> {
+        let signature = jni_sig!("([Ljava/lang/Object;)[I");
+        self.ask(env, jni_str!("positionsOf"), signature, &[JValue::Object(&others.array)]).and_then(|it| ints(env, it))
     }
 
     pub fn contains_any(&self, env: &mut Env<'_>, others: &Members<'_>) -> Result<bool> {
-        let mut found = (0..others.count).map(|position| others.with(env, position, |env, it| self.contains(env, it)));
-        found.find(|found| !matches!(found, Ok(false))).unwrap_or(Ok(false))
+        Ok(self.positions_of(env, others)?.into_iter().any(|position| position >= 0))
+    }
+
+    pub fn contains(&self, env: &mut Env<'_>, object: &JObject<'_>) -> Result<bool> {
+        env.with_local_frame(8, |env| Members::one(env, object).and_then(|one| self.contains_any(env, &one)))
+    }
+
+    /// Sorts the members into kinds. It gives up once there are more than a kernel could tell apart.
+    pub fn census<'env>(&self, env: &mut Env<'env>) -> Result<Census<'env>> {
+        let (signature, limit) =
+            (jni_sig!("(I)Ldev/updraft/bridge/Survey$Census;"), JValue::Int(limits::ALTERNATIVES as i32));
+        self.ask(env, jni_str!("census"), signature, &[limit])?.l().map(Census)
+    }
+}
+
+fn survey<'local>(env: &mut Env<'local>, array: &JObject<'_>) -> Result<JObject<'local>> {
+    let class = env.find_class(jni_str!("dev/updraft/bridge/Survey"))?;
+    let signature = jni_sig!("([Ljava/lang/Object;)Ldev/updraft/bridge/Survey;");
+    let survey = env.call_static_method(&class, jni_str!("of"), signature, &[JValue::Object(array)]);
+    env.delete_local_ref(class);
+    survey?.l()
+}
+
+fn row_class<'local>(env: &mut Env<'local>, primitive: Option<Primitive>) -> Result<JClass<'local>> {
+    env.find_class(JNIString::new(format!("[{}", primitive.map_or("Ljava/lang/Object;", |it| it.descriptor()))))
+}
+
+fn ints(env: &mut Env<'_>, array: JValueOwned<'_>) -> Result<Vec<i32>> {
+    numbers(env, &*env.as_cast::<JIntArray>(&array.l()?)?)
+}
+
+impl Rows<'_> {
+    /// Where each member starts.
+    pub fn offsets(&self, env: &mut Env<'_>) -> Result<Vec<i32>> {
+        env.get_field(&self.record, jni_str!("offsets"), jni_sig!("[I")).and_then(|it| ints(env, it))
+    }
+
+    /// The length of each member. One that is not a row has none.
+    pub fn lengths(&self, env: &mut Env<'_>) -> Result<Vec<i32>> {
+        env.get_field(&self.record, jni_str!("lengths"), jni_sig!("[I")).and_then(|it| ints(env, it))
+    }
+
+    /// The position at which each row first occurs, and the elements that it has once the rows are joined.
+    pub fn spans(&self, env: &mut Env<'_>) -> Result<Vec<(usize, std::ops::Range<usize>)>> {
+        let (offsets, lengths) = (self.offsets(env)?, self.lengths(env)?);
+        let distinct =
+            env.get_field(&self.record, jni_str!("distinct"), jni_sig!("[I")).and_then(|it| ints(env, it))?;
+        let span = |row: usize| (row, offsets[row] as usize..(offsets[row] + lengths[row]) as usize);
+        Ok(distinct.into_iter().map(|row| span(row as usize)).collect())
     }
 }
 
 impl Census<'_> {
-    /// The tag of `object`, which is one past the last if it is of a new kind.
-    fn find(&self, env: &Env<'_>, object: &JObject<'_>, class: Option<&JClass<'_>>) -> Result<usize> {
-        for (tag, example) in self.examples.iter().enumerate() {
-            let is_alike = match (&example.class, class) {
-                (Some(known), Some(class)) => env.is_same_object(known, class)?,
-                _ => env.is_same_object(&example.object, object)?,
-            };
-            if is_alike {
-                return Ok(tag);
-            }
-        }
-        Ok(self.examples.len())
+    /// The kind of each member.
+    pub fn tags(&self, env: &mut Env<'_>) -> Result<Vec<i32>> {
+        env.get_field(&self.0, jni_str!("tags"), jni_sig!("[I")).and_then(|it| ints(env, it))
     }
 
     /// The kinds, in the order of their tags, unless `id_of` does not know one of their classes.
@@ -279,18 +320,23 @@ impl Census<'_> {
         env: &mut Env<'_>,
         mut id_of: impl FnMut(&mut Env<'_>, &JClass<'_>) -> Result<Option<ClassId>>,
     ) -> Result<Option<Vec<Kind>>> {
-        let kinds = self.examples.iter().map(|Example { object, class }| {
-            env.with_local_frame(8, |env| match class {
-                Some(class) => Ok(id_of(env, class)?.map(Kind::Instance)),
-                None if object.is_null() => Ok(Some(Kind::Null)),
-                None => {
-                    let class = env
-                        .call_method(object, jni_str!("getDeclaringClass"), jni_sig!("()Ljava/lang/Class;"), &[])?
-                        .l()?;
-                    let name = env.call_method(object, jni_str!("name"), jni_sig!("()Ljava/lang/String;"), &[])?.l()?;
-                    let (class, name) = (env.cast_local::<JClass>(class)?, text(env, &name)?);
-                    Ok(id_of(env, &class)?.map(|class| Kind::Constant(class, name.into())))
+        let examples = env.get_field(&self.0, jni_str!("examples"), jni_sig!("[Ljava/lang/Object;"))?.l()?;
+        let (examples, enums) = (Members::from_array(env, examples)?, env.find_class(jni_str!("java/lang/Enum"))?);
+        let kinds = (0..examples.count).map(|tag| {
+            env.with_local_frame(8, |env| {
+                let object = examples.array.get_element(env, tag)?;
+                if object.is_null() {
+                    return Ok(Some(Kind::Null));
+                } else if !env.is_instance_of(&object, &enums)? {
+                    let class = env.get_object_class(&object)?;
+                    return Ok(id_of(env, &class)?.map(Kind::Instance));
                 }
+                let class = env
+                    .call_method(&object, jni_str!("getDeclaringClass"), jni_sig!("()Ljava/lang/Class;"), &[])?
+                    .l()?;
+                let name = env.call_method(&object, jni_str!("name"), jni_sig!("()Ljava/lang/String;"), &[])?.l()?;
+                let (class, name) = (env.cast_local::<JClass>(class)?, text(env, &name)?);
+                Ok(id_of(env, &class)?.map(|class| Kind::Constant(class, name.into())))
             })
         });
         kinds.collect()

@@ -5,6 +5,7 @@
 
 mod class_files;
 mod exceptions;
+mod exchanges;
 mod internals;
 mod jvm;
 mod jvmti;
@@ -13,6 +14,7 @@ mod members;
 mod packing;
 mod provenance;
 mod reading;
+mod rows;
 mod sharing;
 mod stack;
 mod stored;
@@ -79,6 +81,11 @@ impl Translation {
     /// Whether it reads one of `fields` on the host, and so would miss what a kernel wrote to it.
     pub fn reads_any(&self, fields: &BTreeSet<FieldName>) -> bool {
         !self.bindings.steady_fields.is_disjoint(fields)
+    }
+
+    /// Whether it depends on [`Options::follows_exchanges`].
+    pub fn has_exchanges(&self) -> bool {
+        self.bindings.has_exchanges
     }
 
     /// Whether the task writes each global buffer.

@@ -1,11 +1,11 @@
 //! Buffers that no Java array backs: a field that kernels write, or a column of an array of objects.
 
-use super::Result;
 use super::links::{self, Links};
-use super::members::{Members, indexable};
+use super::members::{Members, Rows, indexable};
 use super::stored::References;
+use super::{Result, exchanges, internals, rows};
 use jni::objects::JObject;
-use jni::{Env, jni_sig, jni_str};
+use jni::{Env, jni_str};
 use std::sync::Arc;
 use updraft_frontend::class::{Primitive, dotted};
 use updraft_frontend::{BufferSource, Column, FieldRef, Kind, Step, Stored};
@@ -30,6 +30,7 @@ impl Packing {
             BufferSource::Array(_) => return None,
             BufferSource::Field(_, field) => (None, Column::Field(field.clone())),
             BufferSource::Stored(_, stored) => (None, Column::Stored(stored.clone())),
+            BufferSource::Exchanged(_, places) => (None, Column::Identities(places.clone())),
             BufferSource::Column(collection, column) => (Some(collection.steps.clone()), column.clone()),
         };
         let field = |field: &FieldRef| format!("{}.{}", dotted(links.name(field.class)), field.name);
@@ -44,13 +45,21 @@ impl Packing {
             Column::Tag(kinds) => (kinds.iter().map(kind).collect::<Vec<_>>().join("|") + "?", Primitive::Int),
             Column::Stored(Stored { field: Some(it), .. }) => (field(it), Primitive::Int),
             Column::Stored(stored) => (format!("{} values", dotted(links.name(stored.layout.class))), Primitive::Int),
+            Column::Identities(places) => {
+                (places.fields().iter().map(field).collect::<Vec<_>>().join("|") + " identities", Primitive::Int)
+            }
+            Column::Position(_) => ("positions".to_owned(), Primitive::Int),
             Column::First => ("first positions".to_owned(), Primitive::Int),
             Column::Offsets(primitive) => (format!("offsets of {} rows", rows(primitive)), Primitive::Int),
             Column::Lengths(primitive) => (format!("lengths of {} rows", rows(primitive)), Primitive::Int),
             Column::Data(primitive) => (format!("{} rows", primitive.keyword()), *primitive),
         };
-        let way =
-            steps.iter().flatten().map(|step| if let Step::Field(it) = step { field(it) } else { "[]".to_owned() });
+        let way = steps.iter().flatten().map(|step| match step {
+            Step::Itself => "itself".to_owned(),
+            Step::Field(it) => field(it),
+            Step::Flatten => "[]".to_owned(),
+            Step::Reach(links) => format!("({})*", links.iter().map(field).collect::<Vec<_>>().join("|")),
+        });
         let name = way.chain([last]).collect::<Vec<_>>().join(SEPARATOR);
         Some(Packing { name, steps, column, primitive, links: links.clone() })
     }
@@ -90,11 +99,14 @@ impl Packing {
                 let count = env.with_local_frame(16, |env| self.references(env, object, stored).map(|it| it.count))?;
                 indexable(env, count * stored.layout.words())?
             }
+            (_, Column::Identities(places)) => places.count(),
             (None, _) => 1,
-            (_, &Column::Data(primitive)) => {
-                env.with_local_frame(16, |env| self.members(env, object)?.rows(env, Some(primitive)))?.total
+            (_, &Column::Data(primitive)) => env.with_local_frame(16, |env| {
+                self.members(env, object)?.rows(env, Some(primitive)).map(|rows| rows.total)
+            })?,
+            (Some(steps), _) if steps.iter().all(|step| matches!(step, Step::Field(_))) => {
+                links::array_length(env, object)?
             }
-            (Some(steps), _) if !steps.contains(&Step::Flatten) => links::array_length(env, object)?,
             _ => env.with_local_frame(16, |env| self.members(env, object).map(|members| members.count))?,
         };
         Ok(count * self.element_bytes())
@@ -109,12 +121,17 @@ impl Packing {
 
     /// An `Object[]` of the objects or rows that the buffer for `object` is made from.
     pub fn gather<'local>(&self, env: &mut Env<'local>, object: &JObject<'_>) -> Result<JObject<'local>> {
-        self.members(env, object).map(Members::into_array)
+        match (&self.steps, &self.column) {
+            (Some(steps), &Column::Position(among)) => Members::of(env, &self.links, object, &steps[..among]),
+            _ => self.members(env, object),
+        }
+        .map(Members::into_array)
     }
 
     /// If it comes from an array of objects: how many levels of arrays lie between that array and the first field.
     pub fn nesting(&self) -> Option<usize> {
-        Some(self.steps.as_ref()?.iter().take_while(|&step| *step == Step::Flatten).count())
+        let steps = self.steps.as_ref().filter(|steps| steps.first() != Some(&Step::Itself))?;
+        Some(steps.iter().take_while(|&step| *step == Step::Flatten).count())
     }
 
     /// Fills the buffer from the members that were [gathered](Self::gather).
@@ -122,25 +139,54 @@ impl Packing {
         env.with_local_frame(32, |env| {
             let members = env.new_local_ref(members).and_then(|it| Members::from_array(env, it))?;
             let numbers = match &self.column {
-                Column::Field(field) => return self.pack_field(env, &members, field, to),
+                Column::Field(field) => {
+                    return members.bits(env, &self.links, field).and_then(|bits| self.fill(env, &bits, to));
+                }
                 Column::Data(_) => {
                     return self
-                        .each_row(env, &members, to.len(), |at, row| to[at..][..row.len()].copy_from_slice(row));
+                        .measured(env, &members, to.len())
+                        .and_then(|it| rows::pack(env, &members, &it, self.primitive, to));
                 }
                 Column::Stored(stored) => {
                     let references = References::of(env, &self.links, stored, members)?;
                     self.require_count(env, references.count * stored.layout.words(), to.len())?;
                     return references.pack(env, to);
                 }
+                Column::Identities(places) => {
+                    members.with(env, 0, |env, holder| exchanges::identities(env, &self.links, holder, places))?
+                }
                 Column::Tag(kinds) => self.tags(env, &members, kinds)?,
                 Column::First => members.first_positions(env)?,
-                &Column::Offsets(primitive) => members.rows(env, primitive)?.offsets,
-                &Column::Lengths(primitive) => members.rows(env, primitive)?.lengths,
+                &Column::Position(among) => {
+                    let step = &self.steps.as_deref().unwrap_or_default()[among..];
+                    let all = members.into_array();
+                    let targets = Members::of(env, &self.links, &all, step)?;
+                    Members::from_array(env, all)?
+                        .positions_of(env, &targets)?
+                        .into_iter()
+                        .map(|it| it.max(0))
+                        .collect()
+                }
+                &Column::Offsets(primitive) => members.rows(env, primitive)?.offsets(env)?,
+                &Column::Lengths(primitive) => members.rows(env, primitive)?.lengths(env)?,
             };
-            self.require_count(env, numbers.len(), to.len())?;
-            to.chunks_exact_mut(4).zip(numbers).for_each(|(to, number)| to.copy_from_slice(&number.to_le_bytes()));
-            Ok(())
+            self.fill(env, &numbers, to)
         })
+    }
+
+    fn fill(&self, env: &mut Env<'_>, numbers: &[impl Copy + Into<i64>], to: &mut [u8]) -> Result<()> {
+        fn narrow<const SIZE: usize>(numbers: &[impl Copy + Into<i64>], to: &mut [u8]) {
+            let elements = to.as_chunks_mut::<SIZE>().0.iter_mut().zip(numbers);
+            elements.for_each(|(to, &number)| to.copy_from_slice(&number.into().to_le_bytes()[..SIZE]));
+        }
+        self.require_count(env, numbers.len(), to.len())?;
+        match self.element_bytes() {
+            1 => narrow::<1>(numbers, to),
+            2 => narrow::<2>(numbers, to),
+            4 => narrow::<4>(numbers, to),
+            _ => narrow::<8>(numbers, to),
+        }
+        Ok(())
     }
 
     /// Updates the members that were [gathered](Self::gather). Kernels write only fields, rows and references.
@@ -155,24 +201,19 @@ impl Packing {
     ) -> Result<bool> {
         env.with_local_frame(32, |env| {
             let members = env.new_local_ref(members).and_then(|it| Members::from_array(env, it))?;
-            match (&self.column, change) {
-                (Column::Field(field), Some(change)) => return self.merge_field(env, &members, field, change),
-                (Column::Field(field), None) => self.unpack_field(env, &members, field, from)?,
-                (Column::Data(_), _) => self.each_row(env, &members, from.len(), |at, row| {
-                    let (range, after) = (at..at + row.len(), &from[at..][..row.len()]);
-                    match change {
-                        // Rows that were written earlier cannot be taken back.
-                        Some(change) => {
-                            let update = if change.update == Update::Swaps { Update::Adds } else { change.update };
-                            Change { before: &change.before[range], after, update, ..*change }.apply(row);
-                        }
-                        None => row.copy_from_slice(after),
-                    }
-                })?,
-                (Column::Stored(stored), _) => {
+            match &self.column {
+                Column::Field(field) => return self.unpack_field(env, &members, field, from, change),
+                Column::Data(_) => {
+                    let measured = self.measured(env, &members, from.len())?;
+                    rows::unpack(env, &members, &measured, self.primitive, from, change)?;
+                }
+                Column::Stored(stored) => {
                     let references = References::of(env, &self.links, stored, members)?;
                     self.require_count(env, references.count * stored.layout.words(), from.len())?;
                     references.unpack(env, from, change.map(|change| change.before))?;
+                }
+                Column::Identities(places) => {
+                    members.with(env, 0, |env, holder| exchanges::rearrange(env, &self.links, holder, places, from))?
                 }
                 _ => {}
             }
@@ -180,28 +221,47 @@ impl Packing {
         })
     }
 
-    fn merge_field(
+    fn unpack_field(
         &self,
         env: &mut Env<'_>,
         members: &Members<'_>,
         field: &FieldRef,
-        change: &Change<'_>,
+        from: &[u8],
+        change: Option<&Change<'_>>,
     ) -> Result<bool> {
-        self.require_count(env, members.count, change.after.len())?;
-        let (class, field) = (self.links.class(env, field.class)?, self.links.field(field));
-        if change.update != Update::Stores {
-            return change.exchange(|position, expected, new| {
-                members
-                    .with(env, position, |env, number| compare_exchange(env, number, self.primitive, [expected, new]))
-            });
+        self.require_count(env, members.count, from.len())?;
+        match change {
+            Some(change) if change.update != Update::Stores => {
+                let class = self.links.class(env, field.class)?;
+                let (offset, is_wide) = (internals::field_offset(env, &class, &field.name)?, self.element_bytes() == 8);
+                return change.exchange(|position, expected, new| {
+                    members.with(env, position, |env, holder| {
+                        internals::compare_exchange(env, holder, offset, is_wide, [expected, new])
+                    })
+                });
+            }
+            Some(change) => {
+                members.set_bits(env, &self.links, field, change.elements().map(|(position, _, bits)| (position, bits)))
+            }
+            None => {
+                let bits =
+                    |position| self.primitive.element().load_from(from, position).expect("the count was tested").bits();
+                // An object that occurs twice has its value at its first position, which is therefore stored last.
+                members.set_bits(
+                    env,
+                    &self.links,
+                    field,
+                    (0..members.count).rev().map(|position| (position, bits(position))),
+                )
+            }
         }
-        for (position, _, bits) in change.elements() {
-            members.instances_in(env, std::iter::once(position), &class, |env, _, member| {
-                // SAFETY: the member is an instance of the field's class, and `primitive` is from the field's descriptor.
-                unsafe { field.set(env, member, links::primitive_value(self.primitive, bits)) }
-            })?;
-        }
-        Ok(true)
+        .map(|()| true)
+    }
+
+    /// The rows of a buffer of `bytes`.
+    fn measured<'local>(&self, env: &mut Env<'local>, members: &Members<'_>, bytes: usize) -> Result<Rows<'local>> {
+        let rows = members.rows(env, Some(self.primitive))?;
+        self.require_count(env, rows.total, bytes).map(|()| rows)
     }
 
     fn references<'a, 'local>(
@@ -214,52 +274,12 @@ impl Packing {
         References::of(env, &self.links, stored, holders)
     }
 
-    fn pack_field(&self, env: &mut Env<'_>, members: &Members<'_>, field: &FieldRef, to: &mut [u8]) -> Result<()> {
-        self.require_count(env, members.count, to.len())?;
-        let (class, field, size) = (self.links.class(env, field.class)?, self.links.field(field), self.element_bytes());
-        to.fill(0);
-        members.instances(env, &class, |env, position, member| {
-            // SAFETY: the member is an instance of the field's class.
-            let bits = links::scalar(&unsafe { field.get(env, member) }?)?.bits();
-            to[position * size..][..size].copy_from_slice(&bits.to_le_bytes()[..size]);
-            Ok(())
-        })
-    }
-
-    fn unpack_field(&self, env: &mut Env<'_>, members: &Members<'_>, field: &FieldRef, from: &[u8]) -> Result<()> {
-        self.require_count(env, members.count, from.len())?;
-        let (class, field) = (self.links.class(env, field.class)?, self.links.field(field));
-        // An object that occurs twice has its value at its first position, which is therefore stored last.
-        members.instances_in(env, (0..members.count).rev(), &class, |env, position, member| {
-            let bits = self.primitive.element().load_from(from, position).expect("the count was tested").bits();
-            // SAFETY: the member is an instance of the field's class, and `primitive` is from the field's descriptor.
-            unsafe { field.set(env, member, links::primitive_value(self.primitive, bits)) }
-        })
-    }
-
-    /// Lends the bytes of each row to `work`, with their offset in a buffer of `bytes`.
-    fn each_row<'local>(
-        &self,
-        env: &mut Env<'local>,
-        members: &Members<'local>,
-        bytes: usize,
-        mut work: impl FnMut(usize, &mut [u8]),
-    ) -> Result<()> {
-        let rows = members.rows(env, Some(self.primitive))?;
-        self.require_count(env, rows.total, bytes)?;
-        rows.distinct.iter().try_for_each(|&position| {
-            let copy = |row: &mut [u8]| work(rows.offsets[position] as usize * self.element_bytes(), row);
-            // SAFETY: `rows` has found this member to be an array of that primitive.
-            members.with(env, position, |env, row| unsafe { links::with_bytes(env, row, self.primitive, copy) })
-        })
-    }
-
-    fn tags<'local>(&self, env: &mut Env<'local>, members: &Members<'local>, kinds: &[Kind]) -> Result<Vec<u32>> {
+    fn tags<'local>(&self, env: &mut Env<'local>, members: &Members<'local>, kinds: &[Kind]) -> Result<Vec<i32>> {
         let census = members.census(env)?;
         let found = census.kinds(env, |env, class| self.links.find(env, class))?;
         let position = |found: &Kind| kinds.iter().position(|kind| kind == found);
         match found.and_then(|found| found.iter().map(position).collect::<Option<Vec<_>>>()) {
-            Some(positions) => Ok(census.tags.iter().map(|&tag| positions[tag as usize] as u32).collect()),
+            Some(positions) => Ok(census.tags(env)?.into_iter().map(|tag| positions[tag as usize] as i32).collect()),
             None => changed(env),
         }
     }
@@ -267,13 +287,6 @@ impl Packing {
     fn require_count(&self, env: &mut Env<'_>, count: usize, bytes: usize) -> Result<()> {
         if count * self.element_bytes() == bytes { Ok(()) } else { changed(env) }
     }
-}
-
-/// Only the fields of `AtomicInteger` and `AtomicLong` are updated atomically.
-fn compare_exchange(env: &mut Env<'_>, number: &JObject<'_>, primitive: Primitive, bits: [u64; 2]) -> Result<u64> {
-    let signature = if primitive == Primitive::Long { jni_sig!("(JJ)J") } else { jni_sig!("(II)I") };
-    let arguments = bits.map(|bits| links::primitive_value(primitive, bits));
-    Ok(links::scalar(&env.call_method(number, jni_str!("compareAndExchange"), signature, &arguments)?)?.bits())
 }
 
 fn changed<T>(env: &mut Env<'_>) -> Result<T> {

@@ -29,7 +29,9 @@ pub fn find(env: &mut Env<'_>, class: &JClass<'_>, name: &str) -> Result<Found> 
         Some((bytes, is_untouched)) => (Some(bytes), is_untouched),
         None => (read_resource(env, class, &entry)?, source.starts_with("jrt:")),
     };
-    let Some(bytes) = bytes else { return Ok(Found::Missing) };
+    let Some(bytes) = bytes else {
+        return Ok(jvmti::rebuilt_file(env, class)?.map_or(Found::Missing, Found::Original));
+    };
     let is_untouched = is_untouched && (source.starts_with("jrt:") || super::versions::version_of(env, class)? == 0);
     let is_original = is_untouched || jvmti::loaded_class(env, class)?.is_none_or(|loaded| loaded.is_from(&bytes));
     Ok(if is_original { Found::Original(bytes) } else { Found::Changed })

@@ -150,12 +150,15 @@ impl<'local> Reader<'_, 'local> {
     fn scalar(&self, env: &mut Env<'_>, source: &ScalarSource) -> Result<Scalar> {
         let length = match source {
             ScalarSource::Field(holder, field) => return links::scalar(&self.field(env, *holder, field)?),
+            ScalarSource::Identity(object) => {
+                env.with_local_frame(4, |env| links::Hasher::new(env)?.hash(env, &self.objects[*object]))? as usize
+            }
             ScalarSource::Length(array) => links::array_length(env, &self.objects[*array])?,
             ScalarSource::Members(all) => env.with_local_frame(16, |env| self.members(env, all).map(|it| it.count))?,
             ScalarSource::Width(all) => env.with_local_frame(16, |env| self.members(env, all)?.first_length(env))?,
-            ScalarSource::DataLength(all, primitive) => {
-                env.with_local_frame(16, |env| self.members(env, all)?.rows(env, Some(*primitive)))?.total
-            }
+            ScalarSource::DataLength(all, primitive) => env.with_local_frame(16, |env| {
+                self.members(env, all)?.rows(env, Some(*primitive)).map(|rows| rows.total)
+            })?,
         };
         Ok(Scalar::I32(length as i32))
     }
@@ -172,13 +175,14 @@ impl<'local> Reader<'_, 'local> {
                 let class = self.links.class(env, *class)?;
                 internals::needs_initialising(env, &class)
             }),
+            Fact::Untracked(tracker) => internals::stop_tracking(env, &self.objects[*tracker]).map(|()| true),
             Fact::Distinct(a, b) => Ok(!env.is_same_object(&self.objects[*a], &self.objects[*b])?),
             Fact::Unique(all) => env.with_local_frame(16, |env| Ok(!self.members(env, all)?.has_duplicates(env)?)),
             Fact::Rectangular(all, rows) => {
-                env.with_local_frame(16, |env| Ok(self.members(env, all)?.rows(env, *rows)?.width().is_some()))
+                env.with_local_frame(16, |env| Ok(self.members(env, all)?.rows(env, *rows)?.width.is_some()))
             }
             Fact::Short(all, rows, limit) => {
-                env.with_local_frame(16, |env| Ok(self.members(env, all)?.rows(env, *rows)?.longest() <= *limit))
+                env.with_local_frame(16, |env| Ok(self.members(env, all)?.rows(env, *rows)?.longest <= *limit))
             }
             Fact::Kinds(all, kinds) => env.with_local_frame(16, |env| {
                 let found =
@@ -187,13 +191,13 @@ impl<'local> Reader<'_, 'local> {
             }),
             Fact::Disjoint(all, others, paths) => env.with_local_frame(16, |env| {
                 let members = self.members(env, all)?;
-                let (index, mut is_shared) = (members.index(env)?.0, false);
+                let mut is_shared = false;
                 for &path in paths {
-                    is_shared |= index.contains(env, &self.objects[path])?;
+                    is_shared |= members.contains(env, &self.objects[path])?;
                 }
                 for other in others {
                     let other = self.members(env, other)?;
-                    is_shared |= index.contains_any(env, &other)?;
+                    is_shared |= members.contains_any(env, &other)?;
                 }
                 Ok(!is_shared)
             }),
@@ -209,6 +213,7 @@ impl<'local> Reader<'_, 'local> {
         let (BufferSource::Array(end)
         | BufferSource::Field(end, _)
         | BufferSource::Stored(end, _)
+        | BufferSource::Exchanged(end, _)
         | BufferSource::Column(Collection { array: end, .. }, _)) = *source;
         // An object that is reached in several ways belongs to the holders on all of them.
         let (mut is_owner, mut pending) = (vec![false; self.objects.len()], vec![end]);

@@ -61,13 +61,13 @@ pub fn any_member(
 
 fn overlaps(env: &mut Env<'_>, packing: &Packing, object: &JObject<'_>, rivals: &[&Held<'_, '_>]) -> Result<bool> {
     let members = packing.members(env, object)?;
-    let (index, _) = members.index(env)?;
+
     for rival in rivals {
         let is_shared = match rival.packing {
-            None => index.contains(env, &rival.object)?,
+            None => members.contains(env, &rival.object)?,
             Some(other) => env.with_local_frame(16, |env| {
                 let others = other.members(env, &rival.object)?;
-                index.contains_any(env, &others)
+                members.contains_any(env, &others)
             })?,
         };
         if is_shared {

@@ -134,7 +134,7 @@ impl Host for Jvm<'_, '_> {
     ) -> Result<RowLengths, HostError> {
         self.ask(|session, env| {
             let rows = session.members(env, array, steps)?.rows(env, rows)?;
-            Ok(RowLengths { width: rows.width(), longest: rows.longest() })
+            Ok(RowLengths { width: rows.width, longest: rows.longest })
         })
     }
 
@@ -168,5 +168,9 @@ impl Host for Jvm<'_, '_> {
             let view = internals::view(env, &session.objects[memory], primitive)?;
             Ok(session.intern(env, &view)?)
         })
+    }
+
+    fn identity(&mut self, object: ObjectId) -> Result<i32, HostError> {
+        self.ask(|session, env| Ok(super::links::Hasher::new(env)?.hash(env, &session.objects[object])?))
     }
 }

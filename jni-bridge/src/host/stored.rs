@@ -2,7 +2,7 @@
 
 use super::Result;
 use super::links::{self, Links, primitive_value};
-use super::members::{Members, Rows};
+use super::members::Members;
 use jni::objects::{JObject, JObjectArray, JValue, JValueOwned};
 use jni::signature::RuntimeMethodSignature;
 use jni::{Env, jni_str};
@@ -22,14 +22,15 @@ pub struct References<'a, 'local> {
 
 enum Places<'a> {
     Field(&'a FieldRef),
-    Elements(Rows),
+    /// Each row's position among the holders, and its elements.
+    Elements(Vec<(usize, std::ops::Range<usize>)>),
 }
 
 impl<'a, 'local> References<'a, 'local> {
     pub fn of(env: &mut Env<'local>, links: &'a Links, stored: &'a Stored, holders: Members<'local>) -> Result<Self> {
         let (count, places) = match &stored.field {
             Some(field) => (holders.count, Places::Field(field)),
-            None => holders.rows(env, None).map(|rows| (rows.total, Places::Elements(rows)))?,
+            None => holders.rows(env, None).and_then(|rows| Ok((rows.total, Places::Elements(rows.spans(env)?))))?,
         };
         Ok(References { links, layout: &stored.layout, holders, places, count })
     }
@@ -85,12 +86,12 @@ impl<'a, 'local> References<'a, 'local> {
                     Ok(())
                 })
             }
-            Places::Elements(rows) => rows.distinct.iter().try_for_each(|&position| {
-                self.holders.with(env, position, |env, row| {
+            Places::Elements(rows) => rows.iter().try_for_each(|(position, span)| {
+                self.holders.with(env, *position, |env, row| {
                     let row = env.new_cast_local_ref::<JObjectArray>(row)?;
-                    for at in 0..rows.lengths[position] as usize {
+                    for at in 0..span.len() {
                         let old = row.get_element(env, at)?;
-                        if let Some(new) = visit(env, rows.offsets[position] as usize + at, old)? {
+                        if let Some(new) = visit(env, span.start + at, old)? {
                             row.set_element(env, at, &new)?;
                             env.delete_local_ref(new);
                         }
@@ -102,7 +103,6 @@ impl<'a, 'local> References<'a, 'local> {
         }
     }
 
-    /// An object that is of no variant, as one in a row of another type may be, counts as null.
     fn encode(&self, env: &mut Env<'_>, layout: &Layout, object: &JObject<'_>) -> Result<Vec<u32>> {
         let mut words = Vec::with_capacity(layout.words());
         for (number, variant) in (1..).zip(&layout.variants).take_while(|_| !object.is_null()) {
@@ -113,6 +113,7 @@ impl<'a, 'local> References<'a, 'local> {
                 break;
             }
         }
+        words.extend((words.is_empty() && !object.is_null()).then_some(Layout::FOREIGN));
         words.resize(layout.words(), 0);
         Ok(words)
     }
@@ -121,7 +122,7 @@ impl<'a, 'local> References<'a, 'local> {
         let (is_of, local) = match variant {
             Variant::Constant(field) => self.constant(env, field).map(|it| (env.is_same_object(&it, object), it))?,
             &Variant::Instance(class, _) => {
-                self.links.class(env, class).map(|it| (env.is_instance_of(object, &it), it.into()))?
+                env.get_object_class(object).map(|it| (self.links.is_class(env, class, &it), it.into()))?
             }
         };
         env.delete_local_ref(local);

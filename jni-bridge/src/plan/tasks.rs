@@ -48,6 +48,7 @@ struct Translated {
     float_mode: FloatMode,
     group_size: Option<[u32; 3]>,
     bind_elements: bool,
+    follows_exchanges: bool,
     /// How many written fields were known. Their set only grows.
     known_fields: usize,
 }
@@ -56,6 +57,7 @@ impl Translated {
     fn suits(&self, options: &Options) -> bool {
         self.float_mode == options.float_mode
             && self.bind_elements == options.bind_elements
+            && (self.follows_exchanges == options.follows_exchanges || !self.translation.has_exchanges())
             && (self.group_size == options.group_size || !self.translation.uses_group_size())
             && (self.known_fields == options.fields_in_memory.len()
                 || !self.translation.reads_any(&options.fields_in_memory))
@@ -182,6 +184,9 @@ impl JavaTasks {
             return Ok(change);
         }
         self.options.group_size = self.tasks[index].group_size;
+        let mut earlier = self.tasks[..index].iter().filter_map(|task| task.translated.as_ref());
+        self.options.follows_exchanges =
+            !facts.written_fields.is_empty() && earlier.any(|it| it.translation.has_exchanges());
         let (translated, reading) = self.read(env, facts, index, (&code, &arguments))?;
         let function = translated.translation.function.clone();
         let task = &mut self.tasks[index];
@@ -251,9 +256,16 @@ impl JavaTasks {
             }
             facts.written_fields.extend(translation.written_fields().iter().cloned());
             facts.versions.watch(env, &translation)?;
-            let Options { float_mode, group_size, bind_elements, .. } = self.options;
+            let Options { float_mode, group_size, bind_elements, follows_exchanges, .. } = self.options;
             let known_fields = self.options.fields_in_memory.len();
-            let translated = Arc::new(Translated { translation, float_mode, group_size, bind_elements, known_fields });
+            let translated = Arc::new(Translated {
+                translation,
+                float_mode,
+                group_size,
+                bind_elements,
+                follows_exchanges,
+                known_fields,
+            });
             if facts.translations.len() == SHARED_TRANSLATIONS {
                 facts.translations.remove(0);
             }

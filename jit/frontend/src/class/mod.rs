@@ -21,7 +21,9 @@ use cafebabe::{ClassAccessFlags, FieldAccessFlags, MethodAccessFlags};
 use decode::Decoder;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
+use updraft_ir::Type;
 
+pub(crate) const HALF: &str = "uk/ac/manchester/tornado/api/types/HalfFloat";
 const PARALLEL: &str = "Luk/ac/manchester/tornado/api/annotations/Parallel;";
 const REDUCE: &str = "Luk/ac/manchester/tornado/api/annotations/Reduce;";
 
@@ -201,6 +203,7 @@ impl Code {
             let target = |jump: i32| position(offset.wrapping_add_signed(jump as isize));
             code.instructions.push(decoder.instruction(opcode, target));
         }
+        code.take_halves_by_value();
         code.handlers.extend(data.exception_table.iter().map(|entry| Handler {
             covers: position(entry.start_pc.into())..position(entry.end_pc.into()),
             start: position(entry.handler_pc.into()),
@@ -236,6 +239,25 @@ impl Code {
         }
         code.lines.sort_unstable();
         code
+    }
+
+    /// Where the bits of a `HalfFloat` go straight into a `float`, TornadoVM gives its value, and programs count on it.
+    fn take_halves_by_value(&mut self) {
+        for position in 1..self.instructions.len() {
+            let is_target = |instruction: &Instruction| match instruction {
+                &(Instruction::Goto(target) | Instruction::Branch(_, target)) => target == position,
+                _ => false,
+            };
+            if let [Instruction::Invoke(Invocation::Virtual, getter), Instruction::Convert(Type::I32, Type::F32)] =
+                &self.instructions[position - 1..=position]
+                && (&*getter.class, &*getter.name) == (HALF, "getHalfFloatValue")
+                && !self.instructions.iter().any(is_target)
+            {
+                let getter = Arc::new(Member::new(HALF, "getFloat32", "()F"));
+                self.instructions[position - 1] = Instruction::Invoke(Invocation::Virtual, getter);
+                self.instructions[position] = Instruction::Nop;
+            }
+        }
     }
 
     /// The source line of the instruction at `position`.

@@ -4,6 +4,7 @@ use super::allocation::Allocation;
 use super::bounds::Bound;
 use super::loops::FEW_TRIPS;
 use super::state::*;
+use super::stored::elements_of;
 use super::throw::Fault;
 use super::{Evaluator, Flow, Stop};
 use crate::class::{Primitive, class_of_descriptor};
@@ -29,6 +30,8 @@ pub enum Storage {
     Paths(Path),
     /// In a buffer, by value.
     Stored,
+    /// In the places of the exchange with this number.
+    Exchanged(usize),
     /// Nowhere: they are the rows of this allocation.
     Rows(AllocationId),
 }
@@ -95,7 +98,9 @@ impl Evaluator<'_> {
                     Some(table) => Storage::Table(table.buffer, table.bytes),
                     None => Storage::Memory(self.import_array(path, primitive)?, self.int(0)),
                 },
-                None if self.is_stored_into(self.imports[path].class) => Storage::Stored,
+                None if self.is_stored_into(self.imports[path].class) => {
+                    self.exchanged_elements(path)?.map_or(Storage::Stored, Storage::Exchanged)
+                }
                 None if self.is_unpacked(path)? => Storage::Paths(path),
                 None => Storage::Members(self.packed_elements(path), self.int(0)),
             },
@@ -200,6 +205,10 @@ impl Evaluator<'_> {
                 self.member(id, index).map(Val::from)
             }
             Storage::Stored => self.element_cell(array, index).and_then(|cell| self.load_value(&cell, guard)),
+            Storage::Exchanged(number) => {
+                let options: Vec<_> = (0..).zip(self.exchanged(number).iter().cloned()).collect();
+                if options.is_empty() { Ok(Referent::Null.into()) } else { self.pick(index, &options) }
+            }
             Storage::Rows(id) => Ok(Referent::Row(id, index).into()),
             Storage::Paths(path) => self.read_path_element(path, index),
         }
@@ -236,6 +245,15 @@ impl Evaluator<'_> {
                 "it replaces a row of a new matrix that is large, or whose size varies",
                 "Copy the elements, or keep the order of the rows in an int[].",
             ),
+            Storage::Exchanged(number) => {
+                let name = elements_of(&self.class_name_of(array)?);
+                self.note_written(&name)?;
+                (0..self.exchanged(number).len()).try_for_each(|position| {
+                    let is_here = self.function.values.compare_imm(CompareOp::Eq, index, position as i64);
+                    let is_here = guard.map_or(is_here, |guard| self.function.values.and(guard, is_here));
+                    self.write_exchanged((number, position), val, Some(is_here))
+                })
+            }
             Storage::Stored | Storage::Members(..) | Storage::Paths(_) => self.store_element(array, index, val, guard),
         }
     }

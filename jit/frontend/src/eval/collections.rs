@@ -46,7 +46,7 @@ impl Evaluator<'_> {
         Ok(self.ask(|host| host.array_length(array))? as usize <= limits::ALTERNATIVES)
     }
 
-    fn collection(&mut self, collection: Collection) -> CollectionId {
+    pub fn collection(&mut self, collection: Collection) -> CollectionId {
         let known = self.imports.collections.iter().find(|(_, known)| **known == collection).map(|(id, _)| id);
         self.imports.is_changeable = true;
         known.unwrap_or_else(|| self.imports.collections.push(collection))
@@ -103,7 +103,7 @@ impl Evaluator<'_> {
                 self.import_field(None, &FieldRef { class, name: name.clone(), descriptor }, true)
             }
             Kind::Instance(class) if can_be_packed(&self.class_name(class)) => {
-                Ok(Referent::Member(id, class, index).into())
+                self.member_object(id, class, index).map(Val::from)
             }
             Kind::Instance(_) => self.unpack(id),
         }
@@ -113,7 +113,8 @@ impl Evaluator<'_> {
     pub fn unpack<T>(&mut self, id: CollectionId) -> Flow<T> {
         let array = &self.imports[self.imports.collections[id].array];
         let (object, name, class) = (array.object, array.name.clone(), array.class);
-        if self.is_short(object)?
+        if self.class_name(class).starts_with('[')
+            && self.is_short(object)?
             && self.memory.hints.unpacked.insert(object, Unpacking::Needed) != Some(Unpacking::Needed)
         {
             return Err(Stop::Restart);
@@ -174,9 +175,13 @@ impl Evaluator<'_> {
     /// The number of members.
     fn count(&mut self, id: CollectionId) -> Flow<Value> {
         let collection = self.imports.collections[id].clone();
-        let Some(last) = collection.steps.iter().rposition(|step| *step == Step::Flatten) else {
+        let Some(last) = collection.steps.iter().rposition(|step| !matches!(step, Step::Field(_))) else {
             return self.import_length(collection.array, false);
         };
+        if collection.steps[last] != Step::Flatten {
+            let structure = Collection { array: collection.array, steps: collection.steps[..=last].to_vec() };
+            return Ok(self.import_scalar(ScalarSource::Members(structure), Scalar::I32(0), false));
+        }
         let rows = self.collection(Collection { array: collection.array, steps: collection.steps[..last].to_vec() });
         self.total_length(rows, None, ScalarSource::Members(collection))
     }
@@ -207,6 +212,8 @@ impl Evaluator<'_> {
             Column::Field(field) => (&*field.name, Primitive::of(&field.descriptor).map(Primitive::element)),
             Column::Tag(_) => ("class", None),
             Column::Stored(stored) => (stored.field.as_ref().map_or("elements", |field| &*field.name), None),
+            Column::Position(_) => ("position", None),
+            Column::Identities(_) => ("identities", None),
             Column::First => ("identity", None),
             Column::Offsets(_) => ("offset", None),
             Column::Lengths(_) => ("length", None),

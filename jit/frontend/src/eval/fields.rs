@@ -106,6 +106,9 @@ impl Evaluator<'_> {
             self.imports.bindings.steady_fields.extend((!field.is_final).then(|| field.name.clone()));
             return self.read_steady_field(referent, &field.reference, field.is_final);
         }
+        if let Some((number, position)) = self.exchanged_field(referent, field)? {
+            return Ok(self.exchanged(number)[position].clone());
+        }
         let Some(primitive) = field.primitive else {
             return self.field_cell(referent, field).and_then(|cell| self.load_value(&cell, guard));
         };
@@ -147,6 +150,7 @@ impl Evaluator<'_> {
                 self.load_column(id, Column::Field(field.clone()), index).map(Val::from)
             }
             Referent::Member(id, _, index) => {
+                self.note_step(id, field)?;
                 let inner = self.derived(id, Step::Field(field.clone()));
                 self.member(inner, index).map(Val::from)
             }
@@ -194,8 +198,11 @@ impl Evaluator<'_> {
         self.require_field(referent, field)?;
         let Referent::Virtual(id) = referent else {
             if let Val::Ref(object) = val {
-                let cell = self.field_cell(referent, field)?;
-                return self.note_written(&field.name).and_then(|()| self.store_value(&cell, object, guard));
+                self.note_written(&field.name)?;
+                return match self.exchanged_field(referent, field)? {
+                    Some(place) => self.write_exchanged(place, val, guard),
+                    None => self.field_cell(referent, field).and_then(|cell| self.store_value(&cell, object, guard)),
+                };
             }
             let (buffer, index) = self.written_cell(referent, field)?;
             let value = self.scalar(val, field.primitive.map_or(Type::I32, Primitive::ty))?;

@@ -33,6 +33,8 @@ pub struct Imports {
     pub selections: FxHashMap<Path, Value>,
     /// The packed array that each load from a column comes from.
     pub loaded: FxHashMap<Value, Path>,
+    /// How many paths follow a field for the second time or later.
+    pub nodes: u32,
     /// The arrays whose volatile reads are plain loads.
     pub polled: FxHashSet<Path>,
     /// The buffer or segment that starts at each address.
@@ -101,6 +103,11 @@ impl Imports {
         self.assume(Fact::Equals(self.bindings.scalars[position].clone(), self.arguments[position]));
     }
 
+    /// The task's code, or one of its arguments.
+    pub fn root(&self, origin: &Origin) -> Referent {
+        self.by_origin[origin]
+    }
+
     pub fn rename(&mut self, path: Path, name: Name) {
         self.objects.entry(path).and_modify(|import| import.name = name);
     }
@@ -118,7 +125,7 @@ impl Evaluator<'_> {
             None => (Expect::Null, Referent::Null),
             Some(object) if let Some(&first) = self.imports.by_object.get(&object) => {
                 self.imports.objects.entry(first).and_modify(|it| it.constancy = it.constancy.max(constancy));
-                (Expect::Same(first), Referent::Host(first))
+                (Expect::Same(first), self.host_object(first)?)
             }
             Some(object) => {
                 let class = self.ask(|host| host.class_of(object))?;
@@ -132,7 +139,7 @@ impl Evaluator<'_> {
                     self.imports.by_object.insert(object, path);
                 }
                 self.imports.objects.insert(path, Import { object, class, name, constancy });
-                (Expect::Instance(class), Referent::Host(path))
+                (Expect::Instance(class), self.host_object(path)?)
             }
         };
         Ok(self.imports.add(origin, expect, referent))
@@ -168,6 +175,7 @@ impl Evaluator<'_> {
                 Ok(self.import_scalar(source, scalar, is_ordinal || constancy > Constancy::Variable).into())
             }
             HostValue::Reference(object) => {
+                holder.filter(|_| object.is_some()).map_or(Ok(()), |holder| self.note_path(holder, field))?;
                 let name = holder.filter(|_| &*field.name == "elements").map(|it| self.imports[it].name.clone());
                 self.import(origin, object, name.unwrap_or(field.name.clone()), constancy).map(Val::from)
             }
@@ -285,13 +293,10 @@ impl Evaluator<'_> {
 
     /// The one-element buffer that holds a field that tasks write.
     pub fn import_cell(&mut self, holder: Path, field: &Field, primitive: Primitive) -> Buffer {
-        let one = self.int(1);
-        self.import_buffer(
-            BufferSource::Field(holder, field.reference.clone()),
-            &field.name.name,
-            primitive.element(),
-            one,
-        )
+        let is_atomic = field.name.class.starts_with("java/util/concurrent/atomic/");
+        let (one, name) =
+            (self.int(1), if is_atomic { self.imports[holder].name.clone() } else { field.name.name.clone() });
+        self.import_buffer(BufferSource::Field(holder, field.reference.clone()), &name, primitive.element(), one)
     }
 
     /// The contents of a primitive array, if it is a small table.

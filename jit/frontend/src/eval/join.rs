@@ -172,7 +172,9 @@ impl Joiner<'_, '_> {
                 }
             }
         }
-        self.joined.state.slots = Slots { locals: self.slots(|it| &it.locals)?, stack: self.slots(|it| &it.stack)? };
+        self.joined.state.slots =
+            Slots { locals: self.slots(|it| &it.slots.locals)?, stack: self.slots(|it| &it.slots.stack)? };
+        self.joined.state.exchanged = self.slots(|it| &it.exchanged)?;
         while let Some((id, choices)) = self.unfilled.pop() {
             let object = self.fill(&choices)?;
             self.joined.state.heap.insert(id, Rc::new(object));
@@ -195,11 +197,11 @@ impl Joiner<'_, '_> {
         self.joined
     }
 
-    fn slots(&mut self, part: fn(&Slots) -> &Vec<Val>) -> Flow<Vec<Val>> {
+    fn slots(&mut self, part: fn(&State) -> &Vec<Val>) -> Flow<Vec<Val>> {
         let edges = self.edges;
-        let count = part(&edges[0].slots).len();
+        let count = part(edges[0]).len();
         self.evaluator.spend(count * edges.len() / 8)?;
-        (0..count).map(|k| self.val(&edges.iter().map(|edge| part(&edge.slots).get(k)).collect())).collect()
+        (0..count).map(|k| self.val(&edges.iter().map(|edge| part(edge).get(k)).collect())).collect()
     }
 
     fn val(&mut self, vals: &PerEdge<&Val>) -> Flow<Val> {
@@ -352,8 +354,10 @@ impl Joiner<'_, '_> {
             object.place = object.place.filter(|_| source.place == first.place);
             object.is_copied |= source.is_copied;
             object.is_frozen |= source.is_frozen;
+            object.is_loaded |= source.is_loaded;
         }
-        self.joined.is_reshaped |= (object.is_copied, object.is_frozen) != (first.is_copied, first.is_frozen);
+        self.joined.is_reshaped |= (object.is_copied, object.is_frozen, object.is_loaded)
+            != (first.is_copied, first.is_frozen, first.is_loaded);
         self.evaluator.spend(1 + first.fields.len() * edges.len() / 4)?;
         for field in 0..first.fields.len() {
             let mut vals = PerEdge::new();

@@ -16,6 +16,7 @@ mod call;
 mod classes;
 mod collections;
 mod control;
+mod exchanges;
 mod fields;
 
 mod finish;
@@ -25,6 +26,7 @@ mod intrinsics;
 mod join;
 mod lambda;
 mod linkage;
+mod linked;
 mod loops;
 mod machine;
 mod recursion;
@@ -96,6 +98,9 @@ struct Hints {
     catching: FxHashSet<*const Method>,
     /// The fields of host objects that the task writes.
     written_fields: BTreeSet<FieldName>,
+    /// The host objects among whose fields or elements references are exchanged.
+    exchanges: Vec<exchanges::Exchange>,
+    links: linked::Links,
     /// The host arrays that the task updates atomically.
     updated: FxHashSet<ObjectId>,
     /// The type through which each direct buffer and native segment is reached.
@@ -172,6 +177,7 @@ struct Evaluator<'a> {
 
     imports: imports::Imports,
     allocations: PrimaryMap<AllocationId, allocation::Allocation>,
+    exchanges: Vec<exchanges::OpenExchange>,
     pools: scratch::Pools,
     /// Whether anything has depended on how many threads run it.
     has_counted_threads: bool,
@@ -231,6 +237,7 @@ impl<'a> Evaluator<'a> {
 
             imports: imports::Imports::default(),
             allocations: PrimaryMap::new(),
+            exchanges: Vec::new(),
             pools: scratch::Pools::default(),
             has_counted_threads: false,
             totals: totals::Totals::default(),
@@ -249,7 +256,9 @@ impl<'a> Evaluator<'a> {
                 let argument = this.import_root(crate::Origin::Argument(position), argument)?;
                 this.push(argument);
             }
+            this.open_exchanges()?;
             this.apply_task(code, arguments.len())?;
+            this.close_exchanges()?;
             Err(Stop::Left(End::default()))
         })
     }
@@ -339,7 +348,8 @@ impl<'a> Evaluator<'a> {
     /// Creates an object in the state.
     fn create(&mut self, shape: Shape, fields: Vec<Val>) -> Referent {
         let id = self.new_object_id();
-        let object = Object { shape, fields, place: Some(self.place()), is_copied: false, is_frozen: false };
+        let object =
+            Object { shape, fields, place: Some(self.place()), is_copied: false, is_frozen: false, is_loaded: false };
         self.state.heap.insert(id, Rc::new(object));
         Referent::Virtual(id)
     }

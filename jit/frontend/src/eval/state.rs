@@ -102,6 +102,8 @@ pub struct Object {
     pub is_copied: bool,
     /// Whether it was passed to an open recursion, which cannot pass changes back.
     pub is_frozen: bool,
+    /// Whether it stands for an object on the Java heap, which was loaded by value.
+    pub is_loaded: bool,
 }
 
 pub type Heap = FxHashMap<VirtualId, Rc<Object>>;
@@ -117,6 +119,8 @@ pub struct Slots {
 pub struct State {
     pub slots: Slots,
     pub heap: Heap,
+    /// What the places of the Java heap hold that the task exchanges references among.
+    pub exchanged: Vec<Val>,
 }
 
 impl From<Value> for Val {
@@ -229,7 +233,13 @@ impl State {
     /// Replaces each IR value in it. The order is the same as long as nothing else changes.
     pub fn map_values(&mut self, f: &mut impl FnMut(Value) -> Value) {
         let fields = self.heap.values_mut().flat_map(|object| &mut Rc::make_mut(object).fields);
-        self.slots.locals.iter_mut().chain(&mut self.slots.stack).chain(fields).for_each(|val| val.map_values(f));
+        self.slots
+            .locals
+            .iter_mut()
+            .chain(&mut self.slots.stack)
+            .chain(&mut self.exchanged)
+            .chain(fields)
+            .for_each(|val| val.map_values(f));
     }
 
     /// Everything that `roots` refer to, directly or through virtual objects.

@@ -9,10 +9,10 @@ use super::{Evaluator, Flow, Stop};
 use crate::class::{ClassFile, Member, Primitive, class_of_descriptor, simple_name};
 use crate::{BufferSource, ClassId, Column, FieldName, FieldRef, Layout, Stored, Variant, limits};
 use cafebabe::{ClassAccessFlags, FieldAccessFlags};
-use updraft_ir::{BinaryOp, Buffer, Element, Type, Value};
+use updraft_ir::{BinaryOp, Buffer, CompareOp, Element, Type, Value};
 
 /// How deeply objects may nest. A type that can hold its own kind has no layout.
-const NESTING: u32 = 6;
+pub const NESTING: u32 = 6;
 
 /// Where the words of one reference are.
 pub struct Cell {
@@ -23,7 +23,7 @@ pub struct Cell {
 }
 
 /// Tasks agree on how arrays are packed as they do for fields, so the elements of a class of arrays have a field's name.
-fn elements_of(array_class: &str) -> FieldName {
+pub fn elements_of(array_class: &str) -> FieldName {
     FieldName { class: array_class.into(), name: "[]".into() }
 }
 
@@ -50,8 +50,9 @@ impl Evaluator<'_> {
 
     /// Stores an element of a host array of objects where the guard holds, at an index that is in range there.
     pub fn store_element(&mut self, array: Referent, index: Value, element: &Val, guard: Option<Value>) -> Flow {
-        let (class, cell) = (self.class_of(array)?, self.element_cell(array, index)?);
+        let class = self.class_of(array)?;
         self.note_written(&elements_of(&self.class_name(class)))?;
+        let cell = self.element_cell(array, index)?;
         let element = self.storable(class, self.reference(element.clone())?, guard)?;
         self.store_value(&cell, &element, guard)
     }
@@ -98,21 +99,33 @@ impl Evaluator<'_> {
 
     fn required_layout(&mut self, from: ClassId, descriptor: &str, place: &str) -> Flow<Layout> {
         let Some(layout) = self.layout_of(from, descriptor, NESTING)? else {
+            let advice = if descriptor.starts_with('[') {
+                "Copy the elements into the array that is there, or keep the order of the rows in an int[]."
+            } else {
+                "Change the object that is there, or use an enum, a box or an immutable class that holds only numbers and such values."
+            };
             return self.refuse(
                 format!("it stores a reference in {place}, on the Java heap, and its type is not one of plain values"),
-                "Change the object that is there, or use an enum, a box or a record that holds only numbers and such values.",
+                advice,
             );
         };
         Ok(layout)
     }
 
-    fn layout_of(&mut self, from: ClassId, descriptor: &str, depth: u32) -> Flow<Option<Layout>> {
+    pub fn layout_of(&mut self, from: ClassId, descriptor: &str, depth: u32) -> Flow<Option<Layout>> {
         if depth == 0 || descriptor.starts_with('[') {
             return Ok(None);
         }
         let class = self.find_class(from, class_of_descriptor(descriptor))?;
         let variants = self.variants_of(class, depth)?.filter(|variants| variants.len() < limits::ALTERNATIVES);
-        Ok(variants.map(|variants| Layout { class, variants }))
+        let Some(variants) = variants else { return Ok(None) };
+        let mut is_open = false;
+        for variant in &variants {
+            if let &Variant::Instance(class, _) = variant {
+                is_open |= !self.class_file(class)?.flags.contains(ClassAccessFlags::FINAL);
+            }
+        }
+        Ok(Some(Layout { class, variants, is_open }))
     }
 
     fn variants_of(&mut self, class: ClassId, depth: u32) -> Flow<Option<Vec<Variant>>> {
@@ -136,7 +149,10 @@ impl Evaluator<'_> {
         }
         let own: Vec<_> = file.fields.iter().filter(|field| !field.flags.contains(FieldAccessFlags::STATIC)).collect();
         let is_immutable = own.iter().all(|field| field.flags.contains(FieldAccessFlags::FINAL));
-        if !is_immutable || !is_value_class(&file) || own.len() != self.layout(class)?.len() {
+        let is_concrete = !file.flags.contains(ClassAccessFlags::ABSTRACT)
+            && (!own.is_empty() || has_equals(&file))
+            && &*file.name != OBJECT;
+        if !is_immutable || !is_concrete || own.len() != self.layout(class)?.len() {
             return Ok(None);
         }
         let mut fields = Vec::new();
@@ -164,6 +180,14 @@ impl Evaluator<'_> {
     }
 
     fn decode(&mut self, layout: &Layout, words: &[Value]) -> Flow<Val> {
+        if layout.is_open {
+            let ok = self.function.values.compare_imm(CompareOp::Ne, words[0], (Layout::FOREIGN as i32).into());
+            let cause = format!(
+                "it reads an instance of a subclass of {} where it also stores objects",
+                simple_name(&self.class_name(layout.class))
+            );
+            self.bail_out_unless(ok, &cause, "Keep objects of one class there, or make the class sealed.")?;
+        }
         let mut options = Vec::new();
         for (number, variant) in (1..).zip(&layout.variants) {
             let (class, fields) = match variant {
@@ -183,7 +207,11 @@ impl Evaluator<'_> {
                         .into(),
                 });
             }
-            options.push((number, self.create(Shape::Instance(class), vals).into()));
+            let copy = self.create(Shape::Instance(class), vals);
+            if let Referent::Virtual(id) = copy {
+                self.state.heap.entry(id).and_modify(|object| std::rc::Rc::make_mut(object).is_loaded = true);
+            }
+            options.push((number, copy.into()));
         }
         options.push((0, Referent::Null.into()));
         self.pick(words[0], &options)
@@ -218,6 +246,7 @@ impl Evaluator<'_> {
                 Variant::Instance(class, fields) => {
                     let instances = self.instances(object, *class)?;
                     let Some(instance) = object.narrowed(|referent| instances.contains(&referent)) else { continue };
+                    self.require_copyable(*class, &instances)?;
                     fields.iter().try_for_each(|field| self.encode_field(&instance, field, &mut own))?;
                     self.points_to(object, |referent| instances.contains(&referent))
                 }
@@ -225,6 +254,25 @@ impl Evaluator<'_> {
             words.iter_mut().zip(own).for_each(|(word, own)| *word = self.function.values.select(holds, own, *word));
         }
         Ok(words)
+    }
+
+    /// A stored object comes back as a new one of `class`. That must be as good as each of `instances`.
+    fn require_copyable(&mut self, class: ClassId, instances: &[Referent]) -> Flow {
+        let (name, file) = (simple_name(&self.class_name(class)), self.class_file(class)?);
+        for &instance in instances {
+            if self.class_of(instance)? != class {
+                return self.refuse(
+                    format!("it stores an instance of a subclass of {name} on the Java heap"),
+                    "Make the class sealed and abstract.",
+                );
+            } else if !has_equals(&file) && !matches!(instance, Referent::Virtual(id) if !self.object(id).is_loaded) {
+                return self.refuse(
+                    format!("it moves a {name} to another place on the Java heap, and a copy would not equal it"),
+                    "Give the class an equals method, or store a new object.",
+                );
+            }
+        }
+        Ok(())
     }
 
     fn encode_field(
@@ -258,6 +306,6 @@ impl Evaluator<'_> {
 }
 
 /// Whether a copy of an instance is as good as the instance, as it is for records, boxes and Kotlin's data classes.
-fn is_value_class(file: &ClassFile) -> bool {
-    file.flags.contains(ClassAccessFlags::FINAL) && file.method("equals", &format!("(L{OBJECT};)Z")).is_some()
+fn has_equals(file: &ClassFile) -> bool {
+    file.method("equals", &format!("(L{OBJECT};)Z")).is_some()
 }

@@ -111,11 +111,14 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// `test`, or its present value if it depends on the task's arguments alone and a hint says so.
+    /// `test`, or its present value if it depends on the task's arguments alone and a hint says so. The JDK's images
+    /// need no hint, since they serve every format, and set some up on first use.
     fn decided(&mut self, test: Value) -> Flow<Value> {
         if !self.function.values.is_uniform(test) || self.function.values.as_const(test).is_some() {
             return Ok(test);
-        } else if !self.memory.hints.decided.contains(&self.place()) {
+        } else if !self.memory.hints.decided.contains(&self.place())
+            && !self.frame().method.class.contains(".awt.image.")
+        {
             self.last_decidable = Some(self.place());
             return Ok(test);
         }

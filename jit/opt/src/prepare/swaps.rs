@@ -4,15 +4,18 @@
 //! loop start as constants and come back to them after a few iterations. In each copy of the body they are constants.
 
 use updraft_analysis::{Context, Variance, has_loop};
-use updraft_ir::{BinaryOp, CompareOp, End, For, If, Loop, Region, Stmt, Substitution, Type, Value, ValueList};
+use updraft_ir::{BinaryOp, Block, CompareOp, End, For, If, Loop, Region, Stmt, Substitution, Type, Value, ValueList};
 
 /// Enough for a scheme that keeps three time levels, or four.
 const MAX_PERIOD: usize = 4;
+/// The most iterations that are taken out before the tags repeat.
+const MAX_LEAD: usize = 2;
 
 /// Tells whether any loop changed.
 pub(super) fn unroll_by_period(cx: &mut Context, region: &mut Region) -> bool {
     let mut changed = false;
     for place in 0..region.stmts.len() {
+        changed |= peel_until_periodic(cx, &mut region.stmts[place]);
         if let Some(cycle) = Cycle::of(cx, &region.stmts[place]) {
             let last = match &mut region.stmts[place] {
                 Stmt::For(count) => cycle.unroll_counted(cx, count),
@@ -25,6 +28,52 @@ pub(super) fn unroll_by_period(cx: &mut Context, region: &mut Region) -> bool {
         region.stmts[place].regions_mut().iter_mut().for_each(|inner| changed |= unroll_by_period(cx, inner));
     }
     changed
+}
+
+/// Takes the first iteration out of a loop whose tags only repeat later, as when it starts from an argument and goes on
+/// between two new arrays.
+fn peel_until_periodic(cx: &mut Context, stmt: &mut Stmt) -> bool {
+    if !stmt.regions().iter().any(|body| body.stmts.iter().any(has_loop)) || stmt.params().is_empty() {
+        return false;
+    }
+    let mut later = stmt.clone();
+    let repeats_later =
+        (0..MAX_LEAD).any(|_| skip_iteration(cx, &mut later).is_some() && Cycle::of(cx, &later).is_some());
+    if !repeats_later || Cycle::of(cx, stmt).is_some() {
+        return false;
+    }
+    let results = stmt.results().clone();
+    let mut rest = cx.copy(&Region::yielding(vec![stmt.clone()], &results), &[]);
+    match (&*stmt, &mut rest.stmts[0]) {
+        (Stmt::For(count), Stmt::For(others)) => {
+            let mut first = Vec::new();
+            (others.inits, others.start) =
+                (cx.trip(&mut first, count, count.start, &count.inits, &[]), cx.add(count.start, count.step));
+            rest.stmts.splice(..0, first);
+            let (test, none) = (cx.less(count.start, count.end), Region::yielding(Vec::new(), &count.inits));
+            *stmt = Stmt::If(If { test, arms: [rest, none], results });
+        }
+        (Stmt::Loop(repeat), Stmt::Loop(others)) => {
+            let pairs: Vec<_> = repeat.params.iter().copied().zip(repeat.inits.iter().copied()).collect();
+            let first = cx.copy(&repeat.body, &pairs);
+            others.inits = first.end.args().into();
+            rest.stmts.splice(..0, first.stmts);
+            *stmt = Stmt::Block(Block { label: cx.function.new_label(), body: rest, results });
+        }
+        _ => unreachable!("only loops have cycles"),
+    }
+    true
+}
+
+/// Makes a loop start with what its first iteration passes on, if that changes a constant.
+fn skip_iteration(cx: &mut Context, stmt: &mut Stmt) -> Option<()> {
+    let (Stmt::For(For { params, inits, body, .. }) | Stmt::Loop(Loop { params, inits, body, .. })) = stmt else {
+        return None;
+    };
+    let known: Vec<_> =
+        params.iter().copied().zip(inits.iter().copied()).filter(|it| cx.as_const(it.1).is_some()).collect();
+    let next = passed_on(cx, body, &known);
+    (!known.is_empty() && next.len() == inits.len()).then(|| *inits = next)
 }
 
 /// The values that some of a loop's carried variables take, over and over.

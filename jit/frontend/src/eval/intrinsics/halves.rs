@@ -4,10 +4,9 @@
 use super::super::state::*;
 use super::super::{Evaluator, Flow};
 use crate::ClassId;
-use crate::class::{Invocation, Primitive};
+use crate::class::{HALF, Invocation, Primitive};
 use updraft_ir::{BinaryOp, Space, Value};
 
-const HALF: &str = "uk/ac/manchester/tornado/api/types/HalfFloat";
 const PAIR: &str = "uk/ac/manchester/tornado/api/types/vectors/Half2";
 
 impl Evaluator<'_> {

@@ -17,9 +17,10 @@ pub use groups::OpenGroups;
 
 use super::arrays::ELEMENTS;
 use super::classes::{Callee, OBJECT, THROWABLE, is_jdk};
+use super::state::Referent;
 use super::{Evaluator, Flow, throw};
-use crate::ClassId;
 use crate::class::{Member, Primitive, Signature};
+use crate::{ClassId, Fact};
 
 const ALGORITHMS: &str = "dev/updraft/algorithms/JdkRoutines";
 const ARRAY_ROUTINES: &str = "dev/updraft/kernel/ArrayRoutines";
@@ -96,6 +97,9 @@ impl Evaluator<'_> {
             THROWABLE | throw::NULL => self.throwable_method(&call()),
             "java/lang/String" => self.string_method(&call()),
             "java/lang/StringBuilder" => self.builder_method(&call()),
+            "sun/java2d/StateTrackableDelegate" if matches!(&*method.name, "markDirty" | "setUntrackable") => {
+                self.change_image()
+            }
             raw_memory::SEGMENT => self.segment_access(&call()),
             "java/util/concurrent/atomic/AtomicInteger"
             | "java/util/concurrent/atomic/AtomicLong"
@@ -108,6 +112,16 @@ impl Evaluator<'_> {
             | "java/util/stream/ReferencePipeline") => self.stream_method(name, &call()),
             _ => Ok(false),
         }
+    }
+
+    /// Java 2D tracks changes to a `BufferedImage`, in case it keeps a copy on the screen.
+    fn change_image(&mut self) -> Flow<bool> {
+        let slot = self.top(1)?;
+        let Some(Referent::Host(tracker)) = self.reference(self.state.slots.stack[slot].clone())?.only() else {
+            return Ok(false);
+        };
+        self.imports.assume(Fact::Untracked(tracker));
+        self.pop_ref().map(|_| true)
     }
 
     fn shared_generator(&self) -> Flow<bool> {

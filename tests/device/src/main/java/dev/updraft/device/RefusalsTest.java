@@ -70,8 +70,8 @@ final class RefusalsTest {
                     holder.held = x;
                     return x;
                 },
-                "it stores a reference in the field `held`, on the Java heap, and its type is not one of plain values",
-                "Change the object that is there, or use an enum, a box or a record that holds only numbers and such values.");
+                "it stores a reference in `held` on the Java heap, other than by swapping two that are there",
+                "Change the object that is there, as with System.arraycopy, or keep the reference in a variable.");
     }
 
     private static IntUnaryOperator logging(boolean isVerbose) {

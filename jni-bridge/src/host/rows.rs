@@ -1,0 +1,73 @@
+//! Copies rows to and from the buffer in which they are joined.
+//!
+//! A long row is copied in place, with a call into the JVM. Short ones go through one array that Java fills or empties.
+
+use super::Result;
+use super::links::with_bytes;
+use super::members::{Members, Rows};
+use jni::Env;
+use updraft_frontend::class::Primitive;
+use updraft_runtime::host::{Change, Update};
+
+/// The bytes that are copied in the time of those calls.
+const SHORT_ROW: usize = 1024;
+
+pub fn pack(
+    env: &mut Env<'_>,
+    members: &Members<'_>,
+    rows: &Rows<'_>,
+    primitive: Primitive,
+    to: &mut [u8],
+) -> Result<()> {
+    if to.len() >= members.count * SHORT_ROW {
+        return each_row(env, members, rows, primitive, |at, row| to[at..][..row.len()].copy_from_slice(row));
+    }
+    let joined = members.joined(env, Some(primitive))?;
+    // SAFETY: it is an array of that primitive.
+    unsafe { with_bytes(env, &joined, primitive, |bytes| to.copy_from_slice(bytes)) }
+}
+
+/// With a `change` that leads to `from`, it writes no more than that.
+pub fn unpack(
+    env: &mut Env<'_>,
+    members: &Members<'_>,
+    rows: &Rows<'_>,
+    primitive: Primitive,
+    from: &[u8],
+    change: Option<&Change<'_>>,
+) -> Result<()> {
+    if from.len() < members.count * SHORT_ROW && change.is_none_or(|change| change.update == Update::Stores) {
+        let mut is_changed = vec![u8::from(change.is_none()); rows.total];
+        change.iter().flat_map(|change| change.elements()).for_each(|(position, ..)| is_changed[position] = 1);
+        let joined = members.joined(env, Some(primitive))?;
+        // SAFETY: it is an array of that primitive.
+        unsafe { with_bytes(env, &joined, primitive, |bytes| bytes.copy_from_slice(from)) }?;
+        return members.split(env, &joined, &is_changed);
+    }
+    each_row(env, members, rows, primitive, |at, row| {
+        let (range, after) = (at..at + row.len(), &from[at..][..row.len()]);
+        match change {
+            // Rows that were written earlier cannot be taken back.
+            Some(change) => {
+                let update = if change.update == Update::Swaps { Update::Adds } else { change.update };
+                Change { before: &change.before[range], after, update, ..*change }.apply(row);
+            }
+            None => row.copy_from_slice(after),
+        }
+    })
+}
+
+/// Lends the bytes of each row to `work`, with their offset in the buffer.
+fn each_row(
+    env: &mut Env<'_>,
+    members: &Members<'_>,
+    rows: &Rows<'_>,
+    primitive: Primitive,
+    mut work: impl FnMut(usize, &mut [u8]),
+) -> Result<()> {
+    rows.spans(env)?.into_iter().try_for_each(|(position, span)| {
+        let copy = |row: &mut [u8]| work(span.start * primitive.element().bytes() as usize, row);
+        // SAFETY: `rows` has found this member to be an array of that primitive.
+        members.with(env, position, |env, row| unsafe { with_bytes(env, row, primitive, copy) })
+    })
+}
