@@ -2,19 +2,39 @@
 
 use std::sync::Arc;
 use updraft_ir::{
-    Buffer, BufferData, Effect, End, Function, Label, Loc, LocData, Node, Site, SiteData, SourceMap, Space, Stmt, Value,
+    Buffer, BufferData, Effect, End, For, Function, Label, Loc, LocData, Loop, Node, Site, SiteData, SourceMap, Space,
+    Stmt, Value,
 };
 
-/// Whether a task is nothing but loops around a few statements, one of them marked parallel, and so likely to fuse.
-pub fn is_elementwise(task: &Function) -> bool {
-    let (mut parallel, mut plain) = (false, task.body.end == End::default());
-    task.body.walk(&mut |stmt| match stmt {
-        Stmt::Loop(repeat) => (parallel, plain) = (true, plain && repeat.parallel),
-        Stmt::For(count) => (parallel, plain) = (true, plain && count.parallel),
-        Stmt::Op(op) => plain &= matches!(op.effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_)),
-        _ => {}
-    });
-    parallel && plain && task.buffers.values().all(|data| !data.reduce && data.space != Space::Local)
+/// The place that a task is likely to take in a fused kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fusibility {
+    /// None.
+    Alone,
+    /// The first: it is parallel loops with sequential ones inside, such as a matrix product.
+    Producer,
+    /// Any: it is nothing but parallel loops around a few statements.
+    Elementwise,
+}
+
+impl Fusibility {
+    /// Judges a task as the front end gives it.
+    pub fn of(task: &Function) -> Fusibility {
+        let is_parallel = |stmt: &Stmt| {
+            matches!(stmt, Stmt::Loop(Loop { parallel: true, .. }) | Stmt::For(For { parallel: true, .. }))
+        };
+        let is_sequential = |stmt: &Stmt| matches!(stmt, Stmt::Loop(_) | Stmt::For(_)) && !is_parallel(stmt);
+        let is_plain = task.body.end == End::default()
+            && task.body.any(&mut |stmt| is_parallel(stmt))
+            && !task.body.any(&mut |stmt| is_sequential(stmt) && stmt.any(&mut |inner| is_parallel(inner)))
+            && !task.body.any_effect(|effect| !matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_)))
+            && task.buffers.values().all(|data| !data.reduce && data.space != Space::Local);
+        match task.body.any(&mut |stmt| is_sequential(stmt)) {
+            _ if !is_plain => Fusibility::Alone,
+            true => Fusibility::Producer,
+            false => Fusibility::Elementwise,
+        }
+    }
 }
 
 /// One task that runs `parts` in order, and takes all their parameters in that order. It is named after the first.

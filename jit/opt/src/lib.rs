@@ -7,6 +7,6 @@ mod passes;
 mod prepare;
 pub mod simplify;
 
-pub use concatenate::{concatenate, is_elementwise};
+pub use concatenate::{Fusibility, concatenate};
 pub use passes::{Pass, PassManager};
 pub use prepare::{Prepared, Threads, carry_recurrences, passes, prepare, update_outside_branch};

@@ -13,8 +13,9 @@ mod intervals;
 mod on_chip;
 mod outline;
 mod program;
+mod report;
 
 pub use compile::compile;
 pub use program::{Access, Bound, Chunk, Dispatch, Memory, Program, Repeat};
 pub use updraft_analysis::{Arguments, BufferFacts, Error, Grid, MAX_DISPATCHES, Options};
-pub use updraft_opt::{concatenate, is_elementwise};
+pub use updraft_opt::{Fusibility, concatenate};

@@ -1,6 +1,7 @@
 //! Makes a function of each scheduled kernel, and the host program that launches them.
 
 use crate::program::{Launch, Memory, Program};
+use crate::report::{self, Report};
 use crate::{Error, access, chunks, discard, divide, extract, on_chip};
 use rustc_hash::FxHashMap;
 use updraft_analysis::Context;
@@ -35,6 +36,7 @@ pub(crate) fn outline(
     let Graph { mut host, mut stages, candidates } = schedule::schedule_task(cx, body, threads)?;
     let mut builder = Builder {
         numbers: FxHashMap::default(),
+        reports: Vec::new(),
         program: Program { access, candidates, sizes, ..Program::default() },
         memory: arguments.iter().enumerate().map(|(position, &buffer)| (buffer, Memory::Argument(position))).collect(),
     };
@@ -50,6 +52,7 @@ pub(crate) fn outline(
     };
     let mut launches: Vec<Vec<Stmt>> = stages.into_iter().enumerate().map(launch).collect();
     builder.fill_in(cx, &mut host, &mut launches);
+    report::tell_all(cx, &host, &builder.reports);
     builder.program.host = host;
     Ok(builder.program)
 }
@@ -74,6 +77,8 @@ struct Builder {
     memory: FxHashMap<Buffer, Memory>,
     /// The position of each of the program's kernels.
     numbers: FxHashMap<Function, usize>,
+    /// For each launch.
+    reports: Vec<Report>,
 }
 
 impl Builder {
@@ -100,6 +105,7 @@ impl Builder {
         if kernel.body.stmts.is_empty() {
             return None;
         }
+        self.reports.push(Report::of(cx, &kernel));
         if !cx.options.sanitize {
             if schedule::aggregate_appends(cx, &mut kernel) {
                 simplify_region(cx, &mut kernel.body);

@@ -25,7 +25,7 @@ pub use search::schedule;
 use peephole::reverse::{self, Reversible};
 use steps::unroll;
 use updraft_analysis::Context;
-use updraft_ir::{AtomicOp, DeviceKind, Effect, Op, Region, Stmt, Value};
+use updraft_ir::{AtomicOp, DeviceKind, Effect, For, Loc, Loop, Op, Region, Stmt, Value};
 use updraft_opt::Threads;
 
 /// A kernel whose statements still belong to the task's function.
@@ -44,6 +44,10 @@ pub struct Kernel {
     pub outer: Option<OuterAxis>,
     /// What may run in the opposite order.
     pub reversible: Reversible,
+    /// The parallel loop that it is for.
+    pub loc: Option<Loc>,
+    /// Its time, if a schedule tells that.
+    pub estimate: Option<Estimate>,
 }
 
 /// Group `g` of `dimension` starts at trip `origin + g * trips_per_group`.
@@ -61,8 +65,29 @@ impl Kernel {
     /// A kernel that is one group of `threads`.
     pub fn single_group(cx: &mut Context, stmts: Vec<Stmt>, threads: u32) -> Kernel {
         let (group_size, groups) = ([threads, 1, 1], [cx.int(1); 3]);
-        let (body, reversible) = (Region::new(stmts), Reversible::Nothing);
-        Kernel { body, group_size, groups, dimensions: 1, resident_groups: None, outer: None, reversible }
+        let (body, reversible, loc, estimate) = (Region::new(stmts), Reversible::Nothing, None, None);
+        Kernel {
+            body,
+            group_size,
+            groups,
+            dimensions: 1,
+            resident_groups: None,
+            outer: None,
+            reversible,
+            loc,
+            estimate,
+        }
+    }
+
+    /// The line to report it under: that of its nest, or else of its first loop or its first operation.
+    pub fn line(&self) -> Option<Loc> {
+        let (mut of_loop, mut of_op) = (self.loc, None);
+        self.body.walk(&mut |stmt| match stmt {
+            Stmt::For(For { loc, .. }) | Stmt::Loop(Loop { loc, .. }) => of_loop = of_loop.or(*loc),
+            Stmt::Op(op) => of_op = of_op.or(op.loc),
+            _ => {}
+        });
+        of_loop.or(of_op)
     }
 }
 
@@ -73,7 +98,7 @@ pub fn as_written(cx: &mut Context, mut body: Region, threads: Threads) -> Kerne
     }
     let Threads { group_size, groups, dimensions } = threads;
     let reversible = reverse::as_written(cx, &body);
-    Kernel { body, group_size, groups, dimensions, resident_groups: None, outer: None, reversible }
+    Kernel { body, group_size, groups, dimensions, reversible, ..Kernel::single_group(cx, Vec::new(), 1) }
 }
 
 /// The kernel for code that runs once.

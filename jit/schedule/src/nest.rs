@@ -1,16 +1,9 @@
 //! Gathers nested parallel loops into one rectangular space of points.
 
-use updraft_analysis::{Context, Footprint, Poly, Variance, defined};
+pub(crate) use updraft_analysis::Axis;
+use updraft_analysis::{Context, Footprint, Poly, Profile, Variance, defined};
 use updraft_ir::{BinaryOp, CompareOp, Effect, End, For, Loc, Op, Region, Space, Stmt, Type, Value};
 use updraft_opt::simplify::simplify_region;
-
-/// A parallel loop whose limits are the same at every point. All three values are `I32`s.
-#[derive(Clone, Copy, Debug)]
-pub struct Axis {
-    pub index: Value,
-    pub start: Value,
-    pub end: Value,
-}
 
 /// Code that runs once for each point of a box, in any order.
 #[derive(Clone)]
@@ -71,6 +64,11 @@ impl Nest {
     /// Tells what differs from point to point.
     pub fn per_point(&self) -> Variance {
         Variance::of(self.axes.iter().map(|axis| axis.index).chain(self.variables()))
+    }
+
+    /// Measures the nest. See [`Profile::of`].
+    pub fn profile(&self, cx: &mut Context, ignore_sizes: bool) -> Profile {
+        Profile::of(cx, &self.axes, &self.body, ignore_sizes)
     }
 
     /// Whether each point writes an array of its own.

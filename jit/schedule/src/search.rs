@@ -1,13 +1,14 @@
 //! Picks the schedule of a nest: the recipes propose, the cost model ranks, and the first that is legal runs.
 
-use crate::cost::{Estimate, Profile, estimate};
+use crate::cost::{Estimate, estimate};
 use crate::peephole::reverse;
 use crate::recipes;
 use crate::steps::privatise::Privatised;
-use crate::steps::{Declined, Draft, Schedule, Step, Tile};
+use crate::steps::{Declined, Draft, Schedule, Step, Tile, cooperate};
 use crate::text::Request;
 use crate::{Kernel, Nest, Reversible};
-use updraft_analysis::{Context, Error};
+use updraft_analysis::{Context, Error, Profile};
+use updraft_ir::{For, Stmt};
 
 const MAX_CANDIDATES: usize = 8;
 /// One recipe leaves room for a few of the others' schedules, in case the estimates are wrong.
@@ -58,11 +59,36 @@ pub fn schedule(cx: &mut Context, nest: &Nest) -> Result<(Vec<Kernel>, u32), Err
         let rivals: Vec<String> = ranked[1..].iter().map(Schedule::to_string).collect();
         cx.explain(nest.loc, format_args!("a plan that keeps running also tries: {}", rivals.join("; ")));
     }
-    if !reverse::pays(cx, nest, &search.profile) {
-        kernels.iter_mut().for_each(|kernel| kernel.reversible = Reversible::Nothing);
+    explain_inner_loops(cx, nest, &schedule);
+    let reverses = reverse::pays(cx, nest, &search.profile);
+    for kernel in &mut kernels {
+        (kernel.loc, kernel.reversible) = (nest.loc, if reverses { kernel.reversible } else { Reversible::Nothing });
     }
     cx.facts.truncate(known);
     Ok((kernels, candidates))
+}
+
+/// Says what became of the parallel loops that are not among the axes of `nest`.
+fn explain_inner_loops(cx: &mut Context, nest: &Nest, schedule: &Schedule) {
+    let mut places = Vec::new();
+    nest.body.walk(&mut |stmt| {
+        if let Stmt::For(count @ For { parallel: true, .. }) = stmt {
+            places.push(count.loc);
+        }
+    });
+    let team =
+        schedule.0.iter().find_map(|step| if let Step::Cooperate(team) = step { Some(team.members) } else { None });
+    for loc in places {
+        let obstacle = cooperate::loops(cx, &nest.body).err();
+        let reason = obstacle.or(nest.has_private_array(cx).then_some("each outer iteration has an array of its own"));
+        let reason = reason.unwrap_or("sharing it among threads is not estimated to be faster");
+        match team {
+            Some(threads) => cx.explain(loc, format_args!("the inner parallel loop is shared by {threads} threads")),
+            None => {
+                cx.explain(loc, format_args!("the inner parallel loop runs in order in each thread, because {reason}"))
+            }
+        }
+    }
 }
 
 /// See [`Nest::estimate`].
@@ -80,7 +106,7 @@ impl<'a> Search<'a> {
     fn new(cx: &mut Context, nest: &'a Nest) -> Search<'a> {
         nest.learn(cx);
         let privatised = Privatised::find(cx, nest);
-        Search { nest, profile: Profile::of(cx, nest, privatised.order_matters()), privatised }
+        Search { nest, profile: nest.profile(cx, privatised.order_matters()), privatised }
     }
 
     /// The schedules to consider, best first. All give the same bits.

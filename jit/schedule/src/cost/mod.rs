@@ -4,16 +4,11 @@
 //! that have work, and one thread's own way through its chains of operations and its waits for memory. The estimate is
 //! good to a small factor, which is enough to tell kinds of schedule apart. Timing does the rest.
 
-mod profile;
-mod work;
-
-pub(crate) use profile::{Profile, Touch, is_near};
-
-use crate::Nest;
-use crate::steps::{Schedule, Step, tensorize};
+use crate::steps::{Fuse, Schedule, Step, Tile, tensorize};
+use crate::{Kernel, Nest};
 use rustc_hash::FxHashSet;
-use updraft_analysis::Context;
-use updraft_ir::{DeviceKind, STRIP_BYTES};
+use updraft_analysis::{Axis, Context, Profile, Touch};
+use updraft_ir::{Builtin, DeviceKind, STRIP_BYTES, Type};
 
 /// What the first cache gives a subgroup in one cycle, and the least that memory moves.
 const LINE_BYTES: f64 = 128.0;
@@ -52,6 +47,7 @@ pub struct Estimate {
 }
 
 /// What the steps of a schedule mean for its time.
+#[derive(Default)]
 struct Shape {
     /// The points of a block and the blocks of a tile, along `x` and `y`, and the layers of a tile.
     block: [f64; 2],
@@ -73,21 +69,7 @@ struct Shape {
 
 impl Shape {
     fn of(cx: &Context, schedule: &Schedule) -> Shape {
-        let (along_loops, is_cached, broadcasts, is_coalesced, is_fused, owners, on_tensor_cores) = Default::default();
-        let (block, tile, team, in_flight) = ([1.0; 2], [1.0; 3], 1.0, 1.0);
-        let mut shape = Shape {
-            block,
-            tile,
-            team,
-            along_loops,
-            in_flight,
-            is_cached,
-            broadcasts,
-            is_coalesced,
-            is_fused,
-            owners,
-            on_tensor_cores,
-        };
+        let mut shape = Shape { block: [1.0; 2], tile: [1.0; 3], team: 1.0, in_flight: 1.0, ..Shape::default() };
         for step in &schedule.0 {
             let blocks: f64 = shape.tile.iter().product();
             let owners = Some((blocks / f64::from(cx.target.subgroup_size)).min(1.0));
@@ -220,5 +202,27 @@ impl Nest {
     /// The time of one launch under the best schedule. It assumes nothing about the arguments.
     pub fn estimate(&self, cx: &mut Context) -> Estimate {
         crate::search::best_estimate(cx, self)
+    }
+}
+
+impl Kernel {
+    /// The time of one launch. A kernel that no schedule made is taken as a nest with a point for each thread.
+    pub fn estimate(&self, cx: &mut Context) -> Estimate {
+        if let Some(estimate) = self.estimate {
+            return estimate;
+        }
+        let (mut axes, mut ids, guards) = (Vec::new(), Vec::new(), cx.assume.mark());
+        let groups = (0..3).rev().map(|side| (Builtin::GroupId(side), self.groups[usize::from(side)]));
+        let threads = [2, 1, 0].map(|side| (Builtin::LocalId(side), cx.int(self.group_size[usize::from(side)])));
+        for (id, end) in groups.chain(threads) {
+            let is_used = cx.as_int(end) != Some(1) || id == Builtin::LocalId(0);
+            let axis = Axis { index: if is_used { cx.var(Type::I32) } else { cx.int(0) }, start: cx.int(0), end };
+            ids.push((cx.builtin(id), axis.index));
+            axes.extend(is_used.then_some(axis));
+        }
+        let body = cx.copy(&self.body, &ids);
+        let profile = Profile::of(cx, &axes, &body, false);
+        cx.assume.retract(guards);
+        estimate(cx, &profile, &Schedule::default().with(Fuse).with(Tile::of([self.group_size.iter().product(), 1])))
     }
 }

@@ -5,9 +5,8 @@
 
 use crate::Kernel;
 use crate::Nest;
-use crate::cost::Profile;
 use crate::steps::tile;
-use updraft_analysis::{Context, Footprint};
+use updraft_analysis::{Context, Footprint, Profile};
 use updraft_ir::{BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, For, Region, Stmt, Type, Value};
 
 /// What of a kernel may run in the opposite order, with the same bits.

@@ -1,11 +1,10 @@
 //! The ways to share a nest's inner loops among the threads of a GPU.
 
 use super::{CODE_BUDGET, LONG_LOOP, Model, ceiling, floor, vector_width};
-use crate::cost::{Profile, Touch, is_near};
 use crate::steps::balance::SparseRows;
 use crate::steps::cooperate::{self, Carried, Speculation, registers};
 use crate::steps::{Balance, Cooperate, Fuse, Pipeline, Schedule, Tile};
-use updraft_analysis::Context;
+use updraft_analysis::{Context, Profile, Touch, is_near};
 use updraft_ir::{FloatMode, For, Target};
 
 /// The fewest terms for which leaps pay if they keep their sign, and whatever their signs.
@@ -41,7 +40,7 @@ pub(super) fn teams(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     if loops.is_empty() || nest.has_private_array(cx) || !nest.fits_one_counter(cx) {
         return Vec::new();
     }
-    let one_round = cooperate::one_round(cx, nest).map(|round| Profile::of(cx, &round, false));
+    let one_round = cooperate::one_round(cx, nest).map(|round| round.profile(cx, false));
     let profile = one_round.as_ref().unwrap_or(model.profile);
     if profile.trips < LONG_LOOP {
         return Vec::new();

@@ -5,11 +5,10 @@
 //! forms: a lone thread that interleaves several rows, and one vector that moves along a row.
 
 use super::{LONG_LOOP, Model, floor};
-use crate::cost::{Touch, is_near};
 use crate::nest::Nest;
 use crate::steps::cooperate::{self, Carried};
 use crate::steps::{Cooperate, Schedule, SkipCycles, Unroll, cycles};
-use updraft_analysis::{Context, Variance, has_loop, used_values};
+use updraft_analysis::{Context, Touch, Variance, has_loop, is_near, used_values};
 use updraft_ir::{BinaryOp, Node, Stmt, UnaryOp};
 
 /// The cycles for an element of a gather, and to set up a cooperative loop.

@@ -14,12 +14,11 @@ mod streaming;
 
 pub(crate) use random::random;
 
-use crate::cost::{Profile, Touch};
 use crate::nest::Nest;
 use crate::steps::peel::Interior;
 use crate::steps::privatise::Privatised;
 use crate::steps::{Bind, Coarsen, Occupancy, Peel, Schedule, Step, Tile};
-use updraft_analysis::Context;
+use updraft_analysis::{Context, Profile, Touch};
 use updraft_ir::{DeviceKind, Target};
 
 type Recipe = fn(&Model, &mut Context) -> Vec<Schedule>;

@@ -1,10 +1,9 @@
 //! Recipes for a GPU and a nest with no inner loop.
 
 use super::{Model, floor};
-use crate::cost::{Touch, is_near};
 use crate::peephole::appends::holds_reservation;
 use crate::steps::{Coalesce, Peel, Schedule};
-use updraft_analysis::Context;
+use updraft_analysis::{Context, Touch, is_near};
 
 /// A point that computes this many values takes all the registers that a thread can have.
 const HEAVY_POINT: u32 = 1500;

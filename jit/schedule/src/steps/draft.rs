@@ -7,10 +7,10 @@ use super::pipeline::StripLoop;
 use super::privatise::Privatised;
 use super::tile::Tiles;
 use super::{Coarsen, Declined, Level, Rewrite, Schedule, require};
-use crate::cost::Profile;
+use crate::cost::estimate;
 use crate::text::Field;
 use crate::{Kernel, Nest, Reversible};
-use updraft_analysis::{Context, Footprint, barrier};
+use updraft_analysis::{Context, Footprint, Profile, barrier};
 use updraft_ir::{Region, Space, Stmt};
 
 /// The local memory that the lowering may need for itself.
@@ -72,7 +72,7 @@ impl<'a> Draft<'a> {
             step.apply(cx, &mut self).and_then(|()| self.fits(cx)).map_err(|reason| (position, reason))?;
             let next = schedule.0.get(position + 1);
             if step.level() < Level::Kernel && next.is_none_or(|next| next.level() == Level::Kernel) {
-                self.assemble(cx);
+                self.assemble(cx, schedule);
             }
         }
         Ok(self.kernels)
@@ -102,7 +102,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Makes a kernel that runs the code for each of its group's tiles.
-    fn assemble(&mut self, cx: &mut Context) {
+    fn assemble(&mut self, cx: &mut Context, schedule: &Schedule) {
         let (code, tiles) = (std::mem::take(&mut self.code), self.tiles());
         let mut stmts = match &self.border {
             Some(border) => border.surround(cx, self, code),
@@ -119,6 +119,7 @@ impl<'a> Draft<'a> {
             resident_groups: self.resident_groups,
             outer: tiles.outer.filter(|_| self.has_outer_axis),
             reversible: if self.privatised.order_matters() { Reversible::Groups } else { Reversible::Tiles },
+            estimate: Some(estimate(cx, self.profile, schedule)),
             ..Kernel::single_group(cx, Vec::new(), 1)
         });
     }

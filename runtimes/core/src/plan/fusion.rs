@@ -8,6 +8,7 @@ use super::unit::{Shape, Task};
 use crate::compile::Recipe;
 use crate::host::TaskCode;
 use std::sync::Arc;
+use updraft_outline::Fusibility;
 
 /// Longer runs save little more and compile slowly.
 const MAX_FUSED_TASKS: usize = 32;
@@ -37,10 +38,10 @@ pub fn form_units(
     };
     let fusion = shared.flags.fusion && !options.observed && tasks.len() > 1;
     let fusible = |task: &Task| match &task.binding().code {
-        TaskCode::Translated(function) => fusion && task.grid.is_none() && updraft_outline::is_elementwise(function),
-        TaskCode::Prebuilt(_) => false,
+        TaskCode::Translated(function) if fusion && task.grid.is_none() => Fusibility::of(function),
+        _ => Fusibility::Alone,
     };
-    let fusible: Vec<bool> = tasks.iter().map(fusible).collect();
+    let fusible: Vec<Fusibility> = tasks.iter().map(fusible).collect();
     let weight = |index: usize| tasks[index].binding().scalars.len() + tasks[index].binding().buffers.len();
 
     let mut units = Vec::new();
@@ -50,7 +51,9 @@ pub fn form_units(
         let mut arguments = weight(start);
         let joins = |&next: &usize| {
             arguments += weight(next);
-            let is_compatible = fusible[start] && fusible[next] && Arc::ptr_eq(&options.devices[next], &context);
+            let is_compatible = fusible[start] != Fusibility::Alone
+                && fusible[next] == Fusibility::Elementwise
+                && Arc::ptr_eq(&options.devices[next], &context);
             is_compatible && arguments <= MAX_FUSED_ARGUMENTS
         };
         let end = start + 1 + (start + 1..tasks.len().min(start + MAX_FUSED_TASKS)).take_while(joins).count();

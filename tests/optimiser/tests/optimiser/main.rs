@@ -6,6 +6,8 @@ mod common;
 mod cpu;
 mod dependence;
 mod ends;
+mod epilogues;
+mod explanations;
 mod idioms;
 mod long_sums;
 mod random_loops;

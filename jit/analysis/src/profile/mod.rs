@@ -2,10 +2,12 @@
 //!
 //! Sampling sees through clamps, divisions and gathers alike. Nothing but speed depends on what it finds.
 
-use super::work::Work;
-use crate::nest::{Axis, Nest};
+mod operations;
+
+pub use operations::Operations;
+
+use crate::{Context, closure, has_loop, uses};
 use rustc_hash::{FxHashMap, FxHashSet};
-use updraft_analysis::{Context, closure, has_loop, uses};
 use updraft_ir::{Buffer, Effect, End, Evaluator, Node, Region, Scalar, Stmt, Value};
 
 /// Stands in for an extent that is not known, or that must not matter.
@@ -17,13 +19,34 @@ const LOADED_SIZE: i64 = 1023;
 /// A variant serves extents up to this factor from the one that it was made for.
 const SIZE_CLASS: i64 = 4;
 
+/// A parallel loop whose limits are the same at every point. All three values are `I32`s.
+#[derive(Clone, Copy, Debug)]
+pub struct Axis {
+    /// The counter.
+    pub index: Value,
+    /// Its first value.
+    pub start: Value,
+    /// Its exclusive limit.
+    pub end: Value,
+}
+
+/// The parallel loops of a nest, outermost first, and what each of its points does.
+#[derive(Clone, Copy)]
+struct Nest<'a> {
+    axes: &'a [Axis],
+    body: &'a Region,
+}
+
 /// A load or store of global memory.
 #[derive(Clone, Debug)]
-pub(crate) struct Touch {
+pub struct Touch {
+    /// The array.
     pub buffer: Buffer,
+    /// Whether it changes the element.
     pub is_store: bool,
     /// How often a point makes it.
     pub count: f64,
+    /// The element that a point near the middle of the nest starts with.
     pub index: i64,
     /// How far the index moves for a step along each axis.
     pub strides: Vec<i64>,
@@ -40,27 +63,31 @@ impl Touch {
     }
 }
 
-pub(crate) struct Profile {
+/// What a typical point of a nest does.
+pub struct Profile {
     /// The trips along each axis.
     pub extents: Vec<i64>,
     /// The axes that are tiled, `x` first.
     pub tiled: Vec<usize>,
+    /// Its accesses to global memory.
     pub touches: Vec<Touch>,
     /// The operations of a point, counted once each.
     pub size: u32,
     /// The trips of its longest outermost loop, or 0.
     pub trips: i64,
-    pub work: Work,
+    /// Its operations, each counted as often as it runs.
+    pub work: Operations,
 }
 
 /// Whether neighbours with this stride share a cache line.
-pub(crate) fn is_near(stride: i64) -> bool {
+pub fn is_near(stride: i64) -> bool {
     (1..=4).contains(&stride.abs())
 }
 
 impl Profile {
-    /// With `ignore_sizes`, the profile is the same for all arguments.
-    pub fn of(cx: &mut Context, nest: &Nest, ignore_sizes: bool) -> Profile {
+    /// Measures a `body` inside parallel loops. With `ignore_sizes`, the profile is the same for all arguments.
+    pub fn of(cx: &mut Context, axes: &[Axis], body: &Region, ignore_sizes: bool) -> Profile {
+        let nest = Nest { axes, body };
         let ignore_sizes = ignore_sizes || cx.options.generalise;
         let extent = |axis: &Axis| {
             let span = cx.span(axis.start, axis.end);
@@ -93,10 +120,10 @@ impl Profile {
                 }
             }
         }
-        let (statements, roots) = roots(&nest.body);
+        let (statements, roots) = roots(nest.body);
         let is_computed = |value: &Value| !cx.is_uniform(*value) && !cx[*value].operands().is_empty();
         let size = statements + closure(cx, roots.iter().copied()).into_iter().filter(is_computed).count() as u32;
-        let work = Work::of(cx, &nest.body, &roots, counts);
+        let work = Operations::of(cx, nest.body, &roots, counts);
         let mut profile = Profile { extents, tiled: Vec::new(), touches, size, trips, work };
         while profile.tiled.len() < nest.axes.len().min(2) {
             let free = (0..nest.axes.len()).filter(|axis| !profile.tiled.contains(axis));
@@ -116,6 +143,7 @@ impl Profile {
         (0.01 + self.touches.iter().map(gain).sum::<f64>()) * self.extents[axis].min(8) as f64
     }
 
+    /// The points of the whole nest.
     pub fn points(&self) -> i64 {
         self.extents.iter().fold(1, |points, &extent| points.saturating_mul(extent))
     }
@@ -168,9 +196,9 @@ impl Profile {
 }
 
 /// Made-up values for the variables that a nest uses. A counter of the host is halfway to its limit.
-fn typical_values(cx: &mut Context, nest: &Nest, ignore_sizes: bool) -> Vec<(Value, i64)> {
+fn typical_values(cx: &mut Context, nest: Nest, ignore_sizes: bool) -> Vec<(Value, i64)> {
     let limits = nest.axes.iter().flat_map(|axis| [axis.start, axis.end]);
-    let mut variables = closure(cx, uses(&nest.body).into_iter().chain(limits));
+    let mut variables = closure(cx, uses(nest.body).into_iter().chain(limits));
     variables.retain(|&value| matches!(cx[value], Node::Var(_)));
     let typical = |variable: Value| {
         if !cx.host_variables.contains(&variable) {
@@ -214,7 +242,7 @@ struct Sample<'a> {
 
 impl<'a> Sample<'a> {
     /// Follows a point near the middle of the nest, moved by `step`.
-    fn take(cx: &Context, nest: &Nest, params: &'a [Scalar], variables: &[(Value, i64)], step: Step) -> Sample<'a> {
+    fn take(cx: &Context, nest: Nest, params: &'a [Scalar], variables: &[(Value, i64)], step: Step) -> Sample<'a> {
         let counts = nest.axes.iter().map(|axis| (axis.index, 1.0)).collect();
         let mut sample = Sample { evaluator: Evaluator::new(params), step, touches: Vec::new(), trips: 0, counts };
         variables.iter().for_each(|&(variable, typical)| sample.define(cx, variable, typical));
@@ -224,7 +252,7 @@ impl<'a> Sample<'a> {
             let middle = (start + (end - start - 1) * 4 / (7 + number as i64)) & !1;
             sample.define(cx, axis.index, middle + i64::from(step == Step::Axis(number)));
         }
-        sample.region(cx, &nest.body, 1.0, true);
+        sample.region(cx, nest.body, 1.0, true);
         sample
     }
 

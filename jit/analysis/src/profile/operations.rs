@@ -1,7 +1,7 @@
 //! Counts the operations of a point.
 
+use crate::{Context, Update, closure};
 use rustc_hash::FxHashMap;
-use updraft_analysis::{Context, Update, closure};
 use updraft_ir::{BinaryOp, Node, Region, Stmt, Type, UnaryOp, Value};
 
 /// What a division or a root costs, in simple operations.
@@ -9,19 +9,26 @@ const SLOW_OPERATION: f64 = 10.0;
 
 /// The operations of a point, each as often as it runs, in units of one simple operation.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Work {
+pub struct Operations {
+    /// All of them.
     pub operations: f64,
     /// Those on the longest way from what each loop carries in to what it carries on.
     pub chain: f64,
-    /// The same for what must be carried in order, and all the operations of such values.
+    /// The same for what must be carried in order.
     pub ordered_chain: f64,
+    /// Those of all the values that must be carried in order.
     pub ordered: f64,
 }
 
-impl Work {
+impl Operations {
     /// The work on `roots`, given how often each variable of `body` is defined.
-    pub(super) fn of(cx: &mut Context, body: &Region, roots: &[Value], mut counts: FxHashMap<Value, f64>) -> Work {
-        let mut work = Work::default();
+    pub(super) fn of(
+        cx: &mut Context,
+        body: &Region,
+        roots: &[Value],
+        mut counts: FxHashMap<Value, f64>,
+    ) -> Operations {
+        let mut work = Operations::default();
         for value in closure(cx, roots.iter().copied()) {
             // A value is computed in the innermost loop that it varies in.
             if let Some(count) = cx[value].operands().iter().filter_map(|it| counts.get(it).copied()).reduce(f64::max) {

@@ -1,0 +1,128 @@
+//! Tells the user what each kernel costs, and warns of those that leave most of a GPU idle for long.
+
+use updraft_analysis::{Context, has_loop};
+use updraft_ir::{DeviceKind, Effect, Loc, Region, Stmt};
+use updraft_schedule::{Estimate, Kernel, Limit};
+
+/// A kernel with fewer threads than this share of those that keep the device busy has a small part of it.
+const SMALL_SHARE: f64 = 1.0 / 16.0;
+/// Such a kernel is worth a notice if one launch, and all of them together, take this many microseconds.
+const LONG_LAUNCH: f64 = 200.0;
+const LONG_IN_ALL: f64 = 20_000.0;
+
+/// What is known of one of a program's launches.
+pub(crate) struct Report {
+    loc: Option<Loc>,
+    estimate: Estimate,
+    group_size: u32,
+    /// Whether its loops surely run. Those under a branch may be there for a case that never comes.
+    is_certain: bool,
+}
+
+/// How often the host comes to a statement in one execution.
+#[derive(Clone, Copy)]
+struct Times {
+    count: i64,
+    /// Whether branches or moving limits may make it fewer, and whether an uncounted loop repeats them all.
+    at_most: bool,
+    is_repeated: bool,
+}
+
+impl Report {
+    pub fn of(cx: &mut Context, kernel: &Kernel) -> Report {
+        let has_own_loop = kernel.body.stmts.iter().any(|stmt| has_loop(stmt) && !matches!(stmt, Stmt::If(_)));
+        Report {
+            loc: kernel.line(),
+            estimate: kernel.estimate(cx),
+            group_size: kernel.group_size.iter().product(),
+            is_certain: has_own_loop || kernel.estimate.is_some(),
+        }
+    }
+
+    fn tell(&self, cx: &mut Context, number: u32, times: Times) {
+        let Estimate { micros, threads, limit } = self.estimate;
+        let size = match threads as u64 {
+            1 => "1 thread".to_string(),
+            threads => format!("{} threads in groups of {}", with_commas(threads), self.group_size),
+        };
+        let launches = match times.count {
+            1 if times.is_repeated => "once in each round of a loop".to_string(),
+            1 => format!("{}once", if times.at_most { "at most " } else { "" }),
+            count => {
+                let round = if times.is_repeated { " in each round of a loop" } else { "" };
+                format!("{}{} times{round}", if times.at_most { "up to " } else { "" }, with_commas(count as u64))
+            }
+        };
+        let cause = match limit {
+            Limit::Launch => "the time that any launch takes",
+            Limit::Memory => "the speed of the device's memory",
+            Limit::Scatter => "memory accesses that lie far apart in neighbouring threads",
+            Limit::Arithmetic => "the speed of the device's arithmetic",
+            Limit::Latency => "the work of each thread, since there are too few to keep the device busy",
+        };
+        let (number, time) = (number + 1, duration(micros));
+        let text =
+            format!("kernel {number} has {size} and runs {launches}. A run takes about {time}, limited by {cause}");
+        cx.explain(self.loc, text);
+
+        let (target, in_all) = (cx.target, micros * times.count as f64);
+        let busy = f64::from(target.compute_units * target.speeds.busy_threads);
+        let is_slow = limit == Limit::Latency && micros >= LONG_LAUNCH && in_all >= LONG_IN_ALL && self.is_certain;
+        let place = format!("{}: ", cx.place(self.loc));
+        let is_told = cx.notices.iter().any(|notice| notice.starts_with(&place));
+        if is_slow && threads < SMALL_SHARE * busy && target.kind == DeviceKind::Gpu && !is_told && !cx.options.sanitize
+        {
+            let advice = if threads == 1.0 {
+                "Make its iterations independent of each other and mark the loop @Parallel, or run it on the host"
+            } else {
+                "Give the outer @Parallel loops more iterations, or make the loops inside them independent"
+            };
+            // The text stays the same for all sizes, so that it is shown once.
+            let few = if threads == 1.0 { "one thread" } else { "few threads" };
+            cx.notices
+                .push(format!("{place}this loop does much work on {few}, and leaves most of the GPU idle. {advice}."));
+        }
+    }
+}
+
+/// Adds a line for each launch of the `host` program, whose `reports` these are.
+pub(crate) fn tell_all(cx: &mut Context, host: &Region, reports: &[Report]) {
+    visit(cx, host, reports, Times { count: 1, at_most: false, is_repeated: false });
+}
+
+fn visit(cx: &mut Context, region: &Region, reports: &[Report], times: Times) {
+    for stmt in &region.stmts {
+        let inner = match stmt {
+            Stmt::Op(op) => {
+                if let Effect::Launch(number) = op.effect {
+                    reports[number as usize].tell(cx, number, times);
+                }
+                continue;
+            }
+            Stmt::For(count) => {
+                let (trips, span) = (cx.trips(count), cx.span(count.start, count.end));
+                let at_most = times.at_most || !cx.is_uniform(span) || count.body.escapes();
+                Times { count: times.count.saturating_mul(cx.peek(trips).unwrap_or(1)), at_most, ..times }
+            }
+            Stmt::Loop(_) => Times { is_repeated: true, ..times },
+            Stmt::If(_) => Times { at_most: true, ..times },
+            Stmt::Block(_) => times,
+        };
+        stmt.regions().iter().for_each(|region| visit(cx, region, reports, inner));
+    }
+}
+
+fn with_commas(number: u64) -> String {
+    if number < 1000 { number.to_string() } else { format!("{},{:03}", with_commas(number / 1000), number % 1000) }
+}
+
+/// Two digits are more than an estimate has.
+fn duration(micros: f64) -> String {
+    let (amount, unit) = match micros {
+        ..1e3 => (micros, "microseconds"),
+        ..1e6 => (micros / 1e3, "milliseconds"),
+        _ => (micros / 1e6, "seconds"),
+    };
+    let step = 10_f64.powf(amount.log10().floor() - 1.0);
+    format!("{:.*} {unit}", usize::from(amount < 10.0), (amount / step).round() * step)
+}
