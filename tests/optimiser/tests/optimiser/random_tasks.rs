@@ -3,13 +3,14 @@
 use crate::common::{Case, SMALL_GPU};
 use updraft_filetests::random::{self, seeds};
 use updraft_ir::interpret::{FaultKind, Stop};
-use updraft_ir::{Target, parse};
+use updraft_ir::{Failure, Site, Target, parse};
 use updraft_outline::{Error, Options};
 
 #[test]
 fn programs_do_what_their_tasks_do() {
-    let mut compared = 0;
+    let (mut tried, mut results, mut exceptions) = (0, 0, 0);
     for seed in seeds(0..80) {
+        tried += 1;
         let (text, mut random) = (random::task(seed), fastrand::Rng::with_seed(seed));
         let mut case = Case::new(&text, &[0; 4]);
         case.arguments.scalars = random::arguments(&mut random).to_vec();
@@ -28,8 +29,10 @@ fn programs_do_what_their_tasks_do() {
             continue;
         }
         match (case.run(&program, None), expected) {
-            (Ok(actual), Ok(expected)) if actual == expected => compared += 1,
-            (Err(Stop::Thrown(_)), Err(Stop::Thrown(_))) => {}
+            (Ok(actual), Ok(expected)) if actual == expected => results += 1,
+            (Err(Stop::Thrown(actual)), Err(Stop::Thrown(expected))) if shown(&actual) == shown(&expected) => {
+                exceptions += 1
+            }
             (actual, expected) => {
                 let kernels: String = program.kernels.iter().map(|kernel| format!("{kernel:#}")).collect();
                 let (task, params) = (parse(&text).unwrap(), &case.arguments.scalars);
@@ -37,7 +40,13 @@ fn programs_do_what_their_tasks_do() {
             }
         }
     }
-    assert!(compared > 0);
+    let is_enough = 4 * (results + exceptions) >= 3 * tried && 3 * results >= tried;
+    assert!(is_enough, "of {tried} seeds, {results} gave results to compare and {exceptions} exceptions");
+}
+
+/// What the user sees of a failure. No check of a random task has more than two operands.
+fn shown(failure: &Failure) -> (Site, &[u64]) {
+    (failure.site, &failure.operands[..2])
 }
 
 #[test]
