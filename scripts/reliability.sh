@@ -19,7 +19,7 @@ mount_disk() {
 
 # The part of stage_disks that needs mounts of its own, under the folder $1.
 probe_bad_disks() {
-    local state place output
+    local state place
     for state in full ro noexec; do
         mount_disk "$1/$state" "$state"
         probe "-Djava.io.tmpdir=$1/$state" "-Dupdraft.cache.dir=$1/$state"
@@ -29,8 +29,9 @@ probe_bad_disks() {
     for place in /var/tmp /dev/shm; do
         mount_disk "$place" noexec
     done
-    output=$(XDG_RUNTIME_DIR='' run_program "-Djava.io.tmpdir=$1/full" "-Duser.home=$1/ro" fidelity.Main "$probe_case" 2>&1)
-    [[ $output == *"point -Djava.io.tmpdir at"*"$probe_case ok"* ]] || fail "with no usable disk: $output"
+    # As in a pod with a read-only root, whose one writable volume is open to all users.
+    mount_disk "$1/volume" mode=777
+    XDG_RUNTIME_DIR='' probe "-Djava.io.tmpdir=$1/volume" "-Duser.home=$1/ro"
     echo "no usable disk ok"
 }
 

@@ -66,6 +66,8 @@ pub struct Target {
     pub async_copies: bool,
     /// Whether it has AMD's `v_mfma`, which only OpenCL C can spell.
     pub matrix_cores: bool,
+    /// Whether its driver takes products of FP8 matrices, if the hardware has them.
+    pub fp8_products: bool,
     /// How fast it is.
     pub speeds: Speeds,
     /// What its driver does that the compiler works around.
@@ -102,6 +104,7 @@ impl Target {
         speeds: Speeds::H100,
         quirks: Quirks::NONE,
         matrix_cores: false,
+        fp8_products: true,
     };
 
     /// A small CPU behind Intel's OpenCL driver.
@@ -122,5 +125,6 @@ impl Target {
         speeds: Speeds::CPU,
         quirks: Quirks::INTEL_CPU,
         matrix_cores: false,
+        fp8_products: false,
     };
 }

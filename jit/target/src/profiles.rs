@@ -23,6 +23,7 @@ pub const GENERIC_GPU: Target = Target {
     speeds: Speeds::GPU,
     quirks: Quirks::NONE,
     matrix_cores: false,
+    fp8_products: false,
 };
 
 /// AMD's data-centre GPUs, sized as an MI300X.
@@ -72,6 +73,8 @@ const fn nvidia(sm: u32, compute_units: u32, shared_kib: u32, bandwidth: u32) ->
 
 /// Profiles under the names that the vendors' compilers use.
 pub const NAMED: &[(&str, Target)] = &[
+    ("sm_52", nvidia(52, 16, 48, 200)),
+    ("sm_61", nvidia(61, 20, 48, 290)),
     ("sm_75", nvidia(75, 40, 64, 300)),
     ("sm_80", nvidia(80, 108, 163, 1700)),
     ("sm_86", nvidia(86, 82, 99, 850)),

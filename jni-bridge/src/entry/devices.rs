@@ -7,7 +7,9 @@ use jni::sys::{jint, jlong};
 use parking_lot::Mutex;
 use std::sync::Arc;
 use updraft_runtime::Context;
-use updraft_runtime::device::{Api, Capability, Device, Devices, Discover, Discovery, DiskCache, Settings};
+use updraft_runtime::device::{
+    Api, Capability, Device, Devices, Discover, Discovery, DiskCache, ErrorKind, Settings, probe,
+};
 use updraft_runtime::host::Host;
 
 static MACHINE: Mutex<Option<Arc<Machine>>> = Mutex::new(None);
@@ -20,14 +22,18 @@ pub struct Machine {
     contexts: Mutex<Vec<Arc<Context>>>,
 }
 
-fn runtimes(settings: &Settings) -> Vec<(Api, Discover)> {
+fn runtimes(settings: &Settings, disk: &Arc<DiskCache>) -> Vec<(Api, Discover)> {
     if let Some(interpreter) = updraft_interpreter::runtime(settings) {
         return vec![interpreter];
     }
+    let vetted = |discover: fn(&Settings) -> Discovery| -> Discover {
+        let disk = disk.clone();
+        Box::new(move |settings| probe::vet(discover(settings), settings, &disk))
+    };
     vec![
         (Api::Cuda, Box::new(updraft_cuda::discover)),
-        (Api::OpenCl, Box::new(updraft_opencl::discover)),
-        (Api::LevelZero, Box::new(discover_level_zero)),
+        (Api::OpenCl, vetted(updraft_opencl::discover)),
+        (Api::LevelZero, vetted(discover_level_zero)),
     ]
 }
 
@@ -54,7 +60,7 @@ impl Machine {
         }
         let settings = parse_properties(|property| Ok(Settings::parse(property)?))?;
         let disk = Arc::new(DiskCache::new(&settings));
-        let runtimes = runtimes(&settings);
+        let runtimes = runtimes(&settings, &disk);
         // If the notice cannot be given, Java's exception is pending and surfaces when the native method returns.
         let devices = Devices::new(settings, runtimes, |line| drop(Jvm.notice(line)));
         Ok(MACHINE.lock().get_or_insert(Arc::new(Machine { devices, disk, contexts: Mutex::default() })).clone())
@@ -100,6 +106,15 @@ native_method! {
         let id = machine.devices.default_device().map(|device| machine.id(device));
         id.iter().for_each(|&id| machine.context(id as jint).start_in_background());
         Ok(new_longs(env, id.as_slice())?)
+    }
+}
+
+native_method! {
+    survivingDevice<'local>(env) -> JObject<'local> {
+        let machine = Machine::get()?;
+        let mut devices = machine.devices.backends().iter().flat_map(|backend| &backend.devices);
+        let alive = devices.find(|device| !device.start().is_err_and(|error| error.kind == ErrorKind::Lost));
+        Ok(new_longs(env, alive.map(|device| machine.id(device)).as_slice())?)
     }
 }
 

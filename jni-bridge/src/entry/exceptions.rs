@@ -7,6 +7,7 @@ use jni::objects::{JClass, JObject, JThrowable, JValue};
 use jni::signature::{Primitive, ReturnType};
 use jni::{Env, jni_sig, jni_str};
 use std::any::Any;
+use updraft_runtime::device::ErrorKind;
 use updraft_runtime::{Error, Thrown, panic_message};
 
 /// The kinds that `Callbacks.failure` knows, in its order.
@@ -16,6 +17,7 @@ enum Kind {
     NeedsFp64,
     OverLimit,
     OutOfMemory,
+    Lost,
     Other,
 }
 
@@ -34,6 +36,7 @@ pub fn throw(env: &mut Env<'_>, failure: Failure) -> JniResult<()> {
         Failure::Plan(Error::NeedsFp64(message)) => (Kind::NeedsFp64, message),
         Failure::Plan(Error::OverLimit(message)) => (Kind::OverLimit, message),
         Failure::Plan(Error::OutOfMemory(message)) => (Kind::OutOfMemory, message),
+        Failure::Plan(Error::Device(error)) if error.kind == ErrorKind::Lost => (Kind::Lost, error.to_string()),
         Failure::Plan(error) => (Kind::Other, error.to_string()),
     };
     let message = env.new_string(message)?;

@@ -10,6 +10,9 @@ use updraft_runtime::device::{Api, Backend, DeviceClass, DeviceInfo, Settings};
 use crate::driver;
 use crate::succeeded;
 
+/// The products need PTX 8.4, which came with release 550.
+const FIRST_DRIVER_WITH_FP8: i32 = 12_040;
+
 /// The driver's version as people write it.
 pub fn version_name(version: i32) -> String {
     format!("{}.{}", version / 1000, version % 1000 / 10)
@@ -62,6 +65,7 @@ pub fn describe(ordinal: i32, driver_version: i32, settings: &Settings) -> Resul
             .max(get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)),
         cache: get(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
         async_copies: sm >= 80,
+        fp8_products: driver_version >= FIRST_DRIVER_WITH_FP8,
         speeds,
         ..Target::H100
     });

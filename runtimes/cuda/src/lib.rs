@@ -49,7 +49,13 @@ fn start_driver() -> Result<(i32, i32), String> {
         return Err(format!("the driver is for CUDA {version}; install one for CUDA 12.0 or later (release 525)"));
     }
     // SAFETY: the flags must be zero.
-    succeeded("cuInit", unsafe { driver::cuInit(0) })?;
+    match unsafe { driver::cuInit(0) } {
+        // The user has hidden the GPUs.
+        CUresult::CUDA_ERROR_NO_DEVICE if std::env::var_os("CUDA_VISIBLE_DEVICES").is_some() => {
+            return Ok((version, 0));
+        }
+        status => succeeded("cuInit", status)?,
+    }
     // SAFETY: the driver has started.
     succeeded("cuDeviceGetCount", unsafe { driver::cuDeviceGetCount(&mut count) })?;
     Ok((version, count))

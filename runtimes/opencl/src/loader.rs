@@ -64,7 +64,7 @@ delay_load! { VERSION_1_2:
     clEnqueueUnmapMemObject clEnqueueWriteBuffer clFinish clFlush clGetDeviceIDs clGetDeviceInfo
     clGetEventInfo clGetEventProfilingInfo clGetExtensionFunctionAddressForPlatform clGetKernelWorkGroupInfo
     clGetPlatformIDs clGetPlatformInfo clGetProgramBuildInfo clGetProgramInfo clReleaseCommandQueue clReleaseContext
-    clReleaseEvent clReleaseKernel clReleaseMemObject clReleaseProgram clSetKernelArg
+    clReleaseEvent clReleaseKernel clReleaseMemObject clReleaseProgram clSetKernelArg clWaitForEvents
 }
 
 delay_load! { VERSION_2_1:

@@ -83,8 +83,13 @@ impl OpenClQueue {
         stacks::with_room(self.needs_stack, || self.context.finish(queue))
     }
 
-    /// `clFinish` need not fail when a command has ended abnormally. Only an event is sure to tell.
-    fn check_last_command(&self, event: Option<Arc<Handle>>) -> Result<()> {
+    /// `clFinish` need not fail when a command has ended abnormally, and rusticl's returns early after a flush. Only an
+    /// event is sure to tell.
+    fn await_last_command(&self, event: Option<Arc<Handle>>) -> Result<()> {
+        if let Some(event) = &event {
+            // SAFETY: the list holds one live event. If its command failed, the status says how.
+            stacks::with_room(self.needs_stack, || unsafe { ffi::clWaitForEvents(1, &event.raw()) });
+        }
         let status = event.and_then(|event| {
             let name = ffi::CL_EVENT_COMMAND_EXECUTION_STATUS;
             // SAFETY: the event is alive, and `Query` passes valid room.
@@ -95,7 +100,8 @@ impl OpenClQueue {
 
     /// Waits for every lane, even if one fails or they never joined.
     fn drain(&self) -> Result<()> {
-        self.lanes.iter().flatten().map(|queue| self.finish(queue)).fold(Ok(()), Result::and)
+        let finished = self.lanes.iter().flatten().map(|queue| self.finish(queue)).fold(Ok(()), Result::and);
+        finished.and(self.await_last_command(self.last.clone()))
     }
 }
 
@@ -113,7 +119,7 @@ impl Queue for OpenClQueue {
     fn wait(&mut self) -> Result<()> {
         let Some(main) = &self.lanes[Lane::Main as usize] else { return Ok(()) };
         let last = self.last.take();
-        self.finish(main).and_then(|()| self.check_last_command(last)).map(|()| self.needs_stack = false).map_err(
+        self.finish(main).and_then(|()| self.await_last_command(last)).map(|()| self.needs_stack = false).map_err(
             |error| {
                 _ = self.drain();
                 // The specification leaves a context unusable once a command has ended abnormally.

@@ -19,7 +19,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         };
         for (number, kernel) in updraft_emitter_tests::kernels().iter().enumerate() {
             match emit(kernel, &target, &options) {
-                Err(Error::NoFp64 { .. }) => {}
+                Err(Error::NoFp64 { .. } | Error::LocalMemory { .. }) => {}
                 module => std::fs::write(folder.join(format!("kernel-{name}-{number}.{extension}")), module?.code)?,
             }
         }

@@ -62,3 +62,12 @@ fn a_spirv_version_that_the_driver_lacks_is_an_error_with_a_way_out() {
     assert_eq!(error.kind, ErrorKind::Failed);
     assert!(error.cause.contains("not 1.6; set -Dtornado.spirv.version=1."), "{error}");
 }
+
+#[test]
+fn every_device_passes_the_probe() {
+    for without in [vec![], vec![Capability::Svm]] {
+        for device in discover(&Settings { without, ..Settings::default() }).devices {
+            assert_eq!(updraft_runtime::device::probe::fault_of(&*device), Ok(None), "{}", device.info().label());
+        }
+    }
+}

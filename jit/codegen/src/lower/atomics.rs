@@ -1,6 +1,7 @@
 //! Turns the atomics that a target lacks into compare-and-swap loops.
 //!
-//! What remains: everything on integers, exchanges of any type, and on PTX the addition of floats and doubles.
+//! What remains: everything on integers, exchanges of any type, and on PTX the addition of floats, and from Pascal on
+//! of doubles.
 
 use super::rewrite_ops;
 use smallvec::smallvec;
@@ -19,7 +20,8 @@ pub fn lower(function: &mut Function, target: &Target) {
             return out.push(Stmt::Op(op));
         };
         let ty = function.buffers[buffer].element.ty();
-        let native_sum = combine == BinaryOp::Add && matches!(target.format, CodeFormat::Ptx { .. });
+        let oldest = if ty == Type::F64 { 60 } else { 50 };
+        let native_sum = combine == BinaryOp::Add && matches!(target.format, CodeFormat::Ptx { sm } if sm >= oldest);
         out.push(if native_sum && ty == Type::F32 && function.buffers[buffer].space == Space::Global {
             sum_keeping_denormals(function, op, buffer)
         } else if native_sum || ty.is_int() {

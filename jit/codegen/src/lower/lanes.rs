@@ -48,6 +48,7 @@ impl<'a> Lanes<'a> {
 
     fn has_instruction(&self, kind: SubgroupOp) -> bool {
         let oldest = match kind {
+            SubgroupOp::Mma(MatrixInput::E4M3 | MatrixInput::E5M2) if !self.target.fp8_products => return false,
             SubgroupOp::Mma(MatrixInput::E4M3 | MatrixInput::E5M2) => 89,
             SubgroupOp::Mma(_) => 80,
             SubgroupOp::Mfma(_) => return self.target.matrix_cores,

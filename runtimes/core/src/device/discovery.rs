@@ -1,7 +1,7 @@
 //! Finds devices and puts them in order, starting as few drivers as the question needs.
 //!
-//! Backends are ordered by the user's priority, then by the class of their first device, then CUDA before SPIR-V before
-//! OpenCL C. Within a backend, runtimes keep their listed order and each runtime's devices go by class.
+//! Backends are ordered by the user's priority, then by the standing of their first device, then CUDA before SPIR-V before
+//! OpenCL C. Within a backend, runtimes keep their listed order and each runtime's devices go by standing.
 
 use std::cmp::Reverse;
 use std::sync::{Arc, OnceLock};
@@ -46,6 +46,17 @@ const BACKENDS: [Backend; 3] = [Backend::Cuda, Backend::SpirV, Backend::OpenCl];
 /// backend first there does so here.
 const NEUTRAL_PRIORITY: i32 = 11;
 
+/// Whether a device flushes denormals, and so is refused most `float` code; its class; and whether it lacks `double`.
+type Standing = (bool, DeviceClass, bool);
+
+const BEST_STANDING: Standing = (false, DeviceClass::DiscreteGpu, false);
+
+/// Lower goes first.
+fn standing(device: &dyn Device) -> Standing {
+    let info = device.info();
+    (!info.target.denormals, info.class, !info.target.fp64)
+}
+
 struct LazyRuntime {
     api: Api,
     discover: Discover,
@@ -89,6 +100,7 @@ impl Devices {
         let choose = || {
             let device = self.choose_default();
             self.report_skipped_runtime(device.as_deref());
+            self.report_unusable_gpu(device.as_deref());
             device
         };
         self.default.get_or_init(choose).as_ref()
@@ -109,7 +121,7 @@ impl Devices {
             self.default_device();
             let all = BACKENDS.map(|backend| BackendDevices { backend, devices: self.devices_of(backend).collect() });
             let mut backends: Vec<_> = all.into_iter().filter(|backend| !backend.devices.is_empty()).collect();
-            backends.sort_by_key(|backend| (self.rank(backend.backend), backend.devices[0].info().class));
+            backends.sort_by_key(|backend| (self.rank(backend.backend), standing(&*backend.devices[0])));
             backends
         })
     }
@@ -133,10 +145,10 @@ impl Devices {
         backends.chunk_by(|&a, &b| self.rank(a) == self.rank(b)).find_map(|tied| {
             let mut best: Option<Arc<dyn Device>> = None;
             for device in tied.iter().filter_map(|&backend| self.devices_of(backend).next()) {
-                if device.info().class == DeviceClass::DiscreteGpu {
+                if standing(&*device) == BEST_STANDING {
                     return Some(device);
                 }
-                best = best.filter(|best| best.info().class <= device.info().class).or(Some(device));
+                best = best.filter(|best| standing(&**best) <= standing(&*device)).or(Some(device));
             }
             best
         })
@@ -161,9 +173,18 @@ impl Devices {
         let runtime = self.runtimes.iter().find(|runtime| runtime.api == api)?;
         Some(runtime.found.get_or_init(|| {
             let mut found = (runtime.discover)(&self.settings);
-            found.devices.sort_by_key(|device| device.info().class);
+            found.devices.sort_by_key(|device| standing(&**device));
             found
         }))
+    }
+
+    /// With no device at all, the host reports every problem.
+    fn report_unusable_gpu(&self, default: Option<&dyn Device>) {
+        let cuda = self.runtimes.iter().filter(|runtime| runtime.api == Api::Cuda).find_map(|it| it.found.get());
+        let problem = cuda.filter(|found| found.devices.is_empty()).and_then(|found| found.problems.first());
+        if let Some((problem, device)) = problem.zip(default) {
+            (self.notify)(&format!("{problem}; using {} instead", device.info().label()));
+        }
     }
 
     fn report_skipped_runtime(&self, default: Option<&dyn Device>) {

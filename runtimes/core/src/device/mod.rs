@@ -13,6 +13,7 @@ mod info;
 mod kernel;
 pub mod lanes;
 mod memory;
+pub mod probe;
 mod settings;
 
 pub use commands::{Changes, Command, CommandList, Grid, Lane, Launch, Operation, Slot, Slots, Timing};

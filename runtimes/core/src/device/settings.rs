@@ -83,6 +83,8 @@ pub struct Settings {
     pub dump_targets: Vec<(String, Target)>,
     /// `updraft.interpreter` or `updraft.sanitize`: what the interpreter poses as, if it replaces all drivers.
     pub interpreter: Option<Target>,
+    /// `updraft.probe=false`: uses a driver without testing it.
+    pub no_probe: bool,
     /// `updraft.sanitize`: the interpreter checks the user's code, and not the compiler's work.
     pub sanitize: bool,
 }
@@ -111,6 +113,7 @@ impl Settings {
             no_extended_memory: reader.switch("tornado.spirv.levelzero.extended.memory")? == Some(false),
             priorities,
             interpreter: reader.interpreter()?,
+            no_probe: reader.switch("updraft.probe")? == Some(false),
             sanitize: reader.switch("updraft.sanitize")?.unwrap_or(false),
             cache_folder: reader.path("updraft.cache.dir"),
             no_cache: reader.switch("updraft.cache")? == Some(false),

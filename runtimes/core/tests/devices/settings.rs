@@ -45,7 +45,7 @@ fn a_bad_value_names_the_flag_and_what_is_allowed() {
         ("tornado.spirv.version", "2", "a version from 1.0 to 1.6"),
         ("tornado.spirv.levelzero.extended.memory", "yes", "true or false"),
         ("tornado.ptx.priority", "high", "a whole number"),
-        ("updraft.dump.target", "h100", "any of sm_75, sm_80"),
+        ("updraft.dump.target", "h100", "any of sm_52, sm_61, sm_75, sm_80"),
         ("updraft.device.without", "double", "any of fp64, denormals"),
     ] {
         let message = parse(&[(name, value)]).unwrap_err().to_string();

@@ -20,6 +20,8 @@ pub struct Probe {
     /// How many milliseconds a launch is said to take, if not one.
     pub milliseconds: Mutex<Option<Clock>>,
     pub waits: AtomicUsize,
+    /// Changes each command before it runs.
+    pub bug: Mutex<Option<fn(&mut Operation)>>,
     /// Every submission, and how many of its commands had changed if not all.
     pub submissions: Mutex<Vec<(Vec<Command>, Option<usize>)>>,
 }
@@ -64,12 +66,18 @@ struct TestDevice {
 }
 
 /// A GPU with one compute unit and no cache, whose kernels can address pinned memory or not.
-pub fn open(maps_host_memory: bool) -> (Arc<Context>, Arc<Probe>) {
+pub fn new(maps_host_memory: bool) -> (Arc<dyn Device>, Arc<Probe>) {
     let (inner, probe) =
         (InterpreterDevice::new(Target { compute_units: 1, cache: 0, ..Target::H100 }), Arc::default());
     let device = TestDevice { inner, maps_host_memory, probe: Arc::clone(&probe) };
+    (Arc::new(device), probe)
+}
+
+/// A [new] device, ready for plans.
+pub fn open(maps_host_memory: bool) -> (Arc<Context>, Arc<Probe>) {
+    let (device, probe) = new(maps_host_memory);
     let disk = DiskCache::new(&Settings { no_cache: true, ..Settings::default() });
-    (Arc::new(Context::new(Arc::new(device), Arc::new(disk), false)), probe)
+    (Arc::new(Context::new(device, Arc::new(disk), false)), probe)
 }
 
 impl Device for TestDevice {
@@ -146,7 +154,9 @@ impl Queue for LateQueue {
             let changed = if let Changes::Operations(indices) = changes { Some(indices.len()) } else { None };
             self.probe.submissions.lock().unwrap().push((commands.to_vec(), changed));
             for index in worst_order(commands) {
-                self.pending.push(commands[index].operation.clone());
+                let mut operation = commands[index].operation.clone();
+                self.probe.bug.lock().unwrap().iter().for_each(|bug| bug(&mut operation));
+                self.pending.push(operation);
             }
             Ok(())
         })

@@ -5,5 +5,6 @@ mod device;
 mod faults;
 mod host;
 mod model;
+mod probe;
 mod replay;
 mod tuning;

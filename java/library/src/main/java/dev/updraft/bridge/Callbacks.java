@@ -141,6 +141,10 @@ final class Callbacks {
             case 1 -> new TornadoDeviceFP64NotSupported(message);
             case 2 -> new TornadoMemoryException(message);
             case 3 -> new TornadoOutOfMemoryException(message);
+            case 4 -> {
+                NativeEngine.noteLoss();
+                yield new TornadoRuntimeException(message);
+            }
             default -> new TornadoRuntimeException(message);
         };
     }

@@ -18,6 +18,9 @@ final class Native {
     /** Returns the id of the best device, if there is one, and starts that device in the background. */
     static native long[] preferredDevice();
 
+    /** Returns the id of the best device that has not been lost, if there is one. */
+    static native long[] survivingDevice();
+
     /** Returns the ids of all devices, best first. */
     static native long[] devices();
 

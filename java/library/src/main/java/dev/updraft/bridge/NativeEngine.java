@@ -8,6 +8,7 @@ import dev.updraft.memory.Segments;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.enums.TornadoDeviceType;
 import uk.ac.manchester.tornado.api.enums.TornadoVMBackendType;
@@ -16,7 +17,22 @@ import uk.ac.manchester.tornado.api.enums.TornadoVMBackendType;
 public final class NativeEngine implements Engine {
     private static volatile @Nullable NativeEngine loaded;
 
+    private static final AtomicInteger LOSSES = new AtomicInteger();
+
     private NativeEngine() {}
+
+    static void noteLoss() {
+        LOSSES.incrementAndGet();
+    }
+
+    /**
+     * Counts the calls that have failed because their device was lost.
+     *
+     * @return a number that changes whenever the preferred device may have
+     */
+    public static int losses() {
+        return LOSSES.get();
+    }
 
     /**
      * Loads the native library, unless that has been done. No driver starts yet.
@@ -50,7 +66,7 @@ public final class NativeEngine implements Engine {
 
     @Override
     public List<Device> preferredDevice() {
-        return describe(Native.preferredDevice());
+        return describe(losses() == 0 ? Native.preferredDevice() : Native.survivingDevice());
     }
 
     @Override

@@ -7,6 +7,7 @@ import java.io.OutputStream;
 import java.net.MalformedURLException;
 import java.net.URL;
 import java.net.URLConnection;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
@@ -61,20 +62,47 @@ final class NativeLibrary {
     private static @Nullable String loadCopy(URL source) {
         List<String> problems = new ArrayList<>();
         for (String parent : parents()) {
-            try {
-                // A cached connection would keep the jar open after its class loader is gone.
-                URLConnection connection = source.openConnection();
-                connection.setUseCaches(false);
-                try (InputStream library = connection.getInputStream()) {
-                    unpackAndLink(library, Path.of(parent));
-                }
+            try (InputStream library = open(source)) {
+                unpackAndLink(library, Path.of(parent));
                 return null;
             } catch (IOException | UnsatisfiedLinkError | InvalidPathException e) {
+                if (e instanceof UnsatisfiedLinkError && usesMusl()) {
+                    return "the native library needs glibc, and this system has musl. Use an image that is not Alpine's";
+                }
                 problems.add(parent + " (" + e + ")");
+            }
+        }
+        // This needs no folder, but starting the JDK's linker takes tens of milliseconds.
+        if (platform().startsWith("linux")) {
+            try (InputStream library = open(source)) {
+                Path file = MemoryFile.create();
+                try (OutputStream out = Files.newOutputStream(file)) {
+                    library.transferTo(out);
+                }
+                link(file);
+                return null;
+            } catch (IOException | UnsatisfiedLinkError e) {
+                problems.add("memory (" + e + ")");
             }
         }
         return "the native library cannot be unpacked and loaded in " + String.join(", ", problems)
                 + "; point -Djava.io.tmpdir at a writable folder that allows execution";
+    }
+
+    /** A cached connection would keep the jar open after its class loader is gone. */
+    private static InputStream open(URL source) throws IOException {
+        URLConnection connection = source.openConnection();
+        connection.setUseCaches(false);
+        return connection.getInputStream();
+    }
+
+    private static boolean usesMusl() {
+        try {
+            return Files.readString(Path.of("/proc/self/maps"), StandardCharsets.ISO_8859_1)
+                    .contains("/ld-musl-");
+        } catch (IOException e) {
+            return false;
+        }
     }
 
     private static void unpackAndLink(InputStream library, Path parent) throws IOException {

@@ -27,6 +27,7 @@ public final class KnownFlags {
             "updraft.library",
             "updraft.memory.shared",
             "updraft.overlap",
+            "updraft.probe",
             "updraft.races",
             "updraft.recursion.depth",
             "updraft.sanitize",

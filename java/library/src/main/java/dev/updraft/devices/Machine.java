@@ -32,6 +32,10 @@ public final class Machine implements TornadoRuntime {
     private final AtomicBoolean starting = new AtomicBoolean();
     private @Nullable Engine engine;
     private volatile @Nullable Device preferred;
+
+    /** The count of losses when that was chosen. */
+    private volatile int losses;
+
     private volatile @Nullable List<Backend> backends;
 
     private Machine() {}
@@ -95,17 +99,38 @@ public final class Machine implements TornadoRuntime {
     /** Returns the best device, whatever has been made the default since. */
     public Device preferred() {
         Device known = preferred;
-        return known == null ? findPreferred() : known;
+        return known == null || losses != NativeEngine.losses() ? findPreferred() : known;
     }
 
     private synchronized Device findPreferred() {
         Device found = preferred;
-        if (found == null) {
+        int now = NativeEngine.losses();
+        if (found == null || losses != now) {
+            Device before = found;
             List<Device> best = engine().preferredDevice();
             found = best.isEmpty() ? JvmEngine.device() : best.getFirst();
+            if (before == null && best.isEmpty() && !problems().isEmpty()) {
+                doWithoutDevices(String.join("; ", problems()));
+            } else if (before != null && before.id() != found.id()) {
+                String loss = before.name() + " has been lost";
+                if (best.isEmpty()) {
+                    doWithoutDevices(loss);
+                } else {
+                    Log.notice(loss + ", so new plans run on " + found.name() + ".");
+                }
+            }
             preferred = found;
+            losses = now;
         }
         return found;
+    }
+
+    private static void doWithoutDevices(String cause) {
+        if (!Flags.isOn("tornado.recover.bailout", true)) {
+            throw new TornadoRuntimeException(
+                    "No device can be used: " + cause + ". To run on the JVM instead, set -Dupdraft.device=jvm.");
+        }
+        Log.notice("Tasks run on the JVM: " + cause);
     }
 
     /** Returns the default device if it may differ from {@link #preferred()}, or else null. Starts no needless driver. */
