@@ -39,7 +39,11 @@ record Column(char type, Object array, int offset, int length, int room) {
     }
 
 </#list>
-    static Column scratch(char type, int length) {
+    static Column scratch(char type, long wanted) {
+        if (wanted > Integer.MAX_VALUE) {
+            throw new IllegalArgumentException("This needs a temporary array of " + wanted + " elements. Split the batch.");
+        }
+        int length = (int) wanted;
         return switch (type) {
 <#list types.primitives as t>
             <#if t?has_next>case '${t.code}'<#else>default</#if> -> of(Scratch.${t.raw}s(length));

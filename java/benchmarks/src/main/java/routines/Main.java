@@ -11,6 +11,10 @@ public final class Main {
     private Main() {}
 
     public static void main(String[] args) {
-        Harness.run(Stream.of(Sorts.ALL).flatMap(list -> list.stream()).toList(), args);
+        Harness.run(
+                Stream.of(Sorts.ALL, Transforms.ALL, Solvers.ALL)
+                        .flatMap(list -> list.stream())
+                        .toList(),
+                args);
     }
 }

@@ -4,6 +4,8 @@ import dev.updraft.Atomics;
 import dev.updraft.Group;
 import dev.updraft.jvm.Launches;
 import dev.updraft.kernel.Intrinsics;
+import dev.updraft.subgroup.Lanes;
+import dev.updraft.subgroup.Reductions;
 import java.util.function.Consumer;
 import java.util.function.IntConsumer;
 
@@ -53,6 +55,12 @@ record Team(int index, int thread, int size, boolean isGroup) {
 
     /** Deals the indices below {@code count} to the team's threads, and then waits for all of them. */
     void share(int count, IntConsumer body) {
+        deal(count, body);
+        sync();
+    }
+
+    /** As {@link #share}, but does not wait. */
+    void deal(int count, IntConsumer body) {
         if (Jit.isConstant(count)) {
             // The compiler can count these rounds, and so unroll them.
             for (int round = 0; round < (count + size - 1) / size; round++) {
@@ -65,7 +73,6 @@ record Team(int index, int thread, int size, boolean isGroup) {
                 body.accept(index);
             }
         }
-        sync();
     }
 
     void sync() {
@@ -81,6 +88,21 @@ record Team(int index, int thread, int size, boolean isGroup) {
         } else {
             Atomics.getAndAdd(counts, index, 1);
         }
+    }
+
+    /** Returns the greatest of the threads' values. They must meet at a barrier before the next call. */
+    long max(long value) {
+        if (size == 1) {
+            return value;
+        }
+        long[] partial = longs(Lanes.COUNT);
+        long greatest = Reductions.overSubgroup(Reductions.MAX, false, value);
+        if (Lanes.lane() == 0) {
+            partial[thread / Lanes.COUNT] = greatest;
+        }
+        sync();
+        return Reductions.overSubgroup(
+                Reductions.MAX, false, partial[Math.min(Lanes.lane(), (size - 1) / Lanes.COUNT)]);
     }
 
     int[] ints(int length) {

@@ -77,7 +77,7 @@ public record Philox(long seed, long stream) {
     /** Any long, uniformly. */
     public long longAt(long position) {
         Block block = blockAt(position);
-        return ((long) block.y() << 32) | Integer.toUnsignedLong(block.x());
+        return join(block.x(), block.y());
     }
 
     /** A float from 0 up to but excluding 1, uniformly. */
@@ -97,9 +97,25 @@ public record Philox(long seed, long stream) {
         return (float) Math.sqrt(-2 * FloatLog.log(aboveZero)) * FloatTrig.cospi(2 * toFloat(block.y()));
     }
 
+    /** Two independent, normally distributed doubles with mean 0 and deviation 1. */
+    public record Gaussians(double first, double second) {}
+
+    /** Two normal doubles from all 128 bits at one position (the Box-Muller transform). */
+    public Gaussians gaussiansAt(long position) {
+        Block block = blockAt(position);
+        double aboveZero = Math.fma((double) (join(block.x(), block.y()) >>> 1), 0x1p-63, 0x1p-64);
+        double radius = Math.sqrt(-2 * DoubleLog.log(aboveZero));
+        double angle = (double) join(block.z(), block.w()) * (Math.PI * 0x1p-63);
+        return new Gaussians(radius * DoubleTrig.cos(angle), radius * DoubleTrig.sin(angle));
+    }
+
     /** Turns 32 random bits, such as a word of a {@link Block}, into a float from 0 up to but excluding 1. */
     public static float toFloat(int bits) {
         return (bits >>> 8) * 0x1p-24f;
+    }
+
+    private static long join(int low, int high) {
+        return ((long) high << 32) | Integer.toUnsignedLong(low);
     }
 
     private static int high(long value) {

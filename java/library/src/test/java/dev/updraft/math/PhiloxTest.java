@@ -26,6 +26,12 @@ class PhiloxTest {
         assertMoments(0.5, 1 / 3.0, random::floatAt);
         assertMoments(0.5, 1 / 3.0, random::doubleAt);
         assertMoments(0, 1, random::gaussianAt);
+        assertMoments(0, 1, i -> random.gaussiansAt(i).first());
+        assertMoments(0, 1, i -> random.gaussiansAt(i).second());
+        assertMoments(
+                0,
+                1,
+                i -> (random.gaussiansAt(i).first() + random.gaussiansAt(i).second()) / Math.sqrt(2));
         assertMoments(1, 5 / 3.0, i -> random.intAt(i, 3));
     }
 
