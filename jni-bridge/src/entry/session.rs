@@ -89,6 +89,9 @@ native_method! {
         reaches: JObject<'local>
     ) {
         Session::with(handle, |session| {
+            if reaches.is_null() {
+                return session.tasks(graph).bind(env, &calls);
+            }
             let role = |code| match code {
                 0 => Role::UploadOnce,
                 1 => Role::UploadAlways,

@@ -148,9 +148,9 @@ impl Arrays {
         let roles = Roles::of(spec);
         let entry = |buffer: HostBuffer| {
             let mut modes = roles.modes(&buffer, &shared.consumed);
-            modes.upload_always |= spec.infer_transfers;
-            modes.download_always |= spec.infer_transfers;
-            modes.acts_as_call = spec.infer_transfers;
+            modes.acts_as_call = spec.infer_transfers && modes.consumed.is_none();
+            modes.upload_always |= modes.acts_as_call;
+            modes.download_always |= modes.acts_as_call;
             let source = modes.consumed.and_then(|from| shared.residency.source(&buffer.array.info().key, from));
             let view = shared.residency.hold(graph, &buffer.array, source);
             let is_lent = shared.residency.view(view).is_lent;

@@ -8,6 +8,7 @@ mod arrays;
 mod atomics;
 mod batch;
 mod chain;
+mod checkpoint;
 mod commands;
 mod consumed;
 mod failure;
@@ -228,8 +229,12 @@ impl Plan {
     pub fn download(&mut self, graphs: Range<usize>, named: &Named) -> Result<bool> {
         let views = self.find(graphs.clone(), named)?;
         for &(graph, view) in &views {
-            self.observe(graph);
-            self.shared.download(view, (0, self.shared.residency.view(view).info().bytes))?;
+            // After plain calls, an array that none of them wrote is as the host left it.
+            if !self.graphs[graph].spec.infer_transfers || self.shared.residency.storage_of(view).state != State::Shared
+            {
+                self.observe(graph);
+                self.shared.download(view, (0, self.shared.residency.view(view).info().bytes))?;
+            }
         }
         let is_named = |graph: &Graph| graph.spec.transfers.iter().any(|(_, other)| other.object == named.object);
         Ok(!views.is_empty() || self.graphs[graphs].iter().any(is_named))

@@ -6,6 +6,7 @@
 use super::Shared;
 use super::arrays::Arrays;
 use super::atomics;
+use super::checkpoint::{self, Checkpoints};
 use super::commands::StageTimes;
 use super::failure::exception;
 use super::journal::EventKind;
@@ -39,6 +40,8 @@ pub struct Script {
     carried: Vec<ViewId>,
     /// The storages that the running execution has touched, with the state of what it found there and did not upload.
     at_stake: Vec<(StorageId, State)>,
+    /// Only if an execution may have to start again.
+    checkpoints: Option<Checkpoints>,
     kernel_times: Vec<StageTimes>,
 }
 
@@ -128,6 +131,8 @@ impl Script {
         self.gives_nothing = is_sure
             && self.collected.is_empty()
             && self.stages.iter().all(|stage| stage.downloads.is_empty() && stage.lets_go_of_host() && is_apart(stage));
+        let may_restart = !self.contended.is_empty() || units.iter().any(checkpoint::may_restart);
+        self.checkpoints = may_restart.then(Checkpoints::default);
         self.is_current = true;
         Ok(())
     }
@@ -141,6 +146,7 @@ impl Script {
         waits: bool,
     ) -> Result<bool> {
         self.at_stake.clear();
+        self.checkpoints.iter_mut().for_each(Checkpoints::begin);
         self.carried.iter().try_for_each(|&view| shared.residency.carry(&mut shared.ports, view))?;
         if self.stages.is_empty() {
             stash_uploads(&mut shared.residency, arrays)?;
@@ -157,11 +163,16 @@ impl Script {
         let finished = started.and(shared.settle());
         let outcome = finished.and_then(|()| self.check(shared, units, graph.0));
         if let Err(error) = outcome {
-            return Err(self.abandon(&mut shared.residency, (arrays, units), error, graph.1));
+            let error = self.abandon(&mut shared.residency, (arrays, units), error, graph.1);
+            if matches!(&error, Error::Thrown(thrown) if checkpoint::restarts(thrown.site())) {
+                self.roll_back(shared)?;
+            }
+            return Err(error);
         }
         arrays.entries.iter().for_each(|entry| shared.residency.mark_run(entry.view));
         self.is_current &= !self.stages.iter().any(|stage| stage.is_provisional);
         if !self.commit(shared).map_err(warn_of_partial_download)? {
+            self.roll_back(shared)?;
             return Ok(false);
         }
         if self.is_timed {
@@ -174,10 +185,19 @@ impl Script {
         Ok(true)
     }
 
+    fn roll_back(&mut self, shared: &mut Shared) -> Result<()> {
+        self.checkpoints.iter_mut().try_for_each(|saved| saved.restore(&mut shared.residency, &mut shared.ports))
+    }
+
     fn start(&mut self, shared: &mut Shared, units: &[Unit], index: usize) -> Result<()> {
         let stage = &mut self.stages[index];
         stage.needs.iter().try_for_each(|&storage| provide(shared, storage, stage.port))?;
         for change in &stage.changes {
+            let is_first = || !self.at_stake.iter().any(|(storage, _)| *storage == change.storage);
+            if let Some(saved) = self.checkpoints.as_mut().filter(|_| change.written && !change.uploaded && is_first())
+            {
+                saved.save(&shared.residency, &mut shared.ports, change.storage, stage.port)?;
+            }
             let storage = shared.residency.storage_mut(change.storage);
             let is_unseen = !change.uploaded && matches!(storage.state, State::Newer | State::Lost(_));
             let is_here = storage.replica_mut(stage.port).current;

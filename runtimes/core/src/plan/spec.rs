@@ -49,7 +49,7 @@ pub struct GraphSpec {
     /// What it says about its data.
     pub transfers: Vec<(Role, Named)>,
     /// Whether every execution uploads all that the tasks need and downloads all that they write, so that it acts
-    /// as a plain call. Reductions then do not restart.
+    /// as a plain call. Reductions then do not restart. What the graph consumes stays on the device all the same.
     pub infer_transfers: bool,
 }
 

@@ -5,7 +5,9 @@ import dev.updraft.devices.DeviceHandle;
 import dev.updraft.devices.Machine;
 import dev.updraft.jvm.JvmEngine;
 import dev.updraft.plan.OneOffs;
+import dev.updraft.plan.Values;
 import java.util.List;
+import java.util.function.Supplier;
 import ${types.api}.common.TornadoDevice;
 import ${types.api}.common.TornadoFunctions;
 
@@ -18,7 +20,7 @@ import ${types.api}.common.TornadoFunctions;
  *
  * <p>A call means what calling the method would mean: what the task reads goes to the device, and what it writes
  * comes back. Repeated calls reuse the compiled plan, whatever the arrays and scalars, and any thread may make them.
- * To keep data on the device between tasks, use a {@link ${types.api}.TaskGraph}.
+ * To leave data on the device between calls, use {@link #keep}.
  */
 public final class Updraft {
     private Updraft() {}
@@ -35,6 +37,27 @@ public final class Updraft {
         OneOffs.run(code, new Object[] {${(1..n)?map(i -> "arg${i}")?join(", ")}});
     }
 </#list>
+
+    /**
+     * Runs a task as {@link #run} does, and returns its value. That may be a number, an enum, a record of such values,
+     * or a new array of numbers. From a device it arrives as an equal object. Any other value makes the task fall back.
+     */
+    public static <R> R call(Supplier<R> code) {
+        return Values.call(code, new Object[0], () -> code.get());
+    }
+<#list 1..20 as n>
+  <#assign T = (1..n)?map(i -> "T${i}")?join(", "), arguments = (1..n)?map(i -> "arg${i}")?join(", ")>
+
+    /** Runs a task with ${n} argument${(n > 1)?then("s", "")}, and returns its value; see {@link #call(Supplier)}. */
+    public static <${T}, R> R call(Functions.Function${n}<${T}, R> code, ${(1..n)?map(i -> "T${i} arg${i}")?join(", ")}) {
+        return Values.call(code, new Object[] {${arguments}}, () -> code.apply(${arguments}));
+    }
+</#list>
+
+    /** Keeps arrays, or the arrays inside objects, on the device for this thread's calls until the scope is closed. */
+    public static DeviceScope keep(Object... objects) {
+        return new DeviceScope(objects);
+    }
 
     /** Returns the JVM device, which every machine has, for {@code withDevice}. Breakpoints work on it. */
     public static TornadoDevice jvmDevice() {

@@ -52,8 +52,9 @@ final class Native {
      *
      * @param calls each task's code and its arguments, in turn; the caller keeps this array alive
      * @param roles the {@link Transfers} role of each reach
+     * @param reaches null to keep the transfers as they are
      */
-    static native void bind(long handle, int graph, Object[] calls, int[] roles, Object[] reaches);
+    static native void bind(long handle, int graph, Object[] calls, int[] roles, Object @Nullable [] reaches);
 
     /**
      * Says how a prebuilt task is called.

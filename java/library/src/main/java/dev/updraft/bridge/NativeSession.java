@@ -104,10 +104,17 @@ final class NativeSession implements Session, DeviceContents {
             newCalls[2 * task] = tasks.get(task).code();
             newCalls[2 * task + 1] = tasks.get(task).arguments();
         }
-        Transfers transfers = new Transfers(replacement, anyGraphConsumes);
+        // A call that differs only in its scalars then needs no new layout.
+        boolean keepsTransfers = calls[graph] != null && Transfers.areSame(graphs[graph], replacement);
+        Transfers transfers = keepsTransfers ? null : new Transfers(replacement, anyGraphConsumes);
         enter();
         try {
-            Native.bind(handle, graph, newCalls, transfers.roles(), transfers.reaches());
+            Native.bind(
+                    handle,
+                    graph,
+                    newCalls,
+                    transfers == null ? new int[0] : transfers.roles(),
+                    transfers == null ? null : transfers.reaches());
             calls[graph] = newCalls;
             graphs[graph] = replacement;
             for (int task = 0; task < tasks.size(); task++) {

@@ -43,6 +43,12 @@ final class Transfers {
         }
     }
 
+    /** Tells whether two graphs are plain calls that consume the same, and so have the same transfers. */
+    @SuppressWarnings("ReferenceEquality") // Calls hand their list on.
+    static boolean areSame(Graph a, Graph b) {
+        return a.inferTransfers() && b.inferTransfers() && a.consumed() == b.consumed();
+    }
+
     private void add(int role, Object object) {
         roles.add(role);
         reaches.add(Reach.of(object, anyGraphConsumes));

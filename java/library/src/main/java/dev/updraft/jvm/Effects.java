@@ -72,6 +72,12 @@ final class Effects {
     /** The classes whose code was followed. */
     final Set<Class<?>> classes = new HashSet<>();
 
+    /** The accesses that are made inside parallel loops. */
+    final Set<Access> looped = new HashSet<>();
+
+    /** Whether what is added now is inside a parallel loop. */
+    boolean isInLoop;
+
     @Nullable
     Fact result;
 
@@ -80,6 +86,7 @@ final class Effects {
     void addAll(Effects callee) {
         traits.addAll(callee.traits);
         accesses.addAll(callee.accesses);
+        looped.addAll(isInLoop ? callee.accesses : callee.looped);
         reduced.addAll(callee.reduced);
         contexts.addAll(callee.contexts);
         classes.addAll(callee.classes);
@@ -87,7 +94,11 @@ final class Effects {
 
     void access(@Nullable Fact holder, Object kind, @Nullable Polynomial index, boolean write) {
         if (holder == null || holder.origin() != Fact.Origin.FRESH) {
-            accesses.add(new Access(holder, kind, index, write));
+            Access access = new Access(holder, kind, index, write);
+            accesses.add(access);
+            if (isInLoop) {
+                looped.add(access);
+            }
         }
     }
 

@@ -55,6 +55,7 @@ final class FinalPass {
                 Fact counter = untested != null && instruction instanceof JumpInsnNode test
                         ? counterAfter(untested, test, frame)
                         : null;
+                facts.effects.isInLoop = code.parallelLoops().stream().anyMatch(around -> around.contains(position));
                 frame.execute(instruction, facts);
                 for (LabelNode target : Loop.targetsOf(instruction)) {
                     arriving.put(target, merged(new Frame<>(frame), arriving.get(target)));

@@ -140,9 +140,9 @@ final class Footprint {
             long to = Long.MIN_VALUE;
             for (int write : writesIn(use.accesses).toArray()) {
                 Index index = indices.get(write);
-                from = Math.min(from, index == null ? 0 : run.span(index).least());
-                to = Math.max(
-                        to, index == null ? Integer.MAX_VALUE : run.span(index).most() + 1);
+                Iterations.Span span = index == null ? Iterations.Span.ANY : run.span(index);
+                from = Math.min(from, span.least());
+                to = Math.max(to, span.most() + 1);
             }
             if (from < to
                     && accesses.getFirst().kind() instanceof Member member

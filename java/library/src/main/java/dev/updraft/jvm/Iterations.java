@@ -23,7 +23,9 @@ record Iterations(Object[] inputs, long start, long step, long trips) {
     record Index(long constant, long stride, List<Term> inner) {}
 
     /** The least and the greatest value of an index. */
-    record Span(long least, long most) {}
+    record Span(long least, long most) {
+        static final Span ANY = new Span(Integer.MIN_VALUE, Integer.MAX_VALUE);
+    }
 
     /** Returns null unless the polynomial is linear and stays an {@code int}, so that it is the machine's value. */
     @Nullable
@@ -69,6 +71,17 @@ record Iterations(Object[] inputs, long start, long step, long trips) {
         }
         Index index = new Index(constant, stride, inner);
         return isInt(span(index).least()) && isInt(span(index).most()) ? index : null;
+    }
+
+    /** Returns what an index may be in one call of a task. That is any {@code int} if no more is known. */
+    static Span spanInCall(@Nullable Polynomial polynomial, Object[] operands) {
+        Iterations call = new Iterations(operands, 0, 0, 1);
+        try {
+            Index index = call.index(polynomial);
+            return index == null ? Span.ANY : call.span(index);
+        } catch (ArithmeticException farBeyondAnyArray) {
+            return Span.ANY;
+        }
     }
 
     Span span(Index index) {

@@ -6,6 +6,7 @@ import dev.updraft.engine.Graph;
 import dev.updraft.engine.Session;
 import java.util.List;
 import java.util.concurrent.atomic.LongAdder;
+import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.enums.TornadoDeviceType;
 import uk.ac.manchester.tornado.api.enums.TornadoVMBackendType;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
@@ -60,6 +61,12 @@ public final class JvmEngine implements Engine {
     @Override
     public List<String> problems() {
         return List.of();
+    }
+
+    /** Returns the type that a lambda's method returns, or null for another class and if that cannot be told. */
+    public static @Nullable Class<?> resultOfLambda(Class<?> code) {
+        Lambda lambda = Lambda.of(code);
+        return lambda == null ? null : lambda.method().type().returnType();
     }
 
     /** Returns the number of times that a task has run here. */

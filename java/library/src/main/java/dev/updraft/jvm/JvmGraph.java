@@ -57,9 +57,9 @@ final class JvmGraph {
      * the device's copies stay as they were.
      *
      * @param consumed the arrays whose copies come from other graphs
-     * @param handsOn whether another graph may consume what this one uploads
+     * @param wanted the arrays that any graph consumes, which this one uploads even if it does not use them
      */
-    void execute(Uses uses, Set<Object> consumed, boolean handsOn, long time, Runnable tasks) {
+    void execute(Uses uses, Set<Object> consumed, List<Object> wanted, long time, Runnable tasks) {
         Set<Object> always = arraysOf(graph.uploads(), true);
         Set<Object> results = arraysOf(graph.downloads(), true);
         Set<Object> named = arraysOf(graph.uploads(), false);
@@ -75,8 +75,8 @@ final class JvmGraph {
             claim = Claim.of(uses.used, changed);
         }
         try {
-            Set<Object> held = HostArrays.identitySet(handsOn ? named : Set.of());
-            held.removeIf(array -> !HostArrays.isWritable(array));
+            Set<Object> held = HostArrays.identitySet(wanted);
+            held.removeIf(array -> !named.contains(array) || !HostArrays.isWritable(array));
             held.addAll(uses.used);
             Map<Object, Object> own = setAside(changed);
             Set<Object> uploaded = HostArrays.identitySet(held);
@@ -90,6 +90,10 @@ final class JvmGraph {
                 lastRun = time;
             } finally {
                 own.forEach((array, contents) -> HostArrays.assign(contents, array));
+                uses.reduced.keySet().stream()
+                        .map(seeds::get)
+                        .filter(Objects::nonNull)
+                        .forEach(Seed::ignoreWrites);
             }
             for (Object array : results) {
                 Copy copy = copies.get(array);
@@ -166,9 +170,7 @@ final class JvmGraph {
     private void addIndirect(Uses uses, Set<Object> named) {
         Set<Object> known = HostArrays.identitySet(named);
         known.addAll(copies.keySet());
-        if (uses.isIncomplete) {
-            known.forEach(array -> uses.add(array, true));
-        }
+        uses.addUnseen(known);
         known.addAll(uses.used);
         known.removeIf(array -> !(array instanceof TornadoNativeArray));
         for (List<Object> views : HostArrays.overlapping(known)) {
@@ -190,7 +192,7 @@ final class JvmGraph {
     /** Puts the device's contents into the arrays whose own have been set aside. */
     private void lend(Uses uses, Map<Object, Object> own, Set<Object> always, Set<Object> consumed) {
         Map<Object, MemorySegment> starts = new IdentityHashMap<>();
-        for (Object array : uses.reduced) {
+        for (Object array : uses.reduced.keySet()) {
             if (uses.written.contains(array) && !consumed.contains(array) && !(array instanceof boolean[])) {
                 starts.put(array, seeds.computeIfAbsent(array, Seed::new).start(array));
             }
@@ -201,7 +203,12 @@ final class JvmGraph {
                 HostArrays.assign(contents, array);
             }
         });
-        starts.forEach((array, start) -> HostArrays.segment(array).copyFrom(start));
+        starts.forEach((array, start) -> {
+            long size = HostArrays.elementBytes(array);
+            Objects.requireNonNull(uses.reduced.get(array)).stream()
+                    .forEach(index ->
+                            MemorySegment.copy(start, index * size, HostArrays.segment(array), index * size, size));
+        });
         regions.forEach((array, region) -> {
             Copy source = region.owner().copies.get(region.array());
             if (source != null && own.containsKey(array)) {

@@ -128,9 +128,12 @@ public final class JvmSession implements Session {
             if (graph.graph.inferTransfers()) {
                 tasks.run();
             } else {
-                boolean handsOn = graphs.stream()
-                        .anyMatch(other -> !other.graph.consumed().isEmpty());
-                graph.execute(usesOf(graph.graph, kernels), adopt(graph), handsOn, ++runs, tasks);
+                Object[] consumed = graphs.stream()
+                        .flatMap(other -> other.graph.consumed().stream())
+                        .map(Graph.Consumed::object)
+                        .toArray();
+                graph.execute(
+                        usesOf(graph.graph, kernels), adopt(graph), ObjectGraph.arraysIn(consumed), ++runs, tasks);
             }
         }
     }

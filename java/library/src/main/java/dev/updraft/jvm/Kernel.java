@@ -3,6 +3,7 @@ package dev.updraft.jvm;
 import dev.updraft.engine.Grid;
 import dev.updraft.engine.HostArrays;
 import dev.updraft.engine.Task;
+import dev.updraft.engine.ValueTask;
 import dev.updraft.jvm.Effects.Trait;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodType;
@@ -42,7 +43,7 @@ final class Kernel {
     /** The method, if it may have subgroup operations. It is copied only once it runs on a grid. */
     private final @Nullable Code meeting;
 
-    private Kernel(Task task, List<Fact> operands) {
+    private Kernel(Task task, List<Fact> operands, boolean dropsValue) {
         int arity = task.arguments().length;
         String face = TornadoFunctions.class.getName() + "$Task" + (arity == 0 ? "" : arity);
         MethodType apply = MethodType.genericMethodType(arity).changeReturnType(void.class);
@@ -54,7 +55,10 @@ final class Kernel {
         name = callee.owner().getSimpleName() + "." + callee.name();
         effects = Analysis.of(analysis -> analysis.call(callee, operands));
         places = Uses.Places.of(effects);
-        if (effects.writtenKinds().isEmpty() && !effects.has(Trait.UNKNOWN_CODE) && !effects.has(Trait.ORDERED)) {
+        if (dropsValue
+                && effects.writtenKinds().isEmpty()
+                && !effects.has(Trait.UNKNOWN_CODE)
+                && !effects.has(Trait.ORDERED)) {
             DroppedValues.check(task.code());
         }
         Code code =
@@ -71,11 +75,11 @@ final class Kernel {
 
     private static MethodHandle spread(MethodHandle handle) {
         int count = handle.type().parameterCount();
-        return handle.asType(MethodType.genericMethodType(count).changeReturnType(void.class))
-                .asSpreader(Object[].class, count);
+        return handle.asType(MethodType.genericMethodType(count)).asSpreader(Object[].class, count);
     }
 
-    static Kernel of(Task task) {
+    static Kernel of(Task given) {
+        Task task = callOf(given);
         Object[] operands = operands(task);
         Class<?> code = task.code().getClass();
         List<Class<?>> key = Fact.signature(operands);
@@ -85,7 +89,7 @@ final class Kernel {
                 forget(code, kernel.effects.classes);
             }
             // Not computed inside the map: loading classes under its lock could deadlock.
-            kernel = new Kernel(task, Fact.ofOperands(operands));
+            kernel = new Kernel(task, Fact.ofOperands(operands), !(given.code() instanceof ValueTask));
             KNOWN.get(code).put(key, kernel);
         }
         return kernel;
@@ -106,7 +110,12 @@ final class Kernel {
         return false;
     }
 
-    private static Object[] operands(Task task) {
+    private static Task callOf(Task task) {
+        return task.code() instanceof ValueTask valued ? valued.call() : task;
+    }
+
+    private static Object[] operands(Task given) {
+        Task task = callOf(given);
         Lambda lambda = Lambda.of(task.code().getClass());
         List<@Nullable Object> operands = new ArrayList<>();
         if (lambda == null) {
@@ -143,6 +152,10 @@ final class Kernel {
     /** Runs the task on the very objects that it was given. */
     void run(Task task, Grid grid) {
         Object[] operands = operands(task);
+        if (task.code() instanceof ValueTask valued) {
+            valued.accept(invoke(outlined == null ? direct : outlined, operands));
+            return;
+        }
         if (grid.dimensions() == 0) {
             invoke(outlined == null ? direct : outlined, operands);
             return;
@@ -189,9 +202,9 @@ final class Kernel {
         group.run(from, to, () -> invoke(body, own), effects.has(Trait.WAITS) || effects.has(Trait.UNKNOWN_CODE));
     }
 
-    private static void invoke(MethodHandle handle, Object[] values) {
+    private static @Nullable Object invoke(MethodHandle handle, Object[] values) {
         try {
-            handle.invokeExact(values);
+            return (Object) handle.invokeExact(values);
         } catch (Throwable thrown) {
             throw Internals.rethrow(thrown);
         }

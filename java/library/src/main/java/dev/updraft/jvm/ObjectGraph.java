@@ -45,11 +45,16 @@ public final class ObjectGraph {
         return find(HostArrays::isArray, roots);
     }
 
-    static List<Object> find(Predicate<Object> wanted, @Nullable Object... roots) {
+    static List<Object> find(Predicate<Object> wanted, @Nullable Object[] roots) {
+        return find(wanted, Integer.MAX_VALUE, roots);
+    }
+
+    /** Searches the nearest objects first, and stops once it has found {@code enough}. */
+    static List<Object> find(Predicate<Object> wanted, int enough, @Nullable Object[] roots) {
         List<Object> found = new ArrayList<>();
         Set<Object> seen = Collections.newSetFromMap(new IdentityHashMap<>());
         Deque<Object> work = new ArrayDeque<>(List.of((Object) roots));
-        while (!work.isEmpty()) {
+        while (!work.isEmpty() && found.size() < enough) {
             forEachChild(work.poll(), child -> {
                 if (wanted.test(child)) {
                     if (seen.add(child)) {

@@ -2,10 +2,16 @@ package dev.updraft.jvm;
 
 import dev.updraft.engine.HostArrays;
 import dev.updraft.jvm.Effects.Access;
+import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.HashMap;
+import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
 import uk.ac.manchester.tornado.api.types.common.PrimitiveStorage;
 
@@ -13,18 +19,28 @@ import uk.ac.manchester.tornado.api.types.common.PrimitiveStorage;
 final class Uses {
     final Set<Object> used = HostArrays.identitySet();
     final Set<Object> written = HostArrays.identitySet();
-    final Set<Object> reduced = HostArrays.identitySet();
 
-    /** Whether a task may also read and write any other array that it can reach. */
-    boolean isIncomplete;
+    /** The elements that reductions update, by array. */
+    final Map<Object, BitSet> reduced = new IdentityHashMap<>();
+
+    /** The operands of the tasks that may also read and write any other array that they can reach. */
+    private final List<Object> unfollowed = new ArrayList<>();
+
+    private boolean isIncomplete;
 
     /**
      * Where one task finds its arrays.
      *
      * @param used for each place, whether its array is written
+     * @param reduced its {@code @Reduce} parameters
+     * @param updates the writes in its parallel loops, or null if they are not all known
      * @param isIncomplete whether it may use others
      */
-    record Places(Map<Place, Boolean> used, List<Place> reduced, boolean isIncomplete) {
+    record Places(
+            Map<Place, Boolean> used,
+            List<Place> reduced,
+            @Nullable List<Access> updates,
+            boolean isIncomplete) {
         static Places of(Effects effects) {
             Map<Place, Boolean> used = new HashMap<>();
             boolean isIncomplete = effects.has(Effects.Trait.UNKNOWN_CODE);
@@ -45,7 +61,11 @@ final class Uses {
                     .map(Fact::place)
                     .filter(place -> place != null && !place.isStatic())
                     .toList();
-            return new Places(used, reduced, isIncomplete);
+            List<Access> updates = effects.accesses().stream()
+                    .filter(access -> access.write() && effects.looped.contains(access))
+                    .toList();
+            boolean areKnown = !isIncomplete && effects.has(Effects.Trait.PARALLEL_LOOP);
+            return new Places(used, reduced, areKnown ? updates : null, isIncomplete);
         }
     }
 
@@ -53,16 +73,43 @@ final class Uses {
         places.used()
                 .forEach((place, writes) -> place.forEach(operands, Place.Indices.ANY, array -> add(array, writes)));
         for (Place place : places.reduced()) {
-            place.forEach(operands, Place.Indices.ANY, holder -> reduced.addAll(ObjectGraph.arraysIn(holder)));
+            place.forEach(operands, Place.Indices.ANY, array -> {
+                if (HostArrays.isArray(array)) {
+                    addReduction(array, places.updates(), operands);
+                }
+            });
         }
         if (places.isIncomplete()) {
             addUnknown(operands);
         }
     }
 
+    @SuppressWarnings("ReferenceEquality") // Arrays are known by identity.
+    private void addReduction(Object array, @Nullable List<Access> updates, Object[] operands) {
+        BitSet elements = reduced.computeIfAbsent(array, _ -> new BitSet());
+        int length = HostArrays.length(array);
+        if (updates == null) {
+            elements.set(0, length);
+            return;
+        }
+        for (Access update : updates) {
+            Place place = update.place();
+            if (place != null && place.isVisible()) {
+                place.forEach(operands, Place.Indices.ANY, holder -> {
+                    if (holder == array) {
+                        Iterations.Span span = Iterations.spanInCall(update.index(), operands);
+                        int end = Math.clamp(span.most() + 1, 0, length);
+                        elements.set(Math.clamp(span.least(), 0, end), end);
+                    }
+                });
+            }
+        }
+    }
+
     /** Adds a task that may do anything. Objects may lead to a whole heap, so only arrays and their wrappers count. */
     void addUnknown(Object[] operands) {
         isIncomplete = true;
+        Stream.of(operands).filter(Objects::nonNull).forEach(unfollowed::add);
         for (Object operand : operands) {
             if (operand != null
                     && (operand.getClass().isArray()
@@ -70,6 +117,17 @@ final class Uses {
                             || operand instanceof PrimitiveStorage)) {
                 ObjectGraph.arraysIn(operand).forEach(array -> add(array, true));
             }
+        }
+    }
+
+    /** Adds those of some arrays that a task may use unseen. It may also write what other tasks only read. */
+    void addUnseen(Set<Object> arrays) {
+        if (isIncomplete) {
+            written.addAll(used);
+            Set<Object> missing = HostArrays.identitySet(arrays);
+            missing.removeIf(used::contains);
+            ObjectGraph.find(missing::contains, missing.size(), unfollowed.toArray())
+                    .forEach(array -> add(array, true));
         }
     }
 

@@ -16,12 +16,13 @@ final class Lanes {
 
     private final List<Member> members;
     private final Observer observer;
-    private final Refusals refusals = new Refusals();
+    private final Refusals refusals;
     private final Deque<Lane> idle = new ArrayDeque<>();
     private final Semaphore spare = new Semaphore(MAX_SPARE);
     private boolean closed;
 
-    Lanes(List<Member> members, Observer observer) {
+    Lanes(List<Member> members, Observer observer, Refusals refusals) {
+        this.refusals = refusals;
         this.members = members;
         this.observer = observer;
         main = new Lane(members, observer, refusals);

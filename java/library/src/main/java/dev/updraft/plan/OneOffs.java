@@ -39,10 +39,10 @@ public final class OneOffs {
     private OneOffs() {}
 
     /** A record's own methods would link call sites, which costs a short program tens of milliseconds. */
-    private record Site(Class<?> code, int arity, int device) {
+    private record Site(Class<?> code, int device) {
         @Override
         public boolean equals(Object other) {
-            return other instanceof Site site && site.code == code && site.arity == arity && site.device == device;
+            return other instanceof Site site && site.code == code && site.device == device;
         }
 
         @Override
@@ -71,8 +71,16 @@ public final class OneOffs {
 
     /** Runs a task and waits for it. */
     public static void run(Object code, Object[] arguments) {
+        run(Require.given(code, "The task's code").getClass(), code, arguments);
+    }
+
+    /** Runs a task for a call site, which is known by the class of the code that the user gave. */
+    static void run(Class<?> callSite, Object code, Object[] arguments) {
+        if (Scope.tryRun(callSite, code, arguments)) {
+            return;
+        }
         Device device = Machine.get().defaultDevice();
-        Site site = new Site(Require.given(code, "The task's code").getClass(), arguments.length, device.id());
+        Site site = new Site(callSite, device.id());
         Entry entry = take(site);
         if (entry == null) {
             entry = new Entry(site, code, arguments);

@@ -54,12 +54,16 @@ public final class Plan extends Tenant {
 
     /** Creates a plan of at least one graph. */
     public Plan(List<Snapshot> snapshots) {
+        this(snapshots, Refusals.asConfigured());
+    }
+
+    Plan(List<Snapshot> snapshots, Refusals refusals) {
         members = new Members(snapshots);
         graphs = new Graph[snapshots.size()];
         for (int i = 0; i < graphs.length; i++) {
             graphs[i] = members.all.get(i).graph;
         }
-        lanes = new Lanes(members.all, observer);
+        lanes = new Lanes(members.all, observer, refusals);
         borrowings = Borrowing.of(snapshots);
         lenders = new Lender[graphs.length];
         for (int i = 0; i < graphs.length; i++) {
@@ -190,6 +194,10 @@ public final class Plan extends Tenant {
             rebinding.finish();
         }
         executions.incrementAndGet();
+    }
+
+    Graph[] graphs() {
+        return graphs.clone();
     }
 
     /** Runs the selected graphs as the given ones, which have the same tasks. */

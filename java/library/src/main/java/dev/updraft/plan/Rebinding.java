@@ -7,6 +7,7 @@ import dev.updraft.Bindings;
 import dev.updraft.engine.Graph;
 import dev.updraft.engine.Graph.Consumed;
 import dev.updraft.engine.Graph.Transfer;
+import dev.updraft.engine.HostArrays;
 import dev.updraft.engine.Task;
 import dev.updraft.jvm.ObjectGraph;
 import java.util.ArrayList;
@@ -75,6 +76,7 @@ final class Rebinding {
         Set<Object> results = identitySet(List.of());
         for (Transfer download : graph.downloads()) {
             results.addAll(ObjectGraph.arraysIn(copier.substitute(download.object())));
+            results.addAll(replacementsOfHolders(download.object()));
             if (download.mode() != UNDER_DEMAND) {
                 results.addAll(ObjectGraph.arraysIn(download.object()));
                 disown(own, download.object());
@@ -99,6 +101,19 @@ final class Rebinding {
                 rebind(graph.downloads(), results, identitySet(List.of())),
                 List.copyOf(consumed),
                 graph.inferTransfers());
+    }
+
+    /** Returns the arrays in the replacements of the objects whose arrays a transfer names. */
+    private List<Object> replacementsOfHolders(Object named) {
+        List<Object> arrays = new ArrayList<>();
+        replacements.forEach((original, replacement) -> {
+            if (!HostArrays.isArray(original)
+                    && !Collections.disjoint(
+                            identitySet(ObjectGraph.arraysIn(original)), ObjectGraph.arraysIn(named))) {
+                arrays.addAll(ObjectGraph.arraysIn(replacement));
+            }
+        });
+        return arrays;
     }
 
     /** The host has the latest contents of what travels at every execution, and may have changed them. */

@@ -10,8 +10,19 @@ final class Refusals {
     /** A cause may hold a number that differs every time. */
     private static final int MAX_NOTICES = 16;
 
-    private final boolean mayFallBack = Flags.isOn("tornado.recover.bailout", true);
+    /** Throws every refusal, for a caller that deals with them itself. */
+    static final Refusals NEVER_ACCEPTED = new Refusals(false);
+
+    private final boolean mayFallBack;
     private final Set<String> causes = ConcurrentHashMap.newKeySet();
+
+    private Refusals(boolean mayFallBack) {
+        this.mayFallBack = mayFallBack;
+    }
+
+    static Refusals asConfigured() {
+        return new Refusals(Flags.isOn("tornado.recover.bailout", true));
+    }
 
     /** Returns only if the task is to run on the JVM, which a prebuilt kernel cannot. */
     void accept(RuntimeException refusal, boolean isPrebuilt) {

@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assertions.assertSame;
 import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
 import static uk.ac.manchester.tornado.api.enums.DataTransferMode.FIRST_EXECUTION;
 
+import dev.updraft.DeviceScope;
 import dev.updraft.Updraft;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -138,6 +139,52 @@ class FallbackTest {
             assertEquals(launches + 1, Updraft.kernelLaunches(), "only a graph that is whole on the device is fused");
             assertArrayEquals(tabulate(SIZE, _ -> 6 * 21), job.values.toHeapArray());
         }
+    }
+
+    private static int descend(int depth) {
+        return depth == 0 ? 0 : 1 + descend(depth - 1);
+    }
+
+    private static void addDepths(int[] depths, IntArray totals) {
+        for (@Parallel int i = 0; i < SIZE; i++) {
+            totals.set(i, totals.get(i) + descend(depths[i]));
+        }
+    }
+
+    @Test
+    void aKernelThatGivesUpHalfWayCostsNothingThatOnlyTheDeviceHad() throws Exception {
+        Oracle.assumeCompiled();
+        int[] depths = tabulate(SIZE, _ -> 1);
+        IntArray totals = new IntArray(SIZE);
+        TaskGraph first = new TaskGraph("first")
+                .task("t", PlanKernels::accumulate, ints(SIZE, _ -> 10), totals)
+                .persistOnDevice(totals);
+        TaskGraph second = new TaskGraph("second")
+                .consumeFromDevice("first", totals)
+                .transferToDevice(EVERY_EXECUTION, depths)
+                .task("t", FallbackTest::addDepths, depths, totals);
+        try (var plan = new TornadoExecutionPlan(first.snapshot(), second.snapshot())) {
+            List<Long> runs = new ArrayList<>();
+            for (int depth : new int[] {1, 1000, 1, 1}) {
+                depths[SIZE - 1] = depth;
+                runs.add(onJvm(plan::execute));
+            }
+            assertEquals(List.of(0L, 1L, 0L, 0L), runs);
+            plan.getPlanResult(0).transferToHost(totals);
+        }
+        assertArrayEquals(tabulate(SIZE, i -> i < SIZE - 1 ? 44 : 1043), totals.toHeapArray());
+    }
+
+    @Test
+    void aScopeHandsItsArraysToACallThatFallsBack() {
+        Job job = new Job();
+        try (DeviceScope _ = Updraft.keep(job.values)) {
+            for (boolean isVerbose : new boolean[] {false, true, false}) {
+                job.isVerbose = isVerbose;
+                onJvm(() -> Updraft.run(job::step));
+            }
+        }
+        assertEquals(3, job.values.get(0));
     }
 
     @Test
