@@ -104,6 +104,11 @@ fuzz() {
     run_program "${@:2}" dev.updraft.fuzz.Main --count 400 --seconds "$1" --work 4000 --shrink 10
 }
 
+# The same sequences of API calls every time, for no longer than $1 seconds.
+compare_with_model() {
+    run_program dev.updraft.model.Main --count 400 --seconds "$1"
+}
+
 stage_intel() {
     use_validators
     test_device intel SPIRV -Dupdraft.dump.target=sm_90
@@ -118,6 +123,7 @@ stage_intel() {
     # interpreter runs them as they are lowered for an H100, with its own ways to throw, divide and multiply matrices.
     "$test_dist/bin/tornado-test" --ea -Dupdraft.interpreter=sm_90 \
         dev.updraft.device.{Subgroup,Throwing,KernelException,Atomics,LeastInteger,MatrixOperations}Test
+    compare_with_model 35
 }
 
 stage_pocl() {
@@ -125,11 +131,13 @@ stage_pocl() {
     test_device pocl SPIRV
     validate_kernels .spv validate_spirv
     fuzz 15
+    compare_with_model 15
 }
 
 stage_jvm() {
     test_device none JAVA
     fuzz 5
+    compare_with_model 10
 }
 
 stage_spark() {

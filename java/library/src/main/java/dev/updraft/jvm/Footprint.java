@@ -66,7 +66,7 @@ final class Footprint {
 
     /** Rows such as {@code m[i]} are looked at one by one, since two of them may be the same array. */
     private void add(Place place, BitSet made) {
-        Map<Polynomial, Index> known = new IdentityHashMap<>();
+        IdentityHashMap<Polynomial, Index> known = new IdentityHashMap<>();
         for (Place step = place; step != null; ) {
             if (step instanceof Place.InArray(Place array, Polynomial polynomial)) {
                 Index index = run.index(polynomial);

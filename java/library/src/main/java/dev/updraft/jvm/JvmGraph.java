@@ -29,7 +29,7 @@ final class JvmGraph {
     final Map<Object, Copy> copies = new WeakHashMap<>();
 
     /** The regions of other graphs' arrays that this graph's arrays show. */
-    final Map<Object, Region> regions = new IdentityHashMap<>();
+    final IdentityHashMap<Object, Region> regions = new IdentityHashMap<>();
 
     /** By the array that is reduced into. They outlive its copy, as the result that the host holds does. */
     final Map<Object, Seed> seeds = new WeakHashMap<>();
@@ -117,7 +117,7 @@ final class JvmGraph {
     }
 
     private Map<Object, Object> setAside(Set<Object> arrays) {
-        Map<Object, Object> own = new IdentityHashMap<>();
+        IdentityHashMap<Object, Object> own = new IdentityHashMap<>();
         for (Object array : arrays) {
             Object spare = spares.computeIfAbsent(array, JvmGraph::copyOf);
             HostArrays.assign(array, spare);
@@ -128,7 +128,7 @@ final class JvmGraph {
 
     /** Has the host's arrays show the device's contents while they are read. The reader gets those that are ahead. */
     void showCopies(Consumer<List<Object>> reader) {
-        Map<Object, Copy> shown = new IdentityHashMap<>(copies);
+        IdentityHashMap<Object, Copy> shown = new IdentityHashMap<>(copies);
         Claim claim = Claim.of(List.of(), shown.keySet());
         try {
             Map<Object, Object> own = setAside(shown.keySet());
@@ -191,7 +191,7 @@ final class JvmGraph {
 
     /** Puts the device's contents into the arrays whose own have been set aside. */
     private void lend(Uses uses, Map<Object, Object> own, Set<Object> always, Set<Object> consumed) {
-        Map<Object, MemorySegment> starts = new IdentityHashMap<>();
+        IdentityHashMap<Object, MemorySegment> starts = new IdentityHashMap<>();
         for (Object array : uses.reduced.keySet()) {
             if (uses.written.contains(array) && !consumed.contains(array) && !(array instanceof boolean[])) {
                 starts.put(array, seeds.computeIfAbsent(array, Seed::new).start(array));

@@ -21,7 +21,7 @@ final class Uses {
     final Set<Object> written = HostArrays.identitySet();
 
     /** The elements that reductions update, by array. */
-    final Map<Object, BitSet> reduced = new IdentityHashMap<>();
+    final IdentityHashMap<Object, BitSet> reduced = new IdentityHashMap<>();
 
     /** The operands of the tasks that may also read and write any other array that they can reach. */
     private final List<Object> unfollowed = new ArrayList<>();

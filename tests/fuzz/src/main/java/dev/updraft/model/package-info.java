@@ -1,0 +1,2 @@
+/** Compares random sequences of API calls with plain Java. */
+package dev.updraft.model;
