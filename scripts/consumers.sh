@@ -39,6 +39,10 @@ test_consumers() (
     expect_device_run "Gradle, on the module path" build/install/app/bin/app
     JAVA_TOOL_OPTIONS=-XX:+UseG1GC expect_device_run "tornado -m, with a collector chosen for every JVM" \
         "$dist/bin/tornado" --module-path target/app-1.jar -m app/app.App
+    expect_device_run "TornadoVM's argument file" java "@$dist/tornado-argfile" -cp target/app-1.jar app.App
+    expect_device_run "TornadoVM's modules" java --module-path "$dist/share/java/tornado" \
+        --upgrade-module-path "$dist/share/java/graalJars" "@$dist/etc/exportLists/"{common,cuda}-exports \
+        --add-modules tornado.runtime,tornado.annotation,tornado.drivers.cuda -cp target/app-1.jar app.App
     expect_jvm_run "Another platform" 'no native library for linux-riscv64' \
         java -Dos.arch=riscv64 -jar target/app-1-shaded.jar
     cp src/main/java/app/App.java .

@@ -259,10 +259,10 @@ native_method! {
 }
 
 native_method! {
-    upload<'local>(env, handle: jlong, graph: jint, reach: JObject<'local>) -> jboolean {
+    upload<'local>(env, handle: jlong, graph: jint, reach: JObject<'local>) {
         Session::with(handle, |session| {
             let named = session.named(env, &reach)?;
-            Ok(session.plan.upload(session.graphs(graph), &named)?)
+            Ok(session.plan.upload(graph as usize, &named)?)
         })
     }
 }

@@ -21,6 +21,20 @@ pub struct SettingError {
 /// The newest SPIR-V that can be asked for is 1.6.
 const NEWEST_SPIRV_MINOR: u8 = 6;
 
+/// TornadoVM's names for its backends, with those that reach the same devices here.
+const BACKEND_NAMES: [(&str, &[Backend]); 6] = [
+    ("cuda", &[Backend::Cuda]),
+    ("ptx", &[Backend::Cuda]),
+    ("spirv", &[Backend::SpirV]),
+    ("opencl", &[Backend::SpirV, Backend::OpenCl]),
+    ("metal", &[Backend::OpenCl]),
+    ("hip", &[Backend::OpenCl]),
+];
+
+fn backends_named(name: &str) -> Option<&'static [Backend]> {
+    BACKEND_NAMES.iter().find(|(known, _)| *known == name.trim_end_matches("-backend")).map(|(_, backends)| *backends)
+}
+
 /// Something that devices can be told to do without, to try code on this machine as a lesser device would run it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Capability {
@@ -73,6 +87,8 @@ pub struct Settings {
     pub no_extended_memory: bool,
     /// `tornado.<backend>.priority`, for the backends that have one.
     pub priorities: Vec<(Backend, i32)>,
+    /// `tornado.enabled.backends`: the only backends that are listed, unless it is empty.
+    pub enabled_backends: Vec<Backend>,
     /// `updraft.cache.dir`: where built kernels are kept.
     pub cache_folder: Option<PathBuf>,
     /// `updraft.cache=false`: keeps no built kernels on disk.
@@ -112,6 +128,7 @@ impl Settings {
             spirv_version: reader.read("tornado.spirv.version", "a version from 1.0 to 1.6", parse_version)?,
             no_extended_memory: reader.switch("tornado.spirv.levelzero.extended.memory")? == Some(false),
             priorities,
+            enabled_backends: reader.list("tornado.enabled.backends", &BACKEND_NAMES, backends_named)?.concat(),
             interpreter: reader.interpreter()?,
             no_probe: reader.switch("updraft.probe")? == Some(false),
             sanitize: reader.switch("updraft.sanitize")?.unwrap_or(false),

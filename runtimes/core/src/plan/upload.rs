@@ -9,25 +9,17 @@ use crate::Result;
 use crate::host::ArrayKey;
 use crate::memory::zeroed_bytes;
 use rustc_hash::FxHashSet;
-use std::ops::Range;
 
 impl Plan {
-    /// Gives graphs the host's contents of every array that an object stands for. Returns whether they use any.
-    pub fn upload(&mut self, graphs: Range<usize>, named: &Named) -> Result<bool> {
+    /// Gives a graph the host's contents of every array that it uses and that an object stands for.
+    pub fn upload(&mut self, graph: usize, named: &Named) -> Result<()> {
         let objects: FxHashSet<_> = named.objects().collect();
         let is_named = |entry: &Entry| {
             objects.contains(&entry.info().key.object)
                 || entry.owners.iter().any(|owner| objects.contains(owner))
                 || named.arrays.iter().any(|array| array.info().overlaps(entry.info()))
         };
-        let mut found = false;
-        for graph in graphs {
-            for view in self.views_of(graph, is_named)? {
-                self.take_host_contents(view, State::Shared)?;
-                found = true;
-            }
-        }
-        Ok(found)
+        self.views_of(graph, is_named)?.into_iter().try_for_each(|view| self.take_host_contents(view, State::Shared))
     }
 
     /// Gives a graph the host's contents of all its arrays, as if it had just run and had written those in `newer`.

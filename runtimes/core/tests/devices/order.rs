@@ -119,3 +119,11 @@ fn the_default_starts_only_the_drivers_that_could_provide_it() {
     assert_eq!(started(&[IRIS, CPU], &[]), [Api::Cuda, Api::OpenCl]);
     assert_eq!(started(&[NVIDIA, IRIS], &[("tornado.opencl.priority", "50")]), [Api::OpenCl]);
 }
+
+#[test]
+fn a_backend_that_is_not_enabled_is_neither_listed_nor_started() {
+    let machine = machine(&[NVIDIA, CPU], &[("tornado.enabled.backends", " OpenCL ")]);
+    let listed: Vec<_> = machine.devices.backends().iter().map(|listed| listed.backend).collect();
+    assert_eq!(listed, [Backend::OpenCl, Backend::SpirV]);
+    assert!(!machine.started.lock().unwrap().contains(&Api::Cuda));
+}

@@ -33,4 +33,6 @@ module tornado.api {
     exports uk.ac.manchester.tornado.api.types.vectors;
     exports uk.ac.manchester.tornado.api.types.volumes;
     exports uk.ac.manchester.tornado.api.utils;
+    exports uk.ac.manchester.tornado.matrix;
+    exports uk.ac.manchester.tornado.runtime.library.spi;
 }

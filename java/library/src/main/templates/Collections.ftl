@@ -55,9 +55,11 @@ public final class ${C} implements TornadoCollectionInterface<${t.buffer}> {
   </#list>
   <#if t.name == "Double">
 
-    /** Returns {@link #asBuffer()}, after loading {@code buffer} into it. */
+    /** Returns {@link #asBuffer()}, after loading {@code buffer} into this vector. */
     public DoubleBuffer asBuffer(DoubleBuffer buffer) {
-        return asBuffer().put(buffer);
+        int loaded = buffer.remaining();
+        loadFromBuffer(buffer);
+        return asBuffer().position(loaded);
     }
   </#if>
   <#if C == "VectorDouble4">
@@ -68,7 +70,7 @@ public final class ${C} implements TornadoCollectionInterface<${t.buffer}> {
     }
   <#elseif C == "VectorInt4">
 
-    /** Returns a buffer that shares {@code array}. */
+    /** Returns a buffer with a copy of {@code array}. */
     public IntBuffer asBuffer(IntArray array) {
         return new ${C}(array).asBuffer();
     }

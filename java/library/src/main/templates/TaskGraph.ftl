@@ -1,6 +1,7 @@
 <#import "common/types.ftl" as types>
 <@java package=types.api name="TaskGraph">
 import dev.updraft.plan.GraphBuilder;
+import java.lang.reflect.Method;
 import java.util.Collection;
 import java.util.Set;
 import ${types.api}.common.TornadoFunctions;
@@ -33,6 +34,12 @@ public class TaskGraph {
     /** Adds a task: a lambda or a method reference. Its id must be unique in this graph. */
     public TaskGraph task(String id, TornadoFunctions.Task code) {
         builder.task(id, code, new Object[0]);
+        return this;
+    }
+
+    /** Adds a task that calls a method, such as one that was generated at run time. Any receiver is the first argument. */
+    public TaskGraph task(String id, Method method, Object... arguments) {
+        builder.methodTask(id, method, arguments);
         return this;
     }
 <#list 1..20 as n>

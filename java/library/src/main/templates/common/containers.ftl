@@ -126,12 +126,12 @@ import ${types.api}.types.vectors.${e.name};
 
     @Override
     public void loadFromBuffer(${t.buffer} buffer) {
-        asBuffer().put(buffer);
+        getSegment().asByteBuffer().order(ByteOrder.nativeOrder())<#if t.bytes gt 1>.as${t.buffer}()</#if>.put(buffer);
     }
 
     @Override
     public ${t.buffer} asBuffer() {
-        return getSegment().asByteBuffer().order(ByteOrder.nativeOrder())<#if t.bytes gt 1>.as${t.buffer}()</#if>;
+        return ${t.buffer}.wrap(getSegment().toArray(java.lang.foreign.ValueLayout.JAVA_${t.raw?upper_case}));
     }
 <#list {"getNumBytes": "getNumBytesOfSegment", "getNumBytesWithHeader": "getNumBytesOfSegmentWithHeader",
     "getSegment": "getSegment", "getSegmentWithHeader": "getSegmentWithHeader"} as name, target>

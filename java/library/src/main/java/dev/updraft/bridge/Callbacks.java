@@ -1,5 +1,6 @@
 package dev.updraft.bridge;
 
+import dev.updraft.DeviceLostException;
 import dev.updraft.config.Flags;
 import dev.updraft.engine.Log;
 import dev.updraft.jvm.DroppedValues;
@@ -143,7 +144,7 @@ final class Callbacks {
             case 3 -> new TornadoOutOfMemoryException(message);
             case 4 -> {
                 NativeEngine.noteLoss();
-                yield new TornadoRuntimeException(message);
+                yield new DeviceLostException(message);
             }
             default -> new TornadoRuntimeException(message);
         };

@@ -98,7 +98,7 @@ final class Native {
 
     static native void downloadAllBut(long handle, Object[] arrays);
 
-    static native boolean upload(long handle, int graph, Object[] reach);
+    static native void upload(long handle, int graph, Object[] reach);
 
     static native void uploadAll(long handle, int graph, Object[] newer);
 

@@ -249,11 +249,11 @@ final class NativeSession implements Session, DeviceContents {
     }
 
     @Override
-    public boolean upload(int graph, Object object) {
-        Object[] reach = Reach.of(object, false);
+    public void upload(int graph, Object[] objects) {
+        Object[] reach = Reach.of(objects, false);
         enter();
         try {
-            return Native.upload(handle, graph, reach) || isArgument(graph, object);
+            Native.upload(handle, graph, reach);
         } finally {
             leave();
         }

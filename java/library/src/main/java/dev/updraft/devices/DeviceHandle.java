@@ -1,6 +1,7 @@
 package dev.updraft.devices;
 
 import dev.updraft.engine.Device;
+import dev.updraft.observe.Ranges;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.TornadoDeviceContext;
@@ -11,10 +12,15 @@ import uk.ac.manchester.tornado.api.enums.TornadoVMBackendType;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 import uk.ac.manchester.tornado.api.memory.TornadoMemoryProvider;
 import uk.ac.manchester.tornado.api.utils.TornadoAPIUtils;
+import uk.ac.manchester.tornado.runtime.library.spi.TornadoNativeStreamSupport;
 
 /** A device, under each of the four interfaces by which the public API knows one. */
 public final class DeviceHandle
-        implements TornadoDevice, TornadoTargetDevice, TornadoDeviceContext, TornadoMemoryProvider {
+        implements TornadoDevice,
+                TornadoTargetDevice,
+                TornadoDeviceContext,
+                TornadoMemoryProvider,
+                TornadoNativeStreamSupport {
     /** Stands for the default device, which is looked up only when something is asked of it. */
     public static final DeviceHandle DEFAULT = new DeviceHandle(null);
 
@@ -236,5 +242,15 @@ public final class DeviceHandle
         Device described = device();
         String runtime = described.backend() == TornadoVMBackendType.SPIRV ? " " + described.runtime() : "";
         return described.backend() + runtime + " - " + getDescription();
+    }
+
+    @Override
+    public void nvtxRangePush(String name) {
+        Ranges.push(name);
+    }
+
+    @Override
+    public void nvtxRangePop() {
+        Ranges.pop();
     }
 }

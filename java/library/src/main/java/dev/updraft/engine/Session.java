@@ -56,12 +56,10 @@ public interface Session extends AutoCloseable {
     boolean downloadRange(int graph, Object array, long offset, long count);
 
     /**
-     * Gives a graph, or {@link #ALL_GRAPHS}, the host's present contents of every array that an object holds. Runs
-     * nothing, but may compile, and refuse as {@link #compile} does.
-     *
-     * @return false if no such graph uses the object
+     * Gives a graph the host's present contents of every array that it uses and that the objects hold. Runs nothing,
+     * but may compile, and refuse as {@link #compile} does.
      */
-    boolean upload(int graph, Object object);
+    void upload(int graph, Object[] objects);
 
     /** Returns the bytes that a graph's next reduction into an array starts from, or null if it has made none. */
     @Nullable

@@ -230,19 +230,15 @@ public final class JvmSession implements Session {
     }
 
     @Override
-    public boolean upload(int selection, Object object) {
-        Set<Object> arrays = HostArrays.identitySet(ObjectGraph.arraysIn(object));
-        boolean found = arrays.isEmpty();
-        for (JvmGraph graph : selected(selection)) {
-            adopt(graph);
-            for (Object array : ObjectGraph.arraysIn(graph.graph.roots())) {
-                if (arrays.contains(array) || arrays.stream().anyMatch(view -> HostArrays.overlap(view, array))) {
-                    graph.upload(array);
-                    found = true;
-                }
+    public void upload(int index, Object[] objects) {
+        JvmGraph graph = graphs.get(index);
+        Set<Object> arrays = HostArrays.identitySet(ObjectGraph.arraysIn(objects));
+        adopt(graph);
+        for (Object array : ObjectGraph.arraysIn(graph.graph.roots())) {
+            if (arrays.contains(array) || arrays.stream().anyMatch(view -> HostArrays.overlap(view, array))) {
+                graph.upload(array);
             }
         }
-        return found;
     }
 
     @Override

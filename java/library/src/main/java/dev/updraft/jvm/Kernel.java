@@ -45,10 +45,13 @@ final class Kernel {
 
     private Kernel(Task task, List<Fact> operands, boolean dropsValue) {
         int arity = task.arguments().length;
-        String face = TornadoFunctions.class.getName() + "$Task" + (arity == 0 ? "" : arity);
+
         MethodType apply = MethodType.genericMethodType(arity).changeReturnType(void.class);
         Lambda lambda = Lambda.of(task.code().getClass());
-        direct = spread(lambda == null ? Internals.method(face, "apply", apply.parameterArray()) : lambda.method());
+        direct = spread(
+                lambda == null
+                        ? Internals.method(interfaceFor(arity), "apply", apply.parameterArray())
+                        : lambda.method());
         Callee callee = lambda == null
                 ? new Callee(task.code().getClass(), "apply", apply.descriptorString(), true)
                 : lambda.target();
@@ -71,6 +74,11 @@ final class Kernel {
         boolean mayMeet =
                 effects.has(Trait.MEETS) || (effects.has(Trait.UNKNOWN_CODE) && !Internals.WATCHED && parallel == null);
         meeting = mayMeet ? code : null;
+    }
+
+    /** Names the interface of the tasks with so many arguments. */
+    static String interfaceFor(int arity) {
+        return TornadoFunctions.class.getName() + "$Task" + (arity == 0 ? "" : arity);
     }
 
     private static MethodHandle spread(MethodHandle handle) {

@@ -113,7 +113,7 @@ final class Borrowing {
     private boolean copy(Plan other, int producer, Plan own) {
         return other.withSession(false, session -> session.download(producer, object))
                 && own.withSession(true, session -> {
-                    session.upload(graph, object);
+                    session.upload(graph, new Object[] {object});
                     return true;
                 });
     }

@@ -10,7 +10,10 @@ import dev.updraft.engine.Device;
 import dev.updraft.engine.Graph;
 import dev.updraft.engine.Graph.Transfer;
 import dev.updraft.engine.Task;
+import dev.updraft.jvm.MethodTasks;
+import java.lang.reflect.Method;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashSet;
 import java.util.IdentityHashMap;
@@ -80,6 +83,15 @@ public final class GraphBuilder {
         claim(id);
         placements.add(placement);
         tasks.add(new Task(id, code, arguments));
+    }
+
+    /** Adds a task that calls a method. */
+    public void methodTask(String id, Method method, Object[] arguments) {
+        int count = Require.given(arguments, "The array of arguments").length;
+        task(
+                id,
+                MethodTasks.codeOf(Require.given(method, "The task's method"), count),
+                Arrays.copyOf(arguments, count, Object[].class));
     }
 
     /** Adds a task whose kernel is in a file. */

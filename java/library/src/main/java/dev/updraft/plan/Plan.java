@@ -16,6 +16,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Predicate;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.GridScheduler;
 import uk.ac.manchester.tornado.api.common.TornadoDevice;
@@ -272,8 +273,8 @@ public final class Plan extends Tenant {
         }
     }
 
-    /** Copies an object's arrays to the selected graphs. Scalars are ignored. */
-    public void upload(int selected, Object object) {
+    /** Copies the arrays of some objects to the selected graphs, or else those that the graphs upload. */
+    public void upload(int selected, Object[] objects) {
         awaitQueue();
         meetOtherPlans(selected);
         lock();
@@ -281,9 +282,11 @@ public final class Plan extends Tenant {
             changes = changes + 1;
             lanes.main.run(configuration(), graphs, selected, false);
             Session session = Objects.requireNonNull(lanes.main.session());
-            if (!Task.isScalar(object) && !session.upload(selected, object)) {
-                throw new TornadoRuntimeException("No selected graph uses this "
-                        + object.getClass().getTypeName() + ", so it has no place on the device. Pass it to a task.");
+            for (int graph = 0; graph < graphs.length; graph++) {
+                if (selected == Session.ALL_GRAPHS || selected == graph) {
+                    Stream<Object> named = graphs[graph].uploads().stream().map(Graph.Transfer::object);
+                    session.upload(graph, objects.length > 0 ? objects : named.toArray());
+                }
             }
         } finally {
             lock.unlock();

@@ -157,7 +157,7 @@ public final class Scope {
         }
         GraphBuilder idle = new GraphBuilder(Call.GRAPH);
         idle.inferTransfers();
-        idle.consume(null, kept.toArray());
+        idle.consume(null, null, kept.toArray());
         idle.task(Call.TASK, new Idle(), new Object[0]);
         plan = new Plan(
                 Collections.nCopies(Math.max(FIRST_GRAPHS, GROWTH * bound.length), idle.snapshot()),
@@ -202,7 +202,7 @@ public final class Scope {
     public void update(Object object) {
         Scope scope = holderOf(object);
         if (scope.isResident && HostArrays.isArray(object)) {
-            Objects.requireNonNull(scope.plan).upload(IDLE, object);
+            Objects.requireNonNull(scope.plan).upload(IDLE, new Object[] {object});
         } else {
             scope.evacuate(object);
         }

@@ -5,6 +5,7 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
 
+import dev.updraft.DeviceLostException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
@@ -85,7 +86,10 @@ final class FailingDriver {
             if (warm || status == Status.DEVICE_LOST) {
                 RuntimeException next = runPlan();
                 if (status == Status.DEVICE_LOST) {
-                    require(next != null && next.getMessage().contains("is gone"), "after the loss: " + next);
+                    require(
+                            next instanceof DeviceLostException
+                                    && next.getMessage().contains("is gone"),
+                            "after the loss: " + next);
                     return failures;
                 }
                 require(next == null, "the plan after failing call " + calls + ": " + next);

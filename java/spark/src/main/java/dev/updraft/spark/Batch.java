@@ -1,12 +1,13 @@
 package dev.updraft.spark;
 
 import dev.updraft.Bindings;
+import dev.updraft.DeviceLostException;
 import dev.updraft.memory.Elements;
 import java.lang.foreign.MemorySegment;
 import java.util.Iterator;
-import java.util.function.Consumer;
+import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
-import org.apache.spark.sql.Row;
+import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.util.TaskCompletionListener;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.TaskGraph;
@@ -25,6 +26,7 @@ final class Batch {
     private final TornadoNativeArray[] arrays;
     private final TornadoNativeArray result;
     private final TornadoExecutionPlan plan;
+    private int size;
 
     private Batch(ColumnKernel kernel, @Nullable Number identity) {
         this.kernel = kernel;
@@ -49,32 +51,51 @@ final class Batch {
         return batch;
     }
 
-    /** Runs the kernel on the next rows, whose inputs start at column {@code first}, and shows each to {@code seen}. */
-    void run(Iterator<Row> rows, int first, Consumer<Row> seen) {
-        int size = 0;
-        for (int taken = 0; taken < kernel.batchRows && rows.hasNext(); taken++) {
-            Row row = rows.next();
-            seen.accept(row);
-            if (hasAllInputs(row, first)) {
-                for (int i = 0; i < inputs(); i++) {
-                    kernel.types.get(i).set(arrays[i], size, (Number) row.get(first + i));
-                }
-                size++;
+    int capacity() {
+        return kernel.batchRows;
+    }
+
+    /** Takes the inputs of a row, which start at column {@code first}, unless one is null. */
+    void add(InternalRow row, int first) {
+        if (hasAllInputs(row, first)) {
+            for (int i = 0; i < inputs(); i++) {
+                kernel.types.get(i).load(row, first + i, arrays[i], size);
             }
+            size++;
         }
+    }
+
+    /** Fills the batch of a reduction from rows that hold only inputs, and returns its result. */
+    Number reduce(Iterator<InternalRow> rows) {
+        for (int taken = 0; taken < capacity() && rows.hasNext(); taken++) {
+            add(rows.next(), 0);
+        }
+        run();
+        return kernel.resultType().get(result, 0);
+    }
+
+    /** Runs the kernel on the rows that were added since it last ran. */
+    void run() {
         if (identity == null) {
             result.getSegment().fill((byte) 0);
         } else {
             kernel.resultType().set(result, 0, identity);
         }
-        if (size == kernel.batchRows) {
-            plan.execute();
-        } else if (size > 0) {
-            plan.execute(firstRows(size));
+        try {
+            if (size > 0) {
+                plan.execute(size == capacity() ? Bindings.NONE : firstRows(size));
+            }
+        } catch (DeviceLostException lost) {
+            if (SparkEnv.get().executorId().equals("driver")) {
+                throw lost;
+            }
+            // Spark ends an executor after such an error. It would otherwise take, and fail, every retry.
+            throw new InternalError("This executor ends, because its device is lost", lost);
         }
+        size = 0;
     }
 
-    boolean hasAllInputs(Row row, int first) {
+    boolean hasAllInputs(InternalRow row, int first) {
         for (int i = 0; i < inputs(); i++) {
             if (row.isNullAt(first + i)) {
                 return false;
@@ -83,20 +104,20 @@ final class Batch {
         return true;
     }
 
-    Number result(int index) {
-        return kernel.resultType().get(result, index);
+    void storeResult(int index, InternalRow row, int column) {
+        kernel.resultType().store(result, index, row, column);
     }
 
-    private int inputs() {
+    int inputs() {
         return arrays.length - 1;
     }
 
     /** Stands shorter views in for the arrays that have an element for each row. */
-    private Bindings firstRows(int size) {
+    private Bindings firstRows(int rows) {
         Bindings bindings = Bindings.NONE;
         for (int i = 0; i < (identity == null ? arrays.length : inputs()); i++) {
             TornadoNativeArray array = arrays[i];
-            MemorySegment used = array.getSegment().asSlice(0, (long) size * array.getElementSize());
+            MemorySegment used = array.getSegment().asSlice(0, (long) rows * array.getElementSize());
             bindings = bindings.and(
                     array, array.withElements(Elements.view(array.elements().type(), used)));
         }

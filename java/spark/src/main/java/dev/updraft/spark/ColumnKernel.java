@@ -5,14 +5,13 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
-import org.apache.spark.api.java.function.MapPartitionsFunction;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
-import org.apache.spark.sql.Encoders;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.catalyst.expressions.Cast;
+import org.apache.spark.sql.functions;
 import org.apache.spark.sql.types.DataType;
-import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.types.DataTypes;
 
 /**
  * A kernel that is applied to the columns of a Dataset, a batch of rows at a time, on each executor's device.
@@ -28,6 +27,7 @@ import org.apache.spark.sql.types.StructType;
 public final class ColumnKernel implements Serializable {
     private static final long serialVersionUID = 1;
     private static final int DEFAULT_BATCH_ROWS = 1 << 16;
+    private static final String INPUT = "updraft input ";
 
     final Serializable code;
     final List<ColumnType> types;
@@ -90,12 +90,11 @@ public final class ColumnKernel implements Serializable {
         if (Arrays.stream(data.columns()).anyMatch(result::equalsIgnoreCase)) {
             throw new IllegalArgumentException("The Dataset already has a column named " + result);
         }
-        int kept = data.columns().length;
-        var columns = new ArrayList<>(List.of(data.col("*")));
+        var columns = new ArrayList<>(List.of(
+                data.col("*"), functions.lit(null).cast(resultType().sqlType).as(result)));
         columns.addAll(inputColumns(data, inputs));
-        StructType schema = data.schema().add(result, resultType().sqlType);
-        MapPartitionsFunction<Row, Row> mapper = rows -> new MappedRows(rows, Batch.forThisTask(this, null), kept);
-        return data.select(columns.toArray(Column[]::new)).mapPartitions(mapper, Encoders.row(schema));
+        return MappedRelation.map(data.select(columns.toArray(Column[]::new)), this)
+                .drop(IntStream.range(0, inputs.length).mapToObj(i -> INPUT + i).toArray(String[]::new));
     }
 
     /**
@@ -111,15 +110,15 @@ public final class ColumnKernel implements Serializable {
                     "The kernel's result has the type " + resultType().boxed.getSimpleName() + ", but the identity "
                             + identity + " has the type " + identity.getClass().getSimpleName());
         }
-        List<T> partials = data.select(inputColumns(data, inputs).toArray(Column[]::new))
-                .javaRDD()
+        List<T> partials = MappedRelation.rowsOf(
+                        data.select(inputColumns(data, inputs).toArray(Column[]::new)))
                 .mapPartitions(rows -> {
                     Batch batch = Batch.forThisTask(this, identity);
                     T total = identity;
                     while (rows.hasNext()) {
-                        batch.run(rows, 0, _ -> {});
+
                         @SuppressWarnings("unchecked") // The identity has the result's class.
-                        T partial = (T) batch.result(0);
+                        T partial = (T) batch.reduce(rows);
                         total = combiner.combine(total, partial);
                     }
                     return List.of(total).iterator();
@@ -138,17 +137,29 @@ public final class ColumnKernel implements Serializable {
                     "The kernel takes " + (types.size() - 1) + " input columns, not " + Arrays.toString(inputs));
         }
         return IntStream.range(0, inputs.length)
-                .mapToObj(i -> inputColumn(data, inputs[i], types.get(i)).as("updraft input " + i))
+                .mapToObj(i -> inputColumn(data, inputs[i], types.get(i)).as(INPUT + i))
                 .toList();
     }
 
     private static Column inputColumn(Dataset<?> data, String name, ColumnType type) {
         Column column = data.col(name);
         DataType actual = data.select(column).schema().fields()[0].dataType();
-        if (!Cast.canUpCast(actual, type.sqlType)) {
+        boolean isLong = actual.equals(DataTypes.LongType);
+        if (!Cast.canUpCast(actual, type.sqlType) || (isLong && type == ColumnType.FLOAT)) {
             throw new IllegalArgumentException("Column " + name + " is " + actual.simpleString() + ", which a "
                     + type.arrayClass.getSimpleName() + " cannot hold. Cast it first.");
         }
-        return column.cast(type.sqlType);
+        Column widened = column.cast(type.sqlType);
+        // Spark calls these two casts safe as well, but they round large values.
+        if (isLong ? type != ColumnType.DOUBLE : !(actual.equals(DataTypes.IntegerType) && type == ColumnType.FLOAT)) {
+            return widened;
+        }
+        Column complaint = functions.concat(
+                functions.lit("A " + type.arrayClass.getSimpleName() + " cannot hold this value of column " + name
+                        + " exactly, so cast the column first: "),
+                column.cast(DataTypes.StringType));
+        return functions
+                .when(widened.try_cast(actual).eqNullSafe(column), widened)
+                .otherwise(functions.raise_error(complaint));
     }
 }

@@ -3,6 +3,7 @@ package dev.updraft.spark;
 import dev.updraft.memory.Elements;
 import java.util.Arrays;
 import java.util.function.IntFunction;
+import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataTypes;
 import uk.ac.manchester.tornado.api.types.arrays.ByteArray;
@@ -74,5 +75,29 @@ enum ColumnType {
             case FLOAT -> elements.getFloat(index);
             case DOUBLE -> elements.getDouble(index);
         };
+    }
+
+    void load(InternalRow row, int column, TornadoNativeArray array, int index) {
+        Elements elements = array.elements();
+        switch (this) {
+            case BYTE -> elements.setByte(index, row.getByte(column));
+            case SHORT -> elements.setShort(index, row.getShort(column));
+            case INT -> elements.setInt(index, row.getInt(column));
+            case LONG -> elements.setLong(index, row.getLong(column));
+            case FLOAT -> elements.setFloat(index, row.getFloat(column));
+            case DOUBLE -> elements.setDouble(index, row.getDouble(column));
+        }
+    }
+
+    void store(TornadoNativeArray array, int index, InternalRow row, int column) {
+        Elements elements = array.elements();
+        switch (this) {
+            case BYTE -> row.setByte(column, elements.getByte(index));
+            case SHORT -> row.setShort(column, elements.getShort(index));
+            case INT -> row.setInt(column, elements.getInt(index));
+            case LONG -> row.setLong(column, elements.getLong(index));
+            case FLOAT -> row.setFloat(column, elements.getFloat(index));
+            case DOUBLE -> row.setDouble(column, elements.getDouble(index));
+        }
     }
 }

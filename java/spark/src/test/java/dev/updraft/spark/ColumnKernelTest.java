@@ -3,9 +3,11 @@ package dev.updraft.spark;
 import static org.apache.spark.sql.functions.col;
 import static org.apache.spark.sql.functions.udf;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import dev.updraft.DeviceLostException;
 import dev.updraft.Updraft;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -13,6 +15,8 @@ import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.TimeUnit;
 import java.util.regex.Pattern;
 import org.apache.spark.SparkException;
 import org.apache.spark.TaskContext;
@@ -20,6 +24,9 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.api.java.UDF1;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
+import org.apache.spark.sql.streaming.Trigger;
 import org.apache.spark.sql.types.DataTypes;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
@@ -66,6 +73,19 @@ class ColumnKernelTest {
         for (@Parallel int i = 0; i < values.getSize(); i++) {
             out.set(i, 1000 / values.get(i));
         }
+    }
+
+    static void copy(FloatArray values, FloatArray out) {
+        for (@Parallel int i = 0; i < values.getSize(); i++) {
+            out.set(i, values.get(i));
+        }
+    }
+
+    static void sumUnlessNegative(LongArray values, @Reduce LongArray total) {
+        if (values.get(0) < 0) {
+            throw new DeviceLostException("as if the driver had said so");
+        }
+        sum(values, total);
     }
 
     /** Four partitions: ragged, empty, all null, and with scattered nulls. */
@@ -129,6 +149,58 @@ class ColumnKernelTest {
     }
 
     @Test
+    void anExecutorWhoseDeviceIsLostEnds() throws Exception {
+        String marker = folder.resolve("lost").toString();
+        UDF1<Long, Long> loseOnce = id -> {
+            if (TaskContext.get().attemptNumber() > 0) {
+                return id;
+            }
+            Files.writeString(
+                    Path.of(marker), Long.toString(ProcessHandle.current().pid()));
+            return -1L;
+        };
+        Dataset<Row> rows = spark.range(5, 6, 1, 1)
+                .select(udf(loseOnce, DataTypes.LongType).apply(col("id")).as("v"));
+        assertEquals(5, ColumnKernel.of(ColumnKernelTest::sumUnlessNegative).reduce(rows, 0L, Long::sum, "v"));
+        Optional<ProcessHandle> executor = ProcessHandle.of(Long.parseLong(Files.readString(Path.of(marker))));
+        if (executor.isPresent()) {
+            assertFalse(executor.get().onExit().get(60, TimeUnit.SECONDS).isAlive());
+        }
+    }
+
+    @Test
+    void anIntegerThatAFloatWouldRoundFailsTheJob() {
+        ColumnKernel kernel = ColumnKernel.of(ColumnKernelTest::copy);
+        assertEquals(
+                1 << 24,
+                kernel.map(spark.sql("select 16777216 as n"), "out", "n")
+                        .first()
+                        .getFloat(1));
+        Exception failure = assertThrows(
+                Exception.class,
+                () -> kernel.map(spark.sql("select 16777217 as n"), "out", "n").first());
+        assertTrue(failure.getMessage().contains("cast the column first: 16777217"), failure::getMessage);
+    }
+
+    @Test
+    void aStreamCanBeMapped() throws Exception {
+        Path input = Files.createDirectory(folder.resolve("stream"));
+        Files.writeString(input.resolve("rows.csv"), "a,1.5\nb,\n");
+        Dataset<Row> rows = spark.readStream().schema("label string, x float").csv(input.toString());
+        ColumnKernel.of(ColumnKernelTest::copy)
+                .map(rows, "out", "x")
+                .writeStream()
+                .format("memory")
+                .queryName("copied")
+                .trigger(Trigger.AvailableNow())
+                .start()
+                .awaitTermination();
+        assertEquals(
+                "[[a,1.5,1.5], [b,null,null]]",
+                spark.table("copied").collectAsList().toString());
+    }
+
+    @Test
     void aKernelRunsOnTheDeviceThatSparkGaveItAndIsCompiledOnce() {
         ColumnKernel kernel = ColumnKernel.of(ColumnKernelTest::sum).withBatchRows(64);
         String files = folder.resolve("profile").toString();
@@ -160,8 +232,11 @@ class ColumnKernelTest {
         System.setProperty("tornado.profiler.dump.dir", file.toString());
         Batch batch = Batch.forThisTask(kernel, 0L);
         System.clearProperty("tornado.profiler");
-        for (Iterator<Row> rest = rows.iterator(); rest.hasNext(); ) {
-            batch.run(rest, 0, _ -> {});
+        Iterator<InternalRow> rest = rows.stream()
+                .<InternalRow>map(row -> new GenericInternalRow(new Object[] {row.get(0)}))
+                .iterator();
+        while (rest.hasNext()) {
+            batch.reduce(rest);
         }
         return Files.readString(file);
     }
@@ -178,6 +253,7 @@ class ColumnKernelTest {
     void mistakesAreRefusedOnTheDriver() {
         ColumnKernel kernel = ColumnKernel.of(ColumnKernelTest::sum);
         assertRefused("Cast it first", () -> kernel.map(awkwardRows(), "out", "x"));
+        assertRefused("is bigint", () -> ColumnKernel.of(ColumnKernelTest::copy).map(awkwardRows(), "out", "id"));
         assertRefused("takes 1 input", () -> kernel.map(awkwardRows(), "out", "id", "id"));
         assertRefused("already has", () -> kernel.map(awkwardRows(), "Label", "id"));
         assertRefused("identity 0 has the type Integer", () -> kernel.reduce(awkwardRows(), 0, Integer::sum, "id"));

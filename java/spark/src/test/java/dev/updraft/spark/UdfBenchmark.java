@@ -13,45 +13,49 @@ import org.apache.spark.sql.types.DataTypes;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
 import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
 
-/** Times one compute-heavy function as a Java UDF and as a kernel, on the same cluster. */
+/** Times a heavy and a light function, each as a Java UDF and as a kernel, on the same cluster. */
 public final class UdfBenchmark {
-    private static final int ROWS = 2_000_000;
-    private static final int STEPS = 1000;
 
     private UdfBenchmark() {}
 
     /** Iterates the logistic map. It is chaotic, so the two results agree only if every bit does. */
-    static float orbit(float x) {
-        for (int step = 0; step < STEPS; step++) {
+    static float orbit(float x, int steps) {
+        for (int step = 0; step < steps; step++) {
             x = 3.9f * x * (1 - x);
         }
         return x;
     }
 
-    static void orbits(FloatArray in, FloatArray out) {
+    static void orbits(FloatArray in, FloatArray out, int steps) {
         for (@Parallel int i = 0; i < in.getSize(); i++) {
-            out.set(i, orbit(in.get(i)));
+            out.set(i, orbit(in.get(i), steps));
         }
     }
 
     /** Takes a folder for temporary files. */
     public static void main(String[] args) throws IOException {
         try (SparkSession spark = Cluster.start(Path.of(args[0]), 0)) {
-            Dataset<Row> data = spark.range(0, ROWS, 1, 2).selectExpr("float(id / " + ROWS + ") as x");
-            UDF1<Float, Float> function = UdfBenchmark::orbit;
-            Dataset<Row> byUdf =
-                    data.withColumn("y", udf(function, DataTypes.FloatType).apply(col("x")));
-            Dataset<Row> byKernel = ColumnKernel.of(UdfBenchmark::orbits).map(data, "y", "x");
-            for (int round = 1; round <= 3; round++) {
-                Run slow = Run.of(byUdf);
-                Run fast = Run.of(byKernel);
-                if (slow.checksum != fast.checksum) {
-                    throw new AssertionError("The results differ: " + slow + " and " + fast);
-                }
-                System.out.printf(
-                        "round %d: UDF %.2f s, kernel %.2f s, %.1fx%n",
-                        round, slow.seconds, fast.seconds, slow.seconds / fast.seconds);
+            compare(spark, "heavy", 2_000_000, 1000);
+            compare(spark, "light", 20_000_000, 1);
+        }
+    }
+
+    private static void compare(SparkSession spark, String name, int rows, int steps) {
+        Dataset<Row> data = spark.range(0, rows, 1, 2).selectExpr("float(id / " + rows + ") as x");
+        UDF1<Float, Float> function = x -> orbit(x, steps);
+        Dataset<Row> byUdf =
+                data.withColumn("y", udf(function, DataTypes.FloatType).apply(col("x")));
+        Dataset<Row> byKernel = ColumnKernel.of((FloatArray in, FloatArray out) -> orbits(in, out, steps))
+                .map(data, "y", "x");
+        for (int round = 1; round <= 3; round++) {
+            Run slow = Run.of(byUdf);
+            Run fast = Run.of(byKernel);
+            if (slow.checksum != fast.checksum) {
+                throw new AssertionError("The results differ: " + slow + " and " + fast);
             }
+            System.out.printf(
+                    "%s, round %d: UDF %.2f s, kernel %.2f s, %.1fx%n",
+                    name, round, slow.seconds, fast.seconds, slow.seconds / fast.seconds);
         }
     }
 

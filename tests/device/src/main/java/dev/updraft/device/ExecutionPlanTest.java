@@ -90,7 +90,9 @@ class ExecutionPlanTest {
             a.set(0, 50);
             plan.transferToDevice(a).execute().transferToHost(a);
             assertEquals(100, a.get(0));
-            assertThrows(TornadoRuntimeException.class, () -> plan.transferToDevice(new IntArray(1)));
+            a.set(0, 7);
+            plan.transferToDevice(new IntArray(1)).transferToDevice().execute().transferToHost(a);
+            assertEquals(14, a.get(0));
         }
     }
 

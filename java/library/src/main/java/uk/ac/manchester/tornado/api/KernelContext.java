@@ -144,6 +144,41 @@ public class KernelContext implements ExecutionContext, SubgroupOperations {
         Intrinsics.atomicDouble(Intrinsics.ADD, array.elements(), index, value);
     }
 
+    /** Lowers an element to at most {@code value}, atomically, and returns what it was. */
+    public int atomicMin(int[] array, int index, int value) {
+        return Intrinsics.atomicInt(Intrinsics.MIN, array, index, value);
+    }
+
+    /** Raises an element to at least {@code value}, atomically, and returns what it was. */
+    public int atomicMax(int[] array, int index, int value) {
+        return Intrinsics.atomicInt(Intrinsics.MAX, array, index, value);
+    }
+
+    /** Stores {@code value} in an element, atomically, and returns what it was. */
+    public int atomicExchange(int[] array, int index, int value) {
+        return Intrinsics.atomicInt(Intrinsics.EXCHANGE, array, index, value);
+    }
+
+    /** Stores {@code value} in an element if it is {@code expected}, atomically, and returns what it was. */
+    public int atomicCAS(int[] array, int index, int expected, int value) {
+        return Intrinsics.compareAndExchangeInt(array, index, expected, value);
+    }
+
+    /** Tells whether any lane of the subgroup votes true. */
+    public boolean simdAny(boolean vote) {
+        return subgroupAny(vote);
+    }
+
+    /** Tells whether every lane of the subgroup votes true. */
+    public boolean simdAll(boolean vote) {
+        return subgroupAll(vote);
+    }
+
+    /** Returns a bit for each lane of the subgroup that votes true. */
+    public int simdBallot(boolean vote) {
+        return subgroupBallot(vote);
+    }
+
     /** Returns the sum over the subgroup. */
     public float simdSum(float value) {
         return subgroupSum(value);

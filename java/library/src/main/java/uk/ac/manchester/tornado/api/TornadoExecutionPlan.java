@@ -144,12 +144,11 @@ public final class TornadoExecutionPlan implements AutoCloseable {
 
     /**
      * Gives the selected graphs the present contents of arrays, or of the arrays inside objects, whatever their transfer
-     * modes. Compiles the graphs if that is still to do, and runs nothing.
+     * modes. With no argument, that is all that their {@code transferToDevice} names. A graph ignores what it does not use.
+     * This compiles the graphs if that is still to do, and runs nothing.
      */
     public TornadoExecutionPlan transferToDevice(Object... objects) {
-        for (Object object : Require.objects(objects, "transferToDevice")) {
-            plan.upload(selection(), object);
-        }
+        plan.upload(selection(), Require.objects(objects, "transferToDevice"));
         return this;
     }
 

@@ -12,7 +12,7 @@ public interface PrimitiveStorage<T extends Buffer> extends Serializable {
     /** Overwrites the first primitives with what remains in {@code buffer}, and moves its position to its limit. */
     void loadFromBuffer(T buffer);
 
-    /** Returns a buffer that shares this value's primitives. */
+    /** Returns a buffer over a Java array with the primitives. For a type that is off the heap, that is a copy. */
     T asBuffer();
 
     /** Returns the number of primitives. */

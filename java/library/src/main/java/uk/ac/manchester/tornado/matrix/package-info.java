@@ -1,0 +1,2 @@
+/** Linear algebra on the small matrices of the API. */
+package uk.ac.manchester.tornado.matrix;

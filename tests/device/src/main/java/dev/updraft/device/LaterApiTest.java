@@ -1,0 +1,81 @@
+package dev.updraft.device;
+
+import static dev.updraft.device.PlanKernels.planOf;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
+
+import java.lang.reflect.Method;
+import org.junit.jupiter.api.Test;
+import uk.ac.manchester.tornado.api.GridScheduler;
+import uk.ac.manchester.tornado.api.KernelContext;
+import uk.ac.manchester.tornado.api.TaskGraph;
+import uk.ac.manchester.tornado.api.WorkerGrid;
+import uk.ac.manchester.tornado.api.WorkerGrid1D;
+import uk.ac.manchester.tornado.api.annotations.Parallel;
+import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
+
+/** What TornadoVM has added to its API since 5.2. */
+class LaterApiTest {
+    private final int scale = 3;
+
+    private void scale(int[] values, int plus) {
+        for (@Parallel int i = 0; i < values.length; i++) {
+            values[i] = scale * values[i] + plus;
+        }
+    }
+
+    @Test
+    void aTaskCanBeNamedByItsMethod() throws Exception {
+        int[] values = {1, 2};
+        Method ofInstance = LaterApiTest.class.getDeclaredMethod("scale", int[].class, int.class);
+        Method ofClass = PlanKernels.class.getDeclaredMethod("affineOnHeap", int[].class, int[].class, int.class);
+        TaskGraph graph = new TaskGraph("g")
+                .task("a", ofInstance, this, values, 1)
+                .task("b", ofClass, values, values, 10)
+                .transferToHost(EVERY_EXECUTION, values);
+        try (var plan = planOf(graph)) {
+            plan.execute();
+        }
+        assertArrayEquals(new int[] {41, 71}, values);
+        assertThrows(TornadoRuntimeException.class, () -> graph.task("c", ofClass, values, values));
+    }
+
+    private static void voteAndUpdate(KernelContext context, int[] out) {
+        int[] cells = context.allocateIntLocalArray(4);
+        int id = context.localIdx;
+        if (id < 4) {
+            cells[id] = 5;
+        }
+        context.localBarrier();
+        context.atomicMin(cells, 0, id + 2);
+        context.atomicMax(cells, 1, id);
+        if (context.atomicCAS(cells, 2, 5, 6) == 5) {
+            out[4] = context.atomicExchange(cells, 3, 9);
+        }
+        int votes = context.simdBallot(id == 1 || id == 3)
+                + (context.simdAny(id == 2) ? 100 : 0)
+                + (context.simdAll(id > 0) ? 1000 : 0);
+        context.localBarrier();
+        if (id < 4) {
+            out[id] = cells[id];
+        }
+        if (id == 0) {
+            out[5] = votes;
+        }
+    }
+
+    @Test
+    void votesAndAtomicsOnALocalArray() throws Exception {
+        int[] out = new int[6];
+        WorkerGrid grid = new WorkerGrid1D(32);
+        grid.setLocalWork(32, 1, 1);
+        TaskGraph graph = new TaskGraph("g")
+                .task("t", LaterApiTest::voteAndUpdate, new KernelContext(), out)
+                .transferToHost(EVERY_EXECUTION, out);
+        try (var plan = planOf(graph)) {
+            plan.withGridScheduler(new GridScheduler("g.t", grid)).execute();
+        }
+        assertArrayEquals(new int[] {2, 31, 6, 9, 5, 110}, out);
+    }
+}
