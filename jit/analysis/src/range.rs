@@ -103,6 +103,9 @@ impl Context<'_> {
             _ => 1,
         };
         self.learn_range(count.index, &start, &end.offset(-slack));
+        if let Some((threads @ 1.., thread)) = count.threads() {
+            self.learn_range(thread, &Poly::default(), &Poly::constant(threads - 1));
+        }
         if let Some((size, thread)) = count.threads() {
             self.learn_range(thread, &Poly::default(), &Poly::constant(i64::from(size) - 1));
         }

@@ -66,6 +66,8 @@ fn visit(cx: &mut Context, region: &mut Region, in_kernel: bool, decided: &mut b
                     cx.learn(branch.test, left == 1);
                 }
             }
+            // A step made it from loops that had been looked at, and its own branches are meant to stay.
+            Stmt::For(count) if count.threads().is_some() => {}
             Stmt::For(count) => {
                 *decided |= drop_needless_cap(cx, count).is_some();
                 cx.learn_counter(count);

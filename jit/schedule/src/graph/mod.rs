@@ -24,6 +24,7 @@ use updraft_opt::{Pass, Threads};
 /// The steps that span nests or sequential loops, in order. Each rewrites the task into other nests, or into
 /// [work-groups](groups), and keeps the order of the operations that make one result.
 pub const GRAPH_STEPS: &[Pass] = &[
+    Pass::once("tables", batch::tile_tables),
     Pass::once("stencils", stencils::tile),
     Pass::once("sums", sums::spread_sums),
     Pass::once("batches", batch::give_groups),

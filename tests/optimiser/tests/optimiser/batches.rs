@@ -276,3 +276,172 @@ fn a_loop_of_small_steps_that_data_ends_is_one_kernel() {
     }";
     check(text, &[&[100], &[333]], &[1000]);
 }
+
+/// Runs every shape of tile.
+fn check_tiles(text: &str, sizes: &[i32]) {
+    let case = Case::new(text, sizes);
+    let expected = case.expected().unwrap();
+    for choice in 0..case.compile(&SMALL_GPU, &Options::default()).choices.first().map_or(1, |&count| count) {
+        let options = Options { choices: vec![choice], ..Options::default() };
+        let report = case.assert_gives(&expected, &SMALL_GPU, &options).explanation.join("\n");
+        assert!(report.contains("filled in tiles"), "{report}");
+    }
+}
+
+/// A table of `n + 1` by `m + 1` cells, with `loops` around the statements for cell `i, j`.
+fn alignment(loops: impl Fn(&str) -> String) -> String {
+    let cell = "x = load a[i - 1]
+        y = load b[j - 1]
+        corner = load t[(i - 1) * (m + 1) + j - 1]
+        up = load t[(i - 1) * (m + 1) + j]
+        left = load t[i * (m + 1) + j - 1]
+        cell = max(max(max(up, left) - 2, corner + (x == y ? 9 : -3)), 0)
+        store t[i * (m + 1) + j], cell";
+    format!(
+        "function align(n: i32, m: i32) {{
+            global a: i32[n]
+            global b: i32[m]
+            global t: i32[(n + 1) * (m + 1)]
+            global found: i32[3]
+            {}
+        }}",
+        loops(cell)
+    )
+}
+
+#[test]
+fn one_large_table_is_tiled_and_keeps_its_first_best_cell() {
+    let loops = |cell: &str| {
+        format!(
+            "top, down, across = for i in 1..n + 1 with best = 0, row = -1, column = -1 {{
+                p, q, r = for j in 1..m + 1 with most = best, at = row, on = column {{
+                    {cell}
+                    yield most < cell % 50 ? cell % 50 : most, most < cell % 50 ? i : at, most < cell % 50 ? j : on
+                }}
+                yield p, q, r
+            }}
+            store found[0], top
+            store found[1], down
+            store found[2], across"
+        )
+    };
+    check_tiles(&alignment(loops), &[70, 141]);
+}
+
+#[test]
+fn a_table_that_is_filled_by_diagonals_is_tiled() {
+    let loops = |cell: &str| {
+        format!(
+            "for d in 2..n + m + 1 {{ for parallel i in max(1, d - m)..min(n, d - 1) + 1 {{\n j = d - i\n {cell} }} }}"
+        )
+    };
+    check_tiles(&alignment(loops), &[100, 131]);
+}
+
+#[test]
+fn a_sweep_in_place_is_tiled() {
+    let text = "function relax(n: i32, m: i32) {
+        global t: f32[n * m]
+        for i in 1..n - 1 {
+            for j in 1..m - 1 {
+                left = load t[i * m + j - 1]
+                right = load t[i * m + j + 1]
+                ahead = load t[(i - 1) * m + j + 1]
+                below = load t[(i + 1) * m + j - 1]
+                store t[i * m + j], (left + right + ahead + below) * 0.24f
+            }
+        }
+    }";
+    check_tiles(text, &[69, 103]);
+}
+
+#[test]
+fn a_table_of_one_row_that_is_copied_after_each_sweep_is_tiled() {
+    let text = "function distance(n: i32, m: i32) {
+        global a: i32[n]
+        global b: i32[m]
+        global last: i32[n]
+        private previous: i32[301]
+        private current: i32[301]
+        for z in 0..301 { store previous[z], z }
+        for y in 0..301 { store current[y], 0 }
+        for i in 0..n {
+            x = load a[i]
+            store current[0], i + 1
+            for j in 1..m + 1 {
+                other = load b[j - 1]
+                corner = load previous[j - 1]
+                up = load previous[j]
+                left = load current[j - 1]
+                store current[j], min(min(up, left) + 1, corner + i32(x != other))
+            }
+            for k in 0..m + 1 {
+                kept = load current[k]
+                store previous[k], kept
+            }
+            end = load previous[m]
+            store last[i], end
+        }
+    }";
+    check_tiles(text, &[67, 140]);
+}
+
+#[test]
+fn a_knapsack_reads_behind_the_element_that_it_updates() {
+    let text = "function pack(bags: i32, n: i32) {
+        global weight: i32[bags * n]
+        global worth: i32[bags]
+        private best: i32[201]
+        for parallel b in 0..bags {
+            for z in 0..201 { store best[z], 0 }
+            for i in 0..n {
+                w = load weight[b * n + i]
+                for down in -200..1 - w {
+                    without = load best[0 - down]
+                    rest = load best[0 - down - w]
+                    if without < rest + i % 7 { store best[0 - down], rest + i % 7 }
+                }
+            }
+            last = load best[200]
+            store worth[b], last
+        }
+    }";
+    check(text, &[&[2, 40]], &[500, 100]);
+}
+
+#[test]
+fn the_steps_of_a_recurrent_network_become_products() {
+    let text = "function recur(batch: i32, steps: i32) {
+        global w: f32[160 * 160]
+        global x: f32[batch * steps]
+        global y: f32[batch]
+        private h: f32[160]
+        private next: f32[160]
+        for parallel b in 0..batch {
+            for z in 0..160 { store h[z], 0.0f }
+            total = for t in 0..steps with sum = 0.0f {
+                input = load x[b * steps + t]
+                for j in 0..160 {
+                    s = for k in 0..160 with dot = input {
+                        weight = load w[j * 160 + k]
+                        state = load h[k]
+                        yield dot + weight * state
+                    }
+                    store next[j], s / (1.0f + abs(s) * 200.0f)
+                }
+                for c in 0..160 {
+                    kept = load next[c]
+                    store h[c], kept
+                }
+                first = load h[0]
+                yield sum + first
+            }
+            store y[b], total
+        }
+    }";
+    let case = Case::new(text, &[3, 4]);
+    let report =
+        case.assert_gives(&case.expected().unwrap(), &Target::H100, &Options::default()).explanation.join("\n");
+    let large = Case::new(text, &[1024, 100]).compile(&Target::H100, &Options::default()).explanation.join("\n");
+    assert!([&report, &large].iter().all(|it| it.contains("each step has the whole device")), "{report}\n{large}");
+}

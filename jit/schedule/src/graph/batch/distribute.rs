@@ -86,7 +86,7 @@ impl Distributor {
             out.push(barrier());
             match role {
                 Role::Shared(count, folds) => self.share(cx, &mut out, count, &folds),
-                Role::Skewed(wavefront) => wavefront.run(cx, &mut out, self.group),
+                Role::Skewed(table) => table.run(cx, &mut out, self.group),
                 Role::Serial if self.can_all_run(cx, stmt) => out.push(stmt.clone()),
                 Role::Serial | Role::Control => {
                     let mut stmt = stmt.clone();
@@ -167,7 +167,7 @@ fn is_below(cx: &mut Context, number: Value, span: Value, batch: u32) -> Value {
 }
 
 /// Appends a shared loop that carries nothing, together with the shared loops directly inside it.
-fn share_nest(cx: &mut Context, out: &mut Vec<Stmt>, count: &For, group: Group) {
+pub(super) fn share_nest(cx: &mut Context, out: &mut Vec<Stmt>, count: &For, group: Group) {
     let axis = |count: &For| Axis { index: count.index, start: count.start, end: count.end };
     let (mut axes, mut before, mut innermost, mut total) =
         (vec![axis(count)], Vec::new(), count, iterations(cx, count));

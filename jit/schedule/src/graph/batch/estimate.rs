@@ -88,13 +88,12 @@ fn group_cost(cx: &mut Context, region: &Region, on_chip: &[Buffer], threads: u3
                 cost.add(Cost { issued: busy * each, span: rounds * each }, 1.0);
                 cost.add(all(BARRIER + COMBINE * folds.len() as f64), 1.0);
             }
-            Role::Skewed(wavefront) => {
-                let chunk = f64::from(wavefront.chunk(cx, threads));
-                let rows = iterations(cx, wavefront.rows) as f64;
-                let ramp =
-                    rows.min(threads.into()) * wavefront.sweeps.len() as f64 * (chunk + f64::from(wavefront.skew));
-                for sweep in &wavefront.sweeps {
-                    let mut lanes = lanes_of(cx, wavefront.rows);
+            Role::Skewed(table) => {
+                let chunk = f64::from(table.chunk(cx, threads));
+                let rows = iterations(cx, table.rows) as f64;
+                let ramp = rows.min(threads.into()) * table.sweeps.len() as f64 * (chunk + f64::from(table.skew));
+                for sweep in &table.sweeps {
+                    let mut lanes = lanes_of(cx, table.rows);
                     let each = lanes.serial(cx, &sweep.columns.body, &[sweep.columns.index]) + 2.0 * BARRIER / chunk;
                     cost.add(
                         all(each),
@@ -162,10 +161,13 @@ impl Lanes<'_> {
     }
 }
 
-/// The cycles that the instructions of a marked `body` take if they are dealt evenly to the whole device.
-pub(super) fn by_device(cx: &mut Context, body: &Region, items: f64) -> f64 {
-    let issued = group_cost(cx, body, &[], LANES).issued * items;
-    issued * f64::from(LANES) / f64::from(cx.target.speeds.operations * cx.target.compute_units)
+/// The cycles that the launches of `stmts` take, which deal the instructions of a marked `body` evenly to the whole
+/// device. If the items `share` an operand, tiles across them load most of it once.
+pub(super) fn by_stages(cx: &mut Context, stmts: &[Stmt], body: &Region, items: f64, share: bool) -> f64 {
+    let (speeds, reused) = (cx.target.speeds, if share { Footprint::of(&body.stmts).buffers() } else { Vec::new() });
+    let issued = group_cost(cx, body, &reused, LANES).issued * items / if share { 3.0 } else { 1.0 };
+    let launching = launches(cx, stmts) * f64::from(speeds.launch_nanos * speeds.clock_mhz) / 1e3;
+    launching + issued * f64::from(LANES) / f64::from(speeds.operations * cx.target.compute_units)
 }
 
 /// The kernels that `stmts` would launch.
@@ -176,4 +178,17 @@ pub(super) fn launches(cx: &mut Context, stmts: &[Stmt]) -> f64 {
         _ => repeats(cx, stmt) * stmt.regions().iter().map(|inner| launches(cx, &inner.stmts)).sum::<f64>(),
     };
     stmts.iter().map(own).sum()
+}
+
+/// The cycles for a table of so many `tiles` down and across, each of which takes so many `steps` of so many `cells`.
+pub(super) fn by_tiles(cx: &Context, tiles: [f64; 2], steps: u32, cells: u32) -> f64 {
+    const STEP: f64 = 10.0;
+    const CELL: f64 = 4.0;
+    const RESIDENT_TILES: f64 = 4.0;
+    let speeds = cx.target.speeds;
+    let tile =
+        f64::from(steps * speeds.latency) * (STEP + CELL * f64::from(cells)) + f64::from(4 * speeds.memory_latency);
+    let (launches, at_once) = (tiles[0] + tiles[1], RESIDENT_TILES * f64::from(cx.target.compute_units));
+    launches * f64::from(speeds.launch_nanos * speeds.clock_mhz) / 1e3
+        + launches.max(tiles[0] * tiles[1] / at_once) * tile
 }

@@ -8,10 +8,13 @@
 mod barriers;
 mod distribute;
 mod estimate;
+mod flatten;
 mod items;
 mod placement;
+mod prefetch;
+mod renaming;
 mod roles;
-mod wavefront;
+mod table;
 mod windows;
 
 use crate::Nest;
@@ -33,15 +36,38 @@ const SHARED_BYTES: i64 = 64 << 10;
 /// The fewest launches that a persistent kernel must save.
 const MANY_LAUNCHES: f64 = 8.0;
 
+/// Gives what to put in the place of how many of the first statements of a region of the task.
+type Finder = fn(&mut Context, &[Stmt], &Region) -> Option<(usize, Vec<Stmt>)>;
+
+/// Cuts the large tables outside all parallel loops into tiles. Tells whether there were any.
+pub(super) fn tile_tables(cx: &mut Context, body: &mut Region) -> bool {
+    rewrite(cx, body, |cx, stmts, _| Some((1, table::in_tiles(cx, &stmts[0])?)))
+}
+
 /// Tells whether any loop changed.
 pub(super) fn give_groups(cx: &mut Context, body: &mut Region) -> bool {
+    let renamed = cx.target.kind == DeviceKind::Gpu && renaming::copy_what_is_read_ahead(cx, body, false);
+    let find: Finder = |cx, stmts, task| {
+        let joined = items::leading_batch(cx, stmts);
+        joined.and_then(|(taken, batch)| Some((taken, in_groups(cx, batch, &stmts[..taken], task)?))).or_else(|| {
+            match &stmts[0] {
+                Stmt::For(count) if count.parallel => Some((1, in_groups(cx, count.clone(), &stmts[..1], task)?)),
+                other => Some((1, in_one_group(cx, other, task)?)),
+            }
+        })
+    };
+    rewrite(cx, body, find) || renamed
+}
+
+fn rewrite(cx: &mut Context, body: &mut Region, find: Finder) -> bool {
+    // Threads that race could disagree on a branch around a barrier.
     if cx.target.kind != DeviceKind::Gpu || cx.options.races {
         return false;
     }
     let mut grouped = body.clone();
     let exposed = placement::expose_task_arrays(cx, &mut grouped);
     let task = grouped.clone();
-    let changed = visit(cx, &mut grouped, &task);
+    let changed = visit(cx, &mut grouped, &task, find);
     if changed {
         placement::hide_unshared(&mut grouped, &exposed);
         *body = grouped;
@@ -49,28 +75,20 @@ pub(super) fn give_groups(cx: &mut Context, body: &mut Region) -> bool {
     changed
 }
 
-fn visit(cx: &mut Context, region: &mut Region, task: &Region) -> bool {
+fn visit(cx: &mut Context, region: &mut Region, task: &Region, find: Finder) -> bool {
     let (mut place, mut changed) = (0, false);
-    while place < region.stmts.len() {
-        let stmts = &region.stmts[place..];
-        let is_done = stmts[0].any(&mut |stmt| matches!(stmt, Stmt::For(count) if count.threads().is_some()));
-        let found = match &stmts[0] {
-            _ if is_done || !has_loop(&stmts[0]) => None,
-            first => items::leading_batch(cx, stmts)
-                .and_then(|(taken, batch)| Some((taken, in_groups(cx, batch, &stmts[..taken], task)?)))
-                .or_else(|| match first {
-                    Stmt::For(count) if count.parallel => Some((1, in_groups(cx, count.clone(), &stmts[..1], task)?)),
-                    _ => Some((1, in_one_group(cx, first, task)?)),
-                }),
-        };
-        if let Some((taken, stmts)) = found {
+    while let Some(first) = region.stmts.get(place) {
+        let is_done = first.any(&mut |stmt| matches!(stmt, Stmt::For(count) if count.threads().is_some()));
+        if let Some((taken, stmts)) =
+            (has_loop(first) && !is_done).then(|| find(cx, &region.stmts[place..], task)).flatten()
+        {
             let count = stmts.len();
             region.stmts.splice(place..place + taken, stmts);
             (place, changed) = (place + count, true);
             continue;
         }
-        if !matches!(&region.stmts[place], Stmt::For(count) if count.parallel) {
-            region.stmts[place].regions_mut().iter_mut().for_each(|inner| changed |= visit(cx, inner, task));
+        if !matches!(first, Stmt::For(count) if count.parallel) {
+            region.stmts[place].regions_mut().iter_mut().for_each(|inner| changed |= visit(cx, inner, task, find));
         }
         place += 1;
     }
@@ -88,19 +106,19 @@ fn in_groups(cx: &mut Context, batch: For, written: &[Stmt], task: &Region) -> O
     let is_joined = written.len() > 1 || !matches!(&written[0], Stmt::For(count) if count.parallel);
     let found = Batch::new(cx, &mut nest, written, task).and_then(|batch| {
         let rival = if is_joined { batch.by_launches(cx, written) } else { batch.by_threads(cx) };
-        batch.choose(cx, rival)
+        batch.choose(cx, rival, !is_joined)
     });
     cx.facts.truncate(known);
     if found.is_none() {
         cx.assume.retract(mark);
     }
-    Some(vec![found?])
+    found
 }
 
 /// A sequential statement as one group, if that is quicker than its launches, or than one thread.
 fn in_one_group(cx: &mut Context, stmt: &Stmt, task: &Region) -> Option<Vec<Stmt>> {
     let is_loop = matches!(stmt, Stmt::For(_) | Stmt::Loop(_) | Stmt::Block(_));
-    let is_unknown = &mut |inner: &Stmt| matches!(inner, Stmt::For(it) if cx.longest_span(it.start, it.end).is_none());
+    let is_unknown = &mut |inner: &Stmt| matches!(inner, Stmt::For(it) if it.parallel && cx.longest_span(it.start, it.end).is_none() && roles::walked_array(cx, it).is_none());
     (is_loop && !escapes(stmt) && !stmt.any(is_unknown)).then_some(())?;
     let (zero, one) = (cx.int(0), cx.int(1));
     let cell = |&result: &Value| cx.add_scratch("variable", element_for(cx.ty(result)), one);
@@ -115,17 +133,28 @@ fn in_one_group(cx: &mut Context, stmt: &Stmt, task: &Region) -> Option<Vec<Stmt
     let mut nest = Nest { prologue: Vec::new(), axes, body: cx.copy(&body, &[]), loc };
     let found = Batch::new(cx, &mut nest, written, task).and_then(|batch| {
         let rival = if has_parallel_loop(stmt) { batch.by_launches(cx, written) } else { batch.by_threads(cx) };
-        batch.choose(cx, rival)
+        batch.choose(cx, rival, false)
     });
     cx.facts.truncate(known);
     if found.is_none() {
         cx.assume.retract(mark);
     }
-    Some(vec![found?, cx.fetch(cells, zero, stmt.results())])
+    Some([found?, vec![cx.fetch(cells, zero, stmt.results())]].concat())
 }
 
 fn is_used_elsewhere(buffer: Buffer, written: &[Stmt], task: &Region) -> bool {
     accesses(task, buffer).len() != accesses(&Region::new(written.to_vec()), buffer).len()
+}
+
+/// What an item gets.
+#[derive(Clone, Copy)]
+enum Level {
+    /// Whatever the schedules of its nests give it.
+    AsItIs,
+    /// A group of this many threads.
+    Group(u32),
+    /// A share of every launch.
+    Device,
 }
 
 /// A nest whose items could each have a group.
@@ -150,16 +179,19 @@ impl<'a> Batch<'a> {
         nest.learn(cx);
         let unmarked = nest.body.clone();
         let mut body = nest.body.clone();
+        renaming::copy_what_is_read_ahead(cx, &mut body, true);
         roles::mark(cx, &mut body);
         nest.body = body;
-        (has_phases(cx, &nest.body) && !shares_large_operand(cx, nest)).then_some(())?;
+        has_phases(cx, &nest.body).then_some(())?;
         let extent = |axis: &Axis| {
             cx.longest_span(axis.start, axis.end).and_then(|most| cx.peek(most)).map(|most| most.max(1) as f64)
         };
         let items = nest.axes.iter().map(extent).product::<Option<f64>>()?;
         let mut lasting = Footprint::of(written).buffers();
         let arguments: Vec<Buffer> = cx.function.global_buffers().take(cx.arguments.buffers.len()).collect();
-        lasting.retain(|buffer| arguments.contains(buffer) || is_used_elsewhere(*buffer, written, task));
+        // A launch stands for the rest of a task that is seen in parts.
+        let is_part = task.any_effect(|effect| matches!(effect, Effect::Launch(_)));
+        lasting.retain(|buffer| is_part || arguments.contains(buffer) || is_used_elsewhere(*buffer, written, task));
         let (number, count) = (cx.var(Type::I32), points(cx, &nest.axes));
         let placed = Placed::new(cx, nest, [number, count], &lasting)?;
         Some(Batch { nest, unmarked, placed, number, items })
@@ -172,39 +204,54 @@ impl<'a> Batch<'a> {
 
     /// The cycles that a launch for each nest of `written` would take.
     fn by_launches(&self, cx: &mut Context, written: &[Stmt]) -> f64 {
-        let (launches, speeds) = (estimate::launches(cx, written), cx.target.speeds);
-        if launches < MANY_LAUNCHES && !self.placed.has_windows {
+        if estimate::launches(cx, written) < MANY_LAUNCHES && !self.placed.has_windows {
             return 0.0;
         }
-        let traffic = launches * self.items * f64::from(self.placed.bytes) / f64::from(speeds.bandwidth);
-        let working = estimate::by_device(cx, &self.nest.body, self.items);
-        (launches * f64::from(speeds.launch_nanos) + traffic) * f64::from(speeds.clock_mhz) / 1e3 + working
+        let speeds = cx.target.speeds;
+        let bytes = estimate::launches(cx, written) * self.items * f64::from(self.placed.bytes);
+        let moving = bytes / f64::from(speeds.bandwidth) * f64::from(speeds.clock_mhz) / 1e3;
+        moving + estimate::by_stages(cx, written, &self.nest.body, self.items, false)
     }
 
-    /// The loop over groups, unless the `rival`, which takes so many cycles, is the choice.
-    fn choose(self, cx: &mut Context, rival: f64) -> Option<Stmt> {
-        let sizes = std::iter::successors(Some(LANES), |size| Some(2 * size))
-            .take_while(|&size| size <= cx.target.max_group_size.min(1024));
-        let sizes: Vec<u32> = sizes.collect();
+    /// The statements for the level that is chosen, unless that is the `rival`, which takes so many cycles.
+    fn choose(self, cx: &mut Context, rival: f64, may_flatten: bool) -> Option<Vec<Stmt>> {
+        let shares = shares_large_operand(cx, self.nest);
+        let sizes = (LANES.ilog2()..=cx.target.max_group_size.min(1024).ilog2()).map(|bits| 1 << bits);
         let Placed { body, on_chip, bytes, .. } = &self.placed;
-        let mut ranked: Vec<(f64, Option<u32>)> = sizes
-            .into_iter()
-            .map(|size| (estimate::by_groups(cx, body, on_chip, *bytes, size, self.items), Some(size)))
-            .collect();
+        let by_groups = |size| (estimate::by_groups(cx, body, on_chip, *bytes, size, self.items), Level::Group(size));
+        let mut ranked: Vec<(f64, Level)> = sizes.filter(|_| !shares || may_flatten).map(by_groups).collect();
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
         ranked.truncate(3);
-        ranked.insert(ranked.partition_point(|it| it.0 < rival), (rival, None));
+        ranked.insert(0, (rival, Level::AsItIs));
+        let flat = may_flatten.then(|| flatten::over_the_device(cx, self.nest, self.number)).flatten();
+        if let Some(flat) = &flat {
+            ranked.push((estimate::by_stages(cx, flat, &self.nest.body, self.items, shares), Level::Device));
+        } else if shares {
+            return None;
+        }
+        ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
         let best = ranked[0].0;
-        ranked.retain(|it| it.0 <= best * if it.1.is_some() { HOPELESS / 2.0 } else { HOPELESS });
-        let threads = cx.choose(ranked)?.1?;
-        Some(self.build(cx, threads))
+        ranked.retain(|it| it.0 <= best * if matches!(it.1, Level::Group(_)) { HOPELESS / 2.0 } else { HOPELESS });
+        match cx.choose(ranked)?.1 {
+            Level::AsItIs => None,
+            Level::Group(threads) => Some(vec![self.build(cx, threads)]),
+            Level::Device => {
+                cx.explain(
+                    self.nest.loc,
+                    "its sequential loops move outside it, so that each step has the whole device",
+                );
+                flat
+            }
+        }
     }
 
     fn build(mut self, cx: &mut Context, threads: u32) -> Stmt {
         let (nest, thread) = (self.nest, cx.var(Type::I32));
         cx.learn_range(thread, &Default::default(), &Poly::constant(threads - 1));
+        let steady = prefetch::steady_arrays(cx, &self.placed.body, &self.placed.on_chip);
         distribute(cx, &mut self.placed.body, Group { thread, threads });
         self.placed.settle(cx);
+        prefetch::load_steps_ahead(cx, &mut self.placed.body, &steady);
         let (shape, kilobytes) = (nest.shape(cx), self.placed.bytes.div_ceil(1024));
         cx.explain(
             nest.loc,

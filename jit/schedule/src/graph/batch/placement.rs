@@ -38,10 +38,7 @@ impl Placed {
                 move_accesses(&mut placed.body, array, copy, |index| index);
                 continue;
             }
-            cx.within(items, 0, MAX_SCRATCH / i64::from(length)).then_some(())?;
-            let (data, size) = (cx.function.buffers[array].clone(), cx.linear(&[(items, length)], 0));
-            let rows = cx.add_scratch(&data.name, data.element, size);
-            move_accesses(&mut placed.body, array, rows, |index| cx.linear(&[(number, length), (index, 1)], 0));
+            expand(cx, &mut placed.body, array, [number, items])?;
         }
         for buffer in footprint.buffers() {
             if footprint.written.contains(&buffer) && cx.is_global(buffer) && visits(cx, &nest.body, buffer) > 2 {
@@ -114,6 +111,16 @@ pub(super) fn hide_unshared(task: &mut Region, exposed: &[[Buffer; 2]]) {
             move_accesses(task, scratch, array, |index| index);
         }
     }
+}
+
+/// Makes a private array a row of device memory, for the item with the `number` among so many `items`.
+pub(super) fn expand(cx: &mut Context, body: &mut Region, array: Buffer, [number, items]: [Value; 2]) -> Option<()> {
+    let length = cx.function.constant_length(array)?.max(1);
+    cx.within(items, 0, MAX_SCRATCH / i64::from(length)).then_some(())?;
+    let (data, size) = (cx.function.buffers[array].clone(), cx.linear(&[(items, length)], 0));
+    let rows = cx.add_scratch(&data.name, data.element, size);
+    move_accesses(body, array, rows, |index| cx.linear(&[(number, length), (index, 1)], 0));
+    Some(())
 }
 
 fn move_accesses(body: &mut Region, from: Buffer, to: Buffer, mut place: impl FnMut(Value) -> Value) {

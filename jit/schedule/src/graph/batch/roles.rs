@@ -1,18 +1,20 @@
 //! Decides which of an item's loops the threads of its group share, and marks exactly those parallel.
 
-use super::wavefront::Wavefront;
+use super::table::Table;
 use updraft_analysis::{Context, Footprint, Variance, barrier, folded_by, has_parallel_loop};
 use updraft_ir::{BinaryOp, Effect, End, For, Region, Stmt, Type};
 
 /// A shorter loop is not worth a barrier.
 const MIN_ITERATIONS: i64 = 4;
 
+const SHORT_ARRAY: i64 = 1 << 16;
+
 /// What a group does with a statement.
 pub(super) enum Role<'a> {
     /// Its threads take the iterations of the loop, and then combine what they carry by these operations.
     Shared(&'a For, Vec<BinaryOp>),
     /// Its threads take the rows of a table, each a little behind the one before.
-    Skewed(Wavefront<'a>),
+    Skewed(Table<'a>),
     /// All threads follow the control flow, since there is something to share inside.
     Control,
     /// There is nothing to share.
@@ -24,14 +26,14 @@ pub(super) fn role<'a>(cx: &mut Context, stmt: &'a Stmt) -> Role<'a> {
     match stmt {
         Stmt::For(count) if count.parallel => match exact_folds(cx, count) {
             Some(folds) if !is_table(count) => Role::Shared(count, folds),
-            _ => Role::Skewed(Wavefront::of(cx, count).expect("the loop was marked as a wavefront")),
+            _ => Role::Skewed(Table::of(cx, count).expect("the loop was marked as a table")),
         },
         _ if has_parallel_loop(stmt) => Role::Control,
         _ => Role::Serial,
     }
 }
 
-/// The rows of a wavefront are marked by a barrier at their end, which no task has.
+/// The rows of a table are marked by a barrier at their end, which no task has.
 fn is_table(count: &For) -> bool {
     matches!(count.body.stmts.last(), Some(Stmt::Op(op)) if op.effect == Effect::Barrier)
 }
@@ -54,7 +56,7 @@ pub(super) fn mark(cx: &mut Context, region: &mut Region) {
                 continue;
             }
             count.parallel = false;
-            if let Some(table) = Wavefront::prepare(cx, count, &inside) {
+            if let Some(table) = Table::prepare(cx, count, &inside) {
                 *count = For { parallel: true, ..table };
                 unmark(&mut count.body);
                 count.body.stmts.push(barrier());
@@ -75,9 +77,23 @@ pub(super) fn unmark(region: &mut Region) {
     });
 }
 
+/// About how many iterations a loop has. One whose limits are loaded is taken to walk a good part of a short array.
 pub(super) fn iterations(cx: &mut Context, count: &For) -> i64 {
     let trips = cx.trips(count);
-    cx.peek(trips).unwrap_or(0)
+    let walked = cx.longest_span(count.start, count.end).is_none().then(|| walked_array(cx, count)).flatten();
+    walked.map_or_else(|| cx.peek(trips).unwrap_or(0), |length| length * 3 / 4)
+}
+
+/// The length of the shortest array that a loop fills from a place that the host knows, if it is short.
+pub(super) fn walked_array(cx: &mut Context, count: &For) -> Option<i64> {
+    let mut lengths = Vec::new();
+    count.body.walk_ops(|op| {
+        let Some(buffer) = op.effect.writes() else { return };
+        let (stride, rest) = cx.poly(op.args[0]).split(count.index);
+        let walks = matches!(stride.as_constant(), Some(1 | -1)) && rest.atoms().all(|atom| cx.is_uniform(atom));
+        lengths.extend(cx.function.buffers[buffer].length.filter(|_| walks).and_then(|length| cx.peek(length)));
+    });
+    lengths.into_iter().min().filter(|&length| length <= SHORT_ARRAY)
 }
 
 /// The most iterations of any loop in `region` that is marked parallel.
@@ -112,7 +128,7 @@ fn is_shareable(cx: &mut Context, count: &For) -> bool {
     is_plain
         && (count.parallel || iterations(cx, count) >= MIN_ITERATIONS)
         && exact_folds(cx, count).is_some()
-        && (count.parallel || cx.throws_one_kind(count) && cx.is_independent(count))
+        && (count.parallel || cx.is_independent(count))
 }
 
 /// The operation of each carried value, if no order of the iterations changes a bit of any.

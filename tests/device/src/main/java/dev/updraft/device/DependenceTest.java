@@ -1,7 +1,8 @@
 package dev.updraft.device;
 
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
-import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.updraft.Updraft;
 import java.util.function.BiConsumer;
@@ -39,8 +40,10 @@ class DependenceTest {
         Oracle.assumeCompiled();
         int steps = 5;
         long before = Updraft.kernelLaunches();
-        assertSameAsJvm((in, out) -> smooth(in, out, steps));
-        assertEquals(steps, Updraft.kernelLaunches() - before);
+        Console console = Console.during(() -> assertSameAsJvm((in, out) -> smooth(in, out, steps)));
+        assertFalse(console.err().contains("in order"), console.err());
+        // A GPU takes several steps in one launch.
+        assertTrue(Updraft.kernelLaunches() - before <= steps);
     }
 
     @Test

@@ -1,0 +1,249 @@
+//! Gives one large table the whole device. It is cut into tiles, and each launch fills one diagonal of them.
+//!
+//! A tile works on a copy in local memory, and stores each element to device memory as well. What a sweep carries waits
+//! in device memory for the next tile of its row.
+
+use super::layout::Layout;
+use super::strip::{Strip, like};
+use super::{Table, diagonals};
+use crate::graph::batch::distribute::{Group, define, provided, share_nest};
+use crate::graph::batch::roles::{iterations, mark, unmark};
+use crate::graph::batch::{barriers, estimate};
+use updraft_analysis::{Context, Footprint, Poly, barrier, element_for, store};
+use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, Op, Region, Space, Stmt, Type, Value, ValueList};
+
+/// The rows of a tile, the chunks that each takes, and the threads that copy it in.
+#[derive(Clone, Copy)]
+struct Shape {
+    rows: u32,
+    chunk: u32,
+    chunks: u32,
+    threads: u32,
+}
+
+/// The statements that fill a table in tiles, if `stmt` fills one that is worth it.
+pub(in crate::graph::batch) fn in_tiles(cx: &mut Context, stmt: &Stmt) -> Option<Vec<Stmt>> {
+    let Stmt::For(count @ For { parallel: false, .. }) = stmt else { return None };
+    // With fewer rows or columns, one group does as well.
+    let least = i64::from(2 * cx.target.compute_units).clamp(64, 256);
+    (iterations(cx, count) >= least && cx.is_uniform(count.start) && cx.is_uniform(count.end)).then_some(())?;
+    let mut rows = diagonals::by_rows(cx, count).or_else(|| {
+        let mut marked = count.body.clone();
+        mark(cx, &mut marked);
+        Table::prepare(cx, count, &marked)
+    })?;
+    unmark(&mut rows.body);
+    let table = Table::of(cx, &rows)?;
+    let is_global = Footprint::of(&rows.body.stmts).written.iter().all(|&buffer| cx.is_global(buffer));
+    let is_wide = table.sweeps.iter().all(|sweep| iterations(cx, sweep.columns) >= least);
+    let (count, chunk) = (table.sweeps.len() as u32, |most: u32| most - (most + table.skew + 1) % 2);
+    let span = cx.span(rows.start, rows.end);
+    let (_, width) = table.extent(cx, rows.start, span, 1);
+    (is_global && is_wide && cx.within(span, 1, 1 << 24) && cx.within(width, 1, 1 << 28)).then_some(())?;
+    let shapes = [(64, 2, 64), (32, 4, 24), (128, 4, 64), (32, 2, 32), (128, 2, 128), (256, 4, 256)].map(
+        |(rows, most, chunks)| Shape {
+            rows: (rows / count.next_power_of_two()).max(32),
+            chunk: chunk(most),
+            chunks,
+            threads: (2 * rows).clamp(128, 256),
+        },
+    );
+    let fits = |shape: &Shape| {
+        let bytes = |layout: &Layout| {
+            copy_extents(&table, layout, *shape).iter().product::<u32>()
+                * cx.function.buffers[layout.buffer].element.bytes()
+        };
+        shape.threads <= cx.target.max_group_size
+            && table.layouts.iter().map(bytes).sum::<u32>() <= cx.target.local_memory - 1024
+    };
+    let shapes: Vec<Shape> = shapes.into_iter().filter(fits).collect();
+    let extents = [span, width].map(|extent| cx.peek(extent).unwrap_or(1) as f64);
+    let time = |shape: Shape| {
+        let tiles =
+            [extents[0] / f64::from(shape.rows), extents[1] / f64::from(shape.chunk * shape.chunks)].map(f64::ceil);
+        (estimate::by_tiles(cx, tiles, shape.chunks + shape.rows * count, shape.chunk * count), shape)
+    };
+    let mut ranked: Vec<(f64, Shape)> = shapes.into_iter().map(time).collect();
+    ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+    ranked.truncate(4);
+    let shape = cx.choose(ranked)?.1;
+    let columns = shape.chunk * shape.chunks;
+    cx.explain(
+        rows.loc,
+        format_args!("the table is filled in tiles of {} x {columns}, one diagonal of them at a time", shape.rows),
+    );
+    Some(fill(cx, &table, shape))
+}
+
+/// The rows and the columns of a tile's copy of an array.
+fn copy_extents(table: &Table, layout: &Layout, shape: Shape) -> [u32; 2] {
+    let [rows, columns] = layout.extremes().map(|[low, high]| (high - low) as u32);
+    let columns = columns + shape.chunk * shape.chunks + table.skew * shape.rows * table.sweeps.len() as u32;
+    // With an even pitch, the odd lag keeps the threads on different banks.
+    [if layout.has_rows() { rows + shape.rows } else { 1 }, columns.next_multiple_of(2)]
+}
+
+/// Whether a tile's copy may hold elements that the tiles at its corners write.
+fn touches_corners(layout: &Layout) -> bool {
+    let [rows, columns] = layout.extremes();
+    let mut stores = layout.accesses.iter().filter(|access| access.is_store);
+    if layout.has_rows() {
+        layout.reach() > 0 || stores.any(|it| it.offset != [rows[1], columns[1]])
+    } else {
+        columns[0] < columns[1]
+    }
+}
+
+fn fill(cx: &mut Context, table: &Table, shape: Shape) -> Vec<Stmt> {
+    let (rows, count, mut out) = (table.rows, table.sweeps.len() as u32, Vec::new());
+    let (span, zero, one) = (cx.span(rows.start, rows.end), cx.int(0), cx.int(1));
+    let (origin, width) = table.extent(cx, rows.start, span, shape.chunk);
+    let (strips, across) = (cx.div_ceil(span, shape.rows), cx.div_ceil(width, shape.chunk * shape.chunks));
+    let lag = if table.skew > 0 || table.layouts.iter().any(touches_corners) { 2 } else { 1 };
+
+    // The totals of all sweeps lie in order in one array each, and the rest of a sweep's state in arrays of its own.
+    let (initial, parts) = (table.initial_states(cx), cx.linear(&[(span, count)], 0));
+    let array = |cx: &mut Context, &like: &Value| cx.add_scratch("carried", element_for(cx.ty(like)), parts);
+    let totals: Vec<Buffer> = rows.params.iter().map(|param| array(cx, param)).collect();
+    let own = |state: &ValueList| {
+        totals.iter().copied().chain(state[totals.len()..].iter().map(|it| array(cx, it))).collect()
+    };
+    let saved: Vec<Vec<Buffer>> = initial.iter().map(own).collect();
+    let save = |cx: &mut Context, row: Value, states: &[ValueList]| -> Vec<Stmt> {
+        let mut stores = Vec::new();
+        for ((number, arrays), state) in (0..).zip(&saved).zip(states) {
+            let place = cx.linear(&[(row, count)], number);
+            stores.extend(arrays.iter().zip(state).map(|(&array, &value)| store(array, place, cx.widened(value))));
+        }
+        stores
+    };
+    let row = cx.var(Type::I32);
+    let body = Region::new(save(cx, row, &initial));
+    out.push(Stmt::For(For { parallel: true, loc: rows.loc, ..For::sequential(row, [zero, span, one], body) }));
+
+    let last_strip = cx.binary_imm(BinaryOp::Sub, strips, 1);
+    let launches = cx.linear(&[(across, 1), (last_strip, lag)], 0);
+    cx.each(&mut out, [zero, launches, one], |cx, out, diagonal| {
+        let (number, thread) = (cx.var(Type::I32), cx.var(Type::I32));
+        cx.learn_range(thread, &Poly::default(), &Poly::constant(shape.threads - 1));
+        let (skipped, behind) = (cx.linear(&[(number, shape.rows)], 0), cx.linear(&[(number, lag)], 0));
+        let (first, left, tile) = (cx.add(rows.start, skipped), cx.sub(span, skipped), cx.sub(diagonal, behind));
+        let (ahead, back) = (
+            cx.linear(&[(origin, 1), (tile, shape.chunk * shape.chunks)], 0),
+            cx.linear(&[(skipped, table.skew * count)], 0),
+        );
+        let (active, chunks) = (cx.binary_imm(BinaryOp::Min, left, shape.rows.into()), cx.int(shape.chunks));
+        let strip = Strip { first, rows: active, origin: cx.sub(ahead, back), chunk: shape.chunk, chunks };
+        let (row, exists, mut body) = (cx.add(skipped, thread), cx.less(thread, active), Region::default());
+        let (cached, copies) = copy_in(cx, &mut body.stmts, table, &strip, shape, thread);
+        let states = provided(cx, &mut body.stmts, exists, &initial.concat(), |cx, out| {
+            let mut states = ValueList::new();
+            for ((number, arrays), state) in (0..).zip(&saved).zip(&initial) {
+                let (place, variables) = (cx.linear(&[(row, count)], number), cx.vars_like(state));
+                out.push(cx.fetch(arrays.iter().copied(), place, &variables));
+                states.extend(variables);
+            }
+            states
+        });
+        let cached = Table { skew: table.skew, ..Table::parse(cx, &cached).expect("only its accesses have changed") };
+        let states = cached.run_strip(cx, &mut body.stmts, thread, &strip, true, &like(&initial, &states));
+        body.stmts.push(Stmt::when(exists, save(cx, row, &states)));
+        barriers::remove_needless(cx, &mut body);
+        copies.into_iter().for_each(|copy| cx.function.buffers[copy].space = Space::Local);
+
+        // In a skewed or triangular table, some tiles hold no column of any row.
+        let (low, width) = table.extent(cx, first, active, shape.chunk);
+        let (high, past) = (cx.add(low, width), cx.linear(&[(strip.origin, 1)], shape.chunk * shape.chunks));
+        let (reaches, is_before_end) = (cx.less(low, past), cx.less(strip.origin, high));
+        let work = Stmt::when(cx.and(reaches, is_before_end), body.stmts);
+        let body = Region::new(vec![Stmt::op(Effect::Threads(shape.threads), &[], &[thread]), work]);
+        let (passed, reached) = (cx.sub(diagonal, across), cx.div_rem(diagonal, lag).0);
+        let passed = cx.linear(&[(passed, 1)], lag);
+        let (passed, reached) = (cx.binary_imm(BinaryOp::Max, passed, 0), cx.linear(&[(reached, 1)], 1));
+        let range = [cx.div_rem(passed, lag).0, cx.binary(BinaryOp::Min, reached, strips), one];
+        out.push(Stmt::For(For { parallel: true, loc: rows.loc, ..For::sequential(number, range, body) }));
+    });
+    let results = table.join_parts(cx, &mut out, &totals, parts, &rows.inits);
+    out.push(define(cx, &rows.results, &results));
+    out
+}
+
+/// Appends the copies of what a tile may load. Gives the loop over rows that uses them, and their arrays, which count
+/// as global until they are filled.
+fn copy_in(
+    cx: &mut Context,
+    out: &mut Vec<Stmt>,
+    table: &Table,
+    strip: &Strip,
+    shape: Shape,
+    thread: Value,
+) -> (For, Vec<Buffer>) {
+    let (mut rows, mut copies, zero, one) = (table.rows.clone(), Vec::new(), cx.int(0), cx.int(1));
+    let lean = i128::from(table.skew * (shape.rows * table.sweeps.len() as u32 - 1));
+    for layout in table.layouts.iter().filter(|layout| layout.accesses.iter().any(|access| !access.is_store)) {
+        let (extents, [[top, _], [left, right]]) = (copy_extents(table, layout, shape), layout.extremes());
+        let data = cx.function.buffers[layout.buffer].clone();
+        let copy = cx.function.add_array(data.name, Space::Global, data.element, extents[0] * extents[1]);
+        let corner = [cx.poly(strip.first).offset(top), cx.poly(strip.origin).offset(left - lean)];
+
+        let counters = [0; 2].map(|_| cx.var(Type::I32));
+        let [row, column] = [0, 1].map(|side| Poly::atom(counters[side]).plus(&corner[side]).build(cx, Type::I32));
+        let [pitch, origin] = [&layout.pitch, &layout.origin].map(|poly| poly.build(cx, Type::I32));
+        let start = cx.mul(pitch, row);
+        let index = cx.linear(&[(start, 1), (column, 1), (origin, 1)], 0);
+        let index = cx.binary_imm(BinaryOp::Mul, index, layout.direction as i64);
+        let (mut fill, place) = (Vec::new(), cx.linear(&[(counters[0], extents[1]), (counters[1], 1)], 0));
+        let element = cx.load(&mut fill, layout.buffer, index);
+        fill.push(store(copy, place, element));
+        // Past the ends of a row lie elements of other tiles.
+        let [low, high] = layout.columns(cx, table.rows.index, strip);
+        let (width, distance) = (cx.sub(high, low), cx.sub(column, low));
+        let tests = [(index, data.length.expect("a task's arrays have a length")), (distance, width)]
+            .map(|(a, b)| cx.compare(CompareOp::ULt, a, b));
+        let mut stmt = Stmt::when(cx.and(tests[0], tests[1]), fill);
+        let used = [extents[0], shape.chunk * shape.chunks + (lean + right - left) as u32];
+        for side in [1, 0] {
+            let range = [zero, cx.int(used[side]), one];
+            stmt = Stmt::For(For { parallel: true, ..For::sequential(counters[side], range, Region::new(vec![stmt])) });
+        }
+        let Stmt::For(fill) = stmt else { unreachable!("it was just made") };
+        out.push(barrier());
+        share_nest(cx, out, &fill, Group { thread, threads: shape.threads });
+
+        redirect(cx, &mut rows.body, layout.buffer, copy, &mut |cx, index| {
+            let access =
+                layout.accesses.iter().find(|access| access.index == index).expect("the layout has every access");
+            let row = Poly::atom(table.rows.index).offset(access.offset[0]).minus(&corner[0]);
+            let row = row.scaled(if layout.has_rows() { extents[1].into() } else { 0 });
+            row.plus(&access.column.offset(access.offset[1]).minus(&corner[1])).build(cx, Type::I32)
+        });
+        copies.push(copy);
+    }
+    (rows, copies)
+}
+
+/// Makes the loads of `buffer` name `copy` instead, and the stores both.
+fn redirect(
+    cx: &mut Context,
+    region: &mut Region,
+    buffer: Buffer,
+    copy: Buffer,
+    place: &mut impl FnMut(&mut Context, Value) -> Value,
+) {
+    for mut stmt in std::mem::take(&mut region.stmts) {
+        stmt.regions_mut().iter_mut().for_each(|inner| redirect(cx, inner, buffer, copy, place));
+        if let Stmt::Op(op) = &stmt
+            && op.effect.reads().or(op.effect.writes()) == Some(buffer)
+        {
+            let mut local: Op = op.clone();
+            local.effect.map_buffers(|_| copy);
+            local.args[0] = place(cx, op.args[0]);
+            let is_load = op.effect.writes().is_none();
+            region.stmts.push(Stmt::Op(local));
+            if is_load {
+                continue;
+            }
+        }
+        region.stmts.push(stmt);
+    }
+}
