@@ -120,12 +120,17 @@ impl Context<'_> {
 
     /// Takes the ranges of all counters in `region` as facts. They hold wherever the counters are visible.
     pub fn learn_counters(&mut self, region: &Region) {
-        self.paths.learn(region);
+        self.learn_paths(region);
         region.walk(&mut |stmt| {
             if let Stmt::For(count) = stmt {
                 self.learn_counter(count);
             }
         });
+    }
+
+    /// Notes the loops and tests that lead to each loop in `region`, for the dependence tests.
+    pub fn learn_paths(&mut self, region: &Region) {
+        self.paths.learn(region);
     }
 
     /// Runs `proof`, and keeps its guards only if it succeeds.

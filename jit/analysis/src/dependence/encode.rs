@@ -55,6 +55,8 @@ pub struct Encoder<'a, 'b> {
     known: FxHashMap<(Value, Side), Linear>,
     quotients: FxHashMap<(Linear, i128), Linear>,
     depth: u32,
+    /// How many times the usual work a search may take.
+    pub effort: usize,
 }
 
 fn range_of(ty: Type) -> Range {
@@ -69,7 +71,18 @@ impl<'a, 'b> Encoder<'a, 'b> {
         narrow: &'a [(Value, Range)],
     ) -> Self {
         let (varying, (unknowns, known, quotients)) = (Variance::of(varying.iter().copied()), Default::default());
-        Encoder { constants, varying, counters, narrow, side: Side::First, unknowns, known, quotients, depth: 0 }
+        Encoder {
+            constants,
+            varying,
+            counters,
+            narrow,
+            side: Side::First,
+            unknowns,
+            known,
+            quotients,
+            depth: 0,
+            effort: 1,
+        }
     }
 
     /// Forgets everything, for another case of the loops around both iterations.
@@ -102,7 +115,7 @@ impl<'a, 'b> Encoder<'a, 'b> {
             });
             place += 1;
         }
-        match is_satisfiable(&formulas, &unknowns) {
+        match is_satisfiable(&formulas, &unknowns, self.effort) {
             Some(false) => Outcome::Never,
             Some(true) if is_exact => Outcome::Surely,
             Some(true) => Outcome::Perhaps,

@@ -16,9 +16,9 @@ type Row = Vec<i128>;
 
 /// Whether all `formulas` can hold at once. `unknowns` lists all that they mention, each with its range.
 ///
-/// Gives `None` if it is too much work to find out.
-pub fn is_satisfiable(formulas: &[&Formula], unknowns: &[(Unknown, (i128, i128))]) -> Option<bool> {
-    Solver { unknowns, budget: BUDGET }.search(System::default(), formulas.to_vec())
+/// Gives `None` if it is too much work to find out. An `effort` of 1 is the usual.
+pub fn is_satisfiable(formulas: &[&Formula], unknowns: &[(Unknown, (i128, i128))], effort: usize) -> Option<bool> {
+    Solver { unknowns, budget: effort * BUDGET }.search(System::default(), formulas.to_vec())
 }
 
 #[derive(Clone, Default)]
@@ -272,7 +272,7 @@ mod tests {
             let formula =
                 Formula::All(vec![constraint(), constraint(), Formula::Any(vec![constraint(), constraint()])]);
             let expected = (0..729).any(|n| holds(&formula, [n % 9 - 4, n / 9 % 9 - 4, n / 81 - 4]));
-            assert_eq!(is_satisfiable(&[&formula], &unknowns), Some(expected), "{formula:?}");
+            assert_eq!(is_satisfiable(&[&formula], &unknowns, 1), Some(expected), "{formula:?}");
             answers[usize::from(expected)] += 1;
         }
         assert!(answers.iter().all(|&count| count > 100), "{answers:?}");

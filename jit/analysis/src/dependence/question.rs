@@ -18,6 +18,8 @@ const ALL_POINTS: Limits = Limits { iterations: 1 << 13, cases: 1 << 13 };
 const MAX_SYSTEMS: usize = 1 << 13;
 /// The most of them on which the search may use up its budget.
 const MAX_GIVEN_UP: usize = 8;
+/// Whole sets of iterations are compared when loops are blocked, whose limits then have many more cases.
+const BLOCKED_EFFORT: usize = 5;
 const INDICES: Range = (i32::MIN as i128, i32::MAX as i128);
 
 /// A load or a store.
@@ -201,6 +203,7 @@ impl Question {
             }
         }
         let mut encoder = Encoder::new(Constants::new(values, uniform), &self.varying, &counters, &self.narrow);
+        encoder.effort = if self.among == Among::All { BLOCKED_EFFORT } else { 1 };
         let mut seen = FxHashSet::default();
         for mut case in encoder.constants.cases(&self.outer, &wanted, &Case::new(), FEW_CASES) {
             // Cases that differ only in what led to them are one.

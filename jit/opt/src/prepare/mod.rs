@@ -3,6 +3,7 @@
 mod accumulate;
 mod carried;
 mod checks;
+mod chosen;
 mod delinearise;
 mod dependence;
 mod ends;
@@ -46,6 +47,12 @@ const NORMALISE: &[Pass] = &[
     Pass::once("delinearise", delinearise::delinearise),
     // A loop is only counted once it is known not to overflow, and its range then decides the checks inside it.
     Pass::repeated("checks", checks::prove_away),
+    Pass::once("chosen", |cx, body| {
+        chosen::clamp(cx, body) && {
+            checks::prove_away(cx, body);
+            true
+        }
+    }),
     Pass::once("rebase", rebase::rebase),
     Pass::once("ends", ends::check_at_ends),
 ];

@@ -12,6 +12,7 @@ mod stages;
 mod steer;
 mod stencils;
 mod sums;
+mod sweeps;
 
 pub use stages::stage_of;
 
@@ -26,6 +27,7 @@ use updraft_opt::{Pass, Threads};
 pub const GRAPH_STEPS: &[Pass] = &[
     Pass::once("tables", batch::tile_tables),
     Pass::once("stencils", stencils::tile),
+    Pass::once("sweeps", sweeps::block_sweeps),
     Pass::once("sums", sums::spread_sums),
     Pass::once("batches", batch::give_groups),
 ];

@@ -1,7 +1,46 @@
 //! What the steps on a graph need to take statements out of their place, and to put new nests around them.
 
+use crate::nest::Axis;
+use crate::steps::tile;
 use updraft_analysis::{Context, Footprint, escapes, free_variables, has_effect};
 use updraft_ir::{Effect, For, Loc, Region, Stmt, Type, Value};
+
+/// The parallel loops around some statements.
+#[derive(Clone, Default)]
+pub(super) struct Rows {
+    pub axes: Vec<Axis>,
+    /// What a point runs before those statements.
+    pub earlier: Vec<Stmt>,
+}
+
+impl Rows {
+    pub fn count(&self, cx: &mut Context) -> Value {
+        tile::points(cx, &self.axes)
+    }
+
+    /// The number of the row that the counters of the axes stand for.
+    pub fn number(&self, cx: &mut Context) -> Value {
+        self.axes.iter().fold(cx.int(0), |number, axis| {
+            let (span, offset) = (cx.span(axis.start, axis.end), cx.sub(axis.index, axis.start));
+            let before = cx.mul(number, span);
+            cx.add(before, offset)
+        })
+    }
+
+    /// The nest in which each row runs `stmts`. It defines the very variables that they use.
+    pub fn loops(&self, cx: &mut Context, stmts: Vec<Stmt>, loc: Option<Loc>) -> Vec<Stmt> {
+        self.axes.iter().rev().fold([self.earlier.clone(), stmts].concat(), |body, axis| {
+            let count = For::sequential(axis.index, [axis.start, axis.end, cx.int(1)], Region::new(body));
+            vec![Stmt::For(For { parallel: true, loc, ..count })]
+        })
+    }
+
+    /// [`Rows::loops`] with variables of its own.
+    pub fn around(&self, cx: &mut Context, stmts: Vec<Stmt>, loc: Option<Loc>) -> Vec<Stmt> {
+        let nest = Region::new(self.loops(cx, stmts, loc));
+        cx.copy(&nest, &[]).stmts
+    }
+}
 
 /// Appends a parallel loop from `start` to `end`.
 pub(super) fn parallel(

@@ -19,6 +19,7 @@ mod steered;
 mod stencils;
 mod steps;
 mod sums;
+mod sweeps;
 mod tasks;
 mod tensor;
 mod unordered;

@@ -4,8 +4,7 @@ use super::{bare, can_replay, carry_greatest, replay};
 use crate::prepare::surroundings::Surroundings;
 use updraft_analysis::{Context, Footprint, Variance, closure, conjuncts, free_variables, has_loop};
 use updraft_ir::{
-    BinaryOp, Block, CompareOp, DeviceKind, Effect, End, For, Node, Op, Region, Stmt, Substitution, Type, Value,
-    ValueList,
+    BinaryOp, CompareOp, DeviceKind, Effect, End, For, If, Node, Op, Region, Stmt, Substitution, Type, Value, ValueList,
 };
 
 /// From this many trips on, comparing them one after another is slower than loading them.
@@ -84,8 +83,9 @@ struct Contest {
 /// Replaces one [`Choice`] of the loop by a search, and puts the replay at the start of `after`.
 pub(super) fn search_for_choice(cx: &mut Context, count: &mut For, after: &mut Vec<Stmt>) -> Option<()> {
     let choice = (0..count.params.len()).find_map(|position| find_choice(cx, count, position))?;
+    can_replay(cx, count).then_some(())?;
     let has_trip = cx.less(count.start, count.end);
-    (can_replay(cx, count) && cx.is_known(has_trip, true)).then_some(())?;
+    let test = if cx.is_known(has_trip, true) { cx.always() } else { has_trip };
     let (original, mut out) = (count.clone(), Vec::new());
     let results: ValueList = choice.positions.iter().map(|&position| count.results[position]).collect();
     let mut next = ValueList::from(count.body.end.args());
@@ -98,7 +98,8 @@ pub(super) fn search_for_choice(cx: &mut Context, count: &mut For, after: &mut V
     let winner = search(cx, count, &choice, &mut out);
     let mut trip = replay(cx, &original, winner, &[]);
     trip.end = End::Yield(choice.positions.iter().map(|&position| trip.end.args()[position]).collect());
-    out.push(Stmt::Block(Block { label: cx.function.new_label(), body: trip, results }));
+    let unchanged: ValueList = choice.positions.iter().map(|&position| original.inits[position]).collect();
+    out.push(Stmt::If(If { test, arms: [trip, Region::yielding(Vec::new(), &unchanged)], results }));
     after.splice(0..0, out);
     cx.explain(count.loc, "the trip that decides a variable is searched for in any order");
     Some(())

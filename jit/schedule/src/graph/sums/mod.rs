@@ -7,9 +7,8 @@
 mod terms;
 mod tiles;
 
-use super::nests::inputs;
+use super::nests::{Rows, inputs};
 use crate::nest::Axis;
-use crate::steps::tile;
 use terms::{Family, Sums, Terms};
 use tiles::{Shape, Tiles};
 use updraft_analysis::{Context, Footprint, free_variables};
@@ -21,29 +20,6 @@ const MIN_TERMS: i64 = 1 << 15;
 const MAX_ROWS: i64 = 4;
 /// From this many sums on, neighbouring threads can take neighbouring sums.
 const MIN_ROWS_ACROSS: i64 = 16;
-
-/// The parallel loops around a loop, each of whose points has sums of its own.
-#[derive(Clone, Default)]
-struct Rows {
-    axes: Vec<Axis>,
-    /// What a point runs before the loop.
-    earlier: Vec<Stmt>,
-}
-
-impl Rows {
-    fn count(&self, cx: &mut Context) -> Value {
-        tile::points(cx, &self.axes)
-    }
-
-    /// The number of the row that the counters of the axes stand for.
-    fn number(&self, cx: &mut Context) -> Value {
-        self.axes.iter().fold(cx.int(0), |number, axis| {
-            let (span, offset) = (cx.span(axis.start, axis.end), cx.sub(axis.index, axis.start));
-            let before = cx.mul(number, span);
-            cx.add(before, offset)
-        })
-    }
-}
 
 /// Tells whether any loop changed.
 pub(super) fn spread_sums(cx: &mut Context, region: &mut Region) -> bool {

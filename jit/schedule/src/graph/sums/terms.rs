@@ -1,7 +1,6 @@
 //! Finds the terms that a loop adds to its sums, and numbers them in Java's order.
 
-use super::Rows;
-use crate::graph::nests::parallel;
+use crate::graph::nests::{Rows, parallel};
 use crate::steps::tile;
 use updraft_analysis::{Context, Footprint, Update, Variance, identity, store, used_values};
 use updraft_ir::{
@@ -198,11 +197,7 @@ impl Sums {
         let mut stmt = Stmt::For(self.bare.clone());
         let innermost = self.path.iter().fold(&mut stmt, |level, &place| &mut level.regions_mut()[0].stmts[place]);
         innermost.regions_mut()[0].stmts.extend(stores);
-        let nest = rows.axes.iter().rev().fold([&rows.earlier[..], &[stmt]].concat(), |body, axis| {
-            let count = For::sequential(axis.index, [axis.start, axis.end, cx.int(1)], Region::new(body));
-            vec![Stmt::For(For { parallel: true, loc: self.bare.loc, ..count })]
-        });
-        cx.copy(&Region::new(nest), &[]).stmts
+        rows.around(cx, vec![stmt], self.bare.loc)
     }
 }
 

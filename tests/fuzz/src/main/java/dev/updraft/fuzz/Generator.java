@@ -13,6 +13,7 @@ record Generator(List<Family> families, int work) {
         CONTROL,
         NEST,
         GROUP,
+        SWEEP,
         LANES
     }
 
@@ -21,6 +22,7 @@ record Generator(List<Family> families, int work) {
             case CONTROL -> new ControlKernels(choices).program();
             case NEST -> new NestKernels(choices, work).program();
             case GROUP -> new GroupKernels(choices).program();
+            case SWEEP -> new SweepKernels(choices).program();
             case LANES -> new LaneKernels(choices).program();
         };
     }

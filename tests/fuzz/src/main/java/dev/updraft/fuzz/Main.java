@@ -51,6 +51,7 @@ public final class Main implements Callable<Integer> {
             Family.NEST,
             Family.NEST,
             Family.GROUP,
+            Family.SWEEP,
             Family.LANES);
 
     @Option(names = "--work", description = "About the most points in a loop nest.")

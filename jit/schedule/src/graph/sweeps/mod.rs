@@ -1,0 +1,166 @@
+//! Takes a sweep a block of steps at a time, as blocked factorisations and triangular solves do, by splitting index sets
+//! (Carr and Kennedy, "Compiler blockability of numerical algorithms", 1992).
+//!
+//! A sweep is a sequential loop whose steps each finish a row, a column or an element from those before. Little of a
+//! block's work needs the block's own results. The rest is done for all of its steps at once, in nests that are
+//! contractions: [before them](prefix) if a step gathers from earlier ones, and [after them](defer) if it updates later
+//! ones. Each element keeps the order of its operations.
+
+mod accumulators;
+mod defer;
+mod exchanges;
+mod operands;
+mod piece;
+mod pivots;
+mod prefix;
+mod turn;
+
+use super::nests::{Rows, inputs};
+use crate::nest::Axis;
+use piece::{Blocking, Piece};
+use pivots::Hopeful;
+use updraft_analysis::{Context, Footprint, escapes, free_variables, has_effect, has_loop};
+use updraft_ir::{BinaryOp, DeviceKind, Effect, End, For, Region, Stmt, Type};
+
+/// The fewest steps for which blocks are worth timing, and those from which they are the first choice.
+const MIN_STEPS: i64 = 64;
+const MANY_STEPS: i64 = 256;
+/// Keeps the limits of blocks from overflowing.
+const MAX_STEP: i64 = 1 << 29;
+/// The steps of a block. It is longer where the work inside it is one short parallel loop for each.
+const SIZES: [u32; 2] = [32, 64];
+const LONG_SIZES: [u32; 3] = [128, 64, 32];
+
+/// Tells whether any loop changed.
+pub(super) fn block_sweeps(cx: &mut Context, region: &mut Region) -> bool {
+    if cx.target.kind != DeviceKind::Gpu || cx.options.races {
+        return false;
+    }
+    let mut changed = false;
+    for mut stmt in std::mem::take(&mut region.stmts) {
+        if let Some(stmts) = visit(cx, std::slice::from_ref(&stmt), &Rows::default()).or_else(|| hopefully(cx, &stmt)) {
+            region.stmts.extend(stmts);
+            changed = true;
+            continue;
+        }
+        if !matches!(&stmt, Stmt::For(count) if count.parallel) {
+            stmt.regions_mut().iter_mut().for_each(|inner| changed |= block_sweeps(cx, inner));
+        }
+        region.stmts.push(stmt);
+    }
+    changed
+}
+
+/// What stands for the nest in which all `rows` run `stmts`, if a sweep among those is blocked.
+fn visit(cx: &mut Context, stmts: &[Stmt], rows: &Rows) -> Option<Vec<Stmt>> {
+    // Rows that take turns would not throw in Java's order.
+    let is_movable = |effect: &Effect| match *effect {
+        Effect::Load(buffer) | Effect::Store(buffer) => cx.is_global(buffer),
+        _ => matches!(effect, Effect::Check(_)) && rows.axes.is_empty(),
+    };
+    stmts.iter().all(|stmt| !escapes(stmt) && !has_effect(stmt, |effect| !is_movable(effect))).then_some(())?;
+    let whole = Footprint::of(rows.earlier.iter().chain(stmts));
+    (0..stmts.len()).find_map(|place| {
+        let (before, [stmt @ Stmt::For(count), after @ ..]) = stmts.split_at(place) else { return None };
+        (is_plain(cx, count) && (rows.axes.is_empty() || count.params.is_empty())).then_some(())?;
+        let earlier = [&rows.earlier[..], before].concat();
+        let rows_for = |users: &[Stmt]| {
+            let needed = users.iter().flat_map(|user| free_variables(cx, user)).collect();
+            Some(Rows { axes: rows.axes.clone(), earlier: inputs(cx, &earlier, needed, &whole)? })
+        };
+        let (mut own, later) = (rows_for(std::slice::from_ref(stmt))?, rows_for(after)?);
+        let blocked = if count.parallel {
+            own.axes.push(Axis { index: count.index, start: count.start, end: count.end });
+            visit(cx, &count.body.stmts, &own)?
+        } else {
+            has_many_steps(cx, count).then_some(())?;
+            let turned = turn::by_columns(cx, count, &own);
+            block(cx, turned.as_ref().unwrap_or(count), &own, turned.is_some())?
+        };
+        let last = visit(cx, after, &later).unwrap_or_else(|| later.around(cx, after.to_vec(), count.loc));
+        Some([rows.around(cx, before.to_vec(), count.loc), blocked, last].concat())
+    })
+}
+
+/// What stands for a sweep that can be blocked if its steps leave their [pivots] as they are.
+fn hopefully(cx: &mut Context, stmt: &Stmt) -> Option<Vec<Stmt>> {
+    let Stmt::For(count @ For { parallel: false, .. }) = stmt else { return None };
+    (is_plain(cx, count) && has_many_steps(cx, count)).then_some(())?;
+    let mut stmts = None;
+    cx.attempt(|cx| {
+        stmts = Hopeful::of(cx, count).and_then(|hopeful| {
+            let blocked = block(cx, &hopeful.sweep, &Rows::default(), true)?;
+            Some(hopeful.guard(cx, blocked, count))
+        });
+        stmts.is_some()
+    });
+    stmts
+}
+
+/// Whether `count` holds loops, and counts by ones between limits that the host knows.
+fn is_plain(cx: &Context, count: &For) -> bool {
+    (cx.ty(count.index), cx.as_int(count.step)) == (Type::I32, Some(1))
+        && cx.is_uniform(count.start)
+        && cx.is_uniform(count.end)
+        && matches!(count.body.end, End::Yield(_))
+        && count.body.stmts.iter().any(has_loop)
+}
+
+fn has_many_steps(cx: &mut Context, count: &For) -> bool {
+    let steps = cx.trips(count);
+    looks_like_a_sweep(cx, count) && cx.reaches(steps, MIN_STEPS)
+}
+
+/// The sweep in blocks, if that is possible and is the choice. One that `was_serial` has no parallel loop otherwise.
+fn block(cx: &mut Context, count: &For, rows: &Rows, was_serial: bool) -> Option<Vec<Stmt>> {
+    let (steps, mark) = (cx.trips(count), cx.assume.mark());
+    let is_modest = [count.start, count.end].into_iter().all(|limit| cx.within(limit, -MAX_STEP, MAX_STEP));
+    let trial = is_modest.then(|| in_blocks(cx, count, rows, SIZES[0])).flatten();
+    let chosen = trial.and_then(|(stmt, is_light)| {
+        let mut sizes: Vec<_> = if is_light { &LONG_SIZES[..] } else { &SIZES }.iter().copied().map(Some).collect();
+        sizes.retain(|size| cx.peek(steps) >= size.map(|size| 2 * i64::from(size)));
+        sizes.insert(if cx.peek(steps) < Some(MANY_STEPS) && !was_serial { 0 } else { sizes.len() }, None);
+        let size = cx.choose(sizes)??;
+        Some((size, if size == SIZES[0] { stmt } else { in_blocks(cx, count, rows, size)?.0 }))
+    });
+    let Some((size, stmt)) = chosen else {
+        cx.assume.retract(mark);
+        return None;
+    };
+    cx.explain(count.loc, format_args!("it sweeps in blocks of {size} steps, whose other work is done at once"));
+    Some(vec![stmt])
+}
+
+/// A quick test: an inner loop's limits follow the steps, or it reads one changing place for each step.
+fn looks_like_a_sweep(cx: &mut Context, count: &For) -> bool {
+    let footprint = Footprint::of(&count.body.stmts);
+    let follows = |cx: &mut Context, value| cx.poly(value).atoms().any(|atom| atom == count.index);
+    count.body.any(&mut |stmt| {
+        let Stmt::For(inner) = stmt else { return false };
+        let is_pivot = |cx: &mut Context, stmt: &Stmt| {
+            operands::shared_load(cx, stmt, inner, &[], &footprint).is_some_and(|load| follows(cx, load.args[0]))
+        };
+        follows(cx, inner.start) || follows(cx, inner.end) || inner.body.any(&mut |it| is_pivot(cx, it))
+    })
+}
+
+/// The loop over blocks, and whether all the work inside a block is a single loop for each step.
+fn in_blocks(cx: &mut Context, count: &For, rows: &Rows, size: u32) -> Option<(Stmt, bool)> {
+    let blocking = Blocking::new(cx, count, size);
+    let (first, limit) = (blocking.first, cx.linear(&[(blocking.first, 1)], size));
+    let (params, end) = (cx.vars_like(&count.params), cx.binary(BinaryOp::Min, limit, count.end));
+    let mut piece = Piece::new(cx, rows, &For { start: first, end, inits: params.clone(), ..count.clone() });
+    accumulators::carry(cx, &blocking, &mut piece);
+    let mut stmts = prefix::take_prefixes(cx, &blocking, &mut piece);
+    let (pieces, has_prefix) = (defer::split(cx, &blocking, piece), !stmts.is_empty());
+    (has_prefix || pieces.len() > 1).then_some(())?;
+    let is_light = !has_prefix && pieces.len() == 2 && rows.axes.is_empty();
+    let mut next = None;
+    for piece in pieces {
+        let nest = piece.into_nest(cx, &blocking);
+        next = next.or(nest.last().map(|stmt| stmt.results().clone()));
+        stmts.extend(nest);
+    }
+    let (body, inits, results) = (Region::yielding(stmts, &next?), count.inits.clone(), count.results.clone());
+    Some((Stmt::For(For { params, inits, results, body, ..blocking.blocks }), is_light))
+}

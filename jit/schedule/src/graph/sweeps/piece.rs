@@ -1,0 +1,208 @@
+//! A part of a block's work, and the questions that decide whether work can move between parts.
+
+use super::accumulators;
+use crate::graph::nests::Rows;
+use crate::nest::Axis;
+use updraft_analysis::{Context, Footprint, Poly, Variance, element_for};
+use updraft_ir::{BinaryOp, Buffer, End, For, Op, Region, Stmt, Type, Value};
+
+/// The most elements that are kept of one value for one block.
+const MAX_KEPT: i64 = 1 << 26;
+
+/// The block that is being taken.
+pub(super) struct Blocking {
+    /// The loop over blocks, without its body.
+    pub blocks: For,
+    pub first: Value,
+    pub size: u32,
+}
+
+impl Blocking {
+    pub fn new(cx: &mut Context, sweep: &For, size: u32) -> Blocking {
+        let (number, steps) = (cx.var(Type::I32), cx.span(sweep.start, sweep.end));
+        let range = [cx.int(0), cx.div_ceil(steps, size), cx.int(1)];
+        let blocks = For { loc: sweep.loc, ..For::sequential(number, range, Region::default()) };
+        cx.learn_counter(&blocks);
+        Blocking { blocks, first: cx.linear(&[(sweep.start, 1), (number, size)], 0), size }
+    }
+}
+
+/// Some of the work of a block's steps, which each of the rows does for itself.
+#[derive(Clone)]
+pub(super) struct Piece {
+    pub rows: Rows,
+    pub steps: For,
+}
+
+/// Device memory for a value of each step of a block, and of each point of the loops around that value.
+#[derive(Clone, Copy)]
+pub(super) struct Kept {
+    pub buffer: Buffer,
+    pub index: Value,
+}
+
+/// Where, in one step, statements stand.
+#[derive(Clone, Copy)]
+pub(super) enum When {
+    /// Before the operation with this position in the step, or in an earlier step.
+    Before(usize),
+    /// From that operation on, or in a later step.
+    From(usize),
+}
+
+impl Piece {
+    /// Its variables are new, so that nothing that was known of the old ones is taken to hold.
+    pub fn new(cx: &mut Context, rows: &Rows, steps: &For) -> Piece {
+        let mut copy = cx.copy(&Region::new(vec![Stmt::For(steps.clone())]), &[]);
+        cx.learn_counters(&copy);
+        let Some(Stmt::For(steps)) = copy.stmts.pop() else { unreachable!("a copy of a loop") };
+        Piece { rows: rows.clone(), steps }
+    }
+
+    pub fn with_body(&self, cx: &mut Context, stmts: Vec<Stmt>) -> Piece {
+        let body = Region { stmts, end: self.steps.body.end.clone() };
+        Piece::new(cx, &self.rows, &For { body, ..self.steps.clone() })
+    }
+
+    /// New memory for a value of type `ty` inside the loops `around`, unless they are too long or have no known limits.
+    pub fn keep(&self, cx: &mut Context, blocking: &Blocking, around: &[Axis], ty: Type) -> Option<Kept> {
+        let (mut index, mut length) = (cx.sub(self.steps.index, blocking.first), cx.constant(i64::from(blocking.size)));
+        let mark = cx.assume.mark();
+        // Rows come last, since neighbouring threads take neighbouring rows.
+        for axis in around.iter().chain(&self.rows.axes) {
+            let [low, high] = hull(cx, axis)?;
+            // Starting from zero, and by whole vectors, keeps what is aligned so.
+            let low = if cx.prove_at_least(low, 0) { cx.int(0) } else { low };
+            let extent = cx.span(low, high);
+            let vectors = cx.div_ceil(extent, 4);
+            let (pitch, offset) = (cx.linear(&[(vectors, 4)], 0), cx.sub(axis.index, low));
+            let (before, wide) = (cx.mul(index, pitch), cx.convert(Type::I64, pitch));
+            (index, length) = (cx.add(before, offset), cx.times(length, wide));
+            if !cx.within(extent, 1, MAX_KEPT) || !cx.within(length, 1, MAX_KEPT) {
+                cx.assume.retract(mark);
+                return None;
+            }
+        }
+        let length = cx.convert(Type::I32, length);
+        Some(Kept { buffer: cx.add_scratch("kept", element_for(ty), length), index })
+    }
+
+    /// Whether `moved`, which belongs to one step, can pass all of this piece's work that comes `when` that step runs.
+    /// What is `kept` for it does not count.
+    pub fn can_pass(&self, cx: &mut Context, blocking: &Blocking, moved: &[Stmt], when: When, kept: &[Buffer]) -> bool {
+        let (step, next) = (self.steps.index, cx.linear(&[(self.steps.index, 1)], 1));
+        let others = match when {
+            When::Before(_) => For { end: step, ..self.steps.clone() },
+            When::From(_) => For { start: next, ..self.steps.clone() },
+        };
+        let parts = [moved.to_vec(), self.steps.body.stmts.clone(), vec![Stmt::For(others)]];
+        let [moved, same, others] = parts.map(|stmts| cx.copy(&Region::new(stmts), &[]));
+        let mut passed = operations(&same);
+        match when {
+            When::Before(position) => passed.truncate(position),
+            When::From(position) => drop(passed.drain(..position)),
+        }
+        passed.extend(operations(&others));
+        let own = operations(&moved);
+        let stmts = [&moved, &same, &others].into_iter().flat_map(|part| part.stmts.clone()).collect();
+        let is_pair = |a: &Op, b: &Op| own.contains(&a) && passed.contains(&b);
+        self.are_disjoint(cx, blocking, &[], stmts, kept, |a, b| is_pair(a, b) || is_pair(b, a))
+    }
+
+    /// Whether no store in `stmts` meets an access with which it passes `test`. They are part of one step of one row,
+    /// inside the loops `around`. Buffers that are `exempt` do not count.
+    pub fn are_disjoint(
+        &self,
+        cx: &mut Context,
+        blocking: &Blocking,
+        around: &[Axis],
+        stmts: Vec<Stmt>,
+        exempt: &[Buffer],
+        test: impl Fn(&Op, &Op) -> bool,
+    ) -> bool {
+        let (footprint, range) = (Footprint::of(&stmts), [0, 1, 1].map(|limit| cx.int(limit)));
+        let once = For::sequential(cx.var(Type::I32), range, Region::new(stmts));
+        let inner = Rows { axes: around.to_vec(), earlier: Vec::new() }.loops(cx, vec![Stmt::For(once.clone())], None);
+        self.learn_paths(cx, blocking, inner);
+        let mut written = footprint.buffers().into_iter().filter(|it| footprint.written.contains(it));
+        cx.attempt(|cx| written.all(|buffer| exempt.contains(&buffer) || cx.are_disjoint(&once, buffer, &test)))
+    }
+
+    /// Lets dependence tests know what leads to the loops of `stmts`, if they were the body of a step.
+    fn learn_paths(&self, cx: &mut Context, blocking: &Blocking, stmts: Vec<Stmt>) {
+        let steps =
+            For::sequential(self.steps.index, [self.steps.start, self.steps.end, self.steps.step], Region::new(stmts));
+        let body = Region::new(self.rows.loops(cx, vec![Stmt::For(steps)], None));
+        cx.learn_paths(&Region::new(vec![Stmt::For(For { body, ..blocking.blocks.clone() })]));
+    }
+
+    /// Whether the rows along the first axis keep to elements of their own.
+    pub fn has_independent_rows(&self, cx: &mut Context, blocking: &Blocking) -> bool {
+        let (axis, body) = (self.rows.axes[0], Region::new(vec![Stmt::For(self.steps.clone())]));
+        let across = For::sequential(axis.index, [axis.start, axis.end, self.steps.step], body);
+        let others = Rows { axes: self.rows.axes[1..].to_vec(), earlier: Vec::new() };
+        let body = Region::new(others.loops(cx, vec![Stmt::For(across.clone())], None));
+        cx.learn_paths(&Region::new(vec![Stmt::For(For { body, ..blocking.blocks.clone() })]));
+        cx.is_independent(&across)
+    }
+
+    /// The statements that do the piece's work. If it has no rows, the last is its loop.
+    pub fn into_nest(mut self, cx: &mut Context, blocking: &Blocking) -> Vec<Stmt> {
+        let (mask, loc) = (take_mask(cx, &mut self.steps), self.steps.loc);
+        let stmts = accumulators::carry_through_block(cx, blocking, &self, mask).unwrap_or(vec![Stmt::For(self.steps)]);
+        let stmts = guarded(cx, mask, stmts);
+        self.rows.around(cx, stmts, loc)
+    }
+}
+
+/// Takes the tests that are the same for all trips from around the body of a loop, and gives their conjunction.
+pub(super) fn take_mask(cx: &mut Context, count: &mut For) -> Value {
+    let (mut mask, mut inside) = (cx.always(), Variance::inside(&Stmt::For(count.clone())));
+    while let [loads @ .., Stmt::If(branch)] = &count.body.stmts[..]
+        && loads.iter().all(|stmt| Footprint::default().can_repeat(&cx.function, stmt))
+        && branch.arms[1] == Region::default()
+        && count.params.is_empty()
+        && !inside.varies(cx, branch.test)
+    {
+        mask = cx.and(mask, branch.test);
+        count.body.stmts = [loads, &branch.arms[0].stmts].concat();
+    }
+    mask
+}
+
+/// What runs `stmts` if `test` holds.
+pub(super) fn guarded(cx: &mut Context, test: Value, stmts: Vec<Stmt>) -> Vec<Stmt> {
+    if test == cx.always() { stmts } else { vec![Stmt::when(test, stmts)] }
+}
+
+/// The operations of a region, in order.
+pub(super) fn operations(region: &Region) -> Vec<&Op> {
+    let mut ops = Vec::new();
+    region.walk_ops(|op| ops.push(op));
+    ops
+}
+
+/// Uniform limits that hold those of `axis`.
+pub(super) fn hull(cx: &mut Context, axis: &Axis) -> Option<[Value; 2]> {
+    let (start, end) = (cx.exact(axis.start), cx.exact(axis.end));
+    let limits = [cx.least(&start)?, cx.greatest(&end)?];
+    let is_modest = |cx: &mut Context, limit: &Poly| {
+        cx.prove(&limit.offset(1 << 30)) && cx.prove(&limit.scaled(-1).offset(1 << 30))
+    };
+    limits.iter().all(|limit| is_modest(cx, limit)).then(|| limits.map(|limit| limit.build(cx, Type::I32)))
+}
+
+/// The axis of a loop that can be split or moved as a whole.
+pub(super) fn axis_of(cx: &Context, count: &For) -> Option<Axis> {
+    let is_plain = count.parallel && cx.ty(count.index) == Type::I32 && count.body.end == End::default();
+    is_plain.then_some(Axis { index: count.index, start: count.start, end: count.end })
+}
+
+/// The greater or the lesser of two integers, as plainly as is known to be right.
+pub(super) fn extreme(cx: &mut Context, op: BinaryOp, a: Value, b: Value) -> Value {
+    let ordered = [[a, b], [b, a]].into_iter().find(|&[low, high]| {
+        let is_above = cx.less(high, low);
+        cx.is_known(is_above, false)
+    });
+    ordered.map_or_else(|| cx.binary(op, a, b), |ordered| ordered[usize::from(op == BinaryOp::Max)])
+}

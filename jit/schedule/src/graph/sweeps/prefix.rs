@@ -1,0 +1,105 @@
+//! Computes for all steps of a block at once the part of their inner loops that lies before the block.
+//!
+//! In `for (i) { s = b[i]; for (k < i) s -= l[i][k] * x[k]; x[i] = s; }`, the block's steps need nothing of each other
+//! until `k` reaches the first of them. What the loop carries there is kept, and each step goes on from it.
+
+use super::piece::{Blocking, Piece, When, axis_of, extreme, operations};
+use crate::graph::nests::{Rows, inputs};
+use crate::nest::Axis;
+use updraft_analysis::{Context, Footprint, Variance, closure, free_variables, has_loop, store};
+use updraft_ir::{BinaryOp, Effect, For, Node, Op, Region, Stmt, Substitution, Type};
+
+/// Shortens the inner loops of `piece`, and gives the nests that must run before it.
+pub(super) fn take_prefixes(cx: &mut Context, blocking: &Blocking, piece: &mut Piece) -> Vec<Stmt> {
+    let mut finder =
+        Finder { blocking, piece, around: Vec::new(), earlier: Vec::new(), position: 0, nests: Vec::new() };
+    let mut body = piece.steps.body.clone();
+    finder.region(cx, &mut body);
+    let nests = finder.nests;
+    *piece = piece.with_body(cx, body.stmts);
+    nests
+}
+
+struct Finder<'a> {
+    blocking: &'a Blocking,
+    piece: &'a Piece,
+    /// The parallel loops around the present statement, and what a point of them has run before it.
+    around: Vec<Axis>,
+    earlier: Vec<Stmt>,
+    /// The number of a step's operations that come before it.
+    position: usize,
+    nests: Vec<Stmt>,
+}
+
+impl Finder<'_> {
+    fn region(&mut self, cx: &mut Context, region: &mut Region) {
+        let outer = self.earlier.len();
+        for mut stmt in std::mem::take(&mut region.stmts) {
+            let written = Region::new(vec![stmt.clone()]);
+            let next = self.position + operations(&written).len();
+            match &mut stmt {
+                Stmt::For(count) if let Some(axis) = axis_of(cx, count) => {
+                    self.around.push(axis);
+                    self.region(cx, &mut count.body);
+                    self.around.pop();
+                }
+                Stmt::For(count) => region.stmts.extend(self.shorten(cx, count)),
+                _ => {}
+            }
+            self.earlier.extend(written.stmts.into_iter().filter(|stmt| !only_tests_floats(cx, stmt)));
+            self.position = next;
+            region.stmts.push(stmt);
+        }
+        self.earlier.truncate(outer);
+    }
+
+    /// Takes the prefix from `count`, and gives the statement that then fetches what it starts with.
+    fn shorten(&mut self, cx: &mut Context, count: &mut For) -> Option<Stmt> {
+        let (steps, first) = (&self.piece.steps, self.blocking.first);
+        let mut in_block = Variance::inside(&Stmt::For(steps.clone()));
+        let (slope, rest) = cx.poly(count.end).split(steps.index);
+        let grows = slope.as_constant() == Some(1)
+            && !rest.atoms().chain([count.start]).any(|part| in_block.varies(cx, part))
+            && (cx.as_int(count.step), cx.ty(count.index)) == (Some(1), Type::I32);
+        let only_loads = !count.body.any_effect(|effect| !matches!(effect, Effect::Load(_)));
+        (grows && only_loads && !count.params.is_empty() && !count.body.stmts.iter().any(has_loop)).then_some(())?;
+        let end = Substitution::of([(steps.index, first)]).value(cx, count.end);
+        let is_shorter = cx.less(count.end, end);
+        cx.is_known(is_shorter, false).then_some(())?;
+
+        let prefix = Stmt::For(For { end, ..count.clone() });
+        let mut needed = free_variables(cx, &prefix);
+        let limits = closure(cx, self.around.iter().flat_map(|axis| [axis.start, axis.end]));
+        let mut with_data = Variance::of(self.earlier.iter().flat_map(Stmt::results).chain(&steps.params).copied());
+        (!limits.into_iter().any(|limit| with_data.varies(cx, limit))).then_some(())?;
+        let earlier = inputs(cx, &self.earlier, needed.clone(), &Footprint::default())?;
+        needed.extend(earlier.iter().flat_map(|stmt| free_variables(cx, stmt)));
+        (!needed.iter().any(|variable| steps.params.contains(variable))).then_some(())?;
+        let points = Rows { axes: self.around.clone(), earlier };
+        let moved = points.loops(cx, vec![prefix.clone()], None);
+        self.piece.can_pass(cx, self.blocking, &moved, When::Before(self.position), &[]).then_some(())?;
+
+        let keep = |&param| self.piece.keep(cx, self.blocking, &self.around, cx.ty(param));
+        let kept: Vec<_> = count.params.iter().map(keep).collect::<Option<_>>()?;
+        let stores = kept.iter().zip(&count.results).map(|(kept, &result)| store(kept.buffer, kept.index, result));
+        (count.results.iter().all(|&result| cx.ty(result) != Type::Bool)).then_some(())?;
+        let step = Axis { index: steps.index, start: steps.start, end: steps.end };
+        let all = Rows {
+            axes: [&[step], &self.piece.rows.axes[..], &points.axes].concat(),
+            earlier: [&self.piece.rows.earlier[..], &points.earlier].concat(),
+        };
+        self.nests.extend(all.around(cx, [prefix].into_iter().chain(stores).collect(), count.loc));
+        (count.start, count.inits) = (extreme(cx, BinaryOp::Max, count.start, end), cx.vars_like(&count.inits));
+        Some(cx.fetch(kept.iter().map(|kept| kept.buffer), kept[0].index, &count.inits))
+    }
+}
+
+/// Whether `stmt` is a check that no later index can count on.
+fn only_tests_floats(cx: &Context, stmt: &Stmt) -> bool {
+    let Stmt::Op(Op { effect: Effect::Check(_), args, .. }) = stmt else { return false };
+    closure(cx, [args[0]]).into_iter().all(|part| match cx[part] {
+        Node::Compare(_, a, _) => cx.ty(a).is_float(),
+        Node::Var(ty) => ty.is_float(),
+        _ => true,
+    })
+}

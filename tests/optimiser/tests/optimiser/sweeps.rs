@@ -1,0 +1,301 @@
+//! Sweeps that are taken in blocks give the bits of their steps taken one by one.
+
+use crate::common::Case;
+use updraft_ir::Target;
+use updraft_outline::{Options, Program};
+
+/// Two whole blocks and a part of one.
+const STEPS: i32 = 75;
+
+/// `body` has `n` and `m`, two square matrices of which `a` has a heavy diagonal, and `x` with `m` columns.
+fn case(body: &str, columns: i32) -> Case {
+    let text = format!(
+        "function sweep(n: i32, m: i32) {{
+            global a: f32[n * n]
+            global l: f32[n * n]
+            global x: f32[n * m]
+            for parallel row in 0..n {{
+                store a[row * n + row], f32(n + row)
+            }}
+            {body}
+        }}"
+    );
+    Case::new(&text, &[STEPS, columns])
+}
+
+/// A sweep this short is left alone by the first choice.
+fn in_blocks() -> Options {
+    Options { choices: vec![1], print_after: vec!["sweeps".into()], ..Options::default() }
+}
+
+fn is_blocked(program: &Program) -> bool {
+    program.explanation.iter().any(|line| line.contains("it sweeps in blocks"))
+}
+
+/// Asserts that each block is so many nests.
+fn assert_blocked(body: &str, columns: i32, nests: usize) {
+    assert_blocked_by(&in_blocks(), body, columns, nests);
+}
+
+fn assert_blocked_by(options: &Options, body: &str, columns: i32, nests: usize) {
+    let case = case(body, columns);
+    let program = case.assert_gives(&case.expected().unwrap(), &Target::H100, options);
+    let task = program.explanation.iter().find(|line| line.starts_with("after the pass")).unwrap();
+    let loops = task.lines().filter(|line| line.contains("for ") && line.len() - line.trim_start().len() == 8);
+    assert!(is_blocked(&program) && loops.count() == nests, "{task}");
+}
+
+fn assert_left_alone(body: &str) {
+    assert!(!is_blocked(&case(body, 1).compile(&Target::H100, &in_blocks())), "{body}");
+}
+
+/// `x[k] /= a[k][k]; for (i in rest) x[i] -= a[i][k] * x[k]`, where the step `t` stands for `k`.
+fn by_columns(k: &str, rest: &str) -> String {
+    format!(
+        "for t in 0..n {{
+            k = {k}
+            old = load x[k]
+            pivot = load a[k * n + k]
+            store x[k], old / pivot
+            for parallel i in {rest} {{
+                own = load x[i]
+                factor = load a[i * n + k]
+                known = load x[k]
+                store x[i], own - factor * known
+            }}
+        }}"
+    )
+}
+
+#[test]
+fn substitution_by_columns_forwards_and_backwards() {
+    assert_blocked(&by_columns("t", "k + 1..n"), 1, 2);
+    assert_blocked(&by_columns("n - 1 - t", "0..k"), 1, 2);
+}
+
+#[test]
+fn substitution_by_rows_for_many_sides() {
+    let body = "
+        for parallel c in 0..m {
+            for i in 0..n {
+                first = load l[i * n]
+                rest = for k in 0..i with s = first {
+                    factor = load a[i * n + k]
+                    known = load x[k * m + c]
+                    yield s - factor * known
+                }
+                pivot = load a[i * n + i]
+                store x[i * m + c], rest / pivot
+            }
+        }";
+    assert_blocked(body, 5, 2);
+}
+
+#[test]
+fn substitution_by_rows_that_accumulates_in_place() {
+    let body = "
+        for i in 0..n {
+            for k in 0..i {
+                own = load x[i]
+                factor = load a[i * n + k]
+                known = load x[k]
+                store x[i], own - factor * known
+            }
+            rest = load x[i]
+            pivot = load a[i * n + i]
+            store x[i], rest / pivot
+        }";
+    assert_blocked(body, 1, 2);
+}
+
+#[test]
+fn gaussian_elimination_with_its_right_side_and_determinant() {
+    let body = "
+        sum = for k in 0..n with trace = 0.0f {
+            pivot = load a[k * n + k]
+            for parallel i in k + 1..n {
+                below = load a[i * n + k]
+                factor = below / pivot
+                for parallel j in k..n {
+                    own = load a[i * n + j]
+                    above = load a[k * n + j]
+                    store a[i * n + j], own - factor * above
+                }
+                side = load x[i]
+                known = load x[k]
+                store x[i], side - factor * known
+            }
+            yield trace * 0.5f + pivot
+        }
+        store l[0], sum";
+    assert_blocked(body, 1, 4);
+}
+
+#[test]
+fn gauss_jordan_elimination_of_all_other_rows() {
+    let body = "
+        for k in 0..n {
+            for parallel i in 0..n {
+                if i != k {
+                    pivot = load a[k * n + k]
+                    below = load a[i * n + k]
+                    for parallel j in 0..n {
+                        own = load a[i * n + j]
+                        above = load a[k * n + j]
+                        store a[i * n + j], own - below / pivot * above
+                    }
+                }
+            }
+        }";
+    assert_blocked(body, 1, 4);
+}
+
+#[test]
+fn cholesky_that_updates_later_columns() {
+    let body = "
+        for k in 0..n {
+            square = load a[k * n + k]
+            store a[k * n + k], sqrt(square)
+            for parallel r in k + 1..n {
+                below = load a[r * n + k]
+                store a[r * n + k], below / sqrt(square)
+            }
+            for parallel i in k + 1..n {
+                for parallel j in k + 1..i + 1 {
+                    own = load a[i * n + j]
+                    left = load a[i * n + k]
+                    right = load a[j * n + k]
+                    store a[i * n + j], own - left * right
+                }
+            }
+        }";
+    assert_blocked(body, 1, 4);
+}
+
+#[test]
+fn cholesky_that_gathers_from_earlier_columns() {
+    let body = "
+        for j in 0..n {
+            diagonal = load a[j * n + j]
+            square = for k in 0..j with d = diagonal {
+                own = load OUT[j * n + k]
+                yield d - own * own
+            }
+            store OUT[j * n + j], sqrt(square)
+            for parallel i in j + 1..n {
+                first = load a[i * n + j]
+                rest = for h in 0..j with s = first {
+                    left = load OUT[i * n + h]
+                    right = load OUT[j * n + h]
+                    yield s - left * right
+                }
+                pivot = load OUT[j * n + j]
+                store OUT[i * n + j], rest / pivot
+            }
+        }";
+    ["l", "a"].into_iter().for_each(|result| assert_blocked(&body.replace("OUT", result), 1, 4));
+}
+
+#[test]
+fn cholesky_by_rows_is_turned_into_one_by_columns() {
+    let body = "
+        for i in 0..n {
+            for j in 0..i + 1 {
+                first = load a[i * n + j]
+                rest = for k in 0..j with s = first {
+                    left = load l[i * n + k]
+                    right = load l[j * n + k]
+                    yield s - left * right
+                }
+                if i == j {
+                    store l[i * n + j], sqrt(rest)
+                } else {
+                    pivot = load l[j * n + j]
+                    store l[i * n + j], rest / pivot
+                }
+            }
+        }";
+    assert_blocked_by(&Options { choices: vec![0], ..in_blocks() }, body, 1, 4);
+    let reads_the_row_above = body.replace("pivot = load l[j * n + j]", "pivot = load l[(i - 1) * n + i - 1]");
+    let case = case(&reads_the_row_above, 1);
+    case.assert_gives(&case.expected().unwrap(), &Target::H100, &Options::default());
+}
+
+#[test]
+fn elimination_that_exchanges_rows() {
+    let body = "
+        for k in 0..n {
+            first = load l[k * n + k]
+            p, greatest = for r in k + 1..n with chosen = k, best = abs(first) {
+                candidate = load l[r * n + k]
+                yield best < abs(candidate) ? r : chosen, best < abs(candidate) ? abs(candidate) : best
+            }
+            store x[k], f32(p)
+            if p != k {
+                for parallel c in FROM..n {
+                    upper = load l[k * n + c]
+                    lower = load l[p * n + c]
+                    store l[k * n + c], lower
+                    store l[p * n + c], upper
+                }
+            }
+            for parallel i in k + 1..n {
+                below = load l[i * n + k]
+                pivot = load l[k * n + k]
+                store l[i * n + k], below / pivot
+                for parallel j in k + 1..n {
+                    own = load l[i * n + j]
+                    above = load l[k * n + j]
+                    store l[i * n + j], own - below / pivot * above
+                }
+            }
+        }";
+    ["0", "k"].into_iter().for_each(|from| assert_blocked(&body.replace("FROM", from), 1, 5));
+}
+
+/// With `change` to the length of one edge from a node to itself.
+fn shortest_paths(parallel: &str, update: &str, change: &str) -> String {
+    format!(
+        "edge = load l[40 * n + 40]
+        store l[40 * n + 40], edge + {change}
+        for k in 0..n {{
+            for {parallel} i in 0..n {{
+                for {parallel} j in 0..n {{
+                    direct = load l[i * n + j]
+                    there = load l[i * n + k]
+                    onward = load l[k * n + j]
+                    {update}
+                }}
+            }}
+        }}"
+    )
+}
+
+#[test]
+fn shortest_paths_with_and_without_a_negative_cycle() {
+    let least = "store l[i * n + j], min(direct, there + onward)";
+    let shorter = "if there + onward < direct {\nstore l[i * n + j], there + onward\nstore a[i * n + j], f32(k)\n}";
+    for (parallel, update, change) in
+        [("parallel", least, "0.0f"), ("", shorter, "0.0f"), ("parallel", shorter, "-2.0f")]
+    {
+        let mut case = case(&shortest_paths(parallel, update, change), 1);
+        case.arguments.scalars[0] = 66.into();
+        let program = case.assert_gives(&case.expected().unwrap(), &Target::H100, &Options::default());
+        assert!(is_blocked(&program), "{update}: {:#?}", program.explanation);
+    }
+}
+
+#[test]
+fn a_step_that_needs_what_would_move_is_left_alone() {
+    let forwards = by_columns("t", "k + 1..n");
+    assert_left_alone(&forwards.replace("pivot = load a[k * n + k]", "pivot = load x[n - 1]"));
+    assert_left_alone(
+        "for i in 1..n {
+            sum = for k in 0..i with s = 0.0f {
+                known = load x[k]
+                yield s + known
+            }
+            store x[i / 2], sum / f32(i)
+        }",
+    );
+}
