@@ -52,6 +52,7 @@ pub struct Context {
     device: CUdevice,
     pub info: DeviceInfo,
     pub health: Health,
+    pub launches_early: bool,
 }
 
 // SAFETY: a context may be current on any number of threads.
@@ -61,11 +62,11 @@ unsafe impl Sync for Context {}
 
 impl Context {
     /// Starts the device.
-    pub fn open(device: CUdevice, info: &DeviceInfo) -> Result<Self> {
+    pub fn open(device: CUdevice, info: &DeviceInfo, launches_early: bool) -> Result<Self> {
         let (mut raw, health) = (null_mut(), Health::new(info));
         // SAFETY: the driver gave the device.
         check(&health, "cuDevicePrimaryCtxRetain", unsafe { driver::cuDevicePrimaryCtxRetain(&mut raw, device) })?;
-        Ok(Self { raw, device, info: info.clone(), health })
+        Ok(Self { raw, device, info: info.clone(), health, launches_early })
     }
 
     /// Makes the context current until the result is dropped, and then gives the thread back its own.

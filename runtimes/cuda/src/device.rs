@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::CUdevice;
 use updraft_runtime::device::{
-    Device, DeviceInfo, DeviceMemory, HostMemory, HostPointer, Kernel, KernelSource, Lazy, Queue, Result,
+    Capability, Device, DeviceInfo, DeviceMemory, HostMemory, HostPointer, Kernel, KernelSource, Lazy, Queue, Result,
+    Settings,
 };
 
 use crate::context::Context;
@@ -15,16 +16,17 @@ use crate::queue::CudaQueue;
 pub struct CudaDevice {
     device: CUdevice,
     info: DeviceInfo,
+    launches_early: bool,
     context: Lazy<Context>,
 }
 
 impl CudaDevice {
-    pub fn new(device: CUdevice, info: DeviceInfo) -> Self {
-        Self { device, info, context: Lazy::default() }
+    pub fn new(device: CUdevice, info: DeviceInfo, settings: &Settings) -> Self {
+        Self { device, info, launches_early: settings.allows(Capability::EarlyLaunches), context: Lazy::default() }
     }
 
     fn context(&self) -> Result<&Arc<Context>> {
-        let context = self.context.get(|| Context::open(self.device, &self.info))?;
+        let context = self.context.get(|| Context::open(self.device, &self.info, self.launches_early))?;
         context.health.alive().map(|()| context)
     }
 }

@@ -32,7 +32,7 @@ pub fn discover(settings: &Settings) -> Discovery {
         start_driver().map(|(version, count)| (0..count).map(move |n| describe::describe(n, version, settings)));
     for device in devices.map_or_else(|why| vec![Err(why)], Vec::from_iter) {
         match device {
-            Ok((device, info)) => found.devices.push(Arc::new(CudaDevice::new(device, info))),
+            Ok((device, info)) => found.devices.push(Arc::new(CudaDevice::new(device, info, settings))),
             Err(why) => found.problems.push(format!("CUDA: {why}")),
         }
     }

@@ -142,6 +142,7 @@ impl Queue for CudaQueue {
     unsafe fn submit(&mut self, list: &mut CommandList) -> Result<()> {
         self.context.health.alive()?;
         let (timed, _current) = (list.is_timed(), self.context.enter()?);
+        let sample: Vec<_> = (0..if timed { list.commands().len() } else { 0 }).map(|it| list.weight(it) > 0).collect();
         let issued = list.submit_with(|commands, changes, recording: &mut Recording| {
             recording.spans.clear();
             if timed {
@@ -151,7 +152,7 @@ impl Queue for CudaQueue {
             } else {
                 recording.graphs.update(&self.context, commands, changes);
             }
-            lanes::issue(commands, true, &mut Submission { queue: self, recording, timed })
+            lanes::issue(commands, true, &mut Submission { queue: self, recording, sample: &sample })
         });
         issued.inspect_err(|_| _ = self.drain(Lane::COUNT))
     }
@@ -188,7 +189,8 @@ impl Drop for CudaQueue {
 struct Submission<'a> {
     queue: &'a mut CudaQueue,
     recording: &'a mut Recording,
-    timed: bool,
+    /// Which commands to time.
+    sample: &'a [bool],
 }
 
 impl Streams for Submission<'_> {
@@ -201,7 +203,8 @@ impl Streams for Submission<'_> {
             Some(graph) if graph.run.start == index => unsafe { graph.launch(&self.queue.context, stream) },
             Some(_) => Ok(()),
             None => {
-                let start = self.timed.then(|| self.queue.event(lane, CUevent_flags::CU_EVENT_DEFAULT)).transpose()?;
+                let timed = self.sample.get(index) == Some(&true);
+                let start = timed.then(|| self.queue.event(lane, CUevent_flags::CU_EVENT_DEFAULT)).transpose()?;
                 // SAFETY: the caller of `Queue::submit` vouches for the operation.
                 unsafe { self.queue.enqueue(stream, operation) }?;
                 if let Some(start) = start {

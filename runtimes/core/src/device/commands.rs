@@ -160,6 +160,8 @@ pub struct CommandList {
     commands: Vec<Command>,
     len: usize,
     timed: bool,
+    /// For each command, how many its timing stands for. Empty if each stands for itself.
+    weights: Vec<u32>,
     changed: Vec<usize>,
     reordered: bool,
     recording: Option<Box<dyn Any + Send>>,
@@ -234,6 +236,16 @@ impl CommandList {
     /// Whether timestamps were asked for.
     pub fn is_timed(&self) -> bool {
         self.timed
+    }
+
+    /// Says for each command how many its timing stands for. A runtime need not time those of weight 0.
+    pub fn set_weights(&mut self, weights: Vec<u32>) {
+        self.weights = weights;
+    }
+
+    /// How many commands the timing of the one at `index` stands for.
+    pub fn weight(&self, index: usize) -> u32 {
+        self.weights.get(index).copied().unwrap_or(1)
     }
 
     /// For runtimes: calls `submit` with the commands, their changes since the last call, and the runtime's own record

@@ -56,10 +56,12 @@ pub enum Capability {
     Svm,
     /// Allocations that small arrays share, inside which a tool cannot see an overrun.
     Pooling,
+    /// Launching a kernel while the one before it finishes.
+    EarlyLaunches,
 }
 
 impl Capability {
-    const NAMES: [(&str, Self); 9] = [
+    const NAMES: [(&str, Self); 10] = [
         ("fp64", Self::Fp64),
         ("denormals", Self::Denormals),
         ("exact-division", Self::ExactDivision),
@@ -69,6 +71,7 @@ impl Capability {
         ("usm", Self::Usm),
         ("svm", Self::Svm),
         ("pooling", Self::Pooling),
+        ("early-launches", Self::EarlyLaunches),
     ];
 
     fn named(name: &str) -> Option<Self> {

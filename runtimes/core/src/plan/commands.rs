@@ -9,9 +9,14 @@ use crate::Result;
 use crate::compile::{Call, Operand};
 use crate::device::{CommandList, DeviceMemory, DevicePointer, Lane, Launch, Operation, Slot};
 use crate::memory::Allocation;
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 use updraft_outline::Memory;
+
+/// The tuner times at most this many launches of a kernel, since timing one can take longer than running it.
+const SAMPLE: usize = 32;
 
 static LAUNCHES: AtomicU64 = AtomicU64::new(0);
 
@@ -80,11 +85,30 @@ impl Commands {
     pub unsafe fn submit(&mut self, port: &mut Port, journal: &Journal) -> Result<()> {
         let start = journal.now();
         self.serpentine.turn(&mut self.list);
+        if self.list.is_timed() {
+            let weights = if journal.graph.is_some() { Vec::new() } else { self.sample() };
+            self.serpentine.due(&mut self.list).set_weights(weights);
+        }
         // SAFETY: the caller's promise, as the commands differ in no address.
         unsafe { port.submit(self.serpentine.due(&mut self.list)) }?;
         self.submission = (start, journal.now() - start);
         LAUNCHES.fetch_add(self.launches, Relaxed);
         Ok(())
+    }
+
+    /// Weights that pick evenly spaced launches of each kernel.
+    fn sample(&self) -> Vec<u32> {
+        let mut launches = FxHashMap::<_, Vec<usize>>::default();
+        for (index, (purpose, command)) in self.purposes.iter().zip(self.list.commands()).enumerate() {
+            if let (Purpose::Call { unit, stage, .. }, Operation::Launch(launch)) = (purpose, &command.operation) {
+                launches.entry((unit, stage, Arc::as_ptr(&launch.kernel).addr())).or_default().push(index);
+            }
+        }
+        let mut weights = vec![0; self.len()];
+        for stretch in launches.values().flat_map(|all| all.chunks(all.len().div_ceil(SAMPLE))) {
+            weights[stretch[stretch.len() / 2]] = stretch.len() as u32;
+        }
+        weights
     }
 
     /// After a timed list has finished: records its events, and adds each unit's kernels to `kernel_times`.
@@ -96,9 +120,11 @@ impl Commands {
         kernel_times: &mut [StageTimes],
     ) -> Result<()> {
         let (submitted, dispatch) = self.submission;
-        let timings = port.timings(self.serpentine.due(&mut self.list))?;
-        for ((timing, purpose), command) in timings.iter().zip(&self.purposes).zip(self.list.commands()) {
-            let duration = Duration::from_nanos(timing.duration);
+        let list = self.serpentine.due(&mut self.list);
+        let timings = port.timings(list)?;
+        for (index, ((timing, purpose), command)) in timings.iter().zip(&self.purposes).zip(list.commands()).enumerate()
+        {
+            let duration = Duration::from_nanos(timing.duration) * list.weight(index);
             let kind = match *purpose {
                 Purpose::Transfer(kind, _) => kind,
                 Purpose::Call { unit, stage, .. } => {

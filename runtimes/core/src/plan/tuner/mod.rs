@@ -22,6 +22,12 @@ use std::time::Duration;
 const WARM_RUNS: u32 = 2;
 const WARM_TIME: Duration = Duration::from_millis(20);
 
+/// Recording this many launches takes so long that only the execution after it shows the graph's speed.
+const MANY_LAUNCHES: u32 = 256;
+
+/// If its launches take less than this on average, a graph is bound by launching, which trials slow down severalfold.
+const SHORTEST_LAUNCH: Duration = Duration::from_micros(3);
+
 /// Each time that it starts again it waits twice as long, up to this many times, so that tuning stays a small share.
 const MOST_DOUBLINGS: u32 = 9;
 
@@ -75,6 +81,7 @@ impl Tuner {
     /// Takes note of a successful execution. Returns whether it gave any unit another variant.
     pub fn finish(&mut self, elapsed: Duration, units: &mut [Unit], kernel_times: &[StageTimes]) -> bool {
         let warm_time = WARM_TIME * (1 << self.restarts.min(MOST_DOUBLINGS));
+        let launches = || units.iter().map(|unit| unit.bound.dispatches.len() as u32).sum::<u32>();
         self.phase = match std::mem::replace(&mut self.phase, Phase::Done) {
             Phase::Done if !std::mem::take(&mut self.is_outdated) => return false,
             Phase::Done => {
@@ -85,6 +92,10 @@ impl Tuner {
             Phase::WarmingUp { runs, time } if runs + 1 < WARM_RUNS || time + elapsed < warm_time => {
                 Phase::WarmingUp { runs: runs + 1, time: time + elapsed }
             }
+            Phase::WarmingUp { runs, time } if runs < WARM_RUNS && launches() >= MANY_LAUNCHES => {
+                Phase::WarmingUp { runs: runs + 1, time }
+            }
+            Phase::WarmingUp { .. } if elapsed < SHORTEST_LAUNCH * launches() => Phase::Done,
             Phase::WarmingUp { .. } if units.iter().any(contest::is_open) => Phase::Surveying,
             Phase::WarmingUp { .. } => Phase::Done,
             Phase::Surveying => compile(Contest::survey(units, kernel_times)),
