@@ -17,15 +17,9 @@ const ADVICE: [(&[&str], &str, &str); 4] = [
     ),
     (&["java.math."], "needs a heap", "Use long or double, or an array of digits that has a constant length."),
     (
-        &[
-            "java.util.ArrayList",
-            "java.util.ArrayDeque",
-            "java.util.BitSet",
-            "java.util.Hash",
-            "java.util.PriorityQueue",
-        ],
+        &["java.util.BitSet", "java.util.Hash", "java.util.LinkedList", "java.util.Tree"],
         "changes a collection in a way that needs a heap",
-        "Keep the data in a primitive array of constant length.",
+        "Keep the data in a primitive array, an ArrayList, an ArrayDeque or a PriorityQueue.",
     ),
 ];
 

@@ -18,8 +18,10 @@ pub struct Allocation {
     pub length: u32,
     /// The element that holds the real length of its rows, if `length` is only the room that each has.
     pub varying_length: Option<Buffer>,
-    /// The type of its elements, unless they are half-precision objects.
+    /// The type of its elements, unless they are objects.
     pub primitive: Option<Primitive>,
+    /// How it holds objects by value, unless they are half-precision numbers.
+    pub layout: Option<crate::Layout>,
     pub name: String,
     pub place: Place,
     /// Whether another attempt could hold it in values.
@@ -41,6 +43,11 @@ impl Evaluator<'_> {
         lengths.iter().try_for_each(|&length| self.unpack_for_size(length))?;
         if let (Some(primitive), &[length]) = (Primitive::in_array(name), &lengths[..])
             && self.new_shared_array(owner, name, primitive, length)?
+        {
+            return Ok(());
+        }
+        if let (None, &[length]) = (Primitive::in_array(name), &lengths[..])
+            && self.new_value_array(owner, name, length)?
         {
             return Ok(());
         }
@@ -72,7 +79,7 @@ impl Evaluator<'_> {
     }
 
     /// An array that cannot be held in values, because its length varies or it is long and outlives its trip.
-    fn vector(&mut self, owner: ClassId, name: &str, primitive: Primitive, length: Value) -> Flow {
+    pub fn vector(&mut self, owner: ClassId, name: &str, primitive: Primitive, length: Value) -> Flow {
         let ((room, length), class) = (self.room_for(length, name, true)?, self.find_class(owner, name)?);
         let begin = |this: &mut Self, id| {
             this.allocations[id].may_be_values = false;
@@ -216,7 +223,12 @@ impl Evaluator<'_> {
 
     /// Fills the first elements of an allocation with zeros.
     pub fn clear(&mut self, id: AllocationId, count: Value) {
-        let (buffer, range) = (self.allocations[id].buffer, [self.int(0), count, self.int(1)]);
+        let first = self.int(0);
+        self.clear_range(id, first, count);
+    }
+
+    pub fn clear_range(&mut self, id: AllocationId, start: Value, end: Value) {
+        let (buffer, range) = (self.allocations[id].buffer, [start, end, self.int(1)]);
         let ty = self.function.buffers[buffer].element.ty();
         let (index, zero) = (self.function.values.var(Type::I32), self.function.values.number(ty, 0));
         self.emit(Effect::Store(buffer), &[index, zero], &[]);
@@ -242,6 +254,7 @@ impl Evaluator<'_> {
             class,
             length,
             varying_length: None,
+            layout: None,
             primitive,
             name,
             place,

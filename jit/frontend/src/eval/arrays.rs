@@ -92,6 +92,7 @@ impl Evaluator<'_> {
                 Storage::Memory(buffer, self.function.values.binary_imm(BinaryOp::Mul, row, length.into()))
             }
             Referent::Matrix(id, _) => Storage::Rows(id),
+            Referent::Prefix(id, _) if self.allocations[id].layout.is_some() => Storage::Stored,
             Referent::Array(id) | Referent::Prefix(id, _) => Storage::Memory(self.allocations[id].buffer, self.int(0)),
             Referent::Host(path) => match self.imported_primitive(path)? {
                 Some(primitive) => match self.import_table(path, primitive)? {

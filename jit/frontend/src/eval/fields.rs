@@ -19,6 +19,7 @@ impl Evaluator<'_> {
             self.push(builder);
             return Ok(());
         }
+        self.note_collection(name);
         let class = self.find_class(owner, name)?;
         let (layout, place, hints) = (self.layout(class)?, self.place(), &self.memory.hints);
         let in_memory = hints.in_memory.contains(&place) && !hints.in_values.contains(&place);
@@ -104,7 +105,7 @@ impl Evaluator<'_> {
     fn read_host_field(&mut self, referent: Referent, field: &Field, guard: Option<Value>) -> Flow<Val> {
         if !self.is_written(&field.name) {
             self.imports.bindings.steady_fields.extend((!field.is_final).then(|| field.name.clone()));
-            return self.read_steady_field(referent, &field.reference, field.is_final);
+            return self.read_steady_field(referent, &field.reference, field.is_final || self.is_in_vector_api());
         }
         if let Some((number, position)) = self.exchanged_field(referent, field)? {
             return Ok(self.exchanged(number)[position].clone());
@@ -197,7 +198,9 @@ impl Evaluator<'_> {
     pub fn write_field(&mut self, referent: Referent, field: &Field, val: &Val, guard: Option<Value>) -> Flow {
         self.require_field(referent, field)?;
         let Referent::Virtual(id) = referent else {
-            if let Val::Ref(object) = val {
+            if self.is_in_vector_api() {
+                return Ok(());
+            } else if let Val::Ref(object) = val {
                 self.note_written(&field.name)?;
                 return match self.exchanged_field(referent, field)? {
                     Some(place) => self.write_exchanged(place, val, guard),

@@ -46,8 +46,7 @@ impl Evaluator<'_> {
         self.imports.assume(Fact::Uninitialised(class));
         self.imports.is_changeable = true;
         let cause = format!("it needs the static initialiser of {} to run", simple_name(&self.class_name(class)));
-        let never = self.function.values.constant(false);
-        self.bail_out_unless(never, &cause, "Use that class on the host first.")
+        self.bail_out(&cause, "Use that class on the host first.")
     }
 
     /// Makes the kernel throw what an initialiser threw, if anything.

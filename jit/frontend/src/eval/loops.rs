@@ -59,7 +59,11 @@ impl<'a> Evaluator<'a> {
         let at = self.cursor();
         loop {
             let may_unroll = !parallel && !self.memory.hints.rolled.contains(&place);
-            let trips = match self.rolled(&entry, assigned, parallel, may_unroll, body) {
+            let outcome = match may_unroll && self.is_in_vector_api() {
+                true => Err(Stop::Unroll(self.loops.len(), FEW_TRIPS)),
+                false => self.rolled(&entry, assigned, parallel, may_unroll, body),
+            };
+            let trips = match outcome {
                 Err(Stop::Unroll(depth, trips)) if depth == self.loops.len() => trips,
                 outcome => return outcome,
             };

@@ -40,6 +40,7 @@ mod text;
 mod throw;
 mod totals;
 mod unpacking;
+mod value_arrays;
 mod volatile;
 mod walk;
 
@@ -52,6 +53,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use state::*;
 use std::collections::BTreeSet;
 use std::convert::Infallible;
+
 use std::rc::Rc;
 use std::sync::Arc;
 use updraft_ir::{Effect, End, Function, Label, Loc, LocData, Op, SourceMap, Stmt, Value, ValueList};
@@ -86,6 +88,10 @@ struct Hints {
     in_values: FxHashSet<Place>,
     /// The same for arrays that are too long for values, and take several allocations in turn.
     pooled: FxHashSet<Place>,
+    /// Whether the JDK's queues and lists keep their elements in memory.
+    collections_in_memory: bool,
+    /// The classes of the objects that are put in each of those.
+    elements: FxHashMap<Place, Vec<ClassId>>,
     /// The loops that could not be unrolled.
     rolled: FxHashSet<Place>,
     /// The branches that the task's arguments decide, where evaluating both sides led to a refusal.
@@ -181,6 +187,8 @@ struct Evaluator<'a> {
     pools: scratch::Pools,
     /// Whether anything has depended on how many threads run it.
     has_counted_threads: bool,
+    /// Whether one of the JDK's queues or lists has been created.
+    has_collections: bool,
     totals: totals::Totals,
     /// The calls that push the elements of a parallel stream through its pipeline.
     parallel_streams: FxHashSet<Place>,
@@ -203,8 +211,9 @@ pub(crate) fn translate(
             Err(Stop::Restart) => {}
             _ if evaluator.is_stale && evaluator.memory.spent <= limits::INSTRUCTIONS => {}
             Ok(body) => return Ok(evaluator.finish(body)),
+            Err(Stop::Refused(refusal)) if evaluator.move_collections(Some(&refusal)) => {}
             // What is refused may be behind a switch that is off, as in `if (verbose) System.out.println(x)`.
-            Err(Stop::Refused(_)) if evaluator.decide_last_branch() => {}
+            Err(Stop::Refused(_)) if evaluator.decide_last_branch() || evaluator.move_collections(None) => {}
             Err(Stop::Refused(refusal)) => return Err(Error::Refused(refusal)),
             Err(Stop::Left(_) | Stop::Unroll(..)) => unreachable!("the task's region and its loops take these"),
         }
@@ -240,6 +249,7 @@ impl<'a> Evaluator<'a> {
             exchanges: Vec::new(),
             pools: scratch::Pools::default(),
             has_counted_threads: false,
+            has_collections: false,
             totals: totals::Totals::default(),
             parallel_streams: FxHashSet::default(),
             texts: text::Texts::default(),

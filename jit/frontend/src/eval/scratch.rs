@@ -164,22 +164,28 @@ impl Evaluator<'_> {
             return Err(Stop::Restart);
         }
 
-        let mut room = self.int(fixed.unwrap_or(limits::VARYING_LENGTH) as i32);
-        for (position, source) in (0..).zip(&self.imports.bindings.scalars).filter(|_| fixed.is_none()) {
-            let is_length = match source {
-                ScalarSource::Field(_, field) => &*self.host.class_name(field.class) == ELEMENTS,
-                _ => matches!(source, ScalarSource::Length(_)),
-            };
-            if is_length {
-                let other = self.function.values.intern(Node::Param(position, Type::I32));
-                room = self.function.values.binary(BinaryOp::Max, room, other);
-            }
-        }
+        let room = if let Some(room) = fixed { self.int(room as i32) } else { self.longest_array() };
         let limit = fixed
             .map_or("that of the task's longest array".into(), |room| format!("the {room} that a thread has room for"));
         let cause = format!("the length of a new {} depends on data, and exceeds {limit}", simple_name(name));
         let ok = self.function.values.compare(CompareOp::Le, length, room);
         self.bail_out_unless(ok, &cause, "Bound it, as in Math.min(length, 4096), or pass the array as an argument.")?;
         Ok(room)
+    }
+
+    /// The length of the longest array that the task has used so far, or else a modest one.
+    pub fn longest_array(&mut self) -> Value {
+        let mut longest = self.int(limits::VARYING_LENGTH as i32);
+        for (position, source) in (0..).zip(&self.imports.bindings.scalars) {
+            let is_length = match source {
+                ScalarSource::Field(_, field) => &*self.host.class_name(field.class) == ELEMENTS,
+                _ => matches!(source, ScalarSource::Length(_)),
+            };
+            if is_length {
+                let other = self.function.values.intern(Node::Param(position, Type::I32));
+                longest = self.function.values.binary(BinaryOp::Max, longest, other);
+            }
+        }
+        longest
     }
 }

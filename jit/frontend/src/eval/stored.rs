@@ -20,6 +20,8 @@ pub struct Cell {
     buffer: Buffer,
     first: Value,
     stride: Value,
+    /// Whether it is on the Java heap, and not in an array that the task has created.
+    is_hosts: bool,
 }
 
 /// Tasks agree on how arrays are packed as they do for fields, so the elements of a class of arrays have a field's name.
@@ -51,7 +53,10 @@ impl Evaluator<'_> {
     /// Stores an element of a host array of objects where the guard holds, at an index that is in range there.
     pub fn store_element(&mut self, array: Referent, index: Value, element: &Val, guard: Option<Value>) -> Flow {
         let class = self.class_of(array)?;
-        self.note_written(&elements_of(&self.class_name(class)))?;
+        match array.allocation() {
+            Some(id) => self.admit(id, &self.reference(element.clone())?)?,
+            None => self.note_written(&elements_of(&self.class_name(class)))?,
+        }
         let cell = self.element_cell(array, index)?;
         let element = self.storable(class, self.reference(element.clone())?, guard)?;
         self.store_value(&cell, &element, guard)
@@ -59,6 +64,18 @@ impl Evaluator<'_> {
 
     /// Where an element of a host array of objects is, given that tasks store into it.
     pub fn element_cell(&mut self, array: Referent, index: Value) -> Flow<Cell> {
+        if let Some(id) = array.allocation()
+            && let Some(layout) = self.allocations[id].layout.clone()
+        {
+            let first = self.function.values.binary_imm(BinaryOp::Mul, index, layout.words() as i64);
+            return Ok(Cell {
+                layout,
+                buffer: self.allocations[id].buffer,
+                first,
+                stride: self.int(1),
+                is_hosts: false,
+            });
+        }
         let class = self.class_of(array)?;
         let name = self.class_name(class);
         let layout =
@@ -94,7 +111,7 @@ impl Evaluator<'_> {
             }
             _ => return self.malformed("an object is expected"),
         };
-        Ok(Cell { layout, buffer, first: self.function.values.add(start, index), stride })
+        Ok(Cell { layout, buffer, first: self.function.values.add(start, index), stride, is_hosts: true })
     }
 
     fn required_layout(&mut self, from: ClassId, descriptor: &str, place: &str) -> Flow<Layout> {
@@ -229,12 +246,12 @@ impl Evaluator<'_> {
 
     /// Makes a cell refer to something like `object`, where the guard holds.
     pub fn store_value(&mut self, cell: &Cell, object: &Ref, guard: Option<Value>) -> Flow {
-        let words = self.encode(&cell.layout, object)?;
+        let words = self.encode(&cell.layout, object, cell.is_hosts)?;
         let mut stores = self.word_indices(cell).into_iter().zip(words);
         stores.try_for_each(|(index, word)| self.store(cell.buffer, index, &word.into(), guard))
     }
 
-    fn encode(&mut self, layout: &Layout, object: &Ref) -> Flow<Vec<Value>> {
+    fn encode(&mut self, layout: &Layout, object: &Ref, is_hosts: bool) -> Flow<Vec<Value>> {
         let mut words = vec![self.int(0); layout.words()];
         for (number, variant) in (1..).zip(&layout.variants) {
             let mut own = vec![self.int(number)];
@@ -246,8 +263,8 @@ impl Evaluator<'_> {
                 Variant::Instance(class, fields) => {
                     let instances = self.instances(object, *class)?;
                     let Some(instance) = object.narrowed(|referent| instances.contains(&referent)) else { continue };
-                    self.require_copyable(*class, &instances)?;
-                    fields.iter().try_for_each(|field| self.encode_field(&instance, field, &mut own))?;
+                    self.require_copyable(*class, &instances, is_hosts)?;
+                    fields.iter().try_for_each(|field| self.encode_field(&instance, field, &mut own, is_hosts))?;
                     self.points_to(object, |referent| instances.contains(&referent))
                 }
             };
@@ -257,15 +274,18 @@ impl Evaluator<'_> {
     }
 
     /// A stored object comes back as a new one of `class`. That must be as good as each of `instances`.
-    fn require_copyable(&mut self, class: ClassId, instances: &[Referent]) -> Flow {
+    fn require_copyable(&mut self, class: ClassId, instances: &[Referent], is_hosts: bool) -> Flow {
         let (name, file) = (simple_name(&self.class_name(class)), self.class_file(class)?);
         for &instance in instances {
             if self.class_of(instance)? != class {
                 return self.refuse(
-                    format!("it stores an instance of a subclass of {name} on the Java heap"),
+                    format!("it stores an instance of a subclass of {name} by value"),
                     "Make the class sealed and abstract.",
                 );
-            } else if !has_equals(&file) && !matches!(instance, Referent::Virtual(id) if !self.object(id).is_loaded) {
+            } else if is_hosts
+                && !has_equals(&file)
+                && !matches!(instance, Referent::Virtual(id) if !self.object(id).is_loaded)
+            {
                 return self.refuse(
                     format!("it moves a {name} to another place on the Java heap, and a copy would not equal it"),
                     "Give the class an equals method, or store a new object.",
@@ -280,12 +300,13 @@ impl Evaluator<'_> {
         object: &Ref,
         (field, inner): &(FieldRef, Option<Layout>),
         words: &mut Vec<Value>,
+        is_hosts: bool,
     ) -> Flow {
         let member = Member::new(&self.class_name(field.class), &field.name, &field.descriptor);
         let field = self.resolve_field(field.class, &member)?;
         let val = self.read_field(object, &field)?;
         if let Some(inner) = inner {
-            return self.encode(inner, &self.reference(val)?).map(|inner| words.extend(inner));
+            return self.encode(inner, &self.reference(val)?, is_hosts).map(|inner| words.extend(inner));
         }
         let ty = field.primitive.map_or(Type::I32, Primitive::ty);
         let (number, values) = (self.scalar(&val, ty)?, &mut self.function.values);
@@ -297,10 +318,16 @@ impl Evaluator<'_> {
         Ok(())
     }
 
-    pub fn identity_lost<T>(&self, class: ClassId) -> Flow<T> {
+    pub fn identity_lost<T>(&mut self, class: ClassId) -> Flow<T> {
+        // The task's own arrays may be short enough to keep the objects themselves.
+        let (own, known) =
+            (self.allocations.values().filter(|it| it.layout.is_some()), self.memory.hints.in_values.len());
+        self.memory.hints.in_values.extend(own.map(|allocation| allocation.place));
+        if self.memory.hints.in_values.len() > known {
+            return Err(Stop::Restart);
+        }
         let name = simple_name(&self.class_name(class));
-        let cause =
-            format!("it compares two {name} objects with ==, and those that tasks store on the Java heap are copies");
+        let cause = format!("it compares two {name} objects with ==, and those that tasks store in memory are copies");
         self.refuse(cause, "Use equals.")
     }
 }

@@ -98,6 +98,13 @@ impl Evaluator<'_> {
         self.emit_check(ok, SiteData { implicit: true, ..site }, operands)
     }
 
+    /// Refuses the task if it gets here.
+    pub fn bail_out<T>(&mut self, cause: &str, advice: &str) -> Flow<T> {
+        let never = self.function.values.constant(false);
+        self.bail_out_unless(never, cause, advice)?;
+        unreachable!("a check that always fails leaves")
+    }
+
     /// Refuses the task while it runs, unless `ok`. No handler takes that, and the JVM can start the task again.
     pub fn bail_out_unless(&mut self, ok: Value, cause: &str, advice: &str) -> Flow {
         if self.function.values.as_const(ok).is_some_and(|known| known.is_true()) {

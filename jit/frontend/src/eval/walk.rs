@@ -134,26 +134,32 @@ impl<'a> Evaluator<'a> {
         self.jump(from, otherwise)
     }
 
-    /// Evaluates one side of a branch. An exception whose message cannot be compiled is thrown without one.
+    /// Evaluates one side of a branch. If it can only throw and cannot be compiled, its exception is thrown without a
+    /// message, or else it is left to the JVM.
     fn arm(&mut self, from: BlockId, target: BlockId) -> Diverges {
         let evaluate = |this: &mut Self| this.jump(from, target).and_then(|next| this.walk(next));
         let frame = self.frame();
         let (owner, block) = (frame.class, &frame.structure.blocks[target]);
-        let (start, Some(exception)) = (block.body.start, block.throws.clone()) else { return evaluate(self) };
+        let (start, exception) = (block.body.start, block.throws.clone());
+        if exception.is_none() && (!block.is_doomed || frame.structure.blocks[from].is_doomed) {
+            return evaluate(self);
+        }
         let (edges, stmts) = (self.edges.len(), self.stmts.len());
         let refusal = match evaluate(self) {
             Err(Stop::Refused(refusal)) => refusal,
             outcome => return outcome,
         };
         self.go_back_to(Some((target, start)));
-        let class = self.find_class(owner, &exception)?;
-        if self.handler_for(class)?.is_some() {
-            return Err(Stop::Refused(refusal));
-        }
         self.edges.truncate(edges);
         self.stmts.truncate(stmts);
         self.spend(1)?;
-        self.throw_without_message(class)
+        if let Some(exception) = exception {
+            let class = self.find_class(owner, &exception)?;
+            if self.handler_for(class)?.is_none() {
+                return self.throw_without_message(class);
+            }
+        }
+        self.bail_out(&format!("on its way to an exception {}", refusal.cause), &refusal.advice)
     }
 
     /// Leaves for `target`, unless it is to be evaluated here.

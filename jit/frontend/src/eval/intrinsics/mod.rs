@@ -12,6 +12,7 @@ mod raw_memory;
 mod reflection;
 mod streams;
 mod strings;
+mod vectors;
 
 pub use groups::OpenGroups;
 
@@ -70,7 +71,11 @@ impl Evaluator<'_> {
                 self.replace(ALGORITHMS, &call())
             }
             "jdk/internal/util/ArraysSupport" if &*member.name == "mismatch" => self.replace(ARRAY_ROUTINES, &call()),
+            vectors::IMPLEMENTATIONS if &*member.name == "find" => self.find_implementation(),
+            "jdk/internal/vm/vector/VectorSupport" if &*member.name == "maybeRebox" => Ok(true),
             streams::ROUTINES => self.stream_intrinsic(&member.name),
+            "java/util/Arrays" if &*member.name == "copyOf" && self.grow_in_place()? => Ok(true),
+            "java/util/ArrayList" if (&*member.name, &*member.descriptor) == ("<init>", "()V") => self.new_list(),
             "java/lang/Enum" if &*member.name == "valueOf" => self.replace(OBJECT_ROUTINES, &call()),
             "java/lang/Class" | "java/lang/reflect/Array" => self.reflection(&call()),
             raw_memory::VAR_HANDLE => self.var_handle(&call()),

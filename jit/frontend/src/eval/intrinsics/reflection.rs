@@ -59,7 +59,13 @@ impl Evaluator<'_> {
                 let length = self.pop_int()?;
                 self.with_class(|this, class| {
                     this.push(length);
-                    this.new_arrays(class, &array_of(&this.class_name(class)), 1)
+                    let name = this.class_name(class);
+                    let primitive = Primitive::all().find(|primitive| primitive.keyword() == &*name);
+                    this.new_arrays(
+                        class,
+                        &primitive.map_or_else(|| array_of(&name), |it| format!("[{}", it.descriptor())),
+                        1,
+                    )
                 })
             }
             _ => self.reflection_unsupported(),

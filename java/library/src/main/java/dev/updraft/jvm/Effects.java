@@ -20,6 +20,8 @@ final class Effects {
         WAITS,
         /** It has subgroup operations. */
         MEETS,
+        /** It takes {@link Halves} by value, which only a copy does. */
+        HALVES,
         /** It has a loop that is marked as parallel. */
         PARALLEL_LOOP,
         /** It calls code that could not be followed, which may do anything. */

@@ -173,6 +173,9 @@ final class Facts extends Interpreter<Fact> {
         if (insn instanceof MethodInsnNode call) {
             Callee callee = Callee.of(call, code.owner);
             called = callee == null ? Analysis.unknown() : analysis.call(callee, given);
+            if (Halves.isTakenByValue(call)) {
+                effects.traits.add(Effects.Trait.HALVES);
+            }
         } else if (insn instanceof InvokeDynamicInsnNode site) {
             called = KnownCalls.of(site, given);
         }

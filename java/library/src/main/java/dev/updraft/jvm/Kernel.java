@@ -71,8 +71,9 @@ final class Kernel {
         MethodHandle parallel = code == null || keepsOwnCode ? null : Outliner.outline(code);
         outlined = parallel == null ? null : spread(parallel);
         // Code that was not followed may have subgroup operations, but a copy would cost breakpoints and shared loops.
-        boolean mayMeet =
-                effects.has(Trait.MEETS) || (effects.has(Trait.UNKNOWN_CODE) && !Internals.WATCHED && parallel == null);
+        boolean mayMeet = effects.has(Trait.MEETS)
+                || effects.has(Trait.HALVES)
+                || (effects.has(Trait.UNKNOWN_CODE) && !Internals.WATCHED && parallel == null);
         meeting = mayMeet ? code : null;
     }
 
@@ -146,15 +147,17 @@ final class Kernel {
 
     /** Returns the threads that run the task, or {@link Grid#NONE} if it is called once. */
     Grid gridFor(Task task, Grid asked, String taskName) {
+        // Only on a grid are the methods that a task calls copied too.
+        Grid once = effects.has(Trait.HALVES) ? WorkItem.ONE_THREAD : Grid.NONE;
         if (asked.dimensions() == 0) {
-            return effects.has(Trait.THREAD_IDS) ? WorkItem.ONE_THREAD : Grid.NONE;
+            return effects.has(Trait.THREAD_IDS) ? WorkItem.ONE_THREAD : once;
         }
         boolean perThread = effects.has(Trait.THREAD_IDS)
                 || (!effects.has(Trait.PARALLEL_LOOP)
                         && !ObjectGraph.find(KernelContext.class::isInstance, operands(task))
                                 .isEmpty());
         boolean seesGroup = effects.has(Trait.WORK_GROUP) || effects.has(Trait.UNKNOWN_CODE);
-        return perThread ? WorkGroup.complete(asked, seesGroup, taskName) : Grid.NONE;
+        return perThread ? WorkGroup.complete(asked, seesGroup, taskName) : once;
     }
 
     /** Runs the task on the very objects that it was given. */

@@ -106,7 +106,8 @@ final class MethodCopy {
 
     /** Adds one of the original's instructions as it is. */
     void keep(AbstractInsnNode instruction) {
-        method.instructions.add(instruction.clone(labels));
+        method.instructions.add(
+                Halves.isTakenByValue(instruction.getPrevious()) ? Halves.conversion() : instruction.clone(labels));
     }
 
     /** Adds a call to a handle, whose arguments are on the stack. */

@@ -40,7 +40,7 @@ final class Tracker {
                 .forEachOrdered(loop -> loops.add(new Counted(loop, copy.newLocal())));
     }
 
-    /** Returns the copy, or null if the method leads to no subgroup operation or cannot be copied. */
+    /** Returns the copy, or null if the method leads to no subgroup operation and no {@link Halves}, or cannot be copied. */
     static @Nullable MethodHandle track(Code code) {
         Optional<MethodHandle> known = code.tracked;
         if (known == null) {
@@ -60,7 +60,8 @@ final class Tracker {
     private static boolean mayMeet(Code code, Set<Code> seen) {
         return seen.add(code)
                 && Arrays.stream(code.method.instructions.toArray())
-                        .anyMatch(instruction -> calleeThatMayMeet(code, instruction, seen) != null);
+                        .anyMatch(instruction -> Halves.isTakenByValue(instruction)
+                                || calleeThatMayMeet(code, instruction, seen) != null);
     }
 
     private static @Nullable Callee calleeThatMayMeet(Code code, AbstractInsnNode instruction, Set<Code> seen) {

@@ -66,12 +66,12 @@ final class ClassBytesTest {
     }
 
     @Test
-    void aFileThatIsGoneIsRefused() throws Exception {
+    void aFileThatIsGoneIsRebuilt() throws Exception {
         Kernels.compile(folder, "x", "");
         try (var loader = Kernels.loaderOf(folder)) {
             BiConsumer<int[], int[]> kernel = Kernels.load(loader, "Kernel");
             Files.delete(folder.resolve("Kernel.class"));
-            assertRefused(kernel, "the loader of Kernel does not give out its class file");
+            Kernels.assertSameAsJvm(kernel);
         }
     }
 

@@ -129,13 +129,16 @@ final class EverydayDataTest {
         assertSameAsJvm((IntUnaryOperator) type.getConstructor().newInstance());
     }
 
+    private static float valueOf(HalfFloat half) {
+        return half.getHalfFloatValue();
+    }
+
     @Test
     void theBitsOfAHalfBecomeItsValueOnlyAsAFloat() {
-        Oracle.assumeCompiled();
         var half = new HalfFloat(4.5f);
         float[] out = new float[2];
         Updraft.run(() -> {
-            out[0] = half.getHalfFloatValue();
+            out[0] = valueOf(half);
             out[1] = half.getHalfFloatValue() & 0xffff;
         });
         assertArrayEquals(new float[] {4.5f, Float.floatToFloat16(4.5f)}, out);
