@@ -170,6 +170,12 @@ impl Values {
         {
             return Some(self.compare(op, x, y));
         }
+        if let (CompareOp::Eq | CompareOp::Ne, Node::Convert(_, x), Node::Convert(_, y)) = (op, self[a], self[b])
+            && [x, y].iter().all(|&flag| self.ty(flag) == Type::Bool)
+        {
+            let differ = self.binary(Xor, x, y);
+            return Some(if op == CompareOp::Eq { self.not(differ) } else { differ });
+        }
         // Booleans, three-way comparisons and tags are choices among constants, which a comparison sees through.
         let choice = if self.as_const(b).is_some() { a } else { self.as_const(a).map(|_| b)? };
         let (test, x, y) = match self[choice] {

@@ -4,8 +4,10 @@
 //! nests stays on the host where the host can follow it, and is otherwise steered by the device.
 
 mod batch;
+mod butterflies;
 mod collapse;
 mod crossing;
+mod flatten;
 mod groups;
 mod nests;
 mod stages;
@@ -26,6 +28,7 @@ use updraft_opt::{Pass, Threads};
 /// [work-groups](groups), and keeps the order of the operations that make one result.
 pub const GRAPH_STEPS: &[Pass] = &[
     Pass::once("tables", batch::tile_tables),
+    Pass::once("butterflies", butterflies::fuse),
     Pass::once("stencils", stencils::tile),
     Pass::once("sweeps", sweeps::block_sweeps),
     Pass::once("sums", sums::spread_sums),

@@ -119,6 +119,16 @@ impl Case {
         Ok((arrays, notices))
     }
 
+    /// Asserts the result of each answer to the first choice of shape, and returns the favourite program.
+    pub fn assert_all_shapes(&self, target: &Target) -> Program {
+        let expected = self.expected().unwrap();
+        let program = self.assert_gives(&expected, target, &Options::default());
+        for choice in 1..program.choices.first().copied().unwrap_or(0) {
+            self.assert_gives(&expected, target, &Options { choices: vec![choice], ..Options::default() });
+        }
+        program
+    }
+
     /// Compiles the task, asserts that the program gives `expected`, and returns it.
     pub fn assert_gives(&self, expected: &[Array], target: &Target, options: &Options) -> Program {
         let program = self.compile(target, options);
@@ -133,6 +143,27 @@ impl Case {
             self.task.name, self.arguments.scalars, program.explanation
         );
     }
+}
+
+/// Spells out each line `a[i] <- ...` of `body`, in which every `b[j]` on the right is a load.
+pub fn with_assignments(body: &str) -> String {
+    let mut text = String::new();
+    for (number, line) in body.lines().enumerate() {
+        let Some((element, value)) = line.split_once(" <- ") else {
+            text += &format!("{line}\n");
+            continue;
+        };
+        let mut value = value.to_string();
+        while let Some(open) = value.rfind('[') {
+            let start = value[..open].trim_end_matches(char::is_alphanumeric).len();
+            let load = start..=open + value[open..].find(']').unwrap();
+            let name = format!("e{number}_{start}");
+            text += &format!("{name} = load {}\n", &value[load.clone()]);
+            value.replace_range(load, &name);
+        }
+        text += &format!("store {element}, {value}\n");
+    }
+    text
 }
 
 fn add_checks(task: &mut Function, region: &mut updraft_ir::Region) {

@@ -2,6 +2,7 @@
 
 mod appends;
 mod batches;
+mod butterflies;
 mod common;
 mod cpu;
 mod dependence;

@@ -1,6 +1,6 @@
 //! Stencils are tiled in time, however they are spelt, and keep their bits.
 
-use crate::common::{Case, SMALL_GPU};
+use crate::common::{Case, SMALL_GPU, with_assignments};
 use updraft_ir::{Speeds, Target};
 use updraft_outline::Options;
 
@@ -12,7 +12,7 @@ const GPU: Target = Target {
     ..SMALL_GPU
 };
 
-/// A task on `n` rows of `m` cells. In a line `a[i] <- ...`, each `b[j]` on the right is a load.
+/// A task on `n` rows of `m` cells.
 fn task(arrays: &[(&str, &str)], body: &str, sizes: [i32; 3]) -> Case {
     let mut text = "function t(n: i32, m: i32, steps: i32) {\n".to_string();
     for (names, kind) in arrays {
@@ -21,32 +21,12 @@ fn task(arrays: &[(&str, &str)], body: &str, sizes: [i32; 3]) -> Case {
     let body = body
         .replace("INSIDE", "for parallel i in 1..n - 1 { for parallel j in 1..m - 1 {\n c = i * m + j\n")
         .replace("EVERYWHERE", "for parallel i in 0..n { for parallel j in 0..m {\n c = i * m + j\n");
-    for (number, line) in body.lines().enumerate() {
-        let Some((element, value)) = line.split_once(" <- ") else {
-            text += &format!("{line}\n");
-            continue;
-        };
-        let mut value = value.to_string();
-        while let Some(open) = value.rfind('[') {
-            let start = value[..open].trim_end_matches(char::is_alphanumeric).len();
-            let load = start..=open + value[open..].find(']').unwrap();
-            let name = format!("e{number}_{start}");
-            text += &format!("{name} = load {}\n", &value[load.clone()]);
-            value.replace_range(load, &name);
-        }
-        text += &format!("store {element}, {value}\n");
-    }
-    Case::new(&format!("{text}}}"), &sizes)
+    Case::new(&format!("{text}{}}}", with_assignments(&body)), &sizes)
 }
 
-/// Asserts the result of each shape that the tuner would try, and tells whether the first is tiles.
+/// Asserts the results, and tells whether the favourite shape is tiles.
 fn is_tiled(case: &Case) -> bool {
-    let expected = case.expected().unwrap();
-    let program = case.assert_gives(&expected, &GPU, &Options::default());
-    for choice in 1..program.choices.first().copied().unwrap_or(0) {
-        case.assert_gives(&expected, &GPU, &Options { choices: vec![choice], ..Options::default() });
-    }
-    program.explanation.iter().any(|line| line.contains(" tiles of "))
+    case.assert_all_shapes(&GPU).explanation.iter().any(|line| line.contains(" tiles of "))
 }
 
 /// A loop whose iterations are `step` from `a` to `b`, and the same back.

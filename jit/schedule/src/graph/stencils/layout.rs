@@ -1,7 +1,7 @@
 //! How an array holds a grid, as its indices show.
 
 use super::cuboid::Point;
-use super::flatten::Access;
+use crate::graph::flatten::Access;
 use updraft_analysis::{Context, Poly};
 use updraft_ir::{BinaryOp, Buffer, Value};
 

@@ -6,7 +6,6 @@
 
 mod block;
 mod cuboid;
-mod flatten;
 mod kernel;
 mod layout;
 mod model;
@@ -15,6 +14,7 @@ mod recognise;
 mod shapes;
 mod tiling;
 
+use super::flatten::tentatively;
 use kernel::Launch;
 use model::{Field, Stencil};
 use rustc_hash::FxHashMap;
@@ -55,17 +55,6 @@ pub(super) fn tile(cx: &mut Context, region: &mut Region) -> bool {
         place += 1;
     }
     changed
-}
-
-/// Keeps the guards of `rewrite` only if it gives something, and none of its facts.
-fn tentatively<T>(cx: &mut Context, rewrite: impl FnOnce(&mut Context) -> Option<T>) -> Option<T> {
-    let (facts, mut result) = (cx.facts.depth(), None);
-    cx.attempt(|cx| {
-        result = rewrite(cx);
-        result.is_some()
-    });
-    cx.facts.truncate(facts);
-    result
 }
 
 /// Whether `stmt` holds nests that only load and store.

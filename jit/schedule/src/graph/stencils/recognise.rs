@@ -4,20 +4,20 @@
 //! cell. All that is read of the written arrays must lie at constant offsets, but for a few pieces along the borders.
 
 use super::cuboid::{Cuboid, Point, join};
-use super::flatten::{Access, all, flatten};
 use super::layout::{Layout, strides};
 use super::model::{Changes, Field, Source, Stencil, Tap, Update, Version};
 use super::pieces::{constants, pieces};
+use crate::graph::flatten::{Access, Flat, all, clamped, flatten, loads_for};
 use rustc_hash::FxHashMap;
 use std::array::from_fn;
-use updraft_analysis::{Context, Footprint, Poly, Variance, closure};
+use updraft_analysis::{Context, Footprint, Poly, Variance};
 use updraft_ir::{BinaryOp, Buffer, CompareOp, Node, Stmt, Substitution, Type, UnaryOp, Value};
 
 const MAX_UPDATES: usize = 128;
 
 /// The stencil that `stmts` are, in a loop with the counter `time` or in none.
 pub(super) fn recognise(cx: &mut Context, stmts: &[Stmt], time: Option<Value>) -> Option<Stencil> {
-    let (accesses, footprint) = (flatten(cx, stmts)?, Footprint::of(stmts));
+    let (Flat { accesses, .. }, footprint) = (flatten(cx, stmts)?, Footprint::of(stmts));
     let mut written = footprint.buffers();
     written.retain(|buffer| footprint.written.contains(buffer) && cx.is_global(*buffer));
     let is_plain = |&buffer: &Buffer| footprint.is_alone(&cx.function, buffer) && !cx.function.buffers[buffer].reduce;
@@ -80,7 +80,7 @@ impl Reader<'_> {
         }
         counters.iter_mut().for_each(|(_, value)| *value = self.plainer(cx, *value, &cells));
         let (test, mut at_cell, mut inputs) = (all(cx, &left), Substitution::of(counters), Vec::new());
-        for (place, load) in self.loads_for(cx, position, [test, store.value]) {
+        for (place, load) in loads_for(cx, self.accesses, &[test, store.value]) {
             let gap = cx.poly(load.index).minus(&cx.poly(store.index)).as_constant();
             let index = match gap.and_then(|gap| i32::try_from(gap).ok()) {
                 Some(gap) => cx.binary_imm(BinaryOp::Add, element, gap.into()),
@@ -172,19 +172,6 @@ impl Reader<'_> {
         terms.fold(Poly::constant(form.constant), |sum, term| sum.plus(&term)).build(cx, Type::I32)
     }
 
-    /// The loads that `roots` are computed from, in order.
-    fn loads_for<'a>(&self, cx: &Context, before: usize, roots: [Value; 2]) -> Vec<(usize, Access)> {
-        let (mut needed, mut loads) = (closure(cx, roots), Vec::new());
-        for (place, load) in self.accesses[..before].iter().enumerate().rev().filter(|(_, it)| !it.is_store) {
-            if needed.contains(&load.value) {
-                needed.extend(closure(cx, [load.index]));
-                loads.push((place, load.clone()));
-            }
-        }
-        loads.reverse();
-        loads
-    }
-
     /// Cells that the store leaves out, and those of halos, load from tables too, and at any index.
     fn table(&self, cx: &mut Context, buffer: Buffer, index: Value, inputs: &[(Value, Source)]) -> Option<Source> {
         let changes = match Variance::of(inputs.iter().map(|input| input.0)).varies(cx, index) {
@@ -199,12 +186,7 @@ impl Reader<'_> {
             let (least, most) = ranges.fold((0, 0), |(least, most), range| (range.0.min(least), range.1.max(most)));
             least == 0 && cx.within(length, most + 1, i32::MAX.into())
         });
-        if is_inside {
-            return Some(Source::Table { buffer, index, changes });
-        }
-        cx.within(length, 1, i32::MAX.into()).then_some(())?;
-        let (last, index) = (cx.binary_imm(BinaryOp::Sub, length, 1), cx.binary_imm(BinaryOp::Max, index, 0));
-        Some(Source::Table { buffer, index: cx.binary(BinaryOp::Min, index, last), changes })
+        Some(Source::Table { buffer, index: if is_inside { index } else { clamped(cx, buffer, index)? }, changes })
     }
 
     /// Where the load at `position` reads for each of `cells`, in the array whose fields start with `first`.

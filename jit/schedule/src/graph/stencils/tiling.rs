@@ -2,8 +2,8 @@
 
 use super::block::{Block, blocks_between};
 use super::cuboid::{Cuboid, Point};
-use super::flatten::all;
 use super::model::{Halo, Stencil};
+use crate::graph::flatten::all;
 use std::array::from_fn;
 use updraft_analysis::Context;
 use updraft_ir::{BinaryOp, CompareOp, Value};

@@ -29,15 +29,35 @@ pub(super) struct Access {
     pub nest: usize,
 }
 
-/// The accesses of `stmts` in order, with the sizes that they depend on pinned. The counters' ranges become facts.
-pub(super) fn flatten(cx: &mut Context, stmts: &[Stmt]) -> Option<Vec<Access>> {
+#[derive(Default)]
+pub(super) struct Flat {
+    pub accesses: Vec<Access>,
+    /// For each check, tests that all hold if it fails.
+    pub failures: Vec<Vec<Value>>,
+    /// The start and the end of each counter.
+    pub limits: FxHashMap<Value, [Value; 2]>,
+}
+
+/// Keeps the guards of `rewrite` only if it gives something, and none of its facts.
+pub(super) fn tentatively<T>(cx: &mut Context, rewrite: impl FnOnce(&mut Context) -> Option<T>) -> Option<T> {
+    let (facts, mut result) = (cx.facts.depth(), None);
+    cx.attempt(|cx| {
+        result = rewrite(cx);
+        result.is_some()
+    });
+    cx.facts.truncate(facts);
+    result
+}
+
+/// Reads `stmts`, with the sizes that they depend on pinned. The ranges of the counters become facts.
+pub(super) fn flatten(cx: &mut Context, stmts: &[Stmt]) -> Option<Flat> {
     let mut flattener = Flattener { known: pin_sizes(cx, stmts), ..Flattener::default() };
     for (nest, stmt) in stmts.iter().enumerate() {
         flattener.nest = nest;
         flattener.stmt(cx, stmt)?;
         flattener.private.clear();
     }
-    Some(flattener.accesses)
+    Some(flattener.flat)
 }
 
 /// Replaces the parameters in the limits and indices of loops by what they are now.
@@ -47,7 +67,7 @@ fn pin_sizes(cx: &mut Context, stmts: &[Stmt]) -> Vec<(Value, Value)> {
         stmt.walk(&mut |inner| {
             if let Stmt::For(count) = inner {
                 roots.extend([count.start, count.end, count.step]);
-                count.body.walk_ops(|op| roots.push(op.args[0]));
+                count.body.walk_ops(|op| roots.extend(op.args.first()));
             }
         });
     }
@@ -68,7 +88,7 @@ struct Flattener {
     tests: Vec<Value>,
     nest: usize,
     statements: usize,
-    accesses: Vec<Access>,
+    flat: Flat,
 }
 
 impl Flattener {
@@ -122,6 +142,7 @@ impl Flattener {
         let early = cx.less(index, start);
         self.tests.extend([cx.not(early), cx.less(index, end)]);
         self.counters.push(index);
+        self.flat.limits.insert(index, [start, end]);
         self.define(&[count.index], &[index]);
         let results = self.region(cx, &count.body);
         self.counters.pop();
@@ -166,6 +187,11 @@ impl Flattener {
     }
 
     fn op(&mut self, cx: &mut Context, op: &Op) -> Option<ValueList> {
+        if let Effect::Check(_) = op.effect {
+            let passes = self.values(cx, &op.args[..1])[0];
+            self.flat.failures.push([&self.tests[..], &[cx.not(passes)]].concat());
+            return Some(ValueList::new());
+        }
         let (Effect::Load(buffer) | Effect::Store(buffer)) = op.effect else { return None };
         (op.args.len() + op.results.len() == 2).then_some(())?;
         let args = self.values(cx, &op.args);
@@ -197,7 +223,7 @@ impl Flattener {
         while access.is_store
             && let Some(position) = self.overwritten(cx, &access)
         {
-            let earlier = self.accesses.remove(position);
+            let earlier = self.flat.accesses.remove(position);
             let shared = earlier.tests.iter().zip(&access.tests).take_while(|(a, b)| a == b).count();
             let [first, second] = [&earlier, &access].map(|it| all(cx, &it.tests[shared..]));
             access.value = cx.select(second, access.value, earlier.value);
@@ -207,13 +233,14 @@ impl Flattener {
             }
             access.tests.retain(|&test| cx.as_const(test) != Some(true.into()));
         }
-        self.accesses.push(access);
+        self.flat.accesses.push(access);
     }
 
     /// The position of an earlier store to the element of `store`, if no access since can have touched that.
     fn overwritten(&self, cx: &mut Context, store: &Access) -> Option<usize> {
         let index = cx.poly(store.index);
-        for (position, other) in self.accesses.iter().enumerate().rev().filter(|(_, it)| it.buffer == store.buffer) {
+        for (position, other) in self.flat.accesses.iter().enumerate().rev().filter(|(_, it)| it.buffer == store.buffer)
+        {
             (other.nest == store.nest && other.counters == store.counters).then_some(())?;
             if cx.poly(other.index).minus(&index).as_constant()? == 0 {
                 return other.is_store.then_some(position);
@@ -221,6 +248,27 @@ impl Flattener {
         }
         None
     }
+}
+
+/// The loads that `roots` are computed from, in order and with their positions.
+pub(super) fn loads_for<'a>(cx: &Context, accesses: &'a [Access], roots: &[Value]) -> Vec<(usize, &'a Access)> {
+    let (mut needed, mut loads) = (closure(cx, roots.iter().copied()), Vec::new());
+    for (position, load) in accesses.iter().enumerate().rev().filter(|(_, access)| !access.is_store) {
+        if needed.contains(&load.value) {
+            needed.extend(closure(cx, [load.index]));
+            loads.push((position, load));
+        }
+    }
+    loads.reverse();
+    loads
+}
+
+/// An index of `buffer` that is `index` if that is one, for a load that moves out of its branch.
+pub(super) fn clamped(cx: &mut Context, buffer: Buffer, index: Value) -> Option<Value> {
+    let length = cx.function.buffers[buffer].length?;
+    cx.within(length, 1, i32::MAX.into()).then_some(())?;
+    let (last, index) = (cx.binary_imm(BinaryOp::Sub, length, 1), cx.binary_imm(BinaryOp::Max, index, 0));
+    Some(cx.binary(BinaryOp::Min, index, last))
 }
 
 /// The conjunction of `tests`.
