@@ -152,13 +152,13 @@ impl Flattener {
 
     fn unrolled(&mut self, cx: &mut Context, count: &For) -> Option<ValueList> {
         let range = self.values(cx, &[count.start, count.end, count.step]);
-        let [start, end, step] = [0, 1, 2].map(|position| cx.as_int(range[position]));
+        let span = i64::try_from(cx.exact(range[1]).minus(&cx.exact(range[0])).as_constant()?).ok()?;
+        let step = usize::try_from(cx.as_int(range[2])?).ok()?;
         let (mut carried, depth) = (self.values(cx, &count.inits), self.known.len());
-        for index in (start?..end?).step_by(usize::try_from(step?).ok()?.max(1)) {
+        for offset in (0..span).step_by(step.max(1)) {
             self.statements += 1;
             (self.statements <= MAX_STATEMENTS).then_some(())?;
-            let ty = cx.ty(count.index);
-            self.define(&[count.index], &[cx.number(ty, index)]);
+            self.define(&[count.index], &[cx.binary_imm(BinaryOp::Add, range[0], offset)]);
             self.define(&count.params, &carried);
             carried = self.region(cx, &count.body)?;
             self.known.truncate(depth);

@@ -51,7 +51,7 @@ fn butterflies_in_place_along_rows_and_along_columns() {
                 }}
             }}"
         );
-        check(&text, &[&[3, 128], &[2, 256]], &[4096, 4096]);
+        check(&text, &[&[3, 128], &[5, 256]], &[4000, 4096]);
     }
 }
 

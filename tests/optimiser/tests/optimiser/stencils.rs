@@ -8,7 +8,7 @@ use updraft_outline::Options;
 const GPU: Target = Target {
     max_group_size: 64,
     registers: 96,
-    speeds: Speeds { bandwidth: 4, resident_threads: 256, ..Speeds::H100 },
+    speeds: Speeds { bandwidth: 4, launch_nanos: 20_000, resident_threads: 256, ..Speeds::H100 },
     ..SMALL_GPU
 };
 
@@ -137,6 +137,19 @@ fn three_time_levels_rotate_for_any_number_of_steps() {
     );
     for steps in [12, 13, 14] {
         assert!(is_tiled(&task(&[("a b d speed", "f32[n * m]")], &body, [30, 68, steps])));
+    }
+}
+
+#[test]
+fn the_parity_of_the_time_may_choose_the_array() {
+    let step =
+        "INSIDE a[(t + 1) % 2 * n * m + c] <- a[t % 2 * n * m + c - 1] - a[(t & 1) * n * m + c + m] * f32(t)\n }}";
+    for steps in [8, 11] {
+        assert!(is_tiled(&task(
+            &[("a", "f32[2 * n * m]")],
+            &format!("for t in 0..steps {{\n {step}\n }}"),
+            [30, 68, steps]
+        )));
     }
 }
 

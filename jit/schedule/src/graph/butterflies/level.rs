@@ -71,7 +71,8 @@ impl Level {
 fn with_axes(cx: &mut Context, nest: &Stmt) -> Stmt {
     let mut mark = |stmt: &mut Stmt| {
         let Stmt::For(count) = stmt else { return };
-        let span = cx.span(count.start, count.end);
+        let span = cx.poly(count.end).minus(&cx.poly(count.start)).build(cx, Type::I32);
+
         let is_plain = count.body.end == End::default() && cx.as_int(count.step) == Some(1);
         count.parallel |= is_plain && cx.peek(span) > Some(MAX_UNROLLED);
     };

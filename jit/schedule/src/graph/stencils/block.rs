@@ -1,10 +1,8 @@
 //! The block of cells that one thread keeps in registers, and what it exchanges with its neighbours.
 
 use super::cuboid::{Cuboid, Point};
-use super::model::{Stencil, Tap, Version};
+use super::model::{Stencil, Tap};
 use std::array::from_fn;
-use std::collections::BTreeSet;
-use std::ops::Range;
 
 /// A thread's cells.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -12,29 +10,22 @@ pub(super) struct Block {
     pub size: Point,
     /// For each axis, whether every block starts at a multiple of its size. Few of its cells can then be on a border.
     pub is_aligned: [bool; 3],
-}
-
-/// Updates that need only one barrier, which comes before them.
-pub(super) struct Phase {
-    pub updates: Range<usize>,
-    /// The cells that they read from other threads, each with the way to that thread.
-    pub fetched: BTreeSet<(Version, Point, Point)>,
-}
-
-impl Phase {
-    /// The cells that each thread gives to others.
-    pub fn published(&self) -> BTreeSet<(Version, Point)> {
-        self.fetched.iter().map(|&(version, cell, _)| (version, cell)).collect()
-    }
+    /// The axis along which the block, one layer thick, moves through the grid. With none it stays where it is.
+    pub stream: Option<usize>,
 }
 
 impl Block {
-    pub fn new(stencil: &Stencil, size: Point) -> Block {
-        Block { size, is_aligned: from_fn(|axis| !stencil.wraps[axis] || stencil.extents[axis] % size[axis] == 0) }
+    pub fn new(stencil: &Stencil, size: Point, stream: Option<usize>) -> Block {
+        Block {
+            size,
+            stream,
+            is_aligned: from_fn(|axis| !stencil.wraps[axis] || stencil.extents[axis] % size[axis] == 0),
+        }
     }
 
-    pub fn cells(&self) -> impl Iterator<Item = Point> + use<> {
-        Cuboid::of(self.size).points()
+    /// Its cells, as they were this many layers ago.
+    pub fn cells(&self, lag: i64) -> impl Iterator<Item = Point> + use<> {
+        Cuboid::of(self.size).shifted(from_fn(|axis| if self.stream == Some(axis) { -lag } else { 0 })).points()
     }
 
     /// Whether this cell of some block is among `cells`.
@@ -48,30 +39,9 @@ impl Block {
     /// The cell that `tap` reads for `cell`, and the way to the thread that has it.
     pub fn target(&self, cell: Point, tap: &Tap) -> (Point, Point) {
         let place: Point = from_fn(|axis| cell[axis] + tap.offset[axis]);
-        (
-            from_fn(|axis| place[axis].rem_euclid(self.size[axis])),
-            from_fn(|axis| place[axis].div_euclid(self.size[axis])),
-        )
-    }
-
-    /// The phases of a step.
-    pub fn phases(&self, stencil: &Stencil) -> Vec<Phase> {
-        let mut phases = vec![Phase { updates: 0..0, fetched: BTreeSet::new() }];
-        for (number, update) in stencil.updates.iter().enumerate() {
-            let mut fetched = BTreeSet::new();
-            for (cells, tap) in update.taps() {
-                let targets = self.cells().filter(|&cell| self.may_lie_in(cell, cells)).map(|it| self.target(it, tap));
-                fetched.extend(targets.filter(|(_, way)| *way != [0; 3]).map(|(cell, way)| (tap.version, cell, way)));
-            }
-            let last = phases.last_mut().expect("there is a first phase");
-            if fetched.iter().all(|&(version, ..)| version < stencil.made_by(last.updates.start)) {
-                last.updates.end += 1;
-                last.fetched.append(&mut fetched);
-            } else {
-                phases.push(Phase { updates: number..number + 1, fetched });
-            }
-        }
-        phases
+        let way: Point =
+            from_fn(|axis| if self.stream == Some(axis) { 0 } else { place[axis].div_euclid(self.size[axis]) });
+        (from_fn(|axis| place[axis] - way[axis] * self.size[axis]), way)
     }
 }
 

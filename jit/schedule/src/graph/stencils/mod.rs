@@ -5,10 +5,13 @@
 //! of nests with no loop around it is fused in the same way, as one step.
 
 mod block;
+mod cost;
 mod cuboid;
+mod flow;
 mod kernel;
 mod layout;
 mod model;
+mod periods;
 mod pieces;
 mod recognise;
 mod shapes;
@@ -19,8 +22,8 @@ use kernel::Launch;
 use model::{Field, Stencil};
 use rustc_hash::FxHashMap;
 use tiling::Tiling;
-use updraft_analysis::{Context, Poly, Variance, has_effect, has_parallel_loop};
-use updraft_ir::{BinaryOp, Buffer, DeviceKind, Effect, End, For, Loc, Region, Stmt, Type};
+use updraft_analysis::{Context, has_effect, has_parallel_loop};
+use updraft_ir::{BinaryOp, Buffer, DeviceKind, Effect, End, For, Loc, Region, Stmt, Type, Value};
 
 /// Fewer iterations than this cannot fill the two launches that bring the arrays back to their places.
 const MIN_TRIPS: i64 = 2;
@@ -91,7 +94,8 @@ fn tile_loop(cx: &mut Context, mut count: For) -> Option<Vec<Stmt>> {
     let by_ones = cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1);
     let is_bounded = [count.start, count.end].iter().all(|&limit| cx.within(limit, -MAX_TRIPS, MAX_TRIPS));
     (by_ones && is_bounded && count.body.end == End::default()).then_some(())?;
-    let last = split_off_partial_period(cx, &mut count);
+    let left_over = periods::unroll_by_remainders(cx, &mut count);
+    let last = periods::split_off_partial_period(cx, &mut count);
     let span = cx.span(count.start, count.end);
     let trips = cx.peek(span).filter(|&trips| trips >= MIN_TRIPS)?;
     let stencil = recognise::recognise(cx, &count.body.stmts, Some(count.index))?;
@@ -109,49 +113,36 @@ fn tile_loop(cx: &mut Context, mut count: For) -> Option<Vec<Stmt>> {
         there.insert(buffer, [buffer, cx.add_scratch(&data.name, data.element, length)]);
     }
     let back = there.iter().map(|(&buffer, &[from, to])| (buffer, [to, from])).collect();
-    let (zero, one, pairs) = (cx.int(0), cx.int(1), cx.div_ceil(span, 2 * tiling.steps as u32));
-    let launches = cx.linear(&[(pairs, 2)], 0);
-    let (launches, spare) = (cx.binary(BinaryOp::Max, launches, one), cx.sub(span, one));
-    let fewer = cx.binary(BinaryOp::UDiv, spare, launches);
-    let (each, mut stmts) = (cx.add(fewer, one), Vec::new());
+    let (zero, one, mut stmts) = (cx.int(0), cx.int(1), Vec::new());
+    let [pairs, each, limit] = share_steps(cx, &count, &tiling);
     cx.each(&mut stmts, [zero, pairs, one], |cx, out, pair| {
         let [start, middle, end] = [0, 1, 2].map(|launch| {
             let number = cx.linear(&[(pair, 2)], launch);
             let done = cx.mul(number, each);
             let step = cx.add(count.start, done);
-            cx.binary(BinaryOp::Min, step, count.end)
+            cx.binary(BinaryOp::Min, step, limit)
         });
         for (steps, arrays) in [([start, middle], &there), ([middle, end], &back)] {
-            let tiles = kernel::tiles(cx, &stencil, &tiling, Some(Launch { steps, end: count.end, arrays }));
+            let tiles = kernel::tiles(cx, &stencil, &tiling, Some(Launch { steps, end: limit, arrays }));
             out.push(Stmt::For(For { loc: count.loc, ..tiles }));
         }
     });
-    Some([stmts, last].concat())
+    stmts.extend((limit != count.end).then_some(Stmt::For(For { start: limit, ..count })));
+    Some(stmts.into_iter().chain(last).chain(left_over).collect())
 }
 
-/// The last iteration of a loop that was unrolled by the period of its swaps may stop early. This takes it out, along
-/// with the tests for that, and gives it.
-fn split_off_partial_period(cx: &mut Context, count: &mut For) -> Vec<Stmt> {
-    let (original, facts, mut with_time) = (count.clone(), cx.facts.depth(), Variance::of([count.index]));
-    let [start, end] = [count.start, count.end].map(|limit| cx.exact(limit));
-    if !cx.prove(&end.minus(&start).minus(&Poly::constant(MIN_TRIPS))) {
-        return Vec::new();
+/// The number of pairs of launches, the steps of each launch, and the counter's value after all of them.
+fn share_steps(cx: &mut Context, count: &For, tiling: &Tiling) -> [Value; 3] {
+    let (span, pair) = (cx.span(count.start, count.end), 2 * tiling.steps as u32);
+    if tiling.block.stream.is_some() {
+        let pairs = cx.div_rem(span, pair).0;
+        return [pairs, cx.int(tiling.steps), cx.linear(&[(count.start, 1), (pairs, pair)], 0)];
     }
-    cx.learn_range(count.index, &start, &end.offset(-2));
-    for stmt in &mut count.body.stmts {
-        if let Stmt::If(branch) = stmt
-            && with_time.varies(cx, branch.test)
-            && cx.is_known(branch.test, true)
-        {
-            branch.test = cx.always();
-        }
-    }
-    cx.facts.truncate(facts);
-    if *count == original {
-        return Vec::new();
-    }
-    count.end = cx.binary_imm(BinaryOp::Sub, count.end, 1);
-    cx.copy(&original.body, &[(original.index, count.end)]).stmts
+    let (pairs, spare) = (cx.div_ceil(span, pair), cx.binary_imm(BinaryOp::Sub, span, 1));
+    let launches = cx.linear(&[(pairs, 2)], 0);
+    let launches = cx.binary_imm(BinaryOp::Max, launches, 1);
+    let fewer = cx.binary(BinaryOp::UDiv, spare, launches);
+    [pairs, cx.linear(&[(fewer, 1)], 1), count.end]
 }
 
 fn choose(cx: &mut Context, stencil: &Stencil, trips: i64, loc: Option<Loc>, what: &str) -> Option<Tiling> {
@@ -164,6 +155,11 @@ fn choose(cx: &mut Context, stencil: &Stencil, trips: i64, loc: Option<Loc>, wha
     let tiles = tiling.tiles.iter().product::<i64>();
     let steps =
         if stencil.time.is_some() { format!(", {} iterations in each launch", tiling.steps) } else { String::new() };
-    cx.explain(loc, format_args!("{what}: {grid} cells in {tiles} tiles of {tile}, {block} for each thread{steps}"));
+    let stream =
+        tiling.block.stream.map_or(String::new(), |_| format!(" that stream through {} layers", tiling.layers()));
+    cx.explain(
+        loc,
+        format_args!("{what}: {grid} cells in {tiles} tiles of {tile}{stream},  {block} for each thread{steps}"),
+    );
     Some(tiling)
 }

@@ -9,6 +9,7 @@ use updraft_ir::{Buffer, Value};
 /// The first versions are the fields as a step finds them. After those comes one for each update.
 pub(super) type Version = usize;
 
+#[derive(Clone)]
 pub(super) struct Stencil {
     /// The variables for a cell's coordinates.
     pub axes: [Value; 3],
@@ -23,6 +24,7 @@ pub(super) struct Stencil {
 }
 
 /// One component of the cells of an array that the nests write.
+#[derive(Clone)]
 pub(super) struct Field {
     pub buffer: Buffer,
     pub layout: Layout,
@@ -31,6 +33,7 @@ pub(super) struct Field {
     pub renewed_by: Option<Vec<usize>>,
 }
 
+#[derive(Clone)]
 pub(super) struct Update {
     pub field: usize,
     /// What the other cells keep.
@@ -43,8 +46,11 @@ pub(super) struct Update {
     pub inputs: Vec<(Value, Source)>,
     /// The nest that it comes from.
     pub nest: usize,
+    /// What is added to the time.
+    pub delay: i64,
 }
 
+#[derive(Clone)]
 pub(super) enum Source {
     /// An element of an array that the nests do not write. The index is in bounds for every cell of the grid.
     Table { buffer: Buffer, index: Value, changes: Changes },
@@ -53,7 +59,7 @@ pub(super) enum Source {
 }
 
 /// What makes a cell's index into a table differ from step to step.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Changes {
     Never,
     WithTime,
@@ -98,6 +104,27 @@ impl Stencil {
     /// The version of `field` that a step ends with.
     pub fn last_of(&self, field: usize) -> Version {
         self.updates.iter().rposition(|update| update.field == field).map_or(field, |update| self.made_by(update))
+    }
+
+    /// A stencil whose step is this many of these.
+    pub fn repeated(&self, steps: i64) -> Stencil {
+        let mut all = self.clone();
+        for delay in 1..steps {
+            let found = (0..self.fields.len()).map(|field| all.last_of(field));
+            let versions: Vec<Version> = found.chain(all.made_by(all.updates.len())..).take(self.versions()).collect();
+            for mut update in self.updates.iter().cloned() {
+                for (_, source) in &mut update.inputs {
+                    let Source::Taps(taps) = source else { continue };
+                    taps.iter_mut().for_each(|(_, tap)| tap.version = versions[tap.version]);
+                }
+                all.updates.push(Update { previous: versions[update.previous], delay, ..update });
+            }
+        }
+        all
+    }
+
+    pub fn versions(&self) -> usize {
+        self.made_by(self.updates.len())
     }
 
     /// The cells that are wrong after each number of steps, from one, in a tile that knows nothing of its neighbours.

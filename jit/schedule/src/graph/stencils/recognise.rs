@@ -26,8 +26,10 @@ pub(super) fn recognise(cx: &mut Context, stmts: &[Stmt], time: Option<Value>) -
     let fields = fields(cx, &accesses, &written)?;
     let extents = from_fn(|axis| fields.iter().map(|field| field.layout.extents[axis]).max().unwrap_or(1));
     let axes = from_fn(|_| cx.var(Type::I32));
+    let first_reads = vec![usize::MAX; fields.len()];
     let stencil = Stencil { axes, time, extents, wraps: [false; 3], fields, updates: Vec::new() };
-    let mut reader = Reader { accesses: &accesses, stencil, positions: Vec::new(), variables: FxHashMap::default() };
+    let mut reader =
+        Reader { accesses: &accesses, stencil, positions: Vec::new(), variables: FxHashMap::default(), first_reads };
     for (position, access) in accesses.iter().enumerate().filter(|(_, access)| access.is_store) {
         reader.fields_of(access.buffer).into_iter().try_for_each(|field| reader.add_update(cx, position, field))?;
     }
@@ -60,6 +62,8 @@ struct Reader<'a> {
     stencil: Stencil,
     /// The position of each update among the accesses.
     positions: Vec<usize>,
+    /// The position of the first load of each field.
+    first_reads: Vec<usize>,
     /// A variable for each load and index, so that updates that compute the same have the same values.
     variables: FxHashMap<(usize, Value), Value>,
 }
@@ -99,7 +103,7 @@ impl Reader<'_> {
         }
         let [test, value] = [test, store.value].map(|value| at_cell.value(cx, value));
         let previous = self.stencil.last_of(field);
-        self.stencil.updates.push(Update { field, previous, cells, test, value, inputs, nest: store.nest });
+        self.stencil.updates.push(Update { field, previous, cells, test, value, inputs, nest: store.nest, delay: 0 });
         self.positions.push(position);
         (self.positions.len() <= MAX_UPDATES).then_some(())
     }
@@ -212,6 +216,7 @@ impl Reader<'_> {
         let mut taps = Vec::new();
         for &(cells, field, offset) in &reads {
             let read = reads.iter().filter(|other| other.1 == field).map(|other| other.0.shifted(other.2));
+            self.first_reads[field] = self.first_reads[field].min(position);
             let version = self.version_read(position, field, &read.collect::<Vec<_>>());
             taps.push((cells, Tap { version, offset: self.shortest(offset) }));
         }
@@ -239,9 +244,7 @@ impl Reader<'_> {
 
     /// See [`Field::renewed_by`].
     fn renewed_by(&self, cx: &mut Context, field: usize) -> Option<Vec<usize>> {
-        let Stencil { updates, time, fields, .. } = &self.stencil;
-        let reads = |access: &Access| !access.is_store && access.buffer == fields[field].buffer;
-        let first_read = self.accesses.iter().position(reads).unwrap_or(usize::MAX);
+        let (Stencil { updates, time, .. }, first_read) = (&self.stencil, self.first_reads[field]);
         let is_fixed = |&number: &usize| {
             let changing = updates[number].inputs.iter().map(|input| input.0).chain(*time);
             self.positions[number] < first_read && !Variance::of(changing).varies(cx, updates[number].test)

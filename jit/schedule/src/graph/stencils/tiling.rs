@@ -6,7 +6,7 @@ use super::model::{Halo, Stencil};
 use crate::graph::flatten::all;
 use std::array::from_fn;
 use updraft_analysis::Context;
-use updraft_ir::{BinaryOp, CompareOp, Value};
+use updraft_ir::{BinaryOp, CompareOp, For, Region, Type, Value};
 
 /// A group of threads for each tile.
 #[derive(Clone, Copy)]
@@ -23,12 +23,17 @@ pub(super) struct Tiling {
 }
 
 impl Tiling {
-    /// A tiling, if its tiles are larger than their halo.
+    /// A tiling, if its tiles are larger than their halo. If they stream, each goes through the whole grid.
     pub fn new(stencil: &Stencil, block: Block, threads: Point, steps: i64, halo: &Halo) -> Option<Tiling> {
         let mut tiling = Tiling { block, threads, steps, tiles: [1; 3], strides: [0; 3], margins: [0; 3] };
         for axis in 0..3 {
             let (extent, wraps, side) = (stencil.extents[axis], stencil.wraps[axis], block.size[axis]);
             let (size, [low, high]) = (side * threads[axis], halo[axis]);
+            if block.stream == Some(axis) {
+                (low + high < extent).then_some(())?;
+                (tiling.strides[axis], tiling.margins[axis]) = (extent, low);
+                continue;
+            }
             if !wraps && size >= extent {
                 continue;
             }
@@ -42,7 +47,22 @@ impl Tiling {
         Some(tiling)
     }
 
-    /// The cells of a tile, with its halo.
+    /// Cuts the axis along which tiles stream into this many parts, or a few less.
+    pub fn in_parts(mut self, parts: i64) -> Tiling {
+        if let Some(axis) = self.block.stream {
+            let extent = self.strides[axis];
+            self.strides[axis] = div_ceil(extent, parts.max(1));
+            self.tiles[axis] = div_ceil(extent, self.strides[axis]);
+        }
+        self
+    }
+
+    /// The layers that a tile streams through, with those of its halo that come first.
+    pub fn layers(&self) -> i64 {
+        self.block.stream.map_or(1, |axis| self.strides[axis] + self.margins[axis])
+    }
+
+    /// The cells that a group holds at one time.
     pub fn size(&self) -> Point {
         from_fn(|axis| self.block.size[axis] * self.threads[axis])
     }
@@ -61,7 +81,7 @@ pub(super) struct Position<'a> {
     tiling: &'a Tiling,
     tile: [Value; 3],
     thread: [Value; 3],
-    /// The number of the thread's block along each axis, which may be outside the grid.
+    /// The number of the thread's block along each axis, which may be outside the grid. Along a stream it is a variable.
     block: [Value; 3],
 }
 
@@ -69,6 +89,9 @@ impl<'a> Position<'a> {
     pub fn new(cx: &mut Context, stencil: &'a Stencil, tiling: &'a Tiling, tile: Value, thread: Value) -> Self {
         let (tile, thread) = (digits(cx, tile, tiling.tiles), digits(cx, thread, tiling.threads));
         let block = from_fn(|axis| {
+            if tiling.block.stream == Some(axis) {
+                return cx.var(Type::I32);
+            }
             let side = tiling.block.size[axis];
             let number = cx.linear(&[(tile[axis], (tiling.strides[axis] / side) as u32), (thread[axis], 1)], 0);
             cx.binary_imm(BinaryOp::Sub, number, if stencil.wraps[axis] { tiling.margins[axis] / side } else { 0 })
@@ -76,14 +99,34 @@ impl<'a> Position<'a> {
         Position { stencil, tiling, tile, thread, block }
     }
 
+    /// The loop over the layers of a stream, with no body. What it stores is up to `lag` layers behind what it loads.
+    pub fn layers(&self, cx: &mut Context, axis: usize, lag: i64) -> For {
+        let [first, end] = self.own_layers(cx, axis);
+        let start = cx.binary_imm(BinaryOp::Sub, first, self.tiling.margins[axis]);
+        let start = if self.stencil.wraps[axis] { start } else { cx.binary_imm(BinaryOp::Max, start, 0) };
+        For::sequential(self.block[axis], [start, cx.binary_imm(BinaryOp::Add, end, lag), cx.int(1)], Region::default())
+    }
+
+    fn own_layers(&self, cx: &mut Context, axis: usize) -> [Value; 2] {
+        let stride = self.tiling.strides[axis] as u32;
+        let [first, next] = [0, stride].map(|offset| cx.linear(&[(self.tile[axis], stride)], offset));
+        [first, cx.binary_imm(BinaryOp::Min, next, self.stencil.extents[axis])]
+    }
+
     /// A size of blocks that are aligned along `axis`, the number of the one that holds `cell`, and its place there.
     fn aligned(&self, cx: &mut Context, axis: usize, cell: i64) -> (i64, Value, i64) {
         let (extent, side, block) = (self.stencil.extents[axis], self.tiling.block.size[axis], self.block[axis]);
+        let streams = self.tiling.block.stream == Some(axis);
+        if streams && !self.stencil.wraps[axis] {
+            let layer = cx.binary_imm(BinaryOp::Add, block, cell);
+            let layer = cx.binary_imm(BinaryOp::Max, layer, 0);
+            return (1, cx.binary_imm(BinaryOp::Min, layer, extent - 1), 0);
+        }
         if !self.stencil.wraps[axis] {
             return (side, cx.binary_imm(BinaryOp::Min, block, (extent - 1) / side), cell);
         }
-        let (size, place) = if self.tiling.block.is_aligned[axis] { (side, cell) } else { (1, 0) };
-        let around = div_ceil(self.tiling.margins[axis], extent) * extent;
+        let (size, place) = if self.tiling.block.is_aligned[axis] && !streams { (side, cell) } else { (1, 0) };
+        let around = div_ceil(self.tiling.margins[axis] - cell.min(0), extent) * extent;
         let number = cx.linear(&[(block, (side / size) as u32)], ((around + cell - place) / size) as u32);
         (size, cx.binary_imm(BinaryOp::URem, number, extent / size), place)
     }
@@ -130,7 +173,7 @@ impl<'a> Position<'a> {
     fn is_before_end(&self, cx: &mut Context, axis: usize, cell: i64) -> Value {
         let Tiling { block, tiles, strides, .. } = self.tiling;
         let extent = self.stencil.extents[axis];
-        if (tiles[axis] - 1) * strides[axis] + self.tiling.size()[axis] <= extent {
+        if block.stream == Some(axis) || (tiles[axis] - 1) * strides[axis] + self.tiling.size()[axis] <= extent {
             return cx.always();
         }
         cx.compare_imm(CompareOp::Le, self.block[axis], blocks_between(block.size[axis], cell, 0, extent - 1).1)
@@ -142,6 +185,12 @@ impl<'a> Position<'a> {
         let mut tests = Vec::new();
         for axis in 0..3 {
             tests.push(self.is_before_end(cx, axis, cell[axis]));
+            if block.stream == Some(axis) {
+                let ([first, end], layer) =
+                    (self.own_layers(cx, axis), cx.binary_imm(BinaryOp::Add, self.block[axis], cell[axis]));
+                tests.extend([cx.compare(CompareOp::Le, first, layer), cx.less(layer, end)]);
+                continue;
+            }
             if strides[axis] == 0 {
                 continue;
             }
