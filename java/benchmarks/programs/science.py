@@ -267,6 +267,25 @@ def _(large: bool) -> Run:
     return lambda: f(a)
 
 
+@peer("heat3d", "jax")
+def _(large: bool) -> Run:
+    j, jnp = jax()
+    n, steps = (384, 200) if large else (24, 8)
+    inside = jnp.pad(jnp.ones((n - 2,) * 3, bool), 1)
+
+    def step(a: Array) -> Array:
+        p = jnp.pad(a, 1)
+        around = p[1:-1, 1:-1, :-2] + p[1:-1, 1:-1, 2:] + p[1:-1, :-2, 1:-1] + p[1:-1, 2:, 1:-1]
+        return jnp.where(inside, 0.25 * a + 0.125 * (around + p[:-2, 1:-1, 1:-1] + p[2:, 1:-1, 1:-1]), a)
+
+    def pair(_: int, a: Array) -> Array:
+        return step(j.lax.optimization_barrier(step(a)))
+
+    f = j.jit(lambda a: j.lax.fori_loop(0, steps // 2, pair, a))
+    a = jnp.asarray(uniform(1, (n, n, n)).astype(np.float32))
+    return lambda: f(a)
+
+
 @peer("fdtd2d", "jax")
 def _(large: bool) -> Run:
     j, jnp = jax()

@@ -159,7 +159,7 @@ fn choose(cx: &mut Context, stencil: &Stencil, trips: i64, loc: Option<Loc>, wha
         tiling.block.stream.map_or(String::new(), |_| format!(" that stream through {} layers", tiling.layers()));
     cx.explain(
         loc,
-        format_args!("{what}: {grid} cells in {tiles} tiles of {tile}{stream},  {block} for each thread{steps}"),
+        format_args!("{what}: {grid} cells in {tiles} tiles of {tile}{stream}, {block} for each thread{steps}"),
     );
     Some(tiling)
 }

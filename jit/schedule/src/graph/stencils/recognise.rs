@@ -17,7 +17,10 @@ const MAX_UPDATES: usize = 128;
 
 /// The stencil that `stmts` are, in a loop with the counter `time` or in none.
 pub(super) fn recognise(cx: &mut Context, stmts: &[Stmt], time: Option<Value>) -> Option<Stencil> {
-    let (Flat { accesses, .. }, footprint) = (flatten(cx, stmts)?, Footprint::of(stmts));
+    let (Flat { accesses, limits, .. }, footprint) = (flatten(cx, stmts)?, Footprint::of(stmts));
+    // A nest that moves with the time, as one along the diagonals of a table does, leaves most of the grid alone.
+    let moves = |[start, end]: &[Value; 2]| [start, end].iter().any(|&&limit| Variance::of(time).varies(cx, limit));
+    (!limits.values().any(moves)).then_some(())?;
     let mut written = footprint.buffers();
     written.retain(|buffer| footprint.written.contains(buffer) && cx.is_global(*buffer));
     let is_plain = |&buffer: &Buffer| footprint.is_alone(&cx.function, buffer) && !cx.function.buffers[buffer].reduce;

@@ -11,6 +11,8 @@ const STEPS: [i64; 16] = [1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 25, 32, 48, 64, 1
 /// A stream has code for each of its steps.
 const MAX_STREAMED_STEPS: i64 = 8;
 const THREADS: [i64; 14] = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 96, 128, 256];
+/// The most times that a cell may be computed, on average, even if the device is idle.
+const MAX_REPEATS: i64 = 8;
 const SIDES: [i64; 4] = [1, 2, 4, 8];
 /// Tiles come first if they are estimated to be this much faster, and are tried if they are not this much slower.
 const MARGIN: f64 = 1.15;
@@ -71,6 +73,8 @@ fn estimated(cx: &Context, model: &Model, stencil: &Stencil, trips: i64) -> Vec<
                     let (units, tiles) = (i64::from(cx.target.compute_units), whole.tiles.iter().product::<i64>());
                     let queues = if stream.is_some() { &[1, resident, 2 * resident, 4 * resident][..] } else { &[1] };
                     let cuts = queues.iter().map(|queued| whole.in_parts(queued * units / tiles));
+                    let cuts =
+                        cuts.filter(|tiling| tiling.cells() <= MAX_REPEATS * stencil.extents.iter().product::<i64>());
                     tilings.extend(cuts.map(|tiling| (model.tiled(&needs, &tiling, resident), tiling)));
                 }
             }

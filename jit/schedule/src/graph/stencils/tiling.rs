@@ -62,6 +62,11 @@ impl Tiling {
         self.block.stream.map_or(1, |axis| self.strides[axis] + self.margins[axis])
     }
 
+    /// The cells of all tiles, with their halos.
+    pub fn cells(&self) -> i64 {
+        self.tiles.iter().chain(&self.size()).product::<i64>() * self.layers()
+    }
+
     /// The cells that a group holds at one time.
     pub fn size(&self) -> Point {
         from_fn(|axis| self.block.size[axis] * self.threads[axis])

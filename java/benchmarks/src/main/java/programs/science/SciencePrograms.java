@@ -23,6 +23,7 @@ public final class SciencePrograms {
             entry("vadv", Vadv::new),
             entry("adi", Adi::new),
             entry("jacobi2d", Jacobi2d::new),
+            entry("heat3d", Heat3d::new),
             entry("fdtd2d", Fdtd2d::new),
             entry("cavity", Cavity::new),
             entry("floyd", Floyd::new),

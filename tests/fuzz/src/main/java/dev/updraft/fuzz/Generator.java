@@ -12,6 +12,7 @@ record Generator(List<Family> families, int work) {
     enum Family {
         CONTROL,
         NEST,
+        STEPS,
         GROUP,
         SWEEP,
         LANES
@@ -21,6 +22,7 @@ record Generator(List<Family> families, int work) {
         return switch (choices.among(families)) {
             case CONTROL -> new ControlKernels(choices).program();
             case NEST -> new NestKernels(choices, work).program();
+            case STEPS -> new StepKernels(choices, work).program();
             case GROUP -> new GroupKernels(choices).program();
             case SWEEP -> new SweepKernels(choices).program();
             case LANES -> new LaneKernels(choices).program();

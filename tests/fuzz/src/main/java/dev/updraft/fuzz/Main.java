@@ -50,6 +50,7 @@ public final class Main implements Callable<Integer> {
             Family.NEST,
             Family.NEST,
             Family.NEST,
+            Family.STEPS,
             Family.GROUP,
             Family.SWEEP,
             Family.LANES);
