@@ -85,7 +85,16 @@ final class JvmGraph {
                 lend(uses, own, always, consumed);
                 uploaded.forEach(array -> journal.copied(Kind.UPLOAD, System.nanoTime(), array));
                 tasks.run();
-                held.forEach(array -> keep(array, uses.written.contains(array), uploaded.contains(array), time));
+                for (Object array : held) {
+                    Copy copy = copies.get(array);
+                    Object before = copy == null || uploaded.contains(array) ? own.get(array) : copy.contents;
+                    boolean isWritten =
+                            uses.isWritten(array, before) || (results.contains(array) && uses.written.contains(array));
+                    keep(array, isWritten, uploaded.contains(array), time);
+                }
+                // An array that comes back into use is uploaded again, unless that would lose a result.
+                copies.entrySet().removeIf(copy -> !held.contains(copy.getKey()) && !copy.getValue().isAhead);
+                spares.keySet().retainAll(held);
                 own.keySet().removeIf(array -> results.contains(array) && uses.written.contains(array));
                 lastRun = time;
             } finally {
@@ -247,6 +256,17 @@ final class JvmGraph {
             throw new TornadoOutOfMemoryException("The JVM device cannot allocate " + HostArrays.reportedBytes(array)
                     + " bytes: " + e.getMessage() + ". Raise -Xmx, or -XX:MaxDirectMemorySize for off-heap arrays.");
         }
+    }
+
+    /** Gives the host the results that only this graph has, except those in some arrays. */
+    void downloadAllBut(List<Object> arrays) {
+        IdentityHashMap<Object, Copy> others = new IdentityHashMap<>(copies);
+        arrays.forEach(others::remove);
+        others.forEach((array, copy) -> {
+            if (copy.isAhead) {
+                download(array, 0, HostArrays.length(array));
+            }
+        });
     }
 
     void upload(Object array) {

@@ -66,13 +66,15 @@ public final class JvmSession implements Session {
         previous.downloadAllBut(copied);
     }
 
-    /** Gives another session all that this one holds, in the order in which the graphs last ran. */
-    public void handOver(DeviceContents next) {
+    /** Gives another session, which has the given graphs, all that this one holds, the newest last. */
+    public void handOver(DeviceContents next, List<Graph> bound) {
         List<JvmGraph> holders = new ArrayList<>(graphs);
         holders.removeIf(graph -> graph.copies.isEmpty());
         holders.sort(Comparator.comparingLong(graph -> graph.lastRun));
         for (JvmGraph graph : holders) {
-            graph.showCopies(ahead -> next.uploadAll(graphs.indexOf(graph), ahead));
+            int index = graphs.indexOf(graph);
+            graph.showCopies(ahead -> next.uploadAll(index, ahead));
+            graph.downloadAllBut(ObjectGraph.arraysIn(bound.get(index).roots()));
         }
     }
 

@@ -26,6 +26,9 @@ final class Uses {
     /** The operands of the tasks that may also read and write any other array that they can reach. */
     private final List<Object> unfollowed = new ArrayList<>();
 
+    /** What the code that was followed writes. */
+    private final Set<Object> plainlyWritten = HostArrays.identitySet();
+
     private boolean isIncomplete;
 
     /**
@@ -71,7 +74,12 @@ final class Uses {
 
     void add(Places places, Object[] operands) {
         places.used()
-                .forEach((place, writes) -> place.forEach(operands, Place.Indices.ANY, array -> add(array, writes)));
+                .forEach((place, writes) -> place.forEach(operands, Place.Indices.ANY, array -> {
+                    add(array, writes);
+                    if (writes) {
+                        plainlyWritten.add(array);
+                    }
+                }));
         for (Place place : places.reduced()) {
             place.forEach(operands, Place.Indices.ANY, array -> {
                 if (HostArrays.isArray(array)) {
@@ -129,6 +137,12 @@ final class Uses {
             ObjectGraph.find(missing::contains, missing.size(), unfollowed.toArray())
                     .forEach(array -> add(array, true));
         }
+    }
+
+    /** Tells whether the tasks, which have run, wrote an array. Where that is in doubt, only a change counts. */
+    boolean isWritten(Object array, @Nullable Object before) {
+        return written.contains(array)
+                && (plainlyWritten.contains(array) || before == null || !HostArrays.areEqual(array, before));
     }
 
     /** No one can change read-only memory, so it needs no copy. */

@@ -199,14 +199,23 @@ final class Lane {
     private Session move(Configuration wanted, boolean toJvm) {
         Session previous = session;
         Fallback offers = toJvm ? new Fallback(graphs, grids, refusals) : null;
+        // The data that lasts belongs to the plan's own arrays, whatever stands in for them just now.
+        boolean carriesOn = previous != null && !graphs[0].inferTransfers();
+        List<Graph> own =
+                carriesOn ? members.stream().map(member -> member.graph).toList() : List.of(graphs);
         Session next = offers != null
-                ? JvmEngine.INSTANCE.open(List.of(graphs), offers)
-                : Machine.get().engineOf(wanted.firstDevice()).open(List.of(graphs));
+                ? JvmEngine.INSTANCE.open(own, offers)
+                : Machine.get().engineOf(wanted.firstDevice()).open(own);
         try {
             configure(next, offers, wanted);
             replay(next);
-            if (previous != null && !graphs[0].inferTransfers()) {
-                handOver(previous, next);
+            if (previous != null && carriesOn) {
+                handOver(previous, next, own);
+            }
+            for (int graph = 0; graph < graphs.length; graph++) {
+                if (graphs[graph] != own.get(graph)) {
+                    next.rebind(graph, graphs[graph]);
+                }
             }
         } catch (RuntimeException e) {
             next.close();
@@ -219,15 +228,15 @@ final class Lane {
         return next;
     }
 
-    private void handOver(Session previous, Session next) {
+    private void handOver(Session previous, Session next, List<Graph> own) {
         if (next instanceof JvmSession jvm) {
             jvm.takeOver((DeviceContents) previous);
         } else {
-            ((JvmSession) previous).handOver((DeviceContents) next);
+            ((JvmSession) previous).handOver((DeviceContents) next, own);
         }
         // The host holds the last result of a reduction, which the next session would take for its start.
         for (int graph = 0; graph < graphs.length; graph++) {
-            for (Object array : ObjectGraph.arraysIn(graphs[graph].roots())) {
+            for (Object array : ObjectGraph.arraysIn(own.get(graph).roots())) {
                 MemorySegment start = previous.reductionStart(graph, array);
                 if (start != null) {
                     next.setReductionStart(graph, array, start);

@@ -7,11 +7,15 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
 import static uk.ac.manchester.tornado.api.enums.DataTransferMode.UNDER_DEMAND;
 
+import dev.updraft.Bindings;
 import dev.updraft.Updraft;
+import java.util.List;
 import org.junit.jupiter.api.Test;
 import uk.ac.manchester.tornado.api.TaskGraph;
 import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
+import uk.ac.manchester.tornado.api.TornadoExecutionResult;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
+import uk.ac.manchester.tornado.api.common.TornadoDevice;
 import uk.ac.manchester.tornado.api.types.arrays.IntArray;
 
 /** A plan that moves between a device and the JVM device carries on as if it had stayed. */
@@ -45,6 +49,21 @@ class HandoverTest {
             total.set(0, 20);
             plan.withDevice(Updraft.jvmDevice()).execute();
             assertEquals(22, total.get(0));
+        }
+    }
+
+    @Test
+    void anArrayThatIsReplacedJustThenMovesToo() throws Exception {
+        try (var plan = planOf(accumulating("g", 1))) {
+            for (TornadoDevice next : List.of(Updraft.jvmDevice(), TornadoExecutionPlan.DEFAULT_DEVICE)) {
+                plan.execute();
+                plan.execute(Bindings.of(total, new IntArray(2)));
+                plan.withDevice(next);
+            }
+            TornadoExecutionResult result = plan.execute();
+            assertEquals(0, total.get(0));
+            result.transferToHost(total);
+            assertEquals(3, total.get(0));
         }
     }
 

@@ -65,6 +65,22 @@ class ResidencyTest {
     }
 
     @Test
+    void anInputThatAFieldHoldsAgainIsUploadedAgain() throws Exception {
+        Swapper swapper = new Swapper();
+        IntArray first = swapper.current;
+        try (var plan =
+                planOf(new TaskGraph("g").task("t", swapper::step).transferToHost(EVERY_EXECUTION, swapper.next))) {
+            plan.execute();
+            swapper.current = new IntArray(SIZE);
+            plan.execute();
+            first.init(10);
+            swapper.current = first;
+            plan.execute();
+        }
+        assertEquals(21, swapper.next.get(0));
+    }
+
+    @Test
     void aContainerOfAnySizeStandsForAllItsArrays() throws Exception {
         List<int[]> rows = Stream.generate(() -> new int[] {3}).limit(5000).toList();
         TaskGraph graph = new TaskGraph("g")

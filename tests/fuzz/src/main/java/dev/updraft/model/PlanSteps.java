@@ -6,6 +6,7 @@ import dev.updraft.Bindings;
 import dev.updraft.Updraft;
 import dev.updraft.model.World.Vector;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -64,7 +65,10 @@ final class PlanSteps implements AutoCloseable {
     }
 
     void executeOne() {
-        GraphModel graph = readyGraph();
+        executeOne(readyGraph());
+    }
+
+    private void executeOne(GraphModel graph) {
         world.note("execute " + graph.name);
         execute(List.of(graph), Map.of(), null, 1, handleOf(graph)::execute);
     }
@@ -79,9 +83,25 @@ final class PlanSteps implements AutoCloseable {
         });
     }
 
+    /**
+     * While an array is replaced, the device may forget it, unless it holds a result. So that this cannot show, plain
+     * executions come before and after.
+     */
     void executeRebound() {
         GraphModel graph = readyGraph();
+        executeOne(graph);
+        if (graph.hasRun) {
+            executeRebound(graph);
+        }
+        if (graph.hasRun) {
+            executeOne(graph);
+        }
+    }
+
+    private void executeRebound(GraphModel graph) {
         List<Vector> own = graph.used().stream()
+                .filter(vector ->
+                        graph.downloads.containsKey(vector) || Arrays.equals(vector.expected, graph.copies.get(vector)))
                 .filter(vector -> graphs.stream().noneMatch(other -> other.producers.containsKey(vector)))
                 .collect(Collectors.toCollection(ArrayList::new));
         world.shuffle(own);
