@@ -121,6 +121,7 @@ impl Context<'_> {
     /// Takes the ranges of all counters in `region` as facts. They hold wherever the counters are visible.
     pub fn learn_counters(&mut self, region: &Region) {
         self.learn_paths(region);
+        self.learn_row_lengths(region);
         region.walk(&mut |stmt| {
             if let Stmt::For(count) = stmt {
                 self.learn_counter(count);

@@ -2,7 +2,8 @@
 
 use super::Poly;
 use crate::Context;
-use updraft_ir::{BinaryOp, CompareOp, For, Stmt, Type, Value};
+use rustc_hash::FxHashMap;
+use updraft_ir::{BinaryOp, CompareOp, Effect, For, Op, Region, Stmt, Type, Value};
 
 /// Stands in for the trips of a loop that data decides.
 const UNKNOWN_TRIPS: i64 = 64;
@@ -23,9 +24,37 @@ impl Context<'_> {
         most.filter(is_told).map(|most| most.build(self, Type::I64))
     }
 
+    /// Notes the loops that walk an array between two limits from one table. Their rows are taken to fill that array.
+    pub(crate) fn learn_row_lengths(&mut self, region: &Region) {
+        let mut sources = FxHashMap::default();
+        region.walk(&mut |stmt| match stmt {
+            Stmt::Op(Op { effect: Effect::Load(buffer), results, .. }) => {
+                sources.extend(results.iter().map(|&it| (it, *buffer)))
+            }
+            Stmt::For(count)
+                if sources.contains_key(&count.start) && sources.get(&count.start) == sources.get(&count.end) =>
+            {
+                let mut walked = None;
+                count.body.walk_ops(|op| walked = walked.or(op.effect.reads().filter(|_| op.args[0] == count.index)));
+                let lengths =
+                    [walked, sources.get(&count.start).copied()].map(|array| self.function.buffers[array?].length);
+                if let [Some(entries), Some(rows)] = lengths {
+                    let rows = self.binary_imm(BinaryOp::Max, rows, 1);
+                    let average = self.binary(BinaryOp::Div, entries, rows);
+                    let average = self.convert(Type::I64, average);
+                    self.row_lengths.insert(count.index, average);
+                }
+            }
+            _ => {}
+        });
+    }
+
     /// The trips of a loop, as a uniform `I64`.
     pub fn trips(&mut self, count: &For) -> Value {
-        let Some(span) = self.longest_span(count.start, count.end) else { return self.constant(UNKNOWN_TRIPS) };
+        let Some(span) = self.longest_span(count.start, count.end) else {
+            let (average, usual) = (self.row_lengths.get(&count.index).copied(), self.constant(UNKNOWN_TRIPS));
+            return average.map_or(usual, |average| self.binary(BinaryOp::Max, average, usual));
+        };
         let step = self.as_int(count.step).unwrap_or(1);
         let trips = self.binary_imm(BinaryOp::Div, span, step);
         let trips = self.binary_imm(BinaryOp::Max, trips, 0);

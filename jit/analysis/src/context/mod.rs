@@ -31,6 +31,8 @@ pub struct Context<'a> {
     pub facts: Bounds,
     /// The loops and tests around each counted loop.
     pub(crate) paths: Paths,
+    /// For the counter of each loop over a sparse row, the average length of a row, as a uniform `I64`.
+    pub(crate) row_lengths: rustc_hash::FxHashMap<Value, Value>,
     /// The steps left to the proof under way.
     pub fuel: u32,
     /// The variables of the host program, which kernels receive as parameters.
@@ -86,6 +88,7 @@ impl<'a> Context<'a> {
             polys: Default::default(),
             facts: Default::default(),
             paths: Default::default(),
+            row_lengths: Default::default(),
             fuel: 0,
             host_variables: Default::default(),
             unaligned: buffers.iter().filter(|(_, facts)| !facts.aligned).map(|&(buffer, _)| buffer).collect(),

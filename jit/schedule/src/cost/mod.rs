@@ -87,6 +87,7 @@ impl Shape {
                     (shape.team, shape.in_flight) = (f64::from(all.threads) / blocks, f64::INFINITY);
                     (shape.along_loops, shape.owners) = (true, owners);
                 }
+                Step::Flatten(all) => (shape.along_loops, shape.in_flight) = (true, f64::from(2 * all.repeat)),
                 Step::Tensorize(_) => {
                     shape.in_flight = STRIP_BYTES.into();
                     (shape.team, shape.is_cached, shape.on_tensor_cores) =
@@ -95,7 +96,12 @@ impl Shape {
                 Step::Unroll(unroll) => shape.in_flight *= f64::from(unroll.factor),
                 Step::SkipCycles(skip) => shape.in_flight *= f64::from(skip.0.factor),
                 Step::Coalesce(_) => shape.is_coalesced = true,
-                Step::Occupancy(_) | Step::Peel(_) | Step::Bind(_) | Step::Pipeline(_) | Step::Privatise(_) => {}
+                Step::Predicate(_)
+                | Step::Occupancy(_)
+                | Step::Peel(_)
+                | Step::Bind(_)
+                | Step::Pipeline(_)
+                | Step::Privatise(_) => {}
             }
         }
         shape

@@ -2,7 +2,10 @@
 
 use super::{CODE_BUDGET, LONG_LOOP, Model, floor};
 use crate::steps::tensorize::{BLOCK, Contraction, Layout, NO_PRODUCT, lanes};
-use crate::steps::{Cache, Coarsen, Declined, Pipeline, Schedule, Tensorize, Tile, cache, fits_local_memory, require};
+use crate::steps::{
+    Cache, Coarsen, Declined, Pipeline, Predicate, Schedule, Tensorize, Tile, cache, fits_local_memory, predicate,
+    require,
+};
 use updraft_analysis::{Context, used_values};
 
 /// The threads of a group and the points of a thread.
@@ -26,6 +29,7 @@ pub(super) fn cached(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let registers: u32 = count.params.iter().map(|&param| cx.ty(param).bits().div_ceil(32)).sum();
     let is_computed = |value: &_| cx.ty(*value).is_float() && !cx[*value].operands().is_empty();
     let step_size = used_values(cx, &count.body).into_iter().filter(is_computed).count().max(2) as u32;
+    let has_branches = predicate::has_plain_branch(cx, nest, &count.body);
     let fits = |&(group, points): &([u32; 2], [u32; 2])| {
         points[0] * points[1] * registers.max(1) <= target.registers.div_ceil(2)
             && points[0] * points[1] * profile.size <= 2 * CODE_BUDGET
@@ -46,7 +50,11 @@ pub(super) fn cached(model: &Model, cx: &mut Context) -> Vec<Schedule> {
         let depth = (floor((CODE_BUDGET / 2 / (block * step_size)).into(), 16) >> u32::from(is_shallow)).max(4);
         let tiles = model.tiles(group, pack, [points[0] / pack[0], points[1] / pack[1]]);
         let cached = tiles.with(Cache { depth, copy: target.async_copies && !is_shallow }).with(Pipeline::default());
-        cached.resident(if block * registers <= 64 { 512 / (group[0] * group[1]) } else { 0 })
+        cached.with_if(has_branches, Predicate).resident(if block * registers <= 64 {
+            512 / (group[0] * group[1])
+        } else {
+            0
+        })
     };
     let deep = shapes.iter().take(4).map(|shape| schedule(shape, false));
     deep.chain(shapes.iter().take(2).map(|shape| schedule(shape, true))).collect()

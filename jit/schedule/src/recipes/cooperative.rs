@@ -3,8 +3,9 @@
 use super::{CODE_BUDGET, LONG_LOOP, Model, ceiling, floor, vector_width};
 use crate::steps::balance::SparseRows;
 use crate::steps::cooperate::{self, Carried, Speculation, registers};
-use crate::steps::{Balance, Cooperate, Fuse, Pipeline, Schedule, Tile};
-use updraft_analysis::{Context, Profile, Touch, is_near};
+use crate::steps::flatten::Ragged;
+use crate::steps::{Balance, Cooperate, Flatten, Fuse, Pipeline, Schedule, Tile};
+use updraft_analysis::{Context, Profile, Touch, Variance, is_near};
 use updraft_ir::{FloatMode, For, Target};
 
 /// The fewest terms for which leaps pay if they keep their sign, and whatever their signs.
@@ -16,6 +17,9 @@ const LEAP_CYCLES: i64 = 10_000;
 /// The loads that a member can have under way without spilling, among resident groups.
 const LOADS_IN_FLIGHT: f64 = 32.0;
 
+/// A sparse row with fewer values than this needs few registers.
+const LIGHT_ROW: u32 = 24;
+
 /// For sparse rows. A group's rows about fill a strip, if that leaves enough groups.
 pub(super) fn sparse_rows(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let Some(rows) = SparseRows::find(cx, model.nest) else { return Vec::new() };
@@ -25,9 +29,30 @@ pub(super) fn sparse_rows(model: &Model, cx: &mut Context) -> Vec<Schedule> {
         let (threads, repeat) = (threads.min(model.target.max_group_size), repeat.min(model.affordable));
         let rows = floor((i64::from(threads * repeat) / length).min(points / (2 * units)), threads);
         let balance = Balance { threads, repeat: ceiling(i64::from(rows) * length / i64::from(threads), repeat) };
-        Schedule::default().with(Tile::of([rows, 1])).with(balance).with(Pipeline::DOUBLE_BUFFERING)
+        // The owners of long rows would take registers that the other threads need more.
+        let groups =
+            if model.profile.size < LIGHT_ROW { model.target.speeds.resident_threads * 5 / 8 / threads } else { 0 };
+        Schedule::default().with(Tile::of([rows, 1])).with(balance).with(Pipeline::DOUBLE_BUFFERING).resident(groups)
     };
     [(256, 8), (128, 8), (256, 4)].map(schedule).into()
+}
+
+/// For inner loops that carry nothing, and whose lengths are data.
+pub(super) fn ragged_rows(model: &Model, cx: &mut Context) -> Vec<Schedule> {
+    let (nest, mut with_data) = (model.nest, Variance::of(model.nest.variables()));
+    let is_ragged = Ragged::find(cx, nest).is_ok_and(|Ragged { count, .. }| {
+        let span = cx.poly(count.end).minus(&cx.poly(count.start));
+        span.atoms().any(|atom| with_data.varies(cx, atom))
+    });
+    let suits = is_ragged && !nest.has_private_array(cx) && (nest.axes.len() == 1 || nest.fits_one_counter(cx));
+    let schedule = |(rows, repeat): (u32, u32)| {
+        let tiles = Tile::of([rows.min(model.target.max_group_size), 1]);
+        Schedule::default()
+            .with_if(nest.axes.len() > 1, Fuse)
+            .with(tiles)
+            .with(Flatten { repeat: repeat.min(model.affordable) })
+    };
+    if suits { [(256, 4), (256, 2), (128, 4)].map(schedule).into() } else { Vec::new() }
 }
 
 /// For long inner loops that the threads of a team could share.

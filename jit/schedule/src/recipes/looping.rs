@@ -2,8 +2,11 @@
 
 use super::{Model, ceiling, floor};
 use crate::steps::cache::broadcast;
-use crate::steps::{Broadcast, Pipeline, Schedule, SkipCycles, Unroll, cycles};
+use crate::steps::{Broadcast, Pipeline, Predicate, Schedule, SkipCycles, Unroll, cycles, predicate};
 use updraft_analysis::Context;
+
+/// In a row of this many points, the blocks at its two ends matter little.
+const LONG_ROW: i64 = 1024;
 
 pub(super) fn thread_for_each(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let (profile, units) = (model.profile, model.target.compute_units);
@@ -19,7 +22,7 @@ pub(super) fn thread_for_each(model: &Model, cx: &mut Context) -> Vec<Schedule> 
         let plain = model.peeled(threads, across, [1, 1], [1, 1]);
         ranked.extend([8, 4].map(|factor| plain.clone().with(SkipCycles(Unroll { factor }))));
     } else if profile.reuse(1) > 0.2 {
-        ranked.extend(sharing_along_both(model));
+        ranked.extend(predicated(model, cx).into_iter().chain(sharing_along_both(model)));
     } else if profile.reuse(0) > 0.2 {
         let shares_operands = broadcast::find(cx, model.nest).is_some() && !model.nest.has_private_array(cx);
         for (points, unroll) in [(4, 4), (8, 8), (2, 16)] {
@@ -38,6 +41,17 @@ pub(super) fn thread_for_each(model: &Model, cx: &mut Context) -> Vec<Schedule> 
     ranked.extend([8, 4, 16].map(|factor| unrolled([1, 1], [1, 1], factor)));
     ranked.push(unrolled([pack, 1], [repeat, 1], 4));
     ranked
+}
+
+/// For tests at the borders of short rows, where few blocks would lie in the interior.
+fn predicated(model: &Model, cx: &mut Context) -> Vec<Schedule> {
+    let is_short = (0..2).any(|side| model.profile.extent(side) < LONG_ROW);
+    if !model.border || !is_short || model.jam < 16 || !predicate::has_plain_branch(cx, model.nest, &model.nest.body) {
+        return Vec::new();
+    }
+    // Without its branches a point has less code, so its block can be larger.
+    let shapes = [[8, 8], [4, 8], [8, 4]].into_iter().filter(|[columns, rows]| columns * rows <= 2 * model.jam);
+    shapes.map(|pack| model.stacked(128, 32, pack, [1, 1]).with(Predicate)).collect()
 }
 
 /// Blocks with the fewest loads to a point.

@@ -27,6 +27,7 @@ type Recipe = fn(&Model, &mut Context) -> Vec<Schedule>;
 const FOR_GPUS: &[Recipe] = &[
     contraction::on_tensor_cores,
     cooperative::sparse_rows,
+    cooperative::ragged_rows,
     contraction::cached,
     looping::thread_for_each,
     cooperative::teams,

@@ -10,7 +10,8 @@ use crate::nest::Nest;
 use crate::text::Field;
 use updraft_analysis::{Context, Footprint, Variance, barrier, defined, has_loop, store, uses, walk_values};
 use updraft_ir::{
-    BinaryOp, Buffer, Builtin, CompareOp, Effect, For, Op, Region, Space, Stmt, Substitution, Type, Value, ValueList,
+    BinaryOp, Buffer, Builtin, CompareOp, Effect, For, If, Op, Region, Space, Stmt, Substitution, Type, Value,
+    ValueList,
 };
 
 const MAX_TERMS: usize = 4;
@@ -18,6 +19,8 @@ const MAX_TERMS: usize = 4;
 const BANKS: u32 = 32;
 /// The terms that an owner loads before it needs the first.
 const BATCH: u32 = 8;
+/// From this many terms of one row in a strip, whole runs of them are worth code of their own.
+const LONG_ROW: i64 = 128;
 
 /// A nest of one axis, whose first loop runs from `starts[row]` to `starts[row + 1]`.
 pub(crate) struct SparseRows {
@@ -220,14 +223,10 @@ impl Strips<'_> {
     ) -> ValueList {
         let (count, done) = (&self.rows.count, cx.linear(&[(strip, self.plan.strip())], 0));
         let [from, to] = own.map(|distance| cx.sub(distance, done));
-        let range = [
-            cx.binary_imm(BinaryOp::Max, from, 0),
-            cx.binary_imm(BinaryOp::Min, to, self.plan.strip().into()),
-            cx.int(1),
-        ];
-        let mut steps = Region::default();
-        let after = cx.count(&mut steps.stmts, range, carried, |cx, out, offset, current| {
-            let (mut trip, cell) = (owner.clone(), cell(cx, offset));
+        let (from, to) =
+            (cx.binary_imm(BinaryOp::Max, from, 0), cx.binary_imm(BinaryOp::Min, to, self.plan.strip().into()));
+        let step = |cx: &mut Context, out: &mut Vec<Stmt>, offset, cell, current: &[Value]| {
+            let mut trip = owner.clone();
             trip.define(&[count.index], &[cx.linear(&[(self.low, 1), (done, 1), (offset, 1)], 0)]);
             trip.define(&count.params, current);
             for (&term, &cells) in self.rows.terms.iter().zip(&self.cells) {
@@ -235,9 +234,33 @@ impl Strips<'_> {
                 trip.define(&[term], &[cx.narrowed(stored, ty)]);
             }
             trip.get_all(cx, count.body.end.args())
+        };
+        let one_by_one = |cx: &mut Context, out: &mut Vec<Stmt>, [from, to]: [Value; 2], carried: &[Value]| {
+            let (range, mut steps) = ([from, to, cx.int(1)], Region::default());
+            let after = cx.count(&mut steps.stmts, range, carried, |cx, out, offset, current| {
+                let cell = cell(cx, offset);
+                step(cx, out, offset, cell, current)
+            });
+            unroll::innermost(cx, &mut steps, BATCH);
+            out.extend(steps.stmts);
+            after
+        };
+        // One long row can set the time of the whole launch. Its middle is taken in runs whose cells are adjacent.
+        let length = cx.sub(to, from);
+        let (is_short, runs) =
+            (cx.compare_imm(CompareOp::Lt, length, LONG_ROW), [cx.div_ceil(from, BANKS), cx.div_rem(to, BANKS).0]);
+        let [middle, end] = runs.map(|run| cx.linear(&[(run, BANKS)], 0));
+        let head = [from, cx.select(is_short, to, middle)];
+        let (before, range, mut long) = (one_by_one(cx, out, head, carried), [runs[0], runs[1], cx.int(1)], Vec::new());
+        let between = cx.count(&mut long, range, &before, |cx, out, run, current| {
+            (0..BANKS).fold(current.into(), |current: ValueList, place| {
+                let [offset, cell] = [BANKS, BANKS + 1].map(|pitch| cx.linear(&[(run, pitch)], place));
+                step(cx, out, offset, cell, &current)
+            })
         });
-        unroll::innermost(cx, &mut steps, BATCH);
-        out.extend(steps.stmts);
-        after
+        let (after, results) = (one_by_one(cx, &mut long, [end, to], &between), cx.vars_like(&before));
+        let arms = [Region::yielding(Vec::new(), &before), Region::yielding(long, &after)];
+        out.push(Stmt::If(If { test: is_short, arms, results: results.clone() }));
+        results
     }
 }

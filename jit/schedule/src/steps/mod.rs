@@ -13,10 +13,12 @@ pub(crate) mod coarsen;
 pub(crate) mod cooperate;
 pub(crate) mod cycles;
 mod draft;
+pub(crate) mod flatten;
 pub(crate) mod fuse;
 pub(crate) mod leap;
 pub(crate) mod peel;
 pub(crate) mod pipeline;
+pub(crate) mod predicate;
 pub(crate) mod privatise;
 pub(crate) mod team;
 pub(crate) mod tensorize;
@@ -31,9 +33,11 @@ pub(crate) use coarsen::Coarsen;
 pub(crate) use cooperate::Cooperate;
 pub(crate) use cycles::SkipCycles;
 pub(crate) use draft::{Draft, Occupancy, Privatise, fits_local_memory};
+pub(crate) use flatten::Flatten;
 pub(crate) use fuse::Fuse;
 pub(crate) use peel::Peel;
 pub(crate) use pipeline::Pipeline;
+pub(crate) use predicate::Predicate;
 pub(crate) use tensorize::Tensorize;
 pub(crate) use tile::Tile;
 pub(crate) use unroll::Unroll;
@@ -112,6 +116,7 @@ macro_rules! steps {
 }
 
 steps! {
+    Points "predicate" Predicate,
     Points "fuse" Fuse,
     Points "coarsen" Coarsen,
     Tiling "tile" Tile,
@@ -122,6 +127,7 @@ steps! {
     Mapping "bind" Bind,
     Mapping "cooperate" Cooperate,
     Mapping "balance" Balance,
+    Mapping "flatten" Flatten,
     Mapping "tensorize" Tensorize,
     Thread "pipeline" Pipeline,
     Thread "skip-cycles" SkipCycles,

@@ -46,6 +46,23 @@ pub(crate) struct Tiles {
     pub outer: Option<OuterAxis>,
 }
 
+impl Tiles {
+    /// Gives each tile of a single axis to several groups, if that is what it takes to fill the device. Gives the
+    /// group's number among them, and how many they are.
+    pub fn share(&mut self, cx: &mut Context) -> [Value; 2] {
+        let ([count, one, _], wanted) = (self.map.tiles, cx.int(cx.target.compute_units * GROUPS_PER_UNIT));
+        if self.map.groups[0] != count && cx.is_host(count) {
+            return [cx.int(0), one];
+        }
+        let some = cx.binary(BinaryOp::Max, count, one);
+        let spare = cx.binary(BinaryOp::UDiv, wanted, some);
+        let sharers = cx.binary(BinaryOp::Max, spare, one);
+        self.map = Map::new(cx, [count, one, sharers], None);
+        (self.place[2], self.outer) = (self.map.tile(cx)[2], None);
+        [self.place[2], sharers]
+    }
+}
+
 impl Rewrite for Tile {
     /// The positions of `x` and, if there is one, `y`.
     type Found = Vec<usize>;

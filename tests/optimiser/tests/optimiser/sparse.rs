@@ -37,6 +37,7 @@ fn rising_falling_and_overlong_starts() {
         let case = Case::new(PRODUCT, &sizes);
         for schedule in [
             "auto",
+            "tile group=16, balance threads=64 repeat=8",
             "tile group=8, balance threads=16 repeat=4, pipeline stages=2 ahead=0",
             "tile group=32, balance threads=32",
         ] {
