@@ -103,19 +103,17 @@ record ${t.name}Product(int count, int rows, int columns, boolean subtracts, boo
         }
         for (int strip = 0; strip < Math.ceilDiv(a.columns(), DEPTH); strip++) {
             for (int q = 0; Jit.constant(q) < HELD; q++) {
-                // Past the end, the term is -0.0 times 0.0, which changes no sum.
-                int rest = a.columns() - strip * DEPTH;
                 int k = depthOf(a.isByRows(), thread, q);
-                left[k * PITCH + lineOf(a.isByRows(), thread, q)] = k >= rest ? -(${T}) 0 : subtracts ? -nextLeft[q] : nextLeft[q];
+                left[k * PITCH + lineOf(a.isByRows(), thread, q)] = subtracts ? -nextLeft[q] : nextLeft[q];
                 k = depthOf(!b.isByRows(), thread, q);
-                right[k * PITCH + lineOf(!b.isByRows(), thread, q)] = k >= rest ? 0 : nextRight[q];
+                right[k * PITCH + lineOf(!b.isByRows(), thread, q)] = nextRight[q];
             }
             group.barrier();
             if ((strip + 1) * DEPTH < a.columns()) {
                 System.arraycopy(fetch(a, false, row, (strip + 1) * DEPTH, thread), 0, nextLeft, 0, HELD);
                 System.arraycopy(fetch(b, true, column, (strip + 1) * DEPTH, thread), 0, nextRight, 0, HELD);
             }
-            for (int k = 0; k < DEPTH; k++) {
+            for (int k = 0; k < Math.min(DEPTH, a.columns() - strip * DEPTH); k++) {
                 for (int e = 0; Jit.constant(e) < HELD * HELD; e++) {
                     sums[e] = Math.fma(left[k * PITCH + spread(thread / SIDE, e / HELD)], right[k * PITCH + spread(thread % SIDE, e % HELD)], sums[e]);
                 }
