@@ -129,13 +129,24 @@ impl<'a, 'b> Encoder<'a, 'b> {
             Frame::Branch(test, outcome) => self.test(test, outcome),
             Frame::Check(test) => self.test(test, true),
             Frame::Loop(ref header) if let Some(counter) = header.counter => {
-                let [index, start, end] = [counter.index, counter.start, counter.end].map(|value| self.int(value));
-                Formula::All(vec![Formula::at_most(&start, &index), Formula::less(&index, &end)])
+                let index = self.int(counter.index);
+                let [starts, ends] = [(BinaryOp::Max, counter.start), (BinaryOp::Min, counter.end)]
+                    .map(|(op, limit)| self.limits(op, limit));
+                let above = starts.iter().map(|start| Formula::at_most(start, &index));
+                Formula::All(above.chain(ends.iter().map(|end| Formula::less(&index, end))).collect())
             }
             Frame::Loop(_) => Formula::known(true),
             Frame::Opaque => Formula::Opaque,
         };
         Formula::All(frames.iter().map(formula).collect())
+    }
+
+    /// The forms of which `limit` is the extreme by `op`. To stay within each of them takes no cases.
+    fn limits(&mut self, op: BinaryOp, limit: Value) -> Vec<Linear> {
+        match self.constants.values[limit] {
+            Node::Binary(own, a, b) if own == op => vec![self.int(a), self.int(b)],
+            _ => vec![self.int(limit)],
+        }
     }
 
     /// The form that equals an integer.

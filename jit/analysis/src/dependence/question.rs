@@ -19,7 +19,7 @@ const MAX_SYSTEMS: usize = 1 << 13;
 /// The most of them on which the search may use up its budget.
 const MAX_GIVEN_UP: usize = 8;
 /// Whole sets of iterations are compared when loops are blocked, whose limits then have many more cases.
-const BLOCKED_EFFORT: usize = 5;
+const BLOCKED_EFFORT: usize = 40;
 const INDICES: Range = (i32::MIN as i128, i32::MAX as i128);
 
 /// A load or a store.

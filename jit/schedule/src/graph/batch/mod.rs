@@ -52,7 +52,7 @@ pub(super) fn give_groups(cx: &mut Context, body: &mut Region) -> bool {
         joined.and_then(|(taken, batch)| Some((taken, in_groups(cx, batch, &stmts[..taken], task)?))).or_else(|| {
             match &stmts[0] {
                 Stmt::For(count) if count.parallel => Some((1, in_groups(cx, count.clone(), &stmts[..1], task)?)),
-                other => Some((1, in_one_group(cx, other, task)?)),
+                other => Some((1, in_one_group(cx, other, task, false)?)),
             }
         })
     };
@@ -115,8 +115,13 @@ fn in_groups(cx: &mut Context, batch: For, written: &[Stmt], task: &Region) -> O
     found
 }
 
-/// A sequential statement as one group, if that is quicker than its launches, or than one thread.
-fn in_one_group(cx: &mut Context, stmt: &Stmt, task: &Region) -> Option<Vec<Stmt>> {
+/// A loop that another step has made small, as one group.
+pub(super) fn as_one_group(cx: &mut Context, stmt: &Stmt) -> Option<Vec<Stmt>> {
+    in_one_group(cx, stmt, &Region::new(vec![Stmt::op(Effect::Launch(0), &[], &[])]), true)
+}
+
+/// A sequential statement as one group, if it `is_small`, or that is quicker than its launches or than one thread.
+fn in_one_group(cx: &mut Context, stmt: &Stmt, task: &Region, is_small: bool) -> Option<Vec<Stmt>> {
     let is_loop = matches!(stmt, Stmt::For(_) | Stmt::Loop(_) | Stmt::Block(_));
     let is_unknown = &mut |inner: &Stmt| matches!(inner, Stmt::For(it) if it.parallel && cx.longest_span(it.start, it.end).is_none() && roles::walked_array(cx, it).is_none());
     (is_loop && !escapes(stmt) && !stmt.any(is_unknown)).then_some(())?;
@@ -133,7 +138,7 @@ fn in_one_group(cx: &mut Context, stmt: &Stmt, task: &Region) -> Option<Vec<Stmt
     let mut nest = Nest { prologue: Vec::new(), axes, body: cx.copy(&body, &[]), loc };
     let found = Batch::new(cx, &mut nest, written, task).and_then(|batch| {
         let rival = if has_parallel_loop(stmt) { batch.by_launches(cx, written) } else { batch.by_threads(cx) };
-        batch.choose(cx, rival, false)
+        batch.choose(cx, if is_small { f64::INFINITY } else { rival }, false)
     });
     cx.facts.truncate(known);
     if found.is_none() {

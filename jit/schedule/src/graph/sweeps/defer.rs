@@ -44,7 +44,7 @@ fn split_up_to(cx: &mut Context, blocking: &Blocking, piece: Piece, splits: u32)
 }
 
 /// The parallel loops that are longer than a block, and that only branches and parallel loops hold. Inner ones come last.
-fn wide_loops(cx: &mut Context, blocking: &Blocking, piece: &Piece) -> Vec<For> {
+pub(super) fn wide_loops(cx: &mut Context, blocking: &Blocking, piece: &Piece) -> Vec<For> {
     let (mut regions, mut wide) = (vec![&piece.steps.body], Vec::new());
     for place in 0.. {
         let Some(&region) = regions.get(place) else { break };
@@ -179,7 +179,7 @@ impl<'a> Splitter<'a> {
         let For { index, start, end, step, loc, .. } = piece.steps;
         let rows = Rows { axes: [&[far], &piece.rows.axes[..]].concat(), earlier: piece.rows.earlier.clone() };
         let far = Piece::new(cx, &rows, &For { loc, ..For::sequential(index, [start, end, step], Region::new(moved)) });
-        far.has_independent_rows(cx, blocking).then_some(())?;
+        far.keeps_rows_apart(cx, blocking, vec![Stmt::For(far.steps.clone())], 1).then_some(())?;
         let far = exchanges::separate(cx, blocking, &far, &splitter.kept).unwrap_or(vec![far]);
         Some((Piece::new(cx, &near.rows, &near.steps), far))
     }

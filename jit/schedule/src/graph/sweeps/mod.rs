@@ -14,13 +14,15 @@ mod piece;
 mod pivots;
 mod prefix;
 mod turn;
+mod window;
 
+use super::batch::as_one_group;
 use super::nests::{Rows, inputs};
 use crate::nest::Axis;
 use piece::{Blocking, Piece};
 use pivots::Hopeful;
 use updraft_analysis::{Context, Footprint, escapes, free_variables, has_effect, has_loop};
-use updraft_ir::{BinaryOp, DeviceKind, Effect, End, For, Region, Stmt, Type};
+use updraft_ir::{BinaryOp, DeviceKind, Effect, End, For, Region, Stmt, Type, ValueList};
 
 /// The fewest steps for which blocks are worth timing, and those from which they are the first choice.
 const MIN_STEPS: i64 = 64;
@@ -115,20 +117,22 @@ fn has_many_steps(cx: &mut Context, count: &For) -> bool {
 fn block(cx: &mut Context, count: &For, rows: &Rows, was_serial: bool) -> Option<Vec<Stmt>> {
     let (steps, mark) = (cx.trips(count), cx.assume.mark());
     let is_modest = [count.start, count.end].into_iter().all(|limit| cx.within(limit, -MAX_STEP, MAX_STEP));
-    let trial = is_modest.then(|| in_blocks(cx, count, rows, SIZES[0])).flatten();
-    let chosen = trial.and_then(|(stmt, is_light)| {
-        let mut sizes: Vec<_> = if is_light { &LONG_SIZES[..] } else { &SIZES }.iter().copied().map(Some).collect();
+    let trial = is_modest.then(|| Blocked::new(cx, count, rows, SIZES[0])).flatten();
+    let chosen = trial.and_then(|trial| {
+        let sizes = if trial.is_light() { &LONG_SIZES[..] } else { &SIZES };
+        let mut sizes: Vec<_> = sizes.iter().copied().map(Some).collect();
         sizes.retain(|size| cx.peek(steps) >= size.map(|size| 2 * i64::from(size)));
         sizes.insert(if cx.peek(steps) < Some(MANY_STEPS) && !was_serial { 0 } else { sizes.len() }, None);
         let size = cx.choose(sizes)??;
-        Some((size, if size == SIZES[0] { stmt } else { in_blocks(cx, count, rows, size)?.0 }))
+        if size == SIZES[0] { Some(trial) } else { Blocked::new(cx, count, rows, size) }
     });
-    let Some((size, stmt)) = chosen else {
+    let Some(blocked) = chosen else {
         cx.assume.retract(mark);
         return None;
     };
+    let size = blocked.blocking.size;
     cx.explain(count.loc, format_args!("it sweeps in blocks of {size} steps, whose other work is done at once"));
-    Some(vec![stmt])
+    Some(vec![blocked.into_loop(cx, count)])
 }
 
 /// A quick test: an inner loop's limits follow the steps, or it reads one changing place for each step.
@@ -144,23 +148,46 @@ fn looks_like_a_sweep(cx: &mut Context, count: &For) -> bool {
     })
 }
 
-/// The loop over blocks, and whether all the work inside a block is a single loop for each step.
-fn in_blocks(cx: &mut Context, count: &For, rows: &Rows, size: u32) -> Option<(Stmt, bool)> {
-    let blocking = Blocking::new(cx, count, size);
-    let (first, limit) = (blocking.first, cx.linear(&[(blocking.first, 1)], size));
-    let (params, end) = (cx.vars_like(&count.params), cx.binary(BinaryOp::Min, limit, count.end));
-    let mut piece = Piece::new(cx, rows, &For { start: first, end, inits: params.clone(), ..count.clone() });
-    accumulators::carry(cx, &blocking, &mut piece);
-    let mut stmts = prefix::take_prefixes(cx, &blocking, &mut piece);
-    let (pieces, has_prefix) = (defer::split(cx, &blocking, piece), !stmts.is_empty());
-    (has_prefix || pieces.len() > 1).then_some(())?;
-    let is_light = !has_prefix && pieces.len() == 2 && rows.axes.is_empty();
-    let mut next = None;
-    for piece in pieces {
-        let nest = piece.into_nest(cx, &blocking);
-        next = next.or(nest.last().map(|stmt| stmt.results().clone()));
-        stmts.extend(nest);
+/// The work of one block.
+struct Blocked {
+    blocking: Blocking,
+    /// What the sweep carries into it.
+    params: ValueList,
+    prefixes: Vec<Stmt>,
+    pieces: Vec<Piece>,
+}
+
+impl Blocked {
+    /// Gives nothing if no work can leave the steps.
+    fn new(cx: &mut Context, count: &For, rows: &Rows, size: u32) -> Option<Blocked> {
+        let blocking = Blocking::new(cx, count, size);
+        let (first, limit) = (blocking.first, cx.linear(&[(blocking.first, 1)], size));
+        let (params, end) = (cx.vars_like(&count.params), cx.binary(BinaryOp::Min, limit, count.end));
+        let mut piece = Piece::new(cx, rows, &For { start: first, end, inits: params.clone(), ..count.clone() });
+        accumulators::carry(cx, &blocking, &mut piece);
+        let prefixes = prefix::take_prefixes(cx, &blocking, &mut piece);
+        let pieces = defer::split(cx, &blocking, piece);
+        (!prefixes.is_empty() || pieces.len() > 1).then_some(Blocked { blocking, params, prefixes, pieces })
     }
-    let (body, inits, results) = (Region::yielding(stmts, &next?), count.inits.clone(), count.results.clone());
-    Some((Stmt::For(For { params, inits, results, body, ..blocking.blocks }), is_light))
+
+    /// Whether all the work that stays in the block is a single loop for each step.
+    fn is_light(&self) -> bool {
+        self.prefixes.is_empty() && self.pieces.len() == 2 && self.pieces[0].rows.axes.is_empty()
+    }
+
+    /// The loop over blocks that stands for `sweep`.
+    fn into_loop(self, cx: &mut Context, sweep: &For) -> Stmt {
+        let (Blocked { blocking, params, prefixes: mut stmts, pieces }, mut next) = (self, ValueList::new());
+        for piece in pieces {
+            let is_corner = piece.rows.axes.is_empty() && defer::wide_loops(cx, &blocking, &piece).is_empty();
+            let nest = piece.into_nest(cx, &blocking);
+            cx.learn_counters(&Region::new(nest.clone()));
+            for stmt in nest {
+                next.extend(stmt.results().iter().copied().filter(|_| !params.is_empty()));
+                stmts.extend(is_corner.then(|| as_one_group(cx, &stmt)).flatten().unwrap_or(vec![stmt]));
+            }
+        }
+        let (body, inits, results) = (Region::yielding(stmts, &next), sweep.inits.clone(), sweep.results.clone());
+        Stmt::For(For { params, inits, results, body, ..blocking.blocks })
+    }
 }

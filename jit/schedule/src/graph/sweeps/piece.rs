@@ -1,10 +1,10 @@
 //! A part of a block's work, and the questions that decide whether work can move between parts.
 
-use super::accumulators;
+use super::{accumulators, window};
 use crate::graph::nests::Rows;
 use crate::nest::Axis;
 use updraft_analysis::{Context, Footprint, Poly, Variance, element_for};
-use updraft_ir::{BinaryOp, Buffer, End, For, Op, Region, Stmt, Type, Value};
+use updraft_ir::{BinaryOp, Block, Buffer, End, For, Op, Region, Stmt, Type, Value};
 
 /// The most elements that are kept of one value for one block.
 const MAX_KEPT: i64 = 1 << 26;
@@ -136,20 +136,29 @@ impl Piece {
         cx.learn_paths(&Region::new(vec![Stmt::For(For { body, ..blocking.blocks.clone() })]));
     }
 
-    /// Whether the rows along the first axis keep to elements of their own.
-    pub fn has_independent_rows(&self, cx: &mut Context, blocking: &Blocking) -> bool {
-        let (axis, body) = (self.rows.axes[0], Region::new(vec![Stmt::For(self.steps.clone())]));
-        let across = For::sequential(axis.index, [axis.start, axis.end, self.steps.step], body);
-        let others = Rows { axes: self.rows.axes[1..].to_vec(), earlier: Vec::new() };
-        let body = Region::new(others.loops(cx, vec![Stmt::For(across.clone())], None));
+    /// Whether the rows would keep to elements of their own along the first few `axes`, if each ran `stmts`.
+    pub fn keeps_rows_apart(&self, cx: &mut Context, blocking: &Blocking, stmts: Vec<Stmt>, axes: usize) -> bool {
+        let (across, around) = self.rows.axes.split_at(axes);
+        let [across, around] = [across, around].map(|axes| Rows { axes: axes.to_vec(), earlier: Vec::new() });
+        let mut inner = across.loops(cx, stmts, None);
+        let body = Region::new(around.loops(cx, inner.clone(), None));
         cx.learn_paths(&Region::new(vec![Stmt::For(For { body, ..blocking.blocks.clone() })]));
-        cx.is_independent(&across)
+        (0..axes).all(|_| {
+            let Some(Stmt::For(count)) = inner.pop() else { unreachable!("a loop for each axis") };
+            inner.clone_from(&count.body.stmts);
+            cx.is_independent(&count)
+        })
     }
 
-    /// The statements that do the piece's work. If it has no rows, the last is its loop.
+    /// The statements that do the piece's work. If it has no rows, the last gives what it carries.
     pub fn into_nest(mut self, cx: &mut Context, blocking: &Blocking) -> Vec<Stmt> {
         let (mask, loc) = (take_mask(cx, &mut self.steps), self.steps.loc);
-        let stmts = accumulators::carry_through_block(cx, blocking, &self, mask).unwrap_or(vec![Stmt::For(self.steps)]);
+        let stmts = accumulators::carry_through_block(cx, blocking, &self, mask).unwrap_or_else(|| {
+            let [before, after] = window::localise(cx, blocking, &mut self, mask);
+            let results = self.steps.results.clone();
+            let body = Region::yielding([before, vec![Stmt::For(self.steps.clone())], after].concat(), &results);
+            vec![Stmt::Block(Block { label: cx.function.new_label(), body, results: cx.vars_like(&results) })]
+        });
         let stmts = guarded(cx, mask, stmts);
         self.rows.around(cx, stmts, loc)
     }

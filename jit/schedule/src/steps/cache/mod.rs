@@ -82,7 +82,7 @@ pub(crate) fn find<'a>(
             let only_reads = count.body.stmts.iter().all(|stmt| footprint.can_repeat(&cx.function, stmt));
             let fixed = [count.start, count.end]
                 .into_iter()
-                .all(|limit| cx.is_uniform(limit) || only_reads && slopes(cx, nest, limit).is_some())
+                .all(|limit| cx.is_host(limit) || only_reads && slopes(cx, nest, limit).is_some())
                 && !count.body.escapes();
             (both && fixed && loads.len() <= MAX_OPERANDS).then_some((count, loads))
         }
@@ -102,7 +102,7 @@ fn slopes(cx: &mut Context, nest: &Nest, limit: Value) -> Option<Vec<(Value, boo
     let poly = cx.exact(limit);
     let slope = |counter| Some((counter, poly.split(counter).0.as_constant()? < 0));
     let slopes: Vec<_> = nest.axes.iter().map(|axis| slope(axis.index)).collect::<Option<_>>()?;
-    let affine = poly.atoms().all(|atom| cx.is_uniform(atom) || slopes.iter().any(|slope| slope.0 == atom));
+    let affine = poly.atoms().all(|atom| cx.is_host(atom) || slopes.iter().any(|slope| slope.0 == atom));
     let moderate = Poly::constant(1 << 29);
     (affine && cx.prove(&moderate.plus(&poly)) && cx.prove(&moderate.minus(&poly))).then_some(slopes)
 }
@@ -111,7 +111,7 @@ fn slopes(cx: &mut Context, nest: &Nest, limit: Value) -> Option<Vec<(Value, boo
 fn widen(cx: &mut Context, nest: &Nest, count: &mut For, tile: &[(Value, [Value; 2])]) {
     let mut own_trip = cx.always();
     for (is_end, limit) in [(false, &mut count.start), (true, &mut count.end)] {
-        let Some(slopes) = slopes(cx, nest, *limit).filter(|_| !cx.is_uniform(*limit)) else { continue };
+        let Some(slopes) = slopes(cx, nest, *limit).filter(|_| !cx.is_host(*limit)) else { continue };
         let inside = if is_end { cx.less(count.index, *limit) } else { cx.compare(CompareOp::Le, *limit, count.index) };
         let corner =
             tile.iter().map(|&(counter, ends)| (counter, ends[usize::from(slopes.contains(&(counter, !is_end)))]));
