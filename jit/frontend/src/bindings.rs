@@ -139,6 +139,8 @@ pub enum Column {
     Tag(Vec<Kind>),
     /// The first position at which each member occurs. A field that is written lives at that position.
     First,
+    /// For each element of the array, the position of the member that tasks have moved there.
+    Order,
     /// Where each member is in the collection that only this many of the steps make.
     Position(usize),
     /// The identity hash of what each of the only member's places holds.
@@ -208,6 +210,8 @@ pub enum ScalarSource {
     Field(Option<Path>, FieldRef),
     /// The length of an array.
     Length(Path),
+    /// An element of an `int[]`, whose length a fact fixes.
+    Element(Path, u32),
     /// The identity hash of an object.
     Identity(Path),
     /// The number of members.

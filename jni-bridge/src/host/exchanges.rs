@@ -1,7 +1,10 @@
-//! The references that tasks exchange among the fields or elements of one object. A device knows each by its hash.
+//! The references that tasks exchange among the fields or elements of one object.
+//!
+//! A device knows each by its identity hash, or in a packed array by its position.
 
 use super::Result;
 use super::links::{Hasher, Links};
+use super::members::Members;
 use jni::Env;
 use jni::objects::{JObject, JObjectArray, JValue};
 use updraft_frontend::Places;
@@ -51,6 +54,25 @@ pub fn rearrange(
             Places::Elements(_) => {
                 env.new_cast_local_ref::<JObjectArray>(holder)?.set_element(env, position, object)?
             }
+        }
+    }
+    Ok(())
+}
+
+/// Gives each element of `array` the member at the position that `order` has, unless that is as it was `before`.
+pub fn reorder(
+    env: &mut Env<'_>,
+    array: &JObject<'_>,
+    members: &Members<'_>,
+    order: &[u8],
+    before: Option<&[u8]>,
+) -> Result<()> {
+    let array = env.new_cast_local_ref::<JObjectArray>(array)?;
+    for (index, &position) in order.as_chunks().0.iter().enumerate() {
+        if before.is_none_or(|before| before.as_chunks().0[index] != position) {
+            members.with(env, u32::from_le_bytes(position) as usize, |env, member| {
+                array.set_element(env, index, member)
+            })?;
         }
     }
     Ok(())

@@ -48,6 +48,7 @@ impl Packing {
             Column::Identities(places) => {
                 (places.fields().iter().map(field).collect::<Vec<_>>().join("|") + " identities", Primitive::Int)
             }
+            Column::Order => ("order".to_owned(), Primitive::Int),
             Column::Position(_) => ("positions".to_owned(), Primitive::Int),
             Column::First => ("first positions".to_owned(), Primitive::Int),
             Column::Offsets(primitive) => (format!("offsets of {} rows", rows(primitive)), Primitive::Int),
@@ -156,6 +157,7 @@ impl Packing {
                     members.with(env, 0, |env, holder| exchanges::identities(env, &self.links, holder, places))?
                 }
                 Column::Tag(kinds) => self.tags(env, &members, kinds)?,
+                Column::Order => (0..members.count as i32).collect(),
                 Column::First => members.first_positions(env)?,
                 &Column::Position(among) => {
                     let step = &self.steps.as_deref().unwrap_or_default()[among..];
@@ -189,12 +191,13 @@ impl Packing {
         Ok(())
     }
 
-    /// Updates the members that were [gathered](Self::gather). Kernels write only fields, rows and references.
+    /// Updates `object`, or the members that were [gathered](Self::gather) from it.
     ///
     /// With a `change` that leads to `from`, it writes no more than that, and gives what [`Change::exchange`] gives.
     pub fn unpack(
         &self,
         env: &mut Env<'_>,
+        object: &JObject<'_>,
         members: &JObject<'_>,
         from: &[u8],
         change: Option<&Change<'_>>,
@@ -215,6 +218,7 @@ impl Packing {
                 Column::Identities(places) => {
                     members.with(env, 0, |env, holder| exchanges::rearrange(env, &self.links, holder, places, from))?
                 }
+                Column::Order => exchanges::reorder(env, object, &members, from, change.map(|change| change.before))?,
                 _ => {}
             }
             Ok(true)

@@ -5,7 +5,7 @@ use super::members::Members;
 use super::{Packing, Result, Translation, internals};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use jni::Env;
-use jni::objects::{JClass, JObject, JObjectArray};
+use jni::objects::{JClass, JIntArray, JObject, JObjectArray};
 use std::sync::Arc;
 use updraft_frontend::{Bindings, BufferSource, Collection, Expect, Fact, Origin, Path, ScalarSource};
 use updraft_ir::Scalar;
@@ -152,6 +152,11 @@ impl<'local> Reader<'_, 'local> {
             ScalarSource::Field(holder, field) => return links::scalar(&self.field(env, *holder, field)?),
             ScalarSource::Identity(object) => {
                 env.with_local_frame(4, |env| links::Hasher::new(env)?.hash(env, &self.objects[*object]))? as usize
+            }
+            &ScalarSource::Element(array, index) => {
+                let mut element = [0];
+                env.as_cast::<JIntArray>(&self.objects[array])?.get_region(env, index as i32, &mut element)?;
+                return Ok(Scalar::I32(element[0]));
             }
             ScalarSource::Length(array) => links::array_length(env, &self.objects[*array])?,
             ScalarSource::Members(all) => env.with_local_frame(16, |env| self.members(env, all).map(|it| it.count))?,

@@ -118,14 +118,14 @@ impl JavaArray {
     fn with_members<T>(
         &self,
         packing: &Packing,
-        call: impl FnOnce(&mut Env<'_>, &JObject<'_>) -> Outcome<T>,
+        call: impl FnOnce(&mut Env<'_>, &JObject<'_>, &JObject<'_>) -> Outcome<T>,
     ) -> Result<T> {
         self.with_object(|env, object| {
             let members = match &self.arrangement {
                 Some(arrangement) => arrangement.members(env)?,
                 None => packing.gather(env, object)?,
             };
-            call(env, &members)
+            call(env, object, &members)
         })
     }
 
@@ -172,7 +172,7 @@ impl HostArray for JavaArray {
         self.check_range(offset, to.len());
         match (self.info.memory, &self.packing) {
             _ if to.is_empty() => Ok(()),
-            (_, Some(packing)) => self.with_members(packing, |env, members| Ok(packing.pack(env, members, to)?)),
+            (_, Some(packing)) => self.with_members(packing, |env, _, members| Ok(packing.pack(env, members, to)?)),
             (Memory::Owned(address), _) => {
                 // SAFETY: the range is inside memory that lives as long as the array, which `self` holds.
                 copy_bytes(to, unsafe { std::slice::from_raw_parts((address + offset) as *const u8, to.len()) });
@@ -196,9 +196,9 @@ impl HostArray for JavaArray {
         assert!(self.info.writable, "a copy to read-only memory");
         match (self.info.memory, &self.packing) {
             _ if from.is_empty() => Ok(()),
-            (_, Some(packing)) => {
-                self.with_members(packing, |env, members| Ok(packing.unpack(env, members, from, None).map(drop)?))
-            }
+            (_, Some(packing)) => self.with_members(packing, |env, object, members| {
+                Ok(packing.unpack(env, object, members, from, None).map(drop)?)
+            }),
             (Memory::Owned(address), _) => {
                 // SAFETY: the range is inside writable memory that lives as long as the array, which `self` holds.
                 copy_bytes(unsafe { std::slice::from_raw_parts_mut((address + offset) as *mut u8, from.len()) }, from);
@@ -223,8 +223,9 @@ impl HostArray for JavaArray {
         assert!(self.info.writable, "a copy to read-only memory");
         match (self.info.memory, &self.packing) {
             _ if bytes == 0 => Ok(true),
-            (_, Some(packing)) => self
-                .with_members(packing, |env, members| Ok(packing.unpack(env, members, change.after, Some(change))?)),
+            (_, Some(packing)) => self.with_members(packing, |env, object, members| {
+                Ok(packing.unpack(env, object, members, change.after, Some(change))?)
+            }),
             (Memory::Owned(address), _) => {
                 // SAFETY: as in `write`.
                 Ok(change.apply(unsafe { std::slice::from_raw_parts_mut((address + offset) as *mut u8, bytes) }))

@@ -4,7 +4,7 @@ use super::allocation::Allocation;
 use super::bounds::Bound;
 use super::loops::FEW_TRIPS;
 use super::state::*;
-use super::stored::elements_of;
+use super::stored::{NESTING, elements_of};
 use super::throw::Fault;
 use super::{Evaluator, Flow, Stop};
 use crate::class::{Primitive, class_of_descriptor};
@@ -30,6 +30,8 @@ pub enum Storage {
     Paths(Path),
     /// In a buffer, by value.
     Stored,
+    /// In a collection, at the positions that its [`Column::Order`] gives.
+    Reordered(CollectionId),
     /// In the places of the exchange with this number.
     Exchanged(usize),
     /// Nowhere: they are the rows of this allocation.
@@ -99,9 +101,7 @@ impl Evaluator<'_> {
                     Some(table) => Storage::Table(table.buffer, table.bytes),
                     None => Storage::Memory(self.import_array(path, primitive)?, self.int(0)),
                 },
-                None if self.is_stored_into(self.imports[path].class) => {
-                    self.exchanged_elements(path)?.map_or(Storage::Stored, Storage::Exchanged)
-                }
+                None if self.is_stored_into(self.imports[path].class) => self.changing_elements(path)?,
                 None if self.is_unpacked(path)? => Storage::Paths(path),
                 None => Storage::Members(self.packed_elements(path), self.int(0)),
             },
@@ -118,6 +118,18 @@ impl Evaluator<'_> {
                 }
             }
             _ => return self.malformed("an array is expected"),
+        })
+    }
+
+    /// Where the elements of a host array of objects are, given that tasks store into it.
+    fn changing_elements(&mut self, array: Path) -> Flow<Storage> {
+        let class = self.imports[array].class;
+        Ok(if let Some(number) = self.exchanged_elements(array)? {
+            Storage::Exchanged(number)
+        } else if self.is_unpacked(array)? || self.layout_of(class, &self.class_name(class)[1..], NESTING)?.is_some() {
+            Storage::Stored
+        } else {
+            Storage::Reordered(self.packed_elements(array))
         })
     }
 
@@ -187,9 +199,11 @@ impl Evaluator<'_> {
                 self.note_variable_index(id, index, FEW_TRIPS)?;
                 self.pick(index, &options)
             }
+            Storage::Memory(..) if let Some(size) = self.read_shape(array, index)? => Ok(size.into()),
             Storage::Memory(buffer, offset) => {
                 let index = self.function.values.add(offset, index);
-                Ok(self.load(buffer, index, guard).into())
+                let loaded = self.load(buffer, index, guard);
+                self.note_size(array, index, loaded).map(|()| loaded.into())
             }
             Storage::Table(buffer, bytes) => {
                 let found = known.and_then(|known| self.function.buffers[buffer].element.load_from(&bytes, known));
@@ -209,6 +223,11 @@ impl Evaluator<'_> {
             Storage::Exchanged(number) => {
                 let options: Vec<_> = (0..).zip(self.exchanged(number).iter().cloned()).collect();
                 if options.is_empty() { Ok(Referent::Null.into()) } else { self.pick(index, &options) }
+            }
+            Storage::Reordered(id) => {
+                let order = self.column(id, Column::Order)?;
+                let position = self.load(order, index, guard);
+                self.member(id, position).map(Val::from)
             }
             Storage::Rows(id) => Ok(Referent::Row(id, index).into()),
             Storage::Paths(path) => self.read_path_element(path, index),
@@ -238,6 +257,7 @@ impl Evaluator<'_> {
         match self.storage(array)? {
             Storage::Values(id) => self.write_value(id, index, val, guard),
             Storage::Memory(buffer, offset) => {
+                self.note_changed(array)?;
                 let index = self.function.values.add(offset, index);
                 self.store(buffer, index, val, guard)
             }
@@ -254,6 +274,9 @@ impl Evaluator<'_> {
                     let is_here = guard.map_or(is_here, |guard| self.function.values.and(guard, is_here));
                     self.write_exchanged((number, position), val, Some(is_here))
                 })
+            }
+            Storage::Reordered(id) => {
+                self.class_name_of(array).and_then(|name| self.reorder(id, &name, index, val, guard))
             }
             Storage::Stored | Storage::Members(..) | Storage::Paths(_) => self.store_element(array, index, val, guard),
         }

@@ -188,6 +188,7 @@ impl Evaluator<'_> {
             spent_before: self.memory.spent,
             labels: Default::default(),
             return_label,
+            is_doomed: false,
             calling_from: None,
             suspended: Slots::default(),
         });

@@ -6,6 +6,7 @@ use super::bounds::Bound;
 use super::classes::Field;
 use super::imports::Constancy;
 use super::state::*;
+use super::stored::elements_of;
 use super::unpacking::Unpacking;
 use super::{Evaluator, Flow, Stop};
 use crate::class::{Primitive, Relation, simple_name};
@@ -15,7 +16,7 @@ use crate::{
 };
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
-use updraft_ir::{BinaryOp, Buffer, Element, Scalar, Value};
+use updraft_ir::{BinaryOp, Buffer, Element, Scalar, Type, Value};
 
 /// A collection, as every attempt names it.
 type Key = (ObjectId, Vec<Step>);
@@ -214,6 +215,7 @@ impl Evaluator<'_> {
             Column::Stored(stored) => (stored.field.as_ref().map_or("elements", |field| &*field.name), None),
             Column::Position(_) => ("position", None),
             Column::Identities(_) => ("identities", None),
+            Column::Order => ("order", None),
             Column::First => ("identity", None),
             Column::Offsets(_) => ("offset", None),
             Column::Lengths(_) => ("length", None),
@@ -273,6 +275,35 @@ impl Evaluator<'_> {
         };
         self.imports.assume(Fact::Disjoint(self.imports.collections[id].clone(), collections, paths));
         Ok(self.function.values.constant(false))
+    }
+
+    /// Stores one of a collection's own members at `index` of its array, whose class is `array_class`.
+    pub fn reorder(
+        &mut self,
+        id: CollectionId,
+        array_class: &str,
+        index: Value,
+        member: &Val,
+        guard: Option<Value>,
+    ) -> Flow {
+        self.note_written(&elements_of(array_class))?;
+        let position =
+            self.map_cases_to(Type::I32, &self.reference(member.clone())?, |this, referent| match referent {
+                Referent::Member(own, _, position) if own == id => Ok(position),
+                _ => this.refuse(
+                    format!(
+                        "it stores a reference in a given {}, other than by moving one that is there",
+                        simple_name(array_class)
+                    ),
+                    if array_class.starts_with("[[") {
+                        "Copy the elements into the row that is there."
+                    } else {
+                        "Change the object that is there, or use a record of numbers."
+                    },
+                ),
+            })?;
+        let order = self.column(id, Column::Order)?;
+        self.store(order, index, &position.into(), guard)
     }
 }
 

@@ -35,6 +35,10 @@ pub struct Imports {
     pub loaded: FxHashMap<Value, Path>,
     /// How many paths follow a field for the second time or later.
     pub nodes: u32,
+    /// The array behind each load that could be a parameter instead.
+    pub loaded_sizes: FxHashMap<Value, ObjectId>,
+    /// The array, the index and the parameter of each element that the host reads.
+    pub sizes: Vec<(Path, i32, Value)>,
     /// The arrays whose volatile reads are plain loads.
     pub polled: FxHashSet<Path>,
     /// The buffer or segment that starts at each address.

@@ -33,6 +33,7 @@ mod recursion;
 mod references;
 mod report;
 mod scratch;
+mod shapes;
 mod state;
 mod step;
 mod stored;
@@ -107,6 +108,8 @@ struct Hints {
     /// The host objects among whose fields or elements references are exchanged.
     exchanges: Vec<exchanges::Exchange>,
     links: linked::Links,
+    /// The host arrays whose elements are the limits of loops.
+    shapes: FxHashSet<ObjectId>,
     /// The host arrays that the task updates atomically.
     updated: FxHashSet<ObjectId>,
     /// The type through which each direct buffer and native segment is reached.
@@ -147,6 +150,8 @@ struct Frame {
     /// The labels that jumps to blocks use: forward, and from inside the loop that the block heads.
     labels: FxHashMap<(BlockId, bool), Label>,
     return_label: Label,
+    /// Whether it is on its way to an exception.
+    is_doomed: bool,
     /// The line of the call that it is making, once that has been needed.
     calling_from: Option<Loc>,
     /// Its variables and stack, while it is making a call.
@@ -259,7 +264,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn task(&mut self, code: ObjectId, arguments: &[Option<ObjectId>]) -> Flow<updraft_ir::Region> {
-        self.region(|this| {
+        let mut body = self.region(|this| {
             let code = this.import_root(crate::Origin::Code, Some(code))?;
             this.push(code);
             for (position, &argument) in (0..).zip(arguments) {
@@ -270,7 +275,9 @@ impl<'a> Evaluator<'a> {
             this.apply_task(code, arguments.len())?;
             this.close_exchanges()?;
             Err(Stop::Left(End::default()))
-        })
+        })?;
+        body.stmts.splice(..0, self.check_shapes()?);
+        Ok(body)
     }
 
     fn decide_last_branch(&mut self) -> bool {

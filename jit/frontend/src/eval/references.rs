@@ -184,7 +184,7 @@ impl Evaluator<'_> {
                 Shape::Instance(class) | Shape::Array(class, _) => return Ok(class),
                 Shape::Lambda(lambda) => return Ok(self.lambdas[lambda].interfaces[0]),
                 Shape::Boxed(primitive) => primitive.box_class(),
-                Shape::Text(_) => "java/lang/String",
+                Shape::Text(_) | Shape::Substring => "java/lang/String",
                 Shape::Builder => "java/lang/StringBuilder",
             },
             Referent::Array(id) | Referent::Row(id, _) | Referent::Prefix(id, _) => {
@@ -280,6 +280,15 @@ impl Evaluator<'_> {
             return self.identity_lost(class);
         }
         let class = self.class_name(class);
+        // The JDK's collections only try identity to save a call of `equals`.
+        let is_shortcut = self.frames.last().is_some_and(|frame| {
+            ["java.util.Hash", "java.util.LinkedHash", "java.util.Objects"]
+                .iter()
+                .any(|start| frame.method.class.starts_with(start))
+        });
+        if is_shortcut && (&*class == "java/lang/String" || Primitive::in_box(&class).is_some()) {
+            return Ok(self.function.values.constant(false));
+        }
         match (a, b) {
             (Referent::Row(a, first), Referent::Row(b, second)) if a == b => {
                 return Ok(self.function.values.compare(CompareOp::Eq, first, second));

@@ -90,6 +90,8 @@ pub enum Shape {
     Text(TextId),
     /// A `StringBuilder`, whose field is its string so far.
     Builder,
+    /// A part of a string that is no such part itself. The fields are that string, the start and the length.
+    Substring,
 }
 
 #[derive(Clone, Debug)]

@@ -15,6 +15,11 @@ impl<'a> Evaluator<'a> {
         let structure = self.frame().structure.clone();
         loop {
             let (id, basic) = (block, &structure.blocks[block]);
+            // A method that never returns may well be an endless loop.
+            let starts_doom = basic.is_doomed && id > 0 && (basic.throws.is_some() || !structure.blocks[0].is_doomed);
+            if starts_doom && !self.frame().is_doomed {
+                return self.doomed(id, basic);
+            }
             self.enter_block(id, basic);
             block = match &basic.heads {
                 None => self.basic_block(id, basic)?,
@@ -75,6 +80,9 @@ impl<'a> Evaluator<'a> {
             &Exit::Branch(test, [taken, other]) => {
                 let holds = self.test(test)?;
                 self.forbid_waiting(&holds.into())?;
+                if self.frame().structure.blocks[from].heads.is_some() {
+                    self.find_shapes(holds)?;
+                }
                 let holds = self.decided(holds)?;
                 let blocks = &self.frame().structure.blocks;
                 // The shorter arm is nested, so that `if (done) break;` leaves the rest of a loop flat.
@@ -134,27 +142,25 @@ impl<'a> Evaluator<'a> {
         self.jump(from, otherwise)
     }
 
-    /// Evaluates one side of a branch. If it can only throw and cannot be compiled, its exception is thrown without a
-    /// message, or else it is left to the JVM.
     fn arm(&mut self, from: BlockId, target: BlockId) -> Diverges {
-        let evaluate = |this: &mut Self| this.jump(from, target).and_then(|next| this.walk(next));
-        let frame = self.frame();
-        let (owner, block) = (frame.class, &frame.structure.blocks[target]);
-        let (start, exception) = (block.body.start, block.throws.clone());
-        if exception.is_none() && (!block.is_doomed || frame.structure.blocks[from].is_doomed) {
-            return evaluate(self);
-        }
+        self.jump(from, target).and_then(|next| self.walk(next))
+    }
+
+    /// Evaluates a block from which the method can only throw. If that cannot be compiled, its exception is thrown
+    /// without a message, or else it is left to the JVM.
+    fn doomed(&mut self, target: BlockId, block: &BasicBlock) -> Diverges {
+        let owner = self.frame().class;
         let (edges, stmts) = (self.edges.len(), self.stmts.len());
-        let refusal = match evaluate(self) {
-            Err(Stop::Refused(refusal)) => refusal,
-            outcome => return outcome,
-        };
-        self.go_back_to(Some((target, start)));
+        self.frame().is_doomed = true;
+        let outcome = self.walk(target);
+        self.frame().is_doomed = false;
+        let Err(Stop::Refused(refusal)) = outcome else { return outcome };
+        self.go_back_to(Some((target, block.body.start)));
         self.edges.truncate(edges);
         self.stmts.truncate(stmts);
         self.spend(1)?;
-        if let Some(exception) = exception {
-            let class = self.find_class(owner, &exception)?;
+        if let Some(exception) = &block.throws {
+            let class = self.find_class(owner, exception)?;
             if self.handler_for(class)?.is_none() {
                 return self.throw_without_message(class);
             }

@@ -58,6 +58,7 @@ impl Evaluator<'_> {
         operands: &[Value],
         guard: Option<Value>,
     ) -> Flow<Val> {
+        self.note_changed(array)?;
         if let Referent::Host(path) = array {
             self.is_stale |=
                 self.memory.hints.updated.insert(self.imports[path].object) && self.imports.polled.contains(&path);

@@ -5,11 +5,12 @@
 
 use super::super::imports::Constancy;
 use super::super::state::*;
+use super::super::throw::Fault;
 use super::super::{Evaluator, Flow, throw};
 use super::{Call, OBJECT_ROUTINES};
 use crate::structure::Exit;
 use crate::{Fact, FieldRef};
-use updraft_ir::{BinaryOp, Type, Value};
+use updraft_ir::{BinaryOp, CompareOp, Type, Value};
 
 impl Evaluator<'_> {
     pub(super) fn builder_method(&mut self, call: &Call<'_>) -> Flow<bool> {
@@ -55,6 +56,7 @@ impl Evaluator<'_> {
             }
             ("format", ["Ljava/lang/String;", _]) | ("formatted", _) => self.format("")?,
             ("format", [_, _, _]) => self.format_in_locale()?,
+            ("substring", ["I", "I"]) => self.substring()?,
             ("charAt", [_]) => self.char_at()?,
             _ => {
                 let descriptor = call.descriptor.replacen('(', "(Ljava/lang/String;", 1);
@@ -73,6 +75,7 @@ impl Evaluator<'_> {
                 Referent::Host(path) if self.imports[path].constancy > Constancy::Variable => {
                     self.assume_text(path)?.contains(char::REPLACEMENT_CHARACTER)
                 }
+                Referent::Virtual(id) => self.object(id).shape == Shape::Substring,
                 _ => matches!(referent, Referent::Host(_) | Referent::Member(..)),
             })
     }
@@ -142,8 +145,39 @@ impl Evaluator<'_> {
         bytes.map_or_else(|| self.malformed("a string has no characters"), |bytes| Ok((bytes, coder)))
     }
 
+    /// The whole string, the start and the length, if `string` is a part of another.
+    fn part(&self, string: Referent) -> Option<(Ref, Value, Value)> {
+        let Referent::Virtual(id) = string else { return None };
+        match (self.object(id).shape, &self.object(id).fields[..]) {
+            (Shape::Substring, &[Val::Ref(ref whole), Val::Scalar(start), Val::Scalar(length)]) => {
+                Some((whole.clone(), start, length))
+            }
+            _ => None,
+        }
+    }
+
+    fn substring(&mut self) -> Flow {
+        let (end, start, string) = (self.pop_int()?, self.pop_int()?, self.pop_non_null()?);
+        let (zero, length) = (self.int(0), self.map_cases_to(Type::I32, &string, Self::string_length)?);
+        let fault = Fault::new(throw::STRING_INDEX_EXCEPTION, "Range [{}, {}) out of bounds for length {}");
+        for (low, high) in [(zero, start), (start, end), (end, length)] {
+            let ok = self.function.values.compare(CompareOp::Le, low, high);
+            self.check(ok, &fault, &[start, end, length])?;
+        }
+        let length = self.function.values.sub(end, start);
+        let part = self.map_cases(&string, |this, string, _| {
+            let (whole, offset, _) = this.part(string).unwrap_or((string.into(), zero, zero));
+            let start = this.function.values.add(offset, start);
+            Ok(this.create(Shape::Substring, vec![whole.into(), start.into(), length.into()]).into())
+        })?;
+        self.push(part);
+        Ok(())
+    }
+
     fn string_length(&mut self, string: Referent) -> Flow<Value> {
-        if !self.is_data(string)? {
+        if let Some((_, _, length)) = self.part(string) {
+            return Ok(length);
+        } else if !self.is_data(string)? {
             return self.fixed_text(string).map(|text| self.int(text.encode_utf16().count() as i32));
         }
         let (bytes, coder) = self.bytes_of(string)?;
@@ -155,13 +189,17 @@ impl Evaluator<'_> {
         self.dispatch(&string, |this, string| {
             let length = this.string_length(string)?;
             this.check_index(index, length, &throw::STRING_INDEX)?;
-            let unit = if this.is_data(string)? {
-                this.load_character(string, index)?
-            } else {
-                this.characters(string).map(|table| this.load(table, index, None))?
-            };
-            this.push(unit);
-            Ok(())
+            let (whole, start, _) = this.part(string).unwrap_or((string.into(), this.int(0), length));
+            let index = this.function.values.add(start, index);
+            this.dispatch(&whole, |this, whole| {
+                let unit = if this.is_data(whole)? {
+                    this.load_character(whole, index)?
+                } else {
+                    this.characters(whole).map(|table| this.load(table, index, None))?
+                };
+                this.push(unit);
+                Ok(())
+            })
         })
     }
 

@@ -1,5 +1,6 @@
 package dev.updraft.examples;
 
+import dev.updraft.Updraft;
 import dev.updraft.examples.common.Example;
 import dev.updraft.examples.common.Report;
 import dev.updraft.examples.common.Timing;
@@ -88,7 +89,21 @@ public final class Demo extends Example {
                 out,
                 () -> Kernels.walk(random, out, 16),
                 new TaskGraph("walks").task("walk", Kernels::walk, random, out, 16));
+        compareStream(report);
         System.out.println("Device times include transfers. \"ok\" means that every bit equals the JVM's.");
+    }
+
+    /** A pipeline that knows nothing of Updraft moves to the device by one line. */
+    private static void compareStream(Report report) {
+        int limit = 1_000_000;
+        long[] counts = new long[2];
+        double jvm = Timing.medianMicros(() -> counts[0] = Kernels.countPrimes(limit));
+        double device = Timing.medianMicros(() -> counts[1] = Updraft.call(() -> Kernels.countPrimes(limit)));
+        report.check(row("stream of primes", jvm, device), counts[0] == counts[1]);
+    }
+
+    private static String row(String name, double jvm, double device) {
+        return String.format(Locale.ROOT, "%-18s%11.2f ms%11.2f ms%9.1fx", name, jvm / 1e3, device / 1e3, jvm / device);
     }
 
     private static void compare(Report report, String name, FloatArray out, Runnable onJvm, TaskGraph graph)
@@ -99,10 +114,7 @@ public final class Demo extends Example {
         graph.transferToHost(DataTransferMode.EVERY_EXECUTION, out);
         try (TornadoExecutionPlan plan = new TornadoExecutionPlan(graph.snapshot())) {
             double device = Timing.medianMicros(plan::execute);
-            report.check(
-                    String.format(
-                            Locale.ROOT, "%-18s%11.2f ms%11.2f ms%9.1fx", name, jvm / 1e3, device / 1e3, jvm / device),
-                    Arrays.equals(expected, out.toHeapArray()));
+            report.check(row(name, jvm, device), Arrays.equals(expected, out.toHeapArray()));
         }
     }
 }

@@ -1,6 +1,7 @@
 package dev.updraft.examples;
 
 import dev.updraft.math.Philox;
+import java.util.stream.IntStream;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
 import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
 
@@ -55,5 +56,12 @@ final class Kernels {
             }
             ends.set(walker, position);
         }
+    }
+
+    /** Counts the primes below a limit, by trial division. */
+    static long countPrimes(int limit) {
+        return IntStream.range(2, limit)
+                .filter(n -> IntStream.rangeClosed(2, (int) Math.sqrt(n)).noneMatch(divisor -> n % divisor == 0))
+                .count();
     }
 }

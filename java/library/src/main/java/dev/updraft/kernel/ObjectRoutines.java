@@ -1,5 +1,7 @@
 package dev.updraft.kernel;
 
+import java.util.stream.IntStream;
+
 /**
  * What kernels run in place of the methods of {@link String} and {@link Enum} that work on the JDK's own storage.
  *
@@ -31,6 +33,28 @@ final class ObjectRoutines {
 
     static boolean equals(String text, Object object) {
         return object instanceof String other && text.length() == other.length() && startsWith(text, other, 0);
+    }
+
+    static String substring(String text, int start) {
+        return text.substring(start, text.length());
+    }
+
+    static CharSequence subSequence(String text, int start, int end) {
+        return text.substring(start, end);
+    }
+
+    static IntStream chars(String text) {
+        return IntStream.range(0, text.length()).map(text::charAt);
+    }
+
+    static boolean regionMatches(String text, int start, String other, int otherStart, int length) {
+        if (start < 0
+                || otherStart < 0
+                || start > (long) text.length() - length
+                || otherStart > (long) other.length() - length) {
+            return false;
+        }
+        return length <= 0 || startsWith(text, other.substring(otherStart, otherStart + length), start);
     }
 
     static char[] toCharArray(String text) {

@@ -4,9 +4,14 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertSame;
 import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
+import static uk.ac.manchester.tornado.api.enums.DataTransferMode.FIRST_EXECUTION;
+import static uk.ac.manchester.tornado.api.enums.DataTransferMode.UNDER_DEMAND;
 
 import dev.updraft.Updraft;
+import java.util.List;
+import java.util.Random;
 import java.util.stream.LongStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import uk.ac.manchester.tornado.api.TaskGraph;
 import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
@@ -109,5 +114,65 @@ final class ExchangesTest {
         assertSame(first, levels[1]);
         assertEquals(5 * 7, levels[0][10][7]);
         assertEquals(4 * 7, first[10][7]);
+    }
+
+    /** Gaussian elimination, as textbooks have it. */
+    private static void eliminate(double[][] a) {
+        for (int p = 0; p < a.length; p++) {
+            int best = p;
+            for (int i = p + 1; i < a.length; i++) {
+                best = Math.abs(a[i][p]) > Math.abs(a[best][p]) ? i : best;
+            }
+            double[] row = a[p];
+            a[p] = a[best];
+            a[best] = row;
+            for (@Parallel int i = p + 1; i < a.length; i++) {
+                double factor = a[i][p] / a[p][p];
+                for (int j = p + 1; j < a.length; j++) {
+                    a[i][j] -= factor * a[p][j];
+                }
+            }
+        }
+    }
+
+    private static double[][] matrix() {
+        var random = new Random(1);
+        return Stream.generate(() -> random.doubles(30).toArray()).limit(30).toArray(double[][]::new);
+    }
+
+    @Test
+    void theRowsOfAMatrixAreSwapped() {
+        double[][] actual = matrix();
+        double[][] expected = matrix();
+        List<double[]> actualRows = List.of(actual);
+        List<double[]> expectedRows = List.of(expected);
+        Updraft.run(ExchangesTest::eliminate, actual);
+        eliminate(expected);
+        assertArrayEquals(expected, actual);
+        assertEquals(
+                Stream.of(expected).map(expectedRows::indexOf).toList(),
+                Stream.of(actual).map(actualRows::indexOf).toList());
+    }
+
+    @Test
+    void swappedRowsMayStayOnTheDevice() throws Exception {
+        for (int mode : new int[] {EVERY_EXECUTION, UNDER_DEMAND}) {
+            double[][] actual = matrix();
+            double[][] expected = matrix();
+            TaskGraph graph = new TaskGraph("g")
+                    .transferToDevice(FIRST_EXECUTION, (Object) actual)
+                    .task("t", ExchangesTest::eliminate, actual)
+                    .transferToHost(mode, (Object) actual);
+            try (var plan = new TornadoExecutionPlan(graph.snapshot())) {
+                for (int execution = 0; execution < 4; execution++) {
+                    var result = plan.execute();
+                    eliminate(expected);
+                    if (execution % 2 == 1) {
+                        result.transferToHost((Object) actual);
+                        assertArrayEquals(expected, actual);
+                    }
+                }
+            }
+        }
     }
 }

@@ -2,6 +2,8 @@ package dev.updraft.device;
 
 import static dev.updraft.device.Oracle.assertFillsLikeJvm;
 import static dev.updraft.device.Oracle.assertSameAsJvm;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
 
 import java.util.ArrayList;
 import java.util.List;
@@ -9,6 +11,8 @@ import java.util.Random;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
+import uk.ac.manchester.tornado.api.TaskGraph;
+import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
 
 /** Short arrays and lists of objects that lead to the arrays of heavy loops. */
@@ -71,5 +75,42 @@ final class LayersTest {
                 out[i] = layers[(int) first[i] & 1].weights[i];
             }
         });
+    }
+
+    private static void number(int[] shape, long[] out) {
+        for (int level = 0; level + 1 < shape.length; level++) {
+            for (@Parallel int i = 0; i < shape[level]; i++) {
+                for (@Parallel int j = 0; j < shape[level + 1]; j++) {
+                    out[i * shape[level + 1] + j] += i + level;
+                }
+            }
+        }
+    }
+
+    @Test
+    void anArrayOfSizesIsReadAtEachCall() {
+        int[] shape = {7, 9, 4};
+        for (int round = 0; round < 2; round++) {
+            assertFillsLikeJvm(200, out -> number(shape, out));
+            shape[1] += 5;
+        }
+    }
+
+    @Test
+    void sizesThatATaskWritesAreLoaded() throws Exception {
+        int[] shape = {1, 1};
+        long[] actual = new long[40];
+        long[] expected = new long[40];
+        TaskGraph graph = new TaskGraph("g")
+                .task("use", LayersTest::number, shape, actual)
+                .task("grow", () -> shape[0] += 3)
+                .transferToHost(EVERY_EXECUTION, actual);
+        try (var plan = new TornadoExecutionPlan(graph.snapshot())) {
+            for (int rows = 1; rows < 10; rows += 3) {
+                plan.execute();
+                number(new int[] {rows, 1}, expected);
+            }
+        }
+        assertArrayEquals(expected, actual);
     }
 }

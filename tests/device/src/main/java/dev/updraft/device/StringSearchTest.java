@@ -1,6 +1,8 @@
 package dev.updraft.device;
 
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
@@ -44,5 +46,21 @@ class StringSearchTest {
             default -> 3;
         });
         Oracle.assertThrowsLikeJvm(x -> words[x].charAt(x), 30);
+    }
+
+    @Test
+    void partsOfAStringAreViews() {
+        String text = "12345 bananas 67890".repeat(20);
+        Map<String, Integer> counts = new HashMap<>();
+        IntStream.range(0, 19).forEach(at -> counts.merge(text.substring(at, at + 3), 1, Integer::sum));
+        Oracle.assertSameAsJvm(x -> counts.getOrDefault(text.substring(x).substring(1, 4), -1)
+                + 10
+                        * (int) text.substring(0, x)
+                                .chars()
+                                .filter(Character::isDigit)
+                                .count()
+                + (text.regionMatches(x - 3, "nanny", 0, x % 5 - 1) ? 10_000 : 0));
+        Oracle.assertSameAsJvm(x -> Integer.parseInt(text.substring(19 * (x % 9), 19 * (x % 9) + 1 + x % 5)));
+        Oracle.assertThrowsLikeJvm(x -> text.substring(x, 7).length(), 9);
     }
 }
