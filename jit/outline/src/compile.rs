@@ -8,6 +8,7 @@ use updraft_ir::{Function, Target};
 pub fn compile(task: &Function, arguments: &Arguments, target: &Target, options: &Options) -> Result<Program, Error> {
     let params = arguments.host_params();
     let mut cx = Context::new(task, arguments, &params, target, options);
+    cx.rank = updraft_schedule::requested_rank(options)?;
     let reduced = access::reduced_elements(&mut cx);
     let prepared = updraft_opt::prepare(&mut cx)?;
     // A step may load or store more than the task does, without changing what it means.

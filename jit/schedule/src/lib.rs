@@ -21,6 +21,7 @@ pub use nest::Nest;
 pub use peephole::{aggregate_appends, batch_divisions, make_reversible, sink_stores, skip_costly_arms, vectorise};
 pub use reshape::can_share;
 pub use search::schedule;
+pub use text::requested_rank;
 
 use peephole::reverse::{self, Reversible};
 use steps::unroll;

@@ -136,3 +136,9 @@ impl Request {
         })
     }
 }
+
+/// The `N` of `-Dupdraft.schedule=rank:N`.
+pub fn requested_rank(options: &updraft_analysis::Options) -> Result<Option<u32>, Error> {
+    let request = Request::parse(options.schedule.as_deref())?;
+    Ok(if let Request::Rank(rank) = request { Some(rank.try_into().unwrap_or(u32::MAX)) } else { None })
+}

@@ -47,6 +47,8 @@ pub struct Context<'a> {
     pub padded: FxHashSet<Buffer>,
     /// The scratch buffers in which each iteration has a part of its own, in place of a private array.
     pub expanded: FxHashSet<Buffer>,
+    /// The alternative that `-Dupdraft.schedule=rank:N` asks every such call for.
+    pub rank: Option<u32>,
     /// What the user should see once.
     pub notices: Vec<String>,
     /// The lines of `-Dupdraft.explain`.
@@ -96,6 +98,7 @@ impl<'a> Context<'a> {
             candidate: 0,
             padded: Default::default(),
             expanded: Default::default(),
+            rank: None,
             notices: Vec::new(),
             explanation: Vec::new(),
         }
@@ -179,8 +182,8 @@ impl<'a> Context<'a> {
         if alternatives.len() < 2 {
             return alternatives.pop();
         }
-        let wanted = self.options.choices.get(self.choices.len()).map_or(0, |&wanted| wanted as usize);
-        self.choices.push(alternatives.len() as u32);
+        let wanted = self.options.choices.get(self.choices.len()).copied().or(self.rank).unwrap_or(0) as usize;
+        self.choices.push(if self.rank.is_some() { 1 } else { alternatives.len() as u32 });
         Some(alternatives.swap_remove(if wanted < alternatives.len() { wanted } else { 0 }))
     }
 

@@ -8,6 +8,7 @@ mod delinearise;
 mod dependence;
 mod ends;
 mod expand;
+mod few_items;
 mod fission;
 mod floats;
 mod fuse;
@@ -61,6 +62,7 @@ const NORMALISE: &[Pass] = &[
 const PARALLELISE: &[Pass] = &[
     // A loop that gets the whole device to itself would tie the loops around it to their order.
     Pass::once("promote", |cx, body| stays_simple(interchange::promote_outer_loops, cx, body)),
+    Pass::once("few-items", few_items::take_in_turn),
     Pass::once("homes", homes::place_arrays),
     Pass::once("rows", rows::expand_private_arrays),
     Pass::once("reductions", reductions::recognise),

@@ -13,7 +13,10 @@ use rustc_hash::FxHashSet;
 use updraft_analysis::{
     Context, Footprint, Poly, barrier, escapes, has_effect, has_loop, identity, store, used_values,
 };
-use updraft_ir::{BinaryOp, Block, Buffer, CompareOp, Effect, For, If, LANES, Region, Space, Stmt, Value, ValueList};
+use updraft_ir::{
+    BinaryOp, Block, Buffer, CodeFormat, CompareOp, Effect, For, If, LANES, Region, Space, Stmt, SubgroupOp, Type,
+    Value, ValueList,
+};
 
 /// The most iterations that a thread has under way together, and the most values in all of them.
 const MAX_IN_FLIGHT: i64 = 4;
@@ -29,8 +32,24 @@ pub(super) struct Group {
 impl Group {
     /// Gives every thread the combination of `value` over the group.
     pub fn combine(self, cx: &mut Context, out: &mut Vec<Stmt>, op: BinaryOp, value: Value) -> Value {
+        // Only NVIDIA's lanes exchange values without local memory.
+        if !matches!(cx.target.format, CodeFormat::Ptx { .. }) || cx.ty(value) == Type::Bool {
+            out.push(barrier());
+            return Team::whole_group(cx, self.thread, self.threads).combine(cx, out, op, value);
+        }
+        let (subgroup, lane) = cx.div_rem(self.thread, LANES);
+        let part = (0..LANES.ilog2()).fold(value, |part, level| {
+            let (partner, other) = (cx.binary_imm(BinaryOp::Xor, lane, 1 << level), cx.var_like(part));
+            out.push(Stmt::op(Effect::Subgroup(SubgroupOp::Shuffle), &[part, partner], &[other]));
+            cx.binary(op, part, other)
+        });
+        if self.threads == LANES {
+            return part;
+        }
         out.push(barrier());
-        Team::whole_group(cx, self.thread, self.threads).combine(cx, out, op, value)
+        let takes_part = cx.is_zero(lane);
+        Team { row: cx.int(0), rows: 1, member: subgroup, members: self.threads / LANES, takes_part }
+            .combine(cx, out, op, part)
     }
 }
 
@@ -223,9 +242,16 @@ pub(super) fn share_nest(cx: &mut Context, out: &mut Vec<Stmt>, count: &For, gro
             Point::new(coordinates(cx, &axes, number), exists)
         };
         let mut points: Vec<Point> = (0..in_flight).map(point).collect();
-        if let [Point { values, mask }] = &mut points[..] {
-            return out.push(Stmt::when(*mask, values.copy_region(&mut cx.function, &body).stmts));
+        let loads =
+            body.stmts.iter().take_while(|stmt| matches!(stmt, Stmt::Op(op) if op.effect.writes().is_none())).count();
+        if loads == 0 && in_flight > 1 {
+            return jam(cx, &mut points, &body.stmts, out);
         }
-        jam(cx, &mut points, &body.stmts, out);
+        // All loads start first. Each point's own accesses stay side by side, where they can become wide ones.
+        let (first, rest) = body.stmts.split_at(if in_flight > 1 { loads } else { 0 });
+        points.chunks_mut(1).for_each(|point| jam(cx, point, first, out));
+        for Point { mut values, mask } in points {
+            out.push(Stmt::when(mask, values.copy_region(&mut cx.function, &Region::new(rest.to_vec())).stmts));
+        }
     });
 }

@@ -228,7 +228,9 @@ impl<'a> Batch<'a> {
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
         ranked.truncate(3);
         ranked.insert(0, (rival, Level::AsItIs));
-        let flat = may_flatten.then(|| flatten::over_the_device(cx, self.nest, self.number)).flatten();
+        let is_few = self.items < f64::from(2 * cx.target.compute_units);
+        let flat =
+            (may_flatten && (shares || is_few)).then(|| flatten::over_the_device(cx, self.nest, self.number)).flatten();
         if let Some(flat) = &flat {
             ranked.push((estimate::by_stages(cx, flat, &self.nest.body, self.items, shares), Level::Device));
         } else if shares {

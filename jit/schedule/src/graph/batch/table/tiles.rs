@@ -1,6 +1,6 @@
 //! Gives one large table the whole device. It is cut into tiles, and each launch fills one diagonal of them.
 //!
-//! A tile works on a copy in local memory, and stores each element to device memory as well. What a sweep carries waits
+//! A tile works on a copy in local memory, and stores to device memory only the elements that its own cells write. What a sweep carries waits
 //! in device memory for the next tile of its row.
 
 use super::layout::Layout;
@@ -135,7 +135,8 @@ fn fill(cx: &mut Context, table: &Table, shape: Shape) -> Vec<Stmt> {
         let (active, chunks) = (cx.binary_imm(BinaryOp::Min, left, shape.rows.into()), cx.int(shape.chunks));
         let strip = Strip { first, rows: active, origin: cx.sub(ahead, back), chunk: shape.chunk, chunks };
         let (row, exists, mut body) = (cx.add(skipped, thread), cx.less(thread, active), Region::default());
-        let (cached, copies) = copy_in(cx, &mut body.stmts, table, &strip, shape, thread);
+        let Copies { rows: cached, arrays: copies, stores } =
+            copy_in(cx, &mut body.stmts, table, &strip, shape, thread);
         let states = provided(cx, &mut body.stmts, exists, &initial.concat(), |cx, out| {
             let mut states = ValueList::new();
             for ((number, arrays), state) in (0..).zip(&saved).zip(&initial) {
@@ -148,6 +149,10 @@ fn fill(cx: &mut Context, table: &Table, shape: Shape) -> Vec<Stmt> {
         let cached = Table { skew: table.skew, ..Table::parse(cx, &cached).expect("only its accesses have changed") };
         let states = cached.run_strip(cx, &mut body.stmts, thread, &strip, true, &like(&initial, &states));
         body.stmts.push(Stmt::when(exists, save(cx, row, &states)));
+        for back in &stores {
+            body.stmts.push(barrier());
+            share_nest(cx, &mut body.stmts, back, Group { thread, threads: shape.threads });
+        }
         barriers::remove_needless(cx, &mut body);
         copies.into_iter().for_each(|copy| cx.function.buffers[copy].space = Space::Local);
 
@@ -168,17 +173,20 @@ fn fill(cx: &mut Context, table: &Table, shape: Shape) -> Vec<Stmt> {
     out
 }
 
-/// Appends the copies of what a tile may load. Gives the loop over rows that uses them, and their arrays, which count
-/// as global until they are filled.
-fn copy_in(
-    cx: &mut Context,
-    out: &mut Vec<Stmt>,
-    table: &Table,
-    strip: &Strip,
-    shape: Shape,
-    thread: Value,
-) -> (For, Vec<Buffer>) {
-    let (mut rows, mut copies, zero, one) = (table.rows.clone(), Vec::new(), cx.int(0), cx.int(1));
+/// A tile's copies of the table's arrays.
+struct Copies {
+    /// The loop over rows that uses them.
+    rows: For,
+    /// They count as global until the code for them is written.
+    arrays: Vec<Buffer>,
+    /// The nests that store the cells which the loop only leaves in a copy.
+    stores: Vec<For>,
+}
+
+/// Appends the loads of all that a tile may need.
+fn copy_in(cx: &mut Context, out: &mut Vec<Stmt>, table: &Table, strip: &Strip, shape: Shape, thread: Value) -> Copies {
+    let mut stores = Vec::new();
+    let (mut rows, mut copies) = (table.rows.clone(), Vec::new());
     let lean = i128::from(table.skew * (shape.rows * table.sweeps.len() as u32 - 1));
     for layout in table.layouts.iter().filter(|layout| layout.accesses.iter().any(|access| !access.is_store)) {
         let (extents, [[top, _], [left, right]]) = (copy_extents(table, layout, shape), layout.extremes());
@@ -200,26 +208,66 @@ fn copy_in(
         let (width, distance) = (cx.sub(high, low), cx.sub(column, low));
         let tests = [(index, data.length.expect("a task's arrays have a length")), (distance, width)]
             .map(|(a, b)| cx.compare(CompareOp::ULt, a, b));
-        let mut stmt = Stmt::when(cx.and(tests[0], tests[1]), fill);
-        let used = [extents[0], shape.chunk * shape.chunks + (lean + right - left) as u32];
-        for side in [1, 0] {
-            let range = [zero, cx.int(used[side]), one];
-            stmt = Stmt::For(For { parallel: true, ..For::sequential(counters[side], range, Region::new(vec![stmt])) });
-        }
-        let Stmt::For(fill) = stmt else { unreachable!("it was just made") };
+        let cell = Region::new(vec![Stmt::when(cx.and(tests[0], tests[1]), fill)]);
+        let fill =
+            over_box(cx, counters, [extents[0], shape.chunk * shape.chunks + (lean + right - left) as u32], cell);
         out.push(barrier());
         share_nest(cx, out, &fill, Group { thread, threads: shape.threads });
 
-        redirect(cx, &mut rows.body, layout.buffer, copy, &mut |cx, index| {
+        let mut place = |cx: &mut Context, index: Value| {
             let access =
                 layout.accesses.iter().find(|access| access.index == index).expect("the layout has every access");
             let row = Poly::atom(table.rows.index).offset(access.offset[0]).minus(&corner[0]);
             let row = row.scaled(if layout.has_rows() { extents[1].into() } else { 0 });
             row.plus(&access.column.offset(access.offset[1]).minus(&corner[1])).build(cx, Type::I32)
-        });
+        };
+        redirect(cx, &mut rows.body, layout.buffer, copy, &mut place);
+        // Neighbouring threads have different rows, so a store that every cell makes is better made afterwards.
+        let is_sweep = |stmt: &&mut Stmt| matches!(stmt, Stmt::For(it) if it.index == table.sweeps[0].columns.index);
+        if let Some(Stmt::For(columns)) = rows.body.stmts.iter_mut().find(is_sweep).filter(|_| layout.has_rows()) {
+            let is_store = |stmt: &mut Stmt| matches!(stmt, Stmt::Op(op) if op.effect == Effect::Store(layout.buffer));
+            for index in columns.body.stmts.extract_if(.., is_store).map(|store| store.args()[0]) {
+                let places = [place(cx, index), cx.canonical(index)];
+                stores.push(store_back(cx, table, strip, shape, [copy, layout.buffer], places));
+            }
+        }
         copies.push(copy);
     }
-    (rows, copies)
+    Copies { rows, arrays: copies, stores }
+}
+
+/// The nest that takes the element of each of the first sweep's cells in a tile `from` one place `to` another.
+fn store_back(
+    cx: &mut Context,
+    table: &Table,
+    strip: &Strip,
+    shape: Shape,
+    [from, to]: [Buffer; 2],
+    places: [Value; 2],
+) -> For {
+    let (columns, counters, mut cell) = (table.sweeps[0].columns, [0; 2].map(|_| cx.var(Type::I32)), Vec::new());
+    let element = cx.load(&mut cell, from, places[0]);
+    cell.push(store(to, places[1], element));
+    let tests = [
+        cx.less(counters[0], strip.rows),
+        cx.compare(CompareOp::Le, columns.start, columns.index),
+        cx.less(columns.index, columns.end),
+    ];
+    let exists = tests.into_iter().reduce(|all, test| cx.and(all, test)).expect("there are three");
+    let (ahead, behind) =
+        (cx.add(strip.origin, counters[1]), cx.linear(&[(counters[0], table.skew * table.sweeps.len() as u32)], 0));
+    let pairs = [(table.rows.index, cx.add(strip.first, counters[0])), (columns.index, cx.sub(ahead, behind))];
+    let cell = cx.copy(&Region::new(vec![Stmt::when(exists, cell)]), &pairs);
+    over_box(cx, counters, [shape.rows, shape.chunk * shape.chunks], cell)
+}
+
+fn over_box(cx: &mut Context, counters: [Value; 2], extents: [u32; 2], cell: Region) -> For {
+    let mut over = |side: usize, body| {
+        let range = [0, extents[side], 1].map(|limit| cx.int(limit));
+        For { parallel: true, ..For::sequential(counters[side], range, body) }
+    };
+    let columns = over(1, cell);
+    over(0, Region::new(vec![Stmt::For(columns)]))
 }
 
 /// Makes the loads of `buffer` name `copy` instead, and the stores both.

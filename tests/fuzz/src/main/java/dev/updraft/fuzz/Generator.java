@@ -13,6 +13,7 @@ record Generator(List<Family> families, int work) {
         CONTROL,
         NEST,
         STEPS,
+        BATCH,
         GROUP,
         SWEEP,
         LANES
@@ -23,6 +24,7 @@ record Generator(List<Family> families, int work) {
             case CONTROL -> new ControlKernels(choices).program();
             case NEST -> new NestKernels(choices, work).program();
             case STEPS -> new StepKernels(choices, work).program();
+            case BATCH -> new BatchKernels(choices, work).program();
             case GROUP -> new GroupKernels(choices).program();
             case SWEEP -> new SweepKernels(choices).program();
             case LANES -> new LaneKernels(choices).program();

@@ -27,14 +27,13 @@ final class SweepKernels {
 
     Program program() {
         int kind = choices.below(5);
-        String body =
-                switch (kind) {
-                    case 0 -> substitution();
-                    case 1 -> gathering();
-                    case 2 -> elimination();
-                    case 3 -> factorisation();
-                    default -> sums();
-                };
+        String body = switch (kind) {
+            case 0 -> substitution();
+            case 1 -> gathering();
+            case 2 -> elimination();
+            case 3 -> factorisation();
+            default -> sums();
+        };
         var sizes = new Sizes((kind == 4 ? 182 : 256) + choices.below(34), 1 + choices.below(3), 0);
         return new Program(
                 choices.tree(),
@@ -92,7 +91,9 @@ final class SweepKernels {
 
     /** The counter itself, or now and then an index that is in bounds but ties the steps to their order. */
     private String near(String counter) {
-        return choices.rarely(5) ? choices.among("(n - 1 - %s)", "(%s / 2)", "(n / 2)").formatted(counter) : counter;
+        return choices.rarely(5)
+                ? choices.among("(n - 1 - %s)", "(%s / 2)", "(n / 2)").formatted(counter)
+                : counter;
     }
 
     private String cell(String row, String column) {

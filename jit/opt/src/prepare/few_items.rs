@@ -1,0 +1,44 @@
+//! Takes the iterations of a very short parallel loop one after another, where each can fill the device by itself.
+//!
+//! An inner loop whose limits are loaded cannot be an axis beside the outer one.
+
+use updraft_analysis::{Context, Variance, has_parallel_loop};
+use updraft_ir::{DeviceKind, For, Region, Stmt};
+
+/// Tells whether any loop changed.
+pub(super) fn take_in_turn(cx: &mut Context, region: &mut Region) -> bool {
+    let mut changed = false;
+    for stmt in region.stmts.iter_mut().filter(|stmt| has_parallel_loop(stmt)) {
+        match stmt {
+            Stmt::For(count) if count.parallel => {
+                if has_wide_items(cx, count) && cx.choose(vec![true, false]) == Some(true) {
+                    cx.explain(count.loc, "its few iterations take turns, so that each has the whole device");
+                    (count.parallel, changed) = (false, true);
+                }
+            }
+            _ => stmt.regions_mut().iter_mut().for_each(|inner| changed |= take_in_turn(cx, inner)),
+        }
+    }
+    changed
+}
+
+fn has_wide_items(cx: &mut Context, outer: &For) -> bool {
+    let (units, trips) = (i64::from(cx.target.compute_units), cx.span(outer.start, outer.end));
+    let Some(items) =
+        cx.peek(trips).filter(|&items| cx.target.kind == DeviceKind::Gpu && (1..=units / 4).contains(&items))
+    else {
+        return false;
+    };
+    let wide = units * i64::from(cx.target.speeds.busy_threads) / 2;
+    let mut with_data = Variance::of_variables(&[], std::slice::from_ref(&outer.body));
+    outer.body.any(&mut |stmt| {
+        let Stmt::For(inner @ For { parallel: true, .. }) = stmt else { return false };
+        // Its limits are taken to share the longest array that it walks among the items.
+        let mut longest = 0;
+        inner.body.walk_ops(|op| {
+            let walked = op.effect.reads().filter(|_| op.args[0] == inner.index);
+            longest = walked.and_then(|it| cx.peek(cx.function.buffers[it].length?)).unwrap_or(0).max(longest);
+        });
+        with_data.varies(cx, inner.end) && longest / items >= wide
+    })
+}
