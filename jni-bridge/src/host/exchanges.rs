@@ -47,8 +47,8 @@ pub fn rearrange(
         let wanted = i32::from_le_bytes(wanted);
         let Some((_, object)) = old.iter().find(|it| it.0 == wanted && wanted != old[position].0) else { continue };
         match places {
-            // SAFETY: as in `contents`, and the object comes from a field of the same type.
             Places::Fields(fields) => {
+                // SAFETY: as in `contents`, and the object comes from a field of the same type.
                 unsafe { links.field(&fields[position]).set(env, holder, JValue::Object(object)) }?
             }
             Places::Elements(_) => {

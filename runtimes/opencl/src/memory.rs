@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ocl::ffi::{self, cl_command_queue, cl_event};
 use updraft_runtime::device::{ALIGNMENT, DeviceMemory, DevicePointer, ErrorKind, HostMemory, HostPointer, Result};
@@ -268,13 +268,40 @@ impl Context {
                 Model::Usm(usm) => {
                     ("clEnqueueMemFillINTEL", (usm.fill)(queue, target, pattern, width, bytes, 0, null(), event))
                 }
-                _ => (
+                Model::System => return self.fill_by_copying(queue, to, value, bytes, event),
+                Model::Svm { .. } => (
                     "clEnqueueSVMMemFill",
                     ffi::clEnqueueSVMMemFill(queue, target, pattern, width, bytes, 0, null(), event),
                 ),
             }
         };
         self.status.check(call, status)
+    }
+
+    /// PoCL 7 crashes when it is told to fill memory that it did not allocate.
+    ///
+    /// # Safety
+    /// As for [`Self::fill`].
+    unsafe fn fill_by_copying(
+        &self,
+        queue: cl_command_queue,
+        to: DevicePointer,
+        value: u8,
+        bytes: usize,
+        event: *mut cl_event,
+    ) -> Result<()> {
+        static RUNS: [OnceLock<Vec<u8>>; 256] = [const { OnceLock::new() }; 256];
+        let run = RUNS[value as usize].get_or_init(|| vec![value; 1 << 16]);
+        let (mut from, mut available, mut done) = (Place::Host(HostPointer(run.as_ptr() as usize)), run.len(), 0);
+        while done < bytes {
+            let piece = available.min(bytes - done);
+            let event = if done + piece == bytes { event } else { null_mut() };
+            // SAFETY: the source is the run, which lives for ever, or the part that the queue has filled by then.
+            unsafe { self.copy(queue, from, Place::Device(to.advanced(done as u64)), piece, event) }?;
+            done += piece;
+            (from, available) = (Place::Device(to), done);
+        }
+        Ok(())
     }
 }
 

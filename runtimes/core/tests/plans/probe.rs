@@ -18,7 +18,8 @@ fn never_delivers(operation: &mut Operation) {
 
 #[test]
 fn only_a_faulty_driver_is_left_out_and_each_is_tested_once() {
-    let cases: [(Option<fn(&mut Operation)>, _); 3] =
+    type Bug = fn(&mut Operation);
+    let cases: [(Option<Bug>, _); 3] =
         [(None, None), (Some(ends_loops_early), Some("a long loop")), (Some(never_delivers), Some("no results"))];
     for (bug, fault) in cases {
         let (folder, (device, watch)) = (tempfile::tempdir().unwrap(), device::new(true));
