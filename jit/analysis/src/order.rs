@@ -46,9 +46,19 @@ impl Context<'_> {
 
     /// The positions of the operations in `count` that pass `is_wanted`.
     pub fn positions(&mut self, count: &For, is_wanted: &impl Fn(&Op) -> bool) -> Positions {
-        let mut inner = self.positions_in(&count.body, is_wanted);
+        self.positions_through(count, is_wanted, u32::BITS)
+    }
+
+    fn positions_through(&mut self, count: &For, is_wanted: &impl Fn(&Op) -> bool, bits: u32) -> Positions {
+        let mut inner = self.positions_in(&count.body, is_wanted, bits);
         if !inner.of.is_empty() {
-            let (progress, bound) = (self.progress(count), self.span_bound(count));
+            let (mut progress, mut bound) = (self.progress(count), self.span_bound(count));
+            let is_unbounded = self.peek(bound) >= Some(i32::MAX.into());
+            if is_unbounded && (bits < u32::BITS || self.ty(count.index) == Type::I64) {
+                (progress, bound) =
+                    (self.binary_imm(BinaryOp::Min, progress, (1 << bits) - 1), self.constant(1_i64 << bits));
+                inner.are_distinct = false;
+            }
             let (first, wide) = (self.mul(progress, inner.count), self.convert(Type::F64, bound));
             inner.of.iter_mut().for_each(|position| *position = self.add(first, *position));
             (inner.count, inner.estimate) = (self.mul(bound, inner.count), self.mul(wide, inner.estimate));
@@ -56,7 +66,8 @@ impl Context<'_> {
         inner
     }
 
-    fn positions_in(&mut self, region: &Region, is_wanted: &impl Fn(&Op) -> bool) -> Positions {
+    /// The same for a region. Of a loop that nothing bounds, only the first `2^bits` iterations are told apart.
+    pub fn positions_in(&mut self, region: &Region, is_wanted: &impl Fn(&Op) -> bool, bits: u32) -> Positions {
         let (zero, one) = (self.constant(0_i64), self.constant(1_i64));
         let mut all = Positions { of: Vec::new(), count: zero, estimate: self.constant(0.0_f64), are_distinct: true };
         for stmt in &region.stmts {
@@ -64,8 +75,8 @@ impl Context<'_> {
                 Stmt::Op(op) if is_wanted(op) => {
                     vec![Positions { of: vec![zero], count: one, estimate: self.constant(1.0_f64), are_distinct: true }]
                 }
-                Stmt::For(count) => vec![self.positions(count, is_wanted)],
-                _ => stmt.regions().iter().map(|inner| self.positions_in(inner, is_wanted)).collect(),
+                Stmt::For(count) => vec![self.positions_through(count, is_wanted, bits)],
+                _ => stmt.regions().iter().map(|inner| self.positions_in(inner, is_wanted, bits)).collect(),
             };
             for part in parts.into_iter().filter(|part| !part.of.is_empty()) {
                 all.of.extend(part.of.into_iter().map(|position| self.add(all.count, position)));

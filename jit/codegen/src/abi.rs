@@ -7,8 +7,9 @@
 //! - PTX takes one `.u64` parameter for each slot.
 //! - OpenCL C takes a `ulong` for a scalar slot, and a buffer and a byte offset for a memory slot.
 //!
-//! A kernel that succeeds writes neither the failure record nor the flag. A failing thread sets the flag atomically,
-//! and only the first to do so fills in the record. Both start as zeros, and the host clears them after a failure.
+//! A kernel that succeeds writes neither the failure record nor the flag. A failing thread sets the flag to the number
+//! of its launch, which stops later launches. If no failure with an earlier position is known, it also adds an entry to
+//! the record, and the host takes the earliest entry. Both start as zeros, and the host clears them after a failure.
 
 use cranelift_entity::EntityRef;
 use std::hash::BuildHasher;
@@ -17,14 +18,21 @@ use updraft_ir::{Failure, Function, Site, Type};
 /// The number of slots that come before a kernel's arguments.
 pub const RUNTIME_SLOTS: usize = 3;
 
-/// The size of the failure flag.
-pub const FAILURE_FLAG_BYTES: usize = 4;
+/// The size of the failure flag, whose 64-bit words are the launch's number plus one, how early the earliest failure
+/// is, and the number of entries made.
+pub const FAILURE_FLAG_BYTES: usize = 24;
 
-/// The size of the failure record: the site's number plus one, the operands and a notice, each a 64-bit word.
+/// The 64-bit words of an entry of the record: the site's number plus one, the position, then the operands.
+pub(crate) const ENTRY_WORDS: usize = 2 + Failure::MAX_OPERANDS;
+
+/// The entries of the record. Later ones overwrite the oldest, which are of later failures.
+pub(crate) const ENTRIES: usize = 64;
+
+/// The size of the failure record: its entries, then a notice.
 pub const FAILURE_RECORD_BYTES: usize = NOTICE_OFFSET + 8;
 
 /// Where a kernel that gives a notice leaves its [`notice_word`] in the record.
-pub const NOTICE_OFFSET: usize = 8 * (1 + Failure::MAX_OPERANDS);
+pub const NOTICE_OFFSET: usize = 8 * ENTRY_WORDS * ENTRIES;
 
 /// What stands for the text of a notice. It is never zero.
 pub fn notice_word(text: &str) -> u64 {
@@ -34,12 +42,12 @@ pub fn notice_word(text: &str) -> u64 {
 /// What a slot holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Slot {
-    /// The address of the failure record. It is written at most once, so it may be mapped host memory.
+    /// The address of the failure record. It is only stored to, so it may be mapped host memory.
     FailureRecord,
     /// The address of the failure flag, which the kernels of an execution share. It must be device memory.
     FailureFlag,
-    /// A scalar that no kernel reads.
-    Reserved,
+    /// A number that no other launch of the execution has, if the kernel can fail.
+    LaunchNumber,
     /// The address of element 0 of the kernel's global buffer with this position.
     Buffer(u32),
     /// The bits of the scalar parameter with this position, in the low end.
@@ -49,7 +57,7 @@ pub enum Slot {
 impl Slot {
     /// The slots of `kernel`, in order.
     pub fn all(kernel: &Function) -> Vec<Slot> {
-        let runtime: [Slot; RUNTIME_SLOTS] = [Slot::FailureRecord, Slot::FailureFlag, Slot::Reserved];
+        let runtime: [Slot; RUNTIME_SLOTS] = [Slot::FailureRecord, Slot::FailureFlag, Slot::LaunchNumber];
         let buffers = (0..).zip(kernel.global_buffers()).map(|(position, _)| Slot::Buffer(position));
         let scalars = (0..).zip(&kernel.params).map(|(position, &ty)| Slot::Scalar(position, ty));
         runtime.into_iter().chain(buffers).chain(scalars).collect()
@@ -63,16 +71,16 @@ impl Slot {
 
 /// The failure that a record holds, if any.
 pub fn decode_failure(record: &[u8; FAILURE_RECORD_BYTES]) -> Option<Failure> {
-    let (words, _) = record.as_chunks();
-    let site = u64::from_le_bytes(words[0]).checked_sub(1)?;
-    let operands = std::array::from_fn(|position| u64::from_le_bytes(words[1 + position]));
-    Some(Failure { site: Site::new(site as usize), operands })
+    let (entries, _) = record.as_chunks::<8>().0.as_chunks::<ENTRY_WORDS>();
+    let made = entries.iter().map(|entry| entry.map(u64::from_le_bytes)).take_while(|entry| entry[0] != 0);
+    let [site, _, operands @ ..] = made.min_by_key(|entry| entry[1])?;
+    Some(Failure { site: Site::new(site as usize - 1), operands })
 }
 
 /// The record that a kernel leaves for `failure`.
 pub fn encode_failure(failure: &Failure) -> [u8; FAILURE_RECORD_BYTES] {
     let mut record = [0; FAILURE_RECORD_BYTES];
-    let words = std::iter::once(failure.site.index() as u64 + 1).chain(failure.operands);
+    let words = [failure.site.index() as u64 + 1, 0].into_iter().chain(failure.operands);
     record.as_chunks_mut().0.iter_mut().zip(words).for_each(|(bytes, word)| *bytes = word.to_le_bytes());
     record
 }

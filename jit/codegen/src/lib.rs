@@ -60,7 +60,7 @@ impl Module {
 }
 
 /// What [`emit`] spells, for an interpreter to run. It has no checks, and its last two global buffers are the failure
-/// record and the failure flag.
+/// record and the failure flag. Its last parameter is the launch's number.
 pub fn lowered(kernel: &Function, target: &Target, options: &Options) -> Result<Function, Error> {
     let lower::Kernel { mut function, memory, .. } = lower::lower(kernel, target, options)?;
     for (buffer, data) in function.buffers.iter_mut().filter(|(_, data)| data.space != Space::Global) {

@@ -93,6 +93,9 @@ pub struct Failure {
 impl Failure {
     /// The most operands that a check can report.
     pub const MAX_OPERANDS: usize = 12;
+
+    /// The bits that the [position](crate::Op::position) of a check may have.
+    pub const POSITION_BITS: u32 = 62;
 }
 
 /// The lines and sites of a task, which its kernels share.

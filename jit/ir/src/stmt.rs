@@ -77,7 +77,8 @@ pub enum Effect {
     Store(Buffer),
     /// Takes `index, operands..`, on a global or local buffer. The one result, if there is one, is the old element.
     Atomic(AtomicOp, Buffer),
-    /// Takes `ok, operands..` and throws unless `ok`. The operands are for the message.
+    /// Takes `ok, operands..` and throws unless `ok`. The operands are for the message. After all that a check can have,
+    /// one more is its [position](Op::position).
     Check(Site),
     /// Has the host show this text once, and goes on.
     Notice(Arc<str>),
@@ -165,6 +166,13 @@ pub struct Op {
     pub results: ValueList,
     /// Where it comes from.
     pub loc: Option<Loc>,
+}
+
+impl Op {
+    /// For a check, an `I64` that rises in Java's order. Of the checks that fail in a kernel, the least is reported.
+    pub fn position(&self) -> Option<Value> {
+        self.args.get(1 + crate::Failure::MAX_OPERANDS).copied().filter(|_| matches!(self.effect, Effect::Check(_)))
+    }
 }
 
 /// Runs one of two regions.

@@ -246,7 +246,7 @@ impl<'a> Verifier<'a> {
             }
             Effect::Check(site) => {
                 require!(source.sites.is_valid(site), "{site} does not exist");
-                require!(rest.len() <= Failure::MAX_OPERANDS, "a check has {} operands", rest.len());
+                require!(rest.len() <= Failure::MAX_OPERANDS + 1, "a check has {} operands", rest.len());
                 ([vec![Type::Bool], self.types(rest)].concat(), vec![])
             }
             Effect::Copy { to, from, count } => {

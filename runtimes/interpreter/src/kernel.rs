@@ -21,9 +21,9 @@ impl InterpretedKernel {
         verify(kernel).map_err(|error| format!("the compiler made a malformed kernel: {error}"))?;
         let interpreter = if lowered {
             let mut function = updraft_codegen::lowered(kernel, target, options).map_err(|error| error.to_string())?;
-            // Threads read the flag while others set it.
-            let flag = function.global_buffers().last().expect("a lowered kernel has a flag");
-            function.buffers[flag].reduce = true;
+            // Threads read the flag while others set it, and use the record's entries again.
+            let reporting: Vec<_> = function.global_buffers().skip(kernel.global_buffers().count()).collect();
+            reporting.into_iter().for_each(|buffer| function.buffers[buffer].reduce = true);
             Interpreter::new(&function)
         } else {
             Interpreter::new(kernel)
@@ -40,17 +40,19 @@ impl InterpretedKernel {
         memory: impl Fn(device::Slot) -> Bytes<'a>,
     ) -> Result<(), String> {
         let (mut record, mut flag, mut buffers, mut params) = (&[][..], &[][..], Vec::new(), Vec::new());
+        let mut launch = Scalar::I64(0);
         for (&role, &slot) in self.roles.iter().zip(slots) {
             match role {
                 Slot::FailureRecord => record = memory(slot),
                 Slot::FailureFlag => flag = memory(slot),
-                Slot::Reserved => {}
+                Slot::LaunchNumber => launch = Scalar::I64(slot.bits() as i64),
                 Slot::Buffer(_) => buffers.push(memory(slot)),
                 Slot::Scalar(_, ty) => params.push(Scalar::from_bits(ty, slot.bits())),
             }
         }
         buffers.extend([record, flag].into_iter().filter(|_| self.lowered));
-        let is_flagged = || flag.first().is_some_and(|byte| byte.get() != 0);
+        params.extend(self.lowered.then_some(launch));
+        let is_flagged = || flag.iter().any(|byte| byte.get() != 0);
         let has_failed = is_flagged();
         if has_failed && self.follows_failure {
             return Ok(());

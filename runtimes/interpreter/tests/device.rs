@@ -1,9 +1,11 @@
 //! The interpreter keeps a device's contract.
 
-use updraft_codegen::{FAILURE_RECORD_BYTES, decode_failure};
+use updraft_codegen::{FAILURE_FLAG_BYTES, FAILURE_RECORD_BYTES, decode_failure};
 use updraft_interpreter::InterpreterDevice;
 use updraft_ir::{Target, parse};
 use updraft_runtime::device::{CommandList, Device, Grid, HostPointer, Launch, Operation, Result, Settings, Slot};
+
+const STATUS_BYTES: usize = FAILURE_RECORD_BYTES + FAILURE_FLAG_BYTES;
 
 /// Launches `body` twice in four threads, over `x = [1, 2, 3, 4]` with `k = 10`. Gives `x` and the failure record.
 fn run_twice(body: &str) -> Result<([i32; 4], [u8; FAILURE_RECORD_BYTES])> {
@@ -12,16 +14,18 @@ fn run_twice(body: &str) -> Result<([i32; 4], [u8; FAILURE_RECORD_BYTES])> {
     let kernel = device
         .interpret(&function, &updraft_codegen::Options { follows_failure: true, ..Default::default() })
         .unwrap()?;
-    let (data, status) = (device.allocate(16)?, device.allocate(256)?);
-    let (mut x, mut record, flag) = ([1, 2, 3, 4], [0; FAILURE_RECORD_BYTES], status.pointer().advanced(128));
+    let (data, status) = (device.allocate(16)?, device.allocate(STATUS_BYTES as u64)?);
+    let (mut x, mut record, flag) =
+        ([1, 2, 3, 4], [0; FAILURE_RECORD_BYTES], status.pointer().advanced(FAILURE_RECORD_BYTES as u64));
     let slots = [Slot::Memory(status.pointer()), Slot::Memory(flag), Slot::Scalar(0), Slot::Memory(data.pointer())];
     let grid = Grid { groups: [1; 3], group_size: [4, 1, 1] };
-    let launch = Launch { kernel, grid, slots: slots.into_iter().chain([Slot::Scalar(10)]).collect() };
+    let mut launch = Launch { kernel, grid, slots: slots.into_iter().chain([Slot::Scalar(10)]).collect() };
     let (host_x, host_record) = (HostPointer::of(x.as_mut_ptr()), HostPointer::of(record.as_mut_ptr()));
     let mut list = CommandList::new();
-    list.push(Operation::Fill { to: status.pointer(), value: 0, bytes: 256 });
+    list.push(Operation::Fill { to: status.pointer(), value: 0, bytes: STATUS_BYTES });
     list.push(Operation::Upload { from: host_x, to: data.pointer(), bytes: 16 });
     list.push(Operation::Launch(launch.clone()));
+    launch.slots[2] = Slot::Scalar(1);
     list.push(Operation::Launch(launch));
     list.push(Operation::Download { from: data.pointer(), to: host_x, bytes: 16 });
     list.push(Operation::Download { from: status.pointer(), to: host_record, bytes: FAILURE_RECORD_BYTES });

@@ -49,6 +49,8 @@ pub struct Context<'a> {
     pub expanded: FxHashSet<Buffer>,
     /// The alternative that `-Dupdraft.schedule=rank:N` asks every such call for.
     pub rank: Option<u32>,
+    /// The checks in loops that the user did not mark parallel. A thread must make them in Java's order.
+    pub unmarked_checks: FxHashSet<updraft_ir::Site>,
     /// What the user should see once.
     pub notices: Vec<String>,
     /// The lines of `-Dupdraft.explain`.
@@ -99,6 +101,7 @@ impl<'a> Context<'a> {
             padded: Default::default(),
             expanded: Default::default(),
             rank: None,
+            unmarked_checks: Default::default(),
             notices: Vec::new(),
             explanation: Vec::new(),
         }
@@ -137,6 +140,11 @@ impl<'a> Context<'a> {
             Node::Unary(op, _) => !op.is_estimate(),
             _ => true,
         }
+    }
+
+    /// Whether `effect` is one of the [`Context::unmarked_checks`].
+    pub fn is_unmarked_check(&self, effect: &updraft_ir::Effect) -> bool {
+        matches!(effect, updraft_ir::Effect::Check(site) if self.unmarked_checks.contains(site))
     }
 
     /// Whether `buffer` lies in device memory.

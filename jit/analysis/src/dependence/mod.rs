@@ -165,43 +165,31 @@ impl Context<'_> {
 
     /// Whether a sequential loop could be marked parallel, leaving aside its carried values.
     pub fn can_run_in_parallel(&mut self, count: &For) -> bool {
-        self.as_int(count.step) == Some(1)
-            && self.ty(count.index) == Type::I32
-            && self.can_reorder(count)
-            && self.is_independent(count)
+        self.as_int(count.step) == Some(1) && self.ty(count.index) == Type::I32 && self.can_overlap_trips(count)
     }
 
-    /// Whether the trips of a loop inside a parallel one can run side by side, leaving aside its carried values.
+    /// Whether the iterations of a loop can run side by side, leaving aside its carried values.
     pub fn can_overlap_trips(&mut self, count: &For) -> bool {
-        self.can_mix_failures(count) && self.is_independent(count)
+        self.can_reorder(count) && self.is_independent(count)
     }
 
-    /// [`Context::can_reorder`] for a loop inside a parallel one, where any of several failed checks may be reported as
-    /// long as the kind of exception is the same.
-    pub fn can_mix_failures(&self, count: &For) -> bool {
-        self.throws_one_kind(count) && self.writes_only_global(count)
-    }
-
-    /// Whether all checks in a loop throw the same class of exception.
+    /// Whether it cannot be seen in which order a loop's checks are made, because each has its position in Java's
+    /// order or all throw the same class of exception.
     pub fn throws_one_kind(&self, count: &For) -> bool {
-        let mut thrown = Vec::new();
+        let (mut thrown, mut are_placed) = (Vec::new(), true);
         count.body.walk_ops(|op| {
             if let Effect::Check(site) = op.effect {
                 thrown.push(&self.function.source.sites[site].exception);
+                are_placed &= op.position().is_some();
             }
         });
-        thrown.iter().all(|exception| *exception == thrown[0])
-    }
-
-    fn writes_only_global(&self, count: &For) -> bool {
-        Footprint::of(&count.body.stmts).written.iter().all(|&buffer| self.is_global(buffer))
+        are_placed || thrown.iter().all(|exception| *exception == thrown[0])
     }
 
     /// Whether nothing but its accesses to global memory ties a loop to its order.
-    ///
-    /// The first exception in Java's order is the one to report, so loops that can throw keep theirs.
     pub fn can_reorder(&self, count: &For) -> bool {
-        self.writes_only_global(count) && !count.body.any_effect(|effect| matches!(effect, Effect::Check(_)))
+        self.throws_one_kind(count)
+            && Footprint::of(&count.body.stmts).written.iter().all(|&buffer| self.is_global(buffer))
     }
 
     /// Whether the trips of `count` can run in any order, leaving aside its carried values and its checks.

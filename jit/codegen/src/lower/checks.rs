@@ -4,13 +4,14 @@
 //! exited counts as arrived. Elsewhere those kernels need [`super::group_checks`].
 
 use super::{each_region, group_checks, rewrite_ops};
+use crate::abi::{ENTRIES, ENTRY_WORDS};
 use crate::{NOTICE_OFFSET, Options, notice_word};
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashSet;
 use smallvec::smallvec;
 use updraft_ir::{
-    AtomicOp, BinaryOp, Block, Buffer, BufferData, CodeFormat, CompareOp, Effect, Element, End, Function, Label,
-    Region, Site, Space, Stmt, Target, Type, Value, ValueList, Values,
+    AtomicOp, BinaryOp, Block, Buffer, BufferData, CodeFormat, CompareOp, Effect, Element, End, Failure, Function,
+    Label, Op, Region, Site, Space, Stmt, Target, Type, Value, ValueList, Values,
 };
 
 /// A loop that may depend on a failed thread looks at the flag once in this many trips.
@@ -20,14 +21,24 @@ const TRIPS_BETWEEN_POLLS: i64 = 1 << 12;
 pub struct Reporting {
     pub record: Buffer,
     pub flag: Buffer,
+    /// What this launch sets the flag to.
+    own: Value,
+    /// The most words that a check of the kernel has in its entry.
+    words: usize,
     /// The labels that only failing threads exit to.
     pub cold: FxHashSet<Label>,
 }
 
 pub fn lower(function: &mut Function, target: &Target, options: &Options) -> Reporting {
     let mut add = |name, element| function.buffers.push(BufferData::new(name, Space::Global, element, None));
-    let (record, flag) = (add("failure_record", Element::I64), add("failure_flag", Element::I32));
-    let mut reporting = Reporting { record, flag, cold: FxHashSet::default() };
+    let (record, flag) = (add("failure_record", Element::I64), add("failure_flag", Element::I64));
+    let launch = function.add_param(Type::I64);
+    let own = function.values.binary_imm(BinaryOp::Add, launch, 1);
+    let mut words = 2;
+    function.body.walk_ops(|op| {
+        words = words.max(if is_check(&op.effect) { 2 + operands(&function.values, op).len() } else { 0 })
+    });
+    let mut reporting = Reporting { record, flag, own, words, cold: FxHashSet::default() };
 
     let mut body = std::mem::take(&mut function.body);
     rewrite_ops(&mut body, &mut |op, out| {
@@ -51,9 +62,12 @@ pub fn lower(function: &mut Function, target: &Target, options: &Options) -> Rep
     reporting.cold.insert(done);
     let mut stmts = Vec::new();
     let failed_before = options.follows_failure.then(|| {
-        let (zero, state) = (function.values.constant(0), function.values.var(Type::I32));
+        let (zero, state) = (function.values.constant(0), function.values.var(Type::I64));
         stmts.push(Stmt::op(Effect::Load(flag), &[zero], &[state]));
-        function.values.compare(CompareOp::Ne, state, zero)
+        // A failure of this very launch stops no thread, which may yet come to an earlier one.
+        let is_set = function.values.compare_imm(CompareOp::Ne, state, 0);
+        let is_foreign = if can_fail { function.values.compare(CompareOp::Ne, state, own) } else { is_set };
+        function.values.and(is_set, is_foreign)
     });
     if must_stay {
         stmts.extend(group_checks::lower(function, &mut reporting, body, done, failed_before).stmts);
@@ -79,39 +93,50 @@ impl Reporting {
         self.cold.insert(label);
         let values = &mut function.values;
 
-        // The site, then each operand in the narrowest type that serves all checks.
-        let mut types = vec![Type::I32];
+        // The site, the position, then each operand in the narrowest type that serves all checks.
+        let mut types = vec![Type::I32, Type::I64];
         region.walk_ops(|op| {
-            if is_check(&op.effect) {
-                types.resize(types.len().max(op.args.len()), Type::I32);
-                let wide = types.iter_mut().zip(&op.args).filter(|(_, arg)| values.ty(**arg).bits() == 64);
-                wide.for_each(|(ty, _)| *ty = Type::I64);
-            }
+            let words = if is_check(&op.effect) { operands(values, op) } else { &[] };
+            types.resize(types.len().max(2 + words.len()), Type::I32);
+            let wide = types[2..].iter_mut().zip(words).filter(|(_, word)| values.ty(**word).bits() == 64);
+            wide.for_each(|(ty, _)| *ty = Type::I64);
         });
         rewrite_ops(&mut region, &mut |op, out| {
             let Effect::Check(site) = op.effect else { return out.push(Stmt::Op(op)) };
-            let mut words = op.args.clone();
-            words[0] = values.number(Type::I32, site.index() as i64 + 1);
-            words.resize(types.len(), values.constant(0));
+            let (zero, site) = (values.constant(0), values.number(Type::I32, site.index() as i64 + 1));
+            let mut words = [&[site, op.position().unwrap_or(zero)], operands(values, &op)].concat();
+            words.resize(types.len(), zero);
             let words: ValueList = words.iter().zip(&types).map(|(&word, &ty)| bits_as(values, ty, word)).collect();
             out.push(Stmt::exit_if(values.not(op.args[0]), label, &words));
         });
 
         let results: ValueList = types.iter().map(|&ty| values.var(ty)).collect();
-        let stores = (0..).zip(&results).map(|(position, &word)| {
-            Stmt::op(Effect::Store(self.record), &[values.constant(position), bits_as(values, Type::I64, word)], &[])
-        });
-        let stores = stores.collect();
-        let (zero, one, before) = (values.constant(0), values.constant(1), values.var(Type::I32));
+        let [launch, earliest, entries] = [0, 1, 2].map(|word| values.constant(word));
+        let (end, one) = (values.constant(1_i64 << Failure::POSITION_BITS), values.constant(1_i64));
+        let (earliness, known, ticket) = (values.sub(end, results[1]), values.var(Type::I64), values.var(Type::I64));
+        let entry = values.convert(Type::I32, ticket);
+        let entry = values.binary_imm(BinaryOp::URem, entry, ENTRIES as i64);
+        let first = values.binary_imm(BinaryOp::Mul, entry, ENTRY_WORDS as i64);
+        let mut enter = vec![
+            Stmt::op(Effect::Atomic(AtomicOp::Exchange, self.flag), &[launch, self.own], &[]),
+            Stmt::op(Effect::Atomic(AtomicOp::Combine(BinaryOp::Add), self.flag), &[entries, one], &[ticket]),
+        ];
+        // An entry that is used again must not keep the operands of another check.
+        let zero = values.constant(0);
+        let words = results.iter().copied().chain(std::iter::repeat(zero)).take(self.words);
+        enter.extend((0..).zip(words).map(|(offset, word)| {
+            let args = [values.binary_imm(BinaryOp::Add, first, offset), bits_as(values, Type::I64, word)];
+            Stmt::op(Effect::Store(self.record), &args, &[])
+        }));
         vec![
             Stmt::Block(Block { label, body: region, results }),
-            Stmt::op(Effect::Atomic(AtomicOp::Exchange, self.flag), &[zero, one], &[before]),
-            Stmt::when(values.compare(CompareOp::Eq, before, zero), stores),
+            Stmt::op(Effect::Atomic(AtomicOp::Combine(BinaryOp::Max), self.flag), &[earliest, earliness], &[known]),
+            Stmt::when(values.compare(CompareOp::Lt, known, earliness), enter),
         ]
     }
 
     /// A thread may wait for ever for data that a failed one never wrote, so loops with no count watch the flag. The
-    /// check that does so never reports, since the flag is taken when it fails.
+    /// check that does so never reports, since it comes after all positions.
     fn poll_in_loops(&self, function: &mut Function, body: &mut Region, group_votes: bool) {
         let values = &mut function.values;
         body.walk_mut(&mut |stmt| {
@@ -119,7 +144,7 @@ impl Reporting {
             if group_votes && repeat.body.any_effect(Effect::is_convergent) {
                 return;
             }
-            let (zero, trips, state) = (values.constant(0), values.var(Type::I32), values.var(Type::I32));
+            let (zero, trips, state) = (values.constant(0), values.var(Type::I32), values.var(Type::I64));
             let next = values.binary_imm(BinaryOp::Add, trips, 1);
             repeat.params.push(trips);
             repeat.inits.push(zero);
@@ -128,13 +153,23 @@ impl Reporting {
                 _ => {}
             });
             let phase = values.binary_imm(BinaryOp::And, next, TRIPS_BETWEEN_POLLS - 1);
+            let (none, mut args) = (values.constant(0_i64), [zero; 2 + Failure::MAX_OPERANDS]);
+            args[0] = values.compare(CompareOp::Eq, state, none);
+            args[1 + Failure::MAX_OPERANDS] = values.constant(1_i64 << Failure::POSITION_BITS);
             let poll = vec![
-                Stmt::op(Effect::Atomic(AtomicOp::Combine(BinaryOp::Or), self.flag), &[zero, zero], &[state]),
-                Stmt::op(Effect::Check(Site::new(0)), &[values.compare(CompareOp::Eq, state, zero)], &[]),
+                Stmt::op(Effect::Atomic(AtomicOp::Combine(BinaryOp::Or), self.flag), &[zero, none], &[state]),
+                Stmt::op(Effect::Check(Site::new(0)), &args, &[]),
             ];
             repeat.body.stmts.insert(0, Stmt::when(values.compare(CompareOp::Eq, phase, zero), poll));
         });
     }
+}
+
+/// The operands of a check, without the zeros that stand between them and its position.
+fn operands<'a>(values: &Values, check: &'a Op) -> &'a [Value] {
+    let all = &check.args[1..check.args.len().min(1 + Failure::MAX_OPERANDS)];
+    let padding = all.iter().rev().take_while(|&&operand| values.as_int(operand) == Some(0)).count();
+    &all[..all.len() - padding]
 }
 
 /// The bits of `value`, extended with zeros to the integer type `ty`.

@@ -153,7 +153,9 @@ impl Kernel {
 
     /// The slot of the scalar parameter with this position.
     pub fn slot_of_param(&self, position: u32) -> usize {
-        self.slots.len() - self.function.params.len() + position as usize
+        // The lowering has added the launch's number as the last parameter.
+        let own = self.function.params.len() - 1;
+        if position as usize == own { RUNTIME_SLOTS - 1 } else { self.slots.len() - own + position as usize }
     }
 
     /// The size of a buffer that is not global, padded to [`ARRAY_ALIGNMENT`].

@@ -186,9 +186,10 @@ fn a_group_keeps_together_whichever_thread_fails_and_wherever() {
     super::checks::lower(&mut function, &Target::CPU, &Options::default());
     updraft_ir::verify(&function).unwrap();
     for (culprit, place) in (2..4).flat_map(|culprit| (0..6).map(move |place| (culprit, place))) {
-        let (x, flag) = (Array::new(Element::I32, [3, 9]), Array::new(Element::I32, [0]));
-        let record = Array::new(Element::I64, [0i64; 1 + updraft_ir::Failure::MAX_OPERANDS]);
-        let (params, buffers) = ([culprit, place].map(Scalar::I32), [x.bytes(), record.bytes(), flag.bytes()]);
+        let (x, flag) = (Array::new(Element::I32, [3, 9]), Array::new(Element::I64, [0_i64; 3]));
+        let record = Array::new(Element::I64, [0_i64; crate::FAILURE_RECORD_BYTES / 8]);
+        let (params, buffers) =
+            ([culprit.into(), place.into(), Scalar::I64(0)], [x.bytes(), record.bytes(), flag.bytes()]);
         Interpreter::new(&function).launch(&params, &buffers, Grid::new([1; 3], [4, 1, 1])).unwrap();
         let failure = decode_failure(&record.bytes().iter().map(Cell::get).collect::<Vec<_>>().try_into().unwrap());
         let reported = failure.map(|failure| (failure.site.index() as i32, failure.operands[0] as i32));

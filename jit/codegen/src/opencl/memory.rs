@@ -40,7 +40,7 @@ impl Writer<'_> {
             let user = self.kernel.memory.iter().find(|(_, memory)| memory.slot == Some(position));
             match (*slot, user) {
                 (Slot::Scalar(scalar, _), _) => format!("ulong scalar{scalar}"),
-                (Slot::Reserved, _) => "ulong reserved".to_owned(),
+                (Slot::LaunchNumber, _) => format!("ulong scalar{}", self.kernel.function.params.len() - 1),
                 (_, None) => format!("__global uchar* unused{position}, ulong unused{position}_offset"),
                 (_, Some((&buffer, memory))) => {
                     let (name, restrict) = (self.name(buffer), if memory.exclusive { " restrict" } else { "" });

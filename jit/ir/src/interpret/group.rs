@@ -5,7 +5,7 @@ use super::memory::{Datum, Memory};
 use super::races::Clock;
 use super::thread::{Pause, Thread};
 use super::{Bytes, FaultKind, Grid, Interpreter, Output, Stop};
-use crate::{Builtin, Function, Loc, Node, Scalar};
+use crate::{Builtin, Failure, Function, Loc, Node, Scalar};
 use cranelift_entity::EntityRef;
 
 /// The sets of unordered strands that enclose a thread: the groups, and the threads of its own.
@@ -17,6 +17,8 @@ pub(super) struct Launch<'a> {
     pub memory: Memory<'a>,
     pub clock: Clock,
     pub output: Output,
+    /// The earliest failure so far, with its position.
+    pub failure: Option<(i64, Failure)>,
     pub fuel: u64,
     pub finds_races: bool,
     params: &'a [Scalar],
@@ -40,6 +42,7 @@ impl<'a> Launch<'a> {
             memory,
             clock,
             output: Output::default(),
+            failure: None,
             fuel,
             finds_races,
             params,
@@ -53,9 +56,13 @@ impl<'a> Launch<'a> {
         for group in points(self.grid.groups) {
             self.clock.join(1);
             self.clock.next_strand();
-            self.group(group)?;
+            match self.group(group) {
+                // Once a thread has left, the others may compute with what it never wrote.
+                Err(Stop::Fault(fault)) if self.failure.is_some() && fault.kind != FaultKind::OutOfBounds => {}
+                outcome => outcome?,
+            }
         }
-        Ok(self.output)
+        self.failure.map_or(Ok(self.output), |(_, failure)| Err(Stop::Thrown(failure)))
     }
 
     pub fn fault(&self, kind: FaultKind, report: String, loc: Option<Loc>) -> Stop {

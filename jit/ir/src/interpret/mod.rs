@@ -130,7 +130,7 @@ impl Interpreter {
         self.launch(params, buffers, Grid::new([1; 3], [1; 3]))
     }
 
-    /// Runs a kernel in every thread of `grid`. The first check that fails stops them all.
+    /// Runs a kernel in every thread of `grid`. A check that fails stops them all, unless it has a position.
     pub fn launch(&self, params: &[Scalar], buffers: &[Bytes], grid: Grid) -> Result<Output, Stop> {
         group::Launch::new(self, params, buffers, grid).run()
     }

@@ -188,7 +188,7 @@ impl Launch<'_> {
         self.write(&mut [], at, new, Touch::Atomic)
     }
 
-    fn check(&self, thread: &Thread, op: &Op, site: Site) -> Result<(), Stop> {
+    fn check(&mut self, thread: &mut Thread, op: &Op, site: Site) -> Result<(), Stop> {
         if self.defined(thread.get(op.args[0]), "a check", op.loc)?.is_true() {
             return Ok(());
         }
@@ -196,7 +196,14 @@ impl Launch<'_> {
         for (bits, &arg) in operands.iter_mut().zip(&op.args[1..]) {
             *bits = self.defined(thread.get(arg), "an exception's message", op.loc)?.bits();
         }
-        Err(Stop::Thrown(Failure { site, operands }))
+        let failure = Failure { site, operands };
+        let Some(position) = op.position().and_then(|position| thread.get(position)?.as_int()) else {
+            return Err(Stop::Thrown(failure));
+        };
+        // The other threads go on, and may come to an earlier failure.
+        self.failure = self.failure.take().filter(|first| first.0 <= position).or(Some((position, failure)));
+        thread.next = self.code.instructions.len();
+        Ok(())
     }
 
     /// The destination is undefined until the copy is awaited.

@@ -7,7 +7,7 @@ use updraft_analysis::{
     Context, Footprint, Variance, element_for, escapes, free_variables, has_loop, has_parallel_loop, rereads, store,
     uses, walk_values,
 };
-use updraft_ir::{DeviceKind, End, For, Region, Stmt, Value};
+use updraft_ir::{DeviceKind, Effect, End, For, Region, Stmt, Value};
 
 /// With fewer points than this to a compute unit, a group for each leaves most of a GPU waiting for memory.
 const FEW_POINTS: i64 = 2;
@@ -59,7 +59,10 @@ pub(super) fn split_off_head(cx: &mut Context, count: &For, around: Surroundings
     let (last @ Stmt::For(For { parallel: true, .. }), head) = count.body.stmts.split_last()? else { return None };
     let (whole, early, late) = (Footprint::of(&count.body.stmts), Footprint::of(head), Footprint::of([last]));
     let is_in_the_way = !count.params.is_empty() || head.iter().any(has_loop);
-    let is_plain = cx.as_int(count.step) == Some(1) && matches!(count.body.end, End::Yield(_)) && !count.body.escapes();
+    let is_plain = cx.as_int(count.step) == Some(1)
+        && matches!(count.body.end, End::Yield(_))
+        && !count.body.escapes()
+        && !(around.is_top() && count.body.any_effect(|effect| matches!(effect, Effect::Check(_))));
     (is_in_the_way && is_plain && !head.iter().any(has_parallel_loop)).then_some(())?;
     let is_legal = |cx: &mut Context| {
         whole.buffers().into_iter().all(|buffer| {
@@ -108,7 +111,9 @@ fn renumbered(cx: &mut Context, count: For) -> For {
 }
 
 fn can_split(cx: &Context, count: &For) -> bool {
+    // A kernel that fails stops those after it, which may have had an earlier failure.
     count.params.is_empty()
+        && !count.body.any_effect(|effect| cx.is_unmarked_check(effect))
         && count.body.end == End::default()
         && !count.body.stmts.iter().any(escapes)
         && Footprint::of(&count.body.stmts).written.iter().all(|&buffer| cx.is_global(buffer))

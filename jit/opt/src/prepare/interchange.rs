@@ -7,7 +7,7 @@
 use super::fission;
 use super::surroundings::Surroundings;
 use updraft_analysis::{Context, Footprint, Variance, has_loop, has_parallel_loop};
-use updraft_ir::{Effect, For, Op, Region, Stmt, Type, Value};
+use updraft_ir::{Effect, For, Op, Region, Stmt, Value};
 
 /// The fewest trips for which a sequential loop inside a parallel one is worth an axis.
 const MIN_INNER_TRIPS: i64 = 17;
@@ -80,7 +80,7 @@ fn visit(cx: &mut Context, region: &mut Region, place: Place, around: Surroundin
         loaded.extend(stmt.results());
         match stmt {
             Stmt::For(count) if count.parallel => region.stmts.extend(fission::distribute(cx, count, within)),
-            Stmt::For(count) => region.stmts.extend(sink_with_or_without_head(cx, count, place, around)),
+            Stmt::For(count) => region.stmts.extend(sink_with_or_without_head(cx, count, around)),
             other => region.stmts.push(other),
         }
     }
@@ -95,18 +95,11 @@ fn promotion(cx: &mut Context, count: &For, place: Place) -> Option<Place> {
     let mut inside = None;
     cx.attempt(|cx| {
         let is_free = count.params.is_empty() && cx.longest_span(count.start, count.end).is_some();
-        let is_legal = is_free && is_legal(cx, count, place);
+        let is_legal = is_free && cx.can_run_in_parallel(count);
         inside = is_legal.then(|| paying_place(cx, count, place)).flatten();
         is_legal
     });
     inside
-}
-
-fn is_legal(cx: &mut Context, count: &For, place: Place) -> bool {
-    cx.as_int(count.step) == Some(1)
-        && cx.ty(count.index) == Type::I32
-        && may_change_order(cx, count, place)
-        && cx.is_independent(count)
 }
 
 fn paying_place(cx: &mut Context, count: &For, place: Place) -> Option<Place> {
@@ -133,30 +126,25 @@ fn paying_place(cx: &mut Context, count: &For, place: Place) -> Option<Place> {
     let both = cx.times(trips, inner_trips);
     let is_block = !cx.reaches(inner_trips, MIN_INNER_TRIPS) && cx.reaches(both, MIN_BLOCK_TRIPS);
     let reduces = count.body.any_effect(|effect| matches!(effect, Effect::Atomic(..)));
-    (is_block && !reduces && is_legal(cx, inner, place)).then_some(Place::InBlock)
+    (is_block && !reduces && cx.can_run_in_parallel(inner)).then_some(Place::InBlock)
 }
 
 /// [Sinks](sink) a loop. If that takes cutting off the start of its body, the start gets a loop of its own.
-fn sink_with_or_without_head(cx: &mut Context, count: For, place: Place, around: Surroundings) -> Vec<Stmt> {
-    if may_change_order(cx, &count, place)
+fn sink_with_or_without_head(cx: &mut Context, count: For, around: Surroundings) -> Vec<Stmt> {
+    if cx.can_reorder(&count)
         && let Some([mut head, rest]) = fission::split_off_head(cx, &count, around)
-        && let rest @ For { parallel: true, .. } = sink(cx, rest, place)
+        && let rest @ For { parallel: true, .. } = sink(cx, rest)
     {
-        if head.params.is_empty() && cx.attempt(|cx| is_legal(cx, &head, place)) {
+        if head.params.is_empty() && cx.attempt(|cx| cx.can_run_in_parallel(&head)) {
             promote(cx, &mut head);
         }
         return vec![Stmt::For(head), Stmt::For(rest)];
     }
-    vec![Stmt::For(sink(cx, count, place))]
-}
-
-/// Whether neither checks nor private arrays tie a loop to its order.
-fn may_change_order(cx: &Context, count: &For, place: Place) -> bool {
-    if place == Place::Outside { cx.can_reorder(count) } else { cx.can_mix_failures(count) }
+    vec![Stmt::For(sink(cx, count))]
 }
 
 /// Moves a sequential loop inside the parallel loops that it holds, as far as that is legal.
-fn sink(cx: &mut Context, mut outer: For, place: Place) -> For {
+fn sink(cx: &mut Context, mut outer: For) -> For {
     let Some((Stmt::For(inner), before)) = outer.body.stmts.split_last() else { return outer };
     let footprint = Footprint::of(&outer.body.stmts);
     let mut per_trip = Variance::through(cx, [outer.index], &outer.body);
@@ -172,7 +160,7 @@ fn sink(cx: &mut Context, mut outer: For, place: Place) -> For {
     let legal = inner.parallel
         && same_elements
         && outer.params.is_empty()
-        && may_change_order(cx, &outer, place)
+        && cx.can_reorder(&outer)
         && !outer.body.escapes()
         && before.iter().all(|stmt| is_check(stmt) || footprint.can_repeat(&cx.function, stmt))
         && ![inner.start, inner.end].iter().any(|&limit| local.varies(cx, limit))
@@ -184,6 +172,6 @@ fn sink(cx: &mut Context, mut outer: For, place: Place) -> For {
     let Some(Stmt::For(mut inner)) = outer.body.stmts.pop() else { unreachable!("matched above") };
     cx.explain(outer.loc, "moved inside the parallel loop that it holds");
     outer.body.stmts.append(&mut inner.body.stmts);
-    inner.body = Region::new(vec![Stmt::For(sink(cx, outer, place))]);
+    inner.body = Region::new(vec![Stmt::For(sink(cx, outer))]);
     inner
 }

@@ -9,6 +9,7 @@ mod dependence;
 mod ends;
 mod expand;
 mod few_items;
+mod failures;
 mod fission;
 mod floats;
 mod fuse;
@@ -23,6 +24,7 @@ mod rebase;
 mod reductions;
 mod rows;
 mod scan;
+mod slice;
 mod specialise;
 mod surroundings;
 mod swaps;
@@ -60,11 +62,13 @@ const NORMALISE: &[Pass] = &[
 
 /// Take the order out of what loops carry and accumulate.
 const PARALLELISE: &[Pass] = &[
+    Pass::once("failures", failures::place_checks),
     // A loop that gets the whole device to itself would tie the loops around it to their order.
     Pass::once("promote", |cx, body| stays_simple(interchange::promote_outer_loops, cx, body)),
     Pass::once("few-items", few_items::take_in_turn),
     Pass::once("homes", homes::place_arrays),
     Pass::once("rows", rows::expand_private_arrays),
+    Pass::once("totals", scan::carry_totals),
     Pass::once("reductions", reductions::recognise),
     Pass::once("winners", winners::search_and_replay),
     Pass::repeated("accumulate", accumulate::share_out),
@@ -73,7 +77,7 @@ const PARALLELISE: &[Pass] = &[
 const DEPENDENCE: Pass = Pass::once("dependence", dependence::prove_or_test);
 
 /// Deal with the loops that still carry something. A scan proves its own loop independent.
-const CARRIED: &[Pass] = &[Pass::once("scan", scan::scan), Pass::once("ordered", dependence::demote_ordered_loops)];
+const CARRIED: &[Pass] = &[Pass::repeated("scan", scan::scan), Pass::once("ordered", dependence::demote_ordered_loops)];
 
 /// Join, cut and turn nests.
 const RESTRUCTURE: &[Pass] = &[

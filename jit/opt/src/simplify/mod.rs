@@ -58,6 +58,13 @@ pub fn simplify_region(cx: &mut Context, region: &mut Region) {
     std::mem::swap(&mut cx.function.body, region);
 }
 
+/// Only removes from `region` what neither an effect nor what it yields depends on.
+pub fn remove_dead_code_in(cx: &mut Context, region: &mut Region) {
+    std::mem::swap(&mut cx.function.body, region);
+    dead::remove_dead_code(&mut cx.function);
+    std::mem::swap(&mut cx.function.body, region);
+}
+
 /// Like [`simplify`], but asks `oracle` before it adds a uniform test that nearly always holds, such as that a
 /// counter cannot overflow or that a loop has a trip.
 pub fn simplify_assuming(function: &mut Function, oracle: Oracle) {

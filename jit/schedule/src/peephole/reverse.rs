@@ -63,6 +63,10 @@ pub fn make_reversible(cx: &mut Context, kernel: &mut Kernel) -> Option<Value> {
     if kernel.reversible == Reversible::Nothing || sees_progress(cx, &kernel.body) {
         return None;
     }
+    // A thread stops at its first failure, which must be its earliest.
+    if kernel.body.any_effect(|effect| matches!(effect, Effect::Check(_))) {
+        kernel.reversible = Reversible::Groups;
+    }
     let direction = cx.var(Type::I32);
     let backwards = cx.compare_imm(CompareOp::Ne, direction, 0);
     let mut pairs = Vec::new();

@@ -76,6 +76,9 @@ impl Point {
 
 /// Appends `stmts` for all `points`. No statement may exit to a label outside itself.
 pub(crate) fn jam(cx: &mut Context, points: &mut [Point], stmts: &[Stmt], out: &mut Vec<Stmt>) {
+    if points.len() > 1 && may_fail_out_of_order(cx, stmts) {
+        return points.chunks_mut(1).for_each(|point| jam(cx, point, stmts, out));
+    }
     for stmt in stmts {
         match stmt {
             Stmt::Op(op) => jam_op(cx, points, op, out),
@@ -85,6 +88,13 @@ pub(crate) fn jam(cx: &mut Context, points: &mut [Point], stmts: &[Stmt], out: &
             _ => jam_control(cx, points, stmt, out),
         }
     }
+}
+
+/// A thread stops at its first failure. With its points in step, an earlier point may then have a check still to fail.
+fn may_fail_out_of_order(cx: &Context, stmts: &[Stmt]) -> bool {
+    let checking = stmts.iter().filter(|stmt| has_effect(stmt, |effect| cx.is_unmarked_check(effect)));
+    let is_staged = Footprint::of(stmts).buffers().iter().any(|&it| cx.function.buffers[it].space == Space::Local);
+    !is_staged && checking.map(|stmt| if has_loop(stmt) { 2 } else { 1 }).sum::<u32>() > 1
 }
 
 /// Groups the points by `keys`, and gives each group's members and the mask that any of them has.

@@ -4,7 +4,11 @@ use super::{Built, Variant};
 use crate::device::Grid;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use updraft_outline::{Access, Bound, Dispatch, Memory};
+
+/// Lets a kernel tell its own failure from an earlier launch's. The first that can fail in an execution has zero.
+static LAUNCH_NUMBERS: AtomicU64 = AtomicU64::new(1);
 
 /// So many threads start at once, and wait for memory together.
 const FEW_THREADS: u32 = 16 << 10;
@@ -101,7 +105,9 @@ impl Variant {
     /// Unless the [forms](Variant::forms) have been built.
     pub fn steps(&self, dispatches: &[Dispatch], follows_failure: bool) -> Vec<Step> {
         let step = |(dispatch, (kernel, follows_failure)): (&Dispatch, _)| {
-            let runtime = [Operand::FailureRecord, Operand::FailureFlag, Operand::Scalar(0)];
+            let number =
+                if self.can_fail[kernel] && follows_failure { LAUNCH_NUMBERS.fetch_add(1, Relaxed) } else { 0 };
+            let runtime = [Operand::FailureRecord, Operand::FailureFlag, Operand::Scalar(number)];
             let buffers = dispatch.buffers.iter().map(|&memory| Operand::Memory(memory, 0));
             let scalars = dispatch.scalars.iter().map(|scalar| Operand::Scalar(scalar.bits()));
             Step::Call(Call {

@@ -120,14 +120,27 @@ fn a_very_long_row_is_cut_into_runs() {
 }
 
 #[test]
-fn a_sequential_loop_reports_its_first_exception() {
-    let case = task("s = for i in 0..n with t = 0 { v = load a[i + 100]\n yield t + v }\n store b[0], s", LONG);
-    let program = case.compile(&SMALL_GPU, &Options::default());
-    let (Err(Stop::Thrown(expected)), Err(Stop::Thrown(actual))) = (case.expected(), case.run(&program, None)) else {
-        panic!("both must throw");
-    };
-    assert_eq!(actual.operands, expected.operands);
-    assert!(program.kernels.iter().all(|kernel| kernel.group_size == Some([1; 3])));
+fn a_loop_with_checks_runs_in_parallel_and_reports_its_first_exception() {
+    for body in [
+        "s = for i in 0..n with t = 0 { v = load a[i + 100]\n yield t + v }\n store b[0], s",
+        "for i in 0..n { v = load a[i]\n check i < 9000 | v != 3, i\n w = load x[v * i / 3]\n store y[i], w }",
+        "for parallel i in 0..n { v = load a[i]\n w = load x[v * i / 9]\n store y[i], w }",
+        "for i in 0..n / 8 { s = for j in 0..8 with t = 0.0f { v = load a[i * 8 + j]\n w = load x[v * i]\n yield t + w }
+            store y[i], s }",
+        "s = for i in 0..n with t = n - 900 { v = load a[i]\n w = load a[v * i / 9]\n if w > 9 { store b[t], i }
+            yield w > 9 ? t + 1 : t }",
+    ] {
+        let case = task(body, LONG);
+        for target in [SMALL_GPU, Target::CPU] {
+            let program = case.compile(&target, &Options::default());
+            let (Err(Stop::Thrown(expected)), Err(Stop::Thrown(actual))) = (case.expected(), case.run(&program, None)) else {
+                panic!("both must throw in {body}");
+            };
+            assert_eq!(actual, expected, "{body}");
+            let is_shared = program.kernels.iter().any(|kernel| kernel.group_size != Some([1; 3]));
+            assert!(is_shared || target == Target::CPU, "{body}");
+        }
+    }
 }
 
 #[test]
@@ -172,11 +185,37 @@ fn running_totals_and_filters_are_scanned() {
     for trip in [
         "store b[i], t\n yield t + v",
         "store a[i], max(t, v * i)\n yield max(t, v * i)",
+        "r = v == 3 ? i : t + v\n store b[i], r\n yield r",
+        "store b[i], t\n yield v == 15 & i % 97 == 0 ? i : t",
         "if v > 9 { store b[t], i }\n yield v > 9 ? t + 1 : t",
+        "if v > 9 { store b[t + 1], i\n store y[t], f32(v) }\n yield v > 9 ? t + 1 : t",
+        "if v > 12 { store b[2 * t], i\n store b[2 * t + 1], v }\n yield v > 12 ? t + 1 : t",
+        "r: i32 = if v > 5 { w = load x[v]\n if w < 0.7f { store b[t], i }\n yield w < 0.7f ? t + 1 : t } else { yield t }\n yield r",
+        "r = for j in 0..v & 3 with u = t { w = load x[j + v]\n if w < 0.6f { store b[u], i }\n yield w < 0.6f ? u + 1 : u }\n yield r",
+        "for j in 0..v & 1 { store b[t + j], i }\n yield t + (v & 1)",
     ] {
-        let body = format!("s = for i in 2..n with t = 1 {{ v = load a[i]\n {trip} }}\n store y[0], f32(s)");
-        // A total that is computed from what the loop overwrites cannot be found beforehand.
-        assert_explains(&body, LONG, if trip.contains("store a") { "1 iterations run as" } else { "found by a scan" });
+        let body = format!("s = for i in 2..n with t = 1 {{ v = load a[i]\n {trip} }}\n store z[0], f64(s)");
+        assert_explains(&body, LONG, "found by a scan");
+    }
+    for body in [
+        "for i in 0..n - 1 { t = load b[i]\n v = load a[i]\n store b[i + 1], t + v }",
+        "for parallel i in 1..n { t = load a[i - 1]\n v = load a[i]\n store a[i], t + v }",
+        "p, q = for i in 0..n with low = 0, high = 0 { v = load a[i]\n if v < 8 { store b[low], i } else { store y[high], f32(i) }
+            yield v < 8 ? low + 1 : low, v < 8 ? high : high + 1 }",
+    ] {
+        assert_explains(body, LONG, "found by a scan");
+    }
+}
+
+#[test]
+fn a_cursor_that_stays_or_goes_back_is_no_append() {
+    for trip in [
+        "store b[t], i\n yield v > 9 ? t + 1 : t",
+        "if v > 9 { store b[t], i }\n yield v > 9 ? t + 1 : t - i32(v == 0)",
+    ] {
+        let case = task(&format!("s = for i in 0..n with t = 99 {{ v = load a[i]\n {trip} }}"), LONG);
+        let program = case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &Options::default());
+        assert!(!program.explanation.join("").contains("scan"), "{trip}");
     }
 }
 

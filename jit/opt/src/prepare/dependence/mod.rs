@@ -8,12 +8,12 @@ mod inspector;
 mod marks;
 mod pivot;
 mod rising;
-mod slice;
 mod speculation;
 
+use super::slice;
 use rustc_hash::FxHashMap;
 use updraft_analysis::{Conflict, Context, Dependence, Doubt, Footprint, accesses, defined, free_variables};
-use updraft_ir::{Block, Buffer, CompareOp, Effect, End, For, If, Label, Loc, Region, Space, Stmt, Type, Value};
+use updraft_ir::{Block, Buffer, CompareOp, Effect, For, If, Label, Loc, Region, Space, Stmt, Type, Value};
 
 const WAY_OUT: &str = "Give each iteration its own place to write, or allow the race with -Dupdraft.races=true.";
 
@@ -330,10 +330,4 @@ impl Flag {
         let state = cx.load(out, self.0, first);
         cx.compare_imm(CompareOp::Ne, state, 0)
     }
-}
-
-/// Runs `stmts` and then leaves by `label`, if `test` holds.
-fn leave_if(test: Value, stmts: Vec<Stmt>, label: Label) -> Stmt {
-    let arms = [Region { stmts, end: End::Exit(label, Default::default()) }, Region::default()];
-    Stmt::If(If { test, arms, results: Default::default() })
 }

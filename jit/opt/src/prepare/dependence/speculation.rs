@@ -5,8 +5,8 @@
 //! so a failed check counts as a conflict too: if it is real, the run in order throws.
 
 use super::marks::Shadow;
-use super::slice::in_iterations;
-use super::{Flag, Suspect, Test, leave_if};
+use super::slice::{in_iterations, leave_if};
+use super::{Flag, Suspect, Test};
 use updraft_analysis::{Context, Footprint, has_parallel_loop, store};
 use updraft_ir::{AtomicOp, BinaryOp, Buffer, CompareOp, Effect, For, Label, Op, Region, Stmt, Type};
 

@@ -1,12 +1,11 @@
-//! Cuts a copy of a nest down to what a test needs (Weiser's program slicing).
+//! Cuts a copy of a nest down to what a test or a scan needs (Weiser's program slicing).
 //!
 //! A slice changes none of the task's arrays and never throws. An iteration that would load out of bounds stops there,
 //! as it will in the loop itself.
 
-use super::leave_if;
 use crate::simplify::simplify_region;
 use updraft_analysis::{Context, Footprint, escapes, has_effect, replace_ops};
-use updraft_ir::{Block, Buffer, CompareOp, Effect, End, For, Label, Op, Region, Space, Stmt, Value};
+use updraft_ir::{Block, Buffer, CompareOp, Effect, End, For, If, Label, Op, Region, Space, Stmt, Value};
 
 /// A copy of `stmts` with variables of its own, and with new arrays in the place of those in `own`.
 pub(super) fn with_own_arrays(cx: &mut Context, stmts: Vec<Stmt>, own: &[Buffer]) -> Vec<Stmt> {
@@ -22,7 +21,7 @@ pub(super) fn with_own_arrays(cx: &mut Context, stmts: Vec<Stmt>, own: &[Buffer]
     copy.stmts
 }
 
-/// Reduces `stmts`, which are `nest` with the operations of a test added, to those operations and what they need.
+/// Reduces `stmts`, which are `nest` with operations on new buffers added, to those operations and what they need.
 ///
 /// There is no slice if that needs an array which the nest changes, other than those that are `stable`.
 pub(super) fn slice(
@@ -140,4 +139,10 @@ pub(super) fn with_loop(nest: &For, counter: Value, edit: impl FnOnce(For) -> St
         }
     });
     region.stmts
+}
+
+/// Runs `stmts` and then leaves by `label`, if `test` holds.
+pub(super) fn leave_if(test: Value, stmts: Vec<Stmt>, label: Label) -> Stmt {
+    let arms = [Region { stmts, end: End::Exit(label, Default::default()) }, Region::default()];
+    Stmt::If(If { test, arms, results: Default::default() })
 }
