@@ -109,6 +109,11 @@ compare_with_model() {
     run_program dev.updraft.model.Main --count 400 --seconds "$1"
 }
 
+# The same for loops whose iterations may meet.
+fuzz_conflicts() {
+    run_program "${@:2}" dev.updraft.fuzz.Main --families conflict --count 400 --seconds "$1" --shrink 10
+}
+
 stage_intel() {
     use_validators
     test_device intel SPIRV -Dupdraft.dump.target=sm_90
@@ -119,6 +124,8 @@ stage_intel() {
     run_program -XX:TieredStopAtLevel=1 -Dupdraft.tuning=false programs.Main --once 2>build/programs.log | cut -f 1,5 | paste - - - -
     fuzz 20
     fuzz 20 -Dupdraft.interpreter=sm_90
+    fuzz_conflicts 40
+    fuzz_conflicts 20 -Dupdraft.interpreter=sm_90
     # A GPU's schedules reshape loops that a CPU's leave alone, which must not change where lanes meet. The
     # interpreter runs them as they are lowered for an H100, with its own ways to throw, divide and multiply matrices.
     "$test_dist/bin/tornado-test" --ea -Dupdraft.interpreter=sm_90 \

@@ -2,7 +2,9 @@
 //! sees either.
 
 use crate::{Context, Footprint, Update, Variance, identity, used_values};
-use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, End, For, If, Loc, Node, Op, Region, Stmt, Value};
+use updraft_ir::{
+    BinaryOp, Buffer, CompareOp, Effect, Element, End, For, If, Loc, Node, Op, Region, Stmt, Type, Value,
+};
 
 /// One `a[index] = f(a[index])`.
 #[derive(Clone, Copy, Debug)]
@@ -11,7 +13,7 @@ pub struct Assignment {
     pub index: Value,
     /// The variable for what it held.
     pub old: Value,
-    /// What it is given.
+    /// What it is given, of which a narrow element keeps the low bits.
     pub new: Value,
     /// The line.
     pub loc: Option<Loc>,
@@ -100,6 +102,19 @@ impl Assignment {
     }
 }
 
+/// `value` without a cast that storing it in `buffer` makes anyway.
+fn before_narrowing(cx: &mut Context, buffer: Buffer, value: Value) -> Value {
+    let element = cx.function.buffers[buffer].element;
+    let spare = 32 - 8 * i64::from(element.bytes());
+    match cx[value] {
+        Node::Binary(BinaryOp::And, wide, mask) if element == Element::U16 && cx.as_int(mask) == Some(0xffff) => wide,
+        Node::Binary(BinaryOp::Shr, raised, by) if spare > 0 && cx.as_int(by) == Some(spare) => {
+            cx.poly(raised).divided(1 << spare).map_or(value, |wide| wide.build(cx, Type::I32))
+        }
+        _ => value,
+    }
+}
+
 struct Matcher {
     buffer: Buffer,
     assignments: Vec<Assignment>,
@@ -121,7 +136,12 @@ impl Matcher {
                 }
                 Stmt::Op(op) if op.effect == Effect::Store(self.buffer) => {
                     let (old, index) = loaded.take().filter(|&(_, index)| index == op.args[0])?;
-                    self.assignments.push(Assignment { index, old, new: op.args[1], loc: op.loc });
+                    self.assignments.push(Assignment {
+                        index,
+                        old,
+                        new: before_narrowing(cx, self.buffer, op.args[1]),
+                        loc: op.loc,
+                    });
                 }
                 Stmt::Op(op) if op.effect.writes() == Some(self.buffer) => return None,
                 Stmt::If(branch) => {

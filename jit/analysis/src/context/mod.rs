@@ -45,7 +45,7 @@ pub struct Context<'a> {
     pub candidate: u32,
     /// The arrays that schedules added, which have room for points that do not exist.
     pub padded: FxHashSet<Buffer>,
-    /// The scratch buffers in which each iteration has a part of its own, in place of a private array.
+    /// The scratch buffers in which a pass has given each iteration places of its own, which needs no proof.
     pub expanded: FxHashSet<Buffer>,
     /// The alternative that `-Dupdraft.schedule=rank:N` asks every such call for.
     pub rank: Option<u32>,

@@ -1,12 +1,12 @@
 //! Rewrites of a whole task that come before it is cut into kernels.
 
 mod accumulate;
+mod array_expansion;
 mod carried;
 mod checks;
 mod chosen;
 mod delinearise;
 mod dependence;
-mod ends;
 mod expand;
 mod few_items;
 mod failures;
@@ -20,15 +20,15 @@ mod homes;
 mod interchange;
 mod limits;
 mod narrow;
+mod range_checks;
 mod rebase;
 mod reductions;
-mod rows;
 mod scan;
+mod selections;
 mod slice;
 mod specialise;
 mod surroundings;
 mod swaps;
-mod winners;
 
 pub use carried::{carry_recurrences, update_outside_branch};
 pub use grid::Threads;
@@ -57,7 +57,7 @@ const NORMALISE: &[Pass] = &[
         }
     }),
     Pass::once("rebase", rebase::rebase),
-    Pass::once("ends", ends::check_at_ends),
+    Pass::once("range-checks", range_checks::check_at_ends),
 ];
 
 /// Take the order out of what loops carry and accumulate.
@@ -67,10 +67,10 @@ const PARALLELISE: &[Pass] = &[
     Pass::once("promote", |cx, body| stays_simple(interchange::promote_outer_loops, cx, body)),
     Pass::once("few-items", few_items::take_in_turn),
     Pass::once("homes", homes::place_arrays),
-    Pass::once("rows", rows::expand_private_arrays),
+    Pass::once("array-expansion", array_expansion::expand_private_arrays),
     Pass::once("totals", scan::carry_totals),
     Pass::once("reductions", reductions::recognise),
-    Pass::once("winners", winners::search_and_replay),
+    Pass::once("selections", selections::search_and_replay),
     Pass::repeated("accumulate", accumulate::share_out),
 ];
 

@@ -6,7 +6,7 @@ use updraft_analysis::Context;
 use updraft_ir::DeviceKind;
 
 /// Many points to a thread, so that few totals are left to combine.
-pub(super) fn privatising(model: &Model, _: &mut Context) -> Vec<Schedule> {
+pub(super) fn privatising(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let (profile, privatised) = (model.profile, model.privatised);
     let points = if profile.trips > 0 { 1 } else { model.affordable.min(if profile.size < 64 { 16 } else { 4 }) };
     let schedules = match model.target.kind {
@@ -17,7 +17,13 @@ pub(super) fn privatising(model: &Model, _: &mut Context) -> Vec<Schedule> {
         DeviceKind::Gpu => {
             // Which thread takes which point must not depend on alignment, or the bits would.
             let pack = points.min(if privatised.order_matters() { 4 } else { model.width });
-            let threads: &[u32] = if privatised.has_bins() { &[512, 1024, 256] } else { &[256, 512] };
+            let threads: &[u32] = match privatised.most_owners(cx) {
+                _ if !privatised.has_bins() => &[256, 512],
+                // Updates of the same few bins would wait for each other.
+                256..512 => &[256, 128, 512],
+                128..256 => &[128, 512, 1024],
+                _ => &[512, 1024, 256],
+            };
             threads.iter().map(|&threads| model.flat(threads, 128, [pack, 1], [points / pack, 1])).collect()
         }
     };

@@ -6,6 +6,7 @@
 
 pub(crate) mod balance;
 pub(crate) mod bind;
+mod bins;
 pub(crate) mod block;
 pub(crate) mod cache;
 pub(crate) mod coalesce;

@@ -1,22 +1,19 @@
 //! Keeps contended updates close to the threads that make them.
 //!
-//! Updates of one element accumulate in a register, and updates of a small integer array in local memory. A fixed
+//! Updates of one element accumulate in a register, and updates of a small array in local memory. A fixed
 //! number of groups walks the whole nest, and each passes on its total once. Where the order could change the bits of
 //! a `@Reduce`, a second kernel adds the groups' totals in a fixed order.
 
 use crate::Kernel;
 use crate::nest::Nest;
 use crate::replace_updates;
+use crate::steps::bins::{self, Bins};
 use crate::steps::team::Team;
 use crate::steps::tile;
 use crate::steps::unroll;
-use updraft_analysis::{Context, Footprint, Poly, accesses, barrier, has_loop, identity, store};
-use updraft_ir::{
-    AtomicOp, BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, Element, Op, Region, Space, Stmt, Value,
-};
+use updraft_analysis::{Context, Footprint, Poly, accesses, has_loop, identity, store};
+use updraft_ir::{AtomicOp, BinaryOp, Buffer, Builtin, DeviceKind, Effect, Element, Op, Region, Space, Stmt, Value};
 
-/// The local memory that the copies of all bins may take, in bytes.
-const BIN_BYTES: u32 = 32 * 1024;
 /// So many atomic updates of global memory take a few microseconds, however contended they are.
 const FEW_UPDATES: i64 = 1 << 14;
 /// The threads that fill a GPU's compute unit.
@@ -35,14 +32,6 @@ struct Accumulator {
     ordered: bool,
 }
 
-#[derive(Clone, Copy)]
-struct Bins {
-    buffer: Buffer,
-    op: BinaryOp,
-    /// A power of two that the length does not exceed.
-    capacity: u32,
-}
-
 /// The updates of a nest that can be privatised.
 #[derive(Default)]
 pub(crate) struct Privatised {
@@ -56,7 +45,6 @@ impl Privatised {
         let (mut found, mut per_point) = (Privatised::default(), nest.per_point());
         let buffers = Footprint::of(nest.prologue.iter().chain(&nest.body.stmts)).buffers();
         found.reads_arrays = nest.body.any_effect(|effect| matches!(*effect, Effect::Load(from) if cx.is_global(from)));
-        let mut bin_bytes = 0;
         for &buffer in &buffers {
             let as_update = |op: &Op| match op.effect {
                 Effect::Atomic(AtomicOp::Combine(how), _) if op.results.is_empty() => Some((op.args[0], how)),
@@ -78,19 +66,8 @@ impl Privatised {
                     let accumulator = Accumulator { buffer, index, op, ordered: data.reduce && !exact };
                     found.accumulators.extend((!found.accumulators.contains(&accumulator)).then_some(accumulator));
                 }
-            } else if same_op
-                && data.element.ty().is_int()
-                && !is_seldom_updated(cx, nest, buffer)
-                && cx.peek(length).is_some_and(|length| length <= BIN_BYTES.into())
-            {
-                let capacity = (cx.peek(length).unwrap_or(0) as u32).next_power_of_two();
-                let bytes = capacity * data.element.bytes();
-                if bin_bytes + bytes <= BIN_BYTES.min(cx.target.local_memory / 2)
-                    && cx.within(length, 0, capacity.into())
-                {
-                    bin_bytes += bytes;
-                    found.bins.push(Bins { buffer, op: *op, capacity });
-                }
+            } else if same_op && !is_seldom_updated(cx, nest, buffer) {
+                found.bins.extend(Bins::new(cx, buffer, *op, &found.bins));
             }
         }
         found
@@ -102,6 +79,11 @@ impl Privatised {
 
     pub fn has_bins(&self) -> bool {
         !self.bins.is_empty()
+    }
+
+    /// The most threads of a group that can each have bins of their own, and so need no atomic operations.
+    pub fn most_owners(&self, cx: &Context) -> u32 {
+        bins::most_owners(cx, &self.bins)
     }
 
     /// Whether the result's bits depend on the schedule, which then must not depend on past runs or on timings.
@@ -129,7 +111,9 @@ impl Privatised {
         let [width, height, _] = kernel.group_size;
         let thread = tile::thread(cx, [width, height]);
         let team = Team::whole_group(cx, thread, width * height);
-        self.bins.iter().for_each(|bins| self.privatise_bins(cx, bins, &team, &mut kernel));
+        for bins in &self.bins {
+            bins.privatise(cx, &team, bins::copies(cx, &self.bins, team.members), &mut kernel);
+        }
         let most_groups = self.group_limit(cx, width * height).expect("there are updates");
         let totals: Vec<_> = self
             .accumulators
@@ -142,44 +126,6 @@ impl Privatised {
         );
         let second = (!totals.is_empty()).then(|| add_totals(cx, nest, &totals));
         [kernel].into_iter().chain(second).collect()
-    }
-
-    fn privatise_bins(&self, cx: &mut Context, bins: &Bins, team: &Team, kernel: &mut Kernel) {
-        let data = cx.function.buffers[bins.buffer].clone();
-        // With a copy for each lane, the lanes of a subgroup never meet on a bank.
-        let bytes: u32 =
-            self.bins.iter().map(|bins| bins.capacity * cx.function.buffers[bins.buffer].element.bytes()).sum();
-        let room = BIN_BYTES.min(cx.target.local_memory / 2) / bytes;
-        let copies = (1 << room.ilog2()).min(cx.target.subgroup_size).min(team.members);
-        let cells = cx.add_array(&data.name, Space::Local, data.element.ty(), bins.capacity * copies);
-        let (neutral, own_copy) = (identity(cx, bins.op, data.element.ty()), cx.div_rem(team.member, copies).1);
-        replace_updates(cx, &mut kernel.body, &mut |cx, out, op| {
-            let mine = op.effect.writes() == Some(bins.buffer);
-            let cell = cx.linear(&[(op.args[0], copies), (own_copy, 1)], 0);
-            match mine {
-                true if copies == team.members => cx.update(out, cells, cell, bins.op, op.args[1]),
-                true => out.push(Stmt::op(Effect::Atomic(AtomicOp::Combine(bins.op), cells), &[cell, op.args[1]], &[])),
-                false => {}
-            }
-            mine
-        });
-        let (mut stmts, threads, all) = (Vec::new(), cx.int(team.members), cx.int(bins.capacity * copies));
-        cx.each(&mut stmts, [team.member, all, threads], |_, out, cell| out.push(store(cells, cell, neutral)));
-        stmts.push(barrier());
-        stmts.append(&mut kernel.body.stmts);
-        stmts.push(barrier());
-        cx.each(&mut stmts, [team.member, data.length.expect("bins have a length"), threads], |cx, out, bin| {
-            let total = (0..copies).fold(neutral, |total, copy| {
-                let turned = cx.linear(&[(bin, 1)], copy);
-                let copy = cx.div_rem(turned, copies).1;
-                let cell = cx.linear(&[(bin, copies), (copy, 1)], 0);
-                let part = cx.load(out, cells, cell);
-                cx.binary(bins.op, total, part)
-            });
-            let flush = Stmt::op(Effect::Atomic(AtomicOp::Combine(bins.op), bins.buffer), &[bin, total], &[]);
-            out.push(Stmt::when(cx.compare(CompareOp::Ne, total, neutral), vec![flush]));
-        });
-        kernel.body.stmts = stmts;
     }
 }
 

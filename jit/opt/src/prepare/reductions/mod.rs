@@ -1,21 +1,30 @@
 //! Turns the updates `a[k] = a[k] op term` of a loop into atomic ones, which schedules then privatise.
 //!
-//! That is done wherever iterations may meet and the order cannot be seen, or has been given up with `@Reduce`. A long
-//! sequential loop that nothing else ties to its order becomes parallel that way.
+//! That is done wherever iterations may meet and the order cannot be seen, or has been given up with `@Reduce`. Other
+//! updates by index are made after the loop, in Java's order. A long sequential loop that nothing else ties to its
+//! order becomes parallel that way.
 
+mod fixed_point;
+mod partition;
+mod records;
 mod table;
 mod zeros;
 
 use super::surroundings::is_long;
 use crate::simplify::simplify_region;
+use records::Records;
 use table::Table;
 use updraft_analysis::{
-    Assignment, Combiner, Context, Dependence, Footprint, Poly, Updates, Variance, has_parallel_loop, identity,
-    narrow_range, store,
+    Assignment, Combiner, Context, Dependence, Footprint, Poly, Updates, Variance, has_loop, has_parallel_loop,
+    identity, narrow_range, store,
 };
-use updraft_ir::{AtomicOp, BinaryOp, Buffer, Effect, Element, For, Op, Region, Space, Stmt, Type, Value};
+use updraft_ir::{AtomicOp, BinaryOp, Buffer, DeviceKind, Effect, Element, For, Op, Region, Space, Stmt, Type, Value};
+
+/// From this many elements on, sums that every iteration adds to are better taken one by one.
+const MANY_COLUMNS: i64 = 2048;
 
 /// A loop, with what must run before and after it.
+#[derive(Clone)]
 struct Reduced {
     before: Vec<Stmt>,
     count: For,
@@ -50,7 +59,7 @@ fn as_parallel(cx: &mut Context, count: &For) -> Option<Reduced> {
     }
     let mut reduced = reduce(cx, count);
     (reduced.count != *count && cx.can_run_in_parallel(&reduced.count) && is_long(cx, count)).then(|| {
-        cx.explain(count.loc, "it only counts, so it may run in parallel");
+        cx.explain(count.loc, "it only counts or updates by index, so it may run in parallel");
         reduced.count.parallel = true;
         reduced
     })
@@ -66,7 +75,14 @@ fn reduce(cx: &mut Context, count: &For) -> Reduced {
             && let Some(updates) =
                 cx.updates(&reduced.count, buffer).or_else(|| without_rereads(cx, &reduced.count, buffer))
         {
-            cx.attempt(|cx| convert(cx, &mut reduced, buffer, &updates).is_some());
+            let _ = [as_atomics, as_reproducible_sum, as_ordered].into_iter().any(|convert| {
+                let mut converted = reduced.clone();
+                let is_done = cx.attempt(|cx| convert(cx, &mut converted, buffer, &updates).is_some());
+                if is_done {
+                    reduced = converted;
+                }
+                is_done
+            });
         }
     }
     reduced
@@ -85,7 +101,8 @@ fn without_rereads(cx: &mut Context, count: &For, buffer: Buffer) -> Option<Upda
     cx.updates(&simpler, buffer)
 }
 
-fn convert(cx: &mut Context, reduced: &mut Reduced, buffer: Buffer, updates: &Updates) -> Option<()> {
+/// For updates whose order cannot be seen, and for a `@Reduce` of one element.
+fn as_atomics(cx: &mut Context, reduced: &mut Reduced, buffer: Buffer, updates: &Updates) -> Option<()> {
     let (count, data, all) = (&reduced.count, cx.function.buffers[buffer].clone(), &updates.assignments);
     let combiners: Vec<Combiner> = all.iter().map(|it| it.combiner(cx)).collect::<Option<_>>()?;
     let mut inside = Variance::inside(&Stmt::For(count.clone()));
@@ -112,16 +129,71 @@ fn convert(cx: &mut Context, reduced: &mut Reduced, buffer: Buffer, updates: &Up
     Some(())
 }
 
-/// Whether iterations of the loop, or of one inside it, may update the same element.
-fn may_meet(cx: &mut Context, count: &For, buffer: Buffer, all: &[Assignment]) -> bool {
+/// For a `@Reduce` that adds floats by index.
+fn as_reproducible_sum(cx: &mut Context, reduced: &mut Reduced, buffer: Buffer, updates: &Updates) -> Option<()> {
+    let (count, data, all) = (reduced.count.clone(), &cx.function.buffers[buffer], &updates.assignments);
+    let length = data.length.filter(|_| data.reduce && data.element.ty().is_float())?;
+    let sum =
+        |it: &Assignment| it.combiner(cx).map(|it| it.update).filter(|it| it.op == BinaryOp::Add).map(|it| it.term);
+    let terms: Vec<Value> = all.iter().map(sum).collect::<Option<_>>()?;
+    may_meet(cx, &count, buffer, all).then_some(())?;
+    let (mut per_iteration, length) =
+        (Variance::through(cx, [count.index], &count.body), cx.convert(Type::I64, length));
+    if !all.iter().any(|it| per_iteration.varies(cx, it.index)) && cx.reaches(length, MANY_COLUMNS) {
+        // Its columns fill the device, once the loop has been moved inside them.
+        reduced.count.parallel = false;
+        return Some(());
+    }
+    // Terms that take a loop to compute are computed once.
+    let is_heavy = count.body.any(&mut |stmt| has_loop(stmt) && !Footprint::of([stmt]).written.contains(&buffer));
+    if !is_heavy && fixed_point::sum(cx, reduced, buffer, updates, &terms).is_some() {
+        return Some(());
+    }
+    let sums = all.iter().zip(&terms).map(|(it, &term)| Assignment { new: cx.add(it.old, term), ..*it });
+    let sums: Vec<Assignment> = sums.collect();
+    let Some(records) = Records::new(cx, reduced, buffer, updates, &sums) else {
+        return fixed_point::sum(cx, reduced, buffer, updates, &terms);
+    };
+    let mut replay = Region::default();
+    records.each(cx, &mut replay.stmts, &count, |cx, out, place, key| {
+        let old = cx.load(out, buffer, key);
+        let new = records.apply(cx, out, &records.columns, place, old);
+        out.push(store(buffer, key, new));
+    });
+    cx.learn_counters(&replay);
+    recognise(cx, &mut replay);
+    reduced.after.extend(replay.stmts);
+    Some(())
+}
+
+/// For any other updates by index, where iterations are sure or likely to meet. A core is faster in order.
+fn as_ordered(cx: &mut Context, reduced: &mut Reduced, buffer: Buffer, updates: &Updates) -> Option<()> {
+    let count = &reduced.count;
+    (cx.target.kind == DeviceKind::Gpu && is_irregular(cx, count, &updates.assignments) && is_long(cx, count))
+        .then_some(())?;
+    let ((records, _), length) = (Records::needed(cx, count, buffer, updates)?, cx.function.buffers[buffer].length?);
+    let are_crowded = cx.less(length, records);
+    match cx.conflicts(count, buffer) {
+        Dependence::Carried(_) => {}
+        Dependence::Undecided(_) if !count.parallel || cx.pin(are_crowded)? && !cx.options.races => {}
+        _ => return None,
+    }
+    partition::update_in_order(cx, reduced, buffer, updates)
+}
+
+/// Whether no index is a polynomial in the counters.
+fn is_irregular(cx: &mut Context, count: &For, all: &[Assignment]) -> bool {
     let (mut inside, mut counters) = (Variance::inside(&Stmt::For(count.clone())), vec![count.index]);
     count.body.walk(&mut |stmt| counters.extend(if let Stmt::For(inner) = stmt { Some(inner.index) } else { None }));
-    let mut is_irregular = |cx: &mut Context, it: &Assignment| {
-        cx.poly(it.index).atoms().any(|atom| inside.varies(cx, atom) && !counters.contains(&atom))
-    };
-    let is_irregular = all.iter().all(|it| is_irregular(cx, it));
+    all.iter().all(|it| cx.poly(it.index).atoms().any(|atom| inside.varies(cx, atom) && !counters.contains(&atom)))
+}
+
+/// Whether iterations of the loop, or of one inside it, may update the same element.
+fn may_meet(cx: &mut Context, count: &For, buffer: Buffer, all: &[Assignment]) -> bool {
+    let is_irregular = is_irregular(cx, count, all);
     // A sequential loop with regular indices, such as the middle loop of a product, has better ways to go.
-    if !count.parallel || is_irregular && count.body.stmts.iter().any(has_parallel_loop) {
+    let is_exact = cx.function.buffers[buffer].element.ty().is_int();
+    if !count.parallel || is_exact && is_irregular && count.body.stmts.iter().any(has_parallel_loop) {
         return is_irregular;
     }
     matches!(cx.dependence(count, buffer), Dependence::Update(_))

@@ -1,18 +1,22 @@
 package dev.updraft.device;
 
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.updraft.Updraft;
+import java.util.Random;
 import java.util.function.BiConsumer;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
+import uk.ac.manchester.tornado.api.common.TornadoFunctions.Task;
 
-/** A parallel loop runs in order if its trips visibly depend on each other, and only then. */
+/** A parallel loop gives the result and the exception of Java's order, and keeps that order only if it must. */
 class DependenceTest {
     private static final int LENGTH = 4099;
 
@@ -49,6 +53,53 @@ class DependenceTest {
     @Test
     void swappingAnArrayWithItselfRunsInOrder() {
         assertSameAsJvm((in, _) -> smooth(in, in, 5));
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {LENGTH, LENGTH - 1})
+    void dataDecidesWhetherAScatterRunsInOrder(int places) {
+        Oracle.assumeCompiled();
+        int[] targets = IntStream.range(0, LENGTH).map(i -> i * 7 % places).toArray();
+        // A notice is given once for each task, so each case has its own.
+        String notices = Console.during(() -> assertSameAsJvm(
+                        places == LENGTH
+                                ? (in, out) -> scatter(targets, in, out)
+                                : (in, out) -> scatter(targets, out, in)))
+                .err();
+        assertEquals(places < LENGTH, notices.contains("runs in order"), notices);
+    }
+
+    private static void scatter(int[] targets, int[] from, int[] to) {
+        for (@Parallel int i = 0; i < targets.length; i++) {
+            to[targets[i]] = 3 * to[targets[i]] + from[i] + i;
+        }
+    }
+
+    @Test
+    void cursorsThatIterationsShareKeepTheirOrder() {
+        assertSameAsJvm((in, out) -> {
+            for (@Parallel int i = 0; i < 1000; i++) {
+                out[in[i * i % 4 * 1000]++] = i;
+            }
+        });
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {0, 1, 2})
+    void theEarliestIterationThatFailsGivesTheException(int seed) {
+        var random = new Random(seed);
+        int[] codes = random.ints(1 << 18, 1, 100).toArray();
+        random.ints(20_000, 70_000, codes.length).forEach(i -> codes[i] = i % 2 == 0 ? 0 : i);
+        int[] table = new int[100];
+        int[] out = new int[codes.length];
+        Task kernel = () -> {
+            for (int i = 0; i < codes.length; i++) {
+                out[i] = table[codes[i]] / codes[i];
+            }
+        };
+        var expected = assertThrows(RuntimeException.class, kernel::apply);
+        var actual = assertThrows(RuntimeException.class, () -> Oracle.onDevice(kernel, out));
+        assertEquals(expected.toString(), actual.toString());
     }
 
     private static void smooth(int[] first, int[] second, int steps) {

@@ -14,6 +14,7 @@ record Generator(List<Family> families, int work) {
         NEST,
         STEPS,
         BATCH,
+        CONFLICT,
         GROUP,
         SWEEP,
         LANES
@@ -25,6 +26,7 @@ record Generator(List<Family> families, int work) {
             case NEST -> new NestKernels(choices, work).program();
             case STEPS -> new StepKernels(choices, work).program();
             case BATCH -> new BatchKernels(choices, work).program();
+            case CONFLICT -> new ConflictKernels(choices).program();
             case GROUP -> new GroupKernels(choices).program();
             case SWEEP -> new SweepKernels(choices).program();
             case LANES -> new LaneKernels(choices).program();

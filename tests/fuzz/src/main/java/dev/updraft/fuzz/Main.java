@@ -51,6 +51,8 @@ public final class Main implements Callable<Integer> {
             Family.NEST,
             Family.NEST,
             Family.STEPS,
+            Family.CONFLICT,
+            Family.CONFLICT,
             Family.GROUP,
             Family.SWEEP,
             Family.LANES);

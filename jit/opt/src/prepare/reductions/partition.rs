@@ -1,0 +1,82 @@
+//! Makes updates by index in Java's order, whatever their function: a stable partition by index, then a loop for each
+//! element over its own updates.
+//!
+//! The partition is a counting sort whose buckets are an index and a stretch of the updates. Atomic counts fill a bucket
+//! in any order. It holds few updates, so each then finds its place by counting those that came before it.
+
+use super::Reduced;
+use super::records::Records;
+use updraft_analysis::{Context, Updates, store};
+use updraft_ir::{AtomicOp, BinaryOp, Buffer, Effect, Element, Stmt, Type, Value};
+
+/// The updates that a bucket holds on average.
+const BUCKET: i64 = 4;
+
+pub(super) fn update_in_order(cx: &mut Context, reduced: &mut Reduced, array: Buffer, updates: &Updates) -> Option<()> {
+    let (length, element) = (cx.function.buffers[array].length?, cx.function.buffers[array].element);
+    cx.within(length, 1, 1 << 28).then_some(())?;
+    let records = Records::new(cx, reduced, array, updates, &updates.assignments)?;
+    let (Reduced { count, after: out, .. }, (zero, one)) = (reduced, (cx.int(0), cx.int(1)));
+    cx.explain(count.loc, "its updates are sorted by index, and each element then takes its own in order");
+
+    let stretch = cx.binary_imm(BinaryOp::Mul, length, BUCKET);
+    let stretches = cx.binary(BinaryOp::UDiv, records.count, stretch);
+    let stretches = cx.add(stretches, one);
+    let buckets = cx.mul(stretches, length);
+    let limit = cx.add(buckets, one);
+    let starts = cx.add_scratch("buckets", Element::I32, limit);
+    let [slots, members] = ["slots", "members"].map(|name| cx.add_scratch(name, Element::I32, records.count));
+    let sorted: Vec<Buffer> =
+        records.columns.iter().map(|&it| cx.function.buffers.push(cx.function.buffers[it].clone())).collect();
+    cx.expanded.extend(sorted.iter().chain([&members]));
+    let bucket_of = |cx: &mut Context, place: Value, key: Value| {
+        let (first, own) = (cx.mul(key, stretches), cx.binary(BinaryOp::UDiv, place, stretch));
+        cx.add(first, own)
+    };
+
+    cx.each_in_parallel(out, limit, count.loc, |_, out, bucket| out.push(store(starts, bucket, zero)));
+    records.each(cx, out, count, |cx, out, place, key| {
+        let (args, slot) = ([bucket_of(cx, place, key), one], cx.var(Type::I32));
+        out.extend([
+            Stmt::op(Effect::Atomic(AtomicOp::Combine(BinaryOp::Add), starts), &args, &[slot]),
+            store(slots, place, slot),
+        ]);
+    });
+    cx.count(out, [zero, limit, one], &[zero], |cx, out, bucket, before| {
+        let size = cx.load(out, starts, bucket);
+        out.push(store(starts, bucket, before[0]));
+        [cx.add(before[0], size)][..].into()
+    });
+    records.each(cx, out, count, |cx, out, place, key| {
+        let bucket = bucket_of(cx, place, key);
+        let (start, slot) = (cx.load(out, starts, bucket), cx.load(out, slots, place));
+        out.push(store(members, cx.add(start, slot), place));
+    });
+    records.each(cx, out, count, |cx, out, place, key| {
+        let bucket = bucket_of(cx, place, key);
+        let [start, end] = [bucket, cx.add(bucket, one)].map(|bucket| cx.load(out, starts, bucket));
+        let rank = cx.count(out, [start, end, one], &[start], |cx, out, member, rank| {
+            let other = cx.load(out, members, member);
+            let is_earlier = cx.less(other, place);
+            let step = cx.convert(Type::I32, is_earlier);
+            [cx.add(rank[0], step)][..].into()
+        });
+        for (&from, &to) in records.columns.iter().zip(&sorted) {
+            let operand = cx.load(out, from, place);
+            out.push(store(to, rank[0], operand));
+        }
+    });
+    cx.each_in_parallel(out, length, count.loc, |cx, out, key| {
+        let [start, end] = [key, cx.add(key, one)].map(|key| {
+            let bucket = cx.mul(key, stretches);
+            cx.load(out, starts, bucket)
+        });
+        let first = cx.load(out, array, key);
+        let last = cx.count(out, [start, end, one], &[first], |cx, out, place, old| {
+            let new = records.apply(cx, out, &sorted, place, old[0]);
+            [cx.as_stored(element, new)][..].into()
+        });
+        out.push(store(array, key, last[0]));
+    });
+    Some(())
+}

@@ -1,0 +1,92 @@
+//! Keeps a small array that a nest only updates in local memory, and passes each group's totals on once.
+//!
+//! A group has as many copies as fit. With one for each thread, an update is a plain load and store.
+
+use crate::Kernel;
+use crate::replace_updates;
+use crate::steps::team::Team;
+use updraft_analysis::{Context, barrier, identity, store};
+use updraft_ir::{AtomicOp, BinaryOp, Buffer, CompareOp, Effect, Space, Stmt};
+
+/// The local memory that the copies of all bins may take, in bytes, unless each thread can have its own.
+const SHARED_BYTES: u32 = 64 * 1024;
+/// The lengths up to this that one kernel serves differ little, so that more threads can have their own copies.
+const SHORT: u32 = 128;
+const SHORT_STEP: u32 = 4;
+
+#[derive(Clone, Copy)]
+pub(super) struct Bins {
+    buffer: Buffer,
+    op: BinaryOp,
+    /// What the length does not exceed.
+    capacity: u32,
+}
+
+impl Bins {
+    /// The bins for `buffer`, if they fit beside `others`.
+    pub fn new(cx: &mut Context, buffer: Buffer, op: BinaryOp, others: &[Bins]) -> Option<Bins> {
+        let length = cx.function.buffers[buffer].length?;
+        let now = u32::try_from(cx.peek(length)?).ok().filter(|&now| now <= SHARED_BYTES)?.max(1);
+        let capacity = if now <= SHORT { now.next_multiple_of(SHORT_STEP) } else { now.next_power_of_two() };
+        let all = [others, &[Bins { buffer, op, capacity }]].concat();
+        (bytes(cx, &all) <= shared_room(cx) && cx.within(length, 0, capacity.into())).then(|| all[others.len()])
+    }
+
+    /// Rewrites `kernel`, in which each bin has so many `copies`.
+    pub fn privatise(self, cx: &mut Context, team: &Team, copies: u32, kernel: &mut Kernel) {
+        let data = cx.function.buffers[self.buffer].clone();
+        let cells = cx.add_array(&data.name, Space::Local, data.element.ty(), self.capacity * copies);
+        // Neighbouring lanes have neighbouring copies, so they do not meet on a bank.
+        let (neutral, own_copy) = (identity(cx, self.op, data.element.ty()), cx.div_rem(team.member, copies).1);
+        let update = |buffer, args: [_; 2]| Stmt::op(Effect::Atomic(AtomicOp::Combine(self.op), buffer), &args, &[]);
+        replace_updates(cx, &mut kernel.body, &mut |cx, out, op| {
+            let mine = op.effect.writes() == Some(self.buffer);
+            let cell = cx.linear(&[(op.args[0], copies), (own_copy, 1)], 0);
+            match mine {
+                true if copies == team.members => cx.update(out, cells, cell, self.op, op.args[1]),
+                true => out.push(update(cells, [cell, op.args[1]])),
+                false => {}
+            }
+            mine
+        });
+        let (mut stmts, threads, all) = (Vec::new(), cx.int(team.members), cx.int(self.capacity * copies));
+        cx.each(&mut stmts, [team.member, all, threads], |_, out, cell| out.push(store(cells, cell, neutral)));
+        stmts.push(barrier());
+        stmts.append(&mut kernel.body.stmts);
+        stmts.push(barrier());
+        cx.each(&mut stmts, [team.member, data.length.expect("bins have a length"), threads], |cx, out, bin| {
+            let range = [cx.int(0), cx.int(copies), cx.int(1)];
+            let total = cx.count(out, range, &[neutral], |cx, out, copy, total| {
+                let turned = cx.add(bin, copy);
+                let copy = cx.div_rem(turned, copies).1;
+                let cell = cx.linear(&[(bin, copies), (copy, 1)], 0);
+                let part = cx.load(out, cells, cell);
+                [cx.binary(self.op, total[0], part)][..].into()
+            });
+            let [bits, none] = [total[0], neutral].map(|value| cx.bits(value));
+            out.push(Stmt::when(cx.compare(CompareOp::Ne, bits, none), vec![update(self.buffer, [bin, total[0]])]));
+        });
+        kernel.body.stmts = stmts;
+    }
+}
+
+/// The most threads of a group that can each have their own copy of `all`.
+pub(super) fn most_owners(cx: &Context, all: &[Bins]) -> u32 {
+    cx.target.modest_local_memory() / bytes(cx, all).max(1)
+}
+
+/// The copies of `all` in a group of `threads`.
+pub(super) fn copies(cx: &Context, all: &[Bins], threads: u32) -> u32 {
+    if threads <= most_owners(cx, all) {
+        return threads;
+    }
+    (1 << (shared_room(cx) / bytes(cx, all)).ilog2()).min(cx.target.subgroup_size).min(threads)
+}
+
+fn shared_room(cx: &Context) -> u32 {
+    SHARED_BYTES.min(cx.target.local_memory / 2)
+}
+
+fn bytes(cx: &Context, all: &[Bins]) -> u32 {
+    all.iter().map(|bins| bins.capacity * cx.function.buffers[bins.buffer].element.bytes()).sum()
+}

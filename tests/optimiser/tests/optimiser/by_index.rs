@@ -1,0 +1,93 @@
+//! Updates by index run in parallel: in Java's order, as a `@Reduce` that repeats, or through atomic operations.
+
+use crate::common::{Case, SMALL_GPU};
+use updraft_ir::{Effect, Scalar, Target};
+use updraft_outline::{Options, Program};
+
+/// Longer than the shortest loop whose updates are sorted.
+const LONG: i32 = 16_411;
+
+fn task(bins: &str, body: &str, n: i32) -> Case {
+    Case::new(
+        &format!("function t(n: i32) {{\n global a: i32[n]\n global x: f32[n]\n global h: {bins}\n {body}\n }}"),
+        &[n],
+    )
+}
+
+fn assert_explains(case: &Case, target: &Target, wanted: &str) -> Program {
+    let program = case.assert_gives(&case.expected().unwrap(), target, &Options::default());
+    let report = program.explanation.join("\n");
+    assert!(report.contains(wanted) && !report.contains("in order, because"), "wanted `{wanted}`, got\n{report}");
+    program
+}
+
+#[test]
+fn any_update_by_index_keeps_the_order_of_each_element() {
+    for (bins, mark, update) in [
+        ("f32[16]", "parallel", "t = load h[k]\n store h[k], t + v"),
+        ("i8[300]", "", "j = (k * i) % 300\n t = load h[j]\n if t < 99 { store h[j], t * 3 + i }"),
+        (
+            "f64[32]",
+            "parallel",
+            "if k > 2 { t = load h[k]\n store h[k], t + f64(v) }\n u = load h[2 * k]\n store h[2 * k], u * 0.5 - f64(i)",
+        ),
+    ] {
+        let body = format!("for {mark} i in 0..n {{ k = load a[i]\n v = load x[i]\n {update} }}");
+        assert_explains(&task(bins, &body, LONG), &SMALL_GPU, "sorted by index");
+    }
+}
+
+#[test]
+fn a_reduction_by_index_is_exact_where_every_order_is() {
+    let terms = [
+        "v - 7.0f",
+        "v * (k == 3 ? 1e-44f : 1048576.0f)",
+        "k < 5 ? 1.0f / (v - 3.0f) * (k < 3 & i % 2 == 0 ? -1.0f : 1.0f) * f32(v == 3.0f) : v",
+        "k == 7 & i == 99 ? sqrt(-v) : -0.0f",
+    ];
+    for (ty, term) in ["f32", "f64"].into_iter().flat_map(|ty| terms.map(|term| (ty, term))) {
+        let body = format!(
+            "for parallel i in 0..n {{ k = load a[i]\n v = load x[i]\n t = load h[k]\n store h[k], t + {ty}({term}) }}"
+        );
+        let case =
+            task(&format!("{ty}[16] reduce"), &format!("for e in 0..16 {{ store h[e], {ty}(-0.0f) }}\n {body}"), 700);
+        let (program, expected) = (case.compile(&SMALL_GPU, &Options::default()), case.expected().unwrap());
+        assert!(program.explanation.join("").contains("added as integers"));
+        let canonical = |it: Scalar| it.as_float().filter(|x| !x.is_nan()).map(f64::to_bits);
+        let sums = [case.run(&program, None).unwrap(), expected]
+            .map(|it| it[2].elements().into_iter().map(canonical).collect::<Vec<_>>());
+        assert_eq!(sums[0], sums[1], "{ty}: {term}");
+    }
+}
+
+#[test]
+fn a_reduction_by_index_rounds_alike_on_all_devices() {
+    let body = "for parallel i in 0..n { k = load a[i]\n t = load h[k]\n store h[k], t + 1.0 / f64(i * i + 1) }";
+    let case = task("f64[16] reduce", body, 3000);
+    let sums =
+        [SMALL_GPU, Target::CPU].map(|target| case.run(&case.compile(&target, &Options::default()), None).unwrap());
+    assert!(sums[0] == sums[1]);
+    for (sum, expected) in sums[0][2].elements().into_iter().zip(case.expected().unwrap()[2].elements()) {
+        assert!((sum.as_float().unwrap() - expected.as_float().unwrap()).abs() < 1e-13);
+    }
+}
+
+#[test]
+fn columns_and_terms_that_change_in_place_are_reduced_too() {
+    for body in [
+        "for parallel i in 0..n / 20 { for j in 0..20 { v = load x[i * 20 + j]\n t = load h[j]\n store h[j], t + v } }",
+        "for parallel i in 0..n { k = load a[i]\n v = load x[i]\n store x[i], v + 1.0f\n t = load h[k]\n store h[k], t + v }",
+    ] {
+        assert_explains(&task("f32[20] reduce", body, 900), &SMALL_GPU, "added as integers");
+    }
+}
+
+#[test]
+fn each_thread_has_its_own_copy_of_a_few_bins() {
+    let case = task("f64[36]", "for parallel i in 0..n { k = load a[i]\n atomic add h[2 * k], f64(i) }", 9000);
+    let program = assert_explains(&case, &SMALL_GPU, "1 histograms");
+    let kernel = &program.kernels[0];
+    let is_shared =
+        |it: &Effect| matches!(*it, Effect::Atomic(_, to) if kernel.buffers[to].space == updraft_ir::Space::Local);
+    assert!(!kernel.body.any_effect(is_shared));
+}
