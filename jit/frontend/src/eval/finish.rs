@@ -4,7 +4,7 @@ use super::Evaluator;
 use crate::{BufferSource, Translation};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use std::sync::Arc;
-use updraft_ir::{Buffer, BufferData, Region, Space, Stmt};
+use updraft_ir::{Buffer, BufferData, Region, Stmt};
 
 /// How the task uses a buffer.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,8 +37,8 @@ impl Evaluator<'_> {
         let (mut kept, mut names, mut bound) =
             (PrimaryMap::<Buffer, BufferData>::new(), SecondaryMap::new(), Vec::new());
         let mut buffers = Vec::from_iter(std::mem::take(&mut self.function.buffers));
-        // The arguments come before the task's own arrays in device memory.
-        buffers.sort_by_key(|(buffer, data)| data.space == Space::Global && !self.imports.sources.contains_key(buffer));
+        // The arguments come before the task's own arrays, any of which the optimiser may move to device memory.
+        buffers.sort_by_key(|(buffer, _)| !self.imports.sources.contains_key(buffer));
         for (buffer, data) in buffers {
             if uses[buffer] != Use::None {
                 bound.extend(self.imports.sources.remove(&buffer).map(|source| (source, uses[buffer] == Use::Written)));

@@ -95,6 +95,9 @@ import java.util.function.Function;
 final class ${t.name}Lu {
     private static final int PANEL_BYTES = 192 << 10;
 
+    /** Local memory for the search of a pivot, on a GPU whose subgroups talk through it. */
+    private static final int SPARE_BYTES = 9 << 10;
+
     /** The low bits of a candidate pivot's magnitude give way to its row, so that one comparison finds both. */
     private static final int ROW_MASK = 0xffff;
 
@@ -142,7 +145,7 @@ final class ${t.name}Lu {
         int fitting = Integer.highestOneBit(PANEL_BYTES / (n * ${t.bytes} * 5 / 4));
         int width = fitting < 4 ? 16 : Math.min(Math.min(fitting, 16), TeamSort.ceilingPowerOfTwo(n));
         int panel = width * (n | 1);
-        boolean isLocal = fitting >= 4 && Jit.hasGpu(panel * ${t.bytes} + n * Integer.BYTES + 1024);
+        boolean isLocal = fitting >= 4 && Jit.hasGpu(panel * ${t.bytes} + n * Integer.BYTES + SPARE_BYTES);
         Column spilled = Column.scratch('${t.code}', (long) count * panel);
         var lower = new ${t.name}Triangular(count, factors(), true);
         int block = Math.min(${t.name}Triangular.BLOCK, TeamSort.ceilingPowerOfTwo(n));
