@@ -68,11 +68,10 @@ impl Evaluator<'_> {
             next += 1;
             for instruction in method.code.iter().flat_map(|code| &code.instructions) {
                 match instruction {
-                    Instruction::Invoke(_, member) | Instruction::GetStatic(member) if is_jdk(&member.class) => {
-                        if reaches_outside(member) {
-                            return Ok(true);
-                        }
+                    Instruction::Invoke(_, member) | Instruction::GetStatic(member) if reaches_outside(member) => {
+                        return Ok(true);
                     }
+                    Instruction::Invoke(_, member) | Instruction::GetStatic(member) if is_jdk(&member.class) => {}
                     Instruction::GetStatic(member) | Instruction::PutStatic(member) => {
                         let field = self.resolve_field(owner, member)?;
                         let holder = field.reference.class;
