@@ -58,14 +58,14 @@ impl Rig {
         commands.filter_map(|command| kernel(command.operation)).collect::<Vec<_>>().try_into().unwrap()
     }
 
-    /// Executes a plan until it has run the same kernels, which are `wanted`, more often than any trial does.
+    /// Executes a plan until it has run the same kernels, which are `wanted`, more often than any trial or rest does.
     fn settle(&self, plan: &mut Plan, n: usize, wanted: impl Fn([usize; 2]) -> bool) -> [usize; 2] {
         let (mut latest, mut repeats) = ([0; 2], 0);
         for _ in 0..5000 {
             let kernels = self.kernels(plan, n);
             repeats =
                 if std::mem::replace(&mut latest, kernels) == kernels && wanted(kernels) { repeats + 1 } else { 0 };
-            if repeats == 5 {
+            if repeats == 20 {
                 return kernels;
             }
         }

@@ -195,6 +195,11 @@ impl Contest {
             || (entrant.trials < TRIALS && (0..entrant.times.len()).any(|part| is_contested(part) && is_close(part)))
     }
 
+    /// Whether a shape is in the middle of its trials, which must follow one another.
+    pub fn is_steadying(&self) -> bool {
+        self.round == Round::Shapes && self.entrants.iter().any(|it| it.trials > 0 && self.needs_trial(it))
+    }
+
     /// Gives its units an entrant that needs a trial if one `may_run`, or else the champion. Returns whether it is one.
     pub fn field(&mut self, units: &mut [Unit], may_run: bool) -> bool {
         let open = self.entrants.iter().enumerate().filter(|(_, it)| may_run && self.needs_trial(it));

@@ -31,9 +31,18 @@ const SHORTEST_LAUNCH: Duration = Duration::from_micros(3);
 /// Each time that it starts again it waits twice as long, up to this many times, so that tuning stays a small share.
 const MOST_DOUBLINGS: u32 = 9;
 
+/// Once this many trials have been slower than usual, the best so far runs this often, so that the median time holds.
+const SLOW_TRIALS: u32 = 4;
+const REST: u32 = 16;
+const SLOW: f64 = 1.1;
+
 #[derive(Default)]
 pub struct Tuner {
     phase: Phase,
+    /// The shortest execution since it last started.
+    usual: Option<Duration>,
+    /// Since the last rest.
+    slow_trials: u32,
     /// How often it has started again.
     restarts: u32,
     /// Whether it must do so once it is done.
@@ -50,6 +59,8 @@ enum Phase {
     /// The thread gives up once the token is dropped.
     Compiling(Receiver<Vec<Contest>>, Arc<()>),
     Racing(Vec<Contest>),
+    /// With the number of executions that are left.
+    Resting(Vec<Contest>, u32),
     Done,
 }
 
@@ -82,11 +93,14 @@ impl Tuner {
     pub fn finish(&mut self, elapsed: Duration, units: &mut [Unit], kernel_times: &[StageTimes]) -> bool {
         let warm_time = WARM_TIME * (1 << self.restarts.min(MOST_DOUBLINGS));
         let launches = || units.iter().map(|unit| unit.bound.dispatches.len() as u32).sum::<u32>();
+        if self.wants_waits() {
+            self.usual = Some(self.usual.map_or(elapsed, |usual| usual.min(elapsed)));
+        }
         self.phase = match std::mem::replace(&mut self.phase, Phase::Done) {
             Phase::Done if !std::mem::take(&mut self.is_outdated) => return false,
             Phase::Done => {
                 units.iter_mut().for_each(|unit| unit.changes = 0);
-                self.restarts += 1;
+                (self.restarts, self.usual) = (self.restarts + 1, None);
                 Phase::default()
             }
             Phase::WarmingUp { runs, time } if runs + 1 < WARM_RUNS || time + elapsed < warm_time => {
@@ -106,8 +120,17 @@ impl Tuner {
             },
             Phase::Racing(mut contests) => {
                 contests.iter_mut().for_each(|contest| contest.record(units, elapsed, kernel_times));
-                race(contests, units)
+                self.slow_trials += u32::from(self.usual.is_some_and(|usual| elapsed > usual.mul_f64(SLOW)));
+                if self.slow_trials < SLOW_TRIALS || contests.iter().any(Contest::is_steadying) {
+                    race(contests, units)
+                } else {
+                    self.slow_trials = 0;
+                    contests.iter_mut().for_each(|contest| _ = contest.field(units, false));
+                    Phase::Resting(contests, REST)
+                }
             }
+            Phase::Resting(contests, 1) => race(contests, units),
+            Phase::Resting(contests, left) => Phase::Resting(contests, left - 1),
         };
         units.iter().any(|unit| unit.outdated)
     }
