@@ -68,7 +68,7 @@ struct Shape {
 }
 
 impl Shape {
-    fn of(cx: &Context, schedule: &Schedule) -> Shape {
+    fn of(cx: &Context, profile: &Profile, schedule: &Schedule) -> Shape {
         let mut shape = Shape { block: [1.0; 2], tile: [1.0; 3], team: 1.0, in_flight: 1.0, ..Shape::default() };
         for step in &schedule.0 {
             let blocks: f64 = shape.tile.iter().product();
@@ -87,7 +87,12 @@ impl Shape {
                     (shape.team, shape.in_flight) = (f64::from(all.threads) / blocks, f64::INFINITY);
                     (shape.along_loops, shape.owners) = (true, owners);
                 }
-                Step::Flatten(all) => (shape.along_loops, shape.in_flight) = (true, f64::from(2 * all.repeat)),
+                Step::Flatten(all) => {
+                    // All the device's threads share the entries, however few the rows.
+                    let threads = f64::from(cx.target.compute_units * cx.target.speeds.resident_threads);
+                    (shape.team, shape.along_loops) = ((threads / profile.points() as f64).max(1.0), true);
+                    (shape.tile[0], shape.in_flight) = (blocks / shape.team, f64::from(2 * all.repeat) * shape.team);
+                }
                 Step::Tensorize(_) => {
                     shape.in_flight = STRIP_BYTES.into();
                     (shape.team, shape.is_cached, shape.on_tensor_cores) =
@@ -127,7 +132,7 @@ impl Shape {
 
 /// The time of `nest`, whose `profile` this is, under a `schedule`.
 pub(crate) fn estimate(cx: &mut Context, profile: &Profile, schedule: &Schedule) -> Estimate {
-    let (shape, target, work) = (Shape::of(cx, schedule), cx.target, &profile.work);
+    let (shape, target, work) = (Shape::of(cx, profile, schedule), cx.target, &profile.work);
     let (speeds, points, lanes) = (target.speeds, profile.points() as f64, f64::from(target.subgroup_size));
     let [width, height] = [0, 1].map(|side| shape.block[side] * shape.tile[side]);
     let [columns, rows] = if shape.is_fused { [points, 1.0] } else { [0, 1].map(|side| profile.extent(side) as f64) };

@@ -55,6 +55,30 @@ final class TensorCoreTest {
         }
     }
 
+    /** Unsigned activations and their zero point, with signed weights for the value and unsigned ones for its gate. */
+    private static void gated(byte[] a, byte[] b, byte[] gate, int[] c, int m, int n, int p) {
+        for (@Parallel int i = 0; i < m; i++) {
+            for (@Parallel int j = 0; j < n; j++) {
+                int value = 0;
+                int weight = 0;
+                int total = 0;
+                for (int k = 0; k < p; k++) {
+                    int x = Byte.toUnsignedInt(a[i * p + k]);
+                    value += x * b[j * p + k];
+                    weight += x * Byte.toUnsignedInt(gate[j * p + k]);
+                    total += x;
+                }
+                c[i * n + j] = value * (weight - 128 * total);
+            }
+        }
+    }
+
+    private static void biasAndRelu(int[] c, int[] bias) {
+        for (@Parallel int i = 0; i < c.length; i++) {
+            c[i] = Math.max(c[i] + bias[i % bias.length], 0);
+        }
+    }
+
     private static short[] numbers(Random random, int count, boolean brain) {
         short[] bits = new short[count];
         for (int i = 0; i < count; i++) {
@@ -106,6 +130,29 @@ final class TensorCoreTest {
             int[] actual = expected.clone();
             bytes(a, b, expected, size[0], size[1], size[2]);
             run(new TaskGraph("g").task("t", TensorCoreTest::bytes, a, b, actual, size[0], size[1], size[2]), actual);
+            assertArrayEquals(expected, actual);
+        }
+    }
+
+    @Test
+    void unsignedBytesIntoSeveralSumsAndThenAnotherTask() throws TornadoExecutionPlanException {
+        Random random = new Random(3);
+        for (int[] size : SIZES) {
+            byte[] a = new byte[size[0] * size[2]];
+            byte[] b = new byte[size[1] * size[2]];
+            byte[] gate = b.clone();
+            random.nextBytes(a);
+            random.nextBytes(b);
+            random.nextBytes(gate);
+            int[] bias = random.ints(size[1]).toArray();
+            int[] expected = new int[size[0] * size[1]];
+            int[] actual = expected.clone();
+            gated(a, b, gate, expected, size[0], size[1], size[2]);
+            biasAndRelu(expected, bias);
+            TaskGraph graph = new TaskGraph("g")
+                    .task("product", TensorCoreTest::gated, a, b, gate, actual, size[0], size[1], size[2])
+                    .task("activation", TensorCoreTest::biasAndRelu, actual, bias);
+            run(graph, actual);
             assertArrayEquals(expected, actual);
         }
     }
