@@ -44,10 +44,8 @@ fn visit(cx: &mut Context, region: &mut Region, around: Surroundings) -> bool {
 fn take_inner_loop(cx: &mut Context, outer: &mut For, place: usize, within: Surroundings) -> Option<Vec<Stmt>> {
     let (before, [Stmt::For(middle), ..]) = outer.body.stmts.split_at(place) else { return None };
     let footprint = Footprint::of(&outer.body.stmts);
-    let position = middle.body.stmts.iter().position(|stmt| !footprint.can_repeat(&cx.function, stmt))?;
-    let (moved, stmt @ Stmt::For(inner)) = (&middle.body.stmts[..=position], &middle.body.stmts[position]) else {
-        return None;
-    };
+    let inner = first_loop(cx, &footprint, &middle.body)?.clone();
+    let (stmt, moved) = (&Stmt::For(inner.clone()), &up_to_loop(cx, &middle.body, Vec::new()));
     let is_stable_load =
         |effect: &Effect| matches!(*effect, Effect::Load(buffer) if !footprint.changes(&cx.function, buffer));
     let is_pure = !has_effect(stmt, |effect| !is_stable_load(effect)) && !inner.body.stmts.iter().any(has_loop);
@@ -55,7 +53,7 @@ fn take_inner_loop(cx: &mut Context, outer: &mut For, place: usize, within: Surr
         return None;
     }
     let loads = inputs(cx, &footprint, before, middle, moved)?;
-    let is_wide = [&*outer, middle, inner].into_iter().all(|count| {
+    let is_wide = [&*outer, middle, &inner].into_iter().all(|count| {
         let trips = cx.trips(count);
         cx.reaches(trips, MIN_TRIPS)
     });
@@ -69,13 +67,37 @@ fn take_inner_loop(cx: &mut Context, outer: &mut For, place: usize, within: Surr
     let buffer_for = |&result: &Value| cx.add_scratch("results", element_for(cx.ty(result)), length);
     let kept: Vec<_> = inner.results.iter().map(buffer_for).collect();
     let stores = kept.iter().zip(&inner.results).map(|(&buffer, &result)| store(buffer, index, cx.widened(result)));
-    columns.body.stmts.extend(stores);
+    let stores = stores.collect();
+    columns.body.stmts = up_to_loop(cx, &middle.body, stores);
     let nest = For { body: Region::new([loads, vec![Stmt::For(columns)]].concat()), ..outer.clone() };
     let nest = cx.copy(&Region::new(vec![Stmt::For(nest)]), &[]);
     cx.learn_counters(&nest);
     let fetch = cx.fetch(kept, index, &inner.results);
-    outer.body.stmts[place].regions_mut()[0].stmts[position] = fetch;
+    outer.body.stmts[place].regions_mut()[0].walk_mut(&mut |own| {
+        if own == stmt {
+            *own = fetch.clone();
+        }
+    });
     Some(nest.stmts)
+}
+
+/// The first loop of `region`, if only loads come before it. It may lie under branches, as after `if (i == j) continue`.
+fn first_loop<'a>(cx: &Context, footprint: &Footprint, region: &'a Region) -> Option<&'a For> {
+    match region.stmts.iter().find(|stmt| !footprint.can_repeat(&cx.function, stmt))? {
+        Stmt::For(inner) => Some(inner),
+        Stmt::If(branch) => first_loop(cx, footprint, branch.arms.iter().find(|arm| arm.stmts.iter().any(has_loop))?),
+        _ => None,
+    }
+}
+
+/// What `region` does up to the end of its [first loop](first_loop), and then the statements `after`.
+fn up_to_loop(cx: &mut Context, region: &Region, after: Vec<Stmt>) -> Vec<Stmt> {
+    let (loads, rest) = region.stmts.split_at(region.stmts.iter().position(has_loop).expect("it has a loop"));
+    let Stmt::If(branch) = &rest[0] else { return [loads, &rest[..1], &after].concat() };
+    let is_second = !branch.arms[0].stmts.iter().any(has_loop);
+    let test = if is_second { cx.not(branch.test) } else { branch.test };
+    let inside = up_to_loop(cx, &branch.arms[usize::from(is_second)], after);
+    [loads, &[Stmt::when(test, inside)]].concat()
 }
 
 /// The statements of `before` that can run again, if `moved` needs no others and nothing that `middle` carries.

@@ -1,14 +1,21 @@
 //! The recipe for a nest that ends in a reduction or a histogram.
 
-use super::Model;
+use super::{Model, floor};
 use crate::steps::{Schedule, Unroll};
-use updraft_analysis::Context;
+use updraft_analysis::{Context, Touch};
 use updraft_ir::DeviceKind;
+
+/// The registers that a thread can spare for what its block loads.
+const LOADED_WORDS: u32 = 48;
 
 /// Many points to a thread, so that few totals are left to combine.
 pub(super) fn privatising(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let (profile, privatised) = (model.profile, model.privatised);
     let points = if profile.trips > 0 { 1 } else { model.affordable.min(if profile.size < 64 { 16 } else { 4 }) };
+    // All the loads of a block are under way at once, and must not spill.
+    let words = |touch: &Touch| cx.function.buffers[touch.buffer].element.bytes().div_ceil(4);
+    let loaded: u32 = profile.touches.iter().filter(|touch| !touch.is_store).map(words).sum();
+    let points = floor((LOADED_WORDS / loaded.max(1)).into(), points);
     let schedules = match model.target.kind {
         DeviceKind::Cpu if privatised.has_bins() => {
             [8, 4].map(|pack| model.flat(1, 1, [points.min(pack), 1], [1, 1])).into()
