@@ -3,8 +3,10 @@
 //! The front end tells apart the arrays that a variable may refer to by a small number, its tag. The tags of such a
 //! loop start as constants and come back to them after a few iterations. In each copy of the body they are constants.
 
-use updraft_analysis::{Context, Variance, has_loop};
-use updraft_ir::{BinaryOp, Block, CompareOp, End, For, If, Loop, Region, Stmt, Substitution, Type, Value, ValueList};
+use updraft_analysis::{Context, Variance, has_loop, has_parallel_loop, used_values};
+use updraft_ir::{
+    BinaryOp, Block, CompareOp, End, For, If, Loop, Node, Region, Stmt, Substitution, Type, Value, ValueList,
+};
 
 /// Enough for a scheme that keeps three time levels, or four.
 const MAX_PERIOD: usize = 4;
@@ -16,7 +18,9 @@ pub(super) fn unroll_by_period(cx: &mut Context, region: &mut Region) -> bool {
     let mut changed = false;
     for place in 0..region.stmts.len() {
         changed |= peel_until_periodic(cx, &mut region.stmts[place]);
-        if let Some(cycle) = Cycle::of(cx, &region.stmts[place]) {
+        if let Some(cycle) =
+            Cycle::of(cx, &region.stmts[place]).or_else(|| Cycle::of_turns(cx, &mut region.stmts[place]))
+        {
             let last = match &mut region.stmts[place] {
                 Stmt::For(count) => cycle.unroll_counted(cx, count),
                 Stmt::Loop(repeat) => cycle.unroll(cx, repeat),
@@ -112,6 +116,36 @@ impl Cycle {
         let states = history[..period].iter().map(|state| positions.iter().map(|&it| state[it]).collect()).collect();
         let cycle = Cycle { positions, states };
         (cycle.is_closed(cx, params, body) && cycle.decides_a_branch(cx, params, body)).then_some(cycle)
+    }
+
+    /// Makes a tag of the counter's remainder in a loop whose nests use that, as in `t % 2 == 0 ? a : b`.
+    fn of_turns(cx: &mut Context, stmt: &mut Stmt) -> Option<Cycle> {
+        let Stmt::For(count) = stmt else { return None };
+        let start = cx.as_int(count.start).filter(|&start| start >= 0 && is_plain(cx, count))?;
+        let nests = Region::new(count.body.stmts.iter().filter(|stmt| has_parallel_loop(stmt)).cloned().collect());
+        let remainder = |value: Value| {
+            let Node::Binary(op, dividend, divisor) = cx[value] else { return None };
+            let period = match (op, cx.as_int(divisor)?) {
+                (BinaryOp::Rem, period @ (2 | 3)) => period,
+                (BinaryOp::And, 1) => 2,
+                _ => return None,
+            };
+            let (base, offset) = cx.split_offset(dividend);
+            (base == Some(count.index) && (0..=period).contains(&offset)).then_some((value, offset, period))
+        };
+        let remainders: Vec<_> = used_values(cx, &nests).into_iter().filter_map(remainder).collect();
+        let period = remainders.first()?.2;
+        cx.within(count.end, i32::MIN.into(), i64::from(i32::MAX) - period).then_some(())?;
+        let tag = cx.var(Type::I32);
+        let ahead = |cx: &mut Context, offset| {
+            let later = cx.binary_imm(BinaryOp::Add, tag, offset);
+            cx.binary_imm(BinaryOp::Rem, later, period)
+        };
+        let pairs: Vec<_> = remainders.iter().filter(|it| it.2 == period).map(|it| (it.0, ahead(cx, it.1))).collect();
+        cx.replace(&mut count.body, &pairs);
+        let states: Vec<ValueList> = (0..period).map(|turn| [cx.int((start + turn) % period)][..].into()).collect();
+        count.carry(states[0][0], tag, ahead(cx, 1), cx.var(Type::I32));
+        Some(Cycle { positions: vec![count.params.len() - 1], states })
     }
 
     /// Whether each state leads to the next whatever else the loop carries.

@@ -32,8 +32,8 @@ pub(super) struct Access {
 #[derive(Default)]
 pub(super) struct Flat {
     pub accesses: Vec<Access>,
-    /// For each check, tests that all hold if it fails.
-    pub failures: Vec<Vec<Value>>,
+    /// For each check, the counters around it and tests that all hold if it fails.
+    pub failures: Vec<(Vec<Value>, Vec<Value>)>,
     /// The start and the end of each counter.
     pub limits: FxHashMap<Value, [Value; 2]>,
 }
@@ -189,7 +189,7 @@ impl Flattener {
     fn op(&mut self, cx: &mut Context, op: &Op) -> Option<ValueList> {
         if let Effect::Check(_) = op.effect {
             let passes = self.values(cx, &op.args[..1])[0];
-            self.flat.failures.push([&self.tests[..], &[cx.not(passes)]].concat());
+            self.flat.failures.push((self.counters.clone(), [&self.tests[..], &[cx.not(passes)]].concat()));
             return Some(ValueList::new());
         }
         let (Effect::Load(buffer) | Effect::Store(buffer)) = op.effect else { return None };

@@ -68,9 +68,16 @@ fn fields_on_staggered_grids_are_updated_in_place() {
             ex[i * (m + 1) + j] <- ex[i * (m + 1) + j] - (hz[i * m + j] - hz[i * m + j - 1]) * 0.5f\n }}
         EVERYWHERE hz[c] <- hz[c] - (ex[c + i + 1] - ex[c + i] + ey[c + m] - ey[c]) * 0.7f\n }}
         hz[7 * m + 9] <- hz[7 * m + 9] + source[t]
+        trace[2 * t] <- hz[31 * m + 40]
+        trace[2 * t + 1] <- ey[m] * hz[0]
     }";
-    let arrays =
-        [("hz", "f32[n * m]"), ("ex", "f32[n * (m + 1)]"), ("ey", "f32[(n + 1) * m]"), ("source", "f32[steps]")];
+    let arrays = [
+        ("hz", "f32[n * m]"),
+        ("ex", "f32[n * (m + 1)]"),
+        ("ey", "f32[(n + 1) * m]"),
+        ("source", "f32[steps]"),
+        ("trace", "f32[2 * steps]"),
+    ];
     assert!(is_tiled(&task(&arrays, body, [38, 52, 9])));
 }
 

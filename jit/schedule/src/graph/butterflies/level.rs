@@ -178,7 +178,7 @@ impl Run<'_> {
             let test = known.clone().value(cx, test);
             self.sums.plain(cx, test) != never
         };
-        self.flat.failures.iter().all(|tests| !happens(cx, tests)).then_some(())?;
+        self.flat.failures.iter().all(|(_, tests)| !happens(cx, tests)).then_some(())?;
         let live: Vec<bool> = accesses.iter().map(|access| happens(cx, &access.tests)).collect();
         let stores = accesses.iter().zip(&live).filter(|(access, live)| access.is_store && **live);
         let roots: Vec<Value> = stores.flat_map(|(store, _)| [&store.tests[..], &[store.value]].concat()).collect();

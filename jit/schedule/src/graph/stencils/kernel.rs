@@ -284,7 +284,12 @@ impl Writer<'_> {
                     at_cell.insert(*variable, input);
                 }
                 let (changes, new) = (self.changes(cx, update, cell, &mut at_cell), at_cell.value(cx, update.value));
-                value = cx.select(changes, new, value);
+                if let Some((buffer, index)) = update.probe {
+                    let (is_owned, index) = (self.position.owns(cx, cell), at_cell.value(cx, index));
+                    self.step.push(Stmt::when(cx.and(changes, is_owned), vec![store(buffer, index, new)]));
+                } else {
+                    value = cx.select(changes, new, value);
+                }
             }
             self.cells.insert((self.stencil.made_by(number), cell, HERE), value);
         }

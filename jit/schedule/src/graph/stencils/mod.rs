@@ -11,11 +11,12 @@ mod flow;
 mod kernel;
 mod layout;
 mod model;
-mod periods;
+
 mod pieces;
 mod recognise;
 mod shapes;
 mod tiling;
+mod time;
 
 use super::flatten::tentatively;
 use kernel::Launch;
@@ -23,7 +24,7 @@ use model::{Field, Stencil};
 use rustc_hash::FxHashMap;
 use tiling::Tiling;
 use updraft_analysis::{Context, has_effect, has_parallel_loop};
-use updraft_ir::{BinaryOp, Buffer, DeviceKind, Effect, End, For, Loc, Region, Stmt, Type, Value};
+use updraft_ir::{BinaryOp, Buffer, DeviceKind, Effect, For, Loc, Region, Stmt, Type, Value};
 
 /// Fewer iterations than this cannot fill the two launches that bring the arrays back to their places.
 const MIN_TRIPS: i64 = 2;
@@ -60,10 +61,10 @@ pub(super) fn tile(cx: &mut Context, region: &mut Region) -> bool {
     changed
 }
 
-/// Whether `stmt` holds nests that only load and store.
+/// Whether `stmt` holds nests that only load, store and check.
 fn is_plain(stmt: &Stmt) -> bool {
-    let is_other = |effect: &Effect| !matches!(effect, Effect::Load(_) | Effect::Store(_));
-    has_parallel_loop(stmt) && stmt.results().is_empty() && !has_effect(stmt, is_other)
+    let is_other = |effect: &Effect| !matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_));
+    has_parallel_loop(stmt) && !has_effect(stmt, is_other)
 }
 
 /// How many of the nests that `stmts` start with are fused, and what takes their place.
@@ -93,9 +94,9 @@ fn fuse(cx: &mut Context, stmts: &[Stmt]) -> Option<(usize, Vec<Stmt>)> {
 fn tile_loop(cx: &mut Context, mut count: For) -> Option<Vec<Stmt>> {
     let by_ones = cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1);
     let is_bounded = [count.start, count.end].iter().all(|&limit| cx.within(limit, -MAX_TRIPS, MAX_TRIPS));
-    (by_ones && is_bounded && count.body.end == End::default()).then_some(())?;
-    let left_over = periods::unroll_by_remainders(cx, &mut count);
-    let last = periods::split_off_partial_period(cx, &mut count);
+    (by_ones && is_bounded).then_some(())?;
+    let last = time::split_off_partial_period(cx, &mut count);
+    let mut stmts = time::tabulate_carried(cx, &mut count)?;
     let span = cx.span(count.start, count.end);
     let trips = cx.peek(span).filter(|&trips| trips >= MIN_TRIPS)?;
     let stencil = recognise::recognise(cx, &count.body.stmts, Some(count.index))?;
@@ -113,7 +114,7 @@ fn tile_loop(cx: &mut Context, mut count: For) -> Option<Vec<Stmt>> {
         there.insert(buffer, [buffer, cx.add_scratch(&data.name, data.element, length)]);
     }
     let back = there.iter().map(|(&buffer, &[from, to])| (buffer, [to, from])).collect();
-    let (zero, one, mut stmts) = (cx.int(0), cx.int(1), Vec::new());
+    let (zero, one) = (cx.int(0), cx.int(1));
     let [pairs, each, limit] = share_steps(cx, &count, &tiling);
     cx.each(&mut stmts, [zero, pairs, one], |cx, out, pair| {
         let [start, middle, end] = [0, 1, 2].map(|launch| {
@@ -128,7 +129,7 @@ fn tile_loop(cx: &mut Context, mut count: For) -> Option<Vec<Stmt>> {
         }
     });
     stmts.extend((limit != count.end).then_some(Stmt::For(For { start: limit, ..count })));
-    Some(stmts.into_iter().chain(last).chain(left_over).collect())
+    Some(stmts.into_iter().chain(last).collect())
 }
 
 /// The number of pairs of launches, the steps of each launch, and the counter's value after all of them.

@@ -44,6 +44,8 @@ pub(super) struct Update {
     pub value: Value,
     /// The variables of the test and the value, besides the coordinates and the time. One may use those before it.
     pub inputs: Vec<(Value, Source)>,
+    /// Set for a probe, which leaves the cell alone and stores the value at this index of another array.
+    pub probe: Option<(Buffer, Value)>,
     /// The nest that it comes from.
     pub nest: usize,
     /// What is added to the time.

@@ -8,7 +8,7 @@ use super::layout::{Layout, strides};
 use super::model::{Changes, Field, Source, Stencil, Tap, Update, Version};
 use super::pieces::{constants, pieces};
 use crate::graph::flatten::{Access, Flat, all, clamped, flatten, loads_for};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::array::from_fn;
 use updraft_analysis::{Context, Footprint, Poly, Variance};
 use updraft_ir::{BinaryOp, Buffer, CompareOp, Node, Stmt, Substitution, Type, UnaryOp, Value};
@@ -17,7 +17,7 @@ const MAX_UPDATES: usize = 128;
 
 /// The stencil that `stmts` are, in a loop with the counter `time` or in none.
 pub(super) fn recognise(cx: &mut Context, stmts: &[Stmt], time: Option<Value>) -> Option<Stencil> {
-    let (Flat { accesses, limits, .. }, footprint) = (flatten(cx, stmts)?, Footprint::of(stmts));
+    let (Flat { accesses, failures, limits }, footprint) = (flatten(cx, stmts)?, Footprint::of(stmts));
     // A nest that moves with the time, as one along the diagonals of a table does, leaves most of the grid alone.
     let moves = |[start, end]: &[Value; 2]| [start, end].iter().any(|&&limit| Variance::of(time).varies(cx, limit));
     (!limits.values().any(moves)).then_some(())?;
@@ -26,6 +26,7 @@ pub(super) fn recognise(cx: &mut Context, stmts: &[Stmt], time: Option<Value>) -
     let is_plain = |&buffer: &Buffer| footprint.is_alone(&cx.function, buffer) && !cx.function.buffers[buffer].reduce;
     let is_shared = |access: &Access| cx.is_global(access.buffer) || !footprint.written.contains(&access.buffer);
     (written.iter().all(is_plain) && accesses.iter().all(is_shared)).then_some(())?;
+    written.retain(|&buffer| !time.is_some_and(|time| is_record(cx, &accesses, buffer, time)));
     let fields = fields(cx, &accesses, &written)?;
     let extents = from_fn(|axis| fields.iter().map(|field| field.layout.extents[axis]).max().unwrap_or(1));
     let axes = from_fn(|_| cx.var(Type::I32));
@@ -33,13 +34,36 @@ pub(super) fn recognise(cx: &mut Context, stmts: &[Stmt], time: Option<Value>) -
     let stencil = Stencil { axes, time, extents, wraps: [false; 3], fields, updates: Vec::new() };
     let mut reader =
         Reader { accesses: &accesses, stencil, positions: Vec::new(), variables: FxHashMap::default(), first_reads };
-    for (position, access) in accesses.iter().enumerate().filter(|(_, access)| access.is_store) {
-        reader.fields_of(access.buffer).into_iter().try_for_each(|field| reader.add_update(cx, position, field))?;
+    failures.iter().try_for_each(|(counters, tests)| reader.never_holds(cx, &limits, counters, tests))?;
+    for (position, store) in accesses.iter().enumerate().filter(|(_, access)| access.is_store) {
+        // A probe belongs to the cell that it reads.
+        let loads = loads_for(cx, &accesses, &[store.value]).into_iter().map(|(_, load)| load);
+        let anchor = [store].into_iter().chain(loads).find(|access| written.contains(&access.buffer))?;
+        reader
+            .fields_of(anchor.buffer)
+            .into_iter()
+            .try_for_each(|field| reader.add_update(cx, position, anchor, field))?;
     }
     for field in 0..reader.stencil.fields.len() {
         reader.stencil.fields[field].renewed_by = reader.renewed_by(cx, field);
     }
     Some(reader.stencil)
+}
+
+/// Whether `buffer` is only written, outside the nests, and never twice at one index.
+fn is_record(cx: &mut Context, accesses: &[Access], buffer: Buffer, time: Value) -> bool {
+    let mut indices = Vec::new();
+    for access in accesses.iter().filter(|access| access.buffer == buffer) {
+        if !access.is_store || !access.counters.is_empty() {
+            return false;
+        }
+        indices.push(cx.poly(access.index));
+    }
+    let Some((step, rest)) = indices.first().map(|first| first.split(time)) else { return false };
+    let gaps = indices.iter().map(|index| index.minus(&indices[0]).as_constant()).collect::<Option<Vec<_>>>();
+    let places = step.as_constant().filter(|&step| step > 0).zip(gaps);
+    let places = places.map(|(step, gaps)| gaps.iter().map(|gap| gap.rem_euclid(step)).collect::<FxHashSet<_>>());
+    rest.atoms().all(|atom| cx.is_uniform(atom)) && places.is_some_and(|places| places.len() == indices.len())
 }
 
 /// An array whose accesses show no layout, as one that is only copied, takes that of another as long.
@@ -76,10 +100,28 @@ impl Reader<'_> {
         (0..self.stencil.fields.len()).filter(|&field| self.stencil.fields[field].buffer == buffer).collect()
     }
 
-    fn add_update(&mut self, cx: &mut Context, position: usize, field: usize) -> Option<()> {
+    /// Proves that `tests` do not all hold in any iteration of these `counters`.
+    fn never_holds(
+        &self,
+        cx: &mut Context,
+        limits: &FxHashMap<Value, [Value; 2]>,
+        counters: &[Value],
+        tests: &[Value],
+    ) -> Option<()> {
+        let mut iterations = Cuboid::of([1; 3]);
+        for (axis, counter) in (0..3).zip(counters) {
+            let [start, end] = limits[counter].map(|limit| cx.as_int(limit));
+            (iterations.low[axis], iterations.high[axis]) = (start?, start?.max(end? - 1));
+        }
+        let mut as_axes = Substitution::of(counters.iter().copied().zip(self.stencil.axes));
+        self.restrict(cx, vec![iterations], tests, &mut as_axes).0.is_empty().then_some(())
+    }
+
+    /// Adds the store at `position`, as far as its `anchor` names cells of `field`.
+    fn add_update(&mut self, cx: &mut Context, position: usize, anchor: &Access, field: usize) -> Option<()> {
         let (store, Field { layout, base, .. }) = (&self.accesses[position], &self.stencil.fields[field]);
         let (element, whole) = (layout.index(cx, *base, self.stencil.axes), Cuboid::of(layout.extents));
-        let (mut counters, is_written) = self.iteration(cx, store, element)?;
+        let (mut counters, is_written) = self.iteration(cx, anchor, element)?;
         let tests: Vec<Value> = [is_written].iter().chain(&store.tests).copied().collect();
         let (cells, left) = self.restrict(cx, vec![whole], &tests, &mut Substitution::of(counters.clone()));
         if cells.is_empty() {
@@ -88,7 +130,7 @@ impl Reader<'_> {
         counters.iter_mut().for_each(|(_, value)| *value = self.plainer(cx, *value, &cells));
         let (test, mut at_cell, mut inputs) = (all(cx, &left), Substitution::of(counters), Vec::new());
         for (place, load) in loads_for(cx, self.accesses, &[test, store.value]) {
-            let gap = cx.poly(load.index).minus(&cx.poly(store.index)).as_constant();
+            let gap = cx.poly(load.index).minus(&cx.poly(anchor.index)).as_constant();
             let index = match gap.and_then(|gap| i32::try_from(gap).ok()) {
                 Some(gap) => cx.binary_imm(BinaryOp::Add, element, gap.into()),
                 None => at_cell.value(cx, load.index),
@@ -105,8 +147,19 @@ impl Reader<'_> {
             inputs.push((variable, source));
         }
         let [test, value] = [test, store.value].map(|value| at_cell.value(cx, value));
-        let previous = self.stencil.last_of(field);
-        self.stencil.updates.push(Update { field, previous, cells, test, value, inputs, nest: store.nest, delay: 0 });
+        let (previous, probe) =
+            (self.stencil.last_of(field), (!anchor.is_store).then_some((store.buffer, store.index)));
+        self.stencil.updates.push(Update {
+            field,
+            previous,
+            cells,
+            test,
+            value,
+            inputs,
+            probe,
+            nest: store.nest,
+            delay: 0,
+        });
         self.positions.push(position);
         (self.positions.len() <= MAX_UPDATES).then_some(())
     }
@@ -252,7 +305,8 @@ impl Reader<'_> {
             let changing = updates[number].inputs.iter().map(|input| input.0).chain(*time);
             self.positions[number] < first_read && !Variance::of(changing).varies(cx, updates[number].test)
         };
-        let own = (0..updates.len()).filter(|&number| updates[number].field == field);
+        let own =
+            (0..updates.len()).filter(|&number| updates[number].field == field && updates[number].probe.is_none());
         let (fixed, others): (Vec<usize>, Vec<usize>) = own.partition(is_fixed);
         let certain = fixed.iter().map(|&number| &updates[number]).filter(|update| update.test == cx.always());
         let written: Vec<Cuboid> = certain.flat_map(|update| update.cells.clone()).collect();

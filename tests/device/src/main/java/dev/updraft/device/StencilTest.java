@@ -10,11 +10,9 @@ import uk.ac.manchester.tornado.api.annotations.Parallel;
 
 /** Stencils over time and networks of butterflies, which a GPU runs several steps at a time, give the JVM's bits. */
 class StencilTest {
-    private static final int ROWS = 45;
-    private static final int COLUMNS = 70;
+    private static final int ROWS = 75;
+    private static final int COLUMNS = 100;
     private static final int STEPS = 11;
-    private static final int[] EAST = {0, 1, 0, -1, 0, 1, -1, -1, 1};
-    private static final int[] NORTH = {0, 0, 1, 0, -1, 1, 1, -1, -1};
 
     /** Three arrays of random numbers. */
     private record Grids(float[] a, float[] b, float[] c) {
@@ -145,7 +143,7 @@ class StencilTest {
                 float[] f = new float[9];
                 float density = 0;
                 for (int q = 0; q < 9; q++) {
-                    int source = (y - NORTH[q] + rows) % rows * columns + (x - EAST[q] + columns) % columns;
+                    int source = (y + 1 - q / 3 + rows) % rows * columns + (x + 1 - q % 3 + columns) % columns;
                     f[q] = from[q * rows * columns + source];
                     density += f[q];
                 }
