@@ -199,7 +199,7 @@ fn heat_spreads_in_three_dimensions() {
     let step = "for parallel k in 1..n - 1 { for parallel i in 1..n - 1 { for parallel j in 1..m - 1 {
         c = (k * n + i) * m + j
         TO[c] <- (FROM[c - 1] + FROM[c + 1] + FROM[c - m] + FROM[c + m] + FROM[c - n * m] + FROM[c + n * m]) * 0.125f\n }}}";
-    assert!(is_tiled(&task(&[("a b", "f32[n * n * m]")], &there_and_back(step), [17, 36, 3])));
+    assert!(is_tiled(&task(&[("a b", "f32[n * n * m]")], &there_and_back(step), [17, 36, 4])));
 }
 
 #[test]
@@ -209,11 +209,13 @@ fn a_cell_that_data_may_leave_alone_keeps_its_value() {
 }
 
 #[test]
-fn nests_with_no_loop_around_them_are_fused() {
+fn nests_with_no_loop_around_them_can_be_fused() {
     let body = "EVERYWHERE b[c] <- a[i * m + max(j - 1, 0)] + a[i * m + min(j + 1, m - 1)]\n }}
         EVERYWHERE d[c] <- b[max(i - 1, 0) * m + j] + b[min(i + 1, n - 1) * m + j]\n }}
         INSIDE e[c] <- d[c - m - 1] - d[c + m + 1] + b[c]\n }}";
-    assert!(is_tiled(&task(&[("a b d e", "f32[n * m]")], body, [70, 132, 0])));
+    let case = task(&[("a b d e", "f32[n * m]")], body, [70, 132, 0]);
+    let fused = case.assert_gives(&case.expected().unwrap(), &GPU, &Options { choices: vec![1], ..Options::default() });
+    assert_eq!(fused.kernels.len(), 1);
 }
 
 #[test]

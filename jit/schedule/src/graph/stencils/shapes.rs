@@ -24,6 +24,10 @@ pub(super) fn ranked(cx: &Context, stencil: &Stencil, trips: i64) -> Vec<Option<
     all.retain(|(cycles, _)| *cycles < untiled * MARGIN);
     all.sort_by(|a, b| a.0.total_cmp(&b.0));
     let Some(&(least, best)) = all.first() else { return vec![None] };
+    // With no loop, fusing saves a few loads at best, and the nests' own schedules often make up for that.
+    if stencil.time.is_none() {
+        return [None].into_iter().chain((least * MARGIN < untiled).then_some(Some(best))).collect();
+    }
     let threads = |tiling: &Tiling| tiling.threads.iter().product::<i64>();
     let cells = |tiling: &Tiling| tiling.block.size.iter().product::<i64>();
     let is_alike = |other: &Tiling| other.block.stream == best.block.stream;
