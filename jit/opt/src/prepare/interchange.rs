@@ -143,6 +143,15 @@ fn sink_with_or_without_head(cx: &mut Context, count: For, around: Surroundings)
     vec![Stmt::For(sink(cx, count))]
 }
 
+/// Whether `inner` is independent once `outer`, and the statements `before` it there, are inside it.
+fn stays_independent(cx: &mut Context, outer: &For, inner: &For, before: &[Stmt]) -> bool {
+    let sunk = For { body: Region::new([before, &inner.body.stmts].concat()), ..outer.clone() };
+    let turned = For { body: Region::new(vec![Stmt::For(sunk)]), ..inner.clone() };
+    let turned = cx.copy(&Region::new(vec![Stmt::For(turned)]), &[]);
+    cx.learn_counters(&turned);
+    matches!(&turned.stmts[0], Stmt::For(turned) if cx.is_independent(turned))
+}
+
 /// Moves a sequential loop inside the parallel loops that it holds, as far as that is legal.
 fn sink(cx: &mut Context, mut outer: For) -> For {
     let Some((Stmt::For(inner), before)) = outer.body.stmts.split_last() else { return outer };
@@ -166,7 +175,10 @@ fn sink(cx: &mut Context, mut outer: For) -> For {
         && ![inner.start, inner.end].iter().any(|&limit| local.varies(cx, limit))
         && (!before.iter().any(is_check) || cx.is_known(has_trip, true))
         && cx.is_independent(inner);
-    if !legal {
+    // A branch or a limit may keep iterations apart within each outer iteration only, as in a red-black sweep.
+    let steers =
+        &mut |stmt: &Stmt| !matches!(stmt, Stmt::Op(_)) && stmt.args().iter().any(|&arg| per_trip.varies(cx, arg));
+    if !legal || inner.body.any(steers) && !stays_independent(cx, &outer, inner, before) {
         return outer;
     }
     let Some(Stmt::For(mut inner)) = outer.body.stmts.pop() else { unreachable!("matched above") };

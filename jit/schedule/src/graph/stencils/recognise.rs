@@ -121,7 +121,7 @@ impl Reader<'_> {
     fn add_update(&mut self, cx: &mut Context, position: usize, anchor: &Access, field: usize) -> Option<()> {
         let (store, Field { layout, base, .. }) = (&self.accesses[position], &self.stencil.fields[field]);
         let (element, whole) = (layout.index(cx, *base, self.stencil.axes), Cuboid::of(layout.extents));
-        let (mut counters, is_written) = self.iteration(cx, anchor, element)?;
+        let (mut counters, is_written) = self.iteration(cx, anchor, element, whole)?;
         let tests: Vec<Value> = [is_written].iter().chain(&store.tests).copied().collect();
         let (cells, left) = self.restrict(cx, vec![whole], &tests, &mut Substitution::of(counters.clone()));
         if cells.is_empty() {
@@ -165,7 +165,13 @@ impl Reader<'_> {
     }
 
     /// The only values of the counters at which `store` can write `element`, and whether it does if they are in range.
-    fn iteration(&self, cx: &mut Context, store: &Access, element: Value) -> Option<(Vec<(Value, Value)>, Value)> {
+    fn iteration(
+        &self,
+        cx: &mut Context,
+        store: &Access,
+        element: Value,
+        whole: Cuboid,
+    ) -> Option<(Vec<(Value, Value)>, Value)> {
         let mut rest = cx.poly(store.index);
         let strides = strides(&rest, &store.counters)?;
         let Some((&(innermost, step), outer)) = strides.split_last() else {
@@ -179,8 +185,10 @@ impl Reader<'_> {
             rest = rest.offset((-first * stride).into());
             cx.prove(&Poly::constant(stride - 1).minus(&rest)).then_some(())?;
             let digit = cx.binary_imm(BinaryOp::Div, left, stride);
-            counters.push((counter, cx.binary_imm(BinaryOp::Sub, digit, first)));
-            left = cx.binary_imm(BinaryOp::Rem, left, stride);
+            let parts = [cx.binary_imm(BinaryOp::Sub, digit, first), cx.binary_imm(BinaryOp::Rem, left, stride)];
+            let [digit, remainder] = parts.map(|part| self.plainer(cx, part, &[whole]));
+            counters.push((counter, digit));
+            left = remainder;
         }
         let rest = rest.split(innermost).1.build(cx, Type::I32);
         let loaded = self.accesses.iter().filter(|it| !it.is_store && !it.counters.is_empty()).map(|load| load.value);
