@@ -16,7 +16,8 @@ import org.jspecify.annotations.Nullable;
  * What never changes about a sequence of objects: their classes, which are the same, and the lengths of those that are
  * arrays. The native library asks many times for each transfer, so the surveys of long sequences are kept for a moment.
  */
-@SuppressWarnings({"ReferenceEquality", "unused"}) // Objects are known by identity.
+// Objects are known by identity, and the records are never compared.
+@SuppressWarnings({"ArrayRecordComponent", "ReferenceEquality", "unused"})
 final class Survey {
     private static final int LONG = 4096;
     private static final int MAX_KEPT = 16;
@@ -139,7 +140,7 @@ final class Survey {
 
     /** Where an object is in the table, or else where it would go. */
     private int slotOf(int[] table, @Nullable Object object, int hash) {
-        int slot = (int) (Integer.toUnsignedLong(hash * 0x9e3779b9) * table.length >>> 32);
+        int slot = (int) ((Integer.toUnsignedLong(hash * 0x9e3779b9) * table.length) >>> 32);
         while (table[slot] != 0 && members[table[slot] - 1] != object) {
             slot = slot + 1 == table.length ? 0 : slot + 1;
         }

@@ -80,7 +80,7 @@ final class EverydayDataTest {
             Updraft.run(() -> {
                 for (@Parallel int i = 10; i < N; i++) {
                     particles[i].mass += i;
-                    particles[i].charge -= 2;
+                    particles[i].charge = (short) (particles[i].charge - 2);
                     particles[i].isFree ^= i % 2 == 0;
                 }
                 particles[9].mass++;

@@ -17,6 +17,7 @@ import uk.ac.manchester.tornado.api.annotations.Parallel;
 
 /** Short arrays and lists of objects that lead to the arrays of heavy loops. */
 final class LayersTest {
+    @SuppressWarnings("ArrayRecordComponent") // As programs write it.
     record Layer(int[] weights, int inputs, int outputs) {
         static Layer of(int inputs, int outputs) {
             return new Layer(
