@@ -2,6 +2,7 @@
 
 use crate::common::{Case, SMALL_GPU};
 use updraft_ir::Target;
+use updraft_ir::interpret::Stop;
 use updraft_outline::Options;
 
 const GROUPS: &str = "each get a group";
@@ -444,4 +445,48 @@ fn the_steps_of_a_recurrent_network_become_products() {
         case.assert_gives(&case.expected().unwrap(), &Target::H100, &Options::default()).explanation.join("\n");
     let large = Case::new(text, &[1024, 100]).compile(&Target::H100, &Options::default()).explanation.join("\n");
     assert!([&report, &large].iter().all(|it| it.contains("each step has the whole device")), "{report}\n{large}");
+}
+
+#[test]
+fn a_tiled_table_throws_what_its_first_row_would() {
+    // Row 3 fails at the end of its row, and row 66 at the start of its own, which an earlier launch would reach.
+    let text = alignment(|cell| {
+        let lookup = "bonus = load found[i == 3 & j == m ? 7 : i == 66 & j == 1 ? 9 : x & 1]";
+        let cell = cell.replace("corner = ", &format!("{lookup}\ncorner = ")).replace("? 9 : -3", "? bonus : -3");
+        format!("for i in 1..n + 1 {{ for j in 1..m + 1 {{ {cell} }} }}")
+    });
+    let case = Case::new(&text, &[70, 400]);
+    let program = case.compile(&SMALL_GPU, &Options::default());
+    assert!(program.explanation.join("\n").contains("filled in tiles"), "{:?}", program.explanation);
+    let (Err(Stop::Thrown(thrown)), Err(Stop::Thrown(wanted))) = (case.run(&program, None), case.expected()) else {
+        panic!("both should throw");
+    };
+    assert_eq!((thrown.site, thrown.operands[0]), (wanted.site, 7));
+}
+
+#[test]
+fn a_group_stops_when_its_first_thread_fails() {
+    let text = "function follow(items: i32, n: i32) {
+        global next: i32[items * 12]
+        global out: i32[items * 12 * 64]
+        for parallel b in 0..items {
+            last = for t in 0..n with at = 0 {
+                to = load next[b * 12 + at]
+                store next[b * 12 + at], t
+                seen = load next[b * 12 + to % 12 + items * 12 * i32(t == 5)]
+                for parallel j in 0..64 {
+                    old = load out[(b * 12 + seen % 12) * 64 + j]
+                    store out[(b * 12 + seen % 12) * 64 + j], old + t
+                }
+                yield seen % 12
+            }
+        }
+    }";
+    let case = Case::new(text, &[1, 20]);
+    let program = case.compile(&SMALL_GPU, &Options::default());
+    assert!(program.explanation.join("\n").contains(GROUPS), "{:?}", program.explanation);
+    let (Err(Stop::Thrown(thrown)), Err(Stop::Thrown(wanted))) = (case.run(&program, None), case.expected()) else {
+        panic!("both should throw");
+    };
+    assert_eq!((thrown.site, thrown.operands[0]), (wanted.site, wanted.operands[0]));
 }

@@ -14,8 +14,8 @@ use updraft_analysis::{
     Context, Footprint, Poly, barrier, escapes, has_effect, has_loop, identity, store, used_values,
 };
 use updraft_ir::{
-    BinaryOp, Block, Buffer, CodeFormat, CompareOp, Effect, For, If, LANES, Region, Space, Stmt, SubgroupOp, Type,
-    Value, ValueList,
+    BinaryOp, Block, Buffer, CodeFormat, CompareOp, Effect, For, If, LANES, Label, Region, Space, Stmt, SubgroupOp,
+    Type, Value, ValueList,
 };
 
 /// The most iterations that a thread has under way together, and the most values in all of them.
@@ -57,7 +57,12 @@ impl Group {
 pub(super) fn distribute(cx: &mut Context, body: &mut Region, group: Group) {
     let mut contended = FxHashSet::default();
     body.walk_ops(|op| contended.extend(op.effect.writes().filter(|_| matches!(op.effect, Effect::Atomic(..)))));
-    Distributor { group, contended }.region(cx, body);
+    let can_fail = body.any_effect(|effect| matches!(effect, Effect::Check(_)));
+    let abandon = can_fail.then(|| cx.function.new_label());
+    Distributor { group, contended, abandon }.region(cx, body);
+    if let Some(label) = abandon {
+        *body = Region::new(vec![Stmt::Block(Block { label, body: std::mem::take(body), results: ValueList::new() })]);
+    }
     barriers::remove_needless(cx, body);
     unmark(body);
 }
@@ -88,6 +93,8 @@ struct Distributor {
     group: Group,
     /// The arrays that other groups may change at any time, so that two threads could load different values.
     contended: FxHashSet<Buffer>,
+    /// The end of an item in which a thread can fail.
+    abandon: Option<Label>,
 }
 
 impl Distributor {
@@ -148,8 +155,17 @@ impl Distributor {
                 passed.iter().map(|&it| cx.add_array("passed", Space::Local, cx.ty(it), 1)).collect();
             let zero = cx.int(0);
             own.extend(cells.iter().zip(&passed).map(|(&cell, &value)| store(cell, zero, cx.widened(value))));
+            // A first thread that has failed passes nothing on, and proofs of indices count on what it would have passed.
+            let abandon = self.abandon.filter(|_| passed.iter().any(|&value| cx.ty(value).is_int()));
+            let finished = abandon.map(|_| cx.add_array("finished", Space::Local, Type::I32, 1));
+            out.extend(finished.into_iter().flat_map(|finished| [barrier(), store(finished, zero, zero)]));
+            own.extend(finished.map(|finished| store(finished, zero, cx.int(1))));
             let (own, is_leader) = (cx.copy(&Region::new(own), &[]).stmts, cx.is_zero(self.group.thread));
             out.extend([barrier(), Stmt::when(is_leader, own), barrier(), cx.fetch(cells, zero, &passed)]);
+            if let Some((label, finished)) = abandon.zip(finished) {
+                let has_finished = cx.load(out, finished, zero);
+                out.push(Stmt::exit_if(cx.is_zero(has_finished), label, &[]));
+            }
         }
         out.push(barrier());
         out.extend(after);

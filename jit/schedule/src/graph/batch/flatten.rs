@@ -3,6 +3,7 @@
 //! That suits a few large items, and items that all walk one large array, as the sequences of a recurrent network walk
 //! its weights: each step is then a product of matrices. Variables and private arrays pass through device memory.
 
+use super::checks_first::take_checks;
 use super::placement::{expand, is_shared};
 use super::roles::{Role, role, unmark};
 use crate::Nest;
@@ -14,10 +15,9 @@ use updraft_ir::{Buffer, Effect, End, For, Region, Space, Stmt, Value};
 
 /// The statements that do what the [marked](super::roles::mark) `nest` does, if it has a sequential loop to move.
 pub(super) fn over_the_device(cx: &mut Context, nest: &Nest, number: Value) -> Option<Vec<Stmt>> {
-    // A later stage would not run after a failure, although an earlier item may fail in it.
-    let is_plain = |effect: &Effect| !matches!(effect, Effect::Check(_) | Effect::Barrier);
-    (!nest.body.any_effect(|effect| !is_plain(effect)) && !nest.body.stmts.iter().any(escapes)).then_some(())?;
     let (items, mut body) = (points(cx, &nest.axes), nest.body.clone());
+    (!body.any_effect(|effect| *effect == Effect::Barrier) && !body.stmts.iter().any(escapes)).then_some(())?;
+    let checks = take_checks(cx, &mut body)?;
     let zero = cx.int(0);
     let place = nest.axes.iter().fold(zero, |outer, axis| {
         let (span, offset) = (cx.span(axis.start, axis.end), cx.sub(axis.index, axis.start));
@@ -46,9 +46,11 @@ pub(super) fn over_the_device(cx: &mut Context, nest: &Nest, number: Value) -> O
         per_item,
         imports: Vec::new(),
         moved: false,
+        stranded: false,
     };
     let stmts = flattener.region(cx, &body);
-    flattener.moved.then_some(stmts)
+    let checks = if checks.is_empty() { checks } else { for_each_item(cx, nest, checks) };
+    (flattener.moved && !flattener.stranded).then(|| [checks, stmts].concat())
 }
 
 fn is_in_one_shared_loop(body: &Region, array: Buffer) -> bool {
@@ -68,6 +70,8 @@ struct Flattener<'a> {
     /// The statements that give a nest the variables of earlier ones.
     imports: Vec<Stmt>,
     moved: bool,
+    /// Whether loops that a group could share would be left to one thread.
+    stranded: bool,
 }
 
 impl Flattener<'_> {
@@ -99,7 +103,10 @@ impl Flattener<'_> {
                     serial.push(cx.fetch(cells, self.place, &count.results));
                     self.moved = true;
                 }
-                _ => serial.push(stmt.clone()),
+                (role, _) => {
+                    self.stranded |= matches!(role, Role::Control);
+                    serial.push(stmt.clone());
+                }
             }
         }
         self.stage(cx, &mut out, serial, &Region::default());
@@ -151,11 +158,15 @@ impl Flattener<'_> {
         if Footprint::of(&body).written.is_empty() {
             return;
         }
-        let step = cx.int(1);
-        let nest = self.nest.axes.iter().rev().fold(body, |body, axis| {
-            let count = For::sequential(axis.index, [axis.start, axis.end, step], Region::new(body));
-            vec![Stmt::For(For { parallel: true, loc: self.nest.loc, ..count })]
-        });
-        out.extend(cx.copy(&Region::new(nest), &[]).stmts);
+        out.extend(for_each_item(cx, self.nest, body));
     }
+}
+
+fn for_each_item(cx: &mut Context, nest: &Nest, body: Vec<Stmt>) -> Vec<Stmt> {
+    let step = cx.int(1);
+    let loops = nest.axes.iter().rev().fold(body, |body, axis| {
+        let count = For::sequential(axis.index, [axis.start, axis.end, step], Region::new(body));
+        vec![Stmt::For(For { parallel: true, loc: nest.loc, ..count })]
+    });
+    cx.copy(&Region::new(loops), &[]).stmts
 }

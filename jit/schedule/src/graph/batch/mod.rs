@@ -6,6 +6,7 @@
 //! persistent kernel. The alternative is always to leave the nest to the schedules that give a thread to each item.
 
 mod barriers;
+mod checks_first;
 mod distribute;
 mod estimate;
 mod flatten;

@@ -123,7 +123,7 @@ pub(super) fn expand(cx: &mut Context, body: &mut Region, array: Buffer, [number
     Some(())
 }
 
-fn move_accesses(body: &mut Region, from: Buffer, to: Buffer, mut place: impl FnMut(Value) -> Value) {
+pub(super) fn move_accesses(body: &mut Region, from: Buffer, to: Buffer, mut place: impl FnMut(Value) -> Value) {
     body.walk_mut(&mut |stmt| {
         if let Stmt::Op(op) = stmt
             && op.effect.reads().or(op.effect.writes()) == Some(from)

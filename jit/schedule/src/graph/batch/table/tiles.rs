@@ -6,6 +6,7 @@
 use super::layout::Layout;
 use super::strip::{Strip, like};
 use super::{Table, diagonals};
+use crate::graph::batch::checks_first::take_checks;
 use crate::graph::batch::distribute::{Group, define, provided, share_nest};
 use crate::graph::batch::roles::{iterations, mark, unmark};
 use crate::graph::batch::{barriers, estimate};
@@ -27,6 +28,9 @@ pub(in crate::graph::batch) fn in_tiles(cx: &mut Context, stmt: &Stmt) -> Option
     // With fewer rows or columns, one group does as well.
     let least = i64::from(2 * cx.target.compute_units).clamp(64, 256);
     (iterations(cx, count) >= least && cx.is_uniform(count.start) && cx.is_uniform(count.end)).then_some(())?;
+    let mut unchecked = Region::new(vec![stmt.clone()]);
+    let checks = take_checks(cx, &mut unchecked)?;
+    let [Stmt::For(count)] = &unchecked.stmts[..] else { unreachable!("only checks were taken out") };
     let mut rows = diagonals::by_rows(cx, count).or_else(|| {
         let mut marked = count.body.clone();
         mark(cx, &mut marked);
@@ -72,7 +76,7 @@ pub(in crate::graph::batch) fn in_tiles(cx: &mut Context, stmt: &Stmt) -> Option
         rows.loc,
         format_args!("the table is filled in tiles of {} x {columns}, one diagonal of them at a time", shape.rows),
     );
-    Some(fill(cx, &table, shape))
+    Some([checks, fill(cx, &table, shape)].concat())
 }
 
 /// The rows and the columns of a tile's copy of an array.
