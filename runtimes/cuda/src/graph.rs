@@ -56,7 +56,7 @@ impl Graphs {
         if self.recorded.is_none() && self.steady_for >= 1 << self.discards {
             // Launches that cannot be recorded go one by one, and any real fault shows there.
             let record = |run: Range<usize>| {
-                [context.launches_early, false]
+                [true, false]
                     .into_iter()
                     .find_map(|overlaps| Graph::record(context, commands, run.clone(), overlaps).ok())
             };

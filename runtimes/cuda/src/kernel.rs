@@ -17,6 +17,7 @@ use crate::nvrtc;
 
 /// The instruction, which stands on a line of its own. Users' text never does.
 const AWAIT_PREDECESSOR: &str = "\n\tgriddepcontrol.wait;\n";
+const RELEASE_SUCCESSOR: &str = "\tgriddepcontrol.launch_dependents;\n";
 
 /// A loaded module and its one kernel.
 pub struct CudaKernel {
@@ -38,6 +39,9 @@ impl CudaKernel {
     /// Compiles PTX or CUDA C++.
     pub fn build(context: &Arc<Context>, source: &KernelSource<'_>) -> Result<Self> {
         match source.code {
+            Code::Ptx(ptx) if !context.launches_early && source.convention == Convention::Direct => {
+                Self::from_ptx(context, source, &ptx.replace(RELEASE_SUCCESSOR, "").replace(AWAIT_PREDECESSOR, "\n"))
+            }
             Code::Ptx(ptx) => Self::from_ptx(context, source, ptx),
             Code::CudaC(text) => Self::from_ptx(context, source, &nvrtc::compile(context, source, text)?),
             _ => Err(context.health.wrong_language(source)),

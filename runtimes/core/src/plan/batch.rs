@@ -167,7 +167,7 @@ fn run_unit(
         // SAFETY: the part touches only its windows, which outlive the wait, as the list does.
         unsafe { commands.submit(queue, &shared.journal) }.and(queue.wait())?;
         if timed {
-            commands.account(queue, &mut shared.journal, units, &mut vec![Vec::new(); units.len()])?;
+            commands.account(queue, &mut shared.journal, units, (&mut vec![Vec::new(); units.len()], 1))?;
         }
         for (window, replica) in cut.windows.iter().zip(&mut memory).filter(|(window, _)| window.is_written) {
             drain(shared, window.view, window.ranges[index].clone(), replica)?;

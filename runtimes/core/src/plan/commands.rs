@@ -111,13 +111,13 @@ impl Commands {
         weights
     }
 
-    /// After a timed list has finished: records its events, and adds each unit's kernels to `kernel_times`.
+    /// After a timed list has finished: records its events, and adds that many `runs` of its kernels to the times.
     pub fn account(
         &mut self,
         port: &mut Port,
         journal: &mut Journal,
         units: &[Unit],
-        kernel_times: &mut [StageTimes],
+        (kernel_times, runs): (&mut [StageTimes], u32),
     ) -> Result<()> {
         let (submitted, dispatch) = self.submission;
         let list = self.serpentine.due(&mut self.list);
@@ -130,7 +130,7 @@ impl Commands {
                 Purpose::Call { unit, stage, .. } => {
                     let times = &mut kernel_times[unit];
                     times.resize(times.len().max(stage + 1), Duration::ZERO);
-                    times[stage] += duration;
+                    times[stage] += duration * runs;
                     EventKind::Launch
                 }
                 Purpose::Housekeeping => continue,

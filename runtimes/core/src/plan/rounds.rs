@@ -69,13 +69,20 @@ impl Rounds {
         let Some(reply) = &mut self.reply else { return Ok(()) };
         // SAFETY: only these lists write the reply, and each has been waited for.
         unsafe { reply.slice(0, REPLY_BYTES) }.fill(0);
-        let mut position = 0;
+        let (mut position, mut visits) = (0, vec![0u64; self.lists.len()]);
         while let Some((commands, first)) = self.lists.get_mut(position) {
-            commands.list.set_timed(kernel_times.is_some());
+            // The tuner times ever fewer rounds, and each stands for those since the last.
+            visits[position] += 1;
+            let weight = match visits[position] {
+                _ if journal.graph.is_some() => 1,
+                visit if visit.is_power_of_two() => visit.div_ceil(2) as u32,
+                _ => 0,
+            };
+            commands.list.set_timed(kernel_times.is_some() && weight > 0);
             // SAFETY: the caller's promise.
             unsafe { commands.submit(port, journal) }.and(port.wait())?;
-            if let Some(kernel_times) = &mut kernel_times {
-                commands.account(port, journal, units, kernel_times)?;
+            if let Some(kernel_times) = kernel_times.as_mut().filter(|_| weight > 0) {
+                commands.account(port, journal, units, (kernel_times, weight))?;
             }
             // SAFETY: the queue is idle.
             let (answer, failed) = unsafe { reply.slice(0, REPLY_BYTES) }.split_at(ANSWER_BYTES);

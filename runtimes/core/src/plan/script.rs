@@ -178,7 +178,12 @@ impl Script {
         if self.is_timed {
             for Stage { port, main, commit, .. } in &mut self.stages {
                 for commands in [main, commit] {
-                    commands.account(&mut shared.ports[*port], &mut shared.journal, units, &mut self.kernel_times)?;
+                    commands.account(
+                        &mut shared.ports[*port],
+                        &mut shared.journal,
+                        units,
+                        (&mut self.kernel_times, 1),
+                    )?;
                 }
             }
         }
