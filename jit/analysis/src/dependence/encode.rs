@@ -274,7 +274,9 @@ impl<'a, 'b> Encoder<'a, 'b> {
             Div | Rem if n > 0 => {
                 let dividend = self.int(a);
                 let (low, high) = self.range(&dividend);
-                if low >= 0 {
+                if -n < low && high < n {
+                    return Some(if op == Div { Linear::default() } else { dividend });
+                } else if low >= 0 {
                     let quotient = self.quotient(&dividend, n);
                     return Some(if op == Div { quotient } else { self.remainder(&dividend, n, &quotient) });
                 }
@@ -344,10 +346,24 @@ impl<'a, 'b> Encoder<'a, 'b> {
 
     /// The arm whose condition holds.
     fn either(&mut self, conditions: [Formula; 2], arms: [Linear; 2], range: Range, side: Side) -> Linear {
+        if let Some(never) = conditions.iter().position(|condition| self.is_refuted(condition)) {
+            return arms[1 - never].clone();
+        }
         self.define(range, side, |own| {
             let cases = conditions.into_iter().zip(&arms).map(|(when, arm)| vec![when, Formula::equal(own, arm)]);
             Formula::Any(cases.map(Formula::All).collect())
         })
+    }
+
+    /// Whether the ranges alone show that `formula` never holds.
+    fn is_refuted(&self, formula: &Formula) -> bool {
+        match formula {
+            Formula::NonNegative(form) => self.range(form).1 < 0,
+            Formula::Zero(form) => self.range(form).0 > 0 || self.range(form).1 < 0,
+            Formula::All(parts) => parts.iter().any(|part| self.is_refuted(part)),
+            Formula::Any(parts) => parts.iter().all(|part| self.is_refuted(part)),
+            Formula::Opaque => false,
+        }
     }
 
     fn test(&mut self, test: Value, outcome: bool) -> Formula {
@@ -363,6 +379,17 @@ impl<'a, 'b> Encoder<'a, 'b> {
                 let parts = vec![self.test(a, outcome), self.test(b, outcome)];
                 self.depth -= 10;
                 if (op == BinaryOp::And) == outcome { Formula::All(parts) } else { Formula::Any(parts) }
+            }
+            // `Math.floorMod` compares signs in this way.
+            Node::Compare(op @ (CompareOp::Lt | CompareOp::Le), a, b)
+                if let Some(signed) = self.sign_of(if op == CompareOp::Lt { [a, b] } else { [b, a] }) =>
+            {
+                let (signed, zero) = (self.int(signed), Linear::default());
+                if (op == CompareOp::Lt) == outcome {
+                    Formula::less(&signed, &zero)
+                } else {
+                    Formula::NonNegative(signed)
+                }
             }
             Node::Compare(op, a, b) if values.ty(a).is_int() => {
                 let [mut a, mut b] =
@@ -385,6 +412,15 @@ impl<'a, 'b> Encoder<'a, 'b> {
             }
             _ => Formula::Opaque,
         }
+    }
+
+    /// The `x` of `x ^ n` and zero, where `n` is not negative and so leaves the sign alone.
+    fn sign_of(&mut self, [mixed, zero]: [Value; 2]) -> Option<Value> {
+        let Node::Binary(BinaryOp::Xor, a, b) = self.constants.values[mixed] else { return None };
+        let keeps_sign = |&(_, n): &(Value, Value)| {
+            self.constants.values.as_int(zero) == Some(0) && self.constants.int(n) >= Some(0)
+        };
+        [(a, b), (b, a)].into_iter().find(keeps_sign).map(|(signed, _)| signed)
     }
 
     /// `form / divisor`, rounded down.

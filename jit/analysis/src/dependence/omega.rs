@@ -6,8 +6,8 @@
 use super::linear::{Formula, Linear, Unknown, gcd};
 use std::collections::BTreeMap;
 
-/// The coefficients that one search may look at, which take about a millisecond.
-const BUDGET: usize = 60_000;
+/// The coefficients that one search may look at, which take a few milliseconds.
+const BUDGET: usize = 200_000;
 /// The passes over the constraints that narrow the unknowns' ranges. The second finds what the first made visible.
 const NARROWING_ROUNDS: usize = 3;
 

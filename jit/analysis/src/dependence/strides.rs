@@ -1,7 +1,7 @@
 //! Proves from their strides that the iterations of a loop touch different elements, whatever the sizes.
 
 use crate::{Context, Footprint, Poly, Variance, accesses};
-use updraft_ir::{Buffer, For, Stmt, Value};
+use updraft_ir::{Buffer, For, Node, Stmt, Value};
 
 /// The most pairs of indices that are compared by their subscripts.
 const MAX_PAIRS: usize = 64;
@@ -24,15 +24,24 @@ impl Context<'_> {
         if self.never_repeat(count, &mut inside, &all) {
             return true;
         }
-        let differ = |cx: &mut Self, inside: &mut Variance, a: Value, b: Value| {
-            let [a, b] = [a, b].map(|index| cx.exact(index));
-            cx.meet_only_within_a_trip(count.index, inside, [&a, &b])
-                || cx.is_always_less(&a, &b)
-                || cx.is_always_less(&b, &a)
+        if self.attempt(|cx| cx.have_a_stride_each(count, &mut inside, &all)) {
+            return true;
+        }
+        // Bounds of remainders and selections are slow to find and seldom enough. The exact test does better with those.
+        let is_affine = |index: &Value| {
+            self.poly(*index).atoms().all(|atom| matches!(self[atom], Node::Var(_)) || !inside.varies(self, atom))
         };
-        self.attempt(|cx| cx.have_a_stride_each(count, &mut inside, &all))
-            || written.len() * all.len() <= MAX_PAIRS
-                && self.attempt(|cx| written.iter().all(|&a| all.iter().all(|&b| differ(cx, &mut inside, a, b))))
+        written.len() * all.len() <= MAX_PAIRS
+            && all.iter().all(is_affine)
+            && self.attempt(|cx| {
+                let exact: Vec<Poly> = all.iter().map(|&index| cx.exact(index)).collect();
+                let stores = all.iter().zip(&exact).filter(|(index, _)| written.contains(index));
+                stores.flat_map(|(_, a)| exact.iter().map(move |b| [a, b])).all(|[a, b]| {
+                    cx.meet_only_within_a_trip(count.index, &mut inside, [a, b])
+                        || cx.is_always_less(a, b)
+                        || cx.is_always_less(b, a)
+                })
+            })
     }
 
     /// Whether the indices move by one odd stride, and are whole lengths of the loop apart. Even if they wrap, no two

@@ -74,6 +74,9 @@ fn the_option_that_allows_races_skips_proofs_and_tests() {
 
 #[test]
 fn independent_loops_are_proved_so() {
+    let floor_mod =
+        |x: &str| format!("((({x}) ^ (k + 5)) < 0 & ({x}) % (k + 5) != 0 ? ({x}) % (k + 5) + k + 5 : ({x}) % (k + 5))");
+    let site = |row, column| format!("(l * 8 + {}) * 8 + {}", floor_mod(row), floor_mod(column));
     let swap = "v = load a[i]\n w = load a[j]\n store a[i], w\n store a[j], v";
     for body in [
         "for parallel i in 0..k { v = load a[i + k]\n store a[i], v }",
@@ -95,6 +98,12 @@ fn independent_loops_are_proved_so() {
                 i = t / half * 2 * half + t % half\n j = i + half\n {swap} }}\n exit again half * 2 }} }}"
         ),
         &format!("for parallel i in 0..n {{ j = (i & 85) << 1 | (i >> 1 & 85)\n if i < j {{ {swap} }} }}"),
+        &format!(
+            "for parallel l in 0..4 {{ for parallel r in 0..k * 8 / 3 {{ for parallel h in 0..4 {{ e = 2 * h + (r + 1) % 2
+                u = load a[{}]\n d = load a[{}]\n v = load a[{}]\n w = load a[{}]
+                if u + d > v + w {{ store a[{}], u }} }} }} }}",
+            site("r - 1", "e"), site("r + 1", "e"), site("r", "e - 1"), site("r", "e + 1"), site("r", "e"),
+        ),
         "for parallel i in 0..n { v = load b[i]\n store a[i % 16 * 16 + i / 16], v }",
         "for parallel i in 0..16 { v = load b[i]\n check ult(v, 16)\n store a[i * 16 + v], i }",
         "for parallel i in 0..n { v = load a[i]\n if v > 7 { at = atomic add s[0], 0\n store b[at + i], i } }",
