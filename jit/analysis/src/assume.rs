@@ -6,6 +6,12 @@ use rustc_hash::FxHashSet;
 use std::sync::Arc;
 use updraft_ir::{Evaluator, Scalar, Value, Values};
 
+/// The work for all of a task's questions about dependences, which is some tenths of a second.
+const TASK_FUEL: usize = 16_000_000;
+/// The work for one of them, and what each still gets once the task's is used up.
+const MOST_FUEL: usize = 4_000_000;
+const LEAST_FUEL: usize = 200_000;
+
 /// A fact about uniform values that the host tests before it launches, in arithmetic that cannot overflow.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Guard {
@@ -37,7 +43,7 @@ impl Guard {
             Guard::Equal(value, constant) => evaluator.eval(values, *value) == *constant,
             Guard::Answers(asked) => {
                 asked.inputs.iter().all(|&(input, was)| evaluator.eval(values, input) == was)
-                    || asked.answer.serves(&asked.question.answer(values, evaluator))
+                    || asked.answer.serves(&asked.question.answer(values, evaluator).0)
             }
         }
     }
@@ -47,12 +53,14 @@ impl Guard {
 pub struct Assumptions<'a> {
     evaluator: Evaluator<'a>,
     guards: Vec<Guard>,
+    /// What is left of [`TASK_FUEL`].
+    fuel: usize,
 }
 
 impl<'a> Assumptions<'a> {
     /// Assumes nothing yet of these parameters.
     pub fn new(params: &'a [Scalar]) -> Self {
-        Assumptions { evaluator: Evaluator::new(params), guards: Vec::new() }
+        Assumptions { evaluator: Evaluator::new(params), guards: Vec::new(), fuel: TASK_FUEL }
     }
 
     /// What a uniform value is now. Nothing is recorded, so only speed may depend on the answer.
@@ -88,9 +96,11 @@ impl<'a> Assumptions<'a> {
 
     /// The answer to `question` now, which serves in every run of the program.
     pub(crate) fn ask(&mut self, values: &Values, question: &Question) -> Answer {
-        let answer = question.answer(values, &mut self.evaluator);
+        let question = question.clone().with_fuel(self.fuel.clamp(LEAST_FUEL, MOST_FUEL));
+        let (answer, spent) = question.answer(values, &mut self.evaluator);
+        self.fuel = self.fuel.saturating_sub(spent.min(MOST_FUEL));
         let inputs = question.inputs(values).into_iter().map(|input| (input, self.evaluator.eval(values, input)));
-        let asked = Asked { question: question.clone(), inputs: inputs.collect(), answer: answer.clone() };
+        let asked = Asked { inputs: inputs.collect(), question, answer: answer.clone() };
         self.guards.push(Guard::Answers(Arc::new(asked)));
         answer
     }

@@ -6,10 +6,14 @@
 use super::paths::{Frame, Header};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
+use std::cell::Cell;
 use updraft_ir::{BinaryOp, Evaluator, Node, Scalar, Value, Values};
 
 /// Anything deeper counts as unknown, which keeps the host's stack small.
 pub const MAX_DEPTH: u32 = 96;
+
+/// The fuel that looking up or computing a value takes.
+const STEP: usize = 2;
 
 /// The values of some variables.
 pub type Case = SmallVec<[(Value, Scalar); 4]>;
@@ -19,11 +23,13 @@ pub struct Constants<'a, 'b> {
     pub values: &'a Values,
     uniform: &'a mut Evaluator<'b>,
     known: FxHashMap<Value, Option<Scalar>>,
+    /// The work left to the question, in the solver's units. Without any, nothing is known.
+    pub fuel: Cell<usize>,
 }
 
 impl<'a, 'b> Constants<'a, 'b> {
-    pub fn new(values: &'a Values, uniform: &'a mut Evaluator<'b>) -> Self {
-        Constants { values, uniform, known: FxHashMap::default() }
+    pub fn new(values: &'a Values, uniform: &'a mut Evaluator<'b>, fuel: usize) -> Self {
+        Constants { values, uniform, known: FxHashMap::default(), fuel: fuel.into() }
     }
 
     pub fn enter(&mut self, case: &Case) {
@@ -40,12 +46,13 @@ impl<'a, 'b> Constants<'a, 'b> {
     }
 
     fn compute(&mut self, value: Value, depth: u32) -> Option<Scalar> {
+        self.fuel.set(self.fuel.get().saturating_sub(STEP));
         if self.values.is_uniform(value) {
             return Some(self.uniform.eval(self.values, value));
         } else if let Some(&known) = self.known.get(&value) {
             return known;
         }
-        let (node, depth) = (self.values[value], depth.checked_sub(1)?);
+        let (node, depth) = (self.values[value], depth.checked_sub(1).filter(|_| self.fuel.get() > 0)?);
         let is_exact = !matches!(node, Node::Unary(op, _) if op.is_estimate());
         let is_known = is_exact && node.operands().into_iter().all(|operand| self.compute(operand, depth).is_some());
         let scalar = is_known.then(|| node.apply(|operand| self.get(operand).expect("just computed"))).flatten();
@@ -62,6 +69,7 @@ impl<'a, 'b> Constants<'a, 'b> {
         let mut cases = vec![outer.clone()];
         for frame in frames {
             match *frame {
+                _ if self.fuel.get() == 0 => return vec![outer.clone()],
                 Frame::Branch(test, outcome) => cases.retain(|case| {
                     self.enter(case);
                     !self.refutes(test, outcome)

@@ -115,7 +115,7 @@ impl<'a, 'b> Encoder<'a, 'b> {
             });
             place += 1;
         }
-        match is_satisfiable(&formulas, &unknowns, self.effort) {
+        match is_satisfiable(&formulas, &unknowns, self.effort, &self.constants.fuel) {
             Some(false) => Outcome::Never,
             Some(true) if is_exact => Outcome::Surely,
             Some(true) => Outcome::Perhaps,
@@ -155,13 +155,18 @@ impl<'a, 'b> Encoder<'a, 'b> {
         self.wrapped(&form, range_of(ty))
     }
 
+    /// Whether the question has had all the work that it may have.
+    pub fn is_spent(&self) -> bool {
+        self.constants.fuel.get() == 0
+    }
+
     /// Whether `form` is the same in both iterations.
     pub fn is_shared(&self, form: &Linear) -> bool {
         self.side_of(form) == Side::Both
     }
 
     /// One form for all the values of `forms`, if they depend alike on `kept` and on what both iterations share.
-    pub fn hull(&mut self, forms: &[Linear], kept: &Linear) -> Option<Linear> {
+    pub fn hull(&mut self, forms: &[Linear], kept: &Linear, side: Side) -> Option<Linear> {
         let is_kept = |term: &(Unknown, i128)| {
             self.unknowns[term.0].side == Side::Both || kept.terms.iter().any(|own| own.0 == term.0)
         };
@@ -169,12 +174,16 @@ impl<'a, 'b> Encoder<'a, 'b> {
         base.terms.retain(|term| is_kept(term));
         let rests: Vec<Linear> = forms.iter().map(|form| form.minus(&base)).collect();
         (!rests.iter().flat_map(|rest| &rest.terms).any(is_kept)).then_some(())?;
-        let stride = rests.iter().fold(0, |stride, rest| gcd(stride, rest.divisor())).max(1);
-        let ranges = rests.iter().map(|rest| self.range(rest));
-        let (low, high) = ranges.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
-        (stride.max(high - low) < MAX_COEFFICIENT).then_some(())?;
-        let multiple = self.opaque((low / stride, high / stride), self.side);
-        Some(base.plus_times(stride, &multiple))
+        // What is left is a multiple of a stride, and a little more.
+        let stride = rests.iter().flat_map(|rest| &rest.terms).fold(0, |stride, term| gcd(term.1, stride)).max(1);
+        let parts = rests.iter().map(|rest| {
+            let ((low, high), more) = (self.range(rest), (rest.constant + stride / 2).rem_euclid(stride) - stride / 2);
+            [((low - more) / stride, (high - more) / stride), (more, more)]
+        });
+        let [multiples, more] = parts.reduce(|a, b| [0, 1].map(|k| (a[k].0.min(b[k].0), a[k].1.max(b[k].1))))?;
+        (stride.max(multiples.1 - multiples.0) < MAX_COEFFICIENT).then_some(())?;
+        let [multiple, more] = [multiples, more].map(|range| self.opaque(range, side));
+        Some(base.plus_times(stride, &multiple).plus_times(1, &more))
     }
 
     /// The number in `range`, whose size is a power of two, that is congruent to `form`.
@@ -204,7 +213,7 @@ impl<'a, 'b> Encoder<'a, 'b> {
         }
         let whole = range_of(self.constants.values.ty(value));
         self.depth += 1;
-        let form = (self.depth < MAX_DEPTH).then(|| self.translate(value, side)).flatten();
+        let form = (self.depth < MAX_DEPTH && !self.is_spent()).then(|| self.translate(value, side)).flatten();
         self.depth -= 1;
         let is_small = |form: &Linear| {
             form.constant.abs() < 1 << 64 && form.terms.iter().all(|term| term.1.abs() <= MAX_COEFFICIENT)

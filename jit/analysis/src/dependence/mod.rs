@@ -25,6 +25,9 @@ use question::Among;
 use survey::Survey;
 use updraft_ir::{AtomicOp, Buffer, Effect, For, Loc, Op, Type, Value};
 
+/// The work that finding a distance may take.
+const DISTANCE_FUEL: usize = 200_000;
+
 /// How the iterations of a loop relate through one array.
 #[derive(Clone, Debug)]
 pub enum Dependence {
@@ -98,7 +101,11 @@ impl Context<'_> {
                 locs: pairs[pair].map(|position| survey.ops[position][0].loc),
                 both_write: survey.accesses()[pairs[pair][1]].is_store,
                 is_one_element: is_one_element[pair],
-                distance: question.distance(pair, &self.function.values, self.assume.evaluator()),
+                distance: question.with_fuel(DISTANCE_FUEL).distance(
+                    pair,
+                    &self.function.values,
+                    self.assume.evaluator(),
+                ),
             });
         }
         let suspects = (0..survey.ops.len()).filter(|position| open_pairs.as_flattened().contains(position));

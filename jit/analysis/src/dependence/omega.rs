@@ -4,6 +4,7 @@
 //! dark shadow and splinters where that is not exact. Alternatives are tried one by one.
 
 use super::linear::{Formula, Linear, Unknown, gcd};
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 /// The coefficients that one search may look at, which take a few milliseconds.
@@ -16,9 +17,18 @@ type Row = Vec<i128>;
 
 /// Whether all `formulas` can hold at once. `unknowns` lists all that they mention, each with its range.
 ///
-/// Gives `None` if it is too much work to find out. An `effort` of 1 is the usual.
-pub fn is_satisfiable(formulas: &[&Formula], unknowns: &[(Unknown, (i128, i128))], effort: usize) -> Option<bool> {
-    Solver { unknowns, budget: effort * BUDGET }.search(System::default(), formulas.to_vec())
+/// Gives `None` if it is too much work to find out. The work is taken from `fuel`. An `effort` of 1 is the usual.
+pub fn is_satisfiable(
+    formulas: &[&Formula],
+    unknowns: &[(Unknown, (i128, i128))],
+    effort: usize,
+    fuel: &Cell<usize>,
+) -> Option<bool> {
+    let budget = (effort * BUDGET).min(fuel.get());
+    let mut solver = Solver { unknowns, budget };
+    let answer = solver.search(System::default(), formulas.to_vec());
+    fuel.set(fuel.get() - (budget - solver.budget));
+    answer
 }
 
 #[derive(Clone, Default)]
@@ -272,7 +282,7 @@ mod tests {
             let formula =
                 Formula::All(vec![constraint(), constraint(), Formula::Any(vec![constraint(), constraint()])]);
             let expected = (0..729).any(|n| holds(&formula, [n % 9 - 4, n / 9 % 9 - 4, n / 81 - 4]));
-            assert_eq!(is_satisfiable(&[&formula], &unknowns, 1), Some(expected), "{formula:?}");
+            assert_eq!(is_satisfiable(&[&formula], &unknowns, 1, &BUDGET.into()), Some(expected), "{formula:?}");
             answers[usize::from(expected)] += 1;
         }
         assert!(answers.iter().all(|&count| count > 100), "{answers:?}");

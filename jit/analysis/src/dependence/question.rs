@@ -14,12 +14,10 @@ use updraft_ir::{BinaryOp, Evaluator, Node, Range, Value, Values};
 const FEW_CASES: Limits = Limits { iterations: 64, cases: 1024 };
 /// For all the iterations of a loop whose indices stay non-linear, as a reversal of bits is.
 const ALL_POINTS: Limits = Limits { iterations: 1 << 13, cases: 1 << 13 };
-/// The most systems that are solved for one question.
-const MAX_SYSTEMS: usize = 1 << 13;
-/// The most of them on which the search may use up its budget.
-const MAX_GIVEN_UP: usize = 8;
 /// Whole sets of iterations are compared when loops are blocked, whose limits then have many more cases.
 const BLOCKED_EFFORT: usize = 40;
+/// The fuel for such a question, whatever the task has left.
+const BLOCKED_FUEL: usize = 64_000_000;
 const INDICES: Range = (i32::MIN as i128, i32::MAX as i128);
 
 /// A load or a store.
@@ -60,6 +58,8 @@ pub struct Question {
     pub(super) narrow: Vec<(Value, Range)>,
     /// Whether it is enough to learn that one pair may meet.
     pub(super) is_quick: bool,
+    /// The work after which all that is open stays unknown.
+    pub(super) fuel: usize,
 }
 
 /// What is found for each pair of a [`Question`].
@@ -81,7 +81,9 @@ impl Answer {
 /// An access in one iteration.
 struct Instance {
     counter: Linear,
+    /// Its index, and a form that is congruent to that.
     index: Linear,
+    form: Linear,
     reached: Formula,
 }
 
@@ -97,6 +99,11 @@ impl Frame {
 }
 
 impl Question {
+    /// The same question, with so much work allowed.
+    pub fn with_fuel(self, fuel: usize) -> Question {
+        Question { fuel: if self.among == Among::All { BLOCKED_FUEL } else { fuel }, ..self }
+    }
+
     /// The uniform values that the answer depends on.
     pub fn inputs(&self, values: &Values) -> Vec<Value> {
         let mut roots = self.roots(self.frames());
@@ -109,38 +116,56 @@ impl Question {
         closure(values, roots).into_iter().filter(|&value| matches!(values[value], Node::Param(..))).collect()
     }
 
-    /// The answer for the evaluator's parameters.
-    pub fn answer(&self, values: &Values, uniform: &mut Evaluator) -> Answer {
-        let (mut outcomes, mut systems) = (vec![Outcome::Never; self.pairs.len()], 0);
+    /// The answer for the evaluator's parameters, and the fuel that it took.
+    pub fn answer(&self, values: &Values, uniform: &mut Evaluator) -> (Answer, usize) {
+        let (mut outcomes, mut left) = (vec![Outcome::Never; self.pairs.len()], self.fuel);
         self.in_each_case(values, uniform, |encoder, case, wanted| {
-            let mut found = vec![Outcome::Unknown; self.pairs.len()];
-            let (around, instances) = (encoder.passed(&self.outer), self.instances(encoder, case, wanted));
-            let pivot = if let Among::DistinctBut(pivot) = self.among { Some(encoder.int(pivot)) } else { None };
-            for (outcome, &[store, other]) in found.iter_mut().zip(&self.pairs) {
-                let (Some(store), Some(other)) = (&instances[0][store], &instances[1][other]) else {
-                    *outcome = Outcome::Never;
-                    continue;
-                };
-                if systems > MAX_SYSTEMS {
-                    break;
-                }
-                let mut meet = vec![Formula::equal(&store.index, &other.index)];
-                meet.extend((self.among != Among::All).then(|| Formula::unequal(&store.counter, &other.counter)));
-                meet.extend(pivot.iter().map(|pivot| Formula::unequal(&store.counter, pivot)));
-                *outcome = encoder.solve(vec![&Formula::All(meet), &around, &store.reached, &other.reached]);
-                systems += if *outcome == Outcome::Unknown { MAX_SYSTEMS / MAX_GIVEN_UP } else { 1 };
-                if self.is_quick && *outcome != Outcome::Never {
-                    break;
-                }
-            }
+            let mut found = self.in_case(encoder, case, wanted);
             let is_open = matches!(found.iter().max(), Some(Outcome::Unknown | Outcome::Perhaps));
-            if is_open && !self.is_quick && self.among == Among::Distinct {
+            if is_open && !self.is_quick && self.among == Among::Distinct && !encoder.is_spent() {
                 self.try_all_points(encoder, case, &mut found);
             }
-            outcomes.iter_mut().zip(found).for_each(|(outcome, found)| *outcome = found.max(*outcome));
-            !self.is_quick || outcomes.iter().all(|&outcome| outcome == Outcome::Never)
+            // The cases that are still to come stay unknown too.
+            let least = if encoder.is_spent() { Outcome::Unknown } else { Outcome::Never };
+            outcomes.iter_mut().zip(found).for_each(|(outcome, found)| *outcome = found.max(*outcome).max(least));
+            left = encoder.constants.fuel.get();
+            left > 0 && (!self.is_quick || outcomes.iter().all(|&outcome| outcome == Outcome::Never))
         });
-        Answer(outcomes)
+        (Answer(outcomes), self.fuel - left)
+    }
+
+    fn in_case(&self, encoder: &mut Encoder, case: &Case, wanted: &FxHashSet<Value>) -> Vec<Outcome> {
+        let (around, instances) = (encoder.passed(&self.outer), self.instances(encoder, case, wanted));
+        let pivot = if let Among::DistinctBut(pivot) = self.among { Some(encoder.int(pivot)) } else { None };
+        let meet = |encoder: &Encoder, store: &Instance, other: &Instance| {
+            let mut meet = vec![Formula::equal(&store.index, &other.index)];
+            meet.extend((self.among != Among::All).then(|| Formula::unequal(&store.counter, &other.counter)));
+            meet.extend(pivot.iter().map(|pivot| Formula::unequal(&store.counter, pivot)));
+            encoder.solve(vec![&Formula::All(meet), &around, &store.reached, &other.reached])
+        };
+        // An iteration that keeps to a row or a column of its own settles all pairs at once.
+        let hulls = [(Side::First, 0), (Side::Second, 1)].map(|(side, which)| {
+            let reached: Vec<&Instance> = instances[which].iter().flatten().collect();
+            let (forms, counter): (Vec<Linear>, _) =
+                (reached.iter().map(|it| it.form.clone()).collect(), reached.first()?.counter.clone());
+            let form =
+                encoder.hull(&forms, &counter, side).filter(|_| self.accesses.iter().all(|it| it.offset == 0))?;
+            Some(Instance { counter, index: encoder.wrapped(&form, INDICES), form, reached: Formula::known(true) })
+        });
+        if matches!(&hulls, [Some(first), Some(second)] if meet(encoder, first, second) == Outcome::Never) {
+            return vec![Outcome::Never; self.pairs.len()];
+        }
+        let mut found = vec![Outcome::Unknown; self.pairs.len()];
+        for (outcome, &[store, other]) in found.iter_mut().zip(&self.pairs) {
+            *outcome = match (&instances[0][store], &instances[1][other]) {
+                (Some(store), Some(other)) => meet(encoder, store, other),
+                _ => Outcome::Never,
+            };
+            if encoder.is_spent() || self.is_quick && *outcome != Outcome::Never {
+                break;
+            }
+        }
+        found
     }
 
     /// The number by which the counter of the other access of a pair exceeds the store's, if it is always the same.
@@ -164,8 +189,9 @@ impl Question {
             if can(Formula::equal(&gap, &least)) {
                 found.push(i64::try_from(low).ok().filter(|_| !can(Formula::less(&least, &gap))));
             }
+            found.extend(encoder.is_spent().then_some(None));
             found.dedup();
-            found.len() < 2
+            found.len() < 2 && !encoder.is_spent()
         });
         if let [distance] = found[..] { distance } else { None }
     }
@@ -202,7 +228,8 @@ impl Question {
                 pending.extend(sources);
             }
         }
-        let mut encoder = Encoder::new(Constants::new(values, uniform), &self.varying, &counters, &self.narrow);
+        let mut encoder =
+            Encoder::new(Constants::new(values, uniform, self.fuel), &self.varying, &counters, &self.narrow);
         encoder.effort = if self.among == Among::All { BLOCKED_EFFORT } else { 1 };
         let mut seen = FxHashSet::default();
         for mut case in encoder.constants.cases(&self.outer, &wanted, &Case::new(), FEW_CASES) {
@@ -242,12 +269,13 @@ impl Question {
                             encoder.congruent(access.index)
                         });
                         let forms: Vec<Linear> = forms.collect();
-                        (encoder.hull(&forms, &counter).unwrap_or_else(|| encoder.opaque(INDICES, side)), reached)
+                        (encoder.hull(&forms, &counter, side).unwrap_or_else(|| encoder.opaque(INDICES, side)), reached)
                     }
                 };
                 Some(Instance {
                     counter,
                     index: encoder.wrapped(&index, INDICES).offset(access.offset.into()),
+                    form: index,
                     reached,
                 })
             };

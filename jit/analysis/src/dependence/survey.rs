@@ -82,7 +82,8 @@ impl Survey {
         variables.sort_unstable();
         narrow.sort_unstable();
         let (counter, pairs, among) = (count.index, Vec::new(), Among::Distinct);
-        let question = Question { counter, outer, accesses, pairs, among, varying: variables, narrow, is_quick: false };
+        let question =
+            Question { counter, outer, accesses, pairs, among, varying: variables, narrow, is_quick: false, fuel: 0 };
         Some(Survey { question, ops, varying })
     }
 
