@@ -33,6 +33,9 @@ module tornado.api {
     exports uk.ac.manchester.tornado.api.types.vectors;
     exports uk.ac.manchester.tornado.api.types.volumes;
     exports uk.ac.manchester.tornado.api.utils;
+    exports uk.ac.manchester.tornado.cublas;
+    exports uk.ac.manchester.tornado.cublas.enums;
+    exports uk.ac.manchester.tornado.cufft;
     exports uk.ac.manchester.tornado.matrix;
     exports uk.ac.manchester.tornado.runtime.library.spi;
 }

@@ -111,8 +111,12 @@ public final class GraphBuilder {
         task(id, kernel, arguments);
     }
 
-    /** Notes a call into a vendor's library, which a plan will refuse. */
+    /** Adds the Java task that stands for a call into a vendor's library. A plan refuses a call that has none. */
     public void libraryTask(String id, LibraryTaskDescriptor call) {
+        if (call instanceof LibraryCall known) {
+            task(id, known.code, new Object[0]);
+            return;
+        }
         claim(id);
         libraryCalls.add(Require.given(call, "The library call").getLibraryName() + "." + call.getFunctionName());
     }

@@ -54,7 +54,7 @@ public record Snapshot(
     Graph within(List<Snapshot> plan) {
         if (!libraryCalls.isEmpty()) {
             throw new TornadoRuntimeException("Graph " + graph.name() + " calls " + libraryCalls
-                    + ", and Updraft does not run library tasks. Write the operation as a Java task.");
+                    + ", and Updraft has library tasks only for CuBlas and CuFft. Write the operation as a Java task.");
         }
         List<Graph.Consumed> adopted = new ArrayList<>();
         for (Consumption consumption : consumed) {

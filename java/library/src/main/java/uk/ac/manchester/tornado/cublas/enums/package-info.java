@@ -1,0 +1,2 @@
+/** The constants of cuBLAS. */
+package uk.ac.manchester.tornado.cublas.enums;
