@@ -310,7 +310,7 @@ final class ${t.name}Qr {
         Matrix.forEach(count, m, n + extra, (item, i, j) -> {
             if (j < n) {
                 work.apply(item).set(i, j, matrices.apply(item).${get}(i, j) * scale(item, j, -1));
-                reflectors.apply(item).set(i, j, (${T}) 0);
+                reflectors.apply(item).set(i, j, 0${t.code});
             } else {
                 work.apply(item).set(i, j, further.apply(item).${get}(i, j - n));
             }
@@ -318,7 +318,7 @@ final class ${t.name}Qr {
     }
 
     private ${T} scale(int item, int column, int sign) {
-        long biased = sign * exponents[item * n + column] + ${t.name}.MAX_EXPONENT;
+        long biased = (long) sign * exponents[item * n + column] + ${t.name}.MAX_EXPONENT;
         return ${types.fromBits(t, "(biased << (${t.name}.PRECISION - 1))")};
     }
 
@@ -341,7 +341,7 @@ final class ${t.name}Qr {
             for (int i = 0; i <= j; i++) {
                 square = Math.fma(r.${get}(i, j), r.${get}(i, j), square);
             }
-            breakdown.noteUnless(Math.abs(r.${get}(j, j)) > 16 * Math.ulp((${T}) 1) * ${sqrt}(square), item, j);
+            breakdown.noteUnless(Math.abs(r.${get}(j, j)) > 16 * Math.ulp(1${t.code}) * ${sqrt}(square), item, j);
         });
         breakdown.report("loses rank");
         Batch sides = work.block(0, n, n, extra);

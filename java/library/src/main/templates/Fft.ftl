@@ -43,7 +43,7 @@ public final class Fft {
 </@java>
 
 <#list reals as t>
-<#assign T = t.raw, Z = t.name + "Complex">
+<#assign T = t.raw, Z = t.name + "Complex", narrow = (T == "float")?then("(float) ", "")>
 <#assign Source = "IntFunction<${Z}>", Sink = "${Z}.Sink">
 <@java package="dev.updraft.algorithms" name=Z>
 /** A complex number. Products are fused, in one fixed way. */
@@ -67,10 +67,10 @@ record ${Z}(${T} re, ${T} im) {
     /** Returns {@code exp(-2 pi i k / n)} for k from 0 to n. The angle is reduced exactly, and then needs few terms. */
     static ${Z} root(int k, int n) {
         int quadrant = (int) ((8L * k + n) / (2L * n));
-        ${T} x = (${T}) (4 * k - quadrant * n) * (${T}) (Math.PI / 2 / n);
+        ${T} x = (${T}) (4 * k - quadrant * n) * ${narrow}(Math.PI / 2 / n);
         ${T} square = x * x;
 <#assign terms = (T == "float")?then(5, 8)>
-<#function inverseFactorial n><#return "(${T}) (1.0 / " + (2..n)?map(k -> k?c)?join(" / ") + ")"></#function>
+<#function inverseFactorial n><#return narrow + "(1.0 / " + (2..n)?map(k -> k?c)?join(" / ") + ")"></#function>
         ${T} sine = ${inverseFactorial(2 * terms + 1)};
         ${T} cosine = ${inverseFactorial(2 * terms)};
 <#list terms - 1..1 as k>
@@ -385,7 +385,7 @@ record ${t.name}Fft(int signals, int length, int stride) {
     }
 
     private void inverse(${Source} source, ${Sink} sink) {
-        ${T} scale = (${T}) (1.0 / length);
+        ${T} scale = ${narrow}(1.0 / length);
         forward(i -> source.apply(i).conjugate(), (i, value) -> sink.set(i, value.conjugate().times(scale)));
     }
 
@@ -436,7 +436,7 @@ record ${t.name}Fft(int signals, int length, int stride) {
         wide.inSteps(i -> ${Z}.at(work, i).times(${Z}.at(filter, i / stride % padded)).conjugate(), (i, value) -> {
             int k = i / stride % padded;
             if (k < length) {
-                sink.set(narrowed(i, padded), value.conjugate().times((${T}) 1 / padded).times(${Z}.at(chirp, k)));
+                sink.set(narrowed(i, padded), value.conjugate().times(1${t.code} / padded).times(${Z}.at(chirp, k)));
             }
         });
     }

@@ -3,21 +3,21 @@
 <#assign Halves = {"array": "HalfFloatArray", "get": "i -> #.get(i).getFloat32()", "set": "(i, value) -> c.set(i, new HalfFloat(value))"}>
 <#assign Brains = {"array": "BFloat16Array", "get": "#::getFloat", "set": "c::setFloat"}>
 
-<#macro product name in out batched doc>
+<#macro product name source out batched doc>
 <#assign strides = ["A", "B", "C"]?map(x -> batched?then("stride" + x, "0"))>
 <#assign declared = ["A", "B", "C"]?map(x -> batched?then(", long stride" + x, ""))>
 
     /** ${doc} */
     public static LibraryTaskDescriptor ${name}(int transa, int transb, int m, int n, int k, float alpha,
-            ${in.array} a, int lda${declared[0]}, ${in.array} b, int ldb${declared[1]},
+            ${source.array} a, int lda${declared[0]}, ${source.array} b, int ldb${declared[1]},
             float beta, ${out.array} c, int ldc${declared[2]}<#if batched>, int batchCount</#if>) {
         var gemm = new Gemm(${batched?then("batchCount", "1")}, m, n, k, alpha, beta);
         Layout left = Layout.of(transa, m, k, lda, ${strides[0]});
         Layout right = Layout.of(transb, k, n, ldb, ${strides[1]});
         Layout result = Layout.of(0, m, n, ldc, ${strides[2]});
         return LibraryCall.of(LIBRARY, "${name}", () -> gemm.run(
-                new Operand(${in.get?replace("#", "a")}, left),
-                new Operand(${in.get?replace("#", "b")}, right),
+                new Operand(${source.get?replace("#", "a")}, left),
+                new Operand(${source.get?replace("#", "b")}, right),
                 new Operand(${out.get?replace("#", "c")}, result),
                 ${out.set}));
     }

@@ -197,7 +197,7 @@ final class ${t.name}Small {
             a.set(j, j, root);
             for (int i = j + 1; Jit.constant(i) < a.rows(); i++) {
                 a.set(i, j, ${t.name}Triangular.quotient(a.${get}(i, j), root, 1 / root));
-                a.set(j, i, (${T}) 0);
+                a.set(j, i, 0${t.code});
                 for (int k = j + 1; Jit.constant(k) <= i; k++) {
                     a.set(i, k, Math.fma(-a.${get}(i, j), a.${get}(k, j), a.${get}(i, k)));
                 }

@@ -114,8 +114,8 @@ final class Onesweep implements Sorter.Pass {
                 slots[i] = counts[own + (slots[i] & (DIGITS - 1))] + (slots[i] >> DIGIT_BITS);
             }
             Column sortedKeys = arrange(group, keys, slots);
-            Column sortedValues =
-                    from.values() instanceof Column values ? arrange(group, read(group, values, tile, 0), slots) : null;
+            Column values = from.values();
+            Column sortedValues = values == null ? null : arrange(group, read(group, values, tile, 0), slots);
             int[] shifts = group.localInts(DIGITS);
             shifts[thread] = lookBack(half, tile, place, thread, total) - firstSlot;
             group.barrier();

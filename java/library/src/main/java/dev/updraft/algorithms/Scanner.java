@@ -29,7 +29,7 @@ record Scanner(LongBinaryOperator operator, boolean isExclusive, long identity) 
             inOrder(in, out);
             return;
         }
-        Column totals = Column.scratch(in.type(), 2 * Math.ceilDiv(in.capacity(), RUN));
+        Column totals = Column.scratch(in.type(), 2L * Math.ceilDiv(in.capacity(), RUN));
         int levels = (Integer.SIZE - 1 - Integer.numberOfLeadingZeros(Math.max(n - 1, 1))) / RUN_BITS;
         reduce(in, level(totals, n, 1));
         for (int k = 1; k < levels; k++) {

@@ -34,7 +34,8 @@ final class TeamSort {
             });
             sort.sort(slots, width);
             sort.permute(records.keys(), slots, first, width, rowLength);
-            if (records.values() instanceof Column values) {
+            Column values = records.values();
+            if (values != null) {
                 sort.permute(values, slots, first, width, rowLength);
             }
         });

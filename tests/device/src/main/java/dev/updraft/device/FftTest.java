@@ -49,7 +49,7 @@ final class FftTest {
     @Test
     void aLongTransformMatchesCommonsMath() {
         int n = 1 << 17;
-        double[] data = random.doubles(2 * n, -1, 1).toArray();
+        double[] data = random.doubles(2L * n, -1, 1).toArray();
         Complex[] expected = new FastFourierTransformer(DftNormalization.STANDARD)
                 .transform(
                         IntStream.range(0, n)

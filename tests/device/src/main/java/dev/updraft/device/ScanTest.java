@@ -20,8 +20,7 @@ final class ScanTest {
     /** Composes the maps x -> a x + b that are packed into longs, which is associative but not commutative. */
     private static long then(long first, long second) {
         int scale = (int) (second >> 32);
-        return ((long) (scale * (int) (first >> 32)) << 32)
-                | Integer.toUnsignedLong(scale * (int) first + (int) second);
+        return ((scale * (first >> 32)) << 32) | Integer.toUnsignedLong(scale * (int) first + (int) second);
     }
 
     @Test

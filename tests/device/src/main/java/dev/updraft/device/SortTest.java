@@ -99,7 +99,7 @@ final class SortTest {
 
     @Test
     void wideValuesMoveWithWideKeys() {
-        long[] keys = random.longs(2500).map(key -> key >> 54 << 54 | key & 3).toArray();
+        long[] keys = random.longs(2500).map(key -> key & ((-1L << 54) | 3)).toArray();
         double[] values = IntStream.range(0, keys.length).asDoubleStream().toArray();
         int[] expected = stableOrder(keys.length, Comparator.comparingLong(i -> keys[i]));
         long[] sorted = Arrays.stream(keys).sorted().toArray();
