@@ -1,7 +1,7 @@
 //! Tells the user what each kernel costs, and warns of those that leave most of a GPU idle for long.
 
-use updraft_analysis::{Context, has_loop};
-use updraft_ir::{DeviceKind, Effect, Loc, Region, Stmt};
+use updraft_analysis::{Context, closure, has_loop};
+use updraft_ir::{DeviceKind, Effect, Loc, Node, Region, Stmt};
 use updraft_schedule::{Estimate, Kernel, Limit};
 
 /// A kernel with fewer threads than this share of those that keep the device busy has a small part of it.
@@ -30,17 +30,24 @@ struct Times {
 
 impl Report {
     pub fn of(cx: &mut Context, kernel: &Kernel) -> Report {
-        let has_own_loop = kernel.body.stmts.iter().any(|stmt| has_loop(stmt) && !matches!(stmt, Stmt::If(_)));
+        let is_chosen_by_data = |stmt: &Stmt| {
+            let Stmt::If(branch) = stmt else { return false };
+            let is_of_thread = closure(cx, [branch.test]).into_iter().any(|part| matches!(cx[part], Node::Builtin(_)));
+            has_loop(stmt) && !is_of_thread && !cx.is_host(branch.test)
+        };
+        let is_certain = !kernel.body.stmts.iter().any(is_chosen_by_data);
         Report {
             loc: kernel.line(),
             estimate: kernel.estimate(cx),
             group_size: kernel.group_size.iter().product(),
-            is_certain: has_own_loop || kernel.estimate.is_some(),
+            is_certain,
         }
     }
 
     fn tell(&self, cx: &mut Context, number: u32, times: Times) {
         let Estimate { micros, threads, limit } = self.estimate;
+        let (target, in_all) = (cx.target, micros * times.count as f64);
+        let busy = f64::from(target.compute_units * target.speeds.busy_threads);
         let size = match threads as u64 {
             1 => "1 thread".to_string(),
             threads => format!("{} threads in groups of {}", with_commas(threads), self.group_size),
@@ -58,6 +65,7 @@ impl Report {
             Limit::Memory => "the speed of the device's memory",
             Limit::Scatter => "memory accesses that lie far apart in neighbouring threads",
             Limit::Arithmetic => "the speed of the device's arithmetic",
+            Limit::Latency if threads >= busy => "waiting for memory and for the results of earlier operations",
             Limit::Latency => "the work of each thread, since there are too few to keep the device busy",
         };
         let (number, time) = (number + 1, duration(micros));
@@ -65,9 +73,7 @@ impl Report {
             format!("kernel {number} has {size} and runs {launches}. A run takes about {time}, limited by {cause}");
         cx.explain(self.loc, text);
 
-        let (target, in_all) = (cx.target, micros * times.count as f64);
-        let busy = f64::from(target.compute_units * target.speeds.busy_threads);
-        let is_slow = limit == Limit::Latency && micros >= LONG_LAUNCH && in_all >= LONG_IN_ALL && self.is_certain;
+        let is_slow = limit != Limit::Memory && micros >= LONG_LAUNCH && in_all >= LONG_IN_ALL && self.is_certain;
         let place = format!("{}: ", cx.place(self.loc));
         let is_told = cx.notices.iter().any(|notice| notice.starts_with(&place));
         if is_slow && threads < SMALL_SHARE * busy && target.kind == DeviceKind::Gpu && !is_told && !cx.options.sanitize

@@ -15,6 +15,8 @@ const MAX_CANDIDATES: usize = 8;
 const MAX_ALIKE: usize = 6;
 /// How much faster a recipe must seem than the one before it, to be preferred.
 const HANDICAP: f64 = 1.05;
+/// A schedule that seems to take this many times as long as the best is not worth the time of a trial.
+const HOPELESS: f64 = 2.5;
 
 /// A nest, and what is known of it.
 struct Search<'a> {
@@ -124,7 +126,8 @@ impl<'a> Search<'a> {
         }
         timed.sort_by(|a, b| a.0.total_cmp(&b.0));
         let (mut ranked, best) = (Vec::new(), timed[0].1.clone());
-        for (_, schedule) in timed {
+        let limit = HOPELESS * timed[0].0;
+        for (_, schedule) in timed.into_iter().take_while(|(micros, _)| *micros <= limit) {
             let is_alike = rounding(&schedule) == rounding(&best) && !ranked.contains(&schedule);
             ranked.extend(is_alike.then_some(schedule));
         }

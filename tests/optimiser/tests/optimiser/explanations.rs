@@ -81,3 +81,18 @@ fn an_inner_parallel_loop_says_how_it_runs() {
     let reason = "what an inner loop carries decides a load";
     assert_says(&on_h100(text, &[1 << 20, 40]), &["inner parallel loop runs in order in each thread", reason]);
 }
+
+#[test]
+fn a_long_loop_that_data_may_never_ask_for_gets_no_notice() {
+    let text = "function rare(n: i32) {
+        global x: i32[n]
+        first = load x[0]
+        if first == 77 {
+            last = for i in 0..n with s = 0 { v = load x[(i ^ s) & 1023]\n yield s * s + v }
+            store x[1], last
+        }
+    }";
+    let program = on_h100(text, &[1 << 24]);
+    assert_says(&program, &["has 1 thread", "seconds"]);
+    assert_eq!(program.notices, [""; 0]);
+}

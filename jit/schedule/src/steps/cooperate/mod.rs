@@ -4,159 +4,29 @@
 //! threads touch neighbouring elements. A carried value whose order cannot be seen is combined across the members at
 //! the end. The others are left to [`Owners`].
 
+mod loops;
 mod owners;
 pub(crate) mod registers;
 mod runs;
 mod speculation;
 
+pub(crate) use loops::{Carried, loops, one_round};
 pub(crate) use speculation::Speculation;
 
 use super::coarsen::{Point, jam};
 use super::pipeline::StripLoop;
 use super::team::Team;
 use super::{Declined, Draft, Rewrite, require, unroll};
-use crate::nest::Nest;
 use crate::text::Field;
+use loops::{changes_memory, is_rounds};
 use owners::Owners;
-use speculation::seems_one_signed;
-use updraft_analysis::{Context, Footprint, Update, Variance, barrier, escapes, has_effect, has_loop};
+use updraft_analysis::{Context, Footprint, barrier, has_loop};
 use updraft_ir::{
-    BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, End, FloatMode, For, If, Region, Stmt, Type, Value,
-    ValueList,
+    BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, FloatMode, For, If, Region, Stmt, Type, Value, ValueList,
 };
 
-const MAX_TERMS: usize = 8;
 /// The trips of the loops inside a member's own trips that wait for memory together.
 const TRIPS_IN_FLIGHT: u32 = 16;
-
-/// How a loop's carried values are computed once its trips are shared. Both lists hold positions among them.
-#[derive(Default)]
-pub(crate) struct Carried {
-    pub unordered: Vec<(usize, Update)>,
-    pub ordered: Vec<usize>,
-    /// What the ordered values need from each trip.
-    pub terms: Vec<Value>,
-    /// Their size in 32-bit words.
-    pub words: u32,
-    /// The operations that the ordered values need on each trip.
-    pub steps: u32,
-    /// Whether statements use the carried values, as in a running sum that is stored at every trip.
-    pub is_seen: bool,
-    /// Whether some ordered value depends on another.
-    pub are_entangled: bool,
-    /// For each ordered value, the least setting under which it is a float sum to leap over.
-    leaping: Vec<Option<Speculation>>,
-}
-
-impl Carried {
-    pub fn of(cx: &mut Context, count: &For, reorder: bool) -> Carried {
-        let is_seen = !unroll::split_at_carried(cx, count).1.is_empty();
-        let (mut carried, next) = (Carried { is_seen, ..Carried::default() }, count.body.end.args());
-        let mut with_any = Variance::of(count.params.iter().copied());
-        for (position, &param) in count.params.iter().enumerate() {
-            let mut with_this = Variance::of([param]);
-            let alone =
-                !is_seen && (0..next.len()).all(|other| other == position || !with_this.varies(cx, next[other]));
-            match Update::of(cx, param, next[position]).filter(|update| alone && !with_any.varies(cx, update.term)) {
-                Some(update) if reorder || update.is_exact(cx) => carried.unordered.push((position, update)),
-                update => {
-                    carried.ordered.push(position);
-                    carried.are_entangled |= !alone;
-                    carried.leaping.push(update.filter(|update| update.op == BinaryOp::Add).map(|sum| {
-                        if seems_one_signed(cx, sum.term, 4) { Speculation::OneSigned } else { Speculation::Always }
-                    }));
-                }
-            }
-        }
-        let mut pending: Vec<Value> = carried.ordered.iter().map(|&position| next[position]).collect();
-        let mut seen = rustc_hash::FxHashSet::default();
-        while let Some(value) = pending.pop() {
-            if !seen.insert(value) || cx.is_uniform(value) || value == count.index {
-            } else if with_any.varies(cx, value) {
-                carried.steps += u32::from(!count.params.contains(&value));
-                pending.extend(cx[value].operands());
-            } else {
-                carried.terms.push(value);
-                carried.words += cx.ty(value).bits().div_ceil(32);
-            }
-        }
-        carried
-    }
-
-    /// The least setting under which the owners leap, if they can.
-    pub fn leaps_from(&self) -> Option<Speculation> {
-        self.leaping.iter().copied().collect::<Option<Vec<_>>>()?.into_iter().max()
-    }
-}
-
-/// The loops of `region` to share, or why there is one that cannot be.
-pub(crate) fn loops<'a>(cx: &mut Context, region: &'a Region) -> Result<Vec<&'a For>, Declined> {
-    let mut found = Vec::new();
-    for stmt in &region.stmts {
-        match stmt {
-            Stmt::For(count) if is_rounds(cx, count) => found.extend(loops(cx, &count.body)?),
-            Stmt::For(count) => found.push(check_loop(cx, count).map(|()| count)?),
-            Stmt::If(branch) if has_loop(stmt) && branch.results.is_empty() && !escapes(stmt) => {
-                for arm in &branch.arms {
-                    found.extend(loops(cx, arm)?);
-                }
-            }
-            _ if has_loop(stmt) => return Err("an inner loop is not counted, or can be left early"),
-            _ if changes_memory(stmt) && !stmt.results().is_empty() => {
-                return Err("a result depends on a store or an atomic operation");
-            }
-            _ => {}
-        }
-    }
-    Ok(found)
-}
-
-/// Whether a loop must keep its order, but holds others. The whole group then takes its trips, or rounds, together.
-fn is_rounds(cx: &mut Context, count: &For) -> bool {
-    count.body.stmts.iter().any(has_loop)
-        && [count.start, count.end, count.step].iter().all(|&limit| cx.is_host(limit))
-        && matches!(count.body.end, End::Yield(_))
-        && !count.body.escapes()
-        && check_loop(cx, count).is_err()
-}
-
-/// The nest with only a middle round of each loop that has rounds, if there is one. It serves for estimates alone.
-pub(crate) fn one_round(cx: &mut Context, nest: &Nest) -> Option<Nest> {
-    fn flatten(cx: &mut Context, region: &Region) -> Region {
-        let mut flat = Region::default();
-        for stmt in &region.stmts {
-            match stmt {
-                Stmt::For(count) if is_rounds(cx, count) => {
-                    let (span, mut round) = (cx.span(count.start, count.end), flatten(cx, &count.body));
-                    let half = cx.div_rem(span, 2).0;
-                    let middle = cx.add(count.start, half);
-                    cx.replace(&mut round, &[(count.index, middle)]);
-                    flat.stmts.extend(round.stmts);
-                }
-                Stmt::If(branch) if branch.results.is_empty() => {
-                    let arms = branch.arms.each_ref().map(|arm| Region { end: arm.end.clone(), ..flatten(cx, arm) });
-                    flat.stmts.push(Stmt::If(If { arms, ..branch.clone() }));
-                }
-                _ => flat.stmts.push(stmt.clone()),
-            }
-        }
-        flat
-    }
-    let body = flatten(cx, &nest.body);
-    (body.stmts != nest.body.stmts).then(|| Nest { prologue: Vec::new(), axes: nest.axes.clone(), body, loc: nest.loc })
-}
-
-fn changes_memory(stmt: &Stmt) -> bool {
-    has_effect(stmt, |effect| !matches!(effect, Effect::Load(_) | Effect::Check(_)))
-}
-
-fn check_loop(cx: &mut Context, count: &For) -> Result<(), Declined> {
-    if cx.as_int(count.step) != Some(1) || cx.ty(count.index) != Type::I32 {
-        return Err("an inner loop does not count by ones");
-    }
-    unroll::can_overlap(cx, count)?;
-    if Carried::of(cx, count, false).terms.len() > MAX_TERMS { Err("an inner loop carries too much") } else { Ok(()) }
-}
 
 /// Gives each block, or row, to a team of threads: its members.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
