@@ -10,8 +10,8 @@ use crate::nest::Nest;
 use crate::text::Field;
 use updraft_analysis::{Context, Footprint, Variance, barrier, defined, has_loop, store, uses, walk_values};
 use updraft_ir::{
-    BinaryOp, Buffer, Builtin, CompareOp, Effect, For, If, Op, Region, Space, Stmt, Substitution, Type, Value,
-    ValueList,
+    AtomicOp, BinaryOp, Buffer, Builtin, CompareOp, Effect, For, If, Op, Region, Space, Stmt, Substitution, Type,
+    Value, ValueList,
 };
 
 const MAX_TERMS: usize = 4;
@@ -47,7 +47,6 @@ impl SparseRows {
         let next_start = Substitution::of([(axis.index, next_row)]).value(cx, start.args[0]);
         let footprint = Footprint::of(&nest.body.stmts);
         let only_reads = |stmt: &Stmt| footprint.can_repeat(&cx.function, stmt);
-        let is_check = |stmt: &Stmt| matches!(stmt, Stmt::Op(Op { effect: Effect::Check(_), .. }));
         let is_plain =
             before.iter().all(only_reads) && count.body.stmts.iter().all(|it| is_check(it) || only_reads(it));
         (is_plain
@@ -62,13 +61,15 @@ impl SparseRows {
 
         let own = before.iter().flat_map(defined).chain(count.params.iter().copied()).chain([axis.index]);
         let (mut per_row, mut terms) = (Variance::of(own), Vec::new());
-        let work = Region::new(count.body.stmts.clone());
         walk_values(cx, count.body.end.args().to_vec(), |value| {
             let varies = per_row.varies(cx, value);
             terms.extend((!varies && !cx.is_uniform(value) && value != count.index).then_some(value));
             varies
         });
-        let is_shared = !uses(&work).into_iter().any(|value| per_row.varies(cx, value));
+        // What a check reports may depend on the row, since only the owner ever does that.
+        let needs =
+            |stmt: &Stmt| if is_check(stmt) { vec![stmt.args()[0]] } else { uses(&Region::new(vec![stmt.clone()])) };
+        let is_shared = !count.body.stmts.iter().flat_map(needs).any(|value| per_row.varies(cx, value));
         (is_shared && (1..=MAX_TERMS).contains(&terms.len())).then_some(SparseRows {
             before: before.to_vec(),
             count: count.clone(),
@@ -98,6 +99,10 @@ impl SparseRows {
         let (is_negative, high) = (cx.compare_imm(CompareOp::Lt, low, 0), cx.binary(BinaryOp::Max, low, high));
         [low, cx.select(is_negative, low, high)]
     }
+}
+
+fn is_check(stmt: &Stmt) -> bool {
+    matches!(stmt, Stmt::Op(Op { effect: Effect::Check(_), .. }))
 }
 
 /// Gives all the rows of a tile to all the threads of its group.
@@ -148,17 +153,11 @@ impl Rewrite for Balance {
         let mut owner = [Point::new([(axis.index, cx.add(first_row, thread))], cx.less(thread, row_count))];
         jam(cx, &mut owner, &rows.before, &mut out);
 
-        // Where the starts do not rise, a row may lie outside the range. Its owner then runs it alone.
+        // Where the starts do not rise, a row may lie outside the range.
         let [start, end] = [count.start, count.end].map(|limit| owner[0].get(cx, limit));
         let [after_low, before_high] = [(low, start), (end, high)].map(|(a, b)| cx.compare(CompareOp::Le, a, b));
         let (is_inside, has_trips) = (cx.and(after_low, before_high), cx.less(start, end));
         let is_streamed = cx.and(is_inside, has_trips);
-        let alone =
-            For { end: cx.select(is_streamed, start, end), results: cx.vars_like(&count.results), ..count.clone() };
-        let alone = owner[0].values.clone().copy_stmt(&mut cx.function, &Stmt::For(alone));
-        let inits = alone.results().clone();
-        out.push(alone);
-
         let cells = rows.terms.iter().map(|&term| cx.add_array("terms", Space::Local, cx.ty(term), length)).collect();
         let own = [start, end].map(|limit| {
             let limit = cx.select(is_streamed, limit, low);
@@ -166,12 +165,32 @@ impl Rewrite for Balance {
         });
         let strips = Strips { rows: &rows, plan: self, cells, low, span: cx.sub(high, low) };
         let range = [cx.int(0), cx.div_ceil(strips.span, self.strip()), cx.int(1)];
-        let results = cx.count(&mut out, range, &inits, |cx, out, strip, carried| {
-            strips.compute(cx, out, strip, thread);
+        let (zero, one, inits) = (cx.int(0), cx.int(1), owner[0].get_all(cx, &count.inits));
+        let flag = count.body.stmts.iter().any(is_check).then(|| cx.add_array("failed", Space::Local, Type::I32, 1));
+        out.extend(flag.map(|flag| Stmt::when(cx.is_zero(thread), vec![store(flag, zero, zero)])));
+        let inits = [&inits[..], &[cx.constant(false)]].concat();
+        let mut streamed = cx.count(&mut out, range, &inits, |cx, out, strip, carried| {
+            let (failed, carried) = carried.split_last().expect("the flag is carried");
+            let fails = strips.compute(cx, out, strip, thread);
             out.push(barrier());
-            strips.take(cx, out, strip, own, &owner[0], carried)
+            strips.take(cx, out, strip, own, &owner[0], carried).into_iter().chain([cx.or(*failed, fails)]).collect()
         });
         draft.strip_loops.push(StripLoop::close(&mut out, range[1], false));
+
+        // The owner of such a row runs it alone. So do all if an entry fails a check, which then throws as in Java.
+        let (failed, mut is_done) = (streamed.pop().expect("the flag is carried"), is_streamed);
+        if let Some(flag) = flag {
+            let raise = Stmt::op(Effect::Atomic(AtomicOp::Combine(BinaryOp::Or), flag), &[zero, one], &[]);
+            out.extend([Stmt::when(failed, vec![raise]), barrier()]);
+            let raised = cx.load(&mut out, flag, zero);
+            let is_clean = cx.is_zero(raised);
+            is_done = cx.and(is_streamed, is_clean);
+        }
+        let alone = For { end: cx.select(is_done, start, end), ..count.clone() };
+        let alone = owner[0].values.clone().copy_stmt(&mut cx.function, &Stmt::For(alone));
+        let results: ValueList =
+            streamed.iter().zip(alone.results()).map(|(&a, &b)| cx.select(is_done, a, b)).collect();
+        out.push(alone);
         owner[0].define(&count.results, &results);
         jam(cx, &mut owner, &rows.after, &mut out);
         (draft.code, draft.group_size) = (Region::new(out), [self.threads, 1, 1]);
@@ -194,8 +213,8 @@ fn cell(cx: &mut Context, offset: Value) -> Value {
 }
 
 impl Strips<'_> {
-    /// Appends the thread's trips of a strip, and the stores of their terms.
-    fn compute(&self, cx: &mut Context, out: &mut Vec<Stmt>, strip: Value, thread: Value) {
+    /// Appends the thread's trips of a strip, and the stores of their terms. Gives whether one would fail a check.
+    fn compute(&self, cx: &mut Context, out: &mut Vec<Stmt>, strip: Value, thread: Value) -> Value {
         let offsets: Vec<Value> =
             (0..self.plan.repeat).map(|number| cx.linear(&[(thread, 1)], number * self.plan.threads)).collect();
         let point = |&offset: &Value| {
@@ -204,11 +223,24 @@ impl Strips<'_> {
             Point::new([(self.rows.count.index, cx.add(self.low, distance))], exists)
         };
         let mut points: Vec<Point> = offsets.iter().map(point).collect();
-        jam(cx, &mut points, &self.rows.count.body.stmts, out);
+        let mut fails = cx.constant(false);
+        for stmt in &self.rows.count.body.stmts {
+            if !is_check(stmt) {
+                jam(cx, &mut points, std::slice::from_ref(stmt), out);
+                continue;
+            }
+            for point in &mut points {
+                let passes = point.get(cx, stmt.args()[0]);
+                let misses = cx.not(passes);
+                let stops = cx.and(point.mask, misses);
+                (fails, point.mask) = (cx.or(fails, stops), cx.and(point.mask, passes));
+            }
+        }
         for (point, offset) in points.iter_mut().zip(offsets) {
             let (cell, terms) = (cell(cx, offset), point.get_all(cx, &self.rows.terms));
             out.extend(self.cells.iter().zip(terms).map(|(&cells, term)| store(cells, cell, cx.widened(term))));
         }
+        fails
     }
 
     /// Appends the owner's steps through the part of a strip between its `own` distances from the range's start.

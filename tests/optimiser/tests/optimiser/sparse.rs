@@ -46,8 +46,13 @@ fn rising_falling_and_overlong_starts() {
                 program.explanation.iter().any(|line| line.contains("run as:") && line.contains("balance"));
             assert!(is_streamed, "{:?}", program.explanation);
             match (case.run(&program, None), case.expected()) {
-                // Any row that fails may be reported.
-                (Err(Stop::Thrown(_)), Err(Stop::Thrown(_))) => {}
+                (Err(Stop::Thrown(actual)), Err(Stop::Thrown(expected))) => {
+                    assert_eq!(
+                        (actual.site, actual.operands[0]),
+                        (expected.site, expected.operands[0]),
+                        "{sizes:?} {schedule}"
+                    );
+                }
                 (actual, expected) => assert!(actual == expected, "{sizes:?} {schedule}: {:?}", actual.err()),
             }
         }
