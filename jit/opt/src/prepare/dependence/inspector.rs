@@ -9,6 +9,9 @@ use updraft_ir::{Buffer, For, Op, Region, Stmt};
 /// An array with more elements than this for each step of the nest's work is mostly left alone.
 const SPARSE: i64 = 4;
 
+/// Appends what a shadow needs in front of an operation.
+type Instrument<'a> = dyn Fn(&mut Context, &mut Vec<Stmt>, &Shadow, &Op) + 'a;
+
 /// There is no such test if the indices depend on what the nest writes, or cost about as much as the nest itself.
 pub(super) fn test(cx: &mut Context, nest: &For, own: &[Buffer], suspects: &[Suspect]) -> Option<Test> {
     let (mut stmts, is_sparse) = (Vec::new(), suspects.iter().any(|suspect| is_sparse(cx, nest, suspect.buffer)));
@@ -50,7 +53,7 @@ fn marking(
     flag: Flag,
     is_sparse: bool,
 ) -> Option<Vec<Stmt>> {
-    let sliced = |cx: &mut Context, add: &dyn Fn(&mut Context, &mut Vec<Stmt>, &Shadow, &Op)| {
+    let sliced = |cx: &mut Context, add: &Instrument| {
         let mut region = Region::new(vec![Stmt::For(nest.clone())]);
         replace_ops(&mut region, &mut |op, out| {
             shadows.iter().for_each(|shadow| add(cx, out, shadow, op));

@@ -111,18 +111,19 @@ impl Prover {
             let mut suspects = Vec::new();
             self.judge(cx, nest, &mut Vec::new(), &mut suspects);
             nest.parallel.then_some(())?;
-            if suspects.is_empty() {
+            let Some(Suspect { count, buffer, .. }) = suspects.last() else {
                 return Some(vec![Stmt::For(nest.clone())]);
+            };
+            if let Some(stmts) = self.tested(cx, nest, &suspects) {
+                return Some(stmts);
             }
-            match self.tested(cx, nest, &suspects) {
-                Ok(stmts) => return Some(stmts),
-                Err(Suspect { count, buffer, .. }) => {
-                    let name = &cx.function.buffers[buffer].name;
-                    let doubt = format!("its iterations may meet in `{name}`, and that cannot be tested here");
-                    cx.notice_in_order(count.loc, format_args!("{doubt}. If they never do, use -Dupdraft.races=true."));
-                    *nest = demoted(nest, &[count.index]);
-                }
-            }
+            // The loops around the innermost one in doubt may still be tested without it.
+            let doubt = format!(
+                "its iterations may meet in `{}`, and that cannot be tested here",
+                cx.function.buffers[*buffer].name
+            );
+            cx.notice_in_order(count.loc, format_args!("{doubt}. If they never do, use -Dupdraft.races=true."));
+            *nest = demoted(nest, &[count.index]);
         }
     }
 
@@ -193,8 +194,8 @@ impl Prover {
         buffers
     }
 
-    /// The nest with its tests, or else a suspect that cannot be tested.
-    fn tested<'s>(&mut self, cx: &mut Context, nest: &For, suspects: &'s [Suspect]) -> Result<Vec<Stmt>, Suspect> {
+    /// The nest with its tests, unless some suspect cannot be tested.
+    fn tested(&mut self, cx: &mut Context, nest: &For, suspects: &[Suspect]) -> Option<Vec<Stmt>> {
         let (own, mut tests, mut rest) = (self.own_arrays(cx, nest), Vec::new(), Vec::new());
         for of_loop in suspects.chunk_by(|a, b| a.count.index == b.count.index) {
             match pivot::test(cx, nest, &own, of_loop) {
@@ -216,8 +217,7 @@ impl Prover {
                 "a test of its indices"
             }
             Some(None) => {
-                let innermost = suspects.last().expect("there is a suspect").clone();
-                (tests, parallel) = (vec![speculation::run(cx, nest, &own, suspects).ok_or(innermost)?], Vec::new());
+                (tests, parallel) = (vec![speculation::run(cx, nest, &own, suspects)?], Vec::new());
                 "a test during the loop"
             }
         };
@@ -232,7 +232,7 @@ impl Prover {
         }
         let arms = [in_order(cx, nest, &own, suspects), Region::new(parallel)];
         out.push(Stmt::If(If { test: fails, arms, results: Default::default() }));
-        Ok(out)
+        Some(out)
     }
 
     /// Takes the tests out of a sequential loop that changes nothing which they read.
