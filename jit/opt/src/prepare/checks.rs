@@ -155,7 +155,7 @@ fn learn_parts(cx: &mut Context, index: Value) {
 }
 
 /// Makes divisions of numbers that cannot be negative unsigned, which is cheaper everywhere.
-pub(super) fn drop_signs(cx: &mut Context, body: &mut Region) {
+pub fn drop_signs(cx: &mut Context, body: &mut Region) {
     let mut unsigned = Substitution::default();
     for value in used_values(cx, body) {
         if let Node::Binary(op @ (BinaryOp::Div | BinaryOp::Rem), a, b) = cx[value]

@@ -31,6 +31,7 @@ mod surroundings;
 mod swaps;
 
 pub use carried::{carry_recurrences, update_outside_branch};
+pub use checks::drop_signs;
 pub use grid::Threads;
 
 use crate::passes::{Pass, PassManager};

@@ -49,13 +49,15 @@ fn an_average_takes_several_steps_in_each_launch() {
 
 #[test]
 fn a_program_serves_other_numbers_of_steps() {
-    let case = |steps| task(&[("a b", "f64[n * m]")], &there_and_back(&format!("{AVERAGE}\n }}}}")), [20, 70, steps]);
+    let step = "for parallel j in 1..m - 1 {\n TO[j] <- (FROM[j - 1] + FROM[j + 1]) * 0.5\n }";
+    let case = |steps| task(&[("a b", "f64[n * m]")], &there_and_back(step), [1, 700, steps]);
     let program = case(6).compile(&GPU, &Options::default());
+    assert!(program.explanation.iter().any(|line| line.contains("tiled in time")));
     for other in [2, 3, 13].map(case) {
         assert!(program.accepts(&other.arguments));
         assert!(other.run(&program, None).unwrap() == other.expected().unwrap());
     }
-    assert!(!program.accepts(&task(&[("a b", "f64[n * m]")], "", [20, 60, 6]).arguments));
+    assert!(!program.accepts(&task(&[("a b", "f64[n * m]")], "", [1, 600, 6]).arguments));
 }
 
 #[test]
@@ -199,7 +201,10 @@ fn heat_spreads_in_three_dimensions() {
     let step = "for parallel k in 1..n - 1 { for parallel i in 1..n - 1 { for parallel j in 1..m - 1 {
         c = (k * n + i) * m + j
         TO[c] <- (FROM[c - 1] + FROM[c + 1] + FROM[c - m] + FROM[c + m] + FROM[c - n * m] + FROM[c + n * m]) * 0.125f\n }}}";
-    assert!(is_tiled(&task(&[("a b", "f32[n * n * m]")], &there_and_back(step), [17, 36, 4])));
+    let case = task(&[("a b", "f32[n * n * m]")], &there_and_back(step), [17, 36, 4]);
+    let roomy =
+        Target { max_group_size: 256, speeds: Speeds { resident_threads: 2048, ..GPU.speeds }, registers: 160, ..GPU };
+    assert!(case.assert_all_shapes(&roomy).explanation.iter().any(|line| line.contains(" tiles of ")));
 }
 
 #[test]

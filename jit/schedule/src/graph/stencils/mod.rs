@@ -137,7 +137,10 @@ fn share_steps(cx: &mut Context, count: &For, tiling: &Tiling) -> [Value; 3] {
     let (span, pair) = (cx.span(count.start, count.end), 2 * tiling.steps as u32);
     if tiling.block.stream.is_some() {
         let pairs = cx.div_rem(span, pair).0;
-        return [pairs, cx.int(tiling.steps), cx.linear(&[(count.start, 1), (pairs, pair)], 0)];
+        // A loop for the iterations that are left over could not be scheduled well while there are none.
+        let is_even = cx.assume.multiple(&cx.function.values, span, pair);
+        let limit = if is_even { count.end } else { cx.linear(&[(count.start, 1), (pairs, pair)], 0) };
+        return [pairs, cx.int(tiling.steps), limit];
     }
     let (pairs, spare) = (cx.div_ceil(span, pair), cx.binary_imm(BinaryOp::Sub, span, 1));
     let launches = cx.linear(&[(pairs, 2)], 0);

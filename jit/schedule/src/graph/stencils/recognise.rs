@@ -11,7 +11,9 @@ use crate::graph::flatten::{Access, Flat, all, clamped, flatten, loads_for};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::array::from_fn;
 use updraft_analysis::{Context, Footprint, Poly, Variance};
-use updraft_ir::{BinaryOp, Buffer, CompareOp, Node, Stmt, Substitution, Type, UnaryOp, Value};
+use updraft_ir::{BinaryOp, Buffer, CompareOp, Node, Region, Stmt, Substitution, Type, UnaryOp, Value};
+
+use updraft_opt::drop_signs;
 
 const MAX_UPDATES: usize = 128;
 
@@ -28,9 +30,10 @@ pub(super) fn recognise(cx: &mut Context, stmts: &[Stmt], time: Option<Value>) -
     (written.iter().all(is_plain) && accesses.iter().all(is_shared)).then_some(())?;
     written.retain(|&buffer| !time.is_some_and(|time| is_record(cx, &accesses, buffer, time)));
     let fields = fields(cx, &accesses, &written)?;
-    let extents = from_fn(|axis| fields.iter().map(|field| field.layout.extents[axis]).max().unwrap_or(1));
-    let axes = from_fn(|_| cx.var(Type::I32));
+    let extents: Point = from_fn(|axis| fields.iter().map(|field| field.layout.extents[axis]).max().unwrap_or(1));
+    let axes: [Value; 3] = from_fn(|_| cx.var(Type::I32));
     let first_reads = vec![usize::MAX; fields.len()];
+    (0..3).for_each(|axis| cx.learn_range(axes[axis], &Poly::default(), &Poly::constant(extents[axis] - 1)));
     let stencil = Stencil { axes, time, extents, wraps: [false; 3], fields, updates: Vec::new() };
     let mut reader =
         Reader { accesses: &accesses, stencil, positions: Vec::new(), variables: FxHashMap::default(), first_reads };
@@ -64,6 +67,13 @@ fn is_record(cx: &mut Context, accesses: &[Access], buffer: Buffer, time: Value)
     let places = step.as_constant().filter(|&step| step > 0).zip(gaps);
     let places = places.map(|(step, gaps)| gaps.iter().map(|gap| gap.rem_euclid(step)).collect::<FxHashSet<_>>());
     rest.atoms().all(|atom| cx.is_uniform(atom)) && places.is_some_and(|places| places.len() == indices.len())
+}
+
+/// `value` with unsigned divisions where they are the same. That is quick to prove here, and slow for each cell of a tile.
+fn without_signs(cx: &mut Context, value: Value) -> Value {
+    let mut region = Region::yielding(Vec::new(), &[value]);
+    drop_signs(cx, &mut region);
+    region.end.args()[0]
 }
 
 /// An array whose accesses show no layout, as one that is only copied, takes that of another as long.
@@ -147,6 +157,7 @@ impl Reader<'_> {
             inputs.push((variable, source));
         }
         let [test, value] = [test, store.value].map(|value| at_cell.value(cx, value));
+        let test = without_signs(cx, test);
         let (previous, probe) =
             (self.stencil.last_of(field), (!anchor.is_store).then_some((store.buffer, store.index)));
         self.stencil.updates.push(Update {
@@ -197,8 +208,12 @@ impl Reader<'_> {
         (fits && !Variance::of(loaded.chain([innermost])).varies(cx, rest)).then_some(())?;
         let rest = Substitution::of(counters.clone()).value(cx, rest);
         let distance = cx.sub(left, rest);
-        let between = cx.binary_imm(BinaryOp::Rem, distance, step);
-        counters.push((innermost, cx.binary_imm(BinaryOp::Div, distance, step)));
+        let ops = match step.count_ones() {
+            1 => [(BinaryOp::Shr, step.ilog2().into()), (BinaryOp::And, step - 1)],
+            _ => [(BinaryOp::Div, step), (BinaryOp::Rem, step)],
+        };
+        let [trip, between] = ops.map(|(op, operand)| cx.binary_imm(op, distance, operand));
+        counters.push((innermost, trip));
         Some((counters, cx.is_zero(between)))
     }
 
