@@ -153,8 +153,8 @@ impl<'a> Position<'a> {
     /// Whether `cell` is among `cells`, if it exists.
     pub fn lies_in(&self, cx: &mut Context, cell: Point, cells: &Cuboid) -> Value {
         let mut tests = Vec::new();
-        for axis in 0..3 {
-            let (size, number, place) = self.aligned(cx, axis, cell[axis]);
+        for (axis, cell) in cell.into_iter().enumerate() {
+            let (size, number, place) = self.aligned(cx, axis, cell);
             let (first, last) = blocks_between(size, place, cells.low[axis], cells.high[axis]);
             let (_, most) = blocks_between(size, place, 0, self.stencil.extents[axis] - 1);
             let from_first = cx.binary_imm(BinaryOp::Sub, number, first);
