@@ -22,7 +22,7 @@ lint_python() {
     done
     return "$status"
 }
-python_scripts=(java/benchmarks/score java/benchmarks/programs/{score,data.py,science.py})
+python_scripts=(java/benchmarks/score java/benchmarks/programs/{score,applications.py,data.py,science.py})
 
 stage_lint() {
     local status=0
@@ -115,13 +115,16 @@ fuzz_conflicts() {
 }
 
 stage_intel() {
+    local suite
     use_validators
     test_device intel SPIRV -Dupdraft.dump.target=sm_90
     validate_kernels .spv validate_spirv
     validate_kernels .ptx ptxas -arch=sm_90a -O0 -o /dev/null
     run_program -Dupdraft.tuning=false accuracy.Ulps 65537
     run_program -Dupdraft.tuning=false workloads.Main --quick tuning held-out twins heap
-    run_program -XX:TieredStopAtLevel=1 -Dupdraft.tuning=false programs.Main --once 2>build/programs.log | cut -f 1,5 | paste - - - -
+    for suite in programs applications; do
+        run_program -XX:TieredStopAtLevel=1 -Dupdraft.tuning=false "$suite.Main" --once 2>"build/$suite.log" | cut -f 1,5 | paste - - - -
+    done
     fuzz 20
     fuzz 20 -Dupdraft.interpreter=sm_90
     fuzz_conflicts 40

@@ -1,0 +1,1084 @@
+#!/usr/bin/env python3
+"""What a competent Python user would run on an H100 for each program of the package `applications`.
+
+Usage: applications.py [--size small|large] [names...]
+"""
+
+from __future__ import annotations
+
+import argparse
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import cupy as cp
+import numpy as np
+from numpy.typing import NDArray
+
+Host: TypeAlias = NDArray[Any]
+Run = Callable[[], cp.ndarray]  # does the whole job on the device, and returns the first result
+
+PRELUDE = r"""
+#define KERNEL extern "C" __global__ void
+#define TID ((int) (blockIdx.x * blockDim.x + threadIdx.x))
+#define LANE ((int) (threadIdx.x & 31))
+#define ALL 0xffffffffu
+#define UNROLL _Pragma("unroll")
+typedef unsigned char u8;
+typedef long long i64;
+typedef unsigned long long u64;
+"""
+
+
+class Kernels:
+    """CUDA source with integer constants, launched in one-dimensional blocks."""
+
+    def __init__(self, source: str, **constants: int) -> None:
+        head = "".join(f"constexpr int {name} = {int(value)};\n" for name, value in constants.items())
+        self.module: Any = cp.RawModule(code=PRELUDE + head + source, options=("--std=c++17",))
+        self.functions: dict[str, Any] = {}
+
+    def __call__(self, name: str, threads: int, *args: object, block: int = 256) -> None:
+        if name not in self.functions:
+            self.functions[name] = self.module.get_function(name)
+        self.functions[name](((threads + block - 1) // block,), (block,), args)
+
+
+def bits(seed: int, index: Host) -> Host:
+    z = index.astype(np.uint64)
+    z += np.uint64((seed << 40) + 1)
+    z *= np.uint64(0x9E3779B97F4A7C15)
+    z ^= z >> np.uint64(30)
+    z *= np.uint64(0xBF58476D1CE4E5B9)
+    z ^= z >> np.uint64(27)
+    z *= np.uint64(0x94D049BB133111EB)
+    z ^= z >> np.uint64(31)
+    return z
+
+
+def unit(seed: int, index: Host) -> Host:
+    return (bits(seed, index) >> np.uint64(40)).astype(np.float32) * np.float32(2.0**-24)
+
+
+def unit64(seed: int, index: Host) -> Host:
+    return unit(seed, index).astype(np.float64)
+
+
+def below(seed: int, index: Host, bound: int) -> Host:
+    return ((bits(seed, index) >> np.uint64(33)).astype(np.int32) % np.int32(bound)).astype(np.int64)
+
+
+def iota(*shape: int) -> Host:
+    return np.arange(int(np.prod(shape)), dtype=np.int64).reshape(shape)
+
+
+def device(array: Host, dtype: type) -> cp.ndarray:
+    return cp.asarray(np.ascontiguousarray(array, dtype=dtype))
+
+
+def network(n: int, per_vertex: int) -> tuple[Host, Host, Host]:
+    """Row starts, and the source and target of each directed edge."""
+    e = iota(n * per_vertex)
+    u = e // per_vertex
+    v = np.where(e % 2 == 0, (u + 1 + below(1, e, 32)) % n, below(2, e, n) * below(3, e, n) // n)
+    u, v = u[u != v], v[u != v]
+    keys = np.sort(np.concatenate([u * n + v, v * n + u]))
+    keys = keys[np.concatenate([[True], keys[1:] != keys[:-1]])]
+    return np.searchsorted(keys, iota(n + 1) * n), keys // n, keys % n
+
+
+def fm_receiver(large: bool) -> Run:
+    samples = 1 << 25 if large else 1 << 14
+    length = (samples - 64) // 8 + 1
+    audio_length = (length - 1 - 32) // 4 + 1
+    s, t = iota(8, 1), iota(1, 4096)
+    phase = 2 * np.pi * s * t / 8 + 5 * np.sin(2 * np.pi * (s + 1) * t / 4096)
+    air = np.stack([np.cos(phase).sum(0), np.sin(phase).sum(0)], 1).astype(np.float32).ravel()
+    noise = np.float32(0.25) * (unit(1, iota(2 * samples)) - np.float32(0.5))
+    iq = device(np.tile(air, samples // 4096) + noise, np.float32)
+
+    def hann(n: int) -> Host:
+        return (1 - np.cos(2 * np.pi * (iota(n) + 0.5) / n)) / n
+
+    angle = 2 * np.pi * iota(64, 1) * iota(1, 8) / 8
+    taps = device(np.stack([np.cos(angle), -np.sin(angle)], 2) * hann(64)[:, None, None], np.float32)
+    audio_taps = device(hann(32), np.float32)
+    frequency, audio = cp.empty((8, length - 1), np.float32), cp.empty((8, audio_length), np.float32)
+    k = Kernels(
+        r"""
+    // A block makes 256 baseband samples of every station, and from them 255 frequencies.
+    KERNEL k_tune(const float2* __restrict__ iq, const float4* __restrict__ taps, float* frequency) {
+        __shared__ float2 tile[264 * 9];
+        __shared__ float4 tap[256];
+        __shared__ float2 base[8][256];
+        int me = threadIdx.x, first = blockIdx.x * 255;
+        tap[me] = taps[me];
+        for (int i = me; i < 264 * 8; i += 256) tile[i + i / 8] = iq[min(first * 8 + i, SAMPLES - 1)];
+        __syncthreads();
+        float re[8] = {}, im[8] = {};
+        UNROLL for (int j = 0; j < 64; j++) {
+            float2 v = tile[me * 9 + j + j / 8];
+            UNROLL for (int p = 0; p < 4; p++) {
+                float4 c = tap[j * 4 + p];
+                re[2 * p] = fmaf(v.x, c.x, fmaf(-v.y, c.y, re[2 * p]));
+                im[2 * p] = fmaf(v.x, c.y, fmaf(v.y, c.x, im[2 * p]));
+                re[2 * p + 1] = fmaf(v.x, c.z, fmaf(-v.y, c.w, re[2 * p + 1]));
+                im[2 * p + 1] = fmaf(v.x, c.w, fmaf(v.y, c.z, im[2 * p + 1]));
+            }
+        }
+        UNROLL for (int s = 0; s < 8; s++) base[s][me] = make_float2(re[s], im[s]);
+        __syncthreads();
+        if (me == 255 || first + me >= LENGTH - 1) return;
+        UNROLL for (int s = 0; s < 8; s++) {
+            float2 b = base[s][me + 1];
+            frequency[s * (LENGTH - 1) + first + me] = atan2f(b.y * re[s] - b.x * im[s], b.x * re[s] + b.y * im[s]);
+        }
+    }
+    KERNEL k_audio(const float* __restrict__ in, const float* __restrict__ taps, float* out) {
+        int i = TID;
+        if (i >= 8 * AUDIO) return;
+        const float* p = in + i / AUDIO * (LENGTH - 1) + i % AUDIO * 4;
+        float sum = 0;
+        UNROLL for (int j = 0; j < 32; j++) sum += taps[j] * p[j];
+        out[i] = sum;
+    }""",
+        SAMPLES=samples,
+        LENGTH=length,
+        AUDIO=audio_length,
+    )
+
+    def run() -> cp.ndarray:
+        k("k_tune", (length - 1 + 254) // 255 * 256, iq, taps, frequency)
+        k("k_audio", 8 * audio_length, frequency, audio_taps, audio)
+        return audio
+
+    return run
+
+
+def speech_lpc(large: bool) -> Run:
+    frames = 360_000 if large else 100
+    i = iota((frames - 1) * 160 + 401)
+    pcm = device(i % 73 * 100 + i % 19 * 200 - 6400 + below(1, i, 2000), np.int16)
+    window = device(0.54 - 0.46 * np.cos(2 * np.pi * iota(400) / 399), np.float64)
+    cepstra = cp.empty((frames, 16), np.float32)
+    k = Kernels(
+        r"""
+    KERNEL k_lpc(const short* __restrict__ pcm, const double* __restrict__ window, float* out) {
+        int f = TID;
+        if (f >= FRAMES) return;
+        const short* p = pcm + f * 160;
+        double r[17] = {}, past[16] = {}, before = p[0];
+        for (int i = 0; i < 400; i += 16) {
+            UNROLL for (int j = 0; j < 16; j++) {
+                double now = p[i + j + 1], x = window[i + j] * (now - 0.97 * before);
+                before = now;
+                r[0] += x * x;
+                UNROLL for (int lag = 1; lag <= 16; lag++) r[lag] += x * past[(j + 16 - lag) & 15];
+                past[j] = x;
+            }
+        }
+        double a[17] = {}, b[17] = {}, c[17] = {}, error = r[0];
+        UNROLL for (int m = 1; m <= 16; m++) {
+            double rest = r[m];
+            UNROLL for (int j = 1; j < 16; j++) if (j < m) { rest -= a[j] * r[m - j]; b[j] = a[j]; }
+            double reflection = rest / error;
+            UNROLL for (int j = 1; j < 16; j++) if (j < m) a[j] = b[j] - reflection * b[m - j];
+            a[m] = reflection;
+            error *= 1 - reflection * reflection;
+        }
+        UNROLL for (int m = 1; m <= 16; m++) {
+            double sum = 0;
+            UNROLL for (int j = 1; j < 16; j++) if (j < m) sum += j * c[j] * a[m - j];
+            c[m] = a[m] + sum / m;
+            out[f * 16 + m - 1] = (float) c[m];
+        }
+    }""",
+        FRAMES=frames,
+    )
+
+    def run() -> cp.ndarray:
+        k("k_lpc", frames, pcm, window, cepstra, block=128)
+        return cepstra
+
+    return run
+
+
+def canny(large: bool) -> Run:
+    w, h = (6000, 4000) if large else (160, 120)
+    y, x = iota(h, 1), iota(1, w)
+    image = device(below(1, (y + x // 5) // 29 * 1000 + (x + y // 3) // 37, 200) + below(2, iota(h, w), 40), np.uint8)
+    smooth, edges, scratch = (cp.empty(w * h, np.uint8) for _ in range(3))
+    gradient = cp.empty(w * h, np.int16)
+    k = Kernels(
+        r"""
+    __device__ __forceinline__ int pixel(const u8* __restrict__ p, int x, int y) {
+        return p[min(max(y, 0), H - 1) * W + min(max(x, 0), W - 1)];
+    }
+    // In these two a thread takes eight rows of a column.
+    KERNEL k_blur(const u8* __restrict__ in, u8* out) {
+        int x = TID % W, y = TID / W * 8, r[12];
+        if (y >= H) return;
+        UNROLL for (int j = 0; j < 12; j++) {
+            int v = y + j - 2;
+            r[j] = pixel(in, x - 2, v) + pixel(in, x + 2, v) + 4 * (pixel(in, x - 1, v) + pixel(in, x + 1, v)) + 6 * pixel(in, x, v);
+        }
+        UNROLL for (int j = 0; j < 8; j++) out[(y + j) * W + x] = (r[j] + r[j + 4] + 4 * (r[j + 1] + r[j + 3]) + 6 * r[j + 2] + 128) >> 8;
+    }
+    KERNEL k_sobel(const u8* __restrict__ in, short* out) {
+        int x = TID % W, y = TID / W * 8, d[10], s[10];
+        if (y >= H) return;
+        UNROLL for (int j = 0; j < 10; j++) {
+            int l = pixel(in, x - 1, y + j - 1), r = pixel(in, x + 1, y + j - 1);
+            d[j] = r - l;
+            s[j] = l + r + 2 * pixel(in, x, y + j - 1);
+        }
+        UNROLL for (int j = 0; j < 8; j++) {
+            int gx = d[j] + 2 * d[j + 1] + d[j + 2], gy = s[j + 2] - s[j], ax = abs(gx), ay = abs(gy);
+            out[(y + j) * W + x] = (ax + ay) * 4 + (5 * ay <= 2 * ax ? 0 : 5 * ax <= 2 * ay ? 1 : gx * gy > 0 ? 2 : 3);
+        }
+    }
+    // In these two it takes four pixels of a row.
+    KERNEL k_thin(const short* __restrict__ g, unsigned* edges) {
+        if (TID >= W * H / 4) return;
+        int x = TID * 4 % W, y = TID * 4 / W;
+        unsigned word = 0;
+        UNROLL for (int j = 0; j < 4; j++) {
+            int i = TID * 4 + j, m = g[i] >> 2, d = g[i] & 3;
+            if (x + j == 0 || y == 0 || x + j == W - 1 || y == H - 1 || m < 40) continue;
+            int o = d == 0 ? 1 : d == 1 ? W : d == 2 ? W + 1 : W - 1;
+            if (m > (g[i - o] >> 2) && m >= (g[i + o] >> 2)) word |= (m >= 160 ? 2u : 1u) << (8 * j);
+        }
+        edges[TID] = word;
+    }
+    KERNEL k_grow(const unsigned* __restrict__ in, unsigned* out) {
+        int i = TID;
+        if (i >= W * H / 4) return;
+        unsigned word = in[i], weak = word & 0x01010101u, around = 0;
+        if (weak) {
+            UNROLL for (int dy = -1; dy <= 1; dy++) {
+                int j = i + dy * (W / 4);
+                around |= in[j] | in[j] << 8 | in[j] >> 8 | in[max(j - 1, 0)] >> 24 | in[min(j + 1, W * H / 4 - 1)] << 24;
+            }
+        }
+        out[i] = word + (weak & (around >> 1));
+    }""",
+        W=w,
+        H=h,
+    )
+
+    def run() -> cp.ndarray:
+        k("k_blur", w * h // 8, image, smooth)
+        k("k_sobel", w * h // 8, smooth, gradient)
+        k("k_thin", w * h // 4, gradient, edges)
+        for _ in range(4):
+            k("k_grow", w * h // 4, edges, scratch)
+            k("k_grow", w * h // 4, scratch, edges)
+        return edges
+
+    return run
+
+
+def stereo_sgm(large: bool) -> Run:
+    w, h = (1600, 900) if large else (80, 16)
+    i = iota(w * h)
+    shift = below(2, i // w // 50 * 100 + i % w // 70, 60)
+    images = device(np.stack([below(1, i + 64 - shift, 240) + below(3, i, 16), below(1, i + 64, 240)]), np.int32)
+    census, disparity = cp.empty((2, w * h), np.int32), cp.empty(w * h, np.int32)
+    paths = cp.empty((4, w * h, 64), np.uint8)
+    k = Kernels(
+        r"""
+    KERNEL k_census(const int* __restrict__ image, int* out) {
+        int i = TID, x = i % W, y = i / W % H, b = 0;
+        if (i >= 2 * W * H) return;
+        UNROLL for (int v = -2; v <= 2; v++) {
+            UNROLL for (int u = -2; u <= 2; u++)
+                b = b << 1 | (int) (x + u >= 0 && x + u < W && y + v >= 0 && y + v < H && image[i + v * W + u] < image[i]);
+        }
+        out[i] = b;
+    }
+    // A warp walks one line in one direction, with two disparities in each lane.
+    KERNEL k_walk(const int* __restrict__ census, unsigned short* __restrict__ paths) {
+        int line = TID / 32, lane = LANE, x, y, dx = 0, dy = 0, steps, path;
+        if (line >= 2 * (W + H)) return;
+        if (line < 2 * H) { path = line / H; y = line % H; x = path ? W - 1 : 0; dx = path ? -1 : 1; steps = W; }
+        else { line -= 2 * H; path = 2 + line / W; x = line % W; y = path == 3 ? H - 1 : 0; dy = path == 3 ? -1 : 1; steps = H; }
+        int a = 0, b = 0, low = 0, d = 2 * lane;
+        for (int s = 0; s < steps; s += 4) {
+            int ca[4], cb[4];
+            UNROLL for (int j = 0; j < 4; j++) {
+                int u = x + j * dx, p = (y + j * dy) * W + u, l = census[p];
+                int ra = census[W * H + p - d], rb = census[W * H + p - d - 1];
+                ca[j] = d <= u ? __popc(l ^ ra) : 24;
+                cb[j] = d + 1 <= u ? __popc(l ^ rb) : 24;
+            }
+            UNROLL for (int j = 0; j < 4; j++) {
+                int under = __shfl_up_sync(ALL, b, 1), over = __shfl_down_sync(ALL, a, 1);
+                int na = ca[j] + min(min(a, low + 20), min(under, b) + 3) - low;
+                int nb = cb[j] + min(min(b, low + 20), min(over, a) + 3) - low;
+                a = na; b = nb;
+                low = __reduce_min_sync(ALL, min(a, b));
+                paths[(path * W * H + y * W + x) * 32 + lane] = (unsigned short) (a | b << 8);
+                x += dx; y += dy;
+            }
+        }
+    }
+    // Four lanes share a pixel. A path's cost is at most 44, so four of them add within a byte.
+    KERNEL k_winner(const uint4* __restrict__ paths, int* disparity) {
+        int i = min(TID, W * H * 4 - 1), best = 1 << 30;
+        unsigned sum[4] = {};
+        UNROLL for (int p = 0; p < 4; p++) {
+            uint4 v = paths[p * W * H * 4 + i];
+            sum[0] += v.x; sum[1] += v.y; sum[2] += v.z; sum[3] += v.w;
+        }
+        UNROLL for (int j = 0; j < 16; j++) best = min(best, (int) (sum[j / 4] >> (j % 4 * 8) & 255) * 64 + i % 4 * 16 + j);
+        best = min(best, __shfl_xor_sync(ALL, best, 1));
+        best = min(best, __shfl_xor_sync(ALL, best, 2));
+        if (i % 4 == 0) disparity[i / 4] = best & 63;
+    }""",
+        W=w,
+        H=h,
+    )
+
+    def run() -> cp.ndarray:
+        k("k_census", 2 * w * h, images, census)
+        k("k_walk", 64 * (w + h), census, paths, block=128)
+        k("k_winner", 4 * w * h, paths, disparity)
+        return disparity
+
+    return run
+
+
+def pair_hmm(large: bool) -> Run:
+    n = 4096 if large else 4
+    haps = (below(1, iota(1, 160), 4) + (below(2, iota(16, 160), 50) == 0)) % 4
+    r, i = iota(n, 1), iota(n, 96)
+    reads = device(haps[r % 2, below(3, r, 64) + iota(1, 96)] ^ np.where(below(4, i, 100) == 0, 2, 0), np.uint8)
+    qualities, haplotypes = device(15 + below(5, i, 26), np.uint8), device(haps, np.uint8)
+    rates = device(10.0 ** (-iota(64) / 10.0), np.float64)
+    likelihood, genotypes = cp.empty((16, n), np.float64), cp.empty(256, np.float64)
+    k = Kernels(
+        r"""
+    // Sixteen lanes share a pair, six rows of the table each, in a wavefront.
+    KERNEL k_forward(const u8* __restrict__ reads, const u8* __restrict__ qualities, const u8* __restrict__ haps,
+                     const double* __restrict__ rates, double* out) {
+        int r = TID / 256, h = TID / 16 % 16, part = TID % 16, base[6];
+        double same[6], other[6], m[6] = {}, ins[6] = {}, del[6] = {}, sum = 0;
+        UNROLL for (int i = 0; i < 6; i++) {
+            double e = rates[qualities[r * 96 + part * 6 + i]];
+            base[i] = reads[r * 96 + part * 6 + i]; same[i] = 1 - e; other[i] = e / 3;
+        }
+        double cornerM = 0, cornerGap = part == 0 ? 1.0 / 160 : 0.0;
+        for (int t = 0; t < 175; t++) {
+            double upM = __shfl_up_sync(ALL, m[5], 1), upI = __shfl_up_sync(ALL, ins[5], 1), upD = __shfl_up_sync(ALL, del[5], 1);
+            if (part == 0) { upM = 0; upI = 0; upD = 1.0 / 160; }
+            int j = t - part;
+            if (j >= 0 && j < 160) {
+                int letter = haps[h * 160 + j];
+                double dm = cornerM, dg = cornerGap;
+                cornerM = upM; cornerGap = upI + upD;
+                UNROLL for (int i = 0; i < 6; i++) {
+                    double next = (base[i] == letter ? same[i] : other[i]) * (dm * (1 - 2e-4) + dg * 0.9);
+                    dm = m[i]; dg = ins[i] + del[i];
+                    del[i] = m[i] * 1e-4 + del[i] * 0.1;
+                    upI = ins[i] = upM * 1e-4 + upI * 0.1;
+                    upM = m[i] = next;
+                }
+                sum += upM + upI;
+            }
+        }
+        if (part == 15) out[h * READS + r] = sum;
+    }
+    KERNEL k_genotype(const double* __restrict__ l, double* out) {
+        int a = blockIdx.x / 16, b = blockIdx.x % 16;
+        double sum = 0;
+        for (int r = threadIdx.x; r < READS; r += 256) sum += log10(0.5 * (l[a * READS + r] + l[b * READS + r]));
+        for (int o = 16; o; o /= 2) sum += __shfl_xor_sync(ALL, sum, o);
+        if (LANE == 0) atomicAdd(out + blockIdx.x, sum);
+    }""",
+        READS=n,
+    )
+
+    def run() -> cp.ndarray:
+        genotypes.fill(0)
+        k("k_forward", n * 256, reads, qualities, haplotypes, rates, likelihood, block=128)
+        k("k_genotype", 256 * 256, likelihood, genotypes)
+        return genotypes
+
+    return run
+
+
+def kmer_spectrum(large: bool) -> Run:
+    size, reads = (13, 500_000) if large else (8, 500)
+    genome = below(1, iota(4 * reads + 100), 4)
+    codes = genome[below(2, iota(reads, 1), 4 * reads) + iota(1, 100)] ^ (below(3, iota(reads, 100), 100) == 0)
+    bases = device(np.frombuffer(b"ACGT", np.uint8)[codes], np.uint8)
+    counts, spectrum, trusted = cp.empty(4**size, np.int32), cp.empty(256, np.int32), cp.empty(reads, np.int32)
+    k = Kernels(
+        r"""
+    template <bool COUNT> __device__ __forceinline__ int slide(const unsigned* __restrict__ text, int* __restrict__ counts) {
+        int forward = 0, reverse = 0, run = 0, longest = 0;
+        UNROLL for (int i = 0; i < 100; i++) {
+            int c = text[i / 4] >> (i % 4 * 8 + 1) & 3;
+            c ^= c >> 1;
+            forward = (forward << 2 | c) & ((1 << 2 * K) - 1);
+            reverse = reverse >> 2 | (3 - c) << 2 * (K - 1);
+            if (i < K - 1) continue;
+            if (COUNT) atomicAdd(counts + min(forward, reverse), 1);
+            else { run = counts[min(forward, reverse)] >= 4 ? run + 1 : 0; longest = max(longest, run); }
+        }
+        return longest;
+    }
+    KERNEL k_count(const unsigned* __restrict__ bases, int* counts) { if (TID < READS) slide<true>(bases + TID * 25, counts); }
+    KERNEL k_trim(const unsigned* __restrict__ bases, int* counts, int* out) {
+        if (TID < READS) out[TID] = slide<false>(bases + TID * 25, counts);
+    }
+    KERNEL k_spectrum(const uint4* __restrict__ counts, int* spectrum) {
+        __shared__ int bins[256];
+        bins[threadIdx.x] = 0;
+        __syncthreads();
+        for (int i = TID; i < (1 << 2 * K) / 4; i += gridDim.x * 256) {
+            uint4 v = counts[i];
+            int c[4] = {(int) v.x, (int) v.y, (int) v.z, (int) v.w};
+            UNROLL for (int j = 0; j < 4; j++) if (c[j]) atomicAdd(bins + min(c[j], 255), 1);
+        }
+        __syncthreads();
+        if (bins[threadIdx.x]) atomicAdd(spectrum + threadIdx.x, bins[threadIdx.x]);
+    }""",
+        K=size,
+        READS=reads,
+    )
+
+    def run() -> cp.ndarray:
+        counts.fill(0)
+        spectrum.fill(0)
+        k("k_count", reads, bases, counts)
+        k("k_spectrum", 4**size // 128, counts, spectrum)
+        k("k_trim", reads, bases, counts, trusted)
+        return trusted
+
+    return run
+
+
+def value_at_risk(large: bool) -> Run:
+    books, scenarios, per_book = (64, 2520, 300) if large else (4, 200, 30)
+    i = iota(books * per_book)
+    spot, stock = 50 + 100.0 * unit64(1, iota(100)), below(2, i, 100)
+    columns = [
+        below(3, i, 2),
+        stock,
+        spot[stock] * (0.8 + 0.4 * unit64(4, i)),
+        0.1 + 2.0 * unit64(5, i),
+        0.15 + 0.3 * unit64(6, i),
+        below(7, i, 201) - 100,
+    ]
+    options, spots = device(np.stack(columns, 1), np.float64), device(spot, np.float64)
+    factor = device(0.9 + 0.2 * unit64(8, iota(scenarios)), np.float64)
+    move = device((0.95 + 0.1 * unit64(9, iota(scenarios, 100))).T, np.float64)
+    terms, profit = cp.empty((books * per_book, 4), np.float64), cp.empty((books, scenarios), np.float64)
+    shortfall = cp.empty(books, np.float64)
+    k = Kernels(
+        r"""
+    __device__ __forceinline__ double bell(double x) {
+        double t = 1 / (1 + 0.2316419 * fabs(x));
+        double p = t * (0.319381530 + t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))));
+        double upper = 0.3989422804014327 * exp(-x * x / 2) * p;
+        return x > 0 ? 1 - upper : upper;
+    }
+    __device__ __forceinline__ double price(bool put, double spot, double deviation, double discounted, double inverse) {
+        double d1 = log(spot * inverse) / deviation + deviation / 2;
+        double call = spot * bell(d1) - discounted * bell(d1 - deviation);
+        return put ? call - spot + discounted : call;
+    }
+    KERNEL k_today(const double* options, const double* spot, double* terms) {
+        if (TID >= BOOKS * EACH) return;
+        const double* o = options + 6 * TID;
+        double* c = terms + 4 * TID;
+        c[0] = o[4] * sqrt(o[3]); c[1] = o[2] * exp(-0.03 * o[3]); c[2] = 1 / c[1];
+        c[3] = price(o[0] != 0, spot[(int) o[1]], c[0], c[1], c[2]);
+    }
+    KERNEL k_revalue(const double* __restrict__ options, const double* __restrict__ terms, const double* __restrict__ spot,
+                     const double* __restrict__ move, const double* __restrict__ factor, double* profit) {
+        int book = TID / DAYS, t = TID % DAYS;
+        if (book >= BOOKS) return;
+        double sum = 0, f = factor[t];
+        for (int i = book * EACH; i < (book + 1) * EACH; i++) {
+            const double *o = options + 6 * i, *c = terms + 4 * i;
+            int s = (int) o[1];
+            sum += o[5] * (price(o[0] != 0, spot[s] * move[s * DAYS + t], c[0] * f, c[1], c[2]) - c[3]);
+        }
+        profit[TID] = sum;
+    }
+    KERNEL k_tail(const double* __restrict__ profit, double* shortfall) {
+        int book = TID / DAYS, t = TID % DAYS, rank = 0;
+        if (book >= BOOKS) return;
+        double mine = profit[TID];
+        for (int u = 0; u < DAYS && rank < DAYS / 40; u += 20) {
+            UNROLL for (int j = 0; j < 20; j++) {
+                double v = profit[book * DAYS + u + j];
+                rank += v < mine || (v == mine && u + j < t);
+            }
+        }
+        if (rank < DAYS / 40) atomicAdd(shortfall + book, -mine / (DAYS / 40));
+    }""",
+        BOOKS=books,
+        DAYS=scenarios,
+        EACH=per_book,
+    )
+
+    def run() -> cp.ndarray:
+        shortfall.fill(0)
+        k("k_today", books * per_book, options, spots, terms)
+        k("k_revalue", books * scenarios, options, terms, spots, move, factor, profit, block=128)
+        k("k_tail", books * scenarios, profit, shortfall)
+        return shortfall
+
+    return run
+
+
+def backtest(large: bool) -> Run:
+    assets, days = (250, 2520) if large else (1, 400)
+    cents = device(100_000 + np.cumsum(below(1, iota(assets, days), 801) - 400, axis=1), np.int32)
+    sharpe, drawdown = cp.empty((assets, 1024), np.float64), cp.empty((assets, 1024), np.float64)
+    k = Kernels(
+        r"""
+    KERNEL k_trade(const int* __restrict__ cents, double* sharpe, double* drawdown) {
+        __shared__ int p[DAYS];
+        __shared__ double returns[DAYS];
+        const int* mine = cents + TID / 1024 * DAYS;
+        for (int t = threadIdx.x; t < DAYS; t += 256) { p[t] = mine[t]; returns[t] = (double) mine[t] / mine[max(t - 1, 0)] - 1; }
+        __syncthreads();
+        int fast = 2 + TID % 32, slow = 40 + 5 * (TID % 1024 / 32), quick = 0, steady = 0, position = 0;
+        for (int j = 1; j <= fast; j++) quick += p[200 - j];
+        for (int j = 1; j <= slow; j++) steady += p[200 - j];
+        double equity = 1, peak = 1, worst = 0, sum = 0, squares = 0;
+        for (int t = 200; t < DAYS; t++) {
+            int wanted = (i64) quick * slow > (i64) steady * fast ? 1 : -1;
+            double gain = (wanted > 0 ? returns[t] : -returns[t]) - 0.0005 * abs(wanted - position);
+            position = wanted;
+            equity *= 1 + gain;
+            peak = fmax(peak, equity);
+            worst = fmax(worst, 1 - equity / peak);
+            sum += gain; squares += gain * gain;
+            quick += p[t] - p[t - fast]; steady += p[t] - p[t - slow];
+        }
+        double mean = sum / (DAYS - 200);
+        sharpe[TID] = sqrt(252.0) * mean / sqrt(squares / (DAYS - 200) - mean * mean);
+        drawdown[TID] = worst;
+    }""",
+        DAYS=days,
+    )
+
+    def run() -> cp.ndarray:
+        k("k_trade", assets * 1024, cents, sharpe, drawdown)
+        allowed = drawdown <= 0.1
+        cp.where(allowed.any(axis=1), cp.where(allowed, sharpe, -1e300).argmax(axis=1), -1)
+        return sharpe
+
+    return run
+
+
+def shallow_water(large: bool) -> Run:
+    n, steps = (2000, 20) if large else (48, 4)
+    i = iota(n * n)
+    initial = device(np.float32(1) + unit(1, i // n // 20 * 1000 + i % n // 20), np.float32)
+    ponds = [cp.empty((3, n * n), np.float32) for _ in range(2)]
+    fastest = cp.empty(steps + 1, np.float32)
+    k = Kernels(
+        r"""
+    struct Side { float h, p, q, u, speed; };
+    __device__ __forceinline__ Side side(float h, float p, float q) {
+        float u = p / h;
+        return Side{h, p, q, u, fabsf(u) + sqrtf(9.81f * h)};
+    }
+    __device__ __forceinline__ float3 rusanov(Side l, Side r) {
+        float s = fmaxf(l.speed, r.speed);
+        return make_float3(0.5f * (l.p + r.p - (r.h - l.h) * s),
+            0.5f * ((l.p * l.u + 4.905f * l.h * l.h) + (r.p * r.u + 4.905f * r.h * r.h) - (r.p - l.p) * s),
+            0.5f * (l.q * l.u + r.q * r.u - (r.q - l.q) * s));
+    }
+    // Positive floats order as their bits do.
+    __device__ __forceinline__ void offer(float* fastest, float speed) {
+        int top = __reduce_max_sync(ALL, __float_as_int(speed));
+        if (LANE == 0 && top > *(int*) fastest) atomicMax((int*) fastest, top);
+    }
+    KERNEL k_start(const float* initial, float* h, float* fastest) {
+        int i = min(TID, N * N - 1);
+        h[i] = initial[i]; h[N * N + i] = 0; h[2 * N * N + i] = 0;
+        offer(fastest, sqrtf(9.81f * initial[i]));
+    }
+    // A thread takes four rows of a column, and finds the next step's fastest wave as it goes.
+    KERNEL k_step(const float* __restrict__ h, float* __restrict__ to, float* fastest, int s) {
+        const float *hu = h + N * N, *hv = h + 2 * N * N;
+        int id = min(TID, N * N / 4 - 1), x = id % N, y = id / N * 4, above = (y + N - 1) % N * N + x, i = y * N + x;
+        float dt = 0.4f / fastest[s], top = 0;
+        Side v = side(h[i], hv[i], hu[i]);
+        float3 north = rusanov(side(h[above], hv[above], hu[above]), v);
+        UNROLL for (int j = 0; j < 4; j++, i += N) {
+            int e = x == N - 1 ? i - x : i + 1, w = x == 0 ? i + N - 1 : i - 1, b = y + j == N - 1 ? x : i + N;
+            Side c = side(v.h, v.q, v.p), next = side(h[b], hv[b], hu[b]);
+            float3 east = rusanov(c, side(h[e], hu[e], hv[e])), west = rusanov(side(h[w], hu[w], hv[w]), c), south = rusanov(v, next);
+            float nh = c.h - ((east.x - west.x) + (south.x - north.x)) * dt;
+            float nu = c.p - ((east.y - west.y) + (south.z - north.z)) * dt;
+            float nv = c.q - ((east.z - west.z) + (south.y - north.y)) * dt;
+            to[i] = nh; to[N * N + i] = nu; to[2 * N * N + i] = nv;
+            top = fmaxf(top, fmaxf(fabsf(nu), fabsf(nv)) / nh + sqrtf(9.81f * nh));
+            north = south; v = next;
+        }
+        offer(fastest + s + 1, top);
+    }""",
+        N=n,
+    )
+
+    def run() -> cp.ndarray:
+        fastest.fill(0)
+        k("k_start", n * n, initial, ponds[0], fastest)
+        for s in range(steps):
+            k("k_step", n * n // 4, ponds[s % 2], ponds[1 - s % 2], fastest, np.int32(s))
+        return ponds[0][1]
+
+    return run
+
+
+def ising(large: bool) -> Run:
+    lattices, size, sweeps = (32, 512, 30) if large else (4, 32, 10)
+    sites = lattices * size * size
+    start = device(np.where(below(1, iota(sites), 4) == 0, -1, 1), np.int8)
+    acceptance = device(np.exp(-4.0 * iota(1, 3) / (1.5 + 1.5 * iota(lattices, 1) / lattices)), np.float32)
+    spins, sums = cp.empty(sites, np.int8), cp.empty((2, lattices), np.int32)
+    k = Kernels(
+        r"""
+    __device__ __forceinline__ int beside(const signed char* s, unsigned i, int dr, int dc) {
+        return s[(i & ~(S * S - 1)) + ((i / S + dr) & (S - 1)) * S + ((i + dc) & (S - 1))];
+    }
+    KERNEL k_update(signed char* s, const float* __restrict__ acceptance, int sweep, int colour) {
+        unsigned i = 2 * TID;
+        i += (i / S + colour) & 1;
+        int mine = s[i], cost = mine * (beside(s, i, -1, 0) + beside(s, i, 1, 0) + beside(s, i, 0, -1) + beside(s, i, 0, 1));
+        u64 z = (((u64) (10 + sweep) << 40) + i + 1) * 0x9E3779B97F4A7C15ull;
+        z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9ull;
+        z = (z ^ (z >> 27)) * 0x94D049BB133111EBull;
+        if ((float) (int) (z >> 40) * (1.0f / 16777216) < acceptance[i / (S * S) * 3 + max(cost, 0) / 2]) s[i] = -mine;
+    }
+    KERNEL k_measure(const signed char* __restrict__ s, int* sums) {
+        int m = 0, e = 0, warp = TID / 32;
+        for (int j = 0; j < 32; j++) {
+            unsigned i = warp * 1024 + j * 32 + LANE;
+            m += s[i];
+            e -= s[i] * (beside(s, i, 1, 0) + beside(s, i, 0, 1));
+        }
+        m = __reduce_add_sync(ALL, m);
+        e = __reduce_add_sync(ALL, e);
+        if (LANE == 0) { atomicAdd(sums + warp * 1024 / (S * S), m); atomicAdd(sums + LATTICES + warp * 1024 / (S * S), e); }
+    }""",
+        S=size,
+        LATTICES=lattices,
+    )
+
+    def run() -> cp.ndarray:
+        cp.copyto(spins, start)
+        sums.fill(0)
+        for sweep in range(sweeps):
+            for colour in range(2):
+                k("k_update", sites // 2, spins, acceptance, np.int32(sweep), np.int32(colour))
+        k("k_measure", sites // 32, spins, sums, block=128)
+        return sums[0]
+
+    return run
+
+
+def triangles(large: bool) -> Run:
+    n = 250_000 if large else 300
+    rows, _, targets = network(n, 16)
+    start, target = device(rows, np.int32), device(targets, np.int32)
+    twice, counts, clustering = cp.empty(n, np.int32), cp.empty(n, np.int32), cp.empty(n, np.float32)
+    k = Kernels(
+        r"""
+    // Sixteen lanes share a vertex. Each edge is intersected once, from its higher end.
+    KERNEL k_intersect(const int* __restrict__ start, const int* __restrict__ target, int* twice) {
+        int u = TID / 16, total = 0;
+        if (u >= N) return;
+        int first = start[u], last = start[u + 1];
+        for (int e = first + TID % 16; e < last; e += 16) {
+            int v = target[e], count = 0;
+            if (v > u) break;
+            for (int i = first, j = start[v], end = start[v + 1]; i < last && j < end;) {
+                int a = target[i], b = target[j];
+                count += a == b; i += a <= b; j += b <= a;
+            }
+            if (count) atomicAdd(twice + v, count);
+            total += count;
+        }
+        if (total) atomicAdd(twice + u, total);
+    }
+    KERNEL k_cluster(const int* start, const int* twice, int* counts, float* clustering) {
+        if (TID >= N) return;
+        int d = start[TID + 1] - start[TID];
+        counts[TID] = twice[TID] / 2;
+        clustering[TID] = d < 2 ? 0.0f : (float) twice[TID] / (d * (d - 1));
+    }""",
+        N=n,
+    )
+
+    def run() -> cp.ndarray:
+        twice.fill(0)
+        k("k_intersect", 16 * n, start, target, twice)
+        k("k_cluster", n, start, twice, counts, clustering)
+        _ = counts.sum() // 3
+        return counts
+
+    return run
+
+
+def shortest_paths(large: bool) -> Run:
+    n = 1_000_000 if large else 2000
+    rows, u, v = network(n, 4)
+    start, target = device(rows, np.int32), device(v, np.int32)
+    weight = device(1 + below(4, np.minimum(u, v) * n + np.maximum(u, v), 100), np.int32)
+    distance, other, parent = (cp.empty(n, np.int32) for _ in range(3))
+    changed = cp.empty(1, np.int32)
+    k = Kernels(
+        r"""
+    KERNEL k_start(int* distance) { if (TID < N) distance[TID] = TID ? 1000000000 : 0; }
+    KERNEL k_relax(const int* __restrict__ start, const int* __restrict__ target, const int* __restrict__ weight,
+                   const int* __restrict__ from, int* to, int* changed, int pass) {
+        int v = min(TID / 4, N - 1), old = from[v], best = old;
+        for (int e = start[v] + TID % 4, end = start[v + 1]; e < end; e += 4) best = min(best, from[target[e]] + weight[e]);
+        best = min(best, __shfl_xor_sync(ALL, best, 1));
+        best = min(best, __shfl_xor_sync(ALL, best, 2));
+        if (TID % 4) return;
+        to[v] = best;
+        if (best < old && *changed != pass) *changed = pass;
+    }
+    KERNEL k_parent(const int* __restrict__ start, const int* __restrict__ target, const int* __restrict__ weight,
+                    const int* __restrict__ distance, int* parent) {
+        int v = TID, found = -1;
+        if (v >= N) return;
+        for (int e = start[v]; e < start[v + 1] && found < 0; e++) if (distance[target[e]] + weight[e] == distance[v]) found = target[e];
+        parent[v] = found;
+    }""",
+        N=n,
+    )
+
+    def run() -> cp.ndarray:
+        changed.fill(0)
+        k("k_start", n, distance)
+        rounds = 0
+        while rounds == 0 or changed.item() == rounds:
+            for a, b in ((distance, other), (other, distance)) * 2:
+                rounds += 1
+                k("k_relax", 4 * n, start, target, weight, a, b, changed, np.int32(rounds))
+        k("k_parent", n, start, target, weight, distance, parent)
+        return distance
+
+    return run
+
+
+def min_hash(large: bool) -> Run:
+    n = 8000 if large else 24
+    original, i = below(1, iota(n, 1), n // 4), iota(1, 3000)
+    letters = np.where(below(3, iota(n, 1) * 4096 + i, 40) == 0, 32, 97 + below(4, original * 4096 + i, 26))
+    text, lengths = device(letters, np.uint8), device(1000 + below(2, original, 2000), np.int32)
+    low = np.uint64(0xFFFFFFFF)
+    family = device(np.stack([bits(5, iota(64)) & low | np.uint64(1), bits(6, iota(64)) & low]), np.uint32)
+    signatures, keys = cp.empty((n, 64), np.int32), cp.empty(n, np.int32)
+    twin, agreement = cp.empty(n, np.int32), cp.empty(n, np.int32)
+    k = Kernels(
+        r"""
+    KERNEL k_sign(const u8* __restrict__ text, const int* lengths, const unsigned* family, int* signatures) {
+        __shared__ unsigned shingles[3000];
+        int d = blockIdx.x, me = threadIdx.x, count = lengths[d] - 4, best = 0x7fffffff;
+        for (int i = me; i < count; i += 64) {
+            unsigned h = 0x811C9DC5u;
+            UNROLL for (int j = 0; j < 5; j++) h = (h ^ text[d * 3000 + i + j]) * 0x01000193u;
+            shingles[i] = h;
+        }
+        __syncthreads();
+        unsigned a = family[me], b = family[64 + me];
+        _Pragma("unroll 16") for (int i = 0; i < count; i++) best = min(best, (int) (a * shingles[i] + b));
+        signatures[d * 64 + me] = best;
+    }
+    // A thread keeps one signature in registers, and meets a tile of 128 others.
+    KERNEL k_pair(const uint4* __restrict__ signatures, int* keys) {
+        __shared__ uint4 tile[128 * 16];
+        int first = blockIdx.x / TILES * 128, d = min((int) (blockIdx.x % TILES * 128 + threadIdx.x), N - 1);
+        int count = min(128, N - first), best = 0;
+        for (int i = threadIdx.x; i < count * 16; i += 128) tile[i] = signatures[first * 16 + i];
+        uint4 mine[16];
+        UNROLL for (int j = 0; j < 16; j++) mine[j] = signatures[d * 16 + j];
+        __syncthreads();
+        for (int o = 0; o < count; o++) {
+            int equal = 0;
+            UNROLL for (int j = 0; j < 16; j++) {
+                uint4 v = tile[o * 16 + j];
+                equal += (v.x == mine[j].x) + (v.y == mine[j].y) + (v.z == mine[j].z) + (v.w == mine[j].w);
+            }
+            if (first + o != d) best = max(best, equal << 16 | (65535 - first - o));
+        }
+        atomicMax(keys + d, best);
+    }
+    KERNEL k_unpack(const int* keys, int* twin, int* agreement) {
+        if (TID < N) { twin[TID] = 65535 - (keys[TID] & 65535); agreement[TID] = keys[TID] >> 16; }
+    }""",
+        N=n,
+        TILES=(n + 127) // 128,
+    )
+
+    def run() -> cp.ndarray:
+        keys.fill(0)
+        k("k_sign", n * 64, text, lengths, family, signatures, block=64)
+        k("k_pair", ((n + 127) // 128) ** 2 * 128, signatures, keys, block=128)
+        k("k_unpack", n, keys, twin, agreement)
+        return twin
+
+    return run
+
+
+def csv_load(large: bool) -> Run:
+    rows = 8_000_000 if large else 5000
+    columns: list[Host] = []
+    for seed, bound, least, separator in (
+        (1, 2_000_000, 1, ","),
+        (2, 150, 1, ","),
+        (3, 2000, 1, "."),
+        (4, 100, 2, "\n"),
+    ):
+        value = below(seed, iota(rows), bound).astype(np.int32)
+        for place in reversed(range(len(str(bound - 1)))):
+            columns.append(
+                np.where((value >= 10**place) | (place < least), 48 + value // 10**place % 10, 0).astype(np.uint8)
+            )
+        columns.append(np.full(rows, ord(separator), np.uint8))
+    table = np.stack(columns, 1).ravel()
+    table = table[table != 0]
+    chunks = (table.size + 511) // 512
+    text = device(np.pad(table, (0, chunks * 512 - table.size)), np.uint8)
+    counts, line_start = cp.empty(chunks, np.int32), cp.zeros(rows + 1, np.int32)
+    customer, quantity, cents = (cp.empty(rows, np.int32) for _ in range(3))
+    revenue = cp.empty(1, np.uint64)
+    k = Kernels(
+        r"""
+    __device__ __forceinline__ unsigned newlines(uint4 v) {
+        unsigned w[4] = {v.x, v.y, v.z, v.w}, mask = 0;
+        UNROLL for (int j = 0; j < 16; j++) mask |= (unsigned) ((w[j / 4] >> (j % 4 * 8) & 255) == 10) << j;
+        return mask;
+    }
+    KERNEL k_count(const uint4* __restrict__ text, int* counts) {
+        if (TID >= CHUNKS * 32) return;
+        int total = __reduce_add_sync(ALL, (int) __popc(newlines(text[TID])));
+        if (LANE == 0) counts[TID / 32] = total;
+    }
+    KERNEL k_lines(const uint4* __restrict__ text, const int* __restrict__ ends, int* lineStart) {
+        if (TID >= CHUNKS * 32) return;
+        unsigned mask = newlines(text[TID]);
+        int mine = __popc(mask), upTo = mine;
+        UNROLL for (int o = 1; o < 32; o *= 2) { int v = __shfl_up_sync(ALL, upTo, o); if (LANE >= o) upTo += v; }
+        int line = (TID < 32 ? 0 : ends[TID / 32 - 1]) + upTo - mine;
+        for (; mask; mask &= mask - 1) lineStart[++line] = TID * 16 + __ffs((int) mask);
+    }
+    __device__ __forceinline__ int number(const u8* __restrict__ text, int& at, int separator, int* bad) {
+        int value = 0;
+        for (int c = text[at++]; c != separator; c = text[at++]) {
+            if (c < 48 || c > 57) { *bad = 1; break; }
+            value = 10 * value + c - 48;
+        }
+        return value;
+    }
+    KERNEL k_parse(const u8* __restrict__ text, const int* __restrict__ lineStart, const int* __restrict__ ends,
+                   int* customer, int* quantity, int* cents, u64* revenue, int* bad) {
+        u64 sum = 0;
+        for (int row = TID, lines = ends[CHUNKS - 1]; row < lines; row += gridDim.x * 256) {
+            int at = lineStart[row], c = number(text, at, 44, bad), q = number(text, at, 44, bad), p = 100 * number(text, at, 46, bad);
+            p += number(text, at, 10, bad);
+            customer[row] = c; quantity[row] = q; cents[row] = p;
+            sum += (u64) q * p;
+        }
+        for (int o = 16; o; o /= 2) sum += __shfl_xor_sync(ALL, sum, o);
+        if (LANE == 0) atomicAdd(revenue, sum);
+    }""",
+        CHUNKS=chunks,
+    )
+    bad = cp.zeros(1, np.int32)
+
+    def run() -> cp.ndarray:
+        revenue.fill(0)
+        k("k_count", chunks * 32, text, counts)
+        ends = cp.cumsum(counts, dtype=np.int32)
+        k("k_lines", chunks * 32, text, ends, line_start)
+        k("k_parse", rows // 16, text, line_start, ends, customer, quantity, cents, revenue, bad)
+        if bad.item():
+            raise ValueError("not a digit")
+        return cents
+
+    return run
+
+
+def gaussian_mixture(large: bool) -> Run:
+    n, iterations = (200_000, 8) if large else (400, 3)
+    i = iota(n, 16)
+    points = device(
+        2.0 * unit64(2, below(1, iota(n, 1), 16) * 16 + iota(1, 16)) + unit64(3, i) + unit64(4, i), np.float64
+    )
+    mean, precision, scale = cp.empty(256, np.float64), cp.empty(256, np.float64), cp.empty(16, np.float64)
+    sums = cp.empty(3 * 256, np.float64)
+    k = Kernels(
+        r"""
+    KERNEL k_model(const double* points, double* sums, double* mean, double* precision, double* scale, int first) {
+        int i = threadIdx.x;
+        double mass = first ? 1.0 : sums[i], m = first ? points[i] : sums[256 + i] / mass;
+        double p = first ? 1.0 : 1 / (sums[512 + i] / mass - m * m + 1e-3), l = 0.5 * log(p);
+        for (int o = 8; o; o /= 2) l += __shfl_xor_sync(ALL, l, o);
+        mean[i] = m; precision[i] = p;
+        if (i % 16 == 0) scale[i / 16] = log(mass) + l;
+        sums[i] = 0; sums[256 + i] = 0; sums[512 + i] = 0;
+    }
+    // Tiles of 128 points: a thread scores half of a point's clusters, then sums for one cluster and dimension.
+    KERNEL k_em(const double* __restrict__ points, const double* __restrict__ mean, const double* __restrict__ precision,
+                const double* __restrict__ scale, double* sums) {
+        __shared__ double x[128][17], r[128][17], top[2][128], total[2][128];
+        __shared__ double2 model[256];
+        int me = threadIdx.x, p = me % 128, part = me / 128;
+        model[me] = make_double2(mean[me], precision[me]);
+        double s0 = 0, s1 = 0, s2 = 0;
+        for (int base = blockIdx.x * 128; base < N; base += gridDim.x * 128) {
+            __syncthreads();
+            for (int j = me; j < 2048; j += 256) x[j / 16][j % 16] = points[min(base * 16 + j, N * 16 - 1)];
+            __syncthreads();
+            double score[8] = {}, high = -1e300, sum = 0;
+            _Pragma("unroll 2") for (int d = 0; d < 16; d++) {
+                double v = x[p][d];
+                UNROLL for (int c = 0; c < 8; c++) { double2 m = model[(part * 8 + c) * 16 + d]; score[c] += (v - m.x) * (v - m.x) * m.y; }
+            }
+            UNROLL for (int c = 0; c < 8; c++) { score[c] = scale[part * 8 + c] - 0.5 * score[c]; high = fmax(high, score[c]); }
+            top[part][p] = high;
+            __syncthreads();
+            high = fmax(top[0][p], top[1][p]);
+            UNROLL for (int c = 0; c < 8; c++) { score[c] = exp(score[c] - high); sum += score[c]; }
+            total[part][p] = sum;
+            __syncthreads();
+            double share = base + p < N ? 1 / (total[0][p] + total[1][p]) : 0.0;
+            UNROLL for (int c = 0; c < 8; c++) r[p][part * 8 + c] = score[c] * share;
+            __syncthreads();
+            _Pragma("unroll 8") for (int j = 0; j < 128; j++) {
+                double w = r[j][me / 16], v = x[j][me % 16];
+                s0 += w; s1 += w * v; s2 += w * v * v;
+            }
+        }
+        atomicAdd(sums + me, s0); atomicAdd(sums + 256 + me, s1); atomicAdd(sums + 512 + me, s2);
+    }""",
+        N=n,
+    )
+
+    def run() -> cp.ndarray:
+        k("k_model", 256, points, sums, mean, precision, scale, np.int32(1))
+        for _ in range(iterations):
+            k("k_em", 256 * min(528, (n + 127) // 128), points, mean, precision, scale, sums)
+            k("k_model", 256, points, sums, mean, precision, scale, np.int32(0))
+        return mean
+
+    return run
+
+
+def crf_tagger(large: bool) -> Run:
+    sentences, vocabulary = (60_000, 100_000) if large else (30, 1000)
+    offsets = np.concatenate([[0], np.cumsum(5 + below(1, iota(sentences), 60))])
+    tokens = int(offsets[-1])
+    start, features = device(offsets, np.int32), device(below(2, iota(tokens * 8), vocabulary), np.int32)
+    weights = device(unit(3, iota(vocabulary * 32)) - np.float32(0.5), np.float32)
+    transition = device(np.float32(2) * unit(4, iota(1024)) - np.float32(1), np.float32)
+    tags, score = cp.empty(tokens, np.int32), cp.empty(sentences, np.float32)
+    k = Kernels(
+        r"""
+    // A warp takes a sentence, with one tag in each lane.
+    KERNEL k_viterbi(const int* __restrict__ start, const int* __restrict__ features, const float* __restrict__ weights,
+                     const float* __restrict__ transition, int* tags, float* score) {
+        __shared__ u8 back[4][64][32];
+        int s = TID / 32, w = threadIdx.x / 32, lane = LANE;
+        if (s >= SENTENCES) return;
+        int first = start[s], length = start[s + 1] - first;
+        float into[32], best = 0;
+        UNROLL for (int b = 0; b < 32; b++) into[b] = transition[b * 32 + lane];
+        for (int t = 0; t < length; t++) {
+            float emission = 0, top = -1e30f;
+            int from = 0;
+            UNROLL for (int f = 0; f < 8; f++) emission += weights[features[(first + t) * 8 + f] * 32 + lane];
+            UNROLL for (int b = 0; b < 32; b++) {
+                float candidate = __shfl_sync(ALL, best, b) + into[b];
+                if (candidate > top) { top = candidate; from = b; }
+            }
+            best = t ? top + emission : emission;
+            back[w][t][lane] = from;
+        }
+        float top = best;
+        for (int o = 16; o; o /= 2) top = fmaxf(top, __shfl_xor_sync(ALL, top, o));
+        int tag = __reduce_min_sync(ALL, best == top ? lane : 31);
+        __syncwarp();
+        if (lane) return;
+        score[s] = top;
+        for (int t = length - 1; t >= 0; t--) { tags[first + t] = tag; tag = back[w][t][tag]; }
+    }""",
+        SENTENCES=sentences,
+    )
+
+    def run() -> cp.ndarray:
+        k("k_viterbi", 32 * sentences, start, features, weights, transition, tags, score, block=128)
+        return tags
+
+    return run
+
+
+PEERS: dict[str, Callable[[bool], Run]] = {
+    peer.__name__: peer
+    for peer in (
+        fm_receiver,
+        speech_lpc,
+        canny,
+        stereo_sgm,
+        pair_hmm,
+        kmer_spectrum,
+        value_at_risk,
+        backtest,
+        shallow_water,
+        ising,
+        triangles,
+        shortest_paths,
+        min_hash,
+        csv_load,
+        gaussian_mixture,
+        crf_tagger,
+    )
+}
+
+
+def timings(run: Run) -> list[float]:
+    times: list[float] = []
+    end = time.perf_counter() + 0.3
+    while not times or time.perf_counter() < end:
+        before = time.perf_counter()
+        run()
+        cp.cuda.runtime.deviceSynchronize()
+        times.append(time.perf_counter() - before)
+    return times
+
+
+def measure(name: str, size: str) -> None:
+    run = PEERS[name](size == "large")
+    result = cp.asnumpy(run()).astype(np.float64)
+    print(f"# {name} checksum {float(np.square(result).sum()):.9e}", file=sys.stderr, flush=True)
+    timings(run)
+    print(f"{name}\t{size}\tcupy-rawkernel\t{statistics.median(timings(run)) * 1e6:.1f}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", choices=("small", "large"), default="large")
+    parser.add_argument("names", nargs="*")
+    options = parser.parse_args()
+    for name in options.names or PEERS:
+        measure(name, options.size)
+        cp.get_default_memory_pool().free_all_blocks()
+
+
+if __name__ == "__main__":
+    main()

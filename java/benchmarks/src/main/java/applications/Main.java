@@ -1,0 +1,45 @@
+package applications;
+
+import java.util.List;
+import java.util.function.Function;
+import programs.Entry;
+import programs.Harness;
+import programs.Job;
+import uk.ac.manchester.tornado.api.TaskGraph;
+
+/** Times the applications, and checks each against a run of the same code on the JVM. {@link Harness} has the options. */
+public final class Main {
+    private static final List<Entry> ALL = List.of(
+            entry("fm_receiver", FmReceiver::new),
+            entry("speech_lpc", SpeechLpc::new),
+            entry("canny", Canny::new),
+            entry("stereo_sgm", StereoSgm::new),
+            entry("pair_hmm", PairHmm::new),
+            entry("kmer_spectrum", KmerSpectrum::new),
+            entry("value_at_risk", ValueAtRisk::new),
+            entry("backtest", Backtest::new),
+            entry("shallow_water", ShallowWater::new),
+            entry("ising", Ising::new),
+            entry("triangles", Triangles::new),
+            entry("shortest_paths", ShortestPaths::new),
+            entry("min_hash", MinHash::new),
+            entry("csv_load", CsvLoad::new),
+            entry("gaussian_mixture", GaussianMixture::new),
+            entry("crf_tagger", CrfTagger::new));
+
+    private Main() {}
+
+    public static void main(String[] args) {
+        Harness.run(ALL, args);
+    }
+
+    private static Entry entry(String name, Function<Boolean, Problem> factory) {
+        return new Entry(name, large -> {
+            Problem problem = factory.apply(large);
+            return new Job(
+                    problem.tasks(new TaskGraph(name)),
+                    () -> Agreement.holds(name, problem, factory.apply(large)),
+                    problem.results());
+        });
+    }
+}
