@@ -35,7 +35,9 @@ impl Report {
             let is_of_thread = closure(cx, [branch.test]).into_iter().any(|part| matches!(cx[part], Node::Builtin(_)));
             has_loop(stmt) && !is_of_thread && !cx.is_host(branch.test)
         };
-        let is_certain = !kernel.body.stmts.iter().any(is_chosen_by_data);
+        let may_skip = |body: &Region| body.stmts.iter().any(is_chosen_by_data);
+        let is_certain = !may_skip(&kernel.body)
+            && !kernel.body.any(&mut |stmt| matches!(stmt, Stmt::Loop(repeat) if may_skip(&repeat.body)));
         Report {
             loc: kernel.line(),
             estimate: kernel.estimate(cx),

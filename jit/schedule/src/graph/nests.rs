@@ -42,20 +42,6 @@ impl Rows {
     }
 }
 
-/// Appends a parallel loop from `start` to `end`.
-pub(super) fn parallel(
-    cx: &mut Context,
-    out: &mut Vec<Stmt>,
-    [start, end]: [Value; 2],
-    loc: Option<Loc>,
-    body: impl FnOnce(&mut Context, &mut Vec<Stmt>, Value),
-) {
-    let (index, mut stmts) = (cx.var(Type::I32), Vec::new());
-    body(cx, &mut stmts, index);
-    let count = For::sequential(index, [start, end, cx.int(1)], Region::new(stmts));
-    out.push(Stmt::For(For { parallel: true, loc, ..count }));
-}
-
 /// Appends `count` work-groups of `size` threads. `body` gets the number of the group and that of the thread.
 pub(super) fn groups(
     cx: &mut Context,
@@ -64,8 +50,7 @@ pub(super) fn groups(
     loc: Option<Loc>,
     body: impl FnOnce(&mut Context, &mut Vec<Stmt>, Value, Value),
 ) {
-    let range = [cx.int(0), count];
-    parallel(cx, out, range, loc, |cx, out, group| {
+    cx.each_in_parallel(out, count, loc, |cx, out, group| {
         let thread = cx.var(Type::I32);
         out.push(Stmt::op(Effect::Threads(size), &[], &[thread]));
         body(cx, out, group, thread);

@@ -134,7 +134,8 @@ fn in_one_group(cx: &mut Context, stmt: &Stmt, task: &Region, is_small: bool) ->
     let mut body = cx.copy(&Region::new(body), &[]);
     let (written, mark) = (std::slice::from_ref(stmt), cx.assume.mark());
     simplify_region(cx, &mut body);
-    let (known, loc) = (cx.facts.depth(), if let Stmt::For(count) = stmt { count.loc } else { None });
+    let (known, mut loc) = (cx.facts.depth(), None);
+    stmt.walk(&mut |inner| loc = loc.or(if let Stmt::For(count) = inner { count.loc } else { None }));
     let axes = vec![Axis { index: cx.var(Type::I32), start: zero, end: one }];
     let mut nest = Nest { prologue: Vec::new(), axes, body: cx.copy(&body, &[]), loc };
     let found = Batch::new(cx, &mut nest, written, task).and_then(|batch| {

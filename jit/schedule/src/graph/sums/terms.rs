@@ -1,6 +1,6 @@
 //! Finds the terms that a loop adds to its sums, and numbers them in Java's order.
 
-use crate::graph::nests::{Rows, parallel};
+use crate::graph::nests::Rows;
 use crate::steps::tile;
 use updraft_analysis::{Context, Footprint, Update, Variance, identity, store, used_values};
 use updraft_ir::{
@@ -176,8 +176,8 @@ impl Sums {
                     }
                 }
                 if !self.is_dense {
-                    let (range, neutral) = ([cx.int(0), size], family.neutral(cx));
-                    parallel(cx, out, range, self.bare.loc, |_, out, place| {
+                    let neutral = family.neutral(cx);
+                    cx.each_in_parallel(out, size, self.bare.loc, |_, out, place| {
                         out.extend(kept.iter().zip(neutral).map(|(&cells, value)| store(cells, place, value)))
                     });
                 }

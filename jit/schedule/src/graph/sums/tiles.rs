@@ -3,7 +3,7 @@
 //! A group takes a tile as a tree. Each thread has a run of terms, and the leaps of [`FAN`] runs make that of a branch.
 
 use super::{Family, Terms};
-use crate::graph::nests::{groups, parallel};
+use crate::graph::nests::groups;
 use crate::steps::leap::{LEAPS_AT_ONCE, Leap, Passage, follow};
 use crate::steps::team::Team;
 use updraft_analysis::{Context, barrier, identity, store};
@@ -37,10 +37,8 @@ pub(super) struct Tiles<'a> {
 /// A tile in local memory.
 struct Tree {
     terms: Vec<Buffer>,
-    /// Where each run is guessed to start.
-    guesses: Buffer,
-    /// The leaps of the runs, and of the branches.
-    leaps: [Buffer; 2],
+    /// The leaps of the branches.
+    branches: Buffer,
 }
 
 impl<'a> Tiles<'a> {
@@ -83,7 +81,7 @@ impl<'a> Tiles<'a> {
             let (guess, mut last) = (self.guess(cx, out, totals, [tile, lane], thread), Vec::new());
             let leap = if let Some(thread) = thread {
                 let (tree, first) = (self.grow(cx, out, [tile, lane], thread, guess), cx.int(0));
-                self.join(cx, &mut last, tree.leaps[1], first, guess)
+                self.join(cx, &mut last, tree.branches, first, guess)
             } else {
                 self.leap_alone(cx, &mut last, [tile, lane], guess)
             };
@@ -110,10 +108,10 @@ impl<'a> Tiles<'a> {
         out: &mut Vec<Stmt>,
         body: impl FnOnce(&mut Context, &mut Vec<Stmt>, [Value; 2], Option<Value>),
     ) {
-        let (zero, lanes) = (cx.int(0), self.terms.lanes);
+        let lanes = self.terms.lanes;
         if self.shape == Shape::Threads {
-            return parallel(cx, out, [zero, self.count], self.loc, |cx, out, tile| {
-                parallel(cx, out, [zero, lanes], self.loc, |cx, out, lane| body(cx, out, [tile, lane], None))
+            return cx.each_in_parallel(out, self.count, self.loc, |cx, out, tile| {
+                cx.each_in_parallel(out, lanes, self.loc, |cx, out, lane| body(cx, out, [tile, lane], None))
             });
         }
         let cells = cx.mul(self.count, lanes);
@@ -198,11 +196,8 @@ impl<'a> Tiles<'a> {
     fn grow(&self, cx: &mut Context, out: &mut Vec<Stmt>, place: [Value; 2], thread: Value, start: Value) -> Tree {
         let ty = self.family.ty;
         let array = |_| cx.add_array("terms", Space::Local, ty, THREADS * (self.run + 1));
-        let tree = Tree {
-            terms: (0..self.family.width()).map(array).collect(),
-            guesses: cx.add_array("guesses", Space::Local, ty, THREADS),
-            leaps: [THREADS, FAN].map(|count| self.add_leaps(cx, count)),
-        };
+        let tree = Tree { terms: (0..self.family.width()).map(array).collect(), branches: self.add_leaps(cx, FAN) };
+        let (guesses, runs) = (cx.add_array("guesses", Space::Local, ty, THREADS), self.add_leaps(cx, THREADS));
         for (layer, addend) in (0..).zip(self.share(cx, out, place, thread)) {
             // One spare element after each run keeps the threads on different banks.
             let (run, within) = cx.div_rem(thread, self.run);
@@ -217,11 +212,11 @@ impl<'a> Tiles<'a> {
         let passage = own.iter().fold(Passage::new(cx, guess), |passage, addend| {
             passage.step(cx, |cx, sum| self.family.step(cx, sum, addend))
         });
-        passage.leap(cx).store(cx, out, tree.leaps[0], thread);
-        out.extend([store(tree.guesses, thread, guess), barrier()]);
+        passage.leap(cx).store(cx, out, runs, thread);
+        out.extend([store(guesses, thread, guess), barrier()]);
         let (first, mut joining) = (cx.linear(&[(thread, FAN)], 0), Vec::new());
-        let guess = cx.load(&mut joining, tree.guesses, first);
-        self.join(cx, &mut joining, tree.leaps[0], first, guess).store(cx, &mut joining, tree.leaps[1], thread);
+        let guess = cx.load(&mut joining, guesses, first);
+        self.join(cx, &mut joining, runs, first, guess).store(cx, &mut joining, tree.branches, thread);
         out.extend([Stmt::when(cx.compare_imm(CompareOp::Lt, thread, FAN.into()), joining), barrier()]);
         tree
     }
@@ -271,13 +266,13 @@ impl<'a> Tiles<'a> {
         })[0]
     }
 
-    /// Appends one thread's way through a tile: by branches, by runs where those do not suit, and else by terms.
+    /// Appends one thread's way through a tile: by branches, and by terms where those do not suit. At worst that is as
+    /// slow as adding all terms in order.
     fn descend(&self, cx: &mut Context, out: &mut Vec<Stmt>, tree: &Tree, sum: &[Value]) -> ValueList {
-        let [zero, fan] = [0, FAN].map(|n| cx.int(n));
-        follow(cx, out, &tree.leaps[1..], [zero, fan], sum, |cx, out, branch, sum| {
-            let first = cx.mul(branch, fan);
-            follow(cx, out, &tree.leaps[..1], [first, fan], sum, |cx, out, run, sum| {
-                let run = cx.add(first, run);
+        let runs @ [zero, fan, _] = [0, FAN, 1].map(|n| cx.int(n));
+        follow(cx, out, &[tree.branches], [zero, fan], sum, |cx, out, branch, sum| {
+            cx.count(out, runs, sum, |cx, out, run, sum| {
+                let run = cx.linear(&[(branch, FAN), (run, 1)], 0);
                 let addends = self.load_run(cx, out, tree, run);
                 [addends.iter().fold(sum[0], |sum, addend| self.family.step(cx, sum, addend))][..].into()
             })

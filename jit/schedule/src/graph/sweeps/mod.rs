@@ -178,8 +178,12 @@ impl Blocked {
     /// The loop over blocks that stands for `sweep`.
     fn into_loop(self, cx: &mut Context, sweep: &For) -> Stmt {
         let (Blocked { blocking, params, prefixes: mut stmts, pieces }, mut next) = (self, ValueList::new());
-        for piece in pieces {
-            let is_corner = piece.rows.axes.is_empty() && defer::wide_loops(cx, &blocking, &piece).is_empty();
+        for mut piece in pieces {
+            let wide = defer::wide_loops(cx, &blocking, &piece);
+            let is_corner = piece.rows.axes.is_empty() && wide.is_empty();
+            if piece.rows.axes.is_empty() && !is_corner {
+                unmark_short_loops(&mut piece.steps.body, &wide);
+            }
             let nest = piece.into_nest(cx, &blocking);
             cx.learn_counters(&Region::new(nest.clone()));
             for stmt in nest {
@@ -189,5 +193,16 @@ impl Blocked {
         }
         let (body, inits, results) = (Region::yielding(stmts, &next), sweep.inits.clone(), sweep.results.clone());
         Stmt::For(For { params, inits, results, body, ..blocking.blocks })
+    }
+}
+
+/// Leaves the loops beside the `wide` ones to the group that runs the code between nests, which saves their launches.
+fn unmark_short_loops(region: &mut Region, wide: &[For]) {
+    for stmt in &mut region.stmts {
+        let has_wide = stmt.any(&mut |inner| matches!(inner, Stmt::For(count) if wide.contains(count)));
+        match stmt {
+            Stmt::For(count) => count.parallel &= has_wide,
+            _ => stmt.regions_mut().iter_mut().for_each(|inner| unmark_short_loops(inner, wide)),
+        }
     }
 }

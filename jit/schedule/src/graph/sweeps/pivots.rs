@@ -4,7 +4,8 @@
 //! compares in place of storing. If one would have made a change, the arrays are put back and the sweep runs as written.
 
 use super::piece::{guarded, operations};
-use crate::graph::nests::{inputs, parallel};
+use crate::graph::nests::{Rows, inputs};
+use crate::nest::Axis;
 use updraft_analysis::{Context, Dependence, Footprint, free_variables, replace_ops, store};
 use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, Element, For, If, Op, Region, Stmt, Type, Value};
 
@@ -74,19 +75,18 @@ impl Hopeful {
         let (mut out, mut tests, mut restores) = (vec![store(failed, zero, zero)], Vec::new(), Vec::new());
         for Array { buffer, range, marks } in self.arrays {
             let backup = cx.add_scratch("backup", cx.function.buffers[buffer].element, range[1]);
-            let copy = |cx: &mut Context, out: &mut Vec<Stmt>, [to, from]: [Buffer; 2], index| {
-                let element = cx.load(out, from, index);
-                out.push(store(to, index, element));
-            };
-            parallel(cx, &mut out, range, loc, |cx, out, index| {
-                copy(cx, out, [backup, buffer], index);
-                out.push(store(marks, index, zero));
-            });
-            parallel(cx, &mut tests, range, loc, |cx, out, index| {
-                let mark = cx.load(out, marks, index);
-                out.push(Stmt::when(cx.compare_imm(CompareOp::Ne, mark, 0), vec![store(failed, zero, one)]));
-            });
-            parallel(cx, &mut restores, range, loc, |cx, out, index| copy(cx, out, [buffer, backup], index));
+            let index = cx.var(Type::I32);
+            let elements = Rows { axes: vec![Axis { index, start: range[0], end: range[1] }], earlier: Vec::new() };
+            let [mut save, mut test, mut restore] = [vec![store(marks, index, zero)], Vec::new(), Vec::new()];
+            for (stmts, to, from) in [(&mut save, backup, buffer), (&mut restore, buffer, backup)] {
+                let element = cx.load(stmts, from, index);
+                stmts.push(store(to, index, element));
+            }
+            let mark = cx.load(&mut test, marks, index);
+            test.push(Stmt::when(cx.compare_imm(CompareOp::Ne, mark, 0), vec![store(failed, zero, one)]));
+            for (nests, stmts) in [(&mut out, save), (&mut tests, test), (&mut restores, restore)] {
+                nests.extend(elements.around(cx, stmts, loc));
+            }
         }
         out.extend(blocked.into_iter().chain(tests));
         let state = cx.load(&mut out, failed, zero);

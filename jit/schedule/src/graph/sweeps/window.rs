@@ -3,7 +3,6 @@
 //! Each step reads what the one before wrote, and would otherwise wait for device memory twice.
 
 use super::piece::{Blocking, Piece, guarded, operations};
-use crate::graph::nests::parallel;
 use updraft_analysis::{Context, Footprint, Poly, Variance, store};
 use updraft_ir::{Buffer, CompareOp, Effect, If, Op, Region, Space, Stmt, Type, Value};
 
@@ -132,8 +131,8 @@ impl Window {
         body: &dyn Fn(&mut Context, &mut Vec<Stmt>, Value, &[Value]),
     ) {
         if outer.len() < self.strides.len() {
-            let range = [cx.int(0), cx.int(blocking.size)];
-            return parallel(cx, out, range, blocking.blocks.loc, |cx, out, place| {
+            let size = cx.int(blocking.size);
+            return cx.each_in_parallel(out, size, blocking.blocks.loc, |cx, out, place| {
                 self.each(cx, blocking, out, &[&[place], outer].concat(), body)
             });
         }
