@@ -276,7 +276,7 @@ fn shortest_paths_with_and_without_a_negative_cycle() {
     let least = "store l[i * n + j], min(direct, there + onward)";
     let shorter = "if there + onward < direct {\nstore l[i * n + j], there + onward\nstore a[i * n + j], f32(k)\n}";
     for (parallel, update, change) in
-        [("parallel", least, "0.0f"), ("", shorter, "0.0f"), ("parallel", shorter, "-2.0f")]
+        [("parallel", least, "0.0f"), ("", shorter, "0.0f"), ("", least, "-2.0f"), ("parallel", shorter, "-2.0f")]
     {
         let mut case = case(&shortest_paths(parallel, update, change), 1);
         case.arguments.scalars[0] = 66.into();

@@ -6,7 +6,7 @@
 use super::piece::{guarded, operations};
 use crate::graph::nests::{Rows, inputs};
 use crate::nest::Axis;
-use updraft_analysis::{Context, Dependence, Footprint, free_variables, replace_ops, store};
+use updraft_analysis::{Context, Dependence, Footprint, free_variables, has_parallel_loop, replace_ops, store};
 use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, Element, For, If, Op, Region, Stmt, Type, Value};
 
 /// A sweep whose loops are parallel on that assumption.
@@ -91,9 +91,14 @@ impl Hopeful {
         out.extend(blocked.into_iter().chain(tests));
         let state = cx.load(&mut out, failed, zero);
         let has_failed = cx.compare_imm(CompareOp::Ne, state, 0);
-        out.extend(guarded(cx, has_failed, restores));
-        // The host would launch every step of a loop in a branch, but it asks the device before it repeats this one.
-        out.push(Stmt::For(For { end: cx.select(has_failed, written.end, written.start), ..written.clone() }));
+        let again = Stmt::For(written.clone());
+        if has_parallel_loop(&again) {
+            out.extend(guarded(cx, has_failed, restores));
+            // The host would launch every step of a loop in a branch, but it asks the device before it repeats this one.
+            out.push(Stmt::For(For { end: cx.select(has_failed, written.end, written.start), ..written.clone() }));
+        } else {
+            out.extend(guarded(cx, has_failed, [restores, vec![again]].concat()));
+        }
         out
     }
 }

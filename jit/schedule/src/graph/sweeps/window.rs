@@ -128,7 +128,7 @@ impl Window {
         blocking: &Blocking,
         out: &mut Vec<Stmt>,
         outer: &[Value],
-        body: &dyn Fn(&mut Context, &mut Vec<Stmt>, Value, &[Value]),
+        body: &impl Fn(&mut Context, &mut Vec<Stmt>, Value, &[Value]),
     ) {
         if outer.len() < self.strides.len() {
             let size = cx.int(blocking.size);
