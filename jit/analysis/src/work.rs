@@ -3,7 +3,7 @@
 use super::Poly;
 use crate::Context;
 use rustc_hash::FxHashMap;
-use updraft_ir::{BinaryOp, CompareOp, Effect, For, Op, Region, Stmt, Type, Value};
+use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, Op, Region, Stmt, Type, Value};
 
 /// Stands in for the trips of a loop that data decides.
 const UNKNOWN_TRIPS: i64 = 64;
@@ -34,10 +34,8 @@ impl Context<'_> {
             Stmt::For(count)
                 if sources.contains_key(&count.start) && sources.get(&count.start) == sources.get(&count.end) =>
             {
-                let mut walked = None;
-                count.body.walk_ops(|op| walked = walked.or(op.effect.reads().filter(|_| op.args[0] == count.index)));
-                let lengths =
-                    [walked, sources.get(&count.start).copied()].map(|array| self.function.buffers[array?].length);
+                let lengths = [walked_by(count), sources.get(&count.start).copied()]
+                    .map(|array| self.function.buffers[array?].length);
                 if let [Some(entries), Some(rows)] = lengths {
                     let rows = self.binary_imm(BinaryOp::Max, rows, 1);
                     let average = self.binary(BinaryOp::Div, entries, rows);
@@ -47,6 +45,19 @@ impl Context<'_> {
             }
             _ => {}
         });
+    }
+
+    /// Takes each outermost loop of a task that data ends, such as one over the lines that an earlier loop has counted,
+    /// to fill the array that it walks.
+    pub fn learn_outer_lengths(&mut self, task: &Region) {
+        for stmt in &task.stmts {
+            if let Stmt::For(count) = stmt
+                && let Some(entries) = walked_by(count).and_then(|array| self.function.buffers[array].length)
+            {
+                let entries = self.convert(Type::I64, entries);
+                self.row_lengths.insert(count.index, entries);
+            }
+        }
     }
 
     /// The trips of a loop, as a uniform `I64`.
@@ -111,4 +122,11 @@ impl Context<'_> {
         }
         reaches
     }
+}
+
+/// The first array that a loop reads at its counter.
+fn walked_by(count: &For) -> Option<Buffer> {
+    let mut walked = None;
+    count.body.walk_ops(|op| walked = walked.or(op.effect.reads().filter(|_| op.args[0] == count.index)));
+    walked
 }

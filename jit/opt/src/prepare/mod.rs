@@ -72,7 +72,10 @@ const PARALLELISE: &[Pass] = &[
     Pass::once("totals", scan::carry_totals),
     Pass::once("reductions", reductions::recognise),
     Pass::once("selections", selections::search_and_replay),
-    Pass::repeated("accumulate", accumulate::share_out),
+    Pass::repeated("accumulate", |cx, body| {
+        cx.learn_outer_lengths(body);
+        accumulate::share_out(cx, body)
+    }),
 ];
 
 const DEPENDENCE: Pass = Pass::once("dependence", dependence::prove_or_test);

@@ -36,6 +36,9 @@ fn carried_counts_and_extremes_are_combined_in_any_order() {
     }
     let unmarked = "s = for i in 0..n with t = 0 { v = load a[i]\n yield t + v }\n store b[0], s";
     assert_explains(unmarked, LONG, "privatised 1 reductions");
+    let ended_by_data =
+        "m = load b[1]\n s = for i in 0..m * 1000 with t = 0 { v = load a[i]\n yield t + v }\n store b[0], s";
+    assert_explains(ended_by_data, LONG, "privatised 1 reductions");
     assert_explains("for i in 0..n { v = load a[i]\n s = load b[v & 7]\n store b[v & 7], s + 1 }", LONG, "only counts");
 }
 
