@@ -86,13 +86,19 @@ final class Batch {
                 plan.execute(size == capacity() ? Bindings.NONE : firstRows(size));
             }
         } catch (DeviceLostException lost) {
-            if (SparkEnv.get().executorId().equals("driver")) {
-                throw lost;
+            if (!SparkEnv.get().executorId().equals("driver")) {
+                endExecutor(lost);
             }
-            // Spark ends an executor after such an error. It would otherwise take, and fail, every retry.
-            throw new InternalError("This executor ends, because its device is lost", lost);
+            throw lost;
         }
         size = 0;
+    }
+
+    /** If the task only failed, even fatally, Spark would hand its retry to this executor, which would fail that too. */
+    @SuppressWarnings("SystemExitOutsideMain") // The process is Spark's to replace.
+    private static void endExecutor(DeviceLostException lost) {
+        System.err.println("[Updraft] This executor ends, so that its tasks run elsewhere. " + lost.getMessage());
+        System.exit(1);
     }
 
     boolean hasAllInputs(InternalRow row, int first) {
