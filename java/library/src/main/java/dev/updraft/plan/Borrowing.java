@@ -7,7 +7,6 @@ import dev.updraft.jvm.ObjectGraph;
 import java.util.ArrayList;
 import java.util.IdentityHashMap;
 import java.util.List;
-import java.util.Map;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 
@@ -85,7 +84,7 @@ final class Borrowing {
 
     private boolean share(Plan other, int producer, Plan own, int device) {
         List<Object> arrays = ObjectGraph.arraysIn(object);
-        Map<Object, Loan> loans = new IdentityHashMap<>();
+        IdentityHashMap<Object, Loan> loans = new IdentityHashMap<>();
         try {
             other.withSession(false, session -> {
                 for (Object array : device >= 0 ? arrays : List.of()) {
@@ -105,7 +104,7 @@ final class Borrowing {
         }
     }
 
-    private boolean borrowAll(Session session, Map<Object, Loan> loans) {
+    private boolean borrowAll(Session session, IdentityHashMap<Object, Loan> loans) {
         return session instanceof DeviceContents contents
                 && loans.entrySet().stream().allMatch(it -> contents.borrow(graph, it.getKey(), it.getValue()));
     }

@@ -49,7 +49,7 @@ public final class Lender {
     }
 
     private void checkUploads(Graph own) {
-        Map<Object, Boolean> isInput = new IdentityHashMap<>();
+        IdentityHashMap<Object, Boolean> isInput = new IdentityHashMap<>();
         ObjectGraph.arraysIn(own.roots()).forEach(array -> isInput.put(array, true));
         own.downloads().forEach(download -> isInput.remove(download.object()));
         own.uploads().forEach(upload -> isInput.put(upload.object(), HostArrays.isArray(upload.object())));
