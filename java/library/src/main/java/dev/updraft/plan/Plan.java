@@ -39,7 +39,7 @@ public final class Plan extends Tenant {
     private final List<Borrowing> borrowings;
 
     /** Counts the executions and uploads that may have changed what other plans consume. */
-    private volatile long changes;
+    private final AtomicLong changes = new AtomicLong();
 
     /** Guards the members' settings and the main lane. Not a monitor, so that waiting virtual threads unmount. */
     private final ReentrantLock lock = new ReentrantLock();
@@ -149,7 +149,7 @@ public final class Plan extends Tenant {
     }
 
     long changes() {
-        return changes;
+        return changes.get();
     }
 
     /** Tests the session under the lock. If {@code prepares}, it is opened first; otherwise a closed plan gives false. */
@@ -215,7 +215,7 @@ public final class Plan extends Tenant {
                 throw new TornadoFailureException("The device was cleaned after the plan of graph " + graphs[0].name()
                         + " was pre-compiled, so its data is gone. Execute it again to start afresh.");
             }
-            changes = changes + 1;
+            changes.incrementAndGet();
             lanes.main.run(configuration(), bound, selected, true);
         } finally {
             lock.unlock();
@@ -279,7 +279,7 @@ public final class Plan extends Tenant {
         meetOtherPlans(selected);
         lock();
         try {
-            changes = changes + 1;
+            changes.incrementAndGet();
             lanes.main.run(configuration(), graphs, selected, false);
             Session session = Objects.requireNonNull(lanes.main.session());
             for (int graph = 0; graph < graphs.length; graph++) {
