@@ -56,6 +56,9 @@ impl Tensorize {
         require(!self.direct || target.format == CodeFormat::Ptx { sm: 90 }, "they do not read local memory here")?;
         let is_unsigned = |product: &Product| product.input.factors().contains(&MatrixInput::U8);
         require(!in_waves || !products.iter().any(is_unsigned), "those of this device take no unsigned bytes")?;
+        // Drivers before CUDA 12.4 cannot mix them there.
+        let is_mixed = |product: &Product| product.input.factors() != [product.input; 2];
+        require(!self.direct || !products.iter().any(is_mixed), "it multiplies signed bytes by unsigned ones")?;
         let may_throw = nest.body.any_effect(|effect| matches!(effect, Effect::Check(_)));
         require(!may_throw || !self.direct && !in_waves, "a thread that fails a check would be missed by the others")?;
         let (threads, sums) = (across * down * lanes(target), columns * rows * products.len() as u32);
