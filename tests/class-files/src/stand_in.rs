@@ -4,7 +4,9 @@ use cranelift_entity::PrimaryMap;
 use std::collections::HashMap;
 use std::sync::Arc;
 use updraft_frontend::class::{ClassFile, Member, Name, Primitive};
-use updraft_frontend::{ClassId, FieldRef, Host, HostError, HostValue, Kind, LambdaClass, ObjectId, RowLengths, Step};
+use updraft_frontend::{
+    ClassId, FieldRef, Host, HostError, HostException, HostValue, Kind, LambdaClass, ObjectId, RowLengths, Step,
+};
 use updraft_ir::Scalar;
 
 const OBJECT: &str = "java/lang/Object";
@@ -195,9 +197,14 @@ impl<F: Fn(&str) -> Option<Vec<u8>>> Host for StandIn<F> {
     }
 
     fn kinds(&mut self, array: ObjectId, steps: &[Step]) -> Result<Vec<Kind>, HostError> {
-        let mut descriptor = self.component(self.objects[array].0)?;
+        let class = self.objects[array].0;
+        let mut descriptor = match steps.first() {
+            Some(Step::Itself) => format!("L{};", self.class_name(class)),
+            _ => self.component(class)?,
+        };
         for step in steps {
             descriptor = match step {
+                Step::Itself | Step::Reach(_) => descriptor,
                 Step::Field(field) => field.descriptor.to_string(),
                 Step::Flatten => descriptor.strip_prefix('[').ok_or_else(|| unavailable("such array"))?.to_owned(),
             };
@@ -212,5 +219,25 @@ impl<F: Fn(&str) -> Option<Vec<u8>>> Host for StandIn<F> {
 
     fn has_duplicates(&mut self, _: ObjectId, _: &[Step]) -> Result<bool, HostError> {
         Ok(true)
+    }
+
+    fn needs_initialising(&mut self, _: ClassId) -> Result<bool, HostError> {
+        Ok(false)
+    }
+
+    fn initialise(&mut self, _: ClassId) -> Result<Vec<HostException>, HostError> {
+        Ok(Vec::new())
+    }
+
+    fn field_offset(&mut self, _: &FieldRef) -> Result<i64, HostError> {
+        Err(unavailable("offsets"))
+    }
+
+    fn view(&mut self, _: ObjectId, _: Primitive) -> Result<Option<ObjectId>, HostError> {
+        Ok(None)
+    }
+
+    fn identity(&mut self, object: ObjectId) -> Result<i32, HostError> {
+        Ok(object.as_u32() as i32 + 1)
     }
 }
