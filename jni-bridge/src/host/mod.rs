@@ -60,6 +60,7 @@ pub struct Translation {
     links: Arc<Links>,
     /// How each global buffer is packed, unless it is an array.
     packings: Vec<Option<Arc<Packing>>>,
+    ways: Vec<reading::Way>,
 }
 
 impl Translation {
@@ -141,6 +142,7 @@ fn translate_once(
     Ok(Translation {
         function: Arc::new(function),
         packings: bindings.buffers.iter().map(packing).collect(),
+        ways: bindings.buffers.iter().map(|source| reading::Way::to(source, &bindings)).collect(),
         bindings,
         links,
     })

@@ -74,8 +74,8 @@ impl Translation {
             _ => reader.scalar(env, source).map(Scalar::bits),
         });
         let scalars = scalars.collect::<Result<_>>()?;
-        let sources = self.bindings.buffers.iter().zip(&self.packings);
-        let buffers = sources.map(|(source, packing)| reader.source(env, source, packing.clone()));
+        let buffers =
+            self.ways.iter().zip(&self.packings).map(|(way, packing)| reader.source(env, way, packing.clone()));
         Ok(Some(Reading { scalars, buffers: buffers.collect::<Result<_>>()? }))
     }
 }
@@ -209,28 +209,33 @@ impl<'local> Reader<'_, 'local> {
         }
     }
 
-    fn source(
-        &self,
-        env: &mut Env<'local>,
-        source: &BufferSource,
-        packing: Option<Arc<Packing>>,
-    ) -> Result<Source<'local>> {
+    fn source(&self, env: &mut Env<'local>, way: &Way, packing: Option<Arc<Packing>>) -> Result<Source<'local>> {
+        env.ensure_local_capacity(way.owners.len() + 16)?;
+        let owners = way.owners.iter().map(|&owner| env.new_local_ref(&self.objects[owner])).collect::<Result<_>>()?;
+        Ok(Source { object: env.new_local_ref(&self.objects[way.end])?, owners, packing })
+    }
+}
+
+/// The paths behind a [`Source`]. Finding them takes a pass over all paths, which an execution cannot afford.
+pub(super) struct Way {
+    end: Path,
+    owners: Vec<Path>,
+}
+
+impl Way {
+    pub fn to(source: &BufferSource, bindings: &Bindings) -> Way {
         let (BufferSource::Array(end)
         | BufferSource::Field(end, _)
         | BufferSource::Stored(end, _)
         | BufferSource::Exchanged(end, _)
         | BufferSource::Column(Collection { array: end, .. }, _)) = *source;
         // An object that is reached in several ways belongs to the holders on all of them.
-        let (mut is_owner, mut pending) = (vec![false; self.objects.len()], vec![end]);
+        let (mut is_owner, mut pending) = (vec![false; bindings.paths.len()], vec![end]);
         while let Some(held) = pending.pop() {
-            let ways =
-                self.bindings.paths.iter().filter(|&(path, data)| path == held || data.expect == Expect::Same(held));
+            let ways = bindings.paths.iter().filter(|&(path, data)| path == held || data.expect == Expect::Same(held));
             let holders = ways.filter_map(|(_, data)| data.origin.holder());
             pending.extend(holders.filter(|holder| !std::mem::replace(&mut is_owner[holder.index()], true)));
         }
-        let owners: Vec<_> = self.objects.iter().filter(|(path, _)| is_owner[path.index()] && *path != end).collect();
-        env.ensure_local_capacity(owners.len() + 16)?;
-        let owners = owners.into_iter().map(|(_, owner)| env.new_local_ref(owner)).collect::<Result<_>>()?;
-        Ok(Source { object: env.new_local_ref(&self.objects[end])?, owners, packing })
+        Way { end, owners: bindings.paths.keys().filter(|path| is_owner[path.index()] && *path != end).collect() }
     }
 }
