@@ -15,6 +15,7 @@ class StencilTest {
     private static final int STEPS = 11;
 
     /** Three arrays of random numbers. */
+    @SuppressWarnings("ArrayRecordComponent") // They are never compared as a whole.
     private record Grids(float[] a, float[] b, float[] c) {
         Grids(int length) {
             this(random(1, length), random(2, length), random(3, length));
