@@ -43,7 +43,26 @@ final class Effects {
         CHAR,
         SHORT,
         /** Views of any type may share memory. */
-        OFF_HEAP
+        OFF_HEAP;
+
+        /** Takes the first letter of the descriptor of an array's component type. */
+        static Element of(char descriptor) {
+            return switch (descriptor) {
+                case 'I' -> INT;
+                case 'J' -> LONG;
+                case 'F' -> FLOAT;
+                case 'D' -> DOUBLE;
+                case 'B', 'Z' -> BYTE;
+                case 'C' -> CHAR;
+                case 'S' -> SHORT;
+                default -> REFERENCE;
+            };
+        }
+
+        /** Takes how far an array's load or store opcode comes after that for {@code int}. */
+        static Element atOpcode(int distance) {
+            return of("IJFDLBCS".charAt(distance));
+        }
     }
 
     /**

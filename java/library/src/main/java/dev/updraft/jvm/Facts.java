@@ -131,7 +131,7 @@ final class Facts extends Interpreter<Fact> {
             return null;
         }
         if (opcode >= Opcodes.IALOAD && opcode <= Opcodes.SALOAD) {
-            effects.access(left, Element.values()[opcode - Opcodes.IALOAD], right.integer(), false);
+            effects.access(left, Element.atOpcode(opcode - Opcodes.IALOAD), right.integer(), false);
             Place array = analysis.changes(Element.REFERENCE) ? null : left.place();
             return opcode == Opcodes.AALOAD
                     ? left.child(array == null ? null : new Place.InArray(array, right.integer()))
@@ -160,7 +160,7 @@ final class Facts extends Interpreter<Fact> {
 
     @Override
     public @Nullable Fact ternaryOperation(AbstractInsnNode insn, Fact array, Fact index, Fact value) {
-        effects.access(array, Element.values()[insn.getOpcode() - Opcodes.IASTORE], index.integer(), true);
+        effects.access(array, Element.atOpcode(insn.getOpcode() - Opcodes.IASTORE), index.integer(), true);
         effects.store(value);
         return null;
     }

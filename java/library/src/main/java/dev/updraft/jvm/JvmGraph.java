@@ -8,6 +8,7 @@ import dev.updraft.engine.HostArrays;
 import java.lang.foreign.MemorySegment;
 import java.util.Collection;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
@@ -137,7 +138,7 @@ final class JvmGraph {
 
     /** Has the host's arrays show the device's contents while they are read. The reader gets those that are ahead. */
     void showCopies(Consumer<List<Object>> reader) {
-        IdentityHashMap<Object, Copy> shown = new IdentityHashMap<>(copies);
+        Map<Object, Copy> shown = new HashMap<>(copies);
         Claim claim = Claim.of(List.of(), shown.keySet());
         try {
             Map<Object, Object> own = setAside(shown.keySet());
@@ -260,7 +261,7 @@ final class JvmGraph {
 
     /** Gives the host the results that only this graph has, except those in some arrays. */
     void downloadAllBut(List<Object> arrays) {
-        IdentityHashMap<Object, Copy> others = new IdentityHashMap<>(copies);
+        Map<Object, Copy> others = new HashMap<>(copies);
         arrays.forEach(others::remove);
         others.forEach((array, copy) -> {
             if (copy.isAhead) {

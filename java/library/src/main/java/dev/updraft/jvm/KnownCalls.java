@@ -69,7 +69,7 @@ final class KnownCalls {
                 }
             }
         } else if (owner == Arrays.class && name.equals("fill")) {
-            effects.access(arguments.getFirst(), kindOf(callee.descriptor().charAt("([".length())), null, true);
+            effects.access(arguments.getFirst(), Element.of(callee.descriptor().charAt("([".length())), null, true);
             effects.store(arguments.getLast());
         } else if (!onlyComputes(callee)) {
             // Given no object, a method of the JDK cannot reach the task's memory or call its code.
@@ -116,13 +116,8 @@ final class KnownCalls {
     private static List<Element> kindsOf(Fact source, Fact target) {
         Class<?> type = source.exact() == null ? target.exact() : source.exact();
         return type != null && type.isArray()
-                ? List.of(kindOf(type.getName().charAt(1)))
+                ? List.of(Element.of(type.getName().charAt(1)))
                 : List.copyOf(EnumSet.range(Element.INT, Element.SHORT));
-    }
-
-    private static Element kindOf(char descriptor) {
-        int position = "IJFDLBCS".indexOf(descriptor == 'Z' ? 'B' : descriptor);
-        return position < 0 ? Element.REFERENCE : Element.values()[position];
     }
 
     private static boolean isIdentity(Callee callee) {

@@ -19,7 +19,7 @@ import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 class LaterApiTest {
     private final int scale = 3;
 
-    private void scale(int[] values, int plus) {
+    void scale(int[] values, int plus) {
         for (@Parallel int i = 0; i < values.length; i++) {
             values[i] = scale * values[i] + plus;
         }
