@@ -71,6 +71,11 @@ pub(super) fn teams(model: &Model, cx: &mut Context) -> Vec<Schedule> {
         return Vec::new();
     }
     let (sharing, mut ranked) = (Sharing::new(cx, profile, &loops), Vec::new());
+    // With threads enough, teams only help where each thread would walk along a row of its own.
+    let walks_rows = sharing.along_rows && one_round.is_none();
+    if 2 * sharing.rows_per_unit() >= model.target.speeds.busy_threads.into() && !walks_rows {
+        return Vec::new();
+    }
     if one_round.is_none() && !sharing.across && !registers::find_rows(cx, nest, &nest.body).is_empty() {
         ranked = sharing.keeping(cx);
     }

@@ -25,15 +25,18 @@ pub(super) fn thread_for_each(model: &Model, cx: &mut Context) -> Vec<Schedule> 
         ranked.extend(predicated(model, cx).into_iter().chain(sharing_along_both(model)));
     } else if profile.reuse(0) > 0.2 {
         let shares_operands = broadcast::find(cx, model.nest).is_some() && !model.nest.has_private_array(cx);
-        for (points, unroll) in [(4, 4), (8, 8), (2, 16)] {
-            let points = model.jam.min(points).min(floor(512 / i64::from(profile.size), 8));
+        let (most, mut shapes) = (model.jam.min(floor(512 / i64::from(profile.size), 8)), [(4, 4), (8, 8), (2, 16)]);
+        // A light loop is bound by its loads, of which the largest block shares most.
+        shapes.swap(0, usize::from(most == 8));
+        for (points, unroll) in shapes {
+            let points = most.min(points);
             let unroll = if model.jam == 1 { unroll.max(8) } else { unroll };
             // One group to a compute unit fetches each strip once, and leaves no unit with more than its share.
             let share = ceiling(profile.points() / i64::from(points * units) + 1, 512).max(threads / 2);
             let cached =
                 model.flat(share, across, [points, 1], [1, 1]).with(Broadcast { unroll }).with(Pipeline::default());
             let strip = ceiling(profile.points() / i64::from(points), share);
-            ranked.extend((shares_operands && profile.trips >= 4 * i64::from(strip)).then_some(cached));
+            ranked.extend((shares_operands && strip > 1 && profile.trips >= 4 * i64::from(strip)).then_some(cached));
             ranked.push(unrolled([points, 1], [1, 1], unroll));
         }
     }
