@@ -7,6 +7,10 @@ use jni::objects::JClass;
 use jni::refs::Weak;
 use jni::signature::{JavaType, Primitive};
 use jni::{Env, jni_sig, jni_str};
+use std::time::{Duration, Instant};
+
+/// Redefining a class takes longer than this, so executions that follow each other closely can share one look.
+const LOOK_LASTS: Duration = Duration::from_micros(50);
 
 const LIBRARY: [&str; 4] =
     ["uk/ac/manchester/tornado/api/", "dev/updraft/kernel/", "dev/updraft/math/", "dev/updraft/memory/"];
@@ -34,6 +38,7 @@ pub fn version_of(env: &mut Env<'_>, class: &JClass<'_>) -> Result<i32> {
 #[derive(Default)]
 pub struct Versions {
     classes: Vec<(Weak<JClass<'static>>, JFieldID, i32)>,
+    looked: Option<Instant>,
 }
 
 impl Versions {
@@ -59,13 +64,14 @@ impl Versions {
         Ok(())
     }
 
-    /// Whether any class is watched.
+    /// Whether a watched class may have been redefined since the last look.
     pub fn may_change(&self) -> bool {
-        !self.classes.is_empty()
+        !self.classes.is_empty() && self.looked.is_none_or(|at| at.elapsed() >= LOOK_LASTS)
     }
 
     /// Whether a class has been redefined. If so, none is watched any more.
     pub fn take_change(&mut self, env: &mut Env<'_>) -> Result<bool> {
+        self.looked = Some(Instant::now());
         let mut has_changed = false;
         for (class, counter, version) in &self.classes {
             if let Some(class) = class.upgrade_local(env)? {
