@@ -1028,6 +1028,740 @@ def crf_tagger(large: bool) -> Run:
     return run
 
 
+DRAW = r"""
+__device__ float draw(int seed, i64 index) {
+    u64 z = (((u64) seed << 40) + index + 1) * 0x9E3779B97F4A7C15ull;
+    z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9ull;
+    z = (z ^ (z >> 27)) * 0x94D049BB133111EBull;
+    return (float) (int) ((z ^ (z >> 31)) >> 40) * (1.0f / 16777216.0f);
+}
+"""
+
+WARP_TOTAL = r"""
+template <typename T> __device__ T warp_total(T value) {
+    UNROLL for (int d = 16; d > 0; d /= 2) value += __shfl_xor_sync(ALL, value, d);
+    return value;
+}
+"""
+
+
+def pulse_doppler(large: bool) -> Run:
+    channels, pulses, gates = (12, 256, 4096) if large else (2, 32, 256)
+    host = (unit(1, iota(channels, pulses, 2 * gates)) - np.float32(0.5)).view(np.complex64)
+    sweep = np.pi * iota(64) ** 2 / 64
+    for gate, shift in zip(below(2, iota(8), gates - 64), below(3, iota(8), pulses), strict=True):
+        phase = sweep + 2 * np.pi * shift * iota(pulses, 1) / pulses
+        host[:, :, gate : gate + 64] += (0.05 * np.exp(1j * phase)).astype(np.complex64)
+    echoes = device(host, np.complex64)
+    chirp = device(np.pad(np.exp(1j * sweep), (0, gates - 64)), np.complex64)
+    window = device(0.5 - 0.5 * np.cos(2 * np.pi * iota(pulses) / pulses), np.float32)
+    turned = cp.empty((channels, gates, pulses), np.complex64)
+    power, ratio = cp.empty((gates, pulses), np.float32), cp.empty((gates, pulses), np.float32)
+    found = cp.zeros(1, np.int32)
+    kernels = Kernels(
+        r"""
+        KERNEL turn(const float2* in, const float* window, float2* out) {
+            __shared__ float2 tile[32][33];
+            int b = blockIdx.x, g = b % (G / 32) * 32, p = b / (G / 32) % (P / 32) * 32, c = b / (G / 32 * (P / 32));
+            for (int r = threadIdx.x / 32; r < 32; r += 8) tile[r][LANE] = in[(c * P + p + r) * G + g + LANE];
+            __syncthreads();
+            float w = window[p + LANE];
+            for (int r = threadIdx.x / 32; r < 32; r += 8) {
+                float2 v = tile[LANE][r];
+                out[(c * G + g + r) * P + p + LANE] = make_float2(w * v.x, w * v.y);
+            }
+        }
+        KERNEL integrate(const float2* spectra, float* power) {
+            float sum = 0;
+            UNROLL for (int c = 0; c < C; c++) {
+                float2 v = spectra[c * G * P + TID];
+                sum += v.x * v.x + v.y * v.y;
+            }
+            power[TID] = sum;
+        }
+        KERNEL detect(const float* power, float* ratio, int* found) {
+            int i = TID, g = i / P, cells = 0;
+            float noise = 0;
+            UNROLL for (int d = 3; d <= 18; d++) {
+                if (g - d >= 0) { noise += power[i - d * P]; cells++; }
+                if (g + d < G) { noise += power[i + d * P]; cells++; }
+            }
+            float level = power[i] * cells / noise;
+            ratio[i] = level;
+            if (level > 6) atomicAdd(found, 1);
+        }
+        """,
+        C=channels,
+        P=pulses,
+        G=gates,
+    )
+
+    def run() -> cp.ndarray:
+        lines = cp.fft.fft(echoes)
+        lines *= cp.fft.fft(chirp, norm="forward").conj()
+        kernels("turn", echoes.size // 4, cp.fft.ifft(lines, norm="forward"), window, turned)
+        kernels("integrate", power.size, cp.fft.fft(turned), power)
+        found.fill(0)
+        kernels("detect", power.size, power, ratio, found)
+        return ratio
+
+    return run
+
+
+def mel_cepstrum(large: bool) -> Run:
+    count, samples = (64, 160_000) if large else (2, 8000)
+    per_clip = 1 + (samples - 400) // 160
+    period = 40 + below(1, iota(count, 1) * 1000 + iota(samples) // 2000, 120)
+    noise = below(2, iota(count, samples), 1000) - 500
+    clips = device(iota(samples) % period * 16_000 // period - 8000 + noise, np.int16)
+    hamming = device(np.hamming(400), np.float32)
+    position = np.log(1 + iota(257, 1) * 16_000 / 512 / 700) / np.log(1 + 8000 / 700) * 41
+    bank = device(np.maximum(0, 1 - np.abs(position - (iota(40) + 1))), np.float32)
+    cosines = device(np.sqrt(2 / 40) * np.cos(np.pi * iota(13) * (iota(40, 1) + 0.5) / 40), np.float32)
+    frames = cp.empty((count * per_clip, 512), np.float32)
+    power = cp.empty((count * per_clip, 257), np.float32)
+    kernels = Kernels(
+        r"""
+        KERNEL cut(const short* clips, const float* hamming, float* frames) {
+            int i = TID % 512, frame = TID / 512, at = frame % F * 160 + i;
+            const short* clip = clips + frame / F * S;
+            float value = 0;
+            if (i < 400) value = hamming[i] * ((clip[at] - 0.97f * (at > 0 ? clip[at - 1] : 0)) / 32768.0f);
+            frames[TID] = value;
+        }
+        KERNEL square(const float2* spectra, float* power) {
+            if (TID >= N) return;
+            float2 v = spectra[TID];
+            power[TID] = v.x * v.x + v.y * v.y;
+        }
+        """,
+        F=per_clip,
+        S=samples,
+        N=power.size,
+    )
+
+    def run() -> cp.ndarray:
+        kernels("cut", frames.size, clips, hamming, frames)
+        kernels("square", power.size, cp.fft.rfft(frames), power)
+        features = (cp.log(power @ bank + np.float32(1e-6)) @ cosines).reshape(count, per_clip, 13)
+        return features - features.mean(axis=1, keepdims=True)
+
+    return run
+
+
+def tomography(large: bool) -> Run:
+    slices, views, detectors, size = (4, 480, 736, 512) if large else (2, 48, 96, 64)
+
+    def chord(radius: Host | float, offset: Host) -> Host:
+        length: Host = 2 * np.sqrt(np.maximum(0, radius * radius - offset * offset))
+        return length
+
+    angle = np.pi * iota(views, 1) / views
+    t = iota(detectors) - (detectors - 1) / 2
+    path = chord(0.4 * size, t) + chord(0.03 * size * (iota(slices, 1, 1) + 1), t - 0.2 * size * np.cos(angle))
+    noise = 0.99 + 0.02 * unit64(1, iota(slices, views, detectors))
+    counts = device((10_000 * np.exp(-4 / size * path) * noise).reshape(-1, detectors), np.float32)
+    ramp = device(2 / (np.pi**2 * (1 - 4.0 * (iota(detectors, 1) - iota(detectors)) ** 2)), np.float32)
+    directions = device(np.hstack([np.cos(angle), np.sin(angle)]), np.float32)
+    volume = cp.empty((slices, size, size), np.float32)
+    kernels = Kernels(
+        r"""
+        KERNEL back_project(const float* __restrict__ filtered, const float2* __restrict__ directions, float* volume) {
+            float x = TID % N - (N - 1) * 0.5f, y = TID / N - (N - 1) * 0.5f, sum[S] = {};
+            for (int v = 0; v < V; v++) {
+                float2 d = directions[v];
+                float position = x * d.x + y * d.y + (D - 1) * 0.5f;
+                int left = __float2int_rd(position);
+                if (left < 0 || left + 1 >= D) continue;
+                UNROLL for (int s = 0; s < S; s++) {
+                    const float* at = filtered + (s * V + v) * D + left;
+                    sum[s] += at[0] + (position - left) * (at[1] - at[0]);
+                }
+            }
+            const float water = 4.0f / N, step = 3.14159265f / V;
+            UNROLL for (int s = 0; s < S; s++) volume[s * N * N + TID] = 1000 * (sum[s] * step - water) / water;
+        }
+        """,
+        S=slices,
+        V=views,
+        D=detectors,
+        N=size,
+    )
+
+    def run() -> cp.ndarray:
+        kernels("back_project", size * size, -cp.log(counts / np.float32(10_000)) @ ramp, directions, volume)
+        return volume
+
+    return run
+
+
+def demons_registration(large: bool) -> Run:
+    n, iterations = (128, 8) if large else (16, 3)
+
+    def tissue(x: Host, y: Host, z: Host) -> Host:
+        value: Host = 100 + 80 * np.sin(0.21 * x) * np.cos(0.17 * y) * np.sin(0.13 * z + 1)
+        return value.astype(np.float32)
+
+    x, y, z = iota(n), iota(n, 1), iota(n, 1, 1)
+    fixed = device(tissue(x, y, z) + unit(1, iota(n, n, n)), np.float32)
+    moving = device(tissue(x + 1.5 * np.sin(0.1 * y), y + 0.7, z - 0.4) + unit(2, iota(n, n, n)), np.float32)
+    field, first, second = (cp.empty((3, n, n, n), np.float32) for _ in range(3))
+    warped = cp.empty_like(fixed)
+    kernels = Kernels(
+        r"""
+        constexpr int M = N * N * N;
+        #define VOXEL int i = TID, x = i % N, y = i / N % N, z = i / (N * N)
+        __device__ int inside(int i) { return max(0, min(N - 1, i)); }
+        __device__ float at(const float* v, int x, int y, int z) {
+            return __ldg(v + (inside(z) * N + inside(y)) * N + inside(x));
+        }
+        __device__ float mix(float from, float to, float t) { return from + t * (to - from); }
+        __device__ float plane(const float* v, int i, int j, int k, float a, float b) {
+            return mix(mix(at(v, i, j, k), at(v, i + 1, j, k), a),
+                       mix(at(v, i, j + 1, k), at(v, i + 1, j + 1, k), a), b);
+        }
+        __device__ float sample(const float* v, float x, float y, float z) {
+            int i = __float2int_rd(x), j = __float2int_rd(y), k = __float2int_rd(z);
+            return mix(plane(v, i, j, k, x - i, y - j), plane(v, i, j, k + 1, x - i, y - j), z - k);
+        }
+        KERNEL push(const float* fixed, const float* moving, float* u) {
+            VOXEL;
+            float ux = u[i], uy = u[M + i], uz = u[2 * M + i];
+            float difference = fixed[i] - sample(moving, x + ux, y + uy, z + uz);
+            float gx = 0.5f * (at(fixed, x + 1, y, z) - at(fixed, x - 1, y, z));
+            float gy = 0.5f * (at(fixed, x, y + 1, z) - at(fixed, x, y - 1, z));
+            float gz = 0.5f * (at(fixed, x, y, z + 1) - at(fixed, x, y, z - 1));
+            float scale = difference / (gx * gx + gy * gy + gz * gz + difference * difference + 0.01f);
+            u[i] = ux + scale * gx;
+            u[M + i] = uy + scale * gy;
+            u[2 * M + i] = uz + scale * gz;
+        }
+        template <int X, int Y, int Z> __device__ void blur(const float* __restrict__ from, float* __restrict__ to) {
+            VOXEL;
+            const float weights[5] = {0.0625f, 0.25f, 0.375f, 0.25f, 0.0625f};
+            UNROLL for (int c = 0; c < 3; c++) {
+                float sum = 0;
+                UNROLL for (int k = -2; k <= 2; k++)
+                    sum += weights[k + 2] * at(from + c * M, x + k * X, y + k * Y, z + k * Z);
+                to[c * M + i] = sum;
+            }
+        }
+        KERNEL blur_x(const float* from, float* to) { blur<1, 0, 0>(from, to); }
+        KERNEL blur_y(const float* from, float* to) { blur<0, 1, 0>(from, to); }
+        KERNEL blur_z(const float* from, float* to) { blur<0, 0, 1>(from, to); }
+        KERNEL resample(const float* moving, const float* u, float* warped) {
+            VOXEL;
+            warped[i] = sample(moving, x + u[i], y + u[M + i], z + u[2 * M + i]);
+        }
+        """,
+        N=n,
+    )
+
+    def run() -> cp.ndarray:
+        field.fill(0)
+        for _ in range(iterations):
+            kernels("push", n**3, fixed, moving, field)
+            kernels("blur_x", n**3, field, first)
+            kernels("blur_y", n**3, first, second)
+            kernels("blur_z", n**3, second, field)
+        kernels("resample", n**3, moving, field, warped)
+        return field[0]
+
+    return run
+
+
+def variant_caller(large: bool) -> Run:
+    sites = 4_000_000 if large else 10_000
+    reads = sites // 5
+    genome = below(1, iota(sites), 4)
+    begins = np.sort(below(2, iota(reads), sites - 100))
+    covered = begins[:, None] + iota(100)
+    mutation = below(3, iota(sites), 1000)[covered] <= iota(reads, 1) % 2
+    draw = below(4, iota(reads, 100), 3000)
+    bases = device((genome[covered] + mutation + 2 * (draw < 30)) % 4, np.uint8)
+    qualities = device(40 - iota(100) // 10 - draw % 30, np.uint8)
+    reference, starts = device(genome, np.uint8), device(begins, np.int32)
+    pile = cp.empty((4, sites), np.uint64)  # the depth in the high half, the summed quality in the low half
+    confidence, genotypes, variant = cp.empty(sites, np.int32), cp.empty(sites, np.uint8), cp.empty(sites, np.bool_)
+    kernels = Kernels(
+        r"""
+        KERNEL pile_up(const u8* reference, const int* starts, const u8* bases, const u8* qualities, u64* pile) {
+            int r = TID / 32;
+            if (r >= R) return;
+            int start = starts[r], base[4], quality[4], length = 0, wrong = 0;
+            UNROLL for (int k = 0; k < 4; k++) {
+                int i = 32 * k + LANE;
+                base[k] = i < 100 ? bases[r * 100 + i] : 0;
+                quality[k] = i < 100 ? qualities[r * 100 + i] : 0;
+                if (quality[k] >= 15) length = i + 1;
+            }
+            length = __reduce_max_sync(ALL, length);
+            UNROLL for (int k = 0; k < 4; k++) {
+                int i = 32 * k + LANE;
+                wrong += i < length && base[k] != reference[start + i];
+            }
+            if (__reduce_add_sync(ALL, wrong) > 4) return;
+            UNROLL for (int k = 0; k < 4; k++)
+                if (quality[k] >= 15) atomicAdd(pile + base[k] * S + start + 32 * k + LANE, (1ull << 32) + quality[k]);
+        }
+        KERNEL genotype(const u8* reference, const u64* pile, int* confidence, u8* genotypes, bool* variant) {
+            int site = TID;
+            if (site >= S) return;
+            int known = reference[site], depth[4], weight[4], best = 0x7fffffff, second = best, chosen = 0;
+            UNROLL for (int k = 0; k < 4; k++) {
+                u64 both = pile[k * S + site];
+                depth[k] = (int) (both >> 32);
+                weight[k] = (int) both;
+            }
+            UNROLL for (int a = 0; a < 4; a++) {
+                UNROLL for (int b = a; b < 4; b++) {
+                    int cost = a == known && b == known ? 0 : 30;
+                    UNROLL for (int k = 0; k < 4; k++) cost += k != a && k != b ? weight[k] : a != b ? 3 * depth[k] : 0;
+                    if (cost < best) { second = best; best = cost; chosen = 4 * a + b; }
+                    else second = min(second, cost);
+                }
+            }
+            confidence[site] = second - best;
+            genotypes[site] = chosen;
+            variant[site] = chosen != 5 * known && second - best >= 20;
+        }
+        """,
+        R=reads,
+        S=sites,
+    )
+
+    def run() -> cp.ndarray:
+        pile.fill(0)
+        kernels("pile_up", 32 * reads, reference, starts, bases, qualities, pile)
+        kernels("genotype", sites, reference, pile, confidence, genotypes, variant)
+        cp.flatnonzero(variant)
+        return confidence
+
+    return run
+
+
+def american_put(large: bool) -> Run:
+    paths, steps = (500_000, 50) if large else (2000, 12)
+    discount = np.float64(np.exp(-0.06 / steps))
+    prices, cash = cp.empty((steps, paths), np.float64), cp.empty(paths, np.float64)
+    moments = cp.empty((steps, 8), np.float64)
+    rows = [(prices[t], moments[t]) for t in range(steps - 2, -1, -1)]
+    kernels = Kernels(
+        DRAW
+        + WARP_TOTAL
+        + r"""
+        KERNEL simulate(double* prices, double* cash) {
+            int p = TID;
+            if (p >= P) return;
+            double spot = 36, drift = (0.06 - 0.2 * 0.2 / 2) / T, shock = 0.2 / sqrt((double) T);
+            for (int t = 0; t < T; t++) {
+                double z = sqrt(-2 * log(1.0 - draw(1, p * T + t))) * cospi(2.0 * draw(2, p * T + t));
+                spot *= exp(drift + shock * z);
+                prices[t * P + p] = spot;
+            }
+            cash[p] = fmax(40 - spot, 0.0);
+        }
+        KERNEL regress(const double* spots, const double* cash, double discount, double* moments) {
+            __shared__ double partial[8][8];
+            double m[8] = {};
+            for (int p = TID; p < P; p += gridDim.x * blockDim.x) {
+                double spot = spots[p], x = spot / 40 - 1, y = discount * cash[p], q = x * x;
+                if (spot < 40) {
+                    m[0] += 1; m[1] += x; m[2] += q; m[3] += q * x; m[4] += q * q;
+                    m[5] += y; m[6] += x * y; m[7] += q * y;
+                }
+            }
+            UNROLL for (int k = 0; k < 8; k++) {
+                double sum = warp_total(m[k]);
+                if (LANE == 0) partial[threadIdx.x / 32][k] = sum;
+            }
+            __syncthreads();
+            if (threadIdx.x < 8) {
+                double sum = 0;
+                for (int w = 0; w < 8; w++) sum += partial[w][threadIdx.x];
+                atomicAdd(moments + threadIdx.x, sum);
+            }
+        }
+        KERNEL exercise(const double* spots, double* cash, double discount, const double* m) {
+            int p = TID;
+            if (p >= P) return;
+            double a = m[2] * m[4] - m[3] * m[3], b = m[2] * m[3] - m[1] * m[4], c = m[1] * m[3] - m[2] * m[2];
+            double d = m[0] * m[4] - m[2] * m[2], e = m[1] * m[2] - m[0] * m[3], f = m[0] * m[2] - m[1] * m[1];
+            double c0 = a * m[5] + b * m[6] + c * m[7], c1 = b * m[5] + d * m[6] + e * m[7];
+            double c2 = c * m[5] + e * m[6] + f * m[7], x = spots[p] / 40 - 1, now = 40 - spots[p];
+            double later = (c0 + x * (c1 + x * c2)) / (m[0] * a + m[1] * b + m[2] * c);
+            cash[p] = now > 0 && now > later ? now : discount * cash[p];
+        }
+        """,
+        P=paths,
+        T=steps,
+    )
+
+    def run() -> cp.ndarray:
+        moments.fill(0)
+        kernels("simulate", paths, prices, cash)
+        for spots, sums in rows:
+            kernels("regress", min(paths, 1 << 17), spots, cash, discount, sums)
+            kernels("exercise", paths, spots, cash, discount, sums)
+        cash.mean()
+        return cash
+
+    return run
+
+
+def particle_in_cell(large: bool) -> Run:
+    n, steps, per_cell = (256, 16, 32) if large else (32, 4, 8)
+    count = n * n * per_cell
+    laplacian = 4 - 2 * np.cos(2 * np.pi * iota(n, 1) / n) - 2 * np.cos(2 * np.pi * iota(n // 2 + 1) / n)
+    laplacian[0, 0] = np.inf
+    green = device(1 / laplacian, np.float64)
+    places, speeds = cp.empty((count, 2), np.float64), cp.empty((count, 2), np.float64)
+    density, field = cp.empty((n, n), np.float64), cp.empty((n, n, 2), np.float64)
+    kinetic = cp.empty((steps, count // 32), np.float64)
+    kernels = Kernels(
+        DRAW
+        + WARP_TOTAL
+        + r"""
+        __device__ int node(int i, int j) { return (j & (N - 1)) * N + (i & (N - 1)); }
+        __device__ double wrap(double x) { return x - N * floor(x / N); }
+        KERNEL load(double2* places, double2* speeds) {
+            int k = TID;
+            places[k] = make_double2((double) draw(1, k) * N, (double) draw(2, k) * N);
+            speeds[k] = make_double2((k % 2 == 0 ? 3.0 : -3.0) + draw(3, k) - 0.5, draw(4, k) - 0.5);
+        }
+        KERNEL deposit(const double2* places, double* grid) {
+            double2 p = places[TID];
+            int i = (int) p.x, j = (int) p.y;
+            double a = p.x - i, b = p.y - j, charge = 1.0 / PER_CELL;
+            atomicAdd(grid + node(i, j), charge * (1 - a) * (1 - b));
+            atomicAdd(grid + node(i + 1, j), charge * a * (1 - b));
+            atomicAdd(grid + node(i, j + 1), charge * (1 - a) * b);
+            atomicAdd(grid + node(i + 1, j + 1), charge * a * b);
+        }
+        KERNEL gradient(const double* phi, double2* field) {
+            int i = TID % N, j = TID / N;
+            field[TID] = make_double2(0.5 * (phi[node(i - 1, j)] - phi[node(i + 1, j)]),
+                                      0.5 * (phi[node(i, j - 1)] - phi[node(i, j + 1)]));
+        }
+        KERNEL push(double2* places, double2* speeds, const double2* __restrict__ field, double* kinetic) {
+            double2 p = places[TID], v = speeds[TID];
+            int i = (int) p.x, j = (int) p.y;
+            double a = p.x - i, b = p.y - j;
+            double2 e = field[node(i, j)], f = field[node(i + 1, j)];
+            double2 g = field[node(i, j + 1)], h = field[node(i + 1, j + 1)];
+            v.x += 0.2 * ((1 - b) * ((1 - a) * e.x + a * f.x) + b * ((1 - a) * g.x + a * h.x));
+            v.y += 0.2 * ((1 - b) * ((1 - a) * e.y + a * f.y) + b * ((1 - a) * g.y + a * h.y));
+            speeds[TID] = v;
+            places[TID] = make_double2(wrap(p.x + 0.2 * v.x), wrap(p.y + 0.2 * v.y));
+            double energy = warp_total(0.5 * (v.x * v.x + v.y * v.y));
+            if (LANE == 0) kinetic[TID / 32] = energy;
+        }
+        """,
+        N=n,
+        PER_CELL=per_cell,
+    )
+
+    def run() -> cp.ndarray:
+        kernels("load", count, places, speeds)
+        potential = density
+        for step in range(steps):
+            density.fill(0)
+            kernels("deposit", count, places, density)
+            potential = cp.ascontiguousarray(cp.fft.irfft2(cp.fft.rfft2(density) * green, s=(n, n)))
+            kernels("gradient", n * n, potential, field)
+            kernels("push", count, places, speeds, field, kinetic[step])
+        kinetic.sum(axis=1)
+        return potential
+
+    return run
+
+
+def communities(large: bool) -> Run:
+    vertices, rounds = (1 << 19, 10) if large else (1 << 10, 4)
+    edge = iota(vertices * 8)
+    source = edge // 8
+    target = np.where(below(1, edge, 100) < 85, source - source % 64 + below(2, edge, 64), below(3, edge, vertices))
+    owner = np.concatenate([source, target])
+    degree = np.bincount(owner, minlength=vertices)
+    offsets = device(np.concatenate([[0], np.cumsum(degree)]), np.int32)
+    neighbours = device(np.concatenate([target, source])[np.argsort(owner, kind="stable")], np.int32)
+    volume, inside = cp.empty(vertices, np.int32), cp.empty(vertices, np.int32)
+    kernels = Kernels(
+        r"""
+        KERNEL vote(const int* offsets, const int* neighbours, const int* labels, int* next) {
+            int v = TID, from = offsets[v], degree = offsets[v + 1] - from, seen[WIDEST];
+            UNROLL for (int i = 0; i < WIDEST; i++) seen[i] = i < degree ? labels[neighbours[from + i]] : -1;
+            int best = labels[v], most = 0;
+            UNROLL for (int i = 0; i < WIDEST; i++) {
+                if (i < degree) {
+                    int votes = 1;
+                    UNROLL for (int j = 0; j < i; j++) votes += seen[j] == seen[i];
+                    if (votes > most || (votes == most && seen[i] < best)) { most = votes; best = seen[i]; }
+                }
+            }
+            next[v] = best;
+        }
+        KERNEL tally(const int* offsets, const int* neighbours, const int* labels, int* volume, int* inside) {
+            int v = TID, from = offsets[v], to = offsets[v + 1], label = labels[v], same = 0;
+            for (int e = from; e < to; e++) same += labels[neighbours[e]] == label;
+            inside[v] = same;
+            atomicAdd(volume + label, to - from);
+        }
+        """,
+        WIDEST=int(degree.max()),
+    )
+
+    def run() -> cp.ndarray:
+        labels, spare = cp.arange(vertices, dtype=np.int32), cp.empty(vertices, np.int32)
+        for _ in range(rounds):
+            kernels("vote", vertices, offsets, neighbours, labels, spare)
+            labels, spare = spare, labels
+        volume.fill(0)
+        kernels("tally", vertices, offsets, neighbours, labels, volume, inside)
+        cp.subtract(inside.sum() / neighbours.size, cp.square(volume / neighbours.size).sum())
+        return labels
+
+    return run
+
+
+def click_funnel(large: bool) -> Run:
+    clicks = 12_000_000 if large else 24_000
+    user = device(below(1, iota(clicks), clicks // 100), np.int32)
+    second = device(below(2, iota(clicks), 86_400), np.int32)
+    page = device(below(3, iota(clicks), 6), np.uint8)
+    keys, dwell, visits = cp.empty(clicks, np.int64), cp.empty(120, np.int64), cp.empty(120, np.int32)
+    kernels = Kernels(
+        r"""
+        __device__ int when(i64 key) { return (int) (key >> 3) & 0x1FFFF; }
+        __device__ bool continues(i64 key, i64 earlier) {
+            return (key >> 20) == (earlier >> 20) && when(key) - when(earlier) <= 1800;
+        }
+        KERNEL pack(const int* user, const int* second, const u8* page, i64* keys) {
+            if (TID < N) keys[TID] = ((i64) user[TID] << 20) | (second[TID] << 3) | page[TID];
+        }
+        KERNEL report(const i64* __restrict__ keys, u64* dwell, int* visits) {
+            __shared__ int seconds[120], counts[120];
+            if (threadIdx.x < 120) seconds[threadIdx.x] = counts[threadIdx.x] = 0;
+            __syncthreads();
+            for (int i = TID; i < N; i += gridDim.x * blockDim.x) {
+                i64 key = keys[i];
+                if (i > 0 && continues(key, keys[i - 1])) continue;
+                int began = when(key), stage = 0;
+                for (int j = i + 1;; j++) {
+                    if (stage < 4 && (int) (key & 7) == stage) stage++;
+                    if (j == N || !continues(keys[j], key)) break;
+                    key = keys[j];
+                }
+                int cell = began / 3600 * 5 + stage;
+                atomicAdd(seconds + cell, when(key) - began);
+                atomicAdd(counts + cell, 1);
+            }
+            __syncthreads();
+            if (threadIdx.x < 120) {
+                atomicAdd(dwell + threadIdx.x, (u64) seconds[threadIdx.x]);
+                atomicAdd(visits + threadIdx.x, counts[threadIdx.x]);
+            }
+        }
+        """,
+        N=clicks,
+    )
+
+    def run() -> cp.ndarray:
+        kernels("pack", clicks, user, second, page, keys)
+        keys.sort()
+        dwell.fill(0)
+        visits.fill(0)
+        kernels("report", min(clicks, 1 << 18), keys, dwell, visits)
+        return dwell
+
+    return run
+
+
+def text_search(large: bool) -> Run:
+    documents, vocabulary_bits, count = (250_000, 14, 256) if large else (4000, 8, 16)
+    vocabulary = 1 << vocabulary_bits
+    gap = 2 + iota(vocabulary) // 4
+    bounds = np.concatenate([[0], np.cumsum(documents // gap)])
+    term = np.repeat(iota(vocabulary), documents // gap)
+    entry = iota(term.size)
+    jitter = (bits(1, entry) >> np.uint64(33)).astype(np.int64) % gap[term]
+    postings = device((entry - bounds[term]) * gap[term] + jitter, np.int32)
+    frequencies, offsets = device(1 + below(2, entry, 5), np.int32), device(bounds, np.int32)
+    queries = device(below(3, iota(count, 8), vocabulary) >> below(4, iota(count, 8), vocabulary_bits), np.int32)
+    lengths, scores = cp.empty(documents, np.int32), cp.empty((count, documents), np.float32)
+    best_scores, best_documents = cp.empty((count, 10), np.float32), cp.empty((count, 10), np.int32)
+    kernels = Kernels(
+        r"""
+        KERNEL measure(const int* postings, const int* frequencies, int* lengths) {
+            if (TID < ENTRIES) atomicAdd(lengths + postings[TID], frequencies[TID]);
+        }
+        KERNEL score(const int* queries, const int* offsets, const int* postings, const int* frequencies,
+                     const float* norms, float* scores) {
+            int slot = TID / 4096, term = queries[slot], from = offsets[term], to = offsets[term + 1];
+            if (from + TID % 4096 >= to) return;
+            float rarity = (float) log(1 + (D - (to - from) + 0.5) / (to - from + 0.5));
+            for (int p = from + TID % 4096; p < to; p += 4096) {
+                int d = postings[p];
+                float frequency = frequencies[p];
+                atomicAdd(scores + slot / 8 * D + d, rarity * frequency * 2.2f / (frequency + norms[d]));
+            }
+        }
+        // A score is never negative, so its bits order as the score does.
+        KERNEL __launch_bounds__(1024) top(const float* scores, float* best_scores, int* best_documents) {
+            __shared__ u64 winners[10];
+            if (threadIdx.x < 10) winners[threadIdx.x] = 0;
+            u64 mine[10] = {};
+            _Pragma("unroll 4") for (int d = threadIdx.x; d < D; d += 1024) {
+                u64 key = ((u64) __float_as_uint(scores[blockIdx.x * D + d]) << 32) | (D - d);
+                if (key > mine[9]) {
+                    UNROLL for (int k = 0; k < 10; k++)
+                        if (key > mine[k]) { u64 lower = mine[k]; mine[k] = key; key = lower; }
+                }
+            }
+            __syncthreads();
+            for (int rank = 0; rank < 10; rank++) {
+                u64 key = mine[0];
+                UNROLL for (int d = 16; d > 0; d /= 2) key = max(key, __shfl_xor_sync(ALL, key, d));
+                if (LANE == 0) atomicMax(winners + rank, key);
+                __syncthreads();
+                if (mine[0] == winners[rank]) {
+                    best_scores[blockIdx.x * 10 + rank] = __uint_as_float((unsigned) (mine[0] >> 32));
+                    best_documents[blockIdx.x * 10 + rank] = D - (int) mine[0];
+                    UNROLL for (int k = 0; k < 9; k++) mine[k] = mine[k + 1];
+                    mine[9] = 0;
+                }
+            }
+        }
+        """,
+        D=documents,
+        ENTRIES=term.size,
+    )
+
+    def run() -> cp.ndarray:
+        lengths.fill(0)
+        scores.fill(0)
+        kernels("measure", postings.size, postings, frequencies, lengths)
+        norms = (0.3 + lengths * (0.9 * documents / lengths.sum())).astype(np.float32)
+        kernels("score", queries.size * 4096, queries, offsets, postings, frequencies, norms, scores)
+        kernels("top", count * 1024, scores, best_scores, best_documents, block=1024)
+        return best_scores
+
+    return run
+
+
+def recommender(large: bool) -> Run:
+    users, items, ratings, sweeps = (24_000, 4000, 800_000, 3) if large else (120, 40, 1500, 2)
+    index = iota(ratings)
+    user, item = below(1, index, users), np.minimum(below(2, index, items), below(3, index, items))
+    stars = 1 + (user + item) % 4 + below(4, index, 2)
+
+    def grouped(count: int, own: Host, other: Host) -> tuple[cp.ndarray, cp.ndarray, cp.ndarray]:
+        order = np.argsort(own, kind="stable")
+        offsets = np.concatenate([[0], np.cumsum(np.bincount(own, minlength=count))])
+        return device(offsets, np.int32), device(other[order], np.int32), device(stars[order], np.float32)
+
+    by_user, by_item = grouped(users, user, item), grouped(items, item, user)
+    initial = device(unit(5, iota(items, 16)), np.float32)
+    user_factors, item_factors = cp.empty((users, 16), np.float32), cp.empty((items, 16), np.float32)
+    squares = cp.empty(users, np.float64)
+    kernels = Kernels(
+        WARP_TOTAL
+        + r"""
+        // A warp has one system. Each half sums alternate ratings, and a lane holds one row of the matrix.
+        KERNEL fit(const int* offsets, const int* partners, const float* stars, const float* __restrict__ known,
+                   float* factors) {
+            int row = TID / 32, i = LANE % 16, from = offsets[row], to = offsets[row + 1];
+            float a[17] = {};
+            for (int r = from + LANE / 16; r < to; r += 2) {
+                const float* other = known + partners[r] * 16;
+                float own = other[i];
+                UNROLL for (int j = 0; j < 4; j++) {
+                    float4 v = ((const float4*) other)[j];
+                    a[4 * j] += own * v.x; a[4 * j + 1] += own * v.y;
+                    a[4 * j + 2] += own * v.z; a[4 * j + 3] += own * v.w;
+                }
+                a[16] += own * stars[r];
+            }
+            UNROLL for (int j = 0; j < 17; j++) {
+                a[j] += __shfl_xor_sync(ALL, a[j], 16);
+                if (j == i) a[j] += 0.05f * (to - from + 1);
+            }
+            UNROLL for (int k = 0; k < 16; k++) {
+                float inverse = 1 / __shfl_sync(ALL, a[k], k);
+                UNROLL for (int j = k + 1; j < 17; j++) {
+                    float scaled = __shfl_sync(ALL, a[j], k) * inverse;
+                    a[j] = i == k ? scaled : a[j] - a[k] * scaled;
+                }
+            }
+            if (LANE < 16) factors[row * 16 + i] = a[16];
+        }
+        KERNEL evaluate(const int* offsets, const int* partners, const float* stars, const float4* users,
+                        const float4* items, double* squares) {
+            int row = TID / 32;
+            double sum = 0;
+            for (int r = offsets[row] + LANE; r < offsets[row + 1]; r += 32) {
+                float miss = stars[r];
+                UNROLL for (int j = 0; j < 4; j++) {
+                    float4 u = users[row * 4 + j], v = items[partners[r] * 4 + j];
+                    miss -= u.x * v.x + u.y * v.y + u.z * v.z + u.w * v.w;
+                }
+                sum += (double) miss * miss;
+            }
+            sum = warp_total(sum);
+            if (LANE == 0) squares[row] = sum;
+        }
+        """
+    )
+
+    def run() -> cp.ndarray:
+        for sweep in range(sweeps):
+            kernels("fit", 32 * users, *by_user, item_factors if sweep else initial, user_factors)
+            kernels("fit", 32 * items, *by_item, user_factors, item_factors)
+        kernels("evaluate", 32 * users, *by_user, user_factors, item_factors, squares)
+        cp.sqrt(squares.sum() / ratings)
+        return user_factors
+
+    return run
+
+
+def gene_circuit(large: bool) -> Run:
+    cells = 50_000 if large else 64
+    protein = cp.empty((20, cells), np.int32)
+    kernels = Kernels(
+        DRAW
+        + r"""
+        KERNEL follow(int* samples) {
+            int cell = TID, on = 0, rna = 0, protein = 0, sample = 0;
+            if (cell >= CELLS) return;
+            double time = 0;
+            for (i64 index = (i64) cell << 20; sample < 20; index++) {
+                double a = 0.5 * (1 - on), b = a + __dmul_rn(0.01 * on, (double) protein), c = b + 4.0 * on;
+                double d = c + 2.0 * rna, e = d + 0.5 * rna, total = e + __dmul_rn(0.2, (double) protein);
+                time -= log(1.0 - draw(1, index)) / total;
+                while (sample < 20 && (sample + 1) * 2.0 <= time) samples[sample++ * CELLS + cell] = protein;
+                double target = total * draw(2, index);
+                if (target < a) on = 1;
+                else if (target < b) on = 0;
+                else if (target < c) rna++;
+                else if (target < d) protein++;
+                else if (target < e) rna--;
+                else protein--;
+            }
+        }
+        """,
+        CELLS=cells,
+    )
+
+    def run() -> cp.ndarray:
+        kernels("follow", cells, protein, block=128)
+        values = protein.astype(np.float64)
+        mean = values.mean(axis=1)
+        cp.divide(cp.square(values).mean(axis=1) - mean * mean, mean)
+        return protein.T
+
+    return run
+
+
 PEERS: dict[str, Callable[[bool], Run]] = {
     peer.__name__: peer
     for peer in (
@@ -1047,6 +1781,18 @@ PEERS: dict[str, Callable[[bool], Run]] = {
         csv_load,
         gaussian_mixture,
         crf_tagger,
+        pulse_doppler,
+        mel_cepstrum,
+        tomography,
+        demons_registration,
+        variant_caller,
+        american_put,
+        particle_in_cell,
+        gene_circuit,
+        communities,
+        click_funnel,
+        text_search,
+        recommender,
     )
 }
 

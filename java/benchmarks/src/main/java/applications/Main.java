@@ -25,7 +25,19 @@ public final class Main {
             entry("min_hash", MinHash::new),
             entry("csv_load", CsvLoad::new),
             entry("gaussian_mixture", GaussianMixture::new),
-            entry("crf_tagger", CrfTagger::new));
+            entry("crf_tagger", CrfTagger::new),
+            entry("pulse_doppler", PulseDoppler::new),
+            entry("mel_cepstrum", MelCepstrum::new),
+            entry("tomography", Tomography::new),
+            entry("demons_registration", DemonsRegistration::new),
+            entry("variant_caller", VariantCaller::new),
+            entry("american_put", AmericanPut::new),
+            entry("particle_in_cell", ParticleInCell::new),
+            entry("gene_circuit", GeneCircuit::new),
+            entry("communities", Communities::new),
+            entry("click_funnel", ClickFunnel::new),
+            entry("text_search", TextSearch::new),
+            entry("recommender", Recommender::new));
 
     private Main() {}
 
