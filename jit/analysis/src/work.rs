@@ -3,7 +3,7 @@
 use super::Poly;
 use crate::Context;
 use rustc_hash::FxHashMap;
-use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, Op, Region, Stmt, Type, Value};
+use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, Node, Op, Region, Stmt, Type, Value};
 
 /// Stands in for the trips of a loop that data decides.
 const UNKNOWN_TRIPS: i64 = 64;
@@ -24,27 +24,44 @@ impl Context<'_> {
         most.filter(is_told).map(|most| most.build(self, Type::I64))
     }
 
-    /// Notes the loops that walk an array between two limits from one table. Their rows are taken to fill that array.
+    /// Notes the loops over a row whose limits or length come from a table. The rows are taken to fill the array that
+    /// the loop walks.
     pub(crate) fn learn_row_lengths(&mut self, region: &Region) {
-        let mut sources = FxHashMap::default();
+        let mut tables = FxHashMap::default();
         region.walk(&mut |stmt| match stmt {
-            Stmt::Op(Op { effect: Effect::Load(buffer), results, .. }) => {
-                sources.extend(results.iter().map(|&it| (it, *buffer)))
+            Stmt::Op(Op { effect: Effect::Load(buffer), args, results, .. }) if !self.is_uniform(args[0]) => {
+                tables.extend(results.iter().map(|&it| (it, *buffer)))
             }
-            Stmt::For(count)
-                if sources.contains_key(&count.start) && sources.get(&count.start) == sources.get(&count.end) =>
-            {
-                let lengths = [walked_by(count), sources.get(&count.start).copied()]
-                    .map(|array| self.function.buffers[array?].length);
-                if let [Some(entries), Some(rows)] = lengths {
+            Stmt::For(count) => {
+                let Some(&table) = tables.get(&count.end) else { return };
+                if tables.get(&count.start) != Some(&table) && self.as_int(count.start).is_none() {
+                    return;
+                }
+                let lengths = [self.walked_by(count), Some(table)].map(|array| self.function.buffers[array?].length);
+                let average = if let [Some(entries), Some(rows)] = lengths {
                     let rows = self.binary_imm(BinaryOp::Max, rows, 1);
                     let average = self.binary(BinaryOp::Div, entries, rows);
-                    let average = self.convert(Type::I64, average);
-                    self.row_lengths.insert(count.index, average);
-                }
+                    self.convert(Type::I64, average)
+                } else {
+                    self.constant(1_i64)
+                };
+                self.row_lengths.insert(count.index, average);
             }
             _ => {}
         });
+    }
+
+    /// The first array in device memory that a loop reads at its counter, or at the sum of its counter and a start.
+    fn walked_by(&self, count: &For) -> Option<Buffer> {
+        let follows = |index: Value| {
+            index == count.index
+                || matches!(self[index], Node::Binary(BinaryOp::Add, a, b) if [a, b].contains(&count.index))
+        };
+        let mut walked = None;
+        count.body.walk_ops(|op| {
+            walked = walked.or(op.effect.reads().filter(|&array| self.is_global(array) && follows(op.args[0])));
+        });
+        walked
     }
 
     /// Takes each outermost loop of a task that data ends, such as one over the lines that an earlier loop has counted,
@@ -52,7 +69,7 @@ impl Context<'_> {
     pub fn learn_outer_lengths(&mut self, task: &Region) {
         for stmt in &task.stmts {
             if let Stmt::For(count) = stmt
-                && let Some(entries) = walked_by(count).and_then(|array| self.function.buffers[array].length)
+                && let Some(entries) = self.walked_by(count).and_then(|array| self.function.buffers[array].length)
             {
                 let entries = self.convert(Type::I64, entries);
                 self.row_lengths.insert(count.index, entries);
@@ -122,11 +139,4 @@ impl Context<'_> {
         }
         reaches
     }
-}
-
-/// The first array that a loop reads at its counter.
-fn walked_by(count: &For) -> Option<Buffer> {
-    let mut walked = None;
-    count.body.walk_ops(|op| walked = walked.or(op.effect.reads().filter(|_| op.args[0] == count.index)));
-    walked
 }

@@ -290,8 +290,9 @@ impl<'a> Sample<'a> {
                 }
                 Stmt::For(inner) => {
                     let [start, end, step] = [inner.start, inner.end, inner.step].map(|limit| self.int(cx, limit));
-                    let average = cx.row_lengths.get(&inner.index).map_or(1, |&average| self.int(cx, average).max(1));
-                    trips = Some(((end - start) / step.max(1)).max(average));
+                    let span = ((end - start) / step.max(1)).max(1);
+                    let average = cx.row_lengths.get(&inner.index).copied();
+                    trips = Some(average.map_or(span, |average| self.int(cx, average).max(span.min(UNKNOWN))));
                     let moves = outermost && self.step == Step::Loops
                         || self.step == Step::InnerLoops && !inner.body.stmts.iter().any(has_loop);
                     self.define(cx, inner.index, start + if moves { step } else { 0 });

@@ -58,3 +58,26 @@ fn rising_falling_and_overlong_starts() {
         }
     }
 }
+
+#[test]
+fn rows_with_a_table_of_lengths_are_estimated_like_rows_with_a_table_of_starts() {
+    let explained = |rows: &str| {
+        let source = format!(
+            "function sums(m: i32, entries: i32) {{
+                global starts: i32[m + 1]\n global lengths: i32[m]\n global values: i32[entries]\n global y: i32[m]
+                for parallel i in 0..m {{
+                    start = load starts[i]\n {rows}\n yield s + value }}\n store y[i], sum
+                }}
+            }}"
+        );
+        let program = Case::new(&source, &[20_000, 160_000]).compile(&SMALL_GPU, &Options::default());
+        program.explanation.into_iter().find(|line| line.contains("A run takes")).unwrap()
+    };
+    for rows in [
+        "end = load starts[i + 1]\n sum = for k in start..end with s = 0 { value = load values[k]",
+        "length = load lengths[i]\n sum = for k in 0..length with s = 0 { value = load values[start + k]",
+    ] {
+        let line = explained(rows);
+        assert!(line.contains("microseconds"), "{line}");
+    }
+}
