@@ -4,8 +4,8 @@ use crate::nest::{Axis, Nest};
 use crate::steps::cooperate;
 use crate::steps::tile;
 use crate::steps::unroll;
-use updraft_analysis::{Context, Footprint, Variance, accesses, has_loop, store};
-use updraft_ir::{AtomicOp, BinaryOp, DeviceKind, Effect, Element, End, For, Op, Region, Space, Stmt, Type};
+use updraft_analysis::{Context, Footprint, Variance, accesses, has_loop, identity, store};
+use updraft_ir::{AtomicOp, BinaryOp, DeviceKind, Effect, Element, End, For, If, Op, Region, Space, Stmt, Type, Value};
 use updraft_opt::simplify::simplify_region;
 
 /// The most points whose terms are kept in memory.
@@ -48,15 +48,22 @@ impl Nest {
     pub fn split_off_reductions(&mut self, cx: &mut Context) -> Option<Nest> {
         let mut per_point = self.per_point();
         let is_reduction = |stmt: &Stmt| {
-            matches!(stmt, Stmt::Op(op @ Op { effect: Effect::Atomic(AtomicOp::Combine(_), buffer), .. })
-                if cx.function.buffers[*buffer].reduce && op.results.is_empty() && !per_point.varies(cx, op.args[0]))
+            let Some((op @ Op { effect: Effect::Atomic(AtomicOp::Combine(_), buffer), .. }, test)) = guarded_op(stmt)
+            else {
+                return false;
+            };
+            // An update loses its test, which must not be what keeps its index in bounds.
+            let is_cell = cx.as_int(op.args[0]) == Some(0)
+                && cx.function.buffers[*buffer].length.and_then(|length| cx.as_int(length)) == Some(1);
+            op.results.is_empty() && !per_point.varies(cx, op.args[0]) && (test.is_none() || is_cell)
         };
         let reductions: Vec<bool> = self.body.stmts.iter().map(is_reduction).collect();
         let reduced =
             Footprint::of(self.body.stmts.iter().zip(&reductions).filter_map(|(stmt, &is)| is.then_some(stmt))).written;
         let updates: usize = reduced.iter().map(|&buffer| accesses(&self.body, buffer).len()).sum();
         let points = tile::points(cx, &self.axes);
-        let pays = cx.target.kind == DeviceKind::Gpu && updates > 0 && self.body.stmts.iter().any(has_loop);
+        let is_marked = reduced.iter().any(|&buffer| cx.function.buffers[buffer].reduce);
+        let pays = cx.target.kind == DeviceKind::Gpu && is_marked && self.body.stmts.iter().any(has_loop);
         if !pays
             || updates != reductions.iter().filter(|&&is| is).count()
             || !self.fits_one_counter(cx)
@@ -72,10 +79,14 @@ impl Nest {
         });
         let mut adding = Vec::new();
         for (stmt, _) in self.body.stmts.iter_mut().zip(reductions).filter(|(_, is)| *is) {
-            let Stmt::Op(mut update) = stmt.clone() else { continue };
-            let element = Element::of(cx.ty(update.args[1]));
-            let terms = cx.add_scratch("terms", element, points);
-            *stmt = store(terms, number, update.args[1]);
+            let (mut update, test) = guarded_op(stmt).map(|(op, test)| (op.clone(), test))?;
+            let (ty, mut term) = (cx.ty(update.args[1]), update.args[1]);
+            if let (Some(test), Effect::Atomic(AtomicOp::Combine(op), _)) = (test, &update.effect) {
+                let neutral = identity(cx, *op, ty);
+                term = cx.select(test, term, neutral);
+            }
+            let terms = cx.add_scratch("terms", Element::of(ty), points);
+            *stmt = store(terms, number, term);
             update.args[1] = cx.load(&mut adding, terms, index);
             adding.push(Stmt::Op(update));
         }
@@ -97,6 +108,18 @@ impl Nest {
                 *outer = both;
             }
         }
+    }
+}
+
+/// The one operation that a statement is, or that it runs under a test.
+fn guarded_op(stmt: &Stmt) -> Option<(&Op, Option<Value>)> {
+    match stmt {
+        Stmt::Op(op) => Some((op, None)),
+        Stmt::If(If { test, arms: [taken, other], results }) if results.is_empty() && *other == Region::default() => {
+            let ([Stmt::Op(op)], End::Yield(_)) = (&taken.stmts[..], &taken.end) else { return None };
+            Some((op, Some(*test)))
+        }
+        _ => None,
     }
 }
 
