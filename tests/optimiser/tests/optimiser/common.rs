@@ -19,6 +19,14 @@ pub struct Case {
 }
 
 impl Case {
+    /// The programs for the first choice of shape and for each of its rivals, which must all give `expected`.
+    pub fn shapes_that_give(&self, expected: &[Array], target: &Target) -> Vec<Program> {
+        let count = self.compile(target, &Options::default()).choices.first().copied().unwrap_or(1);
+        (0..count)
+            .map(|choice| self.assert_gives(expected, target, &Options { choices: vec![choice], ..Options::default() }))
+            .collect()
+    }
+
     /// Every load and store of `text` gets its bounds check.
     pub fn new(text: &str, sizes: &[i32]) -> Case {
         let mut task = parse(text).unwrap_or_else(|error| panic!("{error} in\n{text}"));

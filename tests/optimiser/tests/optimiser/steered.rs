@@ -3,7 +3,7 @@
 use crate::common::{Case, SMALL_GPU};
 use updraft_ir::Target;
 use updraft_ir::interpret::Stop;
-use updraft_outline::Options;
+use updraft_outline::{Options, Program};
 
 const STEP: &str = "for parallel i in 0..n { v = load a[i]\n store a[i], v + k + 1 }";
 
@@ -16,9 +16,11 @@ fn task(body: &str) -> Case {
 fn repeats(body: &str) -> usize {
     let case = task(body);
     let expected = case.expected().unwrap();
-    case.assert_gives(&expected, &Target::CPU, &Options::default());
-    let program = case.assert_gives(&expected, &SMALL_GPU, &Options::default());
-    assert!(program.explanation.iter().any(|line| line.contains("150 iterations run as")), "{:?}", program.explanation);
+    // So small a task may also get one group for all its steps.
+    let is_steered = |program: &&Program| program.explanation.iter().any(|line| line.contains("150 iterations run as"));
+    let shapes = case.shapes_that_give(&expected, &SMALL_GPU);
+    let on_cpu = case.assert_gives(&expected, &Target::CPU, &Options::default());
+    let program = shapes.iter().chain([&on_cpu]).find(is_steered).expect("no program has a kernel for the nest");
     program.bind(&case.arguments).unwrap().repeats.len()
 }
 

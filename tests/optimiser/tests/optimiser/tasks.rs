@@ -79,8 +79,9 @@ fn the_host_follows_loops_around_nests() {
         yield half
     }";
     let case = task(body, 256, 0);
-    let program = agrees(&case);
-    assert_eq!((program.bind(&case.arguments).unwrap().dispatches.len(), program.notices.len()), (8, 0));
+    let launches = |program: Program| (program.bind(&case.arguments).unwrap().dispatches.len(), program.notices.len());
+    assert_eq!(launches(agrees(&case)), (1, 0), "one group takes all the steps of so small a task");
+    assert_eq!(launches(case.compile(&Target::CPU, &Options::default())), (8, 0));
 }
 
 fn with_grid(body: &str, global: u32, local: u32) -> Case {

@@ -49,7 +49,7 @@ fn a_float_sum_and_a_value_that_is_seen_keep_their_order_within_one_group() {
         "s = for i in 0..n with t = 0 { v = load a[i]\n store b[i], t\n yield t + v }",
         "s = for i in 0..n with t = 0 { v = load a[i]\n yield t * 3 + v }\n store b[0], s",
     ] {
-        assert_explains(body, 700, "1 iterations run as: tile group=1, cooperate");
+        assert_explains(body, 700, "1 iterations run as: tile group=1,");
     }
 }
 

@@ -19,6 +19,7 @@ import java.util.List;
 import java.util.Random;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.IntSupplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -305,9 +306,9 @@ class ParallelLoopsTest {
                     }
                 },
                 (a, b) -> {
-                    var next = new AtomicInteger();
+                    IntSupplier next = new AtomicInteger()::getAndIncrement;
                     for (@Parallel int i = 0; i < N; i++) {
-                        b[i] = next.getAndIncrement();
+                        b[i] = next.getAsInt();
                     }
                 },
                 (a, b) -> {

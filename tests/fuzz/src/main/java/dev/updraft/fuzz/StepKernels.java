@@ -91,11 +91,11 @@ final class StepKernels {
         List<String> places = new ArrayList<>();
         for (String layer : List.of(choices.among("0", last + 1), choices.among("1", "2", last + 2))) {
             List<Axis> place = axes.stream()
-                    .map(axis -> axis == across ? axis.at("(" + layer + ")") : axis)
+                    .map(axis -> axis.equals(across) ? axis.at("(" + layer + ")") : axis)
                     .toList();
             places.add(Axis.flatten(array, place));
         }
-        List<Axis> along = axes.stream().filter(axis -> axis != across).toList();
+        List<Axis> along = axes.stream().filter(axis -> !axis.equals(across)).toList();
         return nest(along, 0, array.set(places.getFirst(), "-" + array.get(places.getLast())));
     }
 
