@@ -189,6 +189,8 @@ impl Evaluator<'_> {
         let mut way: Vec<_> = std::iter::successors(Some(origin(path)), |it| it.holder().map(origin)).collect();
         way.reverse();
         exchanges.push(Exchange { holder, way, places, names });
+        // Every later attempt opens them all, and a holder that keeps being replaced would add one each time.
+        self.spend(crate::limits::INSTRUCTIONS as usize / 100)?;
         Err(Stop::Restart)
     }
 
