@@ -89,6 +89,8 @@ functions! {
         kernelparams: *mut *mut c_void,
         extra: *mut *mut c_void
     );
+    cuLinkCreate_v2(numoptions: c_uint, options: *mut CUjit_option, values: *mut *mut c_void, state: *mut CUlinkState);
+    cuLinkDestroy(state: CUlinkState);
     cuLibraryGetModule(pmod: *mut CUmodule, library: CUlibrary);
     cuLibraryLoadData(
         library: *mut CUlibrary,

@@ -6,10 +6,10 @@
 
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use cudarc::driver::sys::CUjit_option::{self, *};
-use cudarc::driver::sys::{CUlibrary, CUmodule};
+use cudarc::driver::sys::{CUlibrary, CUmodule, CUresult};
 use updraft_runtime::device::{KernelSource, Result};
 
 use crate::context::{Context, Owned};
@@ -52,6 +52,7 @@ impl Request {
 impl Module {
     /// Compiles `ptx`, the code of `source`. The context must be current.
     pub fn load(context: &Arc<Context>, source: &KernelSource<'_>, ptx: &str) -> Result<Self> {
+        start_compiler();
         let (mut request, mut raw) = (Request::new(context, source, ptx)?, null_mut());
         let (code, count) = (request.ptx.as_ptr().cast(), request.options.len() as u32);
         let (options, values) = (request.options.as_mut_ptr(), request.values.as_mut_ptr());
@@ -70,6 +71,20 @@ impl Module {
         let library = loaded.map_err(|error| error.of_build(source, &log()))?;
         Ok(Self { raw, _library: library, _request: request })
     }
+}
+
+/// The driver loads its compiler at first use, with no lock. Threads that arrive meanwhile call a null pointer.
+fn start_compiler() {
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| {
+        let mut linker = null_mut();
+        // SAFETY: there are no options, and only a linker that was created is destroyed.
+        unsafe {
+            if driver::cuLinkCreate_v2(0, null_mut(), null_mut(), &mut linker) == CUresult::CUDA_SUCCESS {
+                driver::cuLinkDestroy(linker);
+            }
+        }
+    });
 }
 
 fn user_options(text: &str) -> Vec<(CUjit_option, usize)> {
