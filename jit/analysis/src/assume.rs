@@ -6,10 +6,10 @@ use rustc_hash::FxHashSet;
 use std::sync::Arc;
 use updraft_ir::{Evaluator, Scalar, Value, Values};
 
-/// The work for all of a task's questions about dependences, which is some tenths of a second.
-const TASK_FUEL: usize = 16_000_000;
+/// The work for all of a task's questions about dependences, which is about a second.
+const TASK_FUEL: usize = 48_000_000;
 /// The work for one of them, and what each still gets once the task's is used up.
-const MOST_FUEL: usize = 4_000_000;
+const MOST_FUEL: usize = 24_000_000;
 const LEAST_FUEL: usize = 200_000;
 
 /// A fact about uniform values that the host tests before it launches, in arithmetic that cannot overflow.
