@@ -6,7 +6,7 @@ use crate::steps::cooperate::{self, Carried, Speculation, registers};
 use crate::steps::flatten::Ragged;
 use crate::steps::{Balance, Cooperate, Flatten, Fuse, Pipeline, Schedule, Tile};
 use updraft_analysis::{Context, Profile, Touch, Variance, is_near};
-use updraft_ir::{FloatMode, For, Target};
+use updraft_ir::{FloatMode, For, Stmt, Target};
 
 /// The fewest terms for which leaps pay if they keep their sign, and whatever their signs.
 const LONG_SUM: i64 = 1024;
@@ -71,9 +71,11 @@ pub(super) fn teams(model: &Model, cx: &mut Context) -> Vec<Schedule> {
         return Vec::new();
     }
     let (sharing, mut ranked) = (Sharing::new(cx, profile, &loops), Vec::new());
-    // With threads enough, teams only help where each thread would walk along a row of its own.
+    // With threads enough, teams only help where each thread would walk along a row of its own, or where `while`
+    // loops make some iterations far longer than others.
+    let is_uneven = nest.body.any(&mut |stmt| matches!(stmt, Stmt::Loop(_)));
     let walks_rows = sharing.along_rows && one_round.is_none();
-    if 2 * sharing.rows_per_unit() >= model.target.speeds.busy_threads.into() && !walks_rows {
+    if 2 * sharing.rows_per_unit() >= model.target.speeds.busy_threads.into() && !walks_rows && !is_uneven {
         return Vec::new();
     }
     if one_round.is_none() && !sharing.across && !registers::find_rows(cx, nest, &nest.body).is_empty() {
