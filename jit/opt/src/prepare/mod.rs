@@ -69,8 +69,9 @@ const PARALLELISE: &[Pass] = &[
     Pass::once("few-items", few_items::take_in_turn),
     Pass::once("homes", homes::place_arrays),
     Pass::once("array-expansion", array_expansion::expand_private_arrays),
-    Pass::once("totals", scan::carry_totals),
     Pass::once("reductions", reductions::recognise),
+    // An element that only accumulates has become a reduction, which is cheaper than a scan.
+    Pass::once("totals", scan::carry_totals),
     Pass::once("selections", selections::search_and_replay),
     Pass::repeated("accumulate", |cx, body| {
         cx.learn_outer_lengths(body);

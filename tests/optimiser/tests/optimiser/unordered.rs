@@ -36,6 +36,10 @@ fn carried_counts_and_extremes_are_combined_in_any_order() {
     }
     let unmarked = "s = for i in 0..n with t = 0 { v = load a[i]\n yield t + v }\n store b[0], s";
     assert_explains(unmarked, LONG, "privatised 1 reductions");
+    for marking in ["parallel", ""] {
+        let in_a_cell = format!("for {marking} i in 0..n {{ v = load a[i]\n s = load b[0]\n store b[0], s + v }}");
+        assert_explains(&in_a_cell, LONG, "privatised 1 reductions");
+    }
     let ended_by_data =
         "m = load b[1]\n s = for i in 0..m * 1000 with t = 0 { v = load a[i]\n yield t + v }\n store b[0], s";
     assert_explains(ended_by_data, LONG, "privatised 1 reductions");
