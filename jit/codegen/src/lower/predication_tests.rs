@@ -3,7 +3,7 @@
 use super::{checks, predication};
 use crate::Options;
 use updraft_ir::interpret::{Array, Grid, Interpreter};
-use updraft_ir::{Element, Function, Target, parse, verify};
+use updraft_ir::{Element, Function, Scalar, Target, parse, verify};
 
 /// Writes statements that thread one `int` through branches, loops and exits.
 struct Author {
@@ -79,7 +79,9 @@ fn run(kernel: &Function) -> Array {
     let arrays = kernel.global_buffers().map(|buffer| Array::new(kernel.buffers[buffer].element, [0; 80]));
     let mut arrays: Vec<Array> = arrays.collect();
     let buffers: Vec<_> = arrays.iter().map(Array::bytes).collect();
-    Interpreter::new(kernel).launch(&[], &buffers, Grid::new([2, 1, 1], [40, 1, 1])).unwrap();
+    // Lowering the checks adds the launch's number.
+    let params = vec![Scalar::I64(0); kernel.params.len()];
+    Interpreter::new(kernel).launch(&params, &buffers, Grid::new([2, 1, 1], [40, 1, 1])).unwrap();
     arrays.swap_remove(0)
 }
 
