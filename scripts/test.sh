@@ -92,10 +92,11 @@ validate_spirv() {
 
 # Runs the command $2... on each kernel whose name ends in $1. There must be some.
 validate_kernels() {
-    local file files=("$kernels"/*"$1")
-    for file in "${files[@]}"; do
-        "${@:2}" "$file" || fail "$2 rejects $file"
-    done
+    local files=("$kernels"/*"$1")
+    export -f validate_spirv
+    # shellcheck disable=SC2016 # The inner shell expands these.
+    printf '%s\0' "${files[@]}" | xargs -0 -n 1 -P "$(nproc)" bash -c '"$@" || { echo "$1 rejects ${!#}"; exit 1; }' - "${@:2}" ||
+        fail "$2 rejects a kernel"
     echo "$2 accepts ${#files[@]} kernels"
 }
 
