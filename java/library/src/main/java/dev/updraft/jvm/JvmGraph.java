@@ -304,6 +304,19 @@ final class JvmGraph {
                         .toList();
     }
 
+    boolean consumes(Object array) {
+        Object[] consumed =
+                graph.consumed().stream().map(Graph.Consumed::object).toArray();
+        return HostArrays.identitySet(ObjectGraph.arraysIn(consumed)).contains(array);
+    }
+
+    /** Tells whether this graph has adopted a copy that is another's own. */
+    boolean sharesCopyOf(JvmGraph producer) {
+        return copies.entrySet().stream()
+                .anyMatch(held -> held.getValue().equals(producer.copies.get(held.getKey()))
+                        && !producer.consumes(held.getKey()));
+    }
+
     /** Returns when this graph last ran with an array, or -1. */
     long lastRunWith(Object array) {
         return holding(array).stream()

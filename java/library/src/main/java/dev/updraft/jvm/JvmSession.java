@@ -14,6 +14,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.atomic.LongAdder;
@@ -58,7 +59,7 @@ public final class JvmSession implements Session {
                     copy.lastRun = contents.lastRun();
                     runs = Math.max(runs, contents.lastRun());
                     graph.lastRun = Math.max(graph.lastRun, contents.lastRun());
-                    graph.copies.put(array, copy);
+                    graph.copies.put(array, sharedOr(copy, graph, array));
                     copied.add(array);
                 }
             }
@@ -66,16 +67,45 @@ public final class JvmSession implements Session {
         previous.downloadAllBut(copied);
     }
 
+    /**
+     * Returns another graph's copy of an array if the two were one on the previous device. An execution uses one copy of
+     * each array, so its number tells. A copy that has only been uploaded has no number.
+     */
+    private Copy sharedOr(Copy copy, JvmGraph graph, Object array) {
+        for (JvmGraph other : graphs) {
+            Copy twin = other.copies.get(array);
+            if (twin != null
+                    && twin.lastRun == copy.lastRun
+                    && (copy.lastRun > 0 || graph.consumes(array) || other.consumes(array))
+                    && HostArrays.areEqual(twin.contents, copy.contents)) {
+                return twin;
+            }
+        }
+        return copy;
+    }
+
     /** Gives another session, which has the given graphs, all that this one holds, the newest last. */
     public void handOver(DeviceContents next, List<Graph> bound) {
         List<JvmGraph> holders = new ArrayList<>(graphs);
         holders.removeIf(graph -> graph.copies.isEmpty());
         holders.sort(Comparator.comparingLong(graph -> graph.lastRun));
+        Set<JvmGraph> given = new HashSet<>();
         for (JvmGraph graph : holders) {
-            int index = graphs.indexOf(graph);
-            graph.showCopies(ahead -> next.uploadAll(index, ahead));
-            graph.downloadAllBut(ObjectGraph.arraysIn(bound.get(index).roots()));
+            give(next, graph, given);
+            graph.downloadAllBut(
+                    ObjectGraph.arraysIn(bound.get(graphs.indexOf(graph)).roots()));
         }
+    }
+
+    /** A consumer can only share a copy that is there already, so its producers go first even if they ran later. */
+    private void give(DeviceContents next, JvmGraph graph, Set<JvmGraph> given) {
+        given.add(graph);
+        for (JvmGraph other : graphs) {
+            if (!given.contains(other) && graph.sharesCopyOf(other)) {
+                give(next, other, given);
+            }
+        }
+        graph.showCopies(ahead -> next.uploadAll(graphs.indexOf(graph), ahead));
     }
 
     private List<JvmGraph> selected(int graph) {

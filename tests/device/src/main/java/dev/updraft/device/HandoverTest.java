@@ -81,6 +81,35 @@ class HandoverTest {
     }
 
     @Test
+    void aConsumerStillSharesItsProducersCopyAfterEachMove() throws Exception {
+        TaskGraph consumer =
+                new TaskGraph("h").consumeFromDevice("g", total).task("t", PlanKernels::accumulate, ones, total);
+        try (var plan = new TornadoExecutionPlan(accumulating("g", 1).snapshot(), consumer.snapshot())) {
+            plan.execute();
+            int expected = 2;
+            for (TornadoDevice next : List.of(Updraft.jvmDevice(), TornadoExecutionPlan.DEFAULT_DEVICE)) {
+                plan.withAllGraphs().withDevice(next).withGraph(0).execute();
+                plan.withGraph(1).getPlanResult(0).transferToHost(total);
+                assertEquals(++expected, total.get(0));
+            }
+        }
+    }
+
+    @Test
+    void aConsumerThatMovesBackLeavesOtherGraphsCopiesAlone() throws Exception {
+        TaskGraph consumer =
+                new TaskGraph("i").consumeFromDevice(total).task("t", PlanKernels::accumulate, ones, total);
+        try (var plan = new TornadoExecutionPlan(
+                accumulating("g", 1).snapshot(), accumulating("h", 2).snapshot(), consumer.snapshot())) {
+            plan.withDevice(Updraft.jvmDevice()).execute();
+            plan.withGraph(1).execute();
+            plan.withAllGraphs().withDevice(TornadoExecutionPlan.DEFAULT_DEVICE);
+            plan.withGraph(0).execute().transferToHost(total);
+            assertEquals(2, total.get(0));
+        }
+    }
+
+    @Test
     void theGraphThatRanLastIsStillKnown() throws Exception {
         TaskGraph other = new TaskGraph("i").task("t", PlanKernels::affine, ones, new IntArray(2), 1);
         try (var plan = new TornadoExecutionPlan(
