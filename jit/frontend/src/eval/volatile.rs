@@ -19,6 +19,10 @@ impl Evaluator<'_> {
     /// Notes a read of a field of the host's.
     pub fn watch_field(&mut self, field: &Field, val: &Val) {
         let class = &*field.name.class;
+        // JShell puts a test of this flag in every loop, so that a snippet can be stopped. No result depends on it.
+        if class == "REPL/$Cancel$" {
+            return;
+        }
         // Elsewhere in the JDK such fields are caches.
         let is_signal = !is_jdk(class) || (class.starts_with("java/util/concurrent/") && !class.contains("Striped64"));
         let is_flag = field.primitive == Some(Primitive::Boolean) || class.ends_with("/AtomicBoolean");
