@@ -77,7 +77,9 @@ impl Rewrite for Pipeline {
             let (fetch, work) = halves(count);
             require(self.ahead + u32::from(is_in_background(work)) < self.stages, "it has too few stages")?;
             require(self.ahead == 0 || can_run_ahead(cx, count), "its fetches do more than fill local memory")?;
-            require(self.ahead <= 1 || !loads(fetch), "only copies in the background can be several strips ahead")?;
+            let stores = fetch.iter().any(|stmt| has_effect(stmt, |effect| matches!(effect, Effect::Store(_))));
+            let only_copies = !loads(fetch) && !stores;
+            require(self.ahead <= 1 || only_copies, "only copies in the background can be several strips ahead")?;
             let has_batches = self.ahead > 0 && batches(work).is_some();
             require(!self.prefetch || has_batches, "it has no batches of matrix operations to prefetch for")?;
             for array in Footprint::of(fetch).written.into_iter().filter(|&array| is_local(cx, array)) {

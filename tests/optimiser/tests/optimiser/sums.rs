@@ -55,3 +55,13 @@ fn leaps_keep_every_bit() {
         }
     }
 }
+
+#[test]
+fn terms_that_need_no_load_are_not_fetched_several_strips_ahead() {
+    let source = "function t(n: i32, m: i32) {\n global a: i32[n]
+        for parallel i in 0..n { v = load a[i]\n r = for j in 0..m with s = v { yield s * 3 + (i ^ j) }\n store a[i], r }\n }";
+    let case = Case { may_decline: true, ..Case::new(source, &[7, 20]) };
+    let schedule = Some("tile group=4, cooperate threads=16 repeat=2, pipeline stages=3 ahead=2".into());
+    let program = case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &Options { schedule, ..Options::default() });
+    assert!(program.notices.concat().contains("only copies in the background"), "{:?}", program.notices);
+}
