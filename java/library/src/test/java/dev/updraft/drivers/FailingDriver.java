@@ -110,6 +110,8 @@ final class FailingDriver {
                 .task("t", FailingDriver::increment, large, small)
                 .transferToHost(EVERY_EXECUTION, large, small)
                 .snapshot())) {
+            // The default moves off a device that has been lost.
+            plan.withDevice(TornadoExecutionPlan.getDevice(0, 0));
             for (int done = 0; done < EXECUTIONS; done++) {
                 try {
                     plan.execute();
