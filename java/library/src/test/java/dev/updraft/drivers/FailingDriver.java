@@ -16,6 +16,7 @@ import java.util.stream.IntStream;
 import uk.ac.manchester.tornado.api.TaskGraph;
 import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
+import uk.ac.manchester.tornado.api.common.TornadoDevice;
 import uk.ac.manchester.tornado.api.types.arrays.IntArray;
 
 /**
@@ -72,11 +73,12 @@ final class FailingDriver {
     /** Returns how many plans threw. */
     private static int sweep(Status status, boolean warm) throws Throwable {
         long objects = (long) LIVE_OBJECTS.invoke();
-        TornadoExecutionPlan.getDevice(0, 0).getDeviceName();
+        TornadoDevice device = TornadoExecutionPlan.getDevice(0, 0);
+        device.getDeviceName();
         int failures = 0;
         for (long calls = Long.getLong("first", 0); ; calls++) {
             FAIL_AFTER.invoke(calls, status.code);
-            RuntimeException failure = runPlan();
+            RuntimeException failure = runPlan(device);
             boolean neverFailed = (boolean) FAIL_AFTER.invoke(-1L, 0);
             if (failure != null) {
                 failures++;
@@ -84,7 +86,7 @@ final class FailingDriver {
                 require(message.contains("Test driver on") && message.contains(status.name()), failure.toString());
             }
             if (warm || status == Status.DEVICE_LOST) {
-                RuntimeException next = runPlan();
+                RuntimeException next = runPlan(device);
                 if (status == Status.DEVICE_LOST) {
                     require(
                             next instanceof DeviceLostException
@@ -102,7 +104,7 @@ final class FailingDriver {
     }
 
     /** Checks the arrays after each execution, and returns what one threw, if any did. */
-    private static RuntimeException runPlan() throws Exception {
+    private static RuntimeException runPlan(TornadoDevice device) throws Exception {
         var large = new IntArray(100_000);
         int[] small = new int[10];
         try (var plan = new TornadoExecutionPlan(new TaskGraph("s")
@@ -111,7 +113,7 @@ final class FailingDriver {
                 .transferToHost(EVERY_EXECUTION, large, small)
                 .snapshot())) {
             // The default moves off a device that has been lost.
-            plan.withDevice(TornadoExecutionPlan.getDevice(0, 0));
+            plan.withDevice(device);
             for (int done = 0; done < EXECUTIONS; done++) {
                 try {
                     plan.execute();
