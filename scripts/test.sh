@@ -4,6 +4,8 @@
 stages=(lint rust java intel pocl jvm runtimes vendors spark consumers)
 test_dist=build/test-dist
 kernels=build/test-kernels
+# The classes that test_device runs, or all if there are none.
+device_tests=()
 
 # Runs Gradle as the tests do: with the linters, and a native library that keeps its assertions.
 checked_gradle() {
@@ -76,7 +78,7 @@ test_device() {
     # A benchmark samples for a fixed time, so these cost little beside the tests.
     (for mode in resident transfer; do run_program yardstick.Main --size small --mode "$mode"; done) >build/yardstick.tsv &
     local benchmarks=$! status=0
-    "$test_dist/bin/tornado-test" --ea "${dump[@]}" || status=1
+    "$test_dist/bin/tornado-test" --ea "${dump[@]}" "${device_tests[@]}" || status=1
     tests/conformance/run-all java "${program_options[@]}" fidelity.Main | grep -v ' ok$' || status=1
     wait "$benchmarks" || status=1
     cut -f 1-3,7 build/yardstick.tsv | paste - -
@@ -139,6 +141,9 @@ stage_intel() {
 
 stage_pocl() {
     use_validators
+    # PoCL takes minutes to build the algorithms' many kernels, so the other devices test those.
+    mapfile -t device_tests < <(basename -s .java tests/device/src/main/java/dev/updraft/device/*Test.java |
+        grep -vE '^(Sort|Scan|Fft|LinearAlgebra|LibraryTasks)Test$' | sed 's/^/dev.updraft.device./')
     test_device pocl SPIRV
     validate_kernels .spv validate_spirv
     fuzz 15
