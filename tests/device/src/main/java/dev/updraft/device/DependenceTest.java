@@ -97,9 +97,16 @@ class DependenceTest {
                 out[i] = table[codes[i]] / codes[i];
             }
         };
-        var expected = assertThrows(RuntimeException.class, kernel::apply);
+        // The JVM is no oracle here: once the loop is hot, it throws exceptions that have no message.
+        int first = 0;
+        while (codes[first] > 0 && codes[first] < table.length) {
+            first++;
+        }
+        String expected = codes[first] == 0
+                ? "java.lang.ArithmeticException: / by zero"
+                : "java.lang.ArrayIndexOutOfBoundsException: Index " + first + " out of bounds for length 100";
         var actual = assertThrows(RuntimeException.class, () -> Oracle.onDevice(kernel, out));
-        assertEquals(expected.toString(), actual.toString());
+        assertEquals(expected, actual.toString());
     }
 
     private static void smooth(int[] first, int[] second, int steps) {
