@@ -1762,6 +1762,541 @@ def gene_circuit(large: bool) -> Run:
     return run
 
 
+def lomb_scargle(large: bool) -> Run:
+    stars, visits, bins = (48, 320, 8192) if large else (3, 40, 256)
+    ids = iota(stars, visits)
+    when = iota(visits) + 0.9 * unit64(2, ids)
+    light = 15 + np.sin((0.5 + 4 * unit64(1, iota(stars, 1))) * when) + 0.5 * unit64(3, ids)
+    times, magnitude = device(when, np.float64), device(light, np.float64)
+    power = cp.empty((stars, bins), np.float64)
+    kernels = Kernels(
+        r"""
+KERNEL periodogram(const double* t, const double* y, double* power) {
+    int star = TID / F;
+    double omega = 2 * (0.02 + (double) (TID % F) / F), yc = 0, ys = 0, cc = 0, cs = 0, yy = 0;
+    for (int v = 0; v < V; v++) {
+        double s, c, r = y[star * V + v];
+        sincospi(omega * t[star * V + v], &s, &c);
+        yc += r * c; ys += r * s; cc += c * c; cs += c * s; yy += r * r;
+    }
+    double ss = V - cc;
+    power[TID] = (ss * yc * yc + cc * ys * ys - 2 * cs * yc * ys) / (cc * ss - cs * cs) / (2 * yy / (V - 1));
+}""",
+        V=visits,
+        F=bins,
+    )
+
+    def run() -> cp.ndarray:
+        kernels("periodogram", stars * bins, times, magnitude - magnitude.mean(axis=1, keepdims=True), power)
+        _ = 0.02 + power.argmax(axis=1) / bins
+        return power
+
+    return run
+
+
+def tone_mapping(large: bool) -> Run:
+    width, height = (4096, 2048) if large else (64, 48)
+    n = width * height
+    p = iota(n, 1)
+    light = (1 << below(1, p // width // 16 * width + p % width // 16, 12)).astype(np.float32)
+    radiance = device(light * (np.float32(0.5) + unit(2, iota(n, 3))), np.float32)
+    level, base, display = cp.empty(n, np.float32), cp.empty(n, np.float32), cp.empty_like(radiance)
+    kernels = Kernels(
+        r"""
+KERNEL measure(const float* rgb, float* level) {
+    level[TID] = logf(0.2126f * rgb[3 * TID] + 0.7152f * rgb[3 * TID + 1] + 0.0722f * rgb[3 * TID + 2]);
+}
+__device__ float biweight(float squared) { float rest = fmaxf(0.f, 1 - squared); return rest * rest; }
+KERNEL smooth(const float* level, float* base) {
+    __shared__ float tile[18][42];
+    int x0 = (int) blockIdx.x % (W / 32) * 32, y0 = (int) blockIdx.x / (W / 32) * 8, row = threadIdx.x / 32;
+    for (int k = threadIdx.x; k < 18 * 42; k += 256)
+        tile[k / 42][k % 42] = level[min(max(y0 + k / 42 - 5, 0), H - 1) * W + min(max(x0 + k % 42 - 5, 0), W - 1)];
+    __syncthreads();
+    float centre = tile[row + 5][LANE + 5], sum = 0, weights = 0;
+    UNROLL for (int dy = -5; dy <= 5; dy++) {
+        UNROLL for (int dx = -5; dx <= 5; dx++) {
+            float value = tile[row + 5 + dy][LANE + 5 + dx], step = value - centre;
+            float weight = biweight((dx * dx + dy * dy) / 64.f) * biweight(step * step);
+            sum += weight * value; weights += weight;
+        }
+    }
+    base[(y0 + row) * W + x0 + LANE] = sum / weights;
+}
+KERNEL compress(const float* rgb, const float* base, const float* low, const float* high, float* out) {
+    float b = base[TID / 3];
+    out[TID] = fminf(1.f, expf((b - *high) * (3 / (*high - *low)) - b) * rgb[TID]);
+}""",
+        W=width,
+        H=height,
+    )
+
+    def run() -> cp.ndarray:
+        kernels("measure", n, radiance, level)
+        kernels("smooth", n, level, base)
+        kernels("compress", 3 * n, radiance, base, base.min(), base.max(), display)
+        return display
+
+    return run
+
+
+def matrix_profile(large: bool) -> Run:
+    n, span = (40_000 if large else 500), 1024
+    i = iota(n + 63)
+    series = device(np.abs(i % 90 - 45) / 20.0 + unit64(1, i), np.float64)
+    mean, scale, df, dg, closest = (cp.zeros(n, np.float64) for _ in range(5))
+    lags = (n + 255) // 256 * 256
+    kernels = Kernels(
+        r"""
+KERNEL describe(const double* x, double* mean, double* scale, double* df, double* dg, double* closest) {
+    int i = TID;
+    if (i >= N) return;
+    double sum = 0, squares = 0;
+    for (int k = 0; k < 64; k++) sum += x[i + k];
+    double m = sum / 64;
+    for (int k = 0; k < 64; k++) squares += (x[i + k] - m) * (x[i + k] - m);
+    mean[i] = m; scale[i] = rsqrt(squares); closest[i] = 0;
+    if (i == 0) return;
+    df[i] = (x[i + 63] - x[i - 1]) / 2;
+    dg[i] = (x[i + 63] - m) + (x[i - 1] - (sum - x[i + 63] + x[i - 1]) / 64);
+}
+KERNEL correlate(const double* __restrict__ x, const double* __restrict__ mean, const double* __restrict__ scale,
+                 const double* __restrict__ df, const double* __restrict__ dg, double* closest) {
+    int lag = 64 + TID % LAGS, start = TID / LAGS * SPAN, end = min(start + SPAN, N - lag);
+    if (start >= end) return;
+    double c = 0;
+    for (int k = 0; k < 64; k++) c += (x[start + k] - mean[start]) * (x[start + lag + k] - mean[start + lag]);
+    for (int i = start; i < end; i++) {
+        int j = i + lag;
+        if (i > start) c += df[i] * dg[j] + df[j] * dg[i];
+        double r = c * scale[i] * scale[j];
+        if (r > closest[i]) atomicMax((i64*) closest + i, __double_as_longlong(r));
+        if (r > closest[j]) atomicMax((i64*) closest + j, __double_as_longlong(r));
+    }
+}""",
+        N=n,
+        LAGS=lags,
+        SPAN=span,
+    )
+
+    def run() -> cp.ndarray:
+        kernels("describe", n, series, mean, scale, df, dg, closest)
+        kernels("correlate", lags * ((n + span - 1) // span), series, mean, scale, df, dg, closest)
+        distance = cp.sqrt(128 * cp.maximum(0, 1 - closest))
+        distance.argmax()
+        return distance
+
+    return run
+
+
+def motif_scan(large: bool) -> Run:
+    promoters, motifs = (4096, 32) if large else (8, 4)
+    dna = device(below(1, iota(promoters, 1000), 4), np.uint8)
+    weights = device(below(2, iota(motifs, 64), 400) - 200, np.int32)
+    sites = cp.empty((motifs, promoters), np.int32)
+    kernels = Kernels(
+        WARP_TOTAL
+        + r"""
+KERNEL scan(const u8* dna, const int* weights, int* sites) {
+    __shared__ int both[64], threshold;  // the two strands' weights, each plus 200, in 16 bits each
+    int m = TID / 32 / P, p = TID / 32 % P, width = 8 + m % 9, t = threadIdx.x;
+    const int* w = weights + 64 * m;
+    if (t < 4 * width) both[t] = (w[t] + 200) | ((w[4 * width - 1 - t] + 200) << 16);
+    if (t == 255) {
+        int best = 0, worst = 0;
+        for (int k = 0; k < 4 * width; k += 4) {
+            best += max(max(w[k], w[k + 1]), max(w[k + 2], w[k + 3]));
+            worst += min(min(w[k], w[k + 1]), min(w[k + 2], w[k + 3]));
+        }
+        threshold = worst + (best - worst) * 85 / 100 + 200 * width;
+    }
+    __syncthreads();
+    int found = 0;
+    for (int start = LANE; start + width <= 1000; start += 32) {
+        int sum = 0;
+        UNROLL for (int k = 0; k < 16; k++) if (k < width) sum += both[4 * k + dna[p * 1000 + start + k]];
+        found += max(sum & 65535, sum >> 16) >= threshold;
+    }
+    found = warp_total(found);
+    if (LANE == 0) sites[m * P + p] = found;
+}""",
+        P=promoters,
+    )
+
+    def run() -> cp.ndarray:
+        kernels("scan", 32 * motifs * promoters, dna, weights, sites)
+        cp.count_nonzero(sites, axis=1)
+        return sites
+
+    return run
+
+
+def credit_tranches(large: bool) -> Run:
+    pools, states = (384, 64) if large else (2, 4)
+    hazard = device(0.002 + 0.03 * unit64(1, iota(pools, 100)), np.float64)
+    loading = device(0.5 + unit64(2, iota(pools, 100)), np.float64)
+    points = np.array([0, 0.03, 0.07, 0.1, 0.15, 0.3])
+    widths = np.diff(points)[:, None]
+    payoff = device(np.clip(0.6 * iota(101) / 100 - points[:-1, None], 0, widths) / widths, np.float64)
+    density = np.exp(-0.5 * (8 * (iota(states) + 0.5) / states - 4) ** 2)
+    weight = device(density / density.sum(), np.float64)
+    loss, spread = cp.empty((pools, 20, states, 5), np.float64), cp.empty((pools, 5), np.float64)
+    kernels = Kernels(
+        WARP_TOTAL
+        + r"""
+KERNEL condition(const double* hazard, const double* loading, const double* payoff, double* loss) {
+    if (TID >= P * 20 * S) return;
+    int p = TID / (20 * S);
+    double years = 0.25 * (TID / S % 20 + 1), economy = 8 * (TID % S + 0.5) / S - 4, chance[101];
+    UNROLL for (int k = 0; k <= 100; k++) chance[k] = k == 0;
+    UNROLL for (int group = 0; group < 10; group++) {
+        _Pragma("unroll 1") for (int n = 10 * group; n < 10 * group + 10; n++) {
+            double odds = hazard[p * 100 + n] * years * exp(-loading[p * 100 + n] * economy), q = odds / (1 + odds);
+            UNROLL for (int k = 100; k > 0; k--)
+                if (k <= 10 * group + 10) chance[k] = chance[k] * (1 - q) + chance[k - 1] * q;
+            chance[0] *= 1 - q;
+        }
+    }
+    _Pragma("unroll 1") for (int t = 0; t < 5; t++) {
+        double sum = 0;
+        UNROLL for (int k = 0; k <= 100; k++) sum += chance[k] * payoff[t * 101 + k];
+        loss[TID * 5 + t] = sum;
+    }
+}
+KERNEL price(const double* loss, const double* weight, double* spread) {
+    int id = TID / 32;
+    if (id >= P * 5) return;
+    double now = 0, discount = LANE < 20 ? exp(-0.01 * (LANE + 1)) : 0.0;
+    if (LANE < 20) for (int s = 0; s < S; s++) now += weight[s] * loss[((id / 5 * 20 + LANE) * S + s) * 5 + id % 5];
+    double before = __shfl_up_sync(ALL, now, 1);
+    double protection = warp_total(discount * (LANE ? now - before : now));
+    double annuity = warp_total(0.25 * discount * (1 - now));
+    if (LANE == 0) spread[id] = protection / annuity;
+}""",
+        P=pools,
+        S=states,
+    )
+
+    def run() -> cp.ndarray:
+        kernels("condition", pools * 20 * states, hazard, loading, payoff, loss, block=128)
+        kernels("price", pools * 5 * 32, loss, weight, spread)
+        return spread
+
+    return run
+
+
+def geofences(large: bool) -> Run:
+    n, zones = (4_000_000, 256) if large else (4000, 32)
+    fixes = device(np.stack([unit(1, iota(n)), unit(2, iota(n))], axis=1), np.float32)
+    z = iota(zones, 1)
+    angle, radius = 2 * np.pi * iota(64) / (24 + z % 41), 0.025 + 0.02 * unit64(3, iota(zones, 64))
+    corners = [unit64(4, z) + radius * np.cos(angle), unit64(5, z) + radius * np.sin(angle)]
+    rings = device(np.stack(corners, axis=2), np.float32)
+    boxes, zone_of, visits = cp.empty((zones, 4), np.float32), cp.empty(n, np.int32), cp.empty(zones, np.int32)
+    kernels = Kernels(
+        r"""
+KERNEL bound(const float2* rings, float4* boxes, int* visits) {
+    if (TID >= Z) return;
+    float4 b = make_float4(9, 9, -9, -9);
+    for (int v = 0; v < 24 + TID % 41; v++) {
+        float2 p = rings[64 * TID + v];
+        b = make_float4(fminf(b.x, p.x), fminf(b.y, p.y), fmaxf(b.z, p.x), fmaxf(b.w, p.y));
+    }
+    boxes[TID] = b; visits[TID] = 0;
+}
+KERNEL locate(const float2* fixes, const float2* rings, const float4* boxes, int* zone_of, int* visits) {
+    if (TID >= N) return;
+    float2 p = fixes[TID];
+    int found = -1;
+    for (int first = 0; first < Z && found < 0; first += 32) {
+        unsigned near = 0;
+        UNROLL for (int k = 0; k < 32; k++) {
+            float4 b = boxes[first + k];
+            near |= (unsigned) (p.x >= b.x && p.x <= b.z && p.y >= b.y && p.y <= b.w) << k;
+        }
+        for (; near && found < 0; near &= near - 1) {
+            int z = first + __ffs(near) - 1, count = 24 + z % 41;
+            bool inside = false;
+            float2 a = rings[64 * z + count - 1];
+            for (int v = 0; v < count; v++) {
+                float2 b = rings[64 * z + v];
+                if ((a.y > p.y) != (b.y > p.y)) inside ^= p.x < (b.x - a.x) * (p.y - a.y) / (b.y - a.y) + a.x;
+                a = b;
+            }
+            if (inside) found = z;
+        }
+    }
+    zone_of[TID] = found;
+    if (found >= 0) atomicAdd(visits + found, 1);
+}""",
+        N=n,
+        Z=zones,
+    )
+
+    def run() -> cp.ndarray:
+        kernels("bound", zones, rings, boxes, visits)
+        kernels("locate", n, fixes, rings, boxes, zone_of, visits)
+        return zone_of
+
+    return run
+
+
+def core_numbers(large: bool) -> Run:
+    n = 1_000_000 if large else 1000
+    e = iota(16 * n)
+    ends = np.minimum(below(1, e, n), below(2, e, n))
+    first = device(np.concatenate([[0], np.cumsum(np.bincount(ends, minlength=n))]), np.int32)
+    neighbours = device(ends[np.argsort(ends, kind="stable") ^ 1], np.int32)
+    shells = cp.empty(64, np.int32)
+    kernels = Kernels(
+        r"""
+KERNEL refine(const int* first, const int* neighbours, const u8* core, u8* next) {
+    __shared__ u8 count[64][256];
+    if (TID >= N) return;
+    int h = core[TID], t = threadIdx.x, at_least = 0;
+    for (int k = 0; k <= h; k++) count[k][t] = 0;
+    for (int e = first[TID], end = first[TID + 1]; e < end; e++) count[min(h, (int) core[neighbours[e]])][t]++;
+    for (; h > 0; h--) {
+        at_least += count[h][t];
+        if (at_least >= h) break;
+    }
+    next[TID] = h;
+}
+KERNEL tally(const u8* core, int* shells) {
+    __shared__ int count[64];
+    if (threadIdx.x < 64) count[threadIdx.x] = 0;
+    __syncthreads();
+    if (TID < N) atomicAdd(count + core[TID], 1);
+    __syncthreads();
+    if (threadIdx.x < 64 && count[threadIdx.x]) atomicAdd(shells + threadIdx.x, count[threadIdx.x]);
+}""",
+        N=n,
+    )
+
+    def run() -> cp.ndarray:
+        core = cp.minimum(first[1:] - first[:-1], 63).astype(np.uint8)
+        following = cp.empty_like(core)
+        for _ in range(12):
+            kernels("refine", n, first, neighbours, core, following)
+            core, following = following, core
+        shells.fill(0)
+        kernels("tally", n, core, shells, block=1024)
+        return core.astype(np.int32)
+
+    return run
+
+
+def as_of_join(large: bool) -> Run:
+    symbols, trades, quotes = (2048, 1 << 25, 8192) if large else (16, 1 << 13, 256)
+    stale, q, t = (1 << 28) // quotes, iota(symbols * quotes), iota(trades)
+    columns = [
+        device(column, np.int32)
+        for column in (
+            q % quotes * stale + below(1, q, stale),
+            10_000 + below(2, q, 50),
+            t * ((1 << 28) // trades),
+            below(3, t, symbols),
+            10_000 + below(4, t, 50),
+            1 + below(5, t, 500),
+            below(6, t, 200),
+        )
+    ]
+    totals = cp.empty((2, 200), np.int64)
+    kernels = Kernels(
+        r"""
+KERNEL join(const int* quoted, const int* mid, const int* traded, const int* symbol, const int* price,
+            const int* shares, const int* broker, u64* totals) {
+    __shared__ unsigned part[400];
+    for (int k = threadIdx.x; k < 400; k += 256) part[k] = 0;
+    __syncthreads();
+    for (int k = threadIdx.x; k < 4096; k += 256) {
+        int t = blockIdx.x * 4096 + k, when = traded[t], q = symbol[t] * Q;
+        UNROLL for (int step = Q / 2; step > 0; step /= 2) if (quoted[q + step] <= when) q += step;
+        if (quoted[q] > when || when - quoted[q] > STALE) continue;
+        atomicAdd(part + broker[t], (unsigned) (shares[t] * abs(price[t] - mid[q])));
+        atomicAdd(part + 200 + broker[t], (unsigned) shares[t]);
+    }
+    __syncthreads();
+    for (int k = threadIdx.x; k < 400; k += 256) atomicAdd(totals + k, (u64) part[k]);
+}""",
+        Q=quotes,
+        STALE=stale,
+    )
+
+    def run() -> cp.ndarray:
+        totals.fill(0)
+        kernels("join", trades // 16, *columns, totals)
+        return totals[0]
+
+    return run
+
+
+def name_matching(large: bool) -> Run:
+    customers, listed = (16_384, 1024) if large else (64, 48)
+
+    def names(seed: int, count: int) -> tuple[cp.ndarray, cp.ndarray]:
+        letters = device(below(seed + 1, iota(count, 16), 16), np.uint8)
+        return letters, device(6 + below(seed, iota(count), 11), np.int32)
+
+    people, watched = names(1, customers), names(3, listed)
+    similarity, match = cp.empty(customers, np.float32), cp.empty(customers, np.int32)
+    kernels = Kernels(
+        r"""
+KERNEL screen(const u8* people, const int* sizes, const u8* watched, const int* lengths, float* out, int* match) {
+    __shared__ unsigned where[256][17];
+    int c = TID / 32, na = sizes[c], closest = 0;
+    const u8* a = people + 16 * c;
+    unsigned* places = where[threadIdx.x];
+    float best = -1;
+    for (int w = LANE; w < W; w += 32) {
+        const u8* b = watched + 16 * w;
+        int nb = lengths[w], reach = max(na, nb) / 2 - 1, swapped = 0, prefix = 0;
+        UNROLL for (int k = 0; k < 16; k++) places[k] = 0;
+        for (int j = 0; j < nb; j++) places[b[j]] |= 1u << j;
+        unsigned in_a = 0, in_b = 0;
+        for (int i = 0; i < na; i++) {
+            unsigned spare = places[a[i]] & ~in_b & ((2u << (i + reach)) - 1) & (ALL << max(0, i - reach));
+            if (spare) { in_a |= 1u << i; in_b |= spare & (0u - spare); }
+        }
+        float m = __popc(in_a);
+        for (; in_a; in_a &= in_a - 1, in_b &= in_b - 1) swapped += a[__ffs(in_a) - 1] != b[__ffs(in_b) - 1];
+        while (prefix < 4 && a[prefix] == b[prefix]) prefix++;
+        float jaro = m == 0 ? 0.f : (m / na + m / nb + (m - 0.5f * swapped) / m) / 3;
+        float score = jaro + 0.1f * prefix * (1 - jaro);
+        if (score > best) { best = score; closest = w; }
+    }
+    for (int d = 16; d > 0; d /= 2) {
+        float score = __shfl_xor_sync(ALL, best, d);
+        int w = __shfl_xor_sync(ALL, closest, d);
+        if (score > best || (score == best && w < closest)) { best = score; closest = w; }
+    }
+    if (LANE == 0) { out[c] = best; match[c] = closest; }
+}""",
+        W=listed,
+    )
+
+    def run() -> cp.ndarray:
+        kernels("screen", 32 * customers, *people, *watched, similarity, match)
+        (similarity > 0.85).sum()
+        return similarity
+
+    return run
+
+
+def optimal_transport(large: bool) -> Run:
+    n = 4000 if large else 80
+    source = device(unit(1, iota(n, 8)), np.float32)
+    target = device(np.float32(0.25) + unit(2, iota(n, 8)), np.float32)
+    gibbs = cp.empty((n, n), np.float32)
+    kernels = Kernels(
+        r"""
+__device__ float squared(float4 a, float4 b) {
+    return (a.x - b.x) * (a.x - b.x) + (a.y - b.y) * (a.y - b.y) + (a.z - b.z) * (a.z - b.z)
+        + (a.w - b.w) * (a.w - b.w);
+}
+KERNEL build(const float4* a, const float4* b, float* gibbs) {
+    int i = TID / N, j = TID % N;
+    if (i < N) gibbs[TID] = expf(-8 * (squared(a[2 * i], b[2 * j]) + squared(a[2 * i + 1], b[2 * j + 1])));
+}""",
+        N=n,
+    )
+
+    def run() -> cp.ndarray:
+        kernels("build", n * n, source, target, gibbs)
+        u = v = cp.ones(n, np.float32)
+        for _ in range(25):
+            u = cp.reciprocal(gibbs @ v)
+            v = cp.reciprocal(u @ gibbs)
+        return u[:, None] * (gibbs @ (v[:, None] * target))
+
+    return run
+
+
+def ring_roads(large: bool) -> Run:
+    roads, steps = (4096, 400) if large else (8, 30)
+    lengths = device(512 + below(1, iota(roads), 2560), np.int32)
+    flow, stopped = cp.empty(roads, np.float64), cp.empty(roads, np.int32)
+    kernels = Kernels(
+        DRAW
+        + WARP_TOTAL
+        + r"""
+KERNEL drive(const int* lengths, double* flow, int* stopped) {
+    int road = TID / 32, length = lengths[road], x[8], v[8], travelled = 0, still = 0;
+    UNROLL for (int k = 0; k < 8; k++) { x[k] = 2 * (8 * LANE + k); v[k] = 0; }
+    for (int t = 0; t < STEPS; t++) {
+        int beyond = __shfl_sync(ALL, x[0], (LANE + 1) & 31) + (LANE == 31 ? length : 0);
+        UNROLL for (int k = 0; k < 8; k++) {
+            int wanted = min(min(v[k] + 1, 5), (k < 7 ? x[(k + 1) & 7] : beyond) - x[k] - 1);
+            v[k] = max(0, wanted - (int) (draw(2, ((i64) t * R + road) * 256 + 8 * LANE + k) < 0.25f));
+            x[k] += v[k];
+        }
+    }
+    UNROLL for (int k = 0; k < 8; k++) { travelled += x[k] - 2 * (8 * LANE + k); still += v[k] == 0; }
+    travelled = warp_total(travelled); still = warp_total(still);
+    if (LANE == 0) { flow[road] = (double) travelled / STEPS / length; stopped[road] = still; }
+}""",
+        R=roads,
+        STEPS=steps,
+    )
+
+    def run() -> cp.ndarray:
+        kernels("drive", 32 * roads, lengths, flow, stopped, block=128)
+        return flow
+
+    return run
+
+
+def quantile_normalisation(large: bool) -> Run:
+    samples, probes = (256, 54_675) if large else (8, 1000)
+    signal = np.float32(4) * unit(2, iota(probes)) + unit(3, iota(samples, probes))
+    intensity = device((np.float32(1) + unit(1, iota(samples, 1))) * signal, np.float32)
+    keys, normalised = cp.empty(samples * probes, np.uint64), cp.empty_like(intensity)
+    ordered = cp.empty_like(intensity)
+    reference, statistic = cp.empty(probes, np.float32), cp.empty(probes, np.float64)
+    kernels = Kernels(
+        r"""
+KERNEL pack(const unsigned* x, u64* keys) { if (TID < S * P) keys[TID] = ((u64) (TID / P) << 32) | x[TID]; }
+KERNEL average(const u64* keys, float* ordered, float* reference) {
+    if (TID >= P) return;
+    double sum = 0;
+    for (int s = 0; s < S; s++) sum += ordered[s * P + TID] = __uint_as_float((unsigned) keys[s * P + TID]);
+    reference[TID] = (float) (sum / S);
+}
+KERNEL normalise(const float* x, const float* ordered, const float* reference, float* out) {
+    if (TID >= S * P) return;
+    int low = 0, high = P;
+    float value = x[TID];
+    while (low < high) {
+        int middle = (low + high) / 2;
+        if (ordered[TID / P * P + middle] < value) low = middle + 1; else high = middle;
+    }
+    out[TID] = reference[low];
+}
+KERNEL welch(const float* x, double* statistic) {
+    if (TID >= P) return;
+    constexpr int H = S / 2;
+    double a = 0, aa = 0, b = 0, bb = 0;
+    for (int s = 0; s < H; s++) {
+        double p = x[s * P + TID], q = x[(s + H) * P + TID];
+        a += p; aa += p * p; b += q; bb += q * q;
+    }
+    statistic[TID] = (a - b) / H / sqrt((aa - a * a / H + bb - b * b / H) / (H - 1) / H + 1e-6);
+}""",
+        S=samples,
+        P=probes,
+    )
+
+    def run() -> cp.ndarray:
+        kernels("pack", samples * probes, intensity, keys)
+        keys.sort()  # one radix sort, which is faster than CuPy's sort along an axis
+        kernels("average", probes, keys, ordered, reference)
+        kernels("normalise", samples * probes, intensity, ordered, reference, normalised)
+        kernels("welch", probes, normalised, statistic)
+        return statistic
+
+    return run
+
+
 PEERS: dict[str, Callable[[bool], Run]] = {
     peer.__name__: peer
     for peer in (
@@ -1793,6 +2328,18 @@ PEERS: dict[str, Callable[[bool], Run]] = {
         click_funnel,
         text_search,
         recommender,
+        lomb_scargle,
+        tone_mapping,
+        matrix_profile,
+        motif_scan,
+        credit_tranches,
+        geofences,
+        core_numbers,
+        as_of_join,
+        name_matching,
+        optimal_transport,
+        ring_roads,
+        quantile_normalisation,
     )
 }
 

@@ -37,7 +37,19 @@ public final class Main {
             entry("communities", Communities::new),
             entry("click_funnel", ClickFunnel::new),
             entry("text_search", TextSearch::new),
-            entry("recommender", Recommender::new));
+            entry("recommender", Recommender::new),
+            entry("lomb_scargle", LombScargle::new),
+            entry("tone_mapping", ToneMapping::new),
+            entry("matrix_profile", MatrixProfile::new),
+            entry("motif_scan", MotifScan::new),
+            entry("credit_tranches", CreditTranches::new),
+            entry("geofences", Geofences::new),
+            entry("core_numbers", CoreNumbers::new),
+            entry("as_of_join", AsOfJoin::new),
+            entry("name_matching", NameMatching::new),
+            entry("optimal_transport", OptimalTransport::new),
+            entry("ring_roads", RingRoads::new),
+            entry("quantile_normalisation", QuantileNormalisation::new));
 
     private Main() {}
 
