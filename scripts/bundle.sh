@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Packs Updraft, a Java runtime and programs to run into one archive, for a GPU host with no toolchain.
 
-runtime_modules=java.desktop,java.logging,java.management,jdk.compiler,jdk.jfr,jdk.management,jdk.unsupported,jdk.zipfs
+runtime_modules=java.desktop,java.logging,java.management,jdk.compiler,jdk.incubator.vector,jdk.jfr,jdk.jshell,jdk.management,jdk.unsupported,jdk.zipfs
 
 # Prints the path of a compressed runtime image, made once for each JDK. The archive has no end marker, so that more
 # can follow it: xz and tar both read joined streams as one.
