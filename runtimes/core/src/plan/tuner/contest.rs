@@ -23,6 +23,9 @@ const SHORTEST_CERTAIN: Duration = Duration::from_millis(1);
 /// A shape's first execution writes its commands, and its second records them.
 const TRIALS: u32 = 3;
 
+/// What each launch may add to those two executions.
+const RECORDING: Duration = Duration::from_micros(15);
+
 /// A rival must take at most this share of the champion's time.
 const MARGIN: f64 = 0.985;
 
@@ -41,6 +44,8 @@ pub enum Round {
 struct Entrant {
     variant: Arc<Variant>,
     trials: u32,
+    /// Of the whole execution.
+    launches: u32,
     /// The shortest times: of the whole execution for shapes, and of each stage for nests.
     times: Vec<Duration>,
 }
@@ -76,6 +81,10 @@ pub struct Contest {
 
 pub fn is_open(unit: &Unit) -> bool {
     unit.variant.as_ref().is_some_and(|variant| variant.is_open(&unit.arguments))
+}
+
+pub fn launches(units: &[Unit]) -> u32 {
+    units.iter().map(|unit| unit.bound.dispatches.len() as u32).sum()
 }
 
 fn total_times(units: &[usize], kernel_times: &[StageTimes], stages: usize) -> Vec<Duration> {
@@ -160,6 +169,7 @@ impl Contest {
             entrant.times.iter_mut().zip(times).for_each(|(best, time)| *best = time.min(*best));
         }
         entrant.trials += 1;
+        entrant.launches = launches(units);
     }
 
     /// Whether one of an entrant's times says anything that the champion's does not.
@@ -179,13 +189,9 @@ impl Contest {
     fn needs_trial(&self, entrant: &Entrant) -> bool {
         let is_close = |part: usize| {
             let (time, best) = (entrant.times[part], self.best(part).1);
-            let tolerance = match (self.round, entrant.trials) {
-                (Round::Shapes, 1) => 4.0,
-                (Round::Shapes, _) => 2.0,
-                (_, 1) => 1.15,
-                _ => 1.03,
-            };
-            time.as_secs_f64() <= tolerance * best.as_secs_f64() + SHORTEST_CERTAIN.as_secs_f64()
+            let tolerance = if entrant.trials == 1 { 1.15 } else { 1.03 };
+            let recording = if self.round == Round::Shapes { RECORDING * entrant.launches } else { Duration::ZERO };
+            time.as_secs_f64() <= tolerance * best.as_secs_f64() + (SHORTEST_CERTAIN + recording).as_secs_f64()
         };
         let is_contested = |part: usize| {
             let is_champion = Arc::ptr_eq(&entrant.variant, &self.champion);
@@ -301,7 +307,7 @@ pub fn prepare(contests: &mut [Contest], is_wanted: impl Fn() -> bool + Sync) {
             (true, Round::Final) => contest.champion = variant,
             (true, round) => {
                 let parts = if round == Round::Shapes { 1 } else { contest.champion.program.candidates.len() };
-                contest.entrants.push(Entrant { variant, trials: 0, times: vec![Duration::MAX; parts] });
+                contest.entrants.push(Entrant { variant, trials: 0, launches: 0, times: vec![Duration::MAX; parts] });
             }
         }
     }

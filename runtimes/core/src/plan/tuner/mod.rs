@@ -31,9 +31,10 @@ const SHORTEST_LAUNCH: Duration = Duration::from_micros(3);
 /// Each time that it starts again it waits twice as long, up to this many times, so that tuning stays a small share.
 const MOST_DOUBLINGS: u32 = 9;
 
-/// Once this many trials have been slower than usual, the best so far runs this often, so that the median time holds.
-const SLOW_TRIALS: u32 = 4;
-const REST: u32 = 16;
+/// Trials follow one another until they have lost this much time. After that the best so far runs this often for each
+/// slow trial, so that the median time holds.
+const REGRET: Duration = Duration::from_millis(200);
+const REST: u32 = 2;
 const SLOW: f64 = 1.1;
 
 #[derive(Default)]
@@ -41,7 +42,9 @@ pub struct Tuner {
     phase: Phase,
     /// The shortest execution since it last started.
     usual: Option<Duration>,
-    /// Since the last rest.
+    /// How much longer than usual its trials have taken, in all.
+    regret: Duration,
+    /// The slow trials since the last rest, not counting those that the regret allows.
     slow_trials: u32,
     /// How often it has started again.
     restarts: u32,
@@ -92,7 +95,7 @@ impl Tuner {
     /// Takes note of a successful execution. Returns whether it gave any unit another variant.
     pub fn finish(&mut self, elapsed: Duration, units: &mut [Unit], kernel_times: &[StageTimes]) -> bool {
         let warm_time = WARM_TIME * (1 << self.restarts.min(MOST_DOUBLINGS));
-        let launches = || units.iter().map(|unit| unit.bound.dispatches.len() as u32).sum::<u32>();
+        let launches = || contest::launches(units);
         if self.wants_waits() {
             self.usual = Some(self.usual.map_or(elapsed, |usual| usual.min(elapsed)));
         }
@@ -100,7 +103,7 @@ impl Tuner {
             Phase::Done if !std::mem::take(&mut self.is_outdated) => return false,
             Phase::Done => {
                 units.iter_mut().for_each(|unit| unit.changes = 0);
-                (self.restarts, self.usual) = (self.restarts + 1, None);
+                (self.restarts, self.usual, self.regret) = (self.restarts + 1, None, Duration::ZERO);
                 Phase::default()
             }
             Phase::WarmingUp { runs, time } if runs + 1 < WARM_RUNS || time + elapsed < warm_time => {
@@ -120,13 +123,14 @@ impl Tuner {
             },
             Phase::Racing(mut contests) => {
                 contests.iter_mut().for_each(|contest| contest.record(units, elapsed, kernel_times));
-                self.slow_trials += u32::from(self.usual.is_some_and(|usual| elapsed > usual.mul_f64(SLOW)));
-                if self.slow_trials < SLOW_TRIALS || contests.iter().any(Contest::is_steadying) {
+                let usual = self.usual.unwrap_or(elapsed);
+                self.regret += elapsed - usual;
+                self.slow_trials += u32::from(self.regret > REGRET && elapsed > usual.mul_f64(SLOW));
+                if self.slow_trials == 0 || contests.iter().any(Contest::is_steadying) {
                     race(contests, units)
                 } else {
-                    self.slow_trials = 0;
                     contests.iter_mut().for_each(|contest| _ = contest.field(units, false));
-                    Phase::Resting(contests, REST)
+                    Phase::Resting(contests, REST * std::mem::take(&mut self.slow_trials))
                 }
             }
             Phase::Resting(contests, 1) => race(contests, units),
