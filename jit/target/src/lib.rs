@@ -62,6 +62,11 @@ pub struct Target {
     pub denormals: bool,
     /// Whether its `float` division and square root are correctly rounded.
     pub exact_division: bool,
+    /// Whether it has atomic operations on 64 bits.
+    pub long_atomics: bool,
+    /// Whether the system resets it when one launch takes a second or two. Work-groups must then be short, and must not
+    /// wait for later ones, so that a grid can run in slices.
+    pub watchdog: bool,
     /// Whether copies to local memory run in the background.
     pub async_copies: bool,
     /// Whether it has AMD's `v_mfma`, which only OpenCL C can spell.
@@ -100,6 +105,8 @@ impl Target {
         fp64: true,
         denormals: true,
         exact_division: true,
+        long_atomics: true,
+        watchdog: false,
         async_copies: true,
         speeds: Speeds::H100,
         quirks: Quirks::NONE,
@@ -121,6 +128,8 @@ impl Target {
         fp64: true,
         denormals: true,
         exact_division: true,
+        long_atomics: true,
+        watchdog: false,
         async_copies: false,
         speeds: Speeds::CPU,
         quirks: Quirks::INTEL_CPU,

@@ -19,6 +19,8 @@ pub const GENERIC_GPU: Target = Target {
     fp64: false,
     denormals: false,
     exact_division: false,
+    long_atomics: true,
+    watchdog: false,
     async_copies: false,
     speeds: Speeds::GPU,
     quirks: Quirks::NONE,
