@@ -45,6 +45,12 @@ public final class ObjectGraph {
         return find(HostArrays::isArray, roots);
     }
 
+    /** Returns at most {@code most} of those arrays, the nearest to the roots first. */
+    public static List<Object> nearestArraysIn(int most, @Nullable Object[] roots) {
+        List<Object> found = find(HostArrays::isArray, most, roots);
+        return found.subList(0, Math.min(most, found.size()));
+    }
+
     static List<Object> find(Predicate<Object> wanted, @Nullable Object[] roots) {
         return find(wanted, Integer.MAX_VALUE, roots);
     }

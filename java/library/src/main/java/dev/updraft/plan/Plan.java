@@ -68,7 +68,7 @@ public final class Plan extends Tenant {
         borrowings = Borrowing.of(snapshots);
         lenders = new Lender[graphs.length];
         for (int i = 0; i < graphs.length; i++) {
-            lenders[i] = new Lender(this, i, graphs[i].name());
+            lenders[i] = new Lender(this, i);
         }
         moveIn();
         Advice.checkFlags();
@@ -144,7 +144,7 @@ public final class Plan extends Tenant {
         }
         int end = selected == Session.ALL_GRAPHS ? graphs.length : selected + 1;
         for (int graph = Math.max(selected, 0); graph < end; graph++) {
-            lenders[graph].offer(members.all.get(graph));
+            lenders[graph].offer(this, members.all.get(graph));
         }
     }
 
@@ -506,6 +506,7 @@ public final class Plan extends Tenant {
         try {
             closed = true;
             moveOut();
+            StaleUploads.forget(this);
             lanes.close();
         } finally {
             lock.unlock();

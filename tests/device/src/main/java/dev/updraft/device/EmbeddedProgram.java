@@ -184,10 +184,15 @@ public final class EmbeddedProgram {
         }
     }
 
+    private record Holder(IntArray ints) {}
+
+    /** No transfer names the array, and the first plan reaches it through an object. */
     private static void uploadWhatAnotherPlanKeeps() throws Exception {
         IntArray kept = ints(100, i -> i);
-        TaskGraph keeper = new TaskGraph("keeper").task("t", PlanKernels::accumulate, kept, kept);
-        try (var first = planOf(keeper.persistOnDevice(kept));
+        Holder holder = new Holder(kept);
+        TaskGraph keeper =
+                new TaskGraph("keeper").task("t", it -> PlanKernels.accumulate(it.ints(), it.ints()), holder);
+        try (var first = planOf(keeper);
                 var second = affinePlan(kept, new IntArray(100), 2)) {
             first.execute();
             second.execute();
