@@ -125,7 +125,7 @@ stage_intel() {
     validate_kernels .ptx ptxas -arch=sm_90a -O0 -o /dev/null
     run_program -Dupdraft.tuning=false accuracy.Ulps 65537
     run_program -Dupdraft.tuning=false workloads.Main --quick tuning held-out twins heap
-    for suite in programs applications; do
+    for suite in programs applications spellings; do
         run_program -XX:TieredStopAtLevel=1 -Dupdraft.tuning=false "$suite.Main" --once 2>"build/$suite.log" | cut -f 1,5 | paste - - - -
     done
     fuzz 20

@@ -2,6 +2,7 @@ package applications;
 
 import java.util.List;
 import java.util.function.Function;
+import programs.Agreement;
 import programs.Entry;
 import programs.Harness;
 import programs.Job;
@@ -62,7 +63,11 @@ public final class Main {
             Problem problem = factory.apply(large);
             return new Job(
                     problem.tasks(new TaskGraph(name)),
-                    () -> Agreement.holds(name, problem, factory.apply(large)),
+                    () -> {
+                        Problem fresh = factory.apply(large);
+                        fresh.onJvm();
+                        return Agreement.holds(name, problem.results(), fresh.results(), problem.tolerance());
+                    },
                     problem.results());
         });
     }

@@ -1,5 +1,6 @@
 package overheads;
 
+import dev.updraft.DeviceScope;
 import dev.updraft.Updraft;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -21,6 +22,7 @@ public final class Data {
     private static final int OBJECTS = 1_000_000;
     private static final int NUMBERS = 1 << 26;
     private static final int SAMPLES = 21;
+    private static final long WARM_UP_NANOS = 300_000_000;
 
     private record Point(float x, float y, float z) {}
 
@@ -73,6 +75,22 @@ public final class Data {
                 buffer.put(i, buffer.get(i) + 1);
             }
         });
+        compareScopeWithPlan(NUMBERS);
+        compareScopeWithPlan(1 << 20);
+    }
+
+    private static void compareScopeWithPlan(int count) throws TornadoExecutionPlanException {
+        float[] numbers = new float[count];
+        timeKernel("plan, " + count + " floats", () -> increment(numbers));
+        try (DeviceScope _ = Updraft.keep(numbers)) {
+            time("scope, " + count + " floats", () -> Updraft.run(() -> increment(numbers)));
+        }
+    }
+
+    private static void increment(float[] numbers) {
+        for (@Parallel int i = 0; i < numbers.length; i++) {
+            numbers[i] += 1;
+        }
     }
 
     private static void timeKernel(String name, Task task) throws TornadoExecutionPlanException {
@@ -84,10 +102,14 @@ public final class Data {
 
     private static void time(String name, Runnable work) {
         double[] millis = new double[SAMPLES];
-        for (int sample = -SAMPLES; sample < SAMPLES; sample++) {
+        work.run();
+        for (long start = System.nanoTime(); System.nanoTime() - start < WARM_UP_NANOS; ) {
+            work.run();
+        }
+        for (int sample = 0; sample < SAMPLES; sample++) {
             long start = System.nanoTime();
             work.run();
-            millis[Math.max(sample, 0)] = (System.nanoTime() - start) / 1e6;
+            millis[sample] = (System.nanoTime() - start) / 1e6;
         }
         Arrays.sort(millis);
         System.out.printf(Locale.ROOT, "%-26s%10.3f ms%n", name, millis[SAMPLES / 2]);

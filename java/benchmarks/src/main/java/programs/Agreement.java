@@ -1,4 +1,4 @@
-package applications;
+package programs;
 
 import java.util.Arrays;
 import java.util.Locale;
@@ -8,21 +8,25 @@ import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
 import uk.ac.manchester.tornado.api.types.arrays.IntArray;
 
 /** Compares what a device computed with what the JVM computes. */
-final class Agreement {
+public final class Agreement {
     private Agreement() {}
 
-    /** Runs {@code fresh} on the JVM and compares it with {@code done}. Prints the checksum that the peer prints too. */
-    static boolean holds(String name, Problem done, Problem fresh) {
-        fresh.onJvm();
-        Object[] actual = done.results();
-        Object[] expected = fresh.results();
+    /**
+     * Whether arrays of numbers agree. The tolerance is relative to an array's largest magnitude, and 0 means bit for bit.
+     * Prints the checksum that a peer prints too.
+     */
+    public static boolean holds(String name, Object[] actual, Object[] expected, double tolerance) {
         double checksum = Arrays.stream(flat(actual[0])).map(x -> x * x).sum();
         System.err.printf(Locale.ROOT, "# %s checksum %.9e%n", name, checksum);
         return IntStream.range(0, actual.length)
-                .allMatch(i -> agree(name + " result " + i, flat(actual[i]), flat(expected[i]), done.tolerance()));
+                .allMatch(i -> agree(name + " result " + i, flat(actual[i]), flat(expected[i]), tolerance));
     }
 
     private static boolean agree(String what, double[] actual, double[] expected, double tolerance) {
+        if (actual.length != expected.length) {
+            System.err.println("# " + what + " has " + actual.length + " elements instead of " + expected.length);
+            return false;
+        }
         double allowed =
                 tolerance * Arrays.stream(expected).map(Math::abs).max().orElse(0);
         for (int i = 0; i < expected.length; i++) {
