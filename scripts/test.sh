@@ -24,7 +24,7 @@ lint_python() {
     done
     return "$status"
 }
-python_scripts=(java/benchmarks/score java/benchmarks/programs/{score,applications.py,data.py,science.py})
+python_scripts=(java/benchmarks/score java/benchmarks/programs/{score,applications.py,data.py,routines.py,science.py})
 
 stage_lint() {
     local status=0

@@ -7,21 +7,19 @@ import dev.updraft.algorithms.Sort;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
-import programs.Entry;
 import programs.Job;
 import uk.ac.manchester.tornado.api.TaskGraph;
 
 /** Sorts, selections and scans. */
 final class Sorts {
-    static final List<Entry> ALL = List.of(
-            new Entry("sort", large -> sort(large ? 1 << 26 : 1 << 22)),
-            new Entry("sort_odd", large -> sort(large ? 1_000_003 : 10_007)),
-            new Entry("sort_short", large -> sort(large ? 2000 : 200)),
-            new Entry("sort_pairs", large -> pairs(large ? 1 << 26 : 1 << 16)),
-            new Entry("top10", large -> top(large ? 256 : 4, large ? 1 << 20 : 1 << 14)),
-            new Entry("select", large -> select(large ? 1 << 26 : 1 << 16)),
-            new Entry("scan", large -> scan(large ? 1 << 26 : 1 << 16)),
-            new Entry("filter", large -> filter(large ? 1 << 26 : 1 << 16)));
+    static final List<Routine> ALL = List.of(
+            new Routine("sort", size -> sort(size[0]), "100003", "67108864"),
+            new Routine("sort_pairs", size -> pairs(size[0]), "65536", "67108864"),
+            new Routine("sort_rows", size -> rows(size[0], size[1]), "30x100", "65536x1000"),
+            new Routine("top", size -> top(size[0], size[1], size[2]), "4x16384x10", "256x1048576x10"),
+            new Routine("select", size -> select(size[0]), "65536", "67108864"),
+            new Routine("scan", size -> scan(size[0]), "65536", "67108864"),
+            new Routine("filter", size -> filter(size[0]), "65536", "67108864"));
 
     private Sorts() {}
 
@@ -61,8 +59,24 @@ final class Sorts {
                 values);
     }
 
-    private static Job top(int rows, int length) {
-        int k = 10;
+    private static Job rows(int rows, int length) {
+        int[] input = Inputs.ints(rows * length);
+        int[] keys = new int[input.length];
+        var graph = new TaskGraph("rows").task("sort", () -> {
+            Inputs.copy(input, keys);
+            Sort.rows(keys, length);
+        });
+        return new Job(
+                graph,
+                () -> all(rows, row -> {
+                    int[] wanted = Arrays.copyOfRange(input, row * length, (row + 1) * length);
+                    Arrays.sort(wanted);
+                    return Arrays.equals(wanted, 0, length, keys, row * length, (row + 1) * length);
+                }),
+                keys);
+    }
+
+    private static Job top(int rows, int length, int k) {
         float[] scores = new float[rows * length];
         IntStream.range(0, scores.length).parallel().forEach(i -> scores[i] = (float) Inputs.mix(i));
         float[] best = new float[rows * k];

@@ -3,19 +3,16 @@ package routines;
 import dev.updraft.algorithms.Fft;
 import java.util.List;
 import java.util.stream.IntStream;
-import programs.Entry;
 import programs.Job;
 import uk.ac.manchester.tornado.api.TaskGraph;
 
 /** Fourier transforms of complex doubles. */
 final class Transforms {
-    static final List<Entry> ALL = List.of(
-            new Entry("fft1d", large -> large ? batch(6000, 4096) : batch(3, 4096)),
-            new Entry("fft2d", large -> plane(large ? 4096 : 64)),
-            new Entry("fft_odd", large -> batch(large ? 8000 : 3, 3003)),
-            new Entry("fft_prime", large -> batch(large ? 6000 : 3, 1009)),
-            new Entry("fft_short", large -> batch(large ? 400_000 : 100, 64)),
-            new Entry("fft_long", large -> batch(1, large ? 1 << 24 : 1 << 14)));
+    static final List<Routine> ALL = List.of(
+            new Routine("fft1d", size -> batch(size[0], size[1]), "3x4096", "6000x4096"),
+            new Routine("fft2d", size -> plane(size[0]), "64", "4096"),
+            new Routine("fft_odd", size -> batch(size[0], size[1]), "3x3003", "8000x3003"),
+            new Routine("fft_prime", size -> batch(size[0], size[1]), "3x1009", "6000x1009"));
 
     private Transforms() {}
 
