@@ -59,6 +59,8 @@ impl Machine {
             return Ok(machine.clone());
         }
         let settings = parse_properties(|property| Ok(Settings::parse(property)?))?;
+        #[cfg(target_os = "linux")]
+        super::aliases::publish();
         let disk = Arc::new(DiskCache::new(&settings));
         let runtimes = runtimes(&settings, &disk);
         // If the notice cannot be given, Java's exception is pending and surfaces when the native method returns.

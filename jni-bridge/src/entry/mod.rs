@@ -1,6 +1,8 @@
 //! The native methods of `dev.updraft.bridge.Native`, which documents them. No panic or error crosses into the JVM
 //! except as a Java exception.
 
+#[cfg(target_os = "linux")]
+mod aliases;
 mod devices;
 mod exceptions;
 mod memory;

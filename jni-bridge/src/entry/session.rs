@@ -12,6 +12,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use updraft_ir::FloatMode;
 use updraft_outline::Grid;
+use updraft_runtime::device::RoutineCall;
 use updraft_runtime::host::{Binding, HostArray, HostBuffer, TaskCode};
 use updraft_runtime::plan::{Contents, Event, GraphOptions, GraphSpec, Loan, Named, Plan, Role};
 use updraft_runtime::{Error, Flags, Prebuilt, PrebuiltArgument};
@@ -53,6 +54,10 @@ impl Session {
     fn array(&self, env: &mut Env<'_>, array: &JObject<'_>) -> Outcome<Arc<dyn HostArray>> {
         Ok(self.facts.lock().objects.array(env, array, None)?)
     }
+
+    fn buffers(&self, env: &mut Env<'_>, arrays: &JObject<'_>) -> Outcome<Vec<HostBuffer>> {
+        map_objects(env, arrays, |env, array| Ok(HostBuffer { array: self.array(env, array)?, owners: Vec::new() }))
+    }
 }
 
 native_method! {
@@ -62,7 +67,7 @@ native_method! {
         let facts = Arc::new(Mutex::new(PlanFacts::new(Objects::new(env, &kept)?, names.len())));
         let (task_names, infer) = (map_objects(env, &task_names, texts)?, numbers(env, &infer)?);
         let graph = |(index, (name, task_names)): (usize, (String, Vec<String>))| {
-            let tasks = Box::new(JavaTasks::new(facts.clone(), index, task_names.len(), flags.recursion_depth));
+            let tasks = Box::new(JavaTasks::new(facts.clone(), index, task_names.len(), &flags));
             GraphSpec { name, task_names, tasks, transfers: Vec::new(), infer_transfers: infer[index] }
         };
         let graphs = names.into_iter().zip(task_names).enumerate().map(graph).collect();
@@ -133,15 +138,32 @@ native_method! {
             let (names, atomics) = (texts(env, &names)?, numbers(env, &atomics)?);
             let (file, names) = (names[3].clone().into(), [0, 1, 2].map(|index| &*names[index]));
             let code = Prebuilt::new(names, file, arguments, atomics, header_bytes as usize);
-            let buffer = |env: &mut Env<'_>, array: &JObject<'_>| {
-                Ok(HostBuffer { array: session.array(env, array)?, owners: Vec::new() })
-            };
             let binding = Binding {
                 code: TaskCode::Prebuilt(Arc::new(code)),
                 scalars: numbers(env, &scalars)?.into_iter().map(|bits| bits as u64).collect(),
-                buffers: map_objects(env, &arrays, buffer)?,
+                buffers: session.buffers(env, &arrays)?,
             };
             session.tasks(graph).bind_prebuilt(task as usize, binding);
+            Ok(())
+        })
+    }
+}
+
+native_method! {
+    bindLibrary<'local>(
+        env,
+        handle: jlong,
+        graph: jint,
+        task: jint,
+        routine: JObject<'local>,
+        names: JObject<'local>,
+        values: JIntArray<'local>,
+        arrays: JObject<'local>
+    ) {
+        Session::with(handle, |session| {
+            let numbers = texts(env, &names)?.into_iter().zip(numbers(env, &values)?).collect();
+            let (call, buffers) = (RoutineCall { name: text(env, &routine)?, numbers }, session.buffers(env, &arrays)?);
+            session.tasks(graph).bind_library(task as usize, call, buffers);
             Ok(())
         })
     }
@@ -176,7 +198,7 @@ native_method! {
             driver_flags: text(env, &driver_flags)?,
         };
         Session::with(handle, |session| {
-            session.tasks(graph).set_float_mode(options.floats);
+            session.tasks(graph).configure(&options);
             Ok(session.plan.configure(graph as usize, options)?)
         })
     }

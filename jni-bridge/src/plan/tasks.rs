@@ -2,6 +2,7 @@
 
 use super::Objects;
 use super::array::JavaArray;
+use super::library::{LibraryCall, Place};
 use super::sharing::{Sharing, Use, Verdict};
 use crate::host::{self, FieldName, Options, Reading, Translation, Versions};
 use crate::java::{Failure, Outcome, call_back, with_java};
@@ -12,8 +13,10 @@ use parking_lot::Mutex;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use updraft_ir::FloatMode;
+use updraft_runtime::device::RoutineCall;
 use updraft_runtime::host::{Binding, HostArray, HostBuffer, Memory, TaskCode, Tasks};
-use updraft_runtime::{Error, Result};
+use updraft_runtime::plan::GraphOptions;
+use updraft_runtime::{Error, Flags, Result};
 
 /// How many of a plan's latest translations are tried on a task before it is translated itself.
 const SHARED_TRANSLATIONS: usize = 64;
@@ -72,6 +75,9 @@ struct Task {
     reported: Option<(Binding, Vec<Arc<JavaArray>>)>,
     /// The binding of a prebuilt task, which never changes.
     prebuilt: Option<Binding>,
+    /// What a library task asks of a vendor's library, and of whose.
+    library: Option<LibraryCall>,
+    place: Option<Place>,
 }
 
 impl Task {
@@ -120,12 +126,13 @@ pub struct JavaTasks {
     may_share: bool,
     /// The plan's count of redefinitions when the tasks were translated.
     redefinitions: u32,
+    explains: bool,
 }
 
 impl JavaTasks {
-    pub fn new(facts: Arc<Mutex<PlanFacts>>, graph: usize, count: usize, recursion_depth: Option<u32>) -> Self {
+    pub fn new(facts: Arc<Mutex<PlanFacts>>, graph: usize, count: usize, flags: &Flags) -> Self {
         let mut options = Options::default();
-        options.recursion_depth = recursion_depth.unwrap_or(options.recursion_depth);
+        options.recursion_depth = flags.recursion_depth.unwrap_or(options.recursion_depth);
         let tasks = (0..count).map(|_| Task::default()).collect();
         Self {
             facts,
@@ -138,6 +145,7 @@ impl JavaTasks {
             repacks: false,
             may_share: false,
             redefinitions: 0,
+            explains: flags.explain,
         }
     }
 
@@ -145,6 +153,7 @@ impl JavaTasks {
     pub fn bind(&mut self, env: &Env<'_>, calls: &JObject<'_>) -> Outcome<()> {
         self.calls = env.new_weak_ref(calls)?;
         self.tasks.iter_mut().for_each(|task| task.reported = None);
+        self.tasks.iter_mut().flat_map(|task| &mut task.library).for_each(|library| library.buffers = None);
         self.is_unsettled = true;
         Ok(())
     }
@@ -153,8 +162,20 @@ impl JavaTasks {
         self.tasks[task].prebuilt = Some(binding);
     }
 
-    pub fn set_float_mode(&mut self, mode: FloatMode) {
-        self.is_unsettled |= std::mem::replace(&mut self.options.float_mode, mode) != mode;
+    pub fn bind_library(&mut self, task: usize, call: RoutineCall, buffers: Vec<HostBuffer>) {
+        let library = &mut self.tasks[task].library;
+        *library = Some(LibraryCall::new(call, buffers, library.take()));
+    }
+
+    pub fn configure(&mut self, options: &GraphOptions) {
+        self.is_unsettled |= std::mem::replace(&mut self.options.float_mode, options.floats) != options.floats;
+        for (index, task) in self.tasks.iter_mut().enumerate() {
+            let place = Place::of(options, index);
+            if task.library.is_some() && task.place != place {
+                (task.reported, self.is_unsettled) = (None, true);
+            }
+            task.place = place;
+        }
     }
 
     pub fn set_group_size(&mut self, task: usize, size: Option<[u32; 3]>) {
@@ -172,9 +193,14 @@ impl JavaTasks {
 
     /// The task's binding, if it is not the one last reported.
     fn look_at(&mut self, env: &mut Env<'_>, facts: &mut PlanFacts, index: usize) -> Outcome<Option<Binding>> {
-        if let Some(binding) = &self.tasks[index].prebuilt {
-            let binding = binding.clone();
-            return Ok(self.tasks[index].reported.replace((binding.clone(), Vec::new())).is_none().then_some(binding));
+        let task = &mut self.tasks[index];
+        let ready_made = match task.library.as_mut().zip(task.place.as_ref()) {
+            Some((library, place)) => library.binding(place, self.explains)?,
+            None => task.prebuilt.clone(),
+        };
+        if let Some(binding) = ready_made {
+            task.translated = None;
+            return Ok(task.reported.replace((binding.clone(), Vec::new())).is_none().then_some(binding));
         }
         let [code, arguments] = self.call(env, index)?;
         let arguments = env.cast_local::<JObjectArray<'_>>(arguments)?;

@@ -146,6 +146,8 @@ pub enum TaskCode {
     Translated(Arc<Function>),
     /// A kernel that the user compiled.
     Prebuilt(Arc<crate::Prebuilt>),
+    /// A routine of a vendor's library.
+    Library(Arc<crate::LibraryTask>),
 }
 
 impl TaskCode {
@@ -153,6 +155,7 @@ impl TaskCode {
         match (self, other) {
             (Self::Translated(a), Self::Translated(b)) => Arc::ptr_eq(a, b),
             (Self::Prebuilt(a), Self::Prebuilt(b)) => Arc::ptr_eq(a, b),
+            (Self::Library(a), Self::Library(b)) => Arc::ptr_eq(a, b),
             _ => false,
         }
     }
@@ -162,6 +165,7 @@ impl TaskCode {
         match self {
             Self::Translated(function) => &function.name,
             Self::Prebuilt(prebuilt) => &prebuilt.entry,
+            Self::Library(task) => task.library,
         }
     }
 }

@@ -10,7 +10,7 @@ pub mod host;
 mod memory;
 pub mod plan;
 
-pub use compile::{Prebuilt, PrebuiltArgument};
+pub use compile::{LibraryTask, Prebuilt, PrebuiltArgument};
 pub use context::Context;
 pub use error::{Error, Result, Thrown, panic_message, refusing_panics};
 pub use flags::Flags;

@@ -3,9 +3,10 @@
 use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::ptr::{null, null_mut};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use crate::driver;
+use crate::libraries::Handles;
 use cudarc::driver::sys::{CUcontext, CUdevice, CUresult};
 use updraft_runtime::device::{DeviceInfo, ErrorKind, Health, Result};
 
@@ -53,6 +54,7 @@ pub struct Context {
     pub info: DeviceInfo,
     pub health: Health,
     pub launches_early: bool,
+    pub libraries: Mutex<Handles>,
 }
 
 // SAFETY: a context may be current on any number of threads.
@@ -66,7 +68,7 @@ impl Context {
         let (mut raw, health) = (null_mut(), Health::new(info));
         // SAFETY: the driver gave the device.
         check(&health, "cuDevicePrimaryCtxRetain", unsafe { driver::cuDevicePrimaryCtxRetain(&mut raw, device) })?;
-        Ok(Self { raw, device, info: info.clone(), health, launches_early })
+        Ok(Self { raw, device, info: info.clone(), health, launches_early, libraries: Mutex::default() })
     }
 
     /// Makes the context current until the result is dropped, and then gives the thread back its own.

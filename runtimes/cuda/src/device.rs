@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::CUdevice;
 use updraft_runtime::device::{
-    Capability, Device, DeviceInfo, DeviceMemory, HostMemory, HostPointer, Kernel, KernelSource, Lazy, Queue, Result,
-    Settings,
+    Capability, Device, DeviceError, DeviceInfo, DeviceMemory, ErrorKind, HostMemory, HostPointer, Kernel,
+    KernelSource, Lazy, Queue, Result, Routine, RoutineCall, Settings,
 };
 
 use crate::context::Context;
 use crate::kernel::CudaKernel;
+use crate::libraries::CudaRoutine;
 use crate::queue::CudaQueue;
 
 /// One GPU.
@@ -17,12 +18,19 @@ pub struct CudaDevice {
     device: CUdevice,
     info: DeviceInfo,
     launches_early: bool,
+    uses_libraries: bool,
     context: Lazy<Context>,
 }
 
 impl CudaDevice {
     pub fn new(device: CUdevice, info: DeviceInfo, settings: &Settings) -> Self {
-        Self { device, info, launches_early: settings.allows(Capability::EarlyLaunches), context: Lazy::default() }
+        Self {
+            device,
+            info,
+            launches_early: settings.allows(Capability::EarlyLaunches),
+            uses_libraries: settings.allows(Capability::VendorLibraries),
+            context: Lazy::default(),
+        }
     }
 
     fn context(&self) -> Result<&Arc<Context>> {
@@ -64,6 +72,13 @@ impl Device for CudaDevice {
     /// Kernels give no binary to load, because the driver keeps its own cache of them.
     fn load(&self, source: &KernelSource<'_>, _binary: &[u8]) -> Result<Arc<dyn Kernel>> {
         self.build(source)
+    }
+
+    fn routine(&self, call: &RoutineCall, checks: bool) -> Result<Routine> {
+        if !self.uses_libraries {
+            return Err(DeviceError::new(ErrorKind::Unsupported, &self.info.label(), "its libraries are switched off"));
+        }
+        CudaRoutine::prepare(self.context()?, call, checks)
     }
 
     fn queue(&self) -> Result<Box<dyn Queue>> {

@@ -16,6 +16,7 @@ use updraft_runtime::device::{Changes, Command, Kernel, Lane, Launch, Operation,
 use crate::context::{Context, Owned};
 use crate::driver::{self, Edge};
 use crate::kernel::CudaKernel;
+use crate::libraries::CudaRoutine;
 
 /// A single launch gains too little to be worth recording.
 const SHORTEST_RUN: usize = 2;
@@ -78,7 +79,7 @@ fn covering(graphs: &[Graph], index: usize) -> Option<usize> {
 
 fn as_launch(operation: &Operation) -> Option<&Launch> {
     match operation {
-        Operation::Launch(launch) if !operation.is_empty() => Some(launch),
+        Operation::Launch(launch) if !operation.is_empty() && CudaRoutine::of(launch).is_none() => Some(launch),
         _ => None,
     }
 }

@@ -6,6 +6,7 @@ mod device;
 mod driver;
 mod graph;
 mod kernel;
+mod libraries;
 mod memory;
 mod module;
 mod nvrtc;

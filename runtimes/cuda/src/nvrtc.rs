@@ -1,13 +1,11 @@
 //! Compiles prebuilt CUDA C++ kernels to PTX, where the toolkit's NVRTC library is installed.
 
-use std::env;
-use std::path::PathBuf;
-
 use cudarc::nvrtc::{CompileError, CompileOptions, compile_ptx_with_opts, sys};
 use updraft_ir::CodeFormat;
 use updraft_runtime::device::{ErrorKind, KernelSource, Result};
 
 use crate::context::Context;
+use crate::libraries::toolkit;
 
 /// The PTX for `text`, which is the code of `source`.
 pub fn compile(context: &Context, source: &KernelSource<'_>, text: &str) -> Result<String> {
@@ -33,8 +31,7 @@ pub fn compile(context: &Context, source: &KernelSource<'_>, text: &str) -> Resu
     {
         options.push(format!("--gpu-architecture=compute_{sm}"));
     }
-    let toolkit = env::var_os("CUDA_PATH").map_or_else(|| "/usr/local/cuda".into(), PathBuf::from);
-    let include_paths = vec![toolkit.join("include").display().to_string()];
+    let include_paths = vec![toolkit().join("include").display().to_string()];
     let options = CompileOptions { options, include_paths, ..CompileOptions::default() };
     compile_ptx_with_opts(text.to_string_lossy(), options).map(|ptx| ptx.to_src()).map_err(|error| {
         let log = match &error {

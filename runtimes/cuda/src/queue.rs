@@ -13,6 +13,7 @@ use crate::context::{Context, Owned};
 use crate::driver;
 use crate::graph::Graphs;
 use crate::kernel::CudaKernel;
+use crate::libraries::CudaRoutine;
 use crate::memory::{self, Registration};
 
 /// What a list keeps between submissions.
@@ -105,7 +106,10 @@ impl CudaQueue {
                     driver::cuMemcpyDtoDAsync_v2(to.address(), from.address(), bytes, stream),
                 ),
                 Operation::Fill { to, value, bytes } => self.fill(stream, to, value, bytes),
-                Operation::Launch(ref launch) => self.launch(stream, launch),
+                Operation::Launch(ref launch) => match CudaRoutine::of(launch) {
+                    Some(routine) => routine.launch(stream, launch),
+                    None => self.launch(stream, launch),
+                },
             }
         }
     }

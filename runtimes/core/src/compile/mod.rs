@@ -6,6 +6,7 @@
 mod cache;
 mod files;
 mod kernel;
+mod library;
 mod prebuilt;
 mod rivals;
 mod threads;
@@ -14,6 +15,7 @@ mod work;
 
 pub(crate) use files::{announce, dump};
 pub(crate) use kernel::Built;
+pub use library::LibraryTask;
 pub use prebuilt::{Prebuilt, PrebuiltArgument};
 pub(crate) use threads::{compiler_thread, in_parallel};
 pub(crate) use variant::{Family, Recipe, Variant};

@@ -14,6 +14,7 @@ mod kernel;
 pub mod lanes;
 mod memory;
 pub mod probe;
+mod routine;
 mod settings;
 
 pub use commands::{Changes, Command, CommandList, Grid, Lane, Launch, Operation, Slot, Slots, Timing};
@@ -24,6 +25,7 @@ pub use health::{Health, Lazy};
 pub use info::{Api, Backend, DeviceClass, DeviceInfo};
 pub use kernel::{Argument, Code, Convention, Kernel, KernelProperties, KernelSource, Parameter};
 pub use memory::{ALIGNMENT, DeviceMemory, DevicePointer, HostMemory, HostPointer};
+pub use routine::{Routine, RoutineCall};
 pub(crate) use settings::Reader;
 pub use settings::{Capability, SettingError, Settings};
 pub use updraft_ir::profiles;
@@ -69,6 +71,12 @@ pub trait Device: Send + Sync {
 
     /// Loads what [`Kernel::native_binary`] gave for `source` on this device and driver.
     fn load(&self, source: &KernelSource<'_>, binary: &[u8]) -> Result<Arc<dyn Kernel>>;
+
+    /// Prepares a routine of the vendor's libraries. With `checks`, it must be safe whatever its arrays hold. An error
+    /// only says why the task has to run its own code.
+    fn routine(&self, _call: &RoutineCall, _checks: bool) -> Result<Routine> {
+        Err(DeviceError::new(ErrorKind::Unsupported, &self.info().label(), "it has none of NVIDIA's libraries"))
+    }
 
     /// Creates a queue. Work on different queues may overlap.
     fn queue(&self) -> Result<Box<dyn Queue>>;

@@ -58,10 +58,12 @@ pub enum Capability {
     Pooling,
     /// Launching a kernel while the one before it finishes.
     EarlyLaunches,
+    /// NVIDIA's libraries, for library tasks.
+    VendorLibraries,
 }
 
 impl Capability {
-    const NAMES: [(&str, Self); 10] = [
+    const NAMES: [(&str, Self); 11] = [
         ("fp64", Self::Fp64),
         ("denormals", Self::Denormals),
         ("exact-division", Self::ExactDivision),
@@ -72,6 +74,7 @@ impl Capability {
         ("svm", Self::Svm),
         ("pooling", Self::Pooling),
         ("early-launches", Self::EarlyLaunches),
+        ("vendor-libraries", Self::VendorLibraries),
     ];
 
     fn named(name: &str) -> Option<Self> {

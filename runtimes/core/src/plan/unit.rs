@@ -50,7 +50,7 @@ impl Shape {
     fn functions(&self) -> impl Iterator<Item = (&Arc<Function>, &[usize])> {
         self.members.iter().filter_map(|(code, positions)| match code {
             TaskCode::Translated(function) => Some((function, &**positions)),
-            TaskCode::Prebuilt(_) => None,
+            TaskCode::Prebuilt(_) | TaskCode::Library(_) => None,
         })
     }
 
@@ -114,6 +114,7 @@ impl Unit {
         (self.shape.tasks.start, class.into_iter().chain([self.name()]).collect::<Vec<_>>().join("."))
     }
 
+    /// Whether its code is a user's kernel or a library's, and so knows nothing of failures.
     pub fn is_prebuilt(&self) -> bool {
         self.shape.functions().next().is_none()
     }
@@ -204,10 +205,14 @@ impl Unit {
     /// The work for the current arguments. Generated kernels must have been built.
     pub fn new_work(&self, tasks: &[Task]) -> Result<Work> {
         let task = &tasks[self.shape.tasks.start];
-        if let TaskCode::Prebuilt(prebuilt) = &task.binding().code {
-            let arrays: Vec<_> = task.binding().buffers.iter().map(|buffer| buffer.array.info()).collect();
-            let (compiler, flags) = (&self.shape.context.compiler, &self.shape.recipe.driver_flags);
-            return prebuilt.work(compiler, flags, (&task.binding().scalars, &arrays), task.grid);
+        let arrays = || task.binding().buffers.iter().map(|buffer| buffer.array.info()).collect::<Vec<_>>();
+        match &task.binding().code {
+            TaskCode::Prebuilt(prebuilt) => {
+                let (compiler, flags) = (&self.shape.context.compiler, &self.shape.recipe.driver_flags);
+                return prebuilt.work(compiler, flags, (&task.binding().scalars, &arrays()), task.grid);
+            }
+            TaskCode::Library(library) => return Ok(library.work(&arrays(), &self.arguments.buffers)),
+            TaskCode::Translated(_) => {}
         }
         let variant = self.variant.as_ref().expect("a unit has a variant before it has work");
         Ok(Work {

@@ -35,7 +35,10 @@ module tornado.api {
     exports uk.ac.manchester.tornado.api.utils;
     exports uk.ac.manchester.tornado.cublas;
     exports uk.ac.manchester.tornado.cublas.enums;
+    exports uk.ac.manchester.tornado.cudnn;
     exports uk.ac.manchester.tornado.cufft;
+    exports uk.ac.manchester.tornado.cusparse;
+    exports uk.ac.manchester.tornado.cutlass;
     exports uk.ac.manchester.tornado.matrix;
     exports uk.ac.manchester.tornado.runtime.library.spi;
 }

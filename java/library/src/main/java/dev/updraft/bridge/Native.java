@@ -56,6 +56,10 @@ final class Native {
      */
     static native void bind(long handle, int graph, Object[] calls, int[] roles, Object @Nullable [] reaches);
 
+    /** Says which routine may replace a task until the graph is next bound. {@code names} are those of the values. */
+    static native void bindLibrary(
+            long handle, int graph, int task, String routine, String[] names, int[] values, Object[] arrays);
+
     /**
      * Says how a prebuilt task is called.
      *

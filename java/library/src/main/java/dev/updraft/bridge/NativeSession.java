@@ -5,6 +5,7 @@ import dev.updraft.engine.Event;
 import dev.updraft.engine.Graph;
 import dev.updraft.engine.Grid;
 import dev.updraft.engine.Options;
+import dev.updraft.engine.Routine;
 import dev.updraft.engine.Session;
 import dev.updraft.engine.Task;
 import dev.updraft.memory.Elements;
@@ -121,10 +122,21 @@ final class NativeSession implements Session, DeviceContents {
                 if (tasks.get(task).code() instanceof Task.Prebuilt prebuilt) {
                     new PrebuiltCall(replacement.name(), tasks.get(task), prebuilt).bind(handle, graph, task);
                 }
+                Routine routine = tasks.get(task).routine();
+                if (routine != null) {
+                    bindLibrary(graph, task, routine);
+                }
             }
         } finally {
             leave();
         }
+    }
+
+    private void bindLibrary(int graph, int task, Routine routine) {
+        String[] names = routine.numbers().keySet().toArray(String[]::new);
+        int[] values = Arrays.stream(names).mapToInt(routine.numbers()::get).toArray();
+        Object[] arrays = routine.arrays().stream().map(Reach::array).toArray();
+        Native.bindLibrary(handle, graph, task, routine.name(), names, values, arrays);
     }
 
     @Override

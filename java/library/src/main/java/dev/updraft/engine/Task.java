@@ -10,9 +10,19 @@ import uk.ac.manchester.tornado.api.common.Access;
  * @param code an instance of {@code TornadoFunctions.TaskN} with N the number of arguments, whose method is
  *     {@code void apply(Object, ...)}; or a {@link Prebuilt}
  * @param arguments the arguments, with scalars boxed; any may be null
+ * @param routine the call into a vendor's library that may replace it, if it is a library task
  */
 @SuppressWarnings("ArrayRecordComponent") // Read through JNI, and holds nulls.
-public record Task(String name, Object code, Object[] arguments) {
+public record Task(
+        String name,
+        Object code,
+        Object[] arguments,
+        @Nullable Routine routine) {
+
+    /** Creates a task that always runs its own code. */
+    public Task(String name, Object code, Object[] arguments) {
+        this(name, code, arguments, null);
+    }
 
     /**
      * A kernel that the user compiled. It takes its size from the task's grid.

@@ -77,12 +77,15 @@ public final class GraphBuilder {
 
     /** Adds a task, and keeps the array of arguments. */
     public void task(String id, Object code, Object[] arguments) {
-        Require.given(code, "The task's code");
+        add(new Task(id, Require.given(code, "The task's code"), arguments));
+    }
 
+    private void add(Task task) {
+        String id = task.name();
         Snapshot.Placement placement = new Snapshot.Placement(deviceFromFlags(id), gridFromFlags(name + "." + id));
         claim(id);
         placements.add(placement);
-        tasks.add(new Task(id, code, arguments));
+        tasks.add(task);
     }
 
     /** Adds a task that calls a method. */
@@ -111,10 +114,10 @@ public final class GraphBuilder {
         task(id, kernel, arguments);
     }
 
-    /** Adds the Java task that stands for a call into a vendor's library. A plan refuses a call that has none. */
+    /** Adds a call into a vendor's library. A plan refuses one that none of our factories made. */
     public void libraryTask(String id, LibraryTaskDescriptor call) {
         if (call instanceof LibraryCall known) {
-            task(id, known.code, new Object[0]);
+            add(known.toTask(id));
             return;
         }
         claim(id);

@@ -8,6 +8,7 @@ import dev.updraft.engine.Graph;
 import dev.updraft.engine.Graph.Consumed;
 import dev.updraft.engine.Graph.Transfer;
 import dev.updraft.engine.HostArrays;
+import dev.updraft.engine.Routine;
 import dev.updraft.engine.Task;
 import dev.updraft.jvm.ObjectGraph;
 import java.util.ArrayList;
@@ -16,7 +17,9 @@ import java.util.Collections;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
+import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
 
 /** A plan's graphs with {@link Bindings} applied. */
 final class Rebinding {
@@ -143,7 +146,22 @@ final class Rebinding {
             }
         }
         Object code = task.code() instanceof Task.Prebuilt ? task.code() : copier.substitute(task.code());
-        return new Task(task.name(), code, arguments);
+        Routine routine = task.routine();
+        return new Task(task.name(), code, arguments, routine == null ? null : rebind(routine));
+    }
+
+    /** A library would run past the end of an array that is shorter than the one which was checked. Java does not. */
+    private @Nullable Routine rebind(Routine routine) {
+        List<Object> arrays = new ArrayList<>();
+        for (Object original : routine.arrays()) {
+            Object array = copier.substitute(original);
+            if (array.getClass() != original.getClass()
+                    || ((TornadoNativeArray) array).getSize() < ((TornadoNativeArray) original).getSize()) {
+                return null;
+            }
+            arrays.add(array);
+        }
+        return new Routine(routine.name(), arrays, routine.numbers());
     }
 
     /**

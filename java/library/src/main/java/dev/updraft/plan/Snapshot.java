@@ -17,7 +17,7 @@ import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
  * @param graph the graph, with nothing consumed, since producers are known by name until there is a plan
  * @param consumed what it adopts from other graphs
  * @param placements for each task, what the system properties said of it
- * @param libraryCalls the calls into vendors' libraries that it declares
+ * @param libraryCalls the calls into vendors' libraries that it declares, and that no plan can run
  * @param hasGrid set once a plan gives one of its tasks a grid
  * @param lender leads to the plan that used it last
  */
@@ -54,7 +54,8 @@ public record Snapshot(
     Graph within(List<Snapshot> plan) {
         if (!libraryCalls.isEmpty()) {
             throw new TornadoRuntimeException("Graph " + graph.name() + " calls " + libraryCalls
-                    + ", and Updraft has library tasks only for CuBlas and CuFft. Write the operation as a Java task.");
+                    + ", and Updraft has only the library tasks of CuBlas, CuBlasLt, CuDnn, CuFft, Cusparse and Cutlass."
+                    + " Write the operation as a Java task.");
         }
         List<Graph.Consumed> adopted = new ArrayList<>();
         for (Consumption consumption : consumed) {

@@ -1,12 +1,27 @@
 package uk.ac.manchester.tornado.cublas;
 
-/** Tuning for NVIDIA's library. Updraft tunes its own kernels, so these change nothing. */
+import java.util.Objects;
+import uk.ac.manchester.tornado.cublas.enums.CuBlasMathMode;
+
+/** Tuning for a product of matrices, to be passed to its descriptor's {@code withTuning}. */
 public final class CuBlasOptions {
+    private CuBlasMathMode mathMode = CuBlasMathMode.CUBLAS_DEFAULT_MATH;
+
     /** Creates the default options. */
     public CuBlasOptions() {}
 
-    /** Returns these options. Updraft's products need no workspace. */
+    /** Sets the precision that NVIDIA's library may use, and returns these options. */
+    public CuBlasOptions withMathMode(CuBlasMathMode mode) {
+        mathMode = Objects.requireNonNull(mode, "mode");
+        return this;
+    }
+
+    /** Returns these options. A plan always provides the workspace that a product needs. */
     public CuBlasOptions withWorkspace(long bytes) {
         return this;
+    }
+
+    boolean allowsTf32() {
+        return mathMode == CuBlasMathMode.CUBLAS_TF32_TENSOR_OP_MATH;
     }
 }

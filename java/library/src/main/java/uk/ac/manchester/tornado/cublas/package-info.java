@@ -1,2 +1,2 @@
-/** TornadoVM's library tasks for cuBLAS, which run as Java on any device. */
+/** TornadoVM's library tasks for cuBLAS and cuBLASLt, which run on every device. */
 package uk.ac.manchester.tornado.cublas;

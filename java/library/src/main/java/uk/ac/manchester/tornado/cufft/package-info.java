@@ -1,2 +1,2 @@
-/** TornadoVM's library tasks for cuFFT, which run as Java on any device. */
+/** TornadoVM's library tasks for cuFFT, which run on every device. */
 package uk.ac.manchester.tornado.cufft;

@@ -2,7 +2,7 @@ package uk.ac.manchester.tornado.api.common;
 
 import org.jspecify.annotations.Nullable;
 
-/** A call into a vendor's library, such as cuBLAS. A plan runs those that {@code CuBlas} and {@code CuFft} make. */
+/** A call into a vendor's library, such as cuBLAS. A plan runs those that {@code CuBlas} and its siblings make. */
 public class LibraryTaskDescriptor {
     private @Nullable String library;
     private @Nullable String function;
