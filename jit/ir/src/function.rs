@@ -37,6 +37,23 @@ pub struct Function {
     pub group_size: Option<[u32; 3]>,
     /// How many groups should fit on a compute unit at once. It limits a kernel's registers.
     pub resident_groups: Option<u32>,
+    /// What a kernel may bring into the cache while the launch before it is still running. It never changes a result.
+    pub prefetches: Vec<Prefetch>,
+}
+
+/// A range of a global buffer that a launch is going to read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Prefetch {
+    /// The buffer, which is aligned to 16 bytes.
+    pub buffer: Buffer,
+    /// The position of three `I32` parameters, which count units of 16 bytes: where the range starts, its length, and
+    /// how much of it each of the first groups takes.
+    pub params: u32,
+}
+
+impl Prefetch {
+    /// The size of a unit.
+    pub const UNIT_BYTES: u32 = 16;
 }
 
 impl Function {

@@ -27,7 +27,7 @@ mod verify;
 
 pub use buffer::{Buffer, BufferData, Element, Space};
 pub use eval::Evaluator;
-pub use function::{FloatMode, Function};
+pub use function::{FloatMode, Function, Prefetch};
 pub use ops::{BinaryOp, Builtin, CompareOp, UnaryOp};
 pub use range::Range;
 pub use rebuild::Substitution;

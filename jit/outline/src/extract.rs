@@ -1,9 +1,10 @@
 //! Makes a function of a kernel's statements. What the host can compute becomes a parameter.
 
+use crate::prefetch::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 use updraft_analysis::{Context, used_values};
 use updraft_ir::{
-    Block, Buffer, BufferData, CompareOp, End, Function, Label, Loop, Node, Region, Space, Stmt, Type, Value,
+    Block, Buffer, BufferData, CompareOp, End, Function, Label, Loop, Node, Prefetch, Region, Space, Stmt, Type, Value,
 };
 use updraft_schedule::Kernel;
 
@@ -21,7 +22,7 @@ pub(super) struct Extracted {
 /// Everything is numbered in order of first use, so equal kernels of different tasks come out equal.
 ///
 /// A `direction` becomes the first parameter, for which the host program passes zero.
-pub(super) fn extract(cx: &mut Context, kernel: &Kernel, direction: Option<Value>) -> Extracted {
+pub(super) fn extract(cx: &mut Context, kernel: &Kernel, direction: Option<Value>, ahead: &[Range]) -> Extracted {
     let mut on_host = FxHashSet::default();
     for value in used_values(cx, &kernel.body) {
         let known = cx.is_host_operation(value) && cx[value].operands().iter().all(|operand| on_host.contains(operand));
@@ -44,6 +45,7 @@ pub(super) fn extract(cx: &mut Context, kernel: &Kernel, direction: Option<Value
     let mut body = kernel.body.clone();
     extractor.region(&mut body);
     extractor.extracted.function.body = body;
+    ahead.iter().for_each(|range| extractor.prefetch(range));
     extractor.extracted
 }
 
@@ -74,6 +76,13 @@ impl Extractor<'_, '_> {
         if let End::Exit(label, _) = &mut region.end {
             *label = self.label(*label);
         }
+    }
+
+    fn prefetch(&mut self, range: &Range) {
+        let Some(&buffer) = self.buffers.get(&range.buffer) else { return };
+        let params = self.extracted.scalars.len() as u32;
+        range.units.iter().for_each(|&value| _ = self.parameter(value));
+        self.extracted.function.prefetches.push(Prefetch { buffer, params });
     }
 
     fn label(&mut self, label: Label) -> Label {

@@ -38,7 +38,7 @@ impl Intervals {
 
     /// The interval that `value` would have if its operation could not overflow.
     fn unwrapped(&mut self, cx: &mut Context, value: Value) -> Option<Interval> {
-        if cx.is_uniform(value) {
+        if cx.is_host(value) {
             return Some([cx.convert(Type::I64, value); 2]);
         }
         match cx[value] {
@@ -46,6 +46,11 @@ impl Intervals {
             Node::Select(_, a, b) => {
                 let ends = [self.of(cx, a), self.of(cx, b)].concat();
                 Some(hull(cx, &ends))
+            }
+            Node::Binary(BinaryOp::URem | BinaryOp::And, _, b) if cx.ty(b) == Type::I32 && cx.is_host(b) => {
+                let (zero, limit) = (cx.constant(0_i64), cx.convert(Type::I64, b));
+                let (is_positive, [low, high]) = (cx.less(zero, limit), anything(cx, Type::I32));
+                Some([cx.select(is_positive, zero, low), cx.select(is_positive, limit, high)])
             }
             Node::Binary(op, a, b) => {
                 let is_by_constant = cx.ty(a) == Type::I32 && cx.as_int(b).is_some_and(|n| n > 0);

@@ -12,6 +12,7 @@ mod host;
 mod intervals;
 mod on_chip;
 mod outline;
+mod prefetch;
 mod program;
 mod report;
 

@@ -1,14 +1,15 @@
 //! Makes a function of each scheduled kernel, and the host program that launches them.
 
+use crate::prefetch::Prefetcher;
 use crate::program::{Launch, Memory, Program};
 use crate::report::{self, Report};
 use crate::{Error, access, chunks, discard, divide, extract, on_chip};
 use rustc_hash::FxHashMap;
-use updraft_analysis::Context;
+use updraft_analysis::{Context, Footprint};
 use updraft_ir::{Buffer, Effect, Function, Op, Region, Stmt, Value};
 use updraft_opt::Threads;
 use updraft_opt::simplify::simplify_region;
-use updraft_schedule::{self as schedule, Graph, Kernel, Scheduled, stage_of};
+use updraft_schedule::{self as schedule, Graph, Kernel, Nest, Scheduled, stage_of};
 
 /// Fills in all of a program but its guards and reports. The task's global buffers come before any scratch.
 ///
@@ -33,10 +34,12 @@ pub(crate) fn outline(
         }
     });
     let sizes = sizes(cx, &body, &arguments);
+    let touched = Footprint::of(&body.stmts);
     let Graph { mut host, mut stages, candidates } = schedule::schedule_task(cx, body, threads)?;
     let mut builder = Builder {
         numbers: FxHashMap::default(),
         reports: Vec::new(),
+        prefetcher: Prefetcher::new(cx, &arguments, &touched, &host),
         program: Program { access, candidates, sizes, ..Program::default() },
         memory: arguments.iter().enumerate().map(|(position, &buffer)| (buffer, Memory::Argument(position))).collect(),
     };
@@ -47,8 +50,8 @@ pub(crate) fn outline(
     {
         builder.program.chunking = chunks::prepare(cx, nest, kernels, &arguments);
     }
-    let launch = |(number, stage): (usize, Scheduled)| {
-        stage.kernels.into_iter().filter_map(|kernel| builder.launch(cx, number, kernel)).collect()
+    let launch = |(number, Scheduled { mut nest, kernels }): (usize, Scheduled)| {
+        kernels.into_iter().filter_map(|kernel| builder.launch(cx, number, nest.take(), kernel)).collect()
     };
     let mut launches: Vec<Vec<Stmt>> = stages.into_iter().enumerate().map(launch).collect();
     builder.fill_in(cx, &mut host, &mut launches);
@@ -79,6 +82,7 @@ struct Builder {
     numbers: FxHashMap<Function, usize>,
     /// For each launch.
     reports: Vec<Report>,
+    prefetcher: Prefetcher,
 }
 
 impl Builder {
@@ -99,13 +103,15 @@ impl Builder {
         }
     }
 
-    /// Adds a kernel to the program, and gives the host's statement for it, unless it does nothing.
-    fn launch(&mut self, cx: &mut Context, stage: usize, mut kernel: Kernel) -> Option<Stmt> {
+    /// Adds a kernel to the program, and gives the host's statement for it, unless it does nothing. The first
+    /// kernel of a stage comes with the `nest` that it runs.
+    fn launch(&mut self, cx: &mut Context, stage: usize, nest: Option<Nest>, mut kernel: Kernel) -> Option<Stmt> {
         simplify_region(cx, &mut kernel.body);
         if kernel.body.stmts.is_empty() {
             return None;
         }
         self.reports.push(Report::of(cx, &kernel));
+        let ahead = self.prefetcher.ranges(cx, stage, nest.as_ref(), &kernel);
         if !cx.options.sanitize {
             if schedule::aggregate_appends(cx, &mut kernel) {
                 simplify_region(cx, &mut kernel.body);
@@ -118,7 +124,7 @@ impl Builder {
         }
         let direction = schedule::make_reversible(cx, &mut kernel);
         divide::by_multiplication(cx, &mut kernel.body);
-        let extracted = extract::extract(cx, &kernel, direction);
+        let extracted = extract::extract(cx, &kernel, direction, &ahead);
         let kernels = &mut self.program.kernels;
         let number = *self.numbers.entry(extracted.function).or_insert_with_key(|function| {
             kernels.push(function.clone());

@@ -12,6 +12,7 @@ macro_rules! put {
 
 mod bytes;
 mod memory;
+mod overlap;
 mod subgroup;
 mod values;
 
@@ -45,6 +46,9 @@ pub fn emit(kernel: &Kernel, sm: u32) -> String {
     };
     writer.declare_buffers();
     writer.read_inputs();
+    if sm >= 90 {
+        writer.await_predecessor();
+    }
     writer.listing(&Listing::of(kernel));
     writer.finish(sm).expect("strings grow")
 }
@@ -54,8 +58,8 @@ pub fn emit(kernel: &Kernel, sm: u32) -> String {
 fn architecture(sm: u32, has_products: bool, multiplies_fp8: bool) -> (&'static str, &'static str) {
     match sm {
         90 if has_products => ("90a", "8.0"),
+        90.. => ("90", if multiplies_fp8 { "8.4" } else { "8.0" }),
         89.. if multiplies_fp8 => ("89", "8.4"),
-        90.. => ("90", "7.8"),
         80.. => ("80", "7.0"),
         75.. => ("75", "6.5"),
         70.. => ("70", "6.3"),
@@ -263,10 +267,6 @@ impl<'a> Writer<'a> {
         }
         writeln!(text, "{{\n\t.reg .pred %true, %false, %p<{registers}>;\n\t.reg .b16 %half;")?;
         writeln!(text, "\t.reg .b32 %r<{registers}>;\n\t.reg .b64 %d<{registers}>;")?;
-        if architecture.starts_with('9') {
-            // The kernel may start while the one before it is running, and lets the next do so once that has finished.
-            writeln!(text, "\tgriddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;")?;
-        }
         writeln!(text, "{code}}}")?;
         Ok(text)
     }

@@ -11,6 +11,7 @@ mod epilogues;
 mod explanations;
 mod idioms;
 mod long_sums;
+mod prefetches;
 mod random_loops;
 mod random_tasks;
 mod range_checks;
