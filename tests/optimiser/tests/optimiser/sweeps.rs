@@ -88,6 +88,29 @@ fn substitution_by_rows_for_many_sides() {
             }
         }";
     assert_blocked(body, 5, 2);
+    assert_eq!(eager_shapes(body, 5), [false, true, false]);
+}
+
+/// Asserts the result of each shape, and tells which add terms eagerly.
+fn eager_shapes(body: &str, columns: i32) -> Vec<bool> {
+    let case = case(body, columns);
+    let is_eager = |program: &Program| program.explanation.iter().any(|line| line.contains("sums of all later steps"));
+    case.shapes_that_give(&case.expected().unwrap(), &Target::H100).iter().map(is_eager).collect()
+}
+
+#[test]
+fn a_term_is_not_added_before_its_operands_are_final() {
+    let recurrence = "
+        for i in 3..n {
+            sum = for k in 1..i with s = f32(i) {
+                weight = load l[i - k]
+                known = load x[k]
+                yield s * 0.5f + weight * known
+            }
+            store x[PLACE], sum / f32(i)
+        }";
+    assert!(eager_shapes(&recurrence.replace("PLACE", "i"), 1).contains(&true));
+    assert!(!eager_shapes(&recurrence.replace("PLACE", "i - 1"), 1).contains(&true));
 }
 
 #[test]
@@ -249,8 +272,10 @@ fn elimination_that_exchanges_rows() {
                 }
             }
         }";
-    // The search for a pivot keeps whole columns in the steps.
-    ["0", "k"].into_iter().for_each(|from| assert_blocked(&body.replace("FROM", from), 1, 3 * 25 + 4));
+    // The search for a pivot keeps whole columns in the steps. One group holds them, in five blocks, if it has room.
+    ["0", "k"].into_iter().for_each(|from| assert_blocked(&body.replace("FROM", from), 1, 8));
+    let (case, small) = (case(&body.replace("FROM", "0"), 1), Target { local_memory: 13 << 10, ..Target::H100 });
+    assert!(is_blocked(&case.assert_gives(&case.expected().unwrap(), &small, &in_blocks())));
 }
 
 /// With `change` to the length of one edge from a node to itself.

@@ -32,6 +32,8 @@ const MAX_STEP: i64 = 1 << 29;
 /// The steps of a block. It is longer where the work inside it is one short parallel loop for each.
 const SIZES: [u32; 2] = [32, 64];
 const LONG_SIZES: [u32; 3] = [128, 64, 32];
+/// The same where the steps need whole columns, as a search for a pivot does, and one group holds those.
+const PANEL_SIZES: [u32; 2] = [16, 8];
 
 /// Tells whether any loop changed.
 pub(super) fn block_sweeps(cx: &mut Context, region: &mut Region) -> bool {
@@ -117,22 +119,68 @@ fn has_many_steps(cx: &mut Context, count: &For) -> bool {
 fn block(cx: &mut Context, count: &For, rows: &Rows, was_serial: bool) -> Option<Vec<Stmt>> {
     let (steps, mark) = (cx.trips(count), cx.assume.mark());
     let is_modest = [count.start, count.end].into_iter().all(|limit| cx.within(limit, -MAX_STEP, MAX_STEP));
-    let trial = is_modest.then(|| Blocked::new(cx, count, rows, SIZES[0])).flatten();
-    let chosen = trial.and_then(|trial| {
-        let sizes = if trial.is_light() { &LONG_SIZES[..] } else { &SIZES };
-        let mut sizes: Vec<_> = sizes.iter().copied().map(Some).collect();
-        sizes.retain(|size| cx.peek(steps) >= size.map(|size| 2 * i64::from(size)));
-        sizes.insert(if cx.peek(steps) < Some(MANY_STEPS) && !was_serial { 0 } else { sizes.len() }, None);
-        let size = cx.choose(sizes)??;
-        if size == SIZES[0] { Some(trial) } else { Blocked::new(cx, count, rows, size) }
+    let mut shapes: Vec<Option<Shape>> =
+        if is_modest { shapes(cx, count, rows) } else { Vec::new() }.into_iter().map(Some).collect();
+    shapes.retain(|shape| cx.peek(steps) >= shape.as_ref().map(|shape| 2 * i64::from(shape.size)));
+    shapes.insert(if cx.peek(steps) < Some(MANY_STEPS) && !was_serial { 0 } else { shapes.len() }, None);
+    let chosen = cx.choose(shapes).flatten().and_then(|Shape { start, sweep, size, trial }| {
+        Some((start, trial.or_else(|| Blocked::new(cx, &sweep, rows, size))?, sweep))
     });
-    let Some(blocked) = chosen else {
+    let Some((start, blocked, sweep)) = chosen else {
         cx.assume.retract(mark);
         return None;
     };
     let size = blocked.blocking.size;
+    if !start.is_empty() {
+        cx.explain(count.loc, "each step adds its terms to the sums of all later steps");
+    }
     cx.explain(count.loc, format_args!("it sweeps in blocks of {size} steps, whose other work is done at once"));
-    Some(vec![blocked.into_loop(cx, count)])
+    Some([start, vec![blocked.into_loop(cx, &sweep, &count.results)]].concat())
+}
+
+/// One way to take a sweep in blocks.
+struct Shape {
+    /// What runs before the sweep.
+    start: Vec<Stmt>,
+    sweep: For,
+    size: u32,
+    /// Its blocks, if they have been made already.
+    trial: Option<Blocked>,
+}
+
+/// The ways that are worth timing, best first.
+fn shapes(cx: &mut Context, count: &For, rows: &Rows) -> Vec<Shape> {
+    let (whole, mut piece) = (Blocking::whole(cx, count), Piece::new(cx, rows, count));
+    let (mut shapes, mark) = (Vec::new(), cx.assume.mark());
+    accumulators::carry(cx, &whole, &mut piece);
+    let start = prefix::add_terms_eagerly(cx, &whole, &mut piece);
+    let eager = (!start.is_empty()).then(|| Blocked::new(cx, &piece.steps, rows, SIZES[0])).flatten();
+    match eager.filter(|eager| eager.pieces.len() > 1 && eager.panel_height(cx).is_none()) {
+        Some(trial) => shapes = in_sizes(cx, (&start, &piece.steps, rows), trial),
+        None => cx.assume.retract(mark),
+    }
+    if let Some(trial) = Blocked::new(cx, count, rows, SIZES[0]) {
+        let wanted = if shapes.is_empty() { usize::MAX } else { 1 };
+        shapes.extend(in_sizes(cx, (&[], count, rows), trial).into_iter().take(wanted));
+    }
+    shapes
+}
+
+/// The shapes for a sweep whose `trial` has the first of [`SIZES`].
+fn in_sizes(cx: &mut Context, (start, sweep, rows): (&[Stmt], &For, &Rows), trial: Blocked) -> Vec<Shape> {
+    let shape = |size, trial| Shape { start: start.to_vec(), sweep: sweep.clone(), size, trial };
+    let (mut shapes, mut sizes) = (Vec::new(), if trial.is_light() { &LONG_SIZES[..] } else { &SIZES });
+    if let Some(size) = trial.panel_size(cx)
+        && let Some(panel) = Blocked::new(cx, sweep, rows, size)
+        && window::holds_all(cx, &panel.blocking, &panel.pieces[0])
+    {
+        shapes.push(shape(size, Some(panel)));
+        shapes.extend((size > PANEL_SIZES[1]).then(|| shape(PANEL_SIZES[1], None)));
+        sizes = &SIZES[..1];
+    }
+    let mut trial = Some(trial);
+    shapes.extend(sizes.iter().map(|&size| shape(size, trial.take_if(|_| size == SIZES[0]))));
+    shapes
 }
 
 /// A quick test: an inner loop's limits follow the steps, or it reads one changing place for each step.
@@ -175,23 +223,40 @@ impl Blocked {
         self.prefixes.is_empty() && self.pieces.len() == 2 && self.pieces[0].rows.axes.is_empty()
     }
 
-    /// The loop over blocks that stands for `sweep`.
-    fn into_loop(self, cx: &mut Context, sweep: &For) -> Stmt {
+    /// The iterations of the longest loop that stays in the steps, if one outside all rows is longer than a block.
+    fn panel_height(&self, cx: &mut Context) -> Option<i64> {
+        let first = Some(&self.pieces[0]).filter(|first| first.rows.axes.is_empty())?;
+        let wide = defer::wide_loops(cx, &self.blocking, first);
+        let height = |count: &For| cx.longest_span(count.start, count.end).and_then(|most| cx.peek(most));
+        wide.iter().map(height).map(|most| most.unwrap_or(i64::MAX)).max()
+    }
+
+    /// The steps of a block whose panel would fit on the chip, in whole vectors.
+    fn panel_size(&self, cx: &mut Context) -> Option<u32> {
+        let height = u32::try_from(self.panel_height(cx)?).ok().filter(|&height| height < cx.target.local_memory)?;
+        let written = Footprint::of(&self.pieces[0].steps.body.stmts).written;
+        let bytes = written.iter().map(|&buffer| cx.function.buffers[buffer].element.bytes()).max()?;
+        Some(window::widest_panel(cx, height + 1, bytes).min(PANEL_SIZES[0]) / 4 * 4).filter(|&size| size > 0)
+    }
+
+    /// The loop over blocks that stands for `sweep`, and gives these `results`.
+    fn into_loop(self, cx: &mut Context, sweep: &For, results: &ValueList) -> Stmt {
         let (Blocked { blocking, params, prefixes: mut stmts, pieces }, mut next) = (self, ValueList::new());
         for mut piece in pieces {
             let wide = defer::wide_loops(cx, &blocking, &piece);
-            let is_corner = piece.rows.axes.is_empty() && wide.is_empty();
-            if piece.rows.axes.is_empty() && !is_corner {
+            let is_one_group =
+                piece.rows.axes.is_empty() && (wide.is_empty() || window::holds_all(cx, &blocking, &piece));
+            if piece.rows.axes.is_empty() && !is_one_group {
                 unmark_short_loops(&mut piece.steps.body, &wide);
             }
-            let nest = piece.into_nest(cx, &blocking);
+            let nest = piece.into_nest(cx, &blocking, is_one_group);
             cx.learn_counters(&Region::new(nest.clone()));
             for stmt in nest {
                 next.extend(stmt.results().iter().copied().filter(|_| !params.is_empty()));
-                stmts.extend(is_corner.then(|| as_one_group(cx, &stmt)).flatten().unwrap_or(vec![stmt]));
+                stmts.extend(is_one_group.then(|| as_one_group(cx, &stmt)).flatten().unwrap_or(vec![stmt]));
             }
         }
-        let (body, inits, results) = (Region::yielding(stmts, &next), sweep.inits.clone(), sweep.results.clone());
+        let (body, inits, results) = (Region::yielding(stmts, &next), sweep.inits.clone(), results.clone());
         Stmt::For(For { params, inits, results, body, ..blocking.blocks })
     }
 }

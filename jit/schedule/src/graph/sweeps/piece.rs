@@ -3,8 +3,8 @@
 use super::{accumulators, window};
 use crate::graph::nests::Rows;
 use crate::nest::Axis;
-use updraft_analysis::{Context, Footprint, Poly, Variance, element_for};
-use updraft_ir::{BinaryOp, Block, Buffer, End, For, Op, Region, Stmt, Type, Value};
+use updraft_analysis::{Context, Footprint, Poly, Variance, conjuncts, element_for};
+use updraft_ir::{BinaryOp, Block, Buffer, CompareOp, End, For, Node, Op, Region, Stmt, Type, Value};
 
 /// The most elements that are kept of one value for one block.
 const MAX_KEPT: i64 = 1 << 26;
@@ -15,6 +15,8 @@ pub(super) struct Blocking {
     pub blocks: For,
     pub first: Value,
     pub size: u32,
+    /// The most steps of a block, as an `I64`.
+    most: Value,
 }
 
 impl Blocking {
@@ -23,7 +25,15 @@ impl Blocking {
         let range = [cx.int(0), cx.div_ceil(steps, size), cx.int(1)];
         let blocks = For { loc: sweep.loc, ..For::sequential(number, range, Region::default()) };
         cx.learn_counter(&blocks);
-        Blocking { blocks, first: cx.linear(&[(sweep.start, 1), (number, size)], 0), size }
+        let (first, most) = (cx.linear(&[(sweep.start, 1), (number, size)], 0), cx.constant(i64::from(size)));
+        Blocking { blocks, first, size, most }
+    }
+
+    /// One block that has all steps.
+    pub fn whole(cx: &mut Context, sweep: &For) -> Blocking {
+        let (range, steps) = ([0, 1, 1].map(|limit| cx.int(limit)), cx.span(sweep.start, sweep.end));
+        let blocks = For::sequential(cx.var(Type::I32), range, Region::default());
+        Blocking { blocks, first: sweep.start, size: u32::MAX, most: cx.convert(Type::I64, steps) }
     }
 }
 
@@ -48,6 +58,8 @@ pub(super) enum When {
     Before(usize),
     /// From that operation on, or in a later step.
     From(usize),
+    /// Like `Before`, without the steps before one that is given for each point of an axis.
+    Between(Axis, Value, usize),
 }
 
 impl Piece {
@@ -66,7 +78,7 @@ impl Piece {
 
     /// New memory for a value of type `ty` inside the loops `around`, unless they are too long or have no known limits.
     pub fn keep(&self, cx: &mut Context, blocking: &Blocking, around: &[Axis], ty: Type) -> Option<Kept> {
-        let (mut index, mut length) = (cx.sub(self.steps.index, blocking.first), cx.constant(i64::from(blocking.size)));
+        let (mut index, mut length) = (cx.sub(self.steps.index, blocking.first), blocking.most);
         let mark = cx.assume.mark();
         // Rows come last, since neighbouring threads take neighbouring rows.
         for axis in around.iter().chain(&self.rows.axes) {
@@ -94,19 +106,21 @@ impl Piece {
         let others = match when {
             When::Before(_) => For { end: step, ..self.steps.clone() },
             When::From(_) => For { start: next, ..self.steps.clone() },
+            When::Between(_, start, _) => For { start, end: step, ..self.steps.clone() },
         };
         let parts = [moved.to_vec(), self.steps.body.stmts.clone(), vec![Stmt::For(others)]];
         let [moved, same, others] = parts.map(|stmts| cx.copy(&Region::new(stmts), &[]));
         let mut passed = operations(&same);
         match when {
-            When::Before(position) => passed.truncate(position),
+            When::Before(position) | When::Between(.., position) => passed.truncate(position),
             When::From(position) => drop(passed.drain(..position)),
         }
         passed.extend(operations(&others));
         let own = operations(&moved);
         let stmts = [&moved, &same, &others].into_iter().flat_map(|part| part.stmts.clone()).collect();
         let is_pair = |a: &Op, b: &Op| own.contains(&a) && passed.contains(&b);
-        self.are_disjoint(cx, blocking, &[], stmts, kept, |a, b| is_pair(a, b) || is_pair(b, a))
+        let around = if let When::Between(axis, ..) = when { vec![axis] } else { Vec::new() };
+        self.are_disjoint(cx, blocking, &around, stmts, kept, |a, b| is_pair(a, b) || is_pair(b, a))
     }
 
     /// Whether no store in `stmts` meets an access with which it passes `test`. They are part of one step of one row,
@@ -151,16 +165,46 @@ impl Piece {
     }
 
     /// The statements that do the piece's work. If it has no rows, the last gives what it carries.
-    pub fn into_nest(mut self, cx: &mut Context, blocking: &Blocking) -> Vec<Stmt> {
+    pub fn into_nest(mut self, cx: &mut Context, blocking: &Blocking, is_one_group: bool) -> Vec<Stmt> {
         let (mask, loc) = (take_mask(cx, &mut self.steps), self.steps.loc);
         let stmts = accumulators::carry_through_block(cx, blocking, &self, mask).unwrap_or_else(|| {
-            let [before, after] = window::localise(cx, blocking, &mut self, mask);
+            let [before, after] = if is_one_group || !self.rows.axes.is_empty() {
+                window::localise(cx, blocking, &mut self, mask)
+            } else {
+                Default::default()
+            };
             let results = self.steps.results.clone();
             let body = Region::yielding([before, vec![Stmt::For(self.steps.clone())], after].concat(), &results);
             vec![Stmt::Block(Block { label: cx.function.new_label(), body, results: cx.vars_like(&results) })]
         });
+        let mask = self.narrow_rows(cx, mask);
         let stmts = guarded(cx, mask, stmts);
         self.rows.around(cx, stmts, loc)
+    }
+
+    /// Makes limits of the rows' axes out of the parts of `mask` that are such, and gives the rest of it.
+    fn narrow_rows(&mut self, cx: &mut Context, mask: Value) -> Value {
+        let results = self.rows.earlier.iter().flat_map(Stmt::results).copied();
+        let mut by_row = Variance::of(self.rows.axes.iter().map(|axis| axis.index).chain(results));
+        let (known, mut tests) = (cx.facts.depth(), conjuncts(cx, mask));
+        for axis in &mut self.rows.axes {
+            tests.retain(|&test| {
+                match cx[test] {
+                    Node::Compare(CompareOp::Le, low, index) if index == axis.index && !by_row.varies(cx, low) => {
+                        axis.start = extreme(cx, BinaryOp::Max, axis.start, low);
+                    }
+                    Node::Compare(CompareOp::Lt, index, high) if index == axis.index && !by_row.varies(cx, high) => {
+                        axis.end = extreme(cx, BinaryOp::Min, axis.end, high);
+                    }
+                    _ => return true,
+                }
+                cx.learn(test, true);
+                false
+            });
+        }
+        tests.retain(|&test| !cx.is_known(test, true));
+        cx.facts.truncate(known);
+        tests.into_iter().fold(cx.always(), |all, test| cx.and(all, test))
     }
 }
 

@@ -2,21 +2,33 @@
 //!
 //! In `for (i) { s = b[i]; for (k < i) s -= l[i][k] * x[k]; x[i] = s; }`, the block's steps need nothing of each other
 //! until `k` reaches the first of them. What the loop carries there is kept, and each step goes on from it.
+//!
+//! Better still, where there is room for all the sums, each step adds its term to those of all later steps as soon as it
+//! can. The sweep then updates instead of gathering, and no step has a chain of additions left.
 
-use super::piece::{Blocking, Piece, When, axis_of, extreme, operations};
+use super::piece::{Blocking, Kept, Piece, When, axis_of, extreme, operations};
 use crate::graph::nests::{Rows, inputs};
 use crate::nest::Axis;
 use updraft_analysis::{Context, Footprint, Variance, closure, free_variables, has_loop, store};
-use updraft_ir::{BinaryOp, Effect, For, Node, Op, Region, Stmt, Substitution, Type};
+use updraft_ir::{BinaryOp, Effect, For, Node, Op, Region, Stmt, Substitution, Type, Value};
 
 /// Shortens the inner loops of `piece`, and gives the nests that must run before it.
 pub(super) fn take_prefixes(cx: &mut Context, blocking: &Blocking, piece: &mut Piece) -> Vec<Stmt> {
-    let mut finder =
-        Finder { blocking, piece, around: Vec::new(), earlier: Vec::new(), position: 0, nests: Vec::new() };
+    rewrite(cx, blocking, piece, None)
+}
+
+/// Replaces the inner loops of a [whole](Blocking::whole) sweep by updates, and gives the nests that must run before it.
+pub(super) fn add_terms_eagerly(cx: &mut Context, whole: &Blocking, piece: &mut Piece) -> Vec<Stmt> {
+    rewrite(cx, whole, piece, Some(Vec::new()))
+}
+
+fn rewrite(cx: &mut Context, blocking: &Blocking, piece: &mut Piece, updates: Option<Vec<Stmt>>) -> Vec<Stmt> {
+    let (around, earlier, position, nests) = Default::default();
+    let mut finder = Finder { blocking, piece, around, earlier, position, nests, updates };
     let mut body = piece.steps.body.clone();
     finder.region(cx, &mut body);
-    let nests = finder.nests;
-    *piece = piece.with_body(cx, body.stmts);
+    let Finder { nests, updates, .. } = finder;
+    *piece = piece.with_body(cx, [body.stmts, updates.unwrap_or_default()].concat());
     nests
 }
 
@@ -29,6 +41,8 @@ struct Finder<'a> {
     /// The number of a step's operations that come before it.
     position: usize,
     nests: Vec<Stmt>,
+    /// What ends each step, if terms are added eagerly.
+    updates: Option<Vec<Stmt>>,
 }
 
 impl Finder<'_> {
@@ -43,7 +57,10 @@ impl Finder<'_> {
                     self.region(cx, &mut count.body);
                     self.around.pop();
                 }
-                Stmt::For(count) => region.stmts.extend(self.shorten(cx, count)),
+                Stmt::For(count) => match self.shorten(cx, count) {
+                    Some(fetch) if self.updates.is_some() => stmt = fetch,
+                    fetch => region.stmts.extend(fetch),
+                },
                 _ => {}
             }
             self.earlier.extend(written.stmts.into_iter().filter(|stmt| !only_tests_floats(cx, stmt)));
@@ -53,7 +70,8 @@ impl Finder<'_> {
         self.earlier.truncate(outer);
     }
 
-    /// Takes the prefix from `count`, and gives the statement that then fetches what it starts with.
+    /// Takes the prefix from `count`, and gives the statement that then fetches what it starts with. If its
+    /// terms are added eagerly, that statement replaces it.
     fn shorten(&mut self, cx: &mut Context, count: &mut For) -> Option<Stmt> {
         let (steps, first) = (&self.piece.steps, self.blocking.first);
         let mut in_block = Variance::inside(&Stmt::For(steps.clone()));
@@ -84,13 +102,39 @@ impl Finder<'_> {
         let stores = kept.iter().zip(&count.results).map(|(kept, &result)| store(kept.buffer, kept.index, result));
         (count.results.iter().all(|&result| cx.ty(result) != Type::Bool)).then_some(())?;
         let step = Axis { index: steps.index, start: steps.start, end: steps.end };
+        if self.updates.is_some() {
+            let update = self.update(cx, count, end, &kept)?;
+            self.updates.iter_mut().for_each(|updates| updates.extend_from_slice(&update));
+        }
         let all = Rows {
             axes: [&[step], &self.piece.rows.axes[..], &points.axes].concat(),
             earlier: [&self.piece.rows.earlier[..], &points.earlier].concat(),
         };
         self.nests.extend(all.around(cx, [prefix].into_iter().chain(stores).collect(), count.loc));
         (count.start, count.inits) = (extreme(cx, BinaryOp::Max, count.start, end), cx.vars_like(&count.inits));
-        Some(cx.fetch(kept.iter().map(|kept| kept.buffer), kept[0].index, &count.inits))
+        let fetched = if self.updates.is_some() { &count.results } else { &count.inits };
+        Some(cx.fetch(kept.iter().map(|kept| kept.buffer), kept[0].index, fetched))
+    }
+
+    /// The nest by which a step adds the next term of `count` to the sums of all later steps. Those are `kept`, and
+    /// start with the terms before `first`.
+    fn update(&self, cx: &mut Context, count: &For, first: Value, kept: &[Kept]) -> Option<Vec<Stmt>> {
+        let (steps, misses_terms) = (&self.piece.steps, cx.less(first, count.start));
+        cx.is_known(misses_terms, false).then_some(())?;
+        let (term, mut stmts) = (Axis { index: cx.var(Type::I32), start: first, end: count.end }, Vec::new());
+        let sums: Vec<Value> = kept.iter().map(|kept| cx.load(&mut stmts, kept.buffer, kept.index)).collect();
+        let next = cx.trip(&mut stmts, count, term.index, &sums, &[]);
+        stmts.extend(kept.iter().zip(next).map(|(kept, sum)| store(kept.buffer, kept.index, sum)));
+        let needed = stmts.iter().flat_map(|stmt| free_variables(cx, stmt)).collect();
+        let earlier = inputs(cx, &self.earlier, needed, &Footprint::default())?;
+        let moved = Rows { axes: self.around.clone(), earlier }.loops(cx, stmts, count.loc);
+
+        let (taken, own): (_, Vec<_>) = (cx.sub(term.index, first), kept.iter().map(|kept| kept.buffer).collect());
+        let passed = When::Between(term, cx.linear(&[(steps.start, 1), (taken, 1)], 1), self.position);
+        self.piece.can_pass(cx, self.blocking, &moved, passed, &own).then_some(())?;
+        let later = Axis { index: cx.var(Type::I32), start: cx.linear(&[(steps.index, 1)], 1), end: steps.end };
+        let moved = cx.copy(&Region::new(moved), &[(steps.index, later.index), (term.index, count.end)]);
+        Some(Rows { axes: vec![later], earlier: Vec::new() }.loops(cx, moved.stmts, count.loc))
     }
 }
 
