@@ -142,6 +142,11 @@ impl Program {
         self.kernels.iter().any(|kernel| kernel.body.any_effect(|effect| matches!(effect, Effect::Check(_))))
     }
 
+    /// Whether it has a loop that the device ends.
+    pub fn is_steered(&self) -> bool {
+        !self.answers.is_empty()
+    }
+
     /// Whether everything that the compiler assumed is true of `arguments`.
     pub fn accepts(&self, arguments: &Arguments) -> bool {
         let params = arguments.host_params();

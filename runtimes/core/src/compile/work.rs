@@ -10,6 +10,11 @@ use updraft_outline::{Access, Bound, Dispatch, Memory};
 /// Lets a kernel tell its own failure from an earlier launch's. The first that can fail in an execution has zero.
 static LAUNCH_NUMBERS: AtomicU64 = AtomicU64::new(1);
 
+/// A number for a launch that can fail, and that follows another such.
+pub fn new_launch_number() -> u64 {
+    LAUNCH_NUMBERS.fetch_add(1, Relaxed)
+}
+
 /// So many threads start at once, and wait for memory together.
 const FEW_THREADS: u32 = 16 << 10;
 
@@ -79,6 +84,8 @@ impl Variant {
         dispatches: &'a [Dispatch],
         mut follows_failure: bool,
     ) -> impl Iterator<Item = (usize, bool)> + 'a {
+        // Several rounds of a loop run before the host looks, so any kernel in it may follow any other.
+        follows_failure |= self.program.is_steered() && self.can_fail.contains(&true);
         dispatches.iter().map(move |dispatch| {
             let form = (dispatch.kernel, follows_failure);
             follows_failure |= self.can_fail[dispatch.kernel];
@@ -105,8 +112,7 @@ impl Variant {
     /// Unless the [forms](Variant::forms) have been built.
     pub fn steps(&self, dispatches: &[Dispatch], follows_failure: bool) -> Vec<Step> {
         let step = |(dispatch, (kernel, follows_failure)): (&Dispatch, _)| {
-            let number =
-                if self.can_fail[kernel] && follows_failure { LAUNCH_NUMBERS.fetch_add(1, Relaxed) } else { 0 };
+            let number = if self.can_fail[kernel] && follows_failure { new_launch_number() } else { 0 };
             let runtime = [Operand::FailureRecord, Operand::FailureFlag, Operand::Scalar(number)];
             let buffers = dispatch.buffers.iter().map(|&memory| Operand::Memory(memory, 0));
             let scalars = dispatch.scalars.iter().map(|scalar| Operand::Scalar(scalar.bits()));

@@ -6,13 +6,14 @@ use super::port::Port;
 use super::serpentine::Serpentine;
 use super::unit::Unit;
 use crate::Result;
-use crate::compile::{Call, Operand};
+use crate::compile::{Call, Operand, new_launch_number};
 use crate::device::{CommandList, DeviceMemory, DevicePointer, Lane, Launch, Operation, Slot};
 use crate::memory::Allocation;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
+use updraft_codegen::RUNTIME_SLOTS;
 use updraft_outline::Memory;
 
 /// The tuner times at most this many launches of a kernel, since timing one can take longer than running it.
@@ -78,6 +79,22 @@ impl Commands {
         self.purposes.push(purpose);
         self.launches += u64::from(matches!(purpose, Purpose::Call { .. }));
         self.list.push_in(lane, after, operation)
+    }
+
+    /// The first `count` commands so many `times`, and then the rest. All must be in the main lane.
+    pub fn repeating(&self, count: usize, times: u64) -> Self {
+        let mut longer = Self::default();
+        for index in (0..times).flat_map(|_| 0..count).chain(count..self.len()) {
+            let mut operation = self.list.commands()[index].operation.clone();
+            if let Operation::Launch(launch) = &mut operation
+                && launch.slots[RUNTIME_SLOTS - 1] != Slot::Scalar(0)
+            {
+                launch.slots[RUNTIME_SLOTS - 1] = Slot::Scalar(new_launch_number());
+            }
+            let place = longer.push(self.purposes[index], operation);
+            self.serpentine.slot_of(index).into_iter().for_each(|slot| longer.serpentine.add(place, slot));
+        }
+        longer
     }
 
     /// # Safety

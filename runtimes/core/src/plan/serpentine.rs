@@ -24,6 +24,11 @@ impl Serpentine {
         self.launches.push((index, slot));
     }
 
+    /// The slot that holds the direction of the command at `index`, if it has one.
+    pub fn slot_of(&self, index: usize) -> Option<usize> {
+        self.launches.iter().find(|launch| launch.0 == index).map(|launch| launch.1)
+    }
+
     /// Sets the directions for the next submission of `list`.
     pub fn turn(&mut self, list: &mut CommandList) {
         let ends_turned = self.launches.len() % 2 == 1 && list.commands().len() <= LONGEST_MIRRORED;

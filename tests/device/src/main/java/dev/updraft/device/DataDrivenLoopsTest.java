@@ -1,10 +1,12 @@
 package dev.updraft.device;
 
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.updraft.Updraft;
+import java.util.Arrays;
 import java.util.Random;
 import java.util.function.BiConsumer;
 import org.junit.jupiter.api.Test;
@@ -44,6 +46,26 @@ class DataDrivenLoopsTest {
         while (values[(int) values[0]] >= 0) {
             for (@Parallel int i = 0; i < values.length; i++) {
                 values[i] += 5000;
+            }
+        }
+    }
+
+    @Test
+    void roundsThatWereSubmittedAheadDoNotReplaceTheFirstException() {
+        int[] places = new int[LENGTH];
+        places[LENGTH - 1] = 1;
+        int[] steps = new int[203];
+        Arrays.fill(steps, 2);
+        var thrown = assertThrows(
+                ArrayIndexOutOfBoundsException.class,
+                () -> Oracle.onDevice(() -> walkUntilOutOfBounds(places, steps), (Object) places));
+        assertEquals("Index 203 out of bounds for length 203", thrown.getMessage());
+    }
+
+    private static void walkUntilOutOfBounds(int[] places, int[] steps) {
+        while (places[0] >= 0) {
+            for (@Parallel int i = 0; i < places.length; i++) {
+                places[i] += steps[places[i]];
             }
         }
     }
