@@ -15,11 +15,22 @@ pub(crate) struct InterpretedKernel {
     max_group_size: u32,
 }
 
+/// What is looked for in kernels.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    /// The first fault of a scheduled kernel.
+    Scheduled,
+    /// The same, once it is lowered. It then reports its own failures, and looks at the flag itself.
+    Lowered,
+    /// All the races of a user's kernel.
+    Sanitize,
+}
+
 impl InterpretedKernel {
-    /// A kernel that is `lowered` reports its own failures, and looks at the flag itself.
-    pub fn new(kernel: &Function, options: &Options, target: &Target, lowered: bool) -> Result<Self, String> {
+    pub fn new(kernel: &Function, options: &Options, target: &Target, mode: Mode) -> Result<Self, String> {
+        let lowered = mode == Mode::Lowered;
         verify(kernel).map_err(|error| format!("the compiler made a malformed kernel: {error}"))?;
-        let interpreter = if lowered {
+        let mut interpreter = if lowered {
             let mut function = updraft_codegen::lowered(kernel, target, options).map_err(|error| error.to_string())?;
             // Threads read the flag while others set it, and use the record's entries again.
             let reporting: Vec<_> = function.global_buffers().skip(kernel.global_buffers().count()).collect();
@@ -28,16 +39,19 @@ impl InterpretedKernel {
         } else {
             Interpreter::new(kernel)
         };
+        interpreter.collects_races = mode == Mode::Sanitize;
         let (roles, follows_failure) = (Slot::all(kernel), options.follows_failure && !lowered);
         Ok(InterpretedKernel { interpreter, roles, lowered, follows_failure, max_group_size: target.max_group_size })
     }
 
-    /// A failed check is recorded as a device would. The error is a fault's report.
+    /// A failed check is recorded as a device would. The error is the report of a fault that ended the launch, and
+    /// `races` gets that of the races which did not, unless it has one for this kernel.
     pub fn run<'a>(
         &self,
         grid: Grid,
         slots: &[device::Slot],
         memory: impl Fn(device::Slot) -> Bytes<'a>,
+        races: &mut Vec<String>,
     ) -> Result<(), String> {
         let (mut record, mut flag, mut buffers, mut params) = (&[][..], &[][..], Vec::new(), Vec::new());
         let mut launch = Scalar::I64(0);
@@ -67,7 +81,16 @@ impl InterpretedKernel {
             }
             // Once a thread has left, the others may compute with what it never wrote. They must still stay in bounds.
             Err(Stop::Fault(fault)) if !has_failed && is_flagged() && fault.kind != FaultKind::OutOfBounds => Ok(()),
-            Err(Stop::Fault(fault)) => Err(format!("in {}: {}", self.interpreter.function().name, fault.report)),
+            Err(Stop::Fault(fault)) => {
+                let heading = format!("in {}: ", self.interpreter.function().name);
+                if fault.kind != FaultKind::Race || !self.interpreter.collects_races {
+                    return Err(heading + &fault.report);
+                }
+                if !races.iter().any(|known| known.starts_with(&heading)) {
+                    races.push(heading + &fault.report);
+                }
+                Ok(())
+            }
         }
     }
 }

@@ -7,7 +7,7 @@ mod kernel;
 mod memory;
 mod queue;
 
-use kernel::InterpretedKernel;
+use kernel::{InterpretedKernel, Mode};
 use memory::Allocations;
 use queue::InterpreterQueue;
 use std::sync::Arc;
@@ -22,7 +22,9 @@ const MEMORY_BYTES: u64 = 16 << 30;
 /// The runtime to use in place of all drivers, if the settings ask for the interpreter.
 pub fn runtime(settings: &Settings) -> Option<(Api, Discover)> {
     let mut device = InterpreterDevice::new(settings.restrict(settings.interpreter.clone()?));
-    device.lowers &= !settings.sanitize;
+    if settings.sanitize {
+        device.mode = Mode::Sanitize;
+    }
     let device = Arc::new(device);
     let api = device.info.api;
     Some((api, Box::new(move |_| Discovery { devices: vec![device.clone()], problems: Vec::new() })))
@@ -32,8 +34,7 @@ pub fn runtime(settings: &Settings) -> Option<(Api, Discover)> {
 pub struct InterpreterDevice {
     info: DeviceInfo,
     allocations: Arc<Allocations>,
-    /// Whether it runs kernels as the emitter gets them. Other code than PTX runs on real drivers in any test.
-    lowers: bool,
+    mode: Mode,
 }
 
 impl InterpreterDevice {
@@ -61,7 +62,9 @@ impl InterpreterDevice {
             has_addresses: true,
             target,
         };
-        InterpreterDevice { info, allocations: Arc::default(), lowers: backend == Backend::Cuda }
+        // Lowered code other than PTX runs on real drivers in any test.
+        let mode = if backend == Backend::Cuda { Mode::Lowered } else { Mode::Scheduled };
+        InterpreterDevice { info, allocations: Arc::default(), mode }
     }
 
     fn reserve(&self, bytes: u64) -> Result<memory::Allocation> {
@@ -100,7 +103,7 @@ impl Device for InterpreterDevice {
     }
 
     fn interpret(&self, kernel: &Function, options: &updraft_codegen::Options) -> Option<Result<Arc<dyn Kernel>>> {
-        Some(match InterpretedKernel::new(kernel, options, &self.info.target, self.lowers) {
+        Some(match InterpretedKernel::new(kernel, options, &self.info.target, self.mode) {
             Ok(kernel) => Ok(Arc::new(kernel)),
             Err(cause) => Err(DeviceError::new(ErrorKind::Failed, &self.info.label(), cause)),
         })

@@ -24,8 +24,9 @@ impl InterpreterQueue {
 
     /// # Safety
     /// As for [`Queue::submit`].
-    unsafe fn run(&self, operation: &Operation) -> std::result::Result<(), String> {
+    unsafe fn run(&self, operation: &Operation, races: &mut Vec<String>) -> std::result::Result<(), String> {
         let (from, to, bytes) = match *operation {
+            Operation::Download { .. } if !races.is_empty() => return Ok(()),
             Operation::Upload { from, to, bytes } => (from, self.address(to, bytes)?, bytes),
             Operation::Download { from, to, bytes } => (self.address(from, bytes)?, to, bytes),
             Operation::Copy { from, to, bytes } => (self.address(from, bytes)?, self.address(to, bytes)?, bytes),
@@ -44,7 +45,7 @@ impl InterpreterQueue {
                     }
                     _ => &[],
                 };
-                return launch.kernel.downcast::<InterpretedKernel>().run(launch.grid, &launch.slots, memory);
+                return launch.kernel.downcast::<InterpretedKernel>().run(launch.grid, &launch.slots, memory, races);
             }
         };
         // SAFETY: device ranges were just tested, and the caller vouches for host ranges.
@@ -59,16 +60,21 @@ impl Queue for InterpreterQueue {
         let now = || origin.elapsed().as_nanos() as u64;
         list.submit_with(|commands, _, timings: &mut Vec<Timing>| {
             timings.clear();
+            let mut reports = Vec::new();
             for command in commands {
                 let start = now();
                 if !command.operation.is_empty() {
                     // SAFETY: the caller's promise covers each command.
-                    let outcome = unsafe { self.run(&command.operation) };
-                    outcome.map_err(|cause| DeviceError::new(ErrorKind::Failed, &self.label, cause))?;
+                    let outcome = unsafe { self.run(&command.operation, &mut reports) };
+                    if let Err(report) = outcome {
+                        reports.push(report);
+                        break;
+                    }
                 }
                 timings.push(Timing { start, duration: now() - start });
             }
-            Ok(())
+            let failure = || DeviceError::new(ErrorKind::Failed, &self.label, reports.join("\n"));
+            if reports.is_empty() { Ok(()) } else { Err(failure()) }
         })
     }
 

@@ -7,6 +7,7 @@
 mod atomics;
 mod cases;
 mod encode;
+mod flow;
 mod linear;
 mod omega;
 mod paths;

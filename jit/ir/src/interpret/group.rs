@@ -4,7 +4,7 @@ use super::code::Code;
 use super::memory::{Datum, Memory};
 use super::races::Clock;
 use super::thread::{Pause, Thread};
-use super::{Bytes, FaultKind, Grid, Interpreter, Output, Stop};
+use super::{Bytes, Fault, FaultKind, Grid, Interpreter, Output, Stop};
 use crate::{Builtin, Failure, Function, Loc, Node, Scalar};
 use cranelift_entity::EntityRef;
 
@@ -21,6 +21,8 @@ pub(super) struct Launch<'a> {
     pub failure: Option<(i64, Failure)>,
     pub fuel: u64,
     pub finds_races: bool,
+    /// The races so far, if the launch goes on after them: the two lines of each, and its report.
+    pub races: Option<Vec<([Option<Loc>; 2], Stop)>>,
     params: &'a [Scalar],
     grid: Grid,
     /// Threads that have finished, kept for their allocations.
@@ -33,7 +35,7 @@ fn points([width, height, depth]: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
 
 impl<'a> Launch<'a> {
     pub fn new(of: &'a Interpreter, params: &'a [Scalar], buffers: &[Bytes<'a>], grid: Grid) -> Self {
-        let Interpreter { ref function, ref code, fuel, finds_races } = *of;
+        let Interpreter { ref function, ref code, fuel, finds_races, collects_races } = *of;
         assert!(params.iter().map(|param| param.ty()).eq(function.params.iter().copied()), "wrong parameters");
         let (memory, clock) = (Memory::new(function, buffers), Clock::default());
         Launch {
@@ -45,6 +47,7 @@ impl<'a> Launch<'a> {
             failure: None,
             fuel,
             finds_races,
+            races: collects_races.then(Vec::new),
             params,
             grid,
             idle: vec![],
@@ -52,6 +55,20 @@ impl<'a> Launch<'a> {
     }
 
     pub fn run(mut self) -> Result<Output, Stop> {
+        let outcome = self.groups();
+        let mut reports: Vec<String> = self.races.iter().flatten().map(|(_, race)| race.to_string()).collect();
+        let kind = match outcome {
+            _ if reports.is_empty() => return outcome.map(|()| self.output),
+            Err(Stop::Fault(fault)) => {
+                reports.push(fault.report);
+                fault.kind
+            }
+            _ => FaultKind::Race,
+        };
+        Err(Stop::Fault(Box::new(Fault { kind, report: reports.join("\n") })))
+    }
+
+    fn groups(&mut self) -> Result<(), Stop> {
         self.clock.fork();
         for group in points(self.grid.groups) {
             self.clock.join(1);
@@ -62,7 +79,7 @@ impl<'a> Launch<'a> {
                 outcome => outcome?,
             }
         }
-        self.failure.map_or(Ok(self.output), |(_, failure)| Err(Stop::Thrown(failure)))
+        self.failure.take().map_or(Ok(()), |(_, failure)| Err(Stop::Thrown(failure)))
     }
 
     pub fn fault(&self, kind: FaultKind, report: String, loc: Option<Loc>) -> Stop {

@@ -139,10 +139,17 @@ impl Launch<'_> {
             Home::Local(first) => (&mut self.memory.local_history, first + at.index),
             Home::Constant(_) | Home::Private(_) => return Ok(()),
         };
-        match history.touch(&self.clock, key, touch, changes, at.loc) {
-            Some(conflict) => Err(self.race(at, touch, conflict)),
-            None => Ok(()),
+        let Some(conflict) = history.touch(&self.clock, key, touch, changes, at.loc) else { return Ok(()) };
+        let lines = [at.loc.min(conflict.loc), at.loc.max(conflict.loc)];
+        if self.races.iter().flatten().any(|(known, _)| *known == lines) {
+            return Ok(());
         }
+        let race = self.race(at, touch, conflict);
+        match &mut self.races {
+            Some(races) if self.failure.is_none() => races.push((lines, race)),
+            _ => return Err(race),
+        }
+        Ok(())
     }
 
     fn race(&self, at: Cursor, touch: Touch, other: Conflict) -> Stop {

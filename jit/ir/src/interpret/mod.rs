@@ -112,12 +112,15 @@ pub struct Interpreter {
     pub fuel: u64,
     /// Whether races are looked for. Without it, threads and trips simply run in order.
     pub finds_races: bool,
+    /// Whether a launch goes on after a race, and ends with a fault that reports each pair of lines once.
+    pub collects_races: bool,
 }
 
 impl Interpreter {
     /// An interpreter that finds races, with unlimited fuel.
     pub fn new(function: &Function) -> Interpreter {
-        Interpreter { function: function.clone(), code: code::Code::of(function), fuel: u64::MAX, finds_races: true }
+        let (function, code) = (function.clone(), code::Code::of(function));
+        Interpreter { function, code, fuel: u64::MAX, finds_races: true, collects_races: false }
     }
 
     /// The function that it runs.

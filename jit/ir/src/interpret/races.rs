@@ -100,17 +100,14 @@ impl History {
         // A store that leaves an element as it was counts as a read, but may repeat the store of another thread.
         let is_silent = touch == Touch::Write && !changes;
         let touch = if is_silent { Touch::Read } else { touch };
-        for other in [Touch::Write, Touch::Atomic, Touch::Read] {
+        let conflict = [Touch::Write, Touch::Atomic, Touch::Read].into_iter().find_map(|other| {
             let access = earlier[other as usize];
-            if (if other == Touch::Write { !is_silent } else { other != touch })
-                && let Some(level) = clock.level(access)
-            {
-                return Some(Conflict { touch: other, loc: access.loc, level });
-            }
-        }
+            let clashes = if other == Touch::Write { !is_silent } else { other != touch };
+            Some(Conflict { touch: other, loc: access.loc, level: clashes.then(|| clock.level(access))?? })
+        });
         if clock.level(earlier[touch as usize]).is_none() {
             earlier[touch as usize] = Access { time: clock.now, loc };
         }
-        None
+        conflict
     }
 }

@@ -20,6 +20,7 @@ mod homes;
 mod interchange;
 mod limits;
 mod narrow;
+mod races;
 mod range_checks;
 mod rebase;
 mod reductions;
@@ -152,6 +153,9 @@ pub fn prepare(cx: &mut Context) -> Result<Prepared, Error> {
         _ => Part::Task,
     };
     run_passes(cx, &manager, part);
+    if part != Part::Task {
+        races::notice(cx, grid.threads.as_ref());
+    }
     Ok(Prepared { threads: grid.threads, manager: Some(manager), starts_groups: false })
 }
 

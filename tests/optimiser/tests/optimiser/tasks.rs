@@ -97,6 +97,24 @@ fn a_kernel_that_sees_only_global_ids_is_scheduled_as_a_nest() {
 }
 
 #[test]
+fn a_group_that_reads_what_another_writes_gets_a_notice() {
+    let notices = |body: &str, global| with_grid(body, global, 64).compile(&Target::H100, &Options::default()).notices;
+    let totals = "if local_id.x == 0 { store b[group_id.x + 1], id @writer }
+        if id == 0 { s = for i in 1..4 with sum = 0 { v = load b[i] @reader\n yield sum + v }\n store b[0], s }";
+    let found = notices(totals, 192);
+    assert!(
+        matches!(&found[..], [it] if ["reader", "writer", "`b`"].iter().all(|part| it.contains(part))),
+        "{found:?}"
+    );
+    assert_eq!(notices("v = load b[id + 1]\n store b[id], v + 1", 192).len(), 1);
+
+    assert_eq!(notices(totals, 64), [""; 0]);
+    let in_group = "store b[id], id\n barrier\n v = load b[group_id.x * 64 + 63 - local_id.x]\n store a[id], v";
+    assert_eq!(notices(in_group, 192), [""; 0]);
+    assert_eq!(notices("k = load a[id]\n v = load b[k]\n store b[k], v * local_id.x", 192), [""; 0]);
+}
+
+#[test]
 fn a_kernel_that_sees_its_group_keeps_its_grid() {
     let body = "v = load a[id]\n store tile[local_id.x], v\n barrier\n w = load tile[63 - local_id.x]\n store b[id], w";
     let program = agrees(&with_grid(body, 192, 64));

@@ -40,6 +40,11 @@ final class RacingKernels {
         out.set(context.localIdx, old + 1);
     }
 
+    static void twoRaces(KernelContext context, IntArray out) {
+        noBarrier(context, out);
+        acrossGroups(context, out);
+    }
+
     static void divergent(KernelContext context, IntArray out) {
         if (context.localIdx < 3) {
             context.localBarrier();
@@ -68,19 +73,30 @@ final class RacingKernels {
         expectReport(outcomeOf(RacingKernels::acrossGroups), "different work-groups", "acrossGroups");
         expectReport(outcomeOf(RacingKernels::divergent), "the same barrier", "divergent");
         expectReport(outcomeOf(RacingKernels::scatter, 1), "depend on each other", "scatter");
+        String both = outcomeOf(RacingKernels::twoRaces);
+        expect(both, "no barrier between them");
+        expect(both, "different work-groups");
+        String ofTwoTasks = outcomeOf(RacingKernels::noBarrier, RacingKernels::acrossGroups);
+        expect(ofTwoTasks, "in noBarrier");
+        expect(ofTwoTasks, "in acrossGroups");
         expect(outcomeOf(RacingKernels::withBarrier), "last 11");
         expect(outcomeOf(RacingKernels::scatter, 0), "last 16");
         expect(outcomeOf(RacingKernels::sum, 0), "first 120");
     }
 
-    private static String outcomeOf(Task2<KernelContext, IntArray> kernel) throws Exception {
+    @SafeVarargs
+    private static String outcomeOf(Task2<KernelContext, IntArray>... kernels) throws Exception {
         IntArray out = ints(THREADS, i -> i);
         var grid = new WorkerGrid1D(THREADS);
         grid.setLocalWork(GROUP, 1, 1);
-        TaskGraph graph =
-                new TaskGraph("g").transferToDevice(EVERY_EXECUTION, out).task("t", kernel, new KernelContext(), out);
+        TaskGraph graph = new TaskGraph("g").transferToDevice(EVERY_EXECUTION, out);
+        var scheduler = new GridScheduler();
+        for (int i = 0; i < kernels.length; i++) {
+            graph.task("t" + i, kernels[i], new KernelContext(), out);
+            scheduler.addWorkerGrid("g.t" + i, grid);
+        }
         try (TornadoExecutionPlan plan = planOf(graph.transferToHost(EVERY_EXECUTION, out))) {
-            return outcomeOf(plan.withGridScheduler(new GridScheduler("g.t", grid)), out);
+            return outcomeOf(plan.withGridScheduler(scheduler), out);
         }
     }
 
