@@ -71,7 +71,7 @@ stage_disks() {
 stage_jdks() {
     local package
     checked_gradle dist
-    for package in openjdk=22 openjdk; do
+    for package in openjdk=21 openjdk; do
         install "$package" "${package/=/}" lib/jvm/bin/java "$package"
         export JAVA_HOME=$cache/${package/=/}/lib/jvm
         PATH=$JAVA_HOME/bin:$PATH

@@ -48,7 +48,7 @@ at_least() {
 }
 
 use_jdk() {
-    if ! JAVA_HOME=$(find_java javac); then
+    if ! JAVA_HOME=$(find_java 22 javac); then
         install "JDK 22 or newer" jdk lib/jvm/bin/javac openjdk=25
         JAVA_HOME=$cache/jdk/lib/jvm
         # This JDK ignores the system's certificates, which a proxy in front of Maven Central may depend on.

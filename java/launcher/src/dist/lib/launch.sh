@@ -6,8 +6,8 @@ launch() {
     shift 2
     # shellcheck source=find-java.sh
     . "$home/lib/find-java.sh"
-    java_home=$(find_java java "$home/jre") || {
-        echo "Updraft needs Java 22 or newer. Install one, or set JAVA_HOME to it." >&2
+    java_home=$(find_java 21 java "$home/jre") || {
+        echo "Updraft needs Java 21 or newer. Install one, or set JAVA_HOME to it." >&2
         exit 1
     }
     # No collector is chosen here: the JVM would refuse to start if JAVA_TOOL_OPTIONS chose another.

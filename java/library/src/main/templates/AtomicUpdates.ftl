@@ -3,6 +3,8 @@
 <@java package="dev.updraft.jvm" name="AtomicUpdates">
 import dev.updraft.kernel.Intrinsics;
 import dev.updraft.memory.Elements;
+import java.lang.foreign.MemoryLayout;
+import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
@@ -15,7 +17,7 @@ public final class AtomicUpdates {
 <#assign T = t.java, ARRAY = T?upper_case + "_ARRAY", SEGMENT = T?upper_case + "_SEGMENT">
 
     private static final VarHandle ${ARRAY} = MethodHandles.arrayElementVarHandle(${T}[].class);
-    private static final VarHandle ${SEGMENT} = ValueLayout.JAVA_${T?upper_case}.varHandle();
+    private static final VarHandle ${SEGMENT} = handleOf(ValueLayout.JAVA_${T?upper_case});
 
     /** Updates an element, and returns its previous value. */
     public static ${T} update${t.name}(int operation, Object array, int index, ${T} value) {
@@ -32,7 +34,7 @@ public final class AtomicUpdates {
     /** Replaces an element if it has the bits of {@code expected}, and returns its previous value. */
     public static ${T} compareAndExchange${t.name}(Object array, int index, ${T} expected, ${T} value) {
         return array instanceof Elements elements
-                ? (${T}) ${SEGMENT}.compareAndExchange(elements.segment(), offset(elements, index), expected, value)
+                ? (${T}) ${SEGMENT}.compareAndExchange(slice(elements, index), expected, value)
                 : (${T}) ${ARRAY}.compareAndExchange((${T}[]) array, index, expected, value);
     }
 
@@ -52,8 +54,15 @@ public final class AtomicUpdates {
     }
 </#list>
 
-    private static long offset(Elements elements, int index) {
-        return (long) Objects.checkIndex(index, elements.length()) * Elements.sizeOf(elements.type());
+    /** Takes the segment of one element. From JDK 22 on, a layout's own handle takes an offset too. */
+    private static VarHandle handleOf(MemoryLayout element) {
+        VarHandle handle = element.varHandle();
+        return handle.coordinateTypes().size() > 1 ? MethodHandles.insertCoordinates(handle, 1, 0L) : handle;
+    }
+
+    private static MemorySegment slice(Elements elements, int index) {
+        long size = Elements.sizeOf(elements.type());
+        return elements.segment().asSlice(Objects.checkIndex(index, elements.length()) * size, size);
     }
 }
 </@java>

@@ -7,10 +7,12 @@ import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.lang.invoke.MethodHandle;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 
 /** A Linux file that is in no folder, for a container in which no folder is both private and executable. */
 final class MemoryFile {
+    private static final byte[] NAME = "updraft\0".getBytes(StandardCharsets.US_ASCII);
     private static final int CLOSE_ON_EXEC = 0x1;
 
     /** Linux 6.3 and later may need this flag before the file can be executed. Older kernels refuse it. */
@@ -27,7 +29,7 @@ final class MemoryFile {
             MethodHandle create = linker.downcallHandle(
                     linker.defaultLookup().find("memfd_create").orElseThrow(),
                     FunctionDescriptor.of(ValueLayout.JAVA_INT, ValueLayout.ADDRESS, ValueLayout.JAVA_INT));
-            MemorySegment name = arena.allocateFrom("updraft");
+            MemorySegment name = arena.allocate(NAME.length).copyFrom(MemorySegment.ofArray(NAME));
             descriptor = (int) create.invokeExact(name, CLOSE_ON_EXEC | EXECUTABLE);
             descriptor = descriptor >= 0 ? descriptor : (int) create.invokeExact(name, CLOSE_ON_EXEC);
         } catch (Throwable e) {
