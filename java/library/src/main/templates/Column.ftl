@@ -17,6 +17,9 @@ import ${types.api}.types.arrays.${t.array};
  * @param room the length of the whole array
  */
 record Column(char type, Object array, int offset, int length, int room) {
+    /** One thread copies this many elements sooner than a kernel could start. */
+    private static final int FEW = 16;
+
 <#list types.primitives as t>
     static Column of(${t.raw}[] array) {
         return new Column('${t.code}', array, 0, array.length, array.length);
@@ -133,7 +136,7 @@ record Column(char type, Object array, int offset, int length, int room) {
     }
 
     void copyTo(Column target) {
-        Team.forEach(length, i -> target.set(i, get(i)));
+        Team.forEachOf(length, FEW, i -> target.set(i, get(i)));
     }
 
     void fill(long bits) {

@@ -13,11 +13,13 @@ record ${t.name}Cholesky(int count, int n) {
         Breakdown breakdown = new Breakdown(n);
         Batch lower = Batch.scratch('${t.code}', count, n, n);
         if (n <= ${t.name}Small.LARGEST) {
-            Team.forEach(count, item -> {
+            Team.forEachOf(count, 1, item -> {
                 Matrix held = ${t.name}Small.copyOf(matrices.apply(item));
                 ${t.name}Small.cholesky(held, breakdown, item);
                 ${t.name}Small.copy(held, lower.apply(item));
             });
+        } else if (n <= ${t.name}Shelved.LARGEST) {
+            new ${t.name}Shelved(count, n, breakdown).cholesky(matrices, lower);
         } else {
             Batch work = Batch.scratch('${t.code}', count, n, n);
             Matrix.forEach(count, n, n, (item, i, j) -> work.apply(item).set(i, j, matrices.apply(item).${get}(i, j)));
@@ -90,7 +92,7 @@ import java.util.function.Function;
 /**
  * The right-looking LU factorisation with partial pivoting of {@code count} matrices, whose size {@code n} is a constant.
  *
- * <p>Rows never move: only their order changes. Blocks of columns are cut into panels that fit one team's local memory.
+ * <p>The rows of a large matrix never move: only their order changes. Blocks of columns are cut into panels that fit one team's local memory.
  */
 final class ${t.name}Lu {
     private static final int PANEL_BYTES = 192 << 10;
@@ -115,7 +117,9 @@ final class ${t.name}Lu {
         order = Column.scratch('I', (long) count * n);
         breakdown = new Breakdown(n);
         if (n <= ${t.name}Small.LARGEST) {
-            Team.forEach(count, item -> inThread(matrices.apply(item), item));
+            Team.forEachOf(count, 1, item -> inThread(matrices.apply(item), item));
+        } else if (n <= ${t.name}Shelved.LARGEST) {
+            new ${t.name}Shelved(count, n, breakdown).lu(matrices, stored, order);
         } else {
             Matrix.forEach(count, n, n, (item, i, j) -> stored.apply(item).set(i, j, matrices.apply(item).${get}(i, j)));
             Team.forEach(count * n, i -> order.setInt(i, i % n));
@@ -125,7 +129,12 @@ final class ${t.name}Lu {
     }
 
     Batch factors() {
-        return item -> stored.apply(item).reordered(order.slice(item * n, n));
+        return keepsRowsInPlace() ? item -> stored.apply(item).reordered(order.slice(item * n, n)) : stored;
+    }
+
+    /** Tells whether {@link #factors} finds its rows through their order, and so can only be cut into blocks. */
+    boolean keepsRowsInPlace() {
+        return n > ${t.name}Shelved.LARGEST;
     }
 
     Column order() {
@@ -137,18 +146,18 @@ final class ${t.name}Lu {
         int[] rows = ${t.name}Small.lu(held, breakdown, item);
         for (int i = 0; Jit.constant(i) < n; i++) {
             order.setInt(item * n + i, rows[i]);
-            ${t.name}Small.copy(held.block(i, 0, 1, n), stored.apply(item).block(rows[i], 0, 1, n));
         }
+        ${t.name}Small.copy(held, stored.apply(item));
     }
 
     private void inBlocks() {
         int fitting = Integer.highestOneBit(PANEL_BYTES / (n * ${t.bytes} * 5 / 4));
-        int width = fitting < 4 ? 16 : Math.min(Math.min(fitting, 16), TeamSort.ceilingPowerOfTwo(n));
+        int width = fitting < 4 ? 16 : Math.min(fitting, 16);
         int panel = width * (n | 1);
         boolean isLocal = fitting >= 4 && Jit.hasGpu(panel * ${t.bytes} + n * Integer.BYTES + SPARE_BYTES);
         Column spilled = Column.scratch('${t.code}', (long) count * panel);
         var lower = new ${t.name}Triangular(count, factors(), true);
-        int block = Math.min(${t.name}Triangular.BLOCK, TeamSort.ceilingPowerOfTwo(n));
+        int block = ${t.name}Triangular.BLOCK;
         for (int first = 0; first < n; first += block) {
             int end = Math.min(first + block, n);
             for (int k = first; k < end; k += width) {
@@ -161,16 +170,14 @@ final class ${t.name}Lu {
                 }
                 lower.step(k, size, width, n, end - k - size, factors().block(0, k + size, n, end - k - size));
             }
-            if (n > block) {
-                lower.step(first, end - first, block, n, n - end, factors().block(0, end, n, n - end));
-            }
+            lower.step(first, end - first, block, n, n - end, factors().block(0, end, n, n - end));
         }
     }
 
     /** Factors {@code size} columns from column k on, at most the constant {@code width}. A team has one matrix. */
     private void panel(int k, int size, int width, Function<Team, Column> memory, Function<Team, Column> rowMemory) {
         int height = n - k;
-        Team.launch(count, Math.clamp(TeamSort.ceilingPowerOfTwo(n), Integer.SIZE, 1024), team -> {
+        Team.launch(count, Math.min(TeamSort.ceilingPowerOfTwo(n), 1024), team -> {
             Matrix matrix = stored.apply(team.index()).block(0, k, n, size);
             Column own = order.slice(team.index() * n + k, height);
             Matrix tile = Batch.of(memory.apply(team), width, n | 1).apply(0).transposed();
@@ -252,9 +259,6 @@ final class ${t.name}Qr {
     /** The rows that one team takes. A sum over all rows adds these chunks' sums in a fixed order. */
     private static final int CHUNK = 128;
 
-    /** What is left of a scaled column counts as zero if its squared length is below this. */
-    private static final ${T} NEGLIGIBLE = <#if T == "float">0x1p-100f<#else>0x1p-900</#if>;
-
     private final int count;
     private final int m;
     private final int n;
@@ -301,11 +305,7 @@ final class ${t.name}Qr {
     private void load(Batch matrices, int extra, Batch further) {
         Column.of(exponents).fill(${t.name}.MIN_EXPONENT);
         Matrix.forEach(count, Math.ceilDiv(m, BLOCK), n, (item, run, j) -> {
-            int greatest = ${t.name}.MIN_EXPONENT;
-            for (int i = run * BLOCK; i < Math.min(m, (run + 1) * BLOCK); i++) {
-                greatest = Math.max(greatest, Math.getExponent(matrices.apply(item).${get}(i, j)));
-            }
-            Atomics.getAndMax(exponents, item * n + j, Math.min(greatest, ${t.name}.MAX_EXPONENT - 1));
+            Atomics.getAndMax(exponents, item * n + j, ${t.name}Reflector.exponent(matrices.apply(item), run * BLOCK, Math.min(m, (run + 1) * BLOCK), j));
         });
         Matrix.forEach(count, m, n + extra, (item, i, j) -> {
             if (j < n) {
@@ -318,8 +318,7 @@ final class ${t.name}Qr {
     }
 
     private ${T} scale(int item, int column, int sign) {
-        long biased = (long) sign * exponents[item * n + column] + ${t.name}.MAX_EXPONENT;
-        return ${types.fromBits(t, "(biased << (${t.name}.PRECISION - 1))")};
+        return ${t.name}Reflector.powerOfTwo(sign * exponents[item * n + column]);
     }
 
     /** Writes the orthonormal columns and the triangle. */
@@ -337,11 +336,7 @@ final class ${t.name}Qr {
         Breakdown breakdown = new Breakdown(n);
         Matrix.forEach(count, 1, n, (item, only, j) -> {
             Matrix r = work.apply(item);
-            ${T} square = 0;
-            for (int i = 0; i <= j; i++) {
-                square = Math.fma(r.${get}(i, j), r.${get}(i, j), square);
-            }
-            breakdown.noteUnless(Math.abs(r.${get}(j, j)) > 16 * Math.ulp(1${t.code}) * ${sqrt}(square), item, j);
+            breakdown.noteUnless(${t.name}Reflector.addsRank(r, j, r.${get}(j, j)), item, j);
         });
         breakdown.report("loses rank");
         Batch sides = work.block(0, n, n, extra);
@@ -412,15 +407,10 @@ final class ${t.name}Qr {
 
     /** Finds how much of the reflector column c loses. Column j notes its new diagonal element and the reflector's scale. */
     private static void weigh(${T}[] sums, ${T}[] weights, int j, int c) {
-        ${T} head = sums[BLOCK + j];
-        ${T} square = Math.fma(head, head, sums[j]);
-        boolean isZero = square < NEGLIGIBLE;
-        ${T} diagonal = isZero ? -head : -Math.copySign(${sqrt}(square), head);
-        ${T} scale = isZero ? 0 : 1 / (head - diagonal);
-        ${T} tau = isZero ? 2 : (diagonal - head) / diagonal;
-        weights[c] = c == j ? diagonal : tau * Math.fma(sums[c], scale, sums[BLOCK + c]);
+        var reflector = ${t.name}Reflector.of(sums[BLOCK + j], sums[j]);
+        weights[c] = c == j ? reflector.diagonal() : reflector.weight(sums[BLOCK + c], sums[c]);
         if (c == j) {
-            weights[BLOCK] = scale;
+            weights[BLOCK] = reflector.scale();
         }
     }
 
@@ -448,7 +438,7 @@ final class ${t.name}Qr {
         project(k, width, target, columns, weights, false);
         Batch products = inner.block(k, 0, width, width);
         new ${t.name}Triangular(count, isForwards ? products : products.mirrored(), false)
-                .inTeams(width, BLOCK, columns, isForwards ? weights : weights.upsideDown());
+                .inTeams(width, BLOCK, ${t.name}Triangular.WIDTH, columns, isForwards ? weights : weights.upsideDown());
         ${t.name}Product.subtract(count, m - k, columns, reflectors.block(k, k, m - k, width), weights, target.block(k, 0, m - k, columns));
     }
 

@@ -152,14 +152,17 @@ record ${t.name}Systems(Column a, int count, int n) {
         int columns = sides(a, b, count, n);
         if (n > ${t.name}Small.LARGEST) {
             var lu = new ${t.name}Lu(count, n, matrices());
-            Batch factors = Batch.scratch('${t.code}', count, n, n);
-            gather(lu.factors(), factors, n);
+            Batch factors = lu.factors();
+            if (lu.keepsRowsInPlace()) {
+                factors = Batch.scratch('${t.code}', count, n, n);
+                gather(lu.factors(), factors, n);
+            }
             substitute(factors, lu.order(), b, columns);
             return;
         }
         Breakdown breakdown = new Breakdown(n);
         Column x = b.twin('${t.code}');
-        Team.forEach(count, item -> {
+        Team.forEachOf(count, 1, item -> {
             Matrix held = ${t.name}Small.copyOf(matrices().apply(item));
             int[] order = ${t.name}Small.lu(held, breakdown, item);
             for (int j = 0; j < columns; j++) {
@@ -196,7 +199,12 @@ record ${t.name}Systems(Column a, int count, int n) {
         r.requireLength("r", (long) count * columns * columns);
         q.requireApart("q", r, "r");
         Batch matrices = Batch.of(a, rows, columns);
-        new ${t.name}Qr(count, rows, columns, matrices, 0, matrices).unpack(Batch.of(q, rows, columns), Batch.of(r, columns, columns));
+        var small = new ${t.name}ShelvedQr(count, rows, columns, columns);
+        if (small.fits()) {
+            small.unpack(matrices, Batch.of(q, rows, columns), Batch.of(r, columns, columns));
+        } else {
+            new ${t.name}Qr(count, rows, columns, matrices, 0, matrices).unpack(Batch.of(q, rows, columns), Batch.of(r, columns, columns));
+        }
     }
 
     static void leastSquares(Column a, Column b, Column x, int rows, int size) {
@@ -204,7 +212,12 @@ record ${t.name}Systems(Column a, int count, int n) {
         int count = tall(a, rows, columns);
         int extra = sides(a, b, count, rows);
         x.requireLength("x", (long) count * columns * extra);
-        new ${t.name}Qr(count, rows, columns, Batch.of(a, rows, columns), extra, Batch.of(b, rows, extra)).solve(extra, Batch.of(x, columns, extra));
+        var small = new ${t.name}ShelvedQr(count, rows, columns, extra);
+        if (small.fits()) {
+            small.solve(Batch.of(a, rows, columns), Batch.of(b, rows, extra), x);
+        } else {
+            new ${t.name}Qr(count, rows, columns, Batch.of(a, rows, columns), extra, Batch.of(b, rows, extra)).solve(extra, Batch.of(x, columns, extra));
+        }
     }
 }
 </@java>

@@ -18,11 +18,13 @@ import dev.updraft.subgroup.Lanes;
 record ${t.name}Triangular(int count, Batch lower, boolean isUnit) {
     static final int BLOCK = 64;
 
-    /** The right-hand sides that a team takes. */
-    private static final int WIDTH = 16;
+    /** The right-hand sides that a team takes, unless there are few. */
+    static final int WIDTH = 16;
 
-    /** From this size on, one right-hand side waits longer for launches than for its arithmetic. */
-    private static final int LONG = 256;
+    /** With many right-hand sides, rows below are updated for this many at a time, which saves trips through memory. */
+    private static final int PANEL = 4 * BLOCK;
+
+    private static final int THREADS = 256;
 
     /** A NaN that is never published, and so stands for a result that has not arrived. */
     private static final long PENDING = -1;
@@ -52,53 +54,83 @@ record ${t.name}Triangular(int count, Batch lower, boolean isUnit) {
                 ${t.name}Small.substitute(lower.apply(item), held, isUnit);
                 ${t.name}Small.copy(held, side);
             });
-        } else if (n >= LONG && columns == 1 && Jit.hasGpu()) {
+        } else if (n <= BLOCK) {
+            int room = Math.ceilDiv(n, ${t.name}Small.LARGEST) * ${t.name}Small.LARGEST;
+            if (columns <= 2) {
+                inTeams(n, room, 1, columns, sides);
+            } else {
+                inTeams(n, room, WIDTH, columns, sides);
+            }
+        } else if (columns == 1 && Jit.hasGpu()) {
             inOneLaunch(n, sides);
         } else {
-            for (int k = 0; k < n; k += BLOCK) {
-                step(k, Math.min(BLOCK, n - k), Math.min(BLOCK, TeamSort.ceilingPowerOfTwo(n)), n, columns, sides);
+            int panel = columns >= 2 * PANEL ? PANEL : n;
+            for (int turn = 0; turn < Math.ceilDiv(n, panel); turn++) {
+                int first = turn * panel;
+                int end = Math.min(first + panel, n);
+                for (int k = first; k < end; k += BLOCK) {
+                    step(k, Math.min(BLOCK, n - k), BLOCK, end, columns, sides);
+                }
+                subtract(first, end - first, n, columns, sides);
             }
         }
     }
 
     /** Solves for {@code size} rows from row k on, at most the constant {@code room}, and takes them out of those below. */
     void step(int k, int size, int room, int rows, int columns, Batch sides) {
-        Batch solved = sides.block(k, 0, size, columns);
-        new ${t.name}Triangular(count, lower.block(k, k, size, size), isUnit).inTeams(size, room, columns, solved);
-        int below = rows - k - size;
-        ${t.name}Product.subtract(count, below, columns, lower.block(k + size, k, below, size), solved, sides.block(k + size, 0, below, columns));
+        new ${t.name}Triangular(count, lower.block(k, k, size, size), isUnit).inTeams(size, room, WIDTH, columns, sides.block(k, 0, size, columns));
+        subtract(k, size, rows, columns, sides);
     }
 
-    /** Solves systems of up to {@code room} rows, a constant, in local memory. */
-    void inTeams(int size, int room, int columns, Batch sides) {
-        int across = Math.ceilDiv(columns, WIDTH);
-        Team.launch(count * across, room * WIDTH, team -> {
-            int item = team.index() / Math.max(across, 1);
-            int first = (team.index() - item * across) * WIDTH;
-            Matrix matrix = lower.apply(item);
-            Matrix side = sides.apply(item);
-            ${T}[] triangle = team.${T}s(room * (room + 1));
-            ${T}[] reciprocals = team.${T}s(room);
-            ${T}[] x = team.${T}s(room * WIDTH);
-            team.deal(room * room, e -> triangle[e / room * (room + 1) + e % room] = matrix.${get}(Math.min(e / room, size - 1), Math.min(e % room, size - 1)));
-            team.deal(room * WIDTH, e -> x[e] = side.${get}(Math.min(e / WIDTH, size - 1), Math.min(first + e % WIDTH, columns - 1)));
-            team.share(room, j -> reciprocals[j] = isUnit ? 1 : 1 / matrix.${get}(Math.min(j, size - 1), Math.min(j, size - 1)));
-            for (int row = 0; row < size - 1; row++) {
-                int j = row;
-                team.share(room * WIDTH, e -> {
-                    if (e / WIDTH > j) {
-                        ${T} known = finish(x[j * WIDTH + e % WIDTH], triangle[j * (room + 2)], reciprocals[j]);
-                        x[e] = Math.fma(-triangle[e / WIDTH * (room + 1) + j], known, x[e]);
+    private void subtract(int k, int size, int rows, int columns, Batch sides) {
+        int below = rows - k - size;
+        ${t.name}Product.subtract(count, below, columns, lower.block(k + size, k, below, size), sides.block(k, 0, size, columns), sides.block(k + size, 0, below, columns));
+    }
+
+    /**
+     * Solves systems of up to {@code room} rows in local memory, {@code width} sides at a time. Both are constants. One
+     * thread solves a run of rows in its registers, and then all take that run out of the rows below.
+     */
+    void inTeams(int size, int room, int width, int columns, Batch sides) {
+        int across = Math.max(Math.ceilDiv(columns, width), 1);
+        int run = Math.min(room, ${t.name}Small.LARGEST);
+        Batch strips = piece -> sides.apply(piece / across).block(0, piece % across * width, size, Math.min(width, columns - piece % across * width));
+        int slots = Math.min(THREADS / (room * width), Shelf.CAPACITY / 2 / (room * room));
+        Shelf.launch(count * Math.ceilDiv(columns, width), slots, THREADS, shelf -> {
+            Batch triangles = shelf.hold('${t.code}', room, room + 1);
+            Batch unknowns = shelf.hold('${t.code}', room, width);
+            shelf.load(piece -> lower.apply(piece / across), triangles, room, room);
+            shelf.load(strips, unknowns, room, width);
+            if (!isUnit) {
+                shelf.share(room, 1, (slot, i, only) -> triangles.apply(slot).set(i, room, 1 / triangles.apply(slot).${get}(i, i)));
+            }
+            for (int turn = 0; turn < Math.ceilDiv(size, run); turn++) {
+                int k = turn * run;
+                shelf.share(1, width, (slot, only, j) -> solveRun(triangles.apply(slot), unknowns.apply(slot).block(k, j, run, 1), k));
+                shelf.share(room, width, (slot, i, j) -> {
+                    if (i >= k + run) {
+                        Matrix x = unknowns.apply(slot);
+                        x.set(i, j, ${t.name}Small.remainder(x.${get}(i, j), triangles.apply(slot).block(i, k, 1, run), x.block(k, j, run, 1)));
                     }
                 });
             }
-            team.deal(room * WIDTH, e -> {
-                int i = e / WIDTH;
-                if (i < size && first + e % WIDTH < columns) {
-                    side.set(i, first + e % WIDTH, finish(x[e], triangle[i * (room + 2)], reciprocals[i]));
+            shelf.share(room, width, (slot, i, j) -> {
+                Matrix strip = strips.apply(shelf.item(slot));
+                if (i < size && j < strip.columns()) {
+                    strip.set(i, j, unknowns.apply(slot).${get}(i, j));
                 }
             });
         });
+    }
+
+    /** The triangle's last column holds the reciprocals of its diagonal. */
+    private void solveRun(Matrix triangle, Matrix x, int k) {
+        Matrix held = ${t.name}Small.copyOf(x);
+        for (int i = 0; Jit.constant(i) < x.rows(); i++) {
+            ${T} sum = ${t.name}Small.remainder(held.${get}(i, 0), triangle.block(k + i, k, 1, i), held);
+            held.set(i, 0, isUnit ? sum : quotient(sum, triangle.${get}(k + i, k + i), triangle.${get}(k + i, triangle.rows())));
+        }
+        ${t.name}Small.copy(held, x);
     }
 
     private ${T} finish(${T} sum, ${T} pivot, ${T} reciprocal) {
@@ -180,12 +212,18 @@ final class ${t.name}Small {
         }
     }
 
+    /** Takes the product of a row and a column from {@code start}, term by term. */
+    static ${T} remainder(${T} start, Matrix row, Matrix column) {
+        ${T} sum = start;
+        for (int k = 0; Jit.constant(k) < row.columns(); k++) {
+            sum = Math.fma(-row.${get}(0, k), column.${get}(k, 0), sum);
+        }
+        return sum;
+    }
+
     static void substitute(Matrix lower, Matrix x, boolean isUnit) {
         for (int i = 0; Jit.constant(i) < x.rows(); i++) {
-            ${T} sum = x.${get}(i, 0);
-            for (int k = 0; Jit.constant(k) < i; k++) {
-                sum = Math.fma(-lower.${get}(i, k), x.${get}(k, 0), sum);
-            }
+            ${T} sum = remainder(x.${get}(i, 0), lower.block(i, 0, 1, i), x);
             x.set(i, 0, isUnit ? sum : ${t.name}Triangular.quotient(sum, lower.${get}(i, i), 1 / lower.${get}(i, i)));
         }
     }

@@ -10,7 +10,7 @@ final class Breakdown {
 
     Breakdown(int columns) {
         this.columns = columns;
-        Column.of(first).fill(Integer.MAX_VALUE);
+        first[0] = Integer.MAX_VALUE;
     }
 
     void noteUnless(boolean isSound, int matrix, int column) {

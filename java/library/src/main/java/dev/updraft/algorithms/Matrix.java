@@ -73,6 +73,14 @@ record Matrix(
         return data.getDouble(index(row, column));
     }
 
+    long getBits(int row, int column) {
+        return data.get(index(row, column));
+    }
+
+    void setBits(int row, int column, long bits) {
+        data.set(index(row, column), bits);
+    }
+
     void set(int row, int column, float value) {
         data.setFloat(index(row, column), value);
     }

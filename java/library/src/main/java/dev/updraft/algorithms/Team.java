@@ -53,6 +53,17 @@ record Team(int index, int thread, int size, boolean isGroup) {
         }
     }
 
+    /** As {@link #forEach}, but up to {@code few} indices stay with the caller, whose code then needs no launch. */
+    static void forEachOf(int count, int few, IntConsumer body) {
+        if (Jit.isInThread() || count <= few) {
+            for (int index = 0; index < count; index++) {
+                body.accept(index);
+            }
+        } else {
+            forEach(count, body);
+        }
+    }
+
     /** Deals the indices below {@code count} to the team's threads, and then waits for all of them. */
     void share(int count, IntConsumer body) {
         deal(count, body);

@@ -121,6 +121,36 @@ final class LinearAlgebraTest {
     }
 
     @Test
+    void aTeamFactorsSeveralMatricesAtOnce() {
+        // The last team has empty slots.
+        int count = 13;
+        double[] a = dominant(count, 11);
+        assertSameOnDevice(a, lower -> LinearAlgebra.cholesky(lower, 11));
+        double[] general = numbers(a.length);
+        assertSameOnDevice(numbers(count * 11), b -> LinearAlgebra.solve(general, b, 11));
+        double[] r = new double[count * 11 * 11];
+        assertSameOnDevice(numbers(count * 14 * 11), tall -> LinearAlgebra.qr(tall, tall, r, 14, 11));
+        double[] b = numbers(count * 11 * 3);
+        assertSameOnDevice(new double[b.length], x -> LinearAlgebra.leastSquares(general, b, x, 11, 11));
+    }
+
+    @Test
+    void manySidesAreSolvedInPanels() {
+        int n = 300;
+        int sides = 515;
+        double[] a = dominant(1, n);
+        double[] b = numbers(n * sides);
+        double[] x = b.clone();
+        LinearAlgebra.solveLower(a, x, n);
+        for (int j : new int[] {0, sides - 1}) {
+            double[] alone = matrix(b, 0, n, sides).getColumn(j);
+            LinearAlgebra.solveLower(a, alone, n);
+            assertArrayEquals(alone, matrix(x, 0, n, sides).getColumn(j));
+        }
+        assertSameOnDevice(b, all -> LinearAlgebra.solveLower(a, all, n));
+    }
+
+    @Test
     void aLongTriangleIsSolvedForOneSide() {
         int n = 270;
         double[] a = dominant(BATCH, n);
@@ -141,7 +171,7 @@ final class LinearAlgebraTest {
 
     @Test
     void qrAndLeastSquaresMatchCommonsMath() {
-        for (int[] shape : new int[][] {{1, 1}, {5, 5}, {33, 32}, {300, 70}}) {
+        for (int[] shape : new int[][] {{1, 1}, {5, 5}, {33, 32}, {128, 20}, {129, 3}, {300, 70}}) {
             int m = shape[0];
             int n = shape[1];
             double[] a = numbers(BATCH * m * n);
