@@ -1,5 +1,6 @@
 //! What values are computed from, and what statements use, define and hold.
 
+use crate::Variance;
 use rustc_hash::FxHashSet;
 use updraft_ir::{BinaryOp, Buffer, Effect, Node, Op, Region, Stmt, Value, Values};
 
@@ -80,6 +81,19 @@ pub fn accesses(region: &Region, buffer: Buffer) -> Vec<&Op> {
 /// Whether `stmt` is a loop or holds one.
 pub fn has_loop(stmt: &Stmt) -> bool {
     stmt.any(&mut |inner| matches!(inner, Stmt::For(_) | Stmt::Loop(_)))
+}
+
+/// Whether `region` always reaches a loop whose length data decides, so that two runs of it cannot keep in step.
+pub fn diverges(values: &Values, region: &Region) -> bool {
+    let mut with_data = Variance::of(region.stmts.iter().flat_map(|stmt| stmt.results().clone()));
+    region.stmts.iter().any(|stmt| match stmt {
+        Stmt::For(count) => {
+            [count.start, count.end].iter().any(|&limit| with_data.varies(values, limit))
+                || diverges(values, &count.body)
+        }
+        Stmt::Block(_) | Stmt::Loop(_) => has_loop(stmt),
+        Stmt::If(_) | Stmt::Op(_) => false,
+    })
 }
 
 /// Whether `stmt` is a parallel loop or holds one.

@@ -260,6 +260,8 @@ pub enum Fact {
     Rectangular(Collection, Option<Primitive>),
     /// No row is longer than this.
     Short(Collection, Option<Primitive>, u32),
+    /// The primitive field is zero in every member that has it.
+    Zero(Collection, FieldRef),
     /// No object is a member twice.
     Unique(Collection),
     /// No member of the first collection is in one of the others or at the end of one of the paths.

@@ -138,6 +138,9 @@ pub trait Host {
     /// Whether `steps` reach one object twice from the elements of `array`.
     fn has_duplicates(&mut self, array: ObjectId, steps: &[Step]) -> Result<bool, HostError>;
 
+    /// Whether a primitive field is zero in all that `steps` reach from the elements of `array`.
+    fn is_zero(&mut self, array: ObjectId, steps: &[Step], field: &FieldRef) -> Result<bool, HostError>;
+
     /// Whether reading a static field of `class` would run its initialiser, or fail because that has failed.
     fn needs_initialising(&mut self, class: ClassId) -> Result<bool, HostError>;
 

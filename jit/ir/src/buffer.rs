@@ -105,14 +105,22 @@ pub struct BufferData {
     pub reduce: bool,
     /// Whether, not being a parameter, such a result goes on from the last execution as any variable does.
     pub goes_on: bool,
+    /// Whether each iteration of a loop that holds all its accesses starts with undefined contents.
+    pub is_temporary: bool,
     /// Buffers with the same number may overlap. `None` means that no other buffer overlaps this one; in a task
     /// the optimiser sets it from the actual arguments.
     pub alias_class: Option<u32>,
 }
 
 impl BufferData {
+    /// Whether it is temporary, and has not been moved to memory that threads share.
+    pub fn lives_for_one_iteration(&self) -> bool {
+        self.is_temporary && self.space == Space::Private
+    }
+
     /// A buffer that overlaps no other and is not reduced.
     pub fn new(name: impl Into<String>, space: Space, element: Element, length: Option<Value>) -> Self {
-        BufferData { name: name.into(), space, element, length, reduce: false, goes_on: false, alias_class: None }
+        let (reduce, goes_on, is_temporary, alias_class) = Default::default();
+        BufferData { name: name.into(), space, element, length, reduce, goes_on, is_temporary, alias_class }
     }
 }

@@ -22,6 +22,7 @@ impl BinaryOp {
             BinaryOp::URem if b.0 > 0 => (0, b.1 - 1),
             BinaryOp::And => (0, [a, b].iter().filter(|range| range.0 >= 0).map(|range| range.1).min()?),
             BinaryOp::Shl => (a.0 << count?, a.1 << count?),
+            BinaryOp::Shr | BinaryOp::UShr if a.0 >= 0 && count.is_none() => (0, a.1),
             BinaryOp::UShr if a.0 < 0 => (0, ((1 << bits) - 1) >> count?),
             BinaryOp::Shr | BinaryOp::UShr => (a.0 >> count?, a.1 >> count?),
             BinaryOp::Min => (a.0.min(b.0), a.1.min(b.1)),

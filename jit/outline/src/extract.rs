@@ -102,6 +102,7 @@ impl Extractor<'_, '_> {
                 length,
                 reduce: data.reduce && self.cx.options.sanitize,
                 goes_on: false,
+                is_temporary: false,
                 ..data.clone()
             })
         })

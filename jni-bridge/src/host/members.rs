@@ -164,6 +164,10 @@ impl<'local> Members<'local> {
         Ok(bits)
     }
 
+    pub fn is_zero(&self, env: &mut Env<'_>, links: &Links, field: &FieldRef) -> Result<bool> {
+        Ok(self.bits(env, links, field)?.into_iter().all(|bits| bits == 0))
+    }
+
     /// Gives the primitive field of the members at some positions new bits, in order.
     pub fn set_bits(
         &self,

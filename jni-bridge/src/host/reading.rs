@@ -62,7 +62,10 @@ impl Translation {
         }
         for fact in &self.bindings.facts {
             let is_trusted = earlier.is_some()
-                && matches!(fact, Fact::Kinds(..) | Fact::Unique(_) | Fact::Rectangular(..) | Fact::Short(..));
+                && matches!(
+                    fact,
+                    Fact::Kinds(..) | Fact::Unique(_) | Fact::Rectangular(..) | Fact::Short(..) | Fact::Zero(..)
+                );
             if !is_trusted && !reader.holds(env, fact)? {
                 return Ok(None);
             }
@@ -183,6 +186,9 @@ impl<'local> Reader<'_, 'local> {
             Fact::Untracked(tracker) => internals::stop_tracking(env, &self.objects[*tracker]).map(|()| true),
             Fact::Distinct(a, b) => Ok(!env.is_same_object(&self.objects[*a], &self.objects[*b])?),
             Fact::Unique(all) => env.with_local_frame(16, |env| Ok(!self.members(env, all)?.has_duplicates(env)?)),
+            Fact::Zero(all, field) => {
+                env.with_local_frame(16, |env| self.members(env, all)?.is_zero(env, self.links, field))
+            }
             Fact::Rectangular(all, rows) => {
                 env.with_local_frame(16, |env| Ok(self.members(env, all)?.rows(env, *rows)?.width.is_some()))
             }

@@ -142,6 +142,13 @@ impl Host for Jvm<'_, '_> {
         self.ask(|session, env| Ok(session.members(env, array, steps)?.has_duplicates(env)?))
     }
 
+    fn is_zero(&mut self, array: ObjectId, steps: &[Step], field: &FieldRef) -> Result<bool, HostError> {
+        self.ask(|session, env| {
+            session.links.link_field(env, field, false)?;
+            Ok(session.members(env, array, steps)?.is_zero(env, &session.links, field)?)
+        })
+    }
+
     fn needs_initialising(&mut self, class: ClassId) -> Result<bool, HostError> {
         self.ask(|session, env| {
             let class = session.links.class(env, class)?;

@@ -221,6 +221,10 @@ impl<F: Fn(&str) -> Option<Vec<u8>>> Host for StandIn<F> {
         Ok(true)
     }
 
+    fn is_zero(&mut self, _: ObjectId, _: &[Step], _: &FieldRef) -> Result<bool, HostError> {
+        Ok(false)
+    }
+
     fn needs_initialising(&mut self, _: ClassId) -> Result<bool, HostError> {
         Ok(false)
     }

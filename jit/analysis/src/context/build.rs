@@ -107,8 +107,12 @@ impl Context<'_> {
             self.narrowed(stored, self.ty(variable))
         });
         let fetched: ValueList = fetched.collect();
-        let label = self.function.new_label();
-        Stmt::Block(Block { label, body: Region::yielding(loads, &fetched), results: variables.into() })
+        self.define(variables, Region::yielding(loads, &fetched))
+    }
+
+    /// A statement that gives `variables` what `body` yields.
+    pub fn define(&mut self, variables: &[Value], body: Region) -> Stmt {
+        Stmt::Block(Block { label: self.function.new_label(), body, results: variables.into() })
     }
 
     /// Appends `buffer[index] = buffer[index] op term`.

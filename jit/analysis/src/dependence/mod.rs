@@ -24,7 +24,7 @@ use crate::{Context, Footprint, Updates, accesses, closure};
 use encode::Outcome;
 use question::Among;
 use survey::Survey;
-use updraft_ir::{AtomicOp, Buffer, Effect, For, Loc, Op, Type, Value};
+use updraft_ir::{AtomicOp, BinaryOp, Buffer, Effect, For, Loc, Op, Type, Value};
 
 /// The work that finding a distance may take.
 const DISTANCE_FUEL: usize = 200_000;
@@ -228,6 +228,8 @@ impl Context<'_> {
         let mut inside = crate::Variance::of_variables(&[count.index], std::slice::from_ref(&count.body));
         matches!(ops[0].effect, Effect::Atomic(AtomicOp::Combine(_), _))
             && ops.iter().all(|op| op.effect == ops[0].effect && op.results.is_empty())
-            && (data.element.ty().is_int() || data.reduce && !ops.iter().any(|op| inside.varies(self, op.args[0])))
+            && (data.element.ty().is_int()
+                || matches!(ops[0].effect, Effect::Atomic(AtomicOp::Combine(BinaryOp::Min | BinaryOp::Max), _))
+                || data.reduce && !ops.iter().any(|op| inside.varies(self, op.args[0])))
     }
 }

@@ -221,8 +221,10 @@ impl Evaluator<'_> {
         Ok(id)
     }
 
-    /// Fills the first elements of an allocation with zeros.
+    /// Starts an array's life, by filling the first elements of its allocation with zeros.
     pub fn clear(&mut self, id: AllocationId, count: Value) {
+        let data = &mut self.function.buffers[self.allocations[id].buffer];
+        data.is_temporary = data.space == Space::Private && !self.allocations[id].is_pooled;
         let first = self.int(0);
         self.clear_range(id, first, count);
     }

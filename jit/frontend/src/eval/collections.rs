@@ -26,6 +26,7 @@ type Key = (ObjectId, Vec<Step>);
 pub struct Surveys {
     kinds: FxHashMap<Key, Rc<[Kind]>>,
     duplicates: FxHashMap<Key, bool>,
+    zeros: FxHashMap<(Key, FieldRef), bool>,
     lengths: FxHashMap<(Key, Option<Primitive>), RowLengths>,
 }
 
@@ -145,6 +146,20 @@ impl Evaluator<'_> {
         let longest = self.row_lengths(id, rows)?.longest.next_power_of_two();
         self.imports.assume(Fact::Short(self.imports.collections[id].clone(), rows, longest));
         Ok(longest)
+    }
+
+    /// Whether a field that never changes is zero in every member.
+    pub fn is_always_zero(&mut self, id: CollectionId, field: &FieldRef) -> Flow<bool> {
+        let key = (self.survey_key(id), field.clone());
+        if !self.memory.surveys.zeros.contains_key(&key) {
+            let is_zero = self.ask(|host| host.is_zero(key.0.0, &key.0.1, field))?;
+            self.memory.surveys.zeros.insert(key.clone(), is_zero);
+        }
+        let is_zero = self.memory.surveys.zeros[&key];
+        if is_zero {
+            self.imports.assume(Fact::Zero(self.imports.collections[id].clone(), key.1));
+        }
+        Ok(is_zero)
     }
 
     /// The length of every row, if the members are different rows of one length.

@@ -122,8 +122,10 @@ impl<'a> Parser<'a> {
             })?),
         };
         let (reduce, goes_on) = (self.tokens.eat("reduce"), self.tokens.eat("on"));
+        let is_temporary = self.tokens.eat("temporary");
         let alias_class = if self.tokens.eat("alias") { Some(self.tokens.number()?) } else { None };
-        let data = BufferData { reduce, goes_on, alias_class, ..BufferData::new(title, space, element, length) };
+        let data =
+            BufferData { reduce, goes_on, is_temporary, alias_class, ..BufferData::new(title, space, element, length) };
         self.buffers.insert(name, self.function.buffers.push(data));
         Ok(())
     }

@@ -128,6 +128,7 @@ impl Printer<'_> {
         let facts = [
             optional(" ", bytes),
             flag(if data.goes_on { " reduce on" } else { " reduce" }, data.reduce).into(),
+            flag(" temporary", data.is_temporary).into(),
             optional(" alias ", data.alias_class),
         ];
         self.line(&format!("{space} {buffer} {:?}: {}{length}{}", data.name, data.element.name(), facts.concat()));

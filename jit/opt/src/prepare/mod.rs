@@ -2,6 +2,7 @@
 
 mod accumulate;
 mod array_expansion;
+mod bit_sets;
 mod carried;
 mod checks;
 mod chosen;
@@ -24,6 +25,7 @@ mod races;
 mod range_checks;
 mod rebase;
 mod reductions;
+mod safe_loads;
 mod scan;
 mod selections;
 mod slice;
@@ -58,6 +60,7 @@ const NORMALISE: &[Pass] = &[
             true
         }
     }),
+    Pass::once("bit-sets", bit_sets::pack_flags),
     Pass::once("rebase", rebase::rebase),
     Pass::once("range-checks", range_checks::check_at_ends),
 ];
@@ -102,6 +105,7 @@ const UNROLL: Pass = Pass::once("unroll", |cx, body| {
 
 /// Make what each thread computes cheaper.
 const POLISH: &[Pass] = &[
+    Pass::once("safe-loads", safe_loads::hoist),
     Pass::once("carried", carried::separate),
     Pass::once("narrow", narrow::narrow),
     Pass::once("floats", |cx, body| stays_simple(floats::relax, cx, body)),

@@ -5,7 +5,7 @@ use crate::steps::balance::SparseRows;
 use crate::steps::cooperate::{self, Carried, Speculation, registers};
 use crate::steps::flatten::Ragged;
 use crate::steps::{Balance, Cooperate, Flatten, Fuse, Pipeline, Schedule, Tile};
-use updraft_analysis::{Context, Profile, Touch, Variance, is_near};
+use updraft_analysis::{Context, Profile, Touch, Variance, diverges, is_near};
 use updraft_ir::{FloatMode, For, Stmt, Target};
 
 /// The fewest terms for which leaps pay if they keep their sign, and whatever their signs.
@@ -62,7 +62,7 @@ pub(super) fn teams(model: &Model, cx: &mut Context) -> Vec<Schedule> {
         cx.explain(nest.loc, format_args!("threads cannot share its inner loops, because {reason}"));
         Vec::new()
     });
-    if loops.is_empty() || nest.has_private_array(cx) || !nest.fits_one_counter(cx) {
+    if loops.is_empty() || !cooperate::has_only_temporaries(cx, &nest.body, &loops) || !nest.fits_one_counter(cx) {
         return Vec::new();
     }
     let one_round = cooperate::one_round(cx, nest).map(|round| round.profile(cx, false));
@@ -70,7 +70,7 @@ pub(super) fn teams(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     if profile.trips < LONG_LOOP {
         return Vec::new();
     }
-    let (sharing, mut ranked) = (Sharing::new(cx, profile, &loops), Vec::new());
+    let (sharing, mut ranked) = (Sharing::new(cx, profile, &loops, nest.has_private_array(cx)), Vec::new());
     // With threads enough, teams only help where each thread would walk along a row of its own, or where `while`
     // loops make some iterations far longer than others.
     let is_uneven = nest.body.any(&mut |stmt| matches!(stmt, Stmt::Loop(_)));
@@ -133,7 +133,7 @@ struct Sharing<'a> {
 }
 
 impl<'a> Sharing<'a> {
-    fn new<'c: 'a>(cx: &mut Context<'c>, profile: &'a Profile, loops: &[&For]) -> Sharing<'a> {
+    fn new<'c: 'a>(cx: &mut Context<'c>, profile: &'a Profile, loops: &[&For], has_arrays: bool) -> Sharing<'a> {
         let words = |carried: &Carried| carried.words.max(1) << u32::from(carried.is_seen);
         let [exact, reordered] = [false, cx.options.floats == FloatMode::Fast].map(|reorder| {
             let carried = loops.iter().map(|count| Carried::of(cx, count, reorder));
@@ -151,7 +151,9 @@ impl<'a> Sharing<'a> {
         let across = profile.share(|touch| is_near(touch.strides[last]) && touch.loop_stride.abs() > 4) > along_rows;
         let loads = profile.accesses(|touch| !touch.is_store);
         let in_flight = (LOADS_IN_FLIGHT * profile.trips as f64 / loads.max(1.0)).max(4.0) as u32;
-        let per_member = floor((CODE_BUDGET / 4 / profile.size).min(in_flight.next_power_of_two()).into(), 16);
+        let is_uneven = has_arrays || loops.iter().any(|count| diverges(cx, &count.body));
+        let most = if is_uneven { 1 } else { 16 };
+        let per_member = floor((CODE_BUDGET / 4 / profile.size).min(in_flight.next_power_of_two()).into(), most);
         // Leaps take each column by itself, which wastes most of every sector.
         let may_leap = !reorder && (!across || profile.points() <= i64::from(cx.target.compute_units));
         let width = vector_width(cx, profile, |touch| touch.loop_stride, usize::MAX);
@@ -161,7 +163,10 @@ impl<'a> Sharing<'a> {
             words: ordered.iter().map(words).sum(),
             steps: ordered.iter().map(|carried| carried.steps).sum(),
             most_words: ordered.iter().map(words).max().unwrap_or(0),
-            apart: long_chains.filter(|_| !ordered.iter().any(|carried| carried.is_seen)).unwrap_or(0).min(2),
+            apart: long_chains
+                .filter(|_| !is_uneven && !ordered.iter().any(|carried| carried.is_seen))
+                .unwrap_or(0)
+                .min(2),
             leap: leaps_from.filter(|_| profile.trips >= LONG_SUM && may_leap).map(|least| match least {
                 _ if profile.trips >= LONG_MIXED_SUM && !across => Speculation::Always,
                 Speculation::OneSigned => least,

@@ -3,7 +3,7 @@
 use super::{Model, ceiling, floor};
 use crate::steps::cache::broadcast;
 use crate::steps::{Broadcast, Pipeline, Predicate, Schedule, SkipCycles, Unroll, cycles, predicate};
-use updraft_analysis::Context;
+use updraft_analysis::{Context, diverges};
 
 /// In a row of this many points, the blocks at its two ends matter little.
 const LONG_ROW: i64 = 1024;
@@ -21,6 +21,8 @@ pub(super) fn thread_for_each(model: &Model, cx: &mut Context) -> Vec<Schedule> 
     if cycles::may_occur(cx, &model.nest.body) {
         let plain = model.peeled(threads, across, [1, 1], [1, 1]);
         ranked.extend([8, 4].map(|factor| plain.clone().with(SkipCycles(Unroll { factor }))));
+    } else if diverges(cx, &model.nest.body) {
+        // The points of a block would run one after another, and share nothing.
     } else if profile.reuse(1) > 0.2 {
         ranked.extend(predicated(model, cx).into_iter().chain(sharing_along_both(model)));
     } else if profile.reuse(0) > 0.2 {

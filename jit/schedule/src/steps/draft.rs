@@ -90,8 +90,12 @@ impl<'a> Draft<'a> {
 
     /// For a mapping that writes the code of a tile from that of a point as it is.
     pub fn require_plain_points(&self, cx: &Context) -> Result<(), Declined> {
-        require(self.interior.is_none() && self.cached.is_none(), "only `bind` can follow `peel` or a cache")?;
         require(!self.nest.has_private_array(cx), "each iteration has an array of its own")?;
+        self.require_plain_tiles()
+    }
+
+    pub fn require_plain_tiles(&self) -> Result<(), Declined> {
+        require(self.interior.is_none() && self.cached.is_none(), "only `bind` can follow `peel` or a cache")?;
         self.require_one_layer()
     }
 

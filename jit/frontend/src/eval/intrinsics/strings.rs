@@ -133,11 +133,11 @@ impl Evaluator<'_> {
     fn bytes_of(&mut self, string: Referent) -> Flow<(Ref, Value)> {
         let class = self.class_of(string)?;
         let field = |name: &str, descriptor: &str| FieldRef { class, name: name.into(), descriptor: descriptor.into() };
-        let (bytes, coder) = (
-            self.read_final_field(string, &field("value", "[B"))?,
-            self.read_final_field(string, &field("coder", "B"))?,
-        );
-        let mut coder = self.scalar(&coder, Type::I32)?;
+        let (bytes, coder) = (self.read_final_field(string, &field("value", "[B"))?, field("coder", "B"));
+        let mut coder = match string {
+            Referent::Member(id, ..) if self.is_always_zero(id, &coder)? => self.int(0),
+            _ => self.read_final_field(string, &coder).and_then(|coder| self.scalar(&coder, Type::I32))?,
+        };
         if let Referent::Host(_) = string {
             coder = self.constant_int(coder)?.map_or(coder, |known| self.int(known));
         }

@@ -3,8 +3,8 @@
 use super::speculation::{Speculation, seems_one_signed};
 use crate::nest::Nest;
 use crate::steps::{Declined, unroll};
-use updraft_analysis::{Context, Update, Variance, escapes, has_effect, has_loop};
-use updraft_ir::{BinaryOp, Effect, End, For, If, Region, Stmt, Type, Value};
+use updraft_analysis::{Context, Footprint, Update, Variance, accesses, escapes, has_effect, has_loop};
+use updraft_ir::{BinaryOp, Effect, End, For, If, Region, Space, Stmt, Type, Value};
 
 const MAX_TERMS: usize = 8;
 
@@ -90,6 +90,15 @@ pub(crate) fn loops<'a>(cx: &mut Context, region: &'a Region) -> Result<Vec<&'a 
     Ok(found)
 }
 
+/// Whether each private array that `region` writes lives for one iteration of one of its `shared` loops.
+pub(crate) fn has_only_temporaries(cx: &Context, region: &Region, shared: &[&For]) -> bool {
+    Footprint::of(&region.stmts).written.into_iter().all(|array| {
+        let (data, all) = (&cx.function.buffers[array], accesses(region, array).len());
+        data.space != Space::Private
+            || data.is_temporary && shared.iter().any(|count| accesses(&count.body, array).len() == all)
+    })
+}
+
 /// Whether a loop must keep its order, but holds others. The whole group then takes its trips, or rounds, together.
 pub(super) fn is_rounds(cx: &mut Context, count: &For) -> bool {
     count.body.stmts.iter().any(has_loop)
@@ -133,6 +142,11 @@ fn check_loop(cx: &mut Context, count: &For) -> Result<(), Declined> {
     if cx.as_int(count.step) != Some(1) || cx.ty(count.index) != Type::I32 {
         return Err("an inner loop does not count by ones");
     }
-    unroll::can_overlap(cx, count)?;
+    // Each member has temporary arrays of its own.
+    let mut outward = count.clone();
+    outward.body.retain_ops(
+        &mut |op| !matches!(op.effect, Effect::Store(to) if cx.function.buffers[to].lives_for_one_iteration()),
+    );
+    unroll::can_overlap(cx, &outward)?;
     if Carried::of(cx, count, false).terms.len() > MAX_TERMS { Err("an inner loop carries too much") } else { Ok(()) }
 }

@@ -10,7 +10,7 @@ pub(crate) mod registers;
 mod runs;
 mod speculation;
 
-pub(crate) use loops::{Carried, loops, one_round};
+pub(crate) use loops::{Carried, has_only_temporaries, loops, one_round};
 pub(crate) use speculation::Speculation;
 
 use super::coarsen::{Point, jam};
@@ -107,7 +107,7 @@ impl Rewrite for Cooperate {
     }
 
     fn check(&self, cx: &mut Context, draft: &Draft) -> Result<(Region, Point), Declined> {
-        draft.require_plain_points(cx)?;
+        draft.require_plain_tiles()?;
         let ([width, height, _], sizes) = (draft.tiles().group, [self.members, self.pack, self.repeat]);
         require(sizes.iter().all(|size| size.is_power_of_two()), "its sizes are no powers of two")?;
         let is_modest = self.run() * draft.tiles().block.size() <= 256 && self.apart <= 8;
@@ -126,6 +126,9 @@ impl Rewrite for Cooperate {
         };
         let shared = loops(cx, &body)?;
         require(!shared.is_empty(), "it has no inner loop")?;
+        require(has_only_temporaries(cx, &body, &shared), "its inner loops share a private array")?;
+        let is_single = self.run() * block.size() == 1;
+        require(is_single || !draft.nest.has_private_array(cx), "a member's iterations would share an array")?;
         let is_seen = shared.iter().any(|count| !unroll::split_at_carried(cx, count).1.is_empty());
         require(self.apart == 0 || !is_seen, "its members must wait for the owners")?;
         if self.registers {

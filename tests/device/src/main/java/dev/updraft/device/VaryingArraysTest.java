@@ -39,6 +39,60 @@ final class VaryingArraysTest {
         });
     }
 
+    @Test
+    void flagsKeepTheirValuesThroughFillsAndNewIterations() {
+        assertSameAsJvm(x -> {
+            int hash = 0;
+            for (int round = 0; round < 3; round++) {
+                var few = new boolean[(x & 31) + 1];
+                var many = new boolean[64];
+                Arrays.fill(many, x % 7, 64 - round, true);
+                for (int k = 0; k < 40; k++) {
+                    int mixed = (x + k * 37 + round) * 0x2F0B4C47 >>> 9;
+                    few[mixed % few.length] ^= many[mixed & 63];
+                    many[(mixed >> 6) & 63] = few[k % few.length];
+                    hash = 3 * hash + (many[k + 24] ? 1 : 0);
+                }
+            }
+            return hash;
+        });
+    }
+
+    private static int editDistance(String a, String b) {
+        int[] row = new int[b.length() + 1];
+        Arrays.setAll(row, j -> j);
+        for (int i = 1; i <= a.length(); i++) {
+            int diagonal = row[0]++;
+            for (int j = 1; j <= b.length(); j++) {
+                int replaced = diagonal + (a.charAt(i - 1) == b.charAt(j - 1) ? 0 : 1);
+                diagonal = row[j];
+                row[j] = Math.min(replaced, Math.min(row[j], row[j - 1]) + 1);
+            }
+        }
+        return row[b.length()];
+    }
+
+    @Test
+    void theLongestStringBoundsAnArrayWhateverItsCharacters() {
+        for (String letter : new String[] {"e", "\u03b5", "e"}) {
+            String[] words = IntStream.range(0, 70)
+                    .mapToObj(i -> Integer.toString(i * i * i, 5).replace("3", letter))
+                    .toArray(String[]::new);
+            assertSameAsJvm(x -> {
+                int least = Integer.MAX_VALUE;
+                int nearest = -1;
+                for (int w = 0; w < words.length; w++) {
+                    int distance = editDistance(words[x % 70], words[w]);
+                    if (distance > 0 && distance < least) {
+                        least = distance;
+                        nearest = w;
+                    }
+                }
+                return 100 * nearest + least + words[nearest].charAt(0);
+            });
+        }
+    }
+
     private static int paths(int rows, int columns, int column) {
         var ways = new int[rows][columns];
         for (int i = 0; i < ways.length; i++) {

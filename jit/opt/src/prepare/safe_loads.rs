@@ -1,0 +1,69 @@
+//! Moves out of an inner loop the loads that are the same on every iteration but lie under a branch.
+//!
+//! `simplify` only moves what the first iteration is sure to reach. A load that is provably in range may also be made in
+//! vain, so `x >= left && y >= bottom` loads `y` once.
+
+use updraft_analysis::{Context, Footprint, Poly, Variance, has_parallel_loop};
+use updraft_ir::{Effect, Op, Region, Stmt};
+
+/// Each load that moves holds a register throughout the loop.
+const MAX_LOADS: usize = 12;
+
+/// Tells whether any load moved.
+pub(super) fn hoist(cx: &mut Context, body: &mut Region) -> bool {
+    let mut moved = false;
+    for stmt in &mut body.stmts {
+        let known = cx.facts.depth();
+        match stmt {
+            Stmt::For(count) if count.threads().is_some() => {}
+            Stmt::For(count) if count.parallel && !count.body.stmts.iter().any(has_parallel_loop) => {
+                cx.learn_counter(count);
+                let whole = Footprint::of(&count.body.stmts);
+                moved |= within_point(cx, &mut count.body, &whole);
+            }
+            _ => {
+                if let Stmt::For(count) = stmt {
+                    cx.learn_counter(count);
+                }
+                stmt.regions_mut().iter_mut().for_each(|inner| moved |= hoist(cx, inner));
+            }
+        }
+        cx.facts.truncate(known);
+    }
+    moved
+}
+
+/// No load moves if its buffer changes anywhere in the `whole` point.
+fn within_point(cx: &mut Context, region: &mut Region, whole: &Footprint) -> bool {
+    let mut moved = false;
+    for mut stmt in std::mem::take(&mut region.stmts) {
+        let known = cx.facts.depth();
+        if matches!(stmt, Stmt::For(_) | Stmt::Loop(_)) {
+            let (mut inside, mut loads) = (Variance::inside(&stmt), Vec::new());
+            stmt.regions_mut()[0].retain_ops(&mut |op| {
+                let moves = loads.len() < MAX_LOADS && is_safe(cx, op, whole, &mut inside);
+                loads.extend(moves.then(|| Stmt::Op(op.clone())));
+                !moves
+            });
+            moved |= !loads.is_empty();
+            region.stmts.extend(loads);
+        }
+        if let Stmt::For(count) = &stmt {
+            cx.learn_counter(count);
+        }
+        stmt.regions_mut().iter_mut().for_each(|inner| moved |= within_point(cx, inner, whole));
+        cx.facts.truncate(known);
+        region.stmts.push(stmt);
+    }
+    moved
+}
+
+fn is_safe(cx: &mut Context, op: &Op, whole: &Footprint, inside: &mut Variance) -> bool {
+    let Effect::Load(buffer) = op.effect else { return false };
+    let is_steady = cx.is_global(buffer) && !whole.changes(&cx.function, buffer) && !inside.varies(cx, op.args[0]);
+    let Some(length) = cx.function.buffers[buffer].length.filter(|_| is_steady) else { return false };
+    cx.attempt(|cx| {
+        let last = cx.exact(length).offset(-(op.results.len() as i128));
+        cx.prove_between(op.args[0], &Poly::default(), &last)
+    })
+}
