@@ -5,8 +5,8 @@ use crate::Context;
 use rustc_hash::FxHashMap;
 use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, Node, Op, Region, Stmt, Type, Value};
 
-/// Stands in for the trips of a loop that data decides.
-const UNKNOWN_TRIPS: i64 = 64;
+/// Stands in for the trips of a loop that data decides, in every estimate. It is odd, so that nothing seems aligned.
+pub const UNKNOWN_TRIPS: i64 = 33;
 /// Estimates stop here, so that their products cannot overflow.
 const MOST: i64 = 1 << 30;
 /// A program serves until an estimate is this many times the threshold that it fell short of.

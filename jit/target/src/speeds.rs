@@ -13,6 +13,16 @@ pub struct Speeds {
     pub thread_quarters: u32,
     /// How many operations on `float` take the time of one on `double`.
     pub fp64_slowdown: u32,
+    /// How many simple operations take the time of a division or a root.
+    pub division_slowdown: u32,
+    /// How many take the time of a shuffle, or of an access to local memory or to one line of device memory.
+    pub near_access: u32,
+    /// The same for an access to a private array that is too long for registers.
+    pub spilled_access: u32,
+    /// The same for an access in which every lane has a line of its own.
+    pub scattered_access: u32,
+    /// The same for a barrier.
+    pub barrier: u32,
     /// The rate of multiply-adds of 16-bit floats on tensor cores. Bytes take half the time.
     pub matrix_operations: u32,
     /// The cycles until an operation's result can be used.
@@ -21,6 +31,8 @@ pub struct Speeds {
     pub memory_latency: u32,
     /// The threads that a compute unit can hold at once.
     pub resident_threads: u32,
+    /// The groups that it can hold at once, however small.
+    pub resident_groups: u32,
     /// The threads that it needs to hide latencies.
     pub busy_threads: u32,
     /// What one more launch adds to a list of them, in nanoseconds.
@@ -35,10 +47,16 @@ impl Speeds {
         operations: 128,
         thread_quarters: 2,
         fp64_slowdown: 2,
+        division_slowdown: 10,
+        near_access: 4,
+        spilled_access: 16,
+        scattered_access: 48,
+        barrier: 6,
         matrix_operations: 1536,
         latency: 7,
         memory_latency: 700,
         resident_threads: 2048,
+        resident_groups: 32,
         busy_threads: 512,
         launch_nanos: 2000,
     };
@@ -67,7 +85,23 @@ impl Speeds {
         resident_threads: 256,
         busy_threads: 256,
         launch_nanos: 4000,
+        ..Speeds::H100
     };
+
+    /// The cycles that one more launch takes.
+    pub fn launch_cycles(&self) -> f64 {
+        f64::from(self.launch_nanos) * f64::from(self.clock_mhz) / 1e3
+    }
+
+    /// The cycles in which device memory delivers so many `bytes`.
+    pub fn memory_cycles(&self, bytes: f64) -> f64 {
+        bytes / f64::from(self.bandwidth) * f64::from(self.clock_mhz) / 1e3
+    }
+
+    /// The groups of so many `threads` that share a compute unit. Typical threads have registers for half of its room.
+    pub fn groups_at_once(&self, threads: f64) -> f64 {
+        (f64::from(self.resident_threads) / 2.0 / threads).clamp(1.0, self.resident_groups.into())
+    }
 
     /// These speeds at the clock rate that a driver reports, where zero means that it does not know.
     pub const fn at_clock(self, clock_mhz: u32) -> Speeds {

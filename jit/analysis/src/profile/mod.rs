@@ -4,16 +4,14 @@
 
 mod operations;
 
-pub use operations::Operations;
+pub use operations::{Operations, operation_cost};
 
-use crate::{Context, closure, has_loop, uses};
+use crate::{Context, UNKNOWN_TRIPS, closure, has_loop, uses};
 use rustc_hash::{FxHashMap, FxHashSet};
 use updraft_ir::{Buffer, Effect, End, Evaluator, Node, Region, Scalar, Stmt, Value};
 
 /// Stands in for an extent that is not known, or that must not matter.
 const LARGE_EXTENT: i64 = 1 << 12;
-/// Stands in for the trips of a loop that data decides, and for how far apart loaded indices lie.
-const UNKNOWN: i64 = 33;
 /// Stands in for a number that all points load from the same place, such as a length or a position.
 const LOADED_SIZE: i64 = 1023;
 /// A variant serves extents up to this factor from the one that it was made for.
@@ -206,7 +204,7 @@ fn typical_values(cx: &mut Context, nest: Nest, ignore_sizes: bool) -> Vec<(Valu
         }
         let zero = cx.zero_like(variable);
         let most = (cx.ty(variable).is_int() && !ignore_sizes).then(|| cx.longest_span(zero, variable)).flatten();
-        (variable, most.and_then(|most| cx.peek(most)).map_or(UNKNOWN, |most| (most / 2) | 1))
+        (variable, most.and_then(|most| cx.peek(most)).map_or(UNKNOWN_TRIPS, |most| (most / 2) | 1))
     };
     variables.into_iter().map(typical).collect()
 }
@@ -269,13 +267,16 @@ impl<'a> Sample<'a> {
     fn region(&mut self, cx: &Context, region: &Region, count: f64, outermost: bool) {
         for stmt in &region.stmts {
             let (mut inner_count, mut result, mut args) = (count, 1, stmt.args().to_vec());
-            let mut trips = matches!(stmt, Stmt::Loop(_)).then_some(UNKNOWN);
+            let mut trips = matches!(stmt, Stmt::Loop(_)).then_some(UNKNOWN_TRIPS);
             match stmt {
                 Stmt::Op(op) => {
                     if let Some(buffer) = op.effect.reads().or(op.effect.writes()) {
                         let (index, is_store) = (self.int(cx, op.args[0]), !matches!(op.effect, Effect::Load(_)));
-                        result =
-                            if cx.is_uniform(op.args[0]) { LOADED_SIZE } else { index.rem_euclid(1 << 24) * UNKNOWN };
+                        result = if cx.is_uniform(op.args[0]) {
+                            LOADED_SIZE
+                        } else {
+                            index.rem_euclid(1 << 24) * UNKNOWN_TRIPS
+                        };
                         let touch = Touch {
                             buffer,
                             is_store,
@@ -292,7 +293,7 @@ impl<'a> Sample<'a> {
                     let [start, end, step] = [inner.start, inner.end, inner.step].map(|limit| self.int(cx, limit));
                     let span = ((end - start) / step.max(1)).max(1);
                     let average = cx.row_lengths.get(&inner.index).copied();
-                    trips = Some(average.map_or(span, |average| self.int(cx, average).max(span.min(UNKNOWN))));
+                    trips = Some(average.map_or(span, |average| self.int(cx, average).max(span.min(UNKNOWN_TRIPS))));
                     let moves = outermost && self.step == Step::Loops
                         || self.step == Step::InnerLoops && !inner.body.stmts.iter().any(has_loop);
                     self.define(cx, inner.index, start + if moves { step } else { 0 });

@@ -4,9 +4,6 @@ use crate::{Context, Update, closure};
 use rustc_hash::FxHashMap;
 use updraft_ir::{BinaryOp, Node, Region, Stmt, Type, UnaryOp, Value};
 
-/// What a division or a root costs, in simple operations.
-const SLOW_OPERATION: f64 = 10.0;
-
 /// The operations of a point, each as often as it runs, in units of one simple operation.
 #[derive(Clone, Copy, Default)]
 pub struct Operations {
@@ -32,7 +29,7 @@ impl Operations {
         for value in closure(cx, roots.iter().copied()) {
             // A value is computed in the innermost loop that it varies in.
             if let Some(count) = cx[value].operands().iter().filter_map(|it| counts.get(it).copied()).reduce(f64::max) {
-                work.operations += count * cost(cx, value);
+                work.operations += count * operation_cost(cx, value);
                 counts.insert(value, count);
             }
         }
@@ -57,10 +54,13 @@ impl Operations {
     }
 }
 
-fn cost(cx: &Context, value: Value) -> f64 {
+/// The simple operations that take as long as computing `value` from its operands.
+pub fn operation_cost(cx: &Context, value: Value) -> f64 {
     let operations = match cx[value] {
         Node::Bitcast(..) | Node::Unary(UnaryOp::Neg | UnaryOp::Abs, _) => 0.0,
-        Node::Binary(BinaryOp::Div | BinaryOp::Rem, ..) | Node::Unary(UnaryOp::Sqrt, _) => SLOW_OPERATION,
+        Node::Binary(BinaryOp::Div | BinaryOp::Rem, ..) | Node::Unary(UnaryOp::Sqrt, _) => {
+            cx.target.speeds.division_slowdown.into()
+        }
         _ => 1.0,
     };
     match cx.ty(value) {

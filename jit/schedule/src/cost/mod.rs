@@ -17,8 +17,6 @@ const SECTOR_BYTES: f64 = 32.0;
 const CACHE_GAIN: f64 = 16.0;
 /// The most loads that a thread has under way.
 const LOADS_IN_FLIGHT: f64 = 64.0;
-/// The registers of a typical thread leave room for this share of the threads that a compute unit could hold.
-const OCCUPANCY: f64 = 0.5;
 
 /// What a kernel waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -173,7 +171,7 @@ pub(crate) fn estimate(cx: &mut Context, profile: &Profile, schedule: &Schedule)
     }
     let alone = (operations * block / shape.team * 4.0 / f64::from(speeds.thread_quarters))
         .max(chain * f64::from(speeds.latency));
-    let at_once = (OCCUPANCY * f64::from(speeds.resident_threads) / group_size).clamp(1.0, 32.0);
+    let at_once = speeds.groups_at_once(group_size);
     let latency = (groups_per_unit / at_once).max(1.0) * (alone + waits * f64::from(speeds.memory_latency));
 
     let clock = f64::from(speeds.clock_mhz);
