@@ -23,6 +23,7 @@ mod stencils;
 mod steps;
 mod sums;
 mod sweeps;
+mod tables;
 mod tasks;
 mod tensor;
 mod unordered;

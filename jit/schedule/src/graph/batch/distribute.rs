@@ -4,7 +4,8 @@
 //! turn. The first thread alone runs whatever else writes memory or takes long, and passes the results to the others.
 
 use super::barriers;
-use super::roles::{Role, inner_axis, is_rectangular, iterations, role, unmark};
+use super::roles::{Role, inner_axis, is_rectangular, iterations, mark, role, unmark};
+use super::table::Systolic;
 use crate::nest::Axis;
 use crate::steps::coarsen::{Point, jam};
 use crate::steps::team::Team;
@@ -14,8 +15,8 @@ use updraft_analysis::{
     Context, Footprint, Poly, barrier, escapes, has_effect, has_loop, identity, store, used_values,
 };
 use updraft_ir::{
-    BinaryOp, Block, Buffer, CodeFormat, CompareOp, Effect, For, If, LANES, Label, Region, Space, Stmt, SubgroupOp,
-    Type, Value, ValueList,
+    AtomicOp, BinaryOp, Block, Buffer, CodeFormat, CompareOp, Effect, For, If, LANES, Label, Region, Space, Stmt,
+    SubgroupOp, Type, Value, ValueList,
 };
 
 /// The most iterations that a thread has under way together, and the most values in all of them.
@@ -32,15 +33,14 @@ pub(super) struct Group {
 impl Group {
     /// Gives every thread the combination of `value` over the group.
     pub fn combine(self, cx: &mut Context, out: &mut Vec<Stmt>, op: BinaryOp, value: Value) -> Value {
-        // Only NVIDIA's lanes exchange values without local memory.
-        if !matches!(cx.target.format, CodeFormat::Ptx { .. }) || cx.ty(value) == Type::Bool {
+        if !has_shuffles(cx) || cx.ty(value) == Type::Bool {
             out.push(barrier());
             return Team::whole_group(cx, self.thread, self.threads).combine(cx, out, op, value);
         }
         let (subgroup, lane) = cx.div_rem(self.thread, LANES);
         let part = (0..LANES.ilog2()).fold(value, |part, level| {
-            let (partner, other) = (cx.binary_imm(BinaryOp::Xor, lane, 1 << level), cx.var_like(part));
-            out.push(Stmt::op(Effect::Subgroup(SubgroupOp::Shuffle), &[part, partner], &[other]));
+            let partner = cx.binary_imm(BinaryOp::Xor, lane, 1 << level);
+            let other = shuffle(cx, out, part, partner);
             cx.binary(op, part, other)
         });
         if self.threads == LANES {
@@ -53,13 +53,26 @@ impl Group {
     }
 }
 
+/// Whether lanes exchange values without local memory.
+pub(super) fn has_shuffles(cx: &Context) -> bool {
+    matches!(cx.target.format, CodeFormat::Ptx { .. })
+}
+
+/// Appends the exchange that gives the `value` of another `lane`.
+pub(super) fn shuffle(cx: &mut Context, out: &mut Vec<Stmt>, value: Value, lane: Value) -> Value {
+    let (ty, value) = (cx.ty(value), cx.widened(value));
+    let other = cx.var_like(value);
+    out.push(Stmt::op(Effect::Subgroup(SubgroupOp::Shuffle), &[value, lane], &[other]));
+    cx.narrowed(other, ty)
+}
+
 /// Rewrites the [marked](super::roles::mark) body of an item. The arrays that its threads share must not be private.
-pub(super) fn distribute(cx: &mut Context, body: &mut Region, group: Group) {
+pub(super) fn distribute(cx: &mut Context, body: &mut Region, group: Group, on_chip: &[Buffer]) {
     let mut contended = FxHashSet::default();
     body.walk_ops(|op| contended.extend(op.effect.writes().filter(|_| matches!(op.effect, Effect::Atomic(..)))));
     let can_fail = body.any_effect(|effect| matches!(effect, Effect::Check(_)));
     let abandon = can_fail.then(|| cx.function.new_label());
-    Distributor { group, contended, abandon }.region(cx, body);
+    Distributor { group, on_chip, contended, abandon }.region(cx, body);
     if let Some(label) = abandon {
         *body = Region::new(vec![Stmt::Block(Block { label, body: std::mem::take(body), results: ValueList::new() })]);
     }
@@ -89,15 +102,16 @@ pub(super) fn provided(
     results
 }
 
-struct Distributor {
+struct Distributor<'a> {
     group: Group,
+    on_chip: &'a [Buffer],
     /// The arrays that other groups may change at any time, so that two threads could load different values.
     contended: FxHashSet<Buffer>,
     /// The end of an item in which a thread can fail.
     abandon: Option<Label>,
 }
 
-impl Distributor {
+impl Distributor<'_> {
     fn region(&self, cx: &mut Context, region: &mut Region) {
         let stmts = std::mem::take(&mut region.stmts);
         let (mut out, mut serial) = (Vec::new(), Vec::new());
@@ -112,7 +126,13 @@ impl Distributor {
             out.push(barrier());
             match role {
                 Role::Shared(count, folds) => self.share(cx, &mut out, count, &folds),
-                Role::Skewed(table) => table.run(cx, &mut out, self.group),
+                Role::Skewed(table) => match Systolic::of(cx, &table, self.group.threads, self.on_chip) {
+                    Some(systolic) => {
+                        self.check_first(cx, &mut out, systolic.checks.clone());
+                        systolic.run(cx, &mut out, self.group.thread);
+                    }
+                    None => table.run(cx, &mut out, self.group),
+                },
                 Role::Serial if self.can_all_run(cx, stmt) => out.push(stmt.clone()),
                 Role::Serial | Role::Control => {
                     let mut stmt = stmt.clone();
@@ -123,6 +143,21 @@ impl Distributor {
         }
         self.serial(cx, &mut out, serial, &Region { stmts: Vec::new(), end: region.end.clone() });
         region.stmts = out;
+    }
+
+    /// Appends `checks`, after which the item only goes on if no thread has failed.
+    fn check_first(&self, cx: &mut Context, out: &mut Vec<Stmt>, checks: Vec<Stmt>) {
+        let Some(label) = self.abandon.filter(|_| !checks.is_empty()) else { return };
+        let (passed, zero, one) = (cx.add_array("passed", Space::Local, Type::I32, 1), cx.int(0), cx.int(1));
+        let mut checks = Region::new(checks);
+        mark(cx, &mut checks);
+        self.region(cx, &mut checks);
+        let count = Stmt::op(Effect::Atomic(AtomicOp::Combine(BinaryOp::Add), passed), &[zero, one], &[]);
+        out.extend([barrier(), store(passed, zero, zero)].into_iter().chain(checks.stmts));
+        out.extend([barrier(), count, barrier()]);
+        let passed = cx.load(out, passed, zero);
+        let has_failed = cx.compare_imm(CompareOp::Ne, passed, self.group.threads.into());
+        out.extend([Stmt::exit_if(has_failed, label, &[]), barrier()]);
     }
 
     /// Whether every thread would get the same from `stmt`, and change nothing.

@@ -1,18 +1,13 @@
 //! Estimates the time of a batch with a thread for each item, and with a group for each.
+//!
+//! It counts in the cost model's simple operations, and takes every machine number from the target's `Speeds`.
 
-use super::roles::{Role, inner_axis, iterations, role};
-use updraft_analysis::{Context, Footprint, Variance, closure, has_parallel_loop};
+use super::roles::{Role, inner_axis, is_table, iterations, role};
+use super::table::Systolic;
+use updraft_analysis::{
+    Context, Footprint, UNKNOWN_TRIPS, Variance, closure, has_parallel_loop, is_near, operation_cost,
+};
 use updraft_ir::{Buffer, For, LANES, Op, Region, Space, Stmt, Value};
-
-/// The instructions that a subgroup could have issued while it makes an access whose lanes share no line of memory,
-/// an access to private arrays that are too long for registers, and a barrier.
-const SCATTERED_ACCESS: f64 = 48.0;
-const PRIVATE_ACCESS: f64 = 16.0;
-const BARRIER: f64 = 6.0;
-/// The same for combining a value over a group.
-const COMBINE: f64 = 40.0;
-/// Stands in for the iterations of a loop that is not counted.
-const UNKNOWN_ITERATIONS: f64 = 32.0;
 
 /// Instructions of one item.
 #[derive(Clone, Copy, Default)]
@@ -30,15 +25,16 @@ impl Cost {
     }
 }
 
-/// The cycles that `items` take with a thread each. Neighbouring threads differ in `fastest`.
-pub(super) fn by_threads(cx: &mut Context, body: &Region, fastest: Value, items: f64) -> f64 {
+/// The cycles that `items` take with a thread each. Neighbouring threads differ in `fastest`. If the item's
+/// `own` arrays are given, `body` is marked, and the rows of its tables are jammed.
+pub(super) fn by_threads(cx: &mut Context, body: &Region, fastest: Value, items: f64, own: Option<&[Buffer]>) -> f64 {
     let words = |&buffer: &Buffer| {
         let data = &cx.function.buffers[buffer];
         cx.function.constant_length(buffer).filter(|_| data.space == Space::Private).unwrap_or(0)
             * data.element.bytes().div_ceil(4)
     };
     let spills = Footprint::of(&body.stmts).buffers().iter().map(words).sum::<u32>() > cx.target.registers / 2;
-    let mut lanes = Lanes { varying: Variance::through(cx, [fastest], body), counter: fastest, on_chip: &[], spills };
+    let mut lanes = Lanes { spills, own, ..Lanes::along(cx, fastest, body, &[]) };
     let each = lanes.serial(cx, body, &[]);
     let resident = f64::from(cx.target.speeds.busy_threads);
     cycles(cx, Cost { issued: each / f64::from(LANES), span: each }, items, resident)
@@ -53,10 +49,25 @@ pub(super) fn by_groups(
     threads: u32,
     items: f64,
 ) -> f64 {
-    const MAX_GROUPS: u32 = 32;
     let cost = group_cost(cx, body, on_chip, threads);
-    let resident = (cx.target.local_memory / (bytes + 1024)).min(cx.target.speeds.resident_threads / 2 / threads);
-    cycles(cx, cost, items, f64::from(resident.clamp(1, MAX_GROUPS)))
+    cycles(cx, cost, items, resident_groups(cx, threads, bytes))
+}
+
+/// The groups of so many `threads`, each with so many `bytes` on the chip, that share a compute unit.
+fn resident_groups(cx: &Context, threads: u32, bytes: u32) -> f64 {
+    let fitting = (cx.target.local_memory / (bytes + 1024)).max(1);
+    cx.target.speeds.groups_at_once(threads.into()).min(fitting.into())
+}
+
+/// The instructions of `region`, which lies in the loop `count` of a thread that has the arrays `held` in registers.
+/// Neighbouring lanes have other iterations of the loop around that.
+pub(super) fn instructions(cx: &mut Context, region: &Region, count: &For, held: &[Buffer]) -> f64 {
+    let counter = cx.int(0);
+    Lanes { held, ..Lanes::along(cx, counter, &Region::default(), &[]) }.serial(
+        cx,
+        region,
+        &Stmt::For(count.clone()).params(),
+    )
 }
 
 fn cycles(cx: &Context, cost: Cost, items: f64, resident: f64) -> f64 {
@@ -69,12 +80,9 @@ fn cycles(cx: &Context, cost: Cost, items: f64, resident: f64) -> f64 {
 fn group_cost(cx: &mut Context, region: &Region, on_chip: &[Buffer], threads: u32) -> Cost {
     let subgroups = f64::from(threads.div_ceil(LANES));
     let all = |instructions: f64| Cost { issued: instructions * subgroups, span: instructions };
-    let lanes_of = |cx: &Context, count: &For| Lanes {
-        varying: Variance::through(cx, [count.index], &count.body),
-        counter: count.index,
-        on_chip,
-        spills: false,
-    };
+    let lanes_of = |cx: &Context, count: &For| Lanes::along(cx, count.index, &count.body, on_chip);
+    let (speeds, barrier) = (cx.target.speeds, f64::from(cx.target.speeds.barrier));
+    let combining = f64::from(LANES.ilog2() * (speeds.near_access + 1)) + 2.0 * barrier;
     let mut cost = Cost::default();
     for stmt in &region.stmts {
         match role(cx, stmt) {
@@ -86,7 +94,11 @@ fn group_cost(cx: &mut Context, region: &Region, on_chip: &[Buffer], threads: u3
                 let each = lanes_of(cx, innermost).serial(cx, &innermost.body, &[innermost.index]);
                 let (rounds, busy) = ((points / f64::from(threads)).ceil(), (points / f64::from(LANES)).ceil());
                 cost.add(Cost { issued: busy * each, span: rounds * each }, 1.0);
-                cost.add(all(BARRIER + COMBINE * folds.len() as f64), 1.0);
+                cost.add(all(barrier + combining * folds.len() as f64), 1.0);
+            }
+            Role::Skewed(table) if let Some(systolic) = Systolic::of(cx, &table, threads, on_chip) => {
+                // The rows of a lane overlap each other.
+                cost.add(Cost { issued: systolic.instructions, span: systolic.instructions / 2.0 }, 1.0);
             }
             Role::Skewed(table) => {
                 let chunk = f64::from(table.chunk(cx, threads));
@@ -94,7 +106,7 @@ fn group_cost(cx: &mut Context, region: &Region, on_chip: &[Buffer], threads: u3
                 let ramp = rows.min(threads.into()) * table.sweeps.len() as f64 * (chunk + f64::from(table.skew));
                 for sweep in &table.sweeps {
                     let mut lanes = lanes_of(cx, table.rows);
-                    let each = lanes.serial(cx, &sweep.columns.body, &[sweep.columns.index]) + 2.0 * BARRIER / chunk;
+                    let each = lanes.serial(cx, &sweep.columns.body, &[sweep.columns.index]) + 2.0 * barrier / chunk;
                     cost.add(
                         all(each),
                         (rows / f64::from(threads)).ceil() * (iterations(cx, sweep.columns) as f64 + ramp),
@@ -107,8 +119,7 @@ fn group_cost(cx: &mut Context, region: &Region, on_chip: &[Buffer], threads: u3
             }
             Role::Serial => {
                 let (alone, counter) = (Region::new(vec![stmt.clone()]), cx.int(0));
-                let each =
-                    Lanes { varying: Variance::default(), counter, on_chip, spills: false }.serial(cx, &alone, &[]);
+                let each = Lanes::along(cx, counter, &Region::default(), on_chip).serial(cx, &alone, &[]);
                 cost.add(Cost { issued: each, span: each }, 1.0);
             }
         }
@@ -119,7 +130,7 @@ fn group_cost(cx: &mut Context, region: &Region, on_chip: &[Buffer], threads: u3
 fn repeats(cx: &mut Context, stmt: &Stmt) -> f64 {
     match stmt {
         Stmt::For(count) => iterations(cx, count) as f64,
-        Stmt::Loop(_) => UNKNOWN_ITERATIONS,
+        Stmt::Loop(_) => UNKNOWN_TRIPS as f64,
         _ => 1.0,
     }
 }
@@ -130,35 +141,62 @@ struct Lanes<'a> {
     /// The variable that rises by one from lane to lane.
     counter: Value,
     on_chip: &'a [Buffer],
+    /// The arrays whose accesses become uses of registers.
+    held: &'a [Buffer],
+    /// Whether private arrays are too long for registers.
     spills: bool,
+    /// The arrays that are to become private, if the rows of tables are jammed.
+    own: Option<&'a [Buffer]>,
 }
 
-impl Lanes<'_> {
+impl<'a> Lanes<'a> {
+    fn along(cx: &Context, counter: Value, body: &Region, on_chip: &'a [Buffer]) -> Lanes<'a> {
+        let varying = Variance::through(cx, cx.as_const(counter).is_none().then_some(counter), body);
+        Lanes { varying, counter, on_chip, held: &[], spills: false, own: None }
+    }
+
     /// The instructions that one thread takes for `region`, given the variables that are new each time.
     fn serial(&mut self, cx: &mut Context, region: &Region, params: &[Value]) -> f64 {
         let mut fresh = Variance::of_variables(params, std::slice::from_ref(region));
-        let operands = region.stmts.iter().flat_map(Stmt::args).chain(region.end.args().iter().copied());
-        let is_computed = |value: &&Value| !cx[**value].operands().is_empty() && fresh.varies(cx, **value);
-        let computed = closure(cx, operands).iter().filter(is_computed).count() as f64;
+        let operands = |stmt: &Stmt| {
+            let is_held = matches!(stmt, Stmt::Op(op) if touched(op).is_some_and(|it| self.held.contains(&it)));
+            stmt.args().into_iter().skip(is_held.into())
+        };
+        let operands = region.stmts.iter().flat_map(operands).chain(region.end.args().iter().copied());
+        let is_computed = |value: &Value| !cx[*value].operands().is_empty() && fresh.varies(cx, *value);
+        let computed =
+            closure(cx, operands).into_iter().filter(is_computed).map(|value| operation_cost(cx, value)).sum();
         region.stmts.iter().fold(computed, |sum, stmt| {
+            if let (Some(own), Stmt::For(count)) = (self.own, stmt)
+                && is_table(count)
+                && let Role::Skewed(table) = role(cx, stmt)
+                && let Some(systolic) = Systolic::of(cx, &table, 1, own)
+            {
+                return sum + systolic.instructions;
+            }
             let inside: f64 = stmt.regions().iter().map(|inner| self.serial(cx, inner, &stmt.params())).sum();
-            sum + if let Stmt::Op(op) = stmt { self.access(cx, op) } else { repeats(cx, stmt) * (inside + 1.0) }
+            sum + if let Stmt::Op(op) = stmt { self.access(cx, op).into() } else { repeats(cx, stmt) * (inside + 1.0) }
         })
     }
 
-    fn access(&mut self, cx: &mut Context, op: &Op) -> f64 {
-        let Some(buffer) = op.effect.reads().or(op.effect.writes()) else { return 1.0 };
+    fn access(&mut self, cx: &mut Context, op: &Op) -> u32 {
+        let (Some(buffer), speeds) = (touched(op), cx.target.speeds) else { return 1 };
         let stride = cx.poly(op.args[0]).split(self.counter).0.as_constant();
-        let is_near =
-            !self.varying.varies(cx, op.args[0]) || stride.is_some_and(|stride| (1..=4).contains(&stride.abs()));
+        let is_near = !self.varying.varies(cx, op.args[0]) || stride.is_some_and(|stride| is_near(stride as i64));
         match cx.function.buffers[buffer].space {
-            _ if self.on_chip.contains(&buffer) => 4.0,
-            Space::Private if self.spills => PRIVATE_ACCESS,
-            Space::Global if !is_near => SCATTERED_ACCESS,
-            Space::Global => 4.0,
-            _ => 1.0,
+            _ if self.held.contains(&buffer) => 0,
+            _ if self.on_chip.contains(&buffer) => speeds.near_access,
+            _ if self.own.is_some_and(|own| own.contains(&buffer)) => speeds.spilled_access,
+            Space::Private if self.spills => speeds.spilled_access,
+            Space::Global if !is_near => speeds.scattered_access,
+            Space::Global => speeds.near_access,
+            _ => 1,
         }
     }
+}
+
+fn touched(op: &Op) -> Option<Buffer> {
+    op.effect.reads().or(op.effect.writes())
 }
 
 /// The cycles that the launches of `stmts` take, which deal the instructions of a marked `body` evenly to the whole
@@ -166,7 +204,7 @@ impl Lanes<'_> {
 pub(super) fn by_stages(cx: &mut Context, stmts: &[Stmt], body: &Region, items: f64, share: bool) -> f64 {
     let (speeds, reused) = (cx.target.speeds, if share { Footprint::of(&body.stmts).buffers() } else { Vec::new() });
     let issued = group_cost(cx, body, &reused, LANES).issued * items / if share { 3.0 } else { 1.0 };
-    let launching = launches(cx, stmts) * f64::from(speeds.launch_nanos * speeds.clock_mhz) / 1e3;
+    let launching = launches(cx, stmts) * speeds.launch_cycles();
     launching + issued * f64::from(LANES) / f64::from(speeds.operations * cx.target.compute_units)
 }
 
@@ -180,15 +218,14 @@ pub(super) fn launches(cx: &mut Context, stmts: &[Stmt]) -> f64 {
     stmts.iter().map(own).sum()
 }
 
-/// The cycles for a table of so many `tiles` down and across, each of which takes so many `steps` of so many `cells`.
-pub(super) fn by_tiles(cx: &Context, tiles: [f64; 2], steps: u32, cells: u32) -> f64 {
-    const STEP: f64 = 10.0;
-    const CELL: f64 = 4.0;
-    const RESIDENT_TILES: f64 = 4.0;
+/// The cycles for a table of so many `tiles` down and across, each of which takes so many `threads` so many
+/// `steps` of so many `cells`.
+pub(super) fn by_tiles(cx: &Context, tiles: [f64; 2], threads: u32, steps: u32, cells: u32) -> f64 {
     let speeds = cx.target.speeds;
-    let tile =
-        f64::from(steps * speeds.latency) * (STEP + CELL * f64::from(cells)) + f64::from(4 * speeds.memory_latency);
-    let (launches, at_once) = (tiles[0] + tiles[1], RESIDENT_TILES * f64::from(cx.target.compute_units));
-    launches * f64::from(speeds.launch_nanos * speeds.clock_mhz) / 1e3
-        + launches.max(tiles[0] * tiles[1] / at_once) * tile
+    let step = speeds.barrier + speeds.near_access * (1 + cells);
+    // A tile waits for memory when it loads its cells and its state, and when it stores them.
+    let tile = f64::from(steps * speeds.latency) * f64::from(step) + f64::from(4 * speeds.memory_latency);
+    let (launches, at_once) =
+        (tiles[0] + tiles[1], speeds.groups_at_once(threads.into()) * f64::from(cx.target.compute_units));
+    launches * speeds.launch_cycles() + launches.max(tiles[0] * tiles[1] / at_once) * tile
 }

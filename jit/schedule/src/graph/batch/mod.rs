@@ -24,6 +24,7 @@ use crate::steps::tile::{coordinates, points};
 use distribute::{Group, distribute};
 use placement::Placed;
 use roles::{Role, role};
+use table::Systolic;
 use updraft_analysis::{
     Context, Footprint, Poly, Variance, accesses, element_for, escapes, has_effect, has_loop, has_parallel_loop, store,
 };
@@ -158,6 +159,8 @@ fn is_used_elsewhere(buffer: Buffer, written: &[Stmt], task: &Region) -> bool {
 enum Level {
     /// Whatever the schedules of its nests give it.
     AsItIs,
+    /// A thread, which fills several rows of a table at once.
+    Thread,
     /// A group of this many threads.
     Group(u32),
     /// A share of every launch.
@@ -206,7 +209,12 @@ impl<'a> Batch<'a> {
 
     /// The cycles that a thread for each item would take.
     fn by_threads(&self, cx: &mut Context) -> f64 {
-        estimate::by_threads(cx, &self.unmarked, self.nest.axes[self.nest.axes.len() - 1].index, self.items)
+        estimate::by_threads(cx, &self.unmarked, self.fastest(), self.items, None)
+    }
+
+    /// The counter in which neighbouring items differ.
+    fn fastest(&self) -> Value {
+        self.nest.axes[self.nest.axes.len() - 1].index
     }
 
     /// The cycles that a launch for each nest of `written` would take.
@@ -214,10 +222,8 @@ impl<'a> Batch<'a> {
         if estimate::launches(cx, written) < MANY_LAUNCHES && !self.placed.has_windows {
             return 0.0;
         }
-        let speeds = cx.target.speeds;
         let bytes = estimate::launches(cx, written) * self.items * f64::from(self.placed.bytes);
-        let moving = bytes / f64::from(speeds.bandwidth) * f64::from(speeds.clock_mhz) / 1e3;
-        moving + estimate::by_stages(cx, written, &self.nest.body, self.items, false)
+        cx.target.speeds.memory_cycles(bytes) + estimate::by_stages(cx, written, &self.nest.body, self.items, false)
     }
 
     /// The statements for the level that is chosen, unless that is the `rival`, which takes so many cycles.
@@ -230,6 +236,11 @@ impl<'a> Batch<'a> {
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
         ranked.truncate(3);
         ranked.insert(0, (rival, Level::AsItIs));
+        let mut is_jammed =
+            |stmt: &Stmt| matches!(role(cx, stmt), Role::Skewed(it) if Systolic::of(cx, &it, 1, on_chip).is_some());
+        if may_flatten && body.any(&mut is_jammed) {
+            ranked.push((estimate::by_threads(cx, body, self.fastest(), self.items, Some(on_chip)), Level::Thread));
+        }
         let is_few = self.items < f64::from(2 * cx.target.compute_units);
         let flat =
             (may_flatten && (shares || is_few)).then(|| flatten::over_the_device(cx, self.nest, self.number)).flatten();
@@ -243,6 +254,7 @@ impl<'a> Batch<'a> {
         ranked.retain(|it| it.0 <= best * if matches!(it.1, Level::Group(_)) { HOPELESS / 2.0 } else { HOPELESS });
         match cx.choose(ranked)?.1 {
             Level::AsItIs => None,
+            Level::Thread => Some(vec![self.build_for_threads(cx)]),
             Level::Group(threads) => Some(vec![self.build(cx, threads)]),
             Level::Device => {
                 cx.explain(
@@ -258,17 +270,28 @@ impl<'a> Batch<'a> {
         let (nest, thread) = (self.nest, cx.var(Type::I32));
         cx.learn_range(thread, &Default::default(), &Poly::constant(threads - 1));
         let steady = prefetch::steady_arrays(cx, &self.placed.body, &self.placed.on_chip);
-        distribute(cx, &mut self.placed.body, Group { thread, threads });
-        self.placed.settle(cx);
+        distribute(cx, &mut self.placed.body, Group { thread, threads }, &self.placed.on_chip);
+        self.placed.settle(cx, Space::Local);
         prefetch::load_steps_ahead(cx, &mut self.placed.body, &steady);
         let (shape, kilobytes) = (nest.shape(cx), self.placed.bytes.div_ceil(1024));
         cx.explain(
             nest.loc,
             format_args!("{shape} iterations each get a group of {threads} threads, with {kilobytes} KB on chip"),
         );
-        let (pairs, mut body) = (coordinates(cx, &nest.axes, self.number), self.placed.body);
+        self.placed.body.stmts.insert(0, Stmt::op(Effect::Threads(threads), &[], &[thread]));
+        self.into_loop(cx)
+    }
+
+    fn build_for_threads(mut self, cx: &mut Context) -> Stmt {
+        table::fill_alone(cx, &mut self.placed.body, &self.placed.on_chip);
+        self.placed.settle(cx, Space::Private);
+        self.into_loop(cx)
+    }
+
+    fn into_loop(self, cx: &mut Context) -> Stmt {
+        let (nest, mut body) = (self.nest, self.placed.body);
+        let pairs = coordinates(cx, &nest.axes, self.number);
         cx.replace(&mut body, &pairs);
-        body.stmts.insert(0, Stmt::op(Effect::Threads(threads), &[], &[thread]));
         let range = [cx.int(0), points(cx, &nest.axes), cx.int(1)];
         Stmt::For(For { parallel: true, loc: nest.loc, ..For::sequential(self.number, range, body) })
     }

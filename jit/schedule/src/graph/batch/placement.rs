@@ -74,9 +74,9 @@ impl Placed {
         Some(())
     }
 
-    /// Moves the arrays to local memory.
-    pub fn settle(&self, cx: &mut Context) {
-        self.on_chip.iter().for_each(|&array| cx.function.buffers[array].space = Space::Local);
+    /// Moves the arrays to local memory, or to private memory if an item has one thread.
+    pub fn settle(&self, cx: &mut Context, space: Space) {
+        self.on_chip.iter().for_each(|&array| cx.function.buffers[array].space = space.clone());
     }
 }
 

@@ -34,7 +34,7 @@ pub(super) fn role<'a>(cx: &mut Context, stmt: &'a Stmt) -> Role<'a> {
 }
 
 /// The rows of a table are marked by a barrier at their end, which no task has.
-fn is_table(count: &For) -> bool {
+pub(super) fn is_table(count: &For) -> bool {
     matches!(count.body.stmts.last(), Some(Stmt::Op(op)) if op.effect == Effect::Barrier)
 }
 

@@ -1,7 +1,6 @@
 //! Finds the row and the column that each access of a table names, relative to the iteration that makes it.
 
 use super::Table;
-use super::strip::Strip;
 use updraft_analysis::{Context, Poly, Variance, accesses};
 use updraft_ir::{BinaryOp, Buffer, Region, Stmt, Substitution, Type, Value};
 
@@ -15,13 +14,14 @@ pub(super) struct Layout {
     /// Zero if all rows share one row of memory.
     pub pitch: Poly,
     pub origin: Poly,
+    /// Sweep by sweep: those of its columns, those before it, and those after it, each in order.
     pub accesses: Vec<Access>,
 }
 
 pub(super) struct Access {
     pub index: Value,
     pub is_store: bool,
-    sweep: usize,
+    pub sweep: usize,
     /// The column at which it happens, and the first and the last that this can be.
     pub column: Poly,
     columns: [Poly; 2],
@@ -76,6 +76,14 @@ impl Layout {
         self.pitch != Poly::default()
     }
 
+    /// The index of the element at a row and a column.
+    pub fn index(&self, cx: &mut Context, row: Value, column: Value) -> Value {
+        let [pitch, origin] = [&self.pitch, &self.origin].map(|poly| poly.build(cx, Type::I32));
+        let start = cx.mul(pitch, row);
+        let index = cx.linear(&[(start, 1), (origin, 1), (column, 1)], 0);
+        cx.binary_imm(BinaryOp::Mul, index, self.direction as i64)
+    }
+
     fn offset(&self, rest: &Poly) -> Option<[i128; 2]> {
         let at = |row: i128| Some([row, rest.minus(&self.origin).minus(&self.pitch.scaled(row)).as_constant()?]);
         let nearest = (-MAX_DISTANCE..=MAX_DISTANCE).filter_map(at).min_by_key(|it| (it[1].abs(), it[0].abs()));
@@ -111,10 +119,10 @@ impl Layout {
         meeting.map(|(early, late)| (late.offset[1] - early.offset[1]).max(0) as u32).max().unwrap_or(0)
     }
 
-    /// The first column that the rows of `strip` touch, and the one past their last.
-    pub fn columns(&self, cx: &mut Context, row: Value, strip: &Strip) -> [Value; 2] {
-        let past = cx.add(strip.first, strip.rows);
-        let rows = [strip.first, cx.binary_imm(BinaryOp::Sub, past, 1)];
+    /// The first column that so many rows from `first` on touch, and the one past their last.
+    pub fn columns(&self, cx: &mut Context, row: Value, [first, count]: [Value; 2]) -> [Value; 2] {
+        let past = cx.add(first, count);
+        let rows = [first, cx.binary_imm(BinaryOp::Sub, past, 1)];
         [(0, BinaryOp::Min), (1, BinaryOp::Max)].map(|(side, op)| {
             let mut ends = Vec::new();
             for access in &self.accesses {

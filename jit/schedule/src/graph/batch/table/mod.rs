@@ -7,10 +7,13 @@
 
 mod diagonals;
 mod layout;
+mod streams;
 mod strip;
+mod systolic;
 mod tiles;
 mod totals;
 
+pub(super) use systolic::{Systolic, fill_alone};
 pub(super) use tiles::in_tiles;
 
 use super::roles::iterations;

@@ -100,21 +100,16 @@ impl Table<'_> {
         self.sweeps.iter().map(state).collect()
     }
 
-    /// Appends a strip, in which each `thread` has a row, and gives the `states` after it. If it `is_cut`, it has only
-    /// some of the columns.
-    pub(super) fn run_strip(
+    /// Appends the loads of what is the same all along a `row`, if that `exists`, and gives its sweeps.
+    pub(super) fn start_row(
         &self,
         cx: &mut Context,
         out: &mut Vec<Stmt>,
-        thread: Value,
-        strip: &Strip,
-        is_cut: bool,
-        states: &[ValueList],
-    ) -> Vec<ValueList> {
-        let (row, exists, count) = (cx.add(strip.first, thread), cx.less(thread, strip.rows), self.sweeps.len() as u32);
+        row: Value,
+        exists: Value,
+    ) -> Vec<Running<'_>> {
         let given: Vec<Value> = self.inputs.iter().flat_map(|stmt| stmt.results().clone()).collect();
         let zeros: ValueList = given.iter().map(|&value| cx.zero_like(value)).collect();
-        out.push(barrier());
         let loaded =
             provided(cx, out, exists, &zeros, |cx, out| run(cx, out, &self.inputs, &given, &[(self.rows.index, row)]));
         let neutral = self.totals.neutral(cx, self.rows);
@@ -128,7 +123,23 @@ impl Table<'_> {
             // The next sweep starts from nothing too.
             known.extend(gives.into_iter().zip(neutral.iter().copied()));
         }
+        running
+    }
 
+    /// Appends a strip, in which each `thread` has a row, and gives the `states` after it. If it `is_cut`, it has only
+    /// some of the columns.
+    pub(super) fn run_strip(
+        &self,
+        cx: &mut Context,
+        out: &mut Vec<Stmt>,
+        thread: Value,
+        strip: &Strip,
+        is_cut: bool,
+        states: &[ValueList],
+    ) -> Vec<ValueList> {
+        let (row, exists, count) = (cx.add(strip.first, thread), cx.less(thread, strip.rows), self.sweeps.len() as u32);
+        out.push(barrier());
+        let running = self.start_row(cx, out, row, exists);
         let steps = cx.linear(&[(strip.chunks, 1), (strip.rows, count)], 0);
         let range = [cx.int(1), steps, cx.int(1)];
         let finished = cx.count(out, range, &states.concat(), |cx, out, step, state| {
@@ -174,7 +185,7 @@ impl Sweep<'_> {
 }
 
 /// A sweep of one thread's row.
-struct Running<'a> {
+pub(super) struct Running<'a> {
     sweep: &'a Sweep<'a>,
     known: Vec<(Value, Value)>,
     /// Its part of the totals.
@@ -183,7 +194,7 @@ struct Running<'a> {
 
 impl Running<'_> {
     /// Appends `chunk` columns from `first` on, for a row that `exists`, and gives the state after them.
-    fn advance(
+    pub fn advance(
         &self,
         cx: &mut Context,
         out: &mut Vec<Stmt>,
@@ -195,34 +206,41 @@ impl Running<'_> {
         let columns = self.sweep.columns;
         let mut known = Substitution::of(self.known.iter().copied());
         let [start, end] = [columns.start, columns.end].map(|limit| known.value(cx, limit));
-        let (span, number, kept) =
-            (cx.span(start, end), cx.sub(first, start), self.gives.len() + self.sweep.locals().len());
+        let (span, number) = (cx.span(start, end), cx.sub(first, start));
         let whole = cx.binary_imm(BinaryOp::Sub, span, i64::from(chunk) - 1);
         let whole = cx.binary_imm(BinaryOp::Max, whole, 0);
         let is_inner = cx.compare(CompareOp::ULt, number, whole);
 
-        let (mut inner, known) = (Vec::new(), self.with_locals(&state[self.gives.len()..]));
-        let carried = (0..chunk).fold(ValueList::from(&state[kept..]), |carried, offset| {
-            let column = cx.linear(&[(first, 1)], offset);
-            cx.trip(&mut inner, columns, column, &carried, &known)
-        });
+        let mut inner = Vec::new();
+        let inside = self.cells(cx, &mut inner, state, first, chunk);
         let mut edge = Vec::new();
         let (distance, reach) = (cx.linear(&[(number, 1)], chunk), cx.linear(&[(span, 1)], chunk + 1));
         let is_near = cx.compare(CompareOp::ULt, distance, reach);
         let is_edge = cx.and(exists, is_near);
         let at_edge =
             provided(cx, &mut edge, is_edge, state, |cx, out| self.edge(cx, out, state, [start, span], first, chunk));
-        let arms = [Region::yielding(inner, &[&state[..kept], &carried].concat()), Region::yielding(edge, &at_edge)];
+        let arms = [Region::yielding(inner, &inside), Region::yielding(edge, &at_edge)];
         let (test, results) = (cx.and(exists, is_inner), cx.vars_like(state));
         out.push(Stmt::If(If { test, arms, results: results.clone() }));
         results
+    }
+
+    /// The same for a chunk that is known to lie within the sweep's limits.
+    pub fn cells(&self, cx: &mut Context, out: &mut Vec<Stmt>, state: &[Value], first: Value, chunk: u32) -> ValueList {
+        let (kept, carried) = state.split_at(self.gives.len() + self.sweep.locals().len());
+        let known = self.with_locals(&kept[self.gives.len()..]);
+        let carried = (0..chunk).fold(ValueList::from(carried), |carried, offset| {
+            let column = cx.linear(&[(first, 1)], offset);
+            cx.trip(out, self.sweep.columns, column, &carried, &known)
+        });
+        [kept, &carried].concat().into()
     }
 
     fn with_locals(&self, values: &[Value]) -> Vec<(Value, Value)> {
         self.known.iter().copied().chain(self.sweep.locals().into_iter().zip(values.iter().copied())).collect()
     }
 
-    /// The same for a chunk that reaches past the `span` columns from `start` on.
+    /// [`Running::advance`] for a chunk that reaches past the `span` columns from `start` on.
     fn edge(
         &self,
         cx: &mut Context,

@@ -65,7 +65,7 @@ pub(in crate::graph::batch) fn in_tiles(cx: &mut Context, stmt: &Stmt) -> Option
     let time = |shape: Shape| {
         let tiles =
             [extents[0] / f64::from(shape.rows), extents[1] / f64::from(shape.chunk * shape.chunks)].map(f64::ceil);
-        (estimate::by_tiles(cx, tiles, shape.chunks + shape.rows * count, shape.chunk * count), shape)
+        (estimate::by_tiles(cx, tiles, shape.threads, shape.chunks + shape.rows * count, shape.chunk * count), shape)
     };
     let mut ranked: Vec<(f64, Shape)> = shapes.into_iter().map(time).collect();
     ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -200,15 +200,12 @@ fn copy_in(cx: &mut Context, out: &mut Vec<Stmt>, table: &Table, strip: &Strip, 
 
         let counters = [0; 2].map(|_| cx.var(Type::I32));
         let [row, column] = [0, 1].map(|side| Poly::atom(counters[side]).plus(&corner[side]).build(cx, Type::I32));
-        let [pitch, origin] = [&layout.pitch, &layout.origin].map(|poly| poly.build(cx, Type::I32));
-        let start = cx.mul(pitch, row);
-        let index = cx.linear(&[(start, 1), (column, 1), (origin, 1)], 0);
-        let index = cx.binary_imm(BinaryOp::Mul, index, layout.direction as i64);
+        let index = layout.index(cx, row, column);
         let (mut fill, place) = (Vec::new(), cx.linear(&[(counters[0], extents[1]), (counters[1], 1)], 0));
         let element = cx.load(&mut fill, layout.buffer, index);
         fill.push(store(copy, place, element));
         // Past the ends of a row lie elements of other tiles.
-        let [low, high] = layout.columns(cx, table.rows.index, strip);
+        let [low, high] = layout.columns(cx, table.rows.index, [strip.first, strip.rows]);
         let (width, distance) = (cx.sub(high, low), cx.sub(column, low));
         let tests = [(index, data.length.expect("a task's arrays have a length")), (distance, width)]
             .map(|(a, b)| cx.compare(CompareOp::ULt, a, b));
