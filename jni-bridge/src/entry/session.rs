@@ -142,6 +142,7 @@ native_method! {
                 code: TaskCode::Prebuilt(Arc::new(code)),
                 scalars: numbers(env, &scalars)?.into_iter().map(|bits| bits as u64).collect(),
                 buffers: session.buffers(env, &arrays)?,
+is_inexact: false,
             };
             session.tasks(graph).bind_prebuilt(task as usize, binding);
             Ok(())

@@ -44,6 +44,11 @@ impl LibraryCall {
         Self { call, buffers: Some(buffers), answer }
     }
 
+    /// Whether the routine is meant for tensor cores, so that its Java code may use them too.
+    pub fn is_inexact(&self) -> bool {
+        self.call.is("tensor-cores")
+    }
+
     /// The task's binding, if a library runs it there.
     pub fn binding(&mut self, place: &Place, explains: bool) -> Result<Option<Binding>> {
         let Some(buffers) = &self.buffers else { return Ok(None) };
@@ -59,6 +64,11 @@ impl LibraryCall {
             self.answer = Some((place.clone(), prepared.ok().map(Arc::new)));
         }
         let task = self.answer.as_ref().and_then(|(_, task)| task.clone());
-        Ok(task.map(|task| Binding { code: TaskCode::Library(task), scalars: Vec::new(), buffers: buffers.clone() }))
+        Ok(task.map(|task| Binding {
+            code: TaskCode::Library(task),
+            scalars: Vec::new(),
+            buffers: buffers.clone(),
+            is_inexact: false,
+        }))
     }
 }

@@ -239,7 +239,8 @@ impl JavaTasks {
             buffers.push(HostBuffer { array: array.clone(), owners });
             arrays.push(array);
         }
-        let binding = Binding { code: TaskCode::Translated(function), scalars: reading.scalars, buffers };
+        let is_inexact = task.library.as_ref().is_some_and(LibraryCall::is_inexact);
+        let binding = Binding { code: TaskCode::Translated(function), scalars: reading.scalars, buffers, is_inexact };
         task.reported = Some((binding.clone(), arrays));
         Ok(Some(binding))
     }

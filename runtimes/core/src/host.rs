@@ -137,6 +137,8 @@ pub struct Binding {
     pub scalars: Vec<u64>,
     /// The array behind each global buffer.
     pub buffers: Vec<HostBuffer>,
+    /// Whether it allows fast math whatever its graph does, as a library's product of halves does.
+    pub is_inexact: bool,
 }
 
 /// The code of a task. A task whose code has not changed gives the same `Arc` again.

@@ -8,6 +8,7 @@ use super::unit::{Shape, Task};
 use crate::compile::Recipe;
 use crate::host::TaskCode;
 use std::sync::Arc;
+use updraft_ir::FloatMode;
 use updraft_outline::Fusibility;
 
 /// Longer runs save little more and compile slowly.
@@ -38,7 +39,9 @@ pub fn form_units(
     };
     let fusion = shared.flags.fusion && !options.observed && tasks.len() > 1;
     let fusible = |task: &Task| match &task.binding().code {
-        TaskCode::Translated(function) if fusion && task.grid.is_none() => Fusibility::of(function),
+        TaskCode::Translated(function) if fusion && task.grid.is_none() && !task.binding().is_inexact => {
+            Fusibility::of(function)
+        }
         _ => Fusibility::Alone,
     };
     let fusible: Vec<Fusibility> = tasks.iter().map(fusible).collect();
@@ -71,7 +74,11 @@ pub fn form_units(
         };
         let members = tasks[start..end].iter().map(member).collect();
         let port = shared.ports.open(&context);
-        units.push((Shape { tasks: start..end, port, context, recipe: recipe.clone(), members }, buffers));
+        let mut recipe = recipe.clone();
+        if tasks[start].binding().is_inexact {
+            recipe.options.floats = FloatMode::Fast;
+        }
+        units.push((Shape { tasks: start..end, port, context, recipe, members }, buffers));
         start = end;
     }
 

@@ -54,7 +54,7 @@ impl Kernel {
         let length = to.cells.len();
         let buffers = [from, to].map(|array| HostBuffer { array: array.clone(), owners: Vec::new() }).into();
         let scalars = vec![length as u64, length.div_ceil(stride) as u64, stride as u64, u64::from(amount as u32)];
-        Binding { code: TaskCode::Translated(self.function()), scalars, buffers }
+        Binding { code: TaskCode::Translated(self.function()), scalars, buffers, is_inexact: false }
     }
 }
 

@@ -28,7 +28,12 @@ fn task(arrays: &[Arc<Ints>; 2], n: usize) -> Binding {
         Arc::new(updraft_ir::parse(text).unwrap())
     });
     let buffers = arrays.iter().map(|array| HostBuffer { array: array.clone(), owners: Vec::new() }).collect();
-    Binding { code: TaskCode::Translated(FUNCTION.clone()), scalars: vec![LENGTH as u64, n as u64], buffers }
+    Binding {
+        code: TaskCode::Translated(FUNCTION.clone()),
+        scalars: vec![LENGTH as u64, n as u64],
+        buffers,
+        is_inexact: false,
+    }
 }
 
 struct Rig {

@@ -81,6 +81,7 @@ impl CudaRoutine {
     pub fn prepare(context: &Arc<Context>, call: &RoutineCall, checks: bool) -> Result<Routine> {
         let (_current, handles) = (context.enter()?, &mut lock(&context.libraries));
         let prepared = match &*call.name {
+            "gemm" if call.is("other-activation") => Err("cuBLASLt lacks its activation".into()),
             "gemm" => blas::matrix_product(handles, call),
             "gemv" => blas::vector_product(handles, call),
             "fft" => fft::transform(call),
@@ -90,7 +91,7 @@ impl CudaRoutine {
             "convolution" => dnn::convolution(handles, call),
             "sparse" if checks => Err("cuSPARSE checks no index, so it needs -Dupdraft.checks=false".into()),
             "sparse" => sparse::product(handles, call),
-            other => Err(format!("NVIDIA's libraries have no routine {other}")),
+            other => Err(format!("no routine of NVIDIA's is bound for {other}")),
         };
         let Prepared { library, workspace_bytes, spoils_input, enqueue } =
             prepared.map_err(|cause| context.health.error(ErrorKind::Unsupported, cause))?;

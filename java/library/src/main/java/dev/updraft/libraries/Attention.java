@@ -1,6 +1,7 @@
 package dev.updraft.libraries;
 
 import dev.updraft.Scratch;
+import dev.updraft.engine.Routine;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
 import uk.ac.manchester.tornado.api.math.TornadoMath;
 import uk.ac.manchester.tornado.api.types.HalfFloat;
@@ -30,13 +31,14 @@ public record Attention(int heads, int queries, int keys, int depth, float scale
         }
     }
 
-    /** Checks the arguments of {@link #run}. */
-    public void require(HalfFloatArray q, HalfFloatArray k, HalfFloatArray v, HalfFloatArray output) {
+    /** Checks the arguments of {@link #run}, and describes it. */
+    public Routine routine(HalfFloatArray q, HalfFloatArray k, HalfFloatArray v, HalfFloatArray output) {
         Sizes.requireRoom("q", q, heads, queries, depth);
         Sizes.requireRoom("k", k, heads, keys, depth);
         Sizes.requireRoom("v", v, heads, keys, depth);
         Sizes.requireRoom("o", output, heads, queries, depth);
         Sizes.requireApart(output, q, k, v);
+        return Routine.of("attention", q, k, v, output).with("tensor-cores", true);
     }
 
     /** Computes it. */

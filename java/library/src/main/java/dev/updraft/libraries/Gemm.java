@@ -3,6 +3,7 @@ package dev.updraft.libraries;
 import dev.updraft.engine.Routine;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
+import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
 
 /**
  * The general product of BLAS, {@code C = activation(alpha A B + beta C + bias)}, for a batch of matrices. As in BLAS,
@@ -64,11 +65,11 @@ public record Gemm(
         return count == 0 || m == 0 || n == 0 || k == 0 || alpha == 0;
     }
 
-    /** Describes it for cuBLASLt, if that has the activation. With {@code allowsTf32}, it may round floats first. */
+    /** Describes it for cuBLASLt. With {@code allowsTf32}, it may round floats first. */
     public @Nullable Routine routine(boolean allowsTf32) {
         boolean isRelu = activation == Activation.RELU;
         boolean isGelu = activation == Activation.GELU_BY_TANH;
-        if (isTrivial() || !(activation == Activation.NONE || isRelu || isGelu)) {
+        if (isTrivial()) {
             return null;
         }
         Routine routine = bias == null
@@ -78,6 +79,8 @@ public record Gemm(
         routine = routine.with("count", count).with("m", m).with("n", n).with("k", k);
         routine = routine.with("alpha", alpha).with("beta", beta).with("tf32", allowsTf32);
         routine = routine.with("relu", isRelu).with("gelu", isGelu);
+        routine = routine.with("other-activation", activation != Activation.NONE && !isRelu && !isGelu);
+        routine = routine.with("tensor-cores", !(a.array() instanceof FloatArray));
         return c.describe(b.describe(a.describe(routine, "a"), "b"), "c");
     }
 }

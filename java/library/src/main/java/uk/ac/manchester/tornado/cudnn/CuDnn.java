@@ -98,7 +98,7 @@ public final class CuDnn {
             boolean causal) {
         Sizes.requireRoom("q", q, b, h, sQ, d);
         var attention = new Attention(b * h, sQ, sKv, d, scale, causal);
-        attention.require(q, k, v, o);
-        return LibraryCall.of(LIBRARY_NAME, "sdpaForward", null, () -> attention.run(q, k, v, o));
+        return LibraryCall.of(
+                LIBRARY_NAME, "sdpaForward", attention.routine(q, k, v, o), () -> attention.run(q, k, v, o));
     }
 }
