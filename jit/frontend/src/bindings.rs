@@ -27,8 +27,22 @@ pub enum Origin {
     Field(Path, FieldRef),
     /// An element of an array, which may turn out too short.
     Element(Path, u32),
-    /// The memory of a direct buffer or a native segment, as an off-heap array of this type.
-    View(Path, Primitive),
+    /// The memory of a direct buffer or a native segment, as an off-heap array.
+    View(Path, View),
+}
+
+/// How memory outside the heap is seen as an array.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct View {
+    /// The type of the elements.
+    pub primitive: Primitive,
+    /// Unless it is all of the memory: which of its runs of [`View::WINDOW_LENGTH`] elements.
+    pub window: Option<u32>,
+}
+
+impl View {
+    /// Memory that is too long for one array is cut into arrays of this length. `Views.java` has the same number.
+    pub const WINDOW_LENGTH: i64 = 1 << 30;
 }
 
 impl Origin {

@@ -1,7 +1,7 @@
 //! What the front end asks of the JVM.
 
 use crate::class::{ClassFile, Member, Name, Primitive};
-use crate::{Kind, Step};
+use crate::{Kind, Step, View};
 use cranelift_entity::entity_impl;
 use std::sync::Arc;
 use updraft_ir::Scalar;
@@ -150,8 +150,9 @@ pub trait Host {
     /// The number by which `Unsafe` knows a field.
     fn field_offset(&mut self, field: &FieldRef) -> Result<i64, HostError>;
 
-    /// The memory of a direct buffer or a native segment as an off-heap array, unless it is misaligned or too long.
-    fn view(&mut self, memory: ObjectId, primitive: Primitive) -> Result<Option<ObjectId>, HostError>;
+    /// The memory of a direct buffer or a native segment as an off-heap array, unless it is misaligned, too long
+    /// for one array, or too short to have the window.
+    fn view(&mut self, memory: ObjectId, view: View) -> Result<Option<ObjectId>, HostError>;
 
     /// What `System.identityHashCode` gives.
     fn identity(&mut self, object: ObjectId) -> Result<i32, HostError>;

@@ -30,6 +30,9 @@ pub const COLLECTION_LENGTH: u32 = 256;
 /// The bytes of one primitive array that a kernel creates.
 pub const ARRAY_BYTES: u64 = 1 << 30;
 
+/// How many windows a segment may be cut into.
+pub const WINDOWS: u32 = 128;
+
 /// The trips of a loop that must be unrolled.
 pub const UNROLLED_TRIPS: usize = 1024;
 

@@ -4,8 +4,8 @@ use super::{Result, links};
 use crate::java::{call_back, text};
 use jni::objects::{JClass, JObject, JValue};
 use jni::{Env, jni_sig, jni_str};
-use updraft_frontend::HostException;
 use updraft_frontend::class::Primitive;
+use updraft_frontend::{HostException, View};
 
 fn the_unsafe<'local>(env: &mut Env<'local>) -> Result<JObject<'local>> {
     let signature = jni_sig!("()Ljdk/internal/misc/Unsafe;");
@@ -47,9 +47,10 @@ pub fn field_offset(env: &mut Env<'_>, class: &JClass<'_>, name: &str) -> Result
 }
 
 /// The `Elements` over a direct buffer or a native segment, or null if there can be none.
-pub fn view<'local>(env: &mut Env<'local>, memory: &JObject<'_>, primitive: Primitive) -> Result<JObject<'local>> {
-    let arguments = [JValue::Object(memory), JValue::Char(primitive.descriptor().as_bytes()[0].into())];
-    call_back(env, jni_str!("view"), jni_sig!("(Ljava/lang/Object;C)Ljava/lang/Object;"), &arguments)?.l()
+pub fn view<'local>(env: &mut Env<'local>, memory: &JObject<'_>, view: View) -> Result<JObject<'local>> {
+    let (code, window) = (view.primitive.descriptor().as_bytes()[0], view.window.map_or(-1, |window| window as i32));
+    let arguments = [JValue::Object(memory), JValue::Char(code.into()), JValue::Int(window)];
+    call_back(env, jni_str!("view"), jni_sig!("(Ljava/lang/Object;CI)Ljava/lang/Object;"), &arguments)?.l()
 }
 
 /// Stores the second of `bits` in a field of four or eight bytes if it has the first, and gives what it had.

@@ -103,7 +103,7 @@ impl<'local> Reader<'_, 'local> {
                 Origin::Static(ref field) | Origin::Field(_, ref field) => {
                     self.field(env, path.origin.holder(), field)?.l()?
                 }
-                Origin::View(memory, primitive) => internals::view(env, &self.objects[memory], primitive)?,
+                Origin::View(memory, view) => internals::view(env, &self.objects[memory], view)?,
                 Origin::Element(array, index) => {
                     let array = env.new_cast_local_ref::<JObjectArray>(&self.objects[array])?;
                     if index as usize >= array.len(env)? {

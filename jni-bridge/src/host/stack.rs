@@ -13,7 +13,8 @@ use jni::errors::{Error, JniError};
 use std::sync::Arc;
 use updraft_frontend::class::{ClassFile, Name, Primitive};
 use updraft_frontend::{
-    ClassId, FieldRef, Host, HostError, HostException, HostValue, Kind, LambdaClass, ObjectId, RowLengths, Step, limits,
+    ClassId, FieldRef, Host, HostError, HostException, HostValue, Kind, LambdaClass, ObjectId, RowLengths, Step, View,
+    limits,
 };
 
 /// Runs `work` with [`limits::STACK_BYTES`] of stack.
@@ -170,9 +171,9 @@ impl Host for Jvm<'_, '_> {
         })
     }
 
-    fn view(&mut self, memory: ObjectId, primitive: Primitive) -> Result<Option<ObjectId>, HostError> {
+    fn view(&mut self, memory: ObjectId, view: View) -> Result<Option<ObjectId>, HostError> {
         self.ask(|session, env| {
-            let view = internals::view(env, &session.objects[memory], primitive)?;
+            let view = internals::view(env, &session.objects[memory], view)?;
             Ok(session.intern(env, &view)?)
         })
     }

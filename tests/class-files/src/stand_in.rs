@@ -237,7 +237,7 @@ impl<F: Fn(&str) -> Option<Vec<u8>>> Host for StandIn<F> {
         Err(unavailable("offsets"))
     }
 
-    fn view(&mut self, _: ObjectId, _: Primitive) -> Result<Option<ObjectId>, HostError> {
+    fn view(&mut self, _: ObjectId, _: updraft_frontend::View) -> Result<Option<ObjectId>, HostError> {
         Ok(None)
     }
 

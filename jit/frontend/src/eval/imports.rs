@@ -8,7 +8,7 @@ use super::{Evaluator, Flow};
 use crate::class::{Method, Name, Primitive, Variable};
 use crate::{
     Bindings, BufferSource, ClassId, Collection, Expect, Fact, FieldRef, HostValue, ObjectId, Origin, Path, PathData,
-    ScalarSource,
+    ScalarSource, View,
 };
 use cranelift_entity::PrimaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -226,14 +226,14 @@ impl Evaluator<'_> {
     }
 
     /// The memory of a direct buffer or a native segment as an off-heap array, or null if there can be none.
-    pub fn import_view(&mut self, memory: Path, primitive: Primitive) -> Flow<Referent> {
-        let origin = Origin::View(memory, primitive);
+    pub fn import_view(&mut self, memory: Path, view: View) -> Flow<Referent> {
+        let origin = Origin::View(memory, view);
         if let Some(&known) = self.imports.by_origin.get(&origin) {
             return Ok(known);
         }
         let (object, name) = (self.imports[memory].object, self.imports[memory].name.clone());
-        let view = self.ask(|host| host.view(object, primitive))?;
-        self.import(origin, view, name, Constancy::Variable)
+        let array = self.ask(|host| host.view(object, view))?;
+        self.import(origin, array, name, Constancy::Variable)
     }
 
     /// The length of an array, which is a constant if it `is_steady`.

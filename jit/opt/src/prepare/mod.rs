@@ -20,6 +20,7 @@ mod groups;
 mod homes;
 mod interchange;
 mod limits;
+mod long_loops;
 mod narrow;
 mod races;
 mod range_checks;
@@ -51,6 +52,7 @@ const NORMALISE: &[Pass] = &[
     Pass::once("swaps", swaps::unroll_by_period),
     // A decided branch can expose a counted loop, and a counted loop can expose more branches.
     Pass::repeated("specialise", specialise::specialise),
+    Pass::once("long-loops", long_loops::count_with_ints),
     Pass::once("delinearise", delinearise::delinearise),
     // A loop is only counted once it is known not to overflow, and its range then decides the checks inside it.
     Pass::repeated("checks", checks::prove_away),

@@ -36,8 +36,8 @@ pub(super) struct Counter {
     step: Value,
     /// Whether the test ends the trip, as in `do .. while`.
     tests_last: bool,
-    /// Whether the index is replaced by an `I32` that counts trips.
-    numbers_trips: bool,
+    /// The type of the counter of trips that replaces the index, if one does.
+    trip_type: Option<Type>,
     /// When all this is true of the loop.
     valid: Value,
 }
@@ -188,9 +188,13 @@ impl Rewriter<'_> {
             end = values.binary(BinaryOp::Max, end, after_first);
         }
         let numbers_trips = repeat.parallel && (ty != Type::I32 || values.as_int(step) != Some(1));
+        // The arguments tell later whether an `int` will do.
+        let stays_long = ty == Type::I64 && [start, end, step].iter().all(|&it| values.is_uniform(it));
+        let trip_type = numbers_trips.then_some(if stays_long { Type::I64 } else { Type::I32 });
         if numbers_trips && (ty != Type::I32 || values.as_const(step).is_none()) {
             let trips = trips(values, start, end, step);
-            conditions.push(values.compare_imm(CompareOp::ULe, trips, i32::MAX.into()));
+            let most = if stays_long { i64::MAX } else { i32::MAX.into() };
+            conditions.push(values.compare_imm(CompareOp::ULe, trips, most));
         }
 
         let (mut valid, other_stops) = (values.constant(true), values.constant(false));
@@ -210,7 +214,7 @@ impl Rewriter<'_> {
             end,
             step,
             tests_last,
-            numbers_trips,
+            trip_type,
             valid,
         })
     }
@@ -287,13 +291,13 @@ impl Rewriter<'_> {
         if let End::Yield(next) = &mut body.end {
             next.remove(slot);
         }
-        if counter.numbers_trips {
+        if let Some(ty) = counter.trip_type {
             let trips = trips(values, start, end, step);
-            (start, end, step) = (values.constant(0), values.convert(Type::I32, trips), values.constant(1));
+            (start, end, step) = (values.number(ty, 0), values.convert(ty, trips), values.number(ty, 1));
         }
         let (index, last) = (values.var_like(start), final_index(values, start, end, step));
         let [now, at_end] = [index, last].map(|index| {
-            if counter.numbers_trips {
+            if counter.trip_type.is_some() {
                 let trip = values.convert(values.ty(param), index);
                 let moved = values.mul(trip, counter.stride);
                 values.add(init, moved)

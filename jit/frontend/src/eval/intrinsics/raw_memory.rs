@@ -129,7 +129,7 @@ impl Evaluator<'_> {
         let is_word = units.unit == access.primitive && units.unit.element().bytes() >= 4;
         let op = match access.operation {
             Operation::Read if access.is_volatile && is_word => {
-                return self.read_volatile_element(units.array, units.first, guard);
+                return self.at_unit(&units, 0, guard, Self::read_volatile_element);
             }
             Operation::Read if !access.is_volatile => {
                 return self.read_units(&units, access.primitive, access.is_big_endian, guard).map(Val::from);
@@ -141,7 +141,9 @@ impl Evaluator<'_> {
             Operation::Update(op) if is_word => op,
             _ => return self.narrow_atomic(),
         };
-        self.update_element(op, units.array, units.first, &access.operands, guard)
+        self.at_unit(&units, 0, guard, |this, array, index, guard| {
+            this.update_element(op, array, index, &access.operands, guard)
+        })
     }
 
     fn access_field(&mut self, holder: Referent, offset: Value, access: &Access, guard: Option<Value>) -> Flow<Val> {

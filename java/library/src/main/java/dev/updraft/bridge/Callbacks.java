@@ -63,7 +63,7 @@ final class Callbacks {
     /** Fills {@code to} from an {@link Elements} that the library must not touch itself, or from a counter. */
     static void read(Object array, long offset, ByteBuffer to) {
         if (array instanceof Elements elements) {
-            MemorySegment.copy(elements.segment(), offset, MemorySegment.ofBuffer(to), 0, to.capacity());
+            Copies.copy(elements.segment().asSlice(offset, to.capacity()), MemorySegment.ofBuffer(to));
         } else {
             to.order(ByteOrder.nativeOrder()).putInt(((AtomicInteger) array).get());
         }
@@ -72,7 +72,7 @@ final class Callbacks {
     /** The reverse of {@link #read}. */
     static void write(Object array, long offset, ByteBuffer from) {
         if (array instanceof Elements elements) {
-            MemorySegment.copy(MemorySegment.ofBuffer(from), 0, elements.segment(), offset, from.capacity());
+            Copies.copy(MemorySegment.ofBuffer(from), elements.segment().asSlice(offset, from.capacity()));
         } else {
             ((AtomicInteger) array).set(from.order(ByteOrder.nativeOrder()).getInt());
         }
@@ -177,8 +177,8 @@ final class Callbacks {
     }
 
     /** See {@link Views#of}. */
-    static @Nullable Object view(Object memory, char type) {
-        return Views.of(memory, type);
+    static @Nullable Object view(Object memory, char type, int window) {
+        return Views.of(memory, type, window);
     }
 
     /** Tells whether this thread is running the initialiser of a class. */

@@ -1,0 +1,61 @@
+package dev.updraft.bridge;
+
+import java.util.concurrent.ForkJoinPool;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.IntConsumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Shares short pieces of work with the idle threads of the common pool.
+ *
+ * <p>The caller takes pieces too, and waits only for those that have been taken. So a busy pool costs it nothing, and it
+ * never runs the program's own tasks, as it might in a {@code join}.
+ */
+final class Helpers implements Runnable {
+    /** A thread that owns nothing. */
+    static final Thread STRANGER = new Thread(null, null, "updraft-stranger", 0, false);
+
+    private static final int MOST = Math.min(Runtime.getRuntime().availableProcessors() - 1, 11);
+
+    private final IntConsumer work;
+    private final int pieces;
+    private final AtomicInteger taken = new AtomicInteger();
+    private final AtomicInteger finished = new AtomicInteger();
+    private volatile @Nullable Throwable failure;
+
+    private Helpers(int pieces, IntConsumer work) {
+        this.pieces = pieces;
+        this.work = work;
+    }
+
+    /** Runs {@code work} for each number below {@code pieces}. If some fail, it throws one of their exceptions at the end. */
+    static void run(int pieces, IntConsumer work) {
+        Helpers job = new Helpers(pieces, work);
+        for (int helper = 0; helper < Math.min(pieces - 1, MOST); helper++) {
+            ForkJoinPool.commonPool().execute(job);
+        }
+        job.run();
+        while (job.finished.get() < pieces) {
+            Thread.yield();
+        }
+        switch (job.failure) {
+            case null -> {}
+            case Error error -> throw error;
+            case RuntimeException exception -> throw exception;
+            default -> throw new IllegalStateException(job.failure);
+        }
+    }
+
+    @Override
+    public void run() {
+        for (int piece = taken.getAndIncrement(); piece < pieces; piece = taken.getAndIncrement()) {
+            try {
+                work.accept(piece);
+            } catch (Throwable thrown) {
+                failure = thrown;
+            } finally {
+                finished.incrementAndGet();
+            }
+        }
+    }
+}
