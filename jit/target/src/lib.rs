@@ -54,6 +54,8 @@ pub struct Target {
     pub local_memory: u32,
     /// The size of the cache that all compute units share, in bytes.
     pub cache: u32,
+    /// The most elements of a scratch array that holds something for each iteration of a nest.
+    pub scratch: u32,
     /// The 32-bit registers that a thread can use without spilling.
     pub registers: u32,
     /// Whether it has `double`.
@@ -101,6 +103,7 @@ impl Target {
         max_groups: [i32::MAX as u32, 65535, 65535],
         local_memory: 227 * 1024,
         cache: 50 << 20,
+        scratch: 1 << 26,
         registers: 255,
         fp64: true,
         denormals: true,
@@ -124,6 +127,7 @@ impl Target {
         max_groups: [i32::MAX as u32; 3],
         local_memory: 256 * 1024,
         cache: 32 << 20,
+        scratch: 1 << 26,
         registers: 32,
         fp64: true,
         denormals: true,

@@ -15,6 +15,7 @@ pub const GENERIC_GPU: Target = Target {
     max_groups: [i32::MAX as u32, 65535, 65535],
     local_memory: 32 * 1024,
     cache: 4 << 20,
+    scratch: 1 << 26,
     registers: 64,
     fp64: false,
     denormals: false,

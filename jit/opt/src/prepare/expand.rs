@@ -1,67 +1,114 @@
-//! Where points are few, computes the results of a loop within a loop in a nest of their own (scalar expansion).
+//! Computes the results of a loop within a loop in a nest of their own (scalar expansion).
 //!
 //! In a search for nearest neighbours, all distances are then one contraction, and the search only loads them.
 
+use super::chunks;
 use super::surroundings::Surroundings;
-use updraft_analysis::{Context, Footprint, element_for, escapes, free_variables, has_effect, has_loop, store};
+use updraft_analysis::{
+    Context, Footprint, Variance, element_for, escapes, free_variables, has_effect, has_loop, rereads, store,
+};
 use updraft_ir::{DeviceKind, Effect, For, Region, Stmt, Value};
 
 /// The fewest trips of the two loops, and the fewest points, that pay for passing a result through memory.
 const MIN_TRIPS: i64 = 16;
-/// With this many points to a compute unit, a thread for each does as well.
+/// With this many points to a compute unit, a thread for each does as well, unless the loop is a long contraction.
 const MANY_POINTS: i64 = 64;
+/// The trips from which a contraction costs more than its result's way through memory.
+const LONG_CONTRACTION: i64 = 48;
 
 /// Tells whether any nest changed.
 pub(super) fn expand(cx: &mut Context, body: &mut Region) -> bool {
-    let top = Surroundings::none(cx);
-    cx.target.kind == DeviceKind::Gpu && visit(cx, body, top)
+    let task = body.clone();
+    cx.target.kind == DeviceKind::Gpu && visit(cx, &task, body)
 }
 
-fn visit(cx: &mut Context, region: &mut Region, around: Surroundings) -> bool {
+fn visit(cx: &mut Context, task: &Region, region: &mut Region) -> bool {
     let mut changed = false;
     for mut stmt in std::mem::take(&mut region.stmts) {
         match &mut stmt {
-            Stmt::For(outer) if outer.parallel => {
-                let within = around.within(cx, outer);
-                for place in 0..outer.body.stmts.len() {
-                    let nest = take_inner_loop(cx, outer, place, within);
-                    changed |= nest.is_some();
-                    region.stmts.extend(nest.into_iter().flatten());
+            Stmt::For(nest) if nest.parallel => {
+                let places = 0..chunks::levels(nest).pop().map_or(0, |outer| outer.body.stmts.len());
+                let results = |place| {
+                    let middle = find(cx, &chunks::levels(nest), place)?.0;
+                    let span = cx.span(middle.start, middle.end);
+                    cx.peek(span)
+                };
+                if let Some(mut parts) =
+                    places.clone().filter_map(results).max().and_then(|each| chunks::cut(cx, task, nest, each))
+                {
+                    visit(cx, task, &mut parts);
+                    region.stmts.append(&mut parts.stmts);
+                    changed = true;
+                    continue;
                 }
-                // Only a loop that is all of the body can be cut in two afterwards.
-                if let [Stmt::For(For { parallel: true, .. })] = outer.body.stmts[..] {
-                    changed |= visit(cx, &mut outer.body, within);
+                for earlier in places.filter_map(|place| take_inner_loop(cx, nest, place)) {
+                    region.stmts.extend(earlier);
+                    changed = true;
                 }
             }
-            _ => stmt.regions_mut().iter_mut().for_each(|inner| changed |= visit(cx, inner, around)),
+            _ => stmt.regions_mut().iter_mut().for_each(|inner| changed |= visit(cx, task, inner)),
         }
         region.stmts.push(stmt);
     }
     changed
 }
 
-/// Gives the nest that computes what the loop at `place` in `outer` now loads.
-fn take_inner_loop(cx: &mut Context, outer: &mut For, place: usize, within: Surroundings) -> Option<Vec<Stmt>> {
+/// The loop at `place` inside the parallel `levels`, the loop in it that is worth a nest, and the loads that this needs.
+fn find<'a>(cx: &mut Context, levels: &[&'a For], place: usize) -> Option<(&'a For, &'a For, Vec<Stmt>)> {
+    let outer = *levels.last()?;
     let (before, [Stmt::For(middle), ..]) = outer.body.stmts.split_at(place) else { return None };
     let footprint = Footprint::of(&outer.body.stmts);
-    let inner = first_loop(cx, &footprint, &middle.body)?.clone();
-    let (stmt, moved) = (&Stmt::For(inner.clone()), &up_to_loop(cx, &middle.body, Vec::new()));
+    let inner = first_loop(cx, &footprint, &middle.body)?;
     let is_stable_load =
         |effect: &Effect| matches!(*effect, Effect::Load(buffer) if !footprint.changes(&cx.function, buffer));
-    let is_pure = !has_effect(stmt, |effect| !is_stable_load(effect)) && !inner.body.stmts.iter().any(has_loop);
-    if middle.params.is_empty() || !is_pure || middle.body.escapes() || cx.as_int(middle.step) != Some(1) {
+    let is_pure = !inner.body.any_effect(|effect| !is_stable_load(effect))
+        && !inner.body.stmts.iter().any(has_loop)
+        && !inner.body.escapes();
+    let is_ordered = !middle.params.is_empty()
+        || Footprint::of(&middle.body.stmts).written.iter().any(|&buffer| !cx.is_global(buffer));
+    if !is_ordered || !is_pure || middle.body.escapes() || cx.as_int(middle.step) != Some(1) {
         return None;
     }
-    let loads = inputs(cx, &footprint, before, middle, moved)?;
-    let is_wide = [&*outer, middle, &inner].into_iter().all(|count| {
+    let moved = up_to_loop(cx, &middle.body, Vec::new());
+    let loads = inputs(cx, &footprint, before, middle, &moved)?;
+    let mut has_trips = |count: &For, least: i64| {
         let trips = cx.trips(count);
-        cx.reaches(trips, MIN_TRIPS)
+        cx.reaches(trips, least)
+    };
+    (levels.iter().any(|level| has_trips(level, MIN_TRIPS))
+        && has_trips(middle, MIN_TRIPS)
+        && has_trips(inner, MIN_TRIPS))
+    .then_some(())?;
+    let pays =
+        Surroundings::of(cx, levels).has_fewer_per_unit(cx, MANY_POINTS) || is_better_tiled(cx, levels, middle, inner);
+    pays.then_some((middle, inner, loads))
+}
+
+/// Whether `inner` is a long contraction that threads would run badly by themselves. They do well if each can keep its
+/// own operand in registers, and all read the same other one.
+fn is_better_tiled(cx: &mut Context, levels: &[&For], middle: &For, inner: &For) -> bool {
+    let [mut with_candidate, mut with_trip] =
+        [middle, inner].map(|count| Variance::through(cx, [count.index], &middle.body));
+    let (mut is_shared, mut is_broadcast) = (false, true);
+    inner.body.walk_ops(|op| {
+        if with_candidate.varies(cx, op.args[0]) && with_trip.varies(cx, op.args[0]) {
+            let moves = |level: &&For| Variance::through(cx, [level.index], &level.body).varies(cx, op.args[0]);
+            (is_shared, is_broadcast) =
+                (is_shared || !levels.iter().all(moves), is_broadcast && !levels.last().is_some_and(moves));
+        }
     });
-    (is_wide && within.has_fewer_per_unit(cx, MANY_POINTS)).then_some(())?;
+    let (words, trips) = (rereads(&cx.function, middle, inner), cx.trips(inner));
+    let in_registers = if is_broadcast { i64::from((cx.target.registers / 2 + 1) / words.max(1)) } else { 0 };
+    is_shared && words > 0 && cx.reaches(trips, LONG_CONTRACTION.max(in_registers + 1))
+}
+
+/// Gives the nest that computes what the loop at `place` in the points of `nest` now loads.
+fn take_inner_loop(cx: &mut Context, nest: &mut For, place: usize) -> Option<Vec<Stmt>> {
+    let levels = chunks::levels(nest);
+    let (middle, inner, loads) = find(cx, &levels, place)?;
     let (params, inits, results) = Default::default();
-    let mut columns =
-        For { params, inits, results, body: Region::new(moved.to_vec()), parallel: true, ..middle.clone() };
-    let (index, length) = within.within(cx, &columns).numbered(cx, 1)?;
+    let mut columns = For { params, inits, results, body: Region::default(), parallel: true, ..middle.clone() };
+    let (index, length) = Surroundings::of(cx, &levels).within(cx, &columns).numbered(cx, 1)?;
     cx.explain(inner.loc, "its results are computed beforehand, in a nest of their own");
 
     let buffer_for = |&result: &Value| cx.add_scratch("results", element_for(cx.ty(result)), length);
@@ -69,16 +116,14 @@ fn take_inner_loop(cx: &mut Context, outer: &mut For, place: usize, within: Surr
     let stores = kept.iter().zip(&inner.results).map(|(&buffer, &result)| store(buffer, index, cx.widened(result)));
     let stores = stores.collect();
     columns.body.stmts = up_to_loop(cx, &middle.body, stores);
-    let nest = For { body: Region::new([loads, vec![Stmt::For(columns)]].concat()), ..outer.clone() };
-    let nest = cx.copy(&Region::new(vec![Stmt::For(nest)]), &[]);
-    cx.learn_counters(&nest);
-    let fetch = cx.fetch(kept, index, &inner.results);
-    outer.body.stmts[place].regions_mut()[0].walk_mut(&mut |own| {
-        if own == stmt {
-            *own = fetch.clone();
+    let earlier = chunks::around(cx, &levels, [loads, vec![Stmt::For(columns)]].concat());
+    let (fetch, counter) = (cx.fetch(kept, index, &inner.results), inner.index);
+    nest.body.walk_mut(&mut |own| {
+        if matches!(own, Stmt::For(count) if count.index == counter) {
+            own.clone_from(&fetch);
         }
     });
-    Some(nest.stmts)
+    Some(earlier)
 }
 
 /// The first loop of `region`, if only loads come before it. It may lie under branches, as after `if (i == j) continue`.

@@ -6,6 +6,7 @@ mod bit_sets;
 mod carried;
 mod checks;
 mod chosen;
+mod chunks;
 mod delinearise;
 mod dependence;
 mod expand;

@@ -8,8 +8,6 @@ const LONG_ON_GPU: i64 = 1 << 14;
 const LONG_ON_CPU: i64 = 1 << 16;
 /// With fewer points than this to a compute unit, even a group for each leaves a GPU waiting.
 const FEW_POINTS: i64 = 16;
-/// The most elements of an array that holds something for each point.
-const MAX_SCRATCH: i64 = 1 << 26;
 
 /// The parallel loops around a statement.
 #[derive(Clone, Copy)]
@@ -24,6 +22,11 @@ pub(super) struct Surroundings {
 impl Surroundings {
     pub fn none(cx: &mut Context) -> Surroundings {
         Surroundings { depth: 0, points: cx.constant(1_i64), place: Some((cx.int(0), cx.constant(1_i64))) }
+    }
+
+    /// Those inside loops that lie in each other, and in no other.
+    pub fn of(cx: &mut Context, levels: &[&For]) -> Surroundings {
+        levels.iter().fold(Surroundings::none(cx), |around, level| around.within(cx, level))
     }
 
     /// Those of the body of `count`.
@@ -46,7 +49,7 @@ impl Surroundings {
     /// The point's number and the number of points, if scratch memory may have so many `elements` for each.
     pub fn numbered(self, cx: &mut Context, elements: u32) -> Option<(Value, Value)> {
         let (number, points) = self.place?;
-        cx.within(points, 0, MAX_SCRATCH / i64::from(elements)).then(|| (number, cx.convert(Type::I32, points)))
+        cx.within(points, 0, (cx.target.scratch / elements).into()).then(|| (number, cx.convert(Type::I32, points)))
     }
 
     pub fn is_top(self) -> bool {
