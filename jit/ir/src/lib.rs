@@ -34,7 +34,7 @@ pub use rebuild::Substitution;
 pub use scalar::{Scalar, Type};
 pub use source::{Failure, Loc, LocData, Piece, Site, SiteData, SourceMap, ThrownField};
 pub use stmt::{AtomicOp, Block, Effect, End, For, If, Label, Loop, Op, Region, Stmt, ValueList};
-pub use subgroup::{LANES, MatrixInput, STRIP_ALIGNMENT, STRIP_BYTES, SubgroupOp, WAVE_LANES};
+pub use subgroup::{LANES, MatrixInput, STRIP_ALIGNMENT, STRIP_BYTES, SubgroupOp, TF32_MASK, WAVE_LANES};
 pub use text::{ParseError, parse, parse_unfolded};
 pub use updraft_target::{CodeFormat, DeviceKind, Quirks, Speeds, Target, profiles};
 pub use values::{Node, Value, Values};

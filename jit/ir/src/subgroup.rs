@@ -19,6 +19,9 @@ pub const STRIP_BYTES: u32 = 128;
 /// The eight lines after which a strip's pattern repeats.
 pub const STRIP_ALIGNMENT: u32 = 8 * STRIP_BYTES;
 
+/// The bits of a `float` that count in a [`MatrixInput::TF32`].
+pub const TF32_MASK: i32 = -1 << 13;
+
 /// The elements of the matrices that [`SubgroupOp::Mma`] multiplies, which are packed into little-endian words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum MatrixInput {
@@ -38,12 +41,18 @@ pub enum MatrixInput {
     E4M3,
     /// The upper half of a binary16.
     E5M2,
+    /// A `float` whose 13 lowest bits are ignored.
+    TF32,
 }
 
 impl MatrixInput {
     /// The width of an element.
     pub fn bits(self) -> u32 {
-        if matches!(self, MatrixInput::F16 | MatrixInput::BF16) { 16 } else { 8 }
+        match self {
+            MatrixInput::TF32 => 32,
+            MatrixInput::F16 | MatrixInput::BF16 => 16,
+            _ => 8,
+        }
     }
 
     /// The type of the sums.
@@ -80,6 +89,11 @@ pub enum SubgroupOp {
     /// and word `t + 4` in `a2` and `a3`; words `t` and `t + 4` of column `g` in `b0` and `b1`; and columns `2t` and
     /// `2t + 1` of row `g` in `c0` and `c1`, and of row `g + 8` in `c2` and `c3`.
     Mma(MatrixInput),
+    /// Takes `a0, a1, b0, c0..c3` and gives `d0..d3`, as [`SubgroupOp::Mma`] does, but for rows and columns of four
+    /// doubles. Each sum is a chain of fused multiply-adds in order. Only compute capability 9.0 is known to have it.
+    ///
+    /// Lane `4g + t` holds element `t` of rows `g` and `g + 8` in `a0` and `a1`, and of column `g` in `b0`.
+    DoubleMma,
     /// Takes `a0, a1, b0, b1, c0..c3` and gives `d0..d3`, as [`SubgroupOp::Mma`] does, but for 16 columns of B and all
     /// the lanes of a [wave](WAVE_LANES). It takes no 8-bit floats or unsigned bytes, and a kernel with it has no other subgroup operation.
     ///

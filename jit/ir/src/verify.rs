@@ -265,6 +265,7 @@ impl<'a> Verifier<'a> {
                 let sums = vec![input.accumulator(); 4];
                 ([&[Type::I32; 6], &sums[..]].concat(), sums)
             }
+            Effect::Subgroup(SubgroupOp::DoubleMma) => (vec![Type::F64; 7], vec![Type::F64; 4]),
             Effect::Subgroup(SubgroupOp::Mfma(input)) => {
                 require!(input.bits() == 16 || input.accumulator() == Type::I32, "a wave multiplies 8-bit floats");
                 let is_narrow =

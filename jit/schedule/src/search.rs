@@ -4,7 +4,7 @@ use crate::cost::{Estimate, estimate};
 use crate::peephole::reverse;
 use crate::recipes;
 use crate::steps::privatise::Privatised;
-use crate::steps::{Declined, Draft, Schedule, Step, Tile, cooperate};
+use crate::steps::{Cache, Declined, Draft, Schedule, Step, Tile, cooperate};
 use crate::text::Request;
 use crate::{Kernel, Nest, Reversible};
 use updraft_analysis::{Context, Error, Profile};
@@ -168,7 +168,7 @@ enum Rounding {
 
 fn rounding(schedule: &Schedule) -> Rounding {
     let of_step = |step: &Step| match step {
-        Step::Tensorize(_) => Some(Rounding::TensorCores),
+        Step::Tensorize(_) | Step::Cache(Cache { tensor: true, .. }) => Some(Rounding::TensorCores),
         Step::Cooperate(team) if team.reorder => Some(Rounding::Reordered),
         _ => None,
     };

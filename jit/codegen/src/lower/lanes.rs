@@ -52,7 +52,7 @@ impl<'a> Lanes<'a> {
             SubgroupOp::Mma(MatrixInput::E4M3 | MatrixInput::E5M2) => 89,
             SubgroupOp::Mma(_) => 80,
             SubgroupOp::Mfma(_) => return self.target.matrix_cores,
-            SubgroupOp::StartProduct { .. } | SubgroupOp::AwaitProducts(_) => 90,
+            SubgroupOp::StartProduct { .. } | SubgroupOp::AwaitProducts(_) | SubgroupOp::DoubleMma => 90,
             _ => 75,
         };
         matches!(self.target.format, CodeFormat::Ptx { sm } if sm >= oldest)
@@ -72,7 +72,10 @@ impl<'a> Lanes<'a> {
             }
             SubgroupOp::Shuffle => smallvec![self.shuffle(op.args[0], op.args[1], active, out)],
             _ if self.has_instruction(kind) => return out.push(Stmt::Op(op)),
-            SubgroupOp::StartProduct { .. } | SubgroupOp::AwaitProducts(_) | SubgroupOp::Mfma(_) => {
+            SubgroupOp::StartProduct { .. }
+            | SubgroupOp::AwaitProducts(_)
+            | SubgroupOp::Mfma(_)
+            | SubgroupOp::DoubleMma => {
                 unreachable!("{kind:?} is scheduled only where it exists")
             }
             SubgroupOp::Mma(input) => matrices::multiply(self, input, &op.args, out),

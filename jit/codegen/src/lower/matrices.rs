@@ -3,7 +3,7 @@
 use super::lanes::Lanes;
 use updraft_ir::BinaryOp::{Add, And, Mul, Shl, Shr, UShr};
 use updraft_ir::{
-    Buffer, CompareOp, Effect, For, MatrixInput, Op, Region, Stmt, Type, UnaryOp, Value, ValueList, Values,
+    Buffer, CompareOp, Effect, For, MatrixInput, Op, Region, Stmt, TF32_MASK, Type, UnaryOp, Value, ValueList, Values,
 };
 
 /// This lane's results of [`updraft_ir::SubgroupOp::Mma`], summed in the order of the elements.
@@ -48,6 +48,10 @@ fn decode(values: &mut Values, input: MatrixInput, packed: Value, shift: i64) ->
         MatrixInput::I8 => values.binary_imm(Shr, top, unused),
         MatrixInput::U8 | MatrixInput::U8I8 | MatrixInput::I8U8 => values.binary_imm(UShr, top, unused),
         MatrixInput::BF16 => values.bitcast(Type::F32, top),
+        MatrixInput::TF32 => {
+            let kept = values.binary_imm(And, top, TF32_MASK.into());
+            values.bitcast(Type::F32, kept)
+        }
         MatrixInput::F16 | MatrixInput::E5M2 => {
             let half = values.binary_imm(Shr, top, 16);
             values.unary(UnaryOp::HalfToFloat, half)

@@ -17,13 +17,9 @@ impl Writer<'_> {
             SubgroupOp::Mma(input) => {
                 self.multiplies_fp8 |= matches!(input, MatrixInput::E4M3 | MatrixInput::E5M2);
                 let (sum, elements) = type_names(input);
-                // Fragments must be in registers.
-                let registers: Vec<_> = op.args.iter().map(|&arg| self.temporary(self.ty(arg))).collect();
-                self.copy_all(&registers, &args);
-                let [a, b, c] = [&registers[..4], &registers[4..6], &registers[6..]].map(list);
-                let (depth, types) = (8 * STEP_BYTES / input.bits(), format!("{sum}.{elements}.{sum}"));
-                put!(self, "mma.sync.aligned.m16n8k{depth}.row.col.{types} {results}, {a}, {b}, {c}");
+                self.multiply(op, 8 * STEP_BYTES / input.bits(), format_args!("{sum}.{elements}.{sum}"));
             }
+            SubgroupOp::DoubleMma => self.multiply(op, 4, format_args!("f64.f64.f64.f64")),
             SubgroupOp::Mfma(_) => unreachable!("{kind:?} is scheduled only where it exists"),
             SubgroupOp::LoadMatrix { from, transposed } => {
                 let (address, count) = (self.address(from, op.args[0]), op.results.len());
@@ -36,6 +32,17 @@ impl Writer<'_> {
                 self.copy_all(&self.operands(&op.results), &args);
             }
         }
+    }
+
+    fn multiply(&mut self, op: &Op, depth: u32, types: std::fmt::Arguments) {
+        // Fragments must be in registers.
+        let registers: Vec<_> = op.args.iter().map(|&arg| self.temporary(self.ty(arg))).collect();
+        self.copy_all(&registers, &self.operands(&op.args));
+        let (factors, c) = registers.split_at(registers.len() - 4);
+        let (a, b) = factors.split_at(factors.len() / 3 * 2);
+        let vectors =
+            [&self.operands(&op.results), a, b, c].map(|all| format!("{{{}}}", list(all).trim_matches(['{', '}'])));
+        put!(self, "mma.sync.aligned.m16n8k{depth}.row.col.{types} {}", vectors.join(", "));
     }
 
     /// Keeps each sum in one register from product to product. At any move of it, `ptxas` would wait for them all.
@@ -71,7 +78,7 @@ impl Writer<'_> {
         let [turns_a, turns_b] = transposed.map(u8::from);
         let options = match input {
             MatrixInput::I8 | MatrixInput::U8 | MatrixInput::U8I8 | MatrixInput::I8U8 => String::new(),
-            MatrixInput::E4M3 | MatrixInput::E5M2 => ", 1, 1".to_owned(),
+            MatrixInput::E4M3 | MatrixInput::E5M2 | MatrixInput::TF32 => ", 1, 1".to_owned(),
             MatrixInput::F16 | MatrixInput::BF16 => format!(", 1, 1, {turns_a}, {turns_b}"),
         };
         let (shape, sums) = (format!("m64n{columns}k{depth}.{sum}.{elements}"), list(&sums));
@@ -107,5 +114,6 @@ fn type_names(input: MatrixInput) -> (&'static str, &'static str) {
         MatrixInput::I8U8 => ("s32", "s8.u8"),
         MatrixInput::E4M3 => ("f32", "e4m3.e4m3"),
         MatrixInput::E5M2 => ("f32", "e5m2.e5m2"),
+        MatrixInput::TF32 => ("f32", "tf32.tf32"),
     }
 }

@@ -9,7 +9,8 @@ use super::memory::Datum;
 use super::thread::{Pause, Thread};
 use super::{FaultKind, Stop};
 use crate::{
-    BinaryOp, Buffer, Effect, LANES, MatrixInput, Op, STRIP_ALIGNMENT, STRIP_BYTES, Scalar, SubgroupOp, UnaryOp,
+    BinaryOp, Buffer, Effect, LANES, MatrixInput, Op, STRIP_ALIGNMENT, STRIP_BYTES, Scalar, SubgroupOp, TF32_MASK,
+    UnaryOp,
 };
 use cranelift_entity::EntityRef;
 use smallvec::{SmallVec, smallvec};
@@ -80,6 +81,15 @@ impl Launch<'_> {
                     })
                 };
                 (0..4).map(sum).collect()
+            }
+            SubgroupOp::DoubleMma => {
+                let double = |lane: usize, position: usize| arg(lane, position)?.as_float();
+                let sum = |cell: usize| {
+                    (0..4).try_fold(double(lane, 3 + cell)?, |sum, k| {
+                        Some(double(4 * g + k, cell / 2)?.mul_add(double(4 * (2 * t + cell % 2) + k, 2)?, sum))
+                    })
+                };
+                (0..4).map(|cell| sum(cell).map(Scalar::F64)).collect()
             }
             SubgroupOp::Mfma(input) => {
                 let sum = |cell: usize| {
@@ -181,6 +191,7 @@ fn accumulate(input: MatrixInput, sum: Scalar, a: u64, b: u64) -> Scalar {
         MatrixInput::E4M3 if bits & 0x7f == 0x7f => Scalar::F32(f32::NAN),
         MatrixInput::E4M3 => BinaryOp::Mul.apply(half((bits & 0x80) << 8 | (bits & 0x7f) << 7), Scalar::F32(256.0)),
         MatrixInput::E5M2 => half(bits << 8),
+        MatrixInput::TF32 => Scalar::F32(f32::from_bits((bits as i32 & TF32_MASK) as u32)),
     };
     (0..32).step_by(input.bits() as usize).fold(sum, |sum, shift| {
         BinaryOp::Add.apply(sum, BinaryOp::Mul.apply(decode(0, a >> shift), decode(1, b >> shift)))

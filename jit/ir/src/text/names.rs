@@ -24,7 +24,7 @@ macro_rules! names {
 
 names!(Type { Bool "bool" I32 "i32" I64 "i64" F32 "f32" F64 "f64" });
 names!(Element { I8 "i8" I16 "i16" U16 "u16" I32 "i32" I64 "i64" F32 "f32" F64 "f64" });
-names!(MatrixInput { F16 "f16" BF16 "bf16" I8 "i8" U8 "u8" U8I8 "u8i8" I8U8 "i8u8" E4M3 "e4m3" E5M2 "e5m2" });
+names!(MatrixInput { F16 "f16" BF16 "bf16" I8 "i8" U8 "u8" U8I8 "u8i8" I8U8 "i8u8" E4M3 "e4m3" E5M2 "e5m2" TF32 "tf32" });
 names!(CompareOp { Eq "eq" Ne "ne" Lt "lt" Le "le" ULt "ult" ULe "ule" });
 names!(UnaryOp {
     Neg "neg" Not "not" Abs "abs" Sqrt "sqrt" Floor "floor" Ceil "ceil" Rint "rint" PopCount "pop_count"

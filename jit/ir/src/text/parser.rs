@@ -243,6 +243,7 @@ impl<'a> Parser<'a> {
             }
             "shuffle" => Effect::Subgroup(SubgroupOp::Shuffle),
             "ballot" => Effect::Subgroup(SubgroupOp::Ballot),
+            "double_mma" => Effect::Subgroup(SubgroupOp::DoubleMma),
             "mfma" => Effect::Subgroup(SubgroupOp::Mfma(self.tokens.word("a matrix input", MatrixInput::named)?)),
             "mma" => Effect::Subgroup(SubgroupOp::Mma(self.tokens.word("a matrix input", MatrixInput::named)?)),
             "load_matrix" => {

@@ -253,6 +253,7 @@ impl Printer<'_> {
             Effect::Subgroup(SubgroupOp::Shuffle) => ("shuffle".into(), vec![]),
             Effect::Subgroup(SubgroupOp::Ballot) => ("ballot".into(), vec![]),
             Effect::Subgroup(SubgroupOp::Mma(input)) => (format!("mma {}", input.name()), vec![]),
+            Effect::Subgroup(SubgroupOp::DoubleMma) => ("double_mma".into(), vec![]),
             Effect::Subgroup(SubgroupOp::Mfma(input)) => (format!("mfma {}", input.name()), vec![]),
             Effect::Subgroup(SubgroupOp::LoadMatrix { from, transposed }) => {
                 (format!("load_matrix{}", flag(" transposed", transposed)), vec![from])

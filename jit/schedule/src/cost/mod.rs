@@ -63,6 +63,8 @@ struct Shape {
     /// The subgroups' share of lanes that work on what is carried in order, if threads share loops.
     owners: Option<f64>,
     on_tensor_cores: bool,
+    /// Whether they take cached floats or doubles, at about twice the rate of plain operations.
+    has_fragments: bool,
 }
 
 impl Shape {
@@ -75,7 +77,9 @@ impl Shape {
                 Step::Fuse(_) => shape.is_fused = true,
                 Step::Coarsen(coarsen) => shape.block = coarsen.extents().map(f64::from),
                 Step::Tile(tile) => shape.tile = tile.group.map(f64::from),
-                Step::Cache(cache) => (shape.is_cached, shape.in_flight) = (true, cache.depth.into()),
+                Step::Cache(cache) => {
+                    (shape.is_cached, shape.in_flight, shape.has_fragments) = (true, cache.depth.into(), cache.tensor)
+                }
                 Step::Broadcast(all) => (shape.broadcasts, shape.in_flight) = (true, all.unroll.into()),
                 Step::Cooperate(team) => {
                     (shape.team, shape.in_flight) = (team.members.into(), team.strip().into());
@@ -166,6 +170,8 @@ pub(crate) fn estimate(cx: &mut Context, profile: &Profile, schedule: &Schedule)
     if shape.on_tensor_cores {
         (operations, chain) =
             (profile.trips as f64 * f64::from(speeds.operations) / f64::from(speeds.matrix_operations), 0.0);
+    } else if shape.has_fragments {
+        (operations, chain) = (work.operations / 2.0, 0.0);
     } else if shape.team > 1.0 {
         chain = chain / shape.team + shape.owners.map_or(0.0, |_| work.ordered_chain);
     }

@@ -1,12 +1,14 @@
 //! Recipes for a GPU and a loop whose operands are shared along both axes, as those of a matrix product are.
 
 use super::{CODE_BUDGET, LONG_LOOP, Model, floor};
+use crate::steps::cache::fragments;
 use crate::steps::tensorize::{BLOCK, Contraction, Layout, NO_PRODUCT, lanes};
 use crate::steps::{
     Cache, Coarsen, Declined, Pipeline, Predicate, Schedule, Tensorize, Tile, cache, fits_local_memory, predicate,
     require,
 };
 use updraft_analysis::{Context, used_values};
+use updraft_ir::STRIP_BYTES;
 
 /// The threads of a group and the points of a thread.
 const SHAPES: [([u32; 2], [u32; 2]); 7] = [
@@ -49,7 +51,9 @@ pub(super) fn cached(model: &Model, cx: &mut Context) -> Vec<Schedule> {
         let (pack, block) = (points.map(|points| points.min(4)), points[0] * points[1]);
         let depth = (floor((CODE_BUDGET / 2 / (block * step_size)).into(), 16) >> u32::from(is_shallow)).max(4);
         let tiles = model.tiles(group, pack, [points[0] / pack[0], points[1] / pack[1]]);
-        let cached = tiles.with(Cache { depth, copy: target.async_copies && !is_shallow }).with(Pipeline::default());
+        let cached = tiles
+            .with(Cache { depth, copy: target.async_copies && !is_shallow, ..Cache::default() })
+            .with(Pipeline::default());
         cached.with_if(has_branches, Predicate).resident(if block * registers <= 64 {
             512 / (group[0] * group[1])
         } else {
@@ -58,6 +62,36 @@ pub(super) fn cached(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     };
     let deep = shapes.iter().take(4).map(|shape| schedule(shape, false));
     deep.chain(shapes.iter().take(2).map(|shape| schedule(shape, true))).collect()
+}
+
+/// The subgroups of a group, and the packs of a thread along `x` and `y`.
+const FRAGMENT_BLOCKS: [(u32, [u32; 2]); 6] =
+    [(4, [8, 4]), (4, [8, 2]), (2, [8, 4]), (4, [4, 4]), (4, [4, 2]), (2, [2, 2])];
+
+/// [`cached`], with tensor cores that multiply the strips of doubles or floats.
+fn in_fragments(model: &Model, cx: &mut Context) -> Result<Vec<Schedule>, Declined> {
+    let (Model { nest, profile, .. }, &[x, y]) = (*model, model.profile.tiled.first_chunk().ok_or(NO_PRODUCT)?);
+    let sides = [nest.axes[x].index, nest.axes[y].index];
+    let (count, loads) = cache::find(cx, nest, &nest.body, sides).ok_or(NO_PRODUCT)?;
+    fragments::require_product(cx, nest, (count, &loads), sides)?;
+    let (extents, depth) = ([0, 1].map(|side| profile.extent(side)), STRIP_BYTES * 8 / cx.ty(count.params[0]).bits());
+    require(extents[0].min(extents[1]) >= LEAST && profile.trips >= depth.into(), "one of its three loops is short")?;
+    let group = |subgroups: u32| [fragments::SUBGROUP[0], subgroups * fragments::SUBGROUP[1]];
+    let size = |&(subgroups, packs): &(u32, [u32; 2])| {
+        [0, 1].map(|side| group(subgroups)[side] * fragments::PACK[side] * packs[side])
+    };
+    let mut shapes = FRAGMENT_BLOCKS.to_vec();
+    shapes.retain(|(_, packs)| 2 * packs[0] * packs[1] * profile.size <= EPILOGUE_BUDGET);
+    shapes.sort_by_key(|shape| {
+        let [across, down] = size(shape);
+        rounds(model, extents, [across, down]) * u64::from(across * down + 12 * (across + down))
+    });
+    let schedule = |(subgroups, packs): (u32, [u32; 2])| {
+        let tiles = model.tiles(group(subgroups), fragments::PACK, packs);
+        let cached = tiles.with(Cache { depth, copy: true, tensor: true, ..Cache::default() });
+        cached.with(Pipeline { stages: 3, ahead: 2, prefetch: false })
+    };
+    Ok(shapes.into_iter().take(4).map(schedule).collect())
 }
 
 /// The tiles of this `size` that the busiest compute unit takes, given the `extents` along `x` and `y`.
@@ -93,7 +127,11 @@ const WAVE_SHAPES: [Shape; 4] =
 /// Blocks on tensor cores. All the schedules add in the same order.
 pub(super) fn on_tensor_cores(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let found = Contraction::find(cx, model.nest, model.nest.axes[model.profile.tiled[0]].index);
-    found.and_then(|contraction| tensorizing(model, cx, &contraction)).unwrap_or_else(|reason| {
+    let schedules = match found {
+        Ok(contraction) => tensorizing(model, cx, &contraction),
+        Err(reason) => in_fragments(model, cx).map_err(|own| if own == NO_PRODUCT { reason } else { own }),
+    };
+    schedules.unwrap_or_else(|reason| {
         if reason != NO_PRODUCT {
             cx.explain(model.nest.loc, format_args!("the product does not run on tensor cores, because {reason}"));
         }

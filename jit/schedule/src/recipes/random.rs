@@ -43,7 +43,10 @@ pub(crate) fn random(seed: u64) -> Schedule {
         .with(Tile { group, axes: if one_in(4) { [1, 2] } else { [0; 2] }, align: one_in(2) })
         .with_if(one_in(8), Occupancy { groups: 2 })
         .with_if(binds && one_in(3), Peel)
-        .with_if(binds && one_in(2), Cache { depth: up_to(8), copy: one_in(2) })
+        .with_if(
+            binds && one_in(2),
+            Cache { depth: up_to(8), copy: one_in(2), straight: up_to(4) - 1, ..Cache::default() },
+        )
         .with_if(binds && one_in(3), Broadcast { unroll: unroll.factor })
         .with_if(!one_in(4), Pipeline { stages, ahead, prefetch: !binds && one_in(4) })
         .with_if(one_in(2), SkipCycles(unroll))

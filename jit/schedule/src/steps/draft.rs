@@ -11,7 +11,7 @@ use crate::cost::estimate;
 use crate::text::Field;
 use crate::{Kernel, Nest, Reversible};
 use updraft_analysis::{Context, Footprint, Profile, barrier};
-use updraft_ir::{Region, Space, Stmt};
+use updraft_ir::{Buffer, Region, Space, Stmt};
 
 /// The local memory that the lowering may need for itself.
 const RESERVED_BYTES: u32 = 1024;
@@ -134,12 +134,14 @@ pub(crate) fn fits_local_memory(cx: &Context, bytes: u32) -> bool {
     bytes + RESERVED_BYTES <= cx.target.local_memory
 }
 
+/// The size of a local array.
+pub(super) fn bytes_of(cx: &Context, array: Buffer) -> u32 {
+    cx.function.constant_length(array).unwrap_or(0) * cx.function.buffers[array].element.bytes()
+}
+
 fn local_bytes(cx: &Context, stmts: &[Stmt]) -> u32 {
-    let local = Footprint::of(stmts).written.into_iter().map(|buffer| (buffer, &cx.function.buffers[buffer]));
-    local
-        .filter(|(_, data)| data.space == Space::Local)
-        .map(|(buffer, data)| cx.function.constant_length(buffer).unwrap_or(0) * data.element.bytes())
-        .sum()
+    let local = Footprint::of(stmts).written.into_iter().filter(|&it| cx.function.buffers[it].space == Space::Local);
+    local.map(|array| bytes_of(cx, array)).sum()
 }
 
 /// Limits the registers of a thread, so that this many groups fit on a compute unit at once.

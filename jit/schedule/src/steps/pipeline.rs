@@ -77,9 +77,6 @@ impl Rewrite for Pipeline {
             let (fetch, work) = halves(count);
             require(self.ahead + u32::from(is_in_background(work)) < self.stages, "it has too few stages")?;
             require(self.ahead == 0 || can_run_ahead(cx, count), "its fetches do more than fill local memory")?;
-            let stores = fetch.iter().any(|stmt| has_effect(stmt, |effect| matches!(effect, Effect::Store(_))));
-            let only_copies = !loads(fetch) && !stores;
-            require(self.ahead <= 1 || only_copies, "only copies in the background can be several strips ahead")?;
             let has_batches = self.ahead > 0 && batches(work).is_some();
             require(!self.prefetch || has_batches, "it has no batches of matrix operations to prefetch for")?;
             for array in Footprint::of(fetch).written.into_iter().filter(|&array| is_local(cx, array)) {
@@ -139,8 +136,9 @@ fn can_run_ahead(cx: &Context, count: &For) -> bool {
 
 /// Cuts `work` into runs of loads, each with the matrix operations that follow it.
 fn batches(work: &[Stmt]) -> Option<Vec<(&[Stmt], &[Stmt])>> {
-    let multiplies =
-        |stmt: &Stmt| matches!(effect(stmt), Some(Effect::Subgroup(SubgroupOp::Mma(_) | SubgroupOp::Mfma(_))));
+    let multiplies = |stmt: &Stmt| {
+        matches!(effect(stmt), Some(Effect::Subgroup(SubgroupOp::Mma(_) | SubgroupOp::Mfma(_) | SubgroupOp::DoubleMma)))
+    };
     let runs: Vec<&[Stmt]> = work.chunk_by(|a, b| multiplies(a) == multiplies(b)).collect();
     let alternate = runs.len() >= 4 && runs.len().is_multiple_of(2) && !multiplies(&work[0]);
     alternate.then(|| runs.chunks(2).map(|pair| (pair[0], pair[1])).collect())
@@ -217,26 +215,29 @@ impl Pipeliner {
     fn run_ahead(&self, cx: &mut Context, count: &mut For, strips: Value, out: &mut Vec<Stmt>) -> Vec<Stmt> {
         let (Pipeline { stages, ahead, prefetch }, plain) = (self.step, count.clone());
         let (work, always) = (halves(&plain).1, cx.always());
-        // Past the end, fetching the last strip again is cheaper than a test, but leaves a copy under way if there is time.
+        // Past the end, loads take the last strip again. So do copies, to save a test, unless that leaves one under way.
         let refetches = stages == 2 || loads(halves(&plain).0);
-        let is_wanted = |cx: &mut Context, strip| if refetches { always } else { cx.less(strip, strips) };
+        let last = cx.binary_imm(BinaryOp::Sub, strips, 1);
+        let fetch = |cx: &mut Context, strip: Value, stage: Value| {
+            let wanted = if refetches && ahead == 1 { always } else { cx.less(strip, strips) };
+            let strip =
+                if refetches && cx.as_int(strip) != Some(0) { cx.binary(BinaryOp::Min, strip, last) } else { strip };
+            self.fetch(cx, &plain, [strip, stage, wanted])
+        };
         let mut first = Vec::new();
         for number in 0..ahead {
-            let strip = cx.int(number);
-            let wanted = is_wanted(cx, strip);
-            let Fetch { start, finish } = self.fetch(cx, &plain, [strip, strip, wanted]);
-            first.extend(start);
-            first.extend(finish.into_iter().filter(|_| number + 1 == ahead && !is_in_background(work)));
+            let (strip, waits) = (cx.int(number), number + 1 == ahead && !is_in_background(work));
+            let Fetch { start, mut finish } = fetch(cx, strip, strip);
+            finish.retain(|stmt| waits || !matches!(effect(stmt), Some(Effect::AwaitCopies(_))));
+            first.extend([start, finish].concat());
         }
         let has_strips = !refetches || cx.within(strips, 1, i32::MAX.into());
         out.push(Stmt::when(if has_strips { always } else { cx.compare_imm(CompareOp::Ne, strips, 0) }, first));
         out.extend((!is_in_background(work)).then(barrier));
 
         let ([stage, next_stage], [free, _]) = (self.stage_counter(cx, count, 0), self.stage_counter(cx, count, ahead));
-        let (later, last) = (cx.linear(&[(count.index, 1)], ahead), cx.binary_imm(BinaryOp::Sub, strips, 1));
-        let (strip, wanted) =
-            (if refetches { cx.binary(BinaryOp::Min, later, last) } else { later }, is_wanted(cx, later));
-        let Fetch { start, mut finish } = self.fetch(cx, &plain, [strip, free, wanted]);
+        let later = cx.linear(&[(count.index, 1)], ahead);
+        let Fetch { start, mut finish } = fetch(cx, later, free);
         finish.push(barrier());
         if prefetch {
             return self.prefetch(cx, count, work, Fetch { start, finish }, [stage, next_stage], out);

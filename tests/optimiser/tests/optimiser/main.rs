@@ -5,6 +5,7 @@ mod batches;
 mod butterflies;
 mod by_index;
 mod common;
+mod contractions;
 mod cpu;
 mod dependence;
 mod epilogues;

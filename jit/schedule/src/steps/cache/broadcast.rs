@@ -98,6 +98,6 @@ impl Rewrite for Broadcast {
                 out.push(store(local, cell, value));
             }
         };
-        draft.cached = Some(Cached { strips, fetch: Box::new(fetch), is_active: cx.always() });
+        draft.cached = Some(Cached { strips, fetch: Box::new(fetch), fragments: None, is_active: cx.always() });
     }
 }

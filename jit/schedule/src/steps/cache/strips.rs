@@ -1,5 +1,6 @@
 //! Cuts a loop into strips, each of which reads its operands from rows of local arrays: one row for each iteration.
 
+use super::fragments::Fragments;
 use crate::steps::block::divides;
 use crate::steps::pipeline::StripLoop;
 use crate::steps::{Declined, Draft, require, unroll};
@@ -37,6 +38,8 @@ impl Strips {
 pub(crate) struct Cached {
     pub(super) strips: Strips,
     pub(super) fetch: Fetch,
+    /// Set if tensor cores take the whole strips.
+    pub(super) fragments: Option<Fragments>,
     /// Whether the tile has any work.
     pub(super) is_active: Value,
 }
@@ -70,6 +73,9 @@ impl Cached {
                 let (first, mut work) = (cx.linear(&[(count.start, 1), (strip, depth)], 0), Region::default());
                 (self.fetch)(cx, first, out);
                 out.push(barrier());
+                if let Some(fragments) = self.fragments.as_ref().filter(|_| !is_last) {
+                    return fragments.multiply(cx, out, first, carried);
+                }
                 let iterate = |cx: &mut Context, out: &mut Vec<Stmt>, step, carried: &[Value]| {
                     let counter = cx.add(first, step);
                     cx.trip(out, count, counter, carried, &[(row, step)])

@@ -135,7 +135,8 @@ impl Factor {
         term: Value,
         axis: Axis,
     ) -> Result<(Factor, MatrixInput), Declined> {
-        const TYPES: Declined = "they only multiply bytes or 16-bit floats, just as they are loaded";
+        const TYPES: Declined =
+            "they multiply bytes or 16-bit floats as they are loaded, doubles with FMA, and floats under fast math";
         let (input, bits) = decoded(cx, term).ok_or(TYPES)?;
         let load = count.body.stmts.iter().find_map(|stmt| match stmt {
             Stmt::Op(op) if op.results[..] == [bits] => Some((op.effect.reads()?, op.args[0])),

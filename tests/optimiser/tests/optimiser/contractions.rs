@@ -1,0 +1,142 @@
+//! Products that are cached, split off or run in chunks give the plain loop's bits, at any size.
+
+use crate::common::{Case, SMALL_GPU};
+use updraft_ir::interpret::Array;
+use updraft_ir::{Effect, FloatMode, SubgroupOp, Target};
+use updraft_outline::{Options, Program};
+
+const LEFT: [&str; 3] = ["i * p + k", "k * m + i", "i * p + p - 1 - k"];
+const RIGHT: [&str; 3] = ["k * n + j", "j * p + k", "k / 2 * n + j"];
+
+/// A product whose sums start from an element, and skip the `first` rows and iterations.
+fn product(ty: &str, [left, right]: [&str; 2], next: &str, sizes: [i32; 4]) -> Case {
+    let text = format!(
+        "function product(m: i32, n: i32, p: i32, first: i32) {{
+            global a: {ty}[m * p]
+            global b: {ty}[p * n]
+            global c: {ty}[m * n]
+            for parallel i in first..m {{
+                for parallel j in 0..n {{
+                    start = load c[i * n + j]
+                    sum = for k in first..p with s = start {{
+                        x = load a[{left}]
+                        y = load b[{right}]
+                        yield {next}
+                    }}
+                    store c[i * n + j], sum
+                }}
+            }}
+        }}"
+    );
+    Case::new(&text, &sizes)
+}
+
+fn forced(steps: &str) -> Options {
+    Options { schedule: Some(steps.into()), ..Options::default() }
+}
+
+fn multiplies(program: &Program) -> bool {
+    let is_matrix = |effect: &Effect| matches!(effect, Effect::Subgroup(SubgroupOp::DoubleMma | SubgroupOp::Mma(_)));
+    program.kernels.iter().any(|kernel| kernel.body.any_effect(is_matrix))
+}
+
+#[test]
+fn fused_products_of_doubles_keep_their_bits_on_tensor_cores() {
+    for seed in 0..6 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let layout = [LEFT, RIGHT].map(|indices| indices[random.usize(..3)]);
+        let next = ["fma(x, y, s)", "fma(y * f64(n), -x, s)", "fma(x / f64(k + i + 3), y * y, s)"][random.usize(..3)];
+        let [m, n, p] = [(); 3].map(|()| if seed % 3 == 0 { 8 * random.i32(3..6) } else { random.i32(19..45) });
+        let case = product("f64", layout, next, [m, n, p, seed as i32 % 3]);
+        let tiles = ["repeat=2x2, tile group=4x8 x=2 y=1", "repeat=1x4, tile group=4x16 x=2 y=1"][random.usize(..2)];
+        let cache =
+            ["depth=8 tensor=1, bind", "depth=16 async=1 tensor=1, bind, pipeline stages=3 ahead=2"][random.usize(..2)];
+        let options = forced(&format!("coarsen pack=2 {tiles}, cache {cache}"));
+        assert!(multiplies(&case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &options)));
+    }
+}
+
+#[test]
+fn doubles_need_fma_for_tensor_cores_and_floats_need_fast_math() {
+    let chosen = |ty, next, floats| {
+        let case = product(ty, [LEFT[0], RIGHT[0]], next, [1600, 1800, 2200, 0]);
+        multiplies(&case.compile(&Target::H100, &Options { floats, ..Options::default() }))
+    };
+    assert!(chosen("f64", "fma(x, y, s)", FloatMode::Exact) && chosen("f64", "s + x * y", FloatMode::Contract));
+    assert!(!chosen("f64", "s + x * y", FloatMode::Exact) && !chosen("f32", "fma(x, y, s)", FloatMode::Contract));
+    assert!(chosen("f32", "s + x * y", FloatMode::Fast));
+}
+
+#[test]
+fn floats_keep_their_precision_and_their_infinities_on_tensor_cores() {
+    let numbers = |array: &Array| -> Vec<f64> { array.elements().iter().filter_map(|it| it.as_float()).collect() };
+    let next = "s + (i == 3 ? x * 1e30f * 1e30f : x) * (j == 5 ? 1.0f : y)";
+    for layout in [[LEFT[0], RIGHT[0]], [LEFT[1], RIGHT[1]]] {
+        let case = product("f32", layout, next, [19, 21, 70, 0]);
+        let program = case.compile(&SMALL_GPU, &Options { floats: FloatMode::Fast, ..Options::default() });
+        assert!(multiplies(&program), "{:#?}", program.explanation);
+        let [got, wanted] = [case.run(&program, None), case.expected()].map(|arrays| numbers(&arrays.unwrap()[2]));
+        let is_close = |(got, wanted): (&f64, &f64)| got == wanted || (got - wanted).abs() < 2e-6 * wanted;
+        assert!(got.iter().zip(&wanted).all(is_close), "{got:?}\n{wanted:?}");
+    }
+}
+
+#[test]
+fn an_operand_is_decoded_once_on_its_way_to_the_cache() {
+    let case = product("f64", [LEFT[0], RIGHT[0]], "s + sqrt(x * f64(n)) * y", [9, 11, 37, 1]);
+    let options = forced("coarsen pack=2x4, tile group=4x2, cache depth=4, bind");
+    let program = case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &options);
+    let kernel = format!("{:#}", program.kernels[0]);
+    assert!(kernel.lines().filter(|line| line.contains("sqrt")).all(|line| line.contains("store")), "{kernel}");
+}
+
+/// The two best products of each query in each segment, with the best so far in an array.
+fn search(sizes: [i32; 4]) -> Case {
+    let text = "function search(queries: i32, segments: i32, each: i32, dim: i32) {
+        global q: f32[queries * dim]
+        global v: f32[segments * each * dim]
+        global out: f32[queries * segments]
+        private best: f32[2]
+        for parallel i in 0..queries {
+            for parallel s in 0..segments {
+                store best[0], 0.0f
+                store best[1], 0.0f
+                for c in 0..each {
+                    score = for d in 0..dim with sum = 0.0f {
+                        x = load q[i * dim + d]
+                        y = load v[(s * each + c) * dim + d]
+                        yield sum + x * y
+                    }
+                    old = load best[c & 1]
+                    if old < score {
+                        store best[c & 1], score
+                    }
+                }
+                even = load best[0]
+                odd = load best[1]
+                store out[i * segments + s], even - odd
+            }
+        }
+    }";
+    Case::new(text, &sizes)
+}
+
+#[test]
+fn a_search_among_many_candidates_is_a_product_in_chunks() {
+    for segments in [1024, 1000] {
+        let case = search([256, segments, 1024, 128]);
+        let program = case.compile(&Target::H100, &Options::default());
+        let products = program.explanation.iter().filter(|line| line.contains("run as:") && line.contains("cache"));
+        assert_eq!(products.count(), if segments == 1024 { 1 } else { 2 }, "{:#?}", program.explanation);
+        assert!(program.bind(&case.arguments).unwrap().scratch.iter().all(|&bytes| bytes <= 1 << 28));
+    }
+}
+
+#[test]
+fn chunks_of_a_search_give_its_results() {
+    for sizes in [[16, 35, 17, 17], [16, 32, 18, 17]] {
+        let (case, tight) = (search(sizes), Target { scratch: 5000, compute_units: 16, ..SMALL_GPU });
+        let program = case.assert_gives(&case.expected().unwrap(), &tight, &Options::default());
+        assert!(program.explanation.iter().any(|line| line.contains("at a time")), "{:#?}", program.explanation);
+    }
+}
