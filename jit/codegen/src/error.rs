@@ -12,15 +12,6 @@ pub enum Error {
         /// The Java stack of a statement that needs it, a frame to a line.
         stack: String,
     },
-    /// The kernel computes with `float` and must give the JVM's answer.
-    #[error(
-        "this device flushes float denormals to zero, so its results could differ from the JVM's.\n{stack}\
-         Accept that with -Dtornado.enable.fastMathOptimizations=true, or choose another device."
-    )]
-    NoDenormals {
-        /// The Java stack of a statement that needs them, a frame to a line.
-        stack: String,
-    },
     /// The kernel's local arrays do not fit.
     #[error(
         "its local arrays take {wanted} bytes, and this device has {available} for a work-group.\n\

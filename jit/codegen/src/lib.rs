@@ -62,7 +62,8 @@ impl Module {
 /// What [`emit`] spells, for an interpreter to run. It has no checks, and its last two global buffers are the failure
 /// record and the failure flag. Its last parameter is the launch's number.
 pub fn lowered(kernel: &Function, target: &Target, options: &Options) -> Result<Function, Error> {
-    let lower::Kernel { mut function, memory, .. } = lower::lower(kernel, target, options)?;
+    let kernel = lower::lower(kernel, target, options)?;
+    let (memory, mut function) = (kernel.memory.clone(), kernel.into_inlined());
     for (buffer, data) in function.buffers.iter_mut().filter(|(_, data)| data.space != Space::Global) {
         data.length = Some(function.values.constant(memory.get(&buffer).map_or(1, |memory| memory.length as i32)));
     }

@@ -156,11 +156,11 @@ impl Scalar {
 }
 
 impl Node {
-    /// Computes the node from the values of its operands, or gives `None` for a parameter, builtin or variable.
+    /// Computes the node from the values of its operands, or gives `None` for a parameter, builtin, variable or call.
     pub fn apply(self, mut operand: impl FnMut(Value) -> Scalar) -> Option<Scalar> {
         Some(match self {
             Node::Const(constant) => constant,
-            Node::Param(..) | Node::Builtin(_) | Node::Var(_) => return None,
+            Node::Param(..) | Node::Builtin(_) | Node::Var(_) | Node::Call(..) => return None,
             Node::Unary(op, a) => op.apply(operand(a)),
             Node::Binary(op, a, b) => op.apply(operand(a), operand(b)),
             Node::Compare(op, a, b) => op.apply(operand(a), operand(b)).into(),

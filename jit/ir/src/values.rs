@@ -35,6 +35,19 @@ pub enum Node {
     Convert(Type, Value),
     /// The same bits as another type of the same width.
     Bitcast(Type, Value),
+    /// A call, whose operands come first in the array. It occurs in lowered kernels only.
+    Call(Callee, [Value; 3]),
+}
+
+/// A pure routine that stands in for an operation that a device lacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Callee {
+    /// Its position among the routines of its kernel.
+    pub number: u8,
+    /// How many operands it takes.
+    pub operands: u8,
+    /// The type of its result.
+    pub ty: Type,
 }
 
 impl Node {
@@ -45,6 +58,7 @@ impl Node {
             Node::Unary(_, a) | Node::Convert(_, a) | Node::Bitcast(_, a) => smallvec![a],
             Node::Binary(_, a, b) | Node::Compare(_, a, b) => smallvec![a, b],
             Node::Select(a, b, c) | Node::Fma(a, b, c) => smallvec![a, b, c],
+            Node::Call(callee, args) => args[..callee.operands.into()].into(),
         }
     }
 
@@ -59,6 +73,7 @@ impl Node {
             Node::Compare(op, a, b) => Node::Compare(op, f(a), f(b)),
             Node::Select(a, b, c) => Node::Select(f(a), f(b), f(c)),
             Node::Fma(a, b, c) => Node::Fma(f(a), f(b), f(c)),
+            Node::Call(callee, args) => Node::Call(callee, args.map(f)),
         }
     }
 }
@@ -146,6 +161,7 @@ impl Values {
             }
             Node::Unary(UnaryOp::HalfToFloat, _) => Type::F32,
             Node::Compare(..) => Type::Bool,
+            Node::Call(callee, _) => callee.ty,
             Node::Unary(_, a) | Node::Binary(_, a, _) | Node::Select(_, a, _) | Node::Fma(a, ..) => self.ty(a),
         }
     }

@@ -76,6 +76,7 @@ impl Values {
             Node::Select(test, a, b) => self.ty(test) == Type::Bool && self.ty(a) == self.ty(b),
             Node::Fma(a, b, c) => self.ty(a).is_float() && self.ty(a) == self.ty(b) && self.ty(a) == self.ty(c),
             Node::Convert(to, _) => to != Type::Bool,
+            Node::Call(..) => false,
             Node::Bitcast(to, a) => to != Type::Bool && to.bits() == self.ty(a).bits(),
         }
     }

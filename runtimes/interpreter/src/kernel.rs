@@ -35,7 +35,9 @@ impl InterpretedKernel {
             // Threads read the flag while others set it, and use the record's entries again.
             let reporting: Vec<_> = function.global_buffers().skip(kernel.global_buffers().count()).collect();
             reporting.into_iter().for_each(|buffer| function.buffers[buffer].reduce = true);
-            Interpreter::new(&function)
+            let mut interpreter = Interpreter::new(&function);
+            interpreter.flushes_denormals = !target.denormals;
+            interpreter
         } else {
             Interpreter::new(kernel)
         };
@@ -61,7 +63,10 @@ impl InterpretedKernel {
                 Slot::FailureFlag => flag = memory(slot),
                 Slot::LaunchNumber => launch = Scalar::I64(slot.bits() as i64),
                 Slot::Buffer(_) => buffers.push(memory(slot)),
-                Slot::Scalar(_, ty) => params.push(Scalar::from_bits(ty, slot.bits())),
+                // The lowering makes a `double` a `long` for a target that has none.
+                Slot::Scalar(..) => {
+                    params.push(Scalar::from_bits(self.interpreter.function().params[params.len()], slot.bits()));
+                }
             }
         }
         buffers.extend([record, flag].into_iter().filter(|_| self.lowered));

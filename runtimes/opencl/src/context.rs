@@ -57,7 +57,7 @@ pub struct Context {
     pub info: DeviceInfo,
     pub model: Model,
     pub has_exact_buffers: bool,
-    pub build_options: &'static str,
+    pub build_options: String,
     pub status: Checker,
 }
 
@@ -84,7 +84,7 @@ impl Context {
             info: view.info.clone(),
             model: view.model,
             has_exact_buffers: view.has_exact_buffers,
-            build_options: view.build_options,
+            build_options: view.build_options.clone(),
             status,
         })
     }

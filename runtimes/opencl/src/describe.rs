@@ -33,7 +33,7 @@ pub struct View {
     /// Whether buffers have exactly the size asked for, so that a tool sees every overrun.
     pub has_exact_buffers: bool,
     /// What every build needs.
-    pub build_options: &'static str,
+    pub build_options: String,
     /// Why the device cannot do as the user asked, which is an error once they use it.
     pub refusal: Option<String>,
 }
@@ -190,7 +190,10 @@ impl Physical {
     }
 
     fn view(self, settings: &Settings, format: CodeFormat, model: Model) -> View {
-        let target = settings.restrict(self.target(format));
+        let mut target = settings.restrict(self.target(format));
+        // A device that is told to do without denormals really does. A CPU then flushes those of `double` too.
+        let flushes = !settings.allows(Capability::Denormals);
+        target.fp64 &= !(flushes && target.kind == DeviceKind::Cpu);
         let extents: Vec<u64> = self.query(ffi::CL_DEVICE_MAX_WORK_ITEM_SIZES).array();
         let extent = |axis: usize| extents.get(axis).map_or(1, |&threads| saturate(threads)).min(target.max_group_size);
         let exact = target.exact_division && self.has_float(ffi::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT);
@@ -212,7 +215,9 @@ impl Physical {
             has_addresses: !matches!(model, Model::Buffers),
             target,
         };
-        let build_options = if exact { "-cl-fp32-correctly-rounded-divide-sqrt" } else { "" };
+        let options = [(exact, "-cl-fp32-correctly-rounded-divide-sqrt"), (flushes, "-cl-denorms-are-zero")];
+        let options: Vec<_> = options.into_iter().filter_map(|(wanted, option)| wanted.then_some(option)).collect();
+        let build_options = options.join(" ");
         let has_exact_buffers = !settings.allows(Capability::Pooling);
         View { physical: self, info, model, has_exact_buffers, build_options, refusal: None }
     }

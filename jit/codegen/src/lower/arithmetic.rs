@@ -7,9 +7,8 @@
 //!   half conversions and negates no integer.
 
 use super::expr::Expr;
-use super::{division, soft_float};
+use super::{division, live_values, replace_values, soft_float};
 use crate::Options;
-use cranelift_entity::{EntityRef, EntitySet, SecondaryMap, packed_option::PackedOption};
 use std::cell::RefCell;
 use updraft_ir::{
     BinaryOp, Builtin, CodeFormat, FloatMode, Function, Node, Scalar, Target, Type, UnaryOp, Value, Values,
@@ -18,33 +17,17 @@ use updraft_ir::{
 /// Rebuilds the function's values, in their order and without the unused ones.
 pub fn lower(function: &mut Function, target: &Target, options: &Options) {
     let old = std::mem::take(&mut function.values);
-    let mut live = EntitySet::new();
-    function.body.walk_uses(&mut |value| _ = live.insert(value));
-    function.body.walk(&mut |stmt| live.extend(stmt.params().into_iter().chain(stmt.results().iter().copied())));
-    for value in (0..old.count()).rev().map(Value::new) {
-        if live.contains(value) {
-            live.extend(old[value].operands());
-        }
-    }
-
-    let disguises_extremes = target.quirks.misfolds_integers && live.iter().any(|value| may_complement(&old, value));
+    let disguises_extremes = target.quirks.misfolds_integers
+        && live_values(&function.body, &old).iter().any(|value| may_complement(&old, value));
     let lowering = Lowering { disguises_extremes, ..Lowering::new(target, options) };
-    let mut new: SecondaryMap<Value, PackedOption<Value>> = SecondaryMap::with_capacity(old.count());
-    for value in live.iter() {
-        let node = match (old[value], function.group_size) {
-            (Node::Builtin(Builtin::LocalSize(d)), Some(size)) => Node::Const(Scalar::I32(size[usize::from(d)] as i32)),
-            (node, _) => node.map(|operand| new[operand].unwrap()),
-        };
-        new[value] = lowering.lower(node).value.into();
-    }
-
+    replace_values(&mut function.body, &old, |_, node| match (node, function.group_size) {
+        (Node::Builtin(Builtin::LocalSize(d)), Some(size)) => {
+            lowering.native(Node::Const(Scalar::I32(size[usize::from(d)] as i32))).value
+        }
+        _ => lowering.lower(node).value,
+    });
     function.values = lowering.values.into_inner();
     function.buffers.values_mut().for_each(|buffer| buffer.length = None);
-    function.body.map_uses(&mut |value| new[value].unwrap());
-    function.body.walk_mut(&mut |stmt| {
-        stmt.params_mut().into_iter().for_each(|param| *param = new[*param].unwrap());
-        stmt.results_mut().iter_mut().for_each(|result| *result = new[*result].unwrap());
-    });
 }
 
 /// Whether a driver could find a `~x` in a varying value, as it does in `a - x - 1`.

@@ -1,30 +1,19 @@
 //! Refuses what a device cannot do exactly.
 
-use crate::{Error, Options, RUNTIME_SLOTS, Slot};
+use crate::{Error, RUNTIME_SLOTS, Slot};
 use cranelift_entity::{EntityRef, EntitySet};
-use updraft_ir::{
-    AtomicOp, CodeFormat, DeviceKind, Effect, FloatMode, Function, Loc, Node, Op, Stmt, Target, Type, UnaryOp, Value,
-    Values,
-};
+use updraft_ir::{CodeFormat, DeviceKind, Function, Loc, Op, Stmt, Target, Type, Value};
 
 /// CUDA passes 4096 bytes of parameters.
 const PTX_SLOTS: usize = 512;
 
-/// Fails if the kernel needs `double` or denormals and the device lacks them.
-pub fn require_arithmetic(function: &Function, target: &Target, options: &Options) -> Result<(), Error> {
+/// Fails if the kernel needs `double` and the device lacks it.
+pub fn require_arithmetic(function: &Function, target: &Target) -> Result<(), Error> {
     let values = &function.values;
     if !target.fp64
         && let Some(stack) = find_need(function, |value| values.ty(value) == Type::F64, |_| false)
     {
         return Err(Error::NoFp64 { stack });
-    }
-    let combines_floats =
-        |op: &Op| matches!(op.effect, Effect::Atomic(AtomicOp::Combine(_), _)) && values.ty(op.args[1]) == Type::F32;
-    if !target.denormals
-        && options.float_mode != FloatMode::Fast
-        && let Some(stack) = find_need(function, |value| sees_denormals(values, value), combines_floats)
-    {
-        return Err(Error::NoDenormals { stack });
     }
     Ok(())
 }
@@ -44,17 +33,6 @@ pub fn require_slots(slots: &[Slot], target: &Target) -> Result<(), Error> {
 pub fn require_local_memory(wanted: u64, target: &Target) -> Result<u32, Error> {
     let available = target.local_memory;
     u32::try_from(wanted).ok().filter(|&bytes| bytes <= available).ok_or(Error::LocalMemory { wanted, available })
-}
-
-/// Whether flushing `float` denormals could change the value.
-fn sees_denormals(values: &Values, value: Value) -> bool {
-    let single = |operand| values.ty(operand) == Type::F32;
-    match values[value] {
-        Node::Unary(op, a) => matches!(op, UnaryOp::Sqrt | UnaryOp::Floor | UnaryOp::Ceil) && single(a),
-        Node::Binary(_, a, _) | Node::Compare(_, a, _) | Node::Fma(a, ..) => single(a),
-        Node::Convert(to, a) => to.is_float() && values.ty(a).is_float(),
-        _ => false,
-    }
 }
 
 /// If the kernel uses a value or an operation that passes its test, the stack of the nearest source line.

@@ -4,7 +4,7 @@
 //! be extended by its sign. A negative constant has no such guarantee; those indices first get a lower base.
 
 use rustc_hash::FxHashMap;
-use updraft_ir::{BinaryOp, Effect, Function, Node, Stmt, SubgroupOp, Type, Value, Values};
+use updraft_ir::{BinaryOp, Effect, Function, Node, Stmt, SubgroupOp, Type, Value, ValueList, Values};
 
 /// Keeps an offset within a signed 32-bit number of bytes.
 const LARGEST_OFFSET: i64 = 1 << 27;
@@ -24,6 +24,15 @@ pub fn split(values: &Values, index: Value) -> (Value, u32) {
         (Some(base), offset @ 0..LARGEST_OFFSET) => (base, offset as u32),
         _ => (index, 0),
     }
+}
+
+/// The values that `stmt` needs on entry. An index needs only its base.
+pub fn operands(values: &Values, stmt: &Stmt) -> ValueList {
+    let mut args = stmt.args();
+    if let Stmt::Op(op) = stmt {
+        args[..count(&op.effect)].iter_mut().for_each(|index| *index = split(values, *index).0);
+    }
+    args
 }
 
 /// Measures the indices that share a base from the lowest of them.

@@ -9,6 +9,7 @@ mod branches;
 mod capabilities;
 mod checks;
 mod copies;
+mod denormals;
 mod divergence;
 mod division;
 mod expr;
@@ -25,6 +26,7 @@ mod predication;
 #[cfg(test)]
 mod predication_tests;
 mod print;
+mod routines;
 mod runs;
 mod scopes;
 mod soft_float;
@@ -36,11 +38,13 @@ pub use linear::{Line, Listing, Mark};
 pub use placement::{Body, Step};
 
 use crate::{Error, Options, RUNTIME_SLOTS, Slot, names};
-use cranelift_entity::{EntityRef, EntitySet};
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap, packed_option::PackedOption};
+use routines::Routines;
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 use updraft_ir::{
-    Buffer, CodeFormat, Effect, Function, Label, Loc, LocData, Node, Op, Region, Space, Stmt, SubgroupOp, Target, Value,
+    Buffer, CodeFormat, Effect, Function, Label, Loc, LocData, Node, Op, Region, Space, Stmt, SubgroupOp, Target,
+    Value, Values,
 };
 
 /// The alignment of every array that a kernel declares.
@@ -64,7 +68,8 @@ pub struct Memory {
     pub volatile: bool,
 }
 
-/// A kernel that is ready to be spelt.
+/// A kernel, or one of its routines, that is ready to be spelt.
+#[derive(Default)]
 pub struct Kernel {
     pub function: Function,
     pub entry: String,
@@ -74,6 +79,10 @@ pub struct Kernel {
     pub can_fail: bool,
     /// Whether it multiplies strips in local memory. That needs more alignment, so it has no other local array.
     pub has_products: bool,
+    /// What its calls name.
+    pub routines: Vec<Kernel>,
+    /// Whether its device flushes `float` denormals.
+    pub flushes: bool,
     /// The labels that only failing threads exit to.
     cold: FxHashSet<Label>,
     source_lines: bool,
@@ -82,15 +91,16 @@ pub struct Kernel {
 /// Lowers `source` for `target`.
 pub fn lower(source: &Function, target: &Target, options: &Options) -> Result<Kernel, Error> {
     let slots = Slot::all(source);
-    capabilities::require_arithmetic(source, target, options)?;
+    capabilities::require_arithmetic(source, target)?;
     capabilities::require_slots(&slots, target)?;
 
-    let mut function = source.clone();
-    float_order::pin(&mut function, target, options);
+    let (mut function, mut routines) = (source.clone(), Routines::default());
     predication::lower(&mut function, target);
     copies::lower(&mut function, target);
     atomics::lower(&mut function, target);
     print::lower(&mut function, target);
+    denormals::guard(&mut function, target, options, &mut routines);
+    float_order::pin(&mut function, target, options);
     let can_fail = function.body.any_effect(|effect| matches!(effect, Effect::Check(_)));
     let reporting = checks::lower(&mut function, target, options);
     let hidden_ids = thread_ids::hide(&mut function, target);
@@ -119,14 +129,51 @@ pub fn lower(source: &Function, target: &Target, options: &Options) -> Result<Ke
     let has_products =
         function.body.any_effect(|effect| matches!(effect, Effect::Subgroup(SubgroupOp::StartProduct { .. })));
     let entry = names::entry(&function.name, target.format);
-    let (cold, source_lines) = (reporting.cold, options.source_lines);
-    Ok(Kernel { function, entry, slots, memory, local_bytes, can_fail, has_products, cold, source_lines })
+    let (cold, source_lines, flushes) = (reporting.cold, options.source_lines, !target.denormals);
+    let routine = |function: Function| Kernel {
+        entry: format!("{entry}_{}", function.name),
+        function,
+        flushes,
+        ..Kernel::default()
+    };
+    let routines = routines.0.into_iter().map(routine).collect();
+    Ok(Kernel {
+        function,
+        entry,
+        slots,
+        memory,
+        local_bytes,
+        can_fail,
+        has_products,
+        routines,
+        flushes,
+        cold,
+        source_lines,
+    })
 }
 
 impl Kernel {
+    /// What it gives, if it is a routine.
+    pub fn result(&self) -> Option<Value> {
+        self.function.body.end.args().first().copied()
+    }
+
+    /// The values that a routine computes, in order.
+    pub fn steps(&self) -> Vec<Value> {
+        let computed = |step| if let Step::Let(value) = step { Some(value) } else { None };
+        self.body().steps.into_iter().filter_map(computed).collect()
+    }
+
+    /// The function, with no calls.
+    pub fn into_inlined(mut self) -> Function {
+        let routines: Vec<_> = self.routines.iter().map(|routine| &routine.function).collect();
+        routines::inline_all(&mut self.function, &routines);
+        self.function
+    }
+
     /// The statements, with each pure value in its place.
     pub fn body(&self) -> Body<'_> {
-        placement::place(self)
+        placement::place(&self.function, &self.cold)
     }
 
     /// An index as a signed base and a constant number of elements, whose sum does not overflow. The base is an
@@ -137,11 +184,7 @@ impl Kernel {
 
     /// The values that `stmt` needs on entry. An index needs only its base.
     pub fn operands(&self, stmt: &Stmt) -> updraft_ir::ValueList {
-        let mut args = stmt.args();
-        if let Stmt::Op(op) = stmt {
-            args[..indices::count(&op.effect)].iter_mut().for_each(|index| *index = self.split_index(*index).0);
-        }
-        args
+        indices::operands(&self.function.values, stmt)
     }
 
     /// The parameters and builtins that are used, which emitters read on entry.
@@ -153,6 +196,9 @@ impl Kernel {
 
     /// The slot of the scalar parameter with this position.
     pub fn slot_of_param(&self, position: u32) -> usize {
+        if self.result().is_some() {
+            return position as usize;
+        }
         // The lowering has added the launch's number as the last parameter.
         let own = self.function.params.len() - 1;
         if position as usize == own { RUNTIME_SLOTS - 1 } else { self.slots.len() - own + position as usize }
@@ -219,6 +265,32 @@ fn rewrite_ops(region: &mut Region, rewrite: &mut impl FnMut(Op, &mut Vec<Stmt>)
             region.stmts.push(stmt);
         }
     }
+}
+
+/// The values that `body` defines or needs.
+fn live_values(body: &Region, values: &Values) -> EntitySet<Value> {
+    let mut live = EntitySet::new();
+    body.walk_uses(&mut |value| _ = live.insert(value));
+    body.walk(&mut |stmt| live.extend(stmt.params().into_iter().chain(stmt.results().iter().copied())));
+    for value in (0..values.count()).rev().map(Value::new) {
+        if live.contains(value) {
+            live.extend(values[value].operands());
+        }
+    }
+    live
+}
+
+/// Replaces each of those, in their order, by what `replace` makes of it and of its node on the new operands.
+fn replace_values(body: &mut Region, old: &Values, mut replace: impl FnMut(Value, Node) -> Value) {
+    let mut new: SecondaryMap<Value, PackedOption<Value>> = SecondaryMap::with_capacity(old.count());
+    for value in live_values(body, old).iter() {
+        new[value] = replace(value, old[value].map(|operand| new[operand].unwrap())).into();
+    }
+    body.map_uses(&mut |value| new[value].unwrap());
+    body.walk_mut(&mut |stmt| {
+        stmt.params_mut().into_iter().for_each(|param| *param = new[*param].unwrap());
+        stmt.results_mut().iter_mut().for_each(|result| *result = new[*result].unwrap());
+    });
 }
 
 /// Visits `region` and every region inside it, inner ones first.

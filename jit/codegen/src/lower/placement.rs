@@ -6,11 +6,11 @@
 //! constant offset stays in its loop, where it costs less than a register. And a value that consumes more registers
 //! than it fills goes early, so that an unrolled sum does not keep all its terms alive.
 
-use super::Kernel;
 use super::scopes::{Kind, Point, Scope, Scopes};
 use cranelift_entity::{EntityRef, SecondaryMap};
+use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
-use updraft_ir::{End, Region, Stmt, Type, Value, Values};
+use updraft_ir::{End, Function, Label, Region, Stmt, Type, Value, Values};
 
 /// The most branches that each get their own copy of a value.
 const MOST_COPIES: usize = 3;
@@ -28,9 +28,10 @@ pub enum Step<'a> {
     Stmt(&'a Stmt, Vec<Body<'a>>),
 }
 
-pub fn place(kernel: &Kernel) -> Body<'_> {
-    let values = &kernel.function.values;
-    let mut placer = Placer { values, scopes: Scopes::of(kernel), users: SecondaryMap::new() };
+/// `cold` has the labels that only failing threads exit to.
+pub fn place<'a>(function: &'a Function, cold: &FxHashSet<Label>) -> Body<'a> {
+    let values = &function.values;
+    let mut placer = Placer { values, scopes: Scopes::of(function, cold), users: SecondaryMap::new() };
     for value in (0..values.count()).map(Value::new) {
         placer.users[value] += placer.scopes.uses[value].len();
         values[value].operands().into_iter().for_each(|operand| placer.users[operand] += 1);
@@ -50,7 +51,7 @@ pub fn place(kernel: &Kernel) -> Body<'_> {
             operands.iter().for_each(|&operand| placer.scopes.uses[operand].push(home));
         }
     }
-    assemble(&kernel.function.body, &mut homes, &mut 0)
+    assemble(&function.body, &mut homes, &mut 0)
 }
 
 fn assemble<'a>(

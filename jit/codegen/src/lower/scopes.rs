@@ -1,10 +1,10 @@
 //! The tree of a kernel's regions, as placement needs it.
 
-use super::Kernel;
+use super::indices;
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use updraft_ir::{Effect, End, Label, Region, Space, Stmt, Value};
+use updraft_ir::{Effect, End, Function, Label, Region, Space, Stmt, Value};
 
 /// A region. They are numbered in the order of a walk that visits outer ones first.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -47,14 +47,15 @@ pub struct Scopes {
     /// Where statements use each value.
     pub uses: SecondaryMap<Value, SmallVec<[Point; 2]>>,
     label_depths: FxHashMap<Label, u32>,
+    cold: FxHashSet<Label>,
 }
 
 impl Scopes {
-    pub fn of(kernel: &Kernel) -> Scopes {
+    pub fn of(function: &Function, cold: &FxHashSet<Label>) -> Scopes {
         let (tree, earliest, uses) = (PrimaryMap::new(), SecondaryMap::new(), SecondaryMap::new());
-        let mut scopes = Scopes { tree, earliest, uses, label_depths: FxHashMap::default() };
-        scopes.enter(kernel, &kernel.function.body, Kind::Block, Point::default(), 0);
-        let values = &kernel.function.values;
+        let mut scopes = Scopes { tree, earliest, uses, label_depths: FxHashMap::default(), cold: cold.clone() };
+        scopes.enter(function, &function.body, Kind::Block, Point::default(), 0);
+        let values = &function.values;
         for value in (0..values.count()).map(Value::new) {
             let operands = values[value].operands().into_iter().map(|operand| scopes.earliest[operand]);
             if let Some(last) = operands.max_by_key(|point| (scopes.tree[point.scope].depth, point.position)) {
@@ -74,22 +75,22 @@ impl Scopes {
     }
 
     /// Adds `region`, and returns the least depth of a label that a successful thread may exit to from it.
-    fn enter(&mut self, kernel: &Kernel, region: &Region, kind: Kind, owner: Point, depth: u32) -> u32 {
+    fn enter(&mut self, function: &Function, region: &Region, kind: Kind, owner: Point, depth: u32) -> u32 {
         let (end_depth, mut reach) = match &region.end {
-            End::Exit(label, _) if kernel.cold.contains(label) => (self.label_depths[label], u32::MAX),
+            End::Exit(label, _) if self.cold.contains(label) => (self.label_depths[label], u32::MAX),
             End::Exit(label, _) => (self.label_depths[label], self.label_depths[label]),
             End::Yield(_) | End::Unreachable => (depth, u32::MAX),
         };
         let moves_data =
             |stmt: &Stmt| matches!(stmt, Stmt::Op(op) if op.effect.reads().or(op.effect.writes()).is_some());
         let is_guard = kind == Kind::Arm && !region.stmts.is_empty() && region.stmts.iter().all(moves_data);
-        let after_loads = after_loads(kernel, region);
+        let after_loads = after_loads(function, region);
         let scope =
             self.tree.push(ScopeData { kind, owner, depth, is_guard, end_depth, certain_from: vec![0], after_loads });
         let mut certain_from = 0;
         for (position, stmt) in region.stmts.iter().enumerate() {
             let here = Point { scope, position };
-            kernel.operands(stmt).into_iter().for_each(|operand| self.uses[operand].push(here));
+            indices::operands(&function.values, stmt).into_iter().for_each(|operand| self.uses[operand].push(here));
             self.label_depths.extend(stmt.label().map(|label| (label, depth + 1)));
             for param in stmt.params() {
                 self.earliest[param] = Point { scope: self.tree.next_key(), position: 0 };
@@ -100,7 +101,7 @@ impl Scopes {
                 Stmt::Block(_) | Stmt::Op(_) => Kind::Block,
             };
             for inner in stmt.regions() {
-                let inner_reach = self.enter(kernel, inner, kind, here, depth + 1);
+                let inner_reach = self.enter(function, inner, kind, here, depth + 1);
                 if inner_reach <= depth {
                     certain_from = position + 1;
                 }
@@ -114,9 +115,9 @@ impl Scopes {
     }
 }
 
-fn after_loads(kernel: &Kernel, region: &Region) -> Vec<usize> {
+fn after_loads(function: &Function, region: &Region) -> Vec<usize> {
     let is_load = |stmt: &Stmt| match stmt {
-        Stmt::Op(op) => matches!(op.effect, Effect::Load(from) if kernel.function.buffers[from].space == Space::Global),
+        Stmt::Op(op) => matches!(op.effect, Effect::Load(from) if function.buffers[from].space == Space::Global),
         _ => false,
     };
     let only_loads = |stmt: &Stmt| match stmt {

@@ -7,28 +7,28 @@ use super::expr::Expr;
 use updraft_ir::Type::{F32, I32};
 use updraft_ir::{BinaryOp, CompareOp, Node, UnaryOp};
 
-const SIGN: i64 = -0x8000_0000;
-const INFINITY: i64 = 0x7f80_0000;
+pub const SIGN: i64 = -0x8000_0000;
+pub const INFINITY: i64 = 0x7f80_0000;
 const ONE: i64 = 0x3f80_0000;
-const HIDDEN_BIT: i64 = 1 << 23;
+pub const HIDDEN_BIT: i64 = 1 << 23;
 const BIAS: i64 = 127;
 
 /// The difference between the biases of a float and a half, in place.
 const REBIAS: i64 = (BIAS - 15) << 23;
 
 /// A float taken apart, with denormals normalised.
-struct Parts<'a> {
+pub struct Parts<'a> {
     /// From 2^23 up to 2^24.
-    significand: Expr<'a>,
+    pub significand: Expr<'a>,
     /// With its bias; below 1 for a denormal.
-    exponent: Expr<'a>,
+    pub exponent: Expr<'a>,
     /// Whether it is neither zero, infinite nor NaN.
-    ordinary: Expr<'a>,
+    pub ordinary: Expr<'a>,
     /// The float itself, or 1 with its sign if it is ordinary.
-    class: Expr<'a>,
+    pub class: Expr<'a>,
 }
 
-fn unpack(x: Expr) -> Parts {
+pub fn unpack(x: Expr) -> Parts {
     let magnitude = x.bits() & !SIGN;
     let shift = (magnitude.unary(UnaryOp::LeadingZeros) - 8).max(0);
     let ordinary = (magnitude - 1).compare(CompareOp::ULt, INFINITY - 1);
@@ -41,7 +41,7 @@ fn unpack(x: Expr) -> Parts {
 }
 
 /// The bits of the float nearest to 25 `digits`, which more non-zero digits follow if `inexact`.
-fn round<'a>(digits: Expr<'a>, inexact: Expr<'a>, exponent: Expr<'a>) -> Expr<'a> {
+pub fn round<'a>(digits: Expr<'a>, inexact: Expr<'a>, exponent: Expr<'a>) -> Expr<'a> {
     let lost = (-exponent + 1).max(0).min(26);
     let halves = digits >> lost;
     let beyond_half = inexact | (halves << lost).ne(digits);
@@ -51,7 +51,7 @@ fn round<'a>(digits: Expr<'a>, inexact: Expr<'a>, exponent: Expr<'a>) -> Expr<'a
 }
 
 /// A float that is known to be in range, as an integer.
-fn truncate(x: Expr) -> Expr {
+pub fn truncate(x: Expr) -> Expr {
     x.lowering.native(Node::Convert(I32, x.value))
 }
 

@@ -39,7 +39,7 @@ fn assert_exact(ty: Type, build: impl Fn(&mut Values, [Value; 2]) -> Node, input
 }
 
 /// Random bits, often with long runs of zeros or ones at either end.
-fn awkward_bits(width: u32) -> impl Iterator<Item = u64> {
+pub fn awkward_bits(width: u32) -> impl Iterator<Item = u64> {
     let mut random = fastrand::Rng::with_seed(width.into());
     std::iter::repeat_with(move || {
         let bits = match random.u8(..3) {
@@ -209,11 +209,6 @@ fn only_what_a_device_cannot_do_is_refused() {
     assert_eq!(refusal("store x[0], f32(sqrt(f64(a))) / a @here", &no_fp64, FloatMode::Exact), None);
     let message = refusal("store x[0], f32(f64(a) * 0.1) @here", &no_fp64, FloatMode::Exact).unwrap();
     assert!(message.contains("double, which this device does not have.\n    at A.f(A.java:3)\nUse float"), "{message}");
-
-    let flushing = Target { denormals: false, ..Target::CPU };
-    assert_eq!(refusal("store x[0], -a @here", &flushing, FloatMode::Exact), None);
-    assert_eq!(refusal("store x[0], a * a @here", &flushing, FloatMode::Fast), None);
-    assert!(refusal("store x[0], a * a @here", &flushing, FloatMode::Contract).unwrap().contains("denormals"));
 
     let message = refusal("local t: f32[100000]\n store t[0], a @here", &Target::CPU, FloatMode::Exact).unwrap();
     assert!(message.contains("take 400000 bytes, and this device has 262144"), "{message}");

@@ -25,18 +25,8 @@ use updraft_ir::{Effect, End, For, Label, Loc, Node, Op, Stmt, SubgroupOp, Type,
 const LONGEST_INLINED: usize = 56;
 
 pub fn emit(kernel: &Kernel) -> String {
-    let mut writer = Writer {
-        kernel,
-        preamble: BTreeSet::new(),
-        code: String::new(),
-        depth: 1,
-        users: count_users(kernel),
-        inlined: FxHashMap::default(),
-        labels: FxHashMap::default(),
-        jumped_to: FxHashSet::default(),
-        innermost_loop: None,
-        last_line: None,
-    };
+    let mut writer = Writer::new(kernel);
+    let routines: String = kernel.routines.iter().map(|routine| Writer::new(routine).routine(&mut writer)).collect();
     let parameters = writer.parameters().join(",\n    ");
     writer.declare_buffers();
     writer.read_inputs();
@@ -52,7 +42,7 @@ pub fn emit(kernel: &Kernel) -> String {
         kernel.function.group_size.map(|[x, y, z]| format!("__attribute__((reqd_work_group_size({x}, {y}, {z})))\n"));
     let (size, entry) = (size.unwrap_or_default(), &kernel.entry);
     format!(
-        "#pragma OPENCL FP_CONTRACT OFF\n{preamble}\n{size}__kernel void {entry}(\n    {parameters})\n{{\n{code}}}\n"
+        "#pragma OPENCL FP_CONTRACT OFF\n{preamble}\n{routines}{size}__kernel void {entry}(\n    {parameters})\n{{\n{code}}}\n"
     )
 }
 
@@ -98,6 +88,37 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
+    fn new(kernel: &'a Kernel) -> Writer<'a> {
+        Writer {
+            kernel,
+            preamble: BTreeSet::new(),
+            code: String::new(),
+            depth: 1,
+            users: count_users(kernel),
+            inlined: FxHashMap::default(),
+            labels: FxHashMap::default(),
+            jumped_to: FxHashSet::default(),
+            innermost_loop: None,
+            last_line: None,
+        }
+    }
+
+    /// The definition of the routine that this writer is for.
+    fn routine(mut self, caller: &mut Writer) -> String {
+        let (routine, result) = (self.kernel, self.kernel.result().expect("a routine gives a value"));
+        self.read_inputs();
+        for value in routine.steps() {
+            let expression = self.expression(value);
+            self.define(value, &expression);
+        }
+        put!(self, "return {};", self.whole(result));
+        caller.preamble.append(&mut self.preamble);
+        let params = routine.function.params.iter().enumerate();
+        let params: Vec<String> = params.map(|(position, &ty)| format!("{} scalar{position}", type_name(ty))).collect();
+        let head = format!("{} {}({})", type_name(self.ty(result)), routine.entry, params.join(", "));
+        format!("__attribute__((noinline)) static {head}\n{{\n{}}}\n\n", self.code)
+    }
+
     fn line(&mut self, text: &str) {
         self.depth -= usize::from(text.starts_with('}'));
         self.code.extend(std::iter::repeat_n("    ", self.depth).chain([text, "\n"]));

@@ -37,6 +37,7 @@ impl Writer<'_> {
     pub(super) fn read_inputs(&mut self) {
         for (value, node) in self.kernel.inputs() {
             let expression = match node {
+                Node::Param(position, _) if self.kernel.result().is_some() => format!("scalar{position}"),
                 Node::Param(position, Type::F32) => format!("as_float((uint)scalar{position})"),
                 Node::Param(position, Type::F64) => format!("as_double(scalar{position})"),
                 Node::Param(position, _) => format!("scalar{position}"),
@@ -92,6 +93,10 @@ impl Writer<'_> {
             }
             Node::Convert(_, a) => format!("({ty}){}", self.signed(a)),
             Node::Bitcast(_, a) => format!("as_{ty}({})", self.whole(a)),
+            node @ Node::Call(callee, _) => {
+                let args: Vec<String> = node.operands().into_iter().map(|arg| self.whole(arg)).collect();
+                format!("{}({})", self.kernel.routines[usize::from(callee.number)].entry, args.join(", "))
+            }
             leaf => unreachable!("{leaf:?} is never placed"),
         }
     }

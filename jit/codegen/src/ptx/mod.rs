@@ -13,6 +13,7 @@ macro_rules! put {
 mod bytes;
 mod memory;
 mod overlap;
+mod routines;
 mod subgroup;
 mod values;
 
@@ -32,18 +33,8 @@ pub fn dynamic_local_bytes(kernel: &Kernel) -> u32 {
 }
 
 pub fn emit(kernel: &Kernel, sm: u32) -> String {
-    let registers = kernel.function.values.count();
-    let mut writer = Writer {
-        has_scopes: sm >= 70,
-        kernel,
-        globals: String::new(),
-        code: String::new(),
-        registers,
-        files: Vec::new(),
-        multiplies_fp8: false,
-        origins: FxHashMap::default(),
-        accumulators: FxHashMap::default(),
-    };
+    let mut writer = Writer::new(kernel, sm);
+    writer.globals.extend(kernel.routines.iter().map(|routine| Writer::new(routine, sm).routine()));
     writer.declare_buffers();
     writer.read_inputs();
     if sm >= 90 {
@@ -117,6 +108,27 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
+    fn new(kernel: &'a Kernel, sm: u32) -> Writer<'a> {
+        Writer {
+            has_scopes: sm >= 70,
+            kernel,
+            globals: String::new(),
+            code: String::new(),
+            registers: kernel.function.values.count(),
+            files: Vec::new(),
+            multiplies_fp8: false,
+            origins: FxHashMap::default(),
+            accumulators: FxHashMap::default(),
+        }
+    }
+
+    fn declare_registers(&self) -> String {
+        let count = self.registers;
+        format!(
+            "\t.reg .pred %true, %false, %p<{count}>;\n\t.reg .b16 %half;\n\t.reg .b32 %r<{count}>;\n\t.reg .b64 %d<{count}>;"
+        )
+    }
+
     fn instruction(&mut self, text: fmt::Arguments) {
         writeln!(self.code, "\t{text};").expect("strings grow");
     }
@@ -248,7 +260,8 @@ impl<'a> Writer<'a> {
     }
 
     fn finish(self, sm: u32) -> Result<String, fmt::Error> {
-        let Writer { kernel, globals, code, registers, files, multiplies_fp8, .. } = self;
+        let registers = self.declare_registers();
+        let Writer { kernel, globals, code, files, multiplies_fp8, .. } = self;
         let (architecture, version) = architecture(sm, kernel.has_products, multiplies_fp8);
         let mut text = format!(".version {version}\n.target sm_{architecture}\n.address_size 64\n\n");
         for (number, file) in (1..).zip(files) {
@@ -265,8 +278,7 @@ impl<'a> Writer<'a> {
             // The launch may choose any size, so the registers must suffice for the largest.
             writeln!(text, ".maxntid 1024")?;
         }
-        writeln!(text, "{{\n\t.reg .pred %true, %false, %p<{registers}>;\n\t.reg .b16 %half;")?;
-        writeln!(text, "\t.reg .b32 %r<{registers}>;\n\t.reg .b64 %d<{registers}>;")?;
+        writeln!(text, "{{\n{registers}")?;
         writeln!(text, "{code}}}")?;
         Ok(text)
     }

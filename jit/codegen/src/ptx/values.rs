@@ -19,7 +19,8 @@ impl Writer<'_> {
                 put!(self, "selp.{ty} {result}, {}, {}, {}", self.operand(a), self.operand(b), self.operand(test));
             }
             Node::Fma(a, b, c) => {
-                put!(self, "fma.rn.{ty} {result}, {}, {}, {}", self.operand(a), self.operand(b), self.operand(c));
+                let ftz = self.flushing(self.ty(a));
+                put!(self, "fma.rn{ftz}.{ty} {result}, {}, {}, {}", self.operand(a), self.operand(b), self.operand(c));
             }
             Node::Convert(to, a) => {
                 let rounding = match (self.ty(a), to) {
@@ -27,11 +28,18 @@ impl Writer<'_> {
                     (Type::F32, Type::F64) | (_, Type::I32 | Type::I64) => "",
                     _ => ".rn",
                 };
-                put!(self, "cvt{rounding}.{ty}.{} {result}, {}", suffix(self.ty(a)), self.operand(a));
+                let ftz = self.flushing(if to == Type::F32 && self.ty(a).is_float() { to } else { self.ty(a) });
+                put!(self, "cvt{rounding}{ftz}.{ty}.{} {result}, {}", suffix(self.ty(a)), self.operand(a));
             }
             Node::Bitcast(_, a) => put!(self, "mov.{} {result}, {}", suffix(self.ty(a)), self.operand(a)),
+            Node::Call(callee, args) => self.call(value, callee, &args[..callee.operands.into()]),
             leaf => unreachable!("{leaf:?} is never placed"),
         }
+    }
+
+    /// The modifier that makes an operation on `ty` behave as on a device with no denormals, if the target is one.
+    fn flushing(&self, ty: Type) -> &'static str {
+        if self.kernel.flushes && ty == Type::F32 { ".ftz" } else { "" }
     }
 
     /// The operands of a `dp4a` that gives `term + sum`, if there is one.
@@ -41,15 +49,15 @@ impl Writer<'_> {
     }
 
     fn unary(&mut self, op: UnaryOp, ty: Type, result: Operand, a: Operand) {
-        let (own, bits) = (suffix(ty), ty.bits());
+        let (own, bits, ftz) = (suffix(ty), ty.bits(), self.flushing(ty));
         match op {
-            UnaryOp::Neg => put!(self, "neg.{own} {result}, {a}"),
+            UnaryOp::Neg => put!(self, "neg{ftz}.{own} {result}, {a}"),
             UnaryOp::Not => put!(self, "not.pred {result}, {a}"),
-            UnaryOp::Abs => put!(self, "abs.{own} {result}, {a}"),
-            UnaryOp::Sqrt => put!(self, "sqrt.rn.{own} {result}, {a}"),
-            UnaryOp::Floor => put!(self, "cvt.rmi.{own}.{own} {result}, {a}"),
-            UnaryOp::Ceil => put!(self, "cvt.rpi.{own}.{own} {result}, {a}"),
-            UnaryOp::Rint => put!(self, "cvt.rni.{own}.{own} {result}, {a}"),
+            UnaryOp::Abs => put!(self, "abs{ftz}.{own} {result}, {a}"),
+            UnaryOp::Sqrt => put!(self, "sqrt.rn{ftz}.{own} {result}, {a}"),
+            UnaryOp::Floor => put!(self, "cvt.rmi{ftz}.{own}.{own} {result}, {a}"),
+            UnaryOp::Ceil => put!(self, "cvt.rpi{ftz}.{own}.{own} {result}, {a}"),
+            UnaryOp::Rint => put!(self, "cvt.rni{ftz}.{own}.{own} {result}, {a}"),
             UnaryOp::PopCount => put!(self, "popc.b{bits} {result}, {a}"),
             UnaryOp::LeadingZeros => put!(self, "clz.b{bits} {result}, {a}"),
             UnaryOp::HalfToFloat => {
@@ -72,16 +80,16 @@ impl Writer<'_> {
     fn binary(&mut self, op: BinaryOp, ty: Type, result: Operand, a: Operand, b: Operand) {
         use BinaryOp::*;
         if op == Div && matches!(a, Operand::Constant(one) if Scalar::as_float(one) == Some(1.0)) {
-            return put!(self, "rcp.rn.{} {result}, {b}", suffix(ty));
+            return put!(self, "rcp.rn{}.{} {result}, {b}", self.flushing(ty), suffix(ty));
         }
         let name = match (op, ty.is_float()) {
             (ByteDot, _) => return put!(self, "dp4a.s32.s32 {result}, {a}, {b}, 0"),
-            (Add, true) => "add.rn.f",
-            (Sub, true) => "sub.rn.f",
-            (Mul, true) => "mul.rn.f",
-            (Div, true) => "div.rn.f",
-            (Min, true) => "min.NaN.f",
-            (Max, true) => "max.NaN.f",
+            (Add, true) => "add.rn",
+            (Sub, true) => "sub.rn",
+            (Mul, true) => "mul.rn",
+            (Div, true) => "div.rn",
+            (Min, true) => "min.NaN",
+            (Max, true) => "max.NaN",
             (Add, _) => "add.s",
             (Sub, _) => "sub.s",
             (Mul, _) => "mul.lo.s",
@@ -102,6 +110,7 @@ impl Writer<'_> {
         };
         match ty {
             Type::Bool => put!(self, "{}pred {result}, {a}, {b}", name.trim_end_matches('b')),
+            Type::F32 | Type::F64 => put!(self, "{name}{}.{} {result}, {a}, {b}", self.flushing(ty), suffix(ty)),
             _ => put!(self, "{name}{} {result}, {a}, {b}", ty.bits()),
         }
     }
@@ -117,6 +126,6 @@ impl Writer<'_> {
             CompareOp::ULt => ("lt", 'u'),
             CompareOp::ULe => ("le", 'u'),
         };
-        put!(self, "setp.{relation}.{kind}{} {result}, {a}, {b}", ty.bits());
+        put!(self, "setp.{relation}{}.{kind}{} {result}, {a}, {b}", self.flushing(ty), ty.bits());
     }
 }

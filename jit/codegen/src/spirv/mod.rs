@@ -16,8 +16,9 @@ use rspirv::spirv::{
 use updraft_ir::{Buffer, Builtin, Effect, Node, Op, Type, Value};
 
 pub fn emit(kernel: &Kernel, minor: u8) -> Vec<u8> {
-    let mut writer =
-        Writer { kernel, out: Assembler::new(minor), ids: SecondaryMap::new(), pointers: SecondaryMap::new() };
+    let (ids, pointers) = Default::default();
+    let mut writer = Writer { kernel, out: Assembler::new(minor), ids, pointers, routines: Vec::new() };
+    writer.routines = kernel.routines.iter().map(|routine| writer.routine(routine)).collect();
     writer.entry();
     writer.out.builder.module().assemble().into_iter().flat_map(Word::to_le_bytes).collect()
 }
@@ -43,9 +44,35 @@ struct Writer<'a> {
     ids: SecondaryMap<Value, Word>,
     /// The address of element 0 of each buffer.
     pointers: SecondaryMap<Buffer, Word>,
+    routines: Vec<Word>,
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
+    /// Defines a function for `routine`.
+    fn routine(&mut self, routine: &'a Kernel) -> Word {
+        let caller = std::mem::replace(&mut self.kernel, routine);
+        let result = routine.result().expect("a routine gives a value");
+        let params: Vec<Word> = routine.function.params.iter().map(|&ty| self.out.ty(ty)).collect();
+        let (ty, builder) = (self.out.ty(self.ty(result)), &mut self.out.builder);
+        let signature = builder.type_function(ty, params.iter().copied());
+        let function = builder.begin_function(ty, None, FunctionControl::DONT_INLINE, signature).expect("none is open");
+        builder.name(function, &routine.entry);
+        let args: Vec<Word> = params.iter().map(|&ty| builder.function_parameter(ty).expect("one is open")).collect();
+        builder.begin_block(None).expect("none is open");
+        for (value, node) in routine.inputs() {
+            if let Node::Param(position, _) = node {
+                self.ids[value] = args[position as usize];
+            }
+        }
+        self.read_builtins();
+        routine.steps().into_iter().for_each(|value| self.ids[value] = self.value(value));
+        let result = self.id(result);
+        self.out.builder.ret_value(result).expect("a block is open");
+        self.out.end_function();
+        self.kernel = caller;
+        function
+    }
+
     fn entry(&mut self) {
         let (void, byte, long) = (self.out.builder.type_void(), self.out.int(8), self.out.int(64));
         let heap_type = self.out.pointer(StorageClass::CrossWorkgroup, byte);
@@ -63,8 +90,8 @@ impl Writer<'_> {
         self.read_builtins();
         self.listing(&Listing::of(self.kernel), first);
 
+        self.out.end_function();
         let Assembler { builder, interface, .. } = &mut self.out;
-        builder.end_function().expect("a function is open");
         builder.entry_point(ExecutionModel::Kernel, function, &self.kernel.entry, interface);
         builder.execution_mode(function, ExecutionMode::ContractionOff, []);
         if let Some(size) = self.kernel.function.group_size {
@@ -129,7 +156,7 @@ impl Writer<'_> {
                 Line::Return => self.out.builder.ret().expect("a block is open"),
             }
         }
-        let blocks = &mut self.out.builder.module_mut().functions[0].blocks;
+        let blocks = &mut self.out.builder.module_mut().functions[self.routines.len()].blocks;
         for target in targets.values_mut().filter(|target| target.position > 0) {
             let phis = blocks[target.position].instructions.iter_mut();
             phis.zip(target.incoming.drain(..)).for_each(|(phi, operands)| phi.operands = operands);

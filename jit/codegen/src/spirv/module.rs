@@ -20,6 +20,8 @@ pub struct Assembler {
     library: Word,
     capabilities: Vec<Capability>,
     declarations: FxHashMap<Declaration, Word>,
+    inputs: FxHashMap<BuiltIn, Word>,
+    /// What the open function has loaded from those.
     builtins: FxHashMap<BuiltIn, Word>,
     files: FxHashMap<String, Word>,
 }
@@ -30,9 +32,10 @@ impl Assembler {
         builder.set_version(1, minor);
         builder.memory_model(AddressingModel::Physical64, MemoryModel::OpenCL);
         let library = builder.ext_inst_import("OpenCL.std");
-        let (declarations, builtins, files) = Default::default();
+        let (declarations, inputs, builtins, files) = Default::default();
         let (interface, capabilities) = Default::default();
-        let mut out = Assembler { builder, interface, minor, library, capabilities, declarations, builtins, files };
+        let mut out =
+            Assembler { builder, interface, minor, library, capabilities, declarations, inputs, builtins, files };
         for capability in [Capability::Addresses, Capability::Linkage, Capability::Kernel] {
             out.require(capability);
         }
@@ -132,16 +135,27 @@ impl Assembler {
         id
     }
 
-    /// Loads a builtin variable of the type `ty`.
-    pub fn input(&mut self, builtin: BuiltIn, ty: Word) -> Word {
-        if let Some(&loaded) = self.builtins.get(&builtin) {
-            return loaded;
-        }
+    pub fn end_function(&mut self) {
+        self.builder.end_function().expect("a function is open");
+        self.builtins.clear();
+    }
+
+    fn declare_input(&mut self, builtin: BuiltIn, ty: Word) -> Word {
         let variable = self.variable(StorageClass::Input, ty, None);
         let name = format!("__spirv_BuiltIn{builtin:?}");
         self.builder.decorate(variable, Decoration::BuiltIn, [builtin.into()]);
         self.builder.decorate(variable, Decoration::Constant, []);
         self.builder.decorate(variable, Decoration::LinkageAttributes, [name.into(), LinkageType::Import.into()]);
+        self.inputs.insert(builtin, variable);
+        variable
+    }
+
+    /// Loads a builtin variable of the type `ty`.
+    pub fn input(&mut self, builtin: BuiltIn, ty: Word) -> Word {
+        if let Some(&loaded) = self.builtins.get(&builtin) {
+            return loaded;
+        }
+        let variable = self.inputs.get(&builtin).copied().unwrap_or_else(|| self.declare_input(builtin, ty));
         let loaded = self.op(Op::Load, ty, &[variable]);
         self.builtins.insert(builtin, loaded);
         loaded

@@ -37,6 +37,10 @@ impl Writer<'_> {
                 (true, true) => Op::FConvert,
             }),
             Node::Bitcast(..) => Spelling::Core(Op::Bitcast),
+            Node::Call(callee, _) => {
+                ids.insert(0, self.routines[usize::from(callee.number)]);
+                Spelling::Core(Op::FunctionCall)
+            }
             leaf => unreachable!("{leaf:?} is never placed"),
         };
         self.spell(spelling, ty, &ids)

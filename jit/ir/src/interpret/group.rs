@@ -23,6 +23,7 @@ pub(super) struct Launch<'a> {
     pub finds_races: bool,
     /// The races so far, if the launch goes on after them: the two lines of each, and its report.
     pub races: Option<Vec<([Option<Loc>; 2], Stop)>>,
+    pub flushes_denormals: bool,
     params: &'a [Scalar],
     grid: Grid,
     /// Threads that have finished, kept for their allocations.
@@ -35,7 +36,7 @@ fn points([width, height, depth]: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
 
 impl<'a> Launch<'a> {
     pub fn new(of: &'a Interpreter, params: &'a [Scalar], buffers: &[Bytes<'a>], grid: Grid) -> Self {
-        let Interpreter { ref function, ref code, fuel, finds_races, collects_races } = *of;
+        let Interpreter { ref function, ref code, fuel, finds_races, collects_races, flushes_denormals } = *of;
         assert!(params.iter().map(|param| param.ty()).eq(function.params.iter().copied()), "wrong parameters");
         let (memory, clock) = (Memory::new(function, buffers), Clock::default());
         Launch {
@@ -48,6 +49,7 @@ impl<'a> Launch<'a> {
             fuel,
             finds_races,
             races: collects_races.then(Vec::new),
+            flushes_denormals,
             params,
             grid,
             idle: vec![],

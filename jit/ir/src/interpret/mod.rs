@@ -114,13 +114,23 @@ pub struct Interpreter {
     pub finds_races: bool,
     /// Whether a launch goes on after a race, and ends with a fault that reports each pair of lines once.
     pub collects_races: bool,
+    /// Whether `float` operations flush denormal operands and results to zero. Code for such a device branches on every
+    /// operand, even of a result that it throws away, so an undefined test then counts as true.
+    pub flushes_denormals: bool,
 }
 
 impl Interpreter {
     /// An interpreter that finds races, with unlimited fuel.
     pub fn new(function: &Function) -> Interpreter {
         let (function, code) = (function.clone(), code::Code::of(function));
-        Interpreter { function, code, fuel: u64::MAX, finds_races: true, collects_races: false }
+        Interpreter {
+            function,
+            code,
+            fuel: u64::MAX,
+            finds_races: true,
+            collects_races: false,
+            flushes_denormals: false,
+        }
     }
 
     /// The function that it runs.

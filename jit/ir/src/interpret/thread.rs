@@ -66,6 +66,18 @@ impl Thread {
             _ => None,
         }
     }
+
+    fn compute_flushing(&self, node: Node) -> Datum {
+        let flush = |x| match x {
+            Scalar::F32(x) if x.is_subnormal() => Scalar::F32(0f32.copysign(x)),
+            _ => x,
+        };
+        let exact = self.compute(node)?;
+        if matches!(node, Node::Select(..) | Node::Bitcast(..)) {
+            return Some(exact);
+        }
+        node.apply(|operand| self.get(operand).map_or(exact, flush)).map(flush)
+    }
 }
 
 impl Launch<'_> {
@@ -74,6 +86,10 @@ impl Launch<'_> {
         while let Some(instruction) = code.instructions.get(thread.next) {
             thread.next += 1;
             match *instruction {
+                Instruction::Compute(result, node) if self.flushes_denormals => {
+                    thread.registers[result.index()] = thread.compute_flushing(node);
+                }
+                Instruction::JumpUnless(test, _) if self.flushes_denormals && thread.get(test).is_none() => {}
                 Instruction::Compute(result, node) => thread.registers[result.index()] = thread.compute(node),
                 Instruction::Effect(ref op) if op.effect == Effect::Barrier => {
                     return Ok(Pause::Barrier(thread.next, op.loc));

@@ -345,6 +345,7 @@ impl Printer<'_> {
             Node::Binary(op, ..) => call(op.name()),
             Node::Compare(op, ..) => call(op.name()),
             Node::Fma(..) => call("fma"),
+            Node::Call(callee, _) => call(&format!("routine{}", callee.number)),
             Node::Convert(to, _) => call(to.name()),
             Node::Bitcast(to, _) => call(&format!("bitcast.{}", to.name())),
         };

@@ -46,15 +46,15 @@ const BACKENDS: [Backend; 3] = [Backend::Cuda, Backend::SpirV, Backend::OpenCl];
 /// backend first there does so here.
 const NEUTRAL_PRIORITY: i32 = 11;
 
-/// Whether a device flushes denormals, and so is refused most `float` code; its class; and whether it lacks `double`.
-type Standing = (bool, DeviceClass, bool);
+/// A device's class, whether it lacks `double`, and whether it flushes denormals.
+type Standing = (DeviceClass, bool, bool);
 
-const BEST_STANDING: Standing = (false, DeviceClass::DiscreteGpu, false);
+const BEST_STANDING: Standing = (DeviceClass::DiscreteGpu, false, false);
 
 /// Lower goes first.
 fn standing(device: &dyn Device) -> Standing {
     let info = device.info();
-    (!info.target.denormals, info.class, !info.target.fp64)
+    (info.class, !info.target.fp64, !info.target.denormals)
 }
 
 struct LazyRuntime {

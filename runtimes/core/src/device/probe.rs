@@ -108,10 +108,8 @@ pub fn fault_of(device: &dyn Device) -> Result<Option<String>> {
 
 fn build(device: &dyn Device) -> Result<Arc<dyn super::Kernel>> {
     let kernel = updraft_ir::parse(KERNEL).expect("the probe is well formed");
-    // None of its numbers is a denormal, so a device that flushes those can take part.
-    let target = updraft_ir::Target { denormals: true, ..device.info().target.clone() };
     let options = updraft_codegen::Options::default();
-    let module = updraft_codegen::emit(&kernel, &target, &options)
+    let module = updraft_codegen::emit(&kernel, &device.info().target, &options)
         .map_err(|cause| DeviceError::new(ErrorKind::Unsupported, &device.info().label(), cause.to_string()))?;
     let build = || initialising(|| KernelSource::with_module(&module, |source| device.build(&source)));
     device.interpret(&kernel, &options).unwrap_or_else(build)

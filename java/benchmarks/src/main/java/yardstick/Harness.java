@@ -60,12 +60,20 @@ public final class Harness {
                     e.getMessage(), USAGE, String.join(" ", entries.keySet()), String.join(" ", groups.keySet()));
             System.exit(2);
         }
-        List<Job> jobs = (names.isEmpty() ? entries.keySet() : names)
-                .stream().map(this::job).toList();
+        List<Job> jobs = jobs();
         if (compile) {
             System.exit(CompileTimes.run(jobs, size) ? 0 : 1);
         }
         System.exit((quick ? new Survey(size, schedules).run(jobs) : runAll(jobs)) ? 0 : 1);
+    }
+
+    List<Job> jobs() {
+        return (names.isEmpty() ? entries.keySet() : names)
+                .stream().map(this::job).toList();
+    }
+
+    Size size() {
+        return size;
     }
 
     private Job job(String name) {
@@ -83,7 +91,7 @@ public final class Harness {
         return allOk;
     }
 
-    private void parse(String[] args) {
+    void parse(String[] args) {
         for (int i = 0; i < args.length; i++) {
             switch (args[i]) {
                 case "--size" -> size = option(args, ++i, Size.SMALL, Size.ODD, Size.LARGE);

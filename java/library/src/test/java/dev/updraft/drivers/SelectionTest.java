@@ -62,14 +62,11 @@ class SelectionTest {
     }
 
     @Test
-    void onlyRealUseOfDoubleOrDenormalsIsRefused() throws Exception {
+    void onlyRealUseOfDoubleIsRefused() throws Exception {
         Child.run(Probe.class, "widen", "-Dupdraft.device.without=fp64")
                 .failed()
                 .said("double")
                 .said("Probe.java:");
-        Child.run(Probe.class, "divide", "-Dupdraft.device.without=denormals")
-                .failed()
-                .said("denormal");
         Child.run(Probe.class, "pick", "-Dupdraft.device.without=fp64,denormals,large-groups")
                 .succeeded();
     }

@@ -1,0 +1,336 @@
+//! Keeps `float` exact on a device that flushes denormals.
+//!
+//! The kernel's arithmetic is cut into segments. Each is computed natively, and [`sizes`] tests a few of its numbers. A
+//! thread that finds one small enough to matter computes that segment again by the routines of [`exact`]. Segments are
+//! pure, so nothing has to be undone. Each also gives a `Bool` that casts doubt on its results, and loops carry one for
+//! their sums, so a sum needs no test of its own.
+
+mod exact;
+mod sizes;
+#[cfg(test)]
+mod tests;
+
+use super::placement::{self, Body, Step};
+use super::routines::Routines;
+use super::{each_region, indices};
+use crate::Options;
+use cranelift_entity::{EntityRef, SecondaryMap};
+use rustc_hash::{FxHashMap, FxHashSet};
+use sizes::{COARSE, Fact, LEAST, Sizing, Tests, is_tiny, join};
+use updraft_ir::{
+    BinaryOp, Block, Effect, End, FloatMode, Function, Label, Node, Region, Scalar, Stmt, Target, Type, UnaryOp, Value,
+    ValueList, Values,
+};
+
+/// The most operations that are redone together.
+const LONGEST_SEGMENT: usize = 128;
+
+/// A segment keeps its operands in registers until it is tested, so it waits for no more loads once it has this many.
+const MOST_LOADED: usize = 16;
+
+/// A factor of this many products is cheaper to test than they are.
+const SHARED_BY: u32 = 4;
+
+pub fn guard(function: &mut Function, target: &Target, options: &Options, routines: &mut Routines) {
+    if target.denormals || options.float_mode == FloatMode::Fast {
+        return;
+    }
+    let source = function.clone();
+    let (uses, (renamed, facts, sums)) = (Uses::of(&source), Default::default());
+    let mut guard = Guard { function, target, routines, uses, renamed, facts, sums };
+    function.body = guard.region(&placement::place(&source, &FxHashSet::default()), &[]);
+}
+
+/// Whether flushing denormals could change what `node` gives.
+fn is_sensitive(values: &Values, target: &Target, node: Node) -> bool {
+    let single = |operand| values.ty(operand) == Type::F32;
+    let is_normal = |operand| matches!(values.as_const(operand), Some(Scalar::F32(x)) if x.is_normal());
+    match node {
+        // Their corrections work on the bits.
+        Node::Unary(UnaryOp::Sqrt, _) | Node::Binary(BinaryOp::Div, ..) if !target.exact_division => false,
+        Node::Unary(op, a) => single(a) && !op.is_estimate(),
+        Node::Compare(_, a, b) => single(a) && !is_normal(a) && !is_normal(b),
+        Node::Binary(_, a, _) | Node::Fma(a, ..) => single(a),
+        Node::Convert(to, a) => to.is_float() && values.ty(a).is_float() && to != values.ty(a),
+        _ => false,
+    }
+}
+
+/// How the values of the original kernel are used.
+#[derive(Default)]
+struct Uses {
+    all: SecondaryMap<Value, u32>,
+    as_factor: SecondaryMap<Value, u32>,
+    /// The carried variables that are added to, or compared, and are not simply loaded.
+    accumulators: FxHashSet<Value>,
+}
+
+impl Uses {
+    fn of(function: &Function) -> Uses {
+        let (values, mut uses, mut terms) = (&function.values, Uses::default(), FxHashSet::default());
+        function.body.walk_uses(&mut |value| uses.all[value] += 1);
+        for value in (0..values.count()).rev().map(Value::new) {
+            if uses.all[value] == 0 {
+                continue;
+            }
+            values[value].operands().into_iter().for_each(|operand| uses.all[operand] += 1);
+            if let Node::Binary(BinaryOp::Mul, a, b) | Node::Fma(a, b, _) = values[value] {
+                [a, b].into_iter().for_each(|factor| uses.as_factor[factor] += 1);
+            }
+            match values[value] {
+                Node::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Min | BinaryOp::Max, a, b) => {
+                    terms.extend([a, b]);
+                }
+                Node::Fma(.., addend) => _ = terms.insert(addend),
+                _ => {}
+            }
+        }
+        let mut loaded = FxHashSet::default();
+        function.body.walk_ops(|op| loaded.extend(op.results.iter().copied()));
+        each_region(&mut function.body.clone(), &mut |region| {
+            for (params, inits, last) in region.stmts.iter().filter_map(carried) {
+                for (position, &param) in params.iter().enumerate() {
+                    let is_loaded = last.get(position).is_some_and(|next| loaded.contains(next));
+                    if values.ty(param) == Type::F32 && terms.contains(&param) && !is_loaded {
+                        uses.accumulators.insert(param);
+                        terms.insert(inits[position]);
+                    }
+                }
+            }
+        });
+        uses
+    }
+}
+
+/// A loop's carried variables, their first values, and their next if it is a counted loop.
+fn carried(stmt: &Stmt) -> Option<(&[Value], &[Value], &[Value])> {
+    match stmt {
+        Stmt::For(count) => Some((&count.params, &count.inits, count.body.end.args())),
+        Stmt::Loop(repeat) => Some((&repeat.params, &repeat.inits, &[])),
+        _ => None,
+    }
+}
+
+/// Sensitive operations, and what follows from them, that no statement has needed yet.
+#[derive(Default)]
+struct Segment {
+    /// The original values, in order.
+    members: Vec<Value>,
+    /// What each is when computed natively.
+    native: FxHashMap<Value, Value>,
+    tests: Tests,
+    operations: usize,
+    loaded: FxHashSet<Value>,
+}
+
+struct Guard<'a> {
+    function: &'a mut Function,
+    target: &'a Target,
+    routines: &'a mut Routines,
+    uses: Uses,
+    /// What stands for each original value, in the place where it was last computed.
+    renamed: FxHashMap<Value, Value>,
+    facts: FxHashMap<Value, Fact>,
+    /// For each uncounted loop, the positions of the variables that it carries a doubt for.
+    sums: FxHashMap<Label, Vec<usize>>,
+}
+
+impl Guard<'_> {
+    /// `sums` are the positions of the yielded values that must be followed by a doubt.
+    fn region(&mut self, body: &Body, sums: &[usize]) -> Region {
+        let outer_facts = self.facts.clone();
+        let mut last_uses = FxHashMap::default();
+        for (position, step) in body.steps.iter().enumerate() {
+            self.walk_operands(step, &mut |value| _ = last_uses.insert(value, position));
+        }
+        last_uses.extend(body.end.args().iter().map(|&arg| (arg, usize::MAX)));
+
+        let (mut out, mut segment, mut loaded) = (Vec::new(), Segment::default(), FxHashSet::default());
+        for (position, step) in body.steps.iter().enumerate() {
+            if self.must_close(&segment, step) {
+                let is_needed = |value| last_uses.get(&value).is_some_and(|&last| last >= position);
+                self.close(std::mem::take(&mut segment), is_needed, &mut out);
+            }
+            match *step {
+                Step::Let(value) => self.compute(value, &mut segment, &loaded),
+                Step::Stmt(stmt, ref bodies) => {
+                    loaded.extend(stmt.results().iter().filter(|_| only_accesses(stmt)));
+                    out.push(self.stmt(stmt, bodies));
+                }
+            }
+        }
+        self.close(segment, |value| last_uses.get(&value) == Some(&usize::MAX), &mut out);
+
+        let mut end = body.end.clone();
+        end.args_mut().iter_mut().for_each(|arg| *arg = self.rename(*arg));
+        match &mut end {
+            End::Yield(args) => args.extend(self.doubt(args, sums)),
+            End::Exit(label, args) => args.extend(self.doubt(args, &self.sums.get(label).cloned().unwrap_or_default())),
+            End::Unreachable => {}
+        }
+        self.facts = outer_facts;
+        Region { stmts: out, end }
+    }
+
+    fn walk_operands(&self, step: &Step, visit: &mut impl FnMut(Value)) {
+        match step {
+            Step::Let(value) => self.function.values[*value].operands().into_iter().for_each(visit),
+            Step::Stmt(stmt, bodies) => {
+                indices::operands(&self.function.values, stmt).into_iter().for_each(&mut *visit);
+                for body in bodies {
+                    body.steps.iter().for_each(|inner| self.walk_operands(inner, visit));
+                    body.end.args().iter().copied().for_each(&mut *visit);
+                }
+            }
+        }
+    }
+
+    fn must_close(&self, segment: &Segment, step: &Step) -> bool {
+        let Step::Stmt(stmt, _) = step else { return segment.operations >= LONGEST_SEGMENT };
+        let mut closes = segment.loaded.len() >= MOST_LOADED || !only_accesses(stmt);
+        self.walk_operands(step, &mut |value| closes |= segment.native.contains_key(&value));
+        closes
+    }
+
+    fn rename(&self, value: Value) -> Value {
+        self.renamed.get(&value).copied().unwrap_or(value)
+    }
+
+    /// Only the base of an index has been given a place.
+    fn rename_index(&mut self, index: Value) -> Value {
+        let (base, offset) = indices::split(&self.function.values, index);
+        let base = self.rename(base);
+        self.function.values.binary_imm(BinaryOp::Add, base, offset.into())
+    }
+
+    fn compute(&mut self, value: Value, segment: &mut Segment, loaded: &FxHashSet<Value>) {
+        let node = self.function.values[value];
+        let is_sensitive = is_sensitive(&self.function.values, self.target, node);
+        let native = node.map(|operand| segment.native.get(&operand).copied().unwrap_or_else(|| self.rename(operand)));
+        let native = self.function.values.intern(native);
+        if !is_sensitive && !node.operands().iter().any(|operand| segment.native.contains_key(operand)) {
+            self.renamed.insert(value, native);
+            return;
+        }
+        if is_sensitive {
+            let factors = &node.operands()[..node.operands().len().min(2)];
+            let shared = factors.iter().all(|&factor| self.uses.as_factor[factor] >= SHARED_BY);
+            Sizing { values: &mut self.function.values, tests: &mut segment.tests, facts: &self.facts }
+                .add(native, shared);
+            if let Node::Binary(BinaryOp::Mul, ..) = node {
+                let own = factors.iter().filter(|&&factor| self.uses.all[factor] == 1);
+                own.filter_map(|factor| segment.native.get(factor)).for_each(|&it| segment.tests.cover(it, native));
+            }
+            segment.operations += 1;
+        }
+        segment.loaded.extend(node.operands().into_iter().filter(|operand| loaded.contains(operand)));
+        segment.members.push(value);
+        segment.native.insert(value, native);
+    }
+
+    /// Appends the statement that gives the needed members of `segment`.
+    fn close(&mut self, mut segment: Segment, is_needed: impl Fn(Value) -> bool, out: &mut Vec<Stmt>) {
+        let needed: Vec<Value> = segment.members.iter().copied().filter(|&member| is_needed(member)).collect();
+        let mut usual: ValueList = needed.iter().map(|member| segment.native[member]).collect();
+        let values = &mut self.function.values;
+        let mut sizing = Sizing { values, tests: &mut segment.tests, facts: &self.facts };
+        let size = |&result: &Value| (sizing.values.ty(result) == Type::F32).then(|| sizing.size(result, 1)).flatten();
+        let sizes: Vec<Option<i32>> = usual.iter().map(size).collect();
+        let (never, fails) = (values.constant(false), segment.tests.fail(values));
+
+        let (mut results, mut doubt, mut known) = (usual.clone(), never, Vec::new());
+        if fails != never {
+            let native: FxHashSet<Value> = segment.native.values().copied().collect();
+            let inputs = segment.tests.operands.iter().filter(|(operand, _)| !native.contains(operand));
+            known.extend(inputs.map(|(&operand, &size)| (operand, size)));
+
+            let mut exact = self.exactly(&segment, &needed);
+            let (label, values) = (self.function.new_label(), &mut self.function.values);
+            let claims = exact.iter().zip(&sizes).filter_map(|(&x, &size)| Some((x, size?))).chain(known.clone());
+            let broken = claims.map(|(x, size)| is_tiny(values, x, size.max(COARSE))).collect();
+            exact.push(join(values, BinaryOp::Or, broken));
+            usual.push(never);
+            results = usual.iter().map(|&result| values.var_like(result)).collect();
+            doubt = results[needed.len()];
+            let passes = segment.tests.surely_pass(values);
+            let redo = Stmt::when(values.not(passes), vec![Stmt::exit_if(fails, label, &exact)]);
+            out.push(Stmt::Block(Block {
+                label,
+                body: Region::yielding(vec![redo], &usual),
+                results: results.clone(),
+            }));
+        }
+        known.extend(results.iter().zip(sizes).filter_map(|(&result, size)| Some((result, size?))));
+        self.facts.extend(known.into_iter().map(|(value, size)| (value, Fact { size, doubt })));
+        self.renamed.extend(needed.into_iter().zip(results));
+    }
+
+    fn exactly(&mut self, segment: &Segment, wanted: &[Value]) -> ValueList {
+        let mut exact: FxHashMap<Value, Value> = FxHashMap::default();
+        for &member in &segment.members {
+            let original = self.function.values[member];
+            let node = original.map(|operand| exact.get(&operand).copied().unwrap_or_else(|| self.rename(operand)));
+            let values = &mut self.function.values;
+            let value = match is_sensitive(values, self.target, original) {
+                true => exact::operation(values, self.routines, self.target, node),
+                false => values.intern(node),
+            };
+            exact.insert(member, value);
+        }
+        wanted.iter().map(|member| exact[member]).collect()
+    }
+
+    /// A `Bool` that holds if any of the `args` at `positions` may not be coarse, unless there are none.
+    fn doubt(&mut self, args: &[Value], positions: &[usize]) -> Option<Value> {
+        let (values, facts) = (&mut self.function.values, &self.facts);
+        let doubt = |&position: &usize| Sizing { values, tests: &mut Tests::default(), facts }.doubt(args[position]);
+        let doubts = positions.iter().map(doubt).collect();
+        (!positions.is_empty()).then(|| join(values, BinaryOp::Or, doubts))
+    }
+
+    fn stmt(&mut self, original: &Stmt, bodies: &[Body]) -> Stmt {
+        let mut stmt = original.clone();
+        let indices = if let Stmt::Op(op) = original { indices::count(&op.effect) } else { 0 };
+        for (position, arg) in stmt.args_mut().into_iter().enumerate() {
+            *arg = if position < indices { self.rename_index(*arg) } else { self.rename(*arg) };
+        }
+        let params = carried(original).map_or(&[][..], |(params, ..)| params);
+        let mut sums: Vec<usize> =
+            (0..params.len()).filter(|&it| self.uses.accumulators.contains(&params[it])).collect();
+        match &mut stmt {
+            Stmt::For(count) => {
+                self.carry_doubt(&mut count.params, &mut count.inits, &sums);
+                self.add_doubt(&mut count.results, &sums);
+            }
+            Stmt::Loop(repeat) => {
+                self.carry_doubt(&mut repeat.params, &mut repeat.inits, &sums);
+                self.sums.insert(repeat.label, std::mem::take(&mut sums));
+            }
+            _ => {}
+        }
+        stmt.regions_mut().iter_mut().zip(bodies).for_each(|(region, body)| *region = self.region(body, &sums));
+        stmt
+    }
+
+    fn carry_doubt(&mut self, params: &mut ValueList, inits: &mut ValueList, sums: &[usize]) {
+        inits.extend(self.doubt(inits, sums));
+        self.add_doubt(params, sums);
+    }
+
+    /// Adds a variable that holds unless those at the positions `sums` are coarse.
+    fn add_doubt(&mut self, variables: &mut ValueList, sums: &[usize]) {
+        if !sums.is_empty() {
+            let doubt = self.function.values.var(Type::Bool);
+            self.facts.extend(sums.iter().map(|&position| (variables[position], Fact { size: LEAST, doubt })));
+            variables.push(doubt);
+        }
+    }
+}
+
+/// Whether a statement does no more than load and store, perhaps under a test.
+fn only_accesses(stmt: &Stmt) -> bool {
+    !stmt.any(&mut |inner| match inner {
+        Stmt::Op(op) => !matches!(op.effect, Effect::Load(_) | Effect::Store(_) | Effect::Copy { .. }),
+        _ => !matches!(inner, Stmt::If(_)),
+    })
+}
