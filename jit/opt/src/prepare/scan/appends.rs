@@ -3,8 +3,7 @@
 //! The cursor never goes back, and each store lies between where it is and where it moves next. So no two iterations
 //! store to one element.
 
-use super::totals::Total;
-use updraft_analysis::{Context, Poly, Update, Variance, accesses};
+use updraft_analysis::{Context, Poly, Total, Update, Variance, accesses};
 use updraft_ir::{BinaryOp, Buffer, Effect, For, Region, Stmt, Substitution, Type, Value};
 
 /// Whether all that `count` does to `buffer` is to append at one of its `totals`.

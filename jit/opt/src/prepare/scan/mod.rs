@@ -9,9 +9,8 @@ mod totals;
 use super::carried::carry_recurrences;
 use super::slice::slice;
 use super::surroundings::is_long;
-use totals::Total;
 use updraft_analysis::{
-    Context, Footprint, accesses, element_for, has_effect, has_loop, has_parallel_loop, identity, store,
+    Context, Footprint, Total, accesses, element_for, has_effect, has_loop, has_parallel_loop, identity, store,
 };
 use updraft_ir::{BinaryOp, Buffer, DeviceKind, Effect, End, For, Region, Space, Stmt, Type, Value, ValueList};
 

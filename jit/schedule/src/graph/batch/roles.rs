@@ -132,7 +132,7 @@ fn is_shareable(cx: &mut Context, count: &For) -> bool {
 }
 
 /// The operation of each carried value, if no order of the iterations changes a bit of any.
-pub(super) fn exact_folds(cx: &Context, count: &For) -> Option<Vec<BinaryOp>> {
+pub(super) fn exact_folds(cx: &mut Context, count: &For) -> Option<Vec<BinaryOp>> {
     let fold = |position: usize| {
         let op = folded_by(cx, count, position)?;
         (op != BinaryOp::Add || cx.ty(count.params[position]).is_int()).then_some(op)

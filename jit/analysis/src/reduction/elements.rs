@@ -43,9 +43,9 @@ impl Context<'_> {
     /// The updates that `count` makes to `buffer`, if it has no other use for it.
     pub fn updates(&mut self, count: &For, buffer: Buffer) -> Option<Updates> {
         Footprint::of(&count.body.stmts).is_alone(&self.function, buffer).then_some(())?;
-        let (mut body, mut matcher) = (count.body.clone(), Matcher { buffer, assignments: Vec::new() });
-        matcher.region(self, &mut body, &mut None)?;
-        let updates = Updates { assignments: matcher.assignments, buffer, body };
+        let (mut body, mut pairing) = (count.body.clone(), Pairing { buffer, assignments: Vec::new() });
+        pairing.region(self, &mut body, &mut None)?;
+        let updates = Updates { assignments: pairing.assignments, buffer, body };
         let mut olds = Vec::new();
         count.body.walk_ops(|op| olds.extend(op.results.first().filter(|_| op.effect == Effect::Load(buffer))));
         let rest = updates.rewritten(self, |_, _, _| {});
@@ -115,12 +115,12 @@ fn before_narrowing(cx: &mut Context, buffer: Buffer, value: Value) -> Value {
     }
 }
 
-struct Matcher {
+struct Pairing {
     buffer: Buffer,
     assignments: Vec<Assignment>,
 }
 
-impl Matcher {
+impl Pairing {
     /// Pairs each store with the load before it. `loaded` has the variable and the index of one that has no store yet.
     fn region(&mut self, cx: &mut Context, region: &mut Region, loaded: &mut Option<(Value, Value)>) -> Option<()> {
         for mut stmt in std::mem::take(&mut region.stmts) {
