@@ -9,4 +9,7 @@ pub mod simplify;
 
 pub use concatenate::{Fusibility, concatenate};
 pub use passes::{Pass, PassManager};
-pub use prepare::{Prepared, Threads, carry_recurrences, drop_signs, passes, prepare, update_outside_branch};
+pub use prepare::{
+    Prepared, Threads, carry_recurrences, drop_signs, only_appends, passes, prepare, running_totals,
+    update_outside_branch,
+};

@@ -2,7 +2,7 @@
 
 use crate::prefetch::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
-use updraft_analysis::{Context, used_values};
+use updraft_analysis::{Context, Footprint, used_values};
 use updraft_ir::{
     Block, Buffer, BufferData, CompareOp, End, Function, Label, Loop, Node, Prefetch, Region, Space, Stmt, Type, Value,
 };
@@ -44,6 +44,10 @@ pub(super) fn extract(cx: &mut Context, kernel: &Kernel, direction: Option<Value
     }
     let mut body = kernel.body.clone();
     extractor.region(&mut body);
+    let footprint = Footprint::of(&kernel.body.stmts);
+    for (&buffer, &own) in &extractor.buffers {
+        extractor.extracted.function.buffers[own].may_race |= extractor.cx.is_tallied(&footprint, buffer);
+    }
     extractor.extracted.function.body = body;
     ahead.iter().for_each(|range| extractor.prefetch(range));
     extractor.extracted

@@ -78,8 +78,11 @@ fn explain_inner_loops(cx: &mut Context, nest: &Nest, schedule: &Schedule) {
             places.push(count.loc);
         }
     });
-    let team =
-        schedule.0.iter().find_map(|step| if let Step::Cooperate(team) = step { Some(team.members) } else { None });
+    let team = schedule.0.iter().find_map(|step| match step {
+        Step::Cooperate(team) => Some(team.members),
+        Step::Lockstep(_) => Some(updraft_ir::LANES),
+        _ => None,
+    });
     for loc in places {
         let obstacle = cooperate::loops(cx, &nest.body).err();
         let reason = obstacle.or(nest.has_private_array(cx).then_some("each outer iteration has an array of its own"));

@@ -47,6 +47,8 @@ pub struct Context<'a> {
     pub padded: FxHashSet<Buffer>,
     /// The scratch buffers in which a pass has given each iteration places of its own, which needs no proof.
     pub expanded: FxHashSet<Buffer>,
+    /// For the marks of each tally, the arrays whose stores it counts. Those stores need no order.
+    pub tallies: rustc_hash::FxHashMap<Buffer, Vec<Buffer>>,
     /// The alternative that `-Dupdraft.schedule=rank:N` asks every such call for.
     pub rank: Option<u32>,
     /// The checks in loops that the user did not mark parallel. A thread must make them in Java's order.
@@ -100,6 +102,7 @@ impl<'a> Context<'a> {
             candidate: 0,
             padded: Default::default(),
             expanded: Default::default(),
+            tallies: Default::default(),
             rank: None,
             unmarked_checks: Default::default(),
             notices: Vec::new(),

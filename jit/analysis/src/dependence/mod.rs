@@ -209,16 +209,25 @@ impl Context<'_> {
         let mut written = footprint.buffers().into_iter().filter(|buffer| footprint.written.contains(buffer));
         !count.body.escapes()
             && !count.body.any_effect(|effect| !unordered(effect))
-            && self.attempt(|cx| {
-                written.all(|buffer| {
-                    let ops = accesses(&count.body, buffer);
-                    if ops.iter().any(|op| matches!(op.effect, Effect::Atomic(..))) {
-                        cx.updates_commute(count, &ops, buffer) && footprint.is_alone(&cx.function, buffer)
-                    } else {
-                        cx.trips_are_apart(count, buffer)
-                    }
-                })
-            })
+            && self.attempt(|cx| written.all(|buffer| cx.writes_in_any_order(count, &footprint, buffer)))
+    }
+
+    /// [`Context::is_independent`] for one `buffer` of the loop's `footprint`.
+    pub fn writes_in_any_order(&mut self, count: &For, footprint: &Footprint, buffer: Buffer) -> bool {
+        let ops = accesses(&count.body, buffer);
+        if ops.iter().any(|op| matches!(op.effect, Effect::Atomic(..))) {
+            self.updates_commute(count, &ops, buffer) && footprint.is_alone(&self.function, buffer)
+        } else {
+            self.is_tallied(footprint, buffer) || self.trips_are_apart(count, buffer)
+        }
+    }
+
+    /// Whether statements with this `footprint` count their stores to `buffer`, and are undone if any two meet.
+    pub fn is_tallied(&self, footprint: &Footprint, buffer: Buffer) -> bool {
+        let counts = |(marks, arrays): (&Buffer, &Vec<Buffer>)| {
+            footprint.written.contains(marks) && (*marks == buffer || arrays.contains(&buffer))
+        };
+        self.tallies.iter().any(counts)
     }
 
     /// Whether `ops` are all the same kind of update, whose order the user cannot see or has given up.

@@ -131,7 +131,7 @@ impl Launch<'_> {
         let data = &self.function.buffers[at.buffer];
         let size = data.element.bytes() as usize;
         let (history, key) = match self.memory.homes[at.buffer].0 {
-            _ if !self.finds_races || data.reduce => return Ok(()),
+            _ if !self.finds_races || data.reduce || data.may_race => return Ok(()),
             // The size is part of the key, so that neighbouring buffers of different elements stay apart.
             Home::Global(bytes) => {
                 (&mut self.memory.global_history, (bytes.as_ptr().addr() / size + at.index) ^ size.reverse_bits())

@@ -38,6 +38,7 @@ mod swaps;
 pub use carried::{carry_recurrences, update_outside_branch};
 pub use checks::drop_signs;
 pub use grid::Threads;
+pub use scan::{only_appends, running_totals};
 
 use crate::passes::{Pass, PassManager};
 use crate::simplify::{simplify_task, unroll_small_loops};

@@ -95,6 +95,10 @@ impl Shape {
                     (shape.team, shape.along_loops) = ((threads / profile.points() as f64).max(1.0), true);
                     (shape.tile[0], shape.in_flight) = (blocks / shape.team, f64::from(2 * all.repeat) * shape.team);
                 }
+                Step::Lockstep(lanes) => {
+                    (shape.team, shape.along_loops) = (updraft_ir::LANES.into(), true);
+                    shape.in_flight = shape.team * f64::from(lanes.repeat);
+                }
                 Step::Tensorize(_) => {
                     shape.in_flight = STRIP_BYTES.into();
                     (shape.team, shape.is_cached, shape.on_tensor_cores) =
@@ -104,6 +108,7 @@ impl Shape {
                 Step::SkipCycles(skip) => shape.in_flight *= f64::from(skip.0.factor),
                 Step::Coalesce(_) => shape.is_coalesced = true,
                 Step::Predicate(_)
+                | Step::Stage(_)
                 | Step::Occupancy(_)
                 | Step::Peel(_)
                 | Step::Bind(_)

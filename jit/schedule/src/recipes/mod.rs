@@ -7,6 +7,7 @@
 mod contraction;
 mod cooperative;
 mod cpu;
+mod irregular;
 mod looping;
 mod random;
 mod reduction;
@@ -29,6 +30,8 @@ const FOR_GPUS: &[Recipe] = &[
     cooperative::sparse_rows,
     cooperative::ragged_rows,
     contraction::cached,
+    irregular::in_lockstep,
+    irregular::staged,
     looping::thread_for_each,
     cooperative::teams,
     streaming::appending,
@@ -37,7 +40,7 @@ const FOR_GPUS: &[Recipe] = &[
 ];
 const FOR_CPUS: &[Recipe] = &[cpu::vectors];
 /// Contended updates cost more than all else.
-const FOR_REDUCTIONS: &[Recipe] = &[reduction::privatising];
+const FOR_REDUCTIONS: &[Recipe] = &[reduction::privatising, irregular::in_lockstep];
 
 /// The values that one thread's code may compute, which bounds compile time and the instruction cache.
 const CODE_BUDGET: u32 = 6400;

@@ -2,8 +2,8 @@
 
 use crate::steps::cooperate::Speculation;
 use crate::steps::{
-    Balance, Bind, Broadcast, Cache, Coalesce, Coarsen, Cooperate, Flatten, Fuse, Occupancy, Peel, Pipeline, Predicate,
-    Schedule, SkipCycles, Step, Tensorize, Tile, Unroll,
+    Balance, Bind, Broadcast, Cache, Coalesce, Coarsen, Cooperate, Flatten, Fuse, Lockstep, Occupancy, Peel, Pipeline,
+    Predicate, Schedule, SkipCycles, Stage, Step, Tensorize, Tile, Unroll,
 };
 
 /// Steps of which some will not be legal. Small groups make for many ragged edges.
@@ -30,6 +30,8 @@ pub(crate) fn random(seed: u64) -> Schedule {
         (Balance { threads: 16 * up_to(4), repeat: up_to(4) }.into(), Coarsen::default(), [up_to(16), 1, 1])
     } else if one_in(6) {
         (Flatten { repeat: up_to(4) }.into(), Coarsen::default(), [up_to(16), 1, 1])
+    } else if one_in(4) {
+        (Lockstep { repeat: up_to(4), shortest: 1 }.into(), Coarsen::default(), [if one_in(4) { 2 } else { 1 }, 1, 1])
     } else if one_in(8) {
         (Tensorize { direct: false }.into(), Coarsen { pack: [16; 2], repeat: [1; 2] }, [up_to(2), up_to(2), 1])
     } else {
@@ -38,6 +40,7 @@ pub(crate) fn random(seed: u64) -> Schedule {
     let binds = mapping == Bind.into();
     Schedule(vec![mapping])
         .with_if(one_in(3), Predicate)
+        .with_if(one_in(3), Stage::default())
         .with_if(one_in(4), Fuse)
         .with(block)
         .with(Tile { group, axes: if one_in(4) { [1, 2] } else { [0; 2] }, align: one_in(2) })

@@ -17,10 +17,12 @@ mod draft;
 pub(crate) mod flatten;
 pub(crate) mod fuse;
 pub(crate) mod leap;
+pub(crate) mod lockstep;
 pub(crate) mod peel;
 pub(crate) mod pipeline;
 pub(crate) mod predicate;
 pub(crate) mod privatise;
+pub(crate) mod stage;
 pub(crate) mod team;
 pub(crate) mod tensorize;
 pub(crate) mod tile;
@@ -36,9 +38,11 @@ pub(crate) use cycles::SkipCycles;
 pub(crate) use draft::{Draft, Occupancy, Privatise, fits_local_memory};
 pub(crate) use flatten::Flatten;
 pub(crate) use fuse::Fuse;
+pub(crate) use lockstep::Lockstep;
 pub(crate) use peel::Peel;
 pub(crate) use pipeline::Pipeline;
 pub(crate) use predicate::Predicate;
+pub(crate) use stage::Stage;
 pub(crate) use tensorize::Tensorize;
 pub(crate) use tile::Tile;
 pub(crate) use unroll::Unroll;
@@ -118,6 +122,7 @@ macro_rules! steps {
 
 steps! {
     Points "predicate" Predicate,
+    Points "stage" Stage,
     Points "fuse" Fuse,
     Points "coarsen" Coarsen,
     Tiling "tile" Tile,
@@ -129,6 +134,7 @@ steps! {
     Mapping "cooperate" Cooperate,
     Mapping "balance" Balance,
     Mapping "flatten" Flatten,
+    Mapping "lockstep" Lockstep,
     Mapping "tensorize" Tensorize,
     Thread "pipeline" Pipeline,
     Thread "skip-cycles" SkipCycles,

@@ -9,6 +9,7 @@ mod marks;
 mod pivot;
 mod rising;
 mod speculation;
+mod tally;
 
 use super::slice;
 use rustc_hash::FxHashMap;
@@ -217,8 +218,11 @@ impl Prover {
                 "a test of its indices"
             }
             Some(None) => {
-                (tests, parallel) = (vec![speculation::run(cx, nest, &own, suspects)?], Vec::new());
-                "a test during the loop"
+                let counted = tally::run(cx, nest, &own, suspects).map(|test| (test, "a count of its stores"));
+                let marked = || Some((speculation::run(cx, nest, &own, suspects)?, "a test during the loop"));
+                let (test, how) = counted.or_else(marked)?;
+                (tests, parallel) = (vec![test], Vec::new());
+                how
             }
         };
         let mut fails = cx.constant(false);

@@ -12,22 +12,10 @@ use updraft_ir::{AtomicOp, BinaryOp, Buffer, CompareOp, Effect, For, Label, Op, 
 
 /// Statements that either do the nest's work, or leave memory so that it can run again.
 pub(super) fn run(cx: &mut Context, nest: &For, own: &[Buffer], suspects: &[Suspect]) -> Option<Test> {
-    let is_undoable =
-        |it: &Effect| matches!(it, Effect::Load(_) | Effect::Store(_) | Effect::Atomic(..) | Effect::Check(_));
-    (!nest.body.any_effect(|effect| !is_undoable(effect))).then_some(())?;
-    let (shadows, mut stmts, mut undo) = (Shadow::all(cx, nest, suspects)?, Vec::new(), Vec::new());
+    let (shadows, mut stmts) = (Shadow::all(cx, nest, suspects)?, Vec::new());
     let (flag, reads_early) = (Flag::new(cx, &mut stmts), shadows.iter().any(Shadow::watches_reads));
     shadows.iter().for_each(|shadow| shadow.clear(cx, &mut stmts));
-    for buffer in to_restore(cx, nest, own, reads_early) {
-        let data = cx.function.buffers[buffer].clone();
-        let backup = cx.add_scratch(&data.name, data.element, data.length?);
-        for (out, from, to) in [(&mut stmts, buffer, backup), (&mut undo, backup, buffer)] {
-            cx.each_in_parallel(out, data.length?, nest.loc, |cx, out, index| {
-                let element = cx.load(out, from, index);
-                out.push(store(to, index, element));
-            });
-        }
-    }
+    let undo = back_up(cx, &mut stmts, nest, own, reads_early)?;
 
     // What was read too early may keep a loop from ending, so those with no count watch the flag.
     let polls = reads_early && nest.body.any(&mut |stmt| matches!(stmt, Stmt::Loop(_)));
@@ -61,6 +49,31 @@ pub(super) fn run(cx: &mut Context, nest: &For, own: &[Buffer], suspects: &[Susp
     let fails = flag.is_set(cx, &mut stmts);
     stmts.push(Stmt::when(fails, undo));
     Some(Test { stmts, fails })
+}
+
+/// Appends the copies that a second run of `nest` needs, and gives the statements that put them back.
+pub(super) fn back_up(
+    cx: &mut Context,
+    stmts: &mut Vec<Stmt>,
+    nest: &For,
+    own: &[Buffer],
+    reads_early: bool,
+) -> Option<Vec<Stmt>> {
+    let is_undoable =
+        |it: &Effect| matches!(it, Effect::Load(_) | Effect::Store(_) | Effect::Atomic(..) | Effect::Check(_));
+    (!nest.body.any_effect(|effect| !is_undoable(effect))).then_some(())?;
+    let mut undo = Vec::new();
+    for buffer in to_restore(cx, nest, own, reads_early) {
+        let data = cx.function.buffers[buffer].clone();
+        let backup = cx.add_scratch(&data.name, data.element, data.length?);
+        for (out, from, to) in [(&mut *stmts, buffer, backup), (&mut undo, backup, buffer)] {
+            cx.each_in_parallel(out, data.length?, nest.loc, |cx, out, index| {
+                let element = cx.load(out, from, index);
+                out.push(store(to, index, element));
+            });
+        }
+    }
+    Some(undo)
 }
 
 /// The arrays that a second run would not put right by itself.

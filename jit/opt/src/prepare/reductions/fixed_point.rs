@@ -6,12 +6,14 @@
 use super::super::slice::slice;
 use super::{Reduced, atomic};
 use updraft_analysis::{Context, Updates, store};
-use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, Element, For, Stmt, Type, Value};
+use updraft_ir::{AtomicOp, BinaryOp, Buffer, CompareOp, Effect, Element, For, Stmt, Type, Value};
 
 use BinaryOp::*;
 
 /// The updates that a loop is taken to have room for, if nothing bounds them.
 const MOST_UPDATES: f64 = (1_u64 << 36) as f64;
+/// From this many elements on, no group has a copy of the sums, and the time is that of the atomic operations.
+const MANY_ELEMENTS: i64 = 4097;
 
 /// Rewrites the loop, unless its `terms` cannot be computed beforehand.
 pub(super) fn sum(
@@ -24,9 +26,15 @@ pub(super) fn sum(
     let (count, all, length) = (&reduced.count, &updates.assignments, cx.function.buffers[array].length?);
     let format = Format::new(cx, count, array, updates);
     let exponents = cx.add_scratch("exponents", Element::I32, length);
+    let elements = cx.convert(Type::I64, length);
+    let is_large = cx.peek(elements) >= Some(MANY_ELEMENTS);
+    cx.function.buffers[exponents].may_race = is_large;
     let body = updates.rewritten(cx, |cx, out, number| {
-        let exponent = format.exponent(cx, terms[number]);
-        out.push(atomic(Max, exponents, all[number].index, exponent, &all[number]));
+        let (exponent, index) = (format.exponent(cx, terms[number]), all[number].index);
+        // Few terms raise the exponent, and a load that comes too early only costs an update.
+        let raises = is_large.then(|| cx.load(out, exponents, index)).map(|known| cx.less(known, exponent));
+        let raises = raises.unwrap_or_else(|| cx.always());
+        out.push(Stmt::when(raises, vec![atomic(Max, exponents, index, exponent, &all[number])]));
     });
     let first_pass = slice(cx, vec![Stmt::For(For { body, parallel: true, ..count.clone() })], count, &[], &[])?;
     cx.explain(count.loc, "its terms are added as integers, so that their order does not matter");
@@ -47,7 +55,15 @@ pub(super) fn sum(
     reduced.count.body = updates.rewritten(cx, |cx, out, number| {
         let assignment = &all[number];
         let greatest = cx.load(out, exponents, assignment.index);
-        for (&limb, part) in limbs.iter().zip(format.encode(cx, terms[number], greatest)) {
+        let mut parts = format.encode(cx, terms[number], greatest, !is_large);
+        if let ([_, low], [carry, whole], true) = (&limbs[..], &mut parts[..], is_large) {
+            let old = cx.var(Type::I64);
+            out.push(Stmt::op(Effect::Atomic(AtomicOp::Combine(Add), *low), &[assignment.index, *whole], &[old]));
+            let lost = format.overflow(cx, old, *whole);
+            *carry = cx.add(*carry, lost);
+            parts.pop();
+        }
+        for (&limb, part) in limbs.iter().zip(parts) {
             let add = atomic(Add, limb, assignment.index, part, assignment);
             out.push(Stmt::when(cx.compare_imm(CompareOp::Ne, part, 0), vec![add]));
         }
@@ -100,7 +116,9 @@ impl Format {
 
     /// The limbs of `term`, given the `greatest` exponent. If that is not finite, the first limb counts the terms that
     /// are not below infinity in its low half, and those that are not above its negative in the high one.
-    fn encode(&self, cx: &mut Context, term: Value, greatest: Value) -> Vec<Value> {
+    ///
+    /// Unless it is to be `split`, all of a finite term goes to the last limb, which may then overflow.
+    fn encode(&self, cx: &mut Context, term: Value, greatest: Value, split: bool) -> Vec<Value> {
         let (bits, stored, zero) = (cx.bits(term), self.stored_exponent(cx, term), cx.constant(0_i64));
         let (bits, is_normal) = (cx.convert(Type::I64, bits), cx.compare_imm(CompareOp::Ne, stored, 0));
         let (fraction, hidden) = (cx.binary_imm(And, bits, (1 << self.fraction) - 1), cx.convert(Type::I64, is_normal));
@@ -114,7 +132,11 @@ impl Format {
         let (size, is_negative) = (cx.binary(UShr, significand, dropped), cx.less(bits, zero));
         let negated = cx.sub(zero, size);
         let whole = cx.select(is_negative, negated, size);
-        let limbs = if self.limbs == 1 { vec![whole] } else { self.split(cx, whole).into() };
+        let limbs = match self.limbs {
+            1 => vec![whole],
+            _ if split => self.split(cx, whole).into(),
+            _ => vec![zero, whole],
+        };
 
         let [above, below] = [f64::INFINITY, f64::NEG_INFINITY].map(|infinity| {
             let infinity = cx.constant(updraft_ir::Scalar::F64(infinity).convert(self.ty));
@@ -125,6 +147,17 @@ impl Format {
         let below = cx.binary_imm(Shl, below, 32);
         let (counts, is_finite) = (cx.or(above, below), cx.compare_imm(CompareOp::Ne, greatest, self.infinite()));
         limbs.into_iter().zip([counts, zero]).map(|(limb, otherwise)| cx.select(is_finite, limb, otherwise)).collect()
+    }
+
+    /// What the first limb must gain if the last wraps around when `term` is added to `old`.
+    fn overflow(&self, cx: &mut Context, old: Value, term: Value) -> Value {
+        let (sum, zero) = (cx.add(old, term), cx.constant(0_i64));
+        let [from_old, from_term] = [old, term].map(|operand| cx.binary(Xor, sum, operand));
+        let (turned, sign) = (cx.and(from_old, from_term), cx.binary_imm(Shr, term, 63));
+        let (wraps, direction, bits) = (cx.less(turned, zero), cx.binary_imm(Or, sign, 1), cx.int(64));
+        let place = cx.sub(bits, self.width);
+        let lost = cx.binary(Shl, direction, place);
+        cx.select(wraps, lost, zero)
     }
 
     /// The bits of `whole` above a limb's width, and those within it.

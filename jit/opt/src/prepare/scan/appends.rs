@@ -7,7 +7,7 @@ use updraft_analysis::{Context, Poly, Total, Update, Variance, accesses};
 use updraft_ir::{BinaryOp, Buffer, Effect, For, Region, Stmt, Substitution, Type, Value};
 
 /// Whether all that `count` does to `buffer` is to append at one of its `totals`.
-pub(super) fn only_appends(cx: &mut Context, count: &For, totals: &[Total], buffer: Buffer) -> bool {
+pub fn only_appends(cx: &mut Context, count: &For, totals: &[Total], buffer: Buffer) -> bool {
     let is_cursor = |cx: &mut Context, position: usize| {
         let (Total { op, restarts }, cursor) = (&totals[position], count.params[position]);
         let mut appender = Appender { buffer, layout: None, tests: Vec::new() };

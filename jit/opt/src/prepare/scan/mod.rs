@@ -6,6 +6,9 @@
 mod appends;
 mod totals;
 
+pub use appends::only_appends;
+pub use totals::running_totals;
+
 use super::carried::carry_recurrences;
 use super::slice::slice;
 use super::surroundings::is_long;
@@ -49,7 +52,7 @@ pub(super) fn carry_totals(cx: &mut Context, region: &mut Region) -> bool {
             carry_recurrences(cx, &mut alone);
         }
         if let [_, .., Stmt::For(count)] = &alone.stmts[..]
-            && totals::of(cx, count).is_some()
+            && running_totals(cx, count).is_some()
             && is_long(cx, count)
         {
             region.stmts.append(&mut alone.stmts);
@@ -73,7 +76,7 @@ fn scanned(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
         && !count.body.any_effect(|effect| !matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_)))
         && count.body.any_effect(|effect| effect.writes().is_some())
         && !count.body.stmts.iter().any(has_parallel_loop);
-    let totals = is_plain.then(|| totals::of(cx, count)).flatten()?;
+    let totals = is_plain.then(|| running_totals(cx, count)).flatten()?;
     let mut stmts = None;
     cx.attempt(|cx| {
         stmts = Scanner::new(cx, count, totals).and_then(|scanner| scanner.build(cx));
@@ -101,7 +104,7 @@ impl<'a> Scanner<'a> {
         let (mut stable, mut appends) = (Vec::new(), false);
         for buffer in footprint.buffers().into_iter().filter(|buffer| footprint.written.contains(buffer)) {
             (cx.function.buffers[buffer].space == Space::Global).then_some(())?;
-            if footprint.is_alone(&cx.function, buffer) && appends::only_appends(cx, count, &totals, buffer) {
+            if footprint.is_alone(&cx.function, buffer) && only_appends(cx, count, &totals, buffer) {
                 appends = true;
             } else {
                 cx.trips_are_apart(count, buffer).then_some(())?;

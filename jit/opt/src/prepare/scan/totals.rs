@@ -5,7 +5,7 @@ use updraft_analysis::{Context, Total};
 use updraft_ir::{BinaryOp, Effect, For, Region, Stmt};
 
 /// What `count` carries, if all of it is totals and no term depends on one.
-pub(super) fn of(cx: &mut Context, count: &For) -> Option<Vec<Total>> {
+pub fn running_totals(cx: &mut Context, count: &For) -> Option<Vec<Total>> {
     let mut bare = Region::yielding(vec![Stmt::For(count.clone())], &count.results);
     bare.retain_ops(&mut |op| matches!(op.effect, Effect::Load(_)));
     remove_dead_code_in(cx, &mut bare);

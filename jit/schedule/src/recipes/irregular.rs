@@ -1,0 +1,55 @@
+//! The recipes for a GPU and inner loops whose order, or whose indices, data decides.
+
+use super::{Model, floor};
+use crate::steps::{Lockstep, Schedule, Stage, Tile, Unroll, cooperate};
+use updraft_analysis::Context;
+use updraft_ir::{CodeFormat, LANES};
+
+/// The subgroups of a group, where each has a point and they need no barrier.
+const SUBGROUPS: u32 = 8;
+/// The part of a point's work that lanes must share if a thread for each point would fill the device, and otherwise.
+const SHARE_WHEN_FULL: f64 = 0.9;
+const SHARE_WHEN_IDLE: f64 = 0.5;
+
+/// For points that look into a small row of their own.
+pub(super) fn staged(model: &Model, cx: &mut Context) -> Vec<Schedule> {
+    let stage = Stage { bytes: model.target.local_memory / model.target.speeds.busy_threads };
+    if model.profile.trips == 0 || stage.windows(cx, model.nest, model.profile).is_empty() {
+        return Vec::new();
+    }
+    let schedule = |threads| model.flat(threads, threads, [1, 1], [1, 1]).with(stage).with(Unroll { factor: 4 });
+    [128, 256].map(schedule).into()
+}
+
+/// For inner loops that only lanes which vote can share, and for those that feed a histogram.
+pub(super) fn in_lockstep(model: &Model, cx: &mut Context) -> Vec<Schedule> {
+    let (Model { target, profile, privatised, .. }, mut nest) = (*model, model.nest.clone());
+    // Elsewhere a vote takes three barriers.
+    let votes = matches!(target.format, CodeFormat::Ptx { .. });
+    if !votes || profile.trips == 0 || privatised.order_matters() {
+        return Vec::new();
+    }
+    if privatised.is_empty() && !nest.has_private_array(cx) && cooperate::loops(cx, &nest.body).is_ok() {
+        return Vec::new();
+    }
+    let stage = Stage { bytes: target.local_memory / LANES };
+    let windows = stage.windows(cx, &nest, profile);
+    let is_staged = privatised.is_empty() && windows.iter().any(|window| window.is_written);
+    if is_staged {
+        windows.iter().for_each(|window| window.copy(cx, &mut nest));
+    }
+    let Ok(shared) = Lockstep::default().share(cx, &nest, 1) else { return Vec::new() };
+    let is_idle = profile.points() < i64::from(target.compute_units * target.speeds.busy_threads / SUBGROUPS);
+    let is_alone = shared.needs_own_group(cx, &nest);
+    if shared.share < if is_idle { SHARE_WHEN_IDLE } else { SHARE_WHEN_FULL } || is_alone && !privatised.is_empty() {
+        return Vec::new();
+    }
+    let per_unit = profile.points() / i64::from(target.compute_units);
+    let rows = if is_alone { 1 } else { floor(per_unit / 4, if privatised.has_bins() { 16 } else { SUBGROUPS }) };
+    let most = floor((super::CODE_BUDGET / 4 / profile.size).into(), 8);
+    let schedule = |repeat: u32| {
+        let lanes = Lockstep { repeat: repeat.min(most), ..Lockstep::default() };
+        Schedule::default().with_if(is_staged, stage).with(Tile::of([rows, 1])).with(lanes)
+    };
+    if is_idle { [8, 4] } else { [4, 1] }.map(schedule).into()
+}
