@@ -36,7 +36,10 @@ final class Views {
         long start = Math.max(window, 0) * WINDOW_LENGTH;
         long rest = whole.byteSize() / size - start;
         long length = window < 0 ? rest : Math.min(rest, WINDOW_LENGTH);
-        if (!whole.isNative() || whole.address() % size != 0 || length > Integer.MAX_VALUE || (window > 0 && rest <= 0)) {
+        if (!whole.isNative()
+                || whole.address() % size != 0
+                || length > Integer.MAX_VALUE
+                || (window > 0 && rest <= 0)) {
             return null;
         }
         MemorySegment part = whole.asSlice(start * size, length * size);

@@ -48,7 +48,9 @@ class LongSegmentTest {
         try (FileChannel channel = FileChannel.open(folder.resolve("sparse"), CREATE_NEW, SPARSE, READ, WRITE);
                 Arena arena = Arena.ofConfined()) {
             MemorySegment file = channel.map(FileChannel.MapMode.READ_WRITE, 0, BYTES, arena);
-            long[] numbers = Arrays.stream(marks).map(mark -> ~mark * 0x9e3779b97f4a7c15L).toArray();
+            long[] numbers = Arrays.stream(marks)
+                    .map(mark -> ~mark * 0x9e3779b97f4a7c15L)
+                    .toArray();
             long sum = 0;
             for (int i = 0; i < marks.length; i++) {
                 file.set(JAVA_LONG_UNALIGNED, marks[i], numbers[i]);
