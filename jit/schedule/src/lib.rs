@@ -7,6 +7,7 @@
 
 mod cost;
 mod graph;
+mod in_flight;
 mod nest;
 mod peephole;
 mod recipes;
@@ -95,7 +96,7 @@ impl Kernel {
 /// The kernel for a task whose author chose the grid.
 pub fn as_written(cx: &mut Context, mut body: Region, threads: Threads) -> Kernel {
     if cx.target.kind == DeviceKind::Gpu {
-        unroll::innermost(cx, &mut body, 4);
+        in_flight::unroll(cx, &mut body, threads.group_size.iter().product());
     }
     let Threads { group_size, groups, dimensions } = threads;
     let reversible = reverse::as_written(cx, &body);

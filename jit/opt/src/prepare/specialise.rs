@@ -42,9 +42,21 @@ fn find(cx: &mut Context, region: &Region, in_loop: bool, wanted: &mut Vec<Value
             }
             _ => {}
         }
+        if let Stmt::For(count) = stmt
+            && is_group_size(cx, count.step)
+        {
+            wanted.push(count.step);
+        }
         let in_loop = in_loop || matches!(stmt, Stmt::For(_)) && !has_parallel_loop(stmt);
         stmt.regions().iter().for_each(|inner| find(cx, inner, in_loop, wanted));
     }
+}
+
+/// Whether `value` is an argument that repeats the size of the user's groups, which is fixed anyway.
+fn is_group_size(cx: &mut Context, value: Value) -> bool {
+    let pays = cx.target.kind == DeviceKind::Gpu && !cx.options.generalise;
+    let sizes = cx.arguments.grid.and_then(|grid| grid.local).filter(|_| pays);
+    sizes.zip(cx.peek(value)).is_some_and(|(sizes, now)| sizes.iter().any(|&size| now == size.into()))
 }
 
 /// Unrolls the short loops that read the same row on each trip of the loop around them. The loads can then leave both

@@ -117,7 +117,11 @@ pub(crate) fn unroll(cx: &mut Context, mut count: For, factor: u32, out: &mut Ve
     let (span, batch) = (cx.span(count.start, count.end), cx.linear(&[(step, factor)], 0));
     let divides = |batch: i64| !cx.options.generalise && cx.assume.multiple(&cx.function.values, span, batch as u32);
     let even = cx.function.values.as_int(batch).is_some_and(divides);
-    let left_over = if even { cx.int(0) } else { cx.binary(BinaryOp::URem, span, batch) };
+    // The last trip of a strided loop needs only the first place of its stride.
+    let slack = if even { cx.int(0) } else { cx.binary_imm(BinaryOp::Sub, step, 1) };
+    let padded = cx.add(span, slack);
+    let excess = if even { slack } else { cx.binary(BinaryOp::URem, padded, batch) };
+    let left_over = cx.sub(excess, slack);
     let range = [count.start, cx.sub(count.end, left_over), batch];
     let in_step = can_overlap(cx, &count).is_ok();
     let run_batch = |cx: &mut Context, out: &mut Vec<Stmt>, first: Value, carried: &[Value]| {

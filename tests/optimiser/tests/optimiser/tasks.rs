@@ -91,6 +91,26 @@ fn with_grid(body: &str, global: u32, local: u32) -> Case {
 }
 
 #[test]
+fn a_subgroup_that_walks_a_row_of_shorts_has_sixteen_loads_under_way() {
+    let text = "function rows(n: i32, stride: i32) {
+        global weights: i16[3 * n]
+        global sums: i32[96]
+        sum = for j in local_id.x..n step stride with s = 0 {
+            weight = load weights[group_id.x * n + j]
+            yield s * 3 + weight
+        }
+        barrier
+        store sums[group_id.x * 32 + local_id.x], sum
+    }";
+    for n in [512, 513, 1023, 1024 + 4 * 32 + 40] {
+        let mut case = Case::new(text, &[n, 32]);
+        case.arguments.grid = Some(Grid { global: [96, 1, 1], local: Some([32, 1, 1]), offset: [0; 3] });
+        let program = case.assert_gives(&case.expected().unwrap(), &Target::H100, &Options::default());
+        assert_eq!(program.kernels[0].to_string().matches("= load").count(), 16 + 4 + 1, "{n}");
+    }
+}
+
+#[test]
 fn a_kernel_that_sees_only_global_ids_is_scheduled_as_a_nest() {
     let program = agrees(&with_grid("if id < n { v = load a[id]\n store b[id], v + id }", 256, 64));
     assert!(program.explanation.iter().any(|line| line.contains("run as")) && !program.can_fail());
