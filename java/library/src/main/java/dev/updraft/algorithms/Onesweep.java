@@ -9,12 +9,12 @@ import dev.updraft.Scratch;
 import dev.updraft.subgroup.Lanes;
 
 /**
- * The passes of a radix sort for a GPU, after Adinets and Merrill's Onesweep (2022).
+ * A radix sort for a GPU, after Adinets and Merrill's Onesweep (2022).
  *
  * <p>One kernel counts the digits of all places. A pass then reads and writes each record once: a work-group sorts a
  * tile in local memory, and learns where each digit's records go by Merrill and Garland's decoupled look-back.
  */
-final class Onesweep implements Sorter.Pass {
+final class Onesweep {
     /** A thread looks after one digit. */
     private static final int THREADS = DIGITS;
 
@@ -36,7 +36,21 @@ final class Onesweep implements Sorter.Pass {
      */
     private final int[] status;
 
-    Onesweep(Records records) {
+    static void sort(Records records) {
+        Records other = records.twin();
+        var sweep = new Onesweep(records);
+        int places = records.order().places();
+        for (int place = 0; place < places; place += 2) {
+            sweep.pass(records, other, place);
+            if (places == 1) {
+                Team.forEach(records.length(), i -> records.set(i, other.keys().get(i), other.value(i)));
+            } else {
+                sweep.pass(other, records, place + 1);
+            }
+        }
+    }
+
+    private Onesweep(Records records) {
         order = records.order();
         length = records.length();
         items = Math.min(MOST_ITEMS, BYTES_PER_THREAD / records.bytes());
@@ -75,8 +89,8 @@ final class Onesweep implements Sorter.Pass {
         });
     }
 
-    @Override
-    public void run(Records from, Records to, int place) {
+    /** Sorts stably by one digit. */
+    private void pass(Records from, Records to, int place) {
         Group.launch(tiles, THREADS, group -> {
             int thread = group.thread();
             int[] counts = group.localInts(SUBGROUPS * DIGITS);

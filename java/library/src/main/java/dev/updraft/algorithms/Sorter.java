@@ -21,8 +21,10 @@ final class Sorter {
             ThreadSort.sort(records);
         } else if (Jit.hasGpu() && Jit.isUniform(length) && length <= TeamSort.CAPACITY) {
             TeamSort.rows(records, Math.max(length, 1));
+        } else if (Jit.hasGpu()) {
+            Onesweep.sort(records);
         } else {
-            byDigits(records);
+            new BucketSort(records).run();
         }
     }
 
@@ -82,32 +84,5 @@ final class Sorter {
         Team.forEach(keys.length(), i -> segments.set(i, segmentOf.applyAsInt(i)));
         sort(new Records(keys, segments));
         sort(new Records(segments, keys));
-    }
-
-    /** A radix sort from the least significant digit. */
-    private static void byDigits(Records records) {
-        Records other = records.twin();
-        if (Jit.hasGpu()) {
-            passes(records, other, new Onesweep(records));
-        } else {
-            passes(records, other, new ChunkedPass(records.length()));
-        }
-    }
-
-    private static void passes(Records records, Records other, Pass pass) {
-        int places = records.order().places();
-        for (int place = 0; place < places; place += 2) {
-            pass.run(records, other, place);
-            if (places == 1) {
-                Team.forEach(records.length(), i -> records.set(i, other.keys().get(i), other.value(i)));
-            } else {
-                pass.run(other, records, place + 1);
-            }
-        }
-    }
-
-    /** A stable sort by one digit. */
-    interface Pass {
-        void run(Records from, Records to, int place);
     }
 }

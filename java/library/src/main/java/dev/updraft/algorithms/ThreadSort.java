@@ -41,7 +41,7 @@ final class ThreadSort {
         if (records.values() == null) {
             byHeap(records.keys(), records.order());
         } else {
-            byInsertion(records, records.order());
+            byInsertion(records, 0, records.length(), Long.MAX_VALUE);
         }
     }
 
@@ -70,16 +70,21 @@ final class ThreadSort {
         }
     }
 
-    private static void byInsertion(Records records, Order order) {
+    /** Sorts a range stably and returns true, unless that takes over {@code patience} moves. */
+    static boolean byInsertion(Records records, int from, int to, long patience) {
         Column keys = records.keys();
-        for (int next = 1; next < keys.length(); next++) {
+        Order order = records.order();
+        long moves = 0;
+        for (int next = from + 1; next < to && moves <= patience; next++) {
             long raw = keys.get(next);
             long value = records.value(next);
             int at = next;
-            for (; at > 0 && order.key(keys.get(at - 1)) > order.key(raw); at--) {
+            for (; at > from && order.key(keys.get(at - 1)) > order.key(raw); at--) {
                 records.set(at, keys.get(at - 1), records.value(at - 1));
             }
             records.set(at, raw, value);
+            moves += next - at;
         }
+        return moves <= patience;
     }
 }

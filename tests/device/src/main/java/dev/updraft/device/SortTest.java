@@ -59,6 +59,25 @@ final class SortTest {
     }
 
     @Test
+    void crowdedKeysAndOutliersSort() {
+        // Each key has a few bits at the top and a few at the bottom, in ever more places.
+        for (int shift : new int[] {0, 9, 20, 31}) {
+            int[] keys = random.ints(70_001)
+                    .map(key -> (key >> 29 << shift) + (key & 0xfff))
+                    .toArray();
+            keys[1] = Integer.MIN_VALUE;
+            keys[2] = Integer.MAX_VALUE;
+            int[] expected = stableOrder(keys.length, Comparator.comparingInt(i -> keys[i]));
+            int[] direct = new int[keys.length];
+            Sort.indices(keys, direct);
+            assertArrayEquals(expected, direct);
+            int[] sorted = Arrays.stream(keys).sorted().toArray();
+            Updraft.run(() -> Arrays.parallelSort(keys));
+            assertArrayEquals(sorted, keys);
+        }
+    }
+
+    @Test
     void aRangeOfOffHeapDoublesSortsInJavasOrder() {
         double[] expected = doubles(5000);
         DoubleArray keys = DoubleArray.fromArray(expected);
