@@ -29,6 +29,7 @@ module tornado.api {
     exports uk.ac.manchester.tornado.api.types.common;
     exports uk.ac.manchester.tornado.api.types.images;
     exports uk.ac.manchester.tornado.api.types.matrix;
+    exports uk.ac.manchester.tornado.api.types.tensors;
     exports uk.ac.manchester.tornado.api.types.utils;
     exports uk.ac.manchester.tornado.api.types.vectors;
     exports uk.ac.manchester.tornado.api.types.volumes;

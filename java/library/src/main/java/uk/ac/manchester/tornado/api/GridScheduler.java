@@ -24,6 +24,11 @@ public class GridScheduler {
         put(taskName, grid);
     }
 
+    /** The name that {@link #addWorkerGrid} had in TornadoVM 1.0. */
+    public void setWorkerGrid(String taskName, WorkerGrid grid) {
+        put(taskName, grid);
+    }
+
     private void put(String taskName, WorkerGrid grid) {
         grids.put(Require.given(taskName, "The name of the grid's task"), Require.given(grid, "The grid"));
     }

@@ -142,6 +142,11 @@ public final class TornadoExecutionPlan implements AutoCloseable {
         return this;
     }
 
+    /** The name that {@link #withPreCompilation} had in TornadoVM 1.0. */
+    public TornadoExecutionPlan withWarmUp() {
+        return withPreCompilation();
+    }
+
     /**
      * Gives the selected graphs the present contents of arrays, or of the arrays inside objects, whatever their transfer
      * modes. With no argument, that is all that their {@code transferToDevice} names. A graph ignores what it does not use.
@@ -202,6 +207,11 @@ public final class TornadoExecutionPlan implements AutoCloseable {
 
     /** Has no effect: the compiler schedules every task that has no grid. */
     public TornadoExecutionPlan withDefaultScheduler() {
+        return this;
+    }
+
+    /** Has no effect: the plan stays on its device, where TornadoVM 1 would have timed it on each one. */
+    public TornadoExecutionPlan withDynamicReconfiguration(Policy policy, DRMode mode) {
         return this;
     }
 
