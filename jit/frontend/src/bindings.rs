@@ -291,6 +291,15 @@ pub struct FieldName {
     pub name: Name,
 }
 
+/// A field that is not final, or an element of an array, which the host reads for a task.
+#[derive(Clone, Debug)]
+pub enum Mutable {
+    /// The last step of this path.
+    Reference(Path),
+    /// A scalar, which is a parameter, or is held to its value by a fact, or both.
+    Scalar(ScalarSource),
+}
+
 /// How a translated task's arguments are read from the Java heap.
 #[derive(Clone, Debug, Default)]
 pub struct Bindings {
@@ -304,8 +313,8 @@ pub struct Bindings {
     pub written_buffers: Vec<bool>,
     /// What must hold, beside the paths' expectations.
     pub facts: Vec<Fact>,
-    /// Whether the same code and arguments always give the same reading, as only final fields are read.
-    pub is_fixed: bool,
+    /// All that can make the same code and arguments give another reading, unless that is too much to list.
+    pub mutables: Option<Vec<Mutable>>,
     /// Whether [`crate::Options::group_size`] was consulted.
     pub uses_group_size: bool,
     /// Whether [`crate::Options::follows_exchanges`] was consulted.

@@ -5,7 +5,7 @@ use crate::java::text;
 use cranelift_entity::PrimaryMap;
 use jni::errors::Error;
 use jni::ids::{JFieldID, JStaticFieldID, JStaticMethodID};
-use jni::objects::{JByteArray, JClass, JObject, JValue, JValueOwned};
+use jni::objects::{JByteArray, JClass, JIntArray, JObject, JValue, JValueOwned};
 use jni::refs::Weak;
 use jni::signature::{JavaType, ReturnType, RuntimeFieldSignature};
 use jni::strings::JNIString;
@@ -213,6 +213,13 @@ pub fn loader_of<'local>(env: &mut Env<'local>, class: &JClass<'_>) -> Result<JO
 pub fn array_length(env: &Env<'_>, array: &JObject<'_>) -> Result<usize> {
     // SAFETY: `GetArrayLength` takes any array, and the wrapper does not own the reference.
     unsafe { JByteArray::from_raw(env, array.as_raw()) }.len(env)
+}
+
+/// An element of an `int[]`.
+pub fn int_element(env: &Env<'_>, array: &JObject<'_>, index: u32) -> Result<Scalar> {
+    let mut element = [0];
+    env.as_cast::<JIntArray>(array)?.get_region(env, index as i32, &mut element)?;
+    Ok(Scalar::I32(element[0]))
 }
 
 /// Lends the bytes of an array to `work`, which must not call the JVM.

@@ -19,6 +19,7 @@ mod sharing;
 mod stack;
 mod stored;
 mod versions;
+mod watch;
 
 pub use exceptions::rebuild_exception;
 pub use jvm::remember_library;
@@ -27,6 +28,7 @@ pub use reading::Reading;
 pub use sharing::{Held, any_member, shares_objects, sharing_problem};
 pub use updraft_frontend::{FieldName, Options};
 pub use versions::Versions;
+pub use watch::Watch;
 
 use jni::Env;
 use jni::objects::{JObject, JObjectArray};
@@ -66,7 +68,7 @@ pub struct Translation {
 impl Translation {
     /// Whether the same code and arguments always give the same reading.
     pub fn is_fixed(&self) -> bool {
-        self.bindings.is_fixed
+        self.bindings.mutables.as_ref().is_some_and(Vec::is_empty)
     }
 
     /// Whether it holds for one size of work-group only.

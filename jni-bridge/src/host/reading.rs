@@ -5,7 +5,7 @@ use super::members::Members;
 use super::{Packing, Result, Translation, internals};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use jni::Env;
-use jni::objects::{JClass, JIntArray, JObject, JObjectArray};
+use jni::objects::{JClass, JObject, JObjectArray};
 use std::sync::Arc;
 use updraft_frontend::{Bindings, BufferSource, Collection, Expect, Fact, Origin, Path, ScalarSource};
 use updraft_ir::Scalar;
@@ -16,6 +16,8 @@ pub struct Reading<'local> {
     pub scalars: Vec<u64>,
     /// What is behind each global buffer.
     pub buffers: Vec<Source<'local>>,
+    /// What each path leads to.
+    pub(super) objects: PrimaryMap<Path, JObject<'local>>,
 }
 
 /// What is behind a global buffer.
@@ -79,7 +81,7 @@ impl Translation {
         let scalars = scalars.collect::<Result<_>>()?;
         let buffers =
             self.ways.iter().zip(&self.packings).map(|(way, packing)| reader.source(env, way, packing.clone()));
-        Ok(Some(Reading { scalars, buffers: buffers.collect::<Result<_>>()? }))
+        Ok(Some(Reading { scalars, buffers: buffers.collect::<Result<_>>()?, objects: reader.objects }))
     }
 }
 
@@ -156,11 +158,7 @@ impl<'local> Reader<'_, 'local> {
             ScalarSource::Identity(object) => {
                 env.with_local_frame(4, |env| links::Hasher::new(env)?.hash(env, &self.objects[*object]))? as usize
             }
-            &ScalarSource::Element(array, index) => {
-                let mut element = [0];
-                env.as_cast::<JIntArray>(&self.objects[array])?.get_region(env, index as i32, &mut element)?;
-                return Ok(Scalar::I32(element[0]));
-            }
+            &ScalarSource::Element(array, index) => return links::int_element(env, &self.objects[array], index),
             ScalarSource::Length(array) => links::array_length(env, &self.objects[*array])?,
             ScalarSource::Members(all) => env.with_local_frame(16, |env| self.members(env, all).map(|it| it.count))?,
             ScalarSource::Width(all) => env.with_local_frame(16, |env| self.members(env, all)?.first_length(env))?,

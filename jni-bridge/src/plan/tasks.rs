@@ -4,7 +4,7 @@ use super::Objects;
 use super::array::JavaArray;
 use super::library::{LibraryCall, Place};
 use super::sharing::{Sharing, Use, Verdict};
-use crate::host::{self, FieldName, Options, Reading, Translation, Versions};
+use crate::host::{self, FieldName, Options, Reading, Translation, Versions, Watch};
 use crate::java::{Failure, Outcome, call_back, with_java};
 use jni::objects::{JObject, JObjectArray};
 use jni::refs::Weak;
@@ -73,6 +73,8 @@ struct Task {
     translated: Option<Arc<Translated>>,
     /// What was last reported, with its arrays again in their own type.
     reported: Option<(Binding, Vec<Arc<JavaArray>>)>,
+    /// What can change in that, once the task has been read twice with the same arrays.
+    watch: Option<Watch>,
     /// The binding of a prebuilt task, which never changes.
     prebuilt: Option<Binding>,
     /// What a library task asks of a vendor's library, and of whose.
@@ -81,6 +83,16 @@ struct Task {
 }
 
 impl Task {
+    /// Reads what can change of the task, if that is only scalars. Gives its binding if that has changed.
+    fn read_again(&mut self, env: &mut Env<'_>) -> Outcome<Option<Option<Binding>>> {
+        let (Some(translated), Some((binding, _)), Some(watch)) = (&self.translated, &mut self.reported, &self.watch)
+        else {
+            return Ok(None);
+        };
+        let scalars = translated.translation.read_again(env, watch, &binding.scalars)?;
+        Ok(scalars.map(|scalars| with_scalars(binding, scalars)))
+    }
+
     /// Reads the task without walking its arrays of objects, if its arrays are the same. Gives its binding if that has
     /// changed.
     fn glance(
@@ -103,9 +115,14 @@ impl Task {
                 return Ok(None);
             }
         }
-        let old = std::mem::replace(&mut binding.scalars, reading.scalars);
-        Ok(Some((old != binding.scalars).then(|| binding.clone())))
+        Ok(Some(with_scalars(binding, reading.scalars)))
     }
+}
+
+/// Gives a binding new scalars, and returns it if they differ.
+fn with_scalars(binding: &mut Binding, scalars: Vec<u64>) -> Option<Binding> {
+    let old = std::mem::replace(&mut binding.scalars, scalars);
+    (old != binding.scalars).then(|| binding.clone())
 }
 
 pub struct JavaTasks {
@@ -194,6 +211,12 @@ impl JavaTasks {
     /// The task's binding, if it is not the one last reported.
     fn look_at(&mut self, env: &mut Env<'_>, facts: &mut PlanFacts, index: usize) -> Outcome<Option<Binding>> {
         let task = &mut self.tasks[index];
+        if !self.is_unsettled
+            && let Some(change) = task.read_again(env)?
+        {
+            return Ok(change);
+        }
+        task.watch = None;
         let ready_made = match task.library.as_mut().zip(task.place.as_ref()) {
             Some((library, place)) => library.binding(place, self.explains)?,
             None => task.prebuilt.clone(),
@@ -216,7 +239,7 @@ impl JavaTasks {
         let (translated, reading) = self.read(env, facts, index, (&code, &arguments))?;
         let function = translated.translation.function.clone();
         let task = &mut self.tasks[index];
-        task.translated = Some(translated);
+        let translation = &task.translated.insert(translated).translation;
 
         let is_same_code =
             |binding: &Binding| matches!(&binding.code, TaskCode::Translated(f) if Arc::ptr_eq(f, &function));
@@ -226,9 +249,12 @@ impl JavaTasks {
                 is_same = is_same && array.is(env, &source.object, source.packing.as_ref())?;
             }
             if is_same {
-                self.may_share |= arrays.iter().any(|array| array.is_copy());
-                let old = std::mem::replace(&mut binding.scalars, reading.scalars);
-                return Ok((old != binding.scalars).then(|| binding.clone()));
+                if arrays.iter().any(|array| array.is_copy()) {
+                    self.may_share = true;
+                } else {
+                    task.watch = translation.watch(env, &reading)?;
+                }
+                return Ok(with_scalars(binding, reading.scalars));
             }
         }
         self.may_share = true;

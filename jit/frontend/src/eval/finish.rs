@@ -21,7 +21,7 @@ impl Evaluator<'_> {
         let bound = self.drop_unused_buffers(&mut body);
         let mut bindings = self.imports.bindings;
         (bindings.buffers, bindings.written_buffers) = bound.into_iter().unzip();
-        bindings.is_fixed = !self.imports.is_changeable;
+        bindings.mutables = (!self.imports.is_changeable).then_some(self.imports.mutables);
         (self.function.body, self.function.source) = (body, Arc::new(self.source));
         Translation { function: self.function, bindings }
     }

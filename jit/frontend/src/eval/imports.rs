@@ -7,8 +7,8 @@ use super::state::*;
 use super::{Evaluator, Flow};
 use crate::class::{Method, Name, Primitive, Variable};
 use crate::{
-    Bindings, BufferSource, ClassId, Collection, Expect, Fact, FieldRef, HostValue, ObjectId, Origin, Path, PathData,
-    ScalarSource, View,
+    Bindings, BufferSource, ClassId, Collection, Expect, Fact, FieldRef, HostValue, Mutable, ObjectId, Origin, Path,
+    PathData, ScalarSource, View,
 };
 use cranelift_entity::PrimaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -25,7 +25,8 @@ pub struct Imports {
     /// The source of each global buffer, used or not.
     pub sources: FxHashMap<Buffer, BufferSource>,
     pub collections: PrimaryMap<CollectionId, Collection>,
-    /// Whether a reading can change while the task's code and arguments stay the same.
+    pub mutables: Vec<Mutable>,
+    /// Whether a reading can change while the task's code and arguments, and all of `mutables`, stay the same.
     pub is_changeable: bool,
     /// The classes of the records that are packed by value.
     pub by_value: FxHashSet<ClassId>,
@@ -159,7 +160,6 @@ impl Evaluator<'_> {
         } else if let Some(&known) = self.imports.scalars.get(&source) {
             return Ok(known.into());
         }
-        self.imports.is_changeable |= !is_final;
         let constancy = match holder {
             _ if !is_final => Constancy::Variable,
             Some(holder) => self.imports[holder].constancy,
@@ -167,7 +167,11 @@ impl Evaluator<'_> {
             None => Constancy::Constant,
         };
         let object = holder.map(|holder| self.imports[holder].object);
-        match self.ask(|host| host.read_field(object, field))? {
+        let value = self.ask(|host| host.read_field(object, field))?;
+        if !is_final && matches!(value, HostValue::Scalar(_)) {
+            self.imports.mutables.push(Mutable::Scalar(source.clone()));
+        }
+        match value {
             HostValue::Scalar(scalar) if let Some(holder) = holder.filter(|_| self.is_address(field)) => {
                 let address = self.import_scalar(source, scalar, false);
                 self.imports.addresses.insert(address, holder);
@@ -181,9 +185,24 @@ impl Evaluator<'_> {
             HostValue::Reference(object) => {
                 holder.filter(|_| object.is_some()).map_or(Ok(()), |holder| self.note_path(holder, field))?;
                 let name = holder.filter(|_| &*field.name == "elements").map(|it| self.imports[it].name.clone());
-                self.import(origin, object, name.unwrap_or(field.name.clone()), constancy).map(Val::from)
+                let name = name.unwrap_or(field.name.clone());
+                let import = if is_final { Self::import } else { Self::import_mutable };
+                import(self, origin, object, name, constancy).map(Val::from)
             }
         }
+    }
+
+    fn import_mutable(
+        &mut self,
+        origin: Origin,
+        object: Option<ObjectId>,
+        name: Name,
+        constancy: Constancy,
+    ) -> Flow<Referent> {
+        let path = self.imports.bindings.paths.next_key();
+        let referent = self.import(origin, object, name, constancy)?;
+        self.imports.mutables.push(Mutable::Reference(path));
+        Ok(referent)
     }
 
     /// Whether nothing changes what this static final field leads to.
@@ -220,9 +239,9 @@ impl Evaluator<'_> {
         let Import { object, name, constancy, .. } = &self.imports[array];
         let (object, name) = (*object, format!("{name}[{index}]").into());
         let constancy = if *constancy == Constancy::Table { Constancy::Table } else { Constancy::Variable };
-        self.imports.is_changeable |= constancy == Constancy::Variable;
         let element = self.ask(|host| host.array_element(object, index))?;
-        self.import(origin, element, name, constancy)
+        let import = if constancy == Constancy::Table { Self::import } else { Self::import_mutable };
+        import(self, origin, element, name, constancy)
     }
 
     /// The memory of a direct buffer or a native segment as an off-heap array, or null if there can be none.

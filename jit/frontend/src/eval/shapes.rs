@@ -6,7 +6,7 @@
 use super::state::*;
 use super::{Evaluator, Flow, Stop};
 use crate::class::Primitive;
-use crate::{BufferSource, FieldName, Path, ScalarSource};
+use crate::{BufferSource, FieldName, Mutable, Path, ScalarSource};
 use std::ops::RangeInclusive;
 use updraft_ir::{CompareOp, Scalar, Stmt, Value};
 
@@ -49,13 +49,10 @@ impl Evaluator<'_> {
         let length = self.import_length(path, false)?;
         self.constant_int(length)?;
         self.imports.bindings.steady_fields.insert(name);
-        self.imports.is_changeable = true;
-        let parameter = self.import_scalar(
-            ScalarSource::Element(path, index as u32),
-            Scalar::I32(i32::from_le_bytes(element)),
-            false,
-        );
+        let source = ScalarSource::Element(path, index as u32);
+        let parameter = self.import_scalar(source.clone(), Scalar::I32(i32::from_le_bytes(element)), false);
         if !self.imports.sizes.contains(&(path, index, parameter)) {
+            self.imports.mutables.push(Mutable::Scalar(source));
             self.imports.sizes.push((path, index, parameter));
         }
         Ok(Some(parameter))

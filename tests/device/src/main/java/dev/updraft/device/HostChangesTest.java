@@ -43,6 +43,54 @@ class HostChangesTest {
         assertEquals(List.of(6, 7), List.of(a.get(8), b.get(8)));
     }
 
+    private static final class Settings {
+        static int offset;
+        final int[] out = new int[8];
+        final int[][] tables = {{1}, {2}};
+        int factor = 1;
+        int[] extra;
+        Settings inner;
+
+        void fill() {
+            for (@Parallel int i = 0; i < out.length; i++) {
+                out[i] = factor * i + offset + tables[1][0] + (extra == null ? 0 : extra[0]) + inner.factor;
+            }
+        }
+    }
+
+    /** A plan that has run a few times looks only at what is not final. */
+    @Test
+    void everyFieldAndElementThatIsNotFinalIsReadAgain() throws Exception {
+        Settings settings = new Settings();
+        settings.inner = new Settings();
+        List<Runnable> changes = List.of(
+                () -> settings.factor = 7,
+                () -> Settings.offset += 100,
+                () -> settings.inner.factor = 5,
+                () -> settings.inner = new Settings(),
+                () -> settings.inner.factor = 9,
+                () -> settings.tables[1] = new int[] {30},
+                () -> settings.extra = new int[] {2000},
+                () -> {
+                    settings.extra = null;
+                    System.gc();
+                });
+        try (var plan =
+                planOf(new TaskGraph("g").task("t", settings::fill).transferToHost(EVERY_EXECUTION, settings.out))) {
+            for (Runnable change : changes) {
+                for (int round = 0; round < 3; round++) {
+                    plan.execute();
+                }
+                change.run();
+                settings.fill();
+                int[] expected = settings.out.clone();
+                Arrays.fill(settings.out, 0);
+                plan.execute();
+                assertArrayEquals(expected, settings.out);
+            }
+        }
+    }
+
     private static final class Body {
         final int speed;
         int place;
