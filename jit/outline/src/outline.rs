@@ -122,6 +122,7 @@ impl Builder {
             schedule::skip_costly_arms(cx, &mut kernel.body, kernel.group_size);
             schedule::batch_divisions(cx, &mut kernel.body);
         }
+        schedule::allow_registers(cx, &mut kernel);
         let direction = schedule::make_reversible(cx, &mut kernel);
         divide::by_multiplication(cx, &mut kernel.body);
         let extracted = extract::extract(cx, &kernel, direction, &ahead);

@@ -18,6 +18,7 @@ mod text;
 
 pub use cost::{Estimate, Limit};
 pub use graph::{GRAPH_STEPS, Graph, Scheduled, schedule_task, stage_of};
+pub use in_flight::allow_registers;
 pub use nest::Nest;
 pub use peephole::{aggregate_appends, batch_divisions, make_reversible, sink_stores, skip_costly_arms, vectorise};
 pub use reshape::can_share;
