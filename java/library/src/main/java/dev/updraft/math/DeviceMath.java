@@ -7,6 +7,12 @@ package dev.updraft.math;
 public final class DeviceMath {
     private DeviceMath() {}
 
+    /** The quotient, rounded up. It has no branch, so that a quotient of a task's arguments can size an array. */
+    public static int ceilDiv(int x, int y) {
+        int rest = x % y;
+        return x / y + (((rest | -rest) & ~(x ^ y)) >>> (Integer.SIZE - 1));
+    }
+
     /** The sine, within 1 ulp. */
     public static double sin(double x) {
         return DoubleTrig.sin(x);

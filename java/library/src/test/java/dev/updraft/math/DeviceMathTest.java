@@ -45,6 +45,17 @@ class DeviceMathTest {
     }
 
     @Test
+    void aQuotientIsRoundedUpForEverySign() {
+        int[] operands = {Integer.MIN_VALUE, -256, -7, -2, -1, 1, 2, 7, 256, Integer.MAX_VALUE};
+        for (int y : operands) {
+            assertEquals(0, DeviceMath.ceilDiv(0, y));
+            for (int x : operands) {
+                assertEquals(Math.ceilDiv(x, y), DeviceMath.ceilDiv(x, y), x + " over " + y);
+            }
+        }
+    }
+
+    @Test
     void theLogarithmIsWithinOneUlp() {
         assertWithin(1, DeviceMath::log, Exact::log, () -> Math.abs(anyMagnitude(-1074, 1024)));
         assertWithin(1, DeviceMath::log, Exact::log, () -> 1 + anyMagnitude(-40, 0));
