@@ -12,7 +12,8 @@ import dev.updraft.subgroup.Lanes;
  * A radix sort for a GPU, after Adinets and Merrill's Onesweep (2022).
  *
  * <p>One kernel counts the digits of all places. A pass then reads and writes each record once: a work-group sorts a
- * tile in local memory, and learns where each digit's records go by Merrill and Garland's decoupled look-back.
+ * tile in local memory, and learns where each digit's records go by Merrill and Garland's decoupled look-back. The
+ * records may be several rows of one length, each with its own tiles and counts.
  */
 final class Onesweep {
     /** A thread looks after one digit. */
@@ -23,11 +24,13 @@ final class Onesweep {
     private static final int BYTES_PER_THREAD = 128;
 
     private final Order order;
+    private final int rows;
     private final int length;
     private final int items;
+    private final int tilesPerRow;
     private final int tiles;
 
-    /** For each place, where each digit's records start. After those comes the next tile of each pass. */
+    /** For each row and place, where each digit's records start. After those comes the next tile of each pass. */
     private final int[] starts;
 
     /**
@@ -37,8 +40,13 @@ final class Onesweep {
     private final int[] status;
 
     static void sort(Records records) {
+        sort(records, 1, records.length(), records.keys().capacity());
+    }
+
+    /** Sorts each row on its own. Its {@code length} is at most {@code capacity}, which can size a scratch array. */
+    static void sort(Records records, int rows, int length, int capacity) {
         Records other = records.twin();
-        var sweep = new Onesweep(records);
+        var sweep = new Onesweep(records, rows, length, capacity);
         int places = records.order().places();
         for (int place = 0; place < places; place += 2) {
             sweep.pass(records, other, place);
@@ -50,32 +58,46 @@ final class Onesweep {
         }
     }
 
-    private Onesweep(Records records) {
+    private Onesweep(Records records, int rows, int length, int capacity) {
+        this.rows = rows;
+        this.length = length;
         order = records.order();
-        length = records.length();
         items = Math.min(MOST_ITEMS, BYTES_PER_THREAD / records.bytes());
-        tiles = Math.ceilDiv(length, items * THREADS);
-        starts = Scratch.ints(order.places() * (DIGITS + 1));
-        status = Scratch.ints(Math.ceilDiv(records.keys().capacity(), items * THREADS) * 2 * DIGITS);
+        tilesPerRow = Math.ceilDiv(length, items * THREADS);
+        tiles = rows * tilesPerRow;
+        starts = Scratch.ints(startsOf(rows, 0) + order.places());
+        status = Scratch.ints(rows * Math.ceilDiv(capacity, items * THREADS) * 2 * DIGITS);
         Column.of(starts).fill(0);
         count(records.keys());
-        Group.launch(order.places(), THREADS, group -> {
+        Group.launch(rows * order.places(), THREADS, group -> {
             int at = group.index() * DIGITS + group.thread();
             starts[at] = sumBefore(group, starts[at]);
         });
     }
 
+    private int startsOf(int row, int place) {
+        return (row * order.places() + place) * DIGITS;
+    }
+
+    /** Returns the row of a piece of work, of which each row has {@code pieces}. One row needs no division. */
+    private int rowOf(int piece, int pieces) {
+        return rows == 1 ? 0 : piece / Math.max(pieces, 1);
+    }
+
     private void count(Column keys) {
         int each = Math.clamp(tiles / 1024, 1, 8);
-        Group.launch(Math.ceilDiv(tiles, each), THREADS, group -> {
+        int groups = Math.ceilDiv(tilesPerRow, each);
+        Group.launch(rows * groups, THREADS, group -> {
+            int row = rowOf(group.index(), groups);
+            int first = (group.index() - row * groups) * each;
             int[] counts = group.localInts(order.places() * DIGITS);
             for (int place = 0; place < order.places(); place++) {
                 counts[place * DIGITS + group.thread()] = 0;
             }
             group.barrier();
-            for (int tile = group.index() * each, end = Math.min(tile + each, tiles); tile < end; tile++) {
-                status[tile * DIGITS + group.thread()] = 0;
-                Column held = read(group, keys, tile, order.last());
+            for (int tile = first, end = Math.min(first + each, tilesPerRow); tile < end; tile++) {
+                status[(row * tilesPerRow + tile) * DIGITS + group.thread()] = 0;
+                Column held = read(group, keys, row, tile, order.last());
                 for (int i = 0; Jit.constant(i) < items; i++) {
                     for (int place = 0; Jit.constant(place) < order.places(); place++) {
                         Atomics.getAndAdd(counts, place * DIGITS + order.digit(held.get(i), place), 1);
@@ -84,7 +106,8 @@ final class Onesweep {
             }
             group.barrier();
             for (int place = 0; place < order.places(); place++) {
-                Atomics.getAndAdd(starts, place * DIGITS + group.thread(), counts[place * DIGITS + group.thread()]);
+                Atomics.getAndAdd(
+                        starts, startsOf(row, place) + group.thread(), counts[place * DIGITS + group.thread()]);
             }
         });
     }
@@ -98,10 +121,12 @@ final class Onesweep {
                 counts[subgroup * DIGITS + thread] = 0;
             }
             int tile = nextTile(group, place);
+            int row = rowOf(tile, tilesPerRow);
+            int inRow = tile - row * tilesPerRow;
             int own = group.subgroupIndex() * DIGITS;
 
-            // The last tile is padded with keys that sort last, and that are never written.
-            Column keys = read(group, from.keys(), tile, order.last());
+            // A row's last tile is padded with keys that sort last, and that are never written.
+            Column keys = read(group, from.keys(), row, inRow, order.last());
             int[] slots = new int[items];
             for (int i = 0; Jit.constant(i) < items; i++) {
                 int digit = order.digit(keys.get(i), place);
@@ -129,11 +154,11 @@ final class Onesweep {
             }
             Column sortedKeys = arrange(group, keys, slots);
             Column values = from.values();
-            Column sortedValues = values == null ? null : arrange(group, read(group, values, tile, 0), slots);
+            Column sortedValues = values == null ? null : arrange(group, read(group, values, row, inRow, 0), slots);
             int[] shifts = group.localInts(DIGITS);
-            shifts[thread] = lookBack(half, tile, place, thread, total) - firstSlot;
+            shifts[thread] = lookBack(half + row * tilesPerRow, inRow, startsOf(row, place), thread, total) - firstSlot;
             group.barrier();
-            write(new Records(sortedKeys, sortedValues), shifts, to, place, thread);
+            write(new Records(sortedKeys, sortedValues), shifts, to.slice(row * length, length), place, thread);
         });
     }
 
@@ -141,16 +166,16 @@ final class Onesweep {
     private int nextTile(Group group, int place) {
         int[] taken = group.localInts(1);
         if (group.thread() == 0) {
-            taken[0] = Atomics.getAndAdd(starts, order.places() * DIGITS + place, 1);
+            taken[0] = Atomics.getAndAdd(starts, startsOf(rows, 0) + place, 1);
         }
         group.barrier();
         return taken[0];
     }
 
     /** Each subgroup reads a run of the tile, so that its lanes meet the elements in their order. */
-    private Column read(Group group, Column column, int tile, long padding) {
+    private Column read(Group group, Column column, int row, int tile, long padding) {
         int first = tile * items * THREADS;
-        Column rest = column.slice(first, length - first);
+        Column rest = column.slice(row * length + first, length - first);
         int own = group.subgroupIndex() * items * Lanes.COUNT + group.subgroupLane();
         return rest.read(own, Lanes.COUNT, items, rest.length() >= items * THREADS, padding);
     }
@@ -193,18 +218,18 @@ final class Onesweep {
         return shared;
     }
 
-    /** Returns where a tile's records with this digit start, and tells later tiles where they end. */
-    private int lookBack(int half, int tile, int place, int digit, int count) {
+    /** Returns where a tile's records with this digit start in their row, and tells later tiles where they end. */
+    private int lookBack(int firstTile, int tile, int firstStart, int digit, int count) {
         int before = 0;
         int earlier = tile - 1;
         int found = 0;
         while (earlier >= 0 && found <= 0) {
-            found = Atomics.getAndOr(status, (half + earlier) * DIGITS + digit, 0);
+            found = Atomics.getAndOr(status, (firstTile + earlier) * DIGITS + digit, 0);
             before += found > 0 ? found - 1 : found < 0 ? ~found : 0;
             earlier -= found < 0 ? 1 : 0;
         }
-        before += found > 0 ? 0 : starts[place * DIGITS + digit];
-        Atomics.getAndSet(status, (half + tile) * DIGITS + digit, before + count + 1);
+        before += found > 0 ? 0 : starts[firstStart + digit];
+        Atomics.getAndSet(status, (firstTile + tile) * DIGITS + digit, before + count + 1);
         return before;
     }
 

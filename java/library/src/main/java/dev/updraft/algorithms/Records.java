@@ -20,6 +20,10 @@ record Records(Column keys, @Nullable Column values) {
         return new Records(keys.twin(keys.type()), values == null ? null : keys.twin(values.type()));
     }
 
+    Records slice(int first, int count) {
+        return new Records(keys.slice(first, count), values == null ? null : values.slice(first, count));
+    }
+
     long value(int index) {
         return values == null ? 0 : values.get(index);
     }

@@ -5,12 +5,14 @@ import static dev.updraft.algorithms.Order.DIGIT_BITS;
 
 import dev.updraft.Atomics;
 import dev.updraft.Scratch;
-import java.util.function.IntUnaryOperator;
 
 /** Finds the greatest elements of rows, or the element of one rank, without sorting them all. */
 final class Selection {
     private static final int BATCH = 8;
     private static final int CHUNK = 1 << 14;
+
+    /** A row with no more hands than this gets a small team, of which a GPU runs many more at once. */
+    private static final int FEW_HANDS = 512;
 
     private Selection() {}
 
@@ -71,7 +73,7 @@ final class Selection {
         greatest.requireApart("greatest", values, "values");
         indices.requireApart("indices", values, "values");
         indices.requireApart("indices", greatest, "greatest");
-        if (k > TeamSort.CAPACITY / 2) {
+        if (k > Leaders.MOST) {
             bySorting(values, rowLength, k, indices);
         } else if (k > 0) {
             byDelegates(values, rows, rowLength, k, indices);
@@ -93,17 +95,16 @@ final class Selection {
                 rows * hands,
                 i -> delegates[i] =
                         bestOfHand(values.slice(i / hands * rowLength, rowLength), order, i % hands, hands));
-        Team.launch(rows, TeamSort.THREADS, team -> {
-            Column row = values.slice(team.index() * rowLength, rowLength);
-            TeamSort best = new TeamSort(team);
-            int[] chosen = team.ints(TeamSort.CAPACITY / 2);
-            keepBest(team, best, row, k, hands, hand -> delegates[team.index() * hands + hand]);
-            team.share(k, i -> chosen[i] = best.tag(i) % hands);
-            keepBest(team, best, row, k, k * Math.ceilDiv(rowLength, hands), i -> {
-                long at = (long) (i / k) * hands + chosen[i % k];
-                return at < rowLength ? (int) at : -1;
+        Team.launch(rows, hands <= FEW_HANDS ? FEW_HANDS / 4 : TeamSort.THREADS, team -> {
+            var leaders = new Leaders(team, values.slice(team.index() * rowLength, rowLength), k);
+            int[] chosen = team.ints(Leaders.MOST);
+            leaders.offer(hands, hand -> delegates[team.index() * hands + hand]);
+            team.share(k, i -> chosen[i] = leaders.index(i));
+            leaders.offer(k * Math.ceilDiv(rowLength, hands), i -> {
+                long at = (long) (i / k) * hands + chosen[i % k] % hands;
+                return at < rowLength && at != chosen[i % k] ? (int) at : -1;
             });
-            team.share(k, i -> indices.setInt(team.index() * k + i, best.tag(i)));
+            team.deal(k, i -> indices.setInt(team.index() * k + i, leaders.index(i)));
         });
     }
 
@@ -124,25 +125,6 @@ final class Selection {
             }
         }
         return hand + best * hands;
-    }
-
-    /** Leaves the best k candidates in the first slots. A candidate is an index in the row, or -1 for none. */
-    private static void keepBest(Team team, TeamSort best, Column row, int k, int count, IntUnaryOperator candidate) {
-        Order order = Order.of(row, true);
-        int width = TeamSort.ceilingPowerOfTwo(Math.min(k + count, TeamSort.CAPACITY));
-        team.share(k, best::clear);
-        for (int round = 0; round < Math.ceilDiv(count, width - k); round++) {
-            int first = round * (width - k);
-            team.share(width - k, i -> {
-                int at = i < count - first ? candidate.applyAsInt(first + i) : -1;
-                if (at < 0) {
-                    best.clear(k + i);
-                } else {
-                    best.put(k + i, ~order.key(row.get(at)), at);
-                }
-            });
-            best.sort(width, width);
-        }
     }
 
     private static void bySorting(Column values, int rowLength, int k, Column indices) {

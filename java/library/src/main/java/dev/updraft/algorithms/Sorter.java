@@ -45,9 +45,11 @@ final class Sorter {
     }
 
     static void rows(Column keys, int rowLength) {
-        keys.items("keys", rowLength);
+        int rows = keys.items("keys", rowLength);
         if (rowLength <= TeamSort.CAPACITY) {
             TeamSort.rows(new Records(keys, null), rowLength);
+        } else if (!keys.isOneThreads() && Jit.isUniform(rowLength) && Jit.hasGpu()) {
+            Onesweep.sort(new Records(keys, null), rows, rowLength, rowLength);
         } else {
             within(keys, i -> i / rowLength);
         }

@@ -92,13 +92,9 @@ record Team(int index, int thread, int size, boolean isGroup) {
         }
     }
 
-    /** Adds one to an element that other threads of the team may be counting in too. */
-    void count(int[] counts, int index) {
-        if (size == 1) {
-            counts[index]++;
-        } else {
-            Atomics.getAndAdd(counts, index, 1);
-        }
+    /** Adds one to an element that other threads of the team may be counting in too, and returns what it was. */
+    int count(int[] counts, int index) {
+        return size == 1 ? counts[index]++ : Atomics.getAndAdd(counts, index, 1);
     }
 
     /** Returns the greatest of the threads' values. They must meet at a barrier before the next call. */

@@ -10,6 +10,7 @@ import java.util.Arrays;
 import java.util.Comparator;
 import java.util.Random;
 import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
 import uk.ac.manchester.tornado.api.types.arrays.DoubleArray;
@@ -160,6 +161,17 @@ final class SortTest {
     }
 
     @Test
+    void longRowsSortOnTheirOwn() {
+        int length = 6200;
+        float[] keys = floats(2 * length);
+        float[] expected = keys.clone();
+        Arrays.sort(expected, 0, length);
+        Arrays.sort(expected, length, 2 * length);
+        Updraft.run(() -> Sort.rows(keys, length));
+        assertArrayEquals(expected, keys);
+    }
+
+    @Test
     void selectionFindsWhatASortWouldPutThere() {
         float[] values = floats(17_000);
         float[] sorted = values.clone();
@@ -191,6 +203,15 @@ final class SortTest {
                 }
             }
         }
+    }
+
+    @Test
+    void theTopOfARisingRowKeepsChanging() {
+        long[] values = LongStream.range(0, 70_000).map(i -> i / 2).toArray();
+        int[] indices = new int[400];
+        Sort.top(values, values.length, indices.length, new long[indices.length], indices);
+        assertArrayEquals(
+                IntStream.range(0, indices.length).map(i -> (69_999 - i) ^ 1).toArray(), indices);
     }
 
     @Test
