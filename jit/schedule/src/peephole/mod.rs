@@ -2,6 +2,7 @@
 
 pub(crate) mod appends;
 mod divisions;
+mod guarded_loads;
 pub(crate) mod reverse;
 mod sink_stores;
 mod skip_arms;

@@ -1,5 +1,6 @@
 //! Joins accesses to adjacent elements into aligned ones of up to 16 bytes.
 
+use super::guarded_loads;
 use updraft_analysis::{Context, Footprint, Strides, escapes, has_effect};
 use updraft_ir::{BinaryOp, Buffer, DeviceKind, Effect, Op, Region, Space, Stmt, Value};
 
@@ -29,6 +30,7 @@ struct Vectoriser {
 impl Vectoriser {
     fn region(&self, cx: &mut Context, region: &mut Region) {
         region.stmts.iter_mut().flat_map(Stmt::regions_mut).for_each(|inner| self.region(cx, inner));
+        guarded_loads::join(cx, &self.strides, region);
         let runs = find_runs(cx, &region.stmts);
         let mut slots: Vec<Option<Stmt>> = region.stmts.drain(..).map(Some).collect();
         for mut run in runs.into_iter().filter(|run| run.members.len() > 1) {
