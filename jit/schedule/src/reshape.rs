@@ -72,11 +72,7 @@ impl Nest {
             return None;
         }
         let (zero, index) = (cx.int(0), cx.var(Type::I32));
-        let number = self.axes.iter().fold(zero, |number, axis| {
-            let (span, offset) = (cx.span(axis.start, axis.end), cx.sub(axis.index, axis.start));
-            let before = cx.mul(number, span);
-            cx.add(before, offset)
-        });
+        let number = tile::number(cx, &self.axes);
         let mut adding = Vec::new();
         for (stmt, _) in self.body.stmts.iter_mut().zip(reductions).filter(|(_, is)| *is) {
             let (mut update, test) = guarded_op(stmt).map(|(op, test)| (op.clone(), test))?;

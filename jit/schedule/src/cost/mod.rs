@@ -60,6 +60,7 @@ struct Shape {
     broadcasts: bool,
     is_coalesced: bool,
     is_fused: bool,
+    is_transposed: bool,
     /// The subgroups' share of lanes that work on what is carried in order, if threads share loops.
     owners: Option<f64>,
     on_tensor_cores: bool,
@@ -75,6 +76,7 @@ impl Shape {
             let owners = Some((blocks / f64::from(cx.target.subgroup_size)).min(1.0));
             match *step {
                 Step::Fuse(_) => shape.is_fused = true,
+                Step::Transpose(_) => shape.is_transposed = true,
                 Step::Coarsen(coarsen) => shape.block = coarsen.extents().map(f64::from),
                 Step::Tile(tile) => shape.tile = tile.group.map(f64::from),
                 Step::Cache(cache) => {
@@ -122,7 +124,8 @@ impl Shape {
     /// How often a point makes an access, given that its block shares those that do not vary in it.
     fn accesses(&self, profile: &Profile, touch: &Touch) -> f64 {
         let sharers = |side: usize| if profile.stride(touch, side) == 0 { self.block[side] } else { 1.0 };
-        touch.count / (sharers(0) * sharers(1))
+        let is_wide = self.is_transposed && profile.stride(touch, 0) == 0 && profile.stride(touch, 1) != 0;
+        touch.count / (sharers(0) * sharers(1)) / if is_wide { self.block[1].min(4.0) } else { 1.0 }
     }
 
     /// The elements between the accesses of neighbouring threads.

@@ -20,11 +20,7 @@ impl Rows {
 
     /// The number of the row that the counters of the axes stand for.
     pub fn number(&self, cx: &mut Context) -> Value {
-        self.axes.iter().fold(cx.int(0), |number, axis| {
-            let (span, offset) = (cx.span(axis.start, axis.end), cx.sub(axis.index, axis.start));
-            let before = cx.mul(number, span);
-            cx.add(before, offset)
-        })
+        tile::number(cx, &self.axes)
     }
 
     /// The nest in which each row runs `stmts`. It defines the very variables that they use.

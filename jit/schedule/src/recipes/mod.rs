@@ -5,6 +5,7 @@
 //! favourite and then some near misses that are worth timing.
 
 mod contraction;
+mod convolution;
 mod cooperative;
 mod cpu;
 mod irregular;
@@ -32,6 +33,7 @@ const FOR_GPUS: &[Recipe] = &[
     contraction::cached,
     irregular::in_lockstep,
     irregular::staged,
+    convolution::filters,
     looping::thread_for_each,
     cooperative::teams,
     streaming::appending,

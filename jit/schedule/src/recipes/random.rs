@@ -3,7 +3,7 @@
 use crate::steps::cooperate::Speculation;
 use crate::steps::{
     Balance, Bind, Broadcast, Cache, Coalesce, Coarsen, Cooperate, Flatten, Fuse, Lockstep, Occupancy, Peel, Pipeline,
-    Predicate, Schedule, SkipCycles, Stage, Step, Tensorize, Tile, Unroll,
+    Predicate, Schedule, SkipCycles, Stage, Step, Tensorize, Tile, Transpose, Unroll,
 };
 
 /// Steps of which some will not be legal. Small groups make for many ragged edges.
@@ -41,6 +41,7 @@ pub(crate) fn random(seed: u64) -> Schedule {
     Schedule(vec![mapping])
         .with_if(one_in(3), Predicate)
         .with_if(one_in(3), Stage::default())
+        .with_if(one_in(3), Transpose)
         .with_if(one_in(4), Fuse)
         .with(block)
         .with(Tile { group, axes: if one_in(4) { [1, 2] } else { [0; 2] }, align: one_in(2) })

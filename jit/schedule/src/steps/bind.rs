@@ -32,7 +32,11 @@ impl Rewrite for Bind {
             (draft.code, draft.strip_loops) = cached.fill(cx, together);
         } else {
             let interior = draft.interior.take().unwrap_or_else(|| Interior::everywhere(&draft.nest));
-            draft.code = block.jam(cx, &interior.body, false);
+            draft.code = if draft.is_predicated {
+                block.jam_whole(cx, &interior.body)
+            } else {
+                block.jam(cx, &interior.body, false)
+            };
             draft.border = Some(Border { interior, by_tiles: false });
         }
     }

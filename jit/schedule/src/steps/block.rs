@@ -4,8 +4,8 @@ use super::Coarsen;
 use super::coarsen::{Point, jam};
 use super::peel::Interior;
 use crate::nest::Axis;
-use updraft_analysis::Context;
-use updraft_ir::{BinaryOp, CompareOp, Region, Value};
+use updraft_analysis::{Context, closure};
+use updraft_ir::{BinaryOp, CompareOp, Node, Region, Stmt, Substitution, Type, Value};
 
 /// One of the two tiled axes.
 #[derive(Clone)]
@@ -150,6 +150,24 @@ impl Block {
         self.sides.iter().map(ends).chain(self.others.iter().map(|&(counter, value)| (counter, [value; 2]))).collect()
     }
 
+    /// The code of a whole block, without the tests and clamps that a point's place in the block decides.
+    pub fn jam_whole(&self, cx: &mut Context, body: &Region) -> Region {
+        let (known, mut pairs, mut anywhere) = (cx.facts.depth(), self.others.clone(), self.clone());
+        for side in &mut anywhere.sides {
+            let (first, reach) = (cx.var(Type::I32), (side.packs - 1) * side.stride + side.pack);
+            let [start, end] = [side.axis.start, side.axis.end].map(|limit| cx.exact(limit));
+            cx.learn_range(first, &start, &end.offset(-i128::from(reach)));
+            pairs.push((first, cx.add(side.origin, side.own)));
+            (side.origin, side.own) = (first, cx.int(0));
+        }
+        anywhere.others.clear();
+        let mut code = anywhere.jam(cx, body, false);
+        decide(cx, &mut code);
+        cx.facts.truncate(known);
+        cx.replace(&mut code, &pairs);
+        code
+    }
+
     pub fn jam(&self, cx: &mut Context, body: &Region, masked: bool) -> Region {
         let point = |number| {
             let (pairs, exists) = self.numbered(cx, number);
@@ -158,5 +176,42 @@ impl Block {
         let (mut points, mut stmts): (Vec<Point>, _) = ((0..self.size()).map(point).collect(), Vec::new());
         jam(cx, &mut points, &body.stmts, &mut stmts);
         Region::new(stmts)
+    }
+}
+
+/// Replaces the comparisons, minima and maxima of integers in `region` whose outcome the ranges of counters tell.
+fn decide(cx: &mut Context, region: &mut Region) {
+    let used = region.stmts.iter().flat_map(Stmt::args).chain(region.end.args().iter().copied());
+    let mut decided = Substitution::default();
+    for value in closure(cx, used.collect::<Vec<_>>()) {
+        let rebuilt = decided.value(cx, value);
+        let outcome = match cx[rebuilt] {
+            _ if cx.is_uniform(rebuilt) => None,
+            Node::Compare(_, a, _) if cx.ty(a) == Type::I32 => cx.is_known(rebuilt, true).then(|| cx.always()),
+            Node::Binary(op @ (BinaryOp::Min | BinaryOp::Max), a, b) if cx.ty(a) == Type::I32 => {
+                let (moving, limit) = if cx.is_uniform(a) { (b, a) } else { (a, b) };
+                let (low, high) = if op == BinaryOp::Min { (moving, limit) } else { (limit, moving) };
+                let is_inside = cx.compare(CompareOp::Le, low, high);
+                cx.is_known(is_inside, true).then_some(moving)
+            }
+            _ => None,
+        };
+        decided.insert(value, outcome.unwrap_or(rebuilt));
+    }
+    region.end.args_mut().iter_mut().for_each(|arg| *arg = decided.value(cx, *arg));
+    for stmt in &mut region.stmts {
+        stmt.args_mut().into_iter().for_each(|arg| *arg = decided.value(cx, *arg));
+        match stmt {
+            Stmt::Op(op) if op.effect.reads().is_some() => op.args[0] = cx.canonical(op.args[0]),
+            Stmt::For(count) => cx.learn_counter(count),
+            _ => {}
+        }
+        let test = if let Stmt::If(branch) = stmt { Some(branch.test) } else { None };
+        for (arm, inner) in stmt.regions_mut().iter_mut().enumerate() {
+            let known = cx.facts.depth();
+            test.into_iter().for_each(|test| cx.learn(test, arm == 0));
+            decide(cx, inner);
+            cx.facts.truncate(known);
+        }
     }
 }

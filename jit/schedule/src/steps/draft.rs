@@ -27,6 +27,8 @@ pub(crate) struct Draft<'a> {
     pub sides: Vec<usize>,
     /// Whether the first axis is still the task's outermost loop.
     pub has_outer_axis: bool,
+    /// Whether its tests for the borders have become selections and clamps.
+    pub is_predicated: bool,
     pub block: Coarsen,
     pub tiles: Option<Tiles>,
     pub resident_groups: Option<u32>,
@@ -53,6 +55,7 @@ impl<'a> Draft<'a> {
             privatised,
             sides: profile.tiled.clone(),
             has_outer_axis: true,
+            is_predicated: false,
             block: Coarsen::default(),
             tiles: None,
             resident_groups: None,

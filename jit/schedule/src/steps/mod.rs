@@ -26,6 +26,7 @@ pub(crate) mod stage;
 pub(crate) mod team;
 pub(crate) mod tensorize;
 pub(crate) mod tile;
+pub(crate) mod transpose;
 pub(crate) mod unroll;
 
 pub(crate) use balance::Balance;
@@ -45,6 +46,7 @@ pub(crate) use predicate::Predicate;
 pub(crate) use stage::Stage;
 pub(crate) use tensorize::Tensorize;
 pub(crate) use tile::Tile;
+pub(crate) use transpose::Transpose;
 pub(crate) use unroll::Unroll;
 
 use crate::text::Field;
@@ -123,6 +125,7 @@ macro_rules! steps {
 steps! {
     Points "predicate" Predicate,
     Points "stage" Stage,
+    Points "transpose" Transpose,
     Points "fuse" Fuse,
     Points "coarsen" Coarsen,
     Tiling "tile" Tile,

@@ -2,9 +2,9 @@
 
 use super::block::{Block, Side};
 use super::{Declined, Draft, Rewrite, require};
-use crate::OuterAxis;
-use crate::nest::Axis;
+use crate::nest::{Axis, Nest};
 use crate::text::Field;
+use crate::{Kernel, OuterAxis};
 use updraft_analysis::Context;
 use updraft_ir::{BinaryOp, Builtin, CompareOp, DeviceKind, For, Region, Stmt, Value};
 
@@ -211,6 +211,33 @@ pub(crate) fn points(cx: &mut Context, axes: &[Axis]) -> Value {
         let span = cx.span(axis.start, axis.end);
         cx.mul(points, span)
     })
+}
+
+/// The number of the point that the counters of `axes` stand for. [`coordinates`] undoes it.
+pub(crate) fn number(cx: &mut Context, axes: &[Axis]) -> Value {
+    axes.iter().fold(cx.int(0), |number, axis| {
+        let (span, offset) = (cx.span(axis.start, axis.end), cx.sub(axis.index, axis.start));
+        let before = cx.mul(number, span);
+        cx.add(before, offset)
+    })
+}
+
+/// A kernel that prepares something for `nest`, with a thread for each of so many `tasks`. `work` gets a task's number.
+pub(crate) fn helper_kernel(
+    cx: &mut Context,
+    nest: &Nest,
+    tasks: Value,
+    work: impl FnOnce(&mut Context, Value) -> Vec<Stmt>,
+) -> Kernel {
+    const THREADS: u32 = 256;
+    let threads = THREADS.min(cx.target.max_group_size);
+    let tiles = [cx.div_ceil(tasks, threads), cx.int(1), cx.int(1)];
+    let map = Map::new(cx, tiles, None);
+    let (tile, thread) = (map.tile(cx), cx.builtin(Builtin::LocalId(0)));
+    let task = cx.linear(&[(tile[0], threads), (thread, 1)], 0);
+    let stmts = vec![Stmt::when(cx.less(task, tasks), work(cx, task))];
+    let body = Region::new([nest.prologue.clone(), map.wrap(cx, tile, stmts)].concat());
+    Kernel { body, groups: map.groups, ..Kernel::single_group(cx, Vec::new(), threads) }
 }
 
 /// Each axis's counter and its value at the point with this `number`. The last axis moves fastest.

@@ -140,3 +140,51 @@ fn chunks_of_a_search_give_its_results() {
         assert!(program.explanation.iter().any(|line| line.contains("at a time")), "{:#?}", program.explanation);
     }
 }
+
+#[test]
+fn padded_convolutions_are_right_for_any_window_and_size() {
+    for seed in 0..10 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (taps, stride, pad) = (random.i32(2..=3), random.i32(1..=2), random.i32(0..=2));
+        let text = format!(
+            "function layer(filters: i32, n: i32, channels: i32) {{
+                global image: f32[channels * 3 * n]
+                global weights: f32[filters * channels * {taps} * {taps}]
+                global out: f32[filters * 3 * n]
+                for parallel f in 0..filters {{ for parallel y in 0..3 {{ for parallel x in 0..n {{
+                    total = for c in 0..channels with r = -0.0f {{
+                        window = for dy in 0..{taps} with s = r {{
+                            line = for dx in 0..{taps} with t = s {{
+                                row = y + dy - {pad}
+                                column = x * {stride} + dx - {pad}
+                                u: f32 = if (0 <= row) & (row < 3) & (0 <= column) & (column < n) {{
+                                    v = load image[(c * 3 + row) * n + column]
+                                    w = load weights[((f * channels + c) * {taps} + dy) * {taps} + dx]
+                                    yield t + v * w
+                                }} else {{
+                                    yield t
+                                }}
+                                yield u
+                            }}
+                            yield line
+                        }}
+                        yield window
+                    }}
+                    store out[(f * 3 + y) * n + x], total
+                }} }} }}
+            }}"
+        );
+        let case = Case::new(&text, &[random.i32(8..11), 4 * random.i32(2..4) + seed as i32 % 2, 33]);
+        let options = forced("predicate, transpose, coarsen pack=4x2, tile group=2x2x2 x=3 y=1");
+        case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &options);
+    }
+}
+
+#[test]
+fn bytes_under_tests_share_a_wide_load() {
+    let case = Case::new(include_str!("nests/padded_message.ir"), &[9, 48]);
+    let program = case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &Options::default());
+    assert!(
+        program.kernels[0].body.any(&mut |stmt| matches!(stmt, updraft_ir::Stmt::Op(op) if op.results.len() == 16))
+    );
+}

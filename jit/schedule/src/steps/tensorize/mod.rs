@@ -120,7 +120,8 @@ impl Rewrite for Tensorize {
             sums.push((product.sum, subgroup.accumulate(cx, &mut out, product, operands, &mut draft.strip_loops)));
         }
         subgroup.finish(cx, &mut out, lane, &contraction.epilogue, &sums);
-        (draft.code, draft.group_size, draft.kernels) = (Region::new(out), [threads, 1, 1], copies);
+        (draft.code, draft.group_size) = (Region::new(out), [threads, 1, 1]);
+        draft.kernels.extend(copies);
     }
 }
 

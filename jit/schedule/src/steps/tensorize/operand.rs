@@ -8,16 +8,15 @@ use crate::Kernel;
 use crate::nest::{Axis, Nest};
 use crate::steps::Declined;
 use crate::steps::cache::is_adjacent;
-use crate::steps::tile::{self, Map};
+use crate::steps::tile;
 use updraft_analysis::{Context, Poly, Strides, Variance};
 use updraft_ir::{
-    BinaryOp, Buffer, Builtin, Effect, Region, STRIP_BYTES, Stmt, SubgroupOp, Substitution, Type, Value, ValueList,
+    BinaryOp, Buffer, Builtin, Effect, STRIP_BYTES, Stmt, SubgroupOp, Substitution, Type, Value, ValueList,
 };
 
 /// The matrix operations in a row that a strip feeds.
 pub(crate) const STEPS: u32 = 4;
 const CHUNK_BYTES: u32 = 16;
-const GATHER_THREADS: u32 = 256;
 
 /// How the strips of both factors lie in local memory.
 #[derive(Clone, Copy)]
@@ -227,42 +226,35 @@ fn gather(
     let (length, tasks) = (cx.mul(rows, pitch), cx.mul(rows, chunks));
     let buffer = cx.add_scratch("operand", element, length);
 
-    let tiles = [cx.div_ceil(tasks, GATHER_THREADS), cx.int(1), cx.int(1)];
-    let map = Map::new(cx, tiles, None);
-    let (tile, thread) = (map.tile(cx), cx.builtin(Builtin::LocalId(0)));
-    let task = cx.linear(&[(tile[0], GATHER_THREADS), (thread, 1)], 0);
-    // Neighbouring threads read neighbouring elements, and two of them fill a memory sector of the copy.
-    let (row, chunk) = if along_points {
-        let (pair, half) = cx.div_rem(task, 2);
-        let [sector, row] = [BinaryOp::UDiv, BinaryOp::URem].map(|op| cx.binary(op, pair, rows));
-        (row, cx.linear(&[(sector, 2), (half, 1)], 0))
-    } else {
-        (cx.binary(BinaryOp::UDiv, task, chunks), cx.binary(BinaryOp::URem, task, chunks))
-    };
-    let (point, first, last) =
-        (tile::coordinates(cx, &axes, row), cx.linear(&[(chunk, width)], 0), cx.binary_imm(BinaryOp::Sub, trips, 1));
-    let (mut stmts, row_start) = (Vec::new(), cx.mul(row, pitch));
-    let mut stored = vec![cx.add(row_start, first)];
-    for offset in 0..width {
-        let wanted = cx.linear(&[(first, 1)], offset);
-        let nearest = cx.binary(BinaryOp::Min, wanted, last);
-        let place = point.iter().copied().chain([(count.index, cx.add(count.start, nearest))]);
-        let index = Substitution::of(place).value(cx, factor.index);
-        let (value, exists, zero) = (cx.load(&mut stmts, factor.buffer, index), cx.less(wanted, trips), cx.int(0));
-        stored.push(cx.select(exists, value, zero));
-    }
-    stmts.push(Stmt::op(Effect::Store(buffer), &stored, &[]));
-    let work = vec![Stmt::when(cx.less(task, tasks), stmts)];
-    gathers.push(Kernel {
-        body: Region::new(nest.prologue.iter().cloned().chain(map.wrap(cx, tile, work)).collect()),
-        groups: map.groups,
-        ..Kernel::single_group(cx, Vec::new(), GATHER_THREADS)
-    });
+    gathers.push(tile::helper_kernel(cx, nest, tasks, |cx, task| {
+        // Neighbouring threads read neighbouring elements, and two of them fill a memory sector of the copy.
+        let (row, chunk) = if along_points {
+            let (pair, half) = cx.div_rem(task, 2);
+            let [sector, row] = [BinaryOp::UDiv, BinaryOp::URem].map(|op| cx.binary(op, pair, rows));
+            (row, cx.linear(&[(sector, 2), (half, 1)], 0))
+        } else {
+            (cx.binary(BinaryOp::UDiv, task, chunks), cx.binary(BinaryOp::URem, task, chunks))
+        };
+        let (point, first, last) = (
+            tile::coordinates(cx, &axes, row),
+            cx.linear(&[(chunk, width)], 0),
+            cx.binary_imm(BinaryOp::Sub, trips, 1),
+        );
+        let (mut stmts, row_start) = (Vec::new(), cx.mul(row, pitch));
+        let mut stored = vec![cx.add(row_start, first)];
+        for offset in 0..width {
+            let wanted = cx.linear(&[(first, 1)], offset);
+            let nearest = cx.binary(BinaryOp::Min, wanted, last);
+            let place = point.iter().copied().chain([(count.index, cx.add(count.start, nearest))]);
+            let index = Substitution::of(place).value(cx, factor.index);
+            let (value, exists, zero) = (cx.load(&mut stmts, factor.buffer, index), cx.less(wanted, trips), cx.int(0));
+            stored.push(cx.select(exists, value, zero));
+        }
+        stmts.push(Stmt::op(Effect::Store(buffer), &stored, &[]));
+        stmts
+    }));
 
-    let row = axes.iter().zip(spans).fold(cx.int(0), |outer, (axis, span)| {
-        let (first, own) = (cx.mul(outer, span), cx.sub(axis.index, axis.start));
-        cx.add(first, own)
-    });
+    let row = tile::number(cx, &axes);
     let (row_start, column) = (cx.mul(row, pitch), cx.sub(count.index, count.start));
     Ok(Factor { buffer, index: cx.add(row_start, column), axis: factor.axis })
 }

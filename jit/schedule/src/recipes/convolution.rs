@@ -1,0 +1,53 @@
+//! The recipe for a GPU and a bank of filters: a contraction whose points along one axis also share a window.
+
+use super::{CODE_BUDGET, Model, SMALL_GROUP, floor};
+use crate::steps::{Coarsen, Predicate, Schedule, Tile, Transpose, Unroll, predicate, transpose};
+use updraft_analysis::{Context, Touch, has_loop};
+
+/// The fewest loads of a point for each of the two operands.
+const MANY_TAPS: f64 = 16.0;
+/// In a row of this many points, a block that its end cuts off matters little.
+const LONG_ROW: i64 = 512;
+/// The points of a block, and the most of them along `x`.
+const BLOCKS: [(u32, u32); 4] = [(64, 8), (32, 4), (32, 8), (16, 4)];
+
+/// Blocks in registers that read both operands straight from the first-level cache. No block reaches past a row.
+pub(super) fn filters(model: &Model, cx: &mut Context) -> Vec<Schedule> {
+    let Model { nest, profile, target, .. } = *model;
+    let is_shared_along = |side: usize| {
+        let is_shared = |touch: &Touch| profile.stride(touch, side) == 0 && profile.stride(touch, 1 - side) != 0;
+        profile.accesses(|touch| !touch.is_store && is_shared(touch)) >= MANY_TAPS
+    };
+    let is_deep = nest.body.stmts.iter().any(|stmt| stmt.regions().iter().any(|body| body.stmts.iter().any(has_loop)));
+    let is_product = !is_deep && profile.touches.iter().filter(|touch| touch.count > 1.0).count() <= 2;
+    if profile.trips == 0 || is_product || model.affordable == 1 || !(0..2).all(is_shared_along) {
+        return Vec::new();
+    }
+    let predicates = model.border && predicate::has_plain_branch(cx, nest, &nest.body);
+    let transposes =
+        profile.points() / profile.extent(1) >= 1024 && !transpose::find(cx, nest, &profile.tiled).is_empty();
+    // The greatest power of two up to `most` that leaves nothing over along a side, or as good as nothing.
+    let even = |extent: i64, most: u32| if extent >= LONG_ROW { most } else { floor(extent & -extent, most) };
+    let words =
+        profile.touches.iter().map(|touch| cx.function.buffers[touch.buffer].element.bytes() / 4).max().unwrap_or(1);
+    let suits = |&(points, _): &(u32, u32)| {
+        let busy = i64::from(target.compute_units * target.speeds.busy_threads) / 2;
+        points * words <= target.registers.div_ceil(4)
+            && points * profile.size <= 2 * CODE_BUDGET
+            && (points == BLOCKS[3].0 || profile.points() / i64::from(points) >= busy)
+    };
+    let schedule = |(points, most): (u32, u32)| {
+        let columns = even(profile.extent(0), most);
+        let rows = even(profile.extent(1), (points / columns).min(16));
+        let pack = [even(profile.extent(0), (points / rows).min(16)), rows];
+        let blocks = [0, 1].map(|side| profile.extent(side) / i64::from(pack[side]));
+        let (threads, layers) = (2 * SMALL_GROUP, profile.points() / profile.extent(0) / profile.extent(1));
+        let (width, height) = (even(blocks[0], 8), even(blocks[1], 8 / even(blocks[0], 2)));
+        let depth = floor(layers, (threads / (width * height)).min(SMALL_GROUP));
+        let group = [floor(blocks[0], threads / (height * depth)).max(width), height, depth];
+        let tiles = Schedule::default().with(Coarsen { pack, repeat: [1; 2] }).with(Tile { group, ..Tile::default() });
+        let unrolls = profile.size <= 64 && profile.touches.len() <= 8;
+        tiles.with_if(predicates, Predicate).with_if(transposes, Transpose).with_if(unrolls, Unroll { factor: 4 })
+    };
+    BLOCKS.into_iter().filter(suits).map(schedule).collect()
+}
