@@ -23,6 +23,7 @@ module tornado.api {
     exports uk.ac.manchester.tornado.api.memory;
     exports uk.ac.manchester.tornado.api.profiler;
     exports uk.ac.manchester.tornado.api.runtime;
+    exports uk.ac.manchester.tornado.api.tile;
     exports uk.ac.manchester.tornado.api.types;
     exports uk.ac.manchester.tornado.api.types.arrays;
     exports uk.ac.manchester.tornado.api.types.collections;

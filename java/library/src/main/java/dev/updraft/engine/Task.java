@@ -1,7 +1,9 @@
 package dev.updraft.engine;
 
 import org.jspecify.annotations.Nullable;
+import uk.ac.manchester.tornado.api.KernelContext;
 import uk.ac.manchester.tornado.api.common.Access;
+import uk.ac.manchester.tornado.api.tile.TileContext;
 
 /**
  * One task of a graph. Its arrays are never modified.
@@ -33,6 +35,11 @@ public record Task(
      * @param atomics the first values of the kernel's atomic counters; may be empty
      */
     public record Prebuilt(String entryPoint, String file, Access[] access, int[] atomics) {}
+
+    /** Tells whether an object stands for a thread's or a block's place in the grid. */
+    public static boolean isContext(@Nullable Object object) {
+        return object instanceof KernelContext || object instanceof TileContext;
+    }
 
     /** Tells whether an object is a boxed primitive. */
     public static boolean isScalar(@Nullable Object object) {

@@ -154,8 +154,7 @@ final class Kernel {
         }
         boolean perThread = effects.has(Trait.THREAD_IDS)
                 || (!effects.has(Trait.PARALLEL_LOOP)
-                        && !ObjectGraph.find(KernelContext.class::isInstance, operands(task))
-                                .isEmpty());
+                        && !ObjectGraph.find(Task::isContext, operands(task)).isEmpty());
         boolean seesGroup = effects.has(Trait.WORK_GROUP) || effects.has(Trait.UNKNOWN_CODE);
         return perThread ? WorkGroup.complete(asked, seesGroup, taskName) : once;
     }

@@ -10,7 +10,6 @@ import java.util.TreeSet;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.GridScheduler;
-import uk.ac.manchester.tornado.api.KernelContext;
 
 /** Notices about plans that are legal, but almost certainly not what was meant. Each kind is given once a process. */
 final class Advice {
@@ -40,7 +39,7 @@ final class Advice {
             hasData |= !member.graph.uploads().isEmpty();
             for (Task task : member.graph.tasks()) {
                 for (Object argument : task.arguments()) {
-                    hasData |= !Task.isScalar(argument) && !(argument instanceof KernelContext);
+                    hasData |= !Task.isScalar(argument) && !Task.isContext(argument);
                 }
             }
         }
@@ -59,7 +58,8 @@ final class Advice {
                 GridScheduler scheduler = member.scheduler;
                 Set<String> unmatched = new TreeSet<>(scheduler == null ? Set.of() : scheduler.keySet());
                 members.forEach(other -> other.taskNames.forEach(unmatched::remove));
-                Log.notice("Task " + name + " takes a KernelContext but has no grid, so it runs as one thread. "
+                Log.notice("Task " + name
+                        + " takes a KernelContext or TileContext but has no grid, so it runs as one thread. "
                         + (unmatched.isEmpty()
                                 ? "Put it in a plan, and call withGridScheduler(new GridScheduler(\"" + name
                                         + "\", grid))."
@@ -72,7 +72,7 @@ final class Advice {
         List<@Nullable Object> operands = new Captures(task.code().getClass()).of(task.code());
         Collections.addAll(operands, task.arguments());
         for (Object operand : operands) {
-            if (operand instanceof KernelContext) {
+            if (Task.isContext(operand)) {
                 return true;
             }
         }

@@ -31,6 +31,7 @@ import uk.ac.manchester.tornado.api.common.Access;
 import uk.ac.manchester.tornado.api.common.LibraryTaskDescriptor;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 import uk.ac.manchester.tornado.api.exceptions.TornadoTaskRuntimeException;
+import uk.ac.manchester.tornado.api.tile.TileContext;
 
 /** Collects and checks the declarations of one task graph. */
 public final class GraphBuilder {
@@ -85,6 +86,13 @@ public final class GraphBuilder {
         Snapshot.Placement placement = new Snapshot.Placement(deviceFromFlags(id), gridFromFlags(name + "." + id));
         claim(id);
         placements.add(placement);
+        Object[] arguments = task.arguments();
+        for (int i = 0; i < arguments.length; i++) {
+            // The grid places a task's blocks, wherever a direct call has placed this one.
+            if (arguments[i] instanceof TileContext) {
+                arguments[i] = new TileContext();
+            }
+        }
         tasks.add(task);
     }
 
