@@ -4,6 +4,7 @@ use super::{CODE_BUDGET, LONG_LOOP, Model, ceiling, floor, vector_width};
 use crate::steps::balance::SparseRows;
 use crate::steps::cooperate::{self, Carried, Speculation, registers};
 use crate::steps::flatten::Ragged;
+use crate::steps::leap::Tree;
 use crate::steps::{Balance, Cooperate, Flatten, Fuse, Pipeline, Schedule, Tile};
 use updraft_analysis::{Context, Profile, Touch, Variance, diverges, is_near};
 use updraft_ir::{FloatMode, For, Stmt, Target};
@@ -11,9 +12,13 @@ use updraft_ir::{FloatMode, For, Stmt, Target};
 /// The fewest terms for which leaps pay if they keep their sign, and whatever their signs.
 const LONG_SUM: i64 = 1024;
 const LONG_MIXED_SUM: i64 = 1 << 14;
+/// The same in 32-bit words, whatever their signs, where sums are so few that the time is that of one.
+const LONG_CHAIN: i64 = 1536;
 /// How much faster a sum that leaps is, and what its barriers and its first runs take.
 const LEAP_GAIN: i64 = 4;
 const LEAP_CYCLES: i64 = 10_000;
+/// The most terms that one member leaps over.
+const LONGEST_RUN: u32 = 32;
 /// The loads that a member can have under way without spilling, among resident groups.
 const LOADS_IN_FLIGHT: f64 = 32.0;
 
@@ -234,11 +239,13 @@ impl<'a> Sharing<'a> {
 
     /// For sums whose time is that of one row, since there are few.
     fn leaping(&self) -> Vec<Plan> {
-        let Some(guess) = self.leap else { return Vec::new() };
-        let (pack, leap) = (self.pack, if guess == Speculation::Never { Speculation::Always } else { guess });
-        let plan = |(members, run): (u32, u32)| {
+        let (pack, leap) = (self.pack, Speculation::Always);
+        let plan = |members: u32| {
+            let run = ceiling(self.profile.trips / i64::from(members), LONGEST_RUN).max(LONGEST_RUN / 4);
             let run = floor((CODE_BUDGET / 2 / self.profile.size).into(), run).max(pack);
-            let room = self.target.modest_local_memory() / (10 * self.most_words * run);
+            // Two stages of padded terms for the widest loop, and a tree for each sum.
+            let words = self.most_words * 2 * (run + 4) + self.words * (Tree::WORDS + 1);
+            let room = self.target.modest_local_memory() / (4 * words);
             let members = ceiling(self.profile.trips / i64::from(run), floor(room.into(), members));
             let (members, repeat) = (members.min(self.target.max_group_size), run / pack);
             Plan {
@@ -247,7 +254,10 @@ impl<'a> Sharing<'a> {
                 resident: 0,
             }
         };
-        [(256, 32), (128, 32), (512, 16)].map(plan).into()
+        let members = if self.rows_per_unit() < 2 { [256, 128, 512] } else { [128, 256, 64] };
+        let mut plans: Vec<Plan> = members.into_iter().filter(|_| self.leap.is_some()).map(plan).collect();
+        plans.dedup();
+        plans
     }
 
     fn with_owners(&self) -> Vec<Plan> {
@@ -265,7 +275,8 @@ impl<'a> Sharing<'a> {
         plans.dedup();
         let mut leaping = if self.rows_per_unit() < 16 { self.leaping() } else { Vec::new() };
         let mut ranked = Vec::new();
-        if self.leap > Some(Speculation::Never) && self.rows_per_unit() < 8 {
+        let is_long = self.profile.trips * i64::from(self.most_words) >= LONG_CHAIN;
+        if (is_long || self.leap > Some(Speculation::Never)) && self.rows_per_unit() < 8 {
             ranked.append(&mut leaping);
         }
         if self.apart > 0 {

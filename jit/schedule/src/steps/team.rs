@@ -1,6 +1,6 @@
 //! Combines a value across the threads of a group, through local memory, always in the same order.
 
-use updraft_analysis::{Context, barrier, store};
+use updraft_analysis::{Context, barrier, identity, store};
 use updraft_ir::{BinaryOp, Space, Stmt, Value};
 
 /// The most values that one thread combines at a level of the tree.
@@ -49,5 +49,27 @@ impl Team {
             count = remaining;
         }
         cx.narrowed(value, ty)
+    }
+
+    /// Gives every thread the sum of `value` over the members before it, in some order. All must get here, once.
+    pub fn sum_before(&self, cx: &mut Context, out: &mut Vec<Stmt>, mut value: Value) -> Value {
+        let ty = cx.ty(value);
+        let none = identity(cx, BinaryOp::Add, ty);
+        let (mut before, mut count, mut place, mut stores) = (none, self.members, self.member, self.takes_part);
+        while count > 1 {
+            let (radix, cells) = (count.min(RADIX / 2), cx.add_array("totals", Space::Local, ty, self.rows * count));
+            let (own, (block, column)) = (cx.linear(&[(self.row, count), (place, 1)], 0), cx.div_rem(place, radix));
+            out.extend([Stmt::when(stores, vec![store(cells, own, value)]), barrier()]);
+            value = none;
+            for other in 0..radix {
+                let (cell, other) = (cx.linear(&[(self.row, count), (block, radix)], other), cx.int(other));
+                let (total, is_before) = (cx.load(out, cells, cell), cx.less(other, column));
+                let counted = cx.select(is_before, total, none);
+                (before, value) = (cx.add(before, counted), cx.add(value, total));
+            }
+            let is_first = cx.is_zero(column);
+            (count, place, stores) = (count / radix, block, cx.and(stores, is_first));
+        }
+        before
     }
 }

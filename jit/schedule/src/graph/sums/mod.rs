@@ -2,7 +2,7 @@
 //!
 //! The terms are cut into tiles. Their totals, added in any order, give a guess at where each tile starts. From its guess
 //! a tile is made into one [leap](crate::steps::leap), and one group then follows the leaps from the
-//! true start. It takes a tile again only if the sum passes a power of two in it, as a growing sum does some 20 times.
+//! true start. It takes a tile again only if the sum comes nearer to a power of two in it than the guess was to the sum.
 
 mod terms;
 mod tiles;
@@ -23,7 +23,7 @@ const MIN_ROWS_ACROSS: i64 = 16;
 
 /// Tells whether any loop changed.
 pub(super) fn spread_sums(cx: &mut Context, region: &mut Region) -> bool {
-    if cx.target.kind != DeviceKind::Gpu || !Tiles::fit(cx) {
+    if cx.target.kind != DeviceKind::Gpu {
         return false;
     }
     let mut changed = false;
@@ -67,7 +67,7 @@ fn spread(cx: &mut Context, count: &For, rows: &Rows, out: &mut Vec<Stmt>) -> Op
     let so_far = Footprint::of(rows.earlier.iter().chain([&stmt]));
     let earlier = inputs(cx, &rows.earlier, free_variables(cx, &stmt), &so_far).filter(|_| can_go_first)?;
     let rows = Rows { axes: rows.axes.clone(), earlier };
-    let sums = Sums::of(cx, count)?;
+    let sums = Sums::of(cx, count).filter(|sums| sums.families.iter().all(|family| Tiles::fit(cx, family)))?;
     let (row_count, most_rows) = (rows.count(cx), MAX_ROWS * i64::from(cx.target.compute_units));
     let is_few = |cx: &mut Context| {
         let spans: Vec<Value> = rows.axes.iter().map(|axis| cx.span(axis.start, axis.end)).collect();

@@ -1,20 +1,19 @@
 //! The three kernels of a sum: the totals of its tiles, their leaps, and the walk along those.
 //!
-//! A group takes a tile as a tree. Each thread has a run of terms, and the leaps of [`FAN`] runs make that of a branch.
+//! In a group, each thread has a run of a tile's terms, and the leaps of those runs make a tree.
 
 use super::{Family, Terms};
 use crate::graph::nests::groups;
-use crate::steps::leap::{LEAPS_AT_ONCE, Leap, Passage, follow};
+use crate::steps::leap::{Leap, Passage, Tree};
 use crate::steps::team::Team;
 use updraft_analysis::{Context, barrier, identity, store};
-use updraft_ir::{BinaryOp, Buffer, CompareOp, Element, Loc, Space, Stmt, Value, ValueList};
+use updraft_ir::{BinaryOp, Buffer, Element, If, Loc, Region, Space, Stmt, Value, ValueList};
 
-const FAN: u32 = 16;
-const THREADS: u32 = FAN * FAN;
+const THREADS: u32 = 256;
 /// The terms in a run, where a group or a thread takes each tile.
 const RUNS: [u32; 2] = [16, 4];
-/// The local memory for each thread, besides its terms: a total, a guess and two leaps, with some to spare.
-const THREAD_BYTES: u32 = 96;
+/// The floats in local memory for each thread, besides its terms: two trees and a total.
+const THREAD_WORDS: u32 = 2 * Tree::WORDS + 1;
 
 /// Who takes a tile in the first two kernels.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,26 +33,19 @@ pub(super) struct Tiles<'a> {
     count: Value,
 }
 
-/// A tile in local memory.
-struct Tree {
-    terms: Vec<Buffer>,
-    /// The leaps of the branches.
-    branches: Buffer,
-}
-
 impl<'a> Tiles<'a> {
     /// Whether the device can run the groups.
-    pub fn fit(cx: &Context) -> bool {
-        cx.target.max_group_size >= THREADS && Self::longest_run(cx, 16).is_some()
+    pub fn fit(cx: &Context, family: &Family) -> bool {
+        cx.target.max_group_size >= THREADS && Self::longest_run(cx, family).is_some()
     }
 
-    fn longest_run(cx: &Context, addend_bytes: u32) -> Option<u32> {
-        let fits = |run: &u32| THREADS * (THREAD_BYTES + (run + 1) * addend_bytes) <= cx.target.local_memory;
-        [16, 8, 4, 2, 1].into_iter().find(fits)
+    fn longest_run(cx: &Context, family: &Family) -> Option<u32> {
+        let words = |run: u32| THREADS * (THREAD_WORDS + (run + 1) * family.width() as u32);
+        [16, 8, 4, 2, 1].into_iter().find(|&run| words(run) * family.ty.bits() / 8 <= cx.target.local_memory)
     }
 
     pub fn new(cx: &mut Context, family: &'a Family, terms: &'a Terms, shape: Shape, loc: Option<Loc>) -> Self {
-        let longest = Self::longest_run(cx, family.width() as u32 * family.ty.bits() / 8).expect("the groups fit");
+        let longest = Self::longest_run(cx, family).expect("the groups fit");
         let run = longest.min(RUNS[usize::from(shape == Shape::Threads)]);
         Tiles { family, terms, shape, loc, run, count: cx.div_ceil(terms.length, run * THREADS) }
     }
@@ -76,12 +68,12 @@ impl<'a> Tiles<'a> {
             return results;
         }
         let words = cx.linear(&[(cells, Leap::WORDS)], 0);
-        let leaps = cx.add_scratch("leaps", Element::of(ty.bits_type()), words);
+        let leaps = cx.add_scratch("leaps", Element::of(ty), words);
         self.each_tile(cx, out, |cx, out, [tile, lane], thread| {
             let (guess, mut last) = (self.guess(cx, out, totals, [tile, lane], thread), Vec::new());
             let leap = if let Some(thread) = thread {
-                let (tree, first) = (self.grow(cx, out, [tile, lane], thread, guess), cx.int(0));
-                self.join(cx, &mut last, tree.branches, first, guess)
+                let (tree, first) = (self.grow(cx, out, [tile, lane], thread, guess).0, cx.int(0));
+                tree.leap_from(cx, &mut last, first, first)
             } else {
                 self.leap_alone(cx, &mut last, [tile, lane], guess)
             };
@@ -185,122 +177,99 @@ impl<'a> Tiles<'a> {
     }
 
     fn leap_alone(&self, cx: &mut Context, out: &mut Vec<Stmt>, place: [Value; 2], guess: Value) -> Leap {
-        let start = Passage::new(cx, guess);
-        let end = self.each_term(cx, out, place, &start.state(), |cx, state, addend| {
-            start.at(state).step(cx, |cx, sum| self.family.step(cx, sum, addend)).state()
-        });
-        start.at(&end).leap(cx)
+        Leap::of(cx, out, guess, |cx, out, start| {
+            Passage::at(&self.each_term(cx, out, place, &start.state(), |cx, state, addend| {
+                self.pass(cx, Passage::at(state), addend).state()
+            }))
+        })
     }
 
-    /// Appends what brings a tile into local memory, with the leaps for a sum that is near `start` before it.
-    fn grow(&self, cx: &mut Context, out: &mut Vec<Stmt>, place: [Value; 2], thread: Value, start: Value) -> Tree {
-        let ty = self.family.ty;
+    fn pass(&self, cx: &mut Context, passage: Passage, addend: &[Value]) -> Passage {
+        let always = cx.always();
+        passage.step(cx, always, |cx, sum| self.family.step(cx, sum, addend))
+    }
+
+    /// Appends what brings a tile into local memory. Gives the leaps for a sum that is near `start` before it, and its terms.
+    fn grow(
+        &self,
+        cx: &mut Context,
+        out: &mut Vec<Stmt>,
+        place: [Value; 2],
+        thread: Value,
+        start: Value,
+    ) -> (Tree, Vec<Buffer>) {
+        let (ty, team) = (self.family.ty, Team::whole_group(cx, thread, THREADS));
         let array = |_| cx.add_array("terms", Space::Local, ty, THREADS * (self.run + 1));
-        let tree = Tree { terms: (0..self.family.width()).map(array).collect(), branches: self.add_leaps(cx, FAN) };
-        let (guesses, runs) = (cx.add_array("guesses", Space::Local, ty, THREADS), self.add_leaps(cx, THREADS));
+        let terms: Vec<Buffer> = (0..self.family.width()).map(array).collect();
         for (layer, addend) in (0..).zip(self.share(cx, out, place, thread)) {
             // One spare element after each run keeps the threads on different banks.
             let (run, within) = cx.div_rem(thread, self.run);
             let cell = cx.linear(&[(run, self.run + 1), (within, 1)], layer * THREADS / self.run * (self.run + 1));
-            out.extend(tree.terms.iter().zip(addend).map(|(&cells, value)| store(cells, cell, value)));
+            out.extend(terms.iter().zip(addend).map(|(&cells, value)| store(cells, cell, value)));
         }
         out.push(barrier());
-        let (own, none) = (self.load_run(cx, out, &tree, thread), identity(cx, BinaryOp::Add, ty));
+        let (own, none) = (self.load_run(cx, out, &terms, thread), identity(cx, BinaryOp::Add, ty));
         let total = own.iter().fold(none, |sum, addend| self.family.step(cx, sum, addend));
-        let before = total_before(cx, out, thread, total);
+        let before = team.sum_before(cx, out, total);
         let guess = cx.add(start, before);
-        let passage = own.iter().fold(Passage::new(cx, guess), |passage, addend| {
-            passage.step(cx, |cx, sum| self.family.step(cx, sum, addend))
+        let leaf = Leap::of(cx, out, guess, |cx, _, start| {
+            own.iter().fold(start, |passage, addend| self.pass(cx, passage, addend))
         });
-        passage.leap(cx).store(cx, out, runs, thread);
-        out.extend([store(guesses, thread, guess), barrier()]);
-        let (first, mut joining) = (cx.linear(&[(thread, FAN)], 0), Vec::new());
-        let guess = cx.load(&mut joining, guesses, first);
-        self.join(cx, &mut joining, runs, first, guess).store(cx, &mut joining, tree.branches, thread);
-        out.extend([Stmt::when(cx.compare_imm(CompareOp::Lt, thread, FAN.into()), joining), barrier()]);
-        tree
+        (Tree::grow(cx, out, team, &[leaf])[0], terms)
     }
 
-    fn add_leaps(&self, cx: &mut Context, count: u32) -> Buffer {
-        cx.add_array("leaps", Space::Local, self.family.ty.bits_type(), (count + LEAPS_AT_ONCE) * Leap::WORDS)
-    }
-
-    fn load_run(&self, cx: &mut Context, out: &mut Vec<Stmt>, tree: &Tree, run: Value) -> Vec<ValueList> {
+    fn load_run(&self, cx: &mut Context, out: &mut Vec<Stmt>, terms: &[Buffer], run: Value) -> Vec<ValueList> {
         let addend = |within| {
             let cell = cx.linear(&[(run, self.run + 1)], within);
-            tree.terms.iter().map(|&cells| cx.load(out, cells, cell)).collect()
+            terms.iter().map(|&cells| cx.load(out, cells, cell)).collect()
         };
         (0..self.run).map(addend).collect()
     }
 
-    /// Appends what makes one leap of the [`FAN`] that start at `first`.
-    fn join(&self, cx: &mut Context, out: &mut Vec<Stmt>, leaps: Buffer, first: Value, guess: Value) -> Leap {
-        let passage = (0..FAN).fold(Passage::new(cx, guess), |passage, number| {
-            let cell = cx.linear(&[(first, 1)], number);
-            let leap = Leap::load(cx, out, leaps, cell, self.family.ty);
-            passage.over(cx, leap)
-        });
-        passage.leap(cx)
-    }
-
     /// Appends a group's way along the tiles of a lane, which every thread follows, and gives the sum at its end.
     fn walk(&self, cx: &mut Context, out: &mut Vec<Stmt>, leaps: Buffer, lane: Value, thread: Value) -> Value {
-        let (ty, zero, init) = (self.family.ty, cx.int(0), self.terms.init(cx, out, lane));
-        let (near, reached) = (self.add_leaps(cx, THREADS), cx.add_array("reached", Space::Local, ty, 1));
+        let (zero, init, team) = (cx.int(0), self.terms.init(cx, out, lane), Team::whole_group(cx, thread, THREADS));
         let range = [zero, cx.div_ceil(self.count, THREADS), cx.int(1)];
-        cx.count(out, range, &[init], |cx, out, stretch, sum| {
-            let first = cx.linear(&[(stretch, THREADS)], 0);
-            let (tile, left, mut fetch) = (cx.add(first, thread), cx.sub(self.count, first), Vec::new());
+        let leap_of = |cx: &mut Context, out: &mut Vec<Stmt>, tile: Value| {
             let cell = self.cell(cx, tile, lane);
-            Leap::load(cx, &mut fetch, leaps, cell, ty).store(cx, &mut fetch, near, thread);
-            out.extend([barrier(), Stmt::when(cx.less(thread, left), fetch), barrier()]);
-            let count = cx.binary_imm(BinaryOp::Min, left, THREADS.into());
-            follow(cx, out, &[near], [zero, count], sum, |cx, out, tile, sum| {
-                let (tile, mut descent) = (cx.add(first, tile), Vec::new());
-                let tree = self.grow(cx, out, [tile, lane], thread, sum[0]);
-                let sum = self.descend(cx, &mut descent, &tree, sum);
-                descent.push(store(reached, zero, sum[0]));
-                out.extend([by_first(cx, Some(thread), descent), barrier()]);
-                [cx.load(out, reached, zero)][..].into()
-            })
+            Leap::load(cx, out, leaps, cell)
+        };
+        cx.count(out, range, &[init], |cx, out, stretch, sum| {
+            let (first, last) = (cx.linear(&[(stretch, THREADS)], 0), cx.binary_imm(BinaryOp::Sub, self.count, 1));
+            let (tile, left) = (cx.add(first, thread), cx.sub(self.count, first));
+            let (nearest, exists) = (cx.binary(BinaryOp::Min, tile, last), cx.less(thread, left));
+            let leaf = leap_of(cx, out, nearest).or_stay(cx, out, exists);
+            out.push(barrier());
+            let (tree, count) =
+                (Tree::grow(cx, out, team, &[leaf])[0], cx.binary_imm(BinaryOp::Min, left, THREADS.into()));
+            let end = tree.follow(cx, out, [zero, count], sum[0], |cx, out, within, sum| {
+                let (tile, mut again) = (cx.add(first, within), Vec::new());
+                let (leap, redone) = (leap_of(cx, out, tile), self.redo(cx, &mut again, [tile, lane], thread, sum));
+                let arms = [Region::yielding(Vec::new(), &[leap.take(cx, sum)]), Region::yielding(again, &[redone])];
+                let end = cx.var_like(sum);
+                out.push(Stmt::If(If { test: leap.suits(cx, sum), arms, results: [end][..].into() }));
+                end
+            });
+            [end][..].into()
         })[0]
     }
 
-    /// Appends one thread's way through a tile: by branches, and by terms where those do not suit. At worst that is as
-    /// slow as adding all terms in order.
-    fn descend(&self, cx: &mut Context, out: &mut Vec<Stmt>, tree: &Tree, sum: &[Value]) -> ValueList {
-        let runs @ [zero, fan, _] = [0, FAN, 1].map(|n| cx.int(n));
-        follow(cx, out, &[tree.branches], [zero, fan], sum, |cx, out, branch, sum| {
-            cx.count(out, runs, sum, |cx, out, run, sum| {
-                let run = cx.linear(&[(branch, FAN), (run, 1)], 0);
-                let addends = self.load_run(cx, out, tree, run);
-                [addends.iter().fold(sum[0], |sum, addend| self.family.step(cx, sum, addend))][..].into()
-            })
-        })
+    /// Appends what takes a tile again, from the true sum before it, and gives every thread the sum after it. At worst that
+    /// takes a few times as long as adding its terms in order.
+    fn redo(&self, cx: &mut Context, out: &mut Vec<Stmt>, place: [Value; 2], thread: Value, sum: Value) -> Value {
+        let (reached, zero, runs) =
+            (cx.add_array("reached", Space::Local, self.family.ty, 1), cx.int(0), cx.int(THREADS));
+        let ((tree, terms), mut descent) = (self.grow(cx, out, place, thread, sum), Vec::new());
+        let end = tree.follow(cx, &mut descent, [zero, runs], sum, |cx, out, run, sum| {
+            self.load_run(cx, out, &terms, run).iter().fold(sum, |sum, addend| self.family.step(cx, sum, addend))
+        });
+        descent.push(store(reached, zero, end));
+        out.extend([by_first(cx, Some(thread), descent), barrier()]);
+        cx.load(out, reached, zero)
     }
 }
 
 /// Runs `stmts` in the first thread of a group, or in a thread that works alone.
 fn by_first(cx: &mut Context, thread: Option<Value>, stmts: Vec<Stmt>) -> Stmt {
     Stmt::when(thread.map_or(cx.always(), |thread| cx.is_zero(thread)), stmts)
-}
-
-/// Appends what gives each thread of a group the sum of `value` over those before it, in some order.
-fn total_before(cx: &mut Context, out: &mut Vec<Stmt>, thread: Value, mut value: Value) -> Value {
-    let (ty, (branch, run), zero) = (cx.ty(value), cx.div_rem(thread, FAN), cx.int(0));
-    let none = identity(cx, BinaryOp::Add, ty);
-    let mut before = none;
-    for (row, column, rows, stores) in [(branch, run, FAN, cx.always()), (zero, branch, 1, cx.is_zero(run))] {
-        let (cells, own) =
-            (cx.add_array("totals", Space::Local, ty, rows * FAN), cx.linear(&[(row, FAN), (column, 1)], 0));
-        out.extend([Stmt::when(stores, vec![store(cells, own, value)]), barrier()]);
-        value = none;
-        for other in 0..FAN {
-            let (cell, other) = (cx.linear(&[(row, FAN)], other), cx.int(other));
-            let (total, is_before) = (cx.load(out, cells, cell), cx.less(other, column));
-            let counted = cx.select(is_before, total, none);
-            (before, value) = (cx.add(before, counted), cx.add(value, total));
-        }
-    }
-    before
 }

@@ -4,9 +4,7 @@
 //! are neighbours, so that one subgroup advances many rows at once. That subgroup is one of its own, or changes from
 //! strip to strip: each is tied to one of a compute unit's schedulers, which would otherwise do all of this work.
 
-use super::runs::Runs;
 use super::{Carried, Cooperate, Speculation, Trips};
-use crate::steps::leap::LEAPS_AT_ONCE;
 use crate::steps::team::Team;
 use crate::steps::unroll;
 use updraft_analysis::{Context, barrier, element_for, store};
@@ -15,7 +13,9 @@ use updraft_ir::{BinaryOp, Buffer, Builtin, CompareOp, For, Region, Space, Stmt,
 /// Keeps the owners on different banks, and their terms aligned.
 const PADDING: u32 = 4;
 /// The terms that an owner loads before it needs the first.
-pub(super) const BATCH: u32 = 64;
+const BATCH: u32 = 64;
+/// The fewest runs of a strip that are worth leaping over.
+const MIN_RUNS: u32 = 8;
 
 pub(crate) struct Owners<'a> {
     pub(super) plan: &'a Cooperate,
@@ -31,8 +31,8 @@ pub(crate) struct Owners<'a> {
     pub(super) values: Vec<Buffer>,
     /// Each row's origin and span, unless all rows have the same.
     pub(super) limits: [Option<Buffer>; 2],
-    /// Set if the owners leap over runs of terms.
-    pub(super) runs: Option<Runs>,
+    /// Whether the owners leap over runs of terms.
+    leaps: bool,
     is_crowded: bool,
 }
 
@@ -56,12 +56,10 @@ impl<'a> Owners<'a> {
         trips: Trips,
         spare: &mut Vec<Buffer>,
     ) -> Self {
-        let ordered: ValueList = carried.ordered.iter().map(|&position| count.params[position]).collect();
         let leaps = carried.leaps_from().is_some_and(|least| least <= plan.speculate)
             && trips.skipped == 0
             && !(plan.across || plan.apart > 0)
-            && plan.members >= plan.repeat.max(LEAPS_AT_ONCE);
-        let runs = leaps.then(|| Runs::new(cx, &ordered, team.rows, plan.members));
+            && plan.members >= plan.repeat.max(MIN_RUNS);
         let length = team.rows * Self::pitch(plan, plan.speculate != Speculation::Never);
         let mut terms: Vec<Buffer> = Vec::new();
         for &term in &carried.terms {
@@ -84,7 +82,7 @@ impl<'a> Owners<'a> {
         let values = carried.ordered.iter().map(|&position| by_row(cx, count.inits[position])).collect();
         let limits = [trips.origin, trips.span].map(|limit| (!cx.is_host(limit)).then(|| by_row(cx, limit)));
         out.push(Stmt::when(team.is_leader(cx), stores));
-        Owners { plan, team, count, carried, trips, terms, seen, values, limits, runs, is_crowded }
+        Owners { plan, team, count, carried, trips, terms, seen, values, limits, leaps, is_crowded }
     }
 
     /// The distance between rows. Where members read whole runs, each run is padded too.
@@ -94,7 +92,7 @@ impl<'a> Owners<'a> {
 
     /// Where the term lies that is `offset` past the start of a run.
     pub(super) fn cell(&self, cx: &mut Context, row: Value, run: Value, offset: Value) -> Value {
-        let (rows, pitch) = (self.team.rows, Self::pitch(self.plan, self.runs.is_some()));
+        let (rows, pitch) = (self.team.rows, Self::pitch(self.plan, self.leaps));
         let (by_row, by_trip) = if self.plan.across { (1, rows) } else { (pitch, 1) };
         cx.linear(&[(row, by_row), (run, self.plan.run() + PADDING), (offset, by_trip)], 0)
     }
@@ -102,7 +100,7 @@ impl<'a> Owners<'a> {
     /// Where the terms of the member's trip with this `number` lie.
     pub(super) fn member_cell(&self, cx: &mut Context, number: u32) -> Value {
         let Cooperate { members, pack, repeat, .. } = *self.plan;
-        let (run, offset) = if self.runs.is_some() {
+        let (run, offset) = if self.leaps {
             let (run, place) = cx.div_rem(self.team.member, repeat);
             (cx.linear(&[(run, 1)], number / pack * members / repeat), cx.linear(&[(place, pack)], number % pack))
         } else {
@@ -120,8 +118,8 @@ impl<'a> Owners<'a> {
     /// Appends the wait for a strip's terms, and the owners' work on them.
     pub fn take(&self, cx: &mut Context, out: &mut Vec<Stmt>, strip: Value) {
         out.push(barrier());
-        if let Some(runs) = &self.runs {
-            return self.take_in_runs(cx, out, runs, strip);
+        if self.leaps {
+            return self.take_in_runs(cx, out, strip);
         }
         let teams = if self.carried.are_entangled { 1 } else { self.plan.apart.clamp(1, self.values.len() as u32) };
         for team in 0..teams {
@@ -183,7 +181,7 @@ impl<'a> Owners<'a> {
         });
         // Kept rows and the values that are seen need the registers too, and resident groups share them.
         let batch = if self.plan.registers || self.carried.is_seen || self.is_crowded { BATCH / 2 } else { BATCH };
-        let longest = if self.runs.is_some() { self.plan.run() } else { self.plan.strip() };
+        let longest = if self.leaps { self.plan.run() } else { self.plan.strip() };
         unroll::innermost(cx, &mut steps, longest.min(1 << (batch / words.max(1)).ilog2()));
         out.extend(steps.stmts);
         after

@@ -4,7 +4,7 @@ use crate::text::Setting;
 use updraft_analysis::Context;
 use updraft_ir::{BinaryOp, Node, UnaryOp, Value};
 
-/// Which sums to leap over. That pays unless a sum stays near zero. The text form is the position here.
+/// Which sums to leap over. One that changes its sign takes more work. The text form is the position here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Speculation {
     Never,
