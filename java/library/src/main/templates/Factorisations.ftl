@@ -27,7 +27,7 @@ record ${t.name}Cholesky(int count, int n) {
                 panel(work, lower, k, breakdown);
                 int rest = Math.max(n - k - BLOCK, 0);
                 Batch strip = lower.block(k + BLOCK, k, rest, BLOCK);
-                new ${t.name}Product(count, rest, rest, true, true).run(strip, strip.transposed(), work.block(k + BLOCK, k + BLOCK, rest, rest));
+                new ${t.name}Product(count, rest, rest, true, true, ${t.name}Product.SHALLOW).run(strip, strip.transposed(), work.block(k + BLOCK, k + BLOCK, rest, rest));
             }
         }
         breakdown.report("is not positive definite");
@@ -97,6 +97,9 @@ import java.util.function.Function;
 final class ${t.name}Lu {
     private static final int PANEL_BYTES = 192 << 10;
 
+    /** The updates of a larger matrix have enough large tiles to fill a GPU. */
+    private static final int MOST_SHALLOW = 1536;
+
     /** Local memory for the search of a pivot, on a GPU whose subgroups talk through it. */
     private static final int SPARE_BYTES = 9 << 10;
 
@@ -158,6 +161,7 @@ final class ${t.name}Lu {
         Column spilled = Column.scratch('${t.code}', (long) count * panel);
         var lower = new ${t.name}Triangular(count, factors(), true);
         int block = ${t.name}Triangular.BLOCK;
+        int held = n > MOST_SHALLOW ? ${t.name}Product.DEEP : ${t.name}Product.SHALLOW;
         for (int first = 0; first < n; first += block) {
             int end = Math.min(first + block, n);
             for (int k = first; k < end; k += width) {
@@ -168,9 +172,9 @@ final class ${t.name}Lu {
                 } else {
                     panel(k, size, width, team -> spilled.slice(team.index() * panel, panel), team -> order.slice(team.index() * n + column, n));
                 }
-                lower.step(k, size, width, n, end - k - size, factors().block(0, k + size, n, end - k - size));
+                lower.step(k, size, width, n, end - k - size, ${t.name}Product.SHALLOW, factors().block(0, k + size, n, end - k - size));
             }
-            lower.step(first, end - first, block, n, n - end, factors().block(0, end, n, n - end));
+            lower.step(first, end - first, block, n, n - end, held, factors().block(0, end, n, n - end));
         }
     }
 
@@ -439,14 +443,14 @@ final class ${t.name}Qr {
         Batch products = inner.block(k, 0, width, width);
         new ${t.name}Triangular(count, isForwards ? products : products.mirrored(), false)
                 .inTeams(width, BLOCK, ${t.name}Triangular.WIDTH, columns, isForwards ? weights : weights.upsideDown());
-        ${t.name}Product.subtract(count, m - k, columns, reflectors.block(k, k, m - k, width), weights, target.block(k, 0, m - k, columns));
+        ${t.name}Product.subtract(count, m - k, columns, ${t.name}Product.SHALLOW, reflectors.block(k, k, m - k, width), weights, target.block(k, 0, m - k, columns));
     }
 
     /** Finds the inner products of the block's reflectors with the columns of {@code target}. */
     private void project(int k, int width, Batch target, int columns, Batch result, boolean halvesDiagonal) {
         int parts = Math.ceilDiv(m - k, CHUNK);
         Batch left = part -> chunk(reflectors.block(0, k, m, width), k, parts, part).transposed();
-        new ${t.name}Product(count * parts, width, columns, false, false).run(left, part -> chunk(target, k, parts, part), partial);
+        new ${t.name}Product(count * parts, width, columns, false, false, ${t.name}Product.SHALLOW).run(left, part -> chunk(target, k, parts, part), partial);
         Matrix.forEach(count, width, columns, (item, i, j) -> {
             ${T} sum = 0;
             for (int part = 0; part < parts; part++) {

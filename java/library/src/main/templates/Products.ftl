@@ -15,17 +15,23 @@ import ${types.api}.annotations.Parallel;
  * @param columns of each result
  * @param subtracts whether a product is taken from what is there, and does not replace it
  * @param isLower whether only the lower triangle is wanted. Other elements may change too.
+ * @param held the side of the square of results that a thread of a GPU holds, {@link #SHALLOW} or {@link #DEEP}
  */
-record ${t.name}Product(int count, int rows, int columns, boolean subtracts, boolean isLower) {
+record ${t.name}Product(int count, int rows, int columns, boolean subtracts, boolean isLower, int held) {
+    /** Small tiles spread a product of few terms over a whole GPU, and end soon. */
+    static final int SHALLOW = 2;
+
+    /** Large tiles read half as much for each term. */
+    static final int DEEP = 4;
+
     private static final int SIDE = 16;
-    private static final int HELD = 4;
-    private static final int TILE = SIDE * HELD;
-    private static final int DEPTH = 16;
+    private static final int THREADS = SIDE * SIDE;
+
+    /** The elements of a strip that each thread fetches. */
+    private static final int FETCHED = 4;
 
     /** The elements in one access of 16 bytes. */
     private static final int VECTOR = ${(16 / t.bytes)?c};
-
-    private static final int PITCH = TILE + VECTOR;
 
     static void multiply(Column a, Column b, Column c, int rows, int inner, int columns) {
         if (rows < 1 || inner < 1 || columns < 1) {
@@ -39,7 +45,7 @@ record ${t.name}Product(int count, int rows, int columns, boolean subtracts, boo
         Batch left = Batch.of(a, rows, inner);
         Batch right = Batch.of(b, inner, columns);
         Batch result = Batch.of(c, rows, columns);
-        var product = new ${t.name}Product(count, rows, columns, false, false);
+        var product = new ${t.name}Product(count, rows, columns, false, false, DEEP);
         if (!Jit.isCompiling() || Jit.isInThread()) {
             product.run(left, right, result);
             return;
@@ -54,19 +60,27 @@ record ${t.name}Product(int count, int rows, int columns, boolean subtracts, boo
         }
     }
 
-    static void subtract(int count, int rows, int columns, Batch a, Batch b, Batch c) {
-        new ${t.name}Product(count, rows, columns, true, false).run(a, b, c);
+    static void subtract(int count, int rows, int columns, int held, Batch a, Batch b, Batch c) {
+        new ${t.name}Product(count, rows, columns, true, false, held).run(a, b, c);
+    }
+
+    private int side() {
+        return SIDE * held;
+    }
+
+    private int depth() {
+        return FETCHED * THREADS / side();
     }
 
     void run(Batch a, Batch b, Batch c) {
         if (Jit.hasGpu()) {
-            int down = Math.ceilDiv(rows, TILE);
-            int across = Math.ceilDiv(columns, TILE);
-            Group.launch(count * down * across, SIDE * SIDE, group -> {
+            int down = Math.ceilDiv(rows, side());
+            int across = Math.ceilDiv(columns, side());
+            Group.launch(count * down * across, THREADS, group -> {
                 int line = group.index() / Math.max(across, 1);
                 int item = line / Math.max(down, 1);
-                int row = (line - item * down) * TILE;
-                int column = (group.index() - line * across) * TILE;
+                int row = (line - item * down) * side();
+                int column = (group.index() - line * across) * side();
                 if (!isLower || column <= row) {
                     tile(group, a.apply(item), b.apply(item), c.apply(item), row, column);
                 }
@@ -90,65 +104,71 @@ record ${t.name}Product(int count, int rows, int columns, boolean subtracts, boo
 
     /** Strips of both operands pass through local memory, and each is fetched while the last is used. */
     private void tile(Group group, Matrix a, Matrix b, Matrix c, int row, int column) {
-        ${T}[] left = group.local${t.name}s(DEPTH * PITCH);
-        ${T}[] right = group.local${t.name}s(DEPTH * PITCH);
+        int depth = depth();
+        int pitch = side() + VECTOR;
+        ${T}[] left = group.local${t.name}s(depth * pitch);
+        ${T}[] right = group.local${t.name}s(depth * pitch);
         int thread = group.thread();
+        // A subgroup is 4 by 8 threads, in an order in which close lanes share each operand. That halves their reads.
+        int down = (thread & 1) | ((thread >> 3) & 2) | ((thread >> 4) & 12);
+        int across = ((thread >> 1) & 7) | ((thread >> 2) & 8);
         ${T}[] nextLeft = fetch(a, false, row, 0, thread);
         ${T}[] nextRight = fetch(b, true, column, 0, thread);
-        ${T}[] sums = new ${T}[HELD * HELD];
-        int[] places = new int[HELD * HELD];
-        for (int e = 0; Jit.constant(e) < HELD * HELD; e++) {
-            places[e] = c.index(Math.min(row + spread(thread / SIDE, e / HELD), rows - 1), Math.min(column + spread(thread % SIDE, e % HELD), columns - 1));
+        ${T}[] sums = new ${T}[held * held];
+        int[] places = new int[held * held];
+        for (int e = 0; Jit.constant(e) < held * held; e++) {
+            places[e] = c.index(Math.min(row + spread(down, e / held), rows - 1), Math.min(column + spread(across, e % held), columns - 1));
             sums[e] = subtracts ? c.data().${get}(places[e]) : 0;
         }
-        for (int strip = 0; strip < Math.ceilDiv(a.columns(), DEPTH); strip++) {
-            for (int q = 0; Jit.constant(q) < HELD; q++) {
+        for (int strip = 0; strip < Math.ceilDiv(a.columns(), depth); strip++) {
+            for (int q = 0; Jit.constant(q) < FETCHED; q++) {
                 int k = depthOf(a.isByRows(), thread, q);
-                left[k * PITCH + lineOf(a.isByRows(), thread, q)] = subtracts ? -nextLeft[q] : nextLeft[q];
+                left[k * pitch + lineOf(a.isByRows(), thread, q)] = subtracts ? -nextLeft[q] : nextLeft[q];
                 k = depthOf(!b.isByRows(), thread, q);
-                right[k * PITCH + lineOf(!b.isByRows(), thread, q)] = nextRight[q];
+                right[k * pitch + lineOf(!b.isByRows(), thread, q)] = nextRight[q];
             }
             group.barrier();
-            if ((strip + 1) * DEPTH < a.columns()) {
-                System.arraycopy(fetch(a, false, row, (strip + 1) * DEPTH, thread), 0, nextLeft, 0, HELD);
-                System.arraycopy(fetch(b, true, column, (strip + 1) * DEPTH, thread), 0, nextRight, 0, HELD);
+            if ((strip + 1) * depth < a.columns()) {
+                System.arraycopy(fetch(a, false, row, (strip + 1) * depth, thread), 0, nextLeft, 0, FETCHED);
+                System.arraycopy(fetch(b, true, column, (strip + 1) * depth, thread), 0, nextRight, 0, FETCHED);
             }
-            for (int k = 0; k < Math.min(DEPTH, a.columns() - strip * DEPTH); k++) {
-                for (int e = 0; Jit.constant(e) < HELD * HELD; e++) {
-                    sums[e] = Math.fma(left[k * PITCH + spread(thread / SIDE, e / HELD)], right[k * PITCH + spread(thread % SIDE, e % HELD)], sums[e]);
+            for (int k = 0; k < Math.min(depth, a.columns() - strip * depth); k++) {
+                for (int e = 0; Jit.constant(e) < held * held; e++) {
+                    sums[e] = Math.fma(left[k * pitch + spread(down, e / held)], right[k * pitch + spread(across, e % held)], sums[e]);
                 }
             }
             group.barrier();
         }
-        for (int e = 0; Jit.constant(e) < HELD * HELD; e++) {
-            if (row + spread(thread / SIDE, e / HELD) < rows && column + spread(thread % SIDE, e % HELD) < columns) {
+        for (int e = 0; Jit.constant(e) < held * held; e++) {
+            if (row + spread(down, e / held) < rows && column + spread(across, e % held) < columns) {
                 c.data().set${t.Raw}(places[e], sums[e]);
             }
         }
     }
 
-    /** Returns which line of a tile a thread's k-th is. Neighbouring threads hold neighbouring vectors. */
-    private static int spread(int thread, int k) {
-        return k / VECTOR * SIDE * VECTOR + thread * VECTOR + k % VECTOR;
+    /** Returns which line of a tile is the k-th of the threads at this place. Neighbours hold neighbouring vectors. */
+    private int spread(int place, int k) {
+        int vector = Math.min(VECTOR, held);
+        return k / vector * SIDE * vector + place * vector + k % vector;
     }
 
     /** Reads a thread's share of a strip. Indices past the end are clamped, so that the loads need no branch. */
-    private static ${T}[] fetch(Matrix operand, boolean isRight, int firstLine, int firstDepth, int thread) {
-        ${T}[] held = new ${T}[HELD];
-        for (int q = 0; Jit.constant(q) < HELD; q++) {
+    private ${T}[] fetch(Matrix operand, boolean isRight, int firstLine, int firstDepth, int thread) {
+        ${T}[] fetched = new ${T}[FETCHED];
+        for (int q = 0; Jit.constant(q) < FETCHED; q++) {
             int line = firstLine + lineOf(operand.isByRows() != isRight, thread, q);
             int k = firstDepth + depthOf(operand.isByRows() != isRight, thread, q);
-            held[q] = operand.${get}(Math.min(isRight ? k : line, operand.rows() - 1), Math.min(isRight ? line : k, operand.columns() - 1));
+            fetched[q] = operand.${get}(Math.min(isRight ? k : line, operand.rows() - 1), Math.min(isRight ? line : k, operand.columns() - 1));
         }
-        return held;
+        return fetched;
     }
 
-    private static int lineOf(boolean isAlongDepth, int thread, int q) {
-        return isAlongDepth ? thread / DEPTH + q * SIDE : thread % TILE;
+    private int lineOf(boolean isAlongDepth, int thread, int q) {
+        return isAlongDepth ? thread / depth() + q * (THREADS / depth()) : thread % side();
     }
 
-    private static int depthOf(boolean isAlongDepth, int thread, int q) {
-        return isAlongDepth ? thread % DEPTH : thread / TILE + q * HELD;
+    private int depthOf(boolean isAlongDepth, int thread, int q) {
+        return isAlongDepth ? thread % depth() : thread / side() + q * (THREADS / side());
     }
 }
 </@java>

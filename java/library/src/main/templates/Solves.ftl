@@ -69,22 +69,22 @@ record ${t.name}Triangular(int count, Batch lower, boolean isUnit) {
                 int first = turn * panel;
                 int end = Math.min(first + panel, n);
                 for (int k = first; k < end; k += BLOCK) {
-                    step(k, Math.min(BLOCK, n - k), BLOCK, end, columns, sides);
+                    step(k, Math.min(BLOCK, n - k), BLOCK, end, columns, ${t.name}Product.SHALLOW, sides);
                 }
-                subtract(first, end - first, n, columns, sides);
+                subtract(first, end - first, n, columns, ${t.name}Product.DEEP, sides);
             }
         }
     }
 
     /** Solves for {@code size} rows from row k on, at most the constant {@code room}, and takes them out of those below. */
-    void step(int k, int size, int room, int rows, int columns, Batch sides) {
+    void step(int k, int size, int room, int rows, int columns, int held, Batch sides) {
         new ${t.name}Triangular(count, lower.block(k, k, size, size), isUnit).inTeams(size, room, WIDTH, columns, sides.block(k, 0, size, columns));
-        subtract(k, size, rows, columns, sides);
+        subtract(k, size, rows, columns, held, sides);
     }
 
-    private void subtract(int k, int size, int rows, int columns, Batch sides) {
+    private void subtract(int k, int size, int rows, int columns, int held, Batch sides) {
         int below = rows - k - size;
-        ${t.name}Product.subtract(count, below, columns, lower.block(k + size, k, below, size), sides.block(k, 0, size, columns), sides.block(k + size, 0, below, columns));
+        ${t.name}Product.subtract(count, below, columns, held, lower.block(k + size, k, below, size), sides.block(k, 0, size, columns), sides.block(k + size, 0, below, columns));
     }
 
     /**

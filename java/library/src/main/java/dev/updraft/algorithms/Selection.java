@@ -95,7 +95,7 @@ final class Selection {
                 rows * hands,
                 i -> delegates[i] =
                         bestOfHand(values.slice(i / hands * rowLength, rowLength), order, i % hands, hands));
-        Team.launch(rows, hands <= FEW_HANDS ? FEW_HANDS / 4 : TeamSort.THREADS, team -> {
+        Team.launch(rows, hands <= FEW_HANDS ? FEW_HANDS / 4 : Leaders.MOST, team -> {
             var leaders = new Leaders(team, values.slice(team.index() * rowLength, rowLength), k);
             int[] chosen = team.ints(Leaders.MOST);
             leaders.offer(hands, hand -> delegates[team.index() * hands + hand]);

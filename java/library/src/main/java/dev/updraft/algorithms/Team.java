@@ -21,7 +21,8 @@ import java.util.function.IntConsumer;
  * @param isGroup whether the team is a work-group on a device
  */
 record Team(int index, int thread, int size, boolean isGroup) {
-    private static final int ITEMS_PER_GROUP = 128;
+    /** A GPU cannot start smaller groups as fast as they copy. */
+    private static final int ITEMS_PER_GROUP = 256;
 
     /** Runs {@code count} teams, in any order, which on a GPU have up to {@code threads} threads. */
     static void launch(int count, int threads, Consumer<Team> body) {
