@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use std::sync::Arc;
 use updraft_runtime::Context;
 use updraft_runtime::device::{
-    Api, Capability, Device, Devices, Discover, Discovery, DiskCache, ErrorKind, Settings, probe,
+    Api, Backend, Capability, Device, Devices, Discover, Discovery, DiskCache, ErrorKind, Settings, probe,
 };
 use updraft_runtime::host::Host;
 
@@ -99,6 +99,17 @@ native_method! {
     initialise<'local>(env, library: jni::objects::JClass<'local>) {
         shutdown::add_hook(env);
         Ok(crate::host::remember_library(env, &library)?)
+    }
+}
+
+native_method! {
+    loadDrivers<'local>(_env) {
+        let settings = parse_properties(|property| Ok(Settings::parse(property)?))?;
+        // CUDA is asked first by default. Where it has a GPU, the other drivers are never loaded.
+        if settings.interpreter.is_none() && settings.enables(Backend::Cuda) {
+            updraft_cuda::discover(&settings);
+        }
+        Ok(())
     }
 }
 

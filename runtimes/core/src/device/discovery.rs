@@ -165,8 +165,7 @@ impl Devices {
     }
 
     fn devices_in(&self, api: Api, backend: Backend) -> impl Iterator<Item = Arc<dyn Device>> {
-        let enabled = &self.settings.enabled_backends;
-        let found = (enabled.is_empty() || enabled.contains(&backend)).then(|| self.discovery(api)).flatten();
+        let found = self.settings.enables(backend).then(|| self.discovery(api)).flatten();
         let devices = found.into_iter().flat_map(|found| &found.devices);
         devices.filter(move |device| device.info().backend == backend).cloned()
     }

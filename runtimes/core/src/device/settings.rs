@@ -146,6 +146,11 @@ impl Settings {
         })
     }
 
+    /// Whether the devices of `backend` are listed.
+    pub fn enables(&self, backend: Backend) -> bool {
+        self.enabled_backends.is_empty() || self.enabled_backends.contains(&backend)
+    }
+
     /// Whether devices may use `capability`.
     pub fn allows(&self, capability: Capability) -> bool {
         !self.without.contains(&capability)

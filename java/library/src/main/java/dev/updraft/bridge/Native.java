@@ -15,6 +15,9 @@ final class Native {
     /** Tells the library where Updraft's own classes are. */
     static native void initialise(Class<?> library);
 
+    /** Loads the drivers that are slow to load and surely needed. It opens no device, and keeps no setting. */
+    static native void loadDrivers();
+
     /** Returns the id of the best device, if there is one, and starts that device in the background. */
     static native long[] preferredDevice();
 

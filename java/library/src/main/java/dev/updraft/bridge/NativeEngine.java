@@ -64,6 +64,11 @@ public final class NativeEngine implements Engine {
         return loaded == null ? 0 : Native.launchCount();
     }
 
+    /** Does the part of finding devices that commits to no setting, so that the first graph waits less. */
+    public void loadDrivers() {
+        Native.loadDrivers();
+    }
+
     @Override
     public List<Device> preferredDevice() {
         return describe(losses() == 0 ? Native.preferredDevice() : Native.survivingDevice());

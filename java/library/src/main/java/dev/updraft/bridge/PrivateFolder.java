@@ -29,6 +29,8 @@ final class PrivateFolder implements AutoCloseable {
 
     private PrivateFolder(Path path) {
         this.path = path;
+        // The JVM may exit while a daemon thread is using the folder, and Windows keeps a loaded library until then.
+        path.toFile().deleteOnExit();
     }
 
     /**
@@ -62,7 +64,7 @@ final class PrivateFolder implements AutoCloseable {
                         && Files.isDirectory(folder, LinkOption.NOFOLLOW_LINKS)
                         && System.currentTimeMillis() - folder.toFile().lastModified() > IN_USE_MILLIS
                         && folder.resolve(NativeLibrary.FILE_NAME).toFile().delete()) {
-                    delete(folder);
+                    folder.toFile().delete();
                 }
             }
         }
@@ -85,22 +87,17 @@ final class PrivateFolder implements AutoCloseable {
     /** The path of a file that is deleted with the folder. */
     Path resolve(String name) {
         Path file = path.resolve(name);
+        file.toFile().deleteOnExit();
         files.add(file);
         return file;
     }
 
-    /** Deletes what can be deleted: Windows keeps a loaded library until the process ends. */
+    /** Deletes what can be deleted now. */
     @Override
     public void close() {
         for (Path file : files) {
-            delete(file);
+            file.toFile().delete();
         }
-        delete(path);
-    }
-
-    private static void delete(Path path) {
-        if (!path.toFile().delete()) {
-            path.toFile().deleteOnExit();
-        }
+        path.toFile().delete();
     }
 }

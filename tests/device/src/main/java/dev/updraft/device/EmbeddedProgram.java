@@ -7,6 +7,7 @@ import static dev.updraft.device.PlanKernels.tabulate;
 import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
 
 import dev.updraft.Updraft;
+import dev.updraft.devices.HeadStart;
 import java.lang.ref.WeakReference;
 import java.lang.reflect.Field;
 import java.net.URL;
@@ -41,11 +42,24 @@ public final class EmbeddedProgram {
             case "drop" -> dropPlansAndArrays();
             case "stale" -> uploadWhatAnotherPlanKeeps();
             case "races" -> RacingKernels.run();
+            case "late" -> chooseAfterTheFirstArray();
             case "reload" -> reload();
             default -> throw new IllegalArgumentException(args[0]);
         }
         System.out.println("ok");
         System.exit(0);
+    }
+
+    private static void chooseAfterTheFirstArray() throws Exception {
+        ints(1, i -> i);
+        for (Thread thread : Thread.getAllStackTraces().keySet()) {
+            if (thread instanceof HeadStart) {
+                thread.join();
+            }
+        }
+        System.setProperty("updraft.interpreter", "sm_90");
+        System.out.println(TornadoExecutionPlan.getDevice(0, 0).getTornadoVMBackend() + " "
+                + TornadoExecutionPlan.getDevice(0, 0).getPhysicalDevice().getDeviceName());
     }
 
     @SuppressWarnings("ArrayRecordComponent") // Arrays inside objects are what is tested.

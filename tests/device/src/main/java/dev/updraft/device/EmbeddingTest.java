@@ -67,6 +67,13 @@ class EmbeddingTest {
         assertRuns("races", "-Dupdraft.sanitize=true");
     }
 
+    @Test
+    void driverSettingsMayFollowTheFirstArray() throws Exception {
+        assertEquals(
+                List.of("CUDA Updraft interpreter", "ok"),
+                outputOf("late").lines().toList());
+    }
+
     @ParameterizedTest
     @ValueSource(strings = {"G1", "Z", "Parallel"})
     void checkedJniFindsNothingUnderAnyCollector(String collector) throws Exception {

@@ -1,5 +1,6 @@
 package uk.ac.manchester.tornado.api.types.arrays;
 
+import dev.updraft.devices.HeadStart;
 import dev.updraft.memory.Elements;
 import dev.updraft.memory.Segments;
 import java.lang.foreign.MemorySegment;
@@ -17,6 +18,10 @@ public abstract sealed class TornadoNativeArray
                 IntArray,
                 LongArray,
                 ShortArray {
+    static {
+        HeadStart.begin();
+    }
+
     /** The number of bytes before element 0 in {@link #getSegmentWithHeader()}. The first four hold the length. */
     public static final long ARRAY_HEADER = Segments.HEADER_BYTES;
 

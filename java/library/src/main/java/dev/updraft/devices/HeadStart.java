@@ -1,0 +1,36 @@
+package dev.updraft.devices;
+
+import dev.updraft.bridge.NativeEngine;
+
+/**
+ * Loads the native library and NVIDIA's driver while a program is still making its data. They take as long as the JVM's
+ * own start, and the first off-heap array keeps the program's thread busy for a good part of that.
+ *
+ * <p>Nothing is decided here: no device is chosen or opened, and the settings are read again for the first graph.
+ */
+public final class HeadStart extends Thread {
+    private HeadStart() {
+        super(null, null, "updraft-head-start", 0, false);
+        setDaemon(true);
+    }
+
+    /** Begins on another thread. */
+    public static void begin() {
+        try {
+            new HeadStart().start();
+        } catch (OutOfMemoryError | SecurityException e) {
+            // This process may start no more threads, so the first graph does the work.
+        }
+    }
+
+    @Override
+    public void run() {
+        try {
+            if (!Machine.isJvmOnly()) {
+                NativeEngine.load().loadDrivers();
+            }
+        } catch (RuntimeException | LinkageError e) {
+            // The thread that needs a device tries again, and reports the problem.
+        }
+    }
+}
