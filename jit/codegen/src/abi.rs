@@ -22,6 +22,12 @@ pub const RUNTIME_SLOTS: usize = 3;
 /// is, and the number of entries made.
 pub const FAILURE_FLAG_BYTES: usize = 24;
 
+/// The 32-bit locks that follow the flag, for a device with no 64-bit atomics. They start as zeros too.
+pub(crate) const LOCKS: usize = 256;
+
+/// The size of the memory that [`Slot::FailureFlag`] names.
+pub const FLAG_AND_LOCKS_BYTES: usize = FAILURE_FLAG_BYTES + 4 * LOCKS;
+
 /// The 64-bit words of an entry of the record: the site's number plus one, the position, then the operands.
 pub(crate) const ENTRY_WORDS: usize = 2 + Failure::MAX_OPERANDS;
 

@@ -5,10 +5,12 @@
 pub enum Error {
     /// The kernel computes with `double`.
     #[error(
-        "it computes with double, which this device does not have.\n{stack}\
+        "it {deed} double, which this device does not have.\n{stack}\
          Use float values and literals (1.0f), or choose another device."
     )]
     NoFp64 {
+        /// What it does with one.
+        deed: &'static str,
         /// The Java stack of a statement that needs it, a frame to a line.
         stack: String,
     },

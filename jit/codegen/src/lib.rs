@@ -13,10 +13,11 @@ mod ptx;
 mod spirv;
 
 pub use abi::{
-    FAILURE_FLAG_BYTES, FAILURE_RECORD_BYTES, NOTICE_OFFSET, RUNTIME_SLOTS, Slot, decode_failure, encode_failure,
-    notice_word,
+    FAILURE_FLAG_BYTES, FAILURE_RECORD_BYTES, FLAG_AND_LOCKS_BYTES, NOTICE_OFFSET, RUNTIME_SLOTS, Slot, decode_failure,
+    encode_failure, notice_word,
 };
 pub use error::Error;
+pub use lower::{SoftDouble, may_lock, use_of_double};
 use updraft_ir::{CodeFormat, FloatMode, Function, Space, Target};
 
 /// What the code depends on, besides the kernel and the target.
@@ -28,6 +29,8 @@ pub struct Options {
     pub float_mode: FloatMode,
     /// Whether to mark the code with Java source lines, for vendors' profilers.
     pub source_lines: bool,
+    /// The routines for a device with no `double`. Without them, it is refused a kernel that has any.
+    pub soft_double: Option<&'static SoftDouble>,
 }
 
 /// A kernel as a driver takes it.

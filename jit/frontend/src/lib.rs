@@ -73,3 +73,8 @@ pub fn translate(
 ) -> Result<Translation, Error> {
     eval::translate(host, code, arguments, options)
 }
+
+/// Translates a static method of Updraft's library that takes and gives numbers. The function's body yields the result.
+pub fn translate_routine(host: &mut dyn Host, class: &str, name: &str, descriptor: &str) -> Result<Function, Error> {
+    eval::translate_routine(host, class, name, descriptor)
+}

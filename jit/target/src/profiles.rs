@@ -20,7 +20,7 @@ pub const GENERIC_GPU: Target = Target {
     fp64: false,
     denormals: false,
     exact_division: false,
-    long_atomics: true,
+    long_atomics: false,
     watchdog: false,
     async_copies: false,
     speeds: Speeds::GPU,
@@ -39,6 +39,7 @@ pub const AMD_CDNA: Target = Target {
     fp64: true,
     denormals: true,
     exact_division: true,
+    long_atomics: true,
     speeds: Speeds { bandwidth: 4000, operations: 64, fp64_slowdown: 1, launch_nanos: 5000, ..Speeds::H100 },
     ..GENERIC_GPU
 };
@@ -56,6 +57,7 @@ pub const INTEL_XE: Target = Target {
     local_memory: 64 * 1024,
     registers: 64,
     denormals: true,
+    long_atomics: true,
     ..GENERIC_GPU
 };
 

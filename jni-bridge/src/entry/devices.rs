@@ -72,6 +72,11 @@ impl Machine {
         self.contexts.lock()[id as usize].clone()
     }
 
+    /// The GPUs that code is written for besides those that run it.
+    pub fn dump_targets(&self) -> impl Iterator<Item = &updraft_ir::Target> {
+        self.devices.settings().dump_targets.iter().map(|(_, target)| target)
+    }
+
     fn id(&self, device: &Arc<dyn Device>) -> jlong {
         let mut contexts = self.contexts.lock();
         let known = contexts.iter().position(|context| std::ptr::addr_eq(context.device(), Arc::as_ptr(device)));

@@ -187,8 +187,12 @@ native_method! {
         };
         let contracted = if fma { FloatMode::Contract } else { FloatMode::Exact };
         let unless_zero = |bytes: jlong| u64::try_from(bytes).ok().filter(|&bytes| bytes > 0);
+        let devices: Vec<_> = numbers(env, &devices)?.into_iter().map(|id| machine.context(id)).collect();
+        let targets = devices.iter().map(|it| &it.device().info().target);
+        let lacks_double = targets.chain(machine.dump_targets()).any(|target| !target.fp64);
         let options = GraphOptions {
-            devices: numbers(env, &devices)?.into_iter().map(|id| machine.context(id)).collect(),
+            soft_double: lacks_double.then(|| crate::host::soft_double(env)).transpose()?,
+            devices,
             floats: if fast_math { FloatMode::Fast } else { contracted },
             checks,
             batch_bytes: unless_zero(batch_bytes),

@@ -16,6 +16,7 @@ mod provenance;
 mod reading;
 mod rows;
 mod sharing;
+mod soft_double;
 mod stack;
 mod stored;
 mod versions;
@@ -26,6 +27,7 @@ pub use jvm::remember_library;
 pub use packing::Packing;
 pub use reading::Reading;
 pub use sharing::{Held, any_member, shares_objects, sharing_problem};
+pub use soft_double::soft_double;
 pub use updraft_frontend::{FieldName, Options};
 pub use versions::Versions;
 pub use watch::Watch;
@@ -46,6 +48,26 @@ pub enum Error {
     Refused(Box<Refusal>),
     /// A call into the JVM failed. Any exception is pending.
     Jni(jni::errors::Error),
+}
+
+impl Error {
+    fn of(error: updraft_frontend::Error, session: &mut jvm::Session) -> Error {
+        match error {
+            updraft_frontend::Error::Refused(refusal) => Error::Refused(refusal),
+            updraft_frontend::Error::Thrown => {
+                Error::Jni(session.failure.take().unwrap_or(jni::errors::Error::JavaException))
+            }
+        }
+    }
+}
+
+impl From<Error> for crate::java::Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Refused(refusal) => Self::Plan(updraft_runtime::Error::Refused(refusal.to_string())),
+            Error::Jni(error) => Self::Jni(error),
+        }
+    }
 }
 
 impl From<jni::errors::Error> for Error {
@@ -131,12 +153,8 @@ fn translate_once(
     let (code, arguments) = session.roots(env, code, arguments)?;
     let outcome =
         stack::with_host(env, &mut session, |host| updraft_frontend::translate(host, code, &arguments, options));
-    let updraft_frontend::Translation { function, bindings } = outcome?.map_err(|error| match error {
-        updraft_frontend::Error::Refused(refusal) => Error::Refused(refusal),
-        updraft_frontend::Error::Thrown => {
-            Error::Jni(session.failure.take().unwrap_or(jni::errors::Error::JavaException))
-        }
-    })?;
+    let updraft_frontend::Translation { function, bindings } =
+        outcome?.map_err(|error| Error::of(error, &mut session))?;
     let mut links = session.links;
     env.with_local_frame(16, |env| bindings.buffers.iter().try_for_each(|source| links.link_source(env, source)))?;
     let links = Arc::new(links);

@@ -5,7 +5,7 @@ use super::array::JavaArray;
 use super::library::{LibraryCall, Place};
 use super::sharing::{Sharing, Use, Verdict};
 use crate::host::{self, FieldName, Options, Reading, Translation, Versions, Watch};
-use crate::java::{Failure, Outcome, call_back, with_java};
+use crate::java::{Outcome, call_back, with_java};
 use jni::objects::{JObject, JObjectArray};
 use jni::refs::Weak;
 use jni::{Env, JValue, jni_sig, jni_str};
@@ -340,12 +340,7 @@ fn translate(
     arguments: &JObjectArray<'_>,
     options: &Options,
 ) -> Outcome<Translation> {
-    updraft_runtime::refusing_panics(|| Ok(host::translate(env, code, arguments, options)))?.map_err(
-        |error| match error {
-            host::Error::Refused(refusal) => Failure::Plan(Error::Refused(refusal.to_string())),
-            host::Error::Jni(error) => Failure::Jni(error),
-        },
-    )
+    Ok(updraft_runtime::refusing_panics(|| Ok(host::translate(env, code, arguments, options)))??)
 }
 
 impl Tasks for JavaTasks {

@@ -15,3 +15,4 @@ pub use context::Context;
 pub use error::{Error, Result, Thrown, panic_message, refusing_panics};
 pub use flags::Flags;
 pub use memory::{copy_bytes, held_by_plans, map_pages, stop_copy_threads};
+pub use updraft_codegen::SoftDouble;

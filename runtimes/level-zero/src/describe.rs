@@ -141,6 +141,7 @@ impl Reported {
             fp64,
             denormals: module.fp32flags & ZE_DEVICE_FP_FLAG_DENORM != 0,
             exact_division: module.fp32flags & ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT != 0,
+            long_atomics: module.flags & ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS != 0,
             speeds: family.speeds.at_clock(self.device.coreClockRate),
             ..family
         })

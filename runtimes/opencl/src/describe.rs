@@ -177,6 +177,9 @@ impl Physical {
             fp64,
             denormals: self.has_float(ffi::CL_FP_DENORM),
             exact_division: intel_cpu || self.has_float(ffi::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
+            long_atomics: ["base", "extended"]
+                .iter()
+                .all(|set| self.has_extension(&format!("cl_khr_int64_{set}_atomics"))),
             async_copies: false,
             speeds: family.speeds.at_clock(clock_mhz),
             // PoCL reports the processor's vendor. Any other CPU driver is treated with the caution that Intel's needs.

@@ -21,7 +21,9 @@ pub fn lower(function: &mut Function, target: &Target) {
         };
         let ty = function.buffers[buffer].element.ty();
         let oldest = if ty == Type::F64 { 60 } else { 50 };
-        let native_sum = combine == BinaryOp::Add && matches!(target.format, CodeFormat::Ptx { sm } if sm >= oldest);
+        let has_type = ty != Type::F64 || target.fp64 && target.long_atomics;
+        let native_sum =
+            combine == BinaryOp::Add && has_type && matches!(target.format, CodeFormat::Ptx { sm } if sm >= oldest);
         out.push(if native_sum && ty == Type::F32 && function.buffers[buffer].space == Space::Global {
             sum_keeping_denormals(function, op, buffer)
         } else if native_sum || ty.is_int() {

@@ -1,21 +1,29 @@
 //! Refuses what a device cannot do exactly.
 
-use crate::{Error, RUNTIME_SLOTS, Slot};
+use crate::{Error, Options, RUNTIME_SLOTS, Slot};
 use cranelift_entity::{EntityRef, EntitySet};
-use updraft_ir::{CodeFormat, DeviceKind, Function, Loc, Op, Stmt, Target, Type, Value};
+use updraft_ir::{CodeFormat, DeviceKind, Effect, Function, Loc, Op, Stmt, Target, Type, Value};
 
 /// CUDA passes 4096 bytes of parameters.
 const PTX_SLOTS: usize = 512;
 
-/// Fails if the kernel needs `double` and the device lacks it.
-pub fn require_arithmetic(function: &Function, target: &Target) -> Result<(), Error> {
-    let values = &function.values;
-    if !target.fp64
-        && let Some(stack) = find_need(function, |value| values.ty(value) == Type::F64, |_| false)
-    {
-        return Err(Error::NoFp64 { stack });
-    }
-    Ok(())
+/// Fails if the kernel needs a `double` that neither the device nor software can give. Only a driver can print one.
+pub fn require_arithmetic(function: &Function, target: &Target, options: &Options) -> Result<(), Error> {
+    let prints_double = |op: &Op| {
+        matches!(op.effect, Effect::Print(_)) && op.args.iter().any(|&arg| function.values.ty(arg) == Type::F64)
+    };
+    let need = match options.soft_double {
+        _ if target.fp64 => None,
+        Some(_) => find_need(function, |_| false, prints_double).map(|loc| ("prints a", loc)),
+        None => use_of_double(function).map(|loc| ("computes with", loc)),
+    };
+    let stack = |loc| function.source.stack(loc).map(|frame| format!("    at {frame}\n")).collect();
+    need.map_or(Ok(()), |(deed, loc)| Err(Error::NoFp64 { deed, stack: stack(loc) }))
+}
+
+/// If a kernel has a `double`, the source line nearest to its first use.
+pub fn use_of_double(kernel: &Function) -> Option<Option<Loc>> {
+    find_need(kernel, |value| kernel.values.ty(value) == Type::F64, |_| false)
 }
 
 /// Fails if the slots cannot be passed.
@@ -35,12 +43,12 @@ pub fn require_local_memory(wanted: u64, target: &Target) -> Result<u32, Error> 
     u32::try_from(wanted).ok().filter(|&bytes| bytes <= available).ok_or(Error::LocalMemory { wanted, available })
 }
 
-/// If the kernel uses a value or an operation that passes its test, the stack of the nearest source line.
+/// If the kernel uses a value or an operation that passes its test, the nearest source line.
 fn find_need(
     function: &Function,
     value_needs: impl Fn(Value) -> bool,
     op_needs: impl Fn(&Op) -> bool,
-) -> Option<String> {
+) -> Option<Option<Loc>> {
     let mut needy = EntitySet::new();
     for value in (0..function.values.count()).map(Value::new) {
         if value_needs(value) || function.values[value].operands().iter().any(|&operand| needy.contains(operand)) {
@@ -59,7 +67,7 @@ fn find_need(
         let passed_on = stmt.regions().iter().flat_map(|region| region.end.args());
         own || stmt.args().iter().chain(stmt.results()).chain(passed_on).any(|&value| needy.contains(value))
     });
-    found.then(|| function.source.stack(latest).map(|frame| format!("    at {frame}\n")).collect())
+    found.then_some(latest)
 }
 
 /// Refuses private arrays that would overflow a driver's stack, which no CPU driver checks.

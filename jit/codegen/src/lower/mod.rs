@@ -12,6 +12,7 @@ mod copies;
 mod denormals;
 mod divergence;
 mod division;
+mod doubles;
 mod expr;
 mod float_order;
 mod group_checks;
@@ -19,6 +20,7 @@ mod indices;
 mod lanes;
 mod last_values;
 mod linear;
+mod long_atomics;
 mod loops;
 mod matrices;
 mod placement;
@@ -34,7 +36,10 @@ mod soft_float;
 mod tests;
 mod thread_ids;
 
+pub use capabilities::use_of_double;
+pub use doubles::SoftDouble;
 pub use linear::{Line, Listing, Mark};
+pub use long_atomics::may_lock;
 pub use placement::{Body, Step};
 
 use crate::{Error, Options, RUNTIME_SLOTS, Slot, names};
@@ -91,7 +96,7 @@ pub struct Kernel {
 /// Lowers `source` for `target`.
 pub fn lower(source: &Function, target: &Target, options: &Options) -> Result<Kernel, Error> {
     let slots = Slot::all(source);
-    capabilities::require_arithmetic(source, target)?;
+    capabilities::require_arithmetic(source, target, options)?;
     capabilities::require_slots(&slots, target)?;
 
     let (mut function, mut routines) = (source.clone(), Routines::default());
@@ -99,10 +104,12 @@ pub fn lower(source: &Function, target: &Target, options: &Options) -> Result<Ke
     copies::lower(&mut function, target);
     atomics::lower(&mut function, target);
     print::lower(&mut function, target);
+    doubles::lower(&mut function, target, options, &mut routines);
     denormals::guard(&mut function, target, options, &mut routines);
     float_order::pin(&mut function, target, options);
     let can_fail = function.body.any_effect(|effect| matches!(effect, Effect::Check(_)));
     let reporting = checks::lower(&mut function, target, options);
+    long_atomics::lower(&mut function, target, reporting.flag);
     let hidden_ids = thread_ids::hide(&mut function, target);
     last_values::chain(&mut function, target);
     branches::split(&mut function, target);

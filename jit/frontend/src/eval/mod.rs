@@ -45,7 +45,7 @@ mod value_arrays;
 mod volatile;
 mod walk;
 
-use crate::class::{Method, Name};
+use crate::class::{Invocation, Method, Name, Primitive, Signature};
 use crate::error::Problem;
 use crate::structure::{BlockId, Structure};
 use crate::{ClassId, Error, FieldName, Host, HostError, ObjectId, Options, Refusal, Translation, limits};
@@ -208,10 +208,38 @@ pub(crate) fn translate(
     arguments: &[Option<ObjectId>],
     options: &Options,
 ) -> Result<Translation, Error> {
+    attempt(host, options, |evaluator| evaluator.task(code, arguments))
+}
+
+pub(crate) fn translate_routine(
+    host: &mut dyn Host,
+    class: &str,
+    name: &str,
+    descriptor: &str,
+) -> Result<Function, Error> {
+    let signature = Signature::of(descriptor);
+    let ty = |descriptor| Primitive::of(descriptor).expect("a routine takes and gives numbers").ty();
+    let call = |this: &mut Evaluator<'_>| {
+        for &parameter in &signature.parameters {
+            let argument = this.function.add_param(ty(parameter));
+            this.push(argument);
+        }
+        this.invoke_library(Invocation::Static, class, name, descriptor)?;
+        Err(Stop::Left(End::Yield([this.pop_scalar(ty(signature.result))?][..].into())))
+    };
+    Ok(attempt(host, &Options::default(), |evaluator| evaluator.region(call))?.function)
+}
+
+/// Evaluates a function's `body` until the hints no longer change.
+fn attempt(
+    host: &mut dyn Host,
+    options: &Options,
+    body: impl Fn(&mut Evaluator<'_>) -> Flow<updraft_ir::Region>,
+) -> Result<Translation, Error> {
     let mut memory = Memory::default();
     loop {
         let mut evaluator = Evaluator::new(host, options, &mut memory);
-        match evaluator.task(code, arguments) {
+        match body(&mut evaluator) {
             Err(Stop::Thrown) => return Err(Error::Thrown),
             Err(Stop::Restart) => {}
             _ if evaluator.is_stale && evaluator.memory.spent <= limits::INSTRUCTIONS => {}

@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
+use updraft_codegen::{SoftDouble, may_lock};
 use updraft_ir::{Effect, For, Function, Loop, Op, Stmt};
 use updraft_outline::{Arguments, Options, Program};
 
@@ -21,6 +22,15 @@ pub struct Recipe {
     pub options: Options,
     /// The user's flags for the driver's compiler.
     pub driver_flags: String,
+    pub soft_double: Option<&'static SoftDouble>,
+}
+
+impl Recipe {
+    /// The options for emitting a kernel.
+    pub fn emitting(&self, follows_failure: bool) -> updraft_codegen::Options {
+        let (float_mode, soft_double) = (self.options.floats, self.soft_double);
+        updraft_codegen::Options { follows_failure, float_mode, source_lines: true, soft_double }
+    }
 }
 
 /// A function with the variants that have been compiled of it.
@@ -37,7 +47,7 @@ pub struct Family {
 pub struct Variant {
     pub program: Program,
     pub options: Options,
-    /// For each kernel, whether it has a check.
+    /// For each kernel, whether it has a check, or otherwise needs the failure flag.
     pub can_fail: Vec<bool>,
     /// For each kernel and each of its global buffers, whether it is used in a loop or atomically.
     pub(super) busy_buffers: Vec<Vec<bool>>,
@@ -93,9 +103,12 @@ impl Family {
     /// Compiles a variant that the family does not keep.
     pub fn compile(&self, compiler: &Compiler, arguments: &Arguments, options: Options) -> Result<Arc<Variant>> {
         let program = updraft_outline::compile(&self.function, arguments, &compiler.device.info().target, &options);
-        let program = program.map_err(|error| self.misuse(&error))?;
-        let has_check =
-            |kernel: &Function| kernel.body.any_effect(|effect| matches!(effect, Effect::Check(_) | Effect::Notice(_)));
+        let mut program = program.map_err(|error| self.misuse(&error))?;
+        program.notices.extend(compiler.notice_of_soft_double(&program.kernels));
+        let has_check = |kernel: &Function| {
+            kernel.body.any_effect(|effect| matches!(effect, Effect::Check(_) | Effect::Notice(_)))
+                || may_lock(kernel, &compiler.device.info().target)
+        };
         Ok(Arc::new(Variant {
             can_fail: program.kernels.iter().map(has_check).collect(),
             busy_buffers: program.kernels.iter().map(busy_buffers).collect(),
@@ -144,7 +157,7 @@ impl Variant {
     }
 
     pub fn build(&self, compiler: &Compiler, recipe: &Recipe, kernel: usize, follows_failure: bool) -> Result<()> {
-        let options = updraft_codegen::Options { follows_failure, float_mode: self.options.floats, source_lines: true };
+        let options = recipe.emitting(follows_failure);
         let built = compiler.kernel(&self.program.kernels[kernel], options, &recipe.driver_flags)?;
         self.kernels[kernel][usize::from(follows_failure)].get_or_init(|| built);
         Ok(())

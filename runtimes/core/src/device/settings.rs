@@ -44,6 +44,8 @@ pub enum Capability {
     Denormals,
     /// Correctly rounded `float` division and square root.
     ExactDivision,
+    /// Atomic operations on 64 bits.
+    LongAtomics,
     /// More than 16 KiB of work-group memory.
     LargeLocalMemory,
     /// More than 64 threads in a work-group.
@@ -63,10 +65,11 @@ pub enum Capability {
 }
 
 impl Capability {
-    const NAMES: [(&str, Self); 11] = [
+    const NAMES: [(&str, Self); 12] = [
         ("fp64", Self::Fp64),
         ("denormals", Self::Denormals),
         ("exact-division", Self::ExactDivision),
+        ("long-atomics", Self::LongAtomics),
         ("large-local-memory", Self::LargeLocalMemory),
         ("large-groups", Self::LargeGroups),
         ("shared-memory", Self::SharedMemory),
@@ -161,6 +164,7 @@ impl Settings {
         target.fp64 &= self.allows(Capability::Fp64);
         target.denormals &= self.allows(Capability::Denormals);
         target.exact_division &= self.allows(Capability::ExactDivision);
+        target.long_atomics &= self.allows(Capability::LongAtomics);
         if !self.allows(Capability::LargeLocalMemory) {
             target.local_memory = target.local_memory.min(16 * 1024);
         }

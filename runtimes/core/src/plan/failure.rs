@@ -5,11 +5,11 @@ use super::unit::Unit;
 use crate::device::{CommandList, DeviceMemory, DevicePointer, HostMemory, Operation};
 use crate::memory::Allocation;
 use crate::{Context, Result, Thrown};
-use updraft_codegen::{FAILURE_FLAG_BYTES, FAILURE_RECORD_BYTES, NOTICE_OFFSET, decode_failure, notice_word};
+use updraft_codegen::{FAILURE_RECORD_BYTES, FLAG_AND_LOCKS_BYTES, NOTICE_OFFSET, decode_failure, notice_word};
 use updraft_ir::{Effect, Failure};
 
-/// Records follow the flag at the next 8-byte boundary.
-const RECORDS_OFFSET: usize = FAILURE_FLAG_BYTES.next_multiple_of(8);
+/// Records follow the flag and its locks at the next 8-byte boundary.
+const RECORDS_OFFSET: usize = FLAG_AND_LOCKS_BYTES.next_multiple_of(8);
 
 /// A flag that a stage's kernels share, and a record for each of its units that can fail.
 ///

@@ -36,6 +36,7 @@ pub fn form_units(
             ..Default::default()
         },
         driver_flags: options.driver_flags.clone(),
+        soft_double: options.soft_double,
     };
     let fusion = shared.flags.fusion && !options.observed && tasks.len() > 1;
     let fusible = |task: &Task| match &task.binding().code {

@@ -118,7 +118,7 @@ fn dump_for_target(folder: &Path, (name, target): (&str, &Target), unit: &Unit, 
     let options = updraft_outline::Options { candidates: Vec::new(), choices: Vec::new(), ..variant.options.clone() };
     let program =
         updraft_outline::compile(&family.function, &unit.arguments, target, &options).map_err(|e| refuse(&e))?;
-    let options = updraft_codegen::Options { follows_failure: false, float_mode: options.floats, source_lines: true };
+    let options = family.recipe.emitting(false);
     program.kernels.iter().try_for_each(|kernel| {
         let module = updraft_codegen::emit(kernel, target, &options).map_err(|cause| refuse(&cause))?;
         dump(folder, Some(name), kernel, &module)

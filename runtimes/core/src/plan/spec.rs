@@ -3,6 +3,7 @@
 use crate::Context;
 use crate::host::{HostArray, ObjectId, Tasks};
 use std::sync::Arc;
+use updraft_codegen::SoftDouble;
 use updraft_ir::FloatMode;
 
 /// An object that the user named. It stands for every array that can be reached from it.
@@ -74,4 +75,6 @@ pub struct GraphOptions {
     pub debug: bool,
     /// Flags for the driver's compiler.
     pub driver_flags: String,
+    /// The routines for devices that have no `double`.
+    pub soft_double: Option<&'static SoftDouble>,
 }
