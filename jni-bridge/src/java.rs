@@ -129,6 +129,11 @@ fn property(env: &mut Env<'_>, name: &str) -> JniResult<Option<String>> {
 pub struct Jvm;
 
 impl Jvm {
+    /// Whether the execution that this thread is running must stop.
+    pub fn must_stop() -> Result<bool> {
+        with_java(|env| Ok(call_back(env, jni_str!("mustStop"), jni_sig!("()Z"), &[])?.z()?))
+    }
+
     fn send(method: &JNIStr, text: &str) -> Result<()> {
         with_java(|env| {
             let text = env.new_string(text)?;

@@ -21,7 +21,7 @@ pub const GENERIC_GPU: Target = Target {
     denormals: false,
     exact_division: false,
     long_atomics: false,
-    watchdog: false,
+    watchdog: true,
     async_copies: false,
     speeds: Speeds::GPU,
     quirks: Quirks::NONE,
@@ -33,6 +33,7 @@ pub const GENERIC_GPU: Target = Target {
 pub const AMD_CDNA: Target = Target {
     compute_units: 304,
     subgroup_size: 64,
+    max_group_size: 1024,
     local_memory: 64 * 1024,
     cache: 32 << 20,
     registers: 256,
@@ -40,13 +41,19 @@ pub const AMD_CDNA: Target = Target {
     denormals: true,
     exact_division: true,
     long_atomics: true,
+    watchdog: false,
     speeds: Speeds { bandwidth: 4000, operations: 64, fp64_slowdown: 1, launch_nanos: 5000, ..Speeds::H100 },
     ..GENERIC_GPU
 };
 
 /// AMD's Radeon GPUs, sized as an RX 7900 XTX, whose driver counts pairs of compute units.
-pub const AMD_RDNA: Target =
-    Target { compute_units: 48, subgroup_size: 32, speeds: Speeds { bandwidth: 900, ..Speeds::GPU }, ..AMD_CDNA };
+pub const AMD_RDNA: Target = Target {
+    compute_units: 48,
+    subgroup_size: 32,
+    watchdog: true,
+    speeds: Speeds { bandwidth: 900, ..Speeds::GPU },
+    ..AMD_CDNA
+};
 
 /// Intel's Arc and integrated GPUs, sized as an A770. A unit is an Xe core. Sixteen lanes share 4 KiB of registers.
 pub const INTEL_XE: Target = Target {
@@ -67,6 +74,7 @@ pub const INTEL_XE_HPC: Target = Target {
     local_memory: 128 * 1024,
     registers: 128,
     fp64: true,
+    watchdog: false,
     speeds: Speeds { bandwidth: 1200, fp64_slowdown: 1, ..Speeds::GPU },
     ..INTEL_XE
 };
@@ -106,6 +114,11 @@ pub fn named(name: &str) -> Option<Target> {
 /// Whether the AMD GPU that its driver calls `name`, such as `gfx942:sramecc+:xnack-`, has the matrix cores that we use.
 pub fn has_matrix_cores(name: &str) -> bool {
     name.split(':').next().and_then(named).is_some_and(|profile| profile.matrix_cores)
+}
+
+/// Whether the AMD or Intel GPU that its driver calls `name` is made for data centres, and so has no watchdog.
+pub fn drives_no_display(name: &str) -> bool {
+    ["gfx908", "gfx90a", "gfx94", "gfx95", "Data Center GPU Max"].iter().any(|family| name.contains(family))
 }
 
 /// The family of an Intel GPU. Only the data-centre and newer parts have both `double` and over 64 KiB of local memory.

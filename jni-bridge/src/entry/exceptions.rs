@@ -18,6 +18,7 @@ enum Kind {
     OverLimit,
     OutOfMemory,
     Lost,
+    Stopped,
     Other,
 }
 
@@ -37,6 +38,7 @@ pub fn throw(env: &mut Env<'_>, failure: Failure) -> JniResult<()> {
         Failure::Plan(Error::OverLimit(message)) => (Kind::OverLimit, message),
         Failure::Plan(Error::OutOfMemory(message)) => (Kind::OutOfMemory, message),
         Failure::Plan(Error::Device(error)) if error.kind == ErrorKind::Lost => (Kind::Lost, error.to_string()),
+        Failure::Plan(Error::Stopped) => (Kind::Stopped, String::new()),
         Failure::Plan(error) => (Kind::Other, error.to_string()),
     };
     let message = env.new_string(message)?;

@@ -182,8 +182,8 @@ native_method! {
         driver_flags: JObject<'local>
     ) {
         let machine = Machine::get()?;
-        let [fma, fast_math, checks, observed, print_kernels, debug] = numbers(env, &switches)?[..] else {
-            unreachable!("there are six switches")
+        let [fma, fast_math, checks, observed, print_kernels, debug, stoppable] = numbers(env, &switches)?[..] else {
+            unreachable!("there are seven switches")
         };
         let contracted = if fma { FloatMode::Contract } else { FloatMode::Exact };
         let unless_zero = |bytes: jlong| u64::try_from(bytes).ok().filter(|&bytes| bytes > 0);
@@ -192,6 +192,7 @@ native_method! {
         let lacks_double = targets.chain(machine.dump_targets()).any(|target| !target.fp64);
         let options = GraphOptions {
             soft_double: lacks_double.then(|| crate::host::soft_double(env)).transpose()?,
+            stop: stoppable.then_some(Jvm::must_stop),
             devices,
             floats: if fast_math { FloatMode::Fast } else { contracted },
             checks,

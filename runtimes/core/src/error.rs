@@ -30,6 +30,9 @@ pub enum Error {
     /// The device is full.
     #[error("{0}")]
     OutOfMemory(String),
+    /// The host asked for the execution to stop.
+    #[error("it was stopped")]
+    Stopped,
     /// The driver failed.
     #[error(transparent)]
     Device(#[from] DeviceError),

@@ -108,7 +108,7 @@ fn check(health: &Health, call: &str, status: CUresult) -> Result<()> {
     };
     let mut cause = describe_status(call, status);
     if status == CUresult::CUDA_ERROR_LAUNCH_TIMEOUT {
-        cause += ". The system stops a kernel that keeps a GPU from its display for a few seconds. Give each execution \
+        cause += ". The system stops a kernel that keeps a GPU from its display for a few seconds. Give each thread \
                   less work, or use a GPU that drives no display";
     }
     Err(health.error(kind, cause))

@@ -64,6 +64,7 @@ pub fn describe(ordinal: i32, driver_version: i32, settings: &Settings) -> Resul
         local_memory: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
             .max(get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)),
         cache: get(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
+        watchdog: get(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT) != 0,
         async_copies: sm >= 80,
         fp8_products: driver_version >= FIRST_DRIVER_WITH_FP8,
         speeds,

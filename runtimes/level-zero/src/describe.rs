@@ -142,6 +142,8 @@ impl Reported {
             denormals: module.fp32flags & ZE_DEVICE_FP_FLAG_DENORM != 0,
             exact_division: module.fp32flags & ZE_DEVICE_FP_FLAG_ROUNDED_DIVIDE_SQRT != 0,
             long_atomics: module.flags & ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS != 0,
+            watchdog: self.class() != DeviceClass::Cpu
+                && !profiles::drives_no_display(&text(&self.device.name).to_string_lossy()),
             speeds: family.speeds.at_clock(self.device.coreClockRate),
             ..family
         })

@@ -57,6 +57,7 @@ pub struct Context {
     pub info: DeviceInfo,
     pub model: Model,
     pub has_exact_buffers: bool,
+    pub usual_allocation_limit: Option<u64>,
     pub build_options: String,
     pub status: Checker,
 }
@@ -84,6 +85,7 @@ impl Context {
             info: view.info.clone(),
             model: view.model,
             has_exact_buffers: view.has_exact_buffers,
+            usual_allocation_limit: view.usual_allocation_limit,
             build_options: view.build_options.clone(),
             status,
         })

@@ -13,6 +13,8 @@ const AMD: u32 = 0x1002;
 const INTEL: u32 = 0x8086;
 const NVIDIA: u32 = 0x10de;
 
+const CL_DEVICE_KERNEL_EXEC_TIMEOUT_NV: u32 = 0x4005;
+const CL_DEVICE_MAX_WORK_GROUP_SIZE_AMD: u32 = 0x4031;
 const CL_DEVICE_WAVEFRONT_WIDTH_AMD: u32 = 0x4043;
 
 /// An allocation is rounded up, and then has room added so that it can be aligned.
@@ -32,6 +34,8 @@ pub struct View {
     pub model: Model,
     /// Whether buffers have exactly the size asked for, so that a tool sees every overrun.
     pub has_exact_buffers: bool,
+    /// The size above which Intel's driver allocates only if it is asked in so many words.
+    pub usual_allocation_limit: Option<u64>,
     /// What every build needs.
     pub build_options: String,
     /// Why the device cannot do as the user asked, which is an error once they use it.
@@ -143,6 +147,26 @@ impl Physical {
         self.long(ffi::CL_DEVICE_SINGLE_FP_CONFIG) & feature != 0
     }
 
+    /// Only NVIDIA's driver tells.
+    fn has_watchdog(self) -> bool {
+        if self.has_extension("cl_nv_device_attribute_query") {
+            return self.int(CL_DEVICE_KERNEL_EXEC_TIMEOUT_NV) != 0;
+        }
+        self.is_gpu() && !profiles::drives_no_display(&self.query(ffi::CL_DEVICE_NAME).text())
+    }
+
+    fn is_gpu(self) -> bool {
+        matches!(self.class(), DeviceClass::DiscreteGpu | DeviceClass::IntegratedGpu)
+    }
+
+    /// The largest allocation, and the driver's usual limit if it has to be asked to go beyond that.
+    fn allocation_limits(self, settings: &Settings) -> (u64, Option<u64>) {
+        let [usual, all] = [ffi::CL_DEVICE_MAX_MEM_ALLOC_SIZE, ffi::CL_DEVICE_GLOBAL_MEM_SIZE].map(|it| self.long(it));
+        let is_intels = self.is_gpu() && self.has_extension("cl_intel_unified_shared_memory");
+        let is_intels = is_intels && self.int(ffi::CL_DEVICE_VENDOR_ID) == INTEL;
+        if is_intels && !settings.no_extended_memory && all > usual { (all, Some(usual)) } else { (usual, None) }
+    }
+
     fn target(self, format: CodeFormat) -> Target {
         let vendor = self.int(ffi::CL_DEVICE_VENDOR_ID);
         let compute_units = self.int(ffi::CL_DEVICE_MAX_COMPUTE_UNITS).max(1);
@@ -170,9 +194,12 @@ impl Physical {
         let clock_mhz = if family.kind == DeviceKind::Gpu { self.int(ffi::CL_DEVICE_MAX_CLOCK_FREQUENCY) } else { 0 };
         // Intel's CPU driver uses the processor's exact instructions, without saying so.
         let intel_cpu = family.kind == DeviceKind::Cpu && vendor == INTEL;
+        // AMD's usual answer is only the limit for kernels that do not state their size, and ours all do.
+        let stated_size = if vendor == AMD { self.long(CL_DEVICE_MAX_WORK_GROUP_SIZE_AMD) } else { 0 };
         Target {
             format,
-            max_group_size: saturate(self.long(ffi::CL_DEVICE_MAX_WORK_GROUP_SIZE)),
+            max_group_size: saturate(self.long(ffi::CL_DEVICE_MAX_WORK_GROUP_SIZE).max(stated_size)),
+            watchdog: self.has_watchdog(),
             local_memory,
             fp64,
             denormals: self.has_float(ffi::CL_FP_DENORM),
@@ -201,6 +228,7 @@ impl Physical {
         let extent = |axis: usize| extents.get(axis).map_or(1, |&threads| saturate(threads)).min(target.max_group_size);
         let exact = target.exact_division && self.has_float(ffi::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT);
         let platform_version = self.platform_query(ffi::CL_PLATFORM_VERSION).text();
+        let (largest_allocation, usual_allocation_limit) = self.allocation_limits(settings);
         let info = DeviceInfo {
             name: self.query(ffi::CL_DEVICE_NAME).text(),
             platform: self.platform_query(ffi::CL_PLATFORM_NAME).text(),
@@ -210,7 +238,7 @@ impl Physical {
             api: Api::OpenCl,
             class: self.class(),
             memory_bytes: self.long(ffi::CL_DEVICE_GLOBAL_MEM_SIZE),
-            max_allocation_bytes: self.long(ffi::CL_DEVICE_MAX_MEM_ALLOC_SIZE).saturating_sub(ALIGNMENT_SLACK),
+            max_allocation_bytes: largest_allocation.saturating_sub(ALIGNMENT_SLACK),
             constant_bytes: self.long(ffi::CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE),
             clock_mhz: self.int(ffi::CL_DEVICE_MAX_CLOCK_FREQUENCY),
             max_group_extent: [0, 1, 2].map(extent),
@@ -218,11 +246,15 @@ impl Physical {
             has_addresses: !matches!(model, Model::Buffers),
             target,
         };
-        let options = [(exact, "-cl-fp32-correctly-rounded-divide-sqrt"), (flushes, "-cl-denorms-are-zero")];
+        let options = [
+            (exact, "-cl-fp32-correctly-rounded-divide-sqrt"),
+            (flushes, "-cl-denorms-are-zero"),
+            (usual_allocation_limit.is_some(), "-cl-intel-greater-than-4GB-buffer-required"),
+        ];
         let options: Vec<_> = options.into_iter().filter_map(|(wanted, option)| wanted.then_some(option)).collect();
         let build_options = options.join(" ");
         let has_exact_buffers = !settings.allows(Capability::Pooling);
-        View { physical: self, info, model, has_exact_buffers, build_options, refusal: None }
+        View { physical: self, info, model, has_exact_buffers, usual_allocation_limit, build_options, refusal: None }
     }
 }
 

@@ -12,6 +12,9 @@ use crate::context::Context;
 use crate::handle::{Handle, Raw};
 use crate::usm::Usm;
 
+const CL_MEM_FLAGS_INTEL: u64 = 0x10001;
+const CL_MEM_ALLOW_UNRESTRICTED_SIZE_INTEL: u64 = 1 << 23;
+
 /// How a device's memory is allocated and named.
 #[derive(Clone, Copy)]
 pub enum Model {
@@ -93,9 +96,17 @@ impl Context {
                 let buffer = self.resident_buffer(if self.has_exact_buffers { bytes.max(1) as usize } else { size })?;
                 return Ok(DeviceMemory::new(buffer.raw() as u64, bytes, buffer));
             }
-            // SAFETY: the device is this context's, and the properties and status may be null.
+            // SAFETY: the device is this context's, and the properties end in zero, and the status may be null.
             Model::Usm(usm) => self.own(size, unsafe {
-                (usm.allocate_device)(self.handle.raw(), self.device.0, null(), size + ALIGNMENT, 0, null_mut())
+                let properties = self.usm_properties(size);
+                (usm.allocate_device)(
+                    self.handle.raw(),
+                    self.device.0,
+                    properties.as_ptr(),
+                    size + ALIGNMENT,
+                    0,
+                    null_mut(),
+                )
             }),
             Model::System => {
                 let pages = self.pages(size)?;
@@ -110,9 +121,16 @@ impl Context {
     pub fn allocate_host(self: &Arc<Self>, bytes: usize) -> Result<HostMemory> {
         let size = self.status.0.allocation_size(bytes as u64)?;
         let memory = match self.model {
-            // SAFETY: the properties and status may be null.
-            Model::Usm(usm) => self
-                .own(size, unsafe { (usm.allocate_host)(self.handle.raw(), null(), size + ALIGNMENT, 0, null_mut()) }),
+            // SAFETY: the properties end in zero, and the status may be null.
+            Model::Usm(usm) => self.own(size, unsafe {
+                (usm.allocate_host)(
+                    self.handle.raw(),
+                    self.usm_properties(size).as_ptr(),
+                    size + ALIGNMENT,
+                    0,
+                    null_mut(),
+                )
+            }),
             Model::System => {
                 let pages = self.pages(size)?;
                 return Ok(HostMemory::in_place(pages.pointer(), bytes, pages));
@@ -130,6 +148,19 @@ impl Context {
         Ok(HostMemory::new(HostPointer(start), Some(mapped), bytes, memory))
     }
 
+    /// The flags that an allocation needs for its size, with room to align it.
+    fn size_flags(&self, size: usize) -> u64 {
+        let is_large = self.usual_allocation_limit.is_some_and(|limit| (size + ALIGNMENT) as u64 > limit);
+        if is_large { CL_MEM_ALLOW_UNRESTRICTED_SIZE_INTEL } else { 0 }
+    }
+
+    fn usm_properties(&self, size: usize) -> [u64; 3] {
+        match self.size_flags(size) {
+            0 => [0; 3],
+            flags => [CL_MEM_FLAGS_INTEL, flags, 0],
+        }
+    }
+
     fn pages(&self, size: usize) -> Result<HostMemory> {
         let full = || self.status.error(ErrorKind::OutOfMemory, format!("the system cannot map {size} bytes"));
         map_pages(size, false).ok_or_else(full)
@@ -139,7 +170,12 @@ impl Context {
     fn svm(self: &Arc<Self>, size: usize, flags: u64) -> Result<Addressed> {
         // SAFETY: the model says that the device has this kind of memory.
         self.own(size, unsafe {
-            ffi::clSVMAlloc(self.handle.raw(), ffi::CL_MEM_READ_WRITE | flags, size + ALIGNMENT, 0)
+            ffi::clSVMAlloc(
+                self.handle.raw(),
+                ffi::CL_MEM_READ_WRITE | flags | self.size_flags(size),
+                size + ALIGNMENT,
+                0,
+            )
         })
     }
 
@@ -151,6 +187,7 @@ impl Context {
     }
 
     fn buffer(&self, size: usize, flags: u64) -> Result<Handle> {
+        let flags = flags | self.size_flags(size);
         // SAFETY: the flags ask for no host pointer.
         unsafe {
             self.status.create("clCreateBuffer", ffi::clReleaseMemObject, |code| {

@@ -71,6 +71,9 @@ fn operations(values: &mut Values, [a, b]: [Value; 2]) -> Vec<Value> {
         }
         let single = values.convert(Type::F32, a);
         nodes.push(Node::Unary(HalfToFloat, values.unary(FloatToHalf, single)));
+        // The product is rounded to a `float` first.
+        let single_product = values.convert(Type::F32, product);
+        nodes.push(Node::Unary(HalfToFloat, values.unary(FloatToHalf, single_product)));
     }
     nodes.into_iter().map(|node| values.make(node)).collect()
 }

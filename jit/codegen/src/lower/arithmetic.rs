@@ -127,6 +127,10 @@ impl<'a> Lowering<'a> {
             UnaryOp::Sqrt if a.ty() == Type::F32 && self.corrects_division => Some(soft_float::sqrt(a)),
             UnaryOp::HalfToFloat if spirv => Some(soft_float::half_to_float(a)),
             UnaryOp::FloatToHalf if spirv => Some(soft_float::float_to_half(a)),
+            // AMD's compiler would join this and a product into `v_fma_mixlo_f16`, which rounds once and not twice.
+            UnaryOp::FloatToHalf if self.target.format == CodeFormat::OpenClC => {
+                Some(self.native(Node::Unary(op, (a.bits() | self.hidden_zero()).bitcast(Type::F32).value)))
+            }
             _ => None,
         }
     }

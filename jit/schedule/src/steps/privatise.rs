@@ -93,12 +93,14 @@ impl Privatised {
 
     /// The most groups of `threads` to launch, if they are to be few.
     pub fn group_limit(&self, cx: &Context, threads: u32) -> Option<u32> {
+        // Under a watchdog the grid may have to be cut, which needs more groups than run at once.
+        let waves = if cx.target.watchdog { WAVES } else { 1 };
         let per_unit = match cx.target.kind {
-            DeviceKind::Cpu => GROUPS_PER_CORE,
+            DeviceKind::Cpu => waves * GROUPS_PER_CORE,
             DeviceKind::Gpu if self.order_matters() && self.reads_arrays && !self.has_bins() => {
                 WAVES * (THREADS_PER_UNIT / threads).clamp(1, 8)
             }
-            DeviceKind::Gpu => (THREADS_PER_UNIT / threads).clamp(1, if self.has_bins() { 4 } else { 16 }),
+            DeviceKind::Gpu => waves * (THREADS_PER_UNIT / threads).clamp(1, if self.has_bins() { 4 } else { 16 }),
         };
         (!self.is_empty()).then_some(cx.target.compute_units * per_unit)
     }

@@ -9,6 +9,7 @@ mod kernel;
 mod library;
 mod prebuilt;
 mod rivals;
+mod slices;
 mod threads;
 mod variant;
 mod work;

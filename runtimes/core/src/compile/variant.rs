@@ -23,6 +23,8 @@ pub struct Recipe {
     /// The user's flags for the driver's compiler.
     pub driver_flags: String,
     pub soft_double: Option<&'static SoftDouble>,
+    /// Whether launches must be short, as under a watchdog, so that an execution can be stopped.
+    pub is_stoppable: bool,
 }
 
 impl Recipe {
@@ -49,6 +51,8 @@ pub struct Variant {
     pub options: Options,
     /// For each kernel, whether it has a check, or otherwise needs the failure flag.
     pub can_fail: Vec<bool>,
+    /// Whether the grids of its kernels can run a part at a time.
+    pub(super) is_sliceable: bool,
     /// For each kernel and each of its global buffers, whether it is used in a loop or atomically.
     pub(super) busy_buffers: Vec<Vec<bool>>,
     /// Each kernel as it is when no kernel before it can fail, and when one can.
@@ -102,15 +106,19 @@ impl Family {
 
     /// Compiles a variant that the family does not keep.
     pub fn compile(&self, compiler: &Compiler, arguments: &Arguments, options: Options) -> Result<Arc<Variant>> {
-        let program = updraft_outline::compile(&self.function, arguments, &compiler.device.info().target, &options);
+        let mut target = compiler.device.info().target.clone();
+        target.watchdog |= self.recipe.is_stoppable;
+        let program = updraft_outline::compile(&self.function, arguments, &target, &options);
         let mut program = program.map_err(|error| self.misuse(&error))?;
         program.notices.extend(compiler.notice_of_soft_double(&program.kernels));
+        program.kernels.iter_mut().filter(|_| target.watchdog).for_each(super::slices::make_sliceable);
         let has_check = |kernel: &Function| {
             kernel.body.any_effect(|effect| matches!(effect, Effect::Check(_) | Effect::Notice(_)))
-                || may_lock(kernel, &compiler.device.info().target)
+                || may_lock(kernel, &target)
         };
         Ok(Arc::new(Variant {
             can_fail: program.kernels.iter().map(has_check).collect(),
+            is_sliceable: target.watchdog,
             busy_buffers: program.kernels.iter().map(busy_buffers).collect(),
             kernels: program.kernels.iter().map(|_| Default::default()).collect(),
             scale: program.scale(arguments),

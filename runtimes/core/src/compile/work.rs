@@ -1,6 +1,6 @@
 //! What a task does on a device for one set of arguments, with memory still named by position.
 
-use super::{Built, Variant};
+use super::{Built, Variant, slices};
 use crate::device::Grid;
 use std::ops::Range;
 use std::sync::Arc;
@@ -26,6 +26,8 @@ pub enum Operand {
     Memory(Memory, i64),
     FailureRecord,
     FailureFlag,
+    /// The id of the first group along an axis, which is zero unless the grid is cut.
+    FirstGroup,
 }
 
 /// One run of a kernel.
@@ -116,12 +118,13 @@ impl Variant {
             let runtime = [Operand::FailureRecord, Operand::FailureFlag, Operand::Scalar(number)];
             let buffers = dispatch.buffers.iter().map(|&memory| Operand::Memory(memory, 0));
             let scalars = dispatch.scalars.iter().map(|scalar| Operand::Scalar(scalar.bits()));
+            let slice = slices::operands(dispatch.groups).filter(|_| self.is_sliceable);
             Step::Call(Call {
                 kernel: self.built(kernel, follows_failure).expect("kernels are built before they are called").clone(),
                 stage: dispatch.stage,
                 dimensions: dispatch.dimensions,
                 grid: Grid { groups: dispatch.groups, group_size: dispatch.group_size },
-                operands: runtime.into_iter().chain(buffers).chain(scalars).collect(),
+                operands: runtime.into_iter().chain(buffers).chain(scalars).chain(slice).collect(),
                 direction: dispatch.is_reversible.then_some(runtime.len() + dispatch.buffers.len()),
             })
         };

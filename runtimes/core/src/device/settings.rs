@@ -46,6 +46,8 @@ pub enum Capability {
     ExactDivision,
     /// Atomic operations on 64 bits.
     LongAtomics,
+    /// Launches that may take as long as they like, with no watchdog.
+    LongLaunches,
     /// More than 16 KiB of work-group memory.
     LargeLocalMemory,
     /// More than 64 threads in a work-group.
@@ -65,11 +67,12 @@ pub enum Capability {
 }
 
 impl Capability {
-    const NAMES: [(&str, Self); 12] = [
+    const NAMES: [(&str, Self); 13] = [
         ("fp64", Self::Fp64),
         ("denormals", Self::Denormals),
         ("exact-division", Self::ExactDivision),
         ("long-atomics", Self::LongAtomics),
+        ("long-launches", Self::LongLaunches),
         ("large-local-memory", Self::LargeLocalMemory),
         ("large-groups", Self::LargeGroups),
         ("shared-memory", Self::SharedMemory),
@@ -165,6 +168,7 @@ impl Settings {
         target.denormals &= self.allows(Capability::Denormals);
         target.exact_division &= self.allows(Capability::ExactDivision);
         target.long_atomics &= self.allows(Capability::LongAtomics);
+        target.watchdog |= !self.allows(Capability::LongLaunches);
         if !self.allows(Capability::LargeLocalMemory) {
             target.local_memory = target.local_memory.min(16 * 1024);
         }

@@ -2,12 +2,13 @@
 
 use super::failure::FailureRecords;
 use super::journal::{EventKind, Journal};
+use super::pace;
 use super::port::Port;
 use super::serpentine::Serpentine;
 use super::unit::Unit;
 use crate::Result;
 use crate::compile::{Call, Operand, new_launch_number};
-use crate::device::{CommandList, DeviceMemory, DevicePointer, Lane, Launch, Operation, Slot};
+use crate::device::{CommandList, DeviceMemory, DevicePointer, Lane, Launch, Operation, Slot, Timing};
 use crate::memory::Allocation;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -36,13 +37,15 @@ pub enum Purpose {
         unit: usize,
         stage: usize,
         dimensions: u8,
+        is_sliceable: bool,
     },
     Housekeeping,
 }
 
 impl Purpose {
     pub fn of_call(unit: usize, call: &Call) -> Self {
-        Self::Call { unit, stage: call.stage, dimensions: call.dimensions }
+        let is_sliceable = call.operands.last() == Some(&Operand::FirstGroup);
+        Self::Call { unit, stage: call.stage, dimensions: call.dimensions, is_sliceable }
     }
 }
 
@@ -57,6 +60,8 @@ pub struct Commands {
     launches: u64,
     /// When the list was last submitted and how long that took, if the graph is observed.
     submission: (Duration, Duration),
+    /// If it then ran in parts, when its commands did.
+    timings: Option<Vec<Timing>>,
 }
 
 impl Commands {
@@ -106,9 +111,14 @@ impl Commands {
             let weights = if journal.graph.is_some() { Vec::new() } else { self.sample() };
             self.serpentine.due(&mut self.list).set_weights(weights);
         }
+        let list = self.serpentine.due(&mut self.list);
+        let is_sliceable = |index: usize| matches!(self.purposes[index], Purpose::Call { is_sliceable: true, .. });
         // SAFETY: the caller's promise, as the commands differ in no address.
-        unsafe { port.submit(self.serpentine.due(&mut self.list)) }?;
-        self.submission = (start, journal.now() - start);
+        self.timings = unsafe {
+            if self.launches == 0 { port.submit(list).map(|()| None) } else { pace::submit(port, list, is_sliceable) }
+        }?;
+        let running = self.timings.iter().flatten().map(|timing| Duration::from_nanos(timing.duration)).sum();
+        self.submission = (start, (journal.now() - start).saturating_sub(running));
         LAUNCHES.fetch_add(self.launches, Relaxed);
         Ok(())
     }
@@ -138,7 +148,7 @@ impl Commands {
     ) -> Result<()> {
         let (submitted, dispatch) = self.submission;
         let list = self.serpentine.due(&mut self.list);
-        let timings = port.timings(list)?;
+        let timings = self.timings.take().map_or_else(|| port.timings(list), Ok)?;
         for (index, ((timing, purpose), command)) in timings.iter().zip(&self.purposes).zip(list.commands()).enumerate()
         {
             let duration = Duration::from_nanos(timing.duration) * list.weight(index);
@@ -217,13 +227,14 @@ impl Addresses {
             Operand::Memory(Memory::Scratch(position), distance) => self.scratch[position].advanced(distance as u64),
             Operand::FailureRecord => self.record,
             Operand::FailureFlag => self.flag,
-            Operand::Scalar(_) => unreachable!("a scalar has no address"),
+            Operand::Scalar(_) | Operand::FirstGroup => unreachable!("a scalar has no address"),
         }
     }
 
     pub fn launch(&self, call: &Call) -> Operation {
         let slot = |&operand: &Operand| match operand {
             Operand::Scalar(bits) => Slot::Scalar(bits),
+            Operand::FirstGroup => Slot::Scalar(0),
             memory => Slot::Memory(self.pointer(memory)),
         };
         let (kernel, slots) = (call.kernel.kernel.clone(), call.operands.iter().map(slot).collect());

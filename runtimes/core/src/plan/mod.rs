@@ -19,6 +19,7 @@ mod intermediates;
 mod journal;
 mod loans;
 mod overlap;
+mod pace;
 mod port;
 mod report;
 mod residency;
@@ -39,6 +40,7 @@ pub use commands::launch_count;
 pub use handover::Contents;
 pub use journal::{Event, EventKind};
 pub use loans::Loan;
+pub use pace::Stop;
 pub use spec::{GraphOptions, GraphSpec, Named, Role};
 
 use crate::host::{ArrayKey, Host, HostArray, ObjectId, Tasks};
@@ -206,7 +208,11 @@ impl Plan {
         }
         for (turn, graph) in graphs.enumerate() {
             let is_mid_chain = self.is_mid_chain(graph);
-            let outcome = self.prepare(graph).and_then(|()| self.graphs[graph].run(&mut self.shared, is_mid_chain));
+            let outcome = self.prepare(graph).and_then(|()| {
+                self.shared.ports.set_stop(self.graphs[graph].options.stop);
+                self.graphs[graph].run(&mut self.shared, is_mid_chain)
+            });
+            self.shared.ports.set_stop(None);
             match outcome {
                 // Running the plan elsewhere would repeat what the earlier graphs did.
                 Err(Error::Refused(cause) | Error::NeedsFp64(cause)) if turn > 0 => return Err(Error::Misuse(cause)),
@@ -220,6 +226,7 @@ impl Plan {
     pub fn recover(&mut self) {
         // A driver's error here says nothing that the panic does not.
         let _ = self.shared.ports.wait();
+        self.shared.ports.set_stop(None);
         self.graphs.iter_mut().for_each(Graph::drop_script);
         self.graphs.iter_mut().for_each(Graph::invalidate);
     }

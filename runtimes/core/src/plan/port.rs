@@ -1,5 +1,6 @@
 //! A plan's own queue on one device, and the copies that go through pinned staging buffers.
 
+use super::pace::{Pace, Stop};
 use crate::context::STAGING_BYTES;
 use crate::device::{CommandList, DeviceError, DevicePointer, HostMemory, Operation, Queue, Timing};
 use crate::memory::Allocation;
@@ -22,6 +23,7 @@ pub struct Port {
     /// Whether an execution that has returned may still be running, and how one such has failed.
     pub is_behind: bool,
     late_failure: Option<DeviceError>,
+    pub pace: Pace,
     pub context: Arc<Context>,
 }
 
@@ -34,9 +36,14 @@ impl Ports {
                 busy: false,
                 is_behind: false,
                 late_failure: None,
+                pace: Pace::default(),
             });
             self.0.len() - 1
         }))
+    }
+
+    pub fn set_stop(&mut self, stop: Option<Stop>) {
+        self.0.iter_mut().for_each(|port| port.pace.stop = stop);
     }
 
     pub fn take_late_failure(&mut self) -> Option<DeviceError> {
@@ -90,7 +97,7 @@ impl Port {
 
     pub fn wait(&mut self) -> Result<()> {
         let busy = std::mem::take(&mut self.busy);
-        let outcome = self.queue.as_mut().filter(|_| busy).map_or(Ok(()), |queue| queue.wait());
+        let outcome = self.queue.as_mut().filter(|_| busy).map_or(Ok(()), |queue| self.pace.waiting(|| queue.wait()));
         let outcome = self.noting_late_failure(outcome);
         self.is_behind = false;
         outcome

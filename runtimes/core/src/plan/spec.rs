@@ -1,5 +1,6 @@
 //! What the user asked for: graphs, their transfers and their options.
 
+use super::Stop;
 use crate::Context;
 use crate::host::{HostArray, ObjectId, Tasks};
 use std::sync::Arc;
@@ -77,4 +78,6 @@ pub struct GraphOptions {
     pub driver_flags: String,
     /// The routines for devices that have no `double`.
     pub soft_double: Option<&'static SoftDouble>,
+    /// What is asked between short pieces of an execution, if it may be stopped.
+    pub stop: Option<Stop>,
 }

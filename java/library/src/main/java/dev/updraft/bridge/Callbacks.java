@@ -3,6 +3,7 @@ package dev.updraft.bridge;
 import dev.updraft.DeviceLostException;
 import dev.updraft.config.Flags;
 import dev.updraft.engine.Log;
+import dev.updraft.engine.Stop;
 import dev.updraft.jvm.DroppedValues;
 import dev.updraft.memory.Elements;
 import dev.updraft.memory.Segments;
@@ -127,6 +128,11 @@ final class Callbacks {
         NativeSession.freeUnreachable();
     }
 
+    static boolean mustStop() {
+        Stop stop = Stop.current();
+        return stop != null && stop.isDue();
+    }
+
     static void writesNothing(Object code) {
         DroppedValues.check(code);
     }
@@ -146,6 +152,7 @@ final class Callbacks {
                 NativeEngine.noteLoss();
                 yield new DeviceLostException(message);
             }
+            case 5 -> new Stop.Signal();
             default -> new TornadoRuntimeException(message);
         };
     }

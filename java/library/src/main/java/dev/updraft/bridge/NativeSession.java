@@ -151,7 +151,8 @@ final class NativeSession implements Session, DeviceContents {
             options.checks(),
             options.observed(),
             options.printKernel(),
-            options.debug()
+            options.debug(),
+            options.stoppable()
         };
         enter();
         try {

@@ -14,6 +14,7 @@ import java.util.List;
  * @param observed whether {@link Event}s are recorded, with device timings
  * @param printKernel whether each kernel's code is printed to standard output when the graph first uses it
  * @param debug whether the path and entry point of each module is printed to standard output
+ * @param stoppable whether work is done in short pieces, between which the thread's {@link Stop} is asked
  * @param compilerFlags extra flags for the driver's compiler; may be empty
  */
 public record Options(
@@ -26,6 +27,7 @@ public record Options(
         boolean observed,
         boolean printKernel,
         boolean debug,
+        boolean stoppable,
         String compilerFlags) {
     /** Returns the options of one of the graph's tasks that runs by itself. The graph is what is limited and observed. */
     public Options forOneTask(int task) {
@@ -39,6 +41,7 @@ public record Options(
                 false,
                 printKernel,
                 debug,
+                stoppable,
                 compilerFlags);
     }
 }

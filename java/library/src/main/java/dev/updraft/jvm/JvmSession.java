@@ -9,6 +9,7 @@ import dev.updraft.engine.Grid;
 import dev.updraft.engine.HostArrays;
 import dev.updraft.engine.Options;
 import dev.updraft.engine.Session;
+import dev.updraft.engine.Stop;
 import dev.updraft.engine.Task;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -188,6 +189,7 @@ public final class JvmSession implements Session {
         Task task = graph.graph.tasks().get(position);
         Grid grid = grids.get(index)[position];
         long start = System.nanoTime();
+        Stop.check();
         if (!elsewhere.run(index, position)) {
             String name = graph.graph.name() + "." + task.name();
             if (kernel == null) {

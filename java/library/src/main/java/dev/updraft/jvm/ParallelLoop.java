@@ -1,5 +1,6 @@
 package dev.updraft.jvm;
 
+import dev.updraft.engine.Stop;
 import dev.updraft.jvm.Effects.Access;
 import dev.updraft.jvm.Effects.Trait;
 import java.lang.invoke.MethodHandle;
@@ -173,6 +174,7 @@ final class ParallelLoop {
 
     /** Tells whether it ran the trips. If not, the loop's own code does, and offers its inner loops in turn. */
     private boolean runOnHost(Iterations run, Workers.Range range) throws Throwable {
+        Stop.check();
         Study study = study(run.inputs());
         if (study.nests() && run.trips() < Workers.CORES) {
             return false;
@@ -190,6 +192,8 @@ final class ParallelLoop {
         if (undo != null) {
             try {
                 Workers.run(run.trips(), timed);
+            } catch (Stop.Signal signal) {
+                throw signal;
             } catch (Throwable thrownAgainInOrder) {
                 undo.forEach(Runnable::run);
                 return false;

@@ -1,5 +1,6 @@
 package dev.updraft.jvm;
 
+import dev.updraft.engine.Stop;
 import java.util.concurrent.Executor;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ThreadPoolExecutor;
@@ -18,6 +19,9 @@ final class Workers {
     /** Enough to even out triangular loops and busy cores. */
     private static final long CHUNKS_PER_CORE = 16;
 
+    /** An execution can stop only between chunks. Where it may have to, they start small and grow to about this time. */
+    private static final long STOPPABLE_CHUNK_NANOS = 10_000_000;
+
     /** Work that is over sooner than this is not worth waking a thread for. */
     private static final long ALONE_NANOS = 50_000;
 
@@ -25,8 +29,10 @@ final class Workers {
     private static final Thread ANOTHER_THREAD = new Thread(null, null, "never started", 0, false);
 
     private final long count;
-    private final long chunk;
+    private final long largestChunk;
     private final Range work;
+    private final @Nullable Stop stop = Stop.current();
+    private long chunk;
     private long next;
     private int running;
     private long failedAt = Long.MAX_VALUE;
@@ -40,7 +46,8 @@ final class Workers {
     private Workers(long count, Range work) {
         this.count = count;
         this.work = work;
-        chunk = Math.ceilDiv(count, CORES * CHUNKS_PER_CORE);
+        largestChunk = Math.ceilDiv(count, CORES * CHUNKS_PER_CORE);
+        chunk = stop == null ? largestChunk : 1;
     }
 
     private static Executor helpers() {
@@ -102,7 +109,11 @@ final class Workers {
             running++;
         }
         Throwable thrown = null;
+        long start = stop == null ? 0 : System.nanoTime();
         try {
+            if (stop != null && stop.isDue()) {
+                throw new Stop.Signal();
+            }
             work.run(from, to);
         } catch (Throwable t) {
             thrown = t;
@@ -111,6 +122,9 @@ final class Workers {
             if (thrown != null && from < failedAt) {
                 failedAt = from;
                 failure = thrown;
+            }
+            if (stop != null && System.nanoTime() - start < STOPPABLE_CHUNK_NANOS) {
+                chunk = Math.clamp(2 * (to - from), chunk, largestChunk);
             }
             if (--running == 0) {
                 notifyAll();

@@ -3,6 +3,8 @@ package dev.updraft.plan;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
 
 /** Runs one plan's asynchronous executions in order. They block in drivers, so they get platform threads. */
 final class AsyncQueue {
@@ -15,7 +17,8 @@ final class AsyncQueue {
     /** Completes, always normally, when the last execution so far is over. */
     private volatile CompletableFuture<?> tail = CompletableFuture.completedFuture(true);
 
-    synchronized <T> CompletableFuture<T> submit(Runnable execution, T result) {
+    /** The execution is given a test of whether it has been cancelled. */
+    synchronized <T> CompletableFuture<T> submit(Consumer<BooleanSupplier> execution, T result) {
         CompletableFuture<T> outcome = new CompletableFuture<>();
         CompletableFuture<Boolean> over = new CompletableFuture<>();
         var _ = tail.thenRunAsync(() -> run(execution, over, outcome, result), THREADS);
@@ -25,10 +28,13 @@ final class AsyncQueue {
 
     /** The queue moves on before the user's callbacks run, so that they may use or close the plan. */
     private static <T> void run(
-            Runnable execution, CompletableFuture<Boolean> over, CompletableFuture<T> outcome, T result) {
+            Consumer<BooleanSupplier> execution,
+            CompletableFuture<Boolean> over,
+            CompletableFuture<T> outcome,
+            T result) {
         try {
             if (!outcome.isDone()) {
-                execution.run();
+                execution.accept(outcome::isDone);
             }
         } catch (Throwable failure) {
             over.complete(true);

@@ -29,6 +29,7 @@ final class Member {
     final Map<TornadoVMBackendType, String> compilerFlags = new HashMap<>();
     long batchBytes;
     long memoryLimit;
+    boolean isStoppable;
     volatile @Nullable GridScheduler scheduler;
 
     private final @Nullable Device[] devices;
@@ -93,6 +94,7 @@ final class Member {
                 observed || settings.contains(Setting.THREAD_INFO),
                 settings.contains(Setting.PRINT_KERNEL),
                 debug,
+                isStoppable,
                 compilerFlags.getOrDefault(device(0).backend(), ""));
     }
 
@@ -117,6 +119,9 @@ final class Member {
         }
         if (memoryLimit > 0) {
             call(text, "withMemoryLimit", memoryLimit + " bytes");
+        }
+        if (isStoppable) {
+            call(text, "withCancellation", "");
         }
         compilerFlags.forEach((backend, flags) -> call(text, "withCompilerFlags", backend + ", " + flags));
     }

@@ -7,14 +7,17 @@ import dev.updraft.engine.Device;
 import dev.updraft.engine.DeviceContents;
 import dev.updraft.engine.Graph;
 import dev.updraft.engine.Session;
+import dev.updraft.engine.Stop;
 import dev.updraft.engine.Task;
 import dev.updraft.jvm.JvmEngine;
 import dev.updraft.observe.Observer;
+import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.BooleanSupplier;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -48,6 +51,9 @@ public final class Plan extends Tenant {
 
     /** Null once a setting has changed. */
     private volatile @Nullable Configuration configuration;
+
+    private volatile boolean isStoppable;
+    private volatile @Nullable Duration timeLimit;
 
     private boolean precompiled;
     private boolean cleanedSincePrecompiled;
@@ -131,7 +137,15 @@ public final class Plan extends Tenant {
     /** Runs the selected graphs. */
     public void execute(int selected, Bindings bindings) {
         awaitQueue();
-        executeNow(selected, bindings);
+        executeUnless(() -> false, selected, bindings);
+    }
+
+    private void executeUnless(BooleanSupplier isCancelled, int selected, Bindings bindings) {
+        if (isStoppable) {
+            Stop.allowDuring(() -> executeNow(selected, bindings), timeLimit, isCancelled);
+        } else {
+            executeNow(selected, bindings);
+        }
     }
 
     /** Takes what the selected graphs consume from other plans, and offers their own data. */
@@ -238,7 +252,7 @@ public final class Plan extends Tenant {
 
     /** Queues an execution of the selected graphs. The future completes with {@code result}. */
     public <T> CompletableFuture<T> executeAsync(int selected, Bindings bindings, T result) {
-        return queue().submit(() -> executeNow(selected, bindings), result);
+        return queue().submit(isCancelled -> executeUnless(isCancelled, selected, bindings), result);
     }
 
     private synchronized AsyncQueue queue() {
@@ -385,6 +399,22 @@ public final class Plan extends Tenant {
     /** Sets the memory limit of the selected graphs; 0 lifts it. */
     public void setMemoryLimit(int selected, long bytes) {
         change(members.selected(selected), member -> member.setSizes(member.batchBytes, bytes));
+    }
+
+    /** Lets all executions be stopped. */
+    public void makeStoppable() {
+        change(members.all, member -> {
+            boolean changes = !member.isStoppable;
+            member.isStoppable = true;
+            return changes;
+        });
+        isStoppable = true;
+    }
+
+    /** Stops each later execution that takes longer than a limit, or none if that is null. */
+    public void setTimeLimit(@Nullable Duration limit) {
+        awaitQueue();
+        timeLimit = limit;
     }
 
     /** Sets the driver's flags for the selected graphs. */

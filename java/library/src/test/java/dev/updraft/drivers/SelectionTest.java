@@ -62,10 +62,10 @@ class SelectionTest {
     }
 
     @Test
-    void onlyRealUseOfDoubleIsRefused() throws Exception {
+    void doubleIsComputedInSoftwareWithANotice() throws Exception {
         Child.run(Probe.class, "widen", "-Dupdraft.device.without=fp64")
-                .failed()
-                .said("double")
+                .succeeded()
+                .said("computed exactly in software")
                 .said("Probe.java:");
         Child.run(Probe.class, "pick", "-Dupdraft.device.without=fp64,denormals,large-groups")
                 .succeeded();

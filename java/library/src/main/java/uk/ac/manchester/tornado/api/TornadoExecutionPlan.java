@@ -9,6 +9,7 @@ import dev.updraft.plan.Plan;
 import dev.updraft.plan.Require;
 import dev.updraft.plan.Setting;
 import dev.updraft.plan.Snapshot;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -18,6 +19,7 @@ import uk.ac.manchester.tornado.api.common.TornadoDevice;
 import uk.ac.manchester.tornado.api.enums.ProfilerMode;
 import uk.ac.manchester.tornado.api.enums.TornadoVMBackendType;
 import uk.ac.manchester.tornado.api.exceptions.TornadoExecutionPlanException;
+import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
 
 /**
  * Task graphs, compiled for a device, with the device's copies of their data.
@@ -110,7 +112,8 @@ public final class TornadoExecutionPlan implements AutoCloseable {
 
     /**
      * Starts {@link #execute()} on another thread, after this plan's earlier executions. Leave the arrays, grids and
-     * settings alone until the future completes. Cancelling it skips an execution that has not begun.
+     * settings alone until the future completes. Cancelling it skips an execution that has not begun, and after
+     * {@link #withCancellation()} also stops one that has.
      */
     public CompletableFuture<TornadoExecutionResult> executeAsync() {
         return executeAsync(Bindings.NONE);
@@ -248,6 +251,35 @@ public final class TornadoExecutionPlan implements AutoCloseable {
     /** Lifts the memory limit. */
     public TornadoExecutionPlan withoutMemoryLimit() {
         plan.setMemoryLimit(selection(), 0);
+        return this;
+    }
+
+    /**
+     * Lets an interrupt, or the cancelling of {@link #executeAsync()}'s future, stop an execution that is under way. It
+     * then ends with a {@link java.util.concurrent.CancellationException}, and leaves the data as any other exception
+     * does. Long work is cut into short launches for this, which can be a little slower.
+     */
+    public TornadoExecutionPlan withCancellation() {
+        plan.makeStoppable();
+        return this;
+    }
+
+    /**
+     * Like {@link #withCancellation()}, and also stops each execution that takes longer than {@code limit}. That includes
+     * the time to compile, unless {@link #withPreCompilation()} follows this call.
+     */
+    public TornadoExecutionPlan withTimeLimit(Duration limit) {
+        if (!Require.given(limit, "The time limit").isPositive()) {
+            throw new TornadoRuntimeException("The time limit must be positive, not " + limit + ".");
+        }
+        plan.makeStoppable();
+        plan.setTimeLimit(limit);
+        return this;
+    }
+
+    /** Lifts the time limit. Executions can still be cancelled. */
+    public TornadoExecutionPlan withoutTimeLimit() {
+        plan.setTimeLimit(null);
         return this;
     }
 
