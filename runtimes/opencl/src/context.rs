@@ -6,6 +6,7 @@ use std::ptr;
 use ocl::ffi;
 use updraft_runtime::device::{DeviceError, DeviceInfo, ErrorKind, Health, Result};
 
+use crate::borrowed::Borrowed;
 use crate::describe::View;
 use crate::handle::{Handle, Raw, Release, status_name};
 use crate::memory::Model;
@@ -59,6 +60,7 @@ pub struct Context {
     pub has_exact_buffers: bool,
     pub usual_allocation_limit: Option<u64>,
     pub build_options: String,
+    pub borrowed: Borrowed,
     pub status: Checker,
 }
 
@@ -71,8 +73,8 @@ impl Context {
         }
         #[cfg(target_os = "linux")]
         crate::signals::protect_handlers();
-        let device = view.physical.device;
-        let properties = [ffi::CL_CONTEXT_PLATFORM as isize, view.physical.platform.0 as isize, 0];
+        let device = Raw(view.physical.device.as_raw());
+        let properties = [ffi::CL_CONTEXT_PLATFORM as isize, view.physical.platform.as_ptr() as isize, 0];
         // SAFETY: the device is the platform's, and the properties end in zero.
         let handle = unsafe {
             status.create("clCreateContext", ffi::clReleaseContext, |code| {
@@ -87,6 +89,7 @@ impl Context {
             has_exact_buffers: view.has_exact_buffers,
             usual_allocation_limit: view.usual_allocation_limit,
             build_options: view.build_options.clone(),
+            borrowed: Borrowed::default(),
             status,
         })
     }

@@ -1,10 +1,12 @@
 //! Asks a driver what a device can do, and decides which backends can serve it.
 
+use bytemuck::Pod;
+use ocl::core::{self, DeviceId, PlatformId, PlatformInfo};
 use ocl::ffi;
 use updraft_ir::{CodeFormat, DeviceKind, Quirks, Target};
 use updraft_runtime::device::{ALIGNMENT, Api, Backend, Capability, DeviceClass, DeviceInfo, Settings, profiles};
 
-use crate::handle::{Query, Raw};
+use crate::handle::{self, Raw};
 use crate::loader;
 use crate::memory::Model;
 use crate::usm::Usm;
@@ -23,8 +25,8 @@ const ALIGNMENT_SLACK: u64 = 2 * ALIGNMENT as u64;
 /// A device of a platform.
 #[derive(Clone, Copy)]
 pub struct Physical {
-    pub platform: Raw,
-    pub device: Raw,
+    pub platform: PlatformId,
+    pub device: DeviceId,
 }
 
 /// A device as one backend uses it.
@@ -45,7 +47,7 @@ pub struct View {
 impl Physical {
     /// The device under each backend that it could have, or why it cannot have it.
     pub fn views(self, settings: &Settings) -> Vec<Result<View, String>> {
-        let problem = |why: &str| format!("OpenCL: {} {why}", self.query(ffi::CL_DEVICE_NAME).text());
+        let problem = |why: &str| format!("OpenCL: {} {why}", self.text(ffi::CL_DEVICE_NAME));
         if let Some(why) = self.unusable() {
             return vec![Err(problem(why))];
         }
@@ -61,38 +63,44 @@ impl Physical {
         vec![spirv, source]
     }
 
-    fn query(self, name: u32) -> impl Query {
-        // SAFETY: the driver gave this device, and `Query` passes valid room.
-        move |room, value, size| unsafe { ffi::clGetDeviceInfo(self.device.0, name, room, value, size) }
+    /// The answer to a query, which is empty if the driver does not know it.
+    fn array<T: Pod>(self, name: u32) -> Vec<T> {
+        let bytes = core::get_device_info_raw(self.device, name).unwrap_or_default();
+        bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect()
     }
 
-    fn platform_query(self, name: u32) -> impl Query {
-        // SAFETY: the loader gave this platform, and `Query` passes valid room.
-        move |room, value, size| unsafe { ffi::clGetPlatformInfo(self.platform.0, name, room, value, size) }
+    fn text(self, name: u32) -> String {
+        handle::text(&self.array(name))
+    }
+
+    fn platform_text(self, name: PlatformInfo) -> String {
+        core::get_platform_info(self.platform, name)
+            .map(|answer| answer.to_string().trim().to_owned())
+            .unwrap_or_default()
     }
 
     fn int(self, name: u32) -> u32 {
-        self.query(name).value().unwrap_or(0)
+        self.array(name).first().copied().unwrap_or(0)
     }
 
     /// Also for `size_t` and bit fields, since hosts are 64-bit.
     fn long(self, name: u32) -> u64 {
-        self.query(name).value().unwrap_or(0)
+        self.array(name).first().copied().unwrap_or(0)
     }
 
     fn has_extension(self, extension: &str) -> bool {
-        self.query(ffi::CL_DEVICE_EXTENSIONS).text().split_whitespace().any(|listed| listed == extension)
+        self.text(ffi::CL_DEVICE_EXTENSIONS).split_whitespace().any(|listed| listed == extension)
     }
 
     /// The version is reported as `OpenCL <major>.<minor> <anything>`.
     fn version(self) -> (u8, u8) {
-        let text = self.query(ffi::CL_DEVICE_VERSION).text();
+        let text = self.text(ffi::CL_DEVICE_VERSION);
         let numbers = text.split_whitespace().nth(1).and_then(|version| version.split_once('.'));
         numbers.and_then(|(major, minor)| major.parse().ok().zip(minor.parse().ok())).unwrap_or((1, 0))
     }
 
     fn unusable(self) -> Option<&'static str> {
-        let embedded = self.query(ffi::CL_DEVICE_PROFILE).text() == "EMBEDDED_PROFILE";
+        let embedded = self.text(ffi::CL_DEVICE_PROFILE) == "EMBEDDED_PROFILE";
         [
             (self.int(ffi::CL_DEVICE_AVAILABLE) == 0, "is not available"),
             (self.version() < (1, 2), "is older than OpenCL 1.2"),
@@ -111,7 +119,7 @@ impl Physical {
     }
 
     fn newest_spirv_minor(self) -> Option<u8> {
-        let versions = self.has_version((2, 1)).then(|| self.query(ffi::CL_DEVICE_IL_VERSION).text())?;
+        let versions = self.has_version((2, 1)).then(|| self.text(ffi::CL_DEVICE_IL_VERSION))?;
         versions.split_whitespace().filter_map(|version| version.strip_prefix("SPIR-V_1.")?.parse().ok()).max()
     }
 
@@ -122,15 +130,19 @@ impl Physical {
             return None;
         }
         let svm = |kind| self.long(ffi::CL_DEVICE_SVM_CAPABILITIES) & kind != 0;
-        let in_place = self.class() == DeviceClass::Cpu && settings.allows(Capability::SharedMemory);
-        if in_place && svm(ffi::CL_DEVICE_SVM_FINE_GRAIN_SYSTEM) {
+        if self.has_hosts_memory(settings) && svm(ffi::CL_DEVICE_SVM_FINE_GRAIN_SYSTEM) {
             return Some(Model::System);
         }
         let usm = settings.allows(Capability::Usm) && self.has_extension("cl_intel_unified_shared_memory");
-        usm.then(|| Usm::load(self.platform)).flatten().map(Model::Usm).or_else(|| {
+        usm.then(|| Usm::load(Raw(self.platform.as_ptr()))).flatten().map(Model::Usm).or_else(|| {
             svm(ffi::CL_DEVICE_SVM_COARSE_GRAIN_BUFFER)
                 .then(|| Model::Svm { fine_grained: svm(ffi::CL_DEVICE_SVM_FINE_GRAIN_BUFFER) })
         })
+    }
+
+    fn has_hosts_memory(self, settings: &Settings) -> bool {
+        matches!(self.class(), DeviceClass::Cpu | DeviceClass::IntegratedGpu)
+            && settings.allows(Capability::SharedMemory)
     }
 
     fn class(self) -> DeviceClass {
@@ -152,7 +164,7 @@ impl Physical {
         if self.has_extension("cl_nv_device_attribute_query") {
             return self.int(CL_DEVICE_KERNEL_EXEC_TIMEOUT_NV) != 0;
         }
-        self.is_gpu() && !profiles::drives_no_display(&self.query(ffi::CL_DEVICE_NAME).text())
+        self.is_gpu() && !profiles::drives_no_display(&self.text(ffi::CL_DEVICE_NAME))
     }
 
     fn is_gpu(self) -> bool {
@@ -182,7 +194,7 @@ impl Physical {
             (_, NVIDIA) => Target { compute_units, ..Target::H100 },
             (_, AMD) if self.int(CL_DEVICE_WAVEFRONT_WIDTH_AMD) == 32 => Target { compute_units, ..profiles::AMD_RDNA },
             (_, AMD) => {
-                let name = self.query(ffi::CL_DEVICE_NAME).text();
+                let name = self.text(ffi::CL_DEVICE_NAME);
                 let matrix_cores = format == CodeFormat::OpenClC && profiles::has_matrix_cores(&name);
                 Target { compute_units, matrix_cores, ..profiles::AMD_CDNA }
             }
@@ -210,11 +222,7 @@ impl Physical {
             async_copies: false,
             speeds: family.speeds.at_clock(clock_mhz),
             // PoCL reports the processor's vendor. Any other CPU driver is treated with the caution that Intel's needs.
-            quirks: if self.query(ffi::CL_DEVICE_VERSION).text().contains("PoCL") {
-                Quirks::POCL
-            } else {
-                family.quirks
-            },
+            quirks: if self.text(ffi::CL_DEVICE_VERSION).contains("PoCL") { Quirks::POCL } else { family.quirks },
             ..family
         }
     }
@@ -224,16 +232,16 @@ impl Physical {
         // A device that is told to do without denormals really does. A CPU then flushes those of `double` too.
         let flushes = !settings.allows(Capability::Denormals);
         target.fp64 &= !(flushes && target.kind == DeviceKind::Cpu);
-        let extents: Vec<u64> = self.query(ffi::CL_DEVICE_MAX_WORK_ITEM_SIZES).array();
+        let extents: Vec<u64> = self.array(ffi::CL_DEVICE_MAX_WORK_ITEM_SIZES);
         let extent = |axis: usize| extents.get(axis).map_or(1, |&threads| saturate(threads)).min(target.max_group_size);
         let exact = target.exact_division && self.has_float(ffi::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT);
-        let platform_version = self.platform_query(ffi::CL_PLATFORM_VERSION).text();
+        let platform_version = self.platform_text(PlatformInfo::Version);
         let (largest_allocation, usual_allocation_limit) = self.allocation_limits(settings);
         let info = DeviceInfo {
-            name: self.query(ffi::CL_DEVICE_NAME).text(),
-            platform: self.platform_query(ffi::CL_PLATFORM_NAME).text(),
-            driver_version: format!("{} ({platform_version})", self.query(ffi::CL_DRIVER_VERSION).text()),
-            language_version: self.query(ffi::CL_DEVICE_OPENCL_C_VERSION).text(),
+            name: self.text(ffi::CL_DEVICE_NAME),
+            platform: self.platform_text(PlatformInfo::Name),
+            driver_version: format!("{} ({platform_version})", self.text(ffi::CL_DRIVER_VERSION)),
+            language_version: self.text(ffi::CL_DEVICE_OPENCL_C_VERSION),
             backend: if format == CodeFormat::OpenClC { Backend::OpenCl } else { Backend::SpirV },
             api: Api::OpenCl,
             class: self.class(),
@@ -242,7 +250,7 @@ impl Physical {
             constant_bytes: self.long(ffi::CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE),
             clock_mhz: self.int(ffi::CL_DEVICE_MAX_CLOCK_FREQUENCY),
             max_group_extent: [0, 1, 2].map(extent),
-            shares_host_memory: matches!(model, Model::System),
+            shares_host_memory: matches!(model, Model::System | Model::Buffers) && self.has_hosts_memory(settings),
             has_addresses: !matches!(model, Model::Buffers),
             target,
         };

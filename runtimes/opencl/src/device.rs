@@ -9,6 +9,7 @@ use updraft_runtime::device::{
 use crate::context::Context;
 use crate::describe::View;
 use crate::kernel::OpenClKernel;
+use crate::memory::Model;
 use crate::queue::OpenClQueue;
 
 /// An OpenCL device under one backend.
@@ -46,7 +47,13 @@ impl Device for OpenClDevice {
     }
 
     unsafe fn register_host(&self, start: HostPointer, bytes: usize) -> Option<HostMemory> {
-        self.view.model.register_host(start, bytes)
+        match self.view.model {
+            Model::System => Some(HostMemory::in_place(start, bytes, ())),
+            // SAFETY: the caller's promise.
+            _ if self.view.info.shares_host_memory => unsafe { self.context().ok()?.borrow(start, bytes) },
+            // OpenCL cannot pin memory that it did not allocate.
+            _ => None,
+        }
     }
 
     fn free_memory(&self) -> Option<u64> {

@@ -74,8 +74,13 @@ pub trait Query: Fn(usize, *mut c_void, *mut usize) -> i32 + Sized {
 
     /// Text, which is empty if the driver does not know it.
     fn text(self) -> String {
-        String::from_utf8_lossy(&self.array()).trim_end_matches('\0').trim().to_owned()
+        text(&self.array())
     }
+}
+
+/// A driver's text, without its terminator and padding.
+pub fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_end_matches('\0').trim().to_owned()
 }
 
 impl<F: Fn(usize, *mut c_void, *mut usize) -> i32> Query for F {}

@@ -1,8 +1,10 @@
 //! Runs kernels through OpenCL 1.2 or later: as SPIR-V where the driver takes it, and as OpenCL C everywhere.
 //!
-//! Calls go through `ocl`'s raw bindings. Its safe types have no shared virtual memory, and panic when a lost device
-//! fails to release an object.
+//! Devices are found and described through `ocl`'s safe layer. Whatever needs a context uses its raw bindings, because
+//! the safe ones panic where a lost device must give an error: on a status that only a vendor defines, and when a release
+//! fails. They also have no shared virtual memory.
 
+mod borrowed;
 mod context;
 mod describe;
 mod device;
@@ -20,12 +22,12 @@ mod usm;
 
 use std::sync::{Arc, Mutex};
 
+use ocl::core::{self, DeviceType};
 use ocl::ffi;
 use updraft_runtime::device::{Discovery, Settings};
 
 use crate::describe::Physical;
 use crate::device::OpenClDevice;
-use crate::handle::Raw;
 
 /// Lists the devices of every OpenCL platform, once for each backend that can serve them.
 pub fn discover(settings: &Settings) -> Discovery {
@@ -47,15 +49,16 @@ fn list_devices(settings: &Settings) -> Discovery {
         }
         return found;
     }
-    // SAFETY: `list` passes room for `room` handles.
-    let platforms = list(|room, handles, count| unsafe { ffi::clGetPlatformIDs(room, handles, count) });
-    for platform in platforms {
+    // With no platform, `ocl` would wait ten seconds for one to appear.
+    let mut count = 0;
+    // SAFETY: this asks only for the count.
+    if unsafe { ffi::clGetPlatformIDs(0, std::ptr::null_mut(), &mut count) } != ffi::CL_SUCCESS || count == 0 {
+        return found;
+    }
+    for platform in core::get_platform_ids().unwrap_or_default() {
         #[cfg(target_os = "linux")]
         signals::protect_handlers();
-        let all = ffi::CL_DEVICE_TYPE_ALL;
-        // SAFETY: the loader gave `platform`, and `list` passes room for `room` handles.
-        for device in list(|room, handles, count| unsafe { ffi::clGetDeviceIDs(platform.0, all, room, handles, count) })
-        {
+        for device in core::get_device_ids(platform, Some(DeviceType::ALL), None).unwrap_or_default() {
             for view in (Physical { platform, device }).views(settings) {
                 match view {
                     Ok(view) => found.devices.push(Arc::new(OpenClDevice::new(view))),
@@ -65,17 +68,4 @@ fn list_devices(settings: &Settings) -> Discovery {
         }
     }
     found
-}
-
-/// Asks for the count and then the handles. OpenCL reports that there are none as an error.
-fn list(query: impl Fn(u32, *mut *mut ffi::c_void, *mut u32) -> i32) -> Vec<Raw> {
-    let mut count = 0;
-    if query(0, std::ptr::null_mut(), &mut count) != ffi::CL_SUCCESS {
-        return Vec::new();
-    }
-    let mut handles = vec![std::ptr::null_mut(); count as usize];
-    if query(count, handles.as_mut_ptr(), std::ptr::null_mut()) != ffi::CL_SUCCESS {
-        return Vec::new();
-    }
-    handles.into_iter().map(Raw).collect()
 }

@@ -18,7 +18,7 @@ const CL_MEM_ALLOW_UNRESTRICTED_SIZE_INTEL: u64 = 1 << 23;
 /// How a device's memory is allocated and named.
 #[derive(Clone, Copy)]
 pub enum Model {
-    /// Any address of the process will do. CPU drivers have this.
+    /// Any address of the process will do. CPU drivers and some integrated GPUs have this.
     System,
     /// Intel's unified shared memory.
     Usm(Usm),
@@ -26,13 +26,6 @@ pub enum Model {
     Svm { fine_grained: bool },
     /// OpenCL 1.2's buffer objects, which have no addresses.
     Buffers,
-}
-
-impl Model {
-    /// OpenCL cannot pin memory that it did not allocate, but a CPU driver needs no pinning.
-    pub fn register_host(self, start: HostPointer, bytes: usize) -> Option<HostMemory> {
-        matches!(self, Self::System).then(|| HostMemory::in_place(start, bytes, ()))
-    }
 }
 
 /// One end of a copy.
@@ -70,10 +63,17 @@ impl Drop for Addressed {
 }
 
 /// A buffer in pinned host memory, mapped until it is dropped. This is how vendors say to get fast copies.
-struct MappedBuffer {
+pub struct MappedBuffer {
     address: Raw,
     buffer: Handle,
     queue: Handle,
+}
+
+impl MappedBuffer {
+    /// The first byte, for commands.
+    pub fn pointer(&self) -> DevicePointer {
+        DevicePointer { base: self.buffer.raw() as u64, offset: 0 }
+    }
 }
 
 impl Drop for MappedBuffer {
@@ -137,7 +137,7 @@ impl Context {
             }
             Model::Svm { fine_grained: true } => self.svm(size, ffi::CL_MEM_SVM_FINE_GRAIN_BUFFER),
             Model::Svm { fine_grained: false } | Model::Buffers => {
-                let mapped = self.mapped_buffer(size + ALIGNMENT)?;
+                let mapped = self.map(self.buffer(size + ALIGNMENT, ffi::CL_MEM_ALLOC_HOST_PTR)?, size + ALIGNMENT)?;
                 let start = HostPointer((mapped.address.0 as usize).next_multiple_of(ALIGNMENT));
                 return Ok(HostMemory::new(start, None, bytes, mapped));
             }
@@ -161,7 +161,7 @@ impl Context {
         }
     }
 
-    fn pages(&self, size: usize) -> Result<HostMemory> {
+    pub fn pages(&self, size: usize) -> Result<HostMemory> {
         let full = || self.status.error(ErrorKind::OutOfMemory, format!("the system cannot map {size} bytes"));
         map_pages(size, false).ok_or_else(full)
     }
@@ -196,6 +196,18 @@ impl Context {
         }
     }
 
+    /// # Safety
+    /// The range must outlive the buffer.
+    pub unsafe fn buffer_over(&self, start: HostPointer, size: usize) -> Result<Handle> {
+        let flags = ffi::CL_MEM_READ_WRITE | ffi::CL_MEM_USE_HOST_PTR | self.size_flags(size);
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.status.create("clCreateBuffer", ffi::clReleaseMemObject, |code| {
+                ffi::clCreateBuffer(self.handle.raw(), flags, size, start.as_ptr(), code)
+            })
+        }
+    }
+
     /// Drivers put off allocating until a buffer is used, which would turn running out into a failed launch.
     fn resident_buffer(&self, size: usize) -> Result<Handle> {
         let (buffer, queue) = (self.buffer(size, 0)?, self.command_queue(false)?);
@@ -209,8 +221,9 @@ impl Context {
         }
     }
 
-    fn mapped_buffer(&self, size: usize) -> Result<MappedBuffer> {
-        let (buffer, queue) = (self.buffer(size, ffi::CL_MEM_ALLOC_HOST_PTR)?, self.command_queue(false)?);
+    /// Maps all `size` bytes of a buffer.
+    pub fn map(&self, buffer: Handle, size: usize) -> Result<MappedBuffer> {
+        let queue = self.command_queue(false)?;
         let (access, mut status) = (ffi::CL_MAP_READ | ffi::CL_MAP_WRITE, ffi::CL_SUCCESS);
         // SAFETY: the range is the whole buffer.
         let address = unsafe {

@@ -75,8 +75,25 @@ impl OpenClQueue {
         if submission.queue.timed {
             submission.recording.events.resize_with(commands.len(), || None);
         }
-        lanes::issue(commands, overlap, &mut submission)?;
-        self.flush(Lane::Main)
+        lanes::issue(commands, overlap, &mut submission)
+    }
+
+    /// Enqueues the commands, with the host's arrays that they work on handed to the device meanwhile.
+    fn enqueue_borrowing(
+        &mut self,
+        commands: &[Command],
+        changes: Changes<'_>,
+        recording: &mut Recording,
+    ) -> Result<()> {
+        let (main, uses) = (self.lane(Lane::Main)?, self.context.borrowed_by(commands));
+        // SAFETY: the caller of `Queue::submit` keeps the buffers alive, and each submission maps them again.
+        let handed = uses.iter().try_for_each(|used| unsafe { self.context.hand_to_device(main, used) });
+        let issued = handed.and_then(|()| self.enqueue(commands, changes, recording));
+        for used in &uses {
+            // SAFETY: the same.
+            self.last = Some(Arc::new(event_of(|event| unsafe { self.context.hand_to_host(main, used, event) })?));
+        }
+        issued.and_then(|()| self.flush(Lane::Main))
     }
 
     fn finish(&self, queue: &Handle) -> Result<()> {
@@ -112,7 +129,7 @@ impl Queue for OpenClQueue {
             self.wait()?;
             (self.lanes, self.timed) = (Default::default(), list.is_timed());
         }
-        list.submit_with(|commands, changes, recording| self.enqueue(commands, changes, recording))
+        list.submit_with(|commands, changes, recording| self.enqueue_borrowing(commands, changes, recording))
             .inspect_err(|_| (_, self.last) = (self.drain(), None))
     }
 
@@ -189,7 +206,7 @@ impl Submission<'_> {
 }
 
 /// Owns the event that `enqueue` stores.
-fn event_of(enqueue: impl FnOnce(*mut cl_event) -> Result<()>) -> Result<Handle> {
+pub fn event_of(enqueue: impl FnOnce(*mut cl_event) -> Result<()>) -> Result<Handle> {
     let mut event = null_mut();
     enqueue(&mut event)?;
     // SAFETY: a command that was enqueued has stored a new event.

@@ -71,7 +71,8 @@ pub fn kernels_use_mapped_memory_in_place(rig: &mut Rig) {
     // SAFETY: the vector outlives the registration.
     let registered = unsafe { device.register_host(HostPointer::of(source.as_ptr()), 4 * 3000) };
     let from = registered.as_ref().and_then(|memory| memory.mapped());
-    assert!(!device.info().shares_host_memory || (from.is_some() && target.mapped().is_some()));
+    let shares_addresses = device.info().shares_host_memory && device.info().has_addresses;
+    assert!(!shares_addresses || (from.is_some() && target.mapped().is_some()));
     let add = rig.adding(from.unwrap_or(copy.pointer()), target.mapped().unwrap_or(copy.pointer()), 3000, 5);
     let download = Operation::Download { from: copy.pointer(), to: target.pointer(), bytes: target.bytes() };
     rig.run_once([add].into_iter().chain(target.mapped().is_none().then_some(download)));

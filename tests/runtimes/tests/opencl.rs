@@ -1,6 +1,7 @@
 //! The OpenCL runtime, on the driver that the environment exposes.
 
-use updraft_runtime::device::{Backend, Capability, Discovery, ErrorKind, Settings};
+use updraft_runtime::device::{Backend, Capability, CommandList, Discovery, ErrorKind, Operation, Settings};
+use updraft_runtime::map_pages;
 
 fn discover(settings: &Settings) -> Discovery {
     let found = updraft_opencl::discover(settings);
@@ -15,7 +16,7 @@ fn discover(settings: &Settings) -> Discovery {
 fn check(backend: Backend, without: &[Capability]) {
     let found = discover(&Settings { without: without.to_vec(), ..Settings::default() });
     let device = found.devices.iter().find(|device| device.info().backend == backend).unwrap();
-    assert_eq!(device.info().shares_host_memory, without.is_empty());
+    assert_eq!(device.info().shares_host_memory, !without.contains(&Capability::SharedMemory));
     updraft_runtime_tests::check(device);
 }
 
@@ -41,7 +42,32 @@ fn opencl_c_in_host_memory_keeps_the_contract() {
 
 #[test]
 fn opencl_c_in_buffers_keeps_the_contract() {
+    check(Backend::OpenCl, &[Capability::Svm, Capability::SharedMemory]);
+}
+
+#[test]
+fn opencl_c_in_buffers_over_host_memory_keeps_the_contract() {
     check(Backend::OpenCl, &[Capability::Svm]);
+}
+
+#[test]
+fn a_buffer_over_host_memory_is_that_memory() {
+    let device = discover(&Settings { without: vec![Capability::Svm], ..Settings::default() }).devices.remove(0);
+    let (pages, mut queue, mut list) =
+        (map_pages(1 << 20, false).unwrap(), device.queue().unwrap(), CommandList::new());
+    // SAFETY: the pages outlive the registration.
+    let borrowed = unsafe { device.register_host(pages.pointer(), 1 << 20) }.unwrap();
+    let from = borrowed.mapped().unwrap();
+    list.push(Operation::Copy { from, to: from.advanced(5000), bytes: 1 });
+    for value in [7, 9] {
+        // SAFETY: both bytes are within the pages, and the host uses them only while the queue is idle.
+        let copied = unsafe {
+            pages.pointer().as_ptr::<u8>().write(value);
+            queue.submit(&mut list).and(queue.wait()).unwrap();
+            pages.pointer().advanced(5000).as_ptr::<u8>().read()
+        };
+        assert_eq!(copied, value);
+    }
 }
 
 #[test]

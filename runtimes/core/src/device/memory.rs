@@ -114,7 +114,7 @@ impl HostMemory {
         self.pointer
     }
 
-    /// The first byte for kernels, if they can use this memory in place. OpenCL 1.2 devices cannot.
+    /// The first byte for kernels, if they can use this memory in place.
     ///
     /// Kernels see what the host wrote before the submission, and the host sees their writes after the wait.
     pub fn mapped(&self) -> Option<DevicePointer> {

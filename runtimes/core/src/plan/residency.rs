@@ -332,6 +332,11 @@ impl Residency {
         if storage.replica(port).is_some() {
             return Ok(false);
         }
+        let wanted = if wanted != Placement::Device && ports[port].context.maps_host_memory()? {
+            wanted
+        } else {
+            Placement::Device
+        };
         let fits = |spare: &Replica| {
             let sizes = storage.bytes..=2 * storage.bytes.max(ALIGNMENT);
             let mapped = spare.placement() == Placement::Mapped;
