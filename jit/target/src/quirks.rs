@@ -15,6 +15,8 @@ pub struct Quirks {
     pub misfolds_integers: bool,
     /// Its vectors run both arms of a branch under masks, whatever they cost, and jump only over loops.
     pub runs_both_arms: bool,
+    /// Its `fma` of floats may be a routine that gives a zero the wrong sign.
+    pub missigns_fused_zeros: bool,
 }
 
 impl Quirks {
@@ -26,6 +28,7 @@ impl Quirks {
         crashes_vectorising: false,
         misfolds_integers: false,
         runs_both_arms: false,
+        missigns_fused_zeros: false,
     };
 
     /// Intel's OpenCL driver for CPUs.
@@ -37,6 +40,9 @@ impl Quirks {
         runs_both_arms: true,
         ..Quirks::NONE
     };
+
+    /// Mesa's rusticl, which takes `fma` from libclc for devices that have no fast one.
+    pub const RUSTICL: Quirks = Quirks { missigns_fused_zeros: true, ..Quirks::NONE };
 
     /// PoCL 7.
     pub const POCL: Quirks = Quirks { repeats_loads: true, ..Quirks::NONE };

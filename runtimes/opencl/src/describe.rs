@@ -222,7 +222,13 @@ impl Physical {
             async_copies: false,
             speeds: family.speeds.at_clock(clock_mhz),
             // PoCL reports the processor's vendor. Any other CPU driver is treated with the caution that Intel's needs.
-            quirks: if self.text(ffi::CL_DEVICE_VERSION).contains("PoCL") { Quirks::POCL } else { family.quirks },
+            quirks: if self.text(ffi::CL_DEVICE_VERSION).contains("PoCL") {
+                Quirks::POCL
+            } else if self.platform_text(PlatformInfo::Name) == "rusticl" {
+                Quirks::RUSTICL
+            } else {
+                family.quirks
+            },
             ..family
         }
     }

@@ -67,6 +67,11 @@ impl<'a> Lowering<'a> {
             Node::Unary(op, a) => self.unary(op, self.expr(a)),
             Node::Binary(op, a, b) => self.binary(op, self.expr(a), self.expr(b)),
             Node::Convert(to, a) => self.convert(to, self.expr(a)),
+            // A result that is exactly zero has an exact product, so the two separate operations give its sign.
+            Node::Fma(a, b, c) if self.target.quirks.missigns_fused_zeros && self.expr(a).ty() == Type::F32 => {
+                let (fused, separate) = (self.native(node), self.expr(a) * self.expr(b) + self.expr(c));
+                Some(fused.unless(fused.eq(0) & separate.eq(0), separate))
+            }
             Node::Bitcast(to, a) => Some(self.expr(a)).filter(|a| a.ty() == to),
             Node::Select(test, a, b) if self.expr(a).ty() == Type::Bool => {
                 let [test, a, b] = [test, a, b].map(|value| self.expr(value));

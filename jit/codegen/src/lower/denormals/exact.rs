@@ -127,7 +127,7 @@ fn fused<'a>(a: Expr<'a>, b: Expr<'a>, c: Expr<'a>) -> Expr<'a> {
     let rounded = round(normal.ushr(39).convert(I32), (normal << 25).ne(0), exponent + 3 - zeros);
     let general = (rounded | ((sum >> 32).convert(I32) & SIGN)).unless(sum.eq(0), 0);
 
-    let special = a.lowering.native(Node::Fma(x.class.value, y.class.value, z.class.value));
+    let special = a.lowering.lower(Node::Fma(x.class.value, y.class.value, z.class.value));
     let only_addend = z.ordinary & (x.class * y.class).eq(0);
     let is_general = x.ordinary & y.ordinary & (z.ordinary | is_zero);
     special.bits().unless(only_addend, c.bits()).unless(is_general, general).bitcast(F32)
