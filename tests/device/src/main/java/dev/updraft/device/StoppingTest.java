@@ -136,9 +136,11 @@ class StoppingTest {
                         out.length, i -> (i ^ 3) + 10_000 * (i / 148 / 23) + 100 * (i / 148 % 23) + i % 148 / 4),
                 out);
 
-        int[] places = PlanKernels.tabulate(1 << 22, i -> i < 3_000_000 ? i : -i);
-        try (TornadoExecutionPlan plan = PlanKernels.planOf(
-                new TaskGraph("g").task("t", StoppingTest::gather, places, new int[places.length]))) {
+        int[] gathered = new int[1 << 22];
+        int[] places = PlanKernels.tabulate(gathered.length, i -> i < 3_000_000 ? i : -i);
+        try (TornadoExecutionPlan plan = PlanKernels.planOf(new TaskGraph("g")
+                .task("t", StoppingTest::gather, places, gathered)
+                .transferToHost(EVERY_EXECUTION, gathered))) {
             assertEquals(
                     "Index -3000000 out of bounds for length 4194304",
                     assertThrows(IndexOutOfBoundsException.class, plan.withCancellation()::execute)
