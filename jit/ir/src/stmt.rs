@@ -139,7 +139,7 @@ impl Effect {
 
     /// Whether its result depends on which lanes reach it together, so that it must keep its place among loops.
     pub fn meets_lanes(&self) -> bool {
-        matches!(self, Effect::Subgroup(SubgroupOp::Ballot | SubgroupOp::Shuffle))
+        matches!(self, Effect::Subgroup(SubgroupOp::Ballot | SubgroupOp::Shuffle | SubgroupOp::Fold(_)))
     }
 
     /// Replaces each buffer that is named.

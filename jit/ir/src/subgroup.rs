@@ -4,7 +4,7 @@
 //! partial. The lanes that take part in an operation are those that reach it in the same trip of each loop around
 //! it: lanes that part at a statement meet again after it. These operations do not order memory.
 
-use crate::{Buffer, Type};
+use crate::{BinaryOp, Buffer, Type};
 
 /// The number of threads in a full subgroup.
 pub const LANES: u32 = 32;
@@ -75,13 +75,16 @@ impl MatrixInput {
     }
 }
 
-/// An operation across a subgroup. The matrix operations need all of its lanes.
+/// An operation across a subgroup. A fold and the matrix operations need all of its lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SubgroupOp {
     /// Takes a number and a lane, modulo [`LANES`], and gives that lane's number, or its own if that takes no part.
     Shuffle,
     /// Takes a `Bool`, and gives an `I32` with a bit for each lane that takes part and passes true.
     Ballot,
+    /// Takes an `I32` from every lane, and gives all of them combined by `Add`, `Min`, `Max`, `And`, `Or` or `Xor`. Only
+    /// compute capability 8.0 and later have it, as `redux`.
+    Fold(BinaryOp),
     /// Takes `a0..a3, b0, b1, c0..c3` and gives `d0..d3`, a lane's share of `D = A B + C`. The 16 rows of A and the 8
     /// columns of B are 8 words long. Devices may add floats in any order and precision.
     ///

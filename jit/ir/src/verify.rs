@@ -261,6 +261,7 @@ impl<'a> Verifier<'a> {
                 let ty = self.types(&op.args).first().map_or(Type::I32, |&ty| ty.max(Type::I32));
                 (vec![ty, Type::I32], vec![ty])
             }
+            Effect::Subgroup(SubgroupOp::Fold(_)) => (vec![Type::I32], vec![Type::I32]),
             Effect::Subgroup(SubgroupOp::Ballot) => (vec![Type::Bool], vec![Type::I32]),
             Effect::Subgroup(SubgroupOp::Mma(input)) => {
                 let sums = vec![input.accumulator(); 4];

@@ -12,8 +12,8 @@
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 use updraft_ir::{
-    BinaryOp, Buffer, Builtin, CompareOp, Effect, End, Function, Label, Node, Op, Region, Space, Stmt, Target, Type,
-    Value, ValueList, Values,
+    BinaryOp, Buffer, Builtin, CompareOp, Effect, End, Function, LANES, Label, Node, Op, Region, Space, Stmt, Target,
+    Type, Value, ValueList, Values,
 };
 
 /// Odd and large, so that the driver knows no bit of a small id's product with it.
@@ -52,6 +52,23 @@ pub fn splits_at_barrier(function: &Function) -> bool {
     let deciders = std::mem::take(&mut flows.barrier_paths);
     let varying = flows.reach();
     deciders.into_iter().any(|paths| varying.contains(paths))
+}
+
+/// For each statement with regions, outer ones first, whether all threads of a group take the same way through it.
+pub fn taken_alike(function: &Function) -> Vec<bool> {
+    let mut scratch = Function { body: Region::default(), ..function.clone() };
+    let mut flows = Flows::of(&mut scratch, &function.body);
+    // Other groups may change device memory between the loads of two lanes.
+    let mut written = Vec::new();
+    function
+        .body
+        .walk_ops(|op| written.extend(op.effect.writes().filter(|&it| function.buffers[it].space == Space::Global)));
+    let changes = |buffer| written.iter().any(|&other| function.may_alias(buffer, other));
+    function
+        .body
+        .walk_ops(|op| flows.sources.extend(op.results.iter().filter(|_| op.effect.reads().is_some_and(changes))));
+    let (ways, varying) = (std::mem::take(&mut flows.ways), flows.reach());
+    ways.into_iter().map(|paths| !varying.contains(paths)).collect()
 }
 
 /// Those of the thread's ids in its group that have been asked for.
@@ -106,6 +123,8 @@ struct Flows<'f> {
     labels: FxHashMap<Label, (ValueList, Vec<ValueList>)>,
     /// The way that a thread takes through each statement that holds a barrier.
     barrier_paths: Vec<Value>,
+    /// The same for every statement with regions, outer ones first.
+    ways: Vec<Value>,
 }
 
 impl<'f> Flows<'f> {
@@ -116,6 +135,7 @@ impl<'f> Flows<'f> {
             sources: Vec::new(),
             labels: FxHashMap::default(),
             barrier_paths: Vec::new(),
+            ways: Vec::new(),
         };
         for value in (0..flows.function.values.count()).map(Value::new) {
             flows.link(&flows.function.values[value].operands(), &[value]);
@@ -138,6 +158,11 @@ impl<'f> Flows<'f> {
         for stmt in &region.stmts {
             if let Stmt::Op(op) = stmt {
                 self.barrier_paths.extend((op.effect == Effect::Barrier).then_some(paths));
+                if op.effect.meets_lanes() && self.function.group_size == Some([LANES, 1, 1]) {
+                    // All lanes get the same, unless they name different lanes to shuffle from.
+                    self.link(&op.args[1..], &op.results);
+                    continue;
+                }
                 self.link(&op.args, &op.results);
                 if is_per_thread(self.function, op) {
                     self.sources.extend(&op.results);
@@ -162,6 +187,7 @@ impl<'f> Flows<'f> {
     /// Gives a variable that varies if threads take different ways through `stmt`.
     fn control(&mut self, stmt: &Stmt) -> Value {
         let paths = self.function.values.var(Type::Bool);
+        self.ways.push(paths);
         self.link(&[paths], stmt.results());
         match stmt {
             Stmt::If(branch) => self.link(&[branch.test], &[paths]),

@@ -50,7 +50,7 @@ impl<'a> Lanes<'a> {
         let oldest = match kind {
             SubgroupOp::Mma(MatrixInput::E4M3 | MatrixInput::E5M2) if !self.target.fp8_products => return false,
             SubgroupOp::Mma(MatrixInput::E4M3 | MatrixInput::E5M2) => 89,
-            SubgroupOp::Mma(_) => 80,
+            SubgroupOp::Mma(_) | SubgroupOp::Fold(_) => 80,
             SubgroupOp::Mfma(_) => return self.target.matrix_cores,
             SubgroupOp::StartProduct { .. } | SubgroupOp::AwaitProducts(_) | SubgroupOp::DoubleMma => 90,
             _ => 75,
@@ -75,6 +75,7 @@ impl<'a> Lanes<'a> {
             SubgroupOp::StartProduct { .. }
             | SubgroupOp::AwaitProducts(_)
             | SubgroupOp::Mfma(_)
+            | SubgroupOp::Fold(_)
             | SubgroupOp::DoubleMma => {
                 unreachable!("{kind:?} is scheduled only where it exists")
             }

@@ -22,12 +22,11 @@ pub fn lower(function: &mut Function, target: &Target) {
     {
         return;
     }
-    let body = std::mem::take(&mut function.body);
-    let (all, end) = (function.values.constant(true), function.new_label());
+    let mut alike = divergence::taken_alike(function).into_iter();
+    let mut body = std::mem::take(&mut function.body);
     let mut pass = Predication { lanes: Lanes::new(function, target), counters: FxHashSet::default() };
-    let mut flow = Flow::default();
-    pass.region(body, all, end, &mut flow);
-    function.body = Region::new(flow.stmts);
+    pass.together(&mut body, &mut alike);
+    function.body = body;
 }
 
 /// Straight-line code, and the exits that lanes have come to in it.
@@ -73,6 +72,30 @@ struct Predication<'a> {
 impl Predication<'_> {
     fn values(&mut self) -> &mut Values {
         &mut self.lanes.function.values
+    }
+
+    /// Rewrites a region that all threads run together. Control flow that they take `alike` stays as it is.
+    fn together(&mut self, region: &mut Region, alike: &mut impl Iterator<Item = bool>) {
+        let (all, masks, mut flow) = (self.values().constant(true), self.lanes.masks.len(), Flow::default());
+        for mut stmt in std::mem::take(&mut region.stmts) {
+            if !stmt.regions().is_empty() && alike.next() == Some(true) {
+                self.counters.extend(stmt.params().first().filter(|_| matches!(stmt, Stmt::For(_))));
+                stmt.regions_mut().iter_mut().for_each(|inner| self.together(inner, alike));
+                flow.stmts.push(stmt);
+                continue;
+            }
+            stmt.regions()
+                .iter()
+                .for_each(|inner| inner.walk(&mut |it| _ = it.regions().first().map(|_| alike.next())));
+            // If it could leave the region, not all threads would take the same way through that.
+            if holds(&stmt, Effect::is_convergent) {
+                self.stmt(stmt, all, &mut flow);
+            } else {
+                flow.stmts.push(stmt);
+            }
+        }
+        self.lanes.masks.truncate(masks);
+        region.stmts = flow.stmts;
     }
 
     /// Appends `region` for the `active` lanes. Its yield counts as an exit to `end`.

@@ -3,6 +3,9 @@
 //! Each value has the register of its number, and each buffer one that holds its address. `ptxas` renames and
 //! coalesces them, and shares the addresses that accesses compute alike.
 
+/// A loop that carries this many values may need all of a thread's registers.
+const CROWDED_VALUES: usize = 80;
+
 /// Appends an instruction.
 macro_rules! put {
     ($writer:expr, $($format:tt)*) => {
@@ -271,7 +274,9 @@ impl<'a> Writer<'a> {
         writeln!(text, "{globals}\n.visible .entry {}(\n{}\n)", kernel.entry, slots.join(",\n"))?;
         if let Some([x, y, z]) = kernel.function.group_size {
             writeln!(text, ".reqntid {x}, {y}, {z}")?;
-            if let Some(groups) = kernel.function.resident_groups {
+            // Asked for nothing, `ptxas` gives a kernel that would spill even with all registers as few as it can.
+            let is_crowded = kernel.function.body.any(&mut |stmt| stmt.params().len() >= CROWDED_VALUES);
+            if let Some(groups) = kernel.function.resident_groups.or(is_crowded.then_some(1)) {
                 writeln!(text, ".minnctapersm {groups}")?;
             }
         } else {

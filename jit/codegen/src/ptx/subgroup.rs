@@ -3,7 +3,9 @@
 use super::memory::list;
 use super::{Operand, Writer};
 use crate::lower::{Line, Listing};
-use updraft_ir::{Buffer, Effect, MatrixInput, Node, Op, STRIP_ALIGNMENT, STRIP_BYTES, SubgroupOp, Type, Value};
+use updraft_ir::{
+    BinaryOp, Buffer, Effect, MatrixInput, Node, Op, STRIP_ALIGNMENT, STRIP_BYTES, SubgroupOp, Type, Value,
+};
 
 /// One instruction sums over this much of a row and a column.
 const STEP_BYTES: u32 = 32;
@@ -13,6 +15,17 @@ impl Writer<'_> {
         let (results, args) = (list(&self.operands(&op.results)), self.operands(&op.args));
         match kind {
             SubgroupOp::Shuffle => put!(self, "shfl.sync.idx.b32 {results}, {}, {}, 31, -1", args[0], args[1]),
+            SubgroupOp::Fold(how) => {
+                let name = match how {
+                    BinaryOp::Add => "add.s32",
+                    BinaryOp::Min => "min.s32",
+                    BinaryOp::Max => "max.s32",
+                    BinaryOp::And => "and.b32",
+                    BinaryOp::Or => "or.b32",
+                    _ => "xor.b32",
+                };
+                put!(self, "redux.sync.{name} {results}, {}, -1", args[0]);
+            }
             SubgroupOp::Ballot => put!(self, "vote.sync.ballot.b32 {results}, {}, -1", args[0]),
             SubgroupOp::Mma(input) => {
                 self.multiplies_fp8 |= matches!(input, MatrixInput::E4M3 | MatrixInput::E5M2);

@@ -68,6 +68,10 @@ impl Launch<'_> {
                 let source = self.defined(arg(lane, 1), "a lane", op.loc)?.bits() as usize % LANES as usize;
                 smallvec![arg(if active.contains(&source) { source } else { lane }, 0)]
             }
+            SubgroupOp::Fold(how) => {
+                let terms = active.iter().map(|&other| arg(other, 0));
+                smallvec![terms.reduce(|a, b| Some(how.apply(a?, b?))).flatten()]
+            }
             SubgroupOp::Ballot => {
                 let bits = active.iter().map(|&voter| Some(i32::from(arg(voter, 0)?.is_true()) << voter));
                 smallvec![bits.sum::<Option<i32>>().map(Scalar::I32)]

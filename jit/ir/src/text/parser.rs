@@ -242,6 +242,7 @@ impl<'a> Parser<'a> {
                 Effect::Copy { to, from: self.element(&mut args)?, count }
             }
             "shuffle" => Effect::Subgroup(SubgroupOp::Shuffle),
+            "fold" => Effect::Subgroup(SubgroupOp::Fold(self.tokens.word("an operation", BinaryOp::named)?)),
             "ballot" => Effect::Subgroup(SubgroupOp::Ballot),
             "double_mma" => Effect::Subgroup(SubgroupOp::DoubleMma),
             "mfma" => Effect::Subgroup(SubgroupOp::Mfma(self.tokens.word("a matrix input", MatrixInput::named)?)),

@@ -251,6 +251,7 @@ impl Printer<'_> {
             Effect::Launch(kernel) => (format!("launch {kernel}"), vec![]),
             Effect::Copy { to, from, count } => (format!("copy {count}"), vec![to, from]),
             Effect::Subgroup(SubgroupOp::Shuffle) => ("shuffle".into(), vec![]),
+            Effect::Subgroup(SubgroupOp::Fold(op)) => (format!("fold {}", op.name()), vec![]),
             Effect::Subgroup(SubgroupOp::Ballot) => ("ballot".into(), vec![]),
             Effect::Subgroup(SubgroupOp::Mma(input)) => (format!("mma {}", input.name()), vec![]),
             Effect::Subgroup(SubgroupOp::DoubleMma) => ("double_mma".into(), vec![]),

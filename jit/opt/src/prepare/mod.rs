@@ -2,6 +2,7 @@
 
 mod accumulate;
 mod array_expansion;
+mod best;
 mod bit_sets;
 mod carried;
 mod checks;
@@ -12,6 +13,7 @@ mod dependence;
 mod expand;
 mod failures;
 mod few_items;
+mod fills;
 mod fission;
 mod floats;
 mod fuse;
@@ -34,6 +36,7 @@ mod slice;
 mod specialise;
 mod surroundings;
 mod swaps;
+mod tabulate;
 
 pub use carried::{carry_recurrences, update_outside_branch};
 pub use checks::drop_signs;
@@ -64,6 +67,7 @@ const NORMALISE: &[Pass] = &[
             true
         }
     }),
+    Pass::once("best", best::carry_element),
     Pass::once("bit-sets", bit_sets::pack_flags),
     Pass::once("rebase", rebase::rebase),
     Pass::once("range-checks", range_checks::check_at_ends),
@@ -76,6 +80,7 @@ const PARALLELISE: &[Pass] = &[
     Pass::once("promote", |cx, body| stays_simple(interchange::promote_outer_loops, cx, body)),
     Pass::once("few-items", few_items::take_in_turn),
     Pass::once("homes", homes::place_arrays),
+    Pass::once("fills", fills::remove_overwritten),
     Pass::once("array-expansion", array_expansion::expand_private_arrays),
     Pass::once("reductions", reductions::recognise),
     // An element that only accumulates has become a reduction, which is cheaper than a scan.
@@ -97,6 +102,7 @@ const RESTRUCTURE: &[Pass] = &[
     Pass::once("fuse", fuse::fuse),
     Pass::once("expand", expand::expand),
     Pass::once("interchange", interchange::expose_parallelism),
+    Pass::once("tabulate", tabulate::tabulate),
     Pass::once("limits", limits::bound_by_arrays),
 ];
 

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use updraft_ir::{Block, Effect, End, For, Function, Label, Loop, Op, Region, Scalar, Space, Stmt, Value, ValueList};
 
 /// More elements than this would not stay in registers anyway.
-const MAX_ELEMENTS: u32 = 256;
+pub(super) const MAX_ELEMENTS: u32 = 256;
 
 /// Replaces the private arrays whose indices are all constants.
 pub(super) fn promote_private_arrays(function: &mut Function) {

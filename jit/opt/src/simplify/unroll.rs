@@ -1,11 +1,12 @@
 //! Replaces loops that have few trips by copies of their bodies.
 
 use super::exits::{ends_at, exits_to, side_exit, size, yields};
+use super::promote::MAX_ELEMENTS;
 use super::simplify;
 use std::slice;
-use updraft_analysis::{Variance, uses, walk_values};
+use updraft_analysis::{Footprint, Variance, uses, walk_values};
 use updraft_ir::{
-    Block, CompareOp, End, For, Function, If, Loop, Region, Space, Stmt, Substitution, Value, ValueList, Values,
+    Block, Buffer, CompareOp, End, For, Function, If, Loop, Region, Space, Stmt, Substitution, Value, ValueList, Values,
 };
 
 /// The most trips, and the most statements and operations in all copies together.
@@ -18,6 +19,8 @@ struct Budget {
 const PLAIN: Budget = Budget { trips: 32, work: 1200 };
 /// Constant indices move a private array into registers, which is worth more code.
 const FREEING_AN_ARRAY: Budget = Budget { trips: 256, work: 6000 };
+/// Arrays no longer than this are seldom all in use at once.
+const SHORT_ARRAY: u32 = 64;
 /// Inner bounds that depend on an outer counter become constants one level at a time.
 const MAX_LEVELS: usize = 4;
 
@@ -33,7 +36,8 @@ pub fn unroll_fully(function: &mut Function, count: &For) -> Option<(Vec<Stmt>, 
 pub fn unroll_small_loops(function: &mut Function) -> bool {
     let unrolls = |_: &usize| {
         let mut body = std::mem::take(&mut function.body);
-        let changed = unroll_within(function, &mut body);
+        let freeable = freeable_arrays(function, &body);
+        let changed = unroll_within(function, &freeable, &mut body);
         function.body = body;
         if changed {
             simplify(function);
@@ -41,6 +45,16 @@ pub fn unroll_small_loops(function: &mut Function) -> bool {
         changed
     };
     (0..MAX_LEVELS).take_while(unrolls).count() > 0
+}
+
+/// The private arrays of `body` that could end up in registers: the short ones, and the others if they fit together.
+fn freeable_arrays(function: &Function, body: &Region) -> Vec<Buffer> {
+    let length = |array: &Buffer| function.constant_length(*array).unwrap_or(u32::MAX);
+    let mut arrays = Footprint::of(&body.stmts).buffers();
+    arrays.retain(|array| function.buffers[*array].space == Space::Private && length(array) <= MAX_ELEMENTS);
+    let long: u32 = arrays.iter().map(length).filter(|&length| length > SHORT_ARRAY).sum();
+    arrays.retain(|array| length(array) <= SHORT_ARRAY || long <= MAX_ELEMENTS);
+    arrays
 }
 
 /// The number of trips, if the bounds are constants or a constant apart. Such bounds may wrap, and then give none.
@@ -76,13 +90,13 @@ fn copy_trips(function: &mut Function, count: &For, trips: usize) -> (Vec<Stmt>,
     (stmts, carried)
 }
 
-fn unroll_within(function: &mut Function, region: &mut Region) -> bool {
+fn unroll_within(function: &mut Function, freeable: &[Buffer], region: &mut Region) -> bool {
     let mut changed = false;
     for stmt in &mut region.stmts {
-        stmt.regions_mut().iter_mut().for_each(|inner| changed |= unroll_within(function, inner));
+        stmt.regions_mut().iter_mut().for_each(|inner| changed |= unroll_within(function, freeable, inner));
         let unrolled = match &*stmt {
-            Stmt::For(count) if !count.parallel => unroll_for(function, stmt, count),
-            Stmt::Loop(repeat) if !repeat.parallel => unroll_loop(function, stmt, repeat),
+            Stmt::For(count) if !count.parallel => unroll_for(function, freeable, stmt, count),
+            Stmt::Loop(repeat) if !repeat.parallel => unroll_loop(function, freeable, stmt, repeat),
             _ => None,
         };
         if let Some(unrolled) = unrolled {
@@ -92,16 +106,17 @@ fn unroll_within(function: &mut Function, region: &mut Region) -> bool {
     changed
 }
 
-fn unroll_for(function: &mut Function, stmt: &Stmt, count: &For) -> Option<Stmt> {
-    let trips = trips_if_entered(&mut function.values, count).filter(|&trips| fits(function, stmt, trips))?;
+fn unroll_for(function: &mut Function, freeable: &[Buffer], stmt: &Stmt, count: &For) -> Option<Stmt> {
+    let trips = trips_if_entered(&mut function.values, count).filter(|&trips| fits(function, freeable, stmt, trips))?;
     let (stmts, carried) = copy_trips(function, count, trips);
     let arms = [Region::yielding(stmts, &carried), Region::yielding(Vec::new(), &count.inits)];
     let test = function.values.compare(CompareOp::Lt, count.start, count.end);
     Some(Stmt::If(If { test, arms, results: count.results.clone() }))
 }
 
-fn unroll_loop(function: &mut Function, stmt: &Stmt, repeat: &Loop) -> Option<Stmt> {
-    let trips = trips_until_exit(&mut function.values, repeat).filter(|&trips| fits(function, stmt, trips))?;
+fn unroll_loop(function: &mut Function, freeable: &[Buffer], stmt: &Stmt, repeat: &Loop) -> Option<Stmt> {
+    let trips =
+        trips_until_exit(&mut function.values, repeat).filter(|&trips| fits(function, freeable, stmt, trips))?;
     let (mut stmts, mut carried) = (Vec::new(), repeat.inits.clone());
     for _ in 0..trips {
         carried = copy_trip(function, &repeat.body, &repeat.params, &carried, &mut stmts);
@@ -130,15 +145,15 @@ fn trips_until_exit(values: &mut Values, repeat: &Loop) -> Option<usize> {
     None
 }
 
-fn fits(function: &Function, stmt: &Stmt, trips: usize) -> bool {
+fn fits(function: &Function, freeable: &[Buffer], stmt: &Stmt, trips: usize) -> bool {
     let (values, body) = (&function.values, &stmt.regions()[0]);
     let (mut counted, mut frees_an_array, mut has_loop) = (Variance::of_variables(&stmt.params(), &[]), false, false);
     let mut has_parallel_loop = false;
     body.walk(&mut |inner| match inner {
         Stmt::Op(op) => {
             let buffer = op.effect.reads().or(op.effect.writes());
-            let is_private = buffer.is_some_and(|buffer| function.buffers[buffer].space == Space::Private);
-            frees_an_array |= is_private && counted.varies(values, op.args[0]);
+            frees_an_array |=
+                buffer.is_some_and(|buffer| freeable.contains(&buffer)) && counted.varies(values, op.args[0]);
         }
         Stmt::For(For { parallel, .. }) | Stmt::Loop(Loop { parallel, .. }) => {
             (has_loop, has_parallel_loop) = (true, has_parallel_loop || *parallel);

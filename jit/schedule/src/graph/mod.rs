@@ -4,6 +4,7 @@
 //! nests stays on the host where the host can follow it, and is otherwise steered by the device.
 
 mod batch;
+mod bits;
 mod butterflies;
 mod collapse;
 mod crossing;

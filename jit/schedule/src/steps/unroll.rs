@@ -11,6 +11,8 @@ use updraft_ir::{
 
 /// The most values in an unrolled body.
 const MAX_SIZE: usize = 2400;
+/// The fewest carried values that make a row.
+const ROW_VALUES: usize = 40;
 /// Keeps the step of a batch from overflowing.
 const MAX_STEP: i64 = 1 << 22;
 /// The trips of an outer loop that share an inner loop's loads.
@@ -102,10 +104,21 @@ fn shares_loads(cx: &mut Context, outer: &For) -> bool {
     outer.body.stmts.iter().any(shares) && can_overlap(cx, outer).is_ok()
 }
 
+/// Whether a loop carries a row of values that feed each other, which is work enough to overlap. Sums do not.
+fn holds_a_row(cx: &Context, count: &For) -> bool {
+    let is_fed = |(param, &next): (&Value, &Value)| {
+        let others = count.params.iter().copied().filter(|other| other != param);
+        Variance::through(cx, others, &count.body).varies(cx, next)
+    };
+    // Copies let a window that slides move on by renaming.
+    let slides = || count.body.end.args().iter().any(|next| count.params.contains(next));
+    count.params.len() >= ROW_VALUES && !slides() && count.params.iter().zip(count.body.end.args()).take(3).any(is_fed)
+}
+
 /// Appends a loop over whole batches of trips, and `count` itself for those that are left.
 pub(crate) fn unroll(cx: &mut Context, mut count: For, factor: u32, out: &mut Vec<Stmt>) {
     let room = MAX_SIZE / used_values(cx, &count.body).len().max(1);
-    let factor = factor.min(1 << room.max(1).ilog2());
+    let factor = if holds_a_row(cx, &count) { 1 } else { factor.min(1 << room.max(1).ilog2()) };
     let step = count.step;
     if factor < 2
         || cx.ty(step) != Type::I32

@@ -11,6 +11,7 @@ mod dependence;
 mod epilogues;
 mod explanations;
 mod idioms;
+mod items;
 mod long_sums;
 mod prefetches;
 mod random_loops;

@@ -3,8 +3,7 @@
 //! All threads follow the item's control flow and hold its variables. They take the iterations of its shared loops in
 //! turn. The first thread alone runs whatever else writes memory or takes long, and passes the results to the others.
 
-use super::barriers;
-use super::roles::{Role, inner_axis, is_rectangular, iterations, mark, role, unmark};
+use super::roles::{Prefer, Role, inner_axis, is_rectangular, iterations, mark, role, unmark};
 use super::table::Systolic;
 use crate::nest::Axis;
 use crate::steps::coarsen::{Point, jam};
@@ -38,11 +37,17 @@ impl Group {
             return Team::whole_group(cx, self.thread, self.threads).combine(cx, out, op, value);
         }
         let (subgroup, lane) = cx.div_rem(self.thread, LANES);
-        let part = (0..LANES.ilog2()).fold(value, |part, level| {
-            let partner = cx.binary_imm(BinaryOp::Xor, lane, 1 << level);
-            let other = shuffle(cx, out, part, partner);
-            cx.binary(op, part, other)
-        });
+        let part = if has_folds(cx, cx.ty(value)) {
+            let part = cx.var_like(value);
+            out.push(Stmt::op(Effect::Subgroup(SubgroupOp::Fold(op)), &[value], &[part]));
+            part
+        } else {
+            (0..LANES.ilog2()).fold(value, |part, level| {
+                let partner = cx.binary_imm(BinaryOp::Xor, lane, 1 << level);
+                let other = shuffle(cx, out, part, partner);
+                cx.binary(op, part, other)
+            })
+        };
         if self.threads == LANES {
             return part;
         }
@@ -58,6 +63,11 @@ pub(super) fn has_shuffles(cx: &Context) -> bool {
     matches!(cx.target.format, CodeFormat::Ptx { .. })
 }
 
+/// Whether one instruction combines values of this type over a subgroup.
+pub(super) fn has_folds(cx: &Context, ty: Type) -> bool {
+    ty == Type::I32 && matches!(cx.target.format, CodeFormat::Ptx { sm: 80.. })
+}
+
 /// Appends the exchange that gives the `value` of another `lane`.
 pub(super) fn shuffle(cx: &mut Context, out: &mut Vec<Stmt>, value: Value, lane: Value) -> Value {
     let (ty, value) = (cx.ty(value), cx.widened(value));
@@ -67,6 +77,8 @@ pub(super) fn shuffle(cx: &mut Context, out: &mut Vec<Stmt>, value: Value, lane:
 }
 
 /// Rewrites the [marked](super::roles::mark) body of an item. The arrays that its threads share must not be private.
+///
+/// Every part of the code gets a barrier before it, most of which are [needless](super::barriers).
 pub(super) fn distribute(cx: &mut Context, body: &mut Region, group: Group, on_chip: &[Buffer]) {
     let mut contended = FxHashSet::default();
     body.walk_ops(|op| contended.extend(op.effect.writes().filter(|_| matches!(op.effect, Effect::Atomic(..)))));
@@ -76,7 +88,6 @@ pub(super) fn distribute(cx: &mut Context, body: &mut Region, group: Group, on_c
     if let Some(label) = abandon {
         *body = Region::new(vec![Stmt::Block(Block { label, body: std::mem::take(body), results: ValueList::new() })]);
     }
-    barriers::remove_needless(cx, body);
     unmark(body);
 }
 
@@ -150,7 +161,7 @@ impl Distributor<'_> {
         let Some(label) = self.abandon.filter(|_| !checks.is_empty()) else { return };
         let (passed, zero, one) = (cx.add_array("passed", Space::Local, Type::I32, 1), cx.int(0), cx.int(1));
         let mut checks = Region::new(checks);
-        mark(cx, &mut checks);
+        mark(cx, &mut checks, Prefer::Sharing);
         self.region(cx, &mut checks);
         let count = Stmt::op(Effect::Atomic(AtomicOp::Combine(BinaryOp::Add), passed), &[zero, one], &[]);
         out.extend([barrier(), store(passed, zero, zero)].into_iter().chain(checks.stmts));

@@ -2,10 +2,11 @@
 //!
 //! It counts in the cost model's simple operations, and takes every machine number from the target's `Speeds`.
 
+use super::distribute::has_folds;
 use super::roles::{Role, inner_axis, is_table, iterations, role};
 use super::table::Systolic;
 use updraft_analysis::{
-    Context, Footprint, UNKNOWN_TRIPS, Variance, closure, has_parallel_loop, is_near, operation_cost,
+    Context, Footprint, UNKNOWN_TRIPS, Variance, closure, has_loop, has_parallel_loop, is_near, operation_cost,
 };
 use updraft_ir::{Buffer, For, LANES, Op, Region, Space, Stmt, Value};
 
@@ -34,7 +35,17 @@ pub(super) fn by_threads(cx: &mut Context, body: &Region, fastest: Value, items:
             * data.element.bytes().div_ceil(4)
     };
     let spills = Footprint::of(&body.stmts).buffers().iter().map(words).sum::<u32>() > cx.target.registers / 2;
-    let mut lanes = Lanes { spills, own, ..Lanes::along(cx, fastest, body, &[]) };
+    let lanes = Lanes { spills, own, ..Lanes::along(cx, fastest, body, &[]) };
+    by_lanes(cx, lanes, body, items)
+}
+
+/// The same if a thread has the arrays `held` in its registers.
+pub(super) fn in_registers(cx: &mut Context, body: &Region, fastest: Value, items: f64, held: &[Buffer]) -> f64 {
+    let lanes = Lanes { held, ..Lanes::along(cx, fastest, body, &[]) };
+    by_lanes(cx, lanes, body, items)
+}
+
+fn by_lanes(cx: &mut Context, mut lanes: Lanes, body: &Region, items: f64) -> f64 {
     let each = lanes.serial(cx, body, &[]);
     let resident = f64::from(cx.target.speeds.busy_threads);
     cycles(cx, Cost { issued: each / f64::from(LANES), span: each }, items, resident)
@@ -82,7 +93,8 @@ fn group_cost(cx: &mut Context, region: &Region, on_chip: &[Buffer], threads: u3
     let all = |instructions: f64| Cost { issued: instructions * subgroups, span: instructions };
     let lanes_of = |cx: &Context, count: &For| Lanes::along(cx, count.index, &count.body, on_chip);
     let (speeds, barrier) = (cx.target.speeds, f64::from(cx.target.speeds.barrier));
-    let combining = f64::from(LANES.ilog2() * (speeds.near_access + 1)) + 2.0 * barrier;
+    // Several subgroups wait for each other, and join their parts through local memory.
+    let meeting = if threads > LANES { 2.0 * (barrier + f64::from(speeds.near_access)) } else { 0.0 };
     let mut cost = Cost::default();
     for stmt in &region.stmts {
         match role(cx, stmt) {
@@ -93,8 +105,16 @@ fn group_cost(cx: &mut Context, region: &Region, on_chip: &[Buffer], threads: u3
                 }
                 let each = lanes_of(cx, innermost).serial(cx, &innermost.body, &[innermost.index]);
                 let (rounds, busy) = ((points / f64::from(threads)).ceil(), (points / f64::from(LANES)).ceil());
-                cost.add(Cost { issued: busy * each, span: rounds * each }, 1.0);
-                cost.add(all(barrier + combining * folds.len() as f64), 1.0);
+                // The iterations that a thread has under way together hide most of each other's latencies, and so do
+                // the many results of one.
+                let overlapped = if innermost.body.stmts.iter().any(has_loop) { rounds } else { 0.5 + rounds / 2.0 };
+                let stores =
+                    innermost.body.stmts.iter().filter(|it| matches!(it, Stmt::Op(op) if op.effect.writes().is_some()));
+                let independent = (stores.count() as f64 / 4.0).clamp(1.0, 3.0);
+                cost.add(Cost { issued: busy * each, span: overlapped * each / independent }, 1.0);
+                let levels = |&param: &Value| if has_folds(cx, cx.ty(param)) { 1 } else { LANES.ilog2() };
+                let folding = count.params.iter().map(levels).sum::<u32>() * (speeds.near_access + 1);
+                cost.add(all(barrier + f64::from(folding) + meeting * folds.len() as f64), 1.0);
             }
             Role::Skewed(table) if let Some(systolic) = Systolic::of(cx, &table, threads, on_chip) => {
                 // The rows of a lane overlap each other.

@@ -11,10 +11,15 @@ mod distribute;
 mod estimate;
 mod flatten;
 mod items;
+mod owners;
 mod placement;
 mod prefetch;
+mod radix;
+mod registers;
 mod renaming;
 mod roles;
+mod sliding;
+mod staging;
 mod table;
 mod windows;
 
@@ -23,13 +28,13 @@ use crate::nest::Axis;
 use crate::steps::tile::{coordinates, points};
 use distribute::{Group, distribute};
 use placement::Placed;
-use roles::{Role, role};
+use roles::{Prefer, Role, role};
 use table::Systolic;
 use updraft_analysis::{
     Context, Footprint, Poly, Variance, accesses, element_for, escapes, has_effect, has_loop, has_parallel_loop, store,
 };
 use updraft_ir::{Buffer, DeviceKind, Effect, For, LANES, Region, Space, Stmt, Type, Value};
-use updraft_opt::simplify::simplify_region;
+use updraft_opt::simplify::{simplify_region, unroll_small_loops};
 
 /// An alternative that is estimated to take this many times as long as the best is not worth timing.
 const HOPELESS: f64 = 4.0;
@@ -37,6 +42,11 @@ const HOPELESS: f64 = 4.0;
 const SHARED_BYTES: i64 = 64 << 10;
 /// The fewest launches that a persistent kernel must save.
 const MANY_LAUNCHES: f64 = 8.0;
+
+/// The longest that one group should run on a device with a watchdog, in microseconds.
+const WATCHED_MICROS: u32 = 100_000;
+/// The parts of a thread's registers that the elements of a transform may fill: a quarter, or an eighth.
+const RADIX_REGISTERS: [u32; 2] = [4, 8];
 
 /// Gives what to put in the place of how many of the first statements of a region of the task.
 type Finder = fn(&mut Context, &[Stmt], &Region) -> Option<(usize, Vec<Stmt>)>;
@@ -53,7 +63,10 @@ pub(super) fn give_groups(cx: &mut Context, body: &mut Region) -> bool {
         let joined = items::leading_batch(cx, stmts);
         joined.and_then(|(taken, batch)| Some((taken, in_groups(cx, batch, &stmts[..taken], task)?))).or_else(|| {
             match &stmts[0] {
-                Stmt::For(count) if count.parallel => Some((1, in_groups(cx, count.clone(), &stmts[..1], task)?)),
+                Stmt::For(count) if count.parallel => Some((
+                    1,
+                    in_groups(cx, count.clone(), &stmts[..1], task).or_else(|| staging::in_strips(cx, count))?,
+                )),
                 other => Some((1, in_one_group(cx, other, task, false)?)),
             }
         })
@@ -159,10 +172,14 @@ fn is_used_elsewhere(buffer: Buffer, written: &[Stmt], task: &Region) -> bool {
 enum Level {
     /// Whatever the schedules of its nests give it.
     AsItIs,
-    /// A thread, which fills several rows of a table at once.
-    Thread,
+    /// A thread, which passes once over the item's data.
+    OnePass,
+    /// A thread, which has the item's arrays in its registers.
+    InRegisters,
+    /// A thread, which fills several rows of a table at once. Like the next, it names one of the item's forms.
+    Thread(usize),
     /// A group of this many threads.
-    Group(u32),
+    Group(usize, u32),
     /// A share of every launch.
     Device,
 }
@@ -172,7 +189,9 @@ struct Batch<'a> {
     /// Its body is [marked](roles::mark).
     nest: &'a Nest,
     unmarked: Region,
-    placed: Placed,
+    /// The item as marked in the nest, and then other ways to run it: with tables in the place of shared loops, or with
+    /// the levels of a transform in rounds.
+    forms: Vec<Placed>,
     /// The variable for an item's number, and an estimate of how many there are.
     number: Value,
     items: f64,
@@ -190,7 +209,7 @@ impl<'a> Batch<'a> {
         let unmarked = nest.body.clone();
         let mut body = nest.body.clone();
         renaming::copy_what_is_read_ahead(cx, &mut body, true);
-        roles::mark(cx, &mut body);
+        roles::mark(cx, &mut body, Prefer::Sharing);
         nest.body = body;
         has_phases(cx, &nest.body).then_some(())?;
         let extent = |axis: &Axis| {
@@ -203,8 +222,16 @@ impl<'a> Batch<'a> {
         let is_part = task.any_effect(|effect| matches!(effect, Effect::Launch(_)));
         lasting.retain(|buffer| is_part || arguments.contains(buffer) || is_used_elsewhere(*buffer, written, task));
         let (number, count) = (cx.var(Type::I32), points(cx, &nest.axes));
-        let placed = Placed::new(cx, nest, [number, count], &lasting)?;
-        Some(Batch { nest, unmarked, placed, number, items })
+        let mut forms = vec![Placed::new(cx, nest, [number, count], &lasting)?];
+        let is_repeated = &mut |stmt: &Stmt| matches!(stmt, Stmt::For(it) if !it.parallel && has_parallel_loop(stmt));
+        if nest.body.any(is_repeated) {
+            let mut other = Nest { body: unmarked.clone(), ..nest.clone() };
+            roles::mark(cx, &mut other.body, Prefer::Tables);
+            if tables(&other.body) > tables(&nest.body) {
+                forms.extend(Placed::new(cx, &other, [number, count], &lasting));
+            }
+        }
+        Some(Batch { nest, unmarked, forms, number, items })
     }
 
     /// The cycles that a thread for each item would take.
@@ -219,27 +246,63 @@ impl<'a> Batch<'a> {
 
     /// The cycles that a launch for each nest of `written` would take.
     fn by_launches(&self, cx: &mut Context, written: &[Stmt]) -> f64 {
-        if estimate::launches(cx, written) < MANY_LAUNCHES && !self.placed.has_windows {
+        if estimate::launches(cx, written) < MANY_LAUNCHES && !self.forms[0].has_windows {
             return 0.0;
         }
-        let bytes = estimate::launches(cx, written) * self.items * f64::from(self.placed.bytes);
+        let bytes = estimate::launches(cx, written) * self.items * f64::from(self.forms[0].bytes);
         cx.target.speeds.memory_cycles(bytes) + estimate::by_stages(cx, written, &self.nest.body, self.items, false)
     }
 
     /// The statements for the level that is chosen, unless that is the `rival`, which takes so many cycles.
-    fn choose(self, cx: &mut Context, rival: f64, may_flatten: bool) -> Option<Vec<Stmt>> {
+    fn choose(mut self, cx: &mut Context, rival: f64, may_flatten: bool) -> Option<Vec<Stmt>> {
         let shares = shares_large_operand(cx, self.nest);
         let sizes = (LANES.ilog2()..=cx.target.max_group_size.min(1024).ilog2()).map(|bits| 1 << bits);
-        let Placed { body, on_chip, bytes, .. } = &self.placed;
-        let by_groups = |size| (estimate::by_groups(cx, body, on_chip, *bytes, size, self.items), Level::Group(size));
+        let Placed { body, on_chip, bytes, .. } = &self.forms[0];
+        let by_groups =
+            |size| (estimate::by_groups(cx, body, on_chip, *bytes, size, self.items), Level::Group(0, size));
         let mut ranked: Vec<(f64, Level)> = sizes.filter(|_| !shares || may_flatten).map(by_groups).collect();
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
         ranked.truncate(3);
         ranked.insert(0, (rival, Level::AsItIs));
-        let mut is_jammed =
-            |stmt: &Stmt| matches!(role(cx, stmt), Role::Skewed(it) if Systolic::of(cx, &it, 1, on_chip).is_some());
-        if may_flatten && body.any(&mut is_jammed) {
-            ranked.push((estimate::by_threads(cx, body, self.fastest(), self.items, Some(on_chip)), Level::Thread));
+        for (form, Placed { body, on_chip, bytes, .. }) in self.forms.iter().enumerate() {
+            if may_flatten && has_systolic_table(cx, body, 1, on_chip) {
+                let cycles = estimate::by_threads(cx, body, self.fastest(), self.items, Some(on_chip));
+                ranked.push((cycles, Level::Thread(form)));
+            }
+            if form > 0 && has_systolic_table(cx, body, LANES, on_chip) {
+                ranked.push((
+                    estimate::by_groups(cx, body, on_chip, *bytes, LANES, self.items),
+                    Level::Group(form, LANES),
+                ));
+            }
+        }
+        let first_in_rounds = self.forms.len();
+        for registers in RADIX_REGISTERS.map(|part| (cx.target.registers + 1) / part) {
+            if let Some((form, threads)) = radix::in_rounds(cx, &self.forms[0], registers)
+                && !ranked.iter().any(|it| matches!(it.1, Level::Group(1.., size) if size == threads))
+            {
+                let cycles = estimate::by_groups(cx, &form.body, &form.on_chip, form.bytes, threads, self.items);
+                ranked.push((cycles, Level::Group(self.forms.len(), threads)));
+                self.forms.push(form);
+            }
+        }
+        let one_pass = may_flatten.then(|| sliding::in_one_pass(cx, &self.unmarked)).flatten();
+        ranked.extend(
+            one_pass
+                .iter()
+                .map(|body| (estimate::by_threads(cx, body, self.fastest(), self.items, None), Level::OnePass)),
+        );
+        let unrolled = may_flatten.then(|| registers::with_constant_indices(cx, &self.unmarked)).flatten();
+        if let Some((_, held)) = &unrolled {
+            ranked.push((
+                estimate::in_registers(cx, &self.unmarked, self.fastest(), self.items, held),
+                Level::InRegisters,
+            ));
+        }
+        // A display's driver ends a kernel that runs for long, and the launches that a group would replace are short.
+        if cx.target.watchdog && !may_flatten {
+            let longest = f64::from(cx.target.speeds.clock_mhz) * f64::from(WATCHED_MICROS);
+            ranked.retain(|it| matches!(it.1, Level::AsItIs) || it.0 <= longest);
         }
         let is_few = self.items < f64::from(2 * cx.target.compute_units);
         let flat =
@@ -251,11 +314,24 @@ impl<'a> Batch<'a> {
         }
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
         let best = ranked[0].0;
-        ranked.retain(|it| it.0 <= best * if matches!(it.1, Level::Group(_)) { HOPELESS / 2.0 } else { HOPELESS });
+        ranked.retain(|it| it.0 <= best * if matches!(it.1, Level::Group(..)) { HOPELESS / 2.0 } else { HOPELESS });
         match cx.choose(ranked)?.1 {
             Level::AsItIs => None,
-            Level::Thread => Some(vec![self.build_for_threads(cx)]),
-            Level::Group(threads) => Some(vec![self.build(cx, threads)]),
+            Level::OnePass => {
+                cx.explain(self.nest.loc, "each iteration takes its sums in one pass, with their terms in registers");
+                Some(vec![self.over_items(cx, one_pass?)])
+            }
+            Level::InRegisters => {
+                cx.explain(self.nest.loc, "each iteration keeps its arrays in registers");
+                Some(vec![self.over_items(cx, unrolled?.0)])
+            }
+            Level::Thread(form) => Some(vec![self.build_for_threads(cx, form)]),
+            Level::Group(form, threads) => {
+                if form >= first_in_rounds {
+                    cx.explain(self.nest.loc, "each thread takes several levels of the transform in its registers");
+                }
+                Some(vec![self.build(cx, form, threads)])
+            }
             Level::Device => {
                 cx.explain(
                     self.nest.loc,
@@ -266,35 +342,60 @@ impl<'a> Batch<'a> {
         }
     }
 
-    fn build(mut self, cx: &mut Context, threads: u32) -> Stmt {
-        let (nest, thread) = (self.nest, cx.var(Type::I32));
+    fn build(mut self, cx: &mut Context, form: usize, threads: u32) -> Stmt {
+        let (nest, thread, mut placed) = (self.nest, cx.var(Type::I32), self.forms.swap_remove(form));
         cx.learn_range(thread, &Default::default(), &Poly::constant(threads - 1));
-        let steady = prefetch::steady_arrays(cx, &self.placed.body, &self.placed.on_chip);
-        distribute(cx, &mut self.placed.body, Group { thread, threads }, &self.placed.on_chip);
-        self.placed.settle(cx, Space::Local);
-        prefetch::load_steps_ahead(cx, &mut self.placed.body, &steady);
-        let (shape, kilobytes) = (nest.shape(cx), self.placed.bytes.div_ceil(1024));
+        let (steady, group) = (prefetch::steady_arrays(cx, &placed.body, &placed.on_chip), Group { thread, threads });
+        distribute(cx, &mut placed.body, group, &placed.on_chip);
+        placed.settle(cx, Space::Local);
+        unroll_short_loops(cx, &mut placed.body);
+        owners::keep_in_registers(cx, &mut placed.body, group, &placed.on_chip);
+        barriers::remove_needless(cx, &mut placed.body);
+        simplify_region(cx, &mut placed.body);
+        prefetch::load_steps_ahead(cx, &mut placed.body, &steady);
+        let (shape, kilobytes) = (nest.shape(cx), placed.bytes.div_ceil(1024));
         cx.explain(
             nest.loc,
             format_args!("{shape} iterations each get a group of {threads} threads, with {kilobytes} KB on chip"),
         );
-        self.placed.body.stmts.insert(0, Stmt::op(Effect::Threads(threads), &[], &[thread]));
-        self.into_loop(cx)
+        placed.body.stmts.insert(0, Stmt::op(Effect::Threads(threads), &[], &[thread]));
+        self.over_items(cx, placed.body)
     }
 
-    fn build_for_threads(mut self, cx: &mut Context) -> Stmt {
-        table::fill_alone(cx, &mut self.placed.body, &self.placed.on_chip);
-        self.placed.settle(cx, Space::Private);
-        self.into_loop(cx)
+    fn build_for_threads(mut self, cx: &mut Context, form: usize) -> Stmt {
+        let mut placed = self.forms.swap_remove(form);
+        table::fill_alone(cx, &mut placed.body, &placed.on_chip);
+        placed.settle(cx, Space::Private);
+        self.over_items(cx, placed.body)
     }
 
-    fn into_loop(self, cx: &mut Context) -> Stmt {
-        let (nest, mut body) = (self.nest, self.placed.body);
-        let pairs = coordinates(cx, &nest.axes, self.number);
+    /// The parallel loop whose iterations run `body` for one item each.
+    fn over_items(&self, cx: &mut Context, mut body: Region) -> Stmt {
+        let (nest, pairs) = (self.nest, coordinates(cx, &self.nest.axes, self.number));
         cx.replace(&mut body, &pairs);
         let range = [cx.int(0), points(cx, &nest.axes), cx.int(1)];
         Stmt::For(For { parallel: true, loc: nest.loc, ..For::sequential(self.number, range, body) })
     }
+}
+
+fn unroll_short_loops(cx: &mut Context, body: &mut Region) {
+    simplify_region(cx, body);
+    std::mem::swap(&mut cx.function.body, body);
+    unroll_small_loops(&mut cx.function);
+    std::mem::swap(&mut cx.function.body, body);
+}
+
+/// The number of tables in a marked `body`.
+fn tables(body: &Region) -> usize {
+    let mut count = 0;
+    body.walk_ops(|op| count += usize::from(op.effect == Effect::Barrier));
+    count
+}
+
+fn has_systolic_table(cx: &mut Context, body: &Region, lanes: u32, own: &[Buffer]) -> bool {
+    body.any(
+        &mut |stmt| matches!(role(cx, stmt), Role::Skewed(table) if Systolic::of(cx, &table, lanes, own).is_some()),
+    )
 }
 
 /// Whether an item is more than the few loops along a row that the schedules of one nest share among threads.

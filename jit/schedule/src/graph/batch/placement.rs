@@ -48,6 +48,18 @@ impl Placed {
         Some(placed)
     }
 
+    /// The same item with another `body`, if the arrays that it has `on_chip` fit there.
+    pub fn with(&self, cx: &Context, body: Region, on_chip: Vec<Buffer>) -> Option<Placed> {
+        let bytes = |&array: &Buffer| {
+            Some(
+                (cx.function.constant_length(array)? * cx.function.buffers[array].element.bytes()).next_multiple_of(16),
+            )
+        };
+        let bytes =
+            on_chip.iter().map(bytes).sum::<Option<u32>>().filter(|bytes| bytes + RESERVE <= cx.target.local_memory)?;
+        Some(Placed { body, on_chip, bytes, has_windows: self.has_windows })
+    }
+
     /// The elements like those of `buffer` that still fit.
     fn room(&self, cx: &Context, buffer: Buffer) -> u32 {
         cx.target.local_memory.saturating_sub(RESERVE + self.bytes) / cx.function.buffers[buffer].element.bytes()

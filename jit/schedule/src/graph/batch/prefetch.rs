@@ -1,16 +1,15 @@
-//! Loads what the next few steps of an item need from device memory all at once.
+//! Loads what the next few steps of an item need from device memory while the last few run.
 //!
 //! A step of a group is a few instructions between barriers, and would otherwise wait for memory every time.
 
 use super::distribute::{define, provided};
 use rustc_hash::FxHashSet;
 use updraft_analysis::{Context, Footprint, Variance, barrier, has_effect, has_parallel_loop, used_values};
-use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, End, For, Loc, Op, Region, Stmt, Type, Value, ValueList};
-use updraft_opt::simplify::{simplify_region, unroll_small_loops};
+use updraft_ir::{Buffer, CompareOp, Effect, End, For, Loc, Op, Region, Stmt, Type, Value, ValueList};
 
-/// The most steps whose loads start together, the most loads, and the most values in all their code.
+/// The most steps whose loads start together, the most registers that those fill, and the most values in all their code.
 const MAX_STEPS: usize = 8;
-const MAX_LOADS: usize = 24;
+const MAX_WORDS: usize = 24;
 const MAX_SIZE: usize = 2400;
 
 /// The arrays in device memory that a sequential loop, known by its line, writes, but never at an element that another
@@ -33,26 +32,20 @@ pub(super) fn steady_arrays(cx: &mut Context, body: &Region, on_chip: &[Buffer])
     steady
 }
 
-/// Rewrites the innermost loops around barriers in the code of a group.
-pub(super) fn load_steps_ahead(cx: &mut Context, body: &mut Region, steady: &Steady) {
-    simplify_region(cx, body);
-    std::mem::swap(&mut cx.function.body, body);
-    unroll_small_loops(&mut cx.function);
-    std::mem::swap(&mut cx.function.body, body);
-    visit(cx, body, steady);
+fn meets(stmt: &Stmt) -> bool {
+    has_effect(stmt, Effect::is_convergent)
 }
 
-fn has_barrier(stmt: &Stmt) -> bool {
-    has_effect(stmt, |effect| *effect == Effect::Barrier)
-}
-
-fn visit(cx: &mut Context, region: &mut Region, steady: &Steady) {
-    for stmt in region.stmts.iter_mut().filter(|stmt| has_barrier(stmt)) {
-        let holds_steps = |inner: &Stmt| matches!(inner, Stmt::For(_) | Stmt::Loop(_)) && has_barrier(inner);
-        match stmt {
-            Stmt::For(count) if !count.body.any(&mut |inner| holds_steps(inner)) => _ = in_batches(cx, count, steady),
-            _ => stmt.regions_mut().iter_mut().for_each(|inner| visit(cx, inner, steady)),
+/// Rewrites the innermost loops in which the threads of a group meet.
+pub(super) fn load_steps_ahead(cx: &mut Context, region: &mut Region, steady: &Steady) {
+    let holds_steps = &mut |inner: &Stmt| matches!(inner, Stmt::For(_) | Stmt::Loop(_)) && meets(inner);
+    for mut stmt in std::mem::take(&mut region.stmts) {
+        match &mut stmt {
+            other if !meets(other) => {}
+            Stmt::For(count) if !count.body.any(holds_steps) => _ = in_batches(cx, count, steady, &mut region.stmts),
+            _ => stmt.regions_mut().iter_mut().for_each(|inner| load_steps_ahead(cx, inner, steady)),
         }
+        region.stmts.push(stmt);
     }
 }
 
@@ -64,7 +57,8 @@ struct Early {
     loaded: Value,
 }
 
-fn in_batches(cx: &mut Context, count: &mut For, steady: &Steady) -> Option<()> {
+/// Appends the loads for the first batch of steps to `before`.
+fn in_batches(cx: &mut Context, count: &mut For, steady: &Steady, before: &mut Vec<Stmt>) -> Option<()> {
     let is_plain =
         cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1) && matches!(count.body.end, End::Yield(_));
     (is_plain && count.loc.is_some() && !count.body.escapes()).then_some(())?;
@@ -77,38 +71,52 @@ fn in_batches(cx: &mut Context, count: &mut For, steady: &Steady) -> Option<()> 
         data: Variance::of_variables(&count.params, std::slice::from_ref(&count.body)),
     };
     finder.take_loads(cx, &mut step.body, always, &mut early);
-    let steps =
-        MAX_STEPS.min(MAX_LOADS.checked_div(early.len())?).min(MAX_SIZE / used_values(cx, &count.body).len()) as u32;
-    (steps > 1).then_some(())?;
+    let words: usize = early.iter().map(|it| cx.ty(it.loaded).bits() as usize / 32).sum();
+    let steps = MAX_STEPS.min(MAX_WORDS.checked_div(words)?).min(MAX_SIZE / used_values(cx, &count.body).len());
+    let steps = 1_u32 << steps.checked_ilog2()?;
 
     let span = cx.span(step.start, step.end);
+    let is_whole = !cx.options.generalise && cx.assume.multiple(&cx.function.values, span, steps);
+    let load_batch = |cx: &mut Context, out: &mut Vec<Stmt>, batch: Value| {
+        let mut loaded = ValueList::new();
+        for copy in 0..steps {
+            let number = cx.linear(&[(batch, steps)], copy);
+            let (index, exists) = (cx.add(step.start, number), cx.compare(CompareOp::ULt, number, span));
+            loaded.extend(early.iter().map(|load| load.start(cx, out, (step.index, index), exists)));
+        }
+        loaded
+    };
     (count.index, count.start, count.end) = (cx.var(Type::I32), cx.int(0), cx.div_ceil(span, steps));
-    let (mut loads, mut work, mut carried) = (Vec::new(), Vec::new(), step.params.clone());
-    for copy in 0..steps {
+    // The code before the loop may have stored what is now loaded ahead of the first step's barrier.
+    before.push(barrier());
+    let (first, next, mut stmts) = (load_batch(cx, before, count.start), cx.linear(&[(count.index, 1)], 1), Vec::new());
+    let (ready, later, mut carried) = (cx.vars_like(&first), load_batch(cx, &mut stmts, next), step.params.clone());
+    for (copy, loaded) in (0..).zip(ready.chunks(early.len())) {
         let number = cx.linear(&[(count.index, steps)], copy);
-        let (index, exists) =
-            (cx.add(step.start, number), if copy == 0 { always } else { cx.compare(CompareOp::ULt, number, span) });
-        let start = |Early { load, test, loaded }: &Early| {
-            let own = cx.copy(
-                &Region::yielding(vec![Stmt::Op(load.clone())], &[*test, load.results[0]]),
-                &[(step.index, index)],
-            );
-            let (&[test, result], none) = (own.end.args(), cx.zero_like(*loaded)) else {
-                unreachable!("two were passed")
-            };
-            let is_made = cx.binary(BinaryOp::And, exists, test);
-            let result = provided(cx, &mut loads, is_made, &[none], |_, out| {
-                out.extend(own.stmts);
-                ValueList::from(&[result][..])
-            });
-            (*loaded, result[0])
-        };
-        let loaded: Vec<(Value, Value)> = early.iter().map(start).collect();
-        carried = provided(cx, &mut work, exists, &carried, |cx, out| cx.trip(out, &step, index, &carried, &loaded));
+        let exists = if copy == 0 || is_whole { always } else { cx.compare(CompareOp::ULt, number, span) };
+        let loaded: Vec<(Value, Value)> = early.iter().map(|it| it.loaded).zip(loaded.iter().copied()).collect();
+        let index = cx.add(step.start, number);
+        carried = provided(cx, &mut stmts, exists, &carried, |cx, out| cx.trip(out, &step, index, &carried, &loaded));
     }
-    // The code before the loop may have stored what is now loaded ahead of the step's first barrier.
-    count.body = Region::yielding([vec![barrier()], loads, work].concat(), &carried);
+    count.body = Region::yielding(stmts, &carried);
+    for ((first, ready), later) in first.into_iter().zip(ready).zip(later) {
+        count.carry(first, ready, later, cx.var_like(first));
+    }
     Some(())
+}
+
+impl Early {
+    /// Appends the load for one value of the step's counter, if that step `exists`.
+    fn start(&self, cx: &mut Context, out: &mut Vec<Stmt>, counter: (Value, Value), exists: Value) -> Value {
+        let load = Region::yielding(vec![Stmt::Op(self.load.clone())], &[self.test, self.load.results[0]]);
+        let own = cx.copy(&load, &[counter]);
+        let &[test, result] = own.end.args() else { unreachable!("two were passed") };
+        let (is_made, none) = (cx.and(exists, test), cx.zero_like(result));
+        provided(cx, out, is_made, &[none], |_, out| {
+            out.extend(own.stmts);
+            ValueList::from(&[result][..])
+        })[0]
+    }
 }
 
 struct Finder<'a> {

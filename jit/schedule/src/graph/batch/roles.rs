@@ -38,12 +38,19 @@ pub(super) fn is_table(count: &For) -> bool {
     matches!(count.body.stmts.last(), Some(Stmt::Op(op)) if op.effect == Effect::Barrier)
 }
 
+/// What to do with a loop around loops that could be shared, if it is also a table whose rows share their memory.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Prefer {
+    Sharing,
+    Tables,
+}
+
 /// Marks the loops to share, and the loops directly inside those that can be shared with them.
-pub(super) fn mark(cx: &mut Context, region: &mut Region) {
+pub(super) fn mark(cx: &mut Context, region: &mut Region, prefer: Prefer) {
     for stmt in &mut region.stmts {
         if let Stmt::For(count) = stmt {
             let mut inside = count.body.clone();
-            mark(cx, &mut inside);
+            mark(cx, &mut inside, prefer);
             let is_free = is_shareable(cx, count);
             let inner = widest(cx, &inside);
             if is_free && (iterations(cx, count) >= inner.min(32) || inner_axis(cx, count, &inside).is_some()) {
@@ -56,7 +63,7 @@ pub(super) fn mark(cx: &mut Context, region: &mut Region) {
                 continue;
             }
             count.parallel = false;
-            if let Some(table) = Table::prepare(cx, count, &inside) {
+            if let Some(table) = Table::prepare(cx, count, &inside, prefer) {
                 *count = For { parallel: true, ..table };
                 unmark(&mut count.body);
                 count.body.stmts.push(barrier());
@@ -65,7 +72,7 @@ pub(super) fn mark(cx: &mut Context, region: &mut Region) {
             }
             continue;
         }
-        stmt.regions_mut().iter_mut().for_each(|inner| mark(cx, inner));
+        stmt.regions_mut().iter_mut().for_each(|inner| mark(cx, inner, prefer));
     }
 }
 

@@ -4,6 +4,11 @@ use crate::nest::Axis;
 use updraft_analysis::{Context, Footprint, Poly, Variance, accesses, store};
 use updraft_ir::{Buffer, CompareOp, Effect, For, Region, Stmt, Type, Value};
 
+/// The tests of the branches around an access, each with its outcome.
+type Tests = Vec<(Value, bool)>;
+/// A part of an index, with the tests that keep it within bounds.
+type Guarded = (Poly, Tests);
+
 /// A box of elements, at `base + pitch * row + column`.
 pub(super) struct Window {
     pub buffer: Buffer,
@@ -29,9 +34,11 @@ impl Window {
         let base = indices.first()?.filter(|term| {
             term.iter().all(|&atom| !inside.varies(cx, atom)) && term.iter().any(|&atom| !cx.is_uniform(atom))
         });
-        let offsets: Vec<Poly> = indices.iter().map(|index| index.minus(&base)).collect();
+        let mut tests = Vec::new();
+        tests_of_accesses(body, buffer, &mut Vec::new(), &mut tests);
+        let offsets: Vec<Guarded> = indices.iter().map(|index| index.minus(&base)).zip(tests).collect();
         let mut pitches = vec![Poly::default()];
-        for (atoms, coefficient) in offsets.iter().flat_map(Poly::terms) {
+        for (atoms, coefficient) in offsets.iter().flat_map(|offset| offset.0.terms()) {
             let uniform: Vec<Value> = atoms.iter().copied().filter(|&atom| cx.is_uniform(atom)).collect();
             let pitch = Poly::term(&uniform, coefficient.abs());
             pitches.extend((uniform.len() < atoms.len() && !pitches.contains(&pitch)).then_some(pitch));
@@ -54,16 +61,19 @@ impl Window {
         cx: &mut Context,
         buffer: Buffer,
         base: &Poly,
-        offsets: &[Poly],
+        offsets: &[Guarded],
         pitch: &Poly,
         most: u32,
     ) -> Option<Window> {
-        let subscripts: Vec<[Poly; 2]> = offsets.iter().map(|offset| split(offset, pitch)).collect::<Option<_>>()?;
+        let subscripts: Vec<[Poly; 2]> = offsets.iter().map(|offset| split(&offset.0, pitch)).collect::<Option<_>>()?;
         let [rows, columns] = [0, 1].map(|side| {
-            let mut all: Vec<Poly> = Vec::new();
-            subscripts.iter().for_each(|pair| all.extend((!all.contains(&pair[side])).then(|| pair[side].clone())));
-            let first = least_of(cx, &all)?;
-            let last = least_of(cx, &all.iter().map(|it| it.scaled(-1)).collect::<Vec<_>>())?.scaled(-1);
+            let mut all: Vec<Guarded> = Vec::new();
+            for (pair, (_, tests)) in subscripts.iter().zip(offsets) {
+                let subscript = (pair[side].clone(), tests.clone());
+                all.extend((!all.contains(&subscript)).then_some(subscript));
+            }
+            let first = least_of(cx, &all, 1)?;
+            let last = least_of(cx, &all, -1)?.scaled(-1);
             let extent = last.minus(&first).offset(1);
             let now = u32::try_from(extent.eval(|atom| cx.peek(atom))?).ok().filter(|now| (1..=most).contains(now))?;
             let room = if extent.as_constant().is_some() { now } else { now.next_multiple_of(8) };
@@ -160,9 +170,31 @@ fn split(offset: &Poly, pitch: &Poly) -> Option<[Poly; 2]> {
     Some([rows.clone(), offset.minus(&rows.times(pitch)?)])
 }
 
-/// A uniform polynomial that none of `polys` is ever below.
-fn least_of(cx: &mut Context, polys: &[Poly]) -> Option<Poly> {
-    let bounds: Vec<Poly> = polys.iter().map(|poly| cx.least(poly)).collect::<Option<_>>()?;
+/// Appends to `found` the tests that lead to each access of `buffer`, after those `around` the region.
+fn tests_of_accesses(region: &Region, buffer: Buffer, around: &mut Tests, found: &mut Vec<Tests>) {
+    for stmt in &region.stmts {
+        if matches!(stmt, Stmt::Op(op) if op.effect.reads().or(op.effect.writes()) == Some(buffer)) {
+            found.push(around.clone());
+        }
+        for (arm, inner) in stmt.regions().iter().enumerate() {
+            let depth = around.len();
+            around.extend(if let Stmt::If(branch) = stmt { Some((branch.test, arm == 0)) } else { None });
+            tests_of_accesses(inner, buffer, around, found);
+            around.truncate(depth);
+        }
+    }
+}
+
+/// A uniform polynomial that none of `polys`, times a `sign`, is ever below.
+fn least_of(cx: &mut Context, polys: &[Guarded], sign: i128) -> Option<Poly> {
+    let least = |(poly, tests): &Guarded| {
+        let known = cx.facts.depth();
+        tests.iter().for_each(|&(test, outcome)| cx.learn(test, outcome));
+        let least = cx.least(&poly.scaled(sign));
+        cx.facts.truncate(known);
+        least
+    };
+    let bounds: Vec<Poly> = polys.iter().map(least).collect::<Option<_>>()?;
     let least = bounds.iter().min_by_key(|bound| bound.eval(|atom| cx.peek(atom)))?.clone();
     bounds.iter().all(|bound| cx.prove(&bound.minus(&least))).then_some(least)
 }

@@ -3,9 +3,9 @@
 //! That tile is shared out in rounds. In each, a thread keeps a coset of a small span in registers and runs the levels
 //! that stay within it. Between rounds the elements change hands through local memory.
 
-use super::bits::{Sum, Sums};
 use super::level::{Level, Wing};
 use super::span::{Span, extracted};
+use crate::graph::bits::{Sum, Sums};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use updraft_analysis::{Context, barrier, store};

@@ -3,8 +3,8 @@
 //! Each of its iterations must stay within one coset of a small [`Span`]. Sample iterations suggest the span, and
 //! running all the iterations of a coset on symbols proves it.
 
-use super::bits::{Bit, Sum, Sums};
 use super::span::Span;
+use crate::graph::bits::{Bit, Counters, Sum, Sums};
 use crate::graph::flatten::{Access, Flat, all, clamped, flatten, loads_for};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -79,51 +79,6 @@ fn with_axes(cx: &mut Context, nest: &Stmt) -> Stmt {
     let mut nest = Region::new(vec![nest.clone()]);
     nest.walk_mut(&mut mark);
     nest.stmts.remove(0)
-}
-
-/// The counters of a nest, innermost first, as the bits of an iteration's number: the variable, its start and its bits.
-struct Counters(Vec<(Value, Value, u32)>);
-
-impl Counters {
-    fn of(cx: &mut Context, flat: &Flat) -> Option<Counters> {
-        let counters = &flat.accesses.iter().find(|access| access.is_store)?.counters;
-        let is_inside = |access: &Access| {
-            if access.is_store { access.counters == *counters } else { counters.starts_with(&access.counters) }
-        };
-        (flat.accesses.iter().all(is_inside) && flat.limits.len() == counters.len()).then_some(())?;
-        let counter = |&counter: &Value| {
-            let [start, end] = flat.limits[&counter];
-            let trips = u32::try_from(cx.poly(end).minus(&cx.poly(start)).as_constant()?).ok()?;
-            trips.is_power_of_two().then(|| (counter, start, trips.ilog2()))
-        };
-        Some(Counters(counters.iter().rev().map(counter).collect::<Option<_>>()?)).filter(|all| all.total() < 31)
-    }
-
-    fn total(&self) -> u32 {
-        self.0.iter().map(|counter| counter.2).sum()
-    }
-
-    /// The counters in the iteration whose number has these bits of `variable`.
-    fn values(&self, cx: &mut Context, variable: Value, bit: impl Fn(usize) -> Bit) -> Vec<(Value, Value)> {
-        let (mut values, mut end) = (Vec::new(), self.total() as usize);
-        for &(counter, start, bits) in self.0.iter().rev() {
-            let trip = Sum::of_bits((end - bits as usize..end).map(&bit)).build(cx, variable);
-            let start = Substitution::of(values.clone()).value(cx, start);
-            values.push((counter, cx.add(start, trip)));
-            end -= bits as usize;
-        }
-        values
-    }
-
-    /// The bits of `index`, as those of the iteration's number.
-    fn bits_of(&self, cx: &mut Context, index: Value) -> Option<[Bit; 32]> {
-        let number = cx.var(Type::I32);
-        let values = self.values(cx, number, |bit| Bit { source: Some(bit), is_flipped: false });
-        let mut sums = Sums::new(number, (1 << self.total()) - 1);
-        values.iter().try_for_each(|&(_, value)| sums.of(cx, value).map(drop))?;
-        let index = Substitution::of(values).value(cx, index);
-        sums.of(cx, index)?.bits()
-    }
 }
 
 /// The span by which indices seem to differ from the `anchor`, and the arrays whose indices do.

@@ -4,7 +4,6 @@
 //! a few bits. Levels that use few bits between them never leave the tile in which only those vary, however far apart its
 //! elements lie. Every element gets the operations that the nests give it.
 
-mod bits;
 mod host;
 mod kernel;
 mod level;
@@ -15,7 +14,7 @@ use kernel::Shape;
 use level::Level;
 use rustc_hash::FxHashSet;
 use span::Span;
-use updraft_analysis::Context;
+use updraft_analysis::{Context, has_parallel_loop};
 use updraft_ir::{Buffer, DeviceKind, For, Region, Stmt};
 
 /// Levels that use fewer bits than this between them are loops over records, and not a network.
@@ -101,7 +100,9 @@ fn is_network(steps: &[Step]) -> bool {
 fn fuse_run(cx: &mut Context, run: &[Step]) -> Option<Vec<Stmt>> {
     let levels: Vec<&Level> = run.iter().filter_map(|step| step.1.as_ref()).collect();
     let shapes = shapes(cx, &levels);
-    let shape = cx.choose(shapes.into_iter().map(Some).chain([None]).collect())??;
+    let mut shapes: Vec<Option<Shape>> = shapes.into_iter().map(Some).collect();
+    shapes.insert(if is_batch(cx, run, &levels) { 0 } else { shapes.len() }, None);
+    let shape = cx.choose(shapes)??;
     let Stmt::For(For { loc, .. }) = run[run.len() - 1].0 else { unreachable!("a level is a loop") };
     let (mut rest, mut stmts) = (&levels[..], Vec::new());
     while !rest.is_empty() {
@@ -113,6 +114,20 @@ fn fuse_run(cx: &mut Context, run: &[Step]) -> Option<Vec<Stmt>> {
     let text = format!("in tiles of {tile} elements, {thread} for each thread");
     cx.explain(loc, format_args!("{} levels of butterflies take {passes} passes, {text}", levels.len()));
     Some(stmts)
+}
+
+/// Whether the levels are those of many transforms that each fit on the chip. A group for each then also takes the
+/// steps before and after them.
+fn is_batch(cx: &Context, run: &[Step], levels: &[&Level]) -> bool {
+    let span = Span::default().with(levels.iter().flat_map(|level| level.span.basis().iter().copied()));
+    let arrays: FxHashSet<Buffer> = written(levels).collect();
+    let bytes: u32 = arrays.iter().map(|&buffer| cx.function.buffers[buffer].element.bytes()).sum();
+    let is_nested = |(stmt, _): &Step| {
+        stmt.regions()[0].stmts.iter().any(has_parallel_loop) && !stmt.any(&mut |it| matches!(it, Stmt::If(_)))
+    };
+    run.iter().all(is_nested)
+        && u64::from(bytes) << span.rank() <= cx.target.modest_local_memory().into()
+        && 1 << (levels[0].bits - span.rank()) >= cx.target.compute_units
 }
 
 fn written<'a>(levels: &'a [&Level]) -> impl Iterator<Item = Buffer> + 'a {

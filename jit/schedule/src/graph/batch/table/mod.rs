@@ -16,7 +16,7 @@ mod totals;
 pub(super) use systolic::{Systolic, fill_alone};
 pub(super) use tiles::in_tiles;
 
-use super::roles::iterations;
+use super::roles::{Prefer, iterations};
 use layout::Layout;
 use totals::Totals;
 use updraft_analysis::{Context, Footprint, Poly, Variance, free_variables, has_effect, has_loop};
@@ -46,14 +46,18 @@ pub(super) struct Sweep<'a> {
 }
 
 impl<'a> Table<'a> {
-    /// The loop in the form that [`Table::of`] takes best, if it is a table whose `marked` body writes memory in a
-    /// loop that cannot be shared.
-    pub fn prepare(cx: &mut Context, rows: &For, marked: &Region) -> Option<For> {
+    /// The loop in the form that [`Table::of`] takes best, if it is a table that is preferred, or whose `marked` body
+    /// writes memory in a loop that cannot be shared.
+    pub fn prepare(cx: &mut Context, rows: &For, marked: &Region, prefer: Prefer) -> Option<For> {
         let is_serial = |stmt: &Stmt| matches!(stmt, Stmt::For(columns) if !columns.parallel && !Footprint::of([stmt]).written.is_empty());
-        (marked.stmts.iter().any(is_serial) && iterations(cx, rows) >= MIN_EXTENT).then_some(())?;
+        let is_needed = marked.stmts.iter().any(is_serial);
+        ((is_needed || prefer == Prefer::Tables) && iterations(cx, rows) >= MIN_EXTENT).then_some(())?;
         let mut table = rows.clone();
         updraft_opt::carry_recurrences(cx, &mut table.body);
-        [table, rows.clone()].into_iter().find(|rows| Table::of(cx, rows).is_some())
+        let shares_rows = |table: &Table| !table.layouts.is_empty() && !table.layouts.iter().any(Layout::has_rows);
+        [table, rows.clone()]
+            .into_iter()
+            .find(|rows| Table::of(cx, rows).is_some_and(|it| is_needed || shares_rows(&it)))
     }
 
     pub fn of(cx: &mut Context, rows: &'a For) -> Option<Table<'a>> {

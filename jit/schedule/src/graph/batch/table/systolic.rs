@@ -60,7 +60,9 @@ impl Systolic {
         let mut region = Region::new(vec![Stmt::For(table.rows.clone())]);
         region.retain_ops(&mut |op| op.effect != Effect::Barrier);
         unmark(&mut region);
-        let checks = take_checks(cx, &mut region)?;
+        // The user's parallel loop may throw at any of its checks that fail.
+        let is_marked = !region.any_effect(|effect| cx.is_unmarked_check(effect));
+        let checks = take_checks(cx, &mut region).or(is_marked.then(Vec::new))?;
         let Some(Stmt::For(unchecked)) = region.stmts.pop() else { unreachable!("only checks were taken out") };
         let table = Table::of(cx, &unchecked)?;
         let streams = Stream::all(&table, own)?;
@@ -186,16 +188,23 @@ impl<'a> Array<'a> {
         [first, count, lane]: [Value; 3],
     ) -> Array<'a> {
         let each = if is_even { cx.int(plan.rows) } else { cx.div_ceil(count, plan.lanes) };
-        let (skipped, last) = (cx.mul(lane, each), cx.binary_imm(BinaryOp::Sub, count, 1));
+        let last = cx.binary_imm(BinaryOp::Sub, count, 1);
         let last_lane = if plan.lanes == 1 { cx.int(0) } else { cx.binary(BinaryOp::UDiv, last, each) };
+        // A lane that has no rows repeats the last that has, if nobody can tell, and so needs no branch.
+        let is_held = |buffer: Buffer| table.layouts.iter().any(|it| it.buffer == buffer && !it.has_rows());
+        let is_seen =
+            |effect: &Effect| matches!(effect, Effect::Check(_)) || effect.writes().is_some_and(|it| !is_held(it));
+        let repeats = plan.lanes == 1 || !table.rows.body.any_effect(is_seen);
+        let place = if repeats { cx.binary(BinaryOp::Min, lane, last_lane) } else { lane };
+        let skipped = cx.mul(place, each);
         let lags: Vec<u32> = (0..table.sweeps.len()).map(|sweep| lag_of(streams, sweep)).collect();
         let (busy, row_lag, initial) = (cx.linear(&[(last_lane, 1)], 1), lags.iter().sum(), table.initial_states(cx));
-        let (left, mut lag) = (cx.sub(count, skipped), cx.linear(&[(lane, 1), (skipped, row_lag)], 0));
+        let (left, mut lag) = (cx.sub(count, skipped), cx.linear(&[(place, 1), (skipped, row_lag)], 0));
         let own = cx.binary(BinaryOp::Min, left, each);
         let row = |number: u32| {
             let (index, needed) =
                 (cx.linear(&[(first, 1), (skipped, 1)], number), cx.int(if is_even { 0 } else { number }));
-            let exists = if plan.lanes == 1 && (is_even || number == 0) { cx.always() } else { cx.less(needed, own) };
+            let exists = if repeats && (is_even || number == 0) { cx.always() } else { cx.less(needed, own) };
             let sweeps = table.start_row(cx, out, index, exists);
             let stage = |(sweep, running): (usize, Running<'a>)| {
                 let window = |stream: &Stream| {
@@ -372,6 +381,8 @@ impl<'a> Array<'a> {
             let state = stage.state.get(cx, out);
             part = totals.join(cx, &part, &state[..count]);
         }
+        let (is_busy, neutral) = (cx.less(self.lane, self.busy), totals.neutral(cx, self.table.rows));
+        part = part.into_iter().zip(neutral).map(|(own, neutral)| cx.select(is_busy, own, neutral)).collect();
         for level in 0..self.lanes.ilog2() {
             let later = cx.linear(&[(self.lane, 1)], 1 << level);
             let other: ValueList = part.iter().map(|&value| shuffle(cx, out, value, later)).collect();

@@ -8,7 +8,7 @@ use super::strip::{Strip, like};
 use super::{Table, diagonals};
 use crate::graph::batch::checks_first::take_checks;
 use crate::graph::batch::distribute::{Group, define, provided, share_nest};
-use crate::graph::batch::roles::{iterations, mark, unmark};
+use crate::graph::batch::roles::{Prefer, iterations, mark, unmark};
 use crate::graph::batch::{barriers, estimate};
 use updraft_analysis::{Context, Footprint, Poly, barrier, element_for, store};
 use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, Op, Region, Space, Stmt, Type, Value, ValueList};
@@ -33,8 +33,8 @@ pub(in crate::graph::batch) fn in_tiles(cx: &mut Context, stmt: &Stmt) -> Option
     let [Stmt::For(count)] = &unchecked.stmts[..] else { unreachable!("only checks were taken out") };
     let mut rows = diagonals::by_rows(cx, count).or_else(|| {
         let mut marked = count.body.clone();
-        mark(cx, &mut marked);
-        Table::prepare(cx, count, &marked)
+        mark(cx, &mut marked, Prefer::Sharing);
+        Table::prepare(cx, count, &marked, Prefer::Sharing)
     })?;
     unmark(&mut rows.body);
     let table = Table::of(cx, &rows)?;

@@ -14,6 +14,7 @@ record Generator(List<Family> families, int work) {
         NEST,
         STEPS,
         BATCH,
+        ITEMS,
         CONFLICT,
         GROUP,
         SWEEP,
@@ -26,6 +27,7 @@ record Generator(List<Family> families, int work) {
             case NEST -> new NestKernels(choices, work).program();
             case STEPS -> new StepKernels(choices, work).program();
             case BATCH -> new BatchKernels(choices, work).program();
+            case ITEMS -> new ItemKernels(choices, work).program();
             case CONFLICT -> new ConflictKernels(choices).program();
             case GROUP -> new GroupKernels(choices).program();
             case SWEEP -> new SweepKernels(choices).program();

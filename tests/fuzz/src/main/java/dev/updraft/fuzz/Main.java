@@ -22,7 +22,7 @@ import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
         description = {
             "Generates Java kernels, and compares the default device's results with the JVM's.",
             "With -Dupdraft.interpreter=sm_90 the device is the interpreter, which also finds races.",
-            "Three seeds in four force a random schedule, unless -Dupdraft.schedule is set."
+            "Three seeds in four force another schedule, unless -Dupdraft.schedule is set."
         })
 public final class Main implements Callable<Integer> {
     /** The exit status when a kernel differs. Picocli and the JVM use 1 and 2 for other failures. */

@@ -56,12 +56,12 @@ final class Worker {
         return kindsSeen.isEmpty();
     }
 
-    /** One seed in four keeps the cost model's schedule. */
+    /** One seed in four keeps the cost model's schedule, and one in eight takes a later choice of shape. */
     private void chooseSchedule(long seed) {
         if (choosesSchedules && seed % 4 == 0) {
             System.clearProperty(SCHEDULE);
         } else if (choosesSchedules) {
-            System.setProperty(SCHEDULE, "random:" + seed);
+            System.setProperty(SCHEDULE, seed % 8 == 1 ? "rank:" + (1 + seed / 8 % 3) : "random:" + seed);
         }
     }
 

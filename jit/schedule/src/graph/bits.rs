@@ -3,6 +3,7 @@
 //! Sums, masks, shifts and divisions by powers of two all keep that form, so every way to spell the index of a
 //! butterfly's wing comes to the same.
 
+use super::flatten::{Access, Flat};
 use rustc_hash::FxHashMap;
 use std::array::from_fn;
 use std::collections::BTreeMap;
@@ -12,7 +13,7 @@ use updraft_ir::{BinaryOp, CompareOp, Node, Scalar, Substitution, Type, UnaryOp,
 const MAX_DEPTH: u32 = 200;
 
 /// `constant`, and the weight of each bit of the variable that is set. A `Bool` is 0 or 1.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Sum {
     weights: [i64; 32],
     constant: i64,
@@ -83,6 +84,11 @@ impl Sum {
         (total(i64::min), total(i64::max))
     }
 
+    /// What a bit of the variable adds.
+    pub fn weight(&self, bit: usize) -> i64 {
+        self.weights[bit]
+    }
+
     pub fn as_constant(&self) -> Option<i64> {
         (self.weights == [0; 32]).then_some(self.constant)
     }
@@ -95,6 +101,14 @@ impl Sum {
     /// Its bits, if adding it up makes no carry.
     pub fn bits(&self) -> Option<[Bit; 32]> {
         let least = self.range().0;
+        // The sign bit is the one whose weight is negative as it stands.
+        if let Some(source) = self.weights.iter().position(|&weight| weight == i32::MIN.into()) {
+            let mut rest = *self;
+            rest.weights[source] = 0;
+            let mut bits = rest.bits().filter(|bits| bits[31] == Bit::ZERO)?;
+            bits[31].source = Some(source);
+            return Some(bits);
+        }
         let mut bits = from_fn(|at| Bit { source: None, is_flipped: least >> at & 1 == 1 });
         for (source, &weight) in self.weights.iter().enumerate().filter(|(_, weight)| **weight != 0) {
             let bit = &mut bits[weight.trailing_zeros() as usize];
@@ -199,8 +213,12 @@ fn binary(op: BinaryOp, a: &Sum, b: &Sum) -> Option<Sum> {
         (Min | Max, _) => *if a.plus(-1, b).is_negative()? == (op == Min) { a } else { b },
         (Mul, Some(n)) if n.abs() < 1 << 26 => scaled(a, n),
         (Mul, None) => return binary(Mul, b, &Sum::constant(a.as_constant()?)),
+        (Shl, Some(n @ 0..32)) if let Some(bits) = a.bits() => {
+            Sum::of_bits(std::iter::repeat_n(Bit::ZERO, n as usize).chain(bits).take(32))
+        }
         (Shl, Some(n @ 0..26)) => scaled(a, 1 << n),
-        (Shr | UShr, Some(n @ 0..32)) => Sum::of_bits(natural()?.into_iter().skip(n as usize)),
+        (UShr, Some(n @ 0..32)) => Sum::of_bits(a.bits()?.into_iter().skip(n as usize)),
+        (Shr, Some(n @ 0..32)) => Sum::of_bits(natural()?.into_iter().skip(n as usize)),
         (Div | UDiv, Some(n @ 1..)) if n.count_ones() == 1 => {
             Sum::of_bits(natural()?.into_iter().skip(n.ilog2() as usize))
         }
@@ -213,4 +231,54 @@ fn binary(op: BinaryOp, a: &Sum, b: &Sum) -> Option<Sum> {
         }
         _ => return None,
     })
+}
+
+/// The counters of a nest, innermost first, as the bits of an iteration's number: the variable, its start and its bits.
+pub(super) struct Counters(Vec<(Value, Value, u32)>);
+
+impl Counters {
+    pub fn of(cx: &mut Context, flat: &Flat) -> Option<Counters> {
+        let counters = &flat.accesses.iter().find(|access| access.is_store)?.counters;
+        let is_inside = |access: &Access| {
+            if access.is_store { access.counters == *counters } else { counters.starts_with(&access.counters) }
+        };
+        (flat.accesses.iter().all(is_inside) && flat.limits.len() == counters.len()).then_some(())?;
+        let counter = |&counter: &Value| {
+            let [start, end] = flat.limits[&counter];
+            let trips = u32::try_from(cx.poly(end).minus(&cx.poly(start)).as_constant()?).ok()?;
+            trips.is_power_of_two().then(|| (counter, start, trips.ilog2()))
+        };
+        Some(Counters(counters.iter().rev().map(counter).collect::<Option<_>>()?)).filter(|all| all.total() < 31)
+    }
+
+    pub fn total(&self) -> u32 {
+        self.0.iter().map(|counter| counter.2).sum()
+    }
+
+    /// The counters in the iteration whose number has these bits of `variable`.
+    pub fn values(&self, cx: &mut Context, variable: Value, bit: impl Fn(usize) -> Bit) -> Vec<(Value, Value)> {
+        let (mut values, mut end) = (Vec::new(), self.total() as usize);
+        for &(counter, start, bits) in self.0.iter().rev() {
+            let trip = Sum::of_bits((end - bits as usize..end).map(&bit)).build(cx, variable);
+            let start = Substitution::of(values.clone()).value(cx, start);
+            values.push((counter, cx.add(start, trip)));
+            end -= bits as usize;
+        }
+        values
+    }
+
+    /// The bits of `index`, as those of the iteration's number.
+    pub fn bits_of(&self, cx: &mut Context, index: Value) -> Option<[Bit; 32]> {
+        self.sum_of(cx, index)?.bits()
+    }
+
+    /// `index` as a sum of the bits of the iteration's number.
+    pub fn sum_of(&self, cx: &mut Context, index: Value) -> Option<Sum> {
+        let number = cx.var(Type::I32);
+        let values = self.values(cx, number, |bit| Bit { source: Some(bit), is_flipped: false });
+        let mut sums = Sums::new(number, (1 << self.total()) - 1);
+        values.iter().try_for_each(|&(_, value)| sums.of(cx, value).map(drop))?;
+        let index = Substitution::of(values).value(cx, index);
+        sums.of(cx, index)
+    }
 }

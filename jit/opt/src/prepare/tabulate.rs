@@ -1,0 +1,356 @@
+//! Computes in a table beforehand each costly value that varies with only some of the loops around it.
+//!
+//! `exp(-rate * years[i])`, in a loop over `i` inside a loop over scenarios, is otherwise computed again for every
+//! scenario. The table also has the entries that no iteration asks for, so its loads test their indices.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use updraft_analysis::{
+    Context, Footprint, UNKNOWN_TRIPS, defined, element_for, escapes, free_variables, has_effect, has_loop,
+    has_parallel_loop, operation_cost, replace_ops, store, uses,
+};
+use updraft_ir::{CompareOp, Effect, For, If, Loc, Loop, Region, Stmt, Type, Value};
+
+/// The fewest operations that are worth a load, and those that are worth a load that misses the cache.
+const MIN_COST: f64 = 20.0;
+const HIGH_COST: f64 = 200.0;
+/// The fewest uses of each entry, and the launches that the time saved must be worth.
+const MIN_REUSE: i64 = 8;
+const MIN_LAUNCHES: f64 = 8.0;
+/// A loop with no more trips than this will be unrolled, and what only depends on its counter becomes a constant.
+const UNROLLED_TRIPS: i64 = 32;
+
+/// Some of a nest's loops, as one bit for each. They are numbered in the order in which they start.
+type Loops = u64;
+
+/// Tells whether any nest changed.
+pub(super) fn tabulate(cx: &mut Context, region: &mut Region) -> bool {
+    visit(cx, region, None).1
+}
+
+/// Gives the nests that fill tables and can move ahead of `owner`, the sequential loop whose body this is.
+fn visit(cx: &mut Context, region: &mut Region, owner: Option<&Stmt>) -> (Vec<Stmt>, bool) {
+    let (mut ahead, mut changed) = (Vec::new(), false);
+    for mut stmt in std::mem::take(&mut region.stmts) {
+        let mut tables = Vec::new();
+        match &mut stmt {
+            Stmt::For(nest) if nest.parallel => tables = in_nest(cx, nest),
+            other if has_parallel_loop(other) => {
+                let repeating = matches!(other, Stmt::For(_) | Stmt::Loop(_)).then(|| other.clone());
+                for inner in other.regions_mut() {
+                    let (more, has_changed) = visit(cx, inner, repeating.as_ref());
+                    changed |= has_changed;
+                    tables.extend(more);
+                }
+            }
+            _ => {}
+        }
+        changed |= !tables.is_empty();
+        for table in tables {
+            let is_steady = owner.is_some_and(|owner| {
+                let (inside, footprint) = (defined(owner), Footprint::of([owner]));
+                !free_variables(cx, &table).iter().any(|used| inside.contains(used))
+                    && !Footprint::of([&table]).read.iter().any(|&buffer| footprint.changes(&cx.function, buffer))
+            });
+            if is_steady { &mut ahead } else { &mut region.stmts }.push(table);
+        }
+        region.stmts.push(stmt);
+    }
+    (ahead, changed)
+}
+
+/// Makes `nest` load what is worth a table, and gives the nests that fill those.
+fn in_nest(cx: &mut Context, nest: &mut For) -> Vec<Stmt> {
+    if !nest.body.stmts.iter().any(has_loop) || nest.threads().is_some() {
+        return Vec::new();
+    }
+    let written = Stmt::For(nest.clone());
+    let mut survey =
+        Survey { footprint: Footprint::of([&written]), room: (cx.target.cache / 2).into(), ..Survey::default() };
+    survey.record(cx, &written, 0);
+    survey.search(cx, &written, 0);
+    let (mut fills, mut pairs, mut loads) = (Vec::new(), Vec::new(), FxHashMap::<Value, Vec<Stmt>>::default());
+    for table in &survey.tables {
+        let home = &survey.levels[innermost(table.loops)];
+        fills.push(survey.fill(cx, table, nest.loc, &mut pairs, loads.entry(home.counter).or_default()));
+        cx.explain(home.loc, "what it computes again and again is now looked up in a table");
+    }
+    cx.replace(&mut nest.body, &pairs);
+    let mut insert = |count: &mut For| _ = count.body.stmts.splice(..0, loads.remove(&count.index).unwrap_or_default());
+    insert(nest);
+    nest.body.walk_mut(&mut |stmt| {
+        if let Stmt::For(count) = stmt {
+            insert(count);
+        }
+    });
+    fills
+}
+
+/// The number of the innermost of `loops`, or of the nest's outermost if there are none.
+fn innermost(loops: Loops) -> usize {
+    loops.checked_ilog2().unwrap_or(0) as usize
+}
+
+/// A loop of the nest.
+struct Level<'a> {
+    /// Missing if the loop does not count by ones.
+    count: Option<&'a For>,
+    counter: Value,
+    loc: Option<Loc>,
+    trips: Value,
+    is_parallel: bool,
+    /// Itself and the loops around it.
+    chain: Loops,
+}
+
+/// The values that vary with the same `loops`.
+struct Table {
+    loops: Loops,
+    /// Each counter with the limits that it stays within. The last runs fastest.
+    axes: Vec<(Value, [Value; 2])>,
+    entries: i64,
+    values: Vec<Value>,
+}
+
+#[derive(Default)]
+struct Survey<'a> {
+    footprint: Footprint,
+    levels: Vec<Level<'a>>,
+    /// The loops that a value follows from. It has none if it also depends on what a loop carries or stores.
+    depends: FxHashMap<Value, Option<Loops>>,
+    /// The statements that could run anywhere, in order, each with the loops around it, and which defines each variable.
+    movable: Vec<(&'a Stmt, Loops)>,
+    sources: FxHashMap<Value, usize>,
+    searched: FxHashSet<Value>,
+    tables: Vec<Table>,
+    /// The bytes of the cache that further tables may take.
+    room: i64,
+}
+
+impl<'a> Survey<'a> {
+    fn levels(&self, loops: Loops) -> impl Iterator<Item = &Level<'a>> {
+        self.levels.iter().enumerate().filter(move |(number, _)| loops >> number & 1 == 1).map(|(_, level)| level)
+    }
+
+    fn depends(&mut self, cx: &Context, value: Value) -> Option<Loops> {
+        let mut pending = vec![value];
+        while let Some(top) = pending.pop() {
+            let operands = cx[top].operands();
+            match operands.iter().find(|operand| !self.depends.contains_key(operand)) {
+                _ if self.depends.contains_key(&top) => {}
+                Some(&operand) => pending.extend([top, operand]),
+                None => {
+                    let all = operands.iter().try_fold(0, |all, operand| Some(all | self.depends[operand]?));
+                    self.depends.insert(top, all);
+                }
+            }
+        }
+        self.depends[&value]
+    }
+
+    /// Whether `stmt` does nothing but give results, and soon ends whatever it is given.
+    fn is_movable(&self, cx: &mut Context, stmt: &Stmt) -> bool {
+        let is_steady = |effect: &Effect| {
+            matches!(*effect, Effect::Load(buffer) if cx.is_global(buffer)
+                && cx.function.buffers[buffer].length.is_some()
+                && !self.footprint.changes(&cx.function, buffer))
+        };
+        !has_effect(stmt, |effect| !is_steady(effect))
+            && !escapes(stmt)
+            && !stmt.any(&mut |inner| match inner {
+                Stmt::Op(op) => op.results.len() != 1,
+                Stmt::For(count) => cx.longest_span(count.start, count.end).is_none(),
+                Stmt::Loop(_) => true,
+                _ => false,
+            })
+    }
+
+    /// Notes what the variables of `stmt` depend on, which lies in the loops `around`.
+    fn record(&mut self, cx: &mut Context, stmt: &'a Stmt, mut around: Loops) {
+        let mut loops = None;
+        if self.is_movable(cx, stmt) {
+            loops = free_variables(cx, stmt).into_iter().try_fold(0, |all, used| Some(all | self.depends(cx, used)?));
+            self.sources.extend(stmt.results().iter().map(|&result| (result, self.movable.len())));
+            self.movable.push((stmt, around));
+        }
+        self.depends.extend(stmt.results().iter().map(|&result| (result, loops)));
+        self.depends.extend(stmt.params().into_iter().map(|param| (param, None)));
+        if let Stmt::For(For { loc, parallel, .. }) | Stmt::Loop(Loop { loc, parallel, .. }) = stmt
+            && let Some(own) = Loops::checked_shl(1, self.levels.len() as u32)
+        {
+            around |= own;
+            let (trips, counter) = (cx.constant(UNKNOWN_TRIPS), cx.int(0));
+            let mut level = Level { count: None, counter, loc: *loc, trips, is_parallel: *parallel, chain: around };
+            if let Stmt::For(count) = stmt {
+                (level.counter, level.trips) = (count.index, cx.trips(count));
+                level.count =
+                    Some(count).filter(|_| cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1));
+                self.depends.insert(count.index, level.count.map(|_| own));
+            }
+            self.levels.push(level);
+        }
+        stmt.regions().iter().flat_map(|inner| &inner.stmts).for_each(|inner| self.record(cx, inner, around));
+    }
+
+    /// Finds the largest values that are worth a table among those that `stmt` needs.
+    fn search(&mut self, cx: &mut Context, stmt: &'a Stmt, around: Loops) {
+        self.search_values(cx, stmt.args().to_vec(), around);
+        let own = self.levels.iter().find(|level| matches!(stmt, Stmt::For(count) if count.index == level.counter));
+        let around = own.map_or(around, |level| level.chain);
+        for inner in stmt.regions() {
+            // The movable ones are only searched if something needs them.
+            for stmt in &inner.stmts {
+                if stmt.results().first().is_none_or(|result| !self.sources.contains_key(result)) {
+                    self.search(cx, stmt, around);
+                }
+            }
+            self.search_values(cx, inner.end.args().to_vec(), around);
+        }
+    }
+
+    fn search_values(&mut self, cx: &mut Context, mut pending: Vec<Value>, around: Loops) {
+        while let Some(value) = pending.pop() {
+            if cx.is_uniform(value) || !self.searched.insert(value) || self.take(cx, value, around).is_some() {
+                continue;
+            }
+            pending.extend(cx[value].operands());
+            if let Some(&source) = self.sources.get(&value) {
+                let (stmt, around) = self.movable[source];
+                self.search(cx, stmt, around);
+            }
+        }
+    }
+
+    /// Gives `value` a place in a table, if that pays where it is used in the loops `around`.
+    fn take(&mut self, cx: &mut Context, value: Value, around: Loops) -> Option<()> {
+        // An integer may be an index, whose form the later proofs need.
+        let loops = self.depends(cx, value).filter(|_| cx.ty(value).is_float())?;
+        // A value is computed once in the innermost loop that it varies in, but by every thread that uses it.
+        let parallel = self.levels(around).filter(|level| level.is_parallel).last()?.chain;
+        let repeating = self.levels[innermost(loops)].chain | parallel;
+        (repeating != loops).then_some(())?;
+        let (cost, has_loads) = self.cost(cx, value, loops, parallel);
+        let is_short =
+            |level: &Level| !level.is_parallel && cx.as_int(level.trips).is_some_and(|it| it <= UNROLLED_TRIPS);
+        (cost >= MIN_COST && (has_loads || loops == 0 || !self.levels(loops).all(is_short))).then_some(())?;
+
+        let [runs, reuse] = [repeating, repeating & !loops].map(|loops| {
+            let one = cx.constant(1_i64);
+            self.levels(loops).fold(one, |product, level| cx.times(product, level.trips))
+        });
+        let speeds = cx.target.speeds;
+        let needed = MIN_LAUNCHES * speeds.launch_cycles() * f64::from(speeds.operations * cx.target.compute_units);
+        (cx.reaches(runs, (needed / cost) as i64 + 1) && cx.reaches(reuse, MIN_REUSE)).then_some(())?;
+        if !self.tables.iter().any(|table| table.loops == loops) {
+            let mut table = None;
+            cx.attempt(|cx| {
+                table = self.table(cx, loops);
+                table.is_some()
+            });
+            self.tables.push(table?);
+        }
+        let place = self.tables.iter().position(|table| table.loops == loops)?;
+        let bytes = self.tables[place].entries * i64::from(cx.ty(value).bits() / 8);
+        if bytes > self.room && cost < HIGH_COST {
+            self.tables.retain(|table| !table.values.is_empty());
+            return None;
+        }
+        self.room -= bytes.min(self.room);
+        self.tables[place].values.push(value);
+        Some(())
+    }
+
+    /// The operations that `value` takes each time that it is computed, and whether any is a load.
+    fn cost(&mut self, cx: &mut Context, value: Value, loops: Loops, parallel: Loops) -> (f64, bool) {
+        let (mut cost, mut has_loads, mut pending, mut seen) = (0.0, false, vec![value], FxHashSet::default());
+        while let Some(part) = pending.pop() {
+            let is_outside = |own: Loops| innermost(own | parallel) < innermost(loops | parallel);
+            if cx.is_uniform(part) || !seen.insert(part) || self.depends(cx, part).is_some_and(is_outside) {
+                continue;
+            }
+            let operands = cx[part].operands();
+            cost += if operands.is_empty() { 0.0 } else { operation_cost(cx, part) };
+            pending.extend(operands);
+            if let Some(&source) = self.sources.get(&part) {
+                let stmt = self.movable[source].0;
+                let (work, access) = (cx.work(std::slice::from_ref(stmt)), f64::from(cx.target.speeds.near_access));
+                cost += cx.peek(work).unwrap_or(0) as f64 * 2.0 * access;
+                has_loads |= has_effect(stmt, |_| true);
+                pending.extend(stmt.args().into_iter().chain(stmt.regions().iter().flat_map(uses)));
+            }
+        }
+        (cost, has_loads)
+    }
+
+    /// An empty table, if the counters of `loops` have few enough values.
+    fn table(&self, cx: &mut Context, loops: Loops) -> Option<Table> {
+        let mut counts: Vec<&For> = self.levels(loops).map(|level| level.count).collect::<Option<_>>()?;
+        // Neighbouring threads should load neighbouring entries.
+        counts.sort_by_key(|count| count.parallel && !count.body.stmts.iter().any(has_parallel_loop));
+        let (mut axes, mut entries) = (Vec::new(), cx.constant(1_i64));
+        for count in counts {
+            let [start, end] = [count.start, count.end].map(|limit| cx.exact(limit));
+            let [start, end] = [cx.least(&start)?, cx.greatest(&end)?].map(|limit| limit.build(cx, Type::I64));
+            let span = cx.sub(end, start);
+            (cx.within(start, -(1 << 29), 1 << 29) && cx.within(span, 1, 1 << 29)).then_some(())?;
+            entries = cx.times(entries, span);
+            axes.push((count.index, [start, end].map(|limit| cx.convert(Type::I32, limit))));
+        }
+        let fits = cx.within(entries, 1, (cx.target.scratch / 4).into());
+        Some(Table { loops, axes, entries: cx.peek(entries).filter(|_| fits)?, values: Vec::new() })
+    }
+
+    /// The nest that fills `table`. Each of its values is paired with the result of one of the `loads`.
+    fn fill(
+        &self,
+        cx: &mut Context,
+        table: &Table,
+        loc: Option<Loc>,
+        pairs: &mut Vec<(Value, Value)>,
+        loads: &mut Vec<Stmt>,
+    ) -> Stmt {
+        let (mut index, mut length) = (cx.int(0), cx.int(1));
+        for &(counter, [start, end]) in &table.axes {
+            let (span, offset) = (cx.sub(end, start), cx.sub(counter, start));
+            let before = cx.mul(index, span);
+            (index, length) = (cx.add(before, offset), cx.mul(length, span));
+        }
+        let mut stmts = Vec::new();
+        for &value in &table.values {
+            let buffer = cx.add_scratch("table", element_for(cx.ty(value)), length);
+            stmts.push(store(buffer, index, value));
+            pairs.push((value, cx.load(loads, buffer, index)));
+        }
+        let mut needed: FxHashSet<Value> = stmts.iter().flat_map(|stmt| free_variables(cx, stmt)).collect();
+        for (stmt, _) in self.movable.iter().rev() {
+            if stmt.results().iter().any(|result| needed.contains(result)) {
+                needed.extend(free_variables(cx, stmt));
+                stmts.insert(0, (*stmt).clone());
+            }
+        }
+        let stmts = table.axes.iter().rev().fold(stmts, |body, &(counter, [start, end])| {
+            let count = For::sequential(counter, [start, end, cx.int(1)], Region::new(body));
+            vec![Stmt::For(For { parallel: true, loc, ..count })]
+        });
+        let mut nest = cx.copy(&Region::new(stmts), &[]);
+        cx.learn_counters(&nest);
+        test_indices(cx, &mut nest);
+        // As one statement it can move as a whole.
+        if table.axes.is_empty() { cx.define(&[], nest) } else { nest.stmts.remove(0) }
+    }
+}
+
+/// Gives zero for each load of `region` whose element does not exist.
+fn test_indices(cx: &mut Context, region: &mut Region) {
+    replace_ops(region, &mut |op, out| {
+        let Effect::Load(buffer) = op.effect else { return false };
+        let length = cx.function.buffers[buffer].length.expect("only such loads move");
+        let test = cx.compare(CompareOp::ULt, op.args[0], length);
+        !cx.is_known(test, true) && {
+            let mut stmts = Vec::new();
+            let element = cx.load(&mut stmts, buffer, op.args[0]);
+            let arms = [Region::yielding(stmts, &[element]), Region::yielding(Vec::new(), &[cx.zero_like(element)])];
+            out.push(Stmt::If(If { test, arms, results: op.results.clone() }));
+            true
+        }
+    });
+}

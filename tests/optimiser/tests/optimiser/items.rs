@@ -1,0 +1,201 @@
+//! Every form of a batch's item gives what the item gives as written: in rounds, in strips, in one pass or in registers.
+
+use crate::common::{Case, SMALL_GPU, with_assignments};
+use updraft_ir::interpret::Stop;
+use updraft_ir::{Speeds, Target};
+use updraft_outline::Options;
+
+/// A few items keep it as busy as many keep a real GPU, and its launches cost next to nothing.
+const GPU: Target = Target {
+    cache: 1 << 20,
+    scratch: 1 << 12,
+    speeds: Speeds { operations: 32, latency: 1, launch_nanos: 1, ..Speeds::H100 },
+    ..SMALL_GPU
+};
+
+fn task(arrays: &str, body: &str, sizes: &[i32]) -> Case {
+    let arrays: String = arrays.split(", ").map(|array| format!("{array}\n")).collect();
+    Case::new(&format!("function t(items: i32, n: i32) {{\n{arrays}{}}}", with_assignments(body)), sizes)
+}
+
+/// Runs the forms that explain themselves with `phrase`, and tells whether there were any.
+fn has_form(case: &Case, phrase: &str) -> bool {
+    let (expected, count) = (case.expected().unwrap(), case.compile(&GPU, &Options::default()).choices);
+    let forms =
+        (0..count.first().copied().unwrap_or(1)).map(|choice| Options { choices: vec![choice], ..Options::default() });
+    let forms: Vec<Options> =
+        forms.filter(|form| case.compile(&GPU, form).explanation.join("\n").contains(phrase)).collect();
+    forms.iter().for_each(|form| _ = case.assert_gives(&expected, &GPU, form));
+    !forms.is_empty()
+}
+
+fn assert_first_on_h100(case: &Case, phrase: &str) {
+    let report = case.compile(&Target::H100, &Options::default()).explanation.join("\n");
+    assert!(report.contains(phrase), "{report}");
+}
+
+#[test]
+fn the_levels_of_a_transform_share_rounds() {
+    let in_place = |h: i32| {
+        format!(
+            "for t in 0..128 {{ k = t % {h}\n i = 2 * (t - k) + k
+                u = load x[i]\n v = load x[i + {h}]\n r = load w[k + {h}]
+                store x[i], u + v * r\n store x[i + {h}], u - v * r }}\n"
+        )
+    };
+    let between_two = |h: i32| {
+        let [from, to] = if h.ilog2().is_multiple_of(2) { ["x", "y"] } else { ["y", "x"] };
+        format!(
+            "for t in 0..128 {{ k = t % {h}\n i = 2 * (t - k) + k
+                u = load {from}[t]\n v = load {from}[t + 128]\n r = load w[k + {h}]
+                store {to}[i], u + v * r\n store {to}[i + {h}], u - v * r }}\n"
+        )
+    };
+    for level in [&in_place as &dyn Fn(i32) -> String, &between_two] {
+        let levels: String = (0..8).map(|bit| level(1 << bit)).collect();
+        let body = format!(
+            "for parallel b in 0..items {{
+                for i in 0..256 {{\n x[i] <- a[b * 256 + i]\n }}
+                {levels}
+                for i in 0..256 {{\n a[b * 256 + i] <- x[i] * 0.5f\n }}
+            }}"
+        );
+        let arrays = "global a: f32[items * 256], global w: f32[256], private x: f32[256], private y: f32[256]";
+        assert!(has_form(&task(arrays, &body, &[2, 0]), "several levels"), "{body}");
+    }
+}
+
+#[test]
+fn the_rows_of_a_recurrence_pass_through_local_memory() {
+    let body = "for parallel b in 0..items {
+        store kept[0], 1.0f
+        for k in 1..n {\n kept[k] <- kept[k - 1] * 0.5f + a[b * n + k]\n }
+        first = for j in 0..n with t = 2.0f {
+            own = load kept[n - 1 - j]
+            store out[b * n + n - 1 - j], own - t * 0.25f
+            yield own - t * 0.25f
+        }
+    }";
+    let arrays = "global a: f32[items * n], global out: f32[items * n], private kept: f32[250]";
+    for sizes in [[64, 64], [45, 75]] {
+        assert!(has_form(&task(arrays, body, &sizes), "pass through local memory"), "{sizes:?}");
+    }
+    assert_first_on_h100(&task(arrays, body, &[200_000, 128]), "pass through local memory");
+}
+
+#[test]
+fn the_sums_of_an_autocorrelation_take_one_pass() {
+    let body = "for parallel b in 0..items {
+        for i in 0..240 {\n x[i] <- w[i] * a[b * 16 + i]\n }
+        for lag in 0..6 {
+            r = for i in lag..240 with s = 0.0f {
+                u = load x[i]\n v = load x[i - lag]
+                yield s + u * v
+            }
+            store sums[lag], r
+        }
+        for k in 1..6 {\n sums[k] <- sums[k] - sums[k - 1] * 0.5f\n }
+        out[b] <- sums[5]
+    }";
+    let arrays = "global a: f32[items * 16 + 240], global w: f32[240], global out: f32[items], private x: f32[240], private sums: f32[6]";
+    assert!(has_form(&task(arrays, body, &[33, 0]), "in one pass"));
+    assert_first_on_h100(&task(arrays, body, &[300_000, 0]), "in one pass");
+}
+
+/// A distribution that each step widens, as far as `last`.
+fn widening(last: &str, sizes: &[i32]) -> Case {
+    let body = format!(
+        "for parallel b in 0..items {{
+            for k in 0..25 {{ store x[k], 0.5f }}
+            for i in 0..n {{
+                q = load a[b * n + i]
+                limit = load limits[b]
+                for down in 0 - ({last})..0 {{\n x[0 - down] <- x[0 - down] * 0.5f + x[0 - down - 1] * q\n }}
+                x[0] <- x[0] * q
+            }}
+            own = load limits[b]
+            out[b] <- x[own] + x[24]
+        }}"
+    );
+    let arrays = "global a: f32[items * n], global limits: i32[items], global out: f32[items], private x: f32[25]";
+    task(arrays, &body, sizes)
+}
+
+#[test]
+fn a_row_under_moving_limits_stays_in_registers() {
+    for last in ["i + 1", "limit + 9"] {
+        assert!(has_form(&widening(last, &[33, 24]), "in registers"), "{last}");
+    }
+    assert_first_on_h100(&widening("i + 1", &[400_000, 24]), "arrays in registers");
+}
+
+#[test]
+fn a_row_in_registers_still_throws_past_its_end() {
+    let case = widening("limit + 11", &[33, 24]);
+    let program = case.compile(&GPU, &Options::default());
+    assert!(program.explanation.join("\n").contains("arrays in registers"), "{:?}", program.explanation);
+    let (Err(Stop::Thrown(thrown)), Err(Stop::Thrown(wanted))) = (case.run(&program, None), case.expected()) else {
+        panic!("both should throw");
+    };
+    assert_eq!((thrown.site, thrown.operands[0]), (wanted.site, wanted.operands[0]));
+}
+
+#[test]
+fn a_costly_factor_that_items_share_is_tabulated() {
+    let arrays = "global a: f64[items * n], global w: f64[n], global at: i32[n], global out: f64[items * 3]";
+    for (start, factor, is_tabulated) in [
+        ("0", "r = load w[i]", true),
+        // The table also has the entries whose indices are out of range.
+        ("k + 1", "r: f64 = if k < i { e = load w[i - k - 1]\n yield e } else { yield 1.0 }", true),
+        ("0", "j = load at[i]\n r = load w[j + 3]", true),
+        ("0", "r = load a[b * n + i]", false),
+        ("0", "r = load out[b * 3]", false),
+    ] {
+        let body = format!(
+            "for parallel b in 0..items {{ for k in 0..3 {{
+                total = for i in {start}..n with s = 0.0 {{
+                    {factor}
+                    x = load a[b * n + i]
+                    yield s + x * sqrt(r / f64(i + k + 1))
+                }}
+                store out[b * 3 + k], total
+            }} }}"
+        );
+        assert_eq!(has_form(&task(arrays, &body, &[9, 40]), "looked up in a table"), is_tabulated, "{factor}");
+    }
+}
+
+#[test]
+fn a_search_by_index_needs_no_check() {
+    let body = "for parallel b in 0..items {
+        found = for i in 1..n with best = 0 {
+            x = load a[b * n + i]\n y = load a[b * n + best]
+            yield x < y ? i : best
+        }
+        store out[b], found
+    }";
+    let case = task("global a: f32[items * n], global out: i32[items]", body, &[5, 70]);
+    let program = case.assert_all_shapes(&GPU);
+    let has_check = |kernel: &updraft_ir::Function| format!("{kernel:#}").contains("check");
+    assert!(!program.kernels.iter().any(has_check), "{:?}", program.explanation);
+}
+
+#[test]
+fn an_array_keeps_its_zeros_where_they_can_be_read() {
+    for (first, step) in
+        [("0", "x[k + 1] <- x[k] + a[b]"), ("1", "x[k + 1] <- x[k] + a[b]"), ("0", "x[k + 1] <- x[k + 1] + a[b]")]
+    {
+        let body = format!(
+            "for parallel b in 0..items {{
+                for z in 0..300 {{ store x[z], 3.0f }}
+                x[{first}] <- a[b]
+                for k in 0..n {{\n {step}\n }}
+                out[b] <- x[n] + x[299 - b]
+            }}"
+        );
+        for n in [299, 297] {
+            task("global a: f32[items], global out: f32[items], private x: f32[300]", &body, &[3, n])
+                .assert_all_shapes(&GPU);
+        }
+    }
+}
