@@ -44,7 +44,7 @@ pub fn place<'a>(function: &'a Function, cold: &FxHashSet<Label>) -> Body<'a> {
         if operands.is_empty() || uses.is_empty() {
             continue;
         }
-        uses.iter_mut().for_each(|point| *point = placer.out_of_loops(value, *point));
+        uses.iter_mut().for_each(|point| *point = placer.before_barrier(value, placer.out_of_loops(value, *point)));
         for latest in placer.serve(&uses) {
             let home = placer.within_scope(value, latest);
             homes[home.scope].push((home.position, value));
@@ -155,15 +155,36 @@ impl Placer<'_> {
         Approach { position: point.position, through, certain }
     }
 
-    /// Moves a value that frees a register up to its operands, but never between loads that could overlap in time.
-    fn within_scope(&self, value: Value, latest: Point) -> Point {
+    /// Whether `value` takes more registers that `scope` has filled than it fills itself.
+    fn frees_register(&self, value: Value, scope: Scope) -> bool {
         let is_local = |operand: &Value| {
             self.values.ty(*operand) != Type::Bool
                 && self.values.newest_var(*operand).is_some()
-                && self.scopes.earliest[*operand].scope == latest.scope
+                && self.scopes.earliest[*operand].scope == scope
         };
         let local: SmallVec<[Value; 3]> = self.values[value].operands().into_iter().filter(is_local).collect();
-        if local.len() < 2 || local.iter().all(|&operand| self.users[operand] > 1) {
+        local.len() >= 2 && local.iter().any(|&operand| self.users[operand] <= 1)
+    }
+
+    /// Keeps a value that frees a register out of a branch behind a barrier, since no driver can move loads there too.
+    fn before_barrier(&self, value: Value, point: Point) -> Point {
+        let Point { scope, position: first } = self.scopes.earliest[value];
+        let barriers = &self.scopes.tree[scope].barriers;
+        match barriers.get(barriers.partition_point(|&at| at < first)) {
+            Some(&position)
+                if point.scope != scope
+                    && position < self.approach(scope, point).position
+                    && self.frees_register(value, scope) =>
+            {
+                Point { scope, position }
+            }
+            _ => point,
+        }
+    }
+
+    /// Moves a value that frees a register up to its operands, but never between loads that could overlap in time.
+    fn within_scope(&self, value: Value, latest: Point) -> Point {
+        if !self.frees_register(value, latest.scope) {
             return latest;
         }
         let data = &self.scopes.tree[latest.scope];

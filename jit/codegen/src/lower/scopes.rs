@@ -38,6 +38,8 @@ pub struct ScopeData {
     pub certain_from: Vec<usize>,
     /// For each position, the first that does not come between two loads from global memory.
     pub after_loads: Vec<usize>,
+    /// The positions of its barriers.
+    pub barriers: Vec<usize>,
 }
 
 pub struct Scopes {
@@ -85,8 +87,18 @@ impl Scopes {
             |stmt: &Stmt| matches!(stmt, Stmt::Op(op) if op.effect.reads().or(op.effect.writes()).is_some());
         let is_guard = kind == Kind::Arm && !region.stmts.is_empty() && region.stmts.iter().all(moves_data);
         let after_loads = after_loads(function, region);
-        let scope =
-            self.tree.push(ScopeData { kind, owner, depth, is_guard, end_depth, certain_from: vec![0], after_loads });
+        let is_barrier = |&at: &usize| matches!(&region.stmts[at], Stmt::Op(op) if op.effect == Effect::Barrier);
+        let barriers = (0..region.stmts.len()).filter(is_barrier).collect();
+        let scope = self.tree.push(ScopeData {
+            kind,
+            owner,
+            depth,
+            is_guard,
+            end_depth,
+            certain_from: vec![0],
+            after_loads,
+            barriers,
+        });
         let mut certain_from = 0;
         for (position, stmt) in region.stmts.iter().enumerate() {
             let here = Point { scope, position };

@@ -120,6 +120,13 @@ fn outline(statements: &str) -> String {
 }
 
 #[test]
+fn a_sum_of_loads_does_not_sink_past_a_barrier() {
+    let kernel = |between| format!("p = load t[0]\n q = load t[1]\n {between}\n if n < 7 {{ store x[0], p + q }}");
+    assert_eq!(outline(&kernel("barrier")), "..+.{.}{}");
+    assert_eq!(outline(&kernel("store t[2], a")), "...{+.}{}");
+}
+
+#[test]
 fn invariant_values_leave_loops_unless_they_are_used_on_the_way_out() {
     assert_eq!(outline("for i in 0..n { for j in 0..n { store x[j], sqrt(f32(i)) } }"), "[r[.]]");
     assert_eq!(outline("for i in 0..n { if i < 7 { store x[i], sqrt(a) } }"), "r[{.}{}]");
