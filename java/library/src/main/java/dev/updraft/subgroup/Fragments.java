@@ -2,6 +2,7 @@ package dev.updraft.subgroup;
 
 import uk.ac.manchester.tornado.api.enums.MMAShape;
 import uk.ac.manchester.tornado.api.types.HalfFloat;
+import uk.ac.manchester.tornado.api.types.arrays.HalfFloatArray;
 
 /**
  * A lane's share of the tiles of a matrix product. Lane {@code 4g + t} holds parts of rows {@code g} and {@code g + 8}
@@ -29,6 +30,26 @@ public final class Fragments {
         int shift = (cell & 1) * Short.SIZE;
         return new int[] {
             join(tile[word] >> shift, tile[word + 4] >> shift), join(tile[word + 32] >> shift, tile[word + 36] >> shift)
+        };
+    }
+
+    /** Returns the halves of A, from a row-major matrix. Each half of the tile is laid out as the sums are. */
+    public static HalfFloat[] gatherA(HalfFloatArray matrix, int row, int column, int stride) {
+        HalfFloat[] halves = new HalfFloat[2 * SUMS];
+        for (int i = 0; i < halves.length; i++) {
+            halves[i] = matrix.get(place(i % SUMS, row, column + i / SUMS * 8, stride));
+        }
+        return halves;
+    }
+
+    /** Returns the halves of B, from a row-major matrix. */
+    public static HalfFloat[] gatherB(HalfFloatArray matrix, int row, int column, int stride) {
+        int first = (row + (Lanes.lane() & 3) * 2) * stride + column + (Lanes.lane() >> 2);
+        return new HalfFloat[] {
+            matrix.get(first),
+            matrix.get(first + stride),
+            matrix.get(first + 8 * stride),
+            matrix.get(first + 9 * stride)
         };
     }
 

@@ -13,7 +13,11 @@ import uk.ac.manchester.tornado.api.TaskGraph;
 import uk.ac.manchester.tornado.api.WorkerGrid;
 import uk.ac.manchester.tornado.api.WorkerGrid1D;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
+import uk.ac.manchester.tornado.api.enums.MMAShape;
 import uk.ac.manchester.tornado.api.exceptions.TornadoRuntimeException;
+import uk.ac.manchester.tornado.api.types.HalfFloat;
+import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
+import uk.ac.manchester.tornado.api.types.arrays.HalfFloatArray;
 
 /** What TornadoVM has added to its API since 5.2. */
 class LaterApiTest {
@@ -39,6 +43,37 @@ class LaterApiTest {
         }
         assertArrayEquals(new int[] {41, 71}, values);
         assertThrows(TornadoRuntimeException.class, () -> graph.task("c", ofClass, values, values));
+    }
+
+    private static void multiplyParts(KernelContext context, HalfFloatArray matrix, FloatArray out) {
+        HalfFloat[] left = context.mmaLoadA(matrix, 1, 2, 21);
+        HalfFloat[] right = context.mmaLoadB(matrix, 3, 5, 21);
+        context.mmaStore(context.mma(left, right, context.mmaFragment(0), MMAShape.M16N8K16), out, 0, 0, 8);
+    }
+
+    @Test
+    void fragmentsComeStraightFromAMatrix() throws Exception {
+        HalfFloatArray matrix = new HalfFloatArray(21 * 21);
+        for (int i = 0; i < matrix.getSize(); i++) {
+            matrix.set(i, new HalfFloat((float) (i * i % 23)));
+        }
+        float[] expected = new float[16 * 8];
+        for (int at = 0; at < expected.length; at++) {
+            for (int k = 0; k < 16; k++) {
+                expected[at] += matrix.get((1 + at / 8) * 21 + 2 + k).getFloat32()
+                        * matrix.get((3 + k) * 21 + 5 + at % 8).getFloat32();
+            }
+        }
+        FloatArray out = new FloatArray(expected.length);
+        WorkerGrid grid = new WorkerGrid1D(32);
+        grid.setLocalWork(32, 1, 1);
+        TaskGraph graph = new TaskGraph("g")
+                .task("t", LaterApiTest::multiplyParts, new KernelContext(), matrix, out)
+                .transferToHost(EVERY_EXECUTION, out);
+        try (var plan = planOf(graph)) {
+            plan.withGridScheduler(new GridScheduler("g.t", grid)).execute();
+        }
+        assertArrayEquals(expected, out.toHeapArray());
     }
 
     private static void voteAndUpdate(KernelContext context, int[] out) {

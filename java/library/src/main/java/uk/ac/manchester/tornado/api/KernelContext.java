@@ -316,6 +316,11 @@ public class KernelContext implements ExecutionContext, SubgroupOperations {
         return Fragments.halves(Fragments.loadA(tile, k / 2, byteOffset / Integer.BYTES));
     }
 
+    /** Loads A, from the 16 by 16 tile with its corner at {@code (row, column)} of a row-major matrix. */
+    public HalfFloat[] mmaLoadA(HalfFloatArray matrix, int row, int column, int stride) {
+        return Fragments.gatherA(matrix, row, column, stride);
+    }
+
     /** Loads B, from 16 rows of eight 16-bit floats, packed two to an int. */
     public HalfFloat[] mmaLoadB(int[] tile, int k) {
         return mmaLoadB(tile, k, 0);
@@ -324,6 +329,11 @@ public class KernelContext implements ExecutionContext, SubgroupOperations {
     /** As {@link #mmaLoadB(int[], int)}, for a tile that starts {@code byteOffset} into the array. */
     public HalfFloat[] mmaLoadB(int[] tile, int k, int byteOffset) {
         return Fragments.halves(Fragments.loadB(tile, byteOffset / Integer.BYTES));
+    }
+
+    /** Loads B, from the 16 by 8 tile with its corner at {@code (row, column)} of a row-major matrix. */
+    public HalfFloat[] mmaLoadB(HalfFloatArray matrix, int row, int column, int stride) {
+        return Fragments.gatherB(matrix, row, column, stride);
     }
 
     /** Loads B, from 16 rows of eight halves that {@link #swizzleStoreFp16Stride32} stored. */
