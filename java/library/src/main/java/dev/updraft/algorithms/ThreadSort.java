@@ -6,13 +6,17 @@ final class ThreadSort {
 
     private ThreadSort() {}
 
-    /** Batcher's merge exchange (Knuth's algorithm 5.2.2M), in registers. The length must be a constant. */
+    /** Sorts a column whose length is a constant. */
     static void byNetwork(Column column) {
-        int n = column.length();
+        byNetwork(column, column.length());
+    }
+
+    /** Batcher's merge exchange (Knuth's algorithm 5.2.2M) in {@code n} registers, a constant. Spare ones sort last. */
+    private static void byNetwork(Column column, int n) {
         Order order = Order.of(column, false);
         Column keys = column.registers(n);
         for (int i = 0; Jit.constant(i) < n; i++) {
-            keys.set(i, order.key(column.get(i)));
+            keys.set(i, order.key(i < column.length() ? column.get(i) : order.last()));
         }
         int top = n < 2 ? 0 : Integer.highestOneBit(n - 1);
         for (int p = top; Jit.constant(p) > 0; p /= 2) {
@@ -22,7 +26,9 @@ final class ThreadSort {
             }
         }
         for (int i = 0; Jit.constant(i) < n; i++) {
-            column.set(i, order.raw(keys.get(i)));
+            if (i < column.length()) {
+                column.set(i, order.raw(keys.get(i)));
+            }
         }
     }
 
@@ -38,10 +44,13 @@ final class ThreadSort {
     }
 
     static void sort(Records records) {
-        if (records.values() == null) {
-            byHeap(records.keys(), records.order());
-        } else {
+        if (records.values() != null) {
             byInsertion(records, 0, records.length(), Long.MAX_VALUE);
+        } else if (Jit.hasGpu() && records.length() <= LONGEST_NETWORK) {
+            // Neighbouring threads take the same steps in a network, whatever their keys and their lengths.
+            byNetwork(records.keys(), LONGEST_NETWORK);
+        } else {
+            byHeap(records.keys(), records.order());
         }
     }
 
