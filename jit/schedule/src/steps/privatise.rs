@@ -12,7 +12,9 @@ use crate::steps::team::Team;
 use crate::steps::tile;
 use crate::steps::unroll;
 use updraft_analysis::{Context, Footprint, Poly, accesses, has_loop, identity, store};
-use updraft_ir::{AtomicOp, BinaryOp, Buffer, Builtin, DeviceKind, Effect, Element, Op, Region, Space, Stmt, Value};
+use updraft_ir::{
+    AtomicOp, BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, Element, Op, Region, Space, Stmt, Value,
+};
 
 /// So many atomic updates of global memory take a few microseconds, however contended they are.
 const FEW_UPDATES: i64 = 1 << 14;
@@ -183,9 +185,16 @@ impl Accumulator {
 
 fn add_totals(cx: &mut Context, nest: &Nest, totals: &[(Accumulator, Buffer, Value)]) -> Kernel {
     let threads = if cx.target.kind == DeviceKind::Gpu { cx.target.max_group_size.min(1024) } else { 1 };
-    let (mut stmts, thread) = (nest.prologue.clone(), cx.builtin(Builtin::LocalId(0)));
-    let team = Team::whole_group(cx, thread, threads);
-    for &(Accumulator { buffer, index, op, .. }, totals, groups) in totals {
+    let (mut all, thread) = (nest.prologue.clone(), cx.builtin(Builtin::LocalId(0)));
+    let (team, group) = (Team::whole_group(cx, thread, threads), cx.builtin(Builtin::GroupId(0)));
+    // Each total gets a group of its own, unless two may go to one element.
+    let are_apart = totals.len() > 1
+        && totals.iter().all(|(total, ..)| cx.as_int(total.index).is_some())
+        && (0..totals.len()).all(|at| {
+            totals[..at].iter().all(|it| (it.0.buffer, it.0.index) != (totals[at].0.buffer, totals[at].0.index))
+        });
+    for (number, &(Accumulator { buffer, index, op, .. }, totals, groups)) in (0..).zip(totals) {
+        let mut stmts = Vec::new();
         let data = cx.function.buffers[totals].clone();
         let (range, neutral) = ([thread, groups, cx.int(threads)], identity(cx, op, data.element.ty()));
         let own = cx.count(&mut stmts, range, &[neutral], |cx, out, group, sum| {
@@ -195,8 +204,11 @@ fn add_totals(cx: &mut Context, nest: &Nest, totals: &[(Accumulator, Buffer, Val
         let (total, mut finish) = (team.combine(cx, &mut stmts, op, own[0]), Vec::new());
         cx.update(&mut finish, buffer, index, op, total);
         stmts.push(Stmt::when(cx.is_zero(thread), finish));
+        let is_own = if are_apart { cx.compare_imm(CompareOp::Eq, group, number) } else { cx.always() };
+        all.push(Stmt::when(is_own, stmts));
     }
-    let mut body = Region::new(stmts);
+    let (mut body, one) = (Region::new(all), cx.int(1));
     unroll::innermost(cx, &mut body, 8);
-    Kernel::single_group(cx, body.stmts, threads)
+    let groups = [if are_apart { cx.int(totals.len() as u32) } else { one }, one, one];
+    Kernel { groups, ..Kernel::single_group(cx, body.stmts, threads) }
 }

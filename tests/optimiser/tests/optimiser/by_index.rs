@@ -91,3 +91,31 @@ fn each_thread_has_its_own_copy_of_a_few_bins() {
         |it: &Effect| matches!(*it, Effect::Atomic(_, to) if kernel.buffers[to].space == updraft_ir::Space::Local);
     assert!(!kernel.body.any_effect(is_shared));
 }
+
+#[test]
+fn sums_in_a_large_table_have_the_bits_of_those_in_a_small_one() {
+    let body = "for parallel i in 0..n { k = load a[i]\n t = load h[k]\n store h[k], t + f64(k - 7) / f64(i + 900) }";
+    let sums = [16, 5000].map(|length| {
+        let case =
+            task(&format!("f64[{length}] reduce"), &format!("for e in 0..16 {{ store h[e], 0.0 }}\n {body}"), 900);
+        case.run(&case.compile(&SMALL_GPU, &Options::default()), None).unwrap()[2].elements()[..16].to_vec()
+    });
+    assert_eq!(sums[0], sums[1]);
+}
+
+#[test]
+fn short_loops_over_a_small_result_become_a_sum_for_each_element() {
+    let update = "t = load h[3 * r + c]\n store h[3 * r + c], t + v * f32(r - c)";
+    let body =
+        format!("for parallel i in 0..n {{ v = load x[i]\n for r in 0..3 {{ for c in 0..r + 1 {{ {update} }} }} }}");
+    assert_explains(&task("f32[9] reduce", &body, 700), &SMALL_GPU, "privatised 6 reductions");
+}
+
+#[test]
+fn a_cpu_shares_the_work_before_updates_that_have_an_order() {
+    let term = "w = for j in 0..40 with s = v { yield s * v + 0.1f }";
+    let body = format!(
+        "for parallel i in 0..n {{ k = load a[i]\n v = load x[i]\n {term}\n t = load h[k]\n store h[k], t + w }}"
+    );
+    assert_explains(&task("f32[16]", &body, 1700), &Target::CPU, "written down");
+}

@@ -4,6 +4,7 @@
 //! updates by index are made after the loop, in Java's order. A long sequential loop that nothing else ties to its
 //! order becomes parallel that way.
 
+mod cells;
 mod fixed_point;
 mod partition;
 mod records;
@@ -16,12 +17,14 @@ use records::Records;
 use table::Table;
 use updraft_analysis::{
     Assignment, Combiner, Context, Dependence, Footprint, Poly, Updates, Variance, has_loop, has_parallel_loop,
-    identity, narrow_range, store,
+    identity, narrow_range, store, used_values,
 };
 use updraft_ir::{AtomicOp, BinaryOp, Buffer, DeviceKind, Effect, Element, For, Op, Region, Space, Stmt, Type, Value};
 
 /// From this many elements on, sums that every iteration adds to are better taken one by one.
 const MANY_COLUMNS: i64 = 2048;
+/// From this many values for each update on, computing one takes far longer than writing it down and making it.
+const HEAVY_TERM: usize = 64;
 
 /// A loop, with what must run before and after it.
 #[derive(Clone)]
@@ -67,6 +70,9 @@ fn as_parallel(cx: &mut Context, count: &For) -> Option<Reduced> {
 
 fn reduce(cx: &mut Context, count: &For) -> Reduced {
     let mut reduced = Reduced { before: Vec::new(), count: count.clone(), after: Vec::new() };
+    if count.parallel {
+        cells::unroll(cx, &mut reduced.count);
+    }
     for buffer in Footprint::of(&count.body.stmts).buffers() {
         let has = |wanted: Effect| count.body.any_effect(|effect| *effect == wanted);
         if cx.is_global(buffer)
@@ -145,8 +151,7 @@ fn as_reproducible_sum(cx: &mut Context, reduced: &mut Reduced, buffer: Buffer, 
         return Some(());
     }
     // Terms that take a loop to compute are computed once.
-    let is_heavy = count.body.any(&mut |stmt| has_loop(stmt) && !Footprint::of([stmt]).written.contains(&buffer));
-    if !is_heavy && fixed_point::sum(cx, reduced, buffer, updates, &terms).is_some() {
+    if !computes_in_loops(&count, buffer) && fixed_point::sum(cx, reduced, buffer, updates, &terms).is_some() {
         return Some(());
     }
     let sums = all.iter().zip(&terms).map(|(it, &term)| Assignment { new: cx.add(it.old, term), ..*it });
@@ -154,23 +159,20 @@ fn as_reproducible_sum(cx: &mut Context, reduced: &mut Reduced, buffer: Buffer, 
     let Some(records) = Records::new(cx, reduced, buffer, updates, &sums) else {
         return fixed_point::sum(cx, reduced, buffer, updates, &terms);
     };
-    let mut replay = Region::default();
-    records.each(cx, &mut replay.stmts, &count, |cx, out, place, key| {
-        let old = cx.load(out, buffer, key);
-        let new = records.apply(cx, out, &records.columns, place, old);
-        out.push(store(buffer, key, new));
-    });
+    let mut replay = Region::new(vec![Stmt::For(records.replay(cx, &count, buffer))]);
     cx.learn_counters(&replay);
     recognise(cx, &mut replay);
     reduced.after.extend(replay.stmts);
     Some(())
 }
 
-/// For any other updates by index, where iterations are sure or likely to meet. A core is faster in order.
+/// For any other updates by index, where iterations are sure or likely to meet. A core is faster in order than a
+/// partition, so on a CPU only the work before the updates is shared, if there is much.
 fn as_ordered(cx: &mut Context, reduced: &mut Reduced, buffer: Buffer, updates: &Updates) -> Option<()> {
-    let count = &reduced.count;
-    (cx.target.kind == DeviceKind::Gpu && is_irregular(cx, count, &updates.assignments) && is_long(cx, count))
-        .then_some(())?;
+    let (count, is_gpu) = (&reduced.count, cx.target.kind == DeviceKind::Gpu);
+    let is_heavy = computes_in_loops(count, buffer)
+        || used_values(cx, &count.body).len() >= HEAVY_TERM * updates.assignments.len();
+    ((is_gpu || is_heavy) && is_irregular(cx, count, &updates.assignments) && is_long(cx, count)).then_some(())?;
     let ((records, _), length) = (Records::needed(cx, count, buffer, updates)?, cx.function.buffers[buffer].length?);
     let are_crowded = cx.less(length, records);
     match cx.conflicts(count, buffer) {
@@ -178,7 +180,20 @@ fn as_ordered(cx: &mut Context, reduced: &mut Reduced, buffer: Buffer, updates: 
         Dependence::Undecided(_) if !count.parallel || cx.pin(are_crowded)? && !cx.options.races => {}
         _ => return None,
     }
-    partition::update_in_order(cx, reduced, buffer, updates)
+    if is_gpu {
+        return partition::update_in_order(cx, reduced, buffer, updates);
+    }
+    let records = Records::new(cx, reduced, buffer, updates, &updates.assignments)?;
+    cx.explain(reduced.count.loc, "its updates are written down, and one thread then makes them in order");
+    let mut replay = records.replay(cx, &reduced.count, buffer);
+    replay.parallel = false;
+    reduced.after.push(Stmt::For(replay));
+    Some(())
+}
+
+/// Whether `count` holds a loop that does not update `buffer`.
+fn computes_in_loops(count: &For, buffer: Buffer) -> bool {
+    count.body.any(&mut |stmt| has_loop(stmt) && !Footprint::of([stmt]).written.contains(&buffer))
 }
 
 /// Whether no index is a polynomial in the counters.

@@ -100,6 +100,18 @@ impl Records {
         });
     }
 
+    /// A parallel loop that makes the updates of `array`, as `around` would have.
+    pub fn replay(&self, cx: &mut Context, around: &For, array: Buffer) -> For {
+        let mut stmts = Vec::new();
+        self.each(cx, &mut stmts, around, |cx, out, place, key| {
+            let old = cx.load(out, array, key);
+            let new = self.apply(cx, out, &self.columns, place, old);
+            out.push(store(array, key, new));
+        });
+        let Some(Stmt::For(count)) = stmts.pop() else { unreachable!("a loop over the records") };
+        count
+    }
+
     /// What the record at `place` of `columns` makes of an element that is `old`.
     pub fn apply(&self, cx: &mut Context, out: &mut Vec<Stmt>, columns: &[Buffer], place: Value, old: Value) -> Value {
         let mut known = Substitution::of([(self.old, old)]);
