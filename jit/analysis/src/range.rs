@@ -120,13 +120,18 @@ impl Context<'_> {
 
     /// Takes the ranges of all counters in `region` as facts. They hold wherever the counters are visible.
     pub fn learn_counters(&mut self, region: &Region) {
+        self.learn_loops(region, false);
+    }
+
+    /// [`Context::learn_counters`], where `is_task` says that `region` runs only once.
+    pub fn learn_loops(&mut self, region: &Region, is_task: bool) {
         self.learn_paths(region);
-        self.learn_row_lengths(region);
         region.walk(&mut |stmt| {
             if let Stmt::For(count) = stmt {
                 self.learn_counter(count);
             }
         });
+        self.learn_row_lengths(region, is_task);
     }
 
     /// Notes the loops and tests that lead to each loop in `region`, for the dependence tests.

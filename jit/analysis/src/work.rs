@@ -25,15 +25,25 @@ impl Context<'_> {
     }
 
     /// Notes the loops over a row whose limits or length come from a table. The rows are taken to fill the array that
-    /// the loop walks.
-    pub(crate) fn learn_row_lengths(&mut self, region: &Region) {
+    /// the loop walks. A loop that data ends and that runs once, as over the lines of a text, is such an array's only row.
+    pub(crate) fn learn_row_lengths(&mut self, region: &Region, is_task: bool) {
+        let once = region.stmts.iter().filter(|_| is_task);
+        let outermost: Vec<Value> = once.filter(|it| matches!(it, Stmt::For(_))).map(|it| it.params()[0]).collect();
         let mut tables = FxHashMap::default();
         region.walk(&mut |stmt| match stmt {
             Stmt::Op(Op { effect: Effect::Load(buffer), args, results, .. }) if !self.is_uniform(args[0]) => {
                 tables.extend(results.iter().map(|&it| (it, *buffer)))
             }
+            Stmt::For(count)
+                if outermost.contains(&count.index) && self.longest_span(count.start, count.end).is_none() =>
+            {
+                if let Some(entries) = self.walked_by(count).and_then(|array| self.function.buffers[array].length) {
+                    let entries = self.convert(Type::I64, entries);
+                    self.row_lengths.insert(count.index, entries);
+                }
+            }
             Stmt::For(count) => {
-                let Some(&table) = tables.get(&count.end) else { return };
+                let Some(&table) = tables.get(&self.end_unless_skipped(count)) else { return };
                 if tables.get(&count.start) != Some(&table) && self.as_int(count.start).is_none() {
                     return;
                 }
@@ -64,17 +74,17 @@ impl Context<'_> {
         walked
     }
 
-    /// Takes each outermost loop of a task that data ends, such as one over the lines that an earlier loop has counted,
-    /// to fill the array that it walks.
-    pub fn learn_outer_lengths(&mut self, task: &Region) {
-        for stmt in &task.stmts {
-            if let Stmt::For(count) = stmt
-                && let Some(entries) = self.walked_by(count).and_then(|array| self.function.buffers[array].length)
-            {
-                let entries = self.convert(Type::I64, entries);
-                self.row_lengths.insert(count.index, entries);
-            }
+    /// The end of a loop, leaving aside that a test may give it no trips.
+    pub fn end_unless_skipped(&self, count: &For) -> Value {
+        match self[count.end] {
+            Node::Select(_, start, end) | Node::Select(_, end, start) if start == count.start => end,
+            _ => count.end,
         }
+    }
+
+    /// The average length of the rows that `count` walks, as a uniform `I64`, if a table has their limits.
+    pub fn average_row(&self, count: &For) -> Option<Value> {
+        self.row_lengths.get(&count.index).copied()
     }
 
     /// The trips of a loop, as a uniform `I64`.

@@ -79,7 +79,7 @@ impl PassManager {
         cx.facts.truncate(self.ambient);
         cx.edit_body(|cx, body| {
             *body = cx.copy(body, &[]);
-            cx.learn_counters(body);
+            cx.learn_loops(body, true);
         });
     }
 

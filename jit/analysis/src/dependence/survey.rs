@@ -131,9 +131,11 @@ fn keep_relevant(
     let instead = own.map(|_| Frame::Opaque);
     let (mut counters, mut roots) = (FxHashSet::default(), roots.to_vec());
     let mut carried = Vec::new();
-    for frame in frames.iter().chain(outer) {
+    for frame in outer.iter().chain(&*frames) {
         if let Frame::Loop(header) = frame {
-            counters.extend(header.counter.map(|counter| counter.index));
+            // Only its check bounds a counter that goes on from where an earlier loop stopped.
+            let goes_on = |start: Value| closure(cx, [start]).iter().any(|part| carried.contains(part));
+            counters.extend(header.counter.filter(|it| !goes_on(it.start)).map(|counter| counter.index));
             carried.extend(header.carried.iter().map(|it| it.param));
             roots.extend(frame.values());
         }

@@ -75,6 +75,8 @@ pub struct Profile {
     pub trips: i64,
     /// Its operations, each counted as often as it runs.
     pub work: Operations,
+    /// How many times as long as a typical point the slowest of a subgroup takes, for its loops that have no count.
+    pub skew: f64,
 }
 
 /// Whether neighbours with this stride share a cache line.
@@ -121,8 +123,14 @@ impl Profile {
         let (statements, roots) = roots(nest.body);
         let is_computed = |value: &Value| !cx.is_uniform(*value) && !cx[*value].operands().is_empty();
         let size = statements + closure(cx, roots.iter().copied()).into_iter().filter(is_computed).count() as u32;
+        let (mut all, mut uncounted) = (1.0, FxHashSet::default());
+        nest.body.walk(&mut |stmt| {
+            all += stmt.results().iter().filter_map(|result| counts.get(result)).sum::<f64>();
+            uncounted.extend(if matches!(stmt, Stmt::Loop(_)) { crate::defined(stmt) } else { Default::default() });
+        });
+        let skew = 1.0 + (uncounted.iter().filter_map(|variable| counts.get(variable)).sum::<f64>() / all).min(1.0);
         let work = Operations::of(cx, nest.body, &roots, counts);
-        let mut profile = Profile { extents, tiled: Vec::new(), touches, size, trips, work };
+        let mut profile = Profile { extents, tiled: Vec::new(), touches, size, trips, work, skew };
         while profile.tiled.len() < nest.axes.len().min(2) {
             let free = (0..nest.axes.len()).filter(|axis| !profile.tiled.contains(axis));
             profile.tiled.extend(free.max_by(|&a, &b| profile.merit(a).total_cmp(&profile.merit(b))));

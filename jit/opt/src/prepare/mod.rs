@@ -86,10 +86,7 @@ const PARALLELISE: &[Pass] = &[
     // An element that only accumulates has become a reduction, which is cheaper than a scan.
     Pass::once("totals", scan::carry_totals),
     Pass::once("selections", selections::search_and_replay),
-    Pass::repeated("accumulate", |cx, body| {
-        cx.learn_outer_lengths(body);
-        accumulate::share_out(cx, body)
-    }),
+    Pass::repeated("accumulate", accumulate::share_out),
 ];
 
 const DEPENDENCE: Pass = Pass::once("dependence", dependence::prove_or_test);

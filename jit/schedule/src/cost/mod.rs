@@ -4,7 +4,7 @@
 //! that have work, and one thread's own way through its chains of operations and its waits for memory. The estimate is
 //! good to a small factor, which is enough to tell kinds of schedule apart. Timing does the rest.
 
-use crate::steps::{Fuse, Schedule, Step, Tile, tensorize};
+use crate::steps::{Fuse, Schedule, Stage, Step, Tile, tensorize};
 use crate::{Kernel, Nest};
 use rustc_hash::FxHashSet;
 use updraft_analysis::{Axis, Context, Profile, Touch};
@@ -57,6 +57,7 @@ struct Shape {
     /// The iterations of a point whose loads are under way together.
     in_flight: f64,
     is_cached: bool,
+    stage: Option<Stage>,
     broadcasts: bool,
     is_coalesced: bool,
     is_fused: bool,
@@ -97,6 +98,7 @@ impl Shape {
                     (shape.team, shape.along_loops) = ((threads / profile.points() as f64).max(1.0), true);
                     (shape.tile[0], shape.in_flight) = (blocks / shape.team, f64::from(2 * all.repeat) * shape.team);
                 }
+                Step::Stage(stage) => shape.stage = Some(stage),
                 Step::Lockstep(lanes) => {
                     (shape.team, shape.along_loops) = (updraft_ir::LANES.into(), true);
                     shape.in_flight = shape.team * f64::from(lanes.repeat);
@@ -110,7 +112,6 @@ impl Shape {
                 Step::SkipCycles(skip) => shape.in_flight *= f64::from(skip.0.factor),
                 Step::Coalesce(_) => shape.is_coalesced = true,
                 Step::Predicate(_)
-                | Step::Stage(_)
                 | Step::Occupancy(_)
                 | Step::Peel(_)
                 | Step::Bind(_)
@@ -164,6 +165,10 @@ pub(crate) fn estimate(cx: &mut Context, profile: &Profile, schedule: &Schedule)
         }
         let count = shape.accesses(profile, touch);
         accesses += count;
+        if let Some(length) = shape.stage.and_then(|stage| stage.seems_to_copy(cx, profile, touch.buffer)) {
+            lines += length + count / lanes;
+            continue;
+        }
         lines += count * (shape.stride(profile, touch) * f64::from(bytes) / LINE_BYTES).clamp(1.0 / lanes, 1.0);
         let rounds = (touch.count / in_flight).max(1.0);
         waits = waits.max(match touch.strides.iter().all(|&stride| stride == 0) {
@@ -185,6 +190,8 @@ pub(crate) fn estimate(cx: &mut Context, profile: &Profile, schedule: &Schedule)
     }
     let alone = (operations * block / shape.team * 4.0 / f64::from(speeds.thread_quarters))
         .max(chain * f64::from(speeds.latency));
+    // A team evens out what its members take.
+    let alone = alone * (1.0 + (profile.skew - 1.0) / shape.team.sqrt());
     let at_once = speeds.groups_at_once(group_size);
     let latency = (groups_per_unit / at_once).max(1.0) * (alone + waits * f64::from(speeds.memory_latency));
 

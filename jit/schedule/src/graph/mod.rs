@@ -10,6 +10,7 @@ mod collapse;
 mod crossing;
 mod flatten;
 mod groups;
+mod long_rows;
 mod nests;
 mod stages;
 mod steer;
@@ -33,6 +34,7 @@ pub const GRAPH_STEPS: &[Pass] = &[
     Pass::once("stencils", stencils::tile),
     Pass::once("sweeps", sweeps::block_sweeps),
     Pass::once("sums", sums::spread_sums),
+    Pass::once("long-rows", long_rows::take_first),
     Pass::once("batches", batch::give_groups),
 ];
 

@@ -41,12 +41,16 @@ struct Appends {
 
 /// Tells whether the kernel had anything to aggregate.
 pub fn aggregate_appends(cx: &mut Context, kernel: &mut Kernel) -> bool {
-    let [width, height, depth] = kernel.group_size;
-    if cx.target.kind != DeviceKind::Gpu || width * height * depth == 1 || kernel.body.end != End::default() {
+    aggregate(cx, &mut kernel.body, kernel.group_size)
+}
+
+/// [`aggregate_appends`] for any `region` that all threads of a group run together.
+pub(crate) fn aggregate(cx: &mut Context, region: &mut Region, [width, height, depth]: [u32; 3]) -> bool {
+    if cx.target.kind != DeviceKind::Gpu || width * height * depth == 1 || region.end != End::default() {
         return false;
     }
     let mut appends = Appends::default();
-    appends.visit(cx, &mut kernel.body, Footprint::default());
+    appends.visit(cx, region, Footprint::default());
     let Appends { counters, mut prologue, deferred } = appends;
     if counters.is_empty() {
         return false;
@@ -65,8 +69,8 @@ pub fn aggregate_appends(cx: &mut Context, kernel: &mut Kernel) -> bool {
         reserve.push(Stmt::when(leads, stmts));
         prologue.push(Stmt::when(leads, vec![store(shared, zero, cx.zero_like(total))]));
     }
-    let work = std::mem::take(&mut kernel.body.stmts);
-    kernel.body.stmts = [prologue, work, reserve, deferred.into_iter().rev().collect()].join(&barrier());
+    let work = std::mem::take(&mut region.stmts);
+    region.stmts = [prologue, work, reserve, deferred.into_iter().rev().collect()].join(&barrier());
     true
 }
 

@@ -7,7 +7,7 @@ use crate::steps::flatten::Ragged;
 use crate::steps::leap::Tree;
 use crate::steps::{Balance, Cooperate, Flatten, Fuse, Pipeline, Schedule, Tile};
 use updraft_analysis::{Context, Profile, Touch, Variance, diverges, is_near};
-use updraft_ir::{FloatMode, For, Stmt, Target};
+use updraft_ir::{FloatMode, For, Target};
 
 /// The fewest terms for which leaps pay if they keep their sign, and whatever their signs.
 const LONG_SUM: i64 = 1024;
@@ -21,6 +21,9 @@ const LEAP_CYCLES: i64 = 10_000;
 const LONGEST_RUN: u32 = 32;
 /// The loads that a member can have under way without spilling, among resident groups.
 const LOADS_IN_FLIGHT: f64 = 32.0;
+
+/// From this [skew](Profile::skew) on, evening out the work of threads is worth a trial.
+const NOTABLE_SKEW: f64 = 1.25;
 
 /// A sparse row with fewer values than this needs few registers.
 const LIGHT_ROW: u32 = 24;
@@ -78,9 +81,11 @@ pub(super) fn teams(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let (sharing, mut ranked) = (Sharing::new(cx, profile, &loops, nest.has_private_array(cx)), Vec::new());
     // With threads enough, teams only help where each thread would walk along a row of its own, or where `while`
     // loops make some iterations far longer than others.
-    let is_uneven = nest.body.any(&mut |stmt| matches!(stmt, Stmt::Loop(_)));
     let walks_rows = sharing.along_rows && one_round.is_none();
-    if 2 * sharing.rows_per_unit() >= model.target.speeds.busy_threads.into() && !walks_rows && !is_uneven {
+    if 2 * sharing.rows_per_unit() >= model.target.speeds.busy_threads.into()
+        && !walks_rows
+        && profile.skew < NOTABLE_SKEW
+    {
         return Vec::new();
     }
     if one_round.is_none() && !sharing.across && !registers::find_rows(cx, nest, &nest.body).is_empty() {

@@ -29,6 +29,8 @@ pub(crate) struct SparseRows {
     after: Vec<Stmt>,
     /// The load of a row's start.
     start: Op,
+    /// Where a row's entries end. Its loop may skip them all, with an end that equals its start.
+    end: Value,
     /// What the carried values need from a trip, which is the same whichever row it belongs to.
     terms: Vec<Value>,
 }
@@ -37,7 +39,8 @@ impl SparseRows {
     pub fn find(cx: &mut Context, nest: &Nest) -> Option<SparseRows> {
         let (before, rest) = nest.body.stmts.split_at(nest.body.stmts.iter().position(has_loop)?);
         let ([axis], (Stmt::For(count), after)) = (&nest.axes[..], rest.split_first()?) else { return None };
-        let [start, end] = [count.start, count.end].map(|limit| {
+        let last = cx.end_unless_skipped(count);
+        let [start, end] = [count.start, last].map(|limit| {
             before.iter().find_map(|stmt| match stmt {
                 Stmt::Op(op) if op.results[..] == [limit] => Some(op),
                 _ => None,
@@ -75,6 +78,7 @@ impl SparseRows {
             count: count.clone(),
             after: after.to_vec(),
             start: start.clone(),
+            end: last,
             terms,
         })
     }
@@ -157,13 +161,25 @@ impl Rewrite for Balance {
         let [start, end] = [count.start, count.end].map(|limit| owner[0].get(cx, limit));
         let [after_low, before_high] = [(low, start), (end, high)].map(|(a, b)| cx.compare(CompareOp::Le, a, b));
         let (is_inside, has_trips) = (cx.and(after_low, before_high), cx.less(start, end));
-        let is_streamed = cx.and(is_inside, has_trips);
+        let mut is_streamed = cx.and(is_inside, has_trips);
+        let gaps = (rows.end != count.end).then(|| {
+            let last = owner[0].get(cx, rows.end);
+            let (is_cut_short, [from, to]) = (cx.less(end, last), [start, last].map(|limit| cx.sub(limit, low)));
+            let skips = cx.and(after_low, is_cut_short);
+            let skips = cx.and(owner[0].mask, skips);
+            let gaps = Gaps::new(cx, &mut out, side.extent, skips, [from, to]);
+            // Only starts that do not rise can make one row overlap another.
+            let overlaps = gaps.any_holds(cx, &mut out, [to, from]);
+            let is_clear = cx.not(overlaps);
+            is_streamed = cx.and(is_streamed, is_clear);
+            gaps
+        });
         let cells = rows.terms.iter().map(|&term| cx.add_array("terms", Space::Local, cx.ty(term), length)).collect();
         let own = [start, end].map(|limit| {
             let limit = cx.select(is_streamed, limit, low);
             cx.sub(limit, low)
         });
-        let strips = Strips { rows: &rows, plan: self, cells, low, span: cx.sub(high, low) };
+        let strips = Strips { rows: &rows, plan: self, cells, low, span: cx.sub(high, low), gaps };
         let range = [cx.int(0), cx.div_ceil(strips.span, self.strip()), cx.int(1)];
         let (zero, one, inits) = (cx.int(0), cx.int(1), owner[0].get_all(cx, &count.inits));
         let flag = count.body.stmts.iter().any(is_check).then(|| cx.add_array("failed", Space::Local, Type::I32, 1));
@@ -205,6 +221,39 @@ struct Strips<'a> {
     cells: Vec<Buffer>,
     low: Value,
     span: Value,
+    gaps: Option<Gaps>,
+}
+
+/// The parts of a group's range that belong to rows which skip their entries.
+struct Gaps {
+    limits: Buffer,
+    count: Value,
+}
+
+impl Gaps {
+    /// Appends the listing of the `gap` of each of so many `rows` that `skips`.
+    fn new(cx: &mut Context, out: &mut Vec<Stmt>, rows: u32, skips: Value, gap: [Value; 2]) -> Gaps {
+        let [limits, used] = [2 * rows, 1].map(|length| cx.add_array("gaps", Space::Local, Type::I32, length));
+        let (zero, slot, thread) = (cx.int(0), cx.var(Type::I32), cx.builtin(Builtin::LocalId(0)));
+        let mut listing =
+            vec![Stmt::op(Effect::Atomic(AtomicOp::Combine(BinaryOp::Add), used), &[zero, cx.int(1)], &[slot])];
+        listing.extend((0..).zip(gap).map(|(side, limit)| store(limits, cx.linear(&[(slot, 2)], side), limit)));
+        let clearing = Stmt::when(cx.is_zero(thread), vec![store(used, zero, zero)]);
+        out.extend([clearing, barrier(), Stmt::when(skips, listing), barrier()]);
+        Gaps { limits, count: cx.load(out, used, zero) }
+    }
+
+    /// Appends the test whether one gap starts before `after` and ends after `before`.
+    fn any_holds(&self, cx: &mut Context, out: &mut Vec<Stmt>, [after, before]: [Value; 2]) -> Value {
+        let (range, none) = ([cx.int(0), self.count, cx.int(1)], cx.constant(false));
+        cx.count(out, range, &[none], |cx, out, slot, any| {
+            let [from, to] =
+                [0, 1].map(|side| cx.linear(&[(slot, 2)], side)).map(|cell| cx.load(out, self.limits, cell));
+            let [has_begun, goes_on] = [(from, after), (before, to)].map(|(a, b)| cx.compare(CompareOp::ULt, a, b));
+            let covers = cx.and(has_begun, goes_on);
+            [cx.or(any[0], covers)][..].into()
+        })[0]
+    }
 }
 
 fn cell(cx: &mut Context, offset: Value) -> Value {
@@ -217,9 +266,15 @@ impl Strips<'_> {
     fn compute(&self, cx: &mut Context, out: &mut Vec<Stmt>, strip: Value, thread: Value) -> Value {
         let offsets: Vec<Value> =
             (0..self.plan.repeat).map(|number| cx.linear(&[(thread, 1)], number * self.plan.threads)).collect();
+        let (length, mut span) = (self.plan.strip(), self.span);
+        if let Some(gaps) = &self.gaps {
+            let ends = [0, length].map(|offset| cx.linear(&[(strip, length)], offset));
+            let (is_skipped, none) = (gaps.any_holds(cx, out, ends), cx.int(0));
+            span = cx.select(is_skipped, none, span);
+        }
         let point = |&offset: &Value| {
             let distance = cx.linear(&[(strip, self.plan.strip()), (offset, 1)], 0);
-            let exists = cx.compare(CompareOp::ULt, distance, self.span);
+            let exists = cx.compare(CompareOp::ULt, distance, span);
             Point::new([(self.rows.count.index, cx.add(self.low, distance))], exists)
         };
         let mut points: Vec<Point> = offsets.iter().map(point).collect();

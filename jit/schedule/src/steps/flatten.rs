@@ -7,6 +7,7 @@
 use super::coarsen::{Point, jam};
 use super::{Declined, Draft, Rewrite, require, unroll};
 use crate::nest::Nest;
+use crate::peephole::appends::aggregate;
 use crate::text::Field;
 use updraft_analysis::{Context, Footprint, Variance, barrier, free_variables, has_loop, store};
 use updraft_ir::{BinaryOp, Buffer, Builtin, CompareOp, Effect, For, Region, Space, Stmt, Type, Value};
@@ -120,13 +121,17 @@ impl Rewrite for Flatten {
         let total = cx.load(&mut out, totals, last);
 
         let strip = threads * self.repeat;
-        let [first, step] = [cx.linear(&[(turn, strip), (thread, 1)], 0), cx.linear(&[(turns, strip)], 0)];
+        let [first, step] = [cx.linear(&[(turn, strip)], 0), cx.linear(&[(turns, strip)], 0)];
         let range = [cx.convert(Type::I64, first), total, cx.convert(Type::I64, step)];
-        cx.each(&mut work, range, |cx, out, own| {
+        cx.each(&mut work, range, |cx, all, base| {
+            let mut trip = Region::default();
+            let out = &mut trip.stmts;
             let point = |number: u32| {
-                let wanted = cx.binary_imm(BinaryOp::Add, own, (number * threads).into());
-                let exists = if number == 0 { cx.always() } else { cx.less(wanted, total) };
-                let entry = cx.select(exists, wanted, own);
+                let place = cx.linear(&[(thread, 1)], number * threads);
+                let place = cx.convert(Type::I64, place);
+                let wanted = cx.add(base, place);
+                let exists = cx.less(wanted, total);
+                let entry = cx.select(exists, wanted, base);
                 let (row, offset) = search(cx, out, totals, threads, entry);
                 let load = |(&cells, &value): (&Buffer, &Value)| {
                     let (stored, ty) = (cx.load(out, cells, row), cx.ty(value));
@@ -138,6 +143,9 @@ impl Rewrite for Flatten {
             };
             let mut points: Vec<Point> = (0..self.repeat).map(point).collect();
             jam(cx, &mut points, &count.body.stmts, out);
+            // The next strip counts its appends in the same cell.
+            let appends = aggregate(cx, &mut trip, [threads, 1, 1]);
+            all.extend(trip.stmts.into_iter().chain(appends.then(barrier)));
         });
         // A group leaves at a branch around a barrier if one of its rows has failed a check.
         out.push(Stmt::when(cx.less(none, total), work));

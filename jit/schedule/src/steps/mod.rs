@@ -22,6 +22,7 @@ pub(crate) mod peel;
 pub(crate) mod pipeline;
 pub(crate) mod predicate;
 pub(crate) mod privatise;
+pub(crate) mod probe;
 pub(crate) mod stage;
 pub(crate) mod team;
 pub(crate) mod tensorize;

@@ -39,6 +39,14 @@ pub(crate) struct Window {
 }
 
 impl Stage {
+    /// The elements of `buffer` that a point will have a copy of, if that is likely, going by its share of the array.
+    pub fn seems_to_copy(&self, cx: &mut Context, profile: &Profile, buffer: Buffer) -> Option<f64> {
+        let data = cx.function.buffers[buffer].clone();
+        let length = (cx.peek(data.length?)? / profile.points()) as f64;
+        let fits = length > 1.0 && length * f64::from(data.element.bytes()) <= self.bytes.into();
+        (fits && profile.accesses(|touch| touch.buffer == buffer) >= REUSE * length).then_some(length)
+    }
+
     /// The windows of `nest` that are worth copying, and fit.
     pub fn windows(&self, cx: &mut Context, nest: &Nest, profile: &Profile) -> Vec<Window> {
         let (footprint, mut room, mut windows) = (Footprint::of(&nest.body.stmts), self.bytes, Vec::new());

@@ -13,6 +13,7 @@ mod explanations;
 mod idioms;
 mod items;
 mod long_sums;
+mod ordered_loops;
 mod prefetches;
 mod random_loops;
 mod random_tasks;

@@ -2,6 +2,7 @@
 
 use crate::common::{Case, SMALL_GPU};
 use updraft_ir::interpret::Stop;
+use updraft_ir::{Speeds, Target};
 use updraft_outline::Options;
 
 /// `noise` and `columns` hold numbers below 16, so the starts rise if `slope` is at least that.
@@ -79,5 +80,24 @@ fn rows_with_a_table_of_lengths_are_estimated_like_rows_with_a_table_of_starts()
     ] {
         let line = explained(rows);
         assert!(line.contains("microseconds"), "{line}");
+    }
+}
+
+#[test]
+fn long_rows_that_are_taken_beforehand_give_the_same_and_throw_the_same() {
+    let target = Target { speeds: Speeds { resident_threads: 64, ..SMALL_GPU.speeds }, ..SMALL_GPU };
+    // The sixth row has 700 entries. The third case has starts that fall, and the last ends inside that row.
+    for sizes in [[600, 2, 3, 2400], [600, 0, 0, 1200], [600, -1, 600, 1400], [600, 2, 1200, 1500]] {
+        let case = Case::new(PRODUCT, &sizes);
+        for schedule in [None, Some("tile group=8, balance threads=32 repeat=2".into())] {
+            let program = case.compile(&target, &Options { choices: vec![1], schedule, ..Options::default() });
+            assert!(program.explanation.join("").contains("taken beforehand"), "{:?}", program.explanation);
+            match (case.run(&program, None), case.expected()) {
+                (Err(Stop::Thrown(actual)), Err(Stop::Thrown(expected))) => {
+                    assert_eq!((actual.site, actual.operands[0]), (expected.site, expected.operands[0]), "{sizes:?}")
+                }
+                (actual, expected) => assert!(actual == expected, "{sizes:?}: {:?}", actual.err()),
+            }
+        }
     }
 }

@@ -62,9 +62,7 @@ fn marking(
         slice(cx, region.stmts, nest, own, &[])
     };
     let clearing = sliced(cx, &|cx, out, shadow, op| out.extend(shadow.unmark(cx, op)))?;
-    // A search for each index is better done once, by the loop itself.
-    let searches = clearing.iter().any(|stmt| stmt.any(&mut |inner| matches!(inner, Stmt::Loop(_))));
-    (!searches || is_sparse).then_some(())?;
+    (!searches(&clearing) || is_sparse).then_some(())?;
     let mut stmts = if is_sparse { clearing } else { Vec::new() };
     shadows.iter().filter(|_| !is_sparse).for_each(|shadow| shadow.clear(cx, &mut stmts));
     stmts.extend(sliced(cx, &|cx, out, shadow, op| {
@@ -73,4 +71,11 @@ fn marking(
         }
     })?);
     Some(stmts)
+}
+
+/// Whether a slice has loops that work something out. That is better done once, by the nest itself.
+pub(super) fn searches(slice: &[Stmt]) -> bool {
+    let works =
+        &mut |it: &Stmt| matches!(it, Stmt::Loop(_)) || matches!(it, Stmt::For(count) if !count.results.is_empty());
+    slice.iter().any(|stmt| stmt.any(works))
 }

@@ -4,6 +4,7 @@
 //! them met. That needs no atomic operation, and no iteration has to stop. Otherwise the run in order makes the same
 //! stores again, since nothing has read those that raced.
 
+use super::inspector::searches;
 use super::slice::slice;
 use super::speculation::back_up;
 use super::{Suspect, Test};
@@ -33,7 +34,7 @@ pub(super) fn run(cx: &mut Context, nest: &For, own: &[Buffer], suspects: &[Susp
     let mut counting = Region::new(vec![Stmt::For(nest.clone())]);
     count_stores(cx, &mut counting, false, &|op| tallies.iter().any(|it| it.stores.contains(op)), &add);
     let mut stmts = vec![store(total, zero, cx.constant(0_i64))];
-    stmts.extend(slice(cx, counting.stmts, nest, own, &[])?);
+    stmts.extend(slice(cx, counting.stmts, nest, own, &[]).filter(|counting| !searches(counting))?);
     let undo = back_up(cx, &mut stmts, nest, own, false)?;
 
     let (mut marking, mut after) = (nest.clone(), Vec::new());

@@ -5,7 +5,6 @@
 //! stores. The point's own arrays lie in local memory.
 
 mod lanes;
-mod probe;
 mod search;
 mod strips;
 

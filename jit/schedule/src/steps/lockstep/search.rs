@@ -5,8 +5,8 @@
 //! and others' FlexVec (2016).
 
 use super::lanes::{Lanes, ballot};
-use super::probe::Probe;
 use crate::steps::coarsen::Point;
+use crate::steps::probe::Probe;
 use updraft_analysis::{Context, Footprint, Variance};
 use updraft_ir::{BinaryOp, CompareOp, End, For, If, LANES, Loop, Node, Region, Stmt, UnaryOp, Value};
 

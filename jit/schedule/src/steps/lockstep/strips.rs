@@ -4,8 +4,8 @@
 //! `out[next[key]++] = x`, by its rank among the lanes with the same key (Ashkiani and others' multisplit, 2016).
 
 use super::lanes::{Lanes, define, shuffle, times_count};
-use super::probe::Probe;
 use crate::steps::coarsen::{Point, jam};
+use crate::steps::probe::Probe;
 use updraft_analysis::{
     Context, Footprint, Total, Update, Variance, accesses, escapes, folded_by, has_effect, has_loop, identity,
 };

@@ -16,6 +16,7 @@ record Generator(List<Family> families, int work) {
         BATCH,
         ITEMS,
         CONFLICT,
+        ROWS,
         GROUP,
         SWEEP,
         LANES
@@ -29,6 +30,7 @@ record Generator(List<Family> families, int work) {
             case BATCH -> new BatchKernels(choices, work).program();
             case ITEMS -> new ItemKernels(choices, work).program();
             case CONFLICT -> new ConflictKernels(choices).program();
+            case ROWS -> new RowKernels(choices).program();
             case GROUP -> new GroupKernels(choices).program();
             case SWEEP -> new SweepKernels(choices).program();
             case LANES -> new LaneKernels(choices).program();

@@ -53,6 +53,7 @@ public final class Main implements Callable<Integer> {
             Family.STEPS,
             Family.CONFLICT,
             Family.CONFLICT,
+            Family.ROWS,
             Family.GROUP,
             Family.SWEEP,
             Family.LANES);

@@ -10,7 +10,7 @@ use updraft_ir::{Buffer, CompareOp, Effect, End, For, Label, Op, Region, Stmt, S
 
 /// One iteration of a loop. Each mask is a `Bool` that says whether it gets to some place.
 #[derive(Default)]
-pub(super) struct Probe {
+pub(crate) struct Probe {
     /// The loads, with their masks.
     pub loads: Vec<(Op, Value)>,
     /// What it carries on.
