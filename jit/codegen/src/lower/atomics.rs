@@ -1,13 +1,13 @@
-//! Turns the atomics that a target lacks into compare-and-swap loops.
+//! Turns the atomics that a target lacks into compare-and-swap loops, and skips those that cannot move an extreme.
 //!
 //! What remains: everything on integers, exchanges of any type, and on PTX the addition of floats, and from Pascal on
 //! of doubles.
 
-use super::rewrite_ops;
+use super::{each_region, rewrite_ops};
 use smallvec::smallvec;
 use updraft_ir::{
     AtomicOp, BinaryOp, Buffer, CodeFormat, CompareOp, Effect, Function, If, Loop, Op, Region, Space, Stmt, Target,
-    Type, UnaryOp, ValueList,
+    Type, UnaryOp, Value, ValueList,
 };
 
 /// 2^-100. Adding this much or more absorbs a denormal and cannot produce one.
@@ -15,6 +15,7 @@ const ABSORBS_DENORMALS: f32 = f32::from_bits((127 - 100) << 23);
 
 pub fn lower(function: &mut Function, target: &Target) {
     let mut body = std::mem::take(&mut function.body);
+    test_extremes_first(function, &mut body);
     rewrite_ops(&mut body, &mut |op, out| {
         let Effect::Atomic(AtomicOp::Combine(combine), buffer) = op.effect else {
             return out.push(Stmt::Op(op));
@@ -29,10 +30,58 @@ pub fn lower(function: &mut Function, target: &Target) {
         } else if native_sum || ty.is_int() {
             Stmt::Op(op)
         } else {
-            swap_loop(function, &op, combine, buffer)
+            swap_loop(function, &op, combine, buffer, None)
         });
     });
     function.body = body;
+}
+
+/// Of many updates of a minimum or a maximum few change it, and a plain load from the nearest cache shows which might.
+/// The element only moves one way, so a load that is out of date only costs an update that was not needed.
+fn test_extremes_first(function: &mut Function, body: &mut Region) {
+    let mut atomics = Vec::new();
+    body.walk_ops(|op| atomics.extend(if let Effect::Atomic(how, to) = op.effect { Some((how, to)) } else { None }));
+    let as_extreme = |function: &Function, stmt: &Stmt| match stmt {
+        Stmt::Op(Op { effect: Effect::Atomic(how, buffer), results, .. }) if results.is_empty() => {
+            let AtomicOp::Combine(combine @ (BinaryOp::Min | BinaryOp::Max)) = *how else { return None };
+            let data = &function.buffers[*buffer];
+            let is_slow = data.space == Space::Global || data.element.ty().is_float();
+            let moves_one_way = atomics.iter().all(|other| other.0 == *how || !function.may_alias(other.1, *buffer));
+            (is_slow && moves_one_way).then_some((combine, *buffer))
+        }
+        _ => None,
+    };
+    each_region(body, &mut |region| {
+        let mut stmts = std::mem::take(&mut region.stmts).into_iter().peekable();
+        while stmts.peek().is_some() {
+            // A run of updates has its loads under way together, and one branch.
+            let (mut updates, mut any) = (Vec::new(), function.values.constant(false));
+            while let Some((combine, buffer)) = stmts.peek().and_then(|stmt| as_extreme(function, stmt))
+                && let Some(Stmt::Op(op)) = stmts.next()
+            {
+                let (values, term) = (&mut function.values, op.args[1]);
+                let (seen, is_float) = (values.var_like(term), values.ty(term).is_float());
+                region.stmts.push(Stmt::op(Effect::Load(buffer), &op.args[..1], &[seen]));
+                let [low, high] = if combine == BinaryOp::Max { [term, seen] } else { [seen, term] };
+                // Zeros that compare as equal may differ in their signs.
+                let loses = values.compare(if is_float { CompareOp::Lt } else { CompareOp::Le }, low, high);
+                let (may_win, next) = (values.not(loses), values.binary(combine, seen, term));
+                any = values.or(any, may_win);
+                updates.push(if is_float {
+                    let bits = values.ty(term).bits_type();
+                    let [before, after] = [seen, next].map(|value| values.bitcast(bits, value));
+                    let changes = values.compare(CompareOp::Ne, before, after);
+                    Stmt::when(changes, vec![swap_loop(function, &op, combine, buffer, Some(seen))])
+                } else {
+                    Stmt::when(may_win, vec![Stmt::Op(op)])
+                });
+            }
+            match updates.len() {
+                0 => region.stmts.extend(stmts.next()),
+                _ => region.stmts.push(Stmt::when(any, updates)),
+            }
+        }
+    });
 }
 
 /// PTX's atomic addition flushes denormals in global memory, so tiny terms take the loop.
@@ -44,15 +93,15 @@ fn sum_keeping_denormals(function: &mut Function, op: Op, buffer: Buffer) -> Stm
         let results = op.results.iter().map(|&old| values.var_like(old)).collect();
         Op { results, ..op.clone() }
     });
-    let arms = [swap_loop(function, &slow, BinaryOp::Add, buffer), Stmt::Op(fast)].map(|stmt| {
+    let arms = [swap_loop(function, &slow, BinaryOp::Add, buffer, None), Stmt::Op(fast)].map(|stmt| {
         let results = stmt.results().clone();
         Region::yielding(vec![stmt], &results)
     });
     Stmt::If(If { test, arms, results: op.results })
 }
 
-/// The first swap expects zero, which spares a load: if that is wrong, it learns the element all the same.
-fn swap_loop(function: &mut Function, op: &Op, combine: BinaryOp, buffer: Buffer) -> Stmt {
+/// With no `guess` the first swap expects zero, which spares a load: if that is wrong, it learns the element all the same.
+fn swap_loop(function: &mut Function, op: &Op, combine: BinaryOp, buffer: Buffer, guess: Option<Value>) -> Stmt {
     let label = function.new_label();
     let values = &mut function.values;
     let (index, operand) = (op.args[0], op.args[1]);
@@ -73,7 +122,7 @@ fn swap_loop(function: &mut Function, op: &Op, combine: BinaryOp, buffer: Buffer
     Stmt::Loop(Loop {
         label,
         params: smallvec![expected],
-        inits: smallvec![values.number(ty, 0)],
+        inits: smallvec![guess.unwrap_or_else(|| values.number(ty, 0))],
         body: Region::yielding(vec![Stmt::Op(swap), Stmt::exit_if(again, label, &[seen])], &old),
         results: op.results.clone(),
         parallel: false,

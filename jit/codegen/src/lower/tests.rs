@@ -205,6 +205,28 @@ fn a_group_keeps_together_whichever_thread_fails_and_wherever() {
     }
 }
 
+#[test]
+fn an_extreme_is_only_updated_by_a_term_that_may_win() {
+    let text = "function f(a: f32) {\n global x: f32\n global y: f32\n atomic max x[0], a\n atomic min y[0], a }";
+    let mut function = parse(text).unwrap();
+    super::atomics::lower(&mut function, &Target::H100);
+    assert!(matches!(&function.body.stmts[..], [Stmt::Op(_), Stmt::Op(_), Stmt::If(_)]), "{function}");
+    let nan = f32::NAN;
+    for [old, term, most, least] in [
+        [1.0, 2.0, 2.0, 1.0],
+        [-0.0, 0.0, 0.0, -0.0],
+        [0.0, -0.0, 0.0, -0.0],
+        [1.0, nan, nan, nan],
+        [nan, 1.0, nan, nan],
+    ] {
+        let arrays = [(); 2].map(|()| Array::new(Element::F32, [old]));
+        let buffers = arrays.each_ref().map(Array::bytes);
+        Interpreter::new(&function).launch(&[Scalar::F32(term)], &buffers, Grid::new([1; 3], [1; 3])).unwrap();
+        let shown = arrays.each_ref().map(|array| format!("{:?}", array.elements()[0].as_float()));
+        assert_eq!(shown, [most, least].map(|it| format!("{:?}", Some(f64::from(it)))));
+    }
+}
+
 fn refusal(statements: &str, target: &Target, float_mode: FloatMode) -> Option<String> {
     let text = format!("function f(a: f32) {{\n global x: f32\n{statements}\n}}\nhere \"A\" \"f\" \"A.java\" 3");
     emit(&parse(&text).unwrap(), target, &Options { float_mode, ..Options::default() }).err().map(|e| e.to_string())
