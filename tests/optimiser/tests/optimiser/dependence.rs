@@ -145,7 +145,7 @@ fn data_decides_whether_a_loop_runs_in_parallel() {
             ["s", "a"],
             "indices",
         ),
-        ("for parallel i in 0..n { j = load p[i]\n store p[i], i\n store b[j & $], i }", ["255", "127"], "during"),
+        ("for parallel i in 0..n { j = load p[i]\n store p[i], i\n store b[j & $], i }", ["255", "127"], "a count"),
         (
             "for parallel i in 0..n / 2 { j = load s[2 * i]\n v = load s[j + $]\n store s[j], v & 126 }",
             ["0", "1 + i32(i < 99)"],
@@ -197,6 +197,20 @@ fn a_test_leaves_a_loop_that_does_not_change_its_indices() {
     let marks = |kernel: usize| program.kernels[kernel].body.any_effect(|effect| matches!(effect, Effect::Atomic(..)));
     let bound = program.bind(&task(body, 3).arguments).unwrap();
     assert_eq!(bound.dispatches.iter().filter(|dispatch| marks(dispatch.kernel)).count(), 1);
+}
+
+#[test]
+fn lists_that_differ_from_trip_to_trip_are_all_tested_beforehand() {
+    let lists = |table: &str| {
+        format!(
+            "for t in 0..3 {{ for c in 0..16 {{ for parallel i in 0..12 {{
+                j = load {table}[16 * c + i]\n v = load x[j]\n store x[j], v * 0.5f + f32(t)
+            }} }} }}"
+        )
+    };
+    let (program, notices) = run(&lists("p"));
+    assert!(notices.is_empty() && program.explanation.join("").contains("tested beforehand"));
+    assert!(!run(&lists("s")).1.is_empty(), "one list has an index twice");
 }
 
 #[test]

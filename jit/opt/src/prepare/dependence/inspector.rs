@@ -1,8 +1,9 @@
 //! Tests a nest before it runs, with an inspector that only computes its indices (Saltz, Mirchandaney and Crowley).
 
+use super::lift::Inspection;
 use super::marks::Shadow;
 use super::slice::slice;
-use super::{Flag, Suspect, Test, rising};
+use super::{Flag, Suspect, rising};
 use updraft_analysis::{Context, has_loop, replace_ops};
 use updraft_ir::{Buffer, For, Op, Region, Stmt};
 
@@ -12,30 +13,28 @@ const SPARSE: i64 = 4;
 /// Appends what a shadow needs in front of an operation.
 type Instrument<'a> = dyn Fn(&mut Context, &mut Vec<Stmt>, &Shadow, &Op) + 'a;
 
-/// There is no such test if the indices depend on what the nest writes, or cost about as much as the nest itself.
-pub(super) fn test(cx: &mut Context, nest: &For, own: &[Buffer], suspects: &[Suspect]) -> Option<Test> {
-    let (mut stmts, is_sparse) = (Vec::new(), suspects.iter().any(|suspect| is_sparse(cx, nest, suspect.buffer)));
-    let Some(shadows) = Shadow::all(cx, nest, suspects) else { return ranges_overlap(cx, nest, own, suspects) };
-    let conflict = Flag::new(cx, &mut stmts);
-    let marking = marking(cx, nest, own, &shadows, conflict, is_sparse)?;
+/// The inspections, of which a later one is only needed if the one before fails.
+///
+/// There are none if the indices depend on what the nest writes, or cost about as much as the nest itself.
+pub(super) fn test(cx: &mut Context, nest: &For, own: &[Buffer], suspects: &[Suspect]) -> Option<Vec<Inspection>> {
+    let is_sparse = suspects.iter().any(|suspect| is_sparse(cx, nest, suspect.buffer));
+    let Some(shadows) = Shadow::all(cx, nest, suspects) else {
+        return Some(vec![ranges_overlap(cx, nest, own, suspects)?]);
+    };
+    let flag = Flag::new(cx);
+    let work = marking(cx, nest, own, &shadows, flag, is_sparse)?;
     // Marking an array that is filled anyway costs little more than looking at the indices.
     let is_worth_trying = is_sparse || nest.body.stmts.iter().any(has_loop);
-    match is_worth_trying.then(|| ranges_overlap(cx, nest, own, suspects)).flatten() {
-        Some(cheap) => stmts.extend(cheap.stmts.into_iter().chain([Stmt::when(cheap.fails, marking)])),
-        None => stmts.extend(marking),
-    }
-    let fails = conflict.is_set(cx, &mut stmts);
-    Some(Test { stmts, fails })
+    let cheap = is_worth_trying.then(|| ranges_overlap(cx, nest, own, suspects)).flatten();
+    Some(cheap.into_iter().chain([Inspection { flag, work, is_unordered: false }]).collect())
 }
 
-fn ranges_overlap(cx: &mut Context, nest: &For, own: &[Buffer], suspects: &[Suspect]) -> Option<Test> {
-    let mut stmts = Vec::new();
-    let flag = Flag::new(cx, &mut stmts);
+fn ranges_overlap(cx: &mut Context, nest: &For, own: &[Buffer], suspects: &[Suspect]) -> Option<Inspection> {
+    let (flag, mut work) = (Flag::new(cx), Vec::new());
     for suspect in suspects {
-        stmts.extend(rising::test(cx, nest, own, suspect, flag)?);
+        work.extend(rising::test(cx, nest, own, suspect, flag)?);
     }
-    let fails = flag.is_set(cx, &mut stmts);
-    Some(Test { stmts, fails })
+    Some(Inspection { flag, work, is_unordered: true })
 }
 
 fn is_sparse(cx: &mut Context, nest: &For, buffer: Buffer) -> bool {

@@ -5,6 +5,7 @@
 
 mod claims;
 mod inspector;
+mod lift;
 mod marks;
 mod pivot;
 mod rising;
@@ -12,9 +13,10 @@ mod speculation;
 mod tally;
 
 use super::slice;
+use lift::Movables;
 use rustc_hash::FxHashMap;
-use updraft_analysis::{Conflict, Context, Dependence, Doubt, Footprint, accesses, defined, free_variables};
-use updraft_ir::{Block, Buffer, CompareOp, Effect, For, If, Label, Loc, Region, Space, Stmt, Type, Value};
+use updraft_analysis::{Conflict, Context, Dependence, Doubt, Footprint, accesses};
+use updraft_ir::{Buffer, CompareOp, Effect, For, If, Loc, Region, Space, Stmt, Value};
 
 const WAY_OUT: &str = "Give each iteration its own place to write, or allow the race with -Dupdraft.races=true.";
 
@@ -45,7 +47,7 @@ struct Test {
 /// Deals with dependences through memory. Tells whether any loop changed.
 pub(super) fn prove_or_test(cx: &mut Context, body: &mut Region) -> bool {
     let before = body.clone();
-    Prover { uses: count_uses(body), movable: Vec::new() }.region(cx, body);
+    Prover { uses: count_uses(body), movable: Movables::default() }.region(cx, body);
     *body != before
 }
 
@@ -86,8 +88,8 @@ fn is_candidate(count: &For) -> bool {
 struct Prover {
     /// How many operations of the task name each buffer.
     uses: FxHashMap<Buffer, usize>,
-    /// The blocks that hold tests which may run earlier, if what they read is the same then.
-    movable: Vec<Label>,
+    /// The tests that may run earlier, if what they read is the same then.
+    movable: Movables,
 }
 
 impl Prover {
@@ -101,7 +103,7 @@ impl Prover {
                 continue;
             }
             stmt.regions_mut().iter_mut().for_each(|inner| self.region(cx, inner));
-            region.stmts.extend(self.hoist_tests(cx, &mut stmt));
+            region.stmts.extend(self.movable.take_out(cx, &mut stmt));
             region.stmts.push(stmt);
         }
     }
@@ -210,11 +212,10 @@ impl Prover {
         let (mut out, mut parallel) = (Vec::new(), vec![Stmt::For(nest.clone())]);
         let how = match if rest.is_empty() { None } else { Some(inspector::test(cx, nest, &own, &rest)) } {
             None => "a quick test",
-            Some(Some(Test { stmts, fails })) => {
-                let (label, result) = (cx.function.new_label(), cx.var(Type::Bool));
-                let block = Block { label, body: Region::yielding(stmts, &[fails]), results: [result][..].into() };
-                self.movable.push(label);
-                tests.push(Test { stmts: vec![Stmt::Block(block)], fails: result });
+            Some(Some(inspections)) => {
+                let mut stmts = Vec::new();
+                let fails = self.movable.add(cx, &mut stmts, inspections);
+                tests.push(Test { stmts, fails });
                 "a test of its indices"
             }
             Some(None) => {
@@ -237,21 +238,6 @@ impl Prover {
         let arms = [in_order(cx, nest, &own, suspects), Region::new(parallel)];
         out.push(Stmt::If(If { test: fails, arms, results: Default::default() }));
         Some(out)
-    }
-
-    /// Takes the tests out of a sequential loop that changes nothing which they read.
-    fn hoist_tests(&self, cx: &Context, stmt: &mut Stmt) -> Vec<Stmt> {
-        let is_test = |inner: &Stmt| inner.label().is_some_and(|label| self.movable.contains(&label));
-        if matches!(stmt, Stmt::If(_)) || !stmt.regions().iter().flat_map(|body| &body.stmts).any(is_test) {
-            return Vec::new();
-        }
-        let others = Footprint::of(stmt.regions()[0].stmts.iter().filter(|inner| !is_test(inner)));
-        let inside = defined(stmt);
-        let is_invariant = |test: &Stmt| {
-            !Footprint::of([test]).read.iter().any(|&buffer| others.changes(&cx.function, buffer))
-                && !free_variables(cx, test).iter().any(|used| inside.contains(used))
-        };
-        stmt.regions_mut()[0].stmts.extract_if(.., |inner| is_test(inner) && is_invariant(inner)).collect()
     }
 }
 
@@ -317,12 +303,13 @@ fn describe(cx: &Context, buffer: Buffer, conflict: Conflict) -> String {
 struct Flag(Buffer);
 
 impl Flag {
-    /// Appends the store that clears it.
-    fn new(cx: &mut Context, out: &mut Vec<Stmt>) -> Flag {
-        let (zero, one) = (cx.int(0), cx.int(1));
-        let flag = cx.add_scratch("conflict", updraft_ir::Element::I32, one);
-        out.push(updraft_analysis::store(flag, zero, zero));
-        Flag(flag)
+    fn new(cx: &mut Context) -> Flag {
+        let one = cx.int(1);
+        Flag(cx.add_scratch("conflict", updraft_ir::Element::I32, one))
+    }
+
+    fn clear(self, cx: &mut Context) -> Stmt {
+        updraft_analysis::store(self.0, cx.int(0), cx.int(0))
     }
 
     fn set(self, cx: &mut Context) -> Stmt {

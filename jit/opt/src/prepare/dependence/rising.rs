@@ -36,14 +36,18 @@ pub(super) fn test(cx: &mut Context, nest: &For, own: &[Buffer], suspect: &Suspe
         Stmt::For(For { body: Region::new(body), ..count })
     });
     let mut test = Region::new(slice(cx, compared, nest, own, &[])?);
-    // All that is left of the sequential loops around it is to set the flag, which needs no order.
+    drop_order(cx, &mut test, flag);
+    Some(test.stmts)
+}
+
+/// Makes the loops of a `test` parallel that only set its flag.
+pub(super) fn drop_order(cx: &Context, test: &mut Region, flag: Flag) {
     test.walk_mut(&mut |stmt| {
         if let Stmt::For(it) = stmt {
             let is_plain = cx.as_int(it.step) == Some(1) && it.params.is_empty() && !it.body.escapes();
             it.parallel |= is_plain && Footprint::of(&it.body.stmts).written.iter().all(|&buffer| buffer == flag.0);
         }
     });
-    Some(test.stmts)
 }
 
 /// The least or the greatest value of `index` in an iteration, as an `I64` that is known outside the inner loops.

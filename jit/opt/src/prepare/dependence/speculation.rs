@@ -13,7 +13,8 @@ use updraft_ir::{AtomicOp, BinaryOp, Buffer, CompareOp, Effect, For, Label, Op, 
 /// Statements that either do the nest's work, or leave memory so that it can run again.
 pub(super) fn run(cx: &mut Context, nest: &For, own: &[Buffer], suspects: &[Suspect]) -> Option<Test> {
     let (shadows, mut stmts) = (Shadow::all(cx, nest, suspects)?, Vec::new());
-    let (flag, reads_early) = (Flag::new(cx, &mut stmts), shadows.iter().any(Shadow::watches_reads));
+    let (flag, reads_early) = (Flag::new(cx), shadows.iter().any(Shadow::watches_reads));
+    stmts.push(flag.clear(cx));
     shadows.iter().for_each(|shadow| shadow.clear(cx, &mut stmts));
     let undo = back_up(cx, &mut stmts, nest, own, reads_early)?;
 
