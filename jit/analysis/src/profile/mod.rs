@@ -283,7 +283,9 @@ impl<'a> Sample<'a> {
                         result = if cx.is_uniform(op.args[0]) {
                             LOADED_SIZE
                         } else {
-                            index.rem_euclid(1 << 24) * UNKNOWN_TRIPS
+                            // Elements that lie a power of two apart must not seem to have the same low bits.
+                            let place = index.rem_euclid(1 << 24);
+                            place * UNKNOWN_TRIPS + place / 257
                         };
                         let touch = Touch {
                             buffer,

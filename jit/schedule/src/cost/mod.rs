@@ -112,6 +112,7 @@ impl Shape {
                 Step::SkipCycles(skip) => shape.in_flight *= f64::from(skip.0.factor),
                 Step::Coalesce(_) => shape.is_coalesced = true,
                 Step::Predicate(_)
+                | Step::Filter(_)
                 | Step::Occupancy(_)
                 | Step::Peel(_)
                 | Step::Bind(_)

@@ -13,20 +13,22 @@ use updraft_ir::{
 
 /// The entries for each thread of the device from which a nest takes much longer than three more launches.
 const BUSY: i64 = 16;
+/// With so many, those launches cost too little to risk doing without them.
+const VERY_BUSY: i64 = 128;
 /// A row is long if it has this part of a compute unit's share of all entries, and this many times the average.
 const PART: u32 = 32;
 const SKEW: i64 = 16;
 /// The rows to a compute unit that the list has room for.
 const LISTED: u32 = 7;
 
-/// Tells whether any nest changed. Only timings can show whether rows are skewed, so this is never the first choice.
+/// Tells whether any nest changed. Only timings can show whether rows are skewed, so both ways are offered.
 pub(super) fn take_first(cx: &mut Context, region: &mut Region) -> bool {
     let mut changed = false;
     for mut stmt in std::mem::take(&mut region.stmts) {
         match &mut stmt {
             Stmt::For(nest) if nest.parallel => {
                 if let Some(rows) = Rows::of(cx, nest)
-                    && cx.choose(vec![false, true]) == Some(true)
+                    && cx.choose(vec![rows.is_very_busy, !rows.is_very_busy]) == Some(true)
                 {
                     region.stmts.extend(rows.split(cx, nest));
                     changed = true;
@@ -48,6 +50,7 @@ struct Rows {
     /// The number of rows, and the entries from which one is long.
     rows: Value,
     limit: Value,
+    is_very_busy: bool,
 }
 
 impl Rows {
@@ -72,10 +75,11 @@ impl Rows {
         let wide = cx.convert(Type::I64, rows);
         let entries = cx.times(wide, average);
         let limit = cx.div_rem(entries, PART * target.compute_units).0;
-        let is_busy = cx.peek(entries)? >= BUSY * i64::from(target.compute_units * target.speeds.resident_threads);
+        let per_thread = cx.peek(entries)? / i64::from(target.compute_units * target.speeds.resident_threads);
+        let (is_busy, is_very_busy) = (per_thread >= BUSY, per_thread >= VERY_BUSY);
         (is_busy && cx.peek(limit)? >= SKEW * cx.peek(average)? && cx.within(rows, 1, i32::MAX.into())).then_some(())?;
         let (probe, limit) = (Probe::of(cx, count, &[]), cx.convert(Type::I32, limit));
-        Some(Rows { count: count.clone(), before: before.to_vec(), probe, rows, limit })
+        Some(Rows { count: count.clone(), before: before.to_vec(), probe, rows, limit, is_very_busy })
     }
 
     /// Rewrites `nest`, and gives what must run before it.

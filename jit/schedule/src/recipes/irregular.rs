@@ -1,7 +1,7 @@
 //! The recipes for a GPU and inner loops whose order, or whose indices, data decides.
 
 use super::{Model, floor};
-use crate::steps::{Lockstep, Schedule, Stage, Tile, Unroll, cooperate};
+use crate::steps::{Filter, Lockstep, Schedule, Stage, Tile, Unroll, cooperate, filter};
 use updraft_analysis::Context;
 use updraft_ir::{CodeFormat, LANES};
 
@@ -10,6 +10,27 @@ const SUBGROUPS: u32 = 8;
 /// The part of a point's work that lanes must share if a thread for each point would fill the device, and otherwise.
 const SHARE_WHEN_FULL: f64 = 0.9;
 const SHARE_WHEN_IDLE: f64 = 0.5;
+/// If at most this part of a loop's iterations seem to pass a test, a filter is likely to pay, and it may up to the second.
+const FEW_PASS: f64 = 0.2;
+const SOME_PASS: f64 = 0.8;
+
+/// For inner loops whose heavy work lies under a test that few iterations pass.
+pub(super) fn filtered(model: &Model, cx: &mut Context) -> Vec<Schedule> {
+    filters(model, cx, 0.0..FEW_PASS, &[8, 2])
+}
+
+/// The same where only timings can tell.
+pub(super) fn perhaps_filtered(model: &Model, cx: &mut Context) -> Vec<Schedule> {
+    filters(model, cx, FEW_PASS..SOME_PASS, &[2])
+}
+
+fn filters(model: &Model, cx: &mut Context, passing: std::ops::Range<f64>, words: &[u32]) -> Vec<Schedule> {
+    if model.profile.trips == 0 || !filter::least_passing(cx, model.nest).is_some_and(|part| passing.contains(&part)) {
+        return Vec::new();
+    }
+    let plain = model.flat(128, 32, [1, 1], [1, 1]).with(Unroll { factor: 8 });
+    words.iter().map(|&words| plain.clone().with(Filter { words })).collect()
+}
 
 /// For points that look into a small row of their own.
 pub(super) fn staged(model: &Model, cx: &mut Context) -> Vec<Schedule> {

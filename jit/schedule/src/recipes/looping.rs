@@ -4,6 +4,7 @@ use super::{Model, ceiling, floor};
 use crate::steps::cache::broadcast;
 use crate::steps::{Broadcast, Pipeline, Predicate, Schedule, SkipCycles, Unroll, cycles, predicate};
 use updraft_analysis::{Context, diverges};
+use updraft_ir::Stmt;
 
 /// In a row of this many points, the blocks at its two ends matter little.
 const LONG_ROW: i64 = 1024;
@@ -43,9 +44,25 @@ pub(super) fn thread_for_each(model: &Model, cx: &mut Context) -> Vec<Schedule> 
         }
     }
     let (pack, repeat) = model.along_x(model.affordable.min(if model.jam > 1 { 4 } else { 2 }));
-    ranked.extend([8, 4, 16].map(|factor| unrolled([1, 1], [1, 1], factor)));
+    // A subgroup takes the most batches of any of its lanes and then the most single trips, so batches must be short.
+    let factors = match shortest_rows(model, cx) {
+        Some(..16) => [2, 4, 1],
+        Some(16..32) => [4, 2, 8],
+        _ => [8, 4, 16],
+    };
+    ranked.extend(factors.map(|factor| unrolled([1, 1], [1, 1], factor)));
     ranked.push(unrolled([pack, 1], [repeat, 1], 4));
     ranked
+}
+
+/// The least average length of the sparse rows that inner loops walk.
+fn shortest_rows(model: &Model, cx: &mut Context) -> Option<i64> {
+    let mut averages = Vec::new();
+    model
+        .nest
+        .body
+        .walk(&mut |stmt| averages.extend(if let Stmt::For(count) = stmt { cx.average_row(count) } else { None }));
+    averages.into_iter().filter_map(|average| cx.peek(average)).filter(|&average| average > 1).min()
 }
 
 /// For tests at the borders of short rows, where few blocks would lie in the interior.

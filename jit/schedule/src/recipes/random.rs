@@ -2,8 +2,8 @@
 
 use crate::steps::cooperate::Speculation;
 use crate::steps::{
-    Balance, Bind, Broadcast, Cache, Coalesce, Coarsen, Cooperate, Flatten, Fuse, Lockstep, Occupancy, Peel, Pipeline,
-    Predicate, Schedule, SkipCycles, Stage, Step, Tensorize, Tile, Transpose, Unroll,
+    Balance, Bind, Broadcast, Cache, Coalesce, Coarsen, Cooperate, Filter, Flatten, Fuse, Lockstep, Occupancy, Peel,
+    Pipeline, Predicate, Schedule, SkipCycles, Stage, Step, Tensorize, Tile, Transpose, Unroll,
 };
 
 /// Steps of which some will not be legal. Small groups make for many ragged edges.
@@ -56,4 +56,5 @@ pub(crate) fn random(seed: u64) -> Schedule {
         .with_if(one_in(2), SkipCycles(unroll))
         .with_if(one_in(2), unroll)
         .with_if(one_in(2), Coalesce)
+        .with_if(binds && one_in(2), Filter { words: up_to(2) })
 }

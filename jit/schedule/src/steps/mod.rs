@@ -14,6 +14,7 @@ pub(crate) mod coarsen;
 pub(crate) mod cooperate;
 pub(crate) mod cycles;
 mod draft;
+pub(crate) mod filter;
 pub(crate) mod flatten;
 pub(crate) mod fuse;
 pub(crate) mod leap;
@@ -38,6 +39,7 @@ pub(crate) use coarsen::Coarsen;
 pub(crate) use cooperate::Cooperate;
 pub(crate) use cycles::SkipCycles;
 pub(crate) use draft::{Draft, Occupancy, Privatise, fits_local_memory};
+pub(crate) use filter::Filter;
 pub(crate) use flatten::Flatten;
 pub(crate) use fuse::Fuse;
 pub(crate) use lockstep::Lockstep;
@@ -127,6 +129,7 @@ steps! {
     Points "predicate" Predicate,
     Points "stage" Stage,
     Points "transpose" Transpose,
+    Points "filter" Filter,
     Points "fuse" Fuse,
     Points "coarsen" Coarsen,
     Tiling "tile" Tile,

@@ -21,6 +21,8 @@ pub(crate) struct Probe {
     pub departures: Vec<Value>,
     /// The variables that follow from its effects, and which a probe therefore cannot know.
     pub unknown: Vec<Value>,
+    /// What it loads from arrays that it may have changed. A probe has that right only if the iteration has no effect.
+    pub stale: Vec<Value>,
     /// Whether an inner loop has exits, which a probe does not follow.
     pub is_partial: bool,
 }
@@ -44,6 +46,18 @@ impl Probe {
         }
         self.loads.retain(|(load, _)| load.results.iter().any(|result| needed.contains(result)));
         needed
+    }
+
+    /// Whether an iteration has an effect, departs, or else `changes` what it carries. The loads are prepared for that.
+    pub fn acts(&mut self, cx: &mut Context, changes: Value) -> Value {
+        let acts = self.effects.iter().chain(&self.departures).fold(changes, |acts, &mask| cx.or(acts, mask));
+        // What follows from an effect only matters in an iteration that has one, and so acts anyway.
+        let unknown: Vec<_> = self.unknown.iter().map(|&variable| (variable, cx.zero_like(variable))).collect();
+        let mut known = Substitution::of(unknown);
+        for (load, mask) in &mut self.loads {
+            (load.args[0], *mask) = (known.value(cx, load.args[0]), known.value(cx, *mask));
+        }
+        known.value(cx, acts)
     }
 
     /// Appends the loads for all `points`, which then know their values.
@@ -130,7 +144,7 @@ impl Walk {
                 let mask = if cx.is_known(is_inside, true) { mask } else { cx.and(mask, is_inside) };
                 self.probe.loads.push((Op { args: [index][..].into(), ..op.clone() }, mask));
                 if self.stored.iter().any(|&stored| cx.function.may_alias(stored, buffer)) {
-                    self.probe.unknown.extend(&op.results);
+                    self.probe.stale.extend(&op.results);
                 }
             }
             _ => self.effect(&Stmt::Op(op.clone()), mask),

@@ -136,7 +136,7 @@ pub(crate) fn unroll(cx: &mut Context, mut count: For, factor: u32, out: &mut Ve
     let excess = if even { slack } else { cx.binary(BinaryOp::URem, padded, batch) };
     let left_over = cx.sub(excess, slack);
     let range = [count.start, cx.sub(count.end, left_over), batch];
-    let in_step = can_overlap(cx, &count).is_ok();
+    let in_step = can_interleave(cx, &count, true).is_ok();
     let run_batch = |cx: &mut Context, out: &mut Vec<Stmt>, first: Value, carried: &[Value]| {
         let trips: Vec<Value> = (0..factor).map(|copy| cx.linear(&[(first, 1), (step, copy)], 0)).collect();
         if in_step {
@@ -155,6 +155,11 @@ pub(crate) fn unroll(cx: &mut Context, mut count: For, factor: u32, out: &mut Ve
 
 /// Tells why the statements of different trips cannot run side by side, leaving what is carried to follow in order.
 pub(crate) fn can_overlap(cx: &mut Context, count: &For) -> Result<(), &'static str> {
+    can_interleave(cx, count, false)
+}
+
+/// [`can_overlap`], where trips that stay `in_one_thread` may also fill its own arrays.
+fn can_interleave(cx: &mut Context, count: &For, in_one_thread: bool) -> Result<(), &'static str> {
     if count.body.escapes() || !matches!(count.body.end, End::Yield(_)) {
         return Err("an inner loop can be left early");
     }
@@ -172,7 +177,7 @@ pub(crate) fn can_overlap(cx: &mut Context, count: &For) -> Result<(), &'static 
         .written
         .iter()
         .any(|&buffer| cx.function.buffers[buffer].space == Space::Private);
-    if private || !count.parallel && !cx.is_independent(count) {
+    if private && !in_one_thread || (private || !count.parallel) && !cx.is_independent(count) {
         return Err("the iterations of an inner loop may touch the same element");
     }
     Ok(())

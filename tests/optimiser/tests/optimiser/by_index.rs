@@ -75,10 +75,10 @@ fn a_reduction_by_index_rounds_alike_on_all_devices() {
 #[test]
 fn columns_and_terms_that_change_in_place_are_reduced_too() {
     for body in [
-        "for parallel i in 0..n / 20 { for j in 0..20 { v = load x[i * 20 + j]\n t = load h[j]\n store h[j], t + v } }",
+        "for parallel i in 0..n / 70 { for j in 0..70 { v = load x[i * 70 + j]\n t = load h[j]\n store h[j], t + v } }",
         "for parallel i in 0..n { k = load a[i]\n v = load x[i]\n store x[i], v + 1.0f\n t = load h[k]\n store h[k], t + v }",
     ] {
-        assert_explains(&task("f32[20] reduce", body, 900), &SMALL_GPU, "added as integers");
+        assert_explains(&task("f32[70] reduce", body, 900), &SMALL_GPU, "added as integers");
     }
 }
 

@@ -20,6 +20,10 @@ fn rows(arrays: &str, body: &str, sizes: [i32; 2]) -> Case {
 fn assert_shared(arrays: &str, body: &str) {
     let report = rows(arrays, body, [16, 4096]).compile(&Target::H100, &Options::default()).explanation.join("\n");
     assert!(report.lines().any(|line| line.contains("run as:") && line.contains("lockstep")), "{report}");
+    assert_right_in_lockstep(arrays, body);
+}
+
+fn assert_right_in_lockstep(arrays: &str, body: &str) {
     for (sizes, repeat) in [([3, 77], 2), ([2, 32], 1)] {
         let (case, schedule) = (rows(arrays, body, sizes), format!("tile group=1, lockstep repeat={repeat}"));
         let options = Options { schedule: Some(schedule), ..Options::default() };
@@ -29,7 +33,7 @@ fn assert_shared(arrays: &str, body: &str) {
 
 #[test]
 fn a_filter_of_each_row_finds_its_places_by_votes() {
-    assert_shared(
+    assert_right_in_lockstep(
         "",
         "for parallel i in 0..n {
             kept = for j in 0..m with c = 0 {
@@ -55,6 +59,23 @@ fn the_best_of_a_row_are_kept_by_the_few_iterations_that_find_one() {
             a = load top[0]\n b = load top[1]\n store out[i], a - b
         }",
     );
+}
+
+#[test]
+fn a_test_after_a_store_that_was_not_made_sees_the_real_element() {
+    let body = "for parallel i in 0..n {
+        store top[0], 9.0f\n store top[1], 9.0f\n store top[2], 9.0f
+        for j in 0..m {
+            v = load x[i * m + j]\n k = load keys[i * m + j]\n first = load top[0]
+            if v < first { store top[k & 1], v }
+            other = load top[1 + (k & 1)]
+            if v < other { store top[1 + (k & 1)], v }
+        }
+        a = load top[1]\n b = load top[2]\n store out[i], a - b
+    }";
+    let options = Options { schedule: Some("tile group=1, lockstep".into()), ..Options::default() };
+    let case = rows("private top: f32[3]", body, [5, 90]);
+    case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &options);
 }
 
 /// A counting sort by chunks. With `slack`, the cursors start too close to each other.

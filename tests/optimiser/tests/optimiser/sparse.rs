@@ -85,7 +85,7 @@ fn rows_with_a_table_of_lengths_are_estimated_like_rows_with_a_table_of_starts()
 
 #[test]
 fn long_rows_that_are_taken_beforehand_give_the_same_and_throw_the_same() {
-    let target = Target { speeds: Speeds { resident_threads: 64, ..SMALL_GPU.speeds }, ..SMALL_GPU };
+    let target = Target { speeds: Speeds { resident_threads: 32, ..SMALL_GPU.speeds }, ..SMALL_GPU };
     // The sixth row has 700 entries. The third case has starts that fall, and the last ends inside that row.
     for sizes in [[600, 2, 3, 2400], [600, 0, 0, 1200], [600, -1, 600, 1400], [600, 2, 1200, 1500]] {
         let case = Case::new(PRODUCT, &sizes);

@@ -55,7 +55,7 @@ fn random_schedules_cover_every_step() {
     let nests =
         ["product 9 7 39", "bytes_product 17 18 40", "attraction 41", "sparse 19", "records 9 17", "blur 9 35 3"];
     let (mut applied, more) =
-        (BTreeSet::new(), ["settling 9 70", "frontier 21 3", "padded 2 5 28", "row_statistics 9 41"]);
+        (BTreeSet::new(), ["settling 9 70", "frontier 21 3", "padded 2 5 28", "row_statistics 9 41", "zones 5 70"]);
     for (number, case) in (0..).zip(nests.into_iter().chain(more).map(nest)) {
         let expected = case.expected().unwrap();
         for seed in 40 * number..40 * (number + 1) {

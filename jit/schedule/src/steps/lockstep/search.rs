@@ -51,14 +51,7 @@ impl Search {
             let changes = cx.compare(CompareOp::Ne, before, after);
             acts = cx.or(acts, changes);
         }
-        acts = probe.effects.iter().chain(&probe.departures).fold(acts, |acts, &mask| cx.or(acts, mask));
-        // What follows from an effect only matters in an iteration that has one, and so acts anyway.
-        let unknown: Vec<_> = probe.unknown.iter().map(|&variable| (variable, cx.zero_like(variable))).collect();
-        let mut known = updraft_ir::Substitution::of(unknown);
-        acts = known.value(cx, acts);
-        for (load, mask) in &mut probe.loads {
-            (load.args[0], *mask) = (known.value(cx, load.args[0]), known.value(cx, *mask));
-        }
+        acts = probe.acts(cx, acts);
         probe.keep_for(cx, &[acts]);
         Some(Search { probe, acts, repeat })
     }

@@ -60,7 +60,8 @@ impl Strips {
             let mut probe = Probe::of(cx, count, &neutral);
             let needed = probe.keep_for(cx, &probe.next.clone());
             let is_stable = |(load, _): &(Op, Value)| changing.can_repeat(&cx.function, &Stmt::Op(load.clone()));
-            let is_known = !probe.is_partial && !probe.unknown.iter().any(|variable| needed.contains(variable));
+            let is_known = !probe.is_partial
+                && !probe.unknown.iter().chain(&probe.stale).any(|variable| needed.contains(variable));
             strips.terms = Some((is_known && probe.loads.iter().all(is_stable)).then_some(probe)?);
         }
         Some(strips)

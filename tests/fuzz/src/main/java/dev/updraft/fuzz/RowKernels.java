@@ -80,7 +80,7 @@ final class RowKernels {
     }
 
     private String row() {
-        return switch (choices.below(9)) {
+        return switch (choices.below(11)) {
             case 0 -> fold();
             case 1 -> histogram();
             case 2, 3 -> cursors();
@@ -88,6 +88,8 @@ final class RowKernels {
             case 5 -> search();
             case 6 -> best();
             case 7 -> lookUps();
+            case 8 -> candidates();
+            case 9 -> extremes();
             default -> moments();
         };
     }
@@ -160,6 +162,25 @@ final class RowKernels {
         String step = choices.among("if (x > top[7]) {\n%s}\n", "if (x <= top[7]) {\ncontinue;\n}\n%s");
         return "double[] top = new double[8];\n" + loop(value + step.formatted(insertion))
                 + eachBin(out.set("i * " + ROOM + " + d", "top[d]"));
+    }
+
+    /** Heavy work under a test that few iterations pass, and that may look at what the loop keeps. */
+    private String candidates() {
+        String near = small.get("j") + " == " + small.get("i") + " && " + small.get(choices.among("j + 1", "j * j"))
+                + " > p" + choices.among("", " && best < 90", " || best == j");
+        String heavy = "int score = 0;\nfor (int d = 0; d < " + small.get("j + 2") + "; d++) {\n"
+                + guarded("score += " + small.get("j + d") + ";\n") + "}\n";
+        String action = choices.among(
+                "best = Math.max(best, score);\n",
+                "if (score > 9) {\nbest = j;\nbreak;\n}\n",
+                table.set(cell("0"), "score"));
+        return "int best = -1;\n" + loop("if (" + near + ") {\n" + heavy + action + "}\n") + results.set("i", "best");
+    }
+
+    private String extremes() {
+        String at = choices.among("j % n", "(j - from) % n");
+        String call = choices.among("Math.min(", "Math.max(");
+        return loop(guarded(results.set(at, call + results.get(at) + ", " + values.get("j") + ")")));
     }
 
     private String lookUps() {
