@@ -31,6 +31,18 @@ pub(super) fn slice(
     own: &[Buffer],
     stable: &[Buffer],
 ) -> Option<Vec<Stmt>> {
+    let pruned = pruned(cx, stmts, nest, own, stable)?;
+    Some(kept_in_bounds(cx, &pruned))
+}
+
+/// The first half of [`slice`], whose accesses may be out of bounds.
+pub(super) fn pruned(
+    cx: &mut Context,
+    stmts: Vec<Stmt>,
+    nest: &For,
+    own: &[Buffer],
+    stable: &[Buffer],
+) -> Option<Region> {
     let mut original = Footprint::of(&nest.body.stmts);
     original.written.retain(|buffer| !own.contains(buffer));
     let mut region = Region::new(with_own_arrays(cx, stmts, own));
@@ -46,9 +58,12 @@ pub(super) fn slice(
     prune(cx, &mut region, &original);
     original.written.retain(|buffer| !stable.contains(buffer));
     let needed = Footprint::of(&region.stmts);
-    (!needed.read.iter().any(|&buffer| original.changes(&cx.function, buffer))).then_some(())?;
+    (!needed.read.iter().any(|&buffer| original.changes(&cx.function, buffer))).then_some(region)
+}
 
-    let region = cx.copy(&region, &[]);
+/// The second half, which ends an iteration of the innermost parallel loop before such an access.
+pub(super) fn kept_in_bounds(cx: &mut Context, region: &Region) -> Vec<Stmt> {
+    let region = cx.copy(region, &[]);
     cx.learn_counters(&region);
     let stay_in_bounds = &mut |cx: &mut Context, op: &Op, out: &mut Vec<Stmt>, label: Label| {
         if let Some(length) = op.effect.reads().or(op.effect.writes()).and_then(|it| cx.function.buffers[it].length) {
@@ -59,7 +74,7 @@ pub(super) fn slice(
         }
         false
     };
-    Some(in_iterations(cx, region, stay_in_bounds, &mut |_| Vec::new()).stmts)
+    in_iterations(cx, region, stay_in_bounds, &mut |_| Vec::new()).stmts
 }
 
 /// Removes what nothing needs, loops that might never end included.

@@ -113,6 +113,7 @@ impl Shape {
                 Step::Coalesce(_) => shape.is_coalesced = true,
                 Step::Predicate(_)
                 | Step::Filter(_)
+                | Step::Throttle(_)
                 | Step::Occupancy(_)
                 | Step::Peel(_)
                 | Step::Bind(_)

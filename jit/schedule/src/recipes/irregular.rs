@@ -1,7 +1,7 @@
 //! The recipes for a GPU and inner loops whose order, or whose indices, data decides.
 
-use super::{Model, floor};
-use crate::steps::{Filter, Lockstep, Schedule, Stage, Tile, Unroll, cooperate, filter};
+use super::{Model, ceiling, floor};
+use crate::steps::{Filter, Lockstep, Schedule, Stage, Throttle, Tile, Unroll, cooperate, filter};
 use updraft_analysis::Context;
 use updraft_ir::{CodeFormat, LANES};
 
@@ -10,6 +10,9 @@ const SUBGROUPS: u32 = 8;
 /// The part of a point's work that lanes must share if a thread for each point would fill the device, and otherwise.
 const SHARE_WHEN_FULL: f64 = 0.9;
 const SHARE_WHEN_IDLE: f64 = 0.5;
+/// The part of the cache that sectors which are half written may take, and their size.
+const CACHE_PARTS: u32 = 3;
+const SECTOR_BYTES: u32 = 32;
 /// If at most this part of a loop's iterations seem to pass a test, a filter is likely to pay, and it may up to the second.
 const FEW_PASS: f64 = 0.2;
 const SOME_PASS: f64 = 0.8;
@@ -35,11 +38,15 @@ fn filters(model: &Model, cx: &mut Context, passing: std::ops::Range<f64>, words
 /// For points that look into a small row of their own.
 pub(super) fn staged(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let stage = Stage { bytes: model.target.local_memory / model.target.speeds.busy_threads };
-    if model.profile.trips == 0 || stage.windows(cx, model.nest, model.profile).is_empty() {
+    let windows = if model.profile.trips == 0 { Vec::new() } else { stage.windows(cx, model.nest, model.profile) };
+    let Some(bytes) = windows.iter().map(|window| window.bytes(cx)).reduce(|all, own| all + own) else {
         return Vec::new();
-    }
+    };
+    // Local memory is taken from the first cache. A group that needs over half of it is alone, and leaves the rest.
+    let alone = ceiling((model.target.local_memory / 2 / bytes).into(), 1024);
+    let fills_device = model.profile.points() >= i64::from(4 * alone * model.target.compute_units);
     let schedule = |threads| model.flat(threads, threads, [1, 1], [1, 1]).with(stage).with(Unroll { factor: 4 });
-    [128, 256].map(schedule).into()
+    if fills_device { [alone, alone / 2, 128] } else { [128, 256, 512] }.map(schedule).into()
 }
 
 /// For inner loops that only lanes which vote can share, and for those that feed a histogram.
@@ -72,5 +79,14 @@ pub(super) fn in_lockstep(model: &Model, cx: &mut Context) -> Vec<Schedule> {
         let lanes = Lockstep { repeat: repeat.min(most), ..Lockstep::default() };
         Schedule::default().with_if(is_staged, stage).with(Tile::of([rows, 1])).with(lanes)
     };
-    if is_idle { [8, 4] } else { [4, 1] }.map(schedule).into()
+    let usual = if is_idle { [8, 4] } else { [4, 1] }.map(schedule);
+    // Each cursor keeps a sector of each array that it fills half written.
+    let cursors: u32 = windows.iter().filter(|window| window.is_written).map(|window| window.length).sum();
+    let scatters =
+        profile.touches.iter().filter(|it| it.is_store && !windows.iter().any(|own| own.buffer == it.buffer));
+    let open_bytes = target.compute_units * rows * cursors * scatters.count() as u32 * SECTOR_BYTES;
+    let fitting = (target.cache / CACHE_PARTS).checked_div(open_bytes).filter(|_| is_staged && !is_idle);
+    let fitting = fitting.filter(|&groups| groups < target.speeds.resident_groups).map(|groups| groups.max(4));
+    let throttled = fitting.into_iter().flat_map(|groups| [groups, groups / 2, (2 * groups).min(32)]);
+    throttled.map(|groups| schedule(8).with(Throttle { groups })).chain(usual).collect()
 }

@@ -3,7 +3,7 @@
 use crate::steps::cooperate::Speculation;
 use crate::steps::{
     Balance, Bind, Broadcast, Cache, Coalesce, Coarsen, Cooperate, Filter, Flatten, Fuse, Lockstep, Occupancy, Peel,
-    Pipeline, Predicate, Schedule, SkipCycles, Stage, Step, Tensorize, Tile, Transpose, Unroll,
+    Pipeline, Predicate, Schedule, SkipCycles, Stage, Step, Tensorize, Throttle, Tile, Transpose, Unroll,
 };
 
 /// Steps of which some will not be legal. Small groups make for many ragged edges.
@@ -57,4 +57,5 @@ pub(crate) fn random(seed: u64) -> Schedule {
         .with_if(one_in(2), unroll)
         .with_if(one_in(2), Coalesce)
         .with_if(binds && one_in(2), Filter { words: up_to(2) })
+        .with_if(one_in(8), Throttle { groups: up_to(2) })
 }

@@ -1,6 +1,6 @@
 //! Recipes for a GPU and a nest with no inner loop.
 
-use super::{Model, floor};
+use super::{Model, ceiling, floor};
 use crate::peephole::appends::holds_reservation;
 use crate::steps::{Coalesce, Peel, Schedule};
 use updraft_analysis::{Context, Touch, is_near};
@@ -9,9 +9,12 @@ use updraft_analysis::{Context, Touch, is_near};
 const HEAVY_POINT: u32 = 1500;
 /// Below this many values, a point costs little beside its memory accesses.
 const LIGHT_POINT: u32 = 64;
+/// A group that moves fewer bytes than this is done before the device has started the next, if it has many to start.
+const GROUP_BYTES: u32 = 6000;
+const MANY_GROUPS: u32 = 8;
 
 /// Blocks that make wide accesses and share the loads of neighbours.
-pub(super) fn elementwise(model: &Model, _: &mut Context) -> Vec<Schedule> {
+pub(super) fn elementwise(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let profile = model.profile;
     if profile.trips > 0 || appends(model) {
         return Vec::new();
@@ -40,6 +43,10 @@ pub(super) fn elementwise(model: &Model, _: &mut Context) -> Vec<Schedule> {
         ranked.push(model.stacked(128, 32, [1, model.jam.min(2 * rows[0])], [1, 1]));
         ranked.push(model.peeled(256, 256, [pack, tall(rows[0])], [repeat, 1]));
     }
+    let bytes: u32 = profile.touches.iter().map(|touch| cx.function.buffers[touch.buffer].element.bytes()).sum();
+    let threads = ceiling((GROUP_BYTES / (wide * bytes).max(1)).into(), 512);
+    let is_large = profile.points() >= i64::from(MANY_GROUPS * model.target.compute_units * threads * wide);
+    ranked.extend((threads > 128 && is_large).then(|| model.peeled(threads, threads, [pack, 1], [repeat, 1])));
     ranked.push(model.peeled(128, 128, [pack, 1], [repeat, 1]));
     ranked.push(model.peeled(128, 128, [pack.div_ceil(2), 1], [repeat.div_ceil(2), 1]));
     ranked.push(model.stacked(256, 32, [1, 1], [1, 1]));

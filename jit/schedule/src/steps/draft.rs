@@ -1,4 +1,4 @@
-//! A nest on its way to becoming kernels, and the two steps that only concern a kernel as a whole.
+//! A nest on its way to becoming kernels, and the steps that only concern a kernel as a whole.
 
 use super::bind::Border;
 use super::cache::Cached;
@@ -32,6 +32,8 @@ pub(crate) struct Draft<'a> {
     pub block: Coarsen,
     pub tiles: Option<Tiles>,
     pub resident_groups: Option<u32>,
+    /// The most groups to launch, if they are to be few.
+    pub group_limit: Option<u32>,
     /// The code of a point away from the borders, if that has its own.
     pub interior: Option<Interior>,
     /// What the points now read from local memory.
@@ -59,6 +61,7 @@ impl<'a> Draft<'a> {
             block: Coarsen::default(),
             tiles: None,
             resident_groups: None,
+            group_limit: None,
             interior: None,
             cached: None,
             code: Region::default(),
@@ -166,6 +169,30 @@ impl Rewrite for Occupancy {
 
     fn rewrite(&self, _: &mut Context, draft: &mut Draft, (): ()) {
         draft.resident_groups = Some(self.groups);
+    }
+}
+
+/// Launches only so many groups for each compute unit, which then take several tiles each. What those write at one time
+/// may then fit in the cache, which joins small stores to whole sectors before they go to memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Throttle {
+    pub groups: u32,
+}
+
+impl Rewrite for Throttle {
+    type Found = ();
+
+    fn fields(&mut self) -> Vec<Field<'_>> {
+        vec![("groups", &mut self.groups)]
+    }
+
+    fn check(&self, cx: &mut Context, draft: &Draft) -> Result<(), Declined> {
+        require(draft.privatised.is_empty(), "its reductions decide how many groups it has")?;
+        Occupancy { groups: self.groups }.check(cx, draft)
+    }
+
+    fn rewrite(&self, cx: &mut Context, draft: &mut Draft, (): ()) {
+        draft.group_limit = Some(self.groups * cx.target.compute_units);
     }
 }
 

@@ -38,7 +38,7 @@ pub(crate) use coalesce::Coalesce;
 pub(crate) use coarsen::Coarsen;
 pub(crate) use cooperate::Cooperate;
 pub(crate) use cycles::SkipCycles;
-pub(crate) use draft::{Draft, Occupancy, Privatise, fits_local_memory};
+pub(crate) use draft::{Draft, Occupancy, Privatise, Throttle, fits_local_memory};
 pub(crate) use filter::Filter;
 pub(crate) use flatten::Flatten;
 pub(crate) use fuse::Fuse;
@@ -132,6 +132,7 @@ steps! {
     Points "filter" Filter,
     Points "fuse" Fuse,
     Points "coarsen" Coarsen,
+    Points "throttle" Throttle,
     Tiling "tile" Tile,
     Group "occupancy" Occupancy,
     Group "peel" Peel,

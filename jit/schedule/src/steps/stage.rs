@@ -27,10 +27,10 @@ impl Default for Stage {
 
 /// The elements `base + stride * offset` of an array, for each `offset` below `length`.
 pub(crate) struct Window {
-    buffer: Buffer,
+    pub buffer: Buffer,
     base: Value,
     stride: Value,
-    length: u32,
+    pub length: u32,
     /// Each index that the point uses, and its offset.
     offsets: Vec<(Value, Value)>,
     /// Whether every offset is known to lie in the window. Otherwise it is tested.
@@ -119,6 +119,10 @@ impl Window {
         let pays =
             if is_written { window.is_complete && window.is_own(cx, nest) } else { window.is_gathered(cx, nest) };
         pays.then_some(window)
+    }
+
+    pub fn bytes(&self, cx: &Context) -> u32 {
+        self.length * cx.function.buffers[self.buffer].element.bytes()
     }
 
     /// Whether data decides an offset. Other schedules serve a window that counters walk.

@@ -97,7 +97,7 @@ impl Rewrite for Tile {
         let (mut sides, layers): (Vec<Side>, _) = (tiled.iter().enumerate().map(side).collect(), points(cx, &others));
         let mut tiles = [cx.int(1), cx.int(1), cx.div_ceil(layers, depth)];
         sides.iter().zip(&mut tiles).for_each(|(side, tiles)| *tiles = cx.div_ceil(side.span, side.extent));
-        let map = Map::new(cx, tiles, draft.privatised.group_limit(cx, group.iter().product()));
+        let map = Map::new(cx, tiles, draft.privatised.group_limit(cx, group.iter().product()).or(draft.group_limit));
         let place = map.tile(cx);
         let own =
             [0, 1, 2].map(|side| if group[side] > 1 { cx.builtin(Builtin::LocalId(side as u8)) } else { cx.int(0) });

@@ -4,7 +4,7 @@
 //! of a mesh, is made for all trips beforehand. That is one launch if it needs no marks, and may be the same on every
 //! trip of the next loop.
 
-use super::slice::slice;
+use super::slice::{kept_in_bounds, pruned};
 use super::{Flag, rising};
 use updraft_analysis::{Context, Footprint, defined, free_variables};
 use updraft_ir::{Block, Effect, For, Label, Region, Stmt, Type, Value};
@@ -89,16 +89,17 @@ impl Movable {
         let verdict = cx.define(&[fails], Region::yielding(Vec::new(), &[passes]));
         all.body.stmts.splice(place..place, work.iter().cloned().chain([verdict]));
         all.body.retain_ops(&mut |op| !matches!(op.effect, Effect::Notice(_)));
-        all.parallel = self.is_unordered && all.params.is_empty() && cx.as_int(all.step) == Some(1);
+        all.parallel = false;
         let trips = cx.trips(count);
         if self.due != cx.always() && cx.peek(trips) >= Some(MANY_TRIPS) {
             all.end = cx.select(self.due, all.end, all.start);
         }
-        let mut work = Region::new(slice(cx, vec![Stmt::For(all)], count, &[], &[])?);
+        let mut work = pruned(cx, vec![Stmt::For(all)], count, &[], &[])?;
         if self.is_unordered {
             rising::drop_order(cx, &mut work, self.flag);
         }
         cx.explain(count.loc, "the indices of all its trips are tested beforehand");
-        Some(self.block(cx, work.stmts, fails))
+        let work = kept_in_bounds(cx, &work);
+        Some(self.block(cx, work, fails))
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! That holds for the rows of a sparse matrix, whose offsets rise, and for a sorted list of places.
 
-use super::slice::{slice, with_loop};
+use super::slice::{kept_in_bounds, pruned, with_loop};
 use super::{Flag, Suspect};
 use updraft_analysis::{Context, Footprint, Poly, Variance, defined};
 use updraft_ir::{BinaryOp, Buffer, CompareOp, End, For, Region, Stmt, Type, Value};
@@ -35,9 +35,9 @@ pub(super) fn test(cx: &mut Context, nest: &For, own: &[Buffer], suspect: &Suspe
         body.push(Stmt::when(cx.less(next, count.end), ahead));
         Stmt::For(For { body: Region::new(body), ..count })
     });
-    let mut test = Region::new(slice(cx, compared, nest, own, &[])?);
+    let mut test = pruned(cx, compared, nest, own, &[])?;
     drop_order(cx, &mut test, flag);
-    Some(test.stmts)
+    Some(kept_in_bounds(cx, &test))
 }
 
 /// Makes the loops of a `test` parallel that only set its flag.
