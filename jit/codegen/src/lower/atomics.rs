@@ -59,6 +59,7 @@ fn test_extremes_first(function: &mut Function, body: &mut Region) {
             while let Some((combine, buffer)) = stmts.peek().and_then(|stmt| as_extreme(function, stmt))
                 && let Some(Stmt::Op(op)) = stmts.next()
             {
+                function.buffers[buffer].may_race = true;
                 let (values, term) = (&mut function.values, op.args[1]);
                 let (seen, is_float) = (values.var_like(term), values.ty(term).is_float());
                 region.stmts.push(Stmt::op(Effect::Load(buffer), &op.args[..1], &[seen]));
