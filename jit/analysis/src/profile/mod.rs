@@ -96,6 +96,10 @@ impl Profile {
             if let Some(most) = most.and_then(|most| cx.peek(most)) {
                 return (most / 2).max(1);
             }
+            let average = cx.row_lengths.get(&axis.index).copied().filter(|_| !ignore_sizes);
+            if let Some(average) = average.and_then(|average| cx.peek(average)) {
+                return average.max(LARGE_EXTENT);
+            }
             match cx.peek(span).filter(|_| !ignore_sizes || cx.as_const(span).is_some()) {
                 Some(now) if cx.within(span, now / SIZE_CLASS, now.max(64) * SIZE_CLASS) => now.max(1),
                 _ if nest.axes.len() == 1 => LARGE_EXTENT * LARGE_EXTENT,

@@ -2,12 +2,15 @@
 
 use super::{Model, ceiling, floor};
 use crate::steps::cache::broadcast;
-use crate::steps::{Broadcast, Pipeline, Predicate, Schedule, SkipCycles, Unroll, cycles, predicate};
-use updraft_analysis::{Context, diverges};
+use crate::steps::coarsen::may_fail_out_of_order;
+use crate::steps::{Broadcast, Pipeline, Predicate, Schedule, SkipCycles, Unroll, chase, cycles, predicate};
+use updraft_analysis::{Context, diverges, has_loop};
 use updraft_ir::Stmt;
 
 /// In a row of this many points, the blocks at its two ends matter little.
 const LONG_ROW: i64 = 1024;
+/// A point with more values than this takes too many registers for several to search at once.
+const SHORT_SEARCH: u32 = 100;
 
 pub(super) fn thread_for_each(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let (profile, units) = (model.profile, model.target.compute_units);
@@ -19,7 +22,9 @@ pub(super) fn thread_for_each(model: &Model, cx: &mut Context) -> Vec<Schedule> 
     let across = if profile.touches.iter().all(|touch| touch.count < 2.0) { 8 } else { 32 };
     let unrolled = |pack, repeat, factor| model.peeled(threads, across, pack, repeat).with(Unroll { factor });
     let mut ranked = Vec::new();
-    if cycles::may_occur(cx, &model.nest.body) {
+    if only_searches(model, cx) {
+        ranked.extend([4, 2].map(|points| model.flat(threads, threads, [1, 1], [model.jam.min(points), 1])));
+    } else if cycles::may_occur(cx, &model.nest.body) {
         let plain = model.peeled(threads, across, [1, 1], [1, 1]);
         ranked.extend([8, 4].map(|factor| plain.clone().with(SkipCycles(Unroll { factor }))));
     } else if diverges(cx, &model.nest.body) {
@@ -53,6 +58,15 @@ pub(super) fn thread_for_each(model: &Model, cx: &mut Context) -> Vec<Schedule> 
     ranked.extend(factors.map(|factor| unrolled([1, 1], [1, 1], factor)));
     ranked.push(unrolled([pack, 1], [repeat, 1], 4));
     ranked
+}
+
+/// Whether there are points to spare, whose loops are all short searches that can run in step.
+fn only_searches(model: &Model, cx: &Context) -> bool {
+    let stmts = &model.nest.body.stmts;
+    model.jam > 1
+        && model.profile.size <= SHORT_SEARCH
+        && !may_fail_out_of_order(cx, stmts)
+        && stmts.iter().all(|stmt| !has_loop(stmt) || chase::is_chase(cx, stmt))
 }
 
 /// The least average length of the sparse rows that inner loops walk.

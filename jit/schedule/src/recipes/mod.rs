@@ -58,6 +58,8 @@ pub(crate) fn propose(cx: &mut Context, nest: &Nest, profile: &Profile, privatis
     let (target, mark) = (cx.target, cx.assume.mark());
     let busy = i64::from(target.compute_units * target.speeds.busy_threads);
     let affordable = if nest.has_private_array(cx) { 1 } else { floor((CODE_BUDGET / profile.size).into(), 64) };
+    // A row that starts at a loaded place has no known alignment.
+    let is_placed = target.kind == DeviceKind::Cpu || cx.is_host(nest.axes[profile.tiled[0]].start);
     let model = Model {
         target,
         nest,
@@ -66,7 +68,11 @@ pub(crate) fn propose(cx: &mut Context, nest: &Nest, profile: &Profile, privatis
         affordable,
         jam: floor(profile.points() / busy, affordable),
         border: Interior::find(cx, nest).has_border(),
-        width: vector_width(cx, profile, |touch| profile.stride(touch, 0), profile.tiled[0]),
+        width: if is_placed {
+            vector_width(cx, profile, |touch| profile.stride(touch, 0), profile.tiled[0])
+        } else {
+            1
+        },
         start: cx.as_int(nest.axes[profile.tiled[0]].start).unwrap_or(0),
     };
     let recipes = match target.kind {

@@ -3,10 +3,10 @@
 //! A value is copied only along the axes that it varies with, so an 8x8 block of a matrix product loads 16 operands a
 //! step. Loops and branches on which the points agree are shared. Each point keeps the order of its own operations.
 
-use super::{Declined, Draft, Rewrite, require};
+use super::{Declined, Draft, Rewrite, chase, require};
 use crate::text::Field;
 use updraft_analysis::{Context, Footprint, escapes, free_variables, has_effect, has_loop, used_values};
-use updraft_ir::{Effect, End, For, If, Op, Region, Scalar, Space, Stmt, Substitution, Value, ValueList};
+use updraft_ir::{DeviceKind, Effect, End, For, If, Op, Region, Scalar, Space, Stmt, Substitution, Value, ValueList};
 
 /// Makes blocks of points along `x` and `y`. The mapping runs the points of a block in step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,7 +91,7 @@ pub(crate) fn jam(cx: &mut Context, points: &mut [Point], stmts: &[Stmt], out: &
 }
 
 /// A thread stops at its first failure. With its points in step, an earlier point may then have a check still to fail.
-fn may_fail_out_of_order(cx: &Context, stmts: &[Stmt]) -> bool {
+pub(crate) fn may_fail_out_of_order(cx: &Context, stmts: &[Stmt]) -> bool {
     let checking = stmts.iter().filter(|stmt| has_effect(stmt, |effect| cx.is_unmarked_check(effect)));
     let is_staged = Footprint::of(stmts).buffers().iter().any(|&it| cx.function.buffers[it].space == Space::Local);
     !is_staged && checking.map(|stmt| if has_loop(stmt) { 2 } else { 1 }).sum::<u32>() > 1
@@ -207,6 +207,9 @@ fn jam_control(cx: &mut Context, points: &mut [Point], stmt: &Stmt, out: &mut Ve
         }
         Stmt::If(branch) if yields && branch.results.is_empty() && (staged || points.len() > 1 && reads_memory) => {
             predicate(cx, points, branch, has_loop(stmt) && !staged, out);
+        }
+        _ if points.len() > 1 && !staged && cx.target.kind == DeviceKind::Gpu && chase::is_chase(cx, stmt) => {
+            chase::in_step(cx, points, stmt, out)
         }
         _ => match rare_arm(cx, stmt).filter(|_| yields && points.len() > 1) {
             Some(rare) => share_rare_test(cx, points, stmt, rare, out),

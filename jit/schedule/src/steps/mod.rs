@@ -9,6 +9,7 @@ pub(crate) mod bind;
 mod bins;
 pub(crate) mod block;
 pub(crate) mod cache;
+pub(crate) mod chase;
 pub(crate) mod coalesce;
 pub(crate) mod coarsen;
 pub(crate) mod cooperate;

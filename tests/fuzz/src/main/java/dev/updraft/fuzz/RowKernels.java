@@ -80,7 +80,7 @@ final class RowKernels {
     }
 
     private String row() {
-        return switch (choices.below(11)) {
+        return switch (choices.below(12)) {
             case 0 -> fold();
             case 1 -> histogram();
             case 2, 3 -> cursors();
@@ -90,6 +90,7 @@ final class RowKernels {
             case 7 -> lookUps();
             case 8 -> candidates();
             case 9 -> extremes();
+            case 10 -> bisection();
             default -> moments();
         };
     }
@@ -175,6 +176,17 @@ final class RowKernels {
                 "if (score > 9) {\nbest = j;\nbreak;\n}\n",
                 table.set(cell("0"), "score"));
         return "int best = -1;\n" + loop("if (" + near + ") {\n" + heavy + action + "}\n") + results.set("i", "best");
+    }
+
+    private String bisection() {
+        String key = small.get("i") + " * i";
+        String early = choices.among("", "if (entry == " + key + ") {\nlow = -middle;\nbreak;\n}\n");
+        String trip = "int middle = low + high >>> 1, entry = " + rising.get("middle") + ";\n" + early + "if (entry < "
+                + key + ") {\nlow = middle + 1;\n} else {\nhigh = middle;\n}\n";
+        String search = "while (low < high) {\n" + trip + "}\n";
+        return "int low = " + choices.among("0", "i", "from") + ", high = " + choices.among("20 * n", "to") + ";\n"
+                + (choices.rarely(2) ? "if (" + small.get("i") + " > p) {\n" + search + "}\n" : search)
+                + results.set("i", "low");
     }
 
     private String extremes() {
