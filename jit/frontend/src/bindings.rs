@@ -4,7 +4,7 @@
 //! read again at each execution, and for other arguments. The translation holds wherever its expectations and facts do.
 
 use crate::class::{Name, Primitive};
-use crate::{ClassId, FieldRef};
+use crate::{ClassId, FieldRef, Parcel};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use std::collections::BTreeSet;
 use updraft_ir::Scalar;
@@ -196,6 +196,8 @@ pub enum Variant {
     Constant(FieldRef),
     /// An instance of this class. Each field has a layout or is primitive, with the low word of a wide number first.
     Instance(ClassId, Vec<(FieldRef, Option<Layout>)>),
+    /// A member of this class, by its position. Only the arrays that a task creates hold these.
+    Member(Collection, ClassId),
 }
 
 impl Layout {
@@ -206,9 +208,15 @@ impl Layout {
     pub fn words(&self) -> usize {
         let words = |variant: &Variant| match variant {
             Variant::Constant(_) => 0,
+            Variant::Member(..) => 1,
             Variant::Instance(_, fields) => fields.iter().map(Layout::words_of_field).sum(),
         };
         1 + self.variants.iter().map(words).max().unwrap_or(0)
+    }
+
+    /// The collections whose members it may refer to.
+    pub fn collections(&self) -> impl Iterator<Item = &Collection> {
+        self.variants.iter().filter_map(|it| if let Variant::Member(all, _) = it { Some(all) } else { None })
     }
 
     /// The number of words in a field of a variant.
@@ -247,6 +255,8 @@ pub enum BufferSource {
     Stored(Path, Stored),
     /// The references that tasks exchange in one object, as a [`Column::Identities`].
     Exchanged(Path, Places),
+    /// The references that a task leaves in one object, and the new objects that they lead to.
+    Parcel(Path, Parcel),
     /// An array that is packed from many objects.
     Column(Collection, Column),
 }

@@ -27,6 +27,9 @@ pub const GUESSED_LENGTH: u32 = 1024;
 /// The elements that a thread has room for in a queue or a list, unless it asks for more.
 pub const COLLECTION_LENGTH: u32 = 256;
 
+/// The most elements that a list gets room for because a stream has as many.
+pub const STREAM_ROOM: u32 = 1 << 26;
+
 /// The bytes of one primitive array that a kernel creates.
 pub const ARRAY_BYTES: u64 = 1 << 30;
 

@@ -46,17 +46,28 @@ pub fn rearrange(
     for (position, &wanted) in identities.as_chunks().0.iter().enumerate() {
         let wanted = i32::from_le_bytes(wanted);
         let Some((_, object)) = old.iter().find(|it| it.0 == wanted && wanted != old[position].0) else { continue };
-        match places {
-            Places::Fields(fields) => {
-                // SAFETY: as in `contents`, and the object comes from a field of the same type.
-                unsafe { links.field(&fields[position]).set(env, holder, JValue::Object(object)) }?
-            }
-            Places::Elements(_) => {
-                env.new_cast_local_ref::<JObjectArray>(holder)?.set_element(env, position, object)?
-            }
-        }
+        // SAFETY: the object comes from a place of the same type.
+        unsafe { store(env, links, holder, (places, position), object) }?;
     }
     Ok(())
+}
+
+/// Stores an object in one of the places.
+///
+/// # Safety
+/// The object must have the place's type, and `holder` the class that it had when the translation found the places.
+pub unsafe fn store(
+    env: &mut Env<'_>,
+    links: &Links,
+    holder: &JObject<'_>,
+    (places, position): (&Places, usize),
+    object: &JObject<'_>,
+) -> Result<()> {
+    match places {
+        // SAFETY: the caller's promise.
+        Places::Fields(fields) => unsafe { links.field(&fields[position]).set(env, holder, JValue::Object(object)) },
+        Places::Elements(_) => env.new_cast_local_ref::<JObjectArray>(holder)?.set_element(env, position, object),
+    }
 }
 
 /// Gives each element of `array` the member at the position that `order` has, unless that is as it was `before`.

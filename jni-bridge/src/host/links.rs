@@ -7,12 +7,13 @@ use jni::errors::Error;
 use jni::ids::{JFieldID, JStaticFieldID, JStaticMethodID};
 use jni::objects::{JByteArray, JClass, JIntArray, JObject, JValue, JValueOwned};
 use jni::refs::Weak;
-use jni::signature::{JavaType, ReturnType, RuntimeFieldSignature};
+use jni::signature::{JavaType, ReturnType, RuntimeFieldSignature, RuntimeMethodSignature};
 use jni::strings::JNIString;
 use jni::{Env, jni_sig, jni_str};
 use rustc_hash::FxHashMap;
+use std::sync::OnceLock;
 use updraft_frontend::class::{Name, Primitive};
-use updraft_frontend::{BufferSource, ClassId, Column, FieldRef, Layout, Step, Variant};
+use updraft_frontend::{BufferSource, ClassId, Column, FieldRef, Layout, NewObject, Step, Variant};
 use updraft_ir::Scalar;
 
 #[derive(Default)]
@@ -20,6 +21,8 @@ pub struct Links {
     classes: PrimaryMap<ClassId, (Name, Weak<JClass<'static>>)>,
     fields: FxHashMap<FieldRef, Field>,
     statics: FxHashMap<FieldRef, (JStaticFieldID, JavaType)>,
+    /// The `valueOf` of each primitive's box.
+    boxers: [OnceLock<JStaticMethodID>; 8],
 }
 
 /// An instance field.
@@ -45,6 +48,25 @@ impl Links {
 
     pub fn is_class(&self, env: &Env<'_>, id: ClassId, class: &JClass<'_>) -> Result<bool> {
         env.is_same_object(&self.classes[id].1, class)
+    }
+
+    pub fn is_instance(&self, env: &mut Env<'_>, id: ClassId, object: &JObject<'_>) -> Result<bool> {
+        let class = self.class(env, id)?;
+        let is_instance = env.is_instance_of(object, &class);
+        env.delete_local_ref(class);
+        is_instance
+    }
+
+    /// The `valueOf` of the class that boxes a primitive.
+    pub fn value_of(&self, env: &mut Env<'_>, id: ClassId, primitive: Primitive) -> Result<JStaticMethodID> {
+        let known = &self.boxers[primitive as usize];
+        if let Some(&method) = known.get() {
+            return Ok(method);
+        }
+        let signature = RuntimeMethodSignature::from_str(format!("({})L{};", primitive.descriptor(), self.name(id)))?;
+        let class = self.class(env, id)?;
+        let method = env.get_static_method_id(&class, jni_str!("valueOf"), signature.method_signature())?;
+        Ok(*known.get_or_init(|| method))
     }
 
     pub fn is_unloaded(&self, env: &Env<'_>, id: ClassId) -> Result<bool> {
@@ -100,6 +122,16 @@ impl Links {
             BufferSource::Exchanged(_, places) => {
                 places.fields().iter().try_for_each(|field| self.link_field(env, field, false))
             }
+            BufferSource::Parcel(_, parcel) => {
+                let instances = parcel.objects.iter().flat_map(|object| match object {
+                    NewObject::Instance(_, fields) => &fields[..],
+                    NewObject::Array(..) => &[],
+                });
+                let mut fields = instances.map(|(field, _)| field).chain(parcel.places.fields());
+                fields.try_for_each(|field| self.link_field(env, field, false))?;
+                parcel.collections().try_for_each(|collection| self.link_steps(env, &collection.steps))?;
+                parcel.layouts().try_for_each(|layout| self.link_layout(env, layout))
+            }
             BufferSource::Stored(_, stored) | BufferSource::Column(_, Column::Stored(stored)) => {
                 stored.field.iter().try_for_each(|field| self.link_field(env, field, false))?;
                 self.link_layout(env, &stored.layout)
@@ -111,6 +143,7 @@ impl Links {
     fn link_layout(&mut self, env: &mut Env<'_>, layout: &Layout) -> Result<()> {
         layout.variants.iter().try_for_each(|variant| match variant {
             Variant::Constant(field) => self.link_field(env, field, true),
+            Variant::Member(..) => Ok(()),
             Variant::Instance(_, fields) => fields.iter().try_for_each(|(field, inner)| {
                 self.link_field(env, field, false)?;
                 inner.iter().try_for_each(|inner| self.link_layout(env, inner))

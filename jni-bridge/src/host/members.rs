@@ -70,6 +70,10 @@ impl<'local> Members<'local> {
         self.array.into()
     }
 
+    pub fn get<'env>(&self, env: &mut Env<'env>, position: usize) -> Result<JObject<'env>> {
+        self.array.get_element(env, position)
+    }
+
     /// Lends the member at `position` to `work`.
     pub fn with<'env, T>(
         &self,
@@ -77,7 +81,7 @@ impl<'local> Members<'local> {
         position: usize,
         work: impl FnOnce(&mut Env<'env>, &JObject<'env>) -> Result<T>,
     ) -> Result<T> {
-        let member = self.array.get_element(env, position)?;
+        let member = self.get(env, position)?;
         let result = work(env, &member);
         env.delete_local_ref(member);
         result

@@ -12,6 +12,7 @@ mod jvmti;
 mod links;
 mod members;
 mod packing;
+mod parcel;
 mod provenance;
 mod reading;
 mod rows;
@@ -85,6 +86,8 @@ pub struct Translation {
     /// How each global buffer is packed, unless it is an array.
     packings: Vec<Option<Arc<Packing>>>,
     ways: Vec<reading::Way>,
+    /// What each global buffer brings to the host, if it is a parcel.
+    parcels: Vec<Option<parcel::Order>>,
 }
 
 impl Translation {
@@ -111,6 +114,11 @@ impl Translation {
     /// Whether it depends on [`Options::follows_exchanges`].
     pub fn has_exchanges(&self) -> bool {
         self.bindings.has_exchanges
+    }
+
+    /// Whether it leaves objects on the Java heap that exist only once its execution has ended.
+    pub fn has_parcels(&self) -> bool {
+        self.parcels.iter().any(Option::is_some)
     }
 
     /// Whether the task writes each global buffer.
@@ -163,6 +171,7 @@ fn translate_once(
         function: Arc::new(function),
         packings: bindings.buffers.iter().map(packing).collect(),
         ways: bindings.buffers.iter().map(|source| reading::Way::to(source, &bindings)).collect(),
+        parcels: bindings.buffers.iter().map(parcel::Order::of).collect(),
         bindings,
         links,
     })

@@ -2,6 +2,7 @@
 
 use super::links::{self, Links};
 use super::members::{Members, Rows, indexable};
+use super::parcel::Delivery;
 use super::stored::References;
 use super::{Result, exchanges, internals, rows};
 use jni::objects::JObject;
@@ -9,7 +10,7 @@ use jni::{Env, jni_str};
 use std::sync::Arc;
 use updraft_frontend::class::{Primitive, dotted};
 use updraft_frontend::{BufferSource, Column, FieldRef, Kind, Step, Stored};
-use updraft_runtime::host::{Change, Update};
+use updraft_runtime::host::{Change, Memory, Update};
 
 /// What comes between the steps in a name. No name of a class or a field has it.
 const SEPARATOR: &str = " / ";
@@ -22,12 +23,14 @@ pub struct Packing {
     column: Column,
     primitive: Primitive,
     links: Arc<Links>,
+    /// What the buffer is instead, if tasks only write it.
+    delivery: Option<Delivery>,
 }
 
 impl Packing {
     pub(super) fn of(source: &BufferSource, links: &Arc<Links>) -> Option<Packing> {
         let (steps, column) = match source {
-            BufferSource::Array(_) => return None,
+            BufferSource::Array(_) | BufferSource::Parcel(..) => return None,
             BufferSource::Field(_, field) => (None, Column::Field(field.clone())),
             BufferSource::Stored(_, stored) => (None, Column::Stored(stored.clone())),
             BufferSource::Exchanged(_, places) => (None, Column::Identities(places.clone())),
@@ -62,7 +65,16 @@ impl Packing {
             Step::Reach(links) => format!("({})*", links.iter().map(field).collect::<Vec<_>>().join("|")),
         });
         let name = way.chain([last]).collect::<Vec<_>>().join(SEPARATOR);
-        Some(Packing { name, steps, column, primitive, links: links.clone() })
+        Some(Packing { name, steps, column, primitive, links: links.clone(), delivery: None })
+    }
+
+    /// For a parcel. `number` tells it from all others, unless they are of the same translation and refer to the same.
+    pub(super) fn of_delivery(delivery: Delivery, number: u64, links: &Arc<Links>) -> Packing {
+        let (name, column) = (
+            format!("parcel {number} of {} words", delivery.words),
+            Column::Identities(delivery.parcel.places.clone()),
+        );
+        Packing { name, steps: None, column, primitive: Primitive::Int, links: links.clone(), delivery: Some(delivery) }
     }
 
     /// Tells the buffers of one object apart, in the same way for every task.
@@ -70,9 +82,13 @@ impl Packing {
         &self.name
     }
 
-    /// Whether it is one field of one object.
-    pub fn is_field(&self) -> bool {
-        self.steps.is_none() && !matches!(self.column, Column::Stored(Stored { field: None, .. }))
+    /// Where the host keeps what the buffer holds.
+    pub fn memory(&self) -> Memory {
+        match (&self.delivery, &self.steps, &self.column) {
+            (Some(_), ..) => Memory::Message,
+            (_, Some(_), _) | (.., Column::Stored(Stored { field: None, .. })) => Memory::Packed,
+            _ => Memory::Field,
+        }
     }
 
     /// Whether it holds the fields or rows of many objects, which something else may hold too.
@@ -96,6 +112,7 @@ impl Packing {
     /// The size of the buffer for `object`.
     pub fn byte_len(&self, env: &mut Env<'_>, object: &JObject<'_>) -> Result<usize> {
         let count = match (&self.steps, &self.column) {
+            _ if let Some(delivery) = &self.delivery => delivery.words,
             (_, Column::Stored(stored)) => {
                 let count = env.with_local_frame(16, |env| self.references(env, object, stored).map(|it| it.count))?;
                 indexable(env, count * stored.layout.words())?
@@ -140,6 +157,7 @@ impl Packing {
         env.with_local_frame(32, |env| {
             let members = env.new_local_ref(members).and_then(|it| Members::from_array(env, it))?;
             let numbers = match &self.column {
+                _ if self.delivery.is_some() => return Ok(()),
                 Column::Field(field) => {
                     return members.bits(env, &self.links, field).and_then(|bits| self.fill(env, &bits, to));
                 }
@@ -205,6 +223,7 @@ impl Packing {
         env.with_local_frame(32, |env| {
             let members = env.new_local_ref(members).and_then(|it| Members::from_array(env, it))?;
             match &self.column {
+                _ if let Some(delivery) = &self.delivery => delivery.unpack(env, &self.links, object, from)?,
                 Column::Field(field) => return self.unpack_field(env, &members, field, from, change),
                 Column::Data(_) => {
                     let measured = self.measured(env, &members, from.len())?;
@@ -293,7 +312,7 @@ impl Packing {
     }
 }
 
-fn changed<T>(env: &mut Env<'_>) -> Result<T> {
+pub(super) fn changed<T>(env: &mut Env<'_>) -> Result<T> {
     env.throw_new(
         jni_str!("java/util/ConcurrentModificationException"),
         jni_str!("An array of objects changed its shape while a device had a copy. Change it between executions."),

@@ -8,7 +8,7 @@ use jni::Env;
 use jni::objects::{JClass, JObject, JObjectArray};
 use std::sync::Arc;
 use updraft_frontend::{Bindings, BufferSource, Collection, Expect, Fact, Origin, Path, ScalarSource};
-use updraft_ir::Scalar;
+use updraft_ir::{Buffer, Evaluator, Function, Scalar};
 
 /// The arguments of a translation's function.
 pub struct Reading<'local> {
@@ -78,10 +78,25 @@ impl Translation {
             }
             _ => reader.scalar(env, source).map(Scalar::bits),
         });
-        let scalars = scalars.collect::<Result<_>>()?;
-        let buffers =
-            self.ways.iter().zip(&self.packings).map(|(way, packing)| reader.source(env, way, packing.clone()));
-        Ok(Some(Reading { scalars, buffers: buffers.collect::<Result<_>>()?, objects: reader.objects }))
+        let scalars: Vec<_> = scalars.collect::<Result<_>>()?;
+        let buffers = self.ways.iter().enumerate().map(|(position, way)| {
+            let packing = match &self.parcels[position] {
+                Some(order) => {
+                    let given = order.paths.iter().map(|&path| env.new_weak_ref(&reader.objects[path]));
+                    let words = self.length_of(Buffer::new(position), &scalars);
+                    Some(Arc::new(order.packing(words, given.collect::<Result<_>>()?, &self.links)))
+                }
+                None => self.packings[position].clone(),
+            };
+            reader.source(env, way, packing)
+        });
+        Ok(Some(Reading { buffers: buffers.collect::<Result<_>>()?, scalars, objects: reader.objects }))
+    }
+
+    fn length_of(&self, buffer: Buffer, scalars: &[u64]) -> usize {
+        let Function { params, buffers, values, .. } = &*self.function;
+        let arguments: Vec<_> = params.iter().zip(scalars).map(|(&ty, &bits)| Scalar::from_bits(ty, bits)).collect();
+        buffers[buffer].length.map_or(0, |length| Evaluator::new(&arguments).eval(values, length).bits() as usize)
     }
 }
 
@@ -232,6 +247,7 @@ impl Way {
         | BufferSource::Field(end, _)
         | BufferSource::Stored(end, _)
         | BufferSource::Exchanged(end, _)
+        | BufferSource::Parcel(end, _)
         | BufferSource::Column(Collection { array: end, .. }, _)) = *source;
         // An object that is reached in several ways belongs to the holders on all of them.
         let (mut is_owner, mut pending) = (vec![false; bindings.paths.len()], vec![end]);

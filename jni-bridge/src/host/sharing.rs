@@ -4,6 +4,7 @@ use super::{Packing, Result};
 use jni::Env;
 use jni::objects::JObject;
 use updraft_frontend::limits;
+use updraft_runtime::host::Memory;
 
 /// A global buffer of some task.
 pub struct Held<'a, 'local> {
@@ -30,8 +31,9 @@ pub fn shares_objects(env: &mut Env<'_>, buffers: &[Held<'_, '_>]) -> Result<boo
         let Some(packing) = packed.packing.filter(|packing| packing.is_copy()) else { continue };
         let mut rivals = Vec::new();
         for other in buffers.iter().filter(|other| other.is_written || packed.is_written) {
-            let is_itself = other.packing.is_some_and(|it| it.name() == packing.name() && !it.is_field())
-                && env.is_same_object(&other.object, &packed.object)?;
+            let is_itself =
+                other.packing.is_some_and(|it| it.name() == packing.name() && it.memory() == Memory::Packed)
+                    && env.is_same_object(&other.object, &packed.object)?;
             if !is_itself && packing.may_overlap(other.packing) {
                 rivals.push(other);
             }

@@ -3,11 +3,13 @@
 use super::Result;
 use super::links::{self, Links, primitive_value};
 use super::members::Members;
+use super::packing::changed;
+use jni::Env;
 use jni::objects::{JObject, JObjectArray, JValue, JValueOwned};
-use jni::signature::RuntimeMethodSignature;
-use jni::{Env, jni_str};
+use jni::signature::ReturnType;
+use rustc_hash::FxHashMap;
 use updraft_frontend::class::Primitive;
-use updraft_frontend::{ClassId, FieldRef, Layout, Stored, Variant};
+use updraft_frontend::{ClassId, Collection, FieldRef, Layout, Stored, Variant};
 
 const WORD: usize = size_of::<u32>();
 
@@ -50,6 +52,7 @@ impl<'a, 'local> References<'a, 'local> {
 
     /// Replaces the references that have changed, and that also differ from `before` if that is given.
     pub fn unpack(&self, env: &mut Env<'_>, from: &[u8], before: Option<&[u8]>) -> Result<()> {
+        let decoder = Decoder { links: self.links, collections: FxHashMap::default() };
         self.update_each(env, |env, index, old| {
             let words_in = |bytes: &[u8]| -> Vec<_> {
                 let word = |at: usize| u32::from_le_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]]);
@@ -57,7 +60,7 @@ impl<'a, 'local> References<'a, 'local> {
             };
             let words = words_in(from);
             let has_changed = words != old && before.is_none_or(|before| words != words_in(before));
-            has_changed.then(|| self.decode(env, self.layout, &words)).transpose()
+            has_changed.then(|| decoder.decode(env, self.layout, &words)).transpose()
         })
     }
 
@@ -120,18 +123,16 @@ impl<'a, 'local> References<'a, 'local> {
 
     fn is_of(&self, env: &mut Env<'_>, variant: &Variant, object: &JObject<'_>) -> Result<bool> {
         let (is_of, local) = match variant {
-            Variant::Constant(field) => self.constant(env, field).map(|it| (env.is_same_object(&it, object), it))?,
+            Variant::Member(..) => return Ok(false),
+            Variant::Constant(field) => {
+                constant(env, self.links, field).map(|it| (env.is_same_object(&it, object), it))?
+            }
             &Variant::Instance(class, _) => {
                 env.get_object_class(object).map(|it| (self.links.is_class(env, class, &it), it.into()))?
             }
         };
         env.delete_local_ref(local);
         is_of
-    }
-
-    fn constant<'env>(&self, env: &mut Env<'env>, field: &FieldRef) -> Result<JObject<'env>> {
-        // SAFETY: a static field has no holder.
-        unsafe { self.links.read(env, None, field) }?.l()
     }
 
     /// `object` is known to be of the field's class.
@@ -155,16 +156,54 @@ impl<'a, 'local> References<'a, 'local> {
         }
         Ok(())
     }
+}
 
-    fn decode<'env>(&self, env: &mut Env<'env>, layout: &Layout, words: &[u32]) -> Result<JObject<'env>> {
+/// Makes objects of words.
+pub struct Decoder<'a, 'local> {
+    pub links: &'a Links,
+    /// Those that the words may name members of.
+    pub collections: FxHashMap<Collection, Members<'local>>,
+}
+
+impl Decoder<'_, '_> {
+    pub fn decode<'env>(&self, env: &mut Env<'env>, layout: &Layout, words: &[u32]) -> Result<JObject<'env>> {
         match (words[0] as usize).checked_sub(1).and_then(|position| layout.variants.get(position)) {
             None => Ok(JObject::null()),
-            Some(Variant::Constant(field)) => self.constant(env, field),
+            Some(Variant::Constant(field)) => constant(env, self.links, field),
+            Some(Variant::Member(collection, class)) => self.member(env, collection, *class, words[1]),
             Some(Variant::Instance(class, fields)) => self.instance(env, *class, fields, &words[1..]),
         }
     }
 
-    /// The kernel has run the constructor, so this only fills in the fields. Small boxes must be the JDK's own.
+    /// The member at a position, which had this class when the task started.
+    pub fn member<'env>(
+        &self,
+        env: &mut Env<'env>,
+        collection: &Collection,
+        class: ClassId,
+        position: u32,
+    ) -> Result<JObject<'env>> {
+        let member = self.collections[collection].get(env, position as usize)?;
+        if self.links.is_instance(env, class, &member)? { Ok(member) } else { changed(env) }
+    }
+
+    /// Small boxes must be the JDK's own.
+    pub fn boxed<'env>(
+        &self,
+        env: &mut Env<'env>,
+        id: ClassId,
+        primitive: Primitive,
+        words: &[u32],
+    ) -> Result<JObject<'env>> {
+        let (class, method) = (self.links.class(env, id)?, self.links.value_of(env, id, primitive)?);
+        let arguments = [number(primitive, words).as_jni()];
+        // SAFETY: the method is this class's, takes such a number and returns an object.
+        let boxed = unsafe { env.call_static_method_unchecked(&class, method, ReturnType::Object, &arguments) };
+        env.delete_local_ref(class);
+        boxed?.l()
+    }
+
+    /// The kernel has run the constructor, so this only fills in the fields.
     fn instance<'env>(
         &self,
         env: &mut Env<'env>,
@@ -172,17 +211,10 @@ impl<'a, 'local> References<'a, 'local> {
         fields: &[(FieldRef, Option<Layout>)],
         mut words: &[u32],
     ) -> Result<JObject<'env>> {
-        let number = |primitive, words: &[u32]| {
-            primitive_value(primitive, words.iter().rfold(0, |bits, &word| bits << 32 | u64::from(word)))
-        };
-        let (class, name) = (self.links.class(env, id)?, self.links.name(id));
-        if let Some(primitive) = Primitive::in_box(name) {
-            let signature = RuntimeMethodSignature::from_str(format!("({})L{name};", primitive.descriptor()))?;
-            let value = number(primitive, &words[..Layout::words_of_field(&fields[0])]);
-            let boxed = env.call_static_method(&class, jni_str!("valueOf"), signature.method_signature(), &[value]);
-            env.delete_local_ref(class);
-            return boxed?.l();
+        if let Some(primitive) = Primitive::in_box(self.links.name(id)) {
+            return self.boxed(env, id, primitive, words);
         }
+        let class = self.links.class(env, id)?;
         let object = env.alloc_object(&class)?;
         env.delete_local_ref(class);
         for field @ (reference, inner) in fields {
@@ -195,4 +227,15 @@ impl<'a, 'local> References<'a, 'local> {
         }
         Ok(object)
     }
+}
+
+/// The number at the start of `words`.
+pub fn number(primitive: Primitive, words: &[u32]) -> JValue<'static> {
+    let own = &words[..primitive.ty().bits() as usize / 32];
+    primitive_value(primitive, own.iter().rfold(0, |bits, &word| bits << 32 | u64::from(word)))
+}
+
+fn constant<'env>(env: &mut Env<'env>, links: &Links, field: &FieldRef) -> Result<JObject<'env>> {
+    // SAFETY: a static field has no holder.
+    unsafe { links.read(env, None, field) }?.l()
 }

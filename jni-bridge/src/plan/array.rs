@@ -71,7 +71,7 @@ impl JavaArray {
             bytes: packing.byte_len(env, object)?,
             element_bytes: packing.element_bytes(),
             header_bytes: 0,
-            memory: if packing.is_field() { Memory::Field } else { Memory::Packed },
+            memory: packing.memory(),
             writable: true,
         };
         Ok(Self {

@@ -237,6 +237,16 @@ impl JavaTasks {
         self.options.follows_exchanges =
             !facts.written_fields.is_empty() && earlier.any(|it| it.translation.has_exchanges());
         let (translated, reading) = self.read(env, facts, index, (&code, &arguments))?;
+        let mut earlier = self.tasks[..index].iter().filter_map(|task| task.translated.as_ref());
+        if translated.translation.has_exchanges() && earlier.any(|it| it.translation.has_parcels()) {
+            let cause =
+                "it uses references on the Java heap after another task of its graph has stored new objects there";
+            let task = &translated.translation.function.name;
+            return Err(Error::Refused(format!(
+                "Cannot compile {task}: {cause}.\nDo both in one task, or in two graphs."
+            ))
+            .into());
+        }
         let function = translated.translation.function.clone();
         let task = &mut self.tasks[index];
         let translation = &task.translated.insert(translated).translation;

@@ -35,6 +35,8 @@ pub enum Memory {
     Packed,
     /// In one field of an object.
     Field,
+    /// Nowhere: kernels write 32-bit words for the host to act on, the first of which says how many there are.
+    Message,
 }
 
 /// What never changes about an array.
@@ -59,7 +61,7 @@ impl ArrayInfo {
     pub fn address(&self) -> Option<usize> {
         match self.memory {
             Memory::Owned(address) | Memory::Borrowed(address) => Some(address),
-            Memory::Movable | Memory::Packed | Memory::Field => None,
+            Memory::Movable | Memory::Packed | Memory::Field | Memory::Message => None,
         }
     }
 

@@ -30,6 +30,8 @@ pub struct Allocation {
     pub is_pooled: bool,
     /// Whether another attempt could take it from a pool.
     pub may_be_pooled: bool,
+    /// Whether it holds the elements of an `ArrayList`, and all the room that the list will get.
+    pub is_lists: bool,
 }
 
 impl Evaluator<'_> {
@@ -263,6 +265,7 @@ impl Evaluator<'_> {
             may_be_values,
             is_pooled: false,
             may_be_pooled: false,
+            is_lists: false,
         }))
     }
 }

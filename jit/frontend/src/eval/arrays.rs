@@ -267,8 +267,9 @@ impl Evaluator<'_> {
                 "Copy the elements, or keep the order of the rows in an int[].",
             ),
             Storage::Exchanged(number) => {
-                let name = elements_of(&self.class_name_of(array)?);
-                self.note_written(&name)?;
+                let class = self.class_of(array)?;
+                self.note_written(&elements_of(&self.class_name(class)))?;
+                let val = &self.storable(class, self.reference(val.clone())?, guard)?.into();
                 (0..self.exchanged(number).len()).try_for_each(|position| {
                     let is_here = self.function.values.compare_imm(CompareOp::Eq, index, position as i64);
                     let is_here = guard.map_or(is_here, |guard| self.function.values.and(guard, is_here));

@@ -131,8 +131,10 @@ impl Evaluator<'_> {
             let slot: usize = signature.parameters[..position].iter().map(|parameter| slots(parameter)).sum();
             self.mark_reduced(&arguments[receivers + slot], true)?;
         }
-        if self.function.name.is_empty() && !method.is(MethodAccessFlags::BRIDGE) {
-            self.function.name = method.name.to_string();
+        if self.title.is_none() && !method.is(MethodAccessFlags::BRIDGE) {
+            // `Updraft.call` wraps the user's method in some of its own.
+            let is_wrapper = method.class.starts_with("dev.updraft.plan.") || &*method.class == "dev.updraft.Updraft";
+            (self.function.name, self.title) = (method.name.to_string(), (!is_wrapper).then(|| method.title()));
             self.name_arguments(method, &arguments);
         }
         let mut caller = mem::replace(&mut self.state.slots, Slots { locals: Vec::new(), stack: arguments });

@@ -61,6 +61,18 @@ impl Evaluator<'_> {
         self.collection(collection)
     }
 
+    /// A collection whose members the host must find again after the task, by their positions.
+    pub fn steady_collection(&mut self, id: CollectionId) -> Flow<Collection> {
+        let collection = self.imports.collections[id].clone();
+        let class = self.imports[collection.array].class;
+        if self.class_name(class).starts_with('[') && self.is_stored_into(class) {
+            let cause =
+                format!("it both moves the elements of `{}` and hands one back", self.imports[collection.array].name);
+            return self.refuse(cause, "Hand back its index.");
+        }
+        Ok(collection)
+    }
+
     fn survey_key(&self, id: CollectionId) -> Key {
         let Collection { array, steps } = &self.imports.collections[id];
         (self.imports[*array].object, steps.clone())

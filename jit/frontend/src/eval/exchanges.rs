@@ -1,7 +1,8 @@
-//! References that a task exchanges among the fields of one host object, or the elements of one short array.
+//! References that a task stores in the fields of one host object, or the elements of one short array.
 //!
 //! The usual case is a swap of two arrays after each time step. Such places are followed like variables, from the
 //! task's start. At its end it stores the identity hash of what each holds, from which the host repeats the exchange.
+//! If they may hold other objects than those that were there, it [exports](super::exports) them instead.
 
 use super::classes::{Field, OBJECT};
 use super::state::*;
@@ -30,8 +31,8 @@ pub struct OpenExchange {
     holder: Path,
     /// Where its places start in [`State::exchanged`].
     first: usize,
-    /// What the places that tasks write hold on the host.
-    objects: Vec<Referent>,
+    /// What each place holds on the host, if tasks write it.
+    held: Vec<Option<Referent>>,
     is_changed: bool,
 }
 
@@ -49,7 +50,7 @@ impl Evaluator<'_> {
             }
             let objects: Vec<_> = held.iter().flatten().copied().collect();
             let identities = self.identities(&objects)?;
-            for (position, referent) in (0..).zip(held) {
+            for (position, &referent) in (0..).zip(&held) {
                 let val = match referent {
                     Some(_) if self.options.follows_exchanges => {
                         let (buffer, index) = (self.exchange_buffer(holder, &places), self.int(position));
@@ -66,7 +67,7 @@ impl Evaluator<'_> {
                 };
                 self.state.exchanged.push(val);
             }
-            self.exchanges.push(OpenExchange { holder, first, objects, is_changed: false });
+            self.exchanges.push(OpenExchange { holder, first, held, is_changed: false });
         }
         Ok(())
     }
@@ -75,6 +76,15 @@ impl Evaluator<'_> {
     pub fn close_exchanges(&mut self) -> Flow {
         for (open, exchange) in std::mem::take(&mut self.exchanges).into_iter().zip(self.memory.hints.exchanges.clone())
         {
+            let now = &self.state.exchanged[open.first..][..exchange.places.count()];
+            if now.iter().flat_map(Val::referents).any(|it| !open.held.contains(&Some(it))) {
+                let pair = |(now, &before): (&Val, &Option<Referent>)| match now {
+                    Val::Ref(now) => before.map(|before| (now.clone(), before)),
+                    _ => None,
+                };
+                self.export(open.holder, exchange.places, now.iter().zip(&open.held).map(pair).collect())?;
+                continue;
+            }
             for position in (0..exchange.places.count()).filter(|_| open.is_changed) {
                 let Val::Ref(held) = self.state.exchanged[open.first + position].clone() else { continue };
                 let identity = self.map_cases(&held, |this, referent, _| this.identity(referent).map(Val::from))?;
@@ -126,7 +136,8 @@ impl Evaluator<'_> {
         Ok(self.import_field(holder, field, false)?.referents().next().unwrap_or(Referent::Null))
     }
 
-    fn follow(&mut self, way: &[Origin]) -> Flow<Path> {
+    /// The path that an earlier attempt reached by [this way](super::imports::Imports::way_to).
+    pub fn follow(&mut self, way: &[Origin]) -> Flow<Path> {
         let mut end = None;
         for origin in way {
             let referent = match (origin, end) {
@@ -185,10 +196,7 @@ impl Evaluator<'_> {
         if let Some(number) = exchanges.iter().position(|known| known.holder == holder && known.places == places) {
             return Ok(number);
         }
-        let origin = |path: Path| self.imports.bindings.paths[path].origin.clone();
-        let mut way: Vec<_> = std::iter::successors(Some(origin(path)), |it| it.holder().map(origin)).collect();
-        way.reverse();
-        exchanges.push(Exchange { holder, way, places, names });
+        exchanges.push(Exchange { holder, way: self.imports.way_to(path), places, names });
         // Every later attempt opens them all, and a holder that keeps being replaced would add one each time.
         self.spend(crate::limits::INSTRUCTIONS as usize / 100)?;
         Err(Stop::Restart)
@@ -201,24 +209,31 @@ impl Evaluator<'_> {
 
     /// Stores in a place of an exchange where the guard holds.
     pub fn write_exchanged(&mut self, (number, position): (usize, usize), val: &Val, guard: Option<Value>) -> Flow {
-        let OpenExchange { first, objects, .. } = &self.exchanges[number];
-        let (first, is_shared) = (*first, self.memory.hints.uses_grid || !self.recursions.is_empty());
-        if let Some(stranger) = val.referents().find(|it| is_shared || !objects.contains(it)) {
+        let OpenExchange { holder, first, ref held, .. } = self.exchanges[number];
+        let is_shared = self.memory.hints.uses_grid || !self.recursions.is_empty();
+        if let Some(stranger) = val.referents().find(|&it| is_shared || !held.contains(&Some(it))) {
             // It may come from a place that is not yet known to be written.
-            let names = &self.memory.hints.exchanges[number].names.clone();
-            let Exchange { places, .. } = self.memory.hints.exchanges[number].clone();
+            let Exchange { places, names, .. } = self.memory.hints.exchanges[number].clone();
             for (position, name) in names.iter().enumerate() {
-                if !is_shared && self.import_place(self.exchanges[number].holder, &places, position)? == stranger {
+                if !is_shared && self.import_place(holder, &places, position)? == stranger {
                     self.note_written(name)?;
                 }
             }
-            return self.refuse(
-                format!(
-                    "it stores a reference in `{}` on the Java heap, other than by swapping two that are there",
-                    names[position].name
-                ),
-                "Change the object that is there, as with System.arraycopy, or keep the reference in a variable.",
-            );
+            let place = match &places {
+                Places::Fields(fields) => format!("the field `{}`", fields[position].name),
+                Places::Elements(_) => format!("an element of `{}`", self.imports[holder].name),
+            };
+            if self.is_in_thread() {
+                return self.refuse(
+                    format!("it stores a reference in {place}, on the Java heap, in a parallel loop or a recursion"),
+                    "Keep the reference in a variable, and store it afterwards.",
+                );
+            } else if self.options.follows_exchanges {
+                return self.refuse(
+                    format!("it stores a new object in {place}, after another task of its graph has stored references"),
+                    "Do both in one task, or in two graphs.",
+                );
+            }
         }
         self.exchanges[number].is_changed = true;
         self.state.exchanged[first + position] =

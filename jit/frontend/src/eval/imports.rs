@@ -113,6 +113,14 @@ impl Imports {
         self.by_origin[origin]
     }
 
+    /// The origins of the paths that lead to an object, outermost first.
+    pub fn way_to(&self, path: Path) -> Vec<Origin> {
+        let origin = |path: Path| self.bindings.paths[path].origin.clone();
+        let mut way: Vec<_> = std::iter::successors(Some(origin(path)), |it| it.holder().map(origin)).collect();
+        way.reverse();
+        way
+    }
+
     pub fn rename(&mut self, path: Path, name: Name) {
         self.objects.entry(path).and_modify(|import| import.name = name);
     }

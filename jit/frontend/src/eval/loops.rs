@@ -181,8 +181,9 @@ impl<'a> Evaluator<'a> {
     }
 
     fn unrolled(&mut self, trips: usize, body: Body<'_, 'a>) -> Diverges {
-        let mut uncertain_trips = 0;
+        let (mut uncertain_trips, spent) = (0, self.memory.spent);
         for _ in 0..=trips {
+            self.limit_unrolling(self.memory.spent - spent)?;
             let (label, exits) = (self.function.new_label(), self.edges.len());
             self.block(label, |this| body(this, label))?;
             uncertain_trips += usize::from(self.edges.len() > exits);
@@ -199,9 +200,8 @@ impl<'a> Evaluator<'a> {
         if self.allocations.next_key() == mark.first_allocation {
             return Ok(());
         }
-        let callers = self.frames.iter().flat_map(|frame| frame.suspended.iter());
         let mut is_new = false;
-        for referent in state.reachable(state.slots.iter().chain(callers)) {
+        for referent in state.reachable(self.roots(state)) {
             let Some(id) = referent.allocation().filter(|&id| id >= mark.first_allocation) else { continue };
             let (allocation, hints) = (&self.allocations[id], &mut self.memory.hints);
             let is_short = self.function.constant_length(allocation.buffer).is_some_and(|length| length <= SHORT);

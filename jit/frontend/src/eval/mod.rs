@@ -17,8 +17,8 @@ mod classes;
 mod collections;
 mod control;
 mod exchanges;
+mod exports;
 mod fields;
-
 mod finish;
 mod imports;
 mod initialisers;
@@ -89,10 +89,12 @@ struct Hints {
     in_values: FxHashSet<Place>,
     /// The same for arrays that are too long for values, and take several allocations in turn.
     pooled: FxHashSet<Place>,
-    /// Whether the JDK's queues and lists keep their elements in memory.
-    collections_in_memory: bool,
-    /// The classes of the objects that are put in each of those.
-    elements: FxHashMap<Place, Vec<ClassId>>,
+    /// Where the JDK's queues and lists keep their elements.
+    collections: value_arrays::Home,
+    /// What is put in each of those, and in each long array whose type does not tell.
+    elements: FxHashMap<Place, Vec<value_arrays::Element>>,
+    /// The way to the longest host array, if the task first uses it after giving something room for the longest.
+    longest: Option<Vec<crate::Origin>>,
     /// The loops that could not be unrolled.
     rolled: FxHashSet<Place>,
     /// The branches that the task's arguments decide, where evaluating both sides led to a refusal.
@@ -197,6 +199,12 @@ struct Evaluator<'a> {
     totals: totals::Totals,
     /// The calls that push the elements of a parallel stream through its pipeline.
     parallel_streams: FxHashSet<Place>,
+    /// The size of the latest stream's source, if the host can tell it.
+    stream_length: Option<Value>,
+    /// The least that has been taken for the length of the longest array, at the present arguments.
+    least_longest: Option<i32>,
+    /// The method that the user gave as the task.
+    title: Option<String>,
     texts: text::Texts,
     lambdas: lambda::Lambdas,
     objects_made: u32,
@@ -285,6 +293,9 @@ impl<'a> Evaluator<'a> {
             has_collections: false,
             totals: totals::Totals::default(),
             parallel_streams: FxHashSet::default(),
+            stream_length: None,
+            least_longest: None,
+            title: None,
             texts: text::Texts::default(),
             lambdas: lambda::Lambdas::default(),
             objects_made: 0,
@@ -302,6 +313,7 @@ impl<'a> Evaluator<'a> {
             this.open_exchanges()?;
             this.apply_task(code, arguments.len())?;
             this.close_exchanges()?;
+            this.look_for_longer_array()?;
             Err(Stop::Left(End::default()))
         })?;
         body.stmts.splice(..0, self.check_shapes()?);
@@ -359,7 +371,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn task_title(&self) -> String {
-        self.frames.first().map_or_else(|| "the task".to_owned(), |frame| frame.method.title())
+        self.title.clone().unwrap_or_else(|| "the task".to_owned())
     }
 
     fn refusal(&self, problem: Problem) -> Stop {

@@ -4,7 +4,7 @@ use super::arrays::ELEMENTS;
 use super::state::*;
 use super::{Evaluator, Flow, Place, Stop};
 use crate::class::{Primitive, simple_name};
-use crate::{ClassId, ScalarSource, limits};
+use crate::{ClassId, Path, ScalarSource, limits};
 use rustc_hash::FxHashMap;
 use std::mem;
 use updraft_ir::{BinaryOp, CompareOp, Node, Space, Type, Value};
@@ -63,7 +63,7 @@ impl Evaluator<'_> {
 
     /// The different live references that may point into one of these allocations.
     fn references_into(&self, pool: &[AllocationId]) -> Vec<Ref> {
-        let roots = || self.state.slots.iter().chain(self.frames.iter().flat_map(|frame| frame.suspended.iter()));
+        let roots = || self.roots(&self.state);
         let mut objects: Vec<_> = self
             .state
             .reachable(roots())
@@ -133,7 +133,9 @@ impl Evaluator<'_> {
             Ok(id)
         };
         self.take_from_pool([room; 2], allocate, |this, id| {
-            this.clear(id, length);
+            if !this.is_for_stream() {
+                this.clear(id, length);
+            }
             Ok(Referent::Prefix(id, length))
         })?;
         Ok(true)
@@ -164,7 +166,7 @@ impl Evaluator<'_> {
             return Err(Stop::Restart);
         }
 
-        let room = if let Some(room) = fixed { self.int(room as i32) } else { self.longest_array() };
+        let room = if let Some(room) = fixed { self.int(room as i32) } else { self.longest_array()? };
         let limit = fixed
             .map_or("that of the task's longest array".into(), |room| format!("the {room} that a thread has room for"));
         let cause = format!("the length of a new {} depends on data, and exceeds {limit}", simple_name(name));
@@ -173,19 +175,38 @@ impl Evaluator<'_> {
         Ok(room)
     }
 
-    /// The length of the longest array that the task has used so far, or else a modest one.
-    pub fn longest_array(&mut self) -> Value {
-        let mut longest = self.int(limits::VARYING_LENGTH as i32);
-        for (position, source) in (0..).zip(&self.imports.bindings.scalars) {
-            let is_length = match source {
-                ScalarSource::Field(_, field) => &*self.host.class_name(field.class) == ELEMENTS,
-                _ => matches!(source, ScalarSource::Length(_)),
-            };
-            if is_length {
-                let other = self.function.values.intern(Node::Param(position, Type::I32));
-                longest = self.function.values.binary(BinaryOp::Max, longest, other);
-            }
+    /// The length of the task's longest array or of its latest stream, or else a modest one.
+    pub fn longest_array(&mut self) -> Flow<Value> {
+        if let Some(way) = self.memory.hints.longest.clone() {
+            self.follow(&way).and_then(|array| self.import_length(array, false))?;
         }
-        longest
+        let mut longest = self.int(limits::VARYING_LENGTH as i32);
+        for length in self.known_lengths().into_iter().map(|(_, length)| length).chain(self.stream_length) {
+            longest = self.function.values.binary(BinaryOp::Max, longest, length);
+        }
+        self.least_longest = self.least_longest.into_iter().chain(self.present_int(longest)).min();
+        Ok(longest)
+    }
+
+    /// Starts again if the task has gone on to use a longer array than one that it took for its longest.
+    pub fn look_for_longer_array(&mut self) -> Flow {
+        let Some(least) = self.least_longest.filter(|_| self.memory.hints.longest.is_none()) else { return Ok(()) };
+        let longest = self.known_lengths().into_iter().map(|(array, length)| (self.present_int(length), array)).max();
+        let Some((_, array)) = longest.filter(|&(length, _)| length > Some(least)) else { return Ok(()) };
+        self.memory.hints.longest = Some(self.imports.way_to(array));
+        Err(Stop::Restart)
+    }
+
+    /// The host arrays whose lengths are parameters.
+    fn known_lengths(&mut self) -> Vec<(Path, Value)> {
+        let lengths = (0..).zip(&self.imports.bindings.scalars).filter_map(|(position, source)| {
+            let array = match *source {
+                ScalarSource::Length(array) => array,
+                ScalarSource::Field(Some(array), ref field) if &*self.host.class_name(field.class) == ELEMENTS => array,
+                _ => return None,
+            };
+            Some((array, self.function.values.intern(Node::Param(position, Type::I32))))
+        });
+        lengths.collect()
     }
 }

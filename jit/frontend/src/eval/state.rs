@@ -262,6 +262,12 @@ impl Evaluator<'_> {
         &self.state.heap[&id]
     }
 
+    /// All that can lead to an object in `state`, which is a state of the current method.
+    pub fn roots<'s>(&'s self, state: &'s State) -> impl Iterator<Item = &'s Val> {
+        let callers = self.frames.iter().flat_map(|frame| frame.suspended.iter());
+        state.slots.iter().chain(&state.exchanged).chain(callers)
+    }
+
     pub fn push(&mut self, val: impl Into<Val>) {
         let val = val.into();
         let is_wide = matches!(val, Val::Scalar(value) if self.function.values.ty(value).bits() == 64);

@@ -209,6 +209,13 @@ impl Evaluator<'_> {
         for (number, variant) in (1..).zip(&layout.variants) {
             let (class, fields) = match variant {
                 Variant::Instance(class, fields) => (*class, fields),
+                Variant::Member(collection, class) => {
+                    let (id, first) = (self.collection(collection.clone()), self.int(0));
+                    let holds = self.function.values.compare_imm(CompareOp::Eq, words[0], number.into());
+                    let position = self.function.values.select(holds, words[1], first);
+                    options.push((number, Referent::Member(id, *class, position).into()));
+                    continue;
+                }
                 Variant::Constant(field) => {
                     options.push((number, self.import_field(None, field, true)?));
                     continue;
@@ -260,8 +267,15 @@ impl Evaluator<'_> {
                     let constant = self.import_field(None, field, true)?;
                     self.points_to(object, |referent| constant.referents().any(|it| it == referent))
                 }
+                Variant::Member(collection, class) => {
+                    let kind = Referent::Member(self.collection(collection.clone()), *class, own[0]);
+                    let Some(&(_, member)) = object.cases.iter().find(|case| case.1.is_like(kind)) else { continue };
+                    own.extend(member.index());
+                    self.points_to(object, |referent| referent == member)
+                }
                 Variant::Instance(class, fields) => {
-                    let instances = self.instances(object, *class)?;
+                    let mut instances = self.instances(object, *class)?;
+                    instances.retain(|instance| !self.holds_by_position(layout, *instance));
                     let Some(instance) = object.narrowed(|referent| instances.contains(&referent)) else { continue };
                     self.require_copyable(*class, &instances, is_hosts)?;
                     fields.iter().try_for_each(|field| self.encode_field(&instance, field, &mut own, is_hosts))?;
@@ -309,13 +323,25 @@ impl Evaluator<'_> {
             return self.encode(inner, &self.reference(val)?, is_hosts).map(|inner| words.extend(inner));
         }
         let ty = field.primitive.map_or(Type::I32, Primitive::ty);
-        let (number, values) = (self.scalar(&val, ty)?, &mut self.function.values);
-        let bits = values.bitcast(if ty.bits() == 64 { Type::I64 } else { Type::I32 }, number);
-        words.extend((0..ty.bits().into()).step_by(32).map(|shift| {
+        self.scalar(&val, ty).map(|number| words.extend(self.words_of(number)))
+    }
+
+    /// The bits of a number, the low word first.
+    pub fn words_of(&mut self, number: Value) -> Vec<Value> {
+        let values = &mut self.function.values;
+        let ty = values.ty(number);
+        let bits = values.bitcast(ty.bits_type(), number);
+        let word = |shift| {
             let shifted = values.binary_imm(BinaryOp::UShr, bits, shift);
             values.convert(Type::I32, shifted)
-        }));
-        Ok(())
+        };
+        (0..ty.bits().into()).step_by(32).map(word).collect()
+    }
+
+    /// Whether `referent` is a member that the layout has a variant of its own for.
+    pub fn holds_by_position(&self, layout: &Layout, referent: Referent) -> bool {
+        matches!(referent, Referent::Member(id, class, _)
+            if layout.variants.contains(&Variant::Member(self.imports.collections[id].clone(), class)))
     }
 
     pub fn identity_lost<T>(&mut self, class: ClassId) -> Flow<T> {

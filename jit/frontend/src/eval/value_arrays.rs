@@ -2,23 +2,60 @@
 //!
 //! That is for an array of plain values that is not short, and for the storage of the JDK's queues and lists once they
 //! are found to change by a varying amount. Such a collection gets all of its room at the start, and grows in place.
+//!
+//! Where the array's type does not tell what it holds, earlier attempts do. The host's objects are then held by position.
 
 use super::allocation::SHORT;
 use super::classes::OBJECT;
 use super::state::*;
 use super::stored::NESTING;
 use super::{Evaluator, Flow, Stop};
-use crate::class::{Invocation, Primitive, array_of, simple_name};
-use crate::{ClassId, Layout, Refusal, limits};
-use updraft_ir::{BinaryOp, CompareOp, Space, Value};
+use crate::class::{Invocation, Member, Primitive, array_of, simple_name};
+use crate::{ClassId, Collection, Layout, Origin, Refusal, Step, Variant, limits};
+use updraft_ir::{BinaryOp, CompareOp, Space, Type, Value};
 
 /// The collections that keep their elements in one array, which `grow` replaces by a copy.
 const COLLECTIONS: [&str; 3] = ["java.util.ArrayDeque", "java.util.ArrayList", "java.util.PriorityQueue"];
 
+pub const ARRAY_LIST: &str = "java/util/ArrayList";
+
+const OUTGROWN: (&str, &str) =
+    ("a collection outgrows its room", "Give it a capacity that is enough, or use a primitive array.");
+
+/// The work after which a loop is no longer unrolled for the sake of collections that memory may hold as well.
+const UNROLLING: u64 = limits::INSTRUCTIONS / 50;
+
+/// Where the JDK's queues and lists keep their elements.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Home {
+    #[default]
+    Values,
+    /// In memory, because values took long.
+    OnTrial,
+    /// In values, because that trial failed.
+    ValuesAgain,
+    /// In memory, because values failed.
+    Memory,
+}
+
+impl Home {
+    fn is_memory(self) -> bool {
+        matches!(self, Home::OnTrial | Home::Memory)
+    }
+}
+
+/// A kind of object that has been stored in an array.
+#[derive(Clone, PartialEq)]
+pub enum Element {
+    Value(ClassId),
+    /// A member of the collection that these steps make of the array at the end of this way.
+    Member(Vec<Origin>, Vec<Step>, ClassId),
+}
+
 impl Evaluator<'_> {
     /// Pushes a new array of objects of the class `name` in memory, if that is where it belongs.
     pub fn new_value_array(&mut self, owner: ClassId, name: &str, length: Value) -> Flow<bool> {
-        if self.memory.hints.collections_in_memory && self.is_collections("<init>") {
+        if self.memory.hints.collections.is_memory() && self.is_collections("<init>") {
             return self.new_storage(length).map(|()| true);
         }
         let present = self.present_int(length);
@@ -31,7 +68,19 @@ impl Evaluator<'_> {
         } else {
             self.layout_of(owner, &name[1..], NESTING)?
         };
-        let Some(layout) = layout else { return Ok(false) };
+        let is_too_long_for_values = present.is_none_or(|length| length > limits::OBJECT_ARRAY_LENGTH as i32);
+        // A collection gets all of its room at once, and an array of arrays is no array of values.
+        let may_learn = !name.starts_with("[[")
+            && !self.memory.hints.in_values.contains(&place)
+            && !self
+                .frames
+                .iter()
+                .any(|frame| &*frame.method.name == "grow" && COLLECTIONS.contains(&&*frame.method.class));
+        let layout = match layout {
+            Some(layout) => layout,
+            None if is_too_long_for_values && may_learn => self.learnt_layout()?,
+            None => return Ok(false),
+        };
         let (class, words) = (self.find_class(owner, name)?, layout.words() as i64);
         self.check_size(length)?;
         let fits = self.function.values.compare_imm(CompareOp::Le, length, i64::from(i32::MAX) / words);
@@ -74,30 +123,53 @@ impl Evaluator<'_> {
     pub fn move_collections(&mut self, refusal: Option<&Refusal>) -> bool {
         let is_cause =
             refusal.is_none_or(|refusal| refusal.stack.iter().any(|frame| COLLECTIONS.contains(&&*frame.class)));
-        self.has_collections && is_cause && !std::mem::replace(&mut self.memory.hints.collections_in_memory, true)
+        let hints = &mut self.memory.hints;
+        hints.collections = match hints.collections {
+            Home::OnTrial => Home::ValuesAgain,
+            Home::Values | Home::ValuesAgain if self.has_collections && is_cause => Home::Memory,
+            _ => return false,
+        };
+        hints.rolled.clear();
+        true
     }
 
-    /// Pushes the array of a new collection. Its elements may be of the classes that earlier attempts have stored in it.
-    fn new_storage(&mut self, length: Value) -> Flow {
-        let (object, class) = (self.library_class(OBJECT)?, self.library_class(&array_of(OBJECT))?);
-        let mut layout = Layout { class: object, variants: Vec::new(), is_open: false };
-        for element in self.memory.hints.elements.get(&self.place()).cloned().unwrap_or_default() {
-            let name = self.class_name(element);
-            let Some(own) = self.layout_of(element, &name, NESTING)? else {
-                return self.refuse(
-                    format!(
-                        "it keeps a varying number of {} objects in a collection, and they are not plain values",
-                        simple_name(&name)
-                    ),
-                    "Keep records of numbers in it, such as indices into an array.",
-                );
-            };
-            layout.variants.extend(own.variants);
+    /// Starts again with collections in memory, if there are any and unrolling a loop has taken this much work.
+    pub fn limit_unrolling(&mut self, work: u64) -> Flow {
+        if work < UNROLLING || !self.has_collections || self.memory.hints.collections != Home::Values {
+            return Ok(());
         }
+        self.memory.hints.collections = Home::OnTrial;
+        Err(Stop::Restart)
+    }
+
+    /// A layout for what earlier attempts have stored in the array that is being created.
+    fn learnt_layout(&mut self) -> Flow<Layout> {
+        let mut layout = Layout { class: self.library_class(OBJECT)?, variants: Vec::new(), is_open: false };
+        for element in self.memory.hints.elements.get(&self.place()).cloned().unwrap_or_default() {
+            match element {
+                Element::Value(class) => {
+                    let name = self.class_name(class);
+                    layout
+                        .variants
+                        .extend(self.layout_of(class, &name, NESTING)?.into_iter().flat_map(|it| it.variants));
+                }
+                Element::Member(way, steps, class) => {
+                    layout.variants.push(Variant::Member(Collection { array: self.follow(&way)?, steps }, class));
+                }
+            }
+        }
+        Ok(layout)
+    }
+
+    /// Pushes the array of a new collection.
+    fn new_storage(&mut self, length: Value) -> Flow {
+        let (class, layout) = (self.library_class(&array_of(OBJECT))?, self.learnt_layout()?);
         self.check_size(length)?;
         let words = layout.words() as i64;
         let id = if self.runs_once() {
-            let room = self.longest_array();
+            let room = self.longest_array()?;
+            let wanted = if self.function.values.is_uniform(length) { length } else { room };
+            let room = self.function.values.binary(BinaryOp::Max, room, wanted);
             let room = self.function.values.binary_imm(BinaryOp::Min, room, i64::from(i32::MAX) / words);
             let total = self.function.values.binary_imm(BinaryOp::Mul, room, words);
             self.allocate_on_device(class, Primitive::Int, total)?
@@ -111,22 +183,27 @@ impl Evaluator<'_> {
             )?
         };
         self.hold_values(id, class, layout);
+        // A list never looks past its size. With all of its room from the start, adding to it only moves a cursor.
+        let is_list = self.frames.last().is_some_and(|frame| &*frame.method.class == "java.util.ArrayList");
+        self.allocations[id].is_lists = is_list;
         let none = self.int(0);
-        self.extend(id, none, length).map(|array| self.push(array))
+        let array = if is_list { Referent::Prefix(id, self.room_in(id).0) } else { self.extend(id, none, length)? };
+        self.push(array);
+        Ok(())
+    }
+
+    /// How many objects an allocation has room for, and the words of each.
+    fn room_in(&mut self, id: AllocationId) -> (Value, i64) {
+        let words = self.allocations[id].layout.as_ref().map_or(1, Layout::words) as i64;
+        let total = self.function.buffers[self.allocations[id].buffer].length.expect("an allocation has a length");
+        (self.function.values.binary_imm(BinaryOp::Div, total, words), words)
     }
 
     /// The array of a collection at a greater length, with nulls from `start` on.
     fn extend(&mut self, id: AllocationId, start: Value, length: Value) -> Flow<Referent> {
-        let (buffer, words) =
-            (self.allocations[id].buffer, self.allocations[id].layout.as_ref().map_or(1, Layout::words) as i64);
-        let total = self.function.buffers[buffer].length.expect("an allocation has a length");
-        let room = self.function.values.binary_imm(BinaryOp::Div, total, words);
+        let (room, words) = self.room_in(id);
         let ok = self.function.values.compare(CompareOp::Lt, start, room);
-        self.bail_out_unless(
-            ok,
-            "a collection outgrows its room",
-            "Give it a capacity that is enough, or use a primitive array.",
-        )?;
+        self.bail_out_unless(ok, OUTGROWN.0, OUTGROWN.1)?;
         let length = self.function.values.binary(BinaryOp::Min, length, room);
         let [start, end] = [start, length].map(|count| self.function.values.binary_imm(BinaryOp::Mul, count, words));
         self.clear_range(id, start, end);
@@ -146,27 +223,79 @@ impl Evaluator<'_> {
         Ok(true)
     }
 
+    /// Whether `list` is an `ArrayList` whose elements are in memory.
+    fn has_all_its_room(&self, list: Referent) -> bool {
+        let Referent::Virtual(id) = list else { return false };
+        let is_storage = |it| matches!(it, Referent::Prefix(id, _) if self.allocations[id].is_lists);
+        self.object(id).fields.iter().flat_map(Val::referents).any(is_storage)
+    }
+
+    /// Evaluates `ArrayList.grow()` for such a list.
+    pub fn grow_list(&mut self) -> Flow<bool> {
+        let receiver = &self.state.slots.stack[self.top(1)?];
+        let is_full = receiver.referents().all(|list| self.has_all_its_room(list));
+        if is_full { self.bail_out(OUTGROWN.0, OUTGROWN.1) } else { Ok(false) }
+    }
+
+    /// What the host should get for a field that `owner` declares in an object, and that holds `val`.
+    pub fn without_spare_room(&mut self, object: VirtualId, owner: ClassId, mut val: Val) -> Flow<Val> {
+        if let (Val::Ref(array), ARRAY_LIST) = (&mut val, &*self.class_name(owner)) {
+            let size = self.resolve_field(owner, &Member::new(ARRAY_LIST, "size", "I"))?;
+            let size = self.read_field(&Referent::Virtual(object).into(), &size)?;
+            for (_, referent) in &mut array.cases {
+                if let Referent::Prefix(_, length) = referent {
+                    *length = self.scalar(&size, Type::I32)?;
+                }
+            }
+        }
+        Ok(val)
+    }
+
     /// Evaluates `new ArrayList()` with a capacity, so that the list has an array of its own from the start.
     pub fn new_list(&mut self) -> Flow<bool> {
-        if !self.memory.hints.collections_in_memory {
+        if !self.memory.hints.collections.is_memory() {
             return Ok(false);
         }
         let capacity = self.int(SHORT as i32);
         self.push(capacity);
-        self.invoke_library(Invocation::Special, "java/util/ArrayList", "<init>", "(I)V").map(|()| true)
+        self.invoke_library(Invocation::Special, ARRAY_LIST, "<init>", "(I)V").map(|()| true)
     }
 
-    /// Starts again if `element` is of a class that the array of a collection has no layout for.
+    /// Starts again if an array's layout is learnt, and `element` is of a kind that it lacks.
     pub fn admit(&mut self, id: AllocationId, element: &Ref) -> Flow {
         let (object, place) = (self.library_class(OBJECT)?, self.allocations[id].place);
-        if self.allocations[id].layout.as_ref().is_none_or(|layout| layout.class != object) {
+        let Some(layout) = self.allocations[id].layout.clone().filter(|layout| layout.class == object) else {
             return Ok(());
-        }
+        };
         for &(_, referent) in element.cases.iter().filter(|case| case.1 != Referent::Null) {
-            let (class, known) = (self.class_of(referent)?, self.memory.hints.elements.entry(place).or_default());
-            if !known.contains(&class) {
-                known.push(class);
+            let class = self.class_of(referent)?;
+            let kind = match referent {
+                Referent::Member(id, ..)
+                    if let Collection { array, steps } = &self.imports.collections[id]
+                        && !steps.contains(&Step::Itself) =>
+                {
+                    Element::Member(self.imports.way_to(*array), steps.clone(), class)
+                }
+                _ => Element::Value(class),
+            };
+            let (name, is_value) = (self.class_name(class), kind == Element::Value(class));
+            if self.holds_by_position(&layout, referent) {
+                continue;
+            } else if is_value && self.layout_of(class, &name, NESTING)?.is_none() {
+                return self.refuse(
+                    format!(
+                        "it keeps many {} objects in an array or a collection, and they are not plain values",
+                        simple_name(&name)
+                    ),
+                    "Keep records of numbers there, or objects from one array or list of the host's.",
+                );
+            }
+            let known = self.memory.hints.elements.entry(place).or_default();
+            if !known.contains(&kind) {
+                known.push(kind);
                 return Err(Stop::Restart);
+            } else if !is_value {
+                return self.refuse("it keeps objects from changing places of the host's", "Keep their indices.");
             }
         }
         Ok(())

@@ -35,7 +35,9 @@ pub fn mark(shared: &Shared, arrays: &Arrays, units: &mut [(Shape, Vec<usize>)])
             let uses = |buffer| shape.members.iter().filter(|(_, buffers)| buffers.contains(&buffer)).count();
             let is_internal = |&buffer: &usize| {
                 let entry = &arrays.entries[positions[buffer]];
-                let is_wanted = entry.modes.kept || entry.modes.download_always || entry.info().memory == Memory::Field;
+                let is_wanted = entry.modes.kept
+                    || entry.modes.download_always
+                    || matches!(entry.info().memory, Memory::Field | Memory::Message);
                 !is_wanted && users[positions[buffer]] == 1 && uses(buffer) > 1
             };
             shape.recipe.options.discard = (0..positions.len()).filter(is_internal).collect();

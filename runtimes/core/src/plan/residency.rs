@@ -7,7 +7,7 @@ use super::port::{PortId, Ports};
 use super::storage::{Placement, Replica, State, Storage};
 use super::view::View;
 use crate::device::{ALIGNMENT, DevicePointer};
-use crate::host::{ArrayInfo, ArrayKey, HostArray};
+use crate::host::{ArrayInfo, ArrayKey, HostArray, Memory};
 use crate::memory::zeroed_bytes;
 use crate::{Error, Result};
 use rustc_hash::FxHashMap;
@@ -392,7 +392,11 @@ impl Residency {
         if view.is_divisible() || storage.current_placement() != Some(Placement::Device) {
             return storage.read(ports, (view.offset + offset, bytes), |at, piece| view.write(offset + at, piece));
         }
-        let mut whole = zeroed_bytes(bytes)?;
+        let mut first = [u8::MAX; size_of::<u32>()];
+        if view.info().memory == Memory::Message {
+            storage.read_into(ports, view.offset, &mut first)?;
+        }
+        let mut whole = zeroed_bytes(bytes.min(u32::from_le_bytes(first) as usize * first.len()))?;
         storage.read_into(ports, view.offset + offset, &mut whole)?;
         view.write(offset, &whole)
     }

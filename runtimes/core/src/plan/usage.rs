@@ -132,6 +132,11 @@ impl Usage {
             if self.untouched {
                 continue;
             }
+            if array.info().memory == Memory::Message {
+                self.overwritten = true;
+                self.downloads.push(position);
+                continue;
+            }
             let Writes { reduced, is_filled, atomic } = &writes[position];
             let restarts = !reduced.is_empty() && is_own && !self.overwritten && !modes.acts_as_call;
             if is_own {

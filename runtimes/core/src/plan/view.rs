@@ -128,7 +128,7 @@ impl View {
 
     /// Whether [`View::read`] and [`View::write`] can take the array in pieces.
     pub fn is_divisible(&self) -> bool {
-        self.seed.is_none() && !matches!(self.info().memory, Memory::Packed | Memory::Field)
+        self.seed.is_none() && !matches!(self.info().memory, Memory::Packed | Memory::Field | Memory::Message)
     }
 
     /// Gives what an upload sends.

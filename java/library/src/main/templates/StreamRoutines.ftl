@@ -1,20 +1,33 @@
 <#import "common/types.ftl" as types>
 <#assign numbers = [types.Int, types.Long, types.Double]>
 <@java package="dev.updraft.kernel" name="StreamRoutines">
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.DoubleSummaryStatistics;
+import java.util.List;
 import java.util.Objects;
 import java.util.OptionalDouble;
 import java.util.OptionalInt;
 import java.util.OptionalLong;
+import java.util.Set;
 import java.util.Spliterator;
+import java.util.function.BiConsumer;
+import java.util.function.BiFunction;
+import java.util.function.BinaryOperator;
 import java.util.function.DoubleBinaryOperator;
 import java.util.function.DoublePredicate;
+import java.util.function.Function;
 import java.util.function.IntBinaryOperator;
+import java.util.function.IntFunction;
 import java.util.function.IntPredicate;
 import java.util.function.LongBinaryOperator;
 import java.util.function.LongPredicate;
 import java.util.function.Predicate;
+import java.util.function.Supplier;
+import java.util.function.ToDoubleFunction;
+import java.util.stream.Collector;
+import java.util.stream.Collectors;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
@@ -95,10 +108,9 @@ final class StreamRoutines {
     /** The JDK collects an unknown number of elements in a list of ever longer arrays. */
     static ${t.raw}[] toArray(${stream} stream) {
         Spliterator.Of${t.name} elements = stream.spliterator();
-        long size = elements.getExactSizeIfKnown();
         int[] count = {0};
-        if (size >= 0) {
-            ${t.raw}[] all = new ${t.raw}[Math.toIntExact(size)];
+        if (elements.hasCharacteristics(Spliterator.SIZED)) {
+            ${t.raw}[] all = new ${t.raw}[Math.toIntExact(elements.estimateSize())];
             elements.forEachRemaining((${t.raw} x) -> all[count[0]++] = x);
             return all;
         }
@@ -107,7 +119,11 @@ final class StreamRoutines {
             requireRoom(count[0] < room.length);
             room[count[0]++] = x;
         });
-        return Arrays.copyOf(room, Math.min(count[0], room.length));
+        return truncated(room, Math.min(count[0], room.length));
+    }
+
+    private static ${t.raw}[] truncated(${t.raw}[] room, int length) {
+        return Arrays.copyOf(room, length);
     }
 
     /** The operator of a parallel stream is associative, whatever else it is. So neighbours are combined in a tree. */
@@ -153,6 +169,98 @@ final class StreamRoutines {
         if (!hasRoom) {
             throw new IllegalStateException("A stream has more elements than its source");
         }
+    }
+
+    static <T> List<T> toList(Stream<T> stream) {
+        return Collections.unmodifiableList(stream.collect(ArrayList<T>::new, List::add, List::addAll));
+    }
+
+    static <T, A> A[] toArray(Stream<T> stream, IntFunction<A[]> generator) {
+        Spliterator<T> elements = stream.spliterator();
+        int[] count = {0};
+        if (elements.hasCharacteristics(Spliterator.SIZED)) {
+            Object[] all = sized(generator, Math.toIntExact(elements.estimateSize()));
+            elements.forEachRemaining(x -> all[count[0]++] = x);
+            return cast(all);
+        }
+        Object[] room = new Object[roomFor(elements.estimateSize())];
+        elements.forEachRemaining(x -> {
+            requireRoom(count[0] < room.length);
+            room[count[0]++] = x;
+        });
+        Object[] all = sized(generator, Math.min(count[0], room.length));
+        System.arraycopy(room, 0, all, 0, all.length);
+        return cast(all);
+    }
+
+    private static Object[] sized(IntFunction<? extends Object[]> generator, int length) {
+        Object[] array = generator.apply(length);
+        if (array.length != length) {
+            throw new IllegalStateException("The generator of a stream's array gave one of another length");
+        }
+        return array;
+    }
+
+    @SuppressWarnings({"unchecked", "TypeParameterUnusedInFormals"})
+    private static <T> T cast(Object value) {
+        return (T) value;
+    }
+
+    /** Boxed doubles are combined as unboxed ones are. */
+    static <T> T reduce(Stream<T> stream, T identity, BinaryOperator<T> operator) {
+        if (!(identity instanceof Double start && stream.isParallel())) {
+            return stream.reduce(identity, operator);
+        }
+        return cast(reduce(stream, start, StreamRoutines.<BiFunction<Double, T, Double>>cast(operator)));
+    }
+
+    static <T, U> U reduce(Stream<T> stream, U identity, BiFunction<U, ? super T, U> step, BinaryOperator<U> combiner) {
+        if (!(identity instanceof Double start && stream.isParallel())) {
+            return stream.reduce(identity, step, combiner);
+        }
+        Objects.requireNonNull(combiner);
+        return cast(reduce(stream, start, StreamRoutines.<BiFunction<Double, T, Double>>cast(step)));
+    }
+
+    private static <T> double reduce(Stream<T> stream, double identity, BiFunction<Double, T, Double> step) {
+        Objects.requireNonNull(step);
+        @Reduce double[] total = {identity};
+        stream.forEach(x -> {
+            Double next = step.apply(total[0], x);
+            requireNumber(next);
+            total[0] = next;
+        });
+        return total[0];
+    }
+
+    /** The compiler makes a task bail out if it is null. */
+    private static void requireNumber(Double number) {
+        Objects.requireNonNull(number);
+    }
+
+    /** One of the JDK's collectors of doubles, and how a parallel stream gets the same result. */
+    private record OfDoubles<T, A, R>(Collector<T, A, R> jdks, ToDoubleFunction<? super T> term, Function<DoubleStream, R> whole)
+            implements Collector<T, A, R> {
+    <#list [["Supplier<A>", "supplier"], ["BiConsumer<A, T>", "accumulator"], ["BinaryOperator<A>", "combiner"], ["Function<A, R>", "finisher"], ["Set<Characteristics>", "characteristics"]] as method>
+
+        @Override
+        public ${method[0]} ${method[1]}() {
+            return jdks.${method[1]}();
+        }
+    </#list>
+    }
+
+    <#list [["summingDouble", "Double", "sum()"], ["averagingDouble", "Double", "average().orElse(0)"], ["summarizingDouble", "DoubleSummaryStatistics", "summaryStatistics()"]] as collector>
+    static <T> Collector<T, ?, ${collector[1]}> ${collector[0]}(ToDoubleFunction<? super T> term) {
+        return new OfDoubles<>(Collectors.<T>${collector[0]}(term), term, terms -> terms.${collector[2]});
+    }
+
+    </#list>
+    static <T, A, R> R collect(Stream<T> stream, Collector<? super T, A, R> collector) {
+        if (collector instanceof OfDoubles<? super T, A, R> doubles && stream.isParallel()) {
+            return doubles.whole.apply(stream.mapToDouble(doubles.term));
+        }
+        return stream.collect(collector);
     }
 
     static double reduce(DoubleStream stream, double identity, DoubleBinaryOperator operator) {

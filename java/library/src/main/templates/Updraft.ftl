@@ -39,8 +39,9 @@ public final class Updraft {
 </#list>
 
     /**
-     * Runs a task as {@link #run} does, and returns its value. That may be a number, an enum, a record of such values,
-     * or a new array of numbers. From a device it arrives as an equal object. Any other value makes the task fall back.
+     * Runs a task as {@link #run} does, and returns its value. That may be a number, an array, a record, a list or
+     * another object that holds such values. What the task has created on a device is built again on the host. A
+     * lambda, a new string or a large map makes the task fall back.
      */
     public static <R> R call(Supplier<R> code) {
         return Values.call(code, new Object[0], () -> code.get());

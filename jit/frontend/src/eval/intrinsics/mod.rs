@@ -76,6 +76,12 @@ impl Evaluator<'_> {
             streams::ROUTINES => self.stream_intrinsic(&member.name),
             "java/util/Arrays" if &*member.name == "copyOf" && self.grow_in_place()? => Ok(true),
             "java/util/ArrayList" if (&*member.name, &*member.descriptor) == ("<init>", "()V") => self.new_list(),
+            "java/util/ArrayList" if (&*member.name, &*member.descriptor) == ("grow", "()[Ljava/lang/Object;") => {
+                self.grow_list()
+            }
+            "java/util/stream/Collectors" => self.replace(streams::ROUTINES, &call()),
+            "java/util/stream/IntStream" if &*member.name == "range" => self.replace(streams::SOURCES, &call()),
+            "java/util/Arrays" if &*member.name == "stream" => self.replace(streams::SOURCES, &call()),
             "java/lang/Enum" if &*member.name == "valueOf" => self.replace(OBJECT_ROUTINES, &call()),
             "java/lang/Class" | "java/lang/reflect/Array" => self.reflection(&call()),
             raw_memory::VAR_HANDLE => self.var_handle(&call()),

@@ -1,16 +1,20 @@
 //! Streams are compiled from the JDK's own bytecode, which comes down to one loop over the source.
 //!
 //! A parallel pipeline takes the JDK's sequential path too, and that loop is marked parallel. The few terminal
-//! operations that would hide a reduction from the optimiser have replacements in `StreamRoutines`.
+//! operations that would hide a reduction from the optimiser have replacements in `StreamRoutines`, and the
+//! commonest sources in `StreamSources`.
 
+use super::super::classes::is_jdk;
+use super::super::state::*;
 use super::super::{Evaluator, Flow};
 use super::Call;
-use crate::ClassId;
-use crate::class::Member;
-use updraft_ir::{CompareOp, Type};
+use crate::class::{Invocation, Member, Name};
+use crate::{ClassId, limits};
+use updraft_ir::{BinaryOp, CompareOp, Type};
 
 pub(super) const PIPELINE: &str = "java/util/stream/AbstractPipeline";
 pub(super) const ROUTINES: &str = "dev/updraft/kernel/StreamRoutines";
+pub(super) const SOURCES: &str = "dev/updraft/kernel/StreamSources";
 
 impl Evaluator<'_> {
     pub(super) fn pipeline_method(&mut self, class: ClassId, call: &Call<'_>) -> Flow<bool> {
@@ -21,6 +25,7 @@ impl Evaluator<'_> {
                 Ok(true)
             }
             "copyInto" => {
+                self.note_source()?;
                 let receiver = self.top(3)?;
                 self.state.slots.stack.extend_from_within(receiver..=receiver);
                 self.get_field(class, &Member::new(PIPELINE, "sourceStage", &format!("L{PIPELINE};")))?;
@@ -43,6 +48,30 @@ impl Evaluator<'_> {
             }
             _ => Ok(false),
         }
+    }
+
+    /// Notes the size of the spliterator on the stack, since what collects its elements may need room for them all.
+    fn note_source(&mut self) -> Flow {
+        let slot = self.top(1)?;
+        let Some(source) = self.reference(self.state.slots.stack[slot].clone())?.only() else { return Ok(()) };
+        // Only the JDK's and ours are known not to mind being asked twice.
+        let is_known = |class: Name| is_jdk(&class) || class.starts_with(SOURCES);
+        if source == Referent::Null || !self.runs_once() || !is_known(self.class_name_of(source)?) {
+            return Ok(());
+        }
+        self.push(source);
+        self.invoke_library(Invocation::Virtual, "java/util/Spliterator", "getExactSizeIfKnown", "()J")?;
+        let size = self.pop_scalar(Type::I64)?;
+        if self.function.values.is_uniform(size) {
+            let size = self.function.values.binary_imm(BinaryOp::Min, size, limits::STREAM_ROOM.into());
+            self.stream_length = Some(self.function.values.convert(Type::I32, size));
+        }
+        Ok(())
+    }
+
+    /// Whether an array that is created here is for a stream's elements, so that none is read before it is written.
+    pub fn is_for_stream(&self) -> bool {
+        self.frames.last().is_some_and(|frame| &*self.class_name(frame.class) == ROUTINES)
     }
 
     /// Whether a loop that begins here walks the source of a parallel stream.
@@ -76,6 +105,22 @@ impl Evaluator<'_> {
                 let ok = self.function.values.compare_imm(CompareOp::Ne, has_room, 0);
                 let cause = "it makes an array of a stream that has more elements than its source";
                 self.bail_out_unless(ok, cause, "Pass an array for the result, and fill it.")?;
+            }
+            "requireNumber" => {
+                let number = self.pop_ref()?;
+                let ok = self.points_to(&number, |it| it != Referent::Null);
+                self.bail_out_unless(ok, "the operator of a parallel reduction gives null", "Give a number.")?;
+            }
+            // Nothing else refers to the array, so the shorter one can take over its memory.
+            "truncated" => {
+                let slot = self.top(2)?;
+                let Some(id) =
+                    self.reference(self.state.slots.stack[slot].clone())?.only().and_then(Referent::allocation)
+                else {
+                    return Ok(false);
+                };
+                let (length, _) = (self.pop_int()?, self.pop_ref()?);
+                self.push(Referent::Prefix(id, length));
             }
             _ => return Ok(false),
         }

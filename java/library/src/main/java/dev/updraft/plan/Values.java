@@ -5,12 +5,11 @@ import dev.updraft.engine.Task;
 import dev.updraft.engine.ValueTask;
 import dev.updraft.jvm.JvmEngine;
 import java.lang.invoke.MethodType;
-import java.lang.reflect.Array;
 import java.lang.reflect.Method;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** Brings the value of an {@code Updraft.call} back from a device, in an array that an ordinary task stores it in. */
+/** Brings the value of an {@code Updraft.call} back from a device, in a field or an array that a task stores it in. */
 public final class Values {
     private static final ClassValue<Site> SITES = new ClassValue<>() {
         @Override
@@ -65,21 +64,20 @@ public final class Values {
         }
     }
 
-    /** Kernels can store numbers, enums and records in an array of their type. */
-    private static final class PlainValue extends Receiver {
-        final Object[] cell;
-
-        PlainValue(Supplier<?> supplier, Task call, Class<?> type) {
+    private static final class AnyValue extends Receiver {
+        AnyValue(Supplier<?> supplier, Task call) {
             super(supplier, call);
-            cell = (Object[]) Array.newInstance(type, 1);
         }
 
         @Override
         public void apply() {
-            cell[0] = supplier.get();
+            // The compiler starts again when it finds that a field is written, which is cheap this early.
+            value = null;
+            value = supplier.get();
         }
     }
 
+    /** An array of numbers comes back faster in one that the task is given, and may be off the heap. */
     private static final class NewArray extends Receiver {
         final Object room;
 
@@ -111,9 +109,9 @@ public final class Values {
         if (ArrayResults.canHold(site.type)) {
             return (R) callForArray(site, code, supplier, call);
         }
-        PlainValue task = new PlainValue(supplier, call, site.type);
+        AnyValue task = new AnyValue(supplier, call);
         OneOffs.run(code.getClass(), task, new Object[0]);
-        return (R) (task.ranOnJvm ? task.value : task.cell[0]);
+        return (R) task.value;
     }
 
     private static @Nullable Object callForArray(Site site, Object code, Supplier<?> supplier, Task call) {

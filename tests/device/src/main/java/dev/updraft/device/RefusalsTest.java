@@ -36,11 +36,10 @@ final class RefusalsTest {
     }
 
     @Test
-    void anArrayOfObjectsWhoseLengthDependsOnData() {
-
+    void anArrayOfRowsWhoseLengthDependsOnData() {
         assertRefused(
-                x -> (new Link[x % 3]).length,
-                "the length of a new RefusalsTest$Link[] is not known when the kernel is compiled",
+                x -> (new int[x % 3][]).length,
+                "the length of a new int[][] is not known when the kernel is compiled",
                 "Give it a length that depends only on constants and the task's arguments, or pass it as an argument.");
     }
 
@@ -70,8 +69,8 @@ final class RefusalsTest {
                     holder.held = x;
                     return x;
                 },
-                "it stores a reference in `held` on the Java heap, other than by swapping two that are there",
-                "Change the object that is there, as with System.arraycopy, or keep the reference in a variable.");
+                "it stores a reference in the field `held`, on the Java heap, in a parallel loop or a recursion",
+                "Keep the reference in a variable, and store it afterwards.");
     }
 
     private static IntUnaryOperator logging(boolean isVerbose) {
