@@ -19,20 +19,33 @@ mount_disk() {
 
 # The part of stage_disks that needs mounts of its own, under the folder $1.
 probe_bad_disks() {
-    local state place
+    local state
     for state in full ro noexec; do
         mount_disk "$1/$state" "$state"
         probe "-Djava.io.tmpdir=$1/$state" "-Dupdraft.cache.dir=$1/$state"
         [[ $(find "$1/$state" -name 'updraft-*' -o -name '.tmp*') ]] && fail "litter on the $state disk"
         echo "$state ok"
     done
+}
+
+# The same for a pod with a read-only root, whose one writable volume is open to all users.
+probe_pod() {
+    local place
     for place in /var/tmp /dev/shm; do
         mount_disk "$place" noexec
     done
-    # As in a pod with a read-only root, whose one writable volume is open to all users.
+    mount_disk "$1/home" ro
     mount_disk "$1/volume" mode=777
-    XDG_RUNTIME_DIR='' probe "-Djava.io.tmpdir=$1/volume" "-Duser.home=$1/ro"
+    XDG_RUNTIME_DIR='' probe "-Djava.io.tmpdir=$1/volume" "-Duser.home=$1/home"
     echo "no usable disk ok"
+}
+
+# Runs the function $1 in a private mount namespace, on a folder for its mounts.
+with_own_mounts() {
+    mkdir -p build/mounts
+    unshare --map-root-user --mount bash -ec \
+        "$(declare -f fail run_program probe mount_disk "$1"; declare -p program_options probe_case)
+        $1 \"\$1\"" bash "$PWD/build/mounts"
 }
 
 # Whole programs on bad disks, sixteen at once, and after kill -9. It needs user namespaces.
@@ -42,9 +55,8 @@ stage_disks() {
     work=$(mktemp -d)
     trap 'rm -rf "$work"' EXIT
     export LC_ALL=C.UTF-8
-    unshare --map-root-user --mount bash -ec \
-        "$(declare -f fail run_program probe mount_disk probe_bad_disks; declare -p program_options probe_case)
-        probe_bad_disks \"\$1\"" bash "$work"
+    with_own_mounts probe_bad_disks
+    with_own_mounts probe_pod
 
     local shared="$work/mes données" job jobs=() tenths
     local folders=("-Djava.io.tmpdir=$shared" "-Dupdraft.cache.dir=$shared")

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The stages of `./dev test`. Each is a function named stage_NAME, and builds what it needs.
 
-stages=(lint rust java intel pocl jvm runtimes vendors spark consumers)
+stages=(lint rust java intel pocl jvm runtimes lacking vendors spark consumers)
 test_dist=build/test-dist
 kernels=build/test-kernels
 # The classes that test_device runs, or all if there are none.

@@ -61,6 +61,12 @@ check_amd_assembly() (
     done
 )
 
+# Requires that no gfx950 assembly in the folder $1 rounds a product straight to a half. Java rounds it to a float first.
+check_amd_halves() {
+    grep -q v_cvt_f16_f32 "$1"/*.s || fail "no kernel converts to a half on gfx950"
+    ! grep -lE 'v_(fma|mad)_mix(lo|hi)_f16' "$1"/*.s || fail "those kernels round once on gfx950 where Java rounds twice"
+}
+
 # Requires that the matrix products in the folder $1, each named for its elements, run on gfx950's matrix cores.
 check_amd_products() {
     local element
