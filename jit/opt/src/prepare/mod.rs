@@ -29,11 +29,13 @@ mod races;
 mod range_checks;
 mod rebase;
 mod reductions;
+mod reversal;
 mod safe_loads;
 mod scan;
 mod selections;
 mod slice;
 mod specialise;
+mod speculation;
 mod surroundings;
 mod swaps;
 mod tabulate;
@@ -42,6 +44,7 @@ pub use carried::{carry_recurrences, update_outside_branch};
 pub use checks::drop_signs;
 pub use grid::Threads;
 pub use scan::{only_appends, running_totals};
+pub use speculation::{can_speculate, test_indices};
 
 use crate::passes::{Pass, PassManager};
 use crate::simplify::{simplify_task, unroll_small_loops};
@@ -57,6 +60,7 @@ const NORMALISE: &[Pass] = &[
     Pass::once("swaps", swaps::unroll_by_period),
     // A decided branch can expose a counted loop, and a counted loop can expose more branches.
     Pass::repeated("specialise", specialise::specialise),
+    Pass::once("reversal", reversal::close_counters),
     Pass::once("long-loops", long_loops::count_with_ints),
     Pass::once("delinearise", delinearise::delinearise),
     // A loop is only counted once it is known not to overflow, and its range then decides the checks inside it.

@@ -1,22 +1,28 @@
 //! Computes in a table beforehand each costly value that varies with only some of the loops around it.
 //!
 //! `exp(-rate * years[i])`, in a loop over `i` inside a loop over scenarios, is otherwise computed again for every
-//! scenario. The table also has the entries that no iteration asks for, so its loads test their indices.
+//! scenario. So are the powers of a root that the butterflies of an FFT carry, which also tie those to their order.
+//! The table also has the entries that no iteration asks for, so its loads test their indices.
 
+use super::speculation::{can_speculate, test_indices};
 use rustc_hash::{FxHashMap, FxHashSet};
 use updraft_analysis::{
-    Context, Footprint, UNKNOWN_TRIPS, defined, element_for, escapes, free_variables, has_effect, has_loop,
-    has_parallel_loop, operation_cost, replace_ops, store, uses,
+    Context, Footprint, UNKNOWN_TRIPS, closure, defined, element_for, free_variables, has_effect, has_loop,
+    has_parallel_loop, operation_cost, store, used_values, uses,
 };
-use updraft_ir::{CompareOp, Effect, For, If, Loc, Loop, Region, Stmt, Type, Value};
+use updraft_ir::{BinaryOp, End, For, Loc, Loop, Node, Region, Stmt, Type, Value};
 
 /// The fewest operations that are worth a load, and those that are worth a load that misses the cache.
 const MIN_COST: f64 = 20.0;
 const HIGH_COST: f64 = 200.0;
+/// The operations that an iteration is worth if it need no longer wait for the one before.
+const ORDER_COST: f64 = 1000.0;
+/// The most steps that one thread takes to fill a table.
+const MAX_CHAIN: i64 = 1 << 13;
 /// The fewest uses of each entry, and the launches that the time saved must be worth.
 const MIN_REUSE: i64 = 8;
 const MIN_LAUNCHES: f64 = 8.0;
-/// A loop with no more trips than this will be unrolled, and what only depends on its counter becomes a constant.
+/// A sum with no more trips than this will be unrolled, and what only depends on its counter becomes a constant.
 const UNROLLED_TRIPS: i64 = 32;
 
 /// Some of a nest's loops, as one bit for each. They are numbered in the order in which they start.
@@ -68,6 +74,10 @@ fn in_nest(cx: &mut Context, nest: &mut For) -> Vec<Stmt> {
         Survey { footprint: Footprint::of([&written]), room: (cx.target.cache / 2).into(), ..Survey::default() };
     survey.record(cx, &written, 0);
     survey.search(cx, &written, 0);
+    let used: FxHashSet<Value> = used_values(cx, &nest.body).into_iter().collect();
+    for number in 0..survey.levels.len() {
+        survey.take_carried(cx, number, &used);
+    }
     let (mut fills, mut pairs, mut loads) = (Vec::new(), Vec::new(), FxHashMap::<Value, Vec<Stmt>>::default());
     for table in &survey.tables {
         let home = &survey.levels[innermost(table.loops)];
@@ -82,7 +92,34 @@ fn in_nest(cx: &mut Context, nest: &mut For) -> Vec<Stmt> {
             insert(count);
         }
     });
-    fills
+    join_short(cx, fills)
+}
+
+/// Makes one launch of the `fills` that are single parallel loops of a few groups.
+fn join_short(cx: &mut Context, fills: Vec<Stmt>) -> Vec<Stmt> {
+    let (mut short, mut others, mut longest) = (Vec::new(), Vec::new(), cx.int(0));
+    for fill in fills {
+        let span = match &fill {
+            Stmt::For(count) if !count.body.stmts.iter().any(has_loop) => Some(cx.span(count.start, count.end)),
+            _ => None,
+        };
+        match (fill, span.filter(|&span| cx.peek(span).is_some_and(|span| span <= MAX_CHAIN))) {
+            (Stmt::For(count), Some(span)) => {
+                longest = cx.binary(BinaryOp::Max, longest, span);
+                short.push((count, span));
+            }
+            (fill, _) => others.push(fill),
+        }
+    }
+    if let Some((For { loc, .. }, _)) = short.first() {
+        cx.each_in_parallel(&mut others, longest, *loc, |cx, out, entry| {
+            for (count, span) in &short {
+                let pairs = [(count.index, cx.add(count.start, entry))];
+                out.push(Stmt::when(cx.less(entry, *span), cx.copy(&count.body, &pairs).stmts));
+            }
+        });
+    }
+    others
 }
 
 /// The number of the innermost of `loops`, or of the nest's outermost if there are none.
@@ -103,8 +140,10 @@ struct Level<'a> {
 }
 
 /// The values that vary with the same `loops`.
-struct Table {
+struct Table<'a> {
     loops: Loops,
+    /// The loop that carries the values, if one does.
+    carrier: Option<&'a For>,
     /// Each counter with the limits that it stays within. The last runs fastest.
     axes: Vec<(Value, [Value; 2])>,
     entries: i64,
@@ -121,7 +160,7 @@ struct Survey<'a> {
     movable: Vec<(&'a Stmt, Loops)>,
     sources: FxHashMap<Value, usize>,
     searched: FxHashSet<Value>,
-    tables: Vec<Table>,
+    tables: Vec<Table<'a>>,
     /// The bytes of the cache that further tables may take.
     room: i64,
 }
@@ -147,27 +186,10 @@ impl<'a> Survey<'a> {
         self.depends[&value]
     }
 
-    /// Whether `stmt` does nothing but give results, and soon ends whatever it is given.
-    fn is_movable(&self, cx: &mut Context, stmt: &Stmt) -> bool {
-        let is_steady = |effect: &Effect| {
-            matches!(*effect, Effect::Load(buffer) if cx.is_global(buffer)
-                && cx.function.buffers[buffer].length.is_some()
-                && !self.footprint.changes(&cx.function, buffer))
-        };
-        !has_effect(stmt, |effect| !is_steady(effect))
-            && !escapes(stmt)
-            && !stmt.any(&mut |inner| match inner {
-                Stmt::Op(op) => op.results.len() != 1,
-                Stmt::For(count) => cx.longest_span(count.start, count.end).is_none(),
-                Stmt::Loop(_) => true,
-                _ => false,
-            })
-    }
-
     /// Notes what the variables of `stmt` depend on, which lies in the loops `around`.
     fn record(&mut self, cx: &mut Context, stmt: &'a Stmt, mut around: Loops) {
         let mut loops = None;
-        if self.is_movable(cx, stmt) {
+        if can_speculate(cx, &self.footprint, stmt) {
             loops = free_variables(cx, stmt).into_iter().try_fold(0, |all, used| Some(all | self.depends(cx, used)?));
             self.sources.extend(stmt.results().iter().map(|&result| (result, self.movable.len())));
             self.movable.push((stmt, around));
@@ -229,17 +251,13 @@ impl<'a> Survey<'a> {
         let repeating = self.levels[innermost(loops)].chain | parallel;
         (repeating != loops).then_some(())?;
         let (cost, has_loads) = self.cost(cx, value, loops, parallel);
-        let is_short =
-            |level: &Level| !level.is_parallel && cx.as_int(level.trips).is_some_and(|it| it <= UNROLLED_TRIPS);
+        let is_short = |level: &Level| {
+            level.count.is_some_and(|count| !count.params.is_empty())
+                && cx.as_int(level.trips).is_some_and(|it| it <= UNROLLED_TRIPS)
+        };
         (cost >= MIN_COST && (has_loads || loops == 0 || !self.levels(loops).all(is_short))).then_some(())?;
 
-        let [runs, reuse] = [repeating, repeating & !loops].map(|loops| {
-            let one = cx.constant(1_i64);
-            self.levels(loops).fold(one, |product, level| cx.times(product, level.trips))
-        });
-        let speeds = cx.target.speeds;
-        let needed = MIN_LAUNCHES * speeds.launch_cycles() * f64::from(speeds.operations * cx.target.compute_units);
-        (cx.reaches(runs, (needed / cost) as i64 + 1) && cx.reaches(reuse, MIN_REUSE)).then_some(())?;
+        self.pays(cx, loops, repeating, cost).then_some(())?;
         if !self.tables.iter().any(|table| table.loops == loops) {
             let mut table = None;
             cx.attempt(|cx| {
@@ -256,6 +274,39 @@ impl<'a> Survey<'a> {
         }
         self.room -= bytes.min(self.room);
         self.tables[place].values.push(value);
+        Some(())
+    }
+
+    /// Whether a table pays for what takes `cost` operations in all of the `repeating` loops, and varies with some `loops`.
+    fn pays(&self, cx: &mut Context, loops: Loops, repeating: Loops, cost: f64) -> bool {
+        let [runs, reuse] = [repeating, repeating & !loops].map(|loops| {
+            let one = cx.constant(1_i64);
+            self.levels(loops).fold(one, |product, level| cx.times(product, level.trips))
+        });
+        let speeds = cx.target.speeds;
+        let needed = MIN_LAUNCHES * speeds.launch_cycles() * f64::from(speeds.operations * cx.target.compute_units);
+        cx.reaches(runs, (needed / cost) as i64 + 1) && cx.reaches(reuse, MIN_REUSE)
+    }
+
+    /// Gives a table to all that the loop with this `number` carries, if nothing else then ties it to its order.
+    fn take_carried(&mut self, cx: &mut Context, number: usize, used: &FxHashSet<Value>) -> Option<()> {
+        let (count, chain) = (self.levels[number].count?, self.levels[number].chain);
+        let is_plain =
+            matches!(count.body.end, End::Yield(_)) && cx.is_uniform(count.start) && cx.is_uniform(count.end);
+        let are_floats = !count.params.is_empty() && count.params.iter().all(|&param| cx.ty(param).is_float());
+        (is_plain && are_floats && !count.results.iter().any(|result| used.contains(result))).then_some(())?;
+        let (inside, mut loops) = (defined(&Stmt::For(count.clone())), 1 << number);
+        for part in closure(cx, count.inits.iter().chain(count.body.end.args()).copied()) {
+            if matches!(cx[part], Node::Var(_)) && part != count.index && !count.params.contains(&part) {
+                loops |= self.depends(cx, part).filter(|_| !inside.contains(&part))?;
+            }
+        }
+        (chain != loops && cx.peek(self.levels[number].trips)? <= MAX_CHAIN && cx.is_independent(count))
+            .then_some(())?;
+        self.pays(cx, loops, chain, ORDER_COST).then_some(())?;
+        let table = self.table(cx, loops)?;
+        self.room -= Some(table.entries * 8 * count.params.len() as i64).filter(|&bytes| bytes <= self.room)?;
+        self.tables.push(Table { carrier: Some(count), values: count.params.to_vec(), ..table });
         Some(())
     }
 
@@ -282,7 +333,7 @@ impl<'a> Survey<'a> {
     }
 
     /// An empty table, if the counters of `loops` have few enough values.
-    fn table(&self, cx: &mut Context, loops: Loops) -> Option<Table> {
+    fn table(&self, cx: &mut Context, loops: Loops) -> Option<Table<'a>> {
         let mut counts: Vec<&For> = self.levels(loops).map(|level| level.count).collect::<Option<_>>()?;
         // Neighbouring threads should load neighbouring entries.
         counts.sort_by_key(|count| count.parallel && !count.body.stmts.iter().any(has_parallel_loop));
@@ -296,7 +347,7 @@ impl<'a> Survey<'a> {
             axes.push((count.index, [start, end].map(|limit| cx.convert(Type::I32, limit))));
         }
         let fits = cx.within(entries, 1, (cx.target.scratch / 4).into());
-        Some(Table { loops, axes, entries: cx.peek(entries).filter(|_| fits)?, values: Vec::new() })
+        Some(Table { loops, carrier: None, axes, entries: cx.peek(entries).filter(|_| fits)?, values: Vec::new() })
     }
 
     /// The nest that fills `table`. Each of its values is paired with the result of one of the `loads`.
@@ -320,6 +371,11 @@ impl<'a> Survey<'a> {
             stmts.push(store(buffer, index, value));
             pairs.push((value, cx.load(loads, buffer, index)));
         }
+        let mut axes = table.axes.clone();
+        if let Some(count) = table.carrier {
+            axes.retain(|axis| axis.0 != count.index);
+            stmts = vec![Stmt::For(For { body: Region::yielding(stmts, count.body.end.args()), ..count.clone() })];
+        }
         let mut needed: FxHashSet<Value> = stmts.iter().flat_map(|stmt| free_variables(cx, stmt)).collect();
         for (stmt, _) in self.movable.iter().rev() {
             if stmt.results().iter().any(|result| needed.contains(result)) {
@@ -327,7 +383,7 @@ impl<'a> Survey<'a> {
                 stmts.insert(0, (*stmt).clone());
             }
         }
-        let stmts = table.axes.iter().rev().fold(stmts, |body, &(counter, [start, end])| {
+        let stmts = axes.iter().rev().fold(stmts, |body, &(counter, [start, end])| {
             let count = For::sequential(counter, [start, end, cx.int(1)], Region::new(body));
             vec![Stmt::For(For { parallel: true, loc, ..count })]
         });
@@ -335,22 +391,6 @@ impl<'a> Survey<'a> {
         cx.learn_counters(&nest);
         test_indices(cx, &mut nest);
         // As one statement it can move as a whole.
-        if table.axes.is_empty() { cx.define(&[], nest) } else { nest.stmts.remove(0) }
+        if axes.is_empty() { cx.define(&[], nest) } else { nest.stmts.remove(0) }
     }
-}
-
-/// Gives zero for each load of `region` whose element does not exist.
-fn test_indices(cx: &mut Context, region: &mut Region) {
-    replace_ops(region, &mut |op, out| {
-        let Effect::Load(buffer) = op.effect else { return false };
-        let length = cx.function.buffers[buffer].length.expect("only such loads move");
-        let test = cx.compare(CompareOp::ULt, op.args[0], length);
-        !cx.is_known(test, true) && {
-            let mut stmts = Vec::new();
-            let element = cx.load(&mut stmts, buffer, op.args[0]);
-            let arms = [Region::yielding(stmts, &[element]), Region::yielding(Vec::new(), &[cx.zero_like(element)])];
-            out.push(Stmt::If(If { test, arms, results: op.results.clone() }));
-            true
-        }
-    });
 }

@@ -79,7 +79,7 @@ fn an_inner_parallel_loop_says_how_it_runs() {
         }
     }";
     let reason = "what an inner loop carries decides a load";
-    assert_says(&on_h100(text, &[1 << 20, 40]), &["inner parallel loop runs in order in each thread", reason]);
+    assert_says(&on_h100(text, &[1 << 20, 24]), &["inner parallel loop runs in order in each thread", reason]);
 }
 
 #[test]

@@ -199,3 +199,84 @@ fn an_array_keeps_its_zeros_where_they_can_be_read() {
         }
     }
 }
+
+#[test]
+fn a_small_matrix_that_no_lanes_can_share_stays_with_its_thread() {
+    let body = "for parallel b in 0..items {
+        for z in 0..256 { store l[z], 0.0f }
+        for i in 0..16 { for j in 0..i + 1 {
+            first = load a[b * 16 + i - j]
+            rest = for k in 0..j with s = first {
+                x = load l[i * 16 + k]\n y = load l[j * 16 + k]
+                yield s - x * y * 0.125f
+            }
+            store l[i * 16 + j], rest
+        } }
+        pick = load at[b]
+        out[b] <- l[255] + l[pick * 16 + 1]
+    }";
+    let case = task(
+        "global a: f32[items * 16], global at: i32[items], global out: f32[items], private l: f32[256]",
+        body,
+        &[15, 0],
+    );
+    assert!(has_form(&case, "arrays in local memory") && has_form(&case, "arrays of its own"));
+}
+
+#[test]
+fn a_group_computes_the_terms_of_an_ordered_sum_together() {
+    let body = "for parallel b in 0..items {
+        for z in 0..64 { store w[z], 0.5f }
+        for t in 0..3 {
+            total = for i in 0..n with s = 0.0f {
+                j = load at[i]\n x = load a[b * n + i]\n y = load w[j + i % 48]
+                yield s * 0.5f + sqrt(x / y)
+            }
+            for k in 0..64 {\n w[k] <- w[k] + total * a[k]\n }
+        }
+        out[b] <- w[b]
+    }";
+    let arrays = "global a: f32[items * n], global at: i32[n], global out: f32[items], private w: f32[64]";
+    for n in [128, 150] {
+        let case = task(arrays, body, &[2, n]);
+        let program = case.assert_gives(&case.expected().unwrap(), &Target::H100, &Options::default());
+        assert!(
+            program.kernels.iter().any(|kernel| kernel.buffers.values().any(|data| data.name == "terms")),
+            "{:?}",
+            program.explanation
+        );
+    }
+}
+
+#[test]
+fn a_textbook_transform_has_no_order_left() {
+    for (top, is_reversal) in [(32, true), (16, false)] {
+        let body = format!(
+            "for parallel b in 0..items {{
+                last = for i in 1..64 with j = 0 {{
+                    kept: i32, free: i32 = block found {{
+                        loop carry with rest = j, bit = {top} {{
+                            if (rest & bit) == 0 {{ exit found rest, bit }}
+                            exit carry rest ^ bit, bit >> 1
+                        }}
+                        unreachable
+                    }}
+                    if i < (kept ^ free) {{
+                        x = load a[b * 64 + i]\n y = load a[b * 64 + (kept ^ free)]
+                        store a[b * 64 + i], y\n store a[b * 64 + (kept ^ free)], x
+                    }}
+                    yield kept ^ free
+                }}
+                re, im = for k in 0..32 with c = 1.0f, s = 0.0f {{
+                    u = load a[b * 64 + k]\n v = load a[b * 64 + k + 32]
+                    store a[b * 64 + k], u + v * c\n store a[b * 64 + k + 32], u - v * s
+                    yield c * 0.8f - s * 0.6f, c * 0.6f + s * 0.8f
+                }}
+            }}"
+        );
+        let program = task("global a: f32[items * 64]", &body, &[9, 0]).assert_all_shapes(&GPU);
+        let report = program.explanation.join("\n");
+        assert!(report.contains("looked up in a table") || !is_reversal, "{report}");
+        assert_eq!(report.contains("the check for"), !is_reversal, "{report}");
+    }
+}

@@ -5,6 +5,7 @@
 use super::distribute::has_folds;
 use super::roles::{Role, inner_axis, is_table, iterations, role};
 use super::table::Systolic;
+use super::terms::Terms;
 use updraft_analysis::{
     Context, Footprint, UNKNOWN_TRIPS, Variance, closure, has_loop, has_parallel_loop, is_near, operation_cost,
 };
@@ -36,18 +37,32 @@ pub(super) fn by_threads(cx: &mut Context, body: &Region, fastest: Value, items:
     };
     let spills = Footprint::of(&body.stmts).buffers().iter().map(words).sum::<u32>() > cx.target.registers / 2;
     let lanes = Lanes { spills, own, ..Lanes::along(cx, fastest, body, &[]) };
-    by_lanes(cx, lanes, body, items)
+    by_lanes(cx, lanes, body, items, u32::MAX)
 }
 
 /// The same if a thread has the arrays `held` in its registers.
 pub(super) fn in_registers(cx: &mut Context, body: &Region, fastest: Value, items: f64, held: &[Buffer]) -> f64 {
     let lanes = Lanes { held, ..Lanes::along(cx, fastest, body, &[]) };
-    by_lanes(cx, lanes, body, items)
+    by_lanes(cx, lanes, body, items, u32::MAX)
 }
 
-fn by_lanes(cx: &mut Context, mut lanes: Lanes, body: &Region, items: f64) -> f64 {
+/// The same if it has the arrays `on_chip` in local memory, which has room for so many `threads`.
+pub(super) fn in_local_memory(
+    cx: &mut Context,
+    body: &Region,
+    fastest: Value,
+    items: f64,
+    on_chip: &[Buffer],
+    threads: u32,
+) -> f64 {
+    let lanes = Lanes::along(cx, fastest, body, on_chip);
+    by_lanes(cx, lanes, body, items, threads)
+}
+
+fn by_lanes(cx: &mut Context, mut lanes: Lanes, body: &Region, items: f64, threads: u32) -> f64 {
     let each = lanes.serial(cx, body, &[]);
-    let resident = f64::from(cx.target.speeds.busy_threads);
+    // Half as many threads as keep a unit busy do so too, when each overlaps its own operations.
+    let resident = f64::from(cx.target.speeds.busy_threads.min(threads.saturating_mul(2)));
     cycles(cx, Cost { issued: each / f64::from(LANES), span: each }, items, resident)
 }
 
@@ -97,7 +112,24 @@ fn group_cost(cx: &mut Context, region: &Region, on_chip: &[Buffer], threads: u3
     let meeting = if threads > LANES { 2.0 * (barrier + f64::from(speeds.near_access)) } else { 0.0 };
     let mut cost = Cost::default();
     for stmt in &region.stmts {
-        match role(cx, stmt) {
+        let role = role(cx, stmt);
+        if let (Role::Serial | Role::Control, Stmt::For(count)) = (&role, stmt)
+            && let Some(terms) = Terms::of(cx, count, on_chip)
+        {
+            let mut step = Cost { issued: terms.saved / f64::from(LANES), span: terms.saved / f64::from(threads) };
+            if matches!(role, Role::Control) {
+                step.add(group_cost(cx, &terms.late, on_chip, threads), 1.0);
+            } else {
+                let counter = cx.int(0);
+                let whole =
+                    Lanes::along(cx, counter, &Region::default(), on_chip).serial(cx, &count.body, &stmt.params());
+                let rest = (whole - terms.saved).max(1.0);
+                step.add(Cost { issued: rest, span: rest }, 1.0);
+            }
+            cost.add(step, repeats(cx, stmt));
+            continue;
+        }
+        match role {
             Role::Shared(count, folds) => {
                 let (mut innermost, mut points) = (count, iterations(cx, count) as f64);
                 while let Some(inner) = inner_axis(cx, innermost, &innermost.body) {

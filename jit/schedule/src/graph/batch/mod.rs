@@ -5,6 +5,7 @@
 //! solve or a dynamic program has. A sequential loop around small nests is a batch of one, and so becomes one
 //! persistent kernel. The alternative is always to leave the nest to the schedules that give a thread to each item.
 
+mod alone;
 mod barriers;
 mod checks_first;
 mod distribute;
@@ -21,11 +22,14 @@ mod roles;
 mod sliding;
 mod staging;
 mod table;
+mod terms;
 mod windows;
 
 use crate::Nest;
 use crate::nest::Axis;
+use crate::steps::cooperate;
 use crate::steps::tile::{coordinates, points};
+use alone::Alone;
 use distribute::{Group, distribute};
 use placement::Placed;
 use roles::{Prefer, Role, role};
@@ -140,6 +144,12 @@ fn in_one_group(cx: &mut Context, stmt: &Stmt, task: &Region, is_small: bool) ->
     let is_loop = matches!(stmt, Stmt::For(_) | Stmt::Loop(_) | Stmt::Block(_));
     let is_unknown = &mut |inner: &Stmt| matches!(inner, Stmt::For(it) if it.parallel && cx.longest_span(it.start, it.end).is_none() && roles::walked_array(cx, it).is_none());
     (is_loop && !escapes(stmt) && !stmt.any(is_unknown)).then_some(())?;
+    // The group would get a copy of its own of an array that the one thread around it has filled.
+    let own = Region::new(vec![stmt.clone()]);
+    let is_borrowed = |&array: &Buffer| {
+        cx.function.buffers[array].space == Space::Private && accesses(task, array).len() > accesses(&own, array).len()
+    };
+    (!Footprint::of([stmt]).buffers().iter().any(is_borrowed)).then_some(())?;
     let (zero, one) = (cx.int(0), cx.int(1));
     let cell = |&result: &Value| cx.add_scratch("variable", element_for(cx.ty(result)), one);
     let cells: Vec<Buffer> = stmt.results().iter().map(cell).collect();
@@ -168,14 +178,11 @@ fn is_used_elsewhere(buffer: Buffer, written: &[Stmt], task: &Region) -> bool {
 }
 
 /// What an item gets.
-#[derive(Clone, Copy)]
 enum Level {
     /// Whatever the schedules of its nests give it.
     AsItIs,
-    /// A thread, which passes once over the item's data.
-    OnePass,
-    /// A thread, which has the item's arrays in its registers.
-    InRegisters,
+    /// A thread, with a better place for the item's arrays.
+    Alone(Alone),
     /// A thread, which fills several rows of a table at once. Like the next, it names one of the item's forms.
     Thread(usize),
     /// A group of this many threads.
@@ -192,6 +199,8 @@ struct Batch<'a> {
     /// The item as marked in the nest, and then other ways to run it: with tables in the place of shared loops, or with
     /// the levels of a transform in rounds.
     forms: Vec<Placed>,
+    /// The arrays that are also used outside the nest.
+    lasting: Vec<Buffer>,
     /// The variable for an item's number, and an estimate of how many there are.
     number: Value,
     items: f64,
@@ -211,7 +220,9 @@ impl<'a> Batch<'a> {
         renaming::copy_what_is_read_ahead(cx, &mut body, true);
         roles::mark(cx, &mut body, Prefer::Sharing);
         nest.body = body;
-        has_phases(cx, &nest.body).then_some(())?;
+        // Rows that no team can share would leave neighbouring threads a whole row apart.
+        let has_rows = Footprint::of(&unmarked.stmts).written.iter().any(|buffer| cx.expanded.contains(buffer));
+        (has_phases(cx, &nest.body) || has_rows && cooperate::loops(cx, &unmarked).is_err()).then_some(())?;
         let extent = |axis: &Axis| {
             cx.longest_span(axis.start, axis.end).and_then(|most| cx.peek(most)).map(|most| most.max(1) as f64)
         };
@@ -231,7 +242,7 @@ impl<'a> Batch<'a> {
                 forms.extend(Placed::new(cx, &other, [number, count], &lasting));
             }
         }
-        Some(Batch { nest, unmarked, forms, number, items })
+        Some(Batch { nest, unmarked, forms, lasting, number, items })
     }
 
     /// The cycles that a thread for each item would take.
@@ -286,18 +297,8 @@ impl<'a> Batch<'a> {
                 self.forms.push(form);
             }
         }
-        let one_pass = may_flatten.then(|| sliding::in_one_pass(cx, &self.unmarked)).flatten();
-        ranked.extend(
-            one_pass
-                .iter()
-                .map(|body| (estimate::by_threads(cx, body, self.fastest(), self.items, None), Level::OnePass)),
-        );
-        let unrolled = may_flatten.then(|| registers::with_constant_indices(cx, &self.unmarked)).flatten();
-        if let Some((_, held)) = &unrolled {
-            ranked.push((
-                estimate::in_registers(cx, &self.unmarked, self.fastest(), self.items, held),
-                Level::InRegisters,
-            ));
+        if may_flatten {
+            ranked.extend(alone::ways(cx, &self).into_iter().map(|(cycles, alone)| (cycles, Level::Alone(alone))));
         }
         // A display's driver ends a kernel that runs for long, and the launches that a group would replace are short.
         if cx.target.watchdog && !may_flatten {
@@ -317,14 +318,7 @@ impl<'a> Batch<'a> {
         ranked.retain(|it| it.0 <= best * if matches!(it.1, Level::Group(..)) { HOPELESS / 2.0 } else { HOPELESS });
         match cx.choose(ranked)?.1 {
             Level::AsItIs => None,
-            Level::OnePass => {
-                cx.explain(self.nest.loc, "each iteration takes its sums in one pass, with their terms in registers");
-                Some(vec![self.over_items(cx, one_pass?)])
-            }
-            Level::InRegisters => {
-                cx.explain(self.nest.loc, "each iteration keeps its arrays in registers");
-                Some(vec![self.over_items(cx, unrolled?.0)])
-            }
+            Level::Alone(alone) => Some(alone.build(cx, &self)),
             Level::Thread(form) => Some(vec![self.build_for_threads(cx, form)]),
             Level::Group(form, threads) => {
                 if form >= first_in_rounds {
@@ -345,6 +339,7 @@ impl<'a> Batch<'a> {
     fn build(mut self, cx: &mut Context, form: usize, threads: u32) -> Stmt {
         let (nest, thread, mut placed) = (self.nest, cx.var(Type::I32), self.forms.swap_remove(form));
         cx.learn_range(thread, &Default::default(), &Poly::constant(threads - 1));
+        terms::compute_together(cx, &mut placed);
         let (steady, group) = (prefetch::steady_arrays(cx, &placed.body, &placed.on_chip), Group { thread, threads });
         distribute(cx, &mut placed.body, group, &placed.on_chip);
         placed.settle(cx, Space::Local);

@@ -1,13 +1,13 @@
 //! Finds a place for the arrays that the threads of an item's group share.
 
 use super::roles::{self, Role, role};
-use super::windows::Window;
+use super::windows::{Row, Window};
 use crate::Nest;
-use updraft_analysis::{Context, Footprint, accesses, has_parallel_loop};
+use updraft_analysis::{Context, Footprint, accesses, element_for, has_parallel_loop};
 use updraft_ir::{Buffer, BufferData, For, Region, Space, Stmt, Value};
 
 /// What a group leaves of local memory for passing values, in bytes.
-const RESERVE: u32 = 8 << 10;
+pub(super) const RESERVE: u32 = 8 << 10;
 /// The most elements of an array in device memory that has a row for each item.
 const MAX_SCRATCH: i64 = 1 << 28;
 
@@ -42,7 +42,15 @@ impl Placed {
         }
         for buffer in footprint.buffers() {
             if footprint.written.contains(&buffer) && cx.is_global(buffer) && visits(cx, &nest.body, buffer) > 2 {
-                cx.attempt(|cx| placed.cache(cx, nest, buffer, lasting.contains(&buffer)).is_some());
+                let lasts = lasting.contains(&buffer);
+                if !cx.attempt(|cx| placed.cache(cx, nest, buffer, lasts).is_some())
+                    && !lasts
+                    && let Some(row) = Row::of(cx, &nest.axes, &placed.body, buffer)
+                    && row.length <= placed.room(cx, buffer)
+                {
+                    let copy = placed.add(cx, buffer, row.length);
+                    row.redirect(cx, &mut placed.body, copy);
+                }
             }
         }
         Some(placed)
@@ -70,6 +78,17 @@ impl Placed {
         self.on_chip.push(cx.function.add_array(name, Space::Global, element, length));
         self.bytes += (length * element.bytes()).next_multiple_of(16);
         self.on_chip[self.on_chip.len() - 1]
+    }
+
+    /// Adds an array of `length` elements for each of `values`, if they fit.
+    pub fn add_cells(&mut self, cx: &mut Context, values: &[Value], length: u32) -> Option<Vec<Buffer>> {
+        let bytes: u32 = values.iter().map(|&value| length * element_for(cx.ty(value)).bytes()).sum();
+        (self.bytes + bytes + RESERVE <= cx.target.local_memory).then_some(())?;
+        let cells: Vec<Buffer> =
+            values.iter().map(|&value| cx.add_array("terms", Space::Global, cx.ty(value), length)).collect();
+        self.on_chip.extend(&cells);
+        self.bytes += bytes;
+        Some(cells)
     }
 
     fn cache(&mut self, cx: &mut Context, nest: &Nest, buffer: Buffer, lasts: bool) -> Option<()> {

@@ -4,10 +4,9 @@
 //! and skips the copies outside its limits, several at a time.
 
 use super::distribute::{define, provided};
-use super::roles::unmark;
 use crate::graph::flatten::tentatively;
-use updraft_analysis::{Context, Footprint, Variance, replace_ops, store, used_values};
-use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, End, For, Op, Region, Space, Stmt, Type, Value, ValueList};
+use updraft_analysis::{Context, Variance, replace_ops, store, used_values};
+use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, End, For, Op, Region, Stmt, Type, Value, ValueList};
 
 /// The registers that a thread needs beside its arrays.
 const RESERVE: u32 = 48;
@@ -18,10 +17,8 @@ const CHUNK: usize = 8;
 /// No counter that walks such an array is as far from zero as this.
 const FAR: i64 = 1 << 16;
 
-/// The `body` of an item with constant indices, and its arrays, if all of them fit.
-pub(super) fn with_constant_indices(cx: &mut Context, body: &Region) -> Option<(Region, Vec<Buffer>)> {
-    let mut arrays = Footprint::of(&body.stmts).buffers();
-    arrays.retain(|&array| cx.function.buffers[array].space == Space::Private);
+/// The `body` of an item with constant indices into its `arrays`, if all of them fit.
+pub(super) fn with_constant_indices(cx: &mut Context, body: &Region, arrays: &[Buffer]) -> Option<Region> {
     let words = |&array: &Buffer| {
         Some(
             u64::from(cx.function.constant_length(array)?)
@@ -29,14 +26,12 @@ pub(super) fn with_constant_indices(cx: &mut Context, body: &Region) -> Option<(
         )
     };
     let (words, room) = (arrays.iter().map(words).sum::<Option<u64>>()?, cx.target.registers.saturating_sub(RESERVE));
-    (words > 0 && words <= u64::from(room) && !cx.options.generalise).then_some(())?;
+    (words <= u64::from(room) && !cx.options.generalise).then_some(())?;
     tentatively(cx, |cx| {
         let mut body = body.clone();
-        unmark(&mut body);
-        Unroller { arrays: &arrays, room: MAX_SIZE }.region(cx, &mut body, false)?;
+        Unroller { arrays, room: MAX_SIZE }.region(cx, &mut body, false)?;
         (used_values(cx, &body).len() <= MAX_SIZE).then_some(body)
     })
-    .map(|body| (body, arrays))
 }
 
 struct Unroller<'a> {

@@ -68,6 +68,14 @@ pub(super) fn in_strips(cx: &mut Context, batch: &For) -> Option<Vec<Stmt>> {
     })
 }
 
+/// Whether the items of `nest`, whose `body` this is, walk rows that only staging can help with.
+pub(super) fn has_rows_to_stage(cx: &mut Context, nest: &Nest, body: &Region) -> bool {
+    let nest = Nest { body: body.clone(), ..nest.clone() };
+    has_walk(cx, body)
+        && cooperate::loops(cx, body).is_err()
+        && !Stager::new(cx, &nest, false).all_walks(cx, &body.stmts).is_empty()
+}
+
 /// A quick test: a long loop carries something or stores, and has no loop inside.
 fn has_walk(cx: &mut Context, body: &Region) -> bool {
     body.any(&mut |stmt| {

@@ -1,8 +1,10 @@
 //! Keeps the part of an array that an item works on in local memory: it is copied in first, and back at the end.
 
+use super::placement::move_accesses;
 use crate::nest::Axis;
+use crate::steps::tile::points;
 use updraft_analysis::{Context, Footprint, Poly, Variance, accesses, store};
-use updraft_ir::{Buffer, CompareOp, Effect, For, Region, Stmt, Type, Value};
+use updraft_ir::{Buffer, CompareOp, Effect, For, Op, Region, Stmt, Type, Value};
 
 /// The tests of the branches around an access, each with its outcome.
 type Tests = Vec<(Value, bool)>;
@@ -155,6 +157,34 @@ impl Window {
                 Stmt::For(For { parallel: true, ..For::sequential(counters[side], [zero, limits[side], one], body) });
         }
         stmt
+    }
+}
+
+/// An item's part of an array whose rows were private arrays, which the item so keeps to whatever its indices are.
+pub(super) struct Row {
+    buffer: Buffer,
+    start: Poly,
+    pub length: u32,
+}
+
+impl Row {
+    /// The row of each point of `axes`, if `buffer` has one for each.
+    pub fn of(cx: &mut Context, axes: &[Axis], body: &Region, buffer: Buffer) -> Option<Row> {
+        (cx.expanded.contains(&buffer) && axes.iter().all(|axis| cx.as_int(axis.start) == Some(0))).then_some(())?;
+        let (total, count) = (cx.function.buffers[buffer].length?, points(cx, axes));
+        let (total, count) = (cx.peek(total)?, cx.peek(count)?);
+        let is_counter = |atom: &Value| axes.iter().any(|axis| axis.index == *atom);
+        let start_of = |op: &Op| cx.poly(op.args[0]).filter(|term| term.iter().any(is_counter));
+        let starts: Vec<Poly> = accesses(body, buffer).into_iter().map(start_of).collect();
+        let start = starts.first()?.clone();
+        let length = u32::try_from(start.split(axes.last()?.index).0.as_constant()?).ok()?;
+        let is_row = length > 1 && i64::from(length) * count == total && start.divided(length.into()).is_some();
+        (is_row && starts.iter().all(|own| *own == start)).then_some(Row { buffer, start, length })
+    }
+
+    /// Makes the accesses of `body` name `array` instead.
+    pub fn redirect(&self, cx: &mut Context, body: &mut Region, array: Buffer) {
+        move_accesses(body, self.buffer, array, |index| cx.poly(index).minus(&self.start).build(cx, Type::I32));
     }
 }
 

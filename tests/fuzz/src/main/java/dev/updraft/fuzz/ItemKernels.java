@@ -25,12 +25,13 @@ final class ItemKernels {
     }
 
     Program program() {
-        String item = switch (choices.below(6)) {
+        String item = switch (choices.below(7)) {
             case 0 -> transform();
             case 1 -> recurrences();
             case 2 -> correlation();
             case 3 -> shortArrays();
             case 4 -> search();
+            case 5 -> descent();
             default -> formulas();
         };
         int items = Math.clamp(work / (length * passes), 2, choices.among(List.of(33, 64, 100, 5000, 40_000)));
@@ -73,7 +74,13 @@ final class ItemKernels {
         code.append(loop("i = 0; i < m; i++", at(x, "i") + " = in[b * 2 * m + " + source + "];\n"));
         if (choices.rarely(3)) {
             String swap = "T t = %1$s;\n%1$s = %2$s;\n%2$s = t;\n".formatted(at(x, "i"), at(x, "j"));
-            code.append(loop("i = 0; i < m; i++", "int j = " + reversed + ";\nif (i < j) {\n" + swap + "}\n"));
+            String ordered = "if (i < j) {\n" + swap + "}\n";
+            String carry = "int bit = m >> 1;\nfor (; (j & bit) != 0; bit >>= 1) {\nj ^= bit;\n}\nj ^= bit;\n";
+            String borrow = "int k = m / 2;\nwhile (k <= j) {\nj -= k;\nk /= 2;\n}\nj += k;\n";
+            code.append(choices.among(
+                    loop("i = 0; i < m; i++", "int j = " + reversed + ";\n" + ordered),
+                    loop("i = 1, j = 0; i < m; i++", carry + ordered),
+                    loop("i = 0, j = 0; i < m - 1; i++", ordered + borrow)));
         }
         String levels = choices.among("h = 1; h < m; h *= 2", "h = m / 2; h > 0; h /= 2", "h = 2; h < m / 2; h *= 2");
         String factor = choices.among("", " * w[k * (m / (2 * h))]", " * w[h + k]");
@@ -82,7 +89,11 @@ final class ItemKernels {
         String pairs = "t = 0; t < m / 2; t++";
         String level = switch (choices.below(isOwn ? 3 : 2)) {
             case 0 -> loop(pairs, "int k = t % h, i = 2 * (t - k) + k;\n" + inPlace);
-            case 1 -> loop("s = 0; s < m; s += 2 * h", loop("k = 0; k < h; k++", "int i = s + k;\n" + inPlace));
+            case 1 -> {
+                String turned = inPlace.replace("u + v", "u + v * root") + "root = root * w[h] / 2 + 1;\n";
+                String body = "int i = s + k;\n" + choices.among(inPlace, turned);
+                yield loop("s = 0; s < m; s += 2 * h", "T root = 1;\n" + loop("k = 0; k < h; k++", body));
+            }
             default ->
                 loop(
                                 pairs,
@@ -158,6 +169,25 @@ final class ItemKernels {
                         choices.among("i = 1; i < m; i++", "i = small[b]; i < m; i++"),
                         "if (" + test + ") {\nbest = i;\n}\n")
                 + "out[b] = best + " + at(row, "best") + ";\n";
+    }
+
+    /** Rounds of an ordered sum with costly terms, and of an update by that sum. */
+    private String descent() {
+        length = choices.among(List.of(40, 128, 150, 300));
+        passes = 8;
+        String term = "T e = (T) Math.sqrt(Math.abs(x[i] * in[b * m + i] / 3.0 + " + choices.among("i", "x[small[i]]")
+                + "));\n";
+        String use = choices.among(
+                "s = s / 2 + e;\n",
+                "y[small[i]] += e;\n",
+                loop("k = 0; k < m; k++", "y[k] = Math.max(y[k], e - w[k]);\n"));
+        return "T[] x = new T[m], y = new T[m];\n"
+                + loop(
+                        "t = 0; t < 3; t++",
+                        "T s = 0;\n"
+                                + loop(choices.among("i = 0; i < m; i++", "i = small[b]; i < m - t; i++"), term + use)
+                                + loop("k = 0; k < m; k++", "x[k] += (s + y[k] + w[k]) / 8;\n"))
+                + loop("k = 0; k < m; k++", "out[b * m + k] = x[k];\n");
     }
 
     /** Sums whose terms have costly factors that not all of the loops change. */
