@@ -83,7 +83,7 @@ import ${types.api}.types.arrays.${t.array};
  *
  * <p>An operator must be associative, but need not be commutative. One that is only nearly associative, such as the
  * sum of floats, is applied in the same order on every device, though not in that of a sequential loop. A wrong length
- * throws {@link IllegalArgumentException}.
+ * throws {@link IllegalArgumentException}. Operators and tests must have no side effects.
  */
 public final class Scan {
     private Scan() {}
@@ -116,7 +116,7 @@ public final class Scan {
     /** Copies the elements that pass a test to the start of another array, in order, and returns their number. */
     public static int filter(${A} in, ${A} out, ${t.name}Predicate keeps) {
         Column values = Column.of(in);
-        return Scanner.compact(values, Column.of(out), i -> keeps.test(values.get${t.Raw}(i)));
+        return Compaction.run(values, Column.of(out), i -> keeps.test(values.get${t.Raw}(i)));
     }
 
     /** Copies the first of each run of equal elements to the start of another array, and returns their number. */
@@ -127,7 +127,7 @@ public final class Scan {
     /** As {@link #unique(${A}, ${A})}, where {@code same} tells whether an element continues its neighbour's run. */
     public static int unique(${A} in, ${A} out, ${t.name}Equivalence same) {
         Column values = Column.of(in);
-        return Scanner.compact(values, Column.of(out), i -> i == 0 || !same.test(values.get${t.Raw}(i - 1), values.get${t.Raw}(i)));
+        return Compaction.run(values, Column.of(out), i -> i == 0 || !same.test(values.get${t.Raw}(i - 1), values.get${t.Raw}(i)));
     }
 </#list>
 

@@ -113,6 +113,11 @@ record Team(int index, int thread, int size, boolean isGroup) {
                 Reductions.MAX, false, partial[Math.min(Lanes.lane(), (size - 1) / Lanes.COUNT)]);
     }
 
+    /** Returns room for the bits of {@code length} elements, of 64 bits if {@code isWide} and otherwise of 32. */
+    Column bits(boolean isWide, int length) {
+        return isWide ? Column.of(longs(length)) : Column.of(ints(length));
+    }
+
     int[] ints(int length) {
         return isGroup ? Intrinsics.sharedInts(length) : new int[length];
     }

@@ -19,7 +19,7 @@ final class TeamSort {
     TeamSort(Team team, boolean isWide, boolean hasTags) {
         this.team = team;
         this.hasTags = hasTags;
-        keys = isWide ? Column.of(team.longs(CAPACITY)) : Column.of(team.ints(CAPACITY));
+        keys = team.bits(isWide, CAPACITY);
         tags = team.ints(hasTags ? CAPACITY : 1);
     }
 

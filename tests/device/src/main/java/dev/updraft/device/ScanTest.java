@@ -2,6 +2,7 @@ package dev.updraft.device;
 
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.updraft.Updraft;
 import dev.updraft.algorithms.Scan;
@@ -13,7 +14,7 @@ import uk.ac.manchester.tornado.api.annotations.Parallel;
 
 /** Scans and compaction agree with sequential loops, and give the same bits in every form. */
 final class ScanTest {
-    private static final int[] LENGTHS = {0, 1, 16, 17, 257, 4500};
+    private static final int[] LENGTHS = {0, 1, 16, 17, 257, 4096, 4500, 70_001};
 
     private final Random random = new Random(21);
 
@@ -35,8 +36,16 @@ final class ScanTest {
     }
 
     @Test
+    void totalsOfTotalsAreScannedToo() {
+        int[] ones = new int[4096 * 4097 + 3];
+        Arrays.fill(ones, 1);
+        Scan.exclusive(ones, ones, 0, Integer::sum);
+        assertTrue(IntStream.range(0, ones.length).allMatch(i -> ones[i] == i));
+    }
+
+    @Test
     void floatSumsHaveTheSameBitsInEveryForm() {
-        double[] terms = random.doubles(4500).toArray();
+        double[] terms = random.doubles(9000).toArray();
         double[] direct = new double[terms.length];
         double[] onDevice = new double[terms.length];
         double[] inThread = new double[terms.length];
@@ -70,6 +79,20 @@ final class ScanTest {
                     Arrays.stream(values).filter(value -> value % 2 == 1).toArray(), Arrays.copyOf(odd, counts[0]));
             assertArrayEquals(Arrays.stream(values).distinct().toArray(), Arrays.copyOf(distinct, counts[1]));
         }
+    }
+
+    @Test
+    void eachThreadCompactsItsOwnRow() {
+        int[][] rows = {{1, 2, 3, 4, 5}, {2, 4, 6, 8, 9}, {2, 2, 2, 2, 2}};
+        int[][] odd = new int[3][3];
+        int[] counts = new int[3];
+        Updraft.run(() -> {
+            for (@Parallel int row = 0; row < 3; row++) {
+                counts[row] = Scan.filter(rows[row], odd[row], value -> value % 2 == 1);
+            }
+        });
+        assertArrayEquals(new int[][] {{1, 3, 5}, {9, 0, 0}, {0, 0, 0}}, odd);
+        assertArrayEquals(new int[] {3, 1, 0}, counts);
     }
 
     @Test
