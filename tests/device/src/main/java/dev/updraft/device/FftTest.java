@@ -22,13 +22,19 @@ final class FftTest {
     /** The defining sums along one axis of {@code [signals][n][stride]}. */
     private static double[] dft(double[] in, int n, int stride) {
         double[] out = new double[in.length];
+        double[] cos = IntStream.range(0, n)
+                .mapToDouble(j -> Math.cos(-2 * Math.PI * j / n))
+                .toArray();
+        double[] sin = IntStream.range(0, n)
+                .mapToDouble(j -> Math.sin(-2 * Math.PI * j / n))
+                .toArray();
         for (int at = 0; at < in.length / 2; at++) {
             int k = at / stride % n;
             for (int j = 0; j < n; j++) {
                 int from = 2 * (at + (j - k) * stride);
-                double angle = -2 * Math.PI * (j * k % n) / n;
-                out[2 * at] += in[from] * Math.cos(angle) - in[from + 1] * Math.sin(angle);
-                out[2 * at + 1] += in[from] * Math.sin(angle) + in[from + 1] * Math.cos(angle);
+                int angle = j * k % n;
+                out[2 * at] += in[from] * cos[angle] - in[from + 1] * sin[angle];
+                out[2 * at + 1] += in[from] * sin[angle] + in[from + 1] * cos[angle];
             }
         }
         return out;

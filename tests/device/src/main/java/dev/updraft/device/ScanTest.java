@@ -39,7 +39,7 @@ final class ScanTest {
     void totalsOfTotalsAreScannedToo() {
         int[] ones = new int[4096 * 4097 + 3];
         Arrays.fill(ones, 1);
-        Scan.exclusive(ones, ones, 0, Integer::sum);
+        Updraft.run(() -> Scan.exclusive(ones, ones, 0, Integer::sum));
         assertTrue(IntStream.range(0, ones.length).allMatch(i -> ones[i] == i));
     }
 
