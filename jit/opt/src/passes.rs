@@ -80,6 +80,7 @@ impl PassManager {
         cx.edit_body(|cx, body| {
             *body = cx.copy(body, &[]);
             cx.learn_loops(body, true);
+            cx.learn_own_arrays(body);
         });
     }
 

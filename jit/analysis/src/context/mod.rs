@@ -33,6 +33,8 @@ pub struct Context<'a> {
     pub(crate) paths: Paths,
     /// For the counter of each loop over a sparse row, the average length of a row, as a uniform `I64`.
     pub(crate) row_lengths: rustc_hash::FxHashMap<Value, Value>,
+    /// For the counter of each loop, the arrays that live for one of its iterations.
+    pub(crate) own_arrays: rustc_hash::FxHashMap<Value, Vec<Buffer>>,
     /// The steps left to the proof under way.
     pub fuel: u32,
     /// The variables of the host program, which kernels receive as parameters.
@@ -95,6 +97,7 @@ impl<'a> Context<'a> {
             facts: Default::default(),
             paths: Default::default(),
             row_lengths: Default::default(),
+            own_arrays: Default::default(),
             fuel: 0,
             host_variables: Default::default(),
             unaligned: buffers.iter().filter(|(_, facts)| !facts.aligned).map(|&(buffer, _)| buffer).collect(),

@@ -24,7 +24,7 @@ use crate::{Context, Footprint, Updates, accesses, closure};
 use encode::Outcome;
 use question::Among;
 use survey::Survey;
-use updraft_ir::{AtomicOp, BinaryOp, Buffer, Effect, For, Loc, Op, Type, Value};
+use updraft_ir::{AtomicOp, BinaryOp, Buffer, Effect, For, Loc, Op, Region, Stmt, Type, Value};
 
 /// The work that finding a distance may take.
 const DISTANCE_FUEL: usize = 200_000;
@@ -194,10 +194,34 @@ impl Context<'_> {
         are_placed || thrown.iter().all(|exception| *exception == thrown[0])
     }
 
+    /// Notes which loops of a whole `task` hold all the accesses to a temporary array.
+    pub fn learn_own_arrays(&mut self, task: &Region) {
+        self.own_arrays.clear();
+        for array in Footprint::of(&task.stmts).buffers() {
+            if !self.function.buffers[array].lives_for_one_iteration() {
+                continue;
+            }
+            let all = accesses(task, array).len();
+            task.walk(&mut |stmt| {
+                if let Stmt::For(count) = stmt
+                    && accesses(&count.body, array).len() == all
+                {
+                    self.own_arrays.entry(count.index).or_default().push(array);
+                }
+            });
+        }
+    }
+
+    /// The arrays that each iteration of a loop has for itself.
+    pub fn own_arrays(&self, count: &For) -> Vec<Buffer> {
+        let arrays = self.own_arrays.get(&count.index).into_iter().flatten().copied();
+        arrays.filter(|&array| self.function.buffers[array].lives_for_one_iteration()).collect()
+    }
+
     /// Whether nothing but its accesses to global memory ties a loop to its order.
     pub fn can_reorder(&self, count: &For) -> bool {
-        self.throws_one_kind(count)
-            && Footprint::of(&count.body.stmts).written.iter().all(|&buffer| self.is_global(buffer))
+        let (written, own) = (Footprint::of(&count.body.stmts).written, self.own_arrays(count));
+        self.throws_one_kind(count) && written.iter().all(|buffer| self.is_global(*buffer) || own.contains(buffer))
     }
 
     /// Whether the trips of `count` can run in any order, leaving aside its carried values and its checks.
@@ -206,7 +230,9 @@ impl Context<'_> {
             matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_) | Effect::Atomic(..))
         };
         let footprint = Footprint::of(&count.body.stmts);
-        let mut written = footprint.buffers().into_iter().filter(|buffer| footprint.written.contains(buffer));
+        let own = self.own_arrays(count);
+        let mut written =
+            footprint.buffers().into_iter().filter(|it| footprint.written.contains(it) && !own.contains(it));
         !count.body.escapes()
             && !count.body.any_effect(|effect| !unordered(effect))
             && self.attempt(|cx| written.all(|buffer| cx.writes_in_any_order(count, &footprint, buffer)))

@@ -1,7 +1,10 @@
 //! Reshapes what sequential loops carry, so that the rest of their trips can overlap.
 
 use updraft_analysis::{Context, Footprint, Poly, Variance, accesses, closure, escapes, free_variables};
-use updraft_ir::{CompareOp, Effect, End, For, If, Node, Op, Region, Stmt, Substitution, Value, ValueList};
+use updraft_ir::{BinaryOp, CompareOp, Effect, End, For, If, Node, Op, Region, Stmt, Substitution, Value, ValueList};
+
+/// The most trips for which a stored element is carried.
+const MAX_AGE: i64 = 4;
 
 /// Tells whether any loop changed.
 pub(super) fn separate(cx: &mut Context, body: &mut Region) -> bool {
@@ -49,7 +52,7 @@ fn load_ahead(cx: &mut Context, stmt: &mut Stmt, whole: &Footprint, before: &mut
     before.len() > count
 }
 
-/// Carries the element that each trip stores and the next one loads, as in `a[j] += a[j - 1]` (predictive commoning).
+/// Carries the elements that a trip stores and the next few load, as in `a[j] += a[j - 1]` (predictive commoning).
 fn carry_recurrence(cx: &mut Context, count: &mut For, before: &mut Vec<Stmt>) -> Option<()> {
     let plain = !count.body.any_effect(|effect| !matches!(effect, Effect::Load(_) | Effect::Store(_)));
     let footprint = Footprint::of(&count.body.stmts);
@@ -63,26 +66,48 @@ fn carry_recurrence(cx: &mut Context, count: &mut For, before: &mut Vec<Stmt>) -
             .filter_map(|(position, stmt)| if let Stmt::Op(op) = stmt { Some((position, op)) } else { None })
     };
     let mut with_data = Variance::of_variables(&count.params, std::slice::from_ref(&count.body));
-    let previous_trip = cx.sub(count.index, count.step);
-    let (position, load, stored) = ops().find_map(|(stored_at, store)| {
+    let (store, loads) = ops().find_map(|(stored_at, store)| {
         let buffer = store.effect.writes()?;
         let only_writer = accesses(&count.body, buffer).iter().filter(|op| op.effect == store.effect).count() == 1
             && footprint.is_alone(&cx.function, buffer);
         if !only_writer || cx.function.buffers[buffer].element.bytes() < 4 || with_data.varies(cx, store.args[0]) {
             return None;
         }
-        let previous = Substitution::of([(count.index, previous_trip)]).value(cx, store.args[0]);
-        let is_previous = |&(position, op): &(usize, &Op)| {
-            position < stored_at && op.effect == Effect::Load(buffer) && cx.poly(op.args[0]) == cx.poly(previous)
-        };
-        ops().find(is_previous).map(|(position, load)| (position, load.clone(), store.args[1]))
+        // Only an index that moves evenly leaves an older element as it was, and has those since then in bounds.
+        let (stride, rest) = cx.poly(store.args[0]).split(count.index);
+        let mut with_trip = Variance::of([count.index]);
+        let is_even = [1, -1].map(Poly::constant).contains(&stride)
+            && cx.as_int(count.step) == Some(1)
+            && !rest.atoms().any(|atom| with_trip.varies(cx, atom));
+        let loads = (1..=if is_even { MAX_AGE } else { 1 }).filter_map(|age| {
+            let earlier = index_before(cx, count, store, count.index, age);
+            let is_earlier = |&(position, op): &(usize, &Op)| {
+                position < stored_at && op.effect == Effect::Load(buffer) && cx.poly(op.args[0]) == cx.poly(earlier)
+            };
+            ops().find(is_earlier).map(|(position, load)| (age, position, load.results[0]))
+        });
+        let loads: Vec<_> = loads.collect();
+        (!loads.is_empty()).then(|| (store.clone(), loads))
     })?;
     let has_trip = cx.less(count.start, count.end);
-    (!with_data.varies(cx, load.args[0]) && cx.is_known(has_trip, true)).then_some(())?;
-    let first = Substitution::of([(count.index, count.start)]).value(cx, load.args[0]);
-    count.carry(cx.load(before, load.effect.reads()?, first), load.results[0], stored, cx.var_like(stored));
-    count.body.stmts.remove(position);
+    cx.is_known(has_trip, true).then_some(())?;
+    let mut newer = store.args[1];
+    for age in 1..=loads.last()?.0 {
+        let first = index_before(cx, count, &store, count.start, age);
+        let held = loads.iter().find(|load| load.0 == age).map_or_else(|| cx.var_like(newer), |load| load.2);
+        count.carry(cx.load(before, store.effect.writes()?, first), held, newer, cx.var_like(held));
+        newer = held;
+    }
+    let mut positions = 0..;
+    count.body.stmts.retain(|_| positions.next().is_some_and(|it| loads.iter().all(|load| load.1 != it)));
     Some(())
+}
+
+/// The index of `store`, `age` trips before the one with this `counter`.
+fn index_before(cx: &mut Context, count: &For, store: &Op, counter: Value, age: i64) -> Value {
+    let back = cx.binary_imm(BinaryOp::Mul, count.step, age);
+    let earlier = cx.sub(counter, back);
+    Substitution::of([(count.index, earlier)]).value(cx, store.args[0])
 }
 
 /// Turns `if (test) sum += term` into a branch for the term alone, and a selection of the sum. The branch is at

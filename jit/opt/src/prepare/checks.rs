@@ -96,10 +96,10 @@ fn learn_carried(cx: &mut Context, count: &For) {
         return;
     }
     for ((&param, &init), &next) in count.params.iter().zip(&count.inits).zip(next) {
-        if cx.ty(param) != Type::I32 || !cx.is_uniform(init) {
+        if cx.ty(param) != Type::I32 {
             continue;
         }
-        let counts = Update::of(cx, param, next).is_some_and(|update| {
+        let counts = Update::of(cx, param, next).filter(|_| cx.is_uniform(init)).is_some_and(|update| {
             update.op == BinaryOp::Add && matches!(cx[update.term], Node::Convert(_, test) if cx.ty(test) == Type::Bool)
         });
         let remembers = matches!(cx[next], Node::Select(_, taken, kept) if (taken, kept) == (count.index, param));

@@ -2,11 +2,16 @@
 //!
 //! The loops over such an array can then run in parallel, and a `@Reduce` variable is like a `@Reduce` parameter.
 
+use super::surroundings::is_long;
 use updraft_analysis::{Context, Footprint};
 use updraft_ir::{Buffer, BufferData, For, Loop, Node, Region, Space, Stmt, Value};
 
 /// A shorter array may yet become values.
 const SHORT: u32 = 256;
+/// One no longer than this stays private even if a long loop updates it.
+const TINY: u32 = 16;
+/// A loop with this many iterations may yet run in parallel, each with arrays of its own.
+const MANY_ITERATIONS: i64 = 64;
 /// No thread has room for a longer one.
 const LONG: u32 = 1 << 15;
 
@@ -27,12 +32,30 @@ pub(super) fn place_arrays(cx: &mut Context, body: &mut Region) -> bool {
     for array in private_arrays(cx, |_| true) {
         let (length, uses) = (cx.function.constant_length(array).unwrap_or(0), Uses::of(body, array));
         let spans_loops = body.stmts.iter().filter(|stmt| is_used(stmt, array)).count() > 1;
-        if length > SHORT && uses.outside && (uses.in_nest || spans_loops || length > LONG) {
+        let is_large = length > SHORT && (uses.in_nest || spans_loops || length > LONG);
+        if uses.outside && (is_large || length > TINY && takes_long_loop(cx, body, array)) {
             share(cx, body, array);
             changed = true;
         }
     }
     changed
+}
+
+/// Whether `array` outlives a long loop that uses it, as a gradient does that is summed over many samples.
+fn takes_long_loop(cx: &mut Context, region: &Region, array: Buffer) -> bool {
+    region.stmts.iter().filter(|stmt| is_used(stmt, array)).any(|stmt| match stmt {
+        Stmt::For(count) if count.parallel => false,
+        Stmt::For(count) => {
+            let trips = cx.trips(count);
+            let is_many = cx.reaches(trips, MANY_ITERATIONS);
+            if cx.own_arrays(count).contains(&array) {
+                !is_many && takes_long_loop(cx, &count.body, array)
+            } else {
+                is_many && is_long(cx, count)
+            }
+        }
+        _ => stmt.regions().iter().any(|inner| takes_long_loop(cx, inner, array)),
+    })
 }
 
 fn private_arrays(cx: &Context, test: fn(&BufferData) -> bool) -> Vec<Buffer> {

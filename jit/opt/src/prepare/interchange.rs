@@ -5,7 +5,7 @@
 //! move. Each element keeps the order of its operations.
 
 use super::fission;
-use super::surroundings::Surroundings;
+use super::surroundings::{Surroundings, ends_in_notice};
 use updraft_analysis::{Context, Footprint, Variance, has_loop, has_parallel_loop};
 use updraft_ir::{Effect, For, Op, Region, Stmt, Value};
 
@@ -56,8 +56,7 @@ fn promote(cx: &mut Context, count: &mut For) {
 }
 
 fn visit(cx: &mut Context, region: &mut Region, place: Place, around: Surroundings) {
-    // What stands in for a loop that failed its test is launched every time, so it must stay one kernel.
-    if matches!(region.stmts.last(), Some(Stmt::Op(Op { effect: Effect::Notice(_), .. }))) {
+    if ends_in_notice(region) {
         return;
     }
     let mut loaded = Vec::new();

@@ -5,6 +5,7 @@ mod array_expansion;
 mod best;
 mod bit_sets;
 mod carried;
+mod cells;
 mod checks;
 mod chosen;
 mod chunks;
@@ -30,6 +31,7 @@ mod range_checks;
 mod rebase;
 mod reductions;
 mod reversal;
+mod runs;
 mod safe_loads;
 mod scan;
 mod selections;
@@ -39,6 +41,7 @@ mod speculation;
 mod surroundings;
 mod swaps;
 mod tabulate;
+mod untangle;
 
 pub use carried::{carry_recurrences, update_outside_branch};
 pub use checks::drop_signs;
@@ -77,18 +80,26 @@ const NORMALISE: &[Pass] = &[
     Pass::once("range-checks", range_checks::check_at_ends),
 ];
 
-/// Take the order out of what loops carry and accumulate.
+const PROMOTE: Pass = Pass::once("promote", |cx, body| stays_simple(interchange::promote_outer_loops, cx, body));
+
+/// Find the loops that are parallel as they stand, and give their arrays a place.
 const PARALLELISE: &[Pass] = &[
     Pass::once("failures", failures::place_checks),
+    Pass::once("best-cells", cells::carry_best),
     // A loop that gets the whole device to itself would tie the loops around it to their order.
-    Pass::once("promote", |cx, body| stays_simple(interchange::promote_outer_loops, cx, body)),
+    PROMOTE,
     Pass::once("few-items", few_items::take_in_turn),
     Pass::once("homes", homes::place_arrays),
     Pass::once("fills", fills::remove_overwritten),
     Pass::once("array-expansion", array_expansion::expand_private_arrays),
+];
+
+/// Take the order out of what loops carry and accumulate.
+const COMBINE: &[Pass] = &[
     Pass::once("reductions", reductions::recognise),
     // An element that only accumulates has become a reduction, which is cheaper than a scan.
     Pass::once("totals", scan::carry_totals),
+    Pass::once("cells", cells::carry_results),
     Pass::once("selections", selections::search_and_replay),
     Pass::repeated("accumulate", accumulate::share_out),
 ];
@@ -106,6 +117,10 @@ const RESTRUCTURE: &[Pass] = &[
     Pass::once("tabulate", tabulate::tabulate),
     Pass::once("limits", limits::bound_by_arrays),
 ];
+
+const UNTANGLE: Pass = Pass::once("untangle", untangle::untangle);
+/// How often what is left of a loop is taken apart again.
+const MAX_LAYERS: usize = 5;
 
 const UNROLL: Pass = Pass::once("unroll", |cx, body| {
     std::mem::swap(&mut cx.function.body, body);
@@ -125,7 +140,9 @@ const POLISH: &[Pass] = &[
 
 /// Every pass of [`prepare`], for tests that run one alone.
 pub fn passes() -> impl Iterator<Item = Pass> {
-    [NORMALISE, PARALLELISE, &[DEPENDENCE], CARRIED, RESTRUCTURE, &[UNROLL], POLISH].concat().into_iter()
+    [NORMALISE, PARALLELISE, COMBINE, &[DEPENDENCE], CARRIED, RESTRUCTURE, &[UNTANGLE, UNROLL], POLISH]
+        .concat()
+        .into_iter()
 }
 
 fn stays_simple(rewrite: fn(&mut Context, &mut Region), cx: &mut Context, body: &mut Region) -> bool {
@@ -189,11 +206,18 @@ fn run_passes(cx: &mut Context, manager: &PassManager, part: Part) {
     manager.run(cx, NORMALISE);
     if part != Part::Kernel {
         manager.run(cx, PARALLELISE);
+        manager.run(cx, COMBINE);
         if part == Part::Task {
             manager.run(cx, &[DEPENDENCE]);
         }
         manager.run(cx, CARRIED);
         manager.run(cx, RESTRUCTURE);
+        for _ in 0..MAX_LAYERS {
+            if !manager.run(cx, &[UNTANGLE]) {
+                break;
+            }
+            manager.run(cx, &[&[PROVE_CHECKS, PROMOTE], COMBINE, CARRIED, RESTRUCTURE].concat());
+        }
     }
 }
 

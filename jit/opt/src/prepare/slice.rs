@@ -3,6 +3,7 @@
 //! A slice changes none of the task's arrays and never throws. An iteration that would load out of bounds stops there,
 //! as it will in the loop itself.
 
+use super::checks::prove_away;
 use crate::simplify::simplify_region;
 use updraft_analysis::{Context, Footprint, escapes, has_effect, replace_ops};
 use updraft_ir::{Block, Buffer, CompareOp, Effect, End, For, If, Label, Op, Region, Space, Stmt, Value};
@@ -10,15 +11,20 @@ use updraft_ir::{Block, Buffer, CompareOp, Effect, End, For, If, Label, Op, Regi
 /// A copy of `stmts` with variables of its own, and with new arrays in the place of those in `own`.
 pub(super) fn with_own_arrays(cx: &mut Context, stmts: Vec<Stmt>, own: &[Buffer]) -> Vec<Stmt> {
     let mut copy = cx.copy(&Region::new(stmts), &[]);
+    with_new_arrays(cx, &mut copy, own);
+    copy.stmts
+}
+
+/// Puts new arrays in the place of those in `own`.
+pub(super) fn with_new_arrays(cx: &mut Context, region: &mut Region, own: &[Buffer]) {
     for &array in own {
         let fresh = cx.function.buffers.push(cx.function.buffers[array].clone());
-        copy.walk_mut(&mut |stmt| {
+        region.walk_mut(&mut |stmt| {
             if let Stmt::Op(op) = stmt {
                 op.effect.map_buffers(|buffer| if buffer == array { fresh } else { buffer });
             }
         });
     }
-    copy.stmts
 }
 
 /// Reduces `stmts`, which are `nest` with operations on new buffers added, to those operations and what they need.
@@ -74,7 +80,10 @@ pub(super) fn kept_in_bounds(cx: &mut Context, region: &Region) -> Vec<Stmt> {
         }
         false
     };
-    in_iterations(cx, region, stay_in_bounds, &mut |_| Vec::new()).stmts
+    let mut region = in_iterations(cx, region, stay_in_bounds, &mut |_| Vec::new());
+    // The branch around an access may show that it is in bounds.
+    prove_away(cx, &mut region);
+    region.stmts
 }
 
 /// Removes what nothing needs, loops that might never end included.

@@ -5,7 +5,7 @@ use updraft_analysis::{Polys, Variance};
 use updraft_ir::{CompareOp, Effect, Loop, Node, Op, Stmt, Type, Value};
 
 impl Rewriter<'_> {
-    /// Whether a check of `repeat` fails before `counter`, which rises by ones from `start`, gets to the greatest `I32`.
+    /// Whether a check of `repeat` fails before `counter` wraps. It, or its mirror image, rises by ones from `start`.
     ///
     /// An index with a fixed stride passes a check of its length on at most that many trips.
     pub fn fails_before_wrapping(

@@ -159,7 +159,7 @@ impl Rewriter<'_> {
         let [mut start, mut end] = [first, limit].map(|value| mirror_if(values, falls, value));
         let step = if falls { values.unary(UnaryOp::Neg, stride) } else { stride };
         conditions.push(values.compare(CompareOp::Lt, zero, step));
-        let by_ones = !falls && values.as_int(step) == Some(1) && counter == repeat.params[slot];
+        let by_ones = values.as_int(step) == Some(1) && counter == repeat.params[slot];
         let is_bounded = op == CompareOp::Le
             && by_ones
             && !is_provable(values, &self.counters, end)

@@ -15,7 +15,7 @@ use updraft_ir::{Buffer, Effect, For, Function, Loop, Op, Region, Space, Stmt, V
 pub(super) type Updated = (Place, Op);
 
 /// What stands for a statement whose elements are kept in values.
-pub(super) struct Kept {
+pub(crate) struct Kept {
     pub loads: Vec<Stmt>,
     pub stmts: Vec<Stmt>,
     pub stores: Vec<Stmt>,
@@ -33,6 +33,13 @@ pub(super) fn keep_in_values(function: &mut Function, stmt: Stmt, elements: &[Up
     let stmts = if slots.is_empty() { vec![stmt] } else { promote(function, vec![stmt], &slots, &mut held) };
     let stores = elements.iter().zip(held).map(|((at, op), last)| access(Effect::Store(at.buffer), op, &[last], &[]));
     Kept { loads, stmts, stores: stores.collect() }
+}
+
+/// Keeps in values the elements that `ops` store to. Nothing else in `stmt` may touch them by another index.
+pub(crate) fn keep_stored_in_values(function: &mut Function, stmt: Stmt, ops: &[Op]) -> Kept {
+    let mut found = Vec::new();
+    ops.iter().for_each(|op| note_store(function, op, &mut found, |_| true));
+    keep_in_values(function, stmt, &found)
 }
 
 /// Adds the element that `op` stores to, if it stores to just one and that is `wanted`.

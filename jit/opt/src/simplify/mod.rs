@@ -28,6 +28,7 @@ mod repeat;
 mod rewrite;
 mod unroll;
 
+pub(crate) use elements::{Kept, keep_stored_in_values};
 pub use unroll::{unroll_fully, unroll_small_loops};
 
 use std::hash::BuildHasher;

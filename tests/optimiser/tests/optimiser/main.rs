@@ -30,3 +30,4 @@ mod tables;
 mod tasks;
 mod tensor;
 mod unordered;
+mod untangled;

@@ -6,14 +6,14 @@ use updraft_ir::interpret::Stop;
 use updraft_outline::{Options, Program};
 
 /// Longer than the shortest loop that gets kernels of its own without `@Parallel`.
-const LONG: i32 = 17_001;
+pub const LONG: i32 = 17_001;
 
-fn task(body: &str, n: i32) -> Case {
+pub fn task(body: &str, n: i32) -> Case {
     let arrays = "global a: i32[n]\n global b: i32[n]\n global x: f32[n]\n global y: f32[n]\n global z: f64[4]";
     Case::new(&format!("function t(n: i32) {{\n {arrays}\n {body}\n }}"), &[n])
 }
 
-fn assert_explains(body: &str, n: i32, wanted: &str) -> Program {
+pub fn assert_explains(body: &str, n: i32, wanted: &str) -> Program {
     let case = task(body, n);
     let expected = case.expected().unwrap();
     case.assert_gives(&expected, &Target::CPU, &Options::default());

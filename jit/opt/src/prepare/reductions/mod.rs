@@ -13,6 +13,7 @@ mod zeros;
 
 use super::surroundings::is_long;
 use crate::simplify::simplify_region;
+pub(super) use partition::Partition;
 use records::Records;
 use table::Table;
 use updraft_analysis::{

@@ -5,9 +5,9 @@
 //! in any order. It holds few updates, so each then finds its place by counting those that came before it.
 
 use super::Reduced;
-use super::records::Records;
+use super::records::{Records, each_with_key};
 use updraft_analysis::{Context, Updates, store};
-use updraft_ir::{AtomicOp, BinaryOp, Buffer, Effect, Element, Stmt, Type, Value};
+use updraft_ir::{AtomicOp, BinaryOp, Buffer, Effect, Element, Loc, Stmt, Type, Value};
 
 /// The updates that a bucket holds on average.
 const BUCKET: i64 = 4;
@@ -16,67 +16,96 @@ pub(super) fn update_in_order(cx: &mut Context, reduced: &mut Reduced, array: Bu
     let (length, element) = (cx.function.buffers[array].length?, cx.function.buffers[array].element);
     cx.within(length, 1, 1 << 28).then_some(())?;
     let records = Records::new(cx, reduced, array, updates, &updates.assignments)?;
-    let (Reduced { count, after: out, .. }, (zero, one)) = (reduced, (cx.int(0), cx.int(1)));
+    let Reduced { count, after: out, .. } = reduced;
     cx.explain(count.loc, "its updates are sorted by index, and each element then takes its own in order");
-
-    let stretch = cx.binary_imm(BinaryOp::Mul, length, BUCKET);
-    let stretches = cx.binary(BinaryOp::UDiv, records.count, stretch);
-    let stretches = cx.add(stretches, one);
-    let buckets = cx.mul(stretches, length);
-    let limit = cx.add(buckets, one);
-    let starts = cx.add_scratch("buckets", Element::I32, limit);
-    let [slots, members] = ["slots", "members"].map(|name| cx.add_scratch(name, Element::I32, records.count));
-    let sorted: Vec<Buffer> =
-        records.columns.iter().map(|&it| cx.function.buffers.push(cx.function.buffers[it].clone())).collect();
-    cx.expanded.extend(sorted.iter().chain([&members]));
-    let bucket_of = |cx: &mut Context, place: Value, key: Value| {
-        let (first, own) = (cx.mul(key, stretches), cx.binary(BinaryOp::UDiv, place, stretch));
-        cx.add(first, own)
-    };
-
-    cx.each_in_parallel(out, limit, count.loc, |_, out, bucket| out.push(store(starts, bucket, zero)));
-    records.each(cx, out, count, |cx, out, place, key| {
-        let (args, slot) = ([bucket_of(cx, place, key), one], cx.var(Type::I32));
-        out.extend([
-            Stmt::op(Effect::Atomic(AtomicOp::Combine(BinaryOp::Add), starts), &args, &[slot]),
-            store(slots, place, slot),
-        ]);
-    });
-    cx.count(out, [zero, limit, one], &[zero], |cx, out, bucket, before| {
-        let size = cx.load(out, starts, bucket);
-        out.push(store(starts, bucket, before[0]));
-        [cx.add(before[0], size)][..].into()
-    });
-    records.each(cx, out, count, |cx, out, place, key| {
-        let bucket = bucket_of(cx, place, key);
-        let (start, slot) = (cx.load(out, starts, bucket), cx.load(out, slots, place));
-        out.push(store(members, cx.add(start, slot), place));
-    });
-    records.each(cx, out, count, |cx, out, place, key| {
-        let bucket = bucket_of(cx, place, key);
-        let [start, end] = [bucket, cx.add(bucket, one)].map(|bucket| cx.load(out, starts, bucket));
-        let rank = cx.count(out, [start, end, one], &[start], |cx, out, member, rank| {
-            let other = cx.load(out, members, member);
-            let is_earlier = cx.less(other, place);
-            let step = cx.convert(Type::I32, is_earlier);
-            [cx.add(rank[0], step)][..].into()
-        });
-        for (&from, &to) in records.columns.iter().zip(&sorted) {
-            let operand = cx.load(out, from, place);
-            out.push(store(to, rank[0], operand));
-        }
-    });
+    let sorted = Partition::new(cx, out, (records.keys, records.count), &records.columns, length, count.loc);
     cx.each_in_parallel(out, length, count.loc, |cx, out, key| {
-        let [start, end] = [key, cx.add(key, one)].map(|key| {
-            let bucket = cx.mul(key, stretches);
-            cx.load(out, starts, bucket)
-        });
-        let first = cx.load(out, array, key);
-        let last = cx.count(out, [start, end, one], &[first], |cx, out, place, old| {
-            let new = records.apply(cx, out, &sorted, place, old[0]);
+        let (range, first) = (sorted.places(cx, out, key), cx.load(out, array, key));
+        let last = cx.count(out, range, &[first], |cx, out, place, old| {
+            let new = records.apply(cx, out, &sorted.columns, place, old[0]);
             [cx.as_stored(element, new)][..].into()
         });
         out.push(store(array, key, last[0]));
     });
     Some(())
+}
+
+/// Records in the order of their keys, and with equal keys in the order that they had.
+pub(in crate::prepare) struct Partition {
+    pub columns: Vec<Buffer>,
+    /// Where each bucket starts, and how many buckets a key has.
+    starts: Buffer,
+    stretches: Value,
+}
+
+impl Partition {
+    /// Appends the sort of `count` records, whose `keys` are below `length`. One with a negative key is left out.
+    pub fn new(
+        cx: &mut Context,
+        out: &mut Vec<Stmt>,
+        (keys, count): (Buffer, Value),
+        columns: &[Buffer],
+        length: Value,
+        loc: Option<Loc>,
+    ) -> Partition {
+        let (zero, one) = (cx.int(0), cx.int(1));
+        let stretch = cx.binary_imm(BinaryOp::Mul, length, BUCKET);
+        let stretches = cx.binary(BinaryOp::UDiv, count, stretch);
+        let stretches = cx.add(stretches, one);
+        let buckets = cx.mul(stretches, length);
+        let limit = cx.add(buckets, one);
+        let starts = cx.add_scratch("buckets", Element::I32, limit);
+        let [slots, members] = ["slots", "members"].map(|name| cx.add_scratch(name, Element::I32, count));
+        let sorted: Vec<Buffer> =
+            columns.iter().map(|&it| cx.function.buffers.push(cx.function.buffers[it].clone())).collect();
+        cx.expanded.extend(sorted.iter().chain([&members]));
+        let bucket_of = |cx: &mut Context, place: Value, key: Value| {
+            let (first, own) = (cx.mul(key, stretches), cx.binary(BinaryOp::UDiv, place, stretch));
+            cx.add(first, own)
+        };
+
+        cx.each_in_parallel(out, limit, loc, |_, out, bucket| out.push(store(starts, bucket, zero)));
+        each_with_key(cx, out, (keys, count), loc, |cx, out, place, key| {
+            let (args, slot) = ([bucket_of(cx, place, key), one], cx.var(Type::I32));
+            out.extend([
+                Stmt::op(Effect::Atomic(AtomicOp::Combine(BinaryOp::Add), starts), &args, &[slot]),
+                store(slots, place, slot),
+            ]);
+        });
+        cx.count(out, [zero, limit, one], &[zero], |cx, out, bucket, before| {
+            let size = cx.load(out, starts, bucket);
+            out.push(store(starts, bucket, before[0]));
+            [cx.add(before[0], size)][..].into()
+        });
+        each_with_key(cx, out, (keys, count), loc, |cx, out, place, key| {
+            let bucket = bucket_of(cx, place, key);
+            let (start, slot) = (cx.load(out, starts, bucket), cx.load(out, slots, place));
+            out.push(store(members, cx.add(start, slot), place));
+        });
+        each_with_key(cx, out, (keys, count), loc, |cx, out, place, key| {
+            let bucket = bucket_of(cx, place, key);
+            let [start, end] = [bucket, cx.add(bucket, one)].map(|bucket| cx.load(out, starts, bucket));
+            let rank = cx.count(out, [start, end, one], &[start], |cx, out, member, rank| {
+                let other = cx.load(out, members, member);
+                let is_earlier = cx.less(other, place);
+                let step = cx.convert(Type::I32, is_earlier);
+                [cx.add(rank[0], step)][..].into()
+            });
+            for (&from, &to) in columns.iter().zip(&sorted) {
+                let operand = cx.load(out, from, place);
+                out.push(store(to, rank[0], operand));
+            }
+        });
+        Partition { columns: sorted, starts, stretches }
+    }
+
+    /// The range of the records with this key.
+    pub fn places(&self, cx: &mut Context, out: &mut Vec<Stmt>, key: Value) -> [Value; 3] {
+        let one = cx.int(1);
+        let [start, end] = [key, cx.add(key, one)].map(|key| {
+            let bucket = cx.mul(key, self.stretches);
+            cx.load(out, self.starts, bucket)
+        });
+        [start, end, one]
+    }
 }

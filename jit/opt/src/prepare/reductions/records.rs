@@ -2,7 +2,7 @@
 
 use super::Reduced;
 use updraft_analysis::{Assignment, Context, Updates, Variance, element_for, store, walk_values};
-use updraft_ir::{Buffer, CompareOp, Effect, Element, For, Stmt, Substitution, Type, Value};
+use updraft_ir::{Buffer, CompareOp, Effect, Element, For, Loc, Stmt, Substitution, Type, Value};
 
 /// The most updates that are written down, as a power of two.
 const MAX_BITS: u32 = 28;
@@ -85,25 +85,10 @@ impl Records {
         Some(Records { keys, columns, count, operands, old, new })
     }
 
-    /// Appends a loop over the records that have a key. `body` is given each one's place and key.
-    pub fn each(
-        &self,
-        cx: &mut Context,
-        out: &mut Vec<Stmt>,
-        around: &For,
-        body: impl FnOnce(&mut Context, &mut Vec<Stmt>, Value, Value),
-    ) {
-        cx.each_in_parallel(out, self.count, around.loc, |cx, out, place| {
-            let (key, zero, mut stmts) = (cx.load(out, self.keys, place), cx.int(0), Vec::new());
-            body(cx, &mut stmts, place, key);
-            out.push(Stmt::when(cx.compare(CompareOp::Le, zero, key), stmts));
-        });
-    }
-
     /// A parallel loop that makes the updates of `array`, as `around` would have.
     pub fn replay(&self, cx: &mut Context, around: &For, array: Buffer) -> For {
         let mut stmts = Vec::new();
-        self.each(cx, &mut stmts, around, |cx, out, place, key| {
+        each_with_key(cx, &mut stmts, (self.keys, self.count), around.loc, |cx, out, place, key| {
             let old = cx.load(out, array, key);
             let new = self.apply(cx, out, &self.columns, place, old);
             out.push(store(array, key, new));
@@ -132,4 +117,19 @@ fn inputs(cx: &Context, inside: &mut Variance, assignment: &Assignment) -> Vec<V
         is_part
     });
     found
+}
+
+/// Appends a loop over those of `count` records that have a key. `body` is given each one's place and key.
+pub(super) fn each_with_key(
+    cx: &mut Context,
+    out: &mut Vec<Stmt>,
+    (keys, count): (Buffer, Value),
+    loc: Option<Loc>,
+    body: impl FnOnce(&mut Context, &mut Vec<Stmt>, Value, Value),
+) {
+    cx.each_in_parallel(out, count, loc, |cx, out, place| {
+        let (key, zero, mut stmts) = (cx.load(out, keys, place), cx.int(0), Vec::new());
+        body(cx, &mut stmts, place, key);
+        out.push(Stmt::when(cx.compare(CompareOp::Le, zero, key), stmts));
+    });
 }

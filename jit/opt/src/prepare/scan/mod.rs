@@ -10,19 +10,16 @@ pub use appends::only_appends;
 pub use totals::running_totals;
 
 use super::carried::carry_recurrences;
+use super::runs::{Runs, Table, loads_come_first};
 use super::slice::slice;
 use super::surroundings::is_long;
-use updraft_analysis::{
-    Context, Footprint, Total, accesses, element_for, has_effect, has_loop, has_parallel_loop, identity, store,
-};
-use updraft_ir::{BinaryOp, Buffer, DeviceKind, Effect, End, For, Region, Space, Stmt, Type, Value, ValueList};
+use updraft_analysis::{Context, Footprint, Total, has_loop, has_parallel_loop, identity};
+use updraft_ir::{Buffer, DeviceKind, Effect, End, For, Region, Space, Stmt, Type, ValueList};
 
 /// The iterations of a run that a group can share, or that a core takes.
 const LONG_RUN: u32 = 1024;
 /// Those of a run that one thread of a GPU takes by itself.
 const SHORT_RUN: u32 = 32;
-/// The most iterations of a loop that is scanned.
-const MAX_ITERATIONS: i64 = i32::MAX as i64 - LONG_RUN as i64;
 
 /// Tells whether any loop changed.
 pub(super) fn scan(cx: &mut Context, region: &mut Region) -> bool {
@@ -90,17 +87,13 @@ struct Scanner<'a> {
     totals: Vec<Total>,
     /// The arrays that the loop writes, but whose loads find what was there before it.
     stable: Vec<Buffer>,
-    run: u32,
-    iterations: Value,
-    runs: Value,
-    /// A uniform number that `runs` does not exceed.
-    most_runs: Value,
+    runs: Runs,
 }
 
 impl<'a> Scanner<'a> {
     fn new(cx: &mut Context, count: &'a For, totals: Vec<Total>) -> Option<Self> {
-        let (footprint, bound) = (Footprint::of(&count.body.stmts), cx.span_bound(count));
-        (cx.within(bound, 0, MAX_ITERATIONS) && is_long(cx, count)).then_some(())?;
+        let footprint = Footprint::of(&count.body.stmts);
+        is_long(cx, count).then_some(())?;
         let (mut stable, mut appends) = (Vec::new(), false);
         for buffer in footprint.buffers().into_iter().filter(|buffer| footprint.written.contains(buffer)) {
             (cx.function.buffers[buffer].space == Space::Global).then_some(())?;
@@ -108,7 +101,7 @@ impl<'a> Scanner<'a> {
                 appends = true;
             } else {
                 cx.trips_are_apart(count, buffer).then_some(())?;
-                stable.extend(loads_come_first(count, buffer).then_some(buffer));
+                stable.extend(loads_come_first(&count.body, buffer).then_some(buffer));
             }
         }
         let run = if count.body.stmts.iter().any(has_loop) {
@@ -119,9 +112,7 @@ impl<'a> Scanner<'a> {
         } else {
             LONG_RUN
         };
-        let (iterations, most) = (cx.span(count.start, count.end), cx.convert(Type::I32, bound));
-        let [runs, most_runs] = [iterations, most].map(|iterations| cx.div_ceil(iterations, run));
-        Some(Scanner { count, totals, stable, run, iterations, runs, most_runs })
+        Some(Scanner { count, totals, stable, runs: Runs::new(cx, count, run)? })
     }
 
     fn build(&self, cx: &mut Context) -> Option<Vec<Stmt>> {
@@ -137,40 +128,31 @@ impl<'a> Scanner<'a> {
             })
             .collect();
         neutral.extend(self.totals.iter().filter_map(|total| total.restarts).map(|_| cx.constant(false)));
-        let tables: Vec<Buffer> =
-            neutral.iter().map(|&it| cx.add_scratch("totals", element_for(cx.ty(it)), self.most_runs)).collect();
-        let put = |cx: &mut Context, out: &mut Vec<Stmt>, run: Value, values: &[Value]| {
-            out.extend(tables.iter().zip(values).map(|(&table, &value)| store(table, run, cx.widened(value))));
-        };
-        let get = |cx: &mut Context, out: &mut Vec<Stmt>, run: Value, like: &[Value]| {
-            let variables = cx.vars_like(like);
-            out.push(cx.fetch(tables.iter().copied(), run, &variables));
-            variables
-        };
+        let table = Table::new(cx, "totals", &neutral, self.runs.most);
 
         let restarts = self.totals.iter().filter_map(|total| total.restarts);
         let next: ValueList = count.body.end.args().iter().copied().chain(restarts).collect();
         let with_restarts = For { body: Region::yielding(count.body.stmts.clone(), &next), ..count.clone() };
         let mut summing = Vec::new();
-        cx.each_in_parallel(&mut summing, self.runs, count.loc, |cx, out, run| {
+        cx.each_in_parallel(&mut summing, self.runs.count, count.loc, |cx, out, run| {
             // A slice gives up on a run that will throw, whose totals must still be ones that could occur.
-            put(cx, out, run, &neutral);
-            let parts = self.through_run(cx, out, run, &neutral, |cx, out, index, so_far| {
+            table.put(cx, out, run, &neutral);
+            let parts = self.runs.through(cx, out, run, &neutral, |cx, out, index, so_far| {
                 let mut next = cx.trip(out, &with_restarts, index, so_far, &[]);
                 for (restarts, &before) in next.iter_mut().zip(so_far).skip(self.totals.len()) {
                     *restarts = cx.or(before, *restarts);
                 }
                 next
             });
-            put(cx, out, run, &parts);
+            table.put(cx, out, run, &parts);
         });
         let mut out = slice(cx, summing, count, &[], &self.stable)?;
         cx.explain(count.loc, "its running total is found by a scan, so it may run in parallel");
 
-        let range = [cx.int(0), self.runs, cx.int(1)];
+        let range = [cx.int(0), self.runs.count, cx.int(1)];
         cx.count(&mut out, range, &count.inits, |cx, out, run, before| {
-            let parts = get(cx, out, run, &neutral);
-            put(cx, out, run, before);
+            let parts = table.get(cx, out, run);
+            table.put(cx, out, run, before);
             let mut restarts = parts[self.totals.len()..].iter();
             let after = self.totals.iter().zip(before).zip(&parts).map(|((total, &before), &part)| {
                 let combined = cx.binary(total.op, before, part);
@@ -184,36 +166,11 @@ impl<'a> Scanner<'a> {
         if let Some(Stmt::For(over_runs)) = out.last_mut() {
             (over_runs.results, over_runs.loc) = (count.results.clone(), count.loc);
         }
-        cx.each_in_parallel(&mut out, self.runs, count.loc, |cx, out, run| {
-            let before = get(cx, out, run, &count.params);
-            self.through_run(cx, out, run, &before, |cx, out, index, so_far| cx.trip(out, count, index, so_far, &[]));
+        cx.each_in_parallel(&mut out, self.runs.count, count.loc, |cx, out, run| {
+            let before = cx.vars_like(&count.params);
+            out.push(table.fetch(cx, run, &before));
+            self.runs.through(cx, out, run, &before, |cx, out, index, so_far| cx.trip(out, count, index, so_far, &[]));
         });
         Some(out)
     }
-
-    /// Appends a loop over the counters of a run.
-    fn through_run(
-        &self,
-        cx: &mut Context,
-        out: &mut Vec<Stmt>,
-        run: Value,
-        inits: &[Value],
-        body: impl FnOnce(&mut Context, &mut Vec<Stmt>, Value, &[Value]) -> ValueList,
-    ) -> ValueList {
-        let offset = cx.linear(&[(run, self.run)], 0);
-        let (left, first) = (cx.sub(self.iterations, offset), cx.add(self.count.start, offset));
-        let length = if self.run == 1 { cx.int(1) } else { cx.binary_imm(BinaryOp::Min, left, self.run.into()) };
-        let range = [cx.int(0), length, cx.int(1)];
-        cx.count(out, range, inits, |cx, out, within, so_far| {
-            let index = cx.add(first, within);
-            body(cx, out, index, so_far)
-        })
-    }
-}
-
-/// Whether each iteration is done with loading from `buffer` before it stores to it.
-fn loads_come_first(count: &For, buffer: Buffer) -> bool {
-    let is_store = |effect: &Effect| *effect == Effect::Store(buffer);
-    let later = count.body.stmts.iter().skip_while(|stmt| !has_effect(stmt, is_store));
-    accesses(&Region::new(later.cloned().collect()), buffer).iter().all(|op| is_store(&op.effect))
 }

@@ -68,6 +68,8 @@ pub(super) fn carry_best_element(cx: &mut Context, count: &mut For, before: &mut
 /// Carried values that all take new values when one test holds, and that nothing else in the loop sees.
 struct Choice {
     positions: Vec<usize>,
+    /// Their new values.
+    taken: Vec<Value>,
     /// The part of the test that depends on no carried value.
     eligible: Value,
     contest: Option<Contest>,
@@ -75,18 +77,25 @@ struct Choice {
 
 /// A test of a trip's value against the best so far.
 struct Contest {
+    comparison: Value,
     term: Value,
     greatest_wins: bool,
     first_wins_ties: bool,
 }
 
 /// Replaces one [`Choice`] of the loop by a search, and puts the replay at the start of `after`.
-pub(super) fn search_for_choice(cx: &mut Context, count: &mut For, after: &mut Vec<Stmt>) -> Option<()> {
+/// It adds to `later` what the results of the loop then are.
+pub(super) fn search_for_choice(
+    cx: &mut Context,
+    count: &mut For,
+    after: &mut Vec<Stmt>,
+    later: &mut Vec<(Value, Value)>,
+) -> Option<()> {
     let choice = (0..count.params.len()).find_map(|position| find_choice(cx, count, position))?;
     can_replay(cx, count).then_some(())?;
     let has_trip = cx.less(count.start, count.end);
     let test = if cx.is_known(has_trip, true) { cx.always() } else { has_trip };
-    let (original, mut out) = (count.clone(), Vec::new());
+    let (mut original, mut out) = (count.clone(), Vec::new());
     let results: ValueList = choice.positions.iter().map(|&position| count.results[position]).collect();
     let mut next = ValueList::from(count.body.end.args());
     for &position in choice.positions.iter().rev() {
@@ -96,10 +105,24 @@ pub(super) fn search_for_choice(cx: &mut Context, count: &mut For, after: &mut V
     }
     count.body.end = End::Yield(next);
     let winner = search(cx, count, &choice, &mut out);
-    let mut trip = replay(cx, &original, winner, &[]);
-    trip.end = End::Yield(choice.positions.iter().map(|&position| trip.end.args()[position]).collect());
-    let unchanged: ValueList = choice.positions.iter().map(|&position| original.inits[position]).collect();
-    out.push(Stmt::If(If { test, arms: [trip, Region::yielding(Vec::new(), &unchanged)], results }));
+    // The winner meets the first values outside its branch, so that a loop around this one has a choice too.
+    let parts = [&choice.taken[..], &[choice.eligible], choice.contest.as_ref().map(|it| it.term).as_slice()].concat();
+    original.body.end = End::Yield(parts[..].into());
+    let (trip, found) = (replay(cx, &original, winner, &[]), cx.vars_like(&parts));
+    let nothing: ValueList = parts.iter().map(|&part| cx.zero_like(part)).collect();
+    out.push(Stmt::If(If { test, arms: [trip, Region::yielding(Vec::new(), &nothing)], results: found.clone() }));
+    let firsts = original.params.iter().copied().zip(original.inits.iter().copied());
+    let mut known =
+        Substitution::of(parts.iter().copied().zip(found).filter(|(part, _)| !cx.is_uniform(*part)).chain(firsts));
+    let wins = choice.contest.iter().fold(choice.eligible, |wins, contest| cx.and(wins, contest.comparison));
+    let wins = known.value(cx, wins);
+    let wins = cx.and(test, wins);
+    let chosen = choice.positions.iter().zip(&choice.taken).map(|(&position, &taken)| {
+        let taken = known.value(cx, taken);
+        cx.select(wins, taken, original.inits[position])
+    });
+    let chosen: ValueList = chosen.collect();
+    later.extend(results.into_iter().zip(chosen));
     after.splice(0..0, out);
     cx.explain(count.loc, "the trip that decides a variable is searched for in any order");
     Some(())
@@ -139,13 +162,17 @@ fn find_choice(cx: &mut Context, count: &For, position: usize) -> Option<Choice>
                 return None;
             }
             (!with_carried.varies(cx, term)).then_some(())?;
-            Some(Contest { term, greatest_wins, first_wins_ties: op == CompareOp::Lt })
+            Some(Contest { comparison, term, greatest_wins, first_wins_ties: op == CompareOp::Lt })
         }
         _ => return None,
     };
     let mut with_chosen = Variance::of(positions.iter().map(|&position| count.params[position]));
     let is_unseen = (0..next.len()).all(|other| positions.contains(&other) || !with_chosen.varies(cx, next[other]));
-    is_unseen.then_some(Choice { positions, eligible, contest })
+    let taken = positions.iter().map(|&position| match (assignments[position], &contest) {
+        (Some((own, taken)), _) if own == test => Some(taken),
+        (_, contest) => contest.as_ref().map(|it| it.term),
+    });
+    is_unseen.then_some(Choice { taken: taken.collect::<Option<_>>()?, positions, eligible, contest })
 }
 
 /// Gives the number of the trip that decides `choice`, or 0 if none does. Replaying that one then changes nothing.
@@ -168,7 +195,7 @@ fn search(cx: &mut Context, count: &mut For, choice: &Choice, after: &mut Vec<St
         cx.convert(Type::I32, best)
     } else {
         // Merit and rank do not fit one number, so a second loop looks among the trips with the best merit.
-        let (mut second, least) = (bare(count), cx.constant(i64::MIN));
+        let (mut second, least) = (bare(cx, count), cx.constant(i64::MIN));
         let best = carry_greatest(cx, count, eligible, merit, least);
         let is_best = cx.compare(CompareOp::Eq, merit, best);
         let (eligible, none) = (cx.and(eligible, is_best), cx.int(-1));

@@ -27,7 +27,7 @@ pub(super) fn first_exit(cx: &mut Context, count: &For, around: Surroundings) ->
             cx.target.kind == DeviceKind::Gpu && around.has_few_points(cx) && cx.reaches(trips, LONG_SEARCH);
         is_shared || around.is_top() && (count.parallel || is_long(cx, count))
     };
-    (is_search && pays(cx) && can_replay(cx, &bare(count))).then_some(())?;
+    (is_search && pays(cx)).then(|| bare(cx, count)).filter(|bare| can_replay(cx, bare))?;
     let leaves = cx.var(Type::Bool);
     let body = Region::new(vec![Stmt::Block(Block { label, body: trip, results: [leaves][..].into() })]);
     let mut search = For { body, ..count.clone() };

@@ -8,6 +8,8 @@ mod choices;
 mod exits;
 mod stores;
 
+use super::carried::update_outside_branch;
+use super::slice::with_new_arrays;
 use super::surroundings::{Surroundings, is_long};
 use choices::{carry_best_element, is_long_chain, search_for_choice};
 use exits::first_exit;
@@ -23,15 +25,16 @@ pub(super) fn search_and_replay(cx: &mut Context, body: &mut Region) -> bool {
 
 /// Within a loop that is `wanted`, a choice must lose its order however short its own loop is.
 fn visit(cx: &mut Context, region: &mut Region, around: Surroundings, wanted: bool) -> bool {
-    let mut changed = false;
-    for stmt in std::mem::take(&mut region.stmts) {
+    let (mut changed, mut pending) = (false, std::mem::take(region));
+    while !pending.stmts.is_empty() {
+        let stmt = pending.stmts.remove(0);
         let Stmt::For(mut count) = stmt else {
             let mut stmt = stmt;
             stmt.regions_mut().iter_mut().for_each(|inner| changed |= visit(cx, inner, around, false));
             region.stmts.push(stmt);
             continue;
         };
-        let mut after = Vec::new();
+        let (mut after, mut results) = (Vec::new(), Vec::new());
         let can_search = can_search(cx, &count);
         let is_shared = |cx: &mut Context, count: &For| count.parallel || around.is_top() && is_long(cx, count);
         if can_search && !count.body.escapes() && matches!(count.body.end, End::Yield(_)) {
@@ -40,8 +43,11 @@ fn visit(cx: &mut Context, region: &mut Region, around: Surroundings, wanted: bo
             let wanted = carries && (wanted || is_shared(cx, &count) || is_long_chain(cx, &count, around));
             let within = around.within(cx, &count);
             changed |= visit(cx, &mut count.body, within, wanted);
+            for position in (0..count.body.stmts.len()).rev().filter(|_| wanted) {
+                changed |= update_outside_branch(cx, &mut count.body, &count.params, position).is_some();
+            }
             changed |= wanted && carry_best_element(cx, &mut count, &mut region.stmts).is_some();
-            while wanted && search_for_choice(cx, &mut count, &mut after).is_some() {
+            while wanted && search_for_choice(cx, &mut count, &mut after, &mut results).is_some() {
                 changed = true;
             }
         } else if can_search && let Some(stmts) = first_exit(cx, &count, around) {
@@ -54,7 +60,11 @@ fn visit(cx: &mut Context, region: &mut Region, around: Surroundings, wanted: bo
         }
         region.stmts.push(Stmt::For(count));
         region.stmts.append(&mut after);
+        if !results.is_empty() {
+            cx.replace(&mut pending, &results);
+        }
     }
+    region.end = pending.end;
     changed
 }
 
@@ -67,18 +77,21 @@ fn can_replay(cx: &mut Context, count: &For) -> bool {
     let footprint = Footprint::of(&count.body.stmts);
     let span = cx.exact(count.end).minus(&cx.exact(count.start));
     !count.body.any_effect(|effect| !matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_)))
-        && footprint.read.iter().all(|&buffer| !footprint.changes(&cx.function, buffer))
+        && footprint.read.iter().all(|it| !footprint.changes(&cx.function, *it) || cx.own_arrays(count).contains(it))
         && !count.body.stmts.iter().flat_map(|stmt| free_variables(cx, stmt)).any(|used| count.params.contains(&used))
         && cx.attempt(|cx| cx.prove(&span.scaled(-1).offset(i32::MAX.into())))
 }
 
 /// The trip with this `number`, as if it were the first, with no effect but its stores to `kept`.
 fn replay(cx: &mut Context, count: &For, number: Value, kept: &[Buffer]) -> Region {
-    let index = cx.add(count.start, number);
-    let mut trip = Region::default();
+    let (index, last) = (cx.add(count.start, number), cx.binary_imm(BinaryOp::Sub, count.end, 1));
+    // This changes nothing, but shows later proofs the range of the trip's indices.
+    let index = cx.binary(BinaryOp::Min, index, last);
+    let index = cx.binary(BinaryOp::Max, index, count.start);
+    let (mut trip, own) = (Region::default(), cx.own_arrays(count));
     trip.end = End::Yield(cx.trip(&mut trip.stmts, count, index, &count.inits, &[]));
     trip.retain_ops(&mut |op| match op.effect {
-        Effect::Store(buffer) => kept.contains(&buffer),
+        Effect::Store(buffer) => kept.contains(&buffer) || own.contains(&buffer),
         _ => matches!(op.effect, Effect::Load(_)),
     });
     trip.walk_mut(&mut |stmt| {
@@ -86,14 +99,16 @@ fn replay(cx: &mut Context, count: &For, number: Value, kept: &[Buffer]) -> Regi
             inner.parallel = false;
         }
     });
+    with_new_arrays(cx, &mut trip, &own);
     trip
 }
 
-/// The loop with nothing carried and no effect but loads. No statement may use what it carried.
-fn bare(count: &For) -> For {
+/// The loop with nothing carried and no effect that outlives an iteration. No statement may use what it carried.
+fn bare(cx: &mut Context, count: &For) -> For {
     let (params, inits, results) = Default::default();
-    let mut body = Region::new(count.body.stmts.clone());
-    body.retain_ops(&mut |op| matches!(op.effect, Effect::Load(_)));
+    let (mut body, own) = (Region::new(count.body.stmts.clone()), cx.own_arrays(count));
+    body.retain_ops(&mut |op| op.effect.writes().map_or(op.effect.reads().is_some(), |it| own.contains(&it)));
+    with_new_arrays(cx, &mut body, &own);
     For { params, inits, results, body, ..count.clone() }
 }
 

@@ -19,6 +19,7 @@ record Generator(List<Family> families, int work) {
         ROWS,
         GROUP,
         SWEEP,
+        SERIAL,
         LANES
     }
 
@@ -33,6 +34,7 @@ record Generator(List<Family> families, int work) {
             case ROWS -> new RowKernels(choices).program();
             case GROUP -> new GroupKernels(choices).program();
             case SWEEP -> new SweepKernels(choices).program();
+            case SERIAL -> new SerialKernels(choices).program();
             case LANES -> new LaneKernels(choices).program();
         };
     }

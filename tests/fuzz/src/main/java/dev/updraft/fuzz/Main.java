@@ -56,6 +56,7 @@ public final class Main implements Callable<Integer> {
             Family.ROWS,
             Family.GROUP,
             Family.SWEEP,
+            Family.SERIAL,
             Family.LANES);
 
     @Option(names = "--work", description = "About the most points in a loop nest.")

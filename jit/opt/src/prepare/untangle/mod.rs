@@ -1,0 +1,82 @@
+//! Takes apart a long sequential loop that no other pass could run in parallel, and that would get one thread.
+//!
+//! Each rewrite leaves simpler loops, on which those passes and this one then run again.
+
+mod beforehand;
+mod keyed;
+mod pairs;
+mod recurrence;
+mod states;
+
+use super::surroundings::{ends_in_notice, is_long};
+use updraft_analysis::{Context, has_parallel_loop};
+use updraft_ir::{DeviceKind, Effect, End, For, Region, Stmt, Type};
+
+/// Gives what stands for a loop, and defines its results.
+type Rewrite = fn(&mut Context, &For) -> Option<Vec<Stmt>>;
+
+/// A core is faster in order than after the extra passes over memory that the last two take.
+const FOR_GPUS: &[Rewrite] = &[pairs::gather, beforehand::split, recurrence::solve, keyed::partition];
+const FOR_CPUS: &[Rewrite] = &[pairs::gather, beforehand::split];
+
+/// Tells whether any loop changed.
+pub(super) fn untangle(cx: &mut Context, region: &mut Region) -> bool {
+    let mut changed = false;
+    if ends_in_notice(region) {
+        return false;
+    }
+    for mut stmt in std::mem::take(&mut region.stmts) {
+        if let Stmt::For(count) = &stmt
+            && !has_parallel_loop(&stmt)
+            && let Some(stmts) = rewritten(cx, count)
+        {
+            cx.withdraw_notice(count.loc);
+            region.stmts.extend(stmts);
+            changed = true;
+            continue;
+        }
+        if !matches!(&stmt, Stmt::For(count) if count.parallel) {
+            stmt.regions_mut().iter_mut().for_each(|inner| changed |= untangle(cx, inner));
+        }
+        region.stmts.push(stmt);
+    }
+    changed
+}
+
+fn rewritten(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
+    let is_special = |effect: &Effect| !matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_));
+    (is_plain(cx, count) && !count.body.any_effect(is_special) && cx.throws_one_kind(count)).then_some(())?;
+    is_long(cx, count).then_some(())?;
+    let rewrites = if cx.target.kind == DeviceKind::Gpu { FOR_GPUS } else { FOR_CPUS };
+    rewrites.iter().find_map(|rewrite| {
+        let mut stmts = None;
+        cx.attempt(|cx| {
+            stmts = rewrite(cx, count);
+            stmts.is_some()
+        });
+        stmts
+    })
+}
+
+/// Whether a loop counts by ones, to its end.
+fn is_plain(cx: &Context, count: &For) -> bool {
+    cx.as_int(count.step) == Some(1)
+        && cx.ty(count.index) == Type::I32
+        && matches!(count.body.end, End::Yield(_))
+        && !count.body.escapes()
+}
+
+/// A parallel loop over the iterations of `count`, with another body.
+fn in_parallel(count: &For, stmts: Vec<Stmt>) -> Stmt {
+    let sequential = For::sequential(count.index, [count.start, count.end, count.step], Region::new(stmts));
+    Stmt::For(For { parallel: true, loc: count.loc, ..sequential })
+}
+
+/// A copy of `stmt` with variables of its own.
+fn renamed(cx: &mut Context, stmt: Stmt) -> Vec<Stmt> {
+    cx.copy(&Region::new(vec![stmt]), &[]).stmts
+}
+
+fn has_check(region: &Region) -> bool {
+    region.any_effect(|effect| matches!(effect, Effect::Check(_)))
+}

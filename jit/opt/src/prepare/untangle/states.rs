@@ -1,0 +1,167 @@
+//! Finds the variables of a loop that depend on no others, and how their state at the start of a run can be known.
+
+use crate::simplify::remove_dead_code_in;
+use updraft_analysis::{Context, Footprint, Update, Variance, closure, folded_by, used_values};
+use updraft_ir::{BinaryOp, CompareOp, Effect, End, For, Node, Region, Stmt, Type, UnaryOp, Value};
+
+/// Deeper expressions are not followed.
+const MAX_DEPTH: u32 = 12;
+
+/// Some of the variables that a loop carries, which depend on none of the others.
+pub(super) struct State {
+    /// The loop with nothing else in it.
+    pub count: For,
+    pub kind: Kind,
+}
+
+/// What a run of iterations does to a state.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    /// It combines the state with a term, exactly.
+    Total(BinaryOp),
+    /// It gives `a * state + b` for some integers `a` and `b`.
+    Affine,
+    /// The state is 0 or 1, so it is affine whatever it does.
+    Flag,
+    /// It seems likely to end alike from any start, as a filter or an automaton does.
+    Forgetful,
+}
+
+impl State {
+    /// The state to take out of `count` first.
+    pub fn find(cx: &mut Context, count: &For) -> Option<State> {
+        let mut slices: Vec<For> =
+            count.results.iter().filter_map(|&result| needed_for(cx, count, &[result])).collect();
+        let mut effects = Region::new(vec![Stmt::For(count.clone())]);
+        remove_dead_code_in(cx, &mut effects);
+        let mut seen: Vec<Value> = effects.stmts.iter().flat_map(Stmt::params).collect();
+        seen.extend(slices.iter().filter(|slice| slice.params.len() > 1).flat_map(|slice| slice.params.clone()));
+        slices.sort_by_key(|slice| slice.params.len());
+        // Taking all at once saves passes over memory, but a state that is found for certain comes before a guess.
+        let states = needed_for(cx, count, &count.results).into_iter().chain(slices).filter_map(|slice| {
+            let kind = Kind::of(cx, &slice)?;
+            let is_reduction = matches!(kind, Kind::Total(_)) && !seen.contains(&slice.params[0]);
+            (!is_reduction).then_some(State { count: slice, kind })
+        });
+        states.min_by_key(|state| state.kind == Kind::Forgetful)
+    }
+}
+
+/// What is left of `count` if only these `results` matter.
+fn needed_for(cx: &mut Context, count: &For, results: &[Value]) -> Option<For> {
+    let mut bare = Region::yielding(vec![Stmt::For(count.clone())], results);
+    bare.retain_ops(&mut |op| matches!(op.effect, Effect::Load(_)));
+    remove_dead_code_in(cx, &mut bare);
+    if let Some(Stmt::For(slice)) = bare.stmts.pop() { Some(slice) } else { None }
+}
+
+impl Kind {
+    fn of(cx: &mut Context, count: &For) -> Option<Kind> {
+        // From a wrong state, such a loop might not end.
+        (!count.body.any(&mut |stmt| matches!(stmt, Stmt::Loop(_)))).then_some(())?;
+        let mut paths = Paths { count, with_state: Variance::through(cx, count.params.iter().copied(), &count.body) };
+        if let (&[param], &[next]) = (&count.params[..], count.body.end.args()) {
+            let total = folded_by(cx, count, 0);
+            if let Some(op) = total.filter(|op| cx.ty(param).is_int() || matches!(op, BinaryOp::Min | BinaryOp::Max)) {
+                return Some(Kind::Total(op));
+            } else if paths.is_flag(cx, count.inits[0], MAX_DEPTH) && paths.is_flag(cx, next, MAX_DEPTH) {
+                return Some(Kind::Flag);
+            } else if cx.ty(param).is_int() && paths.is_affine(cx, next, MAX_DEPTH) {
+                return Some(Kind::Affine);
+            }
+        }
+        paths.seem_forgetful(cx).then_some(Kind::Forgetful)
+    }
+}
+
+/// The ways from a state to the next.
+struct Paths<'a> {
+    count: &'a For,
+    with_state: Variance,
+}
+
+impl Paths<'_> {
+    /// The test and the two values of a selection, or of the branch that defines a variable.
+    fn cases(&self, cx: &Context, value: Value) -> Option<(Value, [Value; 2])> {
+        if let Node::Select(test, a, b) = cx[value] {
+            return Some((test, [a, b]));
+        }
+        let mut found = None;
+        self.count.body.walk(&mut |stmt| {
+            if let Stmt::If(branch) = stmt
+                && let Some(position) = branch.results.iter().position(|&result| result == value)
+                && let [End::Yield(a), End::Yield(b)] = branch.arms.each_ref().map(|arm| &arm.end)
+            {
+                found = Some((branch.test, [a[position], b[position]]));
+            }
+        });
+        found
+    }
+
+    fn is_flag(&self, cx: &Context, value: Value, depth: u32) -> bool {
+        let both = |pair: [Value; 2]| depth > 0 && pair.into_iter().all(|it| self.is_flag(cx, it, depth - 1));
+        match cx[value] {
+            _ if cx.ty(value) != Type::I32 => false,
+            _ if self.count.params.contains(&value) => true,
+            Node::Const(_) => matches!(cx.as_int(value), Some(0 | 1)),
+            Node::Convert(_, test) => cx.ty(test) == Type::Bool,
+            Node::Binary(BinaryOp::And | BinaryOp::Or | BinaryOp::Xor, a, b) => both([a, b]),
+            _ => self.cases(cx, value).is_some_and(|(_, arms)| both(arms)),
+        }
+    }
+
+    fn is_affine(&mut self, cx: &Context, value: Value, depth: u32) -> bool {
+        if self.count.params.contains(&value) || !self.with_state.varies(cx, value) {
+            return true;
+        }
+        let (fixed, parts) = match cx[value] {
+            Node::Unary(UnaryOp::Neg, a) => (None, [a, a]),
+            Node::Binary(BinaryOp::Add | BinaryOp::Sub, a, b) => (None, [a, b]),
+            Node::Binary(BinaryOp::Mul, a, b) if !self.with_state.varies(cx, a) => (None, [b, b]),
+            Node::Binary(BinaryOp::Mul | BinaryOp::Shl, a, b) => (Some(b), [a, a]),
+            _ => match self.cases(cx, value) {
+                Some((test, arms)) => (Some(test), arms),
+                None => return false,
+            },
+        };
+        depth > 0
+            && !fixed.is_some_and(|fixed| self.with_state.varies(cx, fixed))
+            && parts.into_iter().all(|part| self.is_affine(cx, part, depth - 1))
+    }
+
+    /// Sums, products and best values so far remember everything, and so does a generator that reads no data.
+    fn seem_forgetful(&mut self, cx: &mut Context) -> bool {
+        use BinaryOp::*;
+        let count = self.count;
+        let remembers = |position: usize| {
+            let (param, next) = (count.params[position], count.body.end.args()[position]);
+            let mut own = needed_for(cx, count, &[count.results[position]]).into_iter().flat_map(|it| it.params);
+            let mut with_own = Variance::through(cx, [param], &count.body);
+            // With other variables that feed back into it, a sum is part of a filter.
+            let feeds_back = own.any(|other| {
+                let place = count.params.iter().position(|&it| it == other && it != param);
+                place.is_some_and(|place| with_own.varies(cx, count.body.end.args()[place]))
+            });
+            let is_total = Update::of(cx, param, next).is_some_and(|update| !with_own.varies(cx, update.term));
+            !feeds_back && (is_total || is_contest(cx, param, next))
+        };
+        if Footprint::of(&count.body.stmts).read.is_empty() || (0..count.params.len()).any(remembers) {
+            return false;
+        }
+        let branches = count.body.any(&mut |stmt| stmt.results().iter().any(|&it| self.with_state.varies(cx, it)));
+        let loses = |value: Value| match cx[value] {
+            Node::Binary(Mul, ..) | Node::Fma(..) => cx.ty(value).is_float(),
+            Node::Binary(Min | Max | And | Shl | Shr | UShr, ..) | Node::Select(..) => true,
+            _ => false,
+        };
+        branches || used_values(cx, &count.body).into_iter().any(|it| loses(it) && self.with_state.varies(cx, it))
+    }
+}
+
+/// Whether a variable stays as it is until something compares as better.
+fn is_contest(cx: &Context, param: Value, next: Value) -> bool {
+    let Node::Select(test, a, b) = cx[next] else { return false };
+    let compares =
+        |part: Value| matches!(cx[part], Node::Compare(CompareOp::Lt | CompareOp::Le, x, y) if [x, y].contains(&param));
+    [a, b].contains(&param) && closure(cx, [test]).into_iter().any(compares)
+}

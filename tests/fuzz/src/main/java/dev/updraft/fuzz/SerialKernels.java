@@ -1,0 +1,165 @@
+package dev.updraft.fuzz;
+
+import dev.updraft.fuzz.Operand.Contents;
+import java.util.List;
+
+/**
+ * Long loops with no annotation whose iterations do depend on each other: scanners, filters, tables kept by key, searches
+ * for the best, and loops over pairs. The compiler takes them apart, and must keep the result of their order.
+ */
+final class SerialKernels {
+    /** Longer than the shortest loop that is taken apart. */
+    private static final int LONG = 16_500;
+
+    private final Choices choices;
+    private final Operand codes;
+    private final Operand values;
+    private final Operand table;
+    private final Operand marks;
+    private final Operand output;
+    private final Operand results;
+    private final StringBuilder before = new StringBuilder();
+    private final StringBuilder after = new StringBuilder();
+    private int variables;
+
+    SerialKernels(Choices choices) {
+        this.choices = choices;
+        Element real = choices.among(List.of(Element.FLOAT, Element.DOUBLE));
+        codes = array("c", choices.among(List.of(Element.INT, Element.BYTE)), Contents.SMALL);
+        values = array("x", real, choices.rarely(4) ? Contents.WILD : Contents.TAME);
+        table = array("t", real, Contents.TAME);
+        marks = array("k", Element.INT, Contents.SMALL);
+        output = array("y", real, Contents.TAME);
+        results = new Operand("r", Element.DOUBLE, true, false, Contents.TAME).needs(sizes -> 16);
+        if (choices.rarely(8)) {
+            choices.among(List.of(codes, values, marks, output)).shorten();
+        }
+    }
+
+    private Operand array(String name, Element element, Contents contents) {
+        return new Operand(name, element, !choices.rarely(4), false, contents).needs(Sizes::n);
+    }
+
+    Program program() {
+        String loop = switch (choices.below(6)) {
+            case 3 -> pairs();
+            case 4 -> intervals();
+            case 5 -> trials();
+            default -> pass();
+        };
+        return new Program(
+                choices.tree(),
+                List.of(codes, values, table, marks, output, results),
+                List.of(before + loop + after),
+                "",
+                List.of(new Sizes(LONG + choices.below(600), 120 + choices.below(8), 0)),
+                new Program.Loops(false, Program.Transfers.ONCE));
+    }
+
+    private String pass() {
+        var body = new StringBuilder("int c0 = " + codes.get("i") + ";\nvar v = " + values.get("i") + ";\n");
+        for (int count = 1 + choices.below(3); count > 0; count--) {
+            body.append(choices.part("step", () -> choices.rarely(4) ? byKey() : step()));
+        }
+        return "for (int i = 4; i < n; i++) {\n" + body + "}\n";
+    }
+
+    /** Updates a state, and perhaps shows it. */
+    private String step() {
+        boolean isReal = choices.rarely(3);
+        String state = variable(isReal ? values.element.keyword() : "int", choices.among("0", "1", "-3"));
+        String update = isReal
+                ? choices.among(
+                        "%1$s = %1$s * 0.75f + v;\n",
+                        "%1$s = %1$s * 0.9999f + v;\n",
+                        "%1$s = Math.max(0, %1$s + v - 0.5f);\n",
+                        "%1$s = Math.max(%1$s, v);\n",
+                        "if (c0 == 3) {\n%1$s = v;\n}\n",
+                        "if (v > %1$s) {\n%1$s = v;\n" + results.set("15", "i") + "}\n")
+                : choices.among(
+                        "%1$s = c0 > 1 ? %1$s + 1 : 0;\n",
+                        "%1$s = %1$s * 31 + c0;\n",
+                        "%1$s = %1$s * 1664525 + 1013904223;\n",
+                        "%1$s = (%1$s << 3 | c0) & 0xfff;\n",
+                        "%1$s = Math.max(0, %1$s + c0 - 4);\n",
+                        "if (c0 == 2) {\n%1$s = %1$s == 0 ? 1 : 0;\n}\n",
+                        "%1$s = " + codes.get("Math.abs(%1$s) * 8 + c0") + ";\n",
+                        "%1$s ^= c0;\n");
+        String use = switch (choices.below(7)) {
+            case 0 -> "";
+            case 1 -> output.set("i", state);
+            case 2 -> "%1$s = Math.max(%1$s, (int) %2$s);\n".formatted(variable("int", "0"), state);
+            case 3 -> "if (%2$s > 0 && c0 != 1) {\n%1$s++;\n}\n".formatted(variable("int", "0"), state);
+            case 4 -> "if (" + state + " > 0) {\n" + marks.set(variable("int", "0") + "++", "i") + "}\n";
+            case 5 -> output.set("i", output.get("i") + " + " + state);
+            default -> output.set("i", "v + 0.5f * " + output.get("i - 1") + " - 0.25f * " + output.get(older()));
+        };
+        return choices.rarely(3) ? use + update.formatted(state) : update.formatted(state) + use;
+    }
+
+    private String older() {
+        return "i - " + (1 + choices.below(4));
+    }
+
+    /** Works on the elements at an index that the data gives. */
+    private String byKey() {
+        String key = "(" + choices.among("c0 * 8 + i % 8", "c0 * i % 1000", "c0 * 2400", "c0") + ")";
+        String held = table.get(key);
+        String work = switch (choices.below(4)) {
+            case 0 -> "if (v < " + held + ") {\n" + table.set(key, "v") + marks.set(key, "i") + "}\n";
+            case 1 -> table.set(key, held + " * 0.5f + v") + output.set("i", held);
+            case 2 -> output.set(marks.get(key), "v") + marks.set(key, marks.get(key) + " + 1");
+            default -> "if (" + marks.get(key) + " < 5) {\n" + table.set(key, "v") + "}\n" + marks.set(key, "c0");
+        };
+        return choices.rarely(3) ? "if (c0 != 5) {\n" + work + "}\n" : work;
+    }
+
+    private String pairs() {
+        String limits = choices.among("i + 1; j < m", "0; j < i", "i; j < m");
+        String work = choices.rarely(2)
+                ? best("d", results.set("14", "i") + results.set("15", "j"))
+                : output.set("i", output.get("i") + " + d") + output.set("j", output.get("j") + " - d * 0.5f");
+        return "for (int i = 0; i < m + 70; i++) {\nfor (int j = %s; j++) {\nvar d = %s * %s;\n%s}\n}\n"
+                .formatted(limits, values.get("i"), values.get("j"), work);
+    }
+
+    /** Scores candidates, each with a loop and perhaps an array of its own, and keeps the best. */
+    private String trials() {
+        String score = choices.rarely(2)
+                ? "int[] h = new int[40];\nfor (int j = 0; j < m; j++) {\nh[%s * 5]++;\n}\nint s = h[i %% 8 * 5];\n"
+                        .formatted(codes.get("i + j"))
+                : "double s = 0;\nfor (int j = 0; j < m; j++) {\ns += %s;\n}\n".formatted(values.get("i + j"));
+        String use = choices.rarely(3)
+                ? "%1$s = %1$s * 0.5 + s;\n".formatted(variable("double", "0"))
+                : best("s", choices.rarely(2) ? results.set("15", "i") : variable("int", "-1") + " = i;\n");
+        return "for (int i = 0; i < 2 * m; i++) {\n" + score + use + "}\n";
+    }
+
+    private String best(String term, String note) {
+        String best = variable("double", choices.among("0", "1e9"));
+        String test = term + choices.among(" < ", " > ", " <= ", " >= ") + best;
+        String eligible = choices.among("", "i % 3 != 0 && ", codes.get("i") + " > 2 && ");
+        return "if (" + eligible + test + ") {\n" + best + " = " + term + ";\n" + note + "}\n";
+    }
+
+    /** Fills a table in which each cell is the best of the ways to split its interval. */
+    private String intervals() {
+        String cell = "i * m + j";
+        String way = table.get("i * m + h") + " + " + table.get("(h + " + choices.among("1", "0") + ") * m + j");
+        String improve = choices.rarely(2)
+                ? table.set(cell, "Math.min(" + table.get(cell) + ", " + way + ")")
+                : "if (" + way + " > " + table.get(cell) + ") {\n" + table.set(cell, way) + marks.set(cell, "h")
+                        + "}\n";
+        String splits = choices.among("h = i; h < j; h++", "h = j - 1; h >= i + " + codes.get("i") + "; h--");
+        return "for (int d = 1; d < 24; d++) {\nfor (int i = 0; i + d < m; i++) {\nint j = i + d;\nfor (int %s) {\n%s}\n}\n}\n"
+                .formatted(splits, improve);
+    }
+
+    /** Declares a variable before the loop, and stores it afterwards. */
+    private String variable(String type, String first) {
+        String name = "s" + variables;
+        before.append(type + " " + name + " = " + first + ";\n");
+        after.append(results.set(String.valueOf(variables++), name));
+        return name;
+    }
+}

@@ -1,0 +1,92 @@
+//! Long loops whose iterations do depend on each other are taken apart, and give the result of their order.
+
+use crate::common::{SMALL_GPU, with_assignments};
+use crate::unordered::{LONG, assert_explains, task};
+use updraft_ir::interpret::Stop;
+use updraft_outline::Options;
+
+const BY_RUNS: &str = "the state at the start of each run of iterations is found first";
+
+fn carrying(first: &str, next: &str) -> String {
+    format!("s = for i in 0..n with t = {first} {{ v = load a[i]\n w = load x[i]\n {next} }}")
+}
+
+#[test]
+fn states_that_compose_need_no_rounds_of_guesses() {
+    for next in
+        ["yield t * 31 + v", "store b[i], t\n yield v == 3 ? i32(t == 0) : t", "store b[i], t * t\n yield 5 - t * 7"]
+    {
+        let program = assert_explains(&format!("{}\n store b[0], s", carrying("1", next)), LONG, BY_RUNS);
+        assert!(!program.explanation.join("\n").contains("the host repeats it"), "{next}");
+    }
+}
+
+#[test]
+fn states_that_fade_are_guessed() {
+    assert_explains(&carrying("0.0f", "store y[i], t\n yield t * 0.5f + w"), LONG, BY_RUNS);
+    assert_explains(&carrying("0", "u = load a[t * 16 + v]\n store b[i], u\n yield u"), LONG, BY_RUNS);
+    let filter = "for i in 3..n {\n y[i] <- x[i] + y[i - 1] * 0.5f - y[i - 3] * 0.25f\n }";
+    assert_explains(&with_assignments(filter), LONG, BY_RUNS);
+    let best_run = "s, r = for i in 0..n with t = 0, top = 0 { v = load a[i]\n u = max(t + v - 8, 0)
+        yield u, max(top, u) }\n store b[0], r";
+    assert_explains(best_run, LONG, BY_RUNS);
+}
+
+#[test]
+fn a_state_that_never_fades_is_followed_in_order_with_a_notice() {
+    let case = task(&carrying("0.0f", "store y[i], t\n yield t * 0.99999f + w"), LONG);
+    let program = case.compile(&SMALL_GPU, &Options::default());
+    let (arrays, notices) = case.observe(&program, None, true).unwrap();
+    assert!(arrays == case.expected().unwrap());
+    assert!(notices.iter().any(|notice| notice.contains("do not forget")), "{notices:?}");
+}
+
+#[test]
+fn only_the_true_state_can_fail_a_check() {
+    // The guess of 0 at the start of a run would be out of bounds, but the true state is never 0 after the first trip.
+    let safe = task(&carrying("0", "u = load a[i > 0 ? t - 1 : 0]\n store b[i], u\n yield (u ^ v) + 1"), LONG);
+    safe.assert_gives(&safe.expected().unwrap(), &SMALL_GPU, &Options::default());
+    let failing = task(&carrying("0", "u = load a[t + i]\n store b[i], u\n yield (t * 2 + v) & 63"), LONG);
+    let program = failing.compile(&SMALL_GPU, &Options::default());
+    assert!(program.explanation.join("\n").contains(BY_RUNS));
+    assert!(matches!(failing.run(&program, None), Err(Stop::Thrown(_))));
+}
+
+#[test]
+fn each_key_takes_its_iterations_in_order() {
+    let nearest = "for i in 0..n { k = load a[i]\n w = load x[i]\n d = load y[k * 9 + i % 7]
+        if w < d { store y[k * 9 + i % 7], w\n store b[k * 9 + i % 7], i } }";
+    assert_explains(nearest, LONG, "sorted by the element that they work on");
+}
+
+#[test]
+fn both_elements_of_a_pair_keep_the_order_of_their_sums() {
+    for others in ["i + 1..n", "0..i"] {
+        let pairs = format!(
+            "for i in 0..n {{\n for j in {others} {{\n y[i] <- y[i] + x[i] * x[j]\n y[j] <- y[j] - x[i]\n }} }}"
+        );
+        assert_explains(&with_assignments(&pairs), 200, "each element of a pair takes its own updates");
+    }
+}
+
+#[test]
+fn scores_are_computed_before_the_loop_that_needs_them_in_order() {
+    let smoothed = "s = for i in 0..n / 2 with t = 0.0f {
+        r = for j in 0..n / 2 with u = 0.0f { w = load x[i + j]\n yield u + w }\n yield t * 0.5f + r }\n store y[0], s";
+    assert_explains(smoothed, 300, "computed beforehand");
+}
+
+#[test]
+fn the_best_pair_is_searched_for_though_the_loop_stores_it() {
+    let closest = "s = for i in 0..n with t = 9.0f { r = for j in i + 1..n with u = t {
+        p = load x[i]\n q = load x[j]\n d = abs(p - q)\n if d < u { store b[0], i\n store b[1], j }
+        yield d < u ? d : u }\n yield r }";
+    assert_explains(closest, 200, "searched for in any order");
+}
+
+#[test]
+fn a_cell_that_earlier_cells_improve_is_found_by_many_threads() {
+    let longest = "for i in 0..n { for j in 0..i { p = load a[i]\n q = load a[j]\n c = load b[j]\n d = load b[i]
+        if q < p & d <= c { store b[i], c + 1 } } }";
+    assert_explains(longest, 300, "cooperate");
+}
