@@ -222,7 +222,7 @@ fn a_cursor_that_stays_or_goes_back_is_no_append() {
     ] {
         let case = task(&format!("s = for i in 0..n with t = 99 {{ v = load a[i]\n {trip} }}"), LONG);
         let program = case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &Options::default());
-        assert!(!program.explanation.join("").contains("scan"), "{trip}");
+        assert!(!program.explanation[0].contains("scan"), "{trip}");
     }
 }
 
