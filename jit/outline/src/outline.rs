@@ -55,7 +55,7 @@ pub(crate) fn outline(
     };
     let mut launches: Vec<Vec<Stmt>> = stages.into_iter().enumerate().map(launch).collect();
     builder.fill_in(cx, &mut host, &mut launches);
-    report::tell_all(cx, &host, &builder.reports);
+    builder.program.gain_on_host = report::tell_all(cx, &host, &builder.reports);
     builder.program.host = host;
     Ok(builder.program)
 }

@@ -121,6 +121,8 @@ pub struct Program {
     pub candidates: Vec<u32>,
     /// The number of alternatives for each of [`crate::Options::choices`]. All give the same bits.
     pub choices: Vec<u32>,
+    /// How much sooner a core of the host would be done, because the task is mostly one long sequential loop.
+    pub gain_on_host: std::time::Duration,
     pub(crate) values: Values,
     pub(crate) sizes: Vec<Value>,
     pub(crate) guards: Vec<Guard>,

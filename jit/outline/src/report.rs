@@ -1,5 +1,6 @@
 //! Tells the user what each kernel costs, and warns of those that leave most of a GPU idle for long.
 
+use std::time::Duration;
 use updraft_analysis::{Context, closure, has_loop};
 use updraft_ir::{DeviceKind, Effect, Loc, Node, Region, Stmt};
 use updraft_schedule::{Estimate, Kernel, Limit};
@@ -10,6 +11,11 @@ const SMALL_SHARE: f64 = 1.0 / 16.0;
 const LONG_LAUNCH: f64 = 200.0;
 const LONG_IN_ALL: f64 = 20_000.0;
 
+/// A core of the host runs a thread's code at least this many times as fast as a GPU does.
+const HOST_SPEED: f64 = 5.0;
+/// It streams memory at most this many times as slowly.
+const HOST_SLOWNESS: f64 = 500.0;
+
 /// What is known of one of a program's launches.
 pub(crate) struct Report {
     loc: Option<Loc>,
@@ -17,6 +23,8 @@ pub(crate) struct Report {
     group_size: u32,
     /// Whether its loops surely run. Those under a branch may be there for a case that never comes.
     is_certain: bool,
+    /// Whether a loop may end before its limit.
+    may_end_early: bool,
 }
 
 /// How often the host comes to a statement in one execution.
@@ -43,6 +51,19 @@ impl Report {
             estimate: kernel.estimate(cx),
             group_size: kernel.group_size.iter().product(),
             is_certain,
+            may_end_early: kernel.body.any(&mut |stmt| matches!(stmt, Stmt::For(count) if count.body.escapes())),
+        }
+    }
+
+    /// The least time that the host would save on its launches, in microseconds. It is negative for most kernels.
+    fn gain_on_host(&self, times: Times) -> f64 {
+        let Estimate { micros, threads, limit } = self.estimate;
+        let slowness = (threads / HOST_SPEED).min(if limit == Limit::Memory { HOST_SLOWNESS } else { f64::INFINITY });
+        let gain = micros * (1.0 - slowness) * times.count as f64;
+        if self.is_certain && !self.may_end_early && !times.at_most && micros >= LONG_LAUNCH {
+            gain
+        } else {
+            gain.min(0.0)
         }
     }
 
@@ -93,17 +114,25 @@ impl Report {
     }
 }
 
-/// Adds a line for each launch of the `host` program, whose `reports` these are.
-pub(crate) fn tell_all(cx: &mut Context, host: &Region, reports: &[Report]) {
-    visit(cx, host, reports, Times { count: 1, at_most: false, is_repeated: false });
+/// Adds a line for each launch of the `host` program, whose `reports` these are. Gives [`crate::Program::gain_on_host`].
+pub(crate) fn tell_all(cx: &mut Context, host: &Region, reports: &[Report]) -> Duration {
+    let mut micros = 0.0;
+    visit(cx, host, Times { count: 1, at_most: false, is_repeated: false }, &mut |cx, number, times| {
+        reports[number as usize].tell(cx, number, times);
+        micros += reports[number as usize].gain_on_host(times);
+    });
+    // The host would add a float `@Reduce` in another order, and a grid of one thread is the author's choice.
+    let rounds = cx.function.buffers.values().any(|data| data.reduce && data.element.ty().is_float());
+    let may_move = cx.target.kind == DeviceKind::Gpu && cx.arguments.grid.is_none() && !cx.options.sanitize && !rounds;
+    Duration::from_micros(if may_move { micros as u64 } else { 0 })
 }
 
-fn visit(cx: &mut Context, region: &Region, reports: &[Report], times: Times) {
+fn visit(cx: &mut Context, region: &Region, times: Times, launch: &mut dyn FnMut(&mut Context, u32, Times)) {
     for stmt in &region.stmts {
         let inner = match stmt {
             Stmt::Op(op) => {
                 if let Effect::Launch(number) = op.effect {
-                    reports[number as usize].tell(cx, number, times);
+                    launch(cx, number, times);
                 }
                 continue;
             }
@@ -116,7 +145,7 @@ fn visit(cx: &mut Context, region: &Region, reports: &[Report], times: Times) {
             Stmt::If(_) => Times { at_most: true, ..times },
             Stmt::Block(_) => times,
         };
-        stmt.regions().iter().for_each(|region| visit(cx, region, reports, inner));
+        stmt.regions().iter().for_each(|region| visit(cx, region, inner, launch));
     }
 }
 

@@ -23,6 +23,8 @@ pub struct Flags {
     pub sanitize: bool,
     /// `updraft.races`: whether a `@Parallel` loop stays parallel although its trips share elements.
     pub races: bool,
+    /// `tornado.recover.bailout`: whether a task that is refused runs on the JVM.
+    pub may_fall_back: bool,
     /// `updraft.schedule`: overrides the cost model.
     pub schedule: Option<String>,
     /// `updraft.recursion.depth`: how deep calls in a kernel may recurse.
@@ -52,6 +54,7 @@ impl Flags {
             print_after,
             sanitize: settings.sanitize,
             races: reader.switch("updraft.races")?.unwrap_or(false),
+            may_fall_back: reader.switch("tornado.recover.bailout")?.unwrap_or(true),
             schedule: reader.text("updraft.schedule"),
             recursion_depth: reader.read("updraft.recursion.depth", "a number from 1 to 16384", |text| {
                 text.parse().ok().filter(|depth| (1..=16384).contains(depth))

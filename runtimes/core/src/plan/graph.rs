@@ -307,6 +307,12 @@ impl Graph {
             self.tuner.reopen();
         }
         in_parallel(misses, Unit::compile_variant)?;
+        if shared.flags.may_fall_back {
+            self.units
+                .iter()
+                .filter(|unit| unit.outdated)
+                .try_for_each(|unit| unit.stay_on_device(&shared.residency))?;
+        }
         let outdated = self.units.iter_mut().filter(|unit| unit.outdated && shared.flags.tuning);
         if outdated.filter_map(|unit| (!unit.follow_sizes()).then_some(())).count() > 0 {
             self.tuner.reopen();

@@ -227,6 +227,11 @@ impl Residency {
         (self.storage(id).bytes + header.unwrap_or(0)) as u64
     }
 
+    /// The size of all the plan's arrays, wherever they are.
+    pub fn bytes(&self) -> usize {
+        self.storages.iter().map(|(_, storage)| storage.bytes).sum()
+    }
+
     /// The size that users are told of everything on the devices.
     pub fn bytes_in_use(&self) -> u64 {
         self.storages

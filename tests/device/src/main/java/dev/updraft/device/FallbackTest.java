@@ -25,6 +25,7 @@ import uk.ac.manchester.tornado.api.WorkerGrid;
 import uk.ac.manchester.tornado.api.WorkerGrid1D;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
 import uk.ac.manchester.tornado.api.enums.ProfilerMode;
+import uk.ac.manchester.tornado.api.enums.TornadoDeviceType;
 import uk.ac.manchester.tornado.api.types.arrays.IntArray;
 
 /** A task that falls back runs on the program's own objects, and takes no other task or call with it. */
@@ -68,6 +69,28 @@ class FallbackTest {
         long before = Updraft.jvmTaskRuns();
         Console.during(action);
         return Updraft.jvmTaskRuns() - before;
+    }
+
+    private static void scramble(long[] state, int rounds) {
+        long x = state[0];
+        for (int i = 0; i < rounds; i++) {
+            x ^= x << 13;
+            x ^= x >>> 7;
+            x ^= x << 17;
+        }
+        state[0] = x;
+    }
+
+    @Test
+    void heavySequentialWorkLeavesAGpuAndLightWorkStays() {
+        boolean isGpu = TornadoExecutionPlan.getDevice(0, 0).getDeviceType() == TornadoDeviceType.GPU;
+        for (int rounds : new int[] {1000, 30_000_000, 1000}) {
+            long[] state = {rounds};
+            long[] expected = {rounds};
+            scramble(expected, rounds);
+            assertEquals(isGpu && rounds > 1000 ? 1 : 0, onJvm(() -> Updraft.run(() -> scramble(state, rounds))));
+            assertArrayEquals(expected, state);
+        }
     }
 
     @Test
