@@ -82,7 +82,7 @@ impl<'a, 'b> Constants<'a, 'b> {
                     });
                     cases = if fits { inside } else { cases };
                 }
-                Frame::Check(_) | Frame::Opaque => {}
+                Frame::Check(_) | Frame::Cursor(_) | Frame::Opaque => {}
             }
         }
         cases

@@ -4,6 +4,7 @@
 //! selections, wrapping included. Anything else becomes an unknown that may have any value in its range.
 
 use super::cases::{Case, Constants, MAX_DEPTH};
+use super::cursors::Cursor;
 use super::linear::{Formula, Linear, Unknown, gcd};
 use super::omega::is_satisfiable;
 use super::paths::{Counter, Frame};
@@ -136,9 +137,26 @@ impl<'a, 'b> Encoder<'a, 'b> {
                 Formula::All(above.chain(ends.iter().map(|end| Formula::less(&index, end))).collect())
             }
             Frame::Loop(_) => Formula::known(true),
+            Frame::Cursor(cursor) => self.within_bounds(cursor),
             Frame::Opaque => Formula::Opaque,
         };
         Formula::All(frames.iter().map(formula).collect())
+    }
+
+    fn within_bounds(&mut self, cursor: Cursor) -> Formula {
+        let [now, first] = [cursor.param, cursor.init].map(|value| self.int(value));
+        let mut bounds = Vec::from_iter(cursor.rises.then(|| Formula::at_most(&first, &now)));
+        if let Some((counter, (least, most))) = cursor.steps {
+            let [index, start] = counter.map(|value| self.int(value));
+            let (trips, side) = (index.minus(&start), self.side_for(cursor.param));
+            let longest = self.range(&trips).1.max(0);
+            let moved = self.opaque((least.min(0) * longest, most.max(0) * longest), side);
+            let place = self.wrapped(&first.plus_times(1, &moved), range_of(Type::I32));
+            bounds.push(Formula::at_most(&trips.scaled(least), &moved));
+            bounds.push(Formula::at_most(&moved, &trips.scaled(most)));
+            bounds.push(Formula::equal(&now, &place));
+        }
+        Formula::All(bounds)
     }
 
     /// The forms of which `limit` is the extreme by `op`. To stay within each of them takes no cases.

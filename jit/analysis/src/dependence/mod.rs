@@ -6,6 +6,7 @@
 
 mod atomics;
 mod cases;
+mod cursors;
 mod encode;
 mod flow;
 mod linear;

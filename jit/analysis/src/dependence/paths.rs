@@ -1,5 +1,6 @@
 //! The loops and tests that lead to a statement.
 
+use super::cursors::Cursor;
 use crate::escapes;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -44,6 +45,8 @@ pub enum Frame {
     Check(Value),
     /// A loop was entered.
     Loop(Arc<Header>),
+    /// A variable of one of those loops has kept within bounds.
+    Cursor(Cursor),
     /// Control could have left, under a condition that is not known.
     Opaque,
 }

@@ -93,6 +93,7 @@ impl Frame {
         match self {
             Frame::Branch(test, _) | Frame::Check(test) => vec![*test],
             Frame::Loop(header) => header.counter.iter().flat_map(|it| [it.index, it.start, it.end, it.step]).collect(),
+            Frame::Cursor(cursor) => vec![cursor.param, cursor.init],
             Frame::Opaque => Vec::new(),
         }
     }

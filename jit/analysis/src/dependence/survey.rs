@@ -1,5 +1,6 @@
 //! Collects what one loop does to one array, and to the arrays that overlap it.
 
+use super::cursors::Definitions;
 use super::paths::{Frame, Paths};
 use super::question::{Access, Among, Question};
 use crate::{Context, Footprint, Variance, closure, defined, free_variables};
@@ -56,6 +57,7 @@ impl Survey {
         outer.retain(|frame| !closure(cx, frame.values()).iter().any(|value| own.contains(value)));
 
         let (mut accesses, mut ops) = (Vec::new(), Vec::<Vec<Op>>::new());
+        let mut definitions = Definitions::of(cx, &count.body);
         for (op, offset, path) in found {
             let is_scalar = match op.effect {
                 Effect::Load(_) => op.results.len() == 1,
@@ -65,6 +67,8 @@ impl Survey {
             is_scalar.then_some(())?;
             let mut frames = paths.frames(path);
             keep_relevant(cx, &mut frames, &outer, &[op.args[0]], Some(&own));
+            let cursors = definitions.cursors(&frames[1..], op.args[0]);
+            frames.extend(cursors);
             let access = Access { index: op.args[0], offset, is_store: op.effect.writes().is_some(), frames };
             match accesses.iter().position(|known| *known == access) {
                 Some(position) => ops[position].push(op.clone()),
@@ -154,7 +158,7 @@ fn keep_relevant(
             if matters { Some(frame.clone()) } else { instead.clone() }
         }
         Frame::Opaque => instead.clone(),
-        Frame::Loop(_) => Some(frame.clone()),
+        Frame::Loop(_) | Frame::Cursor(_) => Some(frame.clone()),
     };
     *frames = frames.iter().flat_map(|frame| parts(cx, frame)).filter_map(|frame| relevant(&frame)).collect();
     frames.dedup();

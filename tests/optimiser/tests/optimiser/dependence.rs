@@ -200,6 +200,20 @@ fn a_test_leaves_a_loop_that_does_not_change_its_indices() {
 }
 
 #[test]
+fn a_cursor_is_proved_to_keep_to_its_row_only_if_it_must() {
+    let filter = |trips: &str, test: &str, step: i32| {
+        let body = format!(
+            "for parallel i in 0..15 {{ kept = for j in 0..{trips} with c = 0 {{
+                v = load a[i + j]\n if {test} {{ store b[16 * i + c], j }}\n yield {test} ? c + {step} : c
+            }}\n store s[i], kept }}"
+        );
+        is_tested(&run(&body).0)
+    };
+    assert!(!filter("k + 13", "v > 2", 1) && !filter("n - 99", "v > 2 & c < 16", 1));
+    assert!(filter("k + 14", "v > 2", 1) && filter("k + 6", "v > 2", 2) && filter("n - 99", "v > 2 & c < 17", 1));
+}
+
+#[test]
 fn lists_that_differ_from_trip_to_trip_are_all_tested_beforehand() {
     let lists = |table: &str| {
         format!(

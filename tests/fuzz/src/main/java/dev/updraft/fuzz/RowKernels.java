@@ -132,6 +132,8 @@ final class RowKernels {
         String first = "i * " + ROOM;
         String step = choices.among(
                 "if (" + test() + ") {\n" + out.set(first + " + low++", values.get("j")) + "}\n",
+                "if (" + test() + " && low < " + (ROOM + choices.below(2)) + ") {\n" + out.set(first + " + low++", "j")
+                        + "}\n",
                 "low += " + small.get("j") + ";\n" + out.set(first + " + j - from", "low"),
                 "if (" + test() + ") {\n" + out.set(first + " + low++", "j") + "} else {\n"
                         + out.set(first + " + --high", "j") + "}\n",
