@@ -37,6 +37,8 @@ pub struct Function {
     pub group_size: Option<[u32; 3]>,
     /// How many groups should fit on a compute unit at once. It limits a kernel's registers.
     pub resident_groups: Option<u32>,
+    /// Whether a launch computes for so long that an even spread of its groups matters more than an early start.
+    pub is_long: bool,
     /// What a kernel may bring into the cache while the launch before it is still running. It never changes a result.
     pub prefetches: Vec<Prefetch>,
 }

@@ -32,6 +32,7 @@ pub(super) fn extract(cx: &mut Context, kernel: &Kernel, direction: Option<Value
         source: cx.function.source.clone(),
         group_size: Some(kernel.group_size),
         resident_groups: kernel.resident_groups,
+        is_long: kernel.is_long(),
         ..Function::new(&cx.function.name)
     };
     let extracted = Extracted { function, buffers: Vec::new(), scalars: Vec::new() };

@@ -3,7 +3,7 @@
 //! The steps in between are still written, and `ptxas` drops those that nothing else uses.
 
 use super::{Operand, Writer};
-use updraft_ir::{BinaryOp, Node, Scalar, Type, Value};
+use updraft_ir::{BinaryOp, Node, Scalar, Type, UnaryOp, Value};
 
 /// One byte of a register, or its sign in all eight bits.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,9 +33,28 @@ impl Writer<'_> {
 
     /// Notes the bytes of `value`. If it joins those of at most two registers, writes it and returns true.
     pub(super) fn joins_bytes(&mut self, value: Value) -> bool {
+        if let Some([low, high]) = self.halves(value).filter(|_| self.packs_halves) {
+            put!(self, "cvt.rn.f16x2.f32 {}, {}, {}", self.operand(value), self.operand(high), self.operand(low));
+            return true;
+        }
         let Some(bytes) = self.trace(value) else { return false };
         self.origins.insert(value, bytes);
         matches!(self.kernel.function.values[value], Node::Binary(BinaryOp::Or, ..)) && self.permute(value, bytes)
+    }
+
+    /// The two floats whose halves make up `value`, if it is such a pair.
+    fn halves(&self, value: Value) -> Option<[Value; 2]> {
+        let values = &self.kernel.function.values;
+        let Node::Binary(BinaryOp::Or, a, b) = values[value] else { return None };
+        let float = |part: Value, wanted: BinaryOp, number: i64| match values[part] {
+            Node::Binary(op, half, by) if op == wanted && values.as_int(by) == Some(number) => match values[half] {
+                Node::Unary(UnaryOp::FloatToHalf, float) => Some(float),
+                _ => None,
+            },
+            _ => None,
+        };
+        let pair = |(low, high)| Some([float(low, BinaryOp::And, 0xffff)?, float(high, BinaryOp::Shl, 16)?]);
+        [(a, b), (b, a)].into_iter().find_map(pair)
     }
 
     fn trace(&self, value: Value) -> Option<[Byte; 4]> {

@@ -40,7 +40,8 @@ pub fn emit(kernel: &Kernel, sm: u32) -> String {
     writer.globals.extend(kernel.routines.iter().map(|routine| Writer::new(routine, sm).routine()));
     writer.declare_buffers();
     writer.read_inputs();
-    if sm >= 90 {
+    // Groups that start early crowd onto the compute units that come free first.
+    if sm >= 90 && !kernel.function.is_long {
         writer.await_predecessor();
     }
     writer.listing(&Listing::of(kernel));
@@ -105,6 +106,7 @@ struct Writer<'a> {
     multiplies_fp8: bool,
     /// Whether loads and stores can have a scope, as from compute capability 7.0.
     has_scopes: bool,
+    packs_halves: bool,
     origins: FxHashMap<Value, [bytes::Byte; 4]>,
     /// The sums of products that are under way, each with the value whose register it shares.
     accumulators: FxHashMap<Value, Value>,
@@ -114,6 +116,7 @@ impl<'a> Writer<'a> {
     fn new(kernel: &'a Kernel, sm: u32) -> Writer<'a> {
         Writer {
             has_scopes: sm >= 70,
+            packs_halves: sm >= 80,
             kernel,
             globals: String::new(),
             code: String::new(),

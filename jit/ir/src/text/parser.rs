@@ -60,6 +60,7 @@ impl<'a> Parser<'a> {
         if self.tokens.eat("resident") {
             self.function.resident_groups = Some(self.tokens.number()?);
         }
+        self.function.is_long = self.tokens.eat("long");
         self.function.body = self.region()?;
         self.tables()?;
         self.function.source = Arc::new(self.source);

@@ -105,7 +105,8 @@ impl Printer<'_> {
         let params: Vec<_> = function.params.iter().enumerate().map(|(k, ty)| format!("p{k}: {}", ty.name())).collect();
         let group = optional(" group ", function.group_size.map(|[x, y, z]| format!("{x} {y} {z}")));
         let resident = optional(" resident ", function.resident_groups);
-        self.line(&format!("function {:?}({}){group}{resident} {{", function.name, params.join(", ")));
+        let long = if function.is_long { " long" } else { "" };
+        self.line(&format!("function {:?}({}){group}{resident}{long} {{", function.name, params.join(", ")));
         self.indent += 1;
         function.buffers.keys().for_each(|buffer| self.buffer(buffer));
         self.indent -= 1;

@@ -18,6 +18,9 @@ const CACHE_GAIN: f64 = 16.0;
 /// The most loads that a thread has under way.
 const LOADS_IN_FLIGHT: f64 = 64.0;
 
+/// From this time on, the gap before a launch is nothing beside it.
+const LONG_MICROS: f64 = 100.0;
+
 /// What a kernel waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Limit {
@@ -238,6 +241,13 @@ impl Nest {
 }
 
 impl Kernel {
+    /// See [`Function::is_long`](updraft_ir::Function::is_long).
+    pub fn is_long(&self) -> bool {
+        let computes =
+            |it: Estimate| matches!(it.limit, Limit::Arithmetic | Limit::Latency) && it.micros >= LONG_MICROS;
+        self.estimate.is_some_and(computes)
+    }
+
     /// The time of one launch. A kernel that no schedule made is taken as a nest with a point for each thread.
     pub fn estimate(&self, cx: &mut Context) -> Estimate {
         if let Some(estimate) = self.estimate {
