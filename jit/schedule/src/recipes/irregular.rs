@@ -68,6 +68,9 @@ pub(super) fn in_lockstep(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     }
     let Ok(shared) = Lockstep::default().share(cx, &nest, 1) else { return Vec::new() };
     let is_idle = profile.points() < i64::from(target.compute_units * target.speeds.busy_threads / SUBGROUPS);
+    if shared.keeps_several && !is_idle {
+        return Vec::new();
+    }
     let is_alone = shared.needs_own_group(cx, &nest);
     if shared.share < if is_idle { SHARE_WHEN_IDLE } else { SHARE_WHEN_FULL } || is_alone && !privatised.is_empty() {
         return Vec::new();

@@ -38,6 +38,8 @@ pub(crate) struct Shared {
     code: Region,
     /// The part of the point's work that lies in shared loops.
     pub share: f64,
+    /// Whether a search keeps its best few in an array. All lanes then wait for each of many long insertions.
+    pub keeps_several: bool,
 }
 
 impl Shared {
@@ -60,7 +62,12 @@ impl Lockstep {
         require(!team.ways.is_empty(), "lanes cannot share any of its inner loops")?;
         let all = cx.work(&nest.body.stmts);
         let share = shared / cx.peek(all).unwrap_or(1).max(1) as f64;
-        Ok(Shared { code: team.region(cx, &nest.body), share })
+        let is_private = |&array: &_| !cx.is_global(array);
+        let keeps_several = nest.body.any(&mut |stmt| {
+            matches!(stmt, Stmt::For(count) if matches!(team.ways.get(&count.index), Some(Way::Search(_))))
+                && Footprint::of([stmt]).written.iter().any(is_private)
+        });
+        Ok(Shared { code: team.region(cx, &nest.body), share, keeps_several })
     }
 }
 
