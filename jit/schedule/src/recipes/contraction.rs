@@ -11,7 +11,7 @@ use updraft_analysis::{Context, used_values};
 use updraft_ir::STRIP_BYTES;
 
 /// The threads of a group and the points of a thread.
-const SHAPES: [([u32; 2], [u32; 2]); 7] = [
+const SHAPES: [([u32; 2], [u32; 2]); 9] = [
     ([16, 16], [8, 8]),
     ([16, 8], [8, 8]),
     ([16, 16], [4, 8]),
@@ -19,6 +19,8 @@ const SHAPES: [([u32; 2], [u32; 2]); 7] = [
     ([16, 16], [4, 4]),
     ([16, 8], [4, 4]),
     ([16, 8], [2, 2]),
+    ([8, 8], [2, 2]),
+    ([16, 16], [1, 1]),
 ];
 
 /// Blocks in registers, and strips of their operands in local memory.

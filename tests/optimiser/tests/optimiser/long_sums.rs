@@ -122,3 +122,25 @@ fn fast_math_only_adds_the_totals_of_the_tiles() {
     let program = case.assert_gives(&case.expected().unwrap(), &Target::H100, &options);
     assert!(is_tiled(&program) && program.kernels.iter().all(|kernel| !format!("{kernel:#}").contains("leaps")));
 }
+
+#[test]
+fn sums_of_products_share_their_operands_in_each_tile() {
+    let body = "
+        for parallel i in 0..m {
+            for parallel j in 0..m {
+                total = for k in 0..n with s = 0.0f {
+                    x = load a[i * n + k]
+                    y = load b[k * m + j]
+                    yield s + floor(x * 2.0f) * floor(y * 2.0f)
+                }
+                store c[i * m + j], total
+            }
+        }";
+    let gram = |sizes| case(&format!("global c: f32[m * m]\n{body}"), sizes);
+    let program = gram([16, 200_000]).compile(&Target::H100, &Options::default());
+    let cached = program.explanation.iter().filter(|line| line.contains("run as:") && line.contains("cache"));
+    assert!(is_tiled(&program) && cached.count() > 0, "{:#?}", program.explanation);
+    let (small, options) =
+        (gram([2, LONG]), Options { floats: FloatMode::Fast, choices: vec![1], ..Options::default() });
+    assert!(is_tiled(&small.assert_gives(&small.expected().unwrap(), &Target::H100, &options)));
+}

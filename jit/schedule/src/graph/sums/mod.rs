@@ -9,7 +9,7 @@ mod tiles;
 
 use super::nests::{Rows, inputs};
 use crate::nest::Axis;
-use terms::{Family, Sums, Terms};
+use terms::Sums;
 use tiles::{Shape, Tiles};
 use updraft_analysis::{Context, Footprint, free_variables};
 use updraft_ir::{DeviceKind, Effect, FloatMode, For, Region, Stmt, Type, Value};

@@ -1,10 +1,11 @@
 //! Finds the terms that a loop adds to its sums, and numbers them in Java's order.
 
 use crate::graph::nests::Rows;
+use crate::nest::Axis;
 use crate::steps::tile;
 use updraft_analysis::{Context, Footprint, Update, Variance, identity, store, used_values};
 use updraft_ir::{
-    BinaryOp, Buffer, CompareOp, Effect, Element, End, FloatMode, For, Node, Region, Stmt, Type, UnaryOp, Value,
+    BinaryOp, Buffer, CompareOp, Effect, Element, End, FloatMode, For, Loc, Node, Region, Stmt, Type, UnaryOp, Value,
     ValueList,
 };
 use updraft_opt::update_outside_branch;
@@ -301,21 +302,53 @@ pub(super) struct Terms {
     source: Source,
 }
 
+/// One member of a family, in one row.
+#[derive(Clone)]
+pub(super) struct Lane {
+    pub number: Value,
+    member: Value,
+    /// The counters of the row's axes, and their values.
+    counters: Vec<(Value, Value)>,
+}
+
 impl Terms {
+    /// The lane with this `number`.
+    pub fn lane(&self, cx: &mut Context, number: Value) -> Lane {
+        let rows = self.rows.count(cx);
+        let [member, row] = [BinaryOp::UDiv, BinaryOp::URem].map(|op| cx.binary(op, number, rows));
+        Lane { number, member, counters: tile::coordinates(cx, &self.rows.axes, row) }
+    }
+
+    /// Appends a nest over the lanes with the axes of the rows, so that a schedule sees which operands they share.
+    pub fn each_lane(
+        &self,
+        cx: &mut Context,
+        out: &mut Vec<Stmt>,
+        loc: Option<Loc>,
+        body: impl FnOnce(&mut Context, &mut Vec<Stmt>, &Lane),
+    ) {
+        let members = Axis { index: cx.var(Type::I32), start: cx.int(0), end: cx.int(self.inits.len() as u32) };
+        let rows = Rows { axes: [&[members], &self.rows.axes[..]].concat(), earlier: Vec::new() };
+        let mut stmts = Vec::new();
+        let lane = Lane { number: rows.number(cx), member: members.index, counters: Vec::new() };
+        body(cx, &mut stmts, &lane);
+        out.extend(rows.around(cx, stmts, loc));
+    }
+
     /// Appends what finds the first value of a lane's sum.
-    pub fn init(&self, cx: &mut Context, out: &mut Vec<Stmt>, lane: Value) -> Value {
+    pub fn init(&self, cx: &mut Context, out: &mut Vec<Stmt>, lane: &Lane) -> Value {
         self.of_member(cx, out, lane, Region::yielding(Vec::new(), &self.inits), &[])[0]
     }
 
     /// Appends what finds the addend with this `number`, which must exist.
-    pub fn addend(&self, cx: &mut Context, out: &mut Vec<Stmt>, lane: Value, number: Value) -> Addend {
+    pub fn addend(&self, cx: &mut Context, out: &mut Vec<Stmt>, lane: &Lane, number: Value) -> Addend {
         match &self.source {
             Source::Computed(count) => {
                 let index = cx.add(count.start, number);
                 self.of_member(cx, out, lane, count.body.clone(), &[(count.index, index)])
             }
             Source::Kept(kept) => {
-                let first = cx.mul(lane, self.length);
+                let first = cx.mul(lane.number, self.length);
                 let place = cx.add(first, number);
                 kept.iter().map(|&cells| cx.load(out, cells, place)).collect()
             }
@@ -327,20 +360,18 @@ impl Terms {
         &self,
         cx: &mut Context,
         out: &mut Vec<Stmt>,
-        lane: Value,
+        lane: &Lane,
         mut region: Region,
         pairs: &[(Value, Value)],
     ) -> ValueList {
-        let rows = self.rows.count(cx);
-        let [member, row] = [BinaryOp::UDiv, BinaryOp::URem].map(|op| cx.binary(op, lane, rows));
-        let pairs = [&tile::coordinates(cx, &self.rows.axes, row), pairs].concat();
+        let pairs = [&lane.counters, pairs].concat();
         region.stmts.splice(..0, self.rows.earlier.clone());
         let copy = cx.copy(&region, &pairs);
         out.extend(copy.stmts);
         let mut shares = copy.end.args().chunks(copy.end.args().len() / self.inits.len());
         let first: ValueList = shares.next().expect("a family has a member").into();
         (1..).zip(shares).fold(first, |chosen, (number, share)| {
-            let is_it = cx.compare_imm(CompareOp::Eq, member, number);
+            let is_it = cx.compare_imm(CompareOp::Eq, lane.member, number);
             chosen.into_iter().zip(share).map(|(other, &own)| cx.select(is_it, own, other)).collect()
         })
     }

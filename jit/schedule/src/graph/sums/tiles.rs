@@ -2,10 +2,11 @@
 //!
 //! In a group, each thread has a run of a tile's terms, and the leaps of those runs make a tree.
 
-use super::{Family, Terms};
+use super::terms::{Family, Lane, Terms};
 use crate::graph::nests::groups;
 use crate::steps::leap::{Leap, Passage, Tree};
 use crate::steps::team::Team;
+use crate::steps::unroll;
 use updraft_analysis::{Context, barrier, identity, store};
 use updraft_ir::{BinaryOp, Buffer, Element, If, Loc, Region, Space, Stmt, Value, ValueList};
 
@@ -14,6 +15,12 @@ const THREADS: u32 = 256;
 const RUNS: [u32; 2] = [16, 4];
 /// The floats in local memory for each thread, besides its terms: two trees and a total.
 const THREAD_WORDS: u32 = 2 * Tree::WORDS + 1;
+
+/// The iterations of a thread's loop whose loads are under way together.
+const LOADS_AHEAD: u32 = 16;
+
+/// A tile, and its lane.
+type Place<'a> = (Value, &'a Lane);
 
 /// Who takes a tile in the first two kernels.
 #[derive(Clone, Copy, PartialEq)]
@@ -55,42 +62,72 @@ impl<'a> Tiles<'a> {
         let (ty, lanes, cells) = (self.family.ty, self.terms.lanes, cx.mul(self.count, self.terms.lanes));
         let [totals, results] =
             [("totals", cells), ("sums", lanes)].map(|(name, length)| cx.add_scratch(name, Element::of(ty), length));
-        self.each_tile(cx, out, |cx, out, [tile, lane], thread| {
-            let total = self.total(cx, out, [tile, lane], thread);
+        self.each_tile(cx, out, |cx, out, place @ (tile, lane), thread| {
+            let total = self.total(cx, out, place, thread);
             let cell = self.cell(cx, tile, lane);
             out.push(by_first(cx, thread, vec![store(totals, cell, total)]));
         });
-        if !self.family.is_ordered {
-            groups(cx, out, (lanes, THREADS), self.loc, |cx, out, lane, thread| {
-                let sum = self.guess(cx, out, totals, [self.count, lane], Some(thread));
-                out.push(by_first(cx, Some(thread), vec![store(results, lane, sum)]));
-            });
-            return results;
-        }
-        let words = cx.linear(&[(cells, Leap::WORDS)], 0);
-        let leaps = cx.add_scratch("leaps", Element::of(ty), words);
-        self.each_tile(cx, out, |cx, out, [tile, lane], thread| {
-            let (guess, mut last) = (self.guess(cx, out, totals, [tile, lane], thread), Vec::new());
-            let leap = if let Some(thread) = thread {
-                let (tree, first) = (self.grow(cx, out, [tile, lane], thread, guess).0, cx.int(0));
-                tree.leap_from(cx, &mut last, first, first)
-            } else {
-                self.leap_alone(cx, &mut last, [tile, lane], guess)
-            };
-            let cell = self.cell(cx, tile, lane);
-            leap.store(cx, &mut last, leaps, cell);
-            out.push(by_first(cx, thread, last));
-        });
+        let leaps = self.family.is_ordered.then(|| self.find_leaps(cx, out, totals));
         groups(cx, out, (lanes, THREADS), self.loc, |cx, out, lane, thread| {
-            let sum = self.walk(cx, out, leaps, lane, thread);
-            out.push(by_first(cx, Some(thread), vec![store(results, lane, sum)]));
+            let (lane, taken) = (&self.terms.lane(cx, lane), self.taken(cx));
+            let mut sum = match leaps {
+                Some(leaps) => self.walk(cx, out, leaps, lane, thread),
+                None => self.guess(cx, out, totals, (taken, lane), thread),
+            };
+            if leaps.is_none() && self.shape == Shape::Threads {
+                let rest = self.total(cx, out, (taken, lane), Some(thread));
+                sum = cx.binary(self.family.op, sum, rest);
+            }
+            out.push(by_first(cx, Some(thread), vec![store(results, lane.number, sum)]));
         });
         results
     }
 
-    fn cell(&self, cx: &mut Context, tile: Value, lane: Value) -> Value {
+    /// Appends the kernels that make a leap of each tile, and gives the buffer of those.
+    fn find_leaps(&self, cx: &mut Context, out: &mut Vec<Stmt>, totals: Buffer) -> Buffer {
+        let (ty, cells) = (self.family.ty, cx.mul(self.count, self.terms.lanes));
+        let words = cx.linear(&[(cells, Leap::WORDS)], 0);
+        let [leaps, guesses] =
+            [("leaps", words), ("guesses", cells)].map(|(name, length)| cx.add_scratch(name, Element::of(ty), length));
+        if self.shape == Shape::Threads {
+            self.terms.each_lane(cx, out, self.loc, |cx, out, lane| {
+                // The walk takes a last tile that is not whole.
+                let last = cx.binary_imm(BinaryOp::Sub, self.count, 1);
+                let cell = self.cell(cx, last, lane);
+                Leap::none(cx, ty).store(cx, out, leaps, cell);
+                let (range, init) = ([cx.int(0), self.taken(cx), cx.int(1)], self.terms.init(cx, out, lane));
+                cx.count(out, range, &[init], |cx, out, tile, sum| {
+                    let cell = self.cell(cx, tile, lane);
+                    let total = cx.load(out, totals, cell);
+                    out.push(store(guesses, cell, sum[0]));
+                    [cx.add(sum[0], total)][..].into()
+                });
+            });
+        }
+        self.each_tile(cx, out, |cx, out, place @ (tile, lane), thread| {
+            let (cell, mut last) = (self.cell(cx, tile, lane), Vec::new());
+            let leap = if let Some(thread) = thread {
+                let guess = self.guess(cx, out, totals, place, thread);
+                let (tree, first) = (self.grow(cx, out, place, thread, guess).0, cx.int(0));
+                tree.leap_from(cx, &mut last, first, first)
+            } else {
+                let guess = cx.load(out, guesses, cell);
+                self.leap_alone(cx, &mut last, place, guess)
+            };
+            leap.store(cx, &mut last, leaps, cell);
+            out.push(by_first(cx, thread, last));
+        });
+        leaps
+    }
+
+    fn cell(&self, cx: &mut Context, tile: Value, lane: &Lane) -> Value {
         let before = cx.mul(tile, self.terms.lanes);
-        cx.add(before, lane)
+        cx.add(before, lane.number)
+    }
+
+    /// The tiles that the first kernels take. Threads only take whole ones, so that their loops are a plain contraction.
+    fn taken(&self, cx: &mut Context) -> Value {
+        if self.shape == Shape::Threads { cx.div_rem(self.terms.length, self.run * THREADS).0 } else { self.count }
     }
 
     /// Appends a kernel. `body` gets a tile and its lane, and the thread's number if a group has them.
@@ -98,23 +135,24 @@ impl<'a> Tiles<'a> {
         &self,
         cx: &mut Context,
         out: &mut Vec<Stmt>,
-        body: impl FnOnce(&mut Context, &mut Vec<Stmt>, [Value; 2], Option<Value>),
+        body: impl FnOnce(&mut Context, &mut Vec<Stmt>, Place, Option<Value>),
     ) {
-        let lanes = self.terms.lanes;
+        let (lanes, count) = (self.terms.lanes, self.taken(cx));
         if self.shape == Shape::Threads {
-            return cx.each_in_parallel(out, self.count, self.loc, |cx, out, tile| {
-                cx.each_in_parallel(out, lanes, self.loc, |cx, out, lane| body(cx, out, [tile, lane], None))
+            return cx.each_in_parallel(out, count, self.loc, |cx, out, tile| {
+                self.terms.each_lane(cx, out, self.loc, |cx, out, lane| body(cx, out, (tile, lane), None))
             });
         }
-        let cells = cx.mul(self.count, lanes);
+        let cells = cx.mul(count, lanes);
         groups(cx, out, (cells, THREADS), self.loc, |cx, out, cell, thread| {
-            let place = [BinaryOp::UDiv, BinaryOp::URem].map(|op| cx.binary(op, cell, lanes));
-            body(cx, out, place, Some(thread))
+            let [tile, lane] = [BinaryOp::UDiv, BinaryOp::URem].map(|op| cx.binary(op, cell, lanes));
+            let lane = self.terms.lane(cx, lane);
+            body(cx, out, (tile, &lane), Some(thread))
         });
     }
 
     /// Appends the loads of a thread's share of a tile. Neighbouring threads have neighbouring terms.
-    fn share(&self, cx: &mut Context, out: &mut Vec<Stmt>, [tile, lane]: [Value; 2], thread: Value) -> Vec<ValueList> {
+    fn share(&self, cx: &mut Context, out: &mut Vec<Stmt>, (tile, lane): Place, thread: Value) -> Vec<ValueList> {
         let (last, neutral) = (cx.binary_imm(BinaryOp::Sub, self.terms.length, 1), self.family.neutral(cx));
         let addend = |layer| {
             let number = cx.linear(&[(tile, self.run * THREADS), (thread, 1)], layer * THREADS);
@@ -125,26 +163,24 @@ impl<'a> Tiles<'a> {
         (0..self.run).map(addend).collect()
     }
 
-    /// Appends a loop over the terms of a tile, for a thread that has it alone.
+    /// Appends a loop over the terms of a whole tile, for a thread that has it alone.
     fn each_term(
         &self,
         cx: &mut Context,
         out: &mut Vec<Stmt>,
-        [tile, lane]: [Value; 2],
+        (tile, lane): Place,
         inits: &[Value],
         step: impl FnOnce(&mut Context, &[Value], &[Value]) -> ValueList,
     ) -> ValueList {
-        let first = cx.linear(&[(tile, self.run * THREADS)], 0);
-        let left = cx.sub(self.terms.length, first);
-        let range = [cx.int(0), cx.binary_imm(BinaryOp::Min, left, (self.run * THREADS).into()), cx.int(1)];
+        let range = [0, self.run * THREADS, 1].map(|limit| cx.int(limit));
         cx.count(out, range, inits, |cx, out, within, carried| {
-            let number = cx.add(first, within);
+            let number = cx.linear(&[(tile, self.run * THREADS), (within, 1)], 0);
             let addend = self.terms.addend(cx, out, lane, number);
             step(cx, carried, &addend)
         })
     }
 
-    fn total(&self, cx: &mut Context, out: &mut Vec<Stmt>, place: [Value; 2], thread: Option<Value>) -> Value {
+    fn total(&self, cx: &mut Context, out: &mut Vec<Stmt>, place: Place, thread: Option<Value>) -> Value {
         let none = identity(cx, self.family.op, self.family.ty);
         let Some(thread) = thread else {
             return self.each_term(cx, out, place, &[none], |cx, sum, addend| {
@@ -155,32 +191,39 @@ impl<'a> Tiles<'a> {
         Team::whole_group(cx, thread, THREADS).combine(cx, out, self.family.op, own)
     }
 
-    /// Appends what adds the totals of the tiles before `tile` to the lane's first value.
+    /// Appends how a group adds the totals of the tiles before `tile` to the lane's first value.
     fn guess(
         &self,
         cx: &mut Context,
         out: &mut Vec<Stmt>,
         totals: Buffer,
-        [tile, lane]: [Value; 2],
-        thread: Option<Value>,
+        (tile, lane): Place,
+        thread: Value,
     ) -> Value {
         let (op, init) = (self.family.op, self.terms.init(cx, out, lane));
-        let range = [thread.unwrap_or(cx.int(0)), tile, cx.int(if thread.is_some() { THREADS } else { 1 })];
-        let none = identity(cx, op, self.family.ty);
+        let (range, none) = ([thread, tile, cx.int(THREADS)], identity(cx, op, self.family.ty));
         let own = cx.count(out, range, &[none], |cx, out, earlier, sum| {
             let cell = self.cell(cx, earlier, lane);
             let total = cx.load(out, totals, cell);
             [cx.binary(op, sum[0], total)][..].into()
         })[0];
-        let all = thread.map_or(own, |thread| Team::whole_group(cx, thread, THREADS).combine(cx, out, op, own));
+        let all = Team::whole_group(cx, thread, THREADS).combine(cx, out, op, own);
         cx.binary(op, init, all)
     }
 
-    fn leap_alone(&self, cx: &mut Context, out: &mut Vec<Stmt>, place: [Value; 2], guess: Value) -> Leap {
+    fn leap_alone(&self, cx: &mut Context, out: &mut Vec<Stmt>, place: Place, guess: Value) -> Leap {
+        let mut is_first = true;
         Leap::of(cx, out, guess, |cx, out, start| {
-            Passage::at(&self.each_term(cx, out, place, &start.state(), |cx, state, addend| {
+            let mut run = Region::default();
+            let end = self.each_term(cx, &mut run.stmts, place, &start.state(), |cx, state, addend| {
                 self.pass(cx, Passage::at(state), addend).state()
-            }))
+            });
+            // A schedule caches the first run. Few threads make the others, which only have their own loads to overlap.
+            if !std::mem::take(&mut is_first) {
+                unroll::innermost(cx, &mut run, LOADS_AHEAD);
+            }
+            out.append(&mut run.stmts);
+            Passage::at(&end)
         })
     }
 
@@ -194,7 +237,7 @@ impl<'a> Tiles<'a> {
         &self,
         cx: &mut Context,
         out: &mut Vec<Stmt>,
-        place: [Value; 2],
+        place: Place,
         thread: Value,
         start: Value,
     ) -> (Tree, Vec<Buffer>) {
@@ -227,7 +270,7 @@ impl<'a> Tiles<'a> {
     }
 
     /// Appends a group's way along the tiles of a lane, which every thread follows, and gives the sum at its end.
-    fn walk(&self, cx: &mut Context, out: &mut Vec<Stmt>, leaps: Buffer, lane: Value, thread: Value) -> Value {
+    fn walk(&self, cx: &mut Context, out: &mut Vec<Stmt>, leaps: Buffer, lane: &Lane, thread: Value) -> Value {
         let (zero, init, team) = (cx.int(0), self.terms.init(cx, out, lane), Team::whole_group(cx, thread, THREADS));
         let range = [zero, cx.div_ceil(self.count, THREADS), cx.int(1)];
         let leap_of = |cx: &mut Context, out: &mut Vec<Stmt>, tile: Value| {
@@ -244,7 +287,7 @@ impl<'a> Tiles<'a> {
                 (Tree::grow(cx, out, team, &[leaf])[0], cx.binary_imm(BinaryOp::Min, left, THREADS.into()));
             let end = tree.follow(cx, out, [zero, count], sum[0], |cx, out, within, sum| {
                 let (tile, mut again) = (cx.add(first, within), Vec::new());
-                let (leap, redone) = (leap_of(cx, out, tile), self.redo(cx, &mut again, [tile, lane], thread, sum));
+                let (leap, redone) = (leap_of(cx, out, tile), self.redo(cx, &mut again, (tile, lane), thread, sum));
                 let arms = [Region::yielding(Vec::new(), &[leap.take(cx, sum)]), Region::yielding(again, &[redone])];
                 let end = cx.var_like(sum);
                 out.push(Stmt::If(If { test: leap.suits(cx, sum), arms, results: [end][..].into() }));
@@ -256,7 +299,7 @@ impl<'a> Tiles<'a> {
 
     /// Appends what takes a tile again, from the true sum before it, and gives every thread the sum after it. At worst that
     /// takes a few times as long as adding its terms in order.
-    fn redo(&self, cx: &mut Context, out: &mut Vec<Stmt>, place: [Value; 2], thread: Value, sum: Value) -> Value {
+    fn redo(&self, cx: &mut Context, out: &mut Vec<Stmt>, place: Place, thread: Value, sum: Value) -> Value {
         let (reached, zero, runs) =
             (cx.add_array("reached", Space::Local, self.family.ty, 1), cx.int(0), cx.int(THREADS));
         let ((tree, terms), mut descent) = (self.grow(cx, out, place, thread, sum), Vec::new());

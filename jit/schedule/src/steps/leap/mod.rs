@@ -46,6 +46,12 @@ impl Leap {
         Leap { guess, end, room, period, steps: [first, second], rise }
     }
 
+    /// The leap that suits no sum.
+    pub fn none(cx: &mut Context, ty: Type) -> Leap {
+        let [zero, one, room] = [0.0, 1.0, -1.0].map(|number| float(cx, ty, number));
+        Leap { guess: zero, end: zero, room, period: one, steps: [one; 2], rise: one }
+    }
+
     /// Appends the stores that make this the leap with some `number` in `cells`.
     pub fn store(self, cx: &mut Context, out: &mut Vec<Stmt>, cells: Buffer, number: Value) {
         for (word, part) in (0..).zip(self.words()) {
