@@ -713,6 +713,17 @@ def encoder(large: bool) -> Peers:
     yield "torch.sdpa,graph", graphed(step), magnitude
 
 
+def causal(large: bool, dtype: Array) -> Peers:
+    shape = (1, 16, 4096, 64) if large else (1, 2, 128, 64)
+    q, k, v = (floats(seed, *shape, scale=scale).to(dtype) for seed, scale in ((1, 2), (2, 2), (3, 1)))
+
+    def step() -> Array:
+        return F.scaled_dot_product_attention(q, k, v, is_causal=True)
+
+    yield "torch.sdpa", step, magnitude
+    yield "torch.sdpa,graph", graphed(step), magnitude
+
+
 def gpt2(large: bool) -> Peers:
     width, context, vocabulary, depth = (768, 1024, 50257, 12) if large else (128, 64, 5003, 2)
     heads, position, token = width // 64, context // 2 - 1, 42
@@ -804,6 +815,8 @@ PROGRAMS: dict[str, Callable[[bool], Peers]] = {
     "kmeans": kmeans,
     "mlp": mlp,
     "encoder": encoder,
+    "causal": lambda large: causal(large, torch.float32),
+    "causal_half": lambda large: causal(large, torch.float16),
     "gpt2": gpt2,
     "gpt2_tasks": gpt2,
     "cnn": cnn,

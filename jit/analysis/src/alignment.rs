@@ -1,7 +1,7 @@
 //! Proves that an index is a multiple of a power of two.
 
 use super::{Guard, Poly};
-use crate::Context;
+use crate::{Context, Variance};
 use rustc_hash::FxHashMap;
 use updraft_ir::{BinaryOp, Buffer, Node, Region, Stmt, Value};
 
@@ -58,4 +58,15 @@ impl Context<'_> {
         };
         self.attempt(|cx| both.iter().all(|&operand| cx.is_multiple(strides, operand, factor)))
     }
+}
+
+/// Whether `index` moves by the same step for each of `counter`.
+pub(crate) fn is_affine(cx: &mut Context, index: Value, counter: Value) -> bool {
+    let ((stride, rest), mut variance) = (cx.poly(index).split(counter), Variance::of([counter]));
+    !stride.atoms().chain(rest.atoms()).any(|atom| variance.varies(cx, atom))
+}
+
+/// Whether consecutive values of `counter` give consecutive indices.
+pub fn is_adjacent(cx: &mut Context, index: Value, counter: Value) -> bool {
+    cx.poly(index).split(counter).0.as_constant() == Some(1) && is_affine(cx, index, counter)
 }

@@ -5,9 +5,10 @@
 use super::chunks;
 use super::surroundings::Surroundings;
 use updraft_analysis::{
-    Context, Footprint, Variance, element_for, escapes, free_variables, has_effect, has_loop, rereads, store,
+    Attention, Context, Footprint, Poly, Variance, element_for, escapes, free_variables, has_effect, has_loop,
+    is_adjacent, rereads, store,
 };
-use updraft_ir::{DeviceKind, Effect, For, Region, Stmt, Value};
+use updraft_ir::{DeviceKind, Effect, For, Region, Stmt, Type, Value};
 
 /// The fewest trips of the two loops, and the fewest points, that pay for passing a result through memory.
 const MIN_TRIPS: i64 = 16;
@@ -26,11 +27,12 @@ fn visit(cx: &mut Context, task: &Region, region: &mut Region) -> bool {
     let mut changed = false;
     for mut stmt in std::mem::take(&mut region.stmts) {
         match &mut stmt {
+            Stmt::For(nest) if nest.parallel && Attention::of(cx, nest).is_some() => {}
             Stmt::For(nest) if nest.parallel => {
                 let places = 0..chunks::levels(nest).pop().map_or(0, |outer| outer.body.stmts.len());
                 let results = |place| {
                     let middle = find(cx, &chunks::levels(nest), place)?.0;
-                    let span = cx.span(middle.start, middle.end);
+                    let span = cx.longest_span(middle.start, middle.end)?;
                     cx.peek(span)
                 };
                 if let Some(mut parts) =
@@ -99,7 +101,23 @@ fn is_better_tiled(cx: &mut Context, levels: &[&For], middle: &For, inner: &For)
     });
     let (words, trips) = (rereads(&cx.function, middle, inner), cx.trips(inner));
     let in_registers = if is_broadcast { i64::from((cx.target.registers / 2 + 1) / words.max(1)) } else { 0 };
-    is_shared && words > 0 && cx.reaches(trips, LONG_CONTRACTION.max(in_registers + 1))
+    // Results that go to a row in memory anyway lose little on the way, and a thread for each row would scatter them.
+    let mut fills_row = false;
+    middle.body.walk_ops(|op| {
+        fills_row |= matches!(op.effect, Effect::Store(row) if cx.is_global(row) && is_adjacent(cx, op.args[0], middle.index));
+    });
+    is_shared && words > 0 && (fills_row || cx.reaches(trips, LONG_CONTRACTION.max(in_registers + 1)))
+}
+
+/// Where the result of a trip of `middle` lies, and the room for all. Rows that differ in length each get the longest.
+fn cell(cx: &mut Context, levels: &[&For], middle: &For) -> Option<(Value, Value)> {
+    let mut row = For { parallel: true, body: Region::default(), ..middle.clone() };
+    if !cx.is_uniform(row.start) || !cx.is_uniform(row.end) {
+        let span = cx.exact(row.end).minus(&cx.exact(row.start));
+        let longest = cx.greatest(&span).filter(|it| cx.prove(it) && cx.prove(&Poly::constant(i32::MAX).minus(it)))?;
+        (row.index, row.start, row.end) = (cx.sub(row.index, row.start), cx.int(0), longest.build(cx, Type::I32));
+    }
+    Surroundings::of(cx, levels).within(cx, &row).numbered(cx, 1)
 }
 
 /// Gives the nest that computes what the loop at `place` in the points of `nest` now loads.
@@ -108,7 +126,7 @@ fn take_inner_loop(cx: &mut Context, nest: &mut For, place: usize) -> Option<Vec
     let (middle, inner, loads) = find(cx, &levels, place)?;
     let (params, inits, results) = Default::default();
     let mut columns = For { params, inits, results, body: Region::default(), parallel: true, ..middle.clone() };
-    let (index, length) = Surroundings::of(cx, &levels).within(cx, &columns).numbered(cx, 1)?;
+    let (index, length) = cell(cx, &levels, middle)?;
     cx.explain(inner.loc, "its results are computed beforehand, in a nest of their own");
 
     let buffer_for = |&result: &Value| cx.add_scratch("results", element_for(cx.ty(result)), length);

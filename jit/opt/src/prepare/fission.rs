@@ -13,6 +13,9 @@ use updraft_ir::{DeviceKind, Effect, End, For, Region, Stmt, Value};
 const FEW_POINTS: i64 = 2;
 /// The least work of a part, in one trip, that is worth a kernel.
 const HEAVY_PART: i64 = 1 << 12;
+/// The same for a part whose operands are shared, in one trip and in all of them.
+const SHARING_PART: i64 = 1 << 8;
+const HEAVY_NEST: i64 = 1 << 24;
 /// The fewest trips of a sequential loop that are worth cutting it for.
 const MIN_TRIPS: i64 = 16;
 
@@ -48,7 +51,9 @@ fn gains_alone(cx: &mut Context, outer: &For, nest: &For, within: Surroundings) 
     let shares =
         nest.body.any(&mut |stmt| matches!(stmt, Stmt::For(inner) if rereads(&cx.function, &alone, inner) > 0));
     let work = cx.loop_work(nest);
+    let in_all = cx.times(work, within.points());
     (shares || within.has_fewer_per_unit(cx, FEW_POINTS)) && cx.reaches(work, HEAVY_PART)
+        || shares && cx.reaches(work, SHARING_PART) && cx.reaches(in_all, HEAVY_NEST)
 }
 
 /// Cuts a sequential loop before the parallel loop that ends its body, if what comes before does not depend on that.

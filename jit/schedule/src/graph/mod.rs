@@ -3,6 +3,7 @@
 //! Each parallel nest is a stage. The code between nests runs once, on one thread or in one group. Control flow around
 //! nests stays on the host where the host can follow it, and is otherwise steered by the device.
 
+mod attention;
 mod batch;
 mod bits;
 mod butterflies;
@@ -27,8 +28,9 @@ use updraft_ir::{Effect, Region, Stmt};
 use updraft_opt::{Pass, Threads};
 
 /// The steps that span nests or sequential loops, in order. Each rewrites the task into other nests, or into
-/// [work-groups](groups), and keeps the order of the operations that make one result.
+/// [work-groups](groups), and keeps the order of the operations that make one result, unless the plan has fast math.
 pub const GRAPH_STEPS: &[Pass] = &[
+    Pass::once("attention", attention::stream),
     Pass::once("tables", batch::tile_tables),
     Pass::once("butterflies", butterflies::fuse),
     Pass::once("stencils", stencils::tile),

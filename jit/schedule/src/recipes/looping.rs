@@ -4,7 +4,7 @@ use super::{Model, ceiling, floor};
 use crate::steps::cache::broadcast;
 use crate::steps::coarsen::may_fail_out_of_order;
 use crate::steps::{Broadcast, Pipeline, Predicate, Schedule, SkipCycles, Unroll, chase, cycles, predicate};
-use updraft_analysis::{Context, diverges, has_loop};
+use updraft_analysis::{Context, Variance, diverges, has_loop};
 use updraft_ir::Stmt;
 
 /// In a row of this many points, the blocks at its two ends matter little.
@@ -27,7 +27,7 @@ pub(super) fn thread_for_each(model: &Model, cx: &mut Context) -> Vec<Schedule> 
     } else if cycles::may_occur(cx, &model.nest.body) {
         let plain = model.peeled(threads, across, [1, 1], [1, 1]);
         ranked.extend([8, 4].map(|factor| plain.clone().with(SkipCycles(Unroll { factor }))));
-    } else if diverges(cx, &model.nest.body) {
+    } else if diverges(cx, &model.nest.body) && !keeps_in_step(model, cx) {
         // The points of a block would run one after another, and share nothing.
     } else if profile.reuse(1) > 0.2 {
         ranked.extend(predicated(model, cx).into_iter().chain(sharing_along_both(model)));
@@ -77,6 +77,16 @@ fn shortest_rows(model: &Model, cx: &mut Context) -> Option<i64> {
         .body
         .walk(&mut |stmt| averages.extend(if let Stmt::For(count) = stmt { cx.average_row(count) } else { None }));
     averages.into_iter().filter_map(|average| cx.peek(average)).filter(|&average| average > 1).min()
+}
+
+/// Whether all points of a block make the same trips, although data may say how many.
+fn keeps_in_step(model: &Model, cx: &Context) -> bool {
+    let Model { nest, profile, .. } = *model;
+    let mut with_block = Variance::through(cx, profile.tiled.iter().map(|&axis| nest.axes[axis].index), &nest.body);
+    !nest.body.any(&mut |stmt| match stmt {
+        Stmt::For(count) => [count.start, count.end].iter().any(|&limit| with_block.varies(cx, limit)),
+        _ => matches!(stmt, Stmt::Loop(_) | Stmt::Block(_)),
+    })
 }
 
 /// For tests at the borders of short rows, where few blocks would lie in the interior.

@@ -2,11 +2,10 @@
 //!
 //! The filters of a convolution usually lie one after another. In the copy, one wide load serves four of them.
 
-use super::cache::is_adjacent;
 use super::predicate::{clamped, has_elements};
 use super::{Declined, Draft, Rewrite, require, tile};
 use crate::nest::{Axis, Nest};
-use updraft_analysis::{Context, Footprint, Variance, store};
+use updraft_analysis::{Context, Footprint, Variance, is_adjacent, store};
 use updraft_ir::{Buffer, Effect, Element, Op, Region, Stmt, Type, Value};
 
 /// The elements that a row of a copy is a multiple of, so that wide loads are aligned.

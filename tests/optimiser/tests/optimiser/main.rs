@@ -1,6 +1,7 @@
 //! Tests of the optimiser as a whole: a task in, and a program that must give the same results out.
 
 mod appends;
+mod attention;
 mod batches;
 mod butterflies;
 mod by_index;

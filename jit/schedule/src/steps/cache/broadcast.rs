@@ -98,6 +98,7 @@ impl Rewrite for Broadcast {
                 out.push(store(local, cell, value));
             }
         };
-        draft.cached = Some(Cached { strips, fetch: Box::new(fetch), fragments: None, is_active: cx.always() });
+        draft.cached =
+            Some(Cached { strips, fetch: Box::new(fetch), fragments: None, common: None, is_active: cx.always() });
     }
 }

@@ -9,7 +9,7 @@
 use super::strips::Strips;
 use crate::nest::Nest;
 use crate::steps::block::Block;
-use crate::steps::tensorize::NO_PRODUCT;
+use crate::steps::tensorize::{NO_PRODUCT, multiply_add};
 use crate::steps::{Declined, Draft, require};
 use updraft_analysis::{Context, Variance, closure};
 use updraft_ir::{
@@ -135,12 +135,6 @@ impl Fragments {
         out.append(&mut loads.stmts);
         loads.end.args()[0]
     }
-}
-
-fn multiply_add(cx: &mut Context, out: &mut Vec<Stmt>, op: SubgroupOp, operands: [&[Value]; 3]) -> ValueList {
-    let sums = cx.vars_like(operands[2]);
-    out.push(Stmt::op(Effect::Subgroup(op), &operands.concat(), &sums));
-    sums
 }
 
 /// Tensor cores round towards zero, so they only add up the new terms, smallest first.

@@ -8,7 +8,6 @@ mod operand;
 mod strips;
 
 pub(crate) use broadcast::Broadcast;
-pub(crate) use operand::is_adjacent;
 pub(crate) use strips::Cached;
 
 use super::peel::Interior;
@@ -18,7 +17,7 @@ use crate::nest::Nest;
 use crate::text::Field;
 use fragments::Fragments;
 use operand::{Fetchers, Operand};
-use strips::Strips;
+use strips::{Common, Strips};
 use updraft_analysis::{Context, Footprint, Poly, Variance, escapes};
 use updraft_ir::{CompareOp, Effect, End, For, If, Op, Region, Stmt, Substitution, Type, Value, ValueList};
 
@@ -80,15 +79,21 @@ fn slopes(cx: &mut Context, nest: &Nest, limit: Value) -> Option<Vec<(Value, boo
 }
 
 /// Gives a loop whose limits move the trips of all points of the `tile`. A point's carried values skip the others'.
-fn widen(cx: &mut Context, nest: &Nest, count: &mut For, tile: &[(Value, [Value; 2])]) {
-    let mut own_trip = cx.always();
+fn widen(cx: &mut Context, nest: &Nest, count: &mut For, tile: &[(Value, [Value; 2])]) -> Common {
+    let (mut own_trip, mut common) =
+        (cx.always(), Common { flag: cx.var(Type::Bool), range: [count.start, count.end] });
     for (is_end, limit) in [(false, &mut count.start), (true, &mut count.end)] {
         let Some(slopes) = slopes(cx, nest, *limit).filter(|_| !cx.is_host(*limit)) else { continue };
         let inside = if is_end { cx.less(count.index, *limit) } else { cx.compare(CompareOp::Le, *limit, count.index) };
-        let corner =
-            tile.iter().map(|&(counter, ends)| (counter, ends[usize::from(slopes.contains(&(counter, !is_end)))]));
-        (own_trip, *limit) = (cx.and(own_trip, inside), Substitution::of(corner).value(cx, *limit));
+        let [widest, narrowest] = [!is_end, is_end].map(|falls| {
+            let at = |&(counter, ends): &(Value, [Value; 2])| {
+                (counter, ends[usize::from(slopes.contains(&(counter, falls)))])
+            };
+            Substitution::of(tile.iter().map(at)).value(cx, *limit)
+        });
+        (own_trip, *limit, common.range[usize::from(is_end)]) = (cx.and(own_trip, inside), widest, narrowest);
     }
+    let own_trip = cx.or(common.flag, own_trip);
     let mut stmts = std::mem::take(&mut count.body.stmts);
     let next = count.body.end.args();
     // Staged loads are safe on any trip, but others must stay under the test.
@@ -101,6 +106,7 @@ fn widen(cx: &mut Context, nest: &Nest, count: &mut For, tile: &[(Value, [Value;
         next.iter().zip(&count.params).map(|(&next, &kept)| cx.select(own_trip, next, kept)).collect()
     };
     count.body = Region::yielding(stmts, &next);
+    common
 }
 
 /// Keeps the operands that vary along one side of a tile in local memory.
@@ -173,9 +179,7 @@ impl Rewrite for Cache {
             cx.padded.insert(operand.local);
             operand.read_from_strip(cx, &mut count, strips.row);
         }
-        if moves(cx, &count) {
-            widen(cx, &draft.nest, &mut count, &tile);
-        }
+        let common = moves(cx, &count).then(|| widen(cx, &draft.nest, &mut count, &tile));
         let fragments = self.tensor.then(|| Fragments::new(cx, draft, strips, &count));
         draft.nest.body.walk_mut(&mut |stmt| match stmt {
             Stmt::For(own) if own.index == count.index => own.clone_from(&count),
@@ -187,7 +191,7 @@ impl Rewrite for Cache {
             out.extend(stores);
             out.extend(operands.iter().any(|operand| operand.copy).then(await_copies).into_iter().flatten());
         };
-        draft.cached = Some(Cached { strips, fetch: Box::new(fetch), fragments, is_active });
+        draft.cached = Some(Cached { strips, fetch: Box::new(fetch), fragments, common, is_active });
     }
 }
 

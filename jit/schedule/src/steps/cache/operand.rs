@@ -4,18 +4,11 @@ use super::Cache;
 use super::strips::Strips;
 use crate::steps::block::Side;
 use crate::steps::{Declined, require};
-use updraft_analysis::{Context, Strides, Variance, store, used_values, uses};
+use updraft_analysis::{Context, Strides, is_adjacent, store, used_values, uses};
 use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, Op, Space, Stmt, Substitution, Type, Value};
 
 /// Keeps the rows of a strip on different banks, and still aligned.
 const PADDING: u32 = 4;
-
-/// Whether consecutive values of `counter` give consecutive indices.
-pub(crate) fn is_adjacent(cx: &mut Context, index: Value, counter: Value) -> bool {
-    let (stride, rest) = cx.poly(index).split(counter);
-    let mut variance = Variance::of([counter]);
-    stride.as_constant() == Some(1) && !rest.atoms().any(|atom| variance.varies(cx, atom))
-}
 
 /// The furthest value that the loop computes from `loaded` and constants alone, and that is all it needs of `loaded`.
 pub(crate) fn decoded(cx: &Context, count: &For, mut loaded: Value) -> Value {

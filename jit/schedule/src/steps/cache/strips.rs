@@ -5,7 +5,7 @@ use crate::steps::block::divides;
 use crate::steps::pipeline::StripLoop;
 use crate::steps::{Declined, Draft, require, unroll};
 use updraft_analysis::{Context, Footprint, barrier};
-use updraft_ir::{For, Region, Stmt, Type, Value, ValueList};
+use updraft_ir::{CompareOp, For, If, Region, Stmt, Type, Value, ValueList};
 
 /// Appends what fills the local arrays with the strip that starts at an iteration.
 pub(super) type Fetch = Box<dyn Fn(&mut Context, Value, &mut Vec<Stmt>)>;
@@ -34,12 +34,21 @@ impl Strips {
     }
 }
 
+/// The iterations that all points of a tile have, where their limits differ.
+#[derive(Clone, Copy)]
+pub(super) struct Common {
+    /// Stands for whether the current strip lies among them, so that no point needs its test.
+    pub flag: Value,
+    pub range: [Value; 2],
+}
+
 /// A loop that reads local arrays which nothing fills yet.
 pub(crate) struct Cached {
     pub(super) strips: Strips,
     pub(super) fetch: Fetch,
     /// Set if tensor cores take the whole strips.
     pub(super) fragments: Option<Fragments>,
+    pub(super) common: Option<Common>,
     /// Whether the tile has any work.
     pub(super) is_active: Value,
 }
@@ -60,7 +69,7 @@ impl Cached {
     }
 
     fn cut(&self, cx: &mut Context, count: &For, out: &mut Vec<Stmt>) -> Vec<StripLoop> {
-        let (Strips { row, depth, even, unroll }, trips) = (self.strips, cx.span(count.start, count.end));
+        let (Strips { depth, even, unroll, .. }, trips) = (self.strips, cx.span(count.start, count.end));
         let ((full, rest), strips) = (cx.div_rem(trips, depth), cx.div_ceil(trips, depth));
         let (zero, one, whole) = (cx.int(0), cx.int(1), cx.int(depth));
         let (mut carried, mut loops) = (count.inits.clone(), Vec::new());
@@ -70,30 +79,59 @@ impl Cached {
         {
             let is_last = !loops.is_empty();
             carried = cx.count(out, [from, to, one], &carried, |cx, out, strip, carried| {
-                let (first, mut work) = (cx.linear(&[(count.start, 1), (strip, depth)], 0), Region::default());
+                let first = cx.linear(&[(count.start, 1), (strip, depth)], 0);
                 (self.fetch)(cx, first, out);
                 out.push(barrier());
                 if let Some(fragments) = self.fragments.as_ref().filter(|_| !is_last) {
                     return fragments.multiply(cx, out, first, carried);
                 }
-                let iterate = |cx: &mut Context, out: &mut Vec<Stmt>, step, carried: &[Value]| {
-                    let counter = cx.add(first, step);
-                    cx.trip(out, count, counter, carried, &[(row, step)])
+                let copies = if is_last { 1 } else { unroll };
+                let Some(Common { range: [start, end], .. }) = self.common.filter(|_| !is_last) else {
+                    return self.work(cx, out, count, [first, length], carried, (copies, false));
                 };
-                if unroll >= depth && !is_last {
-                    return (0..depth).fold(ValueList::from(carried), |carried, step| {
-                        let step = cx.int(step);
-                        iterate(cx, out, step, &carried)
-                    });
-                }
-                let after = cx.count(&mut work.stmts, [zero, length, one], carried, iterate);
-                unroll::innermost(cx, &mut work, if is_last { 1 } else { unroll });
-                out.extend(work.stmts);
-                after
+                let next = cx.add(first, whole);
+                let [has_begun, goes_on] = [(start, first), (next, end)].map(|(a, b)| cx.compare(CompareOp::Le, a, b));
+                let arms = [(copies, true), (1, false)].map(|kind| {
+                    let mut stmts = Vec::new();
+                    let after = self.work(cx, &mut stmts, count, [first, length], carried, kind);
+                    Region::yielding(stmts, &after)
+                });
+                let results = cx.vars_like(carried);
+                out.push(Stmt::If(If { test: cx.and(has_begun, goes_on), arms, results: results.clone() }));
+                results
             });
             loops.push(StripLoop::close(out, strips, is_last));
         }
         out.last_mut().expect("the loop").results_mut().clone_from(&count.results);
         loops
+    }
+
+    /// Appends `length` iterations from `first` on, with so many `copies` of the body, and gives what they carry on.
+    fn work(
+        &self,
+        cx: &mut Context,
+        out: &mut Vec<Stmt>,
+        count: &For,
+        [first, length]: [Value; 2],
+        carried: &[Value],
+        (copies, is_common): (u32, bool),
+    ) -> ValueList {
+        let (Strips { row, depth, .. }, mut work) = (self.strips, Region::default());
+        let flag = self.common.map(|common| (common.flag, cx.constant(is_common)));
+        let iterate = |cx: &mut Context, out: &mut Vec<Stmt>, step, carried: &[Value]| {
+            let (counter, pairs) = (cx.add(first, step), Vec::from_iter(flag.into_iter().chain([(row, step)])));
+            cx.trip(out, count, counter, carried, &pairs)
+        };
+        if copies >= depth && cx.as_int(length) == Some(depth.into()) {
+            return (0..depth).fold(ValueList::from(carried), |carried, step| {
+                let step = cx.int(step);
+                iterate(cx, out, step, &carried)
+            });
+        }
+        let range = [cx.int(0), length, cx.int(1)];
+        let after = cx.count(&mut work.stmts, range, carried, iterate);
+        unroll::innermost(cx, &mut work, copies);
+        out.extend(work.stmts);
+        after
     }
 }

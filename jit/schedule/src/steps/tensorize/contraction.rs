@@ -2,9 +2,9 @@
 
 use crate::nest::{Axis, Nest};
 use crate::steps::{Declined, require};
-use updraft_analysis::{Context, Footprint, Variance, escapes, has_effect};
+use updraft_analysis::{Context, Footprint, Variance, decoded_from, escapes, has_effect};
 use updraft_ir::{
-    BinaryOp, Buffer, Effect, Element, End, FloatMode, For, MatrixInput, Node, Region, Stmt, Type, UnaryOp, Value,
+    BinaryOp, Buffer, Effect, Element, End, FloatMode, For, MatrixInput, Node, Region, Stmt, Type, Value,
 };
 use updraft_opt::simplify::simplify_region;
 
@@ -137,7 +137,7 @@ impl Factor {
     ) -> Result<(Factor, MatrixInput), Declined> {
         const TYPES: Declined =
             "they multiply bytes or 16-bit floats as they are loaded, doubles with FMA, and floats under fast math";
-        let (input, bits) = decoded(cx, term).ok_or(TYPES)?;
+        let (input, bits) = decoded_from(cx, term).ok_or(TYPES)?;
         let load = count.body.stmts.iter().find_map(|stmt| match stmt {
             Stmt::Op(op) if op.results[..] == [bits] => Some((op.effect.reads()?, op.args[0])),
             _ => None,
@@ -151,22 +151,4 @@ impl Factor {
         require(!with_data.varies(cx, index), "the index of a factor is loaded from another array")?;
         Ok((Factor { buffer, index, axis }, input))
     }
-}
-
-/// The format that `value` is decoded from, and the integer that holds its bits.
-fn decoded(cx: &Context, value: Value) -> Option<(MatrixInput, Value)> {
-    let with = |value: Value, wanted: BinaryOp, number: i64| match cx[value] {
-        Node::Binary(op, a, b) if op == wanted && cx.as_int(b) == Some(number) => Some(a),
-        _ => None,
-    };
-    let (input, bits) = match cx[value] {
-        Node::Var(Type::I32) => return Some((MatrixInput::I8, value)),
-        Node::Binary(BinaryOp::And, ..) => return Some((MatrixInput::U8, with(value, BinaryOp::And, 0xff)?)),
-        Node::Unary(UnaryOp::HalfToFloat, bits) => (MatrixInput::F16, bits),
-        Node::Bitcast(Type::F32, wide) => {
-            (MatrixInput::BF16, with(wide, BinaryOp::Shl, 16).or(with(wide, BinaryOp::Mul, 1 << 16))?)
-        }
-        _ => return None,
-    };
-    Some((input, with(bits, BinaryOp::And, 0xffff).unwrap_or(bits)))
 }

@@ -7,8 +7,8 @@
 mod contraction;
 mod operand;
 
-pub(crate) use contraction::{Contraction, NO_PRODUCT};
-pub(crate) use operand::Layout;
+pub(crate) use contraction::{Contraction, Factor, NO_PRODUCT};
+pub(crate) use operand::{Layout, Operand};
 
 use super::block::Block;
 use super::coarsen::{Point, jam};
@@ -18,7 +18,7 @@ use crate::Kernel;
 use crate::nest::Nest;
 use crate::text::Field;
 use contraction::Product;
-use operand::{Operand, STEPS};
+use operand::STEPS;
 use updraft_analysis::{Context, barrier};
 use updraft_ir::{
     BinaryOp, Builtin, CodeFormat, Effect, LANES, MatrixInput, Region, Space, Stmt, SubgroupOp, Target, Value,
@@ -33,6 +33,18 @@ const MAX_SUMS: u32 = 4096;
 /// The threads that share a block.
 pub(crate) fn lanes(target: &Target) -> u32 {
     if target.matrix_cores { WAVE_LANES } else { LANES }
+}
+
+/// Appends a matrix operation on the fragments of A, B and C, and gives its sums.
+pub(crate) fn multiply_add(
+    cx: &mut Context,
+    out: &mut Vec<Stmt>,
+    op: SubgroupOp,
+    operands: [&[Value]; 3],
+) -> ValueList {
+    let sums = cx.vars_like(operands[2]);
+    out.push(Stmt::op(Effect::Subgroup(op), &operands.concat(), &sums));
+    sums
 }
 
 /// Gives each block to the tensor cores of one subgroup.
@@ -204,8 +216,7 @@ impl Subgroup {
             if in_waves { (SubgroupOp::Mfma(product.input), 2) } else { (SubgroupOp::Mma(product.input), 4) };
         let pairs = rows.chunks(share).flat_map(|a| columns.chunks(2).map(move |b| (a, b)));
         for ((a, b), sums) in pairs.zip(sums.chunks_mut(4)) {
-            let results = cx.vars_like(sums);
-            out.push(Stmt::op(Effect::Subgroup(op), &[a, b, sums].concat(), &results));
+            let results = multiply_add(cx, out, op, [a, b, sums]);
             sums.copy_from_slice(&results);
         }
         sums

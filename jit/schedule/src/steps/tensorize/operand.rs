@@ -7,9 +7,8 @@ use super::contraction::{Factor, Product};
 use crate::Kernel;
 use crate::nest::{Axis, Nest};
 use crate::steps::Declined;
-use crate::steps::cache::is_adjacent;
 use crate::steps::tile;
-use updraft_analysis::{Context, Poly, Strides, Variance};
+use updraft_analysis::{Context, Poly, Strides, Variance, is_adjacent};
 use updraft_ir::{
     BinaryOp, Buffer, Builtin, Effect, STRIP_BYTES, Stmt, SubgroupOp, Substitution, Type, Value, ValueList,
 };
@@ -44,6 +43,7 @@ pub(crate) fn depth(product: &Product) -> u32 {
     STRIP_BYTES * 8 / product.input.bits()
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Operand {
     source: Factor,
     /// The contraction's counter.
@@ -98,8 +98,25 @@ impl Operand {
         Ok(Operand { source, trip: trips.index, local, start, swizzled: layout.swizzled, transposed, width, shape })
     }
 
+    /// Plans strips of so many `rows` of `columns` 16-bit elements, which lie in chunks. `column` counts along a row.
+    pub fn of_rows(source: Factor, column: Value, local: Buffer, [rows, columns]: [u32; 2]) -> Operand {
+        let width = CHUNK_BYTES / 2;
+        let shape = [rows, columns / width];
+        Operand { source, trip: column, local, start: 0, swizzled: false, transposed: false, width, shape }
+    }
+
+    /// The room that such a row takes.
+    pub fn padded(columns: u32) -> u32 {
+        columns + CHUNK_BYTES / 2
+    }
+
+    /// The same strips, for loads that take their rows for the trips of a product.
+    pub fn turned(&self) -> Operand {
+        Operand { transposed: !self.transposed, ..*self }
+    }
+
     /// One more chunk after each row spreads the rows over the banks.
-    fn pitch(&self) -> u32 {
+    pub fn pitch(&self) -> u32 {
         (self.shape[1] + 1) * self.width
     }
 

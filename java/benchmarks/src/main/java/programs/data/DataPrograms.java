@@ -32,6 +32,8 @@ public final class DataPrograms {
             new Entry("kmeans", KMeans::job),
             new Entry("mlp", Mlp::job),
             new Entry("encoder", Encoder::job),
+            new Entry("causal", Attention::floats),
+            new Entry("causal_half", Attention::halves),
             new Entry("gpt2", large -> Gpt2.job(large, false)),
             new Entry("gpt2_tasks", large -> Gpt2.job(large, true)),
             new Entry("cnn", Cnn::job));
