@@ -106,12 +106,7 @@ fn check(health: &Health, call: &str, status: CUresult) -> Result<()> {
         _ if FATAL.contains(&status) || NEWER_FATAL.contains(&(status as u32)) => ErrorKind::Lost,
         _ => ErrorKind::Failed,
     };
-    let mut cause = describe_status(call, status);
-    if status == CUresult::CUDA_ERROR_LAUNCH_TIMEOUT {
-        cause += ". The system stops a kernel that keeps a GPU from its display for a few seconds. Give each thread \
-                  less work, or use a GPU that drives no display";
-    }
-    Err(health.error(kind, cause))
+    Err(health.error(kind, describe_status(call, status)))
 }
 
 impl Drop for Context {

@@ -35,19 +35,30 @@ impl<T> Lazy<T> {
 pub struct Health {
     label: String,
     max_allocation_bytes: u64,
+    has_watchdog: bool,
     lost: OnceLock<String>,
 }
 
 impl Health {
     /// A device that has not failed yet.
     pub fn new(info: &DeviceInfo) -> Self {
-        Self { label: info.label(), max_allocation_bytes: info.max_allocation_bytes, lost: OnceLock::new() }
+        Self {
+            label: info.label(),
+            max_allocation_bytes: info.max_allocation_bytes,
+            has_watchdog: info.target.watchdog,
+            lost: OnceLock::new(),
+        }
     }
 
     /// A failure of this device.
     pub fn error(&self, kind: ErrorKind, cause: impl Into<String>) -> DeviceError {
-        let error = DeviceError::new(kind, &self.label, cause);
+        let mut error = DeviceError::new(kind, &self.label, cause);
         if kind == ErrorKind::Lost {
+            if self.has_watchdog && self.lost.get().is_none() {
+                error.cause += ". The system resets this GPU if one launch keeps it from its display for a few \
+                                seconds. If that was the cause, give each iteration of a parallel loop less work, or \
+                                use a GPU that drives no display";
+            }
             self.lost.get_or_init(|| error.cause.clone());
         }
         error

@@ -6,9 +6,11 @@
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use updraft_interpreter::InterpreterDevice;
-use updraft_ir::{Function, Target};
+use updraft_ir::{Function, Speeds, Target};
 use updraft_runtime::Context;
 use updraft_runtime::device::*;
+
+const SMALL_GPU: Target = Target { compute_units: 1, cache: 0, ..Target::H100 };
 
 #[derive(Default)]
 pub struct Probe {
@@ -67,15 +69,27 @@ struct TestDevice {
 
 /// A GPU with one compute unit and no cache, whose kernels can address pinned memory or not.
 pub fn new(maps_host_memory: bool) -> (Arc<dyn Device>, Arc<Probe>) {
-    let (inner, probe) =
-        (InterpreterDevice::new(Target { compute_units: 1, cache: 0, ..Target::H100 }), Arc::default());
+    posing_as(SMALL_GPU, maps_host_memory)
+}
+
+fn posing_as(target: Target, maps_host_memory: bool) -> (Arc<dyn Device>, Arc<Probe>) {
+    let (inner, probe) = (InterpreterDevice::new(target), Arc::default());
     let device = TestDevice { inner, maps_host_memory, probe: Arc::clone(&probe) };
     (Arc::new(device), probe)
 }
 
 /// A [new] device, ready for plans.
 pub fn open(maps_host_memory: bool) -> (Arc<Context>, Arc<Probe>) {
-    let (device, probe) = new(maps_host_memory);
+    ready(new(maps_host_memory))
+}
+
+/// The same with a watchdog, and room for one group at a time.
+pub fn open_watched() -> (Arc<Context>, Arc<Probe>) {
+    let speeds = Speeds { resident_groups: 1, ..SMALL_GPU.speeds };
+    ready(posing_as(Target { watchdog: true, speeds, ..SMALL_GPU }, true))
+}
+
+fn ready((device, probe): (Arc<dyn Device>, Arc<Probe>)) -> (Arc<Context>, Arc<Probe>) {
     let disk = DiskCache::new(&Settings { no_cache: true, ..Settings::default() });
     (Arc::new(Context::new(device, Arc::new(disk), false)), probe)
 }

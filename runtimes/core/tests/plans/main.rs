@@ -8,3 +8,4 @@ mod model;
 mod probe;
 mod replay;
 mod tuning;
+mod watchdog;

@@ -127,8 +127,8 @@ final class SoftDouble {
         float scale = (1 << STEP) / (float) (int) (y.digits >> 23);
         long quotient = estimate(top >> 23, scale);
         quotient = (quotient << STEP) + estimate(((top << STEP) - quotient * y.digits) >> 23, scale);
-        quotient = (quotient << STEP) + estimate(((top << 2 * STEP) - quotient * y.digits) >> 23, scale);
-        long digits = truncate(quotient, (top << 3 * STEP) - quotient * y.digits);
+        quotient = (quotient << STEP) + estimate(((top << (2 * STEP)) - quotient * y.digits) >> 23, scale);
+        long digits = truncate(quotient, (top << (3 * STEP)) - quotient * y.digits);
         long general = round(digits, x.exponent - y.exponent - smaller + BIAS, FRACTION_BITS, BIAS);
         long reciprocal = abs(b) == 0 ? INFINITY : abs(b) == INFINITY ? 0 : b;
         return ((a ^ b) & SIGN) | (isOrdinary(a) && isOrdinary(b) ? general : specialProduct(a, reciprocal));
