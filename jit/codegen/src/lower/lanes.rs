@@ -42,7 +42,7 @@ impl<'a> Lanes<'a> {
         Lanes { function, lane, masks: Vec::new(), target, thread, boards: Vec::new() }
     }
 
-    fn is_native(&self) -> bool {
+    pub fn is_native(&self) -> bool {
         matches!(self.target.format, CodeFormat::Ptx { .. })
     }
 

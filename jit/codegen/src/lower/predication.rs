@@ -10,8 +10,8 @@ use super::runs::{Departure, Run, holds};
 use super::{divergence, loops};
 use rustc_hash::FxHashSet;
 use updraft_ir::{
-    Block, Builtin, CodeFormat, Effect, End, Function, If, Label, Loop, Node, Region, Scalar, Stmt, Target, Type,
-    Value, ValueList, Values,
+    BinaryOp, Block, Builtin, CodeFormat, CompareOp, Effect, End, Function, If, LANES, Label, Loop, Node, Region,
+    Scalar, Stmt, Target, Type, Value, ValueList, Values,
 };
 
 pub fn lower(function: &mut Function, target: &Target) {
@@ -57,6 +57,11 @@ impl Flow {
             None => (values.constant(false), zeros(values, variables)),
         }
     }
+}
+
+/// Whether an effect may wait for the rest of the group, even where subgroups have instructions of their own.
+fn needs_other_subgroups(effect: &Effect) -> bool {
+    effect.is_convergent() && !effect.meets_lanes()
 }
 
 fn zeros(values: &mut Values, like: &[Value]) -> ValueList {
@@ -146,10 +151,10 @@ impl Predication<'_> {
                 self.lanes.op(op, active, &mut flow.stmts);
                 return active;
             }
-            Stmt::If(ref branch) if !escapes && self.is_uniform(&[branch.test]) => {
+            Stmt::If(ref branch) if !escapes && self.is_uniform(&stmt, &[branch.test]) => {
                 return self.keep(stmt, active, flow);
             }
-            Stmt::For(ref count) if !escapes && self.is_uniform(&[count.start, count.end, count.step]) => {
+            Stmt::For(ref count) if !escapes && self.is_uniform(&stmt, &[count.start, count.end, count.step]) => {
                 self.counters.insert(count.index);
                 return self.keep(stmt, active, flow);
             }
@@ -225,11 +230,26 @@ impl Predication<'_> {
         flow.stmts.push(Stmt::Loop(repeat));
     }
 
-    /// Whether all of `roots` are the same throughout a group, in inactive lanes too.
-    fn is_uniform(&self, roots: &[Value]) -> bool {
+    /// Whether `value` tells only which subgroup a thread is in.
+    fn names_subgroup(&self, value: Value) -> bool {
+        let Function { values, group_size, .. } = &*self.lanes.function;
+        let (id, is_whole) = match values[value] {
+            Node::Binary(BinaryOp::UShr, id, bits) => (id, values.as_int(bits).is_some_and(|n| 1 << (n & 31) >= LANES)),
+            Node::Compare(CompareOp::Lt | CompareOp::ULt, id, limit) => {
+                (id, values.as_int(limit).is_some_and(|limit| limit % i64::from(LANES) == 0))
+            }
+            _ => return false,
+        };
+        is_whole && values[id] == Node::Builtin(Builtin::LocalId(0)) && matches!(group_size, Some([_, 1, 1]))
+    }
+
+    /// Whether all of `roots` are the same in all threads that take part in `stmt`, in inactive lanes too.
+    fn is_uniform(&self, stmt: &Stmt, roots: &[Value]) -> bool {
+        let is_per_subgroup = self.lanes.is_native() && !holds(stmt, needs_other_subgroups);
         let (mut pending, mut seen) = (roots.to_vec(), FxHashSet::default());
         while let Some(value) = pending.pop() {
             match self.lanes.function.values[value] {
+                _ if is_per_subgroup && self.names_subgroup(value) => {}
                 Node::Builtin(Builtin::LocalId(_)) => return false,
                 Node::Var(_) if !self.counters.contains(&value) => return false,
                 node => pending.extend(node.operands().into_iter().filter(|&operand| seen.insert(operand))),

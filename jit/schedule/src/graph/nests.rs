@@ -2,7 +2,7 @@
 
 use crate::nest::Axis;
 use crate::steps::tile;
-use updraft_analysis::{Context, Footprint, escapes, free_variables, has_effect};
+use updraft_analysis::{Context, Footprint, Poly, Variance, escapes, free_variables, has_effect};
 use updraft_ir::{Effect, For, Loc, Region, Stmt, Type, Value};
 
 /// The parallel loops around some statements.
@@ -16,6 +16,12 @@ pub(super) struct Rows {
 impl Rows {
     pub fn count(&self, cx: &mut Context) -> Value {
         tile::points(cx, &self.axes)
+    }
+
+    /// Tells what differs from row to row.
+    pub fn variance(&self) -> Variance {
+        let results = self.earlier.iter().flat_map(Stmt::results).copied();
+        Variance::of(self.axes.iter().map(|axis| axis.index).chain(results))
     }
 
     /// The number of the row that the counters of the axes stand for.
@@ -66,4 +72,14 @@ pub(super) fn inputs(cx: &Context, earlier: &[Stmt], mut needed: Vec<Value>, who
         }
     }
     Some(inputs)
+}
+
+/// The terms of `index` that are multiples of `stride`, which is one term, as that multiple; and its other terms.
+pub(super) fn divide(index: &Poly, stride: &Poly) -> Option<[Poly; 2]> {
+    let (atoms, factor) = &stride.terms()[0];
+    let multiples = atoms.iter().fold(index.clone(), |quotient, &atom| quotient.split(atom).0);
+    let whole = multiples.terms().iter().filter(|term| term.1 % factor == 0);
+    let quotient = whole.fold(Poly::default(), |sum, term| sum.plus(&Poly::term(&term.0, term.1 / factor)));
+    let rest = index.minus(&quotient.times(stride)?);
+    Some([quotient, rest])
 }

@@ -155,7 +155,7 @@ fn is_moderate(cx: &mut Context, x: Value) -> Value {
 }
 
 /// `estimate + scale * (target - estimate * factor)`, with the residual exact.
-fn correct(cx: &mut Context, estimate: Value, factor: Value, target: Value, scale: Value) -> Value {
+pub(crate) fn correct(cx: &mut Context, estimate: Value, factor: Value, target: Value, scale: Value) -> Value {
     let negated = cx.unary(UnaryOp::Neg, factor);
     let residual = cx.make(Node::Fma(negated, estimate, target));
     cx.make(Node::Fma(residual, scale, estimate))

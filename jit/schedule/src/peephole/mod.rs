@@ -1,7 +1,7 @@
 //! Rewrites of a finished kernel, which are a gain whatever its schedule.
 
 pub(crate) mod appends;
-mod divisions;
+pub(crate) mod divisions;
 mod guarded_loads;
 pub(crate) mod reverse;
 mod sink_stores;

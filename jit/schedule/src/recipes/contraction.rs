@@ -8,7 +8,7 @@ use crate::steps::{
     require,
 };
 use updraft_analysis::{Context, used_values};
-use updraft_ir::STRIP_BYTES;
+use updraft_ir::{STRIP_BYTES, Stmt};
 
 /// The threads of a group and the points of a thread.
 const SHAPES: [([u32; 2], [u32; 2]); 9] = [
@@ -23,6 +23,9 @@ const SHAPES: [([u32; 2], [u32; 2]); 9] = [
     ([16, 16], [1, 1]),
 ];
 
+/// The most terms of a product that is mostly an update of results in memory, as a blocked elimination's is.
+const SHORT_UPDATE: i64 = 64;
+
 /// Blocks in registers, and strips of their operands in local memory.
 pub(super) fn cached(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let (Model { nest, profile, target, .. }, &[x, y]) = (*model, model.profile.tiled.first_chunk().unwrap_or(&[0; 2]));
@@ -34,8 +37,11 @@ pub(super) fn cached(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let is_computed = |value: &_| cx.ty(*value).is_float() && !cx[*value].operands().is_empty();
     let step_size = used_values(cx, &count.body).into_iter().filter(is_computed).count().max(2) as u32;
     let has_branches = predicate::has_plain_branch(cx, nest, &count.body);
+    // Moving its results takes such a tile as long as computing them, so several must share a compute unit.
+    let is_update = profile.trips <= SHORT_UPDATE && count.inits.iter().any(|&init| !cx.is_uniform(init));
+    let is_masked = !nest.body.stmts.iter().any(|stmt| matches!(stmt, Stmt::For(_)));
     let fits = |&(group, points): &([u32; 2], [u32; 2])| {
-        points[0] * points[1] * registers.max(1) <= target.registers.div_ceil(2)
+        points[0] * points[1] * registers.max(1) <= target.registers.div_ceil(if is_update { 8 } else { 2 })
             && points[0] * points[1] * profile.size <= 2 * CODE_BUDGET
             && group[0] * group[1] <= target.max_group_size
             && (0..2).all(|side| i64::from(group[side] * points[side]) < 2 * profile.extent(side))
@@ -50,7 +56,11 @@ pub(super) fn cached(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let mut shapes: Vec<_> = SHAPES.into_iter().filter(fits).collect();
     shapes.sort_by_key(cost);
     let schedule = |&(group, points): &([u32; 2], [u32; 2]), is_shallow: bool| {
-        let (pack, block) = (points.map(|points| points.min(4)), points[0] * points[1]);
+        let (mut pack, block) = (points.map(|points| points.min(4)), points[0] * points[1]);
+        if is_update {
+            // A subgroup then moves whole lines of results. Points with masks of their own have no wide accesses.
+            pack[0] = pack[0].min(if is_masked { 1 } else { floor(4 / i64::from(registers.max(1)), 4) });
+        }
         let depth = (floor((CODE_BUDGET / 2 / (block * step_size)).into(), 16) >> u32::from(is_shallow)).max(4);
         let tiles = model.tiles(group, pack, [points[0] / pack[0], points[1] / pack[1]]);
         let cached = tiles

@@ -73,6 +73,20 @@ fn substitution_by_columns_forwards_and_backwards() {
 }
 
 #[test]
+fn divisors_and_quotients_of_every_size_are_divided_exactly() {
+    let sizes = "
+        for parallel e in 0..n {
+            seed = load l[e]
+            store a[e * n + e], seed * bitcast.f32((e * 37 & 255) << 23)
+            store x[e], (e & 7) == 3 ? -0.0f : seed * seed * bitcast.f32((e * 101 & 127) << 24)
+        }";
+    let steps = by_columns("t", "k + 1..n").replace("own - factor * known", "factor < known * 0.0f ? known : own");
+    let case = case(&format!("{sizes}\n{steps}"), 1);
+    let program = case.assert_gives(&case.expected().unwrap(), &Target::H100, &in_blocks());
+    assert!(program.kernels.iter().any(|kernel| format!("{kernel:#}").contains("fma(")), "{:#?}", program.explanation);
+}
+
+#[test]
 fn substitution_by_rows_for_many_sides() {
     let body = "
         for parallel c in 0..m {

@@ -24,7 +24,7 @@ const MAX_SIZE: usize = 400;
 
 /// A thread's place in its group.
 #[derive(Clone, Copy)]
-pub(super) struct Group {
+pub(in crate::graph) struct Group {
     pub thread: Value,
     pub threads: u32,
 }
@@ -59,7 +59,7 @@ impl Group {
 }
 
 /// Whether lanes exchange values without local memory.
-pub(super) fn has_shuffles(cx: &Context) -> bool {
+pub(in crate::graph) fn has_shuffles(cx: &Context) -> bool {
     matches!(cx.target.format, CodeFormat::Ptx { .. })
 }
 
@@ -69,7 +69,7 @@ pub(super) fn has_folds(cx: &Context, ty: Type) -> bool {
 }
 
 /// Appends the exchange that gives the `value` of another `lane`.
-pub(super) fn shuffle(cx: &mut Context, out: &mut Vec<Stmt>, value: Value, lane: Value) -> Value {
+pub(in crate::graph) fn shuffle(cx: &mut Context, out: &mut Vec<Stmt>, value: Value, lane: Value) -> Value {
     let (ty, value) = (cx.ty(value), cx.widened(value));
     let other = cx.var_like(value);
     out.push(Stmt::op(Effect::Subgroup(SubgroupOp::Shuffle), &[value, lane], &[other]));
@@ -98,7 +98,7 @@ pub(super) fn define(cx: &mut Context, variables: &[Value], values: &[Value]) ->
 }
 
 /// Appends `work` for when `test` holds, and gives what it gives, or `otherwise`.
-pub(super) fn provided(
+pub(in crate::graph) fn provided(
     cx: &mut Context,
     out: &mut Vec<Stmt>,
     test: Value,
@@ -248,7 +248,7 @@ fn is_below(cx: &mut Context, number: Value, span: Value, batch: u32) -> Value {
 }
 
 /// Appends a shared loop that carries nothing, together with the shared loops directly inside it.
-pub(super) fn share_nest(cx: &mut Context, out: &mut Vec<Stmt>, count: &For, group: Group) {
+pub(in crate::graph) fn share_nest(cx: &mut Context, out: &mut Vec<Stmt>, count: &For, group: Group) {
     let axis = |count: &For| Axis { index: count.index, start: count.start, end: count.end };
     let (mut axes, mut before, mut innermost, mut total) =
         (vec![axis(count)], Vec::new(), count, iterations(cx, count));

@@ -25,12 +25,14 @@ mod table;
 mod terms;
 mod windows;
 
+pub(super) use distribute::{Group, has_shuffles, provided, share_nest, shuffle};
+
 use crate::Nest;
 use crate::nest::Axis;
 use crate::steps::cooperate;
 use crate::steps::tile::{coordinates, points};
 use alone::Alone;
-use distribute::{Group, distribute};
+use distribute::distribute;
 use placement::Placed;
 use roles::{Prefer, Role, role};
 use table::Systolic;
@@ -71,7 +73,7 @@ pub(super) fn give_groups(cx: &mut Context, body: &mut Region) -> bool {
                     1,
                     in_groups(cx, count.clone(), &stmts[..1], task).or_else(|| staging::in_strips(cx, count))?,
                 )),
-                other => Some((1, in_one_group(cx, other, task, false)?)),
+                other => Some((1, in_one_group(cx, other, task, None)?)),
             }
         })
     };
@@ -134,13 +136,14 @@ fn in_groups(cx: &mut Context, batch: For, written: &[Stmt], task: &Region) -> O
     found
 }
 
-/// A loop that another step has made small, as one group.
-pub(super) fn as_one_group(cx: &mut Context, stmt: &Stmt) -> Option<Vec<Stmt>> {
-    in_one_group(cx, stmt, &Region::new(vec![Stmt::op(Effect::Launch(0), &[], &[])]), true)
+/// A loop that another step has made small, as one group of at most so many `threads`.
+pub(super) fn as_one_group(cx: &mut Context, stmt: &Stmt, threads: u32) -> Option<Vec<Stmt>> {
+    in_one_group(cx, stmt, &Region::new(vec![Stmt::op(Effect::Launch(0), &[], &[])]), Some(threads))
 }
 
-/// A sequential statement as one group, if it `is_small`, or that is quicker than its launches or than one thread.
-fn in_one_group(cx: &mut Context, stmt: &Stmt, task: &Region, is_small: bool) -> Option<Vec<Stmt>> {
+/// A sequential statement as one group, if that is quicker than its launches or than one thread, or if its most `threads`
+/// are given.
+fn in_one_group(cx: &mut Context, stmt: &Stmt, task: &Region, threads: Option<u32>) -> Option<Vec<Stmt>> {
     let is_loop = matches!(stmt, Stmt::For(_) | Stmt::Loop(_) | Stmt::Block(_));
     let is_unknown = &mut |inner: &Stmt| matches!(inner, Stmt::For(it) if it.parallel && cx.longest_span(it.start, it.end).is_none() && roles::walked_array(cx, it).is_none());
     (is_loop && !escapes(stmt) && !stmt.any(is_unknown)).then_some(())?;
@@ -164,7 +167,8 @@ fn in_one_group(cx: &mut Context, stmt: &Stmt, task: &Region, is_small: bool) ->
     let mut nest = Nest { prologue: Vec::new(), axes, body: cx.copy(&body, &[]), loc };
     let found = Batch::new(cx, &mut nest, written, task).and_then(|batch| {
         let rival = if has_parallel_loop(stmt) { batch.by_launches(cx, written) } else { batch.by_threads(cx) };
-        batch.choose(cx, if is_small { f64::INFINITY } else { rival }, false)
+        let most_threads = batch.most_threads.min(threads.unwrap_or(u32::MAX).max(LANES));
+        Batch { most_threads, ..batch }.choose(cx, if threads.is_some() { f64::INFINITY } else { rival }, false)
     });
     cx.facts.truncate(known);
     if found.is_none() {
@@ -204,6 +208,7 @@ struct Batch<'a> {
     /// The variable for an item's number, and an estimate of how many there are.
     number: Value,
     items: f64,
+    most_threads: u32,
 }
 
 impl<'a> Batch<'a> {
@@ -242,7 +247,8 @@ impl<'a> Batch<'a> {
                 forms.extend(Placed::new(cx, &other, [number, count], &lasting));
             }
         }
-        Some(Batch { nest, unmarked, forms, lasting, number, items })
+        let most_threads = cx.target.max_group_size.min(1024);
+        Some(Batch { nest, unmarked, forms, lasting, number, items, most_threads })
     }
 
     /// The cycles that a thread for each item would take.
@@ -267,7 +273,7 @@ impl<'a> Batch<'a> {
     /// The statements for the level that is chosen, unless that is the `rival`, which takes so many cycles.
     fn choose(mut self, cx: &mut Context, rival: f64, may_flatten: bool) -> Option<Vec<Stmt>> {
         let shares = shares_large_operand(cx, self.nest);
-        let sizes = (LANES.ilog2()..=cx.target.max_group_size.min(1024).ilog2()).map(|bits| 1 << bits);
+        let sizes = (LANES.ilog2()..=self.most_threads.ilog2()).map(|bits| 1 << bits);
         let Placed { body, on_chip, bytes, .. } = &self.forms[0];
         let by_groups =
             |size| (estimate::by_groups(cx, body, on_chip, *bytes, size, self.items), Level::Group(0, size));

@@ -263,7 +263,7 @@ impl<'a> Splitter<'a> {
         let mut operands =
             Operands { blocking, piece, count, footprint, around: self.around.clone(), kept: &mut self.kept };
         operands.keep(cx, &mut body, &mut saves)?;
-        self.after_split = self.later + operations(&Region::new(saves.clone())).len();
+        self.after_split = self.later;
         let near = self.window.map(|[low, high]| {
             let (start, end) =
                 (extreme(cx, BinaryOp::Max, count.start, low), extreme(cx, BinaryOp::Min, count.end, high));
@@ -275,7 +275,7 @@ impl<'a> Splitter<'a> {
         let far = self.without_known_tests(cx, far);
         let far = guarded(cx, self.is_far, far);
         self.needed.extend(far.iter().flat_map(|stmt| free_variables(cx, stmt)));
-        Some([near.into_iter().chain(saves).collect(), far])
+        Some([saves.into_iter().chain(near).collect(), far])
     }
 
     /// `stmts` without the branches that every far iteration takes, as it does `i != k`. A test that only tells the side

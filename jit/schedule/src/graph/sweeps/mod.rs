@@ -7,12 +7,15 @@
 //! ones. Each element keeps the order of its operations.
 
 mod accumulators;
+mod corner;
 mod defer;
 mod exchanges;
+mod lanes;
 mod operands;
 mod piece;
 mod pivots;
 mod prefix;
+mod quotients;
 mod turn;
 mod window;
 
@@ -169,7 +172,7 @@ fn shapes(cx: &mut Context, count: &For, rows: &Rows) -> Vec<Shape> {
 /// The shapes for a sweep whose `trial` has the first of [`SIZES`].
 fn in_sizes(cx: &mut Context, (start, sweep, rows): (&[Stmt], &For, &Rows), trial: Blocked) -> Vec<Shape> {
     let shape = |size, trial| Shape { start: start.to_vec(), sweep: sweep.clone(), size, trial };
-    let (mut shapes, mut sizes) = (Vec::new(), if trial.is_light() { &LONG_SIZES[..] } else { &SIZES });
+    let (mut shapes, mut sizes) = (Vec::new(), trial.sizes());
     if let Some(size) = trial.panel_size(cx)
         && let Some(panel) = Blocked::new(cx, sweep, rows, size)
         && window::holds_all(cx, &panel.blocking, &panel.pieces[0])
@@ -218,9 +221,13 @@ impl Blocked {
         (!prefixes.is_empty() || pieces.len() > 1).then_some(Blocked { blocking, params, prefixes, pieces })
     }
 
-    /// Whether all the work that stays in the block is a single loop for each step.
-    fn is_light(&self) -> bool {
-        self.prefixes.is_empty() && self.pieces.len() == 2 && self.pieces[0].rows.axes.is_empty()
+    /// The lengths of block to try, best first. A block can be longer if all that stays in it is one loop for each step.
+    fn sizes(&self) -> &'static [u32] {
+        match self.pieces[0].rows.axes.len() {
+            _ if !self.prefixes.is_empty() || self.pieces.len() != 2 => &SIZES,
+            0 => &LONG_SIZES,
+            _ => &LONG_SIZES[1..],
+        }
     }
 
     /// The iterations of the longest loop that stays in the steps, if one outside all rows is longer than a block.
@@ -244,6 +251,13 @@ impl Blocked {
         let (Blocked { blocking, params, prefixes: mut stmts, pieces }, mut next) = (self, ValueList::new());
         for mut piece in pieces {
             let wide = defer::wide_loops(cx, &blocking, &piece);
+            let mark = cx.assume.mark();
+            if let Some(groups) = wide.is_empty().then(|| lanes::in_subgroups(cx, &blocking, &piece)).flatten() {
+                stmts.extend(groups);
+                continue;
+            }
+            cx.assume.retract(mark);
+            let threads = if wide.is_empty() { blocking.size.pow(2) / corner::ELEMENTS } else { u32::MAX };
             let is_one_group =
                 piece.rows.axes.is_empty() && (wide.is_empty() || window::holds_all(cx, &blocking, &piece));
             if piece.rows.axes.is_empty() && !is_one_group {
@@ -253,7 +267,7 @@ impl Blocked {
             cx.learn_counters(&Region::new(nest.clone()));
             for stmt in nest {
                 next.extend(stmt.results().iter().copied().filter(|_| !params.is_empty()));
-                stmts.extend(is_one_group.then(|| as_one_group(cx, &stmt)).flatten().unwrap_or(vec![stmt]));
+                stmts.extend(is_one_group.then(|| as_one_group(cx, &stmt, threads)).flatten().unwrap_or(vec![stmt]));
             }
         }
         let (body, inits, results) = (Region::yielding(stmts, &next), sweep.inits.clone(), results.clone());

@@ -1,6 +1,6 @@
 //! A part of a block's work, and the questions that decide whether work can move between parts.
 
-use super::{accumulators, window};
+use super::{accumulators, corner, window};
 use crate::graph::nests::Rows;
 use crate::nest::Axis;
 use updraft_analysis::{Context, Footprint, Poly, Variance, conjuncts, element_for};
@@ -168,13 +168,17 @@ impl Piece {
     pub fn into_nest(mut self, cx: &mut Context, blocking: &Blocking, is_one_group: bool) -> Vec<Stmt> {
         let (mask, loc) = (take_mask(cx, &mut self.steps), self.steps.loc);
         let stmts = accumulators::carry_through_block(cx, blocking, &self, mask).unwrap_or_else(|| {
-            let [before, after] = if is_one_group || !self.rows.axes.is_empty() {
-                window::localise(cx, blocking, &mut self, mask)
+            let [operands, before, after] = if is_one_group || !self.rows.axes.is_empty() {
+                window::localise(cx, blocking, &mut self, mask, is_one_group)
             } else {
                 Default::default()
             };
+            if is_one_group {
+                corner::square_off(cx, blocking, &mut self.steps.body);
+            }
             let results = self.steps.results.clone();
-            let body = Region::yielding([before, vec![Stmt::For(self.steps.clone())], after].concat(), &results);
+            let body =
+                Region::yielding([before, operands, vec![Stmt::For(self.steps.clone())], after].concat(), &results);
             vec![Stmt::Block(Block { label: cx.function.new_label(), body, results: cx.vars_like(&results) })]
         });
         let mask = self.narrow_rows(cx, mask);
@@ -183,9 +187,8 @@ impl Piece {
     }
 
     /// Makes limits of the rows' axes out of the parts of `mask` that are such, and gives the rest of it.
-    fn narrow_rows(&mut self, cx: &mut Context, mask: Value) -> Value {
-        let results = self.rows.earlier.iter().flat_map(Stmt::results).copied();
-        let mut by_row = Variance::of(self.rows.axes.iter().map(|axis| axis.index).chain(results));
+    pub fn narrow_rows(&mut self, cx: &mut Context, mask: Value) -> Value {
+        let mut by_row = self.rows.variance();
         let (known, mut tests) = (cx.facts.depth(), conjuncts(cx, mask));
         for axis in &mut self.rows.axes {
             tests.retain(|&test| {

@@ -4,6 +4,8 @@
 //! rows gets one group, which has room for what its steps only read, and for a whole panel of a matrix.
 
 use super::piece::{Blocking, Piece, guarded, operations};
+use crate::graph::batch::provided;
+use crate::graph::nests::divide;
 use updraft_analysis::{Context, Footprint, Poly, Variance, accesses, store};
 use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, If, Op, Region, Space, Stmt, Type, Value};
 
@@ -53,9 +55,17 @@ fn revisited(footprint: &Footprint) -> Vec<Buffer> {
     footprint.buffers().into_iter().filter(|it| footprint.written.contains(it) && footprint.read.contains(it)).collect()
 }
 
-/// Rewrites the steps of `piece`, which run if `mask` holds. Gives what must come before them and after them.
-pub(super) fn localise(cx: &mut Context, blocking: &Blocking, piece: &mut Piece, mask: Value) -> [Vec<Stmt>; 2] {
-    let (footprint, [mut before, mut after]) = (Footprint::of(&piece.steps.body.stmts), [Vec::new(), Vec::new()]);
+/// Rewrites the steps of `piece`, which run if `mask` holds. Gives the nests that fill the windows of what all its rows
+/// only read, if a group `shares` those, and the nests that must come before a row's steps and after them.
+pub(super) fn localise(
+    cx: &mut Context,
+    blocking: &Blocking,
+    piece: &mut Piece,
+    mask: Value,
+    shares: bool,
+) -> [Vec<Stmt>; 3] {
+    let footprint = Footprint::of(&piece.steps.body.stmts);
+    let [mut operands, mut before, mut after]: [Vec<Stmt>; 3] = Default::default();
     let mut room = cx.target.local_memory.saturating_sub(RESERVE);
     for buffer in revisited(&footprint) {
         if let Some((window, looks_up)) = (Finder { blocking, piece, mask }).written(cx, buffer, &mut room) {
@@ -64,15 +74,15 @@ pub(super) fn localise(cx: &mut Context, blocking: &Blocking, piece: &mut Piece,
             window.transfer(cx, blocking, &mut after, copy, true);
         }
     }
-    for buffer in footprint.buffers().into_iter().filter(|_| piece.rows.axes.is_empty()).collect::<Vec<_>>() {
+    for buffer in footprint.buffers().into_iter().filter(|_| shares) {
         while !footprint.changes(&cx.function, buffer)
             && let Some(window) = (Finder { blocking, piece, mask }).read(cx, buffer, &mut room)
         {
             let copy = window.redirect(cx, &mut piece.steps.body, false);
-            window.transfer(cx, blocking, &mut before, copy, false);
+            window.transfer(cx, blocking, &mut operands, copy, false);
         }
     }
-    [before, after]
+    [operands, before, after]
 }
 
 #[derive(Clone, Copy)]
@@ -116,10 +126,12 @@ impl Finder<'_> {
         Some((window, !is_apart))
     }
 
-    /// A window for some of the loads of `buffer`, which the steps leave as it is.
+    /// A window for some of the loads of `buffer`, which the steps leave as it is. All rows have the same.
     fn read(&self, cx: &mut Context, buffer: Buffer, room: &mut u32) -> Option<Window> {
+        let mut by_row = self.piece.rows.variance();
         accesses(&self.piece.steps.body, buffer).into_iter().find_map(|load| {
             let window = self.around(cx, load).filter(|window| window.places(cx, load).is_some())?;
+            (!window.corner.atoms().any(|atom| by_row.varies(cx, atom))).then_some(())?;
             *room = room.checked_sub(window.bytes(cx))?;
             Some(window)
         })
@@ -204,11 +216,8 @@ impl Window {
         (op.effect.reads().or(op.effect.writes()) == Some(self.buffer)).then_some(())?;
         let (mut rest, mut places) = (cx.poly(op.args[0]).minus(&self.corner), Vec::new());
         for side in self.sides.iter().rev() {
-            let (atoms, factor) = &side.stride.terms()[0];
-            let multiples = atoms.iter().fold(rest.clone(), |quotient, &atom| quotient.split(atom).0);
-            let whole = multiples.terms().iter().filter(|term| term.1 % factor == 0);
-            let place = whole.fold(Poly::default(), |place, term| place.plus(&Poly::term(&term.0, term.1 / factor)));
-            rest = rest.minus(&place.times(&side.stride)?);
+            let [place, remainder] = divide(&rest, &side.stride)?;
+            rest = remainder;
             places.insert(0, place);
         }
         (rest == Poly::default()).then_some(places)
@@ -287,6 +296,12 @@ impl Window {
                     let is_inside = if is_whole { cx.always() } else { cx.less(line, extents[inner.len()]) };
                     let element = cx.load(out, copy, cell);
                     stores.push(Stmt::when(cx.and(exists, is_inside), vec![store(self.buffer, index, element)]));
+                } else if self.sides.len() == 1 {
+                    let ty = cx.function.buffers[copy].element.ty();
+                    let none = cx.number(ty, 0);
+                    let element =
+                        provided(cx, out, exists, &[none], |cx, out| cx.load_many(out, self.buffer, index, 1));
+                    stores.push(store(copy, cell, element[0]));
                 } else {
                     let nearest = cx.select(exists, index, zero);
                     stores.push(store(copy, cell, cx.load(out, self.buffer, nearest)));
