@@ -11,6 +11,8 @@ mod collapse;
 mod crossing;
 mod flatten;
 mod groups;
+mod join;
+mod layouts;
 mod long_rows;
 mod nests;
 mod stages;
@@ -35,6 +37,7 @@ pub const GRAPH_STEPS: &[Pass] = &[
     Pass::once("butterflies", butterflies::fuse),
     Pass::once("stencils", stencils::tile),
     Pass::once("sweeps", sweeps::block_sweeps),
+    Pass::once("layouts", layouts::transpose),
     Pass::once("sums", sums::spread_sums),
     Pass::once("long-rows", long_rows::take_first),
     Pass::once("batches", batch::give_groups),
@@ -77,7 +80,9 @@ pub fn schedule_task(cx: &mut Context, body: Region, threads: Option<Threads>) -
         cx.candidate = cx.options.candidates.get(number).copied().unwrap_or(0);
         schedule_stage(cx, stage, candidates)
     });
-    Ok(Graph { host, stages: stages.collect::<Result<_, _>>()?, candidates })
+    let mut stages: Vec<Scheduled> = stages.collect::<Result<_, _>>()?;
+    join::join_small_kernels(cx, &host, &mut stages);
+    Ok(Graph { host, stages, candidates })
 }
 
 fn schedule_stage(cx: &mut Context, stage: Stage, candidates: &mut u32) -> Result<Scheduled, Error> {

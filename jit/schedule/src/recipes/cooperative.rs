@@ -100,7 +100,9 @@ impl Model<'_> {
     /// So many `rows` to a group, each for one `team`.
     pub(super) fn in_teams(&self, rows: u32, team: Cooperate, has_owners: bool) -> Schedule {
         let tiles = Schedule::default().with_if(self.nest.axes.len() > 1, Fuse).with(Tile::of([rows, 1]));
-        tiles.with(team).with_if(has_owners && !team.registers, Pipeline::DOUBLE_BUFFERING)
+        // Members that leap are never idle while an owner works.
+        let overlaps = has_owners && !team.registers && team.speculate == Speculation::Never;
+        tiles.with(team).with_if(overlaps, Pipeline::DOUBLE_BUFFERING)
     }
 }
 
@@ -248,8 +250,8 @@ impl<'a> Sharing<'a> {
         let plan = |members: u32| {
             let run = ceiling(self.profile.trips / i64::from(members), LONGEST_RUN).max(LONGEST_RUN / 4);
             let run = floor((CODE_BUDGET / 2 / self.profile.size).into(), run).max(pack);
-            // Two stages of padded terms for the widest loop, and a tree for each sum.
-            let words = self.most_words * 2 * (run + 4) + self.words * (Tree::WORDS + 1);
+            // Padded terms for the widest loop, and a tree for each sum.
+            let words = self.most_words * (run + 4) + self.words * (Tree::WORDS + 1);
             let room = self.target.modest_local_memory() / (4 * words);
             let members = ceiling(self.profile.trips / i64::from(run), floor(room.into(), members));
             let (members, repeat) = (members.min(self.target.max_group_size), run / pack);

@@ -30,5 +30,6 @@ mod sweeps;
 mod tables;
 mod tasks;
 mod tensor;
+mod time_steps;
 mod unordered;
 mod untangled;
