@@ -118,7 +118,7 @@ impl Context<'_> {
         self.facts.push(atom, high.minus(&value));
     }
 
-    /// Takes the ranges of all counters in `region` as facts. They hold wherever the counters are visible.
+    /// Takes the ranges of all counters and loaded lengths in `region` as facts. They hold wherever those are visible.
     pub fn learn_counters(&mut self, region: &Region) {
         self.learn_loops(region, false);
     }
@@ -126,10 +126,13 @@ impl Context<'_> {
     /// [`Context::learn_counters`], where `is_task` says that `region` runs only once.
     pub fn learn_loops(&mut self, region: &Region, is_task: bool) {
         self.learn_paths(region);
-        region.walk(&mut |stmt| {
-            if let Stmt::For(count) = stmt {
-                self.learn_counter(count);
+        region.walk(&mut |stmt| match stmt {
+            Stmt::For(count) => self.learn_counter(count),
+            Stmt::Op(op) if let Some(longest) = op.effect.reads().and_then(|it| self.function.buffers[it].longest) => {
+                let (none, longest) = (Poly::default(), Poly::constant(longest));
+                op.results.iter().for_each(|&length| self.learn_range(length, &none, &longest));
             }
+            _ => {}
         });
         self.learn_row_lengths(region, is_task);
     }

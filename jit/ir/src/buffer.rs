@@ -109,6 +109,8 @@ pub struct BufferData {
     pub is_temporary: bool,
     /// Whether the optimiser lets threads race on it, since it tests the outcome or can use either value.
     pub may_race: bool,
+    /// If it holds the lengths of arrays, the greatest that any can be. None is negative.
+    pub longest: Option<u32>,
     /// Buffers with the same number may overlap. `None` means that no other buffer overlaps this one; in a task
     /// the optimiser sets it from the actual arguments.
     pub alias_class: Option<u32>,
@@ -122,7 +124,18 @@ impl BufferData {
 
     /// A buffer that overlaps no other and is not reduced.
     pub fn new(name: impl Into<String>, space: Space, element: Element, length: Option<Value>) -> Self {
-        let (reduce, goes_on, is_temporary, may_race, alias_class) = Default::default();
-        BufferData { name: name.into(), space, element, length, reduce, goes_on, is_temporary, may_race, alias_class }
+        let (reduce, goes_on, is_temporary, may_race, longest, alias_class) = Default::default();
+        BufferData {
+            name: name.into(),
+            space,
+            element,
+            length,
+            reduce,
+            goes_on,
+            is_temporary,
+            may_race,
+            longest,
+            alias_class,
+        }
     }
 }

@@ -108,6 +108,7 @@ impl Extractor<'_, '_> {
                 reduce: data.reduce && self.cx.options.sanitize,
                 goes_on: false,
                 is_temporary: false,
+                longest: None,
                 ..data.clone()
             })
         })

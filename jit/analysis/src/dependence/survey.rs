@@ -18,6 +18,8 @@ pub struct Survey {
     pub ops: Vec<Vec<Op>>,
     /// Tells what differs between iterations.
     pub varying: Variance,
+    /// Whether an index rearranges the counter's bits, so that only trying every iteration can settle it.
+    scrambles: bool,
 }
 
 impl Context<'_> {
@@ -85,10 +87,16 @@ impl Survey {
         let mut narrow: Vec<_> = narrow.into_iter().collect();
         variables.sort_unstable();
         narrow.sort_unstable();
+        let mut with_counter = Variance::of([count.index]);
+        let parts = closure(cx, accesses.iter().map(|access| access.index));
+        let scrambles = !parts.iter().any(|part| *part != count.index && variables.contains(part))
+            && parts.iter().any(|&part| {
+                matches!(cx[part], Node::Binary(BinaryOp::Or, a, b) if with_counter.varies(cx, a) && with_counter.varies(cx, b))
+            });
         let (counter, pairs, among) = (count.index, Vec::new(), Among::Distinct);
         let question =
             Question { counter, outer, accesses, pairs, among, varying: variables, narrow, is_quick: false, fuel: 0 };
-        Some(Survey { question, ops, varying })
+        Some(Survey { question, ops, varying, scrambles })
     }
 
     pub fn accesses(&self) -> &[Access] {
@@ -105,7 +113,7 @@ impl Survey {
     }
 
     pub fn question(&self, pairs: Vec<[usize; 2]>, among: Among, is_quick: bool) -> Question {
-        Question { pairs, among, is_quick, ..self.question.clone() }
+        Question { pairs, among, is_quick: is_quick && !self.scrambles, ..self.question.clone() }
     }
 }
 

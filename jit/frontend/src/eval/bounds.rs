@@ -55,7 +55,11 @@ impl Evaluator<'_> {
             Node::Var(_) if let Some(bound) = self.bounds.variables.get(&value).cloned() => match bound {
                 Bound::OneOf(sources) => self.hull(&sources, depth)?,
                 Bound::Length(longest) => (0, longest.into()),
-                Bound::Row(id, rows) => (0, self.longest_row(id, rows)?.into()),
+                Bound::Row(id, rows) => {
+                    let longest = self.longest_row(id, rows)?;
+                    self.limit_lengths(id, rows, longest)?;
+                    (0, longest.into())
+                }
             },
             _ => ANY,
         };

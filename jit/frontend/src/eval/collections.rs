@@ -189,7 +189,17 @@ impl Evaluator<'_> {
         }
         let length = self.load_column(id, Column::Lengths(rows), index)?;
         self.bounds.variables.insert(length, Bound::Row(id, rows));
+        // No JVM makes a longer array, so `i <= row.length` is a loop that ends.
+        self.limit_lengths(id, rows, i32::MAX as u32 - 2)?;
         Ok(length)
+    }
+
+    /// Tells the optimiser that no ragged row is longer than `longest`.
+    pub fn limit_lengths(&mut self, id: CollectionId, rows: Option<Primitive>, longest: u32) -> Flow<()> {
+        let lengths = self.column(id, Column::Lengths(rows))?;
+        let known = &mut self.function.buffers[lengths].longest;
+        *known = Some(known.map_or(longest, |known| known.min(longest)));
+        Ok(())
     }
 
     /// Where the row at `index` starts. In a rectangular matrix that is affine, so the optimiser can tile it.

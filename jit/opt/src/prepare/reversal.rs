@@ -5,7 +5,7 @@
 
 use updraft_analysis::{Context, closure, escapes, free_variables, has_effect, has_loop, used_values};
 use updraft_ir::interpret::Interpreter;
-use updraft_ir::{BinaryOp, CompareOp, End, For, Function, If, Node, Region, Stmt, Type, Value};
+use updraft_ir::{BinaryOp, CompareOp, End, For, Function, If, Node, Region, Stmt, Substitution, Type, Value};
 
 /// The trips of a loop that is worth running here.
 const TRIPS: std::ops::RangeInclusive<i64> = 15..=1 << 16;
@@ -17,8 +17,14 @@ pub(super) fn close_counters(cx: &mut Context, body: &mut Region) -> bool {
     let mut changed = false;
     body.walk_mut(&mut |stmt| {
         let Stmt::For(count) = stmt else { return };
-        for position in 0..count.params.len() {
-            changed |= !cx.options.generalise && cx.attempt(|cx| close(cx, count, position).is_some());
+        let positions = count.params.len();
+        let is_closed =
+            |&position: &usize| !cx.options.generalise && cx.attempt(|cx| close(cx, count, position).is_some());
+        if (0..positions).filter(is_closed).count() > 0 {
+            changed = true;
+            if let Some(whole) = over_all_places(cx, count) {
+                *stmt = whole;
+            }
         }
     });
     changed
@@ -71,6 +77,26 @@ fn close(cx: &mut Context, count: &mut For, position: usize) -> Option<()> {
     rest.stmts.retain(|stmt| !steps.contains(stmt));
     cx.replace(&mut rest, &[(next, then), (param, now)]);
     (!used_values(cx, &rest).iter().any(|used| known.contains(used))).then(|| count.body = rest)
+}
+
+/// The loop from zero to a power of two, as the levels of a transform are, if it does nothing at either end anyway.
+fn over_all_places(cx: &mut Context, count: &For) -> Option<Stmt> {
+    let ([Stmt::If(branch)], &[next]) = (&count.body.stmts[..], count.body.end.args()) else { return None };
+    let (start, end) = (cx.as_int(count.start)?, cx.as_int(count.end)?);
+    let whole = i64::from(u32::try_from(end).ok()?.checked_next_power_of_two()?);
+    let at = |cx: &mut Context, value: Value, index: i64| {
+        let index = cx.int(index);
+        Substitution::of([(count.index, index)]).value(cx, value)
+    };
+    let is_idle = |index| {
+        let test = at(cx, branch.test, index);
+        cx.as_const(test).is_some_and(|test| !test.is_true()) && branch.arms[1] == Region::default()
+    };
+    ((0..=1).contains(&start) && whole - end <= 1 && (0..start).chain(end..whole).all(is_idle)).then_some(())?;
+    let range = [0, whole, 1].map(|limit| cx.int(limit));
+    let all = For::sequential(count.index, range, Region::new(count.body.stmts.clone()));
+    let (all, last) = (For { parallel: count.parallel, loc: count.loc, ..all }, at(cx, next, end - 1));
+    Some(cx.define(&count.results, Region::yielding(vec![Stmt::For(all)], &[last])))
 }
 
 /// The low `bits` of `number`, in the opposite order.

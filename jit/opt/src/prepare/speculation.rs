@@ -9,7 +9,9 @@ pub fn can_speculate(cx: &mut Context, whole: &Footprint, stmt: &Stmt) -> bool {
     let is_steady = |effect: &Effect| {
         let Effect::Load(buffer) = *effect else { return false };
         let data = &cx.function.buffers[buffer];
-        data.space == Space::Global && data.length.is_some() && !whole.changes(&cx.function, buffer)
+        matches!(data.space, Space::Global | Space::Constant(_))
+            && data.length.is_some()
+            && !whole.changes(&cx.function, buffer)
     };
     !has_effect(stmt, |effect| !is_steady(effect))
         && !escapes(stmt)

@@ -1,7 +1,9 @@
 //! What the tests, checks and loops that dominate a point say about values there.
 
 use rustc_hash::FxHashMap;
-use updraft_ir::{BinaryOp, Builtin, CompareOp, Element, Function, Node, Range, Type, UnaryOp, Value, Values};
+use updraft_ir::{
+    BinaryOp, BufferData, Builtin, CompareOp, Element, Function, Node, Range, Type, UnaryOp, Value, Values,
+};
 
 /// How far into an expression a question looks, which keeps each answer's cost constant.
 const DEPTH: u32 = 5;
@@ -85,8 +87,9 @@ impl Facts {
         }
     }
 
-    pub fn note_load(&mut self, result: Value, element: Element) {
-        match element {
+    pub fn note_load(&mut self, result: Value, from: &BufferData) {
+        match from.element {
+            _ if let Some(longest) = from.longest => self.set(Subject::Range(result), (0, longest.into())),
             Element::I8 => self.set(Subject::Range(result), (-128, 127)),
             Element::I16 => self.set(Subject::Range(result), (-32768, 32767)),
             Element::U16 => self.set(Subject::Range(result), (0, 65535)),

@@ -122,7 +122,7 @@ impl Rewriter<'_> {
         match stmt {
             Stmt::Op(Op { effect: Effect::Check(_), args, .. }) => self.facts.assume(values, args[0], true),
             Stmt::Op(Op { effect: Effect::Load(buffer), results, .. }) => {
-                results.iter().for_each(|&result| self.facts.note_load(result, self.function.buffers[*buffer].element));
+                results.iter().for_each(|&result| self.facts.note_load(result, &self.function.buffers[*buffer]));
             }
             Stmt::If(If { test, arms, results }) if arms.iter().all(|arm| arm.stmts.is_empty() && yields(arm)) => {
                 let outcomes = std::iter::zip(arms[0].end.args(), arms[1].end.args()).map(|(&a, &b)| [*test, a, b]);
