@@ -1,7 +1,7 @@
 //! Estimates how much work statements are. Nothing but speed may depend on the answers.
 
 use super::Poly;
-use crate::Context;
+use crate::{Context, closure};
 use rustc_hash::FxHashMap;
 use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, Node, Op, Region, Stmt, Type, Value};
 
@@ -9,6 +9,8 @@ use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, Node, Op, Region, Stm
 pub const UNKNOWN_TRIPS: i64 = 33;
 /// Estimates stop here, so that their products cannot overflow.
 const MOST: i64 = 1 << 30;
+/// No step cuts a loop into longer strips.
+const LONGEST_STRIP: i64 = 1 << 10;
 /// A program serves until an estimate is this many times the threshold that it fell short of.
 const SLACK: i64 = 2;
 
@@ -19,8 +21,11 @@ impl Context<'_> {
         let span = self.poly(end).minus(&self.poly(start));
         let most = self.greatest(&span);
         self.assume.retract(mark);
-        // All that is known of a loaded limit is the range of its type.
-        let is_told = |most: &Poly| most.constant_term() < MOST.into();
+        // All that is known of a loaded limit is the range of its type, and so it is of the strips that it is cut into.
+        let is_quotient =
+            |atom| matches!(self[atom], Node::Binary(BinaryOp::UDiv | BinaryOp::UShr, ..)) && !self.is_uniform(atom);
+        let limit = if closure(self, [end]).into_iter().any(is_quotient) { MOST / LONGEST_STRIP } else { MOST };
+        let is_told = |most: &Poly| most.constant_term() < limit.into();
         most.filter(is_told).map(|most| most.build(self, Type::I64))
     }
 

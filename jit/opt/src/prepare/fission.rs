@@ -11,6 +11,8 @@ use updraft_ir::{DeviceKind, Effect, End, For, Region, Stmt, Value};
 
 /// With fewer points than this to a compute unit, a group for each leaves most of a GPU waiting for memory.
 const FEW_POINTS: i64 = 2;
+/// The fewest parts of a point that make it an item of a batch.
+const MANY_PARTS: usize = 5;
 /// The least work of a part, in one trip, that is worth a kernel.
 const HEAVY_PART: i64 = 1 << 12;
 /// The same for a part whose operands are shared, in one trip and in all of them.
@@ -27,7 +29,11 @@ pub(super) fn distribute(cx: &mut Context, count: For, within: Surroundings) -> 
     if parts.len() < 2 || !parts.iter().any(|(_, stmt)| as_deep_nest(stmt).is_some()) || !can_split(cx, &count) {
         return vec![Stmt::For(count)];
     }
-    let all_nests = parts.iter().all(|(_, stmt)| stmt.results().is_empty() && has_parallel_loop(stmt));
+    // Many parts that pass an array of the point's own along are better off in one group, with that array on the chip.
+    let is_batch = parts.len() >= MANY_PARTS
+        && footprint.written.iter().any(|buffer| cx.expanded.contains(buffer))
+        && !within.has_fewer_per_unit(cx, FEW_POINTS);
+    let all_nests = !is_batch && parts.iter().all(|(_, stmt)| stmt.results().is_empty() && has_parallel_loop(stmt));
     let point = (!all_nests && cx.target.kind == DeviceKind::Gpu).then(|| within.numbered(cx, 1)).flatten();
     let mut stands_alone = |stmt: &Stmt| {
         all_nests || point.is_some() && as_deep_nest(stmt).is_some_and(|nest| gains_alone(cx, &count, nest, within))

@@ -57,7 +57,14 @@ fn visit(cx: &mut Context, region: &mut Region, owner: Option<&Stmt>) -> (Vec<St
                 !free_variables(cx, &table).iter().any(|used| inside.contains(used))
                     && !Footprint::of([&table]).read.iter().any(|&buffer| footprint.changes(&cx.function, buffer))
             });
-            if is_steady { &mut ahead } else { &mut region.stmts }.push(table);
+            // Nests that follow each other may still be joined, so no table comes between them.
+            let own = Footprint::of([&table]);
+            let is_passed = |it: &Stmt| {
+                matches!(it, Stmt::For(nest) if nest.parallel && nest.results.is_empty())
+                    && !own.conflicts(&cx.function, &Footprint::of([it]))
+            };
+            let place = region.stmts.iter().rposition(|it| !is_passed(it)).map_or(0, |last| last + 1);
+            if is_steady { ahead.push(table) } else { region.stmts.insert(place, table) }
         }
         region.stmts.push(stmt);
     }

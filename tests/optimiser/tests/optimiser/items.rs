@@ -280,3 +280,60 @@ fn a_textbook_transform_has_no_order_left() {
         assert_eq!(report.contains("the check for"), !is_reversal, "{report}");
     }
 }
+
+#[test]
+fn a_group_searches_for_the_first_best_candidate() {
+    for (ty, cell, test) in [
+        ("f32", "floor(x * y * 3.0f) * (j % 2 == 0 ? 1.0f : -1.0f) * f32(t)", "cell < best"),
+        ("f32", "sqrt(x - y)", "(best < cell) & (i % 3 != 0)"),
+        ("i32", "i32(x * y * 4.0f)", "best < cell"),
+    ] {
+        let body = format!(
+            "for parallel b in 0..items {{
+                for z in 0..40 {{\n w[z] <- a[b * 40 + z]\n }}
+                for t in 0..3 {{
+                    top, row, column = for i in 0..n with most = {ty}(t == 2 ? 9 : 1 - t), down = -1, across = -1 {{
+                        p, q, r = for j in i % 2..6 with best = most, at = down, on = across {{
+                            x = load w[i]\n y = load w[j]\n cell = {cell}
+                            yield {test} ? cell : best, {test} ? i : at, {test} ? j : on
+                        }}
+                        yield p, q, r
+                    }}
+                    for k in 0..40 {{\n w[k] <- w[k] * 0.9f + f32(row * 7 + column + k) * 0.001f\n }}
+                    store out[b * 3 + t], f32(top) + f32(row * 100 + column)
+                }}
+            }}"
+        );
+        let case = task("global a: f32[items * 40], global out: f32[items * 3], private w: f32[40]", &body, &[2, 37]);
+        let program = case.assert_all_shapes(&Target::H100);
+        assert!(program.kernels.iter().any(|kernel| format!("{kernel:#}").contains("fold or")), "{test}");
+    }
+}
+
+#[test]
+fn lanes_that_walk_rows_get_them_padded_or_turned() {
+    let body = "for parallel b in 0..items {
+        for z in 0..512 {\n own[z] <- a[b + z]\n }
+        for z in 0..32 {\n s[z] <- a[z]\n }
+        last = for t in 0..n with carried = 0.0f {
+            total = for j in 0..32 with sum = carried {
+                dot = for k in 0..16 with d = 0.0f {
+                    x = load w[j * 16 + k]\n y = load own[j * 16 + k]\n v = load s[k]
+                    yield d + x * y * v
+                }
+                store next[j], dot
+                yield sum + dot
+            }
+            for j in 0..32 { for k in 0..3 {\n own[j * 16 + k] <- own[j * 16 + k] * 0.5f + next[j] / total\n } }
+            for j in 0..32 {\n s[j] <- next[j] / total\n }
+            yield total * 0.5f
+        }
+        out[b] <- own[b * 17] + last
+    }";
+    let arrays = "global a: f32[items + 512], global w: f32[512], global out: f32[items], private own: f32[512], private s: f32[32], private next: f32[32]";
+    task(arrays, body, &[2, 3]).assert_all_shapes(&Target::H100);
+    let apart = body.replace("yield sum + dot", "yield max(sum, dot)");
+    let program = task(arrays, &apart, &[2, 3]).assert_all_shapes(&Target::H100);
+    let text: String = program.kernels.iter().map(|kernel| format!("{kernel:#}")).collect();
+    assert!(program.kernels.len() == 2 && text.contains("f32[544]"), "{:?}", program.explanation);
+}

@@ -51,7 +51,7 @@ pub(super) fn ways(cx: &mut Context, batch: &Batch) -> Vec<(f64, Alone)> {
     let mut arrays = Footprint::of(&body.stmts).buffers();
     arrays.retain(|array| cx.function.buffers[*array].space == Space::Private || on_chip.contains(array));
     let Some(bytes) = bytes_of(cx, &arrays).filter(|&bytes| bytes > 0) else { return ways };
-    if let Some(unrolled) = registers::with_constant_indices(cx, &body, &arrays) {
+    if let Some(unrolled) = registers::with_constant_indices(cx, &body, &arrays, cx.target.registers) {
         let cycles = estimate::in_registers(cx, &body, fastest, items, &arrays);
         ways.push((cycles, Alone { body: unrolled, arrays, home: Home::Registers }));
         return ways;

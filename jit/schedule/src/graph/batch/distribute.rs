@@ -3,7 +3,8 @@
 //! All threads follow the item's control flow and hold its variables. They take the iterations of its shared loops in
 //! turn. The first thread alone runs whatever else writes memory or takes long, and passes the results to the others.
 
-use super::roles::{Prefer, Role, inner_axis, is_rectangular, iterations, mark, role, unmark};
+use super::contest::Contest;
+use super::roles::{Folds, Prefer, Role, inner_axis, is_rectangular, iterations, mark, role, unmark};
 use super::table::Systolic;
 use crate::nest::Axis;
 use crate::steps::coarsen::{Point, jam};
@@ -217,27 +218,72 @@ impl Distributor<'_> {
         out.extend(after);
     }
 
-    fn share(&self, cx: &mut Context, out: &mut Vec<Stmt>, count: &For, folds: &[BinaryOp]) {
-        if folds.is_empty() {
-            return share_nest(cx, out, count, self.group);
-        }
-        let neutral = folds.iter().zip(&count.params).map(|(&op, &param)| {
+    fn share(&self, cx: &mut Context, out: &mut Vec<Stmt>, count: &For, folds: &Folds) {
+        let results = match folds {
+            Folds::Exact(ops) if ops.is_empty() => return share_nest(cx, out, count, self.group),
+            Folds::Exact(ops) => self.fold(cx, out, count, ops),
+            Folds::Contest(contest) => self.search(cx, out, count, *contest),
+        };
+        out.push(define(cx, &count.results, &results));
+    }
+
+    /// Appends the loop in which each thread runs a `trip` for its own iterations, and gives what they carry.
+    fn in_turns(
+        &self,
+        cx: &mut Context,
+        out: &mut Vec<Stmt>,
+        (count, inits): (&For, &[Value]),
+        trip: impl FnOnce(&mut Context, &mut Vec<Stmt>, Value, &[Value]) -> ValueList,
+    ) -> ValueList {
+        let span = cx.span(count.start, count.end);
+        let range = [cx.int(0), cx.div_ceil(span, self.group.threads), cx.int(1)];
+        cx.count(out, range, inits, |cx, out, round, carried| {
+            let number = cx.linear(&[(round, self.group.threads), (self.group.thread, 1)], 0);
+            let (index, exists) = (cx.add(count.start, number), is_below(cx, number, span, self.group.threads));
+            provided(cx, out, exists, carried, |cx, out| trip(cx, out, index, carried))
+        })
+    }
+
+    fn fold(&self, cx: &mut Context, out: &mut Vec<Stmt>, count: &For, ops: &[BinaryOp]) -> Vec<Value> {
+        let neutral = ops.iter().zip(&count.params).map(|(&op, &param)| {
             let ty = cx.ty(param);
             identity(cx, op, ty)
         });
-        let (neutral, span): (ValueList, _) = (neutral.collect(), cx.span(count.start, count.end));
-        let range = [cx.int(0), cx.div_ceil(span, self.group.threads), cx.int(1)];
-        let partials = cx.count(out, range, &neutral, |cx, out, round, carried| {
-            let number = cx.linear(&[(round, self.group.threads), (self.group.thread, 1)], 0);
-            let (index, exists) = (cx.add(count.start, number), is_below(cx, number, span, self.group.threads));
-            provided(cx, out, exists, carried, |cx, out| cx.trip(out, count, index, carried, &[]))
-        });
-        let totals = folds.iter().zip(partials).zip(&count.inits).map(|((&op, partial), &init)| {
+        let neutral: ValueList = neutral.collect();
+        let partials = self
+            .in_turns(cx, out, (count, &neutral), |cx, out, index, carried| cx.trip(out, count, index, carried, &[]));
+        let totals = ops.iter().zip(partials).zip(&count.inits).map(|((&op, partial), &init)| {
             let total = self.group.combine(cx, out, op, partial);
             cx.binary(op, init, total)
         });
-        let totals: Vec<Value> = totals.collect();
-        out.push(define(cx, &count.results, &totals));
+        totals.collect()
+    }
+
+    /// Each thread searches from the same start, and notes the iteration of its best. No counter is ever `never`.
+    fn search(&self, cx: &mut Context, out: &mut Vec<Stmt>, count: &For, contest: Contest) -> Vec<Value> {
+        let (never, last) = (cx.int(i32::MAX), count.inits.len());
+        let inits = [&count.inits[..], &[never]].concat();
+        let own = self.in_turns(cx, out, (count, &inits), |cx, out, index, carried| {
+            let mut next = cx.trip(out, count, index, &carried[..last], &[]);
+            let has_won = contest.beats(cx, next[contest.leader], carried[contest.leader]);
+            next.push(cx.select(has_won, index, carried[last]));
+            next
+        });
+        let best = self.group.combine(cx, out, contest.op, own[contest.leader]);
+        let is_best = cx.compare(CompareOp::Eq, own[contest.leader], best);
+        let when = cx.select(is_best, own[last], never);
+        let first = self.group.combine(cx, out, BinaryOp::Min, when);
+        // If no candidate has won, all threads still have what they started with.
+        let is_winner = cx.compare(CompareOp::Eq, own[last], first);
+        let winners = own[..last].iter().map(|&value| {
+            let (ty, wide) = (cx.ty(value), cx.widened(value));
+            let bits = cx.bits(wide);
+            let none = cx.zero_like(bits);
+            let offered = cx.select(is_winner, bits, none);
+            let bits = self.group.combine(cx, out, BinaryOp::Or, offered);
+            if ty.is_float() { cx.bitcast(ty, bits) } else { cx.narrowed(bits, ty) }
+        });
+        winners.collect()
     }
 }
 

@@ -3,7 +3,7 @@
 //! It counts in the cost model's simple operations, and takes every machine number from the target's `Speeds`.
 
 use super::distribute::has_folds;
-use super::roles::{Role, inner_axis, is_table, iterations, role};
+use super::roles::{Folds, Role, inner_axis, is_table, iterations, role};
 use super::table::Systolic;
 use super::terms::Terms;
 use updraft_analysis::{
@@ -36,7 +36,12 @@ pub(super) fn by_threads(cx: &mut Context, body: &Region, fastest: Value, items:
             * data.element.bytes().div_ceil(4)
     };
     let spills = Footprint::of(&body.stmts).buffers().iter().map(words).sum::<u32>() > cx.target.registers / 2;
-    let lanes = Lanes { spills, own, ..Lanes::along(cx, fastest, body, &[]) };
+    let bytes = own.unwrap_or_default().iter().filter_map(|&array| {
+        Some(f64::from(cx.function.constant_length(array)?) * f64::from(cx.function.buffers[array].element.bytes()))
+    });
+    let at_once = items.min(f64::from(cx.target.compute_units * cx.target.speeds.busy_threads));
+    let misses = bytes.sum::<f64>() * at_once > f64::from(cx.target.cache.max(1 << 20));
+    let lanes = Lanes { spills, misses, own, ..Lanes::along(cx, fastest, body, &[]) };
     by_lanes(cx, lanes, body, items, u32::MAX)
 }
 
@@ -145,8 +150,9 @@ fn group_cost(cx: &mut Context, region: &Region, on_chip: &[Buffer], threads: u3
                 let independent = (stores.count() as f64 / 4.0).clamp(1.0, 3.0);
                 cost.add(Cost { issued: busy * each, span: overlapped * each / independent }, 1.0);
                 let levels = |&param: &Value| if has_folds(cx, cx.ty(param)) { 1 } else { LANES.ilog2() };
-                let folding = count.params.iter().map(levels).sum::<u32>() * (speeds.near_access + 1);
-                cost.add(all(barrier + f64::from(folding) + meeting * folds.len() as f64), 1.0);
+                let ties = usize::from(matches!(folds, Folds::Contest(_)));
+                let folding = (count.params.iter().map(levels).sum::<u32>() + ties as u32) * (speeds.near_access + 1);
+                cost.add(all(barrier + f64::from(folding) + meeting * (count.params.len() + ties) as f64), 1.0);
             }
             Role::Skewed(table) if let Some(systolic) = Systolic::of(cx, &table, threads, on_chip) => {
                 // The rows of a lane overlap each other.
@@ -197,6 +203,8 @@ struct Lanes<'a> {
     held: &'a [Buffer],
     /// Whether private arrays are too long for registers.
     spills: bool,
+    /// Whether the arrays that are to become private outgrow the cache.
+    misses: bool,
     /// The arrays that are to become private, if the rows of tables are jammed.
     own: Option<&'a [Buffer]>,
 }
@@ -204,7 +212,7 @@ struct Lanes<'a> {
 impl<'a> Lanes<'a> {
     fn along(cx: &Context, counter: Value, body: &Region, on_chip: &'a [Buffer]) -> Lanes<'a> {
         let varying = Variance::through(cx, cx.as_const(counter).is_none().then_some(counter), body);
-        Lanes { varying, counter, on_chip, held: &[], spills: false, own: None }
+        Lanes { varying, counter, on_chip, held: &[], spills: false, misses: false, own: None }
     }
 
     /// The instructions that one thread takes for `region`, given the variables that are new each time.
@@ -238,7 +246,13 @@ impl<'a> Lanes<'a> {
         match cx.function.buffers[buffer].space {
             _ if self.held.contains(&buffer) => 0,
             _ if self.on_chip.contains(&buffer) => speeds.near_access,
-            _ if self.own.is_some_and(|own| own.contains(&buffer)) => speeds.spilled_access,
+            _ if self.own.is_some_and(|own| own.contains(&buffer)) => {
+                if self.misses {
+                    speeds.scattered_access
+                } else {
+                    speeds.spilled_access
+                }
+            }
             Space::Private if self.spills => speeds.spilled_access,
             Space::Global if !is_near => speeds.scattered_access,
             Space::Global => speeds.near_access,

@@ -80,7 +80,7 @@ impl Flattener<'_> {
         for (position, stmt) in region.stmts.iter().enumerate() {
             let later = Region { stmts: region.stmts[position..].to_vec(), end: region.end.clone() };
             match (role(cx, stmt), stmt) {
-                (Role::Shared(_, folds), _) if folds.is_empty() => {
+                (Role::Shared(count, _), _) if count.params.is_empty() => {
                     self.stage(cx, &mut out, std::mem::take(&mut serial), &later);
                     self.stage(cx, &mut out, vec![stmt.clone()], &Region::default());
                 }

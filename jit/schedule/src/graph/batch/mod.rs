@@ -8,10 +8,12 @@
 mod alone;
 mod barriers;
 mod checks_first;
+mod contest;
 mod distribute;
 mod estimate;
 mod flatten;
 mod items;
+mod layouts;
 mod owners;
 mod placement;
 mod prefetch;
@@ -53,6 +55,9 @@ const MANY_LAUNCHES: f64 = 8.0;
 const WATCHED_MICROS: u32 = 100_000;
 /// The parts of a thread's registers that the elements of a transform may fill: a quarter, or an eighth.
 const RADIX_REGISTERS: [u32; 2] = [4, 8];
+
+/// What rounds gain beyond their estimate, which does not count the levels' conflicts among banks.
+const RADIX_GAIN: f64 = 1.5;
 
 /// Gives what to put in the place of how many of the first statements of a region of the task.
 type Finder = fn(&mut Context, &[Stmt], &Region) -> Option<(usize, Vec<Stmt>)>;
@@ -203,6 +208,8 @@ struct Batch<'a> {
     /// The item as marked in the nest, and then other ways to run it: with tables in the place of shared loops, or with
     /// the levels of a transform in rounds.
     forms: Vec<Placed>,
+    /// The nests that must run before the first form, and before those that are made from it.
+    prelude: Vec<Stmt>,
     /// The arrays that are also used outside the nest.
     lasting: Vec<Buffer>,
     /// The variable for an item's number, and an estimate of how many there are.
@@ -223,6 +230,7 @@ impl<'a> Batch<'a> {
         let unmarked = nest.body.clone();
         let mut body = nest.body.clone();
         renaming::copy_what_is_read_ahead(cx, &mut body, true);
+        cx.learn_own_arrays(&body);
         roles::mark(cx, &mut body, Prefer::Sharing);
         nest.body = body;
         // Rows that no team can share would leave neighbouring threads a whole row apart.
@@ -240,6 +248,8 @@ impl<'a> Batch<'a> {
         let (number, count) = (cx.var(Type::I32), points(cx, &nest.axes));
         let mut forms = vec![Placed::new(cx, nest, [number, count], &lasting)?];
         let is_repeated = &mut |stmt: &Stmt| matches!(stmt, Stmt::For(it) if !it.parallel && has_parallel_loop(stmt));
+        let rereads = items >= MANY_LAUNCHES || nest.body.any(is_repeated);
+        let prelude = if rereads { layouts::turn_operands(cx, nest, &mut forms[0].body) } else { Vec::new() };
         if nest.body.any(is_repeated) {
             let mut other = Nest { body: unmarked.clone(), ..nest.clone() };
             roles::mark(cx, &mut other.body, Prefer::Tables);
@@ -248,7 +258,7 @@ impl<'a> Batch<'a> {
             }
         }
         let most_threads = cx.target.max_group_size.min(1024);
-        Some(Batch { nest, unmarked, forms, lasting, number, items, most_threads })
+        Some(Batch { nest, unmarked, forms, prelude, lasting, number, items, most_threads })
     }
 
     /// The cycles that a thread for each item would take.
@@ -299,7 +309,7 @@ impl<'a> Batch<'a> {
                 && !ranked.iter().any(|it| matches!(it.1, Level::Group(1.., size) if size == threads))
             {
                 let cycles = estimate::by_groups(cx, &form.body, &form.on_chip, form.bytes, threads, self.items);
-                ranked.push((cycles, Level::Group(self.forms.len(), threads)));
+                ranked.push((cycles / RADIX_GAIN, Level::Group(self.forms.len(), threads)));
                 self.forms.push(form);
             }
         }
@@ -322,30 +332,37 @@ impl<'a> Batch<'a> {
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
         let best = ranked[0].0;
         ranked.retain(|it| it.0 <= best * if matches!(it.1, Level::Group(..)) { HOPELESS / 2.0 } else { HOPELESS });
-        match cx.choose(ranked)?.1 {
-            Level::AsItIs => None,
-            Level::Alone(alone) => Some(alone.build(cx, &self)),
-            Level::Thread(form) => Some(vec![self.build_for_threads(cx, form)]),
+        let (level, prelude) = (cx.choose(ranked)?.1, self.prelude.clone());
+        let stmts = match level {
+            Level::AsItIs => return None,
+            Level::Alone(alone) => alone.build(cx, &self),
+            Level::Thread(form) => vec![self.build_for_threads(cx, form)],
             Level::Group(form, threads) => {
                 if form >= first_in_rounds {
                     cx.explain(self.nest.loc, "each thread takes several levels of the transform in its registers");
+                } else {
+                    terms::compute_together(cx, &mut self.forms[form]);
+                    layouts::pad_rows(cx, &mut self.forms[form]);
                 }
-                Some(vec![self.build(cx, form, threads)])
+                vec![self.build(cx, form, threads)]
             }
             Level::Device => {
                 cx.explain(
                     self.nest.loc,
                     "its sequential loops move outside it, so that each step has the whole device",
                 );
-                flat
+                return flat;
             }
-        }
+        };
+        let read = Footprint::of(&stmts).read;
+        let is_needed = |fill: &Stmt| Footprint::of([fill]).written.iter().any(|copy| read.contains(copy));
+        Some(prelude.into_iter().filter(is_needed).chain(stmts).collect())
     }
 
     fn build(mut self, cx: &mut Context, form: usize, threads: u32) -> Stmt {
         let (nest, thread, mut placed) = (self.nest, cx.var(Type::I32), self.forms.swap_remove(form));
         cx.learn_range(thread, &Default::default(), &Poly::constant(threads - 1));
-        terms::compute_together(cx, &mut placed);
+        registers::in_shared_loops(cx, &mut placed.body, threads);
         let (steady, group) = (prefetch::steady_arrays(cx, &placed.body, &placed.on_chip), Group { thread, threads });
         distribute(cx, &mut placed.body, group, &placed.on_chip);
         placed.settle(cx, Space::Local);

@@ -4,34 +4,59 @@
 //! and skips the copies outside its limits, several at a time.
 
 use super::distribute::{define, provided};
+use super::roles::is_table;
 use crate::graph::flatten::tentatively;
-use updraft_analysis::{Context, Variance, replace_ops, store, used_values};
-use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, End, For, Op, Region, Stmt, Type, Value, ValueList};
+use updraft_analysis::{Context, Footprint, Variance, has_parallel_loop, replace_ops, store, used_values};
+use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, End, For, Op, Region, Space, Stmt, Type, Value, ValueList};
 
 /// The registers that a thread needs beside its arrays.
 const RESERVE: u32 = 48;
 /// The most statements, and the most values, in the unrolled code.
 const MAX_SIZE: usize = 6000;
+/// The most elements of a short array.
+const SHORT: u64 = 36;
 /// The copies that one test skips.
 const CHUNK: usize = 8;
 /// No counter that walks such an array is as far from zero as this.
 const FAR: i64 = 1 << 16;
 
 /// The `body` of an item with constant indices into its `arrays`, if all of them fit.
-pub(super) fn with_constant_indices(cx: &mut Context, body: &Region, arrays: &[Buffer]) -> Option<Region> {
+pub(super) fn with_constant_indices(
+    cx: &mut Context,
+    body: &Region,
+    arrays: &[Buffer],
+    registers: u32,
+) -> Option<Region> {
+    // Short arrays are mostly temporaries, of which about half are in use at once.
     let words = |&array: &Buffer| {
-        Some(
-            u64::from(cx.function.constant_length(array)?)
-                * u64::from(cx.function.buffers[array].element.bytes().div_ceil(4)),
-        )
+        let length = u64::from(cx.function.constant_length(array)?);
+        let words = length * u64::from(cx.function.buffers[array].element.bytes().div_ceil(4));
+        Some(if length <= SHORT { words / 2 } else { words })
     };
-    let (words, room) = (arrays.iter().map(words).sum::<Option<u64>>()?, cx.target.registers.saturating_sub(RESERVE));
+    let (words, room) = (arrays.iter().map(words).sum::<Option<u64>>()?, registers.saturating_sub(RESERVE));
     (words <= u64::from(room) && !cx.options.generalise).then_some(())?;
     tentatively(cx, |cx| {
         let mut body = body.clone();
         Unroller { arrays, room: MAX_SIZE }.region(cx, &mut body, false)?;
         (used_values(cx, &body).len() <= MAX_SIZE).then_some(body)
     })
+}
+
+/// Does it for the arrays that the iterations of each shared loop make, in the marked `body` of a group of `threads`.
+pub(super) fn in_shared_loops(cx: &mut Context, body: &mut Region, threads: u32) {
+    let registers = cx.target.registers.min(cx.target.speeds.resident_threads * 32 / threads);
+    body.walk_mut(&mut |stmt| {
+        let Stmt::For(count @ For { parallel: true, .. }) = stmt else { return };
+        let mut arrays = Footprint::of(&count.body.stmts).buffers();
+        arrays.retain(|&array| cx.function.buffers[array].space == Space::Private);
+        if !arrays.is_empty()
+            && !is_table(count)
+            && !count.body.stmts.iter().any(has_parallel_loop)
+            && let Some(unrolled) = with_constant_indices(cx, &count.body, &arrays, registers)
+        {
+            count.body = unrolled;
+        }
+    });
 }
 
 struct Unroller<'a> {

@@ -1,18 +1,21 @@
 //! Decides which of an item's loops the threads of its group share, and marks exactly those parallel.
 
+use super::contest::Contest;
 use super::table::Table;
 use updraft_analysis::{Context, Footprint, Variance, barrier, folded_by, has_parallel_loop};
-use updraft_ir::{BinaryOp, Effect, End, For, Region, Stmt, Type};
+use updraft_ir::{BinaryOp, Buffer, Effect, End, For, Region, Stmt, Type};
 
 /// A shorter loop is not worth a barrier.
 const MIN_ITERATIONS: i64 = 4;
+/// A search takes several exchanges to find its winner.
+const MIN_CANDIDATES: i64 = 16;
 
 const SHORT_ARRAY: i64 = 1 << 16;
 
 /// What a group does with a statement.
 pub(super) enum Role<'a> {
-    /// Its threads take the iterations of the loop, and then combine what they carry by these operations.
-    Shared(&'a For, Vec<BinaryOp>),
+    /// Its threads take the iterations of the loop, and then combine what they carry.
+    Shared(&'a For, Folds),
     /// Its threads take the rows of a table, each a little behind the one before.
     Skewed(Table<'a>),
     /// All threads follow the control flow, since there is something to share inside.
@@ -21,10 +24,24 @@ pub(super) enum Role<'a> {
     Serial,
 }
 
+/// How the threads' parts of what a shared loop carries are combined.
+pub(super) enum Folds {
+    /// Each value by its own operation.
+    Exact(Vec<BinaryOp>),
+    Contest(Contest),
+}
+
+impl Folds {
+    fn of(cx: &mut Context, count: &For) -> Option<Folds> {
+        let all: Vec<usize> = (0..count.params.len()).collect();
+        exact_folds(cx, count).map(Folds::Exact).or_else(|| Contest::of(cx, count, &all).map(Folds::Contest))
+    }
+}
+
 /// The role of a statement in a region that has been [marked](mark).
 pub(super) fn role<'a>(cx: &mut Context, stmt: &'a Stmt) -> Role<'a> {
     match stmt {
-        Stmt::For(count) if count.parallel => match exact_folds(cx, count) {
+        Stmt::For(count) if count.parallel => match Folds::of(cx, count) {
             Some(folds) if !is_table(count) => Role::Shared(count, folds),
             _ => Role::Skewed(Table::of(cx, count).expect("the loop was marked as a table")),
         },
@@ -134,8 +151,18 @@ fn is_shareable(cx: &mut Context, count: &For) -> bool {
         && !count.body.escapes();
     is_plain
         && (count.parallel || iterations(cx, count) >= MIN_ITERATIONS)
-        && exact_folds(cx, count).is_some()
-        && (count.parallel || cx.is_independent(count))
+        && Folds::of(cx, count)
+            .is_some_and(|it| matches!(it, Folds::Exact(_)) || iterations(cx, count) >= MIN_CANDIDATES)
+        && (count.parallel || has_short_arrays(cx, count) && cx.is_independent(count))
+}
+
+/// Whether every thread could have a copy of the arrays that each iteration of a loop makes.
+fn has_short_arrays(cx: &Context, count: &For) -> bool {
+    let words = |array: Buffer| {
+        u64::from(cx.function.constant_length(array).unwrap_or(u32::MAX))
+            * u64::from(cx.function.buffers[array].element.bytes().div_ceil(4))
+    };
+    cx.own_arrays(count).into_iter().map(words).sum::<u64>() <= u64::from(cx.target.registers / 2)
 }
 
 /// The operation of each carried value, if no order of the iterations changes a bit of any.

@@ -15,7 +15,7 @@ use updraft_ir::{BinaryOp, Buffer, Effect, End, For, Node, Region, Stmt, Type};
 use updraft_opt::{can_speculate, test_indices};
 
 /// The fewest steps, and the fewest operations saved in each, that pay for two barriers a strip.
-const MIN_STEPS: i64 = 32;
+const MIN_STEPS: i64 = 24;
 const MIN_SAVED: f64 = 12.0;
 /// The most values that a step is handed, and the steps of a strip.
 const MAX_TERMS: usize = 8;
@@ -38,15 +38,26 @@ impl Terms {
         (iterations(cx, count) >= MIN_STEPS).then_some(())?;
         let (footprint, mut in_order) = (Footprint::of(&count.body.stmts), Variance::of_variables(&count.params, &[]));
         let (mut early, mut late) = (Vec::new(), Region { stmts: Vec::new(), end: count.body.end.clone() });
+        // Stores can be early too, if only what the loop carries ties its steps to their order.
+        let mut is_apart = None;
         for stmt in &count.body.stmts {
+            let mut can_pass = |cx: &mut Context| {
+                let own = Footprint::of([stmt]);
+                own.buffers().iter().all(|&buffer| cx.is_global(buffer))
+                    && !own.conflicts(&cx.function, &Footprint::of(&late.stmts))
+                    && !late.stmts.iter().any(has_check)
+                    && *is_apart.get_or_insert_with(|| !count.params.is_empty() && cx.is_independent(count))
+            };
             let is_free = !free_variables(cx, stmt).into_iter().any(|used| in_order.varies(cx, used));
-            if is_free && !has_parallel_loop(stmt) && can_speculate(cx, &footprint, stmt) {
+            if is_free && !has_parallel_loop(stmt) && (can_speculate(cx, &footprint, stmt) || can_pass(cx)) {
                 early.push(stmt.clone());
             } else {
                 in_order.add_variables(&defined(stmt).into_iter().collect::<Vec<_>>());
                 late.stmts.push(stmt.clone());
             }
         }
+        // A later step's check must not fail before an earlier step's.
+        (!early.iter().any(has_check) || !late.stmts.iter().any(has_check)).then_some(())?;
         let mut with_data = Variance::of(early.iter().flat_map(|stmt| stmt.results().clone()));
         let (mut with_step, mut terms) = (Variance::of([count.index]), Vec::new());
         walk_values(cx, uses(&late), |value| {
@@ -70,7 +81,7 @@ impl Terms {
 
     /// Appends the loop `count` in strips, whose terms pass through these `cells`.
     fn in_strips(mut self, cx: &mut Context, out: &mut Vec<Stmt>, count: &For, cells: &[Buffer]) {
-        if self.late.stmts.iter().any(|stmt| has_effect(stmt, |effect| matches!(effect, Effect::Check(_)))) {
+        if self.late.stmts.iter().any(has_check) {
             test_indices(cx, &mut self.early);
         }
         unmark(&mut self.early);
@@ -101,6 +112,10 @@ impl Terms {
         });
         out.push(define(cx, &count.results, &results));
     }
+}
+
+fn has_check(stmt: &Stmt) -> bool {
+    has_effect(stmt, |effect| matches!(effect, Effect::Check(_)))
 }
 
 /// Rewrites the sequential loops of a marked item.

@@ -189,7 +189,7 @@ impl Row {
 }
 
 /// An offset as a number of rows and the rest. With no pitch there is one row.
-fn split(offset: &Poly, pitch: &Poly) -> Option<[Poly; 2]> {
+pub(super) fn split(offset: &Poly, pitch: &Poly) -> Option<[Poly; 2]> {
     let Some((factors, size)) = pitch.terms().first() else { return Some([Poly::default(), offset.clone()]) };
     let divisible = factors.iter().fold(offset.clone(), |quotient, &atom| quotient.split(atom).0);
     let rows = divisible.terms().iter().fold(Poly::default(), |rows, (atoms, coefficient)| {

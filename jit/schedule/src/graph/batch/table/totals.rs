@@ -3,9 +3,10 @@
 //! Each sweep starts these from nothing, and the sweeps' parts are then joined in order.
 
 use super::Sweep;
+use crate::graph::batch::contest::Contest;
 use crate::graph::batch::roles::exact_folds;
 use updraft_analysis::{Context, Variance, free_variables, identity};
-use updraft_ir::{BinaryOp, CompareOp, For, Node, Value, ValueList};
+use updraft_ir::{BinaryOp, For, Value, ValueList};
 
 pub(super) struct Totals {
     /// For each sweep, the positions at which it carries them, if they all pass straight through.
@@ -21,9 +22,9 @@ impl Totals {
         if let Some(ops) = exact_folds(cx, rows) {
             return Some(Totals { threaded, ops: ops.into_iter().map(Some).collect(), leader: None });
         }
-        let contests = sweeps.iter().zip(&threaded).map(|(sweep, positions)| contest(cx, sweep.columns, positions));
-        let contests: Vec<(usize, BinaryOp)> = contests.collect::<Option<_>>()?;
-        let (leader, op) = *contests.first().filter(|&first| contests.iter().all(|other| other == first))?;
+        let contests = sweeps.iter().zip(&threaded).map(|(sweep, positions)| Contest::of(cx, sweep.columns, positions));
+        let contests: Vec<Contest> = contests.collect::<Option<_>>()?;
+        let Contest { leader, op } = *contests.first().filter(|&first| contests.iter().all(|other| other == first))?;
         let mut with_totals = Variance::of(
             rows.params
                 .iter()
@@ -71,31 +72,4 @@ fn threaded(rows: &For, sweeps: &[Sweep]) -> Option<Vec<Vec<usize>>> {
         all.push(positions);
     }
     (rows.body.end.args() == &now[..]).then_some(all)
-}
-
-/// Which of the values that `columns` carries at `positions` is an extreme, and whether the greatest or the least, if
-/// all are set together whenever a cell beats it, and nothing else sees them.
-fn contest(cx: &mut Context, columns: &For, positions: &[usize]) -> Option<(usize, BinaryOp)> {
-    let (params, next) = (&columns.params, columns.body.end.args());
-    let test =
-        positions.iter().find_map(|&at| if let Node::Select(test, ..) = cx[next[at]] { Some(test) } else { None })?;
-    let Node::Compare(CompareOp::Lt, low, high) = cx[test] else { return None };
-    let leader = positions.iter().position(|&at| params[at] == low || params[at] == high)?;
-    let best = params[positions[leader]];
-    let (op, cell) = if best == low { (BinaryOp::Max, high) } else { (BinaryOp::Min, low) };
-    let mut with_totals = Variance::of(positions.iter().map(|&at| params[at]));
-    let follows = |at: usize| match cx[next[at]] {
-        _ if !positions.contains(&at) => !with_totals.varies(cx, next[at]),
-        Node::Select(own, taken, kept) => {
-            (own, kept) == (test, params[at]) && !with_totals.varies(cx, taken) && (kept != best || taken == cell)
-        }
-        // Such a selection of integers has been folded.
-        Node::Binary(own, a, b) => {
-            own == op && params[at] == best && cx.ty(best).is_int() && [(a, b), (b, a)].contains(&(best, cell))
-        }
-        _ => false,
-    };
-    let is_unseen = (0..next.len()).all(follows);
-    let used = columns.body.stmts.iter().flat_map(|stmt| free_variables(cx, stmt));
-    (is_unseen && !used.chain([cell]).any(|used| with_totals.varies(cx, used))).then_some((leader, op))
 }

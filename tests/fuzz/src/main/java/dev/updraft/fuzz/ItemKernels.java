@@ -180,13 +180,17 @@ final class ItemKernels {
         String use = choices.among(
                 "s = s / 2 + e;\n",
                 "y[small[i]] += e;\n",
+                "y[i] = e;\ns += y[i] / 64;\n",
+                "if (e > s) {\ns = e;\nat = i;\n}\n",
+                "if (small[i] > 2 && (int) e - 2 < s) {\ns = (int) e - 2;\nat = i;\n}\n",
+                loop("k = 0; k < 8; k++", "if (e * x[i / 8 * 8 % (m - 8) + k] < s) {\ns = e * x[i / 8 * 8 % (m - 8) + k];\nat = k;\n}\n"),
                 loop("k = 0; k < m; k++", "y[k] = Math.max(y[k], e - w[k]);\n"));
         return "T[] x = new T[m], y = new T[m];\n"
                 + loop(
                         "t = 0; t < 3; t++",
-                        "T s = 0;\n"
+                        "T s = 0;\nint at = 1;\n"
                                 + loop(choices.among("i = 0; i < m; i++", "i = small[b]; i < m - t; i++"), term + use)
-                                + loop("k = 0; k < m; k++", "x[k] += (s + y[k] + w[k]) / 8;\n"))
+                                + loop("k = 0; k < m; k++", "x[k] += (s + y[k] + w[k] + at) / 8;\n"))
                 + loop("k = 0; k < m; k++", "out[b * m + k] = x[k];\n");
     }
 

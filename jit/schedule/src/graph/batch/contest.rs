@@ -1,0 +1,132 @@
+//! Recognises a search for the first best candidate, as in `if (cost < least) { least = cost; where = i; }`.
+//!
+//! Parts of such a search can be made apart and compared afterwards, if the earlier part wins a tie.
+
+use updraft_analysis::{Context, Variance, conjuncts, free_variables};
+use updraft_ir::{BinaryOp, CompareOp, End, For, Node, Region, Stmt, Value};
+
+/// Unrolled candidates chain their selections no deeper than this.
+const MAX_DEPTH: u32 = 64;
+
+/// Carried values that are all set together whenever a candidate beats one of them.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Contest {
+    /// The position of that one among them, and whether it is the greatest so far or the least.
+    pub leader: usize,
+    pub op: BinaryOp,
+}
+
+impl Contest {
+    /// The contest of the values that `count` carries at `positions`, if nothing else in the loop sees them.
+    pub fn of(cx: &Context, count: &For, positions: &[usize]) -> Option<Contest> {
+        let mut follower = Follower { derived: Variance::default(), links: Vec::new(), found: None };
+        (!positions.is_empty() && follower.repeats(cx, count, positions)).then_some(follower.found?)
+    }
+
+    /// Whether the leader `new` is strictly better than `old`.
+    pub fn beats(self, cx: &mut Context, new: Value, old: Value) -> Value {
+        if self.op == BinaryOp::Max { cx.less(old, new) } else { cx.less(new, old) }
+    }
+}
+
+struct Follower {
+    /// The variables that stand for the contest's values at some point, and what is computed from them.
+    links: Vec<Vec<Value>>,
+    derived: Variance,
+    found: Option<Contest>,
+}
+
+fn at(values: &[Value], positions: &[usize]) -> Vec<Value> {
+    positions.iter().map(|&position| values[position]).collect()
+}
+
+impl Follower {
+    fn link(&mut self, variables: Vec<Value>) {
+        self.derived.add_variables(&variables);
+        self.links.push(variables);
+    }
+
+    fn repeats(&mut self, cx: &Context, count: &For, positions: &[usize]) -> bool {
+        self.link(at(&count.params, positions));
+        self.region(cx, &count.body, positions)
+    }
+
+    /// Whether `region` yields the contest's values at `positions`, and uses them for nothing else.
+    fn region(&mut self, cx: &Context, region: &Region, positions: &[usize]) -> bool {
+        let End::Yield(next) = &region.end else { return false };
+        region.stmts.iter().all(|stmt| self.stmt(cx, stmt)) && self.passes(cx, next, positions)
+    }
+
+    fn passes(&mut self, cx: &Context, values: &[Value], positions: &[usize]) -> bool {
+        (0..values.len()).all(|place| positions.contains(&place) || !self.derived.varies(cx, values[place]))
+            && self.is_step(cx, &at(values, positions), MAX_DEPTH)
+    }
+
+    fn stmt(&mut self, cx: &Context, stmt: &Stmt) -> bool {
+        if !self.sees(cx, stmt) {
+            return true;
+        }
+        // Branches and inner loops must pass all of the values on, in their order, and nothing else.
+        let all: Vec<usize> = (0..self.links[0].len()).collect();
+        let is_followed = stmt.results().len() == all.len()
+            && match stmt {
+                Stmt::If(branch) => {
+                    !self.derived.varies(cx, branch.test) && branch.arms.iter().all(|arm| self.region(cx, arm, &all))
+                }
+                Stmt::For(inner) => {
+                    !self.sees(cx, &Stmt::For(For { inits: Default::default(), ..inner.clone() }))
+                        && self.passes(cx, &inner.inits, &all)
+                        && self.repeats(cx, inner, &all)
+                }
+                _ => false,
+            };
+        self.link(stmt.results().to_vec());
+        is_followed
+    }
+
+    fn sees(&mut self, cx: &Context, stmt: &Stmt) -> bool {
+        free_variables(cx, stmt).into_iter().any(|used| self.derived.varies(cx, used))
+    }
+
+    /// Whether `values` are what the contest has after some further candidates.
+    fn is_step(&mut self, cx: &Context, values: &[Value], depth: u32) -> bool {
+        if self.links.iter().any(|link| link == values) {
+            return true;
+        }
+        let Some(depth) = depth.checked_sub(1) else { return false };
+        let choice = |value: &Value| if let Node::Select(test, a, b) = cx[*value] { Some([test, a, b]) } else { None };
+        let Some([test, ..]) = values.iter().find_map(choice) else { return false };
+        let arm = |arm: usize| -> Vec<Option<Value>> {
+            values.iter().map(|value| choice(value).filter(|own| own[0] == test).map(|own| own[arm])).collect()
+        };
+        let (taken, mut kept) = (arm(1), arm(2));
+        if !self.derived.varies(cx, test) {
+            let arms = [taken, kept].map(|arm| arm.into_iter().collect::<Option<Vec<_>>>());
+            // One arm must end the search, or a chain of such choices would take exponential time.
+            return matches!(&arms, [Some(a), Some(b)] if (self.links.contains(a) || self.links.contains(b))
+                && self.is_step(cx, a, depth) && self.is_step(cx, b, depth));
+        }
+        let mut tests = conjuncts(cx, test);
+        let is_alone = tests.len() == 1;
+        tests.retain(|&part| self.derived.varies(cx, part));
+        let [only] = tests[..] else { return false };
+        let Node::Compare(CompareOp::Lt, low, high) = cx[only] else { return false };
+        let (op, best, cell) =
+            if self.derived.varies(cx, low) { (BinaryOp::Max, low, high) } else { (BinaryOp::Min, high, low) };
+        // The selection of an integer by its own test has been folded.
+        let is_folded = |value: &Value| {
+            is_alone
+                && cx.ty(best).is_int()
+                && [Node::Binary(op, best, cell), Node::Binary(op, cell, best)].contains(&cx[*value])
+        };
+        let is_selected = |place: usize| (taken[place], kept[place]) == (Some(cell), Some(best));
+        let Some(leader) = (0..values.len()).find(|&place| is_selected(place) || is_folded(&values[place])) else {
+            return false;
+        };
+        kept[leader] = Some(best);
+        let contest = Contest { leader, op };
+        *self.found.get_or_insert(contest) == contest
+            && !taken.into_iter().flatten().chain([cell]).any(|value| self.derived.varies(cx, value))
+            && kept.into_iter().collect::<Option<Vec<_>>>().is_some_and(|kept| self.is_step(cx, &kept, depth))
+    }
+}
