@@ -284,7 +284,9 @@ impl<'a> Sample<'a> {
                 Stmt::Op(op) => {
                     if let Some(buffer) = op.effect.reads().or(op.effect.writes()) {
                         let (index, is_store) = (self.int(cx, op.args[0]), !matches!(op.effect, Effect::Load(_)));
-                        result = if cx.is_uniform(op.args[0]) {
+                        result = if let Some(longest) = cx.function.buffers[buffer].longest {
+                            if longest < 1 << 16 { i64::from(longest / 2) | 1 } else { UNKNOWN_TRIPS }
+                        } else if cx.is_uniform(op.args[0]) {
                             LOADED_SIZE
                         } else {
                             // Elements that lie a power of two apart must not seem to have the same low bits.

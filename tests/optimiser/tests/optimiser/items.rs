@@ -337,3 +337,29 @@ fn lanes_that_walk_rows_get_them_padded_or_turned() {
     let text: String = program.kernels.iter().map(|kernel| format!("{kernel:#}")).collect();
     assert!(program.kernels.len() == 2 && text.contains("f32[544]"), "{:?}", program.explanation);
 }
+
+#[test]
+fn each_lane_keeps_the_row_of_its_own_candidate_in_registers() {
+    let body = "for parallel b in 0..items {
+        least = for c in 0..n with best = 99 {
+            loaded = load lengths[c]
+            for j in 0..(loaded & 15) + 2 { store row[j], j }
+            for i in 1..6 {
+                corner = load row[0]\n store row[0], i
+                last = for j in 1..(loaded & 15) + 2 with diagonal = corner {
+                    up = load row[j]\n left = load row[j - 1]\n x = load a[b + i]\n y = load a[c + j]
+                    store row[j], min(min(up, left) + 1, diagonal + i32(x != y))
+                    yield up
+                }
+            }
+            distance = load row[(loaded & 15) + 1]
+            yield min(best, distance + c % 3)
+        }
+        store out[b], least
+    }";
+    let arrays =
+        "global a: i32[items + n + 20], global lengths: i32[n], global out: i32[items], private row: i32[17] temporary";
+    let program = task(arrays, body, &[2, 40]).assert_all_shapes(&Target::H100);
+    let uses_memory = |kernel: &updraft_ir::Function| format!("{kernel:#}").contains("private");
+    assert!(!program.kernels.iter().any(uses_memory), "{:?}", program.explanation);
+}

@@ -235,7 +235,10 @@ impl<'a> Batch<'a> {
         nest.body = body;
         // Rows that no team can share would leave neighbouring threads a whole row apart.
         let has_rows = Footprint::of(&unmarked.stmts).written.iter().any(|buffer| cx.expanded.contains(buffer));
-        (has_phases(cx, &nest.body) || has_rows && cooperate::loops(cx, &unmarked).is_err()).then_some(())?;
+        (has_phases(cx, &nest.body)
+            || registers::fills_own_rows(cx, &nest.body)
+            || has_rows && cooperate::loops(cx, &unmarked).is_err())
+        .then_some(())?;
         let extent = |axis: &Axis| {
             cx.longest_span(axis.start, axis.end).and_then(|most| cx.peek(most)).map(|most| most.max(1) as f64)
         };

@@ -59,6 +59,19 @@ pub(super) fn in_shared_loops(cx: &mut Context, body: &mut Region, threads: u32)
     });
 }
 
+/// Whether the iterations of a shared loop in a marked `body` each fill a short table, whose limits data decides.
+pub(super) fn fills_own_rows(cx: &Context, body: &Region) -> bool {
+    body.any(&mut |stmt| {
+        let Stmt::For(shared @ For { parallel: true, .. }) = stmt else { return false };
+        let own = cx.own_arrays(shared);
+        shared.body.any(&mut |inner| {
+            matches!(inner, Stmt::For(columns) if !cx.is_uniform(columns.end)
+                && !columns.body.escapes()
+                && Footprint::of([inner]).written.iter().any(|array| own.contains(array)))
+        })
+    })
+}
+
 struct Unroller<'a> {
     arrays: &'a [Buffer],
     /// The statements that may still be written.
@@ -73,6 +86,9 @@ impl Unroller<'_> {
     }
 
     fn region(&mut self, cx: &mut Context, region: &mut Region, in_loop: bool) -> Option<()> {
+        // Beside a loop that walks an array, one more pass over it costs little.
+        let walks = &mut |stmt: &Stmt| matches!(stmt, Stmt::For(count) if !self.walks(cx, count).is_empty());
+        let in_loop = in_loop && !region.any(walks);
         for mut stmt in std::mem::take(&mut region.stmts) {
             self.room = self.room.checked_sub(1)?;
             if let Stmt::Op(op) = &stmt

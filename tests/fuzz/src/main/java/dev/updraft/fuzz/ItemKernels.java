@@ -183,7 +183,9 @@ final class ItemKernels {
                 "y[i] = e;\ns += y[i] / 64;\n",
                 "if (e > s) {\ns = e;\nat = i;\n}\n",
                 "if (small[i] > 2 && (int) e - 2 < s) {\ns = (int) e - 2;\nat = i;\n}\n",
-                loop("k = 0; k < 8; k++", "if (e * x[i / 8 * 8 % (m - 8) + k] < s) {\ns = e * x[i / 8 * 8 % (m - 8) + k];\nat = k;\n}\n"),
+                loop(
+                        "k = 0; k < 8; k++",
+                        "if (e * x[i / 8 * 8 % (m - 8) + k] < s) {\ns = e * x[i / 8 * 8 % (m - 8) + k];\nat = k;\n}\n"),
                 loop("k = 0; k < m; k++", "y[k] = Math.max(y[k], e - w[k]);\n"));
         return "T[] x = new T[m], y = new T[m];\n"
                 + loop(
