@@ -363,3 +363,27 @@ fn each_lane_keeps_the_row_of_its_own_candidate_in_registers() {
     let uses_memory = |kernel: &updraft_ir::Function| format!("{kernel:#}").contains("private");
     assert!(!program.kernels.iter().any(uses_memory), "{:?}", program.explanation);
 }
+
+#[test]
+fn small_items_share_a_subgroup_if_they_keep_in_step() {
+    for (steps, is_packed) in [("n", true), ("n - b % 2", false)] {
+        let body = format!(
+            "for parallel b in 0..items {{
+                for z in 0..40 {{\n x[z] <- a[b * 40 + z]\n }}
+                for t in 0..{steps} {{
+                    most = for i in 0..40 with m = 0.0f {{ e = load x[i]\n yield max(m, e) }}
+                    for i in 0..40 {{\n y[i] <- x[(i + 1) % 40] / most + x[39 - i]\n }}
+                    y[t] <- y[t + 1] * 2.0f
+                    for i in 0..40 {{\n x[i] <- y[(i + 7) % 40]\n }}
+                }}
+                for z in 0..40 {{\n a[b * 40 + z] <- x[z]\n }}
+            }}"
+        );
+        let case = task("global a: f32[items * 40], private x: f32[40], private y: f32[40]", &body, &[32, 3]);
+        let (expected, mut reports) = (case.expected().unwrap(), String::new());
+        for program in case.shapes_that_give(&expected, &SMALL_GPU) {
+            reports.extend(program.explanation);
+        }
+        assert_eq!(reports.contains("lanes of a group"), is_packed, "{reports}");
+    }
+}

@@ -38,18 +38,18 @@ impl Group {
             return Team::whole_group(cx, self.thread, self.threads).combine(cx, out, op, value);
         }
         let (subgroup, lane) = cx.div_rem(self.thread, LANES);
-        let part = if has_folds(cx, cx.ty(value)) {
+        let part = if has_folds(cx, cx.ty(value)) && self.threads >= LANES {
             let part = cx.var_like(value);
             out.push(Stmt::op(Effect::Subgroup(SubgroupOp::Fold(op)), &[value], &[part]));
             part
         } else {
-            (0..LANES.ilog2()).fold(value, |part, level| {
+            (0..LANES.min(self.threads).ilog2()).fold(value, |part, level| {
                 let partner = cx.binary_imm(BinaryOp::Xor, lane, 1 << level);
                 let other = shuffle(cx, out, part, partner);
                 cx.binary(op, part, other)
             })
         };
-        if self.threads == LANES {
+        if self.threads <= LANES {
             return part;
         }
         out.push(barrier());

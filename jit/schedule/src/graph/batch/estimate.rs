@@ -81,7 +81,8 @@ pub(super) fn by_groups(
     items: f64,
 ) -> f64 {
     let cost = group_cost(cx, body, on_chip, threads);
-    cycles(cx, cost, items, resident_groups(cx, threads, bytes))
+    let packed = (LANES / threads).max(1);
+    cycles(cx, cost, items, f64::from(packed) * resident_groups(cx, threads * packed, bytes * packed))
 }
 
 /// The groups of so many `threads`, each with so many `bytes` on the chip, that share a compute unit.
@@ -109,7 +110,9 @@ fn cycles(cx: &Context, cost: Cost, items: f64, resident: f64) -> f64 {
 }
 
 fn group_cost(cx: &mut Context, region: &Region, on_chip: &[Buffer], threads: u32) -> Cost {
-    let subgroups = f64::from(threads.div_ceil(LANES));
+    let subgroups = f64::from(threads) / f64::from(LANES);
+    // One subgroup runs what cannot be shared, for all the items that it has.
+    let alone = |instructions: f64| Cost { issued: instructions * subgroups.min(1.0), span: instructions };
     let all = |instructions: f64| Cost { issued: instructions * subgroups, span: instructions };
     let lanes_of = |cx: &Context, count: &For| Lanes::along(cx, count.index, &count.body, on_chip);
     let (speeds, barrier) = (cx.target.speeds, f64::from(cx.target.speeds.barrier));
@@ -129,7 +132,7 @@ fn group_cost(cx: &mut Context, region: &Region, on_chip: &[Buffer], threads: u3
                 let whole =
                     Lanes::along(cx, counter, &Region::default(), on_chip).serial(cx, &count.body, &stmt.params());
                 let rest = (whole - terms.saved).max(1.0);
-                step.add(Cost { issued: rest, span: rest }, 1.0);
+                step.add(alone(rest), 1.0);
             }
             cost.add(step, repeats(cx, stmt));
             continue;
@@ -142,6 +145,7 @@ fn group_cost(cx: &mut Context, region: &Region, on_chip: &[Buffer], threads: u3
                 }
                 let each = lanes_of(cx, innermost).serial(cx, &innermost.body, &[innermost.index]);
                 let (rounds, busy) = ((points / f64::from(threads)).ceil(), (points / f64::from(LANES)).ceil());
+                let busy = if threads < LANES { rounds * subgroups } else { busy };
                 // The iterations that a thread has under way together hide most of each other's latencies, and so do
                 // the many results of one.
                 let overlapped = if innermost.body.stmts.iter().any(has_loop) { rounds } else { 0.5 + rounds / 2.0 };
@@ -149,7 +153,9 @@ fn group_cost(cx: &mut Context, region: &Region, on_chip: &[Buffer], threads: u3
                     innermost.body.stmts.iter().filter(|it| matches!(it, Stmt::Op(op) if op.effect.writes().is_some()));
                 let independent = (stores.count() as f64 / 4.0).clamp(1.0, 3.0);
                 cost.add(Cost { issued: busy * each, span: overlapped * each / independent }, 1.0);
-                let levels = |&param: &Value| if has_folds(cx, cx.ty(param)) { 1 } else { LANES.ilog2() };
+                let levels = |&param: &Value| {
+                    if has_folds(cx, cx.ty(param)) && threads >= LANES { 1 } else { threads.min(LANES).ilog2() }
+                };
                 let ties = usize::from(matches!(folds, Folds::Contest(_)));
                 let folding = (count.params.iter().map(levels).sum::<u32>() + ties as u32) * (speeds.near_access + 1);
                 cost.add(all(barrier + f64::from(folding) + meeting * (count.params.len() + ties) as f64), 1.0);
@@ -176,9 +182,9 @@ fn group_cost(cx: &mut Context, region: &Region, on_chip: &[Buffer], threads: u3
                 stmt.regions().iter().for_each(|inner| cost.add(group_cost(cx, inner, on_chip, threads), repeats));
             }
             Role::Serial => {
-                let (alone, counter) = (Region::new(vec![stmt.clone()]), cx.int(0));
-                let each = Lanes::along(cx, counter, &Region::default(), on_chip).serial(cx, &alone, &[]);
-                cost.add(Cost { issued: each, span: each }, 1.0);
+                let (own, counter) = (Region::new(vec![stmt.clone()]), cx.int(0));
+                let each = Lanes::along(cx, counter, &Region::default(), on_chip).serial(cx, &own, &[]);
+                cost.add(alone(each), 1.0);
             }
         }
     }

@@ -15,6 +15,7 @@ mod flatten;
 mod items;
 mod layouts;
 mod owners;
+mod packing;
 mod placement;
 mod prefetch;
 mod radix;
@@ -30,6 +31,7 @@ mod windows;
 pub(super) use distribute::{Group, has_shuffles, provided, share_nest, shuffle};
 
 use crate::Nest;
+use crate::graph::nests::groups;
 use crate::nest::Axis;
 use crate::steps::cooperate;
 use crate::steps::tile::{coordinates, points};
@@ -286,7 +288,9 @@ impl<'a> Batch<'a> {
     /// The statements for the level that is chosen, unless that is the `rival`, which takes so many cycles.
     fn choose(mut self, cx: &mut Context, rival: f64, may_flatten: bool) -> Option<Vec<Stmt>> {
         let shares = shares_large_operand(cx, self.nest);
-        let sizes = (LANES.ilog2()..=self.most_threads.ilog2()).map(|bits| 1 << bits);
+        let is_many = self.items >= f64::from(cx.target.compute_units * LANES / 2);
+        let packed = if is_many { packing::widths(cx, self.nest, &self.forms[0], self.number) } else { Vec::new() };
+        let sizes = packed.into_iter().chain((LANES.ilog2()..=self.most_threads.ilog2()).map(|bits| 1 << bits));
         let Placed { body, on_chip, bytes, .. } = &self.forms[0];
         let by_groups =
             |size| (estimate::by_groups(cx, body, on_chip, *bytes, size, self.items), Level::Group(0, size));
@@ -375,12 +379,34 @@ impl<'a> Batch<'a> {
         simplify_region(cx, &mut placed.body);
         prefetch::load_steps_ahead(cx, &mut placed.body, &steady);
         let (shape, kilobytes) = (nest.shape(cx), placed.bytes.div_ceil(1024));
+        if threads < LANES {
+            cx.explain(
+                nest.loc,
+                format_args!("{shape} iterations each get {threads} lanes of a group, with {kilobytes} KB on chip"),
+            );
+            return self.in_subgroups(cx, placed.body, group);
+        }
         cx.explain(
             nest.loc,
             format_args!("{shape} iterations each get a group of {threads} threads, with {kilobytes} KB on chip"),
         );
         placed.body.stmts.insert(0, Stmt::op(Effect::Threads(threads), &[], &[thread]));
         self.over_items(cx, placed.body)
+    }
+
+    /// The loop over subgroups whose lanes run `body` for several items, each as a `group` of its own.
+    fn in_subgroups(&self, cx: &mut Context, mut body: Region, group: Group) -> Stmt {
+        let (count, each, mut out) = (points(cx, &self.nest.axes), LANES / group.threads, Vec::new());
+        assert!(cx.assume.multiple(&cx.function.values, count, each), "only such widths are offered");
+        let subgroups = cx.div_rem(count, each).0;
+        groups(cx, &mut out, (subgroups, LANES), self.nest.loc, |cx, out, subgroup, lane| {
+            let (slot, thread) = cx.div_rem(lane, group.threads);
+            packing::share_subgroup(cx, &mut body, group.threads, slot);
+            let number = cx.linear(&[(subgroup, each), (slot, 1)], 0);
+            let pairs = [coordinates(cx, &self.nest.axes, number), vec![(self.number, number), (group.thread, thread)]];
+            out.extend(cx.copy(&body, &pairs.concat()).stmts);
+        });
+        out.remove(0)
     }
 
     fn build_for_threads(mut self, cx: &mut Context, form: usize) -> Stmt {
