@@ -42,6 +42,7 @@ mod surroundings;
 mod swaps;
 mod tabulate;
 mod untangle;
+mod wraps;
 
 pub use carried::{carry_recurrences, update_outside_branch};
 pub use checks::drop_signs;
@@ -66,6 +67,7 @@ const NORMALISE: &[Pass] = &[
     Pass::once("reversal", reversal::close_counters),
     Pass::once("long-loops", long_loops::count_with_ints),
     Pass::once("delinearise", delinearise::delinearise),
+    Pass::once("floor-mod", wraps::restate_floor_mod),
     // A loop is only counted once it is known not to overflow, and its range then decides the checks inside it.
     Pass::repeated("checks", checks::prove_away),
     Pass::once("chosen", |cx, body| {
@@ -135,6 +137,7 @@ const POLISH: &[Pass] = &[
     Pass::once("carried", carried::separate),
     Pass::once("narrow", narrow::narrow),
     Pass::once("floats", |cx, body| stays_simple(floats::relax, cx, body)),
+    Pass::once("wraps", wraps::drop_divisions),
     Pass::once("signs", |cx, body| stays_simple(checks::drop_signs, cx, body)),
 ];
 

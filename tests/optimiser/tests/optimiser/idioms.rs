@@ -177,3 +177,19 @@ fn a_small_private_array_is_kept_on_chip() {
     let program = agrees(body, 300, 0);
     assert!(program.kernels[0].buffers.values().any(|data| data.space == Space::Local));
 }
+
+#[test]
+fn an_index_that_wraps_once_needs_no_check_and_no_division() {
+    let floor_mod = |index: &str| format!("c = {index}\n r = c % n\n j = ((c ^ n) < 0) & (r != 0) ? r + n : r");
+    for (index, is_near) in [
+        (floor_mod("i - 1"), true),
+        (floor_mod("i + k"), true),
+        ("j = (i + n - 1) % n".to_string(), true),
+        (floor_mod("i * 3 - 7"), false),
+        (floor_mod("i - n - 1"), false),
+    ] {
+        let program = agrees(&format!("for parallel i in 0..n {{ {index}\n v = load a[j]\n store b[i], v }}"), 50, 20);
+        assert!(!program.can_fail(), "{index}");
+        assert_eq!(code(&program).contains("mul_high"), !is_near, "{index}");
+    }
+}
