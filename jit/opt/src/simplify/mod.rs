@@ -14,6 +14,7 @@ mod bounded;
 mod branch;
 mod breaks;
 mod carried;
+mod choices;
 mod counted;
 mod dead;
 mod dead_stores;

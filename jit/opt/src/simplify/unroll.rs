@@ -1,5 +1,6 @@
 //! Replaces loops that have few trips by copies of their bodies.
 
+use super::choices::choose_among_elements;
 use super::exits::{ends_at, exits_to, side_exit, size, yields};
 use super::promote::MAX_ELEMENTS;
 use super::simplify;
@@ -44,7 +45,11 @@ pub fn unroll_small_loops(function: &mut Function) -> bool {
         }
         changed
     };
-    (0..MAX_LEVELS).take_while(unrolls).count() > 0
+    let unrolled = (0..MAX_LEVELS).take_while(unrolls).count() > 0;
+    if unrolled && choose_among_elements(function) {
+        simplify(function);
+    }
+    unrolled
 }
 
 /// The private arrays of `body` that could end up in registers: the short ones, and the others if they fit together.

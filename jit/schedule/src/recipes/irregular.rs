@@ -2,7 +2,7 @@
 
 use super::{Model, ceiling, floor};
 use crate::steps::{Filter, Lockstep, Schedule, Stage, Throttle, Tile, Unroll, cooperate, filter};
-use updraft_analysis::Context;
+use updraft_analysis::{Context, Touch};
 use updraft_ir::{CodeFormat, LANES};
 
 /// The subgroups of a group, where each has a point and they need no barrier.
@@ -68,7 +68,9 @@ pub(super) fn in_lockstep(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     }
     let Ok(shared) = Lockstep::default().share(cx, &nest, 1) else { return Vec::new() };
     let is_idle = profile.points() < i64::from(target.compute_units * target.speeds.busy_threads / SUBGROUPS);
-    if shared.keeps_several && !is_idle {
+    // With threads enough, lanes only help where each thread would load from a row of its own.
+    let is_apart = |it: &Touch| !it.is_store && it.count > 1.0 && profile.stride(it, 0).abs() > 4;
+    if (shared.keeps_several || !profile.touches.iter().any(is_apart)) && !is_idle {
         return Vec::new();
     }
     let is_alone = shared.needs_own_group(cx, &nest);

@@ -20,8 +20,6 @@ const BITS: u32 = i32::BITS;
 /// Work with no loop is heavy if it takes this many times as long as its test and the way to the next candidate.
 const HEAVY: f64 = 3.0;
 const NEXT_CANDIDATE: f64 = 12.0;
-/// Deeper expressions are not followed.
-const MAX_DEPTH: u32 = 12;
 
 /// Lets each point run only the iterations of its inner loops that pass their tests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,12 +110,8 @@ impl Sieve {
         let counts = cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1);
         let branches = count.body.stmts.iter().any(|stmt| matches!(stmt, Stmt::If(_) | Stmt::Block(_)));
         (counts && (branches || !count.params.is_empty()) && matches!(count.body.end, End::Yield(_))).then_some(())?;
-        let (mut probe, mut changes) = (Probe::of(cx, count, &[]), cx.constant(false));
-        for (&param, &next) in count.params.iter().zip(&probe.next) {
-            let own = may_differ(cx, param, next, MAX_DEPTH);
-            changes = cx.or(changes, own);
-        }
-        let acts = probe.acts(cx, changes);
+        let mut probe = Probe::of(cx, count, &[]);
+        let acts = probe.acts(cx, &count.params, &mut |_, _| false);
 
         let mut state = count.params.to_vec();
         for (load, mask) in &mut probe.loads {
@@ -221,20 +215,6 @@ fn run_candidates(
         loc: count.loc,
     }));
     results
-}
-
-/// A `Bool` that holds unless `next` is chosen to be `param` itself.
-fn may_differ(cx: &mut Context, param: Value, next: Value, depth: u32) -> Value {
-    match cx[next] {
-        _ if next == param => cx.constant(false),
-        Node::Select(test, a, b) if depth > 0 => {
-            let [a, b] = [a, b].map(|arm| may_differ(cx, param, arm, depth - 1));
-            let (inverse, taken) = (cx.not(test), cx.and(test, a));
-            let other = cx.and(inverse, b);
-            if a == b { a } else { cx.or(taken, other) }
-        }
-        _ => cx.always(),
-    }
 }
 
 /// Takes the parts that depend on a loop's `state` out of tests.

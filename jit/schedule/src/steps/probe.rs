@@ -6,7 +6,7 @@
 use crate::steps::coarsen::{Point, jam};
 use rustc_hash::FxHashSet;
 use updraft_analysis::{Context, Footprint, closure, escapes};
-use updraft_ir::{Buffer, CompareOp, Effect, End, For, Label, Op, Region, Stmt, Substitution, Value, ValueList};
+use updraft_ir::{Buffer, CompareOp, Effect, End, For, Label, Node, Op, Region, Stmt, Substitution, Value, ValueList};
 
 /// One iteration of a loop. Each mask is a `Bool` that says whether it gets to some place.
 #[derive(Default)]
@@ -48,8 +48,13 @@ impl Probe {
         needed
     }
 
-    /// Whether an iteration has an effect, departs, or else `changes` what it carries. The loads are prepared for that.
-    pub fn acts(&mut self, cx: &mut Context, changes: Value) -> Value {
+    /// Holds if an iteration has an effect, departs, or changes its `params`. The loads are prepared for that.
+    pub fn acts(&mut self, cx: &mut Context, params: &[Value], is_rare: &mut Rarity) -> Value {
+        let none = cx.constant(false);
+        let changes = params.iter().zip(&self.next).fold(none, |any, (&param, &next)| {
+            let own = may_differ(cx, param, next, is_rare);
+            cx.or(any, own)
+        });
         let acts = self.effects.iter().chain(&self.departures).fold(changes, |acts, &mask| cx.or(acts, mask));
         // What follows from an effect only matters in an iteration that has one, and so acts anyway.
         let unknown: Vec<_> = self.unknown.iter().map(|&variable| (variable, cx.zero_like(variable))).collect();
@@ -71,6 +76,24 @@ impl Probe {
             jam(cx, points, &[Stmt::Op(load.clone())], out);
         }
         points.iter_mut().zip(masks).for_each(|(point, exists)| point.mask = exists);
+    }
+}
+
+/// Tells whether a test holds so seldom that what it lets through is not worth working out.
+pub(crate) type Rarity<'a> = dyn FnMut(&Context, Value) -> bool + 'a;
+
+/// Holds if `next` differs from `param`.
+fn may_differ(cx: &mut Context, param: Value, next: Value, is_rare: &mut Rarity) -> Value {
+    match cx[next] {
+        Node::Select(test, a, b) if [a, b].contains(&param) => {
+            let (other, is_chosen) = if b == param { (a, test) } else { (b, cx.not(test)) };
+            let differs = if is_rare(cx, is_chosen) { cx.always() } else { may_differ(cx, param, other, is_rare) };
+            cx.and(is_chosen, differs)
+        }
+        _ => {
+            let [before, after] = [param, next].map(|value| cx.bits(value));
+            cx.compare(CompareOp::Ne, before, after)
+        }
     }
 }
 

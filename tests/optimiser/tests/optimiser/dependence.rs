@@ -214,6 +214,21 @@ fn a_cursor_is_proved_to_keep_to_its_row_only_if_it_must() {
 }
 
 #[test]
+fn rows_that_data_indexes_need_no_marks_unless_an_index_leaves_its_row() {
+    let rows = |column: &str| {
+        format!(
+            "for parallel i in 0..15 {{ for e in 0..9 {{
+                c = load a[9 * i + e]\n v = load x[16 * i + {column}]\n store x[16 * i + {column}], v * v - f32(e)
+            }} }}"
+        )
+    };
+    let (program, notices) = run(&rows("c"));
+    assert!(is_tested(&program) && notices.is_empty());
+    assert!(run(&rows("c + 1")).1.is_empty(), "marks show that rows which are all shifted do not meet");
+    assert!(!run(&rows("c + (e & 1) * 9")).1.is_empty());
+}
+
+#[test]
 fn lists_that_differ_from_trip_to_trip_are_all_tested_beforehand() {
     let lists = |table: &str| {
         format!(

@@ -62,6 +62,28 @@ fn the_best_of_a_row_are_kept_by_the_few_iterations_that_find_one() {
 }
 
 #[test]
+fn a_short_sorted_list_lies_in_registers() {
+    let body = "for parallel i in 0..n {
+        for k in 0..4 { store top[k], 0.0f }
+        for j in 0..m {
+            v = load x[i * m + j]\n least = load top[3]
+            if least < v {
+                place: i32 = block found {
+                    for k in 0..3 { above = load top[2 - k]\n if v <= above { exit found 3 - k }\n store top[3 - k], above }
+                    yield 0
+                }
+                store top[place], v
+            }
+        }
+        for k in 0..4 { best = load top[k]\n store out[i * m + k], best }
+    }";
+    assert_shared("private top: f32[4] temporary", body);
+    let case = rows("private top: f32[4] temporary", body, [70, 9]);
+    let program = case.assert_gives(&case.expected().unwrap(), &Target::CPU, &Options::default());
+    assert!(program.kernels.iter().all(|kernel| !format!("{kernel:#}").contains("top")));
+}
+
+#[test]
 fn a_test_after_a_store_that_was_not_made_sees_the_real_element() {
     let body = "for parallel i in 0..n {
         store top[0], 9.0f\n store top[1], 9.0f\n store top[2], 9.0f

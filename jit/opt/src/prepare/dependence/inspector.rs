@@ -3,7 +3,7 @@
 use super::lift::Inspection;
 use super::marks::Shadow;
 use super::slice::slice;
-use super::{Flag, Suspect, rising};
+use super::{Flag, Suspect, rising, rows};
 use updraft_analysis::{Context, has_loop, replace_ops};
 use updraft_ir::{Buffer, For, Op, Region, Stmt};
 
@@ -32,7 +32,8 @@ pub(super) fn test(cx: &mut Context, nest: &For, own: &[Buffer], suspects: &[Sus
 fn ranges_overlap(cx: &mut Context, nest: &For, own: &[Buffer], suspects: &[Suspect]) -> Option<Inspection> {
     let (flag, mut work) = (Flag::new(cx), Vec::new());
     for suspect in suspects {
-        work.extend(rising::test(cx, nest, own, suspect, flag)?);
+        let rising = rising::test(cx, nest, own, suspect, flag);
+        work.extend(rising.or_else(|| rows::test(cx, nest, own, suspect, flag))?);
     }
     Some(Inspection { flag, work, is_unordered: true })
 }

@@ -9,6 +9,7 @@ mod lift;
 mod marks;
 mod pivot;
 mod rising;
+mod rows;
 mod speculation;
 mod tally;
 

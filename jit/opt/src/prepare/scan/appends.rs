@@ -10,7 +10,8 @@ use updraft_ir::{BinaryOp, Buffer, Effect, For, Region, Stmt, Substitution, Type
 pub fn only_appends(cx: &mut Context, count: &For, totals: &[Total], buffer: Buffer) -> bool {
     let is_cursor = |cx: &mut Context, position: usize| {
         let (Total { op, restarts }, cursor) = (&totals[position], count.params[position]);
-        let mut appender = Appender { buffer, layout: None, tests: Vec::new() };
+        let inside = Variance::inside(&Stmt::For(count.clone()));
+        let mut appender = Appender { buffer, inside, layout: None, tests: Vec::new() };
         (*op, *restarts, cx.ty(cursor)) == (BinaryOp::Add, None, Type::I32)
             && cx.attempt(|cx| appender.region(cx, &count.body, cursor, count.body.end.args()[position]).is_some())
     };
@@ -20,6 +21,8 @@ pub fn only_appends(cx: &mut Context, count: &For, totals: &[Total], buffer: Buf
 
 struct Appender {
     buffer: Buffer,
+    /// Tells what differs between iterations.
+    inside: Variance,
     /// The elements to a step of the cursor, and the index at which a cursor of zero points.
     layout: Option<(i128, Poly)>,
     /// The tests of the enclosing branches, with their outcomes.
@@ -101,7 +104,7 @@ impl Appender {
         let stride = stride.as_constant().filter(|&stride| stride > 0)?;
         let ahead = rest.plus(&self.step(cx, cursor, link)?.scaled(stride));
         // The first store fixes where a step starts: at the cursor, or one after it for `out[++kept]`.
-        let origin = ahead.filter(|term| term.iter().all(|&atom| cx.is_uniform(atom)));
+        let origin = ahead.filter(|term| term.iter().all(|&atom| !self.inside.varies(cx, atom)));
         let (known_stride, origin) = self.layout.get_or_insert((stride, origin));
         let within = ahead.minus(origin);
         (*known_stride == stride && cx.prove(&within) && cx.prove(&step.scaled(stride).minus(&within).offset(-1)))

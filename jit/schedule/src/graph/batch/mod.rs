@@ -338,6 +338,12 @@ impl<'a> Batch<'a> {
         }
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
         let best = ranked[0].0;
+        // No estimate can tell how long a loop with loaded limits is, or how unequal that makes the items.
+        let is_ragged =
+            self.unmarked.any(&mut |it| matches!(it, Stmt::For(it) if it.parallel && cx.average_row(it).is_some()));
+        for (cycles, _) in ranked.iter_mut().filter(|it| is_ragged && matches!(it.1, Level::Device)) {
+            *cycles = cycles.min(best * HOPELESS);
+        }
         ranked.retain(|it| it.0 <= best * if matches!(it.1, Level::Group(..)) { HOPELESS / 2.0 } else { HOPELESS });
         let (level, prelude) = (cx.choose(ranked)?.1, self.prelude.clone());
         let stmts = match level {

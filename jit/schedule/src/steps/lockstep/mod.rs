@@ -38,7 +38,7 @@ pub(crate) struct Shared {
     code: Region,
     /// The part of the point's work that lies in shared loops.
     pub share: f64,
-    /// Whether a search keeps its best few in an array. All lanes then wait for each of many long insertions.
+    /// Whether a search keeps its best few. All lanes then wait for each of many long insertions.
     pub keeps_several: bool,
 }
 
@@ -65,7 +65,7 @@ impl Lockstep {
         let is_private = |&array: &_| !cx.is_global(array);
         let keeps_several = nest.body.any(&mut |stmt| {
             matches!(stmt, Stmt::For(count) if matches!(team.ways.get(&count.index), Some(Way::Search(_))))
-                && Footprint::of([stmt]).written.iter().any(is_private)
+                && (stmt.results().len() > 2 || Footprint::of([stmt]).written.iter().any(is_private))
         });
         Ok(Shared { code: team.region(cx, &nest.body), share, keeps_several })
     }

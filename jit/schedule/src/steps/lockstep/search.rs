@@ -45,13 +45,7 @@ impl Search {
                 .all(|(&param, &next)| state.mostly_stays(cx, param, next, MAX_DEPTH));
         is_rare.then_some(())?;
 
-        let mut acts = cx.constant(false);
-        for (&param, &next) in count.params.iter().zip(&probe.next) {
-            let [before, after] = [param, next].map(|value| cx.bits(value));
-            let changes = cx.compare(CompareOp::Ne, before, after);
-            acts = cx.or(acts, changes);
-        }
-        acts = probe.acts(cx, acts);
+        let acts = probe.acts(cx, &count.params, &mut |cx, test| state.is_rare(cx, test, MAX_DEPTH));
         probe.keep_for(cx, &[acts]);
         Some(Search { probe, acts, repeat })
     }
