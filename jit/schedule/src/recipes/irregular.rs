@@ -3,7 +3,7 @@
 use super::{Model, ceiling, floor};
 use crate::steps::{Filter, Lockstep, Schedule, Stage, Throttle, Tile, Unroll, cooperate, filter};
 use updraft_analysis::{Context, Touch};
-use updraft_ir::{CodeFormat, LANES};
+use updraft_ir::{CodeFormat, LANES, Stmt};
 
 /// The subgroups of a group, where each has a point and they need no barrier.
 const SUBGROUPS: u32 = 8;
@@ -57,7 +57,9 @@ pub(super) fn in_lockstep(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     if !votes || profile.trips == 0 || privatised.order_matters() {
         return Vec::new();
     }
-    if privatised.is_empty() && !nest.has_private_array(cx) && cooperate::loops(cx, &nest.body).is_ok() {
+    // A team can share such loops too, but its owner would take every iteration of a search for the best few.
+    let suits_team = privatised.is_empty() && !nest.has_private_array(cx) && cooperate::loops(cx, &nest.body).is_ok();
+    if suits_team && !nest.body.any(&mut |stmt| matches!(stmt, Stmt::For(count) if count.params.len() > 2)) {
         return Vec::new();
     }
     let stage = Stage { bytes: target.local_memory / LANES };
@@ -70,7 +72,9 @@ pub(super) fn in_lockstep(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let is_idle = profile.points() < i64::from(target.compute_units * target.speeds.busy_threads / SUBGROUPS);
     // With threads enough, lanes only help where each thread would load from a row of its own.
     let is_apart = |it: &Touch| !it.is_store && it.count > 1.0 && profile.stride(it, 0).abs() > 4;
-    if (shared.keeps_several || !profile.touches.iter().any(is_apart)) && !is_idle {
+    if suits_team && !shared.keeps_several
+        || (shared.keeps_several || !profile.touches.iter().any(is_apart)) && !is_idle
+    {
         return Vec::new();
     }
     let is_alone = shared.needs_own_group(cx, &nest);

@@ -33,6 +33,7 @@ pub(super) use distribute::{Group, has_shuffles, provided, share_nest, shuffle};
 use crate::Nest;
 use crate::graph::nests::groups;
 use crate::nest::Axis;
+use crate::steps::Lockstep;
 use crate::steps::cooperate;
 use crate::steps::tile::{coordinates, points};
 use alone::Alone;
@@ -268,6 +269,11 @@ impl<'a> Batch<'a> {
 
     /// The cycles that a thread for each item would take.
     fn by_threads(&self, cx: &mut Context) -> f64 {
+        // A group would leave a search for the best few to one thread, where the nest's own schedules share it.
+        let plain = Nest { body: self.unmarked.clone(), ..self.nest.clone() };
+        if Lockstep::default().share(cx, &plain, 1).is_ok_and(|it| it.keeps_several && it.share > 0.9) {
+            return 0.0;
+        }
         estimate::by_threads(cx, &self.unmarked, self.fastest(), self.items, None)
     }
 
