@@ -73,7 +73,8 @@ impl Module {
     }
 }
 
-/// The driver loads its compiler at first use, with no lock. Threads that arrive meanwhile call a null pointer.
+/// Driver 580 has been seen to call a null pointer while several threads made its first loads. It seems to start its
+/// compiler with no lock, so one thread does that beforehand.
 fn start_compiler() {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {

@@ -143,12 +143,17 @@ final class World {
         }
     }
 
+    /** A task's own exception is thrown first, since the threads that come after it may find their arrays lost. */
     static void inThreads(int count, IntConsumer work) {
+        List<CompletableFuture<Void>> runs;
         try (ExecutorService threads = Executors.newFixedThreadPool(count)) {
-            IntStream.range(0, count)
+            runs = IntStream.range(0, count)
                     .mapToObj(id -> CompletableFuture.runAsync(() -> work.accept(id), threads))
-                    .toList()
-                    .forEach(CompletableFuture::join);
+                    .toList();
         }
+        runs.stream()
+                .filter(run -> run.isCompletedExceptionally() && run.exceptionNow() instanceof ArithmeticException)
+                .forEach(CompletableFuture::join);
+        runs.forEach(CompletableFuture::join);
     }
 }
