@@ -68,6 +68,8 @@ pub enum Contents {
     Row(Primitive, u32),
     /// The same, where the array holds the rows. The slot's index is their length.
     Rows(Primitive, u32),
+    /// Rows of this length, below arrays of these lengths. The slot's index is the array's number at its depth.
+    Block(Primitive, u32, Vec<u32>),
 }
 
 /// An object that a task has created, and that it held in values.

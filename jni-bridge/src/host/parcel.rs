@@ -90,7 +90,8 @@ impl Delivery {
 enum Identity {
     Object(usize),
     Array(u32),
-    Row(u32, u32),
+    /// In an allocation, at this height above its rows, with this number.
+    Part(u32, usize, u32),
 }
 
 struct Builder<'a, 'local> {
@@ -204,8 +205,11 @@ impl<'local> Builder<'_, 'local> {
         contents: &Contents,
         [index, length, offset]: [u32; 3],
     ) -> Result<JObject<'local>> {
-        let is_row = matches!(contents, Contents::Row(..));
-        let identity = if is_row { Identity::Row(allocation, index) } else { Identity::Array(allocation) };
+        let identity = match contents {
+            Contents::Row(..) => Identity::Part(allocation, 0, index),
+            Contents::Block(.., sides) => Identity::Part(allocation, sides.len(), index),
+            _ => Identity::Array(allocation),
+        };
         let words = &self.words[offset as usize..];
         self.once(
             env,
@@ -224,6 +228,18 @@ impl<'local> Builder<'_, 'local> {
                     (0..length).try_for_each(|position| {
                         let row = this.array(env, &class, allocation, &contents, [position, index, offset])?;
                         set_element(env, array, position as usize, row)
+                    })
+                }
+                Contents::Block(primitive, width, ref sides) => {
+                    let (class, below) = (component_type(env, class)?, &sides[1..]);
+                    let (contents, side) = match below.first() {
+                        Some(&side) => (Contents::Block(primitive, width, below.to_vec()), side),
+                        None => (Contents::Row(primitive, width), width),
+                    };
+                    (0..length).try_for_each(|position| {
+                        let part =
+                            this.array(env, &class, allocation, &contents, [index * length + position, side, offset])?;
+                        set_element(env, array, position as usize, part)
                     })
                 }
                 Contents::Values(ref layout) => {

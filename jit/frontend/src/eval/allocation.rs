@@ -18,6 +18,12 @@ pub struct Allocation {
     pub length: u32,
     /// The element that holds the real length of its rows, if `length` is only the room that each has.
     pub varying_length: Option<Buffer>,
+    /// The lengths of the arrays above its rows, outermost first, if it is a block of more than two dimensions.
+    pub sides: Vec<u32>,
+    /// Says which rows it has been given, if it was created with none.
+    pub marks: Option<Buffer>,
+    /// Where the matrix was created that it has become a row of.
+    pub moved_to: Option<Place>,
     /// The type of its elements, unless they are objects.
     pub primitive: Option<Primitive>,
     /// How it holds objects by value, unless they are half-precision numbers.
@@ -54,6 +60,9 @@ impl Evaluator<'_> {
             return Ok(());
         }
         let known = lengths.iter().map(|&length| self.known_length(length)).collect::<Flow<Vec<_>>>()?;
+        if self.new_block(owner, name, &known)? {
+            return Ok(());
+        }
         let (is_pooled, first) = (self.memory.hints.pooled.contains(&self.place()), self.allocations.len());
         let primitive = Primitive::in_array(&name[dimensions - 1..]);
         match (primitive, &lengths[..], &known[..]) {
@@ -92,12 +101,12 @@ impl Evaluator<'_> {
                 Referent::Prefix(id, length)
             })
         };
-        let size = [self.int(room as i32); 2];
-        self.take_from_pool(size, |this| this.allocate(class, Space::Private, primitive, room), begin)
+        let size = [self.int(room as i32)];
+        self.take_from_pool(&size, |this| this.allocate(class, Space::Private, primitive, room), begin)
     }
 
     /// A matrix whose rows cannot be objects of their own, because they are many or their number or length varies.
-    fn matrix(&mut self, owner: ClassId, name: &str, primitive: Primitive, [rows, width]: [Value; 2]) -> Flow {
+    pub fn matrix(&mut self, owner: ClassId, name: &str, primitive: Primitive, [rows, width]: [Value; 2]) -> Flow {
         let ((count, rows), (length, width)) = (self.room_for(rows, name, false)?, self.room_for(width, name, false)?);
         let class = self.find_class(owner, &name[1..])?;
         let allocate = |this: &mut Self| {
@@ -109,7 +118,7 @@ impl Evaluator<'_> {
             Ok(id)
         };
         let size = [count, length].map(|side| self.int(side as i32));
-        self.take_from_pool(size, allocate, |this, id| {
+        self.take_from_pool(&size, allocate, |this, id| {
             let (used, first) = (this.function.values.binary_imm(BinaryOp::Mul, rows, length.into()), this.int(0));
             this.clear(id, used);
             this.allocations[id]
@@ -232,13 +241,25 @@ impl Evaluator<'_> {
     }
 
     pub fn clear_range(&mut self, id: AllocationId, start: Value, end: Value) {
-        let (buffer, range) = (self.allocations[id].buffer, [start, end, self.int(1)]);
-        let ty = self.function.buffers[buffer].element.ty();
+        self.clear_buffer(self.allocations[id].buffer, start, end);
+    }
+
+    pub fn clear_buffer(&mut self, buffer: Buffer, start: Value, end: Value) {
+        let (ty, range) = (self.function.buffers[buffer].element.ty(), [start, end, self.int(1)]);
         let (index, zero) = (self.function.values.var(Type::I32), self.function.values.number(ty, 0));
         self.emit(Effect::Store(buffer), &[index, zero], &[]);
         let body = Region::new(self.stmts.pop().into_iter().collect());
         let clear = For { loc: self.loc(), ..For::sequential(index, range, body) };
         self.stmts.push(Stmt::For(clear));
+    }
+
+    /// Emits a loop whose body neither branches nor changes the state.
+    pub fn for_each_index(&mut self, count: Value, body: impl FnOnce(&mut Self, Value) -> Flow) -> Flow {
+        let (index, outer) = (self.function.values.var(Type::I32), std::mem::take(&mut self.stmts));
+        let outcome = body(self, index);
+        let (body, range) = (std::mem::replace(&mut self.stmts, outer), [self.int(0), count, self.int(1)]);
+        let each = For { loc: self.loc(), ..For::sequential(index, range, Region::new(body)) };
+        outcome.map(|()| self.stmts.push(Stmt::For(each)))
     }
 
     /// An array in memory, with undefined contents.
@@ -258,6 +279,9 @@ impl Evaluator<'_> {
             class,
             length,
             varying_length: None,
+            sides: Vec::new(),
+            marks: None,
+            moved_to: None,
             layout: None,
             primitive,
             name,

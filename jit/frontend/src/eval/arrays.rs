@@ -36,6 +36,8 @@ pub enum Storage {
     Exchanged(usize),
     /// Nowhere: they are the rows of this allocation.
     Rows(AllocationId),
+    /// Nowhere: they are the parts of this [`Referent::Block`].
+    Parts(AllocationId, u8, Value),
 }
 
 impl Evaluator<'_> {
@@ -53,33 +55,43 @@ impl Evaluator<'_> {
 
     /// The length of an array that is not null.
     pub fn length(&mut self, array: &Ref) -> Flow<Value> {
-        self.map_cases_to(Type::I32, array, |this, referent| match referent {
-            Referent::Virtual(id) if let Shape::Array(_, length) = this.object(id).shape => Ok(this.int(length as i32)),
+        let lengths = array.cases.iter().map(|case| self.length_of(case.1)).collect::<Flow<Vec<_>>>()?;
+        if let Some(length) = self.common_length(array, &lengths)? {
+            return Ok(length);
+        }
+        let mut lengths = lengths.into_iter();
+        self.map_cases_to(Type::I32, array, |_, _| Ok(lengths.next().expect("each case has a length")))
+    }
+
+    fn length_of(&mut self, array: Referent) -> Flow<Value> {
+        match array {
+            Referent::Block(id, depth, _) => Ok(self.int(self.allocations[id].sides[usize::from(depth)] as i32)),
+            Referent::Virtual(id) if let Shape::Array(_, length) = self.object(id).shape => Ok(self.int(length as i32)),
             Referent::Prefix(_, length) | Referent::Matrix(_, length) => Ok(length),
-            Referent::Row(id, _) if let Some(cell) = this.allocations[id].varying_length => {
-                let (first, longest) = (this.int(0), this.allocations[id].length);
-                let length = this.load(cell, first, None);
-                this.bounds.variables.insert(length, Bound::Length(longest));
+            Referent::Row(id, _) if let Some(cell) = self.allocations[id].varying_length => {
+                let (first, longest) = (self.int(0), self.allocations[id].length);
+                let length = self.load(cell, first, None);
+                self.bounds.variables.insert(length, Bound::Length(longest));
                 Ok(length)
             }
-            Referent::Array(id) | Referent::Row(id, _) => Ok(this.int(this.allocations[id].length as i32)),
+            Referent::Array(id) | Referent::Row(id, _) => Ok(self.int(self.allocations[id].length as i32)),
             Referent::Host(path) => {
-                let holds_objects = this.class_name(this.imports[path].class).starts_with('[')
-                    && this.imported_primitive(path)?.is_none();
-                let is_unpacked = holds_objects && this.is_unpacked(path)?;
-                this.import_length(path, is_unpacked)
+                let holds_objects = self.class_name(self.imports[path].class).starts_with('[')
+                    && self.imported_primitive(path)?.is_none();
+                let is_unpacked = holds_objects && self.is_unpacked(path)?;
+                self.import_length(path, is_unpacked)
             }
-            Referent::Member(id, class, index) if this.class_name(class).starts_with('[') => {
-                this.row_length(id, Primitive::in_array(&this.class_name(class)), index)
+            Referent::Member(id, class, index) if self.class_name(class).starts_with('[') => {
+                self.row_length(id, Primitive::in_array(&self.class_name(class)), index)
             }
-            _ => this.malformed("an array is expected"),
-        })
+            _ => self.malformed("an array is expected"),
+        }
     }
 
     /// The type of an array's elements, unless they are objects.
     pub fn primitive_of(&mut self, array: Referent) -> Flow<Option<Primitive>> {
         match array {
-            Referent::Matrix(..) => Ok(None),
+            Referent::Matrix(..) | Referent::Block(..) => Ok(None),
             _ if let Some(id) = array.allocation() => Ok(self.allocations[id].primitive),
             Referent::Host(path) => self.imported_primitive(path),
             _ => Ok(Primitive::in_array(&self.class_name_of(array)?)),
@@ -87,7 +99,9 @@ impl Evaluator<'_> {
     }
 
     pub fn storage(&mut self, array: Referent) -> Flow<Storage> {
+        self.require_unmoved(array)?;
         Ok(match array {
+            Referent::Block(id, depth, number) => Storage::Parts(id, depth, number),
             Referent::Virtual(id) => Storage::Values(id),
             Referent::Row(id, row) => {
                 let Allocation { buffer, length, .. } = self.allocations[id];
@@ -229,7 +243,8 @@ impl Evaluator<'_> {
                 let position = self.load(order, index, guard);
                 self.member(id, position).map(Val::from)
             }
-            Storage::Rows(id) => Ok(Referent::Row(id, index).into()),
+            Storage::Rows(id) => self.require_row(id, index, true, guard).map(|()| Referent::Row(id, index).into()),
+            Storage::Parts(id, depth, number) => Ok(self.part_of_block(id, depth, number, index).into()),
             Storage::Paths(path) => self.read_path_element(path, index),
         }
     }
@@ -262,10 +277,8 @@ impl Evaluator<'_> {
                 self.store(buffer, index, val, guard)
             }
             Storage::Table(..) => self.refuse("it changes a table of the JDK's", "Do that on the host."),
-            Storage::Rows(_) => self.refuse(
-                "it replaces a row of a new matrix that is large, or whose size varies",
-                "Copy the elements, or keep the order of the rows in an int[].",
-            ),
+            Storage::Rows(id) => self.adopt_row(id, index, val, guard),
+            Storage::Parts(id, ..) => self.keep_rows_apart(self.allocations[id].place),
             Storage::Exchanged(number) => {
                 let class = self.class_of(array)?;
                 self.note_written(&elements_of(&self.class_name(class)))?;

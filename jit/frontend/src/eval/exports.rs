@@ -11,7 +11,7 @@ use crate::class::{Member, Primitive, simple_name};
 use crate::{BufferSource, ClassId, Contents, FieldRef, NewObject, Parcel, Part, Path, Places, Slot, Target};
 use cafebabe::FieldAccessFlags;
 use rustc_hash::FxHashMap;
-use updraft_ir::{BinaryOp, Buffer, BufferData, CompareOp, Element, For, Region, Space, Stmt, Type, Value};
+use updraft_ir::{BinaryOp, Buffer, BufferData, CompareOp, Element, Space, Type, Value};
 
 const ADVICE: &str = "Keep the result in numbers, arrays, records, lists or other objects of those.";
 
@@ -30,14 +30,16 @@ struct Packer {
 
 enum Word {
     Value(Value),
-    /// Where the runs at this position start.
-    Offset(usize),
+    /// Where the runs start that are at the position whose condition holds.
+    Offset(Vec<(Value, usize)>),
 }
 
 /// The first elements of a buffer.
 struct Run {
     buffer: Buffer,
     count: Value,
+    /// Whether a slot refers to them.
+    is_needed: Value,
 }
 
 impl Packer {
@@ -79,7 +81,7 @@ impl Evaluator<'_> {
         self.spend(8 * reference.cases.len())?;
         let (zero, own) = (self.int(0), packer.runs.len());
         packer.runs.push(Vec::new());
-        let (mut targets, mut words, mut offset) = (Vec::new(), [zero; 3], own);
+        let (mut targets, mut words, mut offsets) = (Vec::new(), [zero; 3], Vec::new());
         for (position, &(number, referent)) in (0..).zip(&reference.cases) {
             let holds = self.guard(reference, number).unwrap_or_else(|| self.function.values.constant(true));
             let (target, [index, length]) = match referent.allocation() {
@@ -90,17 +92,12 @@ impl Evaluator<'_> {
             let own_words = [values.constant(position), index, length];
             words = std::array::from_fn(|word| values.select(holds, own_words[word], words[word]));
             if let (Target::Array { contents, .. }, Some(id)) = (&target, referent.allocation()) {
-                let start = self.add_run(packer, own, id, contents, [holds, length]);
-                let is_alone = |other: &Target| !matches!(other, Target::Array { .. });
-                if start != offset && !targets.iter().all(is_alone) {
-                    return self.refuse("it leaves the host one of several new matrices, or rows of them", ADVICE);
-                }
-                offset = start;
+                offsets.push((holds, self.add_run(packer, own, id, contents, [holds, length])?));
             }
             targets.push(target);
         }
         let slot = Slot { word: packer.next_word(), targets };
-        packer.words.extend(words.map(Word::Value).into_iter().chain([Word::Offset(offset)]));
+        packer.words.extend(words.map(Word::Value).into_iter().chain([Word::Offset(offsets)]));
         packer.slots.push((reference.clone(), slot.clone()));
         Ok(slot)
     }
@@ -126,12 +123,16 @@ impl Evaluator<'_> {
 
     /// An array in memory, with the index and the length for its slot.
     fn pack_array(&mut self, array: Referent, id: AllocationId) -> Flow<(Target, [Value; 2])> {
+        self.require_unmoved(array)?;
         let (class, length) = (self.class_of(array)?, self.length(&array.into())?);
         let Allocation { primitive, length: stride, ref layout, .. } = self.allocations[id];
         let (layout, first) = (layout.clone(), self.int(0));
         let (contents, index) = match (array, primitive, layout) {
             _ if &*self.class_name(class) == ELEMENTS => return self.cannot_export("a new off-heap array"),
             (Referent::Row(_, row), Some(primitive), _) => (Contents::Row(primitive, stride), row),
+            (Referent::Block(_, depth, number), Some(primitive), _) => {
+                (Contents::Block(primitive, stride, self.allocations[id].sides[depth.into()..].to_vec()), number)
+            }
             (Referent::Matrix(..), Some(primitive), _) => {
                 (Contents::Rows(primitive, stride), self.length(&Referent::Row(id, first).into())?)
             }
@@ -151,17 +152,23 @@ impl Evaluator<'_> {
         id: AllocationId,
         contents: &Contents,
         [holds, length]: [Value; 2],
-    ) -> usize {
+    ) -> Flow<usize> {
         let (buffer, zero) = (self.allocations[id].buffer, self.int(0));
         let room = self.function.buffers[buffer].length.expect("an allocation has a length");
         let words = match contents {
             Contents::Numbers(_) => 1,
             Contents::Values(layout) => layout.words() as i64,
-            Contents::Row(..) | Contents::Rows(..) => {
-                return *packer.blocks.entry(id).or_insert_with(|| {
-                    packer.runs.push(vec![Run { buffer, count: room }]);
+            Contents::Row(..) | Contents::Rows(..) | Contents::Block(..) => {
+                if matches!(contents, Contents::Rows(..)) && self.allocations[id].marks.is_some() {
+                    self.for_each_index(length, |this, row| this.require_row(id, row, true, Some(holds)))?;
+                }
+                let position = *packer.blocks.entry(id).or_insert_with(|| {
+                    packer.runs.push(vec![Run { buffer, count: room, is_needed: holds }]);
                     packer.runs.len() - 1
                 });
+                let run = &mut packer.runs[position][0];
+                run.is_needed = self.function.values.or(run.is_needed, holds);
+                return Ok(position);
             }
         };
         // The length means nothing if the array is in an object that is not sent after all.
@@ -169,8 +176,8 @@ impl Evaluator<'_> {
         let count = values.binary_imm(BinaryOp::Mul, length, words);
         let count = values.binary(BinaryOp::Min, count, room);
         let count = values.binary(BinaryOp::Max, count, zero);
-        packer.runs[own].push(Run { buffer, count: values.select(holds, count, zero) });
-        own
+        packer.runs[own].push(Run { buffer, count, is_needed: holds });
+        Ok(own)
     }
 
     fn pack_object(&mut self, packer: &mut Packer, id: VirtualId) -> Flow<NewObject> {
@@ -225,7 +232,11 @@ impl Evaluator<'_> {
         Ok(Part::Number(primitive, first))
     }
 
-    fn write_parcel(&mut self, packer: Packer) -> Flow {
+    fn write_parcel(&mut self, mut packer: Packer) -> Flow {
+        let zero = self.int(0);
+        for run in packer.runs.iter_mut().flatten() {
+            run.count = self.function.values.select(run.is_needed, run.count, zero);
+        }
         let fixed = self.int(packer.next_word() as i32);
         let (mut end, mut offsets) = (fixed, Vec::new());
         let mut capacity = self.function.values.convert(Type::I64, fixed);
@@ -254,10 +265,13 @@ impl Evaluator<'_> {
         for (runs, &offset) in packer.runs.iter().zip(&offsets) {
             runs.iter().try_for_each(|run| self.write_run(run, packer.buffer, offset))?;
         }
-        let words = packer.words.iter().map(|word| match *word {
-            Word::Value(value) => value,
-            Word::Offset(position) => offsets[position],
+        let words = packer.words.iter().map(|word| match word {
+            &Word::Value(value) => value,
+            Word::Offset(options) => options
+                .iter()
+                .fold(fixed, |rest, &(holds, position)| self.function.values.select(holds, offsets[position], rest)),
         });
+        let words: Vec<_> = words.collect();
         (0..).zip(std::iter::once(end).chain(words)).try_for_each(|(position, word)| {
             let position = self.int(position);
             self.store(packer.buffer, position, &word.into(), None)
@@ -265,18 +279,15 @@ impl Evaluator<'_> {
     }
 
     fn write_run(&mut self, run: &Run, parcel: Buffer, offset: Value) -> Flow {
-        let (index, outer) = (self.function.values.var(Type::I32), std::mem::take(&mut self.stmts));
-        let element = self.load(run.buffer, index, None);
-        let words = self.words_of(element);
-        let first = self.function.values.binary_imm(BinaryOp::Mul, index, words.len() as i64);
-        let first = self.function.values.add(offset, first);
-        for (position, word) in (0..).zip(words) {
-            let position = self.function.values.binary_imm(BinaryOp::Add, first, position);
-            self.store(parcel, position, &word.into(), None)?;
-        }
-        let (body, range) =
-            (Region::new(std::mem::replace(&mut self.stmts, outer)), [self.int(0), run.count, self.int(1)]);
-        self.stmts.push(Stmt::For(For::sequential(index, range, body)));
-        Ok(())
+        self.for_each_index(run.count, |this, index| {
+            let element = this.load(run.buffer, index, None);
+            let words = this.words_of(element);
+            let first = this.function.values.binary_imm(BinaryOp::Mul, index, words.len() as i64);
+            let first = this.function.values.add(offset, first);
+            (0..).zip(words).try_for_each(|(position, word)| {
+                let position = this.function.values.binary_imm(BinaryOp::Add, first, position);
+                this.store(parcel, position, &word.into(), None)
+            })
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use super::classes::OBJECT;
 use super::state::*;
-use super::{Evaluator, Flow};
+use super::{Evaluator, Flow, throw};
 use crate::ClassId;
 use crate::class::{CallSite, Constant, Invocation, Member, Primitive, Relation, Signature, simple_name, source_name};
 use updraft_ir::{BinaryOp, CompareOp, Type, Value};
@@ -16,11 +16,34 @@ impl Evaluator<'_> {
             ("java/lang/invoke/StringConcatFactory", _) => self.concatenate(site),
             ("java/lang/runtime/SwitchBootstraps", name) => self.pattern_switch(owner, site, name == "enumSwitch"),
             ("java/lang/runtime/ObjectMethods", _) => self.record_method(owner, site),
+            ("org/codehaus/groovy/vmplugin/v8/IndyInterface", "staticArrayAccess") => self.groovy_element(site),
+            ("org/codehaus/groovy/vmplugin/v8/IndyInterface", _) => self.refuse(
+                "Groovy chooses a method or a conversion there while the program runs",
+                "Mark the class with @CompileStatic, and give its variables types.",
+            ),
             (class, name) => self.refuse(
                 format!("it makes a call that {}.{name} links at run time", simple_name(class)),
                 "Write the kernel in a statically compiled form.",
             ),
         }
+    }
+
+    /// Groovy counts a negative index from the end. A kernel leaves that to the JVM, unless the index is a constant.
+    fn groovy_element(&mut self, site: &CallSite) -> Flow {
+        let Signature { parameters, result, .. } = Signature::of(&site.descriptor);
+        let stored = parameters.get(2).map(|element| self.pop_as(Primitive::of(element))).transpose()?;
+        let (mut index, array) = (self.pop_int()?, self.pop_non_null()?);
+        if self.function.values.as_int(index).is_some_and(|index| index < 0) {
+            index = self.length(&array).map(|length| self.function.values.add(length, index))?;
+        }
+        let zero = self.int(0);
+        let ok = self.relate(index, Relation::Ge, zero);
+        self.bail_out_unless(ok, "it counts an index from the end of an array", "Add the array's length to it.")?;
+        self.push(array);
+        self.push(index);
+        let Some(stored) = stored else { return self.array_load(Primitive::of(result), &throw::ARRAY_INDEX) };
+        self.push(stored);
+        self.array_store(Primitive::of(parameters[2]), &throw::ARRAY_INDEX)
     }
 
     fn concatenate(&mut self, site: &CallSite) -> Flow {

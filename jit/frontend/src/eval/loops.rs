@@ -31,6 +31,8 @@ pub struct OpenLoop {
     /// The parameters that start as constants.
     counters: ValueList,
     pub params: ValueList,
+    /// The first allocation that it may have made.
+    pub first_allocation: AllocationId,
     pub may_unroll: bool,
     pub is_parallel: bool,
 }
@@ -101,6 +103,7 @@ impl<'a> Evaluator<'a> {
                 scope: mark.scope,
                 counters: counters.collect(),
                 params: header.params.clone(),
+                first_allocation: mark.first_allocation,
                 may_unroll,
                 is_parallel: parallel,
             });

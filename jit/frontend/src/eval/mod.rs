@@ -29,6 +29,7 @@ mod linkage;
 mod linked;
 mod loops;
 mod machine;
+mod matrices;
 mod recursion;
 mod references;
 mod report;
@@ -89,6 +90,10 @@ struct Hints {
     in_values: FxHashSet<Place>,
     /// The same for arrays that are too long for values, and take several allocations in turn.
     pooled: FxHashSet<Place>,
+    /// The new arrays of arrays whose rows must be objects of their own.
+    apart: FxHashSet<Place>,
+    /// The length of the rows that each matrix is given, if it is created with none.
+    widths: FxHashMap<Place, u32>,
     /// Where the JDK's queues and lists keep their elements.
     collections: value_arrays::Home,
     /// What is put in each of those, and in each long array whose type does not tell.

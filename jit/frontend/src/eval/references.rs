@@ -194,6 +194,7 @@ impl Evaluator<'_> {
                 let rows = self.allocations[id].class;
                 return self.find_class(rows, &array_of(&self.class_name(rows)));
             }
+            Referent::Block(id, depth, _) => return self.class_in_block(id, depth),
             Referent::Host(path) => return Ok(self.imports[path].class),
             Referent::Member(_, class, _) => return Ok(class),
             Referent::Text(_) => "java/lang/String",
@@ -275,6 +276,7 @@ impl Evaluator<'_> {
         if a == b || is_null || self.class_of(a)? != self.class_of(b)? {
             return Ok(self.function.values.constant(a == b));
         }
+        [a, b].into_iter().try_for_each(|it| self.require_unmoved(it))?;
         let class = self.class_of(a)?;
         if self.is_by_value(class) {
             return self.identity_lost(class);
@@ -290,7 +292,10 @@ impl Evaluator<'_> {
             return Ok(self.function.values.constant(false));
         }
         match (a, b) {
-            (Referent::Row(a, first), Referent::Row(b, second)) if a == b => {
+            (Referent::Row(a, first), Referent::Row(b, second))
+            | (Referent::Block(a, _, first), Referent::Block(b, _, second))
+                if a == b =>
+            {
                 return Ok(self.function.values.compare(CompareOp::Eq, first, second));
             }
             (Referent::Prefix(a, _), Referent::Prefix(b, _)) | (Referent::Matrix(a, _), Referent::Matrix(b, _)) => {

@@ -10,7 +10,7 @@ use std::mem;
 use updraft_ir::{BinaryOp, CompareOp, Node, Space, Type, Value};
 
 /// The allocations that one instruction takes in turn for arrays of one size.
-pub type Pools = FxHashMap<(Place, [Value; 2]), Vec<AllocationId>>;
+pub type Pools = FxHashMap<(Place, Vec<Value>), Vec<AllocationId>>;
 
 impl Evaluator<'_> {
     /// Pushes an array in an allocation that nothing else is using, of those that this instruction has for `size`.
@@ -18,11 +18,11 @@ impl Evaluator<'_> {
     /// `allocate` makes another allocation, and `begin` makes the new array in one.
     pub fn take_from_pool(
         &mut self,
-        size: [Value; 2],
+        size: &[Value],
         mut allocate: impl FnMut(&mut Self) -> Flow<AllocationId>,
         mut begin: impl FnMut(&mut Self, AllocationId) -> Flow<Referent>,
     ) -> Flow {
-        let key = (self.place(), size);
+        let key = (self.place(), size.to_vec());
         if !self.memory.hints.pooled.contains(&key.0) {
             let id = allocate(self)?;
             return begin(self, id).map(|array| self.push(array));
@@ -132,7 +132,7 @@ impl Evaluator<'_> {
             this.allocations[id].may_be_pooled = true;
             Ok(id)
         };
-        self.take_from_pool([room; 2], allocate, |this, id| {
+        self.take_from_pool(&[room], allocate, |this, id| {
             if !this.is_for_stream() {
                 this.clear(id, length);
             }

@@ -64,6 +64,8 @@ pub enum Referent {
     Prefix(AllocationId, Value),
     /// An array of this many rows, which share an allocation.
     Matrix(AllocationId, Value),
+    /// An array of arrays at this depth in an allocation of more than two dimensions, by its number among those there.
+    Block(AllocationId, u8, Value),
     /// An object on the Java heap.
     Host(Path),
     /// The object of this class at an index in a collection. The index is valid even when another case holds.
@@ -194,6 +196,7 @@ impl Referent {
     pub fn index_mut(&mut self) -> Option<&mut Value> {
         match self {
             Referent::Member(.., index)
+            | Referent::Block(.., index)
             | Referent::Row(_, index)
             | Referent::Prefix(_, index)
             | Referent::Matrix(_, index) => Some(index),
@@ -204,7 +207,11 @@ impl Referent {
     /// The memory that it is in, if the task created it there.
     pub fn allocation(self) -> Option<AllocationId> {
         match self {
-            Referent::Array(id) | Referent::Row(id, _) | Referent::Prefix(id, _) | Referent::Matrix(id, _) => Some(id),
+            Referent::Array(id)
+            | Referent::Row(id, _)
+            | Referent::Prefix(id, _)
+            | Referent::Matrix(id, _)
+            | Referent::Block(id, ..) => Some(id),
             _ => None,
         }
     }
@@ -217,6 +224,7 @@ impl Referent {
     pub fn is_like(self, other: Referent) -> bool {
         match (self, other) {
             (Referent::Member(a, class, _), Referent::Member(b, other_class, _)) => (a, class) == (b, other_class),
+            (Referent::Block(a, depth, _), Referent::Block(b, other_depth, _)) => (a, depth) == (b, other_depth),
             (Referent::Row(a, _), Referent::Row(b, _))
             | (Referent::Prefix(a, _), Referent::Prefix(b, _))
             | (Referent::Matrix(a, _), Referent::Matrix(b, _)) => a == b,

@@ -11,7 +11,7 @@ use crate::class::Primitive;
 use crate::{ObjectId, Path, Step};
 use updraft_ir::Value;
 
-/// A loop over a row of this length may be worth a kernel, even if it is not marked parallel.
+/// This many trips, of a loop over a row or of two nested ones, may be worth a kernel even if none is marked parallel.
 const LONG_ROW: u32 = 4096;
 
 /// Why an array is not packed.
@@ -43,10 +43,11 @@ impl Evaluator<'_> {
         if inner.is_empty() || outer.iter().any(|open| open.is_parallel) {
             return Ok(());
         }
-        let (is_parallel, lengths) =
-            (inner.iter().any(|open| open.is_parallel), self.row_lengths(id, Some(primitive))?);
+        let (is_parallel, depth) = (inner.iter().any(|open| open.is_parallel), inner.len().min(2) as u32);
+        let lengths = self.row_lengths(id, Some(primitive))?;
         // The rows of a rectangular matrix are affine as they are.
-        if (has_fields || lengths.width.is_none()) && (is_parallel || lengths.longest >= LONG_ROW) {
+        if (has_fields || lengths.width.is_none()) && (is_parallel || lengths.longest.saturating_pow(depth) >= LONG_ROW)
+        {
             self.prefer_unpacked(array)?;
         }
         Ok(())

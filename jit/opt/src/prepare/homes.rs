@@ -3,8 +3,8 @@
 //! The loops over such an array can then run in parallel, and a `@Reduce` variable is like a `@Reduce` parameter.
 
 use super::surroundings::is_long;
-use updraft_analysis::{Context, Footprint};
-use updraft_ir::{Buffer, BufferData, For, Loop, Node, Region, Space, Stmt, Value};
+use updraft_analysis::{Context, Footprint, Variance, accesses, has_loop};
+use updraft_ir::{Buffer, BufferData, Effect, For, Loop, Node, Region, Space, Stmt, Value};
 
 /// A shorter array may yet become values.
 const SHORT: u32 = 256;
@@ -26,13 +26,25 @@ pub(super) fn place_totals(cx: &mut Context, body: &mut Region) {
     }
 }
 
+/// Places the arrays that pass from one loop to another, so that the loops that fill them can be found to be parallel.
+pub(super) fn place_results(cx: &mut Context, body: &mut Region) -> bool {
+    let mut changed = false;
+    for array in private_arrays(cx, |_| true) {
+        let is_large = cx.function.constant_length(array) > Some(SHORT);
+        if is_large && Uses::of(body, array).outside && spans_loops(cx, body, array) {
+            share(cx, body, array);
+            changed = true;
+        }
+    }
+    changed
+}
+
 /// Places the other arrays. One that only a sequential loop uses may still be private to each of its iterations.
 pub(super) fn place_arrays(cx: &mut Context, body: &mut Region) -> bool {
     let mut changed = false;
     for array in private_arrays(cx, |_| true) {
         let (length, uses) = (cx.function.constant_length(array).unwrap_or(0), Uses::of(body, array));
-        let spans_loops = body.stmts.iter().filter(|stmt| is_used(stmt, array)).count() > 1;
-        let is_large = length > SHORT && (uses.in_nest || spans_loops || length > LONG);
+        let is_large = length > SHORT && (uses.in_nest || length > LONG || spans_loops(cx, body, array));
         if uses.outside && (is_large || length > TINY && takes_long_loop(cx, body, array)) {
             share(cx, body, array);
             changed = true;
@@ -55,6 +67,30 @@ fn takes_long_loop(cx: &mut Context, region: &Region, array: Buffer) -> bool {
             }
         }
         _ => stmt.regions().iter().any(|inner| takes_long_loop(cx, inner, array)),
+    })
+}
+
+/// Whether several statements use `array`, in `region` or in code there that one thread at a time runs.
+fn spans_loops(cx: &Context, region: &Region, array: Buffer) -> bool {
+    let users: Vec<_> = region.stmts.iter().filter(|stmt| is_used(stmt, array)).collect();
+    let [user] = users[..] else { return users.len() > 1 };
+    let runs_in_turn = match user {
+        Stmt::For(count) => !count.parallel && passes_an_array_on(cx, count),
+        Stmt::Loop(repeat) => !repeat.parallel && repeat.body.stmts.iter().any(has_loop),
+        _ => true,
+    };
+    runs_in_turn && !is_per_thread(cx) && user.regions().iter().any(|inner| spans_loops(cx, inner, array))
+}
+
+/// Whether every trip overwrites the same elements of an array that it also reads elsewhere, as a solver's do.
+fn passes_an_array_on(cx: &Context, count: &For) -> bool {
+    let mut with_trip = Variance::through(cx, count.params.iter().copied().chain([count.index]), &count.body);
+    let shared = Footprint::of(&count.body.stmts).buffers().into_iter();
+    shared.filter(|&buffer| cx.function.buffers[buffer].space == Space::Global).any(|buffer| {
+        let (stores, loads): (Vec<_>, Vec<_>) =
+            accesses(&count.body, buffer).into_iter().partition(|op| op.effect == Effect::Store(buffer));
+        stores.iter().any(|store| !cx.is_uniform(store.args[0]) && !with_trip.varies(cx, store.args[0]))
+            && loads.iter().any(|load| stores.iter().all(|store| store.args[0] != load.args[0]))
     })
 }
 

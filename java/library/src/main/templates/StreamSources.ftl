@@ -24,7 +24,26 @@ final class StreamSources {
     private StreamSources() {}
 
     static IntStream range(int start, int end) {
-        return StreamSupport.intStream(new Range(start, end), false);
+        return StreamSupport.intStream(new IntRange(start, end), false);
+    }
+
+    static LongStream range(long start, long end) {
+        requireCountable(end <= start || end - start > 0);
+        return StreamSupport.longStream(new LongRange(start, end), false);
+    }
+
+<#list [["Int", "int", "Integer"], ["Long", "long", "Long"]] as t>
+    static ${t[0]}Stream rangeClosed(${t[1]} first, ${t[1]} last) {
+        requireCountable(last < ${t[2]}.MAX_VALUE);
+        return range(first, last + 1);
+    }
+
+</#list>
+    /** The compiler makes a task bail out if a range's end or size would overflow. */
+    private static void requireCountable(boolean isCountable) {
+        if (!isCountable) {
+            throw new IllegalArgumentException("A range is too long");
+        }
     }
 
 <#list numbers as t>
@@ -37,31 +56,34 @@ final class StreamSources {
         return StreamSupport.stream(new Elements<>(array, array.length), false);
     }
 
-    private abstract static class Indices {
-        int next;
-        final int end;
+<#list ["int", "long"] as counter>
+    private abstract static class ${counter?cap_first}Indices {
+        ${counter} next;
+        final ${counter} end;
 
-        Indices(int start, int end) {
+        ${counter?cap_first}Indices(${counter} start, ${counter} end) {
             this.next = start;
             this.end = end;
         }
 
         public long estimateSize() {
-            return Math.max((long) end - next, 0);
+            return ${(counter == "int")?then("(long) ", "")}Math.max(end, next) - next;
         }
 
         public int characteristics() {
             return Spliterator.ORDERED | Spliterator.SIZED | Spliterator.SUBSIZED | Spliterator.IMMUTABLE;
         }
     }
-<#macro walk spliterator consumer element>
+
+</#list>
+<#macro walk spliterator consumer element counter="int">
 
         @Override
         public void forEachRemaining(${consumer} action) {
             Objects.requireNonNull(action);
-            int start = next;
+            ${counter} start = next;
             next = end;
-            for (int i = start; i < end; i++) {
+            for (${counter} i = start; i < end; i++) {
                 action.accept(${element});
             }
         }
@@ -72,7 +94,7 @@ final class StreamSources {
             if (next >= end) {
                 return false;
             }
-            int i = next++;
+            ${counter} i = next++;
             action.accept(${element});
             return true;
         }
@@ -82,9 +104,9 @@ final class StreamSources {
             return null;
         }
 </#macro>
-
-    private static final class Range extends Indices implements Spliterator.OfInt {
-        Range(int start, int end) {
+<#list [["Int", "int", "Integer"], ["Long", "long", "Long"]] as t>
+    private static final class ${t[0]}Range extends ${t[0]}Indices implements Spliterator.Of${t[0]} {
+        ${t[0]}Range(${t[1]} start, ${t[1]} end) {
             super(start, end);
         }
 
@@ -94,14 +116,15 @@ final class StreamSources {
         }
 
         @Override
-        public @Nullable Comparator<? super Integer> getComparator() {
+        public @Nullable Comparator<? super ${t[2]}> getComparator() {
             return null;
         }
-        <@walk "Spliterator.@Nullable OfInt" "IntConsumer" "i"/>
+        <@walk "Spliterator.@Nullable Of${t[0]}" "${t[0]}Consumer" "i" t[1]/>
     }
-<#list numbers as t>
 
-    private static final class ${t.name}Elements extends Indices implements Spliterator.Of${t.name} {
+</#list>
+<#list numbers as t>
+    private static final class ${t.name}Elements extends IntIndices implements Spliterator.Of${t.name} {
         private final ${t.raw}[] array;
 
         ${t.name}Elements(${t.raw}[] array, int length) {
@@ -110,9 +133,9 @@ final class StreamSources {
         }
         <@walk "Spliterator.@Nullable Of${t.name}" "${t.name}Consumer" "array[i]"/>
     }
-</#list>
 
-    private static final class Elements<T> extends Indices implements Spliterator<T> {
+</#list>
+    private static final class Elements<T> extends IntIndices implements Spliterator<T> {
         private final T[] array;
 
         Elements(T[] array, int length) {

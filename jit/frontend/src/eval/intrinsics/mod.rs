@@ -80,7 +80,10 @@ impl Evaluator<'_> {
                 self.grow_list()
             }
             "java/util/stream/Collectors" => self.replace(streams::ROUTINES, &call()),
-            "java/util/stream/IntStream" if &*member.name == "range" => self.replace(streams::SOURCES, &call()),
+            "java/util/stream/IntStream" | "java/util/stream/LongStream" if member.name.starts_with("range") => {
+                self.range_stream(&call())
+            }
+            streams::SOURCES => self.stream_intrinsic(&member.name),
             "java/util/Arrays" if &*member.name == "stream" => self.replace(streams::SOURCES, &call()),
             "java/lang/Enum" if &*member.name == "valueOf" => self.replace(OBJECT_ROUTINES, &call()),
             "java/lang/Class" | "java/lang/reflect/Array" => self.reflection(&call()),

@@ -8,7 +8,7 @@ use super::super::classes::is_jdk;
 use super::super::state::*;
 use super::super::{Evaluator, Flow};
 use super::Call;
-use crate::class::{Invocation, Member, Name};
+use crate::class::{Invocation, Member, Name, Primitive};
 use crate::{ClassId, limits};
 use updraft_ir::{BinaryOp, CompareOp, Type};
 
@@ -48,6 +48,14 @@ impl Evaluator<'_> {
             }
             _ => Ok(false),
         }
+    }
+
+    /// Evaluates `range` or `rangeClosed`, unless it goes up to the greatest number, as a search with no end does.
+    pub(super) fn range_stream(&mut self, call: &Call<'_>) -> Flow<bool> {
+        let Some(ty) = call.primitive(1).map(Primitive::ty) else { return Ok(false) };
+        let end = self.scalar(&self.state.slots.stack[self.top(ty.bits() as usize / 32)?], ty)?;
+        let is_endless = self.function.values.as_int(end) == Some(i64::MAX >> (64 - ty.bits()));
+        if is_endless { Ok(false) } else { self.replace(SOURCES, call) }
     }
 
     /// Notes the size of the spliterator on the stack, since what collects its elements may need room for them all.
@@ -105,6 +113,11 @@ impl Evaluator<'_> {
                 let ok = self.function.values.compare_imm(CompareOp::Ne, has_room, 0);
                 let cause = "it makes an array of a stream that has more elements than its source";
                 self.bail_out_unless(ok, cause, "Pass an array for the result, and fill it.")?;
+            }
+            "requireCountable" => {
+                let is_countable = self.pop_int()?;
+                let ok = self.function.values.compare_imm(CompareOp::Ne, is_countable, 0);
+                self.bail_out_unless(ok, "a stream's range goes up to the greatest number", "End it earlier.")?;
             }
             "requireNumber" => {
                 let number = self.pop_ref()?;

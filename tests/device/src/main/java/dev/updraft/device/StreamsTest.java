@@ -12,6 +12,7 @@ import java.util.Random;
 import java.util.function.BiConsumer;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 
 /** Pipelines compile to plain loops. */
@@ -45,6 +46,24 @@ final class StreamsTest {
             out[7] = numbers(isParallel).reduce((a, b) -> X[a] >= X[b] ? a : b).orElseThrow();
             out[8] = numbers(isParallel).filter(x -> x < 0).reduce(Integer::sum).orElse(-1);
         });
+    }
+
+    @Test
+    void rangesMayBeEmptyOrEndless() {
+        for (int last : new int[] {-5, 0, 1000}) {
+            assertFillsLikeJvm(4, out -> {
+                out[0] = IntStream.rangeClosed(1, last).sum();
+                out[1] = LongStream.rangeClosed(1, last)
+                        .parallel()
+                        .map(x -> x * x)
+                        .sum();
+                out[2] = LongStream.range(3, last).count();
+                out[3] = IntStream.rangeClosed(last, Integer.MAX_VALUE)
+                        .filter(x -> x % 77 == 76)
+                        .findFirst()
+                        .orElseThrow();
+            });
+        }
     }
 
     @Test
