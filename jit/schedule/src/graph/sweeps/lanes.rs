@@ -31,16 +31,13 @@ pub(super) fn in_subgroups(cx: &mut Context, blocking: &Blocking, piece: &Piece)
     let operands = Footprint::of(&fills).written;
     operands.iter().for_each(|&operand| cx.function.buffers[operand].space = Space::Local);
     hold_elements(cx, &mut piece.steps, &mut before, &mut after)?;
-    quotients::invert_divisors(cx, blocking, &mut piece.steps, &mut before);
-
-    let steps = piece.steps.index;
-    let mut work = Region::new([before, vec![Stmt::For(piece.steps.clone())], after].concat());
+    let steps = quotients::by_reciprocals(cx, blocking, &piece.steps, &before);
+    let mut work = Region::new([before, steps.unwrap_or_else(|| vec![Stmt::For(piece.steps.clone())]), after].concat());
     let mut lanes = Lanes::new(cx, &work, blocking.size.div_ceil(LANES))?;
     lanes.region(cx, &mut work)?;
     for stmt in &mut work.stmts {
-        match stmt {
-            Stmt::For(count) if count.index == steps => load_operands_first(cx, &mut count.body),
-            _ => {}
+        if let Stmt::For(steps) = stmt {
+            load_operands_first(cx, &mut steps.body);
         }
     }
 
