@@ -357,6 +357,31 @@ fn a_sweep_in_place_is_tiled() {
 }
 
 #[test]
+fn repeated_sweeps_in_place_follow_each_other() {
+    for lean in ["0", "1"] {
+        let text = format!(
+            "function relax(n: i32, m: i32) {{
+                global t: f32[n * m]
+                for pass in 2..6 {{
+                    for i in 1..n - 1 {{
+                        for j in 1..m - 1 {{
+                            left = load t[i * m + j - 1]
+                            right = load t[i * m + j + 1]
+                            above = load t[(i - 1) * m + j + {lean}]
+                            below = load t[(i + 1) * m + j - {lean}]
+                            store t[i * m + j], (left + right + above + below) / f32(pass + 1)
+                        }}
+                    }}
+                }}
+            }}"
+        );
+        let case = Case::new(&text, &[99, 135]);
+        let program = case.assert_all_shapes(&Target { compute_units: 4, ..SMALL_GPU });
+        assert!(program.explanation.concat().contains("follows close behind"), "{:#?}", program.explanation);
+    }
+}
+
+#[test]
 fn a_table_of_one_row_that_is_copied_after_each_sweep_is_tiled() {
     let text = "function distance(n: i32, m: i32) {
         global a: i32[n]

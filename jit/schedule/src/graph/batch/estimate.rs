@@ -290,14 +290,13 @@ pub(super) fn launches(cx: &mut Context, stmts: &[Stmt]) -> f64 {
     stmts.iter().map(own).sum()
 }
 
-/// The cycles for a table of so many `tiles` down and across, each of which takes so many `threads` so many
+/// The cycles for so many `launches` of so many `tiles` of a table in all, each of which takes so many `threads` so many
 /// `steps` of so many `cells`.
-pub(super) fn by_tiles(cx: &Context, tiles: [f64; 2], threads: u32, steps: u32, cells: u32) -> f64 {
+pub(super) fn by_tiles(cx: &Context, [launches, tiles]: [f64; 2], threads: u32, steps: u32, cells: u32) -> f64 {
     let speeds = cx.target.speeds;
     let step = speeds.barrier + speeds.near_access * (1 + cells);
     // A tile waits for memory when it loads its cells and its state, and when it stores them.
     let tile = f64::from(steps * speeds.latency) * f64::from(step) + f64::from(4 * speeds.memory_latency);
-    let (launches, at_once) =
-        (tiles[0] + tiles[1], speeds.groups_at_once(threads.into()) * f64::from(cx.target.compute_units));
-    launches * speeds.launch_cycles() + launches.max(tiles[0] * tiles[1] / at_once) * tile
+    let at_once = speeds.groups_at_once(threads.into()) * f64::from(cx.target.compute_units);
+    launches * speeds.launch_cycles() + launches.max(tiles / at_once) * tile
 }

@@ -2,6 +2,9 @@
 //!
 //! A tile works on a copy in local memory, and stores to device memory only the elements that its own cells write. What a sweep carries waits
 //! in device memory for the next tile of its row.
+//!
+//! Where a loop fills the same table again and again, as Gauss and Seidel's method does, each pass follows a few diagonals
+//! behind the one before, in the same launches.
 
 use super::layout::Layout;
 use super::strip::{Strip, like};
@@ -10,8 +13,12 @@ use crate::graph::batch::checks_first::take_checks;
 use crate::graph::batch::distribute::{Group, define, provided, share_nest};
 use crate::graph::batch::roles::{Prefer, iterations, mark, unmark};
 use crate::graph::batch::{barriers, estimate};
-use updraft_analysis::{Context, Footprint, Poly, barrier, element_for, store};
+use crate::graph::flatten::tentatively;
+use updraft_analysis::{Context, Footprint, Poly, Variance, barrier, element_for, store};
 use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, Op, Region, Space, Stmt, Type, Value, ValueList};
+
+/// The most passes, and the most rows in each, so that the rows of all that are under way can be numbered.
+const MAX_PASSES: i64 = 1 << 14;
 
 /// The rows of a tile, the chunks that each takes, and the threads that copy it in.
 #[derive(Clone, Copy)]
@@ -24,13 +31,38 @@ struct Shape {
 
 /// The statements that fill a table in tiles, if `stmt` fills one that is worth it.
 pub(in crate::graph::batch) fn in_tiles(cx: &mut Context, stmt: &Stmt) -> Option<Vec<Stmt>> {
-    let Stmt::For(count @ For { parallel: false, .. }) = stmt else { return None };
+    let Stmt::For(outer @ For { parallel: false, .. }) = stmt else { return None };
+    let repeated = only_table(cx, outer).and_then(|_| tentatively(cx, |cx| tile(cx, outer, true)));
+    repeated.or_else(|| tile(cx, outer, false))
+}
+
+/// The loop that is all of each of several `passes`, if they differ in nothing but the values that they compute.
+fn only_table<'a>(cx: &mut Context, passes: &'a For) -> Option<&'a For> {
+    let [table @ Stmt::For(rows @ For { parallel: false, .. })] = &passes.body.stmts[..] else { return None };
+    let (mut with_pass, span) = (Variance::of([passes.index]), cx.span(passes.start, passes.end));
+    let moves = &mut |stmt: &Stmt| match stmt {
+        Stmt::Op(op) => op.effect.reads().or(op.effect.writes()).is_some() && with_pass.varies(cx, op.args[0]),
+        Stmt::For(count) => with_pass.varies(cx, count.start) || with_pass.varies(cx, count.end),
+        _ => false,
+    };
+    let is_plain = !table.any(moves)
+        && passes.params.is_empty()
+        && rows.params.is_empty()
+        && !passes.body.escapes()
+        && (cx.ty(passes.index), cx.as_int(passes.step)) == (Type::I32, Some(1));
+    (is_plain && cx.is_uniform(passes.start) && cx.peek(span)? > 1).then_some(rows)
+}
+
+/// [`in_tiles`] for a loop over rows, or for one over passes if the table `is_repeated`.
+fn tile(cx: &mut Context, outer: &For, is_repeated: bool) -> Option<Vec<Stmt>> {
+    let count = if is_repeated { only_table(cx, outer)? } else { outer };
     // With fewer rows or columns, one group does as well.
     let least = i64::from(2 * cx.target.compute_units).clamp(64, 256);
     (iterations(cx, count) >= least && cx.is_uniform(count.start) && cx.is_uniform(count.end)).then_some(())?;
-    let mut unchecked = Region::new(vec![stmt.clone()]);
+    let mut unchecked = Region::new(vec![Stmt::For(outer.clone())]);
     let checks = take_checks(cx, &mut unchecked)?;
-    let [Stmt::For(count)] = &unchecked.stmts[..] else { unreachable!("only checks were taken out") };
+    let [Stmt::For(outer)] = &unchecked.stmts[..] else { unreachable!("only checks were taken out") };
+    let (count, passes) = if is_repeated { (only_table(cx, outer)?, Some(outer)) } else { (outer, None) };
     let mut rows = diagonals::by_rows(cx, count).or_else(|| {
         let mut marked = count.body.clone();
         mark(cx, &mut marked, Prefer::Sharing);
@@ -44,6 +76,10 @@ pub(in crate::graph::batch) fn in_tiles(cx: &mut Context, stmt: &Stmt) -> Option
     let span = cx.span(rows.start, rows.end);
     let (_, width) = table.extent(cx, rows.start, span, 1);
     (is_global && is_wide && cx.within(span, 1, 1 << 24) && cx.within(width, 1, 1 << 28)).then_some(())?;
+    let repeats = passes.map(|passes| cx.span(passes.start, passes.end)).unwrap_or(cx.int(1));
+    let has_rows = |buffer: &Buffer| table.layouts.iter().any(|layout| layout.buffer == *buffer && layout.has_rows());
+    let is_near = Footprint::of(&rows.body.stmts).written.iter().all(has_rows);
+    (!is_repeated || is_near && cx.within(repeats, 1, MAX_PASSES) && cx.within(span, 1, MAX_PASSES)).then_some(())?;
     let shapes = [(64, 2, 64), (32, 4, 24), (128, 4, 64), (32, 2, 32), (128, 2, 128), (256, 4, 256)].map(
         |(rows, most, chunks)| Shape {
             rows: (rows / count.next_power_of_two()).max(32),
@@ -61,11 +97,13 @@ pub(in crate::graph::batch) fn in_tiles(cx: &mut Context, stmt: &Stmt) -> Option
             && table.layouts.iter().map(bytes).sum::<u32>() <= cx.target.local_memory - 1024
     };
     let shapes: Vec<Shape> = shapes.into_iter().filter(fits).collect();
-    let extents = [span, width].map(|extent| cx.peek(extent).unwrap_or(1) as f64);
+    let extents = [span, width, repeats].map(|extent| cx.peek(extent).unwrap_or(1) as f64);
     let time = |shape: Shape| {
         let tiles =
             [extents[0] / f64::from(shape.rows), extents[1] / f64::from(shape.chunk * shape.chunks)].map(f64::ceil);
-        (estimate::by_tiles(cx, tiles, shape.threads, shape.chunks + shape.rows * count, shape.chunk * count), shape)
+        let launches = tiles[0] + tiles[1] + (extents[2] - 1.0) * f64::from(delay(&table, shape));
+        let counts = [launches, tiles[0] * tiles[1] * extents[2]];
+        (estimate::by_tiles(cx, counts, shape.threads, shape.chunks + shape.rows * count, shape.chunk * count), shape)
     };
     let mut ranked: Vec<(f64, Shape)> = shapes.into_iter().map(time).collect();
     ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -76,7 +114,21 @@ pub(in crate::graph::batch) fn in_tiles(cx: &mut Context, stmt: &Stmt) -> Option
         rows.loc,
         format_args!("the table is filled in tiles of {} x {columns}, one diagonal of them at a time", shape.rows),
     );
-    Some([checks, fill(cx, &table, shape)].concat())
+    passes.iter().for_each(|passes| cx.explain(passes.loc, "each pass over the table follows close behind the last"));
+    Some([checks, fill(cx, &table, shape, passes)].concat())
+}
+
+/// The diagonals by which a strip of tiles follows the one above it.
+fn lag(table: &Table) -> u32 {
+    if table.skew > 0 || table.layouts.iter().any(touches_corners) { 2 } else { 1 }
+}
+
+/// The diagonals by which a pass follows the one before. That has then done every tile whose copy meets a tile's own, the
+/// last of which lie in the next strip, and lean back from there.
+fn delay(table: &Table, shape: Shape) -> u32 {
+    let margins = table.layouts.iter().map(|layout| layout.extremes()[1]).map(|[left, right]| (right - left) as u32);
+    let reach = 2 * table.skew * shape.rows * table.sweeps.len() as u32 + margins.max().unwrap_or(0);
+    lag(table) + 1 + reach.div_ceil(shape.chunk * shape.chunks)
 }
 
 /// The rows and the columns of a tile's copy of an array.
@@ -98,15 +150,21 @@ fn touches_corners(layout: &Layout) -> bool {
     }
 }
 
-fn fill(cx: &mut Context, table: &Table, shape: Shape) -> Vec<Stmt> {
+fn fill(cx: &mut Context, table: &Table, shape: Shape, passes: Option<&For>) -> Vec<Stmt> {
     let (rows, count, mut out) = (table.rows, table.sweeps.len() as u32, Vec::new());
     let (span, zero, one) = (cx.span(rows.start, rows.end), cx.int(0), cx.int(1));
     let (origin, width) = table.extent(cx, rows.start, span, shape.chunk);
     let (strips, across) = (cx.div_ceil(span, shape.rows), cx.div_ceil(width, shape.chunk * shape.chunks));
-    let lag = if table.skew > 0 || table.layouts.iter().any(touches_corners) { 2 } else { 1 };
+    let (lag, delay, last_strip) = (lag(table), delay(table, shape), cx.binary_imm(BinaryOp::Sub, strips, 1));
+    let diagonals = cx.linear(&[(across, 1), (last_strip, lag)], 0);
+    // Each pass that is under way has room of its own for what its rows carry.
+    let [repeats, under_way] =
+        passes.map_or([one; 2], |passes| [cx.span(passes.start, passes.end), cx.div_ceil(diagonals, delay)]);
+    let under_way = cx.binary(BinaryOp::Min, repeats, under_way);
+    let all_rows = cx.mul(span, under_way);
 
     // The totals of all sweeps lie in order in one array each, and the rest of a sweep's state in arrays of its own.
-    let (initial, parts) = (table.initial_states(cx), cx.linear(&[(span, count)], 0));
+    let (initial, parts) = (table.initial_states(cx), cx.linear(&[(all_rows, count)], 0));
     let array = |cx: &mut Context, &like: &Value| cx.add_scratch("carried", element_for(cx.ty(like)), parts);
     let totals: Vec<Buffer> = rows.params.iter().map(|param| array(cx, param)).collect();
     let own = |state: &ValueList| {
@@ -123,11 +181,14 @@ fn fill(cx: &mut Context, table: &Table, shape: Shape) -> Vec<Stmt> {
     };
     let row = cx.var(Type::I32);
     let body = Region::new(save(cx, row, &initial));
-    out.push(Stmt::For(For { parallel: true, loc: rows.loc, ..For::sequential(row, [zero, span, one], body) }));
+    out.push(Stmt::For(For { parallel: true, loc: rows.loc, ..For::sequential(row, [zero, all_rows, one], body) }));
 
-    let last_strip = cx.binary_imm(BinaryOp::Sub, strips, 1);
-    let launches = cx.linear(&[(across, 1), (last_strip, lag)], 0);
-    cx.each(&mut out, [zero, launches, one], |cx, out, diagonal| {
+    let later = cx.binary_imm(BinaryOp::Sub, repeats, 1);
+    let launches = cx.linear(&[(diagonals, 1), (later, delay)], 0);
+    cx.each(&mut out, [zero, launches, one], |cx, out, launch| {
+        let pass = if passes.is_some() { cx.var(Type::I32) } else { zero };
+        let (waited, room) = (cx.linear(&[(pass, delay)], 0), cx.binary(BinaryOp::URem, pass, under_way));
+        let (diagonal, room) = (cx.sub(launch, waited), cx.mul(room, span));
         let (number, thread) = (cx.var(Type::I32), cx.var(Type::I32));
         cx.learn_range(thread, &Poly::default(), &Poly::constant(shape.threads - 1));
         let (skipped, behind) = (cx.linear(&[(number, shape.rows)], 0), cx.linear(&[(number, lag)], 0));
@@ -138,7 +199,8 @@ fn fill(cx: &mut Context, table: &Table, shape: Shape) -> Vec<Stmt> {
         );
         let (active, chunks) = (cx.binary_imm(BinaryOp::Min, left, shape.rows.into()), cx.int(shape.chunks));
         let strip = Strip { first, rows: active, origin: cx.sub(ahead, back), chunk: shape.chunk, chunks };
-        let (row, exists, mut body) = (cx.add(skipped, thread), cx.less(thread, active), Region::default());
+        let (row, exists, mut body) =
+            (cx.linear(&[(room, 1), (skipped, 1), (thread, 1)], 0), cx.less(thread, active), Region::default());
         let Copies { rows: cached, arrays: copies, stores } =
             copy_in(cx, &mut body.stmts, table, &strip, shape, thread);
         let states = provided(cx, &mut body.stmts, exists, &initial.concat(), |cx, out| {
@@ -164,17 +226,34 @@ fn fill(cx: &mut Context, table: &Table, shape: Shape) -> Vec<Stmt> {
         let (low, width) = table.extent(cx, first, active, shape.chunk);
         let (high, past) = (cx.add(low, width), cx.linear(&[(strip.origin, 1)], shape.chunk * shape.chunks));
         let (reaches, is_before_end) = (cx.less(low, past), cx.less(strip.origin, high));
-        let work = Stmt::when(cx.and(reaches, is_before_end), body.stmts);
-        let body = Region::new(vec![Stmt::op(Effect::Threads(shape.threads), &[], &[thread]), work]);
-        let (passed, reached) = (cx.sub(diagonal, across), cx.div_rem(diagonal, lag).0);
-        let passed = cx.linear(&[(passed, 1)], lag);
-        let (passed, reached) = (cx.binary_imm(BinaryOp::Max, passed, 0), cx.linear(&[(reached, 1)], 1));
-        let range = [cx.div_rem(passed, lag).0, cx.binary(BinaryOp::Min, reached, strips), one];
-        out.push(Stmt::For(For { parallel: true, loc: rows.loc, ..For::sequential(number, range, body) }));
+        let mut work = vec![Stmt::when(cx.and(reaches, is_before_end), body.stmts)];
+        let (mut index, mut range) = (number, followers(cx, diagonal, lag, [across, strips]));
+        if let Some(passes) = passes {
+            // Each pass that is under way gets a group for every strip, and only those on its diagonal work.
+            let (has_begun, is_unfinished) = (cx.compare(CompareOp::Le, range[0], number), cx.less(number, range[1]));
+            let due = Region::new(vec![Stmt::when(cx.and(has_begun, is_unfinished), work)]);
+            let [oldest, end] = followers(cx, launch, delay, [diagonals, repeats]);
+            let (group, active) = (cx.var(Type::I32), cx.span(oldest, end));
+            let [newer, strip] = [BinaryOp::UDiv, BinaryOp::URem].map(|op| cx.binary(op, group, strips));
+            let own = cx.add(oldest, newer);
+            let pairs = [(pass, own), (number, strip), (passes.index, cx.add(passes.start, own))];
+            (work, index, range) = (cx.copy(&due, &pairs).stmts, group, [zero, cx.mul(active, strips)]);
+        }
+        work.insert(0, Stmt::op(Effect::Threads(shape.threads), &[], &[thread]));
+        let groups = For::sequential(index, [range[0], range[1], one], Region::new(work));
+        out.push(Stmt::For(For { parallel: true, loc: rows.loc, ..groups }));
     });
     let results = table.join_parts(cx, &mut out, &totals, parts, &rows.inits);
     out.push(define(cx, &rows.results, &results));
     out
+}
+
+/// The range of those that are under way at some `time`, of `count` that each take `length` and start `lag` after the last.
+fn followers(cx: &mut Context, time: Value, lag: u32, [length, count]: [Value; 2]) -> [Value; 2] {
+    let (passed, reached) = (cx.sub(time, length), cx.div_rem(time, lag).0);
+    let passed = cx.linear(&[(passed, 1)], lag);
+    let (passed, reached) = (cx.binary_imm(BinaryOp::Max, passed, 0), cx.linear(&[(reached, 1)], 1));
+    [cx.div_rem(passed, lag).0, cx.binary(BinaryOp::Min, reached, count)]
 }
 
 /// A tile's copies of the table's arrays.
