@@ -10,6 +10,8 @@ use updraft_analysis::{Context, Footprint, Poly, Variance, used_values};
 use updraft_ir::{BinaryOp, CompareOp, Node, Region, Stmt, Substitution, Type, Value};
 use updraft_opt::simplify::simplify_region;
 
+const MAX_OFFSET: i128 = 3;
+
 /// Gives the blocks away from the borders code of their own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Peel;
@@ -125,20 +127,31 @@ struct Finder<'a> {
     margins: Vec<Poly>,
 }
 
+/// The least and the greatest value of an atom that moves an index by a few elements at most, as a row's parity does.
+fn offsets(cx: &mut Context, atom: Value) -> Option<[i128; 2]> {
+    matches!(cx[atom], Node::Binary(BinaryOp::And | BinaryOp::Rem | BinaryOp::URem, _, b) if cx.as_int(b).is_some())
+        .then_some(())?;
+    let atom = Poly::atom(atom);
+    let limits = [cx.least(&atom)?.as_constant()?, cx.greatest(&atom)?.as_constant()?];
+    (limits[1] - limits[0] <= MAX_OFFSET).then_some(limits)
+}
+
 impl Finder<'_> {
+    fn is_counter(&self, atom: Value) -> bool {
+        self.nest.axes.iter().any(|axis| axis.index == atom) || self.counters.contains_key(&atom)
+    }
+
     fn usual_outcome(&mut self, cx: &mut Context, value: Value) -> Option<Value> {
         use BinaryOp::{And, Max, Min, Rem, URem};
         let (Node::Compare(_, a, b) | Node::Binary(Min | Max | Rem | URem | And, a, b)) = cx[value] else {
             return None;
         };
-        let is_counter =
-            |atom: Value| self.nest.axes.iter().any(|axis| axis.index == atom) || self.counters.contains_key(&atom);
-        if cx.ty(a) != Type::I32
-            || cx.is_uniform(value)
-            || ![a, b].iter().all(|&x| cx.poly(x).atoms().all(|atom| cx.is_uniform(atom) || is_counter(atom)))
-        {
-            return None;
-        }
+        (cx.ty(a) == Type::I32 && !cx.is_uniform(value)).then_some(())?;
+        let operands = [a, b].map(|operand| cx.poly(operand));
+        let mut atoms = operands.iter().flat_map(Poly::atoms);
+        let is_known = |atom| cx.is_uniform(atom) || self.is_counter(atom) || offsets(cx, atom).is_some();
+        (atoms.all(is_known) && operands.iter().flat_map(Poly::atoms).any(|atom| self.is_counter(atom)))
+            .then_some(())?;
         if let Node::Binary(op @ (Rem | URem | And), ..) = cx[value] {
             let (wrapped, period) = if cx.is_uniform(a) && op == And { (b, a) } else { (a, b) };
             return self.unwrap(cx, wrapped, period, op == And);
@@ -183,6 +196,12 @@ impl Finder<'_> {
 
     /// Makes `margin >= 0` part of the interior, if that leaves most of the nest in it.
     fn require(&mut self, cx: &mut Context, mut margin: Poly) -> Option<()> {
+        for atom in margin.atoms().collect::<Vec<_>>() {
+            if let Some(limits) = (!cx.is_uniform(atom)).then(|| offsets(cx, atom)).flatten() {
+                let (stride, rest) = margin.split(atom);
+                margin = rest.plus(&stride.scaled(limits[usize::from(stride.as_constant()? < 0)]));
+            }
+        }
         for counter in margin.atoms().filter(|atom| self.counters.contains_key(atom)).collect::<Vec<_>>() {
             let (stride, rest) = margin.split(counter);
             let [start, end] = self.counters[&counter].map(|limit| cx.exact(limit));

@@ -185,7 +185,8 @@ impl<'a> Model<'a> {
         let (arithmetic, local) =
             (threads * self.arithmetic(needs.work), threads * needs.exchanged_bytes / LOCAL_BANDWIDTH);
         let latency = f64::from(self.cx.target.speeds.memory_latency);
-        let waiting = needs.exchanges * EXCHANGE_CYCLES + 1.5 * needs.work.all + local;
+        let gathering = self.stencil.updates.iter().filter(|update| gathers(update).next().is_some()).count() as f64;
+        let waiting = needs.exchanges * EXCHANGE_CYCLES + 1.5 * needs.work.all + local + gathering * latency;
         let waiting = if streams { waiting.max(1.5 * latency) } else { waiting };
         let iteration = (queued * overlapped(arithmetic, local, together)).max(waves * waiting);
         let iterations = if streams { tiling.layers() as f64 + needs.lag } else { steps };
@@ -237,10 +238,18 @@ fn tables_of(cx: &Context, stencil: &Stencil, update: &Update) -> Vec<(Buffer, C
     update.inputs.iter().filter_map(of_input).collect()
 }
 
+/// The indices that data decides, at which `update` reads tables. No cell shares those loads, or can start them early.
+fn gathers(update: &Update) -> impl Iterator<Item = Value> {
+    update.inputs.iter().filter_map(|input| match input.1 {
+        Source::Table { index, changes: Changes::WithData, .. } => Some(index),
+        _ => None,
+    })
+}
+
 /// The operations of `update` for one cell, without those that have been `seen`.
 fn work_of(cx: &Context, update: &Update, seen: &mut FxHashSet<Value>) -> Work {
-    let mut work = Work::default();
-    walk_values(cx, vec![update.test, update.value], |value| {
+    let mut work = Work { all: gathers(update).count() as f64 * f64::from(cx.target.speeds.near_access), doubles: 0.0 };
+    walk_values(cx, [update.test, update.value].into_iter().chain(gathers(update)).collect(), |value| {
         let is_new = !cx.is_uniform(value) && seen.insert(value);
         let cost = match cx[value] {
             _ if !is_new => 0.0,
