@@ -2,7 +2,7 @@
 //!
 //! The load at the carried index would tie each iteration to the one before, and would need a check.
 
-use updraft_analysis::{Context, Footprint, Variance};
+use updraft_analysis::{Context, Footprint, Variance, uses, walk_values};
 use updraft_ir::{CompareOp, Effect, End, For, Node, Op, Region, Stmt, Substitution, Value};
 
 /// Tells whether any loop changed.
@@ -35,8 +35,7 @@ fn carry(cx: &mut Context, count: &mut For, position: usize, before: &mut Vec<St
         .map_while(|stmt| if let (true, Stmt::Op(op)) = (is_plain(stmt), stmt) { Some(op) } else { None });
     let (mut with_best, footprint) = (Variance::of([best]), Footprint::of(&count.body.stmts));
     let (chosen, others): (Vec<&Op>, Vec<&Op>) = head.partition(|op| with_best.varies(cx, op.args[0]));
-    let has_trip = cx.less(count.start, count.end);
-    (!chosen.is_empty() && cx.is_known(has_trip, true)).then_some(())?;
+    (!chosen.is_empty()).then_some(())?;
 
     let rest: Vec<Value> = count.params.iter().copied().filter(|&param| param != best).chain([count.index]).collect();
     let mut inside = Variance::of_variables(&rest, std::slice::from_ref(&count.body));
@@ -53,16 +52,29 @@ fn carry(cx: &mut Context, count: &mut For, position: usize, before: &mut Vec<St
             continue;
         };
         let own = others.iter().find(|other| other.effect == op.effect && cx.poly(other.args[0]) == cx.poly(now))?;
-        // The first element is now loaded ahead of the checks that it may have counted on.
+        // The first element is now loaded ahead of the checks that it may have counted on, and even if there are no trips.
         let exists = cx.function.buffers[buffer].length.map(|length| cx.compare(CompareOp::ULt, at_first, length))?;
         (!footprint.changes(&cx.function, buffer) && cx.is_known(exists, true)).then_some(())?;
         carried.push((cx.load(&mut loads, buffer, at_first), op.results[0], own.results[0]));
     }
     let chosen: Vec<Stmt> = chosen.into_iter().cloned().map(Stmt::Op).collect();
     count.body.stmts.retain(|stmt| !chosen.contains(stmt));
-    for (first, kept, own) in carried {
-        count.carry(first, kept, cx.select(is_taken, own, kept), cx.var_like(kept));
+    // What is carried is the key that the loop compares, such as the element's magnitude.
+    let mut with_kept = Variance::of(carried.iter().map(|it| it.1));
+    let (mut inside, mut keys) = (Variance::inside(&Stmt::For(count.clone())), Vec::new());
+    walk_values(cx, uses(&count.body), |value| {
+        let is_key = with_kept.varies(cx, value) && !inside.varies(cx, value);
+        keys.extend(is_key.then_some(value));
+        !is_key
+    });
+    let mut at_first = Substitution::of(carried.iter().map(|it| (it.1, it.0)));
+    let (mut now, mut params) = (Substitution::of(carried.iter().map(|it| (it.1, it.2))), Vec::new());
+    for key in keys {
+        let (param, own) = (cx.var_like(key), now.value(cx, key));
+        count.carry(at_first.value(cx, key), param, cx.select(is_taken, own, key), cx.var_like(key));
+        params.push((key, param));
     }
+    cx.replace(&mut count.body, &params);
     before.extend(loads);
     Some(())
 }

@@ -80,6 +80,9 @@ fn divisors_and_quotients_of_every_size_are_divided_exactly() {
             store a[e * n + e], seed * bitcast.f32((e * 37 & 255) << 23)
             store x[e], (e & 7) == 3 ? -0.0f : seed * seed * bitcast.f32((e * 101 & 127) << 24)
         }";
+    // The first block is all moderate numbers and zeros, and so is not taken again.
+    let sizes = sizes.replace("(e * 37 & 255)", "(e < 32 ? 110 + e : e * 37 & 255)");
+    let sizes = sizes.replace("(e * 101 & 127)", "(e < 32 ? 64 : e * 101 & 127)");
     let steps = by_columns("t", "k + 1..n").replace("own - factor * known", "factor < known * 0.0f ? known : own");
     let case = case(&format!("{sizes}\n{steps}"), 1);
     let program = case.assert_gives(&case.expected().unwrap(), &Target::H100, &in_blocks());
@@ -290,6 +293,41 @@ fn elimination_that_exchanges_rows() {
     ["0", "k"].into_iter().for_each(|from| assert_blocked(&body.replace("FROM", from), 1, 8));
     let (case, small) = (case(&body.replace("FROM", "0"), 1), Target { local_memory: 13 << 10, ..Target::H100 });
     assert!(is_blocked(&case.assert_gives(&case.expected().unwrap(), &small, &in_blocks())));
+}
+
+#[test]
+fn elimination_that_always_exchanges_rows_and_their_right_sides() {
+    let body = "
+        for k in 0..n {
+            p = for r in k + 1..n with chosen = k {
+                candidate = load l[r * n + k]
+                best = load l[chosen * n + k]
+                yield abs(best) < abs(candidate) ? r : chosen
+            }
+            for parallel c in k..n {
+                upper = load l[k * n + c]
+                lower = load l[p * n + c]
+                store l[k * n + c], lower
+                store l[p * n + c], upper
+            }
+            first = load x[k]
+            second = load x[p]
+            store x[k], second
+            store x[p], first
+            for parallel i in k + 1..n {
+                below = load l[i * n + k]
+                pivot = load l[k * n + k]
+                side = load x[i]
+                known = load x[k]
+                store x[i], side - below / pivot * known
+                for parallel j in k..n {
+                    own = load l[i * n + j]
+                    above = load l[k * n + j]
+                    store l[i * n + j], own - below / pivot * above
+                }
+            }
+        }";
+    assert_blocked(body, 1, 8);
 }
 
 /// With `change` to the length of one edge from a node to itself.

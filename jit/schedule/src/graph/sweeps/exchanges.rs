@@ -15,7 +15,8 @@ pub(super) fn separate(cx: &mut Context, blocking: &Blocking, piece: &Piece, kep
     let (steps, footprint) = (&piece.steps, Footprint::of(&piece.steps.body.stmts));
     let (loads, work): (Vec<Stmt>, Vec<Stmt>) =
         steps.body.stmts.iter().cloned().partition(|stmt| footprint.can_repeat(&cx.function, stmt));
-    let [exchange, update] = &work[..] else { return None };
+    let (update, exchange) = work.split_last()?;
+    let exchange = &if let [guarded] = exchange { guarded.clone() } else { Stmt::when(cx.always(), exchange.to_vec()) };
     let ((tests, swap), (update_tests, [Stmt::For(rows)])) = (under_tests(cx, exchange), under_tests(cx, update))
     else {
         return None;

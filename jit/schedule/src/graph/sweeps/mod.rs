@@ -241,9 +241,11 @@ impl Blocked {
     /// The steps of a block whose panel would fit on the chip, in whole vectors.
     fn panel_size(&self, cx: &mut Context) -> Option<u32> {
         let height = u32::try_from(self.panel_height(cx)?).ok().filter(|&height| height < cx.target.local_memory)?;
-        let written = Footprint::of(&self.pieces[0].steps.body.stmts).written;
+        let written = window::revisited(&Footprint::of(&self.pieces[0].steps.body.stmts));
         let bytes = written.iter().map(|&buffer| cx.function.buffers[buffer].element.bytes()).max()?;
-        Some(window::widest_panel(cx, height + 1, bytes).min(PANEL_SIZES[0]) / 4 * 4).filter(|&size| size > 0)
+        // Any other array, such as a right side, is taken to be one more column.
+        let columns = window::widest_panel(cx, height + 1, bytes).saturating_sub(written.len() as u32 - 1);
+        Some(columns.min(PANEL_SIZES[0]) / 4 * 4).filter(|&size| size > 0)
     }
 
     /// The loop over blocks that stands for `sweep`, and gives these `results`.

@@ -51,7 +51,8 @@ pub(super) fn holds_all(cx: &mut Context, blocking: &Blocking, piece: &Piece) ->
         .all(|buffer| Finder { blocking, piece, mask: always }.written(cx, buffer, &mut room).is_some())
 }
 
-fn revisited(footprint: &Footprint) -> Vec<Buffer> {
+/// The arrays that are both read and written.
+pub(super) fn revisited(footprint: &Footprint) -> Vec<Buffer> {
     footprint.buffers().into_iter().filter(|it| footprint.written.contains(it) && footprint.read.contains(it)).collect()
 }
 
