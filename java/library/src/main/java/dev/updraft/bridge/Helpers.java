@@ -1,6 +1,7 @@
 package dev.updraft.bridge;
 
 import java.util.concurrent.ForkJoinPool;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.IntConsumer;
 import org.jspecify.annotations.Nullable;
@@ -20,7 +21,7 @@ final class Helpers implements Runnable {
     private final IntConsumer work;
     private final int pieces;
     private final AtomicInteger taken = new AtomicInteger();
-    private final AtomicInteger finished = new AtomicInteger();
+    private final Semaphore finished = new Semaphore(0);
     private volatile @Nullable Throwable failure;
 
     private Helpers(int pieces, IntConsumer work) {
@@ -35,9 +36,7 @@ final class Helpers implements Runnable {
             ForkJoinPool.commonPool().execute(job);
         }
         job.run();
-        while (job.finished.get() < pieces) {
-            Thread.yield();
-        }
+        job.finished.acquireUninterruptibly(pieces);
         switch (job.failure) {
             case null -> {}
             case Error error -> throw error;
@@ -54,7 +53,7 @@ final class Helpers implements Runnable {
             } catch (Throwable thrown) {
                 failure = thrown;
             } finally {
-                finished.incrementAndGet();
+                finished.release();
             }
         }
     }
