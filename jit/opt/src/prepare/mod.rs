@@ -66,8 +66,8 @@ const NORMALISE: &[Pass] = &[
     Pass::repeated("specialise", specialise::specialise),
     Pass::once("reversal", reversal::close_counters),
     Pass::once("long-loops", long_loops::count_with_ints),
-    Pass::once("delinearise", delinearise::delinearise),
     Pass::once("floor-mod", wraps::restate_floor_mod),
+    Pass::once("delinearise", delinearise::delinearise),
     // A loop is only counted once it is known not to overflow, and its range then decides the checks inside it.
     Pass::repeated("checks", checks::prove_away),
     Pass::once("chosen", |cx, body| {
