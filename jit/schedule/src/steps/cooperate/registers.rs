@@ -72,6 +72,8 @@ fn find_row(cx: &mut Context, nest: &Nest, body: &Region, buffer: Buffer, writte
         let ops = accesses(&count.body, buffer);
         let Some(op) = ops.first() else { continue };
         let start = cx.as_int(count.start).filter(|start| *start >= 0)?;
+        // With a store to a private array, a loop around others would pass for one that runs in rounds.
+        (!written || !count.body.stmts.iter().any(has_loop)).then_some(())?;
         let read_first = op.effect == Effect::Load(buffer);
         let row = row.get_or_insert_with(|| Row {
             buffer,
