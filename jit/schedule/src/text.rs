@@ -16,6 +16,11 @@ pub(crate) trait Setting {
 
     /// Gives nothing if the numbers do not suit.
     fn set(&mut self, numbers: &[u32]) -> Option<()>;
+
+    /// [`Setting::set`] where the first size need be no power of two.
+    fn set_any_width(&mut self, numbers: &[u32]) -> Option<()> {
+        self.set(numbers)
+    }
 }
 
 impl Setting for u32 {
@@ -48,6 +53,11 @@ impl<const N: usize> Setting for [u32; N] {
         let suits = numbers.len() <= N && numbers.iter().all(|&size| size.is_power_of_two() && size <= MOST);
         suits.then(|| *self = std::array::from_fn(|side| numbers.get(side).copied().unwrap_or(1)))
     }
+
+    fn set_any_width(&mut self, numbers: &[u32]) -> Option<()> {
+        let (&width, rest) = numbers.split_first().filter(|(width, _)| (1..=MOST).contains(width))?;
+        self.set(&[&[1], rest].concat()).map(|()| self[0] = width)
+    }
 }
 
 impl Step {
@@ -57,7 +67,9 @@ impl Step {
 
     fn set(&mut self, name: &str, numbers: &str) -> Option<()> {
         let numbers: Vec<u32> = numbers.split('x').map(|number| number.parse().ok()).collect::<Option<_>>()?;
-        self.fields().into_iter().find(|field| field.0 == name)?.1.set(&numbers)
+        let is_pack = matches!(self, Step::Coarsen(_)) && name == "pack";
+        let (_, setting) = self.fields().into_iter().find(|field| field.0 == name)?;
+        if is_pack { setting.set_any_width(&numbers) } else { setting.set(&numbers) }
     }
 }
 

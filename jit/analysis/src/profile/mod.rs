@@ -133,12 +133,14 @@ impl Profile {
             uncounted.extend(if matches!(stmt, Stmt::Loop(_)) { crate::defined(stmt) } else { Default::default() });
         });
         let skew = 1.0 + (uncounted.iter().filter_map(|variable| counts.get(variable)).sum::<f64>() / all).min(1.0);
-        let work = Operations::of(cx, nest.body, &roots, counts);
+        let work = Operations::default();
         let mut profile = Profile { extents, tiled: Vec::new(), touches, size, trips, work, skew };
         while profile.tiled.len() < nest.axes.len().min(2) {
             let free = (0..nest.axes.len()).filter(|axis| !profile.tiled.contains(axis));
             profile.tiled.extend(free.max_by(|&a, &b| profile.merit(a).total_cmp(&profile.merit(b))));
         }
+        let sides = profile.tiled.first_chunk().filter(|_| trips > 0).map(|sides| sides.map(|side| axes[side].index));
+        profile.work = Operations::of(cx, nest.body, &roots, sides, counts);
         profile
     }
 

@@ -1,6 +1,6 @@
 //! Counts the operations of a point.
 
-use crate::{Context, Update, closure};
+use crate::{Context, Update, Variance, closure};
 use rustc_hash::FxHashMap;
 use updraft_ir::{BinaryOp, Node, Region, Stmt, Type, UnaryOp, Value};
 
@@ -9,6 +9,8 @@ use updraft_ir::{BinaryOp, Node, Region, Stmt, Type, UnaryOp, Value};
 pub struct Operations {
     /// All of them.
     pub operations: f64,
+    /// For `x` and `y`, those that only the other side's points differ in, such as the scaling of one factor.
+    pub shared_along: [f64; 2],
     /// Those on the longest way from what each loop carries in to what it carries on.
     pub chain: f64,
     /// The same for what must be carried in order.
@@ -18,19 +20,25 @@ pub struct Operations {
 }
 
 impl Operations {
-    /// The work on `roots`, given how often each variable of `body` is defined.
+    /// The work on `roots`, given how often each variable of `body` is defined, and the counters of the `sides`.
     pub(super) fn of(
         cx: &mut Context,
         body: &Region,
         roots: &[Value],
+        sides: Option<[Value; 2]>,
         mut counts: FxHashMap<Value, f64>,
     ) -> Operations {
         let mut work = Operations::default();
+        let mut with_sides = sides.map(|sides| sides.map(|side| Variance::through(cx, [side], body)));
         for value in closure(cx, roots.iter().copied()) {
             // A value is computed in the innermost loop that it varies in.
             if let Some(count) = cx[value].operands().iter().filter_map(|it| counts.get(it).copied()).reduce(f64::max) {
                 work.operations += count * operation_cost(cx, value);
                 counts.insert(value, count);
+                let varies = with_sides.as_mut().map(|sides| sides.each_mut().map(|side| side.varies(cx, value)));
+                if let Some([x, _]) = varies.filter(|[x, y]| x != y) {
+                    work.shared_along[usize::from(x)] += count * operation_cost(cx, value);
+                }
             }
         }
         body.walk(&mut |stmt| {

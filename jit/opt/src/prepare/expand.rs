@@ -5,10 +5,10 @@
 use super::chunks;
 use super::surroundings::Surroundings;
 use updraft_analysis::{
-    Attention, Context, Footprint, Poly, Variance, element_for, escapes, free_variables, has_effect, has_loop,
-    is_adjacent, rereads, store,
+    Attention, Context, Footprint, Variance, element_for, escapes, free_variables, has_effect, has_loop, is_adjacent,
+    rereads, store,
 };
-use updraft_ir::{DeviceKind, Effect, For, Region, Stmt, Type, Value};
+use updraft_ir::{DeviceKind, Effect, For, Region, Stmt, Value};
 
 /// The fewest trips of the two loops, and the fewest points, that pay for passing a result through memory.
 const MIN_TRIPS: i64 = 16;
@@ -86,8 +86,8 @@ fn find<'a>(cx: &mut Context, levels: &[&'a For], place: usize) -> Option<(&'a F
     pays.then_some((middle, inner, loads))
 }
 
-/// Whether `inner` is a long contraction that threads would run badly by themselves. They do well if each can keep its
-/// own operand in registers, and all read the same other one.
+/// Whether `inner` is a long contraction that threads would run badly by themselves. They do well if they fill the
+/// device, each can keep its own operand in registers, and all read the same other one.
 fn is_better_tiled(cx: &mut Context, levels: &[&For], middle: &For, inner: &For) -> bool {
     let [mut with_candidate, mut with_trip] =
         [middle, inner].map(|count| Variance::through(cx, [count.index], &middle.body));
@@ -100,7 +100,9 @@ fn is_better_tiled(cx: &mut Context, levels: &[&For], middle: &For, inner: &For)
         }
     });
     let (words, trips) = (rereads(&cx.function, middle, inner), cx.trips(inner));
-    let in_registers = if is_broadcast { i64::from((cx.target.registers / 2 + 1) / words.max(1)) } else { 0 };
+    let is_busy = !Surroundings::of(cx, levels).has_fewer_per_unit(cx, cx.target.speeds.busy_threads.into());
+    let in_registers =
+        if is_broadcast && is_busy { i64::from((cx.target.registers / 2 + 1) / words.max(1)) } else { 0 };
     // Results that go to a row in memory anyway lose little on the way, and a thread for each row would scatter them.
     let mut fills_row = false;
     middle.body.walk_ops(|op| {
@@ -109,24 +111,13 @@ fn is_better_tiled(cx: &mut Context, levels: &[&For], middle: &For, inner: &For)
     is_shared && words > 0 && (fills_row || cx.reaches(trips, LONG_CONTRACTION.max(in_registers + 1)))
 }
 
-/// Where the result of a trip of `middle` lies, and the room for all. Rows that differ in length each get the longest.
-fn cell(cx: &mut Context, levels: &[&For], middle: &For) -> Option<(Value, Value)> {
-    let mut row = For { parallel: true, body: Region::default(), ..middle.clone() };
-    if !cx.is_uniform(row.start) || !cx.is_uniform(row.end) {
-        let span = cx.exact(row.end).minus(&cx.exact(row.start));
-        let longest = cx.greatest(&span).filter(|it| cx.prove(it) && cx.prove(&Poly::constant(i32::MAX).minus(it)))?;
-        (row.index, row.start, row.end) = (cx.sub(row.index, row.start), cx.int(0), longest.build(cx, Type::I32));
-    }
-    Surroundings::of(cx, levels).within(cx, &row).numbered(cx, 1)
-}
-
 /// Gives the nest that computes what the loop at `place` in the points of `nest` now loads.
 fn take_inner_loop(cx: &mut Context, nest: &mut For, place: usize) -> Option<Vec<Stmt>> {
     let levels = chunks::levels(nest);
     let (middle, inner, loads) = find(cx, &levels, place)?;
     let (params, inits, results) = Default::default();
     let mut columns = For { params, inits, results, body: Region::default(), parallel: true, ..middle.clone() };
-    let (index, length) = cell(cx, &levels, middle)?;
+    let (index, length) = Surroundings::of(cx, &levels).number_trips(cx, middle)?;
     cx.explain(inner.loc, "its results are computed beforehand, in a nest of their own");
 
     let buffer_for = |&result: &Value| cx.add_scratch("results", element_for(cx.ty(result)), length);

@@ -7,7 +7,7 @@ use updraft_analysis::{
     Context, Footprint, Variance, element_for, escapes, free_variables, has_loop, has_parallel_loop, rereads, store,
     uses, walk_values,
 };
-use updraft_ir::{DeviceKind, Effect, End, For, Region, Stmt, Value};
+use updraft_ir::{Buffer, DeviceKind, Effect, End, For, Region, Stmt, Value};
 
 /// With fewer points than this to a compute unit, a group for each leaves most of a GPU waiting for memory.
 const FEW_POINTS: i64 = 2;
@@ -33,14 +33,22 @@ pub(super) fn distribute(cx: &mut Context, count: For, within: Surroundings) -> 
     let is_batch = parts.len() >= MANY_PARTS
         && footprint.written.iter().any(|buffer| cx.expanded.contains(buffer))
         && !within.has_fewer_per_unit(cx, FEW_POINTS);
-    let all_nests = !is_batch && parts.iter().all(|(_, stmt)| stmt.results().is_empty() && has_parallel_loop(stmt));
+    let all_nests = !is_batch
+        && footprint.written.iter().all(|&buffer| cx.is_global(buffer))
+        && parts.iter().all(|(_, stmt)| stmt.results().is_empty() && has_parallel_loop(stmt));
     let point = (!all_nests && cx.target.kind == DeviceKind::Gpu).then(|| within.numbered(cx, 1)).flatten();
     let mut stands_alone = |stmt: &Stmt| {
         all_nests || point.is_some() && as_deep_nest(stmt).is_some_and(|nest| gains_alone(cx, &count, nest, within))
     };
     let alone: Vec<bool> = parts.iter().map(|(_, stmt)| stands_alone(stmt)).collect();
     let cuts = (1..parts.len()).filter(|&part| alone[part - 1] || alone[part]).map(|part| parts[part - 1].0 + 1);
-    let cuts: Vec<usize> = cuts.collect();
+    // A point's own array cannot pass from one nest to the next.
+    let is_clean = |&cut: &usize| {
+        let (before, after) = count.body.stmts.split_at(cut);
+        let later = Footprint::of(after).buffers();
+        Footprint::of(before).buffers().into_iter().all(|array| !is_private(cx, array) || !later.contains(&array))
+    };
+    let cuts: Vec<usize> = cuts.filter(is_clean).collect();
     split(cx, &count, &cuts, point).into_iter().map(Stmt::For).collect()
 }
 
@@ -54,8 +62,10 @@ fn as_deep_nest(stmt: &Stmt) -> Option<&For> {
 /// Whether a nest in the body of `outer` is heavy, and either has too few points or shares operands among them.
 fn gains_alone(cx: &mut Context, outer: &For, nest: &For, within: Surroundings) -> bool {
     let alone = For { body: Region::new(vec![Stmt::For(nest.clone())]), ..outer.clone() };
-    let shares =
-        nest.body.any(&mut |stmt| matches!(stmt, Stmt::For(inner) if rereads(&cx.function, &alone, inner) > 0));
+    let shares = within.counters(cx).into_iter().chain([outer.index]).any(|index| {
+        let along = For { index, ..alone.clone() };
+        nest.body.any(&mut |stmt| matches!(stmt, Stmt::For(inner) if rereads(&cx.function, &along, inner) > 0))
+    });
     let work = cx.loop_work(nest);
     let in_all = cx.times(work, within.points());
     (shares || within.has_fewer_per_unit(cx, FEW_POINTS)) && cx.reaches(work, HEAVY_PART)
@@ -84,7 +94,7 @@ pub(super) fn split_off_head(cx: &mut Context, count: &For, around: Surroundings
     };
     let trips = cx.trips(count);
     (cx.attempt(is_legal) && cx.reaches(trips, MIN_TRIPS)).then_some(())?;
-    let (number, points) = around.within(cx, &For { parallel: true, ..count.clone() }).numbered(cx, 1)?;
+    let (number, points) = around.number_trips(cx, count)?;
 
     let (mut first, mut rest) = (head.to_vec(), Vec::new());
     let mut pairs = Vec::new();
@@ -127,7 +137,11 @@ fn can_split(cx: &Context, count: &For) -> bool {
         && !count.body.any_effect(|effect| cx.is_unmarked_check(effect))
         && count.body.end == End::default()
         && !count.body.stmts.iter().any(escapes)
-        && Footprint::of(&count.body.stmts).written.iter().all(|&buffer| cx.is_global(buffer))
+        && Footprint::of(&count.body.stmts).written.iter().all(|&buffer| cx.is_global(buffer) || is_private(cx, buffer))
+}
+
+fn is_private(cx: &Context, array: Buffer) -> bool {
+    cx.function.buffers[array].lives_for_one_iteration()
 }
 
 /// A loop for each part of the body between `cuts`. Values can pass between them only if the `point` is

@@ -2,17 +2,22 @@
 
 use crate::simplify::unroll_fully;
 use updraft_analysis::{Context, has_loop, has_parallel_loop, rereads};
-use updraft_ir::{DeviceKind, For, Node, Region, Stmt, Value};
+use updraft_ir::{DeviceKind, Effect, For, Node, Op, Region, Stmt, Value};
 
 /// The most trips for which an inner loop is made constant, so that it can be unrolled.
 const SMALL_TRIP_COUNT: i64 = 16;
 /// The same for a loop inside another, as the row of a window is: its trips share loads with the next point's.
 const WINDOW_TRIP_COUNT: i64 = 32;
 
+/// The greatest stride, dilation or padding that is made constant, and the least work of a nest for which it is.
+const SMALL_STEP: i64 = 4;
+const HEAVY_NEST: i64 = 1 << 24;
+
 /// Decides the uniform branches that hold loops, and fixes small inner trip counts. Tells whether anything changed.
 pub(super) fn specialise(cx: &mut Context, body: &mut Region) -> bool {
     let mut wanted: Vec<Value> = Vec::new();
     find(cx, body, false, &mut wanted);
+    find_geometry(cx, body, &mut wanted);
     let pinned = wanted.into_iter().filter_map(|value| {
         let constant = cx.assume.pin(&cx.function.values, value)?;
         Some((value, cx.constant(constant)))
@@ -50,6 +55,45 @@ fn find(cx: &mut Context, region: &Region, in_loop: bool, wanted: &mut Vec<Value
         let in_loop = in_loop || matches!(stmt, Stmt::For(_)) && !has_parallel_loop(stmt);
         stmt.regions().iter().for_each(|inner| find(cx, inner, in_loop, wanted));
     }
+}
+
+/// Finds the small strides, dilations and paddings of heavy convolutions. As constants, they show which points of a
+/// block load the same elements, and which never meet the border.
+fn find_geometry(cx: &mut Context, region: &Region, wanted: &mut Vec<Value>) {
+    for stmt in region.stmts.iter().filter(|stmt| has_parallel_loop(stmt)) {
+        let Stmt::For(nest @ For { parallel: true, .. }) = stmt else {
+            stmt.regions().iter().for_each(|inner| find_geometry(cx, inner, wanted));
+            continue;
+        };
+        let (mut points, mut taps, mut places) = (Vec::new(), Vec::new(), Vec::new());
+        stmt.walk(&mut |inner| match inner {
+            Stmt::For(count) if count.parallel => points.push(count.index),
+            Stmt::For(count) => taps.push(count.index),
+            Stmt::Op(Op { effect: Effect::Load(_), args, .. }) => places.push(args[0]),
+            _ => {}
+        });
+        let work = cx.loop_work(nest);
+        if taps.len() < 2 || cx.options.generalise || cx.peek(work).is_none_or(|work| work < HEAVY_NEST) {
+            continue;
+        }
+        for place in places {
+            let index = cx.poly(place);
+            let holds = |atoms: &[Value], counters: &[Value]| atoms.iter().any(|atom| counters.contains(atom));
+            // In a window, a point and a tap both move the index by small steps.
+            let mut atoms: Vec<Value> = Vec::new();
+            for (own, coefficient) in index.terms() {
+                let is_short = own.iter().all(|&atom| !cx.is_uniform(atom) || is_small(cx, atom));
+                atoms.extend(own.iter().filter(|_| is_short && coefficient.abs() <= SMALL_STEP.into()));
+            }
+            if holds(&atoms, &points) && holds(&atoms, &taps) {
+                wanted.extend(atoms.into_iter().filter(|&atom| cx.is_uniform(atom)));
+            }
+        }
+    }
+}
+
+fn is_small(cx: &mut Context, value: Value) -> bool {
+    cx.peek(value).is_some_and(|now| (0..=SMALL_STEP).contains(&now))
 }
 
 /// Whether `value` is an argument that repeats the size of the user's groups, which is fixed anyway.

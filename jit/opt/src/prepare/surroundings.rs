@@ -1,7 +1,7 @@
 //! How much of the device the loops around a statement keep busy, which tells whether more parallelism would pay.
 
-use updraft_analysis::Context;
-use updraft_ir::{BinaryOp, DeviceKind, Effect, For, Op, Region, Stmt, Type, Value};
+use updraft_analysis::{Context, Poly, closure};
+use updraft_ir::{BinaryOp, DeviceKind, Effect, For, Node, Op, Region, Stmt, Type, Value};
 
 /// The work from which a loop is worth kernels of its own, on a GPU, where one group shares shorter ones, and on a CPU.
 const LONG_ON_GPU: i64 = 1 << 14;
@@ -50,6 +50,23 @@ impl Surroundings {
     pub fn numbered(self, cx: &mut Context, elements: u32) -> Option<(Value, Value)> {
         let (number, points) = self.place?;
         cx.within(points, 0, (cx.target.scratch / elements).into()).then(|| (number, cx.convert(Type::I32, points)))
+    }
+
+    /// [`Surroundings::numbered`] for each trip of a loop in them. Loops that differ in length each get the most room.
+    pub fn number_trips(self, cx: &mut Context, count: &For) -> Option<(Value, Value)> {
+        let mut row = For { parallel: true, body: Region::default(), ..count.clone() };
+        if !cx.is_uniform(row.start) || !cx.is_uniform(row.end) {
+            let span = cx.exact(row.end).minus(&cx.exact(row.start));
+            let most = cx.greatest(&span).filter(|it| cx.prove(it) && cx.prove(&Poly::constant(i32::MAX).minus(it)))?;
+            (row.index, row.start, row.end) = (cx.sub(row.index, row.start), cx.int(0), most.build(cx, Type::I32));
+        }
+        self.within(cx, &row).numbered(cx, 1)
+    }
+
+    /// Their counters, if their limits are uniform.
+    pub fn counters(self, cx: &Context) -> Vec<Value> {
+        let parts = closure(cx, self.place.map(|place| place.0));
+        parts.into_iter().filter(|&part| matches!(cx[part], Node::Var(_))).collect()
     }
 
     pub fn points(self) -> Value {

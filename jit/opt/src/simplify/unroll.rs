@@ -22,6 +22,8 @@ const PLAIN: Budget = Budget { trips: 32, work: 1200 };
 const FREEING_AN_ARRAY: Budget = Budget { trips: 256, work: 6000 };
 /// Arrays no longer than this are seldom all in use at once.
 const SHORT_ARRAY: u32 = 64;
+/// A trip that adds up this many loads is a whole window of a filter. More copies would leave no room for a block of points.
+const WINDOW_LOADS: usize = 48;
 /// Inner bounds that depend on an outer counter become constants one level at a time.
 const MAX_LEVELS: usize = 4;
 
@@ -153,10 +155,11 @@ fn trips_until_exit(values: &mut Values, repeat: &Loop) -> Option<usize> {
 fn fits(function: &Function, freeable: &[Buffer], stmt: &Stmt, trips: usize) -> bool {
     let (values, body) = (&function.values, &stmt.regions()[0]);
     let (mut counted, mut frees_an_array, mut has_loop) = (Variance::of_variables(&stmt.params(), &[]), false, false);
-    let mut has_parallel_loop = false;
+    let (mut has_parallel_loop, mut loads) = (false, 0);
     body.walk(&mut |inner| match inner {
         Stmt::Op(op) => {
             let buffer = op.effect.reads().or(op.effect.writes());
+            loads += usize::from(op.effect.reads().is_some_and(|it| function.buffers[it].space == Space::Global));
             frees_an_array |=
                 buffer.is_some_and(|buffer| freeable.contains(&buffer)) && counted.varies(values, op.args[0]);
         }
@@ -166,7 +169,8 @@ fn fits(function: &Function, freeable: &[Buffer], stmt: &Stmt, trips: usize) -> 
         _ => {}
     });
     let budget = if frees_an_array { FREEING_AN_ARRAY } else { PLAIN };
-    if trips > budget.trips || has_parallel_loop || has_loop && !frees_an_array {
+    let adds_windows = loads >= WINDOW_LOADS && stmt.results().iter().any(|&sum| values.ty(sum).is_float());
+    if trips > budget.trips || has_parallel_loop || (has_loop || adds_windows) && !frees_an_array {
         return false;
     }
     let (mut inside, mut work) = (Variance::of_variables(&stmt.params(), slice::from_ref(body)), size(&body.stmts));

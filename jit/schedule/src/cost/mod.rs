@@ -190,6 +190,8 @@ pub(crate) fn estimate(cx: &mut Context, profile: &Profile, schedule: &Schedule)
             (profile.trips as f64 * f64::from(speeds.operations) / f64::from(speeds.matrix_operations), 0.0);
     } else if shape.has_fragments {
         (operations, chain) = (work.operations / 2.0, 0.0);
+    } else if shape.is_cached {
+        operations -= (0..2).map(|side| work.shared_along[side] * (1.0 - 1.0 / shape.block[side])).sum::<f64>();
     } else if shape.team > 1.0 {
         chain = chain / shape.team + shape.owners.map_or(0.0, |_| work.ordered_chain);
     }

@@ -7,7 +7,6 @@
 use super::nests::groups;
 use crate::nest::Axis;
 use crate::steps::coarsen::{Point, jam};
-use crate::steps::team::Team;
 use crate::steps::tensorize::{BLOCK, Factor, Operand, multiply_add};
 use crate::steps::{fits_local_memory, tile};
 use updraft_analysis::{Attention, Context, Variance, barrier};
@@ -194,19 +193,21 @@ impl Tile<'_> {
         [keys.start, keys.end].map(|limit| counters.value(cx, limit))
     }
 
-    /// Appends what finds the keys that any query of the tile has, and those that all have.
+    /// Appends what finds the keys that any query of the tile has, and those that all have. Each thread does so by
+    /// itself, which shows the lowering that they all make the same trips.
     fn ranges(&self, cx: &mut Context, out: &mut Vec<Stmt>) -> ([Value; 2], [Value; 2]) {
-        let (&Attention { queries, keys, .. }, team) = (self.attention, Team::whole_group(cx, self.thread, THREADS));
-        let row = cx.div_rem(self.thread, SUBGROUPS * self.blocks * BLOCK).1;
-        let query = cx.add(self.first, row);
-        let own = self.limits(cx, query);
-        let [any, all] = [[BinaryOp::Min, BinaryOp::Max], [BinaryOp::Max, BinaryOp::Min]].map(|ops| {
-            [0, 1].map(|side| {
-                let moves = Variance::of([queries.index]).varies(cx, [keys.start, keys.end][side]);
-                if moves { team.combine(cx, out, ops[side], own[side]) } else { own[side] }
-            })
+        let [start, end] = self.limits(cx, self.first);
+        let rows = [1, SUBGROUPS * self.blocks * BLOCK, 1].map(|limit| cx.int(limit));
+        let found = cx.count(out, rows, &[start, end, start, end], |cx, _, row, so_far| {
+            let query = cx.add(self.first, row);
+            let (own, ops) = (self.limits(cx, query), [BinaryOp::Min, BinaryOp::Max, BinaryOp::Max, BinaryOp::Min]);
+            (0..4).map(|place| cx.binary(ops[place], so_far[place], own[place % 2])).collect()
         });
-        (any, all)
+        let Attention { queries, keys, .. } = self.attention;
+        let [starts, ends] = [(0, keys.start, start), (1, keys.end, end)].map(|(side, limit, own)| {
+            if Variance::of([queries.index]).varies(cx, limit) { [found[side], found[side + 2]] } else { [own; 2] }
+        });
+        ([starts[0], ends[0]], [starts[1], ends[1]])
     }
 
     /// How many of the strips from `start` on come before those that lie within a range of keys, and how many do.

@@ -7,7 +7,9 @@ use crate::Kernel;
 use crate::Nest;
 use crate::steps::tile;
 use updraft_analysis::{Context, Footprint, Profile};
-use updraft_ir::{BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, For, Region, Stmt, Type, Value};
+use updraft_ir::{
+    BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, For, Region, Stmt, SubgroupOp, Type, Value,
+};
 
 /// What of a kernel may run in the opposite order, with the same bits.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,7 +38,9 @@ pub(crate) fn as_written(cx: &mut Context, body: &Region) -> Reversible {
     let mut may_wait = false;
     body.walk(&mut |stmt| may_wait |= matches!(stmt, Stmt::Loop(_)));
     let bytes = bytes(cx, body, |_| f64::INFINITY);
-    if outgrows_cache(cx, bytes) && !may_wait && !cx.options.sanitize {
+    // A kernel on tensor cores does not wait for memory, and may start its longest groups first.
+    let multiplies = body.any_effect(|effect| matches!(effect, Effect::Subgroup(SubgroupOp::Mma(_))));
+    if outgrows_cache(cx, bytes) && !may_wait && !multiplies && !cx.options.sanitize {
         Reversible::Groups
     } else {
         Reversible::Nothing

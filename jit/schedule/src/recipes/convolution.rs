@@ -23,7 +23,7 @@ pub(super) fn filters(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     if profile.trips == 0 || is_product || model.affordable == 1 || !(0..2).all(is_shared_along) {
         return Vec::new();
     }
-    let predicates = model.border && predicate::has_plain_branch(cx, nest, &nest.body);
+    let predicates = predicate::has_plain_branch(cx, nest, &nest.body);
     let transposes =
         profile.points() / profile.extent(1) >= 1024 && !transpose::find(cx, nest, &profile.tiled).is_empty();
     // The greatest power of two up to `most` that leaves nothing over along a side, or as good as nothing.
@@ -37,9 +37,13 @@ pub(super) fn filters(model: &Model, cx: &mut Context) -> Vec<Schedule> {
             && (points == BLOCKS[3].0 || profile.points() / i64::from(points) >= busy)
     };
     let schedule = |(points, most): (u32, u32)| {
-        let columns = even(profile.extent(0), most);
-        let rows = even(profile.extent(1), (points / columns).min(16));
-        let pack = [even(profile.extent(0), (points / rows).min(16)), rows];
+        let across = |most: u32| {
+            let (plain, divisors) = (even(profile.extent(0), most), 3..=2 * most);
+            let divisors = divisors.filter(|&divisor| profile.extent(0) % i64::from(divisor) == 0 && divisor <= 16);
+            divisors.min_by_key(|divisor| divisor.abs_diff(most)).filter(|_| plain < 4).unwrap_or(plain)
+        };
+        let rows = even(profile.extent(1), floor((points / across(most)).into(), 16));
+        let pack = [across(most).max(even(profile.extent(0), (points / rows).min(16))), rows];
         let blocks = [0, 1].map(|side| profile.extent(side) / i64::from(pack[side]));
         let (threads, layers) = (2 * SMALL_GROUP, profile.points() / profile.extent(0) / profile.extent(1));
         let (width, height) = (even(blocks[0], 8), even(blocks[1], 8 / even(blocks[0], 2)));

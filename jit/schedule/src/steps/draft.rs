@@ -6,7 +6,7 @@ use super::peel::Interior;
 use super::pipeline::StripLoop;
 use super::privatise::Privatised;
 use super::tile::Tiles;
-use super::{Coarsen, Declined, Level, Rewrite, Schedule, require};
+use super::{Coarsen, Declined, Level, Rewrite, Schedule, Step, require};
 use crate::cost::estimate;
 use crate::text::Field;
 use crate::{Kernel, Nest, Reversible};
@@ -75,6 +75,7 @@ impl<'a> Draft<'a> {
     /// The kernels that a [completed](Schedule::completed) schedule gives, or the position of the step that declines.
     pub fn follow(mut self, cx: &mut Context, schedule: &Schedule) -> Result<Vec<Kernel>, (usize, Declined)> {
         for (position, step) in schedule.0.iter().enumerate() {
+            self.suits_block(step).map_err(|reason| (position, reason))?;
             step.apply(cx, &mut self).and_then(|()| self.fits(cx)).map_err(|reason| (position, reason))?;
             let next = schedule.0.get(position + 1);
             if step.level() < Level::Kernel && next.is_none_or(|next| next.level() == Level::Kernel) {
@@ -103,6 +104,15 @@ impl<'a> Draft<'a> {
     pub fn require_plain_tiles(&self) -> Result<(), Declined> {
         require(self.interior.is_none() && self.cached.is_none(), "only `bind` can follow `peel` or a cache")?;
         self.require_one_layer()
+    }
+
+    /// Only threads that keep to themselves can take a pack such as a whole row of 7 points.
+    fn suits_block(&self, step: &Step) -> Result<(), Declined> {
+        let takes_any = match step {
+            Step::Tile(tile) => !tile.align,
+            _ => matches!(step, Step::Occupancy(_) | Step::Peel(_) | Step::Bind(_) | Step::Unroll(_)),
+        };
+        require(takes_any || self.block.pack[0].is_power_of_two(), "its packs are no power of two")
     }
 
     fn fits(&self, cx: &Context) -> Result<(), Declined> {

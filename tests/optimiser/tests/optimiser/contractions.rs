@@ -175,7 +175,8 @@ fn padded_convolutions_are_right_for_any_window_and_size() {
             }}"
         );
         let case = Case::new(&text, &[random.i32(8..11), 4 * random.i32(2..4) + seed as i32 % 2, 33]);
-        let options = forced("predicate, transpose, coarsen pack=4x2, tile group=2x2x2 x=3 y=1");
+        let options =
+            forced(&format!("predicate, transpose, coarsen pack={}x2, tile group=2x2x2 x=3 y=1", 3 + seed % 3));
         case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &options);
     }
 }
@@ -187,4 +188,54 @@ fn bytes_under_tests_share_a_wide_load() {
     assert!(
         program.kernels[0].body.any(&mut |stmt| matches!(stmt, updraft_ir::Stmt::Op(op) if op.results.len() == 16))
     );
+}
+
+/// Two layers for each sample, whose results lie in arrays of its own, and then the best of the last.
+fn network(sizes: [i32; 2], [hidden, classes]: [i32; 2]) -> Case {
+    let text = format!(
+        "function network(samples: i32, inputs: i32) {{
+            global x: f32[samples * inputs]
+            global first: f32[{hidden} * inputs]
+            global second: f32[{classes} * {hidden}]
+            global out: f32[samples]
+            private hidden: f32[{hidden}] temporary
+            private scores: f32[{classes}] temporary
+            for parallel i in 0..samples {{
+                for h in 0..{hidden} {{
+                    sum = for k in 0..inputs with s = 0.0f {{
+                        a = load x[i * inputs + k]
+                        b = load first[h * inputs + k]
+                        yield s + a * b
+                    }}
+                    store hidden[h], sqrt(sum)
+                }}
+                for c in 0..{classes} {{
+                    score = for l in 0..{hidden} with t = 0.0f {{
+                        u = load hidden[l]
+                        v = load second[c * {hidden} + l]
+                        yield t + u * v
+                    }}
+                    store scores[c], score
+                }}
+                best = for e in 1..{classes} with place = 0 {{
+                    new = load scores[e]
+                    old = load scores[min(max(place, 0), {classes} - 1)]
+                    yield old < new ? e : place
+                }}
+                top = load scores[min(max(best, 0), {classes} - 1)]
+                store out[i], top
+            }}
+        }}"
+    );
+    Case::new(&text, &sizes)
+}
+
+#[test]
+fn the_layers_of_each_sample_are_products_over_all_samples() {
+    let program = network([1 << 20, 64], [256, 32]).compile(&Target::H100, &Options::default());
+    let products = program.explanation.iter().filter(|line| line.contains("run as:") && line.contains("cache"));
+    assert_eq!(products.count(), 2, "{:#?}", program.explanation);
+    let (case, tight) = (network([37, 33], [130, 3]), Target { scratch: 2500, ..SMALL_GPU });
+    let program = case.assert_gives(&case.expected().unwrap(), &tight, &Options::default());
+    assert!(program.explanation.iter().any(|line| line.contains("at a time")), "{:#?}", program.explanation);
 }

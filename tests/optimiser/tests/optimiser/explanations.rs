@@ -60,7 +60,7 @@ fn long_work_on_few_threads_gets_one_notice() {
 #[test]
 fn a_product_that_misses_tensor_cores_says_why() {
     let floats = include_str!("nests/product.ir");
-    assert_says(&on_h100(floats, &[1024; 3]), &["not run on tensor cores", "only multiply bytes or 16-bit floats"]);
+    assert_says(&on_h100(floats, &[1024; 3]), &["not run on tensor cores", "they multiply bytes or 16-bit floats"]);
     let bytes = include_str!("nests/bytes_product.ir");
     assert_says(&on_h100(bytes, &[1024, 9, 1024]), &["not run on tensor cores", "fewer than 16 iterations"]);
     let rows = on_h100(include_str!("nests/row_products.ir"), &[1024; 2]);
