@@ -111,6 +111,11 @@ pub fn new_longs<'local>(env: &mut Env<'local>, numbers: &[i64]) -> JniResult<JO
     Ok(array.into())
 }
 
+/// Switches the access checks of a reflected field or method off.
+pub fn make_accessible(env: &mut Env<'_>, member: &JObject<'_>) -> JniResult<()> {
+    env.set_field(member, jni_str!("override"), jni_sig!("Z"), JValue::Bool(true))
+}
+
 /// Runs `parse` with access to the system properties.
 pub fn parse_properties<T>(parse: impl FnOnce(&dyn Fn(&str) -> Option<String>) -> Outcome<T>) -> Outcome<T> {
     let failure = std::cell::OnceCell::new();

@@ -1,7 +1,7 @@
-//! The native half of `dev.updraft.bridge.MappedArrays` and `Pressure`.
+//! The native half of `dev.updraft.bridge.MappedArrays`, `Pressure` and `Heap`.
 
 use super::native_method;
-use crate::java::new_longs;
+use crate::java::{make_accessible, new_longs};
 use jni::objects::JObject;
 use jni::sys::jlong;
 use updraft_runtime::device::HostMemory;
@@ -24,5 +24,11 @@ native_method! {
 native_method! {
     heldByPlans<'local>(_env) -> jlong {
         Ok(updraft_runtime::held_by_plans() as jlong)
+    }
+}
+
+native_method! {
+    makeAccessible<'local>(env, method: JObject<'local>) {
+        Ok(make_accessible(env, &method)?)
     }
 }

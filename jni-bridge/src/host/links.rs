@@ -163,7 +163,7 @@ impl Links {
             unsafe { ((**raw).v1_2.ToReflectedField)(raw, class.as_raw(), self.field(field).id.into_raw(), false) };
         // SAFETY: that is a new local reference, or null, which the next call refuses.
         let reflected = unsafe { JObject::from_raw(env, reflected) };
-        env.set_field(&reflected, jni_str!("override"), jni_sig!("Z"), JValue::Bool(true))?;
+        crate::java::make_accessible(env, &reflected)?;
         env.delete_local_ref(class);
         Ok(reflected)
     }

@@ -5,7 +5,7 @@
 use super::Result;
 use super::links::{self, Links, array_length};
 use crate::java::{new_longs, numbers, text};
-use jni::objects::{JClass, JIntArray, JLongArray, JObject, JObjectArray, JValue, JValueOwned};
+use jni::objects::{JClass, JIntArray, JObject, JObjectArray, JValue, JValueOwned};
 use jni::signature::MethodSignature;
 use jni::strings::{JNIStr, JNIString};
 use jni::{Env, jni_sig, jni_str};
@@ -66,6 +66,10 @@ impl<'local> Members<'local> {
         Ok(Members { count: array.len(env)?, array })
     }
 
+    pub fn array(&self) -> &JObject<'local> {
+        &self.array
+    }
+
     pub fn into_array(self) -> JObject<'local> {
         self.array.into()
     }
@@ -123,21 +127,21 @@ impl<'local> Members<'local> {
         env: &mut Env<'env>,
         name: &JNIStr,
         signature: MethodSignature<'_, '_>,
-        others: &[&JObject<'_>],
+        others: &[JValue<'_>],
     ) -> Result<JValueOwned<'env>> {
         let class = env.find_class(jni_str!("dev/updraft/bridge/Columns"))?;
-        let arguments: Vec<_> =
-            [JValue::Object(&self.array)].into_iter().chain(others.iter().map(|&it| JValue::Object(it))).collect();
+        let arguments: Vec<_> = [JValue::Object(&self.array)].into_iter().chain(others.iter().copied()).collect();
         env.call_static_method(&class, name, signature, &arguments)
     }
 
-    fn fields(&self, env: &mut Env<'local>, links: &Links, field: &FieldRef) -> Result<JObject<'local>> {
+    /// An `Object[]` of each member's field, or of null if it has no such field.
+    pub fn fields<'env>(&self, env: &mut Env<'env>, links: &Links, field: &FieldRef) -> Result<JObject<'env>> {
         if self.count >= MANY {
             let (field, signature) = (
                 links.reflected(env, field)?,
                 jni_sig!("([Ljava/lang/Object;Ljava/lang/reflect/Field;)[Ljava/lang/Object;"),
             );
-            return self.walk(env, jni_str!("references"), signature, &[&field])?.l();
+            return self.walk(env, jni_str!("references"), signature, &[JValue::Object(&field)])?.l();
         }
         let (class, field) = (links.class(env, field.class)?, links.field(field));
         let values = JObjectArray::<JObject>::new(env, self.count, JObject::null())?;
@@ -151,25 +155,47 @@ impl<'local> Members<'local> {
         Ok(values.into())
     }
 
-    /// The bits of each member's primitive field, or zero if it has no such field.
-    pub fn bits(&self, env: &mut Env<'_>, links: &Links, field: &FieldRef) -> Result<Vec<i64>> {
+    /// Gives the field of the members whose marks are not zero the object at their position.
+    pub fn set_fields(
+        &self,
+        env: &mut Env<'_>,
+        links: &Links,
+        field: &FieldRef,
+        [values, marks]: [&JObject<'_>; 2],
+    ) -> Result<()> {
+        let signature = jni_sig!("([Ljava/lang/Object;Ljava/lang/reflect/Field;[Ljava/lang/Object;[B)V");
+        let field = links.reflected(env, field)?;
+        self.walk(
+            env,
+            jni_str!("setReferences"),
+            signature,
+            &[JValue::Object(&field), JValue::Object(values), JValue::Object(marks)],
+        )?
+        .v()
+    }
+
+    /// Fills an array with each member's primitive field, or zero if it has no such field.
+    pub fn pack_field(&self, env: &mut Env<'_>, links: &Links, field: &FieldRef, to: &mut [u8]) -> Result<()> {
+        let size = size_of_field(field);
+        assert_eq!(to.len(), self.count * size, "an element for each member");
         if self.count >= MANY {
-            let (field, signature) =
-                (links.reflected(env, field)?, jni_sig!("([Ljava/lang/Object;Ljava/lang/reflect/Field;)[J"));
-            let bits = self.walk(env, jni_str!("bits"), signature, &[&field])?.l()?;
-            return numbers(env, &env.cast_local::<JLongArray>(bits)?);
+            let (field, address) = (links.reflected(env, field)?, JValue::Long(to.as_mut_ptr() as i64));
+            let signature = jni_sig!("([Ljava/lang/Object;Ljava/lang/reflect/Field;J)V");
+            return self.walk(env, jni_str!("pack"), signature, &[JValue::Object(&field), address])?.v();
         }
-        let (class, field, mut bits) = (links.class(env, field.class)?, links.field(field), vec![0; self.count]);
+        let (class, field) = (links.class(env, field.class)?, links.field(field));
+        to.fill(0);
         self.instances_in(env, 0..self.count, &class, |env, position, member| {
             // SAFETY: the member is an instance of the field's class.
-            bits[position] = links::scalar(&unsafe { field.get(env, member) }?)?.bits() as i64;
+            let bits = links::scalar(&unsafe { field.get(env, member) }?)?.bits();
+            to[position * size..][..size].copy_from_slice(&bits.to_le_bytes()[..size]);
             Ok(())
-        })?;
-        Ok(bits)
+        })
     }
 
     pub fn is_zero(&self, env: &mut Env<'_>, links: &Links, field: &FieldRef) -> Result<bool> {
-        Ok(self.bits(env, links, field)?.into_iter().all(|bits| bits == 0))
+        let mut bytes = vec![0; self.count * size_of_field(field)];
+        self.pack_field(env, links, field, &mut bytes).map(|()| bytes.iter().all(|&byte| byte == 0))
     }
 
     /// Gives the primitive field of the members at some positions new bits, in order.
@@ -185,7 +211,7 @@ impl<'local> Members<'local> {
         if positions.len() >= MANY {
             let arguments = [links.reflected(env, field)?, new_longs(env, &positions)?, new_longs(env, &bits)?];
             let signature = jni_sig!("([Ljava/lang/Object;Ljava/lang/reflect/Field;[J[J)V");
-            return self.walk(env, jni_str!("setBits"), signature, &arguments.each_ref())?.v();
+            return self.walk(env, jni_str!("setBits"), signature, &arguments.each_ref().map(JValue::Object))?.v();
         }
         let primitive = Primitive::of(&field.descriptor).expect("a column is of a primitive field");
         let (class, field) = (links.class(env, field.class)?, links.field(field));
@@ -198,15 +224,9 @@ impl<'local> Members<'local> {
     }
 
     fn closure(&self, env: &mut Env<'local>, links: &Links, fields: &[FieldRef]) -> Result<JObject<'local>> {
-        let class = env.find_class(jni_str!("java/lang/reflect/Field"))?;
-        let reflected = env.new_object_array(fields.len() as i32, &class, JObject::null())?;
-        for (position, field) in fields.iter().enumerate() {
-            let field = links.reflected(env, field)?;
-            reflected.set_element(env, position, &field)?;
-            env.delete_local_ref(field);
-        }
+        let reflected = reflected_fields(env, links, fields.iter())?;
         let signature = jni_sig!("([Ljava/lang/Object;[Ljava/lang/reflect/Field;)[Ljava/lang/Object;");
-        self.walk(env, jni_str!("closure"), signature, &[&reflected])?.l()
+        self.walk(env, jni_str!("closure"), signature, &[JValue::Object(&reflected)])?.l()
     }
 
     /// The members that are arrays of `primitive`, or with none of objects.
@@ -228,14 +248,20 @@ impl<'local> Members<'local> {
             .l()
     }
 
-    /// The reverse of [`Self::joined`], for the elements whose marks are not zero.
-    pub fn split(&self, env: &mut Env<'_>, joined: &JObject<'_>, is_changed: &[u8]) -> Result<()> {
-        let marks = env.byte_array_from_slice(is_changed)?;
+    /// An array like that of [`Self::joined`], of zeros.
+    pub fn room<'env>(&self, env: &mut Env<'env>, primitive: Primitive) -> Result<JObject<'env>> {
+        let class = row_class(env, Some(primitive))?;
+        self.ask(env, jni_str!("room"), jni_sig!("(Ljava/lang/Class;)Ljava/lang/Object;"), &[JValue::Object(&class)])?
+            .l()
+    }
+
+    /// The reverse of [`Self::joined`], for the elements whose marks in a `byte[]` are not zero.
+    pub fn split(&self, env: &mut Env<'_>, joined: &JObject<'_>, marks: &JObject<'_>) -> Result<()> {
         self.ask(
             env,
             jni_str!("split"),
             jni_sig!("(Ljava/lang/Object;[B)V"),
-            &[JValue::Object(joined), JValue::Object(&marks)],
+            &[JValue::Object(joined), JValue::Object(marks)],
         )?
         .v()
     }
@@ -277,6 +303,26 @@ impl<'local> Members<'local> {
             (jni_sig!("(I)Ldev/updraft/bridge/Survey$Census;"), JValue::Int(limits::ALTERNATIVES as i32));
         self.ask(env, jni_str!("census"), signature, &[limit])?.l().map(Census)
     }
+}
+
+fn size_of_field(field: &FieldRef) -> usize {
+    Primitive::of(&field.descriptor).expect("a column is of a primitive field").element().bytes() as usize
+}
+
+/// A `Field[]`.
+pub fn reflected_fields<'a, 'local>(
+    env: &mut Env<'local>,
+    links: &Links,
+    fields: impl ExactSizeIterator<Item = &'a FieldRef>,
+) -> Result<JObject<'local>> {
+    let class = env.find_class(jni_str!("java/lang/reflect/Field"))?;
+    let reflected = env.new_object_array(fields.len() as i32, &class, JObject::null())?;
+    for (position, field) in fields.enumerate() {
+        let field = links.reflected(env, field)?;
+        reflected.set_element(env, position, &field)?;
+        env.delete_local_ref(field);
+    }
+    Ok(reflected.into())
 }
 
 fn survey<'local>(env: &mut Env<'local>, array: &JObject<'_>) -> Result<JObject<'local>> {

@@ -159,7 +159,8 @@ impl Packing {
             let numbers = match &self.column {
                 _ if self.delivery.is_some() => return Ok(()),
                 Column::Field(field) => {
-                    return members.bits(env, &self.links, field).and_then(|bits| self.fill(env, &bits, to));
+                    self.require_count(env, members.count, to.len())?;
+                    return members.pack_field(env, &self.links, field, to);
                 }
                 Column::Data(_) => {
                     return self

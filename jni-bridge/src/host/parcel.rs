@@ -1,11 +1,13 @@
 //! Builds the objects that a task has left on the Java heap, from the words of its [`Parcel`].
 
-use super::links::{Links, with_bytes};
+use super::links::{Links, primitive_value, with_bytes};
 use super::members::Members;
-use super::stored::{Decoder, number};
+use super::packing::changed;
+use super::stored::{self, Collections};
 use super::{Packing, Result, exchanges};
 use jni::objects::{JObject, JObjectArray, JValue};
 use jni::refs::Weak;
+use jni::signature::ReturnType;
 use jni::{Env, jni_sig, jni_str};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
@@ -62,16 +64,17 @@ impl Delivery {
             env.ensure_local_capacity(16)?;
             given.insert(*path, object.upgrade_local(env)?.ok_or(jni::errors::Error::ObjectFreed)?);
         }
-        let mut decoder = Decoder { links, collections: FxHashMap::default() };
+        let mut collections = Collections::default();
         for collection in self.parcel.collections() {
-            if !decoder.collections.contains_key(collection) {
+            if !collections.contains_key(collection) {
                 let members = Members::of(env, links, &given[&collection.array], &collection.steps)?;
-                decoder.collections.insert(collection.clone(), members);
+                collections.insert(collection.clone(), members);
             }
         }
         let words = bytemuck::try_cast_slice(bytes)
             .map_or_else(|_| Cow::Owned(bytemuck::pod_collect_to_vec(bytes)), Cow::Borrowed);
-        let mut builder = Builder { parcel: &self.parcel, decoder, given, words: &words, built: FxHashMap::default() };
+        let mut builder =
+            Builder { parcel: &self.parcel, links, collections, given, words: &words, built: FxHashMap::default() };
         let mut changes = Vec::new();
         for (position, slot) in self.parcel.slots.iter().enumerate() {
             if let Some(slot) = slot.as_ref().filter(|slot| *builder.target(slot) != Target::Unchanged) {
@@ -96,7 +99,8 @@ enum Identity {
 
 struct Builder<'a, 'local> {
     parcel: &'a Parcel,
-    decoder: Decoder<'a, 'local>,
+    links: &'a Links,
+    collections: Collections<'local>,
     given: FxHashMap<Path, JObject<'local>>,
     words: &'a [u32],
     built: FxHashMap<Identity, JObject<'local>>,
@@ -113,14 +117,17 @@ impl<'local> Builder<'_, 'local> {
         match self.target(slot) {
             Target::Null | Target::Unchanged => Ok(JObject::null()),
             Target::Given(path) => env.new_local_ref(&self.given[path]),
-            Target::Member(collection, class) => self.decoder.member(env, collection, *class, index),
+            Target::Member(collection, class) => {
+                let member = self.collections[collection].get(env, index as usize)?;
+                if self.links.is_instance(env, *class, &member)? { Ok(member) } else { changed(env) }
+            }
             Target::Text(text) => {
                 let text = env.new_string(text)?;
                 env.call_method(&text, jni_str!("intern"), jni_sig!("()Ljava/lang/String;"), &[])?.l()
             }
             &Target::Object(position) => self.object(env, position),
             &Target::Array { class, allocation, ref contents } => {
-                let class = self.decoder.links.class(env, class)?.into();
+                let class = self.links.class(env, class)?.into();
                 self.array(env, &class, allocation, contents, [index, length, offset])
             }
         }
@@ -144,11 +151,11 @@ impl<'local> Builder<'_, 'local> {
     }
 
     fn object(&mut self, env: &mut Env<'local>, position: usize) -> Result<JObject<'local>> {
-        let (links, words, identity) = (self.decoder.links, self.words, Identity::Object(position));
+        let (links, words, identity) = (self.links, self.words, Identity::Object(position));
         match &self.parcel.objects[position] {
             NewObject::Instance(class, fields) if Primitive::in_box(links.name(*class)).is_some() => {
                 let [(_, Part::Number(primitive, word))] = fields[..] else { unreachable!("a box holds a number") };
-                let boxed = self.decoder.boxed(env, *class, primitive, &words[word as usize..])?;
+                let boxed = boxed(env, links, *class, primitive, &words[word as usize..])?;
                 self.once(env, identity, |_| Ok(boxed), |_, _, _| Ok(()))
             }
             NewObject::Instance(class, fields) => {
@@ -179,7 +186,7 @@ impl<'local> Builder<'_, 'local> {
         class: ClassId,
         parts: &[Part],
     ) -> Result<JObject<'local>> {
-        let class = self.decoder.links.class(env, class)?.into();
+        let class = self.links.class(env, class)?.into();
         self.once(
             env,
             identity,
@@ -243,14 +250,30 @@ impl<'local> Builder<'_, 'local> {
                     })
                 }
                 Contents::Values(ref layout) => {
-                    let elements = words.chunks(layout.words()).take(length as usize).enumerate();
-                    elements.filter(|(_, words)| words[0] != 0).try_for_each(|(position, words)| {
-                        this.decoder.decode(env, layout, words).and_then(|it| set_element(env, array, position, it))
-                    })
+                    stored::fill(env, this.links, array, (layout, &this.collections), words)
                 }
             },
         )
     }
+}
+
+/// The number at the start of `words`.
+fn number(primitive: Primitive, words: &[u32]) -> JValue<'static> {
+    primitive_value(primitive, words[..words_in(primitive)].iter().rfold(0, |bits, &word| bits << 32 | u64::from(word)))
+}
+
+/// Small boxes must be the JDK's own.
+fn boxed<'env>(
+    env: &mut Env<'env>,
+    links: &Links,
+    id: ClassId,
+    primitive: Primitive,
+    words: &[u32],
+) -> Result<JObject<'env>> {
+    let (class, method) = (links.class(env, id)?, links.value_of(env, id, primitive)?);
+    let arguments = [number(primitive, words).as_jni()];
+    // SAFETY: the method is this class's, takes such a number and returns an object.
+    unsafe { env.call_static_method_unchecked(&class, method, ReturnType::Object, &arguments) }?.l()
 }
 
 fn words_in(primitive: Primitive) -> usize {

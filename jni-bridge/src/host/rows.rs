@@ -39,10 +39,10 @@ pub fn unpack(
     if from.len() < members.count * SHORT_ROW && change.is_none_or(|change| change.update == Update::Stores) {
         let mut is_changed = vec![u8::from(change.is_none()); rows.total];
         change.iter().flat_map(|change| change.elements()).for_each(|(position, ..)| is_changed[position] = 1);
-        let joined = members.joined(env, Some(primitive))?;
+        let (joined, marks) = (members.room(env, primitive)?, env.byte_array_from_slice(&is_changed)?);
         // SAFETY: it is an array of that primitive.
         unsafe { with_bytes(env, &joined, primitive, |bytes| bytes.copy_from_slice(from)) }?;
-        return members.split(env, &joined, &is_changed);
+        return members.split(env, &joined, &marks);
     }
     each_row(env, members, rows, primitive, |at, row| {
         let (range, after) = (at..at + row.len(), &from[at..][..row.len()]);

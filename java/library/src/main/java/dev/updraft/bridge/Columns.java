@@ -17,51 +17,52 @@ import org.jspecify.annotations.Nullable;
 final class Columns {
     private Columns() {}
 
-    static @Nullable Object[] references(@Nullable Object[] members, Field field) throws IllegalAccessException {
+    static @Nullable Object[] references(@Nullable Object[] members, Field field) throws Throwable {
         Class<?> owner = field.getDeclaringClass();
+        long offset = Heap.offsetOf(field);
         @Nullable Object[] values = new Object[members.length];
         for (int i = 0; i < members.length; i++) {
-            values[i] = owner.isInstance(members[i]) ? field.get(members[i]) : null;
+            Object member = members[i];
+            values[i] = member != null && owner.isInstance(member) ? Heap.reference(member, offset) : null;
         }
         return values;
     }
 
-    static long[] bits(@Nullable Object[] members, Field field) throws IllegalAccessException {
+    /** Gives the marked members new values, which have the field's type. One that occurs twice gets its first. */
+    static void setReferences(@Nullable Object[] members, Field field, @Nullable Object[] values, byte[] isChanged)
+            throws Throwable {
         Class<?> owner = field.getDeclaringClass();
-        char type = field.getType().descriptorString().charAt(0);
-        long[] bits = new long[members.length];
-        for (int i = 0; i < members.length; i++) {
+        long offset = Heap.offsetOf(field);
+        for (int i = members.length - 1; i >= 0; i--) {
             Object member = members[i];
-            if (owner.isInstance(member)) {
-                bits[i] = switch (type) {
-                    case 'Z' -> field.getBoolean(member) ? 1 : 0;
-                    case 'F' -> Float.floatToRawIntBits(field.getFloat(member));
-                    case 'D' -> Double.doubleToRawLongBits(field.getDouble(member));
-                    default -> field.getLong(member);
-                };
+            if (isChanged[i] != 0 && member != null && owner.isInstance(member)) {
+                Heap.setReference(member, offset, field.getType().cast(values[i]));
             }
         }
-        return bits;
+    }
+
+    /** Writes a primitive field of each member, or zero, to an array at an address. */
+    static void pack(@Nullable Object[] members, Field field, long address) throws Throwable {
+        Class<?> owner = field.getDeclaringClass();
+        char type = Heap.typeOf(field);
+        long offset = Heap.offsetOf(field);
+        long size = Heap.sizeOf(type);
+        for (int i = 0; i < members.length; i++) {
+            Object member = members[i];
+            long bits = owner.isInstance(member) ? Heap.bits(member, offset, type) : 0;
+            Heap.setBits(null, address + i * size, type, bits);
+        }
     }
 
     /** Gives the members at some positions new values, in order. */
-    static void setBits(@Nullable Object[] members, Field field, long[] positions, long[] bits)
-            throws IllegalAccessException {
+    static void setBits(@Nullable Object[] members, Field field, long[] positions, long[] bits) throws Throwable {
         Class<?> owner = field.getDeclaringClass();
-        char type = field.getType().descriptorString().charAt(0);
+        char type = Heap.typeOf(field);
+        long offset = Heap.offsetOf(field);
         for (int i = 0; i < positions.length; i++) {
             Object member = members[(int) positions[i]];
             if (owner.isInstance(member)) {
-                switch (type) {
-                    case 'Z' -> field.setBoolean(member, (bits[i] & 1) != 0);
-                    case 'B' -> field.setByte(member, (byte) bits[i]);
-                    case 'S' -> field.setShort(member, (short) bits[i]);
-                    case 'C' -> field.setChar(member, (char) bits[i]);
-                    case 'I' -> field.setInt(member, (int) bits[i]);
-                    case 'F' -> field.setFloat(member, Float.intBitsToFloat((int) bits[i]));
-                    case 'D' -> field.setDouble(member, Double.longBitsToDouble(bits[i]));
-                    default -> field.setLong(member, bits[i]);
-                }
+                Heap.setBits(member, offset, type, bits[i]);
             }
         }
     }

@@ -1,5 +1,6 @@
 package dev.updraft.bridge;
 
+import java.lang.reflect.Method;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -44,6 +45,9 @@ final class Native {
     static native long heldByPlans();
 
     static native long launchCount();
+
+    /** Switches a method's access checks off, whatever its module allows. */
+    static native void makeAccessible(Method method);
 
     /** Returns the handle of a new plan, whose graphs must then be bound and configured. The caller keeps the set. */
     static native long open(String[] graphNames, String[][] taskNames, boolean[] inferTransfers, Set<Arrangement> kept);

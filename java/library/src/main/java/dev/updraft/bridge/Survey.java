@@ -197,10 +197,15 @@ final class Survey {
         return new Rows(offsets, lengths, Arrays.copyOf(distinct, count), total, longest, isRectangular);
     }
 
+    /** A new array with room for the rows of its type. */
+    Object room(Class<?> type) {
+        return Array.newInstance(type.componentType(), Math.toIntExact(rows(type).total));
+    }
+
     /** The elements of the rows of a type, in one array of that type. */
     Object join(Class<?> type) {
         Rows all = rows(type);
-        Object joined = Array.newInstance(type.componentType(), Math.toIntExact(all.total));
+        Object joined = room(type);
         for (int row : all.distinct) {
             System.arraycopy(members[row], 0, joined, all.offsets[row], all.lengths[row]);
         }
