@@ -40,9 +40,13 @@ final class Jit {
         return 0;
     }
 
+    static boolean isGpu() {
+        return device(IS_GPU) != 0;
+    }
+
     /** Tells whether the caller has a GPU to itself. The optimiser answers, so the result cannot size an array. */
     static boolean hasGpu() {
-        return !isInThread() && device(IS_GPU) != 0;
+        return !isInThread() && isGpu();
     }
 
     /** Tells whether the caller has a GPU whose work-groups can have this much local memory. */

@@ -46,7 +46,7 @@ final class ThreadSort {
     static void sort(Records records) {
         if (records.values() != null) {
             byInsertion(records, 0, records.length(), Long.MAX_VALUE);
-        } else if (Jit.hasGpu() && records.length() <= LONGEST_NETWORK) {
+        } else if (Jit.isGpu() && records.length() <= LONGEST_NETWORK) {
             // Neighbouring threads take the same steps in a network, whatever their keys and their lengths.
             byNetwork(records.keys(), LONGEST_NETWORK);
         } else {
