@@ -9,6 +9,9 @@ use updraft_analysis::{Context, Touch, is_near};
 const HEAVY_POINT: u32 = 1500;
 /// Below this many values, a point costs little beside its memory accesses.
 const LIGHT_POINT: u32 = 64;
+/// Neighbours whose elements lie this far apart gather, and so many gathers take a thread's spare registers.
+const FAR_APART: i64 = 16;
+const MANY_GATHERS: f64 = 24.0;
 /// A group that moves fewer bytes than this is done before the device has started the next, if it has many to start.
 const GROUP_BYTES: u32 = 6000;
 const MANY_GROUPS: u32 = 8;
@@ -19,7 +22,9 @@ pub(super) fn elementwise(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     if profile.trips > 0 || appends(model) {
         return Vec::new();
     }
-    let wide = model.jam.min(model.width.max(4));
+    // Points that each gather much have loads enough under way, and share none.
+    let gathers = profile.accesses(|touch| !touch.is_store && profile.stride(touch, 0).abs() >= FAR_APART);
+    let wide = if gathers > MANY_GATHERS && profile.tiled.len() == 1 { 1 } else { model.jam.min(model.width.max(4)) };
     let (pack, repeat) = model.along_x(wide);
     let tall = |rows: u32| rows.min(model.jam / wide);
     let crossed = profile.share(|touch| is_near(profile.stride(touch, 1)) && profile.stride(touch, 0).abs() > 4);
