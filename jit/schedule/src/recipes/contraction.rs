@@ -11,7 +11,7 @@ use updraft_analysis::{Context, used_values};
 use updraft_ir::{STRIP_BYTES, Stmt};
 
 /// The threads of a group and the points of a thread.
-const SHAPES: [([u32; 2], [u32; 2]); 9] = [
+const SHAPES: [([u32; 2], [u32; 2]); 10] = [
     ([16, 16], [8, 8]),
     ([16, 8], [8, 8]),
     ([16, 16], [4, 8]),
@@ -21,7 +21,12 @@ const SHAPES: [([u32; 2], [u32; 2]); 9] = [
     ([16, 8], [2, 2]),
     ([8, 8], [2, 2]),
     ([16, 16], [1, 1]),
+    ([8, 8], [1, 1]),
 ];
+
+/// The iterations of a strip, and the strips, that keep a small block busy while the next ones come from memory.
+const LONG_STRIP: u32 = 64;
+const LONG_PIPELINE: u32 = 4;
 
 /// The most terms of a product that is mostly an update of results in memory, as a blocked elimination's is.
 const SHORT_UPDATE: i64 = 64;
@@ -30,7 +35,7 @@ const SHORT_UPDATE: i64 = 64;
 pub(super) fn cached(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let (Model { nest, profile, target, .. }, &[x, y]) = (*model, model.profile.tiled.first_chunk().unwrap_or(&[0; 2]));
     let found = cache::find(cx, nest, &nest.body, [nest.axes[x].index, nest.axes[y].index]);
-    let Some((count, _)) = found.filter(|_| profile.trips >= LONG_LOOP && model.affordable > 1) else {
+    let Some((count, loads)) = found.filter(|_| profile.trips >= LONG_LOOP && model.affordable > 1) else {
         return Vec::new();
     };
     let registers: u32 = count.params.iter().map(|&param| cx.ty(param).bits().div_ceil(32)).sum();
@@ -51,7 +56,9 @@ pub(super) fn cached(model: &Model, cx: &mut Context) -> Vec<Schedule> {
         let extents = [0, 1].map(|side| profile.extent(side));
         let threads =
             rounds(model, extents, [0, 1].map(|side| group[side] * points[side])) * u64::from(group[0] * group[1]);
-        threads.max(256) * u64::from(points[0] * points[1] * step_size + 2 * (points[0] + points[1]))
+        // A single point has no wide loads, so two subgroups already keep local memory busy.
+        let (least, fetches) = if points == [1, 1] { (64, 8) } else { (256, 2 * (points[0] + points[1])) };
+        threads.max(least) * u64::from(points[0] * points[1] * step_size + fetches)
     };
     let mut shapes: Vec<_> = SHAPES.into_iter().filter(fits).collect();
     shapes.sort_by_key(cost);
@@ -63,9 +70,16 @@ pub(super) fn cached(model: &Model, cx: &mut Context) -> Vec<Schedule> {
         }
         let depth = (floor((CODE_BUDGET / 2 / (block * step_size)).into(), 16) >> u32::from(is_shallow)).max(4);
         let tiles = model.tiles(group, pack, [points[0] / pack[0], points[1] / pack[1]]);
-        let cached = tiles
-            .with(Cache { depth, copy: target.async_copies && !is_shallow, ..Cache::default() })
-            .with(Pipeline::default());
+        let cache = Cache { depth, copy: target.async_copies && !is_shallow, ..Cache::default() };
+        // Few small blocks with long sums have nothing else to do while they wait for memory.
+        let threads = profile.points() / i64::from(block * target.compute_units);
+        let waits = block <= 4 && threads <= 256 && profile.trips >= i64::from(16 * LONG_STRIP);
+        let cached = if waits && cache.copy && loads.len() == 2 {
+            let pipeline = Pipeline { stages: LONG_PIPELINE, ahead: LONG_PIPELINE - 1, prefetch: false };
+            tiles.with(Cache { depth: LONG_STRIP, ..cache }).with(pipeline)
+        } else {
+            tiles.with(cache).with(Pipeline::default())
+        };
         cached.with_if(has_branches, Predicate).resident(if block * registers <= 64 {
             512 / (group[0] * group[1])
         } else {

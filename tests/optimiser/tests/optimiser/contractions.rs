@@ -239,3 +239,13 @@ fn the_layers_of_each_sample_are_products_over_all_samples() {
     let program = case.assert_gives(&case.expected().unwrap(), &tight, &Options::default());
     assert!(program.explanation.iter().any(|line| line.contains("at a time")), "{:#?}", program.explanation);
 }
+
+#[test]
+fn few_long_sums_fetch_long_strips_well_ahead() {
+    let case = |sizes| product("f32", [LEFT[1], RIGHT[0]], "s + x * y", sizes);
+    let steps = "tile group=8x8, occupancy groups=8, cache depth=64 async=1, bind, pipeline stages=4 ahead=3";
+    let program = case([64, 64, 100_000, 0]).compile(&Target::H100, &Options::default());
+    assert!(program.explanation.iter().any(|line| line.contains(steps)), "{:#?}", program.explanation);
+    let small = case([9, 10, 333, 1]);
+    small.assert_gives(&small.expected().unwrap(), &SMALL_GPU, &forced(steps));
+}
