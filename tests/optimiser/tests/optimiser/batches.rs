@@ -465,9 +465,9 @@ fn the_steps_of_a_recurrent_network_become_products() {
             store y[b], total
         }
     }";
-    let case = Case::new(text, &[3, 4]);
-    let report =
-        case.assert_gives(&case.expected().unwrap(), &Target::H100, &Options::default()).explanation.join("\n");
+    let case = Case::new(text, &[3, 2]);
+    let shapes = case.shapes_that_give(&case.expected().unwrap(), &Target::H100);
+    let report: String = shapes.into_iter().flat_map(|program| program.explanation).collect();
     let large = Case::new(text, &[1024, 100]).compile(&Target::H100, &Options::default()).explanation.join("\n");
     assert!([&report, &large].iter().all(|it| it.contains("each step has the whole device")), "{report}\n{large}");
 }

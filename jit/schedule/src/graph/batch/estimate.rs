@@ -11,6 +11,8 @@ use updraft_analysis::{
 };
 use updraft_ir::{Buffer, For, LANES, Op, Region, Space, Stmt, Value};
 
+const FALLBACK_CHANCE: f64 = 1.0 / 16.0;
+
 /// Instructions of one item.
 #[derive(Clone, Copy, Default)]
 struct Cost {
@@ -179,7 +181,11 @@ fn group_cost(cx: &mut Context, region: &Region, on_chip: &[Buffer], threads: u3
             }
             Role::Control => {
                 let repeats = repeats(cx, stmt);
-                stmt.regions().iter().for_each(|inner| cost.add(group_cost(cx, inner, on_chip, threads), repeats));
+                for inner in stmt.regions() {
+                    // Beside an arm that is shared, one that is not is mostly there for when a test of independence fails.
+                    let chance = if inner.stmts.iter().any(has_parallel_loop) { 1.0 } else { FALLBACK_CHANCE };
+                    cost.add(group_cost(cx, inner, on_chip, threads), repeats * chance);
+                }
             }
             Role::Serial => {
                 let (own, counter) = (Region::new(vec![stmt.clone()]), cx.int(0));
