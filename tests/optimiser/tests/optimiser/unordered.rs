@@ -243,3 +243,13 @@ fn one_thread_loses_no_update_of_a_small_parallel_loop() {
     let program = case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &Options::default());
     assert_eq!(program.kernels.len(), 1);
 }
+
+#[test]
+fn a_new_vector_in_a_solvers_loop_is_filled_in_parallel() {
+    let steps = "private next: i32[300] temporary
+        for step in 0..3 {
+            for i in 0..300 { s = for j in 0..n with t = 0 { v = load b[j]\n yield t + v * (i ^ j) }\n store next[i], s }
+            for i in 0..300 { v = load next[i]\n store b[i], v }
+        }";
+    assert_explains(steps, 300, "300 iterations run as");
+}

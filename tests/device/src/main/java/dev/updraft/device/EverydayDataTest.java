@@ -4,6 +4,7 @@ import static dev.updraft.device.Oracle.assertBailsOut;
 import static dev.updraft.device.Oracle.assertSameAsJvm;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertSame;
 
 import dev.updraft.Updraft;
 import java.awt.image.BufferedImage;
@@ -60,6 +61,31 @@ final class EverydayDataTest {
         Updraft.run(() -> Arrays.setAll(numbers, i -> numbers[i].squared()));
         assertEquals(8, numbers[3].re);
         assertEquals(6, numbers[3].im);
+    }
+
+    private record Every(boolean z, byte b, short s, char c, int i, float f, long j, double d, Character box) {
+        static Every of(int n) {
+            return new Every(
+                    n % 3 == 0, (byte) -n, (short) -n, (char) -n, -n, -n / 4f, -n * 0x1_0001_0001L, -n / 8.0, (char)
+                            -n);
+        }
+
+        long sum() {
+            return (z ? 1 : 0) + b + s + c + i + (long) f + j + (long) d + box;
+        }
+    }
+
+    @Test
+    void everyTypeOfFieldTravelsBothWays() {
+        Every[] expected = IntStream.range(0, N).mapToObj(Every::of).toArray(Every[]::new);
+        Every[] stored = new Every[N];
+        Updraft.run(() -> Arrays.setAll(stored, Every::of));
+        assertArrayEquals(expected, stored);
+        Every unchanged = stored[0];
+        Updraft.run(() -> Arrays.setAll(stored, i -> stored[i].equals(Every.of(i)) ? Every.of(2 * i) : null));
+        assertArrayEquals(IntStream.range(0, N).mapToObj(i -> Every.of(2 * i)).toArray(), stored);
+        assertSame(unchanged, stored[0]);
+        Oracle.assertFillsLikeJvm(N, sums -> Arrays.setAll(sums, i -> expected[i].sum()));
     }
 
     @Test
