@@ -1,6 +1,7 @@
 //! Questions about references, and choices among values. None of this forks the state.
 
 use super::state::*;
+use super::stored::has_equals;
 use super::text::Template;
 use super::{Evaluator, Flow, Stop, throw};
 use crate::class::{Instruction, Name, Primitive, array_of, dotted};
@@ -277,17 +278,22 @@ impl Evaluator<'_> {
             return Ok(self.function.values.constant(a == b));
         }
         [a, b].into_iter().try_for_each(|it| self.require_unmoved(it))?;
-        let class = self.class_of(a)?;
-        if self.is_by_value(class) {
-            return self.identity_lost(class);
-        }
-        let class = self.class_name(class);
         // The JDK's collections only try identity to save a call of `equals`.
         let is_shortcut = self.frames.last().is_some_and(|frame| {
             ["java.util.Hash", "java.util.LinkedHash", "java.util.Objects"]
                 .iter()
                 .any(|start| frame.method.class.starts_with(start))
         });
+        let class = self.class_of(a)?;
+        if self.is_by_value(class) {
+            let has_equals = has_equals(&*self.class_file(class)?);
+            return if is_shortcut && has_equals {
+                Ok(self.function.values.constant(false))
+            } else {
+                self.identity_lost(class)
+            };
+        }
+        let class = self.class_name(class);
         if is_shortcut && (&*class == "java/lang/String" || Primitive::in_box(&class).is_some()) {
             return Ok(self.function.values.constant(false));
         }

@@ -359,6 +359,6 @@ impl Evaluator<'_> {
 }
 
 /// Whether a copy of an instance is as good as the instance, as it is for records, boxes and Kotlin's data classes.
-fn has_equals(file: &ClassFile) -> bool {
+pub fn has_equals(file: &ClassFile) -> bool {
     file.method("equals", &format!("(L{OBJECT};)Z")).is_some()
 }

@@ -68,7 +68,10 @@ impl Evaluator<'_> {
         } else {
             self.layout_of(owner, &name[1..], NESTING)?
         };
-        let is_too_long_for_values = present.is_none_or(|length| length > limits::OBJECT_ARRAY_LENGTH as i32);
+        // The library's routines index theirs by data.
+        let is_routines = self.class_name(owner).starts_with("dev/updraft/kernel/");
+        let is_too_long_for_values =
+            is_routines || present.is_none_or(|length| length > limits::OBJECT_ARRAY_LENGTH as i32);
         // A collection gets all of its room at once, and an array of arrays is no array of values.
         let may_learn = !name.starts_with("[[")
             && !self.memory.hints.in_values.contains(&place)

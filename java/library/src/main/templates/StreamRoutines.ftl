@@ -107,19 +107,42 @@ final class StreamRoutines {
     </#list>
     /** The JDK collects an unknown number of elements in a list of ever longer arrays. */
     static ${t.raw}[] toArray(${stream} stream) {
-        Spliterator.Of${t.name} elements = stream.spliterator();
-        int[] count = {0};
+        return arrayOf(stream.spliterator());
+    }
+
+    private static ${t.raw}[] arrayOf(Spliterator.Of${t.name} elements) {
         if (elements.hasCharacteristics(Spliterator.SIZED)) {
             ${t.raw}[] all = new ${t.raw}[Math.toIntExact(elements.estimateSize())];
+            int[] count = {0};
             elements.forEachRemaining((${t.raw} x) -> all[count[0]++] = x);
             return all;
         }
         ${t.raw}[] room = new ${t.raw}[roomFor(elements.estimateSize())];
+        return truncated(room, fill(room, elements));
+    }
+
+    static ${t.raw}[] sortedArrayOf(Spliterator.Of${t.name} elements) {
+        if (elements.hasCharacteristics(Spliterator.SIZED) || !runsOnce()) {
+            ${t.raw}[] all = arrayOf(elements);
+            Arrays.sort(all);
+            return all;
+        }
+        // Only an array whose length the host knows is sorted by the whole device, so this is padded with what comes last.
+        ${t.raw}[] room = new ${t.raw}[roomFor(elements.estimateSize())];
+        Arrays.fill(room, ${box}.${t.floating?then("NaN", "MAX_VALUE")});
+        int count = fill(room, elements);
+        Arrays.sort(room);
+        return truncated(room, count);
+    }
+
+    /** Returns the number of elements. */
+    private static int fill(${t.raw}[] room, Spliterator.Of${t.name} elements) {
+        int[] count = {0};
         elements.forEachRemaining((${t.raw} x) -> {
             requireRoom(count[0] < room.length);
             room[count[0]++] = x;
         });
-        return truncated(room, Math.min(count[0], room.length));
+        return Math.min(count[0], room.length);
     }
 
     private static ${t.raw}[] truncated(${t.raw}[] room, int length) {
@@ -164,19 +187,27 @@ final class StreamRoutines {
         return estimate > Integer.MAX_VALUE ? 1024 : (int) estimate;
     }
 
-    /** The compiler makes a task bail out if the stream has more elements than were foreseen. */
     private static void requireRoom(boolean hasRoom) {
-        if (!hasRoom) {
-            throw new IllegalStateException("A stream has more elements than its source");
-        }
+        Bailout.unless(hasRoom, "it makes an array of a stream that has more elements than its source", "Pass an array for the result, and fill it.");
     }
 
     static <T> List<T> toList(Stream<T> stream) {
         return Collections.unmodifiableList(stream.collect(ArrayList<T>::new, List::add, List::addAll));
     }
 
+    static <T> Object[] toArray(Stream<T> stream) {
+        return objectsOf(stream.spliterator());
+    }
+
     static <T, A> A[] toArray(Stream<T> stream, IntFunction<A[]> generator) {
-        Spliterator<T> elements = stream.spliterator();
+        return arrayOf(stream.spliterator(), generator);
+    }
+
+    static <T> Object[] objectsOf(Spliterator<T> elements) {
+        return arrayOf(elements, Object[]::new);
+    }
+
+    private static <T, A> A[] arrayOf(Spliterator<T> elements, IntFunction<A[]> generator) {
         int[] count = {0};
         if (elements.hasCharacteristics(Spliterator.SIZED)) {
             Object[] all = sized(generator, Math.toIntExact(elements.estimateSize()));
@@ -227,15 +258,10 @@ final class StreamRoutines {
         @Reduce double[] total = {identity};
         stream.forEach(x -> {
             Double next = step.apply(total[0], x);
-            requireNumber(next);
+            Bailout.unless(next != null, "the operator of a parallel reduction gives null", "Give a number.");
             total[0] = next;
         });
         return total[0];
-    }
-
-    /** The compiler makes a task bail out if it is null. */
-    private static void requireNumber(Double number) {
-        Objects.requireNonNull(number);
     }
 
     /** One of the JDK's collectors of doubles, and how a parallel stream gets the same result. */

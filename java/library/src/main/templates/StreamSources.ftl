@@ -1,6 +1,7 @@
 <#import "common/types.ftl" as types>
 <#assign numbers = [types.Int, types.Long, types.Double]>
 <@java package="dev.updraft.kernel" name="StreamSources">
+import java.util.Arrays;
 import java.util.Comparator;
 import java.util.Objects;
 import java.util.Spliterator;
@@ -8,6 +9,7 @@ import java.util.function.Consumer;
 <#list ["Double", "Int", "Long"] as name>
 import java.util.function.${name}Consumer;
 </#list>
+import java.util.function.Supplier;
 <#list ["Double", "Int", "Long", ""] as name>
 import java.util.stream.${name}Stream;
 </#list>
@@ -16,9 +18,10 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * What kernels run in place of the methods that start a stream over a range or an array. The JDK's treat an empty source
- * apart, which hides its size from the host and puts its loop under a branch. These are one counted loop.
+ * apart, which hides its size from the host and puts its loop under a branch. These are one counted loop. A sorted stream
+ * starts anew from an array, and {@code skip} and {@code limit} cut the range that such a source counts through.
  *
- * <p>The compiler finds a replacement by its name and descriptor.
+ * <p>The compiler finds a replacement by its name and descriptor. A receiver is the first parameter.
  */
 final class StreamSources {
     private StreamSources() {}
@@ -39,34 +42,96 @@ final class StreamSources {
     }
 
 </#list>
-    /** The compiler makes a task bail out if a range's end or size would overflow. */
     private static void requireCountable(boolean isCountable) {
-        if (!isCountable) {
-            throw new IllegalArgumentException("A range is too long");
-        }
+        Bailout.unless(isCountable, "a stream's range goes up to the greatest number", "End it earlier.");
     }
 
 <#list numbers as t>
     static ${t.name}Stream stream(${t.raw}[] array) {
-        return StreamSupport.${t.raw}Stream(new ${t.name}Elements(array, array.length), false);
+        return StreamSupport.${t.raw}Stream(new ${t.name}Elements(array), false);
     }
 
 </#list>
     static <T> Stream<T> stream(T[] array) {
-        return StreamSupport.stream(new Elements<>(array, array.length), false);
+        return StreamSupport.stream(new Elements<>(array), false);
+    }
+
+<#list numbers + [{"name": "", "raw": "Object"}] as t>
+  <#assign isObject = !t.name?has_content, T = isObject?then("<T> ", ""), stream = isObject?then("Stream<T>", t.name + "Stream"),
+      source = isObject?then("Spliterator<T>", "Spliterator.Of" + t.name), start = isObject?then("stream", t.raw + "Stream")>
+  <#if isObject>
+    static <T> Stream<T> sorted(Stream<T> stream) {
+        return sortedBy(stream, null);
+    }
+
+    static <T> Stream<T> sorted(Stream<T> stream, Comparator<? super T> comparator) {
+        return sortedBy(stream, Objects.requireNonNull(comparator));
+    }
+
+    @SuppressWarnings("unchecked")
+    private static <T> Stream<T> sortedBy(Stream<T> stream, @Nullable Comparator<? super T> comparator) {
+  <#else>
+    static ${stream} sorted(${stream} stream) {
+  </#if>
+        ${source} unsorted = stream.spliterator();
+  <#if isObject>
+        return after(stream, new Elements<>(() -> {
+            T[] all = (T[]) StreamRoutines.objectsOf(unsorted);
+            Arrays.sort(all, comparator);
+            return all;
+        }));
+  <#else>
+        return after(stream, new ${t.name}Elements(() -> StreamRoutines.sortedArrayOf(unsorted)));
+  </#if>
+    }
+
+  <#list [["skip", "count, Long.MAX_VALUE"], ["limit", "0, count"]] as cut>
+    static ${T}${stream} ${cut[0]}(${stream} stream, long count) {
+        if (!isOurs(stream)) {
+            return stream.${cut[0]}(count);
+        }
+        Bailout.unless(count >= 0, "it gives ${cut[0]} a negative count", "Correct the count.");
+        ${source} source = stream.spliterator();
+        ((IntIndices) source).cut(${cut[1]});
+        return after(stream, source);
+    }
+
+  </#list>
+    /** A new pipeline that takes the place of a stream. */
+    private static ${T}${stream} after(${stream} stream, ${source} source) {
+        return StreamSupport.${start}(source, stream.isParallel()).onClose(stream::close);
+    }
+
+</#list>
+    /** The compiler tells whether a stream has no steps, and a source of this class's that counts with an int. */
+    @SuppressWarnings("UnusedVariable")
+    private static boolean isOurs(Object stream) {
+        return false;
     }
 
 <#list ["int", "long"] as counter>
-    private abstract static class ${counter?cap_first}Indices {
+    abstract static class ${counter?cap_first}Indices {
         ${counter} next;
-        final ${counter} end;
+        ${counter} end;
 
         ${counter?cap_first}Indices(${counter} start, ${counter} end) {
             this.next = start;
             this.end = end;
         }
 
+  <#if counter == "int">
+        void cut(long skipped, long most) {
+            end = Math.max(end, next);
+            next = (int) (next + Math.min(skipped, (long) end - next));
+            end = (int) (next + Math.min(most, (long) end - next));
+        }
+
+  </#if>
+        /** Is called before the range is looked at. */
+        void prepare() {}
+
         public long estimateSize() {
+            prepare();
             return ${(counter == "int")?then("(long) ", "")}Math.max(end, next) - next;
         }
 
@@ -81,6 +146,7 @@ final class StreamSources {
         @Override
         public void forEachRemaining(${consumer} action) {
             Objects.requireNonNull(action);
+            prepare();
             ${counter} start = next;
             next = end;
             for (${counter} i = start; i < end; i++) {
@@ -91,6 +157,7 @@ final class StreamSources {
         @Override
         public boolean tryAdvance(${consumer} action) {
             Objects.requireNonNull(action);
+            prepare();
             if (next >= end) {
                 return false;
             }
@@ -123,26 +190,40 @@ final class StreamSources {
     }
 
 </#list>
-<#list numbers as t>
-    private static final class ${t.name}Elements extends IntIndices implements Spliterator.Of${t.name} {
-        private final ${t.raw}[] array;
+<#list numbers + [{"name": "", "raw": "T"}] as t>
+  <#assign isObject = !t.name?has_content, name = t.name + "Elements">
+    @SuppressWarnings("NullAway") // The array is there once it has been prepared.
+    private static final class ${name}${isObject?then("<T>", "")} extends IntIndices implements Spliterator${isObject?then("<T>", ".Of" + t.name)} {
+        private ${t.raw}[] array;
+        private @Nullable Supplier<${t.raw}[]> maker;
 
-        ${t.name}Elements(${t.raw}[] array, int length) {
-            super(0, length);
+        ${name}(${t.raw}[] array) {
+            super(0, array.length);
             this.array = array;
         }
+
+        /** The array is made only when the stream runs. */
+        ${name}(Supplier<${t.raw}[]> maker) {
+            super(0, Integer.MAX_VALUE);
+            this.maker = maker;
+        }
+
+        @Override
+        void prepare() {
+            if (maker != null) {
+                array = maker.get();
+                maker = null;
+                end = Math.min(end, array.length);
+            }
+        }
+  <#if isObject>
+        <@walk "@Nullable Spliterator<T>" "Consumer<? super T>" "array[i]"/>
+  <#else>
         <@walk "Spliterator.@Nullable Of${t.name}" "${t.name}Consumer" "array[i]"/>
+  </#if>
     }
+<#sep>
 
 </#list>
-    private static final class Elements<T> extends IntIndices implements Spliterator<T> {
-        private final T[] array;
-
-        Elements(T[] array, int length) {
-            super(0, length);
-            this.array = array;
-        }
-        <@walk "@Nullable Spliterator<T>" "Consumer<? super T>" "array[i]"/>
-    }
 }
 </@java>

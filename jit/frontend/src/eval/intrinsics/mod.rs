@@ -22,9 +22,11 @@ use super::state::Referent;
 use super::{Evaluator, Flow, throw};
 use crate::class::{Member, Primitive, Signature};
 use crate::{ClassId, Fact};
+use updraft_ir::CompareOp;
 
 const ALGORITHMS: &str = "dev/updraft/algorithms/JdkRoutines";
 const ARRAY_ROUTINES: &str = "dev/updraft/kernel/ArrayRoutines";
+const OBJECT_SORT: &str = "dev/updraft/kernel/ObjectSort";
 const OBJECT_ROUTINES: &str = "dev/updraft/kernel/ObjectRoutines";
 
 /// A call, as the tables of intrinsics match it.
@@ -67,6 +69,10 @@ impl Evaluator<'_> {
             "java/lang/System" if &*member.name == "arraycopy" => self.array_copy().map(|()| true),
             "java/lang/String" => self.string_method(&call()),
             "java/lang/StringBuilder" => self.builder_method(&call()),
+            "java/util/Arrays" if &*member.name == "sort" && member.descriptor.starts_with("([L") => {
+                self.sort_objects(&call())
+            }
+            "dev/updraft/kernel/Bailout" => self.routines_bailout(),
             "java/util/Arrays" if matches!(&*member.name, "sort" | "parallelSort" | "parallelPrefix") => {
                 self.replace(ALGORITHMS, &call())
             }
@@ -136,6 +142,21 @@ impl Evaluator<'_> {
         };
         self.imports.assume(Fact::Untracked(tracker));
         self.pop_ref().map(|_| true)
+    }
+
+    /// One thread, and a few objects that are held in values, are left to the JDK's insertion sort.
+    fn sort_objects(&mut self, call: &Call<'_>) -> Flow<bool> {
+        let array = self.state.slots.stack[self.top(call.signature.parameter_slots())?].clone();
+        let is_in_values =
+            array.referents().any(|it| matches!(it, Referent::Virtual(id) if self.object(id).fields.len() < 32));
+        if is_in_values || !self.runs_once() { Ok(false) } else { self.replace(OBJECT_SORT, call) }
+    }
+
+    fn routines_bailout(&mut self) -> Flow<bool> {
+        let (advice, cause, holds) = (self.pop_ref()?, self.pop_ref()?, self.pop_int()?);
+        let (cause, advice) = (self.fixed_text(cause.cases[0].1)?, self.fixed_text(advice.cases[0].1)?);
+        let ok = self.function.values.compare_imm(CompareOp::Ne, holds, 0);
+        self.bail_out_unless(ok, &cause, &advice).map(|()| true)
     }
 
     fn shared_generator(&self) -> Flow<bool> {

@@ -10,7 +10,7 @@ use super::super::{Evaluator, Flow};
 use super::Call;
 use crate::class::{Invocation, Member, Name, Primitive};
 use crate::{ClassId, limits};
-use updraft_ir::{BinaryOp, CompareOp, Type};
+use updraft_ir::{BinaryOp, Type};
 
 pub(super) const PIPELINE: &str = "java/util/stream/AbstractPipeline";
 pub(super) const ROUTINES: &str = "dev/updraft/kernel/StreamRoutines";
@@ -98,7 +98,17 @@ impl Evaluator<'_> {
     pub(super) fn stream_method(&mut self, class: &str, call: &Call<'_>) -> Flow<bool> {
         let interface = class.replace("Reference", "").replace("Pipeline", "Stream");
         let descriptor = call.descriptor.replacen('(', &format!("(L{interface};"), 1);
-        self.replace(ROUTINES, &Call::new(call.name, &descriptor))
+        let call = Call::new(call.name, &descriptor);
+        Ok(self.replace(ROUTINES, &call)? || self.replace(SOURCES, &call)?)
+    }
+
+    /// Whether `stream` is the start of a pipeline whose source is one of ours that counts with an `int`.
+    fn is_ours(&mut self, pipeline: ClassId, stream: Referent) -> Flow<bool> {
+        let field = Member::new(PIPELINE, "sourceSpliterator", "Ljava/util/Spliterator;");
+        self.push(stream);
+        self.get_field(pipeline, &field)?;
+        let (source, class) = (self.pop_ref()?, self.library_class(&format!("{SOURCES}$IntIndices"))?);
+        source.only().map_or(Ok(false), |source| self.is_instance(source, class))
     }
 
     pub(super) fn stream_intrinsic(&mut self, name: &str) -> Flow<bool> {
@@ -108,21 +118,11 @@ impl Evaluator<'_> {
                 let answer = self.int(runs_once.into());
                 self.push(answer);
             }
-            "requireRoom" => {
-                let has_room = self.pop_int()?;
-                let ok = self.function.values.compare_imm(CompareOp::Ne, has_room, 0);
-                let cause = "it makes an array of a stream that has more elements than its source";
-                self.bail_out_unless(ok, cause, "Pass an array for the result, and fill it.")?;
-            }
-            "requireCountable" => {
-                let is_countable = self.pop_int()?;
-                let ok = self.function.values.compare_imm(CompareOp::Ne, is_countable, 0);
-                self.bail_out_unless(ok, "a stream's range goes up to the greatest number", "End it earlier.")?;
-            }
-            "requireNumber" => {
-                let number = self.pop_ref()?;
-                let ok = self.points_to(&number, |it| it != Referent::Null);
-                self.bail_out_unless(ok, "the operator of a parallel reduction gives null", "Give a number.")?;
+            "isOurs" => {
+                let (stream, pipeline) = (self.pop_ref()?, self.library_class(PIPELINE)?);
+                let is_ours = stream.only().map_or(Ok(false), |stream| self.is_ours(pipeline, stream))?;
+                let answer = self.int(is_ours.into());
+                self.push(answer);
             }
             // Nothing else refers to the array, so the shorter one can take over its memory.
             "truncated" => {

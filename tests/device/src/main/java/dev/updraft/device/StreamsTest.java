@@ -2,14 +2,17 @@ package dev.updraft.device;
 
 import static dev.updraft.device.Oracle.assertFillsLikeJvm;
 import static dev.updraft.device.Oracle.assertSameAsJvm;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import dev.updraft.Updraft;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Random;
 import java.util.function.BiConsumer;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
@@ -64,6 +67,42 @@ final class StreamsTest {
                         .orElseThrow();
             });
         }
+    }
+
+    @Test
+    void numbersAreSortedAndCut() {
+        for (int count : new int[] {0, 700, 2 * N}) {
+            assertFillsLikeJvm(3, out -> {
+                out[0] = numbers(false)
+                        .filter(x -> x > 9)
+                        .sorted()
+                        .skip(count)
+                        .limit(5000)
+                        .asLongStream()
+                        .reduce(1, (a, b) -> 31 * a + b);
+                out[1] = numbers(true).limit(count).skip(3).sum();
+                out[2] = IntStream.range(-5, 1000).skip(count).findFirst().orElse(-9);
+            });
+        }
+    }
+
+    @Test
+    void objectsAreSortedStably() {
+        for (int count : new int[] {3, 5001}) {
+            List<Order> orders = IntStream.range(0, count)
+                    .mapToObj(i -> new Order(X[i] % 50, i))
+                    .toList();
+            Supplier<List<Order>> best = () -> orders.stream()
+                    .sorted(Comparator.comparingInt(Order::customer).reversed())
+                    .limit(4000)
+                    .toList();
+            assertEquals(best.get(), Updraft.call(best));
+        }
+        Integer[] boxes = Arrays.stream(X).limit(1000).boxed().toArray(Integer[]::new);
+        Object[] expected = Arrays.stream(boxes).sorted().toArray();
+        Oracle.assertBailsOut("no consistent order", () -> Arrays.sort(boxes, (a, b) -> a < b ? -1 : 1));
+        Updraft.run(() -> Arrays.sort(boxes));
+        assertArrayEquals(expected, boxes);
     }
 
     @Test
