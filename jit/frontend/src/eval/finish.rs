@@ -1,10 +1,10 @@
 //! Completes the function and its bindings.
 
 use super::Evaluator;
-use crate::{BufferSource, Translation};
+use crate::{BufferSource, Fact, Translation};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use std::sync::Arc;
-use updraft_ir::{Buffer, BufferData, Region, Stmt};
+use updraft_ir::{Buffer, BufferData, Node, Region, Stmt, Substitution, Type};
 
 /// How the task uses a buffer.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,11 +19,30 @@ impl Evaluator<'_> {
     pub fn finish(mut self, mut body: Region) -> Translation {
         self.resolve_exits(&mut body);
         let bound = self.drop_unused_buffers(&mut body);
+        self.spell_out_sizes(&mut body);
         let mut bindings = self.imports.bindings;
         (bindings.buffers, bindings.written_buffers) = bound.into_iter().unzip();
         bindings.mutables = (!self.imports.is_changeable).then_some(self.imports.mutables);
         (self.function.body, self.function.source) = (body, Arc::new(self.source));
         Translation { function: self.function, bindings }
+    }
+
+    /// Replaces each `int` parameter that is assumed to stay the same, such as the length of a new array, by its value.
+    fn spell_out_sizes(&mut self, body: &mut Region) {
+        let (values, imports, mut sizes) = (&mut self.function.values, &self.imports, Vec::new());
+        for (position, (source, &now)) in (0..).zip(imports.bindings.scalars.iter().zip(&imports.arguments)) {
+            if now.ty() == Type::I32 && imports.bindings.facts.contains(&Fact::Equals(source.clone(), now)) {
+                sizes.push((values.intern(Node::Param(position, Type::I32)), values.constant(now)));
+            }
+        }
+        if !sizes.is_empty() {
+            let mut known = Substitution::of(sizes);
+            known.apply(values, body);
+            self.function
+                .buffers
+                .values_mut()
+                .for_each(|data| data.length = data.length.map(|it| known.value(values, it)));
+        }
     }
 
     /// Evaluations that were taken back leave buffers behind. Gives the global buffers that remain, and

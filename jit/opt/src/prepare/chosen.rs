@@ -5,15 +5,22 @@
 use updraft_analysis::{Context, Variance};
 use updraft_ir::{BinaryOp, CompareOp, End, For, Node, Region, Stmt, Value};
 
-/// Does it outside parallel loops, and tells whether there were any such choices.
+/// Tells whether there were any such choices.
 pub(super) fn clamp(cx: &mut Context, region: &mut Region) -> bool {
+    visit(cx, region, false)
+}
+
+/// In a parallel loop it only takes the searches whose start moves. The others choose bins, which other passes look for.
+fn visit(cx: &mut Context, region: &mut Region, in_parallel: bool) -> bool {
     let mut changed = false;
     for place in 0..region.stmts.len() {
-        if matches!(&region.stmts[place], Stmt::For(count) if count.parallel) {
+        let is_inside = in_parallel || matches!(&region.stmts[place], Stmt::For(count) if count.parallel);
+        region.stmts[place].regions_mut().iter_mut().for_each(|inner| changed |= visit(cx, inner, is_inside));
+        let Stmt::For(count) = &region.stmts[place] else { continue };
+        if count.parallel || in_parallel && cx.is_uniform(count.start) {
             continue;
         }
-        region.stmts[place].regions_mut().iter_mut().for_each(|inner| changed |= clamp(cx, inner));
-        let Stmt::For(count) = region.stmts[place].clone() else { continue };
+        let count = count.clone();
         for (position, &result) in count.results.iter().enumerate() {
             if is_choice(cx, &count, position)
                 && is_in_an_index(cx, region, result)

@@ -387,3 +387,37 @@ fn small_items_share_a_subgroup_if_they_keep_in_step() {
         assert_eq!(reports.contains("lanes of a group"), is_packed, "{reports}");
     }
 }
+
+#[test]
+fn a_group_counts_into_its_own_histogram() {
+    let body = "for parallel b in 0..items {
+        for z in 0..40 { store h[z], 0 }
+        for i in 0..n { key = load a[b * n + i]\n h[key + i % 9] <- h[key + i % 9] + i\n }
+        for z in 1..40 {\n h[z] <- h[z] + h[z - 1]\n }
+        for i in 0..n { own = load a[b * n + i]\n out[b * n + i] <- h[own]\n }
+    }";
+    let case = task("global a: i32[items * n], global out: i32[items * n], private h: i32[40]", body, &[2, 150]);
+    let program = case.assert_all_shapes(&Target::H100);
+    assert!(
+        program.kernels.iter().any(|kernel| format!("{kernel:#}").contains("atomic add")),
+        "{:?}",
+        program.explanation
+    );
+}
+
+#[test]
+fn a_pivot_that_an_item_finds_lies_in_its_own_rows() {
+    let body = "for parallel b in 0..items { for k in 0..20 {
+        p = for i in k + 1..20 with best = k {
+            x = load a[(b * 20 + i) * 20 + k]\n y = load a[(b * 20 + best) * 20 + k]
+            yield abs(y) < abs(x) ? i : best
+        }
+        for j in 0..20 {
+            u = load a[(b * 20 + k) * 20 + j]\n v = load a[(b * 20 + p) * 20 + j]
+            store a[(b * 20 + p) * 20 + j], 0.1f - u\n store a[(b * 20 + k) * 20 + j], v
+        }
+    } }";
+    let report =
+        task("global a: f32[items * 400]", body, &[2, 0]).assert_all_shapes(&Target::H100).explanation.join("\n");
+    assert!(report.contains("each get a group") && !report.contains("a test") && !report.contains("check"), "{report}");
+}

@@ -25,6 +25,17 @@ final class ArrayRoutines {
         }
         return -1;
     }
+
+    /** The JDK's has a shortcut through {@code clone}, for which every thread would need room for the whole array. */
+    static ${raw}[] copyOfRange(${raw}[] original, int from, int to) {
+        int length = to - from;
+        if (length < 0) {
+            throw new IllegalArgumentException(from + " > " + to);
+        }
+        ${raw}[] copy = new ${raw}[length];
+        System.arraycopy(original, from, copy, 0, Math.min(original.length - from, length));
+        return copy;
+    }
 </#list>
 }
 </@java>

@@ -77,6 +77,7 @@ impl Evaluator<'_> {
                 self.replace(ALGORITHMS, &call())
             }
             "jdk/internal/util/ArraysSupport" if &*member.name == "mismatch" => self.replace(ARRAY_ROUTINES, &call()),
+            "java/util/Arrays" if &*member.name == "copyOfRange" => self.replace(ARRAY_ROUTINES, &call()),
             vectors::IMPLEMENTATIONS if &*member.name == "find" => self.find_implementation(),
             "jdk/internal/vm/vector/VectorSupport" if &*member.name == "maybeRebox" => Ok(true),
             streams::ROUTINES => self.stream_intrinsic(&member.name),

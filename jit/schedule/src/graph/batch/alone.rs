@@ -5,7 +5,7 @@
 use super::placement::{Placed, RESERVE, move_accesses};
 use super::roles::unmark;
 use super::windows::Row;
-use super::{Batch, estimate, registers, sliding, staging};
+use super::{Batch, estimate, has_atomics, registers, sliding, staging};
 use crate::graph::nests::groups;
 use crate::steps::tile::{coordinates, points};
 use updraft_analysis::{Context, Footprint};
@@ -45,7 +45,7 @@ pub(super) fn ways(cx: &mut Context, batch: &Batch) -> Vec<(f64, Alone)> {
         ways.push((cycles, Alone { body, arrays: Vec::new(), home: Home::Sliding }));
     }
     let Placed { body: placed, on_chip, has_windows, .. } = &batch.forms[0];
-    let has_windows = *has_windows && !placed.any_effect(Effect::is_convergent);
+    let has_windows = *has_windows && !placed.any_effect(Effect::is_convergent) && !has_atomics(placed);
     let mut body = if has_windows { placed.clone() } else { body };
     unmark(&mut body);
     let mut arrays = Footprint::of(&body.stmts).buffers();

@@ -3,7 +3,7 @@
 //! Parts of such a search can be made apart and compared afterwards, if the earlier part wins a tie.
 
 use updraft_analysis::{Context, Variance, conjuncts, free_variables};
-use updraft_ir::{BinaryOp, CompareOp, End, For, Node, Region, Stmt, Value};
+use updraft_ir::{BinaryOp, CompareOp, End, For, Node, Region, Stmt, UnaryOp, Value};
 
 /// Unrolled candidates chain their selections no deeper than this.
 const MAX_DEPTH: u32 = 64;
@@ -14,6 +14,8 @@ pub(super) struct Contest {
     /// The position of that one among them, and whether it is the greatest so far or the least.
     pub leader: usize,
     pub op: BinaryOp,
+    /// Whether magnitudes are compared, as they are for a pivot.
+    pub ignores_signs: bool,
 }
 
 impl Contest {
@@ -23,8 +25,14 @@ impl Contest {
         (!positions.is_empty() && follower.repeats(cx, count, positions)).then_some(follower.found?)
     }
 
-    /// Whether the leader `new` is strictly better than `old`.
-    pub fn beats(self, cx: &mut Context, new: Value, old: Value) -> Value {
+    /// What is compared of the contest's `values`.
+    pub fn score(self, cx: &mut Context, values: &[Value]) -> Value {
+        if self.ignores_signs { cx.unary(UnaryOp::Abs, values[self.leader]) } else { values[self.leader] }
+    }
+
+    /// Whether the values `new` are strictly better than the `old`.
+    pub fn beats(self, cx: &mut Context, new: &[Value], old: &[Value]) -> Value {
+        let [new, old] = [new, old].map(|values| self.score(cx, values));
         if self.op == BinaryOp::Max { cx.less(old, new) } else { cx.less(new, old) }
     }
 }
@@ -113,9 +121,14 @@ impl Follower {
         let Node::Compare(CompareOp::Lt, low, high) = cx[only] else { return false };
         let (op, best, cell) =
             if self.derived.varies(cx, low) { (BinaryOp::Max, low, high) } else { (BinaryOp::Min, high, low) };
+        let (ignores_signs, best, cell) = match (cx[best], cx[cell]) {
+            (Node::Unary(UnaryOp::Abs, best), Node::Unary(UnaryOp::Abs, cell)) => (true, best, cell),
+            _ => (false, best, cell),
+        };
         // The selection of an integer by its own test has been folded.
         let is_folded = |value: &Value| {
             is_alone
+                && !ignores_signs
                 && cx.ty(best).is_int()
                 && [Node::Binary(op, best, cell), Node::Binary(op, cell, best)].contains(&cx[*value])
         };
@@ -124,7 +137,7 @@ impl Follower {
             return false;
         };
         kept[leader] = Some(best);
-        let contest = Contest { leader, op };
+        let contest = Contest { leader, op, ignores_signs };
         *self.found.get_or_insert(contest) == contest
             && !taken.into_iter().flatten().chain([cell]).any(|value| self.derived.varies(cx, value))
             && kept.into_iter().collect::<Option<Vec<_>>>().is_some_and(|kept| self.is_step(cx, &kept, depth))

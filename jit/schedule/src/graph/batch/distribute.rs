@@ -265,12 +265,13 @@ impl Distributor<'_> {
         let inits = [&count.inits[..], &[never]].concat();
         let own = self.in_turns(cx, out, (count, &inits), |cx, out, index, carried| {
             let mut next = cx.trip(out, count, index, &carried[..last], &[]);
-            let has_won = contest.beats(cx, next[contest.leader], carried[contest.leader]);
+            let has_won = contest.beats(cx, &next, carried);
             next.push(cx.select(has_won, index, carried[last]));
             next
         });
-        let best = self.group.combine(cx, out, contest.op, own[contest.leader]);
-        let is_best = cx.compare(CompareOp::Eq, own[contest.leader], best);
+        let score = contest.score(cx, &own);
+        let best = self.group.combine(cx, out, contest.op, score);
+        let is_best = cx.compare(CompareOp::Eq, score, best);
         let when = cx.select(is_best, own[last], never);
         let first = self.group.combine(cx, out, BinaryOp::Min, when);
         // If no candidate has won, all threads still have what they started with.

@@ -9,6 +9,7 @@ mod alone;
 mod barriers;
 mod checks_first;
 mod contest;
+mod counts;
 mod distribute;
 mod estimate;
 mod flatten;
@@ -305,7 +306,7 @@ impl<'a> Batch<'a> {
         ranked.truncate(3);
         ranked.insert(0, (rival, Level::AsItIs));
         for (form, Placed { body, on_chip, bytes, .. }) in self.forms.iter().enumerate() {
-            if may_flatten && has_systolic_table(cx, body, 1, on_chip) {
+            if may_flatten && !has_atomics(body) && has_systolic_table(cx, body, 1, on_chip) {
                 let cycles = estimate::by_threads(cx, body, self.fastest(), self.items, Some(on_chip));
                 ranked.push((cycles, Level::Thread(form)));
             }
@@ -449,6 +450,11 @@ fn tables(body: &Region) -> usize {
     let mut count = 0;
     body.walk_ops(|op| count += usize::from(op.effect == Effect::Barrier));
     count
+}
+
+/// Whether the arrays of an item can no longer become private.
+fn has_atomics(body: &Region) -> bool {
+    body.any_effect(|effect| matches!(effect, Effect::Atomic(..)))
 }
 
 fn has_systolic_table(cx: &mut Context, body: &Region, lanes: u32, own: &[Buffer]) -> bool {

@@ -4,7 +4,7 @@ use super::roles::{self, Role, role};
 use super::windows::{Row, Window};
 use crate::Nest;
 use updraft_analysis::{Context, Footprint, accesses, element_for, has_parallel_loop};
-use updraft_ir::{Buffer, BufferData, For, Region, Space, Stmt, Value};
+use updraft_ir::{Buffer, BufferData, Effect, For, Region, Space, Stmt, Value};
 
 /// What a group leaves of local memory for passing values, in bytes.
 pub(super) const RESERVE: u32 = 8 << 10;
@@ -179,7 +179,8 @@ pub(super) fn is_shared(cx: &mut Context, body: &Region, array: Buffer) -> bool 
                 {
                     count = inner;
                 }
-                is_shared |= own < all || cx.trips_are_apart(count, array);
+                let counts = accesses(&count.body, array).iter().any(|op| matches!(op.effect, Effect::Atomic(..)));
+                is_shared |= own < all || counts || cx.trips_are_apart(count, array);
             }
             Role::Skewed(_) => is_shared = true,
             Role::Control => pending.extend(stmt.regions().iter().flat_map(|inner| &inner.stmts)),

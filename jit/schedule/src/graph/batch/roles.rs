@@ -1,6 +1,7 @@
 //! Decides which of an item's loops the threads of its group share, and marks exactly those parallel.
 
 use super::contest::Contest;
+use super::counts;
 use super::table::Table;
 use updraft_analysis::{Context, Footprint, Variance, barrier, folded_by, has_parallel_loop};
 use updraft_ir::{BinaryOp, Buffer, Effect, End, For, Region, Stmt, Type};
@@ -80,7 +81,9 @@ pub(super) fn mark(cx: &mut Context, region: &mut Region, prefer: Prefer) {
                 continue;
             }
             count.parallel = false;
-            if let Some(table) = Table::prepare(cx, count, &inside, prefer) {
+            if let Some(atomic) = counts::with_atomics(cx, count).filter(|atomic| is_shareable(cx, atomic)) {
+                *count = For { parallel: true, ..atomic };
+            } else if let Some(table) = Table::prepare(cx, count, &inside, prefer) {
                 *count = For { parallel: true, ..table };
                 unmark(&mut count.body);
                 count.body.stmts.push(barrier());

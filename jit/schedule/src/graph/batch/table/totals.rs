@@ -24,7 +24,8 @@ impl Totals {
         }
         let contests = sweeps.iter().zip(&threaded).map(|(sweep, positions)| Contest::of(cx, sweep.columns, positions));
         let contests: Vec<Contest> = contests.collect::<Option<_>>()?;
-        let Contest { leader, op } = *contests.first().filter(|&first| contests.iter().all(|other| other == first))?;
+        let Contest { leader, op, ignores_signs } =
+            *contests.first().filter(|&first| contests.iter().all(|other| other == first))?;
         let mut with_totals = Variance::of(
             rows.params
                 .iter()
@@ -39,7 +40,7 @@ impl Totals {
             is_seen |= around.flat_map(|stmt| free_variables(cx, stmt)).any(|used| with_totals.varies(cx, used));
         }
         let ops = (0..rows.params.len()).map(|position| (position == leader).then_some(op)).collect();
-        (!is_seen).then_some(Totals { threaded, ops, leader: Some(leader) })
+        (!is_seen && !ignores_signs).then_some(Totals { threaded, ops, leader: Some(leader) })
     }
 
     /// The part that changes nothing.

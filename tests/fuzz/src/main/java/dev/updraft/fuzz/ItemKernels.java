@@ -180,6 +180,8 @@ final class ItemKernels {
         String use = choices.among(
                 "s = s / 2 + e;\n",
                 "y[small[i]] += e;\n",
+                "y[small[i] + i % 5] = Math.max(y[small[i] + i % 5], e);\n",
+                "if (Math.abs(e - 1) > Math.abs(s)) {\ns = e - 1;\nat = i;\n}\n",
                 "y[i] = e;\ns += y[i] / 64;\n",
                 "if (e > s) {\ns = e;\nat = i;\n}\n",
                 "if (small[i] > 2 && (int) e - 2 < s) {\ns = (int) e - 2;\nat = i;\n}\n",
