@@ -4,7 +4,7 @@
 //! on the last. In place of the last, the first trip that would fail is checked, so the exception is the same.
 
 use rustc_hash::FxHashSet;
-use updraft_analysis::{Context, Poly, Variance, closure, has_effect};
+use updraft_analysis::{Context, Poly, Variance, closure, has_effect, has_parallel_loop};
 use updraft_ir::{BinaryOp, CompareOp, Effect, End, For, Node, Op, Region, Stmt, Substitution, Type, Value};
 
 /// With fewer trips than this, two trips' checks are no saving.
@@ -20,6 +20,13 @@ fn visit(cx: &mut Context, region: &mut Region, loaded: &mut FxHashSet<Value>) -
     for mut stmt in std::mem::take(&mut region.stmts) {
         if has_effect(&stmt, |effect| matches!(effect, Effect::Load(_))) {
             loaded.extend(stmt.results());
+        }
+        // The host knows no more of what a thread of the user's grid carries through a loop without a count.
+        if let Stmt::Loop(repeat) = &stmt
+            && cx.arguments.grid.is_some()
+            && !has_parallel_loop(&stmt)
+        {
+            loaded.extend(repeat.params.iter().copied());
         }
         stmt.regions_mut().iter_mut().for_each(|inner| changed |= visit(cx, inner, loaded));
         if let Stmt::For(count @ For { parallel: false, .. }) = &mut stmt

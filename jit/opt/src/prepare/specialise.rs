@@ -1,8 +1,8 @@
 //! Fixes the few uniform values whose exact value is worth a variant of the kernel.
 
-use crate::simplify::unroll_fully;
+use crate::simplify::{SHORT_ARRAY, unroll_fully};
 use updraft_analysis::{Context, has_loop, has_parallel_loop, rereads};
-use updraft_ir::{DeviceKind, Effect, For, Node, Op, Region, Stmt, Value};
+use updraft_ir::{DeviceKind, Effect, For, Node, Op, Region, Space, Stmt, Value};
 
 /// The most trips for which an inner loop is made constant, so that it can be unrolled.
 const SMALL_TRIP_COUNT: i64 = 16;
@@ -41,7 +41,8 @@ fn find(cx: &mut Context, region: &Region, in_loop: bool, wanted: &mut Vec<Value
                     SMALL_TRIP_COUNT
                 };
                 let span = cx.poly(count.end).minus(&cx.poly(count.start));
-                if span.eval(|atom| cx.peek(atom)).is_some_and(|trips| (1..=most.into()).contains(&trips)) {
+                let trips = span.eval(|atom| cx.peek(atom));
+                if trips.is_some_and(|trips| (1..=most.into()).contains(&trips) || walks_own_array(cx, count, trips)) {
                     wanted.extend(span.atoms().filter(|&atom| !matches!(cx[atom], Node::Const(_))));
                 }
             }
@@ -94,6 +95,16 @@ fn find_geometry(cx: &mut Context, region: &Region, wanted: &mut Vec<Value>) {
 
 fn is_small(cx: &mut Context, value: Value) -> bool {
     cx.peek(value).is_some_and(|now| (0..=SMALL_STEP).contains(&now))
+}
+
+/// Whether `count` fills a short private array of a thread in the user's grid. The array's length is fixed anyway.
+fn walks_own_array(cx: &Context, count: &For, trips: i128) -> bool {
+    let is_walked = |array| {
+        cx.function.buffers[array].space == Space::Private
+            && cx.function.constant_length(array).is_some_and(|length| trips == length.into() && length <= SHORT_ARRAY)
+    };
+    let fills = |op: &Op| op.effect.writes().is_some_and(is_walked) && op.args[0] == count.index;
+    cx.arguments.grid.is_some() && count.body.stmts.iter().any(|stmt| matches!(stmt, Stmt::Op(op) if fills(op)))
 }
 
 /// Whether `value` is an argument that repeats the size of the user's groups, which is fixed anyway.

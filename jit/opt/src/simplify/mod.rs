@@ -30,6 +30,7 @@ mod rewrite;
 mod unroll;
 
 pub(crate) use elements::{Kept, keep_stored_in_values};
+pub(crate) use unroll::SHORT_ARRAY;
 pub use unroll::{unroll_fully, unroll_small_loops};
 
 use std::hash::BuildHasher;

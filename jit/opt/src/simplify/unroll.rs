@@ -21,7 +21,7 @@ const PLAIN: Budget = Budget { trips: 32, work: 1200 };
 /// Constant indices move a private array into registers, which is worth more code.
 const FREEING_AN_ARRAY: Budget = Budget { trips: 256, work: 6000 };
 /// Arrays no longer than this are seldom all in use at once.
-const SHORT_ARRAY: u32 = 64;
+pub(crate) const SHORT_ARRAY: u32 = 64;
 /// A trip that adds up this many loads is a whole window of a filter. More copies would leave no room for a block of points.
 const WINDOW_LOADS: usize = 48;
 /// Inner bounds that depend on an outer counter become constants one level at a time.

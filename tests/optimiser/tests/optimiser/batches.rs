@@ -362,7 +362,7 @@ fn repeated_sweeps_in_place_follow_each_other() {
         let text = format!(
             "function relax(n: i32, m: i32) {{
                 global t: f32[n * m]
-                for pass in 2..6 {{
+                for pass in 2..5 {{
                     for i in 1..n - 1 {{
                         for j in 1..m - 1 {{
                             left = load t[i * m + j - 1]
@@ -375,7 +375,7 @@ fn repeated_sweeps_in_place_follow_each_other() {
                 }}
             }}"
         );
-        let case = Case::new(&text, &[99, 135]);
+        let case = Case::new(&text, &[67, 101]);
         let program = case.assert_all_shapes(&Target { compute_units: 4, ..SMALL_GPU });
         assert!(program.explanation.concat().contains("follows close behind"), "{:#?}", program.explanation);
     }

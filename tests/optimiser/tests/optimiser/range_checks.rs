@@ -2,7 +2,7 @@
 
 use crate::common::{Case, SMALL_GPU};
 use updraft_ir::{Effect, Stmt};
-use updraft_outline::Options;
+use updraft_outline::{Grid, Options};
 
 /// The elements of `places` are below 16.
 const WALK: &str = "function walk(n: i32, m: i32, stride: i32, shift: i32) {
@@ -36,4 +36,36 @@ fn the_first_failure_is_kept() {
         }
     }
     assert!((1..96).contains(&failures), "{failures} cases fail, so one outcome goes untested");
+}
+
+/// Weighs a list of rows, as attention does.
+#[test]
+fn sums_of_rows_that_a_loop_without_a_count_finds_lie_in_registers() {
+    let text = "function weigh(n: i32, width: i32) {
+        global places: i32[1]
+        global a: i32[n]
+        global out: i32[width]
+        private sums: i32[40]
+        last = load places[0]
+        for c in 0..width { store sums[c], 0 }
+        block done {
+            loop next with row = 1 {
+                if last + 30 < row { exit done }
+                for k in 0..row & 3 {
+                    for d in 0..width { x = load a[(row + k) * width + d]\n s = load sums[d]\n store sums[d], s * 3 + x }
+                }
+                exit next row + (row >>> 1) + 1
+            }
+            unreachable
+        }
+        for e in local_id.x + last..width { sum = load sums[e]\n store out[e], sum }
+    }";
+    for n in [100, 2000] {
+        let mut case = Case::new(text, &[n, 40]);
+        case.arguments.grid = Some(Grid { global: [1; 3], local: Some([1; 3]), offset: [0; 3] });
+        let program = case.compile(&SMALL_GPU, &Options::default());
+        assert_eq!(case.run(&program, None), case.expected());
+        let kernels: String = program.kernels.iter().map(|kernel| format!("{kernel:#}")).collect();
+        assert!(!kernels.contains("sums") && kernels.matches("check ").count() < 20, "{kernels}");
+    }
 }
