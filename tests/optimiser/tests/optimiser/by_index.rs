@@ -83,6 +83,16 @@ fn columns_and_terms_that_change_in_place_are_reduced_too() {
 }
 
 #[test]
+fn indices_that_stay_the_same_over_time_are_sorted_once() {
+    let steps = |change: &str| {
+        let update = "k = load a[i]\n v = load x[i]\n if k != 3 { s = load h[k]\n store h[k], s + v * f32(t + 1) }";
+        let case = task("f32[16]", &format!("for t in 0..2 {{ for i in 0..n {{ {update} }}\n {change} }}"), LONG);
+        assert_explains(&case, &SMALL_GPU, "sorted by index").explanation.join("").contains("only once")
+    };
+    assert!(steps("store x[t], 0.3f") && !steps("store a[t], 5"));
+}
+
+#[test]
 fn each_thread_has_its_own_copy_of_a_few_bins() {
     let case = task("f64[36]", "for parallel i in 0..n { k = load a[i]\n atomic add h[2 * k], f64(i) }", 9000);
     let program = assert_explains(&case, &SMALL_GPU, "1 histograms");

@@ -15,10 +15,12 @@ use super::surroundings::is_long;
 use crate::simplify::simplify_region;
 pub(super) use partition::Partition;
 use records::Records;
+use rustc_hash::FxHashSet;
+use std::rc::Rc;
 use table::Table;
 use updraft_analysis::{
-    Assignment, Combiner, Context, Dependence, Footprint, Poly, Updates, Variance, has_loop, has_parallel_loop,
-    identity, narrow_range, store, used_values,
+    Assignment, Combiner, Context, Dependence, Footprint, Poly, Updates, Variance, defined, has_loop,
+    has_parallel_loop, identity, narrow_range, store, used_values,
 };
 use updraft_ir::{AtomicOp, BinaryOp, Buffer, DeviceKind, Effect, Element, For, Op, Region, Space, Stmt, Type, Value};
 
@@ -33,35 +35,55 @@ struct Reduced {
     before: Vec<Stmt>,
     count: For,
     after: Vec<Stmt>,
+    /// The innermost sequential loop around it, and what need only run once, before that.
+    around: Option<Rc<Repeating>>,
+    once: Vec<Stmt>,
+}
+
+/// What a sequential loop touches and defines.
+struct Repeating {
+    footprint: Footprint,
+    variables: FxHashSet<Value>,
 }
 
 /// Tells whether any loop changed.
 pub(super) fn recognise(cx: &mut Context, region: &mut Region) -> bool {
+    visit(cx, region, None, &mut Vec::new())
+}
+
+/// Adds to `earlier` what can run before the loop `around` the region.
+fn visit(cx: &mut Context, region: &mut Region, around: Option<&Rc<Repeating>>, earlier: &mut Vec<Stmt>) -> bool {
     let mut changed = false;
     for mut stmt in std::mem::take(&mut region.stmts) {
         let reduced = match &stmt {
-            Stmt::For(count) if count.parallel => Some(reduce(cx, count)),
-            Stmt::For(count) => as_parallel(cx, count),
+            Stmt::For(count) if count.parallel => Some(reduce(cx, count, around)),
+            Stmt::For(count) => as_parallel(cx, count, around),
             _ => None,
         };
-        if let Some(Reduced { before, count, after }) = reduced {
+        if let Some(Reduced { before, count, after, once, .. }) = reduced {
             changed |= !after.is_empty();
+            earlier.extend(once);
             region.stmts.extend(before.into_iter().chain([Stmt::For(count)]).chain(after));
-        } else {
-            stmt.regions_mut().iter_mut().for_each(|inner| changed |= recognise(cx, inner));
-            region.stmts.push(stmt);
+            continue;
         }
+        if matches!(stmt, Stmt::For(_) | Stmt::Loop(_)) {
+            let own = Rc::new(Repeating { footprint: Footprint::of([&stmt]), variables: defined(&stmt) });
+            changed |= visit(cx, &mut stmt.regions_mut()[0], Some(&own), &mut region.stmts);
+        } else {
+            stmt.regions_mut().iter_mut().for_each(|inner| changed |= visit(cx, inner, around, earlier));
+        }
+        region.stmts.push(stmt);
     }
     changed
 }
 
 /// A sequential loop as a parallel one, if it is long and only such updates stand in the way.
-fn as_parallel(cx: &mut Context, count: &For) -> Option<Reduced> {
+fn as_parallel(cx: &mut Context, count: &For, around: Option<&Rc<Repeating>>) -> Option<Reduced> {
     let rounds = |effect: &Effect| effect.writes().is_some_and(|buffer| cx.function.buffers[buffer].reduce);
     if !count.params.is_empty() || count.body.stmts.iter().any(has_parallel_loop) || count.body.any_effect(rounds) {
         return None;
     }
-    let mut reduced = reduce(cx, count);
+    let mut reduced = reduce(cx, count, around);
     (reduced.count != *count && cx.can_run_in_parallel(&reduced.count) && is_long(cx, count)).then(|| {
         cx.explain(count.loc, "it only counts or updates by index, so it may run in parallel");
         reduced.count.parallel = true;
@@ -69,8 +91,9 @@ fn as_parallel(cx: &mut Context, count: &For) -> Option<Reduced> {
     })
 }
 
-fn reduce(cx: &mut Context, count: &For) -> Reduced {
-    let mut reduced = Reduced { before: Vec::new(), count: count.clone(), after: Vec::new() };
+fn reduce(cx: &mut Context, count: &For, around: Option<&Rc<Repeating>>) -> Reduced {
+    let (before, after, once) = Default::default();
+    let mut reduced = Reduced { before, count: count.clone(), after, around: around.cloned(), once };
     if count.parallel {
         cells::unroll(cx, &mut reduced.count);
     }

@@ -3,11 +3,14 @@
 //!
 //! The partition is a counting sort whose buckets are an index and a stretch of the updates. Atomic counts fill a bucket
 //! in any order. It holds few updates, so each then finds its place by counting those that came before it.
+//!
+//! Where a loop over time leaves the indices as they are, as with the edges of a mesh, they are only sorted once.
 
 use super::Reduced;
 use super::records::{Records, each_with_key};
-use updraft_analysis::{Context, Updates, store};
-use updraft_ir::{AtomicOp, BinaryOp, Buffer, Effect, Element, Loc, Stmt, Type, Value};
+use crate::prepare::slice::slice;
+use updraft_analysis::{Context, Footprint, Updates, free_variables, store};
+use updraft_ir::{AtomicOp, BinaryOp, Buffer, CompareOp, Effect, Element, For, Loc, Stmt, Type, Value};
 
 /// The updates that a bucket holds on average.
 const BUCKET: i64 = 4;
@@ -16,17 +19,54 @@ pub(super) fn update_in_order(cx: &mut Context, reduced: &mut Reduced, array: Bu
     let (length, element) = (cx.function.buffers[array].length?, cx.function.buffers[array].element);
     cx.within(length, 1, 1 << 28).then_some(())?;
     let records = Records::new(cx, reduced, array, updates, &updates.assignments)?;
-    let Reduced { count, after: out, .. } = reduced;
-    cx.explain(count.loc, "its updates are sorted by index, and each element then takes its own in order");
-    let sorted = Partition::new(cx, out, (records.keys, records.count), &records.columns, length, count.loc);
-    cx.each_in_parallel(out, length, count.loc, |cx, out, key| {
+    let (loc, keys) = (reduced.count.loc, (records.keys, records.count));
+    cx.explain(loc, "its updates are sorted by index, and each element then takes its own in order");
+    let is_steady = find_keys_once(cx, reduced, &records, length).is_some();
+    let sorted = if is_steady {
+        cx.explain(loc, "its indices stay the same, so they are sorted only once");
+        let numbers = cx.add_scratch("numbers", Element::I32, records.count);
+        cx.each_in_parallel(&mut reduced.once, records.count, loc, |_, out, place| {
+            out.push(store(numbers, place, place))
+        });
+        Partition::new(cx, &mut reduced.once, keys, &[numbers], length, loc)
+    } else {
+        Partition::new(cx, &mut reduced.after, keys, &records.columns, length, loc)
+    };
+    cx.each_in_parallel(&mut reduced.after, length, loc, |cx, out, key| {
         let (range, first) = (sorted.places(cx, out, key), cx.load(out, array, key));
         let last = cx.count(out, range, &[first], |cx, out, place, old| {
-            let new = records.apply(cx, out, &sorted.columns, place, old[0]);
+            let record = if is_steady { cx.load(out, sorted.columns[0], place) } else { place };
+            let columns = if is_steady { &records.columns } else { &sorted.columns };
+            let new = records.apply(cx, out, columns, record, old[0]);
             [cx.as_stored(element, new)][..].into()
         });
         out.push(store(array, key, last[0]));
     });
+    Some(())
+}
+
+/// Moves the writing of the keys out of the loop around, if they are the same on each of its trips.
+fn find_keys_once(cx: &mut Context, reduced: &mut Reduced, records: &Records, length: Value) -> Option<()> {
+    let around = reduced.around.clone().filter(|_| reduced.count.params.is_empty() && !reduced.count.body.escapes())?;
+    let (mut rest, mut finding) = (reduced.count.clone(), For { parallel: true, ..reduced.count.clone() });
+    rest.body.retain_ops(&mut |op| op.effect != Effect::Store(records.keys));
+    // The slice has none of the checks that keep a key in bounds.
+    finding.body.walk_mut(&mut |stmt| {
+        if let Stmt::Op(op) = stmt
+            && op.effect == Effect::Store(records.keys)
+        {
+            let (is_valid, none) = (cx.compare(CompareOp::ULt, op.args[1], length), cx.int(-1));
+            op.args[1] = cx.select(is_valid, op.args[1], none);
+        }
+    });
+    let own = cx.own_arrays(&rest);
+    let found = slice(cx, vec![Stmt::For(finding)], &rest, &own, &[])?;
+    let is_steady = !Footprint::of(&found).read.iter().any(|&buffer| around.footprint.changes(&cx.function, buffer))
+        && found.iter().flat_map(|stmt| free_variables(cx, stmt)).all(|used| !around.variables.contains(&used));
+    is_steady.then_some(())?;
+    let clearing = reduced.before.extract_if(.., |stmt| Footprint::of([&*stmt]).written.contains(&records.keys));
+    reduced.once.extend(clearing.chain(found));
+    reduced.count = rest;
     Some(())
 }
 

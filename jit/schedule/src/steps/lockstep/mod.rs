@@ -111,7 +111,7 @@ impl Rewrite for Lockstep {
 
 /// How lanes share a loop.
 enum Way {
-    Strips(Strips),
+    Strips(Box<Strips>),
     Search(Search),
 }
 
@@ -154,7 +154,10 @@ impl Team {
         let counts = cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1);
         (counts && matches!(count.body.end, End::Yield(_))).then_some(())?;
         let repeat = (trips / i64::from(LANES)).clamp(1, self.plan.repeat.into()) as u32;
-        Strips::of(cx, count, repeat).map(Way::Strips).or_else(|| Search::of(cx, count, repeat).map(Way::Search))
+        Strips::of(cx, count, repeat)
+            .map(Box::new)
+            .map(Way::Strips)
+            .or_else(|| Search::of(cx, count, repeat).map(Way::Search))
     }
 
     fn region(&mut self, cx: &mut Context, region: &Region) -> Region {
