@@ -37,7 +37,7 @@ impl Context<'_> {
         let mut tables = FxHashMap::default();
         region.walk(&mut |stmt| match stmt {
             Stmt::Op(Op { effect: Effect::Load(buffer), args, results, .. }) if !self.is_uniform(args[0]) => {
-                tables.extend(results.iter().map(|&it| (it, *buffer)))
+                tables.extend(results.iter().map(|&it| (it, (*buffer, args[0]))))
             }
             Stmt::For(count)
                 if outermost.contains(&count.index) && self.longest_span(count.start, count.end).is_none() =>
@@ -48,12 +48,19 @@ impl Context<'_> {
                 }
             }
             Stmt::For(count) => {
-                let Some(&table) = tables.get(&self.end_unless_skipped(count)) else { return };
-                if tables.get(&count.start) != Some(&table) && self.as_int(count.start).is_none() {
+                let Some(&(table, last)) = tables.get(&self.end_unless_skipped(count)) else { return };
+                let first = tables.get(&count.start).filter(|it| it.0 == table).map(|it| it.1);
+                if first.is_none() && self.as_int(count.start).is_none() {
                     return;
                 }
+                // A loop may take several rows of the table at once.
+                let taken = first.map(|first| self.poly(last).minus(&self.poly(first)));
+                let taken = taken.filter(|taken| taken.atoms().all(|atom| self.is_uniform(atom)));
+                let taken = taken.unwrap_or(Poly::constant(1)).build(self, Type::I32);
                 let lengths = [self.walked_by(count), Some(table)].map(|array| self.function.buffers[array?].length);
                 let average = if let [Some(entries), Some(rows)] = lengths {
+                    let taken = self.binary_imm(BinaryOp::Max, taken, 1);
+                    let rows = self.binary(BinaryOp::Div, rows, taken);
                     let rows = self.binary_imm(BinaryOp::Max, rows, 1);
                     let average = self.binary(BinaryOp::Div, entries, rows);
                     self.convert(Type::I64, average)

@@ -311,7 +311,12 @@ impl<'a> Sample<'a> {
                     let [start, end, step] = [inner.start, inner.end, inner.step].map(|limit| self.int(cx, limit));
                     let span = ((end - start) / step.max(1)).max(1);
                     let average = cx.row_lengths.get(&inner.index).copied();
-                    trips = Some(average.map_or(span, |average| self.int(cx, average).max(span.min(UNKNOWN_TRIPS))));
+                    trips = Some(match average.map(|average| self.int(cx, average)) {
+                        // A subgroup waits for the longest of its rows.
+                        Some(average @ 2..) => average.max((2 * average).min(UNKNOWN_TRIPS)),
+                        Some(_) => span.min(UNKNOWN_TRIPS),
+                        None => span,
+                    });
                     let moves = outermost && self.step == Step::Loops
                         || self.step == Step::InnerLoops && !inner.body.stmts.iter().any(has_loop);
                     self.define(cx, inner.index, start + if moves { step } else { 0 });
