@@ -23,6 +23,9 @@ final class Onesweep {
     private static final int MOST_ITEMS = 24;
     private static final int BYTES_PER_THREAD = 128;
 
+    /** The keys that a thread counts at a time. With more, too few groups fit on a compute unit. */
+    private static final int COUNTED = 8;
+
     private final Order order;
     private final int rows;
     private final int length;
@@ -97,8 +100,14 @@ final class Onesweep {
             group.barrier();
             for (int tile = first, end = Math.min(first + each, tilesPerRow); tile < end; tile++) {
                 status[(row * tilesPerRow + tile) * DIGITS + group.thread()] = 0;
-                Column held = read(group, keys, row, tile, order.last());
-                for (int i = 0; Jit.constant(i) < items; i++) {
+            }
+            int start = first * items * THREADS;
+            int size = Math.min(each * items * THREADS, length - start);
+            for (int done = 0; done < size; done += COUNTED * THREADS) {
+                Column rest = keys.slice(row * length + start + done, size - done);
+                Column held =
+                        rest.read(group.thread(), THREADS, COUNTED, rest.length() >= COUNTED * THREADS, order.last());
+                for (int i = 0; Jit.constant(i) < COUNTED; i++) {
                     for (int place = 0; Jit.constant(place) < order.places(); place++) {
                         Atomics.getAndAdd(counts, place * DIGITS + order.digit(held.get(i), place), 1);
                     }
