@@ -88,16 +88,13 @@ final class Onesweep {
     }
 
     private void count(Column keys) {
+        // Eight tiles stay within what a tally can count.
         int each = Math.clamp(tiles / 1024, 1, 8);
         int groups = Math.ceilDiv(tilesPerRow, each);
         Group.launch(rows * groups, THREADS, group -> {
             int row = rowOf(group.index(), groups);
             int first = (group.index() - row * groups) * each;
-            int[] counts = group.localInts(order.places() * DIGITS);
-            for (int place = 0; place < order.places(); place++) {
-                counts[place * DIGITS + group.thread()] = 0;
-            }
-            group.barrier();
+            var tally = new Tally(group, order);
             for (int tile = first, end = Math.min(first + each, tilesPerRow); tile < end; tile++) {
                 status[(row * tilesPerRow + tile) * DIGITS + group.thread()] = 0;
             }
@@ -108,15 +105,12 @@ final class Onesweep {
                 Column held =
                         rest.read(group.thread(), THREADS, COUNTED, rest.length() >= COUNTED * THREADS, order.last());
                 for (int i = 0; Jit.constant(i) < COUNTED; i++) {
-                    for (int place = 0; Jit.constant(place) < order.places(); place++) {
-                        Atomics.getAndAdd(counts, place * DIGITS + order.digit(held.get(i), place), 1);
-                    }
+                    tally.add(held.get(i));
                 }
             }
             group.barrier();
             for (int place = 0; place < order.places(); place++) {
-                Atomics.getAndAdd(
-                        starts, startsOf(row, place) + group.thread(), counts[place * DIGITS + group.thread()]);
+                Atomics.getAndAdd(starts, startsOf(row, place) + group.thread(), tally.total(place, group.thread()));
             }
         });
     }
