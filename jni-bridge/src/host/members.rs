@@ -248,11 +248,28 @@ impl<'local> Members<'local> {
             .l()
     }
 
-    /// An array like that of [`Self::joined`], of zeros.
-    pub fn room<'env>(&self, env: &mut Env<'env>, primitive: Primitive) -> Result<JObject<'env>> {
+    /// Fills `to` with the elements of the rows of `primitive`.
+    pub fn pack_rows(&self, env: &mut Env<'_>, rows: &Rows<'_>, primitive: Primitive, to: &mut [u8]) -> Result<()> {
+        assert_eq!(to.len(), rows.total * primitive.element().bytes() as usize, "room for all rows");
         let class = row_class(env, Some(primitive))?;
-        self.ask(env, jni_str!("room"), jni_sig!("(Ljava/lang/Class;)Ljava/lang/Object;"), &[JValue::Object(&class)])?
-            .l()
+        let arguments = [JValue::Object(&class), JValue::Long(to.as_mut_ptr() as i64)];
+        self.ask(env, jni_str!("pack"), jni_sig!("(Ljava/lang/Class;J)V"), &arguments)?.v()
+    }
+
+    /// The reverse, for the elements that differ from `before` if that is given.
+    pub fn unpack_rows(
+        &self,
+        env: &mut Env<'_>,
+        rows: &Rows<'_>,
+        primitive: Primitive,
+        (from, before): (&[u8], Option<&[u8]>),
+    ) -> Result<()> {
+        let bytes = rows.total * primitive.element().bytes() as usize;
+        assert!(from.len() == bytes && before.is_none_or(|before| before.len() == bytes), "all rows");
+        let [from, before] = [Some(from), before].map(|bytes| JValue::Long(bytes.map_or(0, |it| it.as_ptr() as i64)));
+        let class = row_class(env, Some(primitive))?;
+        self.ask(env, jni_str!("unpack"), jni_sig!("(Ljava/lang/Class;JJ)V"), &[JValue::Object(&class), from, before])?
+            .v()
     }
 
     /// The reverse of [`Self::joined`], for the elements whose marks in a `byte[]` are not zero.

@@ -166,7 +166,7 @@ fn translate_once(
     let mut links = session.links;
     env.with_local_frame(16, |env| bindings.buffers.iter().try_for_each(|source| links.link_source(env, source)))?;
     let links = Arc::new(links);
-    let packing = |source: &BufferSource| Packing::of(source, &links).map(Arc::new);
+    let packing = |source: &BufferSource| Packing::of(source, &bindings, &links).map(Arc::new);
     Ok(Translation {
         function: Arc::new(function),
         packings: bindings.buffers.iter().map(packing).collect(),

@@ -9,11 +9,14 @@ use jni::objects::JObject;
 use jni::{Env, jni_str};
 use std::sync::Arc;
 use updraft_frontend::class::{Primitive, dotted};
-use updraft_frontend::{BufferSource, Column, FieldRef, Kind, Step, Stored};
+use updraft_frontend::{Bindings, BufferSource, Column, FieldRef, Kind, Origin, Step, Stored};
 use updraft_runtime::host::{Change, Memory, Update};
 
 /// What comes between the steps in a name. No name of a class or a field has it.
 const SEPARATOR: &str = " / ";
+
+/// What `List.of`, `List.copyOf` and `Stream.toList` give. Nothing else refers to its array.
+const FIXED_LIST: &str = "java/util/ImmutableCollections$ListN";
 
 /// How a buffer is made from an object, and how the object is updated from it.
 pub struct Packing {
@@ -23,12 +26,14 @@ pub struct Packing {
     column: Column,
     primitive: Primitive,
     links: Arc<Links>,
+    /// Whether it is packed from an array that nothing can change.
+    is_fixed: bool,
     /// What the buffer is instead, if tasks only write it.
     delivery: Option<Delivery>,
 }
 
 impl Packing {
-    pub(super) fn of(source: &BufferSource, links: &Arc<Links>) -> Option<Packing> {
+    pub(super) fn of(source: &BufferSource, bindings: &Bindings, links: &Arc<Links>) -> Option<Packing> {
         let (steps, column) = match source {
             BufferSource::Array(_) | BufferSource::Parcel(..) => return None,
             BufferSource::Field(_, field) => (None, Column::Field(field.clone())),
@@ -65,7 +70,9 @@ impl Packing {
             Step::Reach(links) => format!("({})*", links.iter().map(field).collect::<Vec<_>>().join("|")),
         });
         let name = way.chain([last]).collect::<Vec<_>>().join(SEPARATOR);
-        Some(Packing { name, steps, column, primitive, links: links.clone(), delivery: None })
+        let is_fixed = matches!(source, BufferSource::Column(all, _)
+            if matches!(&bindings.paths[all.array].origin, Origin::Field(_, field) if &**links.name(field.class) == FIXED_LIST));
+        Some(Packing { name, steps, column, primitive, links: links.clone(), is_fixed, delivery: None })
     }
 
     /// For a parcel. `number` tells it from all others, unless they are of the same translation and refer to the same.
@@ -74,7 +81,15 @@ impl Packing {
             format!("parcel {number} of {} words", delivery.words),
             Column::Identities(delivery.parcel.places.clone()),
         );
-        Packing { name, steps: None, column, primitive: Primitive::Int, links: links.clone(), delivery: Some(delivery) }
+        Packing {
+            name,
+            steps: None,
+            column,
+            primitive: Primitive::Int,
+            links: links.clone(),
+            is_fixed: false,
+            delivery: Some(delivery),
+        }
     }
 
     /// Tells the buffers of one object apart, in the same way for every task.
@@ -150,6 +165,11 @@ impl Packing {
     pub fn nesting(&self) -> Option<usize> {
         let steps = self.steps.as_ref().filter(|steps| steps.first() != Some(&Step::Itself))?;
         Some(steps.iter().take_while(|&step| *step == Step::Flatten).count())
+    }
+
+    /// Whether the host could put other objects in the arrays that lie before the first field.
+    pub fn can_be_rearranged(&self) -> bool {
+        !(self.is_fixed && self.nesting() == Some(0))
     }
 
     /// Fills the buffer from the members that were [gathered](Self::gather).

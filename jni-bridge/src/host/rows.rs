@@ -1,6 +1,6 @@
 //! Copies rows to and from the buffer in which they are joined.
 //!
-//! A long row is copied in place, with a call into the JVM. Short ones go through one array that Java fills or empties.
+//! A long row is copied in place, with a call into the JVM. Many short ones are copied by Java code.
 
 use super::Result;
 use super::links::with_bytes;
@@ -12,6 +12,9 @@ use updraft_runtime::host::{Change, Update};
 /// The bytes that are copied in the time of those calls.
 const SHORT_ROW: usize = 1024;
 
+/// Fewer are not worth the first use of that code.
+const MANY_ROWS: usize = 128;
+
 pub fn pack(
     env: &mut Env<'_>,
     members: &Members<'_>,
@@ -19,12 +22,14 @@ pub fn pack(
     primitive: Primitive,
     to: &mut [u8],
 ) -> Result<()> {
-    if to.len() >= members.count * SHORT_ROW {
-        return each_row(env, members, rows, primitive, |at, row| to[at..][..row.len()].copy_from_slice(row));
+    if are_many_and_short(members, to.len()) {
+        return members.pack_rows(env, rows, primitive, to);
     }
-    let joined = members.joined(env, Some(primitive))?;
-    // SAFETY: it is an array of that primitive.
-    unsafe { with_bytes(env, &joined, primitive, |bytes| to.copy_from_slice(bytes)) }
+    each_row(env, members, rows, primitive, |at, row| to[at..][..row.len()].copy_from_slice(row))
+}
+
+fn are_many_and_short(members: &Members<'_>, bytes: usize) -> bool {
+    members.count >= MANY_ROWS && bytes < members.count * SHORT_ROW
 }
 
 /// With a `change` that leads to `from`, it writes no more than that.
@@ -36,13 +41,8 @@ pub fn unpack(
     from: &[u8],
     change: Option<&Change<'_>>,
 ) -> Result<()> {
-    if from.len() < members.count * SHORT_ROW && change.is_none_or(|change| change.update == Update::Stores) {
-        let mut is_changed = vec![u8::from(change.is_none()); rows.total];
-        change.iter().flat_map(|change| change.elements()).for_each(|(position, ..)| is_changed[position] = 1);
-        let (joined, marks) = (members.room(env, primitive)?, env.byte_array_from_slice(&is_changed)?);
-        // SAFETY: it is an array of that primitive.
-        unsafe { with_bytes(env, &joined, primitive, |bytes| bytes.copy_from_slice(from)) }?;
-        return members.split(env, &joined, &marks);
+    if are_many_and_short(members, from.len()) && change.is_none_or(|change| change.update == Update::Stores) {
+        return members.unpack_rows(env, rows, primitive, (from, change.map(|change| change.before)));
     }
     each_row(env, members, rows, primitive, |at, row| {
         let (range, after) = (at..at + row.len(), &from[at..][..row.len()]);

@@ -279,7 +279,8 @@ impl HostArray for JavaArray {
     }
 
     fn is_rearranged(&self, thorough: bool) -> Result<bool> {
-        let Some(arrangement) = &self.arrangement else { return Ok(false) };
+        let may_be = thorough || self.packing.as_deref().is_some_and(Packing::can_be_rearranged);
+        let Some(arrangement) = self.arrangement.as_ref().filter(|_| may_be) else { return Ok(false) };
         with_java(|env| {
             let Some(object) = self.object.upgrade_local(env)? else { return Ok(false) };
             Ok(!arrangement.holds_for(env, &object, self.packing.as_deref().filter(|_| thorough))?)

@@ -34,13 +34,12 @@ final class Arrangement {
     }
 
     private static boolean match(Object[] copy, Object[] array, int nesting) {
-        if (copy.length != array.length) {
-            return false;
+        if (nesting == 0 || copy.length != array.length) {
+            return Survey.areSame(copy, array);
         }
         for (int i = 0; i < copy.length; i++) {
             if (copy[i] != array[i]
-                    && !(nesting > 0
-                            && copy[i] instanceof Object[] known
+                    && !(copy[i] instanceof Object[] known
                             && array[i] instanceof Object[] inner
                             && match(known, inner, nesting - 1))) {
                 return false;

@@ -64,15 +64,17 @@ final class Codec {
     }
 
     /** Writes the first words of all the values to an address, then their second words, and so on. */
-    void pack(@Nullable Object[] values, long address) throws Throwable {
-        int[] own = new int[words];
-        for (int i = 0; i < values.length; i++) {
-            Arrays.fill(own, 0);
-            encode(values[i], own, 0);
-            for (int word = 0; word < words; word++) {
-                Heap.setBits(null, address + ((long) word * values.length + i) * WORD, 'I', own[word]);
+    void pack(@Nullable Object[] values, long address) {
+        Helpers.forRanges(values.length, (start, end) -> {
+            int[] own = new int[words];
+            for (int i = start; i < end; i++) {
+                Arrays.fill(own, 0);
+                encode(values[i], own, 0);
+                for (int word = 0; word < words; word++) {
+                    Heap.setBits(null, address + ((long) word * values.length + i) * WORD, 'I', own[word]);
+                }
             }
-        }
+        });
     }
 
     /**

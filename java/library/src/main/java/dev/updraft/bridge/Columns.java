@@ -21,10 +21,12 @@ final class Columns {
         Class<?> owner = field.getDeclaringClass();
         long offset = Heap.offsetOf(field);
         @Nullable Object[] values = new Object[members.length];
-        for (int i = 0; i < members.length; i++) {
-            Object member = members[i];
-            values[i] = member != null && owner.isInstance(member) ? Heap.reference(member, offset) : null;
-        }
+        Helpers.forRanges(members.length, (start, end) -> {
+            for (int i = start; i < end; i++) {
+                Object member = members[i];
+                values[i] = member != null && owner.isInstance(member) ? Heap.reference(member, offset) : null;
+            }
+        });
         return values;
     }
 
@@ -47,11 +49,13 @@ final class Columns {
         char type = Heap.typeOf(field);
         long offset = Heap.offsetOf(field);
         long size = Heap.sizeOf(type);
-        for (int i = 0; i < members.length; i++) {
-            Object member = members[i];
-            long bits = owner.isInstance(member) ? Heap.bits(member, offset, type) : 0;
-            Heap.setBits(null, address + i * size, type, bits);
-        }
+        Helpers.forRanges(members.length, (start, end) -> {
+            for (int i = start; i < end; i++) {
+                Object member = members[i];
+                long bits = owner.isInstance(member) ? Heap.bits(member, offset, type) : 0;
+                Heap.setBits(null, address + i * size, type, bits);
+            }
+        });
     }
 
     /** Gives the members at some positions new values, in order. */

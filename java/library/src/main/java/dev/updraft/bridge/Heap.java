@@ -12,6 +12,11 @@ import org.jspecify.annotations.Nullable;
  */
 final class Heap {
     private static final MethodHandle OFFSET = method("objectFieldOffset", Field.class);
+    /** Its result is an int or a long, depending on the JDK. */
+    private static final MethodHandle BASE = method("arrayBaseOffset", Class.class);
+
+    private static final MethodHandle COPY =
+            method("copyMemory", Object.class, long.class, Object.class, long.class, long.class);
     private static final MethodHandle ALLOCATE = method("allocateInstance", Class.class);
     private static final MethodHandle GET_REFERENCE = method("getReference", Object.class, long.class);
     private static final MethodHandle GET_BYTE = method("getByte", Object.class, long.class);
@@ -57,6 +62,17 @@ final class Heap {
 
     static long offsetOf(Field field) throws Throwable {
         return (long) OFFSET.invokeExact(field);
+    }
+
+    /** The offset of the first element in an array of a type. */
+    static long baseOf(Class<?> type) throws Throwable {
+        return (long) BASE.invoke(type);
+    }
+
+    /** Copies between primitive arrays or addresses. */
+    static void copy(@Nullable Object from, long fromOffset, @Nullable Object to, long toOffset, long bytes)
+            throws Throwable {
+        COPY.invokeExact(from, fromOffset, to, toOffset, bytes);
     }
 
     /** A new object whose constructor has not run. */

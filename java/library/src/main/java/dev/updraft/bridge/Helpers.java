@@ -18,6 +18,9 @@ final class Helpers implements Runnable {
 
     private static final int MOST = Math.min(Runtime.getRuntime().availableProcessors() - 1, 11);
 
+    /** So many objects take longer than it takes to wake a thread. */
+    private static final int RANGE = 1 << 15;
+
     private final IntConsumer work;
     private final int pieces;
     private final AtomicInteger taken = new AtomicInteger();
@@ -27,6 +30,24 @@ final class Helpers implements Runnable {
     private Helpers(int pieces, IntConsumer work) {
         this.pieces = pieces;
         this.work = work;
+    }
+
+    /** Work on the objects at some positions. */
+    interface RangeWork {
+        void run(int start, int end) throws Throwable;
+    }
+
+    /** Covers the positions below {@code count}, on several threads if they are many. */
+    static void forRanges(int count, RangeWork work) {
+        run(Math.max(count / RANGE, 1), piece -> {
+            try {
+                work.run(piece * RANGE, count - piece * RANGE < 2 * RANGE ? count : (piece + 1) * RANGE);
+            } catch (RuntimeException | Error e) {
+                throw e;
+            } catch (Throwable e) {
+                throw new IllegalStateException(e);
+            }
+        });
     }
 
     /** Runs {@code work} for each number below {@code pieces}. If some fail, it throws one of their exceptions at the end. */

@@ -10,6 +10,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -53,7 +54,7 @@ final class Survey {
         }
         synchronized (KEPT) {
             Survey survey = KEPT.stream()
-                    .filter(known -> known.isOf(members))
+                    .filter(known -> areSame(known.members, members))
                     .findFirst()
                     .orElseGet(() -> new Survey(members));
             if (KEPT.isEmpty()) {
@@ -80,12 +81,25 @@ final class Survey {
         });
     }
 
-    private boolean isOf(@Nullable Object[] others) {
-        if (others == members || others.length != members.length) {
-            return others == members;
+    /** Tells whether two arrays hold the same objects in the same order. */
+    static boolean areSame(@Nullable Object[] some, @Nullable Object[] others) {
+        if (some == others || some.length != others.length) {
+            return some == others;
+        } else if (some.length < LONG) {
+            return areSame(some, others, 0, some.length);
         }
-        for (int i = 0; i < others.length; i++) {
-            if (others[i] != members[i]) {
+        AtomicBoolean differ = new AtomicBoolean(some[0] != others[0]);
+        Helpers.forRanges(differ.get() ? 0 : some.length, (start, end) -> {
+            if (!differ.get() && !areSame(some, others, start, end)) {
+                differ.set(true);
+            }
+        });
+        return !differ.get();
+    }
+
+    private static boolean areSame(@Nullable Object[] some, @Nullable Object[] others, int start, int end) {
+        for (int i = start; i < end; i++) {
+            if (some[i] != others[i]) {
                 return false;
             }
         }
@@ -197,15 +211,47 @@ final class Survey {
         return new Rows(offsets, lengths, Arrays.copyOf(distinct, count), total, longest, isRectangular);
     }
 
-    /** A new array with room for the rows of its type. */
-    Object room(Class<?> type) {
-        return Array.newInstance(type.componentType(), Math.toIntExact(rows(type).total));
+    /** Copies the rows of a primitive type to an address, end to end. */
+    void pack(Class<?> type, long address) throws Throwable {
+        Rows all = rows(type);
+        long base = Heap.baseOf(type);
+        long size = Heap.sizeOf(type.descriptorString().charAt(1));
+        Helpers.forRanges(all.distinct.length, (start, end) -> {
+            for (int i = start; i < end; i++) {
+                int row = all.distinct[i];
+                Heap.copy(members[row], base, null, address + all.offsets[row] * size, all.lengths[row] * size);
+            }
+        });
+    }
+
+    /**
+     * The reverse of {@link #pack}.
+     *
+     * @param before the address of earlier contents, so that only what differs from them is written, or zero
+     */
+    void unpack(Class<?> type, long address, long before) throws Throwable {
+        Rows all = rows(type);
+        char kind = type.descriptorString().charAt(1);
+        long base = Heap.baseOf(type);
+        long size = Heap.sizeOf(kind);
+        Helpers.forRanges(all.distinct.length, (start, end) -> {
+            for (int i = start; i < end; i++) {
+                int row = all.distinct[i];
+                long first = all.offsets[row] * size;
+                for (long at = 0; at < all.lengths[row] * size; at += size) {
+                    long bits = Heap.bits(null, address + first + at, kind);
+                    if (before == 0 || bits != Heap.bits(null, before + first + at, kind)) {
+                        Heap.setBits(members[row], base + at, kind, bits);
+                    }
+                }
+            }
+        });
     }
 
     /** The elements of the rows of a type, in one array of that type. */
     Object join(Class<?> type) {
         Rows all = rows(type);
-        Object joined = room(type);
+        Object joined = Array.newInstance(type.componentType(), Math.toIntExact(all.total));
         for (int row : all.distinct) {
             System.arraycopy(members[row], 0, joined, all.offsets[row], all.lengths[row]);
         }

@@ -139,6 +139,25 @@ class HostChangesTest {
         }
     }
 
+    /** So many are shared among the host's threads, the last of which gets an odd number. */
+    @Test
+    void oneChangeAmongManyRowsIsSeen() throws Exception {
+        int[][] rows =
+                IntStream.range(0, 100_003).mapToObj(i -> new int[] {i, -i}).toArray(int[][]::new);
+        try (var plan = planOf(
+                new TaskGraph("g").task("t", HostChangesTest::count, rows).persistOnDevice((Object) rows))) {
+            plan.execute();
+            rows[100_002] = new int[] {100_003, -100_001};
+            plan.execute().transferToHost((Object) rows);
+        }
+        Updraft.run(HostChangesTest::count, rows);
+        assertArrayEquals(
+                IntStream.range(0, 100_003)
+                        .mapToObj(i -> new int[] {i + 3, 3 - i})
+                        .toArray(),
+                rows);
+    }
+
     @Test
     void rowsMayChangeTheirShapeBetweenExecutions() throws Exception {
         int[][] rows = new int[300][4];
