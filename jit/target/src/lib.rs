@@ -112,7 +112,7 @@ impl Target {
         watchdog: false,
         async_copies: true,
         speeds: Speeds::H100,
-        quirks: Quirks::NONE,
+        quirks: Quirks { joins_late: true, ..Quirks::NONE },
         matrix_cores: false,
         fp8_products: true,
     };

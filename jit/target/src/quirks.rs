@@ -9,6 +9,8 @@ pub struct Quirks {
     pub reorders_floats: bool,
     /// It can miss the place where the arms of a branch meet again, and then takes what varies to be uniform.
     pub misses_joins: bool,
+    /// Lanes that part at a branch only meet again where all its paths do, even if that is after their loop.
+    pub joins_late: bool,
     /// It ends the process on kernels with many barriers, and on loops that keep a function's last result.
     pub crashes_vectorising: bool,
     /// It gets negations and complements wrong in vectors of integers.
@@ -25,6 +27,7 @@ impl Quirks {
         repeats_loads: false,
         reorders_floats: false,
         misses_joins: false,
+        joins_late: false,
         crashes_vectorising: false,
         misfolds_integers: false,
         runs_both_arms: false,

@@ -3,7 +3,7 @@
 //! A failing thread normally reports and returns. That also serves PTX kernels with barriers, where a thread that has
 //! exited counts as arrived. Elsewhere those kernels need [`super::group_checks`].
 
-use super::{each_region, group_checks, rewrite_ops};
+use super::{divergence, each_region, group_checks, rewrite_ops};
 use crate::abi::{ENTRIES, ENTRY_WORDS};
 use crate::{NOTICE_OFFSET, Options, notice_word};
 use cranelift_entity::EntityRef;
@@ -136,12 +136,17 @@ impl Reporting {
     }
 
     /// A thread may wait for ever for data that a failed one never wrote, so loops with no count watch the flag. The
-    /// check that does so never reports, since it comes after all positions.
+    /// check that does so never reports, since it comes after all positions. Only the loops that need it do, because
+    /// NVIDIA's lanes do not wait for each other after a loop that watches memory.
     fn poll_in_loops(&self, function: &mut Function, body: &mut Region, group_votes: bool) {
+        if !body.any(&mut |stmt| matches!(stmt, Stmt::Loop(_))) {
+            return;
+        }
+        let steered = divergence::steered_by_others(function, body);
         let values = &mut function.values;
         body.walk_mut(&mut |stmt| {
             let Stmt::Loop(repeat) = stmt else { return };
-            if group_votes && repeat.body.any_effect(Effect::is_convergent) {
+            if !steered.contains(&repeat.label) || group_votes && repeat.body.any_effect(Effect::is_convergent) {
                 return;
             }
             let (zero, trips, state) = (values.constant(0), values.var(Type::I32), values.var(Type::I64));

@@ -59,16 +59,35 @@ pub fn taken_alike(function: &Function) -> Vec<bool> {
     let mut scratch = Function { body: Region::default(), ..function.clone() };
     let mut flows = Flows::of(&mut scratch, &function.body);
     // Other groups may change device memory between the loads of two lanes.
-    let mut written = Vec::new();
-    function
-        .body
-        .walk_ops(|op| written.extend(op.effect.writes().filter(|&it| function.buffers[it].space == Space::Global)));
-    let changes = |buffer| written.iter().any(|&other| function.may_alias(buffer, other));
-    function
-        .body
-        .walk_ops(|op| flows.sources.extend(op.results.iter().filter(|_| op.effect.reads().is_some_and(changes))));
+    flows.sources.extend(reads_of_written(function, &function.body, |space| *space == Space::Global));
     let (ways, varying) = (std::mem::take(&mut flows.ways), flows.reach());
     ways.into_iter().map(|paths| !varying.contains(paths)).collect()
+}
+
+/// The uncounted loops of `body` that other threads may lead a thread into, or keep it in.
+pub fn steered_by_others(function: &Function, body: &Region) -> Vec<Label> {
+    fn find(region: &Region, is_steered: bool, ways: &mut impl Iterator<Item = bool>, found: &mut Vec<Label>) {
+        for stmt in region.stmts.iter().filter(|stmt| !stmt.regions().is_empty()) {
+            let is_steered = ways.next() == Some(true) || is_steered;
+            found.extend(stmt.label().filter(|_| is_steered && matches!(stmt, Stmt::Loop(_))));
+            stmt.regions().iter().for_each(|inner| find(inner, is_steered, ways, found));
+        }
+    }
+    let mut scratch = Function { body: Region::default(), ..function.clone() };
+    let (flows, mut shared) = (Flows::of(&mut scratch, body), reads_of_written(function, body, |_| true));
+    body.walk_ops(|op| shared.extend(op.results.iter().filter(|_| !matches!(op.effect, Effect::Load(_)))));
+    let (reached, mut found) = (flows.reach_from(shared), Vec::new());
+    find(body, false, &mut flows.ways.iter().map(|&paths| reached.contains(paths)), &mut found);
+    found
+}
+
+/// What `body` reads from the arrays that it also writes, in the spaces that pass `test`.
+fn reads_of_written(function: &Function, body: &Region, test: fn(&Space) -> bool) -> Vec<Value> {
+    let (mut written, mut read) = (Vec::new(), Vec::new());
+    body.walk_ops(|op| written.extend(op.effect.writes().filter(|&it| test(&function.buffers[it].space))));
+    let changes = |buffer| written.iter().any(|&other| function.may_alias(buffer, other));
+    body.walk_ops(|op| read.extend(op.results.iter().filter(|_| op.effect.reads().is_some_and(changes))));
+    read
 }
 
 /// Those of the thread's ids in its group that have been asked for.
@@ -213,8 +232,12 @@ impl<'f> Flows<'f> {
     }
 
     /// The values that vary.
-    fn reach(self) -> EntitySet<Value> {
-        let (mut varying, mut pending) = (EntitySet::new(), [local_ids(&self.function.values), self.sources].concat());
+    fn reach(&self) -> EntitySet<Value> {
+        self.reach_from([&local_ids(&self.function.values)[..], &self.sources].concat())
+    }
+
+    fn reach_from(&self, mut pending: Vec<Value>) -> EntitySet<Value> {
+        let mut varying = EntitySet::new();
         while let Some(value) = pending.pop() {
             if varying.insert(value) {
                 pending.extend(&self.users[value]);

@@ -28,6 +28,7 @@ mod predication;
 #[cfg(test)]
 mod predication_tests;
 mod print;
+mod rejoin;
 mod routines;
 mod runs;
 mod scopes;
@@ -101,6 +102,7 @@ pub fn lower(source: &Function, target: &Target, options: &Options) -> Result<Ke
 
     let (mut function, mut routines) = (source.clone(), Routines::default());
     predication::lower(&mut function, target);
+    rejoin::lower(&mut function, target);
     copies::lower(&mut function, target);
     atomics::lower(&mut function, target);
     print::lower(&mut function, target);

@@ -1,9 +1,10 @@
 //! Random divergent kernels mean the same after predication, with and without subgroup instructions.
 
-use super::{checks, predication};
+use super::runs::holds;
+use super::{checks, predication, rejoin};
 use crate::Options;
 use updraft_ir::interpret::{Array, Grid, Interpreter};
-use updraft_ir::{Element, Function, Scalar, Target, parse, verify};
+use updraft_ir::{Effect, Element, Function, Scalar, Stmt, Target, parse, verify};
 
 /// Writes statements that thread one `int` through branches, loops and exits.
 struct Author {
@@ -102,5 +103,39 @@ fn lanes_meet_where_the_interpreter_says() {
             checks::lower(&mut lowered, &target, &Options::default());
             assert_eq!(run(&lowered), expected, "{text}");
         }
+    }
+}
+
+fn kernel(body: &str) -> Function {
+    let head = "function f() group 40 1 1 {\nglobal out: i32\nglobal data: i32\ni = group_id.x * 40 + local_id.x";
+    parse(&format!("{head}\n{body}\n}}")).unwrap()
+}
+
+#[test]
+fn a_break_under_a_branch_is_taken_after_the_branch() {
+    let mut search = kernel(
+        "r: i32 = block done { s = for j in 0..9 with t = 0 {
+            u: i32 = if ((i >> j) & 1) == 1 { if t > i % 7 { exit done j }\n yield t + j } else { yield t }
+            yield u }\n yield 50 + s }\n store out[i], r",
+    );
+    let expected = run(&search);
+    rejoin::lower(&mut search, &Target::H100);
+    assert_eq!(run(&search), expected);
+    let Stmt::For(count) = &search.body.stmts[0].regions()[0].stmts[0] else { panic!("{search:#}") };
+    let escapes = |stmt: &Stmt| stmt.regions().iter().any(|inner| inner.escapes_past(stmt.label()));
+    assert_eq!(count.body.stmts.iter().map(escapes).collect::<Vec<_>>(), [false, true], "{search:#}");
+}
+
+#[test]
+fn only_a_loop_that_other_threads_can_prolong_watches_for_their_failure() {
+    let halving = "block done { loop again with t = x { if t < 2 { exit done }\n exit again t >> 1 } }";
+    for (source, around, watches) in
+        [("data", "i > 0", false), ("out", "i > 0", true), ("data", "y > 0", true), ("data", "x > 0", false)]
+    {
+        let before = "check ult(i, 80)\n store out[i], i\n barrier\n y = load out[i ^ 1]";
+        let mut lowered = kernel(&format!("{before}\n x = load {source}[i]\n if {around} {{ {halving} }}"));
+        checks::lower(&mut lowered, &Target::H100, &Options::default());
+        let polls = |stmt: &Stmt| matches!(stmt, Stmt::Loop(_)) && holds(stmt, |it| matches!(it, Effect::Atomic(..)));
+        assert_eq!(lowered.body.any(&mut |stmt| polls(stmt)), watches, "{source}, {around}");
     }
 }
