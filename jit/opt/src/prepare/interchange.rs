@@ -142,6 +142,15 @@ fn sink_with_or_without_head(cx: &mut Context, count: For, around: Surroundings)
     vec![Stmt::For(sink(cx, count))]
 }
 
+/// [Sinks](sink) a long loop into an independent one that is too short to be parallel by itself, as in column sums.
+pub(super) fn sink_into_short_loop(cx: &mut Context, outer: &For) -> Option<Vec<Stmt>> {
+    let mut outer = outer.clone();
+    let Some(Stmt::For(inner)) = outer.body.stmts.last_mut() else { return None };
+    (inner.params.is_empty() && cx.longest_span(inner.start, inner.end).is_some()).then_some(())?;
+    inner.parallel = cx.can_run_in_parallel(inner);
+    Some(sink(cx, outer)).filter(|turned| turned.parallel).map(|turned| vec![Stmt::For(turned)])
+}
+
 /// Whether `inner` is independent once `outer`, and the statements `before` it there, are inside it.
 fn stays_independent(cx: &mut Context, outer: &For, inner: &For, before: &[Stmt]) -> bool {
     let sunk = For { body: Region::new([before, &inner.body.stmts].concat()), ..outer.clone() };

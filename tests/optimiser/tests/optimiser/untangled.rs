@@ -29,7 +29,7 @@ fn states_that_fade_are_guessed() {
     assert_explains(&with_assignments(filter), LONG, BY_RUNS);
     let best_run = "s, r = for i in 0..n with t = 0, top = 0 { v = load a[i]\n u = max(t + v - 8, 0)
         yield u, max(top, u) }\n store b[0], r";
-    assert_explains(best_run, LONG, BY_RUNS);
+    assert_explains(best_run, LONG, "can be combined in any order");
 }
 
 #[test]
@@ -89,4 +89,10 @@ fn a_cell_that_earlier_cells_improve_is_found_by_many_threads() {
     let longest = "for i in 0..n { for j in 0..i { p = load a[i]\n q = load a[j]\n c = load b[j]\n d = load b[i]
         if q < p & d <= c { store b[i], c + 1 } } }";
     assert_explains(longest, 300, "cooperate");
+}
+
+#[test]
+fn a_long_loop_moves_inside_a_short_one_that_is_independent() {
+    let column_sums = "for i in 0..n / 20 {\n for j in 0..20 {\n y[j] <- y[j] + x[i * 20 + j]\n } }";
+    assert_explains(&with_assignments(column_sums), LONG, "moved inside the parallel loop");
 }

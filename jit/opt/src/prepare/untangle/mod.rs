@@ -8,6 +8,7 @@ mod pairs;
 mod recurrence;
 mod states;
 
+use super::interchange::sink_into_short_loop;
 use super::surroundings::{ends_in_notice, is_long};
 use updraft_analysis::{Context, has_parallel_loop};
 use updraft_ir::{DeviceKind, Effect, End, For, Region, Stmt, Type};
@@ -15,8 +16,9 @@ use updraft_ir::{DeviceKind, Effect, End, For, Region, Stmt, Type};
 /// Gives what stands for a loop, and defines its results.
 type Rewrite = fn(&mut Context, &For) -> Option<Vec<Stmt>>;
 
-/// A core is faster in order than after the extra passes over memory that the last two take.
-const FOR_GPUS: &[Rewrite] = &[pairs::gather, beforehand::split, recurrence::solve, keyed::partition];
+/// A core is faster in order than with the extra passes over memory that most of them take.
+const FOR_GPUS: &[Rewrite] =
+    &[sink_into_short_loop, pairs::gather, beforehand::split, recurrence::solve, keyed::partition];
 const FOR_CPUS: &[Rewrite] = &[pairs::gather, beforehand::split];
 
 /// Tells whether any loop changed.

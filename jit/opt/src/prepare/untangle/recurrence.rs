@@ -4,7 +4,7 @@
 //! start is guessed, and each run is taken again until it starts as the one before it ends (after Maleki, Musuvathi
 //! and Mytkowicz's rank convergence). States are compared by their bits, so the result is exact for any data.
 
-use super::states::{Kind, State};
+use super::states::{Kind, State, exact_total};
 use super::{has_check, in_parallel, renamed};
 use crate::prepare::carried::carry_recurrences;
 use crate::prepare::runs::{Runs, Table, loads_come_first};
@@ -44,7 +44,10 @@ pub(super) fn solve(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
         Kind::Forgetful => solver.by_guessing(cx, &mut out)?,
         kind => solver.by_composing(cx, &mut out, kind)?,
     }
-    if !is_whole {
+    let mut others = (0..count.params.len()).filter(|&it| !solver.state.count.params.contains(&count.params[it]));
+    if !is_whole && footprint.written.is_empty() && others.all(|position| exact_total(cx, count, position).is_some()) {
+        solver.reduce(cx, &mut out);
+    } else if !is_whole {
         solver.take_out(cx, &mut out)?;
     } else if has_check(&count.body) || !footprint.written.is_empty() {
         solver.replay(cx, &mut out, |cx, out, index, state| cx.trip(out, count, index, state, &[]));
@@ -87,6 +90,24 @@ impl Solver<'_> {
             let state = self.starts.get(cx, out, run);
             self.runs.through(cx, out, run, &state, trip);
         });
+    }
+
+    /// Appends a loop over the runs that carries all other variables, which are totals. A later pass shares it out.
+    fn reduce(&self, cx: &mut Context, out: &mut Vec<Stmt>) {
+        let (count, own) = (self.count, &self.state.count.params);
+        let others = |all: &[Value]| -> ValueList {
+            count.params.iter().zip(all).filter(|(param, _)| !own.contains(param)).map(|(_, &it)| it).collect()
+        };
+        let range = [cx.int(0), self.runs.count, cx.int(1)];
+        cx.count(out, range, &others(&count.inits), |cx, out, run, totals| {
+            let (mut state, mut totals) = (self.starts.get(cx, out, run).into_iter(), totals.iter().copied());
+            let next = |param| if own.contains(param) { state.next() } else { totals.next() };
+            let all: ValueList = count.params.iter().filter_map(next).collect();
+            others(&self.runs.through(cx, out, run, &all, |cx, out, index, all| cx.trip(out, count, index, all, &[])))
+        });
+        if let Some(Stmt::For(over_runs)) = out.last_mut() {
+            (over_runs.results, over_runs.loc) = (others(&count.results), count.loc);
+        }
     }
 
     /// What a run makes of one or two states tells what it makes of any.

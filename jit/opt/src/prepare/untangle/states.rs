@@ -47,6 +47,12 @@ impl State {
     }
 }
 
+/// The operation with which a variable takes in its terms, if their order makes no difference.
+pub(super) fn exact_total(cx: &mut Context, count: &For, position: usize) -> Option<BinaryOp> {
+    let is_int = cx.ty(count.params[position]).is_int();
+    folded_by(cx, count, position).filter(|op| is_int || matches!(op, BinaryOp::Min | BinaryOp::Max))
+}
+
 /// What is left of `count` if only these `results` matter.
 fn needed_for(cx: &mut Context, count: &For, results: &[Value]) -> Option<For> {
     let mut bare = Region::yielding(vec![Stmt::For(count.clone())], results);
@@ -61,8 +67,7 @@ impl Kind {
         (!count.body.any(&mut |stmt| matches!(stmt, Stmt::Loop(_)))).then_some(())?;
         let mut paths = Paths { count, with_state: Variance::through(cx, count.params.iter().copied(), &count.body) };
         if let (&[param], &[next]) = (&count.params[..], count.body.end.args()) {
-            let total = folded_by(cx, count, 0);
-            if let Some(op) = total.filter(|op| cx.ty(param).is_int() || matches!(op, BinaryOp::Min | BinaryOp::Max)) {
+            if let Some(op) = exact_total(cx, count, 0) {
                 return Some(Kind::Total(op));
             } else if paths.is_flag(cx, count.inits[0], MAX_DEPTH) && paths.is_flag(cx, next, MAX_DEPTH) {
                 return Some(Kind::Flag);
