@@ -75,6 +75,13 @@ fn carry(cx: &mut Context, count: &mut For, position: usize, before: &mut Vec<St
         params.push((key, param));
     }
     cx.replace(&mut count.body, &params);
+    // A search from 1 may as well compare the first element with itself, and its loads are then aligned.
+    let test = cx[is_taken];
+    let is_strict = matches!(test, Node::Compare(CompareOp::Lt, a, b) if now.value(cx, a) == now.value(cx, b));
+    let is_bare = count.body.stmts.len() == carried.len() && count.params.len() == 1 + params.len();
+    if is_strict && is_bare && [count.inits[position], count.start].map(|it| cx.as_int(it)) == [Some(0), Some(1)] {
+        count.start = count.inits[position];
+    }
     before.extend(loads);
     Some(())
 }

@@ -64,6 +64,10 @@ pub(crate) fn innermost_by(
     factor: u32,
     rewrite: fn(&mut Context, For, u32, &mut Vec<Stmt>),
 ) {
+    // The loads of several trips would push such a row out of its registers, wherever in the kernel they are.
+    if region.any(&mut |stmt| matches!(stmt, Stmt::For(count) if holds_a_row(cx, count))) {
+        return;
+    }
     for mut stmt in std::mem::take(&mut region.stmts) {
         // Lanes meet in the same trip, which one could run in a batch and another among those left over.
         let lanes_meet = has_effect(&stmt, Effect::meets_lanes);
@@ -118,7 +122,7 @@ fn holds_a_row(cx: &Context, count: &For) -> bool {
 /// Appends a loop over whole batches of trips, and `count` itself for those that are left.
 pub(crate) fn unroll(cx: &mut Context, mut count: For, factor: u32, out: &mut Vec<Stmt>) {
     let room = MAX_SIZE / used_values(cx, &count.body).len().max(1);
-    let factor = if holds_a_row(cx, &count) { 1 } else { factor.min(1 << room.max(1).ilog2()) };
+    let factor = factor.min(1 << room.max(1).ilog2());
     let step = count.step;
     if factor < 2
         || cx.ty(step) != Type::I32

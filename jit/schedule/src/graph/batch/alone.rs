@@ -11,6 +11,9 @@ use crate::steps::tile::{coordinates, points};
 use updraft_analysis::{Context, Footprint};
 use updraft_ir::{Buffer, Effect, LANES, Region, Space, Stmt};
 
+/// The most elements of an array that unrolling is sure to keep in registers.
+const SHORT: u32 = 40;
+
 /// Where an item's arrays are.
 enum Home {
     /// Its sums are taken in one pass, which needs few of their elements at a time.
@@ -41,7 +44,9 @@ pub(super) fn ways(cx: &mut Context, batch: &Batch) -> Vec<(f64, Alone)> {
     }
     let (fastest, items, mut ways) = (batch.fastest(), batch.items, Vec::new());
     if let Some(body) = sliding::in_one_pass(cx, &body) {
-        let cycles = estimate::by_threads(cx, &body, fastest, items, None);
+        let mut short = Footprint::of(&body.stmts).buffers();
+        short.retain(|&array| !cx.is_global(array) && cx.function.constant_length(array) <= Some(SHORT));
+        let cycles = estimate::in_registers(cx, &body, fastest, items, &short);
         ways.push((cycles, Alone { body, arrays: Vec::new(), home: Home::Sliding }));
     }
     let Placed { body: placed, on_chip, has_windows, .. } = &batch.forms[0];

@@ -49,8 +49,10 @@ pub(super) fn by_threads(cx: &mut Context, body: &Region, fastest: Value, items:
 
 /// The same if a thread has the arrays `held` in its registers.
 pub(super) fn in_registers(cx: &mut Context, body: &Region, fastest: Value, items: f64, held: &[Buffer]) -> f64 {
-    let lanes = Lanes { held, ..Lanes::along(cx, fastest, body, &[]) };
-    by_lanes(cx, lanes, body, items, u32::MAX)
+    let each = Lanes { held, spills: true, ..Lanes::along(cx, fastest, body, &[]) }.serial(cx, body, &[]);
+    // The elements are worked on side by side, so that a thread seldom waits for its last result.
+    let cost = Cost { issued: each / f64::from(LANES), span: each / 2.0 };
+    cycles(cx, cost, items, cx.target.speeds.busy_threads.into())
 }
 
 /// The same if it has the arrays `on_chip` in local memory, which has room for so many `threads`.

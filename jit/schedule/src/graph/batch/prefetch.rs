@@ -68,6 +68,7 @@ fn in_batches(cx: &mut Context, count: &mut For, steady: &Steady, before: &mut V
         count,
         steady,
         footprint,
+        stored: Vec::new(),
         data: Variance::of_variables(&count.params, std::slice::from_ref(&count.body)),
     };
     finder.take_loads(cx, &mut step.body, always, &mut early);
@@ -123,6 +124,8 @@ struct Finder<'a> {
     count: &'a For,
     steady: &'a Steady,
     footprint: Footprint,
+    /// What the thread has stored since the last barrier.
+    stored: Vec<(Buffer, Value)>,
     /// Tells what cannot be known before the step.
     data: Variance,
 }
@@ -132,14 +135,22 @@ impl Finder<'_> {
         for stmt in &mut region.stmts {
             match stmt {
                 Stmt::Op(load @ Op { effect: Effect::Load(_), .. }) if self.is_early(cx, load) => {
-                    let (load, length) =
-                        (load.clone(), load.effect.reads().and_then(|it| cx.function.buffers[it].length));
+                    // Only a check in the step could keep it from a load whose element does not exist.
+                    let has_checks = self.count.body.any_effect(|effect| matches!(effect, Effect::Check(_)));
+                    let length =
+                        load.effect.reads().filter(|_| has_checks).and_then(|it| cx.function.buffers[it].length);
+                    let load = load.clone();
                     let inside = length.map_or(test, |length| cx.compare(CompareOp::ULt, load.args[0], length));
                     let loaded = cx.var_like(load.results[0]);
                     *stmt = define(cx, &load.results, &[loaded]);
                     early.push(Early { load, test: cx.and(test, inside), loaded });
                 }
-                Stmt::Op(op) => _ = op.effect.writes().map(|buffer| self.footprint.read.remove(&buffer)),
+                Stmt::Op(Op { effect: Effect::Store(buffer), args, .. }) if args.len() == 2 => {
+                    self.stored.push((*buffer, args[0]))
+                }
+                Stmt::Op(op) if op.effect != Effect::Barrier => {
+                    _ = op.effect.writes().map(|buffer| self.footprint.read.remove(&buffer))
+                }
                 Stmt::If(branch) if !self.data.varies(cx, branch.test) => {
                     for (own, arm) in [branch.test, cx.not(branch.test)].into_iter().zip(&mut branch.arms) {
                         let both = cx.and(test, own);
@@ -147,16 +158,23 @@ impl Finder<'_> {
                     }
                 }
                 other => {
-                    Footprint::of([&*other]).written.iter().for_each(|buffer| _ = self.footprint.read.remove(buffer))
+                    let passed = self.stored.iter().map(|it| it.0).filter(|_| meets(other));
+                    let written = Footprint::of([&*other]).written.into_iter().chain(passed);
+                    written.for_each(|buffer| _ = self.footprint.read.remove(&buffer));
                 }
             }
         }
     }
 
-    /// A buffer leaves the footprint's reads at the step's first store to it.
-    fn is_early(&mut self, cx: &Context, load: &Op) -> bool {
+    /// A buffer leaves the footprint's reads once other threads may have stored to it in the step.
+    fn is_early(&mut self, cx: &mut Context, load: &Op) -> bool {
         let Effect::Load(buffer) = load.effect else { return false };
-        let is_steady = self.steady.contains(&(self.count.loc, buffer)) && self.footprint.read.contains(&buffer);
+        let is_steady = self.steady.contains(&(self.count.loc, buffer))
+            && self.footprint.read.contains(&buffer)
+            && self.stored.iter().filter(|it| it.0 == buffer).all(|it| {
+                let distance = cx.poly(it.1).minus(&cx.poly(load.args[0])).as_constant();
+                load.results.len() == 1 && distance.is_some_and(|distance| distance as i32 != 0)
+            });
         cx.is_global(buffer)
             && (is_steady || !self.footprint.changes(&cx.function, buffer))
             && !self.data.varies(cx, load.args[0])

@@ -22,11 +22,12 @@ const MAX_SIZE: usize = 1000;
 pub(super) fn in_one_pass(cx: &mut Context, body: &Region) -> Option<Region> {
     let mut body = body.clone();
     jam_all(cx, &mut body).then_some(())?;
-    for _ in 0..2 {
+    // A loop that fills an array can only be recomputed while it carries nothing.
+    for with_fills in [false, true] {
         simplify_region(cx, &mut body);
         body = cx.copy(&body, &[]);
         cx.learn_counters(&body);
-        slide_windows(cx, &mut body);
+        slide_windows(cx, &mut body, with_fills);
         let whole = Footprint::of(&body.stmts);
         recompute_arrays(cx, &mut body, &whole);
     }
@@ -119,12 +120,14 @@ fn jam_sums(cx: &mut Context, outer: &For, out: &mut Vec<Stmt>) -> Option<()> {
     Some(())
 }
 
-/// Carries each element that an innermost loop loads again a few iterations later (predictive commoning).
-pub(super) fn slide_windows(cx: &mut Context, region: &mut Region) {
+/// Carries each element that an innermost loop loads again a few iterations later (predictive commoning). Loops that
+/// fill a private array are left alone, unless `with_fills`.
+pub(super) fn slide_windows(cx: &mut Context, region: &mut Region, with_fills: bool) {
     for mut stmt in std::mem::take(&mut region.stmts) {
         match &mut stmt {
+            Stmt::For(count) if !with_fills && filled(cx, count).is_some() => {}
             Stmt::For(count) if !count.body.stmts.iter().any(has_loop) => slide(cx, count, &mut region.stmts),
-            other => other.regions_mut().iter_mut().for_each(|inner| slide_windows(cx, inner)),
+            other => other.regions_mut().iter_mut().for_each(|inner| slide_windows(cx, inner, with_fills)),
         }
         region.stmts.push(stmt);
     }
@@ -173,20 +176,24 @@ fn slide(cx: &mut Context, count: &mut For, before: &mut Vec<Stmt>) {
     }
 }
 
+/// The store that ends a loop, if it fills a private array element by element.
+fn filled<'a>(cx: &Context, count: &'a For) -> Option<&'a Op> {
+    let Some(Stmt::Op(last @ Op { effect: Effect::Store(array), .. })) = count.body.stmts.last() else { return None };
+    let is_plain = counts_by_ones(cx, count) && count.params.is_empty() && last.args[0] == count.index;
+    (is_plain && cx.function.buffers[*array].space == Space::Private).then_some(last)
+}
+
 /// Computes the elements of a private array where they are loaded, if that is about once each (rematerialisation).
 fn recompute_arrays(cx: &mut Context, body: &mut Region, whole: &Footprint) {
     for place in (0..body.stmts.len()).rev() {
         let Stmt::For(count) = body.stmts[place].clone() else { continue };
-        let Some((Stmt::Op(last @ Op { effect: Effect::Store(array), .. }), inputs)) = count.body.stmts.split_last()
-        else {
-            continue;
-        };
-        let is_plain = counts_by_ones(cx, &count) && count.params.is_empty() && last.args[0] == count.index;
+        let Some(last @ Op { effect: Effect::Store(array), .. }) = filled(cx, &count) else { continue };
+        let inputs = &count.body.stmts[..count.body.stmts.len() - 1];
         let data = cx.function.buffers[*array].clone();
         let is_only_store = accesses(body, *array).iter().filter(|op| op.effect.writes().is_some()).count() == 1;
         let is_pure = inputs.iter().all(|stmt| whole.can_repeat(&cx.function, stmt));
-        let is_new = data.space == Space::Private && !Footprint::of(&body.stmts[..place]).read.contains(array);
-        if !is_plain || !is_only_store || !is_pure || !is_new {
+        let is_new = !Footprint::of(&body.stmts[..place]).read.contains(array);
+        if !is_only_store || !is_pure || !is_new {
             continue;
         }
         let mut later = Region::new(body.stmts[place + 1..].to_vec());

@@ -48,7 +48,7 @@ pub(super) fn in_strips(cx: &mut Context, batch: &For) -> Option<Vec<Stmt>> {
         let checks = take_checks(cx, &mut nest.body)?;
         unmark(&mut nest.body);
         carry_neighbours(cx, &mut nest.body);
-        slide_windows(cx, &mut nest.body);
+        slide_windows(cx, &mut nest.body, true);
 
         // With so few, each subgroup waits for its own loads, however well they coalesce.
         let is_few = items <= i64::from(cx.target.compute_units * cx.target.speeds.busy_threads / 4);

@@ -203,13 +203,8 @@ impl Running<'_> {
         first: Value,
         chunk: u32,
     ) -> ValueList {
-        let columns = self.sweep.columns;
-        let mut known = Substitution::of(self.known.iter().copied());
-        let [start, end] = [columns.start, columns.end].map(|limit| known.value(cx, limit));
-        let (span, number) = (cx.span(start, end), cx.sub(first, start));
-        let whole = cx.binary_imm(BinaryOp::Sub, span, i64::from(chunk) - 1);
-        let whole = cx.binary_imm(BinaryOp::Max, whole, 0);
-        let is_inner = cx.compare(CompareOp::ULt, number, whole);
+        let [start, span] = self.limits(cx);
+        let (number, is_inner) = (cx.sub(first, start), self.is_inner(cx, first, chunk));
 
         let mut inner = Vec::new();
         let inside = self.cells(cx, &mut inner, state, first, chunk);
@@ -225,7 +220,22 @@ impl Running<'_> {
         results
     }
 
-    /// The same for a chunk that is known to lie within the sweep's limits.
+    /// The sweep's first column, and how many it has.
+    fn limits(&self, cx: &mut Context) -> [Value; 2] {
+        let mut known = Substitution::of(self.known.iter().copied());
+        let [start, end] = [self.sweep.columns.start, self.sweep.columns.end].map(|limit| known.value(cx, limit));
+        [start, cx.span(start, end)]
+    }
+
+    /// Whether `chunk` columns from `first` on lie within the sweep's limits.
+    pub fn is_inner(&self, cx: &mut Context, first: Value, chunk: u32) -> Value {
+        let [start, span] = self.limits(cx);
+        let (number, whole) = (cx.sub(first, start), cx.binary_imm(BinaryOp::Sub, span, i64::from(chunk) - 1));
+        let whole = cx.binary_imm(BinaryOp::Max, whole, 0);
+        cx.compare(CompareOp::ULt, number, whole)
+    }
+
+    /// [`Running::advance`] for a chunk that is known to lie within the sweep's limits.
     pub fn cells(&self, cx: &mut Context, out: &mut Vec<Stmt>, state: &[Value], first: Value, chunk: u32) -> ValueList {
         let (kept, carried) = state.split_at(self.gives.len() + self.sweep.locals().len());
         let known = self.with_locals(&kept[self.gives.len()..]);

@@ -12,7 +12,7 @@ use crate::graph::batch::distribute::{define, has_shuffles, provided, shuffle};
 use crate::graph::batch::estimate::instructions;
 use crate::graph::batch::roles::{Role, iterations, role, unmark};
 use updraft_analysis::{Context, barrier, store, used_values};
-use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, LANES, Region, Stmt, Substitution, Value, ValueList};
+use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, If, LANES, Region, Stmt, Substitution, Value, ValueList};
 
 /// The most rows of a lane, and the most values in the code of all of them.
 const MAX_ROWS: u32 = 12;
@@ -305,11 +305,27 @@ impl<'a> Array<'a> {
         });
         self.passing.set(cx, out, &passing);
         // A row only exists if the one before does, and so can use what that has loaded.
-        out.extend(self.rows.iter().rev().fold(Vec::new(), |later, row| {
-            let mut stmts = Vec::new();
-            self.advance(cx, &mut stmts, row, position, is_steady);
-            vec![Stmt::when(row.exists, [stmts, later].concat())]
-        }));
+        let all_rows = |cx: &mut Context, is_inner: bool| {
+            self.rows.iter().rev().fold(Vec::new(), |later, row| {
+                let mut stmts = Vec::new();
+                self.advance(cx, &mut stmts, row, position, is_inner);
+                vec![Stmt::when(row.exists, [stmts, later].concat())]
+            })
+        };
+        let is_inner = |stage: &Stage| {
+            let column = cx.sub(position, stage.lag);
+            stage.running.is_inner(cx, column, 1)
+        };
+        let mut tests: Vec<Value> = self.rows.iter().flat_map(|row| &row.stages).map(is_inner).collect();
+        tests.dedup();
+        match tests[..] {
+            // One branch for all rows saves a selection for everything that each of them holds.
+            [test] if !is_steady && self.rows.len() > 1 => {
+                let arms = [true, false].map(|is_inner| Region::new(all_rows(cx, is_inner)));
+                out.push(Stmt::If(If { test, arms, results: ValueList::new() }));
+            }
+            _ => out.extend(all_rows(cx, is_steady)),
+        }
     }
 
     fn advance(&self, cx: &mut Context, out: &mut Vec<Stmt>, row: &Row, position: Value, is_steady: bool) {
