@@ -3,10 +3,10 @@
 <#-- The parameters or the arguments that give one number for each axis. -->
 <#function ints name rank><#return (0..<rank)?map(axis -> "int " + name + axis)?join(", ")></#function>
 <#function names name rank><#return (0..<rank)?map(axis -> name + axis)?join(", ")></#function>
-<#-- Each has a name, what it gives, and its Java for floats and doubles, and for integers. `F` is the floating type. -->
+<#-- Each has a name, what it gives, and its Java for floats and doubles, and for integers. -->
 <#assign unary = [
     ["exp", "e to the power of each element", "TornadoMath.exp(x)"],
-    ["exp2", "2 to the power of each element", "TornadoMath.pow((F) 2, x)"],
+    ["exp2", "2 to the power of each element", "TornadoMath.pow(2f, x)"],
     ["log", "the natural logarithms", "TornadoMath.log(x)"],
     ["log2", "the logarithms to base 2", "TornadoMath.log2(x)"],
     ["sqrt", "the square roots", "TornadoMath.sqrt(x)"],
@@ -68,7 +68,7 @@
 <#list operands as scalar, number>
         ${indent}${kind[0]} ${number} = ${scalar}.${kind[1]}();
 </#list>
-        ${indent}return Scalar.of(a.type(), ${kind[3]?replace("(F)", "(" + kind[0] + ")")});
+        ${indent}return Scalar.of(a.type(), ${kind[3]});
 <#if !isLast>
         }
 </#if>

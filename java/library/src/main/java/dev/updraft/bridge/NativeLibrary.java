@@ -1,10 +1,12 @@
 package dev.updraft.bridge;
 
 import dev.updraft.config.Flags;
+import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.net.MalformedURLException;
+import java.net.URISyntaxException;
 import java.net.URL;
 import java.net.URLConnection;
 import java.nio.charset.StandardCharsets;
@@ -12,9 +14,12 @@ import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
+import java.security.CodeSource;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.zip.ZipEntry;
+import java.util.zip.ZipFile;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -36,12 +41,37 @@ final class NativeLibrary {
             if (build != null) {
                 return loadBuild(Path.of(build));
             }
-            URL resource = NativeLibrary.class.getResource(String.join("/", platform(), FILE_NAME));
+            String name = String.join("/", "dev/updraft/bridge", platform(), FILE_NAME);
+            if (loadFromOwnJar(name)) {
+                return null;
+            }
+            URL resource = NativeLibrary.class.getResource("/".concat(name));
             return resource != null ? loadCopy(resource) : "this jar has no native library for " + platform();
         } catch (MalformedURLException | InvalidPathException e) {
             return "-Dupdraft.library is not a path: " + e.getMessage();
         } catch (IllegalCallerException e) {
             return "the JVM denies Updraft native access (see --enable-native-access): " + e.getMessage();
+        }
+    }
+
+    /**
+     * The usual case, with no search of class loaders and no URL connection, which would hold up the driver's start by
+     * about 10 ms. Returns false if anything is unusual, and leaves it to the general way to say what.
+     */
+    private static boolean loadFromOwnJar(String name) {
+        CodeSource code = NativeLibrary.class.getProtectionDomain().getCodeSource();
+        URL location = code == null ? null : code.getLocation();
+        if (location == null || !location.getProtocol().equals("file")) {
+            return false;
+        }
+        try (ZipFile jar = new ZipFile(new File(location.toURI()))) {
+            ZipEntry entry = jar.getEntry(name);
+            if (entry != null) {
+                unpackAndLink(jar.getInputStream(entry), Path.of(parents().getFirst()));
+            }
+            return entry != null;
+        } catch (IOException | URISyntaxException | IllegalArgumentException | UnsatisfiedLinkError e) {
+            return false;
         }
     }
 

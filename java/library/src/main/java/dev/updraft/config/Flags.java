@@ -81,4 +81,9 @@ public final class Flags {
         return new TornadoRuntimeException(
                 "-D" + name + " must be " + allowed + ", not '" + System.getProperty(name) + "'");
     }
+
+    /** Tells whether {@code updraft.device} makes the JVM device the only one. */
+    public static boolean isJvmOnly() {
+        return choice("updraft.device", List.of("best", "jvm")).equals("jvm");
+    }
 }

@@ -1,6 +1,7 @@
 package dev.updraft.devices;
 
 import dev.updraft.bridge.NativeEngine;
+import dev.updraft.config.Flags;
 
 /**
  * Loads the native library and NVIDIA's driver while a program is still making its data. They take as long as the JVM's
@@ -26,7 +27,7 @@ public final class HeadStart extends Thread {
     @Override
     public void run() {
         try {
-            if (!Machine.isJvmOnly()) {
+            if (!Flags.isJvmOnly()) {
                 NativeEngine.load().loadDrivers();
             }
         } catch (RuntimeException | LinkageError e) {

@@ -81,13 +81,9 @@ public final class Machine implements TornadoRuntime {
                         "Updraft has no virtual devices. To see the code for a GPU that is not"
                                 + " here, use -Dupdraft.dump=DIR with -Dupdraft.dump.target instead of -Dtornado.virtual.device.");
             }
-            engine = isJvmOnly() ? JvmEngine.INSTANCE : loadNative();
+            engine = Flags.isJvmOnly() ? JvmEngine.INSTANCE : loadNative();
         }
         return engine;
-    }
-
-    static boolean isJvmOnly() {
-        return Flags.choice("updraft.device", List.of("best", "jvm")).equals("jvm");
     }
 
     private static Engine loadNative() {
