@@ -1,7 +1,7 @@
 //! Turns the atomics that a target lacks into compare-and-swap loops, and skips those that cannot move an extreme.
 //!
 //! What remains: everything on integers, exchanges of any type, and on PTX the addition of floats, and from Pascal on
-//! of doubles.
+//! of doubles. So do extremes of floats on PTX that give no result, and only where the element is no NaN.
 
 use super::{each_region, rewrite_ops};
 use smallvec::smallvec;
@@ -15,9 +15,12 @@ const ABSORBS_DENORMALS: f32 = f32::from_bits((127 - 100) << 23);
 
 pub fn lower(function: &mut Function, target: &Target) {
     let mut body = std::mem::take(&mut function.body);
-    test_extremes_first(function, &mut body);
+    let mut atomics = Vec::new();
+    body.walk_ops(|op| atomics.extend(if let Effect::Atomic(how, to) = op.effect { Some((how, to)) } else { None }));
     rewrite_ops(&mut body, &mut |op, out| {
-        let Effect::Atomic(AtomicOp::Combine(combine), buffer) = op.effect else {
+        let (Effect::Atomic(AtomicOp::Combine(combine), buffer), None) =
+            (op.effect.clone(), as_extreme(function, &atomics, &op))
+        else {
             return out.push(Stmt::Op(op));
         };
         let ty = function.buffers[buffer].element.ty();
@@ -33,30 +36,33 @@ pub fn lower(function: &mut Function, target: &Target) {
             swap_loop(function, &op, combine, buffer, None)
         });
     });
+    test_extremes_first(function, target, &atomics, &mut body);
     function.body = body;
+}
+
+/// The operation and the buffer of an update that is worth a test, given all the kernel's `atomics`.
+fn as_extreme(function: &Function, atomics: &[(AtomicOp, Buffer)], op: &Op) -> Option<(BinaryOp, Buffer)> {
+    let Effect::Atomic(how @ AtomicOp::Combine(combine @ (BinaryOp::Min | BinaryOp::Max)), buffer) = op.effect else {
+        return None;
+    };
+    let data = &function.buffers[buffer];
+    let is_slow = data.space == Space::Global || data.element.ty().is_float();
+    let moves_one_way = atomics.iter().all(|other| other.0 == how || !function.may_alias(other.1, buffer));
+    (op.results.is_empty() && is_slow && moves_one_way).then_some((combine, buffer))
 }
 
 /// Of many updates of a minimum or a maximum few change it, and a plain load from the nearest cache shows which might.
 /// The element only moves one way, so a load that is out of date only costs an update that was not needed.
-fn test_extremes_first(function: &mut Function, body: &mut Region) {
-    let mut atomics = Vec::new();
-    body.walk_ops(|op| atomics.extend(if let Effect::Atomic(how, to) = op.effect { Some((how, to)) } else { None }));
-    let as_extreme = |function: &Function, stmt: &Stmt| match stmt {
-        Stmt::Op(Op { effect: Effect::Atomic(how, buffer), results, .. }) if results.is_empty() => {
-            let AtomicOp::Combine(combine @ (BinaryOp::Min | BinaryOp::Max)) = *how else { return None };
-            let data = &function.buffers[*buffer];
-            let is_slow = data.space == Space::Global || data.element.ty().is_float();
-            let moves_one_way = atomics.iter().all(|other| other.0 == *how || !function.may_alias(other.1, *buffer));
-            (is_slow && moves_one_way).then_some((combine, *buffer))
-        }
-        _ => None,
-    };
+fn test_extremes_first(function: &mut Function, target: &Target, atomics: &[(AtomicOp, Buffer)], body: &mut Region) {
+    // Lanes that part at a loop of swaps may not meet again, and would then run all that follows one by one.
+    let orders_bits = matches!(target.format, CodeFormat::Ptx { .. }) && target.fp64 && target.long_atomics;
     each_region(body, &mut |region| {
         let mut stmts = std::mem::take(&mut region.stmts).into_iter().peekable();
         while stmts.peek().is_some() {
             // A run of updates has its loads under way together, and one branch.
             let (mut updates, mut any) = (Vec::new(), function.values.constant(false));
-            while let Some((combine, buffer)) = stmts.peek().and_then(|stmt| as_extreme(function, stmt))
+            while let Some(Stmt::Op(op)) = stmts.peek()
+                && let Some((combine, buffer)) = as_extreme(function, atomics, op)
                 && let Some(Stmt::Op(op)) = stmts.next()
             {
                 function.buffers[buffer].may_race = true;
@@ -68,7 +74,14 @@ fn test_extremes_first(function: &mut Function, body: &mut Region) {
                 let loses = values.compare(if is_float { CompareOp::Lt } else { CompareOp::Le }, low, high);
                 let (may_win, next) = (values.not(loses), values.binary(combine, seen, term));
                 any = values.or(any, may_win);
-                updates.push(if is_float {
+                updates.push(if is_float && orders_bits {
+                    let is_number = values.compare(CompareOp::Eq, seen, seen);
+                    let bits = values.ty(term).bits_type();
+                    let [old, new] = [seen, term].map(|value| values.bitcast(bits, value));
+                    let differs = values.compare(CompareOp::Ne, old, new);
+                    let matters = values.and(is_number, differs);
+                    Stmt::when(values.and(may_win, matters), vec![Stmt::Op(op)])
+                } else if is_float {
                     let bits = values.ty(term).bits_type();
                     let [before, after] = [seen, next].map(|value| values.bitcast(bits, value));
                     let changes = values.compare(CompareOp::Ne, before, after);

@@ -209,7 +209,7 @@ fn a_group_keeps_together_whichever_thread_fails_and_wherever() {
 fn an_extreme_is_only_updated_by_a_term_that_may_win() {
     let text = "function f(a: f32) {\n global x: f32\n global y: f32\n atomic max x[0], a\n atomic min y[0], a }";
     let mut function = parse(text).unwrap();
-    super::atomics::lower(&mut function, &Target::H100);
+    super::atomics::lower(&mut function, &Target::CPU);
     assert!(matches!(&function.body.stmts[..], [Stmt::Op(_), Stmt::Op(_), Stmt::If(_)]), "{function}");
     let nan = f32::NAN;
     for [old, term, most, least] in [

@@ -146,6 +146,9 @@ impl Writer<'_> {
             (AtomicOp::Exchange, None) if is_plain => {
                 return put!(self, "st.{relaxed} {address}, {}", self.operand(operand));
             }
+            (AtomicOp::Combine(combine @ (BinaryOp::Min | BinaryOp::Max)), None) if ty.is_float() => {
+                return self.float_extreme(combine, space, &address, operand);
+            }
             _ => {}
         }
         let name = match atomic {
@@ -170,6 +173,24 @@ impl Writer<'_> {
             None => self.temporary(ty),
         };
         put!(self, "atom.{space}.{name}{bits} {old}, {address}, {operands}");
+    }
+
+    /// Positive floats are ordered as signed integers, and negative ones the other way round as unsigned ones. A NaN
+    /// takes the sign with which it wins.
+    fn float_extreme(&mut self, combine: BinaryOp, space: &str, address: &str, term: Value) {
+        let (ty, term) = (self.ty(term), self.operand(term));
+        let (width, bits, test) = (ty.bits(), self.temporary(ty), self.temporary(Type::Bool));
+        let (signed, unsigned, nan) = if combine == BinaryOp::Max {
+            ("max", "min", u64::MAX >> (65 - width))
+        } else {
+            ("min", "max", u64::MAX >> (64 - width))
+        };
+        put!(self, "mov.f{width} {bits}, {term}");
+        put!(self, "setp.nan.f{width} {test}, {bits}, {bits}");
+        put!(self, "selp.b{width} {bits}, {nan:#x}, {bits}, {test}");
+        put!(self, "setp.lt.s{width} {test}, {bits}, 0");
+        put!(self, "@!{test} red.{space}.{signed}.s{width} {address}, {bits}");
+        put!(self, "@{test} red.{space}.{unsigned}.u{width} {address}, {bits}");
     }
 
     pub(super) fn copy(&mut self, to: Buffer, from: Buffer, count: u8, args: &[Value]) {

@@ -49,6 +49,40 @@ final class AtomicsTest {
                 expected, Arrays.stream(kept, 5, count.get(0)).sorted().toArray());
     }
 
+    private static void extremes(double[] terms, double[] most, double[] least, float[] high, float[] low) {
+        for (@Parallel int i = 0; i < terms.length; i++) {
+            Atomics.getAndMax(most, i / 2, terms[i]);
+            Atomics.getAndMin(least, i / 2, terms[i]);
+            Atomics.getAndMax(high, i / 2, (float) terms[i]);
+            Atomics.getAndMin(low, i / 2, (float) terms[i]);
+        }
+    }
+
+    @Test
+    void extremesOfFloatsOrderSignsZerosAndNansAsJavaDoes() throws TornadoExecutionPlanException {
+        double[] odd = {0.0, -0.0, 1.5, -1.5, -2, 3, Double.NEGATIVE_INFINITY, Double.NaN, Double.longBitsToDouble(-1)};
+        int n = odd.length * odd.length * odd.length;
+        double[] terms = new double[2 * n];
+        double[][] doubles = new double[4][n];
+        float[][] floats = new float[4][n];
+        for (int i = 0; i < n; i++) {
+            terms[2 * i] = odd[i / odd.length % odd.length];
+            terms[2 * i + 1] = odd[i / odd.length / odd.length];
+            for (int copy = 0; copy < 4; copy++) {
+                doubles[copy][i] = odd[i % odd.length];
+                floats[copy][i] = (float) odd[i % odd.length];
+            }
+        }
+        extremes(terms, doubles[2], doubles[3], floats[2], floats[3]);
+        TaskGraph graph = new TaskGraph("g");
+        graph.task("t", AtomicsTest::extremes, terms, doubles[0], doubles[1], floats[0], floats[1]);
+        execute(graph, doubles[0], doubles[1], floats[0], floats[1]);
+        for (int side = 0; side < 2; side++) {
+            assertArrayEquals(doubles[2 + side], doubles[side]);
+            assertArrayEquals(floats[2 + side], floats[side]);
+        }
+    }
+
     private static void combine(int[] in, int[] ints, long[] longs, float[] floats, double[] doubles, long[] seen) {
         for (@Parallel int i = 0; i < seen.length; i++) {
             Atomics.getAndMin(ints, 0, in[i]);
