@@ -44,6 +44,7 @@ pub(super) fn extract(cx: &mut Context, kernel: &Kernel, direction: Option<Value
         extractor.values.insert(direction, param);
     }
     let mut body = kernel.body.clone();
+    body.retain_ops(&mut |op| !op.effect.writes().is_some_and(|to| extractor.cx.unread.contains(&to)));
     extractor.region(&mut body);
     let footprint = Footprint::of(&kernel.body.stmts);
     for (&buffer, &own) in &extractor.buffers {

@@ -51,6 +51,8 @@ pub struct Context<'a> {
     pub expanded: FxHashSet<Buffer>,
     /// For the marks of each tally, the arrays whose stores it counts. Those stores need no order.
     pub tallies: rustc_hash::FxHashMap<Buffer, Vec<Buffer>>,
+    /// The marks that only tell schedules which stores are counted. Kernels leave their stores out.
+    pub unread: FxHashSet<Buffer>,
     /// The alternative that `-Dupdraft.schedule=rank:N` asks every such call for.
     pub rank: Option<u32>,
     /// The checks in loops that the user did not mark parallel. A thread must make them in Java's order.
@@ -106,6 +108,7 @@ impl<'a> Context<'a> {
             padded: Default::default(),
             expanded: Default::default(),
             tallies: Default::default(),
+            unread: Default::default(),
             rank: None,
             unmarked_checks: Default::default(),
             notices: Vec::new(),

@@ -3,11 +3,14 @@
 //! Each store also sets a byte beside its element. If as many bytes are set in the end as there were stores, no two of
 //! them met. That needs no atomic operation, and no iteration has to stop. Otherwise the run in order makes the same
 //! stores again, since nothing has read those that raced.
+//!
+//! Stores at the cursors of a table, as in `out[next[key]++] = x`, fill the ranges that the cursors have passed. Those are
+//! marked afterwards, unless each ends before the next one starts, which spares half of the scattered stores.
 
 use super::inspector::searches;
 use super::slice::slice;
 use super::speculation::back_up;
-use super::{Suspect, Test};
+use super::{Flag, Suspect, Test};
 use updraft_analysis::{Context, Footprint, Update, Variance, accesses, has_loop, replace_ops, store};
 use updraft_ir::{AtomicOp, BinaryOp, Buffer, CompareOp, Effect, Element, For, Op, Region, Stmt, Type, Value};
 
@@ -37,13 +40,22 @@ pub(super) fn run(cx: &mut Context, nest: &For, own: &[Buffer], suspects: &[Susp
     stmts.extend(slice(cx, counting.stmts, nest, own, &[]).filter(|counting| !searches(counting))?);
     let undo = back_up(cx, &mut stmts, nest, own, false)?;
 
+    let cursors = if let [only] = &tallies[..] { Cursors::of(cx, nest, only) } else { None };
     let (mut marking, mut after) = (nest.clone(), Vec::new());
     for Tally { arrays, stores, length } in tallies {
         let marks = cx.add_scratch("marks", Element::I8, length);
-        cx.tallies.insert(marks, arrays);
-        cx.each_in_parallel(&mut stmts, length, nest.loc, |_, out, index| out.push(store(marks, index, zero)));
+        let clear = if cursors.is_some() { &mut after } else { &mut stmts };
+        cx.each_in_parallel(clear, length, nest.loc, |_, out, index| out.push(store(marks, index, zero)));
+        let mut beside = marks;
+        if let Some(cursors) = &cursors {
+            cursors.mark(cx, &mut after, nest, marks, length);
+            cx.tallies.insert(marks, Vec::new());
+            beside = cx.add_scratch("marks", Element::I8, length);
+            cx.unread.insert(beside);
+        }
+        cx.tallies.insert(beside, arrays);
         replace_ops(&mut marking.body, &mut |op, out| {
-            out.extend(stores.contains(op).then(|| store(marks, op.args[0], one)));
+            out.extend(stores.contains(op).then(|| store(beside, op.args[0], one)));
             false
         });
         cx.each_in_parallel(&mut after, length, nest.loc, |cx, out, index| {
@@ -52,11 +64,72 @@ pub(super) fn run(cx: &mut Context, nest: &For, own: &[Buffer], suspects: &[Susp
             out.push(add(cx, less));
         });
     }
-    stmts.extend([Stmt::For(marking)].into_iter().chain(after));
+    let may_meet = match cursors {
+        Some(cursors) => cursors.around(cx, &mut stmts, marking),
+        None => {
+            stmts.push(Stmt::For(marking));
+            cx.always()
+        }
+    };
+    stmts.push(Stmt::when(may_meet, after));
     let lost = cx.load(&mut stmts, total, zero);
-    let fails = cx.compare_imm(CompareOp::Ne, lost, 0);
+    let is_short = cx.compare_imm(CompareOp::Ne, lost, 0);
+    let fails = cx.and(may_meet, is_short);
     stmts.push(Stmt::when(fails, undo));
     Some(Test { stmts, fails })
+}
+
+/// A table of places, of which each store takes one and moves it on by one.
+struct Cursors {
+    table: Buffer,
+    length: Value,
+    /// What it held before the nest.
+    starts: Buffer,
+}
+
+impl Cursors {
+    fn of(cx: &mut Context, nest: &For, tally: &Tally) -> Option<Cursors> {
+        let ([only], footprint) = (&tally.stores[..], Footprint::of(&nest.body.stmts)) else { return None };
+        let table = footprint.buffers().into_iter().find(|&table| {
+            let [load, moved] = accesses(&nest.body, table)[..] else { return false };
+            (&load.effect, &moved.effect) == (&Effect::Load(table), &Effect::Store(table))
+                && (load.args[0], load.results[0]) == (moved.args[0], only.args[0])
+                && cx.split_offset(moved.args[1]) == (Some(load.results[0]), 1)
+                && [moved, only].iter().all(|op| go_together(&nest.body, load, op))
+        })?;
+        let data = cx.function.buffers[table].clone();
+        let is_plain = cx.is_global(table) && data.element == Element::I32 && footprint.is_alone(&cx.function, table);
+        let length = data.length.filter(|_| is_plain)?;
+        Some(Cursors { table, length, starts: cx.add_scratch("starts", Element::I32, length) })
+    }
+
+    /// Appends `nest`, and gives the `Bool` that says that some range does not end before the next one starts.
+    fn around(&self, cx: &mut Context, out: &mut Vec<Stmt>, nest: For) -> Value {
+        let (flag, loc) = (Flag::new(cx), nest.loc);
+        out.push(flag.clear(cx));
+        cx.each_in_parallel(out, self.length, loc, |cx, out, index| {
+            let start = cx.load(out, self.table, index);
+            out.push(store(self.starts, index, start));
+        });
+        out.push(Stmt::For(nest));
+        cx.each_in_parallel(out, self.length, loc, |cx, out, index| {
+            let (next, mut stmts) = (cx.linear(&[(index, 1)], 1), Vec::new());
+            let [end, start] =
+                [(self.table, index), (self.starts, next)].map(|(from, at)| cx.load(&mut stmts, from, at));
+            stmts.push(Stmt::when(cx.less(start, end), vec![flag.set(cx)]));
+            out.push(Stmt::when(cx.less(next, self.length), stmts));
+        });
+        flag.is_set(cx, out)
+    }
+
+    /// Appends the marking of all ranges. A cursor that has moved was checked against the `length` of the `marks`.
+    fn mark(&self, cx: &mut Context, out: &mut Vec<Stmt>, nest: &For, marks: Buffer, length: Value) {
+        cx.each_in_parallel(out, self.length, nest.loc, |cx, out, index| {
+            let [start, end] = [self.starts, self.table].map(|from| cx.load(out, from, index));
+            let (end, one) = (cx.binary(BinaryOp::Min, end, length), cx.int(1));
+            cx.each(out, [start, end, one], |_, out, place| out.push(store(marks, place, one)));
+        });
+    }
 }
 
 fn find(cx: &mut Context, nest: &For, suspects: &[Suspect]) -> Option<Vec<Tally>> {
