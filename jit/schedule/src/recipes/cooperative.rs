@@ -53,14 +53,17 @@ pub(super) fn ragged_rows(model: &Model, cx: &mut Context) -> Vec<Schedule> {
         span.atoms().any(|atom| with_data.varies(cx, atom))
     });
     let suits = is_ragged && !nest.has_private_array(cx) && (nest.axes.len() == 1 || nest.fits_one_counter(cx));
-    let schedule = |(rows, repeat): (u32, u32)| {
+    // Short rows share their sectors with their neighbours.
+    let are_long = model.profile.trips >= 2 * LONG_LOOP;
+    let schedule = |(rows, repeat, deal): (u32, u32, bool)| {
         let tiles = Tile::of([rows.min(model.target.max_group_size), 1]);
         Schedule::default()
             .with_if(nest.axes.len() > 1, Fuse)
             .with(tiles)
-            .with(Flatten { repeat: repeat.min(model.affordable) })
+            .with(Flatten { repeat: repeat.min(model.affordable), deal })
     };
-    if suits { [(256, 4), (256, 2), (128, 4)].map(schedule).into() } else { Vec::new() }
+    let shapes = [(256, 4, are_long), (256, 4, !are_long), (256, 2, are_long), (128, 4, are_long)];
+    if suits { shapes.map(schedule).into() } else { Vec::new() }
 }
 
 /// For long inner loops that the threads of a team could share.

@@ -32,7 +32,9 @@ pub(super) fn thread_for_each(model: &Model, cx: &mut Context) -> Vec<Schedule> 
     } else if profile.reuse(1) > 0.2 {
         ranked.extend(predicated(model, cx).into_iter().chain(sharing_along_both(model)));
     } else if profile.reuse(0) > 0.2 {
-        let shares_operands = broadcast::find(cx, model.nest).is_some() && !model.nest.has_private_array(cx);
+        let trips = broadcast::find(cx, model.nest).map(|(count, _)| cx.trips(count)).and_then(|trips| cx.peek(trips));
+        let shares_operands =
+            trips.is_some_and(|trips| 4 * trips >= profile.trips) && !model.nest.has_private_array(cx);
         let (most, mut shapes) = (model.jam.min(floor(512 / i64::from(profile.size), 8)), [(4, 4), (8, 8), (2, 16)]);
         // A light loop is bound by its loads, of which the largest block shares most.
         shapes.swap(0, usize::from(most == 8));

@@ -29,7 +29,7 @@ pub(crate) fn random(seed: u64) -> Schedule {
     } else if one_in(8) {
         (Balance { threads: 16 * up_to(4), repeat: up_to(4) }.into(), Coarsen::default(), [up_to(16), 1, 1])
     } else if one_in(6) {
-        (Flatten { repeat: up_to(4) }.into(), Coarsen::default(), [up_to(16), 1, 1])
+        (Flatten { repeat: up_to(4), deal: one_in(2) }.into(), Coarsen::default(), [up_to(16), 1, 1])
     } else if one_in(4) {
         (Lockstep { repeat: up_to(4), shortest: 1 }.into(), Coarsen::default(), [if one_in(4) { 2 } else { 1 }, 1, 1])
     } else if one_in(8) {

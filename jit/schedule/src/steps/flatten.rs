@@ -10,7 +10,7 @@ use crate::nest::Nest;
 use crate::peephole::appends::aggregate;
 use crate::text::Field;
 use updraft_analysis::{Context, Footprint, Variance, barrier, free_variables, has_loop, store};
-use updraft_ir::{BinaryOp, Buffer, Builtin, CompareOp, Effect, For, Region, Space, Stmt, Type, Value};
+use updraft_ir::{BinaryOp, Buffer, Builtin, CompareOp, Effect, For, If, Region, Space, Stmt, Type, Value};
 
 /// The most variables that an inner loop may take from its row.
 const MAX_INPUTS: usize = 8;
@@ -20,11 +20,13 @@ const MAX_INPUTS: usize = 8;
 pub(crate) struct Flatten {
     /// The entries that a thread has under way at once.
     pub repeat: u32,
+    /// Whether rows are dealt to tiles in turn. Long rows often lie together, as a graph's hubs do in a frontier.
+    pub deal: bool,
 }
 
 impl Default for Flatten {
     fn default() -> Flatten {
-        Flatten { repeat: 1 }
+        Flatten { repeat: 1, deal: false }
     }
 }
 
@@ -84,7 +86,7 @@ impl Rewrite for Flatten {
     type Found = Ragged;
 
     fn fields(&mut self) -> Vec<Field<'_>> {
-        vec![("repeat", &mut self.repeat)]
+        vec![("repeat", &mut self.repeat), ("deal", &mut self.deal)]
     }
 
     fn check(&self, cx: &mut Context, draft: &Draft) -> Result<Ragged, Declined> {
@@ -112,7 +114,10 @@ impl Rewrite for Flatten {
         place.pop();
         place.extend(cells.iter().zip(&passed).map(|(&cells, &value)| store(cells, thread, cx.widened(value))));
         place.push(store(lengths, thread, length));
-        let (counters, exists) = draft.tiles().block.numbered(cx, 0);
+        let (counters, exists) = match &mut draft.tiles {
+            Some(tiles) if self.deal => tiles.deal(cx, draft.nest.axes[0], thread),
+            _ => draft.tiles().block.numbered(cx, 0),
+        };
         let none = cx.zero_like(length);
         let mut out =
             vec![store(lengths, thread, none), Stmt::when(exists, cx.copy(&head, &counters).stmts), barrier()];
@@ -126,13 +131,20 @@ impl Rewrite for Flatten {
         cx.each(&mut work, range, |cx, all, base| {
             let mut trip = Region::default();
             let out = &mut trip.stmts;
+            let mut earlier = None;
             let point = |number: u32| {
                 let place = cx.linear(&[(thread, 1)], number * threads);
                 let place = cx.convert(Type::I64, place);
                 let wanted = cx.add(base, place);
                 let exists = cx.less(wanted, total);
                 let entry = cx.select(exists, wanted, base);
-                let (row, offset) = search(cx, out, totals, threads, entry);
+                let [row, before] = match earlier {
+                    Some(found) => search_again(cx, out, totals, threads, entry, found),
+                    None => search(cx, out, totals, threads, entry),
+                };
+                earlier = Some([row, before]);
+                let low = cx.convert(Type::I32, entry);
+                let offset = cx.sub(low, before);
                 let load = |(&cells, &value): (&Buffer, &Value)| {
                     let (stored, ty) = (cx.load(out, cells, row), cx.ty(value));
                     cx.narrowed(stored, ty)
@@ -170,8 +182,8 @@ fn running_totals(cx: &mut Context, out: &mut Vec<Stmt>, lengths: Buffer, thread
     arrays[0]
 }
 
-/// The first of so many `rows` whose total exceeds `entry`, and the entry's place in it.
-fn search(cx: &mut Context, out: &mut Vec<Stmt>, totals: Buffer, rows: u32, entry: Value) -> (Value, Value) {
+/// The first of so many `rows` whose total exceeds `entry`, and the low half of the total before it.
+fn search(cx: &mut Context, out: &mut Vec<Stmt>, totals: Buffer, rows: u32, entry: Value) -> [Value; 2] {
     let (mut row, mut before) = (cx.int(0), cx.int(0));
     for distance in (0..rows.ilog2()).rev().map(|level| 1 << level) {
         let [probe, further] = [distance - 1, distance].map(|offset| cx.linear(&[(row, 1)], offset));
@@ -179,6 +191,21 @@ fn search(cx: &mut Context, out: &mut Vec<Stmt>, totals: Buffer, rows: u32, entr
         let (is_within, low) = (cx.less(entry, total), cx.convert(Type::I32, total));
         (row, before) = (cx.select(is_within, row, further), cx.select(is_within, before, low));
     }
-    let low = cx.convert(Type::I32, entry);
-    (row, cx.sub(low, before))
+    [row, before]
+}
+
+/// [`search`] for an entry that follows one that was `found`, and in long rows mostly shares its row.
+fn search_again(
+    cx: &mut Context,
+    out: &mut Vec<Stmt>,
+    totals: Buffer,
+    rows: u32,
+    entry: Value,
+    found: [Value; 2],
+) -> [Value; 2] {
+    let (end, mut stmts) = (cx.load(out, totals, found[0]), Vec::new());
+    let (other, results) = (search(cx, &mut stmts, totals, rows, entry), found.map(|it| cx.var_like(it)));
+    let arms = [Region::yielding(Vec::new(), &found), Region::yielding(stmts, &other)];
+    out.push(Stmt::If(If { test: cx.less(entry, end), arms, results: results[..].into() }));
+    results
 }

@@ -47,6 +47,14 @@ pub(crate) struct Tiles {
 }
 
 impl Tiles {
+    /// The counter of the only `axis` for this `thread` and whether it exists, if points are dealt to the tiles in turn.
+    pub fn deal(&mut self, cx: &mut Context, axis: Axis, thread: Value) -> (Vec<(Value, Value)>, Value) {
+        let (before, span) = (cx.mul(thread, self.map.tiles[0]), cx.span(axis.start, axis.end));
+        let offset = cx.add(before, self.place[0]);
+        self.outer = None;
+        (vec![(axis.index, cx.add(axis.start, offset))], cx.compare(CompareOp::ULt, offset, span))
+    }
+
     /// Gives each tile of a single axis to several groups, if that is what it takes to fill the device. Gives the
     /// group's number among them, and how many they are.
     pub fn share(&mut self, cx: &mut Context) -> [Value; 2] {

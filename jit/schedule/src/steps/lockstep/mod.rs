@@ -149,8 +149,11 @@ impl Team {
     }
 
     fn way(&self, cx: &mut Context, count: &For) -> Option<Way> {
-        let trips = cx.trips(count);
-        let trips = cx.peek(trips).filter(|&trips| trips >= self.plan.shortest.into())?;
+        let (trips, average) = (cx.trips(count), cx.average_row(count).and_then(|average| cx.peek(average)));
+        let trips = average
+            .filter(|&average| average > 1)
+            .or(cx.peek(trips))
+            .filter(|&trips| trips >= self.plan.shortest.into())?;
         let counts = cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1);
         (counts && matches!(count.body.end, End::Yield(_))).then_some(())?;
         let repeat = (trips / i64::from(LANES)).clamp(1, self.plan.repeat.into()) as u32;
