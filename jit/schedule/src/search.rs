@@ -4,7 +4,7 @@ use crate::cost::{Estimate, estimate};
 use crate::peephole::reverse;
 use crate::recipes;
 use crate::steps::privatise::Privatised;
-use crate::steps::{Cache, Declined, Draft, Schedule, Step, Tile, cooperate};
+use crate::steps::{Cache, Declined, Draft, Schedule, Step, Tile, cooperate, totals_in_registers};
 use crate::text::Request;
 use crate::{Kernel, Nest, Reversible};
 use updraft_analysis::{Context, Error, Profile};
@@ -29,6 +29,9 @@ struct Search<'a> {
 pub fn schedule(cx: &mut Context, nest: &Nest) -> Result<(Vec<Kernel>, u32), Error> {
     let (known, request) = (cx.facts.depth(), Request::parse(cx.options.schedule.as_deref())?);
     let search = Search::new(cx, nest);
+    let held = totals_in_registers(cx, nest, &search.profile);
+    let search = held.as_ref().map_or(search, |nest| Search::new(cx, nest));
+    let nest = search.nest;
     let (mut ranked, mut candidates) = (search.rank(cx), 1);
     match request {
         Request::Best => {

@@ -66,7 +66,9 @@ pub(super) fn in_lockstep(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let windows = stage.windows(cx, &nest, profile);
     let is_staged = privatised.is_empty() && windows.iter().any(|window| window.is_written);
     if is_staged {
-        windows.iter().for_each(|window| window.copy(cx, &mut nest));
+        for window in &windows {
+            window.copy(cx, &mut nest);
+        }
     }
     let Ok(shared) = Lockstep::default().share(cx, &nest, 1) else { return Vec::new() };
     let is_idle = profile.points() < i64::from(target.compute_units * target.speeds.busy_threads / SUBGROUPS);

@@ -47,7 +47,7 @@ pub(crate) use lockstep::Lockstep;
 pub(crate) use peel::Peel;
 pub(crate) use pipeline::Pipeline;
 pub(crate) use predicate::Predicate;
-pub(crate) use stage::Stage;
+pub(crate) use stage::{Stage, totals_in_registers};
 pub(crate) use tensorize::Tensorize;
 pub(crate) use tile::Tile;
 pub(crate) use transpose::Transpose;

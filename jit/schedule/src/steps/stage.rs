@@ -6,11 +6,16 @@
 use super::{Declined, Draft, Rewrite, require};
 use crate::nest::Nest;
 use crate::text::Field;
-use updraft_analysis::{Context, Footprint, Poly, Profile, Variance, accesses, narrow_range, replace_ops, store};
-use updraft_ir::{Buffer, CompareOp, Effect, For, If, Op, Region, Space, Stmt, Type, Value};
+use updraft_analysis::{
+    Context, Footprint, Poly, Profile, Variance, accesses, has_loop, narrow_range, replace_ops, store,
+};
+use updraft_ir::{Buffer, CompareOp, DeviceKind, Effect, For, If, Op, Region, Space, Stmt, Type, Value};
+use updraft_opt::simplify::{simplify_region, unroll_fully};
 
 /// How often a point must use each element of a window, on average.
 const REUSE: f64 = 4.0;
+/// The most that a point's totals may take of its thread's registers.
+const REGISTER_BYTES: u32 = 256;
 
 /// Gives each point a copy of its windows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +81,37 @@ impl Stage {
     }
 }
 
+/// `nest` with a point's own totals in registers, where an inner loop updates each at a constant offset.
+///
+/// That gains under every schedule. The simplifier cannot do it for updates under a branch, since it does not know that no
+/// other point has the element.
+pub(crate) fn totals_in_registers(cx: &mut Context, nest: &Nest, profile: &Profile) -> Option<Nest> {
+    (cx.target.kind == DeviceKind::Gpu && profile.trips > 0 && !nest.has_private_array(cx)).then_some(())?;
+    let mark = cx.assume.mark();
+    let mut windows = Stage { bytes: REGISTER_BYTES }.windows(cx, nest, profile);
+    windows.retain(|window| window.is_written && window.has_fixed_places(cx, nest));
+    if windows.is_empty() {
+        cx.assume.retract(mark);
+        return None;
+    }
+    cx.explain(nest.loc, "each iteration keeps its own totals in registers");
+    let mut nest = nest.clone();
+    for window in &windows {
+        let own = window.copy(cx, &mut nest);
+        for stmt in std::mem::take(&mut nest.body.stmts) {
+            let copies = match &stmt {
+                Stmt::For(count) if window.is_walked_by(cx, count) && !accesses(&count.body, own).is_empty() => {
+                    unroll_fully(&mut cx.function, count)
+                }
+                _ => None,
+            };
+            nest.body.stmts.extend(copies.map_or(vec![stmt], |(stmts, _)| stmts));
+        }
+    }
+    simplify_region(cx, &mut nest.body);
+    Some(nest)
+}
+
 impl Rewrite for Stage {
     type Found = Vec<Window>;
 
@@ -90,7 +126,9 @@ impl Rewrite for Stage {
     }
 
     fn rewrite(&self, cx: &mut Context, draft: &mut Draft, windows: Vec<Window>) {
-        windows.iter().for_each(|window| window.copy(cx, &mut draft.nest));
+        for window in &windows {
+            window.copy(cx, &mut draft.nest);
+        }
     }
 }
 
@@ -123,6 +161,30 @@ impl Window {
 
     pub fn bytes(&self, cx: &Context) -> u32 {
         self.length * cx.function.buffers[self.buffer].element.bytes()
+    }
+
+    /// Whether every offset is a constant, but for those in outermost loops that clear or finish the window.
+    fn has_fixed_places(&self, cx: &Context, nest: &Nest) -> bool {
+        nest.body.stmts.iter().all(|stmt| {
+            let counter = match stmt {
+                Stmt::For(count) if self.is_walked_by(cx, count) => Some(count.index),
+                _ => None,
+            };
+            let is_fixed = |index| {
+                self.offsets.iter().any(|it| it.0 == index && (Some(it.1) == counter || cx.as_int(it.1).is_some()))
+            };
+            let touches = |op: &Op| op.effect.reads().or(op.effect.writes()) == Some(self.buffer);
+            !stmt.any(&mut |inner| matches!(inner, Stmt::Op(op) if touches(op) && !is_fixed(op.args[0])))
+        })
+    }
+
+    /// Whether `count` is a plain loop that is no longer than the window.
+    fn is_walked_by(&self, cx: &Context, count: &For) -> bool {
+        let is_short = |bound| cx.as_int(bound).is_some_and(|bound| (0..=self.length.into()).contains(&bound));
+        is_short(count.start)
+            && is_short(count.end)
+            && count.results.is_empty()
+            && !count.body.stmts.iter().any(has_loop)
     }
 
     /// Whether data decides an offset. Other schedules serve a window that counters walk.
@@ -158,9 +220,12 @@ impl Window {
         cx.add(self.base, distance)
     }
 
-    /// Makes the points of `nest` use a copy.
-    pub fn copy(&self, cx: &mut Context, nest: &mut Nest) {
+    /// Makes the points of `nest` use a copy, and gives that.
+    pub fn copy(&self, cx: &mut Context, nest: &mut Nest) -> Buffer {
         let data = cx.function.buffers[self.buffer].clone();
+        let length = data.length.expect("the array has a length");
+        let last_base = cx.exact(length).offset(-i128::from(self.length));
+        let is_whole = cx.as_int(self.stride) == Some(1) && cx.prove_between(self.base, &Poly::default(), &last_base);
         let own = cx.function.add_array(data.name, Space::Private, data.element, self.length);
         replace_ops(&mut nest.body, &mut |op, out| {
             if op.effect.reads().or(op.effect.writes()) != Some(self.buffer) {
@@ -189,8 +254,8 @@ impl Window {
                     if fills { [(self.buffer, index), (own, offset)] } else { [(own, offset), (self.buffer, index)] };
                 let element = cx.load(&mut stmts, from.0, from.1);
                 stmts.push(store(to.0, to.1, element));
-                let is_inside = cx.compare(CompareOp::ULt, index, data.length.expect("the array has a length"));
-                out.push(Stmt::when(is_inside, stmts));
+                let is_inside = cx.compare(CompareOp::ULt, index, length);
+                out.extend(if is_whole { stmts } else { vec![Stmt::when(is_inside, stmts)] });
             });
             out
         });
@@ -201,6 +266,7 @@ impl Window {
         ];
         nest.body = cx.copy(&Region::new(stmts.concat()), &[]);
         cx.learn_counters(&nest.body);
+        own
     }
 }
 
