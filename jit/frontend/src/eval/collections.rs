@@ -324,21 +324,29 @@ impl Evaluator<'_> {
         guard: Option<Value>,
     ) -> Flow {
         self.note_written(&elements_of(array_class))?;
-        let position =
-            self.map_cases_to(Type::I32, &self.reference(member.clone())?, |this, referent| match referent {
-                Referent::Member(own, _, position) if own == id => Ok(position),
-                _ => this.refuse(
-                    format!(
-                        "it stores a reference in a given {}, other than by moving one that is there",
-                        simple_name(array_class)
-                    ),
-                    if array_class.starts_with("[[") {
-                        "Copy the elements into the row that is there."
-                    } else {
-                        "Change the object that is there, or use a record of numbers."
-                    },
+        let mut member = self.reference(member.clone())?;
+        // What has been through a new array may be null, as far as can be told here.
+        if let Some(present) = member.narrowed(|it| it != Referent::Null) {
+            let (is_null, values) = (self.points_to(&member, |it| it == Referent::Null), &mut self.function.values);
+            let fails = guard.map_or(is_null, |guard| values.and(guard, is_null));
+            let (ok, cause) = (values.not(fails), format!("it stores null in a given {}", simple_name(array_class)));
+            self.bail_out_unless(ok, &cause, "Mark the object with a field instead.")?;
+            member = present;
+        }
+        let position = self.map_cases_to(Type::I32, &member, |this, referent| match referent {
+            Referent::Member(own, _, position) if own == id => Ok(position),
+            _ => this.refuse(
+                format!(
+                    "it stores a reference in a given {}, other than by moving one that is there",
+                    simple_name(array_class)
                 ),
-            })?;
+                if array_class.starts_with("[[") {
+                    "Copy the elements into the row that is there."
+                } else {
+                    "Change the object that is there, or use a record of numbers."
+                },
+            ),
+        })?;
         let order = self.column(id, Column::Order)?;
         self.store(order, index, &position.into(), guard)
     }

@@ -380,7 +380,9 @@ impl<'a> Evaluator<'a> {
     }
 
     fn refusal(&self, problem: Problem) -> Stop {
-        let is_too_large = self.memory.spent > limits::INSTRUCTIONS;
+        // Where the work runs out says little, except that a collector's map multiplies it.
+        let is_too_large = self.memory.spent > limits::INSTRUCTIONS
+            && !self.frames.iter().any(|frame| &*frame.method.class == "java.util.stream.Collectors");
         let Problem { cause, advice } = if is_too_large { problem } else { advice::reworded(&self.frames, problem) };
         let task = self.task_title();
         let stack = self.frames.iter().rev().map(|frame| frame.describe(None)).collect();

@@ -32,22 +32,23 @@ public final class UdfBenchmark {
         }
     }
 
-    /** Takes a folder for temporary files. */
+    /** Takes a folder for temporary files, and optionally the number of rounds. */
     public static void main(String[] args) throws IOException {
+        int rounds = args.length > 1 ? Integer.parseInt(args[1]) : 3;
         try (SparkSession spark = Cluster.start(Path.of(args[0]), 0)) {
-            compare(spark, "heavy", 2_000_000, 1000);
-            compare(spark, "light", 20_000_000, 1);
+            compare(spark, "heavy", 2_000_000, 1000, rounds);
+            compare(spark, "light", 20_000_000, 1, rounds);
         }
     }
 
-    private static void compare(SparkSession spark, String name, int rows, int steps) {
+    private static void compare(SparkSession spark, String name, int rows, int steps, int rounds) {
         Dataset<Row> data = spark.range(0, rows, 1, 2).selectExpr("float(id / " + rows + ") as x");
         UDF1<Float, Float> function = x -> orbit(x, steps);
         Dataset<Row> byUdf =
                 data.withColumn("y", udf(function, DataTypes.FloatType).apply(col("x")));
         Dataset<Row> byKernel = ColumnKernel.of((FloatArray in, FloatArray out) -> orbits(in, out, steps))
                 .map(data, "y", "x");
-        for (int round = 1; round <= 3; round++) {
+        for (int round = 1; round <= rounds; round++) {
             Run slow = Run.of(byUdf);
             Run fast = Run.of(byKernel);
             if (slow.checksum != fast.checksum) {

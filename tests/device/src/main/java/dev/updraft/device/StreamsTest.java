@@ -4,6 +4,7 @@ import static dev.updraft.device.Oracle.assertFillsLikeJvm;
 import static dev.updraft.device.Oracle.assertSameAsJvm;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertSame;
 
 import dev.updraft.Updraft;
 import java.util.ArrayList;
@@ -103,6 +104,17 @@ final class StreamsTest {
         Oracle.assertBailsOut("no consistent order", () -> Arrays.sort(boxes, (a, b) -> a < b ? -1 : 1));
         Updraft.run(() -> Arrays.sort(boxes));
         assertArrayEquals(expected, boxes);
+    }
+
+    @Test
+    void aGivenListIsSortedInPlace() {
+        List<Order> orders = IntStream.range(0, 999)
+                .mapToObj(i -> new Order(X[i] % 50, i))
+                .collect(Collectors.toCollection(ArrayList::new));
+        List<Order> expected =
+                orders.stream().sorted(Comparator.comparingInt(Order::customer)).toList();
+        Updraft.run(() -> orders.sort(Comparator.comparingInt(Order::customer)));
+        IntStream.range(0, 999).forEach(i -> assertSame(expected.get(i), orders.get(i)));
     }
 
     @Test
