@@ -31,6 +31,7 @@ final class NewObjectsTest {
 
     private record Named(String name, int size) {}
 
+    @SuppressWarnings("ArrayRecordComponent") // The arrays' identities are what is tested.
     private record Fit(short[] weights, short[] again, int[] given, String verdict, Long steps) {}
 
     private static final class Model {
