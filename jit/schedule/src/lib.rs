@@ -8,6 +8,7 @@
 mod cost;
 mod graph;
 mod in_flight;
+mod merge_axes;
 mod nest;
 mod peephole;
 mod recipes;

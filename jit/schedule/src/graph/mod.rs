@@ -121,6 +121,7 @@ fn schedule_stage(cx: &mut Context, stage: Stage, candidates: &mut u32) -> Resul
 fn schedule_nest(cx: &mut Context, nest: &mut Nest, candidates: &mut u32) -> Result<Vec<Kernel>, Error> {
     let (reductions, mut kernels) = (nest.split_off_reductions(cx), Vec::new());
     nest.collapse_loops(cx);
+    nest.merge_axes(cx);
     for nest in [&*nest].into_iter().chain(&reductions) {
         let (scheduled, count) = crate::schedule(cx, nest)?;
         kernels.extend(scheduled);

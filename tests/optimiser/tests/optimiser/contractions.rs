@@ -249,3 +249,35 @@ fn few_long_sums_fetch_long_strips_well_ahead() {
     let small = case([9, 10, 333, 1]);
     small.assert_gives(&small.expected().unwrap(), &SMALL_GPU, &forced(steps));
 }
+
+/// A layer over the steps of sequences, from the `first` step on. The results lie by steps, and not by sequences.
+fn sequences(sizes: [i32; 5]) -> Case {
+    let text = "function layer(count: i32, steps: i32, outputs: i32, inputs: i32, first: i32) {
+        global x: f32[count * steps * inputs]
+        global w: f32[outputs * inputs]
+        global y: f32[steps * count * outputs]
+        for parallel b in 0..count {
+            for parallel t in first..steps {
+                for parallel o in 0..outputs {
+                    sum = for k in 0..inputs with s = 0.0f {
+                        u = load x[(b * steps + t) * inputs + k]
+                        v = load w[o * inputs + k]
+                        yield s + u * v
+                    }
+                    store y[(t * count + b) * outputs + o], sum
+                }
+            }
+        }
+    }";
+    Case::new(text, &sizes)
+}
+
+#[test]
+fn the_rows_of_a_product_run_on_from_one_sequence_to_the_next() {
+    let has = |program: &Program, text: &str| program.explanation.iter().any(|line| line.contains(text));
+    let program = sequences([2048, 10, 512, 256, 0]).compile(&Target::H100, &Options::default());
+    assert!(has(&program, "20480 x 512 iterations run as: coarsen pack=4x4 repeat=2x2"), "{:#?}", program.explanation);
+    let case = sequences([19, 7, 21, 33, 2]);
+    let program = case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &Options::default());
+    assert!(has(&program, "95 x 21 iterations"), "{:#?}", program.explanation);
+}
