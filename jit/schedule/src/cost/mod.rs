@@ -20,6 +20,8 @@ const LOADS_IN_FLIGHT: f64 = 64.0;
 
 /// From this time on, the gap before a launch is nothing beside it.
 const LONG_MICROS: f64 = 100.0;
+/// The same for a kernel of which only a few groups fit on a compute unit, so that one more there costs much.
+const LONG_TILES_MICROS: f64 = 30.0;
 
 /// What a kernel waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -245,9 +247,8 @@ impl Nest {
 impl Kernel {
     /// See [`Function::is_long`](updraft_ir::Function::is_long).
     pub fn is_long(&self) -> bool {
-        let computes =
-            |it: Estimate| matches!(it.limit, Limit::Arithmetic | Limit::Latency) && it.micros >= LONG_MICROS;
-        self.estimate.is_some_and(computes)
+        let least = if self.resident_groups.is_some() { LONG_TILES_MICROS } else { LONG_MICROS };
+        self.estimate.is_some_and(|it| it.limit != Limit::Memory && it.micros >= least)
     }
 
     /// The time of one launch. A kernel that no schedule made is taken as a nest with a point for each thread.

@@ -46,7 +46,8 @@ pub(super) fn cached(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let is_update = profile.trips <= SHORT_UPDATE && count.inits.iter().any(|&init| !cx.is_uniform(init));
     let is_masked = !nest.body.stmts.iter().any(|stmt| matches!(stmt, Stmt::For(_)));
     let fits = |&(group, points): &([u32; 2], [u32; 2])| {
-        points[0] * points[1] * registers.max(1) <= target.registers.div_ceil(if is_update { 8 } else { 2 })
+        (!model.repeats_loops() || points == [1, 1])
+            && points[0] * points[1] * registers.max(1) <= target.registers.div_ceil(if is_update { 8 } else { 2 })
             && points[0] * points[1] * profile.size <= 2 * CODE_BUDGET
             && group[0] * group[1] <= target.max_group_size
             && (0..2).all(|side| i64::from(group[side] * points[side]) < 2 * profile.extent(side))

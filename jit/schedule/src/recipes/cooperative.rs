@@ -92,7 +92,10 @@ pub(super) fn teams(model: &Model, cx: &mut Context) -> Vec<Schedule> {
         return Vec::new();
     }
     if one_round.is_none() && !sharing.across && !registers::find_rows(cx, nest, &nest.body).is_empty() {
-        ranked = sharing.keeping(cx);
+        // Registers must hold the longest row, and not only a typical one.
+        let spans: Vec<_> = loops.iter().filter_map(|count| cx.longest_span(count.start, count.end)).collect();
+        let longest = spans.into_iter().filter_map(|span| cx.peek(span)).fold(profile.trips, i64::max);
+        ranked = sharing.keeping(cx, longest);
     }
     ranked.extend(if sharing.words > 0 || sharing.across { sharing.with_owners() } else { sharing.unordered() });
     let schedule = |plan: Plan| model.in_teams(plan.rows, plan.team, sharing.words > 0).resident(plan.resident);
@@ -212,7 +215,7 @@ impl<'a> Sharing<'a> {
     }
 
     /// For rows that several loops walk, if the few that fit on chip, each waiting for its owner, beat reading them again.
-    fn keeping(&self, cx: &Context) -> Vec<Plan> {
+    fn keeping(&self, cx: &Context, longest: i64) -> Vec<Plan> {
         let (Sharing { profile, pack, reorder, .. }, leap) = (*self, self.leap.unwrap_or(Speculation::Never));
         let speeds = self.target.speeds;
         let bytes_per_cycle =
@@ -225,7 +228,7 @@ impl<'a> Sharing<'a> {
         if (cycles / resident) as f64 * bytes_per_cycle >= profile.touches.iter().map(bytes).sum() {
             return Vec::new();
         }
-        let longest = ceiling(profile.trips, 1 << 20);
+        let longest = ceiling(longest, 1 << 20);
         let plan = |per_member: u32| {
             let per_member = floor((CODE_BUDGET / profile.size).into(), per_member).min(longest / 8).max(pack);
             let members = longest / per_member;

@@ -27,7 +27,7 @@ pub(super) fn thread_for_each(model: &Model, cx: &mut Context) -> Vec<Schedule> 
     } else if cycles::may_occur(cx, &model.nest.body) {
         let plain = model.peeled(threads, across, [1, 1], [1, 1]);
         ranked.extend([8, 4].map(|factor| plain.clone().with(SkipCycles(Unroll { factor }))));
-    } else if diverges(cx, &model.nest.body) && !keeps_in_step(model, cx) {
+    } else if diverges(cx, &model.nest.body) && !keeps_in_step(model, cx) || model.repeats_loops() {
         // The points of a block would run one after another, and share nothing.
     } else if profile.reuse(1) > 0.2 {
         ranked.extend(predicated(model, cx).into_iter().chain(sharing_along_both(model)));

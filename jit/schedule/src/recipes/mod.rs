@@ -21,7 +21,7 @@ use crate::steps::peel::Interior;
 use crate::steps::privatise::Privatised;
 use crate::steps::{Bind, Coarsen, Occupancy, Peel, Schedule, Step, Tile};
 use updraft_analysis::{Context, Profile, Touch};
-use updraft_ir::{DeviceKind, Target};
+use updraft_ir::{DeviceKind, Stmt, Target};
 
 type Recipe = fn(&Model, &mut Context) -> Vec<Schedule>;
 
@@ -123,6 +123,12 @@ struct Model<'a> {
 }
 
 impl Model<'_> {
+    /// Whether a point may repeat a counted loop until data ends that. The points of a block would take turns at it.
+    fn repeats_loops(&self) -> bool {
+        let is_counted = &mut |stmt: &Stmt| matches!(stmt, Stmt::For(_));
+        self.nest.body.any(&mut |stmt| matches!(stmt, Stmt::Loop(repeat) if repeat.body.any(is_counted)))
+    }
+
     /// A thread for each block, in groups of this shape.
     fn tiles(&self, group: [u32; 2], pack: [u32; 2], repeat: [u32; 2]) -> Schedule {
         let (block, tile) =

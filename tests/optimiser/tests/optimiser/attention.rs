@@ -110,6 +110,10 @@ fn exact_attention_is_two_products_in_chunks() {
 #[test]
 fn chunks_of_attention_keep_its_bits() {
     let (case, tight) = (attention(Form { widths: [16, 18], ..CAUSAL }, 1, 131), Target { scratch: 9000, ..SMALL_GPU });
-    let program = case.assert_gives(&case.expected().unwrap(), &tight, &Options::default());
+    let expected = case.expected().unwrap();
+    let program = case.assert_gives(&expected, &tight, &Options::default());
     assert!(lines(&program, "at a time") > 0, "{:#?}", program.explanation);
+    // Rows of different lengths also fit in registers.
+    let steps = "fuse, tile group=2, cooperate threads=16 pack=4 repeat=4 registers=1";
+    case.assert_gives(&expected, &tight, &Options { schedule: Some(steps.into()), ..Options::default() });
 }

@@ -11,8 +11,8 @@ use updraft_analysis::{Context, barrier, identity, store};
 use updraft_ir::{BinaryOp, Buffer, Element, If, Loc, Region, Space, Stmt, Value, ValueList};
 
 const THREADS: u32 = 256;
-/// The terms in a run, where a group or a thread takes each tile.
-const RUNS: [u32; 2] = [16, 4];
+/// Threads make short tiles, whose leaps are quick to search for, unless the walk would then have more than this.
+const MOST_TILES: i64 = 1024;
 /// The floats in local memory for each thread, besides its terms: two trees and a total.
 const THREAD_WORDS: u32 = 2 * Tree::WORDS + 1;
 
@@ -53,7 +53,8 @@ impl<'a> Tiles<'a> {
 
     pub fn new(cx: &mut Context, family: &'a Family, terms: &'a Terms, shape: Shape, loc: Option<Loc>) -> Self {
         let longest = Self::longest_run(cx, family).expect("the groups fit");
-        let run = longest.min(RUNS[usize::from(shape == Shape::Threads)]);
+        let needed = cx.peek(terms.length).map_or(1, |length| length / (MOST_TILES * i64::from(THREADS)) + 1);
+        let run = if shape == Shape::Threads { longest.min((needed as u32).next_power_of_two()) } else { longest };
         Tiles { family, terms, shape, loc, run, count: cx.div_ceil(terms.length, run * THREADS) }
     }
 

@@ -5,7 +5,7 @@ use crate::steps::block::divides;
 use crate::steps::pipeline::StripLoop;
 use crate::steps::{Declined, Draft, require, unroll};
 use updraft_analysis::{Context, Footprint, barrier};
-use updraft_ir::{CompareOp, For, If, Region, Stmt, Type, Value, ValueList};
+use updraft_ir::{Buffer, CompareOp, Effect, For, If, Op, Region, Stmt, Type, Value, ValueList};
 
 /// Appends what fills the local arrays with the strip that starts at an iteration.
 pub(super) type Fetch = Box<dyn Fn(&mut Context, Value, &mut Vec<Stmt>)>;
@@ -65,7 +65,7 @@ impl Cached {
                 other => out.push(other),
             }
         }
-        (Region::new(vec![Stmt::when(self.is_active, out)]), loops)
+        (Region::new(vec![Stmt::when(self.is_active, join_masked_stores(cx, &out))]), loops)
     }
 
     fn cut(&self, cx: &mut Context, count: &For, out: &mut Vec<Stmt>) -> Vec<StripLoop> {
@@ -134,4 +134,40 @@ impl Cached {
         out.extend(work.stmts);
         after
     }
+}
+
+/// Gives the stores of a pack one test for the usual case that all its points pass theirs, as away from a triangle's
+/// diagonal they do. They can then become one wide store.
+fn join_masked_stores(cx: &mut Context, mut stmts: &[Stmt]) -> Vec<Stmt> {
+    let mut out = Vec::new();
+    while let Some(first) = stmts.first() {
+        let pack = masked_store(first).and_then(|(_, buffer, store)| {
+            let (width, (base, offset)) = (cx.widest_access(buffer).min(4) as usize, cx.split_offset(store.args[0]));
+            let pack: Vec<_> = stmts.get(..width)?.iter().map(masked_store).collect::<Option<_>>()?;
+            let is_next = |(own, place): (&(Value, Buffer, &Op), i64)| {
+                own.1 == buffer && cx.split_offset(own.2.args[0]) == (base, place)
+            };
+            (width > 1 && pack.iter().zip(offset..).all(is_next)).then_some(pack)
+        });
+        let (taken, rest) = stmts.split_at(pack.as_ref().map_or(1, Vec::len));
+        out.push(pack.map_or_else(
+            || first.clone(),
+            |pack| {
+                let test = pack.iter().fold(cx.always(), |all, own| cx.and(all, own.0));
+                let plain = pack.iter().map(|own| Stmt::Op(own.2.clone())).collect();
+                let arms = [Region::new(plain), Region::new(taken.to_vec())];
+                Stmt::If(If { test, arms, results: ValueList::new() })
+            },
+        ));
+        stmts = rest;
+    }
+    out
+}
+
+/// The test, the array and the operation, if `stmt` only stores one element under a test.
+fn masked_store(stmt: &Stmt) -> Option<(Value, Buffer, &Op)> {
+    let Stmt::If(If { test, arms: [taken, other], results }) = stmt else { return None };
+    let [Stmt::Op(store @ Op { effect: Effect::Store(buffer), .. })] = &taken.stmts[..] else { return None };
+    let is_plain = results.is_empty() && store.args.len() == 2 && taken.end == other.end && *other == Region::default();
+    is_plain.then_some((*test, *buffer, store))
 }

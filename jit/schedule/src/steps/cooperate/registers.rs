@@ -4,7 +4,7 @@
 //! loop, and stored once, after the last.
 
 use crate::nest::Nest;
-use updraft_analysis::{Context, Footprint, Variance, accesses, has_effect, has_loop, store};
+use updraft_analysis::{Context, Footprint, Poly, Variance, accesses, has_effect, has_loop, store};
 use updraft_ir::{Buffer, Effect, For, Op, Region, Space, Stmt, Substitution, Type, Value};
 
 /// Takes the first few trips out of loops that only read and start just off a multiple of `pack`.
@@ -106,7 +106,9 @@ pub(super) fn fit_one_strip(cx: &mut Context, body: &Region, strip: u32) -> bool
     let strip = i64::from(strip);
     body.stmts.iter().all(|stmt| match stmt {
         Stmt::For(count) => {
-            cx.as_int(count.start).is_some_and(|start| (0..strip).contains(&start)) && cx.within(count.end, 1, strip)
+            let ends_in_it = cx.within(count.end, 1, strip)
+                || cx.prove_between(count.end, &Poly::constant(1), &Poly::constant(strip));
+            cx.as_int(count.start).is_some_and(|start| (0..strip).contains(&start)) && ends_in_it
         }
         _ => !has_loop(stmt),
     })
