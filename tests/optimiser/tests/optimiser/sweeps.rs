@@ -9,6 +9,10 @@ const STEPS: i32 = 75;
 
 /// `body` has `n` and `m`, two square matrices of which `a` has a heavy diagonal, and `x` with `m` columns.
 fn case(body: &str, columns: i32) -> Case {
+    sized(body, [STEPS, columns])
+}
+
+fn sized(body: &str, sizes: [i32; 2]) -> Case {
     let text = format!(
         "function sweep(n: i32, m: i32) {{
             global a: f32[n * n]
@@ -20,7 +24,7 @@ fn case(body: &str, columns: i32) -> Case {
             {body}
         }}"
     );
-    Case::new(&text, &[STEPS, columns])
+    Case::new(&text, &sizes)
 }
 
 /// A sweep this short is left alone by the first choice.
@@ -293,6 +297,9 @@ fn elimination_that_exchanges_rows() {
     ["0", "k"].into_iter().for_each(|from| assert_blocked(&body.replace("FROM", from), 1, 8));
     let (case, small) = (case(&body.replace("FROM", "0"), 1), Target { local_memory: 13 << 10, ..Target::H100 });
     assert!(is_blocked(&case.assert_gives(&case.expected().unwrap(), &small, &in_blocks())));
+    // A long search is taken in any order, which spells the chosen row in another way.
+    let large = sized(&body.replace("FROM", "0"), [1024, 1]);
+    assert!(is_blocked(&large.compile(&Target::H100, &Options::default())));
 }
 
 #[test]

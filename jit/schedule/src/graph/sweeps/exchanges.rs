@@ -13,9 +13,16 @@ use updraft_ir::{Buffer, CompareOp, Effect, For, Op, Region, Stmt, Substitution,
 /// update. Its first axis runs along the rows, and only it uses the buffers that are `kept`.
 pub(super) fn separate(cx: &mut Context, blocking: &Blocking, piece: &Piece, kept: &[Buffer]) -> Option<Vec<Piece>> {
     let (steps, footprint) = (&piece.steps, Footprint::of(&piece.steps.body.stmts));
-    let (loads, work): (Vec<Stmt>, Vec<Stmt>) =
+    let (mut loads, work): (Vec<Stmt>, Vec<Stmt>) =
         steps.body.stmts.iter().cloned().partition(|stmt| footprint.can_repeat(&cx.function, stmt));
-    let (update, exchange) = work.split_last()?;
+    // What was kept once for each step can be fetched ahead of any test.
+    let (place, mut work) = (cx.sub(steps.index, blocking.first), Region::new(work));
+    work.retain_ops(&mut |op| {
+        let is_fetch = matches!(op.effect, Effect::Load(it) if kept.contains(&it)) && op.args[0] == place;
+        loads.extend(is_fetch.then(|| Stmt::Op(op.clone())));
+        !is_fetch
+    });
+    let (update, exchange) = work.stmts.split_last()?;
     let exchange = &if let [guarded] = exchange { guarded.clone() } else { Stmt::when(cx.always(), exchange.to_vec()) };
     let ((tests, swap), (update_tests, [Stmt::For(rows)])) = (under_tests(cx, exchange), under_tests(cx, update))
     else {
