@@ -48,6 +48,7 @@ final class NewMatricesTest {
     }
 
     @Test
+    @SuppressWarnings("ReferenceEquality") // The identity of planes is tested too.
     void aBlockOfThreeDimensions() {
         Supplier<Object[]> task = () -> {
             long[][][] block = new long[30][7][20];
