@@ -80,7 +80,7 @@ final class RowKernels {
     }
 
     private String row() {
-        return switch (choices.below(12)) {
+        return switch (choices.below(13)) {
             case 0 -> fold();
             case 1 -> histogram();
             case 2, 3 -> cursors();
@@ -91,6 +91,7 @@ final class RowKernels {
             case 8 -> candidates();
             case 9 -> extremes();
             case 10 -> bisection();
+            case 11 -> columns();
             default -> moments();
         };
     }
@@ -189,6 +190,12 @@ final class RowKernels {
         return "int low = " + choices.among("0", "i", "from") + ", high = " + choices.among("20 * n", "to") + ";\n"
                 + (choices.rarely(2) ? "if (" + small.get("i") + " > p) {\n" + search + "}\n" : search)
                 + results.set("i", "low");
+    }
+
+    /** Updates that have an order, at loaded columns which may lie past the end of the row. */
+    private String columns() {
+        String at = "i * " + choices.among("8", "16", "m") + " + " + small.get("j") + choices.among("", " + p", " * 2");
+        return loop(guarded(out.set(at, out.get(at) + " * 3 + j")));
     }
 
     private String extremes() {
