@@ -11,6 +11,9 @@ use updraft_analysis::{
 };
 use updraft_ir::{Buffer, For, LANES, Op, Region, Space, Stmt, Value};
 
+/// The most elements of a row that a thread is taken to keep in registers.
+const SHORT_ROW: f64 = 32.0;
+/// How often an arm that nothing shares is taken to run, beside one that is shared.
 const FALLBACK_CHANCE: f64 = 1.0 / 16.0;
 
 /// Instructions of one item.
@@ -215,6 +218,8 @@ struct Lanes<'a> {
     on_chip: &'a [Buffer],
     /// The arrays whose accesses become uses of registers.
     held: &'a [Buffer],
+    /// The counters of the loops around the present statement, each with its trips.
+    around: Vec<(Value, f64)>,
     /// Whether private arrays are too long for registers.
     spills: bool,
     /// Whether the arrays that are to become private outgrow the cache.
@@ -226,7 +231,7 @@ struct Lanes<'a> {
 impl<'a> Lanes<'a> {
     fn along(cx: &Context, counter: Value, body: &Region, on_chip: &'a [Buffer]) -> Lanes<'a> {
         let varying = Variance::through(cx, cx.as_const(counter).is_none().then_some(counter), body);
-        Lanes { varying, counter, on_chip, held: &[], spills: false, misses: false, own: None }
+        Lanes { varying, counter, on_chip, held: &[], around: Vec::new(), spills: false, misses: false, own: None }
     }
 
     /// The instructions that one thread takes for `region`, given the variables that are new each time.
@@ -248,7 +253,10 @@ impl<'a> Lanes<'a> {
             {
                 return sum + systolic.instructions;
             }
+            let depth = self.around.len();
+            self.around.extend(if let Stmt::For(count) = stmt { Some((count.index, repeats(cx, stmt))) } else { None });
             let inside: f64 = stmt.regions().iter().map(|inner| self.serial(cx, inner, &stmt.params())).sum();
+            self.around.truncate(depth);
             sum + if let Stmt::Op(op) = stmt { self.access(cx, op).into() } else { repeats(cx, stmt) * (inside + 1.0) }
         })
     }
@@ -257,6 +265,9 @@ impl<'a> Lanes<'a> {
         let (Some(buffer), speeds) = (touched(op), cx.target.speeds) else { return 1 };
         let stride = cx.poly(op.args[0]).split(self.counter).0.as_constant();
         let is_near = !self.varying.varies(cx, op.args[0]) || stride.is_some_and(|stride| is_near(stride as i64));
+        // A short row that every trip of the loop around reads again stays in registers.
+        let is_reread = op.effect.writes().is_none()
+            && matches!(self.around[..], [.., (outer, _), (_, trips)] if trips <= SHORT_ROW && !Variance::of([outer]).varies(cx, op.args[0]));
         match cx.function.buffers[buffer].space {
             _ if self.held.contains(&buffer) => 0,
             _ if self.on_chip.contains(&buffer) => speeds.near_access,
@@ -268,6 +279,7 @@ impl<'a> Lanes<'a> {
                 }
             }
             Space::Private if self.spills => speeds.spilled_access,
+            Space::Global if is_reread => 1,
             Space::Global if !is_near => speeds.scattered_access,
             Space::Global => speeds.near_access,
             _ => 1,
