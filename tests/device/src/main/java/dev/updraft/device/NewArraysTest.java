@@ -117,4 +117,43 @@ final class NewArraysTest {
             });
         }
     }
+
+    @Test
+    void eachItemCopiesItsOwnRange() {
+        long[] source = new long[16 * N - 5];
+        Arrays.setAll(source, i -> 7L * i);
+        assertFillsLikeJvm(N, out -> {
+            for (@Parallel int i = 0; i < N; i++) {
+                long[] own = Arrays.copyOfRange(source, 16 * i, 16 * i + 16);
+                own[i % 16] = i;
+                for (long value : own) {
+                    out[i] = 3 * out[i] + value;
+                }
+            }
+        });
+    }
+
+    @Test
+    void eachItemHasARowAsLongAsItsRaggedInput() {
+        int[][] words = new int[N][];
+        Arrays.setAll(words, i -> new int[i % 23]);
+        for (int[] word : words) {
+            Arrays.setAll(word, j -> (j * j + word.length) % 4);
+        }
+        assertFillsLikeJvm(N, out -> {
+            for (@Parallel int i = 0; i < N; i++) {
+                int[] word = words[i];
+                int[] row = new int[word.length + 1];
+                for (int letter = 0; letter < 12; letter++) {
+                    int diagonal = 0;
+                    for (int j = 1; j <= word.length; j++) {
+                        int above = row[j];
+                        row[j] = word[j - 1] == (letter + i) % 4 ? diagonal + 1 : Math.max(above, row[j - 1]);
+                        diagonal = above;
+                    }
+                }
+                out[i] = row[word.length];
+            }
+        });
+    }
 }
