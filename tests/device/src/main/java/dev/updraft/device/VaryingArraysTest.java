@@ -48,7 +48,7 @@ final class VaryingArraysTest {
                 var many = new boolean[64];
                 Arrays.fill(many, x % 7, 64 - round, true);
                 for (int k = 0; k < 40; k++) {
-                    int mixed = (x + k * 37 + round) * 0x2F0B4C47 >>> 9;
+                    int mixed = ((x + k * 37 + round) * 0x2F0B4C47) >>> 9;
                     few[mixed % few.length] ^= many[mixed & 63];
                     many[(mixed >> 6) & 63] = few[k % few.length];
                     hash = 3 * hash + (many[k + 24] ? 1 : 0);
