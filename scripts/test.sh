@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The stages of `./dev test`. Each is a function named stage_NAME, and builds what it needs.
 
-stages=(lint rust java intel pocl jvm runtimes lacking vendors spark consumers)
+stages=(lint rust java intel pocl jvm large runtimes lacking vendors spark consumers)
 test_dist=build/test-dist
 kernels=build/test-kernels
 # The classes that test_device runs, or all if there are none.
@@ -154,6 +154,20 @@ stage_jvm() {
     test_device none JAVA
     fuzz 5
     compare_with_model 10
+}
+
+# Compiles the whole programs at their large size for an H100, and fails if a heavy kernel would leave most of it idle.
+stage_large() {
+    use_driver none
+    checked_gradle dist
+    local suite names status=0
+    for suite in programs applications; do
+        names=$(run_program "$suite.Main" --list)
+        xargs -P 2 -n 10 java "${program_options[@]}" -Xmx6g -Dupdraft.interpreter=sm_90 "$suite.Main" --size large --compile \
+            <<<"$names" || status=1
+    done >build/large.log 2>&1
+    echo "$(grep -c 'ok$' build/large.log) programs compiled"
+    ! grep -E 'GPU idle|failed' build/large.log && return "$status"
 }
 
 stage_spark() {

@@ -83,6 +83,7 @@ public final class Harness {
                     row.medianMicros,
                     row.status);
             passed &= row.status.equals("ok");
+            System.gc(); // releases the program's off-heap arrays
         }
         System.exit(passed ? 0 : 1);
     }
