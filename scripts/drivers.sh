@@ -67,12 +67,13 @@ test_rusticl() {
     use_rusticl
     grep 'is not used: .* it gets a long loop wrong' <<<"$("$test_dist/bin/tornado" --jvm -Dupdraft.cache=false --devices 2>&1)" ||
         fail "the probe does not notice that llvmpipe ends loops early"
-    run_quietly -Dupdraft.probe=false fidelity.Main
+    run_quietly -Dupdraft.probe=false -Dupdraft.tuning=false fidelity.Main
 }
 
 # Runs the conformance cases on drivers that lack what Apple's does, and a program in a pod.
 stage_lacking() {
     checked_gradle dist
+    program_options+=(-XX:TieredStopAtLevel=1)
     test_rusticl &
     local rusticl=$! status=0
     use_driver intel
