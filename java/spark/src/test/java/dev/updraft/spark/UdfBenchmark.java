@@ -36,8 +36,8 @@ public final class UdfBenchmark {
     public static void main(String[] args) throws IOException {
         int rounds = args.length > 1 ? Integer.parseInt(args[1]) : 3;
         try (SparkSession spark = Cluster.start(Path.of(args[0]), 0)) {
-            compare(spark, "heavy", 2_000_000, 1000, rounds);
             compare(spark, "light", 20_000_000, 1, rounds);
+            compare(spark, "heavy", 2_000_000, 1000, rounds);
         }
     }
 
