@@ -6,6 +6,7 @@
 
 use crate::steps::coarsen::Point;
 use crate::steps::probe::Probe;
+use crate::steps::unroll;
 use updraft_analysis::{Context, Footprint, element_for, has_loop, store};
 use updraft_ir::{
     AtomicOp, BinaryOp, Buffer, CompareOp, DeviceKind, Effect, Element, End, For, If, Region, Stmt, Type, Value,
@@ -71,6 +72,8 @@ impl Rows {
             && !count.body.stmts.iter().any(has_loop)
             && !count.body.any_effect(|effect| !only_reads(effect));
         let average = cx.average_row(count).filter(|_| is_plain)?;
+        // A row that a group cannot share gains nothing by going first.
+        unroll::can_overlap(cx, count).ok()?;
         let (rows, target) = (cx.span(nest.start, nest.end), cx.target);
         let wide = cx.convert(Type::I64, rows);
         let entries = cx.times(wide, average);

@@ -84,6 +84,15 @@ fn rows_with_a_table_of_lengths_are_estimated_like_rows_with_a_table_of_starts()
 }
 
 #[test]
+fn long_rows_that_no_group_can_share_stay_in_their_nest() {
+    let is_taken_first = |text: &str| {
+        let program = Case::new(text, &[1 << 21, 32, 0, 1 << 26]).compile(&Target::H100, &Options::default());
+        program.explanation.join("").contains("taken beforehand")
+    };
+    assert!(is_taken_first(PRODUCT) && !is_taken_first(&PRODUCT.replace("x[column]", "x[column + p & 15]")));
+}
+
+#[test]
 fn long_rows_that_are_taken_beforehand_give_the_same_and_throw_the_same() {
     let target = Target { speeds: Speeds { resident_threads: 32, ..SMALL_GPU.speeds }, ..SMALL_GPU };
     // The sixth row has 700 entries. The third case has starts that fall, and the last ends inside that row.
