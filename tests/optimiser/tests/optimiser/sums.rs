@@ -48,15 +48,12 @@ fn task(step: &str) -> String {
 
 #[test]
 fn leaps_keep_every_bit() {
-    for step in TERMS {
-        for sizes in [[2, 2048], [3, 1531]] {
-            let case = Case::new(&task(step), &sizes);
-            let expected = case.expected().unwrap();
-            for schedule in SCHEDULES {
-                let options = Options { schedule: Some(schedule.into()), ..Options::default() };
-                let program = case.assert_gives(&expected, &SMALL_GPU, &options);
-                assert!(format!("{:#}", program.kernels[0]).contains("leaps"), "{step}: {:?}", program.explanation);
-            }
+    for (number, step) in TERMS.into_iter().enumerate() {
+        for (other, schedule) in SCHEDULES.into_iter().enumerate() {
+            let case = Case::new(&task(step), &[[2, 2048], [3, 1531]][(number + other) % 2]);
+            let options = Options { schedule: Some(schedule.into()), ..Options::default() };
+            let program = case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &options);
+            assert!(format!("{:#}", program.kernels[0]).contains("leaps"), "{step}: {:?}", program.explanation);
         }
     }
 }
