@@ -30,7 +30,7 @@ class SoftDoubleTest {
 
     private double number() {
         int spread = 1 << random.nextInt(8);
-        long exponent = EXPONENTS[random.nextInt(EXPONENTS.length)] + random.nextInt(-spread, spread);
+        long exponent = EXPONENTS[random.nextInt(EXPONENTS.length)] + (long) random.nextInt(-spread, spread);
         double size = random.nextInt(8) == 0
                 ? SPECIAL[random.nextInt(SPECIAL.length)]
                 : longBitsToDouble((long) Math.clamp(exponent, 0, 2046) << 52 | (awkwardBits() & ((1L << 52) - 1)));
