@@ -89,6 +89,11 @@ pub fn open_watched() -> (Arc<Context>, Arc<Probe>) {
     ready(posing_as(Target { watchdog: true, speeds, ..SMALL_GPU }, true))
 }
 
+/// A device whose launches cost so little that small kernels are not joined.
+pub fn open_eager() -> (Arc<Context>, Arc<Probe>) {
+    ready(posing_as(Target { speeds: Speeds { launch_nanos: 1, ..SMALL_GPU.speeds }, ..SMALL_GPU }, true))
+}
+
 fn ready((device, probe): (Arc<dyn Device>, Arc<Probe>)) -> (Arc<Context>, Arc<Probe>) {
     let disk = DiskCache::new(&Settings { no_cache: true, ..Settings::default() });
     (Arc::new(Context::new(device, Arc::new(disk), false)), probe)

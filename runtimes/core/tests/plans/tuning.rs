@@ -44,7 +44,7 @@ struct Rig {
 
 impl Rig {
     fn new() -> Self {
-        let (context, probe) = device::open(true);
+        let (context, probe) = device::open_eager();
         Self { context, probe, arrays: [(); 2].map(|()| Ints::new(&[0; LENGTH], false)) }
     }
 
