@@ -33,6 +33,15 @@ fn states_that_fade_are_guessed() {
 }
 
 #[test]
+fn sums_that_pass_through_a_short_loop_are_not_guessed() {
+    let sums = "p, q = for i in 0..n with s = 0.0f, t = 0.0f { w = load x[i]
+        c, d = for k in 0..2 with e = s, f = t { u = (k == 0 ? e : f) + w\n yield k == 0 ? u : e, k == 1 ? u : f }
+        yield c, d }\n store y[0], p\n store y[1], q";
+    let report = task(sums, LONG).compile(&SMALL_GPU, &Options::default()).explanation.join("\n");
+    assert!(!report.contains(BY_RUNS), "{report}");
+}
+
+#[test]
 fn a_state_that_never_fades_is_followed_in_order_with_a_notice() {
     let case = task(&carrying("0.0f", "store y[i], t\n yield t * 0.99999f + w"), LONG);
     let program = case.compile(&SMALL_GPU, &Options::default());

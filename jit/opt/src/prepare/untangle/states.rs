@@ -153,9 +153,23 @@ impl Paths<'_> {
         if Footprint::of(&count.body.stmts).read.is_empty() || (0..count.params.len()).any(remembers) {
             return false;
         }
-        let branches = count.body.any(&mut |stmt| stmt.results().iter().any(|&it| self.with_state.varies(cx, it)));
+        let mut counters = Vec::new();
+        count
+            .body
+            .walk(&mut |stmt| counters.extend(if let Stmt::For(inner) = stmt { Some(inner.index) } else { None }));
+        let branches = count.body.any(&mut |stmt| {
+            !matches!(stmt, Stmt::For(_)) && stmt.results().iter().any(|&it| self.with_state.varies(cx, it))
+        });
+        // Comparing an inner loop's counter with a constant only picks an element of a short array.
+        let picks = |test: Value| match cx[test] {
+            Node::Compare(CompareOp::Eq, a, b) => {
+                [[a, b], [b, a]].iter().any(|it| counters.contains(&it[0]) && cx.as_int(it[1]).is_some())
+            }
+            _ => false,
+        };
         let loses = |value: Value| match cx[value] {
             Node::Binary(Mul, ..) | Node::Fma(..) => cx.ty(value).is_float(),
+            Node::Select(test, ..) if picks(test) => false,
             Node::Binary(Min | Max | And | Shl | Shr | UShr, ..) | Node::Select(..) => true,
             _ => false,
         };
