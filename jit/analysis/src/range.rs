@@ -5,7 +5,7 @@
 
 use super::{Guard, Poly};
 use crate::Context;
-use updraft_ir::{BinaryOp, Builtin, CompareOp, For, Node, Region, Stmt, Type, UnaryOp, Value};
+use updraft_ir::{BinaryOp, Builtin, CompareOp, For, Node, Op, Region, Stmt, Type, UnaryOp, Value};
 
 /// Enough for an index with three clamped coordinates.
 const FUEL: u32 = 1500;
@@ -53,6 +53,15 @@ impl Context<'_> {
         self.fuel = FUEL;
         let poly = self.poly(value);
         self.is_between(&poly, low, high)
+    }
+
+    /// Whether the elements that `op` loads or stores are in bounds here.
+    pub fn prove_in_bounds(&mut self, op: &Op) -> bool {
+        let length = op.effect.reads().or(op.effect.writes()).and_then(|it| self.function.buffers[it].length);
+        length.is_some_and(|length| {
+            let last = self.exact(length).offset(-(op.results.len().max(op.args.len() - 1) as i128));
+            self.prove_between(op.args[0], &Poly::default(), &last)
+        })
     }
 
     /// Whether an integer is at least `low` here, for a `low` that is not negative.
@@ -105,9 +114,6 @@ impl Context<'_> {
         self.learn_range(count.index, &start, &end.offset(-slack));
         if let Some((threads @ 1.., thread)) = count.threads() {
             self.learn_range(thread, &Poly::default(), &Poly::constant(threads - 1));
-        }
-        if let Some((size, thread)) = count.threads() {
-            self.learn_range(thread, &Poly::default(), &Poly::constant(i64::from(size) - 1));
         }
     }
 

@@ -79,7 +79,8 @@ fn carry(cx: &mut Context, count: &mut For, position: usize, before: &mut Vec<St
     let test = cx[is_taken];
     let is_strict = matches!(test, Node::Compare(CompareOp::Lt, a, b) if now.value(cx, a) == now.value(cx, b));
     let is_bare = count.body.stmts.len() == carried.len() && count.params.len() == 1 + params.len();
-    if is_strict && is_bare && [count.inits[position], count.start].map(|it| cx.as_int(it)) == [Some(0), Some(1)] {
+    let is_from_one = [count.inits[position], count.start, count.step].map(|it| cx.as_int(it)) == [0, 1, 1].map(Some);
+    if is_strict && is_bare && is_from_one {
         count.start = count.inits[position];
     }
     before.extend(loads);

@@ -169,9 +169,5 @@ fn is_nearly_always(cx: &mut Context, test: Value) -> bool {
 }
 
 fn is_safe_load(cx: &mut Context, stmt: &Stmt) -> bool {
-    let Stmt::Op(Op { effect: Effect::Load(buffer), args, .. }) = stmt else { return false };
-    cx.function.buffers[*buffer].length.is_some_and(|length| {
-        let last = cx.exact(length).offset(-1);
-        cx.prove_between(args[0], &Poly::default(), &last)
-    })
+    matches!(stmt, Stmt::Op(op @ Op { effect: Effect::Load(_), .. }) if cx.prove_in_bounds(op))
 }

@@ -3,7 +3,7 @@
 
 use super::surroundings::is_long;
 use crate::simplify::{Kept, keep_stored_in_values};
-use updraft_analysis::{Context, Footprint, Poly, Variance, accesses, has_loop, has_parallel_loop};
+use updraft_analysis::{Context, Footprint, Variance, accesses, has_loop, has_parallel_loop};
 use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, If, Node, Op, Region, Stmt, Value};
 
 /// More elements than this are not one choice.
@@ -63,9 +63,7 @@ fn improved_cells<'a>(cx: &mut Context, stmt: &'a Stmt) -> Option<(&'a For, Vec<
     stores.iter().any(is_contest).then_some(())?;
     let is_own = |cx: &mut Context, (buffer, store): &(Buffer, Op)| {
         let is_cell = |op: &Op| op.args[0] == store.args[0];
-        let last = cx.function.buffers[*buffer].length.map(|length| cx.exact(length).offset(-1));
-        last.is_some_and(|last| cx.prove_between(store.args[0], &Poly::default(), &last))
-            && cx.are_disjoint(count, *buffer, |a, b| is_cell(a) != is_cell(b))
+        cx.prove_in_bounds(store) && cx.are_disjoint(count, *buffer, |a, b| is_cell(a) != is_cell(b))
     };
     cx.attempt(|cx| stores.iter().all(|store| is_own(cx, store)))
         .then(|| (count, stores.into_iter().map(|(_, op)| op).collect()))
@@ -115,14 +113,9 @@ fn chosen_cells(cx: &mut Context, stmt: &Stmt) -> Vec<Buffer> {
         matches!(inner, Stmt::If(branch) if with_past.varies(cx, branch.test))
             && Footprint::of([inner]).written.iter().any(|buffer| cells.contains(buffer))
     });
-    let is_safe = |cx: &mut Context, buffer: Buffer| {
-        let last = cx.function.buffers[buffer].length.map(|length| cx.exact(length).offset(-1));
-        let ops = accesses(&count.body, buffer);
-        last.is_some_and(|last| ops.iter().all(|op| cx.prove_between(op.args[0], &Poly::default(), &last)))
-    };
     let applies = is_choice
         && !count.body.escapes()
         && is_long(cx, count)
-        && cx.attempt(|cx| cells.iter().all(|&buffer| is_safe(cx, buffer)));
+        && cx.attempt(|cx| cells.iter().flat_map(|&it| accesses(&count.body, it)).all(|op| cx.prove_in_bounds(op)));
     if applies { cells } else { Vec::new() }
 }

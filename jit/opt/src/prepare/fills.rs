@@ -18,8 +18,12 @@ fn visit(cx: &mut Context, region: &mut Region, task: &Region) -> bool {
         let Some(array) = filled(cx, &region.stmts[place]) else { continue };
         let uses = |stmts: &[Stmt]| stmts.iter().filter(|stmt| touches(stmt, array)).cloned().collect::<Vec<_>>();
         let later = uses(&region.stmts[place + 1..]);
-        let is_first = accesses(&Region::new(later.clone()), array).len() + 1 == accesses(task, array).len();
-        if is_first && cx.attempt(|cx| follow(cx, &later, array, &[], Poly::default()).is_some()) {
+        let others = accesses(task, array).len() - 1;
+        let is_first = accesses(&Region::new(later.clone()), array).len() == others;
+        // A loop that held all the accesses would be taken to start each trip with a new array.
+        let mut holds_all = |it: &Stmt| matches!(it, Stmt::For(count) if accesses(&count.body, array).len() == others);
+        let marks_start = later.iter().any(|stmt| stmt.any(&mut holds_all));
+        if is_first && !marks_start && cx.attempt(|cx| follow(cx, &later, array, &[], Poly::default()).is_some()) {
             region.stmts.remove(place);
             changed = true;
         }

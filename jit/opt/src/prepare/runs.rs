@@ -79,13 +79,13 @@ impl Table {
     }
 }
 
-/// Whether every way through `region` is done with loading from `buffer` before it stores to it.
-pub(super) fn loads_come_first(region: &Region, buffer: Buffer) -> bool {
-    let [loads, stores] =
-        [Effect::Load(buffer), Effect::Store(buffer)].map(|it| move |stmt: &Stmt| has_effect(stmt, |own| *own == it));
+/// Whether every way through `region` is done with loading from `buffer`, by any name, before it stores to it.
+pub(super) fn loads_come_first(cx: &Context, region: &Region, buffer: Buffer) -> bool {
+    let loads = |stmt: &Stmt| has_effect(stmt, |own| own.reads().is_some_and(|it| cx.function.may_alias(it, buffer)));
+    let stores = |stmt: &Stmt| has_effect(stmt, |own| *own == Effect::Store(buffer));
     let Some(place) = region.stmts.iter().position(stores) else { return true };
     let is_ordered = match &region.stmts[place] {
-        Stmt::If(branch) => branch.arms.iter().all(|arm| loads_come_first(arm, buffer)),
+        Stmt::If(branch) => branch.arms.iter().all(|arm| loads_come_first(cx, arm, buffer)),
         first => !loads(first),
     };
     is_ordered && !region.stmts[place + 1..].iter().any(loads)

@@ -4,7 +4,7 @@
 //! vain, so `x >= left && y >= bottom` loads `y` once. So may any other, under a test of its index, which serves
 //! `while (i < end[u] && j < end[v])`.
 
-use updraft_analysis::{Context, Footprint, Poly, Variance, has_parallel_loop};
+use updraft_analysis::{Context, Footprint, Variance, has_parallel_loop};
 use updraft_ir::{CompareOp, Effect, If, Op, Region, Stmt};
 
 /// Each load that moves holds a register throughout the loop.
@@ -66,11 +66,7 @@ fn as_safe(cx: &mut Context, op: &Op, whole: &Footprint, inside: &mut Variance, 
     let Effect::Load(buffer) = op.effect else { return None };
     let is_steady = cx.is_global(buffer) && !whole.changes(&cx.function, buffer) && !inside.varies(cx, op.args[0]);
     let (length, load) = (cx.function.buffers[buffer].length.filter(|_| is_steady)?, Stmt::Op(op.clone()));
-    let is_inside = cx.attempt(|cx| {
-        let last = cx.exact(length).offset(-(op.results.len() as i128));
-        cx.prove_between(op.args[0], &Poly::default(), &last)
-    });
-    if is_inside {
+    if cx.attempt(|cx| cx.prove_in_bounds(op)) {
         return Some(load);
     }
     (op.results.len() == 1 && certain.contains(&load)).then_some(())?;

@@ -193,3 +193,23 @@ fn an_index_that_wraps_once_needs_no_check_and_no_division() {
         assert_eq!(code(&program).contains("mul_high"), !is_near, "{index}");
     }
 }
+
+#[test]
+fn a_new_array_that_one_loop_both_fills_and_reads_keeps_that_loop_in_order() {
+    let text = "function t(n: i32) {\n global a: i32[n * 32]\n global b: i32[n * 32]\n private own: i32[32] temporary
+        for parallel r in 0..n { for z in 0..32 { store own[z], 0 }
+            for i in 0..32 { v = load a[r * 32 + i]
+                s = for j in 0..i with t = v { w = load own[j]\n yield t * 3 - w }
+                store own[i], s\n store b[r * 32 + i], s } } }";
+    for target in [Target::CPU, SMALL_GPU] {
+        Case::new(text, &[40]).assert_all_shapes(&target);
+    }
+}
+
+#[test]
+fn a_search_with_a_stride_keeps_its_start() {
+    let search = "r = for i in 1..n step 2 with best = 0 { v = load a[i]\n w = load a[best]\n yield v < w ? i : best }";
+    for n in 60..68 {
+        agrees(&format!("{search}\n store b[0], r"), n, 0);
+    }
+}

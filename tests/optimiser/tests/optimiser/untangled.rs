@@ -1,6 +1,6 @@
 //! Long loops whose iterations do depend on each other are taken apart, and give the result of their order.
 
-use crate::common::{SMALL_GPU, with_assignments};
+use crate::common::{Case, SMALL_GPU, with_assignments};
 use crate::unordered::{LONG, assert_explains, task};
 use updraft_ir::interpret::Stop;
 use updraft_outline::Options;
@@ -104,4 +104,18 @@ fn a_cell_that_earlier_cells_improve_is_found_by_many_threads() {
 fn a_long_loop_moves_inside_a_short_one_that_is_independent() {
     let column_sums = "for i in 0..n / 20 {\n for j in 0..20 {\n y[j] <- y[j] + x[i * 20 + j]\n } }";
     assert_explains(&with_assignments(column_sums), LONG, "moved inside the parallel loop");
+}
+
+#[test]
+fn a_state_sees_what_its_iteration_stored_through_another_view() {
+    let head = "function t(n: i32) {\n global a: i32[n]\n global view: i32[n]\n global b: i32[1]";
+    for next in ["t * 31 + w", "t + w"] {
+        let body = format!(
+            "s = for i in 0..n with t = 0 {{ v = load a[i]\n store view[i], v + t\n w = load a[i]\n yield {next} }}"
+        );
+        let mut case = Case::new(&format!("{head}\n {body}\n store b[0], s }}"), &[LONG]);
+        case.arguments.buffers[..2].iter_mut().for_each(|facts| facts.alias_class = Some(0));
+        let explanation = case.compile(&SMALL_GPU, &Options::default()).explanation.join("\n");
+        assert!(!explanation.contains(BY_RUNS) && !explanation.contains("scan"), "{explanation}");
+    }
 }

@@ -101,7 +101,7 @@ impl<'a> Scanner<'a> {
                 appends = true;
             } else {
                 cx.trips_are_apart(count, buffer).then_some(())?;
-                stable.extend(loads_come_first(&count.body, buffer).then_some(buffer));
+                stable.extend(loads_come_first(cx, &count.body, buffer).then_some(buffer));
             }
         }
         let run = if count.body.stmts.iter().any(has_loop) {

@@ -35,7 +35,7 @@ pub(super) fn solve(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
     let mut apart = footprint.buffers();
     apart.retain(|&buffer| footprint.written.contains(&buffer) && cx.trips_are_apart(count, buffer));
     let is_whole = state.count.params.len() == count.params.len() && apart.len() == footprint.written.len();
-    apart.retain(|&buffer| loads_come_first(&count.body, buffer));
+    apart.retain(|&buffer| loads_come_first(cx, &count.body, buffer));
 
     let entries = runs.most_and_one(cx);
     let solver =
