@@ -23,18 +23,20 @@ use_level_zero() {
 
 # Runs the yardstick through Level Zero, and gives its kernels and the emitters' test kernels to vendors' compilers.
 stage_vendors() {
+    local examples=${CARGO_TARGET_DIR:-target}/debug/examples
     use_level_zero
     rm -rf build/vendors
     run_quietly "$level_zero" -Dupdraft.tuning=false -Dupdraft.dump=build/vendors/yardstick \
         -Dupdraft.dump.target=gfx950,pvc,tgllp yardstick.Main --size small
-    cargo run --quiet --locked --package updraft-emitter-tests --example dump build/vendors/emitters gfx950 pvc tgllp
+    cargo build --quiet --locked --workspace --examples
+    "$examples/dump" build/vendors/emitters gfx950 pvc tgllp
     compile_for_vendors build/vendors/emitters
     check_amd_halves build/vendors/emitters
     compile_for_vendors build/vendors/yardstick
     check_amd_assembly build/vendors/yardstick
     run_quietly "$level_zero" -Dupdraft.dump=build/vendors/doubles -Dupdraft.dump.target=tgllp fidelity.Main arithmetic.fma
     compile_for_intel build/vendors/doubles tgllp
-    cargo run --quiet --locked --package updraft-emitter-tests --example products build/vendors/products
+    "$examples/products" build/vendors/products
     compile_for_amd build/vendors/products
     check_amd_products build/vendors/products
 }

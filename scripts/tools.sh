@@ -112,7 +112,8 @@ driver_exports() {
 
 # Prints the exports for the Level Zero test driver, under the real loader's validation, and Intel's driver beside it.
 level_zero_exports() {
-    (use_rust && cargo build --quiet --locked --package updraft-level-zero-driver) >&2
+    # Alone, the driver's dependencies would get other features, and the whole compiler would be built a second time.
+    (use_rust && cargo build --quiet --locked --package updraft-level-zero-driver --package updraft-jni) >&2
     # The loader needs its own prefix's C++ library, and that prefix holds nothing else.
     LD_LIBRARY_PATH=$cache/levelzero/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} driver_exports intel
     printf 'export ZE_ENABLE_ALT_DRIVERS=%q\n' "$(realpath "${CARGO_TARGET_DIR:-target}/debug/libupdraft_level_zero_driver.so")"
