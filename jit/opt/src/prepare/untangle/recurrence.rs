@@ -19,6 +19,9 @@ const RUN: u32 = 256;
 const MIN_RUNS: i64 = 32;
 /// A state that is remembered for more runs than this is followed by one thread.
 const MAX_ROUNDS: i64 = 32;
+/// A short loop gives up sooner, since a round takes about as long as one thread does for this many runs.
+const RUNS_TO_A_ROUND: i64 = 16;
+const MIN_ROUNDS: i64 = 4;
 /// The most iterations whose states are kept.
 const MAX_KEPT: i64 = 1 << 29;
 
@@ -181,7 +184,10 @@ impl Solver<'_> {
         });
         let (first, number, label) =
             (cx.load(&mut round, first_stale, zero), cx.var(Type::I32), cx.function.new_label());
-        let (is_open, has_time) = (cx.less(first, runs), cx.compare_imm(CompareOp::Lt, number, MAX_ROUNDS));
+        let rounds = cx.binary_imm(BinaryOp::UDiv, runs, RUNS_TO_A_ROUND);
+        let rounds = cx.binary_imm(BinaryOp::Max, rounds, MIN_ROUNDS);
+        let rounds = cx.binary_imm(BinaryOp::Min, rounds, MAX_ROUNDS);
+        let (is_open, has_time) = (cx.less(first, runs), cx.less(number, rounds));
         round.push(Stmt::exit_if(cx.and(is_open, has_time), label, &[cx.add(number, one)]));
         let (params, inits, results) = ([number][..].into(), [one][..].into(), ValueList::new());
         out.push(Stmt::Loop(Loop { label, params, inits, body: Region::new(round), results, parallel: false, loc }));
