@@ -4,7 +4,7 @@
 //! as it will in the loop itself.
 
 use super::checks::prove_away;
-use crate::simplify::simplify_region;
+use crate::simplify::{remove_dead_code_in, simplify_region};
 use updraft_analysis::{Context, Footprint, escapes, has_effect, replace_ops};
 use updraft_ir::{Block, Buffer, CompareOp, Effect, End, For, If, Label, Op, Region, Space, Stmt, Value};
 
@@ -62,6 +62,7 @@ pub(super) fn pruned(
     });
     region = in_iterations(cx, region, &mut |_, _, _, _| false, &mut |_| Vec::new());
     prune(cx, &mut region, &original);
+    drop_own_arrays(cx, &mut region, &original);
     original.written.retain(|buffer| !stable.contains(buffer));
     let needed = Footprint::of(&region.stmts);
     (!needed.read.iter().any(|&buffer| original.changes(&cx.function, buffer))).then_some(region)
@@ -98,6 +99,22 @@ fn prune(cx: &mut Context, region: &mut Region, original: &Footprint) {
         simplify_region(cx, region);
     }
     shared.iter().for_each(|&buffer| cx.function.buffers[buffer].space = Space::Private);
+}
+
+/// Removes the work on an iteration's own arrays if they only feed each other, as the rows of a table do.
+fn drop_own_arrays(cx: &mut Context, region: &mut Region, original: &Footprint) {
+    let mut own = Footprint::of(&region.stmts).buffers();
+    own.retain(|&it| cx.function.buffers[it].space == Space::Private && !original.buffers().contains(&it));
+    if own.is_empty() {
+        return;
+    }
+    let mut without = region.clone();
+    without.retain_ops(&mut |op| !matches!(op.effect, Effect::Store(array) if own.contains(&array)));
+    remove_dead_code_in(cx, &mut without);
+    if !Footprint::of(&without.stmts).buffers().iter().any(|it| own.contains(it)) {
+        prune(cx, &mut without, original);
+        *region = without;
+    }
 }
 
 fn remove_idle(region: &mut Region) -> bool {

@@ -213,3 +213,13 @@ fn a_search_with_a_stride_keeps_its_start() {
         agrees(&format!("{search}\n store b[0], r"), n, 0);
     }
 }
+
+#[test]
+fn a_table_that_no_index_depends_on_is_left_out_of_the_test_of_indices() {
+    let body = "for parallel i in 0..n / 16 { p = load a[i]\n for z in 0..40 { store own[z], i }
+        for step in 0..k { for z in 0..40 {
+            s = for y in 0..40 with t = step { w = load own[y]\n yield t * 3 + w }\n store own[z], s } }
+        r = load own[p]\n store b[i * 16 + (p ^ i) % 16 + k - 20], r
+        store b[i * 16 + p * p % 17 % 16 + p / 16], r }";
+    assert!(explains(&agrees(body, 128, 20), "a test of its indices"));
+}
