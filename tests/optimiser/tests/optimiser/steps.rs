@@ -56,7 +56,12 @@ fn random_schedules_cover_every_step() {
         ["product 9 7 39", "bytes_product 17 18 40", "attraction 41", "sparse 19", "records 9 17", "blur 9 35 3"];
     let (mut applied, more) =
         (BTreeSet::new(), ["settling 9 70", "frontier 21 3", "padded 2 5 28", "row_statistics 9 41", "zones 5 70"]);
-    for (number, case) in (0..).zip(nests.into_iter().chain(more).map(nest)) {
+    let lookups = "function lookups(n: i32, m: i32) {
+        global keys: i32[m]\n global tables: f32[n * 8]\n global out: f32[n]
+        for parallel i in 0..n {
+            sum = for j in 0..m with s = 0.0f { k = load keys[j]\n v = load tables[i * 8 + (k & 7)]\n yield s + v }
+            store out[i], sum } }";
+    for (number, case) in (0..).zip(nests.into_iter().chain(more).map(nest).chain([Case::new(lookups, &[9, 70])])) {
         let expected = case.expected().unwrap();
         for seed in 40 * number..40 * (number + 1) {
             let program = case.assert_gives(&expected, &SMALL_GPU, &forced(&format!("random:{seed}")));
