@@ -15,6 +15,8 @@ pub struct Quirks {
     pub crashes_vectorising: bool,
     /// It gets negations and complements wrong in vectors of integers.
     pub misfolds_integers: bool,
+    /// It vectorises a loop whose iterations update the same element of a small table.
+    pub loses_updates: bool,
     /// Its vectors run both arms of a branch under masks, whatever they cost, and jump only over loops.
     pub runs_both_arms: bool,
     /// Its `fma` of floats may be a routine that gives a zero the wrong sign.
@@ -30,6 +32,7 @@ impl Quirks {
         joins_late: false,
         crashes_vectorising: false,
         misfolds_integers: false,
+        loses_updates: false,
         runs_both_arms: false,
         missigns_fused_zeros: false,
     };
@@ -40,6 +43,7 @@ impl Quirks {
         misses_joins: true,
         crashes_vectorising: true,
         misfolds_integers: true,
+        loses_updates: true,
         runs_both_arms: true,
         ..Quirks::NONE
     };

@@ -33,6 +33,7 @@ mod routines;
 mod runs;
 mod scopes;
 mod soft_float;
+mod tallies;
 #[cfg(test)]
 mod tests;
 mod thread_ids;
@@ -70,7 +71,7 @@ pub struct Memory {
     /// Whether a private array's address must be stored somewhere. Intel's CPU driver otherwise interleaves the copies
     /// of the threads that it vectorises, and under divergent control flow then reads the wrong thread's elements.
     pub escapes: bool,
-    /// Whether its loads must be volatile, so that the driver does not repeat them after the element has changed.
+    /// Whether its loads must be volatile, so that the driver neither repeats them later nor gathers them into vectors.
     pub volatile: bool,
 }
 
@@ -247,6 +248,7 @@ fn survey_memory(
         atomic.extend(op.effect.writes().filter(|_| matches!(op.effect, Effect::Atomic(..))));
         has_barrier |= op.effect == Effect::Barrier;
     });
+    let tallies = tallies::at_risk(function, target);
     let describe = |buffer: Buffer| {
         let read_only = !written.iter().any(|other| function.may_alias(buffer, other));
         let alone = !used.iter().any(|other| other != buffer && function.may_alias(buffer, other));
@@ -256,7 +258,7 @@ fn survey_memory(
             length,
             escapes: target.quirks.misses_joins && function.buffers[buffer].space == Space::Private && length > 1,
             read_only,
-            volatile: target.quirks.repeats_loads && has_barrier && !read_only,
+            volatile: target.quirks.repeats_loads && has_barrier && !read_only || tallies.contains(&buffer),
             // `restrict` would let a compiler keep an element in a register while another thread changes it.
             exclusive: read_only || (alone && !has_barrier && !atomic.contains(buffer)),
         }

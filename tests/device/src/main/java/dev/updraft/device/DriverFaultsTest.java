@@ -2,6 +2,7 @@ package dev.updraft.device;
 
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 
+import dev.updraft.Atomics;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import uk.ac.manchester.tornado.api.GridScheduler;
@@ -9,6 +10,7 @@ import uk.ac.manchester.tornado.api.KernelContext;
 import uk.ac.manchester.tornado.api.TaskGraph;
 import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
 import uk.ac.manchester.tornado.api.WorkerGrid1D;
+import uk.ac.manchester.tornado.api.annotations.Parallel;
 import uk.ac.manchester.tornado.api.enums.DataTransferMode;
 
 /** Kernels of the kinds that are rewritten lest Intel's CPU driver end the process or miscompile them. */
@@ -42,6 +44,31 @@ class DriverFaultsTest {
         var actual = new int[1];
         Oracle.onDevice(() -> complement(in, actual), in, actual);
         assertArrayEquals(new int[] {-103}, actual);
+    }
+
+    private static void countPlaces(int first, int step, int places, int[] values, int[] counts) {
+        for (@Parallel int i = 0; i < places; i++) {
+            values[first + i * step] += i;
+            Atomics.getAndAdd(counts, (first + i * step) & 3, 1);
+        }
+    }
+
+    @Test
+    void iterationsThatAMaskSendsToOneElementAllCount() throws Exception {
+        for (int step = 1; step <= 4; step++) {
+            var values = new int[1200];
+            var expected = new int[4];
+            var actual = new int[4];
+            countPlaces(1, step, 300, values, expected);
+            TaskGraph graph = new TaskGraph("g")
+                    .transferToDevice(DataTransferMode.EVERY_EXECUTION, values, actual)
+                    .task("t", DriverFaultsTest::countPlaces, 1, step, 300, values, actual)
+                    .transferToHost(DataTransferMode.EVERY_EXECUTION, actual);
+            try (var plan = Console.planWith("updraft.schedule", "tile group=1, bind", graph.snapshot())) {
+                plan.execute();
+            }
+            assertArrayEquals(expected, actual);
+        }
     }
 
     /** Each round is a call of its own, so that no loop hides the barriers. */
