@@ -18,7 +18,7 @@ run_quietly() {
 use_level_zero() {
     use_driver levelzero
     export ZEL_ENABLE_BASIC_LEAK_CHECKER=1
-    checked_gradle dist
+    build_test_dist
 }
 
 # Runs the yardstick through Level Zero, and gives its kernels and the emitters' test kernels to vendors' compilers.
@@ -74,7 +74,7 @@ test_rusticl() {
 
 # Runs the conformance cases on drivers that lack what Apple's does, and a program in a pod.
 stage_lacking() {
-    checked_gradle dist
+    build_test_dist
     program_options+=(-XX:TieredStopAtLevel=1)
     test_rusticl &
     local rusticl=$! status=0

@@ -1,15 +1,23 @@
 # shellcheck shell=bash
 # The stages of `./dev test`. Each is a function named stage_NAME, and builds what it needs.
 
-stages=(lint rust java intel pocl jvm large runtimes lacking vendors spark consumers)
+# The first stages build everything. The others mostly keep one core busy, so they run in two lanes, side by side.
+first_stages=(lint rust java)
+left_lane=(large jvm intel)
+right_lane=(runtimes lacking vendors spark consumers pocl)
 test_dist=build/test-dist
-kernels=build/test-kernels
+is_built=
 # The classes that test_device runs, or all if there are none.
 device_tests=()
 
 # Runs Gradle as the tests do: with the linters, and a native library that keeps its assertions.
 checked_gradle() {
     run_gradle -Plint -PcargoProfile=dev "-PdistFolder=${test_dist#build/}" --continue "$@"
+}
+
+# No lane may replace the jars that the other is running.
+build_test_dist() {
+    [[ $is_built ]] || checked_gradle dist
 }
 
 # Both scores are named `score`, so mypy takes one file at a time.
@@ -67,21 +75,22 @@ program_options=(--enable-native-access=ALL-UNNAMED -Dtornado.recover.bailout=fa
 # Runs the device tests, the conformance cases and the benchmarks' checks with the driver $1, whose back end is $2.
 # Further arguments are system properties. Every kernel is left in $kernels.
 test_device() {
+    kernels=build/test-kernels/$1
     local dump=("-Dupdraft.dump=$PWD/$kernels" "${@:3}")
     use_driver "$1"
-    checked_gradle dist
+    build_test_dist
     # Without this, a driver that failed to load would leave everything to pass on the JVM device.
     grep -m 1 -A 1 DEFAULT <<<"$("$test_dist/bin/tornado" --devices)" | grep "$2 -- " ||
         fail "the default device with the driver '$1' is not a $2 device"
     rm -rf "$kernels"
     program_options+=("${dump[@]}")
     # A benchmark samples for a fixed time, so these cost little beside the tests.
-    (for mode in resident transfer; do run_program yardstick.Main --size small --mode "$mode"; done) >build/yardstick.tsv &
+    (for mode in resident transfer; do run_program yardstick.Main --size small --mode "$mode"; done) >"build/yardstick-$1.tsv" &
     local benchmarks=$! status=0
     "$test_dist/bin/tornado-test" --ea "${dump[@]}" "${device_tests[@]}" || status=1
     tests/conformance/run-all java "${program_options[@]}" fidelity.Main | grep -v ' ok$' || status=1
     wait "$benchmarks" || status=1
-    cut -f 1-3,7 build/yardstick.tsv | paste - -
+    cut -f 1-3,7 "build/yardstick-$1.tsv" | paste - -
     return "$status"
 }
 
@@ -159,11 +168,11 @@ stage_jvm() {
 # Compiles the whole programs at their large size for an H100, and fails if a heavy kernel would leave most of it idle.
 stage_large() {
     use_driver none
-    checked_gradle dist
+    build_test_dist
     local suite names status=0
     for suite in programs applications; do
         names=$(run_program "$suite.Main" --list)
-        xargs -P 2 -n 10 java "${program_options[@]}" -Xmx6g -Dupdraft.interpreter=sm_90 "$suite.Main" --size large --compile \
+        xargs -n 10 java "${program_options[@]}" -Xmx6g -Dupdraft.interpreter=sm_90 "$suite.Main" --size large --compile \
             <<<"$names" || status=1
     done >build/large.log 2>&1
     echo "$(grep -c 'ok$' build/large.log) programs compiled"
@@ -181,12 +190,9 @@ stage_consumers() {
     test_consumers "$test_dist" "$repository"
 }
 
-# Runs the named stages, or all. A failure does not stop the later ones.
-run_stages() {
-    local stage started status failed=()
-    # A GPU would otherwise become the default device in place of the driver under test.
-    export CUDA_VISIBLE_DEVICES=-1 POCL_DEVICES="cpu cpu"
-    (($#)) || set -- "${stages[@]}"
+# Runs stages one after another, and adds those that fail to the file $failures. A failure does not stop the later ones.
+run_in_turn() {
+    local stage started status
     for stage in "$@"; do
         declare -F "stage_$stage" >/dev/null || fail "the stages are: $(compgen -A function stage_ | cut -c 7- | xargs)"
         echo "== $stage"
@@ -196,9 +202,32 @@ run_stages() {
         (set -e; "stage_$stage")
         status=$?
         set -e
-        ((status == 0)) || failed+=("$stage")
+        ((status == 0)) || echo "$stage" >>"$failures"
         echo "== $stage took $((SECONDS - started)) s"
     done
-    ((${#failed[@]} == 0)) || fail "these stages failed: ${failed[*]}"
+}
+
+run_all() {
+    run_in_turn "${first_stages[@]}"
+    build_test_dist
+    is_built=yes
+    run_in_turn "${right_lane[@]}" >build/right-lane.log 2>&1 &
+    local right=$!
+    run_in_turn "${left_lane[@]}"
+    wait "$right"
+    cat build/right-lane.log
+}
+
+# Runs the named stages, or all.
+run_stages() {
+    # A GPU would otherwise become the default device in place of the driver under test.
+    export CUDA_VISIBLE_DEVICES=-1 POCL_DEVICES="cpu cpu"
+    mkdir -p build
+    failures=$(mktemp build/failures.XXXXXX)
+    if (($#)); then run_in_turn "$@"; else run_all; fi
+    local failed
+    failed=$(xargs <"$failures")
+    rm "$failures"
+    [[ ! $failed ]] || fail "these stages failed: $failed"
     echo "All passed in $SECONDS s."
 }

@@ -112,11 +112,11 @@ driver_exports() {
 
 # Prints the exports for the Level Zero test driver, under the real loader's validation, and Intel's driver beside it.
 level_zero_exports() {
-    # Alone, the driver's dependencies would get other features, and the whole compiler would be built a second time.
-    (use_rust && cargo build --quiet --locked --package updraft-level-zero-driver --package updraft-jni) >&2
+    # Built as a package, its dependencies would get other features, and the whole compiler would be built again.
+    (use_rust && cargo build --quiet --locked --workspace --test level_zero) >&2
     # The loader needs its own prefix's C++ library, and that prefix holds nothing else.
     LD_LIBRARY_PATH=$cache/levelzero/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} driver_exports intel
-    printf 'export ZE_ENABLE_ALT_DRIVERS=%q\n' "$(realpath "${CARGO_TARGET_DIR:-target}/debug/libupdraft_level_zero_driver.so")"
+    printf 'export ZE_ENABLE_ALT_DRIVERS=%q\n' "$(realpath "${CARGO_TARGET_DIR:-target}/debug/deps/libupdraft_level_zero_driver.so")"
     echo 'export ZE_ENABLE_VALIDATION_LAYER=1 ZE_ENABLE_PARAMETER_VALIDATION=1'
 }
 
