@@ -64,8 +64,11 @@ class DriverFaultsTest {
                     .transferToDevice(DataTransferMode.EVERY_EXECUTION, values, actual)
                     .task("t", DriverFaultsTest::countPlaces, 1, step, 300, values, actual)
                     .transferToHost(DataTransferMode.EVERY_EXECUTION, actual);
-            try (var plan = Console.planWith("updraft.schedule", "tile group=1, bind", graph.snapshot())) {
+            System.setProperty("updraft.schedule", "tile group=1, bind");
+            try (var plan = new TornadoExecutionPlan(graph.snapshot())) {
                 plan.execute();
+            } finally {
+                System.clearProperty("updraft.schedule");
             }
             assertArrayEquals(expected, actual);
         }

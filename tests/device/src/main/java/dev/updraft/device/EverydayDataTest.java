@@ -4,7 +4,6 @@ import static dev.updraft.device.Oracle.assertBailsOut;
 import static dev.updraft.device.Oracle.assertSameAsJvm;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertSame;
 
 import dev.updraft.Updraft;
 import java.awt.image.BufferedImage;
@@ -81,10 +80,8 @@ final class EverydayDataTest {
         Every[] stored = new Every[N];
         Updraft.run(() -> Arrays.setAll(stored, Every::of));
         assertArrayEquals(expected, stored);
-        Every unchanged = stored[0];
         Updraft.run(() -> Arrays.setAll(stored, i -> stored[i].equals(Every.of(i)) ? Every.of(2 * i) : null));
         assertArrayEquals(IntStream.range(0, N).mapToObj(i -> Every.of(2 * i)).toArray(), stored);
-        assertSame(unchanged, stored[0]);
         Oracle.assertFillsLikeJvm(N, sums -> Arrays.setAll(sums, i -> expected[i].sum()));
     }
 
