@@ -201,7 +201,7 @@ final class ParallelLoop {
         } else if (isWorthwhile && study.nests()) {
             return false;
         } else {
-            timed.run(0, run.trips());
+            Workers.runInOrder(run.trips(), timed);
         }
         tripNanos = (double) nanos.sum() / (double) run.trips();
         double last = preparationNanos;

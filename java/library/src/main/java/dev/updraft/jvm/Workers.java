@@ -77,6 +77,19 @@ final class Workers {
         workers.finish();
     }
 
+    /** Does the work on this thread alone. If the execution may be stopped, it goes in chunks. */
+    static void runInOrder(long count, Range work) throws Throwable {
+        long chunk = Stop.current() == null ? count : 1;
+        for (long from = 0; from < count; ) {
+            Stop.check();
+            long start = System.nanoTime();
+            long to = from + Math.min(chunk, count - from);
+            work.run(from, to);
+            chunk = System.nanoTime() - start < STOPPABLE_CHUNK_NANOS ? 2 * (to - from) : chunk;
+            from = to;
+        }
+    }
+
     /** Tells whether helpers may use an array, which they may not if it is in a confined arena. */
     static boolean canUse(Object array) {
         return !(array instanceof TornadoNativeArray offHeap)
