@@ -83,6 +83,7 @@ class FallbackTest {
 
     @Test
     void heavySequentialWorkLeavesAGpuAndLightWorkStays() {
+        Oracle.assumeCompiled();
         boolean isGpu = TornadoExecutionPlan.getDevice(0, 0).getDeviceType() == TornadoDeviceType.GPU;
         for (int rounds : new int[] {1000, 30_000_000, 1000}) {
             long[] state = {rounds};
