@@ -32,7 +32,7 @@ lint_python() {
     done
     return "$status"
 }
-python_scripts=(java/benchmarks/score java/benchmarks/programs/{score,applications.py,data.py,routines.py,science.py})
+python_scripts=(java/benchmarks/score java/benchmarks/programs/{score,applications.py,data.py,routines.py,science.py,peers})
 
 stage_lint() {
     local status=0

@@ -1,6 +1,6 @@
 package applications;
 
-/** SplitMix64 as a counter-based hash; applications.py has the same. */
+/** SplitMix64 as a counter-based hash; peers/common.py has the same. */
 final class Hash {
     private Hash() {}
 

@@ -1,0 +1,1 @@
+"""A module for each program of the package `applications`, whose `peer` sets the same job up in Python."""
