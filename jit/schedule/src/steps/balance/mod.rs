@@ -3,107 +3,25 @@
 //! Where each row ends at the next one's start, a group's rows make one range. All threads compute its terms, a strip
 //! at a time, and each row's owner takes its own in order. This is Greathouse and Daga's CSR-Stream (2014).
 
+mod rows;
+
 use super::coarsen::{Point, jam};
 use super::pipeline::StripLoop;
 use super::{Declined, Draft, Rewrite, require, unroll};
-use crate::nest::Nest;
 use crate::text::Field;
-use updraft_analysis::{Context, Footprint, Variance, barrier, defined, has_loop, store, uses, walk_values};
+use rows::Range;
+pub(crate) use rows::SparseRows;
+use updraft_analysis::{Context, barrier, store};
 use updraft_ir::{
-    AtomicOp, BinaryOp, Buffer, Builtin, CompareOp, Effect, For, If, Op, Region, Space, Stmt, Substitution, Type,
-    Value, ValueList,
+    AtomicOp, BinaryOp, Buffer, Builtin, CompareOp, Effect, For, If, Op, Region, Space, Stmt, Type, Value, ValueList,
 };
 
-const MAX_TERMS: usize = 4;
 /// A term is left out after this many, or the owners of rows of such a length would all read one bank.
 const BANKS: u32 = 32;
 /// The terms that an owner loads before it needs the first.
 const BATCH: u32 = 8;
 /// From this many terms of one row in a strip, whole runs of them are worth code of their own.
 const LONG_ROW: i64 = 128;
-
-/// A nest of one axis, whose first loop runs from `starts[row]` to `starts[row + 1]`.
-pub(crate) struct SparseRows {
-    before: Vec<Stmt>,
-    count: For,
-    after: Vec<Stmt>,
-    /// The load of a row's start.
-    start: Op,
-    /// Where a row's entries end. Its loop may skip them all, with an end that equals its start.
-    end: Value,
-    /// What the carried values need from a trip, which is the same whichever row it belongs to.
-    terms: Vec<Value>,
-}
-
-impl SparseRows {
-    pub fn find(cx: &mut Context, nest: &Nest) -> Option<SparseRows> {
-        let (before, rest) = nest.body.stmts.split_at(nest.body.stmts.iter().position(has_loop)?);
-        let ([axis], (Stmt::For(count), after)) = (&nest.axes[..], rest.split_first()?) else { return None };
-        let last = cx.end_unless_skipped(count);
-        let [start, end] = [count.start, last].map(|limit| {
-            before.iter().find_map(|stmt| match stmt {
-                Stmt::Op(op) if op.results[..] == [limit] => Some(op),
-                _ => None,
-            })
-        });
-        let (start, end, next_row) = (start?, end?, cx.linear(&[(axis.index, 1)], 1));
-        let next_start = Substitution::of([(axis.index, next_row)]).value(cx, start.args[0]);
-        let footprint = Footprint::of(&nest.body.stmts);
-        let only_reads = |stmt: &Stmt| footprint.can_repeat(&cx.function, stmt);
-        let is_plain =
-            before.iter().all(only_reads) && count.body.stmts.iter().all(|it| is_check(it) || only_reads(it));
-        (is_plain
-            && start.effect == end.effect
-            && cx.poly(next_start) == cx.poly(end.args[0])
-            && !Variance::of(nest.variables()).varies(cx, start.args[0])
-            && cx.as_int(count.step) == Some(1)
-            && cx.ty(count.index) == Type::I32
-            && !nest.has_private_array(cx)
-            && unroll::can_overlap(cx, count).is_ok())
-        .then_some(())?;
-
-        let own = before.iter().flat_map(defined).chain(count.params.iter().copied()).chain([axis.index]);
-        let (mut per_row, mut terms) = (Variance::of(own), Vec::new());
-        walk_values(cx, count.body.end.args().to_vec(), |value| {
-            let varies = per_row.varies(cx, value);
-            terms.extend((!varies && !cx.is_uniform(value) && value != count.index).then_some(value));
-            varies
-        });
-        // What a check reports may depend on the row, since only the owner ever does that.
-        let needs =
-            |stmt: &Stmt| if is_check(stmt) { vec![stmt.args()[0]] } else { uses(&Region::new(vec![stmt.clone()])) };
-        let is_shared = !count.body.stmts.iter().flat_map(needs).any(|value| per_row.varies(cx, value));
-        (is_shared && (1..=MAX_TERMS).contains(&terms.len())).then_some(SparseRows {
-            before: before.to_vec(),
-            count: count.clone(),
-            after: after.to_vec(),
-            start: start.clone(),
-            end: last,
-            terms,
-        })
-    }
-
-    /// The entries of all rows together, going by an array that the loop walks.
-    pub fn entries(&self, cx: &mut Context) -> Option<i64> {
-        let length = self.count.body.stmts.iter().find_map(|stmt| match stmt {
-            Stmt::Op(Op { effect: Effect::Load(buffer), args, .. }) if args[0] == self.count.index => {
-                cx.function.buffers[*buffer].length
-            }
-            _ => None,
-        });
-        cx.peek(length?)
-    }
-
-    /// Appends the loads of the limits of the `rows`, which give an empty range if the first is negative.
-    fn range(&self, cx: &mut Context, out: &mut Vec<Stmt>, counter: Value, rows: [Value; 2]) -> [Value; 2] {
-        let [low, high] = rows.map(|row| {
-            let index = Substitution::of([(counter, row)]).value(cx, self.start.args[0]);
-            cx.load(out, self.start.effect.reads().expect("a load"), index)
-        });
-        let (is_negative, high) = (cx.compare_imm(CompareOp::Lt, low, 0), cx.binary(BinaryOp::Max, low, high));
-        [low, cx.select(is_negative, low, high)]
-    }
-}
 
 fn is_check(stmt: &Stmt) -> bool {
     matches!(stmt, Stmt::Op(Op { effect: Effect::Check(_), .. }))
@@ -143,7 +61,7 @@ impl Rewrite for Balance {
         let (side, has_entries) = (&draft.tiles().block.sides[0], (1..=64).contains(&self.repeat));
         let has_owners = side.extent <= self.threads && side.origin == side.axis.start;
         require(has_owners && has_entries, "its threads cannot each have one row and a few entries")?;
-        SparseRows::find(cx, &draft.nest).ok_or("its rows do not follow each other in one range")
+        SparseRows::find(cx, &draft.nest).ok_or("no table tells where its rows lie in one range")
     }
 
     fn rewrite(&self, cx: &mut Context, draft: &mut Draft, rows: SparseRows) {
@@ -152,18 +70,16 @@ impl Rewrite for Balance {
         let (axis, first_row, thread, mut out) = (side.axis, side.first, cx.builtin(Builtin::LocalId(0)), Vec::new());
         let rows_left = cx.sub(axis.end, first_row);
         let row_count = cx.binary_imm(BinaryOp::Min, rows_left, side.extent.into());
-        let own_rows = [first_row, cx.add(first_row, row_count)];
-        let [low, high] = rows.range(cx, &mut out, axis.index, own_rows);
         let mut owner = [Point::new([(axis.index, cx.add(first_row, thread))], cx.less(thread, row_count))];
         jam(cx, &mut owner, &rows.before, &mut out);
+        let Range { all: [low, high], own: [start, end, last] } =
+            rows.range(cx, &mut out, axis.index, [first_row, row_count], (&mut owner[0], self.threads));
 
         // Where the starts do not rise, a row may lie outside the range.
-        let [start, end] = [count.start, count.end].map(|limit| owner[0].get(cx, limit));
         let [after_low, before_high] = [(low, start), (end, high)].map(|(a, b)| cx.compare(CompareOp::Le, a, b));
         let (is_inside, has_trips) = (cx.and(after_low, before_high), cx.less(start, end));
         let mut is_streamed = cx.and(is_inside, has_trips);
         let gaps = (rows.end != count.end).then(|| {
-            let last = owner[0].get(cx, rows.end);
             let (is_cut_short, [from, to]) = (cx.less(end, last), [start, last].map(|limit| cx.sub(limit, low)));
             let skips = cx.and(after_low, is_cut_short);
             let skips = cx.and(owner[0].mask, skips);
@@ -202,7 +118,9 @@ impl Rewrite for Balance {
             let is_clean = cx.is_zero(raised);
             is_done = cx.and(is_streamed, is_clean);
         }
-        let alone = For { end: cx.select(is_done, start, end), ..count.clone() };
+        let is_left = cx.not(is_done);
+        let is_left = cx.and(owner[0].mask, is_left);
+        let alone = For { end: cx.select(is_left, count.end, count.start), ..count.clone() };
         let alone = owner[0].values.clone().copy_stmt(&mut cx.function, &Stmt::For(alone));
         let results: ValueList =
             streamed.iter().zip(alone.results()).map(|(&a, &b)| cx.select(is_done, a, b)).collect();
@@ -275,11 +193,11 @@ impl Strips<'_> {
         let point = |&offset: &Value| {
             let distance = cx.linear(&[(strip, self.plan.strip()), (offset, 1)], 0);
             let exists = cx.compare(CompareOp::ULt, distance, span);
-            Point::new([(self.rows.count.index, cx.add(self.low, distance))], exists)
+            Point::new([(self.rows.place, cx.add(self.low, distance))], exists)
         };
         let mut points: Vec<Point> = offsets.iter().map(point).collect();
         let mut fails = cx.constant(false);
-        for stmt in &self.rows.count.body.stmts {
+        for stmt in &self.rows.trip.stmts {
             if !is_check(stmt) {
                 jam(cx, &mut points, std::slice::from_ref(stmt), out);
                 continue;
@@ -314,13 +232,13 @@ impl Strips<'_> {
             (cx.binary_imm(BinaryOp::Max, from, 0), cx.binary_imm(BinaryOp::Min, to, self.plan.strip().into()));
         let step = |cx: &mut Context, out: &mut Vec<Stmt>, offset, cell, current: &[Value]| {
             let mut trip = owner.clone();
-            trip.define(&[count.index], &[cx.linear(&[(self.low, 1), (done, 1), (offset, 1)], 0)]);
+            trip.define(&[self.rows.place], &[cx.linear(&[(self.low, 1), (done, 1), (offset, 1)], 0)]);
             trip.define(&count.params, current);
             for (&term, &cells) in self.rows.terms.iter().zip(&self.cells) {
                 let (stored, ty) = (cx.load(out, cells, cell), cx.ty(term));
                 trip.define(&[term], &[cx.narrowed(stored, ty)]);
             }
-            trip.get_all(cx, count.body.end.args())
+            trip.get_all(cx, self.rows.trip.end.args())
         };
         let one_by_one = |cx: &mut Context, out: &mut Vec<Stmt>, [from, to]: [Value; 2], carried: &[Value]| {
             let (range, mut steps) = ([from, to, cx.int(1)], Region::default());
