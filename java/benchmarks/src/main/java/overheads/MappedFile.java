@@ -10,6 +10,11 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 import java.util.Locale;
 import java.util.stream.LongStream;
+import uk.ac.manchester.tornado.api.TaskGraph;
+import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
+import uk.ac.manchester.tornado.api.enums.DataTransferMode;
+import uk.ac.manchester.tornado.api.exceptions.TornadoExecutionPlanException;
+import uk.ac.manchester.tornado.api.types.arrays.ByteArray;
 
 /** Counts the lines of a mapped file of any size, which goes to the device in each round. */
 public final class MappedFile {
@@ -25,7 +30,7 @@ public final class MappedFile {
     }
 
     /** Takes the file's name. The first round also compiles, and has the system map the pages. */
-    public static void main(String[] args) throws IOException {
+    public static void main(String[] args) throws IOException, TornadoExecutionPlanException {
         try (FileChannel file = FileChannel.open(Path.of(args[0]));
                 Arena arena = Arena.ofShared()) {
             MemorySegment text = file.map(FileChannel.MapMode.READ_ONLY, 0, file.size(), arena);
@@ -42,5 +47,25 @@ public final class MappedFile {
                         text.byteSize() / nanos);
             }
         }
+        System.out.printf(Locale.ROOT, "the bus, from pinned memory: %.1f GB/s%n", busSpeed());
+    }
+
+    /** An off-heap array is pinned from its second upload on, and the device then copies it with no help from a core. */
+    private static double busSpeed() throws TornadoExecutionPlanException {
+        ByteArray bytes = new ByteArray(1 << 29);
+        int[] last = new int[1];
+        TaskGraph graph = new TaskGraph("bus")
+                .transferToDevice(DataTransferMode.EVERY_EXECUTION, bytes)
+                .task("read", () -> last[0] = bytes.get(bytes.getSize() - 1))
+                .transferToHost(DataTransferMode.EVERY_EXECUTION, last);
+        long fastest = Long.MAX_VALUE;
+        try (var plan = new TornadoExecutionPlan(graph.snapshot())) {
+            for (int round = 1; round <= ROUNDS; round++) {
+                long start = System.nanoTime();
+                plan.execute();
+                fastest = Math.min(fastest, System.nanoTime() - start);
+            }
+        }
+        return (double) bytes.getSize() / fastest;
     }
 }

@@ -21,8 +21,8 @@ public final class Main {
 
     private static final List<Entry> ALL = Stream.of(
                     program("product", Product::new, EXACT)
-                            .as("dots", Product::dots)
                             .as("rows", Product::rows)
+                            .as("dots", Product::dots)
                             .as("stream", Product::stream),
                     program("heat", Heat::new, EXACT)
                             .as("flat", Heat::flat)

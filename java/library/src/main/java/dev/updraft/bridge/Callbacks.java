@@ -64,7 +64,8 @@ final class Callbacks {
     /** Fills {@code to} from an {@link Elements} that the library must not touch itself, or from a counter. */
     static void read(Object array, long offset, ByteBuffer to) {
         if (array instanceof Elements elements) {
-            Copies.copy(elements.segment().asSlice(offset, to.capacity()), MemorySegment.ofBuffer(to));
+            MemorySegment rest = elements.segment().asSlice(offset);
+            Copies.copy(rest.asSlice(0, to.capacity()), MemorySegment.ofBuffer(to), rest.byteSize() == to.capacity());
         } else {
             to.order(ByteOrder.nativeOrder()).putInt(((AtomicInteger) array).get());
         }
@@ -73,7 +74,9 @@ final class Callbacks {
     /** The reverse of {@link #read}. */
     static void write(Object array, long offset, ByteBuffer from) {
         if (array instanceof Elements elements) {
-            Copies.copy(MemorySegment.ofBuffer(from), elements.segment().asSlice(offset, from.capacity()));
+            MemorySegment rest = elements.segment().asSlice(offset);
+            Copies.copy(
+                    MemorySegment.ofBuffer(from), rest.asSlice(0, from.capacity()), rest.byteSize() == from.capacity());
         } else {
             ((AtomicInteger) array).set(from.order(ByteOrder.nativeOrder()).getInt());
         }
