@@ -1,5 +1,6 @@
 //! What values are computed from, and what statements use, define and hold.
 
+use crate::Context;
 use crate::Variance;
 use rustc_hash::FxHashSet;
 use updraft_ir::{BinaryOp, Buffer, Effect, Node, Op, Region, Stmt, Value, Values};
@@ -120,4 +121,33 @@ pub fn replace_ops(region: &mut Region, replace: &mut impl FnMut(&Op, &mut Vec<S
             region.stmts.push(stmt);
         }
     }
+}
+
+/// Puts what `rewrite` gives in place of each statement that no parallel loop holds, and tells whether it gave any.
+pub fn replace_outer_loops(
+    cx: &mut Context,
+    region: &mut Region,
+    rewrite: &mut impl FnMut(&mut Context, &Stmt) -> Option<Vec<Stmt>>,
+) -> bool {
+    if ends_in_notice(region) {
+        return false;
+    }
+    let mut changed = false;
+    for mut stmt in std::mem::take(&mut region.stmts) {
+        if let Some(stmts) = rewrite(cx, &stmt) {
+            region.stmts.extend(stmts);
+            changed = true;
+            continue;
+        }
+        if !matches!(&stmt, Stmt::For(count) if count.parallel) {
+            stmt.regions_mut().iter_mut().for_each(|inner| changed |= replace_outer_loops(cx, inner, rewrite));
+        }
+        region.stmts.push(stmt);
+    }
+    changed
+}
+
+/// Whether `region` stands in for a loop that failed its test. It is launched every time, so it must stay one kernel.
+pub fn ends_in_notice(region: &Region) -> bool {
+    matches!(region.stmts.last(), Some(Stmt::Op(Op { effect: Effect::Notice(_), .. })))
 }

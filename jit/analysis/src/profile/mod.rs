@@ -6,9 +6,9 @@ mod operations;
 
 pub use operations::{Operations, operation_cost};
 
-use crate::{Context, UNKNOWN_TRIPS, closure, has_loop, uses};
+use crate::{Context, UNKNOWN_TRIPS, Variance, closure, has_loop, uses};
 use rustc_hash::{FxHashMap, FxHashSet};
-use updraft_ir::{Buffer, Effect, End, Evaluator, Node, Region, Scalar, Stmt, Value};
+use updraft_ir::{Buffer, Effect, End, Evaluator, For, Node, Region, Scalar, Stmt, Value};
 
 /// Stands in for an extent that is not known, or that must not matter.
 const LARGE_EXTENT: i64 = 1 << 12;
@@ -235,6 +235,14 @@ fn roots(body: &Region) -> (u32, Vec<Value>) {
     (statements, roots)
 }
 
+/// Whether the length of a loop inside `count` follows from its counter.
+fn limits_inner_loop(cx: &Context, count: &For) -> bool {
+    let mut with_counter = Variance::of([count.index]);
+    count.body.any(&mut |stmt| {
+        matches!(stmt, Stmt::For(inner) if with_counter.varies(cx, inner.start) != with_counter.varies(cx, inner.end))
+    })
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Step {
     None,
@@ -319,7 +327,9 @@ impl<'a> Sample<'a> {
                     });
                     let moves = outermost && self.step == Step::Loops
                         || self.step == Step::InnerLoops && !inner.body.stmts.iter().any(has_loop);
-                    self.define(cx, inner.index, start + if moves { step } else { 0 });
+                    // A triangle is measured halfway along, since its first row may be empty.
+                    let skipped = if limits_inner_loop(cx, inner) && average.is_none() { span / 2 } else { 0 };
+                    self.define(cx, inner.index, start + (skipped + i64::from(moves)) * step);
                     args.drain(..3);
                 }
                 _ => {}

@@ -3,6 +3,7 @@
 //! A private array ties all of a point's loops to one thread. As a row it lets lanes share them, and nests be cut out.
 
 use super::chunks;
+use super::interchange::promote_if_starved;
 use super::surroundings::Surroundings;
 use updraft_analysis::{Attention, Context, Footprint, Variance, accesses, has_loop, rereads};
 use updraft_ir::{Buffer, DeviceKind, For, Region, Space, Stmt};
@@ -117,6 +118,8 @@ fn find_owner(cx: &mut Context, region: &mut Region, around: Surroundings, wish:
     let mut users = region.stmts.iter_mut().filter(|stmt| Footprint::of([&**stmt]).buffers().contains(&array));
     let (user, None) = (users.next()?, users.next()) else { return None };
     let Stmt::For(count) = user else { return None };
+    // Trips that shared a row would have to take turns.
+    promote_if_starved(cx, count, around);
     let within = around.within(cx, count);
     find_owner(cx, &mut count.body, within, wish).or_else(|| expand(cx, count, within, wish))
 }

@@ -1,6 +1,8 @@
 //! Removes the loop that fills a new array with zeros, if every element is stored again before it is read.
 //!
 //! The statements after it are followed with the end of the part that they have stored so far, from the first element on.
+//! A loop that is left with all the accesses then has an array for each trip, which is how a scratch array that was
+//! allocated only once stops tying the trips to their order (array privatisation).
 
 use updraft_analysis::{Context, Footprint, Poly, Variance, accesses, escapes};
 use updraft_ir::{Buffer, Effect, End, For, Op, Region, Space, Stmt, Type, Value};
@@ -8,22 +10,33 @@ use updraft_ir::{Buffer, Effect, End, For, Op, Region, Space, Stmt, Type, Value}
 /// Tells whether there were any.
 pub(super) fn remove_overwritten(cx: &mut Context, body: &mut Region) -> bool {
     let task = body.clone();
-    visit(cx, body, &task)
+    visit(cx, body, &task, false)
 }
 
-fn visit(cx: &mut Context, region: &mut Region, task: &Region) -> bool {
+/// Does it only for the arrays that then belong to the trips of a loop, before they would be given a place.
+pub(super) fn privatise_scratch(cx: &mut Context, body: &mut Region) -> bool {
+    let task = body.clone();
+    visit(cx, body, &task, true)
+}
+
+fn visit(cx: &mut Context, region: &mut Region, task: &Region, needs_loop: bool) -> bool {
     let mut changed = false;
     for place in (0..region.stmts.len()).rev() {
-        region.stmts[place].regions_mut().iter_mut().for_each(|inner| changed |= visit(cx, inner, task));
+        region.stmts[place].regions_mut().iter_mut().for_each(|inner| changed |= visit(cx, inner, task, needs_loop));
         let Some(array) = filled(cx, &region.stmts[place]) else { continue };
         let uses = |stmts: &[Stmt]| stmts.iter().filter(|stmt| touches(stmt, array)).cloned().collect::<Vec<_>>();
         let later = uses(&region.stmts[place + 1..]);
         let others = accesses(task, array).len() - 1;
         let is_first = accesses(&Region::new(later.clone()), array).len() == others;
-        // A loop that held all the accesses would be taken to start each trip with a new array.
-        let mut holds_all = |it: &Stmt| matches!(it, Stmt::For(count) if accesses(&count.body, array).len() == others);
-        let marks_start = later.iter().any(|stmt| stmt.any(&mut holds_all));
-        if is_first && !marks_start && cx.attempt(|cx| follow(cx, &later, array, &[], Poly::default()).is_some()) {
+        // A loop that holds all the accesses will be taken to start each trip with a new array.
+        let mut lives = (!needs_loop).then_some(&later);
+        later.iter().for_each(|stmt| {
+            stmt.walk(&mut |inner| match inner {
+                Stmt::For(count) if accesses(&count.body, array).len() == others => lives = Some(&count.body.stmts),
+                _ => {}
+            })
+        });
+        if is_first && lives.is_some_and(|it| cx.attempt(|cx| follow(cx, it, array, &[], Poly::default()).is_some())) {
             region.stmts.remove(place);
             changed = true;
         }

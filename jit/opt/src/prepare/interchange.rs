@@ -5,9 +5,9 @@
 //! move. Each element keeps the order of its operations.
 
 use super::fission;
-use super::surroundings::{Surroundings, ends_in_notice};
-use updraft_analysis::{Context, Footprint, Variance, has_loop, has_parallel_loop};
-use updraft_ir::{Effect, For, Op, Region, Stmt, Value};
+use super::surroundings::Surroundings;
+use updraft_analysis::{Context, Footprint, Variance, ends_in_notice, has_loop, has_parallel_loop};
+use updraft_ir::{DeviceKind, Effect, For, Op, Region, Stmt, Value};
 
 /// The fewest trips for which a sequential loop inside a parallel one is worth an axis.
 const MIN_INNER_TRIPS: i64 = 17;
@@ -15,6 +15,8 @@ const MIN_INNER_TRIPS: i64 = 17;
 const MIN_BLOCK_TRIPS: i64 = 64;
 /// The same for a loop with a reduction, whose tiles are wide.
 const MIN_REDUCING_TRIPS: i64 = 128;
+/// However short a loop is, trips with this much work each are worth an axis if points are few.
+const MIN_HEAVY_TRIP: i64 = 4096;
 /// The least work for which a loop outside all parallel ones is worth a kernel.
 const MIN_OUTER_WORK: i64 = 1024;
 /// The points to a compute unit that keep it busy without another axis.
@@ -44,9 +46,19 @@ pub(super) fn promote_outer_loops(cx: &mut Context, region: &mut Region) {
         let holds_nest = has_parallel_loop(stmt);
         match stmt {
             Stmt::For(count) if count.parallel => {}
-            Stmt::For(count) if !holds_nest && promotion(cx, count, Place::Outside).is_some() => promote(cx, count),
+            Stmt::For(count) if !holds_nest && promotion(cx, count, Place::Outside, None).is_some() => {
+                promote(cx, count)
+            }
             _ => stmt.regions_mut().iter_mut().for_each(|inner| promote_outer_loops(cx, inner)),
         }
+    }
+}
+
+/// Makes an independent loop parallel ahead of the others, if the parallel loops `around` it have few points.
+pub(super) fn promote_if_starved(cx: &mut Context, count: &mut For, around: Surroundings) {
+    let is_starved = !count.parallel && !around.is_top() && around.has_few_points(cx);
+    if is_starved && promotion(cx, count, Place::InParallel, Some(around)).is_some() {
+        promote(cx, count);
     }
 }
 
@@ -67,7 +79,7 @@ fn visit(cx: &mut Context, region: &mut Region, place: Place, around: Surroundin
             Stmt::If(branch) if place != Place::Outside && is_selective(cx, branch.test, &loaded, around) => {
                 Place::Selected
             }
-            Stmt::For(count) if let Some(inside) = promotion(cx, count, place) => {
+            Stmt::For(count) if let Some(inside) = promotion(cx, count, place, Some(around)) => {
                 promote(cx, count);
                 inside
             }
@@ -90,18 +102,18 @@ fn is_selective(cx: &mut Context, test: Value, loaded: &[Value], around: Surroun
 }
 
 /// The place of the body of a sequential loop, if the loop can run in parallel and that pays.
-fn promotion(cx: &mut Context, count: &For, place: Place) -> Option<Place> {
+fn promotion(cx: &mut Context, count: &For, place: Place, around: Option<Surroundings>) -> Option<Place> {
     let mut inside = None;
     cx.attempt(|cx| {
         let is_free = count.params.is_empty() && cx.longest_span(count.start, count.end).is_some();
         let is_legal = is_free && cx.can_run_in_parallel(count);
-        inside = is_legal.then(|| paying_place(cx, count, place)).flatten();
+        inside = is_legal.then(|| paying_place(cx, count, place, around)).flatten();
         is_legal
     });
     inside
 }
 
-fn paying_place(cx: &mut Context, count: &For, place: Place) -> Option<Place> {
+fn paying_place(cx: &mut Context, count: &For, place: Place, around: Option<Surroundings>) -> Option<Place> {
     let trips = cx.trips(count);
     let only_loop = match count.body.stmts.split_last() {
         Some((Stmt::For(inner), before)) if !before.iter().any(has_loop) => Some(inner),
@@ -115,7 +127,13 @@ fn paying_place(cx: &mut Context, count: &For, place: Place) -> Option<Place> {
     } else if count.body.any_effect(|effect| matches!(effect, Effect::Atomic(..))) {
         cx.reaches(trips, MIN_REDUCING_TRIPS)
     } else {
-        place == Place::InBlock || cx.reaches(trips, MIN_INNER_TRIPS)
+        let is_starved = |cx: &mut Context| {
+            let each = cx.work(&count.body.stmts);
+            cx.reaches(each, MIN_HEAVY_TRIP) && around.is_some_and(|it| it.has_fewer_per_unit(cx, MANY_POINTS))
+        };
+        place == Place::InBlock
+            || cx.reaches(trips, MIN_INNER_TRIPS)
+            || cx.target.kind == DeviceKind::Gpu && is_starved(cx)
     };
     if pays {
         return Some(Place::InParallel);

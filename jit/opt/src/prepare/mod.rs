@@ -88,6 +88,7 @@ const PROMOTE: Pass = Pass::once("promote", |cx, body| stays_simple(interchange:
 const PARALLELISE: &[Pass] = &[
     Pass::once("failures", failures::place_checks),
     Pass::once("best-cells", cells::carry_best),
+    Pass::once("scratch", fills::privatise_scratch),
     Pass::once("results", homes::place_results),
     // A loop that gets the whole device to itself would tie the loops around it to their order.
     PROMOTE,

@@ -3,7 +3,7 @@
 //! Neighbouring points can then share it, as in `for (k = row * n; k < row * n + n; k += 2)`.
 
 use updraft_analysis::{Context, Poly, free_variables};
-use updraft_ir::{BinaryOp, For, Region, Stmt, Type, Value};
+use updraft_ir::{BinaryOp, End, For, Region, Stmt, Type, Value};
 
 const MAX_STEP: i64 = 1 << 16;
 
@@ -12,7 +12,7 @@ pub(super) fn rebase(cx: &mut Context, body: &mut Region) -> bool {
     let mut rebased = false;
     body.walk_mut(&mut |stmt| {
         let Stmt::For(count) = stmt else { return };
-        rebased |= join_strides(cx, count).is_some();
+        rebased |= join_strides(cx, count).is_some() || even_out(cx, count).is_some();
         if cx.ty(count.index) == Type::I32
             && let Some(trips) = uniform_trips(cx, count).or_else(|| trips_by_argument(cx, count))
         {
@@ -38,6 +38,31 @@ fn uniform_trips(cx: &mut Context, count: &For) -> Option<Value> {
         let span = span.build(cx, Type::I32);
         cx.div_ceil(span, step as u32)
     })
+}
+
+/// Gives the same trips to loops that start at different places within their stride, as the rows of a red-black sweep
+/// do. Each trip then tests whether it is past the end.
+fn even_out(cx: &mut Context, count: &mut For) -> Option<()> {
+    let Some(step @ 2..=MAX_STEP) = cx.as_int(count.step) else { return None };
+    let is_plain = cx.ty(count.index) == Type::I32 && count.params.is_empty() && count.body.end == End::default();
+    (is_plain && uniform_trips(cx, count).is_none()).then_some(())?;
+    let (start, end, mut longest) = (cx.exact(count.start), cx.exact(count.end), None);
+    cx.attempt(|cx| {
+        let (span, room) = (end.minus(&start), Poly::constant(i64::from(i32::MAX) - 2 * step));
+        let Some((least, most)) = cx.least(&span).zip(cx.greatest(&span)) else { return false };
+        let is_close = most.minus(&least).as_constant().is_some_and(|gap| gap <= step.into());
+        longest = (is_close && cx.prove(&most) && cx.prove(&room.minus(&most)) && cx.prove(&room.minus(&end)))
+            .then_some(most);
+        longest.is_some()
+    });
+    let (span, index) = (longest?.build(cx, Type::I32), cx.var(Type::I32));
+    let moved = cx.mul(index, count.step);
+    let place = cx.add(count.start, moved);
+    cx.replace(&mut count.body, &[(count.index, place)]);
+    count.body.stmts = vec![Stmt::when(cx.less(place, count.end), std::mem::take(&mut count.body.stmts))];
+    (count.index, count.start, count.end, count.step) = (index, cx.int(0), cx.div_ceil(span, step as u32), cx.int(1));
+    cx.learn_counter(count);
+    Some(())
 }
 
 /// The trips of a loop whose stride is an argument.

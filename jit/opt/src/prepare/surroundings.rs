@@ -1,7 +1,7 @@
 //! How much of the device the loops around a statement keep busy, which tells whether more parallelism would pay.
 
 use updraft_analysis::{Context, Poly, closure};
-use updraft_ir::{BinaryOp, DeviceKind, Effect, For, Node, Op, Region, Stmt, Type, Value};
+use updraft_ir::{BinaryOp, DeviceKind, For, Node, Region, Type, Value};
 
 /// The work from which a loop is worth kernels of its own, on a GPU, where one group shares shorter ones, and on a CPU.
 const LONG_ON_GPU: i64 = 1 << 14;
@@ -91,9 +91,4 @@ impl Surroundings {
 pub(super) fn is_long(cx: &mut Context, count: &For) -> bool {
     let work = cx.loop_work(count);
     cx.reaches(work, if cx.target.kind == DeviceKind::Gpu { LONG_ON_GPU } else { LONG_ON_CPU })
-}
-
-/// Whether `region` stands in for a loop that failed its test. It is launched every time, so it must stay one kernel.
-pub(super) fn ends_in_notice(region: &Region) -> bool {
-    matches!(region.stmts.last(), Some(Stmt::Op(Op { effect: Effect::Notice(_), .. })))
 }

@@ -37,6 +37,7 @@ pub const GRAPH_STEPS: &[Pass] = &[
     Pass::once("butterflies", butterflies::fuse),
     Pass::once("stencils", stencils::tile),
     Pass::once("sweeps", sweeps::block_sweeps),
+    Pass::once("wavefronts", sweeps::by_diagonals),
     Pass::once("layouts", layouts::transpose),
     Pass::once("sums", sums::spread_sums),
     Pass::once("long-rows", long_rows::take_first),

@@ -1,6 +1,6 @@
 //! Common ways of writing a loop get the code that a plainer way would, and the same result.
 
-use crate::common::{Case, SMALL_GPU};
+use crate::common::{Case, SMALL_GPU, with_assignments};
 use updraft_ir::{Space, Target};
 use updraft_outline::{Options, Program};
 
@@ -222,4 +222,41 @@ fn a_table_that_no_index_depends_on_is_left_out_of_the_test_of_indices() {
         r = load own[p]\n store b[i * 16 + (p ^ i) % 16 + k - 20], r
         store b[i * 16 + p * p % 17 % 16 + p / 16], r }";
     assert!(explains(&agrees(body, 128, 20), "a test of its indices"));
+}
+
+#[test]
+fn a_scratch_array_that_is_allocated_once_becomes_each_trips_own() {
+    let task = |first_use: &str| {
+        let text = format!(
+            "function t(n: i32) {{\n global a: i32[n * 20]\n global b: i32[n * 20]\n private own: i32[20] temporary
+            for z in 0..20 {{ store own[z], 0 }}
+            for r in 0..n {{
+                for i in {first_use} {{ v = load a[r * 20 + i]\n store own[i], v * 3 }}
+                for j in 0..20 {{ w = load own[19 - j]\n store b[r * 20 + j], w }} }} }}"
+        );
+        Case::new(&text, &[90]).assert_all_shapes(&SMALL_GPU).explanation.join("\n")
+    };
+    assert!(task("0..20").contains("its trips are independent"));
+    // Here a trip reads what an earlier one has left.
+    assert!(!task("0..20 - r % 3").contains("its trips are independent"));
+}
+
+#[test]
+fn the_rows_of_a_red_black_sweep_are_shared_among_threads() {
+    for n in [70, 71] {
+        let sweep = "for c in 0..2 { for parallel i in 1..n - 1 { for j in 1 + (i + c) % 2..n - 1 step 2 {
+            a[i * n + j] <- a[i * n + j - 1] + a[i * n + j + 1] + a[i * n + j - n] + a[i * n + j + n]\n } } }";
+        let text = format!("function t(n: i32) {{\n global a: f32[n * n]\n {} }}", with_assignments(sweep));
+        let report = Case::new(&text, &[n]).assert_all_shapes(&SMALL_GPU).explanation.join("\n");
+        assert!(report.contains("its trips are independent"), "{report}");
+    }
+}
+
+#[test]
+fn a_short_loop_with_heavy_trips_is_an_axis_where_points_are_few() {
+    let text = "function t(n: i32) {\n global a: f32[n + 8]\n global b: f32[12]
+        for parallel o in 0..4 { for k in 0..3 {
+            s = for i in 0..n with t = 0.0f { v = load a[i + o + k]\n yield t + v }\n store b[o * 3 + k], s } } }";
+    let report = Case::new(text, &[5000]).assert_all_shapes(&SMALL_GPU).explanation.join("\n");
+    assert!(report.contains("its trips are independent"), "{report}");
 }

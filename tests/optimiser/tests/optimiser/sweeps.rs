@@ -383,3 +383,19 @@ fn a_step_that_needs_what_would_move_is_left_alone() {
         }",
     );
 }
+
+#[test]
+fn a_table_whose_cells_look_along_their_row_and_column_is_filled_by_diagonals() {
+    let is_skewed = |reach: &str| {
+        let body = format!(
+            "for i in 1..n {{ for j in 1..n - 1 {{
+                s = for k in 0..min(i, j) with t = 0.0f {{ v = load a[i * n + k]\n w = load a[k * n + j]\n yield max(t, v - w) }}
+                u = load a[(i - 1) * n + j + {reach}]\n store a[i * n + j], s * 0.5f + u }} }}"
+        );
+        let case = case(&body, 1);
+        let program = case.assert_gives(&case.expected().unwrap(), &Target::H100, &Options::default());
+        program.explanation.iter().any(|line| line.contains("filled one diagonal at a time"))
+    };
+    assert!(is_skewed("0") && is_skewed("-1"));
+    assert!(!is_skewed("1"), "that neighbour lies on the cell's own diagonal");
+}

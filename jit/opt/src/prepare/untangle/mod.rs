@@ -9,8 +9,8 @@ mod recurrence;
 mod states;
 
 use super::interchange::sink_into_short_loop;
-use super::surroundings::{ends_in_notice, is_long};
-use updraft_analysis::{Context, has_parallel_loop};
+use super::surroundings::is_long;
+use updraft_analysis::{Context, has_parallel_loop, replace_outer_loops};
 use updraft_ir::{DeviceKind, Effect, End, For, Region, Stmt, Type};
 
 /// Gives what stands for a loop, and defines its results.
@@ -23,26 +23,10 @@ const FOR_CPUS: &[Rewrite] = &[pairs::gather, beforehand::split];
 
 /// Tells whether any loop changed.
 pub(super) fn untangle(cx: &mut Context, region: &mut Region) -> bool {
-    let mut changed = false;
-    if ends_in_notice(region) {
-        return false;
-    }
-    for mut stmt in std::mem::take(&mut region.stmts) {
-        if let Stmt::For(count) = &stmt
-            && !has_parallel_loop(&stmt)
-            && let Some(stmts) = rewritten(cx, count)
-        {
-            cx.withdraw_notice(count.loc);
-            region.stmts.extend(stmts);
-            changed = true;
-            continue;
-        }
-        if !matches!(&stmt, Stmt::For(count) if count.parallel) {
-            stmt.regions_mut().iter_mut().for_each(|inner| changed |= untangle(cx, inner));
-        }
-        region.stmts.push(stmt);
-    }
-    changed
+    replace_outer_loops(cx, region, &mut |cx, stmt| {
+        let (Stmt::For(count), false) = (stmt, has_parallel_loop(stmt)) else { return None };
+        rewritten(cx, count).inspect(|_| cx.withdraw_notice(count.loc))
+    })
 }
 
 fn rewritten(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {

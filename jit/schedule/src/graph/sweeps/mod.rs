@@ -17,14 +17,17 @@ mod pivots;
 mod prefix;
 mod quotients;
 mod turn;
+mod wavefronts;
 mod window;
+
+pub(super) use wavefronts::by_diagonals;
 
 use super::batch::as_one_group;
 use super::nests::{Rows, inputs};
 use crate::nest::Axis;
 use piece::{Blocking, Piece};
 use pivots::Hopeful;
-use updraft_analysis::{Context, Footprint, escapes, free_variables, has_effect, has_loop};
+use updraft_analysis::{Context, Footprint, escapes, free_variables, has_effect, has_loop, replace_outer_loops};
 use updraft_ir::{BinaryOp, DeviceKind, Effect, End, For, Region, Stmt, Type, ValueList};
 
 /// The fewest steps for which blocks are worth timing, and those from which they are the first choice.
@@ -43,19 +46,9 @@ pub(super) fn block_sweeps(cx: &mut Context, region: &mut Region) -> bool {
     if cx.target.kind != DeviceKind::Gpu || cx.options.races {
         return false;
     }
-    let mut changed = false;
-    for mut stmt in std::mem::take(&mut region.stmts) {
-        if let Some(stmts) = visit(cx, std::slice::from_ref(&stmt), &Rows::default()).or_else(|| hopefully(cx, &stmt)) {
-            region.stmts.extend(stmts);
-            changed = true;
-            continue;
-        }
-        if !matches!(&stmt, Stmt::For(count) if count.parallel) {
-            stmt.regions_mut().iter_mut().for_each(|inner| changed |= block_sweeps(cx, inner));
-        }
-        region.stmts.push(stmt);
-    }
-    changed
+    replace_outer_loops(cx, region, &mut |cx, stmt| {
+        visit(cx, std::slice::from_ref(stmt), &Rows::default()).or_else(|| hopefully(cx, stmt))
+    })
 }
 
 /// What stands for the nest in which all `rows` run `stmts`, if a sweep among those is blocked.
