@@ -50,7 +50,9 @@ final class BoostedTrees implements Problem {
             bins[i] = (byte) Hash.below(1, i, BINS);
         }
         for (int row = 0; row < rows; row++) {
-            int signal = bin(row, 0) * bin(row, 3) - 20 * Math.abs(bin(row, 7) - 12) + (bin(row, 10) > 20 ? 9 * bin(row, 13) : 0);
+            int signal = bin(row, 0) * bin(row, 3)
+                    - 20 * Math.abs(bin(row, 7) - 12)
+                    + (bin(row, 10) > 20 ? 9 * bin(row, 13) : 0);
             target[row] = signal / 256f + (Hash.unit(2, row) - 0.5f);
         }
     }

@@ -96,8 +96,14 @@ final class CableNetwork implements Problem {
             }
         }
         summary[0] = Arrays.stream(bill).asLongStream().sum();
-        summary[1] = IntStream.range(0, cost.length).filter(link -> built[link]).map(link -> cost[link]).max().orElse(0);
-        summary[2] = IntStream.range(0, sites).filter(site -> component[site] == site).count();
+        summary[1] = IntStream.range(0, cost.length)
+                .filter(link -> built[link])
+                .map(link -> cost[link])
+                .max()
+                .orElse(0);
+        summary[2] = IntStream.range(0, sites)
+                .filter(site -> component[site] == site)
+                .count();
     }
 
     @Override

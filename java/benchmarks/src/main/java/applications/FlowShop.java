@@ -9,7 +9,6 @@ import uk.ac.manchester.tornado.api.enums.DataTransferMode;
 /** Orders the jobs of a flow shop with a genetic algorithm, so that the last one leaves the last machine early. */
 final class FlowShop implements Problem {
     private static final int JOBS = 50, MACHINES = 10, ELITE = 16;
-
     private final int size, generations;
     private final int[][] minutes = new int[JOBS][MACHINES];
     private int[][] population, offspring;

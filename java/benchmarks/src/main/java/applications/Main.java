@@ -50,7 +50,19 @@ public final class Main {
             entry("name_matching", NameMatching::new),
             entry("optimal_transport", OptimalTransport::new),
             entry("ring_roads", RingRoads::new),
-            entry("quantile_normalisation", QuantileNormalisation::new));
+            entry("quantile_normalisation", QuantileNormalisation::new),
+            entry("star_stack", StarStack::new),
+            entry("partial_charges", PartialCharges::new),
+            entry("runoff_ensemble", RunoffEnsemble::new),
+            entry("skinned_mesh", SkinnedMesh::new),
+            entry("tree_support", TreeSupport::new),
+            entry("storm_reinsurance", StormReinsurance::new),
+            entry("boosted_trees", BoostedTrees::new),
+            entry("trace_report", TraceReport::new),
+            entry("rice_codec", RiceCodec::new),
+            entry("cable_network", CableNetwork::new),
+            entry("rover_control", RoverControl::new),
+            entry("flow_shop", FlowShop::new));
 
     private Main() {}
 

@@ -19,7 +19,6 @@ final class PartialCharges implements Problem {
         C(0.230, 0.367, 3.21),
         N(0.268, 0.531, 2.93),
         O(0.277, 0.447, 2.87);
-
         final double electronegativity, hardness, radius;
 
         Element(double electronegativity, double hardness, double radius) {
@@ -50,7 +49,8 @@ final class PartialCharges implements Problem {
     PartialCharges(boolean large) {
         molecules = large ? 32768 : 64;
         atoms = IntStream.range(0, molecules * N).mapToObj(PartialCharges::atom).toList();
-        netCharge = IntStream.range(0, molecules).map(m -> Hash.below(5, m, 3) - 1).toArray();
+        netCharge =
+                IntStream.range(0, molecules).map(m -> Hash.below(5, m, 3) - 1).toArray();
         matrices = new double[molecules * N * N];
         sides = new double[molecules * N * 2];
         charges = new double[molecules * N];

@@ -67,7 +67,8 @@ final class RoverControl implements Problem {
     }
 
     private float dangerAt(State state) {
-        float u = Math.clamp(state.x() * CELLS_PER_METRE, 0, MAP - 2), v = Math.clamp(state.y() * CELLS_PER_METRE, 0, MAP - 2);
+        float u = Math.clamp(state.x() * CELLS_PER_METRE, 0, MAP - 2),
+                v = Math.clamp(state.y() * CELLS_PER_METRE, 0, MAP - 2);
         int column = (int) u, row = (int) v;
         float near = mix(danger[row][column], danger[row][column + 1], u - column);
         float far = mix(danger[row + 1][column], danger[row + 1][column + 1], u - column);
@@ -83,7 +84,11 @@ final class RoverControl implements Problem {
         for (int step = 0; step < HORIZON; step++) {
             float throttle = plan[2 * step] + jitter[2 * step], steering = plan[2 * step + 1] + jitter[2 * step + 1];
             state = state.after(throttle, steering);
-            cost += DT * (state.distanceToGoal() + 20 * dangerAt(state) + 0.1f * throttle * throttle + steering * steering);
+            cost += DT
+                    * (state.distanceToGoal()
+                            + 20 * dangerAt(state)
+                            + 0.1f * throttle * throttle
+                            + steering * steering);
         }
         return cost + 2 * state.distanceToGoal();
     }

@@ -85,14 +85,18 @@ final class RunoffEnsemble implements Problem {
             gauge[d] = truth.step(weather[d]) * (0.9 + 0.2 * Hash.unit(3, d));
         }
         double mean = Arrays.stream(gauge, WARM_UP, DAYS).average().orElseThrow();
-        variation = Arrays.stream(gauge, WARM_UP, DAYS).map(q -> (q - mean) * (q - mean)).sum();
+        variation = Arrays.stream(gauge, WARM_UP, DAYS)
+                .map(q -> (q - mean) * (q - mean))
+                .sum();
         candidates = new Parameters[large ? 40000 : 400];
-        Arrays.setAll(candidates, i -> new Parameters(
-                100 + 1100.0 * Hash.unit(4, i),
-                -5 + 8.0 * Hash.unit(5, i),
-                20 + 280.0 * Hash.unit(6, i),
-                1 + 3.0 * Hash.unit(7, i),
-                1 + 5.0 * Hash.unit(8, i)));
+        Arrays.setAll(
+                candidates,
+                i -> new Parameters(
+                        100 + 1100.0 * Hash.unit(4, i),
+                        -5 + 8.0 * Hash.unit(5, i),
+                        20 + 280.0 * Hash.unit(6, i),
+                        1 + 3.0 * Hash.unit(7, i),
+                        1 + 5.0 * Hash.unit(8, i)));
         efficiency = new double[candidates.length];
     }
 

@@ -12,28 +12,59 @@ final class SkinnedMesh implements Problem {
     private static final long EMPTY = Long.MAX_VALUE;
 
     record Vec(float x, float y, float z) {
-        static Vec at(float[] a, int i) { return new Vec(a[3 * i], a[3 * i + 1], a[3 * i + 2]); }
-        void store(float[] a, int i) { a[3 * i] = x; a[3 * i + 1] = y; a[3 * i + 2] = z; }
-        Vec plus(Vec o) { return new Vec(x + o.x, y + o.y, z + o.z); }
-        Vec minus(Vec o) { return new Vec(x - o.x, y - o.y, z - o.z); }
-        Vec times(float s) { return new Vec(x * s, y * s, z * s); }
-        float dot(Vec o) { return x * o.x + y * o.y + z * o.z; }
-        Vec cross(Vec o) { return new Vec(y * o.z - z * o.y, z * o.x - x * o.z, x * o.y - y * o.x); }
-        Vec unit() { return times(1 / (float) Math.sqrt(dot(this))); }
+        static Vec at(float[] a, int i) {
+            return new Vec(a[3 * i], a[3 * i + 1], a[3 * i + 2]);
+        }
+
+        void store(float[] a, int i) {
+            a[3 * i] = x;
+            a[3 * i + 1] = y;
+            a[3 * i + 2] = z;
+        }
+
+        Vec plus(Vec o) {
+            return new Vec(x + o.x, y + o.y, z + o.z);
+        }
+
+        Vec minus(Vec o) {
+            return new Vec(x - o.x, y - o.y, z - o.z);
+        }
+
+        Vec times(float s) {
+            return new Vec(x * s, y * s, z * s);
+        }
+
+        float dot(Vec o) {
+            return x * o.x + y * o.y + z * o.z;
+        }
+
+        Vec cross(Vec o) {
+            return new Vec(y * o.z - z * o.y, z * o.x - x * o.z, x * o.y - y * o.x);
+        }
+
+        Vec unit() {
+            return times(1 / (float) Math.sqrt(dot(this)));
+        }
     }
 
     record Affine(Vec x, Vec y, Vec z, Vec shift) {
-        Vec apply(Vec p) { return new Vec(x.dot(p), y.dot(p), z.dot(p)).plus(shift); }
+        Vec apply(Vec p) {
+            return new Vec(x.dot(p), y.dot(p), z.dot(p)).plus(shift);
+        }
     }
 
     /** A place on the screen in sixteenths of a pixel, and its depth. */
     record Point(int x, int y, int depth) {
-        int side(Point to, int px, int py) { return (to.x - x) * (py - y) - (to.y - y) * (px - x); }
+        int side(Point to, int px, int py) {
+            return (to.x - x) * (py - y) - (to.y - y) * (px - x);
+        }
     }
 
     private static final Vec CORNER = new Vec(1, 1, 1);
-    private static final Affine EYE = new Affine(new Vec(1, 0, 0), new Vec(0, 0.6f, 0.8f), new Vec(0, 0.8f, -0.6f), CORNER);
-    private static final Affine SUN = new Affine(new Vec(0, 1, 0), new Vec(-0.28f, 0, 0.96f), new Vec(-0.96f, 0, -0.28f), CORNER);
+    private static final Affine EYE =
+            new Affine(new Vec(1, 0, 0), new Vec(0, 0.6f, 0.8f), new Vec(0, 0.8f, -0.6f), CORNER);
+    private static final Affine SUN =
+            new Affine(new Vec(0, 1, 0), new Vec(-0.28f, 0, 0.96f), new Vec(-0.96f, 0, -0.28f), CORNER);
 
     private final int size;
     private final Affine[] bones = new Affine[BONES];
@@ -57,15 +88,21 @@ final class SkinnedMesh implements Problem {
             int row = i / across, column = i % across, nextRow = (row + 1) % around, nextColumn = (column + 1) % across;
             double u = 2 * Math.PI * row / around, v = 2 * Math.PI * column / across;
             double tube = 0.2 + 0.02 * Math.sin(12 * u) * Math.sin(6 * v), ring = 0.6 + tube * Math.cos(v);
-            new Vec((float) (ring * Math.cos(u)), (float) (ring * Math.sin(u)), (float) (tube * Math.sin(v))).store(rest, i);
+            new Vec((float) (ring * Math.cos(u)), (float) (ring * Math.sin(u)), (float) (tube * Math.sin(v)))
+                    .store(rest, i);
             bone[i] = row / span;
             weight[i] = (float) (row % span) / span;
             int opposite = nextRow * across + nextColumn;
             int[] quad = {i, nextRow * across + column, opposite, i, opposite, row * across + nextColumn};
             System.arraycopy(quad, 0, triangles, 6 * i, 6);
         }
-        Arrays.setAll(bones, b -> new Affine(
-                jitter(4 * b, 1, 0, 0), jitter(4 * b + 1, 0, 1, 0), jitter(4 * b + 2, 0, 0, 1), jitter(4 * b + 3, 0, 0, 0)));
+        Arrays.setAll(
+                bones,
+                b -> new Affine(
+                        jitter(4 * b, 1, 0, 0),
+                        jitter(4 * b + 1, 0, 1, 0),
+                        jitter(4 * b + 2, 0, 0, 1),
+                        jitter(4 * b + 3, 0, 0, 0)));
     }
 
     private static Vec jitter(int i, float x, float y, float z) {
@@ -85,7 +122,9 @@ final class SkinnedMesh implements Problem {
     private static void addFaceNormals(int[] triangles, float[] posed, @Reduce float[] normals) {
         for (@Parallel int t = 0; t < triangles.length / 3; t++) {
             Vec a = Vec.at(posed, triangles[3 * t]);
-            Vec n = Vec.at(posed, triangles[3 * t + 1]).minus(a).cross(Vec.at(posed, triangles[3 * t + 2]).minus(a));
+            Vec n = Vec.at(posed, triangles[3 * t + 1])
+                    .minus(a)
+                    .cross(Vec.at(posed, triangles[3 * t + 2]).minus(a));
             for (int k = 0; k < 3; k++) {
                 int v = triangles[3 * t + k];
                 normals[3 * v] += n.x();
@@ -109,13 +148,16 @@ final class SkinnedMesh implements Problem {
             Point c = project(view, Vec.at(posed, triangles[3 * t + 2]));
             int area = a.side(b, c.x, c.y);
             if (area <= 0) continue;
-            int left = (Math.min(a.x, Math.min(b.x, c.x)) + SUB - 1) / SUB, right = Math.max(a.x, Math.max(b.x, c.x)) / SUB;
-            int low = (Math.min(a.y, Math.min(b.y, c.y)) + SUB - 1) / SUB, high = Math.max(a.y, Math.max(b.y, c.y)) / SUB;
+            int left = (Math.min(a.x, Math.min(b.x, c.x)) + SUB - 1) / SUB,
+                    right = Math.max(a.x, Math.max(b.x, c.x)) / SUB;
+            int low = (Math.min(a.y, Math.min(b.y, c.y)) + SUB - 1) / SUB,
+                    high = Math.max(a.y, Math.max(b.y, c.y)) / SUB;
             for (int y = Math.max(low, 0); y <= Math.min(high, size - 1); y++) {
                 for (int x = Math.max(left, 0); x <= Math.min(right, size - 1); x++) {
                     int wb = c.side(a, x * SUB, y * SUB), wc = a.side(b, x * SUB, y * SUB);
                     if (wb < 0 || wc < 0 || wb + wc > area) continue;
-                    long depth = a.depth + (int) (((float) wb * (b.depth - a.depth) + (float) wc * (c.depth - a.depth)) / area);
+                    long depth = a.depth
+                            + (int) (((float) wb * (b.depth - a.depth) + (float) wc * (c.depth - a.depth)) / area);
                     nearest[y * size + x] = Math.min(nearest[y * size + x], depth << 32 | t);
                 }
             }
@@ -124,15 +166,28 @@ final class SkinnedMesh implements Problem {
 
     private float shade(int x, int y, int t) {
         int i = triangles[3 * t], j = triangles[3 * t + 1], k = triangles[3 * t + 2];
-        Point a = project(EYE, Vec.at(posed, i)), b = project(EYE, Vec.at(posed, j)), c = project(EYE, Vec.at(posed, k));
-        float area = a.side(b, c.x, c.y), wb = c.side(a, x * SUB, y * SUB) / area, wc = a.side(b, x * SUB, y * SUB) / area;
+        Point a = project(EYE, Vec.at(posed, i)),
+                b = project(EYE, Vec.at(posed, j)),
+                c = project(EYE, Vec.at(posed, k));
+        float area = a.side(b, c.x, c.y),
+                wb = c.side(a, x * SUB, y * SUB) / area,
+                wc = a.side(b, x * SUB, y * SUB) / area;
         Point fromSun = project(SUN, blend(posed, i, j, k, wb, wc));
         boolean shadowed = lit[fromSun.y / SUB * size + fromSun.x / SUB] >> 32 < fromSun.depth - BIAS;
-        return shadowed ? 0.1f : 0.1f + 0.9f * Math.max(0, -blend(normals, i, j, k, wb, wc).unit().dot(SUN.z()));
+        return shadowed
+                ? 0.1f
+                : 0.1f
+                        + 0.9f
+                                * Math.max(
+                                        0,
+                                        -blend(normals, i, j, k, wb, wc).unit().dot(SUN.z()));
     }
 
     private static Vec blend(float[] values, int i, int j, int k, float wb, float wc) {
-        return Vec.at(values, i).times(1 - wb - wc).plus(Vec.at(values, j).times(wb)).plus(Vec.at(values, k).times(wc));
+        return Vec.at(values, i)
+                .times(1 - wb - wc)
+                .plus(Vec.at(values, j).times(wb))
+                .plus(Vec.at(values, k).times(wc));
     }
 
     private void render() {

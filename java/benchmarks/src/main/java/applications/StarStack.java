@@ -11,7 +11,6 @@ import uk.ac.manchester.tornado.api.types.arrays.ShortArray;
 /** Calibrates and stacks dithered CCD frames, subtracts the sky, finds the stars and measures their fluxes. */
 final class StarStack implements Problem {
     private static final int FRAMES = 15, TILE = 32, AREA = TILE * TILE, APERTURE = 5;
-
     private final int size, tiles;
     private final int[] shiftX = new int[FRAMES], shiftY = new int[FRAMES], stars, count = new int[1];
     private final ShortArray raw;

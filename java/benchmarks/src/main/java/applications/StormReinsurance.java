@@ -44,12 +44,19 @@ final class StormReinsurance implements Problem {
     private final double[] stormLoss, retained, tailMean = new double[RETURN_PERIODS.length];
 
     StormReinsurance(boolean large) {
-        storms = IntStream.range(0, large ? 5000 : 100).mapToObj(StormReinsurance::storm).toList();
-        book = IntStream.range(0, large ? 60000 : 3000).mapToObj(i -> property(i, large ? 1 : 20)).toList();
+        storms = IntStream.range(0, large ? 5000 : 100)
+                .mapToObj(StormReinsurance::storm)
+                .toList();
+        book = IntStream.range(0, large ? 60000 : 3000)
+                .mapToObj(i -> property(i, large ? 1 : 20))
+                .toList();
         int years = large ? 2_000_000 : 5000;
         firstOfYear = new int[years + 1];
-        for (int y = 0; y < years; y++) firstOfYear[y + 1] = firstOfYear[y] + Hash.below(11, y, 5) + Hash.below(12, y, 8);
-        occurrences = IntStream.range(0, firstOfYear[years]).map(i -> Hash.below(13, i, storms.size())).toArray();
+        for (int y = 0; y < years; y++)
+            firstOfYear[y + 1] = firstOfYear[y] + Hash.below(11, y, 5) + Hash.below(12, y, 8);
+        occurrences = IntStream.range(0, firstOfYear[years])
+                .map(i -> Hash.below(13, i, storms.size()))
+                .toArray();
         stormLoss = new double[storms.size()];
         retained = new double[years];
     }
@@ -57,15 +64,23 @@ final class StormReinsurance implements Problem {
     private static Storm storm(int i) {
         double heading = Math.PI * Hash.unit(3, i);
         return new Storm(
-                1000.0 * Hash.unit(1, i), 1000.0 * Hash.unit(2, i), Math.cos(heading), Math.sin(heading),
-                35 + 40.0 * Hash.unit(4, i), 30 + 60.0 * Hash.unit(5, i));
+                1000.0 * Hash.unit(1, i),
+                1000.0 * Hash.unit(2, i),
+                Math.cos(heading),
+                Math.sin(heading),
+                35 + 40.0 * Hash.unit(4, i),
+                30 + 60.0 * Hash.unit(5, i));
     }
 
     private static Property property(int i, double scale) {
         double value = scale * (0.1 + Hash.unit(8, i));
         return new Property(
-                1000.0 * Hash.unit(6, i), 1000.0 * Hash.unit(7, i), value,
-                0.01 * (1 + Hash.below(9, i, 3)) * value, 0.6 * value, 60 + 10 * Hash.below(10, i, 4));
+                1000.0 * Hash.unit(6, i),
+                1000.0 * Hash.unit(7, i),
+                value,
+                0.01 * (1 + Hash.below(9, i, 3)) * value,
+                0.6 * value,
+                60 + 10 * Hash.below(10, i, 4));
     }
 
     private static double layer(double loss, double attachment, double limit) {
@@ -94,19 +109,25 @@ final class StormReinsurance implements Problem {
     private void assess() {
         IntStream.range(0, storms.size()).parallel().forEach(s -> {
             Storm storm = storms.get(s);
-            stormLoss[s] = book.parallelStream().mapToDouble(property -> property.claim(storm)).sum();
+            stormLoss[s] = book.parallelStream()
+                    .mapToDouble(property -> property.claim(storm))
+                    .sum();
         });
         Arrays.parallelSetAll(retained, this::retainedIn);
         Arrays.parallelSort(retained);
         int years = retained.length;
         for (int k = 0; k < RETURN_PERIODS.length; k++) {
-            tailMean[k] = Arrays.stream(retained, years - years / RETURN_PERIODS[k], years).parallel().average().orElse(0);
+            tailMean[k] = Arrays.stream(retained, years - years / RETURN_PERIODS[k], years)
+                    .parallel()
+                    .average()
+                    .orElse(0);
         }
     }
 
     @Override
     public TaskGraph tasks(TaskGraph graph) {
-        return graph.transferToDevice(DataTransferMode.FIRST_EXECUTION, storms, book, treaties, firstOfYear, occurrences)
+        return graph.transferToDevice(
+                        DataTransferMode.FIRST_EXECUTION, storms, book, treaties, firstOfYear, occurrences)
                 .task("assess", () -> assess())
                 .transferToHost(DataTransferMode.UNDER_DEMAND, results());
     }

@@ -102,8 +102,12 @@ final class TraceReport implements Problem {
         Scan.exclusive(calls, first, 0, Integer::sum);
         IntStream.range(0, SERVICES).parallel().forEach(service -> {
             int[] row = {
-                percentile(service, 50), percentile(service, 95), percentile(service, 99),
-                calls[service], rootCauses[service], blamed[service]
+                percentile(service, 50),
+                percentile(service, 95),
+                percentile(service, 99),
+                calls[service],
+                rootCauses[service],
+                blamed[service]
             };
             System.arraycopy(row, 0, report, service * COLUMNS, COLUMNS);
         });

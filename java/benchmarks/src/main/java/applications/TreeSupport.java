@@ -28,7 +28,9 @@ final class TreeSupport implements Problem {
     TreeSupport(boolean large) {
         sites = large ? 12000 : 200;
         replicates = large ? 500 : 20;
-        trees = IntStream.range(0, large ? 32 : 4).mapToObj(TreeSupport::randomTree).toArray(Tree[]::new);
+        trees = IntStream.range(0, large ? 32 : 4)
+                .mapToObj(TreeSupport::randomTree)
+                .toArray(Tree[]::new);
         alignment = new byte[TAXA][sites];
         for (int taxon = 0; taxon < TAXA; taxon++) {
             for (int s = 0; s < sites; s++) {
@@ -48,7 +50,8 @@ final class TreeSupport implements Problem {
         List<Integer> roots = new ArrayList<>(IntStream.range(0, TAXA).boxed().toList());
         int[][] children = new int[INNER][2];
         for (int k = 0; k < INNER; k++) {
-            for (int c = 0; c < 2; c++) children[k][c] = roots.remove(Hash.below(1, t * BRANCHES + 2 * k + c, roots.size()));
+            for (int c = 0; c < 2; c++)
+                children[k][c] = roots.remove(Hash.below(1, t * BRANCHES + 2 * k + c, roots.size()));
             roots.add(TAXA + k);
         }
         double[] lengths = new double[BRANCHES];
@@ -97,16 +100,19 @@ final class TreeSupport implements Problem {
     private void prune() {
         for (@Parallel int t = 0; t < trees.length; t++) {
             for (@Parallel int r = 0; r < RATES.length; r++) {
-                for (@Parallel int b = 0; b < BRANCHES; b++) kimura(RATES[r] * trees[t].branchLength()[b], transition[t][r][b]);
+                for (@Parallel int b = 0; b < BRANCHES; b++)
+                    kimura(RATES[r] * trees[t].branchLength()[b], transition[t][r][b]);
             }
         }
         for (@Parallel int t = 0; t < trees.length; t++) {
             for (@Parallel int s = 0; s < sites; s++) siteLog[s * trees.length + t] = Math.log(siteLikelihood(t, s));
         }
-        Arrays.parallelSetAll(logLikelihood, t -> IntStream.range(0, sites)
-                .parallel()
-                .mapToDouble(s -> siteLog[s * trees.length + t])
-                .sum());
+        Arrays.parallelSetAll(
+                logLikelihood,
+                t -> IntStream.range(0, sites)
+                        .parallel()
+                        .mapToDouble(s -> siteLog[s * trees.length + t])
+                        .sum());
     }
 
     private void bootstrap() {
