@@ -51,7 +51,7 @@ final class TreeSupport implements Problem {
         int[][] children = new int[INNER][2];
         for (int k = 0; k < INNER; k++) {
             for (int c = 0; c < 2; c++)
-                children[k][c] = roots.remove(Hash.below(1, t * BRANCHES + 2 * k + c, roots.size()));
+                children[k][c] = roots.remove(/* index */ Hash.below(1, t * BRANCHES + 2 * k + c, roots.size()));
             roots.add(TAXA + k);
         }
         double[] lengths = new double[BRANCHES];
