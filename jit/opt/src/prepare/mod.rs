@@ -4,6 +4,7 @@ mod accumulate;
 mod array_expansion;
 mod best;
 mod bit_sets;
+mod byte_offsets;
 mod carried;
 mod cells;
 mod checks;
@@ -79,6 +80,12 @@ const NORMALISE: &[Pass] = &[
     Pass::once("best", best::carry_element),
     Pass::once("bit-sets", bit_sets::pack_flags),
     Pass::once("rebase", rebase::rebase),
+    Pass::once("byte-offsets", |cx, body| {
+        byte_offsets::divide(cx, body) && {
+            checks::prove_away(cx, body);
+            true
+        }
+    }),
     Pass::once("range-checks", range_checks::check_at_ends),
 ];
 

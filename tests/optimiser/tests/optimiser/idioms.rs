@@ -46,6 +46,18 @@ fn a_long_is_narrowed_only_if_its_high_half_is_unused() {
 }
 
 #[test]
+fn byte_offsets_that_are_multiples_of_the_size_become_indices() {
+    for (counter, is_divided) in
+        [("0L..i64(n) * 4L step 8L", true), ("k..n * 4 step 4", true), ("0..n * 4 step 6", false)]
+    {
+        let body = format!(
+            "for at in {counter} {{ index = i32(i64(at) >> 2)\n v = load a[index]\n store b[index], v + (i32(at) & 3) }}"
+        );
+        assert_eq!(!code(&agrees(&body, 640, 6)).contains("& 3"), is_divided, "{counter}");
+    }
+}
+
+#[test]
 fn a_root_that_is_only_compared_is_not_taken() {
     for (limit, is_dropped) in
         [("1.0f", true), ("0.3f", true), ("f32(k) / 7.0f", true), ("0.0f", false), ("-1.0f", false)]

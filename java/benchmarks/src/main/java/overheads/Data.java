@@ -5,6 +5,7 @@ import dev.updraft.Updraft;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
+import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.FloatBuffer;
 import java.util.Arrays;
@@ -75,8 +76,24 @@ public final class Data {
                 buffer.put(i, buffer.get(i) + 1);
             }
         });
+        timeKernel("kernel, segment by offset", () -> {
+            for (@Parallel long at = 0; at < segment.byteSize(); at += 4) {
+                segment.set(ValueLayout.JAVA_FLOAT, at, segment.get(ValueLayout.JAVA_FLOAT, at) + 1);
+            }
+        });
+        timeBytes("kernel, direct ByteBuffer", segment.asByteBuffer());
+        timeBytes("kernel, heap ByteBuffer", ByteBuffer.allocate(4 * NUMBERS));
         compareScopeWithPlan(NUMBERS);
         compareScopeWithPlan(1 << 20);
+    }
+
+    /** A new buffer is big-endian, so each number's bytes are also reversed twice. */
+    private static void timeBytes(String name, ByteBuffer bytes) throws TornadoExecutionPlanException {
+        timeKernel(name, () -> {
+            for (@Parallel int at = 0; at < bytes.limit(); at += 4) {
+                bytes.putFloat(at, bytes.getFloat(at) + 1);
+            }
+        });
     }
 
     private static void compareScopeWithPlan(int count) throws TornadoExecutionPlanException {

@@ -131,6 +131,22 @@ final class RawMemoryTest {
         }
     }
 
+    private static void count(MemorySegment numbers, long first) {
+        for (long offset = first; offset < numbers.byteSize() - 3; offset += 8) {
+            numbers.set(ValueLayout.JAVA_INT, offset, (int) offset);
+        }
+    }
+
+    @Test
+    void aLoopMayStepThroughByteOffsets() {
+        MemorySegment actual = segment();
+        MemorySegment expected = segment();
+        Updraft.run(first -> count(actual, first), 4L);
+        count(expected, 4);
+        assertEquals(-1, actual.mismatch(expected));
+        assertThrows(IllegalArgumentException.class, () -> Updraft.run(first -> count(actual, first), 2L));
+    }
+
     @Test
     void segmentsMakeTheirOwnChecks() {
         MemorySegment segment = segment();
