@@ -21,9 +21,23 @@ pub(super) fn place_totals(cx: &mut Context, body: &mut Region) {
         let uses = Uses::of(body, total);
         if uses.in_nest && uses.outside && !is_per_thread(cx) {
             share(cx, body, total);
+        } else {
+            unmark_sums(body, total);
         }
         cx.function.buffers[total].reduce = false;
     }
+}
+
+/// Takes `@Parallel` off the loops that go on from an earlier `total`. They need no notice, because schedules share the
+/// terms of a point's sum among threads anyway.
+fn unmark_sums(body: &mut Region, total: Buffer) {
+    body.walk_mut(&mut |stmt| {
+        if let Stmt::Loop(Loop { parallel, body, .. }) | Stmt::For(For { parallel, body, .. }) = stmt {
+            let ops = accesses(body, total);
+            let is_updated = ops.iter().any(|op| op.effect == Effect::Store(total));
+            *parallel &= !is_updated || ops[0].effect != Effect::Load(total);
+        }
+    });
 }
 
 /// Places the arrays that pass from one loop to another, so that the loops that fill them can be found to be parallel.

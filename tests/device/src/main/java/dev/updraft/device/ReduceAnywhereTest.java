@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
 
 import dev.updraft.Updraft;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import uk.ac.manchester.tornado.api.TaskGraph;
 import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
@@ -67,6 +68,25 @@ final class ReduceAnywhereTest {
             }
             return (int) (2 * sum);
         });
+    }
+
+    @Test
+    void eachIterationMayHaveTotalsOfItsOwn() {
+        double[] out = new double[100];
+        Console console = Console.during(() -> Updraft.run(() -> {
+            for (@Parallel int row = 0; row < out.length; row++) {
+                double[] cell = {3};
+                addTo(cell);
+                @Reduce double sum = cell[0];
+                for (@Parallel int i = 0; i < row; i++) {
+                    sum += 0.5;
+                }
+                out[row] = sum;
+            }
+        }));
+        assertArrayEquals(
+                IntStream.range(0, 100).mapToDouble(row -> TOTAL + row / 2.0).toArray(), out);
+        assertEquals("", console.err());
     }
 
     @Test
