@@ -58,9 +58,14 @@ record Order(char type, int bits, boolean tiesNans) {
 
     /** Returns a digit of an element's key. Place 0 is the least significant. */
     int digit(long raw, int place) {
+        return digit(raw, place, DIGIT_BITS);
+    }
+
+    /** The same for digits of {@code width} bits. */
+    int digit(long raw, int place, int width) {
         long unsigned = key(raw) ^ sign();
-        int shift = place * DIGIT_BITS;
-        return (bits == Long.SIZE ? (int) (unsigned >>> shift) : (int) unsigned >>> shift) & (DIGITS - 1);
+        int shift = place * width;
+        return (bits == Long.SIZE ? (int) (unsigned >>> shift) : (int) unsigned >>> shift) & ((1 << width) - 1);
     }
 
     long min(long a, long b) {

@@ -23,6 +23,8 @@ final class Sorter {
             TeamSort.rows(records, Math.max(length, 1));
         } else if (Jit.hasGpu()) {
             Onesweep.sort(records);
+        } else if (Jit.isUniform(length) && length <= DigitSort.CAPACITY) {
+            new DigitSort(records).run();
         } else {
             new BucketSort(records).run();
         }

@@ -12,12 +12,18 @@ import java.util.Random;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
 import uk.ac.manchester.tornado.api.types.arrays.DoubleArray;
 
 /** Sorting and selection agree with the JDK, at lengths that reach each form of the routines. */
 final class SortTest {
     private static final int[] LENGTHS = {0, 1, 77, 1500, 17_011};
+
+    /** Too many keys for one core's cache. */
+    private static final int LONG = 140_001;
+
     private static final double[] EDGES = {
         Double.NaN, Double.longBitsToDouble(-1), 0.0, -0.0, Double.POSITIVE_INFINITY, Double.NEGATIVE_INFINITY, 1e-42
     };
@@ -63,7 +69,7 @@ final class SortTest {
     void crowdedKeysAndOutliersSort() {
         // Each key has a few bits at the top and a few at the bottom, in ever more places.
         for (int shift : new int[] {0, 9, 20, 31}) {
-            int[] keys = random.ints(70_001)
+            int[] keys = random.ints(LONG)
                     .map(key -> (key >> 29 << shift) + (key & 0xfff))
                     .toArray();
             keys[1] = Integer.MIN_VALUE;
@@ -109,7 +115,7 @@ final class SortTest {
 
     @Test
     void equalKeysKeepTheirOrder() {
-        for (int n : new int[] {0, 90, 9001}) {
+        for (int n : new int[] {0, 90, 9001, LONG}) {
             float[] keys = floats(n);
             int[] indices = new int[n];
             Updraft.run(() -> Sort.indices(keys, indices));
@@ -117,9 +123,10 @@ final class SortTest {
         }
     }
 
-    @Test
-    void wideValuesMoveWithWideKeys() {
-        long[] keys = random.longs(2500).map(key -> key & ((-1L << 54) | 3)).toArray();
+    @ParameterizedTest
+    @ValueSource(ints = {2500, LONG})
+    void wideValuesMoveWithWideKeys(int n) {
+        long[] keys = random.longs(n).map(key -> key & ((-1L << 54) | 3)).toArray();
         double[] values = IntStream.range(0, keys.length).asDoubleStream().toArray();
         int[] expected = stableOrder(keys.length, Comparator.comparingLong(i -> keys[i]));
         long[] sorted = Arrays.stream(keys).sorted().toArray();
