@@ -1,9 +1,9 @@
 //! The rivals for one task, their times, and which of them runs next.
 
-use crate::Context;
-use crate::compile::{Family, Variant, in_parallel};
+use crate::compile::{Family, Variant, compiler_thread, in_parallel};
 use crate::plan::commands::StageTimes;
 use crate::plan::unit::Unit;
+use crate::{Context, exit};
 use parking_lot::Mutex;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -17,8 +17,12 @@ const SHORTEST_TUNED: Duration = Duration::from_micros(10);
 const NEST_SHARE: u32 = 100;
 const SHAPE_SHARE: u32 = 20;
 
-/// From this length on, one timing tells a slower kernel from a merely cold one.
-const SHORTEST_CERTAIN: Duration = Duration::from_millis(1);
+/// What a kernel's first timing may add because it is cold, and what any later one may be off by.
+const COLD: Duration = Duration::from_millis(1);
+const JITTER: Duration = Duration::from_micros(2);
+
+/// With so many cores, compiling rivals that may not be needed delays nothing.
+const SPARE_CORES: usize = 8;
 
 /// A shape's first execution writes its commands, and its second records them.
 const TRIALS: u32 = 3;
@@ -51,6 +55,7 @@ struct Entrant {
 }
 
 /// The task that a contest is about.
+#[derive(Clone)]
 struct Subject {
     family: Arc<Family>,
     context: Arc<Context>,
@@ -153,8 +158,27 @@ impl Contest {
             self.round = if self.wanted.is_empty() { Round::Nests } else { Round::Shapes };
         }
         if self.round == Round::Nests {
-            self.wanted = self.champion.other_schedules(|stage| self.heavy.as_ref().is_none_or(|heavy| heavy[stage]));
+            self.wanted = self.other_schedules();
         }
+    }
+
+    fn other_schedules(&self) -> Vec<Options> {
+        self.champion.other_schedules(|stage| self.heavy.as_ref().is_none_or(|heavy| heavy[stage]))
+    }
+
+    /// Starts to build the kernels of the round of nests while the shapes still compete. Most nests keep their form
+    /// whichever shape wins, so that round then finds them in the compiler's cache.
+    fn build_ahead(&self, is_wanted: impl Fn() -> bool + Send + Sync + 'static) {
+        let (subject, champion, rivals) = (self.subject.clone(), self.champion.clone(), self.other_schedules());
+        exit::spawn(compiler_thread(), move || {
+            let Subject { family, context, arguments, .. } = &subject;
+            map_in_parallel(rivals, |options| {
+                let rival = family.rival(&context.compiler, &champion, arguments, options)?;
+                subject.forms(&rival)?.into_iter().try_for_each(|(kernel, follows)| {
+                    is_wanted().then(|| rival.build(&context.compiler, &family.recipe, kernel, follows))?.ok()
+                })
+            });
+        });
     }
 
     /// Credits the entrant that just ran. A trial that the arguments have spoilt is not repeated.
@@ -190,8 +214,12 @@ impl Contest {
         let is_close = |part: usize| {
             let (time, best) = (entrant.times[part], self.best(part).1);
             let tolerance = if entrant.trials == 1 { 1.15 } else { 1.03 };
-            let recording = if self.round == Round::Shapes { RECORDING * entrant.launches } else { Duration::ZERO };
-            time.as_secs_f64() <= tolerance * best.as_secs_f64() + (SHORTEST_CERTAIN + recording).as_secs_f64()
+            let slack = match self.round {
+                Round::Shapes => COLD + RECORDING * entrant.launches,
+                _ if entrant.trials == 1 => COLD,
+                _ => JITTER,
+            };
+            time.as_secs_f64() <= tolerance * best.as_secs_f64() + slack.as_secs_f64()
         };
         let is_contested = |part: usize| {
             let is_champion = Arc::ptr_eq(&entrant.variant, &self.champion);
@@ -272,13 +300,17 @@ fn candidate(variant: &Variant, stage: usize) -> u32 {
 }
 
 /// Compiles and builds the entrants of each contest's next round, on all cores. One that fails is simply left out.
-pub fn prepare(contests: &mut [Contest], is_wanted: impl Fn() -> bool + Sync) {
+pub fn prepare(contests: &mut [Contest], is_wanted: impl Fn() -> bool + Clone + Send + Sync + 'static) {
+    let has_spare_cores = std::thread::available_parallelism().is_ok_and(|cores| cores.get() >= SPARE_CORES);
     let mut waiting: Vec<_> = contests.iter_mut().filter(|contest| contest.entrants.is_empty()).collect();
     map_in_parallel(waiting.iter_mut().collect(), |contest| {
         if contest.favourite.is_none() && contest.round != Round::Final && is_wanted() {
             contest.find_favourite();
         }
         contest.choose_rivals();
+        if has_spare_cores && contest.round == Round::Shapes {
+            contest.build_ahead(is_wanted.clone());
+        }
         Some(())
     });
     let wanted = waiting.iter().enumerate().flat_map(|(at, contest)| contest.wanted.iter().map(move |it| (at, it)));

@@ -50,6 +50,8 @@ pub struct Tuner {
     restarts: u32,
     /// Whether it must do so once it is done.
     is_outdated: bool,
+    /// Its compiler threads give up once this is dropped.
+    token: Arc<()>,
 }
 
 enum Phase {
@@ -59,8 +61,7 @@ enum Phase {
     },
     /// One timed execution tells which nests matter.
     Surveying,
-    /// The thread gives up once the token is dropped.
-    Compiling(Receiver<Vec<Contest>>, Arc<()>),
+    Compiling(Receiver<Vec<Contest>>),
     Racing(Vec<Contest>),
     /// With the number of executions that are left.
     Resting(Vec<Contest>, u32),
@@ -115,10 +116,10 @@ impl Tuner {
             Phase::WarmingUp { .. } if elapsed < SHORTEST_LAUNCH * launches() => Phase::Done,
             Phase::WarmingUp { .. } if units.iter().any(contest::is_open) => Phase::Surveying,
             Phase::WarmingUp { .. } => Phase::Done,
-            Phase::Surveying => compile(Contest::survey(units, kernel_times)),
-            Phase::Compiling(results, token) => match results.try_recv() {
-                Ok(contests) => race(contests, units),
-                Err(TryRecvError::Empty) => Phase::Compiling(results, token),
+            Phase::Surveying => self.compile(Contest::survey(units, kernel_times)),
+            Phase::Compiling(results) => match results.try_recv() {
+                Ok(contests) => self.race(contests, units),
+                Err(TryRecvError::Empty) => Phase::Compiling(results),
                 Err(TryRecvError::Disconnected) => Phase::Done,
             },
             Phase::Racing(mut contests) => {
@@ -127,44 +128,43 @@ impl Tuner {
                 self.regret += elapsed - usual;
                 self.slow_trials += u32::from(self.regret > REGRET && elapsed > usual.mul_f64(SLOW));
                 if self.slow_trials == 0 || contests.iter().any(Contest::is_steadying) {
-                    race(contests, units)
+                    self.race(contests, units)
                 } else {
                     contests.iter_mut().for_each(|contest| _ = contest.field(units, false));
                     Phase::Resting(contests, REST * std::mem::take(&mut self.slow_trials))
                 }
             }
-            Phase::Resting(contests, 1) => race(contests, units),
+            Phase::Resting(contests, 1) => self.race(contests, units),
             Phase::Resting(contests, left) => Phase::Resting(contests, left - 1),
         };
         units.iter().any(|unit| unit.outdated)
     }
-}
 
-/// Gives the units what they run next: a rival that needs a trial, or else the best so far.
-fn race(mut contests: Vec<Contest>, units: &mut [Unit]) -> Phase {
-    // The whole execution's time can only judge one change at a time.
-    let is_about_shapes = contests.iter().any(|contest| contest.round == Round::Shapes);
-    let mut is_racing = false;
-    for contest in &mut contests {
-        let may_run = !is_about_shapes || (contest.round == Round::Shapes && !is_racing);
-        is_racing |= contest.field(units, may_run);
+    /// Gives the units what they run next: a rival that needs a trial, or else the best so far.
+    fn race(&self, mut contests: Vec<Contest>, units: &mut [Unit]) -> Phase {
+        // The whole execution's time can only judge one change at a time.
+        let is_about_shapes = contests.iter().any(|contest| contest.round == Round::Shapes);
+        let mut is_racing = false;
+        for contest in &mut contests {
+            let may_run = !is_about_shapes || (contest.round == Round::Shapes && !is_racing);
+            is_racing |= contest.field(units, may_run);
+        }
+        if is_racing {
+            return Phase::Racing(contests);
+        }
+        contests.retain_mut(|contest| (is_about_shapes && contest.round == Round::Nests) || contest.advance());
+        self.compile(contests)
     }
-    if is_racing {
-        return Phase::Racing(contests);
-    }
-    contests.retain_mut(|contest| (is_about_shapes && contest.round == Round::Nests) || contest.advance());
-    compile(contests)
-}
 
-fn compile(mut contests: Vec<Contest>) -> Phase {
-    if contests.is_empty() {
-        return Phase::Done;
+    fn compile(&self, mut contests: Vec<Contest>) -> Phase {
+        if contests.is_empty() {
+            return Phase::Done;
+        }
+        let (wanted, (sender, results)) = (Arc::downgrade(&self.token), channel());
+        exit::spawn(compiler_thread(), move || {
+            contest::prepare(&mut contests, move || wanted.strong_count() > 0 && !exit::is_exiting());
+            drop(sender.send(contests));
+        });
+        Phase::Compiling(results)
     }
-    let (token, (sender, results)) = (Arc::new(()), channel());
-    let wanted = Arc::downgrade(&token);
-    exit::spawn(compiler_thread(), move || {
-        contest::prepare(&mut contests, || wanted.strong_count() > 0 && !exit::is_exiting());
-        drop(sender.send(contests));
-    });
-    Phase::Compiling(results, token)
 }
