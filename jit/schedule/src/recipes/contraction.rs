@@ -28,6 +28,10 @@ const SHAPES: [([u32; 2], [u32; 2]); 10] = [
 const LONG_STRIP: u32 = 64;
 const LONG_PIPELINE: u32 = 4;
 
+/// A subgroup of 8 by 4 blocks reads the fewest operands, and its copies of 8 by 4 elements meet no bank twice.
+const WEAVE: u32 = 8;
+const RUN: u32 = 8;
+
 /// The most terms of a product that is mostly an update of results in memory, as a blocked elimination's is.
 const SHORT_UPDATE: i64 = 64;
 
@@ -44,6 +48,8 @@ pub(super) fn cached(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let has_branches = predicate::has_plain_branch(cx, nest, &count.body);
     // Moving its results takes such a tile as long as computing them, so several must share a compute unit.
     let is_update = profile.trips <= SHORT_UPDATE && count.inits.iter().any(|&init| !cx.is_uniform(init));
+    let operands = loads.iter().filter_map(|load| load.0.effect.reads());
+    let widest = operands.map(|operand| cx.widest_access(operand)).min().unwrap_or(4).min(4);
     let is_masked = !nest.body.stmts.iter().any(|stmt| matches!(stmt, Stmt::For(_)));
     let fits = |&(group, points): &([u32; 2], [u32; 2])| {
         (!model.repeats_loops() || points == [1, 1])
@@ -64,14 +70,15 @@ pub(super) fn cached(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let mut shapes: Vec<_> = SHAPES.into_iter().filter(fits).collect();
     shapes.sort_by_key(cost);
     let schedule = |&(group, points): &([u32; 2], [u32; 2]), is_shallow: bool| {
-        let (mut pack, block) = (points.map(|points| points.min(4)), points[0] * points[1]);
+        let (mut pack, block) = (points.map(|points| points.min(widest)), points[0] * points[1]);
         if is_update {
             // A subgroup then moves whole lines of results. Points with masks of their own have no wide accesses.
             pack[0] = pack[0].min(if is_masked { 1 } else { floor(4 / i64::from(registers.max(1)), 4) });
         }
         let depth = (floor((CODE_BUDGET / 2 / (block * step_size)).into(), 16) >> u32::from(is_shallow)).max(4);
         let tiles = model.tiles(group, pack, [points[0] / pack[0], points[1] / pack[1]]);
-        let cache = Cache { depth, copy: target.async_copies && !is_shallow, ..Cache::default() };
+        let (copy, weave) = (target.async_copies && !is_shallow, if block > 1 { WEAVE } else { 0 });
+        let cache = Cache { depth, copy, weave, run: if copy && block > 1 { RUN } else { 0 }, ..Cache::default() };
         // Few small blocks with long sums have nothing else to do while they wait for memory.
         let threads = profile.points() / i64::from(block * target.compute_units);
         let waits = block <= 4 && threads <= 256 && profile.trips >= i64::from(16 * LONG_STRIP);
@@ -81,11 +88,13 @@ pub(super) fn cached(model: &Model, cx: &mut Context) -> Vec<Schedule> {
         } else {
             tiles.with(cache).with(Pipeline::default())
         };
-        cached.with_if(has_branches, Predicate).resident(if block * registers <= 64 {
-            512 / (group[0] * group[1])
-        } else {
-            0
-        })
+        // Within a fifth of its limit, `ptxas` no longer keeps a sum and its factors in different banks of registers.
+        let threads = match block * registers {
+            ..64 => 512,
+            64 => 384,
+            _ => 256,
+        };
+        cached.with_if(has_branches, Predicate).resident(threads / (group[0] * group[1]))
     };
     let deep = shapes.iter().take(4).map(|shape| schedule(shape, false));
     deep.chain(shapes.iter().take(2).map(|shape| schedule(shape, true))).collect()

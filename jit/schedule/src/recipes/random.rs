@@ -37,6 +37,7 @@ pub(crate) fn random(seed: u64) -> Schedule {
     } else {
         (Bind.into(), small(4), [up_to(16), up_to(8), if one_in(4) { 2 } else { 1 }])
     };
+    let (weave, run) = (if group[0] * group[1] >= 32 { group[0].min(8) } else { 0 }, group[1] / 2);
     let binds = mapping == Bind.into();
     Schedule(vec![mapping])
         .with_if(one_in(3), Predicate)
@@ -49,7 +50,7 @@ pub(crate) fn random(seed: u64) -> Schedule {
         .with_if(binds && one_in(3), Peel)
         .with_if(
             binds && one_in(2),
-            Cache { depth: up_to(8), copy: one_in(2), straight: up_to(4) - 1, ..Cache::default() },
+            Cache { depth: up_to(8), copy: one_in(2), straight: up_to(4) - 1, weave, run, ..Cache::default() },
         )
         .with_if(binds && one_in(3), Broadcast { unroll: unroll.factor })
         .with_if(!one_in(4), Pipeline { stages, ahead, prefetch: !binds && one_in(4) })

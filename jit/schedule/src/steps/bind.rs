@@ -5,7 +5,7 @@ use super::peel::Interior;
 use super::{Declined, Draft, Rewrite, require, tile};
 use crate::nest::Nest;
 use updraft_analysis::Context;
-use updraft_ir::{DeviceKind, If, Region, Stmt, Value};
+use updraft_ir::{DeviceKind, End, For, If, Region, Stmt, Value};
 
 const MAX_POINTS: u32 = 256;
 /// The most values for which blocks at the border run in step too.
@@ -28,7 +28,10 @@ impl Rewrite for Bind {
         if let Some(cached) = draft.cached.take() {
             // Every thread helps to fill the cache, so points that do not exist are masked.
             block.sides.iter_mut().for_each(|side| side.test_by_packs(cx));
-            let together = block.jam(cx, &draft.nest.body, true);
+            let mut together = block.jam(cx, &draft.nest.body, true);
+            if !cached.has_fragments() {
+                snake(&mut together, draft.block.extents());
+            }
             (draft.code, draft.strip_loops) = cached.fill(cx, together);
         } else {
             let interior = draft.interior.take().unwrap_or_else(|| Interior::everywhere(&draft.nest));
@@ -37,9 +40,30 @@ impl Rewrite for Bind {
             } else {
                 block.jam(cx, &interior.body, false)
             };
+            if cx.target.kind == DeviceKind::Gpu {
+                snake(&mut draft.code, draft.block.extents());
+            }
             draft.border = Some(Border { interior, by_tiles: false });
         }
     }
+}
+
+/// Has the loops of a block take every other row of its sums backwards, so that each sum shares a factor with the one
+/// before. NVIDIA's cores keep that factor at hand, and a multiply-add that reads three registers takes a cycle more.
+fn snake(code: &mut Region, [columns, rows]: [u32; 2]) {
+    let (points, rows) = ((columns * rows) as usize, rows as usize);
+    code.walk_mut(&mut |stmt| {
+        if let Stmt::For(For { inits, params, body: Region { end: End::Yield(next), .. }, results, .. }) = stmt
+            && columns > 2
+            && params.len() >= points
+            && params.len().is_multiple_of(points)
+        {
+            let row = params.len() / rows;
+            for values in [inits, params, next, results] {
+                values.chunks_mut(row).skip(1).step_by(2).for_each(<[Value]>::reverse);
+            }
+        }
+    });
 }
 
 /// The blocks that are not whole, or not in the interior.

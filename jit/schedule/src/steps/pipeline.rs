@@ -77,7 +77,8 @@ impl Rewrite for Pipeline {
             let (fetch, work) = halves(count);
             require(self.ahead + u32::from(is_in_background(work)) < self.stages, "it has too few stages")?;
             require(self.ahead == 0 || can_run_ahead(cx, count), "its fetches do more than fill local memory")?;
-            let has_batches = self.ahead > 0 && batches(work).is_some();
+            let continues = draft.strip_loops.iter().any(|strips| strips.index == count.index && strips.continues);
+            let has_batches = self.ahead > 0 && (continues || batches(work).is_some());
             require(!self.prefetch || has_batches, "it has no batches of matrix operations to prefetch for")?;
             for array in Footprint::of(fetch).written.into_iter().filter(|&array| is_local(cx, array)) {
                 let length = cx.function.constant_length(array).expect("a local array's length");

@@ -49,10 +49,25 @@ fn fused_products_of_doubles_keep_their_bits_on_tensor_cores() {
         let [m, n, p] = [(); 3].map(|()| if seed % 3 == 0 { 8 * random.i32(3..6) } else { random.i32(19..45) });
         let case = product("f64", layout, next, [m, n, p, seed as i32 % 3]);
         let tiles = ["repeat=2x2, tile group=4x8 x=2 y=1", "repeat=1x4, tile group=4x16 x=2 y=1"][random.usize(..2)];
+        let pipelined = "depth=16 async=1 tensor=1, bind, pipeline stages=3 ahead=2";
         let cache =
-            ["depth=8 tensor=1, bind", "depth=16 async=1 tensor=1, bind, pipeline stages=3 ahead=2"][random.usize(..2)];
+            ["depth=8 tensor=1, bind", pipelined, &format!("{pipelined} prefetch=1")][seed as usize / 2].to_owned();
         let options = forced(&format!("coarsen pack=2 {tiles}, cache {cache}"));
         assert!(multiplies(&case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &options)));
+    }
+}
+
+#[test]
+fn woven_blocks_and_short_runs_of_copies_keep_the_bits() {
+    for seed in 0..8 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let layout = [LEFT, RIGHT].map(|indices| indices[random.usize(..3)]);
+        let [m, n, p] = [(); 3].map(|()| if seed % 4 == 0 { 32 } else { random.i32(19..45) });
+        let case = product("f32", layout, "s + x * y", [m, n, p, seed as i32 % 2]);
+        let (weave, run, copy) = (2 << random.u32(1..3), 1 << random.u32(..4), ["", " async=1"][random.usize(..2)]);
+        let cache = format!("cache depth=8{copy} weave={weave} run={run}");
+        let options = forced(&format!("coarsen pack=4x2, tile group=8x8 x=2 y=1, {cache}, bind, pipeline stages=2"));
+        case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &options);
     }
 }
 

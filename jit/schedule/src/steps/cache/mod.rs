@@ -19,7 +19,7 @@ use fragments::Fragments;
 use operand::{Fetchers, Operand};
 use strips::{Common, Strips};
 use updraft_analysis::{Context, Footprint, Poly, Variance, escapes};
-use updraft_ir::{CompareOp, Effect, End, For, If, Op, Region, Stmt, Substitution, Type, Value, ValueList};
+use updraft_ir::{CompareOp, Effect, End, For, If, LANES, Op, Region, Stmt, Substitution, Type, Value, ValueList};
 
 const MAX_OPERANDS: usize = 6;
 
@@ -120,11 +120,15 @@ pub(crate) struct Cache {
     pub straight: u32,
     /// Whether tensor cores multiply the strips. See [`fragments`].
     pub tensor: bool,
+    /// The blocks along `x` that one subgroup takes, or zero if they follow the threads' ids. See [`woven`].
+    pub weave: u32,
+    /// The most adjacent iterations that neighbouring threads copy one by one, or zero for a whole strip's.
+    pub run: u32,
 }
 
 impl Default for Cache {
     fn default() -> Cache {
-        Cache { depth: 8, copy: false, unroll: 0, straight: 0, tensor: false }
+        Cache { depth: 8, copy: false, unroll: 0, straight: 0, tensor: false, weave: 0, run: 0 }
     }
 }
 
@@ -137,8 +141,10 @@ impl Rewrite for Cache {
     type Found = Staging;
 
     fn fields(&mut self) -> Vec<Field<'_>> {
-        let Cache { depth, copy, unroll, straight, tensor } = self;
-        vec![("depth", depth), ("async", copy), ("unroll", unroll), ("straight", straight), ("tensor", tensor)]
+        let Cache { depth, copy, unroll, straight, tensor, weave, run } = self;
+        let sizes: [Field; 3] = [("depth", depth), ("async", copy), ("unroll", unroll)];
+        let layout: [Field; 4] = [("straight", straight), ("tensor", tensor), ("weave", weave), ("run", run)];
+        sizes.into_iter().chain(layout).collect()
     }
 
     fn check(&self, cx: &mut Context, draft: &Draft) -> Result<Staging, Declined> {
@@ -151,6 +157,9 @@ impl Rewrite for Cache {
             fragments::require_product(cx, nest, (count, &loads), sides)?;
             fragments::require_layout(draft, self.depth)?;
         }
+        let can_weave = self.weave.is_power_of_two() && self.weave <= width.min(LANES / 2) && !self.tensor;
+        require(self.weave == 0 || can_weave && self.weave * height >= LANES, "its subgroups do not fit its tiles")?;
+        require(self.run == 0 || self.run.is_power_of_two(), "its sizes are no powers of two")?;
         let strips =
             Strips::new(cx, draft, count, self.depth, if self.unroll == 0 { self.depth } else { self.unroll })?;
         let (thread, threads) = (tile::thread(cx, [width, height]), width * height);
@@ -180,6 +189,11 @@ impl Rewrite for Cache {
             operand.read_from_strip(cx, &mut count, strips.row);
         }
         let common = moves(cx, &count).then(|| widen(cx, &draft.nest, &mut count, &tile));
+        if self.weave > 0 {
+            let place = woven(cx, fetchers.thread, draft.tiles().group[0], self.weave);
+            let block = draft.tiles().block.of_thread(cx, place);
+            draft.tiles.as_mut().expect("it was tiled").block = block;
+        }
         let fragments = self.tensor.then(|| Fragments::new(cx, draft, strips, &count));
         draft.nest.body.walk_mut(&mut |stmt| match stmt {
             Stmt::For(own) if own.index == count.index => own.clone_from(&count),
@@ -193,6 +207,20 @@ impl Rewrite for Cache {
         };
         draft.cached = Some(Cached { strips, fetch: Box::new(fetch), fragments, common, is_active });
     }
+}
+
+/// The place of a `thread`'s block in a tile that is `width` blocks wide, if its subgroup takes `across` of them.
+///
+/// Local memory serves a wide load in half the time if every four lanes ask for only two addresses. So four lanes take
+/// a square of blocks, which holds for the operands of both sides.
+fn woven(cx: &mut Context, thread: Value, width: u32, across: u32) -> [Value; 2] {
+    let (subgroup, lane) = cx.div_rem(thread, LANES);
+    let ((pair, lower), (down, right)) = (cx.div_rem(lane, 2), cx.div_rem(subgroup, width / across));
+    let (pairs_down, column) = cx.div_rem(pair, across);
+    [
+        cx.linear(&[(right, across), (column, 1)], 0),
+        cx.linear(&[(down, LANES / across), (pairs_down, 2), (lower, 1)], 0),
+    ]
 }
 
 /// Whether the limits of a loop differ from point to point, or from launch to launch.

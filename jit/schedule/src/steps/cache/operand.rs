@@ -116,14 +116,21 @@ impl Operand {
     pub fn fetch(&self, cx: &mut Context, fetchers: &Fetchers, trip: Value, out: &mut Vec<Stmt>) -> Vec<Stmt> {
         let (depth, extent, mut stores) = (fetchers.step.depth, self.side.extent, Vec::new());
         let (run, runs) = if self.trips_adjacent { (depth, extent) } else { (extent, depth) };
-        let (own_run, own_place) = cx.div_rem(fetchers.thread, run / self.width);
-        for first_run in (0..runs).step_by((fetchers.threads * self.width / run) as usize) {
+        let piece = match fetchers.step.run {
+            most @ 1.. if self.trips_adjacent && self.width == 1 => most.max(fetchers.threads / runs).min(run),
+            _ => run,
+        };
+        let (own_run, own_place) = cx.div_rem(fetchers.thread, piece / self.width);
+        let first_runs = (0..runs).step_by((fetchers.threads * self.width / piece) as usize);
+        for (first_run, start) in first_runs.flat_map(|it| (0..run).step_by(piece as usize).map(move |at| (it, at))) {
             let (slow, fast) = (cx.linear(&[(own_run, 1)], first_run), cx.linear(&[(own_place, self.width)], 0));
             let (row, point) = if self.trips_adjacent { (fast, slow) } else { (slow, fast) };
             let place =
                 [(fetchers.count.index, cx.add(trip, row)), (self.side.axis.index, cx.add(self.side.first, point))];
             let index = Substitution::of(place).value(cx, self.index);
             let (mut index, position) = (cx.canonical(index), self.position(cx, row, point));
+            index = cx.linear(&[(index, 1)], start);
+            let position = cx.linear(&[(position, 1)], start * self.strides[0]);
             if let Some(last) = self.last {
                 // A negative index counts as a huge one.
                 let inside = cx.compare(CompareOp::ULt, index, last);

@@ -54,6 +54,11 @@ pub(crate) struct Cached {
 }
 
 impl Cached {
+    /// Whether tensor cores take the sums, which must then stay in the order of their points.
+    pub fn has_fragments(&self) -> bool {
+        self.fragments.is_some()
+    }
+
     /// Cuts the loop in a thread's `code`, and fetches each strip before it is used.
     pub fn fill(&self, cx: &mut Context, code: Region) -> (Region, Vec<StripLoop>) {
         let (mut out, mut loops) = (Vec::new(), Vec::new());
