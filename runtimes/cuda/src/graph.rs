@@ -4,14 +4,14 @@
 //! one, and a changed launch is patched in place.
 //!
 //! A kernel that waits for its predecessor by itself is started while that one finishes, which NVIDIA calls
-//! programmatic dependent launch.
+//! programmatic dependent launch. The branches of a list become those of its graphs.
 
 use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{CUgraph, CUgraphExec, CUgraphNode, CUstream};
-use updraft_runtime::device::{Changes, Command, Kernel, Lane, Launch, Operation, Result};
+use updraft_runtime::device::{Branches, Changes, Command, Kernel, Lane, Launch, Operation, Result};
 
 use crate::context::{Context, Owned};
 use crate::driver::{self, Edge};
@@ -23,6 +23,9 @@ const SHORTEST_RUN: usize = 2;
 
 /// Graphs that last this many submissions have repaid their recording.
 const LONG_LIFE: u32 = 64;
+
+/// The commands of a list, and its branches if it has any.
+type List<'a> = (&'a [Command], Option<&'a Branches>);
 
 /// The graphs of one command list.
 #[derive(Default)]
@@ -37,7 +40,7 @@ pub struct Graphs {
 
 impl Graphs {
     /// Records, patches or discards graphs so that they match `commands`. The context must be current.
-    pub fn update(&mut self, context: &Arc<Context>, commands: &[Command], changes: Changes<'_>) {
+    pub fn update(&mut self, context: &Arc<Context>, list @ (commands, _): List<'_>, changes: Changes<'_>) {
         let still_valid = match (changes, &mut self.recorded) {
             (Changes::Everything, _) => false,
             (Changes::Operations(changed), Some(graphs)) => changed.iter().all(|&index| {
@@ -57,9 +60,7 @@ impl Graphs {
         if self.recorded.is_none() && self.steady_for >= 1 << self.discards {
             // Launches that cannot be recorded go one by one, and any real fault shows there.
             let record = |run: Range<usize>| {
-                [true, false]
-                    .into_iter()
-                    .find_map(|overlaps| Graph::record(context, commands, run.clone(), overlaps).ok())
+                [true, false].into_iter().find_map(|overlaps| Graph::record(context, list, run.clone(), overlaps).ok())
             };
             self.recorded = Some(runs(commands).into_iter().filter_map(record).collect());
         }
@@ -102,7 +103,7 @@ fn runs(commands: &[Command]) -> Vec<Range<usize>> {
     stretches.filter(|run| run.len() >= SHORTEST_RUN).collect()
 }
 
-/// A chain of kernel nodes, ready to launch.
+/// Kernel nodes, ready to launch.
 pub struct Graph {
     /// The indices of its commands.
     pub run: Range<usize>,
@@ -124,14 +125,26 @@ struct Node {
 unsafe impl Send for Graph {}
 
 impl Graph {
-    fn record(context: &Arc<Context>, commands: &[Command], run: Range<usize>, overlaps: bool) -> Result<Self> {
+    fn record(
+        context: &Arc<Context>,
+        (commands, branches): List<'_>,
+        run: Range<usize>,
+        overlaps: bool,
+    ) -> Result<Self> {
         // SAFETY: the calls are a pair.
         let template =
             unsafe { context.create("cuGraphCreate", driver::cuGraphDestroy, |out| driver::cuGraphCreate(out, 0)) }?;
         let mut nodes: Vec<Node> = Vec::with_capacity(run.len());
         for launch in commands[run.clone()].iter().filter_map(|command| as_launch(&command.operation)) {
-            let (previous, count) = nodes.last().map_or((std::ptr::null(), 0), |node| (&raw const node.raw, 1));
-            let starts_early = overlaps && count > 0 && awaits_predecessor(launch);
+            let last = nodes.last().map(|node| node.raw);
+            // What comes before the run has finished when its graph starts.
+            let node_of = |earlier: &usize| Some(nodes[earlier.checked_sub(run.start)?].raw);
+            let parents: Vec<CUgraphNode> = match branches {
+                Some(branches) => branches[run.start + nodes.len()].iter().filter_map(node_of).collect(),
+                None => last.into_iter().collect(),
+            };
+            let (previous, count) = (parents.first().map_or(std::ptr::null(), |_| parents.as_ptr()), parents.len());
+            let starts_early = overlaps && last.is_some_and(|last| parents == [last]) && awaits_predecessor(launch);
             let (mut node, count) = (null_mut(), if starts_early { 0 } else { count });
             CudaKernel::describe(launch, |description| {
                 // SAFETY: the driver copies the description and the arguments.

@@ -147,6 +147,7 @@ impl Queue for CudaQueue {
         self.context.health.alive()?;
         let (timed, _current) = (list.is_timed(), self.context.enter()?);
         let sample: Vec<_> = (0..if timed { list.commands().len() } else { 0 }).map(|it| list.weight(it) > 0).collect();
+        let branches = list.branches().filter(|branches| !branches.is_empty()).cloned();
         let issued = list.submit_with(|commands, changes, recording: &mut Recording| {
             recording.spans.clear();
             if timed {
@@ -154,7 +155,7 @@ impl Queue for CudaQueue {
                 recording.origin = Some(self.event(Lane::Main, CUevent_flags::CU_EVENT_DEFAULT)?);
                 recording.spans.resize_with(commands.len(), || None);
             } else {
-                recording.graphs.update(&self.context, commands, changes);
+                recording.graphs.update(&self.context, (commands, branches.as_deref()), changes);
             }
             lanes::issue(commands, true, &mut Submission { queue: self, recording, sample: &sample })
         });

@@ -91,6 +91,24 @@ fn only_a_kernel_that_waits_by_itself_is_started_early() {
 }
 
 #[test]
+fn branches_hold_until_a_launch_gets_another_kernel() {
+    posing_as(13_000, 90, |found| {
+        let (device, mut list) = (&found.devices[0], CommandList::new());
+        let [first, second] = [(); 2].map(|()| launch(build_all(&**device).remove(0)));
+        (0..3).for_each(|_| _ = list.push(first.clone()));
+        list.set_branches(vec![[][..].into(), [][..].into(), [1, 0].into()].into());
+        let mut queue = device.queue().unwrap();
+        let mut edges = |list: &mut CommandList| {
+            (0..4).for_each(|_| run(&mut *queue, list).unwrap());
+            with_state(|state| state.launches.pop()).unwrap()
+        };
+        assert_eq!(edges(&mut list), "graph--");
+        list.set(1, second);
+        assert_eq!(edges(&mut list), "graph~~");
+    });
+}
+
+#[test]
 fn a_timeout_is_explained_and_loses_the_device() {
     posing_as(12_000, 75, |found| {
         let (device, mut list) = (&found.devices[0], CommandList::new());

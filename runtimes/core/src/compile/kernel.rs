@@ -3,21 +3,49 @@
 use crate::device::{Device, DeviceError, DiskCache, ErrorKind, Kernel, KernelSource};
 use crate::exit::initialising;
 use crate::{Error, Result};
+use rustc_hash::FxHashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use updraft_codegen::Module;
-use updraft_ir::Function;
+use updraft_ir::{Effect, Function};
 
 /// A kernel that a device can launch.
 pub struct Built {
     pub kernel: Arc<dyn Kernel>,
     /// What the driver was given, unless the user wrote it.
     pub module: Option<Module>,
+    /// What it does to memory, if it does nothing else that other kernels could notice.
+    pub conduct: Option<Conduct>,
     pub emit_time: Duration,
     pub build_time: Duration,
 }
 
+/// What decides whether a kernel can run beside another.
+pub struct Conduct {
+    /// For each of its buffers, whether it may be written.
+    pub writes: Vec<bool>,
+    /// See [`Function::is_long`].
+    pub is_long: bool,
+}
+
+impl Conduct {
+    fn of(kernel: &Function, module: &Module) -> Option<Conduct> {
+        let (mut written, mut is_quiet) = (FxHashSet::default(), !module.can_fail);
+        kernel.body.walk_ops(|op| {
+            written.extend(op.effect.writes());
+            is_quiet &= !matches!(op.effect, Effect::Print(_) | Effect::Notice(_));
+        });
+        let writes = kernel.global_buffers().map(|buffer| written.contains(&buffer)).collect();
+        is_quiet.then_some(Conduct { writes, is_long: kernel.is_long })
+    }
+}
+
 impl Built {
+    /// A kernel that someone else wrote, and whose build began at `start`.
+    pub(super) fn foreign(kernel: Arc<dyn Kernel>, start: Instant) -> Built {
+        Built { kernel, module: None, conduct: None, emit_time: Duration::ZERO, build_time: start.elapsed() }
+    }
+
     pub(super) fn new(
         device: &dyn Device,
         disk: &DiskCache,
@@ -39,7 +67,8 @@ impl Built {
             .interpret(kernel, &options)
             .unwrap_or_else(|| initialising(|| KernelSource::with_module(&module, build)));
         let built = built.map_err(|error| refusal(&kernel.name, error))?;
-        Ok(Built { kernel: built, module: Some(module), emit_time, build_time: start.elapsed() - emit_time })
+        let (conduct, build_time) = (Conduct::of(kernel, &module), start.elapsed() - emit_time);
+        Ok(Built { kernel: built, module: Some(module), conduct, emit_time, build_time })
     }
 }
 

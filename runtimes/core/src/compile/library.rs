@@ -6,7 +6,7 @@ use crate::device::{self, Grid, RoutineCall};
 use crate::exit::initialising;
 use crate::host::ArrayInfo;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use updraft_outline::{Access, BufferFacts, Memory};
 
 const WORKSPACE: usize = 0;
@@ -26,7 +26,7 @@ impl LibraryTask {
         let start = Instant::now();
         let device::Routine { kernel, library, workspace_bytes, spoils_input } =
             initialising(|| context.device().routine(call, checks))?;
-        let built = Arc::new(Built { kernel, module: None, emit_time: Duration::ZERO, build_time: start.elapsed() });
+        let built = Arc::new(Built::foreign(kernel, start));
         Ok(Self { library, built, workspace_bytes, spoils_input })
     }
 

@@ -11,7 +11,7 @@ use crate::{Error, Result};
 use parking_lot::Mutex;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use updraft_outline::{Access, Memory};
 
 const SIZES: usize = 0;
@@ -188,7 +188,7 @@ impl Prebuilt {
         let source = KernelSource { convention, options: flags, ..KernelSource::new(code, entry) };
         let kernel =
             initialising(|| compiler.device.build(&source)).map_err(|error| self.misuse(&error.to_string()))?;
-        let built = Arc::new(Built { kernel, module: None, emit_time: Duration::ZERO, build_time: start.elapsed() });
+        let built = Arc::new(Built::foreign(kernel, start));
         *cached = Some((owner, built.clone()));
         Ok(built)
     }

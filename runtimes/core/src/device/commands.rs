@@ -62,6 +62,18 @@ impl PartialEq for Launch {
     }
 }
 
+impl Launch {
+    /// Whether `other` runs the same kernel on the same memory.
+    fn touches_same(&self, other: &Launch) -> bool {
+        let is_same = |(a, b): (&Slot, &Slot)| a == b || matches!((a, b), (Slot::Scalar(_), Slot::Scalar(_)));
+        Arc::ptr_eq(&self.kernel, &other.kernel) && self.slots.iter().zip(&other.slots).all(is_same)
+    }
+}
+
+/// For each command, the earlier ones that it waits for. Any other launch may run beside it, unless a command that is no
+/// launch lies between them. If it is empty, each waits for the one before.
+pub type Branches = Vec<SmallVec<[usize; 2]>>;
+
 /// What a command does. A size of zero is allowed and does nothing.
 #[derive(Clone, Debug, PartialEq)]
 #[expect(missing_docs, reason = "the fields of a copy explain themselves")]
@@ -162,6 +174,9 @@ pub struct CommandList {
     timed: bool,
     /// For each command, how many its timing stands for. Empty if each stands for itself.
     weights: Vec<u32>,
+    branches: Arc<Branches>,
+    /// Whether the branches were found for the present kernels and memory.
+    has_branches: bool,
     changed: Vec<usize>,
     reordered: bool,
     recording: Option<Box<dyn Any + Send>>,
@@ -180,7 +195,7 @@ impl CommandList {
 
     /// Empties the list but keeps its recording, in case much the same commands are pushed again.
     pub fn clear(&mut self) {
-        self.len = 0;
+        (self.len, self.has_branches) = (0, false);
     }
 
     /// Appends an operation to the main lane and returns its index.
@@ -192,7 +207,7 @@ impl CommandList {
     pub fn push_in(&mut self, lane: Lane, after: &[usize], operation: Operation) -> usize {
         let index = self.len;
         assert!(after.iter().all(|&earlier| earlier < index), "a command can only wait for earlier ones");
-        self.len += 1;
+        (self.len, self.has_branches) = (index + 1, false);
         match self.commands.get(index) {
             Some(old) if old.lane == lane && *old.after == *after => self.set(index, operation),
             _ => {
@@ -208,6 +223,8 @@ impl CommandList {
     pub fn set(&mut self, index: usize, operation: Operation) {
         let old = &mut self.commands[..self.len][index].operation;
         if *old != operation {
+            self.has_branches &=
+                matches!((&*old, &operation), (Operation::Launch(a), Operation::Launch(b)) if a.touches_same(b));
             *old = operation;
             self.mark(index);
         }
@@ -216,6 +233,7 @@ impl CommandList {
     /// Replaces one slot of the launch at `index`.
     pub fn set_slot(&mut self, index: usize, slot: usize, value: Slot) {
         if std::mem::replace(&mut self.launch_mut(index).slots[slot], value) != value {
+            self.has_branches &= matches!(value, Slot::Scalar(_));
             self.mark(index);
         }
     }
@@ -225,6 +243,17 @@ impl CommandList {
         if std::mem::replace(&mut self.launch_mut(index).grid, grid) != grid {
             self.mark(index);
         }
+    }
+
+    /// Says which launches may run side by side. That holds until a command gets another kernel or other memory.
+    pub fn set_branches(&mut self, branches: Arc<Branches>) {
+        self.reordered |= self.branches != branches;
+        (self.branches, self.has_branches) = (branches, true);
+    }
+
+    /// What [`CommandList::set_branches`] was given, if that still holds. A runtime is free to ignore it.
+    pub fn branches(&self) -> Option<&Arc<Branches>> {
+        self.has_branches.then_some(&self.branches)
     }
 
     /// Asks for device timestamps around each command, which slows the list down.
@@ -257,6 +286,9 @@ impl CommandList {
         if self.len < self.commands.len() {
             self.commands.truncate(self.len);
             self.reordered = true;
+        }
+        if !self.has_branches && !self.branches.is_empty() {
+            (self.branches, self.reordered) = (Arc::default(), true);
         }
         if self.recording::<R>().is_none() {
             self.recording = Some(Box::new(R::default()));

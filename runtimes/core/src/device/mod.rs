@@ -17,7 +17,7 @@ pub mod probe;
 mod routine;
 mod settings;
 
-pub use commands::{Changes, Command, CommandList, Grid, Lane, Launch, Operation, Slot, Slots, Timing};
+pub use commands::{Branches, Changes, Command, CommandList, Grid, Lane, Launch, Operation, Slot, Slots, Timing};
 pub use discovery::{BackendDevices, Devices, Discover, Discovery};
 pub use disk_cache::DiskCache;
 pub use error::{DeviceError, ErrorKind, Result};

@@ -76,6 +76,10 @@ impl Commands {
         self.purposes.len()
     }
 
+    pub fn is_call(&self, index: usize) -> bool {
+        matches!(self.purposes[index], Purpose::Call { .. })
+    }
+
     pub fn push(&mut self, purpose: Purpose, operation: Operation) -> usize {
         self.push_in(Lane::Main, &[], purpose, operation)
     }

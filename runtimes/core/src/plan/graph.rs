@@ -339,6 +339,7 @@ impl Graph {
             }
             unit.outdated = false;
         }
+        self.script.find_branches(&shared.residency, &self.arrays, &self.units);
         self.reporter.report(shared, (&self.spec, &self.options), &mut self.tasks, &mut self.units)
     }
 }

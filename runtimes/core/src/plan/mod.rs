@@ -7,6 +7,7 @@ mod arrangement;
 mod arrays;
 mod atomics;
 mod batch;
+mod branches;
 mod chain;
 mod checkpoint;
 mod commands;

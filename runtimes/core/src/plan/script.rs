@@ -78,6 +78,13 @@ impl Script {
         self.is_current = self.is_current && stage.is_some_and(|s| s.rewrite_calls(residency, arrays, position, unit));
     }
 
+    /// Must follow the last [`Script::rewrite_calls`], since new kernels may depend on each other in new ways.
+    pub fn find_branches(&mut self, residency: &Residency, arrays: &Arrays, units: &[Unit]) {
+        if self.is_current {
+            self.stages.iter_mut().for_each(|stage| stage.find_branches(residency, arrays, units));
+        }
+    }
+
     /// Allocates what the units need and writes their commands. Lists that come out the same keep their recordings.
     pub fn write(
         &mut self,

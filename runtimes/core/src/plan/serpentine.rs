@@ -47,6 +47,7 @@ impl Serpentine {
                 }
                 self.mirror.push_in(command.lane, &command.after, operation);
             }
+            list.branches().into_iter().for_each(|branches| self.mirror.set_branches(branches.clone()));
         } else {
             for (&(index, slot), direction) in self.launches.iter().zip([0, 1].into_iter().cycle()) {
                 list.set_slot(index, slot, Slot::Scalar(direction));

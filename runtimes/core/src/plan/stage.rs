@@ -6,6 +6,7 @@
 
 use super::Shared;
 use super::arrays::Arrays;
+use super::branches::{self, Use};
 use super::commands::{Addresses, Commands, Purpose, Scratch};
 use super::failure::FailureRecords;
 use super::journal::EventKind;
@@ -194,6 +195,7 @@ impl Stage {
         if let Some(download) = self.failures.as_ref().and_then(FailureRecords::download) {
             self.main.push(Purpose::Housekeeping, download);
         }
+        self.find_branches(residency, arrays, units);
         let is_direct = |transfer: &Transfer| matches!(transfer.route, Route::Direct(_));
         self.writes_host |= may_commit_early && self.downloads.iter().any(is_direct);
         Ok(())
@@ -288,6 +290,21 @@ impl Stage {
         let addresses = self.addresses(residency, arrays, position, unit);
         (start..).zip(unit.work.calls()).for_each(|(index, call)| self.main.list.set(index, addresses.launch(call)));
         true
+    }
+
+    /// Tells the list which launches may run side by side, unless it knows.
+    pub fn find_branches(&mut self, residency: &Residency, arrays: &Arrays, units: &[Unit]) {
+        if self.main.list.branches().is_some() {
+            return;
+        }
+        let mut uses = Vec::new();
+        uses.resize_with(if self.main.len() <= branches::MOST_COMMANDS { self.main.len() } else { 0 }, || None);
+        for (unit, &start) in units[self.units.clone()].iter().zip(&self.unit_starts) {
+            let storage = |position: usize| residency.view(arrays.entries[unit.arrays[position]].view).storage;
+            let places = (start.unwrap_or(uses.len())..uses.len()).filter(|&index| self.main.is_call(index));
+            places.zip(unit.work.calls()).for_each(|(index, call)| uses[index] = Use::of(call, storage));
+        }
+        self.main.list.set_branches(branches::find(&uses).into());
     }
 
     fn addresses(&self, residency: &Residency, arrays: &Arrays, position: usize, unit: &Unit) -> Addresses {
