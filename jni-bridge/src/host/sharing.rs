@@ -1,5 +1,6 @@
 //! Packing copies objects, so one that a task writes must not be in two of a graph's buffers.
 
+use super::members::Members;
 use super::{Packing, Result};
 use jni::Env;
 use jni::objects::JObject;
@@ -45,20 +46,11 @@ pub fn shares_objects(env: &mut Env<'_>, buffers: &[Held<'_, '_>]) -> Result<boo
     Ok(false)
 }
 
-/// Whether `test` holds for one of the rows or objects that a buffer is packed from.
-pub fn any_member(
-    env: &mut Env<'_>,
-    buffer: &Held<'_, '_>,
-    test: impl Fn(&mut Env<'_>, &JObject<'_>) -> Result<bool>,
-) -> Result<bool> {
+/// Whether an `Object[]` has one of the rows or objects that a buffer is packed from.
+pub fn packs_any<'local>(env: &mut Env<'local>, buffer: &Held<'_, '_>, objects: JObject<'local>) -> Result<bool> {
     let Some(packing) = buffer.packing else { return Ok(false) };
-    let members = packing.members(env, &buffer.object)?;
-    for position in 0..members.count {
-        if members.with(env, position, |env, member| test(env, member))? {
-            return Ok(true);
-        }
-    }
-    Ok(false)
+    let objects = Members::from_array(env, objects)?;
+    packing.members(env, &buffer.object)?.contains_any(env, &objects)
 }
 
 fn overlaps(env: &mut Env<'_>, packing: &Packing, object: &JObject<'_>, rivals: &[&Held<'_, '_>]) -> Result<bool> {

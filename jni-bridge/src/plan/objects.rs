@@ -48,10 +48,21 @@ impl Objects {
         Ok(self.known(env, object)?.id)
     }
 
-    /// The number of an object that has one.
-    pub fn find(&self, env: &mut Env<'_>, object: &JObject<'_>) -> JniResult<Option<ObjectId>> {
-        let twins = self.by_hash.get(&self.hash(env, object)?).map_or(&[][..], Vec::as_slice);
-        Ok(position(env, twins, object).map(|index| twins[index].id))
+    /// An `Object[]` of the objects whose numbers are `wanted`. Null stands for one that has been collected.
+    pub fn gather<'local>(
+        &self,
+        env: &mut Env<'local>,
+        wanted: impl Fn(ObjectId) -> bool,
+    ) -> JniResult<JObject<'local>> {
+        let chosen: Vec<&Known> = self.by_hash.values().flatten().filter(|known| wanted(known.id)).collect();
+        let array = JObjectArray::<JObject>::new(env, chosen.len(), JObject::null())?;
+        for (position, known) in chosen.into_iter().enumerate() {
+            if let Some(object) = known.object.upgrade_local(env)? {
+                array.set_element(env, position, &object)?;
+                env.delete_local_ref(object);
+            }
+        }
+        Ok(array.into())
     }
 
     /// The array that `object` is, or that `packing` derives from it. While it is in use, it is the same `Arc`.

@@ -134,12 +134,12 @@ impl Graph {
             let outgoing = [downloaded, persisted].into_iter().filter(|_| packed.is_written);
             let missed: Vec<_> =
                 outgoing.chain([uploaded]).filter(|&set| !set.is_empty() && !packed.is_among(set)).collect();
-            let is_missed = |env: &mut Env<'_>, member: &jni::objects::JObject<'_>| {
-                Ok(objects.find(env, member)?.is_some_and(|id| missed.iter().any(|set| set.contains(&id))))
-            };
             if !missed.is_empty()
                 && env.with_local_frame(16, |env| match packed.array.held(env, packed.is_written)? {
-                    Some(held) => Outcome::Ok(host::any_member(env, &held, is_missed)?),
+                    Some(held) => {
+                        let named = objects.gather(env, |id| missed.iter().any(|set| set.contains(&id)))?;
+                        Outcome::Ok(host::packs_any(env, &held, named)?)
+                    }
                     None => Ok(false),
                 })?
             {

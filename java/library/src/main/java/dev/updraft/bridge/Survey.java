@@ -24,6 +24,9 @@ final class Survey {
     private static final int MAX_KEPT = 16;
     private static final int KEPT_SECONDS = 2;
 
+    /** This many searches through all the members cost less than hashing them. */
+    private static final int FEW = 16;
+
     /** The most recently used comes first. Guards itself. */
     private static final Deque<Survey> KEPT = new ArrayDeque<>();
 
@@ -134,9 +137,11 @@ final class Survey {
         if (index == null) {
             // Hashing in a pass of its own lets the misses in the table overlap.
             int[] firsts = new int[members.length];
-            for (int i = 0; i < members.length; i++) {
-                firsts[i] = System.identityHashCode(members[i]);
-            }
+            Helpers.forRanges(members.length, (start, end) -> {
+                for (int i = start; i < end; i++) {
+                    firsts[i] = System.identityHashCode(members[i]);
+                }
+            });
             int[] table = new int[(int) Math.min(2L * members.length + 1, Integer.MAX_VALUE - 8)];
             boolean hasDuplicates = false;
             for (int i = 0; i < members.length; i++) {
@@ -171,12 +176,23 @@ final class Survey {
 
     /** The first position of each of some objects, or -1 for one that is no member. */
     int[] positionsOf(@Nullable Object[] objects) {
-        int[] table = index().table;
+        int[] table = objects.length <= FEW ? null : index().table;
         int[] positions = new int[objects.length];
         for (int i = 0; i < objects.length; i++) {
-            positions[i] = table[slotOf(table, objects[i], System.identityHashCode(objects[i]))] - 1;
+            positions[i] = table == null
+                    ? search(objects[i])
+                    : table[slotOf(table, objects[i], System.identityHashCode(objects[i]))] - 1;
         }
         return positions;
+    }
+
+    private int search(@Nullable Object object) {
+        for (int i = 0; i < members.length && object != null; i++) {
+            if (members[i] == object) {
+                return i;
+            }
+        }
+        return -1;
     }
 
     synchronized Rows rows(Class<?> type) {
