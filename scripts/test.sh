@@ -123,7 +123,7 @@ compare_with_model() {
 
 # The same for loops whose iterations may meet.
 fuzz_conflicts() {
-    run_program dev.updraft.fuzz.Main --families conflict --count 400 --seconds "$1" --shrink 10
+    run_program "${@:2}" dev.updraft.fuzz.Main --families conflict --count 400 --seconds "$1" --shrink 10
 }
 
 stage_intel() {
@@ -140,8 +140,7 @@ stage_intel() {
     fuzz 20
     fuzz 20 -Dupdraft.interpreter=sm_90
     fuzz_conflicts 40
-    # From seed 118 on, the interpreter meets the intended race in which iterations claim one element.
-    run_program -Dupdraft.interpreter=sm_90 dev.updraft.fuzz.Main --families conflict --count 100 --seconds 20 --shrink 10
+    fuzz_conflicts 20 -Dupdraft.interpreter=sm_90
     # A GPU's schedules reshape loops that a CPU's leave alone, which must not change where lanes meet. The
     # interpreter runs them as they are lowered for an H100, with its own ways to throw, divide and multiply matrices.
     "$test_dist/bin/tornado-test" --ea -Dupdraft.interpreter=sm_90 \

@@ -50,8 +50,10 @@ pub(super) fn test(cx: &mut Context, nest: &For, suspect: &Suspect) -> Option<Te
         fails = cx.or(fails, changes);
     }
     // Once claimed, an element must not be claimed for something else, which another order would have done first.
-    let is_one_kind = claims.len() == 1;
-    is_one_kind.then_some(Test { stmts: Vec::new(), fails })
+    (claims.len() == 1).then_some(())?;
+    // The sanitizer runs the loop as it was written, and shows the user every race.
+    cx.function.buffers[buffer].may_race |= !cx.options.sanitize;
+    Some(Test { stmts: Vec::new(), fails })
 }
 
 /// If `branch` claims the element that `load` gives: that variable, the test of it, and the other tests of the branch.
