@@ -8,7 +8,8 @@ use crate::Nest;
 use crate::steps::tile;
 use updraft_analysis::{Context, Footprint, Profile};
 use updraft_ir::{
-    BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, For, Region, Stmt, SubgroupOp, Type, Value,
+    BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, For, Label, Loop, Op, Region, Stmt, SubgroupOp, Type,
+    Value,
 };
 
 /// What of a kernel may run in the opposite order, with the same bits.
@@ -67,10 +68,6 @@ pub fn make_reversible(cx: &mut Context, kernel: &mut Kernel) -> Option<Value> {
     if kernel.reversible == Reversible::Nothing || sees_progress(cx, &kernel.body) {
         return None;
     }
-    // A thread stops at its first failure, which must be its earliest.
-    if kernel.body.any_effect(|effect| matches!(effect, Effect::Check(_))) {
-        kernel.reversible = Reversible::Groups;
-    }
     let direction = cx.var(Type::I32);
     let backwards = cx.compare_imm(CompareOp::Ne, direction, 0);
     let mut pairs = Vec::new();
@@ -79,14 +76,9 @@ pub fn make_reversible(cx: &mut Context, kernel: &mut Kernel) -> Option<Value> {
             continue;
         }
         let group = cx.builtin(Builtin::GroupId(dimension));
-        kernel.body.walk_mut(&mut |stmt| match stmt {
-            Stmt::For(count)
-                if kernel.reversible == Reversible::Tiles && (count.start, count.step) == (group, groups) =>
-            {
-                reverse_trips(cx, count, backwards);
-            }
-            _ => {}
-        });
+        if kernel.reversible == Reversible::Tiles {
+            reverse_tiles(cx, &mut kernel.body, (group, groups), backwards);
+        }
         let last = cx.binary_imm(BinaryOp::Add, groups, -1);
         let mirrored = cx.sub(last, group);
         pairs.push((group, cx.select(backwards, mirrored, group)));
@@ -106,6 +98,68 @@ fn sees_progress(cx: &Context, body: &Region) -> bool {
         }
     });
     sees
+}
+
+/// Reverses the loops that go from a `group` in steps of all `groups`.
+fn reverse_tiles(cx: &mut Context, region: &mut Region, (group, groups): (Value, Value), backwards: Value) {
+    for stmt in &mut region.stmts {
+        match stmt {
+            Stmt::For(count) if (count.start, count.step) == (group, groups) => {
+                if !count.body.any_effect(|effect| matches!(effect, Effect::Check(_))) {
+                    reverse_trips(cx, count, backwards);
+                } else if can_start_again(cx, count) {
+                    *stmt = Stmt::Loop(reverse_until_failure(cx, count.clone(), backwards));
+                }
+            }
+            _ => stmt.regions_mut().iter_mut().for_each(|inner| reverse_tiles(cx, inner, (group, groups), backwards)),
+        }
+    }
+}
+
+/// Whether a thread that runs `count` a second time, on its own, fails the same checks.
+fn can_start_again(cx: &Context, count: &For) -> bool {
+    let footprint = Footprint::of(&count.body.stmts);
+    let mut can = true;
+    count.body.walk_ops(|op| {
+        can &= match op.effect {
+            Effect::Load(buffer) => !footprint.changes(&cx.function, buffer),
+            Effect::Atomic(..) => op.results.is_empty(),
+            Effect::Store(_) | Effect::Check(_) => true,
+            _ => false,
+        }
+    });
+    can
+}
+
+/// A thread stops at its first failure, which must be its earliest. So one that meets a failure on its way back starts
+/// again, forwards. What it then does twice does not matter, since a failed execution copies nothing back.
+fn reverse_until_failure(cx: &mut Context, mut count: For, backwards: Value) -> Loop {
+    let (label, is_reversed) = (cx.function.new_label(), cx.var(Type::Bool));
+    reverse_trips(cx, &mut count, is_reversed);
+    turn_before_failures(cx, &mut count.body, label, is_reversed);
+    let (own, loc) = (cx.vars_like(&count.results), count.loc);
+    let results = std::mem::replace(&mut count.results, own.clone());
+    let body = Region::yielding(vec![Stmt::For(count)], &own);
+    Loop { label, params: [is_reversed][..].into(), inits: [backwards][..].into(), body, results, parallel: false, loc }
+}
+
+/// Gives each run of checks one exit to `label`.
+fn turn_before_failures(cx: &mut Context, region: &mut Region, label: Label, is_reversed: Value) {
+    let test_of = |stmt: &Stmt| match stmt {
+        Stmt::Op(Op { effect: Effect::Check(_), args, .. }) => Some(args[0]),
+        _ => None,
+    };
+    let mut stmts = std::mem::take(&mut region.stmts);
+    for inner in stmts.iter_mut().flat_map(Stmt::regions_mut) {
+        turn_before_failures(cx, inner, label, is_reversed);
+    }
+    for run in stmts.chunk_by(|a, b| test_of(a).is_some() && test_of(b).is_some()) {
+        if let Some(passes) = run.iter().filter_map(test_of).reduce(|a, b| cx.and(a, b)) {
+            let (fails, forwards) = (cx.not(passes), cx.constant(false));
+            region.stmts.push(Stmt::exit_if(cx.and(is_reversed, fails), label, &[forwards]));
+        }
+        region.stmts.extend_from_slice(run);
+    }
 }
 
 fn reverse_trips(cx: &mut Context, count: &mut For, backwards: Value) {

@@ -1,7 +1,8 @@
 //! Which launches may run backwards, and that they give the same bits when they do.
 
 use crate::common::{Case, SMALL_GPU};
-use updraft_ir::Target;
+use updraft_ir::interpret::Stop;
+use updraft_ir::{Stmt, Target};
 use updraft_outline::Options;
 
 const TASK: &str = "function task(n: i32) {
@@ -45,4 +46,23 @@ fn groups_that_take_unequal_numbers_of_tiles_miss_none() {
         let program = case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &options);
         assert!(program.bind(&case.arguments).unwrap().dispatches[0].is_reversible, "{body}");
     }
+}
+
+#[test]
+fn tiles_that_run_backwards_report_the_earliest_failure() {
+    // Many iterations fail, in every thread, and each with an index of its own.
+    let count = |from: i32| {
+        let term = format!("w = load y[i >= {from} ? n + i : i32(v)]");
+        task(&format!("{term}\n old = load bins[0]\n store bins[0], old + i32(w)"), 41_111)
+    };
+    let options = Options { schedule: Some("tile group=32".into()), ..Options::default() };
+    let fine = count(1 << 20);
+    fine.assert_gives(&fine.expected().unwrap(), &SMALL_GPU, &options);
+    let case = count(1234);
+    let program = case.compile(&SMALL_GPU, &options);
+    assert!(program.kernels[0].body.any(&mut |stmt| matches!(stmt, Stmt::Loop(_))), "{:#}", program.kernels[0]);
+    let (Err(Stop::Thrown(thrown)), Err(Stop::Thrown(wanted))) = (case.run(&program, None), case.expected()) else {
+        panic!("both must throw")
+    };
+    assert_eq!(thrown.operands, wanted.operands);
 }
