@@ -29,17 +29,18 @@ pub struct Listing<'a> {
     pub lines: Vec<Line<'a>>,
     /// The variables that each block defines.
     pub params: PrimaryMap<Mark, &'a [Value]>,
-    /// The arms that only jump, and not because a check has failed, with where they jump and what they pass.
+    /// The arms that only jump, with where they jump and what they pass. That can be passed before the test.
     pub shortcuts: FxHashMap<Mark, (Mark, &'a [Value])>,
     reached: EntitySet<Mark>,
-    cold: FxHashSet<Label>,
+    /// The labels that few trips of a loop exit to, with many values. The other trips should not pass those.
+    rare: FxHashSet<Label>,
     labels: FxHashMap<Label, Mark>,
 }
 
 impl<'a> Listing<'a> {
     /// Flattens a kernel whose counted loops have been rotated.
     pub fn of(kernel: &'a Kernel) -> Listing<'a> {
-        let mut listing = Listing { cold: kernel.cold.clone(), ..Listing::default() };
+        let mut listing = Listing { rare: &kernel.cold | &kernel.meetings, ..Listing::default() };
         listing.body(&kernel.body(), None);
         listing
     }
@@ -76,7 +77,7 @@ impl<'a> Listing<'a> {
                     self.body(body, Some(after));
                     if let Some(&Line::Jump(to, args)) = self.lines.last()
                         && body.steps.is_empty()
-                        && !matches!(body.end, End::Exit(label, _) if self.cold.contains(label))
+                        && !matches!(body.end, End::Exit(label, _) if self.rare.contains(label))
                     {
                         self.shortcuts.insert(arm, (to, args));
                     }

@@ -92,6 +92,8 @@ pub struct Kernel {
     pub flushes: bool,
     /// The labels that only failing threads exit to.
     cold: FxHashSet<Label>,
+    /// The labels that [`rejoin`] added.
+    meetings: FxHashSet<Label>,
     source_lines: bool,
 }
 
@@ -103,7 +105,7 @@ pub fn lower(source: &Function, target: &Target, options: &Options) -> Result<Ke
 
     let (mut function, mut routines) = (source.clone(), Routines::default());
     predication::lower(&mut function, target);
-    rejoin::lower(&mut function, target);
+    let meetings = rejoin::lower(&mut function, target);
     copies::lower(&mut function, target);
     atomics::lower(&mut function, target);
     print::lower(&mut function, target);
@@ -158,6 +160,7 @@ pub fn lower(source: &Function, target: &Target, options: &Options) -> Result<Ke
         routines,
         flushes,
         cold,
+        meetings,
         source_lines,
     })
 }

@@ -5,15 +5,19 @@
 
 use super::divergence;
 use super::runs::{Run, holds};
+use rustc_hash::FxHashSet;
 use updraft_ir::{Block, Effect, End, Function, Label, Region, Stmt, Target};
 
-pub fn lower(function: &mut Function, target: &Target) {
-    if !target.quirks.joins_late || !function.body.any(&mut |stmt| has_inner_exit(stmt)) {
-        return;
+/// Gives the labels of the places where lanes now meet.
+pub fn lower(function: &mut Function, target: &Target) -> FxHashSet<Label> {
+    let mut meetings = FxHashSet::default();
+    if target.quirks.joins_late && function.body.any(&mut |stmt| has_inner_exit(stmt)) {
+        let mut alike = divergence::taken_alike(function).into_iter();
+        let mut body = std::mem::take(&mut function.body);
+        visit(function, &mut body, None, &mut alike, &mut meetings);
+        function.body = body;
     }
-    let (mut alike, mut body) = (divergence::taken_alike(function).into_iter(), std::mem::take(&mut function.body));
-    visit(function, &mut body, None, &mut alike);
-    function.body = body;
+    meetings
 }
 
 /// `iteration` has the labels that an exit can take without leaving the innermost loop, if there is a loop.
@@ -23,13 +27,14 @@ fn visit(
     region: &mut Region,
     iteration: Option<&[Label]>,
     alike: &mut impl Iterator<Item = bool>,
+    meetings: &mut FxHashSet<Label>,
 ) -> bool {
     let mut any_parts = false;
     for mut stmt in std::mem::take(&mut region.stmts) {
         let mut parts = !stmt.regions().is_empty() && alike.next() == Some(false);
         let outer = if is_loop(&stmt) { Some(&[][..]) } else { iteration };
         let inner = outer.map(|labels| [labels, stmt.label().as_slice()].concat());
-        stmt.regions_mut().iter_mut().for_each(|arm| parts |= visit(function, arm, inner.as_deref(), alike));
+        stmt.regions_mut().iter_mut().for_each(|arm| parts |= visit(function, arm, inner.as_deref(), alike, meetings));
         any_parts |= parts;
         let is_late = match &stmt {
             Stmt::If(_) => has_inner_exit(&stmt) && inner.is_some_and(|labels| leaves(&stmt, &labels)),
@@ -43,6 +48,7 @@ fn visit(
             continue;
         }
         let Run { label, body, results, departures, .. } = Run::of(function, vec![stmt]);
+        meetings.insert(label);
         region.stmts.push(Stmt::Block(Block { label, body, results }));
         region.stmts.extend(departures.iter().map(|exit| Stmt::exit_if(exit.taken, exit.label, &exit.args)));
     }
