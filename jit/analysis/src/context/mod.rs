@@ -57,6 +57,8 @@ pub struct Context<'a> {
     pub rank: Option<u32>,
     /// The checks in loops that the user did not mark parallel. A thread must make them in Java's order.
     pub unmarked_checks: FxHashSet<updraft_ir::Site>,
+    /// Whether [`Options::races`] has kept a loop parallel whose iterations may meet.
+    pub has_races: bool,
     /// What the user should see once.
     pub notices: Vec<String>,
     /// The lines of `-Dupdraft.explain`.
@@ -111,6 +113,7 @@ impl<'a> Context<'a> {
             unread: Default::default(),
             rank: None,
             unmarked_checks: Default::default(),
+            has_races: false,
             notices: Vec::new(),
             explanation: Vec::new(),
         }

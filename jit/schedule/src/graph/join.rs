@@ -35,7 +35,7 @@ struct Part {
 /// Looks at every run of launches in the `host` program.
 pub(super) fn join_small_kernels(cx: &mut Context, host: &Region, stages: &mut [Scheduled]) {
     // A forced schedule is there to be seen at work.
-    if cx.target.kind != DeviceKind::Gpu || cx.options.sanitize || cx.options.races || cx.options.schedule.is_some() {
+    if cx.target.kind != DeviceKind::Gpu || cx.options.sanitize || cx.has_races || cx.options.schedule.is_some() {
         return;
     }
     host.stmts.iter().flat_map(Stmt::regions).for_each(|inner| join_small_kernels(cx, inner, stages));

@@ -18,7 +18,7 @@ const FEW_COLUMNS: i64 = 16;
 
 /// Tells whether any loop changed.
 pub(super) fn transpose(cx: &mut Context, region: &mut Region) -> bool {
-    if cx.target.kind != DeviceKind::Gpu || cx.options.races {
+    if cx.target.kind != DeviceKind::Gpu || cx.has_races {
         return false;
     }
     let mut changed = false;

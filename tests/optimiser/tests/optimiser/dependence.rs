@@ -73,6 +73,13 @@ fn the_option_that_allows_races_skips_proofs_and_tests() {
 }
 
 #[test]
+fn the_option_that_allows_races_changes_nothing_in_a_task_that_has_none() {
+    let case = task("for t in 0..50 { for parallel i in 0..n { v = load a[i]\n store a[i], v * t + 1 } }", 3);
+    let kernels = |races| case.compile(&Target::H100, &Options { races, ..Options::default() }).kernels;
+    assert!(kernels(true) == kernels(false));
+}
+
+#[test]
 fn independent_loops_are_proved_so() {
     let floor_mod =
         |x: &str| format!("((({x}) ^ (k + 5)) < 0 & ({x}) % (k + 5) != 0 ? ({x}) % (k + 5) + k + 5 : ({x}) % (k + 5))");
@@ -183,7 +190,7 @@ fn a_search_that_claims_vertices_stays_parallel_unless_a_claim_changes_who_searc
             ),
             3,
         );
-        let (arrays, notices) = case.observe(&case.compile(&SMALL_GPU, &Options::default()), None, false).unwrap();
+        let (arrays, notices) = case.observe(&case.compile(&SMALL_GPU, &Options::default()), None, true).unwrap();
         assert!(arrays == case.expected().unwrap());
         assert_eq!(!notices.is_empty(), meets);
     }

@@ -145,6 +145,14 @@ impl Prover {
                 Dependence::Undecided(doubt) if !cx.options.races => {
                     suspects.push(Suspect { count: count.clone(), around: around.clone(), buffer, doubt });
                 }
+                Dependence::Carried(_) | Dependence::Undecided(_) => {
+                    let name = cx.function.buffers[buffer].name.clone();
+                    cx.explain(
+                        count.loc,
+                        format_args!("its iterations may meet in `{name}`, as -Dupdraft.races allows"),
+                    );
+                    cx.has_races = true;
+                }
                 _ => {}
             }
         }

@@ -91,7 +91,7 @@ pub(super) fn give_groups(cx: &mut Context, body: &mut Region) -> bool {
 
 fn rewrite(cx: &mut Context, body: &mut Region, find: Finder) -> bool {
     // Threads that race could disagree on a branch around a barrier.
-    if cx.target.kind != DeviceKind::Gpu || cx.options.races {
+    if cx.target.kind != DeviceKind::Gpu || cx.has_races {
         return false;
     }
     let mut grouped = body.clone();

@@ -43,7 +43,7 @@ const PANEL_SIZES: [u32; 2] = [16, 8];
 
 /// Tells whether any loop changed.
 pub(super) fn block_sweeps(cx: &mut Context, region: &mut Region) -> bool {
-    if cx.target.kind != DeviceKind::Gpu || cx.options.races {
+    if cx.target.kind != DeviceKind::Gpu || cx.has_races {
         return false;
     }
     replace_outer_loops(cx, region, &mut |cx, stmt| {
