@@ -22,7 +22,7 @@ pub struct Poly(Vec<(Monomial, i128)>);
 impl Poly {
     /// A constant.
     pub fn constant(n: impl Into<i128>) -> Poly {
-        Poly::sum([(Monomial::new(), n.into())])
+        Poly::term(&[], n.into())
     }
 
     /// One atom.
@@ -32,7 +32,7 @@ impl Poly {
 
     /// The product of sorted atoms and a number.
     pub fn term(atoms: &[Value], coefficient: i128) -> Poly {
-        Poly::sum([(atoms.into(), coefficient)])
+        Poly(if coefficient == 0 { Vec::new() } else { vec![(Monomial::from_slice(atoms), coefficient)] })
     }
 
     fn sum(terms: impl IntoIterator<Item = (Monomial, i128)>) -> Poly {
@@ -69,22 +69,41 @@ impl Poly {
 
     /// `self + other`.
     pub fn plus(&self, other: &Poly) -> Poly {
-        Poly::sum(self.0.iter().chain(&other.0).cloned())
+        self.plus_times(1, other)
     }
 
     /// `self - other`.
     pub fn minus(&self, other: &Poly) -> Poly {
-        self.plus(&other.scaled(-1))
+        self.plus_times(-1, other)
     }
 
     /// `self + n`.
     pub fn offset(&self, n: i128) -> Poly {
-        self.plus(&Poly::constant(n))
+        self.merged(std::iter::once((&[][..], n)))
     }
 
     /// `self * n`, for a small `n`.
     pub fn scaled(&self, n: i128) -> Poly {
-        Poly::sum(self.0.iter().map(|(monomial, coefficient)| (monomial.clone(), coefficient * n)))
+        Poly::default().plus_times(n, self)
+    }
+
+    fn plus_times(&self, n: i128, other: &Poly) -> Poly {
+        self.merged(other.0.iter().map(|(monomial, coefficient)| (&monomial[..], coefficient * n)))
+    }
+
+    /// The sum with terms that are sorted too.
+    fn merged<'a>(&self, others: impl ExactSizeIterator<Item = (&'a [Value], i128)>) -> Poly {
+        let (mut terms, mut own) = (Vec::with_capacity(self.0.len() + others.len()), self.0.iter().peekable());
+        let copy = |term: &(Monomial, i128)| (Monomial::from_slice(&term.0), term.1);
+        for (monomial, coefficient) in others {
+            terms.extend(std::iter::from_fn(|| own.next_if(|term| term.0[..] < *monomial)).map(copy));
+            let sum = coefficient + own.next_if(|term| term.0[..] == *monomial).map_or(0, |term| term.1);
+            if sum != 0 {
+                terms.push((Monomial::from_slice(monomial), sum));
+            }
+        }
+        terms.extend(own.map(copy));
+        Poly(terms)
     }
 
     /// `self / n`, if `n` divides every coefficient.
@@ -97,7 +116,7 @@ impl Poly {
 
     /// `self * other`, unless that is too large to be of use.
     pub fn times(&self, other: &Poly) -> Option<Poly> {
-        let mut terms = Vec::new();
+        let mut terms = Vec::with_capacity(self.0.len() * other.0.len());
         for (left, m) in &self.0 {
             for (right, n) in &other.0 {
                 let mut monomial: Monomial = left.iter().chain(right).copied().collect();
@@ -120,8 +139,9 @@ impl Poly {
     /// `(factor, rest)` such that this is `factor * atom + rest`, and `rest` lacks the atom.
     pub fn split(&self, atom: Value) -> (Poly, Poly) {
         let factor = self.0.iter().filter_map(|(monomial, coefficient)| {
-            let mut others = monomial.clone();
-            others.remove(monomial.iter().position(|&factor| factor == atom)?);
+            let position = monomial.iter().position(|&factor| factor == atom)?;
+            let mut others = Monomial::from_slice(monomial);
+            others.remove(position);
             Some((others, *coefficient))
         });
         (Poly::sum(factor), self.filter(|monomial| !monomial.contains(&atom)))

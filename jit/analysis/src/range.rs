@@ -159,7 +159,10 @@ impl Context<'_> {
     }
 
     fn holds(&mut self, poly: &Poly) -> bool {
-        self.attempt(|cx| cx.lower(poly, Goal::Prove).is_some())
+        match poly.as_constant() {
+            Some(n) => n >= 0,
+            None => self.attempt(|cx| cx.lower(poly, Goal::Prove).is_some()),
+        }
     }
 
     fn is_between(&mut self, poly: &Poly, low: &Poly, high: &Poly) -> bool {

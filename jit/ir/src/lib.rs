@@ -37,5 +37,5 @@ pub use stmt::{AtomicOp, Block, Effect, End, For, If, Label, Loop, Op, Region, S
 pub use subgroup::{LANES, MatrixInput, STRIP_ALIGNMENT, STRIP_BYTES, SubgroupOp, TF32_MASK, WAVE_LANES};
 pub use text::{ParseError, parse, parse_unfolded};
 pub use updraft_target::{CodeFormat, DeviceKind, Quirks, Speeds, Target, profiles};
-pub use values::{Callee, Node, Value, Values};
+pub use values::{Callee, Node, Operands, Value, Values};
 pub use verify::{VerifyError, verify};

@@ -2,37 +2,50 @@
 
 use crate::{Block, End, Function, Label, Loop, Region, Stmt, Value, Values};
 use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 
 /// A replacement of values, extended to everything that is computed from them.
 #[derive(Clone, Debug, Default)]
 pub struct Substitution {
     values: FxHashMap<Value, Value>,
     labels: FxHashMap<Label, Label>,
+    /// The first value that is replaced. No value that was made before it can depend on any.
+    oldest: Option<Value>,
 }
 
 impl Substitution {
     /// Replaces the first value of each pair by the second.
     pub fn of(pairs: impl IntoIterator<Item = (Value, Value)>) -> Substitution {
-        Substitution { values: pairs.into_iter().collect(), labels: FxHashMap::default() }
+        let values: FxHashMap<Value, Value> = pairs.into_iter().collect();
+        Substitution { oldest: values.keys().min().copied(), values, labels: FxHashMap::default() }
     }
 
     /// Replaces `old` by `new`. Results are remembered, so call it before anything that uses `old` is rebuilt.
     pub fn insert(&mut self, old: Value, new: Value) {
         self.values.insert(old, new);
+        self.oldest = Some(self.oldest.map_or(old, |oldest| oldest.min(old)));
+    }
+
+    fn known(&self, value: Value) -> Option<Value> {
+        if self.oldest.is_none_or(|oldest| value < oldest) { Some(value) } else { self.values.get(&value).copied() }
     }
 
     /// What `value` becomes.
     pub fn value(&mut self, values: &mut Values, value: Value) -> Value {
-        if let Some(&known) = self.values.get(&value) {
+        if let Some(known) = self.known(value) {
             return known;
         }
         // Unrolled loops make chains too long for the native stack.
-        let mut pending = vec![value];
+        let mut pending: SmallVec<[Value; 16]> = smallvec![value];
         while let Some(&top) = pending.last() {
             let (node, waiting) = (values[top], pending.len());
-            pending.extend(node.operands().into_iter().filter(|operand| !self.values.contains_key(operand)));
+            let rebuilt = node.map(|operand| {
+                self.known(operand).unwrap_or_else(|| {
+                    pending.push(operand);
+                    operand
+                })
+            });
             if pending.len() == waiting {
-                let rebuilt = node.map(|operand| self.values[&operand]);
                 let result = if rebuilt == node { top } else { values.make(rebuilt) };
                 self.values.insert(top, result);
                 pending.pop();
@@ -43,7 +56,9 @@ impl Substitution {
 
     /// Rewrites what `region` uses, in place. Its own variables keep their names.
     pub fn apply(&mut self, values: &mut Values, region: &mut Region) {
-        region.map_uses(&mut |value| self.value(values, value));
+        if self.oldest.is_some() {
+            region.map_uses(&mut |value| self.value(values, value));
+        }
     }
 
     /// A copy of `region` with new variables and labels. Use a fresh substitution for each copy.

@@ -3,7 +3,6 @@
 use crate::{BinaryOp, Builtin, CompareOp, Element, Scalar, Type, UnaryOp};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
 
 /// A node of [`Values`]. Operands always have smaller numbers than their users.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -50,15 +49,52 @@ pub struct Callee {
     pub ty: Type,
 }
 
+/// The operands of a node. Every walk asks for them, so unlike a `SmallVec` they never involve the heap.
+#[derive(Clone, Copy)]
+pub struct Operands {
+    values: [Value; 3],
+    count: u8,
+}
+
+impl Operands {
+    /// Takes at most three.
+    #[inline]
+    pub fn of<const COUNT: usize>(operands: [Value; COUNT]) -> Operands {
+        let mut values = [Value(0); 3];
+        values[..COUNT].copy_from_slice(&operands);
+        Operands { values, count: COUNT as u8 }
+    }
+}
+
+impl std::ops::Deref for Operands {
+    type Target = [Value];
+
+    #[inline]
+    fn deref(&self) -> &[Value] {
+        &self.values[..self.count.into()]
+    }
+}
+
+impl IntoIterator for Operands {
+    type Item = Value;
+    type IntoIter = std::iter::Take<std::array::IntoIter<Value, 3>>;
+
+    #[inline]
+    fn into_iter(self) -> Self::IntoIter {
+        self.values.into_iter().take(self.count.into())
+    }
+}
+
 impl Node {
     /// The operands, in order.
-    pub fn operands(self) -> SmallVec<[Value; 3]> {
+    #[inline]
+    pub fn operands(self) -> Operands {
         match self {
-            Node::Const(_) | Node::Param(..) | Node::Builtin(_) | Node::Var(_) => smallvec![],
-            Node::Unary(_, a) | Node::Convert(_, a) | Node::Bitcast(_, a) => smallvec![a],
-            Node::Binary(_, a, b) | Node::Compare(_, a, b) => smallvec![a, b],
-            Node::Select(a, b, c) | Node::Fma(a, b, c) => smallvec![a, b, c],
-            Node::Call(callee, args) => args[..callee.operands.into()].into(),
+            Node::Const(_) | Node::Param(..) | Node::Builtin(_) | Node::Var(_) => Operands::of([]),
+            Node::Unary(_, a) | Node::Convert(_, a) | Node::Bitcast(_, a) => Operands::of([a]),
+            Node::Binary(_, a, b) | Node::Compare(_, a, b) => Operands::of([a, b]),
+            Node::Select(a, b, c) | Node::Fma(a, b, c) => Operands::of([a, b, c]),
+            Node::Call(callee, values) => Operands { values, count: callee.operands },
         }
     }
 

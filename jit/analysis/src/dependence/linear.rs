@@ -55,7 +55,12 @@ impl Linear {
 
 /// The greatest common divisor, which is never negative.
 pub fn gcd(a: i128, b: i128) -> i128 {
-    if b == 0 { a.abs() } else { gcd(b, a % b) }
+    // Nearly all calls are the first two cases, and a division of 128 bits is slow.
+    match (a.abs(), b.abs()) {
+        (a, 0) | (0, a) => a,
+        (1, _) | (_, 1) => 1,
+        (a, b) => gcd(b, a % b),
+    }
 }
 
 /// A statement about unknowns.

@@ -69,8 +69,12 @@ impl Solver<'_> {
     }
 
     fn row(&self, form: &Linear) -> Row {
-        let coefficient = |unknown| form.terms.iter().find(|term| term.0 == unknown).map_or(0, |term| term.1);
-        self.unknowns.iter().map(|unknown| coefficient(unknown.0)).chain([form.constant]).collect()
+        let mut row = vec![0; self.unknowns.len() + 1];
+        for &(unknown, coefficient) in &form.terms {
+            row[self.unknowns.iter().position(|it| it.0 == unknown).expect("all unknowns are listed")] = coefficient;
+        }
+        row[self.unknowns.len()] = form.constant;
+        row
     }
 
     /// Narrows the unknowns' ranges, which settles most of those that count how often a value has wrapped around.
@@ -112,7 +116,7 @@ impl Solver<'_> {
                 0 if constant < 0 => return Some(false),
                 0 => {}
                 divisor => {
-                    row.iter_mut().for_each(|coefficient| *coefficient /= divisor);
+                    row.iter_mut().filter(|n| divisor > 1 && **n != 0).for_each(|n| *n /= divisor);
                     let least = tightest.entry(row).or_insert(i128::MAX);
                     *least = constant.div_euclid(divisor).min(*least);
                 }
@@ -210,7 +214,7 @@ fn shadow(rows: &[Row], column: usize, is_dark: bool) -> Option<System> {
 /// Narrows `ranges` by what the inequality `row` says of each unknown, given the ranges of the others.
 fn narrow(row: &[i128], ranges: &mut [(i128, i128)]) -> Option<()> {
     let greatest = |coefficient: i128, (low, high)| coefficient.checked_mul(if coefficient > 0 { high } else { low });
-    let mut terms = row.iter().zip(&*ranges);
+    let mut terms = row.iter().zip(&*ranges).filter(|(coefficient, _)| **coefficient != 0);
     let slack = terms.try_fold(*row.last()?, |sum, (&factor, &range)| sum.checked_add(greatest(factor, range)?))?;
     for (&coefficient, range) in row.iter().zip(ranges).filter(|(coefficient, _)| **coefficient != 0) {
         let room = slack.div_euclid(coefficient.abs());
@@ -225,9 +229,11 @@ fn narrow(row: &[i128], ranges: &mut [(i128, i128)]) -> Option<()> {
 
 fn combination([m, n]: [i128; 2], [a, b]: [&[i128]; 2]) -> Option<Row> {
     // The margin lets callers add and negate freely.
-    let entry =
-        |(a, b): (&i128, &i128)| a.checked_mul(m)?.checked_add(b.checked_mul(n)?).filter(|n| n.abs() < 1 << 120);
-    a.iter().zip(b).map(entry).collect()
+    let mut row = vec![0; a.len()];
+    for (entry, (a, b)) in row.iter_mut().zip(a.iter().zip(b)).filter(|(_, (a, b))| **a != 0 || **b != 0) {
+        *entry = a.checked_mul(m)?.checked_add(b.checked_mul(n)?).filter(|n| n.abs() < 1 << 120)?;
+    }
+    Some(row)
 }
 
 fn negated(row: &[i128]) -> Row {

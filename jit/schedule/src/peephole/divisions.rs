@@ -6,7 +6,9 @@
 
 use rustc_hash::FxHashMap;
 use updraft_analysis::{Context, Variance};
-use updraft_ir::{BinaryOp, CodeFormat, CompareOp, If, Node, Region, Stmt, Substitution, Type, UnaryOp, Value};
+use updraft_ir::{
+    BinaryOp, CodeFormat, CompareOp, If, Node, Operands, Region, Stmt, Substitution, Type, UnaryOp, Value,
+};
 
 const MAX_BATCH: usize = 8;
 
@@ -92,7 +94,7 @@ fn find(cx: &Context, region: &Region) -> Vec<Candidate> {
     for (needed, mut pending) in uses.enumerate() {
         while let Some(&value) = pending.last() {
             let class = classify(cx, value);
-            let operands = class.map_or_else(|| cx[value].operands(), |(_, operands)| operands[..].into());
+            let operands = class.map_or_else(|| cx[value].operands(), |(_, operands)| Operands::of(operands));
             if let Some(&operand) = operands.iter().find(|operand| !timings.contains_key(operand)) {
                 pending.push(operand);
                 continue;

@@ -75,7 +75,7 @@ fn assembled(cx: &Context, parts: Vec<Value>, rest: &Region) -> ValueList {
         .for_each(|used| *users.entry(used).or_default() += 1);
     let mut pieces: FxHashSet<Value> = parts.into_iter().collect();
     for &value in &all {
-        let mut operands = cx[value].operands();
+        let mut operands = cx[value].operands().to_vec();
         operands.retain(|operand| cx.as_const(*operand).is_none());
         if !operands.is_empty() && operands.iter().all(|operand| pieces.contains(operand) && users[operand] == 1) {
             pieces.retain(|piece| !operands.contains(piece));

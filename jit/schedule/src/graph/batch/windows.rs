@@ -69,11 +69,8 @@ impl Window {
     ) -> Option<Window> {
         let subscripts: Vec<[Poly; 2]> = offsets.iter().map(|offset| split(&offset.0, pitch)).collect::<Option<_>>()?;
         let [rows, columns] = [0, 1].map(|side| {
-            let mut all: Vec<Guarded> = Vec::new();
-            for (pair, (_, tests)) in subscripts.iter().zip(offsets) {
-                let subscript = (pair[side].clone(), tests.clone());
-                all.extend((!all.contains(&subscript)).then_some(subscript));
-            }
+            let guarded = |(pair, (_, tests)): (&[Poly; 2], &Guarded)| (pair[side].clone(), tests.clone());
+            let all: Vec<Guarded> = subscripts.iter().zip(offsets).map(guarded).collect();
             let first = least_of(cx, &all, 1)?;
             let last = least_of(cx, &all, -1)?.scaled(-1);
             let extent = last.minus(&first).offset(1);
@@ -217,14 +214,23 @@ fn tests_of_accesses(region: &Region, buffer: Buffer, around: &mut Tests, found:
 
 /// A uniform polynomial that none of `polys`, times a `sign`, is ever below.
 fn least_of(cx: &mut Context, polys: &[Guarded], sign: i128) -> Option<Poly> {
-    let least = |(poly, tests): &Guarded| {
+    // Unrolled code has many that differ only in their constants, and the least of those speaks for all.
+    let mut lowest: Vec<(Poly, &Tests, i128)> = Vec::new();
+    for (poly, tests) in polys {
+        let (rest, constant) = (poly.offset(-poly.constant_term()).scaled(sign), poly.constant_term() * sign);
+        match lowest.iter_mut().find(|known| (&known.0, known.1) == (&rest, tests)) {
+            Some(known) => known.2 = known.2.min(constant),
+            None => lowest.push((rest, tests, constant)),
+        }
+    }
+    let least = |(rest, tests, constant): &(Poly, &Tests, i128)| {
         let known = cx.facts.depth();
         tests.iter().for_each(|&(test, outcome)| cx.learn(test, outcome));
-        let least = cx.least(&poly.scaled(sign));
+        let least = cx.least(&rest.offset(*constant));
         cx.facts.truncate(known);
         least
     };
-    let bounds: Vec<Poly> = polys.iter().map(least).collect::<Option<_>>()?;
+    let bounds: Vec<Poly> = lowest.iter().map(least).collect::<Option<_>>()?;
     let least = bounds.iter().min_by_key(|bound| bound.eval(|atom| cx.peek(atom)))?.clone();
     bounds.iter().all(|bound| cx.prove(&bound.minus(&least))).then_some(least)
 }
