@@ -35,6 +35,8 @@ pub struct Function {
     pub source: Arc<SourceMap>,
     /// The size of a work-group, if every launch has the same.
     pub group_size: Option<[u32; 3]>,
+    /// Whether every launch has just one group, so that nothing else changes memory while it runs.
+    pub is_alone: bool,
     /// How many groups should fit on a compute unit at once. It limits a kernel's registers.
     pub resident_groups: Option<u32>,
     /// Whether a launch computes for so long that an even spread of its groups matters more than an early start.

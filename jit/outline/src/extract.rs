@@ -31,6 +31,7 @@ pub(super) fn extract(cx: &mut Context, kernel: &Kernel, direction: Option<Value
     let function = Function {
         source: cx.function.source.clone(),
         group_size: Some(kernel.group_size),
+        is_alone: kernel.is_one_group(cx),
         resident_groups: kernel.resident_groups,
         is_long: kernel.is_long(),
         ..Function::new(&cx.function.name)

@@ -83,6 +83,11 @@ impl Kernel {
         }
     }
 
+    /// Whether every launch of it has just one group.
+    pub fn is_one_group(&self, cx: &Context) -> bool {
+        self.groups.iter().all(|&groups| cx.as_int(groups) == Some(1))
+    }
+
     /// The line to report it under: that of its nest, or else of its first loop or its first operation.
     pub fn line(&self) -> Option<Loc> {
         let (mut of_loop, mut of_op) = (self.loc, None);

@@ -59,7 +59,9 @@ pub fn taken_alike(function: &Function) -> Vec<bool> {
     let mut scratch = Function { body: Region::default(), ..function.clone() };
     let mut flows = Flows::of(&mut scratch, &function.body);
     // Other groups may change device memory between the loads of two lanes.
-    flows.sources.extend(reads_of_written(function, &function.body, |space| *space == Space::Global));
+    if !function.is_alone {
+        flows.sources.extend(reads_of_written(function, &function.body, |space| *space == Space::Global));
+    }
     let (ways, varying) = (std::mem::take(&mut flows.ways), flows.reach());
     ways.into_iter().map(|paths| !varying.contains(paths)).collect()
 }

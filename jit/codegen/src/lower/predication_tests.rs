@@ -1,7 +1,7 @@
 //! Random divergent kernels mean the same after predication, with and without subgroup instructions.
 
 use super::runs::holds;
-use super::{checks, predication, rejoin};
+use super::{checks, divergence, predication, rejoin};
 use crate::Options;
 use updraft_ir::interpret::{Array, Grid, Interpreter};
 use updraft_ir::{Effect, Element, Function, Scalar, Stmt, Target, parse, verify};
@@ -109,6 +109,15 @@ fn lanes_meet_where_the_interpreter_says() {
 fn kernel(body: &str) -> Function {
     let head = "function f() group 40 1 1 {\nglobal out: i32\nglobal data: i32\ni = group_id.x * 40 + local_id.x";
     parse(&format!("{head}\n{body}\n}}")).unwrap()
+}
+
+#[test]
+fn a_group_that_is_alone_agrees_on_what_it_has_stored() {
+    let body = "store out[i], i\n barrier\n y = load out[0]\n if y > 0 { z: i32 = shuffle i, 0\n store out[i], z }";
+    for is_alone in [false, true] {
+        let alike = divergence::taken_alike(&Function { is_alone, ..kernel(body) });
+        assert_eq!(alike.last(), Some(&is_alone));
+    }
 }
 
 #[test]

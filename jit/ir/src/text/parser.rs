@@ -57,6 +57,7 @@ impl<'a> Parser<'a> {
         if self.tokens.eat("group") {
             self.function.group_size = Some([self.tokens.number()?, self.tokens.number()?, self.tokens.number()?]);
         }
+        self.function.is_alone = self.tokens.eat("alone");
         if self.tokens.eat("resident") {
             self.function.resident_groups = Some(self.tokens.number()?);
         }

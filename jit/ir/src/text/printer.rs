@@ -104,9 +104,10 @@ impl Printer<'_> {
         let function = self.function;
         let params: Vec<_> = function.params.iter().enumerate().map(|(k, ty)| format!("p{k}: {}", ty.name())).collect();
         let group = optional(" group ", function.group_size.map(|[x, y, z]| format!("{x} {y} {z}")));
+        let alone = if function.is_alone { " alone" } else { "" };
         let resident = optional(" resident ", function.resident_groups);
         let long = if function.is_long { " long" } else { "" };
-        self.line(&format!("function {:?}({}){group}{resident}{long} {{", function.name, params.join(", ")));
+        self.line(&format!("function {:?}({}){group}{alone}{resident}{long} {{", function.name, params.join(", ")));
         self.indent += 1;
         function.buffers.keys().for_each(|buffer| self.buffer(buffer));
         self.indent -= 1;

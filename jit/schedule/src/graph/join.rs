@@ -9,7 +9,7 @@ use super::stages::stage_of;
 use crate::nest::Axis;
 use crate::steps::tile::{coordinates, points};
 use crate::{Estimate, Kernel, Nest};
-use updraft_analysis::{Context, Footprint, Touch, barrier, has_effect, has_loop, store};
+use updraft_analysis::{Context, Footprint, Touch, barrier, has_loop, store};
 use updraft_ir::{Builtin, DeviceKind, Effect, End, For, LANES, Region, Space, Stmt, Type};
 
 /// The most threads of a kernel that one thread of the group stands in for.
@@ -63,10 +63,9 @@ impl Part {
         let has_arrays = buffers.any(|buffer| !cx.is_global(buffer));
         let (is_team, size) = (kernel.body.any_effect(Effect::is_convergent), kernel.group_size.iter().product());
         let can_fail = kernel.body.any_effect(|effect| matches!(effect, Effect::Check(_)));
-        let is_one_group = kernel.groups.iter().all(|&groups| cx.as_int(groups) == Some(1));
+        let is_one_group = kernel.is_one_group(cx);
         let threads = if is_team {
-            (is_one_group && kernel.group_size[0] == size && !kernel.body.stmts.iter().any(may_skip_lanes_work))
-                .then_some(size)?
+            (is_one_group && kernel.group_size[0] == size).then_some(size)?
         } else if has_arrays {
             return None;
         } else if is_one_group && size == 1 {
@@ -77,12 +76,6 @@ impl Part {
         };
         Some(Part { stage, place, threads, is_team, can_fail })
     }
-}
-
-/// Whether `stmt` is a branch around loops in which lanes work together. If the same kernel wrote what it tests, the
-/// lowering could not tell that all threads agree, and would have them idle through those loops.
-fn may_skip_lanes_work(stmt: &Stmt) -> bool {
-    matches!(stmt, Stmt::If(_)) && has_loop(stmt) && has_effect(stmt, |effect| matches!(effect, Effect::Subgroup(_)))
 }
 
 /// The most points of a nest, if one compute unit is done with them sooner than a launch would be.
