@@ -38,6 +38,14 @@ fn any_update_by_index_keeps_the_order_of_each_element() {
 }
 
 #[test]
+fn a_very_hot_index_of_a_large_table_takes_linear_time() {
+    let update = "j = k < 15 ? 4999 : i % 5000\n t = load h[j]\n store h[j], t * 0.5f + v";
+    let body = format!("for i in 0..n {{ k = load a[i]\n v = load x[i]\n {update} }}");
+    let case = Case { fuel: 40 * LONG as u64, ..task("f32[5000]", &body, LONG) };
+    assert_explains(&case, &SMALL_GPU, "sorted by index");
+}
+
+#[test]
 fn a_reduction_by_index_is_exact_where_every_order_is() {
     let terms = [
         "v - 7.0f",

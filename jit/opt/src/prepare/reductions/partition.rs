@@ -2,7 +2,8 @@
 //! element over its own updates.
 //!
 //! The partition is a counting sort whose buckets are an index and a stretch of the updates. Atomic counts fill a bucket
-//! in any order. It holds few updates, so each then finds its place by counting those that came before it.
+//! in any order. It holds few updates, so each then finds its place by counting those that came before it. That would take
+//! quadratic time in the buckets of a very hot index, whose updates are numbered by one walk along their stretch instead.
 //!
 //! Where a loop over time leaves the indices as they are, as with the edges of a mesh, they are only sorted once.
 
@@ -10,10 +11,14 @@ use super::Reduced;
 use super::records::{Records, each_with_key};
 use crate::prepare::slice::slice;
 use updraft_analysis::{Context, Footprint, Updates, free_variables, store};
-use updraft_ir::{AtomicOp, BinaryOp, Buffer, CompareOp, Effect, Element, For, Loc, Stmt, Type, Value};
+use updraft_ir::{
+    AtomicOp, BinaryOp, Buffer, CompareOp, Effect, Element, For, If, Loc, Loop, Region, Stmt, Type, Value,
+};
 
 /// The updates that a bucket holds on average.
 const BUCKET: i64 = 4;
+/// The most that it holds without being crowded.
+const ROOMY: i64 = 1 << 12;
 
 pub(super) fn update_in_order(cx: &mut Context, reduced: &mut Reduced, array: Buffer, updates: &Updates) -> Option<()> {
     let (length, element) = (cx.function.buffers[array].length?, cx.function.buffers[array].element);
@@ -98,7 +103,7 @@ impl Partition {
         let [slots, members] = ["slots", "members"].map(|name| cx.add_scratch(name, Element::I32, count));
         let sorted: Vec<Buffer> =
             columns.iter().map(|&it| cx.function.buffers.push(cx.function.buffers[it].clone())).collect();
-        cx.expanded.extend(sorted.iter().chain([&members]));
+        cx.expanded.extend(sorted.iter().chain([&slots, &members]));
         let bucket_of = |cx: &mut Context, place: Value, key: Value| {
             let (first, own) = (cx.mul(key, stretches), cx.binary(BinaryOp::UDiv, place, stretch));
             cx.add(first, own)
@@ -122,15 +127,32 @@ impl Partition {
             let (start, slot) = (cx.load(out, starts, bucket), cx.load(out, slots, place));
             out.push(store(members, cx.add(start, slot), place));
         });
-        each_with_key(cx, out, (keys, count), loc, |cx, out, place, key| {
-            let bucket = bucket_of(cx, place, key);
+        let may_crowd = !cx.within(length, 0, ROOMY / BUCKET) && !cx.within(count, 0, ROOMY);
+        let limits = |cx: &mut Context, out: &mut Vec<Stmt>, bucket: Value| {
             let [start, end] = [bucket, cx.add(bucket, one)].map(|bucket| cx.load(out, starts, bucket));
-            let rank = cx.count(out, [start, end, one], &[start], |cx, out, member, rank| {
+            let size = cx.sub(end, start);
+            (start, end, if may_crowd { cx.compare_imm(CompareOp::Lt, size, ROOMY + 1) } else { cx.always() })
+        };
+        if may_crowd {
+            cx.each_in_parallel(out, buckets, loc, |cx, out, bucket| {
+                let ((start, end, is_roomy), mut stmts) = (limits(cx, out, bucket), Vec::new());
+                let key = cx.binary(BinaryOp::UDiv, bucket, stretches);
+                rank_in_order(cx, &mut stmts, [keys, members, slots], key, [start, end]);
+                out.push(Stmt::when(cx.not(is_roomy), stmts));
+            });
+        }
+        each_with_key(cx, out, (keys, count), loc, |cx, out, place, key| {
+            let (bucket, mut counting, mut ranked) = (bucket_of(cx, place, key), Vec::new(), Vec::new());
+            let (start, end, is_roomy) = limits(cx, out, bucket);
+            let counted = cx.count(&mut counting, [start, end, one], &[start], |cx, out, member, rank| {
                 let other = cx.load(out, members, member);
                 let is_earlier = cx.less(other, place);
                 let step = cx.convert(Type::I32, is_earlier);
                 [cx.add(rank[0], step)][..].into()
             });
+            let (known, rank) = (cx.load(&mut ranked, slots, place), cx.vars_like(&counted));
+            let arms = [Region::yielding(counting, &counted), Region::yielding(ranked, &[known])];
+            out.push(Stmt::If(If { test: is_roomy, arms, results: rank.clone() }));
             for (&from, &to) in columns.iter().zip(&sorted) {
                 let operand = cx.load(out, from, place);
                 out.push(store(to, rank[0], operand));
@@ -148,4 +170,30 @@ impl Partition {
         });
         [start, end, one]
     }
+}
+
+/// Appends the walk that gives each record with a `key` in one bucket its rank, from `start` up to `end`.
+fn rank_in_order(
+    cx: &mut Context,
+    out: &mut Vec<Stmt>,
+    [keys, members, ranks]: [Buffer; 3],
+    key: Value,
+    [start, end]: [Value; 2],
+) {
+    let (one, never) = (cx.int(1), cx.int(i32::MAX));
+    let first = cx.count(out, [start, end, one], &[never], |cx, out, member, least| {
+        let place = cx.load(out, members, member);
+        [cx.binary(BinaryOp::Min, least[0], place)][..].into()
+    });
+    let (label, [place, rank], mut stmts) = (cx.function.new_label(), [(); 2].map(|()| cx.var(Type::I32)), Vec::new());
+    let other = cx.load(&mut stmts, keys, place);
+    let is_member = cx.compare(CompareOp::Eq, other, key);
+    let step = cx.convert(Type::I32, is_member);
+    let next = [cx.add(place, one), cx.add(rank, step)];
+    stmts.extend([
+        Stmt::when(is_member, vec![store(ranks, place, rank)]),
+        Stmt::exit_if(cx.less(next[1], end), label, &next),
+    ]);
+    let (params, inits, body) = ([place, rank][..].into(), [first[0], start][..].into(), Region::new(stmts));
+    out.push(Stmt::Loop(Loop { label, params, inits, body, results: Default::default(), parallel: false, loc: None }));
 }
