@@ -278,15 +278,17 @@ fn a_loop_of_small_steps_that_data_ends_is_one_kernel() {
     check(text, &[&[100], &[333]], &[1000]);
 }
 
-/// Runs every shape of tile.
-fn check_tiles(text: &str, sizes: &[i32]) {
-    let case = Case::new(text, sizes);
+/// Runs every shape of tile, and gives their reports.
+fn check_tiles(text: &str, sizes: &[i32]) -> String {
+    let (case, mut reports) = (Case::new(text, sizes), String::new());
     let expected = case.expected().unwrap();
     for choice in 0..case.compile(&SMALL_GPU, &Options::default()).choices.first().map_or(1, |&count| count) {
         let options = Options { choices: vec![choice], ..Options::default() };
         let report = case.assert_gives(&expected, &SMALL_GPU, &options).explanation.join("\n");
         assert!(report.contains("filled in tiles"), "{report}");
+        reports += &report;
     }
+    reports
 }
 
 /// A table of `n + 1` by `m + 1` cells, with `loops` around the statements for cell `i, j`.
@@ -336,7 +338,10 @@ fn a_table_that_is_filled_by_diagonals_is_tiled() {
             "for d in 2..n + m + 1 {{ for parallel i in max(1, d - m)..min(n, d - 1) + 1 {{\n j = d - i\n {cell} }} }}"
         )
     };
-    check_tiles(&alignment(loops), &[100, 131]);
+    for sizes in [[100, 131], [128, 70]] {
+        let reports = check_tiles(&alignment(loops), &sizes);
+        assert!(reports.contains("filled in registers"), "{reports}");
+    }
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod diagonals;
 mod layout;
 mod streams;
 mod strip;
+mod subgroup;
 mod systolic;
 mod tiles;
 mod totals;

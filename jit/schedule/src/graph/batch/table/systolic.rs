@@ -114,12 +114,17 @@ impl Systolic {
         })
     }
 
+    /// The rows that the lanes take at once.
+    pub fn height(&self) -> u32 {
+        self.lanes * self.rows
+    }
+
     /// Appends the whole loop, for all lanes.
     pub fn run(&self, cx: &mut Context, out: &mut Vec<Stmt>, lane: Value) {
         let table = Table::of(cx, &self.unchecked).expect("it was found to be one");
         let arrays: Vec<Buffer> = table.layouts.iter().map(|layout| layout.buffer).collect();
         let (rows, streams) = (table.rows, Stream::all(&table, &arrays).expect("they were found before"));
-        let (span, most) = (cx.span(rows.start, rows.end), self.lanes * self.rows);
+        let (span, most) = (cx.span(rows.start, rows.end), self.height());
         let is_even = self.is_even && (self.rows == 1 || cx.assume.multiple(&cx.function.values, span, self.rows));
         let place = if self.lanes == 1 { "its thread" } else { "each lane of a subgroup" };
         cx.explain(rows.loc, format_args!("the table is filled in registers, {} rows at a time in {place}", self.rows));

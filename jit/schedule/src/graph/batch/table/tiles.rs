@@ -8,14 +8,14 @@
 
 use super::layout::Layout;
 use super::strip::{Strip, like};
-use super::{Table, diagonals};
+use super::{Table, diagonals, subgroup};
 use crate::graph::batch::checks_first::take_checks;
 use crate::graph::batch::distribute::{Group, define, provided, share_nest};
 use crate::graph::batch::roles::{Prefer, iterations, mark, unmark};
 use crate::graph::batch::{barriers, estimate};
 use crate::graph::flatten::tentatively;
 use updraft_analysis::{Context, Footprint, Poly, Variance, barrier, element_for, store};
-use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, Op, Region, Space, Stmt, Type, Value, ValueList};
+use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, LANES, Op, Region, Space, Stmt, Type, Value, ValueList};
 
 /// The most passes, and the most rows in each, so that the rows of all that are under way can be numbered.
 const MAX_PASSES: i64 = 1 << 14;
@@ -27,6 +27,8 @@ struct Shape {
     chunk: u32,
     chunks: u32,
     threads: u32,
+    /// Whether [one subgroup](subgroup) fills it, so that the other threads only copy.
+    in_registers: bool,
 }
 
 /// The statements that fill a table in tiles, if `stmt` fills one that is worth it.
@@ -86,8 +88,13 @@ fn tile(cx: &mut Context, outer: &For, is_repeated: bool) -> Option<Vec<Stmt>> {
             chunk: chunk(most),
             chunks,
             threads: (2 * rows).clamp(128, 256),
+            in_registers: false,
         },
     );
+    let suits_subgroup = subgroup::suits(cx, &table);
+    let for_subgroups = [(128, 128), (128, 256), (256, 128), (64, 128)].into_iter().filter(|_| suits_subgroup);
+    let for_subgroups =
+        for_subgroups.map(|(rows, chunks)| Shape { rows, chunk: 1, chunks, threads: 512, in_registers: true });
     let fits = |shape: &Shape| {
         let bytes = |layout: &Layout| {
             copy_extents(&table, layout, *shape).iter().product::<u32>()
@@ -96,14 +103,20 @@ fn tile(cx: &mut Context, outer: &For, is_repeated: bool) -> Option<Vec<Stmt>> {
         shape.threads <= cx.target.max_group_size
             && table.layouts.iter().map(bytes).sum::<u32>() <= cx.target.local_memory - 1024
     };
-    let shapes: Vec<Shape> = shapes.into_iter().filter(fits).collect();
+    let shapes: Vec<Shape> = for_subgroups.chain(shapes).filter(fits).collect();
     let extents = [span, width, repeats].map(|extent| cx.peek(extent).unwrap_or(1) as f64);
     let time = |shape: Shape| {
         let tiles =
             [extents[0] / f64::from(shape.rows), extents[1] / f64::from(shape.chunk * shape.chunks)].map(f64::ceil);
         let launches = tiles[0] + tiles[1] + (extents[2] - 1.0) * f64::from(delay(&table, shape));
         let counts = [launches, tiles[0] * tiles[1] * extents[2]];
-        (estimate::by_tiles(cx, counts, shape.threads, shape.chunks + shape.rows * count, shape.chunk * count), shape)
+        // A lane's cells follow each other with no wait for memory.
+        let (lead, cells) = if shape.in_registers {
+            (2 * LANES, shape.rows / (4 * LANES))
+        } else {
+            (shape.rows * count, shape.chunk * count)
+        };
+        (estimate::by_tiles(cx, counts, shape.threads, shape.chunks + lead, cells), shape)
     };
     let mut ranked: Vec<(f64, Shape)> = shapes.into_iter().map(time).collect();
     ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -213,8 +226,13 @@ fn fill(cx: &mut Context, table: &Table, shape: Shape, passes: Option<&For>) -> 
             states
         });
         let cached = Table { skew: table.skew, ..Table::parse(cx, &cached).expect("only its accesses have changed") };
-        let states = cached.run_strip(cx, &mut body.stmts, thread, &strip, true, &like(&initial, &states));
-        body.stmts.push(Stmt::when(exists, save(cx, row, &states)));
+        match shape.in_registers.then(|| subgroup::fill(cx, &cached, &strip, (span, shape.rows), thread)).flatten() {
+            Some(work) => body.stmts.extend([barrier(), work]),
+            None => {
+                let states = cached.run_strip(cx, &mut body.stmts, thread, &strip, true, &like(&initial, &states));
+                body.stmts.push(Stmt::when(exists, save(cx, row, &states)));
+            }
+        }
         for back in &stores {
             body.stmts.push(barrier());
             share_nest(cx, &mut body.stmts, back, Group { thread, threads: shape.threads });
