@@ -9,8 +9,11 @@ use super::{quotients, window};
 use crate::graph::batch::{Group, has_shuffles, provided, share_nest, shuffle};
 use crate::graph::nests::groups;
 use crate::steps::tile::coordinates;
+use crate::steps::unroll::unroll;
 use updraft_analysis::{Context, Footprint, Poly, Variance, accesses, barrier, has_loop, has_parallel_loop, store};
-use updraft_ir::{Buffer, CompareOp, Effect, End, For, LANES, Op, Region, Space, Stmt, Type, Value, ValueList};
+use updraft_ir::{
+    BinaryOp, Buffer, CompareOp, Effect, End, For, LANES, Op, Region, Space, Stmt, Type, Value, ValueList,
+};
 
 /// With more rows than this to a compute unit, a thread for each wastes less.
 const MAX_ROWS: i64 = 48;
@@ -18,6 +21,8 @@ const MAX_ROWS: i64 = 48;
 const ROWS_TOGETHER: u32 = 8;
 /// The elements of that which one thread fetches, if there are no rows.
 const FETCHES: u32 = 16;
+/// The steps of a slot whose operands are loaded together.
+const STEPS_TOGETHER: u32 = 4;
 
 /// The groups that do the work of a piece whose loops all lie within the block.
 pub(super) fn in_subgroups(cx: &mut Context, blocking: &Blocking, piece: &Piece) -> Option<Vec<Stmt>> {
@@ -31,14 +36,21 @@ pub(super) fn in_subgroups(cx: &mut Context, blocking: &Blocking, piece: &Piece)
     let operands = Footprint::of(&fills).written;
     operands.iter().for_each(|&operand| cx.function.buffers[operand].space = Space::Local);
     hold_elements(cx, &mut piece.steps, &mut before, &mut after)?;
+    let slots = blocking.size.div_ceil(LANES);
     let steps = quotients::by_reciprocals(cx, blocking, &piece.steps, &before);
-    let mut work = Region::new([before, steps.unwrap_or_else(|| vec![Stmt::For(piece.steps.clone())]), after].concat());
-    let mut lanes = Lanes::new(cx, &work, blocking.size.div_ceil(LANES))?;
+    let mut steps = steps.unwrap_or_else(|| vec![Stmt::For(piece.steps.clone())]);
+    let parts = cut_by_slots(cx, &mut steps, slots);
+    let mut work = Region::new([before, steps, after].concat());
+    let mut lanes = Lanes::new(cx, &work, slots)?;
     lanes.region(cx, &mut work)?;
-    for stmt in &mut work.stmts {
-        if let Stmt::For(steps) = stmt {
-            load_operands_first(cx, &mut steps.body);
-        }
+    for stmt in std::mem::take(&mut work.stmts) {
+        let Stmt::For(mut steps) = stmt else {
+            work.stmts.push(stmt);
+            continue;
+        };
+        load_operands_first(cx, &mut steps.body);
+        let factor = if parts.contains(&steps.index) { STEPS_TOGETHER } else { 1 };
+        unroll(cx, steps, factor, &mut work.stmts);
     }
 
     let (mask, loc) = (piece.narrow_rows(cx, mask), piece.steps.loc);
@@ -61,6 +73,33 @@ pub(super) fn in_subgroups(cx: &mut Context, blocking: &Blocking, piece: &Piece)
     });
     cx.explain(loc, "a subgroup takes a block's steps, with a row in its registers");
     Some(out)
+}
+
+/// Cuts the first sequential loop of `stmts` into a loop for each slot. It is then known which registers a step's own
+/// element lies in, and which are finished. Gives the counters of those loops.
+fn cut_by_slots(cx: &mut Context, stmts: &mut Vec<Stmt>, slots: u32) -> Vec<Value> {
+    let position = stmts.iter().position(|stmt| matches!(stmt, Stmt::For(count) if !count.parallel));
+    let Some(position) = position.filter(|_| slots > 1) else { return Vec::new() };
+    let Stmt::For(steps) = stmts.remove(position) else { unreachable!("it was just found") };
+    let (span, mut parts) = (cx.span(steps.start, steps.end), Region::default());
+    let last = (0..slots).fold(steps.inits.clone(), |carried, slot| {
+        let left = cx.binary_imm(BinaryOp::Sub, span, (slot * LANES).into());
+        let range = [cx.int(0), cx.binary_imm(BinaryOp::Min, left, LANES.into()), cx.int(1)];
+        cx.count(&mut parts.stmts, range, &carried, |cx, out, number, carried| {
+            let index = cx.linear(&[(steps.start, 1), (number, 1)], slot * LANES);
+            cx.trip(out, &steps, index, carried, &[])
+        })
+    });
+    cx.learn_counters(&parts);
+    let counters = parts.stmts.iter().map(|part| part.params()[0]).collect();
+    parts.stmts.push(cx.define(&steps.results, Region::yielding(Vec::new(), &last)));
+    stmts.splice(position..position, parts.stmts);
+    counters
+}
+
+/// `test`, or its outcome if that is known.
+fn decided(cx: &mut Context, test: Value) -> Value {
+    [true, false].into_iter().find(|&outcome| cx.is_known(test, outcome)).map_or(test, |outcome| cx.constant(outcome))
 }
 
 /// Gives a window of its own to each array of which the steps update one element. Fails unless they then store nothing
@@ -138,7 +177,9 @@ impl Lanes {
                 rows.push(Row { window, registers, slots: own });
             }
         }
-        Some(Lanes { lane: cx.var(Type::I32), slots, rows, known: Vec::new() })
+        let lane = cx.var(Type::I32);
+        cx.learn_range(lane, &Poly::default(), &Poly::constant(LANES - 1));
+        Some(Lanes { lane, slots, rows, known: Vec::new() })
     }
 
     fn row_of(&self, op: &Op) -> Option<Row> {
@@ -182,7 +223,7 @@ impl Lanes {
         let first = cx.load(out, row.registers, first);
         let own = (1..row.slots).fold(first, |earlier, slot| {
             let (slot, is_earlier) = (cx.int(slot), cx.compare_imm(CompareOp::Lt, place, (slot * LANES).into()));
-            let element = cx.load(out, row.registers, slot);
+            let (element, is_earlier) = (cx.load(out, row.registers, slot), decided(cx, is_earlier));
             cx.select(is_earlier, earlier, element)
         });
         let element = shuffle(cx, out, own, place);
@@ -194,6 +235,7 @@ impl Lanes {
         for slot in 0..row.slots {
             let (own, slot) = (cx.linear(&[(self.lane, 1)], slot * LANES), cx.int(slot));
             let is_own = cx.compare(CompareOp::Eq, own, place);
+            let is_own = decided(cx, is_own);
             masked(cx, out, vec![store(row.registers, slot, value)], is_own);
         }
         let element = cx.function.buffers[row.window].element;
@@ -244,7 +286,8 @@ impl Lanes {
                 }
                 _ => {}
             });
-            let (has_begun, is_before_end) = (cx.compare(CompareOp::Le, count.start, index), cx.less(index, count.end));
+            let tests = [cx.compare(CompareOp::Le, count.start, index), cx.less(index, count.end)];
+            let [has_begun, is_before_end] = tests.map(|test| decided(cx, test));
             let (exists, stmts) = (cx.and(has_begun, is_before_end), cx.copy(&own, &pairs).stmts);
             masked(cx, out, stmts, exists);
         }
@@ -261,7 +304,7 @@ fn masked(cx: &mut Context, out: &mut Vec<Stmt>, stmts: Vec<Stmt>, mask: Value) 
                 if op.effect.writes().is_some() {
                     let old = cx.load(out, buffer, op.args[0]);
                     op.args[1] = cx.select(mask, op.args[1], old);
-                } else if cx.function.buffers[buffer].space == Space::Local {
+                } else if cx.function.buffers[buffer].space == Space::Local && !cx.prove_in_bounds(&op) {
                     let first = cx.int(0);
                     op.args[0] = cx.select(mask, op.args[0], first);
                 }
