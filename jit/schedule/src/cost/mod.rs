@@ -117,6 +117,7 @@ impl Shape {
                 Step::SkipCycles(skip) => shape.in_flight *= f64::from(skip.0.factor),
                 Step::Coalesce(_) => shape.is_coalesced = true,
                 Step::Predicate(_)
+                | Step::WriteCombine(_)
                 | Step::Filter(_)
                 | Step::Throttle(_)
                 | Step::Occupancy(_)

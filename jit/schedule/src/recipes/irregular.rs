@@ -1,7 +1,8 @@
 //! The recipes for a GPU and inner loops whose order, or whose indices, data decides.
 
 use super::{Model, ceiling, floor};
-use crate::steps::{Filter, Lockstep, Schedule, Stage, Throttle, Tile, Unroll, cooperate, filter};
+use crate::steps::write_combine::Scatter;
+use crate::steps::{Filter, Lockstep, Schedule, Stage, Throttle, Tile, Unroll, WriteCombine, cooperate, filter};
 use updraft_analysis::{Context, Touch};
 use updraft_ir::{CodeFormat, LANES, Stmt};
 
@@ -13,6 +14,8 @@ const SHARE_WHEN_IDLE: f64 = 0.5;
 /// The part of the cache that sectors which are half written may take, and their size.
 const CACHE_PARTS: u32 = 3;
 const SECTOR_BYTES: u32 = 32;
+/// The fewest points whose held stores a compute unit must have room for.
+const COMBINING_POINTS: u32 = 8;
 /// If at most this part of a loop's iterations seem to pass a test, a filter is likely to pay, and it may up to the second.
 const FEW_PASS: f64 = 0.2;
 const SOME_PASS: f64 = 0.8;
@@ -99,5 +102,15 @@ pub(super) fn in_lockstep(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let fitting = (target.cache / CACHE_PARTS).checked_div(open_bytes).filter(|_| is_staged && !is_idle);
     let fitting = fitting.filter(|&groups| groups < target.speeds.resident_groups).map(|groups| groups.max(4));
     let throttled = fitting.into_iter().flat_map(|groups| [groups, groups / 2, (2 * groups).min(32)]);
-    throttled.map(|groups| schedule(8).with(Throttle { groups })).chain(usual).collect()
+    let combined = Scatter::find(cx, &nest).filter(|_| !is_idle).map(|scatter| combining(cx, &scatter));
+    let combined = combined.into_iter().flatten().map(|step| schedule(8).with(step));
+    combined.chain(throttled.map(|groups| schedule(8).with(Throttle { groups }))).chain(usual).collect()
+}
+
+/// For cursors that are too many for a subgroup's stores to be neighbours, and that each take several elements.
+fn combining(cx: &Context, scatter: &Scatter) -> Vec<WriteCombine> {
+    let run = (scatter.trips / i64::from(scatter.cursors.max(1))).min((SECTOR_BYTES / 4).into()) as u32;
+    let fits = |&slots: &u32| scatter.bytes(cx).saturating_mul(slots) <= cx.target.local_memory / COMBINING_POINTS;
+    let suits = scatter.cursors >= LANES && run > 2;
+    [3 * run / 2, run, 2 * run].into_iter().filter(|it| suits && fits(it)).map(|slots| WriteCombine { slots }).collect()
 }

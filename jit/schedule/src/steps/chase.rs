@@ -3,6 +3,7 @@
 //! Each trip of a search waits for its load before it knows the next. With several searches in one loop, that many loads
 //! are under way at once. A point that has finished is masked until the last one has.
 
+use super::bisection::Bisection;
 use super::coarsen::{Point, jam};
 use updraft_analysis::{Context, escapes, has_effect, has_loop};
 use updraft_ir::{Block, Effect, End, If, Label, Loop, Region, Stmt, Value, ValueList};
@@ -83,9 +84,12 @@ fn choose(cx: &mut Context, points: &mut [Point], branch: &If, masks: &[Value], 
 fn search(cx: &mut Context, points: &mut [Point], block: &Block, repeat: &Loop, out: &mut Vec<Stmt>) -> ValueList {
     let [done, again] = [(); 2].map(|()| cx.function.new_label());
     let (mut inits, mut params, mut found) = (ValueList::new(), ValueList::new(), Vec::new());
-    for point in points.iter_mut() {
-        let first =
-            [&[point.mask], &point.get_all(cx, &repeat.inits)[..], &zeros_like(cx, &block.results)[..]].concat();
+    let starts = match as_exit(&repeat.body.stmts[0], block.label).and_then(|it| Bisection::of(cx, repeat, it.0)) {
+        Some(bisection) => bisection.sure_trips(cx, points, out),
+        None => points.iter_mut().map(|point| point.get_all(cx, &repeat.inits)).collect(),
+    };
+    for (point, start) in points.iter_mut().zip(starts) {
+        let first = [&[point.mask], &start[..], &zeros_like(cx, &block.results)[..]].concat();
         let own = cx.vars_like(&first);
         let (carried, results) = own[1..].split_at(repeat.params.len());
         point.mask = own[0];

@@ -7,6 +7,7 @@
 pub(crate) mod balance;
 pub(crate) mod bind;
 mod bins;
+mod bisection;
 pub(crate) mod block;
 pub(crate) mod cache;
 pub(crate) mod chase;
@@ -31,6 +32,7 @@ pub(crate) mod tensorize;
 pub(crate) mod tile;
 pub(crate) mod transpose;
 pub(crate) mod unroll;
+pub(crate) mod write_combine;
 
 pub(crate) use balance::Balance;
 pub(crate) use bind::Bind;
@@ -52,6 +54,7 @@ pub(crate) use tensorize::Tensorize;
 pub(crate) use tile::Tile;
 pub(crate) use transpose::Transpose;
 pub(crate) use unroll::Unroll;
+pub(crate) use write_combine::WriteCombine;
 
 use crate::text::Field;
 use updraft_analysis::Context;
@@ -129,6 +132,7 @@ macro_rules! steps {
 steps! {
     Points "predicate" Predicate,
     Points "stage" Stage,
+    Points "write-combine" WriteCombine,
     Points "transpose" Transpose,
     Points "filter" Filter,
     Points "fuse" Fuse,

@@ -124,9 +124,11 @@ const TABLES: &str = "global next: i32[16 * n]\n private counts: i32[16]";
 #[test]
 fn a_counting_sort_by_chunks_is_stable_and_its_stores_are_counted() {
     assert_shared(TABLES, &counting_sort(0));
-    for (slack, notices) in [(0, 0), (1, 1)] {
+    // With two slots some cursors overflow and the loop is cut into rounds, and with eight it is not.
+    let (plain, [few, many]) = (String::new(), [2, 8].map(|slots| format!("write-combine slots={slots},")));
+    for (slack, notices, combining) in [(0, 0, &plain), (1, 1, &plain), (0, 0, &few), (0, 0, &many), (1, 1, &many)] {
         let case = rows(TABLES, &counting_sort(slack), [3, 100]);
-        let schedule = Some("stage bytes=256, tile group=1, lockstep repeat=2".into());
+        let schedule = Some(format!("stage bytes=256, {combining} tile group=1, lockstep repeat=2"));
         let program = Case { may_decline: true, ..rows(TABLES, &counting_sort(slack), [3, 100]) }
             .compile(&SMALL_GPU, &Options { schedule, ..Options::default() });
         let report = program.explanation.join("\n");
@@ -155,6 +157,58 @@ fn a_search_throws_only_if_it_gets_to_the_bad_index() {
                 assert!(throws && actual.operands[0] == expected.operands[0])
             }
             (actual, expected) => assert!(!throws && actual == expected),
+        }
+    }
+}
+
+/// Each point searches a range of its own in one of two ways, and `reach` may take that range past the array.
+fn bisections(done: &str, middle: &str, [left, right]: [&str; 2], reach: i32) -> Case {
+    let search = |name: &str, test: &str| {
+        format!(
+            "{name}: i32 = block {name}_done {{
+                loop {name}_again with {name}_low = k, {name}_high = k + {reach} - i % 40 {{
+                    if {done} {{ exit {name}_done {name}_low * 100 + {name}_high }}
+                    {name}_mid = {middle}
+                    {name}_probe = load x[m + {name}_mid]
+                    exit {name}_again {name}_probe {test} v ? {right} : {name}_low, {name}_probe {test} v ? {name}_high : {left}
+                }}
+                unreachable
+            }}
+            yield {name}"
+        )
+        .replace('#', &format!("{name}_"))
+    };
+    let body = format!(
+        "for parallel i in 0..n {{
+            k = load keys[i]\n v = load x[i]
+            at: i32 = if k < 11 {{ {} }} else {{ {} }}
+            store last[i], at
+        }}",
+        search("first", "<"),
+        search("second", "<=")
+    );
+    rows("", &body, [150, 2])
+}
+
+#[test]
+fn binary_searches_in_step_find_and_throw_what_they_would_alone() {
+    let options =
+        Options { schedule: Some("coarsen pack=1 repeat=4, tile group=8, bind".into()), ..Options::default() };
+    for (done, middle, halves) in [
+        ("#high <= #low", "(#low + #high) >>> 1", ["#mid", "#mid + 1"]),
+        ("#high < #low", "#low + (#high - #low) / 2", ["#mid - 1", "#mid + 1"]),
+        ("#high - #low <= 1", "(#low + #high) / 2", ["#mid", "#mid"]),
+    ] {
+        for reach in [30, 200, 330] {
+            let case = bisections(done, middle, halves, reach);
+            let program = case.compile(&SMALL_GPU, &options);
+            assert!(format!("{:#}", program.kernels[0]).contains("leading_zeros"), "{:#}", program.kernels[0]);
+            match (case.run(&program, None), case.expected()) {
+                (Err(Stop::Thrown(actual)), Err(Stop::Thrown(expected))) => {
+                    assert!(reach == 330 && actual.operands[1] == expected.operands[1])
+                }
+                (actual, expected) => assert!(reach < 330 && actual == expected, "{done}, {reach}"),
+            }
         }
     }
 }

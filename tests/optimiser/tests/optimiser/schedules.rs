@@ -57,4 +57,4 @@ macro_rules! nests {
     )*};
 }
 
-nests!(own_totals strided_filters filter_bank padded_message candidates nearest_other frontier padded bytes_product close_pairs row_statistics sparse around attraction band causal channel_sums filter_in_place others blur bytes column_sums counts escape flat_distances mixed_sums nearest running_sums torus normalise product product_by_rows ragged_rows records relax rounds row_products scale settling stages statistics time_steps transpose triangle zones places);
+nests!(own_totals strided_filters filter_bank padded_message candidates nearest_other frontier padded bytes_product close_pairs row_statistics sparse around attraction band causal channel_sums filter_in_place others blur bytes column_sums counts escape flat_distances mixed_sums nearest running_sums torus normalise product product_by_rows ragged_rows records relax rounds row_products scale settling stages statistics time_steps transpose triangle zones places buckets);

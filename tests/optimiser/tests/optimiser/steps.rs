@@ -61,7 +61,8 @@ fn random_schedules_cover_every_step() {
         for parallel i in 0..n {
             sum = for j in 0..m with s = 0.0f { k = load keys[j]\n v = load tables[i * 8 + (k & 7)]\n yield s + v }
             store out[i], sum } }";
-    for (number, case) in (0..).zip(nests.into_iter().chain(more).map(nest).chain([Case::new(lookups, &[9, 70])])) {
+    let last = [Case::new(lookups, &[9, 70]), nest("buckets 3 20")];
+    for (number, case) in (0..).zip(nests.into_iter().chain(more).map(nest).chain(last)) {
         let expected = case.expected().unwrap();
         for seed in 40 * number..40 * (number + 1) {
             let program = case.assert_gives(&expected, &SMALL_GPU, &forced(&format!("random:{seed}")));
