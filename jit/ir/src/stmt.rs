@@ -295,6 +295,14 @@ impl Stmt {
         Stmt::If(If { test, arms: [leave, Region::default()], results: smallvec![] })
     }
 
+    /// What it tests, if it is a check.
+    pub fn checked(&self) -> Option<Value> {
+        match self {
+            Stmt::Op(Op { effect: Effect::Check(_), args, .. }) => Some(args[0]),
+            _ => None,
+        }
+    }
+
     /// The regions directly inside.
     pub fn regions(&self) -> &[Region] {
         match self {

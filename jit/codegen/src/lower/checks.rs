@@ -10,7 +10,7 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxHashSet;
 use smallvec::smallvec;
 use updraft_ir::{
-    AtomicOp, BinaryOp, Block, Buffer, BufferData, CodeFormat, CompareOp, Effect, Element, End, Failure, Function,
+    AtomicOp, BinaryOp, Block, Buffer, BufferData, CodeFormat, CompareOp, Effect, Element, End, Failure, Function, If,
     Label, Op, Region, Site, Space, Stmt, Target, Type, Value, ValueList, Values,
 };
 
@@ -73,6 +73,9 @@ pub fn lower(function: &mut Function, target: &Target, options: &Options) -> Rep
         stmts.extend(group_checks::lower(function, &mut reporting, body, done, failed_before).stmts);
     } else {
         stmts.extend(failed_before.map(|failed| Stmt::exit_if(failed, done, &[])));
+        if matches!(target.format, CodeFormat::Ptx { .. }) {
+            test_together(&mut function.values, &mut body);
+        }
         body.end = End::Exit(done, smallvec![]);
         stmts.extend(reporting.catch(function, body));
     }
@@ -83,6 +86,25 @@ pub fn lower(function: &mut Function, target: &Target, options: &Options) -> Rep
 
 pub fn is_check(effect: &Effect) -> bool {
     matches!(effect, Effect::Check(_))
+}
+
+/// Puts each run of checks under one branch. `ptxas` sinks a load below the branches that do not need it, so with a
+/// branch for each check, a thread would wait for its loads one by one.
+fn test_together(values: &mut Values, body: &mut Region) {
+    each_region(body, &mut |region| {
+        let mut stmts = std::mem::take(&mut region.stmts).into_iter().peekable();
+        while stmts.peek().is_some() {
+            region.stmts.extend(std::iter::from_fn(|| stmts.next_if(|stmt| stmt.checked().is_none())));
+            let mut run: Vec<Stmt> = std::iter::from_fn(|| stmts.next_if(|stmt| stmt.checked().is_some())).collect();
+            match run.iter().filter_map(Stmt::checked).reduce(|a, b| values.and(a, b)) {
+                Some(passes) if run.len() > 1 => {
+                    let arms = [Region { stmts: run, end: End::Unreachable }, Region::default()];
+                    region.stmts.push(Stmt::If(If { test: values.not(passes), arms, results: smallvec![] }));
+                }
+                _ => region.stmts.append(&mut run),
+            }
+        }
+    });
 }
 
 impl Reporting {

@@ -8,8 +8,7 @@ use crate::Nest;
 use crate::steps::tile;
 use updraft_analysis::{Context, Footprint, Profile};
 use updraft_ir::{
-    BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, For, Label, Loop, Op, Region, Stmt, SubgroupOp, Type,
-    Value,
+    BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, For, Label, Loop, Region, Stmt, SubgroupOp, Type, Value,
 };
 
 /// What of a kernel may run in the opposite order, with the same bits.
@@ -145,16 +144,12 @@ fn reverse_until_failure(cx: &mut Context, mut count: For, backwards: Value) -> 
 
 /// Gives each run of checks one exit to `label`.
 fn turn_before_failures(cx: &mut Context, region: &mut Region, label: Label, is_reversed: Value) {
-    let test_of = |stmt: &Stmt| match stmt {
-        Stmt::Op(Op { effect: Effect::Check(_), args, .. }) => Some(args[0]),
-        _ => None,
-    };
     let mut stmts = std::mem::take(&mut region.stmts);
     for inner in stmts.iter_mut().flat_map(Stmt::regions_mut) {
         turn_before_failures(cx, inner, label, is_reversed);
     }
-    for run in stmts.chunk_by(|a, b| test_of(a).is_some() && test_of(b).is_some()) {
-        if let Some(passes) = run.iter().filter_map(test_of).reduce(|a, b| cx.and(a, b)) {
+    for run in stmts.chunk_by(|a, b| a.checked().is_some() && b.checked().is_some()) {
+        if let Some(passes) = run.iter().filter_map(Stmt::checked).reduce(|a, b| cx.and(a, b)) {
             let (fails, forwards) = (cx.not(passes), cx.constant(false));
             region.stmts.push(Stmt::exit_if(cx.and(is_reversed, fails), label, &[forwards]));
         }
