@@ -14,6 +14,7 @@ mod encoded;
 mod error;
 mod footprint;
 mod order;
+mod paths;
 mod poly;
 mod profile;
 mod range;

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod cost;
+mod estimate;
 mod graph;
 mod in_flight;
 mod merge_axes;
@@ -17,7 +18,7 @@ mod search;
 mod steps;
 mod text;
 
-pub use cost::{Estimate, Limit};
+pub use estimate::{Estimate, Limit};
 pub use graph::{GRAPH_STEPS, Graph, Scheduled, schedule_task, stage_of};
 pub use in_flight::allow_registers;
 pub use nest::Nest;

@@ -1,12 +1,12 @@
 //! Picks the schedule of a nest: the recipes propose, the cost model ranks, and the first that is legal runs.
 
-use crate::cost::{Estimate, estimate};
+use crate::cost::estimate;
 use crate::peephole::reverse;
 use crate::recipes;
 use crate::steps::privatise::Privatised;
-use crate::steps::{Cache, Declined, Draft, Schedule, Step, Tile, cooperate, totals_in_registers};
+use crate::steps::{Cache, Declined, Draft, Schedule, Step, Tile, cooperate, tile, totals_in_registers};
 use crate::text::Request;
-use crate::{Kernel, Nest, Reversible};
+use crate::{Estimate, Kernel, Nest, Reversible};
 use updraft_analysis::{Context, Error, Profile};
 use updraft_ir::{For, Stmt};
 
@@ -65,7 +65,8 @@ pub fn schedule(cx: &mut Context, nest: &Nest) -> Result<(Vec<Kernel>, u32), Err
         cx.explain(nest.loc, format_args!("a plan that keeps running also tries: {}", rivals.join("; ")));
     }
     explain_inner_loops(cx, nest, &schedule);
-    let reverses = reverse::pays(cx, nest, &search.profile);
+    let points = tile::points(cx, &nest.axes);
+    let reverses = reverse::pays(cx, &nest.body, points, &search.profile);
     for kernel in &mut kernels {
         (kernel.loc, kernel.reversible) = (nest.loc, if reverses { kernel.reversible } else { Reversible::Nothing });
     }
@@ -99,15 +100,17 @@ fn explain_inner_loops(cx: &mut Context, nest: &Nest, schedule: &Schedule) {
     }
 }
 
-/// See [`Nest::estimate`].
-pub(crate) fn best_estimate(cx: &mut Context, nest: &Nest) -> Estimate {
-    let (known, guards, lines) = (cx.facts.depth(), cx.assume.mark(), cx.explanation.len());
-    let search = Search::new(cx, nest);
-    let best = search.rank(cx).swap_remove(0);
-    cx.facts.truncate(known);
-    cx.assume.retract(guards);
-    cx.explanation.truncate(lines);
-    estimate(cx, &search.profile, &best)
+impl Nest {
+    /// The time of one launch under the best schedule. It assumes nothing about the arguments.
+    pub fn estimate(&self, cx: &mut Context) -> Estimate {
+        let (known, guards, lines) = (cx.facts.depth(), cx.assume.mark(), cx.explanation.len());
+        let search = Search::new(cx, self);
+        let best = search.rank(cx).swap_remove(0);
+        cx.facts.truncate(known);
+        cx.assume.retract(guards);
+        cx.explanation.truncate(lines);
+        estimate(cx, &search.profile, &best)
+    }
 }
 
 impl<'a> Search<'a> {
@@ -148,7 +151,8 @@ impl<'a> Search<'a> {
     }
 
     fn follow(&self, cx: &mut Context, schedule: &Schedule) -> Result<Vec<Kernel>, (usize, Declined)> {
-        Draft::new(self.nest, &self.profile, &self.privatised).follow(cx, schedule)
+        let time = estimate(cx, &self.profile, schedule);
+        Draft::new(self.nest, &self.profile, &self.privatised).follow(cx, schedule, time)
     }
 
     /// `schedule` without the steps that are declined.

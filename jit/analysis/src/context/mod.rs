@@ -4,7 +4,7 @@ mod build;
 
 pub use build::{barrier, element_for, store};
 
-use crate::dependence::Paths;
+use crate::paths::Paths;
 use crate::{Arguments, Options};
 use crate::{Assumptions, Bounds, Poly, Polys, closure};
 use rustc_hash::FxHashSet;

@@ -3,7 +3,7 @@
 //! A span that doubles, a stage's number and the tag of a swapped array have few values. With one case for each,
 //! products, masks and divisions by them are linear.
 
-use super::paths::{Frame, Header};
+use crate::paths::{Frame, Header};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::cell::Cell;

@@ -4,11 +4,11 @@
 //! selections, wrapping included. Anything else becomes an unknown that may have any value in its range.
 
 use super::cases::{Case, Constants, MAX_DEPTH};
-use super::cursors::Cursor;
 use super::linear::{Formula, Linear, Unknown, gcd};
 use super::omega::is_satisfiable;
-use super::paths::{Counter, Frame};
 use crate::Variance;
+use crate::paths::cursors::Cursor;
+use crate::paths::{Counter, Frame};
 use rustc_hash::FxHashMap;
 use updraft_ir::{BinaryOp, CompareOp, Node, Range, Type, UnaryOp, Value};
 

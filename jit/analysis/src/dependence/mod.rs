@@ -6,21 +6,19 @@
 
 mod atomics;
 mod cases;
-mod cursors;
 mod encode;
 mod flow;
 mod linear;
 mod omega;
-mod paths;
 mod question;
 mod strides;
 mod subscripts;
 mod survey;
 
-pub use paths::Paths;
 pub use question::{Answer, Question};
 pub use survey::narrow_range;
 
+use crate::paths::Frame;
 use crate::{Context, Footprint, Updates, accesses, closure};
 use encode::Outcome;
 use question::Among;
@@ -137,7 +135,7 @@ impl Context<'_> {
         let may_be_silent = |&[store, other]: &[usize; 2]| {
             let (access, op) = (&survey.accesses()[store], &survey.ops[store][0]);
             let sources = closure(self, access.frames.iter().flat_map(|it| it.values()).chain(op.args.last().copied()));
-            let is_chosen = access.frames.iter().any(|frame| matches!(frame, paths::Frame::Opaque));
+            let is_chosen = access.frames.iter().any(|frame| matches!(frame, Frame::Opaque));
             let rereads = |load: &&Op| load.effect.reads() == op.effect.writes() && load.args[0] == op.args[0];
             !survey.accesses()[other].is_store
                 && (is_chosen || loads.iter().any(|load| rereads(load) && sources.contains(&load.results[0])))

@@ -5,7 +5,7 @@
 use super::cases::{Case, Constants, Limits};
 use super::encode::{Encoder, Outcome, Side};
 use super::linear::{Formula, Linear};
-use super::paths::{Counter, Frame};
+use crate::paths::{Counter, Frame};
 use crate::{closure, walk_values};
 use rustc_hash::{FxHashMap, FxHashSet};
 use updraft_ir::{BinaryOp, Evaluator, Node, Range, Value, Values};

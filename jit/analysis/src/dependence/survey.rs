@@ -1,8 +1,8 @@
 //! Collects what one loop does to one array, and to the arrays that overlap it.
 
-use super::cursors::Definitions;
-use super::paths::{Frame, Paths};
 use super::question::{Access, Among, Question};
+use crate::paths::cursors::Definitions;
+use crate::paths::{Frame, Paths};
 use crate::{Context, Footprint, Variance, closure, defined, free_variables};
 use rustc_hash::{FxHashMap, FxHashSet};
 use updraft_ir::{BinaryOp, Buffer, Effect, Element, For, Node, Op, Range, Region, Stmt, UnaryOp, Value};

@@ -5,7 +5,7 @@
 //! good to a small factor, which is enough to tell kinds of schedule apart. Timing does the rest.
 
 use crate::steps::{Fuse, Schedule, Stage, Step, Tile, tensorize};
-use crate::{Kernel, Nest};
+use crate::{Estimate, Kernel, Limit};
 use rustc_hash::FxHashSet;
 use updraft_analysis::{Axis, Context, Profile, Touch};
 use updraft_ir::{Builtin, DeviceKind, STRIP_BYTES, Type};
@@ -22,32 +22,6 @@ const LOADS_IN_FLIGHT: f64 = 64.0;
 const LONG_MICROS: f64 = 100.0;
 /// The same for a kernel of which only a few groups fit on a compute unit, so that one more there costs much.
 const LONG_TILES_MICROS: f64 = 30.0;
-
-/// What a kernel waits for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Limit {
-    /// Its own start.
-    Launch,
-    /// The bandwidth of device memory.
-    Memory,
-    /// Neighbouring threads touch elements that lie far apart.
-    Scatter,
-    /// The rate of arithmetic.
-    Arithmetic,
-    /// Each thread's own steps, because there are too few threads to fill the gaps.
-    Latency,
-}
-
-/// How long one launch of a kernel takes.
-#[derive(Clone, Copy, Debug)]
-pub struct Estimate {
-    /// The time in microseconds, with that of the launch.
-    pub micros: f64,
-    /// The threads.
-    pub threads: f64,
-    /// What takes longest.
-    pub limit: Limit,
-}
 
 /// What the steps of a schedule mean for its time.
 #[derive(Default)]
@@ -236,13 +210,6 @@ fn bytes_moved(cx: &mut Context, profile: &Profile, shape: &Shape) -> f64 {
         elements * size * if is_store { spread.sqrt() } else { 1.0 }
     };
     streams.into_iter().map(bytes).sum()
-}
-
-impl Nest {
-    /// The time of one launch under the best schedule. It assumes nothing about the arguments.
-    pub fn estimate(&self, cx: &mut Context) -> Estimate {
-        crate::search::best_estimate(cx, self)
-    }
 }
 
 impl Kernel {

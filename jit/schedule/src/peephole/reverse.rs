@@ -4,8 +4,6 @@
 //! evicts those before it needs them. So the runtime has every other launch start where the last one finished.
 
 use crate::Kernel;
-use crate::Nest;
-use crate::steps::tile;
 use updraft_analysis::{Context, Footprint, Profile};
 use updraft_ir::{
     BinaryOp, Buffer, Builtin, CompareOp, DeviceKind, Effect, For, Label, Loop, Region, Stmt, SubgroupOp, Type, Value,
@@ -23,12 +21,11 @@ pub enum Reversible {
 /// With more operations than this to a byte, a kernel does not wait for memory.
 const MOST_OPERATIONS_PER_BYTE: f64 = 30.0;
 
-/// Whether it matters to the time of a nest what the cache holds.
-pub(crate) fn pays(cx: &mut Context, nest: &Nest, profile: &Profile) -> bool {
+/// Whether it matters to the time of a nest, with this `body` and so many `points`, what the cache holds.
+pub(crate) fn pays(cx: &mut Context, body: &Region, points: Value, profile: &Profile) -> bool {
     // The profile of a float reduction ignores sizes.
-    let points = tile::points(cx, &nest.axes);
     let points = cx.peek(points).unwrap_or(profile.points()) as f64;
-    let bytes = bytes(cx, &nest.body, |buffer| points * profile.accesses(|touch| touch.buffer == buffer));
+    let bytes = bytes(cx, body, |buffer| points * profile.accesses(|touch| touch.buffer == buffer));
     let operations = (f64::from(profile.size) * profile.trips.max(1) as f64).max(2.0 * profile.accesses(|_| true));
     outgrows_cache(cx, bytes) && points * operations < bytes * MOST_OPERATIONS_PER_BYTE
 }

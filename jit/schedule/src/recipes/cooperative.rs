@@ -4,20 +4,20 @@ use super::{CODE_BUDGET, LONG_LOOP, Model, ceiling, floor, vector_width};
 use crate::steps::balance::SparseRows;
 use crate::steps::cooperate::{self, Carried, Speculation, registers};
 use crate::steps::flatten::Ragged;
-use crate::steps::leap::Tree;
+use crate::steps::summary::Tree;
 use crate::steps::{Balance, Cooperate, Flatten, Fuse, Pipeline, Schedule, Tile};
 use updraft_analysis::{Context, Profile, Touch, Variance, diverges, is_near};
 use updraft_ir::{FloatMode, For, Target};
 
-/// The fewest terms for which leaps pay if they keep their sign, and whatever their signs.
+/// The fewest terms for which summaries pay if they keep their sign, and whatever their signs.
 const LONG_SUM: i64 = 1024;
 const LONG_MIXED_SUM: i64 = 1 << 14;
 /// The same in 32-bit words, whatever their signs, where sums are so few that the time is that of one.
 const LONG_CHAIN: i64 = 1536;
-/// How much faster a sum that leaps is, and what its barriers and its first runs take.
-const LEAP_GAIN: i64 = 4;
-const LEAP_CYCLES: i64 = 10_000;
-/// The most terms that one member leaps over.
+/// How much faster a summarised sum is, and what its barriers and its first runs take.
+const SUMMARY_GAIN: i64 = 4;
+const SUMMARY_CYCLES: i64 = 10_000;
+/// The most terms that one member summarises.
 const LONGEST_RUN: u32 = 32;
 /// The loads that a member can have under way without spilling, among resident groups.
 const LOADS_IN_FLIGHT: f64 = 32.0;
@@ -106,7 +106,7 @@ impl Model<'_> {
     /// So many `rows` to a group, each for one `team`.
     pub(super) fn in_teams(&self, rows: u32, team: Cooperate, has_owners: bool) -> Schedule {
         let tiles = Schedule::default().with_if(self.nest.axes.len() > 1, Fuse).with(Tile::of([rows, 1]));
-        // Members that leap are never idle while an owner works.
+        // Members that summarise are never idle while an owner works.
         let overlaps = has_owners && !team.registers && team.speculate == Speculation::Never;
         tiles.with(team).with_if(overlaps, Pipeline::DOUBLE_BUFFERING)
     }
@@ -139,8 +139,8 @@ struct Sharing<'a> {
     most_words: u32,
     /// The subgroups that could do the owners' work apart, if their chains of operations are long.
     apart: u32,
-    /// The best guess, if any sum is long enough to leap over.
-    leap: Option<Speculation>,
+    /// The best guess, if any sum is long enough to summarise.
+    guess: Option<Speculation>,
     reorder: bool,
     /// Whether the loops mostly walk down columns, and whether they often walk along rows.
     across: bool,
@@ -161,7 +161,7 @@ impl<'a> Sharing<'a> {
         let ordered = if reorder { reordered } else { exact };
         let chains = |carried: &Carried| if carried.are_entangled { 1 } else { carried.ordered.len() as u32 };
         let long_chains = ordered.iter().filter(|carried| carried.steps > 2 * chains(carried)).map(chains).max();
-        let leaps_from = ordered.iter().filter_map(Carried::leaps_from).min();
+        let summarised_from = ordered.iter().filter_map(Carried::summarised_from).min();
 
         let (last, is_alone) = (profile.extents.len() - 1, profile.points() == 1);
         let along_rows =
@@ -172,8 +172,8 @@ impl<'a> Sharing<'a> {
         let is_uneven = has_arrays || loops.iter().any(|count| diverges(cx, &count.body));
         let most = if is_uneven { 1 } else { 16 };
         let per_member = floor((CODE_BUDGET / 4 / profile.size).min(in_flight.next_power_of_two()).into(), most);
-        // Leaps take each column by itself, which wastes most of every sector.
-        let may_leap = !reorder && (!across || profile.points() <= i64::from(cx.target.compute_units));
+        // Summaries take each column by itself, which wastes most of every sector.
+        let may_summarise = !reorder && (!across || profile.points() <= i64::from(cx.target.compute_units));
         let width = vector_width(cx, profile, |touch| touch.loop_stride, usize::MAX);
         Sharing {
             target: cx.target,
@@ -185,7 +185,7 @@ impl<'a> Sharing<'a> {
                 .filter(|_| !is_uneven && !ordered.iter().any(|carried| carried.is_seen))
                 .unwrap_or(0)
                 .min(2),
-            leap: leaps_from.filter(|_| profile.trips >= LONG_SUM && may_leap).map(|least| match least {
+            guess: summarised_from.filter(|_| profile.trips >= LONG_SUM && may_summarise).map(|least| match least {
                 _ if profile.trips >= LONG_MIXED_SUM && !across => Speculation::Always,
                 Speculation::OneSigned => least,
                 _ => Speculation::Never,
@@ -216,12 +216,12 @@ impl<'a> Sharing<'a> {
 
     /// For rows that several loops walk, if the few that fit on chip, each waiting for its owner, beat reading them again.
     fn keeping(&self, cx: &Context, longest: i64) -> Vec<Plan> {
-        let (Sharing { profile, pack, reorder, .. }, leap) = (*self, self.leap.unwrap_or(Speculation::Never));
+        let (Sharing { profile, pack, reorder, .. }, guess) = (*self, self.guess.unwrap_or(Speculation::Never));
         let speeds = self.target.speeds;
         let bytes_per_cycle =
             1e3 * f64::from(speeds.bandwidth) / f64::from(speeds.clock_mhz * self.target.compute_units);
         let cycles = profile.trips * i64::from(self.steps) * i64::from(speeds.latency);
-        let cycles = if leap == Speculation::Never { cycles } else { cycles / LEAP_GAIN + LEAP_CYCLES };
+        let cycles = if guess == Speculation::Never { cycles } else { cycles / SUMMARY_GAIN + SUMMARY_CYCLES };
         let row_bytes = 4 * i64::from(self.most_words.max(1)) * profile.trips;
         let resident = (i64::from(self.target.local_memory) * 2 / 3 / row_bytes).clamp(1, 64);
         let bytes = |touch: &Touch| touch.count * f64::from(cx.function.buffers[touch.buffer].element.bytes());
@@ -237,13 +237,13 @@ impl<'a> Sharing<'a> {
                 && 4 * self.most_words * rows * longest <= self.target.modest_local_memory();
             let repeat = per_member / pack;
             let team =
-                Cooperate { members, pack, repeat, registers: true, speculate: leap, reorder, ..Cooperate::default() };
+                Cooperate { members, pack, repeat, registers: true, speculate: guess, reorder, ..Cooperate::default() };
             fits.then_some(Plan { rows, team, resident: 0 })
         };
         let mut ranked: Vec<Plan> =
             if self.words > 0 { [32, 16, 64] } else { [16, 32, 8] }.into_iter().filter_map(plan).collect();
-        if self.leap.is_some() && !ranked.is_empty() {
-            let other = if leap == Speculation::Never { Speculation::Always } else { Speculation::Never };
+        if self.guess.is_some() && !ranked.is_empty() {
+            let other = if guess == Speculation::Never { Speculation::Always } else { Speculation::Never };
             ranked.truncate(2);
             ranked.push(ranked[0].edited(|team| team.speculate = other));
         }
@@ -251,8 +251,8 @@ impl<'a> Sharing<'a> {
     }
 
     /// For sums whose time is that of one row, since there are few.
-    fn leaping(&self) -> Vec<Plan> {
-        let (pack, leap) = (self.pack, Speculation::Always);
+    fn summarising(&self) -> Vec<Plan> {
+        let (pack, guess) = (self.pack, Speculation::Always);
         let plan = |members: u32| {
             let run = ceiling(self.profile.trips / i64::from(members), LONGEST_RUN).max(LONGEST_RUN / 4);
             let run = floor((CODE_BUDGET / 2 / self.profile.size).into(), run).max(pack);
@@ -263,12 +263,12 @@ impl<'a> Sharing<'a> {
             let (members, repeat) = (members.min(self.target.max_group_size), run / pack);
             Plan {
                 rows: 1,
-                team: Cooperate { members, pack, repeat, speculate: leap, ..Cooperate::default() },
+                team: Cooperate { members, pack, repeat, speculate: guess, ..Cooperate::default() },
                 resident: 0,
             }
         };
         let members = if self.rows_per_unit() < 2 { [256, 128, 512] } else { [128, 256, 64] };
-        let mut plans: Vec<Plan> = members.into_iter().filter(|_| self.leap.is_some()).map(plan).collect();
+        let mut plans: Vec<Plan> = members.into_iter().filter(|_| self.guess.is_some()).map(plan).collect();
         plans.dedup();
         plans
     }
@@ -286,11 +286,11 @@ impl<'a> Sharing<'a> {
         plans.iter_mut().for_each(|plan| plan.team.across |= !self.along_rows && plan.rows >= 8);
         plans.sort_by(|a, b| self.cost(a).total_cmp(&self.cost(b)));
         plans.dedup();
-        let mut leaping = if self.rows_per_unit() < 16 { self.leaping() } else { Vec::new() };
+        let mut summarising = if self.rows_per_unit() < 16 { self.summarising() } else { Vec::new() };
         let mut ranked = Vec::new();
         let is_long = self.profile.trips * i64::from(self.most_words) >= LONG_CHAIN;
-        if (is_long || self.leap > Some(Speculation::Never)) && self.rows_per_unit() < 8 {
-            ranked.append(&mut leaping);
+        if (is_long || self.guess > Some(Speculation::Never)) && self.rows_per_unit() < 8 {
+            ranked.append(&mut summarising);
         }
         if self.apart > 0 {
             // A long chain sets the pace, so its owners do nothing else, and no strip should wait for them.
@@ -308,7 +308,7 @@ impl<'a> Sharing<'a> {
         }
         let turned = (!self.along_rows).then(|| plans[0].edited(|team| team.across ^= true));
         let (best, others) = plans.split_at(plans.len().min(2));
-        let hedges = leaping.into_iter().take(1).chain(others.iter().copied().take(2)).chain(turned);
+        let hedges = summarising.into_iter().take(1).chain(others.iter().copied().take(2)).chain(turned);
         ranked.extend(best.iter().copied().chain(hedges));
         ranked
     }

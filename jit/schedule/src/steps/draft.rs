@@ -7,9 +7,8 @@ use super::pipeline::StripLoop;
 use super::privatise::Privatised;
 use super::tile::Tiles;
 use super::{Coarsen, Declined, Level, Rewrite, Schedule, Step, require};
-use crate::cost::estimate;
 use crate::text::Field;
-use crate::{Kernel, Nest, Reversible};
+use crate::{Estimate, Kernel, Nest, Reversible};
 use updraft_analysis::{Context, Footprint, Profile, barrier};
 use updraft_ir::{Buffer, Region, Space, Stmt};
 
@@ -73,13 +72,18 @@ impl<'a> Draft<'a> {
     }
 
     /// The kernels that a [completed](Schedule::completed) schedule gives, or the position of the step that declines.
-    pub fn follow(mut self, cx: &mut Context, schedule: &Schedule) -> Result<Vec<Kernel>, (usize, Declined)> {
+    pub fn follow(
+        mut self,
+        cx: &mut Context,
+        schedule: &Schedule,
+        time: Estimate,
+    ) -> Result<Vec<Kernel>, (usize, Declined)> {
         for (position, step) in schedule.0.iter().enumerate() {
             self.suits_block(step).map_err(|reason| (position, reason))?;
             step.apply(cx, &mut self).and_then(|()| self.fits(cx)).map_err(|reason| (position, reason))?;
             let next = schedule.0.get(position + 1);
             if step.level() < Level::Kernel && next.is_none_or(|next| next.level() == Level::Kernel) {
-                self.assemble(cx, schedule);
+                self.assemble(cx, time);
             }
         }
         Ok(self.kernels)
@@ -122,7 +126,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Makes a kernel that runs the code for each of its group's tiles.
-    fn assemble(&mut self, cx: &mut Context, schedule: &Schedule) {
+    fn assemble(&mut self, cx: &mut Context, time: Estimate) {
         let (code, tiles) = (std::mem::take(&mut self.code), self.tiles());
         let mut stmts = match &self.border {
             Some(border) => border.surround(cx, self, code),
@@ -139,7 +143,7 @@ impl<'a> Draft<'a> {
             resident_groups: self.resident_groups,
             outer: tiles.outer.filter(|_| self.has_outer_axis),
             reversible: if self.privatised.order_matters() { Reversible::Groups } else { Reversible::Tiles },
-            estimate: Some(estimate(cx, self.profile, schedule)),
+            estimate: Some(time),
             ..Kernel::single_group(cx, Vec::new(), 1)
         });
     }

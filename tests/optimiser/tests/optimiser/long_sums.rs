@@ -120,7 +120,7 @@ fn fast_math_only_adds_the_totals_of_the_tiles() {
     let case = case(&format!("for parallel j in 0..m {{\n{row}\n}}"), [2, LONG]);
     let options = Options { floats: FloatMode::Fast, ..Options::default() };
     let program = case.assert_gives(&case.expected().unwrap(), &Target::H100, &options);
-    assert!(is_tiled(&program) && program.kernels.iter().all(|kernel| !format!("{kernel:#}").contains("leaps")));
+    assert!(is_tiled(&program) && program.kernels.iter().all(|kernel| !format!("{kernel:#}").contains("summaries")));
 }
 
 #[test]

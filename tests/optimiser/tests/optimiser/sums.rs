@@ -1,4 +1,4 @@
-//! Sums that leap over runs of terms give the bits of sums taken term by term.
+//! Sums that are made of summaries of runs give the bits of sums taken term by term.
 
 use crate::common::{Case, SMALL_GPU};
 use updraft_ir::{Region, Stmt, Target};
@@ -47,24 +47,24 @@ fn task(step: &str) -> String {
 }
 
 #[test]
-fn leaps_keep_every_bit() {
+fn summaries_keep_every_bit() {
     for (number, step) in TERMS.into_iter().enumerate() {
         for (other, schedule) in SCHEDULES.into_iter().enumerate() {
             let case = Case::new(&task(step), &[[2, 2048], [3, 1531]][(number + other) % 2]);
             let options = Options { schedule: Some(schedule.into()), ..Options::default() };
             let program = case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &options);
-            assert!(format!("{:#}", program.kernels[0]).contains("leaps"), "{step}: {:?}", program.explanation);
+            assert!(format!("{:#}", program.kernels[0]).contains("summaries"), "{step}: {:?}", program.explanation);
         }
     }
 }
 
 #[test]
-fn a_sum_that_keeps_crossing_powers_of_two_is_taken_in_one_leap() {
+fn a_sum_that_keeps_crossing_powers_of_two_is_taken_in_one_summary() {
     let source = "function t(n: i32) {\n global a: f64[n]\n global out: f64[1]
         r = for j in 0..n with s = 0.0 { x = load a[j]\n yield s + (sqrt(x) - 0.8537) }\n store out[0], r\n }";
     let case = Case::new(source, &[4096]);
     let program = case.assert_gives(&case.expected().unwrap(), &Target::H100, &Options::default());
-    // Without the loop that takes a run term by term, a leap that did not suit would spoil the sum.
+    // Without the loop that takes a run term by term, a summary that did not suit would spoil the sum.
     let (mut hobbled, mut removed) = (program.clone(), 0);
     hobbled.kernels[0].body.walk_mut(&mut |stmt| {
         let Stmt::Loop(way) = stmt else { return };

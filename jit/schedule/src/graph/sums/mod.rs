@@ -1,7 +1,7 @@
 //! Takes long float sums on the whole device, with the bits that adding in Java's order gives.
 //!
 //! The terms are cut into tiles. Their totals, added in any order, give a guess at where each tile starts. From its guess
-//! a tile is made into one [leap](crate::steps::leap), and one group then follows the leaps from the
+//! a tile is made into one [summary](crate::steps::summary), and one group then follows the summaries from the
 //! true start. It takes a tile again only if the sum comes nearer to a power of two in it than the guess was to the sum.
 
 mod terms;

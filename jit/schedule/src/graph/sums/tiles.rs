@@ -1,17 +1,17 @@
-//! The three kernels of a sum: the totals of its tiles, their leaps, and the walk along those.
+//! The three kernels of a sum: the totals of its tiles, their summaries, and the walk along those.
 //!
-//! In a group, each thread has a run of a tile's terms, and the leaps of those runs make a tree.
+//! In a group, each thread has a run of a tile's terms, and the summaries of those runs make a tree.
 
 use super::terms::{Family, Lane, Terms};
 use crate::graph::nests::groups;
-use crate::steps::leap::{Leap, Passage, Tree};
+use crate::steps::summary::{Passage, Summary, Tree};
 use crate::steps::team::Team;
 use crate::steps::unroll;
 use updraft_analysis::{Context, barrier, identity, store};
 use updraft_ir::{BinaryOp, Buffer, Element, If, Loc, Region, Space, Stmt, Value, ValueList};
 
 const THREADS: u32 = 256;
-/// Threads make short tiles, whose leaps are quick to search for, unless the walk would then have more than this.
+/// Threads make short tiles, whose summaries are quick to search for, unless the walk would then have more than this.
 const MOST_TILES: i64 = 1024;
 /// The floats in local memory for each thread, besides its terms: two trees and a total.
 const THREAD_WORDS: u32 = 2 * Tree::WORDS + 1;
@@ -68,14 +68,14 @@ impl<'a> Tiles<'a> {
             let cell = self.cell(cx, tile, lane);
             out.push(by_first(cx, thread, vec![store(totals, cell, total)]));
         });
-        let leaps = self.family.is_ordered.then(|| self.find_leaps(cx, out, totals));
+        let summaries = self.family.is_ordered.then(|| self.find_summaries(cx, out, totals));
         groups(cx, out, (lanes, THREADS), self.loc, |cx, out, lane, thread| {
             let (lane, taken) = (&self.terms.lane(cx, lane), self.taken(cx));
-            let mut sum = match leaps {
-                Some(leaps) => self.walk(cx, out, leaps, lane, thread),
+            let mut sum = match summaries {
+                Some(summaries) => self.walk(cx, out, summaries, lane, thread),
                 None => self.guess(cx, out, totals, (taken, lane), thread),
             };
-            if leaps.is_none() && self.shape == Shape::Threads {
+            if summaries.is_none() && self.shape == Shape::Threads {
                 let rest = self.total(cx, out, (taken, lane), Some(thread));
                 sum = cx.binary(self.family.op, sum, rest);
             }
@@ -84,18 +84,18 @@ impl<'a> Tiles<'a> {
         results
     }
 
-    /// Appends the kernels that make a leap of each tile, and gives the buffer of those.
-    fn find_leaps(&self, cx: &mut Context, out: &mut Vec<Stmt>, totals: Buffer) -> Buffer {
+    /// Appends the kernels that make a summary of each tile, and gives the buffer of those.
+    fn find_summaries(&self, cx: &mut Context, out: &mut Vec<Stmt>, totals: Buffer) -> Buffer {
         let (ty, cells) = (self.family.ty, cx.mul(self.count, self.terms.lanes));
-        let words = cx.linear(&[(cells, Leap::WORDS)], 0);
-        let [leaps, guesses] =
-            [("leaps", words), ("guesses", cells)].map(|(name, length)| cx.add_scratch(name, Element::of(ty), length));
+        let words = cx.linear(&[(cells, Summary::WORDS)], 0);
+        let [summaries, guesses] = [("summaries", words), ("guesses", cells)]
+            .map(|(name, length)| cx.add_scratch(name, Element::of(ty), length));
         if self.shape == Shape::Threads {
             self.terms.each_lane(cx, out, self.loc, |cx, out, lane| {
                 // The walk takes a last tile that is not whole.
                 let last = cx.binary_imm(BinaryOp::Sub, self.count, 1);
                 let cell = self.cell(cx, last, lane);
-                Leap::none(cx, ty).store(cx, out, leaps, cell);
+                Summary::none(cx, ty).store(cx, out, summaries, cell);
                 let (range, init) = ([cx.int(0), self.taken(cx), cx.int(1)], self.terms.init(cx, out, lane));
                 cx.count(out, range, &[init], |cx, out, tile, sum| {
                     let cell = self.cell(cx, tile, lane);
@@ -107,18 +107,18 @@ impl<'a> Tiles<'a> {
         }
         self.each_tile(cx, out, |cx, out, place @ (tile, lane), thread| {
             let (cell, mut last) = (self.cell(cx, tile, lane), Vec::new());
-            let leap = if let Some(thread) = thread {
+            let summary = if let Some(thread) = thread {
                 let guess = self.guess(cx, out, totals, place, thread);
                 let (tree, first) = (self.grow(cx, out, place, thread, guess).0, cx.int(0));
-                tree.leap_from(cx, &mut last, first, first)
+                tree.summary_from(cx, &mut last, first, first)
             } else {
                 let guess = cx.load(out, guesses, cell);
-                self.leap_alone(cx, &mut last, place, guess)
+                self.summarise_alone(cx, &mut last, place, guess)
             };
-            leap.store(cx, &mut last, leaps, cell);
+            summary.store(cx, &mut last, summaries, cell);
             out.push(by_first(cx, thread, last));
         });
-        leaps
+        summaries
     }
 
     fn cell(&self, cx: &mut Context, tile: Value, lane: &Lane) -> Value {
@@ -212,9 +212,9 @@ impl<'a> Tiles<'a> {
         cx.binary(op, init, all)
     }
 
-    fn leap_alone(&self, cx: &mut Context, out: &mut Vec<Stmt>, place: Place, guess: Value) -> Leap {
+    fn summarise_alone(&self, cx: &mut Context, out: &mut Vec<Stmt>, place: Place, guess: Value) -> Summary {
         let mut is_first = true;
-        Leap::of(cx, out, guess, |cx, out, start| {
+        Summary::of(cx, out, guess, |cx, out, start| {
             let mut run = Region::default();
             let end = self.each_term(cx, &mut run.stmts, place, &start.state(), |cx, state, addend| {
                 self.pass(cx, Passage::at(state), addend).state()
@@ -233,7 +233,8 @@ impl<'a> Tiles<'a> {
         passage.step(cx, always, |cx, sum| self.family.step(cx, sum, addend))
     }
 
-    /// Appends what brings a tile into local memory. Gives the leaps for a sum that is near `start` before it, and its terms.
+    /// Appends what brings a tile into local memory. Gives the summaries for a sum that is near `start` before
+    /// it, and its terms.
     fn grow(
         &self,
         cx: &mut Context,
@@ -256,7 +257,7 @@ impl<'a> Tiles<'a> {
         let total = own.iter().fold(none, |sum, addend| self.family.step(cx, sum, addend));
         let before = team.sum_before(cx, out, total);
         let guess = cx.add(start, before);
-        let leaf = Leap::of(cx, out, guess, |cx, _, start| {
+        let leaf = Summary::of(cx, out, guess, |cx, _, start| {
             own.iter().fold(start, |passage, addend| self.pass(cx, passage, addend))
         });
         (Tree::grow(cx, out, team, &[leaf])[0], terms)
@@ -271,27 +272,28 @@ impl<'a> Tiles<'a> {
     }
 
     /// Appends a group's way along the tiles of a lane, which every thread follows, and gives the sum at its end.
-    fn walk(&self, cx: &mut Context, out: &mut Vec<Stmt>, leaps: Buffer, lane: &Lane, thread: Value) -> Value {
+    fn walk(&self, cx: &mut Context, out: &mut Vec<Stmt>, summaries: Buffer, lane: &Lane, thread: Value) -> Value {
         let (zero, init, team) = (cx.int(0), self.terms.init(cx, out, lane), Team::whole_group(cx, thread, THREADS));
         let range = [zero, cx.div_ceil(self.count, THREADS), cx.int(1)];
-        let leap_of = |cx: &mut Context, out: &mut Vec<Stmt>, tile: Value| {
+        let summary_of = |cx: &mut Context, out: &mut Vec<Stmt>, tile: Value| {
             let cell = self.cell(cx, tile, lane);
-            Leap::load(cx, out, leaps, cell)
+            Summary::load(cx, out, summaries, cell)
         };
         cx.count(out, range, &[init], |cx, out, stretch, sum| {
             let (first, last) = (cx.linear(&[(stretch, THREADS)], 0), cx.binary_imm(BinaryOp::Sub, self.count, 1));
             let (tile, left) = (cx.add(first, thread), cx.sub(self.count, first));
             let (nearest, exists) = (cx.binary(BinaryOp::Min, tile, last), cx.less(thread, left));
-            let leaf = leap_of(cx, out, nearest).or_stay(cx, out, exists);
+            let leaf = summary_of(cx, out, nearest).or_stay(cx, out, exists);
             out.push(barrier());
             let (tree, count) =
                 (Tree::grow(cx, out, team, &[leaf])[0], cx.binary_imm(BinaryOp::Min, left, THREADS.into()));
             let end = tree.follow(cx, out, [zero, count], sum[0], |cx, out, within, sum| {
                 let (tile, mut again) = (cx.add(first, within), Vec::new());
-                let (leap, redone) = (leap_of(cx, out, tile), self.redo(cx, &mut again, (tile, lane), thread, sum));
-                let arms = [Region::yielding(Vec::new(), &[leap.take(cx, sum)]), Region::yielding(again, &[redone])];
+                let (summary, redone) =
+                    (summary_of(cx, out, tile), self.redo(cx, &mut again, (tile, lane), thread, sum));
+                let arms = [Region::yielding(Vec::new(), &[summary.take(cx, sum)]), Region::yielding(again, &[redone])];
                 let end = cx.var_like(sum);
-                out.push(Stmt::If(If { test: leap.suits(cx, sum), arms, results: [end][..].into() }));
+                out.push(Stmt::If(If { test: summary.suits(cx, sum), arms, results: [end][..].into() }));
                 end
             });
             [end][..].into()

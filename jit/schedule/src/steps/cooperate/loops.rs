@@ -23,8 +23,8 @@ pub(crate) struct Carried {
     pub is_seen: bool,
     /// Whether some ordered value depends on another.
     pub are_entangled: bool,
-    /// For each ordered value, the least setting under which it is a float sum to leap over.
-    leaping: Vec<Option<Speculation>>,
+    /// For each ordered value, the least setting under which it is a float sum to summarise.
+    summarising: Vec<Option<Speculation>>,
 }
 
 impl Carried {
@@ -41,7 +41,7 @@ impl Carried {
                 update => {
                     carried.ordered.push(position);
                     carried.are_entangled |= !alone;
-                    carried.leaping.push(update.filter(|update| update.op == BinaryOp::Add).map(|sum| {
+                    carried.summarising.push(update.filter(|update| update.op == BinaryOp::Add).map(|sum| {
                         if seems_one_signed(cx, sum.term, 4) { Speculation::OneSigned } else { Speculation::Always }
                     }));
                 }
@@ -62,9 +62,9 @@ impl Carried {
         carried
     }
 
-    /// The least setting under which the owners leap, if they can.
-    pub fn leaps_from(&self) -> Option<Speculation> {
-        self.leaping.iter().copied().collect::<Option<Vec<_>>>()?.into_iter().max()
+    /// The least setting under which the owners follow summaries, if they can.
+    pub fn summarised_from(&self) -> Option<Speculation> {
+        self.summarising.iter().copied().collect::<Option<Vec<_>>>()?.into_iter().max()
     }
 }
 

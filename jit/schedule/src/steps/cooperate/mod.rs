@@ -44,7 +44,7 @@ pub(crate) struct Cooperate {
     /// The subgroups that do only the owners' work, while the members prepare the next strip. They divide the values
     /// that do not depend on each other. With none, the members take turns.
     pub apart: u32,
-    /// The float sums whose owners leap over runs of terms.
+    /// The float sums whose owners follow summaries of runs of terms.
     pub speculate: Speculation,
     /// Whether float sums may be reordered, if fast math is on.
     pub reorder: bool,

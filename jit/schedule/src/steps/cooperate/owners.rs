@@ -14,7 +14,7 @@ use updraft_ir::{BinaryOp, Buffer, Builtin, CompareOp, For, Region, Space, Stmt,
 const PADDING: u32 = 4;
 /// The terms that an owner loads before it needs the first.
 const BATCH: u32 = 64;
-/// The fewest runs of a strip that are worth leaping over.
+/// The fewest runs of a strip that are worth summarising.
 const MIN_RUNS: u32 = 8;
 
 pub(crate) struct Owners<'a> {
@@ -31,8 +31,8 @@ pub(crate) struct Owners<'a> {
     pub(super) values: Vec<Buffer>,
     /// Each row's origin and span, unless all rows have the same.
     pub(super) limits: [Option<Buffer>; 2],
-    /// Whether the owners leap over runs of terms.
-    leaps: bool,
+    /// Whether the owners follow summaries of runs of terms.
+    summarises: bool,
     is_crowded: bool,
 }
 
@@ -56,7 +56,7 @@ impl<'a> Owners<'a> {
         trips: Trips,
         spare: &mut Vec<Buffer>,
     ) -> Self {
-        let leaps = carried.leaps_from().is_some_and(|least| least <= plan.speculate)
+        let summarises = carried.summarised_from().is_some_and(|least| least <= plan.speculate)
             && trips.skipped == 0
             && !(plan.across || plan.apart > 0)
             && plan.members >= plan.repeat.max(MIN_RUNS);
@@ -82,7 +82,7 @@ impl<'a> Owners<'a> {
         let values = carried.ordered.iter().map(|&position| by_row(cx, count.inits[position])).collect();
         let limits = [trips.origin, trips.span].map(|limit| (!cx.is_host(limit)).then(|| by_row(cx, limit)));
         out.push(Stmt::when(team.is_leader(cx), stores));
-        Owners { plan, team, count, carried, trips, terms, seen, values, limits, leaps, is_crowded }
+        Owners { plan, team, count, carried, trips, terms, seen, values, limits, summarises, is_crowded }
     }
 
     /// The distance between rows. Where members read whole runs, each run is padded too.
@@ -92,7 +92,7 @@ impl<'a> Owners<'a> {
 
     /// Where the term lies that is `offset` past the start of a run.
     pub(super) fn cell(&self, cx: &mut Context, row: Value, run: Value, offset: Value) -> Value {
-        let (rows, pitch) = (self.team.rows, Self::pitch(self.plan, self.leaps));
+        let (rows, pitch) = (self.team.rows, Self::pitch(self.plan, self.summarises));
         let (by_row, by_trip) = if self.plan.across { (1, rows) } else { (pitch, 1) };
         cx.linear(&[(row, by_row), (run, self.plan.run() + PADDING), (offset, by_trip)], 0)
     }
@@ -100,7 +100,7 @@ impl<'a> Owners<'a> {
     /// Where the terms of the member's trip with this `number` lie.
     pub(super) fn member_cell(&self, cx: &mut Context, number: u32) -> Value {
         let Cooperate { members, pack, repeat, .. } = *self.plan;
-        let (run, offset) = if self.leaps {
+        let (run, offset) = if self.summarises {
             let (run, place) = cx.div_rem(self.team.member, repeat);
             (cx.linear(&[(run, 1)], number / pack * members / repeat), cx.linear(&[(place, pack)], number % pack))
         } else {
@@ -118,7 +118,7 @@ impl<'a> Owners<'a> {
     /// Appends the wait for a strip's terms, and the owners' work on them.
     pub fn take(&self, cx: &mut Context, out: &mut Vec<Stmt>, strip: Value) {
         out.push(barrier());
-        if self.leaps {
+        if self.summarises {
             return self.take_in_runs(cx, out, strip);
         }
         let teams = if self.carried.are_entangled { 1 } else { self.plan.apart.clamp(1, self.values.len() as u32) };
@@ -181,7 +181,7 @@ impl<'a> Owners<'a> {
         });
         // Kept rows and the values that are seen need the registers too, and resident groups share them.
         let batch = if self.plan.registers || self.carried.is_seen || self.is_crowded { BATCH / 2 } else { BATCH };
-        let longest = if self.leaps { self.plan.run() } else { self.plan.strip() };
+        let longest = if self.summarises { self.plan.run() } else { self.plan.strip() };
         unroll::innermost(cx, &mut steps, longest.min(1 << (batch / words.max(1)).ilog2()));
         out.extend(steps.stmts);
         after

@@ -1,10 +1,10 @@
 //! Lets a team take a strip of float sums a run at a time.
 //!
 //! Each member adds up one run of adjacent terms, and those totals give a guess at where each run starts. From its guess a
-//! member makes a [`Leap`], and the owner follows the [`Tree`] of those.
+//! member makes a [`Summary`], and the owner follows the [`Tree`] of those.
 
 use super::owners::{Owners, Turn};
-use crate::steps::leap::{Leap, Passage, Tree};
+use crate::steps::summary::{Passage, Summary, Tree};
 use updraft_analysis::{Context, identity, store};
 use updraft_ir::{BinaryOp, Stmt, Value, ValueList};
 
@@ -20,12 +20,12 @@ impl Owners<'_> {
             let total = self.own_run(cx, out, &turn, sum, none).sums[0];
             let before = self.team.sum_before(cx, out, total);
             let guess = cx.add(start, before);
-            Leap::of(cx, out, guess, |cx, out, passage| self.own_run(cx, out, &turn, sum, passage))
+            Summary::of(cx, out, guess, |cx, out, passage| self.own_run(cx, out, &turn, sum, passage))
         };
-        let leaves: Vec<Leap> = starts.iter().enumerate().map(leaf).collect();
+        let leaves: Vec<Summary> = starts.iter().enumerate().map(leaf).collect();
         let trees = Tree::grow(cx, out, self.team, &leaves);
-        let leaping = self.by_owners(cx, strip, 0, |cx, out, turn| self.leap_along(cx, out, &trees, turn));
-        out.push(leaping);
+        let summarising = self.by_owners(cx, strip, 0, |cx, out, turn| self.follow_summaries(cx, out, &trees, turn));
+        out.push(summarising);
     }
 
     /// The number of a run's terms that exist, which may be negative.
@@ -54,7 +54,7 @@ impl Owners<'_> {
     }
 
     /// Appends the owner's way through a strip.
-    fn leap_along(&self, cx: &mut Context, out: &mut Vec<Stmt>, trees: &[Tree], turn: &Turn) {
+    fn follow_summaries(&self, cx: &mut Context, out: &mut Vec<Stmt>, trees: &[Tree], turn: &Turn) {
         let (before, trips) = (self.current(cx, out, turn.row), self.trips_in_strip(cx, turn));
         let trips = cx.binary_imm(BinaryOp::Max, trips, 0);
         let runs = cx.div_ceil(trips, self.plan.run());

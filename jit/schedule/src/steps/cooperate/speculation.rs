@@ -1,10 +1,10 @@
-//! Tells which float sums are worth [leaping](crate::steps::leap) over.
+//! Tells which float sums are worth [summarising](crate::steps::summary).
 
 use crate::text::Setting;
 use updraft_analysis::Context;
 use updraft_ir::{BinaryOp, Node, UnaryOp, Value};
 
-/// Which sums to leap over. One that changes its sign takes more work. The text form is the position here.
+/// Which sums to summarise. One that changes its sign takes more work. The text form is the position here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Speculation {
     Never,

@@ -2,7 +2,7 @@
 //!
 //! Such a cursor keeps to its row if it takes at most one step for each iteration, or only steps while it is below a limit.
 
-use super::paths::Frame;
+use super::Frame;
 use crate::{closure, conjuncts};
 use rustc_hash::FxHashMap;
 use updraft_ir::{BinaryOp, CompareOp, End, For, Node, Range, Region, Stmt, Type, Value, Values};

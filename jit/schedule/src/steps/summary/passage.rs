@@ -1,6 +1,6 @@
-//! Finds the leap of a run by taking its steps from a guess, and from sums just above that.
+//! Finds the summary of a run by taking its steps from a guess, and from sums just above that.
 
-use super::{Leap, float};
+use super::{Summary, float};
 use updraft_analysis::{Context, Variance, walk_values};
 use updraft_ir::{BinaryOp, CompareOp, If, Loop, Node, Region, Stmt, Substitution, Type, UnaryOp, Value, ValueList};
 
@@ -65,14 +65,14 @@ impl Passage {
     }
 }
 
-impl Leap {
-    /// Appends what finds the leap of a run from a `guess` at its start. `run` appends the run's steps.
+impl Summary {
+    /// Appends what finds the summary of a run from a `guess` at its start. `run` appends the run's steps.
     pub fn of(
         cx: &mut Context,
         out: &mut Vec<Stmt>,
         guess: Value,
         mut run: impl FnMut(&mut Context, &mut Vec<Stmt>, Passage) -> Passage,
-    ) -> Leap {
+    ) -> Summary {
         let (ty, own, zero) = (cx.ty(guess), exponent(cx, guess), cx.zero_like(guess));
         let (digit, digits) = (1_i64 << exponent_shift(ty), i64::from(digits(ty)));
         let below = |cx: &mut Context, exponent: Value, places: i64| {
@@ -92,40 +92,41 @@ impl Leap {
         let (is_normal, is_finite) = (cx.less(least, own), cx.compare_imm(CompareOp::Lt, peak, exponent_mask(ty)));
         let (is_moderate, has_room) = (cx.and(is_normal, is_finite), cx.less(period, room));
         let is_wide = cx.and(is_moderate, has_room);
-        let leap = Leap { guess, end, room: cx.select(is_wide, room, zero), period, steps: [period; 2], rise: period };
+        let summary =
+            Summary { guess, end, room: cx.select(is_wide, room, zero), period, steps: [period; 2], rise: period };
 
         let (rises, mut search) = (cx.less(own, peak), Vec::new());
-        let (plain, searched) = (leap.lowered(cx, unit, [above; 2]), leap.bisect(cx, &mut search, unit, run));
+        let (plain, searched) = (summary.lowered(cx, unit, [above; 2]), summary.bisect(cx, &mut search, unit, run));
         let arms = [Region::yielding(search, &searched.stairs()), Region::yielding(Vec::new(), &plain.stairs())];
-        let results = cx.vars_like(&leap.stairs());
+        let results = cx.vars_like(&summary.stairs());
         out.push(Stmt::If(If { test: cx.and(is_wide, rises), arms, results: results.clone() }));
-        leap.with_stairs(&results)
+        summary.with_stairs(&results)
     }
 
-    /// This leap if its run `exists`, and otherwise one that leaves the sums near its end as they are.
-    pub fn or_stay(self, cx: &mut Context, out: &mut Vec<Stmt>, exists: Value) -> Leap {
-        let empty = Leap::of(cx, out, self.end, |_, _, passage| passage);
+    /// This summary if its run `exists`, and otherwise one that leaves the sums near its end as they are.
+    pub fn or_stay(self, cx: &mut Context, out: &mut Vec<Stmt>, exists: Value) -> Summary {
+        let empty = Summary::of(cx, out, self.end, |_, _, passage| passage);
         let (own, empty) = (self.words(), empty.words());
-        Leap::from_words(std::array::from_fn(|word| cx.select(exists, own[word], empty[word])))
+        Summary::from_words(std::array::from_fn(|word| cx.select(exists, own[word], empty[word])))
     }
 
     fn stairs(self) -> [Value; 3] {
         [self.steps[0], self.steps[1], self.rise]
     }
 
-    fn with_stairs(self, stairs: &[Value]) -> Leap {
-        Leap { steps: [stairs[0], stairs[1]], rise: stairs[2], ..self }
+    fn with_stairs(self, stairs: &[Value]) -> Summary {
+        Summary { steps: [stairs[0], stairs[1]], rise: stairs[2], ..self }
     }
 
     /// Moves each step down by `width` if it lies that low. `ends` is what the run makes of the sums that start there.
-    fn lowered(self, cx: &mut Context, width: Value, ends: [Value; 2]) -> Leap {
+    fn lowered(self, cx: &mut Context, width: Value, ends: [Value; 2]) -> Summary {
         let ([rise, height], zero) = (ends.map(|end| cx.sub(end, self.end)), cx.zero_like(width));
         let is_past = [cx.less(zero, rise), cx.compare(CompareOp::Le, self.period, height)];
         let steps = [0, 1].map(|step| {
             let lower = cx.sub(self.steps[step], width);
             cx.select(is_past[step], lower, self.steps[step])
         });
-        Leap { steps, rise: cx.select(is_past[0], rise, self.rise), ..self }
+        Summary { steps, rise: cx.select(is_past[0], rise, self.rise), ..self }
     }
 
     /// Appends the search for the steps, which lie on a grid of this `unit`, and are so far at the end of the period.
@@ -135,18 +136,18 @@ impl Leap {
         out: &mut Vec<Stmt>,
         unit: Value,
         mut run: impl FnMut(&mut Context, &mut Vec<Stmt>, Passage) -> Passage,
-    ) -> Leap {
-        let state = |leap: Leap, width: Value| leap.stairs().into_iter().chain([width]).collect::<ValueList>();
+    ) -> Summary {
+        let state = |summary: Summary, width: Value| summary.stairs().into_iter().chain([width]).collect::<ValueList>();
         let (inits, ty, mut stmts) = (state(self, self.period), cx.ty(unit), Vec::new());
         let (params, half) = (cx.vars_like(&inits), float(cx, ty, 0.5));
-        let (leap, width) = (self.with_stairs(&params), cx.mul(params[3], half));
-        let starts = leap.steps.map(|step| {
+        let (summary, width) = (self.with_stairs(&params), cx.mul(params[3], half));
+        let starts = summary.steps.map(|step| {
             let offset = cx.sub(step, width);
             cx.add(self.guess, offset)
         });
         let start = Passage::new(cx, starts);
         let ends = run(cx, &mut stmts, start).sums;
-        let (next, label) = (leap.lowered(cx, width, ends), cx.function.new_label());
+        let (next, label) = (summary.lowered(cx, width, ends), cx.function.new_label());
         stmts.push(Stmt::exit_if(cx.less(unit, width), label, &state(next, width)));
         let (body, results) = (Region::yielding(stmts, &next.stairs()), cx.vars_like(&next.stairs()));
         out.push(Stmt::Loop(Loop { label, params, inits, body, results: results.clone(), parallel: false, loc: None }));

@@ -5,9 +5,9 @@
 //! starts a period higher also ends a period higher, even after ties. On that grid the sums of one period have only two
 //! values. So what the run does is a staircase with two steps to the period, whatever the signs of the terms.
 //!
-//! Such a leap is [found from a guess](Passage) at the run's start, and two in a row [make one](Leap::then), so that a
-//! [`Tree`] takes many runs at once. A run that comes too near a power of two still serves a sum that equals its guess, as
-//! a sum of small integers, a zero, an infinity or a NaN does.
+//! Such a summary is [found from a guess](Passage) at the run's start, and two in a row [make one](Summary::then), so
+//! that a [`Tree`] takes many runs at once. A run that comes too near a power of two still serves a sum that equals its
+//! guess, as a sum of small integers, a zero, an infinity or a NaN does.
 
 mod passage;
 mod tree;
@@ -20,13 +20,13 @@ use updraft_ir::{BinaryOp, Buffer, CompareOp, Node, Scalar, Stmt, Type, UnaryOp,
 
 /// What a run does to the sums that start near a guess. All its parts are floats like the sum.
 #[derive(Clone, Copy)]
-pub(crate) struct Leap {
+pub(crate) struct Summary {
     guess: Value,
     /// What the run makes of the guess.
     end: Value,
     /// It suits the sums that lie less far than this from the guess. Zero stands for the guess alone, and less for none.
     room: Value,
-    /// A power of two, which is less than the room of a leap that has any.
+    /// A power of two, which is less than the room of a summary that has any.
     period: Value,
     /// How far above the guess the two steps of a period lie. The first is above zero, and the second at most the period.
     steps: [Value; 2],
@@ -34,40 +34,40 @@ pub(crate) struct Leap {
     rise: Value,
 }
 
-impl Leap {
-    /// The floats that hold a leap.
+impl Summary {
+    /// The floats that hold a summary.
     pub const WORDS: u32 = 7;
 
-    fn words(self) -> [Value; Leap::WORDS as usize] {
+    fn words(self) -> [Value; Summary::WORDS as usize] {
         [self.guess, self.end, self.room, self.period, self.steps[0], self.steps[1], self.rise]
     }
 
-    fn from_words([guess, end, room, period, first, second, rise]: [Value; Leap::WORDS as usize]) -> Leap {
-        Leap { guess, end, room, period, steps: [first, second], rise }
+    fn from_words([guess, end, room, period, first, second, rise]: [Value; Summary::WORDS as usize]) -> Summary {
+        Summary { guess, end, room, period, steps: [first, second], rise }
     }
 
-    /// The leap that suits no sum.
-    pub fn none(cx: &mut Context, ty: Type) -> Leap {
+    /// The summary that suits no sum.
+    pub fn none(cx: &mut Context, ty: Type) -> Summary {
         let [zero, one, room] = [0.0, 1.0, -1.0].map(|number| float(cx, ty, number));
-        Leap { guess: zero, end: zero, room, period: one, steps: [one; 2], rise: one }
+        Summary { guess: zero, end: zero, room, period: one, steps: [one; 2], rise: one }
     }
 
-    /// Appends the stores that make this the leap with some `number` in `cells`.
+    /// Appends the stores that make this the summary with some `number` in `cells`.
     pub fn store(self, cx: &mut Context, out: &mut Vec<Stmt>, cells: Buffer, number: Value) {
         for (word, part) in (0..).zip(self.words()) {
-            out.push(store(cells, cx.linear(&[(number, Leap::WORDS)], word), part));
+            out.push(store(cells, cx.linear(&[(number, Summary::WORDS)], word), part));
         }
     }
 
-    /// Undoes [`Leap::store`].
-    pub fn load(cx: &mut Context, out: &mut Vec<Stmt>, cells: Buffer, number: Value) -> Leap {
-        Leap::from_words(std::array::from_fn(|word| {
-            let cell = cx.linear(&[(number, Leap::WORDS)], word as u32);
+    /// Undoes [`Summary::store`].
+    pub fn load(cx: &mut Context, out: &mut Vec<Stmt>, cells: Buffer, number: Value) -> Summary {
+        Summary::from_words(std::array::from_fn(|word| {
+            let cell = cx.linear(&[(number, Summary::WORDS)], word as u32);
             cx.load(out, cells, cell)
         }))
     }
 
-    /// Whether [`Leap::take`] gives what the run gives for `sum`.
+    /// Whether [`Summary::take`] gives what the run gives for `sum`.
     pub fn suits(self, cx: &mut Context, sum: Value) -> Value {
         let (offset, zero) = (cx.sub(sum, self.guess), cx.zero_like(sum));
         let distance = cx.unary(UnaryOp::Abs, offset);
@@ -85,8 +85,8 @@ impl Leap {
         cx.select(is_guess, self.end, end)
     }
 
-    /// The leap for this run and the `next`. The one with the longer period decides where the steps lie.
-    pub fn then(self, cx: &mut Context, next: Leap) -> Leap {
+    /// The summary for this run and the `next`. The one with the longer period decides where the steps lie.
+    pub fn then(self, cx: &mut Context, next: Summary) -> Summary {
         let (offset, zero) = (cx.sub(self.end, next.guess), cx.zero_like(self.end));
         let (rest, [first, second]) = (next.locate(cx, offset)[1], next.steps);
         let [past_first, past_second] = next.steps.map(|step| cx.compare(CompareOp::Le, step, rest));
@@ -128,7 +128,7 @@ impl Leap {
         let none = float(cx, ty, -1.0);
         let narrow = cx.select(is_right, zero, none);
         let (room, end) = (cx.select(is_wide, wide, narrow), next.take(cx, self.end));
-        Leap { guess: self.guess, end, room, period, steps: [first, second], rise }
+        Summary { guess: self.guess, end, room, period, steps: [first, second], rise }
     }
 
     fn is_guess(self, cx: &mut Context, sum: Value) -> Value {
@@ -171,7 +171,7 @@ impl Leap {
         cx.make(Node::Fma(whole, self.period, within))
     }
 
-    /// The least offset that reaches a [`Leap::height`].
+    /// The least offset that reaches a [`Summary::height`].
     fn least_offset(self, cx: &mut Context, height: Value) -> Value {
         let (periods, ty) = (self.periods(cx, height), cx.ty(height));
         let (begun, one) = (cx.unary(UnaryOp::Ceil, periods), float(cx, ty, 1.0));

@@ -1,7 +1,9 @@
 //! The loops and tests that lead to a statement.
 
-use super::cursors::Cursor;
+pub mod cursors;
+
 use crate::escapes;
+use cursors::Cursor;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use updraft_ir::{Effect, End, Op, Region, Stmt, Value};
