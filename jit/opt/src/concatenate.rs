@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 use updraft_ir::{
-    Buffer, BufferData, Effect, End, For, Function, Label, Loc, LocData, Loop, Node, Site, SiteData, SourceMap, Space,
-    Stmt, Value,
+    BinaryOp, Buffer, BufferData, Effect, End, For, Function, Label, Loc, LocData, Loop, Node, Site, SiteData,
+    SourceMap, Space, Stmt, Value,
 };
 
 /// The place that a task is likely to take in a fused kernel.
@@ -15,6 +15,8 @@ pub enum Fusibility {
     Producer,
     /// Any: it is nothing but parallel loops around a few statements.
     Elementwise,
+    /// The last, after element-wise tasks: it takes the items of a batch through many steps, as a transform does.
+    Consumer,
 }
 
 impl Fusibility {
@@ -26,15 +28,29 @@ impl Fusibility {
         let is_sequential = |stmt: &Stmt| matches!(stmt, Stmt::Loop(_) | Stmt::For(_)) && !is_parallel(stmt);
         let is_plain = task.body.end == End::default()
             && task.body.any(&mut |stmt| is_parallel(stmt))
-            && !task.body.any(&mut |stmt| is_sequential(stmt) && stmt.any(&mut |inner| is_parallel(inner)))
             && !task.body.any_effect(|effect| !matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_)))
             && task.buffers.values().all(|data| !data.reduce && data.space != Space::Local);
+        let has_steps = |stmt: &Stmt| is_sequential(stmt) && stmt.any(&mut |inner| is_parallel(inner));
+        let is_batch = |stmt: &Stmt| is_parallel(stmt) && stmt.any(&mut |inner| has_steps(inner));
+        let has_levels = |stmt: &Stmt| has_steps(stmt) && doubles_a_variable(task, stmt);
         match task.body.any(&mut |stmt| is_sequential(stmt)) {
             _ if !is_plain => Fusibility::Alone,
+            _ if task.body.any(&mut |stmt| is_batch(stmt) || has_levels(stmt)) => Fusibility::Consumer,
+            _ if task.body.any(&mut |stmt| has_steps(stmt)) => Fusibility::Alone,
             true => Fusibility::Producer,
             false => Fusibility::Elementwise,
         }
     }
+}
+
+/// Whether `stmt` is a loop over the levels of a transform, which can move inside a batch.
+fn doubles_a_variable(task: &Function, stmt: &Stmt) -> bool {
+    let (Stmt::Loop(repeat), mut doubles) = (stmt, false) else { return false };
+    repeat.body.walk_uses(&mut |used| {
+        doubles |= matches!(task.values[used], Node::Binary(BinaryOp::Mul | BinaryOp::Shl, level, by)
+            if repeat.params.contains(&level) && task.values.as_int(by).is_some());
+    });
+    doubles
 }
 
 /// One task that runs `parts` in order, and takes all their parameters in that order. It is named after the first.

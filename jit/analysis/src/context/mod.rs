@@ -53,6 +53,8 @@ pub struct Context<'a> {
     pub tallies: rustc_hash::FxHashMap<Buffer, Vec<Buffer>>,
     /// The marks that only tell schedules which stores are counted. Kernels leave their stores out.
     pub unread: FxHashSet<Buffer>,
+    /// For the counter of a loop over groups, the arrays that they load only at their start, and store whole at their end.
+    pub passed_through: rustc_hash::FxHashMap<Value, Vec<Buffer>>,
     /// The alternative that `-Dupdraft.schedule=rank:N` asks every such call for.
     pub rank: Option<u32>,
     /// The checks in loops that the user did not mark parallel. A thread must make them in Java's order.
@@ -111,6 +113,7 @@ impl<'a> Context<'a> {
             expanded: Default::default(),
             tallies: Default::default(),
             unread: Default::default(),
+            passed_through: Default::default(),
             rank: None,
             unmarked_checks: Default::default(),
             has_races: false,

@@ -56,10 +56,12 @@ pub fn form_units(
         let mut arguments = weight(start);
         let joins = |&next: &usize| {
             arguments += weight(next);
-            let is_compatible = fusible[start] != Fusibility::Alone
-                && fusible[next] == Fusibility::Elementwise
-                && Arc::ptr_eq(&options.devices[next], &context);
-            is_compatible && arguments <= MAX_FUSED_ARGUMENTS
+            let is_compatible = match (fusible[start], fusible[next - 1], fusible[next]) {
+                (Fusibility::Alone, ..) | (_, Fusibility::Consumer, _) => false,
+                (first, _, Fusibility::Consumer) => first == Fusibility::Elementwise,
+                (.., own) => own == Fusibility::Elementwise,
+            };
+            is_compatible && Arc::ptr_eq(&options.devices[next], &context) && arguments <= MAX_FUSED_ARGUMENTS
         };
         let end = start + 1 + (start + 1..tasks.len().min(start + MAX_FUSED_TASKS)).take_while(joins).count();
         let mut buffers = Vec::new();

@@ -57,6 +57,25 @@ fn butterflies_in_place_along_rows_and_along_columns() {
 }
 
 #[test]
+fn a_loop_that_fills_a_batch_moves_into_its_groups_if_they_store_all_of_it() {
+    for (spare, source, is_fused) in [(0, "x[i]", true), (0, "a[i]", true), (1, "x[i]", false), (0, "b[0]", false)] {
+        let text = format!(
+            "function smooth(rows: i32, n: i32) {{
+                global x: f32[rows * n + {spare}]\n global a: f32[rows * n + {spare}]\n global b: f32[rows * n]
+                for parallel i in 0..rows * n + {spare} {{ v = load {source}\n store a[i], v * 0.5f }}
+                for parallel r in 0..rows {{ for t in 0..20 {{
+                    for parallel j in 0..n {{ y = load a[r * n + (j * 7 + t) % n]\n store b[r * n + j], y + 1.0f }}
+                    for parallel k in 0..n {{ z = load b[r * n + n - 1 - k]\n store a[r * n + k], z }}
+                }} }}
+            }}"
+        );
+        let program = Case::new(&text, &[3, 80]).assert_all_shapes(&Target { compute_units: 4, ..SMALL_GPU });
+        let report = program.explanation.join("\n");
+        assert!(report.contains(GROUPS) && report.contains("with the loop after it") == is_fused, "{report}");
+    }
+}
+
+#[test]
 fn a_sequential_loop_around_a_batch_moves_inside_it() {
     let text = "function smooth(rows: i32, n: i32, steps: i32) {
         global a: f32[rows * n]

@@ -19,6 +19,7 @@ mod owners;
 mod packing;
 mod placement;
 mod prefetch;
+mod producer;
 mod radix;
 mod registers;
 mod renaming;
@@ -114,6 +115,13 @@ fn visit(cx: &mut Context, region: &mut Region, task: &Region, find: Finder) -> 
         {
             let count = stmts.len();
             region.stmts.splice(place..place + taken, stmts);
+            if let [.., before, groups] = &mut region.stmts[..place + count.min(1)]
+                && count > 0
+                && producer::absorb(cx, before, groups).is_some()
+            {
+                place -= 1;
+                region.stmts.remove(place);
+            }
             (place, changed) = (place + count, true);
             continue;
         }
@@ -403,6 +411,7 @@ impl<'a> Batch<'a> {
             nest.loc,
             format_args!("{shape} iterations each get a group of {threads} threads, with {kilobytes} KB on chip"),
         );
+        cx.passed_through.insert(self.number, placed.whole);
         placed.body.stmts.insert(0, Stmt::op(Effect::Threads(threads), &[], &[thread]));
         self.over_items(cx, placed.body)
     }

@@ -20,13 +20,16 @@ pub(super) struct Placed {
     pub bytes: u32,
     /// Whether any of them stands for a part of one of the task's arrays.
     pub has_windows: bool,
+    /// The task's arrays whose every element lies in the window of some item.
+    pub whole: Vec<Buffer>,
 }
 
 impl Placed {
     /// `nest` has a marked body, and the point with the `number` is one of so many `items`. Only the arrays in `lasting`
     /// are used outside it.
     pub fn new(cx: &mut Context, nest: &Nest, [number, items]: [Value; 2], lasting: &[Buffer]) -> Option<Placed> {
-        let mut placed = Placed { body: nest.body.clone(), on_chip: Vec::new(), bytes: 0, has_windows: false };
+        let (on_chip, whole) = Default::default();
+        let mut placed = Placed { body: nest.body.clone(), on_chip, bytes: 0, has_windows: false, whole };
         let footprint = Footprint::of(&nest.body.stmts);
         let mut arrays = footprint.buffers();
         arrays.retain(|&it| cx.function.buffers[it].space == Space::Private && is_shared(cx, &nest.body, it));
@@ -65,7 +68,7 @@ impl Placed {
         };
         let bytes =
             on_chip.iter().map(bytes).sum::<Option<u32>>().filter(|bytes| bytes + RESERVE <= cx.target.local_memory)?;
-        Some(Placed { body, on_chip, bytes, has_windows: self.has_windows })
+        Some(Placed { body, on_chip, bytes, has_windows: self.has_windows, whole: self.whole.clone() })
     }
 
     /// The elements like those of `buffer` that still fit.
@@ -100,6 +103,7 @@ impl Placed {
             let [fill, back] = [false, true].map(|is_back| window.transfer(cx, copy, is_back));
             self.body.stmts.insert(0, fill);
             self.body.stmts.push(back);
+            self.whole.extend(window.covers_array(cx, &nest.axes).then_some(buffer));
         }
         self.has_windows = true;
         Some(())

@@ -105,6 +105,17 @@ impl Window {
         })
     }
 
+    /// Whether the windows of all points of `axes`, which are [apart](Window::is_exclusive), hold every element.
+    pub fn covers_array(&self, cx: &mut Context, axes: &[Axis]) -> bool {
+        let count = points(cx, axes);
+        let all = self.extents.iter().try_fold(cx.exact(count), |all, extent| all.times(extent));
+        let Some((all, length)) = all.zip(cx.function.buffers[self.buffer].length) else { return false };
+        let spare = all.minus(&cx.exact(length));
+        let may_leave =
+            |cx: &mut Context| self.transfer(cx, self.buffer, true).any(&mut |it| matches!(it, Stmt::If(_)));
+        cx.attempt(|cx| cx.prove(&spare) && !may_leave(cx))
+    }
+
     pub fn length(&self) -> u32 {
         self.room[0] * self.room[1]
     }
