@@ -36,6 +36,11 @@ pub(super) fn thread_for_each(model: &Model, cx: &mut Context) -> Vec<Schedule> 
         let shares_operands =
             trips.is_some_and(|trips| 4 * trips >= profile.trips) && !model.nest.has_private_array(cx);
         let (most, mut shapes) = (model.jam.min(floor(512 / i64::from(profile.size), 8)), [(4, 4), (8, 8), (2, 16)]);
+        // However long a body is, one that waits for the loads that all points share gains from a second point.
+        let is_fed = 5.0 * profile.accesses(|touch| profile.stride(touch, 0) == 0) > profile.work.operations;
+        if most == 1 && model.jam > 1 && is_fed {
+            ranked.push(model.peeled(128, across, [1, 1], [2, 1]).with(Unroll { factor: 2 }));
+        }
         // A light loop is bound by its loads, of which the largest block shares most.
         shapes.swap(0, usize::from(most == 8));
         for (points, unroll) in shapes {

@@ -81,7 +81,7 @@ impl Interior {
                     let is_axis = |atom| {
                         nest.axes.iter().any(|axis| axis.index == atom) && margin.split(atom).0.as_constant().is_some()
                     };
-                    if margin.atoms().all(|atom| cx.is_uniform(atom) || is_axis(atom)) && fits(cx, &margin) {
+                    if margin.atoms().all(|atom| cx.is_host(atom) || is_axis(atom)) && fits(cx, &margin) {
                         active.margins.push(margin);
                     }
                 }

@@ -2,7 +2,7 @@
 
 use crate::common::{Case, SMALL_GPU};
 use updraft_ir::interpret::Array;
-use updraft_ir::{Effect, FloatMode, SubgroupOp, Target};
+use updraft_ir::{Effect, FloatMode, Stmt, SubgroupOp, Target};
 use updraft_outline::{Options, Program};
 
 const LEFT: [&str; 3] = ["i * p + k", "k * m + i", "i * p + p - 1 - k"];
@@ -295,4 +295,31 @@ fn the_rows_of_a_product_run_on_from_one_sequence_to_the_next() {
     let case = sequences([19, 7, 21, 33, 2]);
     let program = case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &Options::default());
     assert!(has(&program, "95 x 21 iterations"), "{:#?}", program.explanation);
+}
+
+#[test]
+fn tiles_beyond_a_diagonal_that_the_host_moves_do_nothing() {
+    let text = "function bands(n: i32, p: i32) {
+        global a: f32[2 * n * p]
+        global c: f32[n * 2 * n]
+        for band in 0..2 {
+            for parallel i in 0..n {
+                for parallel j in 0..band * n + i + 1 {
+                    sum = for k in 0..p with s = 0.0f {
+                        x = load a[(band * n + i) * p + k]
+                        y = load a[j * p + k]
+                        yield s + x * y
+                    }
+                    store c[i * 2 * n + j], sum
+                }
+            }
+            for parallel m in 0..n {
+                z = load c[m * 2 * n]
+                store a[m], z
+            }
+        }
+    }";
+    let kernels = Case::new(text, &[2048, 64]).compile(&Target::H100, &Options::default()).kernels;
+    let product = kernels.iter().find(|kernel| kernel.body.any_effect(|effect| *effect == Effect::Barrier)).unwrap();
+    assert!(matches!(product.body.stmts[..], [Stmt::If(_)]), "{product}");
 }
