@@ -118,6 +118,7 @@ impl Builder {
             }
             on_chip::keep_private_arrays(cx, &mut kernel);
             schedule::vectorise(cx, &mut kernel.body);
+            schedule::load_before_checks(cx, &mut kernel.body);
             schedule::sink_stores(cx, &mut kernel.body);
             schedule::skip_costly_arms(cx, &mut kernel.body, kernel.group_size);
             schedule::batch_divisions(cx, &mut kernel.body);

@@ -22,7 +22,9 @@ pub use estimate::{Estimate, Limit};
 pub use graph::{GRAPH_STEPS, Graph, Scheduled, schedule_task, stage_of};
 pub use in_flight::allow_registers;
 pub use nest::Nest;
-pub use peephole::{aggregate_appends, batch_divisions, make_reversible, sink_stores, skip_costly_arms, vectorise};
+pub use peephole::{
+    aggregate_appends, batch_divisions, load_before_checks, make_reversible, sink_stores, skip_costly_arms, vectorise,
+};
 pub use reshape::can_share;
 pub use search::schedule;
 pub use text::requested_rank;

@@ -6,7 +6,7 @@ use crate::Kernel;
 use crate::replace_updates;
 use crate::steps::team::Team;
 use updraft_analysis::{Context, barrier, identity, store};
-use updraft_ir::{AtomicOp, BinaryOp, Buffer, CompareOp, Effect, Space, Stmt};
+use updraft_ir::{AtomicOp, BinaryOp, Buffer, CompareOp, Effect, LANES, Space, Stmt};
 
 /// The local memory that the copies of all bins may take, in bytes, unless each thread can have its own.
 const SHARED_BYTES: u32 = 64 * 1024;
@@ -36,8 +36,12 @@ impl Bins {
     pub fn privatise(self, cx: &mut Context, team: &Team, copies: u32, kernel: &mut Kernel) {
         let data = cx.function.buffers[self.buffer].clone();
         let cells = cx.add_array(&data.name, Space::Local, data.element.ty(), self.capacity * copies);
-        // Neighbouring lanes have neighbouring copies, so they do not meet on a bank.
-        let (neutral, own_copy) = (identity(cx, self.op, data.element.ty()), cx.div_rem(team.member, copies).1);
+        // Neighbouring lanes have neighbouring copies, so they do not meet on a bank. Nor do the lanes that fill the banks
+        // again, if each has the bin after its neighbour's.
+        let rounds =
+            if copies < LANES.min(team.members) { cx.div_rem(team.member, LANES / copies).0 } else { cx.int(0) };
+        let turned = cx.add(team.member, rounds);
+        let (neutral, own_copy) = (identity(cx, self.op, data.element.ty()), cx.div_rem(turned, copies).1);
         let update = |buffer, args: [_; 2]| Stmt::op(Effect::Atomic(AtomicOp::Combine(self.op), buffer), &args, &[]);
         replace_updates(cx, &mut kernel.body, &mut |cx, out, op| {
             let mine = op.effect.writes() == Some(self.buffer);
