@@ -217,6 +217,32 @@ impl Context<'_> {
         arrays.filter(|&array| self.function.buffers[array].lives_for_one_iteration()).collect()
     }
 
+    /// Gives `copy` new arrays in the place of those that the loops of its `original` have for each iteration.
+    /// If copies shared them, the arrays would seem to outlive those loops.
+    pub fn separate_arrays(&mut self, original: &[Stmt], copy: &mut [Stmt]) {
+        let counters = |stmts: &[Stmt]| {
+            let mut counters = Vec::new();
+            stmts.iter().for_each(|stmt| {
+                stmt.walk(&mut |it| counters.extend(matches!(it, Stmt::For(_)).then(|| it.params()[0])))
+            });
+            counters
+        };
+        let mut fresh = rustc_hash::FxHashMap::default();
+        for (old, new) in counters(original).into_iter().zip(counters(copy)) {
+            let (arrays, buffers) =
+                (self.own_arrays.get(&old).cloned().unwrap_or_default(), &mut self.function.buffers);
+            let renew = |array| *fresh.entry(array).or_insert_with(|| buffers.push(buffers[array].clone()));
+            self.own_arrays.insert(new, arrays.into_iter().map(renew).collect());
+        }
+        for region in copy.iter_mut().flat_map(Stmt::regions_mut) {
+            region.walk_mut(&mut |stmt| {
+                if let Stmt::Op(op) = stmt {
+                    op.effect.map_buffers(|buffer| fresh.get(&buffer).copied().unwrap_or(buffer));
+                }
+            });
+        }
+    }
+
     /// Whether nothing but its accesses to global memory ties a loop to its order.
     pub fn can_reorder(&self, count: &For) -> bool {
         let (written, own) = (Footprint::of(&count.body.stmts).written, self.own_arrays(count));
@@ -243,7 +269,11 @@ impl Context<'_> {
         if ops.iter().any(|op| matches!(op.effect, Effect::Atomic(..))) {
             self.updates_commute(count, &ops, buffer) && footprint.is_alone(&self.function, buffer)
         } else {
-            self.is_tallied(footprint, buffer) || self.trips_are_apart(count, buffer)
+            let sets_flag = |op: &&Op| matches!(op.args[..], [_, it] if self.is_uniform(it) && it == ops[0].args[1]);
+            let only_flags = !footprint.read.contains(&buffer) && ops.iter().all(sets_flag);
+            self.is_tallied(footprint, buffer)
+                || self.trips_are_apart(count, buffer)
+                || only_flags && self.is_global(buffer) && footprint.is_alone(&self.function, buffer)
         }
     }
 

@@ -258,13 +258,22 @@ struct Sample<'a> {
     trips: i64,
     /// How often the point defines each variable.
     counts: FxHashMap<Value, f64>,
+    /// The variables that stand for data which differs between points.
+    made_up: FxHashSet<Value>,
 }
 
 impl<'a> Sample<'a> {
     /// Follows a point near the middle of the nest, moved by `step`.
     fn take(cx: &Context, nest: Nest, params: &'a [Scalar], variables: &[(Value, i64)], step: Step) -> Sample<'a> {
         let counts = nest.axes.iter().map(|axis| (axis.index, 1.0)).collect();
-        let mut sample = Sample { evaluator: Evaluator::new(params), step, touches: Vec::new(), trips: 0, counts };
+        let mut sample = Sample {
+            evaluator: Evaluator::new(params),
+            step,
+            touches: Vec::new(),
+            trips: 0,
+            counts,
+            made_up: FxHashSet::default(),
+        };
         variables.iter().for_each(|&(variable, typical)| sample.define(cx, variable, typical));
         for (number, axis) in nest.axes.iter().enumerate() {
             let (start, end) = (sample.int(cx, axis.start), sample.int(cx, axis.end));
@@ -278,6 +287,10 @@ impl<'a> Sample<'a> {
 
     fn int(&mut self, cx: &Context, value: Value) -> i64 {
         self.evaluator.eval(cx, value).as_int().map_or(0, |n| n.clamp(-(1 << 40), 1 << 40))
+    }
+
+    fn is_made_up(&self, cx: &Context, value: Value) -> bool {
+        !self.made_up.is_empty() && closure(cx, [value]).iter().any(|part| self.made_up.contains(part))
     }
 
     fn define(&mut self, cx: &Context, variable: Value, n: i64) {
@@ -300,6 +313,7 @@ impl<'a> Sample<'a> {
                             LOADED_SIZE
                         } else {
                             // Elements that lie a power of two apart must not seem to have the same low bits.
+                            self.made_up.extend(&op.results);
                             let place = index.rem_euclid(1 << 24);
                             place * UNKNOWN_TRIPS + place / 257
                         };
@@ -323,6 +337,10 @@ impl<'a> Sample<'a> {
                         // A subgroup waits for the longest of its rows.
                         Some(average @ 2..) => average.max((2 * average).min(UNKNOWN_TRIPS)),
                         Some(_) => span.min(UNKNOWN_TRIPS),
+                        // Made-up data must not make a loop seem endless.
+                        None if [inner.start, inner.end].iter().any(|&it| self.is_made_up(cx, it)) => {
+                            span.min(2 * UNKNOWN_TRIPS)
+                        }
                         None => span,
                     });
                     let moves = outermost && self.step == Step::Loops

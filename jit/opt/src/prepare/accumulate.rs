@@ -4,7 +4,9 @@
 //! parallel loops, and inside those that have too few points to fill the device; these are cut in three around it.
 
 use super::surroundings::{Surroundings, is_long};
-use updraft_analysis::{Context, Footprint, element_for, folded_by, has_loop, has_parallel_loop, identity, store};
+use updraft_analysis::{
+    Context, Dependence, Footprint, element_for, folded_by, has_loop, has_parallel_loop, identity, store,
+};
 use updraft_ir::{
     AtomicOp, BinaryOp, Buffer, CompareOp, DeviceKind, Effect, End, FloatMode, For, Region, Stmt, Type, Value,
 };
@@ -44,22 +46,45 @@ pub(super) fn share_out(cx: &mut Context, region: &mut Region) -> bool {
 }
 
 /// The operation of each carried value, if the trips of `count` can run in any order.
-fn operations(cx: &mut Context, count: &For, may_round: bool) -> Option<Vec<BinaryOp>> {
+fn operations(cx: &mut Context, count: &For, is_outermost: bool) -> Option<Vec<BinaryOp>> {
+    let may_round = is_outermost && cx.options.floats == FloatMode::Fast;
     let operation = |position: usize| {
         let op = folded_by(cx, count, position)?;
         (may_round || op != BinaryOp::Add || cx.ty(count.params[position]).is_int()).then_some(op)
     };
     let ops = (0..count.params.len()).map(operation).collect::<Option<_>>()?;
     let runs_to_the_end = !count.body.escapes() && matches!(count.body.end, End::Yield(_));
-    // A loop that carries values has broken its promise once, so the rest of it is not taken on trust.
-    let is_free =
-        |cx: &mut Context| if count.parallel { cx.is_independent(count) } else { cx.can_run_in_parallel(count) };
+    let is_free = |cx: &mut Context| {
+        if count.parallel {
+            cx.is_independent(count) || is_outermost && can_be_tested(cx, count)
+        } else {
+            cx.can_run_in_parallel(count)
+        }
+    };
     (runs_to_the_end && is_free(cx)).then_some(ops)
+}
+
+/// Whether only the data can tell if the iterations of a `@Parallel` loop meet, which a later pass will then test.
+fn can_be_tested(cx: &mut Context, count: &For) -> bool {
+    let is_plain =
+        |it: &Effect| matches!(it, Effect::Load(_) | Effect::Store(_) | Effect::Atomic(..) | Effect::Check(_));
+    let (footprint, own) = (Footprint::of(&count.body.stmts), cx.own_arrays(count));
+    let mut shared = footprint.buffers().into_iter().filter(|it| footprint.written.contains(it) && !own.contains(it));
+    cx.can_reorder(count)
+        && !count.body.any_effect(|effect| !is_plain(effect))
+        && cx.attempt(|cx| {
+            shared.all(|buffer| {
+                if count.body.any_effect(|effect| matches!(effect, Effect::Atomic(_, it) if *it == buffer)) {
+                    return cx.writes_in_any_order(count, &footprint, buffer);
+                }
+                !matches!(cx.conflicts(count, buffer), Dependence::Carried(_))
+            })
+        })
 }
 
 /// For a loop outside all parallel ones.
 fn alone(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
-    let ops = operations(cx, count, cx.options.floats == FloatMode::Fast)?;
+    let ops = operations(cx, count, true)?;
     // A short loop around parallel ones is better left to the host.
     let (trips, holds_nest) = (cx.trips(count), count.body.stmts.iter().any(has_parallel_loop));
     (count.parallel || is_long(cx, count) && (!holds_nest || cx.reaches(trips, TOO_MANY_LAUNCHES))).then_some(())?;

@@ -58,11 +58,12 @@ use updraft_analysis::{Context, Error, starts_groups};
 use updraft_ir::Region;
 
 const PROVE_CHECKS: Pass = Pass::once("checks", checks::prove_away);
+const SWAPS: Pass = Pass::once("swaps", swaps::unroll_by_period);
 
 /// Give loops their plainest form.
 const NORMALISE: &[Pass] = &[
     Pass::repeated("geometric", geometric::unroll),
-    Pass::once("swaps", swaps::unroll_by_period),
+    SWAPS,
     // A decided branch can expose a counted loop, and a counted loop can expose more branches.
     Pass::repeated("specialise", specialise::specialise),
     Pass::once("reversal", reversal::close_counters),
@@ -173,6 +174,12 @@ pub fn prepare(cx: &mut Context) -> Result<Prepared, Error> {
     groups::specialise(cx)?;
     let grid = grid::bind(cx)?;
     if cx.function.body.stmts.iter().any(starts_groups) {
+        if !cx.options.sanitize {
+            // No part holds the whole of a loop that swaps arrays around a sort.
+            let known = cx.facts.depth();
+            PassManager::new(cx).run(cx, &[SWAPS]);
+            cx.facts.truncate(known);
+        }
         groups::in_parts(cx, &[Part::Task, Part::Kernel], &run_passes);
         return Ok(Prepared {
             threads: None,

@@ -48,18 +48,21 @@ fn peel_until_periodic(cx: &mut Context, stmt: &mut Stmt) -> bool {
     }
     let results = stmt.results().clone();
     let mut rest = cx.copy(&Region::yielding(vec![stmt.clone()], &results), &[]);
+    cx.separate_arrays(&stmt.regions()[0].stmts, &mut rest.stmts[0].regions_mut()[0].stmts);
     match (&*stmt, &mut rest.stmts[0]) {
         (Stmt::For(count), Stmt::For(others)) => {
             let mut first = Vec::new();
             (others.inits, others.start) =
                 (cx.trip(&mut first, count, count.start, &count.inits, &[]), cx.add(count.start, count.step));
+            cx.separate_arrays(&count.body.stmts, &mut first);
             rest.stmts.splice(..0, first);
             let (test, none) = (cx.less(count.start, count.end), Region::yielding(Vec::new(), &count.inits));
             *stmt = Stmt::If(If { test, arms: [rest, none], results });
         }
         (Stmt::Loop(repeat), Stmt::Loop(others)) => {
             let pairs: Vec<_> = repeat.params.iter().copied().zip(repeat.inits.iter().copied()).collect();
-            let first = cx.copy(&repeat.body, &pairs);
+            let mut first = cx.copy(&repeat.body, &pairs);
+            cx.separate_arrays(&repeat.body.stmts, &mut first.stmts);
             others.inits = first.end.args().into();
             rest.stmts.splice(..0, first.stmts);
             *stmt = Stmt::Block(Block { label: cx.function.new_label(), body: rest, results });
@@ -185,6 +188,7 @@ impl Cycle {
             let number = cx.linear(&[(count.index, period)], copy);
             let (index, mut own) = (cx.add(original.start, number), Vec::new());
             let next = cx.trip(&mut own, &original, index, &self.at(copy as usize, &carried), &[]);
+            cx.separate_arrays(&original.body.stmts, &mut own);
             let test = if copy == 0 || is_even { cx.always() } else { cx.compare(CompareOp::ULt, number, span) };
             let arms = [Region::yielding(own, &next), Region::yielding(Vec::new(), &carried)];
             carried = cx.vars_like(&next);
@@ -207,7 +211,8 @@ impl Cycle {
         let (mut stmts, mut carried) = (Vec::new(), repeat.params.clone());
         for copy in 0..self.states.len() {
             let pairs: Vec<_> = repeat.params.iter().copied().zip(self.at(copy, &carried)).collect();
-            let body = cx.copy(&repeat.body, &pairs);
+            let mut body = cx.copy(&repeat.body, &pairs);
+            cx.separate_arrays(&repeat.body.stmts, &mut body.stmts);
             carried = body.end.args().into();
             stmts.extend(body.stmts);
         }

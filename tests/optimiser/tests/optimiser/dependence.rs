@@ -287,3 +287,36 @@ fn the_limits_of_a_reduction_may_move() {
     let adds = |effect: &Effect| matches!(effect, Effect::Atomic(..));
     assert!(!program.kernels.iter().any(|kernel| kernel.body.any_effect(adds)), "atomic sums round by chance");
 }
+
+#[test]
+fn stretches_that_rise_need_no_marks_and_others_still_get_their_test() {
+    // An iteration stores up to four numbers, and some store none.
+    let fill = |start: &str| {
+        format!(
+            "for parallel u in 0..n / 4 {{ store s[u], {start} }}
+            for parallel i in 0..n / 4 {{ first = load s[i]
+                last = for j in 0..4 with at = first {{ v = load a[i * 4 + j]
+                    if v > 6 {{ store b[at], v + i }}\n yield v > 6 ? at + 1 : at }} }}"
+        )
+    };
+    for (start, meets) in
+        [("u * 4", false), ("n - 4 - u * 4", false), ("u * 2", true), ("u % 5 == 4 ? 0 : u * 4", true)]
+    {
+        let (program, notices) = run(&fill(start));
+        assert!(program.explanation.join("\n").contains("the stretches that they fill"), "{start}");
+        assert_eq!(!notices.is_empty(), meets, "{start}");
+    }
+}
+
+#[test]
+fn a_count_does_not_order_a_loop_whose_stores_data_places() {
+    for (stored, meets) in [("store c[v], 1", false), ("w = load p[i]\n store b[w], v", false), ("store b[v], i", true)]
+    {
+        let (program, notices) = run(&format!(
+            "total = for parallel i in 0..n with t = 0 {{ v = load a[i]\n if v > 3 {{ {stored} }}\n yield v > 3 ? t + 1 : t }}
+            store s[0], total"
+        ));
+        assert!(program.notices.is_empty(), "{:?} for {stored}", program.notices);
+        assert_eq!(!notices.is_empty(), meets, "{stored}");
+    }
+}

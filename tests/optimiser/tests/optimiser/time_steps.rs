@@ -94,3 +94,16 @@ fn what_follows_a_failed_check_in_a_joined_kernel_does_not_run() {
     let stop = failing.run(&failing.compile(&Target::H100, &Options::default()), None).unwrap_err();
     assert_eq!(stop.to_string(), failing.expected().unwrap_err().to_string());
 }
+
+#[test]
+fn each_copy_of_a_loop_that_swaps_arrays_keeps_its_private_arrays() {
+    let text = "function steps(n: i32) {\n global x: i32[n]\n global y: i32[n]\n private own: i32[40] temporary
+        last = for t in 0..5 with tag = 0 {
+            for parallel i in 0..n { for z in 0..40 { store own[z], i }
+                v: i32 = if tag == 0 { e = load x[n - 1 - i]\n yield e } else { f = load y[n - 1 - i]\n yield f }
+                store own[v & 31], v * 3\n w = load own[i & 31]
+                if tag == 0 { store y[i], w } else { store x[i], w } }
+            yield 1 - tag } }";
+    let program = Case::new(text, &[300]).assert_all_shapes(&Target::H100);
+    assert!(program.notices.is_empty(), "{:?}", program.notices);
+}

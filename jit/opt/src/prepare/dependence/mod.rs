@@ -4,6 +4,7 @@
 //! other gets a test on the real data, and both forms. The test is ordinary IR, so no back end knows of it.
 
 mod claims;
+mod extents;
 mod inspector;
 mod lift;
 mod marks;
@@ -17,7 +18,7 @@ use super::slice;
 use lift::Movables;
 use rustc_hash::FxHashMap;
 use updraft_analysis::{Conflict, Context, Dependence, Doubt, Footprint, accesses};
-use updraft_ir::{Buffer, CompareOp, Effect, For, If, Loc, Region, Space, Stmt, Value};
+use updraft_ir::{Buffer, CompareOp, Effect, For, If, Loc, Region, Space, Stmt, Type, Value};
 
 const WAY_OUT: &str = "Give each iteration its own place to write, or allow the race with -Dupdraft.races=true.";
 
@@ -228,9 +229,7 @@ impl Prover {
                 "a test of its indices"
             }
             Some(None) => {
-                let counted = tally::run(cx, nest, &own, suspects).map(|test| (test, "a count of its stores"));
-                let marked = || Some((speculation::run(cx, nest, &own, suspects)?, "a test during the loop"));
-                let (test, how) = counted.or_else(marked)?;
+                let (test, how) = test_while_running(cx, nest, &own, suspects)?;
                 (tests, parallel) = (vec![test], Vec::new());
                 how
             }
@@ -248,6 +247,27 @@ impl Prover {
         out.push(Stmt::If(If { test: fails, arms, results: Default::default() }));
         Some(out)
     }
+}
+
+/// Does the work of `nest` and tests it at once, and says how.
+fn test_while_running(
+    cx: &mut Context,
+    nest: &For,
+    own: &[Buffer],
+    suspects: &[Suspect],
+) -> Option<(Test, &'static str)> {
+    let counted = tally::run(cx, nest, own, suspects).map(|test| (test, "a count of its stores"));
+    let (exact, how) =
+        counted.or_else(|| Some((speculation::run(cx, nest, own, suspects)?, "a test during the loop")))?;
+    let Some(Test { mut stmts, fails: may_meet }) = extents::run(cx, nest, own, suspects) else {
+        return Some((exact, how));
+    };
+    // Stretches that do not rise may still lie apart.
+    let mut again = cx.copy(&Region::yielding(exact.stmts, &[exact.fails]), &[]);
+    slice::with_new_arrays(cx, &mut again, own);
+    let (fails, passes) = (cx.var(Type::Bool), Region::yielding(Vec::new(), &[cx.constant(false)]));
+    stmts.push(Stmt::If(If { test: may_meet, arms: [again, passes], results: [fails][..].into() }));
+    Some((Test { stmts, fails }, "a comparison of the stretches that they fill"))
 }
 
 /// What runs if a test fails. It ends in its notice.

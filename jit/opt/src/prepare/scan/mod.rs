@@ -100,7 +100,7 @@ impl<'a> Scanner<'a> {
             if footprint.is_alone(&cx.function, buffer) && only_appends(cx, count, &totals, buffer) {
                 appends = true;
             } else {
-                cx.trips_are_apart(count, buffer).then_some(())?;
+                cx.writes_in_any_order(count, &footprint, buffer).then_some(())?;
                 stable.extend(loads_come_first(cx, &count.body, buffer).then_some(buffer));
             }
         }

@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.updraft.Updraft;
+import java.util.Arrays;
 import java.util.Random;
 import java.util.function.BiConsumer;
 import java.util.stream.IntStream;
@@ -48,6 +49,26 @@ class DependenceTest {
         assertFalse(console.err().contains("in order"), console.err());
         // A GPU takes several steps in one launch.
         assertTrue(Updraft.kernelLaunches() - before <= steps);
+    }
+
+    @Test
+    void aLoopThatSwapsArraysAroundASortKeepsEachStepParallel() {
+        Console console = Console.during(() -> assertSameAsJvm((in, out) -> {
+            int[] from = in;
+            int[] to = out;
+            for (int step = 0; step < 3; step++) {
+                Arrays.sort(from);
+                for (@Parallel int i = 0; i < from.length; i++) {
+                    int[] counts = new int[40];
+                    counts[from[from.length - 1 - i] & 31] = i;
+                    to[i] = counts[i & 31] ^ from[i];
+                }
+                int[] spare = from;
+                from = to;
+                to = spare;
+            }
+        }));
+        assertFalse(console.err().contains("in order"), console.err());
     }
 
     @Test
