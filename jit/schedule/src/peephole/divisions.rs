@@ -40,7 +40,7 @@ struct Timing {
 
 /// Gives each batch of exact divisions and roots one branch.
 pub fn batch_divisions(cx: &mut Context, body: &mut Region) {
-    if matches!(cx.target.format, CodeFormat::Ptx { .. }) && cx.target.exact_division && cx.target.denormals {
+    if matches!(cx.target.format, CodeFormat::Ptx { .. }) && cx.target.exact_division {
         visit(cx, body, None);
     }
 }
@@ -140,12 +140,12 @@ fn compute(cx: &mut Context, batch: &[Candidate], refined: &mut Substitution) ->
     Stmt::If(If { test: usual, arms: [fast, exact].map(|values| Region::yielding(Vec::new(), &values)), results })
 }
 
-/// Whether `x` is finite and at least 2^-101, so that the residual of its root is not denormal.
+/// Whether `x` is finite and large enough that the residual of its root is exact, also where denormals are flushed.
 fn is_large_enough(cx: &mut Context, x: Value) -> Value {
-    const LEAST: i64 = 0x0d00_0000;
+    let least = i64::from(2.0_f32.powi(if cx.target.denormals { -101 } else { -60 }).to_bits());
     let bits = cx.bitcast(Type::I32, x);
-    let above = cx.binary_imm(BinaryOp::Sub, bits, LEAST);
-    cx.compare_imm(CompareOp::ULt, above, i64::from(f32::INFINITY.to_bits()) - LEAST)
+    let above = cx.binary_imm(BinaryOp::Sub, bits, least);
+    cx.compare_imm(CompareOp::ULt, above, i64::from(f32::INFINITY.to_bits()) - least)
 }
 
 /// Whether quotients of numbers like `x`, and their residuals, are all normal.

@@ -3,9 +3,11 @@
 //! The kernel's arithmetic is cut into segments. Each is computed natively, and [`sizes`] tests a few of its numbers. A
 //! thread that finds one small enough to matter computes that segment again by the routines of [`exact`]. Segments are
 //! pure, so nothing has to be undone. Each also gives a `Bool` that casts doubt on its results, and loops carry one for
-//! their sums, so a sum needs no test of its own.
+//! their sums, so a sum needs no test of its own. Where [`margins`] can prove a segment right with fewer tests, those come
+//! first.
 
 mod exact;
+mod margins;
 mod sizes;
 #[cfg(test)]
 mod tests;
@@ -15,11 +17,12 @@ use super::routines::Routines;
 use super::{each_region, indices};
 use crate::Options;
 use cranelift_entity::{EntityRef, SecondaryMap};
+use margins::Proof;
 use rustc_hash::{FxHashMap, FxHashSet};
 use sizes::{COARSE, Fact, LEAST, Sizing, Tests, is_tiny, join};
 use updraft_ir::{
-    BinaryOp, Block, Effect, End, FloatMode, Function, Label, Node, Region, Scalar, Stmt, Target, Type, UnaryOp, Value,
-    ValueList, Values,
+    BinaryOp, Block, Buffer, CodeFormat, CompareOp, Effect, End, FloatMode, Function, Label, Node, Op, Region, Scalar,
+    Space, Stmt, Target, Type, UnaryOp, Value, ValueList, Values,
 };
 
 /// The most operations that are redone together.
@@ -27,6 +30,10 @@ const LONGEST_SEGMENT: usize = 128;
 
 /// A segment keeps its operands in registers until it is tested, so it waits for no more loads once it has this many.
 const MOST_LOADED: usize = 16;
+
+/// No driver moves a load across the end of a segment. So that they do not all wait in registers, loads are put off until
+/// their first use is this many steps away.
+const LOADED_AHEAD: usize = 160;
 
 /// A factor of this many products is cheaper to test than they are.
 const SHARED_BY: u32 = 4;
@@ -63,6 +70,7 @@ struct Uses {
     as_factor: SecondaryMap<Value, u32>,
     /// The carried variables that are added to, or compared, and are not simply loaded.
     accumulators: FxHashSet<Value>,
+    written: FxHashSet<Buffer>,
 }
 
 impl Uses {
@@ -87,6 +95,7 @@ impl Uses {
         }
         let mut loaded = FxHashSet::default();
         function.body.walk_ops(|op| loaded.extend(op.results.iter().copied()));
+        function.body.walk_ops(|op| uses.written.extend(op.effect.writes()));
         each_region(&mut function.body.clone(), &mut |region| {
             for (params, inits, last) in region.stmts.iter().filter_map(carried) {
                 for (position, &param) in params.iter().enumerate() {
@@ -116,11 +125,19 @@ fn carried(stmt: &Stmt) -> Option<(&[Value], &[Value], &[Value])> {
 struct Segment {
     /// The original values, in order.
     members: Vec<Value>,
-    /// What each is when computed natively.
-    native: FxHashMap<Value, Value>,
-    tests: Tests,
+    is_member: FxHashSet<Value>,
     operations: usize,
     loaded: FxHashSet<Value>,
+}
+
+/// A segment as the device computes it.
+#[derive(Default)]
+struct Native {
+    /// What each member is.
+    of: FxHashMap<Value, Value>,
+    /// Those in order, each with whether it is sensitive.
+    operations: Vec<(Value, bool)>,
+    tests: Tests,
 }
 
 struct Guard<'a> {
@@ -139,27 +156,38 @@ impl Guard<'_> {
     /// `sums` are the positions of the yielded values that must be followed by a doubt.
     fn region(&mut self, body: &Body, sums: &[usize]) -> Region {
         let outer_facts = self.facts.clone();
-        let mut last_uses = FxHashMap::default();
+        let (mut first_uses, mut last_uses) = (FxHashMap::default(), FxHashMap::default());
         for (position, step) in body.steps.iter().enumerate() {
-            self.walk_operands(step, &mut |value| _ = last_uses.insert(value, position));
+            self.walk_operands(step, &mut |value| {
+                first_uses.entry(value).or_insert(position);
+                last_uses.insert(value, position);
+            });
         }
         last_uses.extend(body.end.args().iter().map(|&arg| (arg, usize::MAX)));
 
         let (mut out, mut segment, mut loaded) = (Vec::new(), Segment::default(), FxHashSet::default());
+        let (is_refinement, mut later_loads) = (self.is_refinement(body), Vec::new());
         for (position, step) in body.steps.iter().enumerate() {
-            if self.must_close(&segment, step) {
+            let closes = self.must_close(&segment, step);
+            let horizon = position + if closes { LOADED_AHEAD } else { 0 };
+            out.extend(later_loads.extract_if(.., |&mut (first_use, _)| first_use <= horizon).map(|(_, load)| load));
+            if closes {
                 let is_needed = |value| last_uses.get(&value).is_some_and(|&last| last >= position);
-                self.close(std::mem::take(&mut segment), is_needed, &mut out);
+                self.close(&std::mem::take(&mut segment), is_needed, &mut out);
             }
             match *step {
-                Step::Let(value) => self.compute(value, &mut segment, &loaded),
+                Step::Let(value) => self.compute(value, is_refinement, &mut segment, &loaded),
                 Step::Stmt(stmt, ref bodies) => {
                     loaded.extend(stmt.results().iter().filter(|_| only_accesses(stmt)));
-                    out.push(self.stmt(stmt, bodies));
+                    let first_use = stmt.results().iter().filter_map(|result| first_uses.get(result)).min();
+                    match first_use.filter(|&&it| it > position + LOADED_AHEAD && self.is_constant_load(stmt)) {
+                        Some(&first_use) => later_loads.push((first_use, self.stmt(stmt, bodies))),
+                        None => out.push(self.stmt(stmt, bodies)),
+                    }
                 }
             }
         }
-        self.close(segment, |value| last_uses.get(&value) == Some(&usize::MAX), &mut out);
+        self.close(&segment, |value| last_uses.get(&value) == Some(&usize::MAX), &mut out);
 
         let mut end = body.end.clone();
         end.args_mut().iter_mut().for_each(|arg| *arg = self.rename(*arg));
@@ -188,7 +216,7 @@ impl Guard<'_> {
     fn must_close(&self, segment: &Segment, step: &Step) -> bool {
         let Step::Stmt(stmt, _) = step else { return segment.operations >= LONGEST_SEGMENT };
         let mut closes = segment.loaded.len() >= MOST_LOADED || !only_accesses(stmt);
-        self.walk_operands(step, &mut |value| closes |= segment.native.contains_key(&value));
+        self.walk_operands(step, &mut |value| closes |= segment.is_member.contains(&value));
         closes
     }
 
@@ -203,65 +231,127 @@ impl Guard<'_> {
         self.function.values.binary_imm(BinaryOp::Add, base, offset.into())
     }
 
-    fn compute(&mut self, value: Value, segment: &mut Segment, loaded: &FxHashSet<Value>) {
+    fn is_constant_load(&self, stmt: &Stmt) -> bool {
+        let Stmt::Op(Op { effect: Effect::Load(buffer), .. }) = *stmt else { return false };
+        self.function.buffers[buffer].space == Space::Global
+            && !self.uses.written.iter().any(|&other| self.function.may_alias(buffer, other))
+    }
+
+    /// Whether `body` only refines estimates. Whoever wrote that has bounded its operands, or wants no exact result.
+    fn is_refinement(&self, body: &Body) -> bool {
+        let mut estimated = FxHashSet::default();
+        for step in &body.steps {
+            let Step::Let(value) = *step else { return false };
+            let node = self.function.values[value];
+            if matches!(node, Node::Unary(op, _) if op.is_estimate())
+                || node.operands().iter().any(|operand| estimated.contains(operand))
+            {
+                estimated.insert(value);
+            }
+        }
+        body.end.args().iter().all(|arg| estimated.contains(arg))
+    }
+
+    fn compute(&mut self, value: Value, is_refinement: bool, segment: &mut Segment, loaded: &FxHashSet<Value>) {
         let node = self.function.values[value];
-        let is_sensitive = is_sensitive(&self.function.values, self.target, node);
-        let native = node.map(|operand| segment.native.get(&operand).copied().unwrap_or_else(|| self.rename(operand)));
-        let native = self.function.values.intern(native);
-        if !is_sensitive && !node.operands().iter().any(|operand| segment.native.contains_key(operand)) {
-            self.renamed.insert(value, native);
+        let is_sensitive = !is_refinement && is_sensitive(&self.function.values, self.target, node);
+        if !is_sensitive && !node.operands().iter().any(|operand| segment.is_member.contains(operand)) {
+            let node = node.map(|operand| self.rename(operand));
+            self.renamed.insert(value, self.function.values.intern(node));
             return;
         }
-        if is_sensitive {
-            let factors = &node.operands()[..node.operands().len().min(2)];
-            let shared = factors.iter().all(|&factor| self.uses.as_factor[factor] >= SHARED_BY);
-            Sizing { values: &mut self.function.values, tests: &mut segment.tests, facts: &self.facts }
-                .add(native, shared);
-            if let Node::Binary(BinaryOp::Mul, ..) = node {
-                let own = factors.iter().filter(|&&factor| self.uses.all[factor] == 1);
-                own.filter_map(|factor| segment.native.get(factor)).for_each(|&it| segment.tests.cover(it, native));
-            }
-            segment.operations += 1;
-        }
+        segment.operations += usize::from(is_sensitive);
         segment.loaded.extend(node.operands().into_iter().filter(|operand| loaded.contains(operand)));
         segment.members.push(value);
-        segment.native.insert(value, native);
+        segment.is_member.insert(value);
+    }
+
+    /// Computes `segment` natively. Its inputs are replaced by zeros if `never` holds, which hides that they are the same.
+    fn natively(&mut self, segment: &Segment, never: Value) -> Native {
+        let mut native = Native::default();
+        for &member in &segment.members {
+            let node = self.function.values[member];
+            let is_sensitive = is_sensitive(&self.function.values, self.target, node);
+            let copy =
+                node.map(|operand| native.of.get(&operand).copied().unwrap_or_else(|| self.input(operand, never)));
+            let value = self.function.values.intern(copy);
+            if is_sensitive {
+                let factors = &node.operands()[..node.operands().len().min(2)];
+                let shared = factors.iter().all(|&factor| self.uses.as_factor[factor] >= SHARED_BY);
+                Sizing { values: &mut self.function.values, tests: &mut native.tests, facts: &self.facts }
+                    .add(value, shared);
+                if let Node::Binary(BinaryOp::Mul, ..) = node {
+                    let own = factors.iter().filter(|&&factor| self.uses.all[factor] == 1);
+                    own.filter_map(|factor| native.of.get(factor)).for_each(|&it| native.tests.cover(it, value));
+                }
+            }
+            native.of.insert(member, value);
+            native.operations.push((value, is_sensitive));
+        }
+        native
+    }
+
+    fn input(&mut self, original: Value, never: Value) -> Value {
+        let (input, values) = (self.rename(original), &mut self.function.values);
+        if values.ty(input) != Type::F32 || values.as_const(input).is_some() {
+            return input;
+        }
+        let zero = values.constant(0.0_f32);
+        values.select(never, zero, input)
     }
 
     /// Appends the statement that gives the needed members of `segment`.
-    fn close(&mut self, mut segment: Segment, is_needed: impl Fn(Value) -> bool, out: &mut Vec<Stmt>) {
+    fn close(&mut self, segment: &Segment, is_needed: impl Fn(Value) -> bool, out: &mut Vec<Stmt>) {
         let needed: Vec<Value> = segment.members.iter().copied().filter(|&member| is_needed(member)).collect();
-        let mut usual: ValueList = needed.iter().map(|member| segment.native[member]).collect();
-        let values = &mut self.function.values;
-        let mut sizing = Sizing { values, tests: &mut segment.tests, facts: &self.facts };
-        let size = |&result: &Value| (sizing.values.ty(result) == Type::F32).then(|| sizing.size(result, 1)).flatten();
-        let sizes: Vec<Option<i32>> = usual.iter().map(size).collect();
-        let (never, fails) = (values.constant(false), segment.tests.fail(values));
+        let never = self.function.values.constant(false);
+        let mut native = self.natively(segment, never);
+        let mut usual: ValueList = needed.iter().map(|member| native.of[member]).collect();
+        let (values, facts) = (&mut self.function.values, &self.facts);
+        let proof = Proof::of(&mut Sizing { values, tests: &mut Tests::default(), facts }, &native.operations, &usual);
 
-        let (mut results, mut doubt, mut known) = (usual.clone(), never, Vec::new());
-        if fails != never {
-            let native: FxHashSet<Value> = segment.native.values().copied().collect();
-            let inputs = segment.tests.operands.iter().filter(|(operand, _)| !native.contains(operand));
-            known.extend(inputs.map(|(&operand, &size)| (operand, size)));
+        // Each claim is a size that a result or an input has, unless the segment casts doubt on it.
+        let has_min = matches!(self.target.format, CodeFormat::Ptx { sm: 80.. });
+        let (by_margins, mut least, mut inputs) = (proof.cost() < native.tests.watched().count(), None, Vec::new());
+        let (passes, sizes): (Value, Vec<Option<i32>>) = if by_margins {
+            (proof.passes(values, has_min, &mut least), usual.iter().map(|&result| proof.size(result)).collect())
+        } else {
+            let mut sizing = Sizing { values, tests: &mut native.tests, facts };
+            let size = |&it: &Value| (sizing.values.ty(it) == Type::F32).then(|| sizing.size(it, 1)).flatten();
+            let sizes = usual.iter().map(size).collect();
+            let computed: FxHashSet<Value> = native.of.values().copied().collect();
+            inputs.extend(native.tests.operands.iter().filter(|(it, _)| !computed.contains(it)).map(|(&x, &n)| (x, n)));
+            (native.tests.surely_pass(values, has_min), sizes)
+        };
 
-            let mut exact = self.exactly(&segment, &needed);
+        let (mut results, mut doubt, unsure) = (usual.clone(), never, values.not(passes));
+        if unsure != never {
+            // A driver that saw the same operations again would keep all their results in registers for this rare case.
+            if let Some(least) = least {
+                let bits = values.bitcast(Type::I32, least);
+                let is_negative = values.compare_imm(CompareOp::Eq, bits, i64::from((-1.0_f32).to_bits() as i32));
+                native = self.natively(segment, is_negative);
+            }
+            let again: ValueList = needed.iter().map(|member| native.of[member]).collect();
+            let exact = self.exactly(segment, &needed);
             let (label, values) = (self.function.new_label(), &mut self.function.values);
-            let claims = exact.iter().zip(&sizes).filter_map(|(&x, &size)| Some((x, size?))).chain(known.clone());
-            let broken = claims.map(|(x, size)| is_tiny(values, x, size.max(COARSE))).collect();
-            exact.push(join(values, BinaryOp::Or, broken));
+            let fails = native.tests.fail(values);
+            let mut leave_if = |test, mut results: ValueList| {
+                let claims =
+                    results.iter().zip(&sizes).filter_map(|(&x, &size)| Some((x, size?))).chain(inputs.clone());
+                let broken = claims.map(|(x, size)| is_tiny(values, x, size.max(COARSE))).collect();
+                results.push(join(values, BinaryOp::Or, broken));
+                Stmt::exit_if(test, label, &results)
+            };
+            let mut redo = vec![leave_if(fails, exact)];
+            redo.extend(by_margins.then(|| leave_if(unsure, again)));
             usual.push(never);
             results = usual.iter().map(|&result| values.var_like(result)).collect();
             doubt = results[needed.len()];
-            let passes = segment.tests.surely_pass(values);
-            let redo = Stmt::when(values.not(passes), vec![Stmt::exit_if(fails, label, &exact)]);
-            out.push(Stmt::Block(Block {
-                label,
-                body: Region::yielding(vec![redo], &usual),
-                results: results.clone(),
-            }));
+            let body = Region::yielding(vec![Stmt::when(unsure, redo)], &usual);
+            out.push(Stmt::Block(Block { label, body, results: results.clone() }));
         }
-        known.extend(results.iter().zip(sizes).filter_map(|(&result, size)| Some((result, size?))));
-        self.facts.extend(known.into_iter().map(|(value, size)| (value, Fact { size, doubt })));
+        inputs.extend(results.iter().zip(sizes).filter_map(|(&result, size)| Some((result, size?))));
+        self.facts.extend(inputs.into_iter().map(|(value, size)| (value, Fact { size, doubt })));
         self.renamed.extend(needed.into_iter().zip(results));
     }
 

@@ -12,7 +12,7 @@ use updraft_ir::{BinaryOp, CompareOp, Node, Scalar, Type, UnaryOp, Value, Values
 pub const LEAST: i32 = -126;
 
 /// The digits of a `float` after its first.
-const FRACTION: i32 = 23;
+pub const FRACTION: i32 = 23;
 
 /// Every `float` of this size is coarse.
 pub const COARSE: i32 = LEAST + FRACTION;
@@ -41,7 +41,7 @@ pub struct Tests {
     results: BTreeMap<Value, Value>,
     /// Those of them that are zero or NaN only if a later one is too.
     covered: BTreeSet<Value>,
-    doubts: BTreeSet<Value>,
+    pub doubts: BTreeSet<Value>,
 }
 
 /// What decides the tests of one operation.
@@ -138,10 +138,8 @@ impl Sizing<'_> {
         self.values.compare(CompareOp::Lt, size, limit)
     }
 
-    /// The size of a constant that is neither zero nor special.
     fn constant(&self, x: Value) -> Option<i32> {
-        let Scalar::F32(x) = self.values.as_const(x)? else { return None };
-        x.is_normal().then(|| (x.abs().to_bits() >> FRACTION) as i32 - 127)
+        exponent(self.values, x)
     }
 
     /// The size of `x`, if it is known to be coarse.
@@ -193,14 +191,15 @@ impl Tests {
         self.covered.extend(self.results.contains_key(&later).then_some(earlier));
     }
 
-    /// A `Bool` that takes one comparison for each test. It holds if they all pass, unless a number is zero or NaN.
-    pub fn surely_pass(&self, values: &mut Values) -> Value {
+    /// The numbers that [`Tests::surely_pass`] looks at, each with the size that it must have.
+    pub fn watched(&self) -> impl Iterator<Item = (Value, i32)> {
         let results = self.results.keys().filter(|result| !self.covered.contains(result)).map(|&it| (it, COARSE));
-        let large = self.operands.iter().map(|(&x, &size)| (x, size)).chain(results).map(|(x, size)| {
-            let (limit, size) = (values.constant(power(size)), values.unary(UnaryOp::Abs, x));
-            values.compare(CompareOp::Le, limit, size)
-        });
-        let mut all: Vec<Value> = large.collect();
+        self.operands.iter().map(|(&x, &size)| (x, size)).chain(results)
+    }
+
+    /// A `Bool` that takes one instruction for each test. It holds if they all pass, unless a number is zero or NaN.
+    pub fn surely_pass(&self, values: &mut Values, has_min: bool) -> Value {
+        let mut all = all_at_least(values, self.watched(), has_min, &mut None);
         all.extend(self.doubts.iter().map(|&doubt| values.not(doubt)));
         join(values, BinaryOp::And, all)
     }
@@ -210,6 +209,32 @@ impl Tests {
         let tiny: Vec<Value> = self.operands.iter().map(|(&x, &size)| is_tiny(values, x, size)).collect();
         join(values, BinaryOp::Or, tiny.into_iter().chain(self.results.values().chain(&self.doubts).copied()).collect())
     }
+}
+
+/// The size of a constant that is neither zero nor special.
+pub fn exponent(values: &Values, x: Value) -> Option<i32> {
+    let Scalar::F32(x) = values.as_const(x)? else { return None };
+    x.is_normal().then(|| (x.abs().to_bits() >> FRACTION) as i32 - 127)
+}
+
+/// `Bool`s that all hold if each number has its size, and is not NaN. Where the device `has_min` as Java means it, only the
+/// least for each size is compared, and one such is left in `least`.
+pub fn all_at_least(
+    values: &mut Values,
+    numbers: impl Iterator<Item = (Value, i32)>,
+    has_min: bool,
+    least: &mut Option<Value>,
+) -> Vec<Value> {
+    let mut numbers: Vec<(Value, i32)> = numbers.collect();
+    numbers.sort_by_key(|&(x, size)| (size, values.newest_var(x), x));
+    let test = |alike: &[(Value, i32)]| {
+        let sizes: Vec<Value> = alike.iter().map(|&(x, _)| values.unary(UnaryOp::Abs, x)).collect();
+        let smallest = sizes[1..].iter().fold(sizes[0], |a, &b| values.binary(BinaryOp::Min, a, b));
+        *least = least.or((alike.len() > 1).then_some(smallest));
+        let limit = values.constant(power(alike[0].1));
+        values.compare(CompareOp::Le, limit, smallest)
+    };
+    numbers.chunk_by(|a, b| has_min && a.1 == b.1).map(test).collect()
 }
 
 /// Those that vary least come first, so that their part can leave a loop.

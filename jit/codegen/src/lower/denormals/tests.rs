@@ -148,5 +148,34 @@ fn a_tile_of_products_tests_its_factors_and_not_its_sums() {
         list(|(m, n)| format!("t{m}{n}")).replace(',', " +")
     );
     let code = emit(&kernel(&statements), &FLUSHING, &Options::default()).unwrap().listing();
-    assert_eq!(code.split(".entry").nth(1).unwrap().matches("setp.le.ftz.f32").count(), 8);
+    assert_eq!(tests_in(&code), 8);
+}
+
+/// How many numbers the usual way through a kernel looks at.
+fn tests_in(code: &str) -> usize {
+    ["setp.le.ftz.f32", "min.NaN.ftz.f32"]
+        .map(|it| code.split(".entry").nth(1).unwrap().matches(it).count())
+        .iter()
+        .sum()
+}
+
+#[test]
+fn large_terms_and_products_vouch_for_what_they_are_made_of() {
+    for (expression, tests) in
+        [("a * a + b * b + c * c + 0.01f", 0), ("a * b * c * a", 1), ("a * (0.5f + a * 3.0f)", 1)]
+    {
+        let code = emit(&kernel(&format!("r = {expression}")), &FLUSHING, &Options::default()).unwrap().listing();
+        assert_eq!(tests_in(&code), tests, "{expression}");
+    }
+}
+
+#[test]
+fn margins_hold_through_long_expressions() {
+    let (mut random, names) = (Rng::with_seed(3), ["a", "b", "c"].map(String::from));
+    for round in 0..200 {
+        let [p, q] = [(); 2].map(|()| expression(&mut random, &names, 2 + round % 3));
+        let uses =
+            ["p + q", "p * q", "f32(1.0f < p) + q", "f32(max(bitcast.i32(abs(p)), bitcast.i32(abs(q))) < 1000000000)"];
+        assert_exact(&format!("p = {p}\n q = {q}\n r = {}", uses[round as usize % 4]), &inputs(&mut random, 100));
+    }
 }
