@@ -1,12 +1,13 @@
 //! Opens the OpenCL loader at run time, so that this library loads on a machine without one.
 //!
-//! `ocl` declares the API as ordinary imports. Each one that we call is defined here as a hidden jump through a slot,
-//! which [`load`] fills: delay loading, by hand.
+//! `ocl` declares the API as ordinary imports, and has no way to load it later. So this file defines each import that we
+//! use, as a function that calls the loader's.
 
+use std::ffi::{c_char, c_void};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use libloading::Library;
+use ocl::ffi::{self, *};
 
 const LOADER: &str = cfg_select! {
     target_os = "macos" => "/System/Library/Frameworks/OpenCL.framework/OpenCL",
@@ -14,71 +15,136 @@ const LOADER: &str = cfg_select! {
     _ => "libOpenCL.so.1",
 };
 
-/// Starts the definition of a function that the whole library sees and nothing outside it does.
-macro_rules! define {
-    ($name:expr) => {
-        cfg_select! {
-            target_os = "macos" => { concat!(".globl _", $name, "\n.private_extern _", $name, "\n_", $name, ":") }
-            windows => { concat!(".globl ", $name, "\n", $name, ":") }
-            _ => { concat!(".globl ", $name, "\n.hidden ", $name, "\n.type ", $name, ", %function\n", $name, ":") }
+type ContextCallback = Option<extern "C" fn(*const c_char, *const c_void, usize, *mut c_void)>;
+type BuildCallback = Option<extern "C" fn(cl_program, *mut c_void)>;
+
+/// Code for Windows may call an import through a pointer of this name.
+macro_rules! import_pointer {
+    ($name:ident: $type:ty) => {
+        #[cfg(windows)]
+        #[unsafe(export_name = concat!("__imp_", stringify!($name)))]
+        static POINTER: $type = $name;
+    };
+}
+
+/// Defines a table of the loader's functions, and for each a function of its name that calls it.
+macro_rules! forward {
+    ($table:ident in $found:ident: $($name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {
+        #[allow(non_snake_case, reason = "the fields are named after the functions")]
+        struct $table {
+            $($name: unsafe extern "system" fn($($type),*) $(-> $result)?,)*
         }
-    };
-}
 
-/// Jumps to the address in `{slot}`, leaving the arguments as they are.
-macro_rules! jump {
-    () => {
-        cfg_select! {
-            windows => { "jmp qword ptr [rip + {slot}]" }
-            target_arch = "x86_64" => { "mov r11, qword ptr [rip + {slot}@GOTPCREL]\njmp qword ptr [r11]" }
-            target_os = "macos" => { "adrp x16, {slot}@GOTPAGE\nldr x16, [x16, {slot}@GOTPAGEOFF]\nldr x16, [x16]\nbr x16" }
-            _ => { "adrp x16, :got:{slot}\nldr x16, [x16, :got_lo12:{slot}]\nldr x16, [x16]\nbr x16" }
+        static $found: OnceLock<$table> = OnceLock::new();
+
+        impl $table {
+            fn find(library: &Library) -> Result<(), libloading::Error> {
+                // SAFETY: each field has the type that `ocl` declares for its function, and the library is never closed.
+                let table = unsafe { Self { $($name: *library.get(stringify!($name).as_bytes())?,)* } };
+                $found.get_or_init(|| table);
+                Ok(())
+            }
         }
+
+        $(const _: () = {
+            #[unsafe(no_mangle)]
+            unsafe extern "system" fn $name($($argument: $type),*) $(-> $result)? {
+                // SAFETY: the caller keeps the function's own contract.
+                unsafe { ($found.get().expect("the loader has this function").$name)($($argument),*) }
+            }
+            import_pointer!($name: unsafe extern "system" fn($($type),*) $(-> $result)?);
+            // This only compiles if the signature is the one that `ocl` declares.
+            _ = [$name, ffi::$name];
+        };)*
     };
 }
 
-macro_rules! delay_load {
-    ($(#[$attribute:meta])* $table:ident: $($name:ident)*) => {
-        $(
-            #[allow(non_upper_case_globals, reason = "named after the function")]
-            static $name: AtomicUsize = AtomicUsize::new(0);
-            // Code for Windows may call an import through this pointer instead.
-            #[cfg(windows)]
-            std::arch::global_asm!(
-                ".data",
-                ".p2align 3",
-                define!(concat!("__imp_", stringify!($name))),
-                concat!(".quad ", stringify!($name)),
-            );
-            std::arch::global_asm!(".text", ".p2align 4", define!(stringify!($name)), jump!(), slot = sym $name);
-        )*
-        $(#[$attribute])*
-        static $table: &[(&str, &AtomicUsize)] = &[$((stringify!($name), &$name)),*];
+forward! { Version12 in VERSION_1_2:
+    clBuildProgram(a: cl_program, b: cl_uint, c: *const cl_device_id, d: *const c_char, e: BuildCallback,
+        f: *mut c_void) -> cl_int;
+    clCreateBuffer(a: cl_context, b: cl_mem_flags, c: usize, d: *mut c_void, e: *mut cl_int) -> cl_mem;
+    clCreateCommandQueue(a: cl_context, b: cl_device_id, c: cl_command_queue_properties, d: *mut cl_int)
+        -> cl_command_queue;
+    clCreateContext(a: *const cl_context_properties, b: cl_uint, c: *const cl_device_id, d: ContextCallback,
+        e: *mut c_void, f: *mut cl_int) -> cl_context;
+    clCreateKernel(a: cl_program, b: *const c_char, c: *mut cl_int) -> cl_kernel;
+    clCreateProgramWithBinary(a: cl_context, b: cl_uint, c: *const cl_device_id, d: *const usize,
+        e: *const *const c_uchar, f: *mut cl_int, g: *mut cl_int) -> cl_program;
+    clCreateProgramWithSource(a: cl_context, b: cl_uint, c: *const *const c_char, d: *const usize, e: *mut cl_int)
+        -> cl_program;
+    clEnqueueBarrierWithWaitList(a: cl_command_queue, b: cl_uint, c: *const cl_event, d: *mut cl_event) -> cl_int;
+    clEnqueueCopyBuffer(a: cl_command_queue, b: cl_mem, c: cl_mem, d: usize, e: usize, f: usize, g: cl_uint,
+        h: *const cl_event, i: *mut cl_event) -> cl_int;
+    clEnqueueFillBuffer(a: cl_command_queue, b: cl_mem, c: *const c_void, d: usize, e: usize, f: usize, g: cl_uint,
+        h: *const cl_event, i: *mut cl_event) -> cl_int;
+    clEnqueueMapBuffer(a: cl_command_queue, b: cl_mem, c: cl_bool, d: cl_map_flags, e: usize, f: usize, g: cl_uint,
+        h: *const cl_event, i: *mut cl_event, j: *mut cl_int) -> *mut c_void;
+    clEnqueueMarkerWithWaitList(a: cl_command_queue, b: cl_uint, c: *const cl_event, d: *mut cl_event) -> cl_int;
+    clEnqueueMigrateMemObjects(a: cl_command_queue, b: cl_uint, c: *const cl_mem, d: cl_mem_migration_flags, e: cl_uint,
+        f: *const cl_event, g: *mut cl_event) -> cl_int;
+    clEnqueueNDRangeKernel(a: cl_command_queue, b: cl_kernel, c: cl_uint, d: *const usize, e: *const usize,
+        f: *const usize, g: cl_uint, h: *const cl_event, i: *mut cl_event) -> cl_int;
+    clEnqueueReadBuffer(a: cl_command_queue, b: cl_mem, c: cl_bool, d: usize, e: usize, f: *mut c_void, g: cl_uint,
+        h: *const cl_event, i: *mut cl_event) -> cl_int;
+    clEnqueueUnmapMemObject(a: cl_command_queue, b: cl_mem, c: *mut c_void, d: cl_uint, e: *const cl_event,
+        f: *mut cl_event) -> cl_int;
+    clEnqueueWriteBuffer(a: cl_command_queue, b: cl_mem, c: cl_bool, d: usize, e: usize, f: *const c_void, g: cl_uint,
+        h: *const cl_event, i: *mut cl_event) -> cl_int;
+    clFinish(a: cl_command_queue) -> cl_int;
+    clFlush(a: cl_command_queue) -> cl_int;
+    clGetDeviceIDs(a: cl_platform_id, b: cl_device_type, c: cl_uint, d: *mut cl_device_id, e: *mut cl_uint) -> cl_int;
+    clGetDeviceInfo(a: cl_device_id, b: cl_device_info, c: usize, d: *mut c_void, e: *mut usize) -> cl_int;
+    clGetEventInfo(a: cl_event, b: cl_event_info, c: usize, d: *mut c_void, e: *mut usize) -> cl_int;
+    clGetEventProfilingInfo(a: cl_event, b: cl_profiling_info, c: usize, d: *mut c_void, e: *mut usize) -> cl_int;
+    clGetExtensionFunctionAddressForPlatform(a: cl_platform_id, b: *const c_char) -> *mut c_void;
+    clGetKernelWorkGroupInfo(a: cl_kernel, b: cl_device_id, c: cl_kernel_work_group_info, d: usize, e: *mut c_void,
+        f: *mut usize) -> cl_int;
+    clGetPlatformIDs(a: cl_uint, b: *mut cl_platform_id, c: *mut cl_uint) -> cl_int;
+    clGetPlatformInfo(a: cl_platform_id, b: cl_platform_info, c: usize, d: *mut c_void, e: *mut usize) -> cl_int;
+    clGetProgramBuildInfo(a: cl_program, b: cl_device_id, c: cl_program_build_info, d: usize, e: *mut c_void,
+        f: *mut usize) -> cl_int;
+    clGetProgramInfo(a: cl_program, b: cl_program_info, c: usize, d: *mut c_void, e: *mut usize) -> cl_int;
+    clReleaseCommandQueue(a: cl_command_queue) -> cl_int;
+    clReleaseContext(a: cl_context) -> cl_int;
+    clReleaseEvent(a: cl_event) -> cl_int;
+    clReleaseKernel(a: cl_kernel) -> cl_int;
+    clReleaseMemObject(a: cl_mem) -> cl_int;
+    clReleaseProgram(a: cl_program) -> cl_int;
+    clSetKernelArg(a: cl_kernel, b: cl_uint, c: usize, d: *const c_void) -> cl_int;
+    clWaitForEvents(a: cl_uint, b: *const cl_event) -> cl_int;
+}
+
+forward! { Version21 in VERSION_2_1:
+    clCreateProgramWithIL(a: cl_context, b: *const c_void, c: usize, d: *mut cl_int) -> cl_program;
+    clEnqueueSVMMemcpy(a: cl_command_queue, b: cl_bool, c: *mut c_void, d: *const c_void, e: usize, f: cl_uint,
+        g: *const cl_event, h: *mut cl_event) -> cl_int;
+    clEnqueueSVMMemFill(a: cl_command_queue, b: *mut c_void, c: *const c_void, d: usize, e: usize, f: cl_uint,
+        g: *const cl_event, h: *mut cl_event) -> cl_int;
+    clSetKernelArgSVMPointer(a: cl_kernel, b: cl_uint, c: *const c_void) -> cl_int;
+    clSetKernelExecInfo(a: cl_kernel, b: cl_kernel_exec_info, c: usize, d: *const c_void) -> cl_int;
+    clSVMAlloc(a: cl_context, b: cl_svm_mem_flags, c: usize, d: cl_uint) -> *mut c_void;
+    clSVMFree(a: cl_context, b: *mut c_void);
+}
+
+/// Defines functions that `ocl` mentions in code which is never called. The linkers of Windows and macOS want them all the same.
+macro_rules! uncalled {
+    ($($name:ident)*) => {
+        $(#[cfg(any(windows, target_os = "macos"))]
+        const _: () = {
+            #[unsafe(no_mangle)]
+            extern "system" fn $name() {
+                unreachable!(concat!(stringify!($name), " is not forwarded"));
+            }
+            import_pointer!($name: extern "system" fn());
+        };)*
     };
 }
 
-delay_load! { VERSION_1_2:
-    clBuildProgram clCreateBuffer clCreateCommandQueue clCreateContext clCreateKernel clCreateProgramWithBinary
-    clCreateProgramWithSource clEnqueueBarrierWithWaitList clEnqueueCopyBuffer clEnqueueFillBuffer clEnqueueMapBuffer
-    clEnqueueMarkerWithWaitList clEnqueueMigrateMemObjects clEnqueueNDRangeKernel clEnqueueReadBuffer
-    clEnqueueUnmapMemObject clEnqueueWriteBuffer clFinish clFlush clGetDeviceIDs clGetDeviceInfo
-    clGetEventInfo clGetEventProfilingInfo clGetExtensionFunctionAddressForPlatform clGetKernelWorkGroupInfo
-    clGetPlatformIDs clGetPlatformInfo clGetProgramBuildInfo clGetProgramInfo clReleaseCommandQueue clReleaseContext
-    clReleaseEvent clReleaseKernel clReleaseMemObject clReleaseProgram clSetKernelArg clWaitForEvents
-}
-
-delay_load! { VERSION_2_1:
-    clCreateProgramWithIL clEnqueueSVMMemcpy clEnqueueSVMMemFill clSetKernelArgSVMPointer clSetKernelExecInfo
-    clSVMAlloc clSVMFree
-}
-
-// `ocl` mentions these in code that is never called. The linkers of Windows and macOS want them all the same.
-#[cfg(any(windows, target_os = "macos"))]
-delay_load! { #[expect(dead_code, reason = "their slots stay empty")] UNCALLED:
+uncalled! {
     clCreateSampler clGetCommandQueueInfo clGetContextInfo clGetImageInfo clGetKernelArgInfo clGetKernelInfo
     clGetMemObjectInfo clGetSamplerInfo clReleaseDevice clReleaseSampler clRetainCommandQueue clRetainContext
     clRetainDevice clRetainEvent clRetainKernel clRetainMemObject clRetainProgram clRetainSampler clSetEventCallback
-    clSetUserEventStatus clWaitForEvents
+    clSetUserEventStatus
 }
 
 /// What the loader offers.
@@ -99,12 +165,6 @@ fn open() -> Result<Loader, String> {
     let library = unsafe { Library::new(LOADER) }.map_err(|error| error.to_string())?;
     // Drivers leave threads behind, so the library is never closed.
     let library = Box::leak(Box::new(library));
-    let fill = |&(name, slot): &(&str, &AtomicUsize)| {
-        // SAFETY: the symbol is only read as an address here; `ocl` declares its real type.
-        let address = unsafe { library.get::<usize>(name.as_bytes()) }.map_err(|error| error.to_string())?;
-        slot.store(*address, Ordering::Release);
-        Ok::<(), String>(())
-    };
-    VERSION_1_2.iter().try_for_each(fill)?;
-    Ok(Loader { has_version_2_1: VERSION_2_1.iter().try_for_each(fill).is_ok() })
+    Version12::find(library).map_err(|error| error.to_string())?;
+    Ok(Loader { has_version_2_1: Version21::find(library).is_ok() })
 }
