@@ -7,6 +7,7 @@ use level_zero_sys::*;
 use updraft_runtime::device::{ErrorKind, Health, Result};
 
 use crate::describe::{Description, structure};
+use crate::imports::Imports;
 use crate::status::{describe_status, kind};
 
 /// A Level Zero context, used with one device.
@@ -15,6 +16,7 @@ pub struct Context {
     pub raw: ze_context_handle_t,
     pub about: Description,
     pub health: Health,
+    pub imports: Imports,
 }
 
 // SAFETY: the calls that take a context may be made from several threads at once.
@@ -32,7 +34,7 @@ impl Context {
         let description = structure!(ze_context_desc_t, ZE_STRUCTURE_TYPE_CONTEXT_DESC);
         // SAFETY: the loader gave the driver.
         check(&health, "zeContextCreate", unsafe { about.ze.zeContextCreate(about.driver, &description, &mut raw) })?;
-        Ok(Self { ze: about.ze, raw, about: about.clone(), health })
+        Ok(Self { ze: about.ze, raw, about: about.clone(), health, imports: Imports::default() })
     }
 
     /// Checks the status that `call` returned.

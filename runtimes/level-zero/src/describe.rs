@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 
 use level_zero_sys::*;
 use updraft_ir::Target;
-use updraft_runtime::device::{Api, Backend, DeviceClass, DeviceInfo, Settings, profiles};
+use updraft_runtime::device::{Api, Backend, Capability, DeviceClass, DeviceInfo, Settings, profiles};
 
 use crate::status::describe_status;
 
@@ -153,10 +153,8 @@ impl Reported {
         let target = self.target(settings);
         // Allocations come from the first memory.
         let memory_bytes = self.memories.first().map_or(0, |memory| memory.totalSize);
-        let relaxed = |extension: &ze_driver_extension_properties_t| {
-            text(&extension.name).to_bytes_with_nul() == ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME
-        };
-        let extended = !settings.no_extended_memory && self.extensions.iter().any(relaxed);
+        let has = |name: &[u8]| self.extensions.iter().any(|it| text(&it.name).to_bytes_with_nul() == name);
+        let extended = !settings.no_extended_memory && has(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME);
         let extents = [self.compute.maxGroupSizeX, self.compute.maxGroupSizeY, self.compute.maxGroupSizeZ];
         let (api_major, api_minor) = split_version(self.api_version);
         let (spirv_major, spirv_minor) = split_version(self.module.spirvVersionSupported);
@@ -173,7 +171,9 @@ impl Reported {
             constant_bytes: self.device.maxMemAllocSize,
             clock_mhz: self.device.coreClockRate,
             max_group_extent: extents.map(|threads| threads.min(target.max_group_size)),
-            shares_host_memory: false,
+            shares_host_memory: self.class() == DeviceClass::IntegratedGpu
+                && has(ZE_EXTERNAL_MEMORY_MAPPING_EXT_NAME)
+                && settings.allows(Capability::SharedMemory),
             has_addresses: true,
             target,
         }

@@ -46,9 +46,11 @@ impl Device for LevelZeroDevice {
         self.context()?.allocate_host(bytes)
     }
 
-    /// The core API cannot import host memory. The driver pins what a copy touches by itself.
-    unsafe fn register_host(&self, _start: HostPointer, _bytes: usize) -> Option<HostMemory> {
-        None
+    /// A GPU with its own memory gains nothing, since the driver pins what a copy touches by itself.
+    unsafe fn register_host(&self, start: HostPointer, bytes: usize) -> Option<HostMemory> {
+        let context = self.context().ok().filter(|_| self.about.info.shares_host_memory)?;
+        // SAFETY: the caller's promise.
+        unsafe { context.import(start, bytes) }
     }
 
     fn free_memory(&self) -> Option<u64> {

@@ -3,6 +3,7 @@
 mod context;
 mod describe;
 mod device;
+mod imports;
 mod kernel;
 mod memory;
 mod queue;

@@ -11,8 +11,8 @@ use crate::context::Context;
 use crate::describe::structure;
 
 /// Memory of the context, freed on drop.
-struct Allocation {
-    address: usize,
+pub struct Allocation {
+    pub address: usize,
     context: Arc<Context>,
 }
 
@@ -47,7 +47,7 @@ impl Context {
     }
 
     /// `allocate` gets the extension to chain to its description, the size, and where to store the address.
-    fn allocation(
+    pub fn allocation(
         self: &Arc<Self>,
         call: &str,
         bytes: u64,

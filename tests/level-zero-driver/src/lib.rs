@@ -9,7 +9,8 @@
 //! - Its clock wraps every 17 seconds.
 //! - A broken rule, such as resetting a list in flight, aborts the process with a message.
 //!
-//! With `UPDRAFT_TEST_DRIVER_GPU` set, it poses as a discrete GPU, and so gets the kernels that one would.
+//! With `UPDRAFT_TEST_DRIVER_GPU` set, it poses as a discrete GPU, and so gets the kernels that one would. With
+//! `UPDRAFT_TEST_DRIVER_INTEGRATED` it poses as an integrated one, which can map the host's pages.
 
 #![cfg(unix)]
 #![allow(unsafe_op_in_unsafe_fn, reason = "every entry point trusts the pointers that the specification describes")]

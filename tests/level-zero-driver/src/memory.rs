@@ -26,11 +26,14 @@ pub struct Allocation {
 /// All allocations, by address. Commands run with the lock held.
 pub struct Heap {
     allocations: BTreeMap<usize, Allocation>,
+    /// The ends of the host's own ranges that are mapped, by address.
+    imports: BTreeMap<usize, (usize, Live)>,
     next_serial: u64,
 }
 
 pub fn heap() -> MutexGuard<'static, Heap> {
-    static HEAP: Mutex<Heap> = Mutex::new(Heap { allocations: BTreeMap::new(), next_serial: 0 });
+    static HEAP: Mutex<Heap> =
+        Mutex::new(Heap { allocations: BTreeMap::new(), imports: BTreeMap::new(), next_serial: 0 });
     HEAP.lock().expect("a panic aborts the process")
 }
 
@@ -105,10 +108,30 @@ pub unsafe extern "C" fn allocate_host(
     _alignment: usize,
     out: *mut *mut c_void,
 ) -> ze_result_t {
-    allocate((*description).pNext, bytes, false, out)
+    match (*description).pNext.cast::<ze_external_memmap_sysmem_ext_desc_t>() {
+        next if !next.is_null() && (*next).stype == ZE_STRUCTURE_TYPE_EXTERNAL_MEMMAP_SYSMEM_EXT_DESC => {
+            import(&*next, bytes, out)
+        }
+        next => allocate(next.cast(), bytes, false, out),
+    }
+}
+
+unsafe fn import(system: &ze_external_memmap_sysmem_ext_desc_t, bytes: usize, out: *mut *mut c_void) -> ze_result_t {
+    fallible(|| {
+        let (start, mut heap) = (system.pSystemMemory as usize, heap());
+        assert!(system.size == bytes as u64 && (start | bytes).is_multiple_of(4096), "only whole pages can be mapped");
+        let before = heap.imports.range(..start + bytes).next_back();
+        assert!(before.is_none_or(|(_, (end, _))| *end <= start), "a page is mapped twice");
+        heap.imports.insert(start, (start + bytes, Live::new()));
+        out.write(system.pSystemMemory);
+        Ok(())
+    })
 }
 
 pub unsafe extern "C" fn free(_: ze_context_handle_t, start: *mut c_void) -> ze_result_t {
+    if heap().imports.remove(&(start as usize)).is_some() {
+        return ZE_RESULT_SUCCESS;
+    }
     let allocation = heap().allocations.remove(&(start as usize)).expect("only allocations may be freed");
     libc::munmap(start, allocation.bytes);
     ZE_RESULT_SUCCESS
@@ -121,7 +144,10 @@ pub unsafe extern "C" fn make_resident(
     bytes: usize,
 ) -> ze_result_t {
     fallible(|| {
-        heap().holding(start as usize, bytes).ok_or(ZE_RESULT_ERROR_INVALID_ARGUMENT)?.resident = true;
+        let mut heap = heap();
+        if !heap.imports.contains_key(&(start as usize)) {
+            heap.holding(start as usize, bytes).ok_or(ZE_RESULT_ERROR_INVALID_ARGUMENT)?.resident = true;
+        }
         Ok(())
     })
 }

@@ -19,7 +19,11 @@ pub const TIMESTAMP_BITS: u32 = 32;
 pub const COMPUTE_GROUP: u32 = 1;
 
 fn poses_as_gpu() -> bool {
-    std::env::var_os("UPDRAFT_TEST_DRIVER_GPU").is_some()
+    std::env::var_os("UPDRAFT_TEST_DRIVER_GPU").is_some() || is_integrated()
+}
+
+fn is_integrated() -> bool {
+    std::env::var_os("UPDRAFT_TEST_DRIVER_INTEGRATED").is_some()
 }
 
 pub fn max_group_size() -> u32 {
@@ -68,8 +72,13 @@ pub unsafe extern "C" fn extensions(
     count: *mut u32,
     out: *mut ze_driver_extension_properties_t,
 ) -> ze_result_t {
-    let name = characters(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME);
-    answer(&[ze_driver_extension_properties_t { name, version: ZE_API_VERSION_1_0 }], count, out)
+    let extension =
+        |name: &[u8]| ze_driver_extension_properties_t { name: characters(name), version: ZE_API_VERSION_1_0 };
+    answer(
+        &[&ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME[..], ZE_EXTERNAL_MEMORY_MAPPING_EXT_NAME].map(extension),
+        count,
+        out,
+    )
 }
 
 pub unsafe extern "C" fn devices(_: ze_driver_handle_t, count: *mut u32, out: *mut ze_device_handle_t) -> ze_result_t {
@@ -83,6 +92,7 @@ pub unsafe extern "C" fn device(_: ze_device_handle_t, out: *mut ze_device_prope
         out: ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES | ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2,
         type_: if poses_as_gpu() { ZE_DEVICE_TYPE_GPU } else { ZE_DEVICE_TYPE_CPU },
         name: characters(format!("Test driver on {}", info.name).as_bytes()),
+        flags: if is_integrated() { ZE_DEVICE_PROPERTY_FLAG_INTEGRATED } else { 0 },
         coreClockRate: info.clock_mhz,
         maxMemAllocSize: PLAIN_ALLOCATION_BYTES as u64,
         numSlices: 1,

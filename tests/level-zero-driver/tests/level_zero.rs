@@ -60,6 +60,16 @@ fn the_contract_is_kept_on_a_gpu() {
     validated(&["UPDRAFT_TEST_DRIVER_GPU"], || {
         let device = device(&Settings::default());
         assert_eq!(device.info().class, device::DeviceClass::DiscreteGpu);
+        assert!(!device.info().shares_host_memory);
+        updraft_runtime_tests::check(&device);
+    });
+}
+
+#[test]
+fn an_integrated_gpu_works_on_the_hosts_memory() {
+    validated(&["UPDRAFT_TEST_DRIVER_INTEGRATED"], || {
+        let device = device(&Settings::default());
+        assert!(device.info().shares_host_memory);
         updraft_runtime_tests::check(&device);
     });
 }
