@@ -192,7 +192,8 @@ native_method! {
         let lacks_double = targets.chain(machine.dump_targets()).any(|target| !target.fp64);
         let options = GraphOptions {
             soft_double: lacks_double.then(|| crate::host::soft_double(env)).transpose()?,
-            stop: stoppable.then_some(Jvm::must_stop),
+            stop: Some(Jvm::must_stop),
+            is_stoppable: stoppable,
             devices,
             floats: if fast_math { FloatMode::Fast } else { contracted },
             checks,

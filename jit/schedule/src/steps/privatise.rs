@@ -40,6 +40,7 @@ pub(crate) struct Privatised {
     accumulators: Vec<Accumulator>,
     bins: Vec<Bins>,
     reads_arrays: bool,
+    has_loops: bool,
 }
 
 impl Privatised {
@@ -47,6 +48,7 @@ impl Privatised {
         let (mut found, mut per_point) = (Privatised::default(), nest.per_point());
         let buffers = Footprint::of(nest.prologue.iter().chain(&nest.body.stmts)).buffers();
         found.reads_arrays = nest.body.any_effect(|effect| matches!(*effect, Effect::Load(from) if cx.is_global(from)));
+        found.has_loops = nest.body.stmts.iter().any(has_loop);
         for &buffer in &buffers {
             let as_update = |op: &Op| match op.effect {
                 Effect::Atomic(AtomicOp::Combine(how), _) if op.results.is_empty() => Some((op.args[0], how)),
@@ -95,8 +97,8 @@ impl Privatised {
 
     /// The most groups of `threads` to launch, if they are to be few.
     pub fn group_limit(&self, cx: &Context, threads: u32) -> Option<u32> {
-        // Under a watchdog the grid may have to be cut, which needs more groups than run at once.
-        let waves = if cx.target.watchdog { WAVES } else { 1 };
+        // A grid that may take long has to be cut, which needs more groups than run at once.
+        let waves = if cx.target.watchdog || self.has_loops && !self.has_bins() { WAVES } else { 1 };
         let per_unit = match cx.target.kind {
             DeviceKind::Cpu => waves * GROUPS_PER_CORE,
             DeviceKind::Gpu if self.order_matters() && self.reads_arrays && !self.has_bins() => {

@@ -1,5 +1,6 @@
 //! The compiled forms of one function.
 
+use super::slices::{make_sliceable, may_run_long};
 use super::{Built, Compiler};
 use crate::{Error, Result};
 use parking_lot::Mutex;
@@ -51,8 +52,8 @@ pub struct Variant {
     pub options: Options,
     /// For each kernel, whether it has a check, or otherwise needs the failure flag.
     pub can_fail: Vec<bool>,
-    /// Whether the grids of its kernels can run a part at a time.
-    pub(super) is_sliceable: bool,
+    /// For each kernel, whether its grid can run a part at a time.
+    pub(super) is_sliceable: Vec<bool>,
     /// For each kernel and each of its global buffers, whether it is used in a loop or atomically.
     pub(super) busy_buffers: Vec<Vec<bool>>,
     /// Each kernel as it is when no kernel before it can fail, and when one can.
@@ -111,14 +112,15 @@ impl Family {
         let program = updraft_outline::compile(&self.function, arguments, &target, &options);
         let mut program = program.map_err(|error| self.misuse(&error))?;
         program.notices.extend(compiler.notice_of_soft_double(&program.kernels));
-        program.kernels.iter_mut().filter(|_| target.watchdog).for_each(super::slices::make_sliceable);
+        let is_sliceable: Vec<bool> = program.kernels.iter().map(|it| target.watchdog || may_run_long(it)).collect();
+        program.kernels.iter_mut().zip(&is_sliceable).filter(|(_, is)| **is).for_each(|(it, _)| make_sliceable(it));
         let has_check = |kernel: &Function| {
             kernel.body.any_effect(|effect| matches!(effect, Effect::Check(_) | Effect::Notice(_)))
                 || may_lock(kernel, &target)
         };
         Ok(Arc::new(Variant {
             can_fail: program.kernels.iter().map(has_check).collect(),
-            is_sliceable: target.watchdog,
+            is_sliceable,
             busy_buffers: program.kernels.iter().map(busy_buffers).collect(),
             kernels: program.kernels.iter().map(|_| Default::default()).collect(),
             scale: program.scale(arguments),

@@ -118,7 +118,7 @@ impl Variant {
             let runtime = [Operand::FailureRecord, Operand::FailureFlag, Operand::Scalar(number)];
             let buffers = dispatch.buffers.iter().map(|&memory| Operand::Memory(memory, 0));
             let scalars = dispatch.scalars.iter().map(|scalar| Operand::Scalar(scalar.bits()));
-            let slice = slices::operands(dispatch.groups).filter(|_| self.is_sliceable);
+            let slice = slices::operands(dispatch.groups).filter(|_| self.is_sliceable[kernel]);
             Step::Call(Call {
                 kernel: self.built(kernel, follows_failure).expect("kernels are built before they are called").clone(),
                 stage: dispatch.stage,

@@ -277,6 +277,11 @@ impl CommandList {
         self.weights.get(index).copied().unwrap_or(1)
     }
 
+    /// Whether it differs from what was last submitted.
+    pub fn has_changed(&self) -> bool {
+        self.reordered || !self.changed.is_empty() || self.len < self.commands.len()
+    }
+
     /// For runtimes: calls `submit` with the commands, their changes since the last call, and the runtime's own record
     /// of the list. After a failure, everything counts as changed.
     pub fn submit_with<R: Any + Send + Default, E>(

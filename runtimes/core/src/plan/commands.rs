@@ -2,7 +2,7 @@
 
 use super::failure::FailureRecords;
 use super::journal::{EventKind, Journal};
-use super::pace;
+use super::pace::{self, Forecast};
 use super::port::Port;
 use super::serpentine::Serpentine;
 use super::unit::Unit;
@@ -62,6 +62,7 @@ pub struct Commands {
     submission: (Duration, Duration),
     /// If it then ran in parts, when its commands did.
     timings: Option<Vec<Timing>>,
+    forecast: Option<Forecast>,
 }
 
 impl Commands {
@@ -119,7 +120,11 @@ impl Commands {
         let is_sliceable = |index: usize| matches!(self.purposes[index], Purpose::Call { is_sliceable: true, .. });
         // SAFETY: the caller's promise, as the commands differ in no address.
         self.timings = unsafe {
-            if self.launches == 0 { port.submit(list).map(|()| None) } else { pace::submit(port, list, is_sliceable) }
+            if self.launches == 0 {
+                port.submit(list).map(|()| None)
+            } else {
+                pace::submit(port, list, &mut self.forecast, is_sliceable)
+            }
         }?;
         let running = self.timings.iter().flatten().map(|timing| Duration::from_nanos(timing.duration)).sum();
         self.submission = (start, (journal.now() - start).saturating_sub(running));

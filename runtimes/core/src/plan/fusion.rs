@@ -37,7 +37,7 @@ pub fn form_units(
         },
         driver_flags: options.driver_flags.clone(),
         soft_double: options.soft_double,
-        is_stoppable: options.stop.is_some(),
+        is_stoppable: options.is_stoppable,
     };
     let fusion = shared.flags.fusion && !options.observed && tasks.len() > 1;
     let fusible = |task: &Task| match &task.binding().code {

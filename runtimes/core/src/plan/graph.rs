@@ -11,6 +11,7 @@ use super::batch;
 use super::chain::Link;
 use super::fusion;
 use super::intermediates::{self, Debt};
+use super::pace::Stopping;
 use super::report::Reporter;
 use super::residency::{Residency, ViewId};
 use super::script::Script;
@@ -92,6 +93,12 @@ impl Graph {
             self.mapped.push(array.clone());
         }
         self.invalidate();
+    }
+
+    /// How its next execution can be stopped.
+    pub fn stopping(&self) -> Option<Stopping> {
+        let (is_strict, rivals_time) = (self.options.is_stoppable, self.tuner.time_to_beat());
+        self.options.stop.map(|must_stop| Stopping { must_stop, is_strict, rivals_time })
     }
 
     /// Drops the commands and the memory that only they use.

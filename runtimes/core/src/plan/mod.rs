@@ -207,10 +207,13 @@ impl Plan {
         if graphs.len() > 1 {
             self.compile(graphs.clone())?;
         }
+        self.shared.ports.begin_execution();
         for (turn, graph) in graphs.enumerate() {
             let is_mid_chain = self.is_mid_chain(graph);
             let outcome = self.prepare(graph).and_then(|()| {
-                self.shared.ports.set_stop(self.graphs[graph].options.stop);
+                // The sanitizer only finds races between the groups of one launch.
+                let stopping = self.graphs[graph].stopping().filter(|it| it.is_strict || !self.shared.flags.sanitize);
+                self.shared.ports.set_stop(stopping);
                 self.graphs[graph].run(&mut self.shared, is_mid_chain)
             });
             self.shared.ports.set_stop(None);

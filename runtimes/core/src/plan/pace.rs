@@ -1,14 +1,17 @@
-//! Keeps each submission short, for a device that its system would otherwise reset, or a plan that may be told to stop.
+//! Keeps each submission short, so that an execution can be stopped, and a device's system does not reset it.
 //!
 //! Grids are measured in waves, the groups that a device can run at once. A kernel's first launch starts with one wave
 //! and takes more at a time as it learns how long they last. A list that is known to be short is submitted as it is.
+//!
+//! Under a watchdog, or if the user has asked, this is *strict*. Otherwise short executions must lose nothing, so kernels
+//! without long loops are taken to be brief, slices grow faster, and nobody is asked to stop until some time has passed.
 
 use super::port::Port;
 use crate::device::{Command, CommandList, Grid, Kernel, Launch, Operation, Slot, Timing};
 use crate::{Error, Result};
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, Weak};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use updraft_codegen::RUNTIME_SLOTS;
 use updraft_ir::Target;
 
@@ -24,17 +27,49 @@ const GROWTH: u64 = 4;
 /// Later groups may cost far more than the first, so a grid that has not been timed is cut at least this often.
 const FIRST_SLICES: u64 = 64;
 
+/// The growth of slices, unless pacing is strict.
+const QUICK_GROWTH: u64 = 16;
+
+/// The seconds that a wave without long loops is first taken to need.
+const BRIEF_WAVE: f64 = 5e-6;
+
+/// Each launch takes this much longer outside a recording. Unless pacing is strict, a list may be longer than [`WHOLE`] by
+/// what cutting it would lose, up to [`LONGEST_WHOLE`].
+const UNRECORDED: f64 = 5e-6;
+const LONGEST_WHOLE: f64 = 1.0;
+
 /// The bytes in a second of the slowest copies.
 const SLOWEST_COPY: f64 = 1e9;
 
 /// Says whether the execution that this thread is running must stop.
 pub type Stop = fn() -> Result<bool>;
 
+/// How one graph's execution can be stopped.
+#[derive(Clone, Copy)]
+pub struct Stopping {
+    pub must_stop: Stop,
+    pub is_strict: bool,
+    /// If it tries kernels that do the work of earlier ones, how long it took with those.
+    pub rivals_time: Option<Duration>,
+}
+
+/// How long a list should take, for as long as neither it nor what is known of its kernels changes.
+#[derive(Clone, Copy)]
+pub struct Forecast {
+    version: u64,
+    /// The seconds of its kernels and copies, if it is short enough to stay whole.
+    whole: Option<f64>,
+}
+
 /// What a plan knows of how long its kernels take on one device.
 #[derive(Default)]
 pub struct Pace {
-    pub stop: Option<Stop>,
+    pub stopping: Option<Stopping>,
+    /// When the execution first had something to launch.
+    pub began: Option<Instant>,
     kernels: FxHashMap<usize, Timed>,
+    /// Counts the changes to `kernels`.
+    version: u64,
     /// The seconds in which the whole lists that are running should certainly be over.
     allowed: Option<f64>,
 }
@@ -89,12 +124,40 @@ impl Pace {
         let (start, outcome) = (Instant::now(), wait());
         if start.elapsed().as_secs_f64() > allowed {
             self.kernels.clear();
+            self.version += 1;
         }
         outcome
     }
 
-    fn check(&self) -> Result<()> {
-        if self.stop.map_or(Ok(false), |must_stop| must_stop())? { Err(Error::Stopped) } else { Ok(()) }
+    fn check(&mut self) -> Result<()> {
+        let Some(Stopping { must_stop, is_strict, .. }) = self.stopping else { return Ok(()) };
+        let now = Instant::now();
+        let is_long = (now - *self.began.get_or_insert(now)).as_secs_f64() > WHOLE;
+        if (is_strict || is_long) && must_stop()? { Err(Error::Stopped) } else { Ok(()) }
+    }
+
+    fn is_strict(&self, target: &Target) -> bool {
+        target.watchdog || self.stopping.is_some_and(|stopping| stopping.is_strict)
+    }
+
+    fn forecast(&mut self, commands: &[Command], target: &Target, is_sliceable: impl Fn(usize) -> bool) -> Forecast {
+        let mut longest = WHOLE;
+        if !self.is_strict(target) {
+            // Slices would make a rival look slower than it is.
+            let is_trial = self.stopping.and_then(|it| it.rivals_time).is_some_and(|it| it.as_secs_f64() <= WHOLE);
+            for (index, command) in commands.iter().enumerate() {
+                if let Operation::Launch(launch) = &command.operation
+                    && (!is_sliceable(index) || is_trial && !self.kernels.contains_key(&key(launch)))
+                    && self.wave(launch).is_none()
+                {
+                    self.record(launch, BRIEF_WAVE);
+                }
+            }
+            longest = (WHOLE + UNRECORDED * commands.len() as f64).min(LONGEST_WHOLE);
+        }
+        let time: Option<f64> = commands.iter().map(|command| self.time(&command.operation, target)).sum();
+        let whole = time.filter(|&time| time <= longest).map(|time| time + longest_copies(commands));
+        Forecast { version: self.version, whole }
     }
 
     /// The seconds that a wave of `launch` takes, if that is known.
@@ -115,6 +178,7 @@ impl Pace {
     }
 
     fn record(&mut self, launch: &Launch, wave: f64) {
+        self.version += 1;
         self.kernels.retain(|_, timed| timed.kernel.strong_count() > 0);
         let earlier = self.kernels.remove(&key(launch)).into_iter().flat_map(|timed| timed.scalars);
         let scalars = scalars(launch).zip(earlier.chain(std::iter::repeat(0))).map(|(a, b)| a.max(b)).collect();
@@ -123,25 +187,28 @@ impl Pace {
 }
 
 /// Submits a list that has launches. If it may be long, it is run in parts instead and waited for, and the result has
-/// the timings of its commands. `is_sliceable` says which of them end with the ids of their first group.
+/// the timings of its commands. `is_sliceable` says which of them end with the ids of their first group, and
+/// `last` keeps the list's forecast.
 ///
 /// # Safety
 /// As for [`crate::device::Queue::submit`].
 pub unsafe fn submit(
     port: &mut Port,
     list: &mut CommandList,
+    last: &mut Option<Forecast>,
     is_sliceable: impl Fn(usize) -> bool,
 ) -> Result<Option<Vec<Timing>>> {
     let (pace, target, commands) = (&mut port.pace, &port.context.device().info().target, list.commands());
-    if target.watchdog || pace.stop.is_some() {
+    if target.watchdog || pace.stopping.is_some() {
         pace.check()?;
-        let time: Option<f64> = commands.iter().map(|command| pace.time(&command.operation, target)).sum();
-        if time.is_none_or(|time| time > WHOLE) {
+        let known = last.filter(|last| last.version == pace.version && !list.has_changed());
+        let forecast = last.insert(known.unwrap_or_else(|| pace.forecast(commands, target, &is_sliceable)));
+        let Some(time) = forecast.whole else {
             let (target, timings) = (target.clone(), vec![Timing::default(); commands.len()]);
             let run = Run { port, target, is_timed: list.is_timed(), start: Instant::now(), timings };
             return run.all(commands, is_sliceable).map(Some);
-        }
-        *pace.allowed.get_or_insert(WHOLE) += time.unwrap_or(0.0) + longest_copies(commands);
+        };
+        *pace.allowed.get_or_insert(WHOLE) += time;
     }
     // SAFETY: the caller's promise.
     unsafe { port.submit(list) }.map(|()| None)
@@ -185,6 +252,7 @@ impl Run<'_> {
             for key in commands.iter().filter_map(launched).collect::<rustc_hash::FxHashSet<_>>() {
                 self.port.pace.kernels.entry(key).and_modify(|timed| timed.wave *= error);
             }
+            self.port.pace.version += 1;
         }
         Ok(())
     }
@@ -192,7 +260,9 @@ impl Run<'_> {
     fn in_slices(&mut self, index: usize, launch: &Launch, is_sliceable: bool) -> Result<()> {
         let (known, all) = (self.port.pace.wave(launch), waves(&launch.grid, &self.target));
         let fitting = |wave: f64| ((PART / wave) as u64).max(1);
-        let most = known.map_or(all.div_ceil(FIRST_SLICES), fitting);
+        let is_strict = self.port.pace.is_strict(&self.target);
+        let (growth, first) = if is_strict { (GROWTH, all.div_ceil(FIRST_SLICES)) } else { (QUICK_GROWTH, all) };
+        let most = known.map_or(first, fitting);
         let (mut allowed, mut done, mut slowest) = (known.map_or(1, fitting), 0, 0_f64);
         while done < groups(&launch.grid) {
             let mut slice = launch.clone();
@@ -205,7 +275,7 @@ impl Run<'_> {
             }
             let grid = slice.grid;
             let wave = self.part(index, std::iter::once(Operation::Launch(slice)))? / waves(&grid, &self.target) as f64;
-            allowed = fitting(wave).min(allowed.saturating_mul(GROWTH)).min(most);
+            allowed = fitting(wave).min(allowed.saturating_mul(growth)).min(most);
             (done, slowest) = (done + groups(&grid), slowest.max(wave));
         }
         self.port.pace.record(launch, slowest);

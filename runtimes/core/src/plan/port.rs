@@ -1,6 +1,6 @@
 //! A plan's own queue on one device, and the copies that go through pinned staging buffers.
 
-use super::pace::{Pace, Stop};
+use super::pace::{Pace, Stopping};
 use crate::context::STAGING_BYTES;
 use crate::device::{CommandList, DeviceError, DevicePointer, HostMemory, Operation, Queue, Timing};
 use crate::memory::Allocation;
@@ -42,8 +42,12 @@ impl Ports {
         }))
     }
 
-    pub fn set_stop(&mut self, stop: Option<Stop>) {
-        self.0.iter_mut().for_each(|port| port.pace.stop = stop);
+    pub fn set_stop(&mut self, stopping: Option<Stopping>) {
+        self.0.iter_mut().for_each(|port| port.pace.stopping = stopping);
+    }
+
+    pub fn begin_execution(&mut self) {
+        self.0.iter_mut().for_each(|port| port.pace.began = None);
     }
 
     pub fn take_late_failure(&mut self) -> Option<DeviceError> {

@@ -104,7 +104,7 @@ impl Script {
         self.contended = views.clone().filter(|(_, view)| view.pending().is_some()).map(|(it, _)| it.view).collect();
         let partial = views.filter(|(_, view)| view.seed.as_ref().is_some_and(Seed::is_partial));
         self.carried = partial.filter(|(entry, _)| !entry.modes.upload_always).map(|(entry, _)| entry.view).collect();
-        let may_end_early = options.stop.is_some() || units.iter().any(|unit| unit.work.can_fail);
+        let may_end_early = options.is_stoppable || units.iter().any(|unit| unit.work.can_fail);
         let is_sure = runs.len() == 1 && self.contended.is_empty() && !may_end_early;
 
         // Arrays that travel together are allocated together, so that one copy can take them.

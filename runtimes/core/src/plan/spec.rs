@@ -80,4 +80,6 @@ pub struct GraphOptions {
     pub soft_double: Option<&'static SoftDouble>,
     /// What is asked between short pieces of an execution, if it may be stopped.
     pub stop: Option<Stop>,
+    /// Whether all of an execution is arranged so that it can be stopped cleanly, even at some cost in speed.
+    pub is_stoppable: bool,
 }

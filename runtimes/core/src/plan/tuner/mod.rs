@@ -80,6 +80,11 @@ impl Tuner {
         matches!(self.phase, Phase::WarmingUp { .. } | Phase::Surveying | Phase::Racing(_))
     }
 
+    /// How long an execution has taken so far, if the next one may try other kernels.
+    pub fn time_to_beat(&self) -> Option<Duration> {
+        self.usual.filter(|_| matches!(self.phase, Phase::Racing(_)))
+    }
+
     /// Says that there is new code, or that sizes have changed a lot.
     pub fn reopen(&mut self) {
         self.is_outdated |= !matches!(self.phase, Phase::WarmingUp { .. } | Phase::Surveying);

@@ -14,7 +14,7 @@ import java.util.List;
  * @param observed whether {@link Event}s are recorded, with device timings
  * @param printKernel whether each kernel's code is printed to standard output when the graph first uses it
  * @param debug whether the path and entry point of each module is printed to standard output
- * @param stoppable whether work is done in short pieces, between which the thread's {@link Stop} is asked
+ * @param stoppable whether all work is arranged so that the thread's {@link Stop} can end it cleanly, even at some cost
  * @param compilerFlags extra flags for the driver's compiler; may be empty
  */
 public record Options(

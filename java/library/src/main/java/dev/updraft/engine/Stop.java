@@ -2,17 +2,22 @@ package dev.updraft.engine;
 
 import java.time.Duration;
 import java.util.concurrent.CancellationException;
-import java.util.function.BooleanSupplier;
+import java.util.concurrent.Future;
 import org.jspecify.annotations.Nullable;
 
 /** The reasons for which one execution may have to stop. Engines ask between short pieces of work. */
 public final class Stop {
     private static final ThreadLocal<@Nullable Stop> CURRENT = new ThreadLocal<>();
 
+    /** An execution that ends sooner than this is left to finish, unless its plan has asked otherwise. */
+    private static final long GRACE_NANOS = 200_000_000;
+
     private final Thread thread = Thread.currentThread();
     private final long start = System.nanoTime();
+    private final @Nullable Stop outer = CURRENT.get();
+    private final boolean isPrompt;
     private final @Nullable Duration limit;
-    private final BooleanSupplier isCancelled;
+    private final @Nullable Future<?> outcome;
 
     /** Leaves an execution that must stop. It is an error so that a task's own handlers let it pass. */
     public static final class Signal extends Error {
@@ -24,23 +29,32 @@ public final class Stop {
         }
     }
 
-    private Stop(@Nullable Duration limit, BooleanSupplier isCancelled) {
+    private Stop(boolean isPrompt, @Nullable Duration limit, @Nullable Future<?> outcome) {
+        this.isPrompt = isPrompt;
         this.limit = limit;
-        this.isCancelled = isCancelled;
+        this.outcome = outcome;
     }
 
-    /** Runs an execution that ends with a {@link CancellationException} if it is stopped. */
-    public static void allowDuring(Runnable execution, @Nullable Duration limit, BooleanSupplier isCancelled) {
-        Stop outer = CURRENT.get();
-        Stop stop = new Stop(limit, isCancelled);
+    /**
+     * Begins an execution on this thread, which must {@link #end()} it.
+     *
+     * @param isPrompt whether even a short execution stops
+     * @param outcome the future whose cancelling stops it
+     */
+    public static Stop begin(boolean isPrompt, @Nullable Duration limit, @Nullable Future<?> outcome) {
+        Stop stop = new Stop(isPrompt, limit, outcome);
         CURRENT.set(stop);
-        try {
-            execution.run();
-        } catch (Signal signal) {
-            throw new CancellationException("The execution was stopped because " + stop.reason() + ".");
-        } finally {
-            CURRENT.set(outer);
-        }
+        return stop;
+    }
+
+    /** Ends the execution. */
+    public void end() {
+        CURRENT.set(outer);
+    }
+
+    /** Returns what the user gets in place of a {@link Signal}. */
+    public CancellationException cancellation() {
+        return new CancellationException("The execution was stopped because " + reason() + ".");
     }
 
     /** Returns what may stop the execution that this thread is running, if anything can. */
@@ -58,7 +72,10 @@ public final class Stop {
 
     /** Tells whether the execution must stop. Any thread may ask. */
     public boolean isDue() {
-        return thread.isInterrupted() || isCancelled.getAsBoolean() || isLate();
+        boolean isAsked = thread.isInterrupted() || (outcome != null && outcome.isDone());
+        return (isAsked && (isPrompt || System.nanoTime() - start > GRACE_NANOS))
+                || isLate()
+                || (outer != null && outer.isDue());
     }
 
     private boolean isLate() {
@@ -66,6 +83,9 @@ public final class Stop {
     }
 
     private String reason() {
+        if (outer != null && outer.isDue()) {
+            return outer.reason();
+        }
         if (thread.isInterrupted()) {
             return "its thread was interrupted";
         }

@@ -3,7 +3,7 @@ package dev.updraft.plan;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
-import java.util.function.BooleanSupplier;
+import java.util.concurrent.Future;
 import java.util.function.Consumer;
 
 /** Runs one plan's asynchronous executions in order. They block in drivers, so they get platform threads. */
@@ -17,8 +17,8 @@ final class AsyncQueue {
     /** Completes, always normally, when the last execution so far is over. */
     private volatile CompletableFuture<?> tail = CompletableFuture.completedFuture(true);
 
-    /** The execution is given a test of whether it has been cancelled. */
-    synchronized <T> CompletableFuture<T> submit(Consumer<BooleanSupplier> execution, T result) {
+    /** The execution is given its future, to see whether that has been cancelled. */
+    synchronized <T> CompletableFuture<T> submit(Consumer<Future<?>> execution, T result) {
         CompletableFuture<T> outcome = new CompletableFuture<>();
         CompletableFuture<Boolean> over = new CompletableFuture<>();
         var _ = tail.thenRunAsync(() -> run(execution, over, outcome, result), THREADS);
@@ -28,13 +28,10 @@ final class AsyncQueue {
 
     /** The queue moves on before the user's callbacks run, so that they may use or close the plan. */
     private static <T> void run(
-            Consumer<BooleanSupplier> execution,
-            CompletableFuture<Boolean> over,
-            CompletableFuture<T> outcome,
-            T result) {
+            Consumer<Future<?>> execution, CompletableFuture<Boolean> over, CompletableFuture<T> outcome, T result) {
         try {
             if (!outcome.isDone()) {
-                execution.accept(outcome::isDone);
+                execution.accept(outcome);
             }
         } catch (Throwable failure) {
             over.complete(true);

@@ -15,9 +15,9 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.ReentrantLock;
-import java.util.function.BooleanSupplier;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -137,14 +137,23 @@ public final class Plan extends Tenant {
     /** Runs the selected graphs. */
     public void execute(int selected, Bindings bindings) {
         awaitQueue();
-        executeUnless(() -> false, selected, bindings);
+        executeStoppably(null, selected, bindings, null);
     }
 
-    private void executeUnless(BooleanSupplier isCancelled, int selected, Bindings bindings) {
-        if (isStoppable) {
-            Stop.allowDuring(() -> executeNow(selected, bindings), timeLimit, isCancelled);
-        } else {
-            executeNow(selected, bindings);
+    /** Runs the selected graphs, or else their {@code replacements}. Cancelling {@code outcome} stops them. */
+    private void executeStoppably(
+            @Nullable Future<?> outcome, int selected, Bindings bindings, Graph @Nullable [] replacements) {
+        Stop stop = Stop.begin(isStoppable, timeLimit, outcome);
+        try {
+            if (replacements == null) {
+                executeNow(selected, bindings);
+            } else {
+                executeOnMainLane(selected, replacements);
+            }
+        } catch (Stop.Signal signal) {
+            throw stop.cancellation();
+        } finally {
+            stop.end();
         }
     }
 
@@ -217,7 +226,7 @@ public final class Plan extends Tenant {
 
     /** Runs the selected graphs as the given ones, which have the same tasks. */
     void executeAs(Graph[] replacements, int selected) {
-        executeOnMainLane(selected, replacements);
+        executeStoppably(null, selected, Bindings.NONE, replacements);
     }
 
     private void executeOnMainLane(int selected, Graph[] bound) {
@@ -252,7 +261,7 @@ public final class Plan extends Tenant {
 
     /** Queues an execution of the selected graphs. The future completes with {@code result}. */
     public <T> CompletableFuture<T> executeAsync(int selected, Bindings bindings, T result) {
-        return queue().submit(isCancelled -> executeUnless(isCancelled, selected, bindings), result);
+        return queue().submit(outcome -> executeStoppably(outcome, selected, bindings, null), result);
     }
 
     private synchronized AsyncQueue queue() {
@@ -401,7 +410,7 @@ public final class Plan extends Tenant {
         change(members.selected(selected), member -> member.setSizes(member.batchBytes, bytes));
     }
 
-    /** Lets all executions be stopped. */
+    /** Lets even short executions be stopped, and leave the host's arrays as they were. */
     public void makeStoppable() {
         change(members.all, member -> {
             boolean changes = !member.isStoppable;

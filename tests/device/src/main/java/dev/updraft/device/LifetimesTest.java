@@ -105,9 +105,11 @@ class LifetimesTest {
     }
 
     @Test
-    void anInterruptIsKeptAndChangesNothing() throws Exception {
+    void anInterruptIsKeptAndLetsAShortExecutionFinish() throws Exception {
         IntArray out = new IntArray(100);
         try (TornadoExecutionPlan plan = affinePlan(ints(100, i -> i), out, 4)) {
+            plan.execute();
+            out.init(0);
             Thread.currentThread().interrupt();
             plan.execute();
         } finally {

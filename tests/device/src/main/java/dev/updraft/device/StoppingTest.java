@@ -88,7 +88,7 @@ class StoppingTest {
     @Test
     void anInterruptStopsAnExecutionAndIsKept() throws Exception {
         Stirring work = new Stirring();
-        try (TornadoExecutionPlan plan = work.plan().withCancellation().withPreCompilation()) {
+        try (TornadoExecutionPlan plan = work.plan().withPreCompilation()) {
             assertTimeoutPreemptively(PATIENCE, () -> {
                 SOON.execute(Thread.currentThread()::interrupt);
                 assertStopped(plan, "its thread was interrupted");
@@ -101,7 +101,7 @@ class StoppingTest {
     @Test
     void cancellingAFutureStopsItsExecution() throws Exception {
         Stirring work = new Stirring();
-        try (TornadoExecutionPlan plan = work.plan().withCancellation().withPreCompilation()) {
+        try (TornadoExecutionPlan plan = work.plan().withPreCompilation()) {
             CompletableFuture<?> running = plan.executeAsync();
             SOON.execute(() -> running.cancel(true));
             assertThrows(CancellationException.class, running::get);

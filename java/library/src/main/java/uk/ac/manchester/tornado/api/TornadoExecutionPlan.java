@@ -112,8 +112,8 @@ public final class TornadoExecutionPlan implements AutoCloseable {
 
     /**
      * Starts {@link #execute()} on another thread, after this plan's earlier executions. Leave the arrays, grids and
-     * settings alone until the future completes. Cancelling it skips an execution that has not begun, and after
-     * {@link #withCancellation()} also stops one that has.
+     * settings alone until the future completes. Cancelling it skips an execution that has not begun, and stops
+     * a long one that has.
      */
     public CompletableFuture<TornadoExecutionResult> executeAsync() {
         return executeAsync(Bindings.NONE);
@@ -255,9 +255,9 @@ public final class TornadoExecutionPlan implements AutoCloseable {
     }
 
     /**
-     * Lets an interrupt, or the cancelling of {@link #executeAsync()}'s future, stop an execution that is under way. It
-     * then ends with a {@link java.util.concurrent.CancellationException}, and leaves the data as any other exception
-     * does. Long work is cut into short launches for this, which can be a little slower.
+     * Makes stopping thorough. An interrupt, or the cancelling of {@link #executeAsync()}'s future, stops any long
+     * execution with a {@link java.util.concurrent.CancellationException}. After this call it also stops short ones and
+     * more kinds of loop, and never leaves a result partly written. That can make executions a little slower.
      */
     public TornadoExecutionPlan withCancellation() {
         plan.makeStoppable();
