@@ -50,7 +50,7 @@ impl Evaluator<'_> {
         lengths.reverse();
         lengths.iter().try_for_each(|&length| self.unpack_for_size(length))?;
         if let (Some(primitive), &[length]) = (Primitive::in_array(name), &lengths[..])
-            && self.new_shared_array(owner, name, primitive, length)?
+            && self.new_shared_array(owner, name, (primitive, 1), length)?
         {
             return Ok(());
         }

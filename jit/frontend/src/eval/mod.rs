@@ -100,6 +100,8 @@ struct Hints {
     elements: FxHashMap<Place, Vec<value_arrays::Element>>,
     /// The way to the longest host array, if the task first uses it after giving something room for the longest.
     longest: Option<Vec<crate::Origin>>,
+    /// Whether streams must be reduced without trees, since an attempt with one was refused.
+    avoids_trees: bool,
     /// The loops that could not be unrolled.
     rolled: FxHashSet<Place>,
     /// The branches that the task's arguments decide, where evaluating both sides led to a refusal.
@@ -206,6 +208,10 @@ struct Evaluator<'a> {
     parallel_streams: FxHashSet<Place>,
     /// The size of the latest stream's source, if the host can tell it.
     stream_length: Option<Value>,
+    /// Whether the stream that is being put together may have more elements than its source.
+    stream_grows: bool,
+    /// Whether a stream has been reduced in a tree.
+    has_trees: bool,
     /// The least that has been taken for the length of the longest array, at the present arguments.
     least_longest: Option<i32>,
     /// The method that the user gave as the task.
@@ -258,6 +264,7 @@ fn attempt(
             _ if evaluator.is_stale && evaluator.memory.spent <= limits::INSTRUCTIONS => {}
             Ok(body) => return Ok(evaluator.finish(body)),
             Err(Stop::Refused(refusal)) if evaluator.move_collections(Some(&refusal)) => {}
+            Err(Stop::Refused(_)) if evaluator.avoid_trees() => {}
             // What is refused may be behind a switch that is off, as in `if (verbose) System.out.println(x)`.
             Err(Stop::Refused(_)) if evaluator.decide_last_branch() || evaluator.move_collections(None) => {}
             Err(Stop::Refused(refusal)) => return Err(Error::Refused(refusal)),
@@ -299,6 +306,8 @@ impl<'a> Evaluator<'a> {
             totals: totals::Totals::default(),
             parallel_streams: FxHashSet::default(),
             stream_length: None,
+            stream_grows: false,
+            has_trees: false,
             least_longest: None,
             title: None,
             texts: text::Texts::default(),

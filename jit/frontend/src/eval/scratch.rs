@@ -111,22 +111,32 @@ impl Evaluator<'_> {
     }
 
     /// Pushes a long array in device memory, if the code runs once. The host works out its size at each execution.
-    pub fn new_shared_array(&mut self, owner: ClassId, name: &str, primitive: Primitive, length: Value) -> Flow<bool> {
-        let is_long =
-            |this: &Self, length| this.present_int(length).is_some_and(|it| it > limits::VARYING_LENGTH as i32);
+    ///
+    /// Each of its elements takes so many `words` of the type `primitive`.
+    pub fn new_shared_array(
+        &mut self,
+        owner: ClassId,
+        name: &str,
+        (primitive, words): (Primitive, i64),
+        length: Value,
+    ) -> Flow<bool> {
+        let limit = i64::from(limits::VARYING_LENGTH) / words;
+        let is_long = |this: &Self, length| this.present_int(length).is_some_and(|it| i64::from(it) > limit);
         let bound = match self.function.values[length] {
             _ if self.function.values.is_uniform(length) => Some(length),
             Node::Binary(BinaryOp::Min, a, b) => [a, b].into_iter().find(|&it| self.function.values.is_uniform(it)),
             _ => None,
         };
-        let is_unbounded =
-            bound.is_none() && !self.is_counted(length) && self.upper_bound(length)? > limits::VARYING_LENGTH.into();
+        let is_unbounded = bound.is_none() && !self.is_counted(length) && self.upper_bound(length)? > limit.into();
         if !(is_unbounded || bound.is_some_and(|bound| is_long(self, bound))) || !self.runs_once() {
             return Ok(false);
         }
         self.check_size(length)?;
         let room = bound.map_or_else(|| self.guess_room(length, name, None), Ok)?;
-        let (room, class) = (self.function.values.binary_imm(BinaryOp::Max, room, 1), self.find_class(owner, name)?);
+        let (class, values) = (self.find_class(owner, name)?, &mut self.function.values);
+        let room = if words > 1 { values.binary_imm(BinaryOp::Min, room, i64::from(i32::MAX) / words) } else { room };
+        let [room, total] = [room, length].map(|count| values.binary_imm(BinaryOp::Mul, count, words));
+        let room = values.binary_imm(BinaryOp::Max, room, 1);
         let allocate = |this: &mut Self| {
             let id = this.allocate_on_device(class, primitive, room)?;
             this.allocations[id].may_be_pooled = true;
@@ -134,7 +144,7 @@ impl Evaluator<'_> {
         };
         self.take_from_pool(&[room], allocate, |this, id| {
             if !this.is_for_stream() {
-                this.clear(id, length);
+                this.clear(id, total);
             }
             Ok(Referent::Prefix(id, length))
         })?;

@@ -88,8 +88,8 @@ impl Evaluator<'_> {
         self.check_size(length)?;
         let fits = self.function.values.compare_imm(CompareOp::Le, length, i64::from(i32::MAX) / words);
         self.bail_out_unless(fits, "a new array of objects is too long", "Split the task.")?;
-        let total = self.function.values.binary_imm(BinaryOp::Mul, length, words);
-        if !self.new_shared_array(owner, "[I", Primitive::Int, total)? {
+        if !self.new_shared_array(owner, "[I", (Primitive::Int, words), length)? {
+            let total = self.function.values.binary_imm(BinaryOp::Mul, length, words);
             self.vector(owner, "[I", Primitive::Int, total)?;
         }
         let mut array = self.pop_ref()?;

@@ -4,9 +4,11 @@
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.DoubleSummaryStatistics;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.OptionalDouble;
 import java.util.OptionalInt;
 import java.util.OptionalLong;
@@ -14,6 +16,7 @@ import java.util.Set;
 import java.util.Spliterator;
 import java.util.function.BiConsumer;
 import java.util.function.BiFunction;
+import java.util.function.BiPredicate;
 import java.util.function.BinaryOperator;
 import java.util.function.DoubleBinaryOperator;
 import java.util.function.DoublePredicate;
@@ -32,6 +35,7 @@ import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
+import java.util.stream.StreamSupport;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
 import uk.ac.manchester.tornado.api.annotations.Reduce;
 
@@ -42,7 +46,11 @@ import uk.ac.manchester.tornado.api.annotations.Reduce;
  * calls the operation that it replaces gets the JDK's.
  */
 final class StreamRoutines {
-    private static final int BRANCHES = 128;
+    /** How many totals each level of a tree leaves. The first has enough to occupy a device. */
+    private static final int MANY = 1 << 18, SOME = 1 << 11, FEW = 1 << 5;
+
+    /** A shorter stream of objects is not worth a tree. */
+    private static final int LONG = 1 << 14;
 
     private StreamRoutines() {}
 
@@ -151,32 +159,91 @@ final class StreamRoutines {
 
     /** The operator of a parallel stream is associative, whatever else it is. So neighbours are combined in a tree. */
     static ${optional} reduce(${stream} stream, ${t.name}BinaryOperator operator) {
-        if (!stream.isParallel() || !runsOnce()) {
+        if (!stream.isParallel() || !mayUseTree()) {
             return stream.reduce(operator);
         }
         Objects.requireNonNull(operator);
-        ${t.raw}[] parts = toArray(stream);
-        ${t.raw}[] totals = new ${t.raw}[Math.min(parts.length, BRANCHES * BRANCHES)];
-        combine(parts, totals, operator);
-        ${t.raw}[] few = new ${t.raw}[Math.min(totals.length, BRANCHES)];
-        combine(totals, few, operator);
-        return Arrays.stream(few).reduce(operator);
-    }
-
-    /** Gives each total an equal run of the parts, of which there are at least as many. */
-    private static void combine(${t.raw}[] parts, ${t.raw}[] totals, ${t.name}BinaryOperator operator) {
-        for (@Parallel int run = 0; run < totals.length; run++) {
-            int start = (int) ((long) run * parts.length / totals.length);
-            int end = (int) ((run + 1L) * parts.length / totals.length);
-            ${t.raw} total = parts[start];
-            for (int at = start + 1; at < end; at++) {
-                total = operator.applyAs${t.name}(total, parts[at]);
-            }
-            totals[run] = total;
-        }
+        return Arrays.stream(combined(combined(combined(toArray(stream), MANY, operator), SOME, operator), FEW, operator)).reduce(operator);
     }
 
     </#list>
+    <#list numbers + [{"name": "", "raw": "T"}] as t>
+    <#assign isNumber = t.name?has_content>
+    /** Gives the totals of equal runs of the parts. */
+    private static ${isNumber?then("", "<T> ")}${t.raw}[] combined(${t.raw}[] parts, int most, ${t.name}BinaryOperator${isNumber?then("", "<T>")} operator) {
+        int count = Math.min(parts.length, most);
+        ${t.raw}[] totals = ${isNumber?then("new ${t.raw}[count]", "cast(new Object[count])")};
+        for (@Parallel int run = 0; run < count; run++) {
+            int start = (int) ((long) run * parts.length / count);
+            int end = (int) ((run + 1L) * parts.length / count);
+            ${t.raw} total = parts[start];
+            for (int at = start + 1; at < end; at++) {
+                total = operator.apply${isNumber?then("As" + t.name, "")}(total, parts[at]);
+            }
+            totals[run] = total;
+        }
+        return totals;
+    }
+
+    </#list>
+    static <T> Optional<T> reduce(Stream<T> stream, BinaryOperator<T> operator) {
+        if (!stream.isParallel() || !mayUseTree()) {
+            return stream.reduce(operator);
+        }
+        Objects.requireNonNull(operator);
+        Spliterator<T> elements = stream.spliterator();
+        if (!isLong(elements)) {
+            return StreamSupport.stream(elements, false).reduce(operator);
+        }
+        T[] parts = cast(objectsOf(elements));
+        return Arrays.stream(combined(combined(combined(parts, MANY, operator), SOME, operator), FEW, operator)).reduce(operator);
+    }
+
+    <#list [["min", "<="], ["max", ">="]] as extreme>
+    static <T> Optional<T> ${extreme[0]}(Stream<T> stream, Comparator<? super T> order) {
+        if (!mayUseTree()) {
+            return stream.${extreme[0]}(order);
+        }
+        Objects.requireNonNull(order);
+        Spliterator<T> elements = stream.spliterator();
+        if (!isLong(elements)) {
+            return StreamSupport.stream(elements, false).${extreme[0]}(order);
+        }
+        return winner(cast(objectsOf(elements)), (T earlier, T later) -> order.compare(earlier, later) ${extreme[1]} 0);
+    }
+
+    </#list>
+    /** A knockout tournament. A loop ends with the same item if that displaces all before it and outlasts all after it. */
+    private static <T> Optional<T> winner(T[] items, BiPredicate<T, T> outlasts) {
+        if (items.length == 0) {
+            return Optional.empty();
+        }
+        int best = reduce(IntStream.range(0, items.length).parallel(), (i, j) -> outlasts.test(items[i], items[j]) ? i : j).orElse(0);
+        for (@Parallel int i = 0; i < items.length; i++) {
+            Bailout.unless(
+                    i == best || outlasts.test(items[Math.min(i, best)], items[Math.max(i, best)]) == (best < i),
+                    "it takes a minimum or a maximum with a comparator that is no consistent order",
+                    "Use Comparator.comparing or Double.compare, which give 0 for equal keys and place NaN.");
+        }
+        return Optional.of(items[best]);
+    }
+
+    private static boolean isLong(Spliterator<?> elements) {
+        long most = elements.estimateSize();
+        return isUniform(most) && most >= LONG && most <= Integer.MAX_VALUE;
+    }
+
+    /** The compiler tells whether the host can compute a number. */
+    @SuppressWarnings("UnusedVariable")
+    private static boolean isUniform(long number) {
+        return true;
+    }
+
+    /** The compiler tells whether one thread runs the code at hand, and an array can hold the latest stream. */
+    private static boolean mayUseTree() {
+        return true;
+    }
+
     /** The compiler tells whether one thread runs the code at hand. Otherwise there are threads enough already. */
     private static boolean runsOnce() {
         return true;

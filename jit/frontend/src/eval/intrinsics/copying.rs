@@ -105,7 +105,7 @@ impl Evaluator<'_> {
         let (class, buffer) = (self.class_of(array)?, Span { slot: self.state.slots.stack.len(), start: self.int(0) });
         let name = self.class_name(class);
         let Some(primitive) = Primitive::in_array(&name) else { return Ok(false) };
-        if !self.new_shared_array(class, &name, primitive, count)? {
+        if !self.new_shared_array(class, &name, (primitive, 1), count)? {
             return Ok(false);
         }
         self.copy(from, &buffer, count, false)?;

@@ -37,6 +37,12 @@ impl Evaluator<'_> {
         self.call(&callee).map(|()| true)
     }
 
+    /// [`Self::replace`] for a method of `receiver`, which the replacement takes as its first parameter.
+    pub(super) fn replace_method(&mut self, class: &str, receiver: &str, call: &Call<'_>) -> Flow<bool> {
+        let descriptor = call.descriptor.replacen('(', &format!("(L{receiver};"), 1);
+        self.replace(class, &Call::new(call.name, &descriptor))
+    }
+
     pub(super) fn exact_math(&mut self, call: &Call<'_>) -> Flow<bool> {
         let Some(ty) = call.primitive(0).map(Primitive::ty) else { return Ok(false) };
         match (call.name, ty.is_float()) {

@@ -98,6 +98,7 @@ impl Evaluator<'_> {
             class if class.starts_with("java/lang/invoke/") && !class.starts_with(raw_memory::VAR_HANDLE) => {
                 self.reflection_unsupported()
             }
+            "jdk/internal/foreign/SegmentBulkOperations" => self.bulk_unsupported(),
             "java/lang/ref/Reference" if &*member.name == "reachabilityFence" => self.pop_ref().map(|_| true),
             "jdk/internal/util/Preconditions" => self.precondition(&call()),
             "java/util/Objects" => self.index_check(&call(), throw::INDEX_EXCEPTION, true),
@@ -121,7 +122,8 @@ impl Evaluator<'_> {
             "sun/java2d/StateTrackableDelegate" if matches!(&*method.name, "markDirty" | "setUntrackable") => {
                 self.change_image()
             }
-            raw_memory::SEGMENT => self.segment_access(&call()),
+            raw_memory::SEGMENT => Ok(self.segment_access(&call())? || self.bulk_access(raw_memory::SEGMENT, &call())?),
+            name if name.starts_with("java/nio/") => self.bulk_access(name, &call()),
             "java/util/concurrent/atomic/AtomicInteger"
             | "java/util/concurrent/atomic/AtomicLong"
             | "java/util/concurrent/atomic/LongAdder"

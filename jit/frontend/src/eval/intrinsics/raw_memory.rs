@@ -16,6 +16,7 @@ use updraft_ir::{AtomicOp, BinaryOp, CompareOp, Type, Value};
 pub(super) const SEGMENT: &str = "jdk/internal/foreign/AbstractMemorySegmentImpl";
 pub(super) const VAR_HANDLE: &str = "java/lang/invoke/VarHandle";
 const LAYOUT: &str = "java/lang/foreign/ValueLayout";
+const ROUTINES: &str = "dev/updraft/kernel/MemoryRoutines";
 const MISUSE: &str = "java/lang/IllegalArgumentException";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -215,6 +216,25 @@ impl Evaluator<'_> {
         }
         self.invoke(class, Invocation::Static, mode)?;
         self.adapt_result(caller, result, call.signature.result)
+    }
+
+    /// The methods of a buffer's or a segment's `class` that work on a whole range.
+    pub(super) fn bulk_access(&mut self, class: &str, call: &Call<'_>) -> Flow<bool> {
+        let is_replaced = match call.name {
+            "getArray" | "putArray" => return self.replace_method(ROUTINES, class, call),
+            "toArray" | "fill" if class == SEGMENT => {
+                return self.replace_method(ROUTINES, "java/lang/foreign/MemorySegment", call);
+            }
+            "copy" if class == SEGMENT => self.replace(ROUTINES, call)?,
+            "mismatch" if class == SEGMENT => false,
+            "putBuffer" => false,
+            _ => return Ok(false),
+        };
+        if is_replaced { Ok(true) } else { self.bulk_unsupported() }
+    }
+
+    pub(super) fn bulk_unsupported<T>(&self) -> Flow<T> {
+        self.refuse("it copies or compares two buffers or segments as a whole", "Write a loop over their elements.")
     }
 
     /// `get`, `set`, `getAtIndex` and `setAtIndex`, with the JDK's checks.

@@ -26,6 +26,7 @@ impl Evaluator<'_> {
             }
             "copyInto" => {
                 self.note_source()?;
+                self.stream_grows = false;
                 let receiver = self.top(3)?;
                 self.state.slots.stack.extend_from_within(receiver..=receiver);
                 self.get_field(class, &Member::new(PIPELINE, "sourceStage", &format!("L{PIPELINE};")))?;
@@ -96,10 +97,15 @@ impl Evaluator<'_> {
 
     /// A method of `IntStream` or one of its siblings, which the class with this name implements.
     pub(super) fn stream_method(&mut self, class: &str, call: &Call<'_>) -> Flow<bool> {
+        self.stream_grows |= call.name.starts_with("flatMap") || call.name.starts_with("mapMulti");
         let interface = class.replace("Reference", "").replace("Pipeline", "Stream");
-        let descriptor = call.descriptor.replacen('(', &format!("(L{interface};"), 1);
-        let call = Call::new(call.name, &descriptor);
-        Ok(self.replace(ROUTINES, &call)? || self.replace(SOURCES, &call)?)
+        Ok(self.replace_method(ROUTINES, &interface, call)? || self.replace_method(SOURCES, &interface, call)?)
+    }
+
+    /// Has later attempts do without trees, if this one has any. Their arrays cannot hold every kind of object.
+    pub fn avoid_trees(&mut self) -> bool {
+        self.memory.hints.avoids_trees |= self.has_trees;
+        self.has_trees
     }
 
     /// Whether `stream` is the start of a pipeline whose source is one of ours that counts with an `int`.
@@ -116,6 +122,17 @@ impl Evaluator<'_> {
             "runsOnce" => {
                 let runs_once = self.runs_once();
                 let answer = self.int(runs_once.into());
+                self.push(answer);
+            }
+            "mayUseTree" => {
+                let may = self.runs_once() && !self.stream_grows && !self.memory.hints.avoids_trees;
+                self.has_trees |= may;
+                let answer = self.int(may.into());
+                self.push(answer);
+            }
+            "isUniform" => {
+                let number = self.pop_scalar(Type::I64)?;
+                let answer = self.int(self.function.values.is_uniform(number).into());
                 self.push(answer);
             }
             "isOurs" => {

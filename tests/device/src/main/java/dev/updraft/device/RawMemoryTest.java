@@ -18,8 +18,11 @@ import java.lang.invoke.VarHandle;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.FloatBuffer;
+import java.nio.IntBuffer;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
+import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import uk.ac.manchester.tornado.api.TaskGraph;
@@ -145,6 +148,36 @@ final class RawMemoryTest {
         count(expected, 4);
         assertEquals(-1, actual.mismatch(expected));
         assertThrows(IllegalArgumentException.class, () -> Updraft.run(first -> count(actual, first), 2L));
+    }
+
+    @Test
+    void rangesAreCopiedToAndFromArrays() {
+        MemorySegment segment = segment();
+        ByteBuffer buffer = segment.asByteBuffer();
+        assertSameAsJvm(x -> {
+            byte[] bytes = new byte[9];
+            short[] shorts = new short[4];
+            buffer.get(x, bytes, 1, 8);
+            MemorySegment.copy(segment, BIG_SHORT, 2L * x, shorts, 1, 3);
+            return Arrays.hashCode(bytes) + Arrays.hashCode(shorts);
+        });
+        assertArrayEquals(
+                segment.toArray(ValueLayout.JAVA_INT), Updraft.call(() -> segment.toArray(ValueLayout.JAVA_INT)));
+
+        int[] numbers = IntStream.range(0, 50).toArray();
+        Consumer<MemorySegment> write = to -> {
+            to.asSlice(3, 700).fill((byte) 7);
+            MemorySegment.copy(numbers, 2, to, ValueLayout.JAVA_INT, 8, 40);
+        };
+        MemorySegment expected = segment();
+        write.accept(expected);
+        expected.asByteBuffer().asIntBuffer().put(300, numbers);
+        Updraft.run(write::accept, segment);
+        IntBuffer ints = buffer.asIntBuffer();
+        Updraft.run(() -> ints.put(300, numbers));
+        assertEquals(-1, segment.mismatch(expected));
+        Oracle.assertBailsOut(
+                "wrong range", () -> MemorySegment.copy(numbers, 2, segment, ValueLayout.JAVA_INT, 8, 49));
     }
 
     @Test

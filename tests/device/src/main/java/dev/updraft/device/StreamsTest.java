@@ -11,8 +11,10 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
 import java.util.Random;
 import java.util.function.BiConsumer;
+import java.util.function.BinaryOperator;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -104,6 +106,45 @@ final class StreamsTest {
         Oracle.assertBailsOut("no consistent order", () -> Arrays.sort(boxes, (a, b) -> a < b ? -1 : 1));
         Updraft.run(() -> Arrays.sort(boxes));
         assertArrayEquals(expected, boxes);
+    }
+
+    @Test
+    void objectsAreReducedInTheirOrder() {
+        List<Order> orders =
+                IntStream.range(0, 2 * N).mapToObj(i -> new Order(X[i % N], i)).toList();
+        Comparator<Order> byCustomer = Comparator.comparingInt(Order::customer);
+        BinaryOperator<Order> sumForLast = (f, g) -> new Order(g.customer, f.cents + g.cents);
+        List<Supplier<Optional<Order>>> tasks = List.of(
+                () -> orders.stream().max(byCustomer),
+                () -> orders.parallelStream().filter(order -> order.cents > 99).min(byCustomer),
+                () -> orders.parallelStream().filter(order -> order.cents < 0).max(byCustomer),
+                () -> orders.parallelStream().reduce(sumForLast));
+        for (Supplier<Optional<Order>> task : tasks) {
+            Console console = Console.during(() -> assertEquals(task.get(), Updraft.call(task)));
+            assertEquals("", console.err());
+        }
+        Order[] best = new Order[1];
+        Oracle.assertBailsOut(
+                "no consistent order",
+                () -> best[0] = orders.stream()
+                        .max((a, b) -> Math.floorMod(a.customer - b.customer + 1, 3) - 1)
+                        .get());
+    }
+
+    @Test
+    void whatNoArrayCanHoldIsReducedToo() {
+        assertFillsLikeJvm(1, out -> {
+            out[0] = numbers(true)
+                    .mapToObj(x -> new int[] {x})
+                    .max(Comparator.comparingInt(x -> x[0]))
+                    .get()[0];
+        });
+        assertFillsLikeJvm(
+                1,
+                out -> out[0] = numbers(true)
+                        .flatMap(x -> IntStream.of(x, -x))
+                        .reduce(Math::min)
+                        .getAsInt());
     }
 
     @Test
