@@ -23,7 +23,8 @@ impl Context<'_> {
     pub fn span_bound(&mut self, count: &For) -> Value {
         let span = self.exact(count.end).minus(&self.exact(count.start));
         let most = self.greatest(&span).map(|most| most.build(self, Type::I64));
-        let most = most.unwrap_or_else(|| self.constant(i64::MAX));
+        let most = most.into_iter().chain(self.window(count.start, count.end));
+        let most = most.reduce(|a, b| self.binary(BinaryOp::Min, a, b)).unwrap_or_else(|| self.constant(i64::MAX));
         let most = if self.ty(count.index) == Type::I32 {
             self.binary_imm(BinaryOp::Min, most, MOST_ITERATIONS)
         } else {

@@ -1,7 +1,7 @@
 //! Estimates how much work statements are. Nothing but speed may depend on the answers.
 
 use super::Poly;
-use crate::{Context, closure};
+use crate::{Context, closure, walk_values};
 use rustc_hash::FxHashMap;
 use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, Node, Op, Region, Stmt, Type, Value};
 
@@ -26,7 +26,37 @@ impl Context<'_> {
             |atom| matches!(self[atom], Node::Binary(BinaryOp::UDiv | BinaryOp::UShr, ..)) && !self.is_uniform(atom);
         let limit = if closure(self, [end]).into_iter().any(is_quotient) { MOST / LONGEST_STRIP } else { MOST };
         let is_told = |most: &Poly| most.constant_term() < limit.into();
-        most.filter(is_told).map(|most| most.build(self, Type::I64))
+        let most = most.filter(is_told).map(|most| most.build(self, Type::I64));
+        most.into_iter().chain(self.window(start, end)).reduce(|a, b| self.binary(BinaryOp::Min, a, b))
+    }
+
+    /// A uniform `I64` that `end - start` never exceeds, if they are clamped ends of a window, as `max(0, x - r)` and
+    /// `min(n, x + r)` are. That holds even if `x + r` overflows.
+    pub fn window(&mut self, start: Value, end: Value) -> Option<Value> {
+        let (last, extra) = match self.split_offset(end) {
+            (Some(last), extra @ 0..) if matches!(self[last], Node::Binary(BinaryOp::Min, ..)) => (last, extra),
+            _ => (end, 0),
+        };
+        let [starts, ends] = [(start, BinaryOp::Max), (last, BinaryOp::Min)].map(|(limit, clamp)| {
+            let mut parts = Vec::new();
+            walk_values(self, vec![limit], |part| {
+                let is_clamp = matches!(self[part], Node::Binary(op, ..) if op == clamp);
+                parts.extend((!is_clamp && !self.is_uniform(part)).then_some(part));
+                is_clamp
+            });
+            parts
+        });
+        (self.ty(start) == Type::I32 && (starts != [start] || ends != [end])).then_some(())?;
+        let mut pairs = starts.iter().flat_map(|&start| ends.iter().map(move |&end| (start, end)));
+        pairs.find_map(|(start, end)| {
+            let width = self.poly(end).minus(&self.poly(start));
+            width.atoms().all(|atom| self.is_uniform(atom)).then_some(())?;
+            let width = width.build(self, Type::I32);
+            (self.peek(width)? >= 0).then_some(())?;
+            let width = self.convert(Type::I64, width);
+            let width = self.binary_imm(BinaryOp::And, width, u32::MAX.into());
+            Some(self.binary_imm(BinaryOp::Add, width, extra))
+        })
     }
 
     /// Notes the loops over a row whose limits or length come from a table. The rows are taken to fill the array that
@@ -34,8 +64,16 @@ impl Context<'_> {
     pub(crate) fn learn_row_lengths(&mut self, region: &Region, is_task: bool) {
         let once = region.stmts.iter().filter(|_| is_task);
         let outermost: Vec<Value> = once.filter(|it| matches!(it, Stmt::For(_))).map(|it| it.params()[0]).collect();
-        let mut tables = FxHashMap::default();
+        let (mut tables, mut carried) = (FxHashMap::default(), Vec::<Value>::new());
+        region.walk(&mut |stmt| carried.extend(if let Stmt::For(count) = stmt { &count.params[..] } else { &[] }));
         region.walk(&mut |stmt| match stmt {
+            // Searches that each go on where the last one ended share one walk along their array.
+            Stmt::For(count)
+                if count.body.escapes() && self.split_offset(count.start).0.is_some_and(|it| carried.contains(&it)) =>
+            {
+                let few = self.constant(2_i64);
+                self.row_lengths.insert(count.index, few);
+            }
             Stmt::Op(Op { effect: Effect::Load(buffer), args, results, .. }) if !self.is_uniform(args[0]) => {
                 tables.extend(results.iter().map(|&it| (it, (*buffer, args[0]))))
             }
@@ -74,7 +112,7 @@ impl Context<'_> {
     }
 
     /// The first array in device memory that a loop reads at its counter, or at the sum of its counter and a start.
-    fn walked_by(&self, count: &For) -> Option<Buffer> {
+    pub fn walked_by(&self, count: &For) -> Option<Buffer> {
         let follows = |index: Value| {
             index == count.index
                 || matches!(self[index], Node::Binary(BinaryOp::Add, a, b) if [a, b].contains(&count.index))

@@ -24,6 +24,9 @@ pub const VARYING_LENGTH: u32 = 4096;
 /// The elements that a thread has room for in a new array whose length has no evident bound.
 pub const GUESSED_LENGTH: u32 = 1024;
 
+/// The most that it gets room for if the length follows the loops around it, and starts from the task's arguments.
+pub const LIKELY_LENGTH: u32 = 1 << 15;
+
 /// The elements that a thread has room for in a queue or a list, unless it asks for more.
 pub const COLLECTION_LENGTH: u32 = 256;
 

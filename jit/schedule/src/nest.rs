@@ -161,6 +161,13 @@ fn bounding_axis(cx: &mut Context, count: &For, span: &Poly) -> Option<(Axis, Ve
     const MAX_EXTENT: i128 = 1 << 29;
     let (start, end) = (cx.exact(count.start), cx.exact(count.end));
     let (low, high, longest) = (cx.least(&start)?, cx.greatest(&end)?, cx.greatest(span)?);
+    let window = cx
+        .window(count.start, count.end)
+        .filter(|&it| cx.peek(it).map(i128::from) < longest.eval(|atom| cx.peek(atom)));
+    let longest = match window {
+        Some(window) if cx.within(window, 0, MAX_EXTENT as i64) => Poly::atom(cx.convert(Type::I32, window)),
+        _ => longest,
+    };
     let [width, most] = [&high.minus(&low), &longest].map(|poly| poly.eval(|atom| cx.peek(atom)));
     // A window that slides is counted from its start, and a triangle keeps its coordinates.
     let slides = most? * 4 <= width?;

@@ -140,6 +140,7 @@ impl Evaluator<'_> {
             return Ok((longest.max(1) as u32, length));
         }
         let room = if is_alone || self.runs_once() { limits::GUESSED_LENGTH } else { limits::GUESSED_LENGTH.isqrt() };
+        let room = if is_alone { self.likely_bound(length, longest)?.max(room) } else { room };
         self.guess_room(length, name, Some(room)).map(|_| (room, length))
     }
 

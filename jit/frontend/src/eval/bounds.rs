@@ -5,7 +5,7 @@ use super::{Evaluator, Flow};
 use crate::class::Primitive;
 use crate::limits;
 use rustc_hash::FxHashMap;
-use updraft_ir::{CompareOp, Node, Range, Type, UnaryOp, Value, ValueList};
+use updraft_ir::{CompareOp, Node, Range, Substitution, Type, UnaryOp, Value, ValueList};
 
 const ANY: Range = (i32::MIN as i128, i32::MAX as i128);
 
@@ -37,6 +37,22 @@ impl Evaluator<'_> {
     /// A number that `value` never exceeds, if need be by assuming that the task's arguments stay the same.
     pub fn upper_bound(&mut self, value: Value) -> Flow<i128> {
         Ok(self.interval(value, DEPTH)?.1)
+    }
+
+    /// The room that a `length` is likely to need, which is known not to exceed `longest`. One that changes with the loops
+    /// around it, as in the levels of a pyramid, is taken to be greatest on their first trips. It is zero if nothing tells.
+    pub fn likely_bound(&mut self, length: Value, longest: i128) -> Flow<u32> {
+        let limit = i128::from(limits::LIKELY_LENGTH);
+        let mut first = length;
+        for open in self.loops.iter().rev() {
+            first = Substitution::of(open.starts.iter().copied()).value(&mut self.function.values, first);
+        }
+        // A test may bound a length far above its usual value, so only one that the arguments decide counts.
+        if !self.function.values.is_uniform(first) {
+            return Ok(0);
+        }
+        let likely = if longest <= limit { longest } else { self.upper_bound(first)? };
+        Ok(if (0..=limit).contains(&likely) { likely as u32 } else { 0 })
     }
 
     fn interval(&mut self, value: Value, depth: u32) -> Flow<Range> {

@@ -31,6 +31,8 @@ pub struct OpenLoop {
     /// The parameters that start as constants.
     counters: ValueList,
     pub params: ValueList,
+    /// The parameters that are local variables, each with its first value.
+    pub starts: Vec<(Value, Value)>,
     /// The first allocation that it may have made.
     pub first_allocation: AllocationId,
     pub may_unroll: bool,
@@ -95,14 +97,18 @@ impl<'a> Evaluator<'a> {
         let mut header = self.first_guess(entry, assigned);
         let mut growth = 0;
         loop {
-            let counters = header.state.slots.locals.iter().zip(&entry.slots.locals).filter_map(|pair| match pair {
-                (&Val::Scalar(param), &Val::Scalar(start)) => self.function.values.as_const(start).map(|_| param),
+            let starts = header.state.slots.locals.iter().zip(&entry.slots.locals).filter_map(|pair| match pair {
+                (&Val::Scalar(param), &Val::Scalar(start)) => Some((param, start)),
                 _ => None,
             });
+            let starts: Vec<(Value, Value)> = starts.collect();
+            let counters =
+                starts.iter().filter_map(|&(param, start)| self.function.values.as_const(start).map(|_| param));
             self.loops.push(OpenLoop {
                 scope: mark.scope,
                 counters: counters.collect(),
                 params: header.params.clone(),
+                starts,
                 first_allocation: mark.first_allocation,
                 may_unroll,
                 is_parallel: parallel,

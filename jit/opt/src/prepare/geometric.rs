@@ -3,10 +3,13 @@
 //! They have few iterations, and in each copy the strides are constants. Checks and independence can then be proved,
 //! divisions become shifts, and the elements that one item of a batch touches are known. The size is fixed by a guard.
 
+use super::slice::with_new_arrays;
 use super::swaps::is_straight;
 use crate::simplify::unroll_fully;
 use updraft_analysis::{Context, Variance, has_loop, has_parallel_loop, used_values, walk_values};
-use updraft_ir::{BinaryOp, Block, DeviceKind, End, For, Loop, Node, Region, Stmt, Substitution, Value, ValueList};
+use updraft_ir::{
+    BinaryOp, Block, Buffer, DeviceKind, End, For, Loop, Node, Region, Stmt, Substitution, Value, ValueList,
+};
 
 /// Enough for an item that fills the local memory of any device.
 const MAX_LEVELS: usize = 16;
@@ -27,7 +30,8 @@ pub(super) fn unroll(cx: &mut Context, body: &mut Region) -> bool {
 fn visit(cx: &mut Context, region: &mut Region, in_batch: bool, sizes: &mut Vec<(Value, Value)>) -> bool {
     let mut changed = false;
     for stmt in &mut region.stmts {
-        let is_wanted = (in_batch || cx.target.kind == DeviceKind::Gpu && is_around_a_batch(stmt))
+        let is_wanted = (in_batch
+            || cx.target.kind == DeviceKind::Gpu && (is_around_a_batch(stmt) || is_pyramid(cx, stmt)))
             && stmt.regions().iter().any(|it| it.stmts.iter().any(has_loop));
         let unrolled = match &*stmt {
             Stmt::Loop(repeat) if is_wanted => unroll_doubling(cx, repeat, sizes),
@@ -49,6 +53,33 @@ fn is_around_a_batch(stmt: &Stmt) -> bool {
     stmt.regions().iter().flat_map(|body| &body.stmts).any(
         |inner| matches!(inner, Stmt::For(batch) if batch.parallel && batch.body.stmts.iter().any(has_parallel_loop)),
     )
+}
+
+/// Whether a loop holds a nest of which two limits move with what it carries, as the sides of an image that is halved do.
+fn is_pyramid(cx: &Context, stmt: &Stmt) -> bool {
+    let Stmt::Loop(repeat) = stmt else { return false };
+    // The limits of a transform's loops move too, but one grows as the other shrinks.
+    let moves = |count: &For| {
+        cx.as_int(count.step) == Some(1) && sides(cx, count.end).iter().any(|side| repeat.params.contains(side))
+    };
+    repeat.body.stmts.iter().any(|stmt| {
+        let Stmt::For(outer) = stmt else { return false };
+        moves(outer) && outer.body.stmts.iter().any(|inner| matches!(inner, Stmt::For(inner) if moves(inner)))
+    })
+}
+
+/// The values that a `limit` evidently grows with.
+fn sides(cx: &Context, limit: Value) -> Vec<Value> {
+    let mut found = Vec::new();
+    walk_values(cx, vec![limit], |value| {
+        found.push(value);
+        match cx[value] {
+            Node::Binary(BinaryOp::Add | BinaryOp::Min | BinaryOp::Max, ..) => true,
+            Node::Binary(_, _, by) => cx.as_int(by).is_some(),
+            _ => false,
+        }
+    });
+    found
 }
 
 /// For a loop with a variable that is multiplied or divided by a constant.
@@ -83,15 +114,27 @@ fn unroll_doubling(cx: &mut Context, repeat: &Loop, sizes: &mut Vec<(Value, Valu
         (copies <= MAX_LEVELS + 1).then_some(())?;
     }
     pin_if_small(cx, &repeat.body, copies, &constants, sizes)?;
-    let (mut stmts, mut carried) = (Vec::new(), repeat.inits.clone());
+    let (mut stmts, mut carried, own) = (Vec::new(), repeat.inits.clone(), arrays_of_points(cx, &repeat.body));
     for _ in 0..copies {
         let pairs: Vec<_> = repeat.params.iter().copied().zip(carried).collect();
-        let copy = cx.copy(&repeat.body, &pairs);
+        let mut copy = cx.copy(&repeat.body, &pairs);
+        with_new_arrays(cx, &mut copy, &own);
         carried = ValueList::from(copy.end.args());
         stmts.extend(copy.stmts);
     }
     let body = Region { stmts, end: End::Unreachable };
     Some(Stmt::Block(Block { label: repeat.label, body, results: repeat.results.clone() }))
+}
+
+/// The arrays that belong to the iterations of a parallel loop in `body`. Each copy of that loop needs its own.
+fn arrays_of_points(cx: &Context, body: &Region) -> Vec<Buffer> {
+    let mut arrays = Vec::new();
+    body.walk(&mut |stmt| {
+        if let Stmt::For(count @ For { parallel: true, .. }) = stmt {
+            arrays.extend(cx.own_arrays(count));
+        }
+    });
+    arrays
 }
 
 /// For a counted loop whose counter is the distance of a shift.

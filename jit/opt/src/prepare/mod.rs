@@ -19,6 +19,7 @@ mod fills;
 mod fission;
 mod floats;
 mod fuse;
+mod gathers;
 mod geometric;
 mod grid;
 mod groups;
@@ -26,6 +27,7 @@ mod homes;
 mod interchange;
 mod limits;
 mod long_loops;
+mod merges;
 mod narrow;
 mod races;
 mod range_checks;
@@ -78,6 +80,7 @@ const NORMALISE: &[Pass] = &[
             true
         }
     }),
+    Pass::once("merges", merges::count_steps),
     Pass::once("best", best::carry_element),
     Pass::once("bit-sets", bit_sets::pack_flags),
     Pass::once("rebase", rebase::rebase),
@@ -108,6 +111,7 @@ const PARALLELISE: &[Pass] = &[
 
 /// Take the order out of what loops carry and accumulate.
 const COMBINE: &[Pass] = &[
+    Pass::once("gathers", gathers::gather),
     Pass::once("reductions", reductions::recognise),
     // An element that only accumulates has become a reduction, which is cheaper than a scan.
     Pass::once("totals", scan::carry_totals),

@@ -92,3 +92,12 @@ pub(super) fn is_long(cx: &mut Context, count: &For) -> bool {
     let work = cx.loop_work(count);
     cx.reaches(work, if cx.target.kind == DeviceKind::Gpu { LONG_ON_GPU } else { LONG_ON_CPU })
 }
+
+/// Makes every loop in `region` run in order.
+pub(super) fn demote_all(region: &mut Region) {
+    region.walk_mut(&mut |stmt| {
+        if let Stmt::For(count) = stmt {
+            count.parallel = false;
+        }
+    });
+}

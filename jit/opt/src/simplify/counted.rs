@@ -93,6 +93,21 @@ fn comparison(values: &mut Values, inside: &mut Variance, stop: Value) -> Option
     Some(Comparison { op, counter, limit, falls, conditions })
 }
 
+/// The test that two variables have met, which come towards each other by ones, as one of where the lower has got to.
+fn meeting(values: &mut Values, repeat: &Loop, stop: Value) -> Option<Value> {
+    let Node::Compare(CompareOp::Le, high, low) = values[stop] else { return None };
+    let start = |variable: Value, step: i64| {
+        let slot = repeat.params.iter().position(|&param| param == variable)?;
+        (values.split_offset(repeat.body.end.args()[slot]) == (Some(variable), step)).then(|| repeat.inits[slot])
+    };
+    let (first, last) = (start(low, 1)?, start(high, -1)?);
+    let last = values.binary(BinaryOp::Max, first, last);
+    let gap = values.sub(last, first);
+    let half = values.binary_imm(BinaryOp::UShr, gap, 1);
+    let middle = values.sub(last, half);
+    Some(values.compare(CompareOp::Le, middle, low))
+}
+
 /// The same test in unsigned terms, which is never taken for a counter's, so that a loop is copied only once.
 fn uncountable(values: &mut Values, stop: Value) -> Value {
     let Node::Compare(op, a, b) = values[stop] else { return stop };
@@ -138,7 +153,8 @@ impl Rewriter<'_> {
 
     fn counter(&mut self, repeat: &Loop, inside: &mut Variance, position: usize, stop: Value) -> Option<Counter> {
         let values = &mut self.function.values;
-        let Comparison { op, counter, limit, mut falls, mut conditions } = comparison(values, inside, stop)?;
+        let one_sided = meeting(values, repeat, stop).unwrap_or(stop);
+        let Comparison { op, counter, limit, mut falls, mut conditions } = comparison(values, inside, one_sided)?;
         let offset_from = |(slot, &param): (usize, &Value)| Some((slot, distance(values, inside, counter, param)?));
         let (slot, offset) = repeat.params.iter().enumerate().find_map(offset_from)?;
         let stride = distance(values, inside, repeat.body.end.args()[slot], repeat.params[slot])?;

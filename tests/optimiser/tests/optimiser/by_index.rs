@@ -1,6 +1,6 @@
 //! Updates by index run in parallel: in Java's order, as a `@Reduce` that repeats, or through atomic operations.
 
-use crate::common::{Case, SMALL_GPU};
+use crate::common::{Case, SMALL_GPU, with_assignments};
 use updraft_ir::{Effect, Scalar, Target};
 use updraft_outline::{Options, Program};
 
@@ -136,4 +136,90 @@ fn a_cpu_shares_the_work_before_updates_that_have_an_order() {
         "for parallel i in 0..n {{ k = load a[i]\n v = load x[i]\n {term}\n t = load h[k]\n store h[k], t + w }}"
     );
     assert_explains(&task("f32[16]", &body, 1700), &Target::CPU, "written down");
+}
+
+const BY_ROW: &str = "sorted by row";
+
+#[test]
+fn rows_are_sorted_in_place_of_their_elements() {
+    for (bins, body) in [
+        ("f32[128]", "for j in 0..8 {\n h[k * 8 + j] <- h[k * 8 + j] + x[i * 8 + j]\n }"),
+        // Rows with gaps, that start in the middle of the array.
+        ("f32[200]", "if k > 1 { for j in 2..9 {\n h[k * 11 + j + 7] <- h[k * 11 + j + 7] * 0.5f + x[i + j]\n } }"),
+        (
+            "f32[160]",
+            "m = load a[i + 1]\n for parallel j in 0..10 {\n h[k * 10 + j] <- h[k * 10 + j] + x[m + j]
+             h[m * 10 + j] <- h[m * 10 + j] - x[i]\n }",
+        ),
+        // The loop itself makes the operands.
+        (
+            "f32[128]",
+            "for j in 0..8 {\n x[i * 8 + j] <- x[i * 8 + j] * 3.0f\n }
+         for j in 0..8 {\n h[k * 8 + j] <- h[k * 8 + j] + x[i * 8 + 7 - j]\n }",
+        ),
+        ("i8[96]", "for j in 0..6 {\n h[k * 6 + j] <- h[k * 6 + j] * 3 + i\n }"),
+    ] {
+        let body = with_assignments(&format!("for i in 0..n / 8 {{ k = load a[i]\n {body} }}"));
+        assert_explains(&task(bins, &body, 24_000), &SMALL_GPU, BY_ROW);
+    }
+}
+
+#[test]
+fn a_row_whose_index_overflows_is_updated_where_java_does_it() {
+    // 715,827,883 * 6 is 2^32 + 2.
+    let body = "for i in 0..n / 4 { v = load a[i]\n k = v == 3 ? 715827883 : v
+        for j in 0..6 {\n h[k * 6 + j] <- h[k * 6 + j] + x[i + j]\n } }";
+    assert_explains(&task("f32[96]", &with_assignments(body), LONG), &SMALL_GPU, BY_ROW);
+}
+
+#[test]
+fn a_row_out_of_bounds_throws() {
+    let body = "for i in 0..n / 4 { k = load a[i]\n for j in 0..8 {\n h[k * 8 + j] <- h[k * 8 + j] + x[i + j]\n } }";
+    let case = task("f32[125]", &with_assignments(body), LONG);
+    let program = case.compile(&SMALL_GPU, &Options::default());
+    assert!(program.explanation.join("\n").contains(BY_ROW));
+    assert_eq!(case.run(&program, None).unwrap_err().to_string(), case.expected().unwrap_err().to_string());
+}
+
+#[test]
+fn the_entries_of_sparse_rows_update_by_index_in_their_order() {
+    // The second limits take most entries several times, so the list of updates has no room for them.
+    for limits in ["i * 16 + first..i * 16 + last", "first..last * 20"] {
+        for (update, wanted) in [
+            ("h[k] <- h[k] + x[e] * x[i]", "sorted by index"),
+            ("for j in 0..4 {\n h[k * 4 + j] <- h[k * 4 + j] + x[i + j]\n }", BY_ROW),
+        ] {
+            let body = format!(
+                "for t in 0..2 {{ for i in 0..n / 16 {{ first = load a[i]\n last = load a[i + 1]
+                 for e in {limits} {{ k = load a[e]\n {update}\n }} }}\n x[t] <- h[1]\n }}"
+            );
+            let program = assert_explains(&task("f32[64]", &with_assignments(&body), 9000), &SMALL_GPU, wanted);
+            assert!(program.explanation.join("\n").contains("sorted only once"));
+        }
+    }
+}
+
+#[test]
+fn clamped_windows_around_loaded_places_are_sorted() {
+    let body = "for i in 0..n / 2 { k = load a[i]\n for j in max(k * 60 - 2, 0)..min(k * 60 + 3, 901) {
+        h[j] <- h[j] + x[i]\n } }";
+    assert_explains(&task("f32[901]", &with_assignments(body), 8000), &SMALL_GPU, "sorted by index");
+}
+
+#[test]
+fn each_element_collects_what_overlapping_windows_add_to_it() {
+    for (loops, index) in [
+        ("for i in 0..1000 { for j in 0..20 {", "i * 7 + j"),
+        ("for i in 3..140 { for j in 1..140 {", "i + j"),
+        ("for i in 0..150 { for j in 0..120 {", "200 - i + j * 3"),
+        ("for i in 0..1000 { for j in 0..20 {", "i + 19 - j"),
+        (
+            "for c in 0..3 { for i in 0..30 { for p in 0..25 { for j in 0..3 { for q in 0..3 {",
+            "(i * 2 + j) * 60 + p * 2 + q",
+        ),
+    ] {
+        let ends = "}".repeat(loops.matches('{').count());
+        let body = format!("{loops}\n h[{index}] <- h[{index}] * 0.75f + x[i * 3 + j]\n {ends}");
+        assert_explains(&task("f32[7100]", &with_assignments(&body), 3100), &SMALL_GPU, "collects its own updates");
+    }
 }

@@ -119,3 +119,72 @@ fn a_state_sees_what_its_iteration_stored_through_another_view() {
         assert!(!explanation.contains(BY_RUNS) && !explanation.contains("scan"), "{explanation}");
     }
 }
+
+#[test]
+fn iterations_at_one_distance_go_in_parallel() {
+    for (distance, loops) in [("-w", "0..n - 900"), ("w", "900..n"), ("(w - 300)", "900..n - 900"), ("40", "40..n")] {
+        let body = format!(
+            "for t in 0..3 {{ v = load a[t]\n w = v * 50\n for i in {loops} {{\n y[i] <- y[i] * 0.5f + y[i - {distance}]\n }} }}"
+        );
+        assert_explains(&with_assignments(&body), 19_000, "at one distance");
+    }
+    let knapsack = "w = load a[0]\n for i in 0..n - 99 {\n b[n - 1 - i] <- max(b[n - 1 - i], b[n - 1 - i - w] + 3)\n }";
+    assert_explains(&with_assignments(knapsack), LONG, "at one distance");
+}
+
+#[test]
+fn sums_of_rows_and_of_columns_get_loops_of_their_own() {
+    let both = "for i in 0..130 { s = for j in 0..130 with t = 0 {\n y[j] <- y[j] + x[i * 130 + j]
+        v = load a[i * 130 + j]\n yield t * 3 + v }\n store b[i], s }";
+    assert_explains(&with_assignments(both), LONG, "get loops of their own");
+}
+
+/// Makes `a` and `b` rise, with repeated and with common elements.
+const SORTED: &str = "p, q = for i in 0..n with s = 0, t = 0 { v = load a[i]\n w = load b[i]
+    store a[i], s\n store b[i], t\n yield s + v, t + (w >> 1) }";
+
+fn assert_walks(body: &str, n: i32) {
+    for (start, notices) in [(SORTED, Some(0)), ("", None)] {
+        let case = task(&format!("{start}\n {body}"), n);
+        let program = case.compile(&SMALL_GPU, &Options::default());
+        assert!(program.explanation.join("\n").contains(BY_RUNS), "{:#?}", program.explanation);
+        let (arrays, told) = case.observe(&program, None, true).unwrap();
+        assert!(arrays == case.expected().unwrap(), "{body}");
+        assert!(notices.is_none_or(|count| told.len() == count), "{told:?}");
+    }
+}
+
+#[test]
+fn merges_and_intersections_start_each_run_by_a_bisection() {
+    for step in [
+        "store y[k], f32(min(u, v))\n exit again u <= v ? i + 1 : i, u <= v ? j : j + 1, k + 1",
+        "if u == v { store y[k], f32(i) }\n exit again u <= v ? i + 1 : i, v <= u ? j + 1 : j, u == v ? k + 1 : k",
+    ] {
+        let merge = format!(
+            "ends: i32, count: i32 = block done {{ loop again with i = 0, j = 3, k = 0 {{
+                if n / 2 <= i {{ exit done i + j * 3, k }}\n if n / 2 <= j {{ exit done i - j, k }}
+                u = load a[i]\n v = load b[j]\n {step} }}\n unreachable }}
+             store z[0], f64(ends)\n store z[1], f64(count)"
+        );
+        assert_walks(&merge, LONG);
+    }
+}
+
+#[test]
+fn a_search_that_goes_on_from_the_last_starts_each_run_by_a_bisection() {
+    let bounded = "r = for i in 0..n with c = 0 { u = load b[i]\n f: i32 = block found {
+        for j in c..n - 1 { v = load a[j + 1]\n if u < v { exit found j } }\n yield max(c, n - 1) }
+        store y[i], f32(f)\n yield f }";
+    assert_walks(bounded, 9000);
+    let window = "r = for i in 0..n with c = 0 { u = load a[i]\n f: i32 = block found {
+        loop again with j = c { v = load a[j]\n if u - v < 40 { exit found j }\n exit again j + 1 }\n unreachable }
+        store y[i], f32(f)\n yield f }";
+    assert_walks(window, 9000);
+}
+
+#[test]
+fn two_variables_that_come_towards_each_other_count_a_loop() {
+    let reverse = "block done { loop again with i = 2, j = n - 1 { if j <= i { exit done }
+        u = load a[i]\n v = load a[j]\n store a[i], v\n store a[j], u\n exit again i + 1, j - 1 }\n unreachable }";
+    [4000, 4001].into_iter().for_each(|n| _ = assert_explains(reverse, n, "its trips are independent"));
+}

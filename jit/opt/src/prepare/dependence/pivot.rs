@@ -6,6 +6,7 @@
 
 use super::slice::{slice, with_loop};
 use super::{Suspect, Test};
+use crate::prepare::surroundings::demote_all;
 use updraft_analysis::{Context, Footprint, accesses, replace_ops, store};
 use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, Region, Space, Stmt, Type};
 
@@ -43,11 +44,7 @@ pub(super) fn test(cx: &mut Context, nest: &For, own: &[Buffer], suspects: &[Sus
     });
     let mut test = Region::new(slice(cx, compared, nest, own, &buffers)?);
     // It is a small part of the nest's work, which one group shares sooner than more kernels could start.
-    test.walk_mut(&mut |stmt| {
-        if let Stmt::For(count) = stmt {
-            count.parallel = false;
-        }
-    });
+    demote_all(&mut test);
     cx.function.buffers[changes].space = Space::Private;
     test.stmts.insert(0, store(changes, zero, zero));
     let changed = cx.load(&mut test.stmts, changes, zero);

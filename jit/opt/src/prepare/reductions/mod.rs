@@ -7,25 +7,34 @@
 mod cells;
 mod fixed_point;
 mod partition;
+mod places;
 mod records;
+mod rows;
 mod table;
 mod zeros;
 
-use super::surroundings::is_long;
+use super::slice::with_own_arrays;
+use super::surroundings::{demote_all, is_long};
 use crate::simplify::simplify_region;
 pub(super) use partition::Partition;
-use records::Records;
+use places::Places;
+use records::Deferred;
+use rows::Rows;
 use rustc_hash::FxHashSet;
 use std::rc::Rc;
 use table::Table;
 use updraft_analysis::{
-    Assignment, Combiner, Context, Dependence, Footprint, Poly, Updates, Variance, defined, has_loop,
-    has_parallel_loop, identity, narrow_range, store, used_values,
+    Assignment, Combiner, Context, Dependence, Footprint, Poly, Updates, Variance, closure, defined, ends_in_notice,
+    free_variables, has_loop, has_parallel_loop, identity, narrow_range, store, used_values,
 };
-use updraft_ir::{AtomicOp, BinaryOp, Buffer, DeviceKind, Effect, Element, For, Op, Region, Space, Stmt, Type, Value};
+use updraft_ir::{
+    AtomicOp, BinaryOp, Buffer, DeviceKind, Effect, Element, For, If, Node, Op, Region, Space, Stmt, Type, Value,
+};
 
 /// From this many elements on, sums that every iteration adds to are better taken one by one.
 const MANY_COLUMNS: i64 = 2048;
+/// From this many elements on, a thread for each fills the device.
+const MANY_ELEMENTS: i64 = 1 << 17;
 /// From this many values for each update on, computing one takes far longer than writing it down and making it.
 const HEAVY_TERM: usize = 64;
 
@@ -38,12 +47,47 @@ struct Reduced {
     /// The innermost sequential loop around it, and what need only run once, before that.
     around: Option<Rc<Repeating>>,
     once: Vec<Stmt>,
+    /// What runs first of all, and the `Bool`s that must then be true. Otherwise the loop runs as it was written.
+    tests: Vec<Stmt>,
+    conditions: Vec<Value>,
+}
+
+impl Reduced {
+    /// Makes everything else depend on a `condition`, which `stmts` compute.
+    fn require(&mut self, cx: &Context, stmts: Vec<Stmt>, condition: Value) {
+        // What runs only once may need their results.
+        self.around.take_if(|around| !around.leaves_alone(cx, &stmts));
+        if self.around.is_some() { &mut self.once } else { &mut self.tests }.extend(stmts);
+        self.conditions.push(condition);
+    }
+
+    /// Appends all that stands for `original`, but for what runs only once.
+    fn finish(self, cx: &mut Context, out: &mut Vec<Stmt>, original: &For) {
+        let stmts = [self.before, vec![Stmt::For(self.count)], self.after].concat();
+        let Some(test) = self.conditions.into_iter().reduce(|a, b| cx.and(a, b)) else { return out.extend(stmts) };
+        let own = cx.own_arrays(original);
+        let mut in_order = Region::new(with_own_arrays(cx, vec![Stmt::For(original.clone())], &own));
+        demote_all(&mut in_order);
+        let cause = "with this data, its inner loops take some entries more than once";
+        let text = format!("{}: the loop runs on one thread, because {cause}.", cx.place(original.loc));
+        in_order.stmts.push(Stmt::op(Effect::Notice(text.into()), &[], &[]));
+        out.extend(self.tests);
+        out.push(Stmt::If(If { test, arms: [Region::new(stmts), in_order], results: Default::default() }));
+    }
 }
 
 /// What a sequential loop touches and defines.
 struct Repeating {
     footprint: Footprint,
     variables: FxHashSet<Value>,
+}
+
+impl Repeating {
+    /// Whether `stmts` do the same on each of its trips.
+    fn leaves_alone(&self, cx: &Context, stmts: &[Stmt]) -> bool {
+        !Footprint::of(stmts).read.iter().any(|&buffer| self.footprint.changes(&cx.function, buffer))
+            && stmts.iter().flat_map(|stmt| free_variables(cx, stmt)).all(|used| !self.variables.contains(&used))
+    }
 }
 
 /// Tells whether any loop changed.
@@ -54,16 +98,19 @@ pub(super) fn recognise(cx: &mut Context, region: &mut Region) -> bool {
 /// Adds to `earlier` what can run before the loop `around` the region.
 fn visit(cx: &mut Context, region: &mut Region, around: Option<&Rc<Repeating>>, earlier: &mut Vec<Stmt>) -> bool {
     let mut changed = false;
+    if ends_in_notice(region) {
+        return false;
+    }
     for mut stmt in std::mem::take(&mut region.stmts) {
         let reduced = match &stmt {
             Stmt::For(count) if count.parallel => Some(reduce(cx, count, around)),
             Stmt::For(count) => as_parallel(cx, count, around),
             _ => None,
         };
-        if let Some(Reduced { before, count, after, once, .. }) = reduced {
-            changed |= !after.is_empty();
-            earlier.extend(once);
-            region.stmts.extend(before.into_iter().chain([Stmt::For(count)]).chain(after));
+        if let (Some(mut reduced), Stmt::For(original)) = (reduced, &stmt) {
+            changed |= !reduced.after.is_empty();
+            earlier.append(&mut reduced.once);
+            reduced.finish(cx, &mut region.stmts, original);
             continue;
         }
         if matches!(stmt, Stmt::For(_) | Stmt::Loop(_)) {
@@ -80,20 +127,37 @@ fn visit(cx: &mut Context, region: &mut Region, around: Option<&Rc<Repeating>>, 
 /// A sequential loop as a parallel one, if it is long and only such updates stand in the way.
 fn as_parallel(cx: &mut Context, count: &For, around: Option<&Rc<Repeating>>) -> Option<Reduced> {
     let rounds = |effect: &Effect| effect.writes().is_some_and(|buffer| cx.function.buffers[buffer].reduce);
-    if !count.params.is_empty() || count.body.stmts.iter().any(has_parallel_loop) || count.body.any_effect(rounds) {
+    if !count.params.is_empty() || count.body.any_effect(rounds) || !outnumbers_its_nests(cx, count) {
         return None;
     }
+    let explained = cx.explanation.len();
     let mut reduced = reduce(cx, count, around);
-    (reduced.count != *count && cx.can_run_in_parallel(&reduced.count) && is_long(cx, count)).then(|| {
-        cx.explain(count.loc, "it only counts or updates by index, so it may run in parallel");
-        reduced.count.parallel = true;
-        reduced
+    // Each record has a place of its own, though no proof may show that.
+    let (mut rest, before) = (reduced.count.clone(), Footprint::of(&count.body.stmts).written);
+    rest.body
+        .retain_ops(&mut |op| op.effect.writes().is_none_or(|it| before.contains(&it) || !cx.expanded.contains(&it)));
+    if reduced.count == *count || !cx.can_run_in_parallel(&rest) || !is_long(cx, count) {
+        cx.explanation.truncate(explained);
+        return None;
+    }
+    cx.explain(count.loc, "it only counts or updates by index, so it may run in parallel");
+    reduced.count.parallel = true;
+    Some(reduced)
+}
+
+/// Whether any parallel loops in `count` are innermost, and shorter than it is. A loop over time is seldom like that.
+fn outnumbers_its_nests(cx: &mut Context, count: &For) -> bool {
+    let trips = cx.trips(count);
+    !count.body.any(&mut |stmt| {
+        let Stmt::For(inner @ For { parallel: true, .. }) = stmt else { return false };
+        let own = cx.trips(inner);
+        inner.body.stmts.iter().any(has_loop) || cx.peek(trips) <= cx.peek(own)
     })
 }
 
 fn reduce(cx: &mut Context, count: &For, around: Option<&Rc<Repeating>>) -> Reduced {
-    let (before, after, once) = Default::default();
-    let mut reduced = Reduced { before, count: count.clone(), after, around: around.cloned(), once };
+    let (before, after, once, tests, conditions) = Default::default();
+    let mut reduced = Reduced { before, count: count.clone(), after, around: around.cloned(), once, tests, conditions };
     if count.parallel {
         cells::unroll(cx, &mut reduced.count);
     }
@@ -105,7 +169,7 @@ fn reduce(cx: &mut Context, count: &For, around: Option<&Rc<Repeating>>) -> Redu
             && let Some(updates) =
                 cx.updates(&reduced.count, buffer).or_else(|| without_rereads(cx, &reduced.count, buffer))
         {
-            let _ = [as_atomics, as_reproducible_sum, as_ordered].into_iter().any(|convert| {
+            let _ = [as_atomics, as_ordered_rows, as_reproducible_sum, as_ordered].into_iter().any(|convert| {
                 let mut converted = reduced.clone();
                 let is_done = cx.attempt(|cx| convert(cx, &mut converted, buffer, &updates).is_some());
                 if is_done {
@@ -180,10 +244,11 @@ fn as_reproducible_sum(cx: &mut Context, reduced: &mut Reduced, buffer: Buffer, 
     }
     let sums = all.iter().zip(&terms).map(|(it, &term)| Assignment { new: cx.add(it.old, term), ..*it });
     let sums: Vec<Assignment> = sums.collect();
-    let Some(records) = Records::new(cx, reduced, buffer, updates, &sums) else {
+    let Some(places) = Places::regular(cx, &count, updates.outline(), buffer) else {
         return fixed_point::sum(cx, reduced, buffer, updates, &terms);
     };
-    let mut replay = Region::new(vec![Stmt::For(records.replay(cx, &count, buffer))]);
+    let deferred = Deferred::new(cx, reduced, (buffer, places), updates, &sums);
+    let mut replay = Region::new(vec![Stmt::For(deferred.replay(cx, &count, buffer))]);
     cx.learn_counters(&replay);
     recognise(cx, &mut replay);
     reduced.after.extend(replay.stmts);
@@ -197,22 +262,47 @@ fn as_ordered(cx: &mut Context, reduced: &mut Reduced, buffer: Buffer, updates: 
     let is_heavy = computes_in_loops(count, buffer)
         || used_values(cx, &count.body).len() >= HEAVY_TERM * updates.assignments.len();
     ((is_gpu || is_heavy) && is_irregular(cx, count, &updates.assignments) && is_long(cx, count)).then_some(())?;
-    let ((records, _), length) = (Records::needed(cx, count, buffer, updates)?, cx.function.buffers[buffer].length?);
-    let are_crowded = cx.less(length, records);
-    match cx.conflicts(count, buffer) {
-        Dependence::Carried(_) => {}
-        Dependence::Undecided(_) if !count.parallel || cx.pin(are_crowded)? && !cx.options.races => {}
-        _ => return None,
-    }
+    let places = Places::find(cx, reduced, updates.outline(), buffer)?;
+    let one = cx.int(1);
+    likely_meet(cx, &reduced.count, buffer, [places.count, one]).then_some(())?;
     if is_gpu {
-        return partition::update_in_order(cx, reduced, buffer, updates);
+        return partition::update_in_order(cx, reduced, (buffer, places), updates);
     }
-    let records = Records::new(cx, reduced, buffer, updates, &updates.assignments)?;
+    let deferred = Deferred::new(cx, reduced, (buffer, places), updates, &updates.assignments);
     cx.explain(reduced.count.loc, "its updates are written down, and one thread then makes them in order");
-    let mut replay = records.replay(cx, &reduced.count, buffer);
+    let mut replay = deferred.replay(cx, &reduced.count, buffer);
     replay.parallel = false;
     reduced.after.push(Stmt::For(replay));
     Some(())
+}
+
+/// [`as_ordered`] for updates of whole rows.
+fn as_ordered_rows(cx: &mut Context, reduced: &mut Reduced, buffer: Buffer, updates: &Updates) -> Option<()> {
+    let (count, data) = (&mut reduced.count, &cx.function.buffers[buffer]);
+    // Under `@Reduce`, the many terms of a few elements are better added in any order.
+    let (length, is_free) = (data.length?, data.reduce);
+    (cx.target.kind == DeviceKind::Gpu && is_irregular(cx, count, &updates.assignments)).then_some(())?;
+    rows::load_keys_first(cx, count);
+    let updates = &cx.updates(count, buffer)?;
+    let (rows, length) = (Rows::find(cx, buffer, updates)?, cx.convert(Type::I64, length));
+    (is_long(cx, count) && (!is_free || cx.reaches(length, MANY_ELEMENTS))).then_some(())?;
+    let outline = rows.outline(cx, updates.outline(), &mut |_, _, _| {});
+    let places = Places::find(cx, reduced, &outline, buffer)?;
+    (is_free || likely_meet(cx, &reduced.count, buffer, [places.count, rows.columns()])).then_some(())?;
+    rows.update_in_order(cx, reduced, updates, places)
+}
+
+/// Whether iterations are sure or likely to meet in `buffer`, where they make as many updates as the `factors` give.
+fn likely_meet(cx: &mut Context, count: &For, buffer: Buffer, factors: [Value; 2]) -> bool {
+    let Some(length) = cx.function.buffers[buffer].length else { return false };
+    let [records, each, length] = [factors[0], factors[1], length].map(|it| cx.convert(Type::I64, it));
+    let updates = cx.mul(records, each);
+    let are_crowded = cx.less(length, updates);
+    match cx.conflicts(count, buffer) {
+        Dependence::Carried(_) => true,
+        Dependence::Undecided(_) => !count.parallel || cx.pin(are_crowded) == Some(true) && !cx.options.races,
+        _ => false,
+    }
 }
 
 /// Whether `count` holds a loop that does not update `buffer`.
@@ -220,10 +310,16 @@ fn computes_in_loops(count: &For, buffer: Buffer) -> bool {
     count.body.any(&mut |stmt| has_loop(stmt) && !Footprint::of([stmt]).written.contains(&buffer))
 }
 
-/// Whether no index is a polynomial in the counters.
+/// Whether no index is a polynomial in the counters. In a sequential loop, one that starts where data says is none.
 fn is_irregular(cx: &mut Context, count: &For, all: &[Assignment]) -> bool {
     let (mut inside, mut counters) = (Variance::inside(&Stmt::For(count.clone())), vec![count.index]);
-    count.body.walk(&mut |stmt| counters.extend(if let Stmt::For(inner) = stmt { Some(inner.index) } else { None }));
+    count.body.walk(&mut |stmt| {
+        let Stmt::For(inner) = stmt else { return };
+        let is_data = |&it: &Value| matches!(cx[it], Node::Var(_)) && inside.varies(cx, it) && !counters.contains(&it);
+        if count.parallel || !closure(cx, [inner.start]).iter().any(is_data) {
+            counters.push(inner.index);
+        }
+    });
     all.iter().all(|it| cx.poly(it.index).atoms().any(|atom| inside.varies(cx, atom) && !counters.contains(&atom)))
 }
 

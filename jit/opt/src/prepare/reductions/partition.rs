@@ -8,9 +8,10 @@
 //! Where a loop over time leaves the indices as they are, as with the edges of a mesh, they are only sorted once.
 
 use super::Reduced;
-use super::records::{Records, each_with_key};
+use super::places::{MAX_BITS, Places};
+use super::records::{Deferred, Pairs, Records, each_with_key};
 use crate::prepare::slice::slice;
-use updraft_analysis::{Context, Footprint, Updates, free_variables, store};
+use updraft_analysis::{Context, Footprint, Updates, store};
 use updraft_ir::{
     AtomicOp, BinaryOp, Buffer, CompareOp, Effect, Element, For, If, Loc, Loop, Region, Stmt, Type, Value,
 };
@@ -20,34 +21,69 @@ const BUCKET: i64 = 4;
 /// The most that it holds without being crowded.
 const ROOMY: i64 = 1 << 12;
 
-pub(super) fn update_in_order(cx: &mut Context, reduced: &mut Reduced, array: Buffer, updates: &Updates) -> Option<()> {
+pub(super) fn update_in_order(
+    cx: &mut Context,
+    reduced: &mut Reduced,
+    (array, places): (Buffer, Places),
+    updates: &Updates,
+) -> Option<()> {
     let (length, element) = (cx.function.buffers[array].length?, cx.function.buffers[array].element);
-    cx.within(length, 1, 1 << 28).then_some(())?;
-    let records = Records::new(cx, reduced, array, updates, &updates.assignments)?;
-    let (loc, keys) = (reduced.count.loc, (records.keys, records.count));
+    cx.within(length, 1, 1 << MAX_BITS).then_some(())?;
+    let (deferred, loc) =
+        (Deferred::new(cx, reduced, (array, places), updates, &updates.assignments), reduced.count.loc);
     cx.explain(loc, "its updates are sorted by index, and each element then takes its own in order");
-    let is_steady = find_keys_once(cx, reduced, &records, length).is_some();
-    let sorted = if is_steady {
-        cx.explain(loc, "its indices stay the same, so they are sorted only once");
-        let numbers = cx.add_scratch("numbers", Element::I32, records.count);
-        cx.each_in_parallel(&mut reduced.once, records.count, loc, |_, out, place| {
-            out.push(store(numbers, place, place))
-        });
-        Partition::new(cx, &mut reduced.once, keys, &[numbers], length, loc)
-    } else {
-        Partition::new(cx, &mut reduced.after, keys, &records.columns, length, loc)
-    };
+    let sorted = Sorted::new(cx, reduced, &deferred.records, length);
     cx.each_in_parallel(&mut reduced.after, length, loc, |cx, out, key| {
         let (range, first) = (sorted.places(cx, out, key), cx.load(out, array, key));
         let last = cx.count(out, range, &[first], |cx, out, place, old| {
-            let record = if is_steady { cx.load(out, sorted.columns[0], place) } else { place };
-            let columns = if is_steady { &records.columns } else { &sorted.columns };
-            let new = records.apply(cx, out, columns, record, old[0]);
+            let record = sorted.read(cx, out, &deferred.records, place);
+            let new = deferred.apply(cx, record, old[0]);
             [cx.as_stored(element, new)][..].into()
         });
         out.push(store(array, key, last[0]));
     });
     Some(())
+}
+
+/// The records of a loop, in the order of their keys.
+pub(super) struct Sorted {
+    partition: Partition,
+    /// Whether they are only sorted once. The partition then holds their numbers, and not their operands.
+    is_steady: bool,
+}
+
+impl Sorted {
+    /// Adds the sort of `records`, whose keys are below `length`.
+    pub fn new(cx: &mut Context, reduced: &mut Reduced, records: &Records, length: Value) -> Sorted {
+        let (loc, keys) = (reduced.count.loc, (records.keys, records.count));
+        let is_steady = find_keys_once(cx, reduced, records, length).is_some();
+        let partition = if is_steady {
+            cx.explain(loc, "its indices stay the same, so they are sorted only once");
+            let numbers = cx.add_scratch("numbers", Element::I32, records.count);
+            cx.each_in_parallel(&mut reduced.once, records.count, loc, |_, out, place| {
+                out.push(store(numbers, place, place))
+            });
+            Partition::new(cx, &mut reduced.once, keys, &[numbers], length, loc)
+        } else {
+            Partition::new(cx, &mut reduced.after, keys, &records.columns, length, loc)
+        };
+        Sorted { partition, is_steady }
+    }
+
+    /// The range of the records with this key.
+    pub fn places(&self, cx: &mut Context, out: &mut Vec<Stmt>, key: Value) -> [Value; 3] {
+        self.partition.places(cx, out, key)
+    }
+
+    /// [`Records::read`] for a place in that range.
+    pub fn read(&self, cx: &mut Context, out: &mut Vec<Stmt>, records: &Records, place: Value) -> Pairs {
+        if self.is_steady {
+            let number = cx.load(out, self.partition.columns[0], place);
+            records.read(cx, out, &records.columns, number)
+        } else {
+            records.read(cx, out, &self.partition.columns, place)
+        }
+    }
 }
 
 /// Moves the writing of the keys out of the loop around, if they are the same on each of its trips.
@@ -66,9 +102,7 @@ fn find_keys_once(cx: &mut Context, reduced: &mut Reduced, records: &Records, le
     });
     let own = cx.own_arrays(&rest);
     let found = slice(cx, vec![Stmt::For(finding)], &rest, &own, &[])?;
-    let is_steady = !Footprint::of(&found).read.iter().any(|&buffer| around.footprint.changes(&cx.function, buffer))
-        && found.iter().flat_map(|stmt| free_variables(cx, stmt)).all(|used| !around.variables.contains(&used));
-    is_steady.then_some(())?;
+    around.leaves_alone(cx, &found).then_some(())?;
     let clearing = reduced.before.extract_if(.., |stmt| Footprint::of([&*stmt]).written.contains(&records.keys));
     reduced.once.extend(clearing.chain(found));
     reduced.count = rest;

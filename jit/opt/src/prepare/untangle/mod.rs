@@ -3,6 +3,9 @@
 //! Each rewrite leaves simpler loops, on which those passes and this one then run again.
 
 mod beforehand;
+mod cursors;
+mod distances;
+mod distribution;
 mod keyed;
 mod pairs;
 mod recurrence;
@@ -17,8 +20,14 @@ use updraft_ir::{DeviceKind, Effect, End, For, Region, Stmt, Type};
 type Rewrite = fn(&mut Context, &For) -> Option<Vec<Stmt>>;
 
 /// A core is faster in order than with the extra passes over memory that most of them take.
-const FOR_GPUS: &[Rewrite] =
-    &[sink_into_short_loop, pairs::gather, beforehand::split, recurrence::solve, keyed::partition];
+const FOR_GPUS: &[Rewrite] = &[
+    sink_into_short_loop,
+    pairs::gather,
+    beforehand::split,
+    distribution::distribute,
+    recurrence::solve,
+    keyed::partition,
+];
 const FOR_CPUS: &[Rewrite] = &[pairs::gather, beforehand::split];
 
 /// Tells whether any loop changed.
@@ -32,9 +41,16 @@ pub(super) fn untangle(cx: &mut Context, region: &mut Region) -> bool {
 fn rewritten(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
     let is_special = |effect: &Effect| !matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_));
     (is_plain(cx, count) && !count.body.any_effect(is_special) && cx.throws_one_kind(count)).then_some(())?;
-    is_long(cx, count).then_some(())?;
-    let rewrites = if cx.target.kind == DeviceKind::Gpu { FOR_GPUS } else { FOR_CPUS };
-    rewrites.iter().find_map(|rewrite| {
+    let is_gpu = cx.target.kind == DeviceKind::Gpu;
+    let for_long_loops = if !is_long(cx, count) {
+        &[]
+    } else if is_gpu {
+        FOR_GPUS
+    } else {
+        FOR_CPUS
+    };
+    let for_all: &[Rewrite] = if is_gpu { &[distances::separate] } else { &[] };
+    for_all.iter().chain(for_long_loops).find_map(|rewrite| {
         let mut stmts = None;
         cx.attempt(|cx| {
             stmts = rewrite(cx, count);

@@ -44,7 +44,7 @@ pub(super) fn solve(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
     let solver =
         Solver { count, starts: Table::new(cx, "states", &state.count.params, entries), runs, state, stable: apart };
     match solver.state.kind {
-        Kind::Forgetful => solver.by_guessing(cx, &mut out)?,
+        Kind::Forgetful | Kind::Walk(_) => solver.by_guessing(cx, &mut out)?,
         kind => solver.by_composing(cx, &mut out, kind)?,
     }
     let mut others = (0..count.params.len()).filter(|&it| !solver.state.count.params.contains(&count.params[it]));
@@ -162,6 +162,16 @@ impl Solver<'_> {
             [&self.starts, &ends].iter().for_each(|table| table.put(cx, out, run, inits));
             out.push(store(stale, run, one));
         });
+        if let Kind::Walk(cursors) = self.state.kind {
+            let (mut guessing, later_runs) = (Vec::new(), cx.sub(runs, one));
+            cx.each_in_parallel(&mut guessing, later_runs, loc, |cx, out, before| {
+                let run = cx.add(before, one);
+                let done = cx.linear(&[(run, RUN)], 0);
+                let guess = cursors.guess(cx, out, &self.state.count, done);
+                self.starts.put(cx, out, run, &guess);
+            });
+            self.harmless(cx, out, guessing)?;
+        }
 
         let (mut round, mut again) = (vec![store(first_stale, zero, runs)], Vec::new());
         cx.each_in_parallel(&mut again, runs, loc, |cx, out, run| {
@@ -207,7 +217,10 @@ impl Solver<'_> {
         });
         self.starts.put(cx, &mut in_order, runs, &last);
         self.harmless(cx, &mut rest, in_order)?;
-        let cause = "with this data, the variables that it carries do not forget their earlier values";
+        let cause = match self.state.kind {
+            Kind::Walk(_) => "with this data, the arrays that it walks along are not sorted",
+            _ => "with this data, the variables that it carries do not forget their earlier values",
+        };
         let text = format!("{}: the loop runs on one thread, because {cause}.", cx.place(loc));
         rest.push(Stmt::op(Effect::Notice(text.into()), &[], &[]));
         out.push(Stmt::when(cx.less(first, runs), rest));

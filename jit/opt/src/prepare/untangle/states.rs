@@ -1,5 +1,6 @@
 //! Finds the variables of a loop that depend on no others, and how their state at the start of a run can be known.
 
+use super::cursors::Cursors;
 use crate::simplify::remove_dead_code_in;
 use updraft_analysis::{Context, Footprint, Update, Variance, closure, folded_by, used_values};
 use updraft_ir::{BinaryOp, CompareOp, Effect, End, For, Node, Region, Stmt, Type, UnaryOp, Value};
@@ -23,6 +24,8 @@ pub(super) enum Kind {
     Affine,
     /// The state is 0 or 1, so it is affine whatever it does.
     Flag,
+    /// It moves cursors along arrays, which are likely to be sorted.
+    Walk(Cursors),
     /// It seems likely to end alike from any start, as a filter or an automaton does.
     Forgetful,
 }
@@ -75,7 +78,7 @@ impl Kind {
                 return Some(Kind::Affine);
             }
         }
-        paths.seem_forgetful(cx).then_some(Kind::Forgetful)
+        Cursors::of(cx, count).map(Kind::Walk).or_else(|| paths.seem_forgetful(cx).then_some(Kind::Forgetful))
     }
 }
 
@@ -148,7 +151,7 @@ impl Paths<'_> {
                 place.is_some_and(|place| with_own.varies(cx, count.body.end.args()[place]))
             });
             let is_total = Update::of(cx, param, next).is_some_and(|update| !with_own.varies(cx, update.term));
-            !feeds_back && (is_total || is_contest(cx, param, next))
+            !feeds_back && (is_total || folded_by(cx, count, position) == Some(Add) || is_contest(cx, param, next))
         };
         if Footprint::of(&count.body.stmts).read.is_empty() || (0..count.params.len()).any(remembers) {
             return false;

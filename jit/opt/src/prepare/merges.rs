@@ -1,0 +1,170 @@
+//! Gives a count to the loops in which cursors walk along arrays, so that they can be cut into runs.
+//!
+//! In a merge or an intersection, each step moves one of two cursors or both. Iteration `d` of the counted loop takes the
+//! step that starts where they have moved `d` places together, a diagonal of Odeh and others' merge path.
+
+use super::surroundings::is_long;
+use updraft_analysis::{Context, Variance, has_parallel_loop};
+use updraft_ir::{
+    BinaryOp, CompareOp, DeviceKind, Effect, End, For, If, Loop, Node, Op, Region, Stmt, Type, Value, ValueList,
+};
+
+/// Cursors and their limits stay below this, so that no sum of them overflows.
+const MAX_PLACE: i64 = 1 << 29;
+
+/// Tells whether any loop changed.
+pub(super) fn count_steps(cx: &mut Context, region: &mut Region) -> bool {
+    let mut changed = false;
+    if cx.target.kind != DeviceKind::Gpu || cx.arguments.grid.is_some() {
+        return false;
+    }
+    for mut stmt in std::mem::take(&mut region.stmts) {
+        let is_sequential = !has_parallel_loop(&stmt);
+        match &mut stmt {
+            Stmt::For(count) if count.parallel => {}
+            Stmt::Loop(repeat) if is_sequential => {
+                changed |=
+                    cx.attempt(|cx| merge(cx, repeat, &mut region.stmts).is_some()) || count_steps(cx, &mut repeat.body)
+            }
+            other => {
+                if let Stmt::For(count) = other {
+                    changed |= is_sequential && count_searches(cx, count);
+                }
+                other.regions_mut().iter_mut().for_each(|inner| changed |= count_steps(cx, inner));
+            }
+        }
+        region.stmts.push(stmt);
+    }
+    changed
+}
+
+/// Appends a counted loop that takes the steps of a merge. `repeat` then goes on from there, and finds nothing to do.
+fn merge(cx: &mut Context, repeat: &mut Loop, out: &mut Vec<Stmt>) -> Option<()> {
+    let (End::Exit(label, next), [first, second, rest @ ..]) = (&repeat.body.end, &repeat.body.stmts[..]) else {
+        return None;
+    };
+    let step = Region::yielding(rest.to_vec(), next);
+    (*label == repeat.label && !step.escapes()).then_some(())?;
+    let mut inside = Variance::of_variables(&repeat.params, std::slice::from_ref(&repeat.body));
+    let (mut slots, mut ends, mut total, mut room) = (Vec::new(), Vec::new(), cx.int(0), cx.int(0));
+    for stmt in [first, second] {
+        let Stmt::If(If { test, arms: [Region { stmts, end: End::Exit(..) }, other], .. }) = stmt else { return None };
+        let Node::Compare(CompareOp::Le, limit, cursor) = cx[*test] else { return None };
+        let slot = repeat.params.iter().position(|&param| param == cursor).filter(|slot| !slots.contains(slot))?;
+        let is_plain = stmts.is_empty() && *other == Region::default() && !inside.varies(cx, limit);
+        (is_plain && moves_by_one(cx, &step, cursor, next[slot])).then_some(())?;
+        let (init, length) = (repeat.inits[slot], reach(cx, &step, cursor)?);
+        (cx.within(init, 0, MAX_PLACE) && cx.within(length, 0, MAX_PLACE)).then_some(())?;
+        let limit = cx.binary(BinaryOp::Min, limit, length);
+        let [own, most] = [limit, length].map(|limit| cx.span(init, limit));
+        (total, room) = (cx.add(total, own), cx.add(room, most));
+        slots.push(slot);
+        ends.push(*test);
+    }
+    let (index, range) = (cx.var(Type::I32), [cx.int(0), cx.binary(BinaryOp::Min, total, room), cx.int(1)]);
+    let [i, j] = [0, 1].map(|side| cx.sub(repeat.params[slots[side]], repeat.inits[slots[side]]));
+    let diagonal = cx.add(i, j);
+    let (is_due, has_ended) = (cx.compare(CompareOp::Le, diagonal, index), cx.or(ends[0], ends[1]));
+    let (goes_on, first_goes_on) = (cx.not(has_ended), cx.not(ends[0]));
+    // Once a cursor is at its limit, the other moves on idly. Every diagonal then has a place that a bisection can find.
+    let second_has_ended = cx.and(ends[1], first_goes_on);
+    let idle = [second_has_ended, ends[0]].map(|moves| {
+        let moves = cx.and(is_due, moves);
+        cx.convert(Type::I32, moves)
+    });
+    let mut waiting = repeat.params.clone();
+    slots.iter().zip(idle).for_each(|(&slot, idle)| waiting[slot] = cx.add(waiting[slot], idle));
+    let (after, results) = (cx.vars_like(&repeat.params), cx.vars_like(&repeat.params));
+    let arms = [step, Region::yielding(Vec::new(), &waiting)];
+    let body =
+        Region::yielding(vec![Stmt::If(If { test: cx.and(is_due, goes_on), arms, results: after.clone() })], &after);
+    let (params, inits) = (repeat.params.clone(), repeat.inits.clone());
+    let mut count =
+        For { params, inits, results: results.clone(), loc: repeat.loc, ..For::sequential(index, range, body) };
+    let mut reached = results;
+    for (&slot, idle) in slots.iter().zip(idle) {
+        let [so_far, in_all] = [Type::I32; 2].map(|ty| cx.var(ty));
+        count.carry(range[0], so_far, cx.add(so_far, idle), in_all);
+        reached[slot] = cx.sub(reached[slot], in_all);
+    }
+    let counted = cx.copy(&Region::yielding(vec![Stmt::For(count)], &reached), &[]);
+    matches!(&counted.stmts[0], Stmt::For(count) if is_long(cx, count)).then_some(())?;
+    repeat.inits = counted.end.args().into();
+    out.extend(counted.stmts);
+    Some(())
+}
+
+/// Whether `next`, a value of `body`, is always `cursor` or one more.
+pub(super) fn moves_by_one(cx: &Context, body: &Region, cursor: Value, next: Value) -> bool {
+    let both = |pair: [Value; 2]| pair.into_iter().all(|next| moves_by_one(cx, body, cursor, next));
+    match cx[next] {
+        _ if cx.ty(cursor) != Type::I32 => false,
+        _ if matches!(cx.split_offset(next), (Some(base), 0 | 1) if base == cursor) => true,
+        Node::Binary(BinaryOp::Add, a, b) => [[a, b], [b, a]]
+            .iter()
+            .any(|&[base, step]| base == cursor && matches!(cx[step], Node::Convert(_, it) if cx.ty(it) == Type::Bool)),
+        Node::Select(_, a, b) => both([a, b]),
+        _ => body.any(&mut |stmt| {
+            let Stmt::If(If { arms, results, .. }) = stmt else { return false };
+            let (End::Yield(a), End::Yield(b)) = (&arms[0].end, &arms[1].end) else { return false };
+            results.iter().position(|&result| result == next).is_some_and(|place| both([a[place], b[place]]))
+        }),
+    }
+}
+
+/// The least `cursor` for which a load of `body` that follows it would be past the end of its array. It is uniform.
+pub(super) fn reach(cx: &mut Context, body: &Region, cursor: Value) -> Option<Value> {
+    let mut limits = Vec::new();
+    body.walk_ops(|op| {
+        if let Effect::Load(array) = op.effect
+            && let ((Some(base), offset), Some(length)) =
+                (cx.split_offset(op.args[0]), cx.function.buffers[array].length)
+            && base == cursor
+        {
+            limits.push(cx.binary_imm(BinaryOp::Sub, length, offset));
+        }
+    });
+    limits.into_iter().reduce(|a, b| cx.binary(BinaryOp::Min, a, b))
+}
+
+/// Counts the searches in a long loop that go on from where the last one ended, and that only a bounds check limits.
+fn count_searches(cx: &mut Context, outer: &mut For) -> bool {
+    let (mut changed, whole) = (false, outer.clone());
+    for stmt in &mut outer.body.stmts {
+        let Stmt::Block(block) = stmt else { continue };
+        let [Stmt::Loop(search)] = &block.body.stmts[..] else { continue };
+        let (&[cursor], &[start], End::Exit(label, next)) = (&search.params[..], &search.inits[..], &search.body.end)
+        else {
+            continue;
+        };
+        // The cursor starts small, and only grows past this check, which so fails before the count ends.
+        let limits = |stmt: &Stmt| {
+            let Stmt::Op(Op { effect: Effect::Check(_), args, .. }) = stmt else { return None };
+            let Node::Compare(CompareOp::ULt, index, length) = cx[args[0]] else { return None };
+            matches!(cx.split_offset(index), (Some(base), 0..=MAX_PLACE) if base == cursor).then_some(length)
+        };
+        let (length, body) = (search.body.stmts.iter().find_map(limits), Region::new(search.body.stmts.clone()));
+        let only_finds = |region: &Region| match &region.end {
+            End::Exit(to, found) => *to == block.label && found[..] == [cursor],
+            _ => true,
+        };
+        if *label == search.label
+            && cx.split_offset(next[0]) == (Some(cursor), 1)
+            && outer.params.iter().zip(&outer.inits).zip(outer.body.end.args()).any(|((&param, &init), next)| {
+                param == start && block.results.contains(next) && cx.within(init, 0, MAX_PLACE)
+            })
+            && block.results.len() == 1
+            && cx.ty(cursor) == Type::I32
+            && !body.any(&mut |stmt| stmt.regions().iter().any(|it| !only_finds(it)))
+            && length.is_some_and(|length| cx.within(length, 0, MAX_PLACE))
+            && cx.attempt(|cx| is_long(cx, &whole))
+        {
+            let end = cx.int(i32::MAX);
+            let range = [start, end, cx.int(1)];
+            let count = For { loc: search.loc, ..For::sequential(cursor, range, body) };
+            block.body = Region { stmts: vec![Stmt::For(count)], end: End::Yield(ValueList::from(&[end][..])) };
+            changed = true;
+        }
+    }
+    changed
+}
