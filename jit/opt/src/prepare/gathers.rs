@@ -6,8 +6,10 @@
 //! digit and the outer one. The other loops keep their order, so each element keeps that of its updates.
 
 use super::surroundings::is_long;
-use updraft_analysis::{Context, Footprint, Poly, Variance, accesses, ends_in_notice, has_loop};
-use updraft_ir::{BinaryOp, CompareOp, DeviceKind, Effect, End, For, If, Op, Region, Stmt, Substitution, Type, Value};
+use updraft_analysis::{Context, Footprint, Poly, Variance, accesses, ends_in_notice, has_loop, replace_ops, store};
+use updraft_ir::{
+    BinaryOp, CompareOp, DeviceKind, Effect, Element, End, For, If, Op, Region, Space, Stmt, Substitution, Type, Value,
+};
 
 /// With fewer iterations of the loop over the windows, it can as well stay around the others.
 const MIN_WINDOWS: i64 = 12;
@@ -215,28 +217,39 @@ fn rebuild(cx: &mut Context, levels: &[&For], digits: &[Digit]) -> Stmt {
         let moved = cx.mul(place, digit.unit);
         cx.add(index, moved)
     });
-    let marker = cx.var(Type::I32);
-    body.walk_mut(&mut |stmt| {
-        if let Stmt::Op(op) = stmt
-            && op.effect.reads().or(op.effect.writes()) == Some(array)
-        {
-            op.args[0] = marker;
-        }
-    });
-    counters.push((marker, new));
+    let is_inside = accesses(&body, array).into_iter().all(|op| cx.prove_in_bounds(op));
     cx.replace(&mut body, &counters);
+    // An element that is sure to exist stays in a register meanwhile.
+    let (mut before, mut after, element) = (Vec::new(), Vec::new(), cx.function.buffers[array].element);
+    let cells = is_inside.then(|| {
+        let [cell, is_changed] =
+            [element, Element::I32].map(|it| cx.function.add_array("element", Space::Private, it, 1));
+        let first = cx.load(&mut before, array, new);
+        before.extend([store(cell, zero, first), store(is_changed, zero, zero)]);
+        let [last, flag] = [cell, is_changed].map(|it| cx.load(&mut after, it, zero));
+        after.push(Stmt::when(cx.less(zero, flag), vec![store(array, new, last)]));
+        (cell, is_changed)
+    });
+    replace_ops(&mut body, &mut |op, out| {
+        let (mut op, is_own) = (op.clone(), op.effect.reads().or(op.effect.writes()) == Some(array));
+        if is_own {
+            op.args[0] = if cells.is_some() { zero } else { new };
+            op.effect.map_buffers(|_| cells.map_or(array, |it| it.0));
+            out.extend(cells.filter(|_| op.effect.writes().is_some()).map(|it| store(it.1, zero, one)));
+            out.push(Stmt::Op(op));
+        }
+        is_own
+    });
     let (mut stmt, loc) = (Stmt::when(exists, body.stmts), levels[0].loc);
     for (index, range) in loops.into_iter().flatten().rev() {
         stmt = Stmt::For(For { loc, ..For::sequential(index, range, Region::new(vec![stmt])) });
     }
+    let mut stmts = [before, vec![stmt], after].concat();
     for (place, extent) in axes {
-        stmt = Stmt::For(For {
-            parallel: true,
-            loc,
-            ..For::sequential(place, [zero, extent, one], Region::new(vec![stmt]))
-        });
+        let sequential = For::sequential(place, [zero, extent, one], Region::new(stmts));
+        stmts = vec![Stmt::For(For { parallel: true, loc, ..sequential })];
     }
-    stmt
+    stmts.remove(0)
 }
 
 /// `body` with each of the `levels`, which lie in each other at its end, replaced by its own body.

@@ -1,7 +1,7 @@
 //! How much of the device the loops around a statement keep busy, which tells whether more parallelism would pay.
 
 use updraft_analysis::{Context, Poly, closure};
-use updraft_ir::{BinaryOp, DeviceKind, For, Node, Region, Type, Value};
+use updraft_ir::{BinaryOp, DeviceKind, For, Node, Region, Stmt, Type, Value};
 
 /// The work from which a loop is worth kernels of its own, on a GPU, where one group shares shorter ones, and on a CPU.
 const LONG_ON_GPU: i64 = 1 << 14;
