@@ -363,6 +363,17 @@ impl Context<'_> {
             Node::Binary(BinaryOp::Or | BinaryOp::Xor, a, b) => {
                 bounds.extend(self.at_least(a, 0).zip(self.at_least(b, 0)).map(|(a, b)| up_to(a.plus(&b))));
             }
+            Node::Binary(BinaryOp::Shl, a, b) => {
+                let Some(factor @ 1..) = self.as_int(a) else { return };
+                let count = self.expand(b);
+                let [least, most] =
+                    [1, -1].map(|sign| Some(self.lower(&count.scaled(sign), Goal::Bound)?.as_constant()? * sign));
+                if let (Some(least @ 0..63), Some(most @ 0..63)) = (least, most)
+                    && i128::from(factor) << most <= limits(ty)[1]
+                {
+                    bounds.push(Poly::constant(i128::from(factor) << if from_above { most } else { least }));
+                }
+            }
             Node::Binary(op @ (BinaryOp::Shr | BinaryOp::UShr), a, b) => {
                 let Some(count @ 1..62) = self.as_int(b) else { return };
                 let dividend = if op == BinaryOp::Shr { Some(self.expand(a)) } else { self.at_least(a, 0) };

@@ -10,6 +10,6 @@ pub mod simplify;
 pub use concatenate::{Fusibility, concatenate};
 pub use passes::{Pass, PassManager};
 pub use prepare::{
-    Prepared, Threads, can_speculate, carry_recurrences, drop_signs, only_appends, passes, prepare, running_totals,
-    test_indices, update_outside_branch,
+    Prepared, Threads, can_speculate, carry_recurrences, drop_signs, loads_come_first, only_appends, passes, prepare,
+    running_totals, test_indices, update_outside_branch,
 };

@@ -15,6 +15,11 @@ pub struct Total {
 }
 
 impl Total {
+    /// The positions of those among `totals` that are sums which never start again.
+    pub fn sums(totals: &[Total]) -> Vec<usize> {
+        (0..totals.len()).filter(|&at| (totals[at].op, totals[at].restarts) == (BinaryOp::Add, None)).collect()
+    }
+
     /// What `count` carries at `position`, if that is a total which nothing else in the loop sees. It may be one such
     /// as `starts ? x : total + x`, or the last of some values.
     pub fn of(values: &mut Values, count: &For, position: usize) -> Option<Total> {

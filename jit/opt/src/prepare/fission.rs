@@ -4,8 +4,8 @@
 
 use super::surroundings::Surroundings;
 use updraft_analysis::{
-    Context, Footprint, Variance, element_for, escapes, free_variables, has_loop, has_parallel_loop, rereads, store,
-    uses, walk_values,
+    Context, Footprint, Variance, element_for, escapes, free_variables, has_effect, has_loop, has_parallel_loop,
+    rereads, store, uses, walk_values,
 };
 use updraft_ir::{Buffer, DeviceKind, Effect, End, For, Region, Stmt, Value};
 
@@ -18,6 +18,8 @@ const HEAVY_PART: i64 = 1 << 12;
 /// The same for a part whose operands are shared, in one trip and in all of them.
 const SHARING_PART: i64 = 1 << 8;
 const HEAVY_NEST: i64 = 1 << 24;
+/// From this many points on, a further launch costs less than a poor shape.
+const LARGE_NEST: i64 = 1 << 22;
 /// The fewest trips of a sequential loop that are worth cutting it for.
 const MIN_TRIPS: i64 = 16;
 
@@ -26,8 +28,12 @@ pub(super) fn distribute(cx: &mut Context, count: For, within: Surroundings) -> 
     let footprint = Footprint::of(&count.body.stmts);
     let parts: Vec<(usize, &Stmt)> =
         count.body.stmts.iter().enumerate().filter(|(_, stmt)| !footprint.can_repeat(&cx.function, stmt)).collect();
-    if parts.len() < 2 || !parts.iter().any(|(_, stmt)| as_deep_nest(stmt).is_some()) || !can_split(cx, &count) {
+    if parts.len() < 2 || !can_split(cx, &count) {
         return vec![Stmt::For(count)];
+    }
+    if !parts.iter().any(|(_, stmt)| as_deep_nest(stmt).is_some()) {
+        let cuts = around_only_row(cx, &count, &parts, within).unwrap_or_default();
+        return split(cx, &count, &cuts, None).into_iter().map(Stmt::For).collect();
     }
     // Many parts that pass an array of the point's own along are better off in one group, with that array on the chip.
     let is_batch = parts.len() >= MANY_PARTS
@@ -50,6 +56,32 @@ pub(super) fn distribute(cx: &mut Context, count: For, within: Surroundings) -> 
     };
     let cuts: Vec<usize> = cuts.filter(is_clean).collect();
     split(cx, &count, &cuts, point).into_iter().map(Stmt::For).collect()
+}
+
+/// The cuts that make an axis of the one loop among the `parts` of a large nest, if the others only store an element or two.
+fn around_only_row(
+    cx: &mut Context,
+    count: &For,
+    parts: &[(usize, &Stmt)],
+    within: Surroundings,
+) -> Option<Vec<usize>> {
+    let mut loops = parts.iter().enumerate().filter(|(_, part)| has_loop(part.1));
+    let (Some((number, &(place, Stmt::For(row @ For { parallel: true, .. })))), None) = (loops.next(), loops.next())
+    else {
+        return None;
+    };
+    let is_plain = cx.target.kind == DeviceKind::Gpu
+        && cx.is_uniform(row.start)
+        && cx.is_uniform(row.end)
+        && Footprint::of(&count.body.stmts).written.iter().all(|&buffer| cx.is_global(buffer))
+        && parts
+            .iter()
+            .all(|(_, stmt)| stmt.results().is_empty() && !has_effect(stmt, |it| matches!(it, Effect::Check(_))));
+    let work = cx.loop_work(row);
+    let in_all = cx.times(work, within.points());
+    (is_plain && cx.reaches(in_all, LARGE_NEST)).then_some(())?;
+    let before = number.checked_sub(1).map(|earlier| parts[earlier].0 + 1);
+    Some(before.into_iter().chain((number + 1 < parts.len()).then_some(place + 1)).collect())
 }
 
 fn as_deep_nest(stmt: &Stmt) -> Option<&For> {

@@ -50,6 +50,7 @@ mod wraps;
 pub use carried::{carry_recurrences, update_outside_branch};
 pub use checks::drop_signs;
 pub use grid::Threads;
+pub use runs::loads_come_first;
 pub use scan::{only_appends, running_totals};
 pub use speculation::{can_speculate, test_indices};
 

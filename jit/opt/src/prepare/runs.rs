@@ -80,7 +80,7 @@ impl Table {
 }
 
 /// Whether every way through `region` is done with loading from `buffer`, by any name, before it stores to it.
-pub(super) fn loads_come_first(cx: &Context, region: &Region, buffer: Buffer) -> bool {
+pub fn loads_come_first(cx: &Context, region: &Region, buffer: Buffer) -> bool {
     let loads = |stmt: &Stmt| has_effect(stmt, |own| own.reads().is_some_and(|it| cx.function.may_alias(it, buffer)));
     let stores = |stmt: &Stmt| has_effect(stmt, |own| *own == Effect::Store(buffer));
     let Some(place) = region.stmts.iter().position(stores) else { return true };

@@ -11,6 +11,7 @@ mod cpu;
 mod dependence;
 mod epilogues;
 mod explanations;
+mod few_items;
 mod idioms;
 mod items;
 mod long_sums;

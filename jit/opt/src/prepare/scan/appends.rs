@@ -3,20 +3,20 @@
 //! The cursor never goes back, and each store lies between where it is and where it moves next. So no two iterations
 //! store to one element.
 
-use updraft_analysis::{Context, Poly, Total, Update, Variance, accesses};
+use updraft_analysis::{Context, Poly, Update, Variance, accesses};
 use updraft_ir::{BinaryOp, Buffer, Effect, For, Region, Stmt, Substitution, Type, Value};
 
-/// Whether all that `count` does to `buffer` is to append at one of its `totals`.
-pub fn only_appends(cx: &mut Context, count: &For, totals: &[Total], buffer: Buffer) -> bool {
+/// Whether all that `count` does to `buffer` is to append at one of the sums that it carries at the positions `cursors`.
+pub fn only_appends(cx: &mut Context, count: &For, cursors: &[usize], buffer: Buffer) -> bool {
     let is_cursor = |cx: &mut Context, position: usize| {
-        let (Total { op, restarts }, cursor) = (&totals[position], count.params[position]);
+        let cursor = count.params[position];
         let inside = Variance::inside(&Stmt::For(count.clone()));
         let mut appender = Appender { buffer, inside, layout: None, tests: Vec::new() };
-        (*op, *restarts, cx.ty(cursor)) == (BinaryOp::Add, None, Type::I32)
+        cx.ty(cursor) == Type::I32
             && cx.attempt(|cx| appender.region(cx, &count.body, cursor, count.body.end.args()[position]).is_some())
     };
     accesses(&count.body, buffer).iter().all(|op| op.effect == Effect::Store(buffer))
-        && (0..totals.len()).any(|position| is_cursor(cx, position))
+        && cursors.iter().any(|&position| is_cursor(cx, position))
 }
 
 struct Appender {

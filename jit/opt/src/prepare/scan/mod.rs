@@ -97,7 +97,7 @@ impl<'a> Scanner<'a> {
         let (mut stable, mut appends) = (Vec::new(), false);
         for buffer in footprint.buffers().into_iter().filter(|buffer| footprint.written.contains(buffer)) {
             (cx.function.buffers[buffer].space == Space::Global).then_some(())?;
-            if footprint.is_alone(&cx.function, buffer) && only_appends(cx, count, &totals, buffer) {
+            if footprint.is_alone(&cx.function, buffer) && only_appends(cx, count, &Total::sums(&totals), buffer) {
                 appends = true;
             } else {
                 cx.writes_in_any_order(count, &footprint, buffer).then_some(())?;

@@ -44,7 +44,7 @@ struct Follower {
     found: Option<Contest>,
 }
 
-fn at(values: &[Value], positions: &[usize]) -> Vec<Value> {
+pub(super) fn at(values: &[Value], positions: &[usize]) -> Vec<Value> {
     positions.iter().map(|&position| values[position]).collect()
 }
 
@@ -74,21 +74,25 @@ impl Follower {
         if !self.sees(cx, stmt) {
             return true;
         }
-        // Branches and inner loops must pass all of the values on, in their order, and nothing else.
-        let all: Vec<usize> = (0..self.links[0].len()).collect();
-        let is_followed = stmt.results().len() == all.len()
+        // Branches and inner loops must pass all of the values on, in their order.
+        let given = match stmt {
+            Stmt::If(_) if stmt.results().len() == self.links[0].len() => (0..stmt.results().len()).collect(),
+            Stmt::For(inner) => (0..inner.inits.len()).filter(|&at| self.derived.varies(cx, inner.inits[at])).collect(),
+            _ => Vec::new(),
+        };
+        let is_followed = given.len() == self.links[0].len()
             && match stmt {
                 Stmt::If(branch) => {
-                    !self.derived.varies(cx, branch.test) && branch.arms.iter().all(|arm| self.region(cx, arm, &all))
+                    !self.derived.varies(cx, branch.test) && branch.arms.iter().all(|arm| self.region(cx, arm, &given))
                 }
                 Stmt::For(inner) => {
                     !self.sees(cx, &Stmt::For(For { inits: Default::default(), ..inner.clone() }))
-                        && self.passes(cx, &inner.inits, &all)
-                        && self.repeats(cx, inner, &all)
+                        && self.passes(cx, &inner.inits, &given)
+                        && self.repeats(cx, inner, &given)
                 }
                 _ => false,
             };
-        self.link(stmt.results().to_vec());
+        self.link(at(stmt.results(), &given));
         is_followed
     }
 

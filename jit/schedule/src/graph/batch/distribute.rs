@@ -3,8 +3,10 @@
 //! All threads follow the item's control flow and hold its variables. They take the iterations of its shared loops in
 //! turn. The first thread alone runs whatever else writes memory or takes long, and passes the results to the others.
 
-use super::contest::Contest;
-use super::roles::{Folds, Prefer, Role, inner_axis, is_rectangular, iterations, mark, role, unmark};
+use super::contest::{Contest, at};
+use super::folds::Folds;
+use super::roles::{Prefer, Role, inner_axis, is_rectangular, iterations, mark, role, unmark};
+use super::running::Running;
 use super::table::Systolic;
 use crate::nest::Axis;
 use crate::steps::coarsen::{Point, jam};
@@ -22,6 +24,8 @@ use updraft_ir::{
 /// The most iterations that a thread has under way together, and the most values in all of them.
 const MAX_IN_FLIGHT: i64 = 4;
 const MAX_SIZE: usize = 400;
+/// No counter ever has this value.
+const NEVER: i32 = i32::MAX;
 
 /// A thread's place in its group.
 #[derive(Clone, Copy)]
@@ -218,12 +222,34 @@ impl Distributor<'_> {
         out.extend(after);
     }
 
+    /// Each thread searches from the same start, and notes for each contest the iteration of its best.
     fn share(&self, cx: &mut Context, out: &mut Vec<Stmt>, count: &For, folds: &Folds) {
-        let results = match folds {
-            Folds::Exact(ops) if ops.is_empty() => return share_nest(cx, out, count, self.group),
-            Folds::Exact(ops) => self.fold(cx, out, count, ops),
-            Folds::Contest(contest) => self.search(cx, out, count, *contest),
-        };
+        if count.params.is_empty() {
+            return share_nest(cx, out, count, self.group);
+        }
+        let (mut inits, own) = (count.inits.clone(), count.inits.len());
+        for &(position, op) in &folds.exact {
+            let ty = cx.ty(inits[position]);
+            inits[position] = identity(cx, op, ty);
+        }
+        inits.extend(folds.contests.iter().map(|_| cx.int(NEVER)));
+        let parts = self.in_turns(cx, out, (count, &inits), &folds.running, |cx, out, index, carried| {
+            let mut next = cx.trip(out, count, index, &carried[..own], &[]);
+            for ((positions, contest), &when) in folds.contests.iter().zip(&carried[own..]) {
+                let has_won = contest.beats(cx, &at(&next, positions), &at(carried, positions));
+                next.push(cx.select(has_won, index, when));
+            }
+            next
+        });
+        let mut results = parts[..own].to_vec();
+        for &(position, op) in &folds.exact {
+            let total = self.group.combine(cx, out, op, parts[position]);
+            results[position] = cx.binary(op, count.inits[position], total);
+        }
+        for ((positions, contest), &when) in folds.contests.iter().zip(&parts[own..]) {
+            let winners = self.winners(cx, out, *contest, &at(&parts, positions), when);
+            positions.iter().zip(winners).for_each(|(&position, winner)| results[position] = winner);
+        }
         out.push(define(cx, &count.results, &results));
     }
 
@@ -233,50 +259,54 @@ impl Distributor<'_> {
         cx: &mut Context,
         out: &mut Vec<Stmt>,
         (count, inits): (&For, &[Value]),
-        trip: impl FnOnce(&mut Context, &mut Vec<Stmt>, Value, &[Value]) -> ValueList,
+        running: &[Running],
+        trip: impl Fn(&mut Context, &mut Vec<Stmt>, Value, &[Value]) -> ValueList,
     ) -> ValueList {
-        let span = cx.span(count.start, count.end);
-        let range = [cx.int(0), cx.div_ceil(span, self.group.threads), cx.int(1)];
+        let (span, run) = (cx.span(count.start, count.end), run_length(cx, count, running, self.group.threads));
+        let batch = run * self.group.threads;
+        let range = [cx.int(0), cx.div_ceil(span, batch), cx.int(1)];
         cx.count(out, range, inits, |cx, out, round, carried| {
-            let number = cx.linear(&[(round, self.group.threads), (self.group.thread, 1)], 0);
-            let (index, exists) = (cx.add(count.start, number), is_below(cx, number, span, self.group.threads));
-            provided(cx, out, exists, carried, |cx, out| trip(cx, out, index, carried))
+            let iterations = (0..run).map(|place| {
+                let number = cx.linear(&[(round, batch), (self.group.thread, run)], place);
+                (cx.add(count.start, number), is_below(cx, number, span, batch))
+            });
+            let (iterations, mut own, mut totals) =
+                (iterations.collect::<Vec<_>>(), ValueList::from(carried), Vec::new());
+            for total in running {
+                let part = iterations.iter().fold(total.neutral(cx), |part, &(index, exists)| {
+                    provided(cx, out, exists, &part, |cx, out| total.advance(cx, out, index, &part))
+                });
+                let [before, after] =
+                    total.scan(cx, out, self.group, part).map(|it| total.after(cx, carried[total.position], &it));
+                own[total.position] = before;
+                totals.push((total.position, after));
+            }
+            for (index, exists) in iterations {
+                own = provided(cx, out, exists, &own, |cx, out| trip(cx, out, index, &own));
+            }
+            totals.into_iter().for_each(|(position, after)| own[position] = after);
+            own
         })
     }
 
-    fn fold(&self, cx: &mut Context, out: &mut Vec<Stmt>, count: &For, ops: &[BinaryOp]) -> Vec<Value> {
-        let neutral = ops.iter().zip(&count.params).map(|(&op, &param)| {
-            let ty = cx.ty(param);
-            identity(cx, op, ty)
-        });
-        let neutral: ValueList = neutral.collect();
-        let partials = self
-            .in_turns(cx, out, (count, &neutral), |cx, out, index, carried| cx.trip(out, count, index, carried, &[]));
-        let totals = ops.iter().zip(partials).zip(&count.inits).map(|((&op, partial), &init)| {
-            let total = self.group.combine(cx, out, op, partial);
-            cx.binary(op, init, total)
-        });
-        totals.collect()
-    }
-
-    /// Each thread searches from the same start, and notes the iteration of its best. No counter is ever `never`.
-    fn search(&self, cx: &mut Context, out: &mut Vec<Stmt>, count: &For, contest: Contest) -> Vec<Value> {
-        let (never, last) = (cx.int(i32::MAX), count.inits.len());
-        let inits = [&count.inits[..], &[never]].concat();
-        let own = self.in_turns(cx, out, (count, &inits), |cx, out, index, carried| {
-            let mut next = cx.trip(out, count, index, &carried[..last], &[]);
-            let has_won = contest.beats(cx, &next, carried);
-            next.push(cx.select(has_won, index, carried[last]));
-            next
-        });
-        let score = contest.score(cx, &own);
+    /// Gives all threads the values of the one whose `own` are best, and were found first, at the iteration `found`.
+    fn winners(
+        &self,
+        cx: &mut Context,
+        out: &mut Vec<Stmt>,
+        contest: Contest,
+        own: &[Value],
+        found: Value,
+    ) -> Vec<Value> {
+        let never = cx.int(NEVER);
+        let score = contest.score(cx, own);
         let best = self.group.combine(cx, out, contest.op, score);
         let is_best = cx.compare(CompareOp::Eq, score, best);
-        let when = cx.select(is_best, own[last], never);
+        let when = cx.select(is_best, found, never);
         let first = self.group.combine(cx, out, BinaryOp::Min, when);
         // If no candidate has won, all threads still have what they started with.
-        let is_winner = cx.compare(CompareOp::Eq, own[last], first);
-        let winners = own[..last].iter().map(|&value| {
+        let is_winner = cx.compare(CompareOp::Eq, found, first);
+        let winners = own.iter().map(|&value| {
             let (ty, wide) = (cx.ty(value), cx.widened(value));
             let bits = cx.bits(wide);
             let none = cx.zero_like(bits);
@@ -286,6 +316,14 @@ impl Distributor<'_> {
         });
         winners.collect()
     }
+}
+
+/// The neighbouring iterations that each of so many `threads` takes between two scans.
+pub(super) fn run_length(cx: &mut Context, count: &For, running: &[Running], threads: u32) -> u32 {
+    if running.is_empty() || count.body.stmts.iter().any(has_loop) {
+        return 1;
+    }
+    1 << (iterations(cx, count) / i64::from(threads)).clamp(1, MAX_IN_FLIGHT).ilog2()
 }
 
 /// Whether `number` is below `span`, given that it is below the next multiple of `batch`.

@@ -2,8 +2,9 @@
 //!
 //! It counts in the cost model's simple operations, and takes every machine number from the target's `Speeds`.
 
-use super::distribute::has_folds;
-use super::roles::{Folds, Role, inner_axis, is_table, iterations, role};
+use super::distribute::{has_folds, run_length};
+use super::roles::{Role, inner_axis, is_table, iterations, role};
+use super::running::Running;
 use super::table::Systolic;
 use super::terms::Terms;
 use updraft_analysis::{
@@ -160,10 +161,15 @@ fn group_cost(cx: &mut Context, region: &Region, on_chip: &[Buffer], threads: u3
                     innermost.body.stmts.iter().filter(|it| matches!(it, Stmt::Op(op) if op.effect.writes().is_some()));
                 let independent = (stores.count() as f64 / 4.0).clamp(1.0, 3.0);
                 cost.add(Cost { issued: busy * each, span: overlapped * each / independent }, 1.0);
+                let (ties, run) = (folds.contests.len(), run_length(cx, count, &folds.running, threads));
+                for total in folds.running.iter().map(Running::slice) {
+                    let terms = lanes_of(cx, total).serial(cx, &total.body, &[total.index]);
+                    let scan = f64::from((threads.ilog2() + 2) * (speeds.near_access + 2)) + meeting;
+                    cost.add(all(terms + scan / f64::from(run)), rounds);
+                }
                 let levels = |&param: &Value| {
                     if has_folds(cx, cx.ty(param)) && threads >= LANES { 1 } else { threads.min(LANES).ilog2() }
                 };
-                let ties = usize::from(matches!(folds, Folds::Contest(_)));
                 let folding = (count.params.iter().map(levels).sum::<u32>() + ties as u32) * (speeds.near_access + 1);
                 cost.add(all(barrier + f64::from(folding) + meeting * (count.params.len() + ties) as f64), 1.0);
             }

@@ -13,8 +13,10 @@ mod counts;
 mod distribute;
 mod estimate;
 mod flatten;
+mod folds;
 mod items;
 mod layouts;
+mod merging;
 mod owners;
 mod packing;
 mod placement;
@@ -24,8 +26,10 @@ mod radix;
 mod registers;
 mod renaming;
 mod roles;
+mod running;
 mod sliding;
 mod staging;
+mod starved;
 mod table;
 mod terms;
 mod windows;
@@ -138,7 +142,9 @@ fn in_groups(cx: &mut Context, batch: For, written: &[Stmt], task: &Region) -> O
     let has_inner_loops =
         batch.body.stmts.iter().any(|stmt| stmt.regions().iter().any(|it| it.stmts.iter().any(has_loop)));
     let phases = batch.body.stmts.iter().filter(|stmt| has_loop(stmt)).count();
-    (cx.ty(batch.index) == Type::I32 && (has_inner_loops || phases > 1)).then_some(())?;
+    let items = cx.trips(&batch);
+    let is_idle = phases > 0 && cx.peek(items).is_some_and(|items| starved::is_idle(cx, items as f64));
+    (cx.ty(batch.index) == Type::I32 && (has_inner_loops || phases > 1 || is_idle)).then_some(())?;
     let (known, mark) = (cx.facts.depth(), cx.assume.mark());
     let mut nest = Nest::new(cx, Vec::new(), batch);
     let is_joined = written.len() > 1 || !matches!(&written[0], Stmt::For(count) if count.parallel);
@@ -228,6 +234,8 @@ struct Batch<'a> {
     number: Value,
     items: f64,
     most_threads: u32,
+    /// Whether the nest's own schedules might share its loops too, and so do better than a thread for each item.
+    is_plain: bool,
 }
 
 impl<'a> Batch<'a> {
@@ -239,22 +247,22 @@ impl<'a> Batch<'a> {
         };
         (!nest.body.any_effect(is_foreign) && (nest.axes.len() == 1 || nest.fits_one_counter(cx))).then_some(())?;
         nest.learn(cx);
-        let unmarked = nest.body.clone();
-        let mut body = nest.body.clone();
-        renaming::copy_what_is_read_ahead(cx, &mut body, true);
-        cx.learn_own_arrays(&body);
-        roles::mark(cx, &mut body, Prefer::Sharing);
-        nest.body = body;
-        // Rows that no team can share would leave neighbouring threads a whole row apart.
-        let has_rows = Footprint::of(&unmarked.stmts).written.iter().any(|buffer| cx.expanded.contains(buffer));
-        (has_phases(cx, &nest.body)
-            || registers::fills_own_rows(cx, &nest.body)
-            || has_rows && cooperate::loops(cx, &unmarked).is_err())
-        .then_some(())?;
         let extent = |axis: &Axis| {
             cx.longest_span(axis.start, axis.end).and_then(|most| cx.peek(most)).map(|most| most.max(1) as f64)
         };
         let items = nest.axes.iter().map(extent).product::<Option<f64>>()?;
+        let unmarked = nest.body.clone();
+        let mut body = nest.body.clone();
+        renaming::copy_what_is_read_ahead(cx, &mut body, true);
+        cx.learn_own_arrays(&body);
+        roles::mark(cx, &mut body, if starved::is_few(cx, items) { Prefer::Width } else { Prefer::Sharing });
+        nest.body = body;
+        // Rows that no team can share would leave neighbouring threads a whole row apart.
+        let has_rows = Footprint::of(&unmarked.stmts).written.iter().any(|buffer| cx.expanded.contains(buffer));
+        let is_plain = !has_phases(cx, &nest.body)
+            && !registers::fills_own_rows(cx, &nest.body)
+            && (!has_rows || cooperate::loops(cx, &unmarked).is_ok());
+        (!is_plain || starved::needs_group(cx, nest, &unmarked, items)).then_some(())?;
         let mut lasting = Footprint::of(written).buffers();
         let arguments: Vec<Buffer> = cx.function.global_buffers().take(cx.arguments.buffers.len()).collect();
         // A launch stands for the rest of a task that is seen in parts.
@@ -273,7 +281,7 @@ impl<'a> Batch<'a> {
             }
         }
         let most_threads = cx.target.max_group_size.min(1024);
-        Some(Batch { nest, unmarked, forms, prelude, lasting, number, items, most_threads })
+        Some(Batch { nest, unmarked, forms, prelude, lasting, number, items, most_threads, is_plain })
     }
 
     /// The cycles that a thread for each item would take.
@@ -356,7 +364,12 @@ impl<'a> Batch<'a> {
         // No estimate can tell how long a loop with loaded limits is, or how unequal that makes the items.
         let is_ragged =
             self.unmarked.any(&mut |it| matches!(it, Stmt::For(it) if it.parallel && cx.average_row(it).is_some()));
-        for (cycles, _) in ranked.iter_mut().filter(|it| is_ragged && matches!(it.1, Level::Device)) {
+        let is_unsure = |level: &Level| match level {
+            Level::Device => is_ragged,
+            Level::AsItIs => self.is_plain,
+            _ => false,
+        };
+        for (cycles, _) in ranked.iter_mut().filter(|it| is_unsure(&it.1)) {
             *cycles = cycles.min(best * HOPELESS);
         }
         ranked.retain(|it| it.0 <= best * if matches!(it.1, Level::Group(..)) { HOPELESS / 2.0 } else { HOPELESS });

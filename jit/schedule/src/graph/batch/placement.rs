@@ -3,7 +3,7 @@
 use super::roles::{self, Role, role};
 use super::windows::{Row, Window};
 use crate::Nest;
-use updraft_analysis::{Context, Footprint, accesses, element_for, has_parallel_loop};
+use updraft_analysis::{Context, Footprint, accesses, element_for, has_effect, has_parallel_loop};
 use updraft_ir::{Buffer, BufferData, Effect, For, Region, Space, Stmt, Value};
 
 /// What a group leaves of local memory for passing values, in bytes.
@@ -205,6 +205,7 @@ fn visits(cx: &mut Context, region: &Region, buffer: Buffer) -> usize {
             (Footprint::of([stmt]), stmt.regions().iter().map(|inner| visits(cx, inner, buffer)).sum::<usize>());
         let is_read = footprint.read.contains(&buffer);
         match (role(cx, stmt), stmt) {
+            (Role::Shared(..), _) if has_effect(stmt, |it| matches!(*it, Effect::Atomic(_, to) if to == buffer)) => 3,
             (Role::Shared(..), _) => 1,
             (Role::Skewed(_), _) => 3,
             (_, Stmt::For(_) | Stmt::Loop(_)) if is_read && is_revisited(cx, stmt, buffer) => 3,

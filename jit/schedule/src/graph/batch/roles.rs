@@ -1,15 +1,22 @@
 //! Decides which of an item's loops the threads of its group share, and marks exactly those parallel.
 
-use super::contest::Contest;
 use super::counts;
+use super::distribute::has_shuffles;
+use super::folds::Folds;
+use super::merging::merged;
+use super::running::only_totals_order;
 use super::table::Table;
-use updraft_analysis::{Context, Footprint, Variance, barrier, folded_by, has_parallel_loop};
-use updraft_ir::{BinaryOp, Buffer, Effect, End, For, Region, Stmt, Type};
+use updraft_analysis::{Context, Footprint, Variance, barrier, has_parallel_loop};
+use updraft_ir::{Buffer, Effect, End, For, Region, Stmt, Type};
 
 /// A shorter loop is not worth a barrier.
 const MIN_ITERATIONS: i64 = 4;
 /// A search takes several exchanges to find its winner.
 const MIN_CANDIDATES: i64 = 16;
+/// A scan takes more, and loads each term twice.
+const MIN_TOTALS: i64 = 32;
+/// A loop with this many iterations keeps a group busy without the loop inside it.
+const WIDE: i64 = 256;
 
 const SHORT_ARRAY: i64 = 1 << 16;
 
@@ -25,24 +32,10 @@ pub(super) enum Role<'a> {
     Serial,
 }
 
-/// How the threads' parts of what a shared loop carries are combined.
-pub(super) enum Folds {
-    /// Each value by its own operation.
-    Exact(Vec<BinaryOp>),
-    Contest(Contest),
-}
-
-impl Folds {
-    fn of(cx: &mut Context, count: &For) -> Option<Folds> {
-        let all: Vec<usize> = (0..count.params.len()).collect();
-        exact_folds(cx, count).map(Folds::Exact).or_else(|| Contest::of(cx, count, &all).map(Folds::Contest))
-    }
-}
-
 /// The role of a statement in a region that has been [marked](mark).
 pub(super) fn role<'a>(cx: &mut Context, stmt: &'a Stmt) -> Role<'a> {
     match stmt {
-        Stmt::For(count) if count.parallel => match Folds::of(cx, count) {
+        Stmt::For(count) if count.parallel => match Folds::of(cx, count, !is_table(count)) {
             Some(folds) if !is_table(count) => Role::Shared(count, folds),
             _ => Role::Skewed(Table::of(cx, count).expect("the loop was marked as a table")),
         },
@@ -60,6 +53,8 @@ pub(super) fn is_table(count: &For) -> bool {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Prefer {
     Sharing,
+    /// Sharing, even at the price of scans and of merged loops, because the items are too few to fill the device.
+    Width,
     Tables,
 }
 
@@ -67,9 +62,14 @@ pub(super) enum Prefer {
 pub(super) fn mark(cx: &mut Context, region: &mut Region, prefer: Prefer) {
     for stmt in &mut region.stmts {
         if let Stmt::For(count) = stmt {
+            if let Some(wider) = (prefer == Prefer::Width).then(|| widened(cx, count)).flatten() {
+                *count = For { parallel: true, ..wider };
+                unmark(&mut count.body);
+                continue;
+            }
             let mut inside = count.body.clone();
             mark(cx, &mut inside, prefer);
-            let is_free = is_shareable(cx, count);
+            let is_free = is_shareable(cx, count, prefer);
             let inner = widest(cx, &inside);
             if is_free && (iterations(cx, count) >= inner.min(32) || inner_axis(cx, count, &inside).is_some()) {
                 let axis = inner_axis(cx, count, &inside).cloned();
@@ -81,7 +81,7 @@ pub(super) fn mark(cx: &mut Context, region: &mut Region, prefer: Prefer) {
                 continue;
             }
             count.parallel = false;
-            if let Some(atomic) = counts::with_atomics(cx, count).filter(|atomic| is_shareable(cx, atomic)) {
+            if let Some(atomic) = counts::with_atomics(cx, count).filter(|atomic| is_shareable(cx, atomic, prefer)) {
                 *count = For { parallel: true, ..atomic };
             } else if let Some(table) = Table::prepare(cx, count, &inside, prefer) {
                 *count = For { parallel: true, ..table };
@@ -94,6 +94,18 @@ pub(super) fn mark(cx: &mut Context, region: &mut Region, prefer: Prefer) {
         }
         stmt.regions_mut().iter_mut().for_each(|inner| mark(cx, inner, prefer));
     }
+}
+
+/// A short loop that carries values, merged with loops inside it, if the result can be shared.
+fn widened(cx: &mut Context, count: &For) -> Option<For> {
+    let mut wider = None;
+    cx.attempt(|cx| {
+        let both = (iterations(cx, count) < WIDE).then(|| merged(cx, count)).flatten();
+        wider =
+            both.filter(|both| is_shareable(cx, both, Prefer::Width)).map(|both| widened(cx, &both).unwrap_or(both));
+        wider.is_some()
+    });
+    wider
 }
 
 pub(super) fn unmark(region: &mut Region) {
@@ -147,16 +159,24 @@ pub(super) fn is_rectangular(cx: &Context, outer: &For, inner: &For) -> bool {
     !inside.varies(cx, inner.start) && !inside.varies(cx, inner.end)
 }
 
-fn is_shareable(cx: &mut Context, count: &For) -> bool {
+fn is_shareable(cx: &mut Context, count: &For, prefer: Prefer) -> bool {
     let is_plain = cx.ty(count.index) == Type::I32
         && cx.as_int(count.step) == Some(1)
         && matches!(count.body.end, End::Yield(_))
         && !count.body.escapes();
-    is_plain
-        && (count.parallel || iterations(cx, count) >= MIN_ITERATIONS)
-        && Folds::of(cx, count)
-            .is_some_and(|it| matches!(it, Folds::Exact(_)) || iterations(cx, count) >= MIN_CANDIDATES)
-        && (count.parallel || has_short_arrays(cx, count) && cx.is_independent(count))
+    let trips = iterations(cx, count);
+    if !is_plain || !count.parallel && trips < MIN_ITERATIONS {
+        return false;
+    }
+    let may_scan = prefer == Prefer::Width && has_shuffles(cx) && trips >= MIN_TOTALS;
+    Folds::of(cx, count, may_scan).is_some_and(|folds| {
+        if folds.running.is_empty() {
+            (folds.are_exact() || trips >= MIN_CANDIDATES)
+                && (count.parallel || has_short_arrays(cx, count) && cx.is_independent(count))
+        } else {
+            has_short_arrays(cx, count) && only_totals_order(cx, count, &folds.running)
+        }
+    })
 }
 
 /// Whether every thread could have a copy of the arrays that each iteration of a loop makes.
@@ -166,13 +186,4 @@ fn has_short_arrays(cx: &Context, count: &For) -> bool {
             * u64::from(cx.function.buffers[array].element.bytes().div_ceil(4))
     };
     cx.own_arrays(count).into_iter().map(words).sum::<u64>() <= u64::from(cx.target.registers / 2)
-}
-
-/// The operation of each carried value, if no order of the iterations changes a bit of any.
-pub(super) fn exact_folds(cx: &mut Context, count: &For) -> Option<Vec<BinaryOp>> {
-    let fold = |position: usize| {
-        let op = folded_by(cx, count, position)?;
-        (op != BinaryOp::Add || cx.ty(count.params[position]).is_int()).then_some(op)
-    };
-    (0..count.params.len()).map(fold).collect()
 }

@@ -9,6 +9,7 @@ use super::distribute::{define, provided};
 use super::placement::move_accesses;
 use super::roles::{iterations, unmark};
 use super::sliding::slide_windows;
+use super::starved;
 use crate::Nest;
 use crate::graph::flatten::tentatively;
 use crate::graph::nests::{Rows, groups};
@@ -45,6 +46,7 @@ pub(super) fn in_strips(cx: &mut Context, batch: &For) -> Option<Vec<Stmt>> {
         (nest.fits_one_counter(cx) && cooperate::loops(cx, &nest.body).is_err()).then_some(())?;
         let count = points(cx, &nest.axes);
         let items = cx.peek(count).filter(|&items| items >= LANES.into() && cx.within(count, 0, 1 << 30))?;
+        (!starved::is_few(cx, items as f64) || !starved::suits_lanes(cx, &nest)).then_some(())?;
         let checks = take_checks(cx, &mut nest.body)?;
         unmark(&mut nest.body);
         carry_neighbours(cx, &mut nest.body);

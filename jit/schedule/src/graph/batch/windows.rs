@@ -29,7 +29,8 @@ impl Window {
     /// The smallest window that holds all that an item touches of `buffer`, if it has at most `most` elements.
     pub fn of(cx: &mut Context, body: &Region, buffer: Buffer, most: u32) -> Option<Window> {
         let ops = accesses(body, buffer);
-        let is_plain = ops.iter().all(|op| matches!(op.effect, Effect::Load(_) | Effect::Store(_)));
+        let is_plain =
+            ops.iter().all(|op| matches!(op.effect, Effect::Load(_) | Effect::Store(_) | Effect::Atomic(..)));
         (is_plain && Footprint::of(&body.stmts).is_alone(&cx.function, buffer)).then_some(())?;
         let mut inside = Variance::of_variables(&[], std::slice::from_ref(body));
         let indices: Vec<Poly> = ops.iter().map(|op| cx.poly(op.args[0])).collect();
@@ -210,9 +211,16 @@ pub(super) fn split(offset: &Poly, pitch: &Poly) -> Option<[Poly; 2]> {
 
 /// Appends to `found` the tests that lead to each access of `buffer`, after those `around` the region.
 fn tests_of_accesses(region: &Region, buffer: Buffer, around: &mut Tests, found: &mut Vec<Tests>) {
+    let mut checks = Vec::new();
     for stmt in &region.stmts {
-        if matches!(stmt, Stmt::Op(op) if op.effect.reads().or(op.effect.writes()) == Some(buffer)) {
-            found.push(around.clone());
+        match stmt {
+            Stmt::Op(Op { effect: Effect::Check(_), args, .. }) => checks.push((args[0], true)),
+            // Nothing but its check bounds the key of a count.
+            Stmt::Op(Op { effect: Effect::Atomic(_, to), .. }) if *to == buffer => {
+                found.push([&around[..], &checks].concat())
+            }
+            Stmt::Op(op) if op.effect.reads().or(op.effect.writes()) == Some(buffer) => found.push(around.clone()),
+            _ => {}
         }
         for (arm, inner) in stmt.regions().iter().enumerate() {
             let depth = around.len();

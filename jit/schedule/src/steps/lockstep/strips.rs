@@ -51,7 +51,7 @@ impl Strips {
             }
             changing.written.insert(buffer);
             footprint.is_alone(&cx.function, buffer).then_some(())?;
-            if !only_appends(cx, count, &totals, buffer) && strips.make_atomic(cx, buffer).is_none() {
+            if !only_appends(cx, count, &Total::sums(&totals), buffer) && strips.make_atomic(cx, buffer).is_none() {
                 strips.cursors.push(Cursors::of(cx, count, buffer)?);
             }
         }

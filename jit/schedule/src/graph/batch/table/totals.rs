@@ -4,7 +4,7 @@
 
 use super::Sweep;
 use crate::graph::batch::contest::Contest;
-use crate::graph::batch::roles::exact_folds;
+use crate::graph::batch::folds::exact_folds;
 use updraft_analysis::{Context, Variance, free_variables, identity};
 use updraft_ir::{BinaryOp, For, Value, ValueList};
 

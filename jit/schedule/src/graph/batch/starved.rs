@@ -1,0 +1,57 @@
+//! Decides when items without phases get a group all the same, because the schedules of their nest would leave most of the
+//! device idle.
+//!
+//! A team cannot follow a loop that data ends, as in Newton's method, and leaves a running total to one thread. The lanes
+//! of a subgroup can do both, but are few.
+
+use super::roles::{Role, role};
+use super::terms::Terms;
+use crate::Nest;
+use crate::steps::{Lockstep, cooperate};
+use updraft_analysis::{Context, has_parallel_loop};
+use updraft_ir::{LANES, Region, Stmt, Value};
+
+/// An item with fewer innermost iterations than this ends about as soon as it starts.
+const MIN_WORK: i64 = 256;
+/// The part of an item's work that lanes must share to be of use.
+const MIN_SHARE: f64 = 0.5;
+
+/// Whether a thread for each of so many `items` leaves the device idle.
+pub(super) fn is_idle(cx: &Context, items: f64) -> bool {
+    2.0 * items < f64::from(cx.target.compute_units * cx.target.speeds.busy_threads)
+}
+
+/// Whether even a subgroup for each does.
+pub(super) fn is_few(cx: &Context, items: f64) -> bool {
+    items * f64::from(LANES) < f64::from(cx.target.compute_units * cx.target.speeds.busy_threads)
+}
+
+/// Whether the lanes of a subgroup can share most of the work of each point.
+pub(super) fn suits_lanes(cx: &mut Context, nest: &Nest) -> bool {
+    super::has_shuffles(cx) && Lockstep::default().share(cx, nest, 1).is_ok_and(|it| it.share > MIN_SHARE)
+}
+
+/// Whether a group can share more of the marked `nest` than its schedules can of the `unmarked` body.
+pub(super) fn needs_group(cx: &mut Context, nest: &Nest, unmarked: &Region, items: f64) -> bool {
+    let work = cx.work(&unmarked.stmts);
+    if !is_idle(cx, items) || cx.peek(work) < Some(MIN_WORK) {
+        return false;
+    }
+    let Ok(by_teams) = cooperate::loops(cx, unmarked) else {
+        let has_terms = &mut |stmt: &Stmt| matches!(stmt, Stmt::For(count) if Terms::of(cx, count, &[]).is_some());
+        return (nest.body.stmts.iter().any(has_parallel_loop) || nest.body.any(has_terms))
+            && (is_few(cx, items) || !suits_lanes(cx, &Nest { body: unmarked.clone(), ..nest.clone() }));
+    };
+    let is_beyond_teams = &mut |stmt: &Stmt| match stmt {
+        Stmt::For(count) if count.parallel && !count.params.is_empty() => {
+            !by_teams.iter().any(|shared| shared.index == count.index || holds(&shared.body, count.index))
+                || matches!(role(cx, stmt), Role::Shared(_, folds) if !folds.running.is_empty())
+        }
+        _ => false,
+    };
+    nest.body.any(is_beyond_teams) && is_few(cx, items)
+}
+
+fn holds(region: &Region, counter: Value) -> bool {
+    region.any(&mut |stmt| matches!(stmt, Stmt::For(count) if count.index == counter))
+}

@@ -1,0 +1,126 @@
+//! A few items whose loops search, scan or count each get a group, and give what they give as written.
+
+use crate::common::Case;
+use updraft_ir::interpret::Stop;
+use updraft_ir::Target;
+use updraft_outline::Options;
+
+const ARRAYS: &str = "global x: f32[items * n]\nglobal k: i32[items * n]\nglobal o: i32[items * n]\nglobal r: f32[items * 4]";
+
+fn task(body: &str, sizes: [i32; 2]) -> Case {
+    Case::new(&format!("function t(items: i32, n: i32) {{\n{ARRAYS}\nfor parallel b in 0..items {{\n{body}\n}}\n}}"), &sizes)
+}
+
+/// Every shape gives the right result, and the first is a group for each item.
+fn assert_shared(body: &str, lengths: &[i32]) {
+    for &length in lengths {
+        let report = task(body, [2, length]).assert_all_shapes(&Target::H100).explanation.join("\n");
+        assert!(report.contains("each get a group"), "{length}: {report}");
+    }
+}
+
+#[test]
+fn a_search_sees_a_running_total() {
+    let body = "left, best, at = for i in 0..n with s = 3, g = 0.0f, p = -1 {
+        y = load k[b * n + i]
+        t = s + y - 7
+        gain = f32(t % 5)
+        yield t, g < gain ? gain : g, g < gain ? i : p
+    }
+    store r[b * 4], best\n store o[b * 2], at\n store o[b * 2 + 1], left";
+    assert_shared(body, &[257, 1500]);
+}
+
+#[test]
+fn totals_of_every_kind_are_scanned() {
+    let in_place = "sum = for i in 0..n with s = 5 {\n y = load k[b * n + i]\n store k[b * n + i], s\n yield s + y\n }\n store o[b], sum";
+    let longest_run = "run, most = for i in 0..n with u = 2, m = 0 {
+        y = load k[b * n + i]
+        next = y < 14 ? u + 1 : 0
+        yield next, max(m, next)
+    }
+    store o[b * 2], run\n store o[b * 2 + 1], most";
+    // The root is NaN for about half of the elements.
+    let drawdown = "peak, worst = for i in 0..n with p = 0.125f, w = 0.0f {
+        e = load x[b * n + i]
+        v = sqrt(e - 0.75f) * f32(i)
+        top = p < v ? v : p
+        yield top, w < top - v ? top - v : w
+    }
+    store r[b * 4], peak\n store r[b * 4 + 1], worst";
+    let filter = "kept = for i in 0..n with c = 0 {
+        y = load k[b * n + i]
+        next: i32 = if y < 5 {\n store o[b * n + c], i\n yield c + 1\n } else {\n yield c\n }
+        yield next
+    }
+    store r[b], f32(kept)";
+    for body in [in_place, longest_run, drawdown, filter] {
+        assert_shared(body, &[1100]);
+    }
+}
+
+#[test]
+fn a_total_that_feeds_on_itself_stays_in_order() {
+    let through_memory = "sum = for i in 1..n with s = 0 {
+        y = load k[b * n + i - 1]
+        store k[b * n + i], (s + y) & 15
+        yield s + y
+    }
+    store o[b], sum";
+    let in_floats = "sum = for i in 0..n with s = 0.0f {\n v = load x[b * n + i]\n store x[b * n + i], s\n yield s + v\n }\n store r[b], sum";
+    for body in [through_memory, in_floats] {
+        task(body, [2, 700]).assert_all_shapes(&Target::H100);
+    }
+}
+
+#[test]
+fn a_search_over_rows_starts_its_total_again_in_each() {
+    let body = "best, row, below = for f in 0..n / 24 with g = -1.0f, w = 0, l = 0 {
+        first = load k[f]
+        s1, g1, w1, l1 = for i in 0..24 with s = first, g0 = g, w0 = w, l0 = l {
+            y = load k[b * n + f * 24 + i]
+            gain = f32((s + y) % 101)
+            yield s + y, g0 < gain ? gain : g0, g0 < gain ? f : w0, g0 < gain ? s + y : l0
+        }
+        yield g1, w1, l1
+    }
+    store r[b], best\n store o[b * 2], row\n store o[b * 2 + 1], below";
+    assert_shared(body, &[24 * 12, 24 * 50]);
+}
+
+#[test]
+fn sums_are_shared_inside_a_loop_that_data_ends() {
+    let body = "root: f32 = loop steps with m = 0.0f {
+        g = for i in 0..n with s = 0.0f {
+            v = load x[b * n + i]
+            yield s + (v - m) / sqrt(v * v + 1.0f)
+        }
+        if abs(g) < 8.0f {\n exit steps m\n }
+        yield m + g / f32(n)
+    }
+    store r[b], root";
+    assert_shared(body, &[300]);
+}
+
+#[test]
+fn each_item_counts_in_its_own_row_on_the_chip() {
+    let body = "for i in 0..n {\n y = load k[b * n + i]\n c = load o[b * 8 + (y & 7)]\n store o[b * 8 + (y & 7)], c + i\n }";
+    assert_shared(body, &[900]);
+}
+
+#[test]
+fn a_scan_throws_what_the_first_failing_iteration_does() {
+    let body = "sum = for i in 0..n with s = 0 {
+        y = load k[b * n + i + 400 * (i / 500)]
+        store o[b * n + i], s
+        v = load x[s]
+        yield s + y / 3
+    }
+    store r[b], f32(sum)";
+    for length in [600, 1200] {
+        let case = task(body, [1, length]);
+        let (program, expected) = (case.compile(&Target::H100, &Options::default()), case.expected().map(drop));
+        assert!(matches!(expected, Err(Stop::Failed(_))));
+        assert_eq!(case.run(&program, None).map(drop), expected);
+    }
+}
