@@ -1,9 +1,14 @@
 //! Takes the iterations of a very short parallel loop one after another, where each can fill the device by itself.
 //!
-//! An inner loop whose limits are loaded cannot be an axis beside the outer one.
+//! An inner loop whose limits are loaded cannot be an axis beside the outer one, and one with a running total would get
+//! no more than a group.
 
-use updraft_analysis::{Context, Variance, has_parallel_loop};
+use super::scan::running_totals;
+use updraft_analysis::{Context, Footprint, Variance, has_loop, has_parallel_loop};
 use updraft_ir::{DeviceKind, For, Region, Stmt};
+
+/// The trips that a group scans in the time that the launches of a scan over the whole device take.
+const SCANNED_MEANWHILE: i64 = 1 << 15;
 
 /// Tells whether any loop changed.
 pub(super) fn take_in_turn(cx: &mut Context, region: &mut Region) -> bool {
@@ -31,6 +36,19 @@ fn has_wide_items(cx: &mut Context, outer: &For) -> bool {
     };
     let wide = units * i64::from(cx.target.speeds.busy_threads) / 2;
     let mut with_data = Variance::of_variables(&[], std::slice::from_ref(&outer.body));
+    let is_long_scan = |stmt: &Stmt| {
+        let Stmt::For(inner) = stmt else { return false };
+        let trips = cx.trips(inner);
+        cx.peek(trips) >= Some(items.max(2) * SCANNED_MEANWHILE)
+            && !inner.params.is_empty()
+            && !Footprint::of([stmt]).written.is_empty()
+            && running_totals(cx, inner).is_some()
+            && cx.is_independent(inner)
+    };
+    let mut loops = outer.body.stmts.iter().filter(|stmt| has_loop(stmt)).peekable();
+    if loops.peek().is_some() && loops.all(is_long_scan) {
+        return true;
+    }
     outer.body.any(&mut |stmt| {
         let Stmt::For(inner @ For { parallel: true, .. }) = stmt else { return false };
         // Its limits are taken to share the longest array that it walks among the items.

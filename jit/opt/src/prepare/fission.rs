@@ -58,6 +58,18 @@ pub(super) fn distribute(cx: &mut Context, count: For, within: Surroundings) -> 
     split(cx, &count, &cuts, point).into_iter().map(Stmt::For).collect()
 }
 
+/// Gives the statement at `place` in the body of an independent loop, which no parallel one holds, a copy of its own.
+pub(super) fn cut_out(cx: &mut Context, count: &For, place: usize) -> Option<Vec<Stmt>> {
+    let (stmts, footprint) = (&count.body.stmts, Footprint::of(&count.body.stmts));
+    (can_split(cx, count) && footprint.written.iter().all(|&buffer| cx.is_global(buffer))).then_some(())?;
+    let is_part = |stmt: &Stmt| !footprint.can_repeat(&cx.function, stmt);
+    let before = stmts[..place].iter().rposition(is_part).map(|last| last + 1);
+    let cuts: Vec<usize> =
+        before.into_iter().chain(stmts[place + 1..].iter().any(is_part).then_some(place + 1)).collect();
+    let point = Surroundings::of(cx, &[count]).numbered(cx, 1).filter(|_| !cuts.is_empty())?;
+    Some(split(cx, count, &cuts, Some(point)).into_iter().map(Stmt::For).collect())
+}
+
 /// The cuts that make an axis of the one loop among the `parts` of a large nest, if the others only store an element or two.
 fn around_only_row(
     cx: &mut Context,

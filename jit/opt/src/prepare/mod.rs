@@ -44,6 +44,7 @@ mod speculation;
 mod surroundings;
 mod swaps;
 mod tabulate;
+mod unswitch;
 mod untangle;
 mod wraps;
 
@@ -113,6 +114,7 @@ const PARALLELISE: &[Pass] = &[
 /// Take the order out of what loops carry and accumulate.
 const COMBINE: &[Pass] = &[
     Pass::once("gathers", gathers::gather),
+    Pass::repeated("own-rows", reductions::isolate),
     Pass::once("reductions", reductions::recognise),
     // An element that only accumulates has become a reduction, which is cheaper than a scan.
     Pass::once("totals", scan::carry_totals),
@@ -139,6 +141,8 @@ const UNTANGLE: Pass = Pass::once("untangle", untangle::untangle);
 /// How often what is left of a loop is taken apart again.
 const MAX_LAYERS: usize = 5;
 
+const UNSWITCH: Pass = Pass::once("unswitch", unswitch::unswitch);
+
 const UNROLL: Pass = Pass::once("unroll", |cx, body| {
     std::mem::swap(&mut cx.function.body, body);
     let unrolled = unroll_small_loops(&mut cx.function);
@@ -158,7 +162,7 @@ const POLISH: &[Pass] = &[
 
 /// Every pass of [`prepare`], for tests that run one alone.
 pub fn passes() -> impl Iterator<Item = Pass> {
-    [NORMALISE, PARALLELISE, COMBINE, &[DEPENDENCE], CARRIED, RESTRUCTURE, &[UNTANGLE, UNROLL], POLISH]
+    [NORMALISE, PARALLELISE, COMBINE, &[DEPENDENCE], CARRIED, RESTRUCTURE, &[UNTANGLE, UNSWITCH, UNROLL], POLISH]
         .concat()
         .into_iter()
 }
@@ -271,7 +275,7 @@ impl Prepared {
     /// Makes what each thread computes cheaper.
     pub fn polish(&self, cx: &mut Context) {
         let Some(manager) = &self.manager else { return };
-        if manager.run(cx, &[UNROLL]) {
+        if manager.run(cx, &[UNSWITCH, UNROLL]) {
             manager.run(cx, &[PROVE_CHECKS]);
         }
         manager.run(cx, POLISH);

@@ -1,7 +1,7 @@
 //! Fixes the few uniform values whose exact value is worth a variant of the kernel.
 
 use crate::simplify::{SHORT_ARRAY, unroll_fully};
-use updraft_analysis::{Context, has_loop, has_parallel_loop, rereads};
+use updraft_analysis::{Context, has_loop, has_parallel_loop, rereads, used_values};
 use updraft_ir::{DeviceKind, Effect, For, Node, Op, Region, Space, Stmt, Value};
 
 /// The most trips for which an inner loop is made constant, so that it can be unrolled.
@@ -114,6 +114,9 @@ fn is_group_size(cx: &mut Context, value: Value) -> bool {
     sizes.zip(cx.peek(value)).is_some_and(|(sizes, now)| sizes.iter().any(|&size| now == size.into()))
 }
 
+/// The most values in all copies of a loop that is unrolled for the sake of its loads.
+const MAX_UNROLLED: i64 = 6000;
+
 /// Unrolls the short loops that read the same row on each trip of the loop around them. The loads can then leave both
 /// loops, and the row stays in registers. Tells whether there were any.
 pub(super) fn unroll_rereading_loops(cx: &mut Context, body: &mut Region) -> bool {
@@ -126,8 +129,11 @@ pub(super) fn unroll_rereading_loops(cx: &mut Context, body: &mut Region) -> boo
             let (span, start) = (cx.span(inner.start, inner.end), inner.start);
             // A CPU's registers are few, but its spills land in a cache that no gather can beat.
             let room = if cx.target.kind == DeviceKind::Cpu { 128 } else { cx.target.registers / 2 + 1 };
-            let fits = cx.peek(span).is_some_and(|trips| trips * i64::from(words) <= room.into());
-            if words == 0 || !fits || inner.parallel || inner.body.stmts.iter().any(has_loop) || cx.options.generalise {
+            let is_small = |cx: &Context, trips: i64| trips * used_values(cx, &inner.body).len() as i64 <= MAX_UNROLLED;
+            let fits = cx
+                .peek(span)
+                .is_some_and(|trips| words > 0 && trips * i64::from(words) <= room.into() && is_small(cx, trips));
+            if !fits || inner.parallel || inner.body.stmts.iter().any(has_loop) || cx.options.generalise {
                 continue;
             }
             let trips = cx.assume.pin(&cx.function.values, span).expect("it is uniform");

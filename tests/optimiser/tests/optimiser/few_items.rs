@@ -2,13 +2,17 @@
 
 use crate::common::Case;
 use updraft_ir::interpret::Stop;
-use updraft_ir::Target;
+use updraft_ir::{Region, Stmt, Target};
 use updraft_outline::Options;
 
-const ARRAYS: &str = "global x: f32[items * n]\nglobal k: i32[items * n]\nglobal o: i32[items * n]\nglobal r: f32[items * 4]";
+const ARRAYS: &str =
+    "global x: f32[items * n]\nglobal k: i32[items * n]\nglobal o: i32[items * n]\nglobal r: f32[items * 4]";
 
 fn task(body: &str, sizes: [i32; 2]) -> Case {
-    Case::new(&format!("function t(items: i32, n: i32) {{\n{ARRAYS}\nfor parallel b in 0..items {{\n{body}\n}}\n}}"), &sizes)
+    Case::new(
+        &format!("function t(items: i32, n: i32) {{\n{ARRAYS}\nfor parallel b in 0..items {{\n{body}\n}}\n}}"),
+        &sizes,
+    )
 }
 
 /// Every shape gives the right result, and the first is a group for each item.
@@ -104,7 +108,8 @@ fn sums_are_shared_inside_a_loop_that_data_ends() {
 
 #[test]
 fn each_item_counts_in_its_own_row_on_the_chip() {
-    let body = "for i in 0..n {\n y = load k[b * n + i]\n c = load o[b * 8 + (y & 7)]\n store o[b * 8 + (y & 7)], c + i\n }";
+    let body =
+        "for i in 0..n {\n y = load k[b * n + i]\n c = load o[b * 8 + (y & 7)]\n store o[b * 8 + (y & 7)], c + i\n }";
     assert_shared(body, &[900]);
 }
 
@@ -119,8 +124,67 @@ fn a_scan_throws_what_the_first_failing_iteration_does() {
     store r[b], f32(sum)";
     for length in [600, 1200] {
         let case = task(body, [1, length]);
-        let (program, expected) = (case.compile(&Target::H100, &Options::default()), case.expected().map(drop));
-        assert!(matches!(expected, Err(Stop::Failed(_))));
-        assert_eq!(case.run(&program, None).map(drop), expected);
+        let program = case.compile(&Target::H100, &Options::default());
+        assert!(program.explanation.join("\n").contains("each get a group"), "{:?}", program.explanation);
+        let (Err(Stop::Thrown(thrown)), Err(Stop::Thrown(wanted))) = (case.run(&program, None), case.expected()) else {
+            panic!("both should throw");
+        };
+        assert_eq!((thrown.site, thrown.operands[0]), (wanted.site, wanted.operands[0]));
     }
+}
+
+fn assert_explains(case: &Case, phrase: &str) {
+    let program = case.assert_gives(&case.expected().unwrap(), &Target::H100, &Options::default());
+    assert!(program.explanation.join("\n").contains(phrase), "{:?}", program.explanation);
+}
+
+#[test]
+fn a_few_rows_that_are_cleared_and_then_added_to_are_sorted_by_index() {
+    let body = "for j in 0..4 {\n store r[b * 4 + j], 0.5f\n }
+    for i in 0..n {\n y = load k[b * n + i]\n v = load x[b * n + i]\n c = load r[b * 4 + (y & 3)]\n store r[b * 4 + (y & 3)], c + v\n }
+    first = load r[b * 4]
+    store o[b], i32(first)";
+    assert_explains(&task(body, [8, 2100]), "sorted by index");
+}
+
+#[test]
+fn counts_in_floats_round_as_they_do_one_by_one() {
+    // The elements start whole, with a fraction, and where a further one is lost.
+    let body =
+        "store r[b * 4], 3.0f\n store r[b * 4 + 1], 0.1f\n store r[b * 4 + 2], 16777000.0f\n store r[b * 4 + 3], -77.0f
+    for i in 0..n {\n y = load k[b * n + i]\n c = load r[b * 4 + (y & 3)]\n store r[b * 4 + (y & 3)], c + 1.0f\n }";
+    assert_explains(&task(body, [8, 2100]), "counted in integers");
+    let in_one_table = "for i in 0..n {\n y = load k[b * n + i]\n c = load x[y]\n store x[y], c - 3.0f\n }";
+    assert_explains(&task(in_one_table, [8, 2100]), "counted in integers");
+}
+
+#[test]
+fn very_few_long_scans_take_turns() {
+    let body = "sum = for i in 0..n with s = 5 {\n y = load k[b * n + i]\n store o[b * n + i], s\n yield s + y\n }\n store r[b], f32(sum)";
+    let report = task(body, [3, 1 << 22]).compile(&Target::H100, &Options::default()).explanation.join("\n");
+    assert!(report.contains("take turns") && report.contains("found by a scan"), "{report}");
+}
+
+#[test]
+fn a_store_after_a_row_does_not_keep_the_row_from_being_an_axis() {
+    let body = "for j in 0..n {\n y = load k[j]\n store o[b * n + j], y + b\n }\n store r[b], 1.0f";
+    let report = task(body, [1 << 18, 32]).compile(&Target::H100, &Options::default()).explanation.join("\n");
+    assert!(report.contains("262144 x 32 iterations"), "{report}");
+}
+
+#[test]
+fn a_short_loop_has_one_branch_for_all_its_trips() {
+    let body = "y = load k[b]
+    for j in 0..4 {
+        v: f32 = if y < 8 {\n e = load x[b * 4 + j]\n yield e\n } else {\n w = load o[b * 4 + j]\n yield f32(w)\n }
+        store r[b * 4 + j], v
+    }";
+    let case = task(body, [40, 4]);
+    let options = Options { schedule: Some("tile group=8, bind".into()), ..Options::default() };
+    let (program, mut branches) = (case.assert_gives(&case.expected().unwrap(), &Target::H100, &options), 0);
+    let loads = |arm: &Region| arm.any_effect(|effect| effect.reads().is_some());
+    program.kernels[0]
+        .body
+        .walk(&mut |it| branches += u32::from(matches!(it, Stmt::If(it) if it.arms.iter().all(loads))));
+    assert_eq!(branches, 1);
 }

@@ -5,7 +5,9 @@
 //! order becomes parallel that way.
 
 mod cells;
+mod counts;
 mod fixed_point;
+mod own_rows;
 mod partition;
 mod places;
 mod records;
@@ -16,6 +18,8 @@ mod zeros;
 use super::slice::with_own_arrays;
 use super::surroundings::{demote_all, is_long};
 use crate::simplify::simplify_region;
+use counts::as_counts;
+pub(super) use own_rows::isolate;
 pub(super) use partition::Partition;
 use places::Places;
 use records::Deferred;
@@ -169,14 +173,15 @@ fn reduce(cx: &mut Context, count: &For, around: Option<&Rc<Repeating>>) -> Redu
             && let Some(updates) =
                 cx.updates(&reduced.count, buffer).or_else(|| without_rereads(cx, &reduced.count, buffer))
         {
-            let _ = [as_atomics, as_ordered_rows, as_reproducible_sum, as_ordered].into_iter().any(|convert| {
-                let mut converted = reduced.clone();
-                let is_done = cx.attempt(|cx| convert(cx, &mut converted, buffer, &updates).is_some());
-                if is_done {
-                    reduced = converted;
-                }
-                is_done
-            });
+            let _ =
+                [as_atomics, as_counts, as_ordered_rows, as_reproducible_sum, as_ordered].into_iter().any(|convert| {
+                    let mut converted = reduced.clone();
+                    let is_done = cx.attempt(|cx| convert(cx, &mut converted, buffer, &updates).is_some());
+                    if is_done {
+                        reduced = converted;
+                    }
+                    is_done
+                });
         }
     }
     reduced
@@ -300,6 +305,7 @@ fn likely_meet(cx: &mut Context, count: &For, buffer: Buffer, factors: [Value; 2
     let are_crowded = cx.less(length, updates);
     match cx.conflicts(count, buffer) {
         Dependence::Carried(_) => true,
+        Dependence::Independent => own_rows::are_few(cx, count, buffer),
         Dependence::Undecided(_) => !count.parallel || cx.pin(are_crowded) == Some(true) && !cx.options.races,
         _ => false,
     }
@@ -331,7 +337,10 @@ fn may_meet(cx: &mut Context, count: &For, buffer: Buffer, all: &[Assignment]) -
     if !count.parallel || is_exact && is_irregular && count.body.stmts.iter().any(has_parallel_loop) {
         return is_irregular;
     }
-    matches!(cx.dependence(count, buffer), Dependence::Update(_))
+    match cx.dependence(count, buffer) {
+        Dependence::Independent => is_irregular && own_rows::are_few(cx, count, buffer),
+        other => matches!(other, Dependence::Update(_)),
+    }
 }
 
 /// Whether updates with different operations never come to one element, as with a count and a maximum side by side.
