@@ -4,6 +4,7 @@
 //! If the host can tell which element the code around some heavy loops selects, the selecting loop is unrolled instead.
 //! Each element's fields are then parameters, and its arrays buffers of their own.
 
+use super::bounds::Bound;
 use super::loops::FEW_TRIPS;
 use super::state::*;
 use super::{Evaluator, Flow, Stop};
@@ -13,6 +14,9 @@ use updraft_ir::Value;
 
 /// This many trips, of a loop over a row or of two nested ones, may be worth a kernel even if none is marked parallel.
 const LONG_ROW: u32 = 4096;
+
+/// The most elements that a thread gets code of its own for. More are data, such as names, rather than layers.
+const FEW_FOR_A_THREAD: usize = 16;
 
 /// Why an array is not packed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,7 +52,7 @@ impl Evaluator<'_> {
         // The rows of a rectangular matrix are affine as they are.
         if (has_fields || lengths.width.is_none()) && (is_parallel || lengths.longest.saturating_pow(depth) >= LONG_ROW)
         {
-            self.prefer_unpacked(array)?;
+            self.prefer_unpacked(array, FEW_TRIPS)?;
         }
         Ok(())
     }
@@ -58,9 +62,14 @@ impl Evaluator<'_> {
         let mut sources: Vec<Path> =
             self.inputs_of(size).iter().filter_map(|it| self.imports.loaded.get(it)).copied().collect();
         sources.sort_unstable();
-        sources
-            .into_iter()
-            .try_for_each(|array| self.selecting_loops(array).map_or(Ok(()), |_| self.prefer_unpacked(array)))
+        // The longest row bounds such a size anyway, so unpacking it is only a matter of speed.
+        let is_bounded = matches!(self.bounds.variables.get(&size), Some(Bound::Row(..)));
+        for array in sources {
+            let Some(depth) = self.selecting_loops(array) else { continue };
+            let is_in_thread = self.loops[..depth].iter().any(|open| open.is_parallel);
+            self.prefer_unpacked(array, if is_bounded && is_in_thread { FEW_FOR_A_THREAD } else { FEW_TRIPS })?;
+        }
+        Ok(())
     }
 
     /// How many of the open loops the latest selection in `array` depends on, if unrolling them makes it a constant.
@@ -74,9 +83,9 @@ impl Evaluator<'_> {
         }
     }
 
-    fn prefer_unpacked(&mut self, array: Path) -> Flow {
+    fn prefer_unpacked(&mut self, array: Path, longest: usize) -> Flow {
         let object = self.imports[array].object;
-        if self.unpacking(object).is_some() || self.ask(|host| host.array_length(object))? as usize > FEW_TRIPS {
+        if self.unpacking(object).is_some() || self.ask(|host| host.array_length(object))? as usize > longest {
             return Ok(());
         }
         self.memory.hints.unpacked.insert(object, Unpacking::Preferred);
