@@ -59,7 +59,11 @@ final class Autocallable implements Problem {
             for (@Parallel int p = 0; p < paths; p++) payoffs[m * paths + p] = payoff(markets.get(m), p);
         }
         for (int m = 0; m < prices.length; m++) {
-            prices[m] = IntStream.range(m * paths, (m + 1) * paths).parallel().mapToDouble(i -> payoffs[i]).sum() / paths;
+            prices[m] = IntStream.range(m * paths, (m + 1) * paths)
+                            .parallel()
+                            .mapToDouble(i -> payoffs[i])
+                            .sum()
+                    / paths;
         }
         // Changes in value for a move of one point.
         greeks[0] = (prices[1] - prices[2]) / 2;

@@ -22,7 +22,9 @@ final class CustomerSegments implements Problem {
 
     CustomerSegments(boolean large) {
         int rows = large ? 30_000_000 : 50_000, customers = large ? 1_000_000 : 2000;
-        products = IntStream.range(0, 20_000).mapToObj(p -> new Product(99 + Hash.below(1, p, 9900), p % 17 == 0)).toList();
+        products = IntStream.range(0, 20_000)
+                .mapToObj(p -> new Product(99 + Hash.below(1, p, 9900), p % 17 == 0))
+                .toList();
         orders = new Orders(new int[rows], new int[rows], new short[rows], new byte[rows]);
         for (int i = 0; i < rows; i++) {
             orders.customer[i] = Hash.below(2, i, customers);
@@ -30,7 +32,9 @@ final class CustomerSegments implements Problem {
             orders.day[i] = (short) Hash.below(4, i, 1095);
             orders.quantity[i] = (byte) (1 + Hash.below(5, i, 5));
         }
-        regions = IntStream.range(0, customers).map(c -> Hash.below(6, c, REGIONS)).toArray();
+        regions = IntStream.range(0, customers)
+                .map(c -> Hash.below(6, c, REGIONS))
+                .toArray();
         lastDay = new int[customers];
         visits = new int[customers];
         spent = new int[customers];

@@ -74,7 +74,8 @@ final class FrameDoubling implements Problem {
                 for (@Parallel int x = 0; x < width; x++) {
                     int vector = motion[(f * rows + y / BLOCK) * columns + x / BLOCK];
                     int dx = vector % SIDE - RANGE, dy = vector / SIDE - RANGE;
-                    between[(f * height + y) * width + x] = (luma(f, x - dx, y - dy) + luma(f + 1, x + dx, y + dy) + 1) / 2;
+                    between[(f * height + y) * width + x] =
+                            (luma(f, x - dx, y - dy) + luma(f + 1, x + dx, y + dy) + 1) / 2;
                 }
             }
         }

@@ -23,7 +23,9 @@ final class KeywordSpotter implements Problem {
         head = random(3, CHANNELS * WORDS, 1);
         blocks = IntStream.range(0, 4)
                 .mapToObj(b -> new Block(
-                        random(10 + b, 9 * CHANNELS, 1), random(20 + b, CHANNELS * CHANNELS, 0.25f), random(30 + b, CHANNELS, 0.25f)))
+                        random(10 + b, 9 * CHANNELS, 1),
+                        random(20 + b, CHANNELS * CHANNELS, 0.25f),
+                        random(30 + b, CHANNELS, 0.25f)))
                 .toList();
         state = new float[clips * PIXELS * CHANNELS];
         filtered = new float[state.length];
@@ -47,7 +49,8 @@ final class KeywordSpotter implements Problem {
                 for (int dy = -1; dy <= 1; dy++) {
                     for (int dx = -1; dx <= 1; dx++) {
                         if (frame + dy < 0 || frame + dy >= FRAMES || band + dx < 0 || band + dx >= BANDS) continue;
-                        sum += weights[(3 * dy + dx + 4) * CHANNELS + c] * in[(p + dy * BANDS + dx) * depth + c % depth];
+                        sum += weights[(3 * dy + dx + 4) * CHANNELS + c]
+                                * in[(p + dy * BANDS + dx) * depth + c % depth];
                     }
                 }
                 out[p * CHANNELS + c] = Math.max(sum, 0);
@@ -79,7 +82,8 @@ final class KeywordSpotter implements Problem {
                 most = Math.max(most, logits[w]);
             }
             for (float logit : logits) total += (float) Math.exp(logit - most);
-            for (int w = 0; w < WORDS; w++) probabilities[clip * WORDS + w] = (float) Math.exp(logits[w] - most) / total;
+            for (int w = 0; w < WORDS; w++)
+                probabilities[clip * WORDS + w] = (float) Math.exp(logits[w] - most) / total;
         }
     }
 

@@ -62,7 +62,19 @@ public final class Main {
             entry("rice_codec", RiceCodec::new),
             entry("cable_network", CableNetwork::new),
             entry("rover_control", RoverControl::new),
-            entry("flow_shop", FlowShop::new));
+            entry("flow_shop", FlowShop::new),
+            entry("velocity_analysis", VelocityAnalysis::new),
+            entry("vesselness", Vesselness::new),
+            entry("frame_doubling", FrameDoubling::new),
+            entry("read_mapper", ReadMapper::new),
+            entry("autocallable", Autocallable::new),
+            entry("cointegration", Cointegration::new),
+            entry("sloshing_tank", SloshingTank::new),
+            entry("town_epidemic", TownEpidemic::new),
+            entry("harmonic_centrality", HarmonicCentrality::new),
+            entry("customer_segments", CustomerSegments::new),
+            entry("collocations", Collocations::new),
+            entry("keyword_spotter", KeywordSpotter::new));
 
     private Main() {}
 

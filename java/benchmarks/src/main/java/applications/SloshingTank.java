@@ -28,8 +28,10 @@ final class SloshingTank implements Problem {
         count = across * across;
         side = across / 2 + 4;
         initial = new Particle[count];
-        Arrays.setAll(initial, i -> new Particle(
-                1 + (i % across + Hash.unit(1, i) / 2) / 2, 1 + (i / across + Hash.unit(2, i) / 2) / 2, 0, 0));
+        Arrays.setAll(
+                initial,
+                i -> new Particle(
+                        1 + (i % across + Hash.unit(1, i) / 2) / 2, 1 + (i / across + Hash.unit(2, i) / 2) / 2, 0, 0));
         particles = initial.clone();
         sorted = initial.clone();
         cells = new int[count];

@@ -11,7 +11,12 @@ final class TownEpidemic implements Problem {
     private final Person[] people;
     private final int[] sickAtHome, sickAtWork, curve = new int[DAYS * STAGES];
 
-    private enum Stage { SUSCEPTIBLE, EXPOSED, INFECTIOUS, RECOVERED }
+    private enum Stage {
+        SUSCEPTIBLE,
+        EXPOSED,
+        INFECTIOUS,
+        RECOVERED
+    }
 
     private static final class Person {
         final int home, work;

@@ -63,7 +63,11 @@ final class Vesselness implements Problem {
         float twice = 2 * at(smooth, x, y);
         return new Hessian(
                 at(smooth, x - 1, y) + at(smooth, x + 1, y) - twice,
-                (at(smooth, x + 1, y + 1) + at(smooth, x - 1, y - 1) - at(smooth, x + 1, y - 1) - at(smooth, x - 1, y + 1)) / 4,
+                (at(smooth, x + 1, y + 1)
+                                + at(smooth, x - 1, y - 1)
+                                - at(smooth, x + 1, y - 1)
+                                - at(smooth, x - 1, y + 1))
+                        / 4,
                 at(smooth, x, y - 1) + at(smooth, x, y + 1) - twice);
     }
 
@@ -74,11 +78,14 @@ final class Vesselness implements Problem {
             blur(across, smooth, weights, 0, 1);
             float strongest = 0;
             for (@Parallel int y = 0; y < size; y++) {
-                for (@Parallel int x = 0; x < size; x++) strongest = Math.max(strongest, hessian(x, y).strength());
+                for (@Parallel int x = 0; x < size; x++)
+                    strongest = Math.max(strongest, hessian(x, y).strength());
             }
             for (@Parallel int y = 0; y < size; y++) {
                 for (@Parallel int x = 0; x < size; x++) {
-                    response.set(y * size + x, Math.max(response.get(y * size + x), hessian(x, y).ridge(strongest / 2)));
+                    response.set(
+                            y * size + x,
+                            Math.max(response.get(y * size + x), hessian(x, y).ridge(strongest / 2)));
                 }
             }
         }
