@@ -12,9 +12,7 @@ use super::places::{MAX_BITS, Places};
 use super::records::{Deferred, Pairs, Records, each_with_key};
 use crate::prepare::slice::slice;
 use updraft_analysis::{Context, Footprint, Updates, store};
-use updraft_ir::{
-    AtomicOp, BinaryOp, Buffer, CompareOp, Effect, Element, For, If, Loc, Loop, Region, Stmt, Type, Value,
-};
+use updraft_ir::{AtomicOp, BinaryOp, Buffer, CompareOp, Effect, Element, For, Loc, Loop, Region, Stmt, Type, Value};
 
 /// The updates that a bucket holds on average.
 const BUCKET: i64 = 4;
@@ -176,17 +174,15 @@ impl Partition {
             });
         }
         each_with_key(cx, out, (keys, count), loc, |cx, out, place, key| {
-            let (bucket, mut counting, mut ranked) = (bucket_of(cx, place, key), Vec::new(), Vec::new());
-            let (start, end, is_roomy) = limits(cx, out, bucket);
-            let counted = cx.count(&mut counting, [start, end, one], &[start], |cx, out, member, rank| {
+            let bucket = bucket_of(cx, place, key);
+            let ((start, end, is_roomy), known) = (limits(cx, out, bucket), cx.load(out, slots, place));
+            let (end, first) = (cx.select(is_roomy, end, start), cx.select(is_roomy, start, known));
+            let rank = cx.count(out, [start, end, one], &[first], |cx, out, member, rank| {
                 let other = cx.load(out, members, member);
                 let is_earlier = cx.less(other, place);
                 let step = cx.convert(Type::I32, is_earlier);
                 [cx.add(rank[0], step)][..].into()
             });
-            let (known, rank) = (cx.load(&mut ranked, slots, place), cx.vars_like(&counted));
-            let arms = [Region::yielding(counting, &counted), Region::yielding(ranked, &[known])];
-            out.push(Stmt::If(If { test: is_roomy, arms, results: rank.clone() }));
             for (&from, &to) in columns.iter().zip(&sorted) {
                 let operand = cx.load(out, from, place);
                 out.push(store(to, rank[0], operand));
