@@ -22,9 +22,8 @@ fn visit(cx: &mut Context, whole: &Footprint, region: &mut Region) {
     while let Some(stmt) = region.stmts.get(position) {
         match stmt {
             Stmt::Op(Op { effect: Effect::Check(_), args, .. }) if loaded.varies(cx, args[0]) => {
-                let early = take_loads(cx, whole, &mut region.stmts, position);
                 // Once this check is passed, all that was loaded before it has arrived.
-                loaded = Variance::default();
+                let early = take_loads(cx, whole, &mut region.stmts, position, std::mem::take(&mut loaded));
                 let count = early.len();
                 region.stmts.splice(position..position, early);
                 position += count;
@@ -38,9 +37,15 @@ fn visit(cx: &mut Context, whole: &Footprint, region: &mut Region) {
     }
 }
 
-/// Removes the loads after the statement at `check` that can come before it, and gives them with their tests.
-fn take_loads(cx: &mut Context, whole: &Footprint, stmts: &mut Vec<Stmt>, check: usize) -> Vec<Stmt> {
-    let (mut later, mut early, mut room, mut position) = (Variance::default(), Vec::new(), MOST_ELEMENTS, check + 1);
+/// Removes the loads after the statement at `check` that need nothing that comes `later`, and gives them tests.
+fn take_loads(
+    cx: &mut Context,
+    whole: &Footprint,
+    stmts: &mut Vec<Stmt>,
+    check: usize,
+    mut later: Variance,
+) -> Vec<Stmt> {
+    let (mut early, mut room, mut position) = (Vec::new(), MOST_ELEMENTS, check + 1);
     let is_brief = |stmt: &&Stmt| !has_loop(stmt) && !escapes(stmt) && !has_effect(stmt, |it| *it == Effect::Barrier);
     while let Some(stmt) = stmts.get(position).filter(is_brief) {
         let tested = match stmt {

@@ -223,3 +223,26 @@ fn each_element_collects_what_overlapping_windows_add_to_it() {
         assert_explains(&task("f32[7100]", &with_assignments(&body), 3100), &SMALL_GPU, "collects its own updates");
     }
 }
+
+#[test]
+#[test]
+fn a_value_is_on_its_way_before_its_key_is_checked() {
+    let text = "function sums(n: i32, m: i32, bins: i32) {
+        global keys: i32[n]
+        global offsets: i32[bins]
+        global values: i32[m]
+        global sums: i32[n]
+        for parallel i in 0..n {
+            key = load keys[i]
+            old = load offsets[key * key >>> 24]
+            value = load values[i * i]
+            store sums[i], old + value
+        }
+    }";
+    // The early load must not reach past `values` when the check after it is going to fail.
+    let case = Case::new(text, &[40, 100, 255]);
+    let program = case.compile(&SMALL_GPU, &Options::default());
+    let kernel = program.kernels[0].to_string();
+    assert_eq!(kernel.split("check").next().unwrap().matches("load").count(), 2, "{kernel}");
+    assert_eq!(case.run(&program, None).unwrap_err(), case.expected().unwrap_err());
+}
