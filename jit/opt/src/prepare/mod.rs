@@ -133,6 +133,7 @@ const RESTRUCTURE: &[Pass] = &[
     Pass::once("fuse", fuse::fuse),
     Pass::once("expand", expand::expand),
     Pass::once("interchange", interchange::expose_parallelism),
+    Pass::once("fuse-starts", fuse::fuse_starts),
     Pass::once("tabulate", tabulate::tabulate),
     Pass::once("limits", limits::bound_by_arrays),
 ];

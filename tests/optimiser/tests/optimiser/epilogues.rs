@@ -64,3 +64,30 @@ fn a_loop_that_reads_other_points_keeps_its_own_kernel() {
     let case = Case::new(&task("f32", "f32", &[PRODUCT, mirrored].concat()), &[9, 7, 40]);
     assert_eq!(case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &Options::default()).kernels.len(), 2);
 }
+
+fn kernels(loops: &str) -> usize {
+    let case = Case::new(&task("f32", "f32", loops), &[9, 7, 40]);
+    case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &Options::default());
+    Case::new(&task("f32", "f32", loops), &[2048, 1024, 1024]).compile(&Target::H100, &Options::default()).kernels.len()
+}
+
+#[test]
+fn the_loop_that_starts_the_sums_joins_their_product() {
+    let adding = PRODUCT
+        .replace("sum = for k in 0..p with s = ZERO", "old = load c[i * n + j]\n sum = for k in 0..p with s = old");
+    for (start, expected) in [(BIAS, 1), (FLAT_BIAS, 1), (&FLAT_BIAS.replace("c[e]", "c[m * n - 1 - e]"), 2)] {
+        assert_eq!(kernels(&[start, &adding].concat()), expected, "{start}");
+    }
+}
+
+#[test]
+fn a_product_keeps_its_epilogue_in_a_loop_over_layers() {
+    let feed = "for parallel g in 0..m { o = load out[(m - 1 - g) * n]\n store a[g], o }";
+    assert_eq!(kernels(&format!("for layer in 0..p / 10 {{ {PRODUCT}{BIAS}{RELU}{feed} }}")), 2);
+}
+
+#[test]
+fn a_reduction_takes_its_terms_from_the_loop_before_it() {
+    let total = "for parallel t in 0..m * n { w = load out[t]\n atomic max bias[0], w }";
+    assert_eq!(kernels(&[RELU, total].concat()), kernels(total));
+}
