@@ -225,7 +225,6 @@ fn each_element_collects_what_overlapping_windows_add_to_it() {
 }
 
 #[test]
-#[test]
 fn a_value_is_on_its_way_before_its_key_is_checked() {
     let text = "function sums(n: i32, m: i32, bins: i32) {
         global keys: i32[n]
