@@ -130,6 +130,9 @@ stage_intel() {
     local suite
     use_validators
     test_device intel SPIRV -Dupdraft.dump.target=sm_90
+    # The library makes its symbols global, so any other would take the calls of other libraries in the process.
+    nm --dynamic --defined-only "${CARGO_TARGET_DIR:-target}/debug/libupdraft.so" | { ! grep -Ev ' (Java|JNI)_'; } ||
+        fail "the library exports more than JNI's entry points"
     validate_kernels .spv validate_spirv
     validate_kernels .ptx ptxas -arch=sm_90a -O0 -o /dev/null
     run_program -Dupdraft.tuning=false accuracy.Ulps 65537

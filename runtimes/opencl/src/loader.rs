@@ -46,6 +46,10 @@ macro_rules! forward {
             }
         }
 
+        // Exported, they would take the calls of other libraries in the process, and of other copies of this one.
+        #[cfg(target_os = "linux")]
+        std::arch::global_asm!($(concat!(".hidden ", stringify!($name))),*);
+
         $(const _: () = {
             #[unsafe(no_mangle)]
             unsafe extern "system" fn $name($($argument: $type),*) $(-> $result)? {
