@@ -1,8 +1,8 @@
 //! Tells the user what each kernel costs, and warns of those that leave most of a GPU idle for long.
 
 use std::time::Duration;
-use updraft_analysis::{Context, closure, has_loop};
-use updraft_ir::{DeviceKind, Effect, Loc, Node, Region, Stmt};
+use updraft_analysis::{Context, closure, has_effect, has_loop};
+use updraft_ir::{CompareOp, DeviceKind, Effect, Loc, Node, Region, Stmt, Value};
 use updraft_schedule::{Estimate, Kernel, Limit};
 
 /// A kernel with fewer threads than this share of those that keep the device busy has a small part of it.
@@ -10,6 +10,10 @@ const SMALL_SHARE: f64 = 1.0 / 16.0;
 /// Such a kernel is worth a notice if one launch, and all of them together, take this many microseconds.
 const LONG_LAUNCH: f64 = 200.0;
 const LONG_IN_ALL: f64 = 20_000.0;
+
+/// One thread takes at least this long for each element that it walks past, and a shorter walk does not matter.
+const MICROS_TO_AN_ELEMENT: f64 = 0.03;
+const LONG_WALK: i64 = 1 << 16;
 
 /// A core of the host runs a thread's code at least this many times as fast as a GPU does.
 const HOST_SPEED: f64 = 5.0;
@@ -44,15 +48,17 @@ impl Report {
             has_loop(stmt) && !is_of_thread && !cx.is_host(branch.test)
         };
         let may_skip = |body: &Region| body.stmts.iter().any(is_chosen_by_data);
+        let waits = |stmt: &Stmt| has_effect(stmt, |effect| *effect == Effect::Barrier);
         let is_certain = !may_skip(&kernel.body)
+            && !kernel.body.any(&mut |stmt| is_chosen_by_data(stmt) && waits(stmt))
             && !kernel.body.any(&mut |stmt| matches!(stmt, Stmt::Loop(repeat) if may_skip(&repeat.body)));
-        Report {
-            loc: kernel.line(),
-            estimate: kernel.estimate(cx),
-            group_size: kernel.group_size.iter().product(),
-            is_certain,
-            may_end_early: kernel.body.any(&mut |stmt| matches!(stmt, Stmt::For(count) if count.body.escapes())),
+        let (loc, estimate, group_size) = (kernel.line(), kernel.estimate(cx), kernel.group_size.iter().product());
+        if let Some(length) = longest_walk(cx, &kernel.body).filter(|_| estimate.threads == 1.0) {
+            let estimate = Estimate { micros: length as f64 * MICROS_TO_AN_ELEMENT, limit: Limit::Latency, ..estimate };
+            return Report { loc, estimate, group_size, is_certain: true, may_end_early: false };
         }
+        let may_end_early = kernel.body.any(&mut |stmt| matches!(stmt, Stmt::For(count) if count.body.escapes()));
+        Report { loc, estimate, group_size, is_certain, may_end_early }
     }
 
     /// The least time that the host would save on its launches, in microseconds. It is negative for most kernels.
@@ -112,6 +118,35 @@ impl Report {
                 .push(format!("{place}this loop does much work on {few}, and leaves most of the GPU idle. {advice}."));
         }
     }
+}
+
+/// The elements that a loop with no count passes on its way to the end of an array, as a parser does, if they are many.
+fn longest_walk(cx: &mut Context, region: &Region) -> Option<i64> {
+    let length = |stmt: &Stmt| match stmt {
+        Stmt::Block(block) => longest_walk(cx, &block.body),
+        Stmt::Loop(repeat) => {
+            let Stmt::If(exit) = repeat.body.stmts.first()? else { return None };
+            let Node::Compare(CompareOp::Le, limit, cursor) = cx[exit.test] else { return None };
+            let slot = repeat.params.iter().position(|&param| param == cursor)?;
+            let reads =
+                |stmt: &Stmt| matches!(stmt, Stmt::Op(op) if op.effect.reads().is_some() && op.args[0] == cursor);
+            // A cursor that is multiplied, or that a table sends on, may leap.
+            let loaded: Vec<Value> = repeat
+                .body
+                .stmts
+                .iter()
+                .filter(|it| matches!(it, Stmt::Op(_)))
+                .flat_map(|it| it.results().clone())
+                .collect();
+            let next = cx.poly(*repeat.body.end.args().get(slot)?);
+            let leaps = next.split(cursor).0.as_constant().is_none_or(|it| it > 1)
+                || next.atoms().any(|it| loaded.contains(&it));
+            let length = cx.peek(limit)? - cx.peek(repeat.inits[slot])?;
+            (repeat.body.stmts.iter().any(reads) && !leaps && length >= LONG_WALK).then_some(length)
+        }
+        _ => None,
+    };
+    region.stmts.iter().filter_map(length).max()
 }
 
 /// Adds a line for each launch of the `host` program, whose `reports` these are. Gives [`crate::Program::gain_on_host`].

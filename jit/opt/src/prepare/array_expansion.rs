@@ -129,11 +129,19 @@ fn expand(cx: &mut Context, count: &mut For, around: Surroundings, (array, is_wa
     let pays =
         count.parallel && (is_wanted || length > LONG || length >= SHORT && around.has_fewer_per_unit(cx, MANY_POINTS));
     (pays && count.body.stmts.iter().any(has_loop) && can_share_loops(cx, &count.body, array)).then_some(())?;
+    into_rows(cx, &mut count.body, around, array)?;
+    cx.explain(count.loc, "the arrays of its trips become the rows of one");
+    Some(())
+}
+
+/// Puts a row of device memory for each point `around` a `body` in the place of its private `array`.
+pub(super) fn into_rows(cx: &mut Context, body: &mut Region, around: Surroundings, array: Buffer) -> Option<()> {
+    let length = cx.function.constant_length(array)?;
     let (point, points) = around.numbered(cx, length)?;
     let (data, size) = (cx.function.buffers[array].clone(), cx.linear(&[(points, length)], 0));
     let rows = cx.add_scratch(&data.name, data.element, size);
     cx.expanded.insert(rows);
-    count.body.walk_mut(&mut |stmt| {
+    body.walk_mut(&mut |stmt| {
         if let Stmt::Op(op) = stmt
             && op.effect.reads().or(op.effect.writes()) == Some(array)
         {
@@ -141,7 +149,6 @@ fn expand(cx: &mut Context, count: &mut For, around: Surroundings, (array, is_wa
             op.args[0] = cx.linear(&[(point, length), (op.args[0], 1)], 0);
         }
     });
-    cx.explain(count.loc, "the arrays of its trips become the rows of one");
     Some(())
 }
 

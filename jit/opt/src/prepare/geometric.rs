@@ -3,13 +3,10 @@
 //! They have few iterations, and in each copy the strides are constants. Checks and independence can then be proved,
 //! divisions become shifts, and the elements that one item of a batch touches are known. The size is fixed by a guard.
 
-use super::slice::with_new_arrays;
 use super::swaps::is_straight;
 use crate::simplify::unroll_fully;
 use updraft_analysis::{Context, Variance, has_loop, has_parallel_loop, used_values, walk_values};
-use updraft_ir::{
-    BinaryOp, Block, Buffer, DeviceKind, End, For, Loop, Node, Region, Stmt, Substitution, Value, ValueList,
-};
+use updraft_ir::{BinaryOp, Block, DeviceKind, End, For, Loop, Node, Region, Stmt, Substitution, Value, ValueList};
 
 /// Enough for an item that fills the local memory of any device.
 const MAX_LEVELS: usize = 16;
@@ -34,7 +31,7 @@ fn visit(cx: &mut Context, region: &mut Region, in_batch: bool, sizes: &mut Vec<
             || cx.target.kind == DeviceKind::Gpu && (is_around_a_batch(stmt) || is_pyramid(cx, stmt)))
             && stmt.regions().iter().any(|it| it.stmts.iter().any(has_loop));
         let unrolled = match &*stmt {
-            Stmt::Loop(repeat) if is_wanted => unroll_doubling(cx, repeat, sizes),
+            Stmt::Loop(repeat) if is_wanted => unroll_doubling(cx, repeat, in_batch, sizes),
             Stmt::For(count) if is_wanted => unroll_shifting(cx, count, sizes),
             _ => None,
         };
@@ -83,7 +80,7 @@ fn sides(cx: &Context, limit: Value) -> Vec<Value> {
 }
 
 /// For a loop with a variable that is multiplied or divided by a constant.
-fn unroll_doubling(cx: &mut Context, repeat: &Loop, sizes: &mut Vec<(Value, Value)>) -> Option<Stmt> {
+fn unroll_doubling(cx: &mut Context, repeat: &Loop, in_batch: bool, sizes: &mut Vec<(Value, Value)>) -> Option<Stmt> {
     let next = is_straight(repeat).then(|| repeat.body.end.args())?;
     let is_scaled = |(&param, &next): (&Value, &Value)| match cx[next] {
         Node::Binary(BinaryOp::Mul | BinaryOp::Div | BinaryOp::Shl | BinaryOp::Shr | BinaryOp::UShr, a, b) => {
@@ -114,27 +111,18 @@ fn unroll_doubling(cx: &mut Context, repeat: &Loop, sizes: &mut Vec<(Value, Valu
         (copies <= MAX_LEVELS + 1).then_some(())?;
     }
     pin_if_small(cx, &repeat.body, copies, &constants, sizes)?;
-    let (mut stmts, mut carried, own) = (Vec::new(), repeat.inits.clone(), arrays_of_points(cx, &repeat.body));
+    let (mut stmts, mut carried) = (Vec::new(), repeat.inits.clone());
     for _ in 0..copies {
         let pairs: Vec<_> = repeat.params.iter().copied().zip(carried).collect();
         let mut copy = cx.copy(&repeat.body, &pairs);
-        with_new_arrays(cx, &mut copy, &own);
+        if !in_batch {
+            cx.separate_arrays(&repeat.body.stmts, &mut copy.stmts);
+        }
         carried = ValueList::from(copy.end.args());
         stmts.extend(copy.stmts);
     }
     let body = Region { stmts, end: End::Unreachable };
     Some(Stmt::Block(Block { label: repeat.label, body, results: repeat.results.clone() }))
-}
-
-/// The arrays that belong to the iterations of a parallel loop in `body`. Each copy of that loop needs its own.
-fn arrays_of_points(cx: &Context, body: &Region) -> Vec<Buffer> {
-    let mut arrays = Vec::new();
-    body.walk(&mut |stmt| {
-        if let Stmt::For(count @ For { parallel: true, .. }) = stmt {
-            arrays.extend(cx.own_arrays(count));
-        }
-    });
-    arrays
 }
 
 /// For a counted loop whose counter is the distance of a shift.

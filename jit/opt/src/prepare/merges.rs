@@ -3,6 +3,7 @@
 //! In a merge or an intersection, each step moves one of two cursors or both. Iteration `d` of the counted loop takes the
 //! step that starts where they have moved `d` places together, a diagonal of Odeh and others' merge path.
 
+use super::digits;
 use super::surroundings::is_long;
 use updraft_analysis::{Context, Variance, has_parallel_loop};
 use updraft_ir::{
@@ -28,7 +29,7 @@ pub(super) fn count_steps(cx: &mut Context, region: &mut Region) -> bool {
             }
             other => {
                 if let Stmt::For(count) = other {
-                    changed |= is_sequential && count_searches(cx, count);
+                    changed |= is_sequential && (count_searches(cx, count) | digits::count(cx, count));
                 }
                 other.regions_mut().iter_mut().for_each(|inner| changed |= count_steps(cx, inner));
             }

@@ -12,6 +12,7 @@ mod chosen;
 mod chunks;
 mod delinearise;
 mod dependence;
+mod digits;
 mod expand;
 mod failures;
 mod few_items;

@@ -11,6 +11,8 @@ struct Run {
     base: Option<Value>,
     /// The distance and the position in the region of each.
     members: Vec<(i64, usize)>,
+    /// The positions of the checks that loads would have to pass.
+    checks: Vec<usize>,
 }
 
 /// Joins adjacent accesses into wide ones.
@@ -67,7 +69,9 @@ impl Vectoriser {
                 && !self.whole.changes(&cx.function, run.buffer)
                 && length.is_some_and(|length| cx.assume.multiple(&cx.function.values, length, width))
         };
-        if block.len() != width as usize && !may_widen(cx) {
+        // Nobody has asked yet for those that come after a check.
+        let passes = |&check: &usize| block.iter().any(|it| it.1 < check) && block.iter().any(|it| it.1 > check);
+        if (block.len() != width as usize || run.checks.iter().any(passes)) && !may_widen(cx) {
             return false;
         }
         let first = block[0].0 - block[0].0.rem_euclid(width.into());
@@ -106,6 +110,12 @@ fn find_runs(cx: &Context, stmts: &[Stmt]) -> Vec<Run> {
             }
             _ => None,
         };
+        if let Stmt::Op(Op { effect: Effect::Check(_), .. }) = stmt {
+            closed
+                .extend(open.extract_if(.., |run| run.effect != Effect::Load(run.buffer) || !cx.is_global(run.buffer)));
+            open.iter_mut().for_each(|run| run.checks.push(position));
+            continue;
+        }
         let footprint = Footprint::of([stmt]);
         let fence = escapes(stmt) || has_effect(stmt, |effect| !matches!(effect, Effect::Load(_) | Effect::Store(_)));
         closed.extend(open.extract_if(.., |run| {
@@ -122,7 +132,13 @@ fn find_runs(cx: &Context, stmts: &[Stmt]) -> Vec<Run> {
         let Some((effect, buffer, (base, offset))) = access else { continue };
         match open.iter_mut().find(|run| run.effect == *effect && run.base == base) {
             Some(run) => run.members.push((offset, position)),
-            None => open.push(Run { effect: effect.clone(), buffer, base, members: vec![(offset, position)] }),
+            None => open.push(Run {
+                effect: effect.clone(),
+                buffer,
+                base,
+                members: vec![(offset, position)],
+                checks: Vec::new(),
+            }),
         }
     }
     closed.extend(open);

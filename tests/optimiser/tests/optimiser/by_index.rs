@@ -245,3 +245,23 @@ fn a_value_is_on_its_way_before_its_key_is_checked() {
     assert_eq!(kernel.split("check").next().unwrap().matches("load").count(), 2, "{kernel}");
     assert_eq!(case.run(&program, None).unwrap_err(), case.expected().unwrap_err());
 }
+
+#[test]
+fn each_element_collects_what_its_neighbours_add_to_it() {
+    for body in [
+        "for i in 0..n - 1 {\n h[i] <- h[i] * 0.5f + x[i]\n h[i + 1] <- h[i + 1] * 0.75f - x[i]\n }",
+        "for i in 1..n / 3 {\n h[2 * i + 3] <- h[2 * i + 3] + x[i]\n h[2 * i - 2] <- h[2 * i - 2] * x[i]
+         h[2 * i + 1] <- h[2 * i + 1] * 0.5f\n h[2 * i] <- h[2 * i] - x[i]\n a[i] <- i\n }",
+        "for i in 0..140 { for j in 1..150 { p = i * 151 + j\n k = load a[p]\n if k > 3 {\n h[p + 151] <- h[p + 151] * x[p]
+         h[p] <- h[p] + x[p]\n h[p - 1] <- h[p - 1] * 0.5f + x[p]\n } } }",
+    ] {
+        assert_explains(&task("f32[n]", &with_assignments(body), 50_000), &SMALL_GPU, "update their neighbours");
+    }
+}
+
+#[test]
+fn of_the_stores_to_one_element_the_last_counts() {
+    let body = "for i in 0..n { k = load a[i]\n v = load x[i]\n store h[k * 2], v
+        if v < 0.3f { store h[(k + i) % 40], -v } }";
+    assert_explains(&task("f32[41]", body, LONG), &SMALL_GPU, "the last of the stores");
+}

@@ -144,3 +144,16 @@ fn sums_of_products_share_their_operands_in_each_tile() {
         (gram([2, LONG]), Options { floats: FloatMode::Fast, choices: vec![1], ..Options::default() });
     assert!(is_tiled(&small.assert_gives(&small.expected().unwrap(), &Target::H100, &options)));
 }
+
+#[test]
+fn running_sums_are_exact_at_every_element() {
+    for (carried, step) in [
+        ("t = for i in 2..n with s = -0.0f", "u = s + x\n store b[i], u\n yield u"),
+        ("t = for i in 0..n with s = 1.0f", "store b[i], s * x\n yield s + x - 0.75f"),
+        ("t, w = for i in 0..n with s = 0.0f, q = 3.0f", "store b[i], s / q\n yield x < 0.9f ? s - x : s, q + x * x"),
+    ] {
+        let case = case(&format!("{carried} {{ x = load a[i]\n {step} }}\n store singles[0], t"), [1, LONG]);
+        let program = case.assert_gives(&case.expected().unwrap(), &Target::H100, &Options::default());
+        assert!(program.explanation.join("\n").contains("its running sums are found"), "{step}");
+    }
+}

@@ -2,6 +2,7 @@
 
 use crate::common::{Case, SMALL_GPU, with_assignments};
 use crate::unordered::{LONG, assert_explains, task};
+use updraft_ir::Stmt;
 use updraft_ir::interpret::Stop;
 use updraft_outline::Options;
 
@@ -187,4 +188,43 @@ fn two_variables_that_come_towards_each_other_count_a_loop() {
     let reverse = "block done { loop again with i = 2, j = n - 1 { if j <= i { exit done }
         u = load a[i]\n v = load a[j]\n store a[i], v\n store a[j], u\n exit again i + 1, j - 1 }\n unreachable }";
     [4000, 4001].into_iter().for_each(|n| _ = assert_explains(reverse, n, "its trips are independent"));
+}
+
+#[test]
+fn the_arrays_of_an_iteration_are_filled_beforehand() {
+    let weights = "private w: f32[20] temporary\n for i in 0..n / 20 {
+        s = for k in 0..20 with t = 0.0f { v = load x[i * 20 + k]\n store w[k], v * v\n yield t + v }
+        for k in 0..20 {\n y[k] <- y[k] + w[19 - k] / s\n } }";
+    assert_explains(&with_assignments(weights), LONG, "computed beforehand");
+}
+
+#[test]
+fn a_cursor_that_inner_loops_move_is_found_by_a_scan() {
+    let varints = "r = for i in 0..n / 6 with c = 0 { v = load a[i]\n e: i32, last: i32 = block done {
+        loop again with k = c, w = (v << (i & 31)) { if ult(w, 128) { exit done k, w }
+        store b[k], w & 127\n exit again k + 1, w >>> 7 }\n unreachable }\n store b[e], last\n yield e + 1 }";
+    assert_explains(varints, 24_000, "found by a scan");
+    let pairs = "r = for i in 0..180 with c = 0 { for parallel j in i + 1..180 {\n y[c + j - i - 1] <- x[i] - x[j]\n }
+        yield c + 179 - i }";
+    assert_explains(&with_assignments(pairs), LONG, "found by a scan");
+}
+
+#[test]
+fn a_parser_on_one_thread_gets_a_notice() {
+    let parser = "block done { loop again with i = 0 { if n <= i { exit done }\n v = load a[i]
+        store b[v], i\n exit again v < 3 ? i + 2 : i + 1 }\n unreachable }";
+    let notices = |n| task(parser, n).compile(&SMALL_GPU, &Options::default()).notices;
+    assert!(notices(1 << 22).iter().any(|notice| notice.contains("much work on one thread")));
+    assert!(notices(1000).is_empty());
+}
+
+#[test]
+fn adjacent_loads_are_joined_past_the_checks_of_a_gather() {
+    let lines = (0..4).map(|k| format!("k{k} = load a[4 * i + {k}]\n v{k} = load x[k{k}]\n")).collect::<String>();
+    let program = assert_explains(
+        &format!("for parallel i in 0..n / 4 {{ {lines} store y[i], v0 + v1 * v2 - v3 }}"),
+        4000,
+        "remains",
+    );
+    assert!(program.kernels[0].body.any(&mut |stmt| matches!(stmt, Stmt::Op(op) if op.results.len() == 4)));
 }

@@ -7,6 +7,7 @@
 mod cells;
 mod counts;
 mod fixed_point;
+mod last_stores;
 mod own_rows;
 mod partition;
 mod places;
@@ -57,6 +58,16 @@ struct Reduced {
 }
 
 impl Reduced {
+    /// Keeps what `convert` does only if it succeeds, and tells whether it did.
+    fn attempt(&mut self, cx: &mut Context, convert: impl FnOnce(&mut Context, &mut Reduced) -> Option<()>) -> bool {
+        let mut converted = self.clone();
+        let is_done = cx.attempt(|cx| convert(cx, &mut converted).is_some());
+        if is_done {
+            *self = converted;
+        }
+        is_done
+    }
+
     /// Makes everything else depend on a `condition`, which `stmts` compute.
     fn require(&mut self, cx: &Context, stmts: Vec<Stmt>, condition: Value) {
         // What runs only once may need their results.
@@ -173,15 +184,11 @@ fn reduce(cx: &mut Context, count: &For, around: Option<&Rc<Repeating>>) -> Redu
             && let Some(updates) =
                 cx.updates(&reduced.count, buffer).or_else(|| without_rereads(cx, &reduced.count, buffer))
         {
-            let _ =
-                [as_atomics, as_counts, as_ordered_rows, as_reproducible_sum, as_ordered].into_iter().any(|convert| {
-                    let mut converted = reduced.clone();
-                    let is_done = cx.attempt(|cx| convert(cx, &mut converted, buffer, &updates).is_some());
-                    if is_done {
-                        reduced = converted;
-                    }
-                    is_done
-                });
+            let _ = [as_atomics, as_counts, as_ordered_rows, as_reproducible_sum, as_ordered]
+                .into_iter()
+                .any(|convert| reduced.attempt(cx, |cx, reduced| convert(cx, reduced, buffer, &updates)));
+        } else if cx.is_global(buffer) && !count.parallel && has(Effect::Store(buffer)) && !has(Effect::Load(buffer)) {
+            reduced.attempt(cx, |cx, reduced| last_stores::keep_last(cx, reduced, buffer));
         }
     }
     reduced

@@ -105,6 +105,8 @@ impl Appender {
         let ahead = rest.plus(&self.step(cx, cursor, link)?.scaled(stride));
         // The first store fixes where a step starts: at the cursor, or one after it for `out[++kept]`.
         let origin = ahead.filter(|term| term.iter().all(|&atom| !self.inside.varies(cx, atom)));
+        let skipped = cx.least(&ahead.minus(&origin)).and_then(|least| least.as_constant());
+        let origin = origin.offset(skipped.unwrap_or(0).max(0));
         let (known_stride, origin) = self.layout.get_or_insert((stride, origin));
         let within = ahead.minus(origin);
         (*known_stride == stride && cx.prove(&within) && cx.prove(&step.scaled(stride).minus(&within).offset(-1)))

@@ -20,6 +20,8 @@ use updraft_ir::{Buffer, DeviceKind, Effect, End, For, Region, Space, Stmt, Type
 const LONG_RUN: u32 = 1024;
 /// Those of a run that one thread of a GPU takes by itself.
 const SHORT_RUN: u32 = 32;
+/// With fewer iterations, a loop around parallel ones can as well launch those in turn.
+const MANY_TRIPS: i64 = 128;
 
 /// Tells whether any loop changed.
 pub(super) fn scan(cx: &mut Context, region: &mut Region) -> bool {
@@ -72,7 +74,7 @@ fn scanned(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
         && !count.body.escapes()
         && !count.body.any_effect(|effect| !matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_)))
         && count.body.any_effect(|effect| effect.writes().is_some())
-        && !count.body.stmts.iter().any(has_parallel_loop);
+        && (!count.body.stmts.iter().any(has_parallel_loop) || has_many_trips(cx, count));
     let totals = is_plain.then(|| running_totals(cx, count)).flatten()?;
     let mut stmts = None;
     cx.attempt(|cx| {
@@ -80,6 +82,11 @@ fn scanned(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
         stmts.is_some()
     });
     stmts
+}
+
+fn has_many_trips(cx: &mut Context, count: &For) -> bool {
+    let trips = cx.trips(count);
+    cx.peek(trips) >= Some(MANY_TRIPS)
 }
 
 struct Scanner<'a> {

@@ -2,6 +2,7 @@
 //! distribution with scalar expansion). What remains loads its results.
 
 use super::{has_check, in_parallel, is_plain, renamed};
+use crate::prepare::array_expansion::into_rows;
 use crate::prepare::surroundings::Surroundings;
 use updraft_analysis::{
     Context, Footprint, Update, Variance, element_for, escapes, free_variables, has_loop, store, uses, walk_values,
@@ -13,12 +14,29 @@ const MIN_POINTS: i64 = 32;
 const MIN_WORK: i64 = 16;
 
 pub(super) fn split(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
-    let (whole, top) = (Footprint::of(&count.body.stmts), Surroundings::none(cx));
-    let (first, rest) = Splitter { whole, carried: Vec::new() }.split(cx, count, top)?;
+    let split = |cx: &mut Context, count: &For| {
+        let top = Surroundings::none(cx);
+        Splitter::new(count).split(cx, count, top)
+    };
+    let (first, rest) = with_rows(cx, count).and_then(|count| split(cx, &count)).or_else(|| split(cx, count))?;
     // A kernel that fails stops those after it, which may have had an earlier failure.
     (!has_check(&first.regions()[0]) || !has_check(&rest.body)).then_some(())?;
     cx.explain(count.loc, "what no earlier iteration affects is computed beforehand, in parallel");
     Some([renamed(cx, first), vec![Stmt::For(rest)]].concat())
+}
+
+/// `count` with a row of device memory for each array of an iteration that its start would have to pass on.
+fn with_rows(cx: &mut Context, count: &For) -> Option<For> {
+    let (mut own, mut splitter) = (cx.own_arrays(count), Splitter::new(count));
+    (!own.is_empty()).then_some(())?;
+    splitter.carried.extend(&count.params);
+    let (head, tail) = count.body.stmts.split_at(splitter.free_length(cx, count, true, &own));
+    let parts = [head, tail].map(|part| Footprint::of(part).buffers());
+    own.retain(|array| parts.iter().all(|part| part.contains(array)));
+    let (mut expanded, parallel) = (count.clone(), For { parallel: true, ..count.clone() });
+    let within = Surroundings::of(cx, &[&parallel]);
+    (!own.is_empty() && own.iter().all(|&array| into_rows(cx, &mut expanded.body, within, array).is_some()))
+        .then_some(expanded)
 }
 
 struct Splitter {
@@ -29,11 +47,15 @@ struct Splitter {
 }
 
 impl Splitter {
+    fn new(count: &For) -> Splitter {
+        Splitter { whole: Footprint::of(&count.body.stmts), carried: Vec::new() }
+    }
+
     /// The parallel nest, and the loop that remains.
     fn split(&mut self, cx: &mut Context, count: &For, around: Surroundings) -> Option<(Stmt, For)> {
         self.carried.extend(&count.params);
         let within = around.within(cx, &For { parallel: true, ..count.clone() });
-        let (head, tail) = count.body.stmts.split_at(self.free_length(cx, count, around.is_top()));
+        let (head, tail) = count.body.stmts.split_at(self.free_length(cx, count, around.is_top(), &[]));
         let is_check = |stmt: &Stmt| matches!(stmt, Stmt::Op(Op { effect: Effect::Check(_), .. }));
         let (mut loads, mut others) = (Vec::new(), Vec::<Stmt>::new());
         for stmt in head {
@@ -65,21 +87,23 @@ impl Splitter {
         Some((in_parallel(count, first), For { body, ..count.clone() }))
     }
 
-    /// How many statements at the start of a loop's body can run beforehand.
-    fn free_length(&self, cx: &mut Context, count: &For, may_store: bool) -> usize {
+    /// How many statements at the start of a loop's body can run beforehand, if it could pass on these `arrays`.
+    fn free_length(&self, cx: &mut Context, count: &For, may_store: bool, arrays: &[Buffer]) -> usize {
         let stmts = &count.body.stmts;
         let is_tied =
             |stmt: &Stmt| escapes(stmt) || free_variables(cx, stmt).iter().any(|it| self.carried.contains(it));
         let mut length = stmts.iter().position(is_tied).unwrap_or(stmts.len());
-        let mut free = cx.own_arrays(count);
+        let (own, mut apart) = (cx.own_arrays(count), arrays.to_vec());
         for buffer in Footprint::of(&stmts[..length]).buffers() {
             let is_alone = cx.is_global(buffer) && self.whole.is_alone(&cx.function, buffer);
-            free.extend((may_store && is_alone && cx.trips_are_apart(count, buffer)).then_some(buffer));
+            apart.extend((may_store && is_alone && cx.trips_are_apart(count, buffer)).then_some(buffer));
         }
         loop {
             let later = Footprint::of(&stmts[length..]).buffers();
             let is_shared = |buffer: &Buffer| {
-                self.whole.changes(&cx.function, *buffer) && (!free.contains(buffer) || later.contains(buffer))
+                self.whole.changes(&cx.function, *buffer)
+                    && !apart.contains(buffer)
+                    && (!own.contains(buffer) || later.contains(buffer))
             };
             match stmts[..length].iter().position(|stmt| Footprint::of([stmt]).buffers().iter().any(is_shared)) {
                 Some(position) => length = position,

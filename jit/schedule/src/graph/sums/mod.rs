@@ -4,6 +4,7 @@
 //! a tile is made into one [summary](crate::steps::summary), and one group then follows the summaries from the
 //! true start. It takes a tile again only if the sum comes nearer to a power of two in it than the guess was to the sum.
 
+mod running;
 mod terms;
 mod tiles;
 
@@ -44,7 +45,9 @@ pub(super) fn spread_sums(cx: &mut Context, region: &mut Region) -> bool {
 fn visit(cx: &mut Context, stmt: &mut Stmt, rows: &Rows, out: &mut Vec<Stmt>) -> Option<Vec<Stmt>> {
     let Stmt::For(count) = stmt else { return None };
     if !count.parallel {
-        return spread(cx, count, rows, out);
+        let is_alone = rows.axes.is_empty() && count.params.iter().any(|&param| cx.ty(param).is_float());
+        let is_seen = is_alone && Sums::of(cx, count).is_none();
+        return if is_seen { running::spread(cx, count, out) } else { spread(cx, count, rows, out) };
     }
     let is_axis = cx.ty(count.index) == Type::I32 && cx.is_uniform(count.start) && cx.is_uniform(count.end);
     (is_axis && count.threads().is_none()).then_some(())?;

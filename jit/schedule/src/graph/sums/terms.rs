@@ -38,7 +38,8 @@ impl Family {
         self.addends[0][0].len()
     }
 
-    fn steps(&self) -> u32 {
+    /// The addends of a trip.
+    pub fn steps(&self) -> u32 {
         self.addends[0].len() as u32
     }
 

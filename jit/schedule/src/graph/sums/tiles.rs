@@ -60,14 +60,8 @@ impl<'a> Tiles<'a> {
 
     /// Appends the kernels, and gives the buffer in which they leave each lane's result.
     pub fn add_up(&self, cx: &mut Context, out: &mut Vec<Stmt>) -> Buffer {
-        let (ty, lanes, cells) = (self.family.ty, self.terms.lanes, cx.mul(self.count, self.terms.lanes));
-        let [totals, results] =
-            [("totals", cells), ("sums", lanes)].map(|(name, length)| cx.add_scratch(name, Element::of(ty), length));
-        self.each_tile(cx, out, |cx, out, place @ (tile, lane), thread| {
-            let total = self.total(cx, out, place, thread);
-            let cell = self.cell(cx, tile, lane);
-            out.push(by_first(cx, thread, vec![store(totals, cell, total)]));
-        });
+        let (totals, lanes) = (self.find_totals(cx, out), self.terms.lanes);
+        let results = cx.add_scratch("sums", Element::of(self.family.ty), lanes);
         let summaries = self.family.is_ordered.then(|| self.find_summaries(cx, out, totals));
         groups(cx, out, (lanes, THREADS), self.loc, |cx, out, lane, thread| {
             let (lane, taken) = (&self.terms.lane(cx, lane), self.taken(cx));
@@ -82,6 +76,57 @@ impl<'a> Tiles<'a> {
             out.push(by_first(cx, Some(thread), vec![store(results, lane.number, sum)]));
         });
         results
+    }
+
+    /// The addends of a tile.
+    pub fn length(&self) -> u32 {
+        self.run * THREADS
+    }
+
+    /// Appends kernels, and gives the buffer in which they leave the sums of all lanes before each tile and after the last.
+    pub fn find_starts(&self, cx: &mut Context, out: &mut Vec<Stmt>) -> Buffer {
+        let (totals, ty, rows) =
+            (self.find_totals(cx, out), self.family.ty, cx.binary_imm(BinaryOp::Add, self.count, 1));
+        let (summaries, cells) = (self.find_summaries(cx, out, totals), cx.mul(rows, self.terms.lanes));
+        let starts = cx.add_scratch("starts", Element::of(ty), cells);
+        groups(cx, out, (self.terms.lanes, THREADS), self.loc, |cx, out, lane, thread| {
+            let (lane, zero, one) = (&self.terms.lane(cx, lane), cx.int(0), cx.int(1));
+            let near = cx.add_array("summaries", Space::Local, ty, THREADS * Summary::WORDS);
+            let note = |cx: &mut Context, tile: Value, sum: Value| {
+                let cell = self.cell(cx, tile, lane);
+                by_first(cx, Some(thread), vec![store(starts, cell, sum)])
+            };
+            let (range, init) = ([zero, cx.div_ceil(self.count, THREADS), one], self.terms.init(cx, out, lane));
+            let last = cx.count(out, range, &[init], |cx, out, stretch, sum| {
+                let (first, last) = (cx.linear(&[(stretch, THREADS)], 0), cx.sub(self.count, one));
+                let (tile, left) = (cx.add(first, thread), cx.sub(self.count, first));
+                let nearest = cx.binary(BinaryOp::Min, tile, last);
+                let cell = self.cell(cx, nearest, lane);
+                out.push(barrier());
+                Summary::load(cx, out, summaries, cell).store(cx, out, near, thread);
+                out.push(barrier());
+                let range = [zero, cx.binary_imm(BinaryOp::Min, left, THREADS.into()), one];
+                cx.count(out, range, sum, |cx, out, within, sum| {
+                    let (tile, summary) = (cx.add(first, within), Summary::load(cx, out, near, within));
+                    out.push(note(cx, tile, sum[0]));
+                    [self.cross(cx, out, summary, (tile, lane), thread, sum[0])][..].into()
+                })
+            });
+            out.push(note(cx, self.count, last[0]));
+        });
+        starts
+    }
+
+    /// Appends the kernel that adds up each tile in any order, and gives the buffer of its results.
+    fn find_totals(&self, cx: &mut Context, out: &mut Vec<Stmt>) -> Buffer {
+        let cells = cx.mul(self.count, self.terms.lanes);
+        let totals = cx.add_scratch("totals", Element::of(self.family.ty), cells);
+        self.each_tile(cx, out, |cx, out, place @ (tile, lane), thread| {
+            let total = self.total(cx, out, place, thread);
+            let cell = self.cell(cx, tile, lane);
+            out.push(by_first(cx, thread, vec![store(totals, cell, total)]));
+        });
+        totals
     }
 
     /// Appends the kernels that make a summary of each tile, and gives the buffer of those.
@@ -288,16 +333,29 @@ impl<'a> Tiles<'a> {
             let (tree, count) =
                 (Tree::grow(cx, out, team, &[leaf])[0], cx.binary_imm(BinaryOp::Min, left, THREADS.into()));
             let end = tree.follow(cx, out, [zero, count], sum[0], |cx, out, within, sum| {
-                let (tile, mut again) = (cx.add(first, within), Vec::new());
-                let (summary, redone) =
-                    (summary_of(cx, out, tile), self.redo(cx, &mut again, (tile, lane), thread, sum));
-                let arms = [Region::yielding(Vec::new(), &[summary.take(cx, sum)]), Region::yielding(again, &[redone])];
-                let end = cx.var_like(sum);
-                out.push(Stmt::If(If { test: summary.suits(cx, sum), arms, results: [end][..].into() }));
-                end
+                let tile = cx.add(first, within);
+                let summary = summary_of(cx, out, tile);
+                self.cross(cx, out, summary, (tile, lane), thread, sum)
             });
             [end][..].into()
         })[0]
+    }
+
+    /// Appends a group's way across one tile, by its `summary` if that suits, and gives the sum after it.
+    fn cross(
+        &self,
+        cx: &mut Context,
+        out: &mut Vec<Stmt>,
+        summary: Summary,
+        place: Place,
+        thread: Value,
+        sum: Value,
+    ) -> Value {
+        let (mut again, end) = (Vec::new(), cx.var_like(sum));
+        let redone = self.redo(cx, &mut again, place, thread, sum);
+        let arms = [Region::yielding(Vec::new(), &[summary.take(cx, sum)]), Region::yielding(again, &[redone])];
+        out.push(Stmt::If(If { test: summary.suits(cx, sum), arms, results: [end][..].into() }));
+        end
     }
 
     /// Appends what takes a tile again, from the true sum before it, and gives every thread the sum after it. At worst that

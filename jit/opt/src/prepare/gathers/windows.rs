@@ -1,42 +1,18 @@
-//! Turns a nest that adds to overlapping windows of an array, as in `out[t * hop + k] += x`, into one in which each
-//! element collects its own updates. That is the shape of overlap-add, of products of polynomials and of transposed
-//! convolutions.
+//! Gathers for a nest that adds to overlapping windows of an array, as in `out[t * hop + k] += x`. That is the shape of
+//! overlap-add, of products of polynomials and of transposed convolutions.
 //!
 //! The index is read as a number whose digits each come from one counter or two. The inner of two is then known from the
 //! digit and the outer one. The other loops keep their order, so each element keeps that of its updates.
 
-use super::surroundings::is_long;
-use updraft_analysis::{Context, Footprint, Poly, Variance, accesses, ends_in_notice, has_loop, replace_ops, store};
-use updraft_ir::{
-    BinaryOp, CompareOp, DeviceKind, Effect, Element, End, For, If, Op, Region, Space, Stmt, Substitution, Type, Value,
-};
+use super::{is_box, levels, without_loops};
+use crate::prepare::surroundings::is_long;
+use updraft_analysis::{Context, Footprint, Poly, Variance, accesses, replace_ops, store};
+use updraft_ir::{BinaryOp, CompareOp, Element, For, Region, Space, Stmt, Substitution, Type, Value};
 
 /// With fewer iterations of the loop over the windows, it can as well stay around the others.
 const MIN_WINDOWS: i64 = 12;
 /// Digits and strides stay below this.
 const MAX_SIZE: i64 = 1 << 30;
-
-/// Tells whether any nest changed.
-pub(super) fn gather(cx: &mut Context, region: &mut Region) -> bool {
-    if cx.target.kind != DeviceKind::Gpu || ends_in_notice(region) {
-        return false;
-    }
-    let mut changed = false;
-    for stmt in &mut region.stmts {
-        let mut turned = None;
-        if let Stmt::For(count) = stmt {
-            cx.attempt(|cx| {
-                turned = turn(cx, count);
-                turned.is_some()
-            });
-        }
-        match turned {
-            Some(turned) => (*stmt, changed) = (turned, true),
-            None => stmt.regions_mut().iter_mut().for_each(|inner| changed |= gather(cx, inner)),
-        }
-    }
-    changed
-}
 
 /// A loop whose counter is part of the index.
 #[derive(Clone, Copy)]
@@ -57,18 +33,13 @@ struct Digit {
     terms: Vec<Term>,
 }
 
-fn turn(cx: &mut Context, nest: &For) -> Option<Stmt> {
+pub(super) fn turn(cx: &mut Context, nest: &For) -> Option<Stmt> {
     let footprint = Footprint::of(&nest.body.stmts);
     let mut written = footprint.written.iter().copied();
     let (array, None) = (written.next()?, written.next()) else { return None };
-    let (ops, mut levels) = (accesses(&nest.body, array), vec![nest]);
+    let (ops, mut levels) = (accesses(&nest.body, array), levels(cx, nest));
     let index = ops[0].args[0];
-    let is_plain = |effect: &Effect| matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_));
-    (ops.len() > 1 && ops.iter().all(|op| op.args[0] == index) && !nest.body.any_effect(|it| !is_plain(it)))
-        .then_some(())?;
-    while let Some(inner) = last_loop(cx, &levels[levels.len() - 1].body, &footprint) {
-        levels.push(inner);
-    }
+    (ops.len() > 1 && ops.iter().all(|op| op.args[0] == index)).then_some(())?;
     let (mut rest, mut strides) = (cx.poly(index), Vec::new());
     for level in &levels {
         let stride;
@@ -78,37 +49,18 @@ fn turn(cx: &mut Context, nest: &For) -> Option<Stmt> {
     let depth = strides.iter().rposition(|stride| *stride != Poly::default())? + 1;
     levels.truncate(depth);
     let mut inside = Variance::inside(&Stmt::For(nest.clone()));
-    let is_box = |level: &&For| {
-        [level.start, level.end].iter().all(|&limit| cx.is_uniform(limit))
-            && cx.as_int(level.step) == Some(1)
-            && cx.ty(level.index) == Type::I32
-            && level.params.is_empty()
-            && level.body.end == End::default()
-            && !level.body.escapes()
-    };
     let is_affine = strides.iter().flat_map(Poly::atoms).all(|atom| cx.is_uniform(atom))
         && !rest.atoms().any(|atom| inside.varies(cx, atom));
-    (is_affine && levels.iter().all(is_box) && footprint.is_alone(&cx.function, array) && cx.can_reorder(nest))
-        .then_some(())?;
+    (is_affine
+        && levels.iter().all(|level| is_box(cx, level))
+        && footprint.is_alone(&cx.function, array)
+        && cx.can_reorder(nest))
+    .then_some(())?;
     let digits = digits(cx, &levels, &strides)?;
     let slides = |digit: &Digit| digit.terms.len() == 2 && cx.peek(digit.terms[0].span) >= Some(MIN_WINDOWS);
     (digits.iter().any(slides) && is_long(cx, nest)).then_some(())?;
     cx.explain(nest.loc, "its windows overlap, so each element collects its own updates");
     Some(rebuild(cx, &levels, &digits))
-}
-
-/// The loop that ends `body`, also under a test, if only loads and checks come before it.
-fn last_loop<'a>(cx: &Context, body: &'a Region, footprint: &Footprint) -> Option<&'a For> {
-    let (last, before) = body.stmts.split_last()?;
-    let is_check = |stmt: &Stmt| matches!(stmt, Stmt::Op(Op { effect: Effect::Check(_), .. }));
-    before.iter().all(|stmt| is_check(stmt) || footprint.can_repeat(&cx.function, stmt)).then_some(())?;
-    match last {
-        Stmt::For(inner) => Some(inner),
-        Stmt::If(If { arms: [arm, other], .. }) if *other == Region::default() && has_loop(last) => {
-            last_loop(cx, arm, footprint)
-        }
-        _ => None,
-    }
 }
 
 /// The digits of an index whose `strides` along the levels these are, the least first.
@@ -250,19 +202,4 @@ fn rebuild(cx: &mut Context, levels: &[&For], digits: &[Digit]) -> Stmt {
         stmts = vec![Stmt::For(For { parallel: true, loc, ..sequential })];
     }
     stmts.remove(0)
-}
-
-/// `body` with each of the `levels`, which lie in each other at its end, replaced by its own body.
-fn without_loops(body: &Region, levels: &[&For]) -> Region {
-    let mut body = body.clone();
-    if let Some((level, inner)) = levels.split_first() {
-        match body.stmts.pop() {
-            Some(Stmt::If(mut branch)) => {
-                branch.arms[0] = without_loops(&branch.arms[0], levels);
-                body.stmts.push(Stmt::If(branch));
-            }
-            _ => body.stmts.extend(without_loops(&level.body, inner).stmts),
-        }
-    }
-    body
 }
