@@ -40,6 +40,8 @@ pub(super) fn turn(cx: &mut Context, nest: &For) -> Option<Stmt> {
     kinds.dedup();
     ((2..=MAX_NEIGHBOURS).contains(&kinds.len()) && cx.can_reorder(nest) && is_long(cx, nest)).then_some(())?;
 
+    (!levels.iter().all(|level| cx.is_independent(level))).then_some(())?;
+
     let (body, mut stmts) = (without_loops(&nest.body, &levels[1..]), Vec::new());
     let points = cx.vars_like(&levels.iter().map(|level| level.index).collect::<Vec<_>>());
     for kind in &kinds {

@@ -5,7 +5,8 @@ import java.util.List;
 
 /**
  * Long loops with no annotation whose iterations do depend on each other: scanners, filters, tables kept by key, searches
- * for the best, and loops over pairs. The compiler takes them apart, and must keep the result of their order.
+ * for the best, loops over pairs, scatters and merges. The compiler takes them apart, and must keep the result of their
+ * order.
  */
 final class SerialKernels {
     /** Longer than the shortest loop that is taken apart. */
@@ -41,10 +42,14 @@ final class SerialKernels {
     }
 
     Program program() {
-        String loop = switch (choices.below(6)) {
+        String loop = switch (choices.below(11)) {
             case 3 -> pairs();
             case 4 -> intervals();
             case 5 -> trials();
+            case 6, 7 -> scatter();
+            case 8 -> overlaps();
+            case 9 -> distance();
+            case 10 -> walk();
             default -> pass();
         };
         return new Program(
@@ -112,6 +117,88 @@ final class SerialKernels {
             default -> "if (" + marks.get(key) + " < 5) {\n" + table.set(key, "v") + "}\n" + marks.set(key, "c0");
         };
         return choices.rarely(3) ? "if (c0 != 5) {\n" + work + "}\n" : work;
+    }
+
+    /** Changes the table at an index in a way that shows the order of the changes. */
+    private String update(String index, String term) {
+        String old = table.get(index);
+        return table.set(index, choices.among(old + " + " + term, old + " * 0.5f - " + term, term));
+    }
+
+    /** Updates rows, windows or the entries of sparse rows, at places that the data gives. */
+    private String scatter() {
+        String width = choices.among("8", "12", "m / 9");
+        String row = "for (int j = %s; j < %s; j++) {\n".formatted(choices.among("0", "2"), width);
+        String term = choices.among(values.get("i + j"), values.get("i") + " * j", output.get("i * 3 + j"));
+        String start = choices.among("c0", "(c0 * 9 + i % 5)", "(c0 - 1)") + " * (" + width + ")";
+        String work = switch (choices.below(4)) {
+            case 0 -> row + update(start + choices.among(" + j", " + j + 5"), term) + "}\n";
+            case 1 -> row + update(start + " + j", term) + update("i % 7 * (" + width + ") + j", term) + "}\n";
+            case 2 ->
+                "for (int j = Math.max(0, c0 * 5 - 3); j < Math.min(33, c0 * 5 + 4); j++) {\n" + update("j", term)
+                        + "}\n";
+            default ->
+                "for (int j = %1$s + c0; j < %1$s + 6 + %2$s; j++) {\n%3$s}\n"
+                        .formatted(
+                                choices.among("i * 4", "i"),
+                                marks.get("i"),
+                                update(codes.get("j"), choices.among(values.get("i"), values.get("j"))));
+        };
+        String also = choices.rarely(3) ? output.set("i * 3 + 1", values.get("i")) : "";
+        String body = choices.rarely(3) ? "if (c0 != 0) {\n" + work + "}\n" : work;
+        return "for (int i = 0; i < n / 5; i++) {\nint c0 = " + codes.get("i") + ";\n" + also + body + "}\n";
+    }
+
+    /** Updates windows that overlap, or the neighbours of each element. */
+    private String overlaps() {
+        String term = values.get("i + j");
+        String work = choices.rarely(2)
+                ? update(choices.among("i + j", "i * 7 + j", "i + j * 3", "i * 2 - j + 200", "400 - i + j"), term)
+                : update("i * m + j", term)
+                        + update("i * m + j" + choices.among(" + 1", " - 1", " + m", " - m + 1", " + 9"), term);
+        String body = choices.rarely(3) ? "if (" + codes.get("j") + " > 1) {\n" + work + "}\n" : work;
+        return "for (int i = 1; i < 129; i++) {\nfor (int j = %s; j++) {\n%s}\n}\n"
+                .formatted(choices.among("0; j < 129", "1; j < m - 1", "0; j < m"), body);
+    }
+
+    /** Reads the array that it writes, at a distance that may come from the data. */
+    private String distance() {
+        String order = choices.among("i = 400; i < n - 400; i++", "i = n - 401; i >= 400; i--");
+        String other =
+                output.get(choices.among("i - d", "i + d")) + (choices.rarely(3) ? " + " + output.get("i + 40") : "");
+        return "int d = %s;\nfor (int %s) {\n%s}\n"
+                .formatted(
+                        choices.among("m", codes.get("1") + " * 50", "100 - " + codes.get("2") + " * 30"),
+                        order,
+                        output.set("i", output.get("i") + " * 0.5f + " + other));
+    }
+
+    /** Moves cursors along arrays, which are mostly sorted. */
+    private String walk() {
+        String rise = "for (int i = 0, a = 0, b = 0; i < n; i++) {\na += %s;\nb += %s;\n%s%s}\n"
+                .formatted(codes.get("i"), marks.get("i"), marks.set("i", "a"), table.set("i", "b"));
+        String first = variable("int", choices.among("0", "3"));
+        String second = variable("int", "0");
+        String u = marks.get(first);
+        String v = table.get(second);
+        String loop = switch (choices.below(3)) {
+            case 0 ->
+                "while (%1$s < n / 2 && %2$s < n / 2) {\nif (%3$s <= %4$s) {\n%5$s%1$s++;\n} else {\n%2$s++;\n}\n}\n"
+                        .formatted(first, second, u, v, output.set(variable("int", "0") + "++", u));
+            case 1 ->
+                ("while (%1$s < n && %2$s < n - 9) {\nif (%3$s < %4$s) {\n%1$s++;\n} else if (%3$s > %4$s) {\n%2$s++;\n}"
+                                + " else {\n%5$s%1$s++;\n%2$s++;\n}\n}\n")
+                        .formatted(first, second, u, v, output.set(first, second));
+            default ->
+                "for (int i = 0; i < n; i++) {\nwhile (%s%s < %s) {\n%s++;\n}\n%s}\n"
+                        .formatted(
+                                choices.among("", first + " < n - 1 && "),
+                                u,
+                                table.get("i") + " - 90",
+                                first,
+                                output.set("i", first));
+        };
+        return (choices.rarely(5) ? "" : rise) + loop;
     }
 
     private String pairs() {
