@@ -7,8 +7,10 @@ use super::scan::running_totals;
 use updraft_analysis::{Context, Footprint, Variance, has_loop, has_parallel_loop};
 use updraft_ir::{DeviceKind, For, Region, Stmt};
 
-/// The trips that a group scans in the time that the launches of a scan over the whole device take.
-const SCANNED_MEANWHILE: i64 = 1 << 15;
+/// The trips of an item's loop that take about as long as the launches of one turn.
+const TRIPS_TO_A_TURN: i64 = 1 << 15;
+
+pub(super) const TAKE_TURNS: &str = "its few iterations take turns, so that each has the whole device";
 
 /// Tells whether any loop changed.
 pub(super) fn take_in_turn(cx: &mut Context, region: &mut Region) -> bool {
@@ -17,7 +19,7 @@ pub(super) fn take_in_turn(cx: &mut Context, region: &mut Region) -> bool {
         match stmt {
             Stmt::For(count) if count.parallel => {
                 if has_wide_items(cx, count) && cx.choose(vec![true, false]) == Some(true) {
-                    cx.explain(count.loc, "its few iterations take turns, so that each has the whole device");
+                    cx.explain(count.loc, TAKE_TURNS);
                     (count.parallel, changed) = (false, true);
                 }
             }
@@ -27,19 +29,25 @@ pub(super) fn take_in_turn(cx: &mut Context, region: &mut Region) -> bool {
     changed
 }
 
-fn has_wide_items(cx: &mut Context, outer: &For) -> bool {
+/// The number of iterations of a parallel loop, if they are so few that a group for each leaves most of a GPU idle.
+pub(super) fn few_items(cx: &mut Context, outer: &For) -> Option<i64> {
     let (units, trips) = (i64::from(cx.target.compute_units), cx.span(outer.start, outer.end));
-    let Some(items) =
-        cx.peek(trips).filter(|&items| cx.target.kind == DeviceKind::Gpu && (1..=units / 4).contains(&items))
-    else {
-        return false;
-    };
-    let wide = units * i64::from(cx.target.speeds.busy_threads) / 2;
+    cx.peek(trips).filter(|&items| cx.target.kind == DeviceKind::Gpu && (1..=units / 4).contains(&items))
+}
+
+/// Whether a loop in each of so many `items` takes longer than the launches do with which they would take turns.
+pub(super) fn outlasts_turns(cx: &mut Context, inner: &For, items: i64) -> bool {
+    let trips = cx.trips(inner);
+    cx.peek(trips) >= Some(items.max(2) * TRIPS_TO_A_TURN)
+}
+
+fn has_wide_items(cx: &mut Context, outer: &For) -> bool {
+    let Some(items) = few_items(cx, outer) else { return false };
+    let wide = i64::from(cx.target.compute_units * cx.target.speeds.busy_threads) / 2;
     let mut with_data = Variance::of_variables(&[], std::slice::from_ref(&outer.body));
     let is_long_scan = |stmt: &Stmt| {
         let Stmt::For(inner) = stmt else { return false };
-        let trips = cx.trips(inner);
-        cx.peek(trips) >= Some(items.max(2) * SCANNED_MEANWHILE)
+        outlasts_turns(cx, inner, items)
             && !inner.params.is_empty()
             && !Footprint::of([stmt]).written.is_empty()
             && running_totals(cx, inner).is_some()

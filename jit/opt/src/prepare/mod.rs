@@ -39,6 +39,7 @@ mod runs;
 mod safe_loads;
 mod scan;
 mod selections;
+mod sentinels;
 mod slice;
 mod specialise;
 mod speculation;
@@ -84,6 +85,7 @@ const NORMALISE: &[Pass] = &[
         }
     }),
     Pass::once("merges", merges::count_steps),
+    Pass::once("sentinels", sentinels::plain_searches),
     Pass::once("best", best::carry_element),
     Pass::once("bit-sets", bit_sets::pack_flags),
     Pass::once("rebase", rebase::rebase),

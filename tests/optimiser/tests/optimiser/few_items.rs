@@ -188,3 +188,45 @@ fn a_short_loop_has_one_branch_for_all_its_trips() {
         .walk(&mut |it| branches += u32::from(matches!(it, Stmt::If(it) if it.arms.iter().all(loads))));
     assert_eq!(branches, 1);
 }
+
+#[test]
+fn very_few_long_recurrences_take_turns() {
+    let body = "last = for i in 0..n with s = 0.0f {
+        v = load x[b * n + i]
+        store x[b * n + i], s * 0.5f + v
+        yield s * 0.5f + v
+    }
+    store r[b], last";
+    assert_explains(&task(body, [2, 1 << 16]), "take turns");
+}
+
+/// A search among the elements for which `test` holds, of which some are NaN and many are equal.
+fn search(test: &str, first: i32, spelling: &str, [items, n]: [i32; 2]) -> Case {
+    let body = format!(
+        "for i in 0..n {{\n e = load k[b * n + i]\n store x[b * n + i], sqrt(f32((e * 7 + i) % 13 - 1))\n }}
+        at, least = for i in 0..n with p = {first}, g = 0.0f {{
+            y = load k[b * n + i]
+            q: i32, h: f32 = if {test} {{\n v = load x[b * n + i]\n {spelling}\n }} else {{\n yield p, g\n }}
+            yield q, h
+        }}
+        store o[b], at\n store r[b], least == least ? least : -1.0f
+        for i in 0..n {{\n store x[b * n + i], 0.0f\n }}"
+    );
+    task(&body, [items, n])
+}
+
+#[test]
+fn searches_that_start_with_no_candidate_or_skip_some_are_shared() {
+    let by_index =
+        "w: i32 = if 0 <= p {\n u = load x[b * n + p]\n yield v < u ? i : p\n } else {\n yield i\n }\n yield w, g";
+    let by_value = "wins = (p == -1) | (v < g)\n yield wins ? i : p, wins ? v : g";
+    let from_first = "u = load x[b * n + p]\n yield u < v ? i : p, g";
+    for (first, spelling) in [(-1, by_index), (-1, by_value), (0, from_first)] {
+        for test in ["y < 3", "y < 0", "y * i == 15 * 1099", "0 <= i"] {
+            let case = search(test, first, spelling, [5, 1100]);
+            let program = case.assert_gives(&case.expected().unwrap(), &Target::H100, &Options::default());
+            let report = program.explanation.join("\n");
+            assert!(report.contains("searched for in any order"), "{test}, {spelling}: {report}");
+        }
+    }
+}

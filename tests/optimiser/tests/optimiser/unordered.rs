@@ -50,11 +50,12 @@ fn carried_counts_and_extremes_are_combined_in_any_order() {
 fn a_float_sum_and_a_value_that_is_seen_keep_their_order_within_one_group() {
     for body in [
         "s = for i in 0..n with t = 0.0f { v = load x[i]\n yield t + v }\n store y[0], s",
-        "s = for i in 0..n with t = 0 { v = load a[i]\n store b[i], t\n yield t + v }",
         "s = for i in 0..n with t = 0 { v = load a[i]\n yield t * 3 + v }\n store b[0], s",
     ] {
         assert_explains(body, 700, "1 iterations run as: tile group=1,");
     }
+    let running = "s = for i in 0..n with t = 0 { v = load a[i]\n store b[i], t\n yield t + v }";
+    assert_explains(running, 700, "1 iterations each get a group");
 }
 
 #[test]

@@ -11,9 +11,10 @@ mod pairs;
 mod recurrence;
 mod states;
 
+use super::few_items::{TAKE_TURNS, few_items, outlasts_turns};
 use super::interchange::sink_into_short_loop;
 use super::surroundings::is_long;
-use updraft_analysis::{Context, has_parallel_loop, replace_outer_loops};
+use updraft_analysis::{Context, has_loop, has_parallel_loop, replace_outer_loops};
 use updraft_ir::{DeviceKind, Effect, End, For, Region, Stmt, Type};
 
 /// Gives what stands for a loop, and defines its results.
@@ -33,13 +34,45 @@ const FOR_CPUS: &[Rewrite] = &[pairs::gather, beforehand::split];
 /// Tells whether any loop changed.
 pub(super) fn untangle(cx: &mut Context, region: &mut Region) -> bool {
     replace_outer_loops(cx, region, &mut |cx, stmt| {
+        if let Stmt::For(items @ For { parallel: true, .. }) = stmt {
+            return in_turn(cx, items);
+        }
         let (Stmt::For(count), false) = (stmt, has_parallel_loop(stmt)) else { return None };
         rewritten(cx, count).inspect(|_| cx.withdraw_notice(count.loc))
     })
 }
 
+/// A very short parallel loop as a sequential one, if its very long recurrences can then each have the whole device.
+fn in_turn(cx: &mut Context, items: &For) -> Option<Vec<Stmt>> {
+    let is_simple = items.params.is_empty()
+        && !items.body.escapes()
+        && !items.body.any_effect(|effect| is_special(effect) || effect.writes().is_some_and(|it| !cx.is_global(it)));
+    let few = few_items(cx, items).filter(|_| is_simple)?;
+    let (mut body, mut changed) = (Region::default(), false);
+    let is_done = cx.attempt(|cx| {
+        items.body.stmts.iter().all(|stmt| {
+            let stmts = match stmt {
+                Stmt::For(count) if !has_parallel_loop(stmt) => {
+                    let suits = outlasts_turns(cx, count, few) && is_plain(cx, count) && cx.throws_one_kind(count);
+                    suits.then(|| recurrence::solve(cx, count)).flatten().inspect(|_| changed = true)
+                }
+                Stmt::For(For { parallel: true, .. }) => Some(vec![stmt.clone()]),
+                _ => (!has_loop(stmt)).then(|| vec![stmt.clone()]),
+            };
+            stmts.map(|stmts| body.stmts.extend(stmts)).is_some()
+        })
+    });
+    (is_done && changed && cx.choose(vec![true, false])?).then(|| {
+        cx.explain(items.loc, TAKE_TURNS);
+        vec![Stmt::For(For { body, parallel: false, ..items.clone() })]
+    })
+}
+
+fn is_special(effect: &Effect) -> bool {
+    !matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_))
+}
+
 fn rewritten(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
-    let is_special = |effect: &Effect| !matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_));
     (is_plain(cx, count) && !count.body.any_effect(is_special) && cx.throws_one_kind(count)).then_some(())?;
     let is_gpu = cx.target.kind == DeviceKind::Gpu;
     let for_long_loops = if !is_long(cx, count) {

@@ -262,7 +262,9 @@ impl<'a> Batch<'a> {
         let is_plain = !has_phases(cx, &nest.body)
             && !registers::fills_own_rows(cx, &nest.body)
             && (!has_rows || cooperate::loops(cx, &unmarked).is_ok());
-        (!is_plain || starved::needs_group(cx, nest, &unmarked, items)).then_some(())?;
+        (!is_plain
+            || starved::needs_group(cx, nest, &unmarked, items) && !starved::is_in_one_kernel(task, &written[0]))
+        .then_some(())?;
         let mut lasting = Footprint::of(written).buffers();
         let arguments: Vec<Buffer> = cx.function.global_buffers().take(cx.arguments.buffers.len()).collect();
         // A launch stands for the rest of a task that is seen in parts.

@@ -8,7 +8,7 @@ use super::roles::{Role, role};
 use super::terms::Terms;
 use crate::Nest;
 use crate::steps::{Lockstep, cooperate};
-use updraft_analysis::{Context, has_parallel_loop};
+use updraft_analysis::{Context, ends_in_notice, has_parallel_loop};
 use updraft_ir::{LANES, Region, Stmt, Value};
 
 /// An item with fewer innermost iterations than this ends about as soon as it starts.
@@ -54,4 +54,13 @@ pub(super) fn needs_group(cx: &mut Context, nest: &Nest, unmarked: &Region, item
 
 fn holds(region: &Region, counter: Value) -> bool {
     region.any(&mut |stmt| matches!(stmt, Stmt::For(count) if count.index == counter))
+}
+
+/// Whether `stmt` lies in code of the `task` that a kernel of its own would cut into many launches: a sequential loop
+/// with no nest, or the stand-in for a loop that fails its test.
+pub(super) fn is_in_one_kernel(task: &Region, stmt: &Stmt) -> bool {
+    task.any(&mut |outer| {
+        let is_serial = matches!(outer, Stmt::For(_) | Stmt::Loop(_)) && !has_parallel_loop(outer);
+        outer.regions().iter().any(|inner| (is_serial || ends_in_notice(inner)) && inner.any(&mut |it| it == stmt))
+    })
 }
