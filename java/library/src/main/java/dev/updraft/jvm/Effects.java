@@ -28,6 +28,8 @@ final class Effects {
         UNKNOWN_CODE,
         /** It has an effect besides its accesses, such as drawing a random number, so its calls must stay in order. */
         ORDERED,
+        /** It compares references, or locks an object. */
+        IDENTITY,
         /** It stores a shared reference in a fresh object. */
         ESCAPES
     }

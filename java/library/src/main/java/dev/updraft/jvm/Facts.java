@@ -97,6 +97,9 @@ final class Facts extends Interpreter<Fact> {
             }
             write(null, field, value);
         }
+        if (insn.getOpcode() == Opcodes.MONITORENTER) {
+            effects.traits.add(Trait.IDENTITY);
+        }
         if (type == null) {
             return null;
         }
@@ -126,6 +129,9 @@ final class Facts extends Interpreter<Fact> {
         BasicValue type = TYPES.binaryOperation(insn, ANY, ANY);
         if (insn instanceof FieldInsnNode field) {
             write(left, field, right);
+        }
+        if (opcode == Opcodes.IF_ACMPEQ || opcode == Opcodes.IF_ACMPNE) {
+            effects.traits.add(Trait.IDENTITY);
         }
         if (type == null) {
             return null;

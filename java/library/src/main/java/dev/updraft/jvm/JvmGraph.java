@@ -21,9 +21,9 @@ import uk.ac.manchester.tornado.api.exceptions.TornadoOutOfMemoryException;
 import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
 
 /**
- * One graph's data on the JVM device. Tasks run on the host's own arrays. So that transfer modes mean what they mean on
- * a GPU, an array is given the device's contents for the time of an execution, and then its own again, unless it is a
- * result.
+ * One graph's data on the JVM device. So that transfer modes mean what they mean on a GPU, it has a copy of each array.
+ * Tasks get that copy where {@link StandIns} allows it. Any other array is given the device's contents for the time of an
+ * execution, and then its own again, unless it is a result.
  */
 final class JvmGraph {
     /** By the host's array, for as long as that lives. Arrays are equal only to themselves. */
@@ -42,7 +42,7 @@ final class JvmGraph {
     /** When it last ran, by its session's count, or 0 if it has not since its memory was freed. */
     long lastRun;
 
-    /** Where each array's own contents wait while it shows the device's. */
+    /** Where each array's own contents wait while it shows the device's, or where its copy's next contents are made. */
     private final Map<Object, Object> spares = new WeakHashMap<>();
 
     /** Part of another graph's array. */
@@ -60,7 +60,7 @@ final class JvmGraph {
      * @param consumed the arrays whose copies come from other graphs
      * @param wanted the arrays that any graph consumes, which this one uploads even if it does not use them
      */
-    void execute(Uses uses, Set<Object> consumed, List<Object> wanted, long time, Runnable tasks) {
+    void execute(Uses uses, Set<Object> consumed, List<Object> wanted, long time, Consumer<Map<Object, Object>> tasks) {
         Set<Object> always = arraysOf(graph.uploads(), true);
         Set<Object> results = arraysOf(graph.downloads(), true);
         Set<Object> named = arraysOf(graph.uploads(), false);
@@ -68,25 +68,41 @@ final class JvmGraph {
         named.addAll(consumed);
         addIndirect(uses, named);
         checkLimit(uses.used);
+        Set<Object> replaced = StandIns.allowedBy(uses, union(named, copies.keySet()));
+        replaced.removeIf(regions::containsKey);
+        Set<Object> used = HostArrays.identitySet(uses.used);
+        Set<Object> fetched = HostArrays.identitySet(replaced);
+        fetched.retainAll(results);
+        replaced.forEach(uses.used::remove);
         Set<Object> changed = HostArrays.identitySet(uses.written);
-        Claim claim = Claim.of(uses.used, changed);
+        replaced.forEach(changed::remove);
+        Claim claim = Claim.of(used, union(changed, fetched));
         // Until there is a claim, an array may show another execution's contents.
         while (changed.addAll(differing(uses.used, changed, always))) {
             claim.release();
-            claim = Claim.of(uses.used, changed);
+            claim = Claim.of(used, union(changed, fetched));
         }
         try {
             Set<Object> held = HostArrays.identitySet(wanted);
             held.removeIf(array -> !named.contains(array) || !HostArrays.isWritable(array));
-            held.addAll(uses.used);
+            held.addAll(used);
             Map<Object, Object> own = setAside(changed);
             Set<Object> uploaded = HostArrays.identitySet(held);
             uploaded.removeIf(array -> copies.containsKey(array) && !always.contains(array));
             try {
                 lend(uses, own, always, consumed);
                 uploaded.forEach(array -> journal.copied(Kind.UPLOAD, System.nanoTime(), array));
-                tasks.run();
+                Map<Object, Object> standIns = new IdentityHashMap<>();
+                for (Object array : replaced) {
+                    standIns.put(array, standIn(array, uploaded.contains(array), uses.written.contains(array)));
+                }
+                tasks.accept(standIns);
                 for (Object array : held) {
+                    Object standIn = standIns.get(array);
+                    if (standIn != null) {
+                        adopt(array, standIn, uses.written.contains(array), uploaded.contains(array), time);
+                        continue;
+                    }
                     Copy copy = copies.get(array);
                     Object before = copy == null || uploaded.contains(array) ? own.get(array) : copy.contents;
                     boolean isWritten =
@@ -114,6 +130,48 @@ final class JvmGraph {
         } finally {
             claim.release();
         }
+    }
+
+    private static Set<Object> union(Collection<Object> some, Collection<Object> others) {
+        Set<Object> all = HostArrays.identitySet(some);
+        all.addAll(others);
+        return all;
+    }
+
+    /** Returns what tasks get in place of an array. Whatever changes is made apart, so that a failure spoils no copy. */
+    private Object standIn(Object array, boolean isUploaded, boolean isWritten) {
+        Copy copy = copies.get(array);
+        if (copy != null && !isUploaded && !isWritten) {
+            return copy.contents;
+        }
+        Object source = copy == null || isUploaded ? array : copy.contents;
+        Object spare = spares.get(array);
+        if (spare == null) {
+            long start = System.nanoTime();
+            spare = copyOf(source);
+            spares.put(array, spare);
+            if (copy == null) {
+                journal.copied(Kind.ALLOCATE, start, array);
+            }
+        } else {
+            HostArrays.copy(source, 0, spare, 0, HostArrays.length(array));
+        }
+        return spare;
+    }
+
+    /** Makes an array's stand-in its copy, after the tasks. */
+    @SuppressWarnings("ReferenceEquality") // Arrays are known by identity.
+    private void adopt(Object array, Object standIn, boolean isWritten, boolean isUploaded, long time) {
+        Copy copy = copies.get(array);
+        if (copy == null) {
+            copy = new Copy(standIn);
+            copies.put(array, copy);
+            spares.remove(array);
+        } else if (copy.contents != standIn) {
+            spares.put(array, copy.contents);
+            copy.contents = standIn;
+        }
+        copy.ran(isWritten, isUploaded, time);
     }
 
     /** Returns the other arrays in use whose contents on the device are not the host's. */
@@ -238,8 +296,7 @@ final class JvmGraph {
         } else if (isWritten || isUploaded) {
             HostArrays.assign(array, copy.contents);
         }
-        copy.isAhead = isWritten || (copy.isAhead && !isUploaded);
-        copy.lastRun = time;
+        copy.ran(isWritten, isUploaded, time);
         Region region = regions.get(array);
         Copy source = region == null ? null : region.owner().copies.get(region.array());
         if (region != null && source != null) {

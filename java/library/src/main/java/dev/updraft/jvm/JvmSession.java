@@ -16,9 +16,12 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashSet;
+import java.util.IdentityHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.atomic.LongAdder;
+import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import uk.ac.manchester.tornado.api.exceptions.TornadoBailoutRuntimeException;
@@ -36,6 +39,11 @@ public final class JvmSession implements Session {
     public interface Elsewhere {
         /** Runs a task there as a plain call on the host's objects, or else does nothing and returns false. */
         boolean run(int graph, int task);
+
+        /** Tells whether a graph has a task that is meant for another device. */
+        default boolean mayRun(int graph) {
+            return false;
+        }
     }
 
     JvmSession(List<Graph> plan, Elsewhere elsewhere, LongAdder launches) {
@@ -156,17 +164,20 @@ public final class JvmSession implements Session {
         for (JvmGraph graph : selected(selection)) {
             List<@Nullable Kernel> kernels = compile(graph);
             int index = selection == ALL_GRAPHS ? graphs.indexOf(graph) : selection;
-            Runnable tasks =
-                    () -> IntStream.range(0, kernels.size()).forEach(task -> run(index, task, kernels.get(task)));
+            Consumer<Map<Object, Object>> tasks = standIns ->
+                    IntStream.range(0, kernels.size()).forEach(task -> run(index, task, kernels.get(task), standIns));
             if (graph.graph.inferTransfers()) {
-                tasks.run();
+                tasks.accept(new IdentityHashMap<>());
             } else {
                 Object[] consumed = graphs.stream()
                         .flatMap(other -> other.graph.consumed().stream())
                         .map(Graph.Consumed::object)
                         .toArray();
-                graph.execute(
-                        usesOf(graph.graph, kernels), adopt(graph), ObjectGraph.arraysIn(consumed), ++runs, tasks);
+                Uses uses = usesOf(graph.graph, kernels);
+                if (Internals.WATCHED || elsewhere.mayRun(index)) {
+                    uses.needOwnArrays();
+                }
+                graph.execute(uses, adopt(graph), ObjectGraph.arraysIn(consumed), ++runs, tasks);
             }
         }
     }
@@ -184,7 +195,7 @@ public final class JvmSession implements Session {
         return uses;
     }
 
-    private void run(int index, int position, @Nullable Kernel kernel) {
+    private void run(int index, int position, @Nullable Kernel kernel, Map<Object, Object> standIns) {
         JvmGraph graph = graphs.get(index);
         Task task = graph.graph.tasks().get(position);
         Grid grid = grids.get(index)[position];
@@ -199,7 +210,7 @@ public final class JvmSession implements Session {
             }
             grid = kernel.gridFor(task, grid, name);
             launches.increment();
-            kernel.run(task, grid);
+            kernel.run(task, grid, standIns);
         }
         graph.journal.record(Kind.LAUNCH, position, nameOf(kernel), start, 0, grid);
     }

@@ -159,9 +159,10 @@ final class Kernel {
         return perThread ? WorkGroup.complete(asked, seesGroup, taskName) : once;
     }
 
-    /** Runs the task on the very objects that it was given. */
-    void run(Task task, Grid grid) {
+    /** Runs the task on the very objects that it was given, except for the arrays that have {@code standIns}. */
+    void run(Task task, Grid grid, Map<Object, Object> standIns) {
         Object[] operands = operands(task);
+        Arrays.setAll(operands, k -> standIns.getOrDefault(operands[k], operands[k]));
         if (task.code() instanceof ValueTask valued) {
             valued.accept(invoke(outlined == null ? direct : outlined, operands));
             return;

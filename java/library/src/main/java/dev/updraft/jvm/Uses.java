@@ -5,6 +5,7 @@ import dev.updraft.jvm.Effects.Access;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
@@ -20,6 +21,9 @@ final class Uses {
     final Set<Object> used = HostArrays.identitySet();
     final Set<Object> written = HostArrays.identitySet();
 
+    /** The arrays that are reached through a field or another array, static ones included. */
+    final Set<Object> fixed = HostArrays.identitySet();
+
     /** The elements that reductions update, by array. */
     final IdentityHashMap<Object, BitSet> reduced = new IdentityHashMap<>();
 
@@ -30,22 +34,28 @@ final class Uses {
     private final Set<Object> plainlyWritten = HostArrays.identitySet();
 
     private boolean isIncomplete;
+    private boolean seesIdentity;
 
     /**
      * Where one task finds its arrays.
      *
      * @param used for each place, whether its array is written
+     * @param statics the places that start at a static field
      * @param reduced its {@code @Reduce} parameters
      * @param updates the writes in its parallel loops, or null if they are not all known
      * @param isIncomplete whether it may use others
+     * @param seesIdentity whether it may tell an array from an equal one
      */
     record Places(
             Map<Place, Boolean> used,
+            Set<Place> statics,
             List<Place> reduced,
             @Nullable List<Access> updates,
-            boolean isIncomplete) {
+            boolean isIncomplete,
+            boolean seesIdentity) {
         static Places of(Effects effects) {
             Map<Place, Boolean> used = new HashMap<>();
+            Set<Place> statics = new HashSet<>();
             boolean isIncomplete = effects.has(Effects.Trait.UNKNOWN_CODE);
             for (Access access : effects.accesses()) {
                 Place place = access.place();
@@ -53,6 +63,8 @@ final class Uses {
                     isIncomplete |= place == null;
                     if (place != null && !place.isStatic()) {
                         used.merge(place, access.write(), Boolean::logicalOr);
+                    } else if (place != null) {
+                        statics.add(place);
                     }
                 } else if (access.write()) {
                     // The next task's places would lead elsewhere by the time that it runs.
@@ -68,7 +80,8 @@ final class Uses {
                     .filter(access -> access.write() && effects.looped.contains(access))
                     .toList();
             boolean areKnown = !isIncomplete && effects.has(Effects.Trait.PARALLEL_LOOP);
-            return new Places(used, reduced, areKnown ? updates : null, isIncomplete);
+            boolean seesIdentity = effects.has(Effects.Trait.IDENTITY) || effects.has(Effects.Trait.ESCAPES);
+            return new Places(used, statics, reduced, areKnown ? updates : null, isIncomplete, seesIdentity);
         }
     }
 
@@ -76,10 +89,21 @@ final class Uses {
         places.used()
                 .forEach((place, writes) -> place.forEach(operands, Place.Indices.ANY, array -> {
                     add(array, writes);
+                    if (!(place instanceof Place.Operand)) {
+                        fixed.add(array);
+                    }
                     if (writes) {
                         plainlyWritten.add(array);
                     }
                 }));
+        seesIdentity |= places.seesIdentity();
+        for (Place place : places.statics()) {
+            if (place.isVisible()) {
+                place.forEach(operands, Place.Indices.ANY, fixed::add);
+            } else {
+                seesIdentity = true;
+            }
+        }
         for (Place place : places.reduced()) {
             place.forEach(operands, Place.Indices.ANY, array -> {
                 if (HostArrays.isArray(array)) {
@@ -137,6 +161,16 @@ final class Uses {
             ObjectGraph.find(missing::contains, missing.size(), unfollowed.toArray())
                     .forEach(array -> add(array, true));
         }
+    }
+
+    /** Tells whether a task could notice that it was given a copy of an array. */
+    boolean mayTellCopies() {
+        return isIncomplete || seesIdentity;
+    }
+
+    /** Says that the tasks must be given the host's own arrays. */
+    void needOwnArrays() {
+        seesIdentity = true;
     }
 
     /** Tells whether the tasks, which have run, wrote an array. Where that is in doubt, only a change counts. */

@@ -98,6 +98,13 @@ final class Fallback implements JvmSession.Elsewhere {
     }
 
     @Override
+    public boolean mayRun(int graph) {
+        List<Device> devices =
+                Objects.requireNonNull(configuration).subjects().get(graph).devices();
+        return devices.stream().anyMatch(device -> device.id() >= 0);
+    }
+
+    @Override
     public boolean run(int graph, int position) {
         Configuration wanted = Objects.requireNonNull(configuration);
         Device device = wanted.subjects().get(graph).devices().get(position);
