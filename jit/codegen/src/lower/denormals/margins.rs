@@ -70,7 +70,7 @@ impl Proof {
 
     /// About how many instructions its tests take.
     pub fn cost(&self) -> usize {
-        self.large.len() + 2 * self.normal.len()
+        self.large.len() + self.normal.len() * 3 / 2
     }
 
     /// The size that `x` has if the tests pass.

@@ -45,7 +45,20 @@ pub fn guard(function: &mut Function, target: &Target, options: &Options, routin
     let source = function.clone();
     let (uses, (renamed, facts, sums)) = (Uses::of(&source), Default::default());
     let mut guard = Guard { function, target, routines, uses, renamed, facts, sums };
-    function.body = guard.region(&placement::place(&source, &FxHashSet::default()), &[]);
+    let mut body = placement::place(&source, &FxHashSet::default());
+    follow_loads(&source.values, &mut body);
+    function.body = guard.region(&body, &[]);
+}
+
+/// Orders each run of values by the last variable that they need, so that a segment finishes with a few loaded numbers
+/// before the next one starts on others.
+fn follow_loads(values: &Values, body: &mut Body) {
+    for run in body.steps.chunk_by_mut(|a, b| matches!((a, b), (Step::Let(_), Step::Let(_)))) {
+        run.sort_by_key(|step| if let Step::Let(value) = *step { values.newest_var(value) } else { None });
+        if let [Step::Stmt(_, bodies)] = run {
+            bodies.iter_mut().for_each(|inner| follow_loads(values, inner));
+        }
+    }
 }
 
 /// Whether flushing denormals could change what `node` gives.
@@ -311,7 +324,8 @@ impl Guard<'_> {
 
         // Each claim is a size that a result or an input has, unless the segment casts doubt on it.
         let has_min = matches!(self.target.format, CodeFormat::Ptx { sm: 80.. });
-        let (by_margins, mut least, mut inputs) = (proof.cost() < native.tests.watched().count(), None, Vec::new());
+        let (by_margins, mut least, mut inputs) = (proof.cost() <= native.tests.watched().count(), None, Vec::new());
+        let mut watches_results = true;
         let (passes, sizes): (Value, Vec<Option<i32>>) = if by_margins {
             (proof.passes(values, has_min, &mut least), usual.iter().map(|&result| proof.size(result)).collect())
         } else {
@@ -320,13 +334,14 @@ impl Guard<'_> {
             let sizes = usual.iter().map(size).collect();
             let computed: FxHashSet<Value> = native.of.values().copied().collect();
             inputs.extend(native.tests.operands.iter().filter(|(it, _)| !computed.contains(it)).map(|(&x, &n)| (x, n)));
-            (native.tests.surely_pass(values, has_min), sizes)
+            watches_results = native.tests.watched().any(|(it, _)| computed.contains(&it));
+            (native.tests.surely_pass(values, has_min, &mut least), sizes)
         };
 
         let (mut results, mut doubt, unsure) = (usual.clone(), never, values.not(passes));
         if unsure != never {
             // A driver that saw the same operations again would keep all their results in registers for this rare case.
-            if let Some(least) = least {
+            if let Some(least) = least.filter(|_| watches_results) {
                 let bits = values.bitcast(Type::I32, least);
                 let is_negative = values.compare_imm(CompareOp::Eq, bits, i64::from((-1.0_f32).to_bits() as i32));
                 native = self.natively(segment, is_negative);
@@ -343,7 +358,7 @@ impl Guard<'_> {
                 Stmt::exit_if(test, label, &results)
             };
             let mut redo = vec![leave_if(fails, exact)];
-            redo.extend(by_margins.then(|| leave_if(unsure, again)));
+            redo.extend(watches_results.then(|| leave_if(unsure, again)));
             usual.push(never);
             results = usual.iter().map(|&result| values.var_like(result)).collect();
             doubt = results[needed.len()];

@@ -198,8 +198,8 @@ impl Tests {
     }
 
     /// A `Bool` that takes one instruction for each test. It holds if they all pass, unless a number is zero or NaN.
-    pub fn surely_pass(&self, values: &mut Values, has_min: bool) -> Value {
-        let mut all = all_at_least(values, self.watched(), has_min, &mut None);
+    pub fn surely_pass(&self, values: &mut Values, has_min: bool, least: &mut Option<Value>) -> Value {
+        let mut all = all_at_least(values, self.watched(), has_min, least);
         all.extend(self.doubts.iter().map(|&doubt| values.not(doubt)));
         join(values, BinaryOp::And, all)
     }
