@@ -2,6 +2,7 @@ package dev.updraft.bridge;
 
 import dev.updraft.config.Flags;
 import java.io.File;
+import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -13,7 +14,6 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
-import java.nio.file.StandardOpenOption;
 import java.security.CodeSource;
 import java.util.ArrayList;
 import java.util.List;
@@ -61,13 +61,14 @@ final class NativeLibrary {
     private static boolean loadFromOwnJar(String name) {
         CodeSource code = NativeLibrary.class.getProtectionDomain().getCodeSource();
         URL location = code == null ? null : code.getLocation();
-        if (location == null || !location.getProtocol().equals("file")) {
+        String parent = System.getProperty("java.io.tmpdir", "");
+        if (location == null || !location.getProtocol().equals("file") || parent.isEmpty()) {
             return false;
         }
         try (ZipFile jar = new ZipFile(new File(location.toURI()))) {
             ZipEntry entry = jar.getEntry(name);
             if (entry != null) {
-                unpackAndLink(jar.getInputStream(entry), Path.of(parents().getFirst()));
+                unpackAndLink(jar.getInputStream(entry), Path.of(parent));
             }
             return entry != null;
         } catch (IOException | URISyntaxException | IllegalArgumentException | UnsatisfiedLinkError e) {
@@ -138,7 +139,8 @@ final class NativeLibrary {
     private static void unpackAndLink(InputStream library, Path parent) throws IOException {
         try (PrivateFolder folder = PrivateFolder.createIn(parent)) {
             Path file = folder.resolve(FILE_NAME);
-            try (OutputStream out = Files.newOutputStream(file, StandardOpenOption.CREATE_NEW)) {
+            // A channel would first load dozens of classes, while the driver's start waits.
+            try (OutputStream out = new FileOutputStream(file.toFile())) {
                 byte[] buffer = new byte[COPY_BUFFER_BYTES];
                 for (int count = library.read(buffer); count >= 0; count = library.read(buffer)) {
                     out.write(buffer, 0, count);
