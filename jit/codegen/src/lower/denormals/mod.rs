@@ -36,7 +36,10 @@ const MOST_LOADED: usize = 16;
 const LOADED_AHEAD: usize = 160;
 
 /// A factor of this many products is cheaper to test than they are.
-const SHARED_BY: u32 = 4;
+const SHARED_BY: u32 = 3;
+
+/// So few inputs get the longer test that lets a zero pass at once, as the first trip of a loop often needs.
+const FEW_INPUTS: usize = 4;
 
 pub fn guard(function: &mut Function, target: &Target, options: &Options, routines: &mut Routines) {
     if target.denormals || options.float_mode == FloatMode::Fast {
@@ -324,19 +327,21 @@ impl Guard<'_> {
 
         // Each claim is a size that a result or an input has, unless the segment casts doubt on it.
         let has_min = matches!(self.target.format, CodeFormat::Ptx { sm: 80.. });
-        let (by_margins, mut least, mut inputs) = (proof.cost() <= native.tests.watched().count(), None, Vec::new());
-        let mut watches_results = true;
+        let computed: FxHashSet<Value> = native.of.values().copied().collect();
+        // Zeros fail a proof by margins more often, so it has to be clearly cheaper.
+        let by_margins = 4 * proof.cost() < 3 * native.tests.watched().count();
+        let (mut least, mut inputs) = (None, Vec::new());
         let (passes, sizes): (Value, Vec<Option<i32>>) = if by_margins {
             (proof.passes(values, has_min, &mut least), usual.iter().map(|&result| proof.size(result)).collect())
         } else {
             let mut sizing = Sizing { values, tests: &mut native.tests, facts };
             let size = |&it: &Value| (sizing.values.ty(it) == Type::F32).then(|| sizing.size(it, 1)).flatten();
             let sizes = usual.iter().map(size).collect();
-            let computed: FxHashSet<Value> = native.of.values().copied().collect();
             inputs.extend(native.tests.operands.iter().filter(|(it, _)| !computed.contains(it)).map(|(&x, &n)| (x, n)));
-            watches_results = native.tests.watched().any(|(it, _)| computed.contains(&it));
-            (native.tests.surely_pass(values, has_min, &mut least), sizes)
+            let maybe_zero = if inputs.len() <= FEW_INPUTS { &inputs[..] } else { &[] };
+            (native.tests.surely_pass(values, maybe_zero, has_min, &mut least), sizes)
         };
+        let watches_results = native.tests.watched().any(|(it, _)| computed.contains(&it));
 
         let (mut results, mut doubt, unsure) = (usual.clone(), never, values.not(passes));
         if unsure != never {
@@ -358,7 +363,7 @@ impl Guard<'_> {
                 Stmt::exit_if(test, label, &results)
             };
             let mut redo = vec![leave_if(fails, exact)];
-            redo.extend(watches_results.then(|| leave_if(unsure, again)));
+            redo.extend((by_margins || watches_results).then(|| leave_if(unsure, again)));
             usual.push(never);
             results = usual.iter().map(|&result| values.var_like(result)).collect();
             doubt = results[needed.len()];

@@ -91,7 +91,17 @@ impl Sizing<'_> {
         if self.values.as_const(b).and_then(Scalar::as_float).is_some_and(|factor| factor.fract() == 0.0) {
             return self.coarse(a);
         }
-        self.factors([a, b], COARSE, shared).unwrap_or_else(|| self.test_result(value, &[a, b]))
+        let by_factors = self.factors([a, b], COARSE, shared);
+        let by_factors = by_factors.or_else(|| self.beside_difference(a, b)).or_else(|| self.beside_difference(b, a));
+        by_factors.unwrap_or_else(|| self.test_result(value, &[a, b]))
+    }
+
+    /// Tests the `other` factor if one is like `1 - x`. That is never tiny but often zero, and the product with it.
+    fn beside_difference(&mut self, factor: Value, other: Value) -> Option<i32> {
+        let Node::Binary(BinaryOp::Add | BinaryOp::Sub, a, b) = self.values[factor] else { return None };
+        self.constant(a).or(self.constant(b))?;
+        let size = self.size(factor, CHOICES).filter(|&size| size >= COARSE / 3)?;
+        Some(size + self.at_least(other, COARSE - size))
     }
 
     /// An exact product has twice the digits of a `float`, and all of them can survive a cancellation.
@@ -197,9 +207,20 @@ impl Tests {
         self.operands.iter().map(|(&x, &size)| (x, size)).chain(results)
     }
 
-    /// A `Bool` that takes one instruction for each test. It holds if they all pass, unless a number is zero or NaN.
-    pub fn surely_pass(&self, values: &mut Values, has_min: bool, least: &mut Option<Value>) -> Value {
-        let mut all = all_at_least(values, self.watched(), has_min, least);
+    /// A `Bool` that takes one instruction for most tests. It holds if they all pass, unless a number is NaN, or is zero and
+    /// not among the operands that `maybe_zero` lists.
+    pub fn surely_pass(
+        &self,
+        values: &mut Values,
+        maybe_zero: &[(Value, i32)],
+        has_min: bool,
+        least: &mut Option<Value>,
+    ) -> Value {
+        let mut all = all_at_least(values, self.watched().filter(|it| !maybe_zero.contains(it)), has_min, least);
+        for &(x, size) in maybe_zero {
+            let tiny = is_tiny(values, x, size);
+            all.push(values.not(tiny));
+        }
         all.extend(self.doubts.iter().map(|&doubt| values.not(doubt)));
         join(values, BinaryOp::And, all)
     }
@@ -228,13 +249,22 @@ pub fn all_at_least(
     let mut numbers: Vec<(Value, i32)> = numbers.collect();
     numbers.sort_by_key(|&(x, size)| (size, values.newest_var(x), x));
     let test = |alike: &[(Value, i32)]| {
-        let sizes: Vec<Value> = alike.iter().map(|&(x, _)| values.unary(UnaryOp::Abs, x)).collect();
-        let smallest = sizes[1..].iter().fold(sizes[0], |a, &b| values.binary(BinaryOp::Min, a, b));
+        let smallest = smallest(values, alike);
         *least = least.or((alike.len() > 1).then_some(smallest));
         let limit = values.constant(power(alike[0].1));
         values.compare(CompareOp::Le, limit, smallest)
     };
     numbers.chunk_by(|a, b| has_min && a.1 == b.1).map(test).collect()
+}
+
+/// The least magnitude, as a tree, since the branch waits for it.
+fn smallest(values: &mut Values, numbers: &[(Value, i32)]) -> Value {
+    if let [(x, _)] = *numbers {
+        return values.unary(UnaryOp::Abs, x);
+    }
+    let (a, b) = numbers.split_at(numbers.len() / 2);
+    let [a, b] = [a, b].map(|half| smallest(values, half));
+    values.binary(BinaryOp::Min, a, b)
 }
 
 /// Those that vary least come first, so that their part can leave a loop.

@@ -162,7 +162,7 @@ fn tests_in(code: &str) -> usize {
 #[test]
 fn large_terms_and_products_vouch_for_what_they_are_made_of() {
     for (expression, tests) in
-        [("a * a + b * b + c * c + 0.01f", 0), ("a * b * c * a", 1), ("a * (0.5f + a * 3.0f)", 1)]
+        [("a * a + b * b + c * c + 0.01f", 0), ("a * b * c * a", 1), ("a * (0.5f + a * 3.0f)", 0)]
     {
         let code = emit(&kernel(&format!("r = {expression}")), &FLUSHING, &Options::default()).unwrap().listing();
         assert_eq!(tests_in(&code), tests, "{expression}");
