@@ -20,11 +20,17 @@ const SHARING_PART: i64 = 1 << 8;
 const HEAVY_NEST: i64 = 1 << 24;
 /// From this many points on, a further launch costs less than a poor shape.
 const LARGE_NEST: i64 = 1 << 22;
+/// The fewest trips of a pass over two rows, and pairs to a compute unit, for which tiles pay.
+const LONG_PASS: i64 = 32;
+const MANY_PAIRS: i64 = 256;
 /// The fewest trips of a sequential loop that are worth cutting it for.
 const MIN_TRIPS: i64 = 16;
 
 /// Gives the nests in a parallel loop their own copies of it, where that pays. `within` describes its body.
 pub(super) fn distribute(cx: &mut Context, count: For, within: Surroundings) -> Vec<Stmt> {
+    if let Some(loops) = one_product_each(cx, &count, within) {
+        return loops.into_iter().map(Stmt::For).collect();
+    }
     let footprint = Footprint::of(&count.body.stmts);
     let parts: Vec<(usize, &Stmt)> =
         count.body.stmts.iter().enumerate().filter(|(_, stmt)| !footprint.can_repeat(&cx.function, stmt)).collect();
@@ -56,6 +62,33 @@ pub(super) fn distribute(cx: &mut Context, count: For, within: Surroundings) -> 
     };
     let cuts: Vec<usize> = cuts.filter(is_clean).collect();
     split(cx, &count, &cuts, point).into_iter().map(Stmt::For).collect()
+}
+
+/// Cuts the loop over the second of two rows between its passes over them, as a fit and then its residuals are. A tile of
+/// pairs can share the rows of only one such pass.
+fn one_product_each(cx: &mut Context, count: &For, within: Surroundings) -> Option<Vec<For>> {
+    let has_passes = count.body.stmts.iter().filter(|stmt| has_loop(stmt)).count() > 1;
+    (has_passes && cx.target.kind == DeviceKind::Gpu && !count.body.stmts.iter().any(has_parallel_loop))
+        .then_some(())?;
+    let outer = within.counters(cx).into_iter().filter(|&counter| counter != count.index);
+    let mut sides = [Variance::of(outer), Variance::of([count.index])];
+    let mut is_product = |cx: &mut Context, stmt: &Stmt| {
+        let Stmt::For(pass) = stmt else { return false };
+        let (mut with_trip, mut rows) = (Variance::of([pass.index]), Vec::new());
+        pass.body.walk_ops(|op| {
+            let is_walked = matches!(op.effect, Effect::Load(_)) && with_trip.varies(cx, op.args[0]);
+            rows.extend(is_walked.then(|| sides.each_mut().map(|side| side.varies(cx, op.args[0]))));
+        });
+        let trips = cx.trips(pass);
+        rows.contains(&[true, false]) && rows.contains(&[false, true]) && cx.reaches(trips, LONG_PASS)
+    };
+    let places: Vec<usize> =
+        (0..count.body.stmts.len()).filter(|&it| count.body.stmts[it].any(&mut |stmt| is_product(cx, stmt))).collect();
+    let is_plain = Footprint::of(&count.body.stmts).buffers().iter().all(|&buffer| cx.is_global(buffer));
+    (places.len() > 1 && is_plain && can_split(cx, count) && !within.has_fewer_per_unit(cx, MANY_PAIRS))
+        .then_some(())?;
+    let point = within.numbered(cx, 1)?;
+    Some(split_keeping(cx, count, &places[1..], Some(point), &places))
 }
 
 /// Gives the statement at `place` in the body of an independent loop, which no parallel one holds, a copy of its own.
@@ -191,19 +224,32 @@ fn is_private(cx: &Context, array: Buffer) -> bool {
 /// A loop for each part of the body between `cuts`. Values can pass between them only if the `point` is
 /// [numbered](Surroundings::numbered).
 fn split(cx: &mut Context, count: &For, cuts: &[usize], point: Option<(Value, Value)>) -> Vec<For> {
+    split_keeping(cx, count, cuts, point, &[])
+}
+
+/// [`split`], which never repeats the statements at the places that are `costly`.
+fn split_keeping(
+    cx: &mut Context,
+    count: &For,
+    cuts: &[usize],
+    point: Option<(Value, Value)>,
+    costly: &[usize],
+) -> Vec<For> {
     if cuts.is_empty() {
         return vec![count.clone()];
     }
     let (stmts, footprint) = (&count.body.stmts, Footprint::of(&count.body.stmts));
+    let repeats: Vec<bool> = (0..stmts.len())
+        .map(|place| !costly.contains(&place) && footprint.can_repeat(&cx.function, &stmts[place]))
+        .collect();
     // What makes the variables of the parts so far visible in the next.
     let (mut imports, mut loops) = (Vec::new(), Vec::new());
     for (&start, &end) in [0].iter().chain(cuts).zip(cuts.iter().chain([&stmts.len()])) {
-        let runs_later = |&(place, stmt): &(usize, &Stmt)| place >= end || footprint.can_repeat(&cx.function, stmt);
-        let later = stmts.iter().enumerate().filter(runs_later);
+        let later = stmts.iter().enumerate().filter(|&(place, _)| place >= end || repeats[place]);
         let needed: Vec<Value> = later.flat_map(|(_, stmt)| free_variables(cx, stmt)).collect();
         let mut body = [&imports[..], &stmts[start..end]].concat();
-        for stmt in stmts[start..end].iter().filter(|_| end < stmts.len()) {
-            if footprint.can_repeat(&cx.function, stmt) {
+        for (place, stmt) in (start..).zip(&stmts[start..end]).filter(|_| end < stmts.len()) {
+            if repeats[place] {
                 imports.push(stmt.clone());
                 continue;
             }

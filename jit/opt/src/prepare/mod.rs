@@ -121,6 +121,7 @@ const COMBINE: &[Pass] = &[
     Pass::once("reductions", reductions::recognise),
     // An element that only accumulates has become a reduction, which is cheaper than a scan.
     Pass::once("totals", scan::carry_totals),
+    Pass::once("caps", scan::lift_caps),
     Pass::once("cells", cells::carry_results),
     Pass::once("selections", selections::search_and_replay),
     Pass::repeated("accumulate", accumulate::share_out),

@@ -38,14 +38,15 @@ const SHORT_UPDATE: i64 = 64;
 /// Blocks in registers, and strips of their operands in local memory.
 pub(super) fn cached(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let (Model { nest, profile, target, .. }, &[x, y]) = (*model, model.profile.tiled.first_chunk().unwrap_or(&[0; 2]));
-    let found = cache::find(cx, nest, &nest.body, [nest.axes[x].index, nest.axes[y].index]);
-    let Some((count, loads)) = found.filter(|_| profile.trips >= LONG_LOOP && model.affordable > 1) else {
+    let found = cache::find_predicated(cx, nest, [nest.axes[x].index, nest.axes[y].index]);
+    let Some((count, loads, is_in_branch)) = found.filter(|_| profile.trips >= LONG_LOOP && model.affordable > 1)
+    else {
         return Vec::new();
     };
     let registers: u32 = count.params.iter().map(|&param| cx.ty(param).bits().div_ceil(32)).sum();
     let is_computed = |value: &_| cx.ty(*value).is_float() && !cx[*value].operands().is_empty();
     let step_size = used_values(cx, &count.body).into_iter().filter(is_computed).count().max(2) as u32;
-    let has_branches = predicate::has_plain_branch(cx, nest, &count.body);
+    let has_branches = is_in_branch || predicate::has_plain_branch(cx, nest, &count.body);
     // Moving its results takes such a tile as long as computing them, so several must share a compute unit.
     let is_update = profile.trips <= SHORT_UPDATE && count.inits.iter().any(|&init| !cx.is_uniform(init));
     let operands = loads.iter().filter_map(|load| load.0.effect.reads());

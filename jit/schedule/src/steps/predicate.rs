@@ -39,7 +39,8 @@ pub(crate) fn has_plain_branch(cx: &mut Context, nest: &Nest, part: &Region) -> 
     part.any(&mut |stmt| is_plain(cx, &whole, stmt))
 }
 
-fn is_plain(cx: &mut Context, whole: &Footprint, stmt: &Stmt) -> bool {
+/// Whether `stmt` is a branch that only loads and computes, in a nest with this `whole` footprint.
+pub(super) fn is_plain(cx: &mut Context, whole: &Footprint, stmt: &Stmt) -> bool {
     // A loop may run without its test if that does not bound it.
     let is_other = |inner: &Stmt| match inner {
         Stmt::Block(_) | Stmt::Loop(_) => true,

@@ -323,3 +323,16 @@ fn tiles_beyond_a_diagonal_that_the_host_moves_do_nothing() {
     let product = kernels.iter().find(|kernel| kernel.body.any_effect(|effect| *effect == Effect::Barrier)).unwrap();
     assert!(matches!(product.body.stmts[..], [Stmt::If(_)]), "{product}");
 }
+
+#[test]
+fn each_pass_over_a_pair_of_rows_gets_tiles_of_its_own() {
+    let text = "function pairs(n: i32, k: i32) {\n global a: f32[n * k]\n global c: f32[n * n]
+        for parallel i in 0..n { for parallel j in 0..n {
+            slope = for p in 0..k with s = 0.0f { u = load a[i * k + p]\n v = load a[j * k + p]\n yield s + u * v }
+            misfit: f32 = if i != j {
+                r = for q in 1..k with t = 0.0f { x = load a[i * k + q]\n y = load a[j * k + q]\n yield t * 0.5f + x - slope * y }
+                yield r } else { yield -1.0f }
+            store c[i * n + j], misfit } } }";
+    let report = Case::new(text, &[70, 37]).assert_all_shapes(&crate::common::SMALL_GPU).explanation.join("\n");
+    assert_eq!(report.lines().filter(|line| line.contains("run as") && line.contains("cache")).count(), 2, "{report}");
+}

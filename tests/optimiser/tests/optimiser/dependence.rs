@@ -320,3 +320,22 @@ fn a_count_does_not_order_a_loop_whose_stores_data_places() {
         assert_eq!(!notices.is_empty(), meets, "{stored}");
     }
 }
+
+#[test]
+fn an_empty_range_does_not_fail_the_test_of_rising_ranges() {
+    let body = "for parallel u in 0..n / 4 { store s[u], u * 4\n store p[u], u % 3 * 2 }
+        for parallel i in 0..n / 4 { length = load p[i]\n for j in 0..length { first = load s[i]\n store b[first + j], i } }";
+    let (program, notices) = run(body);
+    assert!(notices.is_empty() && is_tested(&program));
+    // The kernel that marks is made to stop the run, should it ever be due.
+    let mut unmarked = program.clone();
+    for kernel in &mut unmarked.kernels {
+        kernel.body.walk_mut(&mut |stmt| match stmt {
+            updraft_ir::Stmt::Op(op) if matches!(op.effect, Effect::Atomic(..)) => {
+                op.args[0] = kernel.values.constant(-1)
+            }
+            _ => {}
+        });
+    }
+    assert!(task(body, 3).run(&unmarked, None).is_ok());
+}

@@ -228,3 +228,25 @@ fn adjacent_loads_are_joined_past_the_checks_of_a_gather() {
     );
     assert!(program.kernels[0].body.any(&mut |stmt| matches!(stmt, Stmt::Op(op) if op.results.len() == 4)));
 }
+
+#[test]
+fn a_loop_that_appends_only_while_there_is_room_is_a_scan() {
+    const SCAN: &str = "found by a scan";
+    for cap in ["n / 9", "n"] {
+        let guarded = format!("if (v > 9) & (t < {cap}) {{ store b[t], i }}\n yield (v > 9) & (t < {cap}) ? t + 1 : t");
+        assert_explains(&format!("{}\n store y[0], f32(s)", carrying("0", &guarded)), LONG, SCAN);
+        let leaving = format!(
+            "r: i32 = block full {{ s = for i in 0..n with t = 0 {{ if {cap} <= t {{ exit full t }}
+                v = load a[i]\n if v > 9 {{ store b[t], i }}\n yield v > 9 ? t + 1 : t }}\n yield s }}\n store y[0], f32(r)"
+        );
+        assert_explains(&leaving, LONG, SCAN);
+    }
+    // These see the count where there is no room, or step over the cap.
+    for (seen, step) in [("store y[i], f32(t)", 1), ("", 2)] {
+        let next =
+            format!("{seen}\n if (v > 9) & (t < 901) {{ store b[t], i }}\n yield (v > 9) & (t < 901) ? t + {step} : t");
+        let case = task(&format!("{}\n store z[0], f64(s)", carrying("0", &next)), LONG);
+        let program = case.compile(&SMALL_GPU, &Options::default());
+        assert!(case.observe(&program, None, true).unwrap().0 == case.expected().unwrap(), "{next}");
+    }
+}

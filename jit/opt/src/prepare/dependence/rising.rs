@@ -5,7 +5,7 @@
 use super::slice::{kept_in_bounds, pruned, with_loop};
 use super::{Flag, Suspect};
 use updraft_analysis::{Context, Footprint, Poly, Variance, defined};
-use updraft_ir::{BinaryOp, Buffer, CompareOp, End, For, Region, Stmt, Type, Value};
+use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, End, For, Op, Region, Stmt, Type, Value};
 
 /// Statements that set `flag` unless the ranges rise.
 pub(super) fn test(cx: &mut Context, nest: &For, own: &[Buffer], suspect: &Suspect, flag: Flag) -> Option<Vec<Stmt>> {
@@ -20,7 +20,7 @@ pub(super) fn test(cx: &mut Context, nest: &For, own: &[Buffer], suspect: &Suspe
     let [low, high] = [(0, BinaryOp::Min), (1, BinaryOp::Max)].map(|(side, op)| {
         ends[side].iter().copied().reduce(|a, b| cx.binary(op, a, b)).expect("a suspect has accesses")
     });
-    let range = Region::yielding(count.body.stmts.clone(), &[low, high]);
+    let range = Region::yielding(with_all_starts(cx, count, &suspect.doubt.ops), &[low, high]);
     let compared = with_loop(nest, count.index, |count| {
         let next = cx.binary_imm(BinaryOp::Add, count.index, 1);
         let [this, next_one] = [count.index, next].map(|index| cx.copy(&range, &[(count.index, index)]));
@@ -38,6 +38,30 @@ pub(super) fn test(cx: &mut Context, nest: &For, own: &[Buffer], suspect: &Suspe
     let mut test = pruned(cx, compared, nest, own, &[])?;
     drop_order(cx, &mut test, flag);
     Some(kept_in_bounds(cx, &test))
+}
+
+/// The body of `count`, where the start of a range is loaded even if the range is empty. The zero that stands for it
+/// otherwise would not rise.
+fn with_all_starts(cx: &mut Context, count: &For, ops: &[Op]) -> Vec<Stmt> {
+    let mut stmts = count.body.stmts.clone();
+    let Some((Stmt::For(inner), head)) = stmts.split_last_mut() else { return stmts };
+    let has_trip = cx.less(inner.start, inner.end);
+    let mut is_safe = |stmt: &Stmt| match stmt {
+        Stmt::Op(op) => matches!(op.effect, Effect::Load(_)) && !ops.contains(op) && cx.prove_in_bounds(op),
+        Stmt::If(branch) => branch.arms.iter().all(|arm| matches!(arm.end, End::Yield(_))),
+        _ => false,
+    };
+    let only_checks = |stmt: &Stmt| matches!(stmt, Stmt::If(it) if it.test == has_trip && it.results.is_empty() && it.arms[1] == Region::default());
+    if head.iter().all(|stmt| only_checks(stmt) || !stmt.any(&mut |inner| !is_safe(inner))) {
+        for stmt in head.iter_mut().filter(|stmt| !only_checks(stmt)) {
+            if let Stmt::If(branch) = stmt
+                && branch.test == has_trip
+            {
+                branch.test = cx.always();
+            }
+        }
+    }
+    stmts
 }
 
 /// Makes the loops of a `test` parallel that only set its flag.

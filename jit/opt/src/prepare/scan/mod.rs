@@ -4,9 +4,11 @@
 //! loop, which may be scanned in turn, gives the totals before each run. The runs then go in parallel, each in order.
 
 mod appends;
+mod caps;
 mod totals;
 
 pub use appends::only_appends;
+pub(super) use caps::lift_caps;
 pub use totals::running_totals;
 
 use super::carried::carry_recurrences;

@@ -13,8 +13,8 @@ use super::starved;
 use crate::Nest;
 use crate::graph::flatten::tentatively;
 use crate::graph::nests::{Rows, groups};
-use crate::steps::cooperate;
 use crate::steps::tile::{coordinates, points};
+use crate::steps::{cache, cooperate};
 use updraft_analysis::{
     Context, Footprint, Poly, Variance, accesses, barrier, escapes, has_loop, is_near, replace_ops, store, used_values,
 };
@@ -44,6 +44,9 @@ pub(super) fn in_strips(cx: &mut Context, batch: &For) -> Option<Vec<Stmt>> {
         let mut nest = Nest::new(cx, Vec::new(), batch.clone());
         nest.learn(cx);
         (nest.fits_one_counter(cx) && cooperate::loops(cx, &nest.body).is_err()).then_some(())?;
+        // Pairs of rows are better off in tiles, which load each row once for many pairs.
+        let sides = nest.axes.last_chunk().map(|sides: &[_; 2]| sides.map(|axis| axis.index));
+        sides.is_none_or(|sides| cache::find_predicated(cx, &nest, sides).is_none()).then_some(())?;
         let count = points(cx, &nest.axes);
         let items = cx.peek(count).filter(|&items| items >= LANES.into() && cx.within(count, 0, 1 << 30))?;
         (!starved::is_few(cx, items as f64) || !starved::suits_lanes(cx, &nest)).then_some(())?;

@@ -12,7 +12,7 @@ pub(crate) use strips::Cached;
 
 use super::peel::Interior;
 use super::pipeline::await_copies;
-use super::{Declined, Draft, Rewrite, require, tile};
+use super::{Declined, Draft, Rewrite, predicate, require, tile};
 use crate::nest::Nest;
 use crate::text::Field;
 use fragments::Fragments;
@@ -65,6 +65,22 @@ pub(crate) fn find<'a>(
             (both && fixed && loads.len() <= MAX_OPERANDS).then_some((count, loads))
         }
         _ => None,
+    })
+}
+
+/// [`find`] for a nest as it will be once its branches that give values have been [predicated](super::Predicate).
+/// It also tells whether it took that.
+pub(crate) fn find_predicated<'a>(
+    cx: &mut Context,
+    nest: &'a Nest,
+    sides: [Value; 2],
+) -> Option<(&'a For, Vec<(&'a Op, usize)>, bool)> {
+    if let Some((count, loads)) = find(cx, nest, &nest.body, sides) {
+        return Some((count, loads, false));
+    }
+    nest.body.stmts.iter().find_map(|stmt| {
+        let found = stmt.regions().iter().find_map(|arm| find(cx, nest, arm, sides))?;
+        predicate::is_plain(cx, &Footprint::of(&nest.body.stmts), stmt).then_some((found.0, found.1, true))
     })
 }
 
