@@ -42,11 +42,13 @@ final class FeederFlow implements Problem {
     private final int[] violations = new int[BUSES];
 
     FeederFlow(boolean large) {
-        Arrays.setAll(buses, b -> new Bus(
-                Math.max(0, b - 1 - Hash.below(1, b, 4)),
-                new Complex(0.002 + 0.004 * Hash.unit(2, b), 0.002 + 0.003 * Hash.unit(3, b)),
-                0.01 + 0.03 * Hash.unit(4, b),
-                b % 3 == 0 ? 0.06 : 0));
+        Arrays.setAll(
+                buses,
+                b -> new Bus(
+                        Math.max(0, b - 1 - Hash.below(1, b, 4)),
+                        new Complex(0.002 + 0.004 * Hash.unit(2, b), 0.002 + 0.003 * Hash.unit(3, b)),
+                        0.01 + 0.03 * Hash.unit(4, b),
+                        b % 3 == 0 ? 0.06 : 0));
         losses = new double[large ? 262_144 : 512];
     }
 

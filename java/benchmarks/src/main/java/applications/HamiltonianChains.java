@@ -87,8 +87,10 @@ final class HamiltonianChains implements Problem {
             }
         }
         for (@Parallel int k = 0; k < TERMS; k++) {
-            double mean = Arrays.stream(means[k]).sum() / chains, within = Arrays.stream(variances[k]).sum() / chains;
-            double between = Arrays.stream(means[k]).map(m -> (m - mean) * (m - mean)).sum() / (chains - 1);
+            double mean = Arrays.stream(means[k]).sum() / chains,
+                    within = Arrays.stream(variances[k]).sum() / chains;
+            double between =
+                    Arrays.stream(means[k]).map(m -> (m - mean) * (m - mean)).sum() / (chains - 1);
             posteriorMean[k] = mean;
             rHat[k] = Math.sqrt((kept - 1.0) / kept + between / within);
         }

@@ -10,7 +10,6 @@ import uk.ac.manchester.tornado.api.types.arrays.FloatArray;
 /** Scores every 64 by 128 window of some video frames by histograms of oriented gradients and a linear model. */
 final class HogDetector implements Problem {
     private static final int CELL = 8, BINS = 9, BLOCK = 4 * BINS, WIDE = 7, TALL = 15;
-
     private final int frames, width, height, cellsX, cellsY, windowsX, windowsY;
     private final ByteArray pixels;
     private final FloatArray weights = new FloatArray(TALL * WIDE * BLOCK), cells, blocks, scores, best;

@@ -74,7 +74,19 @@ public final class Main {
             entry("harmonic_centrality", HarmonicCentrality::new),
             entry("customer_segments", CustomerSegments::new),
             entry("collocations", Collocations::new),
-            entry("keyword_spotter", KeywordSpotter::new));
+            entry("keyword_spotter", KeywordSpotter::new),
+            entry("ldpc_decoder", LdpcDecoder::new),
+            entry("hog_detector", HogDetector::new),
+            entry("scan_alignment", ScanAlignment::new),
+            entry("peptide_search", PeptideSearch::new),
+            entry("qaoa_max_cut", QaoaMaxCut::new),
+            entry("pressure_multigrid", PressureMultigrid::new),
+            entry("photon_dose", PhotonDose::new),
+            entry("hamiltonian_chains", HamiltonianChains::new),
+            entry("letter_model", LetterModel::new),
+            entry("metric_rollup", MetricRollup::new),
+            entry("smooth_numbers", SmoothNumbers::new),
+            entry("feeder_flow", FeederFlow::new));
 
     private Main() {}
 

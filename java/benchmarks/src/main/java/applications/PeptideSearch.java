@@ -24,7 +24,9 @@ final class PeptideSearch implements Problem {
         for (int p = 0; p < peptides; p++) offsets[p + 1] = offsets[p] + 7 + Hash.below(1, p, 14);
         residues = new byte[offsets[peptides]];
         for (int i = 0; i < residues.length; i++) residues[i] = (byte) Hash.below(2, i, RESIDUE.length);
-        precursor = IntStream.range(0, spectra).map(s -> 900_000 + Hash.below(3, s, 1_300_000)).toArray();
+        precursor = IntStream.range(0, spectra)
+                .map(s -> 900_000 + Hash.below(3, s, 1_300_000))
+                .toArray();
         peakMass = new int[spectra][PEAKS];
         peakHeight = new int[spectra][PEAKS];
         for (int s = 0; s < spectra; s++) {
@@ -80,7 +82,10 @@ final class PeptideSearch implements Problem {
 
     private void search() {
         IntStream.range(0, mass.length).parallel().forEach(p -> {
-            mass[p] = WATER + IntStream.range(offsets[p], offsets[p + 1]).map(i -> RESIDUE[residues[i]]).sum();
+            mass[p] = WATER
+                    + IntStream.range(offsets[p], offsets[p + 1])
+                            .map(i -> RESIDUE[residues[i]])
+                            .sum();
             peptide[p] = p;
         });
         Sort.byKey(mass, peptide);

@@ -28,8 +28,9 @@ final class ScanAlignment implements Problem {
     ScanAlignment(boolean large) {
         side = large ? 512 : 32;
         map = new Point[4 * side * side];
-        Arrays.setAll(map, i -> new Point(
-                (Hash.unit(1, i) - 0.5f) * side, (Hash.unit(2, i) - 0.5f) * side, 2 * Hash.unit(3, i)));
+        Arrays.setAll(
+                map,
+                i -> new Point((Hash.unit(1, i) - 0.5f) * side, (Hash.unit(2, i) - 0.5f) * side, 2 * Hash.unit(3, i)));
         scan = new Point[side * side];
         Arrays.setAll(scan, i -> {
             Point p = map[4 * i];
