@@ -13,7 +13,7 @@ use updraft_runtime::host::{ArrayInfo, ArrayKey, Change, HostArray, Memory, Obje
 use updraft_runtime::{Error, Result, copy_bytes};
 
 /// The most bytes that are copied while the collector is held off: under a millisecond's worth.
-const CRITICAL_BYTES: usize = 8 << 20;
+const CRITICAL_BYTES: usize = 16 << 20;
 
 /// A primitive array, an `Elements`, or an array that is derived from objects.
 pub struct JavaArray {

@@ -1,7 +1,7 @@
 //! A plan's own queue on one device, and the copies that go through pinned staging buffers.
 
 use super::pace::{Pace, Stopping};
-use crate::context::STAGING_BYTES;
+use crate::context::staging_bytes;
 use crate::device::{CommandList, DeviceError, DevicePointer, HostMemory, Operation, Queue, Timing};
 use crate::memory::Allocation;
 use crate::{Context, Result};
@@ -176,7 +176,8 @@ impl Port {
 }
 
 fn pieces(bytes: usize) -> impl Iterator<Item = (usize, usize)> {
-    (0..bytes).step_by(STAGING_BYTES).map(move |offset| (offset, STAGING_BYTES.min(bytes - offset)))
+    let size = staging_bytes(bytes);
+    (0..bytes).step_by(size).map(move |offset| (offset, size.min(bytes - offset)))
 }
 
 impl<'a> Staging<'a> {
