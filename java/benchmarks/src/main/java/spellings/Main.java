@@ -11,7 +11,7 @@ import programs.Job;
 import uk.ac.manchester.tornado.api.TaskGraph;
 
 /**
- * Times ten programs, each written in three ways that should be about as fast. Every spelling is checked against a run of
+ * Times ten programs, each written in three or four ways that should be about as fast. Every spelling is checked against a run of
  * its program's first on the JVM. {@link Harness} has the options.
  */
 public final class Main {
@@ -39,7 +39,8 @@ public final class Main {
                     program("revenue", Revenue::new, ROUNDING)
                             .as("loop", Revenue::loop)
                             .as("indices", Revenue::indices)
-                            .as("records", Revenue::records),
+                            .as("records", Revenue::records)
+                            .as("unmodifiable", Revenue::unmodifiable),
                     program("nearest", Nearest::new, EXACT)
                             .as("flat", Nearest::flat)
                             .as("rows", Nearest::rows)

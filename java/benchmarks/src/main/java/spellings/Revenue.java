@@ -50,9 +50,22 @@ final class Revenue {
         }
     }
 
-    Spelling records() {
+    private List<Order> orders() {
         List<Order> orders = new ArrayList<>();
         for (int i = 0; i < day.length; i++) orders.add(new Order(day[i], quantity[i], price[i]));
+        return orders;
+    }
+
+    /** The host may replace any element of this list, so each execution has to read all its references. */
+    Spelling records() {
+        return ofOrders(orders());
+    }
+
+    Spelling unmodifiable() {
+        return ofOrders(List.copyOf(orders()));
+    }
+
+    private Spelling ofOrders(List<Order> orders) {
         Task task = () -> total[0] = orders.parallelStream()
                 .filter(order -> order.isBetween(90, 270))
                 .map(Order::value)
