@@ -2,8 +2,9 @@
 //!
 //! The loops over such an array can then run in parallel, and a `@Reduce` variable is like a `@Reduce` parameter.
 
+use super::own_totals;
 use super::surroundings::is_long;
-use updraft_analysis::{Context, Footprint, Variance, accesses, has_loop};
+use updraft_analysis::{Context, Footprint, Variance, accesses, has_loop, starts_groups};
 use updraft_ir::{Buffer, BufferData, Effect, For, Loop, Node, Region, Space, Stmt, Value};
 
 /// A shorter array may yet become values.
@@ -15,29 +16,18 @@ const MANY_ITERATIONS: i64 = 64;
 /// No thread has room for a longer one.
 const LONG: u32 = 1 << 15;
 
-/// Places each `@Reduce` variable and new array. One that stays a thread's own keeps its order.
+/// Places each `@Reduce` variable and new array. One that stays a point's own keeps its mark for [`own_totals`].
 pub(super) fn place_totals(cx: &mut Context, body: &mut Region) {
     for total in private_arrays(cx, |data| data.reduce) {
-        let uses = Uses::of(body, total);
-        if uses.in_nest && uses.outside && !is_per_thread(cx) {
+        let (uses, is_task) = (Uses::of(body, total), !is_per_thread(cx));
+        if uses.in_nest && uses.outside && is_task {
             share(cx, body, total);
         } else {
-            unmark_sums(body, total);
+            own_totals::unmark_loops(body, total);
         }
-        cx.function.buffers[total].reduce = false;
+        let gets_passes = is_task && !cx.options.sanitize && !body.stmts.iter().any(starts_groups);
+        cx.function.buffers[total].reduce = gets_passes && !uses.outside;
     }
-}
-
-/// Takes `@Parallel` off the loops that go on from an earlier `total`. They need no notice, because schedules share the
-/// terms of a point's sum among threads anyway.
-fn unmark_sums(body: &mut Region, total: Buffer) {
-    body.walk_mut(&mut |stmt| {
-        if let Stmt::Loop(Loop { parallel, body, .. }) | Stmt::For(For { parallel, body, .. }) = stmt {
-            let ops = accesses(body, total);
-            let is_updated = ops.iter().any(|op| op.effect == Effect::Store(total));
-            *parallel &= !is_updated || ops[0].effect != Effect::Load(total);
-        }
-    });
 }
 
 /// Places the arrays that pass from one loop to another, so that the loops that fill them can be found to be parallel.

@@ -30,6 +30,7 @@ mod limits;
 mod long_loops;
 mod merges;
 mod narrow;
+mod own_totals;
 mod races;
 mod range_checks;
 mod rebase;
@@ -95,6 +96,7 @@ const NORMALISE: &[Pass] = &[
             true
         }
     }),
+    Pass::once("own-totals", own_totals::add_in_runs),
     Pass::once("range-checks", range_checks::check_at_ends),
 ];
 

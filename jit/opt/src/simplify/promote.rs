@@ -14,7 +14,8 @@ pub(super) fn promote_private_arrays(function: &mut Function) {
     let (mut slots, mut seen, mut indexed) = (Vec::new(), FxHashSet::default(), FxHashSet::default());
     function.body.walk_ops(|op| {
         for place in places(&function.values, op) {
-            if function.buffers[place.buffer].space == Space::Private && is_small(place.buffer) && seen.insert(place) {
+            let data = &function.buffers[place.buffer];
+            if data.space == Space::Private && !data.reduce && is_small(place.buffer) && seen.insert(place) {
                 slots.push(place);
                 indexed.extend(place.base.map(|_| place.buffer));
             }

@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
 
 import dev.updraft.Updraft;
+import java.util.Arrays;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import uk.ac.manchester.tornado.api.TaskGraph;
@@ -87,6 +88,40 @@ final class ReduceAnywhereTest {
         assertArrayEquals(
                 IntStream.range(0, 100).mapToDouble(row -> TOTAL + row / 2.0).toArray(), out);
         assertEquals("", console.err());
+    }
+
+    private static void addRows(float[] x, int n, float[] marked, float[] plain) {
+        for (@Parallel int row = 0; row < marked.length; row++) {
+            @Reduce float sum = 0;
+            for (@Parallel int i = row * n; i < row * n + n; i++) {
+                sum += x[i];
+            }
+            marked[row] = sum;
+            @Reduce float twice = 0;
+            float ordered = 0;
+            for (int i = 0; i < n; i++) {
+                twice += 2 * x[row * n + i];
+                ordered += x[row * n + i];
+            }
+            plain[row] = twice > 0 ? ordered : -1;
+        }
+    }
+
+    @Test
+    void aFewLongRowsAreAddedInRunsButUnmarkedSumsKeepTheirOrder() {
+        Oracle.assumeCompiled();
+        int n = 400_001;
+        float[] x = new float[3 * n];
+        Arrays.fill(x, 1);
+        // In Java's order, each one that follows this is lost.
+        x[n] = 1 << 24;
+        float[] marked = new float[3];
+        float[] plain = new float[3];
+        Updraft.run(ReduceAnywhereTest::addRows, x, n, marked, plain);
+        assertArrayEquals(new float[] {n, 1 << 24, n}, plain);
+        assertEquals(n, marked[0]);
+        assertEquals((1 << 24) + n, marked[1], 4096);
+        assertEquals(n, marked[2]);
     }
 
     @Test
