@@ -120,6 +120,14 @@ impl<'a> Table<'a> {
         Some(Table { rows, inputs, sweeps, skew: 0, layouts: Vec::new(), totals })
     }
 
+    /// Whether each row is nothing but one sweep over the same columns, and needs no later column of an earlier row.
+    fn is_rectangle(&self, cx: &Context) -> bool {
+        let ([sweep], mut with_row) = (&self.sweeps[..], Variance::of([self.rows.index])) else { return false };
+        self.skew == 0
+            && (sweep.before.is_empty() && sweep.after.is_empty())
+            && [sweep.columns.start, sweep.columns.end].iter().all(|&limit| !with_row.varies(cx, limit))
+    }
+
     /// Tells what differs within a row.
     fn inside(&self) -> Variance {
         Variance::of_variables(&self.rows.params, std::slice::from_ref(&self.rows.body))

@@ -8,18 +8,16 @@ use super::strip::Strip;
 use super::{Systolic, Table};
 use crate::graph::batch::distribute::has_shuffles;
 use crate::graph::flatten::tentatively;
-use updraft_analysis::{Context, Variance};
+use updraft_analysis::Context;
 use updraft_ir::{BinaryOp, CompareOp, Effect, For, LANES, Region, Stmt, Type, Value};
+
+/// A subgroup that is alone only hides the latency of its loads behind its own steps.
+const UNROLLED_STEPS: u32 = 8;
 
 /// Whether a table is a plain rectangle, whose tiles only hand each other cells.
 pub(super) fn suits(cx: &Context, table: &Table) -> bool {
-    let ([sweep], mut with_row) = (&table.sweeps[..], Variance::of([table.rows.index])) else { return false };
-    has_shuffles(cx)
-        && table.skew == 0
-        && (sweep.before.is_empty() && sweep.after.is_empty())
-        && (table.rows.params.is_empty() && sweep.columns.params.is_empty())
-        && [sweep.columns.start, sweep.columns.end].iter().all(|&limit| !with_row.varies(cx, limit))
-        && Stream::all(table, &[]).is_some()
+    let carries = !table.rows.params.is_empty() || !table.sweeps[0].columns.params.is_empty();
+    has_shuffles(cx) && table.is_rectangle(cx) && !carries && Stream::all(table, &[]).is_some()
 }
 
 /// What a group runs for the part of a `strip` that is one tile. The table has `span` rows, and a full tile `height`.
@@ -35,7 +33,8 @@ pub(super) fn fill(
         let count = if is_whole { cx.int(height) } else { strip.rows };
         let tile = as_table(cx, table, strip, count);
         let tile = Table::of(cx, &tile)?;
-        let systolic = Systolic::of(cx, &tile, LANES, &[]).filter(|systolic| systolic.height() >= height)?;
+        let mut systolic = Systolic::of(cx, &tile, LANES, &[]).filter(|systolic| systolic.height() >= height)?;
+        systolic.unrolled = UNROLLED_STEPS;
         let mut work = Region::default();
         systolic.run(cx, &mut work.stmts, thread);
         // They only part one strip of rows from the next.

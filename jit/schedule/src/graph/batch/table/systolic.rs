@@ -17,7 +17,7 @@ use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, If, LANES, Region, St
 /// The most rows of a lane, and the most values in the code of all of them.
 const MAX_ROWS: u32 = 12;
 const MAX_SIZE: usize = 900;
-/// The steps in one iteration of the inner loop. With several, a window moves on by renaming and not by copying.
+/// With several steps in one iteration, a window moves on by renaming and not by copying.
 const UNROLLED_STEPS: u32 = 2;
 /// Keeps the number of a step from overflowing.
 const MAX_COLUMN: i64 = 1 << 30;
@@ -31,6 +31,8 @@ pub(in crate::graph::batch) struct Systolic {
     /// The most rows of a lane, and whether a lane always has all of them or none.
     rows: u32,
     is_even: bool,
+    /// The steps in one iteration of the inner loop.
+    pub unrolled: u32,
     /// An estimate of what each lane issues.
     pub instructions: f64,
 }
@@ -110,6 +112,7 @@ impl Systolic {
             lanes,
             rows,
             is_even,
+            unrolled: UNROLLED_STEPS,
             instructions,
         })
     }
@@ -135,7 +138,7 @@ impl Systolic {
             let count = cx.binary_imm(BinaryOp::Min, left, most.into());
             out.push(barrier());
             let array = Array::new(cx, out, &table, &streams, (self, is_even), [first, count, lane]);
-            array.run(cx, out);
+            array.run(cx, out, self.unrolled);
             let part = array.totals(cx, out);
             table.totals.join(cx, so_far, &part)
         });
@@ -253,7 +256,7 @@ impl<'a> Array<'a> {
     }
 
     /// Appends the steps. In those of the middle loop every sweep is within its limits, so that nothing is tested.
-    fn run(&self, cx: &mut Context, out: &mut Vec<Stmt>) {
+    fn run(&self, cx: &mut Context, out: &mut Vec<Stmt>, unrolled: u32) {
         let (last, mut starts, mut ends) = (cx.binary_imm(BinaryOp::Sub, self.count, 1), Vec::new(), Vec::new());
         // The steps at which the first and the last row reach their limits, but for the lag of their lanes.
         for number in [cx.int(0), last] {
@@ -276,12 +279,12 @@ impl<'a> Array<'a> {
             past = cx.binary(BinaryOp::Max, past, is_stored);
         }
         let (zero, one, span) = (cx.int(0), cx.int(1), cx.span(low, high));
-        let rounds = cx.div_rem(span, UNROLLED_STEPS).0;
-        let high = cx.linear(&[(low, 1), (rounds, UNROLLED_STEPS)], 0);
+        let rounds = cx.div_rem(span, unrolled).0;
+        let high = cx.linear(&[(low, 1), (rounds, unrolled)], 0);
         cx.each(out, [first, low, one], |cx, out, step| self.step(cx, out, step, false));
         cx.each(out, [zero, rounds, one], |cx, out, round| {
-            for copy in 0..UNROLLED_STEPS {
-                let step = cx.linear(&[(low, 1), (round, UNROLLED_STEPS)], copy);
+            for copy in 0..unrolled {
+                let step = cx.linear(&[(low, 1), (round, unrolled)], copy);
                 self.step(cx, out, step, true);
             }
         });
@@ -297,14 +300,21 @@ impl<'a> Array<'a> {
         for (element, _) in passing.iter_mut().zip(self.streams).filter(|it| self.lanes > 1 && !it.1.is_new) {
             *element = shuffle(cx, out, *element, source);
         }
+        // What no row of the strip stores to is loaded by all lanes, since a branch would hold up every step.
+        let is_above = |stream: &Stream| stream.layout.has_rows() && !stream.is_new;
+        for (number, _) in self.streams.iter().enumerate().filter(|it| is_above(it.1)) {
+            let element = self.load(cx, out, number, self.first, position, is_steady);
+            passing[number] = cx.select(is_first, element, passing[number]);
+        }
         let passing = provided(cx, out, is_first, &passing, |cx, out| {
             let exchange = |(number, (stream, &element)): (usize, (&Stream, &Value))| {
-                if !stream.layout.has_rows() {
-                    let finished = cx.sub(position, self.delay);
-                    let (index, test) = self.element(cx, number, self.first, finished, is_steady);
-                    out.push(Stmt::when(test, vec![store(stream.layout.buffer, index, element)]));
+                if stream.layout.has_rows() {
+                    return element;
                 }
-                if stream.is_new { element } else { self.load(cx, out, number, self.first, position, is_steady) }
+                let finished = cx.sub(position, self.delay);
+                let (index, test) = self.element(cx, number, self.first, finished, is_steady);
+                out.push(Stmt::when(test, vec![store(stream.layout.buffer, index, element)]));
+                self.load(cx, out, number, self.first, position, is_steady)
             };
             self.streams.iter().zip(&passing).enumerate().map(exchange).collect()
         });

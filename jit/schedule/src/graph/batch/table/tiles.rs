@@ -112,7 +112,7 @@ fn tile(cx: &mut Context, outer: &For, is_repeated: bool) -> Option<Vec<Stmt>> {
         let counts = [launches, tiles[0] * tiles[1] * extents[2]];
         // A lane's cells follow each other with no wait for memory.
         let (lead, cells) = if shape.in_registers {
-            (2 * LANES, shape.rows / (4 * LANES))
+            (LANES, shape.rows / (2 * LANES))
         } else {
             (shape.rows * count, shape.chunk * count)
         };
@@ -307,10 +307,20 @@ fn copy_in(cx: &mut Context, out: &mut Vec<Stmt>, table: &Table, strip: &Strip, 
         let tests = [(index, data.length.expect("a task's arrays have a length")), (distance, width)]
             .map(|(a, b)| cx.compare(CompareOp::ULt, a, b));
         let cell = Region::new(vec![Stmt::when(cx.and(tests[0], tests[1]), fill)]);
-        let fill =
-            over_box(cx, counters, [extents[0], shape.chunk * shape.chunks + (lean + right - left) as u32], cell);
+        let [height, width] = [extents[0], shape.chunk * shape.chunks + (lean + right - left) as u32];
         out.push(barrier());
-        share_nest(cx, out, &fill, Group { thread, threads: shape.threads });
+        let fills = if only_reads_new_cells(cx, table, layout) {
+            // The first tile starts a chunk before the first column.
+            let (above, before) = (height - shape.rows, (right - left) as u32 + shape.chunk);
+            let below = cx.linear(&[(counters[0], 1)], above);
+            vec![([above, width], cx.copy(&cell, &[])), ([shape.rows, before], cx.copy(&cell, &[(counters[0], below)]))]
+        } else {
+            vec![([height, width], cell)]
+        };
+        for (extents, cell) in fills.into_iter().filter(|fill| !fill.0.contains(&0)) {
+            let fill = over_box(cx, counters, extents, cell);
+            share_nest(cx, out, &fill, Group { thread, threads: shape.threads });
+        }
 
         let mut place = |cx: &mut Context, index: Value| {
             let access =
@@ -332,6 +342,16 @@ fn copy_in(cx: &mut Context, out: &mut Vec<Stmt>, table: &Table, strip: &Strip, 
         copies.push(copy);
     }
     Copies { rows, arrays: copies, stores }
+}
+
+/// Whether every cell is stored before it is read, so that a tile needs only what lies above it and before it.
+fn only_reads_new_cells(cx: &Context, table: &Table, layout: &Layout) -> bool {
+    let own = layout.extremes().map(|[_, last]| last);
+    let is_store = |stmt: &Stmt| matches!(stmt, Stmt::Op(op) if op.effect == Effect::Store(layout.buffer));
+    table.is_rectangle(cx)
+        && layout.has_rows()
+        && table.sweeps[0].columns.body.stmts.iter().any(is_store)
+        && layout.accesses.iter().all(|access| access.is_store == (access.offset == own))
 }
 
 /// The nest that takes the element of each of the first sweep's cells in a tile `from` one place `to` another.
