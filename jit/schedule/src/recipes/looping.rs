@@ -23,8 +23,11 @@ pub(super) fn thread_for_each(model: &Model, cx: &mut Context) -> Vec<Schedule> 
     let unrolled = |pack, repeat, factor| model.peeled(threads, across, pack, repeat).with(Unroll { factor });
     let mut ranked = Vec::new();
     if only_searches(model, cx) {
-        ranked.extend([4, 2].map(|points| model.flat(threads, threads, [1, 1], [model.jam.min(points), 1])));
-    } else if cycles::may_occur(cx, &model.nest.body) {
+        // No loop is counted, so there is nothing to unroll.
+        let shapes = [(threads, 4), (threads, 2), (threads / 2, 4), (threads, 1)];
+        return shapes.map(|(threads, points)| model.flat(threads, threads, [1, 1], [model.jam.min(points), 1])).into();
+    }
+    if cycles::may_occur(cx, &model.nest.body) {
         let plain = model.peeled(threads, across, [1, 1], [1, 1]);
         ranked.extend([8, 4].map(|factor| plain.clone().with(SkipCycles(Unroll { factor }))));
     } else if diverges(cx, &model.nest.body) && !keeps_in_step(model, cx) || model.repeats_loops() {

@@ -5,8 +5,11 @@
 
 use super::bisection::Bisection;
 use super::coarsen::{Point, jam};
-use updraft_analysis::{Context, escapes, has_effect, has_loop};
-use updraft_ir::{Block, Effect, End, If, Label, Loop, Region, Stmt, Value, ValueList};
+use updraft_analysis::{Context, Footprint, Variance, escapes, has_effect, has_loop};
+use updraft_ir::{Block, Effect, End, If, Label, Loop, Op, Region, Stmt, Value, ValueList};
+
+/// Each of these holds a register for every point.
+const MAX_EARLY_LOADS: usize = 2;
 
 /// Whether `stmt` is a search, or a branch that only reads and whose loops all are.
 pub(crate) fn is_chase(cx: &Context, stmt: &Stmt) -> bool {
@@ -20,6 +23,19 @@ pub(crate) fn is_chase(cx: &Context, stmt: &Stmt) -> bool {
         }
         _ => false,
     }
+}
+
+/// Moves the loads that no search of `body` decides before the first search, so that they arrive during it.
+pub(super) fn start_loads_early(cx: &mut Context, body: &mut Region) {
+    let Some(first) = body.stmts.iter().position(|stmt| is_chase(cx, stmt)) else { return };
+    let (footprint, mut later) = (Footprint::of(&body.stmts), Region::new(body.stmts.split_off(first)));
+    let mut with_later = Variance::of_variables(&[], std::slice::from_ref(&later));
+    let is_early = |stmt: &mut Stmt| {
+        matches!(&*stmt, Stmt::Op(op @ Op { effect: Effect::Load(from), .. })
+            if !footprint.changes(&cx.function, *from) && !with_later.varies(cx, op.args[0]) && cx.prove_in_bounds(op))
+    };
+    body.stmts.extend(later.stmts.extract_if(.., is_early).take(MAX_EARLY_LOADS));
+    body.stmts.append(&mut later.stmts);
 }
 
 fn only_reads(stmt: &Stmt) -> bool {

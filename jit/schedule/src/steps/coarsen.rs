@@ -42,7 +42,10 @@ impl Rewrite for Coarsen {
         require(!draft.nest.has_private_array(cx), "each iteration has an array of its own")
     }
 
-    fn rewrite(&self, _: &mut Context, draft: &mut Draft, (): ()) {
+    fn rewrite(&self, cx: &mut Context, draft: &mut Draft, (): ()) {
+        if cx.target.kind == DeviceKind::Gpu {
+            chase::start_loads_early(cx, &mut draft.nest.body);
+        }
         draft.block = *self;
     }
 }
