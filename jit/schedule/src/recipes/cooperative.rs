@@ -139,6 +139,8 @@ struct Sharing<'a> {
     most_words: u32,
     /// The subgroups that could do the owners' work apart, if their chains of operations are long.
     apart: u32,
+    /// Whether members must wait for the owners, or for each other.
+    must_wait: bool,
     /// The best guess, if any sum is long enough to summarise.
     guess: Option<Speculation>,
     reorder: bool,
@@ -170,6 +172,7 @@ impl<'a> Sharing<'a> {
         let loads = profile.accesses(|touch| !touch.is_store);
         let in_flight = (LOADS_IN_FLIGHT * profile.trips as f64 / loads.max(1.0)).max(4.0) as u32;
         let is_uneven = has_arrays || loops.iter().any(|count| diverges(cx, &count.body));
+        let must_wait = is_uneven || ordered.iter().any(|carried| carried.is_seen);
         let most = if is_uneven { 1 } else { 16 };
         let per_member = floor((CODE_BUDGET / 4 / profile.size).min(in_flight.next_power_of_two()).into(), most);
         // Summaries take each column by itself, which wastes most of every sector.
@@ -181,10 +184,8 @@ impl<'a> Sharing<'a> {
             words: ordered.iter().map(words).sum(),
             steps: ordered.iter().map(|carried| carried.steps).sum(),
             most_words: ordered.iter().map(words).max().unwrap_or(0),
-            apart: long_chains
-                .filter(|_| !is_uneven && !ordered.iter().any(|carried| carried.is_seen))
-                .unwrap_or(0)
-                .min(2),
+            apart: long_chains.filter(|_| !must_wait).unwrap_or(0).min(2),
+            must_wait,
             guess: summarised_from.filter(|_| profile.trips >= LONG_SUM && may_summarise).map(|least| match least {
                 _ if profile.trips >= LONG_MIXED_SUM && !across => Speculation::Always,
                 Speculation::OneSigned => least,
@@ -240,8 +241,13 @@ impl<'a> Sharing<'a> {
                 Cooperate { members, pack, repeat, registers: true, speculate: guess, reorder, ..Cooperate::default() };
             fits.then_some(Plan { rows, team, resident: 0 })
         };
-        let mut ranked: Vec<Plan> =
-            if self.words > 0 { [32, 16, 64] } else { [16, 32, 8] }.into_iter().filter_map(plan).collect();
+        let per_member = match self.words {
+            // With a compute unit for each row, what its members do between the owner's turns is all waiting.
+            _ if self.rows_per_unit() == 0 && guess == Speculation::Never => [4, 8, 32],
+            0 => [16, 32, 8],
+            _ => [32, 16, 64],
+        };
+        let mut ranked: Vec<Plan> = per_member.into_iter().filter_map(plan).collect();
         if self.guess.is_some() && !ranked.is_empty() {
             let other = if guess == Speculation::Never { Speculation::Always } else { Speculation::Never };
             ranked.truncate(2);
@@ -291,6 +297,19 @@ impl<'a> Sharing<'a> {
         let is_long = self.profile.trips * i64::from(self.most_words) >= LONG_CHAIN;
         if (is_long || self.guess > Some(Speculation::Never)) && self.rows_per_unit() < 8 {
             ranked.append(&mut summarising);
+        }
+        if self.apart == 0
+            && !self.must_wait
+            && self.along_rows
+            && !self.across
+            && (1..8).contains(&self.rows_per_unit())
+        {
+            // One group to a compute unit, whose owners never wait for a strip but the first.
+            let rows = ceiling(self.rows_per_unit() + 1, 8);
+            let steady = self.plan(rows, 256, per_member.min(2 * self.pack)).edited(|team| team.apart = 1);
+            let is_longer = self.profile.trips * i64::from(self.most_words) > 2 * LONG_CHAIN;
+            let summaries_pay = is_longer || self.guess > Some(Speculation::Never);
+            ranked.insert(usize::from(summaries_pay).min(ranked.len()), steady);
         }
         if self.apart > 0 {
             // A long chain sets the pace, so its owners do nothing else, and no strip should wait for them.
