@@ -5,7 +5,7 @@ use crate::program::{Launch, Memory, Program};
 use crate::report::{self, Report};
 use crate::{Error, access, chunks, discard, divide, extract, on_chip};
 use rustc_hash::FxHashMap;
-use updraft_analysis::{Context, Footprint};
+use updraft_analysis::Context;
 use updraft_ir::{Buffer, Effect, Function, Op, Region, Stmt, Value};
 use updraft_opt::Threads;
 use updraft_opt::simplify::simplify_region;
@@ -34,12 +34,12 @@ pub(crate) fn outline(
         }
     });
     let sizes = sizes(cx, &body, &arguments);
-    let touched = Footprint::of(&body.stmts);
+    let inputs = Prefetcher::inputs(cx, &arguments, &body);
     let Graph { mut host, mut stages, candidates } = schedule::schedule_task(cx, body, threads)?;
     let mut builder = Builder {
         numbers: FxHashMap::default(),
         reports: Vec::new(),
-        prefetcher: Prefetcher::new(cx, &arguments, &touched, &host),
+        prefetcher: Prefetcher::new(inputs, &host),
         program: Program { access, candidates, sizes, ..Program::default() },
         memory: arguments.iter().enumerate().map(|(position, &buffer)| (buffer, Memory::Argument(position))).collect(),
     };

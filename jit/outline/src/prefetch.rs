@@ -5,7 +5,7 @@
 
 use crate::intervals::{Intervals, hull};
 use rustc_hash::{FxHashMap, FxHashSet};
-use updraft_analysis::{Context, Footprint, accesses, closure};
+use updraft_analysis::{Context, Footprint, accesses, closure, has_effect};
 use updraft_ir::{BinaryOp, Buffer, Builtin, CodeFormat, CompareOp, Prefetch, Region, Stmt, Type, Value};
 use updraft_schedule::{Kernel, Nest, stage_of};
 
@@ -15,6 +15,8 @@ const MAX_RANGES: usize = 4;
 const MAX_LOADS: usize = 64;
 /// A launch takes no more than this part of the cache, since the one before is still using it.
 const CACHE_SHARE: u32 = 3;
+/// The part of an input that the task may write.
+const WRITTEN_SHARE: f64 = 1.0 / 16.0;
 
 /// A [`Prefetch`] whose parameters the host computes.
 pub(crate) struct Range {
@@ -23,24 +25,38 @@ pub(crate) struct Range {
 }
 
 pub(crate) struct Prefetcher {
-    /// The arguments that the task only reads. What it has just written is in the cache anyway.
+    /// What the task has just written is in the cache anyway.
     inputs: Vec<Buffer>,
     /// The stages in the host's loops.
     repeated: FxHashSet<usize>,
 }
 
 impl Prefetcher {
-    pub fn new(cx: &Context, arguments: &[Buffer], task: &Footprint, host: &Region) -> Prefetcher {
+    /// The `arguments` that a `task` leaves mostly as they are, such as a table to which it adds one row.
+    pub fn inputs(cx: &mut Context, arguments: &[Buffer], task: &Region) -> Vec<Buffer> {
         let overlaps = matches!(cx.target.format, CodeFormat::Ptx { sm: 90.. }) && !cx.options.chunked;
-        let is_input =
-            |buffer: &Buffer| overlaps && !task.changes(&cx.function, *buffer) && !cx.unaligned.contains(buffer);
+        let footprint = Footprint::of(&task.stmts);
+        let is_input = |&buffer: &Buffer| {
+            let is_barely_written = |cx: &mut Context| {
+                let length = cx.function.buffers[buffer].length.and_then(|length| cx.peek(length)).unwrap_or(0);
+                footprint.written.contains(&buffer) && stores(cx, task, buffer) < length as f64 * WRITTEN_SHARE
+            };
+            overlaps
+                && !cx.unaligned.contains(&buffer)
+                && footprint.read.contains(&buffer)
+                && (!footprint.changes(&cx.function, buffer) || is_barely_written(cx))
+        };
+        arguments.iter().copied().filter(is_input).collect()
+    }
+
+    pub fn new(inputs: Vec<Buffer>, host: &Region) -> Prefetcher {
         let mut repeated = FxHashSet::default();
         host.walk(&mut |stmt| {
             if matches!(stmt, Stmt::For(_) | Stmt::Loop(_)) {
                 stmt.walk(&mut |inner| repeated.extend(stage_of(inner)));
             }
         });
-        Prefetcher { inputs: arguments.iter().copied().filter(is_input).collect(), repeated }
+        Prefetcher { inputs, repeated }
     }
 
     /// The ranges for a `kernel` of a `stage`. Its `nest`, if it has one, shows the indices more plainly.
@@ -70,6 +86,25 @@ impl Prefetcher {
         }
         ranges
     }
+}
+
+/// About how many stores `region` makes to `buffer`.
+fn stores(cx: &mut Context, region: &Region, buffer: Buffer) -> f64 {
+    let writes = |stmt: &&Stmt| has_effect(stmt, |effect| effect.writes() == Some(buffer));
+    let count = |stmt: &Stmt| {
+        let trips = match stmt {
+            Stmt::Op(_) => return 1.0,
+            Stmt::For(count) if count.threads().is_none() => {
+                cx.longest_span(count.start, count.end).and_then(|most| cx.peek(most))
+            }
+            Stmt::For(_) | Stmt::Loop(_) => None,
+            _ => Some(1),
+        };
+        trips.map_or(f64::INFINITY, |trips| {
+            trips as f64 * stmt.regions().iter().map(|inner| stores(cx, inner, buffer)).sum::<f64>()
+        })
+    };
+    region.stmts.iter().filter(writes).map(count).sum()
 }
 
 /// Only the groups that find a free compute unit can start early.
