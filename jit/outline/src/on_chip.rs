@@ -16,7 +16,7 @@ pub(super) fn keep_private_arrays(cx: &mut Context, kernel: &mut Kernel) {
         touched.iter().copied().filter(|&buffer| cx.function.buffers[buffer].space == space).collect::<Vec<_>>()
     });
     // What a user's kernel takes of local memory was chosen with all of it in mind.
-    if cx.target.kind != DeviceKind::Gpu || private.is_empty() || !local.is_empty() {
+    if cx.target.kind != DeviceKind::Gpu || private.is_empty() || !local.is_empty() || kernel.is_cluster(cx) {
         return;
     }
     let threads: u32 = kernel.group_size.iter().product();
@@ -46,5 +46,15 @@ pub(super) fn keep_private_arrays(cx: &mut Context, kernel: &mut Kernel) {
                 op.args[0] = cx.linear(&[(op.args[0], threads), (thread, 1)], 0);
             }
         });
+    }
+}
+
+/// Moves the local arrays of a cluster to device memory, which is all that its compute units share.
+pub(super) fn evict_from_cluster(cx: &mut Context, kernel: &Kernel) {
+    if kernel.is_cluster(cx) {
+        for array in Footprint::of(&kernel.body.stmts).buffers() {
+            let space = &mut cx.function.buffers[array].space;
+            *space = if *space == Space::Local { Space::Global } else { space.clone() };
+        }
     }
 }

@@ -123,6 +123,7 @@ impl Builder {
             schedule::skip_costly_arms(cx, &mut kernel.body, kernel.group_size);
             schedule::batch_divisions(cx, &mut kernel.body);
         }
+        on_chip::evict_from_cluster(cx, &kernel);
         schedule::allow_registers(cx, &mut kernel);
         let direction = schedule::make_reversible(cx, &mut kernel);
         divide::by_multiplication(cx, &mut kernel.body);

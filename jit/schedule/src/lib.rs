@@ -91,6 +91,11 @@ impl Kernel {
         self.groups.iter().all(|&groups| cx.as_int(groups) == Some(1))
     }
 
+    /// Whether its group runs on several compute units.
+    pub fn is_cluster(&self, cx: &Context) -> bool {
+        cx.target.units_of_group(self.group_size.iter().product()) > 1
+    }
+
     /// The line to report it under: that of its nest, or else of its first loop or its first operation.
     pub fn line(&self) -> Option<Loc> {
         let (mut of_loop, mut of_op) = (self.loc, None);

@@ -87,6 +87,17 @@ impl Target {
         (self.local_memory / 2).max(self.local_memory.min(40 * 1024))
     }
 
+    /// The compute units that can run one group together, as a cluster. Eight is what NVIDIA promises on all such GPUs.
+    pub fn cluster_size(&self) -> u32 {
+        let has_clusters = matches!(self.format, CodeFormat::Ptx { sm: 90 | 100 });
+        if has_clusters && self.max_group_size == 1024 && self.compute_units >= 16 { 8 } else { 1 }
+    }
+
+    /// The compute units that a group of so many `threads` runs on. Only the compiler makes groups that need several.
+    pub fn units_of_group(&self, threads: u32) -> u32 {
+        if threads > self.max_group_size { self.cluster_size() } else { 1 }
+    }
+
     /// The most private memory that one thread can have on any device, in bytes.
     pub const PRIVATE_MEMORY: u64 = 256 << 10;
 

@@ -18,6 +18,8 @@ use crate::nvrtc;
 /// The instruction, which stands on a line of its own. Users' text never does.
 const AWAIT_PREDECESSOR: &str = "\n\tgriddepcontrol.wait;\n";
 const RELEASE_SUCCESSOR: &str = "\tgriddepcontrol.launch_dependents;\n";
+/// What stands before the number of blocks that make one of the compiler's groups, if those are clusters.
+const CLUSTER: &str = "\n.reqnctapercluster ";
 
 /// A loaded module and its one kernel.
 pub struct CudaKernel {
@@ -25,6 +27,8 @@ pub struct CudaKernel {
     _module: Module,
     entry: String,
     dynamic_shared_bytes: u32,
+    /// The thread blocks that each group is launched as.
+    blocks: u32,
     /// Whether it waits for the kernel before it by itself, and so may be started early.
     pub awaits_predecessor: bool,
     properties: KernelProperties,
@@ -77,8 +81,10 @@ impl CudaKernel {
             let status = unsafe { driver::cuFuncGetAttribute(&mut value, attribute, function) };
             context.check("cuFuncGetAttribute", status).map(|()| value as u32)
         };
+        let cluster = ptx.split_once(CLUSTER).filter(|_| source.convention == Convention::Direct);
+        let blocks = cluster.and_then(|(_, rest)| rest.split(',').next()?.parse().ok()).unwrap_or(1);
         let properties = KernelProperties {
-            max_group_size: get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            max_group_size: blocks * get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
             registers: Some(get(CU_FUNC_ATTRIBUTE_NUM_REGS)?),
             private_bytes: get(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?.into(),
         };
@@ -88,6 +94,7 @@ impl CudaKernel {
             function,
             _module: module,
             entry,
+            blocks,
             awaits_predecessor,
             dynamic_shared_bytes: source.dynamic_shared_bytes,
             properties,
@@ -104,10 +111,10 @@ impl CudaKernel {
         let (groups, threads) = (launch.grid.groups, launch.grid.group_size);
         pass(&CUDA_KERNEL_NODE_PARAMS {
             func: kernel.function,
-            gridDimX: groups[0],
+            gridDimX: groups[0] * kernel.blocks,
             gridDimY: groups[1],
             gridDimZ: groups[2],
-            blockDimX: threads[0],
+            blockDimX: threads[0] / kernel.blocks,
             blockDimY: threads[1],
             blockDimZ: threads[2],
             sharedMemBytes: kernel.dynamic_shared_bytes,

@@ -43,7 +43,8 @@ impl InterpretedKernel {
         };
         interpreter.collects_races = mode == Mode::Sanitize;
         let (roles, follows_failure) = (Slot::all(kernel), options.follows_failure && !lowered);
-        Ok(InterpretedKernel { interpreter, roles, lowered, follows_failure, max_group_size: target.max_group_size })
+        let max_group_size = target.max_group_size * target.cluster_size();
+        Ok(InterpretedKernel { interpreter, roles, lowered, follows_failure, max_group_size })
     }
 
     /// A failed check is recorded as a device would. The error is the report of a fault that ended the launch, and

@@ -84,6 +84,8 @@ pub struct Kernel {
     pub memory: BTreeMap<Buffer, Memory>,
     pub local_bytes: u32,
     pub can_fail: bool,
+    /// The compute units that each of its groups runs on, if those are clusters.
+    pub cluster: Option<u32>,
     /// Whether it multiplies strips in local memory. That needs more alignment, so it has no other local array.
     pub has_products: bool,
     /// What its calls name.
@@ -149,7 +151,9 @@ pub fn lower(source: &Function, target: &Target, options: &Options) -> Result<Ke
         ..Kernel::default()
     };
     let routines = routines.0.into_iter().map(routine).collect();
+    let cluster = function.group_size.map(|size| target.units_of_group(size.iter().product()));
     Ok(Kernel {
+        cluster: cluster.filter(|&units| units > 1),
         function,
         entry,
         slots,

@@ -14,6 +14,7 @@ macro_rules! put {
 }
 
 mod bytes;
+mod cluster;
 mod memory;
 mod overlap;
 mod routines;
@@ -167,6 +168,10 @@ impl<'a> Writer<'a> {
                     put!(self, "ld.param.{} {result}, [slot{}]", suffix(ty), self.kernel.slot_of_param(position));
                     continue;
                 }
+                Node::Builtin(builtin) if self.kernel.cluster.is_some() => {
+                    self.place_in_cluster(result, builtin);
+                    continue;
+                }
                 Node::Builtin(Builtin::LocalId(d)) => ("tid", d),
                 Node::Builtin(Builtin::GroupId(d)) => ("ctaid", d),
                 Node::Builtin(Builtin::LocalSize(d)) => ("ntid", d),
@@ -240,6 +245,7 @@ impl<'a> Writer<'a> {
             Effect::Load(buffer) => self.load(buffer, op.args[0], &op.results),
             Effect::Store(buffer) => self.store(buffer, op.args[0], &op.args[1..]),
             Effect::Atomic(atomic, buffer) => self.atomic(atomic, buffer, op),
+            Effect::Barrier if self.kernel.cluster.is_some() => self.meet_cluster(),
             Effect::Barrier => put!(self, "bar.sync 0"),
             Effect::Copy { to, from, count } => self.copy(to, from, count, &op.args),
             Effect::Subgroup(kind) => self.subgroup(kind, op),
@@ -276,7 +282,10 @@ impl<'a> Writer<'a> {
         let slots: Vec<String> = (0..kernel.slots.len()).map(|slot| format!("\t.param .u64 slot{slot}")).collect();
         writeln!(text, "{globals}\n.visible .entry {}(\n{}\n)", kernel.entry, slots.join(",\n"))?;
         if let Some([x, y, z]) = kernel.function.group_size {
-            writeln!(text, ".reqntid {x}, {y}, {z}")?;
+            writeln!(text, ".reqntid {}, {y}, {z}", x / kernel.cluster.unwrap_or(1))?;
+            if let Some(units) = kernel.cluster {
+                writeln!(text, ".explicitcluster\n.reqnctapercluster {units}, 1, 1")?;
+            }
             // Asked for nothing, `ptxas` gives a kernel that would spill even with all registers as few as it can.
             let is_crowded = kernel.function.body.any(&mut |stmt| stmt.params().len() >= CROWDED_VALUES);
             if let Some(groups) = kernel.function.resident_groups.or(is_crowded.then_some(1)) {

@@ -58,7 +58,8 @@ pub(super) fn join_small_kernels(cx: &mut Context, host: &Region, stages: &mut [
 impl Part {
     fn of(cx: &mut Context, stages: &[Scheduled], stage: usize, place: usize) -> Option<Part> {
         let (Scheduled { nest, kernels }, launch) = (&stages[stage], f64::from(cx.target.speeds.launch_nanos) / 1e3);
-        let kernel = Some(&kernels[place]).filter(|kernel| kernel.body.end == End::default())?;
+        let kernel =
+            Some(&kernels[place]).filter(|kernel| kernel.body.end == End::default() && !kernel.is_cluster(cx))?;
         let mut buffers = Footprint::of(&kernel.body.stmts).buffers().into_iter();
         let has_arrays = buffers.any(|buffer| !cx.is_global(buffer));
         let (is_team, size) = (kernel.body.any_effect(Effect::is_convergent), kernel.group_size.iter().product());

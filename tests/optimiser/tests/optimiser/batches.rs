@@ -297,6 +297,27 @@ fn a_loop_of_small_steps_that_data_ends_is_one_kernel() {
     check(text, &[&[100], &[333]], &[1000]);
 }
 
+#[test]
+fn a_loop_of_wide_steps_that_data_ends_is_one_kernel_of_a_cluster() {
+    let text = "function spread(n: i32) {
+        global a: i32[n]\n global b: i32[n]\n global rounds: i32[1]
+        block done { loop again with round = 0 {
+            for parallel i in 0..n { x = load a[i]\n y = load a[(i * 7 + round) % n]\n store b[i], (x + y) / 2 + 1 }
+            for parallel j in 0..n { z = load b[n - 1 - j]\n store a[j], z }
+            first = load a[0]
+            store rounds[0], round
+            if first > 14 { exit done }
+            exit again round + 1
+        } unreachable }
+    }";
+    let (case, target) = (Case::new(text, &[2500]), Target { compute_units: 16, local_memory: 9 << 10, ..SMALL_GPU });
+    let programs = case.shapes_that_give(&case.expected().unwrap(), &target);
+    let in_cluster = programs.iter().find(|it| it.explanation.concat().contains("in a cluster of 8")).unwrap();
+    let [kernel] = &in_cluster.kernels[..] else { panic!("{:#?}", in_cluster.explanation) };
+    assert_eq!(kernel.group_size, Some([4096, 1, 1]));
+    assert!(!format!("{kernel:#}").contains("local b"), "its compute units share no local memory");
+}
+
 /// Runs every shape of tile, and gives their reports.
 fn check_tiles(text: &str, sizes: &[i32]) -> String {
     let (case, mut reports) = (Case::new(text, sizes), String::new());

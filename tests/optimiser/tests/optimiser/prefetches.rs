@@ -11,7 +11,7 @@ fn fetched(index: &str, target: &Target) -> Vec<std::ops::Range<i64>> {
     let text = format!(
         "function layers(n: i32) {{
             global weights: f32[3 * n * n]
-            global x: f32[4 * n * 1024]
+            global x: f32[4 * n]
             for layer in 0..3 {{
                 for parallel row in 0..n {{
                     sum = for k in 0..n with s = 0.0f {{

@@ -93,6 +93,24 @@ pub(super) fn by_groups(
     cycles(cx, cost, items, f64::from(packed) * resident_groups(cx, threads * packed, bytes * packed))
 }
 
+/// The same for one item whose `threads` are a cluster.
+pub(super) fn by_cluster(cx: &mut Context, body: &Region, threads: u32) -> f64 {
+    let (cost, speeds) = (group_cost(cx, body, &[], threads), cx.target.speeds);
+    let each = Cost { issued: cost.issued / f64::from(cx.target.cluster_size()), ..cost };
+    cycles(cx, each, 1.0, 1.0) + meetings(cx, body) * f64::from(speeds.cluster_nanos * speeds.clock_mhz) / 1e3
+}
+
+/// How often the threads of a large group wait for each other in a marked `region`.
+fn meetings(cx: &mut Context, region: &Region) -> f64 {
+    let own = |stmt: &Stmt| match role(cx, stmt) {
+        // What is carried goes up a tree of two levels.
+        Role::Shared(count, _) => 1.0 + 2.0 * count.params.len() as f64,
+        Role::Control => repeats(cx, stmt) * stmt.regions().iter().map(|inner| meetings(cx, inner)).sum::<f64>(),
+        _ => f64::from(has_loop(stmt) || !Footprint::of([stmt]).written.is_empty()),
+    };
+    region.stmts.iter().map(own).sum()
+}
+
 /// The groups of so many `threads`, each with so many `bytes` on the chip, that share a compute unit.
 fn resident_groups(cx: &Context, threads: u32, bytes: u32) -> f64 {
     let fitting = (cx.target.local_memory / (bytes + 1024)).max(1);

@@ -8,6 +8,7 @@
 mod alone;
 mod barriers;
 mod checks_first;
+mod cluster;
 mod contest;
 mod counts;
 mod distribute;
@@ -214,6 +215,8 @@ enum Level {
     Thread(usize),
     /// A group of this many threads.
     Group(usize, u32),
+    /// A [cluster] of this many threads.
+    Cluster(usize, u32),
     /// A share of every launch.
     Device,
 }
@@ -348,6 +351,14 @@ impl<'a> Batch<'a> {
         if may_flatten {
             ranked.extend(alone::ways(cx, &self).into_iter().map(|(cycles, alone)| (cycles, Level::Alone(alone))));
         }
+        let count = points(cx, &self.nest.axes);
+        if cx.as_int(count) == Some(1)
+            && rival.is_normal()
+            && let Some((form, threads, cycles)) = cluster::form(cx, self.nest, [self.number, count])
+        {
+            ranked.push((cycles, Level::Cluster(self.forms.len(), threads)));
+            self.forms.push(form);
+        }
         // A display's driver ends a kernel that runs for long, and the launches that a group would replace are short.
         if cx.target.watchdog && !may_flatten {
             let longest = f64::from(cx.target.speeds.clock_mhz) * f64::from(WATCHED_MICROS);
@@ -389,6 +400,7 @@ impl<'a> Batch<'a> {
                 }
                 vec![self.build(cx, form, threads)]
             }
+            Level::Cluster(form, threads) => vec![self.build(cx, form, threads)],
             Level::Device => {
                 cx.explain(
                     self.nest.loc,
@@ -422,10 +434,11 @@ impl<'a> Batch<'a> {
             );
             return self.in_subgroups(cx, placed.body, group);
         }
-        cx.explain(
-            nest.loc,
-            format_args!("{shape} iterations each get a group of {threads} threads, with {kilobytes} KB on chip"),
-        );
+        let text = match cx.target.units_of_group(threads) {
+            1 => format!("{shape} iterations each get a group of {threads} threads, with {kilobytes} KB on chip"),
+            units => format!("its steps are one kernel, in a cluster of {units} compute units and {threads} threads"),
+        };
+        cx.explain(nest.loc, text);
         cx.passed_through.insert(self.number, placed.whole);
         placed.body.stmts.insert(0, Stmt::op(Effect::Threads(threads), &[], &[thread]));
         self.over_items(cx, placed.body)

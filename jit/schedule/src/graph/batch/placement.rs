@@ -59,6 +59,17 @@ impl Placed {
         Some(placed)
     }
 
+    /// The same for threads that share no local memory.
+    pub fn off_chip(cx: &mut Context, nest: &Nest, place: [Value; 2]) -> Option<Placed> {
+        let mut body = nest.body.clone();
+        for array in Footprint::of(&nest.body.stmts).buffers() {
+            if cx.function.buffers[array].space == Space::Private && is_shared(cx, &nest.body, array) {
+                expand(cx, &mut body, array, place)?;
+            }
+        }
+        Some(Placed { body, on_chip: Vec::new(), bytes: 0, has_windows: false, whole: Vec::new() })
+    }
+
     /// The same item with another `body`, if the arrays that it has `on_chip` fit there.
     pub fn with(&self, cx: &Context, body: Region, on_chip: Vec<Buffer>) -> Option<Placed> {
         let bytes = |&array: &Buffer| {

@@ -136,7 +136,7 @@ pub(super) fn walked_array(cx: &mut Context, count: &For) -> Option<i64> {
 }
 
 /// The most iterations of any loop in `region` that is marked parallel.
-fn widest(cx: &mut Context, region: &Region) -> i64 {
+pub(super) fn widest(cx: &mut Context, region: &Region) -> i64 {
     let mut most = 0;
     region.walk(&mut |stmt| match stmt {
         Stmt::For(count) if count.parallel && !is_table(count) => most = iterations(cx, count).max(most),
