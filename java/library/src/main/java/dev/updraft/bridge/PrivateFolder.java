@@ -1,5 +1,9 @@
 package dev.updraft.bridge;
 
+import static java.nio.file.attribute.PosixFilePermission.OWNER_EXECUTE;
+import static java.nio.file.attribute.PosixFilePermission.OWNER_READ;
+import static java.nio.file.attribute.PosixFilePermission.OWNER_WRITE;
+
 import java.io.IOException;
 import java.nio.file.DirectoryStream;
 import java.nio.file.FileSystems;
@@ -9,6 +13,7 @@ import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
 
 /** A new, short-lived folder whose contents no other user can write or replace. */
 final class PrivateFolder implements AutoCloseable {
@@ -45,7 +50,9 @@ final class PrivateFolder implements AutoCloseable {
             removeLeftovers(parent);
             return new PrivateFolder(Files.createDirectory(path));
         }
-        Files.createDirectory(path, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
+        // Parsing "rwx------" makes an EnumSet, whose reflection takes milliseconds to start.
+        Files.createDirectory(
+                path, PosixFilePermissions.asFileAttribute(Set.of(OWNER_READ, OWNER_WRITE, OWNER_EXECUTE)));
         PrivateFolder folder = new PrivateFolder(path);
         try {
             folder.checkAncestors();
