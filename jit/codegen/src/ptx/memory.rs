@@ -198,7 +198,9 @@ impl Writer<'_> {
         let (to, from) = (self.address(to, args[0]), self.address(from, args[1]));
         // Only whole 16-byte copies can bypass the first-level cache.
         let cache = if bytes == 16 { "cg" } else { "ca" };
-        put!(self, "@{} cp.async.{cache}.shared.global {to}, {from}, {bytes}", self.operand(args[2]));
+        // The rest of the line belongs to this strip or the next, and memory delivers whole lines faster.
+        let line = if self.fetches_lines { ".L2::128B" } else { "" };
+        put!(self, "@{} cp.async.{cache}.shared.global{line} {to}, {from}, {bytes}", self.operand(args[2]));
     }
 
     /// Calls `vprintf`, which takes the operands in memory, each aligned to its size.

@@ -108,6 +108,8 @@ struct Writer<'a> {
     /// Whether loads and stores can have a scope, as from compute capability 7.0.
     has_scopes: bool,
     packs_halves: bool,
+    /// Whether a copy can ask for the rest of its line, which takes PTX 7.4.
+    fetches_lines: bool,
     origins: FxHashMap<Value, [bytes::Byte; 4]>,
     /// The sums of products that are under way, each with the value whose register it shares.
     accumulators: FxHashMap<Value, Value>,
@@ -118,6 +120,7 @@ impl<'a> Writer<'a> {
         Writer {
             has_scopes: sm >= 70,
             packs_halves: sm >= 80,
+            fetches_lines: sm >= 90,
             kernel,
             globals: String::new(),
             code: String::new(),
@@ -196,30 +199,52 @@ impl<'a> Writer<'a> {
             };
             inboxes[mark] = params.iter().map(inbox).collect();
         }
-        let mut bypassed = EntitySet::new();
-        let mut lines = listing.lines.iter();
+        let (mut bypassed, mut started) = (EntitySet::new(), EntitySet::new());
+        let mut entries: SecondaryMap<Mark, u32> = SecondaryMap::new();
+        for line in &listing.lines {
+            if let Line::Jump(mark, _) = *line {
+                entries[mark] += 1;
+            }
+        }
+        // What the last branch has put in an inbox. The way out of a loop takes those values from there. With two live
+        // copies of each, `ptxas` would think itself short of registers, and stop keeping operands in different banks.
+        let mut passed: Option<(Mark, &[Value])> = None;
+        let mut lines = listing.lines.iter().peekable();
         while let Some(&line) = lines.next() {
             match line {
                 Line::Let(value) if self.joins_bytes(value) => {}
                 Line::Let(value) => self.value(value),
-                Line::Op(op) => self.op(op),
+                Line::Op(op) => {
+                    passed = None;
+                    self.op(op);
+                }
                 Line::Start(mark) if bypassed.contains(mark) => _ = lines.next(),
                 Line::Start(mark) => {
+                    started.insert(mark);
                     writeln!(self.code, "${mark}:").expect("strings grow");
                     self.copy_all(&self.operands(listing.params[mark]), &inboxes[mark]);
                 }
                 Line::Jump(mark, args) => {
-                    self.copy_all(&inboxes[mark], &self.operands(args));
+                    let source = |arg: &Value| {
+                        let (other, values) = passed.filter(|passed| passed.0 != mark)?;
+                        Some(inboxes[other][values.iter().position(|value| value == arg)?])
+                    };
+                    let sources: Vec<_> = args.iter().map(|arg| source(arg).unwrap_or(self.operand(*arg))).collect();
+                    self.copy_all(&inboxes[mark], &sources);
                     put!(self, "bra ${mark}");
+                    let falls = matches!(lines.peek(), Some(&&Line::Start(next)) if next == mark && entries[mark] == 1);
+                    passed = passed.filter(|_| falls && args.is_empty());
                 }
                 Line::Branch(test, arms) => {
                     // `ptxas` unrolls a loop only if its test jumps straight back, and a default that is set after a
                     // predicated load waits for that load.
                     let mut targets = arms;
+                    passed = None;
                     if let Some((arm, &(mark, args))) =
                         (0..2).find_map(|arm| Some((arm, listing.shortcuts.get(&arms[arm])?)))
                     {
                         self.copy_all(&inboxes[mark], &self.operands(args));
+                        passed = Some((mark, args)).filter(|_| started.contains(mark));
                         bypassed.insert(std::mem::replace(&mut targets[arm], mark));
                     }
                     match targets {
@@ -227,7 +252,10 @@ impl<'a> Writer<'a> {
                         [yes, _] => put!(self, "@{} bra ${yes}", self.operand(test)),
                     }
                 }
-                Line::Return => put!(self, "ret"),
+                Line::Return => {
+                    passed = None;
+                    put!(self, "ret");
+                }
             }
         }
     }
