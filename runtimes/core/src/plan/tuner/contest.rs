@@ -41,8 +41,17 @@ const MOST_CHANGES: usize = 3;
 pub enum Round {
     Shapes,
     Nests,
-    /// The only rival has each nest's best schedule, and needs no trial.
+    /// The only rival has each nest's best schedule. Its kernels were timed one by one, but run side by side.
+    Together,
+    /// The same where they do not, so that it needs no trial.
     Final,
+}
+
+impl Round {
+    /// Whether the time of the whole execution decides, and not that of each stage.
+    pub fn is_about_whole(self) -> bool {
+        matches!(self, Round::Shapes | Round::Together)
+    }
 }
 
 struct Entrant {
@@ -186,7 +195,7 @@ impl Contest {
         let Some(entrant) = self.running.take().map(|running| &mut self.entrants[running]) else { return };
         let runs_it = |&unit: &usize| units.get(unit)?.variant.as_ref().filter(|it| Arc::ptr_eq(it, &entrant.variant));
         let times = match self.round {
-            Round::Shapes => vec![whole],
+            Round::Shapes | Round::Together => vec![whole],
             _ => total_times(&self.units, kernel_times, entrant.times.len()),
         };
         if self.units.iter().all(|unit| runs_it(unit).is_some()) {
@@ -198,7 +207,7 @@ impl Contest {
 
     /// Whether one of an entrant's times says anything that the champion's does not.
     fn contests(&self, entrant: &Entrant, part: usize) -> bool {
-        self.round == Round::Shapes || candidate(&entrant.variant, part) != candidate(&self.champion, part)
+        self.round.is_about_whole() || candidate(&entrant.variant, part) != candidate(&self.champion, part)
     }
 
     /// The position of the entrant that has won a stage, or for shapes the whole, and its time.
@@ -215,7 +224,7 @@ impl Contest {
             let (time, best) = (entrant.times[part], self.best(part).1);
             let tolerance = if entrant.trials == 1 { 1.15 } else { 1.03 };
             let slack = match self.round {
-                Round::Shapes => COLD + RECORDING * entrant.launches,
+                Round::Shapes | Round::Together => COLD + RECORDING * entrant.launches,
                 _ if entrant.trials == 1 => COLD,
                 _ => JITTER,
             };
@@ -231,14 +240,14 @@ impl Contest {
 
     /// Whether a shape is in the middle of its trials, which must follow one another.
     pub fn is_steadying(&self) -> bool {
-        self.round == Round::Shapes && self.entrants.iter().any(|it| it.trials > 0 && self.needs_trial(it))
+        self.round.is_about_whole() && self.entrants.iter().any(|it| it.trials > 0 && self.needs_trial(it))
     }
 
     /// Gives its units an entrant that needs a trial if one `may_run`, or else the champion. Returns whether it is one.
     pub fn field(&mut self, units: &mut [Unit], may_run: bool) -> bool {
         let open = self.entrants.iter().enumerate().filter(|(_, it)| may_run && self.needs_trial(it));
         // Shapes keep running until their commands are steady. Nests take turns, so that a slow spell hits them all.
-        let order = |it: &Entrant| if self.round == Round::Shapes { 0 } else { it.trials };
+        let order = |it: &Entrant| if self.round.is_about_whole() { 0 } else { it.trials };
         self.running = open.min_by_key(|(_, it)| order(it)).map(|(position, _)| position);
         let chosen = match self.running {
             Some(running) => &self.entrants[running].variant,
@@ -263,7 +272,7 @@ impl Contest {
 
     /// Ends a round whose trials are over. Returns whether there is another.
     pub fn advance(&mut self) -> bool {
-        let leader = self.leader().clone();
+        let mut leader = self.leader().clone();
         match self.round {
             Round::Shapes => {
                 let choice = |variant: &Variant, at: usize| variant.options.choices.get(at).copied().unwrap_or(0);
@@ -279,12 +288,17 @@ impl Contest {
                 let stages = 0..leader.program.candidates.len();
                 let best = stages.clone().map(|stage| candidate(&self.entrants[self.best(stage).0].variant, stage));
                 let candidates: Vec<u32> = best.collect();
+                let may_overlap = leader.program.kernels.iter().filter(|kernel| kernel.is_long).count() > 1;
+                if may_overlap {
+                    leader = self.champion.clone();
+                }
                 self.round = Round::Final;
                 if stages.into_iter().any(|stage| candidates[stage] != candidate(&leader, stage)) {
                     self.wanted = vec![Options { candidates, ..leader.options.clone() }];
+                    self.round = if may_overlap { Round::Together } else { Round::Final };
                 }
             }
-            Round::Nests | Round::Final => self.round = Round::Final,
+            Round::Nests | Round::Together | Round::Final => self.round = Round::Final,
         }
         (self.champion, self.entrants) = (leader, Vec::new());
         let is_over = self.round == Round::Final && self.wanted.is_empty();
@@ -338,7 +352,7 @@ pub fn prepare(contests: &mut [Contest], is_wanted: impl Fn() -> bool + Clone + 
             (false, _) => {}
             (true, Round::Final) => contest.champion = variant,
             (true, round) => {
-                let parts = if round == Round::Shapes { 1 } else { contest.champion.program.candidates.len() };
+                let parts = if round.is_about_whole() { 1 } else { contest.champion.program.candidates.len() };
                 contest.entrants.push(Entrant { variant, trials: 0, launches: 0, times: vec![Duration::MAX; parts] });
             }
         }

@@ -5,7 +5,8 @@
 //!
 //! A task's shape comes first, and is judged by the time of the whole execution, since shapes differ in how many
 //! launches they need. Then all nests try their schedules at once, each timed by itself, so the number of trials does
-//! not grow with the number of nests. When sizes have changed a lot, all of it starts again.
+//! not grow with the number of nests. Long kernels may run side by side, so their winners must also win together.
+//! When sizes have changed a lot, all of it starts again.
 
 mod contest;
 
@@ -93,7 +94,7 @@ impl Tuner {
     pub fn wants_timings(&self) -> bool {
         match &self.phase {
             Phase::Surveying => true,
-            Phase::Racing(contests) => contests.iter().all(|contest| contest.round != Round::Shapes),
+            Phase::Racing(contests) => contests.iter().all(|contest| !contest.round.is_about_whole()),
             _ => false,
         }
     }
@@ -148,16 +149,22 @@ impl Tuner {
     /// Gives the units what they run next: a rival that needs a trial, or else the best so far.
     fn race(&self, mut contests: Vec<Contest>, units: &mut [Unit]) -> Phase {
         // The whole execution's time can only judge one change at a time.
-        let is_about_shapes = contests.iter().any(|contest| contest.round == Round::Shapes);
+        let is_about_whole = contests.iter().any(|contest| contest.round.is_about_whole());
         let mut is_racing = false;
         for contest in &mut contests {
-            let may_run = !is_about_shapes || (contest.round == Round::Shapes && !is_racing);
+            let may_run = !is_about_whole || (contest.round.is_about_whole() && !is_racing);
             is_racing |= contest.field(units, may_run);
         }
         if is_racing {
             return Phase::Racing(contests);
         }
-        contests.retain_mut(|contest| (is_about_shapes && contest.round == Round::Nests) || contest.advance());
+        contests.retain_mut(|contest| {
+            let goes_on = (is_about_whole && contest.round == Round::Nests) || contest.advance();
+            if !goes_on {
+                contest.field(units, false);
+            }
+            goes_on
+        });
         self.compile(contests)
     }
 
