@@ -7,7 +7,7 @@
 use super::nests::groups;
 use crate::nest::Axis;
 use crate::steps::coarsen::{Point, jam};
-use crate::steps::tensorize::{BLOCK, Factor, Operand, multiply_add};
+use crate::steps::tensorize::{BLOCK, Factor, Operand, Overhang, multiply_add};
 use crate::steps::{fits_local_memory, tile};
 use updraft_analysis::{Attention, Context, Variance, barrier};
 use updraft_ir::{
@@ -125,7 +125,7 @@ impl Tile<'_> {
         let fetch = |cx: &mut Context, out: &mut Vec<Stmt>, turn: Value| {
             let (first, stage, mut copies) = (first_key(cx, turn), cx.div_rem(turn, STAGES).1, Vec::new());
             for operand in &strips {
-                for mut copy in operand.fetch(cx, THREADS, [first, zero], &self.problem, true) {
+                for mut copy in operand.fetch(cx, THREADS, [first, zero], &self.problem, Overhang::Last) {
                     let place = copy.args_mut().remove(0);
                     *place = cx.linear(&[(*place, 1), (stage, STRIP * operand.pitch())], 0);
                     copies.push(copy);
@@ -135,7 +135,7 @@ impl Tile<'_> {
         };
         let arrive = |out: &mut Vec<Stmt>| out.extend([Stmt::op(Effect::AwaitCopies(0), &[], &[]), barrier()]);
 
-        out.extend(own.fetch(cx, THREADS, [self.first, zero], &self.problem, true));
+        out.extend(own.fetch(cx, THREADS, [self.first, zero], &self.problem, Overhang::Last));
         fetch(cx, out, zero);
         arrive(out);
         let block = |block| {

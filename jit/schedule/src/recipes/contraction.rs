@@ -89,12 +89,7 @@ pub(super) fn cached(model: &Model, cx: &mut Context) -> Vec<Schedule> {
         } else {
             tiles.with(cache).with(Pipeline::default())
         };
-        // Within a fifth of its limit, `ptxas` no longer keeps a sum and its factors in different banks of registers.
-        let threads = match block * registers {
-            ..64 => 512,
-            64 => 384,
-            _ => 256,
-        };
+        let threads = if block * registers <= 64 { 512 } else { 256 };
         cached.with_if(has_branches, Predicate).resident(threads / (group[0] * group[1]))
     };
     let deep = shapes.iter().take(4).map(|shape| schedule(shape, false));
@@ -103,7 +98,7 @@ pub(super) fn cached(model: &Model, cx: &mut Context) -> Vec<Schedule> {
 
 /// The subgroups of a group, and the packs of a thread along `x` and `y`.
 const FRAGMENT_BLOCKS: [(u32, [u32; 2]); 6] =
-    [(4, [8, 4]), (4, [8, 2]), (2, [8, 4]), (4, [4, 4]), (4, [4, 2]), (2, [2, 2])];
+    [(4, [8, 2]), (4, [8, 4]), (2, [8, 4]), (4, [4, 4]), (4, [4, 2]), (2, [2, 2])];
 
 /// [`cached`], with tensor cores that multiply the strips of doubles or floats.
 fn in_fragments(model: &Model, cx: &mut Context) -> Result<Vec<Schedule>, Declined> {

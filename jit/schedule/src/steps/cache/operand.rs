@@ -24,6 +24,12 @@ pub(crate) fn decoded(cx: &Context, count: &For, mut loaded: Value) -> Value {
     }
 }
 
+/// The lesser of two indices, where a negative one counts as huge.
+fn lesser(cx: &mut Context, a: Value, b: Value) -> Value {
+    let is_first = cx.compare(CompareOp::ULt, a, b);
+    cx.select(is_first, a, b)
+}
+
 /// The loop whose operands are cached, and the threads that fetch them.
 pub(super) struct Fetchers {
     pub step: Cache,
@@ -132,9 +138,13 @@ impl Operand {
             index = cx.linear(&[(index, 1)], start);
             let position = cx.linear(&[(position, 1)], start * self.strides[0]);
             if let Some(last) = self.last {
-                // A negative index counts as a huge one.
-                let inside = cx.compare(CompareOp::ULt, index, last);
-                index = cx.select(inside, index, last);
+                // Wide copies pass the first cache by, and would queue if all took the last element. So they wrap around.
+                if self.copy && self.width > 1 {
+                    let length = cx.linear(&[(last, 1)], self.width);
+                    let wrapped = cx.sub(index, length);
+                    index = lesser(cx, wrapped, index);
+                }
+                index = lesser(cx, index, last);
             }
             if self.copy {
                 let copy = Effect::Copy { to: self.local, from: self.global, count: self.width as u8 };

@@ -8,7 +8,7 @@ mod contraction;
 mod operand;
 
 pub(crate) use contraction::{Contraction, Factor, NO_PRODUCT};
-pub(crate) use operand::{Layout, Operand};
+pub(crate) use operand::{Layout, Operand, Overhang};
 
 use super::block::Block;
 use super::coarsen::{Point, jam};
@@ -165,7 +165,8 @@ impl Subgroup {
         let sums = cx.count(out, range, &zeros, |cx, out, strip, carried| {
             let first = cx.linear(&[(product.trips.start, 1), (strip, depth)], 0);
             for (operand, side) in operands.iter().zip(&self.tile.sides) {
-                out.extend(operand.fetch(cx, self.threads, [side.first, first], &self.tile.others, side.ragged));
+                let overhang = if side.ragged { Overhang::Earlier(side.extent) } else { Overhang::None };
+                out.extend(operand.fetch(cx, self.threads, [side.first, first], &self.tile.others, overhang));
             }
             out.extend(await_copies().into_iter().chain([barrier()]));
             if !self.direct {

@@ -60,6 +60,16 @@ pub(crate) struct Operand {
     shape: [u32; 2],
 }
 
+/// What the points past the end of an axis read. Their sums are dropped.
+#[derive(Clone, Copy)]
+pub(crate) enum Overhang {
+    /// There are none.
+    None,
+    Last,
+    /// The points of the tile before, which lie this far back. Many copies of one point would queue for its lines.
+    Earlier(u32),
+}
+
 impl Operand {
     /// Plans the strips along `side`, in the array `local`. A kernel that must run first joins `gathers`.
     pub fn new(
@@ -139,7 +149,7 @@ impl Operand {
         threads: u32,
         corner: [Value; 2],
         batch: &[(Value, Value)],
-        ragged: bool,
+        overhang: Overhang,
     ) -> Vec<Stmt> {
         let ([rows, chunks], axis, thread) = (self.shape, self.source.axis, cx.builtin(Builtin::LocalId(0)));
         let (own_row, own_chunk) = cx.div_rem(thread, chunks);
@@ -155,11 +165,17 @@ impl Operand {
             let (row, column) = (cx.linear(&[(own_row, 1)], first_row), cx.linear(&[(own_chunk, self.width)], 0));
             let (point, trip) = if self.transposed { (column, row) } else { (row, column) };
             let (mut point, trip) = (cx.add(corner[0], point), cx.add(corner[1], trip));
-            if ragged {
-                // Points past the end read the last one again, and their sums are dropped.
-                let last = cx.binary_imm(BinaryOp::Sub, axis.end, if self.transposed { self.width.into() } else { 1 });
-                point = cx.binary(BinaryOp::Min, point, last);
-            }
+            let last = cx.binary_imm(BinaryOp::Sub, axis.end, if self.transposed { self.width.into() } else { 1 });
+            point = match overhang {
+                Overhang::None => point,
+                Overhang::Last => cx.binary(BinaryOp::Min, point, last),
+                Overhang::Earlier(distance) => {
+                    let (exists, earlier) =
+                        (cx.less(point, axis.end), cx.binary_imm(BinaryOp::Sub, point, distance.into()));
+                    let earlier = cx.binary(BinaryOp::Max, earlier, axis.start);
+                    cx.select(exists, point, earlier)
+                }
+            };
             let place = batch.iter().copied().chain([(axis.index, point), (self.trip, trip)]);
             let from = Substitution::of(place).value(cx, self.source.index);
             let to = cx.linear(&[(row, pitch), (own_place, self.width)], self.start);
