@@ -12,6 +12,9 @@ const LONG_ROW: i64 = 1024;
 /// A point with more values than this takes too many registers for several to search at once.
 const SHORT_SEARCH: u32 = 100;
 
+/// A point with more values than this hides much of the time of its loads by itself.
+const LONG_TRIP: u32 = 64;
+
 pub(super) fn thread_for_each(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let (profile, units) = (model.profile, model.target.compute_units);
     if profile.trips == 0 {
@@ -63,6 +66,8 @@ pub(super) fn thread_for_each(model: &Model, cx: &mut Context) -> Vec<Schedule> 
     let factors = match shortest_rows(model, cx) {
         Some(..16) => [2, 4, 1],
         Some(16..32) => [4, 2, 8],
+        // Rows of unknown length may be short, and many copies of a long trip take the registers of other threads.
+        None if profile.size > LONG_TRIP && has_loaded_limits(model, cx) => [2, 1, 4],
         _ => [8, 4, 16],
     };
     ranked.extend(factors.map(|factor| unrolled([1, 1], [1, 1], factor)));
@@ -87,6 +92,13 @@ fn shortest_rows(model: &Model, cx: &mut Context) -> Option<i64> {
         .body
         .walk(&mut |stmt| averages.extend(if let Stmt::For(count) = stmt { cx.average_row(count) } else { None }));
     averages.into_iter().filter_map(|average| cx.peek(average)).filter(|&average| average > 1).min()
+}
+
+/// Whether nothing bounds the trips of some innermost counted loop.
+fn has_loaded_limits(model: &Model, cx: &mut Context) -> bool {
+    model.nest.body.any(&mut |stmt| {
+        matches!(stmt, Stmt::For(it) if !it.body.stmts.iter().any(has_loop) && !cx.is_host(it.end) && cx.longest_span(it.start, it.end).is_none())
+    })
 }
 
 /// Whether all points of a block make the same trips, although data may say how many.

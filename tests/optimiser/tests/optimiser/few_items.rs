@@ -8,9 +8,13 @@ use updraft_outline::Options;
 const ARRAYS: &str =
     "global x: f32[items * n]\nglobal k: i32[items * n]\nglobal o: i32[items * n]\nglobal r: f32[items * 4]";
 
+const OWN_ARRAYS: &str = "private w: f32[8]\nprivate g: f32[8]";
+
 fn task(body: &str, sizes: [i32; 2]) -> Case {
     Case::new(
-        &format!("function t(items: i32, n: i32) {{\n{ARRAYS}\nfor parallel b in 0..items {{\n{body}\n}}\n}}"),
+        &format!(
+            "function t(items: i32, n: i32) {{\n{ARRAYS}\n{OWN_ARRAYS}\nfor parallel b in 0..items {{\n{body}\n}}\n}}"
+        ),
         &sizes,
     )
 }
@@ -229,4 +233,85 @@ fn searches_that_start_with_no_candidate_or_skip_some_are_shared() {
             assert!(report.contains("searched for in any order"), "{test}, {spelling}: {report}");
         }
     }
+}
+
+/// Rounds in which a long loop accumulates into `g`, which then changes `w`.
+fn training(update: &str, n: i32) -> Case {
+    let body = format!(
+        "for j in 0..8 {{\n store w[j], f32(j) * 0.25f\n }}
+        for round in 0..2 {{
+            for j in 0..8 {{\n store g[j], 0.0f\n }}
+            loss = for t in 0..n / 8 with l = 0.0f {{
+                z = for j in 0..8 with s = 0.0f {{\n a = load w[j]\n v = load x[b * n + t * 8 + j]\n yield s + a * v\n }}
+                y = load k[b * n + t]
+                {update}
+                yield l + z
+            }}
+            for j in 0..8 {{\n a = load w[j]\n d = load g[j]\n store w[j], a - d / loss\n }}
+        }}
+        for j in 0..4 {{\n a = load w[2 * j + 1]\n store r[b * 4 + j], a\n }}"
+    );
+    task(&body, [2, n])
+}
+
+#[test]
+fn each_element_takes_its_terms_of_a_strip_in_order() {
+    for update in [
+        "for j in 0..8 {\n c = load g[j]\n v = load x[b * n + t * 8 + j]\n store g[j], c + v / z\n }",
+        "c = load g[y >> 1]\n store g[y >> 1], c * 0.75f + z",
+        // These see the loss so far, and the elements of other threads.
+        "for j in 0..8 {\n c = load g[j]\n store g[j], c + l\n }",
+        "for j in 0..8 {\n c = load g[(j + t) & 7]\n store g[(j + t) & 7], c * z + f32(j)\n }",
+    ] {
+        training(update, 8 * 150).assert_all_shapes(&Target::H100);
+    }
+    let case = training("c = load g[y]\n store g[y], c + z", 8 * 150);
+    let program = case.compile(&Target::H100, &Options::default());
+    let (Err(Stop::Thrown(thrown)), Err(Stop::Thrown(wanted))) = (case.run(&program, None), case.expected()) else {
+        panic!("both should throw");
+    };
+    assert_eq!((thrown.site, thrown.operands[0]), (wanted.site, wanted.operands[0]));
+}
+
+#[test]
+fn any_mixture_of_totals_and_searches_gives_what_it_gives_in_order() {
+    // `P` is the variable itself, `Q` the one before it, and `V` a term or what an earlier variable has become.
+    const UPDATES: [&str; 9] = [
+        "P + V",
+        "max(P, V)",
+        "P ^ (V * i)",
+        "y < 2 ? V : P + V",
+        "y == 3 ? i : P",
+        "V",
+        "Q < V ? i : P",
+        "min(P, V - i)",
+        "P * 3 + V",
+    ];
+    let (mut random, mut shared) = (fastrand::Rng::with_seed(5), 0);
+    for _ in 0..40 {
+        let (count, mut lines) = (random.usize(1..=3), String::new());
+        for own in 0..count {
+            let term = if own > 0 && random.bool() { format!("u{}", random.usize(..own)) } else { "(y - 7)".into() };
+            let update = UPDATES[random.usize(..UPDATES.len())].replace('V', &term);
+            let update = update.replace('P', &format!("p{own}")).replace('Q', &format!("p{}", own.saturating_sub(1)));
+            lines += &format!("u{own} = {update}\n");
+        }
+        if random.bool() {
+            lines += &format!("store o[b * n + i], p{}\n", random.usize(..count));
+        }
+        let each =
+            |part: &dyn Fn(usize) -> String, between: &str| (0..count).map(part).collect::<Vec<_>>().join(between);
+        let body = format!(
+            "{} = for i in 3..n with {} {{\n y = load k[b * n + i]\n {lines} yield {}\n }}\n {}",
+            each(&|it| format!("r{it}"), ", "),
+            each(&|it| format!("p{it} = {}", 2 * it + 1), ", "),
+            each(&|it| format!("u{it}"), ", "),
+            each(&|it| format!("store r[b * 4 + {it}], f32(r{it} & 65535)"), "\n"),
+        );
+        let case = task(&body, [2, random.i32(260..700)]);
+        let options = Options { choices: vec![random.u32(..3)], ..Options::default() };
+        let program = case.assert_gives(&case.expected().unwrap(), &Target::H100, &options);
+        shared += u32::from(program.explanation.join("\n").contains("each get a group"));
+    }
+    assert!(shared >= 10, "{shared}");
 }

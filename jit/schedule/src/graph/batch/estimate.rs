@@ -151,7 +151,15 @@ fn group_cost(cx: &mut Context, region: &Region, on_chip: &[Buffer], threads: u3
             && let Some(terms) = Terms::of(cx, count, on_chip)
         {
             let mut step = Cost { issued: terms.saved / f64::from(LANES), span: terms.saved / f64::from(threads) };
-            if matches!(role, Role::Control) {
+            for elements in &terms.accumulators {
+                let each = lanes_of(cx, elements).serial(cx, &elements.body, &[elements.index]);
+                let [rounds, busy] =
+                    [threads, LANES].map(|width| (iterations(cx, elements) as f64 / f64::from(width)).ceil());
+                // The element stays in a register, and the loads of several steps are under way together.
+                let each = (each - f64::from(speeds.near_access)).max(1.0);
+                step.add(Cost { issued: busy * each, span: rounds * each / 4.0 }, 1.0);
+            }
+            if matches!(role, Role::Control) || !terms.accumulators.is_empty() {
                 step.add(group_cost(cx, &terms.late, on_chip, threads), 1.0);
             } else {
                 let counter = cx.int(0);

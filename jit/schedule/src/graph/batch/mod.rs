@@ -5,6 +5,7 @@
 //! solve or a dynamic program has. A sequential loop around small nests is a batch of one, and so becomes one
 //! persistent kernel. The alternative is always to leave the nest to the schedules that give a thread to each item.
 
+mod accumulators;
 mod alone;
 mod barriers;
 mod checks_first;

@@ -3,6 +3,7 @@
 //! In an ordered sum that is each term, and in a walk over a text the hash at each place. The threads compute those of a
 //! strip of steps, one step each, and the steps then load them from local memory.
 
+use super::accumulators;
 use super::distribute::define;
 use super::estimate::instructions;
 use super::placement::Placed;
@@ -11,7 +12,7 @@ use updraft_analysis::{
     Context, Footprint, Variance, closure, defined, free_variables, has_effect, has_parallel_loop, store, uses,
     walk_values,
 };
-use updraft_ir::{BinaryOp, Buffer, Effect, End, For, Node, Region, Stmt, Type};
+use updraft_ir::{BinaryOp, Buffer, Effect, End, For, Node, Region, Stmt, Type, Value};
 use updraft_opt::{can_speculate, test_indices};
 
 /// The fewest steps, and the fewest operations saved in each, that pay for two barriers a strip.
@@ -26,6 +27,8 @@ pub(super) struct Terms {
     /// It yields the values that the `late` part needs.
     early: Region,
     pub late: Region,
+    /// The loops over elements that were taken out of that, each of whose iterations can run a whole strip of steps.
+    pub accumulators: Vec<For>,
     /// The operations that a step no longer has.
     pub saved: f64,
 }
@@ -76,7 +79,9 @@ impl Terms {
         // A thread by itself would wait for each line of device memory. Steps that threads share are prefetched.
         let is_far = |effect: &Effect| effect.reads().is_some_and(|it| cx.is_global(it) && !on_chip.contains(&it));
         let waits = early.any_effect(is_far) && !late.stmts.iter().any(has_parallel_loop);
-        (saved >= MIN_SAVED || waits && saved >= 0.0).then_some(Terms { early, late, saved })
+        let accumulators = accumulators::take(cx, count, &mut late, on_chip);
+        let pays = saved >= MIN_SAVED || waits && saved >= 0.0 || !accumulators.is_empty();
+        pays.then_some(Terms { early, late, accumulators, saved: saved.max(0.0) })
     }
 
     /// Appends the loop `count` in strips, whose terms pass through these `cells`.
@@ -87,7 +92,14 @@ impl Terms {
         unmark(&mut self.early);
         let (terms, span) = (self.early.end.args().to_vec(), cx.span(count.start, count.end));
         let handed = cx.vars_like(&terms);
-        cx.replace(&mut self.late, &terms.iter().copied().zip(handed.iter().copied()).collect::<Vec<_>>());
+        let pairs: Vec<_> = terms.iter().copied().zip(handed.iter().copied()).collect();
+        cx.replace(&mut self.late, &pairs);
+        self.accumulators.iter_mut().for_each(|elements| cx.replace(&mut elements.body, &pairs));
+        let fetched = |cx: &mut Context, out: &mut Vec<Stmt>, place: Value| {
+            let own = cx.vars_like(&handed);
+            out.push(cx.fetch(cells.iter().copied(), place, &own));
+            handed.iter().copied().zip(own).collect::<Vec<_>>()
+        };
         let step = For { body: self.late, ..count.clone() };
         let range = [cx.int(0), cx.div_ceil(span, STRIP), cx.int(1)];
         let results = cx.count(out, range, &count.inits, |cx, out, strip, carried| {
@@ -101,12 +113,21 @@ impl Terms {
                 out.extend(cells.iter().zip(own.end.args()).map(|(&cell, &term)| store(cell, place, cx.widened(term))));
             });
             let results = cx.count(out, [range[0], steps, range[2]], carried, |cx, out, place, carried| {
-                let (own, index) = (cx.vars_like(&handed), cx.add(first, place));
-                out.push(cx.fetch(cells.iter().copied(), place, &own));
-                cx.trip(out, &step, index, carried, &handed.iter().copied().zip(own).collect::<Vec<_>>())
+                let (own, index) = (fetched(cx, out, place), cx.add(first, place));
+                cx.trip(out, &step, index, carried, &own)
             });
             if let Some(Stmt::For(steps)) = out.last_mut() {
                 steps.loc = count.loc;
+                let only_checks = steps.params.is_empty() && Footprint::of(&steps.body.stmts).written.is_empty();
+                steps.parallel = only_checks && !steps.body.stmts.iter().any(has_parallel_loop);
+            }
+            for elements in &self.accumulators {
+                let mut body = Region::default();
+                cx.each(&mut body.stmts, [range[0], steps, range[2]], |cx, out, place| {
+                    let own = [fetched(cx, out, place), vec![(count.index, cx.add(first, place))]].concat();
+                    out.extend(cx.copy(&elements.body, &own).stmts);
+                });
+                out.push(Stmt::For(For { body, ..elements.clone() }));
             }
             results
         });
