@@ -4,12 +4,16 @@ use super::block::Block;
 use super::peel::Interior;
 use super::{Declined, Draft, Rewrite, require, tile};
 use crate::nest::Nest;
+use crate::peephole::appends::holds_reservation;
 use updraft_analysis::Context;
 use updraft_ir::{DeviceKind, End, For, If, Region, Stmt, Value};
+use updraft_opt::simplify::simplify_region;
 
 const MAX_POINTS: u32 = 256;
 /// The most values for which blocks at the border run in step too.
 const MAX_MASKED_SIZE: u32 = 400;
+/// The most for which blocks inside a triangle get code of their own.
+const MAX_DOUBLED_SIZE: u32 = 1200;
 
 /// Runs the points of a block in step, in the thread that has the block's place in the tile.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,6 +41,8 @@ impl Rewrite for Bind {
             let interior = draft.interior.take().unwrap_or_else(|| Interior::everywhere(&draft.nest));
             draft.code = if draft.is_predicated {
                 block.jam_whole(cx, &interior.body)
+            } else if let Some(code) = in_triangle(cx, draft, &interior.body) {
+                code
             } else {
                 block.jam(cx, &interior.body, false)
             };
@@ -46,6 +52,23 @@ impl Rewrite for Bind {
             draft.border = Some(Border { interior, by_tiles: false });
         }
     }
+}
+
+/// The code of a whole block of light points, where only a part of the nest does anything, as in a loop over pairs.
+///
+/// Most blocks lie all inside that part, where they need no tests and can load whole packs, or all outside it.
+fn in_triangle(cx: &mut Context, draft: &Draft, body: &Region) -> Option<Region> {
+    let (block, profile) = (&draft.tiles().block, draft.profile);
+    let is_light = profile.trips == 0 && block.size() > 1 && profile.size * block.size() <= MAX_DOUBLED_SIZE;
+    // A group's threads make their reservations together.
+    (cx.target.kind == DeviceKind::Gpu && is_light && !body.stmts.iter().any(holds_reservation)).then_some(())?;
+    let mut active = Interior::active(cx, &Nest { body: body.clone(), ..draft.nest.clone() });
+    active.has_border().then_some(())?;
+    simplify_region(cx, &mut active.body);
+    let ends = block.ends_up_to(cx, block).0;
+    let crossing = Stmt::when(active.meets(cx, &ends), block.jam(cx, body, false).stmts);
+    let arms = [block.jam(cx, &active.body, false), Region::new(vec![crossing])];
+    Some(Region::new(vec![Stmt::If(If { test: active.contains(cx, &ends), arms, results: Default::default() })]))
 }
 
 /// Has the loops of a block take every other row of its sums backwards, so that each sum shares a factor with the one

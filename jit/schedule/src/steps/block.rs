@@ -111,10 +111,16 @@ impl Block {
 
     /// Whether all points from this block's first to the last of `last` exist and lie in the `interior`.
     pub fn is_clear_up_to(&self, cx: &mut Context, last: &Block, interior: &Interior) -> Value {
-        let [(lows, first_exists), (highs, last_exists)] = [self.numbered(cx, 0), last.numbered(cx, self.size() - 1)];
-        let ends: Vec<_> = lows.iter().zip(highs).map(|(&(counter, low), (_, high))| (counter, [low, high])).collect();
-        let (whole, inside) = (cx.and(first_exists, last_exists), interior.contains(cx, &ends));
+        let (ends, whole) = self.ends_up_to(cx, last);
+        let inside = interior.contains(cx, &ends);
         cx.and(whole, inside)
+    }
+
+    /// Each counter with its values at this block's first point and at the last of `last`, and whether both exist.
+    pub fn ends_up_to(&self, cx: &mut Context, last: &Block) -> (Vec<(Value, [Value; 2])>, Value) {
+        let [(lows, first_exists), (highs, last_exists)] = [self.numbered(cx, 0), last.numbered(cx, self.size() - 1)];
+        let ends = lows.iter().zip(highs).map(|(&(counter, low), (_, high))| (counter, [low, high])).collect();
+        (ends, cx.and(first_exists, last_exists))
     }
 
     pub fn size(&self) -> u32 {

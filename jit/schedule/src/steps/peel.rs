@@ -64,12 +64,13 @@ impl Interior {
         Interior { body, margins: finder.margins }
     }
 
-    /// The part of the nest where its body does anything, as far as affine tests around it tell.
+    /// The part of the nest where its body does anything, as far as affine tests around it tell. Its body lacks those.
     pub fn active(cx: &mut Context, nest: &Nest) -> Interior {
         let (mut active, mut per_point) = (Interior::everywhere(nest), Variance::of(nest.variables()));
         let Some((Stmt::If(branch), before)) = nest.body.stmts.split_last() else { return active };
         let idle = branch.arms[1] == Region::default()
             && before.iter().all(|stmt| Footprint::default().can_repeat(&cx.function, stmt));
+        let mut passed = Vec::new();
         let mut tests: Vec<Value> = idle.then_some(branch.test).into_iter().collect();
         while let Some(test) = tests.pop() {
             match cx[test] {
@@ -83,11 +84,13 @@ impl Interior {
                     };
                     if margin.atoms().all(|atom| cx.is_host(atom) || is_axis(atom)) && fits(cx, &margin) {
                         active.margins.push(margin);
+                        passed.push((test, cx.always()));
                     }
                 }
                 _ => {}
             }
         }
+        cx.replace(&mut active.body, &passed);
         active
     }
 

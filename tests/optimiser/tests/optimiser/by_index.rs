@@ -265,3 +265,20 @@ fn of_the_stores_to_one_element_the_last_counts() {
         if v < 0.3f { store h[(k + i) % 40], -v } }";
     assert_explains(&task("f32[41]", body, LONG), &SMALL_GPU, "the last of the stores");
 }
+
+#[test]
+fn a_marked_loop_that_carries_a_value_or_ends_early_keeps_all_its_updates() {
+    let row = "for j in 0..8 {\n h[k * 8 + j] <- h[k * 8 + j] + x[i + j] * w\n }";
+    for body in [
+        format!("r = for parallel i in 0..n / 4 with w = 1.0f {{ k = load a[i]\n {row}\n yield w * 0.999f }}"),
+        format!(
+            "block done {{ for parallel i in 0..n / 4 {{ k = load a[i]\n w = load x[i]\n {row}
+             if i > 3000 & k == 3 {{ exit done }} }} }}"
+        ),
+        "block done { for parallel i in 0..n { k = load a[i]\n h[k] <- h[k] + x[i]\n if i > 3000 & k == 3 { exit done } } }"
+            .into(),
+    ] {
+        let case = task("f32[128]", &with_assignments(&body), LONG);
+        case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &Options::default());
+    }
+}

@@ -1,8 +1,8 @@
 //! Loops whose order cannot be seen, or matters for one trip only, run on many threads and give the result of the order.
 
 use crate::common::{Case, SMALL_GPU};
-use updraft_ir::Target;
 use updraft_ir::interpret::Stop;
+use updraft_ir::{Stmt, Target};
 use updraft_outline::{Options, Program};
 
 /// Longer than the shortest loop that gets kernels of its own without `@Parallel`.
@@ -253,4 +253,17 @@ fn a_new_vector_in_a_solvers_loop_is_filled_in_parallel() {
             for i in 0..300 { v = load next[i]\n store b[i], v }
         }";
     assert_explains(steps, 300, "300 iterations run as");
+}
+
+#[test]
+fn blocks_inside_a_triangle_load_whole_packs() {
+    for others in ["0..i", "i + 1..n"] {
+        let body = format!(
+            "s = for i in 0..n with t = 0 {{ u = load x[i]\n r = for j in {others} with c = t {{ v = load x[j]
+             yield u < v ? c + j : c }}\n yield r }}\n store b[0], s"
+        );
+        let program = assert_explains(&body, 600, "privatised 1 reductions");
+        let is_wide = |stmt: &Stmt| matches!(stmt, Stmt::Op(op) if op.results.len() == 4);
+        assert!(program.kernels.iter().any(|kernel| kernel.body.any(&mut |stmt| is_wide(stmt))), "{others}");
+    }
 }

@@ -61,7 +61,9 @@ impl Reduced {
     /// Keeps what `convert` does only if it succeeds, and tells whether it did.
     fn attempt(&mut self, cx: &mut Context, convert: impl FnOnce(&mut Context, &mut Reduced) -> Option<()>) -> bool {
         let mut converted = self.clone();
-        let is_done = cx.attempt(|cx| convert(cx, &mut converted).is_some());
+        // An exit from the loop would skip what comes after it.
+        let is_whole = |it: &Reduced| it.after.is_empty() || !it.count.body.escapes();
+        let is_done = cx.attempt(|cx| convert(cx, &mut converted).is_some() && is_whole(&converted));
         if is_done {
             *self = converted;
         }

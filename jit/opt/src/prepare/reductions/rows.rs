@@ -153,7 +153,7 @@ impl Rows {
         let bits = cx.and(bits, width);
         let (is_power, zero, one) = (cx.is_zero(bits), cx.int(0), cx.int(1));
         let astray = (!cx.pin(is_power)?).then(|| cx.add_scratch("astray", Element::I32, one));
-        let mut inside = Variance::of_variables(&[reduced.count.index], std::slice::from_ref(&reduced.count.body));
+        let mut inside = Variance::inside(&Stmt::For(reduced.count.clone()));
         inside.add_variables(&places.head.iter().flat_map(|it| it.results().clone()).collect::<Vec<_>>());
         let kinds = steps.iter().zip(&self.sites).map(|(step, site)| {
             let mut inputs = step.inputs(cx, &mut inside);
@@ -169,7 +169,9 @@ impl Rows {
 
         cx.explain(loc, "its updates of rows are sorted by row, and each element then takes its own in order");
         let earlier = std::mem::take(&mut reduced.after);
-        let (sorted, is_sparse) = (Sorted::new(cx, reduced, &records, rows), cx.peek(records.count) < cx.peek(rows));
+        // An index that overflows may lie in a last row that is not whole.
+        let keys = cx.add(rows, one);
+        let (sorted, is_sparse) = (Sorted::new(cx, reduced, &records, keys), cx.peek(records.count) < cx.peek(rows));
         cx.each_in_parallel(&mut reduced.after, rows, loc, |cx, out, row| {
             cx.each_in_parallel(out, columns, loc, |cx, out, column| {
                 let (range, first, mut stmts) = (sorted.places(cx, out, row), cx.mul(row, width), Vec::new());
