@@ -5,8 +5,8 @@
 use crate::Kernel;
 use crate::replace_updates;
 use crate::steps::team::Team;
-use updraft_analysis::{Context, barrier, identity, store};
-use updraft_ir::{AtomicOp, BinaryOp, Buffer, CompareOp, Effect, LANES, Space, Stmt};
+use updraft_analysis::{Context, accesses, barrier, identity, store};
+use updraft_ir::{AtomicOp, BinaryOp, Buffer, CompareOp, Effect, LANES, Op, Space, Stmt, Type, Value};
 
 /// The local memory that the copies of all bins may take, in bytes, unless each thread can have its own.
 const SHARED_BYTES: u32 = 64 * 1024;
@@ -35,7 +35,9 @@ impl Bins {
     /// Rewrites `kernel`, in which each bin has so many `copies`.
     pub fn privatise(self, cx: &mut Context, team: &Team, copies: u32, kernel: &mut Kernel) {
         let data = cx.function.buffers[self.buffer].clone();
-        let cells = cx.add_array(&data.name, Space::Local, data.element.ty(), self.capacity * copies);
+        let (size, in_halves) = (self.capacity * copies, copies < team.members && self.counts_in_longs(cx, kernel));
+        let (ty, words) = if in_halves { (Type::I32, 2 * size) } else { (data.element.ty(), size) };
+        let cells = cx.add_array(&data.name, Space::Local, ty, words);
         // Neighbouring lanes have neighbouring copies, so they do not meet on a bank. Nor do the lanes that fill the banks
         // again, if each has the bin after its neighbour's.
         let rounds =
@@ -48,13 +50,15 @@ impl Bins {
             let cell = cx.linear(&[(op.args[0], copies), (own_copy, 1)], 0);
             match mine {
                 true if copies == team.members => cx.update(out, cells, cell, self.op, op.args[1]),
+                true if in_halves => add_by_halves(cx, out, cells, (cell, size), op.args[1]),
                 true => out.push(update(cells, [cell, op.args[1]])),
                 false => {}
             }
             mine
         });
-        let (mut stmts, threads, all) = (Vec::new(), cx.int(team.members), cx.int(self.capacity * copies));
-        cx.each(&mut stmts, [team.member, all, threads], |_, out, cell| out.push(store(cells, cell, neutral)));
+        let (mut stmts, threads, all) = (Vec::new(), cx.int(team.members), cx.int(words));
+        let empty = identity(cx, self.op, ty);
+        cx.each(&mut stmts, [team.member, all, threads], |_, out, cell| out.push(store(cells, cell, empty)));
         stmts.push(barrier());
         stmts.append(&mut kernel.body.stmts);
         stmts.push(barrier());
@@ -64,7 +68,8 @@ impl Bins {
                 let turned = cx.add(bin, copy);
                 let copy = cx.div_rem(turned, copies).1;
                 let cell = cx.linear(&[(bin, copies), (copy, 1)], 0);
-                let part = cx.load(out, cells, cell);
+                let part =
+                    if in_halves { load_halves(cx, out, cells, (cell, size)) } else { cx.load(out, cells, cell) };
                 [cx.binary(self.op, total[0], part)][..].into()
             });
             let [bits, none] = [total[0], neutral].map(|value| cx.bits(value));
@@ -72,6 +77,33 @@ impl Bins {
         });
         kernel.body.stmts = stmts;
     }
+
+    /// Whether the bins are `long`s that only take small constants.
+    fn counts_in_longs(self, cx: &Context, kernel: &Kernel) -> bool {
+        let is_small =
+            |op: &&Op| cx.ty(op.args[1]) == Type::I64 && matches!(cx.as_int(op.args[1]), Some(0..=0xff_ffff));
+        self.op == BinaryOp::Add && accesses(&kernel.body, self.buffer).iter().all(is_small)
+    }
+}
+
+/// Appends the addition of a small `term` to the low half of a `long`, whose high half lies so many cells `further`.
+/// NVIDIA's local memory only adds 32 bits at once, and a `long` would take a loop.
+fn add_by_halves(cx: &mut Context, out: &mut Vec<Stmt>, cells: Buffer, (cell, further): (Value, u32), term: Value) {
+    let (add, term) = (Effect::Atomic(AtomicOp::Combine(BinaryOp::Add), cells), cx.convert(Type::I32, term));
+    let (old, carry) = (cx.var(Type::I32), [cx.linear(&[(cell, 1)], further), cx.int(1)]);
+    let new = cx.add(old, term);
+    out.push(Stmt::op(add.clone(), &[cell, term], &[old]));
+    out.push(Stmt::when(cx.compare(CompareOp::ULt, new, old), vec![Stmt::op(add, &carry, &[])]));
+}
+
+/// Appends the loads of a `long` that [`add_by_halves`] adds to.
+fn load_halves(cx: &mut Context, out: &mut Vec<Stmt>, cells: Buffer, (cell, further): (Value, u32)) -> Value {
+    let [low, high] = [cell, cx.linear(&[(cell, 1)], further)].map(|cell| {
+        let half = cx.load(out, cells, cell);
+        cx.convert(Type::I64, half)
+    });
+    let (low, high) = (cx.binary_imm(BinaryOp::And, low, u32::MAX.into()), cx.binary_imm(BinaryOp::Shl, high, 32));
+    cx.or(low, high)
 }
 
 /// The most threads of a group that can each have their own copy of `all`.

@@ -282,3 +282,10 @@ fn a_marked_loop_that_carries_a_value_or_ends_early_keeps_all_its_updates() {
         case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &Options::default());
     }
 }
+
+#[test]
+fn counts_in_longs_carry_into_their_high_halves() {
+    // Each copy of the first bin passes 2^32.
+    let body = "for parallel i in 0..n { k = i % 999 == 0 ? i % 4000 : 0\n t = load h[k]\n store h[k], t + 16777215L }";
+    assert_explains(&task("i64[4000]", body, 9000), &SMALL_GPU, "1 histograms");
+}
