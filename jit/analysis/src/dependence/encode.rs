@@ -17,6 +17,9 @@ const MAX_COEFFICIENT: i128 = 1 << 40;
 /// The most runs of ones in a mask that is followed.
 const MAX_RUNS: u32 = 2;
 
+/// How deep the operands of an `or` are followed, to see that they have no bit in common.
+const BIT_DEPTH: u32 = 6;
+
 /// Whose value it is.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Side {
@@ -263,6 +266,11 @@ impl<'a, 'b> Encoder<'a, 'b> {
                     self.select(test, arms, side)
                 }
             },
+            Node::Binary(BinaryOp::Or | BinaryOp::Xor, a, b)
+                if self.possible_ones(a, BIT_DEPTH) & self.possible_ones(b, BIT_DEPTH) == 0 =>
+            {
+                self.congruent(a).plus_times(1, &self.congruent(b))
+            }
             Node::Binary(op, a, b) => {
                 let (a, b) = if op.commutes() && self.constants.get(a).is_some() { (b, a) } else { (a, b) };
                 let by_constant = self.constants.int(b).and_then(|n| self.by_constant(op, a, n, side));
@@ -270,6 +278,24 @@ impl<'a, 'b> Encoder<'a, 'b> {
             }
             _ => return None,
         })
+    }
+
+    /// The bits that may be set in an integer, as far as its masks and shifts tell, with its sign extended.
+    fn possible_ones(&mut self, value: Value, depth: u32) -> i64 {
+        if let Some(constant) = self.constants.int(value) {
+            return constant as i64;
+        }
+        let (Node::Binary(op, a, b), 1..) = (self.constants.values[value], depth) else { return -1 };
+        let spare = 64 - self.constants.values.ty(value).bits();
+        let mut ones = |operand| self.possible_ones(operand, depth - 1);
+        let zeros = match op {
+            BinaryOp::And => return ones(a) & ones(b),
+            BinaryOp::Or | BinaryOp::Xor => return ones(a) | ones(b),
+            BinaryOp::Shl => self.constants.int(b).map(|distance| distance as u32 % (64 - spare)),
+            BinaryOp::Mul => self.constants.int(b).filter(|factor| factor.count_ones() == 1).map(i128::trailing_zeros),
+            _ => None,
+        };
+        zeros.map_or(-1, |zeros| self.possible_ones(a, depth - 1) << zeros << spare >> spare)
     }
 
     fn counter(&mut self, counter: Counter, side: Side) -> Linear {

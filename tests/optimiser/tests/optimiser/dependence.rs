@@ -339,3 +339,18 @@ fn an_empty_range_does_not_fail_the_test_of_rising_ranges() {
     }
     assert!(task(body, 3).run(&unmarked, None).is_ok());
 }
+
+#[test]
+fn an_index_that_is_put_together_from_bits_is_proved_to_be_its_own() {
+    let pairs = |spread: i32| {
+        format!(
+            "for q in 0..8 {{ for parallel i in 0..n / 2 {{ mask = (1 << q) - 1
+                low = ((i & (mask ^ -1)) << {spread}) | (i & mask)\n high = low | (1 << q)
+                v = load a[low]\n w = load a[high]\n store a[low], v + w\n store a[high], v - w }} }}"
+        )
+    };
+    let (apart, _) = run(&pairs(1));
+    assert!(apart.notices.is_empty() && !is_tested(&apart));
+    let (meeting, notices) = run(&pairs(0));
+    assert!(!meeting.notices.is_empty() || !notices.is_empty());
+}

@@ -33,7 +33,7 @@ const SHORTEST_LAUNCH: Duration = Duration::from_micros(3);
 const MOST_DOUBLINGS: u32 = 9;
 
 /// Trials follow one another until they have lost this much time. After that the best so far runs this often for each
-/// slow trial, so that the median time holds.
+/// slow trial, so that the median time holds, and for at least this many times as long as the trial lost.
 const REGRET: Duration = Duration::from_millis(200);
 const REST: u32 = 2;
 const SLOW: f64 = 1.1;
@@ -45,8 +45,8 @@ pub struct Tuner {
     usual: Option<Duration>,
     /// How much longer than usual its trials have taken, in all.
     regret: Duration,
-    /// The slow trials since the last rest, not counting those that the regret allows.
-    slow_trials: u32,
+    /// The executions of rest that slow trials have earned since the last, not counting those that the regret allows.
+    rest: u32,
     /// How often it has started again.
     restarts: u32,
     /// Whether it must do so once it is done.
@@ -132,12 +132,16 @@ impl Tuner {
                 contests.iter_mut().for_each(|contest| contest.record(units, elapsed, kernel_times));
                 let usual = self.usual.unwrap_or(elapsed);
                 self.regret += elapsed - usual;
-                self.slow_trials += u32::from(self.regret > REGRET && elapsed > usual.mul_f64(SLOW));
-                if self.slow_trials == 0 || contests.iter().any(Contest::is_steadying) {
+                if self.regret > REGRET && elapsed > usual.mul_f64(SLOW) {
+                    // Recording a long graph anew may take as long as many executions.
+                    let lost = (elapsed - usual).div_duration_f64(usual).ceil() as u32;
+                    self.rest = self.rest.saturating_add(lost.saturating_mul(REST));
+                }
+                if self.rest == 0 || contests.iter().any(Contest::is_steadying) {
                     self.race(contests, units)
                 } else {
                     contests.iter_mut().for_each(|contest| _ = contest.field(units, false));
-                    Phase::Resting(contests, REST * std::mem::take(&mut self.slow_trials))
+                    Phase::Resting(contests, std::mem::take(&mut self.rest))
                 }
             }
             Phase::Resting(contests, 1) => self.race(contests, units),
