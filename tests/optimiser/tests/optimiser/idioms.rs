@@ -58,6 +58,15 @@ fn byte_offsets_that_are_multiples_of_the_size_become_indices() {
 }
 
 #[test]
+fn a_long_expression_of_earlier_results_is_not_repeated_by_every_thread() {
+    let steps: String = (0..40).map(|at| format!("h{} = (h{at} ^ (h{at} >>> 7)) * 48271\n", at + 1)).collect();
+    let body = format!("h0 = load b[k]\n {steps} for parallel i in 0..n {{ v = load a[i]\n store b[i], v + h40 }}");
+    let program = agrees(&body, 1 << 14, 20);
+    let mixes: Vec<bool> = program.kernels.iter().map(|kernel| format!("{kernel:#}").contains("48271")).collect();
+    assert_eq!(mixes, [true, false]);
+}
+
+#[test]
 fn a_root_that_is_only_compared_is_not_taken() {
     for (limit, is_dropped) in
         [("1.0f", true), ("0.3f", true), ("f32(k) / 7.0f", true), ("0.0f", false), ("-1.0f", false)]
