@@ -10,6 +10,7 @@ mod alone;
 mod barriers;
 mod checks_first;
 mod cluster;
+mod columns;
 mod contest;
 mod counts;
 mod distribute;
@@ -216,6 +217,8 @@ enum Level {
     Thread(usize),
     /// A group of this many threads.
     Group(usize, u32),
+    /// So many threads of a group, which it shares with its neighbouring [columns], of which there are so many in all.
+    Columns(usize, u32, u32),
     /// A [cluster] of this many threads.
     Cluster(usize, u32),
     /// A share of every launch.
@@ -345,6 +348,9 @@ impl<'a> Batch<'a> {
                 && !ranked.iter().any(|it| matches!(it.1, Level::Group(1.., size) if size == threads))
             {
                 let cycles = estimate::by_groups(cx, &form.body, &form.on_chip, form.bytes, threads, self.items);
+                if let Some(items) = columns::together(cx, self.nest, &form, threads) {
+                    ranked.push((cycles / RADIX_GAIN, Level::Columns(self.forms.len(), threads, items)));
+                }
                 ranked.push((cycles / RADIX_GAIN, Level::Group(self.forms.len(), threads)));
                 self.forms.push(form);
             }
@@ -399,9 +405,10 @@ impl<'a> Batch<'a> {
                     terms::compute_together(cx, &mut self.forms[form]);
                     layouts::pad_rows(cx, &mut self.forms[form]);
                 }
-                vec![self.build(cx, form, threads)]
+                vec![self.build(cx, form, threads, 1)]
             }
-            Level::Cluster(form, threads) => vec![self.build(cx, form, threads)],
+            Level::Columns(form, threads, items) => vec![self.build(cx, form, threads, items)],
+            Level::Cluster(form, threads) => vec![self.build(cx, form, threads, 1)],
             Level::Device => {
                 cx.explain(
                     self.nest.loc,
@@ -415,7 +422,8 @@ impl<'a> Batch<'a> {
         Some(prelude.into_iter().filter(is_needed).chain(stmts).collect())
     }
 
-    fn build(mut self, cx: &mut Context, form: usize, threads: u32) -> Stmt {
+    /// The groups that give so many `threads` to each item, and take so many items `together`.
+    fn build(mut self, cx: &mut Context, form: usize, threads: u32, together: u32) -> Stmt {
         let (nest, thread, mut placed) = (self.nest, cx.var(Type::I32), self.forms.swap_remove(form));
         cx.learn_range(thread, &Default::default(), &Poly::constant(threads - 1));
         registers::in_shared_loops(cx, &mut placed.body, threads);
@@ -440,6 +448,9 @@ impl<'a> Batch<'a> {
             units => format!("its steps are one kernel, in a cluster of {units} compute units and {threads} threads"),
         };
         cx.explain(nest.loc, text);
+        if together > 1 {
+            return columns::interleave(cx, (nest, self.number), placed.body, (thread, threads), together);
+        }
         cx.passed_through.insert(self.number, placed.whole);
         placed.body.stmts.insert(0, Stmt::op(Effect::Threads(threads), &[], &[thread]));
         self.over_items(cx, placed.body)

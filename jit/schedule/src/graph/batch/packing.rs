@@ -52,17 +52,8 @@ fn keeps_in_step(cx: &mut Context, region: &Region, placed: &Placed, per_item: &
 
 /// Rewrites the code for one item of so many `lanes`, for the item in a `slot` of its subgroup.
 pub(super) fn share_subgroup(cx: &mut Context, body: &mut Region, lanes: u32, slot: Value) {
-    for array in Footprint::of(&body.stmts).buffers() {
-        let data = cx.function.buffers[array].clone();
-        let Some(length) = cx.function.constant_length(array).filter(|_| data.space == Space::Local) else { continue };
-        // Equal indices of different items fall on different banks.
-        let pitch = if length < lanes { length | 1 } else { length.next_multiple_of(2 * lanes) + lanes };
-        let all = cx.function.add_array(data.name, data.space, data.element, pitch * (LANES / lanes));
-        move_accesses(body, array, all, |index| {
-            let index = cx.linear(&[(slot, pitch), (index, 1)], 0);
-            cx.canonical(index)
-        });
-    }
+    let pitch = |length: u32, _| if length < lanes { length | 1 } else { length.next_multiple_of(2 * lanes) + lanes };
+    share_arrays(cx, body, (slot, LANES / lanes), pitch);
     body.walk_mut(&mut |stmt| {
         if let Stmt::Op(op) = stmt
             && op.effect == Effect::Subgroup(SubgroupOp::Shuffle)
@@ -71,4 +62,24 @@ pub(super) fn share_subgroup(cx: &mut Context, body: &mut Region, lanes: u32, sl
             op.args[1] = cx.linear(&[(slot, lanes), (own, 1)], 0);
         }
     });
+}
+
+/// Gives the item in a `slot`, of so many `items`, its part of each local array. The `pitch` for a length and a size of
+/// element puts equal indices of different items on different banks.
+pub(super) fn share_arrays(
+    cx: &mut Context,
+    body: &mut Region,
+    (slot, items): (Value, u32),
+    pitch: impl Fn(u32, u32) -> u32,
+) {
+    for array in Footprint::of(&body.stmts).buffers() {
+        let data = cx.function.buffers[array].clone();
+        let Some(length) = cx.function.constant_length(array).filter(|_| data.space == Space::Local) else { continue };
+        let pitch = pitch(length, data.element.bytes());
+        let all = cx.function.add_array(data.name, data.space, data.element, pitch * items);
+        move_accesses(body, array, all, |index| {
+            let index = cx.linear(&[(slot, pitch), (index, 1)], 0);
+            cx.canonical(index)
+        });
+    }
 }

@@ -17,7 +17,7 @@ use updraft_ir::{BinaryOp, Buffer, LANES, Region, Stmt, Value};
 /// The fewest levels that a form must save.
 const MIN_SAVED: usize = 3;
 /// The bytes that the banks of local memory hold side by side.
-const BANK_BYTES: u32 = 128;
+pub(super) const BANK_BYTES: u32 = 128;
 
 /// The item with its levels in rounds whose results fill so many `registers` of a thread, and the threads that it needs.
 pub(super) fn in_rounds(cx: &mut Context, placed: &Placed, registers: u32) -> Option<(Placed, u32)> {
