@@ -61,6 +61,8 @@ pub struct Encoder<'a, 'b> {
     depth: u32,
     /// How many times the usual work a search may take.
     pub effort: usize,
+    /// Whether the case is one that the data may never give.
+    pub is_hypothetical: bool,
 }
 
 fn range_of(ty: Type) -> Range {
@@ -86,6 +88,7 @@ impl<'a, 'b> Encoder<'a, 'b> {
             quotients,
             depth: 0,
             effort: 1,
+            is_hypothetical: false,
         }
     }
 
@@ -121,7 +124,7 @@ impl<'a, 'b> Encoder<'a, 'b> {
         }
         match is_satisfiable(&formulas, &unknowns, self.effort, &self.constants.fuel) {
             Some(false) => Outcome::Never,
-            Some(true) if is_exact => Outcome::Surely,
+            Some(true) if is_exact && !self.is_hypothetical => Outcome::Surely,
             Some(true) => Outcome::Perhaps,
             None => Outcome::Unknown,
         }

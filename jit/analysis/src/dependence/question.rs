@@ -8,7 +8,7 @@ use super::linear::{Formula, Linear};
 use crate::paths::{Counter, Frame};
 use crate::{closure, walk_values};
 use rustc_hash::{FxHashMap, FxHashSet};
-use updraft_ir::{BinaryOp, Evaluator, Node, Range, Value, Values};
+use updraft_ir::{BinaryOp, Evaluator, Node, Range, Scalar, Value, Values};
 
 /// For variables that would make an index non-linear.
 const FEW_CASES: Limits = Limits { iterations: 64, cases: 1024 };
@@ -236,13 +236,32 @@ impl Question {
         for mut case in encoder.constants.cases(&self.outer, &wanted, &Case::new(), FEW_CASES) {
             // Cases that differ only in what led to them are one.
             case.retain(|it| mentioned.contains(&it.0) || self.starts_inner_variable(values, it.0));
-            if seen.insert(case.clone()) {
+            if !seen.insert(case.clone()) {
+                continue;
+            }
+            encoder.reset(&case);
+            let bit = self.chosen_bit(&mut encoder.constants);
+            encoder.is_hypothetical = bit.is_some();
+            for place in 0..if bit.is_some() { i32::BITS } else { 1 } {
+                let case: Case = case.iter().copied().chain(bit.map(|bit| (bit, Scalar::I32(1 << place)))).collect();
                 encoder.reset(&case);
                 if !ask(&mut encoder, &case, &wanted) {
                     return;
                 }
             }
         }
+    }
+
+    /// The one `1 << k` in the indices whose `k` data decides for all iterations, as a gate's qubit is.
+    fn chosen_bit(&self, constants: &mut Constants) -> Option<Value> {
+        let values = constants.values;
+        let mut bits = closure(values, self.accesses.iter().map(|access| access.index));
+        bits.retain(|&part| {
+            matches!(values[part], Node::Binary(BinaryOp::Shl, one, _) if values.as_const(one) == Some(Scalar::I32(1)))
+                && !closure(values, [part]).iter().any(|it| self.varying.contains(it))
+                && constants.get(part).is_none()
+        });
+        if let [bit] = bits[..] { Some(bit) } else { None }
     }
 
     fn starts_inner_variable(&self, values: &Values, variable: Value) -> bool {
@@ -292,7 +311,7 @@ impl Question {
         let mut pending: Vec<usize> = open.iter().flat_map(|&pair| self.pairs[pair]).collect();
         pending.sort_unstable();
         pending.dedup();
-        let (all, mut base, mut is_exact) = (self.varying.iter().copied().collect(), None, true);
+        let (all, mut base, mut is_exact) = (self.varying.iter().copied().collect(), None, !encoder.is_hypothetical);
         // For each access, the least and the greatest counter with which it comes to each element.
         let mut visits = vec![FxHashMap::<u32, Range>::default(); self.accesses.len()];
         while let Some(&first) = pending.first() {

@@ -354,3 +354,18 @@ fn an_index_that_is_put_together_from_bits_is_proved_to_be_its_own() {
     let (meeting, notices) = run(&pairs(0));
     assert!(!meeting.notices.is_empty() || !notices.is_empty());
 }
+
+#[test]
+fn a_bit_that_data_chooses_is_tried_in_every_place() {
+    let pairs = |test: &str| {
+        format!(
+            "for g in 0..3 {{ q = load b[g]\n bit = 1 << (q & 7)\n for parallel i in 0..n {{ if {test} {{
+                v = load a[i]\n w = load a[i | bit]\n store a[i], v + w\n store a[i | bit], v - w }} }} }}"
+        )
+    };
+    let (apart, _) = run(&pairs("(i & bit) == 0"));
+    assert!(apart.notices.is_empty() && !is_tested(&apart));
+    // These meet unless the bit is the lowest, and only the data can tell.
+    let (doubtful, notices) = run(&pairs("(i & 1) == 0"));
+    assert!(doubtful.notices.is_empty() && !notices.is_empty());
+}
