@@ -53,6 +53,10 @@ fn butterflies_in_place_along_rows_and_along_columns() {
             }}"
         );
         check(&text, &[&[3, 128], &[5, 256]], &[4000, 4096]);
+        let case = Case::new(&text, &[6, 256]);
+        let programs = case.shapes_that_give(&case.expected().unwrap(), &Target { compute_units: 3, ..SMALL_GPU });
+        let takes_columns = programs.iter().any(|it| it.explanation.concat().contains("2 neighbouring columns"));
+        assert_eq!(takes_columns, index.ends_with("+ r"));
     }
 }
 
