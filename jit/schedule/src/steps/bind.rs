@@ -32,7 +32,7 @@ impl Rewrite for Bind {
         if let Some(cached) = draft.cached.take() {
             // Every thread helps to fill the cache, so points that do not exist are masked.
             block.sides.iter_mut().for_each(|side| side.test_by_packs(cx));
-            let mut together = block.jam(cx, &draft.nest.body, true);
+            let mut together = block.jam_product(cx, &draft.nest.body);
             if !cached.has_fragments() {
                 snake(&mut together, draft.block.extents());
             }

@@ -4,8 +4,10 @@ use super::Coarsen;
 use super::coarsen::{Point, jam};
 use super::peel::Interior;
 use crate::nest::Axis;
-use updraft_analysis::{Context, closure};
+use updraft_analysis::{Context, closure, has_loop};
 use updraft_ir::{BinaryOp, CompareOp, Node, Region, Stmt, Substitution, Type, Value};
+
+const EPILOGUE_POINTS: usize = 8;
 
 /// One of the two tiled axes.
 #[derive(Clone)]
@@ -175,12 +177,24 @@ impl Block {
     }
 
     pub fn jam(&self, cx: &mut Context, body: &Region, masked: bool) -> Region {
+        self.jam_in_parts(cx, [&body.stmts, &[]], masked)
+    }
+
+    /// Masks the points that do not exist, and takes what follows the last loop for a few points at a time. For all at
+    /// once it would need more registers than the loop does, and the driver would place the loop's worse.
+    pub fn jam_product(&self, cx: &mut Context, body: &Region) -> Region {
+        let end = body.stmts.iter().rposition(has_loop).map_or(body.stmts.len(), |last| last + 1);
+        self.jam_in_parts(cx, body.stmts.split_at(end).into(), true)
+    }
+
+    fn jam_in_parts(&self, cx: &mut Context, [main, epilogue]: [&[Stmt]; 2], masked: bool) -> Region {
         let point = |number| {
             let (pairs, exists) = self.numbered(cx, number);
             Point::new(pairs, if masked { exists } else { cx.always() })
         };
         let (mut points, mut stmts): (Vec<Point>, _) = ((0..self.size()).map(point).collect(), Vec::new());
-        jam(cx, &mut points, &body.stmts, &mut stmts);
+        jam(cx, &mut points, main, &mut stmts);
+        points.chunks_mut(EPILOGUE_POINTS).for_each(|few| jam(cx, few, epilogue, &mut stmts));
         Region::new(stmts)
     }
 }
