@@ -7,14 +7,19 @@ final class DigitSort {
     private static final int WIDEST_DIGIT = 11;
 
     private final Records records;
-    private final Records other;
+
+    /** Passes read only these, so that no other thread can make the keys disagree with their counts. */
+    private final Records even;
+
+    private final Records odd;
     private final Order order;
     private final int passes;
     private final int width;
 
     DigitSort(Records records) {
         this.records = records;
-        other = records.twin();
+        even = records.twin();
+        odd = records.twin();
         order = records.order();
         passes = Math.ceilDiv(order.bits(), WIDEST_DIGIT);
         width = Math.ceilDiv(order.bits(), passes);
@@ -25,16 +30,16 @@ final class DigitSort {
             int[] next = team.ints(passes << width);
             count(team, next);
             for (int pass = 0; Jit.constant(pass) < passes; pass++) {
-                if ((passes - pass) % 2 == 0) {
-                    move(records, other, pass, next);
-                } else {
-                    move(other, records, pass, next);
-                }
+                move(before(pass), pass == passes - 1 ? records : before(pass + 1), pass, next);
             }
         });
     }
 
-    /** Finds where each value of each digit starts. An odd number of passes starts from a copy, so that it ends at home. */
+    private Records before(int pass) {
+        return pass % 2 == 0 ? even : odd;
+    }
+
+    /** Copies the records, and finds where each value of each digit starts. */
     private void count(Team team, int[] next) {
         team.deal(passes << width, slot -> next[slot] = 0);
         for (int i = 0; i < records.length(); i++) {
@@ -42,9 +47,7 @@ final class DigitSort {
             for (int pass = 0; Jit.constant(pass) < passes; pass++) {
                 next[slot(raw, pass)]++;
             }
-            if (passes % 2 != 0) {
-                other.set(i, raw, records.value(i));
-            }
+            even.set(i, raw, records.value(i));
         }
         for (int pass = 0; pass < passes; pass++) {
             for (int slot = pass << width, total = 0; slot < (pass + 1) << width; slot++) {
@@ -58,8 +61,7 @@ final class DigitSort {
     private void move(Records source, Records target, int pass, int[] next) {
         for (int i = 0; i < records.length(); i++) {
             long raw = source.keys().get(i);
-            // Only keys that another view of their memory has changed meanwhile could lead past the end.
-            target.set(Math.min(next[slot(raw, pass)]++, records.length() - 1), raw, source.value(i));
+            target.set(next[slot(raw, pass)]++, raw, source.value(i));
         }
     }
 
