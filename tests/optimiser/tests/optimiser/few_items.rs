@@ -315,3 +315,25 @@ fn any_mixture_of_totals_and_searches_gives_what_it_gives_in_order() {
     }
     assert!(shared >= 10, "{shared}");
 }
+
+#[test]
+fn a_search_between_loaded_limits_is_shared_with_ties_to_the_first() {
+    let body = |test: &str| {
+        format!(
+            "first = load k[b]
+            end: i32 = loop find with e = first {{\n v = load x[e]\n if 200 < e & v < 0.5f {{ exit find e }}\n yield e + 1\n }}
+            best, at = for c in first..end with g = 0, p = -1 {{
+                terms = load k[b * n + c]
+                score = for j in 0..terms with s = 0 {{\n y = load k[c + j]\n yield s + (y & 1)\n }}
+                yield max(g, score), {test}
+            }}
+            store o[b * 2], best\n store o[b * 2 + 1], at"
+        )
+    };
+    for test in ["score <= g ? p : c", "g < score ? c : p"] {
+        assert_shared(&body(test), &[400]);
+    }
+    for last_wins in ["g <= score ? c : p", "score < g ? p : c"] {
+        task(&body(last_wins), [2, 400]).assert_all_shapes(&Target::H100);
+    }
+}

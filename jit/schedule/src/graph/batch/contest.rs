@@ -111,18 +111,26 @@ impl Follower {
         let arm = |arm: usize| -> Vec<Option<Value>> {
             values.iter().map(|value| choice(value).filter(|own| own[0] == test).map(|own| own[arm])).collect()
         };
-        let (taken, mut kept) = (arm(1), arm(2));
+        let (taken, kept) = (arm(1), arm(2));
         if !self.derived.varies(cx, test) {
             let arms = [taken, kept].map(|arm| arm.into_iter().collect::<Option<Vec<_>>>());
             // One arm must end the search, or a chain of such choices would take exponential time.
             return matches!(&arms, [Some(a), Some(b)] if (self.links.contains(a) || self.links.contains(b))
                 && self.is_step(cx, a, depth) && self.is_step(cx, b, depth));
         }
+        // A test of integers may have been negated, and its arms swapped.
+        let is_negated = matches!(cx[test], Node::Compare(CompareOp::Le, a, _) if cx.ty(a).is_int())
+            && taken.iter().flatten().any(|&value| self.derived.varies(cx, value));
+        let (taken, mut kept) = if is_negated { (kept, taken) } else { (taken, kept) };
         let mut tests = conjuncts(cx, test);
         let is_alone = tests.len() == 1;
         tests.retain(|&part| self.derived.varies(cx, part));
         let [only] = tests[..] else { return false };
-        let Node::Compare(CompareOp::Lt, low, high) = cx[only] else { return false };
+        let (low, high) = match cx[only] {
+            Node::Compare(CompareOp::Lt, low, high) => (low, high),
+            Node::Compare(CompareOp::Le, high, low) if is_negated => (low, high),
+            _ => return false,
+        };
         let (op, best, cell) =
             if self.derived.varies(cx, low) { (BinaryOp::Max, low, high) } else { (BinaryOp::Min, high, low) };
         let (ignores_signs, best, cell) = match (cx[best], cx[cell]) {

@@ -6,7 +6,7 @@ use super::distribute::{has_folds, run_length};
 use super::roles::{Role, inner_axis, is_table, iterations, role};
 use super::running::Running;
 use super::table::Systolic;
-use super::terms::Terms;
+use super::terms::{STRIP, Terms};
 use updraft_analysis::{
     Context, Footprint, UNKNOWN_TRIPS, Variance, closure, has_loop, has_parallel_loop, is_near, operation_cost,
 };
@@ -150,7 +150,8 @@ fn group_cost(cx: &mut Context, region: &Region, on_chip: &[Buffer], threads: u3
         if let (Role::Serial | Role::Control, Stmt::For(count)) = (&role, stmt)
             && let Some(terms) = Terms::of(cx, count, on_chip)
         {
-            let mut step = Cost { issued: terms.saved / f64::from(LANES), span: terms.saved / f64::from(threads) };
+            let mut step =
+                Cost { issued: terms.saved / f64::from(LANES), span: terms.saved / f64::from(threads.min(STRIP)) };
             for elements in &terms.accumulators {
                 let each = lanes_of(cx, elements).serial(cx, &elements.body, &[elements.index]);
                 let [rounds, busy] =

@@ -63,6 +63,9 @@ const SHARED_BYTES: i64 = 64 << 10;
 /// The fewest launches that a persistent kernel must save.
 const MANY_LAUNCHES: f64 = 8.0;
 
+/// The size of group that is worth timing however short its loops seem.
+const WIDE_GROUP: u32 = 256;
+
 /// The longest that one group should run on a device with a watchdog, in microseconds.
 const WATCHED_MICROS: u32 = 100_000;
 /// The parts of a thread's registers that the elements of a transform may fill: a quarter, or an eighth.
@@ -328,6 +331,14 @@ impl<'a> Batch<'a> {
             |size| (estimate::by_groups(cx, body, on_chip, *bytes, size, self.items), Level::Group(0, size));
         let mut ranked: Vec<(f64, Level)> = sizes.filter(|_| !shares || may_flatten).map(by_groups).collect();
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
+        // A shared loop whose limits are loaded may be far longer than it is taken to be.
+        let is_unbounded =
+            &mut |it: &Stmt| matches!(it, Stmt::For(it) if it.parallel && cx.longest_span(it.start, it.end).is_none());
+        let is_wide = |level: &Level| matches!(level, Level::Group(_, WIDE_GROUP));
+        if let Some(place @ 2..) = ranked.iter().position(|it| is_wide(&it.1)).filter(|_| body.any(is_unbounded)) {
+            ranked.swap(place, 2);
+            ranked[2].0 = ranked[2].0.min(ranked[0].0 * HOPELESS / 2.0);
+        }
         ranked.truncate(3);
         ranked.insert(0, (rival, Level::AsItIs));
         for (form, Placed { body, on_chip, bytes, .. }) in self.forms.iter().enumerate() {

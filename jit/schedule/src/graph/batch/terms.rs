@@ -20,7 +20,7 @@ const MIN_STEPS: i64 = 24;
 const MIN_SAVED: f64 = 12.0;
 /// The most values that a step is handed, and the steps of a strip.
 const MAX_TERMS: usize = 8;
-const STRIP: u32 = 128;
+pub(super) const STRIP: u32 = 128;
 
 /// A loop's body, in two parts.
 pub(super) struct Terms {
