@@ -250,3 +250,23 @@ fn a_loop_that_appends_only_while_there_is_room_is_a_scan() {
         assert!(case.observe(&program, None, true).unwrap().0 == case.expected().unwrap(), "{next}");
     }
 }
+
+#[test]
+fn what_a_loop_reads_from_a_table_that_it_changes_is_found_beforehand() {
+    for body in [
+        // Both ends of an edge take the next place in their lists.
+        "for i in 0..n { c = load a[i]\n u = c * 199 + i % 199\n p = load b[u]\n store b[u], p + 1\n store y[(u * 999 + p) % n], f32(i)
+         v = (u + i) % 4000\n q = load b[v]\n store b[v], q + 1\n store y[(v * 999 + q) % n], f32(-i) }",
+        // The first iterations with each key are listed.
+        "r = for i in 0..n with c = 0 { u = load a[i]\n k = (u + i) % 5000\n seen = load b[k]
+         d: i32 = if seen < 17 { store y[c], f32(i)\n store b[k], seen + 3\n yield c + 1 } else { yield c }\n yield d }
+         store z[0], f64(r)",
+        // A total starts again, and another element is only read.
+        "for i in 0..n { c = load a[i]\n u = c * 199 + i % 199\n w = load x[i]\n if w < 0.26f { store y[u + 1], w }\n t = load y[u]
+         store y[u], t + w\n s = load y[u * 2]\n store b[i], i32(s) }",
+        "for i in 0..n / 16 { first = load a[i]\n for e in i * 16 + first..i * 16 + 16 { c = load a[e]\n u = c * 199 + i % 199\n p = load b[u]
+         store b[u], p + 1\n store y[(u * 999 + p) % n], f32(i) } }",
+    ] {
+        assert_explains(body, LONG, "is found beforehand, element by element");
+    }
+}

@@ -8,6 +8,7 @@ mod cells;
 mod counts;
 mod fixed_point;
 mod last_stores;
+mod old_values;
 mod own_rows;
 mod partition;
 mod places;
@@ -20,6 +21,7 @@ use super::slice::with_own_arrays;
 use super::surroundings::{demote_all, is_long};
 use crate::simplify::simplify_region;
 use counts::as_counts;
+pub(super) use old_values::find_beforehand;
 pub(super) use own_rows::isolate;
 pub(super) use partition::Partition;
 use places::Places;
@@ -58,6 +60,11 @@ struct Reduced {
 }
 
 impl Reduced {
+    fn of(count: &For, around: Option<&Rc<Repeating>>) -> Reduced {
+        let (before, after, once, tests, conditions) = Default::default();
+        Reduced { before, count: count.clone(), after, around: around.cloned(), once, tests, conditions }
+    }
+
     /// Keeps what `convert` does only if it succeeds, and tells whether it did.
     fn attempt(&mut self, cx: &mut Context, convert: impl FnOnce(&mut Context, &mut Reduced) -> Option<()>) -> bool {
         let mut converted = self.clone();
@@ -173,8 +180,7 @@ fn outnumbers_its_nests(cx: &mut Context, count: &For) -> bool {
 }
 
 fn reduce(cx: &mut Context, count: &For, around: Option<&Rc<Repeating>>) -> Reduced {
-    let (before, after, once, tests, conditions) = Default::default();
-    let mut reduced = Reduced { before, count: count.clone(), after, around: around.cloned(), once, tests, conditions };
+    let mut reduced = Reduced::of(count, around);
     if count.parallel {
         cells::unroll(cx, &mut reduced.count);
     }
@@ -261,7 +267,7 @@ fn as_reproducible_sum(cx: &mut Context, reduced: &mut Reduced, buffer: Buffer, 
     let Some(places) = Places::regular(cx, &count, updates.outline(), buffer) else {
         return fixed_point::sum(cx, reduced, buffer, updates, &terms);
     };
-    let deferred = Deferred::new(cx, reduced, (buffer, places), updates, &sums);
+    let deferred = Deferred::new(cx, reduced, (buffer, places), updates.outline(), &sums);
     let mut replay = Region::new(vec![Stmt::For(deferred.replay(cx, &count, buffer))]);
     cx.learn_counters(&replay);
     recognise(cx, &mut replay);
@@ -282,7 +288,7 @@ fn as_ordered(cx: &mut Context, reduced: &mut Reduced, buffer: Buffer, updates: 
     if is_gpu {
         return partition::update_in_order(cx, reduced, (buffer, places), updates);
     }
-    let deferred = Deferred::new(cx, reduced, (buffer, places), updates, &updates.assignments);
+    let deferred = Deferred::new(cx, reduced, (buffer, places), updates.outline(), &updates.assignments);
     cx.explain(reduced.count.loc, "its updates are written down, and one thread then makes them in order");
     let mut replay = deferred.replay(cx, &reduced.count, buffer);
     replay.parallel = false;

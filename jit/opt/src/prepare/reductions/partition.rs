@@ -28,7 +28,7 @@ pub(super) fn update_in_order(
     let (length, element) = (cx.function.buffers[array].length?, cx.function.buffers[array].element);
     cx.within(length, 1, 1 << MAX_BITS).then_some(())?;
     let (deferred, loc) =
-        (Deferred::new(cx, reduced, (array, places), updates, &updates.assignments), reduced.count.loc);
+        (Deferred::new(cx, reduced, (array, places), updates.outline(), &updates.assignments), reduced.count.loc);
     cx.explain(loc, "its updates are sorted by index, and each element then takes its own in order");
     let sorted = Sorted::new(cx, reduced, &deferred.records, length);
     cx.each_in_parallel(&mut reduced.after, length, loc, |cx, out, key| {

@@ -49,8 +49,8 @@ impl Places {
         outline.walk_ops(|op| indices.extend(is_update(op).then(|| op.args[0])));
         let has_own_row = count.parallel && indices.iter().any(|&it| cx.poly(it).atoms().any(|it| it == count.index));
         let counts = [&count, row].iter().all(|it| cx.as_int(it.step) == Some(1) && cx.ty(it.index) == Type::I32);
-        (inside.varies(cx, row.end) && counts && !has_own_row && count.params.is_empty() && !count.body.escapes())
-            .then_some(())?;
+        let is_loaded = [row.start, row.end].iter().any(|&limit| inside.varies(cx, limit));
+        (is_loaded && counts && !has_own_row && count.params.is_empty() && !count.body.escapes()).then_some(())?;
         let within = cx.positions_in(&row.body, &is_update, u32::BITS);
         let (wide, room) = (cx.convert(Type::F64, entries), cx.convert(Type::I64, entries));
         let (estimate, places) = (cx.mul(wide, within.estimate), cx.mul(room, within.count));

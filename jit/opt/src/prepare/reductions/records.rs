@@ -2,7 +2,7 @@
 
 use super::Reduced;
 use super::places::Places;
-use updraft_analysis::{Assignment, Context, Updates, Variance, element_for, replace_ops, store, walk_values};
+use updraft_analysis::{Assignment, Context, Variance, element_for, replace_ops, store, walk_values};
 use updraft_ir::{Buffer, CompareOp, Effect, Element, For, Loc, Region, Stmt, Substitution, Type, Value};
 
 /// Pairs of a value and what stands for it.
@@ -103,12 +103,12 @@ pub(super) struct Deferred {
 }
 
 impl Deferred {
-    /// Rewrites the loop, which then records `assignments` in place of its `updates`.
+    /// Rewrites the loop, which then records `assignments` in place of the stores to `buffer` in its `outline`.
     pub fn new(
         cx: &mut Context,
         reduced: &mut Reduced,
         (buffer, places): (Buffer, Places),
-        updates: &Updates,
+        outline: &Region,
         assignments: &[Assignment],
     ) -> Deferred {
         let mut inside = Variance::inside(&Stmt::For(reduced.count.clone()));
@@ -126,7 +126,7 @@ impl Deferred {
                 new = cx.select(is_meant, function, new);
             }
         }
-        let records = Records::write(cx, reduced, (updates.outline().clone(), buffer), places, &operands);
+        let records = Records::write(cx, reduced, (outline.clone(), buffer), places, &operands);
         Deferred { records, old, new }
     }
 

@@ -13,6 +13,7 @@ mod states;
 
 use super::few_items::{TAKE_TURNS, few_items, outlasts_turns};
 use super::interchange::sink_into_short_loop;
+use super::reductions::find_beforehand;
 use super::surroundings::is_long;
 use updraft_analysis::{Context, has_loop, has_parallel_loop, replace_outer_loops};
 use updraft_ir::{DeviceKind, Effect, End, For, Region, Stmt, Type};
@@ -28,6 +29,7 @@ const FOR_GPUS: &[Rewrite] = &[
     distribution::distribute,
     recurrence::solve,
     keyed::partition,
+    find_beforehand,
 ];
 const FOR_CPUS: &[Rewrite] = &[pairs::gather, beforehand::split];
 

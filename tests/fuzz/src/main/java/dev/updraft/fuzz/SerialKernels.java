@@ -110,7 +110,11 @@ final class SerialKernels {
     private String byKey() {
         String key = "(" + choices.among("c0 * 8 + i % 8", "c0 * i % 1000", "c0 * 2400", "c0") + ")";
         String held = table.get(key);
-        String work = switch (choices.below(4)) {
+        String work = switch (choices.below(6)) {
+            case 4 -> output.set("i", marks.get("c0 + i % 3")) + marks.set(key, marks.get(key) + " + 1");
+            case 5 ->
+                "if (" + held + " < 2) {\n" + table.set(key, "2 + v") + output.set(variable("int", "0") + "++", "v")
+                        + "}\n";
             case 0 -> "if (v < " + held + ") {\n" + table.set(key, "v") + marks.set(key, "i") + "}\n";
             case 1 -> table.set(key, held + " * 0.5f + v") + output.set("i", held);
             case 2 -> output.set(marks.get(key), "v") + marks.set(key, marks.get(key) + " + 1");
