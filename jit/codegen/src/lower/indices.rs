@@ -3,7 +3,7 @@
 //! An index that is used lies in `[0, 2^31)`. Taking a non-negative constant from it cannot overflow, so its base may
 //! be extended by its sign. A negative constant has no such guarantee; those indices first get a lower base.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use updraft_ir::{BinaryOp, Effect, Function, Node, Stmt, SubgroupOp, Type, Value, ValueList, Values};
 
 /// Keeps an offset within a signed 32-bit number of bytes.
@@ -67,6 +67,11 @@ pub fn rebase(function: &mut Function) {
 /// Extends each base to 64 bits, as a value with a place of its own. Left to LLVM, an extension that a branch and the
 /// code after it both need becomes a phi, in which Intel's vectoriser no longer sees consecutive addresses.
 pub fn widen(function: &mut Function) {
+    // A processor's loads extend with zeros at no cost. Its gathers take signed indices, so this is for lone threads.
+    let mut loaded = FxHashSet::default();
+    if function.group_size == Some([1; 3]) {
+        function.body.walk_ops(|op| loaded.extend(op.results.iter().copied()));
+    }
     let Function { body, values, .. } = function;
     body.walk_mut(&mut |stmt| {
         let Stmt::Op(op) = stmt else { return };
@@ -76,6 +81,8 @@ pub fn widen(function: &mut Function) {
                 Some(constant) => values.constant(constant),
                 None => values.intern(Node::Convert(Type::I64, base)),
             };
+            let is_unsigned = offset == 0 && loaded.contains(&base);
+            let wide = if is_unsigned { values.binary_imm(BinaryOp::And, wide, u32::MAX.into()) } else { wide };
             *index = values.binary_imm(BinaryOp::Add, wide, offset.into());
         }
     });
