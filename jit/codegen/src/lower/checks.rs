@@ -58,6 +58,12 @@ pub fn lower(function: &mut Function, target: &Target, options: &Options) -> Rep
         return reporting;
     }
 
+    // A CPU's vectors would run the checks under masks all the same.
+    if matches!(target.format, CodeFormat::Ptx { .. }) {
+        test_together(&mut function.values, &mut body, &End::Unreachable);
+    } else if function.group_size == Some([1; 3]) {
+        test_together(&mut function.values, &mut body, &End::default());
+    }
     let done = function.new_label();
     reporting.cold.insert(done);
     let mut stmts = Vec::new();
@@ -73,9 +79,6 @@ pub fn lower(function: &mut Function, target: &Target, options: &Options) -> Rep
         stmts.extend(group_checks::lower(function, &mut reporting, body, done, failed_before).stmts);
     } else {
         stmts.extend(failed_before.map(|failed| Stmt::exit_if(failed, done, &[])));
-        if matches!(target.format, CodeFormat::Ptx { .. }) {
-            test_together(&mut function.values, &mut body);
-        }
         body.end = End::Exit(done, smallvec![]);
         stmts.extend(reporting.catch(function, body));
     }
@@ -89,8 +92,8 @@ pub fn is_check(effect: &Effect) -> bool {
 }
 
 /// Puts each run of checks under one branch. `ptxas` sinks a load below the branches that do not need it, so with a
-/// branch for each check, a thread would wait for its loads one by one.
-fn test_together(values: &mut Values, body: &mut Region) {
+/// branch for each check, a thread would wait for its loads one by one. No thread comes to the branch's `end`.
+fn test_together(values: &mut Values, body: &mut Region, end: &End) {
     each_region(body, &mut |region| {
         let mut stmts = std::mem::take(&mut region.stmts).into_iter().peekable();
         while stmts.peek().is_some() {
@@ -98,7 +101,7 @@ fn test_together(values: &mut Values, body: &mut Region) {
             let mut run: Vec<Stmt> = std::iter::from_fn(|| stmts.next_if(|stmt| stmt.checked().is_some())).collect();
             match run.iter().filter_map(Stmt::checked).reduce(|a, b| values.and(a, b)) {
                 Some(passes) if run.len() > 1 => {
-                    let arms = [Region { stmts: run, end: End::Unreachable }, Region::default()];
+                    let arms = [Region { stmts: run, end: end.clone() }, Region::default()];
                     region.stmts.push(Stmt::If(If { test: values.not(passes), arms, results: smallvec![] }));
                 }
                 _ => region.stmts.append(&mut run),
