@@ -103,8 +103,8 @@ fn sums_are_shared_inside_a_loop_that_data_ends() {
             v = load x[b * n + i]
             yield s + (v - m) / sqrt(v * v + 1.0f)
         }
-        if abs(g) < 8.0f {\n exit steps m\n }
-        yield m + g / f32(n)
+        if 1.0f < abs(g) {\n exit steps m + g / f32(n)\n }
+        yield m
     }
     store r[b], root";
     assert_shared(body, &[300]);
@@ -321,7 +321,7 @@ fn a_search_between_loaded_limits_is_shared_with_ties_to_the_first() {
     let body = |test: &str| {
         format!(
             "first = load k[b]
-            end: i32 = loop find with e = first {{\n v = load x[e]\n if 200 < e & v < 0.5f {{ exit find e }}\n yield e + 1\n }}
+            end: i32 = loop find with e = first {{\n v = load x[e]\n if (e < 200) | (0.5f < v) {{ exit find e + 1 }}\n yield e\n }}
             best, at = for c in first..end with g = 0, p = -1 {{
                 terms = load k[b * n + c]
                 score = for j in 0..terms with s = 0 {{\n y = load k[c + j]\n yield s + (y & 1)\n }}
