@@ -31,7 +31,8 @@ pub enum Step<'a> {
 /// `cold` has the labels that only failing threads exit to.
 pub fn place<'a>(function: &'a Function, cold: &FxHashSet<Label>) -> Body<'a> {
     let values = &function.values;
-    let mut placer = Placer { values, scopes: Scopes::of(function, cold), users: SecondaryMap::new() };
+    let mut placer =
+        Placer { values, scopes: Scopes::of(function, cold), users: SecondaryMap::new(), sources: sources(values) };
     for value in (0..values.count()).map(Value::new) {
         placer.users[value] += placer.scopes.uses[value].len();
         values[value].operands().into_iter().for_each(|operand| placer.users[operand] += 1);
@@ -76,6 +77,18 @@ struct Placer<'a> {
     values: &'a Values,
     scopes: Scopes,
     users: SecondaryMap<Value, usize>,
+    sources: Vec<Value>,
+}
+
+/// For each value, the earliest one that it is a function of, constants and parameters aside. That may be itself.
+fn sources(values: &Values) -> Vec<Value> {
+    let mut sources: Vec<Value> = Vec::with_capacity(values.count());
+    for value in (0..values.count()).map(Value::new) {
+        let varying = values[value].operands().into_iter().filter(|&operand| !values.is_uniform(operand));
+        let mut own = varying.map(|operand| sources[operand.index()]);
+        sources.push(own.next().filter(|&first| own.all(|other| other == first)).unwrap_or(value));
+    }
+    sources
 }
 
 /// A use, seen from a scope around it.
@@ -163,7 +176,10 @@ impl Placer<'_> {
                 && self.scopes.earliest[*operand].scope == scope
         };
         let local: SmallVec<[Value; 3]> = self.values[value].operands().into_iter().filter(is_local).collect();
-        local.len() >= 2 && local.iter().any(|&operand| self.users[operand] <= 1)
+        // A function of one value, such as a polynomial, only takes that value's place.
+        local.len() >= 2
+            && self.sources[value.index()] == value
+            && local.iter().any(|&operand| self.users[operand] <= 1)
     }
 
     /// Keeps a value that frees a register out of a branch behind a barrier, since no driver can move loads there too.
