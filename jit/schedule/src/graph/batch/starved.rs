@@ -9,7 +9,7 @@ use super::terms::Terms;
 use crate::Nest;
 use crate::steps::{Lockstep, cooperate};
 use updraft_analysis::{Context, ends_in_notice, has_parallel_loop};
-use updraft_ir::{LANES, Region, Stmt, Value};
+use updraft_ir::{For, LANES, Region, Stmt, Value};
 
 /// An item with fewer innermost iterations than this ends about as soon as it starts.
 const MIN_WORK: i64 = 256;
@@ -40,7 +40,8 @@ pub(super) fn needs_group(cx: &mut Context, nest: &Nest, unmarked: &Region, item
     let Ok(by_teams) = cooperate::loops(cx, unmarked) else {
         let has_terms = &mut |stmt: &Stmt| matches!(stmt, Stmt::For(count) if Terms::of(cx, count, &[]).is_some());
         return (nest.body.stmts.iter().any(has_parallel_loop) || nest.body.any(has_terms))
-            && (is_few(cx, items) || !suits_lanes(cx, &Nest { body: unmarked.clone(), ..nest.clone() }));
+            && (is_few(cx, items) && is_mostly_shared(cx, &nest.body)
+                || !suits_lanes(cx, &Nest { body: unmarked.clone(), ..nest.clone() }));
     };
     let is_beyond_teams = &mut |stmt: &Stmt| match stmt {
         Stmt::For(count) if count.parallel && !count.params.is_empty() => {
@@ -50,6 +51,18 @@ pub(super) fn needs_group(cx: &mut Context, nest: &Nest, unmarked: &Region, item
         _ => false,
     };
     nest.body.any(is_beyond_teams) && is_few(cx, items)
+}
+
+/// Whether most of the work of a marked `body` lies in the loops that a group shares.
+fn is_mostly_shared(cx: &mut Context, body: &Region) -> bool {
+    let mut rest = body.clone();
+    rest.walk_mut(&mut |stmt| {
+        if let Stmt::For(count @ For { parallel: true, .. }) = stmt {
+            *stmt = Stmt::when(cx.less(count.start, count.end), Vec::new());
+        }
+    });
+    let [all, alone] = [body, &rest].map(|region| cx.work(&region.stmts));
+    cx.peek(alone).zip(cx.peek(all)).is_some_and(|(alone, all)| 2 * alone < all)
 }
 
 fn holds(region: &Region, counter: Value) -> bool {
