@@ -184,7 +184,7 @@ fn a_row_out_of_bounds_throws() {
 #[test]
 fn the_entries_of_sparse_rows_update_by_index_in_their_order() {
     // The second limits take most entries several times, so the list of updates has no room for them.
-    for limits in ["i * 16 + first..i * 16 + last", "first..last * 20"] {
+    for limits in ["i * 16 + first..i * 16 + last", "first..last * 5"] {
         for (update, wanted) in [
             ("h[k] <- h[k] + x[e] * x[i]", "sorted by index"),
             ("for j in 0..4 {\n h[k * 4 + j] <- h[k * 4 + j] + x[i + j]\n }", BY_ROW),
