@@ -41,6 +41,7 @@ struct Shape {
     is_coalesced: bool,
     is_fused: bool,
     is_transposed: bool,
+    has_planes: bool,
     /// The subgroups' share of lanes that work on what is carried in order, if threads share loops.
     owners: Option<f64>,
     on_tensor_cores: bool,
@@ -57,6 +58,7 @@ impl Shape {
             match *step {
                 Step::Fuse(_) => shape.is_fused = true,
                 Step::Transpose(_) => shape.is_transposed = true,
+                Step::Deinterleave(_) => shape.has_planes = true,
                 Step::Coarsen(coarsen) => shape.block = coarsen.extents().map(f64::from),
                 Step::Tile(tile) => shape.tile = tile.group.map(f64::from),
                 Step::Cache(cache) => {
@@ -115,7 +117,7 @@ impl Shape {
     fn stride(&self, profile: &Profile, touch: &Touch) -> f64 {
         let in_loop = touch.walk() != 0;
         match touch {
-            _ if in_loop && self.is_cached || touch.is_store && self.is_coalesced => 1.0,
+            _ if in_loop && (self.is_cached || self.has_planes) || touch.is_store && self.is_coalesced => 1.0,
             _ if in_loop && self.along_loops => touch.walk() as f64,
             _ if self.is_fused => touch.strides[touch.strides.len() - 1].abs() as f64,
             _ => profile.stride(touch, 0).abs() as f64,

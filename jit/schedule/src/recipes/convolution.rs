@@ -1,7 +1,9 @@
 //! The recipe for a GPU and a bank of filters: a contraction whose points along one axis also share a window.
 
 use super::{CODE_BUDGET, Model, SMALL_GROUP, floor};
-use crate::steps::{Coarsen, Predicate, Schedule, Tile, Transpose, Unroll, predicate, transpose};
+use crate::steps::{
+    Coarsen, Deinterleave, Predicate, Schedule, Tile, Transpose, Unroll, deinterleave, predicate, transpose,
+};
 use updraft_analysis::{Context, Touch, has_loop};
 
 /// The fewest loads of a point for each of the two operands.
@@ -10,6 +12,9 @@ const MANY_TAPS: f64 = 16.0;
 const LONG_ROW: i64 = 512;
 /// The points of a block, and the most of them along `x`.
 const BLOCKS: [(u32, u32); 4] = [(64, 8), (32, 4), (32, 8), (16, 4)];
+
+/// How often each element must be read to repay a copy of its array.
+const MANY_READS: f64 = 16.0;
 
 /// Blocks in registers that read both operands straight from the first-level cache. No block reaches past a row.
 pub(super) fn filters(model: &Model, cx: &mut Context) -> Vec<Schedule> {
@@ -54,4 +59,24 @@ pub(super) fn filters(model: &Model, cx: &mut Context) -> Vec<Schedule> {
         tiles.with_if(predicates, Predicate).with_if(transposes, Transpose).with_if(unrolls, Unroll { factor: 4 })
     };
     BLOCKS.into_iter().filter(suits).map(schedule).collect()
+}
+
+/// For a window that slides over records, and so reads each many times with a line for every lane.
+pub(super) fn over_records(model: &Model, cx: &mut Context) -> Vec<Schedule> {
+    let Model { nest, profile, target, .. } = *model;
+    let is_scattered = |touch: &Touch| profile.stride(touch, 0) >= 8 && profile.stride(touch, 1) != 0;
+    if profile.accesses(is_scattered) < MANY_TAPS || profile.extent(0) < target.subgroup_size.into() {
+        return Vec::new();
+    }
+    let found = deinterleave::find(cx, nest, profile.tiled[0]);
+    let repays = |records: &deinterleave::Records| {
+        let reads = profile.points() as f64 * profile.accesses(|it| it.buffer == records.buffer && is_scattered(it));
+        let length = cx.function.buffers[records.buffer].length.and_then(|length| cx.peek(length));
+        length.is_some_and(|length| reads >= MANY_READS * length as f64)
+    };
+    if found.is_empty() || !found.iter().all(repays) {
+        return Vec::new();
+    }
+    let schedule = |rows| model.peeled(128, 32, [1, model.jam.min(rows)], [1, 1]).with(Deinterleave);
+    [(4, 4), (2, 8)].map(|(rows, factor)| schedule(rows).with(Unroll { factor })).into()
 }

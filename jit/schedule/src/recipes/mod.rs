@@ -34,6 +34,7 @@ const FOR_GPUS: &[Recipe] = &[
     irregular::in_lockstep,
     irregular::staged,
     convolution::filters,
+    convolution::over_records,
     irregular::filtered,
     looping::thread_for_each,
     irregular::perhaps_filtered,

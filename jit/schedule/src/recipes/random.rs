@@ -2,8 +2,9 @@
 
 use crate::steps::cooperate::Speculation;
 use crate::steps::{
-    Balance, Bind, Broadcast, Cache, Coalesce, Coarsen, Cooperate, Filter, Flatten, Fuse, Lockstep, Occupancy, Peel,
-    Pipeline, Predicate, Schedule, SkipCycles, Stage, Step, Tensorize, Throttle, Tile, Transpose, Unroll, WriteCombine,
+    Balance, Bind, Broadcast, Cache, Coalesce, Coarsen, Cooperate, Deinterleave, Filter, Flatten, Fuse, Lockstep,
+    Occupancy, Peel, Pipeline, Predicate, Schedule, SkipCycles, Stage, Step, Tensorize, Throttle, Tile, Transpose,
+    Unroll, WriteCombine,
 };
 
 /// Steps of which some will not be legal. Small groups make for many ragged edges.
@@ -59,5 +60,6 @@ pub(crate) fn random(seed: u64) -> Schedule {
         .with_if(one_in(2), Coalesce)
         .with_if(binds && one_in(2), Filter { words: up_to(2) })
         .with_if(one_in(8), Throttle { groups: up_to(2) })
+        .with_if(one_in(3), Deinterleave)
         .with_if(one_in(2), WriteCombine { slots: 1 + up_to(2) })
 }

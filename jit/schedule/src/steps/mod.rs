@@ -15,6 +15,7 @@ pub(crate) mod coalesce;
 pub(crate) mod coarsen;
 pub(crate) mod cooperate;
 pub(crate) mod cycles;
+pub(crate) mod deinterleave;
 mod draft;
 pub(crate) mod filter;
 pub(crate) mod flatten;
@@ -41,6 +42,7 @@ pub(crate) use coalesce::Coalesce;
 pub(crate) use coarsen::Coarsen;
 pub(crate) use cooperate::Cooperate;
 pub(crate) use cycles::SkipCycles;
+pub(crate) use deinterleave::Deinterleave;
 pub(crate) use draft::{Draft, Occupancy, Privatise, Throttle, fits_local_memory};
 pub(crate) use filter::Filter;
 pub(crate) use flatten::Flatten;
@@ -134,6 +136,7 @@ steps! {
     Points "stage" Stage,
     Points "write-combine" WriteCombine,
     Points "transpose" Transpose,
+    Points "deinterleave" Deinterleave,
     Points "filter" Filter,
     Points "fuse" Fuse,
     Points "coarsen" Coarsen,

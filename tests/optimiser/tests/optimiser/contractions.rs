@@ -336,3 +336,39 @@ fn each_pass_over_a_pair_of_rows_gets_tiles_of_its_own() {
     let report = Case::new(text, &[70, 37]).assert_all_shapes(&crate::common::SMALL_GPU).explanation.join("\n");
     assert_eq!(report.lines().filter(|line| line.contains("run as") && line.contains("cache")).count(), 2, "{report}");
 }
+
+/// A window of `tall` rows of three records, each of `fields`, at every place of an image. The last record is cut short.
+fn window(fields: i32, sizes: [i32; 3]) -> Case {
+    let text = format!(
+        "function window(rows: i32, columns: i32, tall: i32) {{
+            global image: f32[(rows + tall - 1) * (columns + 2) * {fields} - 1]
+            global weights: f32[tall * 3 * {fields}]
+            global out: f32[rows * columns]
+            for parallel y in 0..rows {{
+                for parallel x in 0..columns {{
+                    sum = for r in 0..tall with s = 0.0f {{
+                        row = for k in 1..3 * {fields} - 1 with t = s {{
+                            u = load image[((y + r) * (columns + 2) + x) * {fields} + k]
+                            w = load weights[r * 3 * {fields} + k]
+                            yield t + u * w
+                        }}
+                        yield row
+                    }}
+                    store out[y * columns + x], sum
+                }}
+            }}
+        }}"
+    );
+    Case::new(&text, &sizes)
+}
+
+#[test]
+fn a_window_over_records_reads_them_from_planes() {
+    let program = window(36, [1400, 233, 15]).compile(&Target::H100, &Options::default());
+    assert!(program.explanation.iter().any(|line| line.contains("run as: deinterleave")), "{:#?}", program.explanation);
+    for fields in [3, 8, 13] {
+        let case = window(fields, [5, 11, 37]);
+        let options = forced("deinterleave, coarsen pack=1x2, tile group=4x2 x=2 y=1, bind");
+        case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &options);
+    }
+}
