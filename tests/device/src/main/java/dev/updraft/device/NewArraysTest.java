@@ -44,6 +44,23 @@ final class NewArraysTest {
     }
 
     @Test
+    void anArrayThatShrinksWithItsLoopHasRoomForItsFirstLength() {
+        assertFillsLikeJvm(2 * N, out -> {
+            int width = out.length / 2;
+            for (int m = width; m >= 8; m /= 2) {
+                int length = m;
+                for (@Parallel int row = 0; row < 2; row++) {
+                    long[] mirrored = new long[length];
+                    for (int x = 0; x < length; x++) {
+                        mirrored[length - 1 - x] = 3 * out[row * width + x] + x + row;
+                    }
+                    System.arraycopy(mirrored, 0, out, row * width, length);
+                }
+            }
+        });
+    }
+
+    @Test
     void olderArraysStayWhileTheyAreInUse() {
         assertFillsLikeJvm(N, out -> {
             long[] best = new long[N];
