@@ -33,6 +33,9 @@ const FOR_GPUS: &[Rewrite] = &[
 ];
 const FOR_CPUS: &[Rewrite] = &[pairs::gather, beforehand::split];
 
+/// The iterations that may take turns. If a guess fails, they take that many times as long as side by side.
+const TURNS: std::ops::RangeInclusive<i64> = 2..=8;
+
 /// Tells whether any loop changed.
 pub(super) fn untangle(cx: &mut Context, region: &mut Region) -> bool {
     replace_outer_loops(cx, region, &mut |cx, stmt| {
@@ -49,7 +52,7 @@ fn in_turn(cx: &mut Context, items: &For) -> Option<Vec<Stmt>> {
     let is_simple = items.params.is_empty()
         && !items.body.escapes()
         && !items.body.any_effect(|effect| is_special(effect) || effect.writes().is_some_and(|it| !cx.is_global(it)));
-    let few = few_items(cx, items).filter(|_| is_simple)?;
+    let few = few_items(cx, items).filter(|few| is_simple && TURNS.contains(few))?;
     let (mut body, mut changed) = (Region::default(), false);
     let is_done = cx.attempt(|cx| {
         items.body.stmts.iter().all(|stmt| {

@@ -5,6 +5,7 @@
 //! of a subgroup can do both, but are few.
 
 use super::roles::{Role, role};
+use super::staging;
 use super::terms::Terms;
 use crate::Nest;
 use crate::steps::{Lockstep, cooperate};
@@ -39,9 +40,13 @@ pub(super) fn needs_group(cx: &mut Context, nest: &Nest, unmarked: &Region, item
     }
     let Ok(by_teams) = cooperate::loops(cx, unmarked) else {
         let has_terms = &mut |stmt: &Stmt| matches!(stmt, Stmt::For(count) if Terms::of(cx, count, &[]).is_some());
-        return (nest.body.stmts.iter().any(has_parallel_loop) || nest.body.any(has_terms))
-            && (is_few(cx, items) && is_mostly_shared(cx, &nest.body)
-                || !suits_lanes(cx, &Nest { body: unmarked.clone(), ..nest.clone() }));
+        if !nest.body.stmts.iter().any(has_parallel_loop) && !nest.body.any(has_terms) {
+            return false;
+        }
+        let (is_shared, plain) = (is_mostly_shared(cx, &nest.body), Nest { body: unmarked.clone(), ..nest.clone() });
+        // Staging lets every lane follow a recurrence, where a group would leave it to one thread.
+        return is_shared && is_few(cx, items)
+            || !suits_lanes(cx, &plain) && (is_shared || !staging::has_rows_to_stage(cx, nest, unmarked));
     };
     let is_beyond_teams = &mut |stmt: &Stmt| match stmt {
         Stmt::For(count) if count.parallel && !count.params.is_empty() => {
