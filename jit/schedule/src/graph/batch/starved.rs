@@ -4,6 +4,7 @@
 //! A team cannot follow a loop that data ends, as in Newton's method, and leaves a running total to one thread. The lanes
 //! of a subgroup can do both, but are few.
 
+use super::estimate::instructions;
 use super::roles::{Role, role};
 use super::staging;
 use super::terms::Terms;
@@ -39,11 +40,10 @@ pub(super) fn needs_group(cx: &mut Context, nest: &Nest, unmarked: &Region, item
         return false;
     }
     let Ok(by_teams) = cooperate::loops(cx, unmarked) else {
-        let has_terms = &mut |stmt: &Stmt| matches!(stmt, Stmt::For(count) if Terms::of(cx, count, &[]).is_some());
-        if !nest.body.stmts.iter().any(has_parallel_loop) && !nest.body.any(has_terms) {
+        let (is_shared, plain) = (is_mostly_shared(cx, &nest.body), Nest { body: unmarked.clone(), ..nest.clone() });
+        if !is_shared && !has_heavy_terms(cx, &nest.body) {
             return false;
         }
-        let (is_shared, plain) = (is_mostly_shared(cx, &nest.body), Nest { body: unmarked.clone(), ..nest.clone() });
         // Staging lets every lane follow a recurrence, where a group would leave it to one thread.
         return is_shared && is_few(cx, items)
             || !suits_lanes(cx, &plain) && (is_shared || !staging::has_rows_to_stage(cx, nest, unmarked));
@@ -68,6 +68,14 @@ fn is_mostly_shared(cx: &mut Context, body: &Region) -> bool {
     });
     let [all, alone] = [body, &rest].map(|region| cx.work(&region.stmts));
     cx.peek(alone).zip(cx.peek(all)).is_some_and(|(alone, all)| 2 * alone < all)
+}
+
+/// Whether some sequential loop mostly computes what no earlier step changes.
+fn has_heavy_terms(cx: &mut Context, body: &Region) -> bool {
+    body.any(&mut |stmt| {
+        let Stmt::For(count) = stmt else { return false };
+        Terms::of(cx, count, &[]).is_some_and(|terms| terms.saved > 2.0 * instructions(cx, &terms.late, count, &[]))
+    })
 }
 
 fn holds(region: &Region, counter: Value) -> bool {
