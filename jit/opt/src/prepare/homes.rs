@@ -30,6 +30,46 @@ pub(super) fn place_totals(cx: &mut Context, body: &mut Region) {
     }
 }
 
+/// Places the short arrays in which all the iterations of a loop count or add up, before they can become values.
+pub(super) fn place_tables(cx: &mut Context, body: &mut Region) {
+    let mut tables = private_arrays(cx, |data| !data.reduce);
+    tables.retain(|&array| cx.function.constant_length(array) <= Some(SHORT) && is_table(cx, body, array, false));
+    if !tables.is_empty() && !is_per_thread(cx) {
+        tables.into_iter().for_each(|array| share(cx, body, array));
+    }
+}
+
+/// Whether `array` is made in `region`, outside all parallel loops, and a loop then updates it by index. If a loop is
+/// around the region, that may yet become parallel, so only a loop that the user has marked counts.
+fn is_table(cx: &Context, region: &Region, array: Buffer, is_in_loop: bool) -> bool {
+    let is_loop = |stmt: &Stmt| matches!(stmt, Stmt::Loop(_) | Stmt::For(_));
+    let is_parallel =
+        |stmt: &Stmt| matches!(stmt, Stmt::Loop(Loop { parallel: true, .. }) | Stmt::For(For { parallel: true, .. }));
+    let users: Vec<&Stmt> = region.stmts.iter().filter(|stmt| is_used(stmt, array)).collect();
+    if let [only] = users[..] {
+        let is_in_loop = is_in_loop || is_loop(only);
+        return !is_parallel(only) && only.regions().iter().any(|inner| is_table(cx, inner, array, is_in_loop));
+    }
+    let mut updates = |stmt: &Stmt| {
+        let [body] = stmt.regions() else { return false };
+        let mut computed = Vec::new();
+        body.walk_ops(|op| computed.extend(&op.results));
+        let (ops, mut with_data) = (accesses(body, array), Variance::of(computed));
+        let is_wanted = |index| {
+            is_parallel(stmt) && cx.as_const(index).is_none()
+                || is_loop(stmt)
+                    && !is_in_loop
+                    && cx.function.constant_length(array) <= Some(TINY)
+                    && with_data.varies(cx, index)
+        };
+        let updated = ops.iter().filter(|store| {
+            store.results.is_empty() && ops.iter().any(|load| !load.results.is_empty() && load.args[0] == store.args[0])
+        });
+        updated.map(|store| store.args[0]).any(is_wanted)
+    };
+    users.into_iter().any(|user| user.any(&mut updates))
+}
+
 /// Places the arrays that pass from one loop to another, so that the loops that fill them can be found to be parallel.
 pub(super) fn place_results(cx: &mut Context, body: &mut Region) -> bool {
     let mut changed = false;

@@ -42,6 +42,7 @@ mod scan;
 mod selections;
 mod sentinels;
 mod slice;
+mod slots;
 mod specialise;
 mod speculation;
 mod surroundings;
@@ -105,6 +106,7 @@ const PROMOTE: Pass = Pass::once("promote", |cx, body| stays_simple(interchange:
 /// Find the loops that are parallel as they stand, and give their arrays a place.
 const PARALLELISE: &[Pass] = &[
     Pass::once("failures", failures::place_checks),
+    Pass::once("slots", slots::separate),
     Pass::once("best-cells", cells::carry_best),
     Pass::once("scratch", fills::privatise_scratch),
     Pass::once("results", homes::place_results),
@@ -186,6 +188,7 @@ pub fn prepare(cx: &mut Context) -> Result<Prepared, Error> {
     }
     groups::describe_device(cx);
     cx.edit_body(homes::place_totals);
+    cx.edit_body(homes::place_tables);
     simplify_task(cx);
     groups::specialise(cx)?;
     let grid = grid::bind(cx)?;

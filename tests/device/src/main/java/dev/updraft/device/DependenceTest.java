@@ -71,6 +71,24 @@ class DependenceTest {
         assertFalse(console.err().contains("in order"), console.err());
     }
 
+    @ParameterizedTest
+    @ValueSource(ints = {3, 12, 256})
+    void aShortNewArrayCountsForAllIterations(int bins) {
+        Console console = Console.during(() -> assertSameAsJvm((in, out) -> {
+            int[] counts = new int[bins];
+            int[] least = {Integer.MAX_VALUE, Integer.MAX_VALUE};
+            for (@Parallel int i = 0; i < in.length / 2; i++) {
+                counts[Math.floorMod(in[i], bins)]++;
+                for (int axis = 0; axis < 2; axis++) {
+                    least[axis] = Math.min(least[axis], in[2 * i + axis]);
+                }
+            }
+            System.arraycopy(counts, 0, out, 2, bins);
+            System.arraycopy(least, 0, out, 0, 2);
+        }));
+        assertFalse(console.err().contains("in order"), console.err());
+    }
+
     @Test
     void swappingAnArrayWithItselfRunsInOrder() {
         assertSameAsJvm((in, _) -> smooth(in, in, 5));
