@@ -11,7 +11,6 @@ import uk.ac.manchester.tornado.api.enums.DataTransferMode;
 /** A genome-wide association scan of packed genotypes, adjusted for covariates, with genomic control and the top hits. */
 final class AssociationScan implements Problem {
     private static final int COVARIATES = 4, MISSING = 3, HITS = 50;
-
     private final int people, variants;
     private final long[] genotypes;
     private final float[] covariates, trait, basis, residual, chiSquare, strongest = new float[HITS];

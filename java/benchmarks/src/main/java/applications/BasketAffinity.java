@@ -74,7 +74,8 @@ final class BasketAffinity implements Problem {
         for (@Parallel int a = 0; a < CATEGORIES; a++) {
             for (@Parallel int b = 0; b < CATEGORIES; b++) {
                 int both = together[pair(a, b)];
-                lift[a * CATEGORIES + b] = both < MIN_SUPPORT ? 0 : (float) both * baskets / ((float) support[a] * support[b]);
+                lift[a * CATEGORIES + b] =
+                        both < MIN_SUPPORT ? 0 : (float) both * baskets / ((float) support[a] * support[b]);
             }
         }
         Sort.top(lift, CATEGORIES, PARTNERS, bestLift, partners);
@@ -91,7 +92,8 @@ final class BasketAffinity implements Problem {
 
     @Override
     public TaskGraph tasks(TaskGraph graph) {
-        return graph.transferToDevice(DataTransferMode.FIRST_EXECUTION, start, product, category, cents, store, quantity)
+        return graph.transferToDevice(
+                        DataTransferMode.FIRST_EXECUTION, start, product, category, cents, store, quantity)
                 .task("analyse", () -> analyse())
                 .transferToHost(DataTransferMode.UNDER_DEMAND, missed, bestLift, partners);
     }

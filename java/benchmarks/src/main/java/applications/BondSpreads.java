@@ -41,7 +41,8 @@ final class BondSpreads implements Problem {
 
         double discount(double time, double spread) {
             int year = (int) time;
-            return Math.exp(logDiscount[year] + (time - year) * (logDiscount[year + 1] - logDiscount[year]) - spread * time);
+            return Math.exp(
+                    logDiscount[year] + (time - year) * (logDiscount[year + 1] - logDiscount[year]) - spread * time);
         }
     }
 
@@ -50,8 +51,13 @@ final class BondSpreads implements Problem {
 
     BondSpreads(boolean large) {
         bonds = IntStream.range(0, large ? 500_000 : 2000)
-                .mapToObj(i -> new Bond(0.02 + 0.05 * Hash.unit(1, i), 0.5 + 29.0 * Hash.unit(2, i), 1 << Hash.below(3, i, 3),
-                        0.85 + 0.2 * Hash.unit(4, i), 1e5 * (1 + Hash.below(5, i, 50)), Hash.below(6, i, BOOKS)))
+                .mapToObj(i -> new Bond(
+                        0.02 + 0.05 * Hash.unit(1, i),
+                        0.5 + 29.0 * Hash.unit(2, i),
+                        1 << Hash.below(3, i, 3),
+                        0.85 + 0.2 * Hash.unit(4, i),
+                        1e5 * (1 + Hash.below(5, i, 50)),
+                        Hash.below(6, i, BOOKS)))
                 .toList();
         Arrays.setAll(par, year -> 0.02 + 0.02 * year / (year + 5));
         spreads = new double[bonds.size()];

@@ -33,7 +33,8 @@ final class CardFraud implements Problem {
             payments.amount().set(i, 5 / (0.01f + Hash.unit(4, i)));
             payments.disputed().set(i, (byte) (Hash.below(5, i, 100) == 0 ? 1 : 0));
         }
-        merchants = new Merchants(new FloatArray(shops), new FloatArray(shops), new IntArray(shops), new IntArray(shops));
+        merchants =
+                new Merchants(new FloatArray(shops), new FloatArray(shops), new IntArray(shops), new IntArray(shops));
         for (int m = 0; m < shops; m++) {
             merchants.x().set(m, 500 * Hash.unit(6, m));
             merchants.y().set(m, 500 * Hash.unit(7, m));
@@ -50,14 +51,18 @@ final class CardFraud implements Problem {
         for (@Parallel int i = 0; i < payments.card().getSize(); i++) {
             int m = payments.merchant().get(i);
             merchants.sales().set(m, merchants.sales().get(m) + 1);
-            if (payments.disputed().get(i) != 0) merchants.disputes().set(m, merchants.disputes().get(m) + 1);
+            if (payments.disputed().get(i) != 0)
+                merchants.disputes().set(m, merchants.disputes().get(m) + 1);
         }
     }
 
     private static float kilometresPerHour(Payments payments, Merchants merchants, int from, int to) {
         int a = payments.merchant().get(from), b = payments.merchant().get(to);
-        float dx = merchants.x().get(a) - merchants.x().get(b), dy = merchants.y().get(a) - merchants.y().get(b);
-        return TornadoMath.sqrt(dx * dx + dy * dy) * HOUR / (60 + payments.second().get(to) - payments.second().get(from));
+        float dx = merchants.x().get(a) - merchants.x().get(b),
+                dy = merchants.y().get(a) - merchants.y().get(b);
+        return TornadoMath.sqrt(dx * dx + dy * dy)
+                * HOUR
+                / (60 + payments.second().get(to) - payments.second().get(from));
     }
 
     private static void score(Payments payments, Merchants merchants, IntArray order, FloatArray scores) {
@@ -77,7 +82,9 @@ final class CardFraud implements Problem {
                 seen++;
             }
             float logit = -4 + 0.6f * burst + (known ? 0 : 0.5f);
-            logit += 30 * (merchants.disputes().get(shop) + 1f) / (merchants.sales().get(shop) + 100);
+            logit += 30
+                    * (merchants.disputes().get(shop) + 1f)
+                    / (merchants.sales().get(shop) + 100);
             if (seen > 0) {
                 float mean = sum / seen, deviation = TornadoMath.sqrt(squares / seen - mean * mean + 100);
                 logit += 0.3f * Math.min(8, (payments.amount().get(i) - mean) / deviation);

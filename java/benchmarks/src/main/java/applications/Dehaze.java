@@ -29,7 +29,8 @@ final class Dehaze implements Problem {
         photo = new int[width * height];
         for (int i = 0; i < photo.length; i++) {
             int haze = 150 * (height - i / width) / height, patch = i / width / 24 * 1000 + i % width / 24;
-            for (int c = 0; c < 3; c++) photo[i] = photo[i] << 8 | haze + Hash.below(1 + c, patch, 90) + Hash.below(4 + c, i, 16);
+            for (int c = 0; c < 3; c++)
+                photo[i] = photo[i] << 8 | haze + Hash.below(1 + c, patch, 90) + Hash.below(4 + c, i, 16);
         }
         clear = new int[photo.length];
         transmission = new float[photo.length];
@@ -83,7 +84,8 @@ final class Dehaze implements Problem {
     private void dehaze() {
         int n = photo.length;
         int[] least = new int[n];
-        Arrays.parallelSetAll(least, i -> Math.min(photo[i] >> 16 & 255, Math.min(photo[i] >> 8 & 255, photo[i] & 255)));
+        Arrays.parallelSetAll(
+                least, i -> Math.min(photo[i] >> 16 & 255, Math.min(photo[i] >> 8 & 255, photo[i] & 255)));
         int[] dark = erode(erode(least, 1, 0), 0, 1);
         float air = airlight(dark);
         float[] guide = new float[n], rough = new float[n], squares = new float[n], products = new float[n];
@@ -96,7 +98,8 @@ final class Dehaze implements Problem {
         float[] meanGuide = box(guide), meanRough = box(rough), meanSquare = box(squares), meanProduct = box(products);
         float[] slope = new float[n], offset = new float[n];
         for (@Parallel int i = 0; i < n; i++) {
-            slope[i] = (meanProduct[i] - meanGuide[i] * meanRough[i]) / (meanSquare[i] - meanGuide[i] * meanGuide[i] + 0.01f);
+            slope[i] = (meanProduct[i] - meanGuide[i] * meanRough[i])
+                    / (meanSquare[i] - meanGuide[i] * meanGuide[i] + 0.01f);
             offset[i] = meanRough[i] - slope[i] * meanGuide[i];
         }
         float[] meanSlope = box(slope), meanOffset = box(offset);

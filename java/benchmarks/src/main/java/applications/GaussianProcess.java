@@ -57,7 +57,10 @@ final class GaussianProcess implements Problem {
         }
         LinearAlgebra.cholesky(gram, n);
         LinearAlgebra.solveLower(gram, weights, n);
-        summary[0] = -IntStream.range(0, n).parallel().mapToDouble(i -> weights[i] * weights[i] / 2 + Math.log(gram[i * n + i])).sum();
+        summary[0] = -IntStream.range(0, n)
+                .parallel()
+                .mapToDouble(i -> weights[i] * weights[i] / 2 + Math.log(gram[i * n + i]))
+                .sum();
 
         for (@Parallel int i = 0; i < n; i++) {
             for (@Parallel int c = 0; c < m; c++) cross[i * m + c] = matern(train[i], candidates[c]);

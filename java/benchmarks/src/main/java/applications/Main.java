@@ -86,7 +86,19 @@ public final class Main {
             entry("letter_model", LetterModel::new),
             entry("metric_rollup", MetricRollup::new),
             entry("smooth_numbers", SmoothNumbers::new),
-            entry("feeder_flow", FeederFlow::new));
+            entry("feeder_flow", FeederFlow::new),
+            entry("ultrasound_image", UltrasoundImage::new),
+            entry("dehaze", Dehaze::new),
+            entry("solar_terrain", SolarTerrain::new),
+            entry("association_scan", AssociationScan::new),
+            entry("bond_spreads", BondSpreads::new),
+            entry("card_fraud", CardFraud::new),
+            entry("wildfire_risk", WildfireRisk::new),
+            entry("pylon_reliability", PylonReliability::new),
+            entry("who_to_follow", WhoToFollow::new),
+            entry("basket_affinity", BasketAffinity::new),
+            entry("word_alignment", WordAlignment::new),
+            entry("gaussian_process", GaussianProcess::new));
 
     private Main() {}
 

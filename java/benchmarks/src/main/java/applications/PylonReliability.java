@@ -41,8 +41,12 @@ final class PylonReliability implements Problem {
             frame.add(bar(left, left + 1, 1e-3));
         }
         bars = frame.toArray(Bar[]::new);
-        corrosion = IntStream.range(0, samples * bars.length).mapToDouble(i -> 0.3 * Hash.unit(1, i)).toArray();
-        gusts = IntStream.range(0, samples).mapToDouble(s -> 20 + 25.0 * Hash.unit(2, s)).toArray();
+        corrosion = IntStream.range(0, samples * bars.length)
+                .mapToDouble(i -> 0.3 * Hash.unit(1, i))
+                .toArray();
+        gusts = IntStream.range(0, samples)
+                .mapToDouble(s -> 20 + 25.0 * Hash.unit(2, s))
+                .toArray();
         stiffness = new double[samples * FREEDOMS * FREEDOMS];
         motion = new double[samples * FREEDOMS];
         utilisation = new double[samples];
@@ -70,7 +74,8 @@ final class PylonReliability implements Problem {
             for (int i = 0; i < 4; i++) {
                 for (int j = 0; j < 4; j++) {
                     if (bar.freedom(i) < 0 || bar.freedom(j) < 0) continue;
-                    stiffness[base + bar.freedom(i) * FREEDOMS + bar.freedom(j)] += spring * bar.direction(i) * bar.direction(j);
+                    stiffness[base + bar.freedom(i) * FREEDOMS + bar.freedom(j)] +=
+                            spring * bar.direction(i) * bar.direction(j);
                 }
             }
         }

@@ -26,7 +26,8 @@ final class SolarTerrain implements Problem {
         energy = new float[size][size];
         for (int y = 0; y < size; y++) {
             for (int x = 0; x < size; x++) {
-                double hills = 900 * Math.sin(0.011 * x) * Math.cos(0.013 * y) + 200 * Math.sin(0.05 * x + 1) * Math.sin(0.043 * y);
+                double hills = 900 * Math.sin(0.011 * x) * Math.cos(0.013 * y)
+                        + 200 * Math.sin(0.05 * x + 1) * Math.sin(0.043 * y);
                 height[y][x] = (float) (hills + 3 * Hash.unit(1, y * size + x));
             }
         }
@@ -38,9 +39,15 @@ final class SolarTerrain implements Problem {
             }
         }
         for (int t = 0; t < day.length; t++) {
-            double phase = Math.PI * (t + 0.5) / day.length, bearing = Math.PI / 2 + phase, rise = 0.7 * Math.sin(phase);
-            day[t] = new Sun((int) Math.rint(bearing * SECTORS / (2 * Math.PI)), (float) (Math.sin(bearing) * Math.cos(rise)),
-                    (float) (Math.cos(bearing) * Math.cos(rise)), (float) Math.sin(rise), (float) Math.tan(rise),
+            double phase = Math.PI * (t + 0.5) / day.length,
+                    bearing = Math.PI / 2 + phase,
+                    rise = 0.7 * Math.sin(phase);
+            day[t] = new Sun(
+                    (int) Math.rint(bearing * SECTORS / (2 * Math.PI)),
+                    (float) (Math.sin(bearing) * Math.cos(rise)),
+                    (float) (Math.cos(bearing) * Math.cos(rise)),
+                    (float) Math.sin(rise),
+                    (float) Math.tan(rise),
                     (float) (300 * Math.pow(0.75, 1 / Math.sin(rise))));
         }
         sites = new float[size * size];

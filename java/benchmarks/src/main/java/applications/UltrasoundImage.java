@@ -9,7 +9,6 @@ import uk.ac.manchester.tornado.api.enums.DataTransferMode;
 final class UltrasoundImage implements Problem {
     private static final int ELEMENTS = 128, SAMPLES = 2048;
     private static final float PITCH = 4, RANGE_DB = 60;
-
     private final int angles, rows, columns;
     private final short[] echoes;
     private final float[] sines, cosines, signal, envelope, image;

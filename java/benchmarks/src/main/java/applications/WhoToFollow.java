@@ -21,7 +21,9 @@ final class WhoToFollow implements Problem {
             for (int k = 0; k < follows[u].length; k++) {
                 int edge = u * MOST + k;
                 boolean famous = k % 4 == 3;
-                follows[u][k] = famous ? Hash.below(2, edge, 1 + Hash.below(3, edge, users)) : (u + 1 + 5 * k + Hash.below(4, edge, 5)) % users;
+                follows[u][k] = famous
+                        ? Hash.below(2, edge, 1 + Hash.below(3, edge, users))
+                        : (u + 1 + 5 * k + Hash.below(4, edge, 5)) % users;
             }
         }
         followers = new int[users];

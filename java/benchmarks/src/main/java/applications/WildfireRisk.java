@@ -11,7 +11,11 @@ final class WildfireRisk implements Problem {
     private static final byte UNBURNT = 0, BURNT = -1;
 
     private enum Fuel {
-        ROCK(0, 1, 0), GRASS(0.45f, 1, 1), SHRUB(0.3f, 2, 3), FOREST(0.18f, 4, 10), HOUSES(0.1f, 3, 500);
+        ROCK(0, 1, 0),
+        GRASS(0.45f, 1, 1),
+        SHRUB(0.3f, 2, 3),
+        FOREST(0.18f, 4, 10),
+        HOUSES(0.1f, 3, 500);
 
         final float ignition;
         final int duration, value;
@@ -71,7 +75,8 @@ final class WildfireRisk implements Problem {
         for (int step = 0; step < steps; step++) {
             for (@Parallel int f = 0; f < fires; f++) {
                 for (@Parallel int y = 0; y < size; y++) {
-                    for (@Parallel int x = 0; x < size; x++) next[f * cells + y * size + x] = advance(state, f, x, y, step);
+                    for (@Parallel int x = 0; x < size; x++)
+                        next[f * cells + y * size + x] = advance(state, f, x, y, step);
                 }
             }
             byte[] old = state;

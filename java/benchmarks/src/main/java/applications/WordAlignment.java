@@ -27,7 +27,8 @@ final class WordAlignment implements Problem {
         corpus = new Pair[large ? 60_000 : 300];
         for (int p = 0; p < corpus.length; p++) {
             int[] source = new int[6 + Hash.below(1, p, 25)], target = new int[source.length - 2 + Hash.below(2, p, 5)];
-            for (int i = 0; i < source.length; i++) source[i] = Hash.below(3, 32 * p + i, 1 + Hash.below(4, 32 * p + i, words));
+            for (int i = 0; i < source.length; i++)
+                source[i] = Hash.below(3, 32 * p + i, 1 + Hash.below(4, 32 * p + i, words));
             for (int j = 0; j < target.length; j++) {
                 int origin = Math.min(source.length - 1, j + Hash.below(5, 32 * p + j, 3));
                 target[j] = (7 * source[origin] + Hash.below(6, 32 * p + j, 2)) % words;
@@ -65,7 +66,8 @@ final class WordAlignment implements Problem {
         for (@Parallel int s = 0; s < words; s++) {
             float total = 0;
             for (int t = 0; t < words; t++) total += counts[s * words + t];
-            for (int t = 0; t < words; t++) lexicon[s * words + t] = (counts[s * words + t] + 1e-3f) / (total + 1e-3f * words);
+            for (int t = 0; t < words; t++)
+                lexicon[s * words + t] = (counts[s * words + t] + 1e-3f) / (total + 1e-3f * words);
         }
     }
 
@@ -79,7 +81,8 @@ final class WordAlignment implements Problem {
         IntStream.range(0, corpus.length).parallel().forEach(p -> {
             Pair pair = corpus[p];
             float sum = 0;
-            for (int j = 0; j < pair.target().length; j++) sum += TornadoMath.log(likelihood(pair, j) / pair.source().length);
+            for (int j = 0; j < pair.target().length; j++)
+                sum += TornadoMath.log(likelihood(pair, j) / pair.source().length);
             scores[p] = sum / pair.target().length;
         });
     }
