@@ -92,7 +92,7 @@ final class JvmGraph {
             try {
                 lend(uses, own, always, consumed);
                 uploaded.forEach(array -> journal.copied(Kind.UPLOAD, System.nanoTime(), array));
-                Map<Object, Object> standIns = new IdentityHashMap<>();
+                IdentityHashMap<Object, Object> standIns = new IdentityHashMap<>();
                 for (Object array : replaced) {
                     standIns.put(array, standIn(array, uploaded.contains(array), uses.written.contains(array)));
                 }
