@@ -24,13 +24,27 @@ public final class HeadStart extends Thread {
         }
     }
 
+    /** The JDK formats a warning before it loads the library, and its formatter takes milliseconds to start. */
+    private static final class Formatting extends Thread {
+        Formatting() {
+            super(null, null, "updraft-head-start", 0, false);
+            setDaemon(true);
+        }
+
+        @Override
+        public void run() {
+            var _ = String.format("%s%n", getName());
+        }
+    }
+
     @Override
     public void run() {
         try {
             if (!Flags.isJvmOnly()) {
+                new Formatting().start();
                 NativeEngine.load().loadDrivers();
             }
-        } catch (RuntimeException | LinkageError e) {
+        } catch (RuntimeException | LinkageError | OutOfMemoryError e) {
             // The thread that needs a device tries again, and reports the problem.
         }
     }
