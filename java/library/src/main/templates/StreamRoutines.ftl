@@ -4,7 +4,6 @@
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
-import java.util.Comparator;
 import java.util.DoubleSummaryStatistics;
 import java.util.List;
 import java.util.Objects;
@@ -16,7 +15,6 @@ import java.util.Set;
 import java.util.Spliterator;
 import java.util.function.BiConsumer;
 import java.util.function.BiFunction;
-import java.util.function.BiPredicate;
 import java.util.function.BinaryOperator;
 import java.util.function.DoubleBinaryOperator;
 import java.util.function.DoublePredicate;
@@ -47,7 +45,7 @@ import uk.ac.manchester.tornado.api.annotations.Reduce;
  */
 final class StreamRoutines {
     /** How many totals each level of a tree leaves. The first has enough to occupy a device. */
-    private static final int MANY = 1 << 18, SOME = 1 << 11, FEW = 1 << 5;
+    private static final int MANY = 1 << 18, SOME = 1 << 13, FEW = 1 << 5;
 
     /** A shorter stream of objects is not worth a tree. */
     private static final int LONG = 1 << 14;
@@ -186,6 +184,7 @@ final class StreamRoutines {
     }
 
     </#list>
+    /** The JDK's {@code min} and {@code max} come here too. */
     static <T> Optional<T> reduce(Stream<T> stream, BinaryOperator<T> operator) {
         if (!stream.isParallel() || !mayUseTree()) {
             return stream.reduce(operator);
@@ -197,35 +196,6 @@ final class StreamRoutines {
         }
         T[] parts = cast(objectsOf(elements));
         return Arrays.stream(combined(combined(combined(parts, MANY, operator), SOME, operator), FEW, operator)).reduce(operator);
-    }
-
-    <#list [["min", "<="], ["max", ">="]] as extreme>
-    static <T> Optional<T> ${extreme[0]}(Stream<T> stream, Comparator<? super T> order) {
-        if (!mayUseTree()) {
-            return stream.${extreme[0]}(order);
-        }
-        Objects.requireNonNull(order);
-        Spliterator<T> elements = stream.spliterator();
-        if (!isLong(elements)) {
-            return StreamSupport.stream(elements, false).${extreme[0]}(order);
-        }
-        return winner(cast(objectsOf(elements)), (T earlier, T later) -> order.compare(earlier, later) ${extreme[1]} 0);
-    }
-
-    </#list>
-    /** A knockout tournament. A loop ends with the same item if that displaces all before it and outlasts all after it. */
-    private static <T> Optional<T> winner(T[] items, BiPredicate<T, T> outlasts) {
-        if (items.length == 0) {
-            return Optional.empty();
-        }
-        int best = reduce(IntStream.range(0, items.length).parallel(), (i, j) -> outlasts.test(items[i], items[j]) ? i : j).orElse(0);
-        for (@Parallel int i = 0; i < items.length; i++) {
-            Bailout.unless(
-                    i == best || outlasts.test(items[Math.min(i, best)], items[Math.max(i, best)]) == (best < i),
-                    "it takes a minimum or a maximum with a comparator that is no consistent order",
-                    "Use Comparator.comparing or Double.compare, which give 0 for equal keys and place NaN.");
-        }
-        return Optional.of(items[best]);
     }
 
     private static boolean isLong(Spliterator<?> elements) {

@@ -115,7 +115,7 @@ final class StreamsTest {
         Comparator<Order> byCustomer = Comparator.comparingInt(Order::customer);
         BinaryOperator<Order> sumForLast = (f, g) -> new Order(g.customer, f.cents + g.cents);
         List<Supplier<Optional<Order>>> tasks = List.of(
-                () -> orders.stream().max(byCustomer),
+                () -> orders.parallelStream().max(byCustomer),
                 () -> orders.parallelStream().filter(order -> order.cents > 99).min(byCustomer),
                 () -> orders.parallelStream().filter(order -> order.cents < 0).max(byCustomer),
                 () -> orders.parallelStream().reduce(sumForLast));
@@ -123,12 +123,17 @@ final class StreamsTest {
             Console console = Console.during(() -> assertEquals(task.get(), Updraft.call(task)));
             assertEquals("", console.err());
         }
-        Order[] best = new Order[1];
-        Oracle.assertBailsOut(
-                "no consistent order",
-                () -> best[0] = orders.stream()
-                        .max((a, b) -> Math.floorMod(a.customer - b.customer + 1, 3) - 1)
-                        .get());
+    }
+
+    @Test
+    void aSequentialStreamComparesOnlyThePairsThatJavaDoes() {
+        assertFillsLikeJvm(2, out -> {
+            Comparator<Integer> counting = (a, b) -> {
+                out[1] += a ^ b;
+                return a - b;
+            };
+            out[0] = numbers(false).boxed().max(counting).get();
+        });
     }
 
     @Test
