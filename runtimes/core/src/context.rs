@@ -7,14 +7,6 @@ use crate::{Error, Result, exit};
 use parking_lot::Mutex;
 use std::sync::Arc;
 
-/// The size of the pieces in which so many `bytes` of memory that a driver cannot reach are copied.
-///
-/// A device reads at half speed what still lies in the caches of the cores that wrote it. Large pieces outgrow those, but
-/// take longer to pin and to get under way.
-pub(crate) fn staging_bytes(bytes: usize) -> usize {
-    if bytes < 64 << 20 { 8 << 20 } else { 16 << 20 }
-}
-
 /// Pinning takes about as long as twenty copies, so a few buffers are kept for the next transfer.
 const KEPT_STAGING_BUFFERS: usize = 4;
 
@@ -76,9 +68,9 @@ impl Context {
         self.retrying(bytes, "pinned host", allocate)
     }
 
-    /// A pinned buffer for one piece of a transfer of `bytes`.
+    /// A pinned buffer for a piece of a transfer, which has so many `bytes`.
     pub(crate) fn take_staging(&self, bytes: usize) -> Result<Allocation<HostMemory>> {
-        let wanted = bytes.min(staging_bytes(bytes)).next_power_of_two();
+        let wanted = bytes.next_power_of_two();
         let mut kept = self.staging.lock();
         match kept.iter().position(|buffer| buffer.bytes() >= wanted as u64) {
             Some(index) => Ok(kept.remove(index)),

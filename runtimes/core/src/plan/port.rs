@@ -1,12 +1,17 @@
 //! A plan's own queue on one device, and the copies that go through pinned staging buffers.
 
 use super::pace::{Pace, Stopping};
-use crate::context::staging_bytes;
 use crate::device::{CommandList, DeviceError, DevicePointer, HostMemory, Operation, Queue, Timing};
 use crate::memory::Allocation;
 use crate::{Context, Result};
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
+
+/// The size of the pieces in which memory that a driver cannot reach is copied.
+const PIECE_BYTES: usize = 8 << 20;
+/// A device reads at half speed what still lies in the caches of the cores that wrote it. So from this size on, an upload
+/// goes in pieces that outgrow those, although they take longer to pin.
+const LONG_UPLOAD_BYTES: usize = 64 << 20;
 
 /// One of the devices that a plan uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,8 +130,9 @@ impl Port {
         bytes: usize,
         mut fill: impl FnMut(usize, &mut [u8]) -> Result<()>,
     ) -> Result<()> {
-        let mut staging = Staging::new(self, bytes)?;
-        for (turn, (offset, bytes)) in pieces(bytes).enumerate() {
+        let size = if bytes < LONG_UPLOAD_BYTES { PIECE_BYTES } else { 2 * PIECE_BYTES };
+        let mut staging = Staging::new(self, bytes, size)?;
+        for (turn, (offset, bytes)) in pieces(bytes, size).enumerate() {
             let buffer = &mut staging.buffers[turn % 2];
             // SAFETY: only the other buffer is in use.
             fill(offset, unsafe { buffer.slice(0, bytes) })?;
@@ -147,9 +153,9 @@ impl Port {
         bytes: usize,
         mut drain: impl FnMut(usize, &[u8]) -> Result<()>,
     ) -> Result<()> {
-        let mut staging = Staging::new(self, bytes)?;
+        let mut staging = Staging::new(self, bytes, PIECE_BYTES)?;
         let mut arriving = None;
-        for (turn, next) in pieces(bytes).map(Some).chain([None]).enumerate() {
+        for (turn, next) in pieces(bytes, PIECE_BYTES).map(Some).chain([None]).enumerate() {
             match next {
                 Some((offset, bytes)) => {
                     let to = staging.buffers[turn % 2].pointer();
@@ -175,14 +181,14 @@ impl Port {
     }
 }
 
-fn pieces(bytes: usize) -> impl Iterator<Item = (usize, usize)> {
-    let size = staging_bytes(bytes);
+fn pieces(bytes: usize, size: usize) -> impl Iterator<Item = (usize, usize)> {
     (0..bytes).step_by(size).map(move |offset| (offset, size.min(bytes - offset)))
 }
 
 impl<'a> Staging<'a> {
-    fn new(port: &'a mut Port, bytes: usize) -> Result<Self> {
-        let buffers = pieces(bytes).take(2).map(|_| port.context.take_staging(bytes)).collect::<Result<_>>()?;
+    fn new(port: &'a mut Port, bytes: usize, size: usize) -> Result<Self> {
+        let buffers =
+            pieces(bytes, size).take(2).map(|_| port.context.take_staging(bytes.min(size))).collect::<Result<_>>()?;
         Ok(Self { port, buffers, list: CommandList::new() })
     }
 
