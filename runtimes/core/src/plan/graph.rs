@@ -146,8 +146,10 @@ impl Graph {
             self.has_outdated_units |= self.units[unit].outdated;
         }
         if self.has_outdated_units {
+            let started = Instant::now();
             self.update_units(shared)?;
             self.has_outdated_units = false;
+            self.tuner.charge(started.elapsed());
         }
         Ok(())
     }
@@ -164,6 +166,7 @@ impl Graph {
         if self.script.is_outdated() {
             shared.settle()?;
             self.link = Link::default();
+            let started = Instant::now();
             let mut written = self.script.write(shared, (&self.arrays, &self.units), &self.options);
             // The host's collector knows nothing of device memory, so it may have had no reason to run.
             if matches!(written, Err(Error::OutOfMemory(_))) {
@@ -173,6 +176,7 @@ impl Graph {
             }
             shared.residency.drop_spare_memory();
             written?;
+            self.tuner.charge(started.elapsed());
         }
         let is_tuned = shared.flags.tuning && !self.options.observed;
         let may_return_early = is_mid_chain && !self.options.observed && self.script.gives_nothing();

@@ -47,6 +47,8 @@ pub struct Tuner {
     regret: Duration,
     /// The executions of rest that slow trials have earned since the last, not counting those that the regret allows.
     rest: u32,
+    /// The host's time for changing kernels since the last trial.
+    switching: Duration,
     /// How often it has started again.
     restarts: u32,
     /// Whether it must do so once it is done.
@@ -91,6 +93,13 @@ impl Tuner {
         self.is_outdated |= !matches!(self.phase, Phase::WarmingUp { .. } | Phase::Surveying);
     }
 
+    /// Counts the host's `time` for getting other kernels ready against the trial that called for them.
+    pub fn charge(&mut self, time: Duration) {
+        if matches!(self.phase, Phase::Racing(_) | Phase::Resting(..)) {
+            self.switching += time;
+        }
+    }
+
     pub fn wants_timings(&self) -> bool {
         match &self.phase {
             Phase::Surveying => true,
@@ -131,6 +140,7 @@ impl Tuner {
             Phase::Racing(mut contests) => {
                 contests.iter_mut().for_each(|contest| contest.record(units, elapsed, kernel_times));
                 let usual = self.usual.unwrap_or(elapsed);
+                let elapsed = elapsed + std::mem::take(&mut self.switching);
                 self.regret += elapsed - usual;
                 if self.regret > REGRET && elapsed > usual.mul_f64(SLOW) {
                     // Recording a long graph anew may take as long as many executions.
