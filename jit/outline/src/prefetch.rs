@@ -15,6 +15,8 @@ const MAX_RANGES: usize = 4;
 const MAX_LOADS: usize = 64;
 /// A launch takes no more than this part of the cache, since the one before is still using it.
 const CACHE_SHARE: u32 = 3;
+/// A task with no more bytes than this in all is done sooner than a prefetch, which a kernel must wait for.
+const TINY_TASK: i64 = 16 << 10;
 /// The part of an input that the task may write.
 const WRITTEN_SHARE: f64 = 1.0 / 16.0;
 
@@ -35,6 +37,12 @@ impl Prefetcher {
     /// The `arguments` that a `task` leaves mostly as they are, such as a table to which it adds one row.
     pub fn inputs(cx: &mut Context, arguments: &[Buffer], task: &Region) -> Vec<Buffer> {
         let overlaps = matches!(cx.target.format, CodeFormat::Ptx { sm: 90.. }) && !cx.options.chunked;
+        let bytes = |&buffer: &Buffer| {
+            let data = &cx.function.buffers[buffer];
+            let each = i64::from(data.element.bytes());
+            data.length.and_then(|length| cx.peek(length)).unwrap_or(0) * each
+        };
+        let overlaps = overlaps && arguments.iter().map(bytes).sum::<i64>() > TINY_TASK;
         let footprint = Footprint::of(&task.stmts);
         let is_input = |&buffer: &Buffer| {
             let is_barely_written = |cx: &mut Context| {
