@@ -139,8 +139,6 @@ struct Sharing<'a> {
     most_words: u32,
     /// The subgroups that could do the owners' work apart, if their chains of operations are long.
     apart: u32,
-    /// Whether members must wait for the owners, or for each other.
-    must_wait: bool,
     /// The best guess, if any sum is long enough to summarise.
     guess: Option<Speculation>,
     reorder: bool,
@@ -185,7 +183,6 @@ impl<'a> Sharing<'a> {
             steps: ordered.iter().map(|carried| carried.steps).sum(),
             most_words: ordered.iter().map(words).max().unwrap_or(0),
             apart: long_chains.filter(|_| !must_wait).unwrap_or(0).min(2),
-            must_wait,
             guess: summarised_from.filter(|_| profile.trips >= LONG_SUM && may_summarise).map(|least| match least {
                 _ if profile.trips >= LONG_MIXED_SUM && !across => Speculation::Always,
                 Speculation::OneSigned => least,
@@ -297,19 +294,6 @@ impl<'a> Sharing<'a> {
         let is_long = self.profile.trips * i64::from(self.most_words) >= LONG_CHAIN;
         if (is_long || self.guess > Some(Speculation::Never)) && self.rows_per_unit() < 8 {
             ranked.append(&mut summarising);
-        }
-        if self.apart == 0
-            && !self.must_wait
-            && self.along_rows
-            && !self.across
-            && (1..8).contains(&self.rows_per_unit())
-        {
-            // One group to a compute unit, whose owners never wait for a strip but the first.
-            let rows = ceiling(self.rows_per_unit() + 1, 8);
-            let steady = self.plan(rows, 256, per_member.min(2 * self.pack)).edited(|team| team.apart = 1);
-            let is_longer = self.profile.trips * i64::from(self.most_words) > 2 * LONG_CHAIN;
-            let summaries_pay = is_longer || self.guess > Some(Speculation::Never);
-            ranked.insert(usize::from(summaries_pay).min(ranked.len()), steady);
         }
         if self.apart > 0 {
             // A long chain sets the pace, so its owners do nothing else, and no strip should wait for them.

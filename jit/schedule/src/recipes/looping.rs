@@ -27,7 +27,7 @@ pub(super) fn thread_for_each(model: &Model, cx: &mut Context) -> Vec<Schedule> 
     let mut ranked = Vec::new();
     if only_searches(model, cx) {
         // No loop is counted, so there is nothing to unroll.
-        let shapes = [(threads, 4), (threads, 2), (threads / 2, 4), (threads, 1)];
+        let shapes = [(threads, 2), (threads / 2, 2), (threads, 4), (threads, 1)];
         return shapes.map(|(threads, points)| model.flat(threads, threads, [1, 1], [model.jam.min(points), 1])).into();
     }
     if cycles::may_occur(cx, &model.nest.body) {
