@@ -125,12 +125,12 @@ fn visit(cx: &mut Context, region: &mut Region, task: &Region, find: Finder) -> 
         {
             let count = stmts.len();
             region.stmts.splice(place..place + taken, stmts);
-            if let [.., before, groups] = &mut region.stmts[..place + count.min(1)]
+            if let [before @ .., groups] = &mut region.stmts[..place + count.min(1)]
                 && count > 0
-                && producer::absorb(cx, before, groups).is_some()
+                && let Some(absorbed) = producer::absorb(cx, before, groups)
             {
+                region.stmts.remove(absorbed);
                 place -= 1;
-                region.stmts.remove(place);
             }
             (place, changed) = (place + count, true);
             continue;

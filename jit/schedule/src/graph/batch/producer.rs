@@ -4,8 +4,12 @@
 use updraft_analysis::{Context, Footprint, Poly, replace_ops};
 use updraft_ir::{Effect, For, Op, Region, Stmt, Type};
 
-/// Moves `before` into `groups`, if it fills an array that they [pass through the chip](Context::passed_through).
-pub(super) fn absorb(cx: &mut Context, before: &Stmt, groups: &mut Stmt) -> Option<()> {
+/// Moves the last loop of those `earlier` into `groups`, if it fills an array that they
+/// [pass through the chip](Context::passed_through), and gives its position.
+pub(super) fn absorb(cx: &mut Context, earlier: &[Stmt], groups: &mut Stmt) -> Option<usize> {
+    let position = earlier.iter().rposition(|stmt| !matches!(stmt, Stmt::Op(Op { effect: Effect::Store(_), .. })))?;
+    let (before, between) = (&earlier[position], Footprint::of(&earlier[position + 1..]));
+    (!Footprint::of([before]).conflicts(&cx.function, &between)).then_some(())?;
     let (Stmt::For(producer @ For { parallel: true, .. }), Stmt::For(groups)) = (before, groups) else { return None };
     let (Stmt::Op(Op { effect: Effect::Store(array), args, .. }), loads) = producer.body.stmts.split_last()? else {
         return None;
@@ -35,5 +39,5 @@ pub(super) fn absorb(cx: &mut Context, before: &Stmt, groups: &mut Stmt) -> Opti
         }
     });
     cx.explain(producer.loc, "fused with the loop after it");
-    Some(())
+    Some(position)
 }
