@@ -37,7 +37,7 @@ pub struct Speeds {
     pub busy_threads: u32,
     /// What one more launch adds to a list of them, in nanoseconds.
     pub launch_nanos: u32,
-    /// What a barrier of a cluster adds, with the loads from the shared cache that follow it.
+    /// What a barrier of a cluster adds, with the loads that follow it. It was measured as a share of a launch.
     pub cluster_nanos: u32,
 }
 
@@ -61,7 +61,7 @@ impl Speeds {
         resident_groups: 32,
         busy_threads: 512,
         launch_nanos: 2000,
-        cluster_nanos: 1200,
+        cluster_nanos: 1400,
     };
 
     /// A guess at a GPU for desktop computers.
