@@ -27,10 +27,12 @@ pub(super) fn update_in_order(
 ) -> Option<()> {
     let (length, element) = (cx.function.buffers[array].length?, cx.function.buffers[array].element);
     cx.within(length, 1, 1 << MAX_BITS).then_some(())?;
+    let are_apart = reduced.count.parallel && places.head.is_empty() && cx.trips_are_apart(&reduced.count, array);
+    let rows = are_apart.then(|| cx.span_bound(&reduced.count)).map(|rows| cx.convert(Type::I32, rows));
     let (deferred, loc) =
         (Deferred::new(cx, reduced, (array, places), updates.outline(), &updates.assignments), reduced.count.loc);
     cx.explain(loc, "its updates are sorted by index, and each element then takes its own in order");
-    let sorted = Sorted::new(cx, reduced, &deferred.records, length);
+    let sorted = Sorted::new(cx, reduced, &deferred.records, (length, rows));
     cx.each_in_parallel(&mut reduced.after, length, loc, |cx, out, key| {
         let (range, first) = (sorted.places(cx, out, key), cx.load(out, array, key));
         let last = cx.count(out, range, &[first], |cx, out, place, old| {
@@ -51,8 +53,13 @@ pub(super) struct Sorted {
 }
 
 impl Sorted {
-    /// Adds the sort of `records`, whose keys are below `length`.
-    pub fn new(cx: &mut Context, reduced: &mut Reduced, records: &Records, length: Value) -> Sorted {
+    /// Adds the sort of `records`, whose keys are below `length`, and may lie in `rows` as for [`Partition::in_rows`].
+    pub fn new(
+        cx: &mut Context,
+        reduced: &mut Reduced,
+        records: &Records,
+        (length, rows): (Value, Option<Value>),
+    ) -> Sorted {
         let (loc, keys) = (reduced.count.loc, (records.keys, records.count));
         let is_steady = find_keys_once(cx, reduced, records, length).is_some();
         let partition = if is_steady {
@@ -61,9 +68,9 @@ impl Sorted {
             cx.each_in_parallel(&mut reduced.once, records.count, loc, |_, out, place| {
                 out.push(store(numbers, place, place))
             });
-            Partition::new(cx, &mut reduced.once, keys, &[numbers], length, loc)
+            Partition::in_rows(cx, &mut reduced.once, keys, &[numbers], (length, rows), loc)
         } else {
-            Partition::new(cx, &mut reduced.after, keys, &records.columns, length, loc)
+            Partition::in_rows(cx, &mut reduced.after, keys, &records.columns, (length, rows), loc)
         };
         Sorted { partition, is_steady }
     }
@@ -120,14 +127,32 @@ impl Partition {
     pub fn new(
         cx: &mut Context,
         out: &mut Vec<Stmt>,
-        (keys, count): (Buffer, Value),
+        keys: (Buffer, Value),
         columns: &[Buffer],
         length: Value,
         loc: Option<Loc>,
     ) -> Partition {
+        Partition::in_rows(cx, out, keys, columns, (length, None), loc)
+    }
+
+    /// The same where the records may be so many equal `rows`, no two of which have a key in common. Each row is then
+    /// cut into all the stretches, since one would otherwise hold all the records of a key.
+    fn in_rows(
+        cx: &mut Context,
+        out: &mut Vec<Stmt>,
+        (keys, count): (Buffer, Value),
+        columns: &[Buffer],
+        (length, rows): (Value, Option<Value>),
+        loc: Option<Loc>,
+    ) -> Partition {
         let (zero, one) = (cx.int(0), cx.int(1));
         let stretch = cx.binary_imm(BinaryOp::Mul, length, BUCKET);
-        let stretches = cx.binary(BinaryOp::UDiv, count, stretch);
+        let period = rows.map(|rows| cx.binary(BinaryOp::UDiv, count, rows));
+        let stretch = rows.map_or(stretch, |rows| {
+            let share = cx.binary(BinaryOp::UDiv, stretch, rows);
+            cx.add(share, one)
+        });
+        let stretches = cx.binary(BinaryOp::UDiv, period.unwrap_or(count), stretch);
         let stretches = cx.add(stretches, one);
         let buckets = cx.mul(stretches, length);
         let limit = cx.add(buckets, one);
@@ -137,6 +162,7 @@ impl Partition {
             columns.iter().map(|&it| cx.function.buffers.push(cx.function.buffers[it].clone())).collect();
         cx.expanded.extend(sorted.iter().chain([&slots, &members]));
         let bucket_of = |cx: &mut Context, place: Value, key: Value| {
+            let place = period.map_or(place, |period| cx.binary(BinaryOp::URem, place, period));
             let (first, own) = (cx.mul(key, stretches), cx.binary(BinaryOp::UDiv, place, stretch));
             cx.add(first, own)
         };

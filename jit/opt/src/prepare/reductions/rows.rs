@@ -171,7 +171,8 @@ impl Rows {
         let earlier = std::mem::take(&mut reduced.after);
         // An index that overflows may lie in a last row that is not whole.
         let keys = cx.add(rows, one);
-        let (sorted, is_sparse) = (Sorted::new(cx, reduced, &records, keys), cx.peek(records.count) < cx.peek(rows));
+        let (sorted, is_sparse) =
+            (Sorted::new(cx, reduced, &records, (keys, None)), cx.peek(records.count) < cx.peek(rows));
         cx.each_in_parallel(&mut reduced.after, rows, loc, |cx, out, row| {
             cx.each_in_parallel(out, columns, loc, |cx, out, column| {
                 let (range, first, mut stmts) = (sorted.places(cx, out, row), cx.mul(row, width), Vec::new());
