@@ -8,7 +8,7 @@ use crate::steps::{
     require,
 };
 use updraft_analysis::{Context, used_values};
-use updraft_ir::{STRIP_BYTES, Stmt};
+use updraft_ir::{STRIP_BYTES, Stmt, Type};
 
 /// The threads of a group and the points of a thread.
 const SHAPES: [([u32; 2], [u32; 2]); 10] = [
@@ -98,7 +98,7 @@ pub(super) fn cached(model: &Model, cx: &mut Context) -> Vec<Schedule> {
 
 /// The subgroups of a group, and the packs of a thread along `x` and `y`.
 const FRAGMENT_BLOCKS: [(u32, [u32; 2]); 6] =
-    [(4, [8, 2]), (4, [8, 4]), (2, [8, 4]), (4, [4, 4]), (4, [4, 2]), (2, [2, 2])];
+    [(4, [8, 4]), (2, [8, 4]), (4, [8, 2]), (4, [4, 4]), (4, [4, 2]), (2, [2, 2])];
 
 /// [`cached`], with tensor cores that multiply the strips of doubles or floats.
 fn in_fragments(model: &Model, cx: &mut Context) -> Result<Vec<Schedule>, Declined> {
@@ -108,6 +108,7 @@ fn in_fragments(model: &Model, cx: &mut Context) -> Result<Vec<Schedule>, Declin
     fragments::require_product(cx, nest, (count, &loads), sides)?;
     let (extents, depth) = ([0, 1].map(|side| profile.extent(side)), STRIP_BYTES * 8 / cx.ty(count.params[0]).bits());
     require(extents[0].min(extents[1]) >= LEAST && profile.trips >= depth.into(), "one of its three loops is short")?;
+    let is_double = cx.ty(count.params[0]) == Type::F64;
     let group = |subgroups: u32| [fragments::SUBGROUP[0], subgroups * fragments::SUBGROUP[1]];
     let size = |&(subgroups, packs): &(u32, [u32; 2])| {
         [0, 1].map(|side| group(subgroups)[side] * fragments::PACK[side] * packs[side])
@@ -121,7 +122,7 @@ fn in_fragments(model: &Model, cx: &mut Context) -> Result<Vec<Schedule>, Declin
     let schedule = |(subgroups, packs): (u32, [u32; 2])| {
         let tiles = model.tiles(group(subgroups), fragments::PACK, packs);
         let cached = tiles.with(Cache { depth, copy: true, tensor: true, ..Cache::default() });
-        cached.with(Pipeline { stages: 3, ahead: 2, prefetch: false })
+        cached.with(Pipeline { stages: 3, ahead: 2, prefetch: is_double })
     };
     Ok(shapes.into_iter().take(4).map(schedule).collect())
 }
