@@ -7,7 +7,10 @@ use rustc_hash::FxHashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use updraft_codegen::Module;
-use updraft_ir::{Effect, Function};
+use updraft_ir::{Effect, Function, Target};
+
+/// The share of the device's room from which it counts as full.
+const FULL: f64 = 0.9;
 
 /// A kernel that a device can launch.
 pub struct Built {
@@ -26,17 +29,22 @@ pub struct Conduct {
     pub writes: Vec<bool>,
     /// See [`Function::is_long`].
     pub is_long: bool,
+    /// So many of its groups leave next to no room on the device.
+    pub filling_groups: u64,
 }
 
 impl Conduct {
-    fn of(kernel: &Function, module: &Module) -> Option<Conduct> {
+    fn of(kernel: &Function, module: &Module, target: &Target) -> Option<Conduct> {
         let (mut written, mut is_quiet) = (FxHashSet::default(), !module.can_fail);
         kernel.body.walk_ops(|op| {
             written.extend(op.effect.writes());
             is_quiet &= !matches!(op.effect, Effect::Print(_) | Effect::Notice(_));
         });
         let writes = kernel.global_buffers().map(|buffer| written.contains(&buffer)).collect();
-        is_quiet.then_some(Conduct { writes, is_long: kernel.is_long })
+        let threads: u32 = kernel.group_size.map_or(1, |size| size.iter().product());
+        let resident = kernel.resident_groups.map_or_else(|| target.speeds.groups_at_once(threads.into()), f64::from);
+        let filling_groups = (FULL * resident * f64::from(target.compute_units)) as u64;
+        is_quiet.then_some(Conduct { writes, is_long: kernel.is_long, filling_groups })
     }
 }
 
@@ -67,7 +75,7 @@ impl Built {
             .interpret(kernel, &options)
             .unwrap_or_else(|| initialising(|| KernelSource::with_module(&module, build)));
         let built = built.map_err(|error| refusal(&kernel.name, error))?;
-        let (conduct, build_time) = (Conduct::of(kernel, &module), start.elapsed() - emit_time);
+        let (conduct, build_time) = (Conduct::of(kernel, &module, &device.info().target), start.elapsed() - emit_time);
         Ok(Built { kernel: built, module: Some(module), conduct, emit_time, build_time })
     }
 }

@@ -1,6 +1,7 @@
 //! Finds the launches that can run side by side, so that one fills the compute units that another leaves idle.
 //!
 //! Only long kernels are worth it. Short ones stay in their chains, where each starts while the one before it ends.
+//! A long one that fills the device also runs alone, since a few groups of another would keep whole groups of it out.
 
 use super::residency::StorageId;
 use crate::compile::{Call, Operand};
@@ -28,7 +29,8 @@ pub struct Use<S = StorageId> {
 impl Use {
     /// Gives nothing if the call must keep its place among all others. `storage` gives that of a unit's buffer.
     pub fn of(call: &Call, storage: impl Fn(usize) -> StorageId) -> Option<Use> {
-        let conduct = call.kernel.conduct.as_ref()?;
+        let groups: u64 = call.grid.groups.iter().map(|&count| u64::from(count)).product();
+        let conduct = call.kernel.conduct.as_ref().filter(|it| !it.is_long || groups < it.filling_groups)?;
         let places = call.operands.iter().filter_map(|operand| match *operand {
             Operand::Memory(Memory::Argument(position), _) => Some(Place::Storage(storage(position))),
             Operand::Memory(Memory::Scratch(position), _) => Some(Place::Scratch(position)),
