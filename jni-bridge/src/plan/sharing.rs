@@ -8,6 +8,8 @@ use super::array::JavaArray;
 use crate::host;
 use crate::java::Outcome;
 use jni::Env;
+use jni::objects::JObject;
+use jni::refs::Weak;
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
 use updraft_runtime::host::{HostArray, ObjectId};
@@ -34,6 +36,8 @@ struct Names {
     downloaded: FxHashSet<ObjectId>,
     persisted: FxHashSet<ObjectId>,
     consumed: FxHashSet<ObjectId>,
+    /// The first three as Java arrays, until those are collected. To fill one takes a call into the JVM for each row.
+    gathered: [Weak<JObject<'static>>; 3],
 }
 
 #[derive(Default)]
@@ -92,7 +96,7 @@ impl Sharing {
             return Ok(Verdict::Separate);
         }
         let mut packers = self.packers_shared_with_others(env, graph)?;
-        let own = &self.graphs[graph];
+        let own = &mut self.graphs[graph];
         if share(env, &own.uses.iter().collect::<Vec<_>>())? || own.names_a_packed_object(env, objects)? {
             packers.push(graph);
         }
@@ -128,22 +132,27 @@ impl Sharing {
 
 impl Graph {
     /// Whether a transfer stands for a row or an object of a packed buffer, but not for the buffer.
-    fn names_a_packed_object(&self, env: &mut Env<'_>, objects: &Objects) -> Outcome<bool> {
-        let Names { uploaded, downloaded, persisted, .. } = &self.names;
-        for packed in self.uses.iter().filter(|it| it.array.is_copy()) {
-            let outgoing = [downloaded, persisted].into_iter().filter(|_| packed.is_written);
-            let missed: Vec<_> =
-                outgoing.chain([uploaded]).filter(|&set| !set.is_empty() && !packed.is_among(set)).collect();
-            if !missed.is_empty()
-                && env.with_local_frame(16, |env| match packed.array.held(env, packed.is_written)? {
-                    Some(held) => {
-                        let named = objects.gather(env, |id| missed.iter().any(|set| set.contains(&id)))?;
-                        Outcome::Ok(host::packs_any(env, &held, named)?)
-                    }
-                    None => Ok(false),
-                })?
-            {
-                return Ok(true);
+    fn names_a_packed_object(&mut self, env: &mut Env<'_>, objects: &Objects) -> Outcome<bool> {
+        let Names { uploaded, downloaded, persisted, gathered, .. } = &mut self.names;
+        let sets = [(&*uploaded, false), (&*downloaded, true), (&*persisted, true)];
+        for ((set, is_outgoing), gathered) in sets.into_iter().zip(gathered).filter(|((set, _), _)| !set.is_empty()) {
+            let is_missed = |it: &&Use| it.array.is_copy() && (it.is_written || !is_outgoing) && !it.is_among(set);
+            for packed in self.uses.iter().filter(is_missed) {
+                let is_named = env.with_local_frame(16, |env| {
+                    let Some(held) = packed.array.held(env, packed.is_written)? else { return Ok(false) };
+                    let named = match gathered.upgrade_local(env)?.filter(|named| !named.is_null()) {
+                        Some(named) => named,
+                        None => {
+                            let named = objects.gather(env, |id| set.contains(&id))?;
+                            *gathered = env.new_weak_ref(&named)?;
+                            named
+                        }
+                    };
+                    Outcome::Ok(host::packs_any(env, &held, named)?)
+                })?;
+                if is_named {
+                    return Ok(true);
+                }
             }
         }
         Ok(false)
