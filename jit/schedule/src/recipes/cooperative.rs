@@ -291,7 +291,8 @@ impl<'a> Sharing<'a> {
         plans.dedup();
         let mut summarising = if self.rows_per_unit() < 16 { self.summarising() } else { Vec::new() };
         let mut ranked = Vec::new();
-        let is_long = self.profile.trips * i64::from(self.most_words) >= LONG_CHAIN;
+        // The summaries of a compute unit's rows add to each other's time, where their owners would work side by side.
+        let is_long = self.profile.trips * i64::from(self.most_words) >= LONG_CHAIN * (1 + self.rows_per_unit() / 2);
         if (is_long || self.guess > Some(Speculation::Never)) && self.rows_per_unit() < 8 {
             ranked.append(&mut summarising);
         }
