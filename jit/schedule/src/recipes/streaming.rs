@@ -3,7 +3,8 @@
 use super::{Model, ceiling, floor};
 use crate::peephole::appends::holds_reservation;
 use crate::steps::{Coalesce, Peel, Schedule};
-use updraft_analysis::{Context, Touch, is_near};
+use updraft_analysis::{Context, Touch, Variance, has_effect, is_near};
+use updraft_ir::{Effect, Stmt};
 
 /// A point that computes this many values takes all the registers that a thread can have.
 const HEAVY_POINT: u32 = 1500;
@@ -12,6 +13,8 @@ const LIGHT_POINT: u32 = 64;
 /// Neighbours whose elements lie this far apart gather, and so many gathers take a thread's spare registers.
 const FAR_APART: i64 = 16;
 const MANY_GATHERS: f64 = 24.0;
+/// With so many branches, a point's time goes into waiting for one load after another.
+const MANY_BRANCHES: usize = 8;
 /// A group that moves fewer bytes than this is done before the device has started the next, if it has many to start.
 const GROUP_BYTES: u32 = 6000;
 const MANY_GROUPS: u32 = 8;
@@ -34,6 +37,10 @@ pub(super) fn elementwise(model: &Model, cx: &mut Context) -> Vec<Schedule> {
         // A second copy for the interior would save a few selections and split subgroups.
         let shapes = [(128, 0), (128, 4), (64, 0), (128, 3), (256, 2), (64, 10), (256, 0)];
         return shapes.map(|(threads, groups)| model.stacked(threads, 32, [1, 1], [1, 1]).resident(groups)).into();
+    } else if loading_branches(model, cx) >= MANY_BRANCHES {
+        // The points of a block would take turns at their branches, and only hold the registers of other threads.
+        let shapes = [(256, 1), (128, 1), (128, 2)];
+        return shapes.map(|(threads, points)| model.stacked(threads, 32, [pack.min(points), 1], [1, 1])).into();
     } else if crossed > 0.0 {
         // Square blocks keep whole memory sectors in use in both directions.
         let (rows, widths) = (tall(4), if pack > 1 { [4, 8] } else { [8, 4] });
@@ -56,6 +63,22 @@ pub(super) fn elementwise(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     ranked.push(model.peeled(128, 128, [pack.div_ceil(2), 1], [repeat.div_ceil(2), 1]));
     ranked.push(model.stacked(256, 32, [1, 1], [1, 1]));
     ranked
+}
+
+/// The branches of a point that data decides and that load, inside another such branch.
+fn loading_branches(model: &Model, cx: &Context) -> usize {
+    let mut with_data = Variance::of(model.nest.variables());
+    let mut loads_by_data = |stmt: &Stmt| {
+        matches!(stmt, Stmt::If(branch) if with_data.varies(cx, branch.test))
+            && has_effect(stmt, |effect| matches!(effect, Effect::Load(_)))
+    };
+    let (mut branches, mut inner) = (Vec::new(), 0);
+    model.nest.body.walk(&mut |stmt| branches.extend(loads_by_data(stmt).then_some(stmt)));
+    for stmt in &branches {
+        let holds = |outer: &&Stmt| outer.regions().iter().any(|arm| arm.any(&mut |it| std::ptr::eq(it, *stmt)));
+        inner += usize::from(branches.iter().any(holds));
+    }
+    inner
 }
 
 /// For points that each fill the gap to the next with fields that one access cannot store.

@@ -96,3 +96,16 @@ fn a_long_loop_that_data_may_never_ask_for_gets_no_notice() {
     assert_says(&program, &["has 1 thread", "seconds"]);
     assert_eq!(program.notices, [""; 0]);
 }
+
+#[test]
+fn a_point_with_many_branches_on_data_gets_a_thread_to_itself() {
+    let neighbour = |k: i32| {
+        format!("s{k} = load x[i + {k}]\n if s{k} > 0 {{ w{k} = load y[i + {k}]\n store z[i * 8 + {k} - 1], w{k} }}\n")
+    };
+    let text = format!(
+        "function spread(n: i32) {{\n global x: i8[n + 9]\n global y: f32[n + 9]\n global z: f32[n * 8]
+         for parallel i in 0..n {{ own = load x[i]\n if own == 0 {{ {} }} }}\n }}",
+        (1..=8).map(neighbour).collect::<String>()
+    );
+    assert_says(&on_h100(&text, &[1 << 22]), &["run as: tile group="]);
+}

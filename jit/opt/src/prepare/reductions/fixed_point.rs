@@ -5,7 +5,7 @@
 
 use super::super::slice::slice;
 use super::{Reduced, atomic};
-use updraft_analysis::{Context, Updates, store};
+use updraft_analysis::{Context, Updates, has_loop, store};
 use updraft_ir::{AtomicOp, BinaryOp, Buffer, CompareOp, Effect, Element, For, Stmt, Type, Value};
 
 use BinaryOp::*;
@@ -29,13 +29,21 @@ pub(super) fn sum(
     let elements = cx.convert(Type::I64, length);
     let is_large = cx.peek(elements) >= Some(MANY_ELEMENTS);
     cx.function.buffers[exponents].may_race = is_large;
-    let body = updates.rewritten(cx, |cx, out, number| {
+    let mut body = updates.rewritten(cx, |cx, out, number| {
         let (exponent, index) = (format.exponent(cx, terms[number]), all[number].index);
         // Few terms raise the exponent, and a load that comes too early only costs an update.
         let raises = is_large.then(|| cx.load(out, exponents, index)).map(|known| cx.less(known, exponent));
         let raises = raises.unwrap_or_else(|| cx.always());
         out.push(Stmt::when(raises, vec![atomic(Max, exponents, index, exponent, &all[number])]));
     });
+    // The slice only loads and raises maxima, so the iterations of a heavy inner loop can have threads of their own too.
+    for stmt in &mut body.stmts {
+        if let Stmt::For(inner) = stmt {
+            let counts = cx.as_int(inner.step) == Some(1) && cx.ty(inner.index) == Type::I32;
+            let is_free = inner.params.is_empty() && !inner.body.escapes();
+            inner.parallel |= counts && is_free && inner.body.stmts.iter().any(has_loop);
+        }
+    }
     let first_pass = slice(cx, vec![Stmt::For(For { body, parallel: true, ..count.clone() })], count, &[], &[])?;
     cx.explain(count.loc, "its terms are added as integers, so that their order does not matter");
 
