@@ -263,7 +263,7 @@ fn blocks_inside_a_triangle_load_whole_packs() {
              yield u < v ? c + j : c }}\n yield r }}\n store b[0], s"
         );
         let program = assert_explains(&body, 600, "privatised 1 reductions");
-        let is_wide = |stmt: &Stmt| matches!(stmt, Stmt::Op(op) if op.results.len() == 4);
-        assert!(program.kernels.iter().any(|kernel| kernel.body.any(&mut |stmt| is_wide(stmt))), "{others}");
+        let mut is_wide = |stmt: &Stmt| matches!(stmt, Stmt::Op(op) if op.results.len() == 4);
+        assert!(program.kernels.iter().any(|kernel| kernel.body.any(&mut is_wide)), "{others}");
     }
 }

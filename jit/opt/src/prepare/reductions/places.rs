@@ -79,11 +79,11 @@ impl Places {
         let (start, own) = (cx.load(&mut head, starts, number), cx.sub(row.index, row.start));
         let (entry, each) = (cx.add(start, own), cx.convert(Type::I32, within.count));
         let first = cx.mul(entry, each);
-        let mut place = |position: Value| {
+        let place = |position: Value| {
             let position = cx.convert(Type::I32, position);
             cx.add(first, position)
         };
-        let of = within.of.into_iter().map(&mut place).collect();
+        let of = within.of.into_iter().map(place).collect();
         Some(Places { count: cx.convert(Type::I32, places), of, head })
     }
 }

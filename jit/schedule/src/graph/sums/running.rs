@@ -41,11 +41,11 @@ pub(super) fn spread(cx: &mut Context, count: &For, out: &mut Vec<Stmt>) -> Opti
     let mut unchecked = count.clone();
     unchecked.body.retain_ops(&mut |op| !matches!(op.effect, Effect::Check(_)));
     cx.each_in_parallel(out, all, count.loc, |cx, out, tile| {
-        let mut start = |member| {
+        let start = |member| {
             let cell = cx.linear(&[(tile, members)], member);
             cx.load(out, starts, cell)
         };
-        let inits: Vec<_> = (0..members).map(&mut start).collect();
+        let inits: Vec<_> = (0..members).map(start).collect();
         let before = cx.linear(&[(tile, length)], 0);
         let (left, first) = (cx.sub(span, before), cx.add(count.start, before));
         let range = [cx.int(0), cx.binary_imm(BinaryOp::Min, left, length.into()), one];
