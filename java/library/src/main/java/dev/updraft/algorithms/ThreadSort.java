@@ -4,19 +4,25 @@ package dev.updraft.algorithms;
 final class ThreadSort {
     static final int LONGEST_NETWORK = 32;
 
+    /** The most keys for which the extra comparisons of a bitonic sort pay on a GPU. */
+    private static final int LONGEST_BITONIC = 4096;
+
+    /** The levels of a bitonic merge that one pass takes in registers. */
+    private static final int LEVELS = 4;
+
     private ThreadSort() {}
 
     /** Sorts a column whose length is a constant. */
     static void byNetwork(Column column) {
-        byNetwork(column, column.length());
+        byNetwork(column, 0, column.length());
     }
 
     /** Batcher's merge exchange (Knuth's algorithm 5.2.2M) in {@code n} registers, a constant. Spare ones sort last. */
-    private static void byNetwork(Column column, int n) {
+    private static void byNetwork(Column column, int from, int n) {
         Order order = Order.of(column, false);
         Column keys = column.registers(n);
         for (int i = 0; Jit.constant(i) < n; i++) {
-            keys.set(i, order.key(i < column.length() ? column.get(i) : order.last()));
+            keys.set(i, keyAt(column, order, from + i));
         }
         int top = n < 2 ? 0 : Integer.highestOneBit(n - 1);
         for (int p = top; Jit.constant(p) > 0; p /= 2) {
@@ -26,8 +32,56 @@ final class ThreadSort {
             }
         }
         for (int i = 0; Jit.constant(i) < n; i++) {
-            if (i < column.length()) {
-                column.set(i, order.raw(keys.get(i)));
+            put(column, order, from + i, keys.get(i));
+        }
+    }
+
+    private static long keyAt(Column column, Order order, int index) {
+        return order.key(index < column.length() ? column.get(index) : order.last());
+    }
+
+    private static void put(Column column, Order order, int index, long key) {
+        if (index < column.length()) {
+            column.set(index, order.raw(key));
+        }
+    }
+
+    /** Sorts short blocks by a network, and joins them by Batcher's bitonic merges. */
+    private static void byMerges(Column column) {
+        for (int from = 0; from < column.length(); from += LONGEST_NETWORK) {
+            byNetwork(column, from, LONGEST_NETWORK);
+        }
+        int half = LONGEST_NETWORK;
+        int distance = half;
+        while (half < column.length()) {
+            // The last pass of a merge may repeat some levels, which changes nothing.
+            merge(column, Math.max(distance >> (LEVELS - 1), 1), distance == half ? half - 1 : 0);
+            distance >>= LEVELS;
+            if (distance == 0) {
+                half *= 2;
+                distance = half;
+            }
+        }
+    }
+
+    /**
+     * Takes the levels of a merge whose distances end in {@code stride}. The first level of a merge compares a run with
+     * the next one reversed, by flipping the bits of {@code mirror} in its indices.
+     */
+    private static void merge(Column column, int stride, int mirror) {
+        Order order = Order.of(column, false);
+        int count = 1 << LEVELS;
+        int between = (count - 1) * stride;
+        for (int first = 0; first < column.length(); first = ((first | between) + 1) & ~between) {
+            Column keys = column.registers(count);
+            for (int i = 0; Jit.constant(i) < count; i++) {
+                keys.set(i, keyAt(column, order, (first + i * stride) ^ (i < count / 2 ? 0 : mirror)));
+            }
+            for (int bit = count / 2; Jit.constant(bit) > 0; bit /= 2) {
+                exchange(order, keys, bit, 0, bit);
+            }
+            for (int i = 0; Jit.constant(i) < count; i++) {
+                put(column, order, (first + i * stride) ^ (i < count / 2 ? 0 : mirror & (stride - 1)), keys.get(i));
             }
         }
     }
@@ -48,7 +102,9 @@ final class ThreadSort {
             byInsertion(records, 0, records.length(), Long.MAX_VALUE);
         } else if (Jit.isGpu() && records.length() <= LONGEST_NETWORK) {
             // Neighbouring threads take the same steps in a network, whatever their keys and their lengths.
-            byNetwork(records.keys(), LONGEST_NETWORK);
+            byNetwork(records.keys(), 0, LONGEST_NETWORK);
+        } else if (Jit.isGpu() && records.length() <= LONGEST_BITONIC) {
+            byMerges(records.keys());
         } else {
             byHeap(records.keys(), records.order());
         }

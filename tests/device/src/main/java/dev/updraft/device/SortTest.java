@@ -168,6 +168,22 @@ final class SortTest {
     }
 
     @Test
+    void eachThreadSortsAnArrayOfItsOwnLength() {
+        int[] lengths = {0, 1, 32, 33, 47, 64, 65, 129, 256, 257, 513};
+        double[] keys = doubles(513 * lengths.length);
+        double[] expected = keys.clone();
+        IntStream.range(0, lengths.length).forEach(row -> Arrays.sort(expected, 513 * row, 513 * row + lengths[row]));
+        Updraft.run(() -> {
+            for (@Parallel int row = 0; row < lengths.length; row++) {
+                double[] own = Arrays.copyOfRange(keys, 513 * row, 513 * row + 513);
+                Arrays.sort(own, 0, lengths[row]);
+                System.arraycopy(own, 0, keys, 513 * row, 513);
+            }
+        });
+        assertArrayEquals(expected, keys);
+    }
+
+    @Test
     void longRowsSortOnTheirOwn() {
         int length = 6200;
         float[] keys = floats(2 * length);
