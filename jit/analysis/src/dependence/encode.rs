@@ -270,7 +270,8 @@ impl<'a, 'b> Encoder<'a, 'b> {
                 }
             },
             Node::Binary(BinaryOp::Or | BinaryOp::Xor, a, b)
-                if self.possible_ones(a, BIT_DEPTH) & self.possible_ones(b, BIT_DEPTH) == 0 =>
+                if self.possible_ones(a, BIT_DEPTH) & self.possible_ones(b, BIT_DEPTH) == 0
+                    && self.has_moving_bit(value) =>
             {
                 self.congruent(a).plus_times(1, &self.congruent(b))
             }
@@ -281,6 +282,15 @@ impl<'a, 'b> Encoder<'a, 'b> {
             }
             _ => return None,
         })
+    }
+
+    /// Whether a shift by a variable goes into `value`. Fixed shuffles of bits, such as a reversal, would give formulas
+    /// that no search can finish.
+    fn has_moving_bit(&self, value: Value) -> bool {
+        let values = self.constants.values;
+        let moves =
+            |part: Value| matches!(values[part], Node::Binary(BinaryOp::Shl, _, by) if values.as_const(by).is_none());
+        crate::closure(values, [value]).into_iter().any(moves)
     }
 
     /// The bits that may be set in an integer, as far as its masks and shifts tell, with its sign extended.

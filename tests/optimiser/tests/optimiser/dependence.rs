@@ -369,3 +369,15 @@ fn a_bit_that_data_chooses_is_tried_in_every_place() {
     let (doubtful, notices) = run(&pairs("(i & 1) == 0"));
     assert!(doubtful.notices.is_empty() && !notices.is_empty());
 }
+
+#[test]
+fn rows_whose_elements_change_places_by_a_reversal_of_bits_need_no_test() {
+    let text = "function t(n: i32) {\n global a: i32[16777216]
+        for parallel r in 0..4096 { for i in 0..4096 {
+            s = ((i & 1431655765) << 1) | ((i >>> 1) & 1431655765)\n t = ((s & 858993459) << 2) | ((s >>> 2) & 858993459)
+            u = ((t & 252645135) << 4) | ((t >>> 4) & 252645135)
+            j = ((u << 24) | ((u & 65280) << 8) | ((u >>> 8) & 65280) | (u >>> 24)) >>> 20
+            if i < j { v = load a[r * 4096 + i]\n w = load a[r * 4096 + j]
+                store a[r * 4096 + i], w\n store a[r * 4096 + j], v } } } }";
+    assert!(!is_tested(&Case::new(text, &[1]).compile(&SMALL_GPU, &Options::default())));
+}

@@ -23,13 +23,16 @@ use updraft_ir::{CompareOp, Effect, End, For, If, LANES, Op, Region, Stmt, Subst
 
 const MAX_OPERANDS: usize = 6;
 
-/// The loop to stage, if any, and for each of its qualifying loads, the side that it varies with.
+/// The loads that qualify, each with the side that it varies with.
+type Loads<'a> = Vec<(&'a Op, usize)>;
+
+/// The loop to stage, if any, and its loads.
 pub(crate) fn find<'a>(
     cx: &mut Context,
     nest: &Nest,
     region: &'a Region,
     sides: [Value; 2],
-) -> Option<(&'a For, Vec<(&'a Op, usize)>)> {
+) -> Option<(&'a For, Loads<'a>)> {
     region.stmts.iter().find_map(|stmt| match stmt {
         Stmt::If(branch)
             if branch.results.is_empty()
@@ -74,7 +77,7 @@ pub(crate) fn find_predicated<'a>(
     cx: &mut Context,
     nest: &'a Nest,
     sides: [Value; 2],
-) -> Option<(&'a For, Vec<(&'a Op, usize)>, bool)> {
+) -> Option<(&'a For, Loads<'a>, bool)> {
     if let Some((count, loads)) = find(cx, nest, &nest.body, sides) {
         return Some((count, loads, false));
     }

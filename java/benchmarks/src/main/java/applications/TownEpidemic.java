@@ -6,6 +6,7 @@ import uk.ac.manchester.tornado.api.annotations.Parallel;
 import uk.ac.manchester.tornado.api.enums.DataTransferMode;
 
 /** An epidemic among people who meet at home and at work. Workplaces close while many are infectious. */
+@SuppressWarnings("EnumOrdinal") // The curve has a column for each stage.
 final class TownEpidemic implements Problem {
     private static final int DAYS = 60, STAGES = 4;
     private final Person[] people;
