@@ -82,7 +82,11 @@ final class CallCentre implements Problem {
             table[3 * team + 1] = 100 * abandoned / calls.length;
             table[3 * team + 2] = waited / calls.length;
         }
-        needed[0] = FEWEST + IntStream.range(0, TEAMS).filter(team -> table[3 * team] >= 80).findFirst().orElse(TEAMS);
+        needed[0] = FEWEST
+                + IntStream.range(0, TEAMS)
+                        .filter(team -> table[3 * team] >= 80)
+                        .findFirst()
+                        .orElse(TEAMS);
     }
 
     @Override

@@ -7,10 +7,22 @@ import uk.ac.manchester.tornado.api.enums.DataTransferMode;
 /** Sphere-traces blended shapes with soft shadows and ambient occlusion, then resolves the samples to pixels. */
 final class ClayRender implements Problem {
     record Vec(float x, float y, float z) {
-        Vec along(Vec d, float t) { return new Vec(x + d.x * t, y + d.y * t, z + d.z * t); }
-        Vec minus(Vec o) { return new Vec(x - o.x, y - o.y, z - o.z); }
-        float dot(Vec o) { return x * o.x + y * o.y + z * o.z; }
-        float length() { return (float) Math.sqrt(dot(this)); }
+        Vec along(Vec d, float t) {
+            return new Vec(x + d.x * t, y + d.y * t, z + d.z * t);
+        }
+
+        Vec minus(Vec o) {
+            return new Vec(x - o.x, y - o.y, z - o.z);
+        }
+
+        float dot(Vec o) {
+            return x * o.x + y * o.y + z * o.z;
+        }
+
+        float length() {
+            return (float) Math.sqrt(dot(this));
+        }
+
         Vec unit() {
             float scale = 1 / length();
             return new Vec(x * scale, y * scale, z * scale);
@@ -22,7 +34,9 @@ final class ClayRender implements Problem {
     }
 
     record Ball(Vec centre, float radius) implements Shape {
-        public float distance(Vec p) { return p.minus(centre).length() - radius; }
+        public float distance(Vec p) {
+            return p.minus(centre).length() - radius;
+        }
     }
 
     record Ring(Vec centre, float radius) implements Shape {
@@ -35,7 +49,6 @@ final class ClayRender implements Problem {
 
     private static final Vec EYE = new Vec(0, 2, -5), SUN = new Vec(0.48f, 0.8f, -0.36f);
     private static final float FAR = 16, BLEND = 0.25f, STEP = 0.01f;
-
     private final int width, height;
     private final Shape[] shapes = new Shape[8];
     private final float[] samples, picture;
@@ -72,9 +85,10 @@ final class ClayRender implements Problem {
         Vec p = EYE.along(ray, t);
         float here = scene(p);
         Vec normal = new Vec(
-                scene(new Vec(p.x + STEP, p.y, p.z)) - here,
-                scene(new Vec(p.x, p.y + STEP, p.z)) - here,
-                scene(new Vec(p.x, p.y, p.z + STEP)) - here).unit();
+                        scene(new Vec(p.x + STEP, p.y, p.z)) - here,
+                        scene(new Vec(p.x, p.y + STEP, p.z)) - here,
+                        scene(new Vec(p.x, p.y, p.z + STEP)) - here)
+                .unit();
         float light = 1, reach = 0.05f, occlusion = 0;
         for (int step = 0; step < 24 && reach < 4 && light > 0; step++) {
             float d = scene(p.along(SUN, reach));

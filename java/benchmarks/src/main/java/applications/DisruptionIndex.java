@@ -13,6 +13,7 @@ final class DisruptionIndex implements Problem {
 
     /** Each paper's references, newest first. */
     private final int[][] references;
+
     private final int[] cited, start, cursor, citers;
     private final double[] disruption, trend;
 

@@ -82,7 +82,11 @@ final class GasStorage implements Problem {
         Arrays.parallelSetAll(profit, this::follow);
         double mean = Arrays.stream(profit).parallel().sum() / profit.length;
         risk[0] = mean;
-        risk[1] = Math.sqrt(Arrays.stream(profit).parallel().map(p -> (p - mean) * (p - mean)).sum() / profit.length);
+        risk[1] = Math.sqrt(Arrays.stream(profit)
+                        .parallel()
+                        .map(p -> (p - mean) * (p - mean))
+                        .sum()
+                / profit.length);
     }
 
     @Override

@@ -98,7 +98,19 @@ public final class Main {
             entry("who_to_follow", WhoToFollow::new),
             entry("basket_affinity", BasketAffinity::new),
             entry("word_alignment", WordAlignment::new),
-            entry("gaussian_process", GaussianProcess::new));
+            entry("gaussian_process", GaussianProcess::new),
+            entry("heart_rhythm", HeartRhythm::new),
+            entry("page_skew", PageSkew::new),
+            entry("clay_render", ClayRender::new),
+            entry("taxon_profile", TaxonProfile::new),
+            entry("gas_storage", GasStorage::new),
+            entry("claims_reserve", ClaimsReserve::new),
+            entry("call_centre", CallCentre::new),
+            entry("weld_cooling", WeldCooling::new),
+            entry("disruption_index", DisruptionIndex::new),
+            entry("stock_allocation", StockAllocation::new),
+            entry("spell_checker", SpellChecker::new),
+            entry("sparse_codes", SparseCodes::new));
 
     private Main() {}
 

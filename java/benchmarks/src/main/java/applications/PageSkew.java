@@ -9,7 +9,6 @@ import uk.ac.manchester.tornado.api.types.arrays.IntArray;
 /** Binarises scanned pages by Sauvola's rule, finds their skew from projection profiles, and counts their lines. */
 final class PageSkew implements Problem {
     private static final int RADIUS = 7, MAX_SLOPE = 10, SLOPES = 2 * MAX_SLOPE + 1, MARGIN = 32;
-
     private final int pages, width, height, bins;
     private final ByteArray grey, ink;
     private final IntArray rowSum, rowSquares, profile, straight, skew, lines;

@@ -10,6 +10,7 @@ final class SpellChecker implements Problem {
     private final String[] tokens;
     /** Words are packed five bits to a letter, the first letter lowest, in a table with linear probing. */
     private final long[] slots;
+
     private final int[] slotWord, uses, corrected, unknown;
 
     SpellChecker(boolean large) {

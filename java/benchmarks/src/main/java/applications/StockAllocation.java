@@ -31,7 +31,9 @@ final class StockAllocation implements Problem {
                 .mapToObj(i -> new Line(Hash.below(3, i, count / 4), popular(i, products), 1 + Hash.below(6, i, 9)))
                 .toList();
         stock = IntStream.range(0, products).map(p -> Hash.below(7, p, 900)).toArray();
-        cents = IntStream.range(0, products).map(p -> 99 + Hash.below(8, p, 9900)).toArray();
+        cents = IntStream.range(0, products)
+                .map(p -> 99 + Hash.below(8, p, 9900))
+                .toArray();
         keys = new int[count];
         queue = new int[count];
         granted = new int[count];

@@ -82,7 +82,8 @@ final class TaxonProfile implements Problem {
         Arrays.fill(counts, 0);
         for (int taxon : assigned) counts[taxon]++;
         for (@Parallel int s = 0; s < SPECIES; s++) {
-            int first = s - s % PER_GENUS, siblings = Arrays.stream(counts, first, first + PER_GENUS).sum();
+            int first = s - s % PER_GENUS,
+                    siblings = Arrays.stream(counts, first, first + PER_GENUS).sum();
             abundance[s] = counts[s] + (double) counts[genus(s)] * counts[s] / Math.max(1, siblings);
         }
     }
