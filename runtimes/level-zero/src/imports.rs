@@ -66,13 +66,12 @@ impl Context {
     /// The pages must outlive the result.
     unsafe fn map_pages(self: &Arc<Self>, pages: &Range<usize>) -> Option<Allocation> {
         let mapping = self.allocation("zeMemAllocHost", pages.len() as u64, |limits, size, out| {
-            let system = structure!(
-                ze_external_memmap_sysmem_ext_desc_t,
-                ZE_STRUCTURE_TYPE_EXTERNAL_MEMMAP_SYSMEM_EXT_DESC,
+            let system = ze_external_memmap_sysmem_ext_desc_t {
+                stype: ZE_STRUCTURE_TYPE_EXTERNAL_MEMMAP_SYSMEM_EXT_DESC,
                 pNext: limits,
                 pSystemMemory: pages.start as *mut c_void,
                 size: size as u64,
-            );
+            };
             let next = (&raw const system).cast();
             let description = structure!(ze_host_mem_alloc_desc_t, ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC, pNext: next);
             // SAFETY: the description and its extensions outlive the call.

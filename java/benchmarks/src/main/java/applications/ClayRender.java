@@ -5,6 +5,7 @@ import uk.ac.manchester.tornado.api.TaskGraph;
 import uk.ac.manchester.tornado.api.enums.DataTransferMode;
 
 /** Sphere-traces blended shapes with soft shadows and ambient occlusion, then resolves the samples to pixels. */
+@SuppressWarnings("NarrowCalculation") // A row is a whole quotient.
 final class ClayRender implements Problem {
     record Vec(float x, float y, float z) {
         Vec along(Vec d, float t) {
@@ -34,12 +35,14 @@ final class ClayRender implements Problem {
     }
 
     record Ball(Vec centre, float radius) implements Shape {
+        @Override
         public float distance(Vec p) {
             return p.minus(centre).length() - radius;
         }
     }
 
     record Ring(Vec centre, float radius) implements Shape {
+        @Override
         public float distance(Vec p) {
             Vec q = p.minus(centre);
             float out = (float) Math.sqrt(q.x * q.x + q.y * q.y) - radius;

@@ -60,7 +60,7 @@ final class PhotonDose implements Problem {
             float scatter = 0.035f / TornadoMath.sqrt(energy), absorb = 2e-6f / (energy * energy * energy);
             place = place.advanced(direction, -TornadoMath.log(1 - dice.next()) / (DENSEST * (scatter + absorb)));
             if (!place.isInside()) return;
-            int voxel = ((int) place.z * SIDE + (int) place.y) * SIDE + (int) place.x;
+            int voxel = (((int) place.z) * SIDE + (int) place.y) * SIDE + (int) place.x;
             if (dice.next() * DENSEST >= density[voxel]) continue;
             float left = 0;
             if (dice.next() * (scatter + absorb) < scatter) {

@@ -80,7 +80,8 @@ final class PylonReliability implements Problem {
             }
         }
         for (int f = 0; f < FREEDOMS; f++) {
-            motion[sample * FREEDOMS + f] = f % 2 == 0 ? gusts[sample] * gusts[sample] * (3 + 0.25 * (f / 4)) : -4000;
+            int storey = f / 4;
+            motion[sample * FREEDOMS + f] = f % 2 == 0 ? gusts[sample] * gusts[sample] * (3 + 0.25 * storey) : -4000;
         }
     }
 

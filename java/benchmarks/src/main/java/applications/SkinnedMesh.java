@@ -7,6 +7,7 @@ import uk.ac.manchester.tornado.api.annotations.Reduce;
 import uk.ac.manchester.tornado.api.enums.DataTransferMode;
 
 /** Poses a mesh on its bones, recomputes its normals, rasterises it for the eye and the sun, and shades it with shadows. */
+@SuppressWarnings({"IntLongMath", "NarrowCalculation"}) // Sizes are even, and depths are small.
 final class SkinnedMesh implements Problem {
     private static final int BONES = 32, SUB = 16, DEPTHS = 1 << 22, BIAS = 40000;
     private static final long EMPTY = Long.MAX_VALUE;

@@ -8,6 +8,7 @@ import uk.ac.manchester.tornado.api.annotations.Parallel;
 import uk.ac.manchester.tornado.api.enums.DataTransferMode;
 
 /** Water in a tilted tank by smoothed particles: a cell list, densities, pressure and viscosity, and reflecting walls. */
+@SuppressWarnings({"FloatCast", "NarrowCalculation"}) // Rows and cells are whole numbers.
 final class SloshingTank implements Problem {
     private static final int STEPS = 8;
     private static final float DT = 0.02f;
