@@ -322,6 +322,34 @@ fn a_loop_of_wide_steps_that_data_ends_is_one_kernel_of_a_cluster() {
     assert!(!format!("{kernel:#}").contains("local b"), "its compute units share no local memory");
 }
 
+#[test]
+fn a_scan_of_several_rounds_waits_for_its_terms() {
+    let text = "function offsets(n: i32) {
+        global a: i32[n]\n global b: i32[n]\n global totals: i32[2]
+        for t in 0..2 {
+            for parallel i in 0..n { x = load a[n - 1 - i]\n store b[i], (x & 7) + t }
+            total = for j in 0..n with sum = t { y = load b[j]\n store b[j], sum\n yield sum + y }
+            for parallel k in 0..n { z = load b[n - 1 - k]\n store a[k], z }
+            store totals[t], total
+        }
+    }";
+    let case = Case::new(text, &[1500]);
+    let programs = case.shapes_that_give(&case.expected().unwrap(), &Target { compute_units: 4, ..SMALL_GPU });
+    assert!(programs.iter().any(|it| it.explanation.concat().contains(GROUPS)));
+}
+
+#[test]
+fn a_cluster_scans_more_subgroups_than_a_subgroup_has_lanes() {
+    let text = "function offsets(n: i32) {
+        global a: i32[n]\n global totals: i32[1]
+        total = for i in 0..n with sum = 3 { x = load a[i]\n store a[i], sum\n yield sum + x }
+        store totals[0], total
+    }";
+    let case = Case::new(text, &[12_065]);
+    let programs = case.shapes_that_give(&case.expected().unwrap(), &Target::H100);
+    assert!(programs.iter().any(|it| it.explanation.concat().contains("in a cluster of 8")));
+}
+
 /// Runs every shape of tile, and gives their reports.
 fn check_tiles(text: &str, sizes: &[i32]) -> String {
     let (case, mut reports) = (Case::new(text, sizes), String::new());

@@ -14,6 +14,19 @@ fn has_barrier(stmt: &Stmt) -> bool {
     has_effect(stmt, |effect| *effect == Effect::Barrier)
 }
 
+/// What may run before the next barrier. That includes the start of a loop with barriers further in, such as a scan.
+fn before_barriers(stmts: &[Stmt]) -> Vec<&Stmt> {
+    let mut part = Vec::new();
+    for stmt in stmts {
+        match stmt {
+            Stmt::Op(op) if op.effect == Effect::Barrier => break,
+            _ if has_barrier(stmt) => part.extend(stmt.regions().iter().flat_map(|it| before_barriers(&it.stmts))),
+            _ => part.push(stmt),
+        }
+    }
+    part
+}
+
 fn shared_footprint<'a>(cx: &Context, stmts: impl IntoIterator<Item = &'a Stmt>) -> Footprint {
     let mut footprint = Footprint::of(stmts);
     for buffers in [&mut footprint.read, &mut footprint.written] {
@@ -33,7 +46,7 @@ fn visit(cx: &Context, region: &mut Region, pending: &mut Footprint) {
     while let Some(mut stmt) = stmts.next() {
         match &mut stmt {
             Stmt::Op(op) if op.effect == Effect::Barrier => {
-                let part = stmts.as_slice().iter().take_while(|next| !has_barrier(next));
+                let part = before_barriers(stmts.as_slice());
                 if !pending.conflicts(&cx.function, &shared_footprint(cx, part)) {
                     continue;
                 }

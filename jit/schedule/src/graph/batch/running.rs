@@ -108,10 +108,23 @@ impl Running {
         let cells: Vec<_> =
             through.iter().map(|&it| cx.add_array("parts", Space::Local, cx.ty(it), subgroups)).collect();
         let stores = cells.iter().zip(&through).map(|(&cell, &it)| store(cell, subgroup, cx.widened(it))).collect();
-        let (place, parts, end) = (cx.div_rem(lane, subgroups).1, cx.vars_like(&through), cx.int(subgroups));
-        out.extend([barrier(), Stmt::when(is_last, stores), barrier(), cx.fetch(cells, place, &parts)]);
-        let through = self.scan_lanes(cx, out, parts, lane, subgroups);
-        let [earlier, all] = [subgroup, end].map(|next| self.earlier(cx, out, &through, next, 1));
+        out.extend([barrier(), Stmt::when(is_last, stores), barrier()]);
+        // A cluster has more subgroups than a subgroup has lanes, so their parts are scanned a row at a time.
+        let width = subgroups.min(LANES);
+        let (column, end, mut so_far) = (cx.div_rem(lane, width).1, cx.int(width), None::<[ValueList; 2]>);
+        for first in (0..subgroups).step_by(width as usize) {
+            let (place, parts) = (cx.binary_imm(BinaryOp::Add, column, first.into()), cx.vars_like(&through));
+            out.push(cx.fetch(cells.clone(), place, &parts));
+            let scanned = self.scan_lanes(cx, out, parts, lane, width);
+            let own = cx.binary_imm(BinaryOp::Sub, subgroup, first.into());
+            let own = if first + width < subgroups { cx.binary(BinaryOp::Min, own, end) } else { own };
+            let row = [own, end].map(|next| self.earlier(cx, out, &scanned, next, 1));
+            so_far = Some(match so_far {
+                Some(above) => [0, 1].map(|it| self.join(cx, &above[it], &row[it])),
+                None => row,
+            });
+        }
+        let [earlier, all] = so_far.expect("a group has subgroups");
         [self.join(cx, &earlier, &before), all]
     }
 
