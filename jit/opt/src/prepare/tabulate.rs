@@ -24,6 +24,8 @@ const MIN_REUSE: i64 = 8;
 const MIN_LAUNCHES: f64 = 8.0;
 /// A sum with no more trips than this will be unrolled, and what only depends on its counter becomes a constant.
 const UNROLLED_TRIPS: i64 = 32;
+/// So many rows for each compute unit fill the device, if a subgroup takes each.
+const MANY_ROWS: i64 = 64;
 
 /// Some of a nest's loops, as one bit for each. They are numbered in the order in which they start.
 type Loops = u64;
@@ -256,7 +258,7 @@ impl<'a> Survey<'a> {
         // A value is computed once in the innermost loop that it varies in, but by every thread that uses it.
         let parallel = self.levels(around).filter(|level| level.is_parallel).last()?.chain;
         let repeating = self.levels[innermost(loops)].chain | parallel;
-        (repeating != loops).then_some(())?;
+        (repeating != loops && !self.is_own_to_rows(cx, loops)).then_some(())?;
         let (cost, has_loads) = self.cost(cx, value, loops, parallel);
         let is_short = |level: &Level| {
             level.count.is_some_and(|count| !count.params.is_empty())
@@ -282,6 +284,13 @@ impl<'a> Survey<'a> {
         self.room -= bytes.min(self.room);
         self.tables[place].values.push(value);
         Some(())
+    }
+
+    /// Whether `loops` is just the nest's outermost, with rows enough to fill the device. The threads that share a row
+    /// then compute its values once and keep the row in registers, where a table would make them read it again.
+    fn is_own_to_rows(&self, cx: &mut Context, loops: Loops) -> bool {
+        let rows = i64::from(cx.target.compute_units) * MANY_ROWS;
+        loops == 1 && cx.reaches(self.levels[0].trips, rows)
     }
 
     /// Whether a table pays for what takes `cost` operations in all of the `repeating` loops, and varies with some `loops`.
