@@ -4,6 +4,7 @@ use super::{native_method, shutdown};
 use crate::java::{Jvm, Outcome, new_longs, new_texts, parse_properties, with_java};
 use jni::objects::JObject;
 use jni::sys::{jint, jlong};
+use jni::{jni_sig, jni_str};
 use parking_lot::Mutex;
 use std::sync::Arc;
 use updraft_runtime::Context;
@@ -28,13 +29,28 @@ fn runtimes(settings: &Settings, disk: &Arc<DiskCache>) -> Vec<(Api, Discover)> 
     }
     let vetted = |discover: fn(&Settings) -> Discovery| -> Discover {
         let disk = disk.clone();
-        Box::new(move |settings| probe::vet(discover(settings), settings, &disk))
+        Box::new(move |settings| probe::vet(alone_in_jvm(|| discover(settings)), settings, &disk))
     };
     vec![
         (Api::Cuda, Box::new(updraft_cuda::discover)),
         (Api::OpenCl, vetted(updraft_opencl::discover)),
         (Api::LevelZero, vetted(discover_level_zero)),
     ]
+}
+
+/// Keeps the copies of this library in other class loaders from starting drivers at the same time.
+///
+/// While one thread starts PoCL's devices, another finds none, or crashes on a half-made one. The copies share no
+/// statics, so the lock is the monitor of an interned string, whose text must stay the same in every version.
+fn alone_in_jvm(discover: impl Fn() -> Discovery) -> Discovery {
+    let locked = with_java(|env| {
+        let name = env.new_string("dev.updraft: starting drivers")?;
+        let shared = env.call_method(&name, jni_str!("intern"), jni_sig!("()Ljava/lang/String;"), &[])?.l()?;
+        let _monitor = env.lock_obj(&shared)?;
+        Ok(discover())
+    });
+    // The result is kept for good, so a JVM that cannot give the lock must not leave it empty.
+    locked.unwrap_or_else(|_| discover())
 }
 
 /// A process normally ends without tidying up. Level Zero's leak checker would count the context and the cached kernels

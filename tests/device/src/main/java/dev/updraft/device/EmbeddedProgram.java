@@ -13,6 +13,7 @@ import java.lang.reflect.Field;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.util.List;
+import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.IntStream;
@@ -44,6 +45,7 @@ public final class EmbeddedProgram {
             case "races" -> RacingKernels.run();
             case "late" -> chooseAfterTheFirstArray();
             case "reload" -> reload();
+            case "together" -> startTogether();
             default -> throw new IllegalArgumentException(args[0]);
         }
         System.out.println("ok");
@@ -228,11 +230,41 @@ public final class EmbeddedProgram {
     }
 
     private static WeakReference<ClassLoader> workInNewLoader() throws Exception {
-        URL[] path = {locationOf(TaskGraph.class), locationOf(EmbeddedProgram.class)};
-        try (URLClassLoader loader = new URLClassLoader(path, ClassLoader.getPlatformClassLoader())) {
+        try (URLClassLoader loader = newLoader()) {
             loader.loadClass(EmbeddedProgram.class.getName()).getMethod("work").invoke(null);
             return new WeakReference<>(loader);
         }
+    }
+
+    /** Has several copies of Updraft start the drivers at the same moment. */
+    private static void startTogether() throws Exception {
+        CyclicBarrier loaded = new CyclicBarrier(4);
+        List<FutureTask<String>> copies = IntStream.range(0, loaded.getParties())
+                .mapToObj(_ -> new FutureTask<>(() -> defaultDeviceInNewLoader(loaded)))
+                .toList();
+        copies.forEach(copy -> Thread.ofPlatform().daemon().start(copy));
+        for (FutureTask<String> copy : copies) {
+            if (!copy.get().equals(TornadoExecutionPlan.DEFAULT_DEVICE.toString())) {
+                throw new IllegalStateException("a copy chose " + copy.get());
+            }
+        }
+    }
+
+    private static String defaultDeviceInNewLoader(CyclicBarrier loaded) throws Exception {
+        try (URLClassLoader loader = newLoader()) {
+            Thread.currentThread().setContextClassLoader(loader);
+            loader.loadClass(Updraft.class.getName())
+                    .getMethod("kernelLaunches")
+                    .invoke(null);
+            loaded.await();
+            Class<?> plan = loader.loadClass(TornadoExecutionPlan.class.getName());
+            return plan.getField("DEFAULT_DEVICE").get(null).toString();
+        }
+    }
+
+    private static URLClassLoader newLoader() {
+        URL[] path = {locationOf(TaskGraph.class), locationOf(EmbeddedProgram.class)};
+        return new URLClassLoader(path, ClassLoader.getPlatformClassLoader());
     }
 
     static URL locationOf(Class<?> type) {

@@ -126,6 +126,11 @@ class EmbeddingTest {
     }
 
     @Test
+    void classLoadersThatStartTogetherFindTheSameDevice() throws Exception {
+        assertRuns("together");
+    }
+
+    @Test
     void anyNameIsHarmlessInFileNames() throws Exception {
         Path dump = folder.resolve("dump");
         String output =
