@@ -118,6 +118,8 @@ impl Commands {
         }
         let list = self.serpentine.due(&mut self.list);
         let is_sliceable = |index: usize| matches!(self.purposes[index], Purpose::Call { is_sliceable: true, .. });
+        // A list that runs in parts is waited for, and its kernels must count while they run.
+        LAUNCHES.fetch_add(self.launches, Relaxed);
         // SAFETY: the caller's promise, as the commands differ in no address.
         self.timings = unsafe {
             if self.launches == 0 {
@@ -128,7 +130,6 @@ impl Commands {
         }?;
         let running = self.timings.iter().flatten().map(|timing| Duration::from_nanos(timing.duration)).sum();
         self.submission = (start, (journal.now() - start).saturating_sub(running));
-        LAUNCHES.fetch_add(self.launches, Relaxed);
         Ok(())
     }
 
