@@ -103,13 +103,22 @@ fn reverse_tiles(cx: &mut Context, region: &mut Region, (group, groups): (Value,
             Stmt::For(count) if (count.start, count.step) == (group, groups) => {
                 if !count.body.any_effect(|effect| matches!(effect, Effect::Check(_))) {
                     reverse_trips(cx, count, backwards);
-                } else if can_start_again(cx, count) {
+                } else if can_start_again(cx, count) && !spins(cx, count) {
                     *stmt = Stmt::Loop(reverse_until_failure(cx, count.clone(), backwards));
                 }
             }
             _ => stmt.regions_mut().iter_mut().for_each(|inner| reverse_tiles(cx, inner, (group, groups), backwards)),
         }
     }
+}
+
+/// Whether `count` has an update of local memory that takes a loop of exchanges. Inside a loop that lanes may start
+/// again one by one, `ptxas` makes them yield to each other at every such update, which is several times slower.
+fn spins(cx: &Context, count: &For) -> bool {
+    count.body.any_effect(|effect| {
+        matches!(*effect, Effect::Atomic(_, buffer)
+            if !cx.is_global(buffer) && cx.function.buffers[buffer].element.ty() != Type::I32)
+    })
 }
 
 /// Whether a thread that runs `count` a second time, on its own, fails the same checks.
