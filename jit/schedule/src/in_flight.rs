@@ -39,6 +39,7 @@ pub fn allow_registers(cx: &mut Context, kernel: &mut Kernel) {
     let most = if used_values(cx, &kernel.body).len() <= LIGHT { FEW_LIGHT_THREADS } else { FEW_THREADS };
     let fits = per_unit <= cx.target.speeds.resident_groups && (per_unit == 1 || threads <= most);
     kernel.resident_groups = fits.then_some(per_unit);
+    kernel.is_one_wave = fits;
 }
 
 /// Unrolls the `body` of a kernel whose author chose the grid, and whose groups have so many `threads`.

@@ -47,6 +47,8 @@ pub struct Kernel {
     pub dimensions: u8,
     /// How many groups should fit on a compute unit at once.
     pub resident_groups: Option<u32>,
+    /// Whether all of its groups are known to run at once, so that none can make up for an uneven start.
+    pub is_one_wave: bool,
     /// Set if each group takes a fixed run of the outermost loop's trips.
     pub outer: Option<OuterAxis>,
     /// What may run in the opposite order.
@@ -79,6 +81,7 @@ impl Kernel {
             groups,
             dimensions: 1,
             resident_groups: None,
+            is_one_wave: false,
             outer: None,
             reversible,
             loc,

@@ -22,6 +22,8 @@ const LOADS_IN_FLIGHT: f64 = 64.0;
 const LONG_MICROS: f64 = 100.0;
 /// The same for a kernel of which only a few groups fit on a compute unit, so that one more there costs much.
 const LONG_TILES_MICROS: f64 = 30.0;
+/// The same for a kernel that memory limits, if all of its groups run at once.
+const LONG_WAVE_MICROS: f64 = 80.0;
 
 /// What the steps of a schedule mean for its time.
 #[derive(Default)]
@@ -218,7 +220,10 @@ impl Kernel {
     /// See [`Function::is_long`](updraft_ir::Function::is_long).
     pub fn is_long(&self) -> bool {
         let least = if self.resident_groups.is_some() { LONG_TILES_MICROS } else { LONG_MICROS };
-        self.estimate.is_some_and(|it| it.limit != Limit::Memory && it.micros >= least)
+        self.estimate.is_some_and(|it| match it.limit {
+            Limit::Memory => self.is_one_wave && it.micros >= LONG_WAVE_MICROS,
+            _ => it.micros >= least,
+        })
     }
 
     /// The time of one launch. A kernel that no schedule made is taken as a nest with a point for each thread.
