@@ -2,7 +2,7 @@
 
 use super::{Model, ceiling, floor};
 use crate::steps::write_combine::Scatter;
-use crate::steps::{Filter, Lockstep, Schedule, Stage, Throttle, Tile, Unroll, WriteCombine, cooperate, filter};
+use crate::steps::{Filter, Lockstep, Schedule, Stage, Throttle, Tile, Unroll, WriteCombine, cooperate, filter, stage};
 use updraft_analysis::{Context, Touch};
 use updraft_ir::{CodeFormat, LANES, Stmt};
 
@@ -69,9 +69,7 @@ pub(super) fn in_lockstep(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let windows = stage.windows(cx, &nest, profile);
     let is_staged = privatised.is_empty() && windows.iter().any(|window| window.is_written);
     if is_staged {
-        for window in &windows {
-            window.copy(cx, &mut nest);
-        }
+        stage::copy_all(cx, &mut nest, &windows);
     }
     let Ok(shared) = Lockstep::default().share(cx, &nest, 1) else { return Vec::new() };
     let is_idle = profile.points() < i64::from(target.compute_units * target.speeds.busy_threads / SUBGROUPS);

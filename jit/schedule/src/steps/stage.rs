@@ -96,8 +96,7 @@ pub(crate) fn totals_in_registers(cx: &mut Context, nest: &Nest, profile: &Profi
     }
     cx.explain(nest.loc, "each iteration keeps its own totals in registers");
     let mut nest = nest.clone();
-    for window in &windows {
-        let own = window.copy(cx, &mut nest);
+    for (window, own) in windows.iter().zip(copy_all(cx, &mut nest, &windows)) {
         for stmt in std::mem::take(&mut nest.body.stmts) {
             let copies = match &stmt {
                 Stmt::For(count) if window.is_walked_by(cx, count) && !accesses(&count.body, own).is_empty() => {
@@ -126,10 +125,17 @@ impl Rewrite for Stage {
     }
 
     fn rewrite(&self, cx: &mut Context, draft: &mut Draft, windows: Vec<Window>) {
-        for window in &windows {
-            window.copy(cx, &mut draft.nest);
-        }
+        copy_all(cx, &mut draft.nest, &windows);
     }
+}
+
+/// Makes the points of `nest` use copies of the `windows`, and gives those.
+pub(crate) fn copy_all(cx: &mut Context, nest: &mut Nest, windows: &[Window]) -> Vec<Buffer> {
+    let copies = windows.iter().map(|window| window.copy(cx, nest)).collect();
+    // A window knows its indices by their variables, so those are only renewed at the end.
+    nest.body = cx.copy(&nest.body, &[]);
+    cx.learn_counters(&nest.body);
+    copies
 }
 
 impl Window {
@@ -221,7 +227,7 @@ impl Window {
     }
 
     /// Makes the points of `nest` use a copy, and gives that.
-    pub fn copy(&self, cx: &mut Context, nest: &mut Nest) -> Buffer {
+    fn copy(&self, cx: &mut Context, nest: &mut Nest) -> Buffer {
         let data = cx.function.buffers[self.buffer].clone();
         let length = data.length.expect("the array has a length");
         let last_base = cx.exact(length).offset(-i128::from(self.length));
@@ -264,8 +270,7 @@ impl Window {
             std::mem::take(&mut nest.body.stmts),
             if self.is_written { emptying.stmts } else { Vec::new() },
         ];
-        nest.body = cx.copy(&Region::new(stmts.concat()), &[]);
-        cx.learn_counters(&nest.body);
+        nest.body = Region::new(stmts.concat());
         own
     }
 }
