@@ -281,3 +281,13 @@ fn a_short_loop_with_heavy_trips_is_an_axis_where_points_are_few() {
     let report = Case::new(text, &[5000]).assert_all_shapes(&SMALL_GPU).explanation.join("\n");
     assert!(report.contains("its trips are independent"), "{report}");
 }
+
+#[test]
+fn a_point_may_have_copies_of_two_arrays() {
+    let text = "function t(n: i32) {\n global b: i32[n * 8]\n global c: i32[n * 8]
+        for parallel r in 0..n { for i in 0..50 { v = load b[r * 8 + (i & 7)]\n w = load c[r * 8 + (v & 7)]
+            store b[r * 8 + (w & 7)], v + i\n store c[r * 8 + (i & 7)], w * 3 } } }";
+    let staged = Options { schedule: Some("stage bytes=256, tile group=32, bind".into()), ..Options::default() };
+    let case = Case::new(text, &[700]);
+    case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &staged);
+}
