@@ -64,12 +64,8 @@ impl Attention {
     /// What `nest` computes, if it is attention that the plan and the device allow to be streamed.
     pub fn of(cx: &mut Context, nest: &For) -> Option<Attention> {
         let has_cores = matches!(cx.target.format, CodeFormat::Ptx { sm: 80.. });
-        let mut found = None;
-        cx.attempt(|cx| {
-            found = (has_cores && cx.options.floats == FloatMode::Fast).then(|| Self::find(cx, nest)).flatten();
-            found.is_some()
-        });
-        found
+        (has_cores && cx.options.floats == FloatMode::Fast).then_some(())?;
+        cx.attempt_some(|cx| Self::find(cx, nest))
     }
 
     fn find(cx: &mut Context, nest: &For) -> Option<Attention> {

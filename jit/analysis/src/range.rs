@@ -150,12 +150,17 @@ impl Context<'_> {
 
     /// Runs `proof`, and keeps its guards only if it succeeds.
     pub fn attempt(&mut self, proof: impl FnOnce(&mut Self) -> bool) -> bool {
+        self.attempt_some(|cx| proof(cx).then_some(())).is_some()
+    }
+
+    /// Runs `search`, and keeps its guards only if it finds something.
+    pub fn attempt_some<T>(&mut self, search: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         let mark = self.assume.mark();
-        let proved = proof(self);
-        if !proved {
+        let found = search(self);
+        if found.is_none() {
             self.assume.retract(mark);
         }
-        proved
+        found
     }
 
     fn holds(&mut self, poly: &Poly) -> bool {

@@ -132,6 +132,11 @@ impl Effect {
         }
     }
 
+    /// Whether it is anything but a load, a store or a check.
+    pub fn is_special(&self) -> bool {
+        !matches!(self, Effect::Load(_) | Effect::Store(_) | Effect::Check(_))
+    }
+
     /// Whether threads take part in it together, so that it must stay under the control flow that it has.
     pub fn is_convergent(&self) -> bool {
         matches!(self, Effect::Barrier | Effect::Subgroup(_) | Effect::Threads(_))

@@ -28,7 +28,7 @@ impl Fusibility {
         let is_sequential = |stmt: &Stmt| matches!(stmt, Stmt::Loop(_) | Stmt::For(_)) && !is_parallel(stmt);
         let is_plain = task.body.end == End::default()
             && task.body.any(&mut |stmt| is_parallel(stmt))
-            && !task.body.any_effect(|effect| !matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_)))
+            && !task.body.any_effect(Effect::is_special)
             && task.buffers.values().all(|data| !data.reduce && data.space != Space::Local);
         let has_steps = |stmt: &Stmt| is_sequential(stmt) && stmt.any(&mut |inner| is_parallel(inner));
         let is_batch = |stmt: &Stmt| is_parallel(stmt) && stmt.any(&mut |inner| has_steps(inner));

@@ -26,13 +26,10 @@ fn index(cx: &mut Context, value: Value) -> Option<Value> {
     let Node::Convert(Type::I32, wide) = cx[value] else { return None };
     let Node::Binary(BinaryOp::Shr, offset, count) = cx[wide] else { return None };
     let Some(shift @ 1..=3) = cx.as_int(count).filter(|_| cx.ty(wide) == Type::I64) else { return None };
-    let mut parts = None;
-    cx.attempt(|cx| {
+    let (quotient, rest) = cx.attempt_some(|cx| {
         let offset = unconverted(cx, offset, |cx, narrow| cx.exact(narrow));
-        parts = separate(cx, &offset, 1 << shift);
-        parts.is_some()
-    });
-    let (quotient, rest) = parts?;
+        separate(cx, &offset, 1 << shift)
+    })?;
     let (quotient, rest) = (quotient.build(cx, Type::I32), rest.build(cx, Type::I64));
     let rest = cx.binary(BinaryOp::Shr, rest, count);
     let rest = cx.convert(Type::I32, rest);

@@ -46,16 +46,14 @@ fn even_out(cx: &mut Context, count: &mut For) -> Option<()> {
     let Some(step @ 2..=MAX_STEP) = cx.as_int(count.step) else { return None };
     let is_plain = cx.ty(count.index) == Type::I32 && count.params.is_empty() && count.body.end == End::default();
     (is_plain && uniform_trips(cx, count).is_none()).then_some(())?;
-    let (start, end, mut longest) = (cx.exact(count.start), cx.exact(count.end), None);
-    cx.attempt(|cx| {
+    let (start, end) = (cx.exact(count.start), cx.exact(count.end));
+    let longest = cx.attempt_some(|cx| {
         let (span, room) = (end.minus(&start), Poly::constant(i64::from(i32::MAX) - 2 * step));
-        let Some((least, most)) = cx.least(&span).zip(cx.greatest(&span)) else { return false };
+        let (least, most) = cx.least(&span).zip(cx.greatest(&span))?;
         let is_close = most.minus(&least).as_constant().is_some_and(|gap| gap <= step.into());
-        longest = (is_close && cx.prove(&most) && cx.prove(&room.minus(&most)) && cx.prove(&room.minus(&end)))
-            .then_some(most);
-        longest.is_some()
-    });
-    let (span, index) = (longest?.build(cx, Type::I32), cx.var(Type::I32));
+        (is_close && cx.prove(&most) && cx.prove(&room.minus(&most)) && cx.prove(&room.minus(&end))).then_some(most)
+    })?;
+    let (span, index) = (longest.build(cx, Type::I32), cx.var(Type::I32));
     let moved = cx.mul(index, count.step);
     let place = cx.add(count.start, moved);
     cx.replace(&mut count.body, &[(count.index, place)]);

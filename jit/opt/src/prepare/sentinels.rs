@@ -27,12 +27,8 @@ pub(super) fn plain_searches(cx: &mut Context, region: &mut Region) -> bool {
             && !count.params.is_empty()
             && only_looks(cx, count)
         {
-            changed |= (0..count.params.len()).any(|position| {
-                cx.attempt(|cx| {
-                    stmts = rewritten(cx, count, position);
-                    stmts.is_some()
-                })
-            });
+            stmts = (0..count.params.len()).find_map(|position| cx.attempt_some(|cx| rewritten(cx, count, position)));
+            changed |= stmts.is_some();
         }
         region.stmts.extend(stmts.unwrap_or_else(|| vec![stmt]));
     }

@@ -268,12 +268,8 @@ impl<'a> Survey<'a> {
 
         self.pays(cx, loops, repeating, cost).then_some(())?;
         if !self.tables.iter().any(|table| table.loops == loops) {
-            let mut table = None;
-            cx.attempt(|cx| {
-                table = self.table(cx, loops);
-                table.is_some()
-            });
-            self.tables.push(table?);
+            let table = cx.attempt_some(|cx| self.table(cx, loops))?;
+            self.tables.push(table);
         }
         let place = self.tables.iter().position(|table| table.loops == loops)?;
         let bytes = self.tables[place].entries * i64::from(cx.ty(value).bits() / 8);

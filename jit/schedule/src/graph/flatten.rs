@@ -40,11 +40,8 @@ pub(super) struct Flat {
 
 /// Keeps the guards of `rewrite` only if it gives something, and none of its facts.
 pub(super) fn tentatively<T>(cx: &mut Context, rewrite: impl FnOnce(&mut Context) -> Option<T>) -> Option<T> {
-    let (facts, mut result) = (cx.facts.depth(), None);
-    cx.attempt(|cx| {
-        result = rewrite(cx);
-        result.is_some()
-    });
+    let facts = cx.facts.depth();
+    let result = cx.attempt_some(rewrite);
     cx.facts.truncate(facts);
     result
 }

@@ -14,18 +14,13 @@ pub(super) fn gather(cx: &mut Context, region: &mut Region) -> bool {
     }
     let mut changed = false;
     for stmt in &mut region.stmts {
-        let is_special = |effect: &Effect| !matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_));
         let mut turned = None;
         if let Stmt::For(count) = stmt
             && is_box(cx, count)
-            && !count.body.any_effect(is_special)
+            && !count.body.any_effect(Effect::is_special)
         {
-            let _ = [windows::turn, neighbours::turn].into_iter().any(|turn| {
-                cx.attempt(|cx| {
-                    turned = turn(cx, count);
-                    turned.is_some()
-                })
-            });
+            turned =
+                [windows::turn, neighbours::turn].into_iter().find_map(|turn| cx.attempt_some(|cx| turn(cx, count)));
         }
         match turned {
             Some(turned) => (*stmt, changed) = (turned, true),

@@ -16,12 +16,7 @@ pub(in crate::prepare) fn lift_caps(cx: &mut Context, region: &mut Region) -> bo
             Stmt::For(count) => count.clone(),
             _ => without_exit(cx, stmt)?,
         };
-        let mut lifted = None;
-        cx.attempt(|cx| {
-            lifted = lift(cx, count);
-            lifted.is_some()
-        });
-        lifted
+        cx.attempt_some(|cx| lift(cx, count))
     })
 }
 

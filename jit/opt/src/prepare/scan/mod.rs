@@ -74,16 +74,11 @@ fn scanned(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
         && !count.params.is_empty()
         && matches!(count.body.end, End::Yield(_))
         && !count.body.escapes()
-        && !count.body.any_effect(|effect| !matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_)))
+        && !count.body.any_effect(Effect::is_special)
         && count.body.any_effect(|effect| effect.writes().is_some())
         && (!count.body.stmts.iter().any(has_parallel_loop) || has_many_trips(cx, count));
     let totals = is_plain.then(|| running_totals(cx, count)).flatten()?;
-    let mut stmts = None;
-    cx.attempt(|cx| {
-        stmts = Scanner::new(cx, count, totals).and_then(|scanner| scanner.build(cx));
-        stmts.is_some()
-    });
-    stmts
+    cx.attempt_some(|cx| Scanner::new(cx, count, totals)?.build(cx))
 }
 
 fn has_many_trips(cx: &mut Context, count: &For) -> bool {

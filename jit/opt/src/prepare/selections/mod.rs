@@ -76,7 +76,7 @@ fn can_search(cx: &Context, count: &For) -> bool {
 fn can_replay(cx: &mut Context, count: &For) -> bool {
     let footprint = Footprint::of(&count.body.stmts);
     let span = cx.exact(count.end).minus(&cx.exact(count.start));
-    !count.body.any_effect(|effect| !matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_)))
+    !count.body.any_effect(Effect::is_special)
         && footprint.read.iter().all(|it| !footprint.changes(&cx.function, *it) || cx.own_arrays(count).contains(it))
         && !count.body.stmts.iter().flat_map(|stmt| free_variables(cx, stmt)).any(|used| count.params.contains(&used))
         && cx.attempt(|cx| cx.prove(&span.scaled(-1).offset(i32::MAX.into())))

@@ -51,7 +51,7 @@ pub(super) fn untangle(cx: &mut Context, region: &mut Region) -> bool {
 fn in_turn(cx: &mut Context, items: &For) -> Option<Vec<Stmt>> {
     let is_simple = items.params.is_empty()
         && !items.body.escapes()
-        && !items.body.any_effect(|effect| is_special(effect) || effect.writes().is_some_and(|it| !cx.is_global(it)));
+        && !items.body.any_effect(|effect| effect.is_special() || effect.writes().is_some_and(|it| !cx.is_global(it)));
     let few = few_items(cx, items).filter(|few| is_simple && TURNS.contains(few))?;
     let (mut body, mut changed) = (Region::default(), false);
     let is_done = cx.attempt(|cx| {
@@ -73,12 +73,8 @@ fn in_turn(cx: &mut Context, items: &For) -> Option<Vec<Stmt>> {
     })
 }
 
-fn is_special(effect: &Effect) -> bool {
-    !matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_))
-}
-
 fn rewritten(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
-    (is_plain(cx, count) && !count.body.any_effect(is_special) && cx.throws_one_kind(count)).then_some(())?;
+    (is_plain(cx, count) && !count.body.any_effect(Effect::is_special) && cx.throws_one_kind(count)).then_some(())?;
     let is_gpu = cx.target.kind == DeviceKind::Gpu;
     let for_long_loops = if !is_long(cx, count) {
         &[]
@@ -88,14 +84,7 @@ fn rewritten(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
         FOR_CPUS
     };
     let for_all: &[Rewrite] = if is_gpu { &[distances::separate] } else { &[] };
-    for_all.iter().chain(for_long_loops).find_map(|rewrite| {
-        let mut stmts = None;
-        cx.attempt(|cx| {
-            stmts = rewrite(cx, count);
-            stmts.is_some()
-        });
-        stmts
-    })
+    for_all.iter().chain(for_long_loops).find_map(|rewrite| cx.attempt_some(|cx| rewrite(cx, count)))
 }
 
 /// Whether a loop counts by ones, to its end.

@@ -15,8 +15,7 @@ pub(super) fn take_checks(cx: &mut Context, region: &mut Region) -> Option<Vec<S
     }
     let throws =
         |stmt: &Stmt| matches!(stmt, Stmt::If(branch) if branch.arms.iter().any(|arm| arm.end == End::Unreachable));
-    let is_foreign = |effect: &Effect| !matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_));
-    (!region.any(&mut |stmt| throws(stmt)) && !region.any_effect(is_foreign)).then_some(())?;
+    (!region.any(&mut |stmt| throws(stmt)) && !region.any_effect(Effect::is_special)).then_some(())?;
     let (footprint, mut probe) = (Footprint::of(&region.stmts), cx.copy(&Region::new(region.stmts.clone()), &[]));
     probe.retain_ops(&mut |op| op.effect.writes().is_none());
     // The simplifier would give a value of its own to a private array that nothing writes any more.

@@ -94,11 +94,8 @@ pub(super) fn turn_operands(cx: &mut Context, nest: &Nest, body: &mut Region) ->
         lanes.body.walk_ops(|op| {
             let Effect::Load(buffer) = op.effect else { return };
             if cx.is_global(buffer) && whole.read.contains(&buffer) && !whole.changes(&cx.function, buffer) {
-                cx.attempt(|cx| {
-                    let found = turn(cx, op, &lanes, &counters, &mut fills);
-                    turned.extend(found.map(|(copy, index)| (op.clone(), copy, index)));
-                    found.is_some()
-                });
+                let found = cx.attempt_some(|cx| turn(cx, op, &lanes, &counters, &mut fills));
+                turned.extend(found.map(|(copy, index)| (op.clone(), copy, index)));
             }
         });
     }

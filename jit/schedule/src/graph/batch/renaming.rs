@@ -34,7 +34,7 @@ fn split(cx: &mut Context, count: &For, least: i64) -> Option<Stmt> {
         && count.body.end == End::default()
         && !count.body.escapes()
         && !count.body.stmts.iter().any(has_loop)
-        && !count.body.any_effect(|effect| !matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_)));
+        && !count.body.any_effect(Effect::is_special);
     let is_endless = |cx: &mut Context| cx.longest_span(count.start, count.end).is_none() && least == MIN_ALONE;
     (is_plain && (iterations(cx, count) >= least || is_endless(cx))).then_some(())?;
     let (mut renamed, mut copies, mut is_ahead) = (count.clone(), Vec::new(), cx.always());

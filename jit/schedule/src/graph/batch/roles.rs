@@ -98,14 +98,10 @@ pub(super) fn mark(cx: &mut Context, region: &mut Region, prefer: Prefer) {
 
 /// A short loop that carries values, merged with loops inside it, if the result can be shared.
 fn widened(cx: &mut Context, count: &For) -> Option<For> {
-    let mut wider = None;
-    cx.attempt(|cx| {
+    cx.attempt_some(|cx| {
         let both = (iterations(cx, count) < WIDE).then(|| merged(cx, count)).flatten();
-        wider =
-            both.filter(|both| is_shareable(cx, both, Prefer::Width)).map(|both| widened(cx, &both).unwrap_or(both));
-        wider.is_some()
-    });
-    wider
+        both.filter(|both| is_shareable(cx, both, Prefer::Width)).map(|both| widened(cx, &both).unwrap_or(both))
+    })
 }
 
 pub(super) fn unmark(region: &mut Region) {

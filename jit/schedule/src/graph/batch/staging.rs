@@ -39,8 +39,7 @@ struct Shape {
 pub(super) fn in_strips(cx: &mut Context, batch: &For) -> Option<Vec<Stmt>> {
     (cx.ty(batch.index) == Type::I32 && batch.body.stmts.iter().any(has_loop)).then_some(())?;
     tentatively(cx, |cx| {
-        let is_foreign = |effect: &Effect| !matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_));
-        (!batch.body.any_effect(is_foreign) && has_walk(cx, &batch.body)).then_some(())?;
+        (!batch.body.any_effect(Effect::is_special) && has_walk(cx, &batch.body)).then_some(())?;
         let mut nest = Nest::new(cx, Vec::new(), batch.clone());
         nest.learn(cx);
         (nest.fits_one_counter(cx) && cooperate::loops(cx, &nest.body).is_err()).then_some(())?;

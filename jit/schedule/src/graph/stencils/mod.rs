@@ -63,8 +63,7 @@ pub(super) fn tile(cx: &mut Context, region: &mut Region) -> bool {
 
 /// Whether `stmt` holds nests that only load, store and check.
 fn is_plain(stmt: &Stmt) -> bool {
-    let is_other = |effect: &Effect| !matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_));
-    has_parallel_loop(stmt) && !has_effect(stmt, is_other)
+    has_parallel_loop(stmt) && !has_effect(stmt, Effect::is_special)
 }
 
 /// How many of the nests that `stmts` start with are fused, and what takes their place.

@@ -14,9 +14,8 @@ use updraft_opt::simplify::remove_dead_code_in;
 /// Appends the kernels for a loop outside all parallel ones, and gives the loads of its results.
 pub(super) fn spread(cx: &mut Context, count: &For, out: &mut Vec<Stmt>) -> Option<Vec<Stmt>> {
     let (footprint, span) = (Footprint::of(&count.body.stmts), cx.span(count.start, count.end));
-    let is_special = |effect: &Effect| !matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_));
     // Contracted in one copy of the loop and not in the other, a sum would not arrive where its next tile starts.
-    (cx.options.floats == FloatMode::Exact && cx.is_uniform(span) && !count.body.any_effect(is_special))
+    (cx.options.floats == FloatMode::Exact && cx.is_uniform(span) && !count.body.any_effect(Effect::is_special))
         .then_some(())?;
     let mut slice = Region::yielding(vec![Stmt::For(count.clone())], &count.results);
     slice.retain_ops(&mut |op| !matches!(op.effect, Effect::Store(_)));

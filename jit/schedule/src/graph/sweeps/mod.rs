@@ -86,15 +86,11 @@ fn visit(cx: &mut Context, stmts: &[Stmt], rows: &Rows) -> Option<Vec<Stmt>> {
 fn hopefully(cx: &mut Context, stmt: &Stmt) -> Option<Vec<Stmt>> {
     let Stmt::For(count @ For { parallel: false, .. }) = stmt else { return None };
     (is_plain(cx, count) && has_many_steps(cx, count)).then_some(())?;
-    let mut stmts = None;
-    cx.attempt(|cx| {
-        stmts = Hopeful::of(cx, count).and_then(|hopeful| {
-            let blocked = block(cx, &hopeful.sweep, &Rows::default(), true)?;
-            Some(hopeful.guard(cx, blocked, count))
-        });
-        stmts.is_some()
-    });
-    stmts
+    cx.attempt_some(|cx| {
+        let hopeful = Hopeful::of(cx, count)?;
+        let blocked = block(cx, &hopeful.sweep, &Rows::default(), true)?;
+        Some(hopeful.guard(cx, blocked, count))
+    })
 }
 
 /// Whether `count` holds loops, and counts by ones between limits that the host knows.

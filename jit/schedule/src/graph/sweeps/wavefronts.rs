@@ -11,14 +11,7 @@ const MIN_ROW_WORK: i64 = 1 << 12;
 
 /// Tells whether any loop changed.
 pub(in crate::graph) fn by_diagonals(cx: &mut Context, region: &mut Region) -> bool {
-    let mut attempt = |cx: &mut Context, stmt: &Stmt| {
-        let mut stmts = None;
-        cx.attempt(|cx| {
-            stmts = skew(cx, stmt);
-            stmts.is_some()
-        });
-        stmts
-    };
+    let mut attempt = |cx: &mut Context, stmt: &Stmt| cx.attempt_some(|cx| skew(cx, stmt));
     cx.target.kind == DeviceKind::Gpu && replace_outer_loops(cx, region, &mut attempt)
 }
 
