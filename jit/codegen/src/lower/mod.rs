@@ -68,8 +68,11 @@ pub struct Memory {
     pub read_only: bool,
     /// Whether C's `restrict` holds for it.
     pub exclusive: bool,
-    /// Whether a private array's address must be stored somewhere. Intel's CPU driver otherwise interleaves the copies
-    /// of the threads that it vectorises, and under divergent control flow then reads the wrong thread's elements.
+    /// Whether a private array's address must be stored somewhere, so that the driver leaves its layout alone.
+    ///
+    /// Intel's CPU driver otherwise interleaves the copies of the threads that it vectorises, and under divergent
+    /// control flow then reads the wrong thread's elements. PoCL splits an array with volatile loads into scalars that
+    /// keep the array's alignment, packs the threads' copies of those with no padding, and crashes on an aligned store.
     pub escapes: bool,
     /// Whether its loads must be volatile, so that the driver neither repeats them later nor gathers them into vectors.
     pub volatile: bool,
@@ -260,12 +263,14 @@ fn survey_memory(
         let read_only = !written.iter().any(|other| function.may_alias(buffer, other));
         let alone = !used.iter().any(|other| other != buffer && function.may_alias(buffer, other));
         let length = function.constant_length(buffer).unwrap_or(0).max(1);
+        let may_repeat = target.quirks.repeats_loads && has_barrier && !read_only;
+        let may_interleave = target.quirks.misses_joins && length > 1;
         Memory {
             slot: slots.get(&buffer).copied(),
             length,
-            escapes: target.quirks.misses_joins && function.buffers[buffer].space == Space::Private && length > 1,
+            escapes: function.buffers[buffer].space == Space::Private && (may_interleave || may_repeat),
             read_only,
-            volatile: target.quirks.repeats_loads && has_barrier && !read_only || tallies.contains(&buffer),
+            volatile: may_repeat || tallies.contains(&buffer),
             // `restrict` would let a compiler keep an element in a register while another thread changes it.
             exclusive: read_only || (alone && !has_barrier && !atomic.contains(buffer)),
         }

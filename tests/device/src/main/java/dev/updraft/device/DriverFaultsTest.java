@@ -13,10 +13,19 @@ import uk.ac.manchester.tornado.api.WorkerGrid1D;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
 import uk.ac.manchester.tornado.api.enums.DataTransferMode;
 
-/** Kernels of the kinds that are rewritten lest Intel's CPU driver end the process or miscompile them. */
+/** Kernels of the kinds that are rewritten lest a CPU driver end the process or miscompile them. */
 class DriverFaultsTest {
     private static final int THREADS = 32;
     private static final int ROUNDS = 40;
+
+    private static void executeAs(String schedule, TaskGraph graph) {
+        System.setProperty("updraft.schedule", schedule);
+        try {
+            Oracle.execute(graph);
+        } finally {
+            System.clearProperty("updraft.schedule");
+        }
+    }
 
     private static void keepLast(int[] count, long[] out) {
         long last = 0;
@@ -54,7 +63,7 @@ class DriverFaultsTest {
     }
 
     @Test
-    void iterationsThatAMaskSendsToOneElementAllCount() throws Exception {
+    void iterationsThatAMaskSendsToOneElementAllCount() {
         for (int step = 1; step <= 4; step++) {
             var values = new int[1200];
             var expected = new int[4];
@@ -64,14 +73,40 @@ class DriverFaultsTest {
                     .transferToDevice(DataTransferMode.EVERY_EXECUTION, values, actual)
                     .task("t", DriverFaultsTest::countPlaces, 1, step, 300, values, actual)
                     .transferToHost(DataTransferMode.EVERY_EXECUTION, actual);
-            System.setProperty("updraft.schedule", "tile group=1, bind");
-            try (var plan = new TornadoExecutionPlan(graph.snapshot())) {
-                plan.execute();
-            } finally {
-                System.clearProperty("updraft.schedule");
-            }
+            executeAs("tile group=1, bind", graph);
             assertArrayEquals(expected, actual);
         }
+    }
+
+    private static void sumPicked(float[] table, int[] picks, float[] sums, int rows, int columns, int terms) {
+        if (table[0] > 0) {
+            for (@Parallel int i = 0; i < rows; i++) {
+                for (@Parallel int j = 0; j < columns; j++) {
+                    float sum = 0;
+                    for (int k = 0; k < terms; k++) {
+                        sum += table[i * 8 + picks[k]] * table[j + k];
+                    }
+                    sums[i * columns + j] = sum;
+                }
+            }
+        }
+    }
+
+    /** Such a kernel has a private flag for a failed check, which PoCL copies for each thread. */
+    @Test
+    void aKernelHasChecksBetweenBarriersUnderABranch() {
+        var table = new float[64];
+        IntStream.range(0, table.length).forEach(k -> table[k] = k + 1);
+        int[] picks = IntStream.range(0, 40).map(k -> k * 5 % 8).toArray();
+        var expected = new float[7 * 3];
+        var actual = new float[7 * 3];
+        sumPicked(table, picks, expected, 7, 3, picks.length);
+        executeAs(
+                "throttle groups=2, tile group=4x2 x=1 y=2, cooperate threads=1 speculate=2, unroll factor=4",
+                new TaskGraph("g")
+                        .task("t", DriverFaultsTest::sumPicked, table, picks, actual, 7, 3, picks.length)
+                        .transferToHost(DataTransferMode.EVERY_EXECUTION, actual));
+        assertArrayEquals(expected, actual);
     }
 
     /** Each round is a call of its own, so that no loop hides the barriers. */
