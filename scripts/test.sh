@@ -111,19 +111,19 @@ validate_kernels() {
     echo "$2 accepts ${#files[@]} kernels"
 }
 
-# The same seeds every time, for no longer than $1 seconds. Later arguments are the JVM's.
+# Fuzzes with the first $1 seeds, so that a faster machine runs no other cases. Later arguments are the JVM's.
 fuzz() {
-    run_program "${@:2}" dev.updraft.fuzz.Main --count 400 --seconds "$1" --work 4000 --shrink 10
+    run_program "${@:2}" dev.updraft.fuzz.Main --count "$1" --work 4000 --shrink 10
 }
 
-# The same sequences of API calls every time, for no longer than $1 seconds.
+# The same for sequences of API calls.
 compare_with_model() {
-    run_program dev.updraft.model.Main --count 400 --seconds "$1"
+    run_program dev.updraft.model.Main --count "$1"
 }
 
 # The same for loops whose iterations may meet.
 fuzz_conflicts() {
-    run_program "${@:2}" dev.updraft.fuzz.Main --families conflict --count 400 --seconds "$1" --shrink 10
+    run_program "${@:2}" dev.updraft.fuzz.Main --families conflict --count "$1" --shrink 10
 }
 
 stage_intel() {
@@ -140,15 +140,15 @@ stage_intel() {
     for suite in programs applications spellings; do
         run_program -XX:TieredStopAtLevel=1 -Dupdraft.tuning=false "$suite.Main" --once 2>"build/$suite.log" | cut -f 1,5 | paste - - - -
     done
-    fuzz 20
-    fuzz 20 -Dupdraft.interpreter=sm_90
-    fuzz_conflicts 40
-    fuzz_conflicts 20 -Dupdraft.interpreter=sm_90
+    fuzz 100
+    fuzz 100 -Dupdraft.interpreter=sm_90
+    fuzz_conflicts 200
+    fuzz_conflicts 100 -Dupdraft.interpreter=sm_90
     # A GPU's schedules reshape loops that a CPU's leave alone, which must not change where lanes meet. The
     # interpreter runs them as they are lowered for an H100, with its own ways to throw, divide and multiply matrices.
     "$test_dist/bin/tornado-test" --ea -Dupdraft.interpreter=sm_90 \
         dev.updraft.device.{Subgroup,Throwing,KernelException,Atomics,LeastInteger,MatrixOperations}Test
-    compare_with_model 35
+    compare_with_model 200
 }
 
 stage_pocl() {
@@ -158,14 +158,14 @@ stage_pocl() {
         grep -vE '^(Sort|Scan|Fft|LinearAlgebra|LibraryTasks)Test$' | sed 's/^/dev.updraft.device./')
     test_device pocl SPIRV
     validate_kernels .spv validate_spirv
-    fuzz 15
-    compare_with_model 15
+    fuzz 50
+    compare_with_model 50
 }
 
 stage_jvm() {
     test_device none JAVA
-    fuzz 5
-    compare_with_model 10
+    fuzz 50
+    compare_with_model 100
 }
 
 # Compiles the whole programs at their large size for an H100, and fails if a heavy kernel would leave most of it idle.
