@@ -10,7 +10,7 @@ use crate::{
 };
 use rustc_hash::FxHashMap;
 use updraft_ir::{
-    BinaryOp, Buffer, CodeFormat, CompareOp, Effect, End, FloatMode, For, MatrixInput, Node, Op, Region, Space, Stmt,
+    BinaryOp, Buffer, CodeFormat, CompareOp, Effect, FloatMode, For, MatrixInput, Node, Op, Region, Space, Stmt,
     Substitution, Type, UnaryOp, Value,
 };
 
@@ -329,8 +329,7 @@ impl Row {
 
 /// The range of a loop that counts by ones and always runs to its end.
 fn axis(cx: &Context, count: &For) -> Option<Axis> {
-    let is_plain = cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1) && !count.body.escapes();
-    (is_plain && matches!(count.body.end, End::Yield(_))).then_some(Axis {
+    (count.counts_by_ones(cx) && count.runs_to_the_end()).then_some(Axis {
         index: count.index,
         start: count.start,
         end: count.end,

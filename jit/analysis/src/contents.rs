@@ -79,6 +79,11 @@ pub fn accesses(region: &Region, buffer: Buffer) -> Vec<&Op> {
     ops
 }
 
+/// Whether `stmt` reads or writes `buffer`, at any depth.
+pub fn touches(stmt: &Stmt, buffer: Buffer) -> bool {
+    has_effect(stmt, |effect| [effect.reads(), effect.writes()].contains(&Some(buffer)))
+}
+
 /// Whether `stmt` is a loop or holds one.
 pub fn has_loop(stmt: &Stmt) -> bool {
     stmt.any(&mut |inner| matches!(inner, Stmt::For(_) | Stmt::Loop(_)))

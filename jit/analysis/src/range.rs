@@ -57,7 +57,7 @@ impl Context<'_> {
 
     /// Whether the elements that `op` loads or stores are in bounds here.
     pub fn prove_in_bounds(&mut self, op: &Op) -> bool {
-        let length = op.effect.reads().or(op.effect.writes()).and_then(|it| self.function.buffers[it].length);
+        let length = op.effect.buffer().and_then(|it| self.function.buffers[it].length);
         length.is_some_and(|length| {
             let last = self.exact(length).offset(-(op.results.len().max(op.args.len() - 1) as i128));
             self.prove_between(op.args[0], &Poly::default(), &last)

@@ -1,6 +1,6 @@
 //! Statements: effects and structured control flow.
 
-use crate::{BinaryOp, Buffer, Loc, Site, SubgroupOp, Value};
+use crate::{BinaryOp, Buffer, Loc, Site, SubgroupOp, Type, Value, Values};
 use cranelift_entity::entity_impl;
 use smallvec::{SmallVec, smallvec};
 use std::sync::Arc;
@@ -132,6 +132,16 @@ impl Effect {
         }
     }
 
+    /// The buffer that is read, or else the one that is written.
+    pub fn buffer(&self) -> Option<Buffer> {
+        self.reads().or(self.writes())
+    }
+
+    /// Whether it is a load, a store, an atomic operation or a check.
+    pub fn is_access_or_check(&self) -> bool {
+        !self.is_special() || matches!(self, Effect::Atomic(..))
+    }
+
     /// Whether it is anything but a load, a store or a check.
     pub fn is_special(&self) -> bool {
         !matches!(self, Effect::Load(_) | Effect::Store(_) | Effect::Check(_))
@@ -253,6 +263,16 @@ impl For {
     pub fn sequential(index: Value, [start, end, step]: [Value; 3], body: Region) -> For {
         let (params, inits, results) = Default::default();
         For { index, start, end, step, params, inits, body, results, parallel: false, loc: None }
+    }
+
+    /// Whether the counter is an `I32` whose step is 1.
+    pub fn counts_by_ones(&self, values: &Values) -> bool {
+        values.ty(self.index) == Type::I32 && values.as_int(self.step) == Some(1)
+    }
+
+    /// Whether only a failed check can end the loop before its limit.
+    pub fn runs_to_the_end(&self) -> bool {
+        matches!(self.body.end, End::Yield(_)) && !self.body.escapes()
     }
 
     /// The size of the work-groups that the iterations are, if they are, and the variable for a thread's number.

@@ -40,7 +40,7 @@ impl<'a> Taint<'a, '_> {
         for stmt in &region.stmts {
             let before = self.variables.len();
             let is_found = match stmt {
-                Stmt::Op(op) => op.effect.reads().or(op.effect.writes()).is_some_and(|buffer| {
+                Stmt::Op(op) => op.effect.buffer().is_some_and(|buffer| {
                     let is_found = is_chosen || self.buffers.contains(&buffer) || self.follows(&op.args[..1]);
                     self.ops.extend(is_found.then_some(op));
                     is_found

@@ -23,7 +23,7 @@ use crate::{Context, Footprint, Updates, accesses, closure};
 use encode::Outcome;
 use question::Among;
 use survey::Survey;
-use updraft_ir::{AtomicOp, BinaryOp, Buffer, Effect, For, Loc, Op, Region, Stmt, Type, Value};
+use updraft_ir::{AtomicOp, BinaryOp, Buffer, Effect, For, Loc, Op, Region, Stmt, Value};
 
 /// The work that finding a distance may take.
 const DISTANCE_FUEL: usize = 200_000;
@@ -172,7 +172,7 @@ impl Context<'_> {
 
     /// Whether a sequential loop could be marked parallel, leaving aside its carried values.
     pub fn can_run_in_parallel(&mut self, count: &For) -> bool {
-        self.as_int(count.step) == Some(1) && self.ty(count.index) == Type::I32 && self.can_overlap_trips(count)
+        count.counts_by_ones(self) && self.can_overlap_trips(count)
     }
 
     /// Whether the iterations of a loop can run side by side, leaving aside its carried values.
@@ -251,15 +251,12 @@ impl Context<'_> {
 
     /// Whether the trips of `count` can run in any order, leaving aside its carried values and its checks.
     pub fn is_independent(&mut self, count: &For) -> bool {
-        let unordered = |effect: &Effect| {
-            matches!(effect, Effect::Load(_) | Effect::Store(_) | Effect::Check(_) | Effect::Atomic(..))
-        };
         let footprint = Footprint::of(&count.body.stmts);
         let own = self.own_arrays(count);
         let mut written =
             footprint.buffers().into_iter().filter(|it| footprint.written.contains(it) && !own.contains(it));
         !count.body.escapes()
-            && !count.body.any_effect(|effect| !unordered(effect))
+            && !count.body.any_effect(|effect| !effect.is_access_or_check())
             && self.attempt(|cx| written.all(|buffer| cx.writes_in_any_order(count, &footprint, buffer)))
     }
 

@@ -47,7 +47,7 @@ impl Survey {
         let memory = cx.overlapping(&footprint, buffer)?;
         let (mut paths, mut found, mut narrow) = (Paths::default(), Vec::new(), FxHashMap::default());
         paths.walk(&stmt, None, &mut |op, path| {
-            let Some(touched) = op.effect.reads().or(op.effect.writes()) else { return };
+            let Some(touched) = op.effect.buffer() else { return };
             found.extend(memory.iter().find(|it| it.0 == touched).map(|it| (op, it.1, path)));
             let range = narrow_range(cx.function.buffers[touched].element);
             narrow.extend(op.results.first().copied().zip(range));

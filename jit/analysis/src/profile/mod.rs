@@ -227,7 +227,7 @@ fn typical_values(cx: &mut Context, nest: Nest, ignore_sizes: bool) -> Vec<(Valu
 fn roots(body: &Region) -> (u32, Vec<Value>) {
     let (mut statements, mut roots) = (1, Vec::new());
     body.walk(&mut |stmt| {
-        let indexed = matches!(stmt, Stmt::Op(op) if op.effect.reads().or(op.effect.writes()).is_some());
+        let indexed = matches!(stmt, Stmt::Op(op) if op.effect.buffer().is_some());
         roots.extend(stmt.args().into_iter().skip(indexed.into()));
         roots.extend(stmt.regions().iter().flat_map(|region| region.end.args()));
         statements += 1;
@@ -305,7 +305,7 @@ impl<'a> Sample<'a> {
             let mut trips = matches!(stmt, Stmt::Loop(_)).then_some(UNKNOWN_TRIPS);
             match stmt {
                 Stmt::Op(op) => {
-                    if let Some(buffer) = op.effect.reads().or(op.effect.writes()) {
+                    if let Some(buffer) = op.effect.buffer() {
                         let (index, is_store) = (self.int(cx, op.args[0]), !matches!(op.effect, Effect::Load(_)));
                         result = if let Some(longest) = cx.function.buffers[buffer].longest {
                             if longest < 1 << 16 { i64::from(longest / 2) | 1 } else { UNKNOWN_TRIPS }

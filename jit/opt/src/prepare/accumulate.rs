@@ -8,7 +8,7 @@ use updraft_analysis::{
     Context, Dependence, Footprint, element_for, folded_by, has_loop, has_parallel_loop, identity, store,
 };
 use updraft_ir::{
-    AtomicOp, BinaryOp, Buffer, CompareOp, DeviceKind, Effect, End, FloatMode, For, Region, Stmt, Type, Value,
+    AtomicOp, BinaryOp, Buffer, CompareOp, DeviceKind, Effect, FloatMode, For, Region, Stmt, Type, Value,
 };
 
 /// The points to a compute unit that fill it.
@@ -53,7 +53,6 @@ fn operations(cx: &mut Context, count: &For, is_outermost: bool) -> Option<Vec<B
         (may_round || op != BinaryOp::Add || cx.ty(count.params[position]).is_int()).then_some(op)
     };
     let ops = (0..count.params.len()).map(operation).collect::<Option<_>>()?;
-    let runs_to_the_end = !count.body.escapes() && matches!(count.body.end, End::Yield(_));
     let is_free = |cx: &mut Context| {
         if count.parallel {
             cx.is_independent(count) || is_outermost && can_be_tested(cx, count)
@@ -61,17 +60,15 @@ fn operations(cx: &mut Context, count: &For, is_outermost: bool) -> Option<Vec<B
             cx.can_run_in_parallel(count)
         }
     };
-    (runs_to_the_end && is_free(cx)).then_some(ops)
+    (count.runs_to_the_end() && is_free(cx)).then_some(ops)
 }
 
 /// Whether only the data can tell if the iterations of a `@Parallel` loop meet, which a later pass will then test.
 fn can_be_tested(cx: &mut Context, count: &For) -> bool {
-    let is_plain =
-        |it: &Effect| matches!(it, Effect::Load(_) | Effect::Store(_) | Effect::Atomic(..) | Effect::Check(_));
     let (footprint, own) = (Footprint::of(&count.body.stmts), cx.own_arrays(count));
     let mut shared = footprint.buffers().into_iter().filter(|it| footprint.written.contains(it) && !own.contains(it));
     cx.can_reorder(count)
-        && !count.body.any_effect(|effect| !is_plain(effect))
+        && !count.body.any_effect(|effect| !effect.is_access_or_check())
         && cx.attempt(|cx| {
             shared.all(|buffer| {
                 if count.body.any_effect(|effect| matches!(effect, Effect::Atomic(_, it) if *it == buffer)) {
@@ -129,8 +126,7 @@ fn among_few_points(cx: &mut Context, outer: &For) -> Option<Vec<Stmt>> {
 /// A very long loop with no loop inside, as a loop over runs of its trips.
 fn in_runs(cx: &mut Context, count: &For) -> Option<For> {
     let trips = cx.span(count.start, count.end);
-    let is_plain =
-        cx.as_int(count.step) == Some(1) && cx.ty(trips) == Type::I32 && !count.body.stmts.iter().any(has_loop);
+    let is_plain = count.counts_by_ones(cx) && !count.body.stmts.iter().any(has_loop);
     (is_plain && cx.within(trips, MANY_RUNS * i64::from(RUN), 1 << 30)).then_some(())?;
     let (range, mut runs) = ([cx.int(0), cx.div_ceil(trips, RUN), cx.int(1)], Vec::new());
     cx.count(&mut runs, range, &count.inits, |cx, out, run, carried| {

@@ -143,7 +143,7 @@ pub(super) fn into_rows(cx: &mut Context, body: &mut Region, around: Surrounding
     cx.expanded.insert(rows);
     body.walk_mut(&mut |stmt| {
         if let Stmt::Op(op) = stmt
-            && op.effect.reads().or(op.effect.writes()) == Some(array)
+            && op.effect.buffer() == Some(array)
         {
             op.effect.map_buffers(|_| rows);
             op.args[0] = cx.linear(&[(point, length), (op.args[0], 1)], 0);

@@ -56,7 +56,7 @@ fn load_ahead(cx: &mut Context, stmt: &mut Stmt, whole: &Footprint, before: &mut
 fn carry_recurrence(cx: &mut Context, count: &mut For, before: &mut Vec<Stmt>) -> Option<()> {
     let plain = !count.body.any_effect(|effect| !matches!(effect, Effect::Load(_) | Effect::Store(_)));
     let footprint = Footprint::of(&count.body.stmts);
-    (plain && matches!(count.body.end, End::Yield(_)) && !count.body.escapes()).then_some(())?;
+    (plain && count.runs_to_the_end()).then_some(())?;
     let ops = || {
         count
             .body

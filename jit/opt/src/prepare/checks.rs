@@ -1,9 +1,7 @@
 //! Removes the checks, branches and signed divisions that the ranges of indices make needless.
 
-use updraft_analysis::{Context, Poly, Update, has_parallel_loop, used_values, walk_values};
-use updraft_ir::{
-    BinaryOp, CompareOp, Effect, Element, End, For, Function, Node, Region, Stmt, Substitution, Type, Value,
-};
+use updraft_analysis::{Context, Poly, Update, has_parallel_loop, narrow_range, used_values, walk_values};
+use updraft_ir::{BinaryOp, CompareOp, Effect, End, For, Function, Node, Region, Stmt, Substitution, Type, Value};
 
 /// An index may depend on all that went before it. Looking at no more than this keeps the time linear.
 const MAX_PARTS: usize = 128;
@@ -36,12 +34,7 @@ fn visit(cx: &mut Context, region: &mut Region, in_kernel: bool, decided: &mut b
                 }
                 Effect::Check(_) if in_kernel => cx.learn(op.args[0], true),
                 Effect::Load(buffer) => {
-                    let [low, high] = match cx.function.buffers[buffer].element {
-                        Element::I8 => [-0x80, 0x7f],
-                        Element::I16 => [-0x8000, 0x7fff],
-                        Element::U16 => [0, 0xffff],
-                        _ => continue,
-                    };
+                    let Some((low, high)) = narrow_range(cx.function.buffers[buffer].element) else { continue };
                     cx.learn_range(op.results[0], &Poly::constant(low), &Poly::constant(high));
                 }
                 _ => {}

@@ -4,8 +4,8 @@
 //! A loop that is left with all the accesses then has an array for each trip, which is how a scratch array that was
 //! allocated only once stops tying the trips to their order (array privatisation).
 
-use updraft_analysis::{Context, Footprint, Poly, Variance, accesses, escapes};
-use updraft_ir::{Buffer, Effect, End, For, Op, Region, Space, Stmt, Type, Value};
+use updraft_analysis::{Context, Footprint, Poly, Variance, accesses, touches};
+use updraft_ir::{Buffer, Effect, End, For, Op, Region, Space, Stmt, Value};
 
 /// Tells whether there were any.
 pub(super) fn remove_overwritten(cx: &mut Context, body: &mut Region) -> bool {
@@ -42,10 +42,6 @@ fn visit(cx: &mut Context, region: &mut Region, task: &Region, needs_loop: bool)
         }
     }
     changed
-}
-
-fn touches(stmt: &Stmt, array: Buffer) -> bool {
-    Footprint::of([stmt]).buffers().contains(&array)
 }
 
 /// The private array that `stmt` only fills.
@@ -85,9 +81,7 @@ fn follow(cx: &mut Context, stmts: &[Stmt], array: Buffer, others: &[Poly], mut 
 
 /// How far a loop takes the `end`, if each iteration goes on where the one before has stopped.
 fn extend(cx: &mut Context, count: &For, array: Buffer, ends: &[Poly], end: &Poly) -> Option<Poly> {
-    let counts_by_ones = cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1);
-    (counts_by_ones && matches!(count.body.end, End::Yield(_)) && !count.body.stmts.iter().any(escapes))
-        .then_some(())?;
+    (count.counts_by_ones(cx) && count.runs_to_the_end()).then_some(())?;
     let own = first_stored(cx, &count.body, array)?;
     let mut inside = Variance::of_variables(&count.params, std::slice::from_ref(&count.body));
     let (stride, rest) = own.split(count.index);

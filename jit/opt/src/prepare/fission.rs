@@ -158,8 +158,7 @@ pub(super) fn split_off_head(cx: &mut Context, count: &For, around: Surroundings
     let (whole, early, late) = (Footprint::of(&count.body.stmts), Footprint::of(head), Footprint::of([last]));
     let is_in_the_way = !count.params.is_empty() || head.iter().any(has_loop);
     let is_plain = cx.as_int(count.step) == Some(1)
-        && matches!(count.body.end, End::Yield(_))
-        && !count.body.escapes()
+        && count.runs_to_the_end()
         && !(around.is_top() && count.body.any_effect(|effect| matches!(effect, Effect::Check(_))));
     (is_in_the_way && is_plain && !head.iter().any(has_parallel_loop)).then_some(())?;
     let is_legal = |cx: &mut Context| {

@@ -60,9 +60,7 @@ pub(super) fn bind(cx: &mut Context) -> Result<Binding, Error> {
 fn sees_groups(cx: &Context, body: &Region) -> bool {
     let is_local = |buffer| cx.function.buffers[buffer].space == Space::Local;
     used_values(cx, body).iter().any(|&value| matches!(cx[value], Node::Builtin(_)))
-        || body.any_effect(|effect: &Effect| {
-            effect.is_convergent() || effect.reads().or(effect.writes()).is_some_and(is_local)
-        })
+        || body.any_effect(|effect: &Effect| effect.is_convergent() || effect.buffer().is_some_and(is_local))
 }
 
 fn as_nest(cx: &mut Context, body: &mut Region, global: [Value; 3]) -> bool {

@@ -4,7 +4,7 @@
 
 use super::own_totals;
 use super::surroundings::is_long;
-use updraft_analysis::{Context, Footprint, Variance, accesses, has_loop, starts_groups};
+use updraft_analysis::{Context, Footprint, Variance, accesses, has_loop, starts_groups, touches};
 use updraft_ir::{Buffer, BufferData, Effect, For, Loop, Node, Region, Space, Stmt, Value};
 
 /// A shorter array may yet become values.
@@ -45,7 +45,7 @@ fn is_table(cx: &Context, region: &Region, array: Buffer, is_in_loop: bool) -> b
     let is_loop = |stmt: &Stmt| matches!(stmt, Stmt::Loop(_) | Stmt::For(_));
     let is_parallel =
         |stmt: &Stmt| matches!(stmt, Stmt::Loop(Loop { parallel: true, .. }) | Stmt::For(For { parallel: true, .. }));
-    let users: Vec<&Stmt> = region.stmts.iter().filter(|stmt| is_used(stmt, array)).collect();
+    let users: Vec<&Stmt> = region.stmts.iter().filter(|stmt| touches(stmt, array)).collect();
     if let [only] = users[..] {
         let is_in_loop = is_in_loop || is_loop(only);
         return !is_parallel(only) && only.regions().iter().any(|inner| is_table(cx, inner, array, is_in_loop));
@@ -99,7 +99,7 @@ pub(super) fn place_arrays(cx: &mut Context, body: &mut Region) -> bool {
 
 /// Whether `array` outlives a long loop that uses it, as a gradient does that is summed over many samples.
 fn takes_long_loop(cx: &mut Context, region: &Region, array: Buffer) -> bool {
-    region.stmts.iter().filter(|stmt| is_used(stmt, array)).any(|stmt| match stmt {
+    region.stmts.iter().filter(|stmt| touches(stmt, array)).any(|stmt| match stmt {
         Stmt::For(count) if count.parallel => false,
         Stmt::For(count) => {
             let trips = cx.trips(count);
@@ -116,7 +116,7 @@ fn takes_long_loop(cx: &mut Context, region: &Region, array: Buffer) -> bool {
 
 /// Whether several statements use `array`, in `region` or in code there that one thread at a time runs.
 fn spans_loops(cx: &Context, region: &Region, array: Buffer) -> bool {
-    let users: Vec<_> = region.stmts.iter().filter(|stmt| is_used(stmt, array)).collect();
+    let users: Vec<_> = region.stmts.iter().filter(|stmt| touches(stmt, array)).collect();
     let [user] = users[..] else { return users.len() > 1 };
     let runs_in_turn = match user {
         Stmt::For(count) => !count.parallel && passes_an_array_on(cx, count),
@@ -159,10 +159,6 @@ fn is_per_thread(cx: &Context) -> bool {
     (0..cx.function.values.count() as u32).any(|number| matches!(cx[Value::from_u32(number)], Node::Builtin(_)))
 }
 
-fn is_used(stmt: &Stmt, array: Buffer) -> bool {
-    Footprint::of([stmt]).buffers().contains(&array)
-}
-
 /// Whether an array is used inside parallel loops, and outside them all.
 #[derive(Default)]
 struct Uses {
@@ -178,7 +174,7 @@ impl Uses {
     }
 
     fn find(&mut self, region: &Region, array: Buffer) {
-        for stmt in region.stmts.iter().filter(|stmt| is_used(stmt, array)) {
+        for stmt in region.stmts.iter().filter(|stmt| touches(stmt, array)) {
             match stmt {
                 Stmt::Loop(Loop { parallel: true, .. }) | Stmt::For(For { parallel: true, .. }) => self.in_nest = true,
                 Stmt::Op(_) => self.outside = true,

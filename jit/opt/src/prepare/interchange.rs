@@ -7,7 +7,7 @@
 use super::fission;
 use super::surroundings::Surroundings;
 use updraft_analysis::{Context, Footprint, Variance, ends_in_notice, has_loop, has_parallel_loop};
-use updraft_ir::{DeviceKind, Effect, For, Op, Region, Stmt, Value};
+use updraft_ir::{DeviceKind, Effect, For, Region, Stmt, Value};
 
 /// The fewest trips for which a sequential loop inside a parallel one is worth an axis.
 const MIN_INNER_TRIPS: i64 = 17;
@@ -185,12 +185,12 @@ fn sink(cx: &mut Context, mut outer: For) -> For {
     let mut per_trip = Variance::through(cx, [outer.index], &outer.body);
     let mut same_elements = true;
     inner.body.walk_ops(|op| {
-        let touched = op.effect.reads().or(op.effect.writes());
+        let touched = op.effect.buffer();
         let changing = touched.is_some_and(|buffer| footprint.changes(&cx.function, buffer));
         same_elements &= !changing || !per_trip.varies(cx, op.args[0]);
     });
     let mut local = Variance::of(before.iter().flat_map(|stmt| stmt.results().clone()).chain([outer.index]));
-    let is_check = |stmt: &Stmt| matches!(stmt, Stmt::Op(Op { effect: Effect::Check(_), .. }));
+    let is_check = |stmt: &Stmt| stmt.checked().is_some();
     let has_trip = cx.less(inner.start, inner.end);
     let legal = inner.parallel
         && same_elements

@@ -74,7 +74,7 @@ fn each_own_loop(cx: &mut Context, region: &mut Region, axes: &mut Vec<Axis>, vi
     for mut stmt in std::mem::take(&mut region.stmts) {
         match &mut stmt {
             Stmt::For(count) if count.parallel || !axes.is_empty() => {
-                if cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1) {
+                if count.counts_by_ones(cx) {
                     if !count.parallel
                         && let Some(stmts) = visit(cx, count, axes)
                     {

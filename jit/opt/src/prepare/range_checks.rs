@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashSet;
 use updraft_analysis::{Context, Poly, Variance, closure, has_effect, has_parallel_loop};
-use updraft_ir::{BinaryOp, CompareOp, Effect, End, For, Node, Op, Region, Stmt, Substitution, Type, Value};
+use updraft_ir::{BinaryOp, CompareOp, Effect, For, Node, Op, Region, Stmt, Substitution, Type, Value};
 
 /// With fewer trips than this, two trips' checks are no saving.
 const MIN_TRIPS: i64 = 4;
@@ -53,12 +53,11 @@ fn take_checks(cx: &mut Context, count: &mut For, loaded: &FxHashSet<Value>) -> 
         _ => matches!(stmt, Stmt::Loop(_)),
     };
     let is_plain = count.body.stmts.iter().all(|stmt| as_check(stmt).is_some() || !stmt.any(&mut is_seen))
-        && !count.body.escapes()
-        && matches!(count.body.end, End::Yield(_));
+        && count.runs_to_the_end();
     let span = cx.span(count.start, count.end);
     let is_loaded =
         closure(cx, checks.iter().map(|check| check.args[0]).chain([span])).iter().any(|part| loaded.contains(part));
-    let counts = cx.ty(span) == Type::I32 && cx.as_int(count.step) == Some(1);
+    let counts = count.counts_by_ones(cx);
     (!checks.is_empty() && is_plain && is_loaded && counts && cx.peek(span).is_none_or(|trips| trips >= MIN_TRIPS))
         .then_some(())?;
 

@@ -32,7 +32,7 @@ pub(super) fn close_counters(cx: &mut Context, body: &mut Region) -> bool {
 
 fn close(cx: &mut Context, count: &mut For, position: usize) -> Option<()> {
     let (End::Yield(next), param) = (&count.body.end, count.params[position]) else { return None };
-    let is_plain = [param, count.index].iter().all(|&it| cx.ty(it) == Type::I32) && cx.as_int(count.step) == Some(1);
+    let is_plain = cx.ty(param) == Type::I32 && count.counts_by_ones(cx);
     (is_plain && cx.as_int(count.inits[position]) == Some(0)).then_some(())?;
     let (next, mut known, mut steps) = (next[position], vec![param], Vec::new());
     for stmt in count.body.stmts.iter().filter(|stmt| !has_effect(stmt, |_| true) && !escapes(stmt)) {

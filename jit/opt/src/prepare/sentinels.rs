@@ -8,9 +8,7 @@ use super::speculation::test_indices;
 use crate::simplify::remove_dead_code_in;
 use rustc_hash::FxHashMap;
 use updraft_analysis::{Context, Variance, used_values};
-use updraft_ir::{
-    BinaryOp, CompareOp, Effect, End, For, If, Node, Op, Region, Stmt, Substitution, Type, Value, ValueList,
-};
+use updraft_ir::{BinaryOp, CompareOp, Effect, End, For, If, Node, Op, Region, Stmt, Substitution, Value, ValueList};
 
 /// A shorter search is left to one thread anyway.
 const MIN_TRIPS: i64 = 128;
@@ -74,10 +72,7 @@ fn only_looks(cx: &Context, count: &For) -> bool {
         Stmt::Loop(_) | Stmt::Block(_) => true,
     };
     let leaves = &mut |stmt: &Stmt| stmt.regions().iter().any(|inner| !matches!(inner.end, End::Yield(_)));
-    cx.ty(count.index) == Type::I32
-        && cx.as_int(count.step) == Some(1)
-        && !count.body.any(is_foreign)
-        && !Stmt::For(count.clone()).any(leaves)
+    count.counts_by_ones(cx) && !count.body.any(is_foreign) && !Stmt::For(count.clone()).any(leaves)
 }
 
 /// Whether a long loop only ever sets its value at `position` to its counter.

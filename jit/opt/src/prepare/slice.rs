@@ -73,7 +73,7 @@ pub(super) fn kept_in_bounds(cx: &mut Context, region: &Region) -> Vec<Stmt> {
     let region = cx.copy(region, &[]);
     cx.learn_counters(&region);
     let stay_in_bounds = &mut |cx: &mut Context, op: &Op, out: &mut Vec<Stmt>, label: Label| {
-        if let Some(length) = op.effect.reads().or(op.effect.writes()).and_then(|it| cx.function.buffers[it].length) {
+        if let Some(length) = op.effect.buffer().and_then(|it| cx.function.buffers[it].length) {
             let is_inside = cx.compare(CompareOp::ULt, op.args[0], length);
             if !cx.is_known(is_inside, true) {
                 out.push(leave_if(cx.not(is_inside), Vec::new(), label));

@@ -222,8 +222,7 @@ impl Cycle {
 }
 
 fn is_plain(cx: &Context, count: &For) -> bool {
-    let by_ones = cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1);
-    by_ones && !count.parallel && matches!(count.body.end, End::Yield(_))
+    count.counts_by_ones(cx) && !count.parallel && matches!(count.body.end, End::Yield(_))
 }
 
 /// Whether the end of its body is the only way to a loop's next iteration.

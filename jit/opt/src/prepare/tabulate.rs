@@ -213,8 +213,7 @@ impl<'a> Survey<'a> {
             let mut level = Level { count: None, counter, loc: *loc, trips, is_parallel: *parallel, chain: around };
             if let Stmt::For(count) = stmt {
                 (level.counter, level.trips) = (count.index, cx.trips(count));
-                level.count =
-                    Some(count).filter(|_| cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1));
+                level.count = Some(count).filter(|_| count.counts_by_ones(cx));
                 self.depends.insert(count.index, level.count.map(|_| own));
             }
             self.levels.push(level);

@@ -3,7 +3,7 @@
 //! Unrolled as it is, the loop would have a branch for each trip, and each would wait for its own loads.
 
 use updraft_analysis::{Context, Variance, has_loop, used_values};
-use updraft_ir::{Effect, End, For, If, Region, Stmt};
+use updraft_ir::{Effect, For, If, Region, Stmt};
 
 const MAX_TRIPS: i64 = 16;
 /// The most values around the branch, which both copies of the loop get.
@@ -24,9 +24,7 @@ pub(super) fn unswitch(cx: &mut Context, body: &mut Region) -> bool {
 
 fn as_branch(cx: &mut Context, count: &For) -> Option<If> {
     let trips = cx.as_int(count.end)?.checked_sub(cx.as_int(count.start)?)?;
-    let is_plain = matches!(count.body.end, End::Yield(_))
-        && !count.body.escapes()
-        && !count.body.any_effect(Effect::is_convergent);
+    let is_plain = count.runs_to_the_end() && !count.body.any_effect(Effect::is_convergent);
     ((2..=MAX_TRIPS).contains(&trips) && is_plain).then_some(())?;
     let (whole, loads) = (Stmt::For(count.clone()), |arm: &Region| arm.any_effect(|it| it.reads().is_some()));
     let mut inside = Variance::inside(&whole);

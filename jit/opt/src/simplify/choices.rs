@@ -35,7 +35,7 @@ pub(super) fn choose_among_elements(function: &mut Function) -> bool {
 }
 
 fn varies(values: &Values, op: &Op, array: Buffer) -> bool {
-    op.effect.reads().or(op.effect.writes()) == Some(array) && values.as_int(op.args[0]).is_none()
+    op.effect.buffer() == Some(array) && values.as_int(op.args[0]).is_none()
 }
 
 /// Whether the array belongs to one thread, and each loop saves as many accesses as it gains selections.
@@ -69,7 +69,7 @@ fn weigh(values: &Values, region: &Region, array: Buffer) -> [usize; 2] {
     let mut counts = [0usize; 2];
     for stmt in &region.stmts {
         if let Stmt::Op(op) = stmt
-            && op.effect.reads().or(op.effect.writes()) == Some(array)
+            && op.effect.buffer() == Some(array)
         {
             counts[usize::from(varies(values, op, array))] += 1;
         }

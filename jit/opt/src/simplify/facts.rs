@@ -1,9 +1,8 @@
 //! What the tests, checks and loops that dominate a point say about values there.
 
 use rustc_hash::FxHashMap;
-use updraft_ir::{
-    BinaryOp, BufferData, Builtin, CompareOp, Element, Function, Node, Range, Type, UnaryOp, Value, Values,
-};
+use updraft_analysis::narrow_range;
+use updraft_ir::{BinaryOp, BufferData, Builtin, CompareOp, Function, Node, Range, Type, UnaryOp, Value, Values};
 
 /// How far into an expression a question looks, which keeps each answer's cost constant.
 const DEPTH: u32 = 5;
@@ -88,12 +87,8 @@ impl Facts {
     }
 
     pub fn note_load(&mut self, result: Value, from: &BufferData) {
-        match from.element {
-            _ if let Some(longest) = from.longest => self.set(Subject::Range(result), (0, longest.into())),
-            Element::I8 => self.set(Subject::Range(result), (-128, 127)),
-            Element::I16 => self.set(Subject::Range(result), (-32768, 32767)),
-            Element::U16 => self.set(Subject::Range(result), (0, 65535)),
-            _ => {}
+        if let Some(range) = from.longest.map(|longest| (0, longest.into())).or(narrow_range(from.element)) {
+            self.set(Subject::Range(result), range);
         }
     }
 

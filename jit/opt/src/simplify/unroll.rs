@@ -158,7 +158,7 @@ fn fits(function: &Function, freeable: &[Buffer], stmt: &Stmt, trips: usize) -> 
     let (mut has_parallel_loop, mut loads) = (false, 0);
     body.walk(&mut |inner| match inner {
         Stmt::Op(op) => {
-            let buffer = op.effect.reads().or(op.effect.writes());
+            let buffer = op.effect.buffer();
             loads += usize::from(op.effect.reads().is_some_and(|it| function.buffers[it].space == Space::Global));
             frees_an_array |=
                 buffer.is_some_and(|buffer| freeable.contains(&buffer)) && counted.varies(values, op.args[0]);

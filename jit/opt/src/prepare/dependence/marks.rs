@@ -154,7 +154,7 @@ impl Shadow {
     }
 
     fn place(&self, cx: &mut Context, op: &Op) -> Option<Value> {
-        let buffer = op.effect.reads().or(op.effect.writes()).filter(|_| self.ops.contains(op))?;
+        let buffer = op.effect.buffer().filter(|_| self.ops.contains(op))?;
         Some(cx.binary_imm(BinaryOp::Add, op.args[0], self.memory.iter().find(|part| part.0 == buffer)?.1))
     }
 }

@@ -77,9 +77,7 @@ pub(super) fn demote_ordered_loops(cx: &mut Context, body: &mut Region) -> bool 
 
 fn count_uses(region: &Region) -> FxHashMap<Buffer, usize> {
     let mut uses = FxHashMap::default();
-    region.walk_ops(|op| {
-        op.effect.reads().or(op.effect.writes()).into_iter().for_each(|b| *uses.entry(b).or_default() += 1)
-    });
+    region.walk_ops(|op| op.effect.buffer().into_iter().for_each(|b| *uses.entry(b).or_default() += 1));
     uses
 }
 

@@ -60,9 +60,7 @@ pub(super) fn back_up(
     own: &[Buffer],
     reads_early: bool,
 ) -> Option<Vec<Stmt>> {
-    let is_undoable =
-        |it: &Effect| matches!(it, Effect::Load(_) | Effect::Store(_) | Effect::Atomic(..) | Effect::Check(_));
-    (!nest.body.any_effect(|effect| !is_undoable(effect))).then_some(())?;
+    (!nest.body.any_effect(|effect| !effect.is_access_or_check())).then_some(())?;
     let mut undo = Vec::new();
     for buffer in to_restore(cx, nest, own, reads_early) {
         let data = cx.function.buffers[buffer].clone();

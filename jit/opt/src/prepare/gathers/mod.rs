@@ -5,7 +5,7 @@ mod neighbours;
 mod windows;
 
 use updraft_analysis::{Context, Footprint, ends_in_notice, has_loop};
-use updraft_ir::{DeviceKind, Effect, End, For, If, Op, Region, Stmt, Type};
+use updraft_ir::{DeviceKind, Effect, End, For, If, Region, Stmt};
 
 /// Tells whether any nest changed.
 pub(super) fn gather(cx: &mut Context, region: &mut Region) -> bool {
@@ -33,8 +33,7 @@ pub(super) fn gather(cx: &mut Context, region: &mut Region) -> bool {
 /// Whether a loop counts by ones between uniform limits, and carries nothing.
 fn is_box(cx: &Context, level: &For) -> bool {
     [level.start, level.end].iter().all(|&limit| cx.is_uniform(limit))
-        && cx.as_int(level.step) == Some(1)
-        && cx.ty(level.index) == Type::I32
+        && level.counts_by_ones(cx)
         && level.params.is_empty()
         && level.body.end == End::default()
         && !level.body.escapes()
@@ -49,7 +48,7 @@ fn levels<'a>(cx: &Context, nest: &'a For) -> Vec<&'a For> {
 /// The loop that ends `body`, also under a test, if only loads and checks come before it.
 fn last_loop<'a>(cx: &Context, body: &'a Region, footprint: &Footprint) -> Option<&'a For> {
     let (last, before) = body.stmts.split_last()?;
-    let is_check = |stmt: &Stmt| matches!(stmt, Stmt::Op(Op { effect: Effect::Check(_), .. }));
+    let is_check = |stmt: &Stmt| stmt.checked().is_some();
     before.iter().all(|stmt| is_check(stmt) || footprint.can_repeat(&cx.function, stmt)).then_some(())?;
     match last {
         Stmt::For(inner) => Some(inner),

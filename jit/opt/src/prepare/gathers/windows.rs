@@ -183,7 +183,7 @@ fn rebuild(cx: &mut Context, levels: &[&For], digits: &[Digit]) -> Stmt {
         (cell, is_changed)
     });
     replace_ops(&mut body, &mut |op, out| {
-        let (mut op, is_own) = (op.clone(), op.effect.reads().or(op.effect.writes()) == Some(array));
+        let (mut op, is_own) = (op.clone(), op.effect.buffer() == Some(array));
         if is_own {
             op.args[0] = if cells.is_some() { zero } else { new };
             op.effect.map_buffers(|_| cells.map_or(array, |it| it.0));

@@ -39,9 +39,8 @@ pub(super) fn sum(
     // The slice only loads and raises maxima, so the iterations of a heavy inner loop can have threads of their own too.
     for stmt in &mut body.stmts {
         if let Stmt::For(inner) = stmt {
-            let counts = cx.as_int(inner.step) == Some(1) && cx.ty(inner.index) == Type::I32;
             let is_free = inner.params.is_empty() && !inner.body.escapes();
-            inner.parallel |= counts && is_free && inner.body.stmts.iter().any(has_loop);
+            inner.parallel |= inner.counts_by_ones(cx) && is_free && inner.body.stmts.iter().any(has_loop);
         }
     }
     let first_pass = slice(cx, vec![Stmt::For(For { body, parallel: true, ..count.clone() })], count, &[], &[])?;

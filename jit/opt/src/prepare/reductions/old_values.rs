@@ -8,7 +8,7 @@ use super::places::{MAX_BITS, Places};
 use super::records::Deferred;
 use super::{Reduced, is_irregular};
 use crate::prepare::slice::slice;
-use updraft_analysis::{Assignment, Context, Footprint, Variance, escapes, replace_ops, store};
+use updraft_analysis::{Assignment, Context, Footprint, Variance, escapes, replace_ops, store, touches};
 use updraft_ir::{Buffer, CompareOp, Effect, Element, For, Op, Region, Stmt, Value};
 
 /// What stands for a long sequential loop, which it leaves with one array fewer.
@@ -36,7 +36,7 @@ fn without(cx: &mut Context, count: &For, array: Buffer) -> Option<Vec<Stmt>> {
         out.extend(
             visit.map(|it| Stmt::Op(Op { effect: Effect::Load(olds), args: [places.of[it]][..].into(), ..op.clone() })),
         );
-        op.effect.reads().or(op.effect.writes()) == Some(array)
+        op.effect.buffer() == Some(array)
     });
     rest.body.stmts.splice(..0, places.head.clone());
 
@@ -109,10 +109,6 @@ fn mark_visits(cx: &mut Context, region: &mut Region, array: Buffer, visits: &mu
         }
         position += 1;
     }
-}
-
-fn touches(stmt: &Stmt, array: Buffer) -> bool {
-    Footprint::of([stmt]).buffers().contains(&array)
 }
 
 /// What `stmt` leaves in the element of a `visit`, if all that it does to the `array` is to store there, perhaps under tests.

@@ -48,7 +48,7 @@ impl Places {
         let mut indices = Vec::new();
         outline.walk_ops(|op| indices.extend(is_update(op).then(|| op.args[0])));
         let has_own_row = count.parallel && indices.iter().any(|&it| cx.poly(it).atoms().any(|it| it == count.index));
-        let counts = [&count, row].iter().all(|it| cx.as_int(it.step) == Some(1) && cx.ty(it.index) == Type::I32);
+        let counts = [&count, row].iter().all(|it| it.counts_by_ones(cx));
         let is_loaded = [row.start, row.end].iter().any(|&limit| inside.varies(cx, limit));
         (is_loaded && counts && !has_own_row && count.params.is_empty() && !count.body.escapes()).then_some(())?;
         let within = cx.positions_in(&row.body, &is_update, u32::BITS);

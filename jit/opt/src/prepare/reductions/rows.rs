@@ -68,8 +68,7 @@ impl Rows {
             let (stride, rest) = cx.poly(assignment.index).split(along.index);
             let own = along.body.stmts.iter().filter(|it| is_store(it, array)).count();
             let is_plain = [along.start, along.end].iter().all(|&limit| cx.is_uniform(limit))
-                && cx.as_int(along.step) == Some(1)
-                && cx.ty(along.index) == Type::I32
+                && along.counts_by_ones(cx)
                 && along.body.end == End::default()
                 && !along.body.escapes()
                 && accesses(&along.body, array).len() == own;

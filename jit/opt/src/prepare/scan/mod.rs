@@ -16,7 +16,7 @@ use super::runs::{Runs, Table, loads_come_first};
 use super::slice::slice;
 use super::surroundings::is_long;
 use updraft_analysis::{Context, Footprint, Total, has_loop, has_parallel_loop, identity};
-use updraft_ir::{Buffer, DeviceKind, Effect, End, For, Region, Space, Stmt, Type, ValueList};
+use updraft_ir::{Buffer, DeviceKind, Effect, For, Region, Space, Stmt, ValueList};
 
 /// The iterations of a run that a group can share, or that a core takes.
 const LONG_RUN: u32 = 1024;
@@ -69,11 +69,9 @@ pub(super) fn carry_totals(cx: &mut Context, region: &mut Region) -> bool {
 }
 
 fn scanned(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
-    let is_plain = cx.as_int(count.step) == Some(1)
-        && cx.ty(count.index) == Type::I32
+    let is_plain = count.counts_by_ones(cx)
         && !count.params.is_empty()
-        && matches!(count.body.end, End::Yield(_))
-        && !count.body.escapes()
+        && count.runs_to_the_end()
         && !count.body.any_effect(Effect::is_special)
         && count.body.any_effect(|effect| effect.writes().is_some())
         && (!count.body.stmts.iter().any(has_parallel_loop) || has_many_trips(cx, count));

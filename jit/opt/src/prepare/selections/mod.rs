@@ -15,7 +15,7 @@ use choices::{carry_best_element, is_long_chain, search_for_choice};
 use exits::first_exit;
 use stores::last_stores;
 use updraft_analysis::{Context, Footprint, free_variables};
-use updraft_ir::{BinaryOp, Buffer, Effect, End, For, Region, Stmt, Type, Value};
+use updraft_ir::{BinaryOp, Buffer, Effect, End, For, Region, Stmt, Value};
 
 /// Tells whether any loop changed.
 pub(super) fn search_and_replay(cx: &mut Context, body: &mut Region) -> bool {
@@ -35,9 +35,9 @@ fn visit(cx: &mut Context, region: &mut Region, around: Surroundings, wanted: bo
             continue;
         };
         let (mut after, mut results) = (Vec::new(), Vec::new());
-        let can_search = can_search(cx, &count);
+        let can_search = count.counts_by_ones(cx);
         let is_shared = |cx: &mut Context, count: &For| count.parallel || around.is_top() && is_long(cx, count);
-        if can_search && !count.body.escapes() && matches!(count.body.end, End::Yield(_)) {
+        if can_search && count.runs_to_the_end() {
             changed |= last_stores(cx, &mut count, [&mut region.stmts, &mut after], around, is_shared).is_some();
             let carries = !count.params.is_empty();
             let wanted = carries && (wanted || is_shared(cx, &count) || is_long_chain(cx, &count, around));
@@ -66,10 +66,6 @@ fn visit(cx: &mut Context, region: &mut Region, around: Surroundings, wanted: bo
     }
     region.end = pending.end;
     changed
-}
-
-fn can_search(cx: &Context, count: &For) -> bool {
-    cx.as_int(count.step) == Some(1) && cx.ty(count.index) == Type::I32
 }
 
 /// Whether a trip can run again after the loop and find what it found before, and its number fits an `I32`.

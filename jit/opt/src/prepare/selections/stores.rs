@@ -1,6 +1,6 @@
 //! Of the trips that write one element, the last wins.
 
-use super::{can_replay, can_search, replay};
+use super::{can_replay, replay};
 use crate::prepare::surroundings::Surroundings;
 use updraft_analysis::{Context, Footprint, Variance, accesses, conjuncts, store};
 use updraft_ir::{BinaryOp, Buffer, CompareOp, DeviceKind, Effect, For, Node, Op, Region, Space, Stmt, Type, Value};
@@ -64,7 +64,7 @@ fn search_within(cx: &mut Context, trip: &mut Region, around: Surroundings) {
     for mut stmt in std::mem::take(&mut trip.stmts) {
         let mut after = Vec::new();
         match &mut stmt {
-            Stmt::For(count) if count.params.is_empty() && can_search(cx, count) && !count.body.escapes() => {
+            Stmt::For(count) if count.params.is_empty() && count.counts_by_ones(cx) && !count.body.escapes() => {
                 let (contested, work) = (single_elements(cx, count), cx.loop_work(count));
                 let searches = cx.reaches(work, LONG_REPLAY)
                     && search(cx, count, &contested, [&mut trip.stmts, &mut after], around).is_some();

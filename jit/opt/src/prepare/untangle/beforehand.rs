@@ -7,7 +7,7 @@ use crate::prepare::surroundings::Surroundings;
 use updraft_analysis::{
     Context, Footprint, Update, Variance, element_for, escapes, free_variables, has_loop, store, uses, walk_values,
 };
-use updraft_ir::{Buffer, Effect, For, Op, Region, Stmt, Value};
+use updraft_ir::{Buffer, For, Region, Stmt, Value};
 
 /// The fewest iterations, and the least work in each, that pay for passing results through memory.
 const MIN_POINTS: i64 = 32;
@@ -56,7 +56,7 @@ impl Splitter {
         self.carried.extend(&count.params);
         let within = around.within(cx, &For { parallel: true, ..count.clone() });
         let (head, tail) = count.body.stmts.split_at(self.free_length(cx, count, around.is_top(), &[]));
-        let is_check = |stmt: &Stmt| matches!(stmt, Stmt::Op(Op { effect: Effect::Check(_), .. }));
+        let is_check = |stmt: &Stmt| stmt.checked().is_some();
         let (mut loads, mut others) = (Vec::new(), Vec::<Stmt>::new());
         for stmt in head {
             let is_result = |used: &Value| others.iter().any(|other| other.results().contains(used));

@@ -28,7 +28,7 @@ pub(super) fn partition(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
     let length = lengths.into_iter().reduce(|a, b| cx.binary(BinaryOp::Max, a, b))?;
     cx.within(length, MIN_KEYS, MAX_ITERATIONS).then_some(())?;
 
-    let is_keyed = |op: &Op| op.effect.reads().or(op.effect.writes()).is_some_and(|it| keyed.contains(&it));
+    let is_keyed = |op: &Op| op.effect.buffer().is_some_and(|it| keyed.contains(&it));
     let [keys, counters] = ["keys", "counters"].map(|name| cx.add_scratch(name, Element::I32, iterations));
     let number = cx.sub(count.index, count.start);
     // An iteration that has no key, or throws before it has one, can go with any.

@@ -16,7 +16,7 @@ use super::interchange::sink_into_short_loop;
 use super::reductions::find_beforehand;
 use super::surroundings::is_long;
 use updraft_analysis::{Context, has_loop, has_parallel_loop, replace_outer_loops};
-use updraft_ir::{DeviceKind, Effect, End, For, Region, Stmt, Type};
+use updraft_ir::{DeviceKind, Effect, For, Region, Stmt};
 
 /// Gives what stands for a loop, and defines its results.
 type Rewrite = fn(&mut Context, &For) -> Option<Vec<Stmt>>;
@@ -89,10 +89,7 @@ fn rewritten(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
 
 /// Whether a loop counts by ones, to its end.
 fn is_plain(cx: &Context, count: &For) -> bool {
-    cx.as_int(count.step) == Some(1)
-        && cx.ty(count.index) == Type::I32
-        && matches!(count.body.end, End::Yield(_))
-        && !count.body.escapes()
+    count.counts_by_ones(cx) && count.runs_to_the_end()
 }
 
 /// A parallel loop over the iterations of `count`, with another body.

@@ -43,7 +43,7 @@ pub(super) fn gather(cx: &mut Context, outer: &For) -> Option<Vec<Stmt>> {
 }
 
 fn buffer_of(op: &Op) -> Buffer {
-    op.effect.reads().or(op.effect.writes()).expect("there are only loads and stores")
+    op.effect.buffer().expect("there are only loads and stores")
 }
 
 /// Those accesses to `buffer` that the inner counter picks, if the outer one picks all others in the same way.
