@@ -3,7 +3,7 @@
 //! A failing thread normally reports and returns. That also serves PTX kernels with barriers, where a thread that has
 //! exited counts as arrived. Elsewhere those kernels need [`super::group_checks`].
 
-use super::{divergence, each_region, group_checks, rewrite_ops};
+use super::{divergence, each_region, group_checks, rejoin, rewrite_ops};
 use crate::abi::{ENTRIES, ENTRY_WORDS};
 use crate::{NOTICE_OFFSET, Options, notice_word};
 use cranelift_entity::EntityRef;
@@ -11,7 +11,7 @@ use rustc_hash::FxHashSet;
 use smallvec::smallvec;
 use updraft_ir::{
     AtomicOp, BinaryOp, Block, Buffer, BufferData, CodeFormat, CompareOp, Effect, Element, End, Failure, Function, If,
-    Label, Op, Region, Site, Space, Stmt, Target, Type, Value, ValueList, Values,
+    Label, Op, Region, Scalar, Site, Space, Stmt, Target, Type, Value, ValueList, Values,
 };
 
 /// A loop that may depend on a failed thread looks at the flag once in this many trips.
@@ -79,8 +79,9 @@ pub fn lower(function: &mut Function, target: &Target, options: &Options) -> Rep
         stmts.extend(group_checks::lower(function, &mut reporting, body, done, failed_before).stmts);
     } else {
         stmts.extend(failed_before.map(|failed| Stmt::exit_if(failed, done, &[])));
+        let alike = (can_fail && target.quirks.joins_late).then(|| divergence::taken_alike(function, &body));
         body.end = End::Exit(done, smallvec![]);
-        stmts.extend(reporting.catch(function, body));
+        stmts.extend(reporting.catch(function, body, alike));
     }
     function.body =
         Region::new(vec![Stmt::Block(Block { label: done, body: Region::new(stmts), results: smallvec![] })]);
@@ -112,28 +113,17 @@ fn test_together(values: &mut Values, body: &mut Region, end: &End) {
 
 impl Reporting {
     /// Statements that run `region`, which must not yield. Control passes the last of them only after a check in the
-    /// region has failed and been reported.
-    pub fn catch(&mut self, function: &mut Function, mut region: Region) -> Vec<Stmt> {
-        let label = function.new_label();
+    /// region has failed and been reported. If it is known which statements threads take `alike`, lanes that fail in
+    /// one of the others leave it [with the rest](rejoin::where_checks_part).
+    pub fn catch(&mut self, function: &mut Function, mut region: Region, alike: Option<Vec<bool>>) -> Vec<Stmt> {
+        let (label, types) = (function.new_label(), word_types(&function.values, &region));
         self.cold.insert(label);
+        if let Some(mut alike) = alike {
+            let mut join = |stmt| self.with_one_end(function, stmt, label, &types);
+            rejoin::where_checks_part(&mut region, &mut alike, false, &mut join);
+        }
         let values = &mut function.values;
-
-        // The site, the position, then each operand in the narrowest type that serves all checks.
-        let mut types = vec![Type::I32, Type::I64];
-        region.walk_ops(|op| {
-            let words = if is_check(&op.effect) { operands(values, op) } else { &[] };
-            types.resize(types.len().max(2 + words.len()), Type::I32);
-            let wide = types[2..].iter_mut().zip(words).filter(|(_, word)| values.ty(**word).bits() == 64);
-            wide.for_each(|(ty, _)| *ty = Type::I64);
-        });
-        rewrite_ops(&mut region, &mut |op, out| {
-            let Effect::Check(site) = op.effect else { return out.push(Stmt::Op(op)) };
-            let (zero, site) = (values.constant(0), values.number(Type::I32, site.index() as i64 + 1));
-            let mut words = [&[site, op.position().unwrap_or(zero)], operands(values, &op)].concat();
-            words.resize(types.len(), zero);
-            let words: ValueList = words.iter().zip(&types).map(|(&word, &ty)| bits_as(values, ty, word)).collect();
-            out.push(Stmt::exit_if(values.not(op.args[0]), label, &words));
-        });
+        exit_on_failure(values, &mut region, label, &types);
 
         let results: ValueList = types.iter().map(|&ty| values.var(ty)).collect();
         let [launch, earliest, entries] = [0, 1, 2].map(|word| values.constant(word));
@@ -158,6 +148,30 @@ impl Reporting {
             Stmt::op(Effect::Atomic(AtomicOp::Combine(BinaryOp::Max), self.flag), &[earliest, earliness], &[known]),
             Stmt::when(values.compare(CompareOp::Lt, known, earliness), enter),
         ]
+    }
+
+    /// `stmt` in a block that is also left when one of its checks fails, and then the exit to `label` for that case.
+    fn with_one_end(&mut self, function: &mut Function, mut stmt: Stmt, label: Label, types: &[Type]) -> [Stmt; 2] {
+        let [failure, meeting] = [(); 2].map(|()| function.new_label());
+        self.cold.insert(failure);
+        let values = &mut function.values;
+        let [noted, words] = [(); 2].map(|()| types.iter().map(|&ty| values.var(ty)).collect::<ValueList>());
+        let own: ValueList = stmt.results().iter().map(|&result| values.var_like(result)).collect();
+        let results = [&std::mem::replace(stmt.results_mut(), own.clone())[..], &words].concat();
+        let zeros: ValueList = results.iter().map(|&result| values.constant(Scalar::zero(values.ty(result)))).collect();
+        let (no_results, no_words) = zeros.split_at(own.len());
+
+        let mut body = Region { stmts: vec![stmt], end: End::Exit(meeting, [&own[..], no_words].concat().into()) };
+        exit_on_failure(values, &mut body, failure, types);
+        // Statements inside it may have got such an end already.
+        each_region(&mut body, &mut |inner| match &mut inner.end {
+            End::Exit(to, _) if *to == label => *to = failure,
+            _ => {}
+        });
+        let failing = Stmt::Block(Block { label: failure, body, results: noted.clone() });
+        let body = Region::yielding(vec![failing], &[no_results, &noted[..]].concat());
+        let has_site = values.compare_imm(CompareOp::Ne, words[0], 0);
+        [Stmt::Block(Block { label: meeting, body, results: results.into() }), Stmt::exit_if(has_site, label, &words)]
     }
 
     /// A thread may wait for ever for data that a failed one never wrote, so loops with no count watch the flag. The
@@ -193,6 +207,31 @@ impl Reporting {
             repeat.body.stmts.insert(0, Stmt::when(values.compare(CompareOp::Eq, phase, zero), poll));
         });
     }
+}
+
+/// What a failure in `region` passes on: its site, counted from 1, its position, and then each operand in the narrowest
+/// type that serves all checks.
+fn word_types(values: &Values, region: &Region) -> Vec<Type> {
+    let mut types = vec![Type::I32, Type::I64];
+    region.walk_ops(|op| {
+        let words = if is_check(&op.effect) { operands(values, op) } else { &[] };
+        types.resize(types.len().max(2 + words.len()), Type::I32);
+        let wide = types[2..].iter_mut().zip(words).filter(|(_, word)| values.ty(**word).bits() == 64);
+        wide.for_each(|(ty, _)| *ty = Type::I64);
+    });
+    types
+}
+
+/// Replaces each check by an exit to `label`, with words of these [`types`](word_types).
+fn exit_on_failure(values: &mut Values, region: &mut Region, label: Label, types: &[Type]) {
+    rewrite_ops(region, &mut |op, out| {
+        let Effect::Check(site) = op.effect else { return out.push(Stmt::Op(op)) };
+        let (zero, site) = (values.constant(0), values.number(Type::I32, site.index() as i64 + 1));
+        let mut words = [&[site, op.position().unwrap_or(zero)], operands(values, &op)].concat();
+        words.resize(types.len(), zero);
+        let words: ValueList = words.iter().zip(types).map(|(&word, &ty)| bits_as(values, ty, word)).collect();
+        out.push(Stmt::exit_if(values.not(op.args[0]), label, &words));
+    });
 }
 
 /// The operands of a check, without the zeros that stand between them and its position.

@@ -55,12 +55,12 @@ pub fn splits_at_barrier(function: &Function) -> bool {
 }
 
 /// For each statement with regions, outer ones first, whether all threads of a group take the same way through it.
-pub fn taken_alike(function: &Function) -> Vec<bool> {
+pub fn taken_alike(function: &Function, body: &Region) -> Vec<bool> {
     let mut scratch = Function { body: Region::default(), ..function.clone() };
-    let mut flows = Flows::of(&mut scratch, &function.body);
+    let mut flows = Flows::of(&mut scratch, body);
     // Other groups may change device memory between the loads of two lanes.
     if !function.is_alone {
-        flows.sources.extend(reads_of_written(function, &function.body, |space| *space == Space::Global));
+        flows.sources.extend(reads_of_written(function, body, |space| *space == Space::Global));
     }
     let (ways, varying) = (std::mem::take(&mut flows.ways), flows.reach());
     ways.into_iter().map(|paths| !varying.contains(paths)).collect()

@@ -144,7 +144,7 @@ impl Group<'_> {
             body.stmts.push(Stmt::exit_if(failed, label, &zeros));
         }
         if checks {
-            body.stmts.extend(self.reporting.catch(self.function, region));
+            body.stmts.extend(self.reporting.catch(self.function, region, None));
             body.stmts.push(self.set(self.thread_failed));
         } else {
             body.stmts.extend(region.stmts);

@@ -22,7 +22,7 @@ pub fn lower(function: &mut Function, target: &Target) {
     {
         return;
     }
-    let mut alike = divergence::taken_alike(function).into_iter();
+    let mut alike = divergence::taken_alike(function, &function.body).into_iter();
     let mut body = std::mem::take(&mut function.body);
     let mut pass = Predication { lanes: Lanes::new(function, target), counters: FxHashSet::default() };
     pass.together(&mut body, &mut alike);

@@ -4,7 +4,7 @@ use super::runs::holds;
 use super::{checks, divergence, predication, rejoin};
 use crate::Options;
 use updraft_ir::interpret::{Array, Grid, Interpreter};
-use updraft_ir::{Effect, Element, Function, Scalar, Stmt, Target, parse, verify};
+use updraft_ir::{Effect, Element, Function, Quirks, Scalar, Stmt, Target, parse, verify};
 
 /// Writes statements that thread one `int` through branches, loops and exits.
 struct Author {
@@ -76,14 +76,19 @@ impl Author {
 
 /// Two groups, each of a full subgroup and a partial one.
 fn run(kernel: &Function) -> Array {
+    run_all(kernel).swap_remove(0)
+}
+
+/// [`run`], which gives every global array.
+fn run_all(kernel: &Function) -> Vec<Array> {
     verify(kernel).unwrap();
     let arrays = kernel.global_buffers().map(|buffer| Array::new(kernel.buffers[buffer].element, [0; 80]));
-    let mut arrays: Vec<Array> = arrays.collect();
+    let arrays: Vec<Array> = arrays.collect();
     let buffers: Vec<_> = arrays.iter().map(Array::bytes).collect();
     // Lowering the checks adds the launch's number.
     let params = vec![Scalar::I64(0); kernel.params.len()];
     Interpreter::new(kernel).launch(&params, &buffers, Grid::new([2, 1, 1], [40, 1, 1])).unwrap();
-    arrays.swap_remove(0)
+    arrays
 }
 
 #[test]
@@ -115,7 +120,8 @@ fn kernel(body: &str) -> Function {
 fn a_group_that_is_alone_agrees_on_what_it_has_stored() {
     let body = "store out[i], i\n barrier\n y = load out[0]\n if y > 0 { z: i32 = shuffle i, 0\n store out[i], z }";
     for is_alone in [false, true] {
-        let alike = divergence::taken_alike(&Function { is_alone, ..kernel(body) });
+        let kernel = Function { is_alone, ..kernel(body) };
+        let alike = divergence::taken_alike(&kernel, &kernel.body);
         assert_eq!(alike.last(), Some(&is_alone));
     }
 }
@@ -133,6 +139,46 @@ fn a_break_under_a_branch_is_taken_after_the_branch() {
     let Stmt::For(count) = &search.body.stmts[0].regions()[0].stmts[0] else { panic!("{search:#}") };
     let escapes = |stmt: &Stmt| stmt.regions().iter().any(|inner| inner.escapes_past(stmt.label()));
     assert_eq!(count.body.stmts.iter().map(escapes).collect::<Vec<_>>(), [false, true], "{search:#}");
+}
+
+/// Whether a block holds the loop of `kernel` and every place that the loop exits to, but not the store after it.
+fn leaves_with_the_others(kernel: &Function) -> bool {
+    kernel.body.any(&mut |stmt| {
+        matches!(stmt, Stmt::Block(block) if !block.body.escapes_past(Some(block.label)))
+            && stmt.any(&mut |inner| matches!(inner, Stmt::For(_)))
+            && !holds(stmt, |effect| matches!(effect, Effect::Store(_)))
+    })
+}
+
+#[test]
+fn lanes_that_fail_in_a_loop_leave_it_with_the_others() {
+    for (trips, last_check, meets) in
+        [("i % 5", "check i != 70, i", true), ("5", "check i != 70, i", false), ("i % 5", "", false)]
+    {
+        let source = kernel(&format!(
+            "s = for j in 0..{trips} with t = 0 {{ check i + j != 47, i, j\n yield t + j }}\n {last_check}\n store out[i], s"
+        ));
+        let [late, prompt] = [Target::H100.quirks, Quirks::NONE].map(|quirks| {
+            let mut lowered = source.clone();
+            checks::lower(&mut lowered, &Target { quirks, ..Target::H100 }, &Options::default());
+            lowered
+        });
+        let arrays = run_all(&late);
+        assert_ne!(arrays[2], Array::new(Element::I64, [0; 80]), "no failure was recorded");
+        assert_eq!(arrays, run_all(&prompt));
+        assert_eq!(leaves_with_the_others(&late), meets, "{late:#}");
+    }
+}
+
+#[test]
+fn lanes_meet_after_a_loop_that_some_leave_for_good() {
+    let mut lowered = kernel(
+        "block all { s = for j in 0..i % 5 with t = 0 { if i + j == 47 { atomic or data[0], 1\n exit all }\n yield t + j }
+            for k in 0..3 { for l in 0..3 { old = load out[i]\n store out[i], old * 3 + s + k * l } } }",
+    );
+    let expected = run_all(&lowered);
+    assert_eq!(rejoin::lower(&mut lowered, &Target::H100).len(), 1);
+    assert_eq!(run_all(&lowered), expected);
 }
 
 #[test]
