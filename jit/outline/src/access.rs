@@ -13,9 +13,7 @@ pub(super) fn summarise(cx: &mut Context, body: &Region, buffer: Buffer) -> Acce
     let reduced = data.reduce && !data.goes_on && read && written && !is_reset_first(body, buffer);
     // A grid's kernel may run on no thread at all.
     let certain = written && data.alias_class.is_none() && cx.arguments.grid.is_none();
-    let reads = |stmt: &Stmt| Footprint::of([stmt]).read.contains(&buffer);
-    let unread = &body.stmts[..body.stmts.iter().position(reads).unwrap_or(body.stmts.len())];
-    let overwritten = certain && is_covered(cx, unread, buffer, &mut Vec::new());
+    let overwritten = certain && is_overwritten(cx, &body.stmts, buffer);
     let may_be_filled = certain && read && cx.options.finds_filled;
     let filled = overwritten || (may_be_filled && is_covered(cx, &body.stmts, buffer, &mut Vec::new()));
     Access { read, written, overwritten, filled, reduced }
@@ -56,6 +54,23 @@ fn is_reset_first(body: &Region, buffer: Buffer) -> bool {
     let uses = accesses(body, buffer);
     let is_first = |stmt: &Stmt| matches!(stmt, Stmt::Op(op) if op == uses[0] && op.effect == Effect::Store(buffer));
     body.stmts.iter().any(is_first) && uses.iter().all(|op| op.args[0] == uses[0].args[0])
+}
+
+/// Whether `stmts` store every element before they read any. They may do both in the first trip of a loop.
+fn is_overwritten(cx: &mut Context, stmts: &[Stmt], buffer: Buffer) -> bool {
+    let reads = |stmt: &Stmt| Footprint::of([stmt]).read.contains(&buffer);
+    let (unread, rest) = stmts.split_at(stmts.iter().position(reads).unwrap_or(stmts.len()));
+    if is_covered(cx, unread, buffer, &mut Vec::new()) {
+        return true;
+    }
+    match rest.first().filter(|_| !unread.iter().any(escapes)) {
+        Some(Stmt::Loop(Loop { body, .. })) => is_overwritten(cx, &body.stmts, buffer),
+        Some(Stmt::For(count)) if !count.parallel && cx.as_int(count.step) == Some(1) => cx.attempt(|cx| {
+            is_overwritten(cx, &count.body.stmts, buffer)
+                && cx.as_int(count.start).is_some_and(|start| cx.prove_at_least(count.end, start + 1))
+        }),
+        _ => false,
+    }
 }
 
 fn is_covered<'a>(cx: &mut Context, stmts: &'a [Stmt], buffer: Buffer, loops: &mut Vec<&'a For>) -> bool {

@@ -196,10 +196,16 @@ fn a_task_that_changes_nothing_is_one_empty_chunk() {
 
 #[test]
 fn only_a_store_to_every_element_overwrites() {
+    let fill = "for parallel i in 0..n { store b[i], i + t }";
+    let sum = "for parallel j in 0..n { u = load a[j]\n v = load b[n - 1 - j]\n store a[j], u + v }";
+    let rounds = |trips: &str, nests: [&str; 2]| format!("for t in 0..{trips} {{\n {} }}", nests.join("\n"));
     for (body, overwritten) in [
         ("for parallel i in 0..n { store b[i], i }", true),
         ("for parallel i in 0..k { for j in 0..n / k { store b[j * k + i], i } }", true),
         ("for parallel i in 0..n - 1 { store b[i], i }", false),
+        (&rounds("k", [fill, sum]), true),
+        (&rounds("k - 20", [fill, sum]), false),
+        (&rounds("k", [sum, fill]), false),
         ("for parallel i in 0..n { v = load a[i]\n if v > 3 { store b[i], i } }", false),
     ] {
         assert_eq!(agrees(&task(body, 400, 20)).access[1].overwritten, overwritten, "{body}");
