@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use updraft_codegen::{Options, Slot, encode_failure};
-use updraft_ir::interpret::{self, Bytes, FaultKind, Interpreter, Printed, Stop};
+use updraft_ir::interpret::{self, FaultKind, Interpreter, Printed, Stop, Window};
 use updraft_ir::{Function, Scalar, Target, verify};
 use updraft_runtime::device::{self, Grid, Kernel, KernelProperties};
 
@@ -53,15 +53,15 @@ impl InterpretedKernel {
         &self,
         grid: Grid,
         slots: &[device::Slot],
-        memory: impl Fn(device::Slot) -> Bytes<'a>,
+        memory: impl Fn(device::Slot) -> Window<'a>,
         races: &mut Vec<String>,
     ) -> Result<(), String> {
         let (mut record, mut flag, mut buffers, mut params) = (&[][..], &[][..], Vec::new(), Vec::new());
         let mut launch = Scalar::I64(0);
         for (&role, &slot) in self.roles.iter().zip(slots) {
             match role {
-                Slot::FailureRecord => record = memory(slot),
-                Slot::FailureFlag => flag = memory(slot),
+                Slot::FailureRecord => record = memory(slot).bytes,
+                Slot::FailureFlag => flag = memory(slot).bytes,
                 Slot::LaunchNumber => launch = Scalar::I64(slot.bits() as i64),
                 Slot::Buffer(_) => buffers.push(memory(slot)),
                 // The lowering makes a `double` a `long` for a target that has none.
@@ -70,14 +70,15 @@ impl InterpretedKernel {
                 }
             }
         }
-        buffers.extend([record, flag].into_iter().filter(|_| self.lowered));
+        buffers.extend([record, flag].map(|bytes| Window { skipped: 0, bytes }).into_iter().filter(|_| self.lowered));
         params.extend(self.lowered.then_some(launch));
         let is_flagged = || flag.iter().any(|byte| byte.get() != 0);
         let has_failed = is_flagged();
         if has_failed && self.follows_failure {
             return Ok(());
         }
-        match self.interpreter.launch(&params, &buffers, interpret::Grid::new(grid.groups, grid.group_size)) {
+        match self.interpreter.launch_in_windows(&params, &buffers, interpret::Grid::new(grid.groups, grid.group_size))
+        {
             Ok(output) => print(output.printed),
             Err(Stop::Thrown(_)) if has_failed => Ok(()),
             Err(Stop::Thrown(failure)) => {

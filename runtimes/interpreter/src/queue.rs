@@ -5,6 +5,7 @@ use crate::memory::Allocations;
 use std::cell::Cell;
 use std::sync::Arc;
 use std::time::Instant;
+use updraft_ir::interpret::Window;
 use updraft_runtime::device::{
     CommandList, DeviceError, DevicePointer, ErrorKind, HostPointer, Operation, Queue, Result, Slot, Timing,
 };
@@ -36,14 +37,19 @@ impl InterpreterQueue {
                 return Ok(());
             }
             Operation::Launch(ref launch) => {
-                let memory = |slot: Slot| match slot {
-                    Slot::Memory(pointer) if self.allocations.room_after(pointer) > 0 => {
-                        let start = HostPointer(pointer.address() as usize).as_ptr::<Cell<u8>>();
-                        // SAFETY: the range is initialised and stays allocated during the launch. Cells may overlap,
-                        // and the kernel touches only the elements that a device would.
-                        unsafe { std::slice::from_raw_parts(start, self.allocations.room_after(pointer)) }
+                let memory = |slot: Slot| {
+                    let Slot::Memory(DevicePointer { base, offset }) = slot else { return Window::default() };
+                    // A batch's pointer lies before its allocation, by the size of the batches before it.
+                    let skipped = (offset as i64).min(0).unsigned_abs();
+                    let start = DevicePointer { base, offset: offset.wrapping_add(skipped) };
+                    let (first, room) = (HostPointer(start.address() as usize), self.allocations.room_after(start));
+                    if room == 0 {
+                        return Window::default();
                     }
-                    _ => &[],
+                    // SAFETY: the range is initialised and stays allocated during the launch. Cells may overlap, and
+                    // the kernel touches only the elements that a device would.
+                    let bytes = unsafe { std::slice::from_raw_parts(first.as_ptr::<Cell<u8>>(), room) };
+                    Window { skipped: skipped as usize, bytes }
                 };
                 return launch.kernel.downcast::<InterpretedKernel>().run(launch.grid, &launch.slots, memory, races);
             }

@@ -4,7 +4,7 @@ use super::code::Code;
 use super::memory::{Datum, Memory};
 use super::races::Clock;
 use super::thread::{Pause, Thread};
-use super::{Bytes, Fault, FaultKind, Grid, Interpreter, Output, Stop};
+use super::{Fault, FaultKind, Grid, Interpreter, Output, Stop, Window};
 use crate::{Builtin, Failure, Function, Loc, Node, Scalar};
 use cranelift_entity::EntityRef;
 
@@ -35,7 +35,7 @@ fn points([width, height, depth]: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
 }
 
 impl<'a> Launch<'a> {
-    pub fn new(of: &'a Interpreter, params: &'a [Scalar], buffers: &[Bytes<'a>], grid: Grid) -> Self {
+    pub fn new(of: &'a Interpreter, params: &'a [Scalar], buffers: &[Window<'a>], grid: Grid) -> Self {
         let Interpreter { ref function, ref code, fuel, finds_races, collects_races, flushes_denormals } = *of;
         assert!(params.iter().map(|param| param.ty()).eq(function.params.iter().copied()), "wrong parameters");
         let (memory, clock) = (Memory::new(function, buffers), Clock::default());

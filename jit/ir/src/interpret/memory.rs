@@ -2,9 +2,10 @@
 
 use super::group::Launch;
 use super::races::{Conflict, History, Touch};
-use super::{Bytes, FaultKind, Stop};
+use super::{Bytes, FaultKind, Stop, Window};
 use crate::{Buffer, Function, Loc, Scalar, Space};
 use cranelift_entity::PrimaryMap;
+use std::ops::Range;
 
 /// The contents of an element or a register. `None` is undefined.
 pub(super) type Datum = Option<Scalar>;
@@ -28,7 +29,8 @@ enum Home<'a> {
 }
 
 pub(super) struct Memory<'a> {
-    homes: PrimaryMap<Buffer, (Home<'a>, usize)>,
+    /// With the indices that are there.
+    homes: PrimaryMap<Buffer, (Home<'a>, Range<usize>)>,
     local: Vec<Datum>,
     pub private_elements: usize,
     global_history: History,
@@ -36,7 +38,7 @@ pub(super) struct Memory<'a> {
 }
 
 impl<'a> Memory<'a> {
-    pub fn new(function: &'a Function, buffers: &[Bytes<'a>]) -> Self {
+    pub fn new(function: &'a Function, buffers: &[Window<'a>]) -> Self {
         assert_eq!(buffers.len(), function.global_buffers().count(), "each global buffer is an argument");
         let (mut arguments, mut local, mut private) = (buffers.iter(), 0, 0);
         let homes = function.buffers.iter().map(|(buffer, data)| {
@@ -44,12 +46,13 @@ impl<'a> Memory<'a> {
             let reserve = |used: &mut usize| std::mem::replace(used, *used + length);
             match &data.space {
                 Space::Global => {
-                    let bytes = arguments.next().copied().unwrap_or_default();
-                    (Home::Global(bytes), bytes.len() / data.element.bytes() as usize)
+                    let Window { skipped, bytes } = arguments.next().copied().unwrap_or_default();
+                    let size = data.element.bytes() as usize;
+                    (Home::Global(bytes), skipped / size..(skipped + bytes.len()) / size)
                 }
-                Space::Constant(bytes) => (Home::Constant(bytes), length),
-                Space::Local => (Home::Local(reserve(&mut local)), length),
-                Space::Private => (Home::Private(reserve(&mut private)), length),
+                Space::Constant(bytes) => (Home::Constant(bytes), 0..length),
+                Space::Local => (Home::Local(reserve(&mut local)), 0..length),
+                Space::Private => (Home::Private(reserve(&mut private)), 0..length),
             }
         });
         let homes = homes.collect();
@@ -81,13 +84,21 @@ impl Launch<'_> {
     /// The first of `count` elements that are accessed at once.
     pub fn locate(&self, buffer: Buffer, index: Datum, count: usize, loc: Option<Loc>) -> Result<Cursor, Stop> {
         let index = self.defined(index, "an index", loc)?.as_int().unwrap_or(-1);
-        let ((home, length), data) = (self.memory.homes[buffer], &self.function.buffers[buffer]);
+        let ((home, Range { start: first, end: length }), data) =
+            (self.memory.homes[buffer].clone(), &self.function.buffers[buffer]);
         let describe =
             |problem: &str| format!("An access to {count} of `{}`'s elements at {index} {problem}.", data.name);
         if index < 0 || index as usize + count > length {
             return Err(self.fault(FaultKind::OutOfBounds, describe(&format!("is outside its length, {length}")), loc));
         }
-        let (size, index) = (data.element.bytes() as usize, index as usize);
+        let Some(index) = (index as usize).checked_sub(first) else {
+            return Err(self.fault(
+                FaultKind::OutOfBounds,
+                describe(&format!("is before its window, at {first}")),
+                loc,
+            ));
+        };
+        let size = data.element.bytes() as usize;
         let start = if let Home::Global(bytes) = home { bytes.as_ptr().addr() } else { 0 };
         if !(start + index * size).is_multiple_of(count * size) {
             return Err(self.fault(FaultKind::Misaligned, describe("is not aligned"), loc));
@@ -164,7 +175,7 @@ impl Launch<'_> {
             Touch::Atomic => "updates it atomically",
         };
         let name = &self.function.buffers[at.buffer].name;
-        let report = format!("{who} on element {} of `{name}`.", at.index);
+        let report = format!("{who} on element {} of `{name}`.", self.memory.homes[at.buffer].1.start + at.index);
         let headings = [format!("One {}", verb(other.touch)), format!("Another {}", verb(touch))];
         Stop::fault(self.function, FaultKind::Race, report, &[(&headings[0], other.loc), (&headings[1], at.loc)])
     }

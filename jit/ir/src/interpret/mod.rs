@@ -21,6 +21,15 @@ use std::sync::Arc;
 /// The bytes of a global buffer. Buffers may overlap, and their addresses decide what is aligned.
 pub type Bytes<'a> = &'a [Cell<u8>];
 
+/// The part of a global buffer that a launch is given.
+#[derive(Clone, Copy, Default)]
+pub struct Window<'a> {
+    /// How many of the buffer's bytes come before it.
+    pub skipped: usize,
+    /// Its memory.
+    pub bytes: Bytes<'a>,
+}
+
 /// The threads of a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Grid {
@@ -145,6 +154,12 @@ impl Interpreter {
 
     /// Runs a kernel in every thread of `grid`. A check that fails stops them all, unless it has a position.
     pub fn launch(&self, params: &[Scalar], buffers: &[Bytes], grid: Grid) -> Result<Output, Stop> {
+        let whole: Vec<_> = buffers.iter().map(|&bytes| Window { skipped: 0, bytes }).collect();
+        self.launch_in_windows(params, &whole, grid)
+    }
+
+    /// [`Self::launch`] for buffers of which only a part may be there.
+    pub fn launch_in_windows(&self, params: &[Scalar], buffers: &[Window], grid: Grid) -> Result<Output, Stop> {
         group::Launch::new(self, params, buffers, grid).run()
     }
 }
