@@ -5,6 +5,7 @@ import dev.updraft.engine.Log;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 import org.objectweb.asm.Opcodes;
 import org.objectweb.asm.Type;
@@ -16,6 +17,7 @@ import org.objectweb.asm.tree.JumpInsnNode;
 import org.objectweb.asm.tree.LdcInsnNode;
 import org.objectweb.asm.tree.TryCatchBlockNode;
 import org.objectweb.asm.tree.VarInsnNode;
+import uk.ac.manchester.tornado.api.annotations.Reduce;
 
 /**
  * A parallel loop of the form {@code for (; i < bound; i += step)}, or its mirror image, whose iterations share no
@@ -93,6 +95,10 @@ record CountedLoop(
         String dependence = dependence(loop, counter, testAt);
         if (dependence != null) {
             notice(loop, dependence);
+            return null;
+        }
+        if (carried(loop, counter).findAny().isPresent()) {
+            explain(loop, "it is a reduction");
             return null;
         }
         List<Local> inputs = inputs(frame, counter);
@@ -200,8 +206,12 @@ record CountedLoop(
                 return "an iteration can leave it early";
             }
         }
-        boolean carried = loop.assigned().stream().anyMatch(slot -> slot != counter.slot() && loop.isLive(slot));
-        return carried ? "a local variable is carried from one iteration to the next" : null;
+        boolean onlyReduces = carried(loop, counter).allMatch(slot -> loop.isMarked(slot, Reduce.class));
+        return onlyReduces ? null : "a local variable is carried from one iteration to the next";
+    }
+
+    private static IntStream carried(Loop loop, Local counter) {
+        return loop.assigned().stream().filter(slot -> slot != counter.slot() && loop.isLive(slot));
     }
 
     private static @Nullable List<Local> inputs(FrameNode frame, Local counter) {

@@ -78,17 +78,22 @@ record Loop(Code code, int head, int end) {
     }
 
     private boolean isAnnotated() {
+        return first() instanceof VarInsnNode counter
+                && assigned().get(counter.var)
+                && isMarked(counter.var, Parallel.class);
+    }
+
+    /** Tells whether the local variable that a slot holds at the top of the loop has an annotation. */
+    boolean isMarked(int slot, Class<?> mark) {
         List<LocalVariableAnnotationNode> annotations = code.method.visibleLocalVariableAnnotations;
-        if (annotations == null
-                || !(first() instanceof VarInsnNode counter)
-                || !assigned().get(counter.var)) {
+        if (annotations == null) {
             return false;
         }
-        int position = code.indexOf(counter);
+        int position = code.indexOf(first());
         for (LocalVariableAnnotationNode annotation : annotations) {
             for (int range = 0; range < annotation.index.size(); range++) {
-                if (annotation.desc.equals(Parallel.class.descriptorString())
-                        && annotation.index.get(range) == counter.var
+                if (annotation.desc.equals(mark.descriptorString())
+                        && annotation.index.get(range) == slot
                         && code.indexOf(annotation.start.get(range)) <= position
                         && position < code.indexOf(annotation.end.get(range))) {
                     return true;

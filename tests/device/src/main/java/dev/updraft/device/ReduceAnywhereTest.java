@@ -87,8 +87,6 @@ final class ReduceAnywhereTest {
         }));
         assertArrayEquals(
                 IntStream.range(0, 100).mapToDouble(row -> TOTAL + row / 2.0).toArray(), out);
-        // The JVM device does say that the inner loop runs in order.
-        Oracle.assumeCompiled();
         assertEquals("", console.err());
     }
 
