@@ -48,7 +48,7 @@ impl Session {
     }
 
     fn named(&self, env: &mut Env<'_>, reach: &JObject<'_>) -> Outcome<Named> {
-        self.facts.lock().objects.named(env, reach)
+        Ok(self.facts.lock().objects.named(env, reach)?.0)
     }
 
     fn array(&self, env: &mut Env<'_>, array: &JObject<'_>) -> Outcome<Arc<dyn HostArray>> {
@@ -56,7 +56,13 @@ impl Session {
     }
 
     fn buffers(&self, env: &mut Env<'_>, arrays: &JObject<'_>) -> Outcome<Vec<HostBuffer>> {
-        map_objects(env, arrays, |env, array| Ok(HostBuffer { array: self.array(env, array)?, owners: Vec::new() }))
+        let buffer = |env: &mut Env<'_>, array: &JObject<'_>| {
+            Ok(HostBuffer { array: self.array(env, array)?, owners: Vec::new() })
+        };
+        let mut buffers = map_objects(env, arrays, buffer)?;
+        let PlanFacts { objects, crowds, .. } = &mut *self.facts.lock();
+        crowds.claim(env, objects, &mut buffers)?;
+        Ok(buffers)
     }
 }
 
@@ -104,7 +110,9 @@ native_method! {
                 3 => Role::Persist,
                 consumed => Role::Consume(usize::try_from(consumed - 5).ok()),
             };
-            let named = map_objects(env, &reaches, |env, reach| session.named(env, reach))?;
+            let read = map_objects(env, &reaches, |env, reach| session.facts.lock().objects.named(env, reach))?;
+            let (named, crowds): (Vec<_>, Vec<_>) = read.into_iter().unzip();
+            session.facts.lock().crowds.set(graph as usize, crowds.into_iter().flatten());
             let transfers: Vec<_> = numbers(env, &roles)?.into_iter().map(role).zip(named).collect();
             session.facts.lock().sharing.set_transfers(graph as usize, &transfers);
             session.tasks(graph).bind(env, &calls)?;

@@ -66,6 +66,11 @@ impl<'local> Members<'local> {
         Ok(Members { count: array.len(env)?, array })
     }
 
+    /// The same for an array that the caller keeps.
+    pub fn borrowing(env: &mut Env<'local>, array: &JObject<'_>) -> Result<Members<'local>> {
+        env.new_local_ref(array).and_then(|array| Members::from_array(env, array))
+    }
+
     pub fn array(&self) -> &JObject<'local> {
         &self.array
     }

@@ -27,7 +27,7 @@ pub use exceptions::rebuild_exception;
 pub use jvm::remember_library;
 pub use packing::Packing;
 pub use reading::Reading;
-pub use sharing::{Held, packs_any, shares_objects, sharing_problem};
+pub use sharing::{Held, are_among, packs_any, shares_objects, sharing_problem};
 pub use soft_double::soft_double;
 pub use updraft_frontend::{FieldName, Options};
 pub use versions::Versions;

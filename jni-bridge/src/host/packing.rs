@@ -175,7 +175,7 @@ impl Packing {
     /// Fills the buffer from the members that were [gathered](Self::gather).
     pub fn pack(&self, env: &mut Env<'_>, members: &JObject<'_>, to: &mut [u8]) -> Result<()> {
         env.with_local_frame(32, |env| {
-            let members = env.new_local_ref(members).and_then(|it| Members::from_array(env, it))?;
+            let members = Members::borrowing(env, members)?;
             let numbers = match &self.column {
                 _ if self.delivery.is_some() => return Ok(()),
                 Column::Field(field) => {
@@ -242,7 +242,7 @@ impl Packing {
         change: Option<&Change<'_>>,
     ) -> Result<bool> {
         env.with_local_frame(32, |env| {
-            let members = env.new_local_ref(members).and_then(|it| Members::from_array(env, it))?;
+            let members = Members::borrowing(env, members)?;
             match &self.column {
                 _ if let Some(delivery) = &self.delivery => delivery.unpack(env, &self.links, object, from)?,
                 Column::Field(field) => return self.unpack_field(env, &members, field, from, change),

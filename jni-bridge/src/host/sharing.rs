@@ -2,10 +2,9 @@
 
 use super::members::Members;
 use super::{Packing, Result};
-use jni::Env;
-use jni::objects::JObject;
+use jni::objects::{JObject, JObjectArray, JValue};
+use jni::{Env, jni_sig, jni_str};
 use updraft_frontend::limits;
-use updraft_runtime::host::Memory;
 
 /// A global buffer of some task.
 pub struct Held<'a, 'local> {
@@ -26,20 +25,38 @@ pub fn sharing_problem() -> (String, &'static str) {
     (cause, "Reach the object through that array only, by its index, and name the array in transfers.")
 }
 
+impl Held<'_, '_> {
+    fn copy(&self) -> Option<&Packing> {
+        self.packing.filter(|packing| packing.is_copy())
+    }
+
+    fn is(&self, env: &Env<'_>, other: &Held<'_, '_>) -> Result<bool> {
+        let has_same_name = self.packing.map(Packing::name) == other.packing.map(Packing::name);
+        Ok(has_same_name && env.is_same_object(&self.object, &other.object)?)
+    }
+}
+
 /// Whether a row or a field that is written is in a packed buffer and in another.
 pub fn shares_objects(env: &mut Env<'_>, buffers: &[Held<'_, '_>]) -> Result<bool> {
-    for packed in buffers {
-        let Some(packing) = packed.packing.filter(|packing| packing.is_copy()) else { continue };
-        let mut rivals = Vec::new();
-        for other in buffers.iter().filter(|other| other.is_written || packed.is_written) {
-            let is_itself =
-                other.packing.is_some_and(|it| it.name() == packing.name() && it.memory() == Memory::Packed)
-                    && env.is_same_object(&other.object, &packed.object)?;
-            if !is_itself && packing.may_overlap(other.packing) {
-                rivals.push(other);
-            }
+    let mut searched = Vec::new();
+    for packing in buffers.iter().filter_map(Held::copy) {
+        if searched.iter().any(|&earlier| packing.may_overlap(Some(earlier))) {
+            continue;
         }
-        if !rivals.is_empty() && env.with_local_frame(16, |env| overlaps(env, packing, &packed.object, &rivals))? {
+        searched.push(packing);
+        // Each buffer that could hold the same field or row, once, and whether any task writes it.
+        let mut rivals: Vec<(&Held<'_, '_>, bool)> = Vec::new();
+        'buffers: for buffer in buffers.iter().filter(|buffer| packing.may_overlap(buffer.packing)) {
+            for (known, is_written) in &mut rivals {
+                if known.is(env, buffer)? {
+                    *is_written |= buffer.is_written;
+                    continue 'buffers;
+                }
+            }
+            rivals.push((buffer, buffer.is_written));
+        }
+        let is_at_risk = rivals.len() > 1 && rivals.iter().any(|&(_, is_written)| is_written);
+        if is_at_risk && env.with_local_frame(16, |env| overlap(env, rivals))? {
             return Ok(true);
         }
     }
@@ -47,26 +64,34 @@ pub fn shares_objects(env: &mut Env<'_>, buffers: &[Held<'_, '_>]) -> Result<boo
 }
 
 /// Whether an `Object[]` has one of the rows or objects that a buffer is packed from.
-pub fn packs_any<'local>(env: &mut Env<'local>, buffer: &Held<'_, '_>, objects: JObject<'local>) -> Result<bool> {
+pub fn packs_any(env: &mut Env<'_>, buffer: &Held<'_, '_>, objects: &JObject<'_>) -> Result<bool> {
     let Some(packing) = buffer.packing else { return Ok(false) };
-    let objects = Members::from_array(env, objects)?;
+    let objects = Members::borrowing(env, objects)?;
     packing.members(env, &buffer.object)?.contains_any(env, &objects)
 }
 
-fn overlaps(env: &mut Env<'_>, packing: &Packing, object: &JObject<'_>, rivals: &[&Held<'_, '_>]) -> Result<bool> {
-    let members = packing.members(env, object)?;
+/// For each element of an `Object[]`, whether it is among those of another.
+pub fn are_among(env: &mut Env<'_>, objects: &JObject<'_>, all: &JObject<'_>) -> Result<Vec<bool>> {
+    let (objects, all) = (Members::borrowing(env, objects)?, Members::borrowing(env, all)?);
+    Ok(all.positions_of(env, &objects)?.into_iter().map(|position| position >= 0).collect())
+}
 
-    for rival in rivals {
-        let is_shared = match rival.packing {
-            None => members.contains(env, &rival.object)?,
-            Some(other) => env.with_local_frame(16, |env| {
-                let others = other.members(env, &rival.object)?;
-                members.contains_any(env, &others)
-            })?,
-        };
-        if is_shared {
-            return Ok(true);
-        }
+fn overlap(env: &mut Env<'_>, mut rivals: Vec<(&Held<'_, '_>, bool)>) -> Result<bool> {
+    rivals.sort_by_key(|(buffer, _)| buffer.copy().is_none());
+    let contents = JObjectArray::<JObject>::new(env, rivals.len(), JObject::null())?;
+    for (position, (buffer, _)) in rivals.iter().enumerate() {
+        env.with_local_frame(16, |env| match buffer.copy() {
+            Some(packing) => {
+                let members = packing.members(env, &buffer.object)?;
+                contents.set_element(env, position, members.array())
+            }
+            None => contents.set_element(env, position, &buffer.object),
+        })?;
     }
-    Ok(false)
+    let are_written = env.new_boolean_array(rivals.len())?;
+    are_written.set_region(env, 0, &rivals.iter().map(|&(_, is_written)| is_written).collect::<Vec<_>>())?;
+    let packed = rivals.partition_point(|(buffer, _)| buffer.copy().is_some());
+    let class = env.find_class(jni_str!("dev/updraft/bridge/Overlap"))?;
+    let arguments = [JValue::Object(&contents), JValue::Int(packed as i32), JValue::Object(&are_written)];
+    env.call_static_method(&class, jni_str!("exists"), jni_sig!("([Ljava/lang/Object;I[Z)Z"), &arguments)?.z()
 }

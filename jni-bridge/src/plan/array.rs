@@ -249,7 +249,7 @@ impl HostArray for JavaArray {
         }
     }
 
-    fn count_writes(&self, counts: &mut [i32]) -> Result<()> {
+    fn count_writes(&self, counts: &mut Vec<i32>) -> Result<()> {
         if self.info.address().is_none() {
             return Ok(());
         }
@@ -263,7 +263,8 @@ impl HostArray for JavaArray {
                     self.counts.get_or_init(|| new)
                 }
             };
-            Ok(known.get_region(env, 0, &mut counts[..known.len(env)?])?)
+            counts.resize(known.len(env)?, 0);
+            Ok(known.get_region(env, 0, counts)?)
         })
     }
 

@@ -2,6 +2,7 @@
 
 mod arrangement;
 mod array;
+mod crowds;
 mod library;
 mod objects;
 mod sharing;

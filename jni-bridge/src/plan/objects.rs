@@ -1,7 +1,8 @@
 //! Gives numbers to the objects that a plan meets, without keeping them alive.
 
 use super::array::JavaArray;
-use crate::host::Packing;
+use super::crowds::Crowd;
+use crate::host::{self, Packing};
 use crate::java::{Outcome, map_objects};
 use jni::errors::Result as JniResult;
 use jni::ids::JStaticMethodID;
@@ -48,21 +49,34 @@ impl Objects {
         Ok(self.known(env, object)?.id)
     }
 
-    /// An `Object[]` of the objects whose numbers are `wanted`. Null stands for one that has been collected.
+    /// An `Object[]` of the objects whose numbers are `wanted`, and those numbers. Null stands for one that has been
+    /// collected.
     pub fn gather<'local>(
         &self,
         env: &mut Env<'local>,
         wanted: impl Fn(ObjectId) -> bool,
-    ) -> JniResult<JObject<'local>> {
+    ) -> JniResult<(JObject<'local>, Vec<ObjectId>)> {
         let chosen: Vec<&Known> = self.by_hash.values().flatten().filter(|known| wanted(known.id)).collect();
         let array = JObjectArray::<JObject>::new(env, chosen.len(), JObject::null())?;
-        for (position, known) in chosen.into_iter().enumerate() {
+        for (position, known) in chosen.iter().enumerate() {
             if let Some(object) = known.object.upgrade_local(env)? {
                 array.set_element(env, position, &object)?;
                 env.delete_local_ref(object);
             }
         }
-        Ok(array.into())
+        Ok((array.into(), chosen.iter().map(|known| known.id).collect()))
+    }
+
+    /// Those of the `wanted` objects that an `Object[]` holds.
+    pub fn among(
+        &self,
+        env: &mut Env<'_>,
+        all: &JObject<'_>,
+        wanted: impl Fn(ObjectId) -> bool,
+    ) -> JniResult<Vec<ObjectId>> {
+        let (objects, ids) = self.gather(env, wanted)?;
+        let found = host::are_among(env, &objects, all)?;
+        Ok(ids.into_iter().zip(found).filter_map(|(id, is_among)| is_among.then_some(id)).collect())
     }
 
     /// The array that `object` is, or that `packing` derives from it. While it is in use, it is the same `Arc`.
@@ -88,15 +102,20 @@ impl Objects {
         Ok(array)
     }
 
-    /// Reads what `Reach.of` gives: the object, those that it leads to, and the arrays among all these.
-    pub fn named(&mut self, env: &mut Env<'_>, reach: &JObject<'_>) -> Outcome<Named> {
+    /// Reads what `Reach.of` gives: the object, those that it leads to, and the arrays among all these. Of a crowd,
+    /// only the members that already have a number are listed.
+    pub fn named(&mut self, env: &mut Env<'_>, reach: &JObject<'_>) -> Outcome<(Named, Option<Crowd>)> {
         let reach = env.as_cast::<JObjectArray<'_>>(reach)?;
-        let [object, reachable, arrays] = [0, 1, 2].map(|index| reach.get_element(env, index));
-        Ok(Named {
-            object: self.id(env, &object?)?,
-            reachable: map_objects(env, &reachable?, |env, object| self.id(env, object))?,
-            arrays: map_objects(env, &arrays?, |env, array| Ok(self.array(env, array, None)? as Arc<dyn HostArray>))?,
-        })
+        let [object, members, arrays] = [0, 1, 2].map(|index| reach.get_element(env, index));
+        let (object, members) = (object?, members?);
+        let id = self.id(env, &object)?;
+        let arrays = map_objects(env, &arrays?, |env, array| Ok(self.array(env, array, None)? as Arc<dyn HostArray>))?;
+        let crowd = Crowd::of(env, id, &object, &members)?;
+        let reachable = match crowd {
+            Some(_) => self.among(env, &members, |_| true)?,
+            None => map_objects(env, &members, |env, member| self.id(env, member))?,
+        };
+        Ok((Named { object: id, reachable, arrays }, crowd))
     }
 
     fn known(&mut self, env: &mut Env<'_>, object: &JObject<'_>) -> Outcome<&mut Known> {

@@ -5,6 +5,7 @@
 
 use super::Objects;
 use super::array::JavaArray;
+use super::crowds::Crowds;
 use crate::host;
 use crate::java::Outcome;
 use jni::Env;
@@ -89,7 +90,13 @@ impl Sharing {
     }
 
     /// Takes note of the buffers that a graph now has.
-    pub fn check(&mut self, env: &mut Env<'_>, objects: &Objects, graph: usize, uses: Vec<Use>) -> Outcome<Verdict> {
+    pub fn check(
+        &mut self,
+        env: &mut Env<'_>,
+        (objects, crowds): (&Objects, &mut Crowds),
+        graph: usize,
+        uses: Vec<Use>,
+    ) -> Outcome<Verdict> {
         self.packs |= uses.iter().any(|it| it.array.is_copy());
         self.graphs[graph].uses = uses;
         if !self.packs {
@@ -97,7 +104,7 @@ impl Sharing {
         }
         let mut packers = self.packers_shared_with_others(env, graph)?;
         let own = &mut self.graphs[graph];
-        if share(env, &own.uses.iter().collect::<Vec<_>>())? || own.names_a_packed_object(env, objects)? {
+        if share(env, &own.uses.iter().collect::<Vec<_>>())? || own.names_a_packed_object(env, objects, crowds)? {
             packers.push(graph);
         }
         if packers.is_empty() {
@@ -132,7 +139,7 @@ impl Sharing {
 
 impl Graph {
     /// Whether a transfer stands for a row or an object of a packed buffer, but not for the buffer.
-    fn names_a_packed_object(&mut self, env: &mut Env<'_>, objects: &Objects) -> Outcome<bool> {
+    fn names_a_packed_object(&mut self, env: &mut Env<'_>, objects: &Objects, crowds: &mut Crowds) -> Outcome<bool> {
         let Names { uploaded, downloaded, persisted, gathered, .. } = &mut self.names;
         let sets = [(&*uploaded, false), (&*downloaded, true), (&*persisted, true)];
         for ((set, is_outgoing), gathered) in sets.into_iter().zip(gathered).filter(|((set, _), _)| !set.is_empty()) {
@@ -143,12 +150,19 @@ impl Graph {
                     let named = match gathered.upgrade_local(env)?.filter(|named| !named.is_null()) {
                         Some(named) => named,
                         None => {
-                            let named = objects.gather(env, |id| set.contains(&id))?;
+                            let (named, _) = objects.gather(env, |id| set.contains(&id))?;
                             *gathered = env.new_weak_ref(&named)?;
                             named
                         }
                     };
-                    Outcome::Ok(host::packs_any(env, &held, named)?)
+                    let mut is_named = host::packs_any(env, &held, &named)?;
+                    for crowd in crowds.among(set) {
+                        is_named |= env.with_local_frame(16, |env| {
+                            let members = crowd.members(env)?;
+                            host::packs_any(env, &held, &members)
+                        })?;
+                    }
+                    Outcome::Ok(is_named)
                 })?;
                 if is_named {
                     return Ok(true);

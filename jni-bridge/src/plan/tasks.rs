@@ -2,6 +2,7 @@
 
 use super::Objects;
 use super::array::JavaArray;
+use super::crowds::Crowds;
 use super::library::{LibraryCall, Place};
 use super::sharing::{Sharing, Use, Verdict};
 use crate::host::{self, FieldName, Options, Reading, Translation, Versions, Watch};
@@ -30,6 +31,7 @@ const LOCAL_REFERENCES: usize = 1024;
 /// What the graphs of a plan have in common.
 pub struct PlanFacts {
     pub objects: Objects,
+    pub crowds: Crowds,
     pub sharing: Sharing,
     /// The fields that any task writes. No task may take one as a scalar, since the host's value can be out of date.
     written_fields: BTreeSet<FieldName>,
@@ -41,8 +43,16 @@ pub struct PlanFacts {
 
 impl PlanFacts {
     pub fn new(objects: Objects, graphs: usize) -> Self {
-        let (written_fields, translations, versions) = Default::default();
-        Self { objects, sharing: Sharing::new(graphs), written_fields, translations, versions, redefinitions: 0 }
+        let (crowds, written_fields, translations, versions) = Default::default();
+        Self {
+            objects,
+            crowds,
+            sharing: Sharing::new(graphs),
+            written_fields,
+            translations,
+            versions,
+            redefinitions: 0,
+        }
     }
 }
 
@@ -275,6 +285,7 @@ impl JavaTasks {
             buffers.push(HostBuffer { array: array.clone(), owners });
             arrays.push(array);
         }
+        facts.crowds.claim(env, &facts.objects, &mut buffers)?;
         let is_inexact = task.library.as_ref().is_some_and(LibraryCall::is_inexact);
         let binding = Binding { code: TaskCode::Translated(function), scalars: reading.scalars, buffers, is_inexact };
         task.reported = Some((binding.clone(), arrays));
@@ -388,7 +399,8 @@ impl Tasks for JavaTasks {
         if !std::mem::take(&mut self.may_share) {
             return Ok(());
         }
-        let verdict = with_java(|env| facts.sharing.check(env, &facts.objects, self.graph, self.uses()));
+        let verdict =
+            with_java(|env| facts.sharing.check(env, (&facts.objects, &mut facts.crowds), self.graph, self.uses()));
         if let Ok(Verdict::Separate) = verdict {
             return Ok(());
         }

@@ -7,6 +7,7 @@ pub use crate::memory::{Change, Update};
 use crate::Result;
 use std::any::Any;
 use std::sync::Arc;
+use std::time::Instant;
 use updraft_ir::Function;
 
 /// The identity of a host object, within one plan. It is never reused.
@@ -98,8 +99,8 @@ pub trait HostArray: Send + Sync {
     fn merge(&self, offset: usize, change: &Change<'_>) -> Result<bool>;
 
     /// Gives a number for each element that changes whenever the host writes it, from the first call on. Where writes
-    /// cannot be observed, `counts` is left alone.
-    fn count_writes(&self, _counts: &mut [i32]) -> Result<()> {
+    /// cannot be observed, `counts` is left empty.
+    fn count_writes(&self, _counts: &mut Vec<i32>) -> Result<()> {
         Ok(())
     }
 
@@ -196,6 +197,11 @@ pub trait Host: Send {
     /// Drops the plans and arrays that the program can no longer reach, because a device is full.
     fn collect_garbage(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// The clock by which executions are compared.
+    fn now(&self) -> Instant {
+        Instant::now()
     }
 
     /// Tells the user, in one line, that something runs other than as asked.

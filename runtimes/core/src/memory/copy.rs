@@ -18,6 +18,16 @@ pub fn copy_bytes(to: &mut [u8], from: &[u8]) {
     in_pieces(to, |at, piece| piece.copy_from_slice(&from[at..at + piece.len()]));
 }
 
+/// Compares two ranges.
+pub(crate) fn are_equal(a: &[u8], b: &[u8]) -> bool {
+    match (a.len() >= SMALLEST_SHARED_COPY && a.len() == b.len()).then(threads).flatten() {
+        Some(threads) => {
+            threads.install(|| a.par_chunks(PIECE_BYTES).zip(b.par_chunks(PIECE_BYTES)).all(|(a, b)| a == b))
+        }
+        None => a == b,
+    }
+}
+
 /// Runs `work` on pieces of `bytes`, each with its offset, on several cores if there is enough to share.
 pub(super) fn in_pieces(bytes: &mut [u8], work: impl Fn(usize, &mut [u8]) + Sync) {
     match (bytes.len() >= SMALLEST_SHARED_COPY).then(threads).flatten() {
@@ -59,6 +69,8 @@ mod tests {
         let from: Vec<u8> = (0..SMALLEST_SHARED_COPY + 77).map(|index| (index % 251) as u8).collect();
         let mut to = vec![0; from.len()];
         copy_bytes(&mut to, &from);
-        assert!(to == from);
+        assert!(to == from && are_equal(&to, &from));
+        to[SMALLEST_SHARED_COPY + 76] ^= 1;
+        assert!(!are_equal(&to, &from));
     }
 }

@@ -8,7 +8,7 @@ mod pages;
 mod ranges;
 
 pub use change::{Change, Update};
-pub(crate) use copy::zeroed_bytes;
+pub(crate) use copy::{are_equal, zeroed_bytes};
 pub use copy::{copy_bytes, stop_copy_threads};
 pub(crate) use heap::{Allocation, Heap};
 pub(crate) use held::Charge;

@@ -65,7 +65,7 @@ pub struct Forecast {
 #[derive(Default)]
 pub struct Pace {
     pub stopping: Option<Stopping>,
-    /// When the execution first had something to launch.
+    /// When the execution first waited for a kernel. Reading the clock any sooner would delay that kernel.
     pub began: Option<Instant>,
     kernels: FxHashMap<usize, Timed>,
     /// Counts the changes to `kernels`.
@@ -122,6 +122,7 @@ impl Pace {
     pub fn waiting<T>(&mut self, wait: impl FnOnce() -> T) -> T {
         let Some(allowed) = self.allowed.take() else { return wait() };
         let (start, outcome) = (Instant::now(), wait());
+        self.began.get_or_insert(start);
         if start.elapsed().as_secs_f64() > allowed {
             self.kernels.clear();
             self.version += 1;
@@ -129,10 +130,9 @@ impl Pace {
         outcome
     }
 
-    fn check(&mut self) -> Result<()> {
+    fn check(&self) -> Result<()> {
         let Some(Stopping { must_stop, is_strict, .. }) = self.stopping else { return Ok(()) };
-        let now = Instant::now();
-        let is_long = (now - *self.began.get_or_insert(now)).as_secs_f64() > WHOLE;
+        let is_long = self.began.is_some_and(|began| began.elapsed().as_secs_f64() > WHOLE);
         if (is_strict || is_long) && must_stop()? { Err(Error::Stopped) } else { Ok(()) }
     }
 
@@ -225,6 +225,7 @@ struct Run<'a> {
 
 impl Run<'_> {
     fn all(mut self, commands: &[Command], is_sliceable: impl Fn(usize) -> bool) -> Result<Vec<Timing>> {
+        self.port.pace.began.get_or_insert(self.start);
         self.port.wait()?;
         let (mut first, mut expected) = (0, 0.0);
         for (index, command) in commands.iter().enumerate() {

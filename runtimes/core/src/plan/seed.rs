@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::host::HostArray;
-use crate::memory::zeroed_bytes;
+use crate::memory::{are_equal, copy_bytes, zeroed_bytes};
 use std::ops::Range;
 
 /// An element counts as written if the host says so, or if it differs from what it was last seen to hold.
@@ -13,7 +13,8 @@ pub struct Seed {
     /// For the next upload: the device's contents, if the host has not seen them.
     pub carried: Option<Vec<u8>>,
     seen: Vec<u8>,
-    counts: Vec<i32>,
+    /// The host's counts of writes at the last look, and at the one before.
+    counts: [Vec<i32>; 2],
 }
 
 impl Seed {
@@ -21,8 +22,8 @@ impl Seed {
     pub fn new(array: &dyn HostArray, start: Option<Vec<u8>>) -> Result<Self> {
         let mut seen = zeroed_bytes(array.info().bytes)?;
         array.read(0, &mut seen)?;
-        let mut counts = vec![0; seen.len() / array.info().element_bytes];
-        array.count_writes(&mut counts)?;
+        let mut counts = <[Vec<i32>; 2]>::default();
+        array.count_writes(&mut counts[0])?;
         let start = start.unwrap_or_else(|| seen.clone());
         assert_eq!(start.len(), seen.len(), "a reduction starts from a whole array");
         Ok(Self { start, updated: Vec::new(), carried: None, seen, counts })
@@ -36,14 +37,15 @@ impl Seed {
 
     /// Takes note of what the host has written, given what the array holds `now`.
     pub fn observe(&mut self, array: &dyn HostArray, now: &[u8]) -> Result<()> {
-        let (size, earlier) = (array.info().element_bytes, self.counts.clone());
-        array.count_writes(&mut self.counts)?;
-        if now == self.seen && earlier == self.counts {
+        let (size, [counts, earlier]) = (array.info().element_bytes, &mut self.counts);
+        array.count_writes(earlier)?;
+        std::mem::swap(counts, earlier);
+        if are_equal(now, &self.seen) && are_equal(bytemuck::cast_slice(counts), bytemuck::cast_slice(earlier)) {
             return Ok(());
         }
-        for (index, (count, earlier)) in self.counts.iter().zip(earlier).enumerate() {
+        for index in 0..now.len() / size {
             let element = index * size..(index + 1) * size;
-            if *count != earlier || now[element.clone()] != self.seen[element.clone()] {
+            if counts.get(index) != earlier.get(index) || now[element.clone()] != self.seen[element.clone()] {
                 for copy in [&mut self.start, &mut self.seen].into_iter().chain(&mut self.carried) {
                     copy[element.clone()].copy_from_slice(&now[element.clone()]);
                 }
@@ -54,12 +56,12 @@ impl Seed {
 
     /// Turns the array's contents into what an upload sends.
     pub fn restart(&mut self, contents: &mut [u8]) {
-        self.carried.take().into_iter().for_each(|carried| contents.copy_from_slice(&carried));
-        self.updated.iter().for_each(|range| contents[range.clone()].copy_from_slice(&self.start[range.clone()]));
+        self.carried.take().into_iter().for_each(|carried| copy_bytes(contents, &carried));
+        self.updated.iter().for_each(|range| copy_bytes(&mut contents[range.clone()], &self.start[range.clone()]));
     }
 
     /// Takes note of a download.
     pub fn downloaded(&mut self, offset: usize, bytes: &[u8]) {
-        self.seen[offset..offset + bytes.len()].copy_from_slice(bytes);
+        copy_bytes(&mut self.seen[offset..offset + bytes.len()], bytes);
     }
 }

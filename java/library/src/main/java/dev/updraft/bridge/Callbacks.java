@@ -109,6 +109,11 @@ final class Callbacks {
         return array instanceof Elements elements ? elements.countWrites() : new int[0];
     }
 
+    /** See {@link Reach#members}. */
+    static Object[] reachable(@Nullable Object object) {
+        return Reach.members(object);
+    }
+
     static void print(String text) {
         System.out.print(text);
     }
@@ -132,8 +137,7 @@ final class Callbacks {
     }
 
     static boolean mustStop() {
-        Stop stop = Stop.current();
-        return stop != null && stop.isDue();
+        return Stop.isWanted();
     }
 
     static void writesNothing(Object code) {

@@ -215,7 +215,7 @@ final class NativeSession implements Session, DeviceContents {
     }
 
     private boolean downloadBytes(int graph, Object object, long start, long end) {
-        Object[] reach = Reach.of(object, false);
+        Object[] reach = Reach.of(object, 0);
         enter();
         try {
             return Native.download(handle, graph, reach, start, end);
@@ -263,7 +263,7 @@ final class NativeSession implements Session, DeviceContents {
 
     @Override
     public void upload(int graph, Object[] objects) {
-        Object[] reach = Reach.of(objects, false);
+        Object[] reach = Reach.of(objects, 0);
         enter();
         try {
             Native.upload(handle, graph, reach);

@@ -26,17 +26,21 @@ import uk.ac.manchester.tornado.api.types.arrays.TornadoNativeArray;
  * plain reflection will do, which starts far sooner than the JVM device's way into closed classes.
  */
 final class Reach {
+    /** Beyond this many objects, those that lead nowhere may be listed twice, since hashing them takes too long. */
+    static final int MANY = 1024;
+
     private final Set<Object> seen = Collections.newSetFromMap(new IdentityHashMap<>());
     private final Deque<Object> pending = new ArrayDeque<>();
     private final Map<Class<?>, Layout> layouts = new HashMap<>();
     private final List<Object> data = new ArrayList<>();
     private final List<Object> arrays = new ArrayList<>();
     private final List<Object> offHeap = new ArrayList<>();
+    private long found;
 
     /** The reference fields of a class, and whether it has a primitive one that a kernel could write. */
     private record Layout(List<Field> references, boolean isMutable) {}
 
-    private Reach(Object root) {
+    private Reach(@Nullable Object root) {
         add(root);
         while (!pending.isEmpty()) {
             search(pending.remove());
@@ -45,20 +49,26 @@ final class Reach {
 
     /**
      * Returns the object, an array of all that it leads to that a device could hold, and an array of the plain arrays
-     * among those. The last has only the off-heap ones unless {@code withHeapArrays}.
+     * among those. The last has only the off-heap ones if it would be longer than {@code mostArrays}.
      */
-    static Object[] of(Object object, boolean withHeapArrays) {
+    static Object[] of(Object object, int mostArrays) {
         if (object instanceof TornadoNativeArray array) {
             Object[] elements = {array.elements()};
             return new Object[] {object, elements, elements};
         }
         Reach reach = new Reach(object);
-        return new Object[] {object, reach.data.toArray(), (withHeapArrays ? reach.arrays : reach.offHeap).toArray()};
+        List<Object> arrays = reach.arrays.size() <= mostArrays ? reach.arrays : reach.offHeap;
+        return new Object[] {object, reach.data.toArray(), arrays.toArray()};
+    }
+
+    /** Returns all that an object leads to that a device could hold. */
+    static Object[] members(@Nullable Object object) {
+        return new Reach(object).data.toArray();
     }
 
     /** Returns the one plain array that an object is or holds. */
     static Object array(Object object) {
-        Object[] arrays = (Object[]) of(object, true)[2];
+        Object[] arrays = (Object[]) of(object, Integer.MAX_VALUE)[2];
         if (arrays.length != 1) {
             throw new TornadoRuntimeException("Expected one array, but a "
                     + object.getClass().getTypeName() + " holds " + arrays.length + ". Name the array itself.");
@@ -69,14 +79,18 @@ final class Reach {
     private void add(@Nullable Object object) {
         if (object instanceof TornadoNativeArray array) {
             add(array.elements());
-        } else if (object != null && !isImmutableLeaf(object.getClass()) && seen.add(object)) {
+        } else if (object != null && found++ > MANY && isLeaf(object.getClass())) {
+            search(object);
+        } else if (object != null && seen.add(object)) {
             pending.add(object);
         }
     }
 
-    /** Such objects come by the million, in arrays of records. */
-    private boolean isImmutableLeaf(Class<?> type) {
-        return type.isRecord() && layoutOf(type).references().isEmpty();
+    private boolean isLeaf(Class<?> type) {
+        return type.isArray()
+                ? type.componentType().isPrimitive()
+                : !List.class.isAssignableFrom(type)
+                        && layoutOf(type).references().isEmpty();
     }
 
     private void search(Object object) {
@@ -121,7 +135,7 @@ final class Reach {
                     }
                     if (field.getType().isPrimitive()) {
                         isMutable |= !Modifier.isFinal(field.getModifiers());
-                    } else if (field.trySetAccessible()) {
+                    } else if (field.getType() != String.class && field.trySetAccessible()) {
                         references.add(field);
                     }
                 }

@@ -254,6 +254,10 @@ final class Survey {
             for (int i = start; i < end; i++) {
                 int row = all.distinct[i];
                 long first = all.offsets[row] * size;
+                if (before == 0 && kind != 'Z') {
+                    Heap.copy(null, address + first, members[row], base, all.lengths[row] * size);
+                    continue;
+                }
                 for (long at = 0; at < all.lengths[row] * size; at += size) {
                     long bits = Heap.bits(null, address + first + at, kind);
                     if (before == 0 || bits != Heap.bits(null, before + first + at, kind)) {

@@ -17,13 +17,13 @@ final class Transfers {
     /** Plus the producer's index, which is -1 if none is named. */
     private static final int CONSUME = 5;
 
-    private final boolean anyGraphConsumes;
+    private final int mostArrays;
     private final List<Integer> roles = new ArrayList<>();
     private final List<Object[]> reaches = new ArrayList<>();
 
-    /** Heap arrays that no task uses matter only if {@code anyGraphConsumes}. */
+    /** Heap arrays that no task uses matter only if {@code anyGraphConsumes}. Plain calls need not hand on so many. */
     Transfers(Graph graph, boolean anyGraphConsumes) {
-        this.anyGraphConsumes = anyGraphConsumes;
+        mostArrays = !anyGraphConsumes ? 0 : graph.inferTransfers() ? Reach.MANY : Integer.MAX_VALUE;
         // UNDER_DEMAND uploads once too: kernels must never see what an earlier plan left in device memory.
         for (Graph.Transfer upload : graph.uploads()) {
             add(upload.mode() == DataTransferMode.EVERY_EXECUTION ? UPLOAD_ALWAYS : UPLOAD_ONCE, upload.object());
@@ -51,7 +51,7 @@ final class Transfers {
 
     private void add(int role, Object object) {
         roles.add(role);
-        reaches.add(Reach.of(object, anyGraphConsumes));
+        reaches.add(Reach.of(object, mostArrays));
     }
 
     int[] roles() {

@@ -13,11 +13,13 @@ public final class Stop {
     private static final long GRACE_NANOS = 200_000_000;
 
     private final Thread thread = Thread.currentThread();
-    private final long start = System.nanoTime();
     private final @Nullable Stop outer = CURRENT.get();
     private final boolean isPrompt;
     private final @Nullable Duration limit;
     private final @Nullable Future<?> outcome;
+
+    /** When the execution began, once that matters. Reading the clock would add much to a short one. */
+    private volatile @Nullable Long start;
 
     /** Leaves an execution that must stop. It is an error so that a task's own handlers let it pass. */
     public static final class Signal extends Error {
@@ -33,6 +35,9 @@ public final class Stop {
         this.isPrompt = isPrompt;
         this.limit = limit;
         this.outcome = outcome;
+        if (limit != null) {
+            start = System.nanoTime();
+        }
     }
 
     /**
@@ -59,7 +64,17 @@ public final class Stop {
 
     /** Returns what may stop the execution that this thread is running, if anything can. */
     public static @Nullable Stop current() {
-        return CURRENT.get();
+        Stop stop = CURRENT.get();
+        if (stop != null && stop.start == null) {
+            stop.start = System.nanoTime();
+        }
+        return stop;
+    }
+
+    /** Tells an engine that leaves short executions to finish by itself whether this thread's must stop. */
+    public static boolean isWanted() {
+        Stop stop = CURRENT.get();
+        return stop != null && (stop.isAsked() || stop.isDue());
     }
 
     /** Throws a {@link Signal} if this thread's execution must stop. */
@@ -72,14 +87,22 @@ public final class Stop {
 
     /** Tells whether the execution must stop. Any thread may ask. */
     public boolean isDue() {
-        boolean isAsked = thread.isInterrupted() || (outcome != null && outcome.isDone());
-        return (isAsked && (isPrompt || System.nanoTime() - start > GRACE_NANOS))
+        return (isAsked() && (isPrompt || elapsedNanos() > GRACE_NANOS))
                 || isLate()
                 || (outer != null && outer.isDue());
     }
 
+    private boolean isAsked() {
+        return thread.isInterrupted() || (outcome != null && outcome.isDone());
+    }
+
     private boolean isLate() {
-        return limit != null && Duration.ofNanos(System.nanoTime() - start).compareTo(limit) > 0;
+        return limit != null && Duration.ofNanos(elapsedNanos()).compareTo(limit) > 0;
+    }
+
+    private long elapsedNanos() {
+        Long began = start;
+        return began == null ? 0 : System.nanoTime() - began;
     }
 
     private String reason() {

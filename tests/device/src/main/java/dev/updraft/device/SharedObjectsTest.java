@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 import static uk.ac.manchester.tornado.api.enums.DataTransferMode.EVERY_EXECUTION;
 
+import dev.updraft.Updraft;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -216,6 +217,75 @@ final class SharedObjectsTest {
             plan.withAllGraphs().execute();
             assertEquals(15, seen[0]);
         }
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {3, 5000})
+    void aMatrixStandsForARowThatATaskIsHandedLater(int rows) throws Exception {
+        int[][] matrix = new int[rows][2];
+        Cursor cursor = new Cursor();
+        try (var plan = planOf(new TaskGraph("g")
+                .transferToDevice(EVERY_EXECUTION, (Object) matrix)
+                .task("t", () -> cursor.row[0] += 5)
+                .transferToHost(EVERY_EXECUTION, (Object) matrix))) {
+            int[] stranger = cursor.row;
+            plan.execute();
+            assertEquals(0, stranger[0]);
+            for (int[] row : new int[][] {matrix[1], matrix[rows - 1]}) {
+                System.gc();
+                cursor.row = row;
+                plan.execute();
+                assertEquals(5, row[0]);
+                row[0] = 20;
+                plan.execute();
+                assertEquals(25, row[0]);
+            }
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {3, 5000})
+    void aMatrixFetchesARowThatATaskWasHanded(int rows) throws Exception {
+        int[][] matrix = new int[rows][2];
+        int[] row = matrix[rows - 1];
+        try (var plan = planOf(new TaskGraph("g").task("t", () -> row[0] += 5).persistOnDevice(row))) {
+            TornadoExecutionResult result = plan.execute();
+            assertEquals(0, row[0]);
+            result.transferToHost((Object) matrix);
+            assertEquals(5, row[0]);
+        }
+    }
+
+    @Test
+    void aLongMatrixThatNamesARowOfAnotherIsRefusedRatherThanLeftBehind() throws Exception {
+        Oracle.assumeCompiled();
+        int[][] written = new int[300][2];
+        int[][] named = new int[5000][2];
+        named[4000] = written[7];
+        try (var plan = planOf(
+                new TaskGraph("g").task("t", () -> bump(written)).transferToHost(EVERY_EXECUTION, (Object) named))) {
+            assertThrows(TornadoBailoutRuntimeException.class, plan::execute);
+        }
+    }
+
+    @Test
+    void amongManyLongMatricesOnlyThoseThatAreReadMayShareARow() {
+        Oracle.assumeCompiled();
+        int[][] a = new int[300][2];
+        int[][] b = new int[300][2];
+        int[][] sums = new int[300][2];
+        Task add = () -> {
+            for (@Parallel int i = 0; i < sums.length; i++) {
+                sums[i][0] = a[i][0] + b[i][0];
+            }
+        };
+        b[5] = a[299];
+        b[5][0] = 4;
+        Updraft.run(add);
+        assertEquals(4, sums[5][0]);
+        assertEquals(4, sums[299][0]);
+        sums[0] = b[17];
+        assertThrows(TornadoBailoutRuntimeException.class, () -> Updraft.run(add));
     }
 
     @Test
