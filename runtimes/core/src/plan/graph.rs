@@ -104,6 +104,7 @@ impl Graph {
     /// Drops the commands and the memory that only they use.
     pub fn drop_script(&mut self) {
         self.script = Script::default();
+        self.arrangements.forget_use();
         self.are_debts_due = false;
     }
 
@@ -182,10 +183,11 @@ impl Graph {
         let may_return_early = is_mid_chain && !self.options.observed && self.script.gives_nothing();
         let is_measured = is_tuned && self.tuner.wants_waits();
         let waits = is_measured || !(may_return_early && self.link.is_short());
-        if waits && (is_measured || may_return_early) {
+        let is_clocked = waits && (is_measured || may_return_early);
+        if is_clocked {
             shared.settle()?;
         }
-        let started = (waits && (is_measured || may_return_early)).then(Instant::now);
+        let started = is_clocked.then(|| shared.host.now());
         self.script.set_timed(self.options.observed || self.tuner.wants_timings());
         if !atomics::retrying(|| self.script.run(shared, (&self.arrays, &self.units), (self.index, &self.spec), waits))?
         {
@@ -194,7 +196,7 @@ impl Graph {
                 self.units[0].name()
             )));
         }
-        let elapsed = started.map(|at| at.elapsed());
+        let elapsed = started.map(|at| shared.host.now() - at);
         match elapsed {
             Some(time) => self.link.waited(time),
             None if !waits => self.link.left_running(shared),
@@ -208,6 +210,7 @@ impl Graph {
             }
         }
         self.are_debts_due = true;
+        self.arrangements.note_use(&shared.residency);
         if is_tuned {
             self.has_outdated_units |=
                 self.tuner.finish(elapsed.unwrap_or_default(), &mut self.units, self.script.kernel_times());

@@ -3,14 +3,21 @@
 //! It runs nothing until it is waited for, and then in the least convenient order that the lanes allow. It can fail
 //! any one call, and it counts what is alive. The interpreter does the work.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 use updraft_interpreter::InterpreterDevice;
 use updraft_ir::{Function, Speeds, Target};
 use updraft_runtime::Context;
 use updraft_runtime::device::*;
 
 const SMALL_GPU: Target = Target { compute_units: 1, cache: 0, ..Target::H100 };
+
+thread_local! {
+    /// How far the host's clock is ahead, by what [`Probe::seconds`] says of this thread's submissions.
+    pub static PRETENDED: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+}
 
 #[derive(Default)]
 pub struct Probe {
@@ -21,14 +28,18 @@ pub struct Probe {
     pub builds: AtomicUsize,
     /// How many milliseconds a launch is said to take, if not one.
     pub milliseconds: Mutex<Option<Clock>>,
+    /// How many seconds a whole submission is said to take.
+    pub seconds: Mutex<Option<Clock<[Command]>>>,
     pub waits: AtomicUsize,
+    /// How many lists were asked for their timings.
+    pub timed: AtomicUsize,
     /// Changes each command before it runs.
     pub bug: Mutex<Option<fn(&mut Operation)>>,
     /// Every submission, and how many of its commands had changed if not all.
     pub submissions: Mutex<Vec<(Vec<Command>, Option<usize>)>>,
 }
 
-pub type Clock = Box<dyn Fn(&Launch) -> u64 + Send>;
+pub type Clock<T = Launch> = Box<dyn Fn(&T) -> u64 + Send>;
 
 impl Probe {
     fn call(&self, name: &str) -> Result<()> {
@@ -92,6 +103,12 @@ pub fn open_watched() -> (Arc<Context>, Arc<Probe>) {
 /// A device whose launches cost so little that small kernels are not joined.
 pub fn open_eager() -> (Arc<Context>, Arc<Probe>) {
     ready(posing_as(Target { speeds: Speeds { launch_nanos: 1, ..SMALL_GPU.speeds }, ..SMALL_GPU }, true))
+}
+
+/// The same, but so slow to compute that small kernels are long.
+pub fn open_slow() -> (Arc<Context>, Arc<Probe>) {
+    let speeds = Speeds { launch_nanos: 1, clock_mhz: 1, ..SMALL_GPU.speeds };
+    ready(posing_as(Target { speeds, ..SMALL_GPU }, true))
 }
 
 fn ready((device, probe): (Arc<dyn Device>, Arc<Probe>)) -> (Arc<Context>, Arc<Probe>) {
@@ -172,6 +189,8 @@ impl Queue for LateQueue {
             self.probe.call("submission").inspect_err(|_| self.pending.clear())?;
             let changed = if let Changes::Operations(indices) = changes { Some(indices.len()) } else { None };
             self.probe.submissions.lock().unwrap().push((commands.to_vec(), changed));
+            let seconds = self.probe.seconds.lock().unwrap().as_ref().map_or(0, |clock| clock(commands));
+            PRETENDED.set(PRETENDED.get() + Duration::from_secs(seconds));
             for index in worst_order(commands) {
                 let mut operation = commands[index].operation.clone();
                 self.probe.bug.lock().unwrap().iter().for_each(|bug| bug(&mut operation));
@@ -190,6 +209,7 @@ impl Queue for LateQueue {
     }
 
     fn timings(&mut self, list: &mut CommandList) -> Result<Vec<Timing>> {
+        self.probe.timed.fetch_add(1, SeqCst);
         let clock = self.probe.milliseconds.lock().unwrap();
         let timing = |command: &Command| match (&command.operation, &*clock) {
             (Operation::Launch(launch), Some(clock)) => Timing { start: 0, duration: 1_000_000 * clock(launch) },

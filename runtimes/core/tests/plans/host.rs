@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
+use std::time::Instant;
 use updraft_ir::Function;
 use updraft_runtime::host::*;
 use updraft_runtime::plan::{GraphOptions, GraphSpec, Named, Plan, Role};
@@ -84,6 +85,12 @@ impl Ints {
         Arc::new(Self { info: ArrayInfo { bytes, ..small.info.clone() }, cells: small.cells.clone() })
     }
 
+    /// The same elements, as if they were the fields of many objects.
+    pub fn packed(values: &[i32]) -> Arc<Self> {
+        let plain = Self::new(values, false);
+        Arc::new(Self { info: ArrayInfo { memory: Memory::Packed, ..plain.info.clone() }, cells: plain.cells.clone() })
+    }
+
     pub fn set(&self, index: usize, value: i32) {
         self.cells[index].store(value, Relaxed);
     }
@@ -152,6 +159,10 @@ struct Silent;
 impl Host for Silent {
     fn print(&self, text: &str) -> Result<()> {
         panic!("nothing was asked for, but the plan printed {text}")
+    }
+
+    fn now(&self) -> Instant {
+        Instant::now() + crate::device::PRETENDED.get()
     }
 
     fn notice(&self, _: &str) -> Result<()> {

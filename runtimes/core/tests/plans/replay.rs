@@ -5,7 +5,8 @@ use crate::host::{self, Ints, Kernel, Pending, TOUCHED};
 use std::sync::atomic::Ordering::SeqCst;
 use updraft_codegen::RUNTIME_SLOTS;
 use updraft_runtime::device::{Command, Lane, Operation, Slot};
-use updraft_runtime::plan::{Plan, Role};
+use updraft_runtime::host::{Binding, HostBuffer, TaskCode, Tasks};
+use updraft_runtime::plan::{GraphOptions, GraphSpec, Plan, Role};
 
 /// The one submission that an execution makes, and how many of its commands differ from the time before.
 fn submission(plan: &mut Plan, probe: &Probe) -> (Vec<Command>, Option<usize>) {
@@ -130,4 +131,44 @@ fn a_graph_with_no_task_uploads_for_its_consumers() {
         plan.execute(1..2).unwrap();
         assert_eq!(to.every(TOUCHED), [value + 100]);
     }
+}
+
+/// Tasks that note whether each execution asked for their arrays of objects to be walked again.
+struct Walks(Pending, Vec<bool>);
+
+impl Tasks for Walks {
+    fn refresh(&mut self, repacks: bool, changed: &mut dyn FnMut(usize, Binding)) -> updraft_runtime::Result<()> {
+        self.1.push(repacks);
+        self.0.refresh(repacks, changed)
+    }
+}
+
+#[test]
+fn an_array_of_objects_that_no_kernel_needs_is_not_walked_again_and_again() {
+    let (context, _) = device::open(true);
+    let text = "function f(n: i32) {\n global unused: i32[n]\n global out: i32[n]\n store out[0], n\n}";
+    let arrays = [Ints::packed(&[0; 4]), Ints::new(&[0; 4], true)];
+    let buffers = arrays.iter().map(|array| HostBuffer { array: array.clone(), owners: Vec::new() }).collect();
+    let code = TaskCode::Translated(updraft_ir::parse(text).unwrap().into());
+    let task = Binding { code, scalars: vec![4], buffers, is_inexact: false };
+    let tasks = Box::new(Walks(Pending(vec![(0, task.clone())]), Vec::new()));
+    let mut plan = host::plan(vec![GraphSpec { tasks, ..host::graph(vec![task], &[]) }], &context, false);
+    plan.execute(0..1).unwrap();
+    plan.tasks_mut::<Walks>(0).1.clear();
+    (0..2).for_each(|_| plan.execute(0..1).unwrap());
+    plan.free_memory(0..1);
+    (0..2).for_each(|_| plan.execute(0..1).unwrap());
+    assert_eq!(plan.tasks_mut::<Walks>(0).1, [false, false, true, false]);
+}
+
+#[test]
+fn batches_see_their_windows_at_the_true_indices() {
+    let (context, _) = device::open(true);
+    let values: Vec<i32> = (0..5000).collect();
+    let [from, to] = [Ints::new(&values, true), Ints::new(&[0; 5000], true)];
+    let graph = host::graph(vec![Kernel::Set.on(&from, &to, 1, 7)], &[(Role::DownloadAlways, &to)]);
+    let mut plan = host::plan(vec![graph], &context, false);
+    plan.configure(0, GraphOptions { batch_bytes: Some(8192), ..host::options(vec![context]) }).unwrap();
+    plan.execute(0..1).unwrap();
+    assert_eq!(to.every(1), (7..5007).collect::<Vec<_>>());
 }

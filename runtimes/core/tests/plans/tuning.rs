@@ -2,9 +2,10 @@
 
 use crate::device::{self, Probe};
 use crate::host::{self, Ints, Pending};
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, LazyLock};
 use updraft_ir::Function;
-use updraft_runtime::device::{Launch, Operation};
+use updraft_runtime::device::{Command, Launch, Operation};
 use updraft_runtime::host::{Binding, HostBuffer, TaskCode};
 use updraft_runtime::plan::{Plan, Role};
 use updraft_runtime::{Context, Flags};
@@ -44,7 +45,10 @@ struct Rig {
 
 impl Rig {
     fn new() -> Self {
-        let (context, probe) = device::open_eager();
+        Self::on(device::open_eager())
+    }
+
+    fn on((context, probe): (Arc<Context>, Arc<Probe>)) -> Self {
         Self { context, probe, arrays: [(); 2].map(|()| Ints::new(&[0; LENGTH], false)) }
     }
 
@@ -75,6 +79,19 @@ impl Rig {
             }
         }
         panic!("the plan never settled");
+    }
+
+    /// Executes a plan until tuning is over, so that a new plan times nothing, and gives the kernels that have won.
+    fn winners(&self, plan: &mut Plan) -> [usize; 2] {
+        for _ in 0..500 {
+            (0..10).for_each(|_| _ = self.kernels(plan, LENGTH));
+            let (mut new, timed) = (self.plan(LENGTH), self.probe.timed.load(SeqCst));
+            let [.., last] = [(); 4].map(|()| self.kernels(&mut new, LENGTH));
+            if self.probe.timed.load(SeqCst) == timed {
+                return last;
+            }
+        }
+        panic!("tuning never ended");
     }
 
     fn say_are_fast(&self, is_fast: impl Fn(usize, &Launch) -> bool + Send + 'static) {
@@ -115,4 +132,20 @@ fn each_scale_gets_its_own_winner() {
     rig.settle(&mut plan, small, |kernels| kernels.iter().all(|it| !large.contains(it)));
     resize(&mut plan, LENGTH);
     assert_eq!(rig.kernels(&mut plan, LENGTH), large);
+}
+
+#[test]
+fn long_kernels_that_win_one_by_one_must_also_win_together() {
+    for (seconds_with_rivals, rivals_win) in [(200, false), (50, true)] {
+        let rig = Rig::on(device::open_slow());
+        *rig.probe.seconds.lock().unwrap() = Some(Box::new(|_| 100));
+        let mut plan = rig.plan(LENGTH);
+        let favourites = rig.kernels(&mut plan, LENGTH);
+        rig.say_are_fast(move |kernel, _| !favourites.contains(&kernel));
+        let is_rival =
+            move |it: &Command| matches!(&it.operation, Operation::Launch(it) if !favourites.contains(&identity(it)));
+        let clock = move |commands: &[Command]| if commands.iter().any(is_rival) { seconds_with_rivals } else { 100 };
+        *rig.probe.seconds.lock().unwrap() = Some(Box::new(clock));
+        assert_eq!(rig.winners(&mut plan).map(|kernel| !favourites.contains(&kernel)), [rivals_win; 2]);
+    }
 }
