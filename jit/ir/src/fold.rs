@@ -223,6 +223,11 @@ impl Values {
                 let inverse = self.not(test);
                 Some(if self.as_const(a).is_some() { self.and(inverse, b) } else { self.or(inverse, a) })
             }
+            (Node::Compare(op @ (CompareOp::Eq | CompareOp::Ne), x, y), ..)
+                if self.ty(x).is_int() && [(x, y), (y, x)].contains(&(a, b)) =>
+            {
+                Some(if op == CompareOp::Ne { a } else { b })
+            }
             (Node::Compare(CompareOp::Lt | CompareOp::Le, x, y), ..) if self.ty(x).is_int() && (x, y) == (a, b) => {
                 Some(self.binary(Min, a, b))
             }

@@ -290,6 +290,15 @@ impl For {
         self.body.end = End::Yield(self.body.end.args().iter().copied().chain([next]).collect());
         self.results.push(result);
     }
+
+    /// Undoes [`For::carry`]. Whatever still uses `param` or its result needs another definition of it.
+    pub fn stop_carrying(&mut self, param: Value) {
+        let position = self.params.iter().position(|&own| own == param).expect("the loop carries it");
+        let End::Yield(next) = &mut self.body.end else { panic!("the body must yield") };
+        for list in [&mut self.params, &mut self.inits, &mut self.results, next] {
+            list.remove(position);
+        }
+    }
 }
 
 /// A statement.

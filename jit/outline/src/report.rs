@@ -29,6 +29,8 @@ pub(crate) struct Report {
     is_certain: bool,
     /// Whether a loop may end before its limit.
     may_end_early: bool,
+    /// Whether it stands in for a loop that has failed a test, and then tells the user so itself.
+    is_fallback: bool,
 }
 
 /// How often the host comes to a statement in one execution.
@@ -53,12 +55,13 @@ impl Report {
             && !kernel.body.any(&mut |stmt| is_chosen_by_data(stmt) && waits(stmt))
             && !kernel.body.any(&mut |stmt| matches!(stmt, Stmt::Loop(repeat) if may_skip(&repeat.body)));
         let (loc, estimate, group_size) = (kernel.line(), kernel.estimate(cx), kernel.group_size.iter().product());
+        let may_end_early = kernel.body.any(&mut |stmt| matches!(stmt, Stmt::For(count) if count.body.escapes()));
+        let is_fallback = !is_certain && kernel.body.any_effect(|effect| matches!(effect, Effect::Notice(_)));
         if let Some(length) = longest_walk(cx, &kernel.body).filter(|_| estimate.threads == 1.0) {
             let estimate = Estimate { micros: length as f64 * MICROS_TO_AN_ELEMENT, limit: Limit::Latency, ..estimate };
-            return Report { loc, estimate, group_size, is_certain: true, may_end_early: false };
+            return Report { loc, estimate, group_size, is_certain: true, may_end_early: false, is_fallback };
         }
-        let may_end_early = kernel.body.any(&mut |stmt| matches!(stmt, Stmt::For(count) if count.body.escapes()));
-        Report { loc, estimate, group_size, is_certain, may_end_early }
+        Report { loc, estimate, group_size, is_certain, may_end_early, is_fallback }
     }
 
     /// The least time that the host would save on its launches, in microseconds. It is negative for most kernels.
@@ -98,11 +101,18 @@ impl Report {
             Limit::Latency => "the work of each thread, since there are too few to keep the device busy",
         };
         let (number, time) = (number + 1, duration(micros));
-        let text =
-            format!("kernel {number} has {size} and runs {launches}. A run takes about {time}, limited by {cause}");
+        let text = if self.is_fallback {
+            format!("kernel {number} has {size} and runs {launches}. It has no work unless a test of the data fails")
+        } else if threads == 1.0 && !self.is_certain && !times.is_repeated && micros >= LONG_LAUNCH {
+            format!("kernel {number} has {size} and runs {launches}. The data decides whether it has any work")
+        } else {
+            format!("kernel {number} has {size} and runs {launches}. A run takes about {time}, limited by {cause}")
+        };
         cx.explain(self.loc, text);
 
-        let is_slow = limit != Limit::Memory && micros >= LONG_LAUNCH && in_all >= LONG_IN_ALL && self.is_certain;
+        // In a loop that data ends, every kernel first asks whether it is due.
+        let is_likely = self.is_certain || threads == 1.0 && times.is_repeated && !self.is_fallback;
+        let is_slow = limit != Limit::Memory && micros >= LONG_LAUNCH && in_all >= LONG_IN_ALL && is_likely;
         let place = format!("{}: ", cx.place(self.loc));
         let is_told = cx.notices.iter().any(|notice| notice.starts_with(&place));
         if is_slow && threads < SMALL_SHARE * busy && target.kind == DeviceKind::Gpu && !is_told && !cx.options.sanitize

@@ -2,8 +2,8 @@
 
 use super::Context;
 use updraft_ir::{
-    BinaryOp, Block, Buffer, BufferData, CompareOp, Effect, Element, For, Region, Scalar, Space, Stmt, Type, Value,
-    ValueList,
+    BinaryOp, Block, Buffer, BufferData, CompareOp, Effect, Element, For, Loc, Region, Scalar, Space, Stmt, Type,
+    Value, ValueList,
 };
 
 impl Context<'_> {
@@ -177,7 +177,7 @@ impl Context<'_> {
         &mut self,
         out: &mut Vec<Stmt>,
         end: Value,
-        loc: Option<updraft_ir::Loc>,
+        loc: Option<Loc>,
         body: impl FnOnce(&mut Self, &mut Vec<Stmt>, Value),
     ) {
         let range = [self.int(0), end, self.int(1)];
@@ -185,6 +185,22 @@ impl Context<'_> {
         if let Some(Stmt::For(count)) = out.last_mut() {
             (count.parallel, count.loc) = (true, loc);
         }
+    }
+
+    /// Appends a parallel loop that copies the elements below `length`.
+    pub fn copy_array(&mut self, out: &mut Vec<Stmt>, [from, to]: [Buffer; 2], length: Value, loc: Option<Loc>) {
+        self.each_in_parallel(out, length, loc, |cx, out, index| {
+            let element = cx.load(out, from, index);
+            out.push(store(to, index, element));
+        });
+    }
+
+    /// Appends the copying of `array` to scratch memory, and gives that.
+    pub fn copy_of(&mut self, out: &mut Vec<Stmt>, array: Buffer, loc: Option<Loc>) -> Option<Buffer> {
+        let data = self.function.buffers[array].clone();
+        let copy = self.add_scratch(&data.name, data.element, data.length?);
+        self.copy_array(out, [array, copy], data.length?, loc);
+        Some(copy)
     }
 
     /// New variables of the types of `values`.

@@ -9,6 +9,8 @@ use updraft_ir::{DeviceKind, For, Region, Stmt};
 
 /// The trips of an item's loop that take about as long as the launches of one turn.
 const TRIPS_TO_A_TURN: i64 = 1 << 15;
+/// The work of a nest that keeps the whole device busy for longer than a launch takes.
+const WIDE_NEST: i64 = 1 << 22;
 
 pub(super) const TAKE_TURNS: &str = "its few iterations take turns, so that each has the whole device";
 
@@ -39,6 +41,19 @@ pub(super) fn few_items(cx: &mut Context, outer: &For) -> Option<i64> {
 pub(super) fn outlasts_turns(cx: &mut Context, inner: &For, items: i64) -> bool {
     let trips = cx.trips(inner);
     cx.peek(trips) >= Some(items.max(2) * TRIPS_TO_A_TURN)
+}
+
+/// Whether the few iterations of `outer` should take turns, because its `parts` are nests that take long for a group.
+pub(super) fn have_wide_nests(cx: &mut Context, outer: &For, parts: &[&Stmt]) -> bool {
+    let is_wide = |cx: &mut Context, stmt: &Stmt| {
+        let Stmt::For(nest @ For { parallel: true, .. }) = stmt else { return !has_loop(stmt) };
+        let work = cx.loop_work(nest);
+        cx.reaches(work, WIDE_NEST)
+    };
+    let are_wide = few_items(cx, outer).is_some()
+        && parts.iter().any(|part| has_loop(part))
+        && parts.iter().all(|part| is_wide(cx, part));
+    are_wide.then(|| cx.explain(outer.loc, TAKE_TURNS)).is_some()
 }
 
 fn has_wide_items(cx: &mut Context, outer: &For) -> bool {

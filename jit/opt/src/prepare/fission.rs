@@ -2,6 +2,7 @@
 //!
 //! Values that a later part needs are loaded again where that is possible, and otherwise pass through scratch memory.
 
+use super::few_items;
 use super::surroundings::Surroundings;
 use updraft_analysis::{
     Context, Footprint, Variance, element_for, escapes, free_variables, has_effect, has_loop, has_parallel_loop,
@@ -34,8 +35,12 @@ pub(super) fn distribute(cx: &mut Context, count: For, within: Surroundings) -> 
     let footprint = Footprint::of(&count.body.stmts);
     let parts: Vec<(usize, &Stmt)> =
         count.body.stmts.iter().enumerate().filter(|(_, stmt)| !footprint.can_repeat(&cx.function, stmt)).collect();
-    if parts.len() < 2 || !can_split(cx, &count) {
+    if parts.len() < 2 {
         return vec![Stmt::For(count)];
+    } else if !can_split(cx, &count) {
+        let parts: Vec<&Stmt> = parts.iter().map(|part| part.1).collect();
+        let parallel = !(within.depth() == 1 && few_items::have_wide_nests(cx, &count, &parts));
+        return vec![Stmt::For(For { parallel, ..count })];
     }
     if !parts.iter().any(|(_, stmt)| as_deep_nest(stmt).is_some()) {
         let cuts = around_only_row(cx, &count, &parts, within).unwrap_or_default();

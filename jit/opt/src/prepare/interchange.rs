@@ -6,8 +6,9 @@
 
 use super::fission;
 use super::surroundings::Surroundings;
+use crate::simplify::trips;
 use updraft_analysis::{Context, Footprint, Variance, ends_in_notice, has_loop, has_parallel_loop};
-use updraft_ir::{DeviceKind, Effect, For, Region, Stmt, Value};
+use updraft_ir::{BinaryOp, DeviceKind, Effect, For, Region, Stmt, Type, Value};
 
 /// The fewest trips for which a sequential loop inside a parallel one is worth an axis.
 const MIN_INNER_TRIPS: i64 = 17;
@@ -19,6 +20,8 @@ const MIN_REDUCING_TRIPS: i64 = 128;
 const MIN_HEAVY_TRIP: i64 = 4096;
 /// The least work for which a loop outside all parallel ones is worth a kernel.
 const MIN_OUTER_WORK: i64 = 1024;
+/// The same for the trips of a loop that is launched for each of many strides.
+const MIN_STRIDED_TRIPS: i64 = 512;
 /// The points to a compute unit that keep it busy without another axis.
 const MANY_POINTS: i64 = 1024;
 
@@ -46,12 +49,36 @@ pub(super) fn promote_outer_loops(cx: &mut Context, region: &mut Region) {
         let holds_nest = has_parallel_loop(stmt);
         match stmt {
             Stmt::For(count) if count.parallel => {}
+            Stmt::For(count) if !holds_nest && !cx.is_uniform(count.step) => {
+                if promote_strided(cx, count).is_none() {
+                    promote_outer_loops(cx, &mut count.body);
+                }
+            }
             Stmt::For(count) if !holds_nest && promotion(cx, count, Place::Outside, None).is_some() => {
                 promote(cx, count)
             }
             _ => stmt.regions_mut().iter_mut().for_each(|inner| promote_outer_loops(cx, inner)),
         }
     }
+}
+
+/// Makes an independent loop parallel whose stride the loops around it decide, as in a sieve, if it is long for any.
+fn promote_strided(cx: &mut Context, count: &mut For) -> Option<()> {
+    let is_plain = cx.ty(count.index) == Type::I32 && count.params.is_empty();
+    (is_plain && cx.target.kind == DeviceKind::Gpu).then_some(())?;
+    let zero = cx.int(0);
+    let (span, stride) = (cx.longest_span(count.start, count.end)?, cx.longest_span(zero, count.step)?);
+    let fewest = cx.binary(BinaryOp::Div, span, stride);
+    let is_legal = |cx: &mut Context| cx.prove_at_least(count.start, 0) && cx.can_overlap_trips(count);
+    (cx.reaches(fewest, MIN_STRIDED_TRIPS) && cx.attempt(is_legal)).then_some(())?;
+    let (trips, number) = (trips(cx, count.start, count.end, count.step), cx.var(Type::I32));
+    let moved = cx.mul(number, count.step);
+    let old = [(std::mem::replace(&mut count.index, number), cx.add(count.start, moved))];
+    cx.replace(&mut count.body, &old);
+    (count.start, count.end, count.step) = (zero, trips, cx.int(1));
+    cx.learn_counter(count);
+    promote(cx, count);
+    Some(())
 }
 
 /// Makes an independent loop parallel ahead of the others, if the parallel loops `around` it have few points.

@@ -10,9 +10,9 @@ mod cells;
 mod checks;
 mod chosen;
 mod chunks;
+mod counts;
 mod delinearise;
 mod dependence;
-mod digits;
 mod expand;
 mod failures;
 mod few_items;
@@ -28,7 +28,6 @@ mod homes;
 mod interchange;
 mod limits;
 mod long_loops;
-mod merges;
 mod narrow;
 mod own_totals;
 mod races;
@@ -86,7 +85,7 @@ const NORMALISE: &[Pass] = &[
             true
         }
     }),
-    Pass::once("merges", merges::count_steps),
+    Pass::once("counts", counts::count_steps),
     Pass::once("sentinels", sentinels::plain_searches),
     Pass::once("best", best::carry_element),
     Pass::once("bit-sets", bit_sets::pack_flags),

@@ -1,7 +1,7 @@
 //! Cuts a loop into runs of consecutive iterations, and keeps values for each in scratch memory.
 
 use updraft_analysis::{Context, element_for, has_effect, store};
-use updraft_ir::{BinaryOp, Buffer, Effect, For, Region, Stmt, Type, Value, ValueList};
+use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, Region, Stmt, Type, Value, ValueList};
 
 /// The runs of a loop that counts by ones.
 pub(super) struct Runs {
@@ -77,6 +77,16 @@ impl Table {
     pub fn fetch(&self, cx: &mut Context, row: Value, variables: &[Value]) -> Stmt {
         cx.fetch(self.columns.iter().copied(), row, variables)
     }
+}
+
+/// The `Bool` that says that two states differ in any bit.
+pub(super) fn differ(cx: &mut Context, these: &[Value], those: &[Value]) -> Value {
+    let none = cx.constant(false);
+    these.iter().zip(those).fold(none, |any, (&a, &b)| {
+        let [a, b] = [a, b].map(|value| cx.bits(value));
+        let differs = cx.compare(CompareOp::Ne, a, b);
+        cx.or(any, differs)
+    })
 }
 
 /// Whether every way through `region` is done with loading from `buffer`, by any name, before it stores to it.

@@ -73,6 +73,10 @@ impl Surroundings {
         self.points
     }
 
+    pub fn depth(self) -> u32 {
+        self.depth
+    }
+
     pub fn is_top(self) -> bool {
         self.depth == 0
     }

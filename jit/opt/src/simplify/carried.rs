@@ -24,7 +24,7 @@ pub(super) fn distance(values: &mut Values, inside: &mut Variance, mut value: Va
 }
 
 /// The number of trips of a counted loop, unsigned.
-pub(super) fn trips(values: &mut Values, start: Value, end: Value, step: Value) -> Value {
+pub(crate) fn trips(values: &mut Values, start: Value, end: Value, step: Value) -> Value {
     if values.as_int(step) == Some(1) {
         let last = values.binary(BinaryOp::Max, start, end);
         return values.sub(last, start);

@@ -48,7 +48,6 @@ struct Comparison {
     counter: Value,
     limit: Value,
     falls: bool,
-    conditions: Vec<Value>,
 }
 
 fn mirror_if(values: &mut Values, falls: bool, value: Value) -> Value {
@@ -71,7 +70,13 @@ pub(super) fn alternatives(values: &mut Values, test: Value, holds: bool, found:
     }
 }
 
-fn comparison(values: &mut Values, inside: &mut Variance, stop: Value) -> Option<Comparison> {
+/// Adds to `conditions` what the answer relies on.
+fn comparison(
+    values: &mut Values,
+    inside: &mut Variance,
+    stop: Value,
+    conditions: &mut Vec<Value>,
+) -> Option<Comparison> {
     let continues = values.not(stop);
     let Node::Compare(op @ (CompareOp::Lt | CompareOp::Le | CompareOp::Ne), a, b) = values[continues] else {
         return None;
@@ -81,7 +86,6 @@ fn comparison(values: &mut Values, inside: &mut Variance, stop: Value) -> Option
     if !values.ty(counter).is_int() || inside.varies(values, limit) {
         return None;
     }
-    let mut conditions = Vec::new();
     if let Node::Convert(Type::I64, narrow) = values[counter]
         && values.ty(narrow) == Type::I32
     {
@@ -90,7 +94,7 @@ fn comparison(values: &mut Values, inside: &mut Variance, stop: Value) -> Option
         conditions.push(values.compare(CompareOp::Eq, restored, limit));
         (counter, limit) = (narrow, narrow_limit);
     }
-    Some(Comparison { op, counter, limit, falls, conditions })
+    Some(Comparison { op, counter, limit, falls })
 }
 
 /// The test that two variables have met, which come towards each other by ones, as one of where the lower has got to.
@@ -106,6 +110,27 @@ fn meeting(values: &mut Values, repeat: &Loop, stop: Value) -> Option<Value> {
     let half = values.binary_imm(BinaryOp::UShr, gap, 1);
     let middle = values.sub(last, half);
     Some(values.compare(CompareOp::Le, middle, low))
+}
+
+/// The test that the square of a variable has reached a uniform limit, as one of the variable, which rises by ones.
+/// It comes with the conditions under which no square on the way overflows.
+fn square_root(values: &mut Values, repeat: &Loop, stop: Value) -> Option<(Value, Vec<Value>)> {
+    const LARGEST_ROOT: i64 = i32::MAX.isqrt() as i64;
+    let Node::Compare(op @ (CompareOp::Lt | CompareOp::Le), limit, square) = values[stop] else { return None };
+    let Node::Binary(BinaryOp::Mul, factor, other) = values[square] else { return None };
+    (factor == other && values.ty(factor).is_int() && values.is_uniform(limit)).then_some(())?;
+    let variable = if let Node::Convert(_, narrow) = values[factor] { narrow } else { factor };
+    let slot = repeat.params.iter().position(|&param| param == variable)?;
+    let first = values.as_int(repeat.inits[slot])?;
+    let rises = values.split_offset(repeat.body.end.args()[slot]) == (Some(variable), 1);
+    (rises && (0..=LARGEST_ROOT).contains(&first)).then_some(())?;
+    let fits = values.compare_imm(CompareOp::Lt, limit, LARGEST_ROOT * LARGEST_ROOT);
+    let least = values.binary_imm(BinaryOp::Add, limit, (op == CompareOp::Lt).into());
+    let least = values.convert(Type::F64, least);
+    let root = values.unary(UnaryOp::Sqrt, least);
+    let root = values.unary(UnaryOp::Ceil, root);
+    let end = values.convert(values.ty(variable), root);
+    Some((values.compare(CompareOp::Le, end, variable), vec![fits]))
 }
 
 /// The same test in unsigned terms, which is never taken for a counter's, so that a loop is copied only once.
@@ -153,8 +178,9 @@ impl Rewriter<'_> {
 
     fn counter(&mut self, repeat: &Loop, inside: &mut Variance, position: usize, stop: Value) -> Option<Counter> {
         let values = &mut self.function.values;
-        let one_sided = meeting(values, repeat, stop).unwrap_or(stop);
-        let Comparison { op, counter, limit, mut falls, mut conditions } = comparison(values, inside, one_sided)?;
+        let (plain, mut conditions) = square_root(values, repeat, stop)
+            .unwrap_or_else(|| (meeting(values, repeat, stop).unwrap_or(stop), Vec::new()));
+        let Comparison { op, counter, limit, mut falls } = comparison(values, inside, plain, &mut conditions)?;
         let offset_from = |(slot, &param): (usize, &Value)| Some((slot, distance(values, inside, counter, param)?));
         let (slot, offset) = repeat.params.iter().enumerate().find_map(offset_from)?;
         let stride = distance(values, inside, repeat.body.end.args()[slot], repeat.params[slot])?;

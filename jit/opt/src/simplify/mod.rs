@@ -29,6 +29,7 @@ mod repeat;
 mod rewrite;
 mod unroll;
 
+pub(crate) use carried::trips;
 pub(crate) use elements::{Kept, keep_stored_in_values};
 pub(crate) use unroll::SHORT_ARRAY;
 pub use unroll::{unroll_fully, unroll_small_loops};

@@ -212,7 +212,7 @@ fn a_cursor_that_inner_loops_move_is_found_by_a_scan() {
 #[test]
 fn a_parser_on_one_thread_gets_a_notice() {
     let parser = "block done { loop again with i = 0 { if n <= i { exit done }\n v = load a[i]
-        store b[v], i\n exit again v < 3 ? i + 2 : i + 1 }\n unreachable }";
+        store b[v], i\n exit again v < 3 ? i + 20 : i + 1 }\n unreachable }";
     let notices = |n| task(parser, n).compile(&SMALL_GPU, &Options::default()).notices;
     assert!(notices(1 << 22).iter().any(|notice| notice.contains("much work on one thread")));
     assert!(notices(1000).is_empty());
@@ -269,4 +269,130 @@ fn what_a_loop_reads_from_a_table_that_it_changes_is_found_beforehand() {
     ] {
         assert_explains(body, LONG, "is found beforehand, element by element");
     }
+}
+
+/// Asserts the result on a GPU, that `wanted` is explained, and that no loop falls back to one thread.
+fn assert_stays_parallel(body: &str, n: i32, wanted: &str) {
+    let case = task(body, n);
+    let program = case.compile(&SMALL_GPU, &Options::default());
+    let (report, (arrays, told)) = (program.explanation.join("\n"), case.observe(&program, None, true).unwrap());
+    assert!(arrays == case.expected().unwrap(), "{body}\n{report}");
+    assert!(report.contains(wanted) && told.is_empty() && program.notices.is_empty(), "{body}\n{report}\n{told:?}");
+}
+
+fn contest(wins: &str) -> String {
+    format!(
+        "e, p, k, r = for i in 0..n with empty = 1, place = -1, key = 99, rest = 0.0f {{ v = load a[i]\n w = load x[i]
+        counts = i % 3 == 1\n wins = counts & ((empty != 0) | {wins})\n store b[i], place
+        yield counts ? 0 : empty, wins ? i : place, wins ? v : key, wins ? w : rest }}\n store y[0], r + f32(p + k + e)"
+    )
+}
+
+#[test]
+fn the_best_by_any_order_is_found_by_a_tournament() {
+    assert_stays_parallel(&contest("(key < v) | (key == v) & (w < rest)"), LONG, BY_RUNS);
+    assert_stays_parallel(&contest("(v <= key) & ((v < key) | (rest <= w))"), LONG, BY_RUNS);
+}
+
+#[test]
+fn a_comparison_that_is_no_order_still_gives_the_result_of_the_loop() {
+    let case = task(&contest("(((v - key) & 15) == 1) & (rest < w + 0.9f)"), LONG);
+    case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &Options::default());
+}
+
+#[test]
+fn the_element_before_is_loaded_again() {
+    let changes = "g, p = for i in 2..n with c = 0, last = 3 { v = load a[i]\n if last != v { store b[c], last }
+        yield last != v ? c + 1 : c, last != v ? v : last }\n store y[0], f32(g * 16 + p)";
+    assert_explains(changes, LONG, "computed again there");
+    assert_explains(changes, LONG, "found by a scan");
+}
+
+#[test]
+fn a_filter_in_place_reads_a_copy_unless_its_cursor_is_ahead() {
+    let filter = |first: i32| {
+        let next = "if v > 5 { store a[t], v + 1 }\n yield v > 5 ? t + 1 : t";
+        format!("s = for i in 0..n - 9 with t = {first} {{ v = load a[i]\n {next} }}\n store b[0], s")
+    };
+    assert_explains(&filter(0), LONG, "reads a copy");
+    let ahead = task(&filter(3), LONG);
+    ahead.assert_gives(&ahead.expected().unwrap(), &SMALL_GPU, &Options::default());
+}
+
+#[test]
+fn pieces_that_a_search_ends_are_taken_in_parallel() {
+    let search = |name: &str, from: &str, stop: &str| {
+        format!(
+            "{name}: i32 = block at_{name} {{ for j in {from}..n {{ v = load a[j]\n if {stop} {{ exit at_{name} j }} }}
+             yield max({from}, n) }}"
+        )
+    };
+    let runs = format!("u = load a[i]\n {}", search("end", "i", "v >> 3 != u >> 3"));
+    let words = |last_letter: &str| {
+        let start = search("start", "i", &format!("(v > 3) & (j < {last_letter})"));
+        format!("{start}\n if n == start {{ exit done g, i }}\n {}", search("end", "start", "v <= 3"))
+    };
+    for piece in [runs, words("n"), words("n - 300")] {
+        let body = format!(
+            "count: i32, last: i32 = block done {{ loop again with g = 0, i = 1 {{ if n <= i {{ exit done g, i }}
+             {piece}\n store b[g], end - i\n exit again g + 1, end }}\n unreachable }}
+             store y[0], f32(count)\n store y[1], f32(last)"
+        );
+        assert_stays_parallel(&body, LONG, BY_RUNS);
+    }
+}
+
+#[test]
+fn a_parallel_loop_with_more_iterations_than_keys_is_sorted_by_key() {
+    let arrays = "global key: i32[n]\n global x: f32[n]\n global best: f32[160]\n global place: i32[160]";
+    let body = "for parallel i in 0..n { c = load key[i]\n k = c * 10 + i % 10\n w = load x[i]\n d = load best[k]
+        if d < w { store best[k], w\n store place[k], i } }";
+    let case = Case::new(&format!("function t(n: i32) {{\n {arrays}\n {body} }}"), &[LONG]);
+    let program = case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &Options::default());
+    assert!(program.notices.is_empty() && program.explanation.join("\n").contains("sorted by the element"));
+}
+
+#[test]
+fn a_loop_that_ends_on_its_running_total_is_a_scan_and_a_search() {
+    for (first, term, limit) in [("0", "v", "n * 5"), ("0", "v", "n * 50"), ("0.0f", "w", "f32(n / 2)")] {
+        let body = format!(
+            "block found {{ s = for i in 0..n with t = {first} {{ v = load a[i]\n w = load x[i]\n u = t + {term}
+             if {limit} < u {{ store b[0], i\n store z[0], f64(t)\n exit found }}\n yield u }}\n store z[1], f64(s) }}"
+        );
+        assert_explains(&body, LONG, "among all its running totals");
+    }
+}
+
+#[test]
+fn a_sum_of_floats_that_lies_in_its_array_is_shared() {
+    assert_explains(&with_assignments("for i in 1..n {\n y[i] <- y[i - 1] + x[i]\n }"), 40_000, "tiles go in parallel");
+}
+
+#[test]
+fn a_sieve_strikes_out_the_multiples_of_each_prime_in_parallel() {
+    let sieve = "block done { loop primes with p = 2 { if n <= p * p { exit done }\n v = load a[p]
+        if v == 3 { block out { loop multiples with m = p * p { if n <= m { exit out }\n store a[m], 0
+        exit multiples m + p }\n unreachable } }\n exit primes p + 1 }\n unreachable }";
+    assert_explains(sieve, 530 * 530, "its trips are independent");
+    // The limit is a square, or next to one.
+    for n in [48, 49, 50] {
+        let roots =
+            "block done { loop again with p = 0 { if n < p * p { exit done }\n store b[p], p\n exit again p + 1 }
+            unreachable }";
+        assert_explains(roots, n, "");
+    }
+}
+
+#[test]
+fn an_inner_loop_may_add_several_terms_to_an_element_that_data_chooses() {
+    let scatter = "for i in 0..n / 3 { c = load a[i]\n k = c * 50 + i % 50
+        for j in 0..3 {\n y[k] <- y[k] + x[i * 3 + j]\n } }";
+    assert_explains(&with_assignments(scatter), LONG, "sorted by index");
+}
+
+#[test]
+fn a_total_is_taken_apart_from_the_tables_beside_it() {
+    let seen = "s = for i in 0..n with t = 0.0f { k = load a[i]\n w = load x[i]\n d = load b[k]
+        if d != i >> 3 { store b[k], i >> 3\n y[k] <- y[k] + 1.0f\n }\n yield t + w }\n store z[0], f64(s)";
+    assert_explains(&with_assignments(seen), LONG, "get loops of their own");
 }

@@ -14,7 +14,7 @@ mod rows;
 mod speculation;
 mod tally;
 
-use super::slice;
+use super::{slice, untangle};
 use lift::Movables;
 use rustc_hash::FxHashMap;
 use updraft_analysis::{Conflict, Context, Dependence, Doubt, Footprint, accesses};
@@ -117,6 +117,15 @@ impl Prover {
             let Some(Suspect { count, buffer, .. }) = suspects.last() else {
                 return Some(vec![Stmt::For(nest.clone())]);
             };
+            if untangle::is_crowded(cx, nest) {
+                let name = cx.function.buffers[*buffer].name.clone();
+                cx.notice_in_order(
+                    nest.loc,
+                    format_args!("several iterations use each element of `{name}`. {WAY_OUT}"),
+                );
+                nest.parallel = false;
+                return None;
+            }
             if let Some(stmts) = self.tested(cx, nest, &suspects) {
                 return Some(stmts);
             }

@@ -7,7 +7,7 @@
 use super::marks::Shadow;
 use super::slice::{in_iterations, leave_if};
 use super::{Flag, Suspect, Test};
-use updraft_analysis::{Context, Footprint, has_parallel_loop, store};
+use updraft_analysis::{Context, Footprint, has_parallel_loop};
 use updraft_ir::{AtomicOp, BinaryOp, Buffer, CompareOp, Effect, For, Label, Op, Region, Stmt, Type};
 
 /// Statements that either do the nest's work, or leave memory so that it can run again.
@@ -63,14 +63,8 @@ pub(super) fn back_up(
     (!nest.body.any_effect(|effect| !effect.is_access_or_check())).then_some(())?;
     let mut undo = Vec::new();
     for buffer in to_restore(cx, nest, own, reads_early) {
-        let data = cx.function.buffers[buffer].clone();
-        let backup = cx.add_scratch(&data.name, data.element, data.length?);
-        for (out, from, to) in [(&mut *stmts, buffer, backup), (&mut undo, backup, buffer)] {
-            cx.each_in_parallel(out, data.length?, nest.loc, |cx, out, index| {
-                let element = cx.load(out, from, index);
-                out.push(store(to, index, element));
-            });
-        }
+        let backup = cx.copy_of(stmts, buffer, nest.loc)?;
+        cx.copy_array(&mut undo, [backup, buffer], cx.function.buffers[buffer].length?, nest.loc);
     }
     Some(undo)
 }

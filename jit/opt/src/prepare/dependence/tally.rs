@@ -107,10 +107,7 @@ impl Cursors {
     fn around(&self, cx: &mut Context, out: &mut Vec<Stmt>, nest: For) -> Value {
         let (flag, loc) = (Flag::new(cx), nest.loc);
         out.push(flag.clear(cx));
-        cx.each_in_parallel(out, self.length, loc, |cx, out, index| {
-            let start = cx.load(out, self.table, index);
-            out.push(store(self.starts, index, start));
-        });
+        cx.copy_array(out, [self.table, self.starts], self.length, loc);
         out.push(Stmt::For(nest));
         cx.each_in_parallel(out, self.length, loc, |cx, out, index| {
             let (next, mut stmts) = (cx.linear(&[(index, 1)], 1), Vec::new());

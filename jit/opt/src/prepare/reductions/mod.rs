@@ -32,7 +32,7 @@ use std::rc::Rc;
 use table::Table;
 use updraft_analysis::{
     Assignment, Combiner, Context, Dependence, Footprint, Poly, Updates, Variance, closure, defined, ends_in_notice,
-    free_variables, has_loop, has_parallel_loop, identity, narrow_range, store, used_values,
+    escapes, free_variables, has_loop, has_parallel_loop, identity, narrow_range, store, touches, used_values,
 };
 use updraft_ir::{
     AtomicOp, BinaryOp, Buffer, DeviceKind, Effect, Element, For, If, Node, Op, Region, Space, Stmt, Type, Value,
@@ -189,8 +189,10 @@ fn reduce(cx: &mut Context, count: &For, around: Option<&Rc<Repeating>>) -> Redu
         if cx.is_global(buffer)
             && has(Effect::Load(buffer))
             && has(Effect::Store(buffer))
-            && let Some(updates) =
-                cx.updates(&reduced.count, buffer).or_else(|| without_rereads(cx, &reduced.count, buffer))
+            && let Some(updates) = cx
+                .updates(&reduced.count, buffer)
+                .or_else(|| without_rereads(cx, &reduced.count, buffer))
+                .or_else(|| in_inner_loops(cx, &reduced.count, buffer))
         {
             let _ = [as_atomics, as_counts, as_ordered_rows, as_reproducible_sum, as_ordered]
                 .into_iter()
@@ -213,6 +215,44 @@ fn without_rereads(cx: &mut Context, count: &For, buffer: Buffer) -> Option<Upda
     simplify_region(cx, &mut simpler.body);
     cx.function.buffers[buffer].reduce = true;
     cx.updates(&simpler, buffer)
+}
+
+/// The updates by index that inner loops make to an element which the simplifier keeps in a variable for them.
+fn in_inner_loops(cx: &mut Context, count: &For, buffer: Buffer) -> Option<Updates> {
+    fn put_back(region: &mut Region, buffer: Buffer) {
+        for stmt in &mut region.stmts {
+            stmt.regions_mut().iter_mut().for_each(|inner| put_back(inner, buffer));
+        }
+        let places: Vec<usize> = (0..region.stmts.len()).filter(|&it| touches(&region.stmts[it], buffer)).collect();
+        let &[first, last] = &places[..] else { return };
+        let [Stmt::Op(load), between @ .., Stmt::Op(stored)] = &mut region.stmts[first..=last] else { return };
+        let is_pair = (&load.effect, &stored.effect) == (&Effect::Load(buffer), &Effect::Store(buffer));
+        if !is_pair || load.args[0] != stored.args[0] || between.iter().any(escapes) {
+            return;
+        }
+        for stmt in between {
+            if let Stmt::For(inner) = stmt
+                && let Some(slot) = inner.results.iter().position(|&result| result == stored.args[1])
+                && inner.inits[slot] == load.results[0]
+            {
+                let (old, new) = (inner.params[slot], inner.body.end.args()[slot]);
+                inner.stop_carrying(old);
+                (load.results[0], stored.args[1]) = (old, new);
+                inner.body.stmts.insert(0, Stmt::Op(load.clone()));
+                inner.body.stmts.push(Stmt::Op(stored.clone()));
+                for place in [last, first] {
+                    region.stmts.remove(place);
+                }
+                return;
+            }
+        }
+    }
+    let mut inside = count.clone();
+    put_back(&mut inside.body, buffer);
+    let [before, after] = [count, &inside].map(|it| free_variables(cx, &Stmt::For(it.clone())));
+    // Anything else that used the element, or its last value, would now lack it.
+    (inside.body != count.body && before == after).then_some(())?;
+    cx.updates(&inside, buffer).filter(|updates| is_irregular(cx, count, &updates.assignments))
 }
 
 /// For updates whose order cannot be seen, and for a `@Reduce` of one element.

@@ -15,8 +15,8 @@ use super::carried::carry_recurrences;
 use super::runs::{Runs, Table, loads_come_first};
 use super::slice::slice;
 use super::surroundings::is_long;
-use updraft_analysis::{Context, Footprint, Total, has_loop, has_parallel_loop, identity};
-use updraft_ir::{Buffer, DeviceKind, Effect, For, Region, Space, Stmt, ValueList};
+use updraft_analysis::{Context, Footprint, Total, Update, has_loop, has_parallel_loop, identity};
+use updraft_ir::{BinaryOp, Buffer, DeviceKind, Effect, For, Region, Space, Stmt, ValueList};
 
 /// The iterations of a run that a group can share, or that a core takes.
 const LONG_RUN: u32 = 1024;
@@ -44,7 +44,7 @@ pub(super) fn scan(cx: &mut Context, region: &mut Region) -> bool {
     changed
 }
 
-/// Makes a variable of the total that a long loop keeps in an array of integers, as in `o[i + 1] = o[i] + x[i]`.
+/// Makes a variable of the total that a long loop keeps in an array, as in `o[i + 1] = o[i] + x[i]`.
 pub(super) fn carry_totals(cx: &mut Context, region: &mut Region) -> bool {
     let mut changed = false;
     for mut stmt in std::mem::take(&mut region.stmts) {
@@ -53,7 +53,7 @@ pub(super) fn carry_totals(cx: &mut Context, region: &mut Region) -> bool {
             carry_recurrences(cx, &mut alone);
         }
         if let [_, .., Stmt::For(count)] = &alone.stmts[..]
-            && running_totals(cx, count).is_some()
+            && (running_totals(cx, count).is_some() || only_adds(cx, count))
             && is_long(cx, count)
         {
             region.stmts.append(&mut alone.stmts);
@@ -66,6 +66,12 @@ pub(super) fn carry_totals(cx: &mut Context, region: &mut Region) -> bool {
         region.stmts.push(stmt);
     }
     changed
+}
+
+/// Whether `count` carries one sum. A GPU can share it even if it rounds.
+fn only_adds(cx: &mut Context, count: &For) -> bool {
+    let (&[sum], &[next]) = (&count.params[..], count.body.end.args()) else { return false };
+    cx.target.kind == DeviceKind::Gpu && Update::of(cx, sum, next).is_some_and(|it| it.op == BinaryOp::Add)
 }
 
 fn scanned(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {

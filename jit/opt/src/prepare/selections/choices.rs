@@ -97,13 +97,7 @@ pub(super) fn search_for_choice(
     let test = if cx.is_known(has_trip, true) { cx.always() } else { has_trip };
     let (mut original, mut out) = (count.clone(), Vec::new());
     let results: ValueList = choice.positions.iter().map(|&position| count.results[position]).collect();
-    let mut next = ValueList::from(count.body.end.args());
-    for &position in choice.positions.iter().rev() {
-        for list in [&mut count.params, &mut count.inits, &mut count.results, &mut next] {
-            list.remove(position);
-        }
-    }
-    count.body.end = End::Yield(next);
+    choice.positions.iter().for_each(|&position| count.stop_carrying(original.params[position]));
     let winner = search(cx, count, &choice, &mut out);
     // The winner meets the first values outside its branch, so that a loop around this one has a choice too.
     let parts = [&choice.taken[..], &[choice.eligible], choice.contest.as_ref().map(|it| it.term).as_slice()].concat();

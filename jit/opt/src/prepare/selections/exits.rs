@@ -2,8 +2,8 @@
 
 use super::{bare, can_replay, carry_greatest};
 use crate::prepare::surroundings::{Surroundings, is_long};
-use updraft_analysis::{Context, has_loop};
-use updraft_ir::{Block, DeviceKind, Effect, End, For, Label, Region, Stmt, Type};
+use updraft_analysis::{Context, Update, Variance, escapes, has_loop, store};
+use updraft_ir::{BinaryOp, Block, DeviceKind, Effect, Element, End, For, If, Label, Region, Stmt, Type, Value};
 
 /// From this many trips on, a group looks at all of them sooner than one thread at a few.
 const LONG_SEARCH: i64 = 256;
@@ -20,7 +20,10 @@ pub(super) fn first_exit(cx: &mut Context, count: &For, around: Surroundings) ->
         && !trip.stmts.iter().any(has_loop)
         && !trip.escapes_past(Some(label));
     // Without checks, nothing shows that the later trips stay in bounds.
-    let is_search = only_looks && cx.options.checks && count.params.is_empty() && count.body.end == End::default();
+    let is_search = only_looks && cx.options.checks && matches!(count.body.end, End::Yield(_));
+    if is_search && !count.params.is_empty() {
+        return first_exit_with_totals(cx, count, around);
+    }
     let pays = |cx: &mut Context| {
         let trips = cx.trips(count);
         let is_shared =
@@ -38,6 +41,49 @@ pub(super) fn first_exit(cx: &mut Context, count: &For, around: Surroundings) ->
     let (found, first) = (cx.less(none, most), cx.sub(count.end, most));
     stmts.push(Stmt::when(found, cx.copy(&count.body, &[(count.index, first)]).stmts));
     cx.explain(count.loc, "the first trip that leaves is searched for in any order");
+    Some(stmts)
+}
+
+/// The same for a loop that carries sums, such as one that ends where a cumulative weight reaches a random number.
+fn first_exit_with_totals(cx: &mut Context, count: &For, around: Surroundings) -> Option<Vec<Stmt>> {
+    let (mut whole, mut leaves) = (count.clone(), cx.constant(false));
+    // Without its exits the loop goes on past them, where nothing but a proof keeps its loads in bounds.
+    for stmt in whole.body.stmts.extract_if(.., |stmt| escapes(stmt)) {
+        let Stmt::If(If { test, arms: [Region { end: End::Exit(..), .. }, other], .. }) = stmt else { return None };
+        leaves = (other == Region::default()).then(|| cx.or(leaves, test))?;
+    }
+    let mut with_totals = Variance::of(count.params.iter().copied());
+    let is_sum = |(&old, &new): (&Value, &Value)| {
+        Update::of(cx, old, new).is_some_and(|it| it.op == BinaryOp::Add && !with_totals.varies(cx, it.term))
+    };
+    let are_sums = count.params.iter().zip(count.body.end.args()).all(is_sum);
+    let is_safe = |stmt: &Stmt| matches!(stmt, Stmt::Op(load) if cx.prove_in_bounds(load));
+    (are_sums && around.is_top() && whole.body.stmts.iter().all(is_safe)).then_some(())?;
+    (cx.target.kind == DeviceKind::Gpu && is_long(cx, count)).then_some(())?;
+
+    // With the outcomes in memory, the sums are a plain scan and the search a plain maximum.
+    let (length, number) = (cx.span_bound(count), cx.sub(count.index, count.start));
+    cx.within(length, 1, cx.target.scratch.into()).then_some(())?;
+    let length = cx.convert(Type::I32, length);
+    let (marks, mut marking) = (cx.add_scratch("exits", Element::I32, length), whole.clone());
+    marking.body.stmts.push(store(marks, number, cx.widened(leaves)));
+    let mut search =
+        For { loc: count.loc, ..For::sequential(count.index, [count.start, count.end, count.step], Region::default()) };
+    let mark = cx.load(&mut search.body.stmts, marks, number);
+    let (remaining, none, is_marked) = (cx.sub(count.end, count.index), cx.int(0), cx.narrowed(mark, Type::Bool));
+    let most = carry_greatest(cx, &mut search, is_marked, remaining, none);
+    let mut stmts = cx.copy(&Region::new(vec![Stmt::For(marking)]), &[]).stmts;
+    let search = cx.copy(&Region::yielding(vec![Stmt::For(search)], &[most]), &[]);
+    let most = search.end.args()[0];
+    stmts.extend(search.stmts);
+
+    // The minimum changes nothing, but shows that the loop up to the exit is long.
+    let first = cx.sub(count.end, most);
+    whole.end = cx.binary(BinaryOp::Min, first, count.end);
+    let mut last = Vec::new();
+    cx.trip(&mut last, count, first, &count.results, &[]);
+    stmts.extend([Stmt::For(whole), Stmt::when(cx.less(none, most), last)]);
+    cx.explain(count.loc, "the first trip that leaves is searched for among all its running totals");
     Some(stmts)
 }
 

@@ -1,11 +1,11 @@
-//! Guesses by bisection where the cursors of a loop stand after some iterations.
+//! Guesses, mostly by bisection, where the cursors of a loop stand after some iterations.
 //!
 //! The guess is right if the arrays that they walk are sorted. The loop itself is asked whether a cursor would move, so
 //! nothing need be known of how it compares. Like any guess, it is then checked.
 
-use crate::prepare::merges::{moves_by_one, reach};
+use crate::prepare::counts::{moves_by_one, reach};
 use updraft_analysis::Context;
-use updraft_ir::{BinaryOp, For, If, Region, Stmt, Type, Value, ValueList};
+use updraft_ir::{BinaryOp, CompareOp, For, If, Region, Stmt, Type, Value, ValueList};
 
 /// How a loop's variables walk along arrays. The limits are those of [`reach`].
 #[derive(Clone, Copy, PartialEq)]
@@ -14,12 +14,19 @@ pub(super) enum Cursors {
     Search { counter: Value, limit: Value },
     /// Each iteration moves one of two.
     Merge { limits: [Value; 2] },
+    /// One leaps ahead whenever the counter comes up to it, so it is soon right from any start.
+    Lead,
 }
 
 impl Cursors {
     pub fn of(cx: &mut Context, count: &For) -> Option<Cursors> {
         match (&count.params[..], count.body.end.args()) {
             (&[cursor], _) if cx.ty(cursor) == Type::I32 => {
+                let tests = [cx.compare(CompareOp::Le, cursor, count.index), cx.less(count.index, cursor)];
+                let mut deciding = count.body.stmts.iter().filter(|stmt| matches!(stmt, Stmt::If(_)));
+                if deciding.any(|branch| tests.contains(&branch.args()[0])) {
+                    return Some(Cursors::Lead);
+                }
                 let mut searches = Vec::new();
                 count.body.walk(&mut |stmt| searches.extend(if let Stmt::For(it) = stmt { Some(it) } else { None }));
                 let [search] = searches[..] else { return None };
@@ -41,6 +48,7 @@ impl Cursors {
         let next = cx.add(count.start, done);
         let (last, inits) = (cx.binary_imm(BinaryOp::Sub, next, 1), &count.inits);
         match self {
+            Cursors::Lead => [next][..].into(),
             Cursors::Search { counter, limit } => {
                 let mut one_step = count.clone();
                 one_step.body.walk_mut(&mut |stmt| {

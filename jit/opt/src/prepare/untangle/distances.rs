@@ -4,9 +4,10 @@
 //! chains as the distance says, and each chain gets a thread. The distance may come from data.
 
 use super::{in_parallel, renamed};
+use crate::prepare::counts::moves_by_one;
 use crate::prepare::runs::loads_come_first;
 use updraft_analysis::{Context, Footprint, Variance, accesses, store};
-use updraft_ir::{BinaryOp, CompareOp, Effect, For, If, Region, Stmt, Type, Value};
+use updraft_ir::{BinaryOp, CompareOp, Effect, For, If, Op, Region, Stmt, Type, Value};
 
 /// A constant distance below this is left to the rewrites that carry elements in variables.
 const NEAR: i64 = 32;
@@ -89,4 +90,36 @@ pub(super) fn separate(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
             Some([copying, vec![in_parallel(count, vec![either])]].concat())
         }
     }
+}
+
+/// Lets a filter in place read a copy, as in `if (test) a[kept++] = a[i]`. Its cursor never gets ahead of its loads.
+pub(super) fn compact_from_copy(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
+    let footprint = Footprint::of(&count.body.stmts);
+    let stays_behind = |cx: &mut Context, store: &Op, load: &Op| {
+        let [(cursor, ahead), (counter, offset)] = [store, load].map(|op| cx.split_offset(op.args[0]));
+        count.params.iter().position(|&param| Some(param) == cursor).is_some_and(|slot| {
+            let gap = cx.exact(count.start).minus(&cx.exact(count.inits[slot])).offset((offset - ahead).into());
+            counter == Some(count.index)
+                && moves_by_one(cx, &count.body, count.params[slot], count.body.end.args()[slot])
+                && cx.prove(&gap)
+        })
+    };
+    let array = footprint.buffers().into_iter().find(|&array| {
+        let (loads, stores): (Vec<&Op>, Vec<&Op>) =
+            accesses(&count.body, array).into_iter().partition(|op| op.effect == Effect::Load(array));
+        !loads.is_empty()
+            && !stores.is_empty()
+            && cx.is_global(array)
+            && footprint.is_alone(&cx.function, array)
+            && loads_come_first(cx, &count.body, array)
+            && stores.iter().all(|store| loads.iter().all(|load| stays_behind(cx, store, load)))
+    })?;
+    let (mut out, mut from_copy) = (Vec::new(), count.clone());
+    let copy = cx.copy_of(&mut out, array, count.loc)?;
+    from_copy.body.walk_mut(&mut |stmt| match stmt {
+        Stmt::Op(op) if op.effect == Effect::Load(array) => op.effect = Effect::Load(copy),
+        _ => {}
+    });
+    cx.explain(count.loc, "it only overwrites what it has read, so it reads a copy");
+    Some([out, vec![Stmt::For(from_copy)]].concat())
 }

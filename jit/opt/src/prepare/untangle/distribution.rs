@@ -2,6 +2,7 @@
 //! (loop distribution). The sums of a matrix's rows and those of its columns can then each go their own way.
 
 use super::renamed;
+use super::states::needed_for;
 use crate::simplify::remove_dead_code_in;
 use updraft_analysis::{Context, Footprint};
 use updraft_ir::{Buffer, Effect, For, Region, Stmt};
@@ -29,10 +30,26 @@ pub(super) fn distribute(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
             left = others;
         }
     }
-    (!parts.is_empty()).then_some(())?;
+    if parts.is_empty() {
+        return without_results(cx, count, &left);
+    }
     cx.explain(count.loc, "the arrays that have nothing to do with each other get loops of their own");
     // The loop with the checks comes first, so the others never run if one fails.
     Some(only(cx, count, &left, true).map(Stmt::For).into_iter().chain(parts).collect())
+}
+
+/// `count` in two, if what it carries and what it does to its `arrays` do not need each other.
+fn without_results(cx: &mut Context, count: &For, arrays: &[Buffer]) -> Option<Vec<Stmt>> {
+    (!count.results.is_empty() && !arrays.is_empty()).then_some(())?;
+    let (mut stores, whole) =
+        (cx.copy(&Region::new(vec![Stmt::For(count.clone())]), &[]), Footprint::of(&count.body.stmts));
+    remove_dead_code_in(cx, &mut stores);
+    let carrying = needed_for(cx, count, &count.results)?;
+    let is_apart = matches!(&stores.stmts[..], [Stmt::For(it)] if it.params.is_empty())
+        && !Footprint::of(&carrying.body.stmts).read.iter().any(|&it| whole.changes(&cx.function, it));
+    (is_apart && !cx.is_independent(count)).then_some(())?;
+    cx.explain(count.loc, "what it carries and what it stores get loops of their own");
+    Some([stores.stmts, vec![Stmt::For(carrying)]].concat())
 }
 
 /// What is left of `count` if only its stores to `arrays` matter, and, if it `is_main`, its checks and its results.

@@ -5,29 +5,60 @@ use super::{in_parallel, renamed};
 use crate::prepare::reductions::Partition;
 use crate::prepare::runs::Table;
 use crate::prepare::slice::slice;
-use updraft_analysis::{Context, Footprint, Variance, accesses, has_loop, replace_ops, store};
-use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, Element, For, Op, Region, Stmt, Value};
+use crate::prepare::surroundings::is_long;
+use updraft_analysis::{Context, Footprint, Variance, accesses, has_loop, has_parallel_loop, replace_ops, store};
+use updraft_ir::{BinaryOp, Buffer, CompareOp, DeviceKind, Effect, Element, For, Op, Region, Stmt, Value};
 
 /// With fewer keys, a partition costs more than their threads gain.
 const MIN_KEYS: i64 = 8;
 const MAX_ITERATIONS: i64 = 1 << 28;
 
-pub(super) fn partition(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
-    let (footprint, iterations) = (Footprint::of(&count.body.stmts), cx.span(count.start, count.end));
-    (count.params.is_empty() && cx.within(iterations, 1, MAX_ITERATIONS)).then_some(())?;
-    let mut shared = footprint.buffers();
-    shared.retain(|it| footprint.written.contains(it) && !cx.own_arrays(count).contains(it));
-    shared.iter().all(|&it| cx.is_global(it) && footprint.is_alone(&cx.function, it)).then_some(())?;
-    shared.retain(|&buffer| !cx.trips_are_apart(count, buffer));
-    shared.sort_by_key(|buffer| !footprint.read.contains(buffer));
-    let key = accesses(&count.body, *shared.first()?)[0].args[0];
-    let (keyed, scattered): (Vec<Buffer>, Vec<Buffer>) =
-        shared.iter().partition(|&&buffer| accesses(&count.body, buffer).iter().all(|op| op.args[0] == key));
-    (is_own(cx, count, key) && scattered.iter().all(|&it| is_stored_once(count, it))).then_some(())?;
-    let lengths = keyed.iter().map(|&buffer| cx.function.buffers[buffer].length).collect::<Option<Vec<_>>>()?;
-    let length = lengths.into_iter().reduce(|a, b| cx.binary(BinaryOp::Max, a, b))?;
-    cx.within(length, MIN_KEYS, MAX_ITERATIONS).then_some(())?;
+/// How the iterations of a loop meet.
+struct Keys {
+    key: Value,
+    /// The arrays that they only use at their keys, and the length of the longest.
+    keyed: Vec<Buffer>,
+    length: Value,
+    /// The arrays to which each makes one store elsewhere.
+    scattered: Vec<Buffer>,
+}
 
+impl Keys {
+    fn of(cx: &mut Context, count: &For) -> Option<Keys> {
+        let (footprint, iterations) = (Footprint::of(&count.body.stmts), cx.span(count.start, count.end));
+        (count.params.is_empty() && cx.within(iterations, 1, MAX_ITERATIONS)).then_some(())?;
+        let mut shared = footprint.buffers();
+        shared.retain(|it| footprint.written.contains(it) && !cx.own_arrays(count).contains(it));
+        shared.iter().all(|&it| cx.is_global(it) && footprint.is_alone(&cx.function, it)).then_some(())?;
+        shared.retain(|&buffer| !cx.trips_are_apart(count, buffer));
+        shared.sort_by_key(|buffer| !footprint.read.contains(buffer));
+        let key = accesses(&count.body, *shared.first()?)[0].args[0];
+        let (keyed, scattered): (Vec<Buffer>, Vec<Buffer>) =
+            shared.iter().partition(|&&buffer| accesses(&count.body, buffer).iter().all(|op| op.args[0] == key));
+        (is_own(cx, count, key) && scattered.iter().all(|&it| is_stored_once(count, it))).then_some(())?;
+        let lengths = keyed.iter().map(|&buffer| cx.function.buffers[buffer].length).collect::<Option<Vec<_>>>()?;
+        let length = lengths.into_iter().reduce(|a, b| cx.binary(BinaryOp::Max, a, b))?;
+        cx.within(length, MIN_KEYS, MAX_ITERATIONS).then_some(())?;
+        Some(Keys { key, keyed, length, scattered })
+    }
+}
+
+/// Whether a long loop suits [`partition`] and has more iterations than keys, so that no test of it is likely to pass.
+pub(in crate::prepare) fn is_crowded(cx: &mut Context, count: &For) -> bool {
+    let is_flat = !count.body.any_effect(Effect::is_special) && !count.body.stmts.iter().any(has_parallel_loop);
+    cx.attempt(|cx| {
+        let suits = cx.target.kind == DeviceKind::Gpu && is_flat && is_long(cx, count);
+        let Some(Keys { keyed, length, .. }) = suits.then(|| Keys::of(cx, count)).flatten() else { return false };
+        let reads =
+            |stmt: &Stmt| matches!(stmt, Stmt::Op(op) if op.effect.reads().is_some_and(|it| keyed.contains(&it)));
+        let iterations = cx.span(count.start, count.end);
+        let outnumber = cx.less(length, iterations);
+        count.body.stmts.iter().any(reads) && cx.pin(outnumber) == Some(true)
+    })
+}
+
+pub(super) fn partition(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
+    let (Keys { key, keyed, length, scattered }, iterations) = (Keys::of(cx, count)?, cx.span(count.start, count.end));
     let is_keyed = |op: &Op| op.effect.buffer().is_some_and(|it| keyed.contains(&it));
     let [keys, counters] = ["keys", "counters"].map(|name| cx.add_scratch(name, Element::I32, iterations));
     let number = cx.sub(count.index, count.start);

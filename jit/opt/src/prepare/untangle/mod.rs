@@ -3,13 +3,17 @@
 //! Each rewrite leaves simpler loops, on which those passes and this one then run again.
 
 mod beforehand;
+mod contests;
 mod cursors;
+mod delays;
 mod distances;
 mod distribution;
 mod keyed;
 mod pairs;
 mod recurrence;
 mod states;
+
+pub(super) use keyed::is_crowded;
 
 use super::few_items::{TAKE_TURNS, few_items, outlasts_turns};
 use super::interchange::sink_into_short_loop;
@@ -25,13 +29,15 @@ type Rewrite = fn(&mut Context, &For) -> Option<Vec<Stmt>>;
 const FOR_GPUS: &[Rewrite] = &[
     sink_into_short_loop,
     pairs::gather,
+    distances::compact_from_copy,
     beforehand::split,
     distribution::distribute,
+    delays::recompute,
     recurrence::solve,
     keyed::partition,
     find_beforehand,
 ];
-const FOR_CPUS: &[Rewrite] = &[pairs::gather, beforehand::split];
+const FOR_CPUS: &[Rewrite] = &[pairs::gather, beforehand::split, delays::recompute];
 
 /// The iterations that may take turns. If a guess fails, they take that many times as long as side by side.
 const TURNS: std::ops::RangeInclusive<i64> = 2..=8;

@@ -4,14 +4,15 @@
 //! start is guessed, and each run is taken again until it starts as the one before it ends (after Maleki, Musuvathi
 //! and Mytkowicz's rank convergence). States are compared by their bits, so the result is exact for any data.
 
+use super::cursors::Cursors;
 use super::states::{Kind, State, exact_total};
-use super::{has_check, in_parallel, renamed};
+use super::{contests, has_check, in_parallel, renamed};
 use crate::prepare::carried::carry_recurrences;
-use crate::prepare::runs::{Runs, Table, loads_come_first};
+use crate::prepare::runs::{Runs, Table, differ, loads_come_first};
 use crate::prepare::slice::slice;
 use updraft_analysis::{Context, Footprint, has_loop, identity, store};
 use updraft_ir::{
-    AtomicOp, BinaryOp, Buffer, CompareOp, Effect, Element, End, For, If, Loop, Region, Stmt, Type, Value, ValueList,
+    AtomicOp, BinaryOp, Buffer, CompareOp, Effect, Element, For, If, Loop, Region, Stmt, Type, Value, ValueList,
 };
 
 /// The iterations of a run, and the fewest runs that pay.
@@ -44,7 +45,7 @@ pub(super) fn solve(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
     let solver =
         Solver { count, starts: Table::new(cx, "states", &state.count.params, entries), runs, state, stable: apart };
     match solver.state.kind {
-        Kind::Forgetful | Kind::Walk(_) => solver.by_guessing(cx, &mut out)?,
+        Kind::Forgetful | Kind::Contest | Kind::Walk(_) => solver.by_guessing(cx, &mut out)?,
         kind => solver.by_composing(cx, &mut out, kind)?,
     }
     let mut others = (0..count.params.len()).filter(|&it| !solver.state.count.params.contains(&count.params[it]));
@@ -171,6 +172,10 @@ impl Solver<'_> {
                 self.starts.put(cx, out, run, &guess);
             });
             self.harmless(cx, out, guessing)?;
+        } else if self.state.kind == Kind::Contest {
+            let mut guessing = Vec::new();
+            contests::guess(cx, &mut guessing, &self.state.count, &self.runs, &self.starts);
+            self.harmless(cx, out, guessing)?;
         }
 
         let (mut round, mut again) = (vec![store(first_stale, zero, runs)], Vec::new());
@@ -218,7 +223,9 @@ impl Solver<'_> {
         self.starts.put(cx, &mut in_order, runs, &last);
         self.harmless(cx, &mut rest, in_order)?;
         let cause = match self.state.kind {
+            Kind::Walk(Cursors::Lead) => "with this data, where each of its steps ends depends on all earlier ones",
             Kind::Walk(_) => "with this data, the arrays that it walks along are not sorted",
+            Kind::Contest => "with this data, its comparison does not put the candidates in one order",
             _ => "with this data, the variables that it carries do not forget their earlier values",
         };
         let text = format!("{}: the loop runs on one thread, because {cause}.", cx.place(loc));
@@ -253,24 +260,10 @@ impl Solver<'_> {
         }
         out.extend(sliced);
 
-        let (mut rest, mut next) = (count.clone(), ValueList::from(count.body.end.args()));
-        for position in (0..next.len()).rev().filter(|&position| own.params.contains(&count.params[position])) {
-            for list in [&mut rest.params, &mut rest.inits, &mut rest.results, &mut next] {
-                list.remove(position);
-            }
-        }
+        let mut rest = count.clone();
+        own.params.iter().for_each(|&param| rest.stop_carrying(param));
         rest.body.stmts.insert(0, kept.fetch(cx, number, &own.params));
-        rest.body.end = End::Yield(next);
         out.push(Stmt::For(rest));
         Some(())
     }
-}
-
-fn differ(cx: &mut Context, these: &[Value], those: &[Value]) -> Value {
-    let none = cx.constant(false);
-    these.iter().zip(those).fold(none, |any, (&a, &b)| {
-        let [a, b] = [a, b].map(|value| cx.bits(value));
-        let differs = cx.compare(CompareOp::Ne, a, b);
-        cx.or(any, differs)
-    })
 }

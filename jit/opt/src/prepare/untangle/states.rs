@@ -26,6 +26,8 @@ pub(super) enum Kind {
     Flag,
     /// It moves cursors along arrays, which are likely to be sorted.
     Walk(Cursors),
+    /// It keeps the best candidate so far.
+    Contest,
     /// It seems likely to end alike from any start, as a filter or an automaton does.
     Forgetful,
 }
@@ -40,14 +42,26 @@ impl State {
         let mut seen: Vec<Value> = effects.stmts.iter().flat_map(Stmt::params).collect();
         seen.extend(slices.iter().filter(|slice| slice.params.len() > 1).flat_map(|slice| slice.params.clone()));
         slices.sort_by_key(|slice| slice.params.len());
+        let longest = slices.last().map_or(0, |slice| slice.params.len());
         // Taking all at once saves passes over memory, but a state that is found for certain comes before a guess.
         let states = needed_for(cx, count, &count.results).into_iter().chain(slices).filter_map(|slice| {
-            let kind = Kind::of(cx, &slice)?;
+            // Variables that do not need each other may have different winners.
+            let kind = Kind::of(cx, &slice, slice.params.len() <= longest)?;
             let is_reduction = matches!(kind, Kind::Total(_)) && !seen.contains(&slice.params[0]);
-            (!is_reduction).then_some(State { count: slice, kind })
+            // A flag that says whether there is a candidate yet belongs to its contest.
+            let rank = (kind == Kind::Forgetful, kind == Kind::Flag && is_latch(cx, &slice));
+            (!is_reduction).then_some((rank, State { count: slice, kind }))
         });
-        states.min_by_key(|state| state.kind == Kind::Forgetful)
+        states.min_by_key(|it| it.0).map(|it| it.1)
     }
+}
+
+/// Whether the one variable of `count` only ever changes to one constant.
+fn is_latch(cx: &Context, count: &For) -> bool {
+    let mut found = Vec::new();
+    Paths::of(cx, count).outcomes(cx, count.body.end.args()[0], MAX_DEPTH, &mut found);
+    found.retain(|&it| it != count.params[0]);
+    found.iter().all(|&it| it == found[0] && cx.as_const(it).is_some())
 }
 
 /// The operation with which a variable takes in its terms, if their order makes no difference.
@@ -57,7 +71,7 @@ pub(super) fn exact_total(cx: &mut Context, count: &For, position: usize) -> Opt
 }
 
 /// What is left of `count` if only these `results` matter.
-fn needed_for(cx: &mut Context, count: &For, results: &[Value]) -> Option<For> {
+pub(super) fn needed_for(cx: &mut Context, count: &For, results: &[Value]) -> Option<For> {
     let mut bare = Region::yielding(vec![Stmt::For(count.clone())], results);
     bare.retain_ops(&mut |op| matches!(op.effect, Effect::Load(_)));
     remove_dead_code_in(cx, &mut bare);
@@ -65,10 +79,10 @@ fn needed_for(cx: &mut Context, count: &For, results: &[Value]) -> Option<For> {
 }
 
 impl Kind {
-    fn of(cx: &mut Context, count: &For) -> Option<Kind> {
+    fn of(cx: &mut Context, count: &For, may_be_contest: bool) -> Option<Kind> {
         // From a wrong state, such a loop might not end.
         (!count.body.any(&mut |stmt| matches!(stmt, Stmt::Loop(_)))).then_some(())?;
-        let mut paths = Paths { count, with_state: Variance::through(cx, count.params.iter().copied(), &count.body) };
+        let mut paths = Paths::of(cx, count);
         if let (&[param], &[next]) = (&count.params[..], count.body.end.args()) {
             if let Some(op) = exact_total(cx, count, 0) {
                 return Some(Kind::Total(op));
@@ -78,7 +92,9 @@ impl Kind {
                 return Some(Kind::Affine);
             }
         }
-        Cursors::of(cx, count).map(Kind::Walk).or_else(|| paths.seem_forgetful(cx).then_some(Kind::Forgetful))
+        let walk = Cursors::of(cx, count).map(Kind::Walk);
+        walk.or_else(|| (may_be_contest && paths.only_choose(cx)).then_some(Kind::Contest))
+            .or_else(|| paths.seem_forgetful(cx).then_some(Kind::Forgetful))
     }
 }
 
@@ -88,7 +104,39 @@ struct Paths<'a> {
     with_state: Variance,
 }
 
-impl Paths<'_> {
+impl<'a> Paths<'a> {
+    fn of(cx: &Context, count: &'a For) -> Paths<'a> {
+        Paths { count, with_state: Variance::through(cx, count.params.iter().copied(), &count.body) }
+    }
+
+    /// Adds to `found` the values that `value` is chosen from, by any tests.
+    fn outcomes(&mut self, cx: &Context, value: Value, depth: u32, found: &mut Vec<Value>) {
+        let parts = match cx[value] {
+            _ if depth == 0 || !self.with_state.varies(cx, value) => None,
+            Node::Binary(BinaryOp::Min | BinaryOp::Max, a, b) => Some([a, b]),
+            _ => self.cases(cx, value).map(|(_, arms)| arms),
+        };
+        match parts {
+            Some(parts) => parts.into_iter().for_each(|part| self.outcomes(cx, part, depth - 1, found)),
+            None => found.push(value),
+        }
+    }
+
+    /// Whether each variable stays as it is, or becomes a flag or something that the iteration brings, as one does.
+    fn only_choose(&mut self, cx: &Context) -> bool {
+        let (count, mut takes_data) = (self.count, false);
+        let all_choose = count.params.iter().zip(count.body.end.args()).all(|(&param, &next)| {
+            let mut found = Vec::new();
+            self.outcomes(cx, next, MAX_DEPTH, &mut found);
+            let may_stay = found.contains(&param);
+            found.retain(|&it| it != param && !matches!(cx[it], Node::Convert(_, test) if cx.ty(test) == Type::Bool));
+            takes_data |= may_stay && found.iter().any(|&it| !cx.is_uniform(it));
+            (may_stay || found.iter().all(|&it| cx.is_uniform(it)))
+                && !found.iter().any(|&it| self.with_state.varies(cx, it))
+        });
+        all_choose && takes_data
+    }
+
     /// The test and the two values of a selection, or of the branch that defines a variable.
     fn cases(&self, cx: &Context, value: Value) -> Option<(Value, [Value; 2])> {
         if let Node::Select(test, a, b) = cx[value] {
@@ -172,6 +220,7 @@ impl Paths<'_> {
         };
         let loses = |value: Value| match cx[value] {
             Node::Binary(Mul, ..) | Node::Fma(..) => cx.ty(value).is_float(),
+            Node::Binary(Div | UDiv, ..) => cx.ty(value).is_int(),
             Node::Select(test, ..) if picks(test) => false,
             Node::Binary(Min | Max | And | Shl | Shr | UShr, ..) | Node::Select(..) => true,
             _ => false,

@@ -42,7 +42,7 @@ final class SerialKernels {
     }
 
     Program program() {
-        String loop = switch (choices.below(11)) {
+        String loop = switch (choices.below(13)) {
             case 3 -> pairs();
             case 4 -> intervals();
             case 5 -> trials();
@@ -50,6 +50,8 @@ final class SerialKernels {
             case 8 -> overlaps();
             case 9 -> distance();
             case 10 -> walk();
+            case 11 -> pieces();
+            case 12 -> choices.rarely(2) ? contest() : untilTotal();
             default -> pass();
         };
         return new Program(
@@ -89,9 +91,12 @@ final class SerialKernels {
                         "%1$s = Math.max(0, %1$s + c0 - 4);\n",
                         "if (c0 == 2) {\n%1$s = %1$s == 0 ? 1 : 0;\n}\n",
                         "%1$s = " + codes.get("Math.abs(%1$s) * 8 + c0") + ";\n",
+                        "%1$s = c0;\n",
+                        "%1$s = (%1$s + c0 * 9) / 10;\n",
                         "%1$s ^= c0;\n");
-        String use = switch (choices.below(7)) {
+        String use = switch (choices.below(8)) {
             case 0 -> "";
+            case 7 -> "if (" + state + " > 1) {\n" + codes.set(variable("int", choices.among("0", "4", "5")) + "++", "c0 / 2") + "}\n";
             case 1 -> output.set("i", state);
             case 2 -> "%1$s = Math.max(%1$s, (int) %2$s);\n".formatted(variable("int", "0"), state);
             case 3 -> "if (%2$s > 0 && c0 != 1) {\n%1$s++;\n}\n".formatted(variable("int", "0"), state);
@@ -203,6 +208,44 @@ final class SerialKernels {
                                 output.set("i", first));
         };
         return (choices.rarely(5) ? "" : rise) + loop;
+    }
+
+    /** Takes an array piece by piece, and looks along it for the end of each. */
+    private String pieces() {
+        String start = variable("int", choices.among("0", "2"));
+        String sum = variable(values.element.keyword(), "0");
+        String skip = "while (%1$s < n && %2$s == 0) {\n%1$s++;\n}\nif (%1$s == n) {\nbreak;\n}\n"
+                .formatted(start, codes.get(start));
+        String same = choices.among(codes.get("j") + " / 4 == " + codes.get(start) + " / 4", codes.get("j") + " != 0");
+        String search = "%s = 0;\nint j = %s + 1;\nwhile (j < n && %s) {\n%s += %s;\nj++;\n}\n"
+                .formatted(sum, start, same, sum, values.get("j"));
+        String use = choices.rarely(2) ? output.set(variable("int", "0") + "++", sum) : marks.set(start, "j");
+        return "while (%s < n) {\n%s%s%s%s = j%s;\n}\n"
+                .formatted(start, choices.rarely(2) ? skip : "", search, use, start, choices.among("", " + 1"));
+    }
+
+    /** Keeps the best iteration by a comparison that may be no order. */
+    private String contest() {
+        String best = variable("int", choices.among("-1", "0"));
+        String wins = choices.among(
+                "Double.compare(%1$s, %2$s) > 0",
+                "%3$s > %4$s || %3$s == %4$s && %1$s <= %2$s", "(%3$s - %4$s & 7) == 1");
+        return "for (int i = 0; i < n; i++) {\nif (%s < 0 || %s) {\n%s = i;\n}\n%s}\n"
+                .formatted(
+                        best,
+                        wins.formatted(values.get("i"), values.get(best), codes.get("i"), codes.get(best)),
+                        best,
+                        choices.rarely(3) ? marks.set("i", best) : "");
+    }
+
+    /** Ends where a running total passes a limit. */
+    private String untilTotal() {
+        boolean isReal = choices.rarely(2);
+        String total = variable(isReal ? values.element.keyword() : "long", "0");
+        String add = total + " += " + (isReal ? values : codes).get("i") + ";\n";
+        String leave = "if (%s > %s) {\n%sbreak;\n}\n"
+                .formatted(total, choices.among("-1", "m", "n", "n * 99"), results.set("15", "i"));
+        return "for (int i = 0; i < n; i++) {\n" + (choices.rarely(2) ? add + leave : leave + add) + "}\n";
     }
 
     private String pairs() {

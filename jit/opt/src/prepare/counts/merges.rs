@@ -3,44 +3,15 @@
 //! In a merge or an intersection, each step moves one of two cursors or both. Iteration `d` of the counted loop takes the
 //! step that starts where they have moved `d` places together, a diagonal of Odeh and others' merge path.
 
-use super::digits;
-use super::surroundings::is_long;
-use updraft_analysis::{Context, Variance, has_parallel_loop};
-use updraft_ir::{
-    BinaryOp, CompareOp, DeviceKind, Effect, End, For, If, Loop, Node, Op, Region, Stmt, Type, Value, ValueList,
-};
+use crate::prepare::surroundings::is_long;
+use updraft_analysis::{Context, Variance};
+use updraft_ir::{BinaryOp, CompareOp, Effect, End, For, If, Loop, Node, Op, Region, Stmt, Type, Value, ValueList};
 
 /// Cursors and their limits stay below this, so that no sum of them overflows.
 const MAX_PLACE: i64 = 1 << 29;
 
-/// Tells whether any loop changed.
-pub(super) fn count_steps(cx: &mut Context, region: &mut Region) -> bool {
-    let mut changed = false;
-    if cx.target.kind != DeviceKind::Gpu || cx.arguments.grid.is_some() {
-        return false;
-    }
-    for mut stmt in std::mem::take(&mut region.stmts) {
-        let is_sequential = !has_parallel_loop(&stmt);
-        match &mut stmt {
-            Stmt::For(count) if count.parallel => {}
-            Stmt::Loop(repeat) if is_sequential => {
-                changed |=
-                    cx.attempt(|cx| merge(cx, repeat, &mut region.stmts).is_some()) || count_steps(cx, &mut repeat.body)
-            }
-            other => {
-                if let Stmt::For(count) = other {
-                    changed |= is_sequential && (count_searches(cx, count) | digits::count(cx, count));
-                }
-                other.regions_mut().iter_mut().for_each(|inner| changed |= count_steps(cx, inner));
-            }
-        }
-        region.stmts.push(stmt);
-    }
-    changed
-}
-
 /// Appends a counted loop that takes the steps of a merge. `repeat` then goes on from there, and finds nothing to do.
-fn merge(cx: &mut Context, repeat: &mut Loop, out: &mut Vec<Stmt>) -> Option<()> {
+pub(super) fn merge(cx: &mut Context, repeat: &mut Loop, out: &mut Vec<Stmt>) -> Option<()> {
     let (End::Exit(label, next), [first, second, rest @ ..]) = (&repeat.body.end, &repeat.body.stmts[..]) else {
         return None;
     };
@@ -96,7 +67,7 @@ fn merge(cx: &mut Context, repeat: &mut Loop, out: &mut Vec<Stmt>) -> Option<()>
 }
 
 /// Whether `next`, a value of `body`, is always `cursor` or one more.
-pub(super) fn moves_by_one(cx: &Context, body: &Region, cursor: Value, next: Value) -> bool {
+pub(in crate::prepare) fn moves_by_one(cx: &Context, body: &Region, cursor: Value, next: Value) -> bool {
     let both = |pair: [Value; 2]| pair.into_iter().all(|next| moves_by_one(cx, body, cursor, next));
     match cx[next] {
         _ if cx.ty(cursor) != Type::I32 => false,
@@ -114,7 +85,7 @@ pub(super) fn moves_by_one(cx: &Context, body: &Region, cursor: Value, next: Val
 }
 
 /// The least `cursor` for which a load of `body` that follows it would be past the end of its array. It is uniform.
-pub(super) fn reach(cx: &mut Context, body: &Region, cursor: Value) -> Option<Value> {
+pub(in crate::prepare) fn reach(cx: &mut Context, body: &Region, cursor: Value) -> Option<Value> {
     let mut limits = Vec::new();
     body.walk_ops(|op| {
         if let Effect::Load(array) = op.effect
@@ -129,7 +100,7 @@ pub(super) fn reach(cx: &mut Context, body: &Region, cursor: Value) -> Option<Va
 }
 
 /// Counts the searches in a long loop that go on from where the last one ended, and that only a bounds check limits.
-fn count_searches(cx: &mut Context, outer: &mut For) -> bool {
+pub(super) fn count_searches(cx: &mut Context, outer: &mut For) -> bool {
     let (mut changed, whole) = (false, outer.clone());
     for stmt in &mut outer.body.stmts {
         let Stmt::Block(block) = stmt else { continue };

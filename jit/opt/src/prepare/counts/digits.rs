@@ -2,7 +2,7 @@
 //!
 //! The number has only so many digits. Trips past its last do nothing, and a scan can then find the cursor.
 
-use super::surroundings::is_long;
+use crate::prepare::surroundings::is_long;
 use updraft_analysis::{Context, Variance};
 use updraft_ir::{BinaryOp, Block, End, For, If, Loop, Node, Region, Stmt, Substitution, Type, Value};
 
