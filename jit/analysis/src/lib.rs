@@ -37,7 +37,7 @@ pub use footprint::Footprint;
 pub use order::Positions;
 pub use poly::{Poly, Polys};
 pub use profile::{Axis, Operations, Profile, Touch, is_near, operation_cost};
-pub use reduction::{Assignment, Combiner, Total, Update, Updates, folded_by, identity};
+pub use reduction::{Assignment, Combiner, Total, Update, Updates, flag_folded_by, folded_by, identity};
 pub use reuse::rereads;
 pub use variance::Variance;
 pub use work::UNKNOWN_TRIPS;

@@ -2,7 +2,7 @@
 //!
 //! Such a value after a trip is its value before the trip, combined with what the trip makes of the identity.
 
-use super::{MAX_DEPTH, Matcher};
+use super::{Change, MAX_DEPTH, Matcher, Update};
 use crate::free_variables;
 use updraft_ir::{BinaryOp, End, For, Region, Stmt, Value, Values};
 
@@ -40,9 +40,21 @@ impl Total {
 /// The one operation by which `count` changes its carried value at `position`, if nothing else in it sees that value.
 /// Products are left out, because no device has an atomic operation for them.
 pub fn folded_by(values: &mut Values, count: &For, position: usize) -> Option<BinaryOp> {
-    let mut chain = Chain { matcher: Matcher::new(values, count.params[position]), values, op: None };
-    let passed = chain.region(&count.body)?;
-    chain.op.filter(|&op| passed == [position] && op != BinaryOp::Mul)
+    let matcher = Matcher::new(values, count.params[position]);
+    Chain { matcher, values, op: None }.through(count, position).filter(|&op| op != BinaryOp::Mul)
+}
+
+/// The same for a flag that starts as a constant and is only ever given the other truth, as in `changed = true`.
+pub fn flag_folded_by(values: &mut Values, count: &For, position: usize) -> Option<BinaryOp> {
+    let (op, truth) = match values.as_int(count.inits[position])? {
+        0 => (BinaryOp::Or, 1),
+        1 => (BinaryOp::And, 0),
+        _ => return None,
+    };
+    let mut matcher = Matcher::new(values, count.params[position]);
+    let term = values.number(values.ty(count.params[position]), truth);
+    matcher.known.insert(term, Some(Change { update: Some(Update { op, term }), restarts: matcher.never }));
+    Chain { matcher, values, op: Some(op) }.through(count, position)
 }
 
 struct Chain<'a> {
@@ -52,6 +64,11 @@ struct Chain<'a> {
 }
 
 impl Chain<'_> {
+    fn through(mut self, count: &For, position: usize) -> Option<BinaryOp> {
+        let passed = self.region(&count.body)?;
+        self.op.filter(|_| passed == [position])
+    }
+
     /// The positions at which `region` yields links, unless it uses one in another way.
     fn region(&mut self, region: &Region) -> Option<Vec<usize>> {
         region.stmts.iter().try_for_each(|stmt| self.stmt(stmt))?;

@@ -6,7 +6,7 @@
 mod carried;
 mod elements;
 
-pub use carried::{Total, folded_by};
+pub use carried::{Total, flag_folded_by, folded_by};
 pub use elements::{Assignment, Combiner, Updates};
 
 use crate::Variance;

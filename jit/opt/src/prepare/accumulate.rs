@@ -5,7 +5,8 @@
 
 use super::surroundings::{Surroundings, is_long};
 use updraft_analysis::{
-    Context, Dependence, Footprint, element_for, folded_by, has_loop, has_parallel_loop, identity, store,
+    Context, Dependence, Footprint, element_for, flag_folded_by, folded_by, has_loop, has_parallel_loop, identity,
+    store,
 };
 use updraft_ir::{
     AtomicOp, BinaryOp, Buffer, CompareOp, DeviceKind, Effect, FloatMode, For, Region, Stmt, Type, Value,
@@ -45,14 +46,25 @@ pub(super) fn share_out(cx: &mut Context, region: &mut Region) -> bool {
     changed
 }
 
-/// The operation of each carried value, if the trips of `count` can run in any order.
-fn operations(cx: &mut Context, count: &For, is_outermost: bool) -> Option<Vec<BinaryOp>> {
-    let may_round = is_outermost && cx.options.floats == FloatMode::Fast;
+/// The operation of each carried value, if its terms can be combined in any order.
+fn combiners(cx: &mut Context, count: &For, may_round: bool) -> Option<Vec<BinaryOp>> {
     let operation = |position: usize| {
-        let op = folded_by(cx, count, position)?;
+        let op = folded_by(cx, count, position).or_else(|| flag_folded_by(cx, count, position))?;
         (may_round || op != BinaryOp::Add || cx.ty(count.params[position]).is_int()).then_some(op)
     };
-    let ops = (0..count.params.len()).map(operation).collect::<Option<_>>()?;
+    (0..count.params.len()).map(operation).collect()
+}
+
+/// Cuts `count` into what fills cells with the values that it carries, a loop that carries nothing, and what fetches them.
+pub(super) fn through_cells(cx: &mut Context, count: &For) -> Option<(Vec<Stmt>, For, Stmt)> {
+    let (first, one, ops) = (cx.int(0), cx.int(1), combiners(cx, count, false)?);
+    let cells = Cells::new(cx, count, ops, one, first);
+    Some((cells.fill(cx, count), cells.updating(cx, count), cells.fetch(cx, count)))
+}
+
+/// The operation of each carried value, if the trips of `count` can run in any order.
+fn operations(cx: &mut Context, count: &For, is_outermost: bool) -> Option<Vec<BinaryOp>> {
+    let ops = combiners(cx, count, is_outermost && cx.options.floats == FloatMode::Fast)?;
     let is_free = |cx: &mut Context| {
         if count.parallel {
             cx.is_independent(count) || is_outermost && can_be_tested(cx, count)
@@ -176,7 +188,9 @@ struct Cells {
 
 impl Cells {
     fn new(cx: &mut Context, count: &For, ops: Vec<BinaryOp>, length: Value, index: Value) -> Cells {
-        cx.explain(count.loc, "what it carries can be combined in any order, so it may run in parallel");
+        if !ops.is_empty() {
+            cx.explain(count.loc, "what it carries can be combined in any order, so it may run in parallel");
+        }
         let cell = |&param: &Value| cx.add_scratch("total", element_for(cx.ty(param)), length);
         Cells { buffers: count.params.iter().map(cell).collect(), ops, index }
     }
@@ -208,8 +222,13 @@ impl Cells {
             shared.body = Region::new([before, &[self.shared(cx, inner, around, least_work)]].concat());
             return Stmt::For(shared);
         }
-        shared.body = from_identity(cx, count, &self.ops);
-        let parts = std::mem::take(&mut shared.body.end);
+        Stmt::For(For { parallel: true, ..self.updating(cx, count) })
+    }
+
+    /// The loop with an atomic update of a cell in the place of each value that it carries.
+    fn updating(&self, cx: &mut Context, count: &For) -> For {
+        let mut body = from_identity(cx, count, &self.ops);
+        let parts = std::mem::take(&mut body.end);
         for ((&cell, &op), &part) in self.buffers.iter().zip(&self.ops).zip(parts.args()) {
             let ty = cx.ty(part);
             let neutral = identity(cx, op, ty);
@@ -217,8 +236,9 @@ impl Cells {
             let update = Stmt::op(Effect::Atomic(AtomicOp::Combine(op), cell), &[self.index, part], &[]);
             let is_privatised = cx.function.buffers[cell].reduce;
             let matters = if is_privatised { cx.always() } else { cx.compare(CompareOp::Ne, part, neutral) };
-            shared.body.stmts.push(Stmt::when(matters, vec![update]));
+            body.stmts.push(Stmt::when(matters, vec![update]));
         }
-        Stmt::For(shared)
+        let (params, inits, results) = Default::default();
+        For { params, inits, results, body, ..count.clone() }
     }
 }

@@ -149,6 +149,8 @@ const UNTANGLE: Pass = Pass::once("untangle", untangle::untangle);
 /// How often what is left of a loop is taken apart again.
 const MAX_LAYERS: usize = 5;
 
+const LEVELS: Pass = Pass::once("levels", dependence::run_by_levels);
+
 const UNSWITCH: Pass = Pass::once("unswitch", unswitch::unswitch);
 
 const UNROLL: Pass = Pass::once("unroll", |cx, body| {
@@ -170,9 +172,18 @@ const POLISH: &[Pass] = &[
 
 /// Every pass of [`prepare`], for tests that run one alone.
 pub fn passes() -> impl Iterator<Item = Pass> {
-    [NORMALISE, PARALLELISE, COMBINE, &[DEPENDENCE], CARRIED, RESTRUCTURE, &[UNTANGLE, UNSWITCH, UNROLL], POLISH]
-        .concat()
-        .into_iter()
+    [
+        NORMALISE,
+        PARALLELISE,
+        COMBINE,
+        &[DEPENDENCE],
+        CARRIED,
+        RESTRUCTURE,
+        &[UNTANGLE, LEVELS, UNSWITCH, UNROLL],
+        POLISH,
+    ]
+    .concat()
+    .into_iter()
 }
 
 fn stays_simple(rewrite: fn(&mut Context, &mut Region), cx: &mut Context, body: &mut Region) -> bool {
@@ -249,11 +260,15 @@ fn run_passes(cx: &mut Context, manager: &PassManager, part: Part) {
         }
         manager.run(cx, CARRIED);
         manager.run(cx, RESTRUCTURE);
+        let again = [&[PROVE_CHECKS, PROMOTE], COMBINE, CARRIED, RESTRUCTURE].concat();
         for _ in 0..MAX_LAYERS {
             if !manager.run(cx, &[UNTANGLE]) {
                 break;
             }
-            manager.run(cx, &[&[PROVE_CHECKS, PROMOTE], COMBINE, CARRIED, RESTRUCTURE].concat());
+            manager.run(cx, &again);
+        }
+        if manager.run(cx, &[LEVELS]) {
+            manager.run(cx, &[&[PROVE_CHECKS], CARRIED].concat());
         }
     }
 }

@@ -14,6 +14,7 @@ mod explanations;
 mod few_items;
 mod idioms;
 mod items;
+mod levels;
 mod long_sums;
 mod ordered_loops;
 mod prefetches;

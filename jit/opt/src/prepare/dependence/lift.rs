@@ -49,6 +49,15 @@ impl Movables {
 
     /// Gives the inspections that can run before `stmt`, which loses them.
     pub fn take_out(&self, cx: &mut Context, stmt: &mut Stmt) -> Vec<Stmt> {
+        self.lift(cx, stmt, true)
+    }
+
+    /// The same for inspections that leave more than a verdict, so that one cannot stand for trips that differ.
+    pub fn take_out_invariant(&self, cx: &mut Context, stmt: &mut Stmt) -> Vec<Stmt> {
+        self.lift(cx, stmt, false)
+    }
+
+    fn lift(&self, cx: &mut Context, stmt: &mut Stmt, may_join_trips: bool) -> Vec<Stmt> {
         let mut before = Vec::new();
         for movable in &self.0 {
             let [body] = stmt.regions() else { break };
@@ -61,7 +70,7 @@ impl Movables {
             }
             let lifted = match &rest {
                 _ if !free_variables(cx, &block).iter().any(|used| inside.contains(used)) => Some(block),
-                Stmt::For(count) => movable.for_all_trips(cx, count, place, &block),
+                Stmt::For(count) if may_join_trips => movable.for_all_trips(cx, count, place, &block),
                 _ => None,
             };
             if let Some(lifted) = lifted {

@@ -6,6 +6,7 @@
 mod claims;
 mod extents;
 mod inspector;
+mod levels;
 mod lift;
 mod marks;
 mod pivot;
@@ -13,6 +14,8 @@ mod rising;
 mod rows;
 mod speculation;
 mod tally;
+
+pub(super) use levels::run_by_levels;
 
 use super::{slice, untangle};
 use lift::Movables;

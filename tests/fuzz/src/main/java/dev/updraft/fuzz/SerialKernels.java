@@ -42,7 +42,7 @@ final class SerialKernels {
     }
 
     Program program() {
-        String loop = switch (choices.below(13)) {
+        String loop = switch (choices.below(15)) {
             case 3 -> pairs();
             case 4 -> intervals();
             case 5 -> trials();
@@ -52,6 +52,7 @@ final class SerialKernels {
             case 10 -> walk();
             case 11 -> pieces();
             case 12 -> choices.rarely(2) ? contest() : untilTotal();
+            case 13, 14 -> edges();
             default -> pass();
         };
         return new Program(
@@ -156,6 +157,46 @@ final class SerialKernels {
         String also = choices.rarely(3) ? output.set("i * 3 + 1", values.get("i")) : "";
         String body = choices.rarely(3) ? "if (c0 != 0) {\n" + work + "}\n" : work;
         return "for (int i = 0; i < n / 5; i++) {\nint c0 = " + codes.get("i") + ";\n" + also + body + "}\n";
+    }
+
+    /** Reads and writes the same arrays at several places that the data gives, as a pass over a graph's edges does. */
+    private String edges() {
+        String places = choices.among("n / 4", "n / 4", "3000", "40", "(n + 2)");
+        var body = new StringBuilder("int c0 = " + codes.get("i") + ";\n");
+        body.append("int u = ((c0 + i * 16) * 40503 >>> 5) % (" + places + ");\n");
+        body.append(
+                "int v = " + choices.among("((c0 * 7 + i) * 69069 >>> 7) % (" + places + ")", "i / 4", "c0") + ";\n");
+        for (int count = 1 + choices.below(2); count > 0; count--) {
+            String work = choices.part("edge", this::edge);
+            body.append(choices.among(
+                            "%s", "%s", "if (c0 != 2) {\n%s}\n", "if (" + marks.get("u") + " == 1) {\ncontinue;\n}\n%s")
+                    .formatted(work));
+        }
+        String pass =
+                "for (int %s) {\n%s}\n".formatted(choices.among("i = 0; i < n; i++", "i = n - 1; i > 3; i--"), body);
+        return choices.rarely(3) ? "for (int pass = 0; pass < 2; pass++) {\n" + pass + "}\n" : pass;
+    }
+
+    private String edge() {
+        String from = table.get("u");
+        String to = table.get("v");
+        return switch (choices.below(5)) {
+            case 0 -> {
+                String note = variable("int", choices.among("0", "1")) + choices.among(" = 1", " = 0", "++") + ";\n";
+                yield "if (%s + 0.1f < %s) {\n%s%s%s}\n"
+                        .formatted(from, to, table.set("v", from + " + 0.1f"), marks.set("v", "c0"), note);
+            }
+            case 1 -> "{\nvar held = " + from + ";\n" + table.set("u", to) + table.set("v", "held * 0.5f") + "}\n";
+            case 2 -> output.set("i", values.get("i") + " + " + output.get("u") + " * 0.5f - " + output.get("v"));
+            case 3 ->
+                "for (int j = 0; j < 4; j++) {\n"
+                        + table.set("u * 4 + j", table.get("v * 4 + j") + " * 0.5f + " + values.get("i")) + "}\n";
+            default ->
+                "for (int j = i; j < Math.min(n, i + c0); j++) {\n"
+                        + marks.set(
+                                "v", "(" + marks.get("v") + " * 3 + " + marks.get(codes.get("j") + " + u") + ") & 7")
+                        + "}\n";
+        };
     }
 
     /** Updates windows that overlap, or the neighbours of each element. */
