@@ -6,9 +6,12 @@
 use crate::prepare::dependence::Flag;
 use crate::prepare::slice::leave_if;
 use rustc_hash::FxHashMap;
-use updraft_analysis::{Context, Footprint, Poly, Variance, accesses, defined, has_effect, replace_ops};
+use updraft_analysis::{
+    Context, Footprint, Poly, Variance, accesses, closure, defined, has_effect, replace_ops, store,
+};
 use updraft_ir::{
-    BinaryOp, Block, Buffer, CompareOp, Effect, Element, For, If, Label, Op, Region, Space, Stmt, Type, Value,
+    BinaryOp, Block, Buffer, CompareOp, Effect, Element, End, For, If, Label, Node, Op, Region, Space, Stmt, Type,
+    Value, ValueList,
 };
 
 /// What one iteration may use. A key is an element's index, or the number of its row if an array is used by rows.
@@ -48,12 +51,12 @@ impl Uses {
             flag,
             label,
             expected: cx.constant(0_i64),
-            has_loaded_key: false,
+            has_irregular_key: false,
         };
         let iterations = cx.span_bound(count);
         let body = outliner.whole(cx, &count.body, iterations)?;
         let outline = Stmt::Block(Block { label, body, results: Default::default() });
-        outliner.has_loaded_key.then_some(Uses { outline, marker, keys, expected: outliner.expected })
+        outliner.has_irregular_key.then_some(Uses { outline, marker, keys, expected: outliner.expected })
     }
 
     /// Appends the iteration whose counter is `index`, and gives the place after its last use if the first has `first`.
@@ -73,11 +76,11 @@ impl Uses {
             op.effect == Effect::Store(self.marker) && {
                 let place = cx.load(out, cursor, zero);
                 visit(cx, out, [place, op.args[0], op.args[1]]);
-                out.push(updraft_analysis::store(cursor, zero, cx.binary_imm(BinaryOp::Add, place, 1)));
+                out.push(store(cursor, zero, cx.binary_imm(BinaryOp::Add, place, 1)));
                 true
             }
         });
-        out.push(updraft_analysis::store(cursor, zero, first));
+        out.push(store(cursor, zero, first));
         out.extend(outline.stmts);
         cx.load(out, cursor, zero)
     }
@@ -124,7 +127,7 @@ struct Outliner<'a> {
     /// The end of the iteration.
     label: Label,
     expected: Value,
-    has_loaded_key: bool,
+    has_irregular_key: bool,
 }
 
 impl Outliner<'_> {
@@ -183,11 +186,11 @@ impl Outliner<'_> {
     /// A branch whose test is known, with those of its results that are.
     fn branch(&mut self, cx: &mut Context, branch: &If, runs: Value) -> Option<If> {
         let mut arms = [self.whole(cx, &branch.arms[0], runs)?, self.whole(cx, &branch.arms[1], runs)?];
-        let mut results = updraft_ir::ValueList::new();
+        let mut results = ValueList::new();
         let mut yielded = [Vec::new(), Vec::new()];
         for (position, &result) in branch.results.iter().enumerate() {
             let of_arm = |arm: &Region| match &arm.end {
-                updraft_ir::End::Yield(values) => Some(values[position]).filter(|&it| !self.unknown.varies(cx, it)),
+                End::Yield(values) => Some(values[position]).filter(|&it| !self.unknown.varies(cx, it)),
                 _ => None,
             };
             if let [Some(a), Some(b)] = branch.arms.each_ref().map(of_arm) {
@@ -198,7 +201,7 @@ impl Outliner<'_> {
                 self.unknown.add_variables(&[result]);
             }
         }
-        arms.iter_mut().zip(yielded).for_each(|(arm, values)| arm.end = updraft_ir::End::Yield(values.into()));
+        arms.iter_mut().zip(yielded).for_each(|(arm, values)| arm.end = End::Yield(values.into()));
         Some(If { test: branch.test, arms, results })
     }
 
@@ -245,7 +248,7 @@ impl Outliner<'_> {
             (!self.unknown.varies(cx, key)).then_some(())?;
             // A row that is out of range could overflow into one that is not.
             rows.into_iter().for_each(|rows| self.require_below(cx, key, rows, out));
-            self.has_loaded_key |= is_loaded(cx, self.count, key) && self.per_iteration.varies(cx, key);
+            self.has_irregular_key |= is_irregular(cx, self.count, key) && self.per_iteration.varies(cx, key);
             pending.push((key, op.effect.writes().is_some()));
         }
         if is_known && !self.written.contains(&array) {
@@ -267,9 +270,11 @@ impl Outliner<'_> {
     }
 }
 
-/// Whether `key` comes from a load in `count`. Keys that only follow counters are better left to the sweeps and tables.
-fn is_loaded(cx: &Context, count: &For, key: Value) -> bool {
+/// Whether `key` comes from a load in `count`, or from the bits of a counter. The sweeps and tables do better with others.
+fn is_irregular(cx: &Context, count: &For, key: Value) -> bool {
     let mut loaded = Vec::new();
     count.body.walk_ops(|op| loaded.extend(&op.results));
-    Variance::of(loaded).varies(cx, key)
+    let mixes_bits =
+        |part: Value| matches!(cx[part], Node::Binary(BinaryOp::Or | BinaryOp::Xor, ..)) && !cx.is_uniform(part);
+    closure(cx, [key]).into_iter().any(|part| loaded.contains(&part) || mixes_bits(part))
 }
