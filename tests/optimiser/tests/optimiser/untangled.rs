@@ -396,3 +396,39 @@ fn a_total_is_taken_apart_from_the_tables_beside_it() {
         if d != i >> 3 { store b[k], i >> 3\n y[k] <- y[k] + 1.0f\n }\n yield t + w }\n store z[0], f64(s)";
     assert_explains(&with_assignments(seen), LONG, "get loops of their own");
 }
+
+/// A gradient over `n` samples, each with 24 scores of its own, whose loss is summed while they are computed.
+fn gradient(after: &str) -> Case {
+    let text = format!(
+        "function t(n: i32) {{
+        global x: f32[n * 48]\n global w: f32[24 * 48]\n global g: f32[24 * 48]\n global bias: f32[24]\n global loss: f32[1]
+        private p: f32[24] temporary
+        total = for i in 0..n with before = 0.0f {{
+            more = for c in 0..24 with so_far = before {{
+                s = for j in 0..48 with t = 0.0f {{ u = load w[c * 48 + j]\n v = load x[i * 48 + j]\n yield t + u * v }}
+                store p[c], s\n yield so_far + s * s }}
+            for parallel d in 0..24 {{ e = load p[d]\n old = load bias[d]\n store bias[d], old + e
+                for parallel k in 0..48 {{ sum = load g[d * 48 + k]\n input = load x[i * 48 + k]
+                    store g[d * 48 + k], sum + e * input }} }}
+            {after}
+            yield more }}
+        store loss[0], total }}"
+    );
+    Case::new(&text, &[260])
+}
+
+#[test]
+fn a_loop_that_only_accumulates_is_not_launched_for_each_iteration() {
+    let case = gradient("");
+    let program = case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &Options::default());
+    assert!(program.explanation.join("\n").contains("computed beforehand"), "{:#?}", program.explanation);
+    let bound = program.bind(&case.arguments).unwrap();
+    assert!(bound.dispatches.len() < 20 && bound.repeats.is_empty());
+}
+
+#[test]
+fn a_sum_takes_its_terms_before_the_iteration_changes_them() {
+    let case =
+        gradient("for r in 0..24 { q = load p[23 - r]\n store p[r], q + 1.0f }\n z = load p[3]\n store x[i * 48], z");
+    case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &Options::default());
+}

@@ -2,6 +2,7 @@
 //!
 //! Each rewrite leaves simpler loops, on which those passes and this one then run again.
 
+mod accumulation;
 mod beforehand;
 mod contests;
 mod cursors;
@@ -48,8 +49,8 @@ pub(super) fn untangle(cx: &mut Context, region: &mut Region) -> bool {
         if let Stmt::For(items @ For { parallel: true, .. }) = stmt {
             return in_turn(cx, items);
         }
-        let (Stmt::For(count), false) = (stmt, has_parallel_loop(stmt)) else { return None };
-        rewritten(cx, count).inspect(|_| cx.withdraw_notice(count.loc))
+        let Stmt::For(count) = stmt else { return None };
+        rewritten(cx, count, has_parallel_loop(stmt)).inspect(|_| cx.withdraw_notice(count.loc))
     })
 }
 
@@ -79,9 +80,13 @@ fn in_turn(cx: &mut Context, items: &For) -> Option<Vec<Stmt>> {
     })
 }
 
-fn rewritten(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
+fn rewritten(cx: &mut Context, count: &For, holds_nest: bool) -> Option<Vec<Stmt>> {
     (is_plain(cx, count) && !count.body.any_effect(Effect::is_special) && cx.throws_one_kind(count)).then_some(())?;
     let is_gpu = cx.target.kind == DeviceKind::Gpu;
+    if holds_nest {
+        // Each iteration would be a few launches.
+        return is_gpu.then(|| cx.attempt_some(|cx| accumulation::separate(cx, count))).flatten();
+    }
     let for_long_loops = if !is_long(cx, count) {
         &[]
     } else if is_gpu {
