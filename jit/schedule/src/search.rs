@@ -4,9 +4,9 @@ use crate::cost::estimate;
 use crate::peephole::reverse;
 use crate::recipes;
 use crate::steps::privatise::Privatised;
-use crate::steps::{Cache, Declined, Draft, Schedule, Step, Tile, cooperate, tile, totals_in_registers};
+use crate::steps::{Bind, Cache, Declined, Draft, Schedule, Step, Tile, cooperate, tile, totals_in_registers};
 use crate::text::Request;
-use crate::{Estimate, Kernel, Nest, Reversible};
+use crate::{Kernel, Nest, Reversible};
 use updraft_analysis::{Context, Error, Profile};
 use updraft_ir::{For, Stmt};
 
@@ -101,15 +101,14 @@ fn explain_inner_loops(cx: &mut Context, nest: &Nest, schedule: &Schedule) {
 }
 
 impl Nest {
-    /// The time of one launch under the best schedule. It assumes nothing about the arguments.
-    pub fn estimate(&self, cx: &mut Context) -> Estimate {
+    /// Whether the best schedule leaves each point to one thread. Asking assumes nothing about the arguments.
+    pub(crate) fn gets_thread_for_each(&self, cx: &mut Context) -> bool {
         let (known, guards, lines) = (cx.facts.depth(), cx.assume.mark(), cx.explanation.len());
-        let search = Search::new(cx, self);
-        let best = search.rank(cx).swap_remove(0);
+        let best = Search::new(cx, self).rank(cx).swap_remove(0);
         cx.facts.truncate(known);
         cx.assume.retract(guards);
         cx.explanation.truncate(lines);
-        estimate(cx, &search.profile, &best)
+        best.0.contains(&Bind.into())
     }
 }
 

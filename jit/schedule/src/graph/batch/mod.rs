@@ -267,19 +267,21 @@ impl<'a> Batch<'a> {
         cx.learn_own_arrays(&body);
         roles::mark(cx, &mut body, if starved::is_few(cx, items) { Prefer::Width } else { Prefer::Sharing });
         nest.body = body;
-        // Rows that no team can share would leave neighbouring threads a whole row apart.
-        let has_rows = Footprint::of(&unmarked.stmts).written.iter().any(|buffer| cx.expanded.contains(buffer));
+        let mut lasting = Footprint::of(written).buffers();
+        let arguments: Vec<Buffer> = cx.function.global_buffers().take(cx.arguments.buffers.len()).collect();
+        // A launch stands for the rest of a task that is seen in parts. Rows never leave the part that made them.
+        let is_part = task.any_effect(|effect| matches!(effect, Effect::Launch(_)));
+        lasting.retain(|buffer| {
+            is_part && !cx.expanded.contains(buffer)
+                || arguments.contains(buffer)
+                || is_used_elsewhere(*buffer, written, task)
+        });
         let is_plain = !has_phases(cx, &nest.body)
             && !registers::fills_own_rows(cx, &nest.body)
-            && (!has_rows || cooperate::loops(cx, &unmarked).is_ok());
+            && !strands_rows(cx, &Nest { body: unmarked.clone(), ..nest.clone() }, &lasting);
         (!is_plain
             || starved::needs_group(cx, nest, &unmarked, items) && !starved::is_in_one_kernel(task, &written[0]))
         .then_some(())?;
-        let mut lasting = Footprint::of(written).buffers();
-        let arguments: Vec<Buffer> = cx.function.global_buffers().take(cx.arguments.buffers.len()).collect();
-        // A launch stands for the rest of a task that is seen in parts.
-        let is_part = task.any_effect(|effect| matches!(effect, Effect::Launch(_)));
-        lasting.retain(|buffer| is_part || arguments.contains(buffer) || is_used_elsewhere(*buffer, written, task));
         let (number, count) = (cx.var(Type::I32), points(cx, &nest.axes));
         let mut forms = vec![Placed::new(cx, nest, [number, count], &lasting)?];
         let is_repeated = &mut |stmt: &Stmt| matches!(stmt, Stmt::For(it) if !it.parallel && has_parallel_loop(stmt));
@@ -543,6 +545,16 @@ fn has_phases(cx: &mut Context, body: &Region) -> bool {
             .buffers()
             .into_iter()
             .any(|buffer| cx.function.buffers[buffer].space == Space::Private && placement::is_shared(cx, body, buffer))
+}
+
+/// Whether the schedules of `nest` would leave each thread to walk a row that stands for a private array. Neighbouring
+/// threads would then be a whole row apart, which is worse than the array was.
+fn strands_rows(cx: &mut Context, nest: &Nest, lasting: &[Buffer]) -> bool {
+    let mut rows = Footprint::of(&nest.body.stmts).written;
+    rows.retain(|buffer| cx.expanded.contains(buffer));
+    !rows.is_empty()
+        && (cooperate::loops(cx, &nest.body).is_err()
+            || rows.iter().any(|row| !lasting.contains(row)) && nest.gets_thread_for_each(cx))
 }
 
 /// Whether every item walks the same large array in a loop within a shared loop, as the rows of a product do.
