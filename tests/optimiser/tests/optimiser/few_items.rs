@@ -337,3 +337,13 @@ fn a_search_between_loaded_limits_is_shared_with_ties_to_the_first() {
         task(&body(last_wins), [2, 400]).assert_all_shapes(&Target::H100);
     }
 }
+
+#[test]
+fn a_long_sum_inside_a_short_search_is_shared() {
+    let body = "best, at = for s in 0..20 with g = -1, p = 0 {
+        t = for i in 0..n with u = 0 { y = load k[b * n + i]\n yield u + (y ^ s) }
+        yield g < t ? t : g, g < t ? s : p
+    }
+    store o[b * 2], best\n store o[b * 2 + 1], at";
+    assert_shared(body, &[700]);
+}

@@ -5,18 +5,20 @@
 //! of a subgroup can do both, but are few.
 
 use super::estimate::instructions;
-use super::roles::{Role, role};
+use super::roles::{Role, iterations, role};
 use super::staging;
 use super::terms::Terms;
 use crate::Nest;
 use crate::steps::{Lockstep, cooperate};
 use updraft_analysis::{Context, ends_in_notice, has_parallel_loop};
-use updraft_ir::{For, LANES, Region, Stmt, Value};
+use updraft_ir::{For, LANES, Region, Stmt};
 
 /// An item with fewer innermost iterations than this ends about as soon as it starts.
 const MIN_WORK: i64 = 256;
 /// The part of an item's work that lanes must share to be of use.
 const MIN_SHARE: f64 = 0.5;
+/// A loop with this many iterations keeps a group busy.
+const LONG_LOOP: i64 = 256;
 
 /// Whether a thread for each of so many `items` leaves the device idle.
 pub(super) fn is_idle(cx: &Context, items: f64) -> bool {
@@ -50,7 +52,7 @@ pub(super) fn needs_group(cx: &mut Context, nest: &Nest, unmarked: &Region, item
     };
     let is_beyond_teams = &mut |stmt: &Stmt| match stmt {
         Stmt::For(count) if count.parallel && !count.params.is_empty() => {
-            !by_teams.iter().any(|shared| shared.index == count.index || holds(&shared.body, count.index))
+            !by_teams.iter().any(|shared| keeps_team_busy(cx, shared, count))
                 || matches!(role(cx, stmt), Role::Shared(_, folds) if !folds.running.is_empty())
         }
         _ => false,
@@ -78,8 +80,12 @@ fn has_heavy_terms(cx: &mut Context, body: &Region) -> bool {
     })
 }
 
-fn holds(region: &Region, counter: Value) -> bool {
-    region.any(&mut |stmt| matches!(stmt, Stmt::For(count) if count.index == counter))
+/// Whether a team that takes the iterations of the loop `shared` does the work of `count` on many threads. One that shares
+/// a short loop around a long one leaves each long one to a single thread.
+fn keeps_team_busy(cx: &mut Context, shared: &For, count: &For) -> bool {
+    shared.index == count.index
+        || shared.body.any(&mut |stmt| matches!(stmt, Stmt::For(inner) if inner.index == count.index))
+            && (iterations(cx, shared) >= LANES.into() || iterations(cx, count) < LONG_LOOP)
 }
 
 /// Whether `stmt` lies in code of the `task` that a kernel of its own would cut into many launches: a sequential loop
