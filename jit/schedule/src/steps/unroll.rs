@@ -11,6 +11,8 @@ use updraft_ir::{
 
 /// The most values in an unrolled body.
 const MAX_SIZE: usize = 2400;
+/// Beside a trip with more values than this, the loop's own test and jump cost next to nothing.
+const LONG_TRIP: usize = 200;
 /// The fewest carried values that make a row.
 const ROW_VALUES: usize = 40;
 /// Keeps the step of a batch from overflowing.
@@ -121,12 +123,12 @@ fn holds_a_row(cx: &Context, count: &For) -> bool {
 
 /// Appends a loop over whole batches of trips, and `count` itself for those that are left.
 pub(crate) fn unroll(cx: &mut Context, mut count: For, factor: u32, out: &mut Vec<Stmt>) {
-    let room = MAX_SIZE / used_values(cx, &count.body).len().max(1);
-    let factor = factor.min(1 << room.max(1).ilog2());
-    let step = count.step;
+    let (size, step) = (used_values(cx, &count.body).len().max(1), count.step);
+    let factor = factor.min(1 << (MAX_SIZE / size).max(1).ilog2());
     if factor < 2
         || cx.ty(step) != Type::I32
         || !matches!(count.body.end, End::Yield(_))
+        || size > LONG_TRIP && !copies_overlap(cx, &count)
         || !cx.within(step, 1, MAX_STEP)
     {
         return out.push(Stmt::For(count));
@@ -148,13 +150,25 @@ pub(crate) fn unroll(cx: &mut Context, mut count: For, factor: u32, out: &mut Ve
         }
         one_after_another(cx, &count, &trips, carried, out)
     };
-    (count.start, count.inits) =
-        if count.body.escapes() && count.body.stmts.iter().all(|stmt| exit_test(cx, stmt).is_some()) {
-            speculate(cx, range, &count.inits, run_batch, out)
-        } else {
-            (range[1], cx.count(out, range, &count.inits, run_batch))
-        };
+    (count.start, count.inits) = if only_tests(cx, &count) {
+        speculate(cx, range, &count.inits, run_batch, out)
+    } else {
+        (range[1], cx.count(out, range, &count.inits, run_batch))
+    };
     out.push(Stmt::For(count));
+}
+
+/// Whether the statements of a loop are nothing but tests for its exits.
+fn only_tests(cx: &mut Context, count: &For) -> bool {
+    count.body.escapes() && count.body.stmts.iter().all(|stmt| exit_test(cx, stmt).is_some())
+}
+
+/// Whether one trip could start before the last has ended. Branches keep a driver from doing that by itself.
+fn copies_overlap(cx: &mut Context, count: &For) -> bool {
+    count.body.stmts.iter().all(|stmt| stmt.regions().is_empty())
+        || leading_loads(cx, count) > 0
+        || only_tests(cx, count)
+        || can_interleave(cx, count, true).is_ok()
 }
 
 /// Tells why the statements of different trips cannot run side by side, leaving what is carried to follow in order.

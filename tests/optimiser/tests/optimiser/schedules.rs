@@ -58,3 +58,31 @@ macro_rules! nests {
 }
 
 nests!(own_totals strided_filters filter_bank padded_message candidates nearest_other frontier padded bytes_product close_pairs row_statistics sparse around attraction band causal channel_sums filter_in_place others blur bytes column_sums counts escape flat_distances mixed_sums nearest running_sums torus normalise product product_by_rows ragged_rows records relax rounds row_products scale settling stages statistics time_steps transpose triangle zones places buckets);
+
+#[test]
+fn a_long_trip_that_cannot_overlap_the_next_has_one_copy() {
+    let march = |rounds: usize| {
+        let work: String = (0..rounds).map(|it| format!("d{} = sqrt(d{it} * d{it} + {it}.5f)\n", it + 1)).collect();
+        let text = format!(
+            "function march(n: i32) {{
+                global x: f32[n]
+                for parallel i in 0..n {{
+                    first = load x[i]
+                    last: f32 = block hit {{
+                        far = for step in 0..64 with d0 = first {{
+                            {work} if d{rounds} < 2.0f {{ exit hit d0 }}
+                            store x[i], d{rounds}
+                            yield d{rounds} * 0.3f
+                        }}
+                        yield far
+                    }}
+                    store x[i], last
+                }}
+            }}"
+        );
+        let program = Case::new(&text, &[1 << 20]).compile(&Target::H100, &Options::default());
+        format!("{:#}", program.kernels[0]).matches("sqrt").count() / rounds
+    };
+    assert!(march(20) > 1);
+    assert_eq!(march(80), 1);
+}
