@@ -8,7 +8,7 @@ use crate::steps::{Fuse, Schedule, Stage, Step, Tile, tensorize};
 use crate::{Estimate, Kernel, Limit};
 use rustc_hash::FxHashSet;
 use updraft_analysis::{Axis, Context, Profile, Touch};
-use updraft_ir::{Builtin, DeviceKind, STRIP_BYTES, Type};
+use updraft_ir::{Builtin, DeviceKind, Effect, End, If, Op, Region, STRIP_BYTES, Stmt, Type};
 
 /// What the first cache gives a subgroup in one cycle, and the least that memory moves.
 const LINE_BYTES: f64 = 128.0;
@@ -240,9 +240,25 @@ impl Kernel {
             ids.push((cx.builtin(id), axis.index));
             axes.extend(is_used.then_some(axis));
         }
-        let body = cx.copy(&self.body, &ids);
+        let mut body = cx.copy(&self.body, &ids);
+        drop_slow_paths(&mut body);
         let profile = Profile::of(cx, &axes, &body, false);
         cx.assume.retract(guards);
         estimate(cx, &profile, &Schedule::default().with(Fuse).with(Tile::of([self.group_size.iter().product(), 1])))
     }
+}
+
+/// Empties each arm that searches or meets other threads for results which the other arm has at hand. It is there for
+/// rare cases, such as a tile whose summary does not hold.
+fn drop_slow_paths(body: &mut Region) {
+    let is_slow = |stmt: &Stmt| matches!(stmt, Stmt::Loop(_) | Stmt::Op(Op { effect: Effect::Barrier, .. }));
+    body.walk_mut(&mut |stmt| {
+        if let Stmt::If(If { arms, results, .. }) = stmt
+            && let Some(quick) = arms.iter().position(|arm| arm.stmts.is_empty() && !results.is_empty())
+            && matches!(arms[quick].end, End::Yield(_))
+            && arms[1 - quick].stmts.iter().any(is_slow)
+        {
+            arms[1 - quick] = arms[quick].clone();
+        }
+    });
 }

@@ -26,7 +26,7 @@ pub(super) fn kernel(cx: &mut Context, prologue: Vec<Stmt>, mut count: For) -> K
     let body = Region::new(prologue.into_iter().chain(map.wrap(cx, tile, stmts)).collect());
     let resident_groups = (size == BUSY_THREADS / 2 && body.any(&mut waits_with_a_tile)).then_some(2);
     let kernel = as_written(cx, body, Threads { group_size: [size, 1, 1], groups: map.groups, dimensions: 1 });
-    Kernel { resident_groups, ..kernel }
+    Kernel { resident_groups, loc: kernel.line().or(count.loc), ..kernel }
 }
 
 /// Whether `stmt` is a loop that holds a tile of sums across barriers. A driver gives such a kernel so many registers

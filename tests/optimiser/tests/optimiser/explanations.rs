@@ -109,3 +109,16 @@ fn a_point_with_many_branches_on_data_gets_a_thread_to_itself() {
     );
     assert_says(&on_h100(&text, &[1 << 22]), &["run as: tile group="]);
 }
+
+#[test]
+fn the_walk_along_a_sums_tiles_is_not_taken_to_add_them_all_again() {
+    let sum = "function sum(n: i32) {
+        global x: f32[n]
+        global y: f32[1]
+        s = for i in 0..n with t = 0.0f { v = load x[i]\n yield t + v }
+        store y[0], s
+    }";
+    let program = on_h100(sum, &[1 << 22]);
+    assert_says(&program, &["has 256 threads", "microseconds"]);
+    assert!(!program.explanation.concat().contains("milliseconds"), "{:#?}", program.explanation);
+}
