@@ -5,7 +5,7 @@
 
 use updraft_analysis::{Context, Footprint};
 use updraft_ir::{Buffer, Builtin, DeviceKind, Effect, Space, Stmt};
-use updraft_schedule::Kernel;
+use updraft_schedule::{Kernel, interleave_on_chip};
 
 /// The threads that must still fit on a compute unit, if the launch has that many for each.
 const RESIDENT_THREADS: i64 = 512;
@@ -21,8 +21,7 @@ pub(super) fn keep_private_arrays(cx: &mut Context, kernel: &mut Kernel) {
     }
     let threads: u32 = kernel.group_size.iter().product();
     let length = |cx: &Context, buffer: Buffer| cx.function.constant_length(buffer).expect("a private array's length");
-    let bytes =
-        |&buffer: &Buffer| i64::from(length(cx, buffer)) * i64::from(cx.function.buffers[buffer].element.bytes());
+    let bytes = |&buffer: &Buffer| i64::from(length(cx, buffer)) * i64::from(cx.element_bytes(buffer));
     let group_bytes = private.iter().map(bytes).sum::<i64>() * i64::from(threads) + 1024;
     let groups = kernel.groups.iter().try_fold(1_i64, |all, &groups| all.checked_mul(cx.peek(groups)?));
     let per_unit = groups.map_or(i64::MAX, |groups| (groups - 1) / i64::from(cx.target.compute_units) + 1);
@@ -34,19 +33,7 @@ pub(super) fn keep_private_arrays(cx: &mut Context, kernel: &mut Kernel) {
         if kernel.group_size[usize::from(side)] > 1 { cx.builtin(Builtin::LocalId(side)) } else { cx.int(0) }
     });
     let thread = cx.linear(&[(ids[0], 1), (ids[1], width), (ids[2], width * height)], 0);
-    for array in private {
-        let data = cx.function.buffers[array].clone();
-        let shared = cx.function.add_array(data.name, Space::Local, data.element, length(cx, array) * threads);
-        kernel.body.walk_mut(&mut |stmt| {
-            if let Stmt::Op(op) = stmt
-                && (op.effect == Effect::Load(array) || op.effect == Effect::Store(array))
-            {
-                op.effect.map_buffers(|_| shared);
-                // Neighbouring threads use neighbouring banks, whatever their indices.
-                op.args[0] = cx.linear(&[(op.args[0], threads), (thread, 1)], 0);
-            }
-        });
-    }
+    private.into_iter().for_each(|array| interleave_on_chip(cx, &mut kernel.body, array, (thread, threads)));
 }
 
 /// Moves the local arrays of a cluster to device memory, which is all that its compute units share.

@@ -72,7 +72,7 @@ fn factor(cx: &mut Context, count: &For, threads: u32) -> Option<u32> {
     count.body.walk_ops(|op| {
         let streams = (moves_with_group || by_group.varies(cx, op.args[0])) && by_trip.varies(cx, op.args[0]);
         let array = op.effect.reads().filter(|&array| streams && cx.is_global(array));
-        bytes += array.map_or(0, |array| cx.function.buffers[array].element.bytes());
+        bytes += array.map_or(0, |array| cx.element_bytes(array));
     });
     let (speeds, units) = (cx.target.speeds, u64::from(cx.target.compute_units));
     let on_the_way =

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod arrays;
 mod cost;
 mod estimate;
 mod graph;
@@ -18,6 +19,7 @@ mod search;
 mod steps;
 mod text;
 
+pub use arrays::interleave_on_chip;
 pub use estimate::{Estimate, Limit};
 pub use graph::{GRAPH_STEPS, Graph, Scheduled, schedule_task, stage_of};
 pub use in_flight::allow_registers;

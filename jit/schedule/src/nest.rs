@@ -2,7 +2,7 @@
 
 pub(crate) use updraft_analysis::Axis;
 use updraft_analysis::{Context, Footprint, Poly, Profile, Variance, defined};
-use updraft_ir::{BinaryOp, CompareOp, Effect, End, For, Loc, Op, Region, Space, Stmt, Type, Value};
+use updraft_ir::{BinaryOp, CompareOp, Effect, End, For, Loc, Op, Region, Stmt, Type, Value};
 use updraft_opt::simplify::simplify_region;
 
 /// Code that runs once for each point of a box, in any order.
@@ -73,10 +73,7 @@ impl Nest {
 
     /// Whether each point writes an array of its own.
     pub fn has_private_array(&self, cx: &Context) -> bool {
-        Footprint::of(&self.body.stmts)
-            .written
-            .iter()
-            .any(|&buffer| cx.function.buffers[buffer].space == Space::Private)
+        Footprint::of(&self.body.stmts).written.iter().any(|&buffer| cx.is_private(buffer))
     }
 
     /// Takes the ranges of the axes and of the inner loops as facts.
@@ -188,4 +185,14 @@ fn bounding_axis(cx: &mut Context, count: &For, span: &Poly) -> Option<(Axis, Ve
     };
     let body = cx.copy(&count.body, &[(count.index, trip)]);
     Some((Axis { index, start, end }, vec![Stmt::when(inside, body.stmts)]))
+}
+
+/// The variables of `body` whose values it computes or loads: all but the counters of its loops.
+pub(crate) fn computed_variables(body: &Region) -> Vec<Value> {
+    let mut variables = Vec::new();
+    body.walk(&mut |stmt| {
+        variables.extend(stmt.results());
+        variables.extend(if let Stmt::For(count) = stmt { count.params.clone() } else { stmt.params() });
+    });
+    variables
 }

@@ -5,7 +5,7 @@ use crate::steps::cooperate;
 use crate::steps::tile;
 use crate::steps::unroll;
 use updraft_analysis::{Context, Footprint, Variance, accesses, has_loop, identity, store};
-use updraft_ir::{AtomicOp, BinaryOp, DeviceKind, Effect, Element, End, For, If, Op, Region, Space, Stmt, Type, Value};
+use updraft_ir::{AtomicOp, BinaryOp, DeviceKind, Effect, Element, End, For, If, Op, Region, Stmt, Type, Value};
 use updraft_opt::simplify::simplify_region;
 
 /// The most points whose terms are kept in memory.
@@ -27,7 +27,7 @@ pub fn can_share(cx: &mut Context, stmt: &Stmt) -> bool {
     let region = Region::new(vec![stmt.clone()]);
     let work = cx.work(&region.stmts);
     cx.target.kind == DeviceKind::Gpu
-        && footprint.buffers().into_iter().all(|buffer| cx.function.buffers[buffer].space != Space::Private)
+        && footprint.buffers().into_iter().all(|buffer| !cx.is_private(buffer))
         && !region.any_effect(|effect| !is_plain(effect))
         && cooperate::loops(cx, &region).is_ok()
         && (!has_loop(stmt) || cx.reaches(work, WORTH_SHARING))
@@ -126,9 +126,7 @@ fn collapse(cx: &mut Context, outer: &For) -> Option<For> {
     let mut with_carried = Variance::of(outer.params.iter().copied());
     let mut seen = false;
     inner.body.walk_uses(&mut |value| seen |= with_carried.varies(cx, value));
-    let by_ones = [outer, inner]
-        .iter()
-        .all(|count| cx.as_int(count.step) == Some(1) && cx.ty(count.index) == Type::I32 && cx.is_uniform(count.start));
+    let by_ones = [outer, inner].iter().all(|count| count.counts_by_ones(cx) && cx.is_uniform(count.start));
     if !threaded
         || seen
         || !by_ones

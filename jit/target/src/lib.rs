@@ -98,6 +98,15 @@ impl Target {
         if threads > self.max_group_size { self.cluster_size() } else { 1 }
     }
 
+    /// The least that a GPU's device memory moves at once, in bytes.
+    pub const SECTOR_BYTES: u32 = 32;
+
+    /// What a GPU's first cache gives a subgroup in one cycle, in bytes.
+    pub const LINE_BYTES: u32 = 128;
+
+    /// The banks of a GPU's local memory, each of which serves one word of four bytes at a time.
+    pub const BANKS: u32 = 32;
+
     /// The most private memory that one thread can have on any device, in bytes.
     pub const PRIVATE_MEMORY: u64 = 256 << 10;
 

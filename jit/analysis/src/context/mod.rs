@@ -167,6 +167,21 @@ impl<'a> Context<'a> {
         self.function.buffers[buffer].space == Space::Global
     }
 
+    /// Whether each thread has a copy of its own of `buffer`.
+    pub fn is_private(&self, buffer: Buffer) -> bool {
+        self.function.buffers[buffer].space == Space::Private
+    }
+
+    /// The size of an element of `buffer`.
+    pub fn element_bytes(&self, buffer: Buffer) -> u32 {
+        self.function.buffers[buffer].element.bytes()
+    }
+
+    /// Whether `count` can be taken to be a multiple of `size`, in a program that need not serve all sizes.
+    pub fn is_known_multiple(&mut self, count: Value, size: u32) -> bool {
+        !self.options.generalise && self.assume.multiple(&self.function.values, count, size)
+    }
+
     /// The user's line for `loc`, as a stack trace shows it.
     pub fn place(&self, loc: Option<Loc>) -> String {
         let frame = self.function.source.users_frame(loc);

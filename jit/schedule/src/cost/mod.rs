@@ -8,11 +8,8 @@ use crate::steps::{Fuse, Schedule, Stage, Step, Tile, tensorize};
 use crate::{Estimate, Kernel, Limit};
 use rustc_hash::FxHashSet;
 use updraft_analysis::{Axis, Context, Profile, Touch};
-use updraft_ir::{Builtin, DeviceKind, Effect, End, If, Op, Region, STRIP_BYTES, Stmt, Type};
+use updraft_ir::{Builtin, DeviceKind, Effect, End, If, Op, Region, STRIP_BYTES, Stmt, Target, Type};
 
-/// What the first cache gives a subgroup in one cycle, and the least that memory moves.
-const LINE_BYTES: f64 = 128.0;
-const SECTOR_BYTES: f64 = 32.0;
 /// How much sooner a load arrives if many threads want the same.
 const CACHE_GAIN: f64 = 16.0;
 /// The most loads that a thread has under way.
@@ -144,7 +141,7 @@ pub(crate) fn estimate(cx: &mut Context, profile: &Profile, schedule: &Schedule)
     let in_flight = shape.in_flight.min(shape.team * (LOADS_IN_FLIGHT / profile.touches.len() as f64).max(1.0));
     let mut chunks = FxHashSet::default();
     for touch in &profile.touches {
-        let bytes = cx.function.buffers[touch.buffer].element.bytes();
+        let bytes = cx.element_bytes(touch.buffer);
         if !chunks.insert((touch.buffer, touch.is_store, touch.index.div_euclid((16 / bytes).into()))) {
             // Neighbouring elements make one wide access.
             continue;
@@ -155,7 +152,8 @@ pub(crate) fn estimate(cx: &mut Context, profile: &Profile, schedule: &Schedule)
             lines += length + count / lanes;
             continue;
         }
-        lines += count * (shape.stride(profile, touch) * f64::from(bytes) / LINE_BYTES).clamp(1.0 / lanes, 1.0);
+        lines += count
+            * (shape.stride(profile, touch) * f64::from(bytes) / f64::from(Target::LINE_BYTES)).clamp(1.0 / lanes, 1.0);
         let rounds = (touch.count / in_flight).max(1.0);
         waits = waits.max(match touch.strides.iter().all(|&stride| stride == 0) {
             true if shape.broadcasts => 1.0,
@@ -209,7 +207,11 @@ fn bytes_moved(cx: &mut Context, profile: &Profile, shape: &Shape) -> f64 {
         let (data, points) = (cx.function.buffers[buffer].clone(), profile.points() as f64);
         let (size, length) = (f64::from(data.element.bytes()), data.length.and_then(|length| cx.peek(length)));
         let own = profile.touches.iter().filter(|touch| (touch.buffer, touch.is_store) == (buffer, is_store));
-        let spread = own.clone().map(|touch| shape.stride(profile, touch)).fold(1.0, f64::max).min(SECTOR_BYTES / size);
+        let spread = own
+            .clone()
+            .map(|touch| shape.stride(profile, touch))
+            .fold(1.0, f64::max)
+            .min(f64::from(Target::SECTOR_BYTES) / size);
         let elements = (points * own.map(|touch| touch.count).sum::<f64>()).min(length.unwrap_or(i64::MAX) as f64);
         elements * size * if is_store { spread.sqrt() } else { 1.0 }
     };

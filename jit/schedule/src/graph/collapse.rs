@@ -10,9 +10,7 @@ use updraft_ir::{BinaryOp, CompareOp, End, For, Region, Stmt, Type, Value};
 pub(super) fn collapse(cx: &mut Context, outer: &For) -> Option<(Value, For)> {
     let (Stmt::For(inner), before) = outer.body.stmts.split_last()? else { return None };
     let footprint = Footprint::of(&outer.body.stmts);
-    let is_plain = [outer, inner].iter().all(|count| {
-        cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1) && count.body.end == End::default()
-    });
+    let is_plain = [outer, inner].iter().all(|count| count.counts_by_ones(cx) && count.body.end == End::default());
     (is_plain && before.iter().all(|stmt| footprint.can_repeat(&cx.function, stmt))).then_some(())?;
     let columns = cx.poly(inner.end).minus(&cx.poly(inner.start)).build(cx, Type::I32);
     let rows = cx.span(outer.start, outer.end);

@@ -93,7 +93,7 @@ fn few_points(cx: &mut Context, nest: &Nest) -> Option<u32> {
     cx.facts.truncate(known);
     let cycles = |touch: &Touch| {
         let stride = touch.strides.iter().map(|stride| stride.unsigned_abs()).filter(|&stride| stride > 0).min();
-        let bytes = stride.unwrap_or(0) as f64 * f64::from(cx.function.buffers[touch.buffer].element.bytes());
+        let bytes = stride.unwrap_or(0) as f64 * f64::from(cx.element_bytes(touch.buffer));
         touch.count * (bytes / BYTES_PER_CYCLE).min(1.0)
     };
     let each = profile.touches.iter().map(cycles).sum::<f64>() + profile.work.operations / f64::from(speeds.operations);

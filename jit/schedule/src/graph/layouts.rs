@@ -72,9 +72,7 @@ fn visits<'a>(region: &'a Region, buffer: Buffer, around: &mut Vec<&'a For>, fou
     for stmt in &region.stmts {
         let outer = around.len();
         match stmt {
-            Stmt::Op(op) if op.effect.reads().or(op.effect.writes()) == Some(buffer) => {
-                found.push((op, around.clone()))
-            }
+            Stmt::Op(op) if op.effect.buffer() == Some(buffer) => found.push((op, around.clone())),
             Stmt::For(count) => around.push(count),
             _ => {}
         }
@@ -128,7 +126,7 @@ impl Matrix {
         let copy = cx.add_scratch(&data.name, data.element, size);
         stmt.regions_mut()[0].walk_mut(&mut |inner| {
             if let Stmt::Op(op) = inner
-                && op.effect.reads().or(op.effect.writes()) == Some(self.buffer)
+                && op.effect.buffer() == Some(self.buffer)
             {
                 let place = divide(&cx.poly(op.args[0]), &self.pitch).expect("it was divided before");
                 let [row, column] = place.map(|place| place.build(cx, Type::I32));

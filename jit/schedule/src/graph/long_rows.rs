@@ -9,7 +9,7 @@ use crate::steps::probe::Probe;
 use crate::steps::unroll;
 use updraft_analysis::{Context, Footprint, element_for, has_loop, store};
 use updraft_ir::{
-    AtomicOp, BinaryOp, Buffer, CompareOp, DeviceKind, Effect, Element, End, For, If, Region, Stmt, Type, Value,
+    AtomicOp, BinaryOp, Buffer, CompareOp, DeviceKind, Effect, Element, For, If, Region, Stmt, Type, Value,
 };
 
 /// The entries for each thread of the device from which a nest takes much longer than three more launches.
@@ -63,12 +63,11 @@ impl Rows {
             _ => matches!(effect, Effect::Check(_)),
         };
         let is_plain = cx.target.kind == DeviceKind::Gpu
-            && [nest, count].iter().all(|it| cx.ty(it.index) == Type::I32 && cx.as_int(it.step) == Some(1))
+            && [nest, count].iter().all(|it| it.counts_by_ones(cx))
             && before.iter().all(|stmt| footprint.can_repeat(&cx.function, stmt))
             && Footprint::of(before).read.iter().all(|&buffer| cx.is_global(buffer))
             && !count.params.is_empty()
-            && matches!(count.body.end, End::Yield(_))
-            && !count.body.escapes()
+            && count.runs_to_the_end()
             && !count.body.stmts.iter().any(has_loop)
             && !count.body.any_effect(|effect| !only_reads(effect));
         let average = cx.average_row(count).filter(|_| is_plain)?;

@@ -2,7 +2,7 @@
 
 use super::guarded_loads;
 use updraft_analysis::{Context, Footprint, Strides, escapes, has_effect};
-use updraft_ir::{BinaryOp, Buffer, DeviceKind, Effect, Op, Region, Space, Stmt, Value};
+use updraft_ir::{BinaryOp, Buffer, DeviceKind, Effect, Op, Region, Stmt, Value};
 
 /// Loads, or stores, at constant distances from one index, with nothing between them that keeps them apart.
 struct Run {
@@ -104,7 +104,7 @@ fn find_runs(cx: &Context, stmts: &[Stmt]) -> Vec<Run> {
     for (position, stmt) in stmts.iter().enumerate() {
         let access = match stmt {
             Stmt::Op(op @ Op { effect: Effect::Load(buffer) | Effect::Store(buffer), .. })
-                if op.args.len() + op.results.len() == 2 && cx.function.buffers[*buffer].space != Space::Private =>
+                if op.args.len() + op.results.len() == 2 && !cx.is_private(*buffer) =>
             {
                 Some((&op.effect, *buffer, cx.split_offset(op.args[0])))
             }

@@ -33,8 +33,7 @@ pub(super) fn filters(model: &Model, cx: &mut Context) -> Vec<Schedule> {
         profile.points() / profile.extent(1) >= 1024 && !transpose::find(cx, nest, &profile.tiled).is_empty();
     // The greatest power of two up to `most` that leaves nothing over along a side, or as good as nothing.
     let even = |extent: i64, most: u32| if extent >= LONG_ROW { most } else { floor(extent & -extent, most) };
-    let words =
-        profile.touches.iter().map(|touch| cx.function.buffers[touch.buffer].element.bytes() / 4).max().unwrap_or(1);
+    let words = profile.touches.iter().map(|touch| cx.element_bytes(touch.buffer) / 4).max().unwrap_or(1);
     let suits = |&(points, _): &(u32, u32)| {
         let busy = i64::from(target.compute_units * target.speeds.busy_threads) / 2;
         points * words <= target.registers.div_ceil(4)

@@ -222,7 +222,7 @@ impl<'a> Sharing<'a> {
         let cycles = if guess == Speculation::Never { cycles } else { cycles / SUMMARY_GAIN + SUMMARY_CYCLES };
         let row_bytes = 4 * i64::from(self.most_words.max(1)) * profile.trips;
         let resident = (i64::from(self.target.local_memory) * 2 / 3 / row_bytes).clamp(1, 64);
-        let bytes = |touch: &Touch| touch.count * f64::from(cx.function.buffers[touch.buffer].element.bytes());
+        let bytes = |touch: &Touch| touch.count * f64::from(cx.element_bytes(touch.buffer));
         if (cycles / resident) as f64 * bytes_per_cycle >= profile.touches.iter().map(bytes).sum() {
             return Vec::new();
         }

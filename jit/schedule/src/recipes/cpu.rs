@@ -33,7 +33,7 @@ pub(super) fn vectors(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     }
     // Each form's cycles for one iteration of a point's loops.
     let gather = |touch: &Touch| {
-        let bytes = profile.stride(touch, 0) * i64::from(cx.function.buffers[touch.buffer].element.bytes());
+        let bytes = profile.stride(touch, 0) * i64::from(cx.element_bytes(touch.buffer));
         touch.count * GATHER_CYCLES * if bytes % CONFLICT_BYTES == 0 { 4.0 } else { 1.0 }
     };
     let gathers: f64 = profile.touches.iter().filter(|touch| is_gather(touch)).map(gather).sum();

@@ -4,16 +4,15 @@ use super::{Model, ceiling, floor};
 use crate::steps::write_combine::Scatter;
 use crate::steps::{Filter, Lockstep, Schedule, Stage, Throttle, Tile, Unroll, WriteCombine, cooperate, filter, stage};
 use updraft_analysis::{Context, Touch};
-use updraft_ir::{CodeFormat, LANES, Stmt};
+use updraft_ir::{CodeFormat, LANES, Stmt, Target};
 
 /// The subgroups of a group, where each has a point and they need no barrier.
 const SUBGROUPS: u32 = 8;
 /// The part of a point's work that lanes must share if a thread for each point would fill the device, and otherwise.
 const SHARE_WHEN_FULL: f64 = 0.9;
 const SHARE_WHEN_IDLE: f64 = 0.5;
-/// The part of the cache that sectors which are half written may take, and their size.
+/// The part of the cache that sectors which are half written may take.
 const CACHE_PARTS: u32 = 3;
-const SECTOR_BYTES: u32 = 32;
 /// The fewest points whose held stores a compute unit must have room for.
 const COMBINING_POINTS: u32 = 8;
 /// If at most this part of a loop's iterations seem to pass a test, a filter is likely to pay, and it may up to the second.
@@ -96,7 +95,7 @@ pub(super) fn in_lockstep(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let cursors: u32 = windows.iter().filter(|window| window.is_written).map(|window| window.length).sum();
     let scatters =
         profile.touches.iter().filter(|it| it.is_store && !windows.iter().any(|own| own.buffer == it.buffer));
-    let open_bytes = target.compute_units * rows * cursors * scatters.count() as u32 * SECTOR_BYTES;
+    let open_bytes = target.compute_units * rows * cursors * scatters.count() as u32 * Target::SECTOR_BYTES;
     let fitting = (target.cache / CACHE_PARTS).checked_div(open_bytes).filter(|_| is_staged && !is_idle);
     let fitting = fitting.filter(|&groups| groups < target.speeds.resident_groups).map(|groups| groups.max(4));
     let throttled = fitting.into_iter().flat_map(|groups| [groups, groups / 2, (2 * groups).min(32)]);
@@ -107,7 +106,7 @@ pub(super) fn in_lockstep(model: &Model, cx: &mut Context) -> Vec<Schedule> {
 
 /// For cursors that are too many for a subgroup's stores to be neighbours, and that each take several elements.
 fn combining(cx: &Context, scatter: &Scatter) -> Vec<WriteCombine> {
-    let run = (scatter.trips / i64::from(scatter.cursors.max(1))).min((SECTOR_BYTES / 4).into()) as u32;
+    let run = (scatter.trips / i64::from(scatter.cursors.max(1))).min((Target::SECTOR_BYTES / 4).into()) as u32;
     let fits = |&slots: &u32| scatter.bytes(cx).saturating_mul(slots) <= cx.target.local_memory / COMBINING_POINTS;
     let suits = scatter.cursors >= LANES && run > 2;
     [3 * run / 2, run, 2 * run].into_iter().filter(|it| suits && fits(it)).map(|slots| WriteCombine { slots }).collect()

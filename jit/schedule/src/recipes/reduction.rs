@@ -13,7 +13,7 @@ pub(super) fn privatising(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let (profile, privatised) = (model.profile, model.privatised);
     let points = if profile.trips > 0 { 1 } else { model.affordable.min(if profile.size < 64 { 16 } else { 4 }) };
     // All the loads of a block are under way at once, and must not spill.
-    let words = |touch: &Touch| cx.function.buffers[touch.buffer].element.bytes().div_ceil(4);
+    let words = |touch: &Touch| cx.element_bytes(touch.buffer).div_ceil(4);
     let loaded: u32 = profile.touches.iter().filter(|touch| !touch.is_store).map(words).sum();
     let points = floor((LOADED_WORDS / loaded.max(1)).into(), points);
     let schedules = match model.target.kind {

@@ -55,7 +55,7 @@ pub(super) fn elementwise(model: &Model, cx: &mut Context) -> Vec<Schedule> {
         ranked.push(model.stacked(128, 32, [1, model.jam.min(2 * rows[0])], [1, 1]));
         ranked.push(model.peeled(256, 256, [pack, tall(rows[0])], [repeat, 1]));
     }
-    let bytes: u32 = profile.touches.iter().map(|touch| cx.function.buffers[touch.buffer].element.bytes()).sum();
+    let bytes: u32 = profile.touches.iter().map(|touch| cx.element_bytes(touch.buffer)).sum();
     let threads = ceiling((GROUP_BYTES / (wide * bytes).max(1)).into(), 512);
     let is_large = profile.points() >= i64::from(MANY_GROUPS * model.target.compute_units * threads * wide);
     ranked.extend((threads > 128 && is_large).then(|| model.peeled(threads, threads, [pack, 1], [repeat, 1])));
@@ -86,7 +86,7 @@ pub(super) fn interleaved(model: &Model, cx: &mut Context) -> Vec<Schedule> {
     let stores = || model.profile.touches.iter().filter(|touch| touch.is_store);
     let record_bytes = |touch: &Touch| {
         let fields = stores().filter(|other| other.buffer == touch.buffer).count() as u32;
-        let bytes = fields * cx.function.buffers[touch.buffer].element.bytes();
+        let bytes = fields * cx.element_bytes(touch.buffer);
         (model.profile.stride(touch, 0) == fields.into() && 16 % bytes != 0).then_some(bytes)
     };
     let suits = model.profile.trips == 0 && model.jam > 1 && !appends(model);

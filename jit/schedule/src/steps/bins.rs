@@ -124,5 +124,5 @@ fn shared_room(cx: &Context) -> u32 {
 }
 
 fn bytes(cx: &Context, all: &[Bins]) -> u32 {
-    all.iter().map(|bins| bins.capacity * cx.function.buffers[bins.buffer].element.bytes()).sum()
+    all.iter().map(|bins| bins.capacity * cx.element_bytes(bins.buffer)).sum()
 }

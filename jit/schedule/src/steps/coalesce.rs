@@ -31,7 +31,7 @@ impl Rewrite for Coalesce {
         let (mut room, threads) = (cx.target.modest_local_memory(), draft.group_size[0] * draft.group_size[1]);
         let fitting = |buffer| {
             let fields = Fields::of(cx, &draft.code, buffer)?;
-            room = room.checked_sub(threads * fields.count * cx.function.buffers[buffer].element.bytes())?;
+            room = room.checked_sub(threads * fields.count * cx.element_bytes(buffer))?;
             Some(fields)
         };
         let found: Vec<Fields> = Footprint::of(&draft.code.stmts).buffers().into_iter().filter_map(fitting).collect();

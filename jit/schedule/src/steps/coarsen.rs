@@ -118,7 +118,7 @@ fn group_by(cx: &mut Context, points: &[Point], keys: &[ValueList]) -> Vec<(Vec<
 }
 
 fn jam_op(cx: &mut Context, points: &mut [Point], op: &Op, out: &mut Vec<Stmt>) {
-    let buffer = op.effect.reads().or(op.effect.writes());
+    let buffer = op.effect.buffer();
     let mut args: Vec<ValueList> = points.iter_mut().map(|point| point.get_all(cx, &op.args)).collect();
     if buffer.is_some() {
         args.iter_mut().for_each(|args| args[0] = cx.canonical(args[0]));

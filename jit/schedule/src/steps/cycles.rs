@@ -51,8 +51,7 @@ fn is_memoryless(cx: &mut Context, count: &For) -> bool {
     // Integers that are carried alone are counters and generators, which do not settle.
     count.params.iter().any(|&param| cx.ty(param).is_float())
         && count.params.len() <= MAX_STATE
-        && cx.ty(count.index) == Type::I32
-        && cx.as_int(count.step) == Some(1)
+        && count.counts_by_ones(cx)
         && !tests.iter().chain(next).any(|&value| with_counter.varies(cx, value))
         && cx.within(span, MIN_TRIPS, MAX_TRIPS)
 }

@@ -156,7 +156,7 @@ pub(crate) fn fits_local_memory(cx: &Context, bytes: u32) -> bool {
 
 /// The size of a local array.
 pub(super) fn bytes_of(cx: &Context, array: Buffer) -> u32 {
-    cx.function.constant_length(array).unwrap_or(0) * cx.function.buffers[array].element.bytes()
+    cx.function.constant_length(array).unwrap_or(0) * cx.element_bytes(array)
 }
 
 fn local_bytes(cx: &Context, stmts: &[Stmt]) -> u32 {

@@ -107,7 +107,7 @@ impl Filter {
 impl Sieve {
     /// The test may only read what nothing in the nest, whose `footprint` this is, changes.
     fn of(cx: &mut Context, nest: &Nest, footprint: &Footprint, count: &For) -> Option<Sieve> {
-        let counts = cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1);
+        let counts = count.counts_by_ones(cx);
         let branches = count.body.stmts.iter().any(|stmt| matches!(stmt, Stmt::If(_) | Stmt::Block(_)));
         (counts && (branches || !count.params.is_empty()) && matches!(count.body.end, End::Yield(_))).then_some(())?;
         let mut probe = Probe::of(cx, count, &[]);

@@ -44,7 +44,7 @@ impl Ragged {
         let mut head = nest.body.clone();
         let count = last_region(&mut head).stmts.pop().filter(|_| !head.stmts.iter().any(has_loop));
         let Some(Stmt::For(count)) = count else { return Err("it does not end in its only inner loop") };
-        let counts = cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1);
+        let counts = count.counts_by_ones(cx);
         require(counts && count.params.is_empty(), "its inner loop carries a value, or does not count by ones")?;
         unroll::can_overlap(cx, &count)?;
         let (mut per_row, work) = (nest.per_point(), Stmt::when(cx.always(), count.body.stmts.clone()));

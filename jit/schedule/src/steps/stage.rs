@@ -5,6 +5,7 @@
 
 use super::{Declined, Draft, Rewrite, require};
 use crate::nest::Nest;
+use crate::nest::computed_variables;
 use crate::text::Field;
 use updraft_analysis::{
     Context, Footprint, Poly, Profile, Variance, accesses, has_loop, narrow_range, replace_ops, store,
@@ -63,8 +64,7 @@ impl Stage {
             }
         });
         for buffer in footprint.buffers() {
-            let (size, uses) =
-                (cx.function.buffers[buffer].element.bytes(), profile.accesses(|it| it.buffer == buffer));
+            let (size, uses) = (cx.element_bytes(buffer), profile.accesses(|it| it.buffer == buffer));
             let longest = (room / size).min((uses / REUSE) as u32);
             if longest > 1 && footprint.is_alone(&cx.function, buffer) {
                 let mark = cx.assume.mark();
@@ -166,7 +166,7 @@ impl Window {
     }
 
     pub fn bytes(&self, cx: &Context) -> u32 {
-        self.length * cx.function.buffers[self.buffer].element.bytes()
+        self.length * cx.element_bytes(self.buffer)
     }
 
     /// Whether every offset is a constant, but for those in outermost loops that clear or finish the window.
@@ -179,7 +179,7 @@ impl Window {
             let is_fixed = |index| {
                 self.offsets.iter().any(|it| it.0 == index && (Some(it.1) == counter || cx.as_int(it.1).is_some()))
             };
-            let touches = |op: &Op| op.effect.reads().or(op.effect.writes()) == Some(self.buffer);
+            let touches = |op: &Op| op.effect.buffer() == Some(self.buffer);
             !stmt.any(&mut |inner| matches!(inner, Stmt::Op(op) if touches(op) && !is_fixed(op.args[0])))
         })
     }
@@ -195,12 +195,7 @@ impl Window {
 
     /// Whether data decides an offset. Other schedules serve a window that counters walk.
     fn is_gathered(&self, cx: &mut Context, nest: &Nest) -> bool {
-        let mut data = Vec::new();
-        nest.body.walk(&mut |stmt| {
-            data.extend(stmt.results());
-            data.extend(if let Stmt::For(count) = stmt { count.params.clone() } else { stmt.params() });
-        });
-        let mut with_data = Variance::of(data);
+        let mut with_data = Variance::of(computed_variables(&nest.body));
         self.offsets.iter().any(|it| with_data.varies(cx, it.1))
     }
 
@@ -234,7 +229,7 @@ impl Window {
         let is_whole = cx.as_int(self.stride) == Some(1) && cx.prove_between(self.base, &Poly::default(), &last_base);
         let own = cx.function.add_array(data.name, Space::Private, data.element, self.length);
         replace_ops(&mut nest.body, &mut |op, out| {
-            if op.effect.reads().or(op.effect.writes()) != Some(self.buffer) {
+            if op.effect.buffer() != Some(self.buffer) {
                 return false;
             }
             let mut near = op.clone();

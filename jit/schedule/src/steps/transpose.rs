@@ -29,7 +29,7 @@ pub(crate) fn find(cx: &mut Context, nest: &Nest, sides: &[usize]) -> Vec<Table>
     let (x, y, whole) = (nest.axes[x], nest.axes[y], Footprint::of(&nest.body.stmts));
     let (mut counters, mut loads) = (Vec::new(), Vec::new());
     nest.body.walk(&mut |stmt| match stmt {
-        Stmt::For(count) if cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1) => {
+        Stmt::For(count) if count.counts_by_ones(cx) => {
             counters.push(Axis { index: count.index, start: count.start, end: count.end })
         }
         Stmt::Op(Op { effect: Effect::Load(buffer), args, .. }) => loads.push((*buffer, args[0])),

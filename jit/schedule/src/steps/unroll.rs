@@ -5,7 +5,7 @@ use super::{Declined, Draft, Rewrite, require};
 use crate::text::Field;
 use updraft_analysis::{Context, Footprint, Variance, free_variables, has_effect, has_loop, rereads, used_values};
 use updraft_ir::{
-    BinaryOp, Block, CodeFormat, CompareOp, DeviceKind, Effect, End, For, Node, Op, Region, Scalar, Space, Stmt, Type,
+    BinaryOp, Block, CodeFormat, CompareOp, DeviceKind, Effect, End, For, Node, Op, Region, Scalar, Stmt, Type,
     UnaryOp, Value, ValueList,
 };
 
@@ -134,8 +134,7 @@ pub(crate) fn unroll(cx: &mut Context, mut count: For, factor: u32, out: &mut Ve
         return out.push(Stmt::For(count));
     }
     let (span, batch) = (cx.span(count.start, count.end), cx.linear(&[(step, factor)], 0));
-    let divides = |batch: i64| !cx.options.generalise && cx.assume.multiple(&cx.function.values, span, batch as u32);
-    let even = cx.function.values.as_int(batch).is_some_and(divides);
+    let even = cx.as_int(batch).is_some_and(|batch| cx.is_known_multiple(span, batch as u32));
     // The last trip of a strided loop needs only the first place of its stride.
     let slack = if even { cx.int(0) } else { cx.binary_imm(BinaryOp::Sub, step, 1) };
     let padded = cx.add(span, slack);
@@ -178,7 +177,7 @@ pub(crate) fn can_overlap(cx: &mut Context, count: &For) -> Result<(), &'static 
 
 /// [`can_overlap`], where trips that stay `in_one_thread` may also fill its own arrays.
 fn can_interleave(cx: &mut Context, count: &For, in_one_thread: bool) -> Result<(), &'static str> {
-    if count.body.escapes() || !matches!(count.body.end, End::Yield(_)) {
+    if !count.runs_to_the_end() {
         return Err("an inner loop can be left early");
     }
     let mut late = Variance::of(split_at_carried(cx, count).1.iter().flat_map(|stmt| stmt.results().clone()));
@@ -191,10 +190,7 @@ fn can_interleave(cx: &mut Context, count: &For, in_one_thread: bool) -> Result<
     if !cx.throws_one_kind(count) {
         return Err("the order of an inner loop's iterations decides which exception it throws");
     }
-    let private = Footprint::of(&count.body.stmts)
-        .written
-        .iter()
-        .any(|&buffer| cx.function.buffers[buffer].space == Space::Private);
+    let private = Footprint::of(&count.body.stmts).written.iter().any(|&buffer| cx.is_private(buffer));
     if private && !in_one_thread || (private || !count.parallel) && !cx.is_independent(count) {
         return Err("the iterations of an inner loop may touch the same element");
     }

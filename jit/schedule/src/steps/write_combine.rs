@@ -70,7 +70,7 @@ impl Scatter {
 
     /// What one slot of every cursor takes.
     pub fn bytes(&self, cx: &Context) -> u32 {
-        self.cursors * self.arrays().map(|array| cx.function.buffers[array].element.bytes()).sum::<u32>()
+        self.cursors * self.arrays().map(|array| cx.element_bytes(array)).sum::<u32>()
     }
 
     fn arrays(&self) -> impl Iterator<Item = Buffer> {

@@ -2,10 +2,12 @@
 //!
 //! Many small items need no sharing to fill the device, and a group would leave most of its lanes idle on them.
 
-use super::placement::{Placed, RESERVE, move_accesses};
+use super::levels::{Batch, has_atomics};
+use super::placement::{Placed, RESERVE};
 use super::roles::unmark;
 use super::windows::Row;
-use super::{Batch, estimate, has_atomics, registers, sliding, staging};
+use super::{estimate, registers, sliding, staging};
+use crate::arrays::interleave_on_chip;
 use crate::graph::nests::groups;
 use crate::steps::tile::{coordinates, points};
 use updraft_analysis::{Context, Footprint};
@@ -54,7 +56,7 @@ pub(super) fn ways(cx: &mut Context, batch: &Batch) -> Vec<(f64, Alone)> {
     let mut body = if has_windows { placed.clone() } else { body };
     unmark(&mut body);
     let mut arrays = Footprint::of(&body.stmts).buffers();
-    arrays.retain(|array| cx.function.buffers[*array].space == Space::Private || on_chip.contains(array));
+    arrays.retain(|array| cx.is_private(*array) || on_chip.contains(array));
     let Some(bytes) = bytes_of(cx, &arrays).filter(|&bytes| bytes > 0) else { return ways };
     if let Some(unrolled) = registers::with_constant_indices(cx, &body, &arrays, cx.target.registers) {
         let cycles = estimate::in_registers(cx, &body, fastest, items, &arrays);
@@ -80,7 +82,7 @@ pub(super) fn ways(cx: &mut Context, batch: &Batch) -> Vec<(f64, Alone)> {
 
 fn bytes_of(cx: &Context, arrays: &[Buffer]) -> Option<u32> {
     arrays.iter().try_fold(0_u32, |sum, &array| {
-        sum.checked_add(cx.function.constant_length(array)?.checked_mul(cx.function.buffers[array].element.bytes())?)
+        sum.checked_add(cx.function.constant_length(array)?.checked_mul(cx.element_bytes(array))?)
     })
 }
 
@@ -101,16 +103,11 @@ impl Alone {
         vec![batch.over_items(cx, self.body)]
     }
 
-    /// The elements of neighbouring lanes lie side by side, so no two lanes ever want the same bank.
     fn in_local_memory(mut self, cx: &mut Context, batch: &Batch) -> Vec<Stmt> {
         let (count, mut out) = (points(cx, &batch.nest.axes), Vec::new());
         let subgroups = cx.div_ceil(count, LANES);
         groups(cx, &mut out, (subgroups, LANES), batch.nest.loc, |cx, out, group, lane| {
-            for &array in &self.arrays {
-                let (data, length) = (cx.function.buffers[array].clone(), cx.function.constant_length(array));
-                let all = cx.function.add_array(data.name, Space::Local, data.element, length.unwrap_or(0) * LANES);
-                move_accesses(&mut self.body, array, all, |index| cx.linear(&[(index, LANES), (lane, 1)], 0));
-            }
+            self.arrays.iter().for_each(|&array| interleave_on_chip(cx, &mut self.body, array, (lane, LANES)));
             let own = cx.linear(&[(group, LANES), (lane, 1)], 0);
             let pairs = [coordinates(cx, &batch.nest.axes, own), vec![(batch.number, own)]].concat();
             out.push(Stmt::when(cx.less(own, count), cx.copy(&self.body, &pairs).stmts));

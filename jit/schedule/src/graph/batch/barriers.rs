@@ -4,7 +4,7 @@
 //! meet what other threads have touched since the last.
 
 use updraft_analysis::{Context, Footprint, has_effect};
-use updraft_ir::{Effect, Region, Space, Stmt};
+use updraft_ir::{Effect, Region, Stmt};
 
 pub(super) fn remove_needless(cx: &Context, body: &mut Region) {
     visit(cx, body, &mut Footprint::default());
@@ -30,7 +30,7 @@ fn before_barriers(stmts: &[Stmt]) -> Vec<&Stmt> {
 fn shared_footprint<'a>(cx: &Context, stmts: impl IntoIterator<Item = &'a Stmt>) -> Footprint {
     let mut footprint = Footprint::of(stmts);
     for buffers in [&mut footprint.read, &mut footprint.written] {
-        buffers.retain(|&buffer| cx.function.buffers[buffer].space != Space::Private);
+        buffers.retain(|&buffer| !cx.is_private(buffer));
     }
     footprint
 }

@@ -3,9 +3,9 @@
 //! No launch runs after one that has failed. So a loop that is cut into launches in another order than Java's could
 //! miss the failure that Java would meet first, while one launch finds it.
 
-use super::placement::move_accesses;
+use crate::arrays::move_accesses;
 use updraft_analysis::{Context, Footprint};
-use updraft_ir::{Buffer, BufferData, Effect, End, For, Region, Space, Stmt, Type};
+use updraft_ir::{Buffer, BufferData, Effect, End, For, Region, Space, Stmt};
 use updraft_opt::simplify::simplify_region;
 
 /// Takes the checks out of `region`, and gives the statements that make them.
@@ -38,6 +38,6 @@ pub(super) fn take_checks(cx: &mut Context, region: &mut Region) -> Option<Vec<S
 }
 
 fn is_free(cx: &Context, count: &For) -> bool {
-    let counts_by_ones = cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1);
+    let counts_by_ones = count.counts_by_ones(cx);
     counts_by_ones && count.params.is_empty() && !count.body.escapes()
 }

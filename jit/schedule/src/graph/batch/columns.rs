@@ -9,9 +9,8 @@ use crate::Nest;
 use crate::graph::nests::groups;
 use crate::steps::tile::{coordinates, points};
 use updraft_analysis::{Context, has_loop};
-use updraft_ir::{Effect, Region, Stmt, Value};
+use updraft_ir::{Effect, Region, Stmt, Target, Value};
 
-const SECTOR_BYTES: u32 = 32;
 /// With more threads, each would have too few registers for its elements.
 const MAX_THREADS: u32 = 512;
 
@@ -24,18 +23,18 @@ pub(super) fn together(cx: &mut Context, nest: &Nest, placed: &Placed, threads: 
     };
     let is_other = |effect: &Effect| !matches!(effect, Effect::Load(_) | Effect::Store(_));
     (placed.body.stmts.iter().all(is_plain) && !placed.body.any_effect(is_other)).then_some(())?;
-    let (counter, mut apart) = (nest.axes.last()?.index, SECTOR_BYTES);
+    let (counter, mut apart) = (nest.axes.last()?.index, Target::SECTOR_BYTES);
     placed.body.walk_ops(|op| {
         let Some(array) = op.effect.writes().filter(|it| cx.is_global(*it) && !placed.on_chip.contains(it)) else {
             return;
         };
         let stride = cx.poly(op.args[0]).split(counter).0.as_constant().and_then(|it| u32::try_from(it).ok());
-        let bytes = stride.map(|stride| stride.saturating_mul(cx.function.buffers[array].element.bytes()));
+        let bytes = stride.map(|stride| stride.saturating_mul(cx.element_bytes(array)));
         apart = apart.min(bytes.filter(|&bytes| bytes > 0).unwrap_or(apart));
     });
     let (count, room) = (points(cx, &nest.axes), cx.target.local_memory.saturating_sub(RESERVE) / placed.bytes.max(1));
     let busy = cx.peek(count)? / i64::from(cx.target.compute_units);
-    let most = (SECTOR_BYTES / apart).min(MAX_THREADS.min(cx.target.max_group_size) / threads).min(room);
+    let most = (Target::SECTOR_BYTES / apart).min(MAX_THREADS.min(cx.target.max_group_size) / threads).min(room);
     let items = 1 << i64::from(most).min(busy).checked_ilog2()?;
     (items > 1 && cx.assume.multiple(&cx.function.values, count, items)).then_some(items)
 }

@@ -180,8 +180,7 @@ impl Distributor<'_> {
     fn can_all_run(&self, cx: &Context, stmt: &Stmt) -> bool {
         !has_effect(stmt, |effect| match *effect {
             Effect::Load(buffer) => {
-                cx.function.buffers[buffer].space == Space::Private
-                    || self.contended.iter().any(|&other| cx.function.may_alias(buffer, other))
+                cx.is_private(buffer) || self.contended.iter().any(|&other| cx.function.may_alias(buffer, other))
             }
             _ => !matches!(effect, Effect::Check(_)),
         })
@@ -363,8 +362,7 @@ pub(in crate::graph) fn share_nest(cx: &mut Context, out: &mut Vec<Stmt>, count:
     }
     body.stmts.splice(..0, before);
     let span = points(cx, &axes);
-    let has_own_array =
-        Footprint::of(&body.stmts).buffers().iter().any(|&it| cx.function.buffers[it].space == Space::Private);
+    let has_own_array = Footprint::of(&body.stmts).buffers().iter().any(|&it| cx.is_private(it));
     let room = if has_own_array || body.stmts.iter().any(has_loop) {
         1
     } else {

@@ -42,9 +42,10 @@ pub(super) fn by_threads(cx: &mut Context, body: &Region, fastest: Value, items:
             * data.element.bytes().div_ceil(4)
     };
     let spills = Footprint::of(&body.stmts).buffers().iter().map(words).sum::<u32>() > cx.target.registers / 2;
-    let bytes = own.unwrap_or_default().iter().filter_map(|&array| {
-        Some(f64::from(cx.function.constant_length(array)?) * f64::from(cx.function.buffers[array].element.bytes()))
-    });
+    let bytes = own
+        .unwrap_or_default()
+        .iter()
+        .filter_map(|&array| Some(f64::from(cx.function.constant_length(array)?) * f64::from(cx.element_bytes(array))));
     let at_once = items.min(f64::from(cx.target.compute_units * cx.target.speeds.busy_threads));
     let misses = bytes.sum::<f64>() * at_once > f64::from(cx.target.cache.max(1 << 20));
     let lanes = Lanes { spills, misses, own, ..Lanes::along(cx, fastest, body, &[]) };
@@ -271,7 +272,7 @@ impl<'a> Lanes<'a> {
     fn serial(&mut self, cx: &mut Context, region: &Region, params: &[Value]) -> f64 {
         let mut fresh = Variance::of_variables(params, std::slice::from_ref(region));
         let operands = |stmt: &Stmt| {
-            let is_held = matches!(stmt, Stmt::Op(op) if touched(op).is_some_and(|it| self.held.contains(&it)));
+            let is_held = matches!(stmt, Stmt::Op(op) if op.effect.buffer().is_some_and(|it| self.held.contains(&it)));
             stmt.args().into_iter().skip(is_held.into())
         };
         let operands = region.stmts.iter().flat_map(operands).chain(region.end.args().iter().copied());
@@ -295,7 +296,7 @@ impl<'a> Lanes<'a> {
     }
 
     fn access(&mut self, cx: &mut Context, op: &Op) -> u32 {
-        let (Some(buffer), speeds) = (touched(op), cx.target.speeds) else { return 1 };
+        let (Some(buffer), speeds) = (op.effect.buffer(), cx.target.speeds) else { return 1 };
         let stride = cx.poly(op.args[0]).split(self.counter).0.as_constant();
         let is_near = !self.varying.varies(cx, op.args[0]) || stride.is_some_and(|stride| is_near(stride as i64));
         // A short row that every trip of the loop around reads again stays in registers.
@@ -318,10 +319,6 @@ impl<'a> Lanes<'a> {
             _ => 1,
         }
     }
-}
-
-fn touched(op: &Op) -> Option<Buffer> {
-    op.effect.reads().or(op.effect.writes())
 }
 
 /// The cycles that the launches of `stmts` take, which deal the instructions of a marked `body` evenly to the whole

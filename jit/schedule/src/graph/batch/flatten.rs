@@ -7,37 +7,29 @@ use super::checks_first::take_checks;
 use super::placement::{expand, is_shared};
 use super::roles::{Role, role, unmark};
 use crate::Nest;
-use crate::steps::tile::points;
+use crate::graph::nests::Rows;
+use crate::nest::computed_variables;
+use crate::steps::tile::{self, points};
 use updraft_analysis::{
     Context, Footprint, Variance, accesses, element_for, escapes, free_variables, store, used_values,
 };
-use updraft_ir::{Buffer, Effect, End, For, Region, Space, Stmt, Value};
+use updraft_ir::{Buffer, Effect, For, Region, Stmt, Value};
 
 /// The statements that do what the [marked](super::roles::mark) `nest` does, if it has a sequential loop to move.
 pub(super) fn over_the_device(cx: &mut Context, nest: &Nest, number: Value) -> Option<Vec<Stmt>> {
     let (items, mut body) = (points(cx, &nest.axes), nest.body.clone());
     (!body.any_effect(|effect| *effect == Effect::Barrier) && !body.stmts.iter().any(escapes)).then_some(())?;
     let checks = take_checks(cx, &mut body)?;
-    let zero = cx.int(0);
-    let place = nest.axes.iter().fold(zero, |outer, axis| {
-        let (span, offset) = (cx.span(axis.start, axis.end), cx.sub(axis.index, axis.start));
-        let before = cx.mul(outer, span);
-        cx.add(before, offset)
-    });
+    let place = tile::number(cx, &nest.axes);
     cx.within(items, 1, 1 << 24).then_some(())?;
     for array in Footprint::of(&body.stmts).buffers() {
         let is_own = |cx: &mut Context| !is_shared(cx, &nest.body, array) && is_in_one_shared_loop(&nest.body, array);
-        if cx.function.buffers[array].space == Space::Private && !is_own(cx) {
+        if cx.is_private(array) && !is_own(cx) {
             expand(cx, &mut body, array, [number, items])?;
         }
     }
     cx.replace(&mut body, &[(number, place)]);
-    let mut variables: Vec<Value> = nest.axes.iter().map(|axis| axis.index).collect();
-    body.walk(&mut |stmt| {
-        variables
-            .extend(stmt.results().iter().chain(stmt.params().iter().skip(usize::from(matches!(stmt, Stmt::For(_))))));
-    });
-    let per_item = Variance::of(variables);
+    let per_item = Variance::of(nest.axes.iter().map(|axis| axis.index).chain(computed_variables(&body)));
     let mut flattener = Flattener {
         nest,
         place,
@@ -117,9 +109,7 @@ impl Flattener<'_> {
     /// Whether all items run the same iterations of a loop.
     fn is_common(&mut self, cx: &Context, count: &For) -> bool {
         let is_same = |limit: &Value| !self.per_item.varies(cx, *limit);
-        [count.start, count.end, count.step].iter().all(is_same)
-            && matches!(count.body.end, End::Yield(_))
-            && !count.body.escapes()
+        [count.start, count.end, count.step].iter().all(is_same) && count.runs_to_the_end()
     }
 
     fn cell(&self, cx: &mut Context, like: Value) -> Buffer {
@@ -163,10 +153,5 @@ impl Flattener<'_> {
 }
 
 fn for_each_item(cx: &mut Context, nest: &Nest, body: Vec<Stmt>) -> Vec<Stmt> {
-    let step = cx.int(1);
-    let loops = nest.axes.iter().rev().fold(body, |body, axis| {
-        let count = For::sequential(axis.index, [axis.start, axis.end, step], Region::new(body));
-        vec![Stmt::For(For { parallel: true, loc: nest.loc, ..count })]
-    });
-    cx.copy(&Region::new(loops), &[]).stmts
+    Rows { axes: nest.axes.clone(), earlier: Vec::new() }.around(cx, body, nest.loc)
 }

@@ -2,18 +2,19 @@
 //!
 //! Rows of a power of two put all lanes on one bank of local memory, and on different lines of device memory.
 
-use super::placement::{Placed, move_accesses};
+use super::placement::Placed;
 use super::roles::{is_table, iterations};
 use super::windows::split;
 use crate::Nest;
+use crate::arrays::move_accesses;
+use crate::graph::nests::Rows;
+use crate::nest::Axis;
 use updraft_analysis::{Context, Footprint, Poly, has_parallel_loop, is_near, store};
-use updraft_ir::{Buffer, Effect, For, Op, Region, Stmt, Type, Value};
+use updraft_ir::{Buffer, Effect, For, Op, Region, Stmt, Target, Type, Value};
 use updraft_opt::test_indices;
 
 /// The fewest lanes that must be at work, and that must meet on one bank.
 const MIN_LANES: i64 = 8;
-/// The words that the banks hold side by side.
-const BANKS: u32 = 32;
 /// The most bytes of an operand that is turned. Every group reads all of it, from the first cache.
 const MAX_TURNED_BYTES: i64 = 128 << 10;
 
@@ -38,13 +39,14 @@ pub(super) fn pad_rows(cx: &mut Context, placed: &mut Placed) {
     let mut pitches: Vec<(Buffer, u32)> = Vec::new();
     for count in along_lanes(cx, &placed.body) {
         count.body.walk_ops(|op| {
-            let Some(array) = op.effect.reads().or(op.effect.writes()).filter(|it| placed.on_chip.contains(it)) else {
+            let Some(array) = op.effect.buffer().filter(|it| placed.on_chip.contains(it)) else {
                 return;
             };
             let stride =
                 cx.poly(op.args[0]).split(count.index).0.as_constant().and_then(|it| u32::try_from(it.abs()).ok());
-            let words = cx.function.buffers[array].element.bytes() / 4;
-            let meets = |stride: &u32| *stride >= BANKS / 2 && words > 0 && stride.is_multiple_of(MIN_LANES as u32);
+            let words = cx.element_bytes(array) / 4;
+            let meets =
+                |stride: &u32| *stride >= Target::BANKS / 2 && words > 0 && stride.is_multiple_of(MIN_LANES as u32);
             pitches.extend(stride.filter(meets).map(|stride| (array, stride)));
         });
     }
@@ -138,11 +140,8 @@ fn turn(
     let source = index.build(cx, Type::I32);
     let element = cx.load(&mut stmts, buffer, source);
     stmts.push(store(copy, place, element));
-    let stmts = axes.iter().rev().fold(stmts, |body, &[counter, start, end]| {
-        let count = For::sequential(counter, [start, end, cx.int(1)], Region::new(body));
-        vec![Stmt::For(For { parallel: true, loc: lanes.loc, ..count })]
-    });
-    let mut fill = cx.copy(&Region::new(stmts), &[]);
+    let axes = axes.into_iter().map(|[index, start, end]| Axis { index, start, end }).collect();
+    let mut fill = Region::new(Rows { axes, earlier: Vec::new() }.around(cx, stmts, lanes.loc));
     cx.learn_counters(&fill);
     test_indices(cx, &mut fill);
     fills.extend(fill.stmts);

@@ -3,7 +3,7 @@
 //! A group can then share all their iterations. What the inner loop alone carries starts again with each row.
 
 use updraft_analysis::{Context, Footprint, free_variables};
-use updraft_ir::{BinaryOp, Effect, End, For, Region, Stmt, Substitution, Type, ValueList};
+use updraft_ir::{BinaryOp, Effect, For, Region, Stmt, Substitution, ValueList};
 
 /// The most iterations of either loop, so that their product fits a counter.
 const MAX_SPAN: i64 = 1 << 15;
@@ -13,12 +13,7 @@ pub(super) fn merged(cx: &mut Context, outer: &For) -> Option<For> {
     let (Stmt::For(inner), before) = outer.body.stmts.split_last()? else { return None };
     let footprint = Footprint::of(&outer.body.stmts);
     let is_plain = |count: &&For| {
-        cx.ty(count.index) == Type::I32
-            && cx.as_int(count.step) == Some(1)
-            && cx.is_uniform(count.start)
-            && cx.is_uniform(count.end)
-            && matches!(count.body.end, End::Yield(_))
-            && !count.body.escapes()
+        count.counts_by_ones(cx) && cx.is_uniform(count.start) && cx.is_uniform(count.end) && count.runs_to_the_end()
     };
     let can_repeat = |stmt: &Stmt| {
         matches!(stmt, Stmt::Op(op) if matches!(op.effect, Effect::Check(_)))

@@ -31,7 +31,7 @@ pub(super) fn keep_in_registers(cx: &mut Context, body: &mut Region, group: Grou
         let (is_exchanged, own) =
             (ops.contains(&(false, false)), cx.function.add_array(data.name, Space::Private, data.element, slots));
         replace_ops(body, &mut |op, out| {
-            let is_access = op.effect.reads().or(op.effect.writes()) == Some(array);
+            let is_access = op.effect.buffer() == Some(array);
             let Some(slot) = is_access.then(|| slot_of(cx, op)).flatten() else { return false };
             let mut moved = op.clone();
             moved.effect.map_buffers(|_| own);

@@ -3,10 +3,12 @@
 //! Each item gets the code of a small group, with a part of every local array and of the lanes. The items meet at the
 //! same barriers, so they must all take the same way to those.
 
-use super::placement::{Placed, RESERVE, move_accesses};
+use super::placement::{Placed, RESERVE};
 use super::roles::{Role, role};
 use super::terms::Terms;
 use crate::Nest;
+use crate::arrays::move_accesses;
+use crate::nest::computed_variables;
 use crate::steps::tile::points;
 use updraft_analysis::{Context, Footprint, Variance, escapes, has_parallel_loop};
 use updraft_ir::{BinaryOp, Effect, End, LANES, Region, Space, Stmt, SubgroupOp, Value};
@@ -16,10 +18,7 @@ const WIDTHS: [u32; 2] = [8, 16];
 
 /// The numbers of lanes that an item of `nest` could get, given its marked form.
 pub(super) fn widths(cx: &mut Context, nest: &Nest, placed: &Placed, number: Value) -> Vec<u32> {
-    let mut variables: Vec<Value> = nest.axes.iter().map(|axis| axis.index).chain([number]).collect();
-    placed.body.walk(&mut |stmt| {
-        variables.extend(stmt.results().iter().chain(&stmt.params()[usize::from(matches!(stmt, Stmt::For(_)))..]));
-    });
+    let variables = nest.axes.iter().map(|axis| axis.index).chain([number]).chain(computed_variables(&placed.body));
     // An item that fails leaves early, and a table has barriers of its own.
     let is_plain = !placed.body.any_effect(|effect| matches!(effect, Effect::Check(_) | Effect::Barrier));
     if cx.options.generalise || !is_plain || !keeps_in_step(cx, &placed.body, placed, &mut Variance::of(variables)) {

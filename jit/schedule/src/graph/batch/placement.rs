@@ -3,6 +3,7 @@
 use super::roles::{self, Role, role};
 use super::windows::{Row, Window};
 use crate::Nest;
+use crate::arrays::move_accesses;
 use updraft_analysis::{Context, Footprint, accesses, element_for, has_effect, has_parallel_loop};
 use updraft_ir::{Buffer, BufferData, Effect, For, Region, Space, Stmt, Value};
 
@@ -32,7 +33,7 @@ impl Placed {
         let mut placed = Placed { body: nest.body.clone(), on_chip, bytes: 0, has_windows: false, whole };
         let footprint = Footprint::of(&nest.body.stmts);
         let mut arrays = footprint.buffers();
-        arrays.retain(|&it| cx.function.buffers[it].space == Space::Private && is_shared(cx, &nest.body, it));
+        arrays.retain(|&it| cx.is_private(it) && is_shared(cx, &nest.body, it));
         arrays.sort_by_key(|&array| cx.function.constant_length(array));
         for array in arrays {
             let length = cx.function.constant_length(array)?;
@@ -63,7 +64,7 @@ impl Placed {
     pub fn off_chip(cx: &mut Context, nest: &Nest, place: [Value; 2]) -> Option<Placed> {
         let mut body = nest.body.clone();
         for array in Footprint::of(&nest.body.stmts).buffers() {
-            if cx.function.buffers[array].space == Space::Private && is_shared(cx, &nest.body, array) {
+            if cx.is_private(array) && is_shared(cx, &nest.body, array) {
                 expand(cx, &mut body, array, place)?;
             }
         }
@@ -73,9 +74,7 @@ impl Placed {
     /// The same item with another `body`, if the arrays that it has `on_chip` fit there.
     pub fn with(&self, cx: &Context, body: Region, on_chip: Vec<Buffer>) -> Option<Placed> {
         let bytes = |&array: &Buffer| {
-            Some(
-                (cx.function.constant_length(array)? * cx.function.buffers[array].element.bytes()).next_multiple_of(16),
-            )
+            Some((cx.function.constant_length(array)? * cx.element_bytes(array)).next_multiple_of(16))
         };
         let bytes =
             on_chip.iter().map(bytes).sum::<Option<u32>>().filter(|bytes| bytes + RESERVE <= cx.target.local_memory)?;
@@ -84,7 +83,7 @@ impl Placed {
 
     /// The elements like those of `buffer` that still fit.
     fn room(&self, cx: &Context, buffer: Buffer) -> u32 {
-        cx.target.local_memory.saturating_sub(RESERVE + self.bytes) / cx.function.buffers[buffer].element.bytes()
+        cx.target.local_memory.saturating_sub(RESERVE + self.bytes) / cx.element_bytes(buffer)
     }
 
     fn add(&mut self, cx: &mut Context, like: Buffer, length: u32) -> Buffer {
@@ -139,7 +138,7 @@ pub(super) fn expose_task_arrays(cx: &mut Context, task: &mut Region) -> Vec<[Bu
         region.stmts.iter().map(own).sum()
     }
     let mut arrays = Footprint::of(&task.stmts).buffers();
-    arrays.retain(|&array| cx.function.buffers[array].space == Space::Private && users(task, array) > 1);
+    arrays.retain(|&array| cx.is_private(array) && users(task, array) > 1);
     let expose = |array: Buffer| {
         let scratch =
             cx.function.buffers.push(BufferData { space: Space::Global, ..cx.function.buffers[array].clone() });
@@ -167,17 +166,6 @@ pub(super) fn expand(cx: &mut Context, body: &mut Region, array: Buffer, [number
     let rows = cx.add_scratch(&data.name, data.element, size);
     move_accesses(body, array, rows, |index| cx.linear(&[(number, length), (index, 1)], 0));
     Some(())
-}
-
-pub(super) fn move_accesses(body: &mut Region, from: Buffer, to: Buffer, mut place: impl FnMut(Value) -> Value) {
-    body.walk_mut(&mut |stmt| {
-        if let Stmt::Op(op) = stmt
-            && op.effect.reads().or(op.effect.writes()) == Some(from)
-        {
-            op.effect.map_buffers(|_| to);
-            op.args[0] = place(op.args[0]);
-        }
-    });
 }
 
 /// Whether several threads use a private array. They do not if each iteration of a shared loop makes its own.

@@ -59,8 +59,7 @@ struct Early {
 
 /// Appends the loads for the first batch of steps to `before`.
 fn in_batches(cx: &mut Context, count: &mut For, steady: &Steady, before: &mut Vec<Stmt>) -> Option<()> {
-    let is_plain =
-        cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1) && matches!(count.body.end, End::Yield(_));
+    let is_plain = count.counts_by_ones(cx) && matches!(count.body.end, End::Yield(_));
     (is_plain && count.loc.is_some() && !count.body.escapes()).then_some(())?;
     let (mut step, mut early, always) = (count.clone(), Vec::new(), cx.always());
     let footprint = Footprint::of(&count.body.stmts);
@@ -77,7 +76,7 @@ fn in_batches(cx: &mut Context, count: &mut For, steady: &Steady, before: &mut V
     let steps = 1_u32 << steps.checked_ilog2()?;
 
     let span = cx.span(step.start, step.end);
-    let is_whole = !cx.options.generalise && cx.assume.multiple(&cx.function.values, span, steps);
+    let is_whole = cx.is_known_multiple(span, steps);
     let load_batch = |cx: &mut Context, out: &mut Vec<Stmt>, batch: Value| {
         let mut loaded = ValueList::new();
         for copy in 0..steps {

@@ -7,7 +7,7 @@ use super::distribute::{define, provided};
 use super::roles::is_table;
 use crate::graph::flatten::tentatively;
 use updraft_analysis::{Context, Footprint, Variance, has_parallel_loop, replace_ops, store, used_values};
-use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, End, For, Op, Region, Space, Stmt, Type, Value, ValueList};
+use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, End, For, Op, Region, Stmt, Value, ValueList};
 
 /// The registers that a thread needs beside its arrays.
 const RESERVE: u32 = 48;
@@ -30,7 +30,7 @@ pub(super) fn with_constant_indices(
     // Short arrays are mostly temporaries, of which about half are in use at once.
     let words = |&array: &Buffer| {
         let length = u64::from(cx.function.constant_length(array)?);
-        let words = length * u64::from(cx.function.buffers[array].element.bytes().div_ceil(4));
+        let words = length * u64::from(cx.element_bytes(array).div_ceil(4));
         Some(if length <= SHORT { words / 2 } else { words })
     };
     let (words, room) = (arrays.iter().map(words).sum::<Option<u64>>()?, registers.saturating_sub(RESERVE));
@@ -48,7 +48,7 @@ pub(super) fn in_shared_loops(cx: &mut Context, body: &mut Region, threads: u32)
     body.walk_mut(&mut |stmt| {
         let Stmt::For(count @ For { parallel: true, .. }) = stmt else { return };
         let mut arrays = Footprint::of(&count.body.stmts).buffers();
-        arrays.retain(|&array| cx.function.buffers[array].space == Space::Private);
+        arrays.retain(|&array| cx.is_private(array));
         if !arrays.is_empty()
             && !is_table(count)
             && !count.body.stmts.iter().any(has_parallel_loop)
@@ -81,7 +81,7 @@ struct Unroller<'a> {
 impl Unroller<'_> {
     /// The array that `op` touches, and its length, if it is one of the item's.
     fn array_of(&self, cx: &Context, op: &Op) -> Option<(Buffer, i64)> {
-        let array = op.effect.reads().or(op.effect.writes()).filter(|array| self.arrays.contains(array))?;
+        let array = op.effect.buffer().filter(|array| self.arrays.contains(array))?;
         Some((array, cx.function.constant_length(array)?.into()))
     }
 
@@ -140,7 +140,7 @@ impl Unroller<'_> {
     }
 
     fn unroll(&mut self, cx: &mut Context, out: &mut Vec<Stmt>, count: &For, walks: &[Op]) -> Option<()> {
-        let is_plain = cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1);
+        let is_plain = count.counts_by_ones(cx);
         (is_plain && matches!(count.body.end, End::Yield(_))).then_some(())?;
         let [start, end] = [count.start, count.end].map(|limit| cx.exact(limit));
         let [least, greatest] =

@@ -29,8 +29,7 @@ pub(super) fn copy_what_is_read_ahead(cx: &mut Context, region: &mut Region, in_
 fn split(cx: &mut Context, count: &For, least: i64) -> Option<Stmt> {
     let footprint = Footprint::of(&count.body.stmts);
     let is_plain = count.params.is_empty()
-        && cx.ty(count.index) == Type::I32
-        && cx.as_int(count.step) == Some(1)
+        && count.counts_by_ones(cx)
         && count.body.end == End::default()
         && !count.body.escapes()
         && !count.body.stmts.iter().any(has_loop)

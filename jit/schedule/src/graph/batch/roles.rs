@@ -7,7 +7,7 @@ use super::merging::merged;
 use super::running::only_totals_order;
 use super::table::Table;
 use updraft_analysis::{Context, Footprint, Variance, barrier, has_parallel_loop};
-use updraft_ir::{Buffer, Effect, End, For, Region, Stmt, Type};
+use updraft_ir::{Buffer, Effect, For, Region, Stmt};
 
 /// A shorter loop is not worth a barrier.
 const MIN_ITERATIONS: i64 = 4;
@@ -156,10 +156,7 @@ pub(super) fn is_rectangular(cx: &Context, outer: &For, inner: &For) -> bool {
 }
 
 fn is_shareable(cx: &mut Context, count: &For, prefer: Prefer) -> bool {
-    let is_plain = cx.ty(count.index) == Type::I32
-        && cx.as_int(count.step) == Some(1)
-        && matches!(count.body.end, End::Yield(_))
-        && !count.body.escapes();
+    let is_plain = count.counts_by_ones(cx) && count.runs_to_the_end();
     let trips = iterations(cx, count);
     if !is_plain || !count.parallel && trips < MIN_ITERATIONS {
         return false;
@@ -179,7 +176,7 @@ fn is_shareable(cx: &mut Context, count: &For, prefer: Prefer) -> bool {
 fn has_short_arrays(cx: &Context, count: &For) -> bool {
     let words = |array: Buffer| {
         u64::from(cx.function.constant_length(array).unwrap_or(u32::MAX))
-            * u64::from(cx.function.buffers[array].element.bytes().div_ceil(4))
+            * u64::from(cx.element_bytes(array).div_ceil(4))
     };
     cx.own_arrays(count).into_iter().map(words).sum::<u64>() <= u64::from(cx.target.registers / 2)
 }

@@ -9,9 +9,7 @@ use std::collections::BTreeMap;
 use updraft_analysis::{
     Context, Footprint, Poly, UNKNOWN_TRIPS, Variance, accesses, has_loop, replace_ops, used_values,
 };
-use updraft_ir::{
-    BinaryOp, Buffer, CompareOp, Effect, End, For, Op, Region, Space, Stmt, Substitution, Type, Value, ValueList,
-};
+use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, Op, Region, Stmt, Substitution, Type, Value, ValueList};
 use updraft_opt::simplify::simplify_region;
 
 /// The most sums that are jammed, which is also the most elements of a window, and the most values in all their terms.
@@ -34,9 +32,8 @@ pub(super) fn in_one_pass(cx: &mut Context, body: &Region) -> Option<Region> {
     Some(body)
 }
 
-fn counts_by_ones(cx: &Context, count: &For) -> bool {
-    let is_plain = cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1);
-    is_plain && matches!(count.body.end, End::Yield(_)) && !count.body.escapes()
+fn is_regular(cx: &Context, count: &For) -> bool {
+    count.counts_by_ones(cx) && count.runs_to_the_end()
 }
 
 fn jam_all(cx: &mut Context, region: &mut Region) -> bool {
@@ -60,7 +57,7 @@ fn jam_sums(cx: &mut Context, outer: &For, out: &mut Vec<Stmt>) -> Option<()> {
     let place = outer.body.stmts.iter().position(has_loop)?;
     let (before, [Stmt::For(inner), after @ ..]) = outer.body.stmts.split_at(place) else { return None };
     let count = last - first + 1;
-    let is_plain = counts_by_ones(cx, outer) && counts_by_ones(cx, inner) && outer.params.is_empty();
+    let is_plain = is_regular(cx, outer) && is_regular(cx, inner) && outer.params.is_empty();
     let is_small = (2..=MAX_SUMS).contains(&count) && count as usize * used_values(cx, &inner.body).len() <= MAX_SIZE;
     let is_flat = !inner.body.stmts.iter().chain(after).any(has_loop);
     let only_accesses = !outer.body.any_effect(|effect| !matches!(effect, Effect::Load(_) | Effect::Store(_)));
@@ -136,9 +133,7 @@ pub(super) fn slide_windows(cx: &mut Context, region: &mut Region, with_fills: b
 /// The first elements of the windows are loaded `before` the loop.
 fn slide(cx: &mut Context, count: &mut For, before: &mut Vec<Stmt>) {
     let (footprint, has_trip) = (Footprint::of(&count.body.stmts), cx.compare(CompareOp::Lt, count.start, count.end));
-    if !counts_by_ones(cx, count)
-        || count.body.any_effect(|effect| !matches!(effect, Effect::Load(_) | Effect::Store(_)))
-    {
+    if !is_regular(cx, count) || count.body.any_effect(|effect| !matches!(effect, Effect::Load(_) | Effect::Store(_))) {
         return;
     }
     let mut inside = Variance::of_variables(&count.params, std::slice::from_ref(&count.body));
@@ -179,8 +174,8 @@ fn slide(cx: &mut Context, count: &mut For, before: &mut Vec<Stmt>) {
 /// The store that ends a loop, if it fills a private array element by element.
 fn filled<'a>(cx: &Context, count: &'a For) -> Option<&'a Op> {
     let Some(Stmt::Op(last @ Op { effect: Effect::Store(array), .. })) = count.body.stmts.last() else { return None };
-    let is_plain = counts_by_ones(cx, count) && count.params.is_empty() && last.args[0] == count.index;
-    (is_plain && cx.function.buffers[*array].space == Space::Private).then_some(last)
+    let is_plain = is_regular(cx, count) && count.params.is_empty() && last.args[0] == count.index;
+    (is_plain && cx.is_private(*array)).then_some(last)
 }
 
 /// Computes the elements of a private array where they are loaded, if that is about once each (rematerialisation).

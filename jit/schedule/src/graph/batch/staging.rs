@@ -6,13 +6,14 @@
 
 use super::checks_first::take_checks;
 use super::distribute::{define, provided};
-use super::placement::move_accesses;
 use super::roles::{iterations, unmark};
 use super::sliding::slide_windows;
 use super::starved;
 use crate::Nest;
+use crate::arrays::interleave_on_chip;
 use crate::graph::flatten::tentatively;
 use crate::graph::nests::{Rows, groups};
+use crate::nest::computed_variables;
 use crate::steps::tile::{coordinates, points};
 use crate::steps::{cache, cooperate};
 use updraft_analysis::{
@@ -116,10 +117,7 @@ struct Stager<'a> {
 
 impl<'a> Stager<'a> {
     fn new(cx: &mut Context, nest: &'a Nest, is_few: bool) -> Stager<'a> {
-        let mut variables = Vec::new();
-        nest.body.walk(&mut |stmt| {
-            variables.extend(stmt.results().iter().chain(&stmt.params()[usize::from(matches!(stmt, Stmt::For(_)))..]));
-        });
+        let variables = computed_variables(&nest.body);
         let per_item = Variance::of(variables.iter().copied().chain(nest.axes.iter().map(|axis| axis.index)));
         let [first, lane] = [0; 2].map(|_| cx.var(Type::I32));
         let exists = cx.always();
@@ -152,7 +150,7 @@ impl<'a> Stager<'a> {
 
     fn walks(&self, cx: &mut Context, stmt: &Stmt) -> Vec<Walk> {
         let Stmt::For(count) = stmt else { return Vec::new() };
-        let is_plain = cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1);
+        let is_plain = count.counts_by_ones(cx);
         if !is_plain || count.body.stmts.iter().any(has_loop) || iterations(cx, count) < MIN_ITERATIONS {
             return Vec::new();
         }
@@ -161,7 +159,7 @@ impl<'a> Stager<'a> {
             let Stmt::Op(op @ Op { effect: Effect::Load(buffer) | Effect::Store(buffer), .. }) = stmt else {
                 return None;
             };
-            let is_wide = cx.function.buffers[*buffer].element.bytes() >= 4;
+            let is_wide = cx.element_bytes(*buffer) >= 4;
             (cx.is_global(*buffer) && is_wide && !computed.varies(cx, op.args[0])).then_some(())?;
             // An array that changes is only touched at one element, by a load and then a store at most.
             let ops = accesses(&count.body, *buffer);
@@ -187,14 +185,14 @@ impl<'a> Stager<'a> {
 
     fn private_arrays(&self, cx: &Context) -> Vec<(Buffer, u32)> {
         let arrays = Footprint::of(&self.nest.body.stmts).buffers().into_iter();
-        let arrays = arrays.filter(|&array| cx.function.buffers[array].space == Space::Private);
+        let arrays = arrays.filter(|&array| cx.is_private(array));
         arrays.filter_map(|array| Some((array, cx.function.constant_length(array)?))).collect()
     }
 
     /// The shapes that fit, best first, if there is anything to stage.
     fn shapes(&self, cx: &mut Context) -> Option<Vec<Shape>> {
         let loops = self.all_walks(cx, &self.nest.body.stmts);
-        let bytes = |buffer: Buffer| cx.function.buffers[buffer].element.bytes();
+        let bytes = |buffer: Buffer| cx.element_bytes(buffer);
         let widest = loops.iter().flatten().map(|walk| bytes(walk.buffer)).max()?;
         // Loops may need different tiles, so those of the loads and those of the stores are counted apart.
         let most = |is_store: bool| {
@@ -238,10 +236,8 @@ impl<'a> Stager<'a> {
             self.exists = self.has_item(cx, lane);
             let mut body = self.nest.body.clone();
             self.region(cx, &mut body, shape.strip);
-            for (array, length) in self.private_arrays(cx).into_iter().filter(|_| shape.keeps_arrays) {
-                let data = cx.function.buffers[array].clone();
-                let shared = cx.function.add_array(data.name, Space::Local, data.element, length * LANES);
-                move_accesses(&mut body, array, shared, |index| cx.linear(&[(index, LANES), (lane, 1)], 0));
+            for (array, _) in self.private_arrays(cx).into_iter().filter(|_| shape.keeps_arrays) {
+                interleave_on_chip(cx, &mut body, array, (lane, LANES));
             }
             let number = cx.add(self.first, lane);
             let pairs = coordinates(cx, &self.nest.axes, number);
@@ -252,7 +248,7 @@ impl<'a> Stager<'a> {
 
     fn has_item(&self, cx: &mut Context, lane: Value) -> Value {
         let (count, number) = (points(cx, &self.nest.axes), cx.add(self.first, lane));
-        let is_whole = !cx.options.generalise && cx.assume.multiple(&cx.function.values, count, LANES);
+        let is_whole = cx.is_known_multiple(count, LANES);
         if is_whole { cx.always() } else { cx.less(number, count) }
     }
 

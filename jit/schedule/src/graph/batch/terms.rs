@@ -12,7 +12,7 @@ use updraft_analysis::{
     Context, Footprint, Variance, closure, defined, free_variables, has_effect, has_parallel_loop, store, uses,
     walk_values,
 };
-use updraft_ir::{BinaryOp, Buffer, Effect, End, For, Node, Region, Stmt, Type, Value};
+use updraft_ir::{BinaryOp, Buffer, Effect, For, Node, Region, Stmt, Value};
 use updraft_opt::{can_speculate, test_indices};
 
 /// The fewest steps, and the fewest operations saved in each, that pay for two barriers a strip.
@@ -36,8 +36,8 @@ pub(super) struct Terms {
 impl Terms {
     /// The parts of a sequential loop in a marked item, if enough can be done early.
     pub fn of(cx: &mut Context, count: &For, on_chip: &[Buffer]) -> Option<Terms> {
-        let is_plain = cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1);
-        (is_plain && matches!(count.body.end, End::Yield(_)) && !count.body.escapes()).then_some(())?;
+        let is_plain = count.counts_by_ones(cx);
+        (is_plain && count.runs_to_the_end()).then_some(())?;
         (iterations(cx, count) >= MIN_STEPS).then_some(())?;
         let (footprint, mut in_order) = (Footprint::of(&count.body.stmts), Variance::of_variables(&count.params, &[]));
         let (mut early, mut late) = (Vec::new(), Region { stmts: Vec::new(), end: count.body.end.clone() });

@@ -1,6 +1,6 @@
 //! Keeps the part of an array that an item works on in local memory: it is copied in first, and back at the end.
 
-use super::placement::move_accesses;
+use crate::arrays::move_accesses;
 use crate::nest::Axis;
 use crate::steps::tile::points;
 use updraft_analysis::{Context, Footprint, Poly, Variance, accesses, store};
@@ -126,7 +126,7 @@ impl Window {
         let mut subscripts = self.subscripts.iter();
         body.walk_mut(&mut |stmt| {
             if let Stmt::Op(op) = stmt
-                && op.effect.reads().or(op.effect.writes()) == Some(self.buffer)
+                && op.effect.buffer() == Some(self.buffer)
             {
                 let [row, column] = subscripts.next().expect("the body is the one that the window was found in");
                 let place = row.minus(&self.first[0]).scaled(self.room[1].into()).plus(&column.minus(&self.first[1]));
@@ -219,7 +219,7 @@ fn tests_of_accesses(region: &Region, buffer: Buffer, around: &mut Tests, found:
             Stmt::Op(Op { effect: Effect::Atomic(_, to), .. }) if *to == buffer => {
                 found.push([&around[..], &checks].concat())
             }
-            Stmt::Op(op) if op.effect.reads().or(op.effect.writes()) == Some(buffer) => found.push(around.clone()),
+            Stmt::Op(op) if op.effect.buffer() == Some(buffer) => found.push(around.clone()),
             _ => {}
         }
         for (arm, inner) in stmt.regions().iter().enumerate() {

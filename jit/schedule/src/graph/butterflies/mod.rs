@@ -121,7 +121,7 @@ fn fuse_run(cx: &mut Context, run: &[Step]) -> Option<Vec<Stmt>> {
 fn is_batch(cx: &Context, run: &[Step], levels: &[&Level]) -> bool {
     let span = Span::default().with(levels.iter().flat_map(|level| level.span.basis().iter().copied()));
     let arrays: FxHashSet<Buffer> = written(levels).collect();
-    let bytes: u32 = arrays.iter().map(|&buffer| cx.function.buffers[buffer].element.bytes()).sum();
+    let bytes: u32 = arrays.iter().map(|&buffer| cx.element_bytes(buffer)).sum();
     let is_nested = |(stmt, _): &Step| {
         stmt.regions()[0].stmts.iter().any(has_parallel_loop) && !stmt.any(&mut |it| matches!(it, Stmt::If(_)))
     };

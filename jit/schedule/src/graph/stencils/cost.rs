@@ -79,7 +79,7 @@ impl<'a> Model<'a> {
     }
 
     fn bytes(&self, buffer: Buffer) -> f64 {
-        self.cx.function.buffers[buffer].element.bytes().into()
+        self.cx.element_bytes(buffer).into()
     }
 
     fn registers(&self, buffer: Buffer) -> f64 {

@@ -24,7 +24,7 @@ use model::{Field, Stencil};
 use rustc_hash::FxHashMap;
 use tiling::Tiling;
 use updraft_analysis::{Context, has_effect, has_parallel_loop};
-use updraft_ir::{BinaryOp, Buffer, DeviceKind, Effect, For, Loc, Region, Stmt, Type, Value};
+use updraft_ir::{BinaryOp, Buffer, DeviceKind, Effect, For, Loc, Region, Stmt, Value};
 
 /// Fewer iterations than this cannot fill the two launches that bring the arrays back to their places.
 const MIN_TRIPS: i64 = 2;
@@ -91,7 +91,7 @@ fn fuse(cx: &mut Context, stmts: &[Stmt]) -> Option<(usize, Vec<Stmt>)> {
 }
 
 fn tile_loop(cx: &mut Context, mut count: For) -> Option<Vec<Stmt>> {
-    let by_ones = cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1);
+    let by_ones = count.counts_by_ones(cx);
     let is_bounded = [count.start, count.end].iter().all(|&limit| cx.within(limit, -MAX_TRIPS, MAX_TRIPS));
     (by_ones && is_bounded).then_some(())?;
     let last = time::split_off_partial_period(cx, &mut count);
@@ -102,7 +102,7 @@ fn tile_loop(cx: &mut Context, mut count: For) -> Option<Vec<Stmt>> {
     let carried = stencil.fields.iter().filter(|field| field.is_carried());
     let mut arrays: Vec<(Buffer, i64)> = carried.map(|field| (field.buffer, field.layout.length())).collect();
     arrays.dedup();
-    let bytes = |&(buffer, length): &(Buffer, i64)| length * i64::from(cx.function.buffers[buffer].element.bytes());
+    let bytes = |&(buffer, length): &(Buffer, i64)| length * i64::from(cx.element_bytes(buffer));
     (!arrays.is_empty() && arrays.iter().map(bytes).sum::<i64>() <= MAX_SCRATCH).then_some(())?;
     let tiling = choose(cx, &stencil, trips, count.loc, "the loop is tiled in time")?;
 

@@ -77,7 +77,7 @@ impl Sums {
         let (mut bare, mut path, mut spans, mut is_dense) = (count.clone(), Vec::new(), Vec::new(), true);
         let (mut level, mut carried, mut sums) = (&mut bare, Vec::new(), count.params.clone());
         let next = loop {
-            let is_plain = cx.as_int(level.step) == Some(1) && cx.ty(level.index) == Type::I32 && !level.body.escapes();
+            let is_plain = level.counts_by_ones(cx) && !level.body.escapes();
             let End::Yield(yielded) = std::mem::take(&mut level.body.end) else { return None };
             let most = cx.longest_span(level.start, level.end).filter(|_| is_plain)?;
             spans.push(cx.binary_imm(BinaryOp::Max, most, 0));

@@ -59,7 +59,7 @@ fn carried(
         && !count.body.stmts.iter().any(has_loop)
         && !count.body.any_effect(|effect| matches!(effect, Effect::Check(_)));
     let mut inside = Variance::inside(&stmt);
-    let element_of = |op: &Op| Some((op.effect.reads().or(op.effect.writes())?, op.args[0]));
+    let element_of = |op: &Op| Some((op.effect.buffer()?, op.args[0]));
     let stores =
         ops.into_iter().filter(|op| is_plain && op.effect.writes().is_some() && !inside.varies(cx, op.args[0]));
     let mut elements: Vec<_> = stores.filter_map(element_of).collect();

@@ -64,7 +64,7 @@ pub(super) fn wide_loops(cx: &mut Context, blocking: &Blocking, piece: &Piece) -
 }
 
 fn touched(effect: &Effect) -> Option<Buffer> {
-    effect.reads().or(effect.writes())
+    effect.buffer()
 }
 
 /// `seed`, and the loops beside it that move along the same axis of an array, in the accesses that `buffer_of` names.

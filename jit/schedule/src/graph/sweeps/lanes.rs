@@ -146,7 +146,7 @@ fn load_operands_first(cx: &Context, step: &mut Region) {
 }
 
 fn touched(op: &Op) -> Option<Buffer> {
-    op.effect.reads().or(op.effect.writes())
+    op.effect.buffer()
 }
 
 /// A window whose element `32 * slot + lane` lies in that lane's registers.

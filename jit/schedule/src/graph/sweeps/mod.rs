@@ -231,7 +231,7 @@ impl Blocked {
     fn panel_size(&self, cx: &mut Context) -> Option<u32> {
         let height = u32::try_from(self.panel_height(cx)?).ok().filter(|&height| height < cx.target.local_memory)?;
         let written = window::revisited(&Footprint::of(&self.pieces[0].steps.body.stmts));
-        let bytes = written.iter().map(|&buffer| cx.function.buffers[buffer].element.bytes()).max()?;
+        let bytes = written.iter().map(|&buffer| cx.element_bytes(buffer)).max()?;
         // Any other array, such as a right side, is taken to be one more column.
         let columns = window::widest_panel(cx, height + 1, bytes).saturating_sub(written.len() as u32 - 1);
         Some(columns.min(PANEL_SIZES[0]) / 4 * 4).filter(|&size| size > 0)

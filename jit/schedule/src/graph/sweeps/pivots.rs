@@ -111,7 +111,7 @@ fn find_pivots(
     written: &[Buffer],
     pivots: &mut Vec<(Value, Buffer, Value)>,
 ) -> Option<()> {
-    let is_plain = count.params.is_empty() && cx.as_int(count.step) == Some(1) && cx.ty(count.index) == Type::I32;
+    let is_plain = count.params.is_empty() && count.counts_by_ones(cx);
     (is_plain && !count.body.escapes()).then_some(())?;
     for &buffer in written {
         match cx.conflicts(count, buffer) {

@@ -140,7 +140,7 @@ impl Finder<'_> {
 
     /// The window of `op`, if its counters all stay within the block.
     fn around(&self, cx: &mut Context, op: &Op) -> Option<Window> {
-        let (buffer, size) = (op.effect.reads().or(op.effect.writes())?, self.blocking.size);
+        let (buffer, size) = (op.effect.buffer()?, self.blocking.size);
         let length = cx.function.buffers[buffer].length?;
         let mut inside = Variance::inside(&Stmt::For(self.piece.steps.clone()));
         let (index, first) = (cx.poly(op.args[0]), cx.poly(self.blocking.first));
@@ -194,7 +194,7 @@ impl Window {
     }
 
     fn bytes(&self, cx: &Context) -> u32 {
-        self.length().saturating_mul(cx.function.buffers[self.buffer].element.bytes())
+        self.length().saturating_mul(cx.element_bytes(self.buffer))
     }
 
     fn cell(&self, cx: &mut Context, places: &[Value]) -> Value {
@@ -214,7 +214,7 @@ impl Window {
 
     /// The distance of an access from the corner, in strides of each side.
     fn split(&self, cx: &mut Context, op: &Op) -> Option<Vec<Poly>> {
-        (op.effect.reads().or(op.effect.writes()) == Some(self.buffer)).then_some(())?;
+        (op.effect.buffer() == Some(self.buffer)).then_some(())?;
         let (mut rest, mut places) = (cx.poly(op.args[0]).minus(&self.corner), Vec::new());
         for side in self.sides.iter().rev() {
             let [place, remainder] = divide(&rest, &side.stride)?;

@@ -13,11 +13,12 @@ use rows::Range;
 pub(crate) use rows::SparseRows;
 use updraft_analysis::{Context, barrier, store};
 use updraft_ir::{
-    AtomicOp, BinaryOp, Buffer, Builtin, CompareOp, Effect, For, If, Op, Region, Space, Stmt, Type, Value, ValueList,
+    AtomicOp, BinaryOp, Buffer, Builtin, CompareOp, Effect, For, If, Op, Region, Space, Stmt, Target, Type, Value,
+    ValueList,
 };
 
 /// A term is left out after this many, or the owners of rows of such a length would all read one bank.
-const BANKS: u32 = 32;
+const BANKS: u32 = Target::BANKS;
 /// The terms that an owner loads before it needs the first.
 const BATCH: u32 = 8;
 /// From this many terms of one row in a strip, whole runs of them are worth code of their own.

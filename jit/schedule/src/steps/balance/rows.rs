@@ -53,7 +53,7 @@ impl SparseRows {
         let only_reads = |stmt: &Stmt| footprint.can_repeat(&cx.function, stmt);
         let is_plain =
             before.iter().all(only_reads) && count.body.stmts.iter().all(|it| is_check(it) || only_reads(it));
-        (is_plain && cx.as_int(count.step) == Some(1) && cx.ty(count.index) == Type::I32).then_some(())?;
+        (is_plain && count.counts_by_ones(cx)).then_some(())?;
         let end = cx.end_unless_skipped(count);
         let layout = Layout::starts(cx, nest, before, [count.start, end])
             .or_else(|| Layout::shifted(cx, nest, before, count, end))?;

@@ -8,7 +8,7 @@ use crate::nest::Nest;
 use crate::steps::{Declined, Draft, Rewrite, require, tile};
 use crate::text::Field;
 use updraft_analysis::{Context, Footprint, Variance, store};
-use updraft_ir::{BinaryOp, Effect, End, For, Op, Space, Stmt, Substitution, Type, Value};
+use updraft_ir::{BinaryOp, Effect, End, For, Op, Space, Stmt, Substitution, Value};
 
 const MAX_LOADS: usize = 16;
 
@@ -33,9 +33,7 @@ pub(crate) fn find<'a>(cx: &mut Context, nest: &'a Nest) -> Option<(&'a For, Vec
         let mut loads: Vec<&Op> = shared.collect();
         let ty = cx.ty(loads.first()?.results[0]);
         loads.retain(|load| cx.ty(load.results[0]) == ty);
-        let counts = cx.as_int(count.step) == Some(1)
-            && cx.ty(count.index) == Type::I32
-            && matches!(count.body.end, End::Yield(_));
+        let counts = count.counts_by_ones(cx) && matches!(count.body.end, End::Yield(_));
         let fixed = cx.is_uniform(count.start) && cx.is_uniform(count.end) && !count.body.escapes();
         (counts && fixed && loads.len() <= MAX_LOADS).then_some((count, loads))
     })

@@ -41,11 +41,7 @@ pub(crate) fn find<'a>(
         {
             branch.arms.iter().find_map(|arm| find(cx, nest, arm, sides))
         }
-        Stmt::For(count)
-            if cx.as_int(count.step) == Some(1)
-                && cx.ty(count.index) == Type::I32
-                && matches!(count.body.end, End::Yield(_)) =>
-        {
+        Stmt::For(count) if count.counts_by_ones(cx) && matches!(count.body.end, End::Yield(_)) => {
             let footprint = Footprint::of(&nest.body.stmts);
             let mut with_data = Variance::of(nest.variables().into_iter().filter(|&variable| variable != count.index));
             let [mut with_trip, mut with_x, mut with_y] =

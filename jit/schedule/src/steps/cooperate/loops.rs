@@ -4,7 +4,7 @@ use super::speculation::{Speculation, seems_one_signed};
 use crate::nest::Nest;
 use crate::steps::{Declined, unroll};
 use updraft_analysis::{Context, Footprint, Update, Variance, accesses, escapes, has_effect, has_loop};
-use updraft_ir::{BinaryOp, Effect, End, For, If, Region, Space, Stmt, Type, Value};
+use updraft_ir::{BinaryOp, Effect, For, If, Region, Space, Stmt, Value};
 
 const MAX_TERMS: usize = 8;
 
@@ -103,8 +103,7 @@ pub(crate) fn has_only_temporaries(cx: &Context, region: &Region, shared: &[&For
 pub(super) fn is_rounds(cx: &mut Context, count: &For) -> bool {
     count.body.stmts.iter().any(has_loop)
         && [count.start, count.end, count.step].iter().all(|&limit| cx.is_host(limit))
-        && matches!(count.body.end, End::Yield(_))
-        && !count.body.escapes()
+        && count.runs_to_the_end()
         && check_loop(cx, count).is_err()
 }
 
@@ -139,7 +138,7 @@ pub(super) fn changes_memory(stmt: &Stmt) -> bool {
 }
 
 fn check_loop(cx: &mut Context, count: &For) -> Result<(), Declined> {
-    if cx.as_int(count.step) != Some(1) || cx.ty(count.index) != Type::I32 {
+    if !count.counts_by_ones(cx) {
         return Err("an inner loop does not count by ones");
     }
     // Each member has temporary arrays of its own.

@@ -367,7 +367,7 @@ impl Cooperation<'_> {
             let zero = cx.int(0);
             span = cx.select(self.point.mask, span, zero);
         }
-        let divides = |size: &u32| !cx.options.generalise && cx.assume.multiple(&cx.function.values, span, *size);
+        let divides = |size: &u32| cx.is_known_multiple(span, *size);
         let granule = [self.plan.strip(), self.plan.pack].into_iter().find(divides).unwrap_or(1);
         let layer = i64::from(self.plan.members * self.plan.pack);
         let whole = cx.peek(span).filter(|_| self.plan.registers && !cx.options.generalise).map(|now| now / layer);

@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 use search::Search;
 use strips::Strips;
 use updraft_analysis::{Context, Footprint, barrier, escapes, has_effect};
-use updraft_ir::{Builtin, Effect, End, For, LANES, Region, Space, Stmt, Type};
+use updraft_ir::{Builtin, Effect, End, For, LANES, Region, Space, Stmt};
 
 /// Gives each point to the lanes of one subgroup.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -154,7 +154,7 @@ impl Team {
             .filter(|&average| average > 1)
             .or(cx.peek(trips))
             .filter(|&trips| trips >= self.plan.shortest.into())?;
-        let counts = cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1);
+        let counts = count.counts_by_ones(cx);
         (counts && matches!(count.body.end, End::Yield(_))).then_some(())?;
         let repeat = (trips / i64::from(LANES)).clamp(1, self.plan.repeat.into()) as u32;
         Strips::of(cx, count, repeat)

@@ -93,7 +93,7 @@ impl Strips {
         self.cursors.iter().for_each(|cursors| cursors.rank(cx, &mut self.count.body, lanes));
         let (count, strip, neutral) = (&self.count, LANES * self.repeat, self.neutral(cx));
         let (span, whole) = (cx.span(count.start, count.end), Stmt::For(count.clone()));
-        let is_even = !cx.options.generalise && cx.assume.multiple(&cx.function.values, span, strip);
+        let is_even = cx.is_known_multiple(span, strip);
         let (strips, rest) = cx.div_rem(span, strip);
         let (is_whole, more) = (cx.is_zero(rest), cx.linear(&[(strips, 1)], 1));
         let range = [cx.int(0), cx.select(is_whole, strips, more), cx.int(1)];

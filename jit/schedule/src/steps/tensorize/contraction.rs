@@ -3,9 +3,7 @@
 use crate::nest::{Axis, Nest};
 use crate::steps::{Declined, require};
 use updraft_analysis::{Context, Footprint, Variance, decoded_from, escapes, has_effect};
-use updraft_ir::{
-    BinaryOp, Buffer, Effect, Element, End, FloatMode, For, MatrixInput, Node, Region, Stmt, Type, Value,
-};
+use updraft_ir::{BinaryOp, Buffer, Effect, Element, End, FloatMode, For, MatrixInput, Node, Region, Stmt, Value};
 use updraft_opt::simplify::simplify_region;
 
 /// The reason for a nest that nobody would expect to run on tensor cores.
@@ -101,10 +99,7 @@ impl Product {
         if sides[0].1.index != x {
             sides.reverse();
         }
-        require(
-            cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1),
-            "its loop does not count by ones",
-        )?;
+        require(count.counts_by_ones(cx), "its loop does not count by ones")?;
         let [columns, rows] = sides.map(|(term, axis)| Factor::find(cx, nest, count, term, axis));
         let ((columns, column_input), (rows, row_input)) = (columns?, rows?);
         let [first, second] = [columns, rows].map(|factor| cx.function.buffers[factor.buffer].element);

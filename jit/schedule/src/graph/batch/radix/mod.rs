@@ -7,17 +7,18 @@
 mod phase;
 mod round;
 
-use super::placement::{Placed, move_accesses};
+use super::placement::Placed;
+use crate::arrays::move_accesses;
 use crate::graph::flatten::tentatively;
 use phase::Phase;
 use round::Round;
 use updraft_analysis::{Context, Footprint};
-use updraft_ir::{BinaryOp, Buffer, LANES, Region, Stmt, Value};
+use updraft_ir::{BinaryOp, Buffer, LANES, Region, Stmt, Target, Value};
 
 /// The fewest levels that a form must save.
 const MIN_SAVED: usize = 3;
 /// The bytes that the banks of local memory hold side by side.
-pub(super) const BANK_BYTES: u32 = 128;
+pub(super) const BANK_BYTES: u32 = 4 * Target::BANKS;
 
 /// The item with its levels in rounds whose results fill so many `registers` of a thread, and the threads that it needs.
 pub(super) fn in_rounds(cx: &mut Context, placed: &Placed, registers: u32) -> Option<(Placed, u32)> {

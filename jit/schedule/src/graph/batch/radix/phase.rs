@@ -129,7 +129,7 @@ fn strides(cx: &mut Context, counters: &Counters, access: &Access) -> Option<Vec
     let (mut with_counters, index) = (Variance::of(access.counters.iter().copied()), cx.poly(access.index));
     let moving: Value =
         index.filter(|term| term.iter().any(|&atom| with_counters.varies(cx, atom))).build(cx, Type::I32);
-    let (sum, bytes) = (counters.sum_of(cx, moving)?, i64::from(cx.function.buffers[access.buffer].element.bytes()));
+    let (sum, bytes) = (counters.sum_of(cx, moving)?, i64::from(cx.element_bytes(access.buffer)));
     let strides: Vec<i64> = (0..counters.total() as usize).map(|bit| sum.weight(bit).abs() * bytes).collect();
     (!strides.contains(&0)).then_some(strides)
 }

@@ -9,8 +9,7 @@ use updraft_opt::simplify::simplify_region;
 /// The loop over rows that does what a loop over diagonals around a parallel loop does.
 pub(super) fn by_rows(cx: &mut Context, diagonals: &For) -> Option<For> {
     let [Stmt::For(cells @ For { parallel: true, .. })] = &diagonals.body.stmts[..] else { return None };
-    let is_plain =
-        |count: &For| cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1) && count.params.is_empty();
+    let is_plain = |count: &For| count.counts_by_ones(cx) && count.params.is_empty();
     (is_plain(diagonals) && is_plain(cells)).then_some(())?;
     let (row, diagonal) = (Poly::atom(cells.index), Poly::atom(diagonals.index));
     let bound = Poly::constant(1 << 29);

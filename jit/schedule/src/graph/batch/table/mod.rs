@@ -21,7 +21,7 @@ use super::roles::{Prefer, iterations};
 use layout::Layout;
 use totals::Totals;
 use updraft_analysis::{Context, Footprint, Poly, Variance, free_variables, has_effect, has_loop};
-use updraft_ir::{CompareOp, Effect, End, For, Region, Stmt, Type};
+use updraft_ir::{CompareOp, Effect, For, Region, Stmt};
 
 /// The fewest rows and columns that make up for the threads that idle at the start and at the end.
 const MIN_EXTENT: i64 = 16;
@@ -79,8 +79,8 @@ impl<'a> Table<'a> {
     /// Finds the parts of a row, whatever they depend on.
     fn parse(cx: &mut Context, rows: &'a For) -> Option<Table<'a>> {
         let counts_by_ones = |cx: &Context, count: &For| {
-            let is_plain = cx.ty(count.index) == Type::I32 && cx.as_int(count.step) == Some(1);
-            is_plain && matches!(count.body.end, End::Yield(_)) && !count.body.escapes()
+            let is_plain = count.counts_by_ones(cx);
+            is_plain && count.runs_to_the_end()
         };
         let is_foreign =
             |it: &Effect| !matches!(it, Effect::Load(_) | Effect::Store(_) | Effect::Check(_) | Effect::Barrier);

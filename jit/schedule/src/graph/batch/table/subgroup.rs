@@ -29,7 +29,7 @@ pub(super) fn fill(
     thread: Value,
 ) -> Option<Stmt> {
     tentatively(cx, |cx| {
-        let is_whole = !cx.options.generalise && cx.assume.multiple(&cx.function.values, span, height);
+        let is_whole = cx.is_known_multiple(span, height);
         let count = if is_whole { cx.int(height) } else { strip.rows };
         let tile = as_table(cx, table, strip, count);
         let tile = Table::of(cx, &tile)?;

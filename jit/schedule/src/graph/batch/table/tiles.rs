@@ -43,7 +43,7 @@ fn only_table<'a>(cx: &mut Context, passes: &'a For) -> Option<&'a For> {
     let [table @ Stmt::For(rows @ For { parallel: false, .. })] = &passes.body.stmts[..] else { return None };
     let (mut with_pass, span) = (Variance::of([passes.index]), cx.span(passes.start, passes.end));
     let moves = &mut |stmt: &Stmt| match stmt {
-        Stmt::Op(op) => op.effect.reads().or(op.effect.writes()).is_some() && with_pass.varies(cx, op.args[0]),
+        Stmt::Op(op) => op.effect.buffer().is_some() && with_pass.varies(cx, op.args[0]),
         Stmt::For(count) => with_pass.varies(cx, count.start) || with_pass.varies(cx, count.end),
         _ => false,
     };
@@ -97,8 +97,7 @@ fn tile(cx: &mut Context, outer: &For, is_repeated: bool) -> Option<Vec<Stmt>> {
         for_subgroups.map(|(rows, chunks)| Shape { rows, chunk: 1, chunks, threads: 512, in_registers: true });
     let fits = |shape: &Shape| {
         let bytes = |layout: &Layout| {
-            copy_extents(&table, layout, *shape).iter().product::<u32>()
-                * cx.function.buffers[layout.buffer].element.bytes()
+            copy_extents(&table, layout, *shape).iter().product::<u32>() * cx.element_bytes(layout.buffer)
         };
         shape.threads <= cx.target.max_group_size
             && table.layouts.iter().map(bytes).sum::<u32>() <= cx.target.local_memory - 1024
@@ -399,7 +398,7 @@ fn redirect(
     for mut stmt in std::mem::take(&mut region.stmts) {
         stmt.regions_mut().iter_mut().for_each(|inner| redirect(cx, inner, buffer, copy, place));
         if let Stmt::Op(op) = &stmt
-            && op.effect.reads().or(op.effect.writes()) == Some(buffer)
+            && op.effect.buffer() == Some(buffer)
         {
             let mut local: Op = op.clone();
             local.effect.map_buffers(|_| copy);
