@@ -4,7 +4,7 @@
 //! then goes through to the second-level cache.
 
 use updraft_analysis::{Context, Footprint};
-use updraft_ir::{Buffer, Builtin, DeviceKind, Effect, Space, Stmt};
+use updraft_ir::{Buffer, Builtin, DeviceKind, Space};
 use updraft_schedule::{Kernel, interleave_on_chip};
 
 /// The threads that must still fit on a compute unit, if the launch has that many for each.

@@ -128,7 +128,7 @@ pub(crate) fn unroll(cx: &mut Context, mut count: For, factor: u32, out: &mut Ve
     if factor < 2
         || cx.ty(step) != Type::I32
         || !matches!(count.body.end, End::Yield(_))
-        || size > LONG_TRIP && !copies_overlap(cx, &count)
+        || size > LONG_TRIP && waits_for_exits(cx, &count)
         || !cx.within(step, 1, MAX_STEP)
     {
         return out.push(Stmt::For(count));
@@ -162,12 +162,9 @@ fn only_tests(cx: &mut Context, count: &For) -> bool {
     count.body.escapes() && count.body.stmts.iter().all(|stmt| exit_test(cx, stmt).is_some())
 }
 
-/// Whether one trip could start before the last has ended. Branches keep a driver from doing that by itself.
-fn copies_overlap(cx: &mut Context, count: &For) -> bool {
-    count.body.stmts.iter().all(|stmt| stmt.regions().is_empty())
-        || leading_loads(cx, count) > 0
-        || only_tests(cx, count)
-        || can_interleave(cx, count, true).is_ok()
+/// Whether each trip must wait for the exits of the one before it, with no load to start meanwhile.
+fn waits_for_exits(cx: &mut Context, count: &For) -> bool {
+    count.body.escapes() && leading_loads(cx, count) == 0 && !only_tests(cx, count)
 }
 
 /// Tells why the statements of different trips cannot run side by side, leaving what is carried to follow in order.
