@@ -128,7 +128,7 @@ native_method! {
         let settings = parse_properties(|property| Ok(Settings::parse(property)?))?;
         // CUDA is asked first by default. Where it has a GPU, the other drivers are never loaded.
         if settings.interpreter.is_none() && settings.enables(Backend::Cuda) {
-            updraft_cuda::discover(&settings);
+            updraft_cuda::start();
         }
         Ok(())
     }

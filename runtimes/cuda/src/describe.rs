@@ -46,10 +46,11 @@ pub fn describe(ordinal: i32, driver_version: i32, settings: &Settings) -> Resul
         [CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH].map(get);
     let measured = (u64::from(kilohertz) * u64::from(bits / 4) * 9 / 10_000_000) as u32;
     let usual = Speeds::nvidia(sm, if measured > 0 { measured } else { Speeds::GPU.bandwidth });
+    let clock_mhz = get(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1000;
     let speeds = Speeds {
         fp64_slowdown: get(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO).max(2),
         resident_threads: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR).max(usual.busy_threads),
-        ..usual.at_clock(get(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1000)
+        ..usual.at_clock(clock_mhz)
     };
     let target = settings.restrict(Target {
         format: CodeFormat::Ptx { sm },
@@ -87,7 +88,7 @@ pub fn describe(ordinal: i32, driver_version: i32, settings: &Settings) -> Resul
         memory_bytes: memory_bytes as u64,
         max_allocation_bytes: memory_bytes as u64,
         constant_bytes: get(CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY).into(),
-        clock_mhz: get(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1000,
+        clock_mhz,
         max_group_extent: extents.map(|axis| get(axis).min(target.max_group_size)),
         shares_host_memory: false,
         has_addresses: true,

@@ -40,6 +40,13 @@ pub fn discover(settings: &Settings) -> Discovery {
     found
 }
 
+/// Does the slow part of [`discover`] beforehand. Whatever goes wrong is left for that to report.
+pub fn start() {
+    if driver::LIBRARY.is_ok() {
+        _ = start_driver();
+    }
+}
+
 /// Returns the driver's version and its number of devices.
 fn start_driver() -> Result<(i32, i32), String> {
     let (mut version, mut count) = (0, 0);

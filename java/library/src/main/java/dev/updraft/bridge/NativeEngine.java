@@ -47,7 +47,6 @@ public final class NativeEngine implements Engine {
             if (problem != null) {
                 throw new UnsatisfiedLinkError(problem);
             }
-            Native.initialise(Native.class);
             Segments.allocateLargeArraysWith(new MappedArrays());
             engine = new NativeEngine();
             loaded = engine;
@@ -62,11 +61,6 @@ public final class NativeEngine implements Engine {
      */
     public static long launchCount() {
         return loaded == null ? 0 : Native.launchCount();
-    }
-
-    /** Does the part of finding devices that commits to no setting, so that the first graph waits less. */
-    public void loadDrivers() {
-        Native.loadDrivers();
     }
 
     @Override

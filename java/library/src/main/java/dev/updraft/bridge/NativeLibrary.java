@@ -28,14 +28,39 @@ import org.jspecify.annotations.Nullable;
  * <p>Each class loader copies it into a new private folder, loads it and deletes the copy. Nothing is ever read back
  * from an earlier run, so there is no file to corrupt, to share between processes or to tamper with.
  */
-final class NativeLibrary {
+public final class NativeLibrary {
     static final String FILE_NAME = System.mapLibraryName("updraft");
     private static final int COPY_BUFFER_BYTES = 1 << 18;
 
+    private static boolean isLoaded;
+
     private NativeLibrary() {}
 
-    /** Loads the library. Returns null on success, or else one line that says why it cannot be loaded. */
-    static @Nullable String load() {
+    /** Loads the library if it can, and then the drivers that are slow to start and surely needed. */
+    public static void loadWithDrivers() {
+        if (load() == null) {
+            Native.loadDrivers();
+        }
+    }
+
+    /** Starts the parts of the JDK that loading will use, so that another thread which is at it need not. */
+    public static void warmUp() {
+        PrivateFolder.warmUp();
+        // The JDK formats a warning before it loads a library.
+        var _ = String.format("%s%n", Native.class.getName());
+    }
+
+    /** Loads the library, unless that has been done. Returns null on success, or else one line that says why not. */
+    static synchronized @Nullable String load() {
+        String problem = isLoaded ? null : findAndLink();
+        if (problem == null && !isLoaded) {
+            Native.initialise(Native.class);
+            isLoaded = true;
+        }
+        return problem;
+    }
+
+    private static @Nullable String findAndLink() {
         String build = Flags.path("updraft.library");
         try {
             if (build != null) {

@@ -63,6 +63,16 @@ final class PrivateFolder implements AutoCloseable {
         return folder;
     }
 
+    /** Loads the JDK's classes that {@link #createIn} needs. */
+    static void warmUp() {
+        try {
+            var _ = PosixFilePermissions.asFileAttribute(Set.of(OWNER_READ));
+            var _ = Files.getAttribute(Path.of("/"), "unix:uid");
+        } catch (IOException | UnsupportedOperationException e) {
+            // Such a system does not need them.
+        }
+    }
+
     /** Deletes the libraries that earlier processes on Windows could not. It refuses for those that are still loaded. */
     static void removeLeftovers(Path parent) throws IOException {
         try (DirectoryStream<Path> folders = Files.newDirectoryStream(parent, PREFIX + "*")) {

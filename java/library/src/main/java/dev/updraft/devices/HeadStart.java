@@ -1,6 +1,7 @@
 package dev.updraft.devices;
 
 import dev.updraft.bridge.NativeEngine;
+import dev.updraft.bridge.NativeLibrary;
 import dev.updraft.config.Flags;
 
 /**
@@ -10,39 +11,36 @@ import dev.updraft.config.Flags;
  * <p>Nothing is decided here: no device is chosen or opened, and the settings are read again for the first graph.
  */
 public final class HeadStart extends Thread {
-    private HeadStart() {
+    /** One thread does only what the driver's start has to wait for, and another does the rest. */
+    private final boolean startsDriver;
+
+    private HeadStart(boolean startsDriver) {
         super(null, null, "updraft-head-start", 0, false);
+        this.startsDriver = startsDriver;
         setDaemon(true);
     }
 
-    /** Begins on another thread. */
+    /** Begins on other threads. */
     public static void begin() {
         try {
-            new HeadStart().start();
+            new HeadStart(true).start();
+            new HeadStart(false).start();
         } catch (OutOfMemoryError | SecurityException e) {
             // This process may start no more threads, so the first graph does the work.
-        }
-    }
-
-    /** The JDK formats a warning before it loads the library, and its formatter takes milliseconds to start. */
-    private static final class Formatting extends Thread {
-        Formatting() {
-            super(null, null, "updraft-head-start", 0, false);
-            setDaemon(true);
-        }
-
-        @Override
-        public void run() {
-            var _ = String.format("%s%n", getName());
         }
     }
 
     @Override
     public void run() {
         try {
-            if (!Flags.isJvmOnly()) {
-                new Formatting().start();
-                NativeEngine.load().loadDrivers();
+            if (Flags.isJvmOnly()) {
+                return;
+            }
+            if (startsDriver) {
+                NativeLibrary.loadWithDrivers();
+            } else {
+                NativeLibrary.warmUp();
+                NativeEngine.load();
             }
         } catch (RuntimeException | LinkageError | OutOfMemoryError e) {
             // The thread that needs a device tries again, and reports the problem.
