@@ -128,8 +128,10 @@ impl Commands {
                 pace::submit(port, list, &mut self.forecast, is_sliceable)
             }
         }?;
-        let running = self.timings.iter().flatten().map(|timing| Duration::from_nanos(timing.duration)).sum();
-        self.submission = (start, (journal.now() - start).saturating_sub(running));
+        if journal.graph.is_some() {
+            let running = self.timings.iter().flatten().map(|timing| Duration::from_nanos(timing.duration)).sum();
+            self.submission = (start, (journal.now() - start).saturating_sub(running));
+        }
         Ok(())
     }
 

@@ -59,14 +59,18 @@ pub struct Forecast {
     version: u64,
     /// The seconds of its kernels and copies, if it is short enough to stay whole.
     whole: Option<f64>,
+    /// Whether it would be run in another way if it turned out to be slower. Otherwise nothing need time it.
+    may_be_cut: bool,
 }
 
 /// What a plan knows of how long its kernels take on one device.
 #[derive(Default)]
 pub struct Pace {
     pub stopping: Option<Stopping>,
-    /// When the execution first waited for a kernel. Reading the clock any sooner would delay that kernel.
-    pub began: Option<Instant>,
+    /// Whether the execution has launched anything.
+    has_launched: bool,
+    /// When it was first timed. A short one never is, since reading the clock would add much to it.
+    began: Option<Instant>,
     kernels: FxHashMap<usize, Timed>,
     /// Counts the changes to `kernels`.
     version: u64,
@@ -118,6 +122,10 @@ fn longest_copies(commands: &[Command]) -> f64 {
 }
 
 impl Pace {
+    pub fn begin_execution(&mut self) {
+        (self.has_launched, self.began) = (false, None);
+    }
+
     /// Notes how long a wait took. Data can make kernels slower, and they are then timed afresh.
     pub fn waiting<T>(&mut self, wait: impl FnOnce() -> T) -> T {
         let Some(allowed) = self.allowed.take() else { return wait() };
@@ -130,9 +138,10 @@ impl Pace {
         outcome
     }
 
-    fn check(&self) -> Result<()> {
+    fn check(&mut self) -> Result<()> {
         let Some(Stopping { must_stop, is_strict, .. }) = self.stopping else { return Ok(()) };
-        let is_long = self.began.is_some_and(|began| began.elapsed().as_secs_f64() > WHOLE);
+        let is_first = !std::mem::replace(&mut self.has_launched, true);
+        let is_long = !is_first && self.began.get_or_insert_with(Instant::now).elapsed().as_secs_f64() > WHOLE;
         if (is_strict || is_long) && must_stop()? { Err(Error::Stopped) } else { Ok(()) }
     }
 
@@ -157,7 +166,8 @@ impl Pace {
         }
         let time: Option<f64> = commands.iter().map(|command| self.time(&command.operation, target)).sum();
         let whole = time.filter(|&time| time <= longest).map(|time| time + longest_copies(commands));
-        Forecast { version: self.version, whole }
+        let may_be_cut = self.is_strict(target) || (0..commands.len()).any(is_sliceable);
+        Forecast { version: self.version, whole, may_be_cut }
     }
 
     /// The seconds that a wave of `launch` takes, if that is known.
@@ -208,7 +218,9 @@ pub unsafe fn submit(
             let run = Run { port, target, is_timed: list.is_timed(), start: Instant::now(), timings };
             return run.all(commands, is_sliceable).map(Some);
         };
-        *pace.allowed.get_or_insert(WHOLE) += time;
+        if forecast.may_be_cut || pace.allowed.is_some() {
+            *pace.allowed.get_or_insert(WHOLE) += time;
+        }
     }
     // SAFETY: the caller's promise.
     unsafe { port.submit(list) }.map(|()| None)

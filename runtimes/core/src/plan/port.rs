@@ -52,7 +52,7 @@ impl Ports {
     }
 
     pub fn begin_execution(&mut self) {
-        self.0.iter_mut().for_each(|port| port.pace.began = None);
+        self.0.iter_mut().for_each(|port| port.pace.begin_execution());
     }
 
     pub fn take_late_failure(&mut self) -> Option<DeviceError> {
