@@ -55,8 +55,8 @@ pub(crate) fn outline(
     };
     let mut launches: Vec<Vec<Stmt>> = stages.into_iter().enumerate().map(launch).collect();
     builder.fill_in(cx, &mut host, &mut launches);
-    builder.program.gain_on_host = report::tell_all(cx, &host, &builder.reports);
     builder.program.host = host;
+    report::tell_all(cx, &mut builder.program, &builder.reports);
     Ok(builder.program)
 }
 

@@ -1,5 +1,6 @@
 //! Tells the user what each kernel costs, and warns of those that leave most of a GPU idle for long.
 
+use crate::Program;
 use std::time::Duration;
 use updraft_analysis::{Context, closure, has_effect, has_loop};
 use updraft_ir::{CompareOp, DeviceKind, Effect, Loc, Node, Region, Stmt, Value};
@@ -17,8 +18,35 @@ const LONG_WALK: i64 = 1 << 16;
 
 /// A core of the host runs a thread's code at least this many times as fast as a GPU does.
 const HOST_SPEED: f64 = 5.0;
-/// It streams memory at most this many times as slowly.
+/// It reads and writes memory at most this many times as slowly.
 const HOST_SLOWNESS: f64 = 500.0;
+
+/// An estimate for one thread lets its loads overlap. It is this many times too low if each must wait for the last.
+const LATENCY_DOUBT: f64 = 30.0;
+
+/// A kernel that has work only if a test of the data fails, and then leaves a notice.
+#[derive(Clone, Debug)]
+pub(crate) struct StandIn {
+    notices: Vec<String>,
+    /// The most that its launches can take, and what the host would lose on the task's other loops, in microseconds.
+    longest: f64,
+    loss: f64,
+}
+
+impl Program {
+    /// [`Program::gain_on_host`] for data with which a kernel has left `notice`, in an execution of this length.
+    pub fn gain_after(&self, notice: &str, elapsed: Duration) -> Duration {
+        let named = self.stand_ins.iter().filter(|stand_in| stand_in.notices.iter().any(|it| it == notice));
+        let gain = |it: &StandIn| it.longest.min(elapsed.as_micros() as f64) * (1.0 - 1.0 / HOST_SPEED) - it.loss;
+        Duration::from_micros(named.map(gain).fold(0.0, f64::max) as u64)
+    }
+
+    /// The most that [`Program::gain_after`] can give.
+    pub fn greatest_gain(&self) -> Duration {
+        let notices = self.stand_ins.iter().flat_map(|stand_in| &stand_in.notices);
+        notices.map(|notice| self.gain_after(notice, Duration::MAX)).max().unwrap_or_default()
+    }
+}
 
 /// What is known of one of a program's launches.
 pub(crate) struct Report {
@@ -31,6 +59,7 @@ pub(crate) struct Report {
     may_end_early: bool,
     /// Whether it stands in for a loop that has failed a test, and then tells the user so itself.
     is_fallback: bool,
+    notices: Vec<String>,
 }
 
 /// How often the host comes to a statement in one execution.
@@ -56,18 +85,25 @@ impl Report {
             && !kernel.body.any(&mut |stmt| matches!(stmt, Stmt::Loop(repeat) if may_skip(&repeat.body)));
         let (loc, estimate, group_size) = (kernel.line(), kernel.estimate(cx), kernel.group_size.iter().product());
         let may_end_early = kernel.body.any(&mut |stmt| matches!(stmt, Stmt::For(count) if count.body.escapes()));
-        let is_fallback = !is_certain && kernel.body.any_effect(|effect| matches!(effect, Effect::Notice(_)));
+        let mut notices = Vec::new();
+        kernel.body.walk_ops(|op| {
+            if let Effect::Notice(text) = &op.effect {
+                notices.push(text.to_string());
+            }
+        });
+        let is_fallback = !is_certain && !notices.is_empty();
         if let Some(length) = longest_walk(cx, &kernel.body).filter(|_| estimate.threads == 1.0) {
             let estimate = Estimate { micros: length as f64 * MICROS_TO_AN_ELEMENT, limit: Limit::Latency, ..estimate };
-            return Report { loc, estimate, group_size, is_certain: true, may_end_early: false, is_fallback };
+            return Report { loc, estimate, group_size, is_certain: true, may_end_early: false, is_fallback, notices };
         }
-        Report { loc, estimate, group_size, is_certain, may_end_early, is_fallback }
+        Report { loc, estimate, group_size, is_certain, may_end_early, is_fallback, notices }
     }
 
     /// The least time that the host would save on its launches, in microseconds. It is negative for most kernels.
     fn gain_on_host(&self, times: Times) -> f64 {
         let Estimate { micros, threads, limit } = self.estimate;
-        let slowness = (threads / HOST_SPEED).min(if limit == Limit::Memory { HOST_SLOWNESS } else { f64::INFINITY });
+        let moves_data = matches!(limit, Limit::Memory | Limit::Scatter);
+        let slowness = (threads / HOST_SPEED).min(if moves_data { HOST_SLOWNESS } else { f64::INFINITY });
         let gain = micros * (1.0 - slowness) * times.count as f64;
         if self.is_certain && !self.may_end_early && !times.at_most && micros >= LONG_LAUNCH {
             gain
@@ -159,17 +195,29 @@ fn longest_walk(cx: &mut Context, region: &Region) -> Option<i64> {
     region.stmts.iter().filter_map(length).max()
 }
 
-/// Adds a line for each launch of the `host` program, whose `reports` these are. Gives [`crate::Program::gain_on_host`].
-pub(crate) fn tell_all(cx: &mut Context, host: &Region, reports: &[Report]) -> Duration {
-    let mut micros = 0.0;
-    visit(cx, host, Times { count: 1, at_most: false, is_repeated: false }, &mut |cx, number, times| {
+/// Adds a line for each launch of the `program`, whose `reports` these are, and notes what the host would gain.
+pub(crate) fn tell_all(cx: &mut Context, program: &mut Program, reports: &[Report]) {
+    let mut launches = Vec::new();
+    visit(cx, &program.host, Times { count: 1, at_most: false, is_repeated: false }, &mut |cx, number, times| {
         reports[number as usize].tell(cx, number, times);
-        micros += reports[number as usize].gain_on_host(times);
+        launches.push((&reports[number as usize], times));
     });
     // The host would add a float `@Reduce` in another order, and a grid of one thread is the author's choice.
     let rounds = cx.function.buffers.values().any(|data| data.reduce && data.element.ty().is_float());
-    let may_move = cx.target.kind == DeviceKind::Gpu && cx.arguments.grid.is_none() && !cx.options.sanitize && !rounds;
-    Duration::from_micros(if may_move { micros as u64 } else { 0 })
+    if cx.target.kind != DeviceKind::Gpu || cx.arguments.grid.is_some() || cx.options.sanitize || rounds {
+        return;
+    }
+    let gain = |&(report, times): &(&Report, Times)| report.gain_on_host(times);
+    program.gain_on_host = Duration::from_micros(launches.iter().map(gain).sum::<f64>() as u64);
+    for (report, times) in launches.iter().filter(|(it, _)| !it.notices.is_empty() && it.estimate.threads == 1.0) {
+        // The host runs neither the loop's test nor its parallel form.
+        let others = launches.iter().filter(|(other, _)| other.loc.is_some() && other.loc != report.loc);
+        program.stand_ins.push(StandIn {
+            notices: report.notices.clone(),
+            longest: report.estimate.micros * LATENCY_DOUBT * times.count as f64,
+            loss: -others.map(gain).sum::<f64>(),
+        });
+    }
 }
 
 fn visit(cx: &mut Context, region: &Region, times: Times, launch: &mut dyn FnMut(&mut Context, u32, Times)) {

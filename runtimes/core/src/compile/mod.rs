@@ -19,7 +19,7 @@ pub(crate) use kernel::Built;
 pub use library::LibraryTask;
 pub use prebuilt::{Prebuilt, PrebuiltArgument};
 pub(crate) use threads::{compiler_thread, in_parallel};
-pub(crate) use variant::{Family, Recipe, Variant};
+pub(crate) use variant::{Family, Leave, Recipe, Variant};
 pub(crate) use work::{Call, Operand, Part, Step, Work, new_launch_number};
 
 use crate::Result;

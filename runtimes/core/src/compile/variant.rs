@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 use updraft_codegen::{SoftDouble, may_lock};
 use updraft_ir::{Effect, For, Function, Loop, Op, Stmt};
 use updraft_outline::{Arguments, Options, Program};
@@ -44,6 +45,16 @@ pub struct Family {
     /// How many variants arguments have needed. It is held while compiling, so that equal tasks wait for one result.
     compiling: Mutex<usize>,
     reported: Mutex<Vec<String>>,
+    pub leave: Mutex<Option<Leave>>,
+}
+
+/// A time in which a function is left to the JVM, because its data has made one thread do its work.
+pub struct Leave {
+    pub until: Instant,
+    /// How much sooner the JVM is expected to finish arguments of this scale.
+    pub gain: Duration,
+    pub scale: Vec<u8>,
+    pub cause: String,
 }
 
 /// A function compiled for the arguments that pass some guards.
@@ -67,8 +78,8 @@ pub struct Variant {
 
 impl Family {
     pub(super) fn new(function: Arc<Function>, recipe: Recipe) -> Self {
-        let (variants, compiling, reported) = Default::default();
-        Self { function, recipe, variants, compiling, reported }
+        let (variants, compiling, reported, leave) = Default::default();
+        Self { function, recipe, variants, compiling, reported, leave }
     }
 
     /// The variant for `arguments`, if there is one already. Older ones are more specialised, so they go first.

@@ -77,29 +77,30 @@ impl FailureRecords {
         failure
     }
 
-    /// The notices that kernels have left, which the user has not seen yet.
+    /// The notices that kernels have left in this execution, each with the position of its unit.
     ///
     /// # Safety
     /// The execution must have finished.
-    pub unsafe fn take_notices(&mut self, units: &[Unit]) -> Vec<String> {
-        let bytes = self.bytes();
+    pub unsafe fn take_notices(&mut self, units: &[Unit], notices: &mut Vec<(usize, String)>) {
+        let (bytes, is_mapped) = (self.bytes(), self.on_host.mapped().is_some());
         // SAFETY: the caller's promise.
-        let records = unsafe { self.on_host.slice(0, bytes) }.chunks(FAILURE_RECORD_BYTES);
-        let mut notices = Vec::new();
+        let records = unsafe { self.on_host.slice(0, bytes) }.chunks_mut(FAILURE_RECORD_BYTES);
         for (record, &unit) in records.zip(&self.units) {
-            let (word, Unit { family, variant, .. }) = (&record[NOTICE_OFFSET..][..8], &units[unit]);
-            for kernel in variant.iter().filter(|_| word != [0; 8]).flat_map(|variant| &variant.program.kernels) {
+            let word = &mut record[NOTICE_OFFSET..][..8];
+            if *word == [0; 8] {
+                continue;
+            }
+            let mut found = None;
+            for kernel in units[unit].variant.iter().flat_map(|variant| &variant.program.kernels) {
                 kernel.body.walk_ops(|op| match &op.effect {
-                    Effect::Notice(text) if notice_word(text).to_le_bytes() == word => {
-                        notices.extend(
-                            family.iter().filter(|family| family.is_new_notice(text)).map(|_| text.to_string()),
-                        );
-                    }
+                    Effect::Notice(text) if notice_word(text).to_le_bytes() == *word => found = Some(text.to_string()),
                     _ => {}
                 });
             }
+            notices.extend(found.map(|text| (unit, text)));
+            word.fill(0);
+            self.is_clear &= is_mapped;
         }
-        notices
     }
 
     fn bytes(&self) -> usize {

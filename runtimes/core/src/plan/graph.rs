@@ -15,6 +15,7 @@ use super::pace::Stopping;
 use super::report::Reporter;
 use super::residency::{Residency, ViewId};
 use super::script::Script;
+use super::sequential;
 use super::spec::{GraphOptions, GraphSpec};
 use super::storage::State;
 use super::tuner::Tuner;
@@ -46,6 +47,8 @@ pub struct Graph {
     /// The tasks whose scalars or grid have changed.
     touched: Vec<usize>,
     has_outdated_units: bool,
+    /// Whether a unit would be better off on the JVM if one of its loops failed its test.
+    may_leave: bool,
     /// What each unit that may skip stores left out when it last ran. They are due after a successful execution.
     debts: Vec<(usize, Option<Debt>)>,
     are_debts_due: bool,
@@ -70,6 +73,7 @@ impl Graph {
             laid_out: None,
             touched: Vec::new(),
             has_outdated_units: false,
+            may_leave: false,
             debts: Vec::new(),
             are_debts_due: false,
             stores_everything: false,
@@ -183,7 +187,7 @@ impl Graph {
         let may_return_early = is_mid_chain && !self.options.observed && self.script.gives_nothing();
         let is_measured = is_tuned && self.tuner.wants_waits();
         let waits = is_measured || !(may_return_early && self.link.is_short());
-        let is_clocked = waits && (is_measured || may_return_early);
+        let is_clocked = waits && (is_measured || may_return_early || self.may_leave);
         if is_clocked {
             shared.settle()?;
         }
@@ -201,6 +205,11 @@ impl Graph {
             Some(time) => self.link.waited(time),
             None if !waits => self.link.left_running(shared),
             None => {}
+        }
+        for (position, notice) in self.script.notices.iter().filter(|_| self.may_leave) {
+            if sequential::judge(shared, &self.units[*position], notice, elapsed.unwrap_or_default()) {
+                (self.units[*position].outdated, self.has_outdated_units) = (true, true);
+            }
         }
         for (position, debt) in &mut self.debts {
             let unit = &self.units[*position];
@@ -322,10 +331,9 @@ impl Graph {
         }
         in_parallel(misses, Unit::compile_variant)?;
         if shared.flags.may_fall_back {
-            self.units
-                .iter()
-                .filter(|unit| unit.outdated)
-                .try_for_each(|unit| unit.stay_on_device(&shared.residency))?;
+            let mut outdated = self.units.iter().filter(|unit| unit.outdated);
+            outdated.try_for_each(|unit| sequential::stay_on_device(shared, unit))?;
+            self.may_leave = self.units.iter().any(sequential::may_leave);
         }
         let outdated = self.units.iter_mut().filter(|unit| unit.outdated && shared.flags.tuning);
         if outdated.filter_map(|unit| (!unit.follow_sizes()).then_some(())).count() > 0 {

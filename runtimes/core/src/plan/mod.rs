@@ -27,6 +27,7 @@ mod residency;
 mod rounds;
 mod script;
 mod seed;
+mod sequential;
 mod serpentine;
 mod spec;
 mod stage;

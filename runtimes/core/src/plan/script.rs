@@ -43,6 +43,8 @@ pub struct Script {
     /// Only if an execution may have to start again.
     checkpoints: Option<Checkpoints>,
     kernel_times: Vec<StageTimes>,
+    /// What kernels said in the last execution, with the positions of their units.
+    pub notices: Vec<(usize, String)>,
 }
 
 impl Script {
@@ -154,6 +156,7 @@ impl Script {
         waits: bool,
     ) -> Result<bool> {
         self.at_stake.clear();
+        self.notices.clear();
         self.checkpoints.iter_mut().for_each(Checkpoints::begin);
         self.carried.iter().try_for_each(|&view| shared.residency.carry(&mut shared.ports, view))?;
         if self.stages.is_empty() {
@@ -251,13 +254,20 @@ impl Script {
 
     /// Throws what the first kernel to fail threw. All queues must be idle.
     fn check(&mut self, shared: &Shared, units: &[Unit], graph: usize) -> Result<()> {
+        let mut first = None;
         for records in self.stages.iter_mut().filter_map(|stage| stage.failures.as_mut()) {
             // SAFETY: the execution has finished.
-            unsafe { records.take_notices(units) }.iter().try_for_each(|notice| shared.host.notice(notice))?;
+            unsafe {
+                first = first.or(records.take());
+                records.take_notices(units, &mut self.notices);
+            }
         }
-        let mut records = self.stages.iter_mut().filter_map(|stage| stage.failures.as_mut());
-        // SAFETY: the execution has finished.
-        let Some((unit, failure)) = records.find_map(|records| unsafe { records.take() }) else { return Ok(()) };
+        for (unit, notice) in &self.notices {
+            if units[*unit].family.as_ref().is_some_and(|family| family.is_new_notice(notice)) {
+                shared.host.notice(notice)?;
+            }
+        }
+        let Some((unit, failure)) = first else { return Ok(()) };
         Err(exception(graph, &units[unit], &failure).map_or_else(
             || {
                 let device = shared.ports[units[unit].shape.port].context.device().info().label();

@@ -5,7 +5,7 @@ use super::port::PortId;
 use super::residency::Residency;
 use crate::compile::{Family, Part, Recipe, Variant, Work, in_parallel};
 use crate::host::{Binding, TaskCode};
-use crate::{Context, Error, Result};
+use crate::{Context, Result};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,10 +14,6 @@ use updraft_outline::{Arguments, Bound, BufferFacts, Dispatch, Grid};
 
 /// The alignment that lets kernels use their widest loads.
 const VECTOR_BYTES: usize = 16;
-/// A smaller gain is not worth leaving the device for.
-const LEAST_GAIN: Duration = Duration::from_millis(100);
-/// The JVM device copies an array several times in an execution, and other tasks take it over the bus twice.
-const NANOS_TO_MOVE_A_BYTE: u64 = 2;
 
 /// A task as its graph last saw it.
 #[derive(Default)]
@@ -174,19 +170,6 @@ impl Unit {
         self.variant = Some(family.find_or_compile(compiler, &self.arguments)?);
         self.compile_time += start.elapsed();
         Ok(())
-    }
-
-    /// Refuses work that the JVM would finish much sooner, although all the plan's data must then go there and back.
-    pub fn stay_on_device(&self, residency: &Residency) -> Result<()> {
-        let Some(variant) = self.variant.as_ref().filter(|it| it.program.gain_on_host > LEAST_GAIN) else {
-            return Ok(());
-        };
-        let moving = Duration::from_nanos(residency.bytes() as u64 * NANOS_TO_MOVE_A_BYTE);
-        if variant.program.gain_on_host < moving || !variant.suits(&self.arguments) {
-            return Ok(());
-        }
-        let cause = variant.program.notices.first().map_or("", String::as_str);
-        Err(Error::Refused(format!("Most of {} is sequential, so a GPU would be slower. {cause}", self.name())))
     }
 
     /// Runs the variant's host program.

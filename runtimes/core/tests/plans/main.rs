@@ -7,5 +7,6 @@ mod host;
 mod model;
 mod probe;
 mod replay;
+mod sequential;
 mod tuning;
 mod watchdog;
