@@ -84,7 +84,7 @@ final class Native {
             int[] atomics,
             int headerBytes);
 
-    /** The switches are fma, fast math, checks, observed, print kernels and debug. */
+    /** The switches are fma, fast math, checks, observed, print kernels, debug and stoppable. */
     static native void configure(
             long handle,
             int graph,

@@ -1,14 +1,13 @@
 package dev.updraft.bridge;
 
+import dev.updraft.engine.HostArrays;
 import dev.updraft.memory.Elements;
 import java.lang.reflect.Field;
 import java.lang.reflect.Modifier;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.Deque;
 import java.util.HashMap;
-import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -29,7 +28,7 @@ final class Reach {
     /** Beyond this many objects, those that lead nowhere may be listed twice, since hashing them takes too long. */
     static final int MANY = 1024;
 
-    private final Set<Object> seen = Collections.newSetFromMap(new IdentityHashMap<>());
+    private final Set<Object> seen = HostArrays.identitySet();
     private final Deque<Object> pending = new ArrayDeque<>();
     private final Map<Class<?>, Layout> layouts = new HashMap<>();
     private final List<Object> data = new ArrayList<>();

@@ -58,7 +58,7 @@ public final class ObjectGraph {
     /** Searches the nearest objects first, and stops once it has found {@code enough}. */
     static List<Object> find(Predicate<Object> wanted, int enough, @Nullable Object[] roots) {
         List<Object> found = new ArrayList<>();
-        Set<Object> seen = Collections.newSetFromMap(new IdentityHashMap<>());
+        Set<Object> seen = HostArrays.identitySet();
         Deque<Object> work = new ArrayDeque<>(List.of((Object) roots));
         while (!work.isEmpty() && found.size() < enough) {
             forEachChild(work.poll(), child -> {

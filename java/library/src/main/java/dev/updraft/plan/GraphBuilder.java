@@ -9,12 +9,12 @@ import dev.updraft.devices.Machine;
 import dev.updraft.engine.Device;
 import dev.updraft.engine.Graph;
 import dev.updraft.engine.Graph.Transfer;
+import dev.updraft.engine.HostArrays;
 import dev.updraft.engine.Task;
 import dev.updraft.jvm.MethodTasks;
 import java.lang.reflect.Method;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Collections;
 import java.util.HashSet;
 import java.util.IdentityHashMap;
 import java.util.List;
@@ -46,7 +46,7 @@ public final class GraphBuilder {
     private final Transfers uploads = new Transfers();
     private final Transfers downloads = new Transfers();
     private final List<Snapshot.Consumption> consumed = new ArrayList<>();
-    private final Set<Object> consumedObjects = Collections.newSetFromMap(new IdentityHashMap<>());
+    private final Set<Object> consumedObjects = HostArrays.identitySet();
     private final AtomicBoolean hasGrid = new AtomicBoolean();
     private boolean inferTransfers;
 
@@ -219,7 +219,7 @@ public final class GraphBuilder {
 
     /** Returns the objects that transfers name. */
     public Set<Object> transferred() {
-        Set<Object> objects = Collections.newSetFromMap(new IdentityHashMap<>());
+        Set<Object> objects = HostArrays.identitySet();
         objects.addAll(uploads.positions.keySet());
         objects.addAll(downloads.positions.keySet());
         objects.addAll(consumedObjects);

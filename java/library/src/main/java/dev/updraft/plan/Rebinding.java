@@ -36,7 +36,8 @@ final class Rebinding {
         for (Bindings.Replacement replacement : bindings.replacements()) {
             replacements.put(replacement.original(), replacement.replacement());
         }
-        replacedArrays = identitySet(ObjectGraph.arraysIn(replacements.values().toArray()));
+        replacedArrays = HostArrays.identitySet(
+                ObjectGraph.arraysIn(replacements.values().toArray()));
         for (Bindings.Argument argument : bindings.arguments()) {
             members.withTask(argument.task());
         }
@@ -74,9 +75,9 @@ final class Rebinding {
         }
         // A replacement goes up at every execution, even where its original was named nowhere, unless it is adopted or
         // is one of the graph's own arrays that live on the device.
-        Set<Object> own = identitySet(ObjectGraph.arraysIn(graph.roots()));
+        Set<Object> own = HostArrays.identitySet(ObjectGraph.arraysIn(graph.roots()));
         own.addAll(Arrays.asList(graph.roots()));
-        Set<Object> results = identitySet(List.of());
+        Set<Object> results = HostArrays.identitySet();
         for (Transfer download : graph.downloads()) {
             results.addAll(ObjectGraph.arraysIn(copier.substitute(download.object())));
             results.addAll(replacementsOfHolders(download.object()));
@@ -91,7 +92,7 @@ final class Rebinding {
                 disown(own, upload.object());
             }
         }
-        Set<Object> fresh = identitySet(arraysOf(tasks));
+        Set<Object> fresh = HostArrays.identitySet(arraysOf(tasks));
         fresh.retainAll(replacedArrays);
         own.forEach(fresh::remove);
         for (Consumed adopted : consumed) {
@@ -101,7 +102,7 @@ final class Rebinding {
                 graph.name(),
                 List.copyOf(tasks),
                 rebind(graph.uploads(), fresh, own),
-                rebind(graph.downloads(), results, identitySet(List.of())),
+                rebind(graph.downloads(), results, HostArrays.identitySet()),
                 List.copyOf(consumed),
                 graph.inferTransfers());
     }
@@ -112,7 +113,7 @@ final class Rebinding {
         replacements.forEach((original, replacement) -> {
             if (!HostArrays.isArray(original)
                     && !Collections.disjoint(
-                            identitySet(ObjectGraph.arraysIn(original)), ObjectGraph.arraysIn(named))) {
+                            HostArrays.identitySet(ObjectGraph.arraysIn(original)), ObjectGraph.arraysIn(named))) {
                 arrays.addAll(ObjectGraph.arraysIn(replacement));
             }
         });
@@ -189,7 +190,7 @@ final class Rebinding {
      */
     boolean isSelfContained() {
         for (Graph graph : graphs) {
-            Set<Object> kept = identitySet(arraysOf(graph.tasks()));
+            Set<Object> kept = HostArrays.identitySet(arraysOf(graph.tasks()));
             for (Transfer upload : graph.uploads()) {
                 if (upload.mode() == EVERY_EXECUTION) {
                     ObjectGraph.arraysIn(upload.object()).forEach(kept::remove);
@@ -214,11 +215,5 @@ final class Rebinding {
             Collections.addAll(roots, task.arguments());
         }
         return ObjectGraph.arraysIn(roots.toArray());
-    }
-
-    private static Set<Object> identitySet(List<Object> objects) {
-        Set<Object> set = Collections.newSetFromMap(new IdentityHashMap<>(objects.size()));
-        set.addAll(objects);
-        return set;
     }
 }

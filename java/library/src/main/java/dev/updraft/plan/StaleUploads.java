@@ -1,14 +1,13 @@
 package dev.updraft.plan;
 
 import dev.updraft.engine.Graph;
+import dev.updraft.engine.HostArrays;
 import dev.updraft.engine.Log;
 import dev.updraft.jvm.ObjectGraph;
 import java.lang.ref.WeakReference;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.Deque;
-import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -77,7 +76,7 @@ final class StaleUploads {
 
     /** An array that is only downloaded is taken for an output. */
     private static Set<Object> inputsOf(Graph graph) {
-        Set<Object> inputs = Collections.newSetFromMap(new IdentityHashMap<>());
+        Set<Object> inputs = HostArrays.identitySet();
         inputs.addAll(arraysIn(graph.roots()));
         graph.downloads().forEach(download -> arraysIn(download.object()).forEach(inputs::remove));
         graph.uploads().forEach(upload -> inputs.addAll(arraysIn(upload.object())));
