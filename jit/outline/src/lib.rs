@@ -9,6 +9,7 @@ mod discard;
 mod divide;
 mod extract;
 mod host;
+mod inspections;
 mod intervals;
 mod on_chip;
 mod outline;
@@ -17,6 +18,7 @@ mod program;
 mod report;
 
 pub use compile::compile;
+pub use inspections::Inspection;
 pub use program::{Access, Bound, Chunk, Dispatch, Memory, Program, Repeat};
 pub use updraft_analysis::{Arguments, BufferFacts, Error, Grid, MAX_DISPATCHES, Options};
 pub use updraft_opt::{Fusibility, concatenate};

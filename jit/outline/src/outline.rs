@@ -1,5 +1,6 @@
 //! Makes a function of each scheduled kernel, and the host program that launches them.
 
+use crate::inspections::Inspecting;
 use crate::prefetch::Prefetcher;
 use crate::program::{Launch, Memory, Program};
 use crate::report::{self, Report};
@@ -56,6 +57,11 @@ pub(crate) fn outline(
     let mut launches: Vec<Vec<Stmt>> = stages.into_iter().enumerate().map(launch).collect();
     builder.fill_in(cx, &mut host, &mut launches);
     builder.program.host = host;
+    let tested = cx.inspecting.iter().filter_map(|buffer| match builder.memory.get(buffer)? {
+        Memory::Scratch(position) => Some(*position),
+        Memory::Argument(_) => None,
+    });
+    builder.program.inspecting = Inspecting::new(tested.collect(), &builder.program.kernels);
     report::tell_all(cx, &mut builder.program, &builder.reports);
     Ok(builder.program)
 }

@@ -1,6 +1,7 @@
 //! A compiled task: kernels, and the host program that launches them.
 
 use crate::host::Host;
+use crate::inspections::Inspecting;
 use crate::report::StandIn;
 use crate::{Arguments, BufferFacts, Error};
 use rustc_hash::FxHashMap;
@@ -125,6 +126,7 @@ pub struct Program {
     /// How much sooner a core of the host would be done, because the task is mostly one long sequential loop.
     pub gain_on_host: std::time::Duration,
     pub(crate) stand_ins: Vec<StandIn>,
+    pub(crate) inspecting: Inspecting,
     pub(crate) values: Values,
     pub(crate) sizes: Vec<Value>,
     pub(crate) guards: Vec<Guard>,

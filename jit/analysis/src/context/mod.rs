@@ -49,6 +49,8 @@ pub struct Context<'a> {
     pub padded: FxHashSet<Buffer>,
     /// The scratch buffers in which a pass has given each iteration places of its own, which needs no proof.
     pub expanded: FxHashSet<Buffer>,
+    /// The scratch buffers of tests that only look at indices, whose verdicts may outlast an execution.
+    pub inspecting: FxHashSet<Buffer>,
     /// For the marks of each tally, the arrays whose stores it counts. Those stores need no order.
     pub tallies: rustc_hash::FxHashMap<Buffer, Vec<Buffer>>,
     /// The marks that only tell schedules which stores are counted. Kernels leave their stores out.
@@ -111,6 +113,7 @@ impl<'a> Context<'a> {
             candidate: 0,
             padded: Default::default(),
             expanded: Default::default(),
+            inspecting: Default::default(),
             tallies: Default::default(),
             unread: Default::default(),
             passed_through: Default::default(),

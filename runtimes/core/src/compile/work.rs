@@ -5,7 +5,7 @@ use crate::device::Grid;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use updraft_outline::{Access, Bound, Dispatch, Memory};
+use updraft_outline::{Access, Bound, Dispatch, Inspection, Memory};
 
 /// Lets a kernel tell its own failure from an earlier launch's. The first that can fail in an execution has zero.
 static LAUNCH_NUMBERS: AtomicU64 = AtomicU64::new(1);
@@ -76,6 +76,8 @@ pub struct Work {
     /// The size of each scratch buffer.
     pub scratch: Vec<u64>,
     pub steps: Vec<Step>,
+    /// Their dispatches are numbered as [`Work::calls`] are.
+    pub inspections: Vec<Inspection>,
     pub can_fail: bool,
 }
 
@@ -156,6 +158,7 @@ impl Work {
         let only_calls = |work: &Work| work.calls().count() == work.steps.len();
         (&self.access, &self.scratch, self.can_fail) == (&other.access, &other.scratch, other.can_fail)
             && (&self.light_uses, &self.reduced) == (&other.light_uses, &other.reduced)
+            && self.inspections == other.inspections
             && self.steps.len() == other.steps.len()
             && only_calls(self)
             && only_calls(other)

@@ -231,6 +231,12 @@ impl Addresses {
         }
     }
 
+    /// Gives some scratch buffers other places.
+    pub fn with_scratch(mut self, places: impl Iterator<Item = (usize, DevicePointer)>) -> Self {
+        places.for_each(|(position, pointer)| self.scratch[position] = pointer);
+        self
+    }
+
     /// # Panics
     /// If the operand is a scalar.
     pub fn pointer(&self, operand: Operand) -> DevicePointer {

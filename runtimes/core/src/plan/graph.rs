@@ -168,22 +168,24 @@ impl Graph {
             shared.settle()?;
             return batch::run(shared, (&self.arrays, &self.units), &self.options, batch_bytes);
         }
+        let is_tuned = shared.flags.tuning && !self.options.observed;
+        // A rival runs its tests, so the kernels that it is compared with must do so too.
+        let keeps_verdicts = self.script.review_verdicts(&shared.residency, !is_tuned || self.tuner.is_done());
         if self.script.is_outdated() {
             shared.settle()?;
             self.link = Link::default();
             let started = Instant::now();
-            let mut written = self.script.write(shared, (&self.arrays, &self.units), &self.options);
+            let mut written = self.script.write(shared, (&self.arrays, &self.units), &self.options, keeps_verdicts);
             // The host's collector knows nothing of device memory, so it may have had no reason to run.
             if matches!(written, Err(Error::OutOfMemory(_))) {
                 shared.host.collect_garbage()?;
                 shared.residency.release_dead();
-                written = self.script.write(shared, (&self.arrays, &self.units), &self.options);
+                written = self.script.write(shared, (&self.arrays, &self.units), &self.options, false);
             }
             shared.residency.drop_spare_memory();
             written?;
             self.tuner.charge(started.elapsed());
         }
-        let is_tuned = shared.flags.tuning && !self.options.observed;
         let may_return_early = is_mid_chain && !self.options.observed && self.script.gives_nothing();
         let is_measured = is_tuned && self.tuner.wants_waits();
         let waits = is_measured || !(may_return_early && self.link.is_short());

@@ -36,6 +36,7 @@ mod tuner;
 mod unit;
 mod upload;
 mod usage;
+mod verdicts;
 mod view;
 
 pub use commands::launch_count;

@@ -28,6 +28,8 @@ use std::sync::Arc;
 pub struct Script {
     stages: Vec<Stage>,
     is_current: bool,
+    /// Whether the last execution ran to its end.
+    has_succeeded: bool,
     is_timed: bool,
     gives_nothing: bool,
     /// The storages that the downloads bring back whole.
@@ -87,12 +89,22 @@ impl Script {
         }
     }
 
+    /// Decides which tests the next execution leaves out. Returns whether that, and nothing else, outdates the script.
+    pub fn review_verdicts(&mut self, residency: &Residency, may_keep: bool) -> bool {
+        let may_keep = std::mem::take(&mut self.has_succeeded) && may_keep;
+        let review = |changed, stage: &mut Stage| stage.verdicts.review(residency, may_keep) | changed;
+        let has_changed = self.is_current && self.stages.iter_mut().fold(false, review);
+        self.is_current &= !has_changed;
+        has_changed
+    }
+
     /// Allocates what the units need and writes their commands. Lists that come out the same keep their recordings.
     pub fn write(
         &mut self,
         shared: &mut Shared,
         (arrays, units): (&Arrays, &[Unit]),
         options: &GraphOptions,
+        keeps_verdicts: bool,
     ) -> Result<()> {
         let runs: Vec<&[Unit]> = units.chunk_by(|a, b| a.shape.port == b.shape.port).collect();
         let ports = || runs.iter().map(|run| run[0].shape.port);
@@ -127,6 +139,9 @@ impl Script {
             stage.units = first_unit..first_unit + runs[index].len();
             first_unit = stage.units.end;
             stage.choose_transfers(shared, arrays, &usages, index);
+            if !keeps_verdicts {
+                stage.verdicts.renew(&shared.residency, arrays, units, stage.units.clone())?;
+            }
             stage.write(shared, arrays, units, is_sure)?;
         }
 
@@ -198,6 +213,7 @@ impl Script {
                 }
             }
         }
+        self.has_succeeded = true;
         Ok(true)
     }
 

@@ -17,8 +17,9 @@ use super::rounds::Rounds;
 use super::storage::{Placement, Replica};
 use super::unit::Unit;
 use super::usage::Usage;
+use super::verdicts::Verdicts;
 use crate::Result;
-use crate::compile::{Operand, Step};
+use crate::compile::{Call, Operand, Step};
 use crate::device::{ALIGNMENT, DevicePointer, HostMemory, HostPointer, Operation};
 use crate::memory::Allocation;
 use std::ops::Range;
@@ -67,6 +68,7 @@ pub struct Stage {
     pub mailbox: Option<Allocation<HostMemory>>,
     pub failures: Option<FailureRecords>,
     scratch: Scratch,
+    pub verdicts: Verdicts,
     /// Where each unit's commands start, unless they are interleaved with transfers or not in `main`.
     unit_starts: Vec<Option<usize>>,
     /// Whether an array was not worth registering yet, but will be if the graph runs again.
@@ -78,7 +80,7 @@ pub struct Stage {
 impl Stage {
     pub fn new(port: PortId) -> Self {
         let (needs, changes, uploads, downloads, main, commit, unit_starts) = Default::default();
-        let (rounds, mailbox, failures, scratch, is_provisional, writes_host) = Default::default();
+        let (rounds, mailbox, failures, scratch, verdicts, is_provisional, writes_host) = Default::default();
         Self {
             port,
             units: 0..0,
@@ -92,6 +94,7 @@ impl Stage {
             mailbox,
             failures,
             scratch,
+            verdicts,
             unit_starts,
             is_provisional,
             writes_host,
@@ -231,8 +234,11 @@ impl Stage {
         for position in self.units.clone() {
             let addresses = self.addresses(residency, arrays, position, &units[position]);
             self.unit_starts.push(Some(self.main.len()));
+            let mut calls = 0;
             for step in &units[position].work.steps {
+                calls += usize::from(matches!(step, Step::Call(_)));
                 match (step, &mut self.mailbox) {
+                    (Step::Call(_), _) if self.verdicts.skips(position, calls - 1) => {}
                     (Step::Call(call), _) => {
                         let index = self.main.push(Purpose::of_call(position, call), addresses.launch(call));
                         call.direction.into_iter().for_each(|slot| self.main.serpentine.add(index, slot));
@@ -287,8 +293,13 @@ impl Stage {
     /// Replaces the launches of a unit whose work has kept its shape. Returns whether that was possible.
     pub fn rewrite_calls(&mut self, residency: &Residency, arrays: &Arrays, position: usize, unit: &Unit) -> bool {
         let Some(&Some(start)) = self.unit_starts.get(position - self.units.start) else { return false };
+        if !self.verdicts.follow(position, unit) {
+            return false;
+        }
         let addresses = self.addresses(residency, arrays, position, unit);
-        (start..).zip(unit.work.calls()).for_each(|(index, call)| self.main.list.set(index, addresses.launch(call)));
+        for (index, call) in (start..).zip(due_calls(&self.verdicts, position, unit)) {
+            self.main.list.set(index, addresses.launch(call));
+        }
         true
     }
 
@@ -299,10 +310,13 @@ impl Stage {
         }
         let mut uses = Vec::new();
         uses.resize_with(if self.main.len() <= branches::MOST_COMMANDS { self.main.len() } else { 0 }, || None);
-        for (unit, &start) in units[self.units.clone()].iter().zip(&self.unit_starts) {
-            let storage = |position: usize| residency.view(arrays.entries[unit.arrays[position]].view).storage;
+        for (position, &start) in self.units.clone().zip(&self.unit_starts) {
+            let unit = &units[position];
+            let storage = |buffer: usize| residency.view(arrays.entries[unit.arrays[buffer]].view).storage;
             let places = (start.unwrap_or(uses.len())..uses.len()).filter(|&index| self.main.is_call(index));
-            places.zip(unit.work.calls()).for_each(|(index, call)| uses[index] = Use::of(call, storage));
+            places
+                .zip(due_calls(&self.verdicts, position, unit))
+                .for_each(|(index, call)| uses[index] = Use::of(call, storage));
         }
         self.main.list.set_branches(branches::find(&uses).into());
     }
@@ -310,7 +324,12 @@ impl Stage {
     fn addresses(&self, residency: &Residency, arrays: &Arrays, position: usize, unit: &Unit) -> Addresses {
         let buffers = unit.arrays.iter().map(|&array| residency.pointer(arrays.entries[array].view, self.port));
         Addresses::new(position, buffers.collect(), &self.scratch, self.failures.as_ref())
+            .with_scratch(self.verdicts.flags(position))
     }
+}
+
+fn due_calls<'a>(verdicts: &'a Verdicts, position: usize, unit: &'a Unit) -> impl Iterator<Item = &'a Call> {
+    unit.work.calls().enumerate().filter(move |&(number, _)| !verdicts.skips(position, number)).map(|(_, call)| call)
 }
 
 /// One copy between the mailbox and the device.

@@ -181,11 +181,13 @@ pub struct Storage {
     pub replicas: SmallVec<[Replica; 1]>,
     /// The contents, while they are between devices.
     pub stash: Option<Vec<u8>>,
+    /// Rises whenever the contents may change, unless another plan changes them.
+    pub changes: u64,
 }
 
 impl Storage {
     pub fn new(bytes: usize) -> Self {
-        Self { bytes, views: SmallVec::new(), state: State::Empty, replicas: SmallVec::new(), stash: None }
+        Self { bytes, views: SmallVec::new(), state: State::Empty, replicas: SmallVec::new(), stash: None, changes: 0 }
     }
 
     pub fn replica(&self, port: PortId) -> Option<&Replica> {
@@ -218,13 +220,13 @@ impl Storage {
     /// Records that only the replica on `port` has the contents.
     pub fn changed_on(&mut self, port: PortId, state: State) {
         self.replicas.iter_mut().for_each(|replica| replica.current = replica.port == port);
-        (self.state, self.stash) = (state, None);
+        (self.state, self.stash, self.changes) = (state, None, self.changes + 1);
     }
 
     /// Gives up the contents, for a state that has none.
     pub fn discard(&mut self, state: State) {
         self.replicas.iter_mut().for_each(|replica| replica.current = false);
-        (self.state, self.stash) = (state, None);
+        (self.state, self.stash, self.changes) = (state, None, self.changes + 1);
     }
 
     /// Drops a replica that is the host's array, so that the storage can be used as any other.

@@ -221,6 +221,7 @@ impl Unit {
             reduced: self.bound.reduced.clone(),
             scratch: self.bound.scratch.clone(),
             steps: variant.steps_with_loops(&self.bound, self.follows_failure),
+            inspections: variant.program.inspections(&self.bound),
             can_fail: self.can_fail(),
         })
     }

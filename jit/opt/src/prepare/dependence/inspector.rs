@@ -23,6 +23,7 @@ pub(super) fn test(cx: &mut Context, nest: &For, own: &[Buffer], suspects: &[Sus
     };
     let flag = Flag::new(cx);
     let work = marking(cx, nest, own, &shadows, flag, is_sparse)?;
+    cx.inspecting.extend(shadows.iter().map(|shadow| shadow.marks).chain([flag.0]));
     // Marking an array that is filled anyway costs little more than looking at the indices.
     let is_worth_trying = is_sparse || nest.body.stmts.iter().any(has_loop);
     let cheap = is_worth_trying.then(|| ranges_overlap(cx, nest, own, suspects)).flatten();
@@ -35,6 +36,7 @@ fn ranges_overlap(cx: &mut Context, nest: &For, own: &[Buffer], suspects: &[Susp
         let rising = rising::test(cx, nest, own, suspect, flag);
         work.extend(rising.or_else(|| rows::test(cx, nest, own, suspect, flag))?);
     }
+    cx.inspecting.insert(flag.0);
     Some(Inspection { flag, work, is_unordered: true })
 }
 

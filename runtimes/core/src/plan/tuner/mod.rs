@@ -83,6 +83,10 @@ impl Tuner {
         matches!(self.phase, Phase::WarmingUp { .. } | Phase::Surveying | Phase::Racing(_))
     }
 
+    pub fn is_done(&self) -> bool {
+        matches!(self.phase, Phase::Done)
+    }
+
     /// How long an execution has taken so far, if the next one may try other kernels.
     pub fn time_to_beat(&self) -> Option<Duration> {
         self.usual.filter(|_| matches!(self.phase, Phase::Racing(_)))

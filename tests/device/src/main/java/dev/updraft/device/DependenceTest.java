@@ -14,8 +14,12 @@ import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import uk.ac.manchester.tornado.api.TaskGraph;
+import uk.ac.manchester.tornado.api.TornadoExecutionPlan;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
 import uk.ac.manchester.tornado.api.common.TornadoFunctions.Task;
+import uk.ac.manchester.tornado.api.enums.DataTransferMode;
+import uk.ac.manchester.tornado.api.enums.ProfilerMode;
 
 /** A parallel loop gives the result and the exception of Java's order, and keeps that order only if it must. */
 class DependenceTest {
@@ -106,6 +110,31 @@ class DependenceTest {
                                 : (in, out) -> scatter(targets, out, in)))
                 .err();
         assertEquals(places < LENGTH, notices.contains("runs in order"), notices);
+    }
+
+    @Test
+    void aPlanThatKeepsRunningTestsNewIndicesAfresh() throws Exception {
+        int[] targets = new int[LENGTH];
+        int[] from = IntStream.range(0, LENGTH).toArray();
+        int[] to = new int[LENGTH];
+        int[] expected = new int[LENGTH];
+        TaskGraph graph = new TaskGraph("g")
+                .transferToDevice(DataTransferMode.FIRST_EXECUTION, targets, from, to)
+                .task("t", DependenceTest::scatter, targets, from, to)
+                .transferToHost(DataTransferMode.EVERY_EXECUTION, to);
+        try (var plan = new TornadoExecutionPlan(graph.snapshot())) {
+            // A plan that is observed is not tuned, so it keeps its verdicts at once.
+            plan.withProfiler(ProfilerMode.SILENT);
+            for (int places : new int[] {LENGTH, 5, LENGTH}) {
+                Arrays.setAll(targets, i -> i * 7 % places);
+                plan.transferToDevice(targets);
+                for (int round = 0; round < 8; round++) {
+                    Console.during(plan::execute);
+                    scatter(targets, from, expected);
+                    assertArrayEquals(expected, to);
+                }
+            }
+        }
     }
 
     private static void scatter(int[] targets, int[] from, int[] to) {

@@ -97,7 +97,9 @@ final class SerialKernels {
                         "%1$s ^= c0;\n");
         String use = switch (choices.below(8)) {
             case 0 -> "";
-            case 7 -> "if (" + state + " > 1) {\n" + codes.set(variable("int", choices.among("0", "4", "5")) + "++", "c0 / 2") + "}\n";
+            case 7 ->
+                "if (" + state + " > 1) {\n" + codes.set(variable("int", choices.among("0", "4", "5")) + "++", "c0 / 2")
+                        + "}\n";
             case 1 -> output.set("i", state);
             case 2 -> "%1$s = Math.max(%1$s, (int) %2$s);\n".formatted(variable("int", "0"), state);
             case 3 -> "if (%2$s > 0 && c0 != 1) {\n%1$s++;\n}\n".formatted(variable("int", "0"), state);
