@@ -89,9 +89,9 @@ impl<'a> Lowering<'a> {
         (groups - group).native(BinaryOp::UShr, group.like(31))
     }
 
-    /// A choice between integers by a comparison of such, in a form that can be no minimum or maximum to the driver.
+    /// Spells a choice between two integers so that the driver cannot recognise it as a minimum or a maximum.
     ///
-    /// Intel's CPU driver moves scalar code round those into vector registers, and with AVX-512 then gets `~x` wrong.
+    /// Intel's CPU driver moves the scalar code around a minimum into vector registers, and with AVX-512 then gets `~x` wrong.
     fn disguised_extreme(&'a self, test: Expr<'a>, a: Expr<'a>, b: Expr<'a>) -> Option<Expr<'a>> {
         let Node::Compare(_, compared, _) = self.values.borrow()[test.value] else { return None };
         let variables = a.ty().is_int() && a.as_const().is_none() && b.as_const().is_none();
@@ -118,7 +118,7 @@ impl<'a> Lowering<'a> {
     fn unary(&'a self, op: UnaryOp, a: Expr<'a>) -> Option<Expr<'a>> {
         let spirv = matches!(self.target.format, CodeFormat::SpirV { .. });
         match op {
-            // NVIDIA's assembler takes its own `abs` to be never negative, which the least integer's is.
+            // NVIDIA's assembler assumes that `abs` is never negative, which is false for the least integer.
             UnaryOp::Abs if matches!(self.target.format, CodeFormat::Ptx { .. }) && self.is_small(a.value, 2) => None,
             UnaryOp::Abs if a.ty().is_int() => Some(a.max(-a)),
             // Intel's CPU driver takes the sign of a vector's negation from the operand, wrongly for the least integer.

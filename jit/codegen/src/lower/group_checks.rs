@@ -68,16 +68,16 @@ struct Group<'a> {
 impl Group<'_> {
     fn skeleton(&mut self, region: Region, label: Option<Label>, repeats: bool) -> Region {
         let in_skeleton: Vec<bool> = region.stmts.iter().map(|stmt| holds(stmt, Effect::is_convergent)).collect();
-        let mut remaining = in_skeleton.iter().filter(|&&bone| bone).count();
+        let mut remaining = in_skeleton.iter().filter(|&&has_barrier| has_barrier).count();
         let depth = self.frames.len();
         self.frames.push(Frame { label, barrier_ahead: repeats || remaining > 0 });
         let (mut out, mut run) = (Vec::new(), Vec::new());
-        for (stmt, bone) in region.stmts.into_iter().zip(in_skeleton) {
-            if bone {
+        for (stmt, has_barrier) in region.stmts.into_iter().zip(in_skeleton) {
+            if has_barrier {
                 self.run(std::mem::take(&mut run), &End::default(), &mut out);
                 remaining -= 1;
                 self.frames[depth].barrier_ahead = repeats || remaining > 0;
-                self.bone(stmt, &mut out);
+                self.around_barriers(stmt, &mut out);
             } else {
                 run.push(stmt);
             }
@@ -88,7 +88,8 @@ impl Group<'_> {
         Region { stmts: out, end }
     }
 
-    fn bone(&mut self, mut stmt: Stmt, out: &mut Vec<Stmt>) {
+    /// Appends a statement of the skeleton.
+    fn around_barriers(&mut self, mut stmt: Stmt, out: &mut Vec<Stmt>) {
         let deciding = match &stmt {
             Stmt::If(branch) => vec![branch.test],
             Stmt::For(count) => vec![count.start, count.end, count.step],

@@ -117,7 +117,7 @@ impl<'a> Lanes<'a> {
     }
 
     /// NVIDIA's assembler turns an integer that is only ever 0 or 1 into a predicate, and can then invert it for a vote
-    /// that reads it directly. So the vote also reads a truth that the assembler cannot see.
+    /// that reads it directly. So the test is joined with a comparison that is always true, which the assembler cannot know.
     fn vote(&mut self, test: Value, out: &mut Vec<Stmt>) -> Value {
         let values = &mut self.function.values;
         let [group, groups] = [Builtin::GroupId(2), Builtin::GroupCount(2)].map(|id| values.builtin(id));

@@ -43,8 +43,7 @@ pub fn lower(function: &mut Function, target: &Target, flag: Buffer) {
 
     let (mut body, mut results) = (std::mem::take(&mut function.body), Vec::new());
     rewrite_ops(&mut body, &mut |op, out| {
-        let buffer = op.effect.reads().or(op.effect.writes());
-        let Some((&buffer, &update)) = buffer.and_then(|buffer| updates.get_key_value(&buffer)) else {
+        let Some((&buffer, &update)) = op.effect.buffer().and_then(|buffer| updates.get_key_value(&buffer)) else {
             return out.push(Stmt::Op(op));
         };
         let low = function.values.binary_imm(Mul, op.args[0], 2);

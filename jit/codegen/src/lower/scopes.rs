@@ -83,8 +83,7 @@ impl Scopes {
             End::Exit(label, _) => (self.label_depths[label], self.label_depths[label]),
             End::Yield(_) | End::Unreachable => (depth, u32::MAX),
         };
-        let moves_data =
-            |stmt: &Stmt| matches!(stmt, Stmt::Op(op) if op.effect.reads().or(op.effect.writes()).is_some());
+        let moves_data = |stmt: &Stmt| matches!(stmt, Stmt::Op(op) if op.effect.buffer().is_some());
         let is_guard = kind == Kind::Arm && !region.stmts.is_empty() && region.stmts.iter().all(moves_data);
         let after_loads = after_loads(function, region);
         let is_barrier = |&at: &usize| matches!(&region.stmts[at], Stmt::Op(op) if op.effect == Effect::Barrier);
