@@ -1,7 +1,7 @@
 //! Lets a statement run where the tests and checks before it have not been made.
 
 use updraft_analysis::{Context, Footprint, escapes, has_effect, replace_ops};
-use updraft_ir::{CompareOp, Effect, If, Region, Space, Stmt};
+use updraft_ir::{CompareOp, Effect, If, Op, Region, Space, Stmt};
 
 /// Whether `stmt` does nothing but give results, which nothing in `whole` changes, and soon ends whatever it is given.
 /// It then only needs [`test_indices`].
@@ -37,4 +37,13 @@ pub fn test_indices(cx: &mut Context, region: &mut Region) {
             true
         }
     });
+}
+
+/// Removes the checks from a copy of statements that have passed them. Those in a loop that can be left early stay: a
+/// load with no check may be made for a trip that the loop never comes to.
+pub(super) fn drop_passed_checks(region: &mut Region) {
+    region.stmts.retain(|stmt| !matches!(stmt, Stmt::Op(Op { effect: Effect::Check(_), .. })));
+    for stmt in region.stmts.iter_mut().filter(|stmt| !matches!(stmt, Stmt::For(search) if search.body.escapes())) {
+        stmt.regions_mut().iter_mut().for_each(drop_passed_checks);
+    }
 }

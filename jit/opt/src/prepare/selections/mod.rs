@@ -10,6 +10,7 @@ mod stores;
 
 use super::carried::update_outside_branch;
 use super::slice::with_new_arrays;
+use super::speculation::drop_passed_checks;
 use super::surroundings::{Surroundings, is_long};
 use choices::{carry_best_element, is_long_chain, search_for_choice};
 use exits::first_exit;
@@ -88,8 +89,9 @@ fn replay(cx: &mut Context, count: &For, number: Value, kept: &[Buffer]) -> Regi
     trip.end = End::Yield(cx.trip(&mut trip.stmts, count, index, &count.inits, &[]));
     trip.retain_ops(&mut |op| match op.effect {
         Effect::Store(buffer) => kept.contains(&buffer) || own.contains(&buffer),
-        _ => matches!(op.effect, Effect::Load(_)),
+        _ => matches!(op.effect, Effect::Load(_) | Effect::Check(_)),
     });
+    drop_passed_checks(&mut trip);
     trip.walk_mut(&mut |stmt| {
         if let Stmt::For(inner) = stmt {
             inner.parallel = false;
@@ -103,7 +105,8 @@ fn replay(cx: &mut Context, count: &For, number: Value, kept: &[Buffer]) -> Regi
 fn bare(cx: &mut Context, count: &For) -> For {
     let (params, inits, results) = Default::default();
     let (mut body, own) = (Region::new(count.body.stmts.clone()), cx.own_arrays(count));
-    body.retain_ops(&mut |op| op.effect.writes().map_or(op.effect.reads().is_some(), |it| own.contains(&it)));
+    body.retain_ops(&mut |op| op.effect.writes().map_or(op.effect.is_access_or_check(), |it| own.contains(&it)));
+    drop_passed_checks(&mut body);
     with_new_arrays(cx, &mut body, &own);
     For { params, inits, results, body, ..count.clone() }
 }

@@ -2,7 +2,7 @@
 //! (loop distribution). The sums of a matrix's rows and those of its columns can then each go their own way.
 
 use super::renamed;
-use super::states::needed_for;
+use crate::prepare::speculation::drop_passed_checks;
 use crate::simplify::remove_dead_code_in;
 use updraft_analysis::{Context, Footprint};
 use updraft_ir::{Buffer, Effect, For, Region, Stmt};
@@ -44,9 +44,11 @@ fn without_results(cx: &mut Context, count: &For, arrays: &[Buffer]) -> Option<V
     let (mut stores, whole) =
         (cx.copy(&Region::new(vec![Stmt::For(count.clone())]), &[]), Footprint::of(&count.body.stmts));
     remove_dead_code_in(cx, &mut stores);
-    let carrying = needed_for(cx, count, &count.results)?;
+    let mut unchecked = count.clone();
+    drop_passed_checks(&mut unchecked.body);
+    let carrying = only(cx, &unchecked, &[], true)?;
     let is_apart = matches!(&stores.stmts[..], [Stmt::For(it)] if it.params.is_empty())
-        && !Footprint::of(&carrying.body.stmts).read.iter().any(|&it| whole.changes(&cx.function, it));
+        && !Footprint::of(&carrying.body.stmts).buffers().into_iter().any(|it| whole.changes(&cx.function, it));
     (is_apart && !cx.is_independent(count)).then_some(())?;
     cx.explain(count.loc, "what it carries and what it stores get loops of their own");
     Some([stores.stmts, vec![Stmt::For(carrying)]].concat())
@@ -58,9 +60,11 @@ fn only(cx: &mut Context, count: &For, arrays: &[Buffer], is_main: bool) -> Opti
     let mut region = Region::yielding(vec![Stmt::For(count.clone())], if is_main { &count.results } else { &[] });
     region.retain_ops(&mut |op| match op.effect {
         Effect::Store(buffer) => arrays.contains(&buffer) || own.contains(&buffer),
-        Effect::Check(_) => is_main,
         _ => true,
     });
+    if !is_main {
+        drop_passed_checks(&mut region);
+    }
     remove_dead_code_in(cx, &mut region);
     if let Some(Stmt::For(part)) = region.stmts.pop() { Some(part) } else { None }
 }
