@@ -60,6 +60,8 @@ pub(crate) struct Report {
     /// Whether it stands in for a loop that has failed a test, and then tells the user so itself.
     is_fallback: bool,
     notices: Vec<String>,
+    /// Whether a loop that data ends holds counted ones, whose limits then say little.
+    is_open_ended: bool,
 }
 
 /// How often the host comes to a statement in one execution.
@@ -92,11 +94,16 @@ impl Report {
             }
         });
         let is_fallback = !is_certain && !notices.is_empty();
-        if let Some(length) = longest_walk(cx, &kernel.body).filter(|_| estimate.threads == 1.0) {
-            let estimate = Estimate { micros: length as f64 * MICROS_TO_AN_ELEMENT, limit: Limit::Latency, ..estimate };
-            return Report { loc, estimate, group_size, is_certain: true, may_end_early: false, is_fallback, notices };
-        }
-        Report { loc, estimate, group_size, is_certain, may_end_early, is_fallback, notices }
+        let is_counted = |stmt: &Stmt| matches!(stmt, Stmt::For(count) if !cx.is_host(count.end));
+        let is_open_ended =
+            kernel.body.any(&mut |stmt| matches!(stmt, Stmt::Loop(repeat) if repeat.body.stmts.iter().any(is_counted)));
+        let report =
+            Report { loc, estimate, group_size, is_certain, may_end_early, is_open_ended, is_fallback, notices };
+        let Some(length) = longest_walk(cx, &kernel.body, !is_certain).filter(|_| estimate.threads == 1.0) else {
+            return report;
+        };
+        let estimate = Estimate { micros: length as f64 * MICROS_TO_AN_ELEMENT, limit: Limit::Latency, ..estimate };
+        Report { estimate, is_certain: true, may_end_early: false, ..report }
     }
 
     /// The least time that the host would save on its launches, in microseconds. It is negative for most kernels.
@@ -139,6 +146,8 @@ impl Report {
         let (number, time) = (number + 1, duration(micros));
         let text = if self.is_fallback {
             format!("kernel {number} has {size} and runs {launches}. It has no work unless a test of the data fails")
+        } else if threads == 1.0 && !self.is_certain && self.is_open_ended && micros >= LONG_LAUNCH {
+            format!("kernel {number} has {size} and runs {launches}. The data decides how long a run takes")
         } else if threads == 1.0 && !self.is_certain && !times.is_repeated && micros >= LONG_LAUNCH {
             format!("kernel {number} has {size} and runs {launches}. The data decides whether it has any work")
         } else {
@@ -147,7 +156,8 @@ impl Report {
         cx.explain(self.loc, text);
 
         // In a loop that data ends, every kernel first asks whether it is due.
-        let is_likely = self.is_certain || threads == 1.0 && times.is_repeated && !self.is_fallback;
+        let is_likely =
+            self.is_certain || threads == 1.0 && times.is_repeated && !self.is_fallback && !self.is_open_ended;
         let is_slow = limit != Limit::Memory && micros >= LONG_LAUNCH && in_all >= LONG_IN_ALL && is_likely;
         let place = format!("{}: ", cx.place(self.loc));
         let is_told = cx.notices.iter().any(|notice| notice.starts_with(&place));
@@ -167,15 +177,22 @@ impl Report {
 }
 
 /// The elements that a loop with no count passes on its way to the end of an array, as a parser does, if they are many.
-fn longest_walk(cx: &mut Context, region: &Region) -> Option<i64> {
+/// So does a counted one, if `counts` is set.
+fn longest_walk(cx: &mut Context, region: &Region, counts: bool) -> Option<i64> {
     let length = |stmt: &Stmt| match stmt {
-        Stmt::Block(block) => longest_walk(cx, &block.body),
+        Stmt::Block(block) => longest_walk(cx, &block.body, counts),
+        Stmt::For(count) if counts && count.counts_by_ones(cx) && count.runs_to_the_end() => {
+            Some(cx.peek(count.end)? - cx.peek(count.start)?).filter(|&length| length >= LONG_WALK)
+        }
         Stmt::Loop(repeat) => {
             let Stmt::If(exit) = repeat.body.stmts.first()? else { return None };
             let Node::Compare(CompareOp::Le, limit, cursor) = cx[exit.test] else { return None };
             let slot = repeat.params.iter().position(|&param| param == cursor)?;
-            let reads =
-                |stmt: &Stmt| matches!(stmt, Stmt::Op(op) if op.effect.reads().is_some() && op.args[0] == cursor);
+            let reads = &mut |stmt: &Stmt| match stmt {
+                Stmt::Op(op) => op.effect.reads().is_some() && op.args[0] == cursor,
+                Stmt::Loop(search) => search.inits.contains(&cursor),
+                _ => false,
+            };
             // A cursor that is multiplied, or that a table sends on, may leap.
             let loaded: Vec<Value> = repeat
                 .body
@@ -188,7 +205,7 @@ fn longest_walk(cx: &mut Context, region: &Region) -> Option<i64> {
             let leaps = next.split(cursor).0.as_constant().is_none_or(|it| it > 1)
                 || next.atoms().any(|it| loaded.contains(&it));
             let length = cx.peek(limit)? - cx.peek(repeat.inits[slot])?;
-            (repeat.body.stmts.iter().any(reads) && !leaps && length >= LONG_WALK).then_some(length)
+            (repeat.body.any(reads) && !leaps && length >= LONG_WALK).then_some(length)
         }
         _ => None,
     };

@@ -432,3 +432,79 @@ fn a_sum_takes_its_terms_before_the_iteration_changes_them() {
         gradient("for r in 0..24 { q = load p[23 - r]\n store p[r], q + 1.0f }\n z = load p[3]\n store x[i * 48], z");
     case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &Options::default());
 }
+
+/// Visits the neighbours of `u` among 500 nodes, and appends to `list` those that it gives a `depth`.
+fn visits(list: &str, depth: &str) -> String {
+    format!(
+        "r = for k in 0..5 with size = t {{ c = load edge[u * 5 + k]\n w = (c * 31 + u * 7 + k) % 500\n old = load depth[w]
+         if old < 0 {{ {depth}\n store depth[w], new\n store parent[w], u\n store {list}[size], w }}
+         yield old < 0 ? size + 1 : size }}"
+    )
+}
+
+fn graph_search(body: &str) -> Case {
+    let arrays = ["edge", "depth", "parent", "now", "next"].map(|name| format!("global {name}: i32[n]\n")).concat();
+    let start = "for i in 0..500 { store depth[i], i == 0 ? 0 : -1 }\n store now[0], 0";
+    Case::new(&format!("function t(n: i32) {{\n {arrays} {start}\n block done {{ {body}\n unreachable }} }}"), &[LONG])
+}
+
+#[test]
+fn each_level_of_a_breadth_first_search_is_shared() {
+    let frontiers = |depth: &str| {
+        format!(
+            "loop again with end = 1, d = 1 {{ if end <= 0 {{ exit done }}
+             m = for f in 0..end with t = 0 {{ u = load now[f]\n {}\n yield r }}
+             for f in 0..m {{ v = load next[f]\n store now[f], v }}\n exit again m, d + 1 }}",
+            visits("next", depth)
+        )
+    };
+    let queue = format!(
+        "loop again with head = 0, t = 1 {{ if t <= head {{ exit done }}\n u = load now[head]\n {}\n exit again head + 1, r }}",
+        visits("now", "own = load depth[u]\n new = own + 1")
+    );
+    // The last search leaves free what it finds at one depth, so it finds it again.
+    for (search, is_shared) in
+        [(frontiers("new = d"), true), (queue, true), (frontiers("new = d == 4 ? -1 : d"), false)]
+    {
+        let case = graph_search(&search);
+        let program = case.compile(&SMALL_GPU, &Options::default());
+        let (report, (arrays, told)) = (program.explanation.join("\n"), case.observe(&program, None, true).unwrap());
+        assert!(arrays == case.expected().unwrap() && report.contains("the first visit"), "{search}\n{report}");
+        assert!(program.notices.is_empty() && told.is_empty() == is_shared, "{search}\n{told:?}");
+    }
+}
+
+#[test]
+fn a_depth_first_search_gets_a_notice() {
+    let stack = format!(
+        "loop again with top = 1 {{ if top <= 0 {{ exit done }}\n t = top - 1\n u = load now[t]\n {}\n exit again r }}",
+        visits("now", "new = 1")
+    );
+    let notices = graph_search(&stack).compile(&SMALL_GPU, &Options::default()).notices;
+    assert!(notices.iter().any(|notice| notice.contains("a list that it adds to")), "{notices:?}");
+}
+
+#[test]
+fn lines_that_only_a_bounds_check_limits_are_taken_in_parallel() {
+    let lines = |last: i32| {
+        format!(
+            "store a[n - 1], {last}\n block done {{ loop again with i = 0 {{ if n <= i {{ exit done }}
+             end: i32, hash: i32 = block line {{ loop on with j = i, h = 0 {{ v = load a[j]
+             if v < 3 {{ exit line j, h }}\n exit on j + 1, h * 31 + v }}\n unreachable }}
+             c = load b[hash & 63]\n store b[hash & 63], c + 1\n exit again end + 1 }}\n unreachable }}"
+        )
+    };
+    assert_stays_parallel(&lines(0), LONG, BY_RUNS);
+    let unended = task(&lines(9), LONG);
+    assert!(matches!(unended.run(&unended.compile(&SMALL_GPU, &Options::default()), None), Err(Stop::Thrown(_))));
+}
+
+#[test]
+fn the_best_pair_is_searched_for_under_branches_in_both_loops() {
+    let pairs = "p, q, s = for i in 0..200 with f = -1, g = -1, least = 9.0f { c = load a[i]
+        p1: i32, q1: i32, s1: f32 = if c != 0 { p2, q2, s2 = for j in i + 1..200 with f2 = f, g2 = g, l2 = least { e = load a[j]
+        p3: i32, q3: i32, s3: f32 = if 2 < e { d = load x[i * 50 + j]\n yield d < l2 ? i : f2, d < l2 ? j : g2, d < l2 ? d : l2
+        } else { yield f2, g2, l2 }\n yield p3, q3, s3 }\n yield p2, q2, s2 } else { yield f, g, least }\n yield p1, q1, s1 }
+        store b[0], p\n store b[1], q\n store y[0], s";
+    assert_explains(pairs, LONG, "searched for in any order");
+}

@@ -5,7 +5,9 @@
 
 use crate::prepare::surroundings::is_long;
 use updraft_analysis::{Context, Variance};
-use updraft_ir::{BinaryOp, CompareOp, Effect, End, For, If, Loop, Node, Op, Region, Stmt, Type, Value, ValueList};
+use updraft_ir::{
+    BinaryOp, Block, CompareOp, Effect, End, For, If, Loop, Node, Op, Region, Stmt, Type, Value, ValueList,
+};
 
 /// Cursors and their limits stay below this, so that no sum of them overflows.
 const MAX_PLACE: i64 = 1 << 29;
@@ -104,39 +106,48 @@ pub(super) fn count_searches(cx: &mut Context, outer: &mut For) -> bool {
     let (mut changed, whole) = (false, outer.clone());
     for stmt in &mut outer.body.stmts {
         let Stmt::Block(block) = stmt else { continue };
-        let [Stmt::Loop(search)] = &block.body.stmts[..] else { continue };
-        let (&[cursor], &[start], End::Exit(label, next)) = (&search.params[..], &search.inits[..], &search.body.end)
-        else {
-            continue;
-        };
-        // The cursor starts small, and only grows past this check, which so fails before the count ends.
-        let limits = |stmt: &Stmt| {
-            let Stmt::Op(Op { effect: Effect::Check(_), args, .. }) = stmt else { return None };
-            let Node::Compare(CompareOp::ULt, index, length) = cx[args[0]] else { return None };
-            matches!(cx.split_offset(index), (Some(base), 0..=MAX_PLACE) if base == cursor).then_some(length)
-        };
-        let (length, body) = (search.body.stmts.iter().find_map(limits), Region::new(search.body.stmts.clone()));
-        let only_finds = |region: &Region| match &region.end {
-            End::Exit(to, found) => *to == block.label && found[..] == [cursor],
-            _ => true,
-        };
-        if *label == search.label
-            && cx.split_offset(next[0]) == (Some(cursor), 1)
-            && outer.params.iter().zip(&outer.inits).zip(outer.body.end.args()).any(|((&param, &init), next)| {
-                param == start && block.results.contains(next) && cx.within(init, 0, MAX_PLACE)
-            })
-            && block.results.len() == 1
-            && cx.ty(cursor) == Type::I32
-            && !body.any(&mut |stmt| stmt.regions().iter().any(|it| !only_finds(it)))
-            && length.is_some_and(|length| cx.within(length, 0, MAX_PLACE))
+        let [Stmt::Loop(Loop { inits, .. })] = &block.body.stmts[..] else { continue };
+        let goes_on =
+            whole.params.iter().zip(&whole.inits).zip(whole.body.end.args()).any(|((&param, &init), &next)| {
+                inits[..] == [param] && block.results[..] == [next] && cx.within(init, 0, MAX_PLACE)
+            });
+        if goes_on
+            && let Some((counted, _)) = counted_search(cx, block)
             && cx.attempt(|cx| is_long(cx, &whole))
         {
-            let end = cx.int(i32::MAX);
-            let range = [start, end, cx.int(1)];
-            let count = For { loc: search.loc, ..For::sequential(cursor, range, body) };
-            block.body = Region { stmts: vec![Stmt::For(count)], end: End::Yield(ValueList::from(&[end][..])) };
-            changed = true;
+            (block.body, changed) = (counted, true);
         }
     }
     changed
+}
+
+/// The body of `block` with a count for its search, and the check that limits that, as it fails where the count ends.
+/// Only a search that starts there comes so far.
+pub(super) fn counted_search(cx: &mut Context, block: &Block) -> Option<(Region, Stmt)> {
+    let [Stmt::Loop(search)] = &block.body.stmts[..] else { return None };
+    let End::Exit(again, next) = &search.body.end else { return None };
+    let (slot, length, check) = search.body.stmts.iter().find_map(|stmt| {
+        let Stmt::Op(Op { effect: Effect::Check(_), args, .. }) = stmt else { return None };
+        let Node::Compare(CompareOp::ULt, index, length) = cx[args[0]] else { return None };
+        let (Some(cursor), 0..=MAX_PLACE) = cx.split_offset(index) else { return None };
+        let slot = search.params.iter().position(|&param| param == cursor)?;
+        (cx.split_offset(next[slot]) == (Some(cursor), 1) && cx.ty(cursor) == Type::I32).then_some((slot, length, stmt))
+    })?;
+    let (cursor, end) = (search.params[slot], cx.int(i32::MAX));
+    let others = |values: &[Value]| -> ValueList { [&values[..slot], &values[slot + 1..]].concat()[..].into() };
+    let (body, mut exits) = (Region::yielding(search.body.stmts.clone(), &others(next)), Vec::new());
+    body.walk(&mut |stmt| {
+        exits.extend(stmt.regions().iter().filter(|it| matches!(it.end, End::Exit(..))).map(|it| it.end.clone()));
+    });
+    let End::Exit(_, found) = exits.first()? else { return None };
+    let only_finds = exits.iter().all(|exit| *exit == End::Exit(block.label, found.clone()));
+    let mut inside = Variance::of_variables(&others(&search.params), std::slice::from_ref(&search.body));
+    let is_fixed = check.args().iter().all(|&arg| !inside.varies(cx, arg)) && cx.within(length, 0, MAX_PLACE);
+    (*again == search.label && only_finds && found.contains(&cursor) && is_fixed).then_some(())?;
+    let (params, inits) = (others(&search.params), others(&search.inits));
+    let plain = For::sequential(cursor, [search.inits[slot], end, cx.int(1)], body);
+    let count = For { results: cx.vars_like(&params), params, inits, loc: search.loc, ..plain };
+    let at_end: ValueList = found.iter().map(|&it| if it == cursor { end } else { cx.zero_like(it) }).collect();
+    let check = cx.copy(&Region::new(vec![check.clone()]), &[(cursor, end)]).stmts.pop()?;
+    Some((Region::yielding(vec![Stmt::For(count)], &at_end), check))
 }

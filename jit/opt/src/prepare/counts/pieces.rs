@@ -3,6 +3,7 @@
 //!
 //! The counted loop visits every place, and takes a step where the cursor stands. It can then be cut into runs.
 
+use super::merges::counted_search;
 use crate::prepare::surroundings::is_long;
 use updraft_analysis::{Context, Footprint, Variance, escapes, has_effect};
 use updraft_ir::{BinaryOp, Block, CompareOp, End, For, If, Loop, Node, Region, Stmt, Type, Value};
@@ -13,11 +14,19 @@ const MAX_DEPTH: u32 = 16;
 
 /// Appends a counted loop that takes the steps of `repeat`, and a copy for any that remain. `repeat` then only leaves.
 pub(super) fn count(cx: &mut Context, repeat: &mut Loop, out: &mut Vec<Stmt>) -> Option<()> {
-    let (End::Exit(again, next), [first, rest @ ..]) = (&repeat.body.end, &repeat.body.stmts[..]) else { return None };
+    let mut body = repeat.body.clone();
+    body.walk_mut(&mut |stmt| {
+        if let Stmt::Block(block) = stmt
+            && let Some((counted, check)) = counted_search(cx, block)
+        {
+            block.body = Region { stmts: [counted.stmts, vec![check]].concat(), end: counted.end };
+        }
+    });
+    let (End::Exit(again, next), [first, rest @ ..]) = (&body.end, &body.stmts[..]) else { return None };
     let Node::Compare(CompareOp::Le, limit, cursor) = cx[exit_test(first)?] else { return None };
     let slot = repeat.params.iter().position(|&param| param == cursor)?;
     let mut inside = Variance::of_variables(&repeat.params, std::slice::from_ref(&repeat.body));
-    let follows = |cx: &Context, value: Value| is_near(cx, &repeat.body, [cursor, limit], value, MAX_DEPTH);
+    let follows = |cx: &Context, value: Value| is_near(cx, &body, [cursor, limit], value, MAX_DEPTH);
     let is_plain =
         *again == repeat.label && repeat.results.is_empty() && cx.ty(cursor) == Type::I32 && !inside.varies(cx, limit);
     (is_plain && follows(cx, next[slot]) && !Footprint::of(rest).read.is_empty()).then_some(())?;
@@ -70,7 +79,7 @@ fn exit_test(stmt: &Stmt) -> Option<Value> {
 fn is_near(cx: &Context, body: &Region, ends: [Value; 2], value: Value, depth: u32) -> bool {
     let near = |part: Value| depth > 0 && is_near(cx, body, ends, part, depth - 1);
     match cx[value] {
-        _ if ends.contains(&value) => true,
+        _ if ends.contains(&value) || cx.as_int(value) == Some(i32::MAX.into()) => true,
         Node::Binary(BinaryOp::Add, a, b) => {
             [[a, b], [b, a]].into_iter().any(|[base, leap]| is_short(cx, leap) && near(base))
         }

@@ -8,15 +8,22 @@ use updraft_ir::{BinaryOp, Buffer, Effect, For, Region, Stmt, Substitution, Type
 
 /// Whether all that `count` does to `buffer` is to append at one of the sums that it carries at the positions `cursors`.
 pub fn only_appends(cx: &mut Context, count: &For, cursors: &[usize], buffer: Buffer) -> bool {
-    let is_cursor = |cx: &mut Context, position: usize| {
-        let cursor = count.params[position];
-        let inside = Variance::inside(&Stmt::For(count.clone()));
-        let mut appender = Appender { buffer, inside, layout: None, tests: Vec::new() };
-        cx.ty(cursor) == Type::I32
-            && cx.attempt(|cx| appender.region(cx, &count.body, cursor, count.body.end.args()[position]).is_some())
-    };
     accesses(&count.body, buffer).iter().all(|op| op.effect == Effect::Store(buffer))
-        && cursors.iter().any(|&position| is_cursor(cx, position))
+        && cursors.iter().any(|&position| append_layout(cx, count, position, buffer).is_some())
+}
+
+/// If the stores to `buffer` append at the sum at `position`: the elements to a step of it, and where a sum of zero points.
+pub(in crate::prepare) fn append_layout(
+    cx: &mut Context,
+    count: &For,
+    position: usize,
+    buffer: Buffer,
+) -> Option<(i128, Poly)> {
+    let (cursor, inside) = (count.params[position], Variance::inside(&Stmt::For(count.clone())));
+    let mut appender = Appender { buffer, inside, layout: None, tests: Vec::new() };
+    (cx.ty(cursor) == Type::I32).then_some(())?;
+    cx.attempt_some(|cx| appender.region(cx, &count.body, cursor, count.body.end.args()[position]))?;
+    Some(appender.layout.unwrap_or_default())
 }
 
 struct Appender {

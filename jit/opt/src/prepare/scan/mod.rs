@@ -7,6 +7,7 @@ mod appends;
 mod caps;
 mod totals;
 
+pub(super) use appends::append_layout;
 pub use appends::only_appends;
 pub(super) use caps::lift_caps;
 pub use totals::running_totals;
@@ -30,7 +31,7 @@ pub(super) fn scan(cx: &mut Context, region: &mut Region) -> bool {
     let mut changed = false;
     for mut stmt in std::mem::take(&mut region.stmts) {
         if let Stmt::For(count) = &stmt
-            && let Some(stmts) = scanned(cx, count)
+            && let Some(stmts) = scan_apart(cx, count, &[])
         {
             region.stmts.extend(stmts);
             changed = true;
@@ -74,7 +75,8 @@ fn only_adds(cx: &mut Context, count: &For) -> bool {
     cx.target.kind == DeviceKind::Gpu && Update::of(cx, sum, next).is_some_and(|it| it.op == BinaryOp::Add)
 }
 
-fn scanned(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
+/// What stands for `count`. The arrays in `apart` need no proof: no iteration uses an element that another writes.
+pub(super) fn scan_apart(cx: &mut Context, count: &For, apart: &[Buffer]) -> Option<Vec<Stmt>> {
     let is_plain = count.counts_by_ones(cx)
         && !count.params.is_empty()
         && count.runs_to_the_end()
@@ -82,7 +84,7 @@ fn scanned(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
         && count.body.any_effect(|effect| effect.writes().is_some())
         && (!count.body.stmts.iter().any(has_parallel_loop) || has_many_trips(cx, count));
     let totals = is_plain.then(|| running_totals(cx, count)).flatten()?;
-    cx.attempt_some(|cx| Scanner::new(cx, count, totals)?.build(cx))
+    cx.attempt_some(|cx| Scanner::new(cx, count, totals, apart)?.build(cx))
 }
 
 fn has_many_trips(cx: &mut Context, count: &For) -> bool {
@@ -99,13 +101,17 @@ struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
-    fn new(cx: &mut Context, count: &'a For, totals: Vec<Total>) -> Option<Self> {
+    fn new(cx: &mut Context, count: &'a For, totals: Vec<Total>, apart: &[Buffer]) -> Option<Self> {
         let footprint = Footprint::of(&count.body.stmts);
         is_long(cx, count).then_some(())?;
         let (mut stable, mut appends) = (Vec::new(), false);
         for buffer in footprint.buffers().into_iter().filter(|buffer| footprint.written.contains(buffer)) {
             (cx.function.buffers[buffer].space == Space::Global).then_some(())?;
-            if footprint.is_alone(&cx.function, buffer) && only_appends(cx, count, &Total::sums(&totals), buffer) {
+            if apart.contains(&buffer) {
+                stable.push(buffer);
+                appends = true;
+            } else if footprint.is_alone(&cx.function, buffer) && only_appends(cx, count, &Total::sums(&totals), buffer)
+            {
                 appends = true;
             } else {
                 cx.writes_in_any_order(count, &footprint, buffer).then_some(())?;

@@ -125,11 +125,15 @@ pub(super) fn search_for_choice(
 fn find_choice(cx: &mut Context, count: &For, position: usize) -> Option<Choice> {
     let (next, mut with_carried) = (count.body.end.args(), Variance::of(count.params.iter().copied()));
     let mut assignment = |cx: &mut Context, position: usize| {
-        let (test, taken) = match cx[next[position]] {
-            Node::Select(test, taken, kept) if kept == count.params[position] => (test, taken),
-            Node::Select(test, kept, taken) if kept == count.params[position] => (cx.not(test), taken),
-            _ => (cx.always(), next[position]),
-        };
+        let (mut test, mut taken) = (cx.always(), next[position]);
+        loop {
+            let (own, inner) = match cx[taken] {
+                Node::Select(own, inner, kept) if kept == count.params[position] => (own, inner),
+                Node::Select(own, kept, inner) if kept == count.params[position] => (cx.not(own), inner),
+                _ => break,
+            };
+            (test, taken) = (cx.and(test, own), inner);
+        }
         (!with_carried.varies(cx, taken)).then_some((test, taken))
     };
     let assignments: Vec<_> = (0..next.len()).map(|position| assignment(cx, position)).collect();

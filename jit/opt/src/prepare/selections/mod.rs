@@ -30,8 +30,8 @@ fn visit(cx: &mut Context, region: &mut Region, around: Surroundings, wanted: bo
     while !pending.stmts.is_empty() {
         let stmt = pending.stmts.remove(0);
         let Stmt::For(mut count) = stmt else {
-            let mut stmt = stmt;
-            stmt.regions_mut().iter_mut().for_each(|inner| changed |= visit(cx, inner, around, false));
+            let (wanted, mut stmt) = (wanted && matches!(stmt, Stmt::If(_)), stmt);
+            stmt.regions_mut().iter_mut().for_each(|inner| changed |= visit(cx, inner, around, wanted));
             region.stmts.push(stmt);
             continue;
         };

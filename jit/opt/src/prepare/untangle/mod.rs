@@ -13,6 +13,7 @@ mod keyed;
 mod pairs;
 mod recurrence;
 mod states;
+mod worklists;
 
 pub(super) use keyed::is_crowded;
 
@@ -45,13 +46,15 @@ const TURNS: std::ops::RangeInclusive<i64> = 2..=8;
 
 /// Tells whether any loop changed.
 pub(super) fn untangle(cx: &mut Context, region: &mut Region) -> bool {
-    replace_outer_loops(cx, region, &mut |cx, stmt| {
-        if let Stmt::For(items @ For { parallel: true, .. }) = stmt {
-            return in_turn(cx, items);
-        }
-        let Stmt::For(count) = stmt else { return None };
-        rewritten(cx, count, has_parallel_loop(stmt)).inspect(|_| cx.withdraw_notice(count.loc))
-    })
+    let shared = worklists::share_levels(cx, region);
+    shared
+        | replace_outer_loops(cx, region, &mut |cx, stmt| {
+            if let Stmt::For(items @ For { parallel: true, .. }) = stmt {
+                return in_turn(cx, items);
+            }
+            let Stmt::For(count) = stmt else { return None };
+            rewritten(cx, count, has_parallel_loop(stmt)).inspect(|_| cx.withdraw_notice(count.loc))
+        })
 }
 
 /// A very short parallel loop as a sequential one, if its very long recurrences can then each have the whole device.

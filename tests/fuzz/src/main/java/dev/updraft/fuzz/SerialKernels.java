@@ -42,7 +42,7 @@ final class SerialKernels {
     }
 
     Program program() {
-        String loop = switch (choices.below(15)) {
+        String loop = switch (choices.below(16)) {
             case 3 -> pairs();
             case 4 -> intervals();
             case 5 -> trials();
@@ -53,6 +53,7 @@ final class SerialKernels {
             case 11 -> pieces();
             case 12 -> choices.rarely(2) ? contest() : untilTotal();
             case 13, 14 -> edges();
+            case 15 -> levels();
             default -> pass();
         };
         return new Program(
@@ -260,11 +261,33 @@ final class SerialKernels {
         String skip = "while (%1$s < n && %2$s == 0) {\n%1$s++;\n}\nif (%1$s == n) {\nbreak;\n}\n"
                 .formatted(start, codes.get(start));
         String same = choices.among(codes.get("j") + " / 4 == " + codes.get(start) + " / 4", codes.get("j") + " != 0");
-        String search = "%s = 0;\nint j = %s + 1;\nwhile (j < n && %s) {\n%s += %s;\nj++;\n}\n"
-                .formatted(sum, start, same, sum, values.get("j"));
+        String search = "%s = 0;\nint j = %s + 1;\nwhile (%s%s) {\n%s += %s;\nj++;\n}\n"
+                .formatted(sum, start, choices.among("j < n && ", "j < n && ", ""), same, sum, values.get("j"));
         String use = choices.rarely(2) ? output.set(variable("int", "0") + "++", sum) : marks.set(start, "j");
         return "while (%s < n) {\n%s%s%s%s = j%s;\n}\n"
                 .formatted(start, choices.rarely(2) ? skip : "", search, use, start, choices.among("", " + 1"));
+    }
+
+    /** Searches a small graph breadth first, with a queue or with two frontiers. */
+    private String levels() {
+        String free = choices.among("depth[w] < 0", "depth[w] == -1", "depth[w] < 0 && " + codes.get("w") + " != 1");
+        String visits = ("for (int j = 0; j < %s; j++) {\nint w = (%s * 37 + u * 5 + j) %% 400;\nif (%s) {\n"
+                        + "depth[w] = %s;\n%snext[end++] = w;\n}\n}\n")
+                .formatted(
+                        choices.among("4", codes.get("u") + " + 1"),
+                        codes.get("u * 8 + j"),
+                        free,
+                        choices.among("depth[u] + 1", "u", "1"),
+                        choices.rarely(2) ? table.set("w", values.get("u")) : "");
+        String search = choices.rarely(2)
+                ? "int[] next = now;\nint head = 0, end = 1;\nwhile (head < end) {\nint u = now[head++];\n" + visits
+                        + "}\n"
+                : "int[] next = new int[n];\nfor (int size = 1; size > 0; ) {\nint end = 0;\n"
+                        + "for (int i = 0; i < size; i++) {\nint u = now[i];\n" + visits + "}\n"
+                        + "System.arraycopy(next, 0, now, 0, end);\nsize = end;\n}\n";
+        return "int[] now = new int[n], depth = new int[400];\njava.util.Arrays.fill(depth, -1);\ndepth[0] = "
+                + choices.among("0", "0", "-1") + ";\n" + search + "for (int i = 0; i < 400; i++) {\n"
+                + marks.set("i", "depth[i] * 400 + now[i]") + "}\n";
     }
 
     /** Keeps the best iteration by a comparison that may be no order. */
