@@ -508,3 +508,26 @@ fn the_best_pair_is_searched_for_under_branches_in_both_loops() {
         store b[0], p\n store b[1], q\n store y[0], s";
     assert_explains(pairs, LONG, "searched for in any order");
 }
+
+#[test]
+fn each_iteration_jumps_to_its_own_seed() {
+    const JUMPS: &str = "computes its own seed";
+    let draw = |seed: &str| format!("(({seed} * 25214903917L + 11L) & 281474976710655L)");
+    let path = |draws| {
+        let (twice, first) = (draw(&draw("u")), "i64(c + 3) << 50");
+        let inner = format!("r, f = for k in 0..{draws} with u = t, g = 0 {{ yield {twice}, g ^ i32(u >>> 30) }}");
+        format!(
+            "c = load a[0]\n s = for i in 0..n with t = {first} {{ {inner}\n store b[i], f + i32(t >>> 48)\n yield r }}
+            store a[0], i32(s >>> 22)"
+        )
+    };
+    for draws in ["n - 16998", "n - 17001"] {
+        assert_explains(&path(draws), LONG, JUMPS);
+    }
+    assert_explains(&carrying("7", "store b[i], t + v\n yield t * 1664525 + 1013904223"), LONG, JUMPS);
+    for next in ["v > 3 ? t * 5 + 1 : t", "((t * 5) & 255) + 1", "(t * 5 + 1) & 254", "t * 5 + i"] {
+        let case = task(&carrying("7", &format!("store b[i], t\n yield {next}")), LONG);
+        let program = case.assert_gives(&case.expected().unwrap(), &SMALL_GPU, &Options::default());
+        assert!(!program.explanation.join("\n").contains(JUMPS), "{next}");
+    }
+}

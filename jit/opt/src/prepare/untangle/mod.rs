@@ -9,6 +9,7 @@ mod cursors;
 mod delays;
 mod distances;
 mod distribution;
+mod generators;
 mod keyed;
 mod pairs;
 mod recurrence;
@@ -29,6 +30,7 @@ type Rewrite = fn(&mut Context, &For) -> Option<Vec<Stmt>>;
 
 /// A core is faster in order than with the extra passes over memory that most of them take.
 const FOR_GPUS: &[Rewrite] = &[
+    generators::jump_ahead,
     sink_into_short_loop,
     pairs::gather,
     distances::compact_from_copy,

@@ -2,6 +2,7 @@
 
 use super::cursors::Cursors;
 use crate::simplify::remove_dead_code_in;
+use rustc_hash::FxHashSet;
 use updraft_analysis::{Context, Footprint, Update, Variance, closure, folded_by, used_values};
 use updraft_ir::{BinaryOp, CompareOp, Effect, End, For, Node, Region, Stmt, Type, UnaryOp, Value};
 
@@ -70,6 +71,14 @@ pub(super) fn exact_total(cx: &mut Context, count: &For, position: usize) -> Opt
     folded_by(cx, count, position).filter(|op| is_int || matches!(op, BinaryOp::Min | BinaryOp::Max))
 }
 
+/// The bits that matter, if each iteration of `count` makes its one variable `a * state + b` in those, and clears the others.
+pub(super) fn congruential_mask(cx: &mut Context, count: &For) -> Option<Value> {
+    let (&[param], &[next]) = (&count.params[..], count.body.end.args()) else { return None };
+    let (mut paths, ty) = (Paths::of(cx, count), cx.ty(param));
+    let mask = paths.final_mask(cx, next);
+    (ty.is_int() && paths.is_affine(cx, next, mask)).then(|| mask.unwrap_or_else(|| cx.number(ty, -1)))
+}
+
 /// What is left of `count` if only these `results` matter.
 pub(super) fn needed_for(cx: &mut Context, count: &For, results: &[Value]) -> Option<For> {
     let mut bare = Region::yielding(vec![Stmt::For(count.clone())], results);
@@ -88,7 +97,7 @@ impl Kind {
                 return Some(Kind::Total(op));
             } else if paths.is_flag(cx, count.inits[0], MAX_DEPTH) && paths.is_flag(cx, next, MAX_DEPTH) {
                 return Some(Kind::Flag);
-            } else if cx.ty(param).is_int() && paths.is_affine(cx, next, MAX_DEPTH) {
+            } else if cx.ty(param).is_int() && paths.is_affine(cx, next, None) {
                 return Some(Kind::Affine);
             }
         }
@@ -166,23 +175,51 @@ impl<'a> Paths<'a> {
         }
     }
 
-    fn is_affine(&mut self, cx: &Context, value: Value, depth: u32) -> bool {
-        if self.count.params.contains(&value) || !self.with_state.varies(cx, value) {
-            return true;
+    /// The values that `value` is one of, if a test or an inner loop that does not depend on the state chooses it.
+    fn alternatives(&mut self, cx: &Context, value: Value) -> Option<[Value; 2]> {
+        let mut found = self.cases(cx, value).map(|(test, arms)| (vec![test], arms));
+        self.count.body.walk(&mut |stmt| {
+            if let Stmt::For(inner) = stmt
+                && let Some(at) = inner.params.iter().zip(&inner.results).position(|it| [it.0, it.1].contains(&&value))
+                && inner.runs_to_the_end()
+            {
+                found = Some((vec![inner.start, inner.end, inner.step], [inner.inits[at], inner.body.end.args()[at]]));
+            }
+        });
+        found.filter(|(deciders, _)| !deciders.iter().any(|&it| self.with_state.varies(cx, it))).map(|it| it.1)
+    }
+
+    /// Whether `value` is `a * state + b`, at least in the bits of a `mask` that it may apply along the way.
+    fn is_affine(&mut self, cx: &Context, value: Value, mask: Option<Value>) -> bool {
+        let (mut pending, mut seen) = (vec![value], FxHashSet::default());
+        while let Some(value) = pending.pop() {
+            if !seen.insert(value) || self.count.params.contains(&value) || !self.with_state.varies(cx, value) {
+                continue;
+            }
+            match cx[value] {
+                Node::Unary(UnaryOp::Neg, a) => pending.push(a),
+                Node::Binary(BinaryOp::Add | BinaryOp::Sub, a, b) => pending.extend([a, b]),
+                Node::Binary(BinaryOp::Mul, a, b) if !self.with_state.varies(cx, a) => pending.push(b),
+                Node::Binary(BinaryOp::Mul | BinaryOp::Shl, a, b) if !self.with_state.varies(cx, b) => pending.push(a),
+                Node::Binary(BinaryOp::And, a, b) if Some(b) == mask => pending.push(a),
+                _ if let Some(parts) = self.alternatives(cx, value) => pending.extend(parts),
+                _ => return false,
+            }
         }
-        let (fixed, parts) = match cx[value] {
-            Node::Unary(UnaryOp::Neg, a) => (None, [a, a]),
-            Node::Binary(BinaryOp::Add | BinaryOp::Sub, a, b) => (None, [a, b]),
-            Node::Binary(BinaryOp::Mul, a, b) if !self.with_state.varies(cx, a) => (None, [b, b]),
-            Node::Binary(BinaryOp::Mul | BinaryOp::Shl, a, b) => (Some(b), [a, a]),
-            _ => match self.cases(cx, value) {
-                Some((test, arms)) => (Some(test), arms),
-                None => return false,
-            },
-        };
-        depth > 0
-            && !fixed.is_some_and(|fixed| self.with_state.varies(cx, fixed))
-            && parts.into_iter().all(|part| self.is_affine(cx, part, depth - 1))
+        true
+    }
+
+    /// The mask of low bits that every change of the state ends with, if there is one.
+    fn final_mask(&mut self, cx: &Context, next: Value) -> Option<Value> {
+        let (mut pending, mut seen, mut mask) = (vec![next], FxHashSet::from_iter(self.count.params.clone()), None);
+        while let Some(value) = pending.pop() {
+            match cx[value] {
+                _ if !seen.insert(value) => {}
+                Node::Binary(BinaryOp::And, _, own) if *mask.get_or_insert(own) == own => {}
+                _ => pending.extend(self.alternatives(cx, value)?),
+            }
+        }
+        mask.filter(|&mask| cx.as_int(mask).is_some_and(|bits| bits > 0 && bits & bits.wrapping_add(1) == 0))
     }
 
     /// Sums, products and best values so far remember everything, and so does a generator that reads no data.
