@@ -198,6 +198,12 @@ pub enum Variant {
     Instance(ClassId, Vec<(FieldRef, Option<Layout>)>),
     /// A member of this class, by its position. Only the arrays that a task creates hold these.
     Member(Collection, ClassId),
+    /// An object in the arena with this number, by its position. The same goes for it, and for the next two.
+    InArena(u32),
+    /// An object of the host's.
+    Given(Path),
+    /// A string literal.
+    Text(String),
 }
 
 impl Layout {
@@ -207,8 +213,8 @@ impl Layout {
     /// The number of words, which the longest variant decides.
     pub fn words(&self) -> usize {
         let words = |variant: &Variant| match variant {
-            Variant::Constant(_) => 0,
-            Variant::Member(..) => 1,
+            Variant::Constant(_) | Variant::Given(_) | Variant::Text(_) => 0,
+            Variant::Member(..) | Variant::InArena(_) => 1,
             Variant::Instance(_, fields) => fields.iter().map(Layout::words_of_field).sum(),
         };
         1 + self.variants.iter().map(words).max().unwrap_or(0)

@@ -20,7 +20,7 @@ mod structure;
 pub use bindings::*;
 pub use error::{Error, Refusal};
 pub use host::{ClassId, FieldRef, Host, HostError, HostException, HostValue, LambdaClass, ObjectId, RowLengths};
-pub use parcel::{Contents, NewObject, Parcel, Part, Slot, Target};
+pub use parcel::{Contents, NewArena, NewObject, Parcel, Part, Slot, Target};
 
 use std::collections::BTreeSet;
 use updraft_ir::{FloatMode, Function};

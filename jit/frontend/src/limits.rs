@@ -30,6 +30,14 @@ pub const LIKELY_LENGTH: u32 = 1 << 15;
 /// The elements that a thread has room for in a queue or a list, unless it asks for more.
 pub const COLLECTION_LENGTH: u32 = 256;
 
+/// The most objects of one class that a whole task has room for in an arena.
+pub const SHARED_OBJECTS: u32 = 1 << 22;
+/// The most elements that it has room for in the arrays of an arena.
+pub const SHARED_ELEMENTS: u32 = 1 << 25;
+/// The elements that an arena has room for, for each array whose length is not known.
+pub const ELEMENTS_FOR_AN_ARRAY: u32 = 16;
+/// The arrays of one known length that an arena has room for, however long they are.
+pub const FEW_ARRAYS: u32 = 4;
 /// The most elements that a list gets room for because a stream has as many.
 pub const STREAM_ROOM: u32 = 1 << 26;
 

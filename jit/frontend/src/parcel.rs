@@ -15,6 +15,8 @@ pub struct Parcel {
     pub slots: Vec<Option<Slot>>,
     /// The objects that the slots may lead to.
     pub objects: Vec<NewObject>,
+    /// The arenas that they may lead to.
+    pub arenas: Vec<NewArena>,
 }
 
 /// A reference.
@@ -46,6 +48,8 @@ pub enum Target {
     Text(String),
     /// One of the parcel's objects.
     Object(usize),
+    /// The object at the slot's index in the arena with this number.
+    InArena(u32),
     /// An array of the slot's length.
     Array {
         /// Its class.
@@ -81,6 +85,46 @@ pub enum NewObject {
     Array(ClassId, Vec<Part>),
 }
 
+/// Objects of one class that a task has created in memory.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum NewArena {
+    /// Instances.
+    Instances {
+        /// The number by which references know the arena.
+        number: u32,
+        /// Their class.
+        class: ClassId,
+        /// The word that says how many there are.
+        count: u32,
+        /// Each field, with an array of its values.
+        fields: Vec<(FieldRef, Slot)>,
+    },
+    /// Arrays.
+    Arrays {
+        /// The number by which references know the arena.
+        number: u32,
+        /// Their class.
+        class: ClassId,
+        /// An `int[]` of their lengths.
+        lengths: Slot,
+        /// An array of all their elements.
+        elements: Slot,
+    },
+}
+
+impl NewArena {
+    /// The number by which references know it.
+    pub fn number(&self) -> u32 {
+        let (NewArena::Instances { number, .. } | NewArena::Arrays { number, .. }) = self;
+        *number
+    }
+
+    /// The fields of its objects.
+    pub fn fields(&self) -> &[(FieldRef, Slot)] {
+        if let NewArena::Instances { fields, .. } = self { fields } else { &[] }
+    }
+}
+
 /// A field or an element of a [`NewObject`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Part {
@@ -98,7 +142,18 @@ impl Parcel {
             NewObject::Array(_, elements) => elements.iter().collect(),
         });
         let inner = parts.filter_map(|part| if let Part::Reference(slot) = part { Some(slot) } else { None });
-        self.slots.iter().flatten().chain(inner).flat_map(|slot| &slot.targets)
+        let columns = self.arenas.iter().flat_map(|arena| match arena {
+            NewArena::Instances { fields, .. } => fields.iter().map(|(_, slot)| slot).collect(),
+            NewArena::Arrays { elements, .. } => vec![elements],
+        });
+        self.slots.iter().flatten().chain(inner).chain(columns).flat_map(|slot| &slot.targets)
+    }
+
+    /// The host's objects that it may refer to, some of them repeatedly.
+    pub fn given(&self) -> impl Iterator<Item = Path> {
+        let direct = self.targets().filter_map(|it| if let &Target::Given(path) = it { Some(path) } else { None });
+        let variants = self.layouts().flat_map(|layout| &layout.variants);
+        direct.chain(variants.filter_map(|it| if let &crate::Variant::Given(path) = it { Some(path) } else { None }))
     }
 
     /// The layouts of its arrays of values.

@@ -127,7 +127,8 @@ impl Links {
                     NewObject::Instance(_, fields) => &fields[..],
                     NewObject::Array(..) => &[],
                 });
-                let mut fields = instances.map(|(field, _)| field).chain(parcel.places.fields());
+                let in_arenas = parcel.arenas.iter().flat_map(|arena| arena.fields()).map(|(field, _)| field);
+                let mut fields = instances.map(|(field, _)| field).chain(in_arenas).chain(parcel.places.fields());
                 fields.try_for_each(|field| self.link_field(env, field, false))?;
                 parcel.collections().try_for_each(|collection| self.link_steps(env, &collection.steps))?;
                 parcel.layouts().try_for_each(|layout| self.link_layout(env, layout))
@@ -143,7 +144,7 @@ impl Links {
     fn link_layout(&mut self, env: &mut Env<'_>, layout: &Layout) -> Result<()> {
         layout.variants.iter().try_for_each(|variant| match variant {
             Variant::Constant(field) => self.link_field(env, field, true),
-            Variant::Member(..) => Ok(()),
+            Variant::Member(..) | Variant::InArena(_) | Variant::Given(_) | Variant::Text(_) => Ok(()),
             Variant::Instance(_, fields) => fields.iter().try_for_each(|(field, inner)| {
                 self.link_field(env, field, false)?;
                 inner.iter().try_for_each(|inner| self.link_layout(env, inner))

@@ -3,7 +3,7 @@
 use super::links::{Links, primitive_value, with_bytes};
 use super::members::Members;
 use super::packing::changed;
-use super::stored::{self, Collections};
+use super::stored::{self, Referents};
 use super::{Packing, Result, exchanges};
 use jni::objects::{JObject, JObjectArray, JValue};
 use jni::refs::Weak;
@@ -14,7 +14,9 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use updraft_frontend::class::Primitive;
-use updraft_frontend::{BufferSource, ClassId, Contents, NewObject, Parcel, Part, Path, Slot, Target};
+use updraft_frontend::{BufferSource, ClassId, Contents, NewArena, NewObject, Parcel, Part, Path, Slot, Target};
+
+const ARENAS: &jni::strings::JNIStr = jni_str!("dev/updraft/bridge/Arenas");
 
 /// A parcel of a translation.
 pub struct Order {
@@ -27,8 +29,7 @@ pub struct Order {
 impl Order {
     pub fn of(source: &BufferSource) -> Option<Order> {
         let BufferSource::Parcel(_, parcel) = source else { return None };
-        let direct = parcel.targets().filter_map(|it| if let &Target::Given(path) = it { Some(path) } else { None });
-        let mut paths: Vec<_> = direct.chain(parcel.collections().map(|collection| collection.array)).collect();
+        let mut paths: Vec<_> = parcel.given().chain(parcel.collections().map(|collection| collection.array)).collect();
         paths.sort_unstable();
         paths.dedup();
         Some(Order { parcel: Arc::new(parcel.clone()), paths, number: next_number() })
@@ -64,7 +65,7 @@ impl Delivery {
             env.ensure_local_capacity(16)?;
             given.insert(*path, object.upgrade_local(env)?.ok_or(jni::errors::Error::ObjectFreed)?);
         }
-        let mut collections = Collections::default();
+        let mut collections = FxHashMap::default();
         for collection in self.parcel.collections() {
             if !collections.contains_key(collection) {
                 let members = Members::of(env, links, &given[&collection.array], &collection.steps)?;
@@ -73,8 +74,11 @@ impl Delivery {
         }
         let words = bytemuck::try_cast_slice(bytes)
             .map_or_else(|_| Cow::Owned(bytemuck::pod_collect_to_vec(bytes)), Cow::Borrowed);
+        let referents = Referents { collections, given, arenas: FxHashMap::default() };
         let mut builder =
-            Builder { parcel: &self.parcel, links, collections, given, words: &words, built: FxHashMap::default() };
+            Builder { parcel: &self.parcel, links, referents, words: &words, built: FxHashMap::default() };
+        self.parcel.arenas.iter().try_for_each(|arena| builder.create_arena(env, arena))?;
+        self.parcel.arenas.iter().try_for_each(|arena| builder.fill_arena(env, arena))?;
         let mut changes = Vec::new();
         for (position, slot) in self.parcel.slots.iter().enumerate() {
             if let Some(slot) = slot.as_ref().filter(|slot| *builder.target(slot) != Target::Unchanged) {
@@ -100,8 +104,7 @@ enum Identity {
 struct Builder<'a, 'local> {
     parcel: &'a Parcel,
     links: &'a Links,
-    collections: Collections<'local>,
-    given: FxHashMap<Path, JObject<'local>>,
+    referents: Referents<'local>,
     words: &'a [u32],
     built: FxHashMap<Identity, JObject<'local>>,
 }
@@ -116,21 +119,68 @@ impl<'local> Builder<'_, 'local> {
         let [index, length, offset] = [1, 2, 3].map(|word| self.words[(slot.word + word) as usize]);
         match self.target(slot) {
             Target::Null | Target::Unchanged => Ok(JObject::null()),
-            Target::Given(path) => env.new_local_ref(&self.given[path]),
+            Target::Given(path) => env.new_local_ref(&self.referents.given[path]),
             Target::Member(collection, class) => {
-                let member = self.collections[collection].get(env, index as usize)?;
+                let member = self.referents.collections[collection].get(env, index as usize)?;
                 if self.links.is_instance(env, *class, &member)? { Ok(member) } else { changed(env) }
             }
-            Target::Text(text) => {
-                let text = env.new_string(text)?;
-                env.call_method(&text, jni_str!("intern"), jni_sig!("()Ljava/lang/String;"), &[])?.l()
-            }
+            Target::Text(text) => stored::literal(env, text),
+            Target::InArena(number) => env
+                .as_cast::<JObjectArray<'_, JObject<'_>>>(&self.referents.arenas[number])?
+                .get_element(env, index as usize),
             &Target::Object(position) => self.object(env, position),
             &Target::Array { class, allocation, ref contents } => {
                 let class = self.links.class(env, class)?.into();
                 self.array(env, &class, allocation, contents, [index, length, offset])
             }
         }
+    }
+
+    fn create_arena(&mut self, env: &mut Env<'local>, arena: &NewArena) -> Result<()> {
+        env.ensure_local_capacity(16)?;
+        let all = match *arena {
+            NewArena::Instances { class, count, .. } => {
+                let (class, signature) =
+                    (self.links.class(env, class)?, jni_sig!("(Ljava/lang/Class;I)[Ljava/lang/Object;"));
+                let arguments = [JValue::Object(&class), JValue::Int(self.words[count as usize] as i32)];
+                env.call_static_method(ARENAS, jni_str!("instances"), signature, &arguments)?
+            }
+            NewArena::Arrays { class, ref lengths, .. } => {
+                let (class, lengths) = (self.links.class(env, class)?, self.reference(env, lengths)?);
+                let (signature, arguments) = (
+                    jni_sig!("(Ljava/lang/Class;[I)[Ljava/lang/Object;"),
+                    [JValue::Object(&class), JValue::Object(&lengths)],
+                );
+                env.call_static_method(ARENAS, jni_str!("arrays"), signature, &arguments)?
+            }
+        };
+        self.referents.arenas.insert(arena.number(), all.l()?);
+        Ok(())
+    }
+
+    fn fill_arena(&mut self, env: &mut Env<'local>, arena: &NewArena) -> Result<()> {
+        let all = env.new_local_ref(&self.referents.arenas[&arena.number()])?;
+        if let NewArena::Arrays { elements, .. } = arena {
+            let (elements, signature) =
+                (self.reference(env, elements)?, jni_sig!("([Ljava/lang/Object;Ljava/lang/Object;)V"));
+            env.call_static_method(
+                ARENAS,
+                jni_str!("setElements"),
+                signature,
+                &[JValue::Object(&all), JValue::Object(&elements)],
+            )?;
+        }
+        arena.fields().iter().try_for_each(|(field, values)| {
+            let (values, field) = (self.reference(env, values)?, self.links.reflected(env, field)?);
+            let signature = jni_sig!("([Ljava/lang/Object;Ljava/lang/reflect/Field;Ljava/lang/Object;)V");
+            env.call_static_method(
+                ARENAS,
+                jni_str!("setField"),
+                signature,
+                &[&all, &field, &values].map(JValue::Object),
+            )?
+            .v()
+        })
     }
 
     /// The object with this identity, which `fill` completes if `create` had to make it.
@@ -249,9 +299,7 @@ impl<'local> Builder<'_, 'local> {
                         set_element(env, array, position as usize, part)
                     })
                 }
-                Contents::Values(ref layout) => {
-                    stored::fill(env, this.links, array, (layout, &this.collections), words)
-                }
+                Contents::Values(ref layout) => stored::fill(env, this.links, array, (layout, &this.referents), words),
             },
         )
     }

@@ -9,12 +9,18 @@ use jni::objects::{JObject, JValue};
 use jni::{Env, jni_sig, jni_str};
 use rustc_hash::FxHashMap;
 use updraft_frontend::class::Primitive;
-use updraft_frontend::{Collection, Layout, Stored, Variant};
+use updraft_frontend::{Collection, Layout, Path, Stored, Variant};
 
 const WORD: usize = size_of::<u32>();
 
-/// The members of the collections that layouts refer to.
-pub type Collections<'local> = FxHashMap<Collection, Members<'local>>;
+/// What layouts refer to.
+#[derive(Default)]
+pub struct Referents<'local> {
+    pub collections: FxHashMap<Collection, Members<'local>>,
+    pub given: FxHashMap<Path, JObject<'local>>,
+    /// An `Object[]` for each arena.
+    pub arenas: FxHashMap<u32, JObject<'local>>,
+}
 
 /// The references in some objects or arrays.
 pub struct References<'a, 'local> {
@@ -37,7 +43,7 @@ impl<'a, 'local> References<'a, 'local> {
             Some(field) => self.holders.fields(env, self.links, field)?,
             None => self.holders.joined(env, None)?,
         };
-        Ok([codec(env, self.links, &self.stored.layout, &Collections::default())?, values])
+        Ok([codec(env, self.links, &self.stored.layout, &Referents::default())?, values])
     }
 
     pub fn pack(&self, env: &mut Env<'_>, to: &mut [u8]) -> Result<()> {
@@ -65,11 +71,11 @@ pub fn fill(
     env: &mut Env<'_>,
     links: &Links,
     array: &JObject<'_>,
-    (layout, collections): (&Layout, &Collections<'_>),
+    (layout, referents): (&Layout, &Referents<'_>),
     words: &[u32],
 ) -> Result<()> {
     assert!(super::links::array_length(env, array)? * layout.words() <= words.len(), "words for each element");
-    let codec = codec(env, links, layout, collections)?;
+    let codec = codec(env, links, layout, referents)?;
     let arguments = [JValue::Object(array), JValue::Long(words.as_ptr() as i64)];
     env.call_method(&codec, jni_str!("fill"), jni_sig!("([Ljava/lang/Object;J)V"), &arguments)?.v()
 }
@@ -78,29 +84,41 @@ fn codec<'local>(
     env: &mut Env<'local>,
     links: &Links,
     layout: &Layout,
-    collections: &Collections<'_>,
+    referents: &Referents<'_>,
 ) -> Result<JObject<'local>> {
     env.ensure_local_capacity(4)?;
     let class = env.find_class(jni_str!("dev/updraft/bridge/Codec"))?;
     let arguments = [layout.words() as i32, Layout::FOREIGN as i32].map(JValue::Int);
     let whole = env.new_object(&class, jni_sig!("(II)V"), &arguments)?;
+    let add_constant = |env: &mut Env<'_>, value: &JObject<'_>| {
+        env.call_method(&whole, jni_str!("addConstant"), jni_sig!("(Ljava/lang/Object;)V"), &[JValue::Object(value)])?
+            .v()
+    };
+    let add_member = |env: &mut Env<'_>, own: &JObject<'_>, all: &JObject<'_>| {
+        let signature = jni_sig!("(Ljava/lang/Class;[Ljava/lang/Object;)V");
+        env.call_method(&whole, jni_str!("addMember"), signature, &[JValue::Object(own), JValue::Object(all)])?.v()
+    };
     for variant in &layout.variants {
         env.with_local_frame(16, |env| match variant {
             Variant::Constant(field) => {
                 // SAFETY: a static field has no holder.
                 let value = unsafe { links.read(env, None, field) }?.l()?;
-                let signature = jni_sig!("(Ljava/lang/Object;)V");
-                env.call_method(&whole, jni_str!("addConstant"), signature, &[JValue::Object(&value)])?.v()
+                add_constant(env, &value)
             }
+            Variant::Given(path) => add_constant(env, &referents.given[path]),
+            Variant::Text(text) => literal(env, text).and_then(|text| add_constant(env, &text)),
             Variant::Member(collection, id) => {
-                let (own, signature) = (links.class(env, *id)?, jni_sig!("(Ljava/lang/Class;[Ljava/lang/Object;)V"));
-                let arguments = [JValue::Object(&own), JValue::Object(collections[collection].array())];
-                env.call_method(&whole, jni_str!("addMember"), signature, &arguments)?.v()
+                let own = links.class(env, *id)?;
+                add_member(env, &own, referents.collections[collection].array())
+            }
+            Variant::InArena(number) => {
+                let any = env.find_class(jni_str!("java/lang/Object"))?;
+                add_member(env, &any, &referents.arenas[number])
             }
             Variant::Instance(id, fields) => {
                 let inners = env.new_object_array(fields.len() as i32, &class, JObject::null())?;
                 for (position, inner) in fields.iter().enumerate().filter_map(|(at, it)| Some((at, it.1.as_ref()?))) {
-                    let inner = codec(env, links, inner, collections)?;
+                    let inner = codec(env, links, inner, referents)?;
                     inners.set_element(env, position, &inner)?;
                 }
                 let (own, fields) =
@@ -113,4 +131,10 @@ fn codec<'local>(
         })?;
     }
     Ok(whole)
+}
+
+/// The string that a literal with this text stands for.
+pub fn literal<'local>(env: &mut Env<'local>, text: &str) -> Result<JObject<'local>> {
+    let text = env.new_string(text)?;
+    env.call_method(&text, jni_str!("intern"), jni_sig!("()Ljava/lang/String;"), &[])?.l()
 }

@@ -49,6 +49,9 @@ impl Evaluator<'_> {
         let mut lengths = (0..dimensions).map(|_| self.pop_int()).collect::<Flow<Vec<_>>>()?;
         lengths.reverse();
         lengths.iter().try_for_each(|&length| self.unpack_for_size(length))?;
+        if self.new_arena_arrays(owner, name, &lengths)? {
+            return Ok(());
+        }
         if let (Some(primitive), &[length]) = (Primitive::in_array(name), &lengths[..])
             && self.new_shared_array(owner, name, (primitive, 1), length)?
         {

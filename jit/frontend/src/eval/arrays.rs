@@ -22,6 +22,8 @@ pub enum Storage {
     Values(VirtualId),
     /// In a buffer, from this index on.
     Memory(Buffer, Value),
+    /// In another array of the task's, from this index on.
+    Within(Referent, Value),
     /// In a constant buffer, with these bytes.
     Table(Buffer, std::sync::Arc<[u8]>),
     /// In a collection, from this index on.
@@ -67,6 +69,7 @@ impl Evaluator<'_> {
         match array {
             Referent::Block(id, depth, _) => Ok(self.int(self.allocations[id].sides[usize::from(depth)] as i32)),
             Referent::Virtual(id) if let Shape::Array(_, length) = self.object(id).shape => Ok(self.int(length as i32)),
+            Referent::InArena(id, position) => self.extent_in_arena(id, position, 1),
             Referent::Prefix(_, length) | Referent::Matrix(_, length) => Ok(length),
             Referent::Row(id, _) if let Some(cell) = self.allocations[id].varying_length => {
                 let (first, longest) = (self.int(0), self.allocations[id].length);
@@ -106,6 +109,10 @@ impl Evaluator<'_> {
             Referent::Row(id, row) => {
                 let Allocation { buffer, length, .. } = self.allocations[id];
                 Storage::Memory(buffer, self.function.values.binary_imm(BinaryOp::Mul, row, length.into()))
+            }
+            Referent::InArena(id, position) => {
+                let (all, start) = (self.arena_column(id, 0)?, self.extent_in_arena(id, position, 0)?);
+                Storage::Within(all, start)
             }
             Referent::Matrix(id, _) => Storage::Rows(id),
             Referent::Prefix(id, _) if self.allocations[id].layout.is_some() => Storage::Stored,
@@ -219,6 +226,10 @@ impl Evaluator<'_> {
                 let loaded = self.load(buffer, index, guard);
                 self.note_size(array, index, loaded).map(|()| loaded.into())
             }
+            Storage::Within(all, start) => {
+                let index = self.function.values.add(start, index);
+                self.read_from(all, index, guard)
+            }
             Storage::Table(buffer, bytes) => {
                 let found = known.and_then(|known| self.function.buffers[buffer].element.load_from(&bytes, known));
                 Ok(match found {
@@ -275,6 +286,10 @@ impl Evaluator<'_> {
                 self.note_changed(array)?;
                 let index = self.function.values.add(offset, index);
                 self.store(buffer, index, val, guard)
+            }
+            Storage::Within(all, start) => {
+                let index = self.function.values.add(start, index);
+                self.write_to(all, index, val, guard)
             }
             Storage::Table(..) => self.refuse("it changes a table of the JDK's", "Do that on the host."),
             Storage::Rows(id) => self.adopt_row(id, index, val, guard),
@@ -337,7 +352,16 @@ impl Evaluator<'_> {
         let is_matrix = object.fields.iter().flat_map(Val::referents).all(|row| matches!(row, Referent::Row(..)));
         match (&object.fields[0], object.place) {
             (Val::Ref(_), _) if is_matrix => {}
-            (Val::Ref(_), _) => self.prefer_constant(index, trips)?,
+            (Val::Ref(_), place) => {
+                let is_long = object.fields.len() > TINY as usize;
+                self.prefer_constant(index, trips)?;
+                // Once there are arenas, memory can hold any reference.
+                if let Some(place) = place.filter(|_| is_long && self.memory.hints.arenas.are_allowed)
+                    && self.memory.hints.in_memory.insert(place)
+                {
+                    return Err(Stop::Restart);
+                }
+            }
             (_, Some(place)) if object.fields.len() > TINY as usize => {
                 self.is_stale |= self.memory.hints.in_memory.insert(place);
             }

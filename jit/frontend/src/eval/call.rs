@@ -178,6 +178,8 @@ impl Evaluator<'_> {
             return self.malformed(&format!("{} has no room for its arguments", simple_name(&callee.method.class)));
         }
         self.spend(1 + code.max_locals / 8)?;
+        let receiver = self.state.slots.stack.first().filter(|_| !callee.method.is(MethodAccessFlags::STATIC));
+        let owner = self.owner_in_method_of(receiver.and_then(|it| it.referents().next()));
         self.state.slots.locals = mem::take(&mut self.state.slots.stack);
         self.state.slots.locals.resize(code.max_locals, Val::Dead);
         self.frames.push(Frame {
@@ -187,6 +189,7 @@ impl Evaluator<'_> {
             block: 0,
             position: 0,
             origin: self.place(),
+            owner,
             spent_before: self.memory.spent,
             labels: Default::default(),
             return_label,

@@ -125,6 +125,20 @@ impl Evaluator<'_> {
         Ok(layout)
     }
 
+    /// The fields of an instance, those of its own class first.
+    pub fn instance_fields(&mut self, class: ClassId) -> Flow<Vec<Rc<Field>>> {
+        let (mut fields, mut next) = (Vec::new(), Some(class));
+        while let Some(owner) = next.filter(|&owner| ![OBJECT, "java/lang/Record"].contains(&&*self.class_name(owner)))
+        {
+            let file = self.class_file(owner)?;
+            for declared in file.fields.iter().filter(|field| !field.flags.contains(FieldAccessFlags::STATIC)) {
+                fields.push(self.resolve_field(owner, &Member::new(&file.name, &declared.name, &declared.descriptor))?);
+            }
+            next = self.superclass(owner)?;
+        }
+        Ok(fields)
+    }
+
     /// The field that code in `from` means by `member`.
     pub fn resolve_field(&mut self, from: ClassId, member: &Member) -> Flow<Rc<Field>> {
         let key = (from, member.clone());

@@ -100,7 +100,7 @@ impl Evaluator<'_> {
         self.import_buffer(BufferSource::Exchanged(holder, places.clone()), &name, Element::I32, length)
     }
 
-    fn identity(&mut self, referent: Referent) -> Flow<Value> {
+    pub fn identity(&mut self, referent: Referent) -> Flow<Value> {
         let Referent::Host(path) = referent else { return Ok(self.int(0)) };
         let object = self.imports[path].object;
         let hash = self.ask(|host| host.identity(object))?;

@@ -3,13 +3,13 @@
 //! Everything that those may lead to is written, whichever case holds, except for the elements of arrays in memory.
 
 use super::allocation::Allocation;
+use super::arenas::Arena;
 use super::arrays::ELEMENTS;
-use super::classes::OBJECT;
 use super::state::*;
 use super::{Evaluator, Flow};
-use crate::class::{Member, Primitive, simple_name};
-use crate::{BufferSource, ClassId, Contents, FieldRef, NewObject, Parcel, Part, Path, Places, Slot, Target};
-use cafebabe::FieldAccessFlags;
+use crate::class::{Primitive, simple_name};
+use crate::{BufferSource, ClassId, Contents, FieldRef, NewArena, NewObject, Parcel, Part, Path, Places, Slot, Target};
+
 use rustc_hash::FxHashMap;
 use updraft_ir::{BinaryOp, Buffer, BufferData, CompareOp, Element, Space, Type, Value};
 
@@ -70,7 +70,12 @@ impl Evaluator<'_> {
         while let Some(&id) = packer.objects.get(objects.len()) {
             objects.push(self.pack_object(&mut packer, id)?);
         }
-        self.imports.sources.insert(packer.buffer, BufferSource::Parcel(holder, Parcel { places, slots, objects }));
+        let packed: Vec<_> =
+            packer.slots.iter().flat_map(|(reference, _)| &reference.cases).map(|case| case.1).collect();
+        let arenas =
+            self.arenas_behind(packed)?.into_iter().map(|id| self.pack_arena(&mut packer, id)).collect::<Flow<_>>()?;
+        let parcel = Parcel { places, slots, objects, arenas };
+        self.imports.sources.insert(packer.buffer, BufferSource::Parcel(holder, parcel));
         self.write_parcel(packer)
     }
 
@@ -107,6 +112,7 @@ impl Evaluator<'_> {
             Referent::Null => Target::Null,
             Referent::Host(path) => Target::Given(path),
             Referent::Member(id, class, _) => Target::Member(self.steady_collection(id)?, class),
+            Referent::InArena(id, _) => Target::InArena(id.0),
             Referent::Text(_) => Target::Text(self.fixed_text(referent)?),
             Referent::Virtual(id) => {
                 let known = packer.objects.iter().position(|&known| known == id);
@@ -204,23 +210,34 @@ impl Evaluator<'_> {
     }
 
     fn pack_instance(&mut self, packer: &mut Packer, id: VirtualId, class: ClassId) -> Flow<NewObject> {
-        let (mut fields, mut next) = (Vec::new(), Some(class));
-        while let Some(owner) = next.filter(|&owner| ![OBJECT, "java/lang/Record"].contains(&&*self.class_name(owner)))
-        {
-            let file = self.class_file(owner)?;
-            for declared in file.fields.iter().filter(|field| !field.flags.contains(FieldAccessFlags::STATIC)) {
-                let field =
-                    self.resolve_field(owner, &Member::new(&file.name, &declared.name, &declared.descriptor))?;
-                if self.object(id).is_copied && !field.is_final {
-                    return self.need_identities();
-                }
-                let val = self.read_field(&Referent::Virtual(id).into(), &field)?;
-                let val = self.without_spare_room(id, owner, val)?;
-                fields.push((field.reference.clone(), self.pack_part(packer, field.primitive, &val)?));
+        let mut fields = Vec::new();
+        for field in self.instance_fields(class)? {
+            if self.object(id).is_copied && !field.is_final {
+                return self.need_identity(id);
             }
-            next = self.superclass(owner)?;
+            let val = self.read_field(&Referent::Virtual(id).into(), &field)?;
+            let val = self.without_spare_room(id, field.reference.class, val)?;
+            fields.push((field.reference.clone(), self.pack_part(packer, field.primitive, &val)?));
         }
         Ok(NewObject::Instance(class, fields))
+    }
+
+    /// Everything that is in use in an arena is sent, whether or not a reference leads to it.
+    fn pack_arena(&mut self, packer: &mut Packer, id: ArenaId) -> Flow<NewArena> {
+        let (Arena { columns, extents, .. }, [count, elements]) = (self.arena(id)?, self.in_use(id)?);
+        let (number, class) = (id.0, self.memory.hints.arenas.class(id));
+        let mut pack =
+            |this: &mut Self, column, count| this.pack_reference(packer, &Referent::Prefix(column, count).into());
+        if let Some([_, lengths]) = extents {
+            let (lengths, elements) = (pack(self, lengths, count)?, pack(self, columns[0], elements)?);
+            return Ok(NewArena::Arrays { number, class, lengths, elements });
+        }
+        let mut fields = Vec::new();
+        for field in self.instance_fields(class)? {
+            fields.push((field.reference.clone(), pack(self, columns[field.position], count)?));
+        }
+        packer.words.push(Word::Value(count));
+        Ok(NewArena::Instances { number, class, count: packer.next_word() - 1, fields })
     }
 
     fn pack_part(&mut self, packer: &mut Packer, primitive: Option<Primitive>, val: &Val) -> Flow<Part> {

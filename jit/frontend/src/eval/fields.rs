@@ -21,6 +21,9 @@ impl Evaluator<'_> {
         }
         self.note_collection(name);
         let class = self.find_class(owner, name)?;
+        if self.belongs_in_arena(name, Some(Shape::Instance(class))) {
+            return self.new_arena_object(class);
+        }
         let (layout, place, hints) = (self.layout(class)?, self.place(), &self.memory.hints);
         let in_memory = hints.in_memory.contains(&place) && !hints.in_values.contains(&place);
         let mut fields = if self.is_throwable(class)? { self.exception_fields() } else { Vec::new() };
@@ -81,7 +84,10 @@ impl Evaluator<'_> {
     pub fn read_field(&mut self, object: &Ref, field: &Field) -> Flow<Val> {
         self.map_cases(object, |this, referent, guard| {
             this.require_field(referent, field)?;
-            if let Referent::Virtual(id) = referent {
+            if let Referent::InArena(id, position) = referent {
+                let column = this.arena_column(id, field.position)?;
+                return this.read_from(column, position, guard);
+            } else if let Referent::Virtual(id) = referent {
                 let position = this.position(id, field)?;
                 this.mark_own_field(id, position, field)?;
                 let stored = this.object(id).fields[position].clone();
@@ -197,6 +203,10 @@ impl Evaluator<'_> {
 
     pub fn write_field(&mut self, referent: Referent, field: &Field, val: &Val, guard: Option<Value>) -> Flow {
         self.require_field(referent, field)?;
+        if let Referent::InArena(id, position) = referent {
+            let column = self.arena_column(id, field.position)?;
+            return self.write_to(column, position, val, guard);
+        }
         let Referent::Virtual(id) = referent else {
             if self.is_in_vector_api() {
                 return Ok(());
@@ -230,12 +240,13 @@ impl Evaluator<'_> {
             if place.is_some_and(|place| self.memory.hints.in_memory.insert(place)) {
                 return Err(Stop::Restart);
             }
+            self.move_to_arenas(None, [Referent::Virtual(id)])?;
             return self.refuse(
                 "a recursive method or a work-group changes an object in a way that its callers cannot see",
                 "Return the new value, or keep it in primitive fields of an object that is created before the recursion.",
             );
         } else if is_copied {
-            return self.need_identities();
+            return self.need_identity(id);
         }
         let new = self.choose(guard, val, self.object(id).fields[position].clone())?;
         let object = self.state.heap.get_mut(&id).expect("the heap holds what is referred to");

@@ -175,6 +175,7 @@ impl Joiner<'_, '_> {
         self.joined.state.slots =
             Slots { locals: self.slots(|it| &it.slots.locals)?, stack: self.slots(|it| &it.slots.stack)? };
         self.joined.state.exchanged = self.slots(|it| &it.exchanged)?;
+        self.joined.state.in_use = self.slots(|it| &it.in_use)?;
         while let Some((id, choices)) = self.unfilled.pop() {
             let object = self.fill(&choices)?;
             self.joined.state.heap.insert(id, Rc::new(object));

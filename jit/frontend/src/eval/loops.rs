@@ -3,7 +3,7 @@
 //! The state at a loop's header is guessed, and the body is evaluated again whenever its back edges show the guess to
 //! be too narrow. A loop is unrolled only if something in it needs its counter to be a constant.
 
-use super::allocation::SHORT;
+use super::allocation::{Allocation, SHORT};
 use super::join::{Fit, Header};
 use super::state::*;
 use super::{Diverges, Evaluator, Flow, Place, Stop};
@@ -44,6 +44,7 @@ pub struct OpenLoop {
 pub struct Mark {
     pub scope: Value,
     pub first_edge: usize,
+    pub last_object: VirtualId,
     pub first_allocation: AllocationId,
 }
 
@@ -52,13 +53,15 @@ impl<'a> Evaluator<'a> {
         Mark {
             scope: self.function.values.next(),
             first_edge: self.edges.len(),
+            last_object: VirtualId(self.objects_made),
             first_allocation: self.allocations.next_key(),
         }
     }
 
     /// Evaluates a loop that assigns these variables. It is left only by exits to outer labels.
     pub fn repeat(&mut self, assigned: &FixedBitSet, parallel: bool, body: Body<'_, 'a>) -> Diverges {
-        let (entry, place, mark) = (self.save_state()?, self.place(), self.mark());
+        let (mut entry, place, mark) = (self.save_state()?, self.place(), self.mark());
+        self.collect_garbage(&mut entry)?;
         self.note_loop(parallel);
         let at = self.cursor();
         loop {
@@ -119,8 +122,9 @@ impl<'a> Evaluator<'a> {
             let parallel = self.loops.pop().is_some_and(|open| open.is_parallel);
             let region = region?;
             self.go_back_to(at);
-            let latches = self.take_edges(label, mark.first_edge)?;
-            for latch in &latches {
+            let mut latches = self.take_edges(label, mark.first_edge)?;
+            for latch in &mut latches {
+                self.end_trip(&header.state, &mut latch.state)?;
                 self.forbid_new_arrays(&latch.state, mark, true)?;
             }
             let states: Vec<_> = std::iter::once(entry).chain(latches.iter().map(|latch| &latch.state)).collect();
@@ -140,6 +144,9 @@ impl<'a> Evaluator<'a> {
                     header = wider;
                     self.edges.truncate(mark.first_edge);
                 }
+            }
+            if growth > GROWTH_ROUNDS / 2 {
+                self.move_later_objects(&header.state, mark.last_object)?;
             }
             match (growth > GROWTH_ROUNDS, may_unroll) {
                 (false, _) => {}
@@ -212,6 +219,10 @@ impl<'a> Evaluator<'a> {
         let mut is_new = false;
         for referent in state.reachable(self.roots(state)) {
             let Some(id) = referent.allocation().filter(|&id| id >= mark.first_allocation) else { continue };
+            let Allocation { ref layout, may_be_values, may_be_pooled, .. } = self.allocations[id];
+            if layout.is_some() || !(may_be_values || (is_loop && may_be_pooled)) {
+                self.move_to_arenas(None, [referent])?;
+            }
             let (allocation, hints) = (&self.allocations[id], &mut self.memory.hints);
             let is_short = self.function.constant_length(allocation.buffer).is_some_and(|length| length <= SHORT);
             if is_loop && allocation.is_pooled {

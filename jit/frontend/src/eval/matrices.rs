@@ -55,6 +55,13 @@ impl Evaluator<'_> {
         Ok(true)
     }
 
+    /// Whether [`Self::new_block`] would take an array of the class `name` that has this length and no rows.
+    pub fn may_be_block(&self, name: &str, rows: Option<i32>) -> bool {
+        Primitive::in_array(&name[1..]).is_some()
+            && rows > Some(FEW_TRIPS as i32)
+            && !self.memory.hints.apart.contains(&self.place())
+    }
+
     /// The class of the arrays at a depth in a block.
     pub fn class_in_block(&mut self, id: AllocationId, depth: u8) -> Flow<ClassId> {
         let (rows, levels) = (self.allocations[id].class, self.allocations[id].sides.len());

@@ -10,6 +10,7 @@
 mod addresses;
 mod advice;
 mod allocation;
+mod arenas;
 mod arrays;
 mod bounds;
 mod call;
@@ -117,6 +118,7 @@ struct Hints {
     /// The host objects among whose fields or elements references are exchanged.
     exchanges: Vec<exchanges::Exchange>,
     links: linked::Links,
+    arenas: arenas::ArenaHints,
     /// The host arrays whose elements are the limits of loops.
     shapes: FxHashSet<ObjectId>,
     /// The host arrays that the task updates atomically.
@@ -154,6 +156,8 @@ struct Frame {
     position: usize,
     /// Where the method was called.
     origin: Place,
+    /// Where the object was created that owns what the method creates in arenas.
+    owner: Option<Place>,
     /// The work that had been done when it was called.
     spent_before: u64,
     /// The labels that jumps to blocks use: forward, and from inside the loop that the block heads.
@@ -198,6 +202,7 @@ struct Evaluator<'a> {
     imports: imports::Imports,
     allocations: PrimaryMap<AllocationId, allocation::Allocation>,
     exchanges: Vec<exchanges::OpenExchange>,
+    arenas: FxHashMap<ArenaId, arenas::Arena>,
     pools: scratch::Pools,
     /// Whether anything has depended on how many threads run it.
     has_counted_threads: bool,
@@ -227,7 +232,7 @@ pub(crate) fn translate(
     arguments: &[Option<ObjectId>],
     options: &Options,
 ) -> Result<Translation, Error> {
-    attempt(host, options, |evaluator| evaluator.task(code, arguments))
+    attempt(host, options, &|evaluator| evaluator.task(code, arguments))
 }
 
 pub(crate) fn translate_routine(
@@ -246,18 +251,31 @@ pub(crate) fn translate_routine(
         this.invoke_library(Invocation::Static, class, name, descriptor)?;
         Err(Stop::Left(End::Yield([this.pop_scalar(ty(signature.result))?][..].into())))
     };
-    Ok(attempt(host, &Options::default(), |evaluator| evaluator.region(call))?.function)
+    Ok(attempt(host, &Options::default(), &|evaluator| evaluator.region(call))?.function)
 }
 
-/// Evaluates a function's `body` until the hints no longer change.
-fn attempt(
-    host: &mut dyn Host,
-    options: &Options,
-    body: impl Fn(&mut Evaluator<'_>) -> Flow<updraft_ir::Region>,
-) -> Result<Translation, Error> {
+/// Evaluates a function's body.
+type Body<'b> = &'b dyn Fn(&mut Evaluator<'_>) -> Flow<updraft_ir::Region>;
+
+/// Translates `body` with its objects in values if it can, and otherwise with arenas.
+fn attempt(host: &mut dyn Host, options: &Options, body: Body<'_>) -> Result<Translation, Error> {
     let mut memory = Memory::default();
+    let refusal = match settle(host, options, &mut memory, body) {
+        Err(refusal @ Error::Refused(_)) => refusal,
+        outcome => return outcome,
+    };
+    (memory.hints, memory.spent) = (Hints::default(), 0);
+    (memory.hints.arenas.are_allowed, memory.hints.collections) = (true, value_arrays::Home::Memory);
+    match settle(host, options, &mut memory, body) {
+        Err(Error::Refused(_)) if !memory.hints.arenas.are_used() => Err(refusal),
+        outcome => outcome,
+    }
+}
+
+/// Evaluates `body` until the hints no longer change.
+fn settle(host: &mut dyn Host, options: &Options, memory: &mut Memory, body: Body<'_>) -> Result<Translation, Error> {
     loop {
-        let mut evaluator = Evaluator::new(host, options, &mut memory);
+        let mut evaluator = Evaluator::new(host, options, memory);
         match body(&mut evaluator) {
             Err(Stop::Thrown) => return Err(Error::Thrown),
             Err(Stop::Restart) => {}
@@ -300,6 +318,7 @@ impl<'a> Evaluator<'a> {
             imports: imports::Imports::default(),
             allocations: PrimaryMap::new(),
             exchanges: Vec::new(),
+            arenas: FxHashMap::default(),
             pools: scratch::Pools::default(),
             has_counted_threads: false,
             has_collections: false,
@@ -324,6 +343,7 @@ impl<'a> Evaluator<'a> {
                 let argument = this.import_root(crate::Origin::Argument(position), argument)?;
                 this.push(argument);
             }
+            this.open_arenas();
             this.open_exchanges()?;
             this.apply_task(code, arguments.len())?;
             this.close_exchanges()?;

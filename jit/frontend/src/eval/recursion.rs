@@ -33,8 +33,7 @@ pub struct Recursion {
     /// The position of its frame.
     frame: usize,
     mark: Mark,
-    /// The objects up to this one are older than the recursion.
-    last_outer: VirtualId,
+
     /// The target of its recursive calls.
     entry: Label,
     /// The target of its returns.
@@ -78,7 +77,7 @@ impl Evaluator<'_> {
             method: callee.method.clone(),
             frame: self.frames.len(),
             mark,
-            last_outer: VirtualId(self.objects_made),
+
             entry: self.function.new_label(),
             done: self.function.new_label(),
             returns_exceptions,
@@ -145,7 +144,14 @@ impl Evaluator<'_> {
     fn settle(&mut self, callee: &Callee, entry: &State) -> Flow<Body> {
         let &mut Recursion { mark, entry: again, done, depth, .. } = self.innermost();
         let mut header = Header { state: entry.clone(), params: ValueList::new() };
-        for _ in 0..ROUNDS {
+        for round in 0..ROUNDS {
+            if round >= ROUNDS / 8 {
+                let result = self.innermost().result.as_ref().map(|result| result.state.clone());
+                result
+                    .iter()
+                    .chain([&header.state])
+                    .try_for_each(|it| self.move_later_objects(it, mark.last_object))?;
+            }
             self.edges.truncate(mark.first_edge);
             header.state.heap.values_mut().for_each(|object| Rc::make_mut(object).is_frozen = true);
             self.state = header.state.clone();
@@ -222,9 +228,9 @@ impl Evaluator<'_> {
 
     /// Replaces the arguments on the stack by a fresh copy of the guess at the result, and gives its variables.
     fn receive_result(&mut self, open: usize) -> Option<ValueList> {
-        let Recursion { result, last_outer, .. } = &self.recursions[open];
+        let Recursion { result, mark, .. } = &self.recursions[open];
         let (mut result, params, last_outer) =
-            (result.as_ref()?.state.clone(), result.as_ref()?.params.clone(), *last_outer);
+            (result.as_ref()?.state.clone(), result.as_ref()?.params.clone(), mark.last_object);
         let variables: ValueList = params.iter().map(|&param| self.function.values.var_like(param)).collect();
         result.map_values(&mut |value| params.iter().position(|&it| it == value).map_or(value, |k| variables[k]));
         let inner: Vec<_> = result.heap.keys().copied().filter(|&id| id > last_outer).collect();
@@ -254,7 +260,7 @@ impl Evaluator<'_> {
             }
             self.state.heap.entry(names.get(&id).copied().unwrap_or(id)).or_insert(object);
         }
-        self.state.slots = result.slots;
+        (self.state.slots, self.state.in_use) = (result.slots, result.in_use);
         Some(variables)
     }
 

@@ -196,6 +196,7 @@ impl Evaluator<'_> {
                 return self.find_class(rows, &array_of(&self.class_name(rows)));
             }
             Referent::Block(id, depth, _) => return self.class_in_block(id, depth),
+            Referent::InArena(id, _) => return Ok(self.memory.hints.arenas.class(id)),
             Referent::Host(path) => return Ok(self.imports[path].class),
             Referent::Member(_, class, _) => return Ok(class),
             Referent::Text(_) => "java/lang/String",
@@ -277,6 +278,14 @@ impl Evaluator<'_> {
         if a == b || is_null || self.class_of(a)? != self.class_of(b)? {
             return Ok(self.function.values.constant(a == b));
         }
+        if let (Referent::InArena(_, first), Referent::InArena(_, second)) = (a, b) {
+            let values = &mut self.function.values;
+            return Ok(if a.is_like(b) {
+                values.compare(CompareOp::Eq, first, second)
+            } else {
+                values.constant(false)
+            });
+        }
         [a, b].into_iter().try_for_each(|it| self.require_unmoved(it))?;
         // The JDK's collections only try identity to save a call of `equals`.
         let is_shortcut = self.frames.last().is_some_and(|frame| {
@@ -311,7 +320,7 @@ impl Evaluator<'_> {
             (Referent::Member(..), Referent::Member(..) | Referent::Host(_)) => return self.same_member(a, b),
             (Referent::Host(_), Referent::Member(..)) => return self.same_member(b, a),
             (Referent::Virtual(a), Referent::Virtual(b)) if self.object(a).is_copied && self.object(b).is_copied => {
-                return self.need_identities();
+                return self.need_identity(a);
             }
             (Referent::Text(_), Referent::Text(_)) | (Referent::Class(_), Referent::Class(_)) => {}
             _ if matches!(&*class, "java/lang/String" | "java/lang/Class") => {
@@ -339,10 +348,11 @@ impl Evaluator<'_> {
     }
 
     /// Reacts to a copied object's being changed or compared.
-    pub fn need_identities<T>(&mut self) -> Flow<T> {
+    pub fn need_identity<T>(&mut self, object: VirtualId) -> Flow<T> {
         if !std::mem::replace(&mut self.memory.hints.keep_identities, true) {
             return Err(Stop::Restart);
         }
+        self.move_to_arenas(None, [Referent::Virtual(object)])?;
         self.refuse(
             "an object that has been through a recursive call is changed or compared with ==",
             "Create a new object instead, or use a loop.",

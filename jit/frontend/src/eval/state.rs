@@ -18,6 +18,10 @@ pub struct VirtualId(pub u32);
 pub struct AllocationId(u32);
 entity_impl!(AllocationId, "allocation");
 
+/// Memory for objects of one class. It has the same number in every attempt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ArenaId(pub u32);
+
 /// A [`crate::Collection`].
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct CollectionId(u32);
@@ -66,6 +70,8 @@ pub enum Referent {
     Matrix(AllocationId, Value),
     /// An array of arrays at this depth in an allocation of more than two dimensions, by its number among those there.
     Block(AllocationId, u8, Value),
+    /// The object at a position in an arena. The position is within its room even when another case holds.
+    InArena(ArenaId, Value),
     /// An object on the Java heap.
     Host(Path),
     /// The object of this class at an index in a collection. The index is valid even when another case holds.
@@ -125,6 +131,8 @@ pub struct State {
     pub heap: Heap,
     /// What the places of the Java heap hold that the task exchanges references among.
     pub exchanged: Vec<Val>,
+    /// For each arena, how many objects are in use and how many elements.
+    pub in_use: Vec<Val>,
 }
 
 impl From<Value> for Val {
@@ -197,6 +205,7 @@ impl Referent {
         match self {
             Referent::Member(.., index)
             | Referent::Block(.., index)
+            | Referent::InArena(_, index)
             | Referent::Row(_, index)
             | Referent::Prefix(_, index)
             | Referent::Matrix(_, index) => Some(index),
@@ -216,6 +225,15 @@ impl Referent {
         }
     }
 
+    /// Whether it is an instance that the task has created.
+    pub fn is_own(self) -> bool {
+        matches!(self, Referent::Virtual(_) | Referent::InArena(..))
+    }
+
+    pub fn arena(self) -> Option<ArenaId> {
+        if let Referent::InArena(id, _) = self { Some(id) } else { None }
+    }
+
     pub fn index(mut self) -> Option<Value> {
         self.index_mut().copied()
     }
@@ -228,6 +246,7 @@ impl Referent {
             (Referent::Row(a, _), Referent::Row(b, _))
             | (Referent::Prefix(a, _), Referent::Prefix(b, _))
             | (Referent::Matrix(a, _), Referent::Matrix(b, _)) => a == b,
+            (Referent::InArena(a, _), Referent::InArena(b, _)) => a == b,
             _ => self == other,
         }
     }
@@ -248,6 +267,7 @@ impl State {
             .iter_mut()
             .chain(&mut self.slots.stack)
             .chain(&mut self.exchanged)
+            .chain(&mut self.in_use)
             .chain(fields)
             .for_each(|val| val.map_values(f));
     }

@@ -120,7 +120,7 @@ impl Evaluator<'_> {
 
     /// A lock on an object that only this thread knows does nothing.
     pub fn synchronize(&self, lock: &Val) -> Flow {
-        if matches!(lock, Val::Ref(_)) && lock.referents().all(|referent| matches!(referent, Referent::Virtual(_))) {
+        if matches!(lock, Val::Ref(_)) && lock.referents().all(Referent::is_own) {
             return Ok(());
         }
         self.refuse("it synchronizes, and a device has no locks", "Use @Reduce or an atomic operation.")

@@ -209,15 +209,11 @@ impl Evaluator<'_> {
         for (number, variant) in (1..).zip(&layout.variants) {
             let (class, fields) = match variant {
                 Variant::Instance(class, fields) => (*class, fields),
-                Variant::Member(collection, class) => {
-                    let (id, first) = (self.collection(collection.clone()), self.int(0));
-                    let holds = self.function.values.compare_imm(CompareOp::Eq, words[0], number.into());
-                    let position = self.function.values.select(holds, words[1], first);
-                    options.push((number, Referent::Member(id, *class, position).into()));
-                    continue;
-                }
-                Variant::Constant(field) => {
-                    options.push((number, self.import_field(None, field, true)?));
+                _ => {
+                    let (holds, first) =
+                        (self.function.values.compare_imm(CompareOp::Eq, words[0], number.into()), self.int(0));
+                    let position = words.get(1).map_or(first, |&word| self.function.values.select(holds, word, first));
+                    options.push((number, self.referent_of(variant, position)?.into()));
                     continue;
                 }
             };
@@ -263,23 +259,21 @@ impl Evaluator<'_> {
         for (number, variant) in (1..).zip(&layout.variants) {
             let mut own = vec![self.int(number)];
             let holds = match variant {
-                Variant::Constant(field) => {
-                    let constant = self.import_field(None, field, true)?;
-                    self.points_to(object, |referent| constant.referents().any(|it| it == referent))
-                }
-                Variant::Member(collection, class) => {
-                    let kind = Referent::Member(self.collection(collection.clone()), *class, own[0]);
-                    let Some(&(_, member)) = object.cases.iter().find(|case| case.1.is_like(kind)) else { continue };
-                    own.extend(member.index());
-                    self.points_to(object, |referent| referent == member)
-                }
                 Variant::Instance(class, fields) => {
-                    let mut instances = self.instances(object, *class)?;
-                    instances.retain(|instance| !self.holds_by_position(layout, *instance));
+                    let mut instances = Vec::new();
+                    for instance in self.instances(object, *class)? {
+                        instances.extend((!self.refers_to(layout, instance)?).then_some(instance));
+                    }
                     let Some(instance) = object.narrowed(|referent| instances.contains(&referent)) else { continue };
                     self.require_copyable(*class, &instances, is_hosts)?;
                     fields.iter().try_for_each(|field| self.encode_field(&instance, field, &mut own, is_hosts))?;
                     self.points_to(object, |referent| instances.contains(&referent))
+                }
+                _ => {
+                    let kind = self.referent_of(variant, own[0])?;
+                    let Some(&(_, held)) = object.cases.iter().find(|case| case.1.is_like(kind)) else { continue };
+                    own.extend(held.index());
+                    self.points_to(object, |referent| referent == held)
                 }
             };
             words.iter_mut().zip(own).for_each(|(word, own)| *word = self.function.values.select(holds, own, *word));
@@ -338,10 +332,27 @@ impl Evaluator<'_> {
         (0..ty.bits().into()).step_by(32).map(word).collect()
     }
 
-    /// Whether `referent` is a member that the layout has a variant of its own for.
-    pub fn holds_by_position(&self, layout: &Layout, referent: Referent) -> bool {
-        matches!(referent, Referent::Member(id, class, _)
-            if layout.variants.contains(&Variant::Member(self.imports.collections[id].clone(), class)))
+    /// What a variant that is not copied stands for, given the position that it holds if it has one.
+    fn referent_of(&mut self, variant: &Variant, position: Value) -> Flow<Referent> {
+        Ok(match *variant {
+            Variant::Constant(ref field) => {
+                self.import_field(None, field, true)?.referents().next().unwrap_or(Referent::Null)
+            }
+            Variant::Member(ref collection, class) => {
+                Referent::Member(self.collection(collection.clone()), class, position)
+            }
+            Variant::InArena(number) => Referent::InArena(ArenaId(number), position),
+            Variant::Given(path) => Referent::Host(path),
+            Variant::Text(ref text) => self.literal(text),
+            Variant::Instance(..) => unreachable!("an instance is copied"),
+        })
+    }
+
+    /// Whether `layout` has a variant that refers to `referent` itself, and not to a copy.
+    pub fn refers_to(&mut self, layout: &Layout, referent: Referent) -> Flow<bool> {
+        let (position, mut variants) =
+            (self.int(0), layout.variants.iter().filter(|it| !matches!(it, Variant::Instance(..))));
+        variants.try_fold(false, |any, variant| Ok(any || self.referent_of(variant, position)?.is_like(referent)))
     }
 
     pub fn identity_lost<T>(&mut self, class: ClassId) -> Flow<T> {

@@ -9,7 +9,7 @@ use super::allocation::SHORT;
 use super::classes::OBJECT;
 use super::state::*;
 use super::stored::NESTING;
-use super::{Evaluator, Flow, Stop};
+use super::{Evaluator, Flow, Place, Stop};
 use crate::class::{Invocation, Member, Primitive, array_of, simple_name};
 use crate::{ClassId, Collection, Layout, Origin, Refusal, Step, Variant, limits};
 use updraft_ir::{BinaryOp, CompareOp, Space, Type, Value};
@@ -50,6 +50,10 @@ pub enum Element {
     Value(ClassId),
     /// A member of the collection that these steps make of the array at the end of this way.
     Member(Vec<Origin>, Vec<Step>, ClassId),
+    InArena(ArenaId),
+    /// The host's object at the end of this way.
+    Given(Vec<Origin>),
+    Text(String),
 }
 
 impl Evaluator<'_> {
@@ -59,10 +63,11 @@ impl Evaluator<'_> {
             return self.new_storage(length).map(|()| true);
         }
         let present = self.present_int(length);
-        if present.is_some_and(|length| length <= SHORT as i32) || (present.is_none() && self.is_counted(length)) {
+        let (place, has_arenas) = (self.place(), self.memory.hints.arenas.are_allowed);
+        let is_short = present.map_or_else(|| self.is_counted(length) && !has_arenas, |length| length <= SHORT as i32);
+        if is_short && !(has_arenas && self.memory.hints.in_memory.contains(&place)) {
             return Ok(false);
         }
-        let place = self.place();
         let layout = if self.memory.hints.in_values.contains(&place) {
             None
         } else {
@@ -81,7 +86,8 @@ impl Evaluator<'_> {
                 .any(|frame| &*frame.method.name == "grow" && COLLECTIONS.contains(&&*frame.method.class));
         let layout = match layout {
             Some(layout) => layout,
-            None if is_too_long_for_values && may_learn => self.learnt_layout()?,
+            None if is_too_long_for_values && may_learn => self.learnt_layout(place)?,
+            None if has_arenas && !self.may_be_block(name, present) => self.learnt_layout(place)?,
             None => return Ok(false),
         };
         let (class, words) = (self.find_class(owner, name)?, layout.words() as i64);
@@ -103,7 +109,7 @@ impl Evaluator<'_> {
         Ok(true)
     }
 
-    fn hold_values(&mut self, id: AllocationId, class: ClassId, layout: Layout) {
+    pub fn hold_values(&mut self, id: AllocationId, class: ClassId, layout: Layout) {
         let name = format!("new {}", simple_name(&self.class_name(class)));
         let allocation = &mut self.allocations[id];
         (allocation.class, allocation.primitive, allocation.may_be_values, allocation.name) =
@@ -145,10 +151,10 @@ impl Evaluator<'_> {
         Err(Stop::Restart)
     }
 
-    /// A layout for what earlier attempts have stored in the array that is being created.
-    fn learnt_layout(&mut self) -> Flow<Layout> {
+    /// A layout for what earlier attempts have stored in the array that is created in this place.
+    pub fn learnt_layout(&mut self, place: Place) -> Flow<Layout> {
         let mut layout = Layout { class: self.library_class(OBJECT)?, variants: Vec::new(), is_open: false };
-        for element in self.memory.hints.elements.get(&self.place()).cloned().unwrap_or_default() {
+        for element in self.memory.hints.elements.get(&place).cloned().unwrap_or_default() {
             match element {
                 Element::Value(class) => {
                     let name = self.class_name(class);
@@ -156,6 +162,9 @@ impl Evaluator<'_> {
                         .variants
                         .extend(self.layout_of(class, &name, NESTING)?.into_iter().flat_map(|it| it.variants));
                 }
+                Element::InArena(id) => layout.variants.push(Variant::InArena(id.0)),
+                Element::Given(way) => layout.variants.push(Variant::Given(self.follow(&way)?)),
+                Element::Text(text) => layout.variants.push(Variant::Text(text)),
                 Element::Member(way, steps, class) => {
                     layout.variants.push(Variant::Member(Collection { array: self.follow(&way)?, steps }, class));
                 }
@@ -166,7 +175,7 @@ impl Evaluator<'_> {
 
     /// Pushes the array of a new collection.
     fn new_storage(&mut self, length: Value) -> Flow {
-        let (class, layout) = (self.library_class(&array_of(OBJECT))?, self.learnt_layout()?);
+        let (class, layout) = (self.library_class(&array_of(OBJECT))?, self.learnt_layout(self.place())?);
         self.check_size(length)?;
         let words = layout.words() as i64;
         let id = if self.runs_once() {
@@ -196,7 +205,7 @@ impl Evaluator<'_> {
     }
 
     /// How many objects an allocation has room for, and the words of each.
-    fn room_in(&mut self, id: AllocationId) -> (Value, i64) {
+    pub fn room_in(&mut self, id: AllocationId) -> (Value, i64) {
         let words = self.allocations[id].layout.as_ref().map_or(1, Layout::words) as i64;
         let total = self.function.buffers[self.allocations[id].buffer].length.expect("an allocation has a length");
         (self.function.values.binary_imm(BinaryOp::Div, total, words), words)
@@ -270,37 +279,45 @@ impl Evaluator<'_> {
         let Some(layout) = self.allocations[id].layout.clone().filter(|layout| layout.class == object) else {
             return Ok(());
         };
+        let mut is_news = false;
         for &(_, referent) in element.cases.iter().filter(|case| case.1 != Referent::Null) {
-            let class = self.class_of(referent)?;
-            let kind = match referent {
-                Referent::Member(id, ..)
-                    if let Collection { array, steps } = &self.imports.collections[id]
-                        && !steps.contains(&Step::Itself) =>
-                {
-                    Element::Member(self.imports.way_to(*array), steps.clone(), class)
-                }
-                _ => Element::Value(class),
-            };
-            let (name, is_value) = (self.class_name(class), kind == Element::Value(class));
-            if self.holds_by_position(&layout, referent) {
+            if self.refers_to(&layout, referent)? {
                 continue;
-            } else if is_value && self.layout_of(class, &name, NESTING)?.is_none() {
-                return self.refuse(
-                    format!(
-                        "it keeps many {} objects in an array or a collection, and they are not plain values",
-                        simple_name(&name)
-                    ),
-                    "Keep records of numbers there, or objects from one array or list of the host's.",
-                );
             }
-            let known = self.memory.hints.elements.entry(place).or_default();
+            let kind = self.kind_of_element(referent)?;
+            let (is_value, elements) = (matches!(kind, Element::Value(_)), &mut self.memory.hints.elements);
+            let known = elements.entry(place).or_default();
             if !known.contains(&kind) {
                 known.push(kind);
-                return Err(Stop::Restart);
-            } else if !is_value {
+                is_news = true;
+            } else if !is_value && !is_news {
                 return self.refuse("it keeps objects from changing places of the host's", "Keep their indices.");
             }
         }
-        Ok(())
+        if is_news { Err(Stop::Restart) } else { Ok(()) }
+    }
+
+    fn kind_of_element(&mut self, element: Referent) -> Flow<Element> {
+        let class = self.class_of(element)?;
+        let name = self.class_name(class);
+        Ok(match element {
+            Referent::Member(id, ..)
+                if let Collection { array, steps } = &self.imports.collections[id]
+                    && !steps.contains(&Step::Itself) =>
+            {
+                Element::Member(self.imports.way_to(*array), steps.clone(), class)
+            }
+            Referent::InArena(id, _) => Element::InArena(id),
+            _ if self.layout_of(class, &name, NESTING)?.is_some() => Element::Value(class),
+            Referent::Host(path) => Element::Given(self.imports.way_to(path)),
+            Referent::Text(_) => Element::Text(self.fixed_text(element)?),
+            _ => {
+                self.move_to_arenas(None, [element])?;
+                return self.refuse(
+                    format!("it keeps many {} objects in an array or a collection", simple_name(&name)),
+                    "Keep numbers, arrays, records or other instances there, or objects that the task was given.",
+                );
+            }
+        })
     }
 }

@@ -164,7 +164,7 @@ impl Evaluator<'_> {
             Referent::Member(id, ..) if let Some(Step::Field(field)) = self.imports.collections[id].steps.last() => {
                 field
             }
-            _ => return !matches!(object, Referent::Virtual(_)),
+            _ => return !object.is_own(),
         };
         !(is_jdk(&self.class_name(field.class)) && field.descriptor.starts_with("Ljava/util/concurrent/atomic/"))
     }

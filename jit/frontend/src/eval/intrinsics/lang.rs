@@ -22,6 +22,7 @@ impl Evaluator<'_> {
                     self.map_cases(&object, |this, it, _| this.class_of(it).map(|it| Referent::Class(it).into()))?;
                 self.push(class);
             }
+            "hashCode" if self.identity_hash()? => {}
             "hashCode" | "toString" => {
                 let cause = format!("it calls {} on an object whose class does not define it", call.name);
                 return self.refuse(cause, "Override the method, or use a record.");
@@ -29,6 +30,16 @@ impl Evaluator<'_> {
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    /// Replaces the reference on the stack by its identity hash, if it can only be to an object that the host can name.
+    pub(super) fn identity_hash(&mut self) -> Flow<bool> {
+        if !self.state.slots.stack[self.top(1)?].referents().all(|it| matches!(it, Referent::Host(_) | Referent::Null))
+        {
+            return Ok(false);
+        }
+        let object = self.pop_ref()?;
+        self.map_cases_to(Type::I32, &object, Self::identity).map(|hash| self.push(hash)).map(|()| true)
     }
 
     /// The constructors of `Object` and its plain subclasses do nothing, and those of exceptions only keep a message.

@@ -67,6 +67,7 @@ impl Evaluator<'_> {
             "uk/ac/manchester/tornado/api/math/TornadoMath" => self.tornado_math(&call()),
             "uk/ac/manchester/tornado/api/utils/QuantizationUtils" if &*member.name == "dp4a_packed" => self.byte_dot(),
             "java/lang/System" if &*member.name == "arraycopy" => self.array_copy().map(|()| true),
+            "java/lang/System" if &*member.name == "identityHashCode" => self.identity_hash(),
             "java/lang/String" => self.string_method(&call()),
             "java/lang/StringBuilder" => self.builder_method(&call()),
             "java/util/Arrays" if &*member.name == "sort" && member.descriptor.starts_with("([L") => {
@@ -116,6 +117,11 @@ impl Evaluator<'_> {
         let call = || Call::new(&method.name, &method.descriptor);
         match &*self.class_name(*class) {
             OBJECT => self.object_method(&call()),
+            "java/lang/Enum" if &*method.name == "hashCode" => self.identity_hash(),
+            "java/util/HashMap" | "java/util/LinkedHashMap" if &*method.name == "replacementTreeNode" => self.bail_out(
+                "more than eight keys of a hash table collide",
+                "Give the keys a hashCode that spreads them.",
+            ),
             THROWABLE | throw::NULL => self.throwable_method(&call()),
             "java/lang/String" => self.string_method(&call()),
             "java/lang/StringBuilder" => self.builder_method(&call()),
