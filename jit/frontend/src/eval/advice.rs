@@ -6,7 +6,7 @@ use crate::error::Problem;
 const LIBRARY: [&str; 3] = ["java.", "jdk.", "dev.updraft.kernel."];
 
 /// The start of a class's name, what its methods do that a kernel cannot, and the way out.
-const ADVICE: [(&[&str], &str, &str); 6] = [
+const ADVICE: [(&[&str], &str, &str); 5] = [
     (
         &["java.lang.foreign.Arena", "jdk.internal.foreign.Arena", "jdk.internal.foreign.MemorySession"],
         "manages the host's memory",
@@ -17,21 +17,20 @@ const ADVICE: [(&[&str], &str, &str); 6] = [
         "changes a reference atomically",
         "Keep an index in an AtomicInteger.",
     ),
-    (&["java.math."], "needs a heap", "Use long or double, or an array of digits that has a constant length."),
     (
-        &["java.util.stream.DistinctOps"],
-        "finds distinct elements with a set, and so needs a heap",
-        "Sort the numbers and compare neighbours, or mark them in a boolean[].",
+        &["java.math."],
+        "makes numbers of any length",
+        "Use long or double, or an array of digits that has a constant length.",
     ),
     (
-        &["java.util.stream.Collectors"],
-        "collects into a map, a set or a string, and so needs a heap",
-        "Add the totals up in an array, as in total[key] += amount, and fill the map on the host.",
+        &["java.util.concurrent.Concurrent", "java.util.concurrent.CopyOnWrite"],
+        "needs the JVM's threads and locks",
+        "Use a HashMap or an ArrayList, which Updraft keeps consistent, or add up totals in an array.",
     ),
     (
-        &["java.util.BitSet", "java.util.Hash", "java.util.LinkedList", "java.util.Tree"],
-        "changes a collection in a way that needs a heap",
-        "Keep the data in a primitive array, an ArrayList, an ArrayDeque or a PriorityQueue.",
+        &["java.util.regex.", "java.text.", "java.util.Scanner", "java.util.StringJoiner"],
+        "builds or parses text in a way that a kernel cannot",
+        "Do that on the host, and pass the result as an argument.",
     ),
 ];
 
@@ -47,6 +46,13 @@ pub fn reworded(frames: &[Frame], problem: Problem) -> Problem {
         ADVICE.iter().find(|(classes, ..)| classes.iter().any(|class| frame.method.class.starts_with(class)))
     };
     let Some(first) = inside.first() else { return problem };
+    if first.method.class.starts_with("java.util.") && problem.cause.starts_with("it stores a reference") {
+        let cause = format!("it calls {} to change what a collection of the host's refers to", first.method.title());
+        return Problem::new(
+            cause,
+            "Create the collection inside the task and return it, or store the results in an array.",
+        );
+    }
     // A stream does the work of all its steps in the last.
     let (found, call) = match first.method.class.to_lowercase().contains("stream") {
         true => (inside.iter().find_map(advice_for), "runs a stream".to_owned()),

@@ -36,8 +36,8 @@ pub struct Allocation {
     pub is_pooled: bool,
     /// Whether another attempt could take it from a pool.
     pub may_be_pooled: bool,
-    /// Whether it holds the elements of an `ArrayList`, and all the room that the list will get.
-    pub is_lists: bool,
+    /// The collection whose elements it holds, if it has all the room that the collection will get.
+    pub collection: Option<crate::class::Name>,
 }
 
 impl Evaluator<'_> {
@@ -147,9 +147,14 @@ impl Evaluator<'_> {
         self.guess_room(length, name, Some(room)).map(|_| (room, length))
     }
 
-    /// Unrolling is not worth trying for a length that comes from data.
+    /// Unrolling is not worth trying for a length that comes from data, or for the array of a `BitSet` that may grow.
     fn known_length(&mut self, length: Value) -> Flow<Option<i32>> {
-        if self.is_counted(length) { self.constant_int(length) } else { Ok(None) }
+        let grows = self.frames.iter().rev().take(2).any(|frame| &*frame.method.class == "java.util.BitSet");
+        if self.is_counted(length) && (!grows || self.function.values.is_uniform(length)) {
+            self.constant_int(length)
+        } else {
+            Ok(None)
+        }
     }
 
     pub fn check_size(&mut self, length: Value) -> Flow {
@@ -293,7 +298,7 @@ impl Evaluator<'_> {
             may_be_values,
             is_pooled: false,
             may_be_pooled: false,
-            is_lists: false,
+            collection: None,
         }))
     }
 }

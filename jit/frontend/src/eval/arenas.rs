@@ -156,7 +156,8 @@ impl Evaluator<'_> {
 
     fn push_arena_array(&mut self, owner: ClassId, name: &str, lengths: &[Value]) -> Flow {
         let (class, length, one) = (self.find_class(owner, name)?, lengths[0], self.int(1));
-        let is_row = Primitive::in_array(name).is_some() && self.present_int(length).is_some_and(|it| it > 0);
+        let is_row = Primitive::in_array(name).is_some()
+            && self.present_int(length).is_some_and(|it| (1..=limits::SHARED_ELEMENTS as i32).contains(&it));
         let width = if is_row { self.constant_int(length)? } else { None };
         let id = self.arena_for(class, width.map(|width| width as u32))?;
         let (Arena { columns, extents, .. }, position) = (self.arena(id)?, self.take_room(id, 0, one)?);
@@ -231,12 +232,12 @@ impl Evaluator<'_> {
         }
         let is_in_thread = self.loops.iter().any(|open| open.is_parallel);
         let key = Key { class, width, owner: self.frames.last().and_then(|frame| frame.owner), is_in_thread };
-        let keys = &mut self.memory.hints.arenas.keys;
-        if let Some(number) = keys.iter().position(|&known| known == key) {
-            return Ok(ArenaId(number as u32));
-        }
-        keys.push(key);
-        Err(Stop::Restart)
+        let (is_tasks, ArenaHints { keys, shared, .. }) =
+            (self.loops.is_empty() && self.runs_once(), &mut self.memory.hints.arenas);
+        let known = keys.iter().position(|&known| known == key);
+        let id = ArenaId(known.unwrap_or(keys.len()) as u32);
+        keys.extend(known.is_none().then_some(key));
+        if (is_tasks && shared.insert(id)) || known.is_none() { Err(Stop::Restart) } else { Ok(id) }
     }
 
     /// The memory of an arena, which is reserved on first use.

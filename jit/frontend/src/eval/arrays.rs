@@ -275,7 +275,17 @@ impl Evaluator<'_> {
 
     /// Stores an element at an index that is in range.
     pub fn write_element(&mut self, array: &Ref, index: Value, val: &Val) -> Flow {
-        self.for_cases(array, |this, referent, guard| this.write_to(referent, index, val, guard))
+        // Only one case holds, so each may take a new row as its own.
+        let row = val.referents().find_map(Referent::allocation).map(|id| (id, self.allocations[id].moved_to));
+        let mut moved_to = None;
+        self.for_cases(array, |this, referent, guard| {
+            this.write_to(referent, index, val, guard)?;
+            moved_to =
+                row.and_then(|(id, before)| std::mem::replace(&mut this.allocations[id].moved_to, before)).or(moved_to);
+            Ok(())
+        })?;
+        row.into_iter().for_each(|(id, _)| self.allocations[id].moved_to = moved_to);
+        Ok(())
     }
 
     /// Stores an element where the guard holds, at an index that is in range there.
@@ -319,9 +329,11 @@ impl Evaluator<'_> {
             (Val::Scalar(old), _) => self.scalar(val, self.function.values.ty(old))?.into(),
             _ => self.storable(class, self.reference(val.clone())?, guard)?.into(),
         };
+        self.gather_rows(id, &val)?;
         if let Some(known) = self.function.values.as_int(index) {
             return if known < length.into() { self.update(id, known as usize, val, guard) } else { Ok(()) };
         }
+
         self.note_variable_index(id, index, limits::UNROLLED_TRIPS)?;
         for position in 0..length {
             let is_here = self.function.values.compare_imm(CompareOp::Eq, index, position.into());
@@ -353,10 +365,13 @@ impl Evaluator<'_> {
         match (&object.fields[0], object.place) {
             (Val::Ref(_), _) if is_matrix => {}
             (Val::Ref(_), place) => {
-                let is_long = object.fields.len() > TINY as usize;
+                // The planes of a block are chosen by arithmetic, and once there are arenas memory can hold any reference.
+                let is_block =
+                    matches!(object.shape, Shape::Array(class, _) if self.class_name(class).starts_with("[[["));
+                let has_other_form =
+                    object.fields.len() > TINY as usize && (is_block || self.memory.hints.arenas.are_allowed);
                 self.prefer_constant(index, trips)?;
-                // Once there are arenas, memory can hold any reference.
-                if let Some(place) = place.filter(|_| is_long && self.memory.hints.arenas.are_allowed)
+                if let Some(place) = place.filter(|_| has_other_form)
                     && self.memory.hints.in_memory.insert(place)
                 {
                     return Err(Stop::Restart);

@@ -191,6 +191,7 @@ impl Evaluator<'_> {
             origin: self.place(),
             owner,
             spent_before: self.memory.spent,
+            tests_before: self.bounds.truths.len(),
             labels: Default::default(),
             return_label,
             is_doomed: false,

@@ -119,28 +119,28 @@ impl Evaluator<'_> {
             Kind::Instance(class) if can_be_packed(&self.class_name(class)) => {
                 self.member_object(id, class, index).map(Val::from)
             }
-            Kind::Instance(_) => self.unpack(id),
+            Kind::Instance(_) => {
+                self.unpack(id)?;
+                let name = &self.imports[self.imports.collections[id].array].name;
+                self.refuse(
+                    format!("`{name}` leads to off-heap memory, and has more than {} elements", limits::ALTERNATIVES),
+                    "Put the data in one off-heap array, or in heap arrays such as float[][].",
+                )
+            }
         }
     }
 
-    /// Starts again with a collection's array bound element by element, as off-heap memory and the text of a message must be.
-    pub fn unpack<T>(&mut self, id: CollectionId) -> Flow<T> {
+    /// Starts again with a collection's array bound element by element, if it is short enough.
+    pub fn unpack(&mut self, id: CollectionId) -> Flow {
         let array = &self.imports[self.imports.collections[id].array];
-        let (object, name, class) = (array.object, array.name.clone(), array.class);
+        let (object, class) = (array.object, array.class);
         if self.class_name(class).starts_with('[')
             && self.is_short(object)?
             && self.memory.hints.unpacked.insert(object, Unpacking::Needed) != Some(Unpacking::Needed)
         {
             return Err(Stop::Restart);
         }
-        self.refuse(
-            format!(
-                "the {} `{name}` leads to off-heap memory or to the text of a message, and has more than {} elements",
-                simple_name(&self.class_name(class)),
-                limits::ALTERNATIVES
-            ),
-            "Put the data in one off-heap array, or in heap arrays such as float[][].",
-        )
+        Ok(())
     }
 
     pub fn row_lengths(&mut self, id: CollectionId, rows: Option<Primitive>) -> Flow<RowLengths> {

@@ -2,6 +2,7 @@
 
 use super::classes::Field;
 use super::state::*;
+use super::stored::NESTING;
 use super::{Evaluator, Flow, Stop};
 use crate::class::{Member, Primitive, simple_name};
 use crate::{ClassId, Column, FieldRef, Step};
@@ -64,7 +65,11 @@ impl Evaluator<'_> {
             } else {
                 "Ask on the host, and pass the answer as an argument."
             };
-            return self.refuse(format!("it uses System.{}", member.name), advice);
+            let (cause, tests) = (format!("it uses System.{}", member.name), self.bounds.truths.iter());
+            // A warning about odd data is seldom printed. Each open loop accounts for one test.
+            let depends_on_data =
+                tests.filter(|(test, _)| !self.function.values.is_uniform(*test)).count() > self.loops.len();
+            return if prints && depends_on_data { self.bail_out(&cause, advice) } else { self.refuse(cause, advice) };
         }
         let field = self.resolve_field(owner, member)?;
         if !field.is_static {
@@ -212,6 +217,12 @@ impl Evaluator<'_> {
                 return Ok(());
             } else if let Val::Ref(object) = val {
                 self.note_written(&field.name)?;
+                // Only an object that the host can name can hold what is not a plain value.
+                if let Referent::Member(id, ..) = referent
+                    && self.layout_of(field.reference.class, &field.reference.descriptor, NESTING)?.is_none()
+                {
+                    self.unpack(id)?;
+                }
                 return match self.exchanged_field(referent, field)? {
                     Some(place) => self.write_exchanged(place, val, guard),
                     None => self.field_cell(referent, field).and_then(|cell| self.store_value(&cell, object, guard)),

@@ -81,15 +81,29 @@ impl Evaluator<'_> {
 
     /// Gives the position of the first label that matches, from a given one on, or -1 for null.
     fn pattern_switch(&mut self, owner: ClassId, site: &CallSite, is_enum: bool) -> Flow {
-        let (restart, selector) = (self.pop_int()?, self.pop_ref()?);
+        let (restart, mut texts) = (self.pop_int()?, Vec::new());
+        for label in &site.arguments {
+            texts.push(match label {
+                Constant::Text(text) if !is_enum => {
+                    self.duplicate_top()?;
+                    self.push_literal(text);
+                    self.swap()?;
+                    self.invoke_library(Invocation::Virtual, "java/lang/String", "equals", &format!("(L{OBJECT};)Z"))?;
+                    let equals = self.pop_int()?;
+                    Some(self.function.values.compare_imm(CompareOp::Ne, equals, 0))
+                }
+                _ => None,
+            });
+        }
+        let selector = self.pop_ref()?;
         let position = self.map_cases_to(Type::I32, &selector, |this, referent| {
             if referent == Referent::Null {
                 return Ok(this.int(-1));
             }
             let mut result = this.int(site.arguments.len() as i32);
             for (position, label) in site.arguments.iter().enumerate().rev() {
-                let (matches, position) =
-                    (this.matches_label(owner, referent, label, is_enum)?, this.int(position as i32));
+                let matches = texts[position].map_or_else(|| this.matches_label(owner, referent, label), Ok)?;
+                let position = this.int(position as i32);
                 let is_next = this.relate(restart, Relation::Le, position);
                 let is_chosen = this.function.values.and(matches, is_next);
                 result = this.function.values.select(is_chosen, position, result);
@@ -100,7 +114,7 @@ impl Evaluator<'_> {
         Ok(())
     }
 
-    fn matches_label(&mut self, owner: ClassId, referent: Referent, label: &Constant, is_enum: bool) -> Flow<Value> {
+    fn matches_label(&mut self, owner: ClassId, referent: Referent, label: &Constant) -> Flow<Value> {
         let matches = match label {
             Constant::Class(name) => {
                 self.find_class(owner, name).and_then(|class| self.is_instance(referent, class))?
@@ -109,8 +123,7 @@ impl Evaluator<'_> {
                 let class = self.find_class(owner, class)?;
                 self.is_instance(referent, class)? && self.enum_name(referent)? == **name
             }
-            Constant::Text(text) if is_enum => self.enum_name(referent)? == **text,
-            Constant::Text(text) => self.is_string(referent)? && self.fixed_text(referent)? == **text,
+            Constant::Text(text) => self.enum_name(referent)? == **text,
             &Constant::Scalar(number) if number.ty() == Type::I32 => {
                 if Primitive::in_box(&self.class_name_of(referent)?).is_some() {
                     let (value, number) =

@@ -18,6 +18,9 @@ const GROWTH_ROUNDS: usize = 8;
 /// The most trips that are unrolled for speed alone, or while it is unknown whether the loop goes on.
 pub const FEW_TRIPS: usize = 64;
 
+/// The most work that goes into such trips if arenas could hold what the loop creates.
+const UNCERTAIN_WORK: u64 = 10_000;
+
 /// Evaluates one trip, given the label that starts the next.
 type Body<'b, 'a> = &'b mut dyn FnMut(&mut Evaluator<'a>, Label) -> Diverges;
 
@@ -35,6 +38,8 @@ pub struct OpenLoop {
     pub starts: Vec<(Value, Value)>,
     /// The first allocation that it may have made.
     pub first_allocation: AllocationId,
+    /// The objects up to this one are older than the loop.
+    pub last_object: VirtualId,
     pub may_unroll: bool,
     pub is_parallel: bool,
 }
@@ -74,12 +79,20 @@ impl<'a> Evaluator<'a> {
                 Err(Stop::Unroll(depth, trips)) if depth == self.loops.len() => trips,
                 outcome => return outcome,
             };
-            self.edges.truncate(mark.first_edge);
-            self.state = entry.clone();
-            match self.region(|this| this.unrolled(trips, body)) {
-                Ok(region) => return self.splice(region),
-                Err(Stop::Refused(_)) if self.memory.spent <= limits::INSTRUCTIONS => {}
-                Err(stop) => return Err(stop),
+            // Trips that the arguments rule out may be what is refused, so a second try lets them decide the loop's test.
+            self.go_back_to(at);
+            let test = self.place_of_exit();
+            for decides in [false, true] {
+                if decides && !(self.memory.hints.arenas.are_allowed && self.memory.hints.decided.insert(test)) {
+                    break;
+                }
+                self.edges.truncate(mark.first_edge);
+                self.state = entry.clone();
+                match self.region(|this| this.unrolled(trips, body)) {
+                    Ok(region) => return self.splice(region),
+                    Err(Stop::Refused(_)) if self.memory.spent <= limits::INSTRUCTIONS => self.go_back_to(at),
+                    Err(stop) => return Err(stop),
+                }
             }
             self.edges.truncate(mark.first_edge);
             self.memory.hints.rolled.insert(place);
@@ -113,6 +126,7 @@ impl<'a> Evaluator<'a> {
                 params: header.params.clone(),
                 starts,
                 first_allocation: mark.first_allocation,
+                last_object: mark.last_object,
                 may_unroll,
                 is_parallel: parallel,
             });
@@ -145,7 +159,7 @@ impl<'a> Evaluator<'a> {
                     self.edges.truncate(mark.first_edge);
                 }
             }
-            if growth > GROWTH_ROUNDS / 2 {
+            if growth > GROWTH_ROUNDS / 2 && !may_unroll {
                 self.move_later_objects(&header.state, mark.last_object)?;
             }
             match (growth > GROWTH_ROUNDS, may_unroll) {
@@ -153,8 +167,8 @@ impl<'a> Evaluator<'a> {
                 (true, true) => return Err(Stop::Unroll(self.loops.len(), limits::UNROLLED_TRIPS)),
                 (true, false) => {
                     return self.refuse(
-                        "each trip of this loop keeps more objects alive, and a kernel has no heap",
-                        "Keep the data in a primitive array of constant length.",
+                        "each trip of this loop makes a longer string, or a longer chain of lambdas or exceptions",
+                        "Collect the characters in a char[], or do that on the host.",
                     );
                 }
             }
@@ -198,16 +212,26 @@ impl<'a> Evaluator<'a> {
 
     fn unrolled(&mut self, trips: usize, body: Body<'_, 'a>) -> Diverges {
         let (mut uncertain_trips, spent) = (0, self.memory.spent);
-        for _ in 0..=trips {
+        let first_allocation = self.allocations.next_key();
+        for trip in 0..=trips {
             self.limit_unrolling(self.memory.spent - spent)?;
+            // Many rows are better off in an arena than each with code of its own.
+            if trip == FEW_TRIPS + 1 && self.arrays_alive_since(first_allocation) > FEW_TRIPS && !self.is_in_thread() {
+                break;
+            }
             let (label, exits) = (self.function.new_label(), self.edges.len());
             self.block(label, |this| body(this, label))?;
             uncertain_trips += usize::from(self.edges.len() > exits);
-            if uncertain_trips > FEW_TRIPS {
+            let is_costly = self.memory.hints.arenas.are_allowed && self.memory.spent - spent > UNCERTAIN_WORK;
+            if uncertain_trips > FEW_TRIPS || (uncertain_trips > 1 && is_costly) {
                 break;
             }
         }
         self.refuse("a loop cannot be unrolled", "Give it constant bounds.")
+    }
+
+    fn arrays_alive_since(&self, first: AllocationId) -> usize {
+        self.state.reachable(self.roots(&self.state)).into_iter().filter(|it| it.allocation() >= Some(first)).count()
     }
 
     /// An allocation has one buffer. So an array that must outlive the next one from there is held in values, or, if a

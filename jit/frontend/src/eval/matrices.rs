@@ -25,7 +25,7 @@ impl Evaluator<'_> {
         match lengths[..] {
             [rows]
                 if let Some(primitive) = Primitive::in_array(&name[1..])
-                    && rows as usize > FEW_TRIPS =>
+                    && self.may_be_block(name, Some(rows as i32)) =>
             {
                 self.matrix_without_rows(owner, name, primitive, rows)?;
             }
@@ -33,7 +33,9 @@ impl Evaluator<'_> {
                 if let Some(primitive) = Primitive::in_array(&name[lengths.len() - 1..])
                     && !planes.is_empty()
                     && product(&lengths) > 0
-                    && (product(planes) > SHORT || rows > limits::OBJECT_ARRAY_LENGTH) =>
+                    && (product(planes) > SHORT
+                        || rows > limits::OBJECT_ARRAY_LENGTH
+                        || self.memory.hints.in_memory.contains(&self.place())) =>
             {
                 let (class, total) = (self.find_class(owner, &name[lengths.len() - 1..])?, product(&lengths));
                 let allocate = |this: &mut Self| {
@@ -57,9 +59,23 @@ impl Evaluator<'_> {
 
     /// Whether [`Self::new_block`] would take an array of the class `name` that has this length and no rows.
     pub fn may_be_block(&self, name: &str, rows: Option<i32>) -> bool {
-        Primitive::in_array(&name[1..]).is_some()
-            && rows > Some(FEW_TRIPS as i32)
-            && !self.memory.hints.apart.contains(&self.place())
+        let (place, hints) = (self.place(), &self.memory.hints);
+        let least = if hints.in_memory.contains(&place) { 0 } else { FEW_TRIPS as i32 };
+        Primitive::in_array(&name[1..]).is_some() && rows > Some(least) && !hints.apart.contains(&place)
+    }
+
+    /// Starts again with a short array of rows as one matrix, if a parallel loop is about to give it a new row.
+    pub fn gather_rows(&mut self, id: VirtualId, row: &Val) -> Flow {
+        let Some(open) = self.loops.last().filter(|open| open.is_parallel && id <= open.last_object) else {
+            return Ok(());
+        };
+        let &Object { shape: Shape::Array(class, _), place: Some(place), .. } = self.object(id) else { return Ok(()) };
+        let is_new = row.referents().all(|it| match it {
+            Referent::Virtual(row) => row > open.last_object,
+            _ => it.allocation() >= Some(open.first_allocation),
+        });
+        let is_matrix = Primitive::in_array(&self.class_name(class)[1..]).is_some();
+        if is_new && is_matrix && self.memory.hints.in_memory.insert(place) { Err(Stop::Restart) } else { Ok(()) }
     }
 
     /// The class of the arrays at a depth in a block.
@@ -122,6 +138,7 @@ impl Evaluator<'_> {
     pub fn adopt_row(&mut self, id: AllocationId, index: Value, row: &Val, guard: Option<Value>) -> Flow {
         let place = self.allocations[id].place;
         let Some(marks) = self.allocations[id].marks else {
+            self.move_to_arenas(None, [Referent::Array(id)])?;
             return self.refuse(
                 "it replaces a row of a new matrix that is large, or whose size varies",
                 "Copy the elements, or keep the order of the rows in an int[].",

@@ -160,6 +160,8 @@ struct Frame {
     owner: Option<Place>,
     /// The work that had been done when it was called.
     spent_before: u64,
+    /// How many tests were on the way to its call.
+    tests_before: usize,
     /// The labels that jumps to blocks use: forward, and from inside the loop that the block heads.
     labels: FxHashMap<(BlockId, bool), Label>,
     return_label: Label,
@@ -267,7 +269,10 @@ fn attempt(host: &mut dyn Host, options: &Options, body: Body<'_>) -> Result<Tra
     (memory.hints, memory.spent) = (Hints::default(), 0);
     (memory.hints.arenas.are_allowed, memory.hints.collections) = (true, value_arrays::Home::Memory);
     match settle(host, options, &mut memory, body) {
-        Err(Error::Refused(_)) if !memory.hints.arenas.are_used() => Err(refusal),
+        // With no arena at all, running out of work says less than the first cause does.
+        Err(Error::Refused(_)) if memory.spent > limits::INSTRUCTIONS && !memory.hints.arenas.are_used() => {
+            Err(refusal)
+        }
         outcome => outcome,
     }
 }
@@ -376,8 +381,17 @@ impl<'a> Evaluator<'a> {
     }
 
     fn place(&self) -> Place {
+        self.place_at(|frame| frame.position)
+    }
+
+    /// The place of the branch that ends the current block.
+    fn place_of_exit(&self) -> Place {
+        self.place_at(|frame| frame.structure.blocks[frame.block].last)
+    }
+
+    fn place_at(&self, position: impl Fn(&Frame) -> usize) -> Place {
         use std::hash::BuildHasher;
-        let here = self.frames.last().map(|frame| (frame.origin, Arc::as_ptr(&frame.method), frame.position));
+        let here = self.frames.last().map(|frame| (frame.origin, Arc::as_ptr(&frame.method), position(frame)));
         rustc_hash::FxBuildHasher.hash_one(here)
     }
 
@@ -409,9 +423,8 @@ impl<'a> Evaluator<'a> {
     }
 
     fn refusal(&self, problem: Problem) -> Stop {
-        // Where the work runs out says little, except that a collector's map multiplies it.
-        let is_too_large = self.memory.spent > limits::INSTRUCTIONS
-            && !self.frames.iter().any(|frame| &*frame.method.class == "java.util.stream.Collectors");
+        // Where the work runs out says little.
+        let is_too_large = self.memory.spent > limits::INSTRUCTIONS;
         let Problem { cause, advice } = if is_too_large { problem } else { advice::reworded(&self.frames, problem) };
         let task = self.task_title();
         let stack = self.frames.iter().rev().map(|frame| frame.describe(None)).collect();

@@ -12,6 +12,7 @@ use super::state::*;
 
 use super::{Diverges, Evaluator, Flow, Frame, Stop};
 use crate::class::{Instruction, Method, Primitive, Signature};
+use crate::limits;
 use crate::structure::Exit;
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
@@ -57,17 +58,29 @@ impl Evaluator<'_> {
         } else if self.memory.hints.recursive.contains(&Arc::as_ptr(method)) {
             return self.recursion(callee);
         }
-        let mut activations = self.frames.iter().filter(|frame| Arc::ptr_eq(&frame.method, method));
-        if let Some(outermost) = activations.next() {
-            let (count, spent) = (1 + activations.count(), self.memory.spent - outermost.spent_before);
-            let is_deep = self.frames.len() > crate::limits::CALL_DEPTH / 2;
-            if count >= INLINED_ACTIVATIONS || (count > 2 && (spent > INLINING_BUDGET || is_deep)) {
-                self.memory.hints.recursive.insert(Arc::as_ptr(method));
-                return Err(Stop::Restart);
-            }
+        if self.is_inlined_enough(method) {
+            self.memory.hints.recursive.insert(Arc::as_ptr(method));
+            return Err(Stop::Restart);
         }
         let label = self.function.new_label();
         self.block(label, |this| this.run_body(callee, label))
+    }
+
+    /// Whether a method that is about to be called has been inlined into itself as often as it should be.
+    fn is_inlined_enough(&self, method: &Arc<Method>) -> bool {
+        let activations: Vec<_> = self.frames.iter().filter(|frame| Arc::ptr_eq(&frame.method, method)).collect();
+        let [outermost, _, .., latest] = activations[..] else { return false };
+        // Streams inside streams go through the same methods of the JDK, and are no recursion.
+        let is_library = ["java.", "dev.updraft.kernel."].iter().any(|package| method.class.starts_with(package));
+        let is_nested_use = is_library && self.frames.last().is_some_and(|caller| !Arc::ptr_eq(&caller.method, method));
+        // The levels of a pyramid end where constants say. As one loop, their parallel loops would lose their sizes.
+        let is_pyramid = latest.tests_before == self.bounds.truths.len()
+            && self.memory.hints.has_parallel_loop
+            && self.loops.iter().all(|open| !open.is_parallel);
+        let budget = if is_pyramid { limits::INSTRUCTIONS / 8 } else { INLINING_BUDGET };
+        let is_costly =
+            self.memory.spent - outermost.spent_before > budget || self.frames.len() > limits::CALL_DEPTH / 2;
+        activations.len() >= INLINED_ACTIVATIONS || (is_costly && !is_nested_use)
     }
 
     fn recursion(&mut self, callee: &Callee) -> Flow {
@@ -174,8 +187,11 @@ impl Evaluator<'_> {
             return Ok(Body { region, params: header.params, inits, again, done, depth, base, scope: mark.scope });
         }
         self.refuse(
-            format!("the recursion of {} builds ever more objects, and a kernel has no heap", callee.method.title()),
-            "Keep the data in a primitive array of constant length.",
+            format!(
+                "the recursion of {} makes ever longer strings, or chains of lambdas or exceptions",
+                callee.method.title()
+            ),
+            "Collect the characters in a char[], or do that on the host.",
         )
     }
 

@@ -275,7 +275,7 @@ impl Evaluator<'_> {
 
     fn same_referent(&mut self, a: Referent, b: Referent) -> Flow<Value> {
         let is_null = a == Referent::Null || b == Referent::Null;
-        if a == b || is_null || self.class_of(a)? != self.class_of(b)? {
+        if (a == b && !self.may_be_computed(a)) || is_null || self.class_of(a)? != self.class_of(b)? {
             return Ok(self.function.values.constant(a == b));
         }
         if let (Referent::InArena(_, first), Referent::InArena(_, second)) = (a, b) {
@@ -322,7 +322,7 @@ impl Evaluator<'_> {
             (Referent::Virtual(a), Referent::Virtual(b)) if self.object(a).is_copied && self.object(b).is_copied => {
                 return self.need_identity(a);
             }
-            (Referent::Text(_), Referent::Text(_)) | (Referent::Class(_), Referent::Class(_)) => {}
+            (Referent::Text(_), Referent::Text(_)) | (Referent::Class(_), Referent::Class(_)) if a != b => {}
             _ if matches!(&*class, "java/lang/String" | "java/lang/Class") => {
                 let cause = format!("it compares two {} objects with ==", crate::class::simple_name(&class));
                 return self.refuse(cause, "Use equals or instanceof.");

@@ -98,7 +98,7 @@ pub enum Shape {
     Text(TextId),
     /// A `StringBuilder`, whose field is its string so far.
     Builder,
-    /// A part of a string that is no such part itself. The fields are that string, the start and the length.
+    /// A part of a `char[]`, or of a string that is no such part itself. The fields are that, the start and the length.
     Substring,
 }
 

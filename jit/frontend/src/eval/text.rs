@@ -6,7 +6,7 @@ use super::state::*;
 use super::{Evaluator, Flow};
 use crate::class::{Invocation, Primitive};
 use cranelift_entity::PrimaryMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 use updraft_ir::{Buffer, Element, Failure, Piece, Space, Value};
 
@@ -15,6 +15,8 @@ pub struct Texts {
     all: PrimaryMap<TextId, Rc<[Piece]>>,
     by_pieces: FxHashMap<Rc<[Piece]>, TextId>,
     tables: FxHashMap<Referent, Buffer>,
+    /// The strings that have been computed, and so may not be the literals with the same text.
+    computed: FxHashSet<Referent>,
 }
 
 /// A string, and the numbers that fill its gaps.
@@ -76,7 +78,7 @@ impl Template {
 
 impl Evaluator<'_> {
     pub fn literal(&mut self, text: &str) -> Referent {
-        self.string(Template::of(text))
+        self.intern(Template::of(text))
     }
 
     pub fn push_literal(&mut self, text: &str) {
@@ -119,7 +121,19 @@ impl Evaluator<'_> {
         self.string(Template { pieces: vec![Piece::Formatted(conversion.to_owned(), piece.into())], operands })
     }
 
-    pub fn string(&mut self, Template { pieces, operands }: Template) -> Referent {
+    /// A string that the task computes.
+    pub fn string(&mut self, template: Template) -> Referent {
+        let string = self.intern(template);
+        self.texts.computed.insert(string);
+        string
+    }
+
+    /// Whether `referent` may stand for several strings that have the same text.
+    pub fn may_be_computed(&self, referent: Referent) -> bool {
+        matches!(referent, Referent::Text(_)) && self.texts.computed.contains(&referent)
+    }
+
+    fn intern(&mut self, Template { pieces, operands }: Template) -> Referent {
         let Texts { all, by_pieces, .. } = &mut self.texts;
         let id = *by_pieces.entry(pieces.into()).or_insert_with_key(|pieces| all.push(pieces.clone()));
         if operands.is_empty() {
@@ -140,7 +154,9 @@ impl Evaluator<'_> {
                 (id, &self.object(object).fields[..])
             }
             Referent::Host(path) if self.is_string(string)? => return Ok(Template::of(&self.assume_text(path)?)),
-            Referent::Member(id, ..) if self.is_string(string)? => return self.unpack(id),
+            Referent::Member(id, ..) if self.is_string(string)? => {
+                return self.unpack(id).and_then(|()| self.strings_unsupported());
+            }
             _ => return self.strings_unsupported(),
         };
         let operands =
@@ -173,8 +189,7 @@ impl Evaluator<'_> {
 
     pub fn strings_unsupported<T>(&self) -> Flow<T> {
         self.refuse(
-            "it computes with strings, which a kernel can only compare, index, search and throw",
-            "Do that on the host, or pass the characters in a char[] or a CharArray.",
+            "it computes with a string in a way that a kernel cannot", "A kernel can compare, index, search, trim and throw strings, and make one of a char[]. Do the rest on the host.",
         )
     }
 

@@ -1,6 +1,7 @@
 //! Exceptions. One that a handler catches is an exit to that handler; any other is a check.
 
 use super::classes::THROWABLE_FIELDS;
+use super::intrinsics::ROUTINES;
 use super::state::*;
 use super::text::Template;
 use super::{Diverges, Evaluator, Flow, Frame, Stop};
@@ -142,7 +143,13 @@ impl Evaluator<'_> {
     pub fn handler_for(&mut self, class: ClassId) -> Flow<Option<Catcher>> {
         for depth in (0..self.frames.len()).rev() {
             let frame = &self.frames[depth];
-            let (owner, handlers) = (frame.class, frame.structure.blocks[frame.block].handlers.clone());
+            let (owner, mut handlers) = (frame.class, frame.structure.blocks[frame.block].handlers.clone());
+            // What ends a stream's search is no exception to the user's code that it passes through.
+            if self.class_name(class).starts_with(ROUTINES)
+                && ![ROUTINES, "java/"].iter().any(|it| self.class_name(owner).starts_with(it))
+            {
+                handlers.retain(|(caught, _)| caught.is_none());
+            }
             for (caught, handler) in handlers {
                 let caught = caught.map(|name| self.find_class(owner, &name)).transpose()?;
                 if caught.map_or(Ok(true), |caught| self.is_subtype(class, caught))? {

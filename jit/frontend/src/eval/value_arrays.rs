@@ -5,7 +5,7 @@
 //!
 //! Where the array's type does not tell what it holds, earlier attempts do. The host's objects are then held by position.
 
-use super::allocation::SHORT;
+use super::allocation::{Allocation, SHORT};
 use super::classes::OBJECT;
 use super::state::*;
 use super::stored::NESTING;
@@ -75,10 +75,13 @@ impl Evaluator<'_> {
         };
         // The library's routines index theirs by data.
         let is_routines = self.class_name(owner).starts_with("dev/updraft/kernel/");
+        // A part of a matrix, such as a batch, is the positions of its rows.
+        let is_batch =
+            name.starts_with("[[") && self.frames.last().is_some_and(|it| &*it.method.class == "java.util.Arrays");
         let is_too_long_for_values =
-            is_routines || present.is_none_or(|length| length > limits::OBJECT_ARRAY_LENGTH as i32);
+            is_routines || is_batch || present.is_none_or(|length| length > limits::OBJECT_ARRAY_LENGTH as i32);
         // A collection gets all of its room at once, and an array of arrays is no array of values.
-        let may_learn = !name.starts_with("[[")
+        let may_learn = (is_batch || !name.starts_with("[["))
             && !self.memory.hints.in_values.contains(&place)
             && !self
                 .frames
@@ -196,8 +199,8 @@ impl Evaluator<'_> {
         };
         self.hold_values(id, class, layout);
         // A list never looks past its size. With all of its room from the start, adding to it only moves a cursor.
-        let is_list = self.frames.last().is_some_and(|frame| &*frame.method.class == "java.util.ArrayList");
-        self.allocations[id].is_lists = is_list;
+        self.allocations[id].collection = Some(self.frame().method.class.clone());
+        let is_list = self.is_lists(id);
         let none = self.int(0);
         let array = if is_list { Referent::Prefix(id, self.room_in(id).0) } else { self.extend(id, none, length)? };
         self.push(array);
@@ -227,7 +230,7 @@ impl Evaluator<'_> {
         let slot = self.top(2)?;
         let old = self.state.slots.stack[slot].referents().collect::<Vec<_>>();
         let [Referent::Prefix(id, old_length)] = old[..] else { return Ok(false) };
-        if self.allocations[id].layout.is_none() || !self.is_collections("grow") {
+        if self.allocations[id].collection.is_none() || !self.is_collections("grow") {
             return Ok(false);
         }
         let (length, _) = (self.pop_int()?, self.pop_ref()?);
@@ -235,10 +238,14 @@ impl Evaluator<'_> {
         Ok(true)
     }
 
+    fn is_lists(&self, id: AllocationId) -> bool {
+        self.allocations[id].collection.as_deref() == Some("java.util.ArrayList")
+    }
+
     /// Whether `list` is an `ArrayList` whose elements are in memory.
     fn has_all_its_room(&self, list: Referent) -> bool {
         let Referent::Virtual(id) = list else { return false };
-        let is_storage = |it| matches!(it, Referent::Prefix(id, _) if self.allocations[id].is_lists);
+        let is_storage = |it| matches!(it, Referent::Prefix(id, _) if self.is_lists(id));
         self.object(id).fields.iter().flat_map(Val::referents).any(is_storage)
     }
 
@@ -284,7 +291,7 @@ impl Evaluator<'_> {
             if self.refers_to(&layout, referent)? {
                 continue;
             }
-            let kind = self.kind_of_element(referent)?;
+            let kind = self.kind_of_element(id, referent)?;
             let (is_value, elements) = (matches!(kind, Element::Value(_)), &mut self.memory.hints.elements);
             let known = elements.entry(place).or_default();
             if !known.contains(&kind) {
@@ -297,7 +304,7 @@ impl Evaluator<'_> {
         if is_news { Err(Stop::Restart) } else { Ok(()) }
     }
 
-    fn kind_of_element(&mut self, element: Referent) -> Flow<Element> {
+    fn kind_of_element(&mut self, array: AllocationId, element: Referent) -> Flow<Element> {
         let class = self.class_of(element)?;
         let name = self.class_name(class);
         Ok(match element {
@@ -312,6 +319,19 @@ impl Evaluator<'_> {
             Referent::Host(path) => Element::Given(self.imports.way_to(path)),
             Referent::Text(_) => Element::Text(self.fixed_text(element)?),
             _ => {
+                let Allocation { class, place, .. } = self.allocations[array];
+                let is_short = self
+                    .function
+                    .constant_length(self.allocations[array].buffer)
+                    .is_some_and(|words| words <= limits::OBJECT_ARRAY_LENGTH);
+                let hints = &mut self.memory.hints;
+                if is_short
+                    && !hints.arenas.are_allowed
+                    && self.host.class_name(class).starts_with("[[")
+                    && hints.in_values.insert(place)
+                {
+                    return Err(Stop::Restart);
+                }
                 self.move_to_arenas(None, [element])?;
                 return self.refuse(
                     format!("it keeps many {} objects in an array or a collection", simple_name(&name)),

@@ -5,13 +5,13 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.DoubleSummaryStatistics;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.OptionalDouble;
 import java.util.OptionalInt;
 import java.util.OptionalLong;
-import java.util.Set;
 import java.util.Spliterator;
 import java.util.function.BiConsumer;
 import java.util.function.BiFunction;
@@ -24,16 +24,19 @@ import java.util.function.IntFunction;
 import java.util.function.IntPredicate;
 import java.util.function.LongBinaryOperator;
 import java.util.function.LongPredicate;
+import java.util.function.ObjDoubleConsumer;
+import java.util.function.ObjIntConsumer;
+import java.util.function.ObjLongConsumer;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
-import java.util.function.ToDoubleFunction;
+import java.util.stream.BaseStream;
 import java.util.stream.Collector;
-import java.util.stream.Collectors;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import java.util.stream.StreamSupport;
+import org.jspecify.annotations.NullUnmarked;
 import uk.ac.manchester.tornado.api.annotations.Parallel;
 import uk.ac.manchester.tornado.api.annotations.Reduce;
 
@@ -49,6 +52,9 @@ final class StreamRoutines {
 
     /** A shorter stream of objects is not worth a tree. */
     private static final int LONG = 1 << 14;
+
+    /** How many elements each element of a source gets room to turn into, and the most that they get together. */
+    private static final int GROWTH = 1 << 12, GROWN = 1 << 24;
 
     private StreamRoutines() {}
 
@@ -128,7 +134,7 @@ final class StreamRoutines {
     }
 
     static ${t.raw}[] sortedArrayOf(Spliterator.Of${t.name} elements) {
-        if (elements.hasCharacteristics(Spliterator.SIZED) || !runsOnce()) {
+        if (elements.hasCharacteristics(Spliterator.SIZED) || !runsOnce() || mayGrow()) {
             ${t.raw}[] all = arrayOf(elements);
             Arrays.sort(all);
             return all;
@@ -155,9 +161,25 @@ final class StreamRoutines {
         return Arrays.copyOf(room, length);
     }
 
+    <#if !t.floating>
+    static ${t.raw} reduce(${stream} stream, ${t.raw} identity, ${t.name}BinaryOperator operator) {
+        if (!stream.isParallel() || isOneOperation(Objects.requireNonNull(operator)) || !mayUseArrays()) {
+            return stream.reduce(identity, operator);
+        }
+        ${optional} total = stream.reduce(operator);
+        return total.isPresent() ? operator.applyAs${t.name}(identity, total.getAs${t.name}()) : identity;
+    }
+
+    /** The compiler tells whether an operator is a sum, a minimum or the like, which needs no tree. */
+    @SuppressWarnings("UnusedVariable")
+    private static boolean isOneOperation(${t.name}BinaryOperator operator) {
+        return false;
+    }
+
+    </#if>
     /** The operator of a parallel stream is associative, whatever else it is. So neighbours are combined in a tree. */
     static ${optional} reduce(${stream} stream, ${t.name}BinaryOperator operator) {
-        if (!stream.isParallel() || !mayUseTree()) {
+        if (!stream.isParallel() || !mayUseArrays()) {
             return stream.reduce(operator);
         }
         Objects.requireNonNull(operator);
@@ -186,31 +208,36 @@ final class StreamRoutines {
     </#list>
     /** The JDK's {@code min} and {@code max} come here too. */
     static <T> Optional<T> reduce(Stream<T> stream, BinaryOperator<T> operator) {
-        if (!stream.isParallel() || !mayUseTree()) {
+        if (!stream.isParallel() || !mayUseArrays()) {
             return stream.reduce(operator);
         }
+        return reduceInTree(stream, operator, totals -> totals.reduce(operator));
+    }
+
+    /** Gives {@code finish} a sequential stream with the same total. If that is worth a tree, it has only a few elements. */
+    static <T, R> R reduceInTree(Stream<T> stream, BinaryOperator<T> operator, Function<Stream<T>, R> finish) {
         Objects.requireNonNull(operator);
         Spliterator<T> elements = stream.spliterator();
         if (!isLong(elements)) {
-            return StreamSupport.stream(elements, false).reduce(operator);
+            return finish.apply(StreamSupport.stream(elements, false));
         }
         T[] parts = cast(objectsOf(elements));
-        return Arrays.stream(combined(combined(combined(parts, MANY, operator), SOME, operator), FEW, operator)).reduce(operator);
+        return finish.apply(Arrays.stream(combined(combined(combined(parts, MANY, operator), SOME, operator), FEW, operator)));
+    }
+
+    /** The compiler tells whether the host can compute a number, and whether at present an {@code int} holds it. */
+    @SuppressWarnings("UnusedVariable")
+    static boolean isUniformInt(long number) {
+        return true;
     }
 
     private static boolean isLong(Spliterator<?> elements) {
         long most = elements.estimateSize();
-        return isUniform(most) && most >= LONG && most <= Integer.MAX_VALUE;
-    }
-
-    /** The compiler tells whether the host can compute a number. */
-    @SuppressWarnings("UnusedVariable")
-    private static boolean isUniform(long number) {
-        return true;
+        return isUniformInt(most) && most >= LONG && most <= Integer.MAX_VALUE;
     }
 
     /** The compiler tells whether one thread runs the code at hand, and an array can hold the latest stream. */
-    private static boolean mayUseTree() {
+    static boolean mayUseArrays() {
         return true;
     }
 
@@ -219,13 +246,21 @@ final class StreamRoutines {
         return true;
     }
 
+    /** The compiler tells whether the latest stream has a step such as {@code flatMap}. */
+    private static boolean mayGrow() {
+        return true;
+    }
+
     /** A filter leaves no more than its source has. A {@code flatMap} may, and an endless source says nothing. */
     private static int roomFor(long estimate) {
-        return estimate > Integer.MAX_VALUE ? 1024 : (int) estimate;
+        if (estimate > Integer.MAX_VALUE || (mayGrow() && !runsOnce())) {
+            return 1024;
+        }
+        return (int) (mayGrow() ? Math.max(estimate, Math.min(estimate * GROWTH, GROWN)) : estimate);
     }
 
     private static void requireRoom(boolean hasRoom) {
-        Bailout.unless(hasRoom, "it makes an array of a stream that has more elements than its source", "Pass an array for the result, and fill it.");
+        Bailout.unless(hasRoom, "it makes an array of a stream that has far more elements than its source", "Pass an array for the result, and fill it.");
     }
 
     static <T> List<T> toList(Stream<T> stream) {
@@ -270,19 +305,27 @@ final class StreamRoutines {
     }
 
     @SuppressWarnings({"unchecked", "TypeParameterUnusedInFormals"})
-    private static <T> T cast(Object value) {
+    @NullUnmarked
+    static <T> T cast(Object value) {
         return (T) value;
     }
 
-    /** Boxed doubles are combined as unboxed ones are. */
+    /** Boxed numbers are combined as unboxed ones are, and other objects in a tree. */
     static <T> T reduce(Stream<T> stream, T identity, BinaryOperator<T> operator) {
-        if (!(identity instanceof Double start && stream.isParallel())) {
+        if (!(identity instanceof Number) && stream.isParallel() && mayUseArrays()) {
+            return reduceInTree(stream, operator, totals -> totals.reduce(identity, operator));
+        } else if (!(identity instanceof Double start && stream.isParallel())) {
             return stream.reduce(identity, operator);
+        } else {
+            return cast(reduce(stream, start, StreamRoutines.<BiFunction<Double, T, Double>>cast(operator)));
         }
-        return cast(reduce(stream, start, StreamRoutines.<BiFunction<Double, T, Double>>cast(operator)));
     }
 
     static <T, U> U reduce(Stream<T> stream, U identity, BiFunction<U, ? super T, U> step, BinaryOperator<U> combiner) {
+        if (identity instanceof Record && stream.isParallel()) {
+            Objects.requireNonNull(step);
+            return stream.map(x -> step.apply(identity, x)).reduce(identity, combiner);
+        }
         if (!(identity instanceof Double start && stream.isParallel())) {
             return stream.reduce(identity, step, combiner);
         }
@@ -301,29 +344,77 @@ final class StreamRoutines {
         return total[0];
     }
 
-    /** One of the JDK's collectors of doubles, and how a parallel stream gets the same result. */
-    private record OfDoubles<T, A, R>(Collector<T, A, R> jdks, ToDoubleFunction<? super T> term, Function<DoubleStream, R> whole)
-            implements Collector<T, A, R> {
-    <#list [["Supplier<A>", "supplier"], ["BiConsumer<A, T>", "accumulator"], ["BinaryOperator<A>", "combiner"], ["Function<A, R>", "finisher"], ["Set<Characteristics>", "characteristics"]] as method>
-
-        @Override
-        public ${method[0]} ${method[1]}() {
-            return jdks.${method[1]}();
-        }
-    </#list>
-    }
-
-    <#list [["summingDouble", "Double", "sum()"], ["averagingDouble", "Double", "average().orElse(0)"], ["summarizingDouble", "DoubleSummaryStatistics", "summaryStatistics()"]] as collector>
-    static <T> Collector<T, ?, ${collector[1]}> ${collector[0]}(ToDoubleFunction<? super T> term) {
-        return new OfDoubles<>(Collectors.<T>${collector[0]}(term), term, terms -> terms.${collector[2]});
-    }
-
-    </#list>
     static <T, A, R> R collect(Stream<T> stream, Collector<? super T, A, R> collector) {
-        if (collector instanceof OfDoubles<? super T, A, R> doubles && stream.isParallel()) {
-            return doubles.whole.apply(stream.mapToDouble(doubles.term));
+        Function<Stream<T>, R> shortcut = CollectorRoutines.shortcutOf(collector);
+        if (shortcut != null) {
+            return shortcut.apply(stream);
+        } else if (!isForTree(stream, collector.supplier())) {
+            return stream.collect(collector);
         }
-        return stream.collect(collector);
+        A all = collected(stream, collector.supplier(), collector.accumulator(), collector.combiner());
+        return collector.characteristics().contains(Collector.Characteristics.IDENTITY_FINISH) ? cast(all) : collector.finisher().apply(all);
+    }
+
+    static <T, R> R collect(Stream<T> stream, Supplier<R> supplier, BiConsumer<R, ? super T> accumulator, BiConsumer<R, R> combiner) {
+        if (!isForTree(stream, supplier)) {
+            return stream.collect(supplier, accumulator, combiner);
+        }
+        return collected(stream, supplier, accumulator, intoFirst(combiner));
+    }
+
+    <#list numbers as t>
+    static <R> R collect(${t.name}Stream stream, Supplier<R> supplier, Obj${t.name}Consumer<R> accumulator, BiConsumer<R, R> combiner) {
+        if ( !isForTree(stream, supplier)) {
+            return stream.collect(supplier, accumulator, combiner);
+        }
+        return collected(stream.boxed(), supplier, accumulator::accept, intoFirst(combiner));
+    }
+
+    </#list>
+    private static <R> BinaryOperator<R> intoFirst(BiConsumer<R, R> combiner) {
+        Objects.requireNonNull(combiner);
+        return (first, second) -> {
+            combiner.accept(first, second);
+            return first;
+        };
+    }
+
+    /** Containers of integers need no tree, since the optimiser may add to those in any order. */
+    private static boolean isForTree(BaseStream<?, ?> stream, Supplier<?> supplier) {
+        return stream.isParallel() && Containers.holdsFloats(supplier.get(), supplier.get()) && mayUseArrays();
+    }
+
+    /** Fills a container for each run of the elements, and combines neighbours in a tree. */
+    private static <T, A> A collected(Stream<T> stream, Supplier<A> supplier, BiConsumer<A, ? super T> accumulator, BinaryOperator<A> combiner) {
+        Spliterator<T> source = stream.spliterator();
+        if (!isLong(source)) {
+            A all = supplier.get();
+            source.forEachRemaining(x -> accumulator.accept(all, x));
+            return all;
+        }
+        T[] elements = cast(objectsOf(source));
+        Containers<A> runs = Containers.of(supplier, MANY, elements.length, (container, at) -> {
+            accumulator.accept(container, elements[at]);
+            return container;
+        });
+        return runs.combined(SOME, combiner).combined(FEW, combiner).combined(1, combiner).get(0);
+    }
+
+    /** The JDK's streams of numbers come here too. */
+    static <T> Stream<T> distinct(Stream<T> stream) {
+        if (!mayUseArrays()) {
+            return stream.distinct();
+        }
+        Spliterator<T> source = stream.spliterator();
+        return StreamSources.ofArray(stream, () -> -1, () -> {
+            if (!isUniformInt(source.estimateSize())) {
+                return cast(StreamSupport.stream(source, false).filter(new HashSet<>()::add).toArray());
+            }
+            int room = Math.toIntExact(source.estimateSize());
+            Object[] all = objectsOf(source);
+            int[] first = EqualKeys.firsts(all, room);
+            return cast(IntStream.range(0, all.length).filter(i -> first[i] == i).mapToObj(i -> all[i]).toArray());
+        });
     }
 
     static double reduce(DoubleStream stream, double identity, DoubleBinaryOperator operator) {

@@ -9,6 +9,7 @@ import java.util.function.Consumer;
 <#list ["Double", "Int", "Long"] as name>
 import java.util.function.${name}Consumer;
 </#list>
+import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 <#list ["Double", "Int", "Long", ""] as name>
 import java.util.stream.${name}Stream;
@@ -75,13 +76,13 @@ final class StreamSources {
   </#if>
         ${source} unsorted = stream.spliterator();
   <#if isObject>
-        return after(stream, new Elements<>(() -> {
+        return ofArray(stream, unsorted::getExactSizeIfKnown, () -> {
             T[] all = (T[]) StreamRoutines.objectsOf(unsorted);
             Arrays.sort(all, comparator);
             return all;
-        }));
+        });
   <#else>
-        return after(stream, new ${t.name}Elements(() -> StreamRoutines.sortedArrayOf(unsorted)));
+        return after(stream, new ${t.name}Elements(unsorted::getExactSizeIfKnown, () -> StreamRoutines.sortedArrayOf(unsorted)));
   </#if>
     }
 
@@ -103,6 +104,11 @@ final class StreamSources {
     }
 
 </#list>
+    /** A new pipeline that takes the place of a stream, over an array that is only made when it runs. */
+    static <T> Stream<T> ofArray(Stream<T> stream, LongSupplier size, Supplier<T[]> maker) {
+        return after(stream, new Elements<>(size, maker));
+    }
+
     /** The compiler tells whether a stream has no steps, and a source of this class's that counts with an int. */
     @SuppressWarnings("UnusedVariable")
     private static boolean isOurs(Object stream) {
@@ -195,6 +201,7 @@ final class StreamSources {
     @SuppressWarnings("NullAway") // The array is there once it has been prepared.
     private static final class ${name}${isObject?then("<T>", "")} extends IntIndices implements Spliterator${isObject?then("<T>", ".Of" + t.name)} {
         private ${t.raw}[] array;
+        private LongSupplier size;
         private @Nullable Supplier<${t.raw}[]> maker;
 
         ${name}(${t.raw}[] array) {
@@ -202,10 +209,17 @@ final class StreamSources {
             this.array = array;
         }
 
-        /** The array is made only when the stream runs. */
-        ${name}(Supplier<${t.raw}[]> maker) {
+        /** The array is made only when the stream runs. Counting does not run it, unless {@code size} gives -1. */
+        ${name}(LongSupplier size, Supplier<${t.raw}[]> maker) {
             super(0, Integer.MAX_VALUE);
+            this.size = size;
             this.maker = maker;
+        }
+
+        @Override
+        public long estimateSize() {
+            long known = maker == null ? -1 : size.getAsLong();
+            return known < 0 ? super.estimateSize() : Math.max(Math.min(end, known), next) - next;
         }
 
         @Override

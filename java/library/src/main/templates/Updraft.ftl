@@ -41,7 +41,7 @@ public final class Updraft {
     /**
      * Runs a task as {@link #run} does, and returns its value. That may be a number, an array, a record, a list or
      * another object that holds such values. What the task has created on a device is built again on the host. A
-     * lambda, a new string or a large map makes the task fall back.
+     * lambda or a new string makes the task fall back.
      */
     public static <R> R call(Supplier<R> code) {
         return Values.call(code, new Object[0], () -> code.get());

@@ -122,8 +122,7 @@ impl Evaluator<'_> {
             }
             _ => return Ok(false),
         };
-        let answer = self.int(answer.into());
-        self.push(answer);
+        self.push_answer(answer);
         Ok(true)
     }
 

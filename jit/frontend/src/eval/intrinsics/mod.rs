@@ -1,6 +1,7 @@
 //! The methods that are not compiled from their own bytecode.
 
 mod atomics;
+mod containers;
 mod copying;
 mod groups;
 mod halves;
@@ -15,17 +16,19 @@ mod strings;
 mod vectors;
 
 pub use groups::OpenGroups;
+pub use streams::ROUTINES;
 
 use super::arrays::ELEMENTS;
 use super::classes::{Callee, OBJECT, THROWABLE, is_jdk};
-use super::state::Referent;
+use super::state::{Referent, Val};
 use super::{Evaluator, Flow, throw};
 use crate::class::{Member, Primitive, Signature};
-use crate::{ClassId, Fact};
+use crate::{ClassId, Fact, limits};
 use updraft_ir::CompareOp;
 
 const ALGORITHMS: &str = "dev/updraft/algorithms/JdkRoutines";
 const ARRAY_ROUTINES: &str = "dev/updraft/kernel/ArrayRoutines";
+const INSERTION_SORT: &str = "dev/updraft/kernel/InsertionSort";
 const OBJECT_SORT: &str = "dev/updraft/kernel/ObjectSort";
 const OBJECT_ROUTINES: &str = "dev/updraft/kernel/ObjectRoutines";
 
@@ -73,6 +76,7 @@ impl Evaluator<'_> {
             "java/util/Arrays" if &*member.name == "sort" && member.descriptor.starts_with("([L") => {
                 self.sort_objects(&call())
             }
+            OBJECT_ROUTINES if &*member.name == "viewOf" => self.view_of_characters().map(|()| true),
             "dev/updraft/kernel/Bailout" => self.routines_bailout(),
             "java/util/Arrays" if matches!(&*member.name, "sort" | "parallelSort" | "parallelPrefix") => {
                 self.replace(ALGORITHMS, &call())
@@ -81,17 +85,18 @@ impl Evaluator<'_> {
             "java/util/Arrays" if &*member.name == "copyOfRange" => self.replace(ARRAY_ROUTINES, &call()),
             vectors::IMPLEMENTATIONS if &*member.name == "find" => self.find_implementation(),
             "jdk/internal/vm/vector/VectorSupport" if &*member.name == "maybeRebox" => Ok(true),
-            streams::ROUTINES => self.stream_intrinsic(&member.name),
+            ROUTINES => self.stream_intrinsic(&call()),
             "java/util/Arrays" if &*member.name == "copyOf" && self.grow_in_place()? => Ok(true),
             "java/util/ArrayList" if (&*member.name, &*member.descriptor) == ("<init>", "()V") => self.new_list(),
             "java/util/ArrayList" if (&*member.name, &*member.descriptor) == ("grow", "()[Ljava/lang/Object;") => {
                 self.grow_list()
             }
-            "java/util/stream/Collectors" => self.replace(streams::ROUTINES, &call()),
+            "java/util/stream/Collectors" => self.replace("dev/updraft/kernel/CollectorRoutines", &call()),
+            "dev/updraft/kernel/Containers" => self.container_method(&member.name),
             "java/util/stream/IntStream" | "java/util/stream/LongStream" if member.name.starts_with("range") => {
                 self.range_stream(&call())
             }
-            streams::SOURCES => self.stream_intrinsic(&member.name),
+            streams::SOURCES => self.stream_intrinsic(&call()),
             "java/util/Arrays" if &*member.name == "stream" => self.replace(streams::SOURCES, &call()),
             "java/lang/Enum" if &*member.name == "valueOf" => self.replace(OBJECT_ROUTINES, &call()),
             "java/lang/Class" | "java/lang/reflect/Array" => self.reflection(&call()),
@@ -153,12 +158,28 @@ impl Evaluator<'_> {
         self.pop_ref().map(|_| true)
     }
 
-    /// One thread, and a few objects that are held in values, are left to the JDK's insertion sort.
+    /// The JDK's sort is far too much code for a kernel, unless it is known to sort a few objects that are held in values.
     fn sort_objects(&mut self, call: &Call<'_>) -> Flow<bool> {
-        let array = self.state.slots.stack[self.top(call.signature.parameter_slots())?].clone();
-        let is_in_values =
-            array.referents().any(|it| matches!(it, Referent::Virtual(id) if self.object(id).fields.len() < 32));
-        if is_in_values || !self.runs_once() { Ok(false) } else { self.replace(OBJECT_SORT, call) }
+        let arguments = self.state.slots.stack[self.top(call.signature.parameter_slots())?..].to_vec();
+        let is_constant = |val: &Val| !matches!(*val, Val::Scalar(end) if self.function.values.as_const(end).is_none());
+        let is_few = |it| matches!(it, Referent::Virtual(id) if self.object(id).fields.len() < 32);
+        if arguments[0].referents().any(is_few) && arguments.iter().all(is_constant) {
+            return Ok(false);
+        }
+        let Some(array) = self.reference(arguments[0].clone())?.narrowed(|it| it != Referent::Null) else {
+            return Ok(false);
+        };
+        let length = self.length(&array)?;
+        let is_long = self.present_int(length) > Some(limits::GUESSED_LENGTH as i32);
+        let is_parallel =
+            is_long || (self.runs_once() && !arguments[0].referents().any(|it| matches!(it, Referent::Virtual(_))));
+        self.replace(if is_parallel { OBJECT_SORT } else { INSERTION_SORT }, call)
+    }
+
+    /// Pushes what the compiler answers to a question of the library's.
+    fn push_answer(&mut self, holds: bool) {
+        let answer = self.int(holds.into());
+        self.push(answer);
     }
 
     fn routines_bailout(&mut self) -> Flow<bool> {

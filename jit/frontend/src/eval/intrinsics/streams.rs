@@ -6,14 +6,14 @@
 
 use super::super::classes::is_jdk;
 use super::super::state::*;
-use super::super::{Evaluator, Flow};
+use super::super::{Evaluator, Flow, Stop};
 use super::Call;
 use crate::class::{Invocation, Member, Name, Primitive};
 use crate::{ClassId, limits};
-use updraft_ir::{BinaryOp, Type};
+use updraft_ir::{BinaryOp, CompareOp, End, Node, Type};
 
 pub(super) const PIPELINE: &str = "java/util/stream/AbstractPipeline";
-pub(super) const ROUTINES: &str = "dev/updraft/kernel/StreamRoutines";
+pub const ROUTINES: &str = "dev/updraft/kernel/StreamRoutines";
 pub(super) const SOURCES: &str = "dev/updraft/kernel/StreamSources";
 
 impl Evaluator<'_> {
@@ -117,43 +117,63 @@ impl Evaluator<'_> {
         source.only().map_or(Ok(false), |source| self.is_instance(source, class))
     }
 
-    pub(super) fn stream_intrinsic(&mut self, name: &str) -> Flow<bool> {
-        match name {
-            "runsOnce" => {
-                let runs_once = self.runs_once();
-                let answer = self.int(runs_once.into());
-                self.push(answer);
-            }
-            "mayUseTree" => {
+    pub(super) fn stream_intrinsic(&mut self, call: &Call<'_>) -> Flow<bool> {
+        let answer = match call.name {
+            "runsOnce" => self.runs_once(),
+            "mayGrow" => self.stream_grows,
+            "mayUseArrays" => {
                 let may = self.runs_once() && !self.stream_grows && !self.memory.hints.avoids_trees;
                 self.has_trees |= may;
-                let answer = self.int(may.into());
-                self.push(answer);
+                may
             }
-            "isUniform" => {
-                let number = self.pop_scalar(Type::I64)?;
-                let answer = self.int(self.function.values.is_uniform(number).into());
-                self.push(answer);
+            "isUniformInt" => {
+                let (number, values) = (self.pop_scalar(Type::I64)?, &mut self.function.values);
+                let fits = values.compare_imm(CompareOp::Le, number, i32::MAX.into());
+                let (is_uniform, fits) = (values.is_uniform(number), values.convert(Type::I32, fits));
+                is_uniform && self.present_int(fits) == Some(1)
             }
+            "isOneOperation" => self.is_one_operation(call.descriptor.contains("Long"))?,
             "isOurs" => {
                 let (stream, pipeline) = (self.pop_ref()?, self.library_class(PIPELINE)?);
-                let is_ours = stream.only().map_or(Ok(false), |stream| self.is_ours(pipeline, stream))?;
-                let answer = self.int(is_ours.into());
-                self.push(answer);
+                stream.only().map_or(Ok(false), |stream| self.is_ours(pipeline, stream))?
             }
-            // Nothing else refers to the array, so the shorter one can take over its memory.
-            "truncated" => {
-                let slot = self.top(2)?;
-                let Some(id) =
-                    self.reference(self.state.slots.stack[slot].clone())?.only().and_then(Referent::allocation)
-                else {
-                    return Ok(false);
-                };
-                let (length, _) = (self.pop_int()?, self.pop_ref()?);
-                self.push(Referent::Prefix(id, length));
-            }
+            "truncated" => return self.truncate(),
             _ => return Ok(false),
-        }
+        };
+        self.push_answer(answer);
+        Ok(true)
+    }
+
+    /// Pops a binary operator, and tries it on two unknown numbers. Nothing that this does is kept.
+    fn is_one_operation(&mut self, is_wide: bool) -> Flow<bool> {
+        let (ty, name, descriptor) = if is_wide { (Type::I64, "Long", "(JJ)J") } else { (Type::I32, "Int", "(II)I") };
+        let (operator, operands) = (self.pop_ref()?, [(); 2].map(|()| self.function.values.var(ty)));
+        let (saved, edges, at) = (self.save_state()?, self.edges.len(), self.cursor());
+        let trial = self.region(|this| {
+            this.push(operator);
+            operands.into_iter().for_each(|operand| this.push(operand));
+            this.invoke_library(
+                Invocation::Virtual,
+                &format!("java/util/function/{name}BinaryOperator"),
+                &format!("applyAs{name}"),
+                descriptor,
+            )?;
+            Err(Stop::Left(End::Yield([this.pop_scalar(ty)?][..].into())))
+        })?;
+        self.state = saved;
+        self.edges.truncate(edges);
+        self.go_back_to(at);
+        Ok(
+            matches!(trial.end.args(), &[result] if matches!(self.function.values[result], Node::Binary(_, a, b) if [a, b] == operands)),
+        )
+    }
+
+    /// Shortens a stream's array. Nothing else refers to it, so the shorter one can take over its memory.
+    fn truncate(&mut self) -> Flow<bool> {
+        let array = self.reference(self.state.slots.stack[self.top(2)?].clone())?;
+        let Some(id) = array.only().and_then(Referent::allocation) else { return Ok(false) };
+        let (length, _) = (self.pop_int()?, self.pop_ref()?);
+        self.push(Referent::Prefix(id, length));
         Ok(true)
     }
 }

@@ -40,6 +40,8 @@ impl Evaluator<'_> {
             ("toString", []) => {}
             ("valueOf", &[descriptor]) if descriptor != "[C" => self.stringify(descriptor)?,
             ("concat", [_]) => self.join_strings()?,
+            ("valueOf", ["[C", ..]) => return self.replace(OBJECT_ROUTINES, call),
+            ("<init>", ["[C", ..]) => self.construct_string(call)?,
             ("length", []) => {
                 let string = self.pop_non_null()?;
                 self.map_cases_to(Type::I32, &string, Self::string_length).map(|length| self.push(length))?;
@@ -156,6 +158,27 @@ impl Evaluator<'_> {
         }
     }
 
+    /// Replaces a `char[]` on the stack, which never changes again, by a string.
+    pub(super) fn view_of_characters(&mut self) -> Flow {
+        let units = self.pop_non_null()?;
+        let (start, length) = (self.int(0), self.length(&units)?);
+        let string = self.create(Shape::Substring, vec![units.into(), start.into(), length.into()]);
+        self.push(string);
+        Ok(())
+    }
+
+    /// Makes a new string like the one that `valueOf` gives for the same arguments.
+    fn construct_string(&mut self, call: &Call<'_>) -> Flow {
+        self.replace(OBJECT_ROUTINES, &Call::new("valueOf", &call.descriptor.replace(")V", ")Ljava/lang/String;")))?;
+        let (Some(Referent::Virtual(made)), Some(Referent::Virtual(new))) =
+            (self.pop_ref()?.only(), self.pop_ref()?.only())
+        else {
+            return self.strings_unsupported();
+        };
+        self.state.heap.insert(new, self.state.heap[&made].clone());
+        Ok(())
+    }
+
     fn substring(&mut self) -> Flow {
         let (end, start, string) = (self.pop_int()?, self.pop_int()?, self.pop_non_null()?);
         let (zero, length) = (self.int(0), self.map_cases_to(Type::I32, &string, Self::string_length)?);
@@ -192,7 +215,10 @@ impl Evaluator<'_> {
             let (whole, start, _) = this.part(string).unwrap_or((string.into(), this.int(0), length));
             let index = this.function.values.add(start, index);
             this.dispatch(&whole, |this, whole| {
-                let unit = if this.is_data(whole)? {
+                let unit = if !this.is_string(whole)? {
+                    let units = this.not_empty(&whole.into())?;
+                    this.read_element(&units, index).and_then(|unit| this.scalar(&unit, Type::I32))?
+                } else if this.is_data(whole)? {
                     this.load_character(whole, index)?
                 } else {
                     this.characters(whole).map(|table| this.load(table, index, None))?

@@ -1,6 +1,11 @@
 package dev.updraft.kernel;
 
+import java.util.Arrays;
+import java.util.Locale;
+import java.util.function.IntPredicate;
+import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What kernels run in place of the methods of {@link String} and {@link Enum} that work on the JDK's own storage.
@@ -138,6 +143,121 @@ final class ObjectRoutines {
             at--;
         }
         return at;
+    }
+
+    static int lastIndexOf(String text, String part) {
+        int at = text.length() - part.length();
+        while (at >= 0 && !startsWith(text, part, at)) {
+            at--;
+        }
+        return Math.max(at, -1);
+    }
+
+    static boolean contentEquals(String text, CharSequence other) {
+        return equals(text, other.toString());
+    }
+
+    static boolean equalsIgnoreCase(String text, @Nullable String other) {
+        return other != null && text.length() == other.length() && compareToIgnoreCase(text, other) == 0;
+    }
+
+    static int compareToIgnoreCase(String text, String other) {
+        for (int at = 0; at < Math.min(text.length(), other.length()); at++) {
+            int difference = text.charAt(at) == other.charAt(at) ? 0 : lower(text.charAt(at)) - lower(other.charAt(at));
+            if (difference != 0) {
+                return difference;
+            }
+        }
+        return text.length() - other.length();
+    }
+
+    static String trim(String text) {
+        return without(text, unit -> unit <= ' ');
+    }
+
+    static String strip(String text) {
+        return without(text, Character::isWhitespace);
+    }
+
+    static boolean isBlank(String text) {
+        return strip(text).isEmpty();
+    }
+
+    private static String without(String text, IntPredicate isSpace) {
+        int start = 0;
+        int end = text.length();
+        while (start < end && isSpace.test(text.charAt(start))) {
+            start++;
+        }
+        while (start < end && isSpace.test(text.charAt(end - 1))) {
+            end--;
+        }
+        return text.substring(start, end);
+    }
+
+    static String replace(String text, char old, char replacement) {
+        return mapped(text, unit -> unit == old ? replacement : unit);
+    }
+
+    static String toLowerCase(String text) {
+        return toLowerCase(text, Locale.getDefault());
+    }
+
+    static String toLowerCase(String text, Locale locale) {
+        requireUsualCases(locale);
+        return mapped(text, ObjectRoutines::lower);
+    }
+
+    static String toUpperCase(String text) {
+        return toUpperCase(text, Locale.getDefault());
+    }
+
+    static String toUpperCase(String text, Locale locale) {
+        requireUsualCases(locale);
+        return mapped(text, unit -> isLetter(unit, 'a') ? unit - 'a' + 'A' : unit);
+    }
+
+    private static int lower(int unit) {
+        return isLetter(unit, 'A') ? unit - 'A' + 'a' : unit;
+    }
+
+    /** Beyond ASCII a letter's other case may depend on its neighbours, or be several letters. */
+    private static boolean isLetter(int unit, char first) {
+        Bailout.unless(unit < 128, "it changes or ignores the case of text that is not ASCII", "Do that on the host.");
+        return unit >= first && unit <= first + 'z' - 'a';
+    }
+
+    private static void requireUsualCases(Locale locale) {
+        Bailout.unless(
+                !locale.getLanguage().equals("tr") && !locale.getLanguage().equals("az"),
+                "it changes the case of text in a language that has a dotless i",
+                "Pass Locale.ROOT.");
+    }
+
+    private static String mapped(String text, IntUnaryOperator change) {
+        char[] units = new char[text.length()];
+        for (int at = 0; at < units.length; at++) {
+            units[at] = (char) change.applyAsInt(text.charAt(at));
+        }
+        return viewOf(units);
+    }
+
+    /** The constructors of {@link String} with these parameters come here too. */
+    static String valueOf(char[] units) {
+        return viewOf(units.clone());
+    }
+
+    static String valueOf(char[] units, int start, int count) {
+        Bailout.unless(
+                start >= 0 && count >= 0 && count <= units.length - start,
+                "it makes a string of a wrong range",
+                "Correct the range.");
+        return viewOf(Arrays.copyOfRange(units, start, start + count));
+    }
+
+    /** The compiler gives a string whose characters stay in the array. */
+    private static String viewOf(char[] units) {
+        return new String(units);
     }
 
     /** A surrogate is found both by itself and as part of its code point. */

@@ -17,21 +17,32 @@ final class ObjectSort {
         sort(array, 0, array.length, null);
     }
 
+    static void sort(Object[] array, int from, int to) {
+        sort(array, from, to, null);
+    }
+
     static <T> void sort(T[] array, @Nullable Comparator<? super T> comparator) {
         sort(array, 0, array.length, comparator);
     }
 
     @SuppressWarnings("unchecked")
     static <T> void sort(T[] array, int from, int to, @Nullable Comparator<? super T> comparator) {
-        Bailout.unless(0 <= from && from <= to && to <= array.length, "it sorts a wrong range", "Correct the range.");
+        Comparator<? super T> checked = checked(array, from, to, comparator);
         T[] items = (T[]) new Object[to - from];
         for (@Parallel int i = 0; i < items.length; i++) {
             items[i] = array[from + i];
         }
-        int[] order = orderOf(items, comparator == null ? (a, b) -> ((Comparable<T>) a).compareTo(b) : comparator);
+        int[] order = orderOf(items, checked);
         for (@Parallel int i = 0; i < items.length; i++) {
             array[from + i] = items[order[i]];
         }
+    }
+
+    /** Checks the arguments of a sort, and gives its comparator. */
+    @SuppressWarnings("unchecked")
+    static <T> Comparator<? super T> checked(T[] array, int from, int to, @Nullable Comparator<? super T> comparator) {
+        Bailout.unless(0 <= from && from <= to && to <= array.length, "it sorts a wrong range", "Correct the range.");
+        return comparator == null ? (T a, T b) -> ((Comparable<T>) a).compareTo(b) : comparator;
     }
 
     private static <T> int[] orderOf(T[] items, Comparator<? super T> comparator) {
@@ -81,14 +92,18 @@ final class ObjectSort {
         }
         for (@Parallel int i = 0; i < items.length; i++) {
             boolean isInOrder = i == 0 || precedes(items, comparator, order[i - 1], order[i]);
-            Bailout.unless(
-                    isInOrder && uses[i] == 1,
-                    "it sorts with a comparator that is no consistent order",
-                    "Use Comparator.comparing or Double.compare, which give 0 for equal keys and place NaN.");
+            requireConsistent(isInOrder && uses[i] == 1);
         }
     }
 
-    private static <T> boolean precedes(T[] items, Comparator<? super T> comparator, int one, int other) {
+    static void requireConsistent(boolean holds) {
+        Bailout.unless(
+                holds,
+                "it sorts with a comparator that is no consistent order",
+                "Use Comparator.comparing or Double.compare, which give 0 for equal keys and place NaN.");
+    }
+
+    static <T> boolean precedes(T[] items, Comparator<? super T> comparator, int one, int other) {
         int forwards = comparator.compare(items[one], items[other]);
         int backwards = comparator.compare(items[other], items[one]);
         return forwards == 0 ? backwards == 0 && one < other : forwards < 0 && backwards > 0;

@@ -109,4 +109,50 @@ final class NewMatricesTest {
             out[0] = matrix[given[1][2]] == null ? 1 : 0;
         });
     }
+
+    @Test
+    void eachGenerationGetsNewRows() {
+        Oracle.assertFillsLikeJvm(70, out -> {
+            long[][] rows = new long[70][20];
+            for (int generation = 0; generation < out.length; generation++) {
+                long[][] next = new long[70][];
+                for (@Parallel int i = 0; i < 70; i++) {
+                    long[] row = rows[(i * 3 + generation) % 70].clone();
+                    row[i % 20] += i;
+                    next[i] = row;
+                }
+                rows = next;
+                out[generation] = rows[generation][generation % 20];
+            }
+        });
+    }
+
+    @Test
+    void twoRowsOfALargeMatrixAreSwapped() {
+        Oracle.assertFillsLikeJvm(1100, out -> {
+            long[][] rows = new long[1100][3];
+            for (int i = 0; i < out.length; i++) {
+                rows[i][1] += i;
+                long[] row = rows[i];
+                rows[i] = rows[i * 7 % 1100];
+                rows[i * 7 % 1100] = row;
+            }
+            for (int i = 0; i < out.length; i++) {
+                out[i] = rows[i][1];
+            }
+        });
+    }
+
+    @Test
+    void eachLevelHasABlockOfItsOwnSize() {
+        Oracle.assertFillsLikeJvm(4, out -> {
+            for (int level = 0; level < out.length; level++) {
+                int[][][] counts = new int[1 << level][3][20];
+                for (int i = 0; i < 100; i++) {
+                    counts[(int) (i + out[0]) % counts.length][i % 3][i % 20] += i;
+                }
+                out[level] = counts[level][1][4];
+            }
+        });
+    }
 }

@@ -153,8 +153,11 @@ final class NewObjectsTest {
     @Test
     void aRefusalNamesTheUsersMethodAndStream() {
         Oracle.assertBailsOut(
-                "it runs a stream, which finds distinct elements",
-                () -> numbers[0] = (int) Arrays.stream(numbers).distinct().count());
+                "it runs a stream, which needs the JVM's threads and locks",
+                () -> numbers[0] = Arrays.stream(numbers)
+                        .boxed()
+                        .collect(Collectors.toConcurrentMap(n -> n, n -> n, Integer::sum))
+                        .size());
         Runnable lambda = () -> Updraft.call(() -> (Supplier<Integer>) () -> numbers[0]);
         String message =
                 String.valueOf(assertThrows(RuntimeException.class, lambda::run).getMessage());

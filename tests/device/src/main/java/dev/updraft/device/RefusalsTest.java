@@ -6,14 +6,13 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.util.List;
 import java.util.function.IntUnaryOperator;
-import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import uk.ac.manchester.tornado.api.exceptions.TornadoBailoutRuntimeException;
 
 /** What cannot be a kernel is refused with its source line, the cause and a way out. */
 final class RefusalsTest {
-    record Link(int value, @Nullable Link next) {}
+    private static final int[] NEGATIVE = {-1};
 
     static final class Holder {
         static int total;
@@ -36,25 +35,41 @@ final class RefusalsTest {
     }
 
     @Test
-    void anArrayOfRowsWhoseLengthDependsOnData() {
+    void aStringThatGrowsWithoutBound() {
         assertRefused(
-                x -> (new int[x % 3][]).length,
-                "the length of a new int[][] is not known when the kernel is compiled",
-                "Give it a length that depends only on constants and the task's arguments, or pass it as an argument.");
+                x -> {
+                    var text = new StringBuilder();
+                    for (int k = 0; k < x; k++) {
+                        text.append(k);
+                    }
+                    return text.toString().length();
+                },
+                "each trip of this loop makes a longer string, or a longer chain of lambdas or exceptions",
+                "Collect the characters in a char[], or do that on the host.");
     }
 
     @Test
-    void aListThatGrowsWithoutBound() {
+    @SuppressWarnings("ReferenceEquality")
+    void aComputedStringIsNotTheLiteral() {
         assertRefused(
                 x -> {
-                    Link list = new Link(0, null);
-                    for (int k = 0; k < x; k++) {
-                        list = new Link(k, list);
-                    }
-                    return list.value;
+                    int three = 3;
+                    return "a" + three == "a3" ? 1 : 0;
                 },
-                "each trip of this loop keeps more objects alive, and a kernel has no heap",
-                "Keep the data in a primitive array of constant length.");
+                "it compares two String objects with ==",
+                "Use equals or instanceof.");
+    }
+
+    @Test
+    void aWarningAboutTheDataOnlyMattersOnceItIsDue() {
+        IntUnaryOperator checked = x -> {
+            if (x < 0) {
+                System.err.println("negative");
+            }
+            return 2 * x;
+        };
+        Oracle.assertSameAsJvm(checked);
+        Oracle.assertBailsOut("it uses System.err", () -> Oracle.map(checked, NEGATIVE, NEGATIVE));
     }
 
     @Test
@@ -124,7 +139,7 @@ final class RefusalsTest {
     void computingWithStrings() {
         assertRefused(
                 x -> ("n" + x).length(),
-                "it computes with strings, which a kernel can only compare, index, search and throw",
-                "Do that on the host, or pass the characters in a char[] or a CharArray.");
+                "it computes with a string in a way that a kernel cannot",
+                "A kernel can compare, index, search, trim and throw strings, and make one of a char[]. Do the rest on the host.");
     }
 }

@@ -2,6 +2,7 @@ package dev.updraft.device;
 
 import java.util.HashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
@@ -62,5 +63,27 @@ class StringSearchTest {
                 + (text.regionMatches(x - 3, "nanny", 0, x % 5 - 1) ? 10_000 : 0));
         Oracle.assertSameAsJvm(x -> Integer.parseInt(text.substring(19 * (x % 9), 19 * (x % 9) + 1 + x % 5)));
         Oracle.assertThrowsLikeJvm(x -> text.substring(x, 7).length(), 9);
+    }
+
+    @Test
+    void stringsAreTrimmedAndChangeTheirCase() {
+        String[] words = IntStream.range(0, 300)
+                .mapToObj(i -> i % 3 == 0 ? "Ab" : " aB" + i + "b\t")
+                .toArray(String[]::new);
+        Oracle.assertSameAsJvm(x -> {
+            String word = words[x];
+            char[] letters = word.strip().toCharArray();
+            letters[0]++;
+            int kind = switch (x % 7 == 0 ? null : word) {
+                case null -> 1;
+                case "Ab" -> 2;
+                default -> 3;
+            };
+            return kind
+                    + 4 * word.compareToIgnoreCase("aB")
+                    + word.trim().lastIndexOf("b")
+                    + new String(letters).replace('b', 'c').hashCode()
+                    + word.toUpperCase(Locale.ROOT).hashCode();
+        });
     }
 }
