@@ -143,7 +143,13 @@ impl Family {
     }
 
     pub fn misuse(&self, error: &updraft_outline::Error) -> Error {
-        Error::Misuse(format!("Cannot run {}: {error}", self.function.name))
+        let message = format!("Cannot run {}: {error}", self.function.name);
+        // The task is right as it is, so the JVM can take it.
+        if matches!(error, updraft_outline::Error::TooManyLaunches) {
+            Error::Refused(message)
+        } else {
+            Error::Misuse(message)
+        }
     }
 
     /// The variant's notices that the user has not seen for this function.
