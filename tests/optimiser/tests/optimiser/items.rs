@@ -442,3 +442,24 @@ fn a_long_array_that_no_team_shares_stays_with_its_thread() {
     assert_eq!(busiest, Some(2), "{report}");
     task(arrays, body, &[70, 0]).assert_all_shapes(&SMALL_GPU);
 }
+
+#[test]
+fn a_few_sequences_of_unequal_length_get_groups_although_they_share_weights() {
+    let body = "for parallel b in 0..items {
+        length = load lengths[b]
+        for i in 0..n { store h[i], 0.5f }
+        for t in 0..length % 3 {
+            for i in 0..n {
+                s = for j in 0..n with u = 0.0f { x = load w[i * n + j]\n y = load h[j]\n yield u + x * y }
+                store g[i], s
+            }
+            for i in 0..n {\n h[i] <- g[i] * 0.125f\n }
+        }
+        for i in 0..n {\n out[b * n + i] <- h[i]\n }
+    }";
+    let arrays = "global lengths: i32[items], global w: f32[n * n], global out: f32[items * n], \
+        private h: f32[160] temporary, private g: f32[160] temporary";
+    let case = task(arrays, body, &[3, 160]);
+    assert_first_on_h100(&case, "each get a group");
+    case.assert_gives(&case.expected().unwrap(), &Target::H100, &Options::default());
+}

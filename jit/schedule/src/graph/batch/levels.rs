@@ -142,6 +142,11 @@ impl<'a> Batch<'a> {
         cx.target.speeds.memory_cycles(bytes) + estimate::by_stages(cx, written, &self.nest.body, self.items, false)
     }
 
+    /// Whether the nest's own schedules would give its few items no more than a subgroup each.
+    fn is_left_to_few_threads(&self, cx: &mut Context) -> bool {
+        starved::is_few(cx, self.items) && cooperate::loops(cx, &self.unmarked).is_err()
+    }
+
     /// The sizes of group that are worth timing, each with its cycles.
     fn best_groups(&self, cx: &mut Context) -> Vec<(f64, Level)> {
         let is_many = self.items >= f64::from(cx.target.compute_units * LANES / 2);
@@ -220,7 +225,7 @@ impl<'a> Batch<'a> {
             (may_flatten && (shares || is_few)).then(|| flatten::over_the_device(cx, self.nest, self.number)).flatten();
         if let Some(flat) = &flat {
             ranked.push((estimate::by_stages(cx, flat, &self.nest.body, self.items, shares), Level::Device));
-        } else if shares {
+        } else if shares && !(may_flatten && self.is_left_to_few_threads(cx)) {
             return None;
         }
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
