@@ -59,6 +59,8 @@ pub struct Kernel {
     pub loc: Option<Loc>,
     /// Its time, if a schedule tells that.
     pub estimate: Option<Estimate>,
+    /// The same for the present arguments, if the schedule was chosen with no regard to their sizes.
+    pub present_estimate: Option<Estimate>,
 }
 
 /// Group `g` of `dimension` starts at trip `origin + g * trips_per_group`.
@@ -88,6 +90,7 @@ impl Kernel {
             reversible,
             loc,
             estimate,
+            present_estimate: None,
         }
     }
 

@@ -6,7 +6,7 @@ use crate::recipes;
 use crate::steps::privatise::Privatised;
 use crate::steps::{Bind, Cache, Declined, Draft, Schedule, Step, Tile, cooperate, tile, totals_in_registers};
 use crate::text::Request;
-use crate::{Kernel, Nest, Reversible};
+use crate::{Estimate, Kernel, Nest, Reversible};
 use updraft_analysis::{Context, Error, Profile};
 use updraft_ir::{For, Stmt};
 
@@ -67,11 +67,20 @@ pub fn schedule(cx: &mut Context, nest: &Nest) -> Result<(Vec<Kernel>, u32), Err
     explain_inner_loops(cx, nest, &schedule);
     let points = tile::points(cx, &nest.axes);
     let reverses = reverse::pays(cx, &nest.body, points, &search.profile);
+    let present = search.privatised.order_matters().then(|| estimate_at_present_sizes(cx, nest, &schedule));
     for kernel in &mut kernels {
+        kernel.present_estimate = present.filter(|_| kernel.estimate.is_some());
         (kernel.loc, kernel.reversible) = (nest.loc, if reverses { kernel.reversible } else { Reversible::Nothing });
     }
     cx.facts.truncate(known);
     Ok((kernels, candidates))
+}
+
+fn estimate_at_present_sizes(cx: &mut Context, nest: &Nest, schedule: &Schedule) -> Estimate {
+    let guards = cx.assume.mark();
+    let profile = nest.profile(cx, false);
+    cx.assume.retract(guards);
+    estimate(cx, &profile, schedule)
 }
 
 /// Says what became of the parallel loops that are not among the axes of `nest`.

@@ -230,7 +230,7 @@ impl Kernel {
 
     /// The time of one launch. A kernel that no schedule made is taken as a nest with a point for each thread.
     pub fn estimate(&self, cx: &mut Context) -> Estimate {
-        if let Some(estimate) = self.estimate {
+        if let Some(estimate) = self.present_estimate.or(self.estimate) {
             return estimate;
         }
         let (mut axes, mut ids, guards) = (Vec::new(), Vec::new(), cx.assume.mark());

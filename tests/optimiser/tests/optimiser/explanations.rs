@@ -122,3 +122,13 @@ fn the_walk_along_a_sums_tiles_is_not_taken_to_add_them_all_again() {
     assert_says(&program, &["has 256 threads", "microseconds"]);
     assert!(!program.explanation.concat().contains("milliseconds"), "{:#?}", program.explanation);
 }
+
+#[test]
+fn a_float_reduction_is_estimated_at_its_present_sizes() {
+    let sum = "function sum(n: i32, m: i32) {
+        global x: f32[n * m]
+        global y: f32[1] reduce
+        for parallel i in 0..n { for parallel j in 0..m { v = load x[(i * m + j) ^ 1]\n atomic add y[0], v } }
+    }";
+    assert_says(&on_h100(sum, &[64, 64]), &["kernel 1", "the time that any launch takes"]);
+}
