@@ -140,7 +140,11 @@ pub fn one_thread(cx: &mut Context, mut stmts: Vec<Stmt>, condition: Value, work
             count.parallel = false;
         }
     });
-    unroll::innermost(cx, &mut work, 8);
+    // The stand-in for a loop that fails its test seldom runs, so more copies of a long one only keep the driver compiling.
+    let stands_in = work.any_effect(|effect| matches!(effect, Effect::Notice(_)));
+    if !stands_in || updraft_analysis::used_values(cx, &work).len() <= unroll::LONG_TRIP {
+        unroll::innermost(cx, &mut work, 8);
+    }
     stmts.push(Stmt::when(condition, work.stmts));
     Kernel::single_group(cx, stmts, 1)
 }

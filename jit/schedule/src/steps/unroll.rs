@@ -12,7 +12,7 @@ use updraft_ir::{
 /// The most values in an unrolled body.
 const MAX_SIZE: usize = 2400;
 /// Beside a trip with more values than this, the loop's own test and jump cost next to nothing.
-const LONG_TRIP: usize = 200;
+pub(crate) const LONG_TRIP: usize = 200;
 /// The fewest carried values that make a row.
 const ROW_VALUES: usize = 40;
 /// Keeps the step of a batch from overflowing.

@@ -381,3 +381,16 @@ fn rows_whose_elements_change_places_by_a_reversal_of_bits_need_no_test() {
                 store a[r * 4096 + i], w\n store a[r * 4096 + j], v } } } }";
     assert!(!is_tested(&Case::new(text, &[1]).compile(&SMALL_GPU, &Options::default())));
 }
+
+#[test]
+fn the_stand_in_for_a_tested_loop_is_one_kernel_with_its_notice() {
+    let body = "for parallel i in 0..n {
+        w = load p[i]
+        t = for j in 0..n with u = 0 { y = load b[j]\n yield u + (y ^ i) }
+        old = load a[w]
+        store a[w], old * old + t
+    }";
+    let (program, _) = run(body);
+    let report = program.explanation.join("\n");
+    assert!(report.contains("no work unless a test") && !report.contains("1 iterations each get a group"), "{report}");
+}

@@ -45,7 +45,9 @@ use crate::Nest;
 use crate::graph::flatten::tentatively;
 use crate::nest::Axis;
 use levels::Batch;
-use updraft_analysis::{Context, Footprint, accesses, element_for, escapes, has_loop, has_parallel_loop, store};
+use updraft_analysis::{
+    Context, Footprint, accesses, element_for, ends_in_notice, escapes, has_loop, has_parallel_loop, store,
+};
 use updraft_ir::{Buffer, DeviceKind, Effect, For, LANES, Region, Stmt, Type, Value};
 use updraft_opt::simplify::simplify_region;
 
@@ -92,6 +94,10 @@ fn rewrite(cx: &mut Context, body: &mut Region, find: Finder) -> bool {
 }
 
 fn visit(cx: &mut Context, region: &mut Region, task: &Region, find: Finder) -> bool {
+    // What stands in for a loop that fails its test seldom runs, and a group's code for it takes long to compile.
+    if ends_in_notice(region) && !region.stmts.iter().any(has_parallel_loop) {
+        return false;
+    }
     let (mut place, mut changed) = (0, false);
     while let Some(first) = region.stmts.get(place) {
         let is_done = first.any(&mut |stmt| matches!(stmt, Stmt::For(count) if count.threads().is_some()));
