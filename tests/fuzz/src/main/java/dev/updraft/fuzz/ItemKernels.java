@@ -25,13 +25,15 @@ final class ItemKernels {
     }
 
     Program program() {
-        String item = switch (choices.below(7)) {
+        String item = switch (choices.below(9)) {
             case 0 -> transform();
             case 1 -> recurrences();
             case 2 -> correlation();
             case 3 -> shortArrays();
             case 4 -> search();
             case 5 -> descent();
+            case 6 -> bestOfSums();
+            case 7 -> triangle();
             default -> formulas();
         };
         int items = Math.clamp(work / (length * passes), 2, choices.among(List.of(33, 64, 100, 5000, 40_000)));
@@ -212,5 +214,32 @@ final class ItemKernels {
                                 choices.among("i = 1; i < m; i++", "i = k + 1; i < m; i++"),
                                 choices.among(term, "if (in[b + i] > 0) {\n" + term + "}\n"))
                         + "out[b * p + k] = s;\n");
+    }
+
+    /** A short search, each of whose candidates takes a long sum. */
+    private String bestOfSums() {
+        length = choices.among(List.of(64, 300, 700));
+        passes = 8;
+        String term = choices.among("(long) " + at(place("in"), "i") + " ^ k", "small[i] * (k - 3)");
+        String keep = "if (sum " + choices.among(">", ">=") + " most) {\nmost = sum;\nbest = k;\n}\n";
+        return "long most = -1;\nint best = 0;\n"
+                + loop(
+                        "k = 0; k < p; k++",
+                        "long sum = 0;\n" + loop("i = 0; i < m; i++", "sum += " + term + ";\n") + keep)
+                + "out[b] = best + (T) most;\n";
+    }
+
+    /** A table of the item's own that is too long for registers, and whose loops are too short to share. */
+    private String triangle() {
+        length = 12;
+        passes = 24;
+        String fill =
+                loop("j = 0; j < 12" + choices.among("", " - i") + "; j++", "t[i * 12 + j] = in[b + j] + w[i];\n");
+        String column = "T s = 0;\n" + loop("i = 0; i < 12 - j; i++", "s += t[i * 12 + j];\n") + "g[j] = s;\n";
+        return "T[] t = new T[144], g = new T[12];\nT r = 0;\n"
+                + loop("i = 0; i < 12; i++", fill)
+                + loop("j = 0; j < 12; j++", column)
+                + loop("i = 0; i < 12; i++", loop("j = i; j < 12; j++", "r = r / 2 + g[j] * t[j * 12 + i];\n"))
+                + "out[b] = r;\n";
     }
 }
