@@ -531,3 +531,24 @@ fn each_iteration_jumps_to_its_own_seed() {
         assert!(!program.explanation.join("\n").contains(JUMPS), "{next}");
     }
 }
+
+#[test]
+fn a_sweep_in_place_sums_its_changes_afterwards() {
+    const AFTERWARDS: &str = "combined afterwards";
+    let sweep = |stored: &str, sum: &str| {
+        format!(
+            "s, top = for i in 1..n / 130 - 1 with a0 = 0.5f, b0 = 0.0f {{ a1, b1 = for j in 1..129 with t = a0, most = b0 {{
+                up = load y[i * 130 + j - 130]\n left = load y[i * 130 + j - 1]\n own = load y[i * 130 + j]
+                r = (up + left) * 0.5f - own\n store y[i * 130 + j], {stored}\n yield {sum}, max(most, r) }}
+                yield a1, b1 }}\n store x[0], s\n store x[1], top"
+        )
+    };
+    for sum in ["t + r * r", "r < 0.0f ? t - r : t"] {
+        let program = assert_explains(&sweep("own + r", sum), LONG + 400, AFTERWARDS);
+        assert!(program.explanation.join("\n").contains("the table is filled"), "{:#?}", program.explanation);
+    }
+    for (stored, sum) in [("own + t * 0.001f", "t + r * r"), ("own + r", "t + r + up"), ("own + r", "fma(r, r, t)")] {
+        let program = task(&sweep(stored, sum), LONG + 400).compile(&SMALL_GPU, &Options::default());
+        assert!(!program.explanation.join("\n").contains(AFTERWARDS), "{stored}, {sum}");
+    }
+}

@@ -13,6 +13,7 @@ mod generators;
 mod keyed;
 mod pairs;
 mod recurrence;
+mod residuals;
 mod states;
 mod worklists;
 
@@ -40,6 +41,7 @@ const FOR_GPUS: &[Rewrite] = &[
     recurrence::solve,
     keyed::partition,
     find_beforehand,
+    residuals::combine_afterwards,
 ];
 const FOR_CPUS: &[Rewrite] = &[pairs::gather, beforehand::split, delays::recompute];
 
