@@ -149,12 +149,16 @@ impl Evaluator<'_> {
 
     /// Unrolling is not worth trying for a length that comes from data, or for the array of a `BitSet` that may grow.
     fn known_length(&mut self, length: Value) -> Flow<Option<i32>> {
-        let grows = self.frames.iter().rev().take(2).any(|frame| &*frame.method.class == "java.util.BitSet");
-        if self.is_counted(length) && (!grows || self.function.values.is_uniform(length)) {
+        if self.is_counted(length) && (!self.is_in_bit_set() || self.function.values.is_uniform(length)) {
             self.constant_int(length)
         } else {
             Ok(None)
         }
+    }
+
+    /// Whether the code at hand is `BitSet`'s, or is called by it.
+    pub fn is_in_bit_set(&self) -> bool {
+        self.frames.iter().rev().take(2).any(|frame| &*frame.method.class == "java.util.BitSet")
     }
 
     pub fn check_size(&mut self, length: Value) -> Flow {

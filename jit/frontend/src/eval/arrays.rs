@@ -169,7 +169,11 @@ impl Evaluator<'_> {
 
     /// An array that is known to have an element.
     pub fn not_empty(&self, array: &Ref) -> Flow<Ref> {
-        let is_empty = |it| matches!(it, Referent::Virtual(id) if self.object(id).fields.is_empty());
+        let is_empty = |it| match it {
+            Referent::Virtual(id) => self.object(id).fields.is_empty(),
+            Referent::Host(path) => self.imports.length(path).and_then(|it| self.function.values.as_int(it)) == Some(0),
+            _ => false,
+        };
         array.narrowed(|referent| !is_empty(referent)).ok_or(Stop::Left(End::Unreachable))
     }
 

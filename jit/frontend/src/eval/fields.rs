@@ -213,7 +213,10 @@ impl Evaluator<'_> {
             return self.write_to(column, position, val, guard);
         }
         let Referent::Virtual(id) = referent else {
-            if self.is_in_vector_api() {
+            // The JDK would only keep these to save making them again.
+            let is_view = field.name.class.starts_with("java/util/")
+                && matches!(&*field.name.name, "entrySet" | "keySet" | "values");
+            if is_view || self.is_in_vector_api() {
                 return Ok(());
             } else if let Val::Ref(object) = val {
                 self.note_written(&field.name)?;

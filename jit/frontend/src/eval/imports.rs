@@ -121,6 +121,11 @@ impl Imports {
         way
     }
 
+    /// The length of an array, if that has been needed.
+    pub fn length(&self, array: Path) -> Option<Value> {
+        self.scalars.get(&ScalarSource::Length(array)).copied()
+    }
+
     pub fn rename(&mut self, path: Path, name: Name) {
         self.objects.entry(path).and_modify(|import| import.name = name);
     }

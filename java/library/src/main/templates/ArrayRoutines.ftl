@@ -37,5 +37,10 @@ final class ArrayRoutines {
         return copy;
     }
 </#list>
+
+    /** A {@code BitSet} grows through this, and the JDK's has the same shortcut. */
+    static long[] copyOf(long[] original, int length) {
+        return copyOfRange(original, 0, length);
+    }
 }
 </@java>

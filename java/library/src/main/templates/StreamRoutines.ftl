@@ -163,7 +163,7 @@ final class StreamRoutines {
 
     <#if !t.floating>
     static ${t.raw} reduce(${stream} stream, ${t.raw} identity, ${t.name}BinaryOperator operator) {
-        if (!stream.isParallel() || isOneOperation(Objects.requireNonNull(operator)) || !mayUseArrays()) {
+        if (!stream.isParallel() || isOne${t.name}Operation(Objects.requireNonNull(operator)) || !mayUseArrays()) {
             return stream.reduce(identity, operator);
         }
         ${optional} total = stream.reduce(operator);
@@ -172,7 +172,7 @@ final class StreamRoutines {
 
     /** The compiler tells whether an operator is a sum, a minimum or the like, which needs no tree. */
     @SuppressWarnings("UnusedVariable")
-    private static boolean isOneOperation(${t.name}BinaryOperator operator) {
+    private static boolean isOne${t.name}Operation(${t.name}BinaryOperator operator) {
         return false;
     }
 

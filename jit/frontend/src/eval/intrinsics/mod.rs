@@ -83,9 +83,12 @@ impl Evaluator<'_> {
             }
             "jdk/internal/util/ArraysSupport" if &*member.name == "mismatch" => self.replace(ARRAY_ROUTINES, &call()),
             "java/util/Arrays" if &*member.name == "copyOfRange" => self.replace(ARRAY_ROUTINES, &call()),
+            "java/util/Arrays" if &*member.name == "copyOf" && self.is_in_bit_set() => {
+                self.replace(ARRAY_ROUTINES, &call())
+            }
             vectors::IMPLEMENTATIONS if &*member.name == "find" => self.find_implementation(),
             "jdk/internal/vm/vector/VectorSupport" if &*member.name == "maybeRebox" => Ok(true),
-            ROUTINES => self.stream_intrinsic(&call()),
+            ROUTINES => self.stream_intrinsic(&member.name),
             "java/util/Arrays" if &*member.name == "copyOf" && self.grow_in_place()? => Ok(true),
             "java/util/ArrayList" if (&*member.name, &*member.descriptor) == ("<init>", "()V") => self.new_list(),
             "java/util/ArrayList" if (&*member.name, &*member.descriptor) == ("grow", "()[Ljava/lang/Object;") => {
@@ -96,7 +99,7 @@ impl Evaluator<'_> {
             "java/util/stream/IntStream" | "java/util/stream/LongStream" if member.name.starts_with("range") => {
                 self.range_stream(&call())
             }
-            streams::SOURCES => self.stream_intrinsic(&call()),
+            streams::SOURCES => self.stream_intrinsic(&member.name),
             "java/util/Arrays" if &*member.name == "stream" => self.replace(streams::SOURCES, &call()),
             "java/lang/Enum" if &*member.name == "valueOf" => self.replace(OBJECT_ROUTINES, &call()),
             "java/lang/Class" | "java/lang/reflect/Array" => self.reflection(&call()),

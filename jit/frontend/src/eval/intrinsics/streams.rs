@@ -117,8 +117,8 @@ impl Evaluator<'_> {
         source.only().map_or(Ok(false), |source| self.is_instance(source, class))
     }
 
-    pub(super) fn stream_intrinsic(&mut self, call: &Call<'_>) -> Flow<bool> {
-        let answer = match call.name {
+    pub(super) fn stream_intrinsic(&mut self, name: &str) -> Flow<bool> {
+        let answer = match name {
             "runsOnce" => self.runs_once(),
             "mayGrow" => self.stream_grows,
             "mayUseArrays" => {
@@ -132,7 +132,8 @@ impl Evaluator<'_> {
                 let (is_uniform, fits) = (values.is_uniform(number), values.convert(Type::I32, fits));
                 is_uniform && self.present_int(fits) == Some(1)
             }
-            "isOneOperation" => self.is_one_operation(call.descriptor.contains("Long"))?,
+            "isOneIntOperation" => self.is_one_operation(Type::I32, "Int", "(II)I")?,
+            "isOneLongOperation" => self.is_one_operation(Type::I64, "Long", "(JJ)J")?,
             "isOurs" => {
                 let (stream, pipeline) = (self.pop_ref()?, self.library_class(PIPELINE)?);
                 stream.only().map_or(Ok(false), |stream| self.is_ours(pipeline, stream))?
@@ -145,8 +146,7 @@ impl Evaluator<'_> {
     }
 
     /// Pops a binary operator, and tries it on two unknown numbers. Nothing that this does is kept.
-    fn is_one_operation(&mut self, is_wide: bool) -> Flow<bool> {
-        let (ty, name, descriptor) = if is_wide { (Type::I64, "Long", "(JJ)J") } else { (Type::I32, "Int", "(II)I") };
+    fn is_one_operation(&mut self, ty: Type, name: &str, descriptor: &str) -> Flow<bool> {
         let (operator, operands) = (self.pop_ref()?, [(); 2].map(|()| self.function.values.var(ty)));
         let (saved, edges, at) = (self.save_state()?, self.edges.len(), self.cursor());
         let trial = self.region(|this| {

@@ -53,6 +53,6 @@ final class EqualKeys {
     private static int slotOf(int hash, int round, int slots) {
         int mixed = (hash + round) * GOLDEN_RATIO;
         mixed = (mixed ^ (mixed >>> 15)) * GOLDEN_RATIO;
-        return (int) (Integer.toUnsignedLong(mixed) * slots >>> Integer.SIZE);
+        return (int) ((Integer.toUnsignedLong(mixed) * slots) >>> Integer.SIZE);
     }
 }

@@ -19,6 +19,7 @@ import java.util.Map;
 import java.util.Random;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
+import java.util.function.IntUnaryOperator;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.Test;
@@ -175,6 +176,40 @@ final class GrowingStructuresTest {
             list.sort(Comparator.comparingInt(number -> number / 10));
             return list.hashCode() + bits.cardinality() * bits.length();
         });
+    }
+
+    @Test
+    void eachThreadWalksAGivenMapAndCopiesAGivenList() {
+        Map<Integer, List<Integer>> lists = new HashMap<>();
+        for (int k = 0; k < 9; k++) {
+            lists.put(k, new ArrayList<>(Arrays.stream(numbers, 0, k).boxed().toList()));
+        }
+        IntUnaryOperator function = x -> {
+            int hash = 0;
+            for (List<Integer> given : lists.values()) {
+                List<Integer> copy = new ArrayList<>(given);
+                copy.add(x);
+                hash = 31 * hash + copy.hashCode();
+            }
+            return hash;
+        };
+        // The device comes first, since the map keeps the view that the JVM asks for.
+        int[] actual = Oracle.onDevice(function, numbers);
+        assertArrayEquals(Arrays.stream(numbers).map(function).toArray(), actual);
+    }
+
+    @Test
+    void aSieveSetsBits() {
+        Supplier<Integer> task = () -> {
+            var composite = new BitSet(numbers.length + 1);
+            for (int p = 2; p * p <= numbers.length; p++) {
+                for (int multiple = p * p; multiple <= numbers.length; multiple += p) {
+                    composite.set(multiple);
+                }
+            }
+            return composite.cardinality();
+        };
+        assertEquals(task.get(), Updraft.call(task));
     }
 
     @Test
