@@ -5,7 +5,7 @@
 
 use crate::prepare::surroundings::Surroundings;
 use updraft_analysis::{Context, Footprint, Update, Variance, free_variables, store};
-use updraft_ir::{BinaryOp, Buffer, Element, End, For, Node, Stmt, Type, Value};
+use updraft_ir::{BinaryOp, Buffer, Element, For, Node, Stmt, Type, Value};
 
 pub(super) fn combine_afterwards(cx: &mut Context, count: &For) -> Option<Vec<Stmt>> {
     let (footprint, own) = (Footprint::of(&count.body.stmts), cx.own_arrays(count));
@@ -43,7 +43,7 @@ struct Terms {
 fn write_down(cx: &mut Context, count: &mut For, around: Surroundings, carried: &mut Vec<Value>) -> Option<Terms> {
     (count.counts_by_ones(cx) && count.runs_to_the_end()).then_some(())?;
     let within = around.within(cx, &For { parallel: true, ..count.clone() });
-    let (params, next) = (std::mem::take(&mut count.params), std::mem::replace(&mut count.body.end, End::default()));
+    let (params, next) = (std::mem::take(&mut count.params), std::mem::take(&mut count.body.end));
     (count.inits, count.results) = Default::default();
     carried.extend(&params);
 
