@@ -2,11 +2,9 @@
 
 mod accumulate;
 mod array_expansion;
-mod best;
 mod bit_sets;
 mod byte_offsets;
 mod carried;
-mod cells;
 mod checks;
 mod chosen;
 mod chunks;
@@ -39,7 +37,6 @@ mod runs;
 mod safe_loads;
 mod scan;
 mod selections;
-mod sentinels;
 mod slice;
 mod slots;
 mod specialise;
@@ -86,8 +83,7 @@ const NORMALISE: &[Pass] = &[
         }
     }),
     Pass::once("counts", counts::count_steps),
-    Pass::once("sentinels", sentinels::plain_searches),
-    Pass::once("best", best::carry_element),
+    Pass::repeated("best", selections::plain_searches),
     Pass::once("bit-sets", bit_sets::pack_flags),
     Pass::once("rebase", rebase::rebase),
     Pass::once("byte-offsets", |cx, body| {
@@ -106,7 +102,7 @@ const PROMOTE: Pass = Pass::once("promote", |cx, body| stays_simple(interchange:
 const PARALLELISE: &[Pass] = &[
     Pass::once("failures", failures::place_checks),
     Pass::once("slots", slots::separate),
-    Pass::once("best-cells", cells::carry_best),
+    Pass::once("best-cells", selections::carry_best),
     Pass::once("scratch", fills::privatise_scratch),
     Pass::once("results", homes::place_results),
     // A loop that gets the whole device to itself would tie the loops around it to their order.
@@ -125,7 +121,7 @@ const COMBINE: &[Pass] = &[
     // An element that only accumulates has become a reduction, which is cheaper than a scan.
     Pass::once("totals", scan::carry_totals),
     Pass::once("caps", scan::lift_caps),
-    Pass::once("cells", cells::carry_results),
+    Pass::once("cells", selections::carry_results),
     Pass::once("selections", selections::search_and_replay),
     Pass::repeated("accumulate", accumulate::share_out),
 ];

@@ -4,9 +4,14 @@
 //! The loop only searches for that trip, as a maximum that can be taken in any order. The trip then runs again by
 //! itself, which gives the result to the bit, with Java's handling of ties, NaNs and zeros.
 
+mod best;
+mod cells;
 mod choices;
 mod exits;
+mod sentinels;
 mod stores;
+
+pub(super) use cells::{carry_best, carry_results};
 
 use super::carried::update_outside_branch;
 use super::slice::with_new_arrays;
@@ -17,6 +22,11 @@ use exits::first_exit;
 use stores::last_stores;
 use updraft_analysis::{Context, Footprint, free_variables};
 use updraft_ir::{BinaryOp, Buffer, Effect, End, For, Region, Stmt, Value};
+
+/// Brings searches for the best one step nearer to the form `if (a[i] < least) { least = a[i]; best = i; }`.
+pub(super) fn plain_searches(cx: &mut Context, body: &mut Region) -> bool {
+    sentinels::find_first_choices(cx, body) || best::carry_element(cx, body)
+}
 
 /// Tells whether any loop changed.
 pub(super) fn search_and_replay(cx: &mut Context, body: &mut Region) -> bool {

@@ -1,7 +1,7 @@
 //! Carries in variables the single elements that a loop sets when it finds something better, as in
 //! `if (score > best) { best = score; result[0] = i; }`. The loop is then a selection, which can lose its order.
 
-use super::surroundings::is_long;
+use crate::prepare::surroundings::is_long;
 use crate::simplify::{Kept, keep_stored_in_values};
 use updraft_analysis::{Context, Footprint, Variance, accesses, has_loop, has_parallel_loop};
 use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, If, Node, Op, Region, Stmt, Value};
@@ -10,7 +10,7 @@ use updraft_ir::{BinaryOp, Buffer, CompareOp, Effect, For, If, Node, Op, Region,
 const MAX_ELEMENTS: usize = 8;
 
 /// Carries the cell of a table that a loop improves from other cells, as in `t[i][j] = min(t[i][j], t[i][k] + t[k][j])`.
-pub(super) fn carry_best(cx: &mut Context, region: &mut Region) -> bool {
+pub(in crate::prepare) fn carry_best(cx: &mut Context, region: &mut Region) -> bool {
     let mut changed = false;
     for mut stmt in std::mem::take(&mut region.stmts) {
         stmt.regions_mut().iter_mut().for_each(|inner| changed |= carry_best(cx, inner));
@@ -70,7 +70,7 @@ fn improved_cells<'a>(cx: &mut Context, stmt: &'a Stmt) -> Option<(&'a For, Vec<
 }
 
 /// Tells whether any loop changed. Only loops outside all parallel ones do, where no other thread sees the elements.
-pub(super) fn carry_results(cx: &mut Context, region: &mut Region) -> bool {
+pub(in crate::prepare) fn carry_results(cx: &mut Context, region: &mut Region) -> bool {
     let mut changed = false;
     for mut stmt in std::mem::take(&mut region.stmts) {
         let cells = if has_parallel_loop(&stmt) { Vec::new() } else { chosen_cells(cx, &stmt) };

@@ -4,7 +4,7 @@
 //! The first iteration to choose itself is found beforehand, as a minimum. The search starts from that choice, and
 //! passes over the iterations up to it.
 
-use super::speculation::test_indices;
+use crate::prepare::speculation::test_indices;
 use crate::simplify::remove_dead_code_in;
 use rustc_hash::FxHashMap;
 use updraft_analysis::{Context, Variance, used_values};
@@ -16,10 +16,10 @@ const MIN_TRIPS: i64 = 128;
 const MAX_DEPTH: u32 = 8;
 
 /// Tells whether any loop changed.
-pub(super) fn plain_searches(cx: &mut Context, region: &mut Region) -> bool {
+pub(super) fn find_first_choices(cx: &mut Context, region: &mut Region) -> bool {
     let mut changed = false;
     for mut stmt in std::mem::take(&mut region.stmts) {
-        stmt.regions_mut().iter_mut().for_each(|inner| changed |= plain_searches(cx, inner));
+        stmt.regions_mut().iter_mut().for_each(|inner| changed |= find_first_choices(cx, inner));
         let mut stmts = None;
         if let Stmt::For(count) = &stmt
             && !count.params.is_empty()
