@@ -384,13 +384,18 @@ fn rows_whose_elements_change_places_by_a_reversal_of_bits_need_no_test() {
 
 #[test]
 fn the_stand_in_for_a_tested_loop_is_one_kernel_with_its_notice() {
-    let body = "for parallel i in 0..n {
-        w = load p[i]
-        t = for j in 0..n with u = 0 { y = load b[j]\n yield u + (y ^ i) }
-        old = load a[w]
-        store a[w], old * old + t
+    let scatter = "function t(n: i32) {
+        global a: i32[n]
+        global p: i32[n]
+        private h: i32[400] temporary
+        for parallel i in 0..n {
+            w = load p[i]
+            for j in 0..400 { store h[j], j * w }
+            t = for j in 0..400 with u = 0 { y = load h[(j + w) % 400]\n yield u + y }
+            old = load a[w]
+            store a[w], old * old + t
+        }
     }";
-    let (program, _) = run(body);
-    let report = program.explanation.join("\n");
-    assert!(report.contains("no work unless a test") && !report.contains("1 iterations each get a group"), "{report}");
+    let report = Case::new(scatter, &[1 << 16]).compile(&Target::H100, &Options::default()).explanation.join("\n");
+    assert!(report.contains("no work unless a test") && !report.contains(": 1 iterations each get"), "{report}");
 }

@@ -424,23 +424,24 @@ fn a_pivot_that_an_item_finds_lies_in_its_own_rows() {
 
 #[test]
 fn a_long_array_that_no_team_shares_stays_with_its_thread() {
-    let body = "for parallel b in 0..items {
+    let nest = "for parallel b in 0..items {
         for i in 0..12 { for j in 0..12 { v = load a[b]\n store t[i * 12 + j], v * f32(i + j * j) } }
-        for j in 0..12 { s = for i in 0..12 - j with u = 0.0f { e = load t[i * 12 + j]\n yield u + e }\n store g[j], s }
         r = for i in 0..12 with w = 0.0f {
-            q = for j in i..12 with z = w { h = load g[j]\n d = load t[j * 12 + i]\n yield z * 0.5f + h * d }
-            yield q
+            s = for j in i..12 with z = 0.0f { d = load t[j * 12 + i]\n yield z + d }
+            yield w * 0.5f + s
         }
         store out[b], r
     }";
-    let arrays =
-        "global a: f32[items], global out: f32[items], private t: f32[144] temporary, private g: f32[12] temporary";
-    let program = task(arrays, body, &[200_000, 0]).compile(&Target::H100, &Options::default());
-    let report = program.explanation.join("\n");
-    assert!(report.contains("the rows of one") && report.contains("each iteration"), "{report}");
-    let busiest = program.kernels.iter().map(|kernel| kernel.global_buffers().count()).max();
-    assert_eq!(busiest, Some(2), "{report}");
-    task(arrays, body, &[70, 0]).assert_all_shapes(&SMALL_GPU);
+    let arrays = "global a: f32[items], global out: f32[items], private t: f32[144] temporary";
+    // A task that starts groups of its own is compiled in parts.
+    for after in ["", "for parallel g in 0..1 { thread: i32 = threads 32\n store a[thread], 1.0f }"] {
+        let body = format!("{nest}\n{after}");
+        let program = task(arrays, &body, &[200_000, 0]).compile(&Target::H100, &Options::default());
+        let report = program.explanation.join("\n");
+        assert!(report.contains("the rows of one"), "{report}");
+        assert_eq!(program.kernels.iter().map(|kernel| kernel.global_buffers().count()).max(), Some(2), "{report}");
+    }
+    task(arrays, nest, &[70, 0]).assert_all_shapes(&SMALL_GPU);
 }
 
 #[test]
