@@ -3,10 +3,12 @@
 <@java package="dev.updraft.kernel" name="StreamRoutines">
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collection;
 import java.util.Collections;
 import java.util.DoubleSummaryStatistics;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.OptionalDouble;
@@ -379,9 +381,13 @@ final class StreamRoutines {
         };
     }
 
-    /** Containers of integers need no tree, since the optimiser may add to those in any order. */
+    /** Containers of integers need no tree, since the optimiser may add to those in any order. Collections fit none. */
     private static boolean isForTree(BaseStream<?, ?> stream, Supplier<?> supplier) {
-        return stream.isParallel() && Containers.holdsFloats(supplier.get(), supplier.get()) && mayUseArrays();
+        if (!stream.isParallel()) {
+            return false;
+        }
+        Object container = supplier.get();
+        return !(container instanceof Collection || container instanceof Map) && Containers.holdsFloats(container, supplier.get()) && mayUseArrays();
     }
 
     /** Fills a container for each run of the elements, and combines neighbours in a tree. */
@@ -400,11 +406,19 @@ final class StreamRoutines {
         return runs.combined(SOME, combiner).combined(FEW, combiner).combined(1, combiner).get(0);
     }
 
-    /** The JDK's streams of numbers come here too. */
-    static <T> Stream<T> distinct(Stream<T> stream) {
-        if (!mayUseArrays()) {
+    <#list numbers + [{"name": ""}] as t>
+    <#assign stream = t.name?has_content?then(t.name + "Stream", "Stream<T>")>
+    /** A sequential stream may stop early, and its steps must then not have run for the later elements. */
+    static ${t.name?has_content?then("", "<T> ")}${stream} distinct(${stream} stream) {
+        if (!(stream.isParallel() || StreamSources.isOurs(stream)) || !mayUseArrays()) {
             return stream.distinct();
         }
+        return <#if t.name?has_content>firstOfEach(stream.boxed()).mapTo${t.name}(x -> x)<#else>firstOfEach(stream)</#if>;
+    }
+
+    </#list>
+    /** Gives the distinct elements, once the whole stream has run. */
+    static <T> Stream<T> firstOfEach(Stream<T> stream) {
         Spliterator<T> source = stream.spliterator();
         return StreamSources.ofArray(stream, () -> -1, () -> {
             if (!isUniformInt(source.estimateSize())) {

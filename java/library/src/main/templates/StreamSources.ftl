@@ -111,7 +111,7 @@ final class StreamSources {
 
     /** The compiler tells whether a stream has no steps, and a source of this class's that counts with an int. */
     @SuppressWarnings("UnusedVariable")
-    private static boolean isOurs(Object stream) {
+    static boolean isOurs(Object stream) {
         return false;
     }
 

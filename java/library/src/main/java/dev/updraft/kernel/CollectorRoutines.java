@@ -154,7 +154,7 @@ final class CollectorRoutines {
 
     private static <T> IntFunction<Long> totals(ToLongFunction<? super T> term, T[] elements, int[] group, int room) {
         long[] totals = new long[room];
-        for (@Parallel int i = 0; i < elements.length; i++) {
+        for (int i = 0; i < elements.length; i++) {
             totals[group[i]] += term.applyAsLong(elements[i]);
         }
         return number -> totals[number];
@@ -176,7 +176,13 @@ final class CollectorRoutines {
 
     static <T> Collector<T, ?, Set<T>> toSet() {
         Collector<T, ?, Set<T>> jdks = Collectors.toSet();
-        return new Known<>(jdks, stream -> stream.distinct().collect(jdks), null, false);
+        return new Known<>(
+                jdks,
+                stream -> StreamRoutines.mayUseArrays()
+                        ? StreamRoutines.firstOfEach(stream).sequential().collect(jdks)
+                        : stream.collect(jdks),
+                null,
+                false);
     }
 
     /** The JDK's other forms come here too. */
@@ -204,7 +210,8 @@ final class CollectorRoutines {
         int room = Math.toIntExact(source.estimateSize());
         T[] elements = cast(StreamRoutines.objectsOf(source));
         K[] keys = cast(new Object[elements.length]);
-        for (@Parallel int i = 0; i < elements.length; i++) {
+        // The stream may be sequential, so the loops that call its functions are left to the optimiser's proofs.
+        for (int i = 0; i < elements.length; i++) {
             keys[i] = Objects.requireNonNull(classifier.apply(elements[i]), "element cannot be mapped to a null key");
         }
         int[] first = EqualKeys.firsts(keys, room);

@@ -6,6 +6,7 @@ import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.summingDouble;
 import static java.util.stream.Collectors.summingInt;
 import static java.util.stream.Collectors.teeing;
+import static java.util.stream.Collectors.toSet;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
@@ -69,6 +70,21 @@ final class CollectorsTest {
     void distinctKeepsTheFirstOfEach() {
         Supplier<int[]> task = () -> Arrays.stream(numbers).distinct().toArray();
         assertArrayEquals(task.get(), Updraft.call(task));
+    }
+
+    @Test
+    void aSequentialDistinctStopsEarly() {
+        assertSameText(() -> IntStream.range(0, 2 * numbers.length)
+                .map(i -> numbers[i] / 100)
+                .distinct()
+                .limit(5)
+                .sum());
+    }
+
+    @Test
+    void aSetOfAParallelStream() {
+        Supplier<?> task = () -> sales.parallelStream().map(it -> it.count / 7).collect(toSet());
+        assertEquals(task.get(), Updraft.call(task));
     }
 
     @Test

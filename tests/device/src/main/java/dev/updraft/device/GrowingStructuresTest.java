@@ -215,7 +215,8 @@ final class GrowingStructuresTest {
     @Test
     void anEnumIsAKey() {
         Map<TimeUnit, Integer> weights = new HashMap<>(Map.of(TimeUnit.DAYS, 5, TimeUnit.HOURS, 7));
-        assertSameAsJvm(x -> weights.getOrDefault(TimeUnit.values()[x % 7], -1));
+        List<TimeUnit> units = List.of(TimeUnit.values());
+        assertSameAsJvm(x -> weights.getOrDefault(units.get(x % 7), -1));
     }
 
     @Test
