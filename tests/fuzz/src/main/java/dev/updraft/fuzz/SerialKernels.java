@@ -271,9 +271,15 @@ final class SerialKernels {
     /** Searches a small graph breadth first, with a queue or with two frontiers. */
     private String levels() {
         String free = choices.among("depth[w] < 0", "depth[w] == -1", "depth[w] < 0 && " + codes.get("w") + " != 1");
-        String visits = ("for (int j = 0; j < %s; j++) {\nint w = (%s * 37 + u * 5 + j) %% 400;\nif (%s) {\n"
-                        + "depth[w] = %s;\n%snext[end++] = w;\n}\n}\n")
-                .formatted(
+        String visits = """
+                for (int j = 0; j < %s; j++) {
+                int w = (%s * 37 + u * 5 + j) %% 400;
+                if (%s) {
+                depth[w] = %s;
+                %snext[end++] = w;
+                }
+                }
+                """.formatted(
                         choices.among("4", codes.get("u") + " + 1"),
                         codes.get("u * 8 + j"),
                         free,
