@@ -4,11 +4,11 @@
 //! task's start. At its end it stores the identity hash of what each holds, from which the host repeats the exchange.
 //! If they may hold other objects than those that were there, it [exports](super::exports) them instead.
 
-use super::classes::{Field, OBJECT};
+use super::classes::Field;
 use super::state::*;
 use super::stored::{NESTING, elements_of};
 use super::{Evaluator, Flow, Stop};
-use crate::class::Member;
+
 use crate::{BufferSource, FieldName, FieldRef, ObjectId, Origin, Path, Places, ScalarSource};
 use updraft_ir::{Buffer, CompareOp, Element, Scalar, Value};
 
@@ -162,18 +162,9 @@ impl Evaluator<'_> {
         {
             return Ok(None);
         }
-        let (mut fields, mut names, mut next) = (Vec::new(), Vec::new(), Some(self.imports[path].class));
-        while let Some(owner) = next.filter(|&owner| &*self.class_name(owner) != OBJECT) {
-            let file = self.class_file(owner)?;
-            for declared in file.fields.iter().filter(|declared| declared.descriptor == *descriptor) {
-                let sibling = self.resolve_field(owner, &Member::new(&file.name, &declared.name, descriptor))?;
-                if !sibling.is_static && !sibling.is_final {
-                    fields.push(sibling.reference.clone());
-                    names.push(sibling.name.clone());
-                }
-            }
-            next = self.superclass(owner)?;
-        }
+        let siblings = self.instance_fields(self.imports[path].class)?;
+        let siblings = siblings.iter().filter(|it| it.reference.descriptor == *descriptor && !it.is_final);
+        let (fields, names): (Vec<_>, Vec<_>) = siblings.map(|it| (it.reference.clone(), it.name.clone())).unzip();
         let Some(position) = fields.iter().position(|it| *it == field.reference) else { return Ok(None) };
         self.exchange(path, Places::Fields(fields), names).map(|number| Some((number, position)))
     }
