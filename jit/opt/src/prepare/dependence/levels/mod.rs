@@ -76,7 +76,7 @@ fn rewritten(cx: &mut Context, count: &For, inspectors: &mut Movables) -> Option
     let fails = inspectors.add(cx, &mut out, vec![Inspection { flag, work, is_unordered: false }]);
     let mut in_order = with_own_arrays(cx, vec![Stmt::For(plain.clone())], &cx.own_arrays(count));
     let cause = "with this data, most of its iterations must wait for the one before";
-    let text = format!("{}: the loop runs in order, because {cause}.", cx.place(count.loc));
+    let text = format!("{}: the loop runs on one thread, because {cause}.", cx.place(count.loc));
     in_order.push(Stmt::op(Effect::Notice(text.into()), &[], &[]));
     let arms = [Region::new(in_order), Region::new(levels.run(cx, &plain))];
     out.extend([Stmt::If(If { test: fails, arms, results: Default::default() }), fetch]);

@@ -164,11 +164,11 @@ final class SerialKernels {
 
     /** Reads and writes the same arrays at several places that the data gives, as a pass over a graph's edges does. */
     private String edges() {
-        String places = choices.among("n / 4", "n / 4", "3000", "40", "(n + 2)");
+        String places = choices.among("n / 4", "n / 4", "n", "(n + 2)");
         var body = new StringBuilder("int c0 = " + codes.get("i") + ";\n");
         body.append("int u = ((c0 + i * 16) * 40503 >>> 5) % (" + places + ");\n");
         body.append(
-                "int v = " + choices.among("((c0 * 7 + i) * 69069 >>> 7) % (" + places + ")", "i / 4", "c0") + ";\n");
+                "int v = " + choices.among("((c0 * 7 + i) * 69069 >>> 7) % (" + places + ")", "i", "u / 2") + ";\n");
         for (int count = 1 + choices.below(2); count > 0; count--) {
             String work = choices.part("edge", this::edge);
             body.append(choices.among(
