@@ -420,7 +420,7 @@ final class StreamRoutines {
     /** Gives the distinct elements, once the whole stream has run. */
     static <T> Stream<T> firstOfEach(Stream<T> stream) {
         Spliterator<T> source = stream.spliterator();
-        return StreamSources.ofArray(stream, () -> -1, () -> {
+        return StreamSources.ofArray(stream, null, () -> {
             if (!isUniformInt(source.estimateSize())) {
                 return cast(StreamSupport.stream(source, false).filter(new HashSet<>()::add).toArray());
             }

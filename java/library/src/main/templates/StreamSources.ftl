@@ -9,7 +9,6 @@ import java.util.function.Consumer;
 <#list ["Double", "Int", "Long"] as name>
 import java.util.function.${name}Consumer;
 </#list>
-import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 <#list ["Double", "Int", "Long", ""] as name>
 import java.util.stream.${name}Stream;
@@ -76,13 +75,13 @@ final class StreamSources {
   </#if>
         ${source} unsorted = stream.spliterator();
   <#if isObject>
-        return ofArray(stream, unsorted::getExactSizeIfKnown, () -> {
+        return ofArray(stream, unsorted, () -> {
             T[] all = (T[]) StreamRoutines.objectsOf(unsorted);
             Arrays.sort(all, comparator);
             return all;
         });
   <#else>
-        return after(stream, new ${t.name}Elements(unsorted::getExactSizeIfKnown, () -> StreamRoutines.sortedArrayOf(unsorted)));
+        return after(stream, new ${t.name}Elements(unsorted, () -> StreamRoutines.sortedArrayOf(unsorted)));
   </#if>
     }
 
@@ -105,8 +104,8 @@ final class StreamSources {
 
 </#list>
     /** A new pipeline that takes the place of a stream, over an array that is only made when it runs. */
-    static <T> Stream<T> ofArray(Stream<T> stream, LongSupplier size, Supplier<T[]> maker) {
-        return after(stream, new Elements<>(size, maker));
+    static <T> Stream<T> ofArray(Stream<T> stream, @Nullable Spliterator<?> sameSize, Supplier<T[]> maker) {
+        return after(stream, new Elements<>(sameSize, maker));
     }
 
     /** The compiler tells whether a stream has no steps, and a source of this class's that counts with an int. */
@@ -201,7 +200,7 @@ final class StreamSources {
     @SuppressWarnings("NullAway") // The array is there once it has been prepared.
     private static final class ${name}${isObject?then("<T>", "")} extends IntIndices implements Spliterator${isObject?then("<T>", ".Of" + t.name)} {
         private ${t.raw}[] array;
-        private LongSupplier size;
+        private @Nullable Spliterator<?> sameSize;
         private @Nullable Supplier<${t.raw}[]> maker;
 
         ${name}(${t.raw}[] array) {
@@ -209,17 +208,20 @@ final class StreamSources {
             this.array = array;
         }
 
-        /** The array is made only when the stream runs. Counting does not run it, unless {@code size} gives -1. */
-        ${name}(LongSupplier size, Supplier<${t.raw}[]> maker) {
+        /** The array is made only when the stream runs. Counting does not run it if {@code sameSize} knows how many it has. */
+        ${name}(@Nullable Spliterator<?> sameSize, Supplier<${t.raw}[]> maker) {
             super(0, Integer.MAX_VALUE);
-            this.size = size;
+            this.sameSize = sameSize;
             this.maker = maker;
         }
 
         @Override
         public long estimateSize() {
-            long known = maker == null ? -1 : size.getAsLong();
-            return known < 0 ? super.estimateSize() : Math.max(Math.min(end, known), next) - next;
+            // The compiler can decide this test. After one of the size itself, the array might or might not have been made.
+            if (maker == null || sameSize == null || !sameSize.hasCharacteristics(Spliterator.SIZED)) {
+                return super.estimateSize();
+            }
+            return Math.max(Math.min(end, sameSize.estimateSize()), next) - next;
         }
 
         @Override

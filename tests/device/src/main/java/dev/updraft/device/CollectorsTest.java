@@ -14,6 +14,7 @@ import dev.updraft.Updraft;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
+import java.util.SplittableRandom;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
@@ -140,6 +141,15 @@ final class CollectorsTest {
                 .map(i -> 1 / (i - numbers[0] % 1))
                 .sorted()
                 .count());
+    }
+
+    @Test
+    void aLongSortFollowsAStepWithALoop() {
+        assertSameText(() -> IntStream.range(0, numbers.length)
+                .parallel()
+                .map(i -> new SplittableRandom(i).nextInt(numbers.length))
+                .sorted()
+                .toArray()[5000]);
     }
 
     @Test
