@@ -108,10 +108,15 @@ fn a_mean_and_then_a_variance_for_each_column() {
 
 #[test]
 fn a_sum_that_its_loop_looks_at_keeps_its_loop() {
-    for (extra, step) in [("store b[i], s", "s + x"), ("", "s * 0.5f + x"), ("store a[n - 1 - i], x + x", "s + x")] {
+    for (extra, step) in [("store b[i], s", "s + x"), ("", "s * 0.5f + x")] {
         let case = case(&one_sum(step).replace("yield", &format!("{extra}\nyield")), [1, LONG]);
         assert!(!is_tiled(&case.compile(&Target::H100, &Options::default())), "{extra} {step}");
     }
+}
+
+#[test]
+fn terms_that_their_loop_overwrites_are_written_down_first() {
+    assert_tiled(&one_sum("s + x").replace("yield", "store a[n - 1 - i], x + x\nyield"), [1, LONG], 0);
 }
 
 #[test]

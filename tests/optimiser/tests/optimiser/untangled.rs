@@ -15,11 +15,17 @@ fn carrying(first: &str, next: &str) -> String {
 #[test]
 fn states_that_compose_need_no_rounds_of_guesses() {
     for next in
-        ["yield t * 31 + v", "store b[i], t\n yield v == 3 ? i32(t == 0) : t", "store b[i], t * t\n yield 5 - t * 7"]
+        ["yield t * 31 + v", "store b[i], t\n yield v == 3 ? i32(t == 0) : t", "store b[i], t * t\n yield v - t * 7"]
     {
         let program = assert_explains(&format!("{}\n store b[0], s", carrying("1", next)), LONG, BY_RUNS);
         assert!(!program.explanation.join("\n").contains("the host repeats it"), "{next}");
     }
+}
+
+#[test]
+fn a_state_that_depends_on_no_data_is_computed_by_each_iteration() {
+    let body = carrying("1", "store b[i], t * t\n yield 5 - t * 7");
+    assert_explains(&format!("{body}\n store b[0], s"), LONG, "each iteration computes its own seed");
 }
 
 #[test]
