@@ -167,7 +167,7 @@ impl<'a> Evaluator<'a> {
                 (true, true) => return Err(Stop::Unroll(self.loops.len(), limits::UNROLLED_TRIPS)),
                 (true, false) => {
                     return self.refuse(
-                        "each trip of this loop makes a longer string, or a longer chain of lambdas or exceptions",
+                        "each iteration of this loop makes a longer string, or a longer chain of lambdas or exceptions",
                         "Collect the characters in a char[], or do that on the host.",
                     );
                 }

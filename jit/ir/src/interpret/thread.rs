@@ -148,7 +148,7 @@ impl Launch<'_> {
     }
 
     fn burn_fuel(&mut self) -> Result<(), Stop> {
-        let out_of_fuel = || self.fault(FaultKind::OutOfFuel, "The loops take too many trips.".into(), None);
+        let out_of_fuel = || self.fault(FaultKind::OutOfFuel, "The loops take too many iterations.".into(), None);
         self.fuel = self.fuel.checked_sub(1).ok_or_else(out_of_fuel)?;
         Ok(())
     }

@@ -130,7 +130,7 @@ fn expand(cx: &mut Context, count: &mut For, around: Surroundings, (array, is_wa
         count.parallel && (is_wanted || length > LONG || length >= SHORT && around.has_fewer_per_unit(cx, MANY_POINTS));
     (pays && count.body.stmts.iter().any(has_loop) && can_share_loops(cx, &count.body, array)).then_some(())?;
     into_rows(cx, &mut count.body, around, array)?;
-    cx.explain(count.loc, "the arrays of its trips become the rows of one");
+    cx.explain(count.loc, "the arrays of its iterations become the rows of one");
     Some(())
 }
 

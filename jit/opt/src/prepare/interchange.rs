@@ -91,7 +91,7 @@ pub(super) fn promote_if_starved(cx: &mut Context, count: &mut For, around: Surr
 
 fn promote(cx: &mut Context, count: &mut For) {
     count.parallel = true;
-    cx.explain(count.loc, "its trips are independent, so it may run in parallel");
+    cx.explain(count.loc, "its iterations are independent, so it may run in parallel");
 }
 
 fn visit(cx: &mut Context, region: &mut Region, place: Place, around: Surroundings) {

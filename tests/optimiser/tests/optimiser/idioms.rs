@@ -257,9 +257,9 @@ fn a_scratch_array_that_is_allocated_once_becomes_each_trips_own() {
         );
         Case::new(&text, &[90]).assert_all_shapes(&SMALL_GPU).explanation.join("\n")
     };
-    assert!(task("0..20").contains("its trips are independent"));
+    assert!(task("0..20").contains("its iterations are independent"));
     // Here a trip reads what an earlier one has left.
-    assert!(!task("0..20 - r % 3").contains("its trips are independent"));
+    assert!(!task("0..20 - r % 3").contains("its iterations are independent"));
 }
 
 #[test]
@@ -269,7 +269,7 @@ fn the_rows_of_a_red_black_sweep_are_shared_among_threads() {
             a[i * n + j] <- a[i * n + j - 1] + a[i * n + j + 1] + a[i * n + j - n] + a[i * n + j + n]\n } } }";
         let text = format!("function t(n: i32) {{\n global a: f32[n * n]\n {} }}", with_assignments(sweep));
         let report = Case::new(&text, &[n]).assert_all_shapes(&SMALL_GPU).explanation.join("\n");
-        assert!(report.contains("its trips are independent"), "{report}");
+        assert!(report.contains("its iterations are independent"), "{report}");
     }
 }
 
@@ -279,7 +279,7 @@ fn a_short_loop_with_heavy_trips_is_an_axis_where_points_are_few() {
         for parallel o in 0..4 { for k in 0..3 {
             s = for i in 0..n with t = 0.0f { v = load a[i + o + k]\n yield t + v }\n store b[o * 3 + k], s } } }";
     let report = Case::new(text, &[5000]).assert_all_shapes(&SMALL_GPU).explanation.join("\n");
-    assert!(report.contains("its trips are independent"), "{report}");
+    assert!(report.contains("its iterations are independent"), "{report}");
 }
 
 #[test]

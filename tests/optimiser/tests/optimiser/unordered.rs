@@ -103,7 +103,7 @@ fn the_first_trip_to_leave_wins() {
         let body = format!(
             "block out {{ for parallel i in 2..n {{ v = load a[i]\n if v == {wanted} {{ store b[0], i\n exit out }} }} }}"
         );
-        assert_explains(&body, 300, "the first trip that leaves");
+        assert_explains(&body, 300, "the first iteration that leaves");
     }
 }
 

@@ -193,7 +193,7 @@ fn a_search_that_goes_on_from_the_last_starts_each_run_by_a_bisection() {
 fn two_variables_that_come_towards_each_other_count_a_loop() {
     let reverse = "block done { loop again with i = 2, j = n - 1 { if j <= i { exit done }
         u = load a[i]\n v = load a[j]\n store a[i], v\n store a[j], u\n exit again i + 1, j - 1 }\n unreachable }";
-    [4000, 4001].into_iter().for_each(|n| _ = assert_explains(reverse, n, "its trips are independent"));
+    [4000, 4001].into_iter().for_each(|n| _ = assert_explains(reverse, n, "its iterations are independent"));
 }
 
 #[test]
@@ -379,7 +379,7 @@ fn a_sieve_strikes_out_the_multiples_of_each_prime_in_parallel() {
     let sieve = "block done { loop primes with p = 2 { if n <= p * p { exit done }\n v = load a[p]
         if v == 3 { block out { loop multiples with m = p * p { if n <= m { exit out }\n store a[m], 0
         exit multiples m + p }\n unreachable } }\n exit primes p + 1 }\n unreachable }";
-    assert_explains(sieve, 530 * 530, "its trips are independent");
+    assert_explains(sieve, 530 * 530, "its iterations are independent");
     // The limit is a square, or next to one.
     for n in [48, 49, 50] {
         let roots =

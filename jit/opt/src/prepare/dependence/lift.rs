@@ -107,7 +107,7 @@ impl Movable {
         if self.is_unordered {
             rising::drop_order(cx, &mut work, self.flag);
         }
-        cx.explain(count.loc, "the indices of all its trips are tested beforehand");
+        cx.explain(count.loc, "the indices of all its iterations are tested beforehand");
         let work = kept_in_bounds(cx, &work);
         Some(self.block(cx, work, fails))
     }

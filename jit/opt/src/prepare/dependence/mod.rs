@@ -62,13 +62,13 @@ pub(super) fn demote_ordered_loops(cx: &mut Context, body: &mut Region) -> bool 
     body.walk_mut(&mut |stmt| {
         let (parallel, loc, reason) = match stmt {
             Stmt::Loop(it) if it.parallel => {
-                (&mut it.parallel, it.loc, "its number of trips is not known when it starts")
+                (&mut it.parallel, it.loc, "its number of iterations is not known when it starts")
             }
             Stmt::For(it) if it.parallel && it.body.escapes() => {
-                (&mut it.parallel, it.loc, "a trip can end the loop early")
+                (&mut it.parallel, it.loc, "an iteration can end the loop early")
             }
             Stmt::For(it) if it.parallel && !it.params.is_empty() => {
-                (&mut it.parallel, it.loc, "a variable is carried from one trip to the next")
+                (&mut it.parallel, it.loc, "a variable is carried from one iteration to the next")
             }
             _ => return,
         };

@@ -118,7 +118,7 @@ pub(super) fn search_for_choice(
     let chosen: ValueList = chosen.collect();
     later.extend(results.into_iter().zip(chosen));
     after.splice(0..0, out);
-    cx.explain(count.loc, "the trip that decides a variable is searched for in any order");
+    cx.explain(count.loc, "the iteration that decides a variable is searched for in any order");
     Some(())
 }
 

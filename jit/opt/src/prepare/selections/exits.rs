@@ -40,7 +40,7 @@ pub(super) fn first_exit(cx: &mut Context, count: &For, around: Surroundings) ->
     let (most, mut stmts) = (search.end.args()[0], search.stmts);
     let (found, first) = (cx.less(none, most), cx.sub(count.end, most));
     stmts.push(Stmt::when(found, cx.copy(&count.body, &[(count.index, first)]).stmts));
-    cx.explain(count.loc, "the first trip that leaves is searched for in any order");
+    cx.explain(count.loc, "the first iteration that leaves is searched for in any order");
     Some(stmts)
 }
 
@@ -83,7 +83,7 @@ fn first_exit_with_totals(cx: &mut Context, count: &For, around: Surroundings) -
     let mut last = Vec::new();
     cx.trip(&mut last, count, first, &count.results, &[]);
     stmts.extend([Stmt::For(whole), Stmt::when(cx.less(none, most), last)]);
-    cx.explain(count.loc, "the first trip that leaves is searched for among all its running totals");
+    cx.explain(count.loc, "the first iteration that leaves is searched for among all its running totals");
     Some(stmts)
 }
 

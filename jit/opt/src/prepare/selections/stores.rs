@@ -55,7 +55,7 @@ fn search(
         }
         after.push(Stmt::when(cx.less(none, winner), trip.stmts));
     }
-    cx.explain(count.loc, "only the last trip that writes an element stores it");
+    cx.explain(count.loc, "only the last iteration that writes an element stores it");
     Some(())
 }
 

@@ -119,7 +119,7 @@ final class ParallelLoop {
         } else if (bounds.accesses().stream().anyMatch(access -> access.write() || written.contains(access.kind()))) {
             obstacle = "it may change its own bound or step";
         } else if (contested.stream().anyMatch(access -> access.place() == null)) {
-            obstacle = "the JVM device cannot tell which objects its trips use";
+            obstacle = "the JVM device cannot tell which objects its iterations use";
         }
         return new Study(
                 obstacle,
@@ -217,7 +217,7 @@ final class ParallelLoop {
             for (List<Access> accesses : study.contested()) {
                 Footprint footprint = Footprint.ifIndependent(run, accesses);
                 if (footprint == null) {
-                    explain("it is a reduction, or the JVM device cannot prove that its trips never meet");
+                    explain("it is a reduction, or the JVM device cannot prove that its iterations never meet");
                     return null;
                 }
                 footprint.save(undo);

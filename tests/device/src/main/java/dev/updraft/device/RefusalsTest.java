@@ -44,7 +44,7 @@ final class RefusalsTest {
                     }
                     return text.toString().length();
                 },
-                "each trip of this loop makes a longer string, or a longer chain of lambdas or exceptions",
+                "each iteration of this loop makes a longer string, or a longer chain of lambdas or exceptions",
                 "Collect the characters in a char[], or do that on the host.");
     }
 
